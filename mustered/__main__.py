@@ -1,0 +1,3 @@
+from mustered.cli.main import main
+
+main()
