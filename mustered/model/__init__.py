@@ -1,0 +1,1 @@
+"""Typed values. No I/O."""

@@ -1,0 +1,63 @@
+"""The timeline: what each commit changed, in the board's own words."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Topic(StrEnum):
+    ITEM = "item"
+    BOARD = "board"
+    VALUE = "value"
+    MEMBER = "member"
+    GUIDELINES = "guidelines"
+    SKILL = "skill"
+    SETTINGS = "settings"
+
+
+class Verb(StrEnum):
+    CREATED = "created"
+    CHANGED = "changed"
+    COMMENTED = "commented"
+    DELETED = "deleted"
+    BROKE = "broke"
+    FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Change:
+    topic: Topic
+    verb: Verb
+    subject: str
+    """An item's reference, a member's handle, a board's key, and so on."""
+    text: str
+    field: str | None = None
+    old: str | None = None
+    new: str | None = None
+    board: str | None = None
+    item_id: str | None = None
+    parent: str | None = None
+    """The id of the item's issue, or its reference where the link was bare."""
+    title: str | None = None
+    author: str | None = None
+    """Who wrote a comment or an item. The daemon commits hand-written ones in their author's stead."""
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    """A member's handle, or the name in the commit of someone who is no member."""
+    email: str = ""
+    is_agent: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One actor's changes in one commit."""
+
+    commit: str
+    time: str
+    actor: Actor
+    changes: tuple[Change, ...]
+    action_id: str | None = None
+    run: str | None = None
+    merged_by: str | None = None

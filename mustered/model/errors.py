@@ -1,0 +1,75 @@
+"""Every failure that Mustered explains to its user. The doors turn these into exit codes and statuses."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MusteredError(Exception):
+    code = "failed"
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def to_json(self) -> dict[str, dict[str, str | None]]:
+        return {"error": {"code": self.code, "message": self.message, "hint": self.hint}}
+
+
+class Invalid(MusteredError):
+    """The input is malformed, or past a limit."""
+
+    code = "invalid"
+
+
+class NotFound(MusteredError):
+    code = "not_found"
+
+
+class Ambiguous(MusteredError):
+    code = "ambiguous"
+
+
+class Refused(MusteredError):
+    """The input is well formed, but a rule of the board forbids it."""
+
+    code = "refused"
+
+
+class Unauthenticated(MusteredError):
+    code = "unauthenticated"
+
+
+class Forbidden(MusteredError):
+    code = "forbidden"
+
+
+class Busy(MusteredError):
+    """Someone else's git work is in the way; the same call can succeed later."""
+
+    code = "busy"
+
+
+class Conflict(MusteredError):
+    """Someone else changed the same thing."""
+
+    code = "conflict"
+
+
+class UncommittedEdit(Conflict):
+    def __init__(self, path: str, clash: str) -> None:
+        super().__init__(
+            f"{path} has an uncommitted change to {clash}", hint="commit or discard that change, then try again"
+        )
+        self.path = path
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """A hint that offers the nearest choice and lists them all."""
+    known = list(choices)
+    if not known:
+        return "there are none yet"
+    listed = "choose from: " + ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
+    folded = {choice.casefold(): choice for choice in known}
+    near = get_close_matches(typed.casefold()[:100], folded, n=1)
+    return f"did you mean {folded[near[0]]}? Or {listed}" if near else listed

@@ -1,0 +1,99 @@
+"""Items and their comments."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mustered.model.boards import Stage
+from mustered.model.names import ItemName
+
+
+class ItemType(StrEnum):
+    ISSUE = "issue"
+    TASK = "task"
+    QUESTION = "question"
+
+
+class Priority(StrEnum):
+    URGENT = "urgent"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
+class State(StrEnum):
+    READY = "ready"
+    WORKING = "working"
+    WAITING = "waiting"
+    BACKLOG = "backlog"
+    DONE = "done"
+
+
+class LinkKind(StrEnum):
+    """The frontmatter keys that name other items."""
+
+    PARENT = "parent"
+    BLOCKED_BY = "blocked_by"
+    RELATED = "related"
+    DUPLICATE_OF = "duplicate_of"
+
+    @property
+    def is_list(self) -> bool:
+        return self in (LinkKind.BLOCKED_BY, LinkKind.RELATED)
+
+
+@dataclass(frozen=True)
+class Item:
+    name: ItemName
+    path: str
+    board: str
+    title: str
+    status: str
+    stage: Stage = Stage.UNKNOWN
+    type: ItemType = ItemType.ISSUE
+    rank: float | None = None
+    assignee: str | None = None
+    handed_off_by: str | None = None
+    hold: str | None = None
+    skill: str | None = None
+    priority: Priority | None = None
+    due: str | None = None
+    labels: tuple[str, ...] = ()
+    parent: str | None = None
+    blocked_by: tuple[str, ...] = ()
+    related: tuple[str, ...] = ()
+    duplicate_of: str | None = None
+    formerly: tuple[str, ...] = ()
+    source: str | None = None
+    created_by: str | None = None
+    created: str | None = None
+    description: str = ""
+    version: str = ""
+    """The id of the file's content in git."""
+    broken: bool = False
+    """The file cannot be read, and this is its last readable version."""
+
+    @property
+    def id(self) -> str:
+        return self.name.id
+
+    @property
+    def ref(self) -> str:
+        return self.name.ref
+
+    @property
+    def is_open(self) -> bool:
+        return self.stage is not Stage.DONE
+
+    def links(self, kind: LinkKind) -> tuple[str, ...]:
+        value: str | tuple[str, ...] | None = getattr(self, kind)
+        return (value,) if isinstance(value, str) else value or ()
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: str
+    path: str
+    item_id: str
+    author: str
+    created: str
+    body: str

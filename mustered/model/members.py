@@ -1,0 +1,54 @@
+"""People and agents."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+_OWN_DOMAIN = "members.mustered.invalid"
+_GITHUB_ADDRESS = re.compile(r"(?:\d+\+)?([^@]+)@users\.noreply\.github\.com")
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+    AGENT = "agent"
+
+
+@dataclass(frozen=True)
+class Member:
+    handle: str
+    id: str
+    name: str
+    role: Role
+    emails: tuple[str, ...] = ()
+    github: str | None = None
+    skills: tuple[str, ...] = ()
+    description: str = ""
+
+    @property
+    def is_agent(self) -> bool:
+        return self.role is Role.AGENT
+
+    @property
+    def commit_email(self) -> str:
+        return self.emails[0] if self.emails else f"{self.handle}@{_OWN_DOMAIN}"
+
+
+SYSTEM = Member("mustered", "", "Mustered", Role.OWNER, emails=("daemon@mustered.invalid",))
+"""The author of adoptions and repairs. It has no member file, and nobody can sign in as it."""
+
+RESERVED_HANDLES = frozenset({SYSTEM.handle, "me", "none", "agents", "people", "unassigned", "readme"})
+
+
+def member_with_email(members: Iterable[Member], email: str) -> Member | None:
+    """Whose commit address this is. Edits made on GitHub's site carry the login in a no-reply address."""
+    email = email.strip().lower()
+    github = _GITHUB_ADDRESS.fullmatch(email)
+    for member in members:
+        if email in (address.lower() for address in (*member.emails, f"{member.handle}@{_OWN_DOMAIN}")):
+            return member
+        if github and member.github and member.github.lower() == github[1]:
+            return member
+    return None

@@ -1,0 +1,33 @@
+"""Something wrong in the workspace's files."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    UNREADABLE = "unreadable"
+    BAD_VALUE = "bad_value"
+    UNKNOWN_STATUS = "unknown_status"
+    UNKNOWN_ASSIGNEE = "unknown_assignee"
+    BAD_LINK = "bad_link"
+    CYCLE = "cycle"
+    DUPLICATE_NUMBER = "duplicate_number"
+    DUPLICATE_ID = "duplicate_id"
+    WRONG_BOARD = "wrong_board"
+    ORPHAN_COMMENT = "orphan_comment"
+    UNFILED = "unfiled"
+
+
+REPAIR_HINT = "the daemon repairs this, or run: mustered check --fix"
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    line: int
+    code: Fault
+    message: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.message} ({self.fix})"

@@ -1,0 +1,16 @@
+"""What mustered.yml says."""
+
+from dataclasses import dataclass
+
+FORMAT = 1
+CODE_REPOSITORY_BRANCH = "mustered"
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str = "Mustered"
+    branch: str | None = None
+    timezone: str = "UTC"
+    quiet_period: int = 120
+    leader: str | None = None
+    format: int = FORMAT

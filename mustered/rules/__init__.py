@@ -1,0 +1,1 @@
+"""Pure decisions: settling, readiness, wake-ups and permissions."""

@@ -1,0 +1,64 @@
+"""Faults that only show when a readable item is held against the rest of the workspace."""
+
+from collections.abc import Iterator, Mapping
+
+from mustered.model.boards import Stage
+from mustered.model.errors import suggest
+from mustered.model.items import Item, LinkKind
+from mustered.model.names import link_target
+from mustered.model.problems import REPAIR_HINT, Fault, Problem
+from mustered.rules.plan import cycle_through, describe_cycle
+from mustered.rules.view import View
+
+_Finding = tuple[str, Fault, str, str]
+
+
+def audit(view: View, item: Item, lines: Mapping[str, int]) -> list[Problem]:
+    """`lines` gives the line of each key in the item's file."""
+    findings = list(_identity(view, item))
+    if item.is_open and not item.broken:
+        findings += [*_fields(view, item), *_links(view, item)]
+    return [Problem(item.path, lines.get(key, 1), code, text, fix) for key, code, text, fix in findings]
+
+
+def _identity(view: View, item: Item) -> Iterator[_Finding]:
+    if twins := [other.path for other in view.matching(item.id) if other.path != item.path]:
+        yield "", Fault.DUPLICATE_ID, f"{item.ref} has the same id as {twins[0]}", REPAIR_HINT
+    elif rivals := [other.name for other in view.matching(item.ref) if other.path != item.path]:
+        yield "", Fault.DUPLICATE_NUMBER, f"{item.ref} is also the number of {rivals[0]}", REPAIR_HINT
+    if item.name.key != item.board:
+        yield "", Fault.WRONG_BOARD, f"{item.ref} lies in the folder of board {item.board}", REPAIR_HINT
+
+
+def _fields(view: View, item: Item) -> Iterator[_Finding]:
+    board = view.boards.get(item.board)
+    if board is None:
+        fix = f"restore boards/{item.board}/board.md, or: mustered board add {item.board}"
+        yield "status", Fault.UNKNOWN_STATUS, f"there is no board {item.board}", fix
+    elif item.stage is Stage.UNKNOWN:
+        message = f"{item.ref} has the status “{item.status}”, which is not a column"
+        yield "status", Fault.UNKNOWN_STATUS, message, board.suggest_column(item.status)
+    if item.assignee and item.assignee not in view.members and item.assignee not in view.departed:
+        message = f"{item.ref} is assigned to “{item.assignee}”, who is not a member"
+        yield "assignee", Fault.UNKNOWN_ASSIGNEE, message, suggest(item.assignee, view.members)
+
+
+def _links(view: View, item: Item) -> Iterator[_Finding]:
+    for kind in LinkKind:
+        for link in item.links(kind):
+            if view.resolve(link):
+                continue
+            target = link_target(link)
+            if view.matching(target):
+                yield kind, Fault.BAD_LINK, f"{kind} names {link}, a number that two items have", REPAIR_HINT
+            elif view.was_deleted(target):
+                # Any other link to a deleted item has no effect, and counts again if that is restored.
+                if kind is LinkKind.PARENT:
+                    yield kind, Fault.BAD_LINK, f"its issue, {link}, was deleted", REPAIR_HINT
+            else:
+                yield (kind, Fault.BAD_LINK, f"{kind} names {link}, which does not exist", "correct or remove it")
+    # Every cycle holds a blocker or a parent that is itself a task, so other items need no search.
+    parent = view.resolve(item.parent) if item.parent else None
+    if (item.blocked_by or (parent and parent.parent)) and (cycle := cycle_through(view, item, only_open=True)):
+        message = f"these items wait on each other: {describe_cycle(cycle)}"
+        yield LinkKind.BLOCKED_BY, Fault.CYCLE, message, "remove one of the links with: mustered unlink"

@@ -1,0 +1,102 @@
+"""Who may do what."""
+
+from enum import StrEnum
+
+from mustered.model.boards import Column
+from mustered.model.errors import Forbidden, Refused
+from mustered.model.items import Item, ItemType
+from mustered.model.members import Member, Role
+from mustered.rules.view import View, children, column_of, refs, tasks_of
+
+
+class Permission(StrEnum):
+    READ = "read"
+    WORK = "work"
+    PERSON = "person"
+    ADMIN = "admin"
+    OWNER = "owner"
+    AGENT = "agent"
+
+
+_PEOPLE = {Role.OWNER, Role.ADMIN, Role.MEMBER}
+_HOLDERS = {
+    Permission.READ: (set(Role), "members"),
+    Permission.WORK: (set(Role), "members"),
+    Permission.PERSON: (_PEOPLE, "people"),
+    Permission.ADMIN: ({Role.OWNER, Role.ADMIN}, "admins and owners"),
+    Permission.OWNER: ({Role.OWNER}, "owners"),
+    Permission.AGENT: ({Role.AGENT}, "agents"),
+}
+
+
+def allows(member: Member, permission: Permission) -> bool:
+    return member.role in _HOLDERS[permission][0]
+
+
+def holders(permission: Permission) -> str:
+    return _HOLDERS[permission][1]
+
+
+def require(member: Member, permission: Permission, doing: str) -> None:
+    if not allows(member, permission):
+        article = "a" if member.role is Role.MEMBER else "an"
+        raise Forbidden(
+            f"only {holders(permission)} can {doing}, and {member.handle} is {article} {member.role}",
+            hint="ask one of them; `mustered member list` shows each role",
+        )
+
+
+def check_delete(actor: Member, item: Item) -> None:
+    require(actor, Permission.PERSON, "delete items")
+    if actor.handle != item.created_by:
+        require(actor, Permission.ADMIN, f"delete {item.ref}, which someone else filed")
+
+
+def check_owner_remains(view: View, leaving: Member) -> None:
+    owners = [member for member in view.members.values() if member.role is Role.OWNER]
+    if owners == [leaving]:
+        raise Refused(
+            f"{leaving.handle} is the last owner",
+            hint="make someone else an owner first: mustered member edit HANDLE --role owner",
+        )
+
+
+def check_take(view: View, actor: Member, item: Item) -> None:
+    """An agent does not make itself the reviewer of its own work, or without the reviewer's skill."""
+    column = column_of(view, item)
+    if not (actor.is_agent and item.handed_off_by and column and column.handoff):
+        return
+    if actor.handle == item.handed_off_by:
+        raise Forbidden(f"{actor.handle} wrote {item.ref} and cannot review it", hint="leave it to a reviewer")
+    if column.handoff not in actor.skills:
+        raise Forbidden(f"reviewing {item.ref} takes the skill {column.handoff}", hint="leave it to a reviewer")
+
+
+def check_close(view: View, actor: Member, item: Item) -> None:
+    """People close anything. Agents close neither unfinished nor unreviewed work."""
+    if not actor.is_agent:
+        return
+    if unfinished := [child for child in children(view, item) if child.is_open]:
+        raise Refused(
+            f"{item.ref} has open tasks: {refs(unfinished)}",
+            hint="an agent closes an issue after its last task; you are woken then",
+        )
+    if item.type is ItemType.QUESTION:
+        if actor.handle not in (item.assignee, item.created_by):
+            raise Forbidden(f"{item.ref} is a question for {item.assignee}", hint="wait for the answer")
+    elif item.handed_off_by:
+        if actor.handle != item.assignee or actor.handle == item.handed_off_by:
+            check_take(view, actor, item)
+    elif not tasks_of(view, item) and (review := _skipped_review(view, actor, item)):
+        raise Forbidden(
+            f"{actor.handle} cannot approve {item.ref} without a review",
+            hint=f"move it to {review.name}, and a reviewer closes it",
+        )
+
+
+def _skipped_review(view: View, agent: Member, item: Item) -> Column | None:
+    for column in view.boards[item.board].columns:
+        own_building = item.assignee == agent.handle and item.skill and item.skill not in column.exempt
+        if column.handoff and (own_building or not set(agent.skills) & set(column.exempt)):
+            return column
+    return None

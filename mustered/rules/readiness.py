@@ -1,0 +1,78 @@
+"""Whether an item can move, and if not, why."""
+
+from dataclasses import dataclass
+
+from mustered.model.boards import Stage
+from mustered.model.items import Item, ItemType, State
+from mustered.rules.routing import missing_skill
+from mustered.rules.view import View, children, open_blockers
+
+
+@dataclass(frozen=True)
+class Reason:
+    text: str
+    fix: str | None = None
+
+
+def obstacles(view: View, item: Item) -> list[Reason]:
+    """What keeps an open item from being worked on. An item with any of these wakes nobody."""
+    found = []
+    if item.broken:
+        found.append(Reason(f"its file cannot be read: {item.path}", "mustered check"))
+    elif item.stage is Stage.UNKNOWN:
+        found.append(Reason(f"“{item.status}” is not a column", f"mustered move {item.ref} COLUMN"))
+    if item.hold:
+        found.append(Reason(f"it is on hold ({item.hold})", "a person moves or assigns it"))
+    if item.stage is Stage.BACKLOG:
+        start = view.boards[item.board].start
+        found.append(Reason("it is in Backlog, which wakes nobody", f"mustered move {item.ref} {start.id}"))
+    return found + [_waiting_on(item, blocker) for blocker in open_blockers(view, item)]
+
+
+def _waiting_on(item: Item, blocker: Item) -> Reason:
+    holder = blocker.assignee or "nobody"
+    if blocker.type is ItemType.QUESTION:
+        return Reason(
+            f"it waits for {holder} to answer {blocker.ref}: {blocker.title}", f"mustered comment {blocker.ref} ANSWER"
+        )
+    return Reason(
+        f"it is blocked by {blocker.ref} ({blocker.status}, with {holder}): {blocker.title}",
+        f"finish {blocker.ref}, or: mustered unlink {item.ref} --blocked-by {blocker.ref}",
+    )
+
+
+def state(view: View, item: Item) -> State:
+    if item.stage is Stage.DONE:
+        return State.DONE
+    if item.stage is Stage.BACKLOG:
+        return State.BACKLOG
+    if obstacles(view, item):
+        return State.WAITING
+    if item.stage is Stage.WORKING:
+        return State.WORKING
+    # A column's default skill is only a preference: anyone may pick up an item that lacks just that.
+    needs_someone = (item.skill or item.handed_off_by) and missing_skill(view, item)
+    if needs_someone or any(child.is_open for child in children(view, item)):
+        return State.WAITING
+    return State.READY
+
+
+def explain(view: View, item: Item) -> list[Reason]:
+    """Everything on the board that bears on when this item moves next."""
+    if not item.is_open:
+        return [Reason("it is done")]
+    found = obstacles(view, item)
+    for child in children(view, item):
+        if child.is_open and child not in open_blockers(view, item):
+            text = f"its {child.type} {child.ref} is open ({child.status}, with {child.assignee or 'nobody'})"
+            found.append(Reason(text, f"mustered why {child.ref}"))
+    assign = f"mustered edit {item.ref} --assignee HANDLE"
+    if skill := missing_skill(view, item):
+        but = f" but its author, {item.handed_off_by}," if item.handed_off_by else ""
+        fix = f"mustered member edit HANDLE --skill {skill}, or: {assign}"
+        found.append(Reason(f"it needs {skill}, and nobody{but} has that skill", fix))
+    elif not item.assignee:
+        found.append(Reason("nobody is assigned", f"mustered claim {item.ref}, or: {assign}"))
+    elif item.assignee not in view.members:
+        found.append(Reason(f"its assignee, {item.assignee}, is not a member", assign))
+    return found

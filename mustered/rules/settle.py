@@ -1,0 +1,112 @@
+"""Routing and hand-offs. Settling what is already settled changes nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from mustered.model.boards import Stage
+from mustered.model.items import Comment, Item, ItemType
+from mustered.rules.routing import least_busy, wanted_skill
+from mustered.rules.view import View, column_of, tasks_of
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What the latest change did to an item. It tells a chosen assignee from a leftover one."""
+
+    actor: str | None = None
+    moved: bool = False
+    assigned: bool = False
+    previous_assignee: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One rule's effect on one item."""
+
+    item: Item
+    fields: Mapping[str, str | None]
+    text: str
+
+
+def settle(view: View, items: Iterable[Item], causes: Mapping[str, Cause]) -> list[Step]:
+    """The steps that bring these items to rest. `causes` is keyed by item id."""
+    steps = []
+    given: Counter[str] = Counter()
+    for item in items:
+        if item.broken or item.stage is Stage.UNKNOWN:
+            continue
+        settled, texts = _settle_one(view, item, causes.get(item.id, Cause()), given)
+        fields = {
+            key: getattr(settled, key)
+            for key in ("assignee", "handed_off_by", "hold")
+            if getattr(settled, key) != getattr(item, key)
+        }
+        if fields:
+            steps.append(Step(item, fields, ", ".join(texts)))
+        if item.stage in (Stage.QUEUED, Stage.WORKING):
+            given[item.assignee or ""] -= 1
+            given[settled.assignee or ""] += 1
+    return steps
+
+
+def _settle_one(view: View, item: Item, cause: Cause, given: Counter[str]) -> tuple[Item, list[str]]:
+    texts = []
+    if item.hold:
+        actor = view.members.get(cause.actor or "")
+        if not (actor and not actor.is_agent and (cause.moved or cause.assigned)):
+            return item, []
+        item = replace(item, hold=None)
+        texts.append("release from hold")
+
+    column = column_of(view, item)
+    if column and column.handoff and item.is_open:
+        item = _enter_review(view, item, cause, column.handoff)
+    elif author := item.handed_off_by:
+        chosen = cause.assigned and item.assignee
+        item = replace(item, assignee=item.assignee if chosen else author, handed_off_by=None)
+        texts.append(f"leave with {item.assignee}" if chosen else f"return to {author}")
+
+    if item.is_open and item.assignee in view.departed:
+        texts.append(f"unassign {item.assignee}")
+        item = replace(item, assignee=None)
+    if item.is_open and not item.assignee:
+        item = replace(item, assignee=least_busy(view, item, given))
+        if not item.assignee:
+            texts += [f"needs {skill}"] if (skill := wanted_skill(view, item)) else []
+        elif not item.handed_off_by:
+            texts.append(f"route to {item.assignee}")
+    if item.handed_off_by and item.assignee:
+        texts.append(f"hand to {item.assignee}")
+    return item, texts
+
+
+def _enter_review(view: View, item: Item, cause: Cause, skill: str) -> Item:
+    """Record the author, and free the item for a reviewer unless someone chose one."""
+    if item.handed_off_by:
+        reviewer = view.members.get(item.assignee or "")
+        from_another_review = cause.moved and not cause.assigned and reviewer and skill not in reviewer.skills
+        return replace(item, assignee=None) if from_another_review else item
+    if tasks_of(view, item):
+        return item
+    mover = cause.actor if cause.moved and cause.actor in view.members else None
+    before = cause.previous_assignee or mover
+    if cause.moved and cause.assigned and before and item.assignee not in (before, cause.actor):
+        return replace(item, handed_off_by=before)
+    author = item.assignee or mover or item.created_by
+    return replace(item, assignee=None, handed_off_by=author) if author else item
+
+
+def comment_effect(view: View, item: Item, comment: Comment) -> Step | None:
+    """What a new comment does to its item. It applies once, when the comment gets its id."""
+    author = view.members.get(comment.author)
+    if not author or author.handle == item.created_by:
+        return None
+    if item.broken or item.hold or item.stage in (Stage.DONE, Stage.UNKNOWN):
+        return None
+    if item.type is ItemType.QUESTION and (not author.is_agent or author.handle == item.assignee):
+        fields = {"status": view.boards[item.board].done.id, "assignee": item.assignee or author.handle}
+        return Step(item, fields, "close as answered")
+    if not item.assignee and author.handle != item.handed_off_by:
+        return Step(item, {"assignee": author.handle}, f"assign to {author.handle}")
+    return None

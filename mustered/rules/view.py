@@ -1,0 +1,64 @@
+"""The questions that rules ask of a workspace. The store answers them, and rules cannot import it."""
+
+from collections.abc import Mapping, Set
+from typing import Protocol
+
+from mustered.model.boards import Board, Column
+from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.members import Member
+
+
+class View(Protocol):
+    @property
+    def boards(self) -> Mapping[str, Board]: ...
+
+    @property
+    def members(self) -> Mapping[str, Member]: ...
+
+    @property
+    def departed(self) -> Set[str]:
+        """The handles of removed members."""
+
+    def matching(self, target: str) -> list[Item]:
+        """The items with this id or this reference."""
+
+    def resolve(self, link: str) -> Item | None:
+        """The one item that a link means."""
+
+    def linking(self, item: Item, kind: LinkKind) -> list[Item]:
+        """The items that name this one under that key."""
+
+    def was_deleted(self, target: str) -> bool: ...
+
+    def load(self, handle: str) -> int:
+        """How many open items outside Backlog a member holds, on all boards."""
+
+
+def column_of(view: View, item: Item) -> Column | None:
+    board = view.boards.get(item.board)
+    return board.find(item.status) if board else None
+
+
+def linked(view: View, item: Item, kind: LinkKind) -> list[Item]:
+    return [other for link in item.links(kind) if (other := view.resolve(link))]
+
+
+def parent_of(view: View, item: Item) -> Item | None:
+    return view.resolve(item.parent) if item.parent else None
+
+
+def children(view: View, item: Item) -> list[Item]:
+    """An issue's tasks and questions."""
+    return view.linking(item, LinkKind.PARENT)
+
+
+def tasks_of(view: View, item: Item) -> list[Item]:
+    return [child for child in children(view, item) if child.type is not ItemType.QUESTION]
+
+
+def open_blockers(view: View, item: Item) -> list[Item]:
+    return [blocker for blocker in linked(view, item, LinkKind.BLOCKED_BY) if blocker.is_open]
+
+
+def refs(items: list[Item]) -> str:
+    return ", ".join(item.ref for item in items)
