@@ -1,0 +1,1 @@
+"""Markdown and frontmatter: read, patch, merge, and what each path means."""

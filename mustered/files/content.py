@@ -1,0 +1,51 @@
+"""Reading any workspace file into its typed value."""
+
+from typing import TypeAlias
+
+from mustered.files import layouts
+from mustered.files.document import clean_body, decode
+from mustered.files.errors import Unreadable
+from mustered.files.items import ItemFile, check_shape, read_comment, read_item
+from mustered.files.organization import read_board, read_member, read_settings, read_values
+from mustered.files.paths import Kind, Place
+from mustered.model.boards import Board
+from mustered.model.items import Comment
+from mustered.model.members import Member
+from mustered.model.settings import Settings
+
+Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | dict[str, str] | str | None
+
+OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED)
+"""Kinds whose name says all that Mustered needs."""
+
+_MISPLACED = {
+    "boards": ("this file is in no board's folder", "move it to boards/KEY/, where KEY is the board's key in capitals"),
+    "members": ("the file name is not a handle", "name it with letters, digits, - and _ only"),
+}
+
+
+def read(path: str, place: Place, data: bytes) -> Content:
+    """Raises Unreadable. A file that awaits adoption is checked, and has no value yet."""
+    if place.kind in OPAQUE:
+        return None
+    if place.kind is Kind.MISPLACED:
+        raise Unreadable(1, *_MISPLACED[place.key])
+    if place.kind in (Kind.GUIDELINES, Kind.SKILL):
+        return clean_body(decode(data))
+    doc = layouts.parse(place.kind, data)
+    match place.kind:
+        case Kind.ITEM:
+            return read_item(path, place, doc)
+        case Kind.LOOSE_ITEM:
+            check_shape(doc)
+        case Kind.COMMENT:
+            return read_comment(path, place, doc)
+        case Kind.MEMBER:
+            return read_member(place.key, doc)
+        case Kind.BOARD:
+            return read_board(place.key, doc)
+        case Kind.VALUES:
+            return read_values(doc)
+        case Kind.SETTINGS:
+            return read_settings(doc)
+    return None

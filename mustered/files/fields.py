@@ -1,0 +1,230 @@
+"""A block of `key: value` lines that can be changed without touching any other byte."""
+
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mustered.files import values
+from mustered.files.errors import Unreadable
+from mustered.files.values import Value
+
+_KEY = re.compile(r"""^(\w[\w .-]*?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one kind of file arranges its keys."""
+
+    order: tuple[str, ...] = ()
+    optional: frozenset[str] = frozenset()
+    """Keys that are written only while they have a value."""
+    sets: frozenset[str] = frozenset()
+    """Lists whose order means nothing."""
+    tight: frozenset[str] = frozenset()
+    """Keys with no blank line above them. Others get one, since git conflicts on adjacent lines."""
+    free_keys: bool = False
+    """The keys are the user's own: they keep their spelling, and every value is literal text."""
+
+    def key(self, written: str) -> str:
+        bare = written.strip("\"'")
+        return bare if self.free_keys else re.sub(r"[ -]", "_", bare.lower())
+
+    def is_literal(self, key: str) -> bool:
+        return self.free_keys or key in ("title", "name", "description")
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    head: str
+    """The key as written, with its colon."""
+    tail: str
+    """Everything from there to the next key."""
+    parsed: values.Parsed
+
+    @property
+    def text(self) -> str:
+        return self.head + self.tail
+
+    @property
+    def value(self) -> Value:
+        return self.parsed.value
+
+    @property
+    def after_value(self) -> str:
+        return self.tail[self.parsed.end :]
+
+
+@dataclass(frozen=True)
+class Fields:
+    layout: Layout
+    newline: str = "\n"
+    preamble: str = ""
+    fields: tuple[Field, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str, layout: Layout, newline: str, first_line: int = 1) -> "Fields":
+        heads = list(_KEY.finditer(text))
+        preamble = text[: heads[0].start()] if heads else text
+        for n, row in enumerate(preamble.split("\n")):
+            if row.strip() not in ("", "---") and not row.lstrip().startswith("#"):
+                raise Unreadable(first_line + n, "this line is not `key: value`", "start it with a key")
+        line = first_line + preamble.count("\n")
+        found: dict[str, Field] = {}
+        for head, following in zip(heads, [*heads[1:], None], strict=False):
+            key, tail = layout.key(head[1]), text[head.end() : following.start() if following else None]
+            if key in found:
+                raise Unreadable(line, f"{key} is given twice", "keep one of the two lines")
+            found[key] = Field(key, head[0], tail, values.parse(tail, line, literal=layout.is_literal(key)))
+            line += tail.count("\n")
+        return cls(layout, newline, preamble, tuple(found.values()))
+
+    @property
+    def text(self) -> str:
+        return self.preamble + "".join(field.text for field in self.fields)
+
+    def field(self, key: str) -> Field | None:
+        return next((field for field in self.fields if field.key == key), None)
+
+    def to_dict(self) -> dict[str, Value]:
+        return {field.key: field.value for field in self.fields}
+
+    def lines(self, first_line: int) -> dict[str, int]:
+        found, line = {}, first_line + self.preamble.count("\n")
+        for field in self.fields:
+            found[field.key] = line
+            line += field.tail.count("\n")
+        return found
+
+    def set(self, key: str, value: Value) -> "Fields":
+        old = self.field(key)
+        empty = value is None or value == [] or value == ()
+        if empty and (key in self.layout.optional or self.layout.free_keys):
+            return self.remove(key)
+        if old is None:
+            return self.insert(self._field(key, f"{key}:", f" {values.render(value)}".rstrip() + self.newline))
+        if _same(old.value, value) or (empty and not old.value):
+            return self
+        return self.swap(self._field(key, old.head, self._new_tail(old, value)))
+
+    def swap(self, new: Field) -> "Fields":
+        return replace(self, fields=tuple(new if field.key == new.key else field for field in self.fields))
+
+    def remove(self, key: str) -> "Fields":
+        """Drop a key. The comments and blank lines around it stay."""
+        gone = self.field(key)
+        if gone is None:
+            return self
+        at, rest = self.fields.index(gone), [field for field in self.fields if field is not gone]
+        same_line, _, kept = gone.after_value.partition("\n")
+        kept = (same_line.strip() + self.newline if same_line.strip() else "") + kept
+        above = rest[at - 1].tail if at else self.preamble
+        if not above or above.endswith("\n" + self.newline):
+            kept = kept.removeprefix(self.newline)
+        above = above + kept if at < len(rest) or kept.strip() else above.rstrip("\r\n") + self.newline
+        if at == 0:
+            return replace(self, preamble=above if above.strip() else "", fields=tuple(rest))
+        rest[at - 1] = replace(rest[at - 1], tail=above)
+        return replace(self, fields=tuple(rest))
+
+    def insert(self, new: Field) -> "Fields":
+        """Add a key at its fixed place: below the nearest key that comes before it."""
+        order, fields = self.layout.order, list(self.fields)
+        before = order[: order.index(new.key)] if new.key in order else [field.key for field in fields]
+        above = next((field for key in reversed(before) if (field := self.field(key))), None)
+        if above is None:
+            first = replace(new, tail=new.tail + self.newline) if fields and self._is_spaced(fields) else new
+            return replace(self, fields=(first, *fields))
+        at = fields.index(above)
+        same_line, _, below = above.after_value.partition("\n")
+        gap = self.newline if new.key not in self.layout.tight and self._is_spaced(fields) else ""
+        ending = same_line + "\n" if "\n" in above.after_value else same_line + self.newline
+        fields[at] = replace(above, tail=above.tail[: above.parsed.end] + ending + gap)
+        fields.insert(at + 1, replace(new, tail=new.tail + below))
+        return replace(self, fields=tuple(fields))
+
+    def _is_spaced(self, fields: list[Field]) -> bool:
+        return len(fields) < 2 or any(field.tail.endswith("\n" + self.newline) for field in fields)
+
+    def _field(self, key: str, head: str, tail: str) -> Field:
+        return Field(key, head, tail, values.parse(tail, 1, literal=self.layout.is_literal(key)))
+
+    def _new_tail(self, old: Field, value: Value) -> str:
+        before, written = old.tail[: old.parsed.start], old.tail[old.parsed.start : old.parsed.end]
+        if isinstance(value, list | tuple) and value and isinstance(old.value, list) and written[0] == "-":
+            return self._block_list(old, value)
+        rendered = _render_like(written, old.value, value)
+        after = old.after_value
+        if "\n" in before:
+            before, after = " ", _comment_of(before) + after
+        elif not before:
+            before = " "
+        if rendered and after.partition("\n")[0].strip() and self.layout.is_literal(old.key):
+            rendered = values.render(value, quote=rendered[0] if rendered[0] in "\"'" else '"')
+        return (before + rendered if rendered else "") + after
+
+    def _block_list(self, old: Field, new: Sequence[Value]) -> str:
+        """Keep the lines of each element that stays, with their comments."""
+        assert isinstance(old.value, list)
+        opening = old.tail.rfind("\n", 0, old.parsed.start) + 1
+        indent = old.tail[opening : old.parsed.start]
+        closing = old.tail.find("\n", old.parsed.end) + 1 or len(old.tail)
+        block = old.tail[opening:closing].removesuffix("\n").removesuffix("\r") + self.newline
+        chunks = re.split(rf"(?m)^(?={indent}-[ \t]+[^\s#])", block)[1:]
+        spaced = any(chunk.endswith("\n" + self.newline) for chunk in chunks)
+        unused = list(zip(old.value, chunks, strict=False)) if len(chunks) == len(old.value) else []
+        written = []
+        for element in new:
+            match = next((pair for pair in unused if identity(pair[0]) == identity(element)), None)
+            if match:
+                unused.remove(match)
+            written.append(self._element(element, indent, *(match or (None, ""))).rstrip("\r\n"))
+        joined = (self.newline * (2 if spaced else 1)).join(written)
+        return old.tail[:opening] + joined + self.newline + old.tail[closing:]
+
+    def _element(self, new: Value, indent: str, old: Value, chunk: str) -> str:
+        if _same(old, new):
+            return chunk
+        if not isinstance(new, Mapping):
+            return f"{indent}- {values.render(new)}"
+        is_block = isinstance(old, Mapping) and not chunk.lstrip(" \t-").startswith("{")
+        inner = textwrap.dedent(chunk.replace("\r\n", "\n").replace("-", " ", 1)) if is_block else ""
+        keys = (*new, *(old if isinstance(old, Mapping) else ()))
+        mapping = Fields.parse(inner, Layout(tuple(new), frozenset(keys), tight=frozenset(keys)), "\n")
+        for key in keys:
+            mapping = mapping.set(key, new.get(key))
+        text = textwrap.indent(mapping.text, indent + "  ").replace("\n", self.newline)
+        return f"{indent}- {text.lstrip()}"
+
+
+def identity(element: Value) -> Value:
+    """What makes two list elements the same one: a column's id, or else the whole value."""
+    return element.get("id", element) if isinstance(element, Mapping) else element
+
+
+def as_list(value: Value) -> list[Value]:
+    """`[a, b]`, `a, b` and `a` are all lists."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return [value] if isinstance(value, Mapping) else list(value or ())
+
+
+def _same(old: Value, new: Value) -> bool:
+    normal: Callable[[Value], Value] = as_list if isinstance(new, list | tuple) else lambda value: value
+    return normal(old) == normal(new)
+
+
+def _comment_of(text: str) -> str:
+    comment = text.partition("\n")[0].strip()
+    return f" {comment}" if comment else ""
+
+
+def _render_like(written: str, old: Value, new: Value) -> str:
+    """The new value in the quoting and list style of the old."""
+    quote = next((mark for mark in "\"'" if written.lstrip("[ ").startswith(mark)), None)
+    if isinstance(new, list | tuple) and new and isinstance(old, str) and not quote:
+        elements = [values.render_element(element) for element in new]
+        if elements == list(new):
+            return ", ".join(elements)
+    return values.render(new, quote)

@@ -1,0 +1,170 @@
+"""Item and comment files."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import TypeVar
+
+from mustered.files import layouts, paths
+from mustered.files.document import Document
+from mustered.files.errors import Incomplete
+from mustered.files.paths import Place
+from mustered.files.values import Value
+from mustered.model.errors import Invalid, suggest
+from mustered.model.items import Comment, Item, ItemType, Priority
+from mustered.model.names import as_handle, as_skill, one_line
+from mustered.model.problems import Fault, Problem
+from mustered.model.times import parse_stamp, stamp
+
+T = TypeVar("T")
+
+BLANK: Mapping[str, Value] = {
+    key: [] if key in layouts.ITEM.sets else None for key in layouts.ITEM.order if key not in layouts.ITEM.optional
+}
+"""The keys that every item file has."""
+
+_PRIORITY_SPELLINGS = {
+    **dict.fromkeys(("p0", "critical", "highest"), Priority.URGENT),
+    "p1": Priority.HIGH,
+    **dict.fromkeys(("p2", "normal"), Priority.MEDIUM),
+    **dict.fromkeys(("p3", "p4", "lowest"), Priority.LOW),
+    **{priority.value: priority for priority in Priority},
+}
+_HEADING = re.compile(r"#{1,6}[ \t]+(.+?)(?:[ \t]+#+)?[ \t]*(?:\n|\Z)|([^\n]+)\n=+[ \t]*(?:\n|\Z)")
+_NOBODY = ("none", "nobody", "unassigned", "-")
+
+
+@dataclass(frozen=True)
+class ItemFile:
+    item: Item
+    lines: Mapping[str, int]
+    problems: tuple[Problem, ...] = ()
+    """Values that were left out because they make no sense. The rest of the item stands."""
+
+
+def read_item(path: str, place: Place, doc: Document) -> ItemFile:
+    assert place.name
+    title, status = doc.text("title"), doc.text("status")
+    if not title or not status:
+        raise Incomplete("status" if title else "title")
+    lines, problems = doc.lines, []
+
+    def typed(key: str, convert: Callable[[str], T]) -> T | None:
+        try:
+            return convert(text) if (text := doc.text(key)) else None
+        except Invalid as error:
+            problems.append(Problem(path, lines[key], Fault.BAD_VALUE, error.message, error.hint or ""))
+            return None
+
+    parent = typed("parent", optional_word)
+    item = Item(
+        name=place.name,
+        path=path,
+        board=place.board,
+        title=one_line(title),
+        status=status,
+        type=typed("type", parse_type) or (ItemType.TASK if parent else ItemType.ISSUE),
+        rank=typed("rank", _parse_rank),
+        assignee=_handle(doc.text("assignee")),
+        handed_off_by=_handle(doc.text("handed_off_by")),
+        hold=typed("hold", _parse_hold),
+        skill=as_skill(optional_word(doc.text("skill")) or "") or None,
+        priority=typed("priority", parse_priority),
+        due=typed("due", parse_due),
+        labels=doc.words("labels"),
+        parent=parent,
+        blocked_by=tuple(filter(optional_word, doc.words("blocked_by"))),
+        related=tuple(filter(optional_word, doc.words("related"))),
+        duplicate_of=typed("duplicate_of", optional_word),
+        formerly=doc.words("formerly"),
+        source=typed("source", str),
+        created_by=_handle(doc.text("created_by")),
+        created=typed("created", _parse_created),
+        description=doc.body,
+    )
+    return ItemFile(item, lines, tuple(problems))
+
+
+def check_shape(doc: Document) -> None:
+    """Refuse a list where an item has one value, and the reverse, before adoption relies on them."""
+    for key in ("title", "status", "assignee", "handed_off_by", "skill", "parent", "created_by", "created"):
+        doc.text(key)
+    for key in layouts.ITEM.sets:
+        doc.words(key)
+
+
+def placeholder(path: str, place: Place) -> ItemFile:
+    """What shows for an item that was never readable."""
+    assert place.name
+    title = place.name.slug.replace("-", " ").capitalize() or place.name.ref
+    return ItemFile(Item(place.name, path, place.board, title, status="unreadable"), {})
+
+
+def read_comment(path: str, place: Place, doc: Document) -> Comment:
+    written, author, comment_id = paths.comment_parts(path)
+    moment = parse_stamp(doc.text("created") or "") or parse_stamp(written)
+    created = stamp(moment, "milliseconds") if moment else written
+    return Comment(comment_id, path, place.key, _handle(doc.text("author")) or author, created, doc.body)
+
+
+def split_heading(body: str) -> tuple[str | None, str]:
+    """The heading that a text opens with, and the rest."""
+    match = _HEADING.match(body)
+    return (one_line(match[1] or match[2]), body[match.end() :]) if match else (None, body)
+
+
+def optional_word(text: str | None) -> str | None:
+    """People write `none` for an empty value."""
+    return None if not text or not text.strip() or text.strip().lower() in _NOBODY else text.strip()
+
+
+def parse_priority(text: str) -> Priority | None:
+    if optional_word(text) is None:
+        return None
+    if priority := _PRIORITY_SPELLINGS.get(text.strip().lower()):
+        return priority
+    raise Invalid(f"“{text}” is not a priority", hint=suggest(text, Priority))
+
+
+def parse_type(text: str) -> ItemType:
+    try:
+        return ItemType(text.lower())
+    except ValueError:
+        raise Invalid(f"“{text}” is not a type of item", hint=suggest(text, ItemType)) from None
+
+
+def parse_due(text: str) -> str | None:
+    """Only year-first dates are read: 01/02/2027 means different days to different people."""
+    if optional_word(text) is None:
+        return None
+    try:
+        if match := re.fullmatch(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[T ].*)?", text.strip()):
+            return date(*map(int, match.groups())).isoformat()
+    except ValueError:
+        pass
+    raise Invalid(f"“{text}” is not a date", hint="write it year first, as 2027-01-31")
+
+
+def _handle(text: str | None) -> str | None:
+    return as_handle(optional_word(text) or "") or None
+
+
+def _parse_hold(text: str) -> str | None:
+    return None if text.lower() in ("false", "no", "none") else text
+
+
+def _parse_rank(text: str) -> float:
+    try:
+        if math.isfinite(rank := float(text)):
+            return rank
+    except ValueError:
+        pass
+    raise Invalid(f"the rank “{text}” is not a number", hint="write a number, or delete the line")
+
+
+def _parse_created(text: str) -> str:
+    if moment := parse_stamp(text):
+        return stamp(moment)
+    raise Invalid(f"“{text}” is not a time", hint="write it as 2027-01-31T09:30:00Z")

@@ -1,0 +1,48 @@
+"""The keys of each kind of file, in their fixed order."""
+
+from mustered.files.document import Document
+from mustered.files.fields import Layout
+from mustered.files.paths import Kind
+
+_RARE = frozenset(
+    ("rank", "handed_off_by", "hold", "due", "milestone", "related", "duplicate_of", "formerly", "source")
+)
+
+ITEM = Layout(
+    order=(
+        *("title", "status", "rank", "assignee", "handed_off_by", "hold", "skill"),
+        *("priority", "due", "milestone", "labels", "parent", "blocked_by", "related", "duplicate_of"),
+        *("type", "created_by", "formerly", "source", "created"),
+    ),
+    optional=_RARE,
+    sets=frozenset(("labels", "blocked_by", "related", "formerly")),
+    # Git slides a new line and its blank down onto the next field, where it conflicts with an edit there.
+    tight=_RARE | {"created_by", "created"},
+)
+COMMENT = Layout(order=("author", "created"), tight=frozenset(("created",)))
+MEMBER = Layout(order=("id", "name", "role", "emails", "github", "skills"), sets=frozenset(("emails", "skills")))
+BOARD = Layout(order=("name", "created_by", "columns"))
+VALUES = Layout(free_keys=True)
+SETTINGS = Layout(
+    order=("format", "name", "branch", "timezone", "quiet_period", "limits", "leader"),
+    optional=frozenset(("limits", "leader")),
+)
+PROSE = Layout(order=("name", "description"))
+
+_BY_KIND = {
+    Kind.ITEM: ITEM,
+    Kind.LOOSE_ITEM: ITEM,
+    Kind.COMMENT: COMMENT,
+    Kind.LOOSE_COMMENT: COMMENT,
+    Kind.MEMBER: MEMBER,
+    Kind.BOARD: BOARD,
+    Kind.VALUES: VALUES,
+    Kind.SETTINGS: SETTINGS,
+    Kind.TOMBSTONE: ITEM,
+    Kind.DEPARTED: MEMBER,
+}
+
+
+def parse(kind: Kind, data: bytes) -> Document:
+    quoting = kind in (Kind.COMMENT, Kind.LOOSE_COMMENT)
+    return Document.parse(data, _BY_KIND.get(kind, PROSE), fenced=kind is not Kind.SETTINGS, quoting=quoting)

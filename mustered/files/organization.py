@@ -1,0 +1,107 @@
+"""The files that describe the team: settings, members, boards and values."""
+
+import re
+from collections.abc import Mapping
+from zoneinfo import ZoneInfo
+
+from mustered.files.document import Document
+from mustered.files.errors import Incomplete, Unreadable
+from mustered.files.fields import as_list
+from mustered.files.values import Value
+from mustered.model.boards import Board, Column, column_key
+from mustered.model.errors import suggest
+from mustered.model.members import RESERVED_HANDLES, Member, Role
+from mustered.model.names import as_handle, as_skill, one_line, slugify
+from mustered.model.settings import Settings
+
+
+def read_settings(doc: Document) -> Settings:
+    defaults = Settings()
+    if doc.text("format") is None:
+        raise Unreadable(1, "the format is not given", f"add the line `format: {defaults.format}`")
+    timezone = doc.text("timezone") or defaults.timezone
+    try:
+        ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError):
+        line = doc.lines["timezone"]
+        raise Unreadable(line, f"“{timezone}” is not a time zone", "use a name like Europe/Lisbon") from None
+    return Settings(
+        name=doc.text("name") or defaults.name,
+        branch=doc.text("branch"),
+        timezone=timezone,
+        quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period),
+        leader=doc.text("leader"),
+        format=_whole_number(doc, "format", defaults.format),
+    )
+
+
+def _whole_number(doc: Document, key: str, default: int) -> int:
+    text = doc.text(key)
+    if text is None:
+        return default
+    if not re.fullmatch(r"[0-9]{1,7}", text):
+        raise Unreadable(doc.lines[key], f"{key} is “{text}”", "write a whole number of at most seven digits")
+    return int(text)
+
+
+def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
+    """A `new` file, one that was never complete, may still lack its id and role."""
+    if handle in RESERVED_HANDLES:
+        raise Unreadable(1, f"the handle “{handle}” is reserved", "rename the file")
+    for key in ("id", "role"):
+        if not new and not doc.text(key):
+            raise Incomplete(key)
+    role = (doc.text("role") or Role.MEMBER).lower()
+    if role not in list(Role):
+        raise Unreadable(doc.lines["role"], f"“{role}” is not a role", suggest(role, Role))
+    return Member(
+        handle=handle,
+        id=doc.text("id") or "",
+        name=one_line(doc.text("name") or handle),
+        role=Role(role),
+        emails=doc.words("emails") + doc.words("email"),
+        github=(doc.text("github") or "").removeprefix("@") or None,
+        skills=tuple(dict.fromkeys(map(as_skill, doc.words("skills")))),
+        description=doc.body,
+    )
+
+
+def read_board(key: str, doc: Document) -> Board:
+    line = doc.lines.get("columns", 1)
+    columns = tuple(_column(entry, line) for entry in column_entries(doc))
+    if len(columns) < 2:
+        raise Unreadable(line, "a board needs at least two columns", "write `columns: [Todo, Done]`")
+    for spelling in ([column.id for column in columns], [column_key(column.name) for column in columns]):
+        if twice := next((c for c, text in zip(columns, spelling, strict=True) if spelling.count(text) > 1), None):
+            raise Unreadable(line, f"the column “{twice.name}” is there twice", "rename or remove one")
+    creator = as_handle(doc.text("created_by") or "") or None
+    return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body)
+
+
+def column_entries(doc: Document) -> list[dict[str, Value]]:
+    """Each column as a mapping with an id and a name, whichever of them was written. Other keys stay."""
+    entries: list[dict[str, Value]] = []
+    for written in as_list(doc.get("columns")):
+        given = written if isinstance(written, Mapping) else {"name": written}
+        entry = {key.lower(): value for key, value in given.items()}
+        label = entry.pop("name", None) or entry.get("id")
+        if not isinstance(label, str):
+            raise Unreadable(doc.lines["columns"], "a column has no name", "give it a line `name: …`")
+        entries.append({"id": entry.pop("id", None) or slugify(label, "column"), "name": label, **entry})
+    return entries
+
+
+def _column(entry: Mapping[str, Value], line: int) -> Column:
+    def word(key: str) -> str | None:
+        value = entry.get(key)
+        if value is None or isinstance(value, str):
+            return value
+        raise Unreadable(line, f"the {key} of column “{entry['name']}” must be one word", "correct it")
+
+    skill, handoff = (as_skill(word(key) or "") or None for key in ("skill", "handoff"))
+    exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
+    return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt)
+
+
+def read_values(doc: Document) -> dict[str, str]:
+    return {key: str(value or "") for key, value in doc.fields.to_dict().items()}

@@ -1,0 +1,144 @@
+"""Where each thing lives in a workspace, and what a path means."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from mustered.model.names import BOARD_KEY, HANDLE, ID, ItemName, leading_ref, link_ref
+
+SETTINGS = "mustered.yml"
+ORGANIZATION = "organization"
+DELETED = ".deleted"
+
+_COMMENT = re.compile(rf"(\d{{8}}T\d{{6}}Z)-(.+)\.({ID})\.md")
+_MARKDOWN = (".md", ".markdown")
+
+
+class Kind(StrEnum):
+    SETTINGS = "settings"
+    MEMBER = "member"
+    DEPARTED = "departed"
+    GUIDELINES = "guidelines"
+    SKILL = "skill"
+    BOARD = "board"
+    VALUES = "values"
+    ITEM = "item"
+    TOMBSTONE = "tombstone"
+    COMMENT = "comment"
+    ATTACHMENT = "attachment"
+    LOOSE_ITEM = "loose_item"
+    LOOSE_COMMENT = "loose_comment"
+    MISPLACED = "misplaced"
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a path holds. `key` says whose: a handle, board key, skill, or an item's id or bare reference."""
+
+    kind: Kind
+    key: str = ""
+    board: str = ""
+    name: ItemName | None = None
+
+
+def classify(path: str) -> Place | None:
+    """None for a file that means nothing to Mustered."""
+    *folders, file = path.split("/")
+    stem, extension = posixpath.splitext(file)
+    if path == SETTINGS:
+        return Place(Kind.SETTINGS)
+    if not folders or stem.lower() == "readme" or any(part.startswith(".") for part in (*folders, file)):
+        return None
+    markdown = extension.lower() in _MARKDOWN
+    match folders:
+        case ["members"] if markdown or extension == DELETED:
+            if not re.fullmatch(HANDLE, stem.lower()):
+                return Place(Kind.MISPLACED, "members")
+            return Place(Kind.MEMBER if markdown else Kind.DEPARTED, stem.lower())
+        case ["guidelines"] if markdown:
+            return Place(Kind.GUIDELINES, ORGANIZATION if stem.lower() == ORGANIZATION else stem.upper())
+        case ["skills"] if markdown or extension.lower() == ".txt":
+            return Place(Kind.SKILL, stem.lower())
+        case ["skills", skill] if file == "SKILL.md":
+            return Place(Kind.SKILL, skill.lower())
+        case ["boards", key, *below] if re.fullmatch(BOARD_KEY, key.upper()):
+            return _in_board(key, below, file)
+        case ["boards", *_] if markdown:
+            return Place(Kind.MISPLACED, "boards")
+    return None
+
+
+def _in_board(folder: str, below: list[str], file: str) -> Place | None:
+    board = folder.upper()
+    stem, extension = posixpath.splitext(file)
+    markdown = extension.lower() in _MARKDOWN
+    if not below and file in ("board.md", "values.md"):
+        if folder != board:
+            return Place(Kind.MISPLACED, "boards")
+        return Place(Kind.BOARD if file == "board.md" else Kind.VALUES, board, board)
+    if below[:1] == ["recurring"]:
+        return None
+    name = ItemName.parse(stem)
+    if name and extension in (".md", DELETED):
+        return Place(Kind.ITEM if markdown else Kind.TOMBSTONE, name.id, board, name)
+    for part in reversed(below):
+        if owner := ItemName.parse(part):
+            kind = Kind.COMMENT if _COMMENT.fullmatch(file) else Kind.LOOSE_COMMENT
+            return Place(kind if markdown else Kind.ATTACHMENT, owner.id, board, owner)
+        if markdown and (ref := leading_ref(part)) and ref[0] == board:
+            return Place(Kind.LOOSE_COMMENT, link_ref(part), board)
+    return Place(Kind.LOOSE_ITEM, "", board) if markdown else None
+
+
+def claimed_number(path: str, place: Place) -> tuple[str, int] | None:
+    """The number that a file keeps from being given out again."""
+    if place.name:
+        return place.name.key, place.name.number
+    ref = leading_ref(posixpath.basename(path)) if place.kind is Kind.LOOSE_ITEM else None
+    return ref if ref and ref[0] == place.board else None
+
+
+def comment_parts(path: str) -> tuple[str, str, str]:
+    """The time, author and id in a comment's file name."""
+    match = _COMMENT.fullmatch(posixpath.basename(path))
+    assert match
+    return match[1], match[2], match[3]
+
+
+def item_folder(name: ItemName) -> str:
+    return f"boards/{name.key}/items/{name.number // 100 * 100:04d}/{name}"
+
+
+def item(name: ItemName) -> str:
+    return item_folder(name) + ".md"
+
+
+def tombstone(path: str) -> str:
+    """A deleted file's bytes stay under this name, so git never takes a similar new file for its rename."""
+    return posixpath.splitext(path)[0] + DELETED
+
+
+def comment(folder: str, written: datetime, author: str, comment_id: str) -> str:
+    return f"{folder}/{written:%Y%m%dT%H%M%SZ}-{author}.{comment_id}.md"
+
+
+def member(handle: str) -> str:
+    return f"members/{handle}.md"
+
+
+def board(key: str) -> str:
+    return f"boards/{key}/board.md"
+
+
+def values(key: str) -> str:
+    return f"boards/{key}/values.md"
+
+
+def guidelines(key: str) -> str:
+    return f"guidelines/{key}.md"
+
+
+def skill(name: str) -> str:
+    return f"skills/{name}.md"

@@ -1,0 +1,140 @@
+"""One YAML value: reading it with every scalar kept as text, and writing it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import yaml
+
+from mustered.files.errors import Unreadable
+
+Value: TypeAlias = "str | Sequence[Value] | Mapping[str, Value] | None"
+
+
+class Bare(str):
+    """Text that is written without quotes, because it is meant as a date or a number."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    value: Value
+    start: int
+    end: int
+
+
+_WORD = r"\w[\w./+-]*(?::[\w./+-]+)*"
+# Nearly every value is one word or a list of words. PyYAML reads those alike, 50 times slower.
+_SIMPLE = re.compile(rf"[ \t]*({_WORD}|\[(?:{_WORD}(?:, {_WORD})*)?\])\s*", re.ASCII)
+_QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
+_BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
+_COMMENT_OR_BLANK = re.compile(r"\s*(#.*)?\s*")
+_NULLS = ("", "~", "null", "Null", "NULL")
+# YAML reserves `@`, and people write `@ana`. A stand-in of the same length keeps offsets right.
+_AT = "\U0010fffd"
+
+
+class _Loader(yaml.BaseLoader):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem="YAML aliases (*name) are not allowed", problem_mark=mark)
+        return super().compose_node(parent, index)
+
+
+def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
+    """Read what follows a key's colon. An unquoted `literal` value is the rest of its line, whatever it holds."""
+    if simple := _SIMPLE.fullmatch(text):
+        word = simple[1]
+        if word.startswith("["):
+            return Parsed([part for part in word[1:-1].split(", ") if part not in _NULLS], *simple.span(1))
+        return Parsed(None if word in _NULLS and not literal else word, *simple.span(1))
+    if not text.strip():
+        return Parsed(None, 0, 0)
+    if literal and not _QUOTED.match(text) and not _BLOCK_SCALAR.match(text):
+        return _rest_of_line(text, line)
+    return _compose(text, line)
+
+
+def _rest_of_line(text: str, line: int) -> Parsed:
+    """Indented lines continue the value, as other YAML tools fold long titles."""
+    pieces: list[str] = []
+    offset = start = end = 0
+    for n, row in enumerate(text.split("\n")):
+        if row.strip() and not (n and _COMMENT_OR_BLANK.fullmatch(row)):
+            if n and not row[0].isspace():
+                raise Unreadable(line + n, "this line is not `key: value`", "add the key, or indent the line")
+            start = start if pieces else offset + len(row) - len(row.lstrip())
+            end = offset + len(row.rstrip())
+            pieces.append(row.strip())
+        offset += len(row) + 1
+    return Parsed(" ".join(pieces) or None, start, end)
+
+
+def _compose(text: str, line: int) -> Parsed:
+    prefix = "k: "
+    first, newline, rest = text.partition("\n")
+    padding = len(first) - len(first.lstrip())
+    first = " " * padding + first[padding:] if first.strip() else " " * len(first)
+    source = prefix + first + newline + rest
+    try:
+        root = yaml.compose(source.replace("@", _AT), Loader=_Loader)
+        assert root
+        if len(root.value) != 1:
+            raise Unreadable(line + root.value[1][0].start_mark.line, "this key is malformed", "write `key: value`")
+        node = root.value[0][1]
+        value = _plain(node)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        cause = " ".join(filter(None, (error.context, error.problem))).replace(repr(_AT), "'@'")
+        where = line + (mark.line if mark else 0)
+        raise Unreadable(where, f"broken YAML: {cause}", "correct this line, or quote the value") from None
+    except yaml.YAMLError:
+        raise Unreadable(line, "this value holds a control character", "remove it") from None
+    except RecursionError:
+        raise Unreadable(line, "this value is nested too deeply", "flatten it") from None
+    if value is None and not node.value:
+        return Parsed(None, 0, 0)
+    end = len(source[: _last_mark(node)].rstrip())
+    return Parsed(value, node.start_mark.index - len(prefix), end - len(prefix))
+
+
+def _last_mark(node: yaml.Node) -> int:
+    """Where a value's text ends. A block's own end mark lies past the comments that follow it."""
+    if isinstance(node, yaml.CollectionNode) and not node.flow_style and node.value:
+        last = node.value[-1]
+        return _last_mark(last[1] if isinstance(node, yaml.MappingNode) else last)
+    return int(node.end_mark.index)
+
+
+def _plain(node: yaml.Node) -> Value:
+    if isinstance(node, yaml.SequenceNode):
+        return [value for child in node.value if (value := _plain(child)) is not None]
+    if isinstance(node, yaml.MappingNode):
+        return {str(_plain(key)): _plain(child) for key, child in node.value}
+    unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
+    return None if unquoted and node.value in _NULLS else str(node.value).replace(_AT, "@")
+
+
+def render(value: Value, quote: str | None = None) -> str:
+    """A value on one line, in a form that any YAML reader takes for the same text."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value if isinstance(value, Bare) else _scalar(value, quote, in_flow=False)
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {render_element(child)}" for key, child in value.items()) + "}"
+    return "[" + ", ".join(render_element(child, quote) for child in value) + "]"
+
+
+def render_element(value: Value, quote: str | None = None) -> str:
+    return _scalar(value, quote, in_flow=True) if isinstance(value, str) else render(value)
+
+
+def _scalar(text: str, quote: str | None, *, in_flow: bool) -> str:
+    plain_text = "".join(text)  # The dumper refuses subclasses of str, such as enums.
+    style = quote if text.isprintable() else '"'
+    dumped = yaml.safe_dump(
+        [plain_text], default_flow_style=in_flow, default_style=style, allow_unicode=True, width=2**31
+    ).rstrip("\n")
+    return dumped[1:-1] if in_flow else dumped.removeprefix("- ")
