@@ -1,0 +1,1 @@
+"""Git, transactions, the index and the server's state."""

@@ -1,0 +1,86 @@
+"""API keys, sign-in links and browser sessions. Only their digests are kept."""
+
+import hashlib
+import secrets
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from mustered.model.errors import Refused, Unauthenticated
+from mustered.model.members import Member
+from mustered.model.names import new_id
+from mustered.model.times import stamp
+from mustered.store.session import Caller
+
+
+class Kind(StrEnum):
+    """The value is the secret's prefix."""
+
+    KEY = "tsk"
+    LINK = "link"
+    BROWSER = "web"
+
+
+LIFETIMES = {Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
+_REFUSALS = {
+    Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
+    Kind.LINK: ("this sign-in link was used already, or has expired", "get a new one with: mustered signin"),
+    Kind.BROWSER: ("you are not signed in", "get a sign-in link with: mustered signin"),
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    member_id: str
+    handle: str
+    name: str
+    created: str
+
+
+def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "") -> tuple[str, str]:
+    """The secret, which cannot be had again, and its id."""
+    if not member.id:
+        raise Refused(f"{member.handle} has no id yet", hint="run: mustered check --fix")
+    secret, key_id = f"{kind}_{secrets.token_urlsafe(32)}", new_id(8)
+    expires = stamp(now + LIFETIMES[kind]) if kind in LIFETIMES else None
+    db.execute("DELETE FROM credentials WHERE expires <= ?", (stamp(now),))
+    row = (key_id, _digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
+    db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    return secret, key_id
+
+
+def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
+    """A sign-in link is used up by this."""
+    valid = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
+    query = f"SELECT handle, member_id FROM credentials WHERE {valid}"
+    if kind is Kind.LINK:
+        query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id"
+    for row in db.execute(query, (_digest(secret), kind, stamp(now))).fetchall():
+        return Caller(row["handle"], row["member_id"])
+    raise Unauthenticated(*_REFUSALS[kind])
+
+
+def keys(db: sqlite3.Connection) -> list[Key]:
+    query = "SELECT id, member_id, handle, name, created FROM credentials WHERE kind = ? ORDER BY created, id"
+    return [Key(*row) for row in db.execute(query, (Kind.KEY,))]
+
+
+def revoke(db: sqlite3.Connection, key_id: str) -> None:
+    db.execute("DELETE FROM credentials WHERE id = ?", (key_id,))
+
+
+def sign_out(db: sqlite3.Connection, secret: str) -> None:
+    db.execute("DELETE FROM credentials WHERE digest = ?", (_digest(secret),))
+
+
+def revoke_all_but(db: sqlite3.Connection, members: Iterable[Member]) -> None:
+    """So that bringing a member's file back does not bring their keys back."""
+    ids = [member.id for member in members]
+    db.execute(f"DELETE FROM credentials WHERE member_id NOT IN ({', '.join('?' * len(ids))})", ids)
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,132 @@
+"""What the index works out from several files: columns, states, order, search text and cross-file problems."""
+
+import json
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mustered.model.boards import Stage
+from mustered.model.items import Item
+from mustered.model.problems import REPAIR_HINT, Fault, Problem
+from mustered.rules.audit import audit
+from mustered.rules.plan import in_dependency_order
+from mustered.rules.readiness import state
+from mustered.rules.view import children, parent_of
+from mustered.store import rows
+from mustered.store.snapshot import Snapshot
+
+_EACH = "(SELECT value FROM json_each(?1))"
+# Chinese, Japanese and Thai are written without spaces, so each character is indexed as a word.
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff])")
+_LATIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е"})
+
+
+@dataclass
+class Touched:
+    """What changed since the last derivation."""
+
+    targets: set[str] = field(default_factory=set)
+    """Ids and references of changed items and of their issues."""
+    texts: set[str] = field(default_factory=set)
+    """Ids of items whose text or comments changed."""
+    boards: set[str] = field(default_factory=set)
+    members: set[str] = field(default_factory=set)
+    settings: bool = False
+    everything: bool = False
+
+
+def searchable(text: str) -> str:
+    """Text as the search table holds it. Queries go through this too."""
+    if text.isascii():
+        return text
+    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFKC", text).casefold().translate(_LATIN_LETTERS))
+
+
+def add_problems(db: sqlite3.Connection, problems: Iterable[Problem]) -> None:
+    db.executemany("INSERT INTO problems VALUES (:path, :line, :code, :message, :fix)", map(vars, problems))
+
+
+def derive(view: Snapshot, touched: Touched) -> None:
+    restaged = _resolve_statuses(view, touched)
+    affected = _affected(view, touched, restaged)
+    query = f"SELECT row, lines, {rows.ITEM_COLUMNS} FROM items WHERE row IN {_EACH}"
+    issues: dict[str, Item] = {}
+    for row in view.db.execute(query, (json.dumps(sorted(affected)),)):
+        item = rows.item(row)
+        parent = parent_of(view, item)
+        if parent:
+            issues[parent.path] = parent
+        update = "UPDATE items SET state = ?, place = number WHERE row = ?"
+        view.db.execute(update, (state(view, item), row["row"]))
+        own = (Fault.UNREADABLE, Fault.BAD_VALUE)
+        view.db.execute("DELETE FROM problems WHERE path = ? AND code NOT IN (?, ?)", (item.path, *own))
+        add_problems(view.db, audit(view, item, json.loads(row["lines"])))
+        if item.id in touched.texts:
+            _index_text(view, row["row"], item)
+    for issue in issues.values():
+        _place_tasks(view, issue)
+    _find_orphans(view, touched)
+
+
+def _resolve_statuses(view: Snapshot, touched: Touched) -> bool:
+    """Give each written status its column. Returns whether a board change moved any item."""
+    db, changed = view.db, False
+    scopes = [(f"id IN {_EACH}", json.dumps(sorted(touched.texts)))]
+    for scope, param in scopes + [("board = ?1", key) for key in touched.boards]:
+        for key, written in db.execute(
+            f"SELECT DISTINCT board, written_status FROM items WHERE {scope}", (param,)
+        ).fetchall():
+            board = view.boards.get(key)
+            column = board.find(written) if board else None
+            stage = board.stage(column) if board else Stage.UNKNOWN
+            update = (
+                "UPDATE items SET status = ?2, stage = ?3, open = ?4 "
+                f"WHERE {scope} AND +board = ?5 AND written_status = ?6 AND (status IS NOT ?2 OR stage IS NOT ?3)"
+            )
+            values = (param, column.id if column else written, stage, stage is not Stage.DONE, key, written)
+            changed |= db.execute(update, values).rowcount > 0 and param in touched.boards
+    return changed
+
+
+def _affected(view: Snapshot, touched: Touched, restaged: bool) -> set[int]:
+    def select(where: str, values: Iterable[str] = ()) -> set[int]:
+        params = (json.dumps(sorted(values)),) if "?1" in where else ()
+        return {row[0] for row in view.db.execute(f"SELECT row FROM items WHERE {where}", params)}
+
+    if touched.everything or restaged:
+        return select("1")
+    found = select(f"id IN {_EACH}", touched.targets | touched.texts) | select(f"ref IN {_EACH}", touched.targets)
+    found |= select(f"row IN (SELECT row FROM links WHERE target IN {_EACH})", touched.targets)
+    found |= select("path IN (SELECT path FROM problems WHERE code = 'cycle')")
+    if touched.boards or touched.members:
+        found |= select("assignee IS NULL AND stage IN ('queued', 'working')")
+        found |= select(f"assignee IN {_EACH} AND stage != 'done'", touched.members)
+        found |= select("path IN (SELECT path FROM problems)")
+    return found
+
+
+def _place_tasks(view: Snapshot, issue: Item) -> None:
+    """Lists show an issue's tasks right after it, in dependency order."""
+    tasks = [task for task in in_dependency_order(view, children(view, issue)) if task.board == issue.board]
+    places = [(issue.name.number + n / (len(tasks) + 1), task.path) for n, task in enumerate(tasks, start=1)]
+    view.db.executemany("UPDATE items SET place = ? WHERE path = ?", places)
+
+
+def _index_text(view: Snapshot, row: int, item: Item) -> None:
+    comments = "\n\n".join(comment.body for comment in view.comments(item.id))
+    other = " ".join((item.ref, *item.formerly, item.source or "", *item.labels))
+    texts = map(searchable, (item.title, item.description, comments, other))
+    view.db.execute(
+        "REPLACE INTO search (rowid, title, description, comments, other) VALUES (?, ?, ?, ?, ?)", (row, *texts)
+    )
+
+
+def _find_orphans(view: Snapshot, touched: Touched) -> None:
+    ids = (json.dumps(sorted(touched.texts)),)
+    comments = f"SELECT path FROM comments WHERE item_id IN {_EACH}"
+    view.db.execute(f"DELETE FROM problems WHERE code = '{Fault.ORPHAN_COMMENT}' AND path IN ({comments})", ids)
+    orphans = view.db.execute(f"{comments} AND item_id NOT IN (SELECT id FROM items)", ids).fetchall()
+    message = "this comment's item was deleted"
+    add_problems(view.db, [Problem(row[0], 1, Fault.ORPHAN_COMMENT, message, REPAIR_HINT) for row in orphans])

@@ -1,0 +1,113 @@
+"""Which workspace a folder means."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mustered.files.paths import SETTINGS
+from mustered.model.errors import MusteredError, NotFound
+from mustered.model.settings import CODE_REPOSITORY_BRANCH
+from mustered.store import checkouts, git
+from mustered.store.disk import read_text
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace, read_ref, remote_branch
+
+
+@dataclass(frozen=True)
+class Repository:
+    common_dir: Path
+    git_dir: Path
+    root: Path | None
+
+
+def repository(folder: Path) -> Repository | None:
+    if not folder.is_dir():
+        raise NotFound(f"{folder} is not a folder")
+    asked = ("--path-format=absolute", "--git-common-dir", "--git-dir", "--show-object-format", "--show-toplevel")
+    result = git.attempt(folder, "rev-parse", *asked)
+    # In a bare repository the last question fails, after the others were answered.
+    answers = result.stdout.decode(errors="surrogateescape").splitlines()
+    if len(answers) < 3:
+        complaint = result.stderr.decode(errors="replace").strip()
+        if "not a git repository" in complaint:
+            return None
+        raise git.GitFailed("rev-parse", complaint)
+    common, own = Path(answers[0]).resolve(), Path(answers[1]).resolve()
+    if answers[2] != "sha1" or (common / "reftable").is_dir():
+        raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
+    return Repository(common, own, Path(answers[3]) if len(answers) > 3 else None)
+
+
+def unsupported(git_dir: Path, cause: str) -> MusteredError:
+    return MusteredError(
+        f"libgit2 cannot open {git_dir}: it uses {cause}",
+        hint="keep the board in a repository of its own, made with git's default sha1 and files formats",
+    )
+
+
+def find(folder: Path) -> Workspace:
+    """Inside a checkout of a workspace, its checked-out branch. Anywhere else, the workspace's branch."""
+    repo = repository(folder)
+    if workspace := repo and existing(repo):
+        return workspace
+    raise NotFound(
+        f"there is no Mustered workspace in {folder.resolve()}",
+        hint="start one with `mustered init`, or name its folder with -C",
+    )
+
+
+def existing(repo: Repository, *, ask_remote: bool = False) -> Workspace | None:
+    branch = checkouts.branch_of(repo.git_dir)
+    if repo.root and repo.git_dir == repo.common_dir and not checkouts.main_root(repo.common_dir):
+        (Workspace(repo.common_dir, "").private / "root").write_text(str(repo.root))
+    if _holds_workspace(repo, branch):
+        if branch:
+            return Workspace(repo.common_dir, branch)
+        return Workspace(repo.common_dir, "HEAD", pinned=read_text(repo.git_dir / "HEAD"))
+
+    workspace = Workspace(repo.common_dir, CODE_REPOSITORY_BRANCH)
+    if not (read_ref(repo.common_dir, workspace.ref) or _attach(workspace, ask_remote)):
+        return None
+    if not checkouts.find(workspace):
+        if git.attempt(repo.common_dir, "cat-file", "-e", f"{workspace.ref}:{SETTINGS}").returncode:
+            return None
+        checkouts.ensure(workspace)
+    return workspace
+
+
+def _holds_workspace(repo: Repository, branch: str | None) -> bool:
+    if branch and not read_ref(repo.common_dir, f"refs/heads/{branch}"):
+        return False
+    if repo.root and (repo.root / SETTINGS).is_file():
+        return True
+    return git.attempt(repo.git_dir, "cat-file", "-e", f"HEAD:{SETTINGS}").returncode == 0
+
+
+def _attach(workspace: Workspace, ask_remote: bool) -> bool:
+    """Give a fresh clone the remote's board. A single-branch clone has to fetch it first."""
+    git_dir, branch = workspace.git_dir, workspace.branch
+    if track(workspace):
+        return True
+    fetched = git.config(git_dir).get("remote.origin.fetch")
+    if fetched is None or ("*" in fetched and not ask_remote):
+        return False
+    refspec = f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
+    if git.attempt(git_dir, "fetch", "--no-tags", "origin", refspec, timeout=git.NETWORK_SECONDS).returncode:
+        return False
+    if "*" not in fetched:
+        git.run(git_dir, "config", "--add", "remote.origin.fetch", refspec)
+    return track(workspace)
+
+
+def track(workspace: Workspace) -> bool:
+    """Make the branch from a remote's copy, if there is one."""
+    if remote := remote_branch(workspace.git_dir, workspace.branch):
+        git.attempt(workspace.git_dir, *git.NO_HOOKS, "branch", "--track", workspace.branch, f"refs/remotes/{remote}")
+    return read_ref(workspace.git_dir, workspace.ref) is not None
+
+
+def main_line(workspace: Workspace) -> Workspace:
+    """The workspace's own branch, whichever one is checked out. The server and the daemon work there."""
+    main = workspace.on(Session.run(workspace, DAEMON, lambda session: workspace.main_branch(session.view.settings)))
+    if not read_ref(main.git_dir, main.ref):
+        track(main)
+    return main

@@ -1,0 +1,42 @@
+"""Locks and durable writes on the local disk."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold an OS lock, which ends with its process however that dies. Yields whether it was got."""
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            yield False
+        else:
+            yield True
+
+
+def replace_durably(path: Path, data: bytes, scratch: Path) -> None:
+    """After a crash the file holds its old bytes or the new ones. `scratch` lies on the same disk."""
+    scratch.unlink(missing_ok=True)
+    with scratch.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    scratch.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def read_text(path: Path) -> str | None:
+    """One of git's small files, or None where it does not exist."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None

@@ -1,0 +1,89 @@
+"""The one place that runs the git program."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from mustered.model.errors import MusteredError
+
+# Anything else that starts with GIT_ can point git at another repository, index or author, as inside a hook.
+_INHERITED = (
+    *("GIT_ASKPASS", "GIT_SSH", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_", "GIT_ALLOW_PROTOCOL"),
+    *("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_TEMPLATE_DIR"),
+)
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+NETWORK_SECONDS = 120
+
+
+class GitFailed(MusteredError):
+    code = "git_failed"
+
+    def __init__(self, command: str, output: str) -> None:
+        super().__init__(f"git {command} failed: {output}")
+        self.output = output
+
+
+def attempt(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git, whatever its exit status."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
+    fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    try:
+        return subprocess.run(
+            ["git", "-C", str(cwd), *args],
+            input=stdin,
+            capture_output=True,
+            env={**inherited, **fixed, **(env or {})},
+            timeout=timeout,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise MusteredError("git is not installed", hint="install it from https://git-scm.com") from None
+    except subprocess.TimeoutExpired:
+        raise GitFailed(_command(args), f"no answer within {timeout:.0f} seconds") from None
+
+
+def run(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+) -> str:
+    result = attempt(cwd, *args, stdin=stdin, env=env, timeout=timeout)
+    if result.returncode:
+        raise GitFailed(_command(args), (result.stderr or result.stdout).decode(errors="replace").strip())
+    return os.fsdecode(result.stdout).removesuffix("\n")
+
+
+def _command(args: tuple[str, ...]) -> str:
+    return next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
+
+
+def config(cwd: Path) -> dict[str, str]:
+    """Every setting in force there. A key without a value is true."""
+    entries = (entry.partition("\n") for entry in run(cwd, "config", "-z", "--list").split("\0") if entry)
+    return {key: value if has_value else "true" for key, has_value, value in entries}
+
+
+def is_true(value: str | None) -> bool:
+    return (value or "").lower() in ("true", "yes", "on", "1")
+
+
+def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, bool]:
+    """Merge three texts by lines. Where they conflict, ours wins and the result is not clean."""
+    text, clean = merge_with_markers(base.encode(), ours.encode(), theirs.encode())
+    if not clean:
+        text, _ = merge_with_markers(base.encode(), ours.encode(), theirs.encode(), "--ours")
+    return text.decode(), clean
+
+
+def merge_with_markers(base: bytes, ours: bytes, theirs: bytes, *options: str) -> tuple[bytes, bool]:
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for side, data in (("base", base), ("ours", ours), ("theirs", theirs)):
+            (folder / side).write_bytes(data)
+        result = attempt(folder, "merge-file", "--stdout", *options, "ours", "base", "theirs")
+    if result.returncode > 127:
+        raise GitFailed("merge-file", result.stderr.decode(errors="replace").strip())
+    return result.stdout, result.returncode == 0

@@ -1,0 +1,111 @@
+"""The index: a disposable SQLite copy of one branch, brought up to date before each read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from mustered.store.database import atomic, get_meta, open_cache
+from mustered.store.disk import locked
+from mustered.store.workspace import Workspace, read_ref
+
+VERSION = 1
+"""Raise this when the schema changes, or when a file would now be read differently."""
+
+_SCHEMA = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE items (
+    row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, ref TEXT, board TEXT, number INTEGER,
+    written_status TEXT, status TEXT, stage TEXT, open INTEGER, state TEXT, place REAL, rank REAL,
+    type TEXT, assignee TEXT, handed_off_by TEXT, skill TEXT, priority TEXT, created TEXT, created_by TEXT,
+    lines TEXT, data TEXT
+);
+CREATE INDEX items_id ON items (id);
+CREATE INDEX items_ref ON items (ref);
+CREATE INDEX items_number ON items (board, number);
+CREATE INDEX items_list ON items (open, board, place);
+CREATE INDEX items_all ON items (board, place);
+CREATE INDEX items_column ON items (board, status, coalesce(rank, place));
+CREATE INDEX items_assignee ON items (assignee, stage);
+CREATE INDEX items_state ON items (state, board, place);
+CREATE INDEX items_created ON items (created);
+CREATE TABLE labels (label TEXT, row INTEGER, PRIMARY KEY (label, row)) WITHOUT ROWID;
+CREATE INDEX labels_row ON labels (row);
+CREATE TABLE links (target TEXT, kind TEXT, row INTEGER, bare INTEGER, PRIMARY KEY (target, kind, row)) WITHOUT ROWID;
+CREATE INDEX links_row ON links (row);
+CREATE INDEX links_bare ON links (row) WHERE bare;
+CREATE TABLE comments (path TEXT PRIMARY KEY, id TEXT, item_id TEXT, author TEXT, created TEXT, body TEXT);
+CREATE INDEX comments_item ON comments (item_id, created);
+CREATE TABLE files (path TEXT PRIMARY KEY, kind TEXT, key TEXT, board TEXT, number INTEGER, data TEXT);
+CREATE INDEX files_key ON files (kind, key);
+CREATE INDEX files_number ON files (board, number);
+CREATE TABLE problems (path TEXT, line INTEGER, code TEXT, message TEXT, fix TEXT);
+CREATE INDEX problems_path ON problems (path);
+CREATE INDEX problems_code ON problems (code);
+CREATE TABLE trail (path TEXT PRIMARY KEY, kind TEXT, key TEXT, board TEXT, number INTEGER, commit_id TEXT);
+CREATE VIRTUAL TABLE search USING fts5 (
+    title, description, comments, other, tokenize = 'unicode61 remove_diacritics 2'
+)
+"""
+
+
+def folder(workspace: Workspace) -> Path:
+    return workspace.private / f"index-{VERSION}"
+
+
+def cache_path(workspace: Workspace, suffix: str) -> Path:
+    name = "~past" if workspace.pinned else quote(workspace.branch, safe="")
+    return folder(workspace) / f"{name}.{suffix}.db"
+
+
+@contextmanager
+def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    """The index inside a transaction, so that every query sees the same commit."""
+    if not writing and workspace.intent.exists():
+        _finish_interrupted(workspace)
+    path = cache_path(workspace, "board")
+    if not path.exists():
+        _prune(workspace)
+    with closing(open_cache(path, _SCHEMA)) as db:
+        while True:
+            head = workspace.head()
+            if get_meta(db, "head") != head:
+                _catch_up(workspace, db)
+            db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            # A branch's index only moves on, but readers of different past commits share one.
+            if not workspace.pinned or get_meta(db, "head") == head:
+                break
+            db.rollback()
+        yield db
+
+
+def _catch_up(workspace: Workspace, db: sqlite3.Connection) -> None:
+    # A read from a current index loads neither pygit2 nor PyYAML.
+    from mustered.store.indexer import Indexer
+    from mustered.store.objects import Objects
+
+    with atomic(db):
+        Indexer(db, Objects(workspace.git_dir)).move_to(workspace.head())
+
+
+def _finish_interrupted(workspace: Workspace) -> None:
+    with locked(workspace.private / "write.lock", wait=False) as writer_is_dead:
+        if writer_is_dead:
+            from mustered.store.publish import finish_interrupted
+
+            finish_interrupted(workspace)
+
+
+def _prune(workspace: Workspace) -> None:
+    """Drop the indexes of deleted branches and of other versions."""
+    for file in workspace.private.glob("index-*/*"):
+        branch = unquote(file.name.rsplit(".", 2)[0])
+        is_live = branch == "~past" or read_ref(workspace.git_dir, f"refs/heads/{branch}")
+        if file.parent != folder(workspace) or not is_live:
+            file.unlink(missing_ok=True)
+
+
+def discard(workspace: Workspace) -> None:
+    for file in folder(workspace).glob("*"):
+        file.unlink(missing_ok=True)

@@ -1,0 +1,170 @@
+"""Putting changed files into the index."""
+
+import json
+import sqlite3
+from dataclasses import replace
+
+from mustered.files import content, layouts, paths
+from mustered.files.content import Content
+from mustered.files.errors import Incomplete, Unreadable
+from mustered.files.items import ItemFile, placeholder
+from mustered.files.organization import read_member
+from mustered.files.paths import Kind, Place
+from mustered.model.boards import Board
+from mustered.model.errors import Invalid
+from mustered.model.items import Comment, LinkKind
+from mustered.model.names import link_id, link_target
+from mustered.model.problems import REPAIR_HINT, Fault, Problem
+from mustered.store import readable, rows
+from mustered.store.database import get_meta, set_meta
+from mustered.store.derived import Touched, add_problems, derive
+from mustered.store.objects import Blob, Objects, blob_id
+from mustered.store.snapshot import Snapshot
+
+_TABLES = ("meta", "items", "labels", "links", "comments", "files", "problems", "trail", "search")
+
+
+class Indexer:
+    def __init__(self, db: sqlite3.Connection, objects: Objects) -> None:
+        self.db = db
+        self.objects = objects
+        self.view = Snapshot(db)
+        self._touched = Touched()
+
+    def move_to(self, commit: str) -> None:
+        """Apply the difference between the indexed commit and this one, in either direction."""
+        indexed = get_meta(self.db, "head")
+        if indexed == commit:
+            return
+        if indexed is None or not self.objects.has(indexed):
+            indexed = None
+            self._touched.everything = True
+            for table in _TABLES:
+                self.db.execute(f"DELETE FROM {table}")
+        for delta in self.objects.diff(indexed, commit):
+            self.load(commit, delta.path, delta.new)
+        set_meta(self.db, "head", commit)
+        self.finish()
+
+    def load(self, commit: str, path: str, blob: Blob | None) -> None:
+        """Index a committed file, however broken."""
+        place = paths.classify(path)
+        if place is None:
+            return
+        self._drop(path, place)
+        if blob is None:
+            return
+        reading = readable.read(self.objects, commit, path, place, blob)
+        value, error = reading.content, reading.error
+        if isinstance(error, Incomplete) and value is None:
+            self._add_unfinished(path, place, blob)
+            return
+        if error:
+            self._add_unreadable(path, error)
+            value = _marked_broken(value or (placeholder(path, place) if place.kind is Kind.ITEM else None))
+        self._add(path, place, _versioned(value, blob.id), readable=error is None)
+
+    def put(self, path: str, data: bytes | None) -> None:
+        """Index a file that an action writes. Raises Unreadable, so that no action writes such a file."""
+        if place := paths.classify(path):
+            value = None if data is None else content.read(path, place, data)
+            self._drop(path, place)
+            if data is not None:
+                self._add(path, place, _versioned(value, blob_id(data)), readable=True)
+
+    def reject(self, path: str, error: Invalid) -> None:
+        """Record that a file which awaits adoption cannot be adopted."""
+        self.db.execute("DELETE FROM problems WHERE path = ?", (path,))
+        line = error.line if isinstance(error, Unreadable) else 1
+        self._add_unreadable(path, Unreadable(line, error.message, error.hint or "correct it"))
+
+    def finish(self) -> None:
+        touched, self._touched = self._touched, Touched()
+        if touched.boards or touched.members or touched.settings:
+            self.view.forget()
+        derive(self.view, touched)
+
+    def _add_unfinished(self, path: str, place: Place, blob: Blob) -> None:
+        """A new file that lacks required keys is completed by adoption. A member counts meanwhile."""
+        if place.kind is Kind.ITEM:
+            self._add(path, replace(place, kind=Kind.LOOSE_ITEM), None, readable=True)
+            return
+        member = None
+        try:
+            member = read_member(place.key, layouts.parse(place.kind, self.objects.data(blob)), new=True)
+            add_problems(self.db, [Problem(path, 1, Fault.UNFILED, "this member has no id yet", REPAIR_HINT)])
+        except Unreadable as error:
+            self._add_unreadable(path, error)
+        self._add(path, place, member, readable=True)
+
+    def _add_unreadable(self, path: str, error: Unreadable) -> None:
+        add_problems(self.db, [Problem(path, error.line, Fault.UNREADABLE, error.message, error.fix)])
+
+    def _add(self, path: str, place: Place, value: Content, *, readable: bool) -> None:
+        if isinstance(value, ItemFile):
+            self._add_item(value)
+        elif isinstance(value, Comment):
+            self.db.execute("INSERT INTO comments VALUES (:path, :id, :item_id, :author, :created, :body)", vars(value))
+        else:
+            board, number = paths.claimed_number(path, place) or (place.board, None)
+            row = (path, place.kind, place.key, board, number, rows.dump(value))
+            self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
+            if readable and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT):
+                add_problems(self.db, [Problem(path, 1, Fault.UNFILED, "this file is not filed yet", REPAIR_HINT)])
+
+    def _add_item(self, file: ItemFile) -> None:
+        item = file.item
+        columns = {
+            **{key: getattr(item, key) for key in ("path", "id", "ref", "board", "rank", "type", "assignee")},
+            **{key: getattr(item, key) for key in ("handed_off_by", "skill", "priority", "created", "created_by")},
+            "number": item.name.number,
+            "place": item.name.number,
+            "written_status": item.status,
+            "lines": json.dumps(file.lines),
+            "data": rows.dump_item(item),
+        }
+        query = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        row = self.db.execute(query, tuple(columns.values())).lastrowid
+        labels = [(label.casefold(), row) for label in item.labels]
+        links = [(link_target(link), kind, row, not link_id(link)) for kind in LinkKind for link in item.links(kind)]
+        self.db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", labels)
+        self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
+        self._touched.targets.update(link_target(link) for link in item.links(LinkKind.PARENT))
+        add_problems(self.db, file.problems)
+
+    def _drop(self, path: str, place: Place) -> None:
+        self._touch(place)
+        if self._touched.everything:
+            return
+        for old in self.db.execute("SELECT row FROM items WHERE path = ?", (path,)).fetchall():
+            parents = self.db.execute("SELECT target FROM links WHERE row = ? AND kind = 'parent'", tuple(old))
+            self._touched.targets.update(parent[0] for parent in parents)
+            for table, key in (("items", "row"), ("labels", "row"), ("links", "row"), ("search", "rowid")):
+                self.db.execute(f"DELETE FROM {table} WHERE {key} = ?", tuple(old))
+        for table in ("comments", "files", "problems"):
+            self.db.execute(f"DELETE FROM {table} WHERE path = ?", (path,))
+
+    def _touch(self, place: Place) -> None:
+        touched = self._touched
+        match place.kind:
+            case Kind.ITEM | Kind.TOMBSTONE if place.name:
+                touched.targets.update((place.name.id, place.name.ref))
+                touched.texts.add(place.key)
+            case Kind.COMMENT:
+                touched.texts.add(place.key)
+            case Kind.BOARD:
+                touched.boards.add(place.key)
+            case Kind.MEMBER | Kind.DEPARTED:
+                touched.members.add(place.key)
+            case Kind.SETTINGS:
+                touched.settings = True
+
+
+def _marked_broken(value: Content) -> Content:
+    if isinstance(value, ItemFile):
+        return ItemFile(replace(value.item, broken=True), value.lines)
+    return replace(value, broken=True) if isinstance(value, Board) else value
+
+
+def _versioned(value: Content, version: str) -> Content:
+    return replace(value, item=replace(value.item, version=version)) if isinstance(value, ItemFile) else value

@@ -1,0 +1,102 @@
+"""Filtered pages of items."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from mustered.model.boards import Board, Column
+from mustered.model.errors import Invalid, suggest
+from mustered.model.items import Item, ItemType, Priority, State
+from mustered.model.members import Member
+from mustered.model.names import as_handle
+from mustered.store import rows
+from mustered.store.snapshot import Snapshot
+
+_URGENCY = "CASE priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'low' THEN 3 ELSE 2 END"
+
+
+class Order(Enum):
+    PLAN = "board, place"
+    COLUMN = "board, status, coalesce(rank, place)"
+    NEWEST = "board DESC, status DESC, coalesce(rank, place) DESC"
+    URGENCY = f"{_URGENCY}, coalesce(rank, place), board"
+    INBOX = f"type != 'question', state = 'backlog', state = 'waiting', {_URGENCY}, board, place"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A piece of a WHERE clause on the items table."""
+
+    sql: str = "1"
+    params: tuple[object, ...] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql}) AND ({other.sql})", self.params + other.params)
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql}) OR ({other.sql})", self.params + other.params)
+
+    def __invert__(self) -> "Condition":
+        return Condition(f"({self.sql}) IS NOT 1", self.params)
+
+
+OPEN = Condition("open = 1")
+
+
+def equal(column: str, value: str | ItemType | Priority | State) -> Condition:
+    return Condition(f"{column} = ?", (value,))
+
+
+def labelled(label: str) -> Condition:
+    return Condition("row IN (SELECT row FROM labels WHERE label = ?)", (label.casefold(),))
+
+
+def under(parent: Item) -> Condition:
+    links = "SELECT row FROM links WHERE kind = 'parent' AND target IN (?, ?)"
+    return Condition(f"row IN ({links})", (parent.id, parent.ref))
+
+
+def in_column(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
+    """Each board resolves the name for itself."""
+    boards = [view.board(board_key)] if board_key else list(view.boards.values())
+    found = [within(b, column) for b in boards if (column := b.find(typed))]
+    if not found:
+        names = dict.fromkeys(column.name for board in boards for column in board.columns)
+        raise Invalid(f"there is no column “{typed}”", hint=suggest(typed, names))
+    return Condition(" OR ".join(f"({one.sql})" for one in found), sum((one.params for one in found), ()))
+
+
+def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:
+    """A handle, or `me`, `agents`, `people`, `unassigned` or `anyone`."""
+    who = as_handle(typed)
+    if who == "anyone" and who not in view.members:
+        return Condition()
+    if who in ("unassigned", "none"):
+        return Condition("assignee IS NULL")
+    if who in ("agents", "people"):
+        handles = [m.handle for m in view.members.values() if m.is_agent == (who == "agents")]
+        return Condition("assignee IN (SELECT value FROM json_each(?))", (json.dumps(handles),))
+    if who == "me" and me:
+        return equal("assignee", me.handle)
+    return equal("assignee", who if who in view.departed else view.member(who).handle)
+
+
+def page(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[Item]:
+    """A limit of 0 gives them all."""
+    query = f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE {where.sql} ORDER BY {order.value}, path LIMIT ? OFFSET ?"
+    return [rows.item(row) for row in view.db.execute(query, (*where.params, limit or -1, offset))]
+
+
+def count(view: Snapshot, where: Condition) -> int:
+    return int(view.db.execute(f"SELECT count(*) FROM items WHERE {where.sql}", where.params).fetchone()[0])
+
+
+def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]]:
+    """The path and sort position of each item in a column, in order."""
+    query = "SELECT path, coalesce(rank, place) FROM items WHERE board = ? AND status = ? ORDER BY 2, 1"
+    return [(row[0], row[1]) for row in view.db.execute(query, (board, status))]
+
+
+def within(board: Board, column: Column) -> Condition:
+    return equal("board", board.key) & equal("status", column.id)

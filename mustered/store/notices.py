@@ -1,0 +1,50 @@
+"""Messages to one member, kept in the server's state until they are read."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from mustered.model.members import Member
+from mustered.model.times import stamp
+
+
+class NoticeKind(StrEnum):
+    MENTION = "mention"
+    PROBLEM = "problem"
+    ALERT = "alert"
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: int
+    kind: NoticeKind
+    text: str
+    item_id: str | None
+    created: str
+
+
+def tell(
+    db: sqlite3.Connection,
+    member: Member,
+    kind: NoticeKind,
+    text: str,
+    now: datetime,
+    *,
+    once: str,
+    item_id: str | None = None,
+) -> None:
+    """A member is told once for each value of `once`."""
+    query = "INSERT OR IGNORE INTO notices (member_id, key, kind, text, item_id, created) VALUES (?, ?, ?, ?, ?, ?)"
+    db.execute(query, (member.id, once, kind, text, item_id, stamp(now)))
+
+
+def unread(db: sqlite3.Connection, member: Member, limit: int = 50) -> list[Notice]:
+    query = (
+        "SELECT id, kind, text, item_id, created FROM notices WHERE member_id = ? AND NOT read ORDER BY id DESC LIMIT ?"
+    )
+    return [Notice(row[0], NoticeKind(row[1]), *row[2:]) for row in db.execute(query, (member.id, limit))]
+
+
+def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None:
+    db.execute("UPDATE notices SET read = 1 WHERE member_id = ? AND id <= coalesce(?, id)", (member.id, up_to))

@@ -1,0 +1,202 @@
+"""Reading and building git objects with pygit2. Nothing here moves a branch or touches a checkout."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileMode, ObjectType, Option, RepositoryOpenFlag, SortMode
+
+from mustered.files.document import check_size
+from mustered.files.errors import Unreadable
+from mustered.model.errors import NotFound
+from mustered.store import git
+from mustered.store.discovery import unsupported
+
+pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
+# These extensions change nothing that Mustered reads through libgit2.
+pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees"], 3)
+
+
+@dataclass(frozen=True)
+class Blob:
+    id: str
+    mode: int = FileMode.BLOB
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+
+
+@dataclass(frozen=True)
+class Delta:
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    email: str
+
+
+class Objects:
+    """One thread's handle on a repository. Commits are named by their hex ids."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self.git_dir = git_dir
+        try:
+            self.repo = pygit2.Repository(str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
+        except pygit2.GitError as error:
+            raise unsupported(git_dir, f"a format that it does not know ({error})") from None
+
+    def commit(self, commit: str) -> pygit2.Commit:
+        return self.repo[commit].peel(pygit2.Commit)
+
+    def has(self, commit: str) -> bool:
+        return commit in self.repo
+
+    def resolve(self, revision: str) -> str:
+        try:
+            return str(self.repo.revparse_single(revision).peel(pygit2.Commit).id)
+        except (KeyError, ValueError, pygit2.GitError):
+            raise NotFound(f"there is no commit “{revision}”", hint="`mustered log` shows them") from None
+
+    def parents(self, commit: str) -> list[str]:
+        """At the edge of a shallow clone there are none."""
+        return [str(parent) for parent in self.commit(commit).parent_ids if parent in self.repo]
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or (self.has(older) and self.repo.descendant_of(newer, older))
+
+    def commits(self, tip: str, *known: str) -> list[pygit2.Commit]:
+        """What `tip` holds and the `known` commits do not, parents before children."""
+        walker = self.repo.walk(tip, SortMode.TOPOLOGICAL | SortMode.TIME | SortMode.REVERSE)
+        for commit in known:
+            walker.hide(commit)
+        return list(walker)
+
+    def blob(self, commit: str | None, path: str) -> Blob | None:
+        try:
+            entry = self.commit(commit).tree[path] if commit else None
+        except KeyError:
+            return None
+        return None if entry is None or entry.type == ObjectType.TREE else Blob(str(entry.id), entry.filemode)
+
+    def data(self, blob: Blob) -> bytes:
+        if blob.id not in self.repo:
+            # A partial clone fetches on demand, which only git itself can do.
+            git.run(self.git_dir, "cat-file", "-e", blob.id, timeout=git.NETWORK_SECONDS)
+        return self.repo[blob.id].read_raw()
+
+    def text_file(self, blob: Blob) -> bytes:
+        """The bytes of a file that Mustered parses. A link or an oversized file is refused unread."""
+        if not blob.is_file:
+            raise Unreadable(1, "this is a symbolic link, and links are never followed", "commit the file itself")
+        check_size(self.size(blob))
+        return self.data(blob)
+
+    def size(self, blob: Blob) -> int:
+        return self.repo.odb.read_header(blob.id)[1] if blob.id in self.repo else len(self.data(blob))
+
+    def diff(self, old: str | None, new: str | None, under: str = "") -> Iterator[Delta]:
+        """Walking both trees and skipping equal ids is far faster on a large board than libgit2's diff."""
+        return self._diff(self._tree(old, under), self._tree(new, under), f"{under}/" if under else "")
+
+    def _tree(self, commit: str | None, folder: str) -> pygit2.Tree | None:
+        if commit is None:
+            return None
+        tree = self.commit(commit).tree
+        if not folder:
+            return tree
+        return found if folder in tree and isinstance(found := tree[folder], pygit2.Tree) else None
+
+    def _diff(self, old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str) -> Iterator[Delta]:
+        before = {entry.raw_name: entry for entry in old or ()}
+        for entry in new or ():
+            was = before.pop(entry.raw_name, None)
+            if was is None or was.id != entry.id or was.filemode != entry.filemode:
+                yield from self._diff_entry(entry.raw_name, was, entry, prefix)
+        for name, was in before.items():
+            yield from self._diff_entry(name, was, None, prefix)
+
+    def _diff_entry(
+        self, name: bytes | None, old: pygit2.Object | None, new: pygit2.Object | None, prefix: str
+    ) -> Iterator[Delta]:
+        path = prefix + (name or b"").decode(errors="replace")
+        trees = [side if isinstance(side, pygit2.Tree) else None for side in (old, new)]
+        blobs = [
+            None if side is None or isinstance(side, pygit2.Tree) else Blob(str(side.id), side.filemode)
+            for side in (old, new)
+        ]
+        if any(blobs):
+            yield Delta(path, blobs[0], blobs[1])
+        if any(tree is not None for tree in trees):
+            yield from self._diff(trees[0], trees[1], path + "/")
+
+    def versions(self, tip: str, path: str) -> Iterator[tuple[str, Blob]]:
+        """Each version of a file with the commit that made it, newest first, back to its creation."""
+        commit, blob = tip, self.blob(tip, path)
+        while blob:
+            earlier = [(parent, self.blob(parent, path)) for parent in self.parents(commit)]
+            if same := next((parent for parent, version in earlier if version == blob), None):
+                commit = same
+                continue
+            yield commit, blob
+            commit, blob = next((pair for pair in earlier if pair[1]), (commit, None))
+
+    def store(self, data: bytes, like: Blob | None = None) -> Blob:
+        return Blob(str(self.repo.create_blob(data)), like.mode if like and like.is_file else FileMode.BLOB)
+
+    def build_tree(self, base: str | None, files: Mapping[str, Blob | None]) -> str:
+        """The tree of commit `base` with these files replaced or removed."""
+        return str(self._build(self._tree(base, ""), files) or self.repo.TreeBuilder().write())
+
+    def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
+        builder = self.repo.TreeBuilder() if base is None else self.repo.TreeBuilder(base)
+        folders: dict[str, dict[str, Blob | None]] = {}
+        for path, blob in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                folders.setdefault(name, {})[rest] = blob
+            elif blob:
+                builder.insert(name, blob.id, blob.mode)
+            elif builder.get(name) is not None:
+                builder.remove(name)
+        for name, inside in folders.items():
+            old = base[name] if base is not None and name in base else None
+            if tree := self._build(old if isinstance(old, pygit2.Tree) else None, inside):
+                builder.insert(name, tree, FileMode.TREE)
+            elif isinstance(builder.get(name), pygit2.Tree):
+                builder.remove(name)
+        return builder.write() if len(builder) else None
+
+    def build_commit(self, tree: str, parents: list[str], message: str, author: Identity, when: datetime) -> str:
+        """The user of this clone is the committer, and signs where git is set to."""
+        config = git.config(self.git_dir)
+        email = config.get("user.email")
+        committer = Identity(config.get("user.name") or author.name, email) if email else author
+        if not git.is_true(config.get("commit.gpgsign")):
+            who = [_signature(identity, when) for identity in (author, committer)]
+            return str(self.repo.create_commit(None, who[0], who[1], message, tree, list(parents)))
+        env: dict[str, str] = {}
+        for role, identity in (("AUTHOR", author), ("COMMITTER", committer)):
+            signature = _signature(identity, when)
+            env |= {f"GIT_{role}_NAME": signature.name, f"GIT_{role}_EMAIL": signature.email}
+            env[f"GIT_{role}_DATE"] = f"@{signature.time} +0000"
+        options = [option for parent in parents for option in ("-p", parent)]
+        return git.run(self.git_dir, "commit-tree", "-S", *options, tree, stdin=message.encode(), env=env)
+
+
+def _signature(identity: Identity, when: datetime) -> pygit2.Signature:
+    """Git's header has no way to quote angle brackets, and libgit2 trims punctuation from both ends."""
+    name, email = (
+        text.replace("<", "").replace(">", "").strip(" .,:;\"'\\") for text in (identity.name, identity.email)
+    )
+    return pygit2.Signature(name or email or "unknown", email or "unknown", int(when.timestamp()), 0)
+
+
+def blob_id(data: bytes) -> str:
+    return str(pygit2.hash(data))

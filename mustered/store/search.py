@@ -1,0 +1,156 @@
+"""Full-text search. Whoosh parses the query and picks the excerpt; the index's FTS5 table does the finding."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+from mustered.files.items import parse_priority, parse_type
+from mustered.model import limits
+from mustered.model.errors import Invalid, suggest
+from mustered.model.items import Item, State
+from mustered.model.members import Member
+from mustered.model.names import as_handle, as_skill, one_line
+from mustered.store import listing, rows
+from mustered.store.derived import searchable
+from mustered.store.listing import Condition
+from mustered.store.snapshot import Snapshot
+
+with warnings.catch_warnings():
+    # Whoosh's source draws warnings from today's Python when it is first compiled.
+    warnings.simplefilter("ignore")
+    from whoosh import analysis, fields, highlight, qparser, query
+
+_ANY = "text"
+_TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
+_FILTERS = ("assignee", "author", "board", "is", "label", "priority", "skill", "status", "type")
+_MAX_TERMS = 40
+_WORD = re.compile(r"[^\W_]+")
+
+
+@dataclass(frozen=True)
+class Hit:
+    item: Item
+    excerpt: str
+
+
+@dataclass
+class _Compiler:
+    view: Snapshot
+    me: Member | None
+    wanted: list[str] = field(default_factory=list)
+    """The FTS5 phrases that a hit should hold, for ranking and excerpts."""
+
+    def compile(self, node: Any, *, negated: bool = False) -> Condition:
+        if isinstance(node, query.Not):
+            return ~self.compile(node.query, negated=not negated)
+        if isinstance(node, query.And | query.Or) and node.subqueries:
+            parts = [self.compile(child, negated=negated) for child in node.subqueries]
+            return reduce(Condition.__and__ if isinstance(node, query.And) else Condition.__or__, parts)
+        if not isinstance(node, query.Term | query.Prefix | query.Phrase):
+            return Condition("0")
+        text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
+        if node.fieldname in _FILTERS:
+            return self._filter(node.fieldname, text)
+        if not _WORD.search(text):
+            return Condition("0" if negated else "1")
+        phrase = '"' + searchable(text).replace('"', " ") + '"' + ("*" if isinstance(node, query.Prefix) else "")
+        if node.fieldname != _ANY:
+            phrase = f"{_TEXT_FIELDS[node.fieldname]}: {phrase}"
+        self.wanted += [] if negated else [phrase]
+        return Condition("row IN (SELECT rowid FROM search WHERE search MATCH ?)", (phrase,))
+
+    def _filter(self, name: str, text: str) -> Condition:
+        match name:
+            case "assignee":
+                return listing.assigned_to(self.view, text, self.me)
+            case "author":
+                return listing.equal("created_by", self.me.handle if text == "me" and self.me else as_handle(text))
+            case "board":
+                return listing.equal("board", self.view.board(text).key)
+            case "label":
+                return listing.labelled(text)
+            case "priority":
+                priority = parse_priority(text)
+                return listing.equal("priority", priority) if priority else Condition("priority IS NULL")
+            case "skill":
+                return listing.equal("skill", as_skill(text))
+            case "status":
+                return listing.in_column(self.view, text)
+            case "type":
+                return listing.equal("type", parse_type(text))
+        if text.lower() not in ("open", *State):
+            raise Invalid(f"“is:{text}” is not a filter", hint=suggest(text, ("open", *State)))
+        return listing.OPEN if text.lower() == "open" else listing.equal("state", text.lower())
+
+
+def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int) -> tuple[list[Hit], int]:
+    """One page of hits, best first, and how many there are."""
+    compiler = _Compiler(view, me)
+    where = compiler.compile(_parse(text))
+    if not compiler.wanted and not where.params and where.sql.strip("()1 AND") == "":
+        return [], 0
+    scores = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
+    found = view.db.execute(
+        f"WITH scores AS MATERIALIZED ({scores}) SELECT {rows.ITEM_COLUMNS} FROM items "
+        f"LEFT JOIN scores ON scores.rowid = items.row WHERE {where.sql} "
+        "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
+        (" OR ".join(compiler.wanted) or '""', *where.params, text.strip().upper(), limit or -1, offset),
+    )
+    hits = [Hit(item, _excerpt(view, item, compiler.wanted)) for item in map(rows.item, found.fetchall())]
+    return hits, listing.count(view, where)
+
+
+def _parse(text: str) -> Any:
+    if not text.strip():
+        raise Invalid("the search is empty", hint='try words, "a phrase", a prefix* or label:bug')
+    if len(text) > limits.QUERY_CHARS or len(text.split()) + text.count("(") > _MAX_TERMS:
+        raise Invalid(f"a search holds at most {limits.QUERY_CHARS} characters and {_MAX_TERMS} terms")
+    whole = {
+        name: fields.KEYWORD(analyzer=analysis.SpaceSeparatedTokenizer()) for name in (_ANY, *_TEXT_FIELDS, *_FILTERS)
+    }
+    operators = qparser.OperatorsPlugin(
+        Not=r"(^|(?<=[\s(]))(NOT(?=\s)|-(?=[\w\"(]))", AndNot=None, AndMaybe=None, Require=None
+    )
+    plugins = [qparser.FieldsPlugin(), qparser.PhrasePlugin(), qparser.PrefixPlugin(), qparser.GroupPlugin(), operators]
+    parser = qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)
+    try:
+        return parser.parse(one_line(text), normalize=False)
+    except (AssertionError, IndexError, qparser.QueryParserError):
+        raise Invalid(
+            "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
+        ) from None
+
+
+def _fold(word: str) -> str:
+    return "".join(
+        c for c in unicodedata.normalize("NFD", searchable(word).lower()) if not unicodedata.combining(c)
+    ).strip()
+
+
+def _excerpt(view: Snapshot, item: Item, wanted: list[str]) -> str:
+    """The best passage of the description or comments, with each match between `**`."""
+    words = {_fold(word) for phrase in wanted for word in _WORD.findall(phrase.partition('"')[2])}
+    prefixes = tuple(_fold(_WORD.findall(phrase)[-1]) for phrase in wanted if phrase.endswith("*"))
+    text = one_line(" … ".join(filter(None, (item.description, *(c.body for c in view.comments(item.id))))))
+
+    def tokens(source: str, **_: Any) -> Iterator[Any]:
+        for match in _WORD.finditer(source):
+            pieces = match[0] if " " in searchable(match[0]) else [match[0]]
+            start = match.start()
+            for piece in pieces:
+                folded = _fold(piece)
+                term = next((prefix for prefix in prefixes if folded.startswith(prefix)), folded)
+                yield analysis.Token(text=term, startchar=start, endchar=start + len(piece), boost=1.0)
+                start += len(piece)
+
+    fragmenter = highlight.ContextFragmenter(maxchars=160, surround=50)
+    return str(highlight.highlight(text, words, tokens, fragmenter, _Bold(), top=1)).replace("****", "")
+
+
+class _Bold(highlight.Formatter):  # type: ignore[misc]
+    def format_token(self, text: str, token: Any, replace: bool = False) -> str:
+        return f"**{text[token.startchar : token.endchar]}**"

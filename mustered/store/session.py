@@ -1,0 +1,116 @@
+"""What every action works with: the board at one commit, who is asking, and the time."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+from mustered.model.errors import MusteredError, Unauthenticated
+from mustered.model.members import SYSTEM, Member, member_with_email
+from mustered.model.settings import FORMAT
+from mustered.store import git, index, state
+from mustered.store.database import is_corruption
+from mustered.store.snapshot import Snapshot
+from mustered.store.workspace import Workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """With nothing set, the caller is the member who has git's `user.email`."""
+
+    handle: str | None = None
+    member_id: str | None = None
+    """Set when a key or a sign-in proved who this is."""
+    is_system: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        """A local caller can write the repository directly anyway, so roles only guard against mistakes."""
+        return self.member_id is None
+
+
+DAEMON = Caller(is_system=True)
+
+
+class Session:
+    """Reads the board, and may write the server's state. It makes no commit."""
+
+    def __init__(self, workspace: Workspace, caller: Caller, view: Snapshot, resources: ExitStack) -> None:
+        self.workspace = workspace
+        self.caller = caller
+        self.view = view
+        self.now = workspace.clock()
+        self._resources = resources
+        if view.settings.format > FORMAT:
+            raise MusteredError(
+                f"this workspace has format {view.settings.format}, and this Mustered reads up to {FORMAT}",
+                hint="upgrade Mustered",
+            )
+
+    @classmethod
+    def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
+        try:
+            return cls._run(workspace, caller, work)
+        except sqlite3.DatabaseError as error:
+            if not is_corruption(error):
+                raise
+            index.discard(workspace)
+            return cls._run(workspace, caller, work)
+
+    @classmethod
+    def _run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
+        with cls.open(workspace, caller) as session:
+            return work(session)
+
+    @classmethod
+    @contextmanager
+    def open(cls, workspace: Workspace, caller: Caller) -> Iterator[Self]:
+        with ExitStack() as resources:
+            yield cls(workspace, caller, Snapshot(resources.enter_context(index.current(workspace))), resources)
+
+    @cached_property
+    def state(self) -> sqlite3.Connection:
+        return self._resources.enter_context(closing(state.connect(self.workspace)))
+
+    @cached_property
+    def on_main(self) -> bool:
+        """Whether this is the workspace's own branch, the only one where rules apply."""
+        return not self.workspace.pinned and self.workspace.main_branch(self.view.settings) == self.workspace.branch
+
+    @cached_property
+    def me(self) -> Member | None:
+        """The caller, or None for someone at a terminal who is no member and may only read."""
+        caller, members = self.caller, self.view.members
+        if caller.is_system:
+            return SYSTEM
+        if caller.member_id:
+            # A copied member file shares the id until it is repaired.
+            holders = [member for member in members.values() if member.id == caller.member_id]
+            if not holders:
+                raise Unauthenticated("the member that this key or sign-in belongs to was removed")
+            return min(holders, key=lambda member: member.handle != caller.handle)
+        if caller.handle:
+            return self.view.member(caller.handle)
+        return member_with_email(members.values(), self._git_email) if self._git_email else None
+
+    @property
+    def actor(self) -> Member:
+        if self.me:
+            return self.me
+        if not self._git_email:
+            raise Unauthenticated(
+                "git has no user.email, so Mustered cannot tell who you are",
+                hint="run `git config --global user.email you@example.com`, or pass --as HANDLE",
+            )
+        raise Unauthenticated(
+            f"no member has the email {self._git_email}",
+            hint=f"pass --as HANDLE, or have an admin run: mustered member add HANDLE --email {self._git_email}",
+        )
+
+    @cached_property
+    def _git_email(self) -> str | None:
+        return git.config(self.workspace.git_dir).get("user.email")

@@ -1,0 +1,123 @@
+"""The timeline's own index. It is built only when someone asks for history, and is as disposable as the other."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, replace
+
+from mustered.model.changes import Actor, Change, Entry, Topic, Verb
+from mustered.model.members import member_with_email
+from mustered.store import index, messages
+from mustered.store.database import atomic, get_meta, open_cache, set_meta
+from mustered.store.disk import read_text
+from mustered.store.listing import Condition
+from mustered.store.session import Session
+
+_SCHEMA = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE commits (id TEXT PRIMARY KEY, moment INTEGER, depth INTEGER, merged_by TEXT, merge TEXT) WITHOUT ROWID;
+CREATE TABLE changes (
+    commit_id TEXT, moment INTEGER, depth INTEGER, position INTEGER, time TEXT, actor TEXT, email TEXT,
+    is_agent INTEGER, action_id TEXT, run TEXT, board TEXT, item_id TEXT, parent TEXT, field TEXT, data TEXT
+);
+CREATE INDEX changes_order ON changes (moment, depth, commit_id, position);
+CREATE INDEX changes_commit ON changes (commit_id);
+CREATE INDEX changes_item ON changes (item_id);
+CREATE INDEX changes_parent ON changes (parent)
+"""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    session: Session
+    db: sqlite3.Connection
+
+    def page(self, where: Condition, limit: int, offset: int = 0) -> list[Entry]:
+        """Newest first, one change an entry."""
+        query = (
+            "SELECT changes.*, merged_by FROM changes JOIN commits ON id = commit_id "
+            f"WHERE {where.sql} ORDER BY changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC "
+            "LIMIT ? OFFSET ?"
+        )
+        return [self._entry(row) for row in self.db.execute(query, (*where.params, limit or -1, offset))]
+
+    def count(self, where: Condition) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM changes WHERE {where.sql}", where.params).fetchone()[0])
+
+    def after(self, commit: str) -> Condition:
+        """The changes that follow a commit; all of them if history was rewritten and it is gone."""
+        row = self.db.execute("SELECT moment, depth FROM commits WHERE id = ?", (commit,)).fetchone()
+        return Condition("(changes.moment, changes.depth) > (?, ?)", tuple(row)) if row else Condition()
+
+    def _entry(self, row: sqlite3.Row) -> Entry:
+        data = json.loads(row["data"])
+        change = Change(**data | {"topic": Topic(data["topic"]), "verb": Verb(data["verb"])})
+        actor = Actor(row["actor"], row["email"], bool(row["is_agent"]))
+        # An address that was added to a member later makes their earlier commits theirs too.
+        if actor.email and (member := member_with_email(self.session.view.members.values(), actor.email)):
+            actor = Actor(member.handle, is_agent=member.is_agent)
+        entry = Entry(row["commit_id"], row["time"], actor, (change,), row["action_id"], row["run"])
+        return entry if row["merged_by"] == actor.name else replace(entry, merged_by=row["merged_by"])
+
+
+def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:
+    each = "IN (SELECT value FROM json_each(?))"
+    return Condition(f"item_id {each} OR parent {each}", (json.dumps(ids), json.dumps(tasks_of)))
+
+
+@contextmanager
+def current(session: Session) -> Iterator[Timeline]:
+    head = session.view.head
+    shallow = read_text(session.workspace.git_dir / "shallow") or ""
+    with closing(open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA)) as db:
+        db.execute("BEGIN")
+        if (get_meta(db, "head"), get_meta(db, "shallow")) == (head, shallow):
+            yield Timeline(session, db)
+            return
+        db.rollback()
+        with atomic(db):
+            _move_to(session, db, head, shallow)
+            yield Timeline(session, db)
+
+
+def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) -> None:
+    from mustered.store.history import History
+    from mustered.store.objects import Objects
+
+    objects = Objects(session.workspace.git_dir)
+    history, indexed = History(objects), get_meta(db, "head")
+    known = [indexed] if indexed and objects.has(indexed) and get_meta(db, "shallow") == shallow else []
+    if not known:
+        db.execute("DELETE FROM commits")
+        db.execute("DELETE FROM changes")
+    for gone in [(str(commit.id),) for tip in known for commit in objects.commits(tip, head)]:
+        db.execute("DELETE FROM commits WHERE id = ?", gone)
+        db.execute("DELETE FROM changes WHERE commit_id = ?", gone)
+        db.execute("UPDATE commits SET merged_by = NULL, merge = NULL WHERE merge = ?", gone)
+    for commit in objects.commits(head, *known):
+        commit_id, parents = str(commit.id), objects.parents(str(commit.id))
+        # A commit sorts after its parents whatever its clock said, and alike in every clone.
+        earlier = [db.execute("SELECT moment, depth FROM commits WHERE id = ?", (p,)).fetchone() for p in parents]
+        moment = max([commit.commit_time, *(row[0] for row in earlier if row)])
+        depth = 1 + max([0, *(row[1] for row in earlier if row)])
+        db.execute("REPLACE INTO commits VALUES (?, ?, ?, NULL, NULL)", (commit_id, moment, depth))
+        _insert(db, history.entries(commit_id), moment, depth)
+        if len(parents) > 1 and not messages.own_action(commit.message):
+            merger = history.author(commit_id).name
+            brought = [(merger, commit_id, str(c.id)) for tip in parents[1:] for c in objects.commits(tip, parents[0])]
+            db.executemany("UPDATE commits SET merged_by = ?, merge = ? WHERE id = ? AND merge IS NULL", brought)
+    set_meta(db, "head", head)
+    set_meta(db, "shallow", shallow)
+
+
+def _insert(db: sqlite3.Connection, entries: list[Entry], moment: int, depth: int) -> None:
+    for position, (entry, change) in enumerate((e, c) for e in entries for c in e.changes):
+        db.execute(
+            f"INSERT INTO changes VALUES ({', '.join('?' * 15)})",
+            (
+                *(entry.commit, moment, depth, position, entry.time),
+                *(entry.actor.name, entry.actor.email, entry.actor.is_agent, entry.action_id, entry.run),
+                *(change.board, change.item_id, change.parent, change.field, json.dumps(asdict(change))),
+            ),
+        )

@@ -1,0 +1,228 @@
+"""One action, one commit. Edits go into the index at once, so that later reads and the rules see them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+from mustered.files import layouts, paths
+from mustered.files.document import Document, check_size
+from mustered.files.errors import Unreadable
+from mustered.files.values import Value
+from mustered.model.errors import Busy, Invalid, NotFound, Refused
+from mustered.model.items import Item
+from mustered.model.members import SYSTEM
+from mustered.model.names import new_id
+from mustered.model.problems import Fault
+from mustered.rules.settle import Cause, Step, settle
+from mustered.store import index, messages, runs, stale, trail
+from mustered.store.database import set_meta
+from mustered.store.indexer import Indexer
+from mustered.store.messages import Line
+from mustered.store.numbers import Counter
+from mustered.store.objects import Blob, Identity, Objects
+from mustered.store.publish import BranchMoved, publish, write_lock
+from mustered.store.session import Caller, Session
+from mustered.store.workspace import Workspace
+
+T = TypeVar("T")
+_ATTEMPTS = 100
+
+
+class Transaction(Session):
+    def __init__(self, workspace: Workspace, caller: Caller, indexer: Indexer, resources: ExitStack) -> None:
+        super().__init__(workspace, caller, indexer.view, resources)
+        self.objects = indexer.objects
+        self.base = indexer.view.head
+        self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
+        self.trailers: list[tuple[str, str]] = []
+        self.lines: list[Line] = []
+        self.causes: dict[str, Cause] = {}
+        """The items to settle, by id, with what just happened to each."""
+        self.settle_all = False
+        """Set when members or columns changed, which can affect any open item."""
+        self.avoid: set[str] = set()
+        """Files that rules leave alone for now, because a person is editing them."""
+        self._indexer = indexer
+        self._files: dict[str, bytes | Blob | None] = {}
+
+    @classmethod
+    def _run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
+        """`work` runs again whenever someone else's commit lands first."""
+        if workspace.pinned:
+            raise Refused("no branch is checked out, so there is nowhere to commit", hint="git switch BRANCH")
+        with write_lock(workspace):
+            for _ in range(_ATTEMPTS):
+                try:
+                    stale.put_back(workspace)
+                    with cls.open(workspace, caller) as tx:
+                        result = work(tx)
+                        tx.commit()
+                        tx.view.db.commit()
+                        return result
+                except BranchMoved:
+                    continue
+        raise Busy(f"the branch {workspace.branch} keeps moving", hint="try again")
+
+    @classmethod
+    @contextmanager
+    def open(cls, workspace: Workspace, caller: Caller) -> Iterator[Self]:
+        """Whatever is not committed is rolled back."""
+        with ExitStack() as resources:
+            db = resources.enter_context(index.current(workspace, writing=True))
+            yield cls(workspace, caller, Indexer(db, Objects(workspace.git_dir)), resources)
+
+    @cached_property
+    def numbers(self) -> Counter:
+        trail.follow(self.view, self.objects)
+        return Counter(self.workspace, self.view)
+
+    def say(self, topic: str, text: str) -> None:
+        """Add to the commit's message."""
+        self.lines.append(Line(topic, text))
+
+    def read(self, path: str) -> bytes | None:
+        found = self._current(path)
+        return self.objects.data(found) if isinstance(found, Blob) else found
+
+    def _current(self, path: str) -> bytes | Blob | None:
+        return self._files[path] if path in self._files else self.objects.blob(self.base, path)
+
+    def can_edit(self, path: str) -> bool:
+        """Whether a repair may touch this file now."""
+        return path not in self.avoid and not self.view.problems(path=path, code=Fault.UNREADABLE)
+
+    def act_as_system(self) -> None:
+        self.me = SYSTEM
+
+    @contextmanager
+    def attempt(self, path: str) -> Iterator[None]:
+        """If the edits inside are refused, undo them and list the file as a problem, so it stops no other."""
+        files, lines = dict(self._files), list(self.lines)
+        self.view.db.execute("SAVEPOINT attempt")
+        try:
+            yield
+        except Invalid as error:
+            self.view.db.execute("ROLLBACK TO attempt")
+            self._files, self.lines = files, lines
+            self._indexer.reject(path, error)
+        self.view.db.execute("RELEASE attempt")
+
+    def document(self, path: str) -> Document:
+        """A file to edit. One that cannot be read is never rewritten."""
+        for problem in self.view.problems(path=path, code=Fault.UNREADABLE):
+            raise Refused(f"{path}:{problem.line}: {problem.message}", hint=f"first {problem.fix}, and commit")
+        place, data = paths.classify(path), self.read(path)
+        if place is None or data is None:
+            raise NotFound(f"there is no file {path}")
+        return layouts.parse(place.kind, data)
+
+    def write(self, files: Mapping[str, bytes | None]) -> None:
+        """Create, replace or (with None) remove files. Every change to the workspace goes through here."""
+        for path, data in files.items():
+            try:
+                self._indexer.put(path, data)
+            except Unreadable as error:
+                raise Invalid(error.message, hint=error.fix) from None
+            self._note(path, data)
+        self._indexer.finish()
+
+    def copy(self, commit: str, path: str, to: str | None = None) -> None:
+        """Write a file as a commit had it, readable or not."""
+        self._place(commit, to or path, self.objects.blob(commit, path))
+
+    def rename(self, path: str, to: str) -> None:
+        """Move a file as it is, readable or not."""
+        found = self._current(path)
+        self._place(self.base, path, None)
+        self._place(self.base, to, self.objects.store(found) if isinstance(found, bytes) else found)
+
+    def _place(self, commit: str, path: str, blob: Blob | None) -> None:
+        self._indexer.load(commit, path, blob)
+        self._note(path, blob)
+        self._indexer.finish()
+
+    def _note(self, path: str, content: bytes | Blob | None) -> None:
+        self._files[path] = content
+        place = paths.classify(path)
+        if place and place.kind is paths.Kind.ITEM and content is not None:
+            self.causes.setdefault(place.key, Cause(self.actor.handle))
+        elif place and place.kind in (paths.Kind.MEMBER, paths.Kind.DEPARTED, paths.Kind.BOARD):
+            self.settle_all = True
+
+    def bury(self, path: str) -> None:
+        """Delete an item's or a member's file, readable or not, and leave its tombstone."""
+        self.rename(path, paths.tombstone(path))
+
+    def edit(self, path: str, fields: Mapping[str, Value], body: str | None = None) -> None:
+        self.write({path: self.revised(self.document(path), fields, body)})
+
+    @staticmethod
+    def revised(doc: Document, fields: Mapping[str, Value], body: str | None = None) -> bytes:
+        try:
+            check_size(len(body or ""))
+            doc = doc.updated(fields)
+        except Unreadable as error:
+            raise Invalid(error.message, hint=error.fix) from None
+        return (doc if body is None else doc.with_body(body)).to_bytes()
+
+    def edit_item(self, item: Item, fields: Mapping[str, Value], body: str | None = None) -> Item:
+        """Edit an item as the actor's own choice, which the rules will respect."""
+        self.edit(item.path, fields, body)
+        edited = self.item_at(item.path)
+        cause = self.causes[item.id]
+        if edited.status != item.status:
+            cause = replace(cause, moved=True)
+        if edited.assignee != item.assignee:
+            cause = replace(cause, assigned=True, previous_assignee=item.assignee)
+        self.causes[item.id] = cause
+        return edited
+
+    def item_at(self, path: str) -> Item:
+        item = self.view.item_at(path)
+        assert item, path
+        return item
+
+    def apply(self, step: Step) -> None:
+        if step.item.path not in self.avoid:
+            self.edit(step.item.path, step.fields)
+            self.lines.append(Line(step.item.ref, step.text, by_rule=True))
+
+    def settle(self) -> None:
+        """Route and hand off whatever the edits so far call for."""
+        if self.on_main and (self.causes or self.settle_all):
+            items = {item.path: item for item_id in self.causes for item in self.view.matching(item_id)}
+            if self.settle_all:
+                items |= {item.path: item for item in self.view.unsettled()}
+            for step in settle(self.view, items.values(), self.causes):
+                self.apply(step)
+        self.causes, self.settle_all = {}, False
+
+    def build(self) -> str | None:
+        """The commit, with no branch moved. None when nothing changed."""
+        self.settle()
+        blobs: dict[str, Blob | None] = {}
+        for path, data in self._files.items():
+            old = self.objects.blob(self.base, path)
+            new = self.objects.store(data, like=old) if isinstance(data, bytes) else data
+            if new != old:
+                blobs[path] = new
+        if not blobs:
+            return None
+        if "numbers" in vars(self):
+            self.numbers.save()
+        run = runs.running(self.state, self.actor.id) if self.actor.is_agent else None
+        message = messages.compose(self.lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
+        author = Identity(self.actor.name, self.actor.commit_email)
+        return self.objects.build_commit(
+            self.objects.build_tree(self.base, blobs), [self.base], message, author, self.now
+        )
+
+    def commit(self) -> None:
+        """Publish the edits so far. The view stays at that commit until the transaction ends."""
+        if commit := self.build():
+            publish(self.workspace, self.objects, self.base, commit)
+            set_meta(self.view.db, "head", commit)
+            self.base = commit
+        self._files, self.lines = {}, []

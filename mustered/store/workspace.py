@@ -1,0 +1,69 @@
+"""One branch of one repository. Reading where it stands takes no lock and starts no process."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from mustered.model.errors import NotFound
+from mustered.model.settings import Settings
+from mustered.model.times import Clock, system_clock
+from mustered.store import git
+from mustered.store.disk import read_text
+
+
+@dataclass(frozen=True)
+class Workspace:
+    git_dir: Path
+    """The git directory that all worktrees of the clone share."""
+    branch: str
+    pinned: str | None = None
+    """A commit to show in place of the branch's tip. A pinned workspace cannot be written."""
+    clock: Clock = system_clock
+
+    @cached_property
+    def private(self) -> Path:
+        """The folder of what is never committed: indexes, locks and the state."""
+        folder = self.git_dir / "mustered"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    @property
+    def intent(self) -> Path:
+        """A file that exists while a write is under way, or was cut off."""
+        return self.private / "intent"
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    def head(self) -> str:
+        if commit := self.pinned or read_ref(self.git_dir, self.ref):
+            return commit
+        raise NotFound(f"the branch {self.branch} no longer exists", hint="`git reflog` shows where it was")
+
+    def on(self, branch: str) -> "Workspace":
+        return replace(self, branch=branch, pinned=None)
+
+    def at(self, commit: str) -> "Workspace":
+        return replace(self, pinned=commit)
+
+    def main_branch(self, settings: Settings) -> str:
+        """The branch where rules apply. When the one in mustered.yml was renamed, it is this one."""
+        named = settings.branch or self.branch
+        exists = named == self.branch or read_ref(self.git_dir, f"refs/heads/{named}")
+        return named if exists or remote_branch(self.git_dir, named) else self.branch
+
+
+def read_ref(git_dir: Path, ref: str) -> str | None:
+    if loose := read_text(git_dir / ref):
+        return loose
+    for line in (read_text(git_dir / "packed-refs") or "").split("\n"):
+        if line.endswith(f" {ref}"):
+            return line.partition(" ")[0]
+    return None
+
+
+def remote_branch(git_dir: Path, branch: str) -> str | None:
+    """A remote's copy of a branch, such as `origin/mustered`."""
+    found = git.run(git_dir, "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/remotes/*/{branch}").split()
+    return min(found, key=lambda name: not name.startswith("origin/"), default=None)

@@ -1,0 +1,139 @@
+"""Bringing a checkout's index and files along with a commit, while keeping a person's uncommitted work."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mustered.files.merge import merge
+from mustered.model.errors import UncommittedEdit
+from mustered.store import git
+from mustered.store.checkouts import Checkout
+from mustered.store.objects import Blob, Delta, Objects
+
+_MANY_PATHS = 200
+
+
+@dataclass
+class Plan:
+    """The version that each path takes in the index and on disk. None removes it."""
+
+    index: dict[str, Blob | None] = field(default_factory=dict)
+    files: dict[str, Blob | None] = field(default_factory=dict)
+
+
+def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming: bool) -> Plan:
+    """Refuses where a person changed the same field. When `resuming` after a crash, their version stays."""
+    staged, sparse = _staged(checkout, [delta.path for delta in deltas])
+    on_disk = versions_on_disk(objects, checkout, {delta.path: delta.old for delta in deltas})
+    result = Plan()
+    for delta in deltas:
+        if delta.path in sparse:
+            on_disk.setdefault(delta.path, staged[delta.path])
+        for target, present in ((result.index, staged), (result.files, on_disk)):
+            try:
+                wanted = _carry(objects, delta, present.get(delta.path))
+            except UncommittedEdit:
+                if not resuming:
+                    raise
+            else:
+                if wanted != present.get(delta.path):
+                    target[delta.path] = wanted
+    return result
+
+
+def _carry(objects: Objects, delta: Delta, present: Blob | None) -> Blob | None:
+    old, new, theirs = (blob and blob.id for blob in (delta.old, delta.new, present))
+    if theirs in (old, new):
+        return delta.new
+    if not (delta.old and delta.new and present):
+        raise UncommittedEdit(delta.path, "the whole file")
+    sides = (objects.data(blob) for blob in (delta.old, present, delta.new))
+    merged = merge(delta.path, next(sides), next(sides), next(sides), git.merge_lines)
+    if merged.clashes:
+        raise UncommittedEdit(delta.path, merged.clashes[0].field)
+    return objects.store(merged.data, like=present)
+
+
+def _staged(checkout: Checkout, paths: list[str]) -> tuple[dict[str, Blob], set[str]]:
+    """The index's version of each path, and the paths that a sparse checkout keeps off the disk."""
+    only = paths if len(paths) < _MANY_PATHS else []
+    staged, sparse, wanted = {}, set(), set(paths)
+    for entry in _git(checkout, "ls-files", "--stage", "-t", "-z", "--", *only).split("\0"):
+        details, _, path = entry.partition("\t")
+        if path in wanted:
+            tag, mode, blob_id, stage = details.split()
+            if stage != "0":
+                raise UncommittedEdit(path, "an unresolved conflict")
+            staged[path] = Blob(blob_id, int(mode, 8))
+            if tag == "S":
+                sparse.add(path)
+    return staged, sparse
+
+
+def versions_on_disk(objects: Objects, checkout: Checkout, expected: Mapping[str, Blob | None]) -> dict[str, Blob]:
+    """What git would store for each of these files that exists, after line-end and other filters."""
+    found, changed = {}, []
+    for path, blob in expected.items():
+        file = checkout.root / path
+        if file.parent.resolve() != file.parent or file.is_dir():
+            raise UncommittedEdit(path, "a folder or link in its place")
+        if file.is_symlink():
+            found[path] = objects.store(os.fsencode(file.readlink()))
+        elif file.exists() and blob and file.read_bytes() == objects.data(blob):
+            found[path] = blob
+        elif file.exists():
+            changed.append(path)
+    for start in range(0, len(changed), _MANY_PATHS):
+        batch = changed[start : start + _MANY_PATHS]
+        ids = _git(checkout, "hash-object", "-w", "--", *batch).split()
+        found |= {path: Blob(blob_id) for path, blob_id in zip(batch, ids, strict=True)}
+    return found
+
+
+def prepare(checkout: Checkout, wanted: Plan) -> None:
+    """Write the new index and files aside. Nothing that git or a person sees changes yet."""
+    scratch = _scratch(checkout)
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    if (checkout.git_dir / "index").exists():
+        os.link(checkout.git_dir / "index", scratch / "index")
+    _update_index(checkout, scratch / "index", wanted.index.items())
+    if written := [(path, blob) for path, blob in wanted.files.items() if blob]:
+        _update_index(checkout, scratch / "files.index", written)
+        _git(checkout, "checkout-index", "--all", f"--prefix={scratch}/files/", index=scratch / "files.index")
+
+
+def replace_files(checkout: Checkout, wanted: Plan) -> None:
+    for path, blob in sorted(wanted.files.items(), key=lambda pair: pair[1] is not None):
+        file = checkout.root / path
+        if blob:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(_scratch(checkout) / "files" / path, file)
+        else:
+            file.unlink(missing_ok=True)
+            with suppress(OSError):
+                os.removedirs(file.parent)
+
+
+def replace_index(checkout: Checkout) -> None:
+    (_scratch(checkout) / "index").replace(checkout.git_dir / "index")
+    shutil.rmtree(_scratch(checkout))
+
+
+def _scratch(checkout: Checkout) -> Path:
+    return checkout.git_dir / "mustered-next"
+
+
+def _update_index(checkout: Checkout, index: Path, entries: Iterable[tuple[str, Blob | None]]) -> None:
+    rows = (f"{blob.mode:o} {blob.id}\t{path}\0" if blob else f"0 {'0' * 40}\t{path}\0" for path, blob in entries)
+    # A throwaway index must not be split or sparse: both would touch what the real one shares.
+    plain = ("-c", "core.splitIndex=false", "-c", "index.sparse=false") if index.name != "index" else ()
+    _git(checkout, *plain, "update-index", "-z", "--index-info", stdin="".join(rows).encode(), index=index)
+
+
+def _git(checkout: Checkout, *args: str, stdin: bytes = b"", index: Path | None = None) -> str:
+    env = {"GIT_INDEX_FILE": str(index)} if index else {}
+    return git.run(checkout.root, *git.NO_HOOKS, "-c", "core.fsmonitor=false", *args, stdin=stdin, env=env)
