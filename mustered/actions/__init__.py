@@ -1,0 +1,1 @@
+"""The registry, and the tracker's operations."""

@@ -1,0 +1,181 @@
+"""Turning hand-written files into items, comments and members."""
+
+import posixpath
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from mustered.actions import comments, items
+from mustered.actions.members import MEMBER_ID_CHARS
+from mustered.files import paths
+from mustered.files.document import Document
+from mustered.files.items import BLANK, optional_word, split_heading
+from mustered.files.paths import Kind
+from mustered.files.values import Bare, Value
+from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.members import member_with_email
+from mustered.model.names import ItemName, leading_ref, link_id, link_ref, new_id
+from mustered.model.problems import Fault
+from mustered.model.times import stamp
+from mustered.store.history import History, authored
+from mustered.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The commit that brought a file."""
+
+    commit: str
+    author: str
+    """A handle, or the address of someone who is no member."""
+    time: datetime
+    id: str
+    """The same in every clone, so that two clones adopting one file make one item."""
+
+
+def origin(tx: Transaction, path: str) -> Origin:
+    *_, (commit, blob) = tx.objects.versions(tx.base, path)
+    actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
+    member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
+    source = f"{path} {blob.id} {time} {actor.name}".encode()
+    return Origin(commit, member.handle if member else actor.email or actor.name, time, new_id(source=source))
+
+
+def adopt_members(tx: Transaction) -> None:
+    """Keys are bound to a member's id, so a new file gets one, and a copied file gets another."""
+    members = {file.path: member for file in tx.view.files(Kind.MEMBER) if (member := tx.view.members.get(file.key))}
+    for path, member in members.items():
+        holders = [other for other, holder in members.items() if holder.id == member.id]
+        is_copy = len(holders) > 1 and path != min(holders, key=lambda other: seniority(tx, other))
+        if tx.can_edit(path) and (is_copy or tx.view.problems(path=path, code=Fault.UNFILED)):
+            member_id = new_id(MEMBER_ID_CHARS) if is_copy or not member.id else member.id
+            tx.edit(path, {"id": member_id, "role": member.role})
+            tx.say(member.handle, "give an id")
+
+
+def seniority(tx: Transaction, path: str) -> tuple[int, str]:
+    """Sorts the file that has been on this branch longest first."""
+    commit, age = tx.base, 0
+    while tx.objects.blob(commit, path) and (parents := tx.objects.parents(commit)):
+        commit, age = parents[0], age + 1
+    return -age - bool(tx.objects.blob(commit, path)), path
+
+
+def adopt_items(tx: Transaction) -> dict[str, str]:
+    """Returns each new item's path with the path it had. Hand-numbered files go first, to keep their numbers."""
+    adopted = {}
+    waiting = [
+        file for file in tx.view.files(Kind.LOOSE_ITEM) if tx.can_edit(file.path) and file.board in tx.view.boards
+    ]
+    for file in sorted(waiting, key=lambda file: (not leading_ref(posixpath.basename(file.path)), file.path)):
+        with tx.attempt(file.path):
+            adopted[adopt_item(tx, file.path, file.board).path] = file.path
+    return adopted
+
+
+def adopt_item(tx: Transaction, path: str, key: str, *, copied: bool = False) -> Item:
+    doc, came, board = tx.document(path), origin(tx, path), tx.view.board(key)
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    named, ref = None if copied else ItemName.parse(stem), leading_ref(stem)
+    title, body = doc.text("title"), doc.body
+    if not title:
+        title, body = split_heading(body)
+    title = title or _title_from(named.slug if named else stem, numbered=bool(ref) and not named) or "Untitled"
+
+    keeps_number = ref and ref[0] == key and not copied and tx.numbers.is_free(key, ref[1], but_for=path)
+    number = ref[1] if ref and keeps_number else tx.numbers.take(key)
+    name = items.fresh_name(tx, key, number, title, named.id if named else came.id)
+    name = replace(name, slug=named.slug) if named else name
+    tx.write(
+        {path: None, paths.item(name): tx.revised(doc, _completed(tx, doc, came, board.start.id, title, copied), body)}
+    )
+    item = tx.item_at(paths.item(name))
+    if item.status != tx.document(item.path).text("status"):
+        tx.edit(item.path, {"status": item.status})
+    tx.say(name.ref, f"adopt “{title}” from {came.author}")
+    return item
+
+
+def _completed(tx: Transaction, doc: Document, came: Origin, start: str, title: str, copied: bool) -> dict[str, Value]:
+    fields: dict[str, Value] = {key: blank for key, blank in BLANK.items() if doc.fields.field(key) is None}
+    defaults = {
+        "title": title,
+        "status": start,
+        "type": ItemType.TASK if optional_word(doc.text("parent")) else ItemType.ISSUE,
+        "created_by": came.author,
+        "created": Bare(stamp(came.time)),
+    }
+    fields |= {key: value for key, value in defaults.items() if not doc.get(key)}
+    if copied or tx.view.items("created = ? AND created_by = ?", doc.text("created"), doc.text("created_by")):
+        # A copy of another item's file starts a history of its own.
+        fields |= {key: defaults[key] for key in ("created_by", "created")}
+        fields |= dict.fromkeys(("rank", "formerly", "source"))
+    return fields
+
+
+def _title_from(stem: str, *, numbered: bool) -> str:
+    words = re.sub(r"[-_]+", " ", re.sub(r"^\w+-\d+", "", stem) if numbered else stem).strip()
+    return words[:1].upper() + words[1:]
+
+
+def adopt_comments(tx: Transaction) -> None:
+    waiting = [file for file in tx.view.files(Kind.LOOSE_COMMENT) if tx.can_edit(file.path)]
+    for came, file in sorted(((origin(tx, f.path), f) for f in waiting), key=lambda pair: (pair[0].time, pair[1].path)):
+        item = _meant(tx, file.key, came.commit) if "-" in file.key else next(iter(tx.view.matching(file.key)), None)
+        if item and item.path not in tx.avoid:
+            with tx.attempt(file.path):
+                added = comments.add_comment(tx, item, came.author, tx.document(file.path), came.time, came.id)
+                tx.write({file.path: None})
+                tx.say(item.ref, f"adopt a comment from {came.author}")
+                comments.take_effect(tx, item, added)
+
+
+def spell_out_links(tx: Transaction, adopted: dict[str, str]) -> None:
+    """Give each bare reference its item's id, after which no renumbering can change its meaning."""
+    for item in tx.view.items("row IN (SELECT row FROM links WHERE bare)"):
+        fields: dict[str, Value] = {}
+        for kind in LinkKind if tx.can_edit(item.path) else ():
+            full = [
+                link if link_id(link) else _spelled_out(tx, adopted.get(item.path, item.path), link)
+                for link in item.links(kind)
+            ]
+            if full != list(item.links(kind)):
+                fields[kind.value] = list(dict.fromkeys(full)) if kind.is_list else full[0]
+        if "parent" in fields and item.type is ItemType.ISSUE:
+            fields["type"] = ItemType.TASK
+        if fields:
+            tx.edit(item.path, fields)
+            if item.path not in adopted:
+                tx.say(item.ref, "write links out in full")
+
+
+def _spelled_out(tx: Transaction, path: str, link: str) -> str:
+    ref = link_ref(link)
+    if not leading_ref(link):
+        return link
+    if len(candidates := _ever_numbered(tx, ref)) < 2:
+        return str(candidates[0].name) if candidates else link
+    # The commit where the link was typed knows which item had the number then.
+    typed_in = tx.base
+    for commit, blob in tx.objects.versions(tx.base, path):
+        if not re.search(rf"(?<![\w-]){re.escape(link)}(?![\w.-])".encode(), tx.objects.data(blob)):
+            break
+        typed_in = commit
+    meant = _meant(tx, ref, typed_in)
+    return str(meant.name) if meant else link
+
+
+def _ever_numbered(tx: Transaction, ref: str) -> list[Item]:
+    renumbered = tx.view.items("row IN (SELECT rowid FROM search WHERE search MATCH ?)", f'other: "{ref}"')
+    return tx.view.matching(ref) + [item for item in renumbered if ref in item.formerly and item.ref != ref]
+
+
+def _meant(tx: Transaction, ref: str, commit: str) -> Item | None:
+    """The item that had this reference at that commit, else the one that has it now."""
+    candidates = _ever_numbered(tx, ref)
+    if len(candidates) > 1:
+        files = (delta.path for delta in tx.objects.diff(None, commit, "boards") if f"/{ref}" in delta.path)
+        places = [place for path in files if (place := paths.classify(path)) and place.kind is Kind.ITEM]
+        then = {place.key for place in places if place.name and place.name.ref == ref}
+        candidates = [item for item in candidates if item.id in then] or tx.view.matching(ref)
+    return candidates[0] if len(candidates) == 1 else None

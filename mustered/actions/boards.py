@@ -1,0 +1,220 @@
+"""Boards and their columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import inputs, shapes, starter
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import BoardKey, Page
+from mustered.files import paths
+from mustered.files.organization import column_entries
+from mustered.files.paths import Kind
+from mustered.files.values import Value
+from mustered.model.boards import Board, Column, Stage, column_key
+from mustered.model.errors import Invalid, Refused
+from mustered.model.names import BOARD_KEY, slugify
+from mustered.rules.permissions import Permission
+from mustered.store import listing
+from mustered.store.listing import Order
+from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
+from mustered.store.transaction import Transaction
+
+DefaultSkill = Annotated[str | None, Doc("Unassigned items here go to a member with this skill.")]
+Handoff = Annotated[str | None, Doc("Work moved here goes to a member with this skill who did not write it.")]
+Before = Annotated[str | None, Doc("Put it in front of this column.")]
+After = Annotated[str | None, Doc("Put it behind this column.")]
+
+
+@dataclass(frozen=True)
+class ColumnShape(Column):
+    stage: Stage = Stage.UNKNOWN
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class BoardShape:
+    key: str
+    name: str
+    description: str
+    created_by: str | None
+    columns: Sequence[ColumnShape]
+
+
+@dataclass(frozen=True)
+class BoardDetail(BoardShape):
+    values: dict[str, str]
+    guidelines: str
+
+
+def board_shape(view: Snapshot, board: Board) -> BoardShape:
+    columns = [
+        ColumnShape(**vars(column), stage=board.stage(column), count=listing.count(view, listing.within(board, column)))
+        for column in board.columns
+    ]
+    return BoardShape(board.key, board.name, board.description, board.created_by, columns)
+
+
+@action(Permission.READ, "GET /boards")
+def list_boards(session: Session) -> Page[BoardShape]:
+    """List the boards with their columns."""
+    return shapes.page(session.view, [board_shape(session.view, board) for board in session.view.boards.values()])
+
+
+@action(Permission.READ, "GET /boards/{board}", tool=True)
+def get_board(session: Session, board: str | None = None) -> BoardDetail:
+    """Get a board's columns, project values and guidelines."""
+    view, found = session.view, session.view.board(board)
+    values, guidelines = view.content(Kind.VALUES, found.key), view.content(Kind.GUIDELINES, found.key)
+    return BoardDetail(**vars(board_shape(view, found)), values=values or {}, guidelines=guidelines or "")
+
+
+@action(Permission.ADMIN, "POST /boards 201")
+def create_board(
+    tx: Transaction, key: Annotated[str, Doc("The WEB of WEB-12.")], name: str | None = None
+) -> BoardShape:
+    """Add a board with the standard columns and the agent-pipeline guidelines."""
+    key = checked_key(key)
+    if tx.view.files(Kind.BOARD, key):
+        raise Refused(f"there is a board {key} already")
+    files = starter.board_files(key, inputs.title(name or key, "name"), tx.actor.handle)
+    tx.write({path: data for path, data in files.items() if tx.read(path) is None})
+    tx.say(key, "add the board")
+    return board_shape(tx.view, tx.view.board(key))
+
+
+@action(Permission.ADMIN, "PATCH /boards/{board}")
+def update_board(
+    tx: Transaction, board: BoardKey = None, name: str | None = None, description: str | None = None
+) -> BoardShape:
+    """Rename or describe a board. Its key never changes."""
+    key = tx.view.board(board).key
+    tx.edit(paths.board(key), {} if name is None else {"name": inputs.title(name, "name")}, description)
+    tx.say(key, "edit the board")
+    return board_shape(tx.view, tx.view.board(key))
+
+
+@action(Permission.ADMIN, "DELETE /boards/{board}")
+def remove_board(tx: Transaction, board: str) -> shapes.Done:
+    """Remove a board that has no items, with its values and guidelines."""
+    key = tx.view.board(board).key
+    if held := listing.count(tx.view, listing.equal("board", key)):
+        raise Refused(f"{key} still has {held} items", hint="delete them first")
+    guidelines = tx.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
+    tx.write(dict.fromkeys((paths.board(key), paths.values(key), guidelines)))
+    tx.say(key, "remove the board")
+    return shapes.Done(f"Removed the board {key}")
+
+
+@action(Permission.ADMIN, "POST /boards/{board}/columns 201")
+def add_column(
+    tx: Transaction,
+    name: str,
+    board: BoardKey = None,
+    skill: DefaultSkill = None,
+    handoff: Handoff = None,
+    before: Before = None,
+    after: After = None,
+) -> BoardShape:
+    """Add a column. The last column means done, so a new one goes in front of it."""
+    home, name = tx.view.board(board), inputs.title(name, "name")
+    _refuse_taken(home, name)
+    column_id = stem = slugify(name, "column")
+    for n in range(2, len(home.columns) + 2):
+        column_id = f"{stem}-{n}" if any(column.id == column_id for column in home.columns) else column_id
+    entry = {"id": column_id, "name": name, "skill": inputs.skill(skill), "handoff": inputs.skill(handoff)}
+    entries = _entries(tx, home)
+    at = _position(home, home.columns, before, after) if before or after else len(entries) - 1
+    entries.insert(at, {key: value for key, value in entry.items() if value})
+    return _save(tx, home, entries, f"add the column {name}")
+
+
+@action(Permission.ADMIN, "PATCH /boards/{board}/columns/{column}")
+def update_column(
+    tx: Transaction,
+    column: str,
+    board: BoardKey = None,
+    name: str | None = None,
+    skill: DefaultSkill = None,
+    handoff: Handoff = None,
+    exempt: Annotated[Sequence[str] | None, Doc("Skills whose work agents may close without this hand-off.")] = None,
+    before: Before = None,
+    after: After = None,
+) -> BoardShape:
+    """Rename, reorder or configure a column. Its items stay in it."""
+    home = tx.view.board(board)
+    old, entries = home.column(column), _entries(tx, home)
+    at = home.columns.index(old)
+    changes: dict[str, Value] = {}
+    if name is not None:
+        changes["name"] = inputs.title(name, "name")
+        _refuse_taken(home, name, but=old)
+    changes |= {key: inputs.skill(text) for key, text in (("skill", skill), ("handoff", handoff)) if text is not None}
+    changes |= {} if exempt is None else {"exempt": inputs.skills(exempt)}
+    entry = {key: value for key, value in (entries.pop(at) | changes).items() if value or key not in changes}
+    others = [other for other in home.columns if other != old]
+    entries.insert(_position(home, others, before, after) if before or after else at, entry)
+    did = f"rename the column {old.name} to {changes['name']}" if list(changes) == ["name"] else None
+    return _save(tx, home, entries, did or f"{'edit' if changes else 'move'} the column {old.name}")
+
+
+@action(Permission.ADMIN, "DELETE /boards/{board}/columns/{column}")
+def remove_column(
+    tx: Transaction,
+    column: str,
+    board: BoardKey = None,
+    move_to: Annotated[str | None, Doc("The column that takes its items.")] = None,
+) -> BoardShape:
+    """Remove a column."""
+    home = tx.view.board(board)
+    old, entries = home.column(column), _entries(tx, home)
+    held = listing.page(tx.view, listing.within(home, old), Order.PLAN, 0)
+    target = home.column(move_to) if move_to else None
+    if held and target in (None, old):
+        raise Refused(f"{old.name} holds {len(held)} items", hint="name the column that takes them with --move-to")
+    for item in held:
+        tx.edit(item.path, {"status": target.id if target else None, "rank": None})
+    del entries[home.columns.index(old)]
+    moved = f", move {len(held)} items to {target.name}" if held and target else ""
+    return _save(tx, home, entries, f"remove the column {old.name}{moved}")
+
+
+def checked_key(key: str) -> str:
+    if not re.fullmatch(BOARD_KEY, key.upper()) or key.lower() in (paths.ORGANIZATION, "readme"):
+        raise Invalid(f"“{key}” is not a board key", hint="use up to 10 letters and digits, starting with a letter")
+    return key.upper()
+
+
+def _entries(tx: Transaction, board: Board) -> list[dict[str, Value]]:
+    return column_entries(tx.document(paths.board(board.key)))
+
+
+def _position(board: Board, columns: Sequence[Column], before: str | None, after: str | None) -> int:
+    neighbour = board.column(before or after or "")
+    if neighbour not in columns:
+        raise Invalid("a column cannot be placed beside itself")
+    return columns.index(neighbour) + (not before)
+
+
+def _refuse_taken(board: Board, name: str, but: Column | None = None) -> None:
+    for other in board.columns:
+        if other != but and column_key(name) == column_key(other.name):
+            raise Refused(f"{board.key} has a column {other.name} already")
+
+
+def _save(tx: Transaction, board: Board, entries: list[dict[str, Value]], did: str) -> BoardShape:
+    """Changing which column is last must not close or reopen items unnoticed."""
+    for column in board.columns:
+        flips = (column == board.done) != (column.id == entries[-1]["id"])
+        if flips and (held := listing.count(tx.view, listing.within(board, column))):
+            raise Refused(
+                f"the last column means done, so this would {'reopen' if column == board.done else 'close'} "
+                f"the {held} items in {column.name}",
+                hint="move those items first, or rename the last column instead",
+            )
+    tx.edit(paths.board(board.key), {"columns": entries})
+    tx.say(board.key, did)
+    tx.settle()
+    return board_shape(tx.view, tx.view.board(board.key))

@@ -1,0 +1,100 @@
+"""Comments and questions."""
+
+import posixpath
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from mustered.actions import inputs, items, links
+from mustered.actions.registry import Doc, action
+from mustered.actions.results import settled
+from mustered.actions.shapes import ItemDetail
+from mustered.files import layouts, paths
+from mustered.files.document import Document, clean_body
+from mustered.files.values import Bare
+from mustered.model.errors import Invalid, Refused
+from mustered.model.items import Comment, Item, ItemType, LinkKind
+from mustered.model.members import Member, Role
+from mustered.model.names import new_id, slugify
+from mustered.model.times import parse_stamp, stamp
+from mustered.rules.describe import shorten
+from mustered.rules.permissions import Permission
+from mustered.rules.settle import comment_effect
+from mustered.rules.view import parent_of
+from mustered.store.snapshot import Snapshot
+from mustered.store.transaction import Transaction
+
+_QUESTION_TITLE_CHARS = 120
+
+
+@action(Permission.WORK, "POST /items/{ref}/comments 201", tool=True)
+def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
+    """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
+    item = tx.view.item(ref)
+    if not body.strip():
+        raise Invalid("the comment is empty")
+    tx.say(item.ref, "comment")
+    take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body))
+    return settled(tx, item)
+
+
+@action(Permission.WORK, "POST /items/{ref}/questions 201", tool=True)
+def ask(
+    tx: Transaction,
+    ref: Annotated[str, Doc("The item that waits for the answer.")],
+    question: str,
+    to: Annotated[str | None, Doc("Whoever filed the issue, unless given.")] = None,
+) -> ItemDetail:
+    """Ask a person for a decision, access or money, then end your run. Their answer wakes you."""
+    item = tx.view.item(ref)
+    issue = parent_of(tx.view, item) or item
+    board = tx.view.board(issue.board)
+    if not item.is_open:
+        raise Refused(f"{item.ref} is done, so nothing waits for an answer", hint="comment on it, or reopen it")
+    text = clean_body(question).strip()
+    title = inputs.title(shorten(text.partition("\n")[0], _QUESTION_TITLE_CHARS), "question")
+    fields = {
+        "status": board.start.id,
+        "assignee": inputs.assignee(tx, to) or _person_to_ask(tx.view, tx.actor, issue, item).handle,
+        "parent": str(issue.name) if issue.type is ItemType.ISSUE else None,
+        "type": ItemType.QUESTION,
+    }
+    asked = items.file_item(tx, board, title, fields, "" if text == title else text)
+    links.add_link(tx, item, LinkKind.BLOCKED_BY, asked)
+    return settled(tx, asked)
+
+
+def add_comment(
+    tx: Transaction,
+    item: Item,
+    author: str,
+    text: str | Document,
+    written: datetime | None = None,
+    comment_id: str | None = None,
+) -> Comment:
+    earlier = tx.view.comments(item.id)
+    moment, last = written or tx.now, parse_stamp(earlier[-1].created) if earlier else None
+    if last and written is None and timedelta(0) <= last - moment + timedelta(milliseconds=1) < timedelta(seconds=1):
+        moment = last + timedelta(milliseconds=1)
+    # The folder keeps its name when the item is renumbered: renaming it would conflict with other branches.
+    folder = posixpath.dirname(earlier[0].path) if earlier else paths.item_folder(item.name)
+    path = paths.comment(folder, moment, slugify(author, "someone"), comment_id or new_id())
+    fields = {"author": author, "created": Bare(stamp(moment, "milliseconds"))}
+    if isinstance(text, str):
+        tx.write({path: tx.revised(Document.new(layouts.COMMENT, {}), fields, text)})
+    else:
+        tx.write({path: tx.revised(text, fields)})
+    return next(added for added in tx.view.comments(item.id) if added.path == path)
+
+
+def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
+    if step := comment_effect(tx.view, item, added):
+        tx.apply(step)
+
+
+def _person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
+    owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
+    for handle in (issue.created_by, item.created_by, view.board(item.board).created_by, *owners, *view.members):
+        person = view.members.get(handle or "")
+        if person and not person.is_agent and person != asker:
+            return person
+    raise Refused("there is no other person to ask", hint="name a member with --to")

@@ -1,0 +1,153 @@
+"""What steers the work: project values, guidelines, playbooks and the workspace's settings."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import inputs, shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import BoardKey, Done, Page
+from mustered.files import layouts, paths
+from mustered.files.document import Document, clean_body
+from mustered.files.paths import Kind
+from mustered.files.values import Bare, Value
+from mustered.model.errors import Invalid, NotFound, suggest
+from mustered.model.settings import Settings
+from mustered.rules.permissions import Permission
+from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
+from mustered.store.transaction import Transaction
+
+Scope = Annotated[str, Doc("`organization`, or a board's key.")]
+
+
+@dataclass(frozen=True)
+class ProjectValue:
+    key: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    path: str
+    text: str
+
+
+@action(Permission.READ, "GET /boards/{board}/values")
+def list_values(session: Session, board: BoardKey = None) -> Page[ProjectValue]:
+    """List a board's project values."""
+    values = session.view.content(Kind.VALUES, session.view.board(board).key) or {}
+    return shapes.page(session.view, [ProjectValue(*pair) for pair in values.items()])
+
+
+@action(Permission.READ, "GET /boards/{board}/values/{key}")
+def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValue:
+    """Get one project value."""
+    values = {entry.key: entry for entry in list_values(session, board).items}
+    if key not in values:
+        raise NotFound(f"there is no value “{key}”", hint=suggest(key, values))
+    return values[key]
+
+
+@action(Permission.WORK, "PUT /boards/{board}/values/{key}", tool=True)
+def set_value(
+    tx: Transaction, key: str, value: Annotated[str, Doc("Empty deletes it.")], board: str | None = None
+) -> ProjectValue:
+    """Save a project value, such as staging_url. Everyone can read it, so never a secret."""
+    if not re.fullmatch(r"\w[\w.-]{0,99}", key):
+        raise Invalid(f"“{key}” is not a key", hint="use letters, digits, _, - and dots, as staging_url")
+    home = tx.view.board(board).key
+    path = paths.values(home)
+    doc = Document.new(layouts.VALUES, {}) if tx.read(path) is None else tx.document(path)
+    tx.write({path: tx.revised(doc, {key: value or None})})
+    tx.say(home, f"{'set' if value else 'delete'} the value {key}")
+    return ProjectValue(key, value)
+
+
+@action(Permission.WORK, "DELETE /boards/{board}/values/{key}")
+def delete_value(tx: Transaction, key: str, board: BoardKey = None) -> Done:
+    """Delete a project value."""
+    set_value(tx, get_value(tx, key, board).key, "", board)
+    return Done(f"Deleted {key}")
+
+
+@action(Permission.READ, "GET /guidelines/{scope}")
+def get_guidelines(session: Session, scope: Scope) -> Text:
+    """Get the organization's or a board's guidelines."""
+    key = _scope(session.view, scope)
+    path = session.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
+    return Text(key, path, session.view.content(Kind.GUIDELINES, key) or "")
+
+
+@action(Permission.ADMIN, "PUT /guidelines/{scope}")
+def set_guidelines(tx: Transaction, scope: Scope, text: str) -> Text:
+    """Replace the organization's or a board's guidelines."""
+    current = get_guidelines(tx, scope)
+    _write_text(tx, current.path, text)
+    tx.say(current.name, "edit the guidelines")
+    return get_guidelines(tx, scope)
+
+
+@action(Permission.READ, "GET /skills")
+def list_playbooks(session: Session) -> Page[Text]:
+    """List the skills that have a playbook."""
+    view = session.view
+    texts = [Text(file.key, file.path, view.content(Kind.SKILL, file.key) or "") for file in view.files(Kind.SKILL)]
+    return shapes.page(view, texts)
+
+
+@action(Permission.READ, "GET /skills/{skill}")
+def get_playbook(session: Session, skill: str) -> Text:
+    """Get a skill's playbook. It is empty where none was written."""
+    name = inputs.skill(skill)
+    if not name or name == "readme":
+        raise Invalid(f"“{skill}” is not a skill")
+    path = session.view.path_of(Kind.SKILL, name, paths.skill(name))
+    return Text(name, path, session.view.content(Kind.SKILL, name) or "")
+
+
+@action(Permission.ADMIN, "PUT /skills/{skill}")
+def set_playbook(tx: Transaction, skill: str, text: str) -> Text:
+    """Replace a skill's playbook."""
+    current = get_playbook(tx, skill)
+    _write_text(tx, current.path, text)
+    tx.say(current.name, "edit the playbook")
+    return get_playbook(tx, skill)
+
+
+@action(Permission.READ, "GET /settings")
+def get_settings(session: Session) -> Settings:
+    """Get the workspace's settings."""
+    return session.view.settings
+
+
+@action(Permission.ADMIN, "PATCH /settings")
+def update_settings(
+    tx: Transaction,
+    name: str | None = None,
+    timezone: str | None = None,
+    quiet_period: Annotated[
+        int | None, Doc("Seconds that an item rests after a person's change before its agent wakes.")
+    ] = None,
+) -> Settings:
+    """Change the workspace's settings."""
+    fields: dict[str, Value] = {
+        "name": name and inputs.title(name, "name"),
+        "timezone": timezone,
+        "quiet_period": None if quiet_period is None else Bare(quiet_period),
+    }
+    fields = {key: value for key, value in fields.items() if value}
+    tx.edit(paths.SETTINGS, fields)
+    tx.say("Settings", f"edit {', '.join(fields)}")
+    return tx.view.settings
+
+
+def _scope(view: Snapshot, scope: str) -> str:
+    return paths.ORGANIZATION if scope.lower() == paths.ORGANIZATION else view.board(scope).key
+
+
+def _write_text(tx: Transaction, path: str, text: str) -> None:
+    newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
+    body = clean_body(text)
+    tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})

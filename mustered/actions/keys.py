@@ -1,0 +1,96 @@
+"""API keys and sign-in links."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.model import limits
+from mustered.model.errors import Forbidden, NotFound, Refused
+from mustered.model.members import Member
+from mustered.model.names import one_line
+from mustered.rules.permissions import Permission, allows, require
+from mustered.store import credentials
+from mustered.store.credentials import Kind
+from mustered.store.database import get_meta
+from mustered.store.session import Session
+
+Whose = Annotated[str | None, Doc("Yourself, unless given.")]
+SERVER_URL = "server_url"
+"""The state's note of where this workspace was last served."""
+
+
+@dataclass(frozen=True)
+class NewKey:
+    key: str
+    id: str
+    handle: str
+
+
+@dataclass(frozen=True)
+class KeyShape:
+    id: str
+    handle: str
+    name: str
+    created: str
+
+
+@dataclass(frozen=True)
+class SignInLink:
+    url: str
+    handle: str
+
+
+@action(Permission.PERSON, "POST /keys 201")
+def create_key(session: Session, handle: Whose = None, name: Annotated[str, Doc("What it is for.")] = "") -> NewKey:
+    """Make an API key that acts as you, or as an agent. It is shown this once."""
+    member = _holder(session, handle)
+    label = one_line(name)[: limits.WORD_CHARS]
+    secret, key_id = credentials.issue(session.state, Kind.KEY, member, session.now, label)
+    return NewKey(secret, key_id, member.handle)
+
+
+@action(Permission.PERSON, "GET /keys")
+def list_keys(session: Session) -> Page[KeyShape]:
+    """List your keys. Admins see everyone's."""
+    me, handles = session.actor, {member.id: member.handle for member in session.view.members.values()}
+    keys = [
+        KeyShape(key.id, handles[key.member_id], key.name, key.created)
+        for key in credentials.keys(session.state)
+        if key.member_id in handles and (key.member_id == me.id or allows(me, Permission.ADMIN))
+    ]
+    return shapes.page(session.view, keys)
+
+
+@action(Permission.PERSON, "DELETE /keys/{id}")
+def revoke_key(session: Session, id: str) -> Done:
+    """Revoke a key."""
+    if id not in (key.id for key in list_keys(session).items):
+        raise NotFound(f"you have no key “{id}”", hint="mustered key list")
+    credentials.revoke(session.state, id)
+    return Done(f"Revoked {id}")
+
+
+@action(Permission.PERSON, "POST /signin-links 201")
+def create_signin_link(session: Session, handle: Whose = None) -> SignInLink:
+    """Make a link that signs a browser in. It works once, within 24 hours."""
+    member, url = _holder(session, handle), get_meta(session.state, SERVER_URL)
+    if member.is_agent:
+        raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
+    if url is None:
+        raise Refused("this workspace has not been served yet", hint="`mustered serve` prints a link")
+    secret, _ = credentials.issue(session.state, Kind.LINK, member, session.now)
+    return SignInLink(f"{url}/signin/{secret}", member.handle)
+
+
+def _holder(session: Session, handle: str | None) -> Member:
+    member = session.actor if handle in (None, "me") else session.view.member(handle or "")
+    if member != session.actor:
+        require(session.actor, Permission.ADMIN, "make keys for others")
+        if not (member.is_agent or session.caller.is_local):
+            raise Forbidden(
+                "a key or link for another person would let you act as them",
+                hint="they make their own, or get one from the CLI on the server's machine",
+            )
+    return member

@@ -1,0 +1,109 @@
+"""Reading items. This module stays light: the CLI loads it for `list` and `show`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, ItemShape, Limit, Page
+from mustered.model.items import State
+from mustered.model.problems import Problem
+from mustered.rules.permissions import Permission
+from mustered.store import listing, notices
+from mustered.store.listing import Condition, Order
+from mustered.store.notices import NoticeKind
+from mustered.store.session import Session
+
+
+@dataclass(frozen=True)
+class NoticeShape:
+    id: int
+    kind: NoticeKind
+    text: str
+    ref: str | None
+    created: str
+
+
+@dataclass(frozen=True)
+class Inbox(Page[ItemShape]):
+    notices: Sequence[NoticeShape]
+
+
+@action(Permission.READ, "GET /items", tool=True)
+def list_items(
+    session: Session,
+    board: str | None = None,
+    status: str | None = None,
+    assignee: Annotated[str | None, Doc("A handle, me, agents, people or unassigned.")] = None,
+    label: Sequence[str] = (),
+    parent: Annotated[str | None, Doc("Only the tasks of this issue.", tool=False)] = None,
+    ready: Annotated[bool, Doc("Only what can be started now.")] = False,
+    all: Annotated[bool, Doc("Done items too.")] = False,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Page[ItemShape]:
+    """List open items, each issue followed by its tasks in dependency order."""
+    view, offset = session.view, shapes.offset_of(cursor, limit)
+    where = listing.in_column(view, status, board) if status else Condition() if all else listing.OPEN
+    if board:
+        where &= listing.equal("board", view.board(board).key)
+    if assignee:
+        where &= listing.assigned_to(view, assignee, session.actor if assignee == "me" else None)
+    if parent:
+        where &= listing.under(view.item(parent))
+    if ready:
+        where &= listing.equal("state", State.READY)
+    for name in label:
+        where &= listing.labelled(name)
+    items = [shapes.summary(view, item) for item in listing.page(view, where, Order.PLAN, limit, offset)]
+    return shapes.page(view, items, listing.count(view, where), offset)
+
+
+@action(Permission.READ, "GET /items/{ref}", tool=True)
+def get_item(
+    session: Session, ref: str, comments: Annotated[int, Doc("How many of the latest comments; 0 for all.")] = PAGE
+) -> ItemDetail:
+    """Get an item with its description, comments, links and plan."""
+    shapes.offset_of(None, comments)
+    return shapes.detail(session.view, session.view.item(ref), comments)
+
+
+@action(Permission.READ, "GET /items/{ref}/comments")
+def list_comments(session: Session, ref: str, limit: Limit = PAGE, cursor: Cursor = None) -> Page[CommentShape]:
+    """List an item's comments, oldest first."""
+    comments = session.view.comments(session.view.item(ref).id)
+    return shapes.sliced(session.view, [shapes.comment_shape(comment) for comment in comments], limit, cursor)
+
+
+@action(Permission.WORK, "GET /inbox", tool=True)
+def get_inbox(
+    session: Session,
+    assignee: Annotated[str, Doc("Whose work: me, a handle, agents, people or unassigned.", tool=False)] = "me",
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Inbox:
+    """Your open items on every board, questions and urgent ones first, and your unread notices."""
+    view, offset = session.view, shapes.offset_of(cursor, limit)
+    where = listing.OPEN & listing.assigned_to(view, assignee, session.actor)
+    items = [shapes.summary(view, item) for item in listing.page(view, where, Order.INBOX, limit, offset)]
+    unread = [
+        NoticeShape(n.id, n.kind, n.text, next((i.ref for i in view.matching(n.item_id or "")), None), n.created)
+        for n in notices.unread(session.state, session.actor)
+    ]
+    return Inbox(**vars(shapes.page(view, items, listing.count(view, where), offset)), notices=unread)
+
+
+@action(Permission.WORK, "POST /inbox/read")
+def read_notices(
+    session: Session, up_to: Annotated[int | None, Doc("The id of the newest notice you saw.")] = None
+) -> Done:
+    """Mark your notices as read."""
+    notices.mark_read(session.state, session.actor, up_to)
+    return Done("Marked as read")
+
+
+@action(Permission.READ, "GET /problems")
+def list_problems(session: Session, limit: Limit = 0, cursor: Cursor = None) -> Page[Problem]:
+    """List everything that is wrong in the workspace's files, each with its line and its fix."""
+    return shapes.sliced(session.view, session.view.problems(), limit, cursor)

@@ -1,0 +1,197 @@
+"""Mending what hand edits and merges leave behind. No repair depends on a file that cannot be read."""
+
+import posixpath
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from mustered.actions import adoption, comments, deletion, shapes
+from mustered.actions.registry import action
+from mustered.actions.shapes import Page
+from mustered.files import layouts, paths
+from mustered.files.errors import Unreadable
+from mustered.files.paths import Kind
+from mustered.model.boards import Board, Column
+from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.members import SYSTEM, Member
+from mustered.model.names import link_id, link_ref, link_target
+from mustered.model.problems import Fault, Problem
+from mustered.rules.permissions import Permission
+from mustered.store import trail
+from mustered.store.differences import Differences
+from mustered.store.remotes import upstream_commit
+from mustered.store.trail import Trace
+from mustered.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Repaired(Page[Problem]):
+    fixed: Sequence[str]
+
+
+@action(Permission.PERSON, "POST /repair")
+def repair(tx: Transaction) -> Repaired:
+    """Adopt new files, mend what merges and hand edits left, and route. Returns the problems that remain."""
+    tx.act_as_system()
+    tx.settle_all = True
+    mend(tx)
+    tx.settle()
+    fixed = [f"{line.topic}: {line.text}" for line in tx.lines]
+    return Repaired(**vars(shapes.page(tx.view, tx.view.problems())), fixed=fixed)
+
+
+def mend(tx: Transaction) -> None:
+    trail.follow(tx.view, tx.objects)
+    adoption.adopt_members(tx)
+    for trace in trail.vanished_members(tx.view):
+        _bury_member(tx, trace)
+    for trace in trail.vanished_items(tx.view):
+        if not _undo_rename(tx, trace):
+            _bury_item(tx, trace)
+    _revive(tx)
+    _separate_twins(tx)
+    adopted = adoption.adopt_items(tx)
+    adoption.adopt_comments(tx)
+    adoption.spell_out_links(tx, adopted)
+    _renumber_rivals(tx)
+    _rehome_statuses(tx)
+
+
+def _troubled(tx: Transaction, code: Fault) -> list[Item]:
+    found = (tx.view.item_at(problem.path) for problem in tx.view.problems(code=code))
+    return list({item.path: item for item in found if item}.values())
+
+
+def _bury_member(tx: Transaction, trace: Trace) -> None:
+    was: Member | None = Differences(tx.objects).content(trace.commit, trace.path)
+    successor = next((m for m in tx.view.members.values() if was and m.id == was.id), None)
+    tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
+    tx.say(trace.key, f"is now {successor.handle}" if successor else "record the removal")
+    for item in tx.view.items("open AND ?1 IN (assignee, handed_off_by)", trace.key) if successor else ():
+        if successor and tx.can_edit(item.path):
+            tx.edit(
+                item.path, {k: successor.handle for k in ("assignee", "handed_off_by") if getattr(item, k) == trace.key}
+            )
+
+
+def _undo_rename(tx: Transaction, trace: Trace) -> bool:
+    """A file renamed by hand loses the id in its name. Its creation time and author, or its reference, find it."""
+    old = Differences(tx.objects).content(trace.commit, trace.path)
+    for file in tx.view.files(Kind.LOOSE_ITEM):
+        if tx.objects.blob(trace.commit, file.path) or not old:
+            continue
+        same = link_ref(posixpath.basename(file.path)) == old.item.ref
+        with suppress(Unreadable):
+            doc = layouts.parse(Kind.ITEM, tx.read(file.path) or b"")
+            born_alike = old.item.created and (doc.text("created"), doc.text("created_by")) == (
+                old.item.created,
+                old.item.created_by,
+            )
+            resembles = doc.text("title") == old.item.title or (doc.body and doc.body == old.item.description)
+            same = bool(same or (born_alike and resembles))
+        if same:
+            if tx.can_edit(file.path):
+                tx.rename(file.path, f"boards/{file.board}/{trace.path.split('/', 2)[2]}")
+                tx.say(old.item.ref, f"take back its name from {file.path}")
+            return True
+    return False
+
+
+def _bury_item(tx: Transaction, trace: Trace) -> None:
+    """Finish a deletion made by hand. Its tasks were not deleted, so they stay, as issues."""
+    belonged = [path for path in deletion.belongings(tx, trace.key) if tx.objects.blob(trace.commit, path)]
+    if tx.avoid.intersection(belonged):
+        return
+    tx.write(dict.fromkeys(belonged))
+    tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
+    tx.say(link_ref(posixpath.basename(trace.path)), "record the deletion")
+    for item in tx.view.items("row IN (SELECT row FROM links WHERE target = ?)", trace.key):
+        for kind in LinkKind if tx.can_edit(item.path) else ():
+            kept = [link for link in item.links(kind) if link_id(link) != trace.key]
+            if len(kept) < len(item.links(kind)):
+                promoted = {"type": ItemType.ISSUE} if kind is LinkKind.PARENT and item.type is ItemType.TASK else {}
+                tx.edit(item.path, {kind.value: kept if kind.is_list else None, **promoted})
+
+
+def _revive(tx: Transaction) -> None:
+    """Work beats a deletion that did not know of it: an edit, a comment or a new task brings the item back."""
+    wanted = {trace.key for trace in trail.edited_tombstones(tx.view)}
+    orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
+    wanted |= {place.key for path in orphans if (place := paths.classify(path))}
+    wanted |= {file.key for file in tx.view.files(Kind.LOOSE_COMMENT) if "-" not in file.key}
+    wanted |= {link_id(item.parent) or "" for item in _troubled(tx, Fault.BAD_LINK) if item.parent and not item.broken}
+    queue = sorted(wanted)
+    while queue:
+        for tombstone in tx.view.tombstones(item_id := queue.pop())[:1]:
+            if tx.view.matching(item_id) or tombstone.path in tx.avoid:
+                continue
+            item = tx.view.item_at(deletion.restore(tx, tombstone))
+            if item:
+                note = "Restored: this was deleted on one branch while someone worked on it on another."
+                comments.add_comment(tx, item, SYSTEM.handle, note)
+                tx.say(item.ref, "restore, since it was worked on meanwhile")
+                queue += [link_target(item.parent)] if item.parent else []
+
+
+def _separate_twins(tx: Transaction) -> None:
+    """Two files with one id: the newer is a copy, and becomes an item of its own."""
+    for item_id in dict.fromkeys(item.id for item in _troubled(tx, Fault.DUPLICATE_ID)):
+        original, *copies = sorted(tx.view.matching(item_id), key=lambda item: adoption.seniority(tx, item.path))
+        for copy in copies:
+            if tx.can_edit(copy.path) and copy.board in tx.view.boards and not original.broken:
+                adoption.adopt_item(tx, copy.path, copy.board, copied=True)
+
+
+def _renumber_rivals(tx: Transaction) -> None:
+    for item in _troubled(tx, Fault.WRONG_BOARD):
+        if tx.can_edit(item.path) and item.board in tx.view.boards:
+            _renumber(tx, item, f"it was moved to the board {item.board}")
+    upstream = upstream_commit(tx.workspace) if tx.view.problems(code=Fault.DUPLICATE_NUMBER, limit=1) else None
+
+    def claim(item: Item) -> tuple[bool, int, str, str]:
+        is_upstream = upstream is not None and tx.objects.blob(upstream, item.path) is not None
+        return not is_upstream, adoption.seniority(tx, item.path)[0], item.created or "", item.id
+
+    for ref in dict.fromkeys(item.ref for item in _troubled(tx, Fault.DUPLICATE_NUMBER)):
+        keeper, *others = sorted(tx.view.matching(ref), key=claim)
+        for item in others:
+            if tx.can_edit(item.path) and item.board in tx.view.boards:
+                moved = _renumber(tx, item, f"“{keeper.title}” took the same number on another branch")
+                note = f"“{item.title}” also had the number {ref} on another branch. It is now {moved.ref}."
+                comments.add_comment(tx, keeper, SYSTEM.handle, note)
+
+
+def _renumber(tx: Transaction, item: Item, because: str) -> Item:
+    name = replace(item.name, key=item.board, number=tx.numbers.take(item.board))
+    data = tx.revised(tx.document(item.path), {"formerly": [*item.formerly, item.ref]})
+    tx.write({item.path: None, paths.item(name): data})
+    moved = tx.item_at(paths.item(name))
+    comments.add_comment(tx, moved, SYSTEM.handle, f"This was {item.ref}, and is now {name.ref}: {because}.")
+    tx.say(name.ref, f"renumber from {item.ref}")
+    return moved
+
+
+def _rehome_statuses(tx: Transaction) -> None:
+    """A status that once was a column is moved. One that never was is a typo, and stays a problem."""
+    for item in _troubled(tx, Fault.UNKNOWN_STATUS):
+        board = tx.view.boards.get(item.board)
+        if board and not board.broken and tx.can_edit(item.path) and (column := _successor(tx, board, item.status)):
+            tx.edit(item.path, {"status": column.id, "rank": None})
+            tx.say(item.ref, f"move to {column.name}, since the column “{item.status}” is gone")
+
+
+def _successor(tx: Transaction, board: Board, status: str) -> Column | None:
+    """Done stays done. Anything else falls back to the nearest earlier column that is still there."""
+    differences, path = Differences(tx.objects), paths.board(board.key)
+    for commit, _ in tx.objects.versions(tx.base, path):
+        earlier: Board | None = differences.content(commit, path)
+        if earlier and (gone := earlier.find(status)):
+            if gone == earlier.done:
+                return board.done
+            at = earlier.columns.index(gone)
+            renamed = len(earlier.columns) == len(board.columns) and not earlier.find(board.columns[at].id)
+            survivors = [
+                column for old in earlier.columns[:at] if (column := board.find(old.id)) and column != board.done
+            ]
+            return board.columns[at] if renamed else survivors[-1] if survivors else board.start
+    return None

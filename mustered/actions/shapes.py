@@ -1,0 +1,186 @@
+"""What actions return. These are the JSON shapes of the CLI, REST and MCP."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Generic, TypeVar
+
+from mustered.actions.registry import Doc
+from mustered.model.errors import Invalid
+from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
+from mustered.model.names import link_ref, link_target
+from mustered.model.problems import Problem
+from mustered.rules.plan import in_dependency_order
+from mustered.rules.readiness import state
+from mustered.rules.routing import missing_skill
+from mustered.rules.view import children, open_blockers, tasks_of
+from mustered.store.snapshot import Snapshot
+
+T = TypeVar("T")
+Limit = Annotated[int, Doc("How many to return; 0 for all.")]
+Cursor = Annotated[str | None, Doc("The `next` of the previous page.")]
+BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is one board.")]
+
+PAGE = 50
+_PROBLEMS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    total: int
+    next: str | None
+    problems: Sequence[Problem]
+
+
+@dataclass(frozen=True)
+class CommentShape:
+    id: str
+    author: str
+    created: str
+    body: str
+
+
+@dataclass(frozen=True)
+class ItemShape:
+    ref: str
+    name: str
+    path: str
+    board: str
+    title: str
+    type: ItemType
+    status: str
+    state: State
+    assignee: str | None
+    handed_off_by: str | None
+    hold: str | None
+    skill: str | None
+    needs: str | None
+    priority: Priority | None
+    due: str | None
+    labels: Sequence[str]
+    parent: str | None
+    blocked_by: Sequence[str]
+    waiting_on: Sequence[str]
+    created_by: str | None
+    created: str | None
+    comment_count: int
+    task_count: int
+    tasks_done: int
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    ref: str
+    title: str
+    type: ItemType
+    status: str
+    state: State
+    assignee: str | None
+    skill: str | None
+    needs: str | None
+    waiting_on: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ItemDetail(ItemShape):
+    description: str
+    comments: Sequence[CommentShape]
+    plan: Sequence[PlanStep]
+    blocks: Sequence[str]
+    related: Sequence[str]
+    duplicate_of: str | None
+    duplicates: Sequence[str]
+    formerly: Sequence[str]
+    version: str
+    problems: Sequence[Problem]
+
+
+@dataclass(frozen=True)
+class Done:
+    message: str
+
+
+def offset_of(cursor: str | None, limit: int) -> int:
+    if not 0 <= limit < 2**31:
+        raise Invalid(f"{limit} is not a limit", hint="give a positive number, or 0 for all")
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise Invalid(f"“{cursor}” is not a cursor", hint="pass the `next` of the previous page")
+    return int(cursor or 0)
+
+
+def page(view: Snapshot, items: Sequence[T], total: int | None = None, offset: int = 0) -> Page[T]:
+    """Every list carries the workspace's problems, so that no door can hide a file."""
+    total, end = len(items) if total is None else total, offset + len(items)
+    return Page(items, total, str(end) if items and end < total else None, view.problems(limit=_PROBLEMS_SHOWN))
+
+
+def sliced(view: Snapshot, everything: Sequence[T], limit: int, cursor: str | None) -> Page[T]:
+    offset = offset_of(cursor, limit)
+    return page(view, everything[offset : offset + limit if limit else None], len(everything), offset)
+
+
+def summary(view: Snapshot, item: Item) -> ItemShape:
+    tasks = tasks_of(view, item)
+    return ItemShape(
+        ref=item.ref,
+        name=str(item.name),
+        path=item.path,
+        board=item.board,
+        title=item.title,
+        type=item.type,
+        status=item.status,
+        state=state(view, item),
+        assignee=item.assignee,
+        handed_off_by=item.handed_off_by,
+        hold=item.hold,
+        skill=item.skill,
+        needs=missing_skill(view, item),
+        priority=item.priority,
+        due=item.due,
+        labels=item.labels,
+        parent=next(iter(_references(view, item, LinkKind.PARENT)), None),
+        blocked_by=_references(view, item, LinkKind.BLOCKED_BY),
+        waiting_on=[blocker.ref for blocker in open_blockers(view, item)] if item.is_open else [],
+        created_by=item.created_by,
+        created=item.created,
+        comment_count=view.comment_count(item.id),
+        task_count=len(tasks),
+        tasks_done=sum(not task.is_open for task in tasks),
+    )
+
+
+def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
+    """With the latest `comments` comments, or all for 0."""
+
+    def linking(kind: LinkKind) -> list[str]:
+        return [other.ref for other in view.linking(item, kind)]
+
+    steps = (vars(summary(view, task)) for task in in_dependency_order(view, children(view, item)))
+    return ItemDetail(
+        **vars(summary(view, item)),
+        description=item.description,
+        comments=[comment_shape(comment) for comment in view.comments(item.id)[-comments:]],
+        plan=[PlanStep(**{key: step[key] for key in PlanStep.__dataclass_fields__}) for step in steps],
+        blocks=linking(LinkKind.BLOCKED_BY),
+        related=list(dict.fromkeys(_references(view, item, LinkKind.RELATED) + linking(LinkKind.RELATED))),
+        duplicate_of=next(iter(_references(view, item, LinkKind.DUPLICATE_OF)), None),
+        duplicates=linking(LinkKind.DUPLICATE_OF),
+        formerly=item.formerly,
+        version=item.version,
+        problems=view.problems(path=item.path),
+    )
+
+
+def comment_shape(comment: Comment) -> CommentShape:
+    return CommentShape(comment.id, comment.author, comment.created, comment.body)
+
+
+def _references(view: Snapshot, item: Item, kind: LinkKind) -> list[str]:
+    """Each link by the reference that its item has now."""
+    found = []
+    for link in item.links(kind):
+        if other := view.resolve(link):
+            found.append(other.ref)
+        elif not view.was_deleted(link_target(link)):
+            found.append(link_ref(link))
+    return list(dict.fromkeys(found))

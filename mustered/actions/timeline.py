@@ -1,0 +1,109 @@
+"""The timeline."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import PAGE, Cursor, Limit, Page
+from mustered.model.changes import Entry, Topic, Verb
+from mustered.model.errors import NotFound
+from mustered.model.members import SYSTEM
+from mustered.model.names import as_handle, link_target
+from mustered.rules.describe import shorten
+from mustered.rules.permissions import Permission
+from mustered.rules.view import children
+from mustered.store import timeline
+from mustered.store.listing import Condition, equal
+from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
+
+_VALUE_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Event:
+    commit: str
+    time: str
+    actor: str
+    by_agent: bool
+    topic: Topic
+    verb: Verb
+    subject: str
+    title: str | None
+    field: str | None
+    old: str | None
+    new: str | None
+    text: str
+    run: str | None
+    merged_by: str | None
+
+
+@action(Permission.READ, "GET /timeline", tool=True)
+def project_timeline(
+    session: Session,
+    ref: Annotated[str | None, Doc("Only this item and its tasks.")] = None,
+    board: str | None = None,
+    by: Annotated[str | None, Doc("people, agents or a handle.")] = None,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Page[Event]:
+    """Who changed what, from what to what, newest first."""
+    view, offset = session.view, shapes.offset_of(cursor, limit)
+    where = _of_item(view, ref) if ref else Condition()
+    if board:
+        where &= equal("board", view.board(board).key)
+    if by:
+        where &= _by(session, as_handle(by))
+    with timeline.current(session) as history:
+        events = [event(entry) for entry in history.page(where, limit, offset)]
+        return shapes.page(view, events, history.count(where), offset)
+
+
+def event(entry: Entry, index: int = 0) -> Event:
+    change = entry.changes[index]
+    return Event(
+        commit=entry.commit,
+        time=entry.time,
+        actor=entry.actor.name,
+        by_agent=entry.actor.is_agent,
+        topic=change.topic,
+        verb=change.verb,
+        subject=change.subject,
+        title=change.title,
+        field=change.field,
+        old=_cut(change.old),
+        new=_cut(change.new),
+        text=change.text,
+        run=entry.run,
+        merged_by=entry.merged_by,
+    )
+
+
+def _cut(value: str | None) -> str | None:
+    return shorten(value, _VALUE_CHARS) if value and len(value) > _VALUE_CHARS else value
+
+
+def _of_item(view: Snapshot, ref: str) -> Condition:
+    try:
+        item = view.item(ref)
+    except NotFound:
+        deleted = [file.key for file in view.tombstones(link_target(ref))]
+        if not deleted:
+            raise
+        return timeline.of_items(deleted, tasks_of=tuple(deleted))
+    return timeline.of_items([item.id, *(child.id for child in children(view, item))], tasks_of=(item.id,))
+
+
+def _by(session: Session, who: str) -> Condition:
+    view = session.view
+    if who == "agents":
+        return Condition("is_agent")
+    if who == "people":
+        return Condition("NOT is_agent AND actor != ?", (SYSTEM.handle,))
+    if who == SYSTEM.handle or who in view.departed:
+        return equal("actor", who)
+    member = session.actor if who == "me" else view.member(who)
+    emails = json.dumps([email.lower() for email in member.emails])
+    return equal("actor", member.handle) | Condition("lower(email) IN (SELECT value FROM json_each(?))", (emails,))
