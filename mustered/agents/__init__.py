@@ -1,0 +1,1 @@
+"""The run queue and what an agent is told."""

@@ -1,0 +1,97 @@
+"""One pass of the daemon: adopt, repair, settle, and turn new commits into wake-ups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mustered.actions.repair import mend
+from mustered.agents import leadership, queue
+from mustered.agents.leadership import CURSOR
+from mustered.daemon import news, waking
+from mustered.files import paths
+from mustered.model.changes import Topic
+from mustered.model.errors import UncommittedEdit
+from mustered.store import credentials, runs
+from mustered.store.database import atomic, get_meta, set_meta
+from mustered.store.disk import locked
+from mustered.store.history import History
+from mustered.store.session import DAEMON
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+
+_DEFERRED = "deferred"
+
+
+@dataclass(frozen=True)
+class Report:
+    head: str
+    did: Sequence[str]
+    deferred: Sequence[str]
+    """Files that need the daemon, and that a person is still editing."""
+    waiting_runs: int
+
+
+def tick(workspace: Workspace, *, take_over: bool = False) -> Report:
+    """Raises NotLeader where another installation leads."""
+    avoid: set[str] = set()
+    with locked(workspace.private / "daemon.lock"):
+        while True:
+            try:
+                return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over))
+            except UncommittedEdit as error:
+                if error.path in avoid:
+                    raise
+                avoid.add(error.path)
+
+
+def _pass(tx: Transaction, avoid: set[str], take_over: bool) -> Report:
+    tx.avoid = avoid
+    did = _lead(tx, take_over)
+    history, cursor = History(tx.objects), get_meta(tx.state, CURSOR)
+    cursor = cursor if cursor and tx.objects.has(cursor) else None
+    fresh = news.since(history, tx.state, cursor, tx.base) if cursor else news.News()
+
+    tx.causes = news.causes(fresh.entries)
+    topics = {change.topic for entry in fresh.entries for change in entry.changes}
+    tx.settle_all = bool(not cursor or topics & {Topic.MEMBER, Topic.BOARD} or get_meta(tx.state, _DEFERRED))
+    mend(tx)
+    tx.settle()
+    did += [f"{line.topic}: {line.text}" for line in tx.lines]
+    before = tx.base
+    tx.commit()
+    if cursor and tx.base != before:
+        own = news.since(history, tx.state, before, tx.base)
+        fresh = news.News(fresh.entries + own.entries, fresh.marks | own.marks)
+
+    with atomic(tx.state):
+        queue.expire(tx)
+        if cursor:
+            waking.wake(tx, fresh.entries)
+        else:
+            waking.wake_standing_work(tx)
+        if cursor != tx.base:
+            waking.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})
+            credentials.revoke_all_but(tx.state, tx.view.members.values())
+            queue.drop_unwanted(tx)
+            news.remember(tx.state, fresh)
+            set_meta(tx.state, CURSOR, tx.base)
+        set_meta(tx.state, _DEFERRED, "\n".join(avoid))
+    if cursor != tx.base:
+        # The ref keeps the cursor's commit from being pruned after a force-push.
+        tx.objects.repo.references.create("refs/mustered/cursor", tx.base, force=True)
+    return Report(tx.base, did, sorted(avoid), runs.count(tx.state, *queue.WAITING))
+
+
+def _lead(tx: Transaction, take_over: bool) -> list[str]:
+    """The first installation to run takes the lead, in a commit of its own."""
+    name = leadership.installation(tx)
+    if tx.view.settings.leader == name:
+        return []
+    if not take_over:
+        if leadership.other_leader(tx):
+            # If the lead ever comes back, what happened meanwhile was the other's to wake.
+            tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
+        leadership.require_lead(tx)
+    tx.edit(paths.SETTINGS, {"leader": name})
+    tx.say("Mustered", f"run the daemon on {name}")
+    tx.commit()
+    return [f"Mustered: run the daemon on {name}"]

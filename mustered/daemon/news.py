@@ -1,0 +1,79 @@
+"""Which changes are new since the daemon's cursor. Each counts once, however history was rearranged."""
+
+import hashlib
+import sqlite3
+from dataclasses import dataclass, field, replace
+
+from mustered.model.changes import Actor, Entry
+from mustered.model.members import SYSTEM
+from mustered.rules.settle import Cause
+from mustered.store import messages
+from mustered.store.history import History, change_key
+
+
+@dataclass
+class News:
+    entries: list[Entry] = field(default_factory=list)
+    marks: set[str] = field(default_factory=set)
+    """What to remember as seen: action ids, and fingerprints of hand-made commits."""
+
+
+def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -> News:
+    objects, news = history.objects, News()
+    rewritten = not objects.is_ancestor(cursor, head)
+    authors: dict[object, Entry] = {}
+    for commit in objects.commits(head, cursor):
+        entries = history.entries(str(commit.id))
+        authors |= {change_key(change): entry for entry in entries for change in entry.changes}
+        marks = messages.action_ids(commit.message) or [_fingerprint(entries)]
+        is_new = any(mark not in news.marks and not _seen(state, mark) for mark in marks)
+        news.marks.update(marks)
+        if is_new and (not rewritten or messages.own_action(commit.message)):
+            news.entries += entries
+    if rewritten:
+        news.entries += _net_change(history, cursor, head, news.entries, authors)
+    return news
+
+
+def _net_change(
+    history: History, cursor: str, head: str, told: list[Entry], authors: dict[object, Entry]
+) -> list[Entry]:
+    """After an amend, squash or reset, only what differs from the board as last seen is news."""
+    covered = {change_key(change) for entry in told for change in entry.changes}
+    nobody = Entry(head, "", Actor(SYSTEM.handle), ())
+    net = history.differences.changes(history.differences.pairs(cursor, head))
+    return [
+        replace(authors.get(key, nobody), commit=head, changes=(change,))
+        for change in net
+        if (key := change_key(change)) not in covered
+    ]
+
+
+def causes(entries: list[Entry]) -> dict[str, Cause]:
+    """For each changed item, the latest commit that moved or assigned it."""
+    found: dict[str, Cause] = {}
+    for entry in entries:
+        in_entry: dict[str, Cause] = {}
+        for change in entry.changes:
+            if change.item_id:
+                found.setdefault(change.item_id, Cause(entry.actor.name))
+                cause = in_entry.get(change.item_id, Cause(entry.actor.name))
+                if change.field == "status":
+                    in_entry[change.item_id] = replace(cause, moved=True)
+                elif change.field == "assignee":
+                    in_entry[change.item_id] = replace(cause, assigned=True, previous_assignee=change.old)
+        found |= in_entry
+    return found
+
+
+def remember(state: sqlite3.Connection, news: News) -> None:
+    state.executemany("INSERT OR IGNORE INTO seen_actions VALUES (?)", [(mark,) for mark in news.marks])
+
+
+def _seen(state: sqlite3.Connection, mark: str) -> bool:
+    return state.execute("SELECT 1 FROM seen_actions WHERE id = ?", (mark,)).fetchone() is not None
+
+
+def _fingerprint(entries: list[Entry]) -> str:
+    """A rebase or cherry-pick keeps a commit's author, date and effect."""
+    return hashlib.sha256(repr([(e.time, e.actor, e.changes) for e in entries]).encode()).hexdigest()[:32]

@@ -1,0 +1,87 @@
+"""Turning news into runs for agents and notices for people."""
+
+from itertools import groupby
+
+from mustered.agents import queue
+from mustered.model.changes import Entry, Verb
+from mustered.model.members import Member, Role
+from mustered.model.names import mentions
+from mustered.model.problems import REPAIR_HINT
+from mustered.model.runs import RunStatus
+from mustered.rules.wakeups import ends_run, standing_work, wakeups
+from mustered.store import notices, runs
+from mustered.store.history import History
+from mustered.store.notices import NoticeKind
+from mustered.store.session import Session
+
+MOST_ITEMS_A_COMMIT = 25
+
+
+def wake(session: Session, entries: list[Entry]) -> None:
+    for commit, group in groupby(entries, key=lambda entry: entry.commit):
+        of_commit = list(group)
+        for entry in of_commit:
+            _end_finished_run(session, entry)
+            _tell_mentioned(session, entry)
+        found = [
+            (e.actor, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)
+        ]
+        created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
+        existing = {wakeup.item.id for _, wakeup in found} - created
+        held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
+        for actor, wakeup in found:
+            queue.enqueue(session, wakeup, actor, held=wakeup.item.id in held)
+        if held:
+            text = (
+                f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you. "
+                "Start them with: mustered run start --held"
+            )
+            for person in _people_for(session, of_commit[0].actor.name):
+                notices.tell(session.state, person, NoticeKind.ALERT, text, session.now, once=commit)
+
+
+def wake_standing_work(session: Session) -> None:
+    """A new leader has seen no changes, so it queues each item that is ready for an agent, once."""
+    for item in session.view.items("open AND assignee IS NOT NULL"):
+        wakeup = standing_work(session.view, item)
+        if wakeup and not runs.find(session.state, RunStatus.RUNNING, item_id=item.id):
+            queue.enqueue(session, wakeup, None)
+
+
+def tell_problems(session: Session, history: History, changed: set[str]) -> None:
+    """Whoever committed a file hears what is wrong with it."""
+    for problem in session.view.problems():
+        if problem.path in changed and problem.fix != REPAIR_HINT:
+            commit, blob = next(history.objects.versions(session.view.head, problem.path))
+            for person in _people_for(session, history.author(commit).name, agents_too=True):
+                once = f"{problem.path} {blob.id} {problem.message}"
+                notices.tell(session.state, person, NoticeKind.PROBLEM, str(problem), session.now, once=once)
+
+
+def _people_for(session: Session, handle: str, *, agents_too: bool = False) -> list[Member]:
+    """That member if a person, else the owners."""
+    member = session.view.members.get(handle)
+    if member and not member.is_agent:
+        return [member]
+    owners = [other for other in session.view.members.values() if other.role is Role.OWNER]
+    return [member, *owners] if member and agents_too else owners
+
+
+def _end_finished_run(session: Session, entry: Entry) -> None:
+    agent = session.view.members.get(entry.actor.name) if entry.actor.is_agent else None
+    run = runs.running(session.state, agent.id) if agent else None
+    moved = run and any(change.item_id == run.item_id and ends_run(session.view, change) for change in entry.changes)
+    if run and moved and entry.run in (None, run.id):
+        queue.end(session, run, RunStatus.COMPLETED)
+
+
+def _tell_mentioned(session: Session, entry: Entry) -> None:
+    for n, change in enumerate(entry.changes):
+        if change.verb is Verb.COMMENTED:
+            for handle in mentions(change.new or "") - {entry.actor.name}:
+                person = session.view.members.get(handle)
+                if person and not person.is_agent:
+                    text, once = f"{entry.actor.name} {change.text}", f"{entry.commit} {change.item_id} {n}"
+                    notices.tell(
+                        session.state, person, NoticeKind.MENTION, text, session.now, once=once, item_id=change.item_id
+                    )

@@ -1,0 +1,81 @@
+"""The daemon's loop. It notices a commit by reading one small file, so watching costs nothing and locks nothing."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from mustered.agents.leadership import NotLeader
+from mustered.daemon.follow import tick
+from mustered.model.errors import MusteredError
+from mustered.store import git, state
+from mustered.store.workspace import Workspace
+
+log = logging.getLogger("mustered")
+
+_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 2.0
+_IDLE_PASS_SECONDS = 60.0
+_PASSES_BETWEEN_PACKING = 200
+
+
+class Watcher:
+    def __init__(self, workspace: Workspace, on_change: Callable[[], None]) -> None:
+        self.workspace = workspace
+        self.trouble: MusteredError | None = None
+        """Why the last pass failed, or did not run here."""
+        self._on_change = on_change
+        self._followed: str | None = None
+        self._next_pass = 0.0
+        self._passes = 0
+        self._turn = threading.Lock()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="daemon", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def catch_up(self) -> None:
+        """Make a pass if one is due. A caller that needs the queue to be current does this first."""
+        with self._turn:
+            try:
+                head = self.workspace.head()
+                if head == self._followed and time.monotonic() < self._next_pass:
+                    return
+                self._followed = head
+                report = tick(self.workspace)
+            except MusteredError as error:
+                if not self.trouble or error.message != self.trouble.message:
+                    log.warning("%s (%s)", error.message, error.hint)
+                self.trouble, again = (error, _IDLE_PASS_SECONDS if isinstance(error, NotLeader) else _RETRY_SECONDS)
+            except Exception as error:
+                # One bad pass must not end the daemon: the cursor has not moved, so nothing is lost.
+                log.exception("the daemon's pass failed")
+                self.trouble, again = MusteredError(f"the daemon's pass failed: {error}"), _IDLE_PASS_SECONDS
+            else:
+                for line in report.did:
+                    log.info("%s", line)
+                self.trouble, self._followed = None, report.head
+                again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
+                self._passes += 1
+            self._next_pass = time.monotonic() + again
+
+    def _watch(self) -> None:
+        with closing(state.connect(self.workspace)) as db:
+            seen = None
+            while not self._stopping.wait(_POLL_SECONDS):
+                self.catch_up()
+                now = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
+                if now != seen:
+                    seen = now
+                    self._on_change()
+                if self._passes >= _PASSES_BETWEEN_PACKING:
+                    self._passes = 0
+                    threading.Thread(
+                        target=git.attempt, args=(self.workspace.git_dir, "gc", "--auto"), daemon=True
+                    ).start()
