@@ -1,0 +1,255 @@
+"""Commands for boards, columns, values, guidelines, playbooks and settings."""
+
+from typing import IO, Any
+
+import click
+
+from mustered.actions import boards, guidance
+from mustered.actions.registry import Json
+from mustered.cli import options, output, texts
+from mustered.cli.invocation import Invocation, command, group
+from mustered.files.paths import ORGANIZATION
+
+_column = click.argument("column", shell_complete=options.COLUMNS)
+_skill = click.option("--skill", shell_complete=options.SKILLS, help="Unassigned items here go to this skill.")
+_handoff = click.option("--handoff", metavar="SKILL", help="Work moved here is handed to this skill for review.")
+_before = click.option("--before", metavar="COLUMN", shell_complete=options.COLUMNS, help="In front of this column.")
+_after = click.option("--after", metavar="COLUMN", shell_complete=options.COLUMNS, help="Behind this column.")
+_scope = click.argument("scope", metavar="[BOARD]", default=ORGANIZATION, shell_complete=options.BOARDS)
+
+
+def _columns(found: Json) -> None:
+    rows = ((c["id"], c["name"], c["count"], c["skill"], c["handoff"], c["exempt"]) for c in found["columns"])
+    output.table(("ID", "NAME", "ITEMS", "SKILL", "HANDOFF", "EXEMPT"), rows)
+
+
+def _boards(found: list[Json]) -> None:
+    rows = (
+        (b["key"], b["name"], sum(c["count"] for c in b["columns"][:-1]), [c["name"] for c in b["columns"]])
+        for b in found
+    )
+    output.table(("KEY", "NAME", "OPEN", "COLUMNS"), rows, stretch="COLUMNS")
+
+
+def _text(found: Json) -> None:
+    output.text(found["text"])
+
+
+def _saved(found: Json) -> None:
+    output.note(f"Saved {found['path']}")
+
+
+@group()
+def board() -> None:
+    """List, add, rename and remove boards."""
+
+
+@board.command("list")
+def list_boards(cli: Invocation) -> None:
+    """List the boards."""
+    cli.show(cli.call(boards.list_boards), lambda page: _boards(page["items"]))
+
+
+@board.command("show")
+@click.argument("key", required=False, shell_complete=options.BOARDS)
+def show_board(cli: Invocation, key: str | None) -> None:
+    """Show a board's columns."""
+    cli.show(cli.call(boards.get_board, board=key), _columns)
+
+
+@board.command("add")
+@click.argument("key")
+@click.option("--name", help="The key, unless given.")
+def add_board(cli: Invocation, key: str, name: str | None) -> None:
+    """Add a board with the standard columns and guidelines."""
+    cli.show(cli.call(boards.create_board, key=key, name=name), lambda made: _boards([made]))
+
+
+@board.command("edit")
+@click.argument("key", shell_complete=options.BOARDS)
+@click.option("--name", help="A new name. The key never changes.")
+@click.option("-b", "--body", metavar="TEXT", help="What the board is for.")
+def edit_board(cli: Invocation, key: str, name: str | None, body: str | None) -> None:
+    """Rename or describe a board."""
+    cli.show(cli.call(boards.update_board, board=key, name=name, description=body), lambda made: _boards([made]))
+
+
+@board.command("remove")
+@click.argument("key", shell_complete=options.BOARDS)
+def remove_board(cli: Invocation, key: str) -> None:
+    """Remove a board that has no items."""
+    cli.show(cli.call(boards.remove_board, board=key), output.message)
+
+
+@group()
+def column() -> None:
+    """Add, rename, reorder and remove a board's columns."""
+
+
+@column.command("list")
+@options.board
+def list_columns(cli: Invocation, board: str | None) -> None:
+    """List the columns."""
+    cli.show(cli.call(boards.get_board, board=board), _columns)
+
+
+@column.command("add")
+@click.argument("name")
+@options.board
+@_skill
+@_handoff
+@_before
+@_after
+def add_column(cli: Invocation, **arguments: Any) -> None:
+    """Add a column, in front of the last one unless placed."""
+    cli.show(cli.call(boards.add_column, **arguments), _columns)
+
+
+@column.command("rename")
+@_column
+@click.argument("name")
+@options.board
+def rename_column(cli: Invocation, **arguments: Any) -> None:
+    """Rename a column. Its items stay in it."""
+    cli.show(cli.call(boards.update_column, **arguments), _columns)
+
+
+@column.command("move")
+@_column
+@options.board
+@_before
+@_after
+def move_column(cli: Invocation, **arguments: Any) -> None:
+    """Reorder a column."""
+    if bool(arguments["before"]) == bool(arguments["after"]):
+        raise click.UsageError("Give either --before or --after.")
+    cli.show(cli.call(boards.update_column, **arguments), _columns)
+
+
+@column.command("edit")
+@_column
+@options.board
+@_skill
+@_handoff
+@click.option("--exempt", metavar="SKILLS", help="Skills whose work agents may close without this hand-off, as a,b.")
+def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
+    """Set a column's default skill or hand-off. `none` clears one."""
+    cli.show(cli.call(boards.update_column, exempt=None if exempt is None else [exempt], **arguments), _columns)
+
+
+@column.command("remove")
+@_column
+@options.board
+@click.option("--move-to", metavar="COLUMN", shell_complete=options.COLUMNS, help="The column that takes its items.")
+def remove_column(cli: Invocation, **arguments: Any) -> None:
+    """Remove a column."""
+    cli.show(cli.call(boards.remove_column, **arguments), _columns)
+
+
+@group()
+def value() -> None:
+    """Read and set project values. They are not for secrets."""
+
+
+@value.command("list")
+@options.board
+def list_values(cli: Invocation, board: str | None) -> None:
+    """List the values."""
+
+    def render(page: Json) -> None:
+        output.table(("KEY", "VALUE"), ((v["key"], v["value"]) for v in page["items"]), stretch="VALUE")
+        output.page_note(page, "No values. Set one with: mustered value set KEY VALUE")
+
+    cli.show(cli.call(guidance.list_values, board=board), render)
+
+
+@value.command("get")
+@click.argument("key")
+@options.board
+def get_value(cli: Invocation, **arguments: Any) -> None:
+    """Print one value."""
+    cli.show(cli.call(guidance.get_value, **arguments), lambda found: output.text(found["value"]))
+
+
+@value.command("set")
+@click.argument("key")
+@click.argument("value")
+@options.board
+def set_value(cli: Invocation, **arguments: Any) -> None:
+    """Set a value."""
+    cli.show(cli.call(guidance.set_value, **arguments), lambda found: output.note(f"Saved {found['key']}"))
+
+
+@value.command("delete")
+@click.argument("key")
+@options.board
+def delete_value(cli: Invocation, **arguments: Any) -> None:
+    """Delete a value."""
+    cli.show(cli.call(guidance.delete_value, **arguments), output.message)
+
+
+@group()
+def guidelines() -> None:
+    """Read and edit the organization's or a board's guidelines."""
+
+
+@guidelines.command("show")
+@_scope
+def show_guidelines(cli: Invocation, scope: str) -> None:
+    """Print a board's guidelines, or the organization's."""
+    cli.show(cli.call(guidance.get_guidelines, scope=scope), _text)
+
+
+@guidelines.command("edit")
+@_scope
+@texts.body_options("guidelines")
+def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Replace a board's guidelines, or the organization's."""
+    with texts.written(
+        body, file, editor, start=lambda: cli.call(guidance.get_guidelines, scope=scope)["text"]
+    ) as text:
+        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text), _saved)
+
+
+@group()
+def skill() -> None:
+    """Read and edit the skills' playbooks."""
+
+
+@skill.command("list")
+def list_playbooks(cli: Invocation) -> None:
+    """List the playbooks."""
+
+    def render(page: Json) -> None:
+        output.table(("SKILL", "FILE"), ((found["name"], found["path"]) for found in page["items"]))
+
+    cli.show(cli.call(guidance.list_playbooks), render)
+
+
+@skill.command("show")
+@click.argument("name", shell_complete=options.SKILLS)
+def show_playbook(cli: Invocation, name: str) -> None:
+    """Print a playbook."""
+    cli.show(cli.call(guidance.get_playbook, skill=name), _text)
+
+
+@skill.command("edit")
+@click.argument("name", shell_complete=options.SKILLS)
+@texts.body_options("playbook")
+def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Write or replace a playbook."""
+    with texts.written(body, file, editor, start=lambda: cli.call(guidance.get_playbook, skill=name)["text"]) as text:
+        cli.show(cli.call(guidance.set_playbook, skill=name, text=text), _saved)
+
+
+@command()
+@click.option("--name", help="The organization's name.")
+@click.option("--timezone", help="As Europe/Lisbon.")
+@click.option(
+    "--quiet-period", type=click.IntRange(0), metavar="SECONDS", help="How long an item rests before its agent wakes."
+)
+def settings(cli: Invocation, **changes: Any) -> None:
+    """Show or change the workspace's settings."""
+    changing = any(change is not None for change in changes.values())
+    result = cli.call(guidance.update_settings, **changes) if changing else cli.call(guidance.get_settings)
+    cli.show(result, lambda found: output.table(("SETTING", "VALUE"), found.items(), stretch="VALUE"))

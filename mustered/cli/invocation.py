@@ -1,0 +1,131 @@
+"""What every command shares: its options, the way to the board, and how it fails."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mustered.actions.registry import ACTIONS, Action, Json
+from mustered.cli import logins, output
+from mustered.cli.logins import Login
+from mustered.model.errors import MusteredError
+from mustered.store import discovery
+from mustered.store.session import Caller
+from mustered.store.workspace import Workspace
+
+
+@dataclass
+class Invocation:
+    folder: Path | None = None
+    handle: str | None = None
+    as_json: bool = False
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return discovery.find(self.folder or Path())
+
+    @cached_property
+    def login(self) -> Login | None:
+        """The server to go through. A stored login gives way to -C; an agent's environment does not."""
+        return logins.from_environment() or (None if self.folder else logins.stored())
+
+    @cached_property
+    def caller(self) -> Caller:
+        if token := self._token(os.environ.get("MUSTERED_TOKEN")):
+            from mustered.store import credentials, state
+
+            with closing(state.connect(self.workspace)) as db:
+                return credentials.authenticate(db, credentials.Kind.KEY, token, self.workspace.clock())
+        return Caller(self.handle)
+
+    def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
+        """Perform an action, here or through the server. Arguments that are None are left out."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return self.perform(ACTIONS[function.__name__], given)
+
+    def perform(self, action: Action, arguments: Mapping[str, Any]) -> Json:
+        if self.login:
+            from mustered.cli import remote
+
+            self._token(self.login.token)
+            return remote.perform(self.login, action, arguments)
+        return action.perform(self.workspace, self.caller, arguments)
+
+    def show(self, result: Json, render: Callable[[Json], None]) -> None:
+        if self.as_json:
+            click.echo(json.dumps(result, ensure_ascii=False, indent=2))
+        else:
+            render(result)
+            output.problems(result.get("problems", ()))
+
+    def _token(self, token: str | None) -> str | None:
+        if token and self.handle:
+            raise click.UsageError("--as cannot be used with a key, which says who you are.")
+        return token
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        setattr(ctx.find_root().ensure_object(Invocation), parameter.name or "", value)
+
+
+def common_options() -> list[click.Parameter]:
+    """They are accepted before and after a command's name."""
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    folder = click.Path(file_okay=False, path_type=Path)
+    return [
+        click.Option(["-C", "folder"], type=folder, metavar="DIR", help="Work in this folder.", **shared),
+        click.Option(
+            ["--as", "handle"], metavar="HANDLE", help="Act as this member, not as git's user.email.", **shared
+        ),
+        click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.", **shared),
+    ]
+
+
+class Command(click.Command):
+    """Its function gets the Invocation first. This is the one place where an error ends the program."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += common_options()
+
+    def invoke(self, ctx: click.Context) -> None:
+        assert self.callback
+        cli = ctx.find_root().ensure_object(Invocation)
+        try:
+            ctx.invoke(self.callback, cli, **ctx.params)
+        except BrokenPipeError:
+            raise
+        except OSError as failure:
+            self._fail(ctx, cli, MusteredError(str(failure)))
+        except MusteredError as error:
+            self._fail(ctx, cli, error)
+
+    @staticmethod
+    def _fail(ctx: click.Context, cli: Invocation, error: MusteredError) -> None:
+        if cli.as_json:
+            click.echo(json.dumps(error.to_json(), ensure_ascii=False, indent=2))
+        output.error(error)
+        ctx.exit(1)
+
+
+class Group(click.Group):
+    command_class = Command
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += common_options()
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., None]], Command]:
+    return click.command(name, cls=Command)
+
+
+def group(name: str | None = None) -> Callable[[Callable[..., None]], Group]:
+    return click.group(name, cls=Group)

@@ -1,0 +1,63 @@
+"""The `mustered` command. A subcommand's module is loaded only when it is used."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from mustered import __version__
+from mustered.cli.invocation import common_options
+
+_SECTIONS = {
+    "Set up": {"setup": "init login logout completion", "serving": "serve signin tick mcp"},
+    "Read": {"reading": "list show inbox search log why check"},
+    "Work": {"writing": "new edit move comment link unlink claim ask delete"},
+    "Manage": {"team": "member key", "boards": "board column value guidelines skill settings", "runs": "run"},
+}
+_MODULES = {
+    name: module for section in _SECTIONS.values() for module, names in section.items() for name in names.split()
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        defined = vars(import_module(f"mustered.cli.{_MODULES[cmd_name]}"))
+        command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name]
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            raise click.NoSuchCommand(args[0], possibilities=list(_MODULES), ctx=ctx)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for names in section.values() for name in names.split()}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, c.get_short_help_str(formatter.width - 16)) for name, c in commands.items() if c]
+                )
+
+
+@click.group(
+    cls=_Commands,
+    params=common_options(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="mustered")
+def mustered() -> None:
+    """A project board in git, worked by people and AI agents together."""
+
+
+def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    mustered(prog_name="mustered")

@@ -1,0 +1,57 @@
+"""Arguments and options that several commands share, with their shell completion."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from mustered.cli.invocation import Invocation
+from mustered.model.errors import MusteredError
+from mustered.model.items import Priority
+from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
+
+F = TypeVar("F", bound=Callable[..., Any])
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+
+
+def _completer(choices: Callable[[Snapshot, str], Iterable[tuple[str, str]]]) -> Completer:
+    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+        cli = ctx.find_root().ensure_object(Invocation)
+        with suppress(MusteredError):
+            found = Session.run(cli.workspace, cli.caller, lambda session: dict(choices(session.view, typed)))
+            return [
+                CompletionItem(word, help=about)
+                for word, about in found.items()
+                if word.lower().startswith(typed.lower())
+            ]
+        return []
+
+    return complete
+
+
+REFS = _completer(
+    lambda view, typed: ((i.ref, i.title) for i in view.items("open AND ref LIKE ? LIMIT 200", f"{typed}%"))
+)
+HANDLES = _completer(lambda view, _: ((m.handle, m.name) for m in view.members.values()))
+BOARDS = _completer(lambda view, _: ((b.key, b.name) for b in view.boards.values()))
+COLUMNS = _completer(lambda view, _: ((c.id, c.name) for b in view.boards.values() for c in b.columns))
+SKILLS = _completer(lambda view, _: ((skill, "") for m in view.members.values() for skill in m.skills))
+PRIORITIES = _completer(lambda _view, _: ((priority.value, "") for priority in Priority))
+
+ref = click.argument("ref", shell_complete=REFS)
+handle = click.argument("handle", shell_complete=HANDLES)
+board = click.option("--board", metavar="KEY", shell_complete=BOARDS, help="Which board, where there are several.")
+status = click.option("--status", metavar="COLUMN", shell_complete=COLUMNS, help="A column's name or id.")
+
+
+def limit(default: int = 50) -> Callable[[F], F]:
+    return click.option(
+        "--limit", type=click.IntRange(0), metavar="N", default=default, show_default=True, help="0 for all."
+    )
+
+
+def refs(flag: str, about: str) -> Callable[[F], F]:
+    return click.option(flag, metavar="REF", multiple=True, shell_complete=REFS, help=about)

@@ -1,0 +1,146 @@
+"""Commands that read the board."""
+
+from typing import Any
+
+import click
+
+from mustered.actions import reading
+from mustered.actions.registry import Json
+from mustered.cli import options, output, views
+from mustered.cli.invocation import Invocation, command
+from mustered.model.problems import Fault
+
+_WHOSE = "A handle, me, agents, people or unassigned."
+
+
+@command("list")
+@options.board
+@options.status
+@click.option("--assignee", metavar="WHO", shell_complete=options.HANDLES, help=_WHOSE)
+@click.option("--label", multiple=True, help="Only items with this label.")
+@click.option("--parent", metavar="REF", shell_complete=options.REFS, help="Only the tasks of this issue.")
+@click.option("--ready", is_flag=True, help="Only what can be started now.")
+@click.option("--all", is_flag=True, help="Done items too.")
+@options.limit()
+def list_command(cli: Invocation, **filters: Any) -> None:
+    """List open items."""
+
+    def render(page: Json) -> None:
+        views.item_table(page["items"])
+        output.page_note(page, "No items. File one with: mustered new TITLE")
+
+    cli.show(cli.call(reading.list_items, **filters), render)
+
+
+@command()
+@options.ref
+def show(cli: Invocation, ref: str) -> None:
+    """Show an item with its plan and comments."""
+    cli.show(cli.call(reading.get_item, ref=ref, comments=0), views.item_page)
+
+
+@command()
+@click.option("--assignee", metavar="WHO", shell_complete=options.HANDLES, help=_WHOSE)
+@click.option("--read", is_flag=True, help="Mark the notices shown as read.")
+@options.limit()
+def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
+    """Show your open work, questions and notices."""
+
+    def render(page: Json) -> None:
+        views.item_table(page["items"])
+        output.table(
+            ("REF", "NOTICE", "TEXT"), ((n["ref"], n["kind"], n["text"]) for n in page["notices"]), stretch="TEXT"
+        )
+        output.page_note(page, "No work is assigned.")
+
+    result = cli.call(reading.get_inbox, **filters)
+    cli.show(result, render)
+    if read and result["notices"]:
+        cli.call(reading.read_notices, up_to=result["notices"][0]["id"])
+
+
+@command()
+@click.argument("query", nargs=-1, required=True)
+@options.limit()
+def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
+    """Search titles, descriptions and comments.
+
+    QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields title, description, comment, label, status,
+    assignee, author, skill, priority, type, board and is, as in: login label:auth is:open
+    """
+    from mustered.actions import searching
+
+    def render(page: Json) -> None:
+        rows = ((i["ref"], i["status"], " · ".join(filter(None, (i["title"], i["excerpt"])))) for i in page["items"])
+        output.table(("REF", "STATUS", "MATCH"), rows, stretch="MATCH")
+        output.page_note(page, "Nothing matches.")
+
+    cli.show(cli.call(searching.search, query=" ".join(query), limit=limit), render)
+
+
+@command()
+@click.argument("ref", required=False, shell_complete=options.REFS)
+@options.board
+@click.option("--people", "kind", flag_value="people", help="Only what people did.")
+@click.option("--agents", "kind", flag_value="agents", help="Only what agents did.")
+@click.option("--by", metavar="HANDLE", shell_complete=options.HANDLES, help="Only what this member did.")
+@options.limit()
+def log(cli: Invocation, kind: str | None, by: str | None, **filters: Any) -> None:
+    """Show who changed what, newest first."""
+    from mustered.actions import timeline
+
+    def render(page: Json) -> None:
+        rows = (
+            (
+                e["commit"][:8],
+                output.moment(e["time"]),
+                e["actor"],
+                e["subject"],
+                e["text"] + (f" (merged by {e['merged_by']})" if e["merged_by"] else ""),
+            )
+            for e in page["items"]
+        )
+        output.table(("COMMIT", "WHEN", "WHO", "WHAT", "CHANGE"), rows, stretch="CHANGE")
+        output.page_note(page, "Nothing has happened yet.")
+
+    cli.show(cli.call(timeline.project_timeline, by=by or kind, **filters), render)
+
+
+@command()
+@options.ref
+def why(cli: Invocation, ref: str) -> None:
+    """Say why an item is not moving, and what would move it."""
+    from mustered.agents import work
+
+    def render(result: Json) -> None:
+        output.text(f"{result['ref']} {result['title']} ({result['state']})", bold=True)
+        for reason in result["reasons"]:
+            output.text(f"- {reason['text']}" + (f"\n  → {reason['fix']}" if reason["fix"] else ""))
+
+    cli.show(cli.call(work.why, ref=ref), render)
+
+
+@command()
+@click.option("--fix", is_flag=True, help="Adopt new files and make the repairs that the daemon would.")
+def check(cli: Invocation, fix: bool) -> None:
+    """List what is wrong in the committed files.
+
+    Exits 1 on any problem but a new file that only waits to be filed.
+    """
+    if fix:
+        from mustered.actions.repair import repair
+
+        result = cli.call(repair)
+    else:
+        result = cli.call(reading.list_problems)
+    if cli.as_json:
+        cli.show(result | {"problems": result["items"]}, print)
+    else:
+        for line in result.get("fixed", ()):
+            output.note(f"fixed: {line}")
+        for problem in result["items"]:
+            output.text(output.problem_line(problem))
+        if not result["items"]:
+            output.note("No problems.")
+    if any(problem["code"] != Fault.UNFILED for problem in result["items"]):
+        raise click.exceptions.Exit(1)

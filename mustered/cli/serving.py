@@ -1,0 +1,120 @@
+"""Commands that run the daemon and the server."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mustered.actions import keys
+from mustered.actions.registry import ACTIONS, Action, Json, to_json
+from mustered.cli import logins, options, output
+from mustered.cli.invocation import Invocation, command
+from mustered.daemon import follow
+from mustered.model.errors import MusteredError
+from mustered.model.members import Role
+from mustered.store import discovery
+from mustered.store.session import Caller, Session
+from mustered.store.workspace import Workspace
+
+_take_over = click.option(
+    "--take-over", is_flag=True, help="Run the daemon here, in place of the installation that leads now."
+)
+
+
+@command()
+@click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", default=4870, show_default=True, help="0 picks a free one."
+)
+@_take_over
+def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: bool) -> None:
+    """Serve the web board, REST and MCP, and run the daemon."""
+    from mustered.server.serve import serve as run_server
+
+    workspace = discovery.main_line(discovery.find((cli.folder or Path()) / directory))
+    _log_to_stderr()
+    if take_over:
+        follow.tick(workspace, take_over=True)
+    else:
+        # The daemon's own next pass says why this one failed.
+        with suppress(MusteredError):
+            follow.tick(workspace)
+
+    def announce(url: str) -> None:
+        link = _link_for_whoever_serves(workspace, Caller(cli.handle))
+        cli.show(
+            {"url": url, "signin": link["url"]},
+            lambda _: output.text(f"Mustered is at {url}\nSign in as {link['handle']} (works once): {link['url']}"),
+        )
+
+    with suppress(KeyboardInterrupt):
+        run_server(workspace, host, port, announce)
+
+
+def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
+    def handle(session: Session) -> str | None:
+        owners = (member for member in session.view.members.values() if member.role is Role.OWNER)
+        person = session.me if session.me and not session.me.is_agent else next(owners, None)
+        return person.handle if person else None
+
+    return ACTIONS[keys.create_signin_link.__name__].perform(
+        workspace, Caller(Session.run(workspace, caller, handle)), {}
+    )
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+    logging.getLogger("mustered").setLevel(logging.INFO)
+
+
+@command()
+@click.argument("handle", required=False, shell_complete=options.HANDLES)
+def signin(cli: Invocation, handle: str | None) -> None:
+    """Print a one-time link that signs a browser in."""
+    cli.show(cli.call(keys.create_signin_link, handle=handle), lambda link: output.text(link["url"]))
+
+
+@command()
+@_take_over
+def tick(cli: Invocation, take_over: bool) -> None:
+    """Make one daemon pass: adopt, repair, route and queue runs."""
+
+    def render(report: Json) -> None:
+        for line in report["did"]:
+            output.text(line)
+        for path in report["deferred"]:
+            output.note(f"Left for later, since it has uncommitted changes: {path}")
+
+    cli.show(to_json(follow.tick(discovery.main_line(cli.workspace), take_over=take_over)), render)
+
+
+@command()
+def mcp(cli: Invocation) -> None:
+    """Serve MCP on standard input and output.
+
+    It needs --as or MUSTERED_TOKEN, so that an agent never acts as you by default.
+    """
+    from mustered.server import tools
+    from mustered.server.live import Live
+
+    if not (cli.handle or os.environ.get("MUSTERED_TOKEN")):
+        raise click.UsageError("Say who the agent is: pass --as HANDLE, or set MUSTERED_TOKEN.")
+    cli.login = logins.from_environment()
+    _log_to_stderr()
+
+    async def through_server(_: object, action: Action, arguments: Mapping[str, Any]) -> Json:
+        return await asyncio.to_thread(cli.perform, action, arguments)
+
+    async def locally() -> None:
+        live = Live(discovery.main_line(cli.workspace))
+        Session.run(live.workspace, cli.caller, lambda session: session.actor)
+        async with live:
+            await tools.serve_stdio(lambda _, action, arguments: live.perform(action, cli.caller, arguments))
+
+    asyncio.run(tools.serve_stdio(through_server) if cli.login else locally())

@@ -1,0 +1,118 @@
+"""Commands for members and their keys."""
+
+from typing import IO, Any
+
+import click
+
+from mustered.actions import keys, members
+from mustered.actions.registry import Json
+from mustered.cli import options, output, texts
+from mustered.cli.invocation import Invocation, group
+
+_name = click.option("--name", help="The name shown for them.")
+_role = click.option("--role", help="owner, admin or member.")
+_github = click.option("--github", metavar="LOGIN", help="Edits made on GitHub's site under this login are theirs.")
+_limits = click.option("-b", "--body", metavar="TEXT", help="An agent's role and hard limits, in Markdown.")
+
+
+def _members(found: list[Json]) -> None:
+    rows = ((m["handle"], m["role"], m["name"], m["open_items"], m["skills"], m["emails"], m["github"]) for m in found)
+    output.table(("HANDLE", "ROLE", "NAME", "OPEN", "SKILLS", "EMAILS", "GITHUB"), rows, stretch="EMAILS")
+
+
+def _member(found: Json) -> None:
+    _members([found])
+
+
+@group()
+def member() -> None:
+    """List, add, change and remove people and agents."""
+
+
+@member.command("list")
+def list_members(cli: Invocation) -> None:
+    """List the members."""
+    cli.show(cli.call(members.list_members, limit=0), lambda page: _members(page["items"]))
+
+
+@member.command("show")
+@options.handle
+def show_member(cli: Invocation, handle: str) -> None:
+    """Show a member, with an agent's role and hard limits."""
+
+    def render(found: Json) -> None:
+        _member(found)
+        if found["description"]:
+            output.text(f"\n{found['description']}")
+
+    cli.show(cli.call(members.get_member, handle=handle), render)
+
+
+@member.command("add")
+@click.argument("handle")
+@click.option("--agent", is_flag=True, help="An agent, not a person.")
+@_name
+@_role
+@click.option("--email", "emails", multiple=True, help="An address that they commit with; repeat for more.")
+@_github
+@click.option("--skill", "skills", multiple=True, shell_complete=options.SKILLS, help="A skill; repeat for more.")
+@_limits
+@texts.from_file
+def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
+    """Add a person or an agent."""
+    cli.show(cli.call(members.add_member, description=texts.given(body, file), **fields), _member)
+
+
+@member.command("edit")
+@options.handle
+@_name
+@_role
+@click.option("--email", "add_emails", multiple=True, help="Add an address.")
+@click.option("--remove-email", "remove_emails", multiple=True, help="Remove an address.")
+@_github
+@click.option("--skill", "add_skills", multiple=True, shell_complete=options.SKILLS, help="Add a skill.")
+@click.option("--remove-skill", "remove_skills", multiple=True, shell_complete=options.SKILLS, help="Remove a skill.")
+@_limits
+@texts.from_file
+def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
+    """Change a member."""
+    cli.show(cli.call(members.update_member, description=texts.given(body, file), **fields), _member)
+
+
+@member.command("remove")
+@options.handle
+def remove_member(cli: Invocation, handle: str) -> None:
+    """Remove a member. Their open work is routed again, and their history stays theirs."""
+    cli.show(cli.call(members.remove_member, handle=handle), output.message)
+
+
+@group()
+def key() -> None:
+    """Make, list and revoke API keys."""
+
+
+@key.command("create")
+@click.argument("handle", required=False, shell_complete=options.HANDLES)
+@click.option("--name", help="What the key is for.")
+def create_key(cli: Invocation, handle: str | None, name: str | None) -> None:
+    """Make a key that acts as a member. It is shown this once."""
+    cli.show(cli.call(keys.create_key, handle=handle, name=name), lambda result: output.text(result["key"]))
+
+
+@key.command("list")
+def list_keys(cli: Invocation) -> None:
+    """List keys."""
+
+    def render(page: Json) -> None:
+        rows = ((k["id"], k["handle"], output.moment(k["created"]), k["name"]) for k in page["items"])
+        output.table(("ID", "HANDLE", "CREATED", "NAME"), rows)
+        output.page_note(page, "No keys. Make one with: mustered key create HANDLE")
+
+    cli.show(cli.call(keys.list_keys), render)
+
+
+@key.command("revoke")
+@click.argument("id")
+def revoke_key(cli: Invocation, id: str) -> None:
+    """Revoke a key."""
+    cli.show(cli.call(keys.revoke_key, id=id), output.message)

@@ -1,0 +1,61 @@
+"""Longer texts: from an option, a file, standard input or $EDITOR."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import click
+
+from mustered.cli import output
+from mustered.files.document import decode
+from mustered.model import limits
+from mustered.model.errors import MusteredError
+
+from_file = click.option(
+    "-F", "--file", type=click.File("rb"), help="Read the text from a file, or from standard input with -."
+)
+in_editor = click.option("-e", "--editor", is_flag=True, help="Write it in $EDITOR.")
+
+
+def body_options(noun: str) -> Callable[[Callable[..., Any]], Any]:
+    inline = click.option("-b", "--body", metavar="TEXT", help=f"The {noun}, in Markdown.")
+    return lambda function: inline(from_file(in_editor(function)))
+
+
+def given(text: str | None, file: IO[bytes] | None) -> str | None:
+    if text is not None and file:
+        raise click.UsageError("Give the text or --file, not both.")
+    return decode(file.read(limits.TEXT_FILE_BYTES + 1)) if file else text
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+@contextmanager
+def edited(start: str) -> Iterator[str]:
+    """If what is done with the text fails, the text is kept in a file."""
+    data = click.edit(start.encode(), extension=".md", require_save=False) or b""
+    try:
+        yield decode(data)
+    except MusteredError:
+        if data.strip():
+            with tempfile.NamedTemporaryFile(prefix="mustered-", suffix=".md", delete=False) as kept:
+                kept.write(data)
+            output.note(f"Your text is kept in {kept.name}")
+        raise
+
+
+@contextmanager
+def written(text: str | None, file: IO[bytes] | None, editor: bool, *, start: Callable[[], str] = str) -> Iterator[str]:
+    """A text that the command cannot do without. In a terminal, leaving it out opens the editor."""
+    text = given(text, file)
+    if editor or (text is None and has_terminal()):
+        with edited(start() if text is None else text) as result:
+            yield result
+    elif text is None:
+        raise click.UsageError("The text is missing. Give it, or use --file or --editor.")
+    else:
+        yield text

@@ -1,0 +1,164 @@
+"""Commands that change items."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import IO, Any
+
+import click
+
+from mustered.actions import claiming, comments, deletion, items, links, reading
+from mustered.actions.registry import Json
+from mustered.cli import options, output, texts, views
+from mustered.cli.invocation import Invocation, command
+from mustered.files import layouts
+from mustered.files.document import Document
+from mustered.model.errors import Invalid, Refused, suggest
+
+_IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "labels", "parent")
+
+
+def _field_options(function: Callable[..., None]) -> Any:
+    for option in (
+        click.option("--due", metavar="DATE", help="As 2027-01-31."),
+        click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
+        click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),
+        click.option("--skill", shell_complete=options.SKILLS, help="The skill it needs, which routes it."),
+        options.status,
+        click.option("--parent", metavar="REF", shell_complete=options.REFS, help="The issue that it is a task of."),
+    ):
+        function = option(function)
+    return function
+
+
+def _link_options(function: Callable[..., None]) -> Any:
+    for option in (
+        click.option("--duplicate-of", metavar="REF", shell_complete=options.REFS, help="The item that it repeats."),
+        options.refs("--related", "An item that bears on it."),
+        options.refs("--blocks", "An item that waits for it."),
+        options.refs("--blocked-by", "An item that it waits for."),
+    ):
+        function = option(function)
+    return function
+
+
+@command()
+@click.argument("title")
+@texts.body_options("description")
+@options.board
+@_field_options
+@options.refs("--blocked-by", "An item that it waits for.")
+@click.option("--label", "labels", multiple=True, help="A label; repeat for more.")
+def new(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
+    """File an issue, or with --parent a task."""
+    text = texts.given(body, file)
+    with texts.edited(text or "") if editor else nullcontext(text) as description:
+        cli.show(cli.call(items.create_item, description=description, **fields), views.item_line)
+
+
+@command()
+@options.ref
+@click.option("--title", help="A new title.")
+@texts.body_options("description")
+@_field_options
+@click.option("--label", "add_labels", multiple=True, help="Add a label.")
+@click.option("--remove-label", "remove_labels", multiple=True, help="Remove a label.")
+def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
+    """Change an item.
+
+    `none` clears a field, and an item with no assignee is routed by skill. With no option, the item opens in $EDITOR.
+    """
+    fields["description"] = texts.given(body, file)
+    changes = {name: value for name, value in fields.items() if value not in (None, ())}
+    if not (changes or editor or texts.has_terminal()):
+        raise click.UsageError("Nothing to change. Give an option, or use --editor.")
+    if changes and not editor:
+        cli.show(cli.call(items.update_item, ref=ref, **changes), views.item_line)
+        return
+    item = cli.call(reading.get_item, ref=ref, comments=1)
+    start = Document.new(
+        layouts.ITEM, {key: item[key] for key in _IN_EDITOR}, changes.pop("description", item["description"])
+    )
+    with texts.edited(start.to_bytes().decode()) as text:
+        changes |= _edits(item, Document.parse(text.encode(), layouts.ITEM))
+        cli.show(cli.call(items.update_item, ref=item["name"], version=item["version"], **changes), views.item_line)
+
+
+def _edits(item: Json, doc: Document) -> dict[str, Any]:
+    for key in doc.fields.to_dict().keys() - set(_IN_EDITOR):
+        raise Invalid(f"“{key}” cannot be edited here", hint=suggest(key, _IN_EDITOR))
+    wanted = {key: list(doc.words(key)) if key == "labels" else doc.text(key) for key in _IN_EDITOR}
+    changed = {key: "" if value is None else value for key, value in wanted.items() if value != item[key]}
+    return changed | {"description": doc.body}
+
+
+@command()
+@options.ref
+@click.argument("column", shell_complete=options.COLUMNS)
+@click.option("--before", metavar="REF", shell_complete=options.REFS, help="Place it right above this item.")
+@click.option("--after", metavar="REF", shell_complete=options.REFS, help="Place it right below this item.")
+def move(cli: Invocation, column: str, **place: str | None) -> None:
+    """Move an item to a column."""
+    cli.show(cli.call(items.move_item, status=column, **place), views.item_line)
+
+
+@command()
+@options.ref
+@click.argument("text", required=False)
+@texts.from_file
+@texts.in_editor
+def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Comment on an item, or answer a question."""
+    with texts.written(text, file, editor) as body:
+        cli.show(cli.call(comments.comment, ref=ref, body=body), views.item_line)
+
+
+@command()
+@options.ref
+@_link_options
+def link(cli: Invocation, **arguments: Any) -> None:
+    """Link an item to others."""
+    cli.show(cli.call(links.link_items, **arguments), views.item_line)
+
+
+@command()
+@options.ref
+@_link_options
+def unlink(cli: Invocation, **arguments: Any) -> None:
+    """Remove links."""
+    cli.show(cli.call(links.unlink_items, **arguments), views.item_line)
+
+
+@command()
+@click.argument("ref", required=False, shell_complete=options.REFS)
+@options.board
+def claim(cli: Invocation, ref: str | None, board: str | None) -> None:
+    """Take an item, or the next ready one, and start it."""
+    cli.show(cli.call(claiming.claim, ref=ref, board=board), views.item_line)
+
+
+@command()
+@options.ref
+@click.argument("text", required=False)
+@texts.from_file
+@texts.in_editor
+@click.option("--to", metavar="HANDLE", shell_complete=options.HANDLES, help="Whoever filed the issue, unless given.")
+def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, to: str | None) -> None:
+    """Ask a person a question that blocks an item until it is answered."""
+    with texts.written(text, file, editor) as question:
+        cli.show(cli.call(comments.ask, ref=ref, question=question, to=to), views.item_line)
+
+
+@command()
+@options.ref
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def delete(cli: Invocation, ref: str, yes: bool) -> None:
+    """Delete an item with its tasks and comments."""
+    if not yes:
+        item = cli.call(reading.get_item, ref=ref, comments=1)
+        what = f"{item['ref']} “{item['title']}”" + (f" with its {len(item['plan'])} tasks" if item["plan"] else "")
+        if not texts.has_terminal():
+            raise Refused(f"this would delete {what}", hint="confirm with --yes")
+        click.confirm(f"Delete {what}?", abort=True, err=True)
+    cli.show(
+        cli.call(deletion.delete_item, ref=ref), lambda result: output.note(f"Deleted {', '.join(result['deleted'])}")
+    )

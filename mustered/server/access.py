@@ -1,0 +1,72 @@
+"""Who a request is from, and which status an error gets."""
+
+import hashlib
+import hmac
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Protocol
+
+from werkzeug.http import parse_cookie
+
+from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.store import credentials, state
+from mustered.store.credentials import Kind
+from mustered.store.session import Caller
+from mustered.store.workspace import Workspace
+
+MAX_BODY_BYTES = 4 * 1024 * 1024
+_STATUSES = {
+    "invalid": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader"), 409),
+    "busy": 503,
+}
+
+
+class Headers(Protocol):
+    """What Flask's and Starlette's headers have in common."""
+
+    def get(self, key: str, default: str, /) -> str: ...
+
+
+@dataclass(frozen=True)
+class Gate:
+    workspace: Workspace
+    cookie: str
+    """Browsers share cookies across ports, so each server names its own."""
+
+    def caller(self, method: str, headers: Headers) -> Caller:
+        """By key, or else by the browser's sign-in."""
+        if headers.get("authorization", "") or not (secret := self.browser_secret(headers)):
+            return self.key_holder(headers)
+        caller = self.authenticate(Kind.BROWSER, secret)
+        sent = headers.get("x-csrf-token", "").encode(errors="replace")
+        if method not in ("GET", "HEAD") and not hmac.compare_digest(sent, csrf_token(secret).encode()):
+            raise Forbidden("this request did not come from a Mustered page", hint="reload the page")
+        return caller
+
+    def key_holder(self, headers: Headers) -> Caller:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated(
+                "sign in, or send a key as `Authorization: Bearer tsk_…`",
+                hint="`mustered signin` prints a sign-in link, and `mustered key create HANDLE` a key",
+            )
+        return self.authenticate(Kind.KEY, secret.strip())
+
+    def browser_secret(self, headers: Headers) -> str:
+        return parse_cookie(headers.get("cookie", "")).get(self.cookie, "")
+
+    def authenticate(self, kind: Kind, secret: str) -> Caller:
+        with closing(state.connect(self.workspace)) as db:
+            return credentials.authenticate(db, kind, secret, self.workspace.clock())
+
+
+def csrf_token(browser_secret: str) -> str:
+    return hashlib.sha256(f"csrf {browser_secret}".encode(errors="replace")).hexdigest()
+
+
+def status_of(error: MusteredError) -> int:
+    return _STATUSES.get(error.code, 500)

@@ -1,0 +1,131 @@
+"""One port for everything. Flask answers pages and REST; whatever waits is an async route, so it holds no thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from a2wsgi import WSGIMiddleware
+from mcp.server import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from mustered.actions.registry import Action, Json
+from mustered.model.errors import Forbidden, Invalid, MusteredError
+from mustered.server import catalog, rest
+from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
+from mustered.server.live import Live, happens
+from mustered.server.site import flask_app
+from mustered.server.tools import mcp_server
+from mustered.store.session import Caller, Session
+
+LOOPBACK = frozenset(("localhost", "127.0.0.1", "::1"))
+_KEEP_ALIVE_SECONDS = 20
+_THREADS = 32
+
+
+def application(gate: Gate, live: Live, *, loopback_only: bool) -> Starlette:
+    async def as_key_holder(context: ServerRequestContext[Any], action: Action, arguments: Mapping[str, Any]) -> Json:
+        assert context.request
+        return await live.perform(action, context.request.state.caller, arguments)
+
+    sessions = StreamableHTTPSessionManager(mcp_server(as_key_holder), stateless=True, json_response=True)
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        async with live, sessions.run():
+            yield
+
+    waiting = [action for action in catalog.everything() if action.waits]
+    return Starlette(
+        routes=[
+            Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
+            Route("/mcp", _KeysOnly(gate, sessions.handle_request)),
+            Route("/events", partial(_events, gate, live)),
+            *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
+            Mount("/", WSGIMiddleware(flask_app(gate, live.watcher), workers=_THREADS)),  # type: ignore[arg-type]
+        ],
+        middleware=[Middleware(_SameSite, loopback_only=loopback_only)],
+        exception_handlers={MusteredError: lambda _, error: _refusal(error)},
+        lifespan=lifespan,
+    )
+
+
+def _refusal(error: MusteredError) -> Response:
+    status = status_of(error)
+    return JSONResponse(error.to_json(), status, headers={"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def _still_a_member(gate: Gate, caller: Caller) -> Caller:
+    Session.run(gate.workspace, caller, lambda session: session.actor)
+    return caller
+
+
+class _SameSite:
+    """Turns away other sites' pages, also those that point a name of their own at this machine."""
+
+    def __init__(self, app: ASGIApp, loopback_only: bool) -> None:
+        self.app = app
+        self.loopback_only = loopback_only
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._check(Request(scope).headers) if scope["type"] == "http" else None
+        await (_refusal(refusal) if refusal else self.app)(scope, receive, send)
+
+    def _check(self, headers: Mapping[str, str]) -> Forbidden | None:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        try:
+            name, origin_host = urlsplit(f"//{host}").hostname, urlsplit(origin or "").netloc
+        except ValueError:
+            name = origin_host = None
+        if self.loopback_only and name not in LOOPBACK:
+            return Forbidden(f"this server does not answer to the host “{host}”", hint="use 127.0.0.1 or localhost")
+        return Forbidden("requests from other sites are refused") if origin and origin_host != host else None
+
+
+class _KeysOnly:
+    def __init__(self, gate: Gate, app: ASGIApp) -> None:
+        self.gate = gate
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        caller = await asyncio.to_thread(lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers)))
+        request.state.caller = caller
+        await self.app(scope, receive, send)
+
+
+async def _long_poll(gate: Gate, live: Live, action: Action, request: Request) -> Response:
+    caller = await asyncio.to_thread(gate.caller, request.method, request.headers)
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_BODY_BYTES:
+            raise Invalid("the request is too large")
+    arguments = rest.arguments(action, parse_qs(request.url.query), body, request.path_params)
+    work = asyncio.ensure_future(live.perform(action, caller, arguments))
+    gone = asyncio.ensure_future(request.receive())
+    await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+    gone.cancel()
+    # A client that has hung up must not lease a run.
+    return Response(status_code=499) if work.cancel() else JSONResponse(work.result())
+
+
+async def _events(gate: Gate, live: Live, request: Request) -> Response:
+    """Says only that something changed. The page then fetches itself, as whoever it is signed in as."""
+    await asyncio.to_thread(lambda: _still_a_member(gate, gate.caller(request.method, request.headers)))
+
+    async def stream() -> AsyncIterator[str]:
+        while not live.closing:
+            changed = live.changed
+            yield "retry: 1000\ndata: changed\n\n"
+            while not await happens(changed, _KEEP_ALIVE_SECONDS):
+                yield ": still here\n\n"
+
+    return StreamingResponse(stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})

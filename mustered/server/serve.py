@@ -1,0 +1,55 @@
+"""Starting and stopping the server."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from mustered.actions.keys import SERVER_URL
+from mustered.model.errors import MusteredError
+from mustered.server.access import Gate
+from mustered.server.app import LOOPBACK, application
+from mustered.server.live import Live
+from mustered.store.database import set_meta
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace
+
+
+def serve(workspace: Workspace, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Runs until interrupted. `on_ready` gets the server's URL."""
+    listener = _listen(host, port)
+    port = listener.getsockname()[1]
+    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    url = f"http://{shown}:{port}"
+    Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
+    live = Live(workspace)
+    app = application(Gate(workspace, f"mustered_{port}"), live, loopback_only=host in LOOPBACK)
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            on_ready(url)
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            live.close()
+            await super().shutdown(sockets)
+
+    # No access log: it would record sign-in links.
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=10
+    )
+    Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        raise MusteredError(
+            f"cannot listen on {host}:{port}: {error.strerror}", hint="choose another with --port"
+        ) from None
+    # asyncio sets this only on sockets that it made itself, and without it each reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
