@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -171,7 +172,7 @@ def _queue_reasons(session: Session, item: Item, *, is_idle_expected: bool) -> l
         return [Reason(f"it is with {agent.handle}, whose runs are on the installation {leader}", "ask there")]
     current = runs.running(db, agent.id)
     if current and current.item_id == item.id:
-        return [Reason(f"{agent.handle} is working on it, since {current.started}")]
+        return [Reason(f"a run is under way: {agent.handle} is working on it")]
     run = next(iter(runs.find(db, *queue.WAITING, agent_id=agent.id, item_id=item.id)), None)
     if run is None and get_meta(db, leadership.CURSOR) != session.view.head:
         return [Reason(f"it is with {agent.handle}, and no daemon has seen the latest commits", "mustered serve")]
@@ -184,8 +185,17 @@ def _queue_reasons(session: Session, item: Item, *, is_idle_expected: bool) -> l
     if run.status is RunStatus.HELD:
         return [Reason("a commit would have woken agents on many items, so its run waits for a person", start)]
     if run.not_before > queue.instant(session.now):
-        return [Reason(f"{agent.handle} wakes when the quiet period ends, at {run.not_before}", start)]
+        return [
+            Reason(
+                f"the quiet period has {_minutes(session, run.not_before)} to go, and then {agent.handle} wakes", start
+            )
+        ]
     if other := queue.waits_for(session, run) or current:
         return [Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run cancel {other.id}")]
     fix = f"connect {agent.handle} over MCP with a key from: mustered key create {agent.handle}"
     return [Reason(f"its run is ready, and {agent.handle} has not asked for work", fix)]
+
+
+def _minutes(session: Session, until: str) -> str:
+    seconds = (datetime.fromisoformat(until) - session.now).total_seconds()
+    return "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"

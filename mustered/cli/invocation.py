@@ -23,7 +23,7 @@ from mustered.store.workspace import Workspace
 @dataclass
 class Invocation:
     folder: Path | None = None
-    handle: str | None = None
+    acting_as: str | None = None
     as_json: bool = False
 
     @cached_property
@@ -42,7 +42,7 @@ class Invocation:
 
             with closing(state.connect(self.workspace)) as db:
                 return credentials.authenticate(db, credentials.Kind.KEY, token, self.workspace.clock())
-        return Caller(self.handle)
+        return Caller(self.acting_as)
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
         """Perform an action, here or through the server. Arguments that are None are left out."""
@@ -65,7 +65,7 @@ class Invocation:
             output.problems(result.get("problems", ()))
 
     def _token(self, token: str | None) -> str | None:
-        if token and self.handle:
+        if token and self.acting_as:
             raise click.UsageError("--as cannot be used with a key, which says who you are.")
         return token
 
@@ -82,7 +82,7 @@ def common_options() -> list[click.Parameter]:
     return [
         click.Option(["-C", "folder"], type=folder, metavar="DIR", help="Work in this folder.", **shared),
         click.Option(
-            ["--as", "handle"], metavar="HANDLE", help="Act as this member, not as git's user.email.", **shared
+            ["--as", "acting_as"], metavar="HANDLE", help="Act as this member, not as git's user.email.", **shared
         ),
         click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.", **shared),
     ]

@@ -15,7 +15,6 @@ from mustered.actions.registry import ACTIONS, Action, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
 from mustered.daemon import follow
-from mustered.model.errors import MusteredError
 from mustered.model.members import Role
 from mustered.store import discovery
 from mustered.store.session import Caller, Session
@@ -41,13 +40,9 @@ def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: boo
     _log_to_stderr()
     if take_over:
         follow.tick(workspace, take_over=True)
-    else:
-        # The daemon's own next pass says why this one failed.
-        with suppress(MusteredError):
-            follow.tick(workspace)
 
     def announce(url: str) -> None:
-        link = _link_for_whoever_serves(workspace, Caller(cli.handle))
+        link = _link_for_whoever_serves(workspace, Caller(cli.acting_as))
         cli.show(
             {"url": url, "signin": link["url"]},
             lambda _: output.text(f"Mustered is at {url}\nSign in as {link['handle']} (works once): {link['url']}"),
@@ -103,7 +98,7 @@ def mcp(cli: Invocation) -> None:
     from mustered.server import tools
     from mustered.server.live import Live
 
-    if not (cli.handle or os.environ.get("MUSTERED_TOKEN")):
+    if not (cli.acting_as or os.environ.get("MUSTERED_TOKEN")):
         raise click.UsageError("Say who the agent is: pass --as HANDLE, or set MUSTERED_TOKEN.")
     cli.login = logins.from_environment()
     _log_to_stderr()

@@ -42,7 +42,7 @@ def init(
         )
         output.note(f'  File an issue:   mustered {where}new "What you need"\n  Open the board:  mustered {where}serve')
 
-    made = founding.found(folder, name=name, board=board, agents=not no_agents, handle=cli.handle, email=email)
+    made = founding.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
 
 

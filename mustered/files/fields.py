@@ -10,6 +10,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.values import Value
 
 _KEY = re.compile(r"""^(\w[\w .-]*?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
+_CLOSING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+\Z", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,11 @@ class Fields:
         closing = old.tail.find("\n", old.parsed.end) + 1 or len(old.tail)
         block = old.tail[opening:closing].removesuffix("\n").removesuffix("\r") + self.newline
         chunks = re.split(rf"(?m)^(?={indent}-[ \t]+[^\s#])", block)[1:]
+        for n in range(len(chunks) - 1):
+            # A comment between two elements is about the second.
+            between = _CLOSING_COMMENTS.search(chunks[n])
+            if between:
+                chunks[n : n + 2] = chunks[n][: between.start()], between[0] + chunks[n + 1]
         spaced = any(chunk.endswith("\n" + self.newline) for chunk in chunks)
         unused = list(zip(old.value, chunks, strict=False)) if len(chunks) == len(old.value) else []
         written = []
@@ -188,14 +194,17 @@ class Fields:
             return chunk
         if not isinstance(new, Mapping):
             return f"{indent}- {values.render(new)}"
+        dash = chunk.find(f"\n{indent}-") + 1 if chunk.lstrip().startswith("#") else 0
+        comments, chunk = chunk[:dash], chunk[dash:]
         is_block = isinstance(old, Mapping) and not chunk.lstrip(" \t-").startswith("{")
-        inner = textwrap.dedent(chunk.replace("\r\n", "\n").replace("-", " ", 1)) if is_block else ""
+        lines = chunk.replace("\r\n", "\n").replace("-", " ", 1) if is_block else ""
+        inner = re.sub(rf"(?m)^ {{0,{len(lines) - len(lines.lstrip())}}}", "", lines)
         keys = (*new, *(old if isinstance(old, Mapping) else ()))
         mapping = Fields.parse(inner, Layout(tuple(new), frozenset(keys), tight=frozenset(keys)), "\n")
         for key in keys:
             mapping = mapping.set(key, new.get(key))
         text = textwrap.indent(mapping.text, indent + "  ").replace("\n", self.newline)
-        return f"{indent}- {text.lstrip()}"
+        return f"{comments}{indent}- {text.lstrip()}"
 
 
 def identity(element: Value) -> Value:

@@ -89,11 +89,13 @@ def _enter_review(view: View, item: Item, cause: Cause, skill: str) -> Item:
         return replace(item, assignee=None) if from_another_review else item
     if tasks_of(view, item):
         return item
-    mover = cause.actor if cause.moved and cause.actor in view.members else None
-    before = cause.previous_assignee or mover
-    if cause.moved and cause.assigned and before and item.assignee not in (before, cause.actor):
-        return replace(item, handed_off_by=before)
-    author = item.assignee or mover or item.created_by
+    mover = view.members.get(cause.actor or "") if cause.moved else None
+    author = item.assignee or (mover.handle if mover else item.created_by)
+    # An agent that assigns itself while moving an item here is saying that it did the work.
+    if mover and cause.assigned and not (mover.is_agent and item.assignee == mover.handle):
+        author = cause.previous_assignee or mover.handle
+        if item.assignee != author:
+            return replace(item, handed_off_by=author)
     return replace(item, assignee=None, handed_off_by=author) if author else item
 
 

@@ -27,6 +27,7 @@ class Live:
 
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
+        await asyncio.to_thread(self.watcher.catch_up)
         self.watcher.start()
         return self
 

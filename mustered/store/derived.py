@@ -7,7 +7,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from mustered.files.paths import Kind
 from mustered.model.boards import Stage
+from mustered.model.errors import suggest
 from mustered.model.items import Item
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.rules.audit import audit
@@ -34,6 +36,8 @@ class Touched:
     boards: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
     settings: bool = False
+    loose: bool = False
+    """A file that awaits adoption was added."""
     everything: bool = False
 
 
@@ -68,6 +72,8 @@ def derive(view: Snapshot, touched: Touched) -> None:
     for issue in issues.values():
         _place_tasks(view, issue)
     _find_orphans(view, touched)
+    if touched.boards or touched.loose:
+        _find_homeless(view)
 
 
 def _resolve_statuses(view: Snapshot, touched: Touched) -> bool:
@@ -130,3 +136,17 @@ def _find_orphans(view: Snapshot, touched: Touched) -> None:
     orphans = view.db.execute(f"{comments} AND item_id NOT IN (SELECT id FROM items)", ids).fetchall()
     message = "this comment's item was deleted"
     add_problems(view.db, [Problem(row[0], 1, Fault.ORPHAN_COMMENT, message, REPAIR_HINT) for row in orphans])
+
+
+def _find_homeless(view: Snapshot) -> None:
+    """A new file waits to be filed only if its board exists."""
+    for file in view.files(Kind.LOOSE_ITEM):
+        if not view.problems(path=file.path, code=Fault.UNREADABLE):
+            view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
+            fix = f"{suggest(file.board, view.boards)}; or: mustered board add {file.board}"
+            homeless = Problem(file.path, 1, Fault.BAD_LINK, f"there is no board {file.board}", fix)
+            add_problems(view.db, [unfiled(file.path) if file.board in view.boards else homeless])
+
+
+def unfiled(path: str) -> Problem:
+    return Problem(path, 1, Fault.UNFILED, "this file is not filed yet", REPAIR_HINT)

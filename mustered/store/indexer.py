@@ -14,10 +14,10 @@ from mustered.model.boards import Board
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, LinkKind
 from mustered.model.names import link_id, link_target
-from mustered.model.problems import REPAIR_HINT, Fault, Problem
+from mustered.model.problems import Fault, Problem
 from mustered.store import readable, rows
 from mustered.store.database import get_meta, set_meta
-from mustered.store.derived import Touched, add_problems, derive
+from mustered.store.derived import Touched, add_problems, derive, unfiled
 from mustered.store.objects import Blob, Objects, blob_id
 from mustered.store.snapshot import Snapshot
 
@@ -92,7 +92,7 @@ class Indexer:
         member = None
         try:
             member = read_member(place.key, layouts.parse(place.kind, self.objects.data(blob)), new=True)
-            add_problems(self.db, [Problem(path, 1, Fault.UNFILED, "this member has no id yet", REPAIR_HINT)])
+            add_problems(self.db, [unfiled(path)])
         except Unreadable as error:
             self._add_unreadable(path, error)
         self._add(path, place, member, readable=True)
@@ -109,8 +109,9 @@ class Indexer:
             board, number = paths.claimed_number(path, place) or (place.board, None)
             row = (path, place.kind, place.key, board, number, rows.dump(value))
             self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
-            if readable and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT):
-                add_problems(self.db, [Problem(path, 1, Fault.UNFILED, "this file is not filed yet", REPAIR_HINT)])
+            self._touched.loose |= place.kind is Kind.LOOSE_ITEM
+            if readable and place.kind is Kind.LOOSE_COMMENT:
+                add_problems(self.db, [unfiled(path)])
 
     def _add_item(self, file: ItemFile) -> None:
         item = file.item

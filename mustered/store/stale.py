@@ -43,15 +43,15 @@ def _reverted(objects: Objects, head: str) -> dict[str, Blob | None]:
     if len(line) < 2:
         return {}
     suspect, latest = line[-2:]
-    before = latest
+    before, reverted = latest, {}
     for _ in range(_COMMITS_TO_LOOK_BACK):
         if not _is_action(objects, before) or len(parents := objects.parents(before)) != 1:
             break
         before = parents[0]
         deltas = list(objects.diff(before, latest))
         if deltas and all(objects.blob(c, d.path) == d.old for d in deltas for c in (suspect, head)):
-            return {delta.path: delta.new for delta in deltas}
-    return {}
+            reverted = {delta.path: delta.new for delta in deltas}
+    return reverted
 
 
 def _is_action(objects: Objects, commit: str) -> bool:

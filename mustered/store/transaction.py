@@ -210,8 +210,6 @@ class Transaction(Session):
                 blobs[path] = new
         if not blobs:
             return None
-        if "numbers" in vars(self):
-            self.numbers.save()
         run = runs.running(self.state, self.actor.id) if self.actor.is_agent else None
         message = messages.compose(self.lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
         author = Identity(self.actor.name, self.actor.commit_email)
@@ -225,4 +223,6 @@ class Transaction(Session):
             publish(self.workspace, self.objects, self.base, commit)
             set_meta(self.view.db, "head", commit)
             self.base = commit
+            if "numbers" in vars(self):
+                self.numbers.save()
         self._files, self.lines = {}, []
