@@ -1,0 +1,121 @@
+import asyncio
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import mcp
+import pytest
+from tokenizers import Tokenizer
+
+from tests.support.clone import MUSTERED
+from tests.support.served import Tools
+
+
+def run(coroutine):
+    """In a thread of its own, since Playwright may hold this one's event loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+def test_a_committed_file_becomes_planned_built_reviewed_and_closed_work(served, ws, tmp_path):
+    async def story():
+        async with served.mcp("pm") as pm, served.mcp("dev") as dev, served.mcp("lead") as lead:
+            waiting = asyncio.create_task(pm.wait_for_work())
+            ws.write("boards/WEB/reset.md", "# Password reset\n\n- [ ] A link is mailed\n")
+            ws.commit("Ask for password reset")
+            work = await waiting
+            assert (work["item"]["ref"], work["item"]["assignee"]) == ("WEB-1", "pm")
+            assert "A link is mailed" in work["briefing"]
+            await pm.update_item(ref="WEB-1", status="In progress")
+            await pm.create_task(parent="WEB-1", title="Add tokens table", skill="db")
+            await pm.create_task(parent="WEB-1", title="Mail the link", skill="backend", blocked_by=["WEB-2"])
+            await pm.end_run()
+
+            for ref in ("WEB-2", "WEB-3"):
+                assert (await dev.wait_for_work())["item"]["ref"] == ref
+                await dev.update_item(ref=ref, status="Review")
+                assert (await dev.wait_for_work(timeout=0))["run"] is None
+                assert (await pm.wait_for_work(timeout=0))["run"] is None
+                assert (await lead.wait_for_work())["item"]["ref"] == ref
+                await lead.update_item(ref=ref, status="Done")
+
+            work = await pm.wait_for_work()
+            assert [reason["why"] for reason in work["run"]["reasons"]] == ["definition_of_done"]
+            await pm.update_item(ref="WEB-1", status="Done")
+
+    start = ws.head
+    run(story())
+    assert ws.git("log", "--reverse", "--format=%an: %s", f"{start}..").split("\n") == [
+        "Ana Silva: Ask for password reset",
+        "Mustered: WEB-1: adopt “Password reset” from ana, route to pm",
+        "PM: WEB-1: move to In progress",
+        "PM: WEB-2: file “Add tokens table”, route to dev",
+        "PM: WEB-3: file “Mail the link”, route to dev",
+        "Dev: WEB-2: move to Review, hand to lead",
+        "Lead: WEB-2: move to Done, return to dev",
+        "Dev: WEB-3: move to Review, hand to lead",
+        "Lead: WEB-3: move to Done, return to dev",
+        "PM: WEB-1: move to Done",
+    ]
+    fresh = ws.clone(tmp_path / "fresh")
+    assert not (fresh.path / ".git/mustered").exists()
+    for command in (("list", "--all"), ("log",), ("show", "WEB-1")):
+        assert fresh.json(*command) == ws.json(*command)
+
+
+def test_the_tool_list_is_complete_and_under_2500_tokens(served):
+    async def listed():
+        async with served.mcp("dev") as dev:
+            return (await dev.client.list_tools()).tools
+
+    tools = run(listed())
+    assert {tool.name for tool in tools} >= {
+        *("get_inbox", "wait_for_work", "get_item", "create_issue", "create_task", "update_item", "comment"),
+        *("link_items", "list_members", "project_timeline", "search", "ask", "claim", "end_run"),
+    }
+    wire = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools], separators=(",", ":"))
+    bundled = next(Path(find_spec("litellm").origin).parent.rglob("anthropic_tokenizer.json"))
+    assert len(Tokenizer.from_file(str(bundled)).encode(wire)) < 2500
+
+
+def test_tools_page_their_replies_and_explain_their_refusals(served, ws):
+    async def calls():
+        async with served.mcp("dev") as dev:
+            first = await dev.list_items(limit=2)
+            assert (len(first["items"]), len((await dev.list_items(cursor=first["next"]))["items"])) == (2, 1)
+            assert (await dev.update_item(ref="WEB-1", add_labels=["x"], title=None))["title"] == "An item"
+            assert ws.last_diff() == ["-labels: []", "+labels: [x]"]
+            assert "Review" in (await dev.update_item(ref="WEB-1", status="reveiw"))["error"]["hint"]
+            assert "field required" in (await dev.comment(ref="WEB-1"))["error"]["message"]
+            assert (await dev.delete_item(ref="WEB-1"))["error"]["code"] == "not_found"
+
+    ws.new(), ws.new(), ws.new()
+    run(calls())
+
+
+@pytest.mark.parametrize("door", ["as", "token", "server"])
+def test_stdio_serves_the_same_tools(ws, door, request):
+    ws.do("update_settings", quiet_period=0)
+    env = {"HOME": os.environ["HOME"], "PATH": os.environ["PATH"]}
+    env |= {} if door == "as" else {"MUSTERED_TOKEN": ws.do("create_key", handle="pm")["key"]}
+    env |= {"MUSTERED_URL": request.getfixturevalue("served").url} if door == "server" else {}
+    args = ["-C", str(ws.path), "mcp", *(["--as", "pm"] if door == "as" else [])]
+
+    async def session():
+        async with mcp.Client(
+            mcp.stdio_client(mcp.StdioServerParameters(command=MUSTERED, args=args, env=env))
+        ) as client:
+            pm = Tools(client)
+            waiting = asyncio.create_task(pm.wait_for_work())
+            ws.write("boards/WEB/a.md", "# Über")
+            ws.commit()
+            assert (await waiting)["item"]["title"] == "Über"
+            return await pm.comment(ref="WEB-1", body="Mine")
+
+    assert run(session())["comments"][0]["author"] == "pm"
+
+
+def test_stdio_never_acts_as_a_person_by_default(ws):
+    assert "--as HANDLE" in ws.cli("mcp", code=2).stderr

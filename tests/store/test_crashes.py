@@ -1,0 +1,80 @@
+"""A writer that dies at any step leaves the board all old or all new, and nothing to clean up."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.clone import Clone, git
+
+# Dies just before the Nth call that changes the disk or starts git, as a `kill -9` would.
+DYING_WRITER = """
+import os, sys
+from mustered.cli.main import main
+left = int(sys.argv.pop(1))
+def count(event, args):
+    global left
+    if event in ("os.link", "os.rename", "os.remove") or (event == "subprocess.Popen" and "-index" in str(args[1])):
+        left -= 1
+        if left < 0:
+            os._exit(9)
+sys.addaudithook(count)
+main()
+"""
+
+
+@pytest.mark.parametrize("bare", [False, True], ids=["checkout", "bare"])
+def test_dying_at_each_step_of_a_write(tmp_path, bare):
+    if bare:
+        git(tmp_path, "init", "-q", "--bare", "ws")
+    ws = Clone.init(tmp_path / "ws")
+    ref, outcomes = ws.new(assignee="dev"), set()
+    if not bare:
+        ws.type(ref, title="Uncommitted")
+    for step in itertools.count():
+        before = len(ws.refs())
+        command = [sys.executable, "-c", DYING_WRITER, str(step), "-C", ws.path, "ask", ref, "Why?", "--as", "dev"]
+        code = subprocess.run(
+            command, capture_output=True, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        ).returncode
+        added = len(ws.refs()) - before
+        assert len(ws.get(ref)["blocked_by"]) == before - 1 + added
+        assert [*ws.workspace.git_dir.glob("*.lock"), *ws.workspace.git_dir.glob("refs/**/*.lock")] == []
+        if not bare:
+            assert ws.git("status", "--porcelain") == f" M {ws.get(ref)['path']}"
+            assert ws.git("diff", "--numstat").split()[:2] == ["1", "1"]
+        if code == 0:
+            break
+        assert code == 9
+        outcomes.add(added)
+    assert outcomes == {0, 1}
+    ws.git("fsck", "--strict")
+
+
+def test_sixteen_parallel_writers_on_one_item_all_land(ws):
+    ref = ws.new()
+    commands = [("comment", ref, f"c{n}") if n % 2 else ("edit", ref, "--label", f"l{n}") for n in range(16)]
+    writers = [ws.spawn(*command) for command in commands]
+    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * 16
+    item = ws.get(ref)
+    assert {*item["labels"], *(comment["body"] for comment in item["comments"])} == {c[-1] for c in commands}
+    assert (ws.git("rev-list", "--count", "HEAD"), ws.git("status", "--porcelain")) == ("18", "")
+
+
+def test_sixteen_parallel_claims_have_one_winner_and_the_rest_are_told_who(ws):
+    handles = [ws.add(f"agent{n}", agent=True)["handle"] for n in range(16)]
+    ref = ws.new(status="backlog")
+    claims = {handle: ws.spawn("claim", ref, "--as", handle) for handle in handles}
+    said = {handle: claim.communicate()[1] for handle, claim in claims.items()}
+    (winner,) = [handle for handle, claim in claims.items() if claim.returncode == 0]
+    assert ws.get(ref)["assignee"] == winner
+    assert all(f"is held by {winner}\n" in text for handle, text in said.items() if handle != winner)
+
+
+def test_parallel_filers_in_a_clone_with_no_index_get_distinct_numbers(ws, tmp_path):
+    fresh = ws.clone(tmp_path / "fresh")
+    filers = [fresh.spawn(*command) for command in [("new", "Same title"), ("list",)] * 4]
+    assert [(filer.communicate()[1], filer.returncode) for filer in filers] == [("", 0)] * 8
+    assert fresh.refs() == ["WEB-1", "WEB-2", "WEB-3", "WEB-4"]

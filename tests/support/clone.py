@@ -1,0 +1,178 @@
+"""A real repository, with the ways a person and Mustered work on it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from mustered.actions import founding
+from mustered.actions.registry import ACTIONS
+from mustered.cli.main import mustered
+from mustered.daemon import follow
+from mustered.server import catalog
+from mustered.store import discovery
+from mustered.store.session import Caller
+
+catalog.everything()
+MUSTERED = str(Path(sys.executable).with_name("mustered"))
+
+
+def git(folder, *args, check=True, env=None):
+    result = subprocess.run(["git", "-C", folder, *args], capture_output=True, env={**os.environ, **(env or {})})
+    assert result.returncode == 0 or not check, result.stderr.decode() + result.stdout.decode()
+    return result.stdout.decode().rstrip("\n") if check else result
+
+
+def eventually(look, seconds=20):
+    """What `look` returns once that is true. For another process to get there, never for the clock."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+class Clone:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.ahead = timedelta()
+
+    @classmethod
+    def init(cls, path, **options):
+        return cls(founding.found(path, name="Acme", board="WEB", **options).path)
+
+    def clone(self, path, *options, user=None):
+        git(path.parent, "clone", "-q", *options, self.path.as_uri(), str(path))
+        if user:
+            git(path, "config", "user.name", user.title())
+            git(path, "config", "user.email", f"{user}@example.com")
+        return Clone(path)
+
+    # Mustered
+
+    @property
+    def workspace(self):
+        return replace(discovery.find(self.path), clock=lambda: datetime.now(UTC) + self.ahead)
+
+    def wait(self, **duration):
+        self.ahead += timedelta(**duration)
+
+    def do(self, action, /, by=None, **arguments):
+        return ACTIONS[action].perform(self.workspace, Caller(by, **arguments.pop("caller", {})), arguments)
+
+    def new(self, title="An item", by=None, **fields):
+        return self.do("create_item", by=by, title=title, **fields)["ref"]
+
+    def get(self, ref):
+        return self.do("get_item", ref=ref)
+
+    def update(self, ref, by=None, **fields):
+        return self.do("update_item", by=by, ref=ref, **fields)
+
+    def move(self, ref, status, by=None):
+        return self.do("move_item", by=by, ref=ref, status=status)
+
+    def say(self, ref, body="A comment", by=None):
+        return self.do("comment", by=by, ref=ref, body=body)
+
+    def add(self, handle, *skills, **fields):
+        emails = [] if fields.get("agent") else [f"{handle}@example.com"]
+        return self.do("add_member", handle=handle, skills=skills, **{"emails": emails, **fields})
+
+    def refs(self, **filters):
+        return [item["ref"] for item in self.do("list_items", limit=0, **filters)["items"]]
+
+    def problems(self):
+        return self.do("list_problems")["items"]
+
+    def events(self, **filters):
+        """Oldest first."""
+        return ACTIONS["project_timeline"].perform(self.workspace, Caller(), {"limit": 0, **filters})["items"][::-1]
+
+    def story(self, **filters):
+        return [f"{e['actor']}: {e['subject']} {e['text']}" for e in self.events(**filters)]
+
+    def tick(self, **options):
+        return follow.tick(discovery.main_line(self.workspace), **options)
+
+    def queued(self):
+        """The waiting runs after a daemon pass, oldest first, as (agent, ref)."""
+        self.tick()
+        return [(r["agent"], r["ref"]) for r in self.do("list_runs", limit=0)["items"][::-1] if r["status"] == "queued"]
+
+    def work(self, agent, **arguments):
+        self.tick()
+        return self.do("wait_for_work", by=agent, **arguments)
+
+    def drain(self):
+        self.tick()
+        for run in self.do("list_runs", limit=0)["items"]:
+            self.do("cancel_run", id=run["id"])
+
+    def cli(self, *args, code=0, **options):
+        result = CliRunner().invoke(mustered, ["-C", str(self.path), *args], catch_exceptions=False, **options)
+        assert result.exit_code == code, result.output
+        return result
+
+    def json(self, *args, code=0):
+        return json.loads(self.cli(*args, "--json", code=code).stdout)
+
+    def spawn(self, *args, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+        return subprocess.Popen([MUSTERED, "-C", self.path, *args], text=True, **{**pipes, **options})
+
+    # A person with an editor and git
+
+    def git(self, *args, **options):
+        return git(self.path, *args, **options)
+
+    @property
+    def head(self):
+        return self.git("rev-parse", "HEAD")
+
+    @property
+    def subject(self):
+        return self.git("log", "-1", "--format=%s")
+
+    def file(self, ref):
+        return self.path / self.get(ref)["path"]
+
+    def write(self, path, content):
+        file = self.path / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
+    def replace(self, path, old, new):
+        file = self.path / path
+        assert old.encode() in file.read_bytes()
+        file.write_bytes(file.read_bytes().replace(old.encode(), new.encode(), 1))
+
+    def type(self, ref, **fields):
+        """Set frontmatter lines as a person would, without committing."""
+        file = self.file(ref)
+        text = file.read_text()
+        for key, value in fields.items():
+            text, found = re.subn(rf"(?m)^{key}:.*$", lambda _, line=f"{key}: {value}": line, text, count=1)
+            text = text if found else text.replace("\ntype:", f"\n{key}: {value}\ntype:")
+        file.write_text(text)
+
+    def commit(self, message="Edit by hand", author=None):
+        self.git("add", "-A")
+        self.git("commit", "-qm", message, *([f"--author={author}"] if author else []))
+        return self.head
+
+    def hand_edit(self, ref, author=None, **fields):
+        self.type(ref, **fields)
+        return self.commit(author=author)
+
+    def last_diff(self):
+        lines = self.git("show", "--format=", "-U0", "HEAD").split("\n")
+        return [line for line in lines if line[:1] in "+-" and line and line[:3] not in ("+++", "---")]

@@ -1,0 +1,65 @@
+"""A real `mustered serve` process on a free loopback port."""
+
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager
+
+import httpx
+import mcp
+from mcp.client.oauth import BearerAuth
+
+
+class Served:
+    def __init__(self, clone, *options):
+        self.ws = clone
+        self.options = options
+
+    def __enter__(self):
+        self.log = tempfile.TemporaryFile("w+")
+        self.process = self.ws.spawn("serve", "--port", "0", *self.options, stderr=self.log)
+        first, second = self.process.stdout.readline(), self.process.stdout.readline()
+        assert first, self.logged()
+        self.url, self.signin = first.split()[-1], second.split()[-1]
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(20)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            raise
+        self.process.stdout.close()
+        assert "Traceback" not in self.logged()
+        self.log.close()
+
+    def logged(self):
+        self.log.seek(0)
+        return self.log.read()
+
+    def key(self, handle):
+        return self.ws.do("create_key", handle=handle)["key"]
+
+    def http(self, handle=None):
+        headers = {"Authorization": f"Bearer {self.key(handle)}"} if handle else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60)
+
+    @asynccontextmanager
+    async def mcp(self, handle):
+        async with mcp.Client(f"{self.url}/mcp", auth=BearerAuth(self.key(handle))) as client:
+            yield Tools(client)
+
+
+class Tools:
+    """The official MCP client, with each tool as a method."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def __getattr__(self, name):
+        async def call(**arguments):
+            result = await self.client.call_tool(name, arguments)
+            assert result.is_error == ("error" in result.structured_content)
+            return result.structured_content
+
+        return call
