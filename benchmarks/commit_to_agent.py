@@ -1,0 +1,48 @@
+"""How long after `git commit` a plain Markdown file is a card in an open browser and a run for a waiting agent.
+
+Run it from the top folder: .venv/bin/python -m benchmarks.commit_to_agent
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROUNDS = 30
+
+
+def measure(home):
+    os.environ.update(TEST_USERS_HOME=str(Path.home()), HOME=str(home))
+    (home / ".gitconfig").write_text("[user]\nname = Ana\nemail = ana@example.com\n")
+    from tests.support.browser import chromium
+    from tests.support.clone import Clone
+    from tests.support.served import Served
+
+    ws, to_agent, to_board = Clone.init(home / "ws"), [], []
+    ws.do("update_settings", quiet_period=0)
+    with Served(ws) as server, chromium() as browser, ThreadPoolExecutor() as pool:
+        page, pm = browser.new_page(), server.http("pm")
+        page.goto(server.signin)
+        for n in range(1, ROUNDS + 1):
+            woken = pool.submit(lambda: (pm.post("/api/work").json()["item"]["ref"], time.perf_counter()))
+            time.sleep(0.3)
+            ws.write("boards/WEB/idea.md", f"# Idea {n}\n")
+            ws.commit()
+            committed = time.perf_counter()
+            page.wait_for_function(f"() => document.querySelectorAll('.card .assignee').length === {n}")
+            to_board.append(time.perf_counter() - committed)
+            ref, when = woken.result()
+            assert ref == f"WEB-{n}"
+            to_agent.append(when - committed)
+            pm.post("/api/work/end")
+    return {"a waiting agent": to_agent, "the open board": to_board}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for name, seconds in measure(Path(folder)).items():
+            median, slowest = statistics.median(seconds) * 1000, max(seconds) * 1000
+            sys.stdout.write(f"commit to {name}: median {median:.0f} ms, slowest {slowest:.0f} ms of {ROUNDS}\n")
