@@ -19,6 +19,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.clone import Clone  # noqa: E402
 from tests.support.served import Served  # noqa: E402
+from tests.support.team import Team  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -60,3 +61,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("FORBID_SKIPS"):
         report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def team(led):
+    """Ana, who leads, and Bo, an admin, in step with a bare remote."""
+    return Team.around(led)

@@ -7,17 +7,19 @@ from datetime import datetime
 
 from mustered.actions import comments, items
 from mustered.actions.members import MEMBER_ID_CHARS
-from mustered.files import paths
+from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, optional_word, split_heading
+from mustered.files.items import BLANK, optional_word, titled
+from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import member_with_email
-from mustered.model.names import ItemName, leading_ref, link_id, link_ref, new_id
+from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
-from mustered.store.history import History, authored
+from mustered.store import git, trail
+from mustered.store.history import History, adoption_id, authored
 from mustered.store.transaction import Transaction
 
 
@@ -30,15 +32,15 @@ class Origin:
     """A handle, or the address of someone who is no member."""
     time: datetime
     id: str
-    """The same in every clone, so that two clones adopting one file make one item."""
 
 
 def origin(tx: Transaction, path: str) -> Origin:
-    *_, (commit, blob) = tx.objects.versions(tx.base, path)
+    *_, (commit, _) = tx.objects.versions(tx.base, path)
     actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
     member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
-    source = f"{path} {blob.id} {time} {actor.name}".encode()
-    return Origin(commit, member.handle if member else actor.email or actor.name, time, new_id(source=source))
+    return Origin(
+        commit, member.handle if member else actor.email or actor.name, time, adoption_id(tx.objects, tx.base, path)
+    )
 
 
 def adopt_members(tx: Transaction) -> None:
@@ -69,7 +71,8 @@ def adopt_items(tx: Transaction) -> dict[str, str]:
     ]
     for file in sorted(waiting, key=lambda file: (not leading_ref(posixpath.basename(file.path)), file.path)):
         with tx.attempt(file.path):
-            adopted[adopt_item(tx, file.path, file.board).path] = file.path
+            if not _saved_again(tx, file.path):
+                adopted[adopt_item(tx, file.path, file.board).path] = file.path
     return adopted
 
 
@@ -77,12 +80,10 @@ def adopt_item(tx: Transaction, path: str, key: str, *, copied: bool = False) ->
     doc, came, board = tx.document(path), origin(tx, path), tx.view.board(key)
     stem = posixpath.splitext(posixpath.basename(path))[0]
     named, ref = None if copied else ItemName.parse(stem), leading_ref(stem)
-    title, body = doc.text("title"), doc.body
-    if not title:
-        title, body = split_heading(body)
-    title = title or _title_from(named.slug if named else stem, numbered=bool(ref) and not named) or "Untitled"
-
-    keeps_number = ref and ref[0] == key and not copied and tx.numbers.is_free(key, ref[1], but_for=path)
+    title, body = titled(doc).text("title"), titled(doc).body
+    keeps_number = ref and ref[0] == key and not copied and tx.numbers.can_keep(key, ref[1], path)
+    has_number = bool(ref and not named and (keeps_number or tx.view.matching(link_ref(stem))))
+    title = title or _title_from(named.slug if named else stem, numbered=has_number) or "Untitled"
     number = ref[1] if ref and keeps_number else tx.numbers.take(key)
     name = items.fresh_name(tx, key, number, title, named.id if named else came.id)
     name = replace(name, slug=named.slug) if named else name
@@ -106,11 +107,34 @@ def _completed(tx: Transaction, doc: Document, came: Origin, start: str, title: 
         "created": Bare(stamp(came.time)),
     }
     fields |= {key: value for key, value in defaults.items() if not doc.get(key)}
-    if copied or tx.view.items("created = ? AND created_by = ?", doc.text("created"), doc.text("created_by")):
+    born_alike = tx.view.items("created = ? AND created_by = ?", doc.text("created"), doc.text("created_by"))
+    if copied or any(_resembles(item, doc) and item.source == doc.text("source") for item in born_alike):
         # A copy of another item's file starts a history of its own.
         fields |= {key: defaults[key] for key in ("created_by", "created")}
         fields |= dict.fromkeys(("rank", "formerly", "source"))
     return fields
+
+
+def _resembles(item: Item, doc: Document) -> bool:
+    return doc.text("title") == item.title or doc.body == item.description
+
+
+def _saved_again(tx: Transaction, path: str) -> bool:
+    """An editor that still has an adopted file open writes it back. Under the same title, that is an edit."""
+    held_in = trail.last_holder(tx.view, path)
+    old = tx.objects.blob(held_in, path)
+    item = next(iter(tx.view.matching(adoption_id(tx.objects, held_in, path))), None) if held_in and old else None
+    if not (old and item and item.is_open and tx.can_edit(item.path)):
+        return False
+    was, now = titled(layouts.parse(Kind.ITEM, tx.objects.data(old))), titled(tx.document(path))
+    if was.text("title") != now.text("title"):
+        return False
+    merged = merge(item.path, was.to_bytes(), tx.read(item.path) or b"", now.to_bytes(), git.merge_lines)
+    tx.write({path: None, item.path: merged.data})
+    for clash in merged.clashes:
+        comments.keep_overruled(tx, item, f"{path} was saved again, with this for {clash.field}:", clash)
+    tx.say(item.ref, f"take over {path}, which was saved again")
+    return True
 
 
 def _title_from(stem: str, *, numbered: bool) -> str:
@@ -151,7 +175,7 @@ def spell_out_links(tx: Transaction, adopted: dict[str, str]) -> None:
 
 def _spelled_out(tx: Transaction, path: str, link: str) -> str:
     ref = link_ref(link)
-    if not leading_ref(link):
+    if not is_link(link):
         return link
     if len(candidates := _ever_numbered(tx, ref)) < 2:
         return str(candidates[0].name) if candidates else link

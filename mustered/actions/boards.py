@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes, starter
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Page
 from mustered.files import paths
 from mustered.files.organization import column_entries
@@ -57,13 +57,13 @@ def board_shape(view: Snapshot, board: Board) -> BoardShape:
     return BoardShape(board.key, board.name, board.description, board.created_by, columns)
 
 
-@action(Permission.READ, "GET /boards")
+@action(Permission.READ, "GET /boards", AT)
 def list_boards(session: Session) -> Page[BoardShape]:
     """List the boards with their columns."""
     return shapes.page(session.view, [board_shape(session.view, board) for board in session.view.boards.values()])
 
 
-@action(Permission.READ, "GET /boards/{board}", tool=True)
+@action(Permission.READ, "GET /boards/{board}", AT, tool=True)
 def get_board(session: Session, board: str | None = None) -> BoardDetail:
     """Get a board's columns, project values and guidelines."""
     view, found = session.view, session.view.board(board)
@@ -71,7 +71,7 @@ def get_board(session: Session, board: str | None = None) -> BoardDetail:
     return BoardDetail(**vars(board_shape(view, found)), values=values or {}, guidelines=guidelines or "")
 
 
-@action(Permission.ADMIN, "POST /boards 201")
+@action(Permission.ADMIN, "POST /boards 201", PROPOSE)
 def create_board(
     tx: Transaction, key: Annotated[str, Doc("The WEB of WEB-12.")], name: str | None = None
 ) -> BoardShape:
@@ -85,7 +85,7 @@ def create_board(
     return board_shape(tx.view, tx.view.board(key))
 
 
-@action(Permission.ADMIN, "PATCH /boards/{board}")
+@action(Permission.ADMIN, "PATCH /boards/{board}", PROPOSE)
 def update_board(
     tx: Transaction, board: BoardKey = None, name: str | None = None, description: str | None = None
 ) -> BoardShape:
@@ -96,7 +96,7 @@ def update_board(
     return board_shape(tx.view, tx.view.board(key))
 
 
-@action(Permission.ADMIN, "DELETE /boards/{board}")
+@action(Permission.ADMIN, "DELETE /boards/{board}", PROPOSE)
 def remove_board(tx: Transaction, board: str) -> shapes.Done:
     """Remove a board that has no items, with its values and guidelines."""
     key = tx.view.board(board).key
@@ -108,7 +108,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     return shapes.Done(f"Removed the board {key}")
 
 
-@action(Permission.ADMIN, "POST /boards/{board}/columns 201")
+@action(Permission.ADMIN, "POST /boards/{board}/columns 201", PROPOSE)
 def add_column(
     tx: Transaction,
     name: str,
@@ -131,7 +131,7 @@ def add_column(
     return _save(tx, home, entries, f"add the column {name}")
 
 
-@action(Permission.ADMIN, "PATCH /boards/{board}/columns/{column}")
+@action(Permission.ADMIN, "PATCH /boards/{board}/columns/{column}", PROPOSE)
 def update_column(
     tx: Transaction,
     column: str,
@@ -160,7 +160,7 @@ def update_column(
     return _save(tx, home, entries, did or f"{'edit' if changes else 'move'} the column {old.name}")
 
 
-@action(Permission.ADMIN, "DELETE /boards/{board}/columns/{column}")
+@action(Permission.ADMIN, "DELETE /boards/{board}/columns/{column}", PROPOSE)
 def remove_column(
     tx: Transaction,
     column: str,

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from mustered.actions import items, ranking
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import SYNC, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import ItemDetail
 from mustered.model.boards import Stage
@@ -17,7 +17,7 @@ from mustered.store.listing import Condition, Order
 from mustered.store.transaction import Transaction
 
 
-@action(Permission.WORK, "POST /claim", tool=True)
+@action(Permission.WORK, "POST /claim", SYNC, tool=True)
 def claim(
     tx: Transaction,
     ref: Annotated[str | None, Doc("The next ready item, unless given.")] = None,

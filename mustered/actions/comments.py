@@ -5,16 +5,17 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from mustered.actions import inputs, items, links
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import ItemDetail
 from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
+from mustered.files.merge import Clash
 from mustered.files.values import Bare
 from mustered.model.errors import Invalid, Refused
 from mustered.model.items import Comment, Item, ItemType, LinkKind
-from mustered.model.members import Member, Role
-from mustered.model.names import new_id, slugify
+from mustered.model.members import SYSTEM, Member, Role
+from mustered.model.names import fence_for, new_id, slugify
 from mustered.model.times import parse_stamp, stamp
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
@@ -24,9 +25,10 @@ from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
 _QUESTION_TITLE_CHARS = 120
+_QUOTED_CHARS = 200_000
 
 
-@action(Permission.WORK, "POST /items/{ref}/comments 201", tool=True)
+@action(Permission.WORK, "POST /items/{ref}/comments 201", PROPOSE, tool=True)
 def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
     """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
     item = tx.view.item(ref)
@@ -37,7 +39,7 @@ def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
     return settled(tx, item)
 
 
-@action(Permission.WORK, "POST /items/{ref}/questions 201", tool=True)
+@action(Permission.WORK, "POST /items/{ref}/questions 201", PROPOSE, tool=True)
 def ask(
     tx: Transaction,
     ref: Annotated[str, Doc("The item that waits for the answer.")],
@@ -84,6 +86,16 @@ def add_comment(
     else:
         tx.write({path: tx.revised(text, fields)})
     return next(added for added in tx.view.comments(item.id) if added.path == path)
+
+
+def keep_overruled(tx: Transaction, item: Item, explanation: str, clash: Clash) -> None:
+    add_comment(tx, item, SYSTEM.handle, quote_overruled(explanation, clash))
+
+
+def quote_overruled(explanation: str, clash: Clash) -> str:
+    fence, text = fence_for(clash.theirs), clash.theirs[:_QUOTED_CHARS] or "(empty)"
+    cut = "\n\n(Cut short; git's history holds it whole.)" if len(clash.theirs) > _QUOTED_CHARS else ""
+    return f"{explanation}\n\n{fence}\n{text}\n{fence}{cut}"
 
 
 def take_effect(tx: Transaction, item: Item, added: Comment) -> None:

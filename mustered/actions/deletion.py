@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mustered.actions import links
-from mustered.actions.registry import action
+from mustered.actions.registry import PROPOSE, action
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.items import Item, LinkKind
@@ -19,7 +19,7 @@ class Deleted:
     deleted: Sequence[str]
 
 
-@action(Permission.PERSON, "DELETE /items/{ref}")
+@action(Permission.PERSON, "DELETE /items/{ref}", PROPOSE)
 def delete_item(tx: Transaction, ref: str) -> Deleted:
     """Delete an item with its tasks and comments, and free what it blocked. For admins and whoever filed it."""
     item = tx.view.item(ref)

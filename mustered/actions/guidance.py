@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
@@ -34,7 +34,7 @@ class Text:
     text: str
 
 
-@action(Permission.READ, "GET /boards/{board}/values")
+@action(Permission.READ, "GET /boards/{board}/values", AT)
 def list_values(session: Session, board: BoardKey = None) -> Page[ProjectValue]:
     """List a board's project values."""
     values = session.view.content(Kind.VALUES, session.view.board(board).key) or {}
@@ -50,7 +50,7 @@ def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValu
     return values[key]
 
 
-@action(Permission.WORK, "PUT /boards/{board}/values/{key}", tool=True)
+@action(Permission.WORK, "PUT /boards/{board}/values/{key}", PROPOSE, tool=True)
 def set_value(
     tx: Transaction, key: str, value: Annotated[str, Doc("Empty deletes it.")], board: str | None = None
 ) -> ProjectValue:
@@ -65,14 +65,14 @@ def set_value(
     return ProjectValue(key, value)
 
 
-@action(Permission.WORK, "DELETE /boards/{board}/values/{key}")
+@action(Permission.WORK, "DELETE /boards/{board}/values/{key}", PROPOSE)
 def delete_value(tx: Transaction, key: str, board: BoardKey = None) -> Done:
     """Delete a project value."""
     set_value(tx, get_value(tx, key, board).key, "", board)
     return Done(f"Deleted {key}")
 
 
-@action(Permission.READ, "GET /guidelines/{scope}")
+@action(Permission.READ, "GET /guidelines/{scope}", AT)
 def get_guidelines(session: Session, scope: Scope) -> Text:
     """Get the organization's or a board's guidelines."""
     key = _scope(session.view, scope)
@@ -80,9 +80,9 @@ def get_guidelines(session: Session, scope: Scope) -> Text:
     return Text(key, path, session.view.content(Kind.GUIDELINES, key) or "")
 
 
-@action(Permission.ADMIN, "PUT /guidelines/{scope}")
+@action(Permission.ADMIN, "PUT /guidelines/{scope}", PROPOSE, tool=True)
 def set_guidelines(tx: Transaction, scope: Scope, text: str) -> Text:
-    """Replace the organization's or a board's guidelines."""
+    """Replace guidelines. An agent must `propose` this, for a person to accept."""
     current = get_guidelines(tx, scope)
     _write_text(tx, current.path, text)
     tx.say(current.name, "edit the guidelines")
@@ -107,9 +107,9 @@ def get_playbook(session: Session, skill: str) -> Text:
     return Text(name, path, session.view.content(Kind.SKILL, name) or "")
 
 
-@action(Permission.ADMIN, "PUT /skills/{skill}")
+@action(Permission.ADMIN, "PUT /skills/{skill}", PROPOSE, tool=True)
 def set_playbook(tx: Transaction, skill: str, text: str) -> Text:
-    """Replace a skill's playbook."""
+    """Replace a skill's playbook. An agent must `propose` this."""
     current = get_playbook(tx, skill)
     _write_text(tx, current.path, text)
     tx.say(current.name, "edit the playbook")
@@ -122,7 +122,7 @@ def get_settings(session: Session) -> Settings:
     return session.view.settings
 
 
-@action(Permission.ADMIN, "PATCH /settings")
+@action(Permission.ADMIN, "PATCH /settings", PROPOSE)
 def update_settings(
     tx: Transaction,
     name: str | None = None,

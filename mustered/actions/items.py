@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from mustered.actions import inputs, links, ranking
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, ItemDetail
 from mustered.files import layouts, paths
@@ -18,7 +18,8 @@ from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.names import ItemName, new_id, slugify
 from mustered.model.times import stamp
-from mustered.rules.permissions import Permission, check_close, check_take
+from mustered.rules.permissions import Permission, check_close, check_edit, require
+from mustered.rules.settle import Cause
 from mustered.rules.view import children
 from mustered.store import git
 from mustered.store.objects import Blob
@@ -29,7 +30,7 @@ PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
 Due = Annotated[str | None, Doc("A date, as 2027-01-31.", tool=False)]
 
 
-@action(Permission.WORK, "POST /items 201")
+@action(Permission.WORK, "POST /items 201", PROPOSE)
 def create_item(
     tx: Transaction,
     title: str,
@@ -60,12 +61,14 @@ def create_item(
         "blocked_by": list({str(tx.view.item(ref).name): 0 for ref in inputs.references(blocked_by)}),
         "type": ItemType.TASK if issue else ItemType.ISSUE,
     }
+    if fields["status"] == home.done.id:
+        require(tx.actor, Permission.PERSON, "file an item as already done")
     item = file_item(tx, home, inputs.title(title), fields, description)
     links.refuse_cycle(tx, item)
     return settled(tx, item)
 
 
-@action(Permission.WORK, "POST /issues 201", tool=True)
+@action(Permission.WORK, "POST /issues 201", PROPOSE, tool=True)
 def create_issue(
     tx: Transaction,
     title: str,
@@ -81,7 +84,7 @@ def create_issue(
     return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, priority)
 
 
-@action(Permission.WORK, "POST /items/{parent}/tasks 201", tool=True)
+@action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True)
 def create_task(
     tx: Transaction,
     parent: Annotated[str, Doc("The issue, as WEB-12.")],
@@ -96,7 +99,7 @@ def create_task(
     return create_item(tx, title, description, None, parent, None, skill, assignee, blocked_by, (), priority)
 
 
-@action(Permission.WORK, "PATCH /items/{ref}", tool=True)
+@action(Permission.WORK, "PATCH /items/{ref}", PROPOSE, tool=True)
 def update_item(
     tx: Transaction,
     ref: str,
@@ -113,6 +116,10 @@ def update_item(
     parent: Annotated[str | None, Doc('The issue to put it under, or "none".', tool=False)] = None,
     version: Annotated[
         str | None, Doc("The `version` that you read. Changes made since then are merged, not overwritten.", tool=False)
+    ] = None,
+    overrule: Annotated[
+        str | None,
+        Doc("After a conflict, the item's `version` as you then saw it. Your text wins over that one.", tool=False),
     ] = None,
 ) -> ItemDetail:
     """Change the fields that you give; "none" clears one. Setting `status` moves the item."""
@@ -138,11 +145,13 @@ def update_item(
     if parent is not None:
         fields |= _reparented(tx, item, parent)
     if seen is not current:
-        fields, description = _rebased(item, seen, current, tx.revised(seen, fields, description))
+        fields, description = _rebased(
+            item, seen, current, tx.revised(seen, fields, description), overrule == item.version
+        )
     return settled(tx, change(tx, item, fields, description))
 
 
-@action(Permission.WORK, "POST /items/{ref}/move")
+@action(Permission.WORK, "POST /items/{ref}/move", PROPOSE)
 def move_item(
     tx: Transaction,
     ref: str,
@@ -165,6 +174,7 @@ def file_item(tx: Transaction, board: Board, title: str, fields: Mapping[str, Va
     blank = Document.new(layouts.ITEM, BLANK)
     tx.write({paths.item(name): tx.revised(blank, {**fields, **born}, description)})
     item = tx.item_at(paths.item(name))
+    tx.causes[item.id] = Cause(tx.actor.handle, moved=True, assigned=bool(item.assignee))
     tx.say(item.ref, f"{'ask' if item.type is ItemType.QUESTION else 'file'} “{title}”")
     return item
 
@@ -181,8 +191,7 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     board = tx.view.board(item.board)
     if item.is_open and fields.get("status") == board.done.id:
         check_close(tx.view, tx.actor, item)
-    if fields.get("assignee") == tx.actor.handle != item.assignee and fields.get("status", item.status) == item.status:
-        check_take(tx.view, tx.actor, item)
+    check_edit(tx.view, tx.actor, item, fields)
     edited = tx.edit_item(item, fields, description)
     if edited.parent != item.parent:
         links.refuse_cycle(tx, edited)
@@ -228,10 +237,13 @@ def _document_at(tx: Transaction, version: str) -> Document:
     return Document.parse(tx.objects.text_file(Blob(version)), layouts.ITEM)
 
 
-def _rebased(item: Item, seen: Document, current: Document, wanted: bytes) -> tuple[dict[str, Value], str]:
+def _rebased(
+    item: Item, seen: Document, current: Document, wanted: bytes, overrule: bool
+) -> tuple[dict[str, Value], str]:
     """The caller's edit of an older version, as an edit of the current one."""
-    merged = merge(item.path, seen.to_bytes(), current.to_bytes(), wanted, git.merge_lines)
-    if merged.clashes:
+    winner, loser = (wanted, current.to_bytes()) if overrule else (current.to_bytes(), wanted)
+    merged = merge(item.path, seen.to_bytes(), winner, loser, git.merge_lines)
+    if merged.clashes and not overrule:
         both = "\n\n".join(f"{c.field} is now:\n{c.ours}\n\nYou wrote:\n{c.theirs}" for c in merged.clashes)
         raise Conflict(f"someone changed {item.ref} meanwhile.\n\n{both}", hint="combine the two and save again")
     doc = Document.parse(merged.data, layouts.ITEM)

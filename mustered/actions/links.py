@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mustered.actions import inputs
-from mustered.actions.registry import action
+from mustered.actions.registry import PROPOSE, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import ItemDetail
 from mustered.model.errors import Invalid, Refused
@@ -15,7 +15,7 @@ from mustered.rules.view import linked
 from mustered.store.transaction import Transaction
 
 
-@action(Permission.WORK, "POST /items/{ref}/links", tool=True)
+@action(Permission.WORK, "POST /items/{ref}/links", PROPOSE, tool=True)
 def link_items(
     tx: Transaction,
     ref: str,
@@ -33,7 +33,7 @@ def link_items(
     return settled(tx, item)
 
 
-@action(Permission.WORK, "DELETE /items/{ref}/links", tool=True)
+@action(Permission.WORK, "DELETE /items/{ref}/links", PROPOSE, tool=True)
 def unlink_items(
     tx: Transaction,
     ref: str,

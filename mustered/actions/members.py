@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.files import layouts, paths
 from mustered.files.document import Document
@@ -16,7 +16,7 @@ from mustered.files.values import Value
 from mustered.model.errors import Invalid, Refused, suggest
 from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
 from mustered.model.names import HANDLE, as_handle, new_id
-from mustered.rules.permissions import Permission, check_owner_remains, require
+from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
@@ -44,7 +44,7 @@ class MemberDetail(MemberShape):
     description: str
 
 
-@action(Permission.READ, "GET /members", tool=True)
+@action(Permission.READ, "GET /members", AT, tool=True)
 def list_members(session: Session, limit: Limit = 100, cursor: Cursor = None) -> Page[MemberShape]:
     """List the people and agents, with their skills and how busy they are."""
     view = session.view
@@ -57,7 +57,7 @@ def get_member(session: Session, handle: Annotated[str, Doc("A handle, or `me`."
     return _detail(session.view, _named(session, handle).handle)
 
 
-@action(Permission.ADMIN, "POST /members 201")
+@action(Permission.ADMIN, "POST /members 201", PROPOSE)
 def add_member(
     tx: Transaction,
     handle: str,
@@ -92,7 +92,7 @@ def add_member(
     return _detail(tx.view, handle)
 
 
-@action(Permission.PERSON, "PATCH /members/{handle}")
+@action(Permission.PERSON, "PATCH /members/{handle}", PROPOSE)
 def update_member(
     tx: Transaction,
     handle: str,
@@ -108,8 +108,8 @@ def update_member(
 ) -> MemberDetail:
     """Change a member. People edit their own profile, admins anyone's and all skills, and owners the roles."""
     member, view = _named(tx, handle), tx.view
-    _require_over(
-        tx.actor, member, "edit other members", profile=bool(add_emails or remove_emails or github is not None)
+    require_over(
+        tx.actor, member, "edit other members", identity=bool(add_emails or remove_emails or github is not None)
     )
     fields: dict[str, Value] = {}
     if name is not None:
@@ -138,11 +138,11 @@ def update_member(
     return _detail(view, member.handle)
 
 
-@action(Permission.PERSON, "DELETE /members/{handle}")
+@action(Permission.PERSON, "DELETE /members/{handle}", PROPOSE)
 def remove_member(tx: Transaction, handle: str) -> Done:
     """Remove a member, or leave. Their keys stop working and their open work is routed again; history stays theirs."""
     member = _named(tx, handle)
-    _require_over(tx.actor, member, "remove other members", profile=True)
+    require_over(tx.actor, member, "remove other members", identity=True)
     check_owner_remains(tx.view, member)
     tx.say(member.handle, "remove from the team")
     tx.bury(tx.view.path_of(Kind.MEMBER, member.handle, ""))
@@ -160,14 +160,6 @@ def checked_handle(typed: str) -> str:
 
 def _named(session: Session, handle: str) -> Member:
     return session.actor if handle == "me" else session.view.member(handle)
-
-
-def _require_over(actor: Member, member: Member, doing: str, *, profile: bool) -> None:
-    """Addresses decide whose commits and sign-ins are whose, so only an owner touches an owner's or admin's."""
-    if member != actor:
-        require(actor, Permission.ADMIN, doing)
-        if profile and member.role in (Role.OWNER, Role.ADMIN):
-            require(actor, Permission.OWNER, f"do that to an {member.role}")
 
 
 def _role(text: str) -> Role:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, ItemShape, Limit, Page
 from mustered.model.items import State
 from mustered.model.problems import Problem
@@ -30,7 +30,7 @@ class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
 
 
-@action(Permission.READ, "GET /items", tool=True)
+@action(Permission.READ, "GET /items", AT, tool=True)
 def list_items(
     session: Session,
     board: str | None = None,
@@ -60,17 +60,19 @@ def list_items(
     return shapes.page(view, items, listing.count(view, where), offset)
 
 
-@action(Permission.READ, "GET /items/{ref}", tool=True)
+@action(Permission.READ, "GET /items/{ref}", AT, tool=True)
 def get_item(
-    session: Session, ref: str, comments: Annotated[int, Doc("How many of the latest comments; 0 for all.")] = PAGE
+    session: Session,
+    ref: str,
+    comments: Annotated[int, Doc("How many of the latest comments; 0 for all.", tool=False)] = PAGE,
 ) -> ItemDetail:
-    """Get an item with its description, comments, links and plan."""
+    """Get an item with its description, latest comments, links and plan."""
     shapes.offset_of(None, comments)
     return shapes.detail(session.view, session.view.item(ref), comments)
 
 
-@action(Permission.READ, "GET /items/{ref}/comments")
-def list_comments(session: Session, ref: str, limit: Limit = PAGE, cursor: Cursor = None) -> Page[CommentShape]:
+@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True)
+def list_comments(session: Session, ref: str, limit: Limit = 20, cursor: Cursor = None) -> Page[CommentShape]:
     """List an item's comments, oldest first."""
     comments = session.view.comments(session.view.item(ref).id)
     return shapes.sliced(session.view, [shapes.comment_shape(comment) for comment in comments], limit, cursor)
@@ -99,6 +101,7 @@ def read_notices(
     session: Session, up_to: Annotated[int | None, Doc("The id of the newest notice you saw.")] = None
 ) -> Done:
     """Mark your notices as read."""
+    shapes.offset_of(None, up_to or 0)
     notices.mark_read(session.state, session.actor, up_to)
     return Done("Marked as read")
 

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
-from typing import Any, TypeVar
+from importlib import import_module
+from typing import Annotated, Any, TypeVar
 
 from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
@@ -20,8 +21,31 @@ class Doc:
     """Describes an argument, as `Annotated[str, Doc("…")]`."""
 
     text: str
+    in_tool: str | None = None
+    """A shorter text for the MCP tool list."""
     tool: bool = True
     """False keeps a rarely needed argument out of the MCP tool list, which agents pay for on every call."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """An argument that changes how an action is carried out, not what it does."""
+
+    name: str
+    annotation: Any
+    default: Any
+    module: str
+    """Holds `perform(call, value)`. It is loaded only when the argument is given."""
+
+
+AT = Mode("at", Annotated[str | None, Doc("As it was at this date or commit.", tool=False)], None, "past")
+PROPOSE = Mode(
+    "propose",
+    Annotated[bool, Doc("Put the change on a branch, for a person to accept.", in_tool="")],
+    False,
+    "proposals",
+)
+SYNC = Mode("sync", Annotated[bool, Doc("Count only once the remote has accepted it.", tool=False)], False, "syncing")
 
 
 @dataclass(frozen=True)
@@ -34,6 +58,7 @@ class Action:
     tool: bool
     waits: bool
     """The doors repeat the call until it finds a run or its `timeout` has passed."""
+    modes: tuple[Mode, ...]
 
     @property
     def name(self) -> str:
@@ -45,7 +70,9 @@ class Action:
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())[1:]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        modes = [inspect.Parameter(m.name, keyword, default=m.default, annotation=m.annotation) for m in self.modes]
+        return [*list(inspect.signature(self.function).parameters.values())[1:], *modes]
 
     @property
     def path_names(self) -> list[str]:
@@ -64,23 +91,46 @@ class Action:
     def perform(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         check_text(arguments)
 
-        def work(session: Session) -> Json:
-            if self.permission is not Permission.READ or session.me:
-                require(session.actor, self.permission, self.name.replace("_", " "))
-            return to_json(self.function(session, **arguments))
+        chosen = [mode for mode in self.modes if arguments.get(mode.name)]
+        own = {name: value for name, value in arguments.items() if name not in (mode.name for mode in self.modes)}
+        call = Call(self, workspace, caller, own)
+        if len(chosen) > 1:
+            raise Invalid(f"{chosen[0].name} and {chosen[1].name} cannot be used together")
+        if chosen:
+            return import_module(f"mustered.actions.{chosen[0].module}").perform(call, arguments[chosen[0].name])
+        return self.context.run(workspace, caller, call.work)
 
-        return self.context.run(workspace, caller, work)
+
+@dataclass(frozen=True)
+class Call:
+    action: Action
+    workspace: Workspace
+    caller: Caller
+    arguments: Mapping[str, Any]
+
+    def authorize(self, session: Session) -> None:
+        if self.action.permission is not Permission.READ or session.me:
+            require(session.actor, self.action.permission, self.action.name.replace("_", " "))
+
+    def result(self, session: Session) -> Json:
+        return to_json(self.action.function(session, **self.arguments))
+
+    def work(self, session: Session) -> Json:
+        self.authorize(session)
+        return self.result(session)
 
 
 ACTIONS: dict[str, Action] = {}
 
 
-def action(permission: Permission, route: str, *, tool: bool = False, waits: bool = False) -> Callable[[F], F]:
+def action(
+    permission: Permission, route: str, *modes: Mode, tool: bool = False, waits: bool = False
+) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
-        ACTIONS[function.__name__] = Action(function, permission, method, path, int(status), tool, waits)
+        ACTIONS[function.__name__] = Action(function, permission, method, path, int(status), tool, waits, modes)
         return function
 
     return register

@@ -1,5 +1,6 @@
 """Mending what hand edits and merges leave behind. No repair depends on a file that cannot be read."""
 
+import json
 import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from mustered.actions.registry import action
 from mustered.actions.shapes import Page
 from mustered.files import layouts, paths
 from mustered.files.errors import Unreadable
+from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.model.boards import Board, Column
 from mustered.model.items import Item, ItemType, LinkKind
@@ -17,9 +19,9 @@ from mustered.model.members import SYSTEM, Member
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.permissions import Permission
-from mustered.store import trail
+from mustered.store import git, remotes, trail
 from mustered.store.differences import Differences
-from mustered.store.remotes import upstream_commit
+from mustered.store.objects import Blob
 from mustered.store.trail import Trace
 from mustered.store.transaction import Transaction
 
@@ -36,25 +38,30 @@ def repair(tx: Transaction) -> Repaired:
     tx.settle_all = True
     mend(tx)
     tx.settle()
-    fixed = [f"{line.topic}: {line.text}" for line in tx.lines]
-    return Repaired(**vars(shapes.page(tx.view, tx.view.problems())), fixed=fixed)
+    return Repaired(**vars(shapes.page(tx.view, tx.view.problems())), fixed=tx.said())
 
 
 def mend(tx: Transaction) -> None:
-    trail.follow(tx.view, tx.objects)
     adoption.adopt_members(tx)
-    for trace in trail.vanished_members(tx.view):
-        _bury_member(tx, trace)
-    for trace in trail.vanished_items(tx.view):
-        if not _undo_rename(tx, trace):
-            _bury_item(tx, trace)
+    finish_removals(tx)
     _revive(tx)
+    _forward_edits(tx)
     _separate_twins(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
     adoption.spell_out_links(tx, adopted)
     _renumber_rivals(tx)
     _rehome_statuses(tx)
+
+
+def finish_removals(tx: Transaction) -> None:
+    """Deal with files that were deleted or renamed by hand."""
+    trail.follow(tx.view, tx.objects)
+    for trace in trail.vanished_members(tx.view):
+        _bury_member(tx, trace)
+    for trace in trail.vanished_items(tx.view):
+        if not _undo_rename(tx, trace):
+            _bury_item(tx, trace)
 
 
 def _troubled(tx: Transaction, code: Fault) -> list[Item]:
@@ -115,7 +122,7 @@ def _bury_item(tx: Transaction, trace: Trace) -> None:
 
 def _revive(tx: Transaction) -> None:
     """Work beats a deletion that did not know of it: an edit, a comment or a new task brings the item back."""
-    wanted = {trace.key for trace in trail.edited_tombstones(tx.view)}
+    wanted = {trace.key for trace in trail.edited_tombstones(tx.view, tx.objects)}
     orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
     wanted |= {place.key for path in orphans if (place := paths.classify(path))}
     wanted |= {file.key for file in tx.view.files(Kind.LOOSE_COMMENT) if "-" not in file.key}
@@ -133,6 +140,24 @@ def _revive(tx: Transaction) -> None:
                 queue += [link_target(item.parent)] if item.parent else []
 
 
+def _forward_edits(tx: Transaction) -> None:
+    """An edit made under an item's old number is merged by git into the file left there. Pass it on."""
+    for file in tx.view.files(Kind.FORWARD):
+        edited, seen_id = Blob(json.loads(file.data)), file.path.split(".")[-2]
+        item = next(iter(tx.view.matching(file.key)), None) if not edited.id.startswith(seen_id) else None
+        if item and tx.can_edit(item.path) and file.path not in tx.avoid and tx.objects.has(seen_id):
+            with tx.attempt(file.path):
+                sides = (tx.objects.data(Blob(seen_id)), tx.read(item.path) or b"", tx.objects.data(edited))
+                merged = merge(item.path, *sides, git.merge_lines)
+                tx.write({item.path: merged.data})
+                for clash in merged.clashes:
+                    comments.keep_overruled(
+                        tx, item, f"Another branch changed {clash.field} too. Its version was:", clash
+                    )
+                tx.place(tx.base, {file.path: None, paths.forward(file.path, edited.id): edited})
+                tx.say(item.ref, f"take over an edit made to {link_ref(posixpath.basename(file.path))}")
+
+
 def _separate_twins(tx: Transaction) -> None:
     """Two files with one id: the newer is a copy, and becomes an item of its own."""
     for item_id in dict.fromkeys(item.id for item in _troubled(tx, Fault.DUPLICATE_ID)):
@@ -146,7 +171,8 @@ def _renumber_rivals(tx: Transaction) -> None:
     for item in _troubled(tx, Fault.WRONG_BOARD):
         if tx.can_edit(item.path) and item.board in tx.view.boards:
             _renumber(tx, item, f"it was moved to the board {item.board}")
-    upstream = upstream_commit(tx.workspace) if tx.view.problems(code=Fault.DUPLICATE_NUMBER, limit=1) else None
+    remote = remotes.find(tx.workspace) if tx.view.problems(code=Fault.DUPLICATE_NUMBER, limit=1) else None
+    upstream = remote.tip() if remote else None
 
     def claim(item: Item) -> tuple[bool, int, str, str]:
         is_upstream = upstream is not None and tx.objects.blob(upstream, item.path) is not None
@@ -164,7 +190,9 @@ def _renumber_rivals(tx: Transaction) -> None:
 def _renumber(tx: Transaction, item: Item, because: str) -> Item:
     name = replace(item.name, key=item.board, number=tx.numbers.take(item.board))
     data = tx.revised(tx.document(item.path), {"formerly": [*item.formerly, item.ref]})
+    old = tx.objects.blob(tx.base, item.path)
     tx.write({item.path: None, paths.item(name): data})
+    tx.place(tx.base, {paths.forward(item.path, old.id): old} if old else {})
     moved = tx.item_at(paths.item(name))
     comments.add_comment(tx, moved, SYSTEM.handle, f"This was {item.ref}, and is now {name.ref}: {because}.")
     tx.say(name.ref, f"renumber from {item.ref}")
@@ -181,13 +209,13 @@ def _rehome_statuses(tx: Transaction) -> None:
 
 
 def _successor(tx: Transaction, board: Board, status: str) -> Column | None:
-    """Done stays done. Anything else falls back to the nearest earlier column that is still there."""
+    """An item falls back to the nearest earlier column. A done one needs a new last column to stay done in."""
     differences, path = Differences(tx.objects), paths.board(board.key)
     for commit, _ in tx.objects.versions(tx.base, path):
         earlier: Board | None = differences.content(commit, path)
         if earlier and (gone := earlier.find(status)):
             if gone == earlier.done:
-                return board.done
+                return None if earlier.find(board.done.id) else board.done
             at = earlier.columns.index(gone)
             renamed = len(earlier.columns) == len(board.columns) and not earlier.find(board.columns[at].id)
             survivors = [

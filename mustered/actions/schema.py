@@ -49,7 +49,7 @@ def checked(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
     known, arguments = properties(action), {}
     for name, value in given.items():
         if name not in known:
-            raise Invalid(f"{action.name} has no argument “{name}”", hint=suggest(name, known))
+            raise Invalid(f"{action.name} has no argument {name!a}", hint=suggest(name, known))
         if value is not None:
             arguments[name] = [value] if known[name]["type"] == "array" and not isinstance(value, list) else value
     try:

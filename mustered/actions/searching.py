@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import Cursor, ItemShape, Limit, Page
 from mustered.rules.permissions import Permission
 from mustered.store import search as fulltext
@@ -16,7 +16,7 @@ class Found(ItemShape):
     excerpt: str
 
 
-@action(Permission.READ, "GET /search", tool=True)
+@action(Permission.READ, "GET /search", AT, tool=True)
 def search(
     session: Session,
     query: Annotated[str, Doc('Words, "a phrase", prefix*, OR, NOT, title:x, label:x, is:open.')],

@@ -7,7 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from mustered.actions.registry import Doc
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
-from mustered.model.names import link_ref, link_target
+from mustered.model.names import is_link, link_ref, link_target
 from mustered.model.problems import Problem
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.readiness import state
@@ -16,8 +16,8 @@ from mustered.rules.view import children, open_blockers, tasks_of
 from mustered.store.snapshot import Snapshot
 
 T = TypeVar("T")
-Limit = Annotated[int, Doc("How many to return; 0 for all.")]
-Cursor = Annotated[str | None, Doc("The `next` of the previous page.")]
+Limit = Annotated[int, Doc("How many to return; 0 for all.", in_tool="")]
+Cursor = Annotated[str | None, Doc("The `next` of the previous page.", in_tool="`next`")]
 BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is one board.")]
 
 PAGE = 50
@@ -182,5 +182,5 @@ def _references(view: Snapshot, item: Item, kind: LinkKind) -> list[str]:
         if other := view.resolve(link):
             found.append(other.ref)
         elif not view.was_deleted(link_target(link)):
-            found.append(link_ref(link))
+            found.append(link_ref(link) if is_link(link) else link)
     return list(dict.fromkeys(found))

@@ -20,6 +20,7 @@ def board_files(key: str, name: str, creator: str) -> dict[str, bytes]:
 def shared_files(key: str) -> dict[str, bytes]:
     """The README shows its examples with the first board's key."""
     return {
+        ".gitattributes": _bundled("hooks/gitattributes"),
         "README.md": _bundled("boards/starter/README.md").replace(b"WEB", key.encode()),
         paths.guidelines(paths.ORGANIZATION): _bundled("guidelines/organization.md"),
         **{paths.skill(file.stem): file.read_bytes() for file in sorted((DATA / "skills").glob("*.md"))},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
-from mustered.actions.registry import Doc, action
+from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import PAGE, Cursor, Limit, Page
 from mustered.model.changes import Entry, Topic, Verb
 from mustered.model.errors import NotFound
@@ -40,7 +40,7 @@ class Event:
     merged_by: str | None
 
 
-@action(Permission.READ, "GET /timeline", tool=True)
+@action(Permission.READ, "GET /timeline", AT, tool=True)
 def project_timeline(
     session: Session,
     ref: Annotated[str | None, Doc("Only this item and its tasks.")] = None,

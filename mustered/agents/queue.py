@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from mustered.model.boards import Stage
 from mustered.model.changes import Actor
 from mustered.model.items import Item
 from mustered.model.members import Member
@@ -78,6 +79,14 @@ def drop_unwanted(session: Session) -> None:
     for run in runs.find(session.state, *WAITING):
         if not _is_wanted(session, run):
             end(session, run, RunStatus.CANCELLED)
+
+
+def was_taken_away(session: Session, run: Run) -> bool:
+    item = item_of(session, run)
+    by_mention = all(reason.why is Why.MENTIONED for reason in run.reasons)
+    return item is None or (
+        not by_mention and (item.assignee != run.agent or item.stage in (Stage.DONE, Stage.BACKLOG))
+    )
 
 
 def _is_wanted(session: Session, run: Run) -> bool:

@@ -45,6 +45,7 @@ def board() -> None:
 
 
 @board.command("list")
+@options.at
 def list_boards(cli: Invocation) -> None:
     """List the boards."""
     cli.show(cli.call(boards.list_boards), lambda page: _boards(page["items"]))
@@ -52,6 +53,7 @@ def list_boards(cli: Invocation) -> None:
 
 @board.command("show")
 @click.argument("key", required=False, shell_complete=options.BOARDS)
+@options.at
 def show_board(cli: Invocation, key: str | None) -> None:
     """Show a board's columns."""
     cli.show(cli.call(boards.get_board, board=key), _columns)
@@ -60,6 +62,7 @@ def show_board(cli: Invocation, key: str | None) -> None:
 @board.command("add")
 @click.argument("key")
 @click.option("--name", help="The key, unless given.")
+@options.propose
 def add_board(cli: Invocation, key: str, name: str | None) -> None:
     """Add a board with the standard columns and guidelines."""
     cli.show(cli.call(boards.create_board, key=key, name=name), lambda made: _boards([made]))
@@ -69,6 +72,7 @@ def add_board(cli: Invocation, key: str, name: str | None) -> None:
 @click.argument("key", shell_complete=options.BOARDS)
 @click.option("--name", help="A new name. The key never changes.")
 @click.option("-b", "--body", metavar="TEXT", help="What the board is for.")
+@options.propose
 def edit_board(cli: Invocation, key: str, name: str | None, body: str | None) -> None:
     """Rename or describe a board."""
     cli.show(cli.call(boards.update_board, board=key, name=name, description=body), lambda made: _boards([made]))
@@ -76,6 +80,7 @@ def edit_board(cli: Invocation, key: str, name: str | None, body: str | None) ->
 
 @board.command("remove")
 @click.argument("key", shell_complete=options.BOARDS)
+@options.propose
 def remove_board(cli: Invocation, key: str) -> None:
     """Remove a board that has no items."""
     cli.show(cli.call(boards.remove_board, board=key), output.message)
@@ -88,6 +93,7 @@ def column() -> None:
 
 @column.command("list")
 @options.board
+@options.at
 def list_columns(cli: Invocation, board: str | None) -> None:
     """List the columns."""
     cli.show(cli.call(boards.get_board, board=board), _columns)
@@ -100,6 +106,7 @@ def list_columns(cli: Invocation, board: str | None) -> None:
 @_handoff
 @_before
 @_after
+@options.propose
 def add_column(cli: Invocation, **arguments: Any) -> None:
     """Add a column, in front of the last one unless placed."""
     cli.show(cli.call(boards.add_column, **arguments), _columns)
@@ -109,6 +116,7 @@ def add_column(cli: Invocation, **arguments: Any) -> None:
 @_column
 @click.argument("name")
 @options.board
+@options.propose
 def rename_column(cli: Invocation, **arguments: Any) -> None:
     """Rename a column. Its items stay in it."""
     cli.show(cli.call(boards.update_column, **arguments), _columns)
@@ -119,6 +127,7 @@ def rename_column(cli: Invocation, **arguments: Any) -> None:
 @options.board
 @_before
 @_after
+@options.propose
 def move_column(cli: Invocation, **arguments: Any) -> None:
     """Reorder a column."""
     if bool(arguments["before"]) == bool(arguments["after"]):
@@ -132,6 +141,7 @@ def move_column(cli: Invocation, **arguments: Any) -> None:
 @_skill
 @_handoff
 @click.option("--exempt", metavar="SKILLS", help="Skills whose work agents may close without this hand-off, as a,b.")
+@options.propose
 def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
     """Set a column's default skill or hand-off. `none` clears one."""
     cli.show(cli.call(boards.update_column, exempt=None if exempt is None else [exempt], **arguments), _columns)
@@ -141,6 +151,7 @@ def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
 @_column
 @options.board
 @click.option("--move-to", metavar="COLUMN", shell_complete=options.COLUMNS, help="The column that takes its items.")
+@options.propose
 def remove_column(cli: Invocation, **arguments: Any) -> None:
     """Remove a column."""
     cli.show(cli.call(boards.remove_column, **arguments), _columns)
@@ -153,6 +164,7 @@ def value() -> None:
 
 @value.command("list")
 @options.board
+@options.at
 def list_values(cli: Invocation, board: str | None) -> None:
     """List the values."""
 
@@ -175,6 +187,7 @@ def get_value(cli: Invocation, **arguments: Any) -> None:
 @click.argument("key")
 @click.argument("value")
 @options.board
+@options.propose
 def set_value(cli: Invocation, **arguments: Any) -> None:
     """Set a value."""
     cli.show(cli.call(guidance.set_value, **arguments), lambda found: output.note(f"Saved {found['key']}"))
@@ -183,6 +196,7 @@ def set_value(cli: Invocation, **arguments: Any) -> None:
 @value.command("delete")
 @click.argument("key")
 @options.board
+@options.propose
 def delete_value(cli: Invocation, **arguments: Any) -> None:
     """Delete a value."""
     cli.show(cli.call(guidance.delete_value, **arguments), output.message)
@@ -195,6 +209,7 @@ def guidelines() -> None:
 
 @guidelines.command("show")
 @_scope
+@options.at
 def show_guidelines(cli: Invocation, scope: str) -> None:
     """Print a board's guidelines, or the organization's."""
     cli.show(cli.call(guidance.get_guidelines, scope=scope), _text)
@@ -203,6 +218,7 @@ def show_guidelines(cli: Invocation, scope: str) -> None:
 @guidelines.command("edit")
 @_scope
 @texts.body_options("guidelines")
+@options.propose
 def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Replace a board's guidelines, or the organization's."""
     with texts.written(
@@ -236,6 +252,7 @@ def show_playbook(cli: Invocation, name: str) -> None:
 @skill.command("edit")
 @click.argument("name", shell_complete=options.SKILLS)
 @texts.body_options("playbook")
+@options.propose
 def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Write or replace a playbook."""
     with texts.written(body, file, editor, start=lambda: cli.call(guidance.get_playbook, skill=name)["text"]) as text:
@@ -248,8 +265,11 @@ def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] 
 @click.option(
     "--quiet-period", type=click.IntRange(0), metavar="SECONDS", help="How long an item rests before its agent wakes."
 )
+@options.propose
 def settings(cli: Invocation, **changes: Any) -> None:
     """Show or change the workspace's settings."""
     changing = any(change is not None for change in changes.values())
-    result = cli.call(guidance.update_settings, **changes) if changing else cli.call(guidance.get_settings)
+    result = (
+        cli.call(guidance.update_settings, **changes) if changing or cli.propose else cli.call(guidance.get_settings)
+    )
     cli.show(result, lambda found: output.table(("SETTING", "VALUE"), found.items(), stretch="VALUE"))

@@ -11,12 +11,13 @@ from typing import Any
 
 import click
 
+from mustered.actions import sync_status
 from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.cli import logins, output
 from mustered.cli.logins import Login
 from mustered.model.errors import MusteredError
 from mustered.store import discovery
-from mustered.store.session import Caller
+from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
 
@@ -25,6 +26,8 @@ class Invocation:
     folder: Path | None = None
     acting_as: str | None = None
     as_json: bool = False
+    propose: bool = False
+    at: str | None = None
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -46,8 +49,9 @@ class Invocation:
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
         """Perform an action, here or through the server. Arguments that are None are left out."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        return self.perform(ACTIONS[function.__name__], given)
+        action = ACTIONS[function.__name__]
+        arguments |= {mode.name: getattr(self, mode.name) or None for mode in action.modes if hasattr(self, mode.name)}
+        return self.perform(action, {name: value for name, value in arguments.items() if value is not None})
 
     def perform(self, action: Action, arguments: Mapping[str, Any]) -> Json:
         if self.login:
@@ -57,12 +61,22 @@ class Invocation:
             return remote.perform(self.login, action, arguments)
         return action.perform(self.workspace, self.caller, arguments)
 
-    def show(self, result: Json, render: Callable[[Json], None]) -> None:
+    def show(self, result: Json, render: Callable[[Json], None], *, with_problems: bool = True) -> None:
         if self.as_json:
             click.echo(json.dumps(result, ensure_ascii=False, indent=2))
+        elif self.propose:
+            output.text(result["proposal"])
+            output.note(f"Proposed. Nothing changes until: mustered proposal accept {result['proposal']}")
         else:
             render(result)
-            output.problems(result.get("problems", ()))
+            output.problems(result.get("problems", ()) if with_problems else ())
+
+    def note_sync(self) -> None:
+        """Say when the local board that was just used is ahead of its remote, or behind."""
+        workspace: Workspace | None = vars(self).get("workspace")
+        has_state = workspace and not self.as_json and (workspace.private / "state.db").exists()
+        if workspace and has_state and (line := Session.run(workspace, DAEMON, sync_status.notice)):
+            output.note(f"{line} (mustered sync)")
 
     def _token(self, token: str | None) -> str | None:
         if token and self.acting_as:
@@ -70,14 +84,14 @@ class Invocation:
         return token
 
 
-def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+def remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
     if value:
         setattr(ctx.find_root().ensure_object(Invocation), parameter.name or "", value)
 
 
 def common_options() -> list[click.Parameter]:
     """They are accepted before and after a command's name."""
-    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    shared: dict[str, Any] = {"expose_value": False, "callback": remember}
     folder = click.Path(file_okay=False, path_type=Path)
     return [
         click.Option(["-C", "folder"], type=folder, metavar="DIR", help="Work in this folder.", **shared),
@@ -100,6 +114,7 @@ class Command(click.Command):
         cli = ctx.find_root().ensure_object(Invocation)
         try:
             ctx.invoke(self.callback, cli, **ctx.params)
+            cli.note_sync()
         except BrokenPipeError:
             raise
         except OSError as failure:

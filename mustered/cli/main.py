@@ -12,6 +12,7 @@ _SECTIONS = {
     "Set up": {"setup": "init login logout completion", "serving": "serve signin tick mcp"},
     "Read": {"reading": "list show inbox search log why check"},
     "Work": {"writing": "new edit move comment link unlink claim ask delete"},
+    "Git": {"history": "sync review proposal undo hooks"},
     "Manage": {"team": "member key", "boards": "board column value guidelines skill settings", "runs": "run"},
 }
 _MODULES = {

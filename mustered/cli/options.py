@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from mustered.cli.invocation import Invocation
+from mustered.cli.invocation import Invocation, remember
 from mustered.model.errors import MusteredError
 from mustered.model.items import Priority
 from mustered.store.session import Session
@@ -45,6 +45,20 @@ ref = click.argument("ref", shell_complete=REFS)
 handle = click.argument("handle", shell_complete=HANDLES)
 board = click.option("--board", metavar="KEY", shell_complete=BOARDS, help="Which board, where there are several.")
 status = click.option("--status", metavar="COLUMN", shell_complete=COLUMNS, help="A column's name or id.")
+propose = click.option(
+    "--propose",
+    is_flag=True,
+    expose_value=False,
+    callback=remember,
+    help="Put the change on a branch, for a person to accept.",
+)
+at = click.option(
+    "--at",
+    metavar="WHEN",
+    expose_value=False,
+    callback=remember,
+    help="As it was at a date, such as 2027-01-31 or yesterday, or at a commit.",
+)
 
 
 def limit(default: int = 50) -> Callable[[F], F]:

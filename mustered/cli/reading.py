@@ -1,11 +1,12 @@
 """Commands that read the board."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mustered.actions import reading
-from mustered.actions.registry import Json
+from mustered.actions.registry import Json, to_json
 from mustered.cli import options, output, views
 from mustered.cli.invocation import Invocation, command
 from mustered.model.problems import Fault
@@ -22,6 +23,7 @@ _WHOSE = "A handle, me, agents, people or unassigned."
 @click.option("--ready", is_flag=True, help="Only what can be started now.")
 @click.option("--all", is_flag=True, help="Done items too.")
 @options.limit()
+@options.at
 def list_command(cli: Invocation, **filters: Any) -> None:
     """List open items."""
 
@@ -34,6 +36,7 @@ def list_command(cli: Invocation, **filters: Any) -> None:
 
 @command()
 @options.ref
+@options.at
 def show(cli: Invocation, ref: str) -> None:
     """Show an item with its plan and comments."""
     cli.show(cli.call(reading.get_item, ref=ref, comments=0), views.item_page)
@@ -62,6 +65,7 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
 @command()
 @click.argument("query", nargs=-1, required=True)
 @options.limit()
+@options.at
 def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
     """Search titles, descriptions and comments.
 
@@ -85,6 +89,7 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
 @click.option("--agents", "kind", flag_value="agents", help="Only what agents did.")
 @click.option("--by", metavar="HANDLE", shell_complete=options.HANDLES, help="Only what this member did.")
 @options.limit()
+@options.at
 def log(cli: Invocation, kind: str | None, by: str | None, **filters: Any) -> None:
     """Show who changed what, newest first."""
     from mustered.actions import timeline
@@ -122,12 +127,20 @@ def why(cli: Invocation, ref: str) -> None:
 
 @command()
 @click.option("--fix", is_flag=True, help="Adopt new files and make the repairs that the daemon would.")
-def check(cli: Invocation, fix: bool) -> None:
+@click.option("--staged", is_flag=True, help="List only what committing the staged files would add.")
+def check(cli: Invocation, fix: bool, staged: bool) -> None:
     """List what is wrong in the committed files.
 
     Exits 1 on any problem but a new file that only waits to be filed.
     """
-    if fix:
+    if fix and staged:
+        raise click.UsageError("--fix works on committed files, so it cannot be used with --staged.")
+    if staged:
+        from mustered.actions.guarding import staged_problems
+
+        found = to_json(staged_problems(cli.workspace, cli.folder or Path()))
+        result: Json = {"items": found, "total": len(found), "next": None}
+    elif fix:
         from mustered.actions.repair import repair
 
         result = cli.call(repair)
@@ -140,7 +153,7 @@ def check(cli: Invocation, fix: bool) -> None:
             output.note(f"fixed: {line}")
         for problem in result["items"]:
             output.text(output.problem_line(problem))
-        if not result["items"]:
+        if not (result["items"] or staged):
             output.note("No problems.")
     if any(problem["code"] != Fault.UNFILED for problem in result["items"]):
         raise click.exceptions.Exit(1)

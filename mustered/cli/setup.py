@@ -53,7 +53,10 @@ def login(cli: Invocation, url: str) -> None:
 
     The key is asked for, or read from standard input. A command with -C still works on that local folder.
     """
-    address = urlsplit(url)
+    try:
+        address = urlsplit(url)
+    except ValueError as error:
+        raise Invalid(f"“{url}” is not a URL: {error}") from None
     if address.scheme != "https" and not (
         address.scheme == "http" and address.hostname in ("localhost", "127.0.0.1", "::1")
     ):

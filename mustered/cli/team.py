@@ -30,6 +30,7 @@ def member() -> None:
 
 
 @member.command("list")
+@options.at
 def list_members(cli: Invocation) -> None:
     """List the members."""
     cli.show(cli.call(members.list_members, limit=0), lambda page: _members(page["items"]))
@@ -58,6 +59,7 @@ def show_member(cli: Invocation, handle: str) -> None:
 @click.option("--skill", "skills", multiple=True, shell_complete=options.SKILLS, help="A skill; repeat for more.")
 @_limits
 @texts.from_file
+@options.propose
 def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Add a person or an agent."""
     cli.show(cli.call(members.add_member, description=texts.given(body, file), **fields), _member)
@@ -74,6 +76,7 @@ def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fiel
 @click.option("--remove-skill", "remove_skills", multiple=True, shell_complete=options.SKILLS, help="Remove a skill.")
 @_limits
 @texts.from_file
+@options.propose
 def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Change a member."""
     cli.show(cli.call(members.update_member, description=texts.given(body, file), **fields), _member)
@@ -81,6 +84,7 @@ def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fie
 
 @member.command("remove")
 @options.handle
+@options.propose
 def remove_member(cli: Invocation, handle: str) -> None:
     """Remove a member. Their open work is routed again, and their history stays theirs."""
     cli.show(cli.call(members.remove_member, handle=handle), output.message)

@@ -1,9 +1,11 @@
 """Longer texts: from an option, a file, standard input or $EDITOR."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import click
@@ -37,15 +39,22 @@ def has_terminal() -> bool:
 @contextmanager
 def edited(start: str) -> Iterator[str]:
     """If what is done with the text fails, the text is kept in a file."""
-    data = click.edit(start.encode(), extension=".md", require_save=False) or b""
+    descriptor, name = tempfile.mkstemp(prefix="mustered-", suffix=".md")
+    file, failed = Path(name), True
+    os.close(descriptor)
+    file.write_bytes(start.encode())
     try:
-        yield decode(data)
-    except MusteredError:
-        if data.strip():
-            with tempfile.NamedTemporaryFile(prefix="mustered-", suffix=".md", delete=False) as kept:
-                kept.write(data)
-            output.note(f"Your text is kept in {kept.name}")
-        raise
+        try:
+            click.edit(filename=name)
+        except click.ClickException as failure:
+            raise MusteredError(failure.message, hint="check $EDITOR") from None
+        yield decode(file.read_bytes())
+        failed = False
+    finally:
+        if failed and file.read_bytes().strip() not in (b"", start.encode().strip()):
+            output.note(f"Your text is kept in {name}")
+        else:
+            file.unlink()
 
 
 @contextmanager

@@ -48,6 +48,7 @@ def _link_options(function: Callable[..., None]) -> Any:
 @_field_options
 @options.refs("--blocked-by", "An item that it waits for.")
 @click.option("--label", "labels", multiple=True, help="A label; repeat for more.")
+@options.propose
 def new(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """File an issue, or with --parent a task."""
     text = texts.given(body, file)
@@ -62,6 +63,7 @@ def new(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool,
 @_field_options
 @click.option("--label", "add_labels", multiple=True, help="Add a label.")
 @click.option("--remove-label", "remove_labels", multiple=True, help="Remove a label.")
+@options.propose
 def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """Change an item.
 
@@ -96,6 +98,7 @@ def _edits(item: Json, doc: Document) -> dict[str, Any]:
 @click.argument("column", shell_complete=options.COLUMNS)
 @click.option("--before", metavar="REF", shell_complete=options.REFS, help="Place it right above this item.")
 @click.option("--after", metavar="REF", shell_complete=options.REFS, help="Place it right below this item.")
+@options.propose
 def move(cli: Invocation, column: str, **place: str | None) -> None:
     """Move an item to a column."""
     cli.show(cli.call(items.move_item, status=column, **place), views.item_line)
@@ -106,6 +109,7 @@ def move(cli: Invocation, column: str, **place: str | None) -> None:
 @click.argument("text", required=False)
 @texts.from_file
 @texts.in_editor
+@options.propose
 def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Comment on an item, or answer a question."""
     with texts.written(text, file, editor) as body:
@@ -115,6 +119,7 @@ def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None,
 @command()
 @options.ref
 @_link_options
+@options.propose
 def link(cli: Invocation, **arguments: Any) -> None:
     """Link an item to others."""
     cli.show(cli.call(links.link_items, **arguments), views.item_line)
@@ -123,6 +128,7 @@ def link(cli: Invocation, **arguments: Any) -> None:
 @command()
 @options.ref
 @_link_options
+@options.propose
 def unlink(cli: Invocation, **arguments: Any) -> None:
     """Remove links."""
     cli.show(cli.call(links.unlink_items, **arguments), views.item_line)
@@ -131,9 +137,10 @@ def unlink(cli: Invocation, **arguments: Any) -> None:
 @command()
 @click.argument("ref", required=False, shell_complete=options.REFS)
 @options.board
-def claim(cli: Invocation, ref: str | None, board: str | None) -> None:
+@click.option("--sync", is_flag=True, help="Count the claim only once the remote has accepted it.")
+def claim(cli: Invocation, **arguments: Any) -> None:
     """Take an item, or the next ready one, and start it."""
-    cli.show(cli.call(claiming.claim, ref=ref, board=board), views.item_line)
+    cli.show(cli.call(claiming.claim, **arguments), views.item_line)
 
 
 @command()
@@ -142,6 +149,7 @@ def claim(cli: Invocation, ref: str | None, board: str | None) -> None:
 @texts.from_file
 @texts.in_editor
 @click.option("--to", metavar="HANDLE", shell_complete=options.HANDLES, help="Whoever filed the issue, unless given.")
+@options.propose
 def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, to: str | None) -> None:
     """Ask a person a question that blocks an item until it is answered."""
     with texts.written(text, file, editor) as question:
@@ -151,9 +159,10 @@ def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, edi
 @command()
 @options.ref
 @click.option("--yes", is_flag=True, help="Do not ask.")
+@options.propose
 def delete(cli: Invocation, ref: str, yes: bool) -> None:
     """Delete an item with its tasks and comments."""
-    if not yes:
+    if not (yes or cli.propose):
         item = cli.call(reading.get_item, ref=ref, comments=1)
         what = f"{item['ref']} “{item['title']}”" + (f" with its {len(item['plan'])} tasks" if item["plan"] else "")
         if not texts.has_terminal():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mustered.actions import syncing
 from mustered.actions.repair import mend
 from mustered.agents import leadership, queue
 from mustered.agents.leadership import CURSOR
@@ -10,7 +11,8 @@ from mustered.daemon import news, waking
 from mustered.files import paths
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
-from mustered.store import credentials, runs
+from mustered.rules.settle import causes_in
+from mustered.store import credentials, runs, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.disk import locked
 from mustered.store.history import History
@@ -30,32 +32,41 @@ class Report:
     waiting_runs: int
 
 
-def tick(workspace: Workspace, *, take_over: bool = False) -> Report:
+class WouldWrite(Exception):
+    """The pass has something to commit, and was asked not to."""
+
+
+def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = True) -> Report:
     """Raises NotLeader where another installation leads."""
     avoid: set[str] = set()
     with locked(workspace.private / "daemon.lock"):
+        if take_over and syncing.is_enabled(workspace):
+            # The old leader stops only when it sees this, so it counts once the remote has it.
+            syncing.push_first(workspace, DAEMON, _name_this_leader)
         while True:
             try:
-                return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over))
+                return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over, may_write))
             except UncommittedEdit as error:
                 if error.path in avoid:
                     raise
                 avoid.add(error.path)
 
 
-def _pass(tx: Transaction, avoid: set[str], take_over: bool) -> Report:
+def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool) -> Report:
     tx.avoid = avoid
     did = _lead(tx, take_over)
     history, cursor = History(tx.objects), get_meta(tx.state, CURSOR)
     cursor = cursor if cursor and tx.objects.has(cursor) else None
     fresh = news.since(history, tx.state, cursor, tx.base) if cursor else news.News()
 
-    tx.causes = news.causes(fresh.entries)
+    tx.causes = causes_in(fresh.entries)
     topics = {change.topic for entry in fresh.entries for change in entry.changes}
     tx.settle_all = bool(not cursor or topics & {Topic.MEMBER, Topic.BOARD} or get_meta(tx.state, _DEFERRED))
     mend(tx)
     tx.settle()
-    did += [f"{line.topic}: {line.text}" for line in tx.lines]
+    if tx.lines and not may_write:
+        raise WouldWrite
+    did += tx.said()
     before = tx.base
     tx.commit()
     if cursor and tx.base != before:
@@ -83,15 +94,20 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool) -> Report:
 
 def _lead(tx: Transaction, take_over: bool) -> list[str]:
     """The first installation to run takes the lead, in a commit of its own."""
-    name = leadership.installation(tx)
-    if tx.view.settings.leader == name:
+    if tx.view.settings.leader == state.installation(tx.state):
         return []
     if not take_over:
         if leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
             tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
         leadership.require_lead(tx)
+    _name_this_leader(tx)
+    did = tx.said()
+    tx.commit()
+    return did
+
+
+def _name_this_leader(tx: Transaction) -> None:
+    name = state.installation(tx.state)
     tx.edit(paths.SETTINGS, {"leader": name})
     tx.say("Mustered", f"run the daemon on {name}")
-    tx.commit()
-    return [f"Mustered: run the daemon on {name}"]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from mustered.model.changes import Actor, Entry
 from mustered.model.members import SYSTEM
-from mustered.rules.settle import Cause
 from mustered.store import messages
 from mustered.store.history import History, change_key
 
@@ -47,23 +46,6 @@ def _net_change(
         for change in net
         if (key := change_key(change)) not in covered
     ]
-
-
-def causes(entries: list[Entry]) -> dict[str, Cause]:
-    """For each changed item, the latest commit that moved or assigned it."""
-    found: dict[str, Cause] = {}
-    for entry in entries:
-        in_entry: dict[str, Cause] = {}
-        for change in entry.changes:
-            if change.item_id:
-                found.setdefault(change.item_id, Cause(entry.actor.name))
-                cause = in_entry.get(change.item_id, Cause(entry.actor.name))
-                if change.field == "status":
-                    in_entry[change.item_id] = replace(cause, moved=True)
-                elif change.field == "assignee":
-                    in_entry[change.item_id] = replace(cause, assigned=True, previous_assignee=change.old)
-        found |= in_entry
-    return found
 
 
 def remember(state: sqlite3.Connection, news: News) -> None:

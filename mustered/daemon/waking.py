@@ -21,7 +21,7 @@ def wake(session: Session, entries: list[Entry]) -> None:
     for commit, group in groupby(entries, key=lambda entry: entry.commit):
         of_commit = list(group)
         for entry in of_commit:
-            _end_finished_run(session, entry)
+            _end_finished_runs(session, entry)
             _tell_mentioned(session, entry)
         found = [
             (e.actor, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)
@@ -52,9 +52,9 @@ def tell_problems(session: Session, history: History, changed: set[str]) -> None
     """Whoever committed a file hears what is wrong with it."""
     for problem in session.view.problems():
         if problem.path in changed and problem.fix != REPAIR_HINT:
-            commit, blob = next(history.objects.versions(session.view.head, problem.path))
+            commit, blob = next(history.objects.versions(session.view.head, problem.path), (session.view.head, None))
             for person in _people_for(session, history.author(commit).name, agents_too=True):
-                once = f"{problem.path} {blob.id} {problem.message}"
+                once = f"{problem.path} {blob and blob.id} {problem.message}"
                 notices.tell(session.state, person, NoticeKind.PROBLEM, str(problem), session.now, once=once)
 
 
@@ -67,12 +67,16 @@ def _people_for(session: Session, handle: str, *, agents_too: bool = False) -> l
     return [member, *owners] if member and agents_too else owners
 
 
-def _end_finished_run(session: Session, entry: Entry) -> None:
-    agent = session.view.members.get(entry.actor.name) if entry.actor.is_agent else None
-    run = runs.running(session.state, agent.id) if agent else None
-    moved = run and any(change.item_id == run.item_id and ends_run(session.view, change) for change in entry.changes)
-    if run and moved and entry.run in (None, run.id):
-        queue.end(session, run, RunStatus.COMPLETED)
+def _end_finished_runs(session: Session, entry: Entry) -> None:
+    """A run is over when its agent moves the item on, or when someone else takes the item from it."""
+    for change in entry.changes:
+        if change.item_id and change.field in ("status", "assignee"):
+            for run in runs.find(session.state, RunStatus.RUNNING, item_id=change.item_id):
+                if entry.actor.name != run.agent:
+                    if queue.was_taken_away(session, run):
+                        queue.end(session, run, RunStatus.CANCELLED)
+                elif entry.run in (None, run.id) and ends_run(session.view, change):
+                    queue.end(session, run, RunStatus.COMPLETED)
 
 
 def _tell_mentioned(session: Session, entry: Entry) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import closing
 
 from mustered.agents.leadership import NotLeader
-from mustered.daemon.follow import tick
+from mustered.daemon.follow import WouldWrite, tick
+from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
 from mustered.store import git, state
 from mustered.store.workspace import Workspace
@@ -29,6 +30,7 @@ class Watcher:
         self._followed: str | None = None
         self._next_pass = 0.0
         self._passes = 0
+        self._lull = Lull(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="daemon", daemon=True)
@@ -47,8 +49,10 @@ class Watcher:
                 head = self.workspace.head()
                 if head == self._followed and time.monotonic() < self._next_pass:
                     return
-                self._followed = head
-                report = tick(self.workspace)
+                is_new, self._followed = head != self._followed, head
+                report = tick(self.workspace, may_write=self._lull.is_over(is_new))
+            except WouldWrite:
+                again = self._lull.wait()
             except MusteredError as error:
                 if not self.trouble or error.message != self.trouble.message:
                     log.warning("%s (%s)", error.message, error.hint)
@@ -63,6 +67,7 @@ class Watcher:
                 self.trouble, self._followed = None, report.head
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
                 self._passes += 1
+                self._lull.end()
             self._next_pass = time.monotonic() + again
 
     def _watch(self) -> None:

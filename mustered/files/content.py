@@ -15,7 +15,7 @@ from mustered.model.settings import Settings
 
 Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | dict[str, str] | str | None
 
-OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED)
+OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD)
 """Kinds whose name says all that Mustered needs."""
 
 _MISPLACED = {

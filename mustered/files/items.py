@@ -14,7 +14,8 @@ from mustered.files.paths import Place
 from mustered.files.values import Value
 from mustered.model.errors import Invalid, suggest
 from mustered.model.items import Comment, Item, ItemType, Priority
-from mustered.model.names import as_handle, as_skill, one_line
+from mustered.model.members import NOBODY
+from mustered.model.names import as_handle, as_skill, is_link, one_line
 from mustered.model.problems import Fault, Problem
 from mustered.model.times import parse_stamp, stamp
 
@@ -32,8 +33,9 @@ _PRIORITY_SPELLINGS = {
     **dict.fromkeys(("p3", "p4", "lowest"), Priority.LOW),
     **{priority.value: priority for priority in Priority},
 }
-_HEADING = re.compile(r"#{1,6}[ \t]+(.+?)(?:[ \t]+#+)?[ \t]*(?:\n|\Z)|([^\n]+)\n=+[ \t]*(?:\n|\Z)")
-_NOBODY = ("none", "nobody", "unassigned", "-")
+_HEADING = re.compile(
+    r"((?:<!--(?:(?!-->)[\s\S])*-->\s*)*)(?:#{1,6}[ \t]+(.+?)(?: #+)?|([^\n]+)\n(?:=+|--+))[ \t]*(?:\n|\Z)"
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
             problems.append(Problem(path, lines[key], Fault.BAD_VALUE, error.message, error.hint or ""))
             return None
 
-    parent = typed("parent", optional_word)
+    def one_link(key: str) -> str | None:
+        return typed(key, lambda _: " ".join(_links(doc, key, place.board)) or None)
+
+    parent = one_link("parent")
     item = Item(
         name=place.name,
         path=path,
@@ -75,9 +80,9 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         due=typed("due", parse_due),
         labels=doc.words("labels"),
         parent=parent,
-        blocked_by=tuple(filter(optional_word, doc.words("blocked_by"))),
-        related=tuple(filter(optional_word, doc.words("related"))),
-        duplicate_of=typed("duplicate_of", optional_word),
+        blocked_by=_links(doc, "blocked_by", place.board),
+        related=_links(doc, "related", place.board),
+        duplicate_of=one_link("duplicate_of"),
         formerly=doc.words("formerly"),
         source=typed("source", str),
         created_by=_handle(doc.text("created_by")),
@@ -109,15 +114,28 @@ def read_comment(path: str, place: Place, doc: Document) -> Comment:
     return Comment(comment_id, path, place.key, _handle(doc.text("author")) or author, created, doc.body)
 
 
-def split_heading(body: str) -> tuple[str | None, str]:
-    """The heading that a text opens with, and the rest."""
-    match = _HEADING.match(body)
-    return (one_line(match[1] or match[2]), body[match.end() :]) if match else (None, body)
+def titled(doc: Document) -> Document:
+    """A file with no `title` takes it from the heading that its text opens with."""
+    match = None if doc.text("title") else _HEADING.match(doc.body)
+    if match is None:
+        return doc
+    return doc.updated({"title": one_line(match[2] or match[3])}).with_body(
+        match[1] + doc.body[match.end() :].lstrip("\n")
+    )
+
+
+def _links(doc: Document, key: str, board: str) -> tuple[str, ...]:
+    """`WEB-1 WEB-2` are two links, and `#3` is on the item's own board."""
+    found: list[str] = []
+    for word in filter(optional_word, doc.words(key)):
+        parts = [f"{board}-{part.lstrip('#')}" if re.fullmatch(r"#?[0-9]+", part) else part for part in word.split()]
+        found += parts if all(map(is_link, parts)) else [word]
+    return tuple(found)
 
 
 def optional_word(text: str | None) -> str | None:
     """People write `none` for an empty value."""
-    return None if not text or not text.strip() or text.strip().lower() in _NOBODY else text.strip()
+    return None if not text or not text.strip() or text.strip().lower() in NOBODY else text.strip()
 
 
 def parse_priority(text: str) -> Priority | None:

@@ -39,6 +39,7 @@ _BY_KIND = {
     Kind.VALUES: VALUES,
     Kind.SETTINGS: SETTINGS,
     Kind.TOMBSTONE: ITEM,
+    Kind.FORWARD: ITEM,
     Kind.DEPARTED: MEMBER,
 }
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
-from mustered.files import content, layouts, values
+from mustered.files import layouts, values
 from mustered.files.document import Document, decode
 from mustered.files.errors import Unreadable
 from mustered.files.fields import Field, Fields, as_list, identity
@@ -40,7 +41,7 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineM
         return Merged(theirs)
     place = classify(path)
     try:
-        if place is None or place.kind in (*content.OPAQUE, Kind.GUIDELINES, Kind.SKILL):
+        if place is None or place.kind in (Kind.ATTACHMENT, Kind.GUIDELINES, Kind.SKILL):
             return _merge_text(base, ours, theirs, merge_lines)
         was, mine, other = (layouts.parse(place.kind, data) for data in (base, ours, theirs))
     except Unreadable:
@@ -150,3 +151,25 @@ def _comments(field: Field | None) -> list[str]:
         return []
     text = field.tail if isinstance(field.value, list) else field.after_value
     return [line[line.index("#") :].strip() for line in text.split("\n") if f" {line}".count(" #")]
+
+
+def with_markers(
+    path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineMerge
+) -> tuple[bytes, bool] | None:
+    """The merged file with git's markers around each true conflict, and whether it is clean. None for plain text."""
+    merged, place = merge(path, base, ours, theirs, merge_lines), classify(path)
+    fields = {clash.field for clash in merged.clashes}
+    if not fields:
+        return merged.data, True
+    if place is None or WHOLE_FILE in fields:
+        return None
+    doc = layouts.parse(place.kind, merged.data)
+    other = layouts.parse(place.kind, merge(path, base, theirs, ours, merge_lines).data)
+    written = {key: _as_written(other.get(key), field) for key in fields - {BODY} if (field := other.fields.field(key))}
+    doc = doc.updated(dict.fromkeys(fields - {BODY}) | written).with_body(other.body if BODY in fields else doc.body)
+    mine, others, end = merged.data.splitlines(True), doc.to_bytes().splitlines(True), doc.fields.newline.encode()
+    lines = []
+    for tag, a, b, c, d in SequenceMatcher(None, mine, others, autojunk=False).get_opcodes():
+        conflict = [b"<<<<<<< ours" + end, *mine[a:b], b"=======" + end, *others[c:d], b">>>>>>> theirs" + end]
+        lines += mine[a:b] if tag == "equal" else conflict
+    return b"".join(lines), False

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from zoneinfo import ZoneInfo
 
+from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete, Unreadable
 from mustered.files.fields import as_list
@@ -17,6 +19,7 @@ from mustered.model.settings import Settings
 
 def read_settings(doc: Document) -> Settings:
     defaults = Settings()
+    _refuse_typos(doc.lines, layouts.SETTINGS.order)
     if doc.text("format") is None:
         raise Unreadable(1, "the format is not given", f"add the line `format: {defaults.format}`")
     timezone = doc.text("timezone") or defaults.timezone
@@ -48,6 +51,7 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
     """A `new` file, one that was never complete, may still lack its id and role."""
     if handle in RESERVED_HANDLES:
         raise Unreadable(1, f"the handle “{handle}” is reserved", "rename the file")
+    _refuse_typos({key: line for key, line in doc.lines.items() if key != "email"}, layouts.MEMBER.order)
     for key in ("id", "role"):
         if not new and not doc.text(key):
             raise Incomplete(key)
@@ -74,6 +78,8 @@ def read_board(key: str, doc: Document) -> Board:
     for spelling in ([column.id for column in columns], [column_key(column.name) for column in columns]):
         if twice := next((c for c, text in zip(columns, spelling, strict=True) if spelling.count(text) > 1), None):
             raise Unreadable(line, f"the column “{twice.name}” is there twice", "rename or remove one")
+    if columns[-1].handoff:
+        raise Unreadable(line, f"the last column means done, but “{columns[-1].name}” hands off", "put Done last")
     creator = as_handle(doc.text("created_by") or "") or None
     return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body)
 
@@ -98,9 +104,18 @@ def _column(entry: Mapping[str, Value], line: int) -> Column:
             return value
         raise Unreadable(line, f"the {key} of column “{entry['name']}” must be one word", "correct it")
 
+    _refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
     skill, handoff = (as_skill(word(key) or "") or None for key in ("skill", "handoff"))
     exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
     return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt)
+
+
+def _refuse_typos(lines: Mapping[str, int], known: tuple[str, ...]) -> None:
+    """Other keys are the user's own. One that is nearly a missing key would silently switch something off."""
+    for key, line in lines.items():
+        near = () if key in known else get_close_matches(key, [name for name in known if name not in lines], 1, 0.8)
+        for meant in near:
+            raise Unreadable(line, f"“{key}” is not a key", f"did you mean {meant}?")
 
 
 def read_values(doc: Document) -> dict[str, str]:

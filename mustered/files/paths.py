@@ -26,6 +26,7 @@ class Kind(StrEnum):
     VALUES = "values"
     ITEM = "item"
     TOMBSTONE = "tombstone"
+    FORWARD = "forward"
     COMMENT = "comment"
     ATTACHMENT = "attachment"
     LOOSE_ITEM = "loose_item"
@@ -80,6 +81,8 @@ def _in_board(folder: str, below: list[str], file: str) -> Place | None:
         return Place(Kind.BOARD if file == "board.md" else Kind.VALUES, board, board)
     if below[:1] == ["recurring"]:
         return None
+    if extension == ".moved" and (name := ItemName.parse(stem.rpartition(".")[0])):
+        return Place(Kind.FORWARD, name.id, board, name)
     name = ItemName.parse(stem)
     if name and extension in (".md", DELETED):
         return Place(Kind.ITEM if markdown else Kind.TOMBSTONE, name.id, board, name)
@@ -87,7 +90,7 @@ def _in_board(folder: str, below: list[str], file: str) -> Place | None:
         if owner := ItemName.parse(part):
             kind = Kind.COMMENT if _COMMENT.fullmatch(file) else Kind.LOOSE_COMMENT
             return Place(kind if markdown else Kind.ATTACHMENT, owner.id, board, owner)
-        if markdown and (ref := leading_ref(part)) and ref[0] == board:
+        if markdown and re.fullmatch(rf"{board}-[0-9]{{1,9}}", part.upper()):
             return Place(Kind.LOOSE_COMMENT, link_ref(part), board)
     return Place(Kind.LOOSE_ITEM, "", board) if markdown else None
 
@@ -118,6 +121,15 @@ def item(name: ItemName) -> str:
 def tombstone(path: str) -> str:
     """A deleted file's bytes stay under this name, so git never takes a similar new file for its rename."""
     return posixpath.splitext(path)[0] + DELETED
+
+
+def forward(path: str, blob_id: str) -> str:
+    """A renumbered file's bytes stay under its old name, for the same reason as a tombstone's.
+
+    The name holds their id, so an edit that git merged into this file shows as a mismatch.
+    """
+    stem = posixpath.splitext(path)[0]
+    return f"{stem.rpartition('.')[0] if path.endswith('.moved') else stem}.{blob_id[:12]}.moved"
 
 
 def comment(folder: str, written: datetime, author: str, comment_id: str) -> str:

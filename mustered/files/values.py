@@ -29,6 +29,8 @@ _SIMPLE = re.compile(rf"[ \t]*({_WORD}|\[(?:{_WORD}(?:, {_WORD})*)?\])\s*", re.A
 _QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
 _COMMENT_OR_BLANK = re.compile(r"\s*(#.*)?\s*")
+# To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
+_HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 _NULLS = ("", "~", "null", "Null", "NULL")
 # YAML reserves `@`, and people write `@ana`. A stand-in of the same length keeps offsets right.
 _AT = "\U0010fffd"
@@ -51,6 +53,8 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
         return Parsed(None if word in _NULLS and not literal else word, *simple.span(1))
     if not text.strip():
         return Parsed(None, 0, 0)
+    if _HASH_WORD.match(text):
+        return _rest_of_line(text.partition("\n")[0], line)
     if literal and not _QUOTED.match(text) and not _BLOCK_SCALAR.match(text):
         return _rest_of_line(text, line)
     return _compose(text, line)

@@ -12,6 +12,8 @@ class Topic(StrEnum):
     GUIDELINES = "guidelines"
     SKILL = "skill"
     SETTINGS = "settings"
+    FILE = "file"
+    """A file that is not part of the board. Reviews list these; the timeline does not."""
 
 
 class Verb(StrEnum):

@@ -39,7 +39,8 @@ class Member:
 SYSTEM = Member("mustered", "", "Mustered", Role.OWNER, emails=("daemon@mustered.invalid",))
 """The author of adoptions and repairs. It has no member file, and nobody can sign in as it."""
 
-RESERVED_HANDLES = frozenset({SYSTEM.handle, "me", "none", "agents", "people", "unassigned", "readme"})
+NOBODY = ("none", "nobody", "unassigned", "null", "-")
+RESERVED_HANDLES = frozenset({SYSTEM.handle, *NOBODY, "me", "anyone", "agents", "people", "readme"})
 
 
 def member_with_email(members: Iterable[Member], email: str) -> Member | None:

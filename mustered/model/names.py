@@ -10,6 +10,7 @@ ID = r"[a-z0-9]{6}"
 
 _NAME = re.compile(rf"({BOARD_KEY})-([1-9][0-9]{{0,8}})(?:-([a-z0-9-]+))?\.({ID})")
 _LEADING_REF = re.compile(rf"#?({BOARD_KEY})-0*([1-9][0-9]{{0,8}})(?![0-9])", re.IGNORECASE | re.ASCII)
+_LINK = re.compile(rf"{_LEADING_REF.pattern}(?:-[a-z0-9-]+)?(?:\.{ID})?(?:\.md)?", re.IGNORECASE | re.ASCII)
 _TRAILING_ID = re.compile(rf"\.({ID})(?:\.md)?$")
 MENTION = re.compile(rf"(?<![\w@./-])@({HANDLE})", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
@@ -41,6 +42,11 @@ def leading_ref(text: str) -> tuple[str, int] | None:
     return (match[1].upper(), int(match[2])) if match else None
 
 
+def is_link(text: str) -> bool:
+    """Whether a text is one reference or item name, and nothing else."""
+    return _LINK.fullmatch(text) is not None
+
+
 def link_ref(link: str) -> str:
     """The reference in a link as written: `web-12` and `WEB-12-fix-login.k7f3x9` both give `WEB-12`."""
     found = leading_ref(link)
@@ -55,7 +61,7 @@ def link_id(link: str) -> str | None:
 
 def link_target(link: str) -> str:
     """What a link resolves by: its id if it has one, else its reference."""
-    return link_id(link) or link_ref(link)
+    return (link_id(link) or link_ref(link)) if is_link(link) else link
 
 
 def new_id(length: int = 6, *, source: bytes | None = None) -> str:
@@ -87,3 +93,8 @@ def slugify(text: str, fallback: str) -> str:
 
     slug = re.sub(r"[^a-z0-9]+", "-", anyascii(text).lower().replace("'", "")).strip("-")
     return (slug if len(slug) <= 40 else slug[:41].rsplit("-", 1)[0][:40]) or fallback
+
+
+def fence_for(text: str) -> str:
+    """A Markdown code fence that nothing in the text can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 FORMAT = 1
 CODE_REPOSITORY_BRANCH = "mustered"
+PROPOSALS = "mustered-proposal/"
+"""The start of every proposal branch's name."""
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,9 @@ def comment_changes(base: Change, old: Comment | None, new: Comment | None) -> I
     if new and not old:
         yield replace(base, verb=Verb.COMMENTED, text=f"commented: {shorten(new.body)}", author=new.author)
     elif old and not new:
-        yield replace(base, verb=Verb.DELETED, text=f"deleted a comment by {old.author}")
+        yield replace(base, verb=Verb.DELETED, text=f"deleted a comment by {old.author}", author=old.author)
     elif old and new and old.body != new.body:
-        yield replace(base, text=f"edited a comment by {new.author}: {shorten(new.body)}")
+        yield replace(base, text=f"edited a comment by {new.author}: {shorten(new.body)}", author=old.author)
 
 
 def member_changes(old: Member | None, new: Member | None) -> Iterator[Change]:

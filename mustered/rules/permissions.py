@@ -1,12 +1,13 @@
 """Who may do what."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from mustered.model.boards import Column
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
-from mustered.rules.view import View, children, column_of, refs, tasks_of
+from mustered.rules.view import View, children, column_of, parent_of, refs, tasks_of
 
 
 class Permission(StrEnum):
@@ -42,8 +43,16 @@ def require(member: Member, permission: Permission, doing: str) -> None:
         article = "a" if member.role is Role.MEMBER else "an"
         raise Forbidden(
             f"only {holders(permission)} can {doing}, and {member.handle} is {article} {member.role}",
-            hint="ask one of them; `mustered member list` shows each role",
+            hint="ask one of them, or propose the change (--propose)",
         )
+
+
+def require_over(actor: Member, member: Member, doing: str, *, identity: bool) -> None:
+    """Addresses decide whose commits and sign-ins are whose, so only an owner touches an owner's or admin's."""
+    if member.handle != actor.handle:
+        require(actor, Permission.ADMIN, doing)
+        if identity and member.role in (Role.OWNER, Role.ADMIN):
+            require(actor, Permission.OWNER, f"do that to an {member.role}")
 
 
 def check_delete(actor: Member, item: Item) -> None:
@@ -82,7 +91,7 @@ def check_close(view: View, actor: Member, item: Item) -> None:
             hint="an agent closes an issue after its last task; you are woken then",
         )
     if item.type is ItemType.QUESTION:
-        if actor.handle not in (item.assignee, item.created_by):
+        if actor.handle != item.assignee:
             raise Forbidden(f"{item.ref} is a question for {item.assignee}", hint="wait for the answer")
     elif item.handed_off_by:
         if actor.handle != item.assignee or actor.handle == item.handed_off_by:
@@ -94,9 +103,29 @@ def check_close(view: View, actor: Member, item: Item) -> None:
         )
 
 
+def check_edit(view: View, actor: Member, item: Item, fields: Mapping[str, object]) -> None:
+    """An agent does not take a person's question, make itself a reviewer, or exempt its own work from review."""
+    if not actor.is_agent:
+        return
+    assignee, holder = fields.get("assignee", item.assignee), view.members.get(item.assignee or "")
+    new_holder = view.members.get(str(assignee))
+    to_a_person = new_holder is not None and not new_holder.is_agent
+    if item.type is ItemType.QUESTION and holder and not holder.is_agent and not to_a_person:
+        raise Forbidden(f"{item.ref} is a question for {holder.handle}", hint="wait for the answer")
+    if assignee == actor.handle != item.assignee and fields.get("status", item.status) == item.status:
+        check_take(view, actor, item)
+    if "skill" in fields and item.assignee == actor.handle and item.skill:
+        for column in view.boards[item.board].columns:
+            if column.handoff and item.skill not in column.exempt and fields["skill"] in (None, *column.exempt):
+                raise Forbidden(f"that would take {item.ref} out of review", hint="ask the issue's owner, or a person")
+
+
 def _skipped_review(view: View, agent: Member, item: Item) -> Column | None:
+    """Work that is not exempt is closed by its reviewer, or called off by its issue's owner."""
+    issue = parent_of(view, item)
+    owns_issue = issue is not None and issue.assignee == agent.handle != item.assignee
     for column in view.boards[item.board].columns:
-        own_building = item.assignee == agent.handle and item.skill and item.skill not in column.exempt
-        if column.handoff and (own_building or not set(agent.skills) & set(column.exempt)):
+        own_kind = item.skill in (None, *column.exempt) and item.assignee in (None, agent.handle)
+        if column.handoff and not (set(agent.skills) & set(column.exempt) and (own_kind or owns_issue)):
             return column
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from mustered.model.boards import Stage
+from mustered.model.changes import Entry
 from mustered.model.items import Comment, Item, ItemType
 from mustered.rules.routing import least_busy, wanted_skill
 from mustered.rules.view import View, column_of, tasks_of
@@ -27,6 +28,23 @@ class Step:
     item: Item
     fields: Mapping[str, str | None]
     text: str
+
+
+def causes_in(entries: list[Entry]) -> dict[str, Cause]:
+    """For each changed item, the latest commit that moved or assigned it."""
+    found: dict[str, Cause] = {}
+    for entry in entries:
+        in_entry: dict[str, Cause] = {}
+        for change in entry.changes:
+            if change.item_id:
+                found.setdefault(change.item_id, Cause(entry.actor.name))
+                cause = in_entry.get(change.item_id, Cause(entry.actor.name))
+                if change.field == "status":
+                    in_entry[change.item_id] = replace(cause, moved=True)
+                elif change.field == "assignee":
+                    in_entry[change.item_id] = replace(cause, assigned=True, previous_assignee=change.old)
+        found |= in_entry
+    return found
 
 
 def settle(view: View, items: Iterable[Item], causes: Mapping[str, Cause]) -> list[Step]:
@@ -109,6 +127,7 @@ def comment_effect(view: View, item: Item, comment: Comment) -> Step | None:
     if item.type is ItemType.QUESTION and (not author.is_agent or author.handle == item.assignee):
         fields = {"status": view.boards[item.board].done.id, "assignee": item.assignee or author.handle}
         return Step(item, fields, "close as answered")
-    if not item.assignee and author.handle != item.handed_off_by:
+    may_review = not author.is_agent or wanted_skill(view, item) in author.skills
+    if not item.assignee and (not item.handed_off_by or (author.handle != item.handed_off_by and may_review)):
         return Step(item, {"assignee": author.handle}, f"assign to {author.handle}")
     return None

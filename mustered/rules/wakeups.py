@@ -69,9 +69,10 @@ def _candidates(view: View, actor: Actor, change: Change) -> Iterator[tuple[str 
         for waiting in view.linking(item, LinkKind.BLOCKED_BY):
             done = "was answered" if item.type is ItemType.QUESTION else "is done"
             yield waiting.assignee, waiting, Why.UNBLOCKED, f"{item.ref} {done}, which frees {waiting.ref}"
-    last_task_may_be_gone = closed or (change.verb is Verb.DELETED and change.field is None)
-    if last_task_may_be_gone and not (item and item.type is ItemType.QUESTION):
-        for issue in view.matching(change.parent) if change.parent else []:
+    task_is_gone = closed or (change.verb is Verb.DELETED and change.field is None)
+    left = change.old if change.field == LinkKind.PARENT else change.parent if task_is_gone else None
+    if left and not (item and item.type is ItemType.QUESTION):
+        for issue in view.matching(left):
             owner = view.members.get(issue.assignee or "")
             if owner and (wakeup := _all_tasks_done(view, issue, owner)):
                 yield owner.handle, issue, wakeup.why, wakeup.text

@@ -20,7 +20,8 @@ _STATUSES = {
     "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
-    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader"), 409),
+    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed"), 409),
+    "unreachable": 502,
     "busy": 503,
 }
 

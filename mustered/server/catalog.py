@@ -18,6 +18,11 @@ SECTIONS = {
     "Values, guidelines and settings": "mustered.actions.guidance",
     "Members": "mustered.actions.members",
     "Keys": "mustered.actions.keys",
+    "Undo": "mustered.actions.undoing",
+    "Review": "mustered.actions.reviewing",
+    "Proposals": "mustered.actions.proposals",
+    "Sync": "mustered.actions.syncing",
+    "Sync status": "mustered.actions.sync_status",
     "Repair": "mustered.actions.repair",
 }
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mustered.actions.registry import Action, Json
 from mustered.agents.work import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
@@ -21,6 +22,7 @@ class Live:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.watcher = Watcher(workspace, self._signal_from_thread)
+        self.syncer = Syncer(workspace)
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False
@@ -29,9 +31,11 @@ class Live:
         self._loop = asyncio.get_running_loop()
         await asyncio.to_thread(self.watcher.catch_up)
         self.watcher.start()
+        self.syncer.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.syncer.stop)
         await asyncio.to_thread(self.watcher.stop)
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from mustered.actions import boards, reading, shapes, timeline
+from mustered.actions import boards, reading, shapes, sync_status, timeline
 from mustered.agents import work
 from mustered.daemon.watcher import Watcher
 from mustered.model.boards import Stage
@@ -38,6 +38,7 @@ def blueprint(gate: Gate, watcher: Watcher) -> Blueprint:
                 members=view.members,
                 problems=view.problems(limit=20),
                 trouble=watcher.trouble,
+                sync=sync_status.get_sync(session),
                 **gather(session),
             )
 

@@ -28,7 +28,7 @@ def blueprint(gate: Gate) -> Blueprint:
 
     for action in catalog.everything():
         if not action.waits:
-            rule = action.path.replace("{", "<").replace("}", ">")
+            rule = action.path.replace("{name}", "{path:name}").replace("{", "<").replace("}", ">")
             api.add_url_rule(rule, action.name, partial(perform, action), methods=[action.method])
 
     @api.get("/help")

@@ -1,6 +1,7 @@
 """API keys, sign-in links and browser sessions. Only their digests are kept."""
 
 import hashlib
+import json
 import secrets
 import sqlite3
 from collections.abc import Iterable
@@ -77,9 +78,10 @@ def sign_out(db: sqlite3.Connection, secret: str) -> None:
 
 
 def revoke_all_but(db: sqlite3.Connection, members: Iterable[Member]) -> None:
-    """So that bringing a member's file back does not bring their keys back."""
-    ids = [member.id for member in members]
-    db.execute(f"DELETE FROM credentials WHERE member_id NOT IN ({', '.join('?' * len(ids))})", ids)
+    """So that bringing a member's file back does not bring their keys back. A mistyped id only suspends them."""
+    known = json.dumps([name for member in members for name in (member.id, member.handle)])
+    each = "IN (SELECT value FROM json_each(?1))"
+    db.execute(f"DELETE FROM credentials WHERE member_id NOT {each} AND handle NOT {each}", (known,))
 
 
 def _digest(secret: str) -> str:

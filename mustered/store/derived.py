@@ -22,7 +22,8 @@ from mustered.store.snapshot import Snapshot
 _EACH = "(SELECT value FROM json_each(?1))"
 # Chinese, Japanese and Thai are written without spaces, so each character is indexed as a word.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff])")
-_LATIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е"})
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_LATIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
 
 
 @dataclass
@@ -45,7 +46,8 @@ def searchable(text: str) -> str:
     """Text as the search table holds it. Queries go through this too."""
     if text.isascii():
         return text
-    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFKC", text).casefold().translate(_LATIN_LETTERS))
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_LATIN_LETTERS)
+    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFC", plain))
 
 
 def add_problems(db: sqlite3.Connection, problems: Iterable[Problem]) -> None:
@@ -72,7 +74,7 @@ def derive(view: Snapshot, touched: Touched) -> None:
     for issue in issues.values():
         _place_tasks(view, issue)
     _find_orphans(view, touched)
-    if touched.boards or touched.loose:
+    if touched.boards or touched.loose or view.problems(code=Fault.BAD_LINK, limit=1):
         _find_homeless(view)
 
 
@@ -139,13 +141,18 @@ def _find_orphans(view: Snapshot, touched: Touched) -> None:
 
 
 def _find_homeless(view: Snapshot) -> None:
-    """A new file waits to be filed only if its board exists."""
-    for file in view.files(Kind.LOOSE_ITEM):
-        if not view.problems(path=file.path, code=Fault.UNREADABLE):
-            view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
+    """A new file waits to be filed only if its board, or for a comment its item, exists."""
+    for file in (*view.files(Kind.LOOSE_ITEM), *view.files(Kind.LOOSE_COMMENT)):
+        if view.problems(path=file.path, code=Fault.UNREADABLE):
+            continue
+        problem = unfiled(file.path)
+        if file.board not in view.boards:
             fix = f"{suggest(file.board, view.boards)}; or: mustered board add {file.board}"
-            homeless = Problem(file.path, 1, Fault.BAD_LINK, f"there is no board {file.board}", fix)
-            add_problems(view.db, [unfiled(file.path) if file.board in view.boards else homeless])
+            problem = Problem(file.path, 1, Fault.BAD_LINK, f"there is no board {file.board}", fix)
+        elif "-" in file.key and not view.matching(file.key):
+            problem = Problem(file.path, 1, Fault.BAD_LINK, f"there is no item {file.key}", "rename the folder")
+        view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
+        add_problems(view.db, [problem])
 
 
 def unfiled(path: str) -> Problem:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mustered.files import paths
-from mustered.files.errors import Incomplete
 from mustered.files.items import ItemFile
 from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
@@ -78,6 +77,15 @@ class Differences:
                     )
         return found
 
+    def other_files(self, old: str | None, new: str) -> list[Change]:
+        """Changes to files that mean nothing to Mustered, such as a workflow. They matter to whoever merges."""
+        found = []
+        for delta in self.objects.diff(old, new):
+            if paths.classify(delta.path) is None:
+                verb = Verb.CHANGED if delta.old and delta.new else Verb.CREATED if delta.new else Verb.DELETED
+                found.append(Change(Topic.FILE, verb, delta.path, f"{verb} (not a board file)"))
+        return found
+
     def content(self, commit: str, path: str) -> Any:
         """The last readable value of a file at a commit."""
         place, blob = paths.classify(path), self.objects.blob(commit, path)
@@ -96,12 +104,11 @@ class Differences:
     def _describe(self, old: Version | None, new: Version | None, version: Version) -> Iterator[Change]:
         before, after = self.read(old), self.read(new)
         place = version.place
-        awaits_adoption = isinstance(after.error, Incomplete) and after.content is None
-        if after.error and not before.error and not awaits_adoption:
+        if after.error and not before.error:
             yield self._about(version, Verb.BROKE, f"{version.path} cannot be read: {after.error.message}")
         if new and before.error and before.content and not after.error:
             yield self._about(version, Verb.FIXED, f"{version.path} can be read again")
-        if after.error:
+        if after.error or (after.unfinished and after.content is None):
             return
         was: Any = before.content
         now: Any = after.content

@@ -91,7 +91,15 @@ def _attach(workspace: Workspace, ask_remote: bool) -> bool:
     if fetched is None or ("*" in fetched and not ask_remote):
         return False
     refspec = f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
-    if git.attempt(git_dir, "fetch", "--no-tags", "origin", refspec, timeout=git.NETWORK_SECONDS).returncode:
+    if git.attempt(
+        checkouts.main_root(git_dir) or git_dir,
+        *git.NO_HOOKS,
+        "fetch",
+        "--no-tags",
+        "origin",
+        refspec,
+        timeout=git.NETWORK_SECONDS,
+    ).returncode:
         return False
     if "*" not in fetched:
         git.run(git_dir, "config", "--add", "remote.origin.fetch", refspec)

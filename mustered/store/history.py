@@ -9,7 +9,7 @@ import pygit2
 from mustered.files import paths
 from mustered.model.changes import Actor, Change, Entry, Verb
 from mustered.model.members import SYSTEM, Member, member_with_email
-from mustered.model.names import one_line
+from mustered.model.names import new_id, one_line
 from mustered.model.times import stamp
 from mustered.store import messages
 from mustered.store.differences import Differences, Version
@@ -38,7 +38,7 @@ class History:
         in_anothers_stead = author.name == SYSTEM.handle or (not action_id and messages.action_ids(commit.message))
 
         def actor_of(change: Change) -> Actor:
-            if change.author and (change.verb is Verb.COMMENTED or in_anothers_stead):
+            if change.author and (change.verb is Verb.COMMENTED or (change.verb is Verb.CREATED and in_anothers_stead)):
                 return self._named(commit_id, change.author)
             return author
 
@@ -75,8 +75,7 @@ class History:
 
     def _resolutions(self, merge: str, first: str, second: str) -> list[Change]:
         """What a merge itself did: overruling one side's change, or changing what neither side had."""
-        base_id = self.objects.repo.merge_base(first, second)
-        base = str(base_id) if base_id else None
+        base = self.objects.merge_base(first, second)
         made = [self.differences.pairs(base, side) for side in (first, second)]
         undone = [self.differences.pairs(side, merge) for side in (first, second)]
         suspects = {s for a, b in (undone, (made[0], undone[0]), (made[1], undone[1])) for s in a if s in b}
@@ -106,3 +105,10 @@ def change_key(change: Change) -> tuple[str, str, str | None]:
 
 def _keys(changes: Iterable[Change]) -> set[tuple[str, str, str | None]]:
     return set(map(change_key, changes))
+
+
+def adoption_id(objects: Objects, tip: str, path: str) -> str:
+    """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
+    *_, (commit, blob) = objects.versions(tip, path)
+    author = objects.commit(commit).author
+    return new_id(source=f"{path} {blob.id} {author.time} ".encode() + author.raw_email)

@@ -4,11 +4,10 @@ import json
 import sqlite3
 from dataclasses import replace
 
-from mustered.files import content, layouts, paths
+from mustered.files import content, paths
 from mustered.files.content import Content
-from mustered.files.errors import Incomplete, Unreadable
+from mustered.files.errors import Unreadable
 from mustered.files.items import ItemFile, placeholder
-from mustered.files.organization import read_member
 from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
 from mustered.model.errors import Invalid
@@ -56,13 +55,14 @@ class Indexer:
             return
         reading = readable.read(self.objects, commit, path, place, blob)
         value, error = reading.content, reading.error
-        if isinstance(error, Incomplete) and value is None:
-            self._add_unfinished(path, place, blob)
-            return
+        if reading.unfinished and place.kind is Kind.ITEM:
+            place = replace(place, kind=Kind.LOOSE_ITEM)
+        elif reading.unfinished:
+            add_problems(self.db, [unfiled(path)])
         if error:
             self._add_unreadable(path, error)
             value = _marked_broken(value or (placeholder(path, place) if place.kind is Kind.ITEM else None))
-        self._add(path, place, _versioned(value, blob.id), readable=error is None)
+        self._add(path, place, _versioned(value, blob.id))
 
     def put(self, path: str, data: bytes | None) -> None:
         """Index a file that an action writes. Raises Unreadable, so that no action writes such a file."""
@@ -70,7 +70,7 @@ class Indexer:
             value = None if data is None else content.read(path, place, data)
             self._drop(path, place)
             if data is not None:
-                self._add(path, place, _versioned(value, blob_id(data)), readable=True)
+                self._add(path, place, _versioned(value, blob_id(data)))
 
     def reject(self, path: str, error: Invalid) -> None:
         """Record that a file which awaits adoption cannot be adopted."""
@@ -84,23 +84,10 @@ class Indexer:
             self.view.forget()
         derive(self.view, touched)
 
-    def _add_unfinished(self, path: str, place: Place, blob: Blob) -> None:
-        """A new file that lacks required keys is completed by adoption. A member counts meanwhile."""
-        if place.kind is Kind.ITEM:
-            self._add(path, replace(place, kind=Kind.LOOSE_ITEM), None, readable=True)
-            return
-        member = None
-        try:
-            member = read_member(place.key, layouts.parse(place.kind, self.objects.data(blob)), new=True)
-            add_problems(self.db, [unfiled(path)])
-        except Unreadable as error:
-            self._add_unreadable(path, error)
-        self._add(path, place, member, readable=True)
-
     def _add_unreadable(self, path: str, error: Unreadable) -> None:
         add_problems(self.db, [Problem(path, error.line, Fault.UNREADABLE, error.message, error.fix)])
 
-    def _add(self, path: str, place: Place, value: Content, *, readable: bool) -> None:
+    def _add(self, path: str, place: Place, value: Content) -> None:
         if isinstance(value, ItemFile):
             self._add_item(value)
         elif isinstance(value, Comment):
@@ -109,9 +96,7 @@ class Indexer:
             board, number = paths.claimed_number(path, place) or (place.board, None)
             row = (path, place.kind, place.key, board, number, rows.dump(value))
             self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
-            self._touched.loose |= place.kind is Kind.LOOSE_ITEM
-            if readable and place.kind is Kind.LOOSE_COMMENT:
-                add_problems(self.db, [unfiled(path)])
+            self._touched.loose |= place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT)
 
     def _add_item(self, file: ItemFile) -> None:
         item = file.item

@@ -1,12 +1,15 @@
 """Item numbers. None is given twice, and all branches and worktrees of a clone share one counter."""
 
 import json
+from contextlib import suppress
 
+from mustered.model.errors import Invalid
 from mustered.store.disk import read_text, replace_durably
 from mustered.store.snapshot import Snapshot
 from mustered.store.workspace import Workspace
 
-_TABLES = ("items", "files", "trail")
+_LARGEST = 999_999_999
+_NEAR = 100
 
 
 class Counter:
@@ -15,21 +18,38 @@ class Counter:
     def __init__(self, workspace: Workspace, view: Snapshot) -> None:
         self._file = workspace.private / "numbers.json"
         self._view = view
-        self._highest: dict[str, int] = json.loads(read_text(self._file) or "{}")
+        self._highest: dict[str, int] = {}
+        # It only spares a repair, so a damaged counter starts again from the files.
+        with suppress(ValueError):
+            self._highest = json.loads(read_text(self._file) or "{}")
 
     def take(self, board: str) -> int:
-        in_use = (
-            self._view.db.execute(f"SELECT max(number) FROM {table} WHERE board = ?", (board,)).fetchone()[0] or 0
-            for table in _TABLES
-        )
-        self._highest[board] = max(self._highest.get(board, 0), *in_use) + 1
-        return self._highest[board]
+        number = self._highest_in_use(board) + 1
+        while not self._is_free(board, number, but_for="", loose_too=True):
+            number += 1
+        if number > _LARGEST:
+            raise Invalid(f"the board {board} has run out of numbers", hint="add another board")
+        self._highest[board] = number
+        return number
 
-    def is_free(self, board: str, number: int, but_for: str) -> bool:
-        """Whether no file but this one has, or had, the number."""
-        queries = [f"SELECT 1 FROM {table} WHERE board = ?1 AND number = ?2 AND path != ?3" for table in _TABLES]
-        queries[1] += " AND kind != 'loose_item'"
-        return not self._view.db.execute(" UNION ALL ".join(queries), (board, number, but_for)).fetchone()
+    def can_keep(self, board: str, number: int, path: str) -> bool:
+        """Whether a file can have the number in its name. One far ahead is more likely a date or a year."""
+        return number <= self._highest_in_use(board) + _NEAR and self._is_free(board, number, path, loose_too=False)
+
+    def _highest_in_use(self, board: str) -> int:
+        sources = ("items WHERE ref = ?1 || '-' || number AND", "files WHERE +kind != 'loose_item' AND", "trail WHERE")
+        queries = (f"SELECT number FROM {source} board = ?1 ORDER BY number DESC LIMIT 1" for source in sources)
+        found = (row[0] or 0 for query in queries for row in self._view.db.execute(query, (board,)))
+        return max([self._highest.get(board, 0), *found])
+
+    def _is_free(self, board: str, number: int, but_for: str, *, loose_too: bool) -> bool:
+        where = "board = ?1 AND number = ?2 AND path != ?3"
+        query = (
+            f"SELECT 1 FROM items WHERE {where} AND ref = ?1 || '-' || number UNION ALL "
+            f"SELECT 1 FROM files WHERE {where} AND (?4 OR kind != 'loose_item') UNION ALL "
+            f"SELECT 1 FROM trail WHERE {where}"
+        )
+        return not self._view.db.execute(query, (board, number, but_for, loose_too)).fetchone()
 
     def save(self) -> None:
         replace_durably(self._file, json.dumps(self._highest).encode(), self._file.with_name("scratch"))

@@ -1,8 +1,10 @@
 """Reading and building git objects with pygit2. Nothing here moves a branch or touches a checkout."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 import pygit2
@@ -51,12 +53,16 @@ class Objects:
             self.repo = pygit2.Repository(str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
         except pygit2.GitError as error:
             raise unsupported(git_dir, f"a format that it does not know ({error})") from None
+        # During pre-receive, git keeps the pushed objects apart.
+        quarantine = Path(os.environ.get("GIT_QUARANTINE_PATH", "/")).resolve()
+        if quarantine.is_relative_to(git_dir):
+            self.repo.odb.add_disk_alternate(str(quarantine))
 
     def commit(self, commit: str) -> pygit2.Commit:
         return self.repo[commit].peel(pygit2.Commit)
 
     def has(self, commit: str) -> bool:
-        return commit in self.repo
+        return commit.strip("0") != "" and commit in self.repo
 
     def resolve(self, revision: str) -> str:
         try:
@@ -70,6 +76,14 @@ class Objects:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or (self.has(older) and self.repo.descendant_of(newer, older))
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        base = self.repo.merge_base(one, other)
+        return str(base) if base else None
+
+    def latest(self, tip: str, count: int) -> Iterator[pygit2.Commit]:
+        """Newest first, and children before their parents."""
+        return islice(self.repo.walk(tip, SortMode.TOPOLOGICAL | SortMode.TIME), count)
 
     def commits(self, tip: str, *known: str) -> list[pygit2.Commit]:
         """What `tip` holds and the `known` commits do not, parents before children."""
@@ -173,12 +187,14 @@ class Objects:
                 builder.remove(name)
         return builder.write() if len(builder) else None
 
-    def build_commit(self, tree: str, parents: list[str], message: str, author: Identity, when: datetime) -> str:
+    def build_commit(
+        self, tree: str, parents: list[str], message: str, author: Identity, when: datetime, *, sign: bool = True
+    ) -> str:
         """The user of this clone is the committer, and signs where git is set to."""
         config = git.config(self.git_dir)
         email = config.get("user.email")
         committer = Identity(config.get("user.name") or author.name, email) if email else author
-        if not git.is_true(config.get("commit.gpgsign")):
+        if not (sign and git.is_true(config.get("commit.gpgsign"))):
             who = [_signature(identity, when) for identity in (author, committer)]
             return str(self.repo.create_commit(None, who[0], who[1], message, tree, list(parents)))
         env: dict[str, str] = {}

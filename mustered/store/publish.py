@@ -83,7 +83,7 @@ def _apply(
     workspace: Workspace, objects: Objects, checkout: Checkout | None, intent: Intent, wanted: worktree.Plan
 ) -> None:
     if checkout:
-        worktree.replace_files(checkout, wanted)
+        worktree.replace_files(objects, checkout, wanted)
         worktree.replace_index(checkout)
     replace_durably(workspace.git_dir / workspace.ref, f"{intent.new}\n".encode(), workspace.private / "scratch")
     _append_reflogs(workspace, objects, checkout, intent)

@@ -1,8 +1,129 @@
-"""The remote that a workspace's branch follows."""
+"""The remote that a workspace's branch follows. Nothing here runs under the write lock."""
 
-from mustered.store.workspace import Workspace, read_ref, remote_branch
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from mustered.model.errors import MusteredError, NotFound
+from mustered.model.names import one_line
+from mustered.model.settings import PROPOSALS
+from mustered.store import checkouts, git
+from mustered.store.workspace import Workspace, read_ref
+
+_RACES = ("fetch first", "non-fast-forward", "failed to update ref", "cannot lock ref", "incorrect old value")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
-def upstream_commit(workspace: Workspace) -> str | None:
-    name = remote_branch(workspace.git_dir, workspace.branch)
-    return read_ref(workspace.git_dir, f"refs/remotes/{name}") if name else None
+class Unreachable(MusteredError):
+    code = "unreachable"
+
+
+class Outcome(Enum):
+    ACCEPTED = "accepted"
+    RACED = "raced"
+    DECLINED = "declined"
+
+
+@dataclass(frozen=True)
+class Remote:
+    workspace: Workspace
+    name: str
+    url: str
+    """Where pushes go, without any password."""
+    branch: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.branch}"
+
+    def tip(self) -> str | None:
+        """Where the branch stood at the last fetch or push."""
+        return read_ref(self.workspace.git_dir, f"refs/remotes/{self.label}")
+
+    def fetch(self) -> str | None:
+        """Brings the branch and the proposals. Returns the branch's tip, or None where the remote has none."""
+        proposals = f"+refs/heads/{PROPOSALS}*:refs/remotes/{self.name}/{PROPOSALS}*"
+        branch = f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
+        options = (
+            "--quiet",
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--recurse-submodules=no",
+            "--no-auto-gc",
+        )
+        code, _, complaint = self._git("fetch", *options, self.name, branch, proposals)
+        if code and "couldn't find remote ref" not in complaint:
+            raise self._unreachable(complaint)
+        return None if code else self.tip()
+
+    def push(self, commit: str, branch: str | None = None) -> tuple[Outcome, str]:
+        """Never forced. An empty `commit` deletes the branch. Also returns what the remote said."""
+        branch = branch or self.branch
+        options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+        code, report, complaint = self._git("push", *options, self.name, f"{commit}:refs/heads/{branch}")
+        if code == 0:
+            tracking = f"refs/remotes/{self.name}/{branch}"
+            self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
+            return Outcome.ACCEPTED, ""
+        refusal = next((line.rpartition("\t")[2] for line in report.split("\n") if line.startswith("!")), None)
+        if refusal is None:
+            raise self._unreachable(complaint)
+        said = [line.removeprefix("remote:") for line in complaint.split("\n") if line.startswith("remote:")]
+        raced = any(sign in refusal for sign in _RACES)
+        return Outcome.RACED if raced else Outcome.DECLINED, one_line(" ".join(said) or refusal)[:500]
+
+    def follow(self) -> None:
+        """Let plain `git pull` and `git status` know the remote too."""
+        prefix = f"branch.{self.workspace.branch}"
+        if f"{prefix}.remote" not in git.config(self.workspace.git_dir):
+            self._git("config", f"{prefix}.remote", self.name)
+            self._git("config", f"{prefix}.merge", f"refs/heads/{self.branch}")
+
+    def distance(self) -> tuple[int, int]:
+        """How many commits the branch is ahead and behind."""
+        head, tip = self.workspace.head(), self.tip()
+        if head == tip:
+            return 0, 0
+        counts = git.run(
+            self.workspace.git_dir, "rev-list", "--count", *(("--left-right", f"{head}...{tip}") if tip else (head,))
+        )
+        ahead, _, behind = counts.partition("\t")
+        return int(ahead), int(behind or 0)
+
+    def _git(self, *args: str) -> tuple[int, str, str]:
+        # No hooks: a commit could supply them, through a core.hooksPath inside the checkout.
+        # The top folder, so that a relative URL means what it does to the user.
+        folder = checkouts.main_root(self.workspace.git_dir) or self.workspace.git_dir
+        result = git.attempt(folder, *git.NO_HOOKS, *args, timeout=git.NETWORK_SECONDS)
+        report, complaint = (
+            _CREDENTIALS.sub("", text.decode(errors="replace")) for text in (result.stdout, result.stderr)
+        )
+        return result.returncode, report, complaint
+
+    def _unreachable(self, complaint: str) -> Unreachable:
+        cause = one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
+        return Unreachable(
+            f"{self.name} cannot be reached: {cause}", hint="your changes are safe here; sync again later"
+        )
+
+
+def configured(workspace: Workspace) -> dict[str, Remote]:
+    config = git.config(workspace.git_dir)
+    names = [key[len("remote.") : -len(".url")] for key in config if re.fullmatch(r"remote\..+\.url", key)]
+    branch = config.get(f"branch.{workspace.branch}.merge", workspace.branch).removeprefix("refs/heads/")
+    followed = config.get(f"branch.{workspace.branch}.remote")
+    urls = {name: config.get(f"remote.{name}.pushurl") or config[f"remote.{name}.url"] for name in names}
+    preferred = sorted(names, key=lambda name: (name != followed, name != "origin"))
+    return {name: Remote(workspace, name, _CREDENTIALS.sub("", urls[name]), branch) for name in preferred}
+
+
+def find(workspace: Workspace) -> Remote | None:
+    """The one that the branch follows, else origin, else the first."""
+    return next(iter(configured(workspace).values()), None)
+
+
+def require(workspace: Workspace) -> Remote:
+    if remote := find(workspace):
+        return remote
+    raise NotFound("this repository has no remote", hint="add one with: git remote add origin URL")

@@ -1,7 +1,6 @@
 """Full-text search. Whoosh parses the query and picks the excerpt; the index's FTS5 table does the finding."""
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -27,6 +26,7 @@ with warnings.catch_warnings():
 _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
 _FILTERS = ("assignee", "author", "board", "is", "label", "priority", "skill", "status", "type")
+_FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _MAX_TERMS = 40
 _WORD = re.compile(r"[^\W_]+")
 
@@ -118,7 +118,7 @@ def _parse(text: str) -> Any:
     plugins = [qparser.FieldsPlugin(), qparser.PhrasePlugin(), qparser.PrefixPlugin(), qparser.GroupPlugin(), operators]
     parser = qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)
     try:
-        return parser.parse(one_line(text), normalize=False)
+        return parser.parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
     except (AssertionError, IndexError, qparser.QueryParserError):
         raise Invalid(
             "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
@@ -126,9 +126,7 @@ def _parse(text: str) -> Any:
 
 
 def _fold(word: str) -> str:
-    return "".join(
-        c for c in unicodedata.normalize("NFD", searchable(word).lower()) if not unicodedata.combining(c)
-    ).strip()
+    return searchable(word).lower().strip()
 
 
 def _excerpt(view: Snapshot, item: Item, wanted: list[str]) -> str:

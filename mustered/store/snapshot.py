@@ -11,7 +11,7 @@ from mustered.model.boards import Board
 from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
-from mustered.model.names import as_handle, leading_ref, link_id, link_ref, link_target
+from mustered.model.names import as_handle, is_link, leading_ref, link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.model.settings import Settings
 from mustered.store import rows
@@ -95,7 +95,7 @@ class Snapshot:
         return self.items("ref = ?" if "-" in target else "id = ?", target)
 
     def resolve(self, link: str) -> Item | None:
-        found = self.matching(link_target(link)) if leading_ref(link) else []
+        found = self.matching(link_target(link)) if is_link(link) else []
         if link_id(link):
             # Two files share an id only until a copied one is repaired.
             return min(found, key=lambda item: item.ref != link_ref(link), default=None)
@@ -106,7 +106,7 @@ class Snapshot:
         link = typed.strip().rpartition("/")[2]
         if link.removeprefix("#").isdigit():
             link = f"{self.board(None).key}-{link.removeprefix('#')}"
-        if not leading_ref(link):
+        if not is_link(link):
             raise Invalid(f"“{typed}” is not a reference", hint="write the board's key and a number, as WEB-12")
         if item := self.resolve(link):
             return item
@@ -127,7 +127,7 @@ class Snapshot:
         return bool(self.tombstones(target))
 
     def tombstones(self, target: str) -> list[File]:
-        ref = leading_ref(target)
+        ref = leading_ref(target) if is_link(target) else None
         where, params = ("board = ? AND number = ?", ref) if ref else ("key = ?", (target,))
         query = f"SELECT path, key, board, data FROM files WHERE {where} AND {'+' if ref else ''}kind = ?"
         return [File(*row) for row in self.db.execute(query, (*params, Kind.TOMBSTONE))]

@@ -11,6 +11,7 @@ from mustered.store.workspace import Workspace
 from mustered.store.worktree import versions_on_disk
 
 _COMMITS_TO_LOOK_BACK = 30
+_STALL_SECONDS = 60
 
 
 def put_back(workspace: Workspace) -> None:
@@ -43,6 +44,12 @@ def _reverted(objects: Objects, head: str) -> dict[str, Blob | None]:
     if len(line) < 2:
         return {}
     suspect, latest = line[-2:]
+    hand_made = objects.commit(suspect)
+    if (
+        "This reverts commit" in hand_made.message
+        or hand_made.author.time > objects.commit(latest).commit_time + _STALL_SECONDS
+    ):
+        return {}
     before, reverted = latest, {}
     for _ in range(_COMMITS_TO_LOOK_BACK):
         if not _is_action(objects, before) or len(parents := objects.parents(before)) != 1:

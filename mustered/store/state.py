@@ -1,8 +1,10 @@
 """The server's state: what no commit may grant or read. Unlike the index, it cannot be rebuilt."""
 
+import os
 import sqlite3
 
 from mustered.model.errors import MusteredError
+from mustered.model.names import new_id, slugify
 from mustered.store import database
 from mustered.store.workspace import Workspace
 
@@ -53,3 +55,11 @@ def _migrate(db: sqlite3.Connection) -> None:
         for script in MIGRATIONS[applied:]:
             database.run_script(db, script)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def installation(db: sqlite3.Connection) -> str:
+    """This clone's name, made on first use."""
+    if not database.get_meta(db, "installation"):
+        name = f"{slugify(os.uname().nodename.partition('.')[0], 'host')[:20]}-{new_id(4)}"
+        db.execute("INSERT OR IGNORE INTO meta VALUES ('installation', ?)", (name,))
+    return database.get_meta(db, "installation") or ""

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
-from mustered.model.members import member_with_email
+from mustered.model.members import SYSTEM, member_with_email
 from mustered.store import index, messages
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
 from mustered.store.disk import read_text
@@ -17,9 +17,12 @@ from mustered.store.session import Session
 _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE commits (id TEXT PRIMARY KEY, moment INTEGER, depth INTEGER, merged_by TEXT, merge TEXT) WITHOUT ROWID;
+CREATE TABLE actions (id TEXT, commit_id TEXT, own INTEGER, PRIMARY KEY (id, commit_id)) WITHOUT ROWID;
+CREATE INDEX actions_commit ON actions (commit_id);
 CREATE TABLE changes (
     commit_id TEXT, moment INTEGER, depth INTEGER, position INTEGER, time TEXT, actor TEXT, email TEXT,
-    is_agent INTEGER, action_id TEXT, run TEXT, board TEXT, item_id TEXT, parent TEXT, field TEXT, data TEXT
+    is_agent INTEGER, action_id TEXT, run TEXT, board TEXT, item_id TEXT, parent TEXT, field TEXT, data TEXT,
+    repeated INTEGER
 );
 CREATE INDEX changes_order ON changes (moment, depth, commit_id, position);
 CREATE INDEX changes_commit ON changes (commit_id);
@@ -37,13 +40,15 @@ class Timeline:
         """Newest first, one change an entry."""
         query = (
             "SELECT changes.*, merged_by FROM changes JOIN commits ON id = commit_id "
-            f"WHERE {where.sql} ORDER BY changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC "
+            f"WHERE NOT repeated AND ({where.sql}) "
+            "ORDER BY changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC "
             "LIMIT ? OFFSET ?"
         )
         return [self._entry(row) for row in self.db.execute(query, (*where.params, limit or -1, offset))]
 
     def count(self, where: Condition) -> int:
-        return int(self.db.execute(f"SELECT count(*) FROM changes WHERE {where.sql}", where.params).fetchone()[0])
+        query = f"SELECT count(*) FROM changes WHERE NOT repeated AND ({where.sql})"
+        return int(self.db.execute(query, where.params).fetchone()[0])
 
     def after(self, commit: str) -> Condition:
         """The changes that follow a commit; all of them if history was rewritten and it is gone."""
@@ -89,9 +94,11 @@ def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) 
     history, indexed = History(objects), get_meta(db, "head")
     known = [indexed] if indexed and objects.has(indexed) and get_meta(db, "shallow") == shallow else []
     if not known:
-        db.execute("DELETE FROM commits")
-        db.execute("DELETE FROM changes")
+        for table in ("commits", "actions", "changes"):
+            db.execute(f"DELETE FROM {table}")
+    actions: set[str] = set()
     for gone in [(str(commit.id),) for tip in known for commit in objects.commits(tip, head)]:
+        actions.update(row[0] for row in db.execute("DELETE FROM actions WHERE commit_id = ? RETURNING id", gone))
         db.execute("DELETE FROM commits WHERE id = ?", gone)
         db.execute("DELETE FROM changes WHERE commit_id = ?", gone)
         db.execute("UPDATE commits SET merged_by = NULL, merge = NULL WHERE merge = ?", gone)
@@ -102,19 +109,38 @@ def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) 
         moment = max([commit.commit_time, *(row[0] for row in earlier if row)])
         depth = 1 + max([0, *(row[1] for row in earlier if row)])
         db.execute("REPLACE INTO commits VALUES (?, ?, ?, NULL, NULL)", (commit_id, moment, depth))
+        actions.update(ids := messages.action_ids(commit.message))
+        is_own = bool(messages.own_action(commit.message))
+        db.executemany("REPLACE INTO actions VALUES (?, ?, ?)", [(action, commit_id, is_own) for action in ids])
         _insert(db, history.entries(commit_id), moment, depth)
-        if len(parents) > 1 and not messages.own_action(commit.message):
-            merger = history.author(commit_id).name
+        if len(parents) > 1 and (merger := history.author(commit_id).name) != SYSTEM.handle:
             brought = [(merger, commit_id, str(c.id)) for tip in parents[1:] for c in objects.commits(tip, parents[0])]
             db.executemany("UPDATE commits SET merged_by = ?, merge = ? WHERE id = ? AND merge IS NULL", brought)
+    _hide_repeats(db, actions)
     set_meta(db, "head", head)
     set_meta(db, "shallow", shallow)
+
+
+def _hide_repeats(db: sqlite3.Connection, actions: set[str]) -> None:
+    """When a squash or a rebased copy is merged with its originals, each action shows once, in its first commit."""
+    first_own = (
+        "SELECT commit_id FROM actions AS other JOIN commits ON commits.id = commit_id "
+        "WHERE other.id = actions.id AND own ORDER BY moment, depth, commit_id LIMIT 1"
+    )
+    unique = (
+        f"SELECT 1 FROM actions WHERE commit_id = changes.commit_id AND coalesce(({first_own}), commit_id) = commit_id"
+    )
+    affected = "SELECT commit_id FROM actions WHERE id IN (SELECT value FROM json_each(?))"
+    db.execute(
+        f"UPDATE changes SET repeated = NOT EXISTS ({unique}) WHERE commit_id IN ({affected})",
+        (json.dumps(sorted(actions)),),
+    )
 
 
 def _insert(db: sqlite3.Connection, entries: list[Entry], moment: int, depth: int) -> None:
     for position, (entry, change) in enumerate((e, c) for e in entries for c in e.changes):
         db.execute(
-            f"INSERT INTO changes VALUES ({', '.join('?' * 15)})",
+            f"INSERT INTO changes VALUES ({', '.join('?' * 15)}, 0)",
             (
                 *(entry.commit, moment, depth, position, entry.time),
                 *(entry.actor.name, entry.actor.email, entry.actor.is_agent, entry.action_id, entry.run),

@@ -1,6 +1,7 @@
 """What only history knows: files that a person deleted without a tombstone, and tombstones edited by a merge."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from mustered.files import paths
 from mustered.files.paths import Kind
@@ -31,21 +32,20 @@ def follow(view: Snapshot, objects: Objects) -> None:
     commits = objects.commits(head, *known)
     for n, commit in enumerate(commits):
         if n >= len(commits) - _RECENT_COMMITS or not messages.own_action(commit.message):
-            for parent in objects.parents(str(commit.id)):
+            parents = objects.parents(str(commit.id))
+            for parent in parents:
                 for delta in objects.diff(parent, str(commit.id)):
-                    _note(view, delta, parent)
+                    _note(view, delta, parent, in_merge=len(parents) > 1)
     set_meta(view.db, "scanned", head)
 
 
-def _note(view: Snapshot, delta: Delta, parent: str) -> None:
+def _note(view: Snapshot, delta: Delta, parent: str, *, in_merge: bool) -> None:
     place = paths.classify(delta.path) if delta.old else None
-    if place and place.kind in ((Kind.TOMBSTONE,) if delta.new else (Kind.ITEM, Kind.MEMBER)):
-        board, number = paths.claimed_number(delta.path, place) or (None, None)
-        # The first sighting is the deletion itself; a later one is a merge that brought it along.
+    if place and place.kind in ((Kind.TOMBSTONE,) if delta.new else (Kind.ITEM, Kind.MEMBER, Kind.LOOSE_ITEM)):
+        board, number = (place.name.key, place.name.number) if place.name else (None, None)
+        # A merge usually only brings along a deletion that was seen in its own commit.
         row = (delta.path, place.kind, place.key, board, number, parent)
-        view.db.execute("INSERT OR IGNORE INTO trail VALUES (?, ?, ?, ?, ?, ?)", row)
-    elif delta.new and not delta.old:
-        view.db.execute("DELETE FROM trail WHERE path = ?", (delta.path,))
+        view.db.execute(f"INSERT OR {'IGNORE' if in_merge else 'REPLACE'} INTO trail VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def vanished_items(view: Snapshot) -> list[Trace]:
@@ -62,8 +62,23 @@ def vanished_members(view: Snapshot) -> list[Trace]:
     return _traces(view, Kind.MEMBER, f"NOT EXISTS ({present})")
 
 
-def edited_tombstones(view: Snapshot) -> list[Trace]:
-    return _traces(view, Kind.TOMBSTONE, "EXISTS (SELECT 1 FROM files WHERE path = trail.path)")
+def last_holder(view: Snapshot, path: str) -> str | None:
+    """The last commit that held a file before it was adopted or removed."""
+    row = view.db.execute("SELECT commit_id FROM trail WHERE path = ?", (path,)).fetchone()
+    return row[0] if row else None
+
+
+def edited_tombstones(view: Snapshot, objects: Objects) -> list[Trace]:
+    """Git takes a deletion for a rename, so an edit made meanwhile lands in the tombstone."""
+
+    def was_edited(path: str) -> bool:
+        for commit, _ in islice(objects.versions(view.head, path), 1):
+            had_it = [objects.blob(parent, path) is not None for parent in objects.parents(commit)]
+            return any(had_it) and (len(had_it) == 1 or not all(had_it))
+        return False
+
+    candidates = _traces(view, Kind.TOMBSTONE, "EXISTS (SELECT 1 FROM files WHERE path = trail.path)")
+    return [trace for trace in candidates if was_edited(trace.path)]
 
 
 def _traces(view: Snapshot, kind: Kind, where: str) -> list[Trace]:

@@ -1,6 +1,6 @@
 """One action, one commit. Edits go into the index at once, so that later reads and the rules see them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -10,11 +10,11 @@ from mustered.files import layouts, paths
 from mustered.files.document import Document, check_size
 from mustered.files.errors import Unreadable
 from mustered.files.values import Value
-from mustered.model.errors import Busy, Invalid, NotFound, Refused
+from mustered.model.errors import Busy, Conflict, Invalid, NotFound, Refused
 from mustered.model.items import Item
-from mustered.model.members import SYSTEM
+from mustered.model.members import SYSTEM, Role
 from mustered.model.names import new_id
-from mustered.model.problems import Fault
+from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
 from mustered.store import index, messages, runs, stale, trail
 from mustered.store.database import set_meta
@@ -35,6 +35,9 @@ class Transaction(Session):
         super().__init__(workspace, caller, indexer.view, resources)
         self.objects = indexer.objects
         self.base = indexer.view.head
+        """The commit that the edits apply to."""
+        self._published = self.base
+        self._is_set_aside = False
         self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
         self.trailers: list[tuple[str, str]] = []
         self.lines: list[Line] = []
@@ -58,8 +61,9 @@ class Transaction(Session):
                     stale.put_back(workspace)
                     with cls.open(workspace, caller) as tx:
                         result = work(tx)
-                        tx.commit()
-                        tx.view.db.commit()
+                        if not tx._is_set_aside:
+                            tx.commit()
+                            tx.view.db.commit()
                         return result
                 except BranchMoved:
                     continue
@@ -81,6 +85,9 @@ class Transaction(Session):
     def say(self, topic: str, text: str) -> None:
         """Add to the commit's message."""
         self.lines.append(Line(topic, text))
+
+    def said(self) -> list[str]:
+        return [f"{line.topic}: {line.text}" for line in self.lines]
 
     def read(self, path: str) -> bytes | None:
         found = self._current(path)
@@ -130,17 +137,18 @@ class Transaction(Session):
 
     def copy(self, commit: str, path: str, to: str | None = None) -> None:
         """Write a file as a commit had it, readable or not."""
-        self._place(commit, to or path, self.objects.blob(commit, path))
+        self.place(commit, {to or path: self.objects.blob(commit, path)})
 
     def rename(self, path: str, to: str) -> None:
         """Move a file as it is, readable or not."""
         found = self._current(path)
-        self._place(self.base, path, None)
-        self._place(self.base, to, self.objects.store(found) if isinstance(found, bytes) else found)
+        self.place(self.base, {path: None, to: self.objects.store(found) if isinstance(found, bytes) else found})
 
-    def _place(self, commit: str, path: str, blob: Blob | None) -> None:
-        self._indexer.load(commit, path, blob)
-        self._note(path, blob)
+    def place(self, commit: str, files: Mapping[str, Blob | None]) -> None:
+        """Write stored files. The history of `commit` stands in for any that cannot be read."""
+        for path, blob in files.items():
+            self._indexer.load(commit, path, blob)
+            self._note(path, blob)
         self._indexer.finish()
 
     def _note(self, path: str, content: bytes | Blob | None) -> None:
@@ -210,19 +218,46 @@ class Transaction(Session):
                 blobs[path] = new
         if not blobs:
             return None
-        run = runs.running(self.state, self.actor.id) if self.actor.is_agent else None
-        message = messages.compose(self.lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
+        return self.compose(self.objects.build_tree(self.base, blobs), [self.base], self.lines)
+
+    def compose(self, tree: str, parents: list[str], lines: Sequence[Line]) -> str:
+        member = self.view.members.get(self.actor.handle)
+        run = runs.running(self.state, member.id) if member and member.is_agent else None
+        message = messages.compose(lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
         author = Identity(self.actor.name, self.actor.commit_email)
-        return self.objects.build_commit(
-            self.objects.build_tree(self.base, blobs), [self.base], message, author, self.now
-        )
+        return self.objects.build_commit(tree, parents, message, author, self.now, sign=not self.workspace.pinned)
+
+    def advance(self, commit: str) -> None:
+        """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""
+        self._indexer.move_to(commit)
+        self.base, self._files, self.lines = commit, {}, []
+
+    def set_aside(self) -> str | None:
+        """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
+        self._is_set_aside = True
+        commit = self.build()
+        self._save_numbers()
+        return commit
 
     def commit(self) -> None:
         """Publish the edits so far. The view stays at that commit until the transaction ends."""
-        if commit := self.build():
-            publish(self.workspace, self.objects, self.base, commit)
+        commit = self.build() or self.base
+        if commit != self._published:
+            publish(self.workspace, self.objects, self._published, commit)
             set_meta(self.view.db, "head", commit)
-            self.base = commit
-            if "numbers" in vars(self):
-                self.numbers.save()
+            self._save_numbers()
+        self.base = self._published = commit
         self._files, self.lines = {}, []
+
+    def refuse_harm(self, known: set[Problem], doing: str) -> None:
+        """For edits that no action checked: they must add no problem and leave an owner."""
+        old = {(problem.path, problem.message) for problem in known}
+        for problem in self.view.problems():
+            if (problem.path, problem.message) not in old and problem.code is not Fault.UNFILED:
+                raise Conflict(f"{doing} would leave a problem: {problem.path}: {problem.message}")
+        if not any(member.role is Role.OWNER for member in self.view.members.values()):
+            raise Refused(f"{doing} would leave the workspace without an owner")
+
+    def _save_numbers(self) -> None:
+        if "numbers" in vars(self):
+            self.numbers.save()

@@ -14,21 +14,25 @@ from mustered.store.checkouts import Checkout
 from mustered.store.objects import Blob, Delta, Objects
 
 _MANY_PATHS = 200
+_REPLANS = 20
 
 
 @dataclass
 class Plan:
     """The version that each path takes in the index and on disk. None removes it."""
 
+    deltas: list[Delta] = field(default_factory=list)
     index: dict[str, Blob | None] = field(default_factory=dict)
     files: dict[str, Blob | None] = field(default_factory=dict)
+    seen: dict[str, bytes | None] = field(default_factory=dict)
+    """What was on disk when this was planned."""
 
 
 def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming: bool) -> Plan:
     """Refuses where a person changed the same field. When `resuming` after a crash, their version stays."""
     staged, sparse = _staged(checkout, [delta.path for delta in deltas])
+    result = Plan(deltas, seen={delta.path: _bytes_of(checkout.root / delta.path) for delta in deltas})
     on_disk = versions_on_disk(objects, checkout, {delta.path: delta.old for delta in deltas})
-    result = Plan()
     for delta in deltas:
         if delta.path in sparse:
             on_disk.setdefault(delta.path, staged[delta.path])
@@ -101,21 +105,48 @@ def prepare(checkout: Checkout, wanted: Plan) -> None:
     if (checkout.git_dir / "index").exists():
         os.link(checkout.git_dir / "index", scratch / "index")
     _update_index(checkout, scratch / "index", wanted.index.items())
+    _prepare_files(checkout, wanted)
+
+
+def _prepare_files(checkout: Checkout, wanted: Plan) -> None:
+    scratch = _scratch(checkout)
+    (scratch / "files.index").unlink(missing_ok=True)
     if written := [(path, blob) for path, blob in wanted.files.items() if blob]:
         _update_index(checkout, scratch / "files.index", written)
-        _git(checkout, "checkout-index", "--all", f"--prefix={scratch}/files/", index=scratch / "files.index")
+        _git(
+            checkout, "checkout-index", "--all", "--force", f"--prefix={scratch}/files/", index=scratch / "files.index"
+        )
 
 
-def replace_files(checkout: Checkout, wanted: Plan) -> None:
-    for path, blob in sorted(wanted.files.items(), key=lambda pair: pair[1] is not None):
-        file = checkout.root / path
-        if blob:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(_scratch(checkout) / "files" / path, file)
-        else:
-            file.unlink(missing_ok=True)
-            with suppress(OSError):
-                os.removedirs(file.parent)
+def replace_files(objects: Objects, checkout: Checkout, wanted: Plan) -> None:
+    """A file that a person saved since the plan was made is merged again. If they keep saving, theirs stays."""
+    for _ in range(_REPLANS):
+        in_order = sorted(wanted.files, key=lambda path: wanted.files[path] is not None)
+        saved = {path for path in in_order if not _replace_file(checkout, wanted, path)}
+        if not saved:
+            return
+        wanted = plan(objects, checkout, [delta for delta in wanted.deltas if delta.path in saved], resuming=True)
+        _prepare_files(checkout, wanted)
+
+
+def _replace_file(checkout: Checkout, wanted: Plan, path: str) -> bool:
+    file = checkout.root / path
+    if _bytes_of(file) != wanted.seen[path]:
+        return False
+    if wanted.files[path]:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(_scratch(checkout) / "files" / path, file)
+    else:
+        file.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs(file.parent)
+    return True
+
+
+def _bytes_of(file: Path) -> bytes | None:
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+    return None
 
 
 def replace_index(checkout: Checkout) -> None:

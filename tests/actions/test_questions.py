@@ -67,8 +67,9 @@ def test_doing_what_was_asked_and_moving_it_to_done_wakes_the_agent(led, asked):
 
 def test_agents_neither_answer_nor_close_a_persons_question(led, asked):
     assert led.say("WEB-3", by="dev")["state"] == led.say("WEB-3", by="lead")["state"] == "ready"
-    with pytest.raises(Forbidden):
-        led.move("WEB-3", "done", by="lead")
+    for agent, change in [("lead", {"status": "done"}), ("dev", {"status": "done"}), ("qa", {"assignee": "qa"})]:
+        with pytest.raises(Forbidden):
+            led.update("WEB-3", by=agent, **change)
 
 
 def test_a_question_does_not_count_as_a_task_so_a_small_fix_is_still_reviewed(led):

@@ -108,3 +108,30 @@ def test_the_last_task_closing_wakes_the_issues_owner_for_the_definition_of_done
     assert (work["item"]["ref"], [r["why"] for r in work["run"]["reasons"]]) == ("WEB-1", ["definition_of_done"])
     assert "acceptance criteria" in work["run"]["reasons"][0]["text"]
     assert led.move("WEB-1", "done", by="pm")["state"] == "done"
+
+
+def test_no_side_door_lets_an_agent_close_unreviewed_work(led, task):
+    with pytest.raises(Forbidden):
+        led.new(by="dev", parent="WEB-1", status="done")
+    for agent in ("qa", "lead"):
+        with pytest.raises(Forbidden, match="without a review"):
+            led.move(task, "done", by=agent)
+    led.update(task, assignee="lead")
+    with pytest.raises(Forbidden, match="out of review"):
+        led.update(task, by="lead", skill="none")
+    led.move(task, "review", by="lead")
+    assert led.say(task, by="qa")["assignee"] is None
+
+
+def test_an_issues_owner_can_call_a_task_off(led, task):
+    assert led.move(task, "done", by="pm")["state"] == "done"
+
+
+def test_an_item_filed_in_review_stays_with_the_chosen_reviewer(led):
+    assert holder(led.get(led.new(status="review", assignee="lead"))) == ("lead", "ana")
+
+
+def test_moving_the_last_open_task_out_wakes_the_issues_owner(led, task):
+    led.new(parent="WEB-1", status="done"), led.drain()
+    led.update(task, parent="none")
+    assert ("pm", "WEB-1") in led.queued()

@@ -146,3 +146,47 @@ def test_a_problem_is_told_once_to_its_commits_author(led):
     assert led.do("get_inbox")["notices"] == []
     led.cli("inbox", "--read", "--as", "bo")
     assert led.do("get_inbox", by="bo")["notices"] == []
+
+
+def test_a_file_name_that_is_not_utf8_is_a_problem_and_stops_nothing(led):
+    led.write("boards/WEB/caf\udce9.md", "# x")
+    led.write("boards/WEB/good.md", "# Good")
+    led.commit()
+    assert (led.queued(), led.problems()[0]["message"]) == ([("pm", "WEB-1")], "the file's name is not UTF-8")
+
+
+def test_links_are_read_as_people_type_them_and_never_cut_short(led):
+    first, second, ref = led.new(), led.new(), led.new()
+    led.hand_edit(ref, blocked_by="#1 web-2", related="WEB-1 and WEB-2", labels="#bug, #ui")
+    led.tick()
+    assert (led.get(ref)["blocked_by"], led.get(ref)["labels"]) == ([first, second], ["#bug", "#ui"])
+    assert "related: WEB-1 and WEB-2" in led.file(ref).read_text()
+    assert [problem["code"] for problem in led.problems()] == ["bad_link"]
+
+
+def test_files_that_only_share_a_creation_time_keep_their_own_history(led):
+    for name in "ab":
+        led.write(
+            f"boards/WEB/{name}.md", f"---\ncreated: 2026-05-01\ncreated_by: bob\nsource: old-{name}\n---\n# {name}"
+        )
+    led.commit(), led.tick()
+    assert (led.get("WEB-2")["created_by"], "source: old-b" in led.file("WEB-2").read_text()) == ("bob", True)
+
+
+def test_digits_in_a_file_or_folder_name_are_not_taken_for_a_number(led):
+    led.new()
+    led.write("boards/WEB/web-20270105-notes.md", "")
+    led.write("boards/WEB/web-1-launch/idea.md", "<!-- draft -->\nLaunch\n------\n")
+    led.write("boards/WEB/WEB-77/note.md", "On nothing")
+    led.commit(), led.tick()
+    assert [led.get(ref)["title"] for ref in ("WEB-2", "WEB-3")] == ["Web 20270105 notes", "Launch"]
+    assert [problem["message"] for problem in led.problems()] == ["there is no item WEB-77"]
+
+
+def test_an_adopted_file_that_an_editor_saves_again_is_an_edit(led):
+    for text in ("# Reset\n\nOne\n", "# Reset\n\nOne\nTwo\n", "# Another\n"):
+        led.write("boards/WEB/idea.md", text), led.commit(), led.tick()
+    assert [(led.get(ref)["title"], led.get(ref)["description"]) for ref in led.refs()] == [
+        ("Reset", "One\nTwo"),
+        ("Another", ""),
+    ]

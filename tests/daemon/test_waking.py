@@ -20,7 +20,10 @@ WAKES = {
     "another agent's edit": lambda ws, ref: ws.update(ref, by="lead", priority="high"),
     "a link": lambda ws, ref: ws.do("link_items", ref=ref, related=[ws.new(status="backlog")]),
     "a blocker that it finishes itself": lambda ws, ref: (
-        ws.do("link_items", by="dev", ref=ref, blocked_by=[ws.do("ask", by="dev", ref=ref, question="?")["ref"]]),
+        ws.do("link_items", by="dev", ref=ref, blocked_by=[ws.new(by="dev", skill="qa")]),
+        ws.tick(),
+        ws.do("update_member", handle="dev", add_skills=["qa"]),
+        ws.update("WEB-2", assignee="dev"),
         ws.move("WEB-2", "done", by="dev"),
     ),
     "a mention on a done item": lambda ws, ref: (ws.move(ref, "done"), ws.say(ref, "@Dev, one more thing")),
@@ -201,3 +204,10 @@ def test_why_says_what_holds_an_item_and_what_would_move_it(led, ref, prepare, r
     first = led.do("why", ref=ref)["reasons"][0]
     assert reason in first["text"]
     assert fix in (first["fix"] or "")
+
+
+def test_a_run_ends_when_someone_else_takes_its_item(led):
+    first, second = led.new(skill="db"), led.new(skill="db")
+    led.work("dev")
+    led.update(first, assignee="ana")
+    assert led.work("dev")["item"]["ref"] == second

@@ -112,10 +112,25 @@ def test_stdio_serves_the_same_tools(ws, door, request):
             ws.write("boards/WEB/a.md", "# Über")
             ws.commit()
             assert (await waiting)["item"]["title"] == "Über"
-            return await pm.comment(ref="WEB-1", body="Mine")
+            await pm.comment(ref="WEB-1", body="Mine")
+            return await pm.get_item(ref="WEB-1")
 
     assert run(session())["comments"][0]["author"] == "pm"
 
 
 def test_stdio_never_acts_as_a_person_by_default(ws):
     assert "--as HANDLE" in ws.cli("mcp", code=2).stderr
+
+
+def test_long_comments_do_not_flood_a_reply(served, ws):
+    async def calls():
+        async with served.mcp("dev") as dev:
+            assert "comments" not in await dev.update_item(ref="WEB-1", priority="low")
+            item = await dev.get_item(ref="WEB-1")
+            assert (item["comment_count"], [comment["body"][0] for comment in item["comments"]]) == (4, ["2", "3"])
+            assert (await dev.list_comments(ref="WEB-1", limit=1))["next"] == "1"
+
+    ws.new()
+    for n in range(4):
+        ws.say("WEB-1", str(n) * 9000)
+    run(calls())

@@ -135,3 +135,10 @@ def test_the_server_writes_to_the_workspaces_branch_whatever_is_checked_out(serv
 def test_a_port_in_use_is_a_clear_error(served, ws):
     second = ws.spawn("serve", "--port", served.url.rpartition(":")[2], "--json")
     assert "--port" in json.loads(second.communicate()[0])["error"]["hint"]
+
+
+def test_a_mistyped_member_id_suspends_keys_only_until_it_is_corrected(served, ws):
+    qa = served.http("qa")
+    ws.replace("members/qa.md", "id: ", "id: x"), ws.commit(), ws.tick()
+    ws.git("revert", "--no-edit", "HEAD")
+    assert qa.get("/api/items").status_code == 200

@@ -6,9 +6,10 @@ import threading
 
 import pytest
 
+from mustered.daemon.watcher import Watcher
 from mustered.model.errors import Busy, Conflict, Refused
-from mustered.store import publish
-from tests.support.clone import MUSTERED, Clone, git
+from mustered.store import publish, worktree
+from tests.support.clone import MUSTERED, Clone, eventually, git
 
 
 @pytest.fixture
@@ -261,3 +262,37 @@ def test_no_write_is_lost_beside_a_persons_commit_loop(ws):
 def test_the_state_is_private_to_its_owner(ws):
     ws.do("create_key")
     assert (ws.path / ".git/mustered/state.db").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_saved_in_the_middle_of_a_write_keeps_both_changes(ws, monkeypatch):
+    ref, prepare = ws.new(description="One"), worktree.prepare
+    file = ws.file(ref)
+    monkeypatch.setattr(worktree, "prepare", lambda *args: (prepare(*args), ws.replace(file, "One", "Autosaved")))
+    ws.update(ref, priority="high")
+    assert ("priority: high" in file.read_text(), "Autosaved" in file.read_text()) == (True, True)
+
+
+def test_a_revert_stays_even_if_the_old_value_is_typed_again(ws):
+    ref = ws.new()
+    ws.update(ref, priority="high")
+    ws.git("revert", "--no-edit", "HEAD")
+    ws.type(ref, priority="high")
+    ws.tick()
+    assert ws.get(ref)["priority"] is None
+
+
+def test_watching_fails_no_commit_of_a_person_who_commits_in_a_loop(served, ws):
+    ref = ws.new()
+    for n in range(30):
+        ws.hand_edit(ref, title=f"Title {n}")
+    assert served.http("pm").post("/api/work").json()["item"]["title"] == "Title 29"
+
+
+def test_the_daemon_holds_its_own_commit_back_right_after_a_persons(led):
+    watcher = Watcher(led.workspace, on_change=lambda: None)
+    watcher.catch_up()
+    led.write("boards/WEB/idea.md", "# Idea")
+    head = led.commit()
+    watcher.catch_up()
+    assert led.head == head
+    eventually(lambda: watcher.catch_up() or led.refs())

@@ -70,7 +70,7 @@ def test_a_file_that_was_never_readable_keeps_its_number(ws):
     ws.tick()
     assert ws.get("WEB-7")["title"] == "Odd one"
     assert len(ws.problems()) == 2
-    assert ws.new() == "WEB-10"
+    assert [ws.new(), ws.new()] == ["WEB-8", "WEB-10"]
 
 
 @pytest.mark.parametrize(("old", "new"), [("status:", "stauts:"), ("---\ntitle", "title")])
@@ -88,6 +88,9 @@ def test_a_typo_in_a_required_key_does_not_reopen_an_item(led, old, new):
         ("members/dev.md", "frontend]", "frontend"),
         ("members/dev.md", "role: agent", "role: agnet"),
         ("members/dev.md", "id:", "idd:"),
+        ("members/dev.md", "skills:", "skils:"),
+        ("boards/WEB/board.md", "handoff:", "handof:"),
+        ("boards/WEB/board.md", "  - id: done\n    name: Done\n", ""),
         ("boards/WEB/board.md", "columns:", "colums:"),
         ("boards/WEB/board.md", "    name: Todo", " name: [Todo"),
         ("mustered.yml", "quiet_period: 0", "quiet_period: soon"),
@@ -191,3 +194,10 @@ def test_a_newer_format_is_refused_with_the_fix(ws):
     ws.replace("mustered.yml", "format: 1", "format: 2")
     ws.commit()
     assert "upgrade Mustered" in ws.cli("new", "x", code=1).stderr
+
+
+def test_a_broken_file_keeps_its_last_readable_version_when_moved(ws):
+    ref = ws.new("Kept")
+    ws.hand_edit(ref, labels="[")
+    ws.git("mv", str(ws.file(ref)), "boards/WEB/"), ws.commit()
+    assert (ws.get(ref)["title"], ws.get(ref)["assignee"]) == ("Kept", "pm")

@@ -11,7 +11,7 @@ def board(ws):
     ws.new("Café menu", description="Crème brûlée, after login.", assignee="ana")
     ws.new("ログイン画面の不具合", description="用户无法登录系统", status="done")
     ws.new("Export", description="See https://example.com/a?b=1 and C++ foo_bar", labels=["needs design"])
-    ws.say("WEB-4", "The cookie session broke in Łódź")
+    ws.say("WEB-4", "The cookie session broke in Łódź. Καλημέρα")
     return ws
 
 
@@ -30,6 +30,8 @@ def test_queries_find_what_they_say(board):
         "saf*": [1],
         "cafe CREME brul*": [2],
         "lodz": [4],
+        "ΚΑΛΗΜΕΡΑ": [4],
+        "Title:login": [1],
         "登录": [3],
         "ログイン": [3],
         "録登": [],

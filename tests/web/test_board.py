@@ -86,11 +86,12 @@ def test_a_form_saved_over_a_commit_merges_or_shows_both_texts(page, served, ws)
     expect(page.locator("#description")).to_have_text("Mine")
     assert ws.get(ref)["title"] == "New"
 
-    edit_while(lambda: ws.update(ref, description="Theirs"), "Mine again")
+    edit_while(lambda: ws.update(ref, title="Newer", description="Theirs"), "Mine again")
     expect(page.locator(".conflict")).to_contain_text("Theirs")
     expect(page.get_by_label("Description")).to_have_value("Mine again")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#description")).to_have_text("Mine again")
+    assert ws.get(ref)["title"] == "Newer"
 
 
 def test_users_text_stays_text(page, served, ws):

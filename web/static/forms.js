@@ -30,10 +30,10 @@ async function submit(form) {
   await refresh();
 }
 
-/** Once a person has seen the other text, their next save replaces it. */
+/** Once a person has seen the other text, their next save wins where the two clash. */
 async function showBothTexts(form, conflict, error) {
   const current = await call(form.dataset.action.replace("PATCH", "GET"));
-  form.elements.version.value = current.version;
+  form.elements.overrule.value = current.version;
   conflict.textContent = `${error.reason}\n\nCombine the two above and save again.`;
   conflict.hidden = false;
 }

@@ -1,0 +1,165 @@
+"""Proposals: changes that wait on a branch until a person with the right role accepts them."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from mustered.actions import combining, reviewing, shapes
+from mustered.actions.registry import Call, Doc, Json, action
+from mustered.actions.reviewing import Review
+from mustered.actions.shapes import Done, Page
+from mustered.files import paths
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, suggest
+from mustered.model.members import Role
+from mustered.model.names import new_id, one_line, slugify
+from mustered.model.settings import PROPOSALS
+from mustered.model.times import stamp
+from mustered.rules.authority import objection
+from mustered.rules.permissions import Permission, require
+from mustered.store import checkouts, discovery, remotes
+from mustered.store.differences import Differences
+from mustered.store.history import History, authored
+from mustered.store.objects import Objects
+from mustered.store.remotes import Outcome
+from mustered.store.session import Session
+from mustered.store.transaction import Transaction
+
+Seen = Annotated[str | None, Doc("The commit that you reviewed. If the branch has moved since, nothing happens.")]
+_MOST_OPEN = 200
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    branch: str
+    remote: str | None
+    commit: str
+    title: str
+    author: str
+    created: str
+
+
+@dataclass(frozen=True)
+class ProposalDetail(Proposal):
+    review: Review
+
+
+def perform(call: Call, _: bool) -> Json:
+    """The `propose` argument of a write. Any member may propose anything: the role is checked on accepting."""
+
+    def work(tx: Transaction) -> Json:
+        require(tx.actor, Permission.WORK, "propose changes")
+        if len(_open(tx, tx.objects, tx.base)) >= _MOST_OPEN:
+            raise Refused(f"{_MOST_OPEN} proposals are open already", hint="a person has to accept or reject some")
+        tx.me, tx.on_main = replace(tx.actor, role=Role.OWNER), False
+        result = call.result(tx)
+        name = f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"
+        commit = tx.set_aside()
+        if commit is None:
+            raise Refused("that would change nothing, so there is nothing to propose")
+        tx.objects.repo.references.create(f"refs/heads/{PROPOSALS}{name}", commit)
+        return result | {"proposal": name}
+
+    return Transaction.run(discovery.main_line(call.workspace), call.caller, work)
+
+
+@action(Permission.READ, "GET /proposals")
+def list_proposals(session: Session) -> Page[Proposal]:
+    """List the open proposals, here and on the remote as last fetched."""
+    return shapes.page(session.view, _open(session, Objects(session.workspace.git_dir), _main_head(session)))
+
+
+@action(Permission.READ, "GET /proposals/{name}")
+def get_proposal(session: Session, name: str) -> ProposalDetail:
+    """Show a proposal with what accepting it would set off."""
+    proposal = _named(session, name)
+    return ProposalDetail(
+        **vars(proposal), review=reviewing.preview(session.workspace, _main_head(session), proposal.commit)
+    )
+
+
+@action(Permission.PERSON, "POST /proposals/{name}/accept")
+def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
+    """Merge a proposal. It takes a person who could have made each of its changes."""
+    proposal = _named(session, name, commit)
+
+    def work(tx: Transaction) -> None:
+        _require_authority(tx, tx.objects, tx.base, proposal)
+        known, before = set(tx.view.problems()), tx.base
+        merged = combining.merge(tx, tx.base, proposal.commit, "Accept", proposal.title, fast_forward=False)
+        for loss in merged.losses:
+            hint = "reject it, and propose the change again"
+            raise Conflict(f"{loss.clash.field} of {loss.path} has changed since this was proposed", hint=hint)
+        combining.tidy(tx, combining.entries_between(tx.objects, before, proposal.commit))
+        tx.refuse_harm(known, "accepting it")
+
+    Transaction.run(discovery.main_line(session.workspace), session.caller, work)
+    _drop_local(session, proposal)
+    return Done(f"Accepted {proposal.name}")
+
+
+@action(Permission.PERSON, "POST /proposals/{name}/reject")
+def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
+    """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
+    proposal, objects = _named(session, name, commit), Objects(session.workspace.git_dir)
+    if proposal.author != session.actor.handle:
+        _require_authority(session, objects, _main_head(session), proposal)
+    if checkouts.find(session.workspace.on(proposal.branch)):
+        raise Refused(f"{proposal.branch} is checked out", hint="switch to another branch first")
+    kept = f"refs/mustered/rejected/{proposal.name}"
+    objects.repo.references.create(kept, proposal.commit, force=True)
+    for remote in remotes.configured(session.workspace).values():
+        if f"refs/remotes/{remote.name}/{proposal.branch}" in objects.repo.references:
+            outcome, said = remote.push("", proposal.branch)
+            if outcome is not Outcome.ACCEPTED:
+                raise Refused(f"{remote.name} would not delete {proposal.branch}: {said}")
+    _drop_local(session, proposal)
+    return Done(f"Rejected {proposal.name}. Its commits stay at {kept}")
+
+
+def _main_head(session: Session) -> str:
+    return session.workspace.on(session.workspace.main_branch(session.view.settings)).head()
+
+
+def _open(session: Session, objects: Objects, head: str) -> list[Proposal]:
+    found: dict[str, Proposal] = {}
+    for ref in sorted(objects.repo.references):
+        owner, marker, name = ref.partition(f"/{PROPOSALS}")
+        if marker and name not in found and (owner == "refs/heads" or owner.startswith("refs/remotes/")):
+            tip = objects.resolve(ref)
+            if objects.blob(tip, paths.SETTINGS) and not objects.is_ancestor(tip, head):
+                commit = objects.commit(tip)
+                found[name] = Proposal(
+                    name=name,
+                    branch=PROPOSALS + name,
+                    remote=None if owner == "refs/heads" else owner.removeprefix("refs/remotes/"),
+                    commit=tip,
+                    title=one_line(commit.message.partition("\n")[0]),
+                    author=History(objects).author(tip).name,
+                    created=stamp(authored(commit)),
+                )
+    return sorted(found.values(), key=lambda proposal: (proposal.created, proposal.name))
+
+
+def _named(session: Session, typed: str, seen: str | None = None) -> Proposal:
+    proposals = {proposal.name: proposal for proposal in list_proposals(session).items}
+    proposal = proposals.get(typed.rpartition(PROPOSALS)[2])
+    if proposal is None:
+        raise NotFound(f"there is no open proposal “{typed}”", hint=suggest(typed, proposals))
+    if seen and not proposal.commit.startswith(seen):
+        raise Conflict(f"{proposal.name} has changed since you reviewed it", hint="review it again")
+    return proposal
+
+
+def _require_authority(session: Session, objects: Objects, head: str, proposal: Proposal) -> None:
+    differences, base = Differences(objects), objects.merge_base(head, proposal.commit)
+    changes = differences.changes(differences.pairs(base, proposal.commit)) + differences.other_files(
+        base, proposal.commit
+    )
+    for change in changes:
+        if reason := objection(session.view, session.actor, change):
+            raise Forbidden(f"{change.subject} {change.text}: {reason}", hint="leave it to one of them")
+
+
+def _drop_local(session: Session, proposal: Proposal) -> None:
+    if proposal.remote is None and not checkouts.find(session.workspace.on(proposal.branch)):
+        Objects(session.workspace.git_dir).repo.references.delete(f"refs/heads/{proposal.branch}")

@@ -1,0 +1,193 @@
+"""Sync: fetch, merge, repair, push. It never stops on a conflict and never loses a side."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Annotated, TypeVar
+
+from mustered.actions import combining, repair
+from mustered.actions.registry import Call, Doc, Json, action
+from mustered.model.errors import Busy, MusteredError, Refused
+from mustered.model.settings import PROPOSALS
+from mustered.model.times import stamp
+from mustered.rules.permissions import Permission, require
+from mustered.store import discovery, remotes, state, sync_record
+from mustered.store.disk import locked
+from mustered.store.history import History
+from mustered.store.remotes import Outcome, Remote
+from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.sync_record import SyncRecord
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+
+T = TypeVar("T")
+_ATTEMPTS = 12
+
+
+class Unconfirmed(Refused):
+    code = "unconfirmed"
+
+    def __init__(self, remote: Remote) -> None:
+        super().__init__(
+            f"this would push the board to {remote.name} ({remote.url}), branch {remote.branch}. "
+            "Everyone who can read that repository could read every item and comment",
+            hint="confirm once with: mustered sync --yes",
+        )
+
+
+@dataclass
+class Synced:
+    remote: str
+    pulled: int = 0
+    pushed: int = 0
+    did: Sequence[str] = field(default_factory=list)
+    proposal: str | None = None
+    """The branch that took the changes, where the board's own refused them."""
+    trouble: str | None = None
+
+
+@action(Permission.PERSON, "POST /sync")
+def sync(session: Session, yes: Annotated[bool, Doc("Agree to publish the board to its remote.")] = False) -> Synced:
+    """Fetch, merge, repair and push the board's branch. The first push needs `yes`."""
+    workspace = discovery.main_line(session.workspace)
+    if yes:
+        url, record = remotes.require(workspace).url, sync_record.load(session.state)
+        if record.approved_url != url and not session.caller.is_local:
+            require(session.actor, Permission.ADMIN, "publish the board")
+        sync_record.save(session.state, replace(record, approved_url=url))
+    return run(workspace)
+
+
+def run(workspace: Workspace) -> Synced:
+    remote = remotes.require(workspace)
+    result = Synced(remote.label)
+    with _syncing(workspace, result) as record:
+        for _ in _attempts(remote):
+            tip = _pull(remote, result)
+            head = workspace.head()
+            if head == tip:
+                break
+            _require_approval(record, remote)
+            ahead = remote.distance()[0]
+            outcome, said = remote.push(head)
+            if outcome is Outcome.ACCEPTED:
+                result.pushed = ahead
+                remote.follow()
+                break
+            if outcome is Outcome.DECLINED:
+                _propose(remote, head, said, result)
+                break
+    return result
+
+
+def is_enabled(workspace: Workspace) -> bool:
+    with closing(state.connect(workspace)) as db:
+        approved = sync_record.load(db).approved_url
+    remote = remotes.find(workspace) if approved else None
+    return remote is not None and remote.url == approved
+
+
+def perform(call: Call, _: bool) -> Json:
+    """The `sync` argument of an action. Without a remote there is nobody to race."""
+    workspace = discovery.main_line(call.workspace)
+    if remotes.find(workspace) is None:
+        return Transaction.run(call.workspace, call.caller, call.work)
+    return push_first(workspace, call.caller, call.work)
+
+
+def push_first(workspace: Workspace, caller: Caller, work: Callable[[Transaction], T]) -> T:
+    """Make a change count only once the remote has it. Until then, no branch here holds it."""
+    remote = remotes.require(workspace)
+    result = Synced(remote.label)
+
+    def build(tx: Transaction) -> tuple[T, str]:
+        return work(tx), tx.set_aside() or tx.base
+
+    with _syncing(workspace, result) as record:
+        _require_approval(record, remote)
+        for _ in _attempts(remote):
+            _pull(remote, result)
+            value, commit = Transaction.run(workspace, caller, build)
+            outcome, said = remote.push(commit)
+            if outcome is Outcome.DECLINED:
+                raise Refused(f"{remote.label} refused the push, so nothing was changed: {said}", hint=_bypass(remote))
+            if outcome is Outcome.ACCEPTED:
+                _integrate(remote, commit, result)
+                break
+    return value
+
+
+def _attempts(remote: Remote) -> Iterator[None]:
+    for attempt in range(_ATTEMPTS):
+        yield
+        time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+    raise Busy(f"others keep pushing to {remote.label} first", hint="try again")
+
+
+@contextmanager
+def _syncing(workspace: Workspace, result: Synced) -> Iterator[SyncRecord]:
+    """One sync at a time, with its outcome kept for the board to show."""
+    with locked(workspace.private / "sync.lock"), closing(state.connect(workspace)) as db:
+        record = sync_record.load(db)
+        try:
+            yield record
+        except MusteredError as error:
+            if error.code in ("unreachable", "git_failed", "busy", "unconfirmed") or hasattr(error, "path"):
+                sync_record.save(db, replace(record, trouble=error.message))
+            raise
+        sync_record.save(db, replace(record, synced=stamp(workspace.clock()), trouble=result.trouble))
+
+
+def _require_approval(record: SyncRecord, remote: Remote) -> None:
+    if record.approved_url != remote.url:
+        raise Unconfirmed(remote)
+
+
+def _pull(remote: Remote, result: Synced) -> str | None:
+    tip = remote.fetch()
+    _integrate(remote, tip, result)
+    return tip
+
+
+def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
+    def work(tx: Transaction) -> tuple[int, list[str]]:
+        # A file deleted or renamed by hand has to be recognised before it meets an edit.
+        repair.finish_removals(tx)
+        did = tx.said()
+        tx.advance(tx.build() or tx.base)
+        local, theirs = tx.base, tip or tx.base
+        entries = combining.entries_between(tx.objects, local, theirs) + combining.entries_between(
+            tx.objects, theirs, local
+        )
+        merged = combining.merge(tx, theirs, local, "Sync", f"merge with {remote.label}", fast_forward=True)
+        # With nothing to push, a clone that only follows leaves the tidying to whoever wrote the commits.
+        if tx.base != tip:
+            combining.tidy(tx, entries)
+        for loss in merged.losses:
+            commit = next(tx.objects.versions(local, loss.source), (local, None))[0]
+            combining.keep(tx, loss, History(tx.objects).author(commit).name)
+        return len(tx.objects.commits(theirs, local)), did + tx.said()
+
+    pulled, did = Transaction.run(remote.workspace, DAEMON, work)
+    result.pulled += pulled
+    result.did = [*result.did, *did]
+
+
+def _propose(remote: Remote, head: str, said: str, result: Synced) -> None:
+    with closing(state.connect(remote.workspace)) as db:
+        branch = f"{PROPOSALS}sync-{state.installation(db)}"
+    outcome, _ = remote.push(head, branch)
+    result.proposal = branch if outcome is Outcome.ACCEPTED else None
+    where = (
+        f"The changes wait on {branch}; merge that into {remote.branch}" if result.proposal else "Nothing was pushed"
+    )
+    result.trouble = f"{remote.label} refused the push ({said}). {where}. To push directly, {_bypass(remote)}."
+
+
+def _bypass(remote: Remote) -> str:
+    return (
+        f"let the account that this clone pushes with bypass the rules of {remote.branch} "
+        "(on GitHub, the ruleset's bypass list; on GitLab, “Allowed to push and merge”)"
+    )

@@ -1,0 +1,109 @@
+"""Undo: a new commit that reverses one earlier commit and keeps everything since."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions.registry import PROPOSE, Doc, action
+from mustered.files import paths
+from mustered.files.paths import Kind
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused
+from mustered.model.items import LinkKind
+from mustered.model.members import SYSTEM
+from mustered.model.names import one_line
+from mustered.rules.authority import objection
+from mustered.rules.permissions import Permission, require
+from mustered.store import messages
+from mustered.store.differences import Differences
+from mustered.store.history import History
+from mustered.store.merging import TreeMerge, merge_trees
+from mustered.store.revisions import commit_named
+from mustered.store.transaction import Transaction
+
+_UNDOES = "Undoes"
+_COMMITS_SEARCHED = 5000
+
+
+@dataclass(frozen=True)
+class Undone:
+    commit: str
+    title: str
+    changes: Sequence[str]
+
+
+@action(Permission.PERSON, "POST /undo", PROPOSE)
+def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, unless given.")] = None) -> Undone:
+    """Reverse one change as a new commit. Admins can undo anyone's."""
+    objects, history = tx.objects, History(tx.objects)
+    target = commit_named(tx, objects, commit) if commit else _last_change(tx, history)
+    title = one_line(objects.commit(target).message.partition("\n")[0])
+    if not objects.is_ancestor(target, tx.base):
+        raise NotFound(f"{target[:8]} is not on the branch {tx.workspace.branch}")
+    if not (parents := objects.parents(target)):
+        raise Refused(f"{target[:8]} is where this clone's history starts, so there is nothing to go back to")
+    if history.author(target).name != tx.actor.handle:
+        require(tx.actor, Permission.ADMIN, "undo someone else's change")
+
+    merged = merge_trees(objects, target, tx.base, parents[0])
+    for path in list(merged.contested):
+        # Adoption is no later work: undoing a plain file's commit deletes the item that it became.
+        if [history.author(made).name for made, _ in objects.versions(tx.base, path)] == [SYSTEM.handle]:
+            merged.contested.remove(path)
+            merged.files[path] = None
+    _refuse_clashes(title, merged)
+    _leave_tombstones(tx, merged)
+    result = tx.compose(objects.build_tree(tx.base, merged.files), [tx.base], [messages.Line("Undo", title)])
+    differences = Differences(objects)
+    changes = differences.changes(differences.pairs(tx.base, result)) + differences.other_files(tx.base, result)
+    if not any(objects.diff(tx.base, result)):
+        raise Refused(f"“{title}” has been undone already")
+    for change in changes:
+        if reason := objection(tx.view, tx.actor, change):
+            raise Forbidden(reason, hint="ask one of them")
+
+    known = set(tx.view.problems())
+    tx.place(result, merged.files)
+    tx.say("Undo", title)
+    tx.trailers.append((_UNDOES, target))
+    tx.settle()
+    tx.refuse_harm(known, f"undoing “{title}”")
+    return Undone(target, title, [f"{change.subject} {change.text}" for change in changes])
+
+
+def _last_change(tx: Transaction, history: History) -> str:
+    """Each further undo goes one change further back."""
+    undone = set()
+    for commit in tx.objects.latest(tx.base, _COMMITS_SEARCHED):
+        commit_id = str(commit.id)
+        if reversed_commit := messages.trailer(commit.message, _UNDOES):
+            undone |= set() if commit_id in undone else {reversed_commit}
+        elif commit_id not in undone and history.author(commit_id).name == tx.actor.handle:
+            is_plain_merge = len(commit.parent_ids) > 1 and not messages.own_action(commit.message)
+            if commit.parent_ids and not is_plain_merge:
+                return commit_id
+    raise NotFound(f"{tx.actor.handle} has no change to undo", hint="name a commit from `mustered log`")
+
+
+def _refuse_clashes(title: str, merged: TreeMerge) -> None:
+    hint = "undo the later change first, or make the edit yourself"
+    for loss in merged.losses:
+        raise Conflict(
+            f"“{title}” cannot be undone: {loss.clash.field} of {loss.path} was changed again later", hint=hint
+        )
+    for path in merged.contested:
+        raise Conflict(f"“{title}” cannot be undone: {path} was changed or deleted later", hint=hint)
+
+
+def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:
+    """Undoing the creation of an item or a member is a deletion like any other."""
+    staying = {place.key for path, blob in merged.files.items() if blob and (place := paths.classify(path))}
+    for path in [path for path, blob in merged.files.items() if blob is None]:
+        place, item = paths.classify(path), tx.view.item_at(path)
+        if place and place.kind in (Kind.ITEM, Kind.MEMBER) and place.key not in staying:
+            linking = [other for kind in LinkKind for other in tx.view.linking(item, kind)] if item else []
+            later = [other.ref for other in linking if other.path not in merged.files]
+            later += ["a comment" for comment in tx.view.comments(place.key) if comment.path not in merged.files]
+            if item and later:
+                hint = f"delete it with: mustered delete {item.ref}"
+                raise Conflict(f"filing {item.ref} cannot be undone: {later[0]} depends on it now", hint=hint)
+            merged.files[paths.tombstone(path)] = tx.objects.blob(tx.base, path)

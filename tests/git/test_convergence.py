@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+from tests.support.histories import History
+
+# The ids that Mustered draws are random too, so a failure may need a few runs of its seed to show again.
+HISTORIES = int(os.environ.get("HISTORIES", "12"))
+
+
+@pytest.mark.parametrize("seed", range(HISTORIES))
+def test_three_clones_converge_and_lose_nothing(tmp_path, seed):
+    History(tmp_path, seed).play(steps=30)
