@@ -9,7 +9,8 @@ from mustered.actions import comments, items
 from mustered.actions.members import MEMBER_ID_CHARS
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, optional_word, titled
+from mustered.files.errors import Unreadable
+from mustered.files.items import BLANK, links_of, optional_word, titled
 from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
@@ -35,11 +36,12 @@ class Origin:
 
 
 def origin(tx: Transaction, path: str) -> Origin:
-    *_, (commit, _) = tx.objects.versions(tx.base, path)
+    tip = tx.source_of(path)
+    *_, (commit, _) = tx.objects.versions(tip, path)
     actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
     member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
     return Origin(
-        commit, member.handle if member else actor.email or actor.name, time, adoption_id(tx.objects, tx.base, path)
+        commit, member.handle if member else actor.email or actor.name, time, adoption_id(tx.objects, tip, path)
     )
 
 
@@ -145,7 +147,12 @@ def _title_from(stem: str, *, numbered: bool) -> str:
 def adopt_comments(tx: Transaction) -> None:
     waiting = [file for file in tx.view.files(Kind.LOOSE_COMMENT) if tx.can_edit(file.path)]
     for came, file in sorted(((origin(tx, f.path), f) for f in waiting), key=lambda pair: (pair[0].time, pair[1].path)):
-        item = _meant(tx, file.key, came.commit) if "-" in file.key else next(iter(tx.view.matching(file.key)), None)
+        meant = _named_then(tx, file.key, came.commit) if "-" in file.key else None
+        item = (
+            next(iter(tx.view.matching(meant.id if meant else file.key)), None)
+            if meant or "-" not in file.key
+            else None
+        )
         if item and item.path not in tx.avoid:
             with tx.attempt(file.path):
                 added = comments.add_comment(tx, item, came.author, tx.document(file.path), came.time, came.id)
@@ -174,32 +181,30 @@ def spell_out_links(tx: Transaction, adopted: dict[str, str]) -> None:
 
 
 def _spelled_out(tx: Transaction, path: str, link: str) -> str:
-    ref = link_ref(link)
+    """The commit where the link was typed knows which item had the number then."""
     if not is_link(link):
         return link
-    if len(candidates := _ever_numbered(tx, ref)) < 2:
-        return str(candidates[0].name) if candidates else link
-    # The commit where the link was typed knows which item had the number then.
     typed_in = tx.base
     for commit, blob in tx.objects.versions(tx.base, path):
-        if not re.search(rf"(?<![\w-]){re.escape(link)}(?![\w.-])".encode(), tx.objects.data(blob)):
+        if link not in _links_in(tx.objects.data(blob), path):
             break
         typed_in = commit
-    meant = _meant(tx, ref, typed_in)
-    return str(meant.name) if meant else link
+    return str(_named_then(tx, link_ref(link), typed_in) or link)
 
 
-def _ever_numbered(tx: Transaction, ref: str) -> list[Item]:
-    renumbered = tx.view.items("row IN (SELECT rowid FROM search WHERE search MATCH ?)", f'other: "{ref}"')
-    return tx.view.matching(ref) + [item for item in renumbered if ref in item.formerly and item.ref != ref]
+def _links_in(data: bytes, path: str) -> list[str]:
+    try:
+        doc = layouts.parse(Kind.ITEM, data)
+        return [link for kind in LinkKind for link in links_of(doc, kind, path.split("/")[1].upper())]
+    except Unreadable:
+        return []
 
 
-def _meant(tx: Transaction, ref: str, commit: str) -> Item | None:
+def _named_then(tx: Transaction, ref: str, commit: str) -> ItemName | None:
     """The item that had this reference at that commit, else the one that has it now."""
-    candidates = _ever_numbered(tx, ref)
-    if len(candidates) > 1:
-        files = (delta.path for delta in tx.objects.diff(None, commit, "boards") if f"/{ref}" in delta.path)
-        places = [place for path in files if (place := paths.classify(path)) and place.kind is Kind.ITEM]
-        then = {place.key for place in places if place.name and place.name.ref == ref}
-        candidates = [item for item in candidates if item.id in then] or tx.view.matching(ref)
-    return candidates[0] if len(candidates) == 1 else None
+    key, number = leading_ref(ref) or ("", 0)
+    files = tx.objects.diff(None, commit, posixpath.dirname(paths.item(ItemName(key, number, "", ""))))
+    places = [place for delta in files if (place := paths.classify(delta.path)) and place.kind is Kind.ITEM]
+    then = [place.name for place in places if place.name and place.name.ref == ref]
+    names = then or [item.name for item in tx.view.matching(ref)]
+    return next((item.name for item in tx.view.matching(names[0].id)), names[0]) if len(names) == 1 else None

@@ -45,11 +45,11 @@ def mend(tx: Transaction) -> None:
     adoption.adopt_members(tx)
     finish_removals(tx)
     _revive(tx)
-    _forward_edits(tx)
+    forwarded = _forward_edits(tx)
     _separate_twins(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
-    adoption.spell_out_links(tx, adopted)
+    adoption.spell_out_links(tx, adopted | forwarded)
     _renumber_rivals(tx)
     _rehome_statuses(tx)
 
@@ -140,8 +140,12 @@ def _revive(tx: Transaction) -> None:
                 queue += [link_target(item.parent)] if item.parent else []
 
 
-def _forward_edits(tx: Transaction) -> None:
-    """An edit made under an item's old number is merged by git into the file left there. Pass it on."""
+def _forward_edits(tx: Transaction) -> dict[str, str]:
+    """An edit made under an item's old number is merged by git into the file left there. Pass it on.
+
+    Returns the path of each item that got an edit, with the path that the edit was made under.
+    """
+    forwarded = {}
     for file in tx.view.files(Kind.FORWARD):
         edited, seen_id = Blob(json.loads(file.data)), file.path.split(".")[-2]
         item = next(iter(tx.view.matching(file.key)), None) if not edited.id.startswith(seen_id) else None
@@ -156,6 +160,8 @@ def _forward_edits(tx: Transaction) -> None:
                     )
                 tx.place(tx.base, {file.path: None, paths.forward(file.path, edited.id): edited})
                 tx.say(item.ref, f"take over an edit made to {link_ref(posixpath.basename(file.path))}")
+                forwarded[item.path] = file.path
+    return forwarded
 
 
 def _separate_twins(tx: Transaction) -> None:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, TypeVar
 
-from mustered.actions import combining, repair
+from mustered.actions import adoption, combining, repair
 from mustered.actions.registry import Call, Doc, Json, action
 from mustered.model.errors import Busy, MusteredError, Refused
 from mustered.model.settings import PROPOSALS
@@ -153,8 +153,9 @@ def _pull(remote: Remote, result: Synced) -> str | None:
 
 def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
     def work(tx: Transaction) -> tuple[int, list[str]]:
-        # A file deleted or renamed by hand has to be recognised before it meets an edit.
+        # What a hand edit meant is clearest before it meets the other side's changes.
         repair.finish_removals(tx)
+        adoption.spell_out_links(tx, {})
         did = tx.said()
         tx.advance(tx.build() or tx.base)
         local, theirs = tx.base, tip or tx.base

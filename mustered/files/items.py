@@ -61,7 +61,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
             return None
 
     def one_link(key: str) -> str | None:
-        return typed(key, lambda _: " ".join(_links(doc, key, place.board)) or None)
+        return typed(key, lambda _: " ".join(links_of(doc, key, place.board)) or None)
 
     parent = one_link("parent")
     item = Item(
@@ -80,8 +80,8 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         due=typed("due", parse_due),
         labels=doc.words("labels"),
         parent=parent,
-        blocked_by=_links(doc, "blocked_by", place.board),
-        related=_links(doc, "related", place.board),
+        blocked_by=links_of(doc, "blocked_by", place.board),
+        related=links_of(doc, "related", place.board),
         duplicate_of=one_link("duplicate_of"),
         formerly=doc.words("formerly"),
         source=typed("source", str),
@@ -124,7 +124,7 @@ def titled(doc: Document) -> Document:
     )
 
 
-def _links(doc: Document, key: str, board: str) -> tuple[str, ...]:
+def links_of(doc: Document, key: str, board: str) -> tuple[str, ...]:
     """`WEB-1 WEB-2` are two links, and `#3` is on the item's own board."""
     found: list[str] = []
     for word in filter(optional_word, doc.words(key)):

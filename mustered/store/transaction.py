@@ -48,6 +48,7 @@ class Transaction(Session):
         self.avoid: set[str] = set()
         """Files that rules leave alone for now, because a person is editing them."""
         self._indexer = indexer
+        self._sources: dict[str, str] = {}
         self._files: dict[str, bytes | Blob | None] = {}
 
     @classmethod
@@ -149,7 +150,12 @@ class Transaction(Session):
         for path, blob in files.items():
             self._indexer.load(commit, path, blob)
             self._note(path, blob)
+            self._sources[path] = commit
         self._indexer.finish()
+
+    def source_of(self, path: str) -> str:
+        """The commit whose history a file has: the base, unless it was brought back from another."""
+        return self._sources.get(path, self.base)
 
     def _note(self, path: str, content: bytes | Blob | None) -> None:
         self._files[path] = content
