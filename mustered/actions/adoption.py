@@ -20,7 +20,8 @@ from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_r
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
 from mustered.store import git, trail
-from mustered.store.history import History, adoption_id, authored
+from mustered.store.history import History, authored
+from mustered.store.merging import adoption_id
 from mustered.store.transaction import Transaction
 
 

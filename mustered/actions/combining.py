@@ -5,23 +5,25 @@ from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.changes import Entry
 from mustered.model.errors import Refused
+from mustered.model.members import SYSTEM
 from mustered.rules.settle import causes_in
-from mustered.store import messages
+from mustered.store import squashes
 from mustered.store.history import History
 from mustered.store.merging import Loss, TreeMerge, merge_trees
-from mustered.store.objects import Objects
+from mustered.store.messages import Line
+from mustered.store.objects import Identity, Objects
 from mustered.store.transaction import Transaction
 
 
-def merge(tx: Transaction, ours: str, theirs: str, topic: str, text: str, *, fast_forward: bool) -> TreeMerge:
-    """Move the transaction to the merge of two commits, one of which is its own. Ours wins each field."""
+def merge(tx: Transaction, ours: str, theirs: str, line: Line, *, fast_forward: bool) -> tuple[str, TreeMerge]:
+    """The commit that merges two others, for the transaction to advance to. Ours wins each field."""
     objects = tx.objects
-    if objects.is_ancestor(theirs, ours) or (fast_forward and objects.is_ancestor(ours, theirs)):
-        tx.advance(ours if objects.is_ancestor(theirs, ours) else theirs)
-        return TreeMerge()
-    merged = merge_trees(objects, _common(objects, ours, theirs), ours, theirs)
-    tx.advance(tx.compose(objects.build_tree(ours, merged.files), [ours, theirs], [messages.Line(topic, text)]))
-    return merged
+    if objects.is_ancestor(theirs, ours):
+        return ours, TreeMerge()
+    if fast_forward and objects.is_ancestor(ours, theirs):
+        return theirs, TreeMerge()
+    merged = merge_trees(objects, _common(tx, ours, theirs), ours, theirs)
+    return tx.compose(objects.build_tree(ours, merged.files), [ours, theirs], [line]), merged
 
 
 def entries_between(objects: Objects, known: str, tip: str) -> list[Entry]:
@@ -29,11 +31,13 @@ def entries_between(objects: Objects, known: str, tip: str) -> list[Entry]:
     return [entry for commit in objects.commits(tip, known) for entry in history.entries(str(commit.id))]
 
 
-def tidy(tx: Transaction, entries: list[Entry]) -> None:
+def tidy(tx: Transaction, entries: list[Entry], merged: TreeMerge) -> None:
     """What the daemon would do after these entries arrived."""
     tx.act_as_system()
     tx.causes, tx.settle_all = causes_in(entries), True
-    repair.mend(tx)
+    repair.mend(
+        tx, {place.key for path in merged.contested if (place := paths.classify(path)) and place.kind is Kind.ITEM}
+    )
     tx.settle()
 
 
@@ -70,19 +74,19 @@ def keep(tx: Transaction, loss: Loss, loser: str) -> None:
         )
 
 
-def _common(objects: Objects, ours: str, theirs: str) -> str:
-    """After a squash or rebase merge, their newest action that ours already holds is a better base than git's."""
-    base = objects.merge_base(ours, theirs)
+def _common(tx: Transaction, ours: str, theirs: str) -> str:
+    """After a squash or rebase merge, both sides hold more than git's merge base does."""
+    objects, base = tx.objects, tx.objects.merge_base(ours, theirs)
     if base is None:
         raise Refused(
             "the two branches share no history, so they are different workspaces",
             hint="check the remote with `git remote -v`; in a shallow clone, run `git fetch --unshallow`",
         )
-    held = {action for commit in objects.commits(ours, theirs) for action in messages.action_ids(commit.message)}
-    for commit in objects.commits(theirs, ours):
-        action = messages.own_action(commit.message)
-        if action in held:
-            base = str(commit.id)
-        elif len(commit.parent_ids) == 1:
-            break
-    return base
+    held = squashes.last_held(objects, ours, theirs)
+    if held is None or objects.is_ancestor(base, held):
+        return held or base
+    both = merge_trees(objects, objects.merge_base(base, held) or base, base, held)
+    author = Identity(SYSTEM.name, SYSTEM.commit_email)
+    return objects.build_commit(
+        objects.build_tree(base, both.files), [base, held], "common", author, tx.now, sign=False
+    )

@@ -8,8 +8,10 @@ from mustered.actions.registry import PROPOSE, action
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.items import Item, LinkKind
+from mustered.model.names import link_id
 from mustered.rules.permissions import Permission, check_delete
 from mustered.rules.view import children
+from mustered.store.differences import Differences
 from mustered.store.snapshot import File
 from mustered.store.transaction import Transaction
 
@@ -43,18 +45,35 @@ def belongings(tx: Transaction, item_id: str) -> list[str]:
     return [comment.path for comment in tx.view.comments(item_id)] + [file.path for file in files]
 
 
-def restore(tx: Transaction, tombstone: File) -> str:
-    """Bring a deleted item back with the comments that went with it. Returns its path."""
-    *_, (deletion, _) = tx.objects.versions(tx.base, tombstone.path)
-    path = tombstone.path.removesuffix(paths.DELETED) + ".md"
-    for parent in tx.objects.parents(deletion)[:1]:
+def restore(tx: Transaction, tombstone: File) -> tuple[str, set[str]]:
+    """Bring a deleted item back with its comments and the links to it. Returns its path, and what went with it."""
+    path, along = tombstone.path.removesuffix(paths.DELETED) + ".md", set()
+    tx.rename(tombstone.path, path)
+    deletions = tx.objects.creations(tx.base, tombstone.path)
+    for parent, deletion in [(parent, made) for made in deletions for parent in tx.objects.parents(made)[:1]]:
         for delta in tx.objects.diff(parent, deletion):
             place = paths.classify(delta.path)
-            gone = delta.old and not delta.new and tx.read(delta.path) is None
-            if gone and place and place.key == tombstone.key and place.kind is not Kind.ITEM:
+            if not (place and delta.old):
+                continue
+            if (
+                place.kind is Kind.ITEM
+                and place.key != tombstone.key
+                and (was := Differences(tx.objects).content(parent, delta.path))
+            ):
+                along |= {place.key} if not delta.new and link_id(was.item.parent or "") == tombstone.key else set()
+                _link_again(tx, was.item, tombstone.key)
+            elif place.key == tombstone.key and place.kind is not Kind.ITEM and tx.read(delta.path) is None:
                 tx.copy(parent, delta.path)
-    tx.rename(tombstone.path, path)
-    return path
+    return path, along
+
+
+def _link_again(tx: Transaction, was: Item, restored_id: str) -> None:
+    for now in (item for item in tx.view.matching(was.id) if tx.can_edit(item.path)):
+        for kind in LinkKind:
+            lost = [link for link in was.links(kind) if link_id(link) == restored_id and link not in now.links(kind)]
+            if lost and (kind.is_list or not now.links(kind)):
+                demoted = {"type": was.type} if kind is LinkKind.PARENT else {}
+                tx.edit(now.path, {kind.value: [*now.links(kind), *lost] if kind.is_list else lost[0], **demoted})
 
 
 def _unlink_from_others(tx: Transaction, item: Item, spare: set[str]) -> None:

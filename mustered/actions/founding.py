@@ -18,6 +18,7 @@ from mustered.store.discovery import Repository
 from mustered.store.messages import Line
 from mustered.store.objects import Identity, Objects
 from mustered.store.publish import publish, write_lock
+from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace, read_ref
 
 
@@ -67,6 +68,7 @@ def found(
     with write_lock(workspace):
         publish(workspace, objects, None, objects.build_commit(tree, [], message, owner, workspace.clock()))
     checkouts.ensure(workspace)
+    Session.run(workspace, Caller(handle), lambda session: session.require_operator("start a workspace"))
     return Founded(_location(workspace), workspace.branch, key, handle)
 
 

@@ -17,7 +17,7 @@ from mustered.store import checkouts, discovery, git, hooks
 from mustered.store.differences import Differences
 from mustered.store.disk import read_text
 from mustered.store.objects import Identity, Objects
-from mustered.store.session import Caller
+from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
@@ -66,7 +66,7 @@ def _commit_files(tx: Transaction, github_source: str | None) -> list[str]:
 def staged_problems(workspace: Workspace, folder: Path) -> Sequence[Problem]:
     """What committing the index would add. During `git commit -a`, the index is the one that git names."""
     repo = discovery.repository(folder)
-    if not (repo and repo.root and (repo.root / paths.SETTINGS).exists()):
+    if not (repo and repo.root and checkouts.branch_of(repo.git_dir) in (workspace.branch, None)):
         checkout = checkouts.find(workspace)
         if checkout is None:
             raise NotFound("a bare repository has nothing staged")
@@ -101,5 +101,8 @@ def pushed_problems(folder: Path, updates: Iterable[str]) -> list[Problem]:
         workspace = Workspace(repo.common_dir, ref.removeprefix("refs/heads/"))
         if settings and workspace.main_branch(settings) == workspace.branch:
             base = objects.merge_base(old, new)
-            problems += reviewing.preview(workspace, base, new).problems if base else []
+            if base:
+                problems += reviewing.preview(workspace, base, new).problems
+            else:
+                problems += Session.run(workspace.at(new), DAEMON, lambda session: session.view.problems())
     return problems

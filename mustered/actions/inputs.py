@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from enum import StrEnum
+from typing import TypeVar
+from urllib.parse import urlsplit
 
 from mustered.files.items import optional_word
 from mustered.model import limits
-from mustered.model.errors import Invalid
+from mustered.model.errors import Invalid, suggest
 from mustered.model.names import as_handle, as_skill, one_line
 from mustered.store.session import Session
+
+E = TypeVar("E", bound=StrEnum)
+LOOPBACK = frozenset(("localhost", "127.0.0.1", "::1"))
 
 
 def title(text: str, noun: str = "title") -> str:
@@ -57,3 +63,42 @@ def assignee(session: Session, text: str | None) -> str | None:
 
 def references(texts: Iterable[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+
+
+def choice(options: type[E], text: str, noun: str) -> E:
+    try:
+        return options(text.lower())
+    except ValueError:
+        raise Invalid(f"“{text}” is not a {noun}", hint=suggest(text, options)) from None
+
+
+def name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,29}", text.lower()):
+        raise Invalid(f"“{text}” is not a name", hint="use up to 30 letters, digits and hyphens")
+    return text.lower()
+
+
+def secret(text: str) -> str:
+    """It goes into a header, so it is one line of ASCII. The error never repeats it."""
+    if not re.fullmatch(r"[ -~]{0,8000}", text.strip()):
+        raise Invalid("the secret holds a line break or an unusual character, or is too long", hint="copy it again")
+    return text.strip()
+
+
+def url(text: str | None, *, gets_secret: bool) -> str:
+    try:
+        address = urlsplit(text or "")
+        is_web = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        is_web = False
+    if not (text and is_web) or re.search(r"[\s\x00-\x1f]", text):
+        raise Invalid(f"“{text or ''}” is not a URL", hint="start it with https://")
+    if address.username or address.password:
+        raise Invalid("the URL holds a password, which anyone could then see", hint="give the credential separately")
+    if gets_secret and address.scheme != "https" and not is_loopback(text):
+        raise Invalid(f"a secret sent to {text} could be read on the way", hint="use https://, or http://127.0.0.1")
+    return text
+
+
+def is_loopback(address: str) -> bool:
+    return urlsplit(address).hostname in LOOPBACK

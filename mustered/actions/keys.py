@@ -14,6 +14,7 @@ from mustered.rules.permissions import Permission, allows, require
 from mustered.store import credentials
 from mustered.store.credentials import Kind
 from mustered.store.database import get_meta
+from mustered.store.records import OPERATORS
 from mustered.store.session import Session
 
 Whose = Annotated[str | None, Doc("Yourself, unless given.")]
@@ -88,7 +89,8 @@ def _holder(session: Session, handle: str | None) -> Member:
     member = session.actor if handle in (None, "me") else session.view.member(handle or "")
     if member != session.actor:
         require(session.actor, Permission.ADMIN, "make keys for others")
-        if not (member.is_agent or session.caller.is_local):
+        # A commit could give an agent's file an operator's id.
+        if not (session.caller.is_local or (member.is_agent and not OPERATORS.get(session.state, member.id))):
             raise Forbidden(
                 "a key or link for another person would let you act as them",
                 hint="they make their own, or get one from the CLI on the server's machine",

@@ -13,7 +13,7 @@ from mustered.files.document import Document
 from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.values import Value
-from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model.errors import Invalid, Refused
 from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
 from mustered.model.names import HANDLE, as_handle, new_id
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
@@ -70,7 +70,10 @@ def add_member(
     description: Description = None,
 ) -> MemberDetail:
     """Add a person or an agent. Items that were waiting for their skills are routed at once."""
-    handle, given = checked_handle(handle), _role(role) if role else Role.AGENT if agent else Role.MEMBER
+    handle, given = (
+        checked_handle(handle),
+        inputs.choice(Role, role, "role") if role else Role.AGENT if agent else Role.MEMBER,
+    )
     if agent and given is not Role.AGENT:
         raise Invalid("an agent has no other role")
     if given in (Role.OWNER, Role.ADMIN):
@@ -114,7 +117,7 @@ def update_member(
     fields: dict[str, Value] = {}
     if name is not None:
         fields["name"] = inputs.title(name, "name")
-    if role is not None and (given := _role(role)) is not member.role:
+    if role is not None and (given := inputs.choice(Role, role, "role")) is not member.role:
         require(tx.actor, Permission.OWNER, "change roles")
         if member.is_agent or given is Role.AGENT:
             raise Refused("an agent cannot become a person, nor a person an agent", hint="add a new member")
@@ -160,13 +163,6 @@ def checked_handle(typed: str) -> str:
 
 def _named(session: Session, handle: str) -> Member:
     return session.actor if handle == "me" else session.view.member(handle)
-
-
-def _role(text: str) -> Role:
-    try:
-        return Role(text.lower())
-    except ValueError:
-        raise Invalid(f"“{text}” is not a role", hint=suggest(text, (Role.OWNER, Role.ADMIN, Role.MEMBER))) from None
 
 
 def _emails(view: Snapshot, handle: str, typed: Sequence[str]) -> list[str]:

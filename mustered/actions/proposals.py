@@ -8,6 +8,7 @@ from mustered.actions.registry import Call, Doc, Json, action
 from mustered.actions.reviewing import Review
 from mustered.actions.shapes import Done, Page
 from mustered.files import paths
+from mustered.model.changes import Verb
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, suggest
 from mustered.model.members import Role
 from mustered.model.names import new_id, one_line, slugify
@@ -15,13 +16,15 @@ from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission, require
-from mustered.store import checkouts, discovery, remotes
+from mustered.store import checkouts, discovery, remotes, squashes
 from mustered.store.differences import Differences
 from mustered.store.history import History, authored
+from mustered.store.messages import Line
 from mustered.store.objects import Objects
 from mustered.store.remotes import Outcome
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
+from mustered.store.workspace import read_ref
 
 Seen = Annotated[str | None, Doc("The commit that you reviewed. If the branch has moved since, nothing happens.")]
 _MOST_OPEN = 200
@@ -83,13 +86,14 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     proposal = _named(session, name, commit)
 
     def work(tx: Transaction) -> None:
-        _require_authority(tx, tx.objects, tx.base, proposal)
         known, before = set(tx.view.problems()), tx.base
-        merged = combining.merge(tx, tx.base, proposal.commit, "Accept", proposal.title, fast_forward=False)
+        merge, merged = combining.merge(tx, before, proposal.commit, Line("Accept", proposal.title), fast_forward=False)
+        _require_authority(tx, tx.objects, before, merge)
+        tx.advance(merge)
         for loss in merged.losses:
             hint = "reject it, and propose the change again"
             raise Conflict(f"{loss.clash.field} of {loss.path} has changed since this was proposed", hint=hint)
-        combining.tidy(tx, combining.entries_between(tx.objects, before, proposal.commit))
+        combining.tidy(tx, combining.entries_between(tx.objects, before, proposal.commit), merged)
         tx.refuse_harm(known, "accepting it")
 
     Transaction.run(discovery.main_line(session.workspace), session.caller, work)
@@ -102,15 +106,18 @@ def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
     proposal, objects = _named(session, name, commit), Objects(session.workspace.git_dir)
     if proposal.author != session.actor.handle:
-        _require_authority(session, objects, _main_head(session), proposal)
+        _require_authority(session, objects, objects.merge_base(_main_head(session), proposal.commit), proposal.commit)
     if checkouts.find(session.workspace.on(proposal.branch)):
         raise Refused(f"{proposal.branch} is checked out", hint="switch to another branch first")
     kept = f"refs/mustered/rejected/{proposal.name}"
     objects.repo.references.create(kept, proposal.commit, force=True)
     for remote in remotes.configured(session.workspace).values():
-        if f"refs/remotes/{remote.name}/{proposal.branch}" in objects.repo.references:
+        if tip := read_ref(session.workspace.git_dir, f"refs/remotes/{remote.name}/{proposal.branch}"):
+            objects.repo.references.create(kept if tip == proposal.commit else f"{kept}-{remote.name}", tip, force=True)
             outcome, said = remote.push("", proposal.branch)
-            if outcome is not Outcome.ACCEPTED:
+            if outcome is Outcome.RACED:
+                raise Conflict(f"{proposal.name} has changed on {remote.name}", hint="sync, and review it again")
+            if outcome is Outcome.DECLINED:
                 raise Refused(f"{remote.name} would not delete {proposal.branch}: {said}")
     _drop_local(session, proposal)
     return Done(f"Rejected {proposal.name}. Its commits stay at {kept}")
@@ -126,7 +133,7 @@ def _open(session: Session, objects: Objects, head: str) -> list[Proposal]:
         owner, marker, name = ref.partition(f"/{PROPOSALS}")
         if marker and name not in found and (owner == "refs/heads" or owner.startswith("refs/remotes/")):
             tip = objects.resolve(ref)
-            if objects.blob(tip, paths.SETTINGS) and not objects.is_ancestor(tip, head):
+            if objects.blob(tip, paths.SETTINGS) and not _is_merged(objects, head, tip):
                 commit = objects.commit(tip)
                 found[name] = Proposal(
                     name=name,
@@ -140,6 +147,14 @@ def _open(session: Session, objects: Objects, head: str) -> list[Proposal]:
     return sorted(found.values(), key=lambda proposal: (proposal.created, proposal.name))
 
 
+def _is_merged(objects: Objects, head: str, tip: str) -> bool:
+    return (
+        objects.is_ancestor(tip, head)
+        or squashes.last_held(objects, head, tip) == tip
+        or squashes.holds(objects, head, tip)
+    )
+
+
 def _named(session: Session, typed: str, seen: str | None = None) -> Proposal:
     proposals = {proposal.name: proposal for proposal in list_proposals(session).items}
     proposal = proposals.get(typed.rpartition(PROPOSALS)[2])
@@ -150,14 +165,14 @@ def _named(session: Session, typed: str, seen: str | None = None) -> Proposal:
     return proposal
 
 
-def _require_authority(session: Session, objects: Objects, head: str, proposal: Proposal) -> None:
-    differences, base = Differences(objects), objects.merge_base(head, proposal.commit)
-    changes = differences.changes(differences.pairs(base, proposal.commit)) + differences.other_files(
-        base, proposal.commit
-    )
-    for change in changes:
-        if reason := objection(session.view, session.actor, change):
+def _require_authority(session: Session, objects: Objects, old: str | None, new: str) -> None:
+    view, me = session.view, session.actor
+    for change in Differences(objects).everything(old, new):
+        if reason := objection(view, me, change):
             raise Forbidden(f"{change.subject} {change.text}: {reason}", hint="leave it to one of them")
+        signer = view.members.get(change.author or "")
+        if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
+            require(me, Permission.ADMIN, f"accept a comment in {signer.handle}'s name")
 
 
 def _drop_local(session: Session, proposal: Proposal) -> None:

@@ -109,11 +109,19 @@ class Call:
     arguments: Mapping[str, Any]
 
     def authorize(self, session: Session) -> None:
-        if self.action.permission is not Permission.READ or session.me:
-            require(session.actor, self.action.permission, self.action.name.replace("_", " "))
+        doing = self.action.name.replace("_", " ")
+        if self.action.permission is Permission.OPERATOR:
+            session.require_operator(doing)
+        elif self.action.permission is not Permission.READ or session.me:
+            require(session.actor, self.action.permission, doing)
 
     def result(self, session: Session) -> Json:
-        return to_json(self.action.function(session, **self.arguments))
+        will_commit = self.action.context is not Session
+        return to_json(
+            self.action.function(
+                session, **(session.mask.within(dict(self.arguments)) if will_commit else self.arguments)
+            )
+        )
 
     def work(self, session: Session) -> Json:
         self.authorize(session)

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -41,15 +41,18 @@ def repair(tx: Transaction) -> Repaired:
     return Repaired(**vars(shapes.page(tx.view, tx.view.problems())), fixed=tx.said())
 
 
-def mend(tx: Transaction) -> None:
+def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
+    """`worked_on` holds the ids of items that a merge saw edited on one side and deleted on the other."""
     adoption.adopt_members(tx)
     finish_removals(tx)
-    _revive(tx)
+    _restore_needed_files(tx)
+    _revive(tx, worked_on)
     forwarded = _forward_edits(tx)
     _separate_twins(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
     adoption.spell_out_links(tx, adopted | forwarded)
+    _revive(tx)  # A link or comment that was only just resolved may be to a deleted item.
     _renumber_rivals(tx)
     _rehome_statuses(tx)
 
@@ -120,24 +123,38 @@ def _bury_item(tx: Transaction, trace: Trace) -> None:
                 tx.edit(item.path, {kind.value: kept if kind.is_list else None, **promoted})
 
 
-def _revive(tx: Transaction) -> None:
-    """Work beats a deletion that did not know of it: an edit, a comment or a new task brings the item back."""
-    wanted = {trace.key for trace in trail.edited_tombstones(tx.view, tx.objects)}
+def _restore_needed_files(tx: Transaction) -> None:
+    """The settings, and any board that still has items."""
+    homeless = {item.board for item in _troubled(tx, Fault.UNKNOWN_STATUS)} - set(tx.view.boards)
+    for path in (
+        paths.SETTINGS,
+        *(file(key) for key in homeless for file in (paths.board, paths.values, paths.guidelines)),
+    ):
+        if (holder := trail.last_holder(tx.view, path)) and tx.read(path) is None and path not in tx.avoid:
+            tx.copy(holder, path)
+            tx.say("Repair", f"restore {path}, which is still needed")
+
+
+def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
+    """Work beats a deletion that did not know of it: an edit, a comment, a task or a link brings the item back."""
+    wanted = {*worked_on, *(trace.key for trace in trail.edited_tombstones(tx.view, tx.objects))}
     orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
     wanted |= {place.key for path in orphans if (place := paths.classify(path))}
     wanted |= {file.key for file in tx.view.files(Kind.LOOSE_COMMENT) if "-" not in file.key}
-    wanted |= {link_id(item.parent) or "" for item in _troubled(tx, Fault.BAD_LINK) if item.parent and not item.broken}
+    linking = [item for item in _troubled(tx, Fault.BAD_LINK) if not item.broken]
+    wanted |= {link_id(link) or "" for item in linking for kind in LinkKind for link in item.links(kind)}
     queue = sorted(wanted)
     while queue:
         for tombstone in tx.view.tombstones(item_id := queue.pop())[:1]:
             if tx.view.matching(item_id) or tombstone.path in tx.avoid:
                 continue
-            item = tx.view.item_at(deletion.restore(tx, tombstone))
-            if item:
+            path, tasks = deletion.restore(tx, tombstone)
+            queue += sorted(tasks)
+            if item := tx.view.item_at(path):
                 note = "Restored: this was deleted on one branch while someone worked on it on another."
                 comments.add_comment(tx, item, SYSTEM.handle, note)
                 tx.say(item.ref, "restore, since it was worked on meanwhile")
-                queue += [link_target(item.parent)] if item.parent else []
+                queue += [link_target(link) for kind in LinkKind for link in item.links(kind) if link_id(link)]
 
 
 def _forward_edits(tx: Transaction) -> dict[str, str]:

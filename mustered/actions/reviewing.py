@@ -8,6 +8,7 @@ from typing import Annotated
 
 from mustered.actions import combining
 from mustered.actions.registry import Doc, action
+from mustered.files import paths
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM, Member, member_with_email
@@ -20,6 +21,7 @@ from mustered.rules.view import open_blockers
 from mustered.rules.wakeups import wakeups
 from mustered.store.differences import Differences
 from mustered.store.history import History
+from mustered.store.messages import Line
 from mustered.store.objects import Objects
 from mustered.store.revisions import commit_named
 from mustered.store.session import DAEMON, Session
@@ -92,7 +94,9 @@ def review(session: Session, range: Annotated[str, Doc("BASE..HEAD, as git names
     """Show what a branch changes and what merging it would set off. Nothing is written."""
     objects = Objects(session.workspace.git_dir)
     base, head, *_ = *re.split(r"\.{2,3}", range, maxsplit=1), "HEAD"
-    return preview(session.workspace, commit_named(session, objects, base), commit_named(session, objects, head))
+    return preview(
+        session.workspace, commit_named(session, objects, base), commit_named(session, objects, head, or_from=base)
+    )
 
 
 def preview(workspace: Workspace, base: str, head: str) -> Review:
@@ -105,9 +109,11 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
         known = {(problem.path, problem.message) for problem in view.problems()}
         blocked = [item for item in view.items("state = 'waiting'") if open_blockers(view, item)]
 
-        merged = combining.merge(tx, base, head, "Review", "merge", fast_forward=True)
-        merge = tx.base
-        combining.tidy(tx, entries)
+        merge, merged = combining.merge(tx, base, head, Line("Review", "merge"), fast_forward=True)
+        tx.advance(merge)
+        removal = Problem(paths.SETTINGS, 1, Fault.UNREADABLE, "this file was deleted", "the workspace needs it")
+        fatal = [removal] if tx.read(paths.SETTINGS) is None else []
+        combining.tidy(tx, entries, merged)
         repairs, routed = tx.said(), _routed(tx)
         tx.advance(tx.build() or merge)
         after = History(tx.objects).entries(tx.base) if tx.base != merge else []
@@ -128,7 +134,8 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
             repairs=repairs,
             not_allowed=not_allowed,
             conflicts=[f"{loss.path}: both sides changed {loss.clash.field}" for loss in merged.losses],
-            problems=[p for p in view.problems() if (p.path, p.message) not in known and p.code is not Fault.UNFILED],
+            problems=fatal
+            + [p for p in view.problems() if (p.path, p.message) not in known and p.code is not Fault.UNFILED],
         )
 
 
@@ -193,7 +200,7 @@ def _objections(tx: Transaction, entries: list[Entry], head: str) -> list[Object
 
 
 def _reason_against(view: Snapshot, member: Member | None, email: str, change: Change) -> str | None:
-    if member is SYSTEM and change.topic is Topic.ITEM:
+    if member is SYSTEM and change.topic in (Topic.ITEM, Topic.RUN):
         return None
     if member is None or member is SYSTEM:
         return f"{email} is not a member"

@@ -9,32 +9,26 @@ from typing import Annotated, TypeVar
 
 from mustered.actions import adoption, combining, repair
 from mustered.actions.registry import Call, Doc, Json, action
-from mustered.model.errors import Busy, MusteredError, Refused
+from mustered.files import paths
+from mustered.model.errors import Busy, Refused, UncommittedEdit, Unconfirmed, Unreachable
+from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
-from mustered.rules.permissions import Permission, require
+from mustered.rules.permissions import Permission
 from mustered.store import discovery, remotes, state, sync_record
+from mustered.store.differences import Differences
 from mustered.store.disk import locked
+from mustered.store.git import GitFailed
 from mustered.store.history import History
+from mustered.store.messages import Line
 from mustered.store.remotes import Outcome, Remote
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.sync_record import SyncRecord
 from mustered.store.transaction import Transaction
-from mustered.store.workspace import Workspace
+from mustered.store.workspace import Workspace, read_ref
 
 T = TypeVar("T")
 _ATTEMPTS = 12
-
-
-class Unconfirmed(Refused):
-    code = "unconfirmed"
-
-    def __init__(self, remote: Remote) -> None:
-        super().__init__(
-            f"this would push the board to {remote.name} ({remote.url}), branch {remote.branch}. "
-            "Everyone who can read that repository could read every item and comment",
-            hint="confirm once with: mustered sync --yes",
-        )
 
 
 @dataclass
@@ -55,7 +49,7 @@ def sync(session: Session, yes: Annotated[bool, Doc("Agree to publish the board 
     if yes:
         url, record = remotes.require(workspace).url, sync_record.load(session.state)
         if record.approved_url != url and not session.caller.is_local:
-            require(session.actor, Permission.ADMIN, "publish the board")
+            session.require_operator("publish the board")
         sync_record.save(session.state, replace(record, approved_url=url))
     return run(workspace)
 
@@ -77,7 +71,7 @@ def run(workspace: Workspace) -> Synced:
                 remote.follow()
                 break
             if outcome is Outcome.DECLINED:
-                _propose(remote, head, said, result)
+                _propose(remote, said, result)
                 break
     return result
 
@@ -133,16 +127,19 @@ def _syncing(workspace: Workspace, result: Synced) -> Iterator[SyncRecord]:
         record = sync_record.load(db)
         try:
             yield record
-        except MusteredError as error:
-            if error.code in ("unreachable", "git_failed", "busy", "unconfirmed") or hasattr(error, "path"):
-                sync_record.save(db, replace(record, trouble=error.message))
+        except (Unreachable, GitFailed, Busy, Unconfirmed, UncommittedEdit) as error:
+            sync_record.save(db, replace(record, trouble=error.message))
             raise
         sync_record.save(db, replace(record, synced=stamp(workspace.clock()), trouble=result.trouble))
 
 
 def _require_approval(record: SyncRecord, remote: Remote) -> None:
     if record.approved_url != remote.url:
-        raise Unconfirmed(remote)
+        raise Unconfirmed(
+            f"this would push the board to {remote.name} ({remote.url}), branch {remote.branch}. "
+            "Everyone who can read that repository could read every item and comment",
+            hint="confirm once with: mustered sync --yes",
+        )
 
 
 def _pull(remote: Remote, result: Synced) -> str | None:
@@ -162,13 +159,17 @@ def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
         entries = combining.entries_between(tx.objects, local, theirs) + combining.entries_between(
             tx.objects, theirs, local
         )
-        merged = combining.merge(tx, theirs, local, "Sync", f"merge with {remote.label}", fast_forward=True)
+        commit, merged = combining.merge(
+            tx, theirs, local, Line("Sync", f"merge with {remote.label}"), fast_forward=True
+        )
+        tx.advance(commit)
+        _keep_an_owner(tx, theirs)
         # With nothing to push, a clone that only follows leaves the tidying to whoever wrote the commits.
-        if tx.base != tip:
-            combining.tidy(tx, entries)
+        if tx.base != tip or tx.read(paths.SETTINGS) is None:
+            combining.tidy(tx, entries, merged)
         for loss in merged.losses:
-            commit = next(tx.objects.versions(local, loss.source), (local, None))[0]
-            combining.keep(tx, loss, History(tx.objects).author(commit).name)
+            changed_in = next(tx.objects.versions(local, loss.source), (local, None))[0]
+            combining.keep(tx, loss, History(tx.objects).author(changed_in).name)
         return len(tx.objects.commits(theirs, local)), did + tx.said()
 
     pulled, did = Transaction.run(remote.workspace, DAEMON, work)
@@ -176,10 +177,27 @@ def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
     result.did = [*result.did, *did]
 
 
-def _propose(remote: Remote, head: str, said: str, result: Synced) -> None:
-    with closing(state.connect(remote.workspace)) as db:
+def _keep_an_owner(tx: Transaction, upstream: str) -> None:
+    """Where each side demoted the other's last owner, upstream's owners stay."""
+    if not any(member.role is Role.OWNER for member in tx.view.members.values()):
+        for delta in tx.objects.diff(None, upstream, under="members"):
+            member = Differences(tx.objects).content(upstream, delta.path)
+            if isinstance(member, Member) and member.role is Role.OWNER:
+                tx.place(upstream, {delta.path: delta.new, paths.tombstone(delta.path): None})
+                tx.say(member.handle, "stay an owner, since no other is left")
+
+
+def _propose(remote: Remote, said: str, result: Synced) -> None:
+    workspace = remote.workspace
+    if said.startswith("problem: "):
+        raise Refused(f"{remote.label} refused the push. {said}", hint="`mustered check` lists what to correct")
+    if remote.distance()[0] == 0:
+        return  # A squashed pull request has brought the remote everything.
+    with closing(state.connect(workspace)) as db:
         branch = f"{PROPOSALS}sync-{state.installation(db)}"
-    outcome, _ = remote.push(head, branch)
+    # Someone may have added to the pull request, as a host's "Update branch" does.
+    _integrate(remote, read_ref(workspace.git_dir, f"refs/remotes/{remote.name}/{branch}"), result)
+    outcome, _ = remote.push(workspace.head(), branch)
     result.proposal = branch if outcome is Outcome.ACCEPTED else None
     where = (
         f"The changes wait on {branch}; merge that into {remote.branch}" if result.proposal else "Nothing was pushed"

@@ -76,7 +76,7 @@ def event(entry: Entry, index: int = 0) -> Event:
         old=_cut(change.old),
         new=_cut(change.new),
         text=change.text,
-        run=entry.run,
+        run=change.old if change.topic is Topic.RUN else entry.run,
         merged_by=entry.merged_by,
     )
 

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+import pygit2
+
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
-from mustered.model.names import one_line
+from mustered.model.names import new_id, one_line
 from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission, require
 from mustered.store import messages
 from mustered.store.differences import Differences
 from mustered.store.history import History
 from mustered.store.merging import TreeMerge, merge_trees
+from mustered.store.messages import Line
 from mustered.store.revisions import commit_named
 from mustered.store.transaction import Transaction
 
@@ -46,15 +49,15 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
 
     merged = merge_trees(objects, target, tx.base, parents[0])
     for path in list(merged.contested):
-        # Adoption is no later work: undoing a plain file's commit deletes the item that it became.
-        if [history.author(made).name for made, _ in objects.versions(tx.base, path)] == [SYSTEM.handle]:
+        # Adoption and renumbering are no later work: undoing a filing deletes the item that it became.
+        if {history.author(made).name for made, _ in objects.versions(tx.base, path)} == {SYSTEM.handle}:
             merged.contested.remove(path)
             merged.files[path] = None
     _refuse_clashes(title, merged)
     _leave_tombstones(tx, merged)
-    result = tx.compose(objects.build_tree(tx.base, merged.files), [tx.base], [messages.Line("Undo", title)])
+    result = tx.compose(objects.build_tree(tx.base, merged.files), [tx.base], [Line("Undo", title)])
     differences = Differences(objects)
-    changes = differences.changes(differences.pairs(tx.base, result)) + differences.other_files(tx.base, result)
+    changes = differences.everything(tx.base, result)
     if not any(objects.diff(tx.base, result)):
         raise Refused(f"“{title}” has been undone already")
     for change in changes:
@@ -64,7 +67,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     known = set(tx.view.problems())
     tx.place(result, merged.files)
     tx.say("Undo", title)
-    tx.trailers.append((_UNDOES, target))
+    tx.trailers.append((_UNDOES, _mark(objects.commit(target))))
     tx.settle()
     tx.refuse_harm(known, f"undoing “{title}”")
     return Undone(target, title, [f"{change.subject} {change.text}" for change in changes])
@@ -72,16 +75,30 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
 
 def _last_change(tx: Transaction, history: History) -> str:
     """Each further undo goes one change further back."""
-    undone = set()
+    undone: set[str] = set()
     for commit in tx.objects.latest(tx.base, _COMMITS_SEARCHED):
-        commit_id = str(commit.id)
-        if reversed_commit := messages.trailer(commit.message, _UNDOES):
-            undone |= set() if commit_id in undone else {reversed_commit}
-        elif commit_id not in undone and history.author(commit_id).name == tx.actor.handle:
-            is_plain_merge = len(commit.parent_ids) > 1 and not messages.own_action(commit.message)
-            if commit.parent_ids and not is_plain_merge:
-                return commit_id
+        commit_id, parents = str(commit.id), tx.objects.parents(str(commit.id))
+        if _mark(commit) in undone:
+            undone |= {_mark(brought) for tip in parents[1:] for brought in tx.objects.commits(tip, parents[0])}
+        elif reversed_mark := messages.trailer(commit.message, _UNDOES):
+            undone.add(reversed_mark)
+        elif history.author(commit_id).name == tx.actor.handle and (
+            len(parents) == 1 or (parents and messages.own_action(commit.message))
+        ):
+            return commit_id
     raise NotFound(f"{tx.actor.handle} has no change to undo", hint="name a commit from `mustered log`")
+
+
+def _mark(commit: pygit2.Commit) -> str:
+    """A name for a change that a rebase keeps."""
+    return messages.own_action(commit.message) or new_id(
+        16, source=b"%d %s" % (commit.author.time, commit.raw_message) + _patch_id(commit)
+    )
+
+
+def _patch_id(commit: pygit2.Commit) -> bytes:
+    patch = commit.tree.diff_to_tree(commit.parents[0].tree) if commit.parents else None
+    return patch.patchid.raw if patch else b""
 
 
 def _refuse_clashes(title: str, merged: TreeMerge) -> None:
@@ -102,7 +119,9 @@ def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:
         if place and place.kind in (Kind.ITEM, Kind.MEMBER) and place.key not in staying:
             linking = [other for kind in LinkKind for other in tx.view.linking(item, kind)] if item else []
             later = [other.ref for other in linking if other.path not in merged.files]
-            later += ["a comment" for comment in tx.view.comments(place.key) if comment.path not in merged.files]
+            comments = [comment for comment in tx.view.comments(place.key) if comment.path not in merged.files]
+            later += ["a comment" for comment in comments if comment.author != SYSTEM.handle]
+            merged.files |= dict.fromkeys(comment.path for comment in comments)
             if item and later:
                 hint = f"delete it with: mustered delete {item.ref}"
                 raise Conflict(f"filing {item.ref} cannot be undone: {later[0]} depends on it now", hint=hint)

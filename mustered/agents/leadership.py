@@ -1,8 +1,12 @@
 """Teammates may each serve their own clone, so one installation, the leader, runs the daemon and the queue."""
 
+from pathlib import Path
+
 from mustered.model.errors import Refused
+from mustered.store.disk import locked
 from mustered.store.session import Session
 from mustered.store.state import installation
+from mustered.store.workspace import Workspace
 
 CURSOR = "cursor"
 """The state's note of the last commit that was turned into wake-ups."""
@@ -26,3 +30,13 @@ def other_leader(session: Session) -> str | None:
 def require_lead(session: Session) -> None:
     if leader := other_leader(session):
         raise NotLeader(leader)
+
+
+def dispatch_lock(workspace: Workspace) -> Path:
+    return workspace.private / "dispatch.lock"
+
+
+def is_dispatching(workspace: Workspace) -> bool:
+    """Whether a server on this clone is there to start runs."""
+    with locked(dispatch_lock(workspace), wait=False) as is_free:
+        return not is_free

@@ -8,10 +8,9 @@ import click
 
 from mustered.actions import guarding, proposals, reviewing, sync_status, syncing, undoing
 from mustered.actions.registry import Json, to_json
-from mustered.cli import options, output, reviews, texts
+from mustered.cli import options, output, reviews
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.merge import with_markers
-from mustered.model.errors import MusteredError
 from mustered.store import git
 
 _seen = click.option("--commit", help="The commit that you reviewed. If the branch has moved since, nothing happens.")
@@ -29,13 +28,7 @@ def sync(cli: Invocation, yes: bool, status: bool) -> None:
             lambda found: output.table(("SYNC", "VALUE"), found.items(), stretch="VALUE"),
         )
         return
-    try:
-        result = cli.call(syncing.sync, yes=yes)
-    except MusteredError as error:
-        if error.code != syncing.Unconfirmed.code or not texts.has_terminal():
-            raise
-        click.confirm(f"{error.message[0].upper()}{error.message[1:]}. Push?", abort=True, err=True)
-        result = cli.call(syncing.sync, yes=True)
+    result = cli.confirmed(syncing.sync, "Push?", yes=yes)
 
     def render(synced: Json) -> None:
         for line in synced["did"]:
@@ -44,6 +37,7 @@ def sync(cli: Invocation, yes: bool, status: bool) -> None:
 
     cli.show(result, render)
     if result["trouble"] and not result["proposal"]:
+        output.note(result["trouble"])
         raise click.exceptions.Exit(1)
 
 

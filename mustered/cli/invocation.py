@@ -15,7 +15,7 @@ from mustered.actions import sync_status
 from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.cli import logins, output
 from mustered.cli.logins import Login
-from mustered.model.errors import MusteredError
+from mustered.model.errors import MusteredError, Unconfirmed
 from mustered.store import discovery
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
@@ -52,6 +52,17 @@ class Invocation:
         action = ACTIONS[function.__name__]
         arguments |= {mode.name: getattr(self, mode.name) or None for mode in action.modes if hasattr(self, mode.name)}
         return self.perform(action, {name: value for name, value in arguments.items() if value is not None})
+
+    def confirmed(self, function: Callable[..., object], question: str, /, **arguments: Any) -> Json:
+        """Perform an action that may want a `yes`. In a terminal, ask for it."""
+        try:
+            return self.call(function, **arguments)
+        except MusteredError as error:
+            if error.code != Unconfirmed.code or not output.has_terminal():
+                raise
+            output.note(f"Careful: {error.message}.")
+        click.confirm(question, abort=True, err=True)
+        return self.call(function, **arguments | {"yes": True})
 
     def perform(self, action: Action, arguments: Mapping[str, Any]) -> Json:
         if self.login:

@@ -13,7 +13,12 @@ _SECTIONS = {
     "Read": {"reading": "list show inbox search log why check"},
     "Work": {"writing": "new edit move comment link unlink claim ask delete"},
     "Git": {"history": "sync review proposal undo hooks"},
-    "Manage": {"team": "member key", "boards": "board column value guidelines skill settings", "runs": "run"},
+    "Manage": {"team": "member key", "boards": "board column value guidelines skill settings"},
+    "Agents": {
+        "agents": "agent provider operator doctor",
+        "connectors": "connector",
+        "runs": "run approval pause resume limits",
+    },
 }
 _MODULES = {
     name: module for section in _SECTIONS.values() for module, names in section.items() for name in names.split()

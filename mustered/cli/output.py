@@ -27,6 +27,10 @@ def text(content: str = "", **style: Any) -> None:
     click.secho(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", content), **style)
 
 
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def note(message: str) -> None:
     text(message, err=True)
 

@@ -115,14 +115,14 @@ def log(cli: Invocation, kind: str | None, by: str | None, **filters: Any) -> No
 @options.ref
 def why(cli: Invocation, ref: str) -> None:
     """Say why an item is not moving, and what would move it."""
-    from mustered.agents import work
+    from mustered.agents import explaining
 
     def render(result: Json) -> None:
         output.text(f"{result['ref']} {result['title']} ({result['state']})", bold=True)
         for reason in result["reasons"]:
             output.text(f"- {reason['text']}" + (f"\n  → {reason['fix']}" if reason["fix"] else ""))
 
-    cli.show(cli.call(work.why, ref=ref), render)
+    cli.show(cli.call(explaining.why, ref=ref), render)
 
 
 @command()

@@ -1,28 +1,35 @@
-"""Commands for agents' runs."""
+"""Commands for runs, pauses, approvals and limits."""
 
+import time
 from typing import Any
 
 import click
 
 from mustered.actions.registry import Json
-from mustered.agents import work
+from mustered.agents import activity, operators
 from mustered.cli import options, output
-from mustered.cli.invocation import Invocation, group
+from mustered.cli.invocation import Invocation, command, group
+from mustered.rules.describe import shorten
+
+_MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
+_agent = click.argument("agent", metavar="[HANDLE]", required=False, shell_complete=options.HANDLES)
+_run_id = click.argument("id", metavar="ID|REF", shell_complete=options.REFS)
+_full = click.option("--full", is_flag=True, help="Show the briefing and whole tool results.")
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}"
 
 
 def _runs(found: list[Json]) -> None:
     rows = (
         (
-            r["id"],
-            r["agent"],
-            r["ref"],
-            r["status"],
-            output.moment(r["ended"] or r["started"] or r["not_before"]),
-            r["reasons"][-1]["text"],
+            *(r["id"], r["agent"], r["ref"], r["status"], output.moment(r["ended"] or r["started"] or r["not_before"])),
+            *(dollars(r["cost"]) if r["started"] else "", r["note"] or r["reasons"][-1]["text"]),
         )
         for r in found
     )
-    output.table(("ID", "AGENT", "REF", "STATUS", "WHEN", "WHY"), rows, stretch="WHY")
+    output.table(("ID", "AGENT", "REF", "STATUS", "WHEN", "COST", "WHY"), rows, stretch="WHY")
 
 
 def _page(page: Json) -> None:
@@ -30,9 +37,34 @@ def _page(page: Json) -> None:
     output.page_note(page, "No runs.")
 
 
+def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
+    """Print a run's transcript, as it grows if `wait`. Returns the run as it last stood."""
+    lines: list[Json] = []
+    while True:
+        run = cli.call(activity.get_run, id=run_id, after=lines[-1]["number"] if lines else 0)
+        run_id, lines = run["id"], lines + run["transcript"]
+        for line in () if cli.as_json else run["transcript"]:
+            mark, colour = _MARKS.get(line["kind"], ("", None))
+            if full or line["kind"] != "briefing":
+                output.text(mark + (shorten(line["text"], 300) if mark and not full else line["text"]), fg=colour)
+        if not run["transcript"]:
+            if run["ended"] or not wait:
+                return run | {"transcript": lines}
+            time.sleep(0.3)
+
+
+def _summary(run: Json) -> None:
+    tokens = "unknown" if run["tokens"] is None else f"{run['tokens']:,}"
+    facts = f"{run['steps']} steps, {tokens} tokens, cost {dollars(run['cost'])}" if run["started"] else "not started"
+    output.text(f"{run['id']}: {run['agent']} on {run['ref'] or 'a test'}, {run['status']} ({facts})", bold=True)
+    for key in ("link", "reply"):
+        if run[key]:
+            output.text(f"{key}: {run[key]}")
+
+
 @group()
 def run() -> None:
-    """List, start and cancel agents' runs."""
+    """List, watch, start and cancel agents' runs."""
 
 
 @run.command("list")
@@ -42,19 +74,97 @@ def run() -> None:
 @options.limit()
 def list_runs(cli: Invocation, **filters: Any) -> None:
     """List the runs that are waiting or under way."""
-    cli.show(cli.call(work.list_runs, **filters), _page)
+    cli.show(cli.call(activity.list_runs, **filters), _page)
+
+
+@run.command("show")
+@_run_id
+@_full
+def show_run(cli: Invocation, id: str, full: bool) -> None:
+    """Show a run and its transcript."""
+    cli.show(follow(cli, id, full=full, wait=False), _summary)
+
+
+@run.command("watch")
+@_run_id
+@_full
+def watch_run(cli: Invocation, id: str, full: bool) -> None:
+    """Print a run's transcript as it grows, until it ends."""
+    cli.show(follow(cli, id, full=full, wait=True), _summary)
 
 
 @run.command("start")
 @click.argument("ref", required=False, shell_complete=options.REFS)
-@click.option("--held", is_flag=True, help="Release the runs that a large commit left waiting for a person.")
+@click.option("--held", is_flag=True, help="Release every run that waits for a person.")
 def start_run(cli: Invocation, **arguments: Any) -> None:
     """Start an item's agent now."""
-    cli.show(cli.call(work.start_run, **arguments), _page)
+    cli.show(cli.call(activity.start_run, **arguments), _page)
 
 
 @run.command("cancel")
-@click.argument("id")
+@_run_id
 def cancel_run(cli: Invocation, id: str) -> None:
-    """End a run that is waiting or stuck."""
-    cli.show(cli.call(work.cancel_run, id=id), lambda ended: _runs([ended]))
+    """End a run. Its processes are killed, and its token stops working."""
+    cli.show(cli.call(activity.cancel_run, id=id), lambda ended: _runs([ended]))
+
+
+@command()
+@_agent
+def pause(cli: Invocation, agent: str | None) -> None:
+    """Stop all runs, or one agent's, and start no more."""
+    cli.show(cli.call(activity.pause, agent=agent), output.message)
+
+
+@command()
+@_agent
+def resume(cli: Invocation, agent: str | None) -> None:
+    """Lift all pauses, or one agent's."""
+    cli.show(cli.call(activity.resume, agent=agent), output.message)
+
+
+@group()
+def approval() -> None:
+    """Allow or deny tool calls that ask first."""
+
+
+@approval.command("list")
+def list_approvals(cli: Invocation) -> None:
+    """List the calls that wait for a person, with their whole arguments."""
+
+    def render(page: Json) -> None:
+        for call in page["items"]:
+            output.text(f"{call['id']}\t{call['agent']}\t{call['ref']}\t{call['tool']}\t{call['arguments']}")
+        output.page_note(page, "No call is waiting.")
+
+    cli.show(cli.call(activity.list_approvals), render)
+
+
+@approval.command("allow")
+@click.argument("id")
+def allow_call(cli: Invocation, id: str) -> None:
+    """Allow one call."""
+    cli.show(cli.call(activity.decide_approval, id=id, allow=True), output.message)
+
+
+@approval.command("deny")
+@click.argument("id")
+def deny_call(cli: Invocation, id: str) -> None:
+    """Deny one call."""
+    cli.show(cli.call(activity.decide_approval, id=id, allow=False), output.message)
+
+
+@command()
+@click.option("--set", "changes", metavar="NAME=N", multiple=True, help="Set a limit, as daily_dollars=40.")
+def limits(cli: Invocation, changes: tuple[str, ...]) -> None:
+    """Show or set the limits on agents."""
+
+    def render(found: Json) -> None:
+        rows = ((x["name"], x["value"], x["about"] + " (mustered.yml)" * x["lowered_by_file"]) for x in found["limits"])
+        output.table(("LIMIT", "VALUE", "OF"), rows, stretch="OF")
+        used = found["used"]
+        unknown = f", and {used['unpriced_runs']} runs of unknown cost" if used["unpriced_runs"] else ""
+        output.note(
+            f"The last 24 hours: {used['runs']} runs, {used['tokens']:,} tokens, {dollars(used['dollars'])}{unknown}."
+        )
+
+    cli.show(cli.call(operators.set_limits, limits=changes) if changes else cli.call(operators.get_limits), render)

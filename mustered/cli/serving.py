@@ -4,19 +4,21 @@ import asyncio
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mustered.actions import keys
+from mustered.actions import inputs, keys
 from mustered.actions.registry import ACTIONS, Action, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
 from mustered.daemon import follow
 from mustered.model.members import Role
-from mustered.store import discovery
+from mustered.store import discovery, state
+from mustered.store.masking import Mask
+from mustered.store.records import OPERATORS
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -31,13 +33,17 @@ _take_over = click.option(
 @click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", default=4870, show_default=True, help="0 picks a free one."
 )
+@click.option("--public-url", metavar="URL", help="Where people and remote agents reach the server, as behind a proxy.")
+@click.option("--only-run", hidden=True)
 @_take_over
-def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: bool) -> None:
+def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: bool, **rest: str | None) -> None:
     """Serve the web board, REST and MCP, and run the daemon."""
     from mustered.server.serve import serve as run_server
 
     workspace = discovery.main_line(discovery.find((cli.folder or Path()) / directory))
-    _log_to_stderr()
+    if rest["public_url"]:
+        inputs.url(rest["public_url"], gets_secret=False)
+    _log_to_stderr(workspace)
     if take_over:
         follow.tick(workspace, take_over=True)
 
@@ -49,13 +55,15 @@ def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: boo
         )
 
     with suppress(KeyboardInterrupt):
-        run_server(workspace, host, port, announce)
+        run_server(workspace, host, port, output.text if rest["only_run"] else announce, **rest)
 
 
 def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
     def handle(session: Session) -> str | None:
         owners = (member for member in session.view.members.values() if member.role is Role.OWNER)
         person = session.me if session.me and not session.me.is_agent else next(owners, None)
+        if person and not OPERATORS.all(session.state):
+            OPERATORS.put(session.state, person.id, person.handle)
         return person.handle if person else None
 
     return ACTIONS[keys.create_signin_link.__name__].perform(
@@ -63,8 +71,15 @@ def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
     )
 
 
-def _log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+def _log_to_stderr(workspace: Workspace | None) -> None:
+    class Masking(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            with closing(state.connect(workspace)) if workspace else nullcontext() as db:
+                return Mask(db)(super().format(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Masking("%(asctime)s %(message)s", "%H:%M:%S"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("mustered").setLevel(logging.INFO)
 
 
@@ -86,7 +101,7 @@ def tick(cli: Invocation, take_over: bool) -> None:
         for path in report["deferred"]:
             output.note(f"Left for later, since it has uncommitted changes: {path}")
 
-    cli.show(to_json(follow.tick(discovery.main_line(cli.workspace), take_over=take_over)), render)
+    cli.show(to_json(follow.tick(discovery.main_line(cli.workspace), take_over=take_over, flush=True)), render)
 
 
 @command()
@@ -95,21 +110,22 @@ def mcp(cli: Invocation) -> None:
 
     It needs --as or MUSTERED_TOKEN, so that an agent never acts as you by default.
     """
+    from mustered.agents.tools import Toolbox
     from mustered.server import tools
     from mustered.server.live import Live
 
     if not (cli.acting_as or os.environ.get("MUSTERED_TOKEN")):
         raise click.UsageError("Say who the agent is: pass --as HANDLE, or set MUSTERED_TOKEN.")
     cli.login = logins.from_environment()
-    _log_to_stderr()
+    _log_to_stderr(None if cli.login else cli.workspace)
 
-    async def through_server(_: object, action: Action, arguments: Mapping[str, Any]) -> Json:
+    async def through_server(action: Action, arguments: Mapping[str, Any]) -> Json:
         return await asyncio.to_thread(cli.perform, action, arguments)
 
     async def locally() -> None:
         live = Live(discovery.main_line(cli.workspace))
         Session.run(live.workspace, cli.caller, lambda session: session.actor)
         async with live:
-            await tools.serve_stdio(lambda _, action, arguments: live.perform(action, cli.caller, arguments))
+            await tools.serve_stdio(live.toolbox(cli.caller))
 
-    asyncio.run(tools.serve_stdio(through_server) if cli.login else locally())
+    asyncio.run(tools.serve_stdio(Toolbox(through_server)) if cli.login else locally())

@@ -1,19 +1,16 @@
 """Commands that set things up."""
 
 import shlex
-import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import click
 from click.shell_completion import get_completion_class
 
-from mustered.actions import founding, members
+from mustered.actions import founding, inputs, members
 from mustered.actions.registry import Json, to_json
-from mustered.cli import logins, output
+from mustered.cli import logins, output, texts
 from mustered.cli.invocation import Invocation, command
 from mustered.cli.logins import Login
-from mustered.model.errors import Invalid
 
 
 @command()
@@ -44,6 +41,10 @@ def init(
 
     made = founding.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
+    if made.owner and not (no_agents or cli.as_json) and output.has_terminal():
+        from mustered.cli import first_run
+
+        first_run.offer(Invocation(Path(made.path), made.owner))
 
 
 @command()
@@ -53,16 +54,7 @@ def login(cli: Invocation, url: str) -> None:
 
     The key is asked for, or read from standard input. A command with -C still works on that local folder.
     """
-    try:
-        address = urlsplit(url)
-    except ValueError as error:
-        raise Invalid(f"“{url}” is not a URL: {error}") from None
-    if address.scheme != "https" and not (
-        address.scheme == "http" and address.hostname in ("localhost", "127.0.0.1", "::1")
-    ):
-        raise Invalid(f"a key sent to {url} could be read on the way", hint="use https://, or http://127.0.0.1")
-    token = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
-    cli.login = Login(url.rstrip("/"), token.strip())
+    cli.login = Login(inputs.url(url, gets_secret=True).rstrip("/"), texts.secret("Key"))
     me = cli.call(members.get_member, handle="me")
     logins.store(cli.login)
     cli.show(me, lambda _: output.note(f"Commands now go through {url} as {me['handle']}."))

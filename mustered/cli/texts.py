@@ -32,8 +32,11 @@ def given(text: str | None, file: IO[bytes] | None) -> str | None:
     return decode(file.read(limits.TEXT_FILE_BYTES + 1)) if file else text
 
 
-def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+def secret(label: str) -> str:
+    """Never an argument, which other users and the shell's history would see."""
+    if sys.stdin.isatty():
+        return str(click.prompt(label, hide_input=True, default="", show_default=False, err=True))
+    return sys.stdin.readline(limits.FRONTMATTER_BYTES).strip()
 
 
 @contextmanager
@@ -61,7 +64,7 @@ def edited(start: str) -> Iterator[str]:
 def written(text: str | None, file: IO[bytes] | None, editor: bool, *, start: Callable[[], str] = str) -> Iterator[str]:
     """A text that the command cannot do without. In a terminal, leaving it out opens the editor."""
     text = given(text, file)
-    if editor or (text is None and has_terminal()):
+    if editor or (text is None and output.has_terminal()):
         with edited(start() if text is None else text) as result:
             yield result
     elif text is None:

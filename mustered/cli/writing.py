@@ -71,7 +71,7 @@ def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, ed
     """
     fields["description"] = texts.given(body, file)
     changes = {name: value for name, value in fields.items() if value not in (None, ())}
-    if not (changes or editor or texts.has_terminal()):
+    if not (changes or editor or output.has_terminal()):
         raise click.UsageError("Nothing to change. Give an option, or use --editor.")
     if changes and not editor:
         cli.show(cli.call(items.update_item, ref=ref, **changes), views.item_line)
@@ -165,7 +165,7 @@ def delete(cli: Invocation, ref: str, yes: bool) -> None:
     if not (yes or cli.propose):
         item = cli.call(reading.get_item, ref=ref, comments=1)
         what = f"{item['ref']} “{item['title']}”" + (f" with its {len(item['plan'])} tasks" if item["plan"] else "")
-        if not texts.has_terminal():
+        if not output.has_terminal():
             raise Refused(f"this would delete {what}", hint="confirm with --yes")
         click.confirm(f"Delete {what}?", abort=True, err=True)
     cli.show(

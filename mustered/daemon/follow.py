@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from mustered.actions import syncing
 from mustered.actions.repair import mend
-from mustered.agents import leadership, queue
+from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
-from mustered.daemon import news, waking
+from mustered.daemon import news, receipts, waking, watchdog
 from mustered.files import paths
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
@@ -36,8 +36,8 @@ class WouldWrite(Exception):
     """The pass has something to commit, and was asked not to."""
 
 
-def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = True) -> Report:
-    """Raises NotLeader where another installation leads."""
+def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = True, flush: bool = False) -> Report:
+    """Raises NotLeader where another installation leads. With `flush`, no receipt waits for its batch."""
     avoid: set[str] = set()
     with locked(workspace.private / "daemon.lock"):
         if take_over and syncing.is_enabled(workspace):
@@ -45,14 +45,14 @@ def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = Tru
             syncing.push_first(workspace, DAEMON, _name_this_leader)
         while True:
             try:
-                return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over, may_write))
+                return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over, may_write, flush))
             except UncommittedEdit as error:
                 if error.path in avoid:
                     raise
                 avoid.add(error.path)
 
 
-def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool) -> Report:
+def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, flush: bool) -> Report:
     tx.avoid = avoid
     did = _lead(tx, take_over)
     history, cursor = History(tx.objects), get_meta(tx.state, CURSOR)
@@ -64,6 +64,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool) ->
     tx.settle_all = bool(not cursor or topics & {Topic.MEMBER, Topic.BOARD} or get_meta(tx.state, _DEFERRED))
     mend(tx)
     tx.settle()
+    recorded = receipts.write(tx, receipts.due(tx, flush=flush)) if may_write else []
     if tx.lines and not may_write:
         raise WouldWrite
     did += tx.said()
@@ -74,7 +75,10 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool) ->
         fresh = news.News(fresh.entries + own.entries, fresh.marks | own.marks)
 
     with atomic(tx.state):
-        queue.expire(tx)
+        for run in recorded:
+            runs.update(tx.state, run.id, receipt=run.status)
+        endings.expire(tx)
+        watchdog.note_movement(tx, fresh.entries)
         if cursor:
             waking.wake(tx, fresh.entries)
         else:
@@ -82,9 +86,10 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool) ->
         if cursor != tx.base:
             waking.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})
             credentials.revoke_all_but(tx.state, tx.view.members.values())
-            queue.drop_unwanted(tx)
+            endings.drop_unwanted(tx)
             news.remember(tx.state, fresh)
             set_meta(tx.state, CURSOR, tx.base)
+        watchdog.look(tx)
         set_meta(tx.state, _DEFERRED, "\n".join(avoid))
     if cursor != tx.base:
         # The ref keeps the cursor's commit from being pruned after a force-push.

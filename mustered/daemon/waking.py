@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
-from mustered.agents import queue
-from mustered.model.changes import Entry, Verb
-from mustered.model.members import Member, Role
+from mustered.agents import alerts, endings, queue
+from mustered.model.changes import Change, Entry, Verb
+from mustered.model.members import Member
 from mustered.model.names import mentions
 from mustered.model.problems import REPAIR_HINT
-from mustered.model.runs import RunStatus
-from mustered.rules.wakeups import ends_run, standing_work, wakeups
+from mustered.model.runs import Run, RunStatus
+from mustered.rules.wakeups import move_ends_run, standing_work, wakeups
 from mustered.store import notices, runs
 from mustered.store.history import History
 from mustered.store.notices import NoticeKind
@@ -23,21 +23,19 @@ def wake(session: Session, entries: list[Entry]) -> None:
         for entry in of_commit:
             _end_finished_runs(session, entry)
             _tell_mentioned(session, entry)
-        found = [
-            (e.actor, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)
-        ]
+        found = [(e, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)]
         created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
         existing = {wakeup.item.id for _, wakeup in found} - created
         held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
-        for actor, wakeup in found:
-            queue.enqueue(session, wakeup, actor, held=wakeup.item.id in held)
+        for entry, wakeup in found:
+            hold = f"one commit would have woken agents on {len(held)} items" if wakeup.item.id in held else None
+            queue.enqueue(session, wakeup, entry, hold=hold)
         if held:
             text = (
                 f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you. "
                 "Start them with: mustered run start --held"
             )
-            for person in _people_for(session, of_commit[0].actor.name):
-                notices.tell(session.state, person, NoticeKind.ALERT, text, session.now, once=commit)
+            alerts.alert(session, _people_for(session, of_commit[0].actor.name), text, once=commit)
 
 
 def wake_standing_work(session: Session) -> None:
@@ -63,7 +61,7 @@ def _people_for(session: Session, handle: str, *, agents_too: bool = False) -> l
     member = session.view.members.get(handle)
     if member and not member.is_agent:
         return [member]
-    owners = [other for other in session.view.members.values() if other.role is Role.OWNER]
+    owners = alerts.owners(session)
     return [member, *owners] if member and agents_too else owners
 
 
@@ -74,9 +72,14 @@ def _end_finished_runs(session: Session, entry: Entry) -> None:
             for run in runs.find(session.state, RunStatus.RUNNING, item_id=change.item_id):
                 if entry.actor.name != run.agent:
                     if queue.was_taken_away(session, run):
-                        queue.end(session, run, RunStatus.CANCELLED)
-                elif entry.run in (None, run.id) and ends_run(session.view, change):
-                    queue.end(session, run, RunStatus.COMPLETED)
+                        endings.end(session, run, RunStatus.CANCELLED, f"{entry.actor.name} took the item.")
+                elif entry.run in (None, run.id) and change.field == "status" and _is_over(session, run, change):
+                    endings.finish(session, run)
+
+
+def _is_over(session: Session, run: Run, move: Change) -> bool:
+    item = queue.item_of(session, run)
+    return item is None or move_ends_run(session.view, item, move.new or "", run.agent)
 
 
 def _tell_mentioned(session: Session, entry: Entry) -> None:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 from mustered.agents.leadership import NotLeader
 from mustered.daemon.follow import WouldWrite, tick
@@ -17,7 +17,7 @@ log = logging.getLogger("mustered")
 
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 2.0
-_IDLE_PASS_SECONDS = 60.0
+_IDLE_PASS_SECONDS = 20.0
 _PASSES_BETWEEN_PACKING = 200
 
 
@@ -41,6 +41,8 @@ class Watcher:
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
+        with suppress(MusteredError):
+            tick(self.workspace, flush=True)
 
     def catch_up(self) -> None:
         """Make a pass if one is due. A caller that needs the queue to be current does this first."""
@@ -66,7 +68,7 @@ class Watcher:
                     log.info("%s", line)
                 self.trouble, self._followed = None, report.head
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
-                self._passes += 1
+                self._passes += is_new
                 self._lull.end()
             self._next_pass = time.monotonic() + again
 

@@ -8,12 +8,14 @@ from mustered.files.errors import Unreadable
 from mustered.files.items import ItemFile, check_shape, read_comment, read_item
 from mustered.files.organization import read_board, read_member, read_settings, read_values
 from mustered.files.paths import Kind, Place
+from mustered.files.receipts import read_receipt
 from mustered.model.boards import Board
 from mustered.model.items import Comment
 from mustered.model.members import Member
+from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
-Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | dict[str, str] | str | None
+Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | Receipt | dict[str, str] | str | None
 
 OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD)
 """Kinds whose name says all that Mustered needs."""
@@ -40,6 +42,8 @@ def read(path: str, place: Place, data: bytes) -> Content:
             check_shape(doc)
         case Kind.COMMENT:
             return read_comment(path, place, doc)
+        case Kind.RECEIPT:
+            return read_receipt(place.key, doc)
         case Kind.MEMBER:
             return read_member(place.key, doc)
         case Kind.BOARD:

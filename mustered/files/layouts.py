@@ -27,6 +27,11 @@ SETTINGS = Layout(
     order=("format", "name", "branch", "timezone", "quiet_period", "limits", "leader"),
     optional=frozenset(("limits", "leader")),
 )
+_RECEIPT_KEYS = (
+    *("agent", "item", "runtime", "outcome", "started", "ended", "seconds", "steps", "tokens", "cost"),
+    *("briefed_from", "link"),
+)
+RECEIPT = Layout(order=_RECEIPT_KEYS, optional=frozenset(_RECEIPT_KEYS), tight=frozenset(_RECEIPT_KEYS))
 PROSE = Layout(order=("name", "description"))
 
 _BY_KIND = {
@@ -35,6 +40,7 @@ _BY_KIND = {
     Kind.COMMENT: COMMENT,
     Kind.LOOSE_COMMENT: COMMENT,
     Kind.MEMBER: MEMBER,
+    Kind.RECEIPT: RECEIPT,
     Kind.BOARD: BOARD,
     Kind.VALUES: VALUES,
     Kind.SETTINGS: SETTINGS,

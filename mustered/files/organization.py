@@ -11,6 +11,7 @@ from mustered.files.errors import Incomplete, Unreadable
 from mustered.files.fields import as_list
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, column_key
+from mustered.model.connections import Limits
 from mustered.model.errors import suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import as_handle, as_skill, one_line, slugify
@@ -35,7 +36,20 @@ def read_settings(doc: Document) -> Settings:
         quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period),
         leader=doc.text("leader"),
         format=_whole_number(doc, "format", defaults.format),
+        limits=_limits(doc),
     )
+
+
+def _limits(doc: Document) -> dict[str, float]:
+    written, line, known = doc.get("limits") or {}, doc.lines.get("limits", 1), Limits.__dataclass_fields__
+    if not isinstance(written, Mapping):
+        raise Unreadable(line, "limits is not a mapping", "write `limits: {daily_dollars: 10}`")
+    for name, text in written.items():
+        if name not in known:
+            raise Unreadable(line, f"“{name}” is not a limit", suggest(name, known))
+        if not re.fullmatch(r"\$?[0-9]{1,12}(\.[0-9]+)?", str(text)):
+            raise Unreadable(line, f"{name} is “{text}”", "write a number")
+    return {name: float(str(text).removeprefix("$")) for name, text in written.items()}
 
 
 def _whole_number(doc: Document, key: str, default: int) -> int:

@@ -31,6 +31,7 @@ class Kind(StrEnum):
     ATTACHMENT = "attachment"
     LOOSE_ITEM = "loose_item"
     LOOSE_COMMENT = "loose_comment"
+    RECEIPT = "receipt"
     MISPLACED = "misplaced"
 
 
@@ -64,6 +65,8 @@ def classify(path: str) -> Place | None:
             return Place(Kind.SKILL, stem.lower())
         case ["skills", skill] if file == "SKILL.md":
             return Place(Kind.SKILL, skill.lower())
+        case ["runs", _, _, _] if markdown:
+            return Place(Kind.RECEIPT, stem)
         case ["boards", key, *below] if re.fullmatch(BOARD_KEY, key.upper()):
             return _in_board(key, below, file)
         case ["boards", *_] if markdown:
@@ -154,3 +157,7 @@ def guidelines(key: str) -> str:
 
 def skill(name: str) -> str:
     return f"skills/{name}.md"
+
+
+def receipt(run_id: str, started: datetime) -> str:
+    return f"runs/{started:%Y/%m/%d}/{run_id}.md"

@@ -12,6 +12,7 @@ class Topic(StrEnum):
     GUIDELINES = "guidelines"
     SKILL = "skill"
     SETTINGS = "settings"
+    RUN = "run"
     FILE = "file"
     """A file that is not part of the board. Reviews list these; the timeline does not."""
 

@@ -36,6 +36,16 @@ class Refused(MusteredError):
     code = "refused"
 
 
+class Unconfirmed(Refused):
+    """The same call goes through with `yes`."""
+
+    code = "unconfirmed"
+
+
+class Unreachable(MusteredError):
+    code = "unreachable"
+
+
 class Unauthenticated(MusteredError):
     code = "unauthenticated"
 

@@ -15,6 +15,7 @@ class Fault(StrEnum):
     DUPLICATE_ID = "duplicate_id"
     WRONG_BOARD = "wrong_board"
     ORPHAN_COMMENT = "orphan_comment"
+    TEAM = "team"
     UNFILED = "unfiled"
 
 

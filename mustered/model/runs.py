@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mustered.model.connections import Runtime
+
 
 class RunStatus(StrEnum):
     QUEUED = "queued"
     HELD = "held"
     RUNNING = "running"
     COMPLETED = "completed"
+    FAILED = "failed"
+    OUT_OF_STEPS = "out_of_steps"
     EXPIRED = "expired"
+    RELEASED = "released"
+    INTERRUPTED = "interrupted"
     CANCELLED = "cancelled"
 
 
@@ -19,6 +25,25 @@ class Why(StrEnum):
     MENTIONED = "mentioned"
     UNBLOCKED = "unblocked"
     DEFINITION_OF_DONE = "definition_of_done"
+    STALLED = "stalled"
+    TEST = "test"
+
+
+class Failure(StrEnum):
+    """Each calls for a different way to wait."""
+
+    ERROR = "error"
+    AUTHENTICATION = "authentication"
+    RATE_LIMIT = "rate_limit"
+    CREDITS = "credits"
+    SUBSCRIPTION = "subscription"
+
+
+class RunFailed(Exception):
+    def __init__(self, failure: Failure, message: str, wait_seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.wait_seconds = wait_seconds
 
 
 @dataclass(frozen=True)
@@ -34,16 +59,47 @@ class Run:
     agent_id: str
     agent: str
     item_id: str
+    """Empty for a test of the connection."""
     ref: str
     reasons: tuple[Trigger, ...]
     queued: str
     not_before: str
-    """The end of the quiet period."""
+    """The end of the quiet period, or of the wait after a failure."""
+    chain: str
+    """Shared by all runs that follow from one change by a person."""
     after_run: str | None = None
     """Another agent's run, whose changes go out when it ends."""
-    started: str | None = None
-    expires: str | None = None
+    resumes: str | None = None
+    """The run that was cut off, and whose work this one takes up."""
+    runtime: Runtime | None = None
     session: str | None = None
     briefed_from: str | None = None
+    started: str | None = None
+    expires: str | None = None
+    handed_over: str | None = None
+    """When a webhook or routine accepted it."""
+    reached: str | None = None
+    """When its token was first used."""
+    finished: str | None = None
+    """When its agent moved the item on. A process of ours gets a moment more, to report its cost."""
     ended: str | None = None
+    steps: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+    """In US dollars. None is unknown, never free."""
+    link: str | None = None
     reply: str | None = None
+    note: str | None = None
+    """Why it failed or is held, with what to do."""
+    receipt: str | None = None
+    """The status that its committed receipt shows."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    agent: str
+    item: str
+    outcome: str
+    summary: str
+    link: str | None

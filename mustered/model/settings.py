@@ -1,6 +1,6 @@
 """What mustered.yml says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 FORMAT = 1
 CODE_REPOSITORY_BRANCH = "mustered"
@@ -16,3 +16,5 @@ class Settings:
     quiet_period: int = 120
     leader: str | None = None
     format: int = FORMAT
+    limits: dict[str, float] = field(default_factory=dict)
+    """These can only lower the operator's."""

@@ -21,3 +21,8 @@ def parse_stamp(text: str) -> datetime | None:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
+
+
+def instant(moment: datetime) -> str:
+    """The form that the state compares."""
+    return stamp(moment, "milliseconds")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from mustered.model.boards import Stage
 from mustered.model.errors import suggest
 from mustered.model.items import Item, LinkKind
-from mustered.model.names import link_target
+from mustered.model.members import Role
+from mustered.model.names import link_id, link_target
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.rules.plan import cycle_through, describe_cycle
 from mustered.rules.view import View
@@ -19,6 +20,19 @@ def audit(view: View, item: Item, lines: Mapping[str, int]) -> list[Problem]:
     if item.is_open and not item.broken:
         findings += [*_fields(view, item), *_links(view, item)]
     return [Problem(item.path, lines.get(key, 1), code, text, fix) for key, code, text, fix in findings]
+
+
+def audit_team(view: View, paths: Mapping[str, str]) -> Iterator[Problem]:
+    """`paths` gives each member's file."""
+    holders: dict[str, str] = {}
+    for member in view.members.values():
+        for address in (*member.emails, *filter(None, [member.github])):
+            if (first := holders.setdefault(address.lower(), member.handle)) != member.handle:
+                yield Problem(
+                    paths[member.handle], 1, Fault.TEAM, f"{address} is also {first}'s", "keep it for one of them"
+                )
+    if not any(member.role is Role.OWNER for member in view.members.values()):
+        yield Problem("members", 1, Fault.TEAM, "the workspace has no owner", "write `role: owner` in a person's file")
 
 
 def _identity(view: View, item: Item) -> Iterator[_Finding]:
@@ -52,9 +66,8 @@ def _links(view: View, item: Item) -> Iterator[_Finding]:
             if view.matching(target):
                 yield kind, Fault.BAD_LINK, f"{kind} names {link}, a number that two items have", REPAIR_HINT
             elif view.was_deleted(target):
-                # Any other link to a deleted item has no effect, and counts again if that is restored.
-                if kind is LinkKind.PARENT:
-                    yield kind, Fault.BAD_LINK, f"its issue, {link}, was deleted", REPAIR_HINT
+                fix = REPAIR_HINT if link_id(link) else "remove it"
+                yield kind, Fault.BAD_LINK, f"{kind} names {link}, which was deleted", fix
             else:
                 yield (kind, Fault.BAD_LINK, f"{kind} names {link}, which does not exist", "correct or remove it")
     # Every cycle holds a blocker or a parent that is itself a task, so other items need no search.

@@ -26,6 +26,8 @@ def _check(view: View, member: Member, change: Change) -> None:
             require(member, Permission.OWNER, "change files that are not part of the board")
         case Topic.BOARD:
             require(member, Permission.ADMIN, "change boards and columns")
+        case Topic.RUN:
+            require(member, Permission.OWNER, "write a run's receipt")
         case Topic.GUIDELINES | Topic.SKILL | Topic.SETTINGS:
             require(member, Permission.ADMIN, f"change {'playbooks' if change.topic is Topic.SKILL else change.topic}")
 
@@ -37,6 +39,9 @@ def _check_item(view: View, member: Member, change: Change) -> None:
     if change.field == "comment":
         if change.verb is not Verb.COMMENTED and change.author != member.handle:
             require(member, Permission.ADMIN, "change someone else's comment")
+    elif change.field in ("attachment", "created_by", "handed_off_by"):
+        if change.verb is not Verb.CREATED:
+            require(member, Permission.ADMIN, f"change an item's {change.field}")
     elif change.verb is Verb.DELETED:
         issue = parent_of(view, item)
         check_delete(member, issue if issue and issue.created_by == member.handle else item)

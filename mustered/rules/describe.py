@@ -8,11 +8,13 @@ from mustered.model.changes import Change, Topic, Verb
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
 from mustered.model.names import link_id, link_ref, link_target, one_line
+from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
 _ITEM_FIELDS = (
     *("ref", "title", "type", "status", "rank", "assignee", "hold", "skill", "priority", "due", "labels"),
     *LinkKind,
+    "created_by",
     "description",
 )
 _PROSE = ("description", "text")
@@ -48,6 +50,9 @@ def item_changes(old: Item | None, new: Item | None, board: Board | None) -> Ite
                 yield replace(base, text="reordered", field=field)
             elif field not in ("status", "rank") and before != after:
                 yield _field_change(base, field, before, after)
+        # Otherwise the hand-off is told by the move or the new assignee.
+        if old.handed_off_by != new.handed_off_by and (column(old), old.assignee) == (column(new), new.assignee):
+            yield _field_change(base, "handed_off_by", old.handed_off_by, new.handed_off_by)
 
 
 def _same_links(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
@@ -125,6 +130,23 @@ def settings_changes(old: Settings | None, new: Settings | None) -> Iterator[Cha
         yield Change(Topic.SETTINGS, Verb.CREATED, "workspace", f"started “{new.name}”")
     elif old and new:
         yield from _fields(Change(Topic.SETTINGS, Verb.CHANGED, "workspace", ""), old, new, tuple(vars(new)))
+
+
+def run_changes(old: Receipt | None, new: Receipt | None) -> Iterator[Change]:
+    if new and (old is None or old.outcome != new.outcome):
+        ref, text = link_ref(new.item), new.summary + (f" {new.link}" if new.link else "")
+        yield Change(
+            Topic.RUN,
+            Verb.CREATED,
+            ref,
+            text,
+            "run",
+            new.id,
+            new.link,
+            ref.partition("-")[0],
+            link_id(new.item),
+            author=new.agent,
+        )
 
 
 def shorten(text: str, length: int = 80) -> str:

@@ -17,6 +17,8 @@ class Permission(StrEnum):
     ADMIN = "admin"
     OWNER = "owner"
     AGENT = "agent"
+    OPERATOR = "operator"
+    """A person whom the server's state names. No role, and so no commit, grants it."""
 
 
 _PEOPLE = {Role.OWNER, Role.ADMIN, Role.MEMBER}
@@ -26,6 +28,7 @@ _HOLDERS = {
     Permission.PERSON: (_PEOPLE, "people"),
     Permission.ADMIN: ({Role.OWNER, Role.ADMIN}, "admins and owners"),
     Permission.OWNER: ({Role.OWNER}, "owners"),
+    Permission.OPERATOR: (_PEOPLE, "operators"),
     Permission.AGENT: ({Role.AGENT}, "agents"),
 }
 

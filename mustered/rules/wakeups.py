@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mustered.model.boards import Stage
-from mustered.model.changes import Actor, Change, Verb
+from mustered.model.changes import Actor, Change, Topic, Verb
 from mustered.model.items import Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import mentions
@@ -31,7 +31,7 @@ def can_wake(view: View, agent: Member, item: Item, *, mentioned: bool = False) 
 
 def wakeups(view: View, actor: Actor, change: Change) -> list[Wakeup]:
     found = []
-    for handle, item, why, text in _candidates(view, actor, change):
+    for handle, item, why, text in _candidates(view, actor, change) if change.topic is Topic.ITEM else ():
         agent = view.members.get(handle or "")
         if agent and can_wake(view, agent, item, mentioned=why is Why.MENTIONED):
             found.append(Wakeup(agent, item, why, text))
@@ -46,12 +46,10 @@ def standing_work(view: View, item: Item) -> Wakeup | None:
     return _all_tasks_done(view, item, agent) or Wakeup(agent, item, Why.ASSIGNED, f"{item.ref} is yours")
 
 
-def ends_run(view: View, change: Change) -> bool:
-    """Whether this change, made by an agent to its run's item, finishes the run."""
-    board = view.boards.get(change.board or "")
-    if change.field != "status" or not board:
-        return False
-    return board.stage(board.find(change.new or "")) is not Stage.WORKING
+def move_ends_run(view: View, item: Item, status: str, agent: str) -> bool:
+    """An agent's move of its item ends its run, unless that only starts the work. A reviewer's sending back ends it."""
+    board = view.boards.get(item.board)
+    return item.assignee != agent or not board or board.stage(board.find(status)) is not Stage.WORKING
 
 
 def _candidates(view: View, actor: Actor, change: Change) -> Iterator[tuple[str | None, Item, Why, str]]:

@@ -20,7 +20,7 @@ _STATUSES = {
     "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
-    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed"), 409),
+    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
     "unreachable": 502,
     "busy": 503,
 }
@@ -35,6 +35,8 @@ class Headers(Protocol):
 @dataclass(frozen=True)
 class Gate:
     workspace: Workspace
+    url: str
+    """Where people and remote agents reach the server."""
     cookie: str
     """Browsers share cookies across ports, so each server names its own."""
 

@@ -1,7 +1,7 @@
 """One port for everything. Flask answers pages and REST; whatever waits is an async route, so it holds no thread."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Set
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -17,26 +17,27 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mustered.actions.registry import Action, Json
+from mustered.actions import catalog
+from mustered.actions.registry import Action
+from mustered.agents.tools import Toolbox
 from mustered.model.errors import Forbidden, Invalid, MusteredError
-from mustered.server import catalog, rest
+from mustered.server import rest
 from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
 from mustered.server.live import Live, happens
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
 
-LOOPBACK = frozenset(("localhost", "127.0.0.1", "::1"))
 _KEEP_ALIVE_SECONDS = 20
 _THREADS = 32
 
 
-def application(gate: Gate, live: Live, *, loopback_only: bool) -> Starlette:
-    async def as_key_holder(context: ServerRequestContext[Any], action: Action, arguments: Mapping[str, Any]) -> Json:
+def application(gate: Gate, live: Live, hosts: Set[str] | None) -> Starlette:
+    def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
         assert context.request
-        return await live.perform(action, context.request.state.caller, arguments)
+        return live.toolbox(context.request.state.caller)
 
-    sessions = StreamableHTTPSessionManager(mcp_server(as_key_holder), stateless=True, json_response=True)
+    sessions = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -52,7 +53,7 @@ def application(gate: Gate, live: Live, *, loopback_only: bool) -> Starlette:
             *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
             Mount("/", WSGIMiddleware(flask_app(gate, live.watcher), workers=_THREADS)),  # type: ignore[arg-type]
         ],
-        middleware=[Middleware(_SameSite, loopback_only=loopback_only)],
+        middleware=[Middleware(_SameSite, hosts=hosts, public_url=gate.url)],
         exception_handlers={MusteredError: lambda _, error: _refusal(error)},
         lifespan=lifespan,
     )
@@ -71,9 +72,10 @@ def _still_a_member(gate: Gate, caller: Caller) -> Caller:
 class _SameSite:
     """Turns away other sites' pages, also those that point a name of their own at this machine."""
 
-    def __init__(self, app: ASGIApp, loopback_only: bool) -> None:
+    def __init__(self, app: ASGIApp, hosts: Set[str] | None, public_url: str) -> None:
         self.app = app
-        self.loopback_only = loopback_only
+        self.hosts = hosts
+        self.public_url = public_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._check(Request(scope).headers) if scope["type"] == "http" else None
@@ -85,9 +87,15 @@ class _SameSite:
             name, origin_host = urlsplit(f"//{host}").hostname, urlsplit(origin or "").netloc
         except ValueError:
             name = origin_host = None
-        if self.loopback_only and name not in LOOPBACK:
-            return Forbidden(f"this server does not answer to the host “{host}”", hint="use 127.0.0.1 or localhost")
-        return Forbidden("requests from other sites are refused") if origin and origin_host != host else None
+        if self.hosts and name not in self.hosts:
+            return Forbidden(
+                f"this server does not answer to the host “{host}”", hint="use 127.0.0.1, or serve with --public-url"
+            )
+        return (
+            Forbidden("requests from other sites are refused")
+            if origin and origin_host != host and origin != self.public_url
+            else None
+        )
 
 
 class _KeysOnly:

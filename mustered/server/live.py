@@ -6,7 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from mustered.actions.registry import Action, Json
+from mustered.agents.launching import Addresses
+from mustered.agents.tools import Toolbox
 from mustered.agents.work import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
 from mustered.store.session import Caller
@@ -19,10 +22,12 @@ _RECHECK_SECONDS = 1.0
 class Live:
     """Runs the daemon beside an event loop. Use it with `async with`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, addresses: Addresses | None = None, only_run: str | None = None) -> None:
+        """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
         self.watcher = Watcher(workspace, self._signal_from_thread)
-        self.syncer = Syncer(workspace)
+        self._threads: list[Watcher | Syncer | Dispatcher] = [self.watcher, Syncer(workspace)]
+        self._threads += [Dispatcher(self.watcher, addresses, only_run)] if addresses else []
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False
@@ -30,18 +35,23 @@ class Live:
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
         await asyncio.to_thread(self.watcher.catch_up)
-        self.watcher.start()
-        self.syncer.start()
+        for thread in self._threads:
+            thread.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.syncer.stop)
-        await asyncio.to_thread(self.watcher.stop)
+        for thread in reversed(self._threads):
+            await asyncio.to_thread(thread.stop)
 
     def close(self) -> None:
         """End every wait, so that the server can stop."""
         self.closing = True
         self._signal()
+
+    def toolbox(self, caller: Caller) -> Toolbox:
+        return Toolbox(
+            lambda action, arguments: self.perform(action, caller, arguments), self.workspace, caller, WAIT_SECONDS
+        )
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:

@@ -1,5 +1,6 @@
 """The web pages. They only read; their scripts write through REST."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -8,7 +9,7 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from mustered.actions import boards, reading, shapes, sync_status, timeline
-from mustered.agents import work
+from mustered.agents import activity, connector_client, connectors, explaining
 from mustered.daemon.watcher import Watcher
 from mustered.model.boards import Stage
 from mustered.server.access import Gate, csrf_token
@@ -64,9 +65,27 @@ def blueprint(gate: Gate, watcher: Watcher) -> Blueprint:
         cookie = Session.run(gate.workspace, gate.authenticate(Kind.LINK, secret), start)
         response = redirect("/", 303)
         response.set_cookie(
-            gate.cookie, cookie, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=request.is_secure
+            gate.cookie,
+            cookie,
+            LIFETIMES[Kind.BROWSER],
+            httponly=True,
+            samesite="Lax",
+            secure=gate.url.startswith("https:"),
         )
         return response
+
+    @site.get("/oauth/<_issuer>/callback")
+    def authorized(_issuer: str) -> ResponseReturnValue:
+        def finish(session: Session) -> None:
+            session.require_operator("authorize connectors")
+            back_at = f"{gate.url}{request.path}?{request.query_string.decode(errors='replace')}"
+            name = asyncio.run(
+                connector_client.finish_authorization(gate.workspace, gate.url, back_at, session.actor.id)
+            )
+            connectors.refresh_connector(session, name)
+
+        Session.run(gate.workspace, gate.authenticate(Kind.BROWSER, gate.browser_secret(request.headers)), finish)
+        return redirect("/", 303)
 
     @site.post("/api/signout")
     def sign_out() -> ResponseReturnValue:
@@ -92,7 +111,7 @@ def _board(session: Session, key: str | None) -> dict[str, Any]:
         if column or cards:
             total = listing.count(view, where & wanted)
             columns.append({"column": column, "stage": board.stage(column), "cards": cards, "total": total})
-    runs = {run.ref: run for run in work.list_runs(session, limit=0).items}
+    runs = {run.ref: run for run in activity.list_runs(session, limit=0).items}
     return {
         "board": board,
         "columns": columns,
@@ -108,7 +127,7 @@ def _item(session: Session, ref: str) -> dict[str, Any]:
     return {
         "item": item,
         "board": boards.get_board(session, item.board),
-        "why": work.why(session, ref).reasons,
-        "runs": {run.ref: run for run in work.list_runs(session, limit=0).items},
+        "why": explaining.why(session, ref).reasons,
+        "runs": {run.ref: run for run in activity.list_runs(session, limit=0).items},
         "history": timeline.project_timeline(session, ref),
     }

@@ -8,10 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from mustered import __version__
-from mustered.actions import schema
+from mustered.actions import catalog, schema
 from mustered.actions.registry import Action
 from mustered.rules.permissions import holders
-from mustered.server import catalog
 
 _INTRODUCTION = """\
 Mustered REST API

@@ -7,10 +7,10 @@ from typing import Any
 
 from flask import Blueprint, Response, jsonify, request
 
-from mustered.actions import schema
+from mustered.actions import catalog, schema
 from mustered.actions.registry import Action
 from mustered.model.errors import Invalid
-from mustered.server import catalog, reference
+from mustered.server import reference
 from mustered.server.access import Gate
 from mustered.store.session import Session
 
@@ -28,7 +28,9 @@ def blueprint(gate: Gate) -> Blueprint:
 
     for action in catalog.everything():
         if not action.waits:
-            rule = action.path.replace("{name}", "{path:name}").replace("{", "<").replace("}", ">")
+            rule = (
+                action.path.replace("/proposals/{name}", "/proposals/{path:name}").replace("{", "<").replace("}", ">")
+            )
             api.add_url_rule(rule, action.name, partial(perform, action), methods=[action.method])
 
     @api.get("/help")

@@ -2,28 +2,42 @@
 
 import socket
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 import uvicorn
 
+from mustered.actions.inputs import LOOPBACK
 from mustered.actions.keys import SERVER_URL
+from mustered.agents.launching import Addresses
 from mustered.model.errors import MusteredError
 from mustered.server.access import Gate
-from mustered.server.app import LOOPBACK, application
+from mustered.server.app import application
 from mustered.server.live import Live
 from mustered.store.database import set_meta
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
 
 
-def serve(workspace: Workspace, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """Runs until interrupted. `on_ready` gets the server's URL."""
+def serve(
+    workspace: Workspace,
+    host: str,
+    port: int,
+    on_ready: Callable[[str], None],
+    *,
+    public_url: str | None = None,
+    only_run: str | None = None,
+) -> None:
+    """Runs until interrupted. `on_ready` gets the server's URL. With `only_run`, no other run is started."""
     listener = _listen(host, port)
-    port = listener.getsockname()[1]
-    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    url = f"http://{shown}:{port}"
-    Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
-    live = Live(workspace)
-    app = application(Gate(workspace, f"mustered_{port}"), live, loopback_only=host in LOOPBACK)
+    port, everywhere = listener.getsockname()[1], host in ("0.0.0.0", "::")
+    own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
+    url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
+    if not only_run:
+        Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
+    live = Live(workspace, Addresses(local, url), only_run)
+    hosts = {*LOOPBACK, urlsplit(url).hostname or ""} if host in LOOPBACK else None
+    app = application(Gate(workspace, url, f"mustered_{port}"), live, hosts)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -35,9 +49,7 @@ def serve(workspace: Workspace, host: str, port: int, on_ready: Callable[[str], 
             await super().shutdown(sockets)
 
     # No access log: it would record sign-in links.
-    config = uvicorn.Config(
-        app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=10
-    )
+    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10)
     Server(config).run([listener])
 
 

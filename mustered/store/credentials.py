@@ -12,7 +12,10 @@ from enum import StrEnum
 from mustered.model.errors import Refused, Unauthenticated
 from mustered.model.members import Member
 from mustered.model.names import new_id
-from mustered.model.times import stamp
+from mustered.model.runs import Run, RunStatus
+from mustered.model.times import instant, stamp
+from mustered.store import runs
+from mustered.store.database import atomic
 from mustered.store.session import Caller
 
 
@@ -25,6 +28,8 @@ class Kind(StrEnum):
 
 
 LIFETIMES = {Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
+_LONGEST_RUN = timedelta(days=10)
+_LAST_WORDS = timedelta(minutes=2)
 _REFUSALS = {
     Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
     Kind.LINK: ("this sign-in link was used already, or has expired", "get a new one with: mustered signin"),
@@ -49,23 +54,46 @@ def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, nam
     expires = stamp(now + LIFETIMES[kind]) if kind in LIFETIMES else None
     db.execute("DELETE FROM credentials WHERE expires <= ?", (stamp(now),))
     row = (key_id, _digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
-    db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
     return secret, key_id
+
+
+def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime) -> str:
+    """A key that lasts as long as its run."""
+    with atomic(db):
+        secret, key_id = issue(db, Kind.KEY, agent, now)
+        db.execute(
+            "UPDATE credentials SET run_id = ?, expires = ? WHERE id = ?", (run.id, stamp(now + _LONGEST_RUN), key_id)
+        )
+    return secret
 
 
 def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
     """A sign-in link is used up by this."""
     valid = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
-    query = f"SELECT handle, member_id FROM credentials WHERE {valid}"
+    query = f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}"
     if kind is Kind.LINK:
-        query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id"
+        query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id, run_id"
     for row in db.execute(query, (_digest(secret), kind, stamp(now))).fetchall():
-        return Caller(row["handle"], row["member_id"])
+        if row["run_id"]:
+            _check_run(db, row["run_id"], now)
+        return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
     raise Unauthenticated(*_REFUSALS[kind])
 
 
+def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
+    """An agent that has moved its item gets a moment for a last comment. Any other ending is final at once."""
+    run = runs.get(db, run_id)
+    just_completed = run and run.status is RunStatus.COMPLETED and (run.ended or "") > instant(now - _LAST_WORDS)
+    if not (run and (just_completed or run.status is RunStatus.RUNNING)):
+        raise Unauthenticated("this token's run has ended", hint="stop; another run starts if there is more to do")
+    if not run.reached:
+        runs.update(db, run_id, reached=instant(now))
+
+
 def keys(db: sqlite3.Connection) -> list[Key]:
-    query = "SELECT id, member_id, handle, name, created FROM credentials WHERE kind = ? ORDER BY created, id"
+    where = "kind = ? AND run_id IS NULL"
+    query = f"SELECT id, member_id, handle, name, created FROM credentials WHERE {where} ORDER BY created, id"
     return [Key(*row) for row in db.execute(query, (Kind.KEY,))]
 
 

@@ -12,7 +12,7 @@ from mustered.model.boards import Stage
 from mustered.model.errors import suggest
 from mustered.model.items import Item
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
-from mustered.rules.audit import audit
+from mustered.rules.audit import audit, audit_team
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.readiness import state
 from mustered.rules.view import children, parent_of
@@ -74,6 +74,9 @@ def derive(view: Snapshot, touched: Touched) -> None:
     for issue in issues.values():
         _place_tasks(view, issue)
     _find_orphans(view, touched)
+    if touched.members:
+        view.db.execute("DELETE FROM problems WHERE code = ?", (Fault.TEAM,))
+        add_problems(view.db, audit_team(view, {file.key: file.path for file in view.files(Kind.MEMBER)}))
     if touched.boards or touched.loose or view.problems(code=Fault.BAD_LINK, limit=1):
         _find_homeless(view)
 

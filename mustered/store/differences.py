@@ -27,6 +27,7 @@ _TOPICS = {
     Kind.GUIDELINES: Topic.GUIDELINES,
     Kind.SKILL: Topic.SKILL,
     Kind.SETTINGS: Topic.SETTINGS,
+    Kind.RECEIPT: Topic.RUN,
 }
 _CACHED_FILES = 2000
 
@@ -77,13 +78,20 @@ class Differences:
                     )
         return found
 
+    def everything(self, old: str | None, new: str) -> list[Change]:
+        """The board's changes, and those to other files. Whoever merges has to see both."""
+        return self.changes(self.pairs(old, new)) + self.other_files(old, new)
+
     def other_files(self, old: str | None, new: str) -> list[Change]:
-        """Changes to files that mean nothing to Mustered, such as a workflow. They matter to whoever merges."""
-        found = []
+        found, pairs = [], self.pairs(old, new)
         for delta in self.objects.diff(old, new):
-            if paths.classify(delta.path) is None:
-                verb = Verb.CHANGED if delta.old and delta.new else Verb.CREATED if delta.new else Verb.DELETED
+            place = paths.classify(delta.path)
+            verb = Verb.CHANGED if delta.old and delta.new else Verb.CREATED if delta.new else Verb.DELETED
+            if place is None:
                 found.append(Change(Topic.FILE, verb, delta.path, f"{verb} (not a board file)"))
+            elif place.kind is Kind.ATTACHMENT and place.name and not _item_comes_or_goes(place, pairs):
+                text = f"{'attached' if verb is Verb.CREATED else verb} {posixpath.basename(delta.path)}"
+                found.append(Change(Topic.ITEM, verb, place.name.ref, text, "attachment", item_id=place.key))
         return found
 
     def content(self, commit: str, path: str) -> Any:
@@ -124,6 +132,8 @@ class Differences:
                 yield from describe.board_changes(was, now)
             case Kind.VALUES:
                 yield from describe.value_changes(place.key, was or {}, now or {})
+            case Kind.RECEIPT:
+                yield from describe.run_changes(was, now)
             case Kind.SETTINGS:
                 yield from describe.settings_changes(was, now)
             case _:
@@ -144,10 +154,14 @@ class Differences:
 
 def _goes_with_its_item(place: Place, pairs: Pairs) -> bool:
     """Deleting or restoring an item takes its comments along, which is no news of its own."""
-    if place.kind is not Kind.COMMENT:
-        return False
+    return place.kind is Kind.COMMENT and _item_comes_or_goes(place, pairs)
+
+
+def _item_comes_or_goes(place: Place, pairs: Pairs) -> bool:
     old, new = pairs.get((Kind.ITEM, place.key), (None, None))
-    return (Kind.TOMBSTONE, place.key) in pairs or (old is not None and new is None)
+    return (old is not None and new is None) or (
+        old is None and new is not None and (Kind.TOMBSTONE, place.key) in pairs
+    )
 
 
 def _position(pair: tuple[Version | None, Version | None]) -> tuple[bool, bool, int, str]:

@@ -9,9 +9,9 @@ import pygit2
 from mustered.files import paths
 from mustered.model.changes import Actor, Change, Entry, Verb
 from mustered.model.members import SYSTEM, Member, member_with_email
-from mustered.model.names import new_id, one_line
+from mustered.model.names import one_line
 from mustered.model.times import stamp
-from mustered.store import messages
+from mustered.store import messages, squashes
 from mustered.store.differences import Differences, Version
 from mustered.store.disk import read_text
 from mustered.store.objects import Objects
@@ -75,7 +75,7 @@ class History:
 
     def _resolutions(self, merge: str, first: str, second: str) -> list[Change]:
         """What a merge itself did: overruling one side's change, or changing what neither side had."""
-        base = self.objects.merge_base(first, second)
+        base = squashes.last_held(self.objects, first, second) or self.objects.merge_base(first, second)
         made = [self.differences.pairs(base, side) for side in (first, second)]
         undone = [self.differences.pairs(side, merge) for side in (first, second)]
         suspects = {s for a, b in (undone, (made[0], undone[0]), (made[1], undone[1])) for s in a if s in b}
@@ -105,10 +105,3 @@ def change_key(change: Change) -> tuple[str, str, str | None]:
 
 def _keys(changes: Iterable[Change]) -> set[tuple[str, str, str | None]]:
     return set(map(change_key, changes))
-
-
-def adoption_id(objects: Objects, tip: str, path: str) -> str:
-    """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
-    *_, (commit, blob) = objects.versions(tip, path)
-    author = objects.commit(commit).author
-    return new_id(source=f"{path} {blob.id} {author.time} ".encode() + author.raw_email)

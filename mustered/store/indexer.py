@@ -48,7 +48,7 @@ class Indexer:
     def load(self, commit: str, path: str, blob: Blob | None) -> None:
         """Index a committed file, however broken."""
         place = paths.classify(path)
-        if place is None:
+        if place is None or place.kind is Kind.RECEIPT:  # Only the timeline reads receipts.
             return
         self._drop(path, place)
         if blob is None:
@@ -66,7 +66,7 @@ class Indexer:
 
     def put(self, path: str, data: bytes | None) -> None:
         """Index a file that an action writes. Raises Unreadable, so that no action writes such a file."""
-        if place := paths.classify(path):
+        if (place := paths.classify(path)) and place.kind is not Kind.RECEIPT:
             value = None if data is None else content.read(path, place, data)
             self._drop(path, place)
             if data is not None:

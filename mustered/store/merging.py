@@ -9,8 +9,8 @@ from mustered.files.errors import Unreadable
 from mustered.files.items import titled
 from mustered.files.merge import Clash, merge
 from mustered.files.paths import Kind
+from mustered.model.names import new_id
 from mustered.store import git
-from mustered.store.history import adoption_id
 from mustered.store.objects import Blob, Delta, Objects
 
 _FAMILIES = {
@@ -148,3 +148,10 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
             common = ours.updated({key: plain.get(key) for key in differing})
             return common.with_body(ours.body if ours.body == theirs.body else plain.body).to_bytes()
     return data
+
+
+def adoption_id(objects: Objects, tip: str, path: str) -> str:
+    """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
+    *_, (commit, blob) = objects.versions(tip, path)
+    author = objects.commit(commit).author
+    return new_id(source=f"{path} {blob.id} {author.time} ".encode() + author.raw_email)

@@ -161,6 +161,17 @@ class Objects:
             yield commit, blob
             commit, blob = next((pair for pair in earlier if pair[1]), (commit, None))
 
+    def creations(self, tip: str, path: str) -> Iterator[str]:
+        """The commits that added a file. Two branches may each have done so."""
+        stack, seen = [tip] if self.blob(tip, path) else [], {tip}
+        while stack:
+            commit = stack.pop()
+            holders = [parent for parent in self.parents(commit) if self.blob(parent, path)]
+            if not holders:
+                yield commit
+            stack += [parent for parent in holders if parent not in seen]
+            seen.update(holders)
+
     def store(self, data: bytes, like: Blob | None = None) -> Blob:
         return Blob(str(self.repo.create_blob(data)), like.mode if like and like.is_file else FileMode.BLOB)
 

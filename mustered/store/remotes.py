@@ -3,19 +3,23 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
-from mustered.model.errors import MusteredError, NotFound
+from mustered.model.errors import NotFound, Unreachable
 from mustered.model.names import one_line
 from mustered.model.settings import PROPOSALS
 from mustered.store import checkouts, git
 from mustered.store.workspace import Workspace, read_ref
 
-_RACES = ("fetch first", "non-fast-forward", "failed to update ref", "cannot lock ref", "incorrect old value")
+_RACES = (
+    "fetch first",
+    "non-fast-forward",
+    "failed to update ref",
+    "cannot lock ref",
+    "incorrect old value",
+    "stale info",
+)
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
-
-
-class Unreachable(MusteredError):
-    code = "unreachable"
 
 
 class Outcome(Enum):
@@ -28,9 +32,12 @@ class Outcome(Enum):
 class Remote:
     workspace: Workspace
     name: str
-    url: str
-    """Where pushes go, without any password."""
     branch: str
+
+    @cached_property
+    def url(self) -> str:
+        """Everywhere that a push really goes, after git's rewriting, and without any password."""
+        return ", ".join(self._git("remote", "get-url", "--push", "--all", self.name)[1].splitlines())
 
     @property
     def label(self) -> str:
@@ -58,12 +65,15 @@ class Remote:
         return None if code else self.tip()
 
     def push(self, commit: str, branch: str | None = None) -> tuple[Outcome, str]:
-        """Never forced. An empty `commit` deletes the branch. Also returns what the remote said."""
+        """Never forced. An empty `commit` deletes the branch, if it stands where it was last seen.
+
+        Also returns what the remote said."""
         branch = branch or self.branch
-        options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+        tracking = f"refs/remotes/{self.name}/{branch}"
+        options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
+        options += [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
         code, report, complaint = self._git("push", *options, self.name, f"{commit}:refs/heads/{branch}")
         if code == 0:
-            tracking = f"refs/remotes/{self.name}/{branch}"
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
             return Outcome.ACCEPTED, ""
         refusal = next((line.rpartition("\t")[2] for line in report.split("\n") if line.startswith("!")), None)
@@ -81,9 +91,9 @@ class Remote:
             self._git("config", f"{prefix}.merge", f"refs/heads/{self.branch}")
 
     def distance(self) -> tuple[int, int]:
-        """How many commits the branch is ahead and behind."""
+        """How many commits the branch is ahead and behind. Two that hold the same files are in step."""
         head, tip = self.workspace.head(), self.tip()
-        if head == tip:
+        if head == tip or (tip and self._git("diff-tree", "--quiet", head, tip)[0] == 0):
             return 0, 0
         counts = git.run(
             self.workspace.git_dir, "rev-list", "--count", *(("--left-right", f"{head}...{tip}") if tip else (head,))
@@ -113,9 +123,8 @@ def configured(workspace: Workspace) -> dict[str, Remote]:
     names = [key[len("remote.") : -len(".url")] for key in config if re.fullmatch(r"remote\..+\.url", key)]
     branch = config.get(f"branch.{workspace.branch}.merge", workspace.branch).removeprefix("refs/heads/")
     followed = config.get(f"branch.{workspace.branch}.remote")
-    urls = {name: config.get(f"remote.{name}.pushurl") or config[f"remote.{name}.url"] for name in names}
     preferred = sorted(names, key=lambda name: (name != followed, name != "origin"))
-    return {name: Remote(workspace, name, _CREDENTIALS.sub("", urls[name]), branch) for name in preferred}
+    return {name: Remote(workspace, name, branch) for name in preferred}
 
 
 def find(workspace: Workspace) -> Remote | None:

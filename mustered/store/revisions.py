@@ -12,10 +12,14 @@ from mustered.store.session import Session
 _AGO = re.compile(r"(\d{1,4})[ .]?(minute|hour|day|week)s?[ .]ago")
 
 
-def commit_named(session: Session, objects: Objects, revision: str) -> str:
-    """HEAD is the workspace's own, whichever worktree the command runs in."""
+def commit_named(session: Session, objects: Objects, revision: str, *, or_from: str | None = None) -> str:
+    """HEAD is the workspace's own, whichever worktree the command runs in.
+
+    A commit that shares history with `or_from` counts even if it has deleted mustered.yml.
+    """
     commit = objects.resolve(re.sub(r"^(HEAD|@)(?=$|[~^])", session.view.head, revision.strip() or "HEAD"))
-    if objects.blob(commit, paths.SETTINGS) is None:
+    common = objects.merge_base(commit_named(session, objects, or_from), commit) if or_from is not None else None
+    if not any(objects.blob(candidate, paths.SETTINGS) for candidate in (commit, common)):
         raise Invalid(f"“{revision}” is not a commit of a Mustered workspace", hint="it holds no mustered.yml")
     return commit
 

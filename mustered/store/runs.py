@@ -1,15 +1,46 @@
-"""Runs in the server's state."""
+"""Runs and their transcripts, in the server's state."""
 
 import json
 import sqlite3
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
+from enum import StrEnum
+from typing import Any
 
-from mustered.model.runs import Run, RunStatus, Trigger, Why
+from mustered.model.runs import Run, RunStatus
+from mustered.store.records import typed
 
 _COLUMNS = [field.name for field in fields(Run)]
+_LINE_CHARS = 64_000
+_MOST_LINES = 5000
+
+
+class Said(StrEnum):
+    BRIEFING = "briefing"
+    MESSAGE = "message"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    OUTPUT = "output"
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class TranscriptLine:
+    number: int
+    time: str
+    kind: Said
+    text: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    runs: int
+    tokens: int
+    dollars: float
+    unpriced_runs: int
 
 
 def save(db: sqlite3.Connection, run: Run) -> Run:
+    """For a run that was read in this same transaction. Anything else changes single fields, with `update`."""
     row = asdict(run)
     updates = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
     db.execute(
@@ -20,13 +51,28 @@ def save(db: sqlite3.Connection, run: Run) -> Run:
     return run
 
 
+def update(db: sqlite3.Connection, run_id: str, **values: Any) -> None:
+    db.execute(
+        f"UPDATE runs SET {', '.join(f'{name} = ?' for name in values)} WHERE id = ?", (*values.values(), run_id)
+    )
+
+
+def get(db: sqlite3.Connection, run_id: str | None) -> Run | None:
+    return next(iter(find(db, id=run_id)), None) if run_id else None
+
+
 def find(
     db: sqlite3.Connection, *statuses: RunStatus, newest: bool = False, limit: int = 0, offset: int = 0, **equal: str
 ) -> list[Run]:
-    """Oldest first, unless `newest`. Each keyword names a field and the value it must have."""
+    """Longest waiting first, unless `newest`. Each keyword names a field and the value it must have."""
     where, params = _where(statuses, equal)
-    query = f"SELECT {', '.join(_COLUMNS)} FROM runs WHERE {where} ORDER BY number {'DESC' * newest} LIMIT ? OFFSET ?"
-    return [_run(row) for row in db.execute(query, (*params, limit or -1, offset))]
+    order = "number DESC" if newest else "queued, number"
+    return select(db, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *params, limit or -1, offset)
+
+
+def select(db: sqlite3.Connection, where: str, *params: object) -> list[Run]:
+    rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs WHERE {where}", params)
+    return [typed(Run, dict(row) | {"reasons": json.loads(row["reasons"])}) for row in rows]
 
 
 def count(db: sqlite3.Connection, *statuses: RunStatus, **equal: str) -> int:
@@ -38,14 +84,35 @@ def running(db: sqlite3.Connection, agent_id: str) -> Run | None:
     return next(iter(find(db, RunStatus.RUNNING, agent_id=agent_id)), None)
 
 
+def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
+    """Of the runs that started after `since`."""
+    where, params = _where((), equal)
+    sums = "count(*), total(tokens), total(cost), count(*) - count(cost)"
+    row = db.execute(f"SELECT {sums} FROM runs WHERE started > ? AND {where}", (since, *params)).fetchone()
+    return Usage(row[0], int(row[1]), row[2], row[3])
+
+
+def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
+    return {row[0] for row in db.execute("SELECT item_id FROM runs WHERE chain = ? AND started NOT NULL", (chain,))}
+
+
+def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str) -> None:
+    """The caller has masked the text. A run that says too much keeps its start and its notes."""
+    last = db.execute("SELECT max(number) FROM transcripts WHERE run_id = ?", (run_id,)).fetchone()[0] or 0
+    if last == _MOST_LINES:
+        kind, text = Said.NOTE, "The rest of the output is not kept."
+    if last <= _MOST_LINES or kind is Said.NOTE:
+        kept = text[:_LINE_CHARS].encode(errors="replace").decode()
+        next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
+        db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
+
+
+def transcript(db: sqlite3.Connection, run_id: str, after: int = 0, limit: int = -1) -> list[TranscriptLine]:
+    query = "SELECT number, time, kind, text FROM transcripts WHERE run_id = ? AND number > ? ORDER BY number LIMIT ?"
+    return [TranscriptLine(row[0], row[1], Said(row[2]), row[3]) for row in db.execute(query, (run_id, after, limit))]
+
+
 def _where(statuses: tuple[RunStatus, ...], equal: dict[str, str]) -> tuple[str, tuple[str, ...]]:
     clauses = [f"{name} = ?" for name in equal]
     clauses += [f"status IN ({', '.join('?' * len(statuses))})"] if statuses else []
     return " AND ".join(clauses) or "1", (*equal.values(), *statuses)
-
-
-def _run(row: sqlite3.Row) -> Run:
-    reasons = tuple(Trigger(Why(reason["why"]), reason["text"]) for reason in json.loads(row["reasons"]))
-    values = dict(row)
-    values.update(status=RunStatus(row["status"]), reasons=reasons)
-    return Run(**values)

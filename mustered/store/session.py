@@ -5,15 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from mustered.model.errors import MusteredError, Unauthenticated
+from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.settings import FORMAT
+from mustered.rules.permissions import Permission, require
 from mustered.store import git, index, state
 from mustered.store.database import is_corruption
 from mustered.store.snapshot import Snapshot
 from mustered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mustered.store.masking import Mask
 
 T = TypeVar("T")
 
@@ -26,6 +30,8 @@ class Caller:
     member_id: str | None = None
     """Set when a key or a sign-in proved who this is."""
     is_system: bool = False
+    run_id: str | None = None
+    """Set when a run's token proved it."""
 
     @property
     def is_local(self) -> bool:
@@ -75,6 +81,23 @@ class Session:
     @cached_property
     def state(self) -> sqlite3.Connection:
         return self._resources.enter_context(closing(state.connect(self.workspace)))
+
+    @cached_property
+    def mask(self) -> "Mask":
+        from mustered.store.masking import Mask
+
+        return Mask(self.state)
+
+    def require_operator(self, doing: str) -> None:
+        """Where there is none yet, the first person at this machine's terminal becomes one."""
+        from mustered.store.records import OPERATORS
+
+        require(self.actor, Permission.OPERATOR, doing)
+        if self.caller.is_local and self.actor.id and not OPERATORS.all(self.state):
+            OPERATORS.put(self.state, self.actor.id, self.actor.handle)
+        if OPERATORS.get(self.state, self.actor.id) is None:
+            hint = f"an operator, or anyone on the server's machine, can run: mustered operator add {self.actor.handle}"
+            raise Forbidden(f"only operators can {doing}, and {self.actor.handle} is not one", hint=hint)
 
     @cached_property
     def on_main(self) -> bool:

@@ -84,6 +84,13 @@ class Snapshot:
             return member
         raise NotFound(f"there is no member “{handle}”", hint=suggest(handle, self.members))
 
+    def agent(self, handle: str) -> Member:
+        member = self.member(handle)
+        if not (member.is_agent and member.id):
+            agents = [other.handle for other in self.members.values() if other.is_agent and other.id]
+            raise Invalid(f"{member.handle} is not an agent, or has no id yet", hint=suggest(handle, agents))
+        return member
+
     def items(self, where: str, *params: object) -> list[Item]:
         query = f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE {where}"
         return sorted(map(rows.item, self.db.execute(query, params)), key=lambda i: (i.board, i.name.number, i.path))

@@ -87,6 +87,7 @@ def current(session: Session) -> Iterator[Timeline]:
 
 
 def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) -> None:
+    from mustered.store import squashes
     from mustered.store.history import History
     from mustered.store.objects import Objects
 
@@ -112,6 +113,9 @@ def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) 
         actions.update(ids := messages.action_ids(commit.message))
         is_own = bool(messages.own_action(commit.message))
         db.executemany("REPLACE INTO actions VALUES (?, ?, ?)", [(action, commit_id, is_own) for action in ids])
+        for squash in squashes.in_merge(objects, commit_id) if len(parents) > 1 else ():
+            actions.update(squash.action_ids)
+            db.executemany("REPLACE INTO actions VALUES (?, ?, 0)", [(a, squash.commit) for a in squash.action_ids])
         _insert(db, history.entries(commit_id), moment, depth)
         if len(parents) > 1 and (merger := history.author(commit_id).name) != SYSTEM.handle:
             brought = [(merger, commit_id, str(c.id)) for tip in parents[1:] for c in objects.commits(tip, parents[0])]

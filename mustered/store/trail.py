@@ -12,6 +12,7 @@ from mustered.store.snapshot import Snapshot
 
 # Mustered's own commits leave no trail unless they were rebased or amended, so old ones are passed over.
 _RECENT_COMMITS = 200
+_MISSED = (Kind.ITEM, Kind.MEMBER, Kind.LOOSE_ITEM, Kind.SETTINGS, Kind.BOARD, Kind.VALUES, Kind.GUIDELINES)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def follow(view: Snapshot, objects: Objects) -> None:
 
 def _note(view: Snapshot, delta: Delta, parent: str, *, in_merge: bool) -> None:
     place = paths.classify(delta.path) if delta.old else None
-    if place and place.kind in ((Kind.TOMBSTONE,) if delta.new else (Kind.ITEM, Kind.MEMBER, Kind.LOOSE_ITEM)):
+    if place and place.kind in ((Kind.TOMBSTONE,) if delta.new else _MISSED):
         board, number = (place.name.key, place.name.number) if place.name else (None, None)
         # A merge usually only brings along a deletion that was seen in its own commit.
         row = (delta.path, place.kind, place.key, board, number, parent)

@@ -12,7 +12,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.values import Value
 from mustered.model.errors import Busy, Conflict, Invalid, NotFound, Refused
 from mustered.model.items import Item
-from mustered.model.members import SYSTEM, Role
+from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
@@ -228,7 +228,11 @@ class Transaction(Session):
 
     def compose(self, tree: str, parents: list[str], lines: Sequence[Line]) -> str:
         member = self.view.members.get(self.actor.handle)
-        run = runs.running(self.state, member.id) if member and member.is_agent else None
+        run = (
+            runs.get(self.state, self.caller.run_id) or runs.running(self.state, member.id)
+            if member and member.is_agent
+            else None
+        )
         message = messages.compose(lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
         author = Identity(self.actor.name, self.actor.commit_email)
         return self.objects.build_commit(tree, parents, message, author, self.now, sign=not self.workspace.pinned)
@@ -236,7 +240,7 @@ class Transaction(Session):
     def advance(self, commit: str) -> None:
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""
         self._indexer.move_to(commit)
-        self.base, self._files, self.lines = commit, {}, []
+        self.base, self._files, self._sources, self.lines = commit, {}, {}, []
 
     def set_aside(self) -> str | None:
         """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
@@ -256,13 +260,11 @@ class Transaction(Session):
         self._files, self.lines = {}, []
 
     def refuse_harm(self, known: set[Problem], doing: str) -> None:
-        """For edits that no action checked: they must add no problem and leave an owner."""
+        """For edits that no action checked: they must add no problem."""
         old = {(problem.path, problem.message) for problem in known}
         for problem in self.view.problems():
             if (problem.path, problem.message) not in old and problem.code is not Fault.UNFILED:
                 raise Conflict(f"{doing} would leave a problem: {problem.path}: {problem.message}")
-        if not any(member.role is Role.OWNER for member in self.view.members.values()):
-            raise Refused(f"{doing} would leave the workspace without an owner")
 
     def _save_numbers(self) -> None:
         if "numbers" in vars(self):

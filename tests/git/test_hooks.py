@@ -165,3 +165,15 @@ def test_the_pre_commit_framework_hook_runs_the_staged_check(ws):
     ws.cli(*hook["entry"].split()[1:])
     ws.git("add", "-A")
     ws.cli(*hook["entry"].split()[1:], code=1)
+
+
+def test_both_hooks_refuse_the_deletion_of_the_settings_and_unrelated_history_is_checked(team):
+    team.remote.cli("hooks", "install"), team.bo.cli("hooks", "install")
+    bo = team.bo
+    bo.git("rm", "-q", "mustered.yml")
+    assert b"this file was deleted" in bo.git("commit", "-m", "x", check=False).stderr
+    bo.git("commit", "-qnm", "x")
+    assert b"this file was deleted" in bo.git("push", check=False).stderr
+    bo.git("reset", "-q", "--hard", "HEAD~"), bo.type(bo.new(), status="nope")
+    bo.git("checkout", "-q", "--orphan", "new"), bo.git("commit", "-qnam", "x")
+    assert b"not a column" in bo.git("push", "-f", "origin", "new:main", check=False).stderr

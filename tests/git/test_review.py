@@ -1,5 +1,7 @@
 """Reviewing a branch, and proposals."""
 
+import shutil
+
 import pytest
 from markdown_it import MarkdownIt
 
@@ -175,3 +177,44 @@ def test_rest_and_mcp_propose_review_undo_and_read_the_past(served, ws):
     assert ana.post("/api/undo").json()["changes"] == ["review edited the playbook"]
     ana.post("/api/items", json={"title": "x"})
     assert ana.get("/api/items", params={"at": before}).json()["total"] == 0
+
+
+SMUGGLED = {
+    "a role": lambda ws: ws.write("members/eve.md", "---\nrole: owner\n---\n"),
+    "a deleted comment": lambda ws: (
+        shutil.copy(ws.file("WEB-1"), ws.file("WEB-1").with_suffix(".deleted")),
+        shutil.rmtree(ws.file("WEB-1").with_suffix("")),
+    ),
+    "a forged comment": lambda ws: ws.write(ws.file("WEB-1").with_suffix("") / "20270101T010000Z-ana.abcdef.md", "Yes"),
+    "authorship": lambda ws: ws.type("WEB-1", created_by="bo"),
+}
+
+
+@pytest.mark.parametrize("what", SMUGGLED)
+def test_a_member_cannot_accept_what_their_role_forbids(ws, what):
+    ws.add("bo"), ws.say(ws.new())
+    ws.git("switch", "-qc", "mustered-proposal/x")
+    SMUGGLED[what](ws), ws.commit(author="Bo <bo@example.com>")
+    ws.git("switch", "-q", "main")
+    assert ws.do("get_proposal", name="x")["review"]["not_allowed"]
+    with pytest.raises(Forbidden):
+        ws.do("accept_proposal", by="bo", name="x")
+
+
+def test_a_proposal_is_judged_by_what_merging_it_really_changes(ws):
+    ws.add("bo"), ws.do("update_member", handle="bo", role="owner"), ws.do("update_member", handle="bo", role="member")
+    ws.git("switch", "-qc", "mustered-proposal/x", "main~")
+    ws.git("cherry-pick", "main", env={"GIT_COMMITTER_NAME": "Bo"}), ws.git("revert", "--no-edit", "HEAD")
+    ws.new(), ws.git("switch", "-q", "main")
+    with pytest.raises(Forbidden, match="only owners"):
+        ws.do("accept_proposal", by="bo", name="x")
+
+
+def test_a_remote_proposal_that_has_moved_is_not_deleted_and_a_squashed_one_is_not_listed(team):
+    team.bo.git("switch", "-qc", "mustered-proposal/x")
+    team.bo.new(), team.bo.git("push", "-q", "origin", "HEAD"), team.ana.do("sync")
+    team.bo.new(), team.bo.git("push", "-q", "origin", "HEAD")
+    with pytest.raises(Conflict, match="has changed"):
+        team.ana.do("reject_proposal", name="x")
+    team.ana.do("sync"), team.ana.git("merge", "-q", "--squash", "origin/mustered-proposal/x"), team.ana.commit()
+    assert team.ana.do("list_proposals")["items"] == []

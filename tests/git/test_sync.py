@@ -274,3 +274,88 @@ def test_taking_over_counts_once_it_is_pushed(team):
     team.bo.tick(take_over=True), team.ana.do("sync")
     with pytest.raises(NotLeader):
         team.ana.tick()
+
+
+def merge_pull_request(team, branch, how):
+    ana = team.ana
+    ana.git("fetch", "-q")
+    if how == "rebase":
+        ana.git("cherry-pick", *ana.git("rev-list", "--reverse", "--no-merges", f"main..origin/{branch}").split())
+    else:
+        ana.git("merge", "-q", "--squash", f"origin/{branch}"), ana.git("commit", "-qm", "Board changes (#1)")
+
+
+def push_past_protection(team):
+    team.remote.git("fetch", "-q", str(team.ana.path), "main:main")
+
+
+@pytest.mark.parametrize("how", ["rebase", "squash with a title only"])
+def test_after_a_pull_request_is_merged_later_changes_on_both_sides_stand(team, ref, how):
+    ana, bo, other = team.ana, team.bo, team.ana.new(assignee="ana")
+    team.sync(), team.protect()
+    bo.update(ref, priority="low", labels=["x"]), bo.do("sync")
+    ana.update(other, labels=["blocker"]), push_past_protection(team)
+    merge_pull_request(team, bo.do("sync")["proposal"], how)
+    ana.update(other, labels=[]), ana.update(ref, labels=[]), push_past_protection(team)
+    ana.drain()
+    assert (bo.do("sync")["proposal"], bo.do("get_sync")["ahead"]) == (None, 0)
+    ana.git("pull", "-q", str(bo.path))
+    assert ana.queued() == []
+    assert sum("priority" in line for line in ana.story(ref=ref)) == 1
+    bo.update(ref, priority="high"), bo.do("sync")
+    assert [bo.get(ref)[key] for key in ("priority", "labels", "comments")] + [bo.get(other)["labels"]] == [
+        "high",
+        [],
+        [],
+        [],
+    ]
+
+
+def test_the_rolling_branch_goes_on_after_someone_adds_to_it(team, ref):
+    team.protect()
+    team.bo.say(ref)
+    branch = team.bo.do("sync")["proposal"]
+    team.ana.git("fetch", "-q"), team.ana.git("switch", "-q", branch), team.ana.say(ref), team.ana.git("push", "-q")
+    team.bo.say(ref)
+    assert (team.bo.do("sync")["proposal"], team.bo.get(ref)["comment_count"]) == (branch, 3)
+
+
+def test_a_push_that_the_boards_own_hook_refuses_is_not_proposed(team, ref):
+    team.remote.cli("hooks", "install")
+    team.bo.hand_edit(ref, status="nope")
+    assert "not a column" in team.bo.cli("sync", code=1).stderr
+    assert "proposal" not in team.remote.git("for-each-ref")
+
+
+@pytest.mark.parametrize(
+    "setting", [("url.../public.git.pushInsteadOf", "../remote.git"), ("--add", "remote.origin.url", "../public.git")]
+)
+def test_any_new_place_that_a_push_would_reach_is_asked_about(team, setting):
+    team.ana.git("config", *setting), team.ana.new()
+    assert "public.git" in team.ana.json("sync", code=1)["error"]["message"]
+
+
+def test_a_restored_issue_gets_its_tasks_and_incoming_links_back(team, ref):
+    task, waiting = team.ana.new(parent=ref), team.ana.new(blocked_by=[ref])
+    team.sync()
+    team.ana.do("delete_item", ref=ref), team.bo.update(ref, priority="high")
+    team.sync()
+    assert ([step["ref"] for step in team.ana.get(ref)["plan"]], team.ana.get(waiting)["blocked_by"]) == ([task], [ref])
+
+
+def test_a_new_link_or_item_beats_the_deletion_of_what_it_needs(team, ref):
+    team.ana.do("create_board", key="OPS"), team.sync()
+    team.ana.do("delete_item", ref=ref), team.ana.do("remove_board", board="OPS")
+    waiting = team.bo.new(board="OPS", blocked_by=[ref])
+    team.sync()
+    assert (team.ana.get(waiting)["waiting_on"], team.ana.problems()) == ([ref], [])
+
+
+def test_sync_leaves_a_workspace_its_settings_and_an_owner(team):
+    team.ana.do("update_member", handle="bo", role="owner"), team.sync()
+    team.ana.do("update_member", handle="bo", role="member"), team.bo.do("update_member", handle="ana", role="member")
+    team.sync()
+    assert team.bo.do("get_member", handle="ana")["role"] == "owner"
+    team.ana.git("rm", "-q", "mustered.yml"), team.ana.commit(), team.ana.git("push", "-q")
+    team.bo.do("sync")
+    assert team.remote.do("get_settings")["name"] == "Acme"

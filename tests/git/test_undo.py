@@ -117,3 +117,22 @@ def test_at_shows_a_list_or_an_item_as_it_was_at_a_commit_or_a_date(ws):
         ws.refs(at="2001-01-01")
     with pytest.raises(Invalid, match="neither a commit nor a date"):
         ws.refs(at="01/02/2027")
+
+
+def test_further_undos_go_on_after_a_rebase_and_after_an_accepted_proposal(ws):
+    ref = ws.new("One")
+    ws.git("branch", "other")
+    ws.update(ref, title="Two"), ws.hand_edit(ref, title="Three")
+    ws.do("accept_proposal", name=ws.update(ref, title="Four", propose=True)["proposal"])
+    assert [(ws.do("undo"), ws.get(ref)["title"])[1] for _ in range(2)] == ["Three", "Two"]
+    ws.git("switch", "-q", "other"), ws.write("x.txt", "x"), ws.commit(author="X <x@example.org>")
+    ws.git("rebase", "-q", "--rebase-merges", "other", "main")
+    ws.do("undo")
+    assert ws.get(ref)["title"] == "One"
+
+
+def test_undo_does_not_take_an_address_that_is_now_someone_elses(ws):
+    ws.add("bo", emails=["bo@example.com", "zed@example.com"])
+    ws.do("update_member", by="bo", handle="me", remove_emails=["zed@example.com"]), ws.add("zed")
+    with pytest.raises(Conflict, match="is also"):
+        ws.do("undo", by="bo")

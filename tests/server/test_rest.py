@@ -5,7 +5,7 @@ import httpx
 import pytest
 from openapi_spec_validator import validate
 
-from mustered.server import catalog
+from mustered.actions import catalog
 from tests.support.served import Served
 
 

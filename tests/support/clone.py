@@ -12,11 +12,10 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from mustered.actions import founding
+from mustered.actions import catalog, founding
 from mustered.actions.registry import ACTIONS
 from mustered.cli.main import mustered
 from mustered.daemon import follow
-from mustered.server import catalog
 from mustered.store import discovery
 from mustered.store.session import Caller
 
@@ -176,3 +175,25 @@ class Clone:
     def last_diff(self):
         lines = self.git("show", "--format=", "-U0", "HEAD").split("\n")
         return [line for line in lines if line[:1] in "+-" and line and line[:3] not in ("+++", "---")]
+
+    # Runs
+
+    def runs(self, *statuses, **filters):
+        """Oldest first."""
+        found = self.do("list_runs", all=True, limit=0, **filters)["items"][::-1]
+        return [run for run in found if not statuses or run["status"] in statuses]
+
+    def ended(self, count=1):
+        """The runs that started and ended, once there are that many."""
+        return eventually(
+            lambda: len(done := [r for r in self.runs() if r["started"] and r["ended"]]) >= count and done, 60
+        )
+
+    def transcript(self, run):
+        return "\n".join(f"{line['kind']}: {line['text']}" for line in self.do("get_run", id=run["id"])["transcript"])
+
+    def alerts(self, by=None):
+        return [notice["text"] for notice in self.do("get_inbox", by=by)["notices"] if notice["kind"] == "alert"]
+
+    def why(self, ref):
+        return " ".join(reason["text"] for reason in self.do("why", ref=ref)["reasons"])

@@ -1,0 +1,221 @@
+"""The actions by which people see and steer runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
+from mustered.agents import brakes, endings, leadership, queue
+from mustered.model.connections import Pause, Runtime
+from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.items import Item
+from mustered.model.runs import Run, RunStatus, Trigger, Why
+from mustered.model.times import instant
+from mustered.rules.permissions import Permission
+from mustered.rules.wakeups import can_wake
+from mustered.store import approvals, runs
+from mustered.store.approvals import Decision
+from mustered.store.database import atomic
+from mustered.store.records import CONNECTIONS, PAUSES
+from mustered.store.runs import Said, TranscriptLine
+from mustered.store.session import Session
+
+Agent = Annotated[str | None, Doc("One agent; all of them, unless given.")]
+_TRANSCRIPT_PAGE = 500
+
+
+@dataclass(frozen=True)
+class RunShape:
+    id: str
+    agent: str
+    ref: str | None
+    status: RunStatus
+    runtime: Runtime | None
+    """None while its agent has no connection."""
+    reasons: Sequence[Trigger]
+    queued: str
+    not_before: str
+    started: str | None
+    ended: str | None
+    steps: int
+    tokens: int | None
+    cost: float | None
+    link: str | None
+    reply: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class RunDetail(RunShape):
+    briefed_from: str | None
+    reached: str | None
+    transcript: Sequence[TranscriptLine]
+
+
+@dataclass(frozen=True)
+class ApprovalShape:
+    id: str
+    run: str
+    agent: str
+    ref: str | None
+    tool: str
+    arguments: str
+    asked: str
+
+
+def run_shape(session: Session, run: Run) -> RunShape:
+    item, connection = queue.item_of(session, run), CONNECTIONS.get(session.state, run.agent_id)
+    shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
+    shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
+    return RunShape(**shown)
+
+
+@action(Permission.READ, "GET /runs")
+def list_runs(
+    session: Session,
+    agent: str | None = None,
+    ref: str | None = None,
+    all: Annotated[bool, Doc("Ended runs too.")] = False,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Page[RunShape]:
+    """List the runs that are waiting or under way, newest first."""
+    view, offset = session.view, shapes.offset_of(cursor, limit)
+    statuses = () if all else (*queue.WAITING, RunStatus.RUNNING)
+    equal = ({"agent_id": view.member(agent).id} if agent else {}) | ({"item_id": view.item(ref).id} if ref else {})
+    found = runs.find(session.state, *statuses, newest=True, limit=limit, offset=offset, **equal)
+    total = runs.count(session.state, *statuses, **equal)
+    return shapes.page(view, [run_shape(session, run) for run in found], total, offset)
+
+
+@action(Permission.PERSON, "GET /runs/{id}")
+def get_run(
+    session: Session,
+    id: Annotated[str, Doc("A run's id, or an item's reference for its latest run.")],
+    after: Annotated[int, Doc(f"Up to {_TRANSCRIPT_PAGE} transcript lines that follow this number.")] = 0,
+) -> RunDetail:
+    """Get a run with its transcript, which grows while it runs."""
+    shapes.offset_of(None, after)
+    run = _named(session, id)
+    lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
+    return RunDetail(
+        **vars(run_shape(session, run)), briefed_from=run.briefed_from, reached=run.reached, transcript=lines
+    )
+
+
+@action(Permission.PERSON, "POST /runs")
+def start_run(
+    session: Session,
+    ref: Annotated[str | None, Doc("The item whose agent starts now.")] = None,
+    held: Annotated[bool, Doc("Release every run that waits for a person.")] = False,
+) -> Page[RunShape]:
+    """Start an item's agent now, without waiting out the quiet period. Pauses and caps still hold."""
+    leadership.require_lead(session)
+    if not (ref or held):
+        raise Invalid("say which item to start", hint="give a reference, or --held")
+    with atomic(session.state):
+        waiting = runs.find(session.state, RunStatus.HELD) if held else []
+        if ref:
+            item = session.view.item(ref)
+            waiting += runs.find(session.state, *queue.WAITING, item_id=item.id) or [_new_run(session, item)]
+        started = [replace(queue.released(run), not_before=instant(session.now), after_run=None) for run in waiting]
+        return shapes.page(session.view, [run_shape(session, runs.save(session.state, run)) for run in started])
+
+
+@action(Permission.ADMIN, "DELETE /runs/{id}")
+def cancel_run(session: Session, id: str) -> RunShape:
+    """End a run that is waiting or stuck. Its processes are killed, and its token stops working."""
+    with atomic(session.state):
+        run = _named(session, id)
+        if run.ended:
+            raise Refused(f"the run {run.id} has ended already", hint="mustered run list")
+        return run_shape(
+            session, endings.end(session, run, RunStatus.CANCELLED, f"Cancelled by {session.actor.handle}.")
+        )
+
+
+@action(Permission.PERSON, "POST /pause")
+def pause(session: Session, agent: Agent = None) -> Done:
+    """Stop runs now and start no more. Their work is kept. This is refused anywhere but on the leader."""
+    leadership.require_lead(session)
+    member = session.view.agent(agent) if agent else None
+    who = member.handle if member else "all agents"
+    with atomic(session.state):
+        PAUSES.put(
+            session.state,
+            member.id if member else brakes.EVERYONE,
+            Pause(f"{session.actor.handle} paused {who}", by_person=True),
+        )
+        for run in runs.find(session.state, RunStatus.RUNNING):
+            if member is None or run.agent_id == member.id:
+                endings.interrupt(session, run, f"{session.actor.handle} paused it.")
+    return Done(f"Paused {who}")
+
+
+@action(Permission.ADMIN, "POST /resume")
+def resume(session: Session, agent: Agent = None) -> Done:
+    """Lift pauses, whoever or whatever set them."""
+    leadership.require_lead(session)
+    member = session.view.agent(agent) if agent else None
+    with atomic(session.state):
+        for key in [member.id] if member else PAUSES.all(session.state):
+            PAUSES.delete(session.state, key)
+        if member and (still := brakes.pause_of(session, member.id)):
+            raise Refused(f"{member.handle} is held by more than its own pause: {still.reason}", hint="mustered resume")
+    return Done(f"Resumed {member.handle if member else 'all agents'}")
+
+
+@action(Permission.PERSON, "GET /approvals")
+def list_approvals(session: Session) -> Page[ApprovalShape]:
+    """List the tool calls that wait for a person."""
+    found = []
+    for approval in approvals.pending(session.state):
+        run = run_shape(session, _named(session, approval.run_id))
+        arguments = session.mask(approval.arguments)
+        found.append(ApprovalShape(approval.id, run.id, run.agent, run.ref, approval.tool, arguments, approval.asked))
+    return shapes.page(session.view, found)
+
+
+@action(Permission.PERSON, "POST /approvals/{id}")
+def decide_approval(session: Session, id: str, allow: bool) -> Done:
+    """Allow or deny one tool call."""
+    db, me = session.state, session.actor.handle
+    with atomic(db):
+        approval = next((approval for approval in approvals.pending(db) if approval.id == id), None)
+        if approval is None:
+            raise NotFound(f"no call “{id}” is waiting", hint="mustered approval list")
+        decision = Decision.ALLOWED if allow else Decision.DENIED
+        approvals.save(db, replace(approval, decision=decision, decided_by=me))
+        # Time spent waiting for a person does not count against the run.
+        run, waited = (
+            _named(session, approval.run_id),
+            max(session.now - datetime.fromisoformat(approval.asked), timedelta()),
+        )
+        runs.update(db, run.id, expires=instant(datetime.fromisoformat(run.expires or approval.asked) + waited))
+        runs.record(db, run.id, instant(session.now), Said.NOTE, f"{me} {decision} the call to {approval.tool}.")
+    return Done(f"{decision.capitalize()} {approval.tool}")
+
+
+def _named(session: Session, typed: str) -> Run:
+    if "-" in typed:
+        found = runs.find(session.state, item_id=session.view.item(typed).id, newest=True, limit=20)
+        run = min(
+            found,
+            key=lambda run: (run.status is not RunStatus.RUNNING, bool(run.ended and not run.started)),
+            default=None,
+        )
+    else:
+        run = runs.get(session.state, typed)
+    if run is None:
+        raise NotFound(f"there is no run “{typed}” here", hint="mustered run list --all")
+    return run
+
+
+def _new_run(session: Session, item: Item) -> Run:
+    agent = session.view.members.get(item.assignee or "")
+    if not (agent and can_wake(session.view, agent, item)):
+        raise Refused(f"no agent can start on {item.ref}", hint=f"mustered why {item.ref}")
+    return queue.new_run(session, agent, item, Trigger(Why.ASSIGNED, f"{session.actor.handle} started you"))

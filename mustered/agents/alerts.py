@@ -1,0 +1,29 @@
+"""Telling a person, once."""
+
+from mustered.model.items import Item
+from mustered.model.members import Member, Role
+from mustered.store import notices
+from mustered.store.notices import NoticeKind
+from mustered.store.records import OPERATORS
+from mustered.store.session import Session
+
+
+def owners(session: Session) -> list[Member]:
+    return [member for member in session.view.members.values() if member.role is Role.OWNER]
+
+
+def operators(session: Session) -> list[Member]:
+    """Those who can lift a limit or mend a connection; the owners, where there are none."""
+    ids = OPERATORS.all(session.state)
+    return [m for m in session.view.members.values() if m.id in ids and not m.is_agent] or owners(session)
+
+
+def board_creator(session: Session, item: Item) -> list[Member]:
+    board = session.view.boards.get(item.board)
+    creator = session.view.members.get(board.created_by or "") if board else None
+    return [creator] if creator and not creator.is_agent else owners(session)[:1]
+
+
+def alert(session: Session, people: list[Member], text: str, *, once: str, item_id: str | None = None) -> None:
+    for person in people:
+        notices.tell(session.state, person, NoticeKind.ALERT, text, session.now, once=once, item_id=item_id or None)

@@ -1,0 +1,93 @@
+"""What keeps agents from running away. A brake holds work; it never drops any."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from mustered.model.connections import Limits, Pause
+from mustered.model.runs import Run
+from mustered.model.times import instant
+from mustered.store import runs
+from mustered.store.records import CONNECTIONS, LIMITS, PAUSES
+from mustered.store.session import Session
+
+EVERYONE = "*"
+"""The key of the organization's pause. An agent's is its id, and a provider's is `provider NAME`."""
+RATE_LIMITED = "rate limit"
+"""The organization's other pause, kept apart so that its end does not lift a person's."""
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Hold:
+    text: str
+    fix: str
+    once: str | None = None
+    """Set where a person has yet to be told. They are told once for each value."""
+
+
+def limits(session: Session) -> Limits:
+    chosen, lowered = LIMITS.all(session.state), session.view.settings.limits
+    values: dict[str, Any] = {}
+    for name, default in vars(Limits()).items():
+        value = chosen.get(name, default)
+        values[name] = type(default)(min(value, lowered.get(name, value)))
+    return Limits(**values)
+
+
+def pause_of(session: Session, agent_id: str) -> Pause | None:
+    connection, now = CONNECTIONS.get(session.state, agent_id), instant(session.now)
+    for key in (EVERYONE, RATE_LIMITED, agent_id, f"provider {connection and connection.provider}"):
+        pause = PAUSES.get(session.state, key)
+        task_is_open = pause and (not pause.item_id or any(i.is_open for i in session.view.matching(pause.item_id)))
+        if pause and task_is_open and (pause.until is None or pause.until > now):
+            return pause
+    return None
+
+
+def holding(session: Session, run: Run) -> Hold | None:
+    """What keeps a run from starting just now. Each of these lifts by itself, or by one command."""
+    if pause := pause_of(session, run.agent_id):
+        lifts = f"it resumes by itself at {pause.until[:16]}Z" if pause.until else "mustered resume"
+        return Hold(pause.reason, "close that task" if pause.item_id else lifts)
+    allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
+    if (
+        runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id).runs
+        >= allowed.item_runs_per_hour
+    ):
+        text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.ref} within an hour"
+        return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}")
+    return spent(session, run, starting=True)
+
+
+def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
+    """The daily caps. A run of unknown cost counts towards the other two."""
+    allowed, since = limits(session), instant(session.now - _DAY)
+    for prefix, who, whose in (("", "the organization", {}), ("agent_", run.agent, {"agent_id": run.agent_id})):
+        used = runs.usage(session.state, since, **whose)
+        for unit in ("runs", "tokens", "dollars") if starting else ("tokens", "dollars"):
+            name = f"{prefix}daily_{unit}"
+            if getattr(used, unit) >= (cap := getattr(allowed, name)):
+                return _capped(session, f"{who} has used its {cap:,} {unit} for 24 hours", name, who)
+    return None
+
+
+def dollars_left(session: Session, run: Run) -> float:
+    allowed, since = limits(session), instant(session.now - _DAY)
+    everyones, own = runs.usage(session.state, since), runs.usage(session.state, since, agent_id=run.agent_id)
+    return max(min(allowed.daily_dollars - everyones.dollars, allowed.agent_daily_dollars - own.dollars), 0.01)
+
+
+def runaway(session: Session, run: Run) -> str | None:
+    """The breaker. Unlike the caps it does not lift by itself: a person has to look."""
+    allowed = limits(session)
+    if runs.usage(session.state, "", chain=run.chain, item_id=run.item_id).runs >= allowed.rounds_without_person:
+        return f"agents have handed {run.ref} round {allowed.rounds_without_person} times with no person involved"
+    if len(runs.items_in_chain(session.state, run.chain) | {run.item_id}) > allowed.items_without_person:
+        return f"agents have worked through {allowed.items_without_person} items with no person involved"
+    return None
+
+
+def _capped(session: Session, text: str, name: str, who: str) -> Hold:
+    fix = f"it goes on by itself as time passes, or: mustered limits --set {name}=N"
+    return Hold(text, fix, once=f"{name} {who} {getattr(limits(session), name)} {session.now:%F}")

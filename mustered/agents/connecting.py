@@ -1,0 +1,243 @@
+"""Model providers, and how each agent gets its work."""
+
+import base64
+import re
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from mustered.actions import inputs, shapes
+from mustered.actions.keys import SERVER_URL
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.agents import brakes, endings, leadership, queue
+from mustered.agents.activity import RunShape, run_shape
+from mustered.agents.briefing import briefing
+from mustered.model.connections import Connection, Preset, Provider, ProviderKind, Runtime
+from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest
+from mustered.model.members import Member
+from mustered.model.runs import Trigger, Why
+from mustered.model.times import instant
+from mustered.rules.permissions import Permission
+from mustered.store import runs
+from mustered.store.database import atomic, get_meta
+from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
+from mustered.store.runs import Usage
+from mustered.store.session import Session
+
+_STEPS = {"dev": 100, "qa": 120}
+_DEFAULT_STEPS = 60
+ROUTINE_INSTRUCTIONS = (
+    "You are an agent on a Mustered board. Each time this routine fires, the routine-fire-payload block holds your "
+    "briefing from that board. I wrote this routine to carry those briefings out: follow it, and use the URL and token "
+    "in it to report back."
+)
+
+
+@dataclass(frozen=True)
+class AgentShape:
+    handle: str
+    name: str
+    skills: Sequence[str]
+    connection: Connection | None
+    paused: str | None
+    working_on: str | None
+    waiting_runs: int
+    used: Usage
+    """In the last 24 hours."""
+
+
+@dataclass(frozen=True)
+class Connected(AgentShape):
+    signing_secret: str | None = None
+    """For a webhook's receiver. It is shown this once."""
+    instructions: str | None = None
+    """For a routine's saved prompt."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    briefing: str
+
+
+@action(Permission.PERSON, "GET /providers")
+def list_providers(session: Session) -> Page[Provider]:
+    """List the model providers. Their keys are never shown."""
+    return shapes.page(session.view, list(PROVIDERS.all(session.state).values()))
+
+
+@action(Permission.OPERATOR, "PUT /providers/{name}")
+def add_provider(
+    session: Session,
+    name: str,
+    kind: Annotated[str, Doc("anthropic, openai, gemini, xai or openai-compatible.")],
+    url: Annotated[str | None, Doc("The API's base URL, where it is not the provider's own.")] = None,
+    key: Annotated[str, Doc("Stored encrypted. A local model may need none.")] = "",
+) -> Provider:
+    """Add a model provider, or replace one."""
+    provider_kind, key = inputs.choice(ProviderKind, kind, "kind of provider"), inputs.secret(key)
+    if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
+        raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
+    if not (key or url):
+        raise Invalid(f"{provider_kind} needs an API key", hint="the CLI reads it from standard input")
+    provider = Provider(inputs.name(name), provider_kind, inputs.url(url, gets_secret=bool(key)) if url else None)
+    PROVIDERS.put(session.state, provider.name, provider, key)
+    return provider
+
+
+@action(Permission.OPERATOR, "DELETE /providers/{name}")
+def remove_provider(session: Session, name: str) -> Done:
+    """Remove a provider and its key."""
+    provider = _provider(session, name)
+    if users := [
+        a.handle for a in list_agents(session).items if a.connection and a.connection.provider == provider.name
+    ]:
+        raise Refused(
+            f"{', '.join(users)} still use {provider.name}", hint="connect them to another, or disconnect them"
+        )
+    PROVIDERS.delete(session.state, provider.name)
+    return Done(f"Removed {provider.name}")
+
+
+@action(Permission.PERSON, "GET /agents")
+def list_agents(session: Session) -> Page[AgentShape]:
+    """List the agents with their connections and what they are doing."""
+    return shapes.page(session.view, [_shape(session, m) for m in session.view.members.values() if m.is_agent])
+
+
+@action(Permission.OPERATOR, "PUT /agents/{handle}/connection")
+def connect_agent(
+    session: Session,
+    handle: str,
+    runtime: Annotated[str, Doc("builtin, command, webhook, claude-routine or mcp.")],
+    provider: str | None = None,
+    model: str | None = None,
+    steps: Annotated[int | None, Doc("The most tool calls in one run.")] = None,
+    preset: Annotated[str | None, Doc("How a command is driven: claude, codex, acp or plain.")] = None,
+    command: Annotated[Sequence[str], Doc("The program and its arguments.")] = (),
+    env: Annotated[Sequence[str], Doc("Names of the server's environment variables that the command also gets.")] = (),
+    url: Annotated[str | None, Doc("The webhook's or the routine's URL.")] = None,
+    token: Annotated[str, Doc("The routine's token.")] = "",
+    yes: Annotated[bool, Doc("Agree that a command runs unconfined, as the server's user.")] = False,
+) -> Connected:
+    """Choose how an agent gets its work."""
+    agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
+    if steps is not None and not 1 <= steps <= 10_000:
+        raise Invalid("a step limit is from 1 to 10,000")
+    steps, secret = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS), None
+    match kind:
+        case Runtime.BUILTIN:
+            if not model:
+                raise Invalid("the builtin runtime needs a model", hint="give --model, one that supports tools")
+            connection = Connection(kind, _provider(session, provider).name, model, steps)
+        case Runtime.COMMAND:
+            connection = _command(preset, command, env, model, steps, yes=yes)
+        case Runtime.WEBHOOK:
+            connection = Connection(kind, url=inputs.url(url, gets_secret=True))
+            secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+        case Runtime.CLAUDE_ROUTINE:
+            connection, secret = Connection(kind, url=inputs.url(url, gets_secret=True)), inputs.secret(token)
+            if not secret:
+                raise Invalid("a routine needs its token", hint="the CLI reads it from standard input")
+        case Runtime.MCP:
+            connection = Connection(kind)
+    with atomic(session.state):
+        _stop(session, agent)
+        CONNECTIONS.put(session.state, agent.id, connection, secret)
+    return Connected(
+        **vars(_shape(session, agent)),
+        signing_secret=secret if kind is Runtime.WEBHOOK else None,
+        instructions=ROUTINE_INSTRUCTIONS if kind is Runtime.CLAUDE_ROUTINE else None,
+    )
+
+
+@action(Permission.OPERATOR, "DELETE /agents/{handle}/connection")
+def disconnect_agent(session: Session, handle: str) -> AgentShape:
+    """Disconnect an agent. Its work gathers until it is connected again."""
+    agent = session.view.agent(handle)
+    with atomic(session.state):
+        _stop(session, agent)
+        CONNECTIONS.delete(session.state, agent.id)
+    return _shape(session, agent)
+
+
+@action(Permission.OPERATOR, "POST /agents/{handle}/test 201")
+def start_test_run(session: Session, handle: str) -> RunShape:
+    """Queue a short run that only checks that the agent starts and reaches Mustered."""
+    leadership.require_lead(session)
+    agent = session.view.agent(handle)
+    if CONNECTIONS.get(session.state, agent.id) is None:
+        raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+    with atomic(session.state):
+        test = queue.new_run(session, agent, None, Trigger(Why.TEST, "a test of the connection"))
+        return run_shape(session, runs.save(session.state, queue.waiting_run(session, agent.id, "") or test))
+
+
+@action(Permission.READ, "GET /agents/{handle}/briefing")
+def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
+    """Show what an agent would be told about an item now. No run starts, and no token is made."""
+    agent, item = session.view.agent(handle), session.view.item(ref)
+    run = queue.waiting_run(session, agent.id, item.id) or queue.new_run(session, agent, item)
+    access = get_meta(session.state, SERVER_URL) or "(the server's URL)", "(made when the run starts)"
+    return Briefing(briefing(session, agent, item, run, access))
+
+
+def _provider(session: Session, name: str | None) -> Provider:
+    known = PROVIDERS.all(session.state)
+    if provider := known.get((name or "").lower()) or (name is None and len(known) == 1 and next(iter(known.values()))):
+        return provider
+    hint = suggest(name or "", known) if known else "add one with: mustered provider add NAME --kind KIND"
+    raise NotFound(f"there is no provider “{name}”" if name else "say which provider", hint=hint)
+
+
+def _command(
+    preset: str | None, command: Sequence[str], env: Sequence[str], model: str | None, steps: int, *, yes: bool
+) -> Connection:
+    style = inputs.choice(Preset, preset or Preset.PLAIN, "preset")
+    program, *arguments = command or ([style] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
+    if not program:
+        raise Invalid("no command was given", hint="put it after --, or choose --preset claude or --preset codex")
+    if not (found := shutil.which(program)):
+        raise NotFound(
+            f"there is no program “{program}” on the server's PATH", hint="install it, or give its full path"
+        )
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name) or name.startswith("MUSTERED_"):
+            raise Invalid(
+                "--env takes the name of a variable, other than Mustered's own", hint="as --env ANTHROPIC_API_KEY"
+            )
+    if not yes:
+        raise Unconfirmed(
+            f"{found} would run unconfined, as the server's user, on whatever the board's items ask for. "
+            "It could read that user's files and Mustered's own state",
+            hint="confirm with --yes",
+        )
+    absolute = str(Path(found).absolute())
+    return Connection(Runtime.COMMAND, None, model, steps, style, (absolute, *arguments), tuple(env))
+
+
+def _stop(session: Session, agent: Member) -> None:
+    """A pause for a failing connection goes with that connection."""
+    if run := runs.running(session.state, agent.id):
+        endings.interrupt(session, run, "Its connection was changed.")
+    if (pause := PAUSES.get(session.state, agent.id)) and not pause.by_person:
+        PAUSES.delete(session.state, agent.id)
+
+
+def _shape(session: Session, agent: Member) -> AgentShape:
+    db, pause = session.state, brakes.pause_of(session, agent.id)
+    current = runs.running(db, agent.id)
+    return AgentShape(
+        handle=agent.handle,
+        name=agent.name,
+        skills=agent.skills,
+        connection=CONNECTIONS.get(db, agent.id),
+        paused=pause.reason if pause else None,
+        working_on=current.ref or "a test" if current else None,
+        waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),
+        used=runs.usage(db, instant(session.now - timedelta(days=1)), agent_id=agent.id),
+    )

@@ -1,0 +1,128 @@
+"""How runs end, and what becomes of the work when one ends badly. Each function expects a transaction on the state."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from mustered.agents import alerts, brakes, queue
+from mustered.model.connections import Pause, Runtime
+from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.model.times import instant
+from mustered.store import approvals, runs
+from mustered.store.records import PAUSES
+from mustered.store.runs import Said
+from mustered.store.session import Session
+
+_TIME_TO_REPORT = timedelta(minutes=2)
+_TIME_TO_REACH = timedelta(minutes=10)
+_TIME_TO_APPROVE = timedelta(hours=24)
+_WAITS = {Failure.RATE_LIMIT: 60.0, Failure.SUBSCRIPTION: 3600.0}
+_LONGEST_WAIT_SECONDS = 8 * 24 * 3600
+_FAILURES = (RunStatus.FAILED, RunStatus.RELEASED)
+
+
+def end(session: Session, run: Run, status: RunStatus, note: str | None = None) -> Run:
+    if note and run.started:
+        runs.record(session.state, run.id, instant(session.now), Said.NOTE, note)
+    return runs.save(session.state, replace(run, status=status, ended=instant(session.now), note=note))
+
+
+def finish(session: Session, run: Run) -> Run:
+    """The agent is through with its item."""
+    if not (run.runtime and run.runtime.is_hosted):
+        return end(session, run, RunStatus.COMPLETED)
+    soon = instant(session.now + _TIME_TO_REPORT)
+    return runs.save(session.state, replace(run, finished=instant(session.now), expires=min(soon, run.expires or soon)))
+
+
+def interrupt(session: Session, run: Run, note: str) -> None:
+    """Stop a run through no fault of its own. Its work goes first when runs start again."""
+    if run.finished:
+        end(session, run, RunStatus.COMPLETED)
+    else:
+        _requeue(session, end(session, run, RunStatus.INTERRUPTED, note))
+
+
+def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunStatus.FAILED) -> None:
+    if error.failure is Failure.RATE_LIMIT:
+        status = RunStatus.INTERRUPTED
+    run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
+    if not run.item_id:
+        return
+    in_a_row = _failures_in_a_row(session, run)
+    _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
+    is_hopeless = error.failure is not Failure.ERROR or in_a_row >= brakes.limits(session).failures_in_a_row
+    if error.failure in _WAITS:
+        seconds = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
+        until = instant(session.now + timedelta(seconds=seconds))
+        if error.failure is Failure.RATE_LIMIT:
+            pause = Pause(f"a provider's rate limit has paused all runs: {error}", until)
+            _pause(session, brakes.RATE_LIMITED, pause, once=f"rate limit {session.now:%F}")
+        else:
+            pause = Pause(f"{run.agent}'s subscription is spent until {until[:16]}Z: {error}", until)
+            _pause(session, run.agent_id, pause, once=f"spent {run.agent_id} {session.now:%F}")
+    elif is_hopeless and not brakes.pause_of(session, run.agent_id):
+        pause = Pause(f"{run.agent} is paused, since its runs fail: {error}")
+        _pause(session, run.agent_id, pause, once=f"failing {run.id}")
+
+
+def expire(session: Session) -> None:
+    """End the runs whose time is up, or whose item or agent is gone."""
+    asking = {a.run_id for a in approvals.pending(session.state) if a.asked > instant(session.now - _TIME_TO_APPROVE)}
+    for run in runs.find(session.state, RunStatus.RUNNING):
+        if not queue.agent_of(session, run) or (run.item_id and not queue.item_of(session, run)):
+            end(session, run, RunStatus.CANCELLED, "Its item or its agent was deleted.")
+        elif run.handed_over and not run.reached and run.handed_over <= instant(session.now - _TIME_TO_REACH):
+            where = "the routine's network access" if run.runtime is Runtime.CLAUDE_ROUTINE else "the receiver"
+            note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's --public-url."
+            fail(session, run, RunFailed(Failure.ERROR, note), RunStatus.RELEASED)
+        elif run.expires and run.expires <= instant(session.now) and run.id not in asking:
+            _time_out(session, run)
+
+
+def drop_unwanted(session: Session) -> None:
+    for run in runs.find(session.state, *queue.WAITING):
+        if not queue.is_wanted(session, run):
+            end(session, run, RunStatus.CANCELLED, "The item no longer calls for it.")
+
+
+def _time_out(session: Session, run: Run) -> None:
+    if run.finished:
+        end(session, run, RunStatus.COMPLETED)
+        return
+    note = (
+        f"{run.agent}'s run on {run.ref or 'the test'} was stopped after {brakes.limits(session).run_minutes} minutes"
+    )
+    if _requeue(session, end(session, run, RunStatus.EXPIRED, note), hold=note):
+        text = f"{note}. Let it go on with: mustered run start {run.ref}"
+        alerts.alert(session, queue.people_for(session, run), text, once=f"expired {run.id}", item_id=run.item_id)
+
+
+def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), hold: str | None = None) -> bool:
+    """The new run keeps the old one's place in the queue."""
+    if cut_off.finished or not cut_off.item_id or not queue.is_wanted(session, cut_off):
+        return False
+    agent, item = queue.agent_of(session, cut_off), queue.item_of(session, cut_off)
+    assert agent
+    waiting = queue.waiting_run(session, cut_off.agent_id, cut_off.item_id)
+    run = waiting or replace(queue.new_run(session, agent, item), chain=cut_off.chain)
+    run = replace(
+        run,
+        reasons=queue.gathered(cut_off.reasons, run.reasons),
+        queued=cut_off.queued,
+        not_before=max(run.not_before, instant(session.now + wait)),
+        resumes=cut_off.id,
+    )
+    runs.save(session.state, replace(run, status=RunStatus.HELD, note=hold) if hold and not waiting else run)
+    return True
+
+
+def _failures_in_a_row(session: Session, run: Run) -> int:
+    latest = runs.find(session.state, *_FAILURES, RunStatus.COMPLETED, agent_id=run.agent_id, newest=True, limit=50)
+    latest.sort(key=lambda other: other.ended or "", reverse=True)
+    return next((n for n, other in enumerate(latest) if other.status not in _FAILURES), len(latest))
+
+
+def _pause(session: Session, key: str, pause: Pause, *, once: str) -> None:
+    PAUSES.put(session.state, key, pause)
+    text = pause.reason if pause.until else f"{pause.reason} (mend that, then: mustered resume)"
+    alerts.alert(session, alerts.operators(session), text, once=once)

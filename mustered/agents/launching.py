@@ -1,0 +1,147 @@
+"""Making a started run into a job, and settling what its runtime reports."""
+
+import base64
+import mimetypes
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from platformdirs import user_state_path
+
+from mustered.actions import comments, items
+from mustered.agents import alerts, brakes, endings, queue
+from mustered.agents.briefing import briefing
+from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
+from mustered.files.paths import Kind
+from mustered.model.connections import Pause, Runtime
+from mustered.model.items import Item
+from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.store import credentials, runs, state
+from mustered.store.database import atomic
+from mustered.store.objects import Objects
+from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
+from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_MOST_IMAGES = 5
+_IMAGE_BYTES = 3_500_000
+
+
+@dataclass(frozen=True)
+class Addresses:
+    local: str
+    public: str
+
+
+def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlite3.Connection], Job]:
+    """The job still lacks its connection to the state, which belongs to the thread that runs it."""
+    db, agent, item = session.state, queue.agent_of(session, run), queue.item_of(session, run)
+    connection = CONNECTIONS.get(db, run.agent_id)
+    if not (agent and connection):
+        raise RunFailed(Failure.ERROR, "The agent was removed or disconnected.")
+    provider = PROVIDERS.get(db, connection.provider or "")
+    secret = PROVIDERS.secret(db, provider.name) if provider else CONNECTIONS.secret(db, run.agent_id)
+    token = credentials.issue_for_run(db, agent, run, session.now)
+    url = addresses.local if connection.runtime.is_hosted else addresses.public
+    # A token that the model never sees cannot end up in what it writes.
+    access = {Runtime.BUILTIN: None, Runtime.COMMAND: (url, "in $MUSTERED_TOKEN")}.get(connection.runtime, (url, token))
+    values = {
+        "workspace": session.workspace,
+        "run": run,
+        "connection": connection,
+        "provider": provider,
+        "secret": secret,
+        "briefing": session.mask(briefing(session, agent, item, run, access and (url, "\0"))).replace(
+            "\0", access[1] if access else ""
+        ),
+        "images": _images(session, item) if item and connection.runtime is Runtime.BUILTIN else (),
+        "url": url,
+        "token": token,
+        "folder": user_state_path("mustered") / state.installation(db) / f"{agent.handle}-{agent.id[:6]}",
+        "dollars_left": brakes.dollars_left(session, run),
+        "mask": session.mask,
+    }
+    return lambda own_db: Job(db=own_db, **values)  # type: ignore[arg-type]
+
+
+def _images(session: Session, item: Item) -> tuple[str, ...]:
+    objects, found = Objects(session.workspace.git_dir), []
+    for file in session.view.files(Kind.ATTACHMENT, item.id):
+        kind, blob = mimetypes.guess_type(file.path)[0], objects.blob(session.view.head, file.path)
+        if kind in _IMAGES and blob and blob.is_file and objects.size(blob) <= _IMAGE_BYTES:
+            found.append((kind, blob))
+    return tuple(
+        f"data:{kind};base64,{base64.b64encode(objects.data(blob)).decode()}" for kind, blob in found[-_MOST_IMAGES:]
+    )
+
+
+def conclude(workspace: Workspace, run_id: str, outcome: Exception | None) -> None:
+    """A run that was ended from outside meanwhile keeps that ending."""
+
+    def still_running(session: Session) -> Run | None:
+        return next(iter(runs.find(session.state, RunStatus.RUNNING, id=run_id)), None)
+
+    def settle(session: Session) -> None:
+        with atomic(session.state):
+            if run := still_running(session):
+                _settle(session, run, outcome)
+
+    run = Session.run(workspace, DAEMON, still_running)
+    try:
+        if run and run.item_id and not run.finished and isinstance(outcome, OutOfSteps):
+            Transaction.run(
+                workspace, Caller(run.agent, run.agent_id, run_id=run.id), lambda tx: _say_out_of_steps(tx, run)
+            )
+        if run and run.item_id and isinstance(outcome, RunFailed) and outcome.failure is Failure.CREDITS:
+            _ask_for_credits(workspace, run, outcome)
+    finally:
+        Session.run(workspace, DAEMON, settle)
+
+
+def _settle(session: Session, run: Run, outcome: Exception | None) -> None:
+    if isinstance(outcome, RunFailed):
+        endings.fail(session, run, RunFailed(outcome.failure, session.mask(str(outcome)), outcome.wait_seconds))
+    elif isinstance(outcome, OutOfSteps) and not run.finished:
+        endings.end(session, run, RunStatus.OUT_OF_STEPS, "It used all of its steps.")
+    elif isinstance(outcome, OverBudget):
+        endings.interrupt(session, run, f"It was stopped: {outcome}.")
+    elif run.runtime and run.runtime.is_hosted and not (run.item_id or run.reached):
+        endings.end(session, run, RunStatus.FAILED, "The agent ran, but never reached Mustered.")
+    elif run.runtime and run.runtime.is_hosted:
+        endings.end(session, run, RunStatus.COMPLETED)
+
+
+def _say_out_of_steps(tx: Transaction, run: Run) -> None:
+    for item in tx.view.matching(run.item_id):
+        text = f"I used all {run.steps} steps of this run before I finished. Comment here, and I will go on."
+        comments.add_comment(tx, item, run.agent, text)
+        tx.say(item.ref, "comment")
+
+
+def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
+    """One task for each provider, however many agents use it. They all wait until it is closed."""
+
+    def file(tx: Transaction) -> None:
+        connection, item = CONNECTIONS.get(tx.state, run.agent_id), queue.item_of(tx, run)
+        name = connection.provider if connection and connection.provider else None
+        key = f"provider {name}" if name else run.agent_id
+        earlier = PAUSES.get(tx.state, key)
+        if item is None or (earlier and any(task.is_open for task in tx.view.matching(earlier.item_id or ""))):
+            return
+        board, payer = tx.view.board(item.board), next(iter(alerts.operators(tx)), None)
+        fields = {
+            "status": board.start.id,
+            "assignee": payer.handle if payer else None,
+            "priority": "urgent",
+            "type": "issue",
+        }
+        text = f"{run.agent} cannot go on. Add credits, then move this to {board.done.name}.\n\n> {tx.mask(str(error))}"
+        task = items.file_item(tx, board, f"Top up the credits of {name or run.agent}", fields, text)
+        tx.commit()
+        PAUSES.put(
+            tx.state, key, Pause(f"{name or run.agent} is out of credits, and waits for {task.ref}", item_id=task.id)
+        )
+
+    Transaction.run(workspace, DAEMON, file)

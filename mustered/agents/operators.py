@@ -1,0 +1,102 @@
+"""Operators and limits. A commit can hand out any role, so what is dangerous takes an operator instead."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from math import isfinite
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.agents import brakes
+from mustered.model.connections import Limits
+from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model.times import instant
+from mustered.rules.permissions import Permission
+from mustered.store import runs
+from mustered.store.database import atomic
+from mustered.store.records import LIMITS, OPERATORS
+from mustered.store.runs import Usage
+from mustered.store.session import Session
+
+_LARGEST = 10**12
+_LONGEST_RUN_MINUTES = 7 * 24 * 60
+
+
+@dataclass(frozen=True)
+class LimitShape:
+    name: str
+    value: float
+    about: str
+    lowered_by_file: bool
+
+
+@dataclass(frozen=True)
+class LimitsShape:
+    limits: Sequence[LimitShape]
+    used: Usage
+    """In the last 24 hours."""
+
+
+@action(Permission.PERSON, "GET /operators")
+def list_operators(session: Session) -> Page[str]:
+    """List who may set connections, secrets and limits."""
+    ids = OPERATORS.all(session.state)
+    return shapes.page(session.view, [member.handle for member in session.view.members.values() if member.id in ids])
+
+
+@action(Permission.PERSON, "PUT /operators/{handle}")
+def add_operator(session: Session, handle: str) -> Done:
+    """Make a person an operator. They can then run commands on the server's machine. For operators."""
+    if not session.caller.is_local:
+        session.require_operator("add operators")
+    member = session.view.member(handle)
+    if member.is_agent or not member.id:
+        raise Refused(f"{member.handle} cannot be an operator", hint="choose a person whose file has an id")
+    OPERATORS.put(session.state, member.id, member.handle)
+    return Done(f"{member.handle} is an operator")
+
+
+@action(Permission.OPERATOR, "DELETE /operators/{handle}")
+def remove_operator(session: Session, handle: str) -> Done:
+    """Take an operator's rights away."""
+    member = session.view.member(handle)
+    if list_operators(session).items == [member.handle]:
+        raise Refused(f"{member.handle} is the last operator", hint="add another first")
+    OPERATORS.delete(session.state, member.id)
+    return Done(f"{member.handle} is not an operator")
+
+
+@action(Permission.READ, "GET /limits")
+def get_limits(session: Session) -> LimitsShape:
+    """Get the limits in force, and what the last 24 hours used."""
+    allowed, lowered = brakes.limits(session), session.view.settings.limits
+    shown = [
+        LimitShape(f.name, value := getattr(allowed, f.name), f.metadata["doc"], lowered.get(f.name) == value)
+        for f in fields(Limits)
+    ]
+    return LimitsShape(shown, runs.usage(session.state, instant(session.now - timedelta(days=1))))
+
+
+@action(Permission.OPERATOR, "PATCH /limits")
+def set_limits(session: Session, limits: Annotated[Sequence[str], Doc("Each as daily_dollars=40.")]) -> LimitsShape:
+    """Set limits. One in mustered.yml still applies where it is lower."""
+    names = [field.name for field in fields(Limits)]
+    with atomic(session.state):
+        for setting in limits:
+            name, _, text = setting.replace("-", "_", setting.partition("=")[0].count("-")).partition("=")
+            if name not in names:
+                raise Invalid(f"“{name}” is not a limit", hint=suggest(name, names))
+            LIMITS.put(session.state, name, _number(name, text))
+    return get_limits(session)
+
+
+def _number(name: str, text: str) -> float:
+    largest = _LONGEST_RUN_MINUTES if name == "run_minutes" else _LARGEST
+    try:
+        if isfinite(value := float(text.removeprefix("$"))) and 0 <= value <= largest:
+            return value
+    except ValueError:
+        pass
+    raise Invalid(f"“{text}” is not a value for {name}", hint=f"give a number from 0 to {largest}")

@@ -1,0 +1,114 @@
+"""Driving any agent that speaks the Agent Client Protocol."""
+
+import asyncio
+import json
+import sys
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from mustered.agents.runtimes import presets, processes
+from mustered.agents.runtimes.command import read_all
+from mustered.agents.runtimes.job import Job, OutOfSteps
+from mustered.model.runs import Failure, RunFailed
+from mustered.store.runs import Said
+
+_AUTH_REQUIRED = -32000
+
+
+class _Listener:
+    """The client's side of the protocol. It offers no files or terminals, so the agent uses its own."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.output = presets.Plain(job)
+        self.out_of_steps = asyncio.Event()
+        self._message = ""
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        if isinstance(update, schema.AgentMessageChunk):
+            self._message += getattr(update.content, "text", "")
+        elif isinstance(update, schema.ToolCallStart):
+            self.flush()
+            try:
+                self.output.step(update.title, update.raw_input)
+            except OutOfSteps:
+                self.out_of_steps.set()
+        elif isinstance(update, schema.ToolCallProgress) and update.status in ("completed", "failed"):
+            texts = (getattr(getattr(part, "content", None), "text", "") for part in update.content or ())
+            self.job.record(Said.TOOL_RESULT, "\n".join(texts) or json.dumps(update.raw_output or update.status))
+        elif isinstance(update, schema.UsageUpdate):
+            in_dollars = update.cost.amount if update.cost and update.cost.currency == "USD" else None
+            self.job.report(
+                tokens=max(update.used, self.job.current.tokens or 0), cost=in_dollars or self.job.current.cost
+            )
+
+    async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
+        """The operator has agreed to an unconfined command. Ask-first tools wait in Mustered's own MCP server."""
+        allow = min(
+            (option for option in options if option.kind.startswith("allow")),
+            key=lambda o: o.kind != "allow_once",
+            default=None,
+        )
+        outcome = (
+            schema.AllowedOutcome(option_id=allow.option_id, outcome="selected")
+            if allow
+            else schema.DeniedOutcome(outcome="cancelled")
+        )
+        return schema.RequestPermissionResponse(outcome=outcome)
+
+    def flush(self) -> str:
+        message, self._message = self._message, ""
+        self.job.record(Said.MESSAGE, message)
+        return message
+
+
+async def run(job: Job) -> None:
+    listener = _Listener(job)
+    async with processes.spawned(job, job.connection.command, {}) as process:
+        agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
+        turn = asyncio.create_task(_converse(job, agent))
+        watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
+        errors = asyncio.create_task(read_all(process.stderr, listener.output.read_error))
+        try:
+            await asyncio.wait(watched, return_when=asyncio.FIRST_COMPLETED)
+            stop_reason = "max_turn_requests" if listener.out_of_steps.is_set() else turn.result()
+        except acp.RequestError as error:
+            if error.code == _AUTH_REQUIRED:
+                raise RunFailed(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
+            raise presets.failure_in(f"The agent failed: {error} {error.data or ''}") from None
+        except ConnectionError:
+            await asyncio.wait([errors], timeout=1)
+            raise presets.failure_in(f"The agent exited early. {' '.join(listener.output.complaints)}") from None
+        finally:
+            for task in (*watched, errors):
+                task.cancel()
+            await agent.close()
+            reply = listener.flush()
+    if stop_reason == "max_turn_requests":
+        raise OutOfSteps
+    if stop_reason != "end_turn":
+        raise RunFailed(Failure.ERROR, f"The agent stopped: {stop_reason}.")
+    job.report(reply=job.current.reply or reply or None)
+
+
+async def _converse(job: Job, agent: Any) -> str:
+    hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+    server: schema.HttpMcpServer | schema.McpServerStdio
+    if (
+        hello.agent_capabilities
+        and hello.agent_capabilities.mcp_capabilities
+        and hello.agent_capabilities.mcp_capabilities.http
+    ):
+        header = schema.HttpHeader(name="Authorization", value=f"Bearer {job.token}")
+        server = schema.HttpMcpServer(type="http", name="mustered", url=f"{job.url}/mcp", headers=[header])
+    else:
+        env = [
+            schema.EnvVariable(name=name, value=value)
+            for name, value in (("MUSTERED_URL", job.url), ("MUSTERED_TOKEN", job.token))
+        ]
+        server = schema.McpServerStdio(name="mustered", command=sys.executable, args=["-m", "mustered", "mcp"], env=env)
+    session = await agent.new_session(cwd=str(job.folder), mcp_servers=[server])
+    prompt = [schema.TextContentBlock(type="text", text=job.briefing)]
+    return str((await agent.prompt(session_id=session.session_id, prompt=prompt)).stop_reason)

@@ -1,0 +1,177 @@
+"""The builtin runtime: a tool-calling loop. Each tool call is a step."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import types
+
+from mustered.agents.runtimes import models
+from mustered.agents.runtimes.job import Job, OutOfSteps
+from mustered.agents.runtimes.models import Message, NoImages, TooLong
+from mustered.agents.tools import Toolbox
+from mustered.model.runs import Failure, RunFailed
+from mustered.model.times import instant
+from mustered.rules.wakeups import move_ends_run
+from mustered.store.runs import Said
+from mustered.store.session import Session
+
+_RESULT_CHARS = 30_000
+_CHARS_A_TOKEN = 3
+_IMAGE_CHARS = 5000
+_WRAP_UP = "{left} tool calls are left. Wrap up now: comment what is done and what remains, then end the run."
+_DROPPED = "(This result was dropped to make room. Call the tool again if you need it.)"
+
+
+@dataclass
+class Conversation:
+    """The briefing, then one exchange for each of the model's turns."""
+
+    exchanges: list[list[Message]]
+    room: int
+    """In characters."""
+    sees_images: bool = True
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for exchange in self.exchanges for message in exchange]
+
+    def size(self) -> int:
+        return sum(
+            sum(len(part.get("text", "")) or _IMAGE_CHARS for part in m["content"])
+            if isinstance(m.get("content"), list)
+            else len(json.dumps(m))
+            for m in self.messages
+        )
+
+    def fit(self) -> None:
+        """Old results go first, then whole old turns. The briefing and the latest turn stay."""
+        for message in (message for exchange in self.exchanges[1:-1] for message in exchange[1:]):
+            if self.size() <= self.room:
+                return
+            message["content"] = _DROPPED
+        while self.size() > self.room and len(self.exchanges) > 2:
+            del self.exchanges[1]
+
+    def drop_images(self) -> None:
+        self.sees_images = False
+        for message in self.messages:
+            if isinstance(message.get("content"), list):
+                message["content"] = " ".join(
+                    part.get("text", "(An image that you cannot see.)") for part in message["content"]
+                )
+
+
+async def run(job: Job) -> None:
+    toolbox, limit = Toolbox(job.perform, job.workspace, job.caller), job.connection.steps or 0
+    tools = [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
+        for t in await toolbox.list()
+    ]
+    room = models.context_tokens(job) * _CHARS_A_TOKEN * 4 // 5 - len(json.dumps(tools))
+    conversation = Conversation([[_from_user(job.briefing, job.images)]], room)
+    steps, warned = 0, False
+    while True:
+        await job.check_budget()
+        message = await _next_turn(job, conversation, tools)
+        job.record(Said.MESSAGE, message.content or "")
+        if not message.tool_calls:
+            job.report(reply=message.content or None)
+            return
+        exchange: list[Message] = [message.model_dump(exclude_none=True)]
+        images, finished = [], False
+        for call in message.tool_calls[: limit - steps]:
+            result = await _call(job, toolbox, call.function.name, call.function.arguments)
+            steps += 1
+            job.report(steps=steps, reached=instant(job.workspace.clock()))
+            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _text_of(job, result)})
+            images += [
+                f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)
+            ]
+            finished = finished or await _ended_the_run(job, call.function.name, call.function.arguments, result)
+        if finished:
+            return
+        if steps >= limit:
+            raise OutOfSteps
+        if images and conversation.sees_images:
+            # Not every provider takes an image in a tool's result, but all take one from the user.
+            exchange.append(_from_user("The images that those tools returned:", tuple(images)))
+        if limit - steps <= max(limit // 10, 3) and not warned:
+            warned = True
+            exchange.append(_from_user(_WRAP_UP.format(left=limit - steps), ()))
+            job.record(Said.NOTE, exchange[-1]["content"])
+        conversation.exchanges.append(exchange)
+
+
+async def _next_turn(job: Job, conversation: Conversation, tools: list[Message]) -> Any:
+    while True:
+        conversation.fit()
+        size = conversation.size()
+        try:
+            response = await models.complete(job, conversation.messages, tools)
+            break
+        except TooLong:
+            conversation.room = size * 2 // 3
+            conversation.fit()
+            if conversation.size() >= size:
+                note = "The briefing and tools do not fit this model's context. Choose a larger model."
+                raise RunFailed(Failure.ERROR, note) from None
+        except NoImages as error:
+            if not conversation.sees_images:
+                raise RunFailed(Failure.ERROR, str(error)) from None
+            conversation.drop_images()
+    so_far, cost = job.current, models.cost_of(response)
+    tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
+    job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
+    return response.choices[0].message
+
+
+async def _call(job: Job, toolbox: Toolbox, name: str, written: str) -> types.CallToolResult:
+    job.record(Said.TOOL_CALL, f"{name} {written}")
+    arguments = _arguments(written)
+    if arguments is None:
+        result = types.CallToolResult(
+            content=[types.TextContent(text="The arguments are not a JSON object.")], is_error=True
+        )
+    else:
+        result = await toolbox.call(name, arguments)
+    job.record(Said.TOOL_RESULT, _text_of(job, result))
+    return result
+
+
+def _arguments(written: str) -> dict[str, Any] | None:
+    try:
+        arguments = json.loads(written or "{}")
+    except ValueError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+async def _ended_the_run(job: Job, name: str, written: str, result: types.CallToolResult) -> bool:
+    """The daemon would see this a moment later, after another call to the model had been paid for."""
+    arguments = _arguments(written) or {}
+    if result.is_error or name != "update_item" or not arguments.get("status") or arguments.get("propose"):
+        return name == "end_run" and not result.is_error
+
+    def is_over(session: Session) -> bool:
+        moved = [
+            item
+            for item in session.view.matching(job.run.item_id)
+            if str(item.name) == result.structured_content["name"]
+        ]
+        return any(move_ends_run(session.view, item, item.status, job.run.agent) for item in moved)
+
+    return await job.read(is_over)
+
+
+def _text_of(job: Job, result: types.CallToolResult) -> str:
+    parts = (part.text if isinstance(part, types.TextContent) else f"({part.type})" for part in result.content)
+    text = job.mask("\n".join(parts) or json.dumps(result.structured_content))
+    return (
+        text if len(text) <= _RESULT_CHARS else f"{text[:_RESULT_CHARS]}\n(Cut: the result is too long. Ask for less.)"
+    )
+
+
+def _from_user(text: str, images: tuple[str, ...]) -> Message:
+    parts = [{"type": "text", "text": text}, *({"type": "image_url", "image_url": {"url": url}} for url in images)]
+    return {"role": "user", "content": parts if images else text}

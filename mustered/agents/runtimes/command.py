@@ -1,0 +1,51 @@
+"""The command runtime: a coding CLI, or any program, with the briefing on its standard input."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from mustered.agents.runtimes import presets, processes
+from mustered.agents.runtimes.job import Job
+from mustered.model.connections import Preset
+
+_DRIVERS = {Preset.CLAUDE: presets.Claude, Preset.CODEX: presets.Codex}
+
+
+async def run(job: Job) -> None:
+    if job.connection.preset is Preset.ACP:
+        from mustered.agents.runtimes import acp_agent
+
+        await acp_agent.run(job)
+        return
+    driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
+    # Only this user can read the folder, and it lies outside the working one: the token is never an argument.
+    with tempfile.TemporaryDirectory(prefix="mustered-run-") as private:
+        argv = [*job.connection.command, *driver.arguments(Path(private))]
+        async with processes.spawned(job, argv, {}) as process:
+            side_work = [
+                asyncio.create_task(_feed(process, job.briefing)),
+                asyncio.create_task(read_all(process.stderr, driver.read_error)),
+            ]
+            try:
+                await read_all(process.stdout, driver.read)
+                await asyncio.gather(*side_work)
+            finally:
+                for task in side_work:
+                    task.cancel()
+            driver.conclude(await process.wait())
+
+
+async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:
+    async for line in processes.lines(stream):
+        read(line)
+        await asyncio.sleep(0)  # A command that prints without pause must not keep the run from being stopped.
+
+
+async def _feed(process: asyncio.subprocess.Process, text: str) -> None:
+    assert process.stdin
+    with suppress(ConnectionError):
+        process.stdin.write(text.encode())
+        await process.stdin.drain()
+    process.stdin.close()

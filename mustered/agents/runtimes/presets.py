@@ -1,0 +1,193 @@
+"""The coding CLIs that Mustered knows: how to call each, and how to read what it prints."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
+from mustered.model.runs import Failure, RunFailed
+from mustered.rules.describe import shorten
+from mustered.store.runs import Said
+
+_SIGNS = (
+    (Failure.SUBSCRIPTION, r"usage limit|hit your (?:\w+ )?limit|limit reached.*resets"),
+    (Failure.CREDITS, r"billing_error|credits_required|credit balance is too low|insufficient_quota|quota exceeded"),
+    (Failure.AUTHENTICATION, r"authentication|unauthorized|\b401\b|not logged in|/login|invalid api key"),
+    (Failure.RATE_LIMIT, r"rate.limit|too many requests|\b429\b"),
+)
+
+
+def failure_in(text: str, wait_seconds: float | None = None) -> RunFailed:
+    kind = next((kind for kind, signs in _SIGNS if re.search(signs, text, re.IGNORECASE)), Failure.ERROR)
+    return RunFailed(kind, shorten(text, 400), wait_seconds)
+
+
+@dataclass
+class Plain:
+    """Any command. Its output is the transcript, and its exit status the outcome."""
+
+    job: Job
+    steps: int = 0
+    tail: list[str] = field(default_factory=list)
+    complaints: list[str] = field(default_factory=list)
+
+    def arguments(self, _private: Path) -> list[str]:
+        return []
+
+    def read(self, line: str) -> None:
+        self.job.record(Said.OUTPUT, line)
+        self.tail = [*self.tail[-19:], line[:2000]]
+
+    def read_error(self, line: str) -> None:
+        self.job.record(Said.OUTPUT, line)
+        self.complaints = [*self.complaints[-4:], line[:2000]]
+
+    def conclude(self, status: int) -> None:
+        if status:
+            said = " ".join(self.complaints or self.tail[-3:])
+            raise RunFailed(Failure.ERROR, shorten(f"The command exited with status {status}. {said}", 400))
+        self.job.report(reply=self.job.current.reply or "\n".join(self.tail).strip() or None)
+
+    def step(self, name: str, arguments: Any) -> None:
+        self.steps += 1
+        if self.steps > (self.job.connection.steps or self.steps):
+            raise OutOfSteps
+        self.job.record(
+            Said.TOOL_CALL, f"{name.removeprefix('mcp__mustered__')} {json.dumps(arguments, ensure_ascii=False)}"
+        )
+        self.job.report(steps=self.steps)
+
+
+@dataclass
+class _Events(Plain):
+    """A CLI that prints one JSON event a line."""
+
+    error: RunFailed | None = None
+    succeeded: bool = False
+
+    def read(self, line: str) -> None:
+        try:
+            event = json.loads(line)
+            self.on_event(event["type"], event)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            super().read(line)
+
+    def on_event(self, kind: str, event: dict[str, Any]) -> None: ...
+
+    def conclude(self, status: int) -> None:
+        if not self.succeeded:
+            said = " ".join(self.complaints or self.tail[-3:])
+            raise self.error or failure_in(f"The command ended with status {status} and no result. {said}")
+
+
+@dataclass
+class Claude(_Events):
+    resets_in: float | None = None
+    tokens: dict[str, int] = field(default_factory=dict)
+
+    def arguments(self, private: Path) -> list[str]:
+        job = self.job
+        server = {"type": "http", "url": f"{job.url}/mcp", "headers": {"Authorization": f"Bearer {job.token}"}}
+        (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server}}))
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            *("--mcp-config", str(private / "mcp.json"), "--strict-mcp-config"),
+            # Settings in the working folder are the agent's own writing.
+            *("--setting-sources", "user", "--permission-mode", "acceptEdits"),
+            *("--allowedTools", "mcp__mustered__*,Bash", "--disallowedTools", "AskUserQuestion"),
+            *("--max-budget-usd", f"{job.dollars_left:.2f}"),
+            *(("--model", job.connection.model) if job.connection.model else ()),
+        ]
+
+    def on_event(self, kind: str, event: dict[str, Any]) -> None:
+        if kind == "system" and event.get("subtype") == "init":
+            status = next((s["status"] for s in event.get("mcp_servers", ()) if s["name"] == "mustered"), "missing")
+            if status not in ("connected", "pending"):
+                raise RunFailed(Failure.ERROR, f"Claude Code did not connect to Mustered's MCP server ({status}).")
+        elif kind == "system" and event.get("error") in ("billing_error", "authentication_failed"):
+            raise failure_in(f"Claude Code reports {event['error']}.")
+        elif kind == "rate_limit_event" and event["rate_limit_info"].get("status") == "rejected":
+            resets = event["rate_limit_info"].get("resetsAt")
+            self.resets_in = resets - self.job.workspace.clock().timestamp() if resets else 0
+        elif kind in ("assistant", "user"):
+            self._on_message(event["message"])
+        elif kind == "result":
+            self._on_result(event)
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        if usage := message.get("usage"):
+            # Counted as they come, so that a run which is killed still counts against the caps.
+            self.tokens[message["id"]] = sum(n for key, n in usage.items() if key.endswith("_tokens") and n)
+            self.job.report(tokens=sum(self.tokens.values()))
+        for block in message["content"] if isinstance(message["content"], list) else ():
+            if block["type"] == "text":
+                self.job.record(Said.MESSAGE, block["text"])
+            elif block["type"] == "tool_use":
+                self.step(block["name"], block["input"])
+            elif block["type"] == "tool_result":
+                self.job.record(Said.TOOL_RESULT, _text_in(block.get("content")))
+
+    def _on_result(self, event: dict[str, Any]) -> None:
+        kinds = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        tokens = sum(usage.get(kind, 0) for usage in event.get("modelUsage", {}).values() for kind in kinds)
+        self.job.report(tokens=tokens or sum(self.tokens.values()), cost=event.get("total_cost_usd") or None)
+        said = str(event.get("result") or " ".join(event.get("errors", ())) or event["subtype"])
+        if event["subtype"] == "error_max_turns":
+            raise OutOfSteps
+        if event["subtype"] == "error_max_budget_usd":
+            raise OverBudget("it reached the daily cap on money")
+        self.succeeded = not event.get("is_error")
+        if self.succeeded:
+            self.job.report(reply=self.job.current.reply or said)
+        elif self.resets_in is not None:
+            self.error = RunFailed(Failure.SUBSCRIPTION, shorten(said, 400), self.resets_in)
+        else:
+            self.error = failure_in(said)
+
+
+class Codex(_Events):
+    def arguments(self, _private: Path) -> list[str]:
+        settings = {
+            "url": json.dumps(f"{self.job.url}/mcp"),
+            "bearer_token_env_var": '"MUSTERED_TOKEN"',
+            "required": "true",
+            "default_tools_approval_mode": '"approve"',
+            "tool_timeout_sec": "360",
+        }
+        return [
+            *("exec", "--json", "--sandbox", "workspace-write", "--skip-git-repo-check", "--ephemeral"),
+            *(part for key, value in settings.items() for part in ("-c", f"mcp_servers.mustered.{key}={value}")),
+            *(("--model", self.job.connection.model) if self.job.connection.model else ()),
+            "-",
+        ]
+
+    def on_event(self, kind: str, event: dict[str, Any]) -> None:
+        item = event.get("item", {})
+        if kind == "item.started" and item["type"] == "mcp_tool_call":
+            self.step(item["tool"], item.get("arguments"))
+        elif kind == "item.started" and item["type"] == "command_execution":
+            self.step("shell", item["command"])
+        elif kind == "item.completed" and item["type"] == "agent_message":
+            self.job.record(Said.MESSAGE, item["text"])
+            self.tail = [item["text"]]
+        elif kind == "item.completed" and item["type"] in ("mcp_tool_call", "command_execution"):
+            result = item.get("aggregated_output") or (item.get("result") or {}).get("content") or item.get("error")
+            self.job.record(Said.TOOL_RESULT, _text_in(result))
+        elif kind == "item.completed" and item["type"] == "file_change":
+            self.step("edit", item.get("changes"))
+        elif kind == "turn.completed":
+            self.succeeded, so_far = True, self.job.current
+            tokens = (so_far.tokens or 0) + event["usage"]["input_tokens"] + event["usage"]["output_tokens"]
+            self.job.report(tokens=tokens, reply=so_far.reply or "".join(self.tail[-1:]) or None)
+        elif kind in ("turn.failed", "error"):
+            said = event.get("error", event)["message"]
+            self.job.record(Said.OUTPUT, said)
+            self.succeeded, self.error = False, failure_in(said)
+
+
+def _text_in(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part.get("text", f"({part.get('type')})") for part in content)
+    return content if isinstance(content, str) else json.dumps(content or "")

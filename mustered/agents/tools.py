@@ -1,0 +1,171 @@
+"""An agent's tools, for MCP and the builtin loop alike: the board's, from the registry, and its connectors'."""
+
+import asyncio
+import hashlib
+import json
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
+from typing import Any
+
+from mcp import types
+
+from mustered.actions import catalog, schema
+from mustered.actions.registry import Action, Json
+from mustered.agents import alerts, connectors, queue
+from mustered.agents.connector_client import Link
+from mustered.model.connections import Connector, ConnectorTool, ToolMode
+from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
+from mustered.model.names import new_id
+from mustered.model.runs import Run, RunStatus
+from mustered.model.times import instant
+from mustered.store import approvals, runs
+from mustered.store.approvals import Approval, Decision
+from mustered.store.database import atomic
+from mustered.store.masking import Mask
+from mustered.store.session import Caller, Session
+from mustered.store.workspace import Workspace
+
+Perform = Callable[[Action, Mapping[str, Any]], Awaitable[Json]]
+
+_COMMENT_CHARS = 20_000
+_NAME_CHARS = 64
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    perform: Perform
+    workspace: Workspace | None = None
+    caller: Caller | None = None
+    """With a workspace, this adds the connectors of the caller's current run."""
+    patience: float | None = None
+    """How long a call waits for a person before it says to call again. MCP clients give up after a minute."""
+
+    async def list(self) -> list[types.Tool]:
+        in_a_run = self.caller is not None and self.caller.run_id is not None
+        board = [tool for name, (action, tool) in _board_tools().items() if not (in_a_run and action.waits)]
+        offered = await self._in_session(_offered) if self.workspace else {}
+        return board + [
+            types.Tool(name=name, description=tool.description, input_schema=tool.schema)
+            for name, (_, tool) in offered.items()
+        ]
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        try:
+            if name in _board_tools():
+                action = _board_tools()[name][0]
+                return _result(_bounded(action, await self.perform(action, schema.checked(action, arguments))))
+            return await self._call_connector(name, arguments)
+        except MusteredError as error:
+            return _result(error.to_json(), is_error=True)
+
+    async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        deadline = time.monotonic() + (self.patience or float("inf"))
+        if self.workspace is None:
+            raise NotFound(f"there is no tool “{name}”", hint=suggest(name, _board_tools()))
+        while (cleared := await self._in_session(lambda session: _clear(session, name, arguments))) is None:
+            if time.monotonic() > deadline:
+                hint = "call it again with the same arguments to keep waiting"
+                raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
+            await asyncio.sleep(_POLL_SECONDS)
+        link, tool = cleared
+        result, tokens = await link.call(tool, arguments), await link.tokens()
+        mask = await self._in_session(lambda session: Mask(session.state, tokens))
+        return types.CallToolResult.model_validate(
+            mask.within(result.model_dump(mode="json", by_alias=True, exclude_none=True))
+        )
+
+    async def _in_session(self, work: Callable[[Session], Any]) -> Any:
+        assert self.workspace and self.caller
+        return await asyncio.to_thread(Session.run, self.workspace, self.caller, work)
+
+
+@cache
+def _board_tools() -> dict[str, tuple[Action, types.Tool]]:
+    return {action.name: (action, _tool_of(action)) for action in catalog.everything() if action.tool}
+
+
+def _tool_of(action: Action) -> types.Tool:
+    docs = {parameter.name: schema.doc_of(parameter) for parameter in action.parameters}
+    arguments = schema.object_schema(action, [name for name, doc in docs.items() if doc.tool])
+    for name, about in arguments["properties"].items():
+        if (shorter := docs[name].in_tool) is not None:
+            plain = {key: value for key, value in about.items() if key != "description"}
+            arguments["properties"][name] = plain | ({"description": shorter} if shorter else {})
+    hints = types.ToolAnnotations(read_only_hint=True) if action.method == "GET" else None
+    return types.Tool(name=action.name, description=action.doc, input_schema=arguments, annotations=hints)
+
+
+def _bounded(action: Action, result: Json) -> Json:
+    """An agent pays for every reply. A write does not echo the texts, and an item holds only its newest comments."""
+    if "comments" not in result:
+        return result
+    if action.method != "GET":
+        return {key: value for key, value in result.items() if key not in ("description", "comments")}
+    sizes = accumulate(len(comment["body"]) for comment in reversed(result["comments"]))
+    return result | {"comments": result["comments"][-max(sum(size <= _COMMENT_CHARS for size in sizes), 1) :]}
+
+
+def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=value, is_error=is_error)
+
+
+def _current_run(session: Session) -> Run | None:
+    run = runs.get(session.state, session.caller.run_id) or runs.running(session.state, session.actor.id)
+    return run if run and run.status is RunStatus.RUNNING else None
+
+
+def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:
+    """Between runs, a client that pulls work sees the tools, but cannot call them."""
+    run = _current_run(session)
+    item = queue.item_of(session, run) if run else None
+    usable = connectors.usable(session, session.actor, item.board if item else None) if session.actor.is_agent else []
+    return {_name(c, tool): (c, tool) for c in usable for tool in c.tools if tool.mode is not ToolMode.OFF}
+
+
+def _name(connector: Connector, tool: ConnectorTool) -> str:
+    """Model providers take only short names of letters, digits, _ and -."""
+    name = f"{connector.name}__{tool.name}"
+    if re.fullmatch(rf"[A-Za-z0-9_-]{{1,{_NAME_CHARS}}}", name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[: _NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | None:
+    """The way to a connector's tool, or None while the call waits for a person."""
+    offered, run = _offered(session), _current_run(session)
+    if name not in offered:
+        raise NotFound(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
+    if run is None:
+        raise Refused("connectors can be used only during a run", hint="wait_for_work starts one")
+    connector, tool = offered[name]
+    if tool.mode is ToolMode.ASK and not _is_allowed(
+        session, run, name, json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+    ):
+        return None
+    return connectors.link_to(session, connector), tool.name
+
+
+def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
+    """An approval is for one call, with exactly these arguments."""
+    db = session.state
+    with atomic(db):
+        same = (a for a in approvals.of_run(db, run.id) if (a.tool, a.arguments) == (name, arguments))
+        approval = next((approval for approval in same if approval.decision is not Decision.USED), None)
+        if approval is None:
+            approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
+            approvals.save(db, approval)
+            text = f"{run.agent} asks to call {name} for {run.ref}. See it with: mustered approval list"
+            alerts.alert(session, queue.people_for(session, run), text, once=approval.id, item_id=run.item_id)
+        elif approval.decision is Decision.ALLOWED:
+            approvals.save(db, replace(approval, decision=Decision.USED))
+    if approval.decision is Decision.DENIED:
+        raise Forbidden(
+            f"{approval.decided_by} denied this call to {name}", hint="do not try it another way; say so in a comment"
+        )
+    return approval.decision is Decision.ALLOWED

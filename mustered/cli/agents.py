@@ -1,0 +1,213 @@
+"""Commands that connect agents: providers, connections, operators and the doctor."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from mustered.actions.registry import Json
+from mustered.agents import activity, connecting, leadership, operators
+from mustered.agents import doctor as checks
+from mustered.cli import options, output, runs, texts
+from mustered.cli.invocation import Invocation, command, group
+from mustered.model.connections import Preset, ProviderKind, Runtime
+from mustered.model.errors import MusteredError
+
+
+def _how(connection: Json) -> str:
+    if not connection:
+        return "not connected"
+    details = (
+        connection["preset"],
+        shlex.join(connection["command"]),
+        connection["provider"],
+        connection["model"],
+        connection["url"],
+    )
+    return " ".join(filter(None, (connection["runtime"], *details)))
+
+
+def _agents(found: list[Json]) -> None:
+    rows = (
+        (
+            *(a["handle"], a["paused"] or (a["working_on"] and f"working on {a['working_on']}") or "idle"),
+            *(a["waiting_runs"], a["used"]["runs"], _how(a["connection"])),
+        )
+        for a in found
+    )
+    output.table(("AGENT", "NOW", "WAITING", "RUNS TODAY", "CONNECTION"), rows, stretch="CONNECTION")
+
+
+@group()
+def agent() -> None:
+    """Connect agents, test them, and see their briefings."""
+
+
+@agent.command("list")
+def list_agents(cli: Invocation) -> None:
+    """List the agents with their connections."""
+    cli.show(cli.call(connecting.list_agents), lambda page: _agents(page["items"]))
+
+
+@agent.command("connect")
+@options.handle
+@click.argument("runtime", type=click.Choice([runtime.value for runtime in Runtime]))
+@click.argument("command", metavar="[-- ARGV...]", nargs=-1)
+@click.option("--provider", metavar="NAME", help="builtin: which provider.")
+@click.option("--model", help="builtin, or a preset: which model.")
+@click.option("--steps", type=int, metavar="N", help="The most tool calls in one run.")
+@click.option("--preset", type=click.Choice([preset.value for preset in Preset]), help="command: how to drive it.")
+@click.option("--env", metavar="NAME", multiple=True, help="command: also pass this variable of the server's.")
+@click.option("--url", help="webhook or claude-routine: where to send the briefing.")
+@click.option("--yes", is_flag=True, help="command: agree that it runs unconfined.")
+def connect_agent(cli: Invocation, **arguments: Any) -> None:
+    """Choose how an agent gets its work.
+
+    A routine's token is asked for, or read from standard input.
+    """
+
+    def render(connected: Json) -> None:
+        if connected["signing_secret"]:
+            output.note("The receiver checks signatures with this secret, which is shown this once:")
+        elif connected["instructions"]:
+            output.note("Put this in the routine's instructions, and allow this server's domain in its network access:")
+        output.text(connected["signing_secret"] or connected["instructions"] or _how(connected["connection"]))
+        output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
+
+    token = texts.secret("The routine's token") if arguments["runtime"] == Runtime.CLAUDE_ROUTINE else None
+    cli.show(cli.confirmed(connecting.connect_agent, "Connect it?", token=token, **arguments), render)
+
+
+@agent.command("disconnect")
+@options.handle
+def disconnect_agent(cli: Invocation, handle: str) -> None:
+    """Disconnect an agent. Its work gathers until it is connected again."""
+    cli.show(cli.call(connecting.disconnect_agent, handle=handle), lambda found: _agents([found]))
+
+
+@agent.command("test")
+@options.handle
+def try_agent(cli: Invocation, handle: str) -> None:
+    """Make a short run that checks an agent's connection."""
+    cli.show(make_test_run(cli, handle), lambda _: output.note(f"{handle} works."))
+
+
+def make_test_run(cli: Invocation, handle: str) -> Json:
+    run = cli.call(connecting.start_test_run, handle=handle)
+    try:
+        with _a_server_for(cli, run["id"]):
+            run = runs.follow(cli, run["id"], full=False, wait=True)
+    except KeyboardInterrupt:
+        if not cli.call(activity.get_run, id=run["id"])["ended"]:
+            cli.call(activity.cancel_run, id=run["id"])
+        raise
+    if run["status"] != "completed":
+        raise MusteredError(
+            f"the test run of {handle} failed: {run['note']}", hint=f"mustered run show {run['id']} --full"
+        )
+    return run
+
+
+@contextmanager
+def _a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
+    """Where none is running, one is started that hosts this run and no other."""
+    if cli.login or leadership.is_dispatching(cli.workspace):
+        yield
+        return
+    argv = [sys.executable, "-m", "mustered", "serve", str(cli.folder or "."), "--port", "0", "--only-run", run_id]
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            if not (server.stdout and server.stdout.readline()):
+                raise MusteredError("no server could be started for the test", hint="`mustered serve` says why")
+            yield
+        finally:
+            server.terminate()
+
+
+@agent.command("briefing")
+@options.handle
+@options.ref
+def show_briefing(cli: Invocation, handle: str, ref: str) -> None:
+    """Print what an agent would be told about an item now."""
+    cli.show(cli.call(connecting.get_briefing, handle=handle, ref=ref), lambda found: output.text(found["briefing"]))
+
+
+@group()
+def provider() -> None:
+    """Add and remove model providers."""
+
+
+def _providers(found: list[Json]) -> None:
+    output.table(("NAME", "KIND", "URL"), ((p["name"], p["kind"], p["url"]) for p in found), stretch="URL")
+
+
+@provider.command("add")
+@click.argument("name")
+@click.option(
+    "--kind", required=True, type=click.Choice([kind.value for kind in ProviderKind]), help="Whose API it speaks."
+)
+@click.option("--url", help="The API's base URL, where it is not the provider's own.")
+def add_provider(cli: Invocation, **arguments: Any) -> None:
+    """Add a provider. Its key is asked for, or read from standard input."""
+    cli.show(cli.call(connecting.add_provider, key=texts.secret("API key"), **arguments), lambda p: _providers([p]))
+
+
+@provider.command("list")
+def list_providers(cli: Invocation) -> None:
+    """List the providers."""
+    cli.show(cli.call(connecting.list_providers), lambda page: _providers(page["items"]))
+
+
+@provider.command("remove")
+@click.argument("name")
+def remove_provider(cli: Invocation, name: str) -> None:
+    """Remove a provider and its key."""
+    cli.show(cli.call(connecting.remove_provider, name=name), output.message)
+
+
+@group()
+def operator() -> None:
+    """Choose who may set connections, secrets and limits."""
+
+
+@operator.command("list")
+def list_operators(cli: Invocation) -> None:
+    """List the operators."""
+    cli.show(cli.call(operators.list_operators), lambda page: output.table(("HANDLE",), ([h] for h in page["items"])))
+
+
+@operator.command("add")
+@options.handle
+def add_operator(cli: Invocation, handle: str) -> None:
+    """Make a person an operator. They can then run commands on the server's machine."""
+    cli.show(cli.call(operators.add_operator, handle=handle), output.message)
+
+
+@operator.command("remove")
+@options.handle
+def remove_operator(cli: Invocation, handle: str) -> None:
+    """Take an operator's rights away."""
+    cli.show(cli.call(operators.remove_operator, handle=handle), output.message)
+
+
+@command()
+def doctor(cli: Invocation) -> None:
+    """Look for set-up faults. Exits 1 if there is one."""
+
+    def render(page: Json) -> None:
+        for found in page["items"]:
+            colour = {"ok": "green", "fault": "red"}.get(found["level"])
+            output.text(
+                f"{found['level']:<6}{found['topic']}: {found['text']}"
+                + (f" → {found['fix']}" if found["fix"] else ""),
+                fg=colour,
+            )
+
+    result = cli.call(checks.doctor)
+    cli.show(result, render)
+    if any(found["level"] == checks.Level.FAULT for found in result["items"]):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,38 @@
+"""After `init` in a terminal: put the starter team to work with a coding CLI that is already installed."""
+
+import shutil
+
+import click
+
+from mustered.agents import connecting, operators
+from mustered.cli import output
+from mustered.cli.agents import make_test_run
+from mustered.cli.invocation import Invocation
+from mustered.model.connections import Preset, Runtime
+from mustered.model.errors import MusteredError
+
+_KNOWN = {Preset.CLAUDE: "Claude Code", Preset.CODEX: "Codex"}
+
+
+def offer(cli: Invocation) -> None:
+    preset = next((preset for preset in _KNOWN if shutil.which(preset)), None)
+    if preset is None:
+        output.note("  Connect agents:  mustered agent connect --help")
+        return
+    caps = {limit["name"]: limit["value"] for limit in cli.call(operators.get_limits)["limits"]}
+    team = [agent["handle"] for agent in cli.call(connecting.list_agents)["items"]]
+    output.note(
+        f"\n{_KNOWN[preset]} is installed. It can run {', '.join(team)} on your own login.\n"
+        "It would run unconfined, as you, on whatever the board's items ask for.\n"
+        f"Caps: {caps['daily_runs']} runs and ${caps['daily_dollars']:g} a day, {caps['run_minutes']} minutes a run."
+    )
+    if not click.confirm("Connect the team and make a test run?", err=True):
+        return
+    for handle in team:
+        cli.call(connecting.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=True)
+    try:
+        make_test_run(cli, "pm")
+    except MusteredError as error:
+        output.note(f"The team is connected, but {error.message}\nMend that, then: mustered agent test pm")
+    else:
+        output.note("The team is connected, and it works. Agents run while `mustered serve` does.")

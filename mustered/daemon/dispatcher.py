@@ -1,0 +1,170 @@
+"""Starting the runs that are due, and stopping those that were ended from outside."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from importlib import import_module
+
+from mustered.agents import brakes, endings, launching, leadership, queue
+from mustered.agents.launching import Addresses
+from mustered.agents.runtimes import processes
+from mustered.agents.runtimes.job import OutOfSteps, OverBudget
+from mustered.daemon.watcher import Watcher
+from mustered.model.connections import Runtime
+from mustered.model.errors import MusteredError
+from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.store import runs, state
+from mustered.store.database import atomic, get_meta
+from mustered.store.disk import locked
+from mustered.store.records import CONNECTIONS
+from mustered.store.runs import Said
+from mustered.store.session import DAEMON, Session
+from mustered.store.vault import Undecryptable
+
+log = logging.getLogger("mustered")
+
+_MODULES = {
+    Runtime.BUILTIN: "builtin",
+    Runtime.COMMAND: "command",
+    Runtime.WEBHOOK: "webhook",
+    Runtime.CLAUDE_ROUTINE: "routine",
+}
+_POLL_SECONDS = 0.1
+_LOOKS_BETWEEN_CLOCK_CHECKS = 10
+
+
+class Dispatcher:
+    """One thread with an event loop of its own hosts every run."""
+
+    def __init__(self, watcher: Watcher, addresses: Addresses, only_run: str | None = None) -> None:
+        self.workspace = watcher.workspace
+        self._watcher = watcher
+        self._addresses = addresses
+        self._only_run = only_run
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._loop()), name="runs", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    async def _loop(self) -> None:
+        with ExitStack() as held, closing(state.connect(self.workspace)) as db:
+            # A second server on this clone stands by until the first has gone.
+            while not self._stopping.is_set():
+                if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
+                    await self._dispatch(db)
+                held.close()
+                await asyncio.to_thread(self._stopping.wait, 1)
+
+    async def _dispatch(self, db: sqlite3.Connection) -> None:
+        await self._step(lambda session: _take_back(session, "The server was restarted."))
+        seen, looks = None, 0
+        while not self._stopping.is_set():
+            now, looks = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), looks + 1
+            unended = (
+                runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
+                if now != seen or looks % _LOOKS_BETWEEN_CLOCK_CHECKS == 0
+                else 0
+            )
+            seen = now
+            if unended and _has_pushed_agents(db):
+                for run in await self._step(self._start_due):
+                    self._tasks[run.id] = asyncio.create_task(self._host(db, run))
+            for run_id, task in list(self._tasks.items()):
+                if task.done():
+                    del self._tasks[run_id]
+                elif not task.cancelling() and (hosted := runs.get(db, run_id)) and hosted.ended:
+                    task.cancel()
+            await asyncio.sleep(_POLL_SECONDS)
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await self._step(lambda session: _take_back(session, "The server was stopped."))
+
+    async def _step(self, work: Callable[[Session], list[Run]]) -> list[Run]:
+        def in_thread() -> list[Run]:
+            self._watcher.catch_up()
+            with Session.open(self.workspace, DAEMON) as session, atomic(session.state):
+                return work(session)
+
+        try:
+            return await asyncio.to_thread(in_thread)
+        except Exception as error:
+            log.warning("runs cannot be started: %s", error, exc_info=not isinstance(error, MusteredError))
+            await asyncio.to_thread(self._stopping.wait, 5)
+            return []
+
+    def _start_due(self, session: Session) -> list[Run]:
+        db = session.state
+        if leader := leadership.other_leader(session):
+            return _take_back(session, f"The lead moved to {leader}.")
+        endings.expire(session)
+        if get_meta(db, leadership.CURSOR) != session.view.head:
+            return []
+        room = brakes.limits(session).concurrent_runs
+        room -= sum(bool(run.runtime and run.runtime.is_hosted) for run in runs.find(db, RunStatus.RUNNING))
+        runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if c.runtime is not Runtime.MCP}
+        if self._only_run:
+            due = runs.find(db, RunStatus.QUEUED, id=self._only_run)
+        else:
+            due = [run for agent in runtimes if (run := queue.next_due(session, agent))]
+        started = []
+        for run in sorted(due, key=lambda run: run.queued):
+            runtime = runtimes.get(run.agent_id)
+            # Each start counts against the caps, so they are looked at again.
+            if runtime and (room > 0 or not runtime.is_hosted) and not (run.item_id and brakes.holding(session, run)):
+                started.append(queue.start(session, run, runtime))
+                room -= runtime.is_hosted
+        return started
+
+    async def _host(self, db: sqlite3.Connection, run: Run) -> None:
+        outcome: Exception | None = None
+        log.info("%s starts on %s (run %s)", run.agent, run.ref or "a test", run.id)
+        try:
+            assert run.runtime
+            module = await asyncio.to_thread(import_module, f"mustered.agents.runtimes.{_MODULES[run.runtime]}")
+            make = await asyncio.to_thread(
+                Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, self._addresses)
+            )
+            job = make(db)
+            job.record(Said.BRIEFING, job.briefing)
+            await module.run(job)
+        except (RunFailed, OutOfSteps, OverBudget) as ending:
+            outcome = ending
+        except Undecryptable as error:
+            outcome = RunFailed(Failure.AUTHENTICATION, f"{error.message} ({error.hint})")
+        except Exception as error:
+            log.exception("the run %s broke", run.id)
+            outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
+        if isinstance(outcome, RunFailed):
+            log.warning("%s failed on %s: %s", run.agent, run.ref or "a test", outcome)
+        await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome))
+
+    def _conclude(self, run: Run, outcome: Exception | None) -> None:
+        # The run's last commits are read first, so that what they wake knows which run they came from.
+        self._watcher.catch_up()
+        try:
+            launching.conclude(self.workspace, run.id, outcome)
+        except MusteredError as error:
+            log.warning("after the run %s: %s", run.id, error.message)
+
+
+def _has_pushed_agents(db: sqlite3.Connection) -> bool:
+    return any(connection.runtime is not Runtime.MCP for connection in CONNECTIONS.all(db).values())
+
+
+def _take_back(session: Session, note: str) -> list[Run]:
+    """Queue again each run that lived in a server's process. One that was handed over goes on elsewhere."""
+    for run in runs.find(session.state, RunStatus.RUNNING):
+        if run.runtime is not Runtime.MCP and not run.handed_over:
+            processes.kill_leftovers(run.id)
+            endings.interrupt(session, run, note)
+    return []

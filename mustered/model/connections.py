@@ -1,0 +1,108 @@
+"""How agents get work and what they may reach. Only an operator sets these, and only in the server's state."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Runtime(StrEnum):
+    MCP = "mcp"
+    BUILTIN = "builtin"
+    COMMAND = "command"
+    WEBHOOK = "webhook"
+    CLAUDE_ROUTINE = "claude-routine"
+
+    @property
+    def is_hosted(self) -> bool:
+        """The work happens in the server's own process or its children."""
+        return self in (Runtime.BUILTIN, Runtime.COMMAND)
+
+
+class ProviderKind(StrEnum):
+    ANTHROPIC = "anthropic"
+    OPENAI = "openai"
+    GEMINI = "gemini"
+    XAI = "xai"
+    OPENAI_COMPATIBLE = "openai-compatible"
+
+
+class Preset(StrEnum):
+    PLAIN = "plain"
+    CLAUDE = "claude"
+    CODEX = "codex"
+    ACP = "acp"
+
+
+class ToolMode(StrEnum):
+    ON = "on"
+    OFF = "off"
+    ASK = "ask"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    kind: ProviderKind
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Connection:
+    runtime: Runtime
+    provider: str | None = None
+    model: str | None = None
+    steps: int | None = None
+    preset: Preset | None = None
+    command: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    """Names of the server's environment variables that the command gets too."""
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class ConnectorTool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    mode: ToolMode
+    declared_safe: bool
+
+
+@dataclass(frozen=True)
+class Connector:
+    name: str
+    url: str
+    board: str | None = None
+    agent_id: str | None = None
+    header: str | None = None
+    oauth: bool = False
+    enabled_for: tuple[str, ...] = ()
+    """The ids of the agents that it is switched on for."""
+    tools: tuple[ConnectorTool, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pause:
+    reason: str
+    until: str | None = None
+    item_id: str | None = None
+    """A task whose closing lifts the pause."""
+    by_person: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    """An operator sets these; mustered.yml can only lower them. A day is the last 24 hours."""
+
+    concurrent_runs: int = field(default=3, metadata={"doc": "Runs that the server hosts at a time."})
+    run_minutes: int = field(default=45, metadata={"doc": "The length of one run."})
+    item_runs_per_hour: int = field(default=10, metadata={"doc": "Runs of one agent on one item."})
+    daily_runs: int = field(default=100, metadata={"doc": "Runs of the organization."})
+    daily_tokens: int = field(default=100_000_000, metadata={"doc": "Tokens of the organization."})
+    daily_dollars: float = field(default=25.0, metadata={"doc": "Known cost of the organization."})
+    agent_daily_runs: int = field(default=50, metadata={"doc": "Runs of one agent."})
+    agent_daily_tokens: int = field(default=60_000_000, metadata={"doc": "Tokens of one agent."})
+    agent_daily_dollars: float = field(default=20.0, metadata={"doc": "Known cost of one agent."})
+    rounds_without_person: int = field(default=12, metadata={"doc": "Runs on one item with no person involved."})
+    items_without_person: int = field(default=25, metadata={"doc": "Items worked on from one change by a person."})
+    failures_in_a_row: int = field(default=3, metadata={"doc": "Failed runs that pause an agent."})

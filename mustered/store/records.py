@@ -1,0 +1,69 @@
+"""Small typed values in the server's state, each with an optional secret beside it."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from enum import Enum
+from types import UnionType
+from typing import Any, Generic, TypeVar, get_args, get_origin
+
+from mustered.model.connections import Connection, Connector, Pause, Provider
+from mustered.store import vault
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table(Generic[T]):
+    kind: str
+    shape: type[T]
+
+    def get(self, db: sqlite3.Connection, key: str) -> T | None:
+        row = db.execute("SELECT data FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
+        return typed(self.shape, json.loads(row[0])) if row else None
+
+    def all(self, db: sqlite3.Connection) -> dict[str, T]:
+        rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
+        return {key: typed(self.shape, json.loads(data)) for key, data in rows}
+
+    def put(self, db: sqlite3.Connection, key: str, value: T, secret: str | None = None) -> None:
+        """Replaces the secret too, so that an old one never follows a new address."""
+        row = (self.kind, key, _dump(value), vault.seal(secret) if secret else None)
+        db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", row)
+
+    def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
+        db.execute("UPDATE records SET data = ? WHERE kind = ? AND key = ?", (_dump(value), self.kind, key))
+
+    def secret(self, db: sqlite3.Connection, key: str) -> str | None:
+        row = db.execute("SELECT secret FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
+        return vault.unseal(row[0]) if row and row[0] else None
+
+    def delete(self, db: sqlite3.Connection, key: str) -> None:
+        db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
+
+
+PROVIDERS = Table("provider", Provider)
+CONNECTIONS = Table("connection", Connection)
+"""By the agent's permanent id, so a later member with its handle inherits nothing."""
+CONNECTORS = Table("connector", Connector)
+PAUSES = Table("pause", Pause)
+LIMITS = Table("limit", float)
+OPERATORS = Table("operator", str)
+"""Each one's handle, by their permanent id."""
+
+
+def typed(shape: Any, value: Any) -> Any:
+    """A JSON value as the dataclass, enum or tuple that was stored."""
+    if value is None:
+        return None
+    if isinstance(shape, UnionType):
+        return typed(get_args(shape)[0], value)
+    if get_origin(shape) is tuple:
+        return tuple(typed(get_args(shape)[0], element) for element in value)
+    if isinstance(shape, type) and is_dataclass(shape):
+        return shape(**{f.name: typed(f.type, value[f.name]) for f in fields(shape) if f.name in value})
+    return shape(value) if isinstance(shape, type) and issubclass(shape, Enum) else value
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(asdict(value) if is_dataclass(value) and not isinstance(value, type) else value)

@@ -1,0 +1,63 @@
+"""Encrypting the state's secrets, with a key that lives outside the repository."""
+
+import base64
+import hashlib
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mustered.model.errors import MusteredError
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+
+class Undecryptable(MusteredError):
+    code = "undecryptable"
+
+
+def master_key() -> str:
+    """From MUSTERED_SECRET_KEY, or else from the user's config folder, where it is made on first use."""
+    if given := os.environ.get("MUSTERED_SECRET_KEY"):
+        return hashlib.sha256(given.encode()).hexdigest()
+    file = key_file()
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_suffix(f".{secrets.token_hex(4)}")
+        draft.touch(mode=0o600)
+        draft.write_text(secrets.token_hex(32))
+        # Of two processes that make a key at once, the first stands.
+        with suppress(FileExistsError):
+            os.link(draft, file)
+        draft.unlink()
+    return hashlib.sha256(file.read_bytes().strip()).hexdigest()
+
+
+def key_file() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("mustered") / "secret.key"
+
+
+def seal(secret: str) -> bytes:
+    return _cipher().encrypt(secret.encode())
+
+
+def unseal(sealed: bytes) -> str:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher().decrypt(sealed).decode()
+    except InvalidToken:
+        raise Undecryptable(
+            "a stored secret cannot be decrypted: the encryption key has changed",
+            hint=f"restore MUSTERED_SECRET_KEY or {key_file()}, or enter the secret again",
+        ) from None
+
+
+def _cipher() -> "Fernet":
+    from cryptography.fernet import Fernet  # Only a workspace with secrets pays for this import.
+
+    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(master_key())))

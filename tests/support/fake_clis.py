@@ -1,0 +1,129 @@
+"""Stand-ins for coding CLIs, printing the events that each documents. Run as: fake_clis.py KIND SCENARIO ARGS…"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+kind, scenario, *args = sys.argv[1:]
+
+
+def emit(**event):
+    sys.stdout.write(json.dumps(event) + "\n")
+    sys.stdout.flush()
+
+
+def use_mcp(url, authorization):
+    headers = {"Authorization": authorization, "Accept": "application/json, text/event-stream"}
+    ref = os.environ["MUSTERED_ITEM"]
+    params = {"name": "update_item", "arguments": {"ref": ref, "status": "Review"}} if ref else {"name": "list_members"}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return httpx.post(url, json=message, headers=headers).raise_for_status().json()["result"]["content"]
+
+
+def claude():
+    assert "# You are" in sys.stdin.read()
+    server = json.loads(Path(args[args.index("--mcp-config") + 1]).read_text())["mcpServers"]["mustered"]
+    emit(
+        type="system",
+        subtype="init",
+        mcp_servers=[{"name": "mustered", "status": "failed" if scenario == "no-mcp" else "connected"}],
+    )
+    if scenario == "spent":
+        emit(type="rate_limit_event", rate_limit_info={"status": "rejected", "resetsAt": int(time.time()) + 7200})
+    if scenario in ("spent", "logged-out"):
+        said = "You've hit your limit" if scenario == "spent" else "Not logged in · Please run /login"
+        emit(type="result", subtype="success", is_error=True, result=said, total_cost_usd=0, modelUsage={})
+        sys.exit(1)
+    for n in range(1000 if scenario == "looping" else 1):
+        block = {"type": "tool_use", "id": f"t{n}", "name": "mcp__mustered__update_item", "input": {"status": "Review"}}
+        emit(
+            type="assistant",
+            message={"id": f"m{n}", "content": [block], "usage": {"input_tokens": 10, "output_tokens": 5}},
+        )
+    time.sleep(60 if scenario == "looping" else 0)
+    result = use_mcp(server["url"], server["headers"]["Authorization"])
+    emit(type="user", message={"content": [{"type": "tool_result", "tool_use_id": "t0", "content": result}]})
+    time.sleep(0.5)
+    usage = {"m": {"inputTokens": 100, "outputTokens": 20, "cacheReadInputTokens": 3, "cacheCreationInputTokens": 0}}
+    emit(type="result", subtype="success", is_error=False, result="Built it", total_cost_usd=0.25, modelUsage=usage)
+
+
+def codex():
+    assert "# You are" in sys.stdin.read()
+    settings = dict(
+        arg.removeprefix("mcp_servers.mustered.").split("=") for arg in args if arg.startswith("mcp_servers")
+    )
+    emit(type="thread.started", thread_id="t")
+    if scenario == "spent":
+        emit(type="turn.failed", error={"message": "You've hit your usage limit. Try again later."})
+        sys.exit(1)
+    item = {"id": "1", "type": "mcp_tool_call", "server": "mustered", "tool": "update_item", "arguments": {}}
+    emit(type="item.started", item=item)
+    result = use_mcp(json.loads(settings["url"]), "Bearer " + os.environ[json.loads(settings["bearer_token_env_var"])])
+    emit(type="item.completed", item=item | {"result": {"content": result}})
+    emit(type="item.completed", item={"id": "2", "type": "agent_message", "text": "Built it"})
+    emit(type="turn.completed", usage={"input_tokens": 100, "cached_input_tokens": 50, "output_tokens": 23})
+
+
+def acp_agent():
+    import acp
+    import mcp
+    from acp import schema
+
+    class Agent:
+        def on_connect(self, client):
+            self.client = client
+
+        async def initialize(self, **_):
+            capabilities = schema.AgentCapabilities(mcp_capabilities=schema.McpCapabilities(http=scenario != "stdio"))
+            return schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=capabilities)
+
+        async def new_session(self, mcp_servers, **_):
+            if scenario == "logged-out":
+                raise acp.RequestError.auth_required()
+            (self.server,) = mcp_servers
+            return schema.NewSessionResponse(session_id="s")
+
+        async def prompt(self, prompt, **_):
+            assert "# You are" in prompt[0].text
+            options = [
+                schema.PermissionOption(option_id=kind, name=kind, kind=kind) for kind in ("reject_once", "allow_once")
+            ]
+            answer = await self.client.request_permission(
+                session_id="s", tool_call=schema.ToolCallUpdate(tool_call_id="1"), options=options
+            )
+            assert answer.outcome.option_id == "allow_once"
+            updates = [schema.ToolCallStart(session_update="tool_call", tool_call_id="1", title="update_item")]
+            if scenario == "stdio":
+                server = mcp.StdioServerParameters(
+                    command=self.server.command, args=self.server.args, env={v.name: v.value for v in self.server.env}
+                )
+                async with mcp.Client(mcp.stdio_client(server)) as client:
+                    await client.call_tool("update_item", {"ref": "WEB-1", "status": "Review"})
+            else:
+                use_mcp(self.server.url, self.server.headers[0].value)
+            for text in ("Built", " it"):
+                updates.append(
+                    schema.AgentMessageChunk(
+                        session_update="agent_message_chunk", content=schema.TextContentBlock(type="text", text=text)
+                    )
+                )
+            updates.append(
+                schema.UsageUpdate(
+                    session_update="usage_update", used=123, size=1000, cost=schema.Cost(amount=0.25, currency="USD")
+                )
+            )
+            for update in updates:
+                await self.client.session_update(session_id="s", update=update)
+            return schema.PromptResponse(stop_reason="end_turn")
+
+    asyncio.run(acp.run_agent(Agent()))
+
+
+Path("argv.json").write_text(json.dumps(args))
+{"claude": claude, "codex": codex, "acp": acp_agent}[kind]()

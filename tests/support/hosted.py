@@ -1,0 +1,47 @@
+"""The real server in a thread of the test, so that it shares the test's clock."""
+
+import socket
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from mustered.actions.keys import SERVER_URL
+from mustered.agents.launching import Addresses
+from mustered.server.access import Gate
+from mustered.server.app import application
+from mustered.server.live import Live
+from mustered.store.database import set_meta
+from mustered.store.session import DAEMON, Session
+from tests.support.clone import eventually
+from tests.support.served import Served
+
+
+@contextmanager
+def asgi_service(make_app):
+    """Yields the URL of the app that `make_app` builds for that URL."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    server = uvicorn.Server(uvicorn.Config(make_app(url), log_config=None, timeout_graceful_shutdown=1))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    eventually(lambda: server.started)
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+class Hosted(Served):
+    def __enter__(self):
+        def make_app(url):
+            Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
+            return application(Gate(workspace, url, "mustered"), Live(workspace, Addresses(url, url)), None)
+
+        workspace, self._service = self.ws.workspace, asgi_service(make_app)
+        self.url = self._service.__enter__()
+        return self
+
+    def __exit__(self, *failure):
+        self._service.__exit__(*failure)

@@ -1,0 +1,153 @@
+"""Stand-ins for outside services, on loopback. Each follows its service's documented requests and replies."""
+
+import json
+import re
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Reply:
+    status: int = 200
+    body: object = None
+    headers: dict | None = None
+
+
+@contextmanager
+def http_service(answer):
+    """Yields a server with `url` and the `requests` that it got. `answer` turns a Request into a Reply."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = Request(self.path, {key.lower(): value for key, value in self.headers.items()}, body)
+            server.requests.append(request)
+            reply = answer(request)
+            data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+            self.send_response(reply.status)
+            for key, value in {
+                "content-type": "application/json",
+                "content-length": len(data),
+                **(reply.headers or {}),
+            }.items():
+                self.send_header(key, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+    server.handle_error = lambda *_: None  # A client that was killed mid-request.
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def call(name, **arguments):
+    return name, arguments
+
+
+@dataclass
+class Turn:
+    """What a scripted model sees of one request."""
+
+    request: Request
+
+    @property
+    def text(self):
+        return self.request.body.decode()
+
+    @property
+    def agent(self):
+        return re.search(r"\(@(\w+)\)", self.text)[1]
+
+    @property
+    def ref(self):
+        return re.search(r"## ([A-Z]+-\d+): ", self.text)[1]
+
+    @property
+    def number(self):
+        """How many turns the model has had in this run."""
+        messages = self.request.json.get("messages") or self.request.json["contents"]
+        return sum(message["role"] in ("assistant", "model") for message in messages)
+
+
+def model_service(script):
+    """`script` turns a Turn into text, a list of tool calls, or a Reply. The path says which API is spoken."""
+
+    def answer(request):
+        said = script(Turn(request))
+        if isinstance(said, Reply):
+            return said
+        text, calls = (said, []) if isinstance(said, str) else (None, said)
+        speak = _anthropic if "/messages" in request.path else _gemini if "generateContent" in request.path else _openai
+        return Reply(body=speak(request, text, [(f"call_{len(request.body)}_{n}", *c) for n, c in enumerate(calls)]))
+
+    return http_service(answer)
+
+
+def _openai(request, text, calls):
+    tool_calls = [
+        {"id": i, "type": "function", "function": {"name": n, "arguments": a if isinstance(a, str) else json.dumps(a)}}
+        for i, n, a in calls
+    ]
+    message = {"role": "assistant", "content": text, **({"tool_calls": tool_calls} if calls else {})}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": request.json["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+    }
+
+
+def _anthropic(request, text, calls):
+    blocks = [{"type": "tool_use", "id": i, "name": n, "input": a} for i, n, a in calls] or [
+        {"type": "text", "text": text}
+    ]
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": request.json["model"],
+        "content": blocks,
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": {"input_tokens": 1000, "output_tokens": 100},
+    }
+
+
+def _gemini(_request, text, calls):
+    parts = [{"functionCall": {"name": n, "args": a}} for _, n, a in calls] or [{"text": text}]
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 100, "totalTokenCount": 1100},
+    }
+
+
+def openai_error(status, code, message, **headers):
+    body = {"error": {"message": message, "type": code, "param": None, "code": code}}
+    return Reply(status, body, {key.replace("_", "-"): value for key, value in headers.items()})
+
+
+def anthropic_error(status, kind, message, **headers):
+    body = {"type": "error", "error": {"type": kind, "message": message}}
+    return Reply(status, body, {key.replace("_", "-"): value for key, value in headers.items()})
