@@ -67,7 +67,10 @@ def hosting_service(deployed, issuer=None):
             issuer.resource = f"{url}/mcp"
             options = ClientRegistrationOptions(enabled=True)
             settings = AuthSettings(
-                issuer_url=url, resource_server_url=issuer.resource, client_registration_options=options
+                issuer_url=url,
+                resource_server_url=issuer.resource,
+                client_registration_options=options,
+                validate_token_resource=True,
             )
             auth = {"auth": settings, "auth_server_provider": issuer}
         server = MCPServer("hosting", log_level="CRITICAL", **auth)

@@ -90,7 +90,7 @@ class Claude(_Events):
     def arguments(self, private: Path) -> list[str]:
         job = self.job
         server = {"type": "http", "url": f"{job.url}/mcp", "headers": {"Authorization": f"Bearer {job.token}"}}
-        (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server}}))
+        (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server | {"alwaysLoad": True}}}))
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--mcp-config", str(private / "mcp.json"), "--strict-mcp-config"),
@@ -158,6 +158,7 @@ class Codex(_Events):
         }
         return [
             *("exec", "--json", "--sandbox", "workspace-write", "--skip-git-repo-check", "--ephemeral"),
+            *("-c", 'approval_policy="never"'),
             *(part for key, value in settings.items() for part in ("-c", f"mcp_servers.mustered.{key}={value}")),
             *(("--model", self.job.connection.model) if self.job.connection.model else ()),
             "-",
