@@ -10,7 +10,7 @@ run: .venv/ready
 		--email "$$(git config user.email || echo "$$(id -un)@localhost")"
 	@$(BIN)/mustered serve "$(WORKSPACE)" --port $(PORT)
 
-test: lint browser
+test: lint browser .venv-oidc/ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/ready
@@ -26,6 +26,12 @@ format: .venv/ready
 # Where no browser can be had, the browser tests skip and say how to get one.
 browser: .venv/ready
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || true
+
+# The OpenID Connect provider that the sign-in tests use needs an older Authlib than Mustered does.
+.venv-oidc/ready: | .venv/ready
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-oidc
+	$(BIN)/uv pip install --quiet --python .venv-oidc/bin/python 'oidc-provider-mock>=0.3.4,<0.5' 'authlib<1.10'
+	@touch $@
 
 .venv/ready: pyproject.toml uv.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mustered needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -103,7 +103,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     if held := listing.count(tx.view, listing.equal("board", key)):
         raise Refused(f"{key} still has {held} items", hint="delete them first")
     guidelines = tx.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
-    tx.write(dict.fromkeys((paths.board(key), paths.values(key), guidelines)))
+    tx.write(dict.fromkeys((paths.board(key), paths.values(key), paths.template(key), guidelines)))
     tx.say(key, "remove the board")
     return shapes.Done(f"Removed the board {key}")
 

@@ -77,15 +77,19 @@ def add_comment(
     moment, last = written or tx.now, parse_stamp(earlier[-1].created) if earlier else None
     if last and written is None and timedelta(0) <= last - moment + timedelta(milliseconds=1) < timedelta(seconds=1):
         moment = last + timedelta(milliseconds=1)
-    # The folder keeps its name when the item is renumbered: renaming it would conflict with other branches.
-    folder = posixpath.dirname(earlier[0].path) if earlier else paths.item_folder(item.name)
-    path = paths.comment(folder, moment, slugify(author, "someone"), comment_id or new_id())
+    path = paths.comment(folder_of(tx, item), moment, slugify(author, "someone"), comment_id or new_id())
     fields = {"author": author, "created": Bare(stamp(moment, "milliseconds"))}
     if isinstance(text, str):
         tx.write({path: tx.revised(Document.new(layouts.COMMENT, {}), fields, text)})
     else:
         tx.write({path: tx.revised(text, fields)})
     return next(added for added in tx.view.comments(item.id) if added.path == path)
+
+
+def folder_of(tx: Transaction, item: Item) -> str:
+    """It keeps its name when the item is renumbered: renaming it would conflict with other branches."""
+    earlier = tx.view.comments(item.id)
+    return posixpath.dirname(earlier[0].path) if earlier else paths.item_folder(item.name)
 
 
 def keep_overruled(tx: Transaction, item: Item, explanation: str, clash: Clash) -> None:

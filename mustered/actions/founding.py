@@ -10,7 +10,7 @@ from mustered.actions.members import MEMBER_ID_CHARS, checked_handle
 from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.model.errors import Invalid, Refused
-from mustered.model.members import RESERVED_HANDLES, Role
+from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import new_id, slugify
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
 from mustered.store import checkouts, discovery, git, messages
@@ -39,7 +39,10 @@ def found(
     agents: bool = True,
     handle: str | None = None,
     email: str | None = None,
+    owner: Member | None = None,
+    operator: bool = True,
 ) -> Founded:
+    """The `owner` is git's user, unless a member of another workspace is given."""
     folder = folder.resolve()
     repo = _enclosing(folder)
     if repo and (attached := _attach(repo)):
@@ -47,14 +50,16 @@ def found(
     name = inputs.title(name or (repo.root if repo and repo.root else folder).name.removesuffix(".git"), "name")
     key = checked_key(board or _key_from(name))
     team = starter.team() if agents else {}
-    owner = _owner(next(parent for parent in (folder, *folder.parents) if parent.is_dir()), email)
-    handle = checked_handle(handle) if handle else _handle_from(owner, taken={*team, *RESERVED_HANDLES})
+    nearest = next(parent for parent in (folder, *folder.parents) if parent.is_dir())
+    person = Identity(owner.name, owner.commit_email) if owner else _owner(nearest, email)
+    handle = owner.handle if owner and owner.handle not in team else handle
+    handle = checked_handle(handle) if handle else _handle_from(person, taken={*team, *RESERVED_HANDLES})
     if handle in team:
         raise Invalid(f"{handle} is the handle of a starter agent", hint="choose another, or pass --no-agents")
 
     repo = repo or _create(folder)
     workspace = Workspace(repo.common_dir, _branch_for(repo))
-    profile = {"name": owner.name, "role": Role.OWNER, "emails": [owner.email], "github": None, "skills": []}
+    profile = {"name": person.name, "role": Role.OWNER, "emails": [person.email], "github": None, "skills": []}
     members = {**team, handle: Document.new(layouts.MEMBER, profile)}
     files = {
         paths.SETTINGS: starter.settings({"name": name, "branch": workspace.branch}),
@@ -66,9 +71,10 @@ def found(
     tree = objects.build_tree(None, {path: objects.store(data) for path, data in files.items()})
     message = messages.compose([Line("Mustered", f"start “{name}” with the board {key}")], new_id(16))
     with write_lock(workspace):
-        publish(workspace, objects, None, objects.build_commit(tree, [], message, owner, workspace.clock()))
+        publish(workspace, objects, None, objects.build_commit(tree, [], message, person, workspace.clock()))
     checkouts.ensure(workspace)
-    Session.run(workspace, Caller(handle), lambda session: session.require_operator("start a workspace"))
+    if operator:
+        Session.run(workspace, Caller(handle), lambda session: session.require_operator("start a workspace"))
     return Founded(_location(workspace), workspace.branch, key, handle)
 
 

@@ -11,13 +11,15 @@ from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
 from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
-from mustered.model.errors import Invalid, NotFound, suggest
+from mustered.model.errors import Conflict, Invalid, NotFound, suggest
 from mustered.model.settings import Settings
 from mustered.rules.permissions import Permission
+from mustered.store import git
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
+Was = Annotated[str | None, Doc("The text that you started from. Changes made since then are merged.", tool=False)]
 Scope = Annotated[str, Doc("`organization`, or a board's key.")]
 
 
@@ -81,10 +83,10 @@ def get_guidelines(session: Session, scope: Scope) -> Text:
 
 
 @action(Permission.ADMIN, "PUT /guidelines/{scope}", PROPOSE, tool=True)
-def set_guidelines(tx: Transaction, scope: Scope, text: str) -> Text:
+def set_guidelines(tx: Transaction, scope: Scope, text: str, was: Was = None) -> Text:
     """Replace guidelines. An agent must `propose` this, for a person to accept."""
     current = get_guidelines(tx, scope)
-    _write_text(tx, current.path, text)
+    _write_text(tx, current, text, was)
     tx.say(current.name, "edit the guidelines")
     return get_guidelines(tx, scope)
 
@@ -108,10 +110,10 @@ def get_playbook(session: Session, skill: str) -> Text:
 
 
 @action(Permission.ADMIN, "PUT /skills/{skill}", PROPOSE, tool=True)
-def set_playbook(tx: Transaction, skill: str, text: str) -> Text:
+def set_playbook(tx: Transaction, skill: str, text: str, was: Was = None) -> Text:
     """Replace a skill's playbook. An agent must `propose` this."""
     current = get_playbook(tx, skill)
-    _write_text(tx, current.path, text)
+    _write_text(tx, current, text, was)
     tx.say(current.name, "edit the playbook")
     return get_playbook(tx, skill)
 
@@ -147,7 +149,14 @@ def _scope(view: Snapshot, scope: str) -> str:
     return paths.ORGANIZATION if scope.lower() == paths.ORGANIZATION else view.board(scope).key
 
 
-def _write_text(tx: Transaction, path: str, text: str) -> None:
+def _write_text(tx: Transaction, current: Text, text: str, was: str | None) -> None:
+    path, body = current.path, clean_body(text)
     newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
-    body = clean_body(text)
+    if was is not None and clean_body(was) != current.text:
+        merged, clean = git.merge_lines(clean_body(was) + "\n", current.text + "\n", body + "\n")
+        if not clean:
+            raise Conflict(
+                f"someone changed {path} meanwhile. It is now:\n\n{current.text}", hint="combine the two and save again"
+            )
+        body = clean_body(merged)
     tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})

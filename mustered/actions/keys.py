@@ -76,13 +76,17 @@ def revoke_key(session: Session, id: str) -> Done:
 @action(Permission.PERSON, "POST /signin-links 201")
 def create_signin_link(session: Session, handle: Whose = None) -> SignInLink:
     """Make a link that signs a browser in. It works once, within 24 hours."""
-    member, url = _holder(session, handle), get_meta(session.state, SERVER_URL)
+    member, url = _holder(session, handle), server_url(session)
     if member.is_agent:
         raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
-    if url is None:
-        raise Refused("this workspace has not been served yet", hint="`mustered serve` prints a link")
     secret, _ = credentials.issue(session.state, Kind.LINK, member, session.now)
     return SignInLink(f"{url}/signin/{secret}", member.handle)
+
+
+def server_url(session: Session) -> str:
+    if url := get_meta(session.state, SERVER_URL):
+        return url
+    raise Refused("this workspace has not been served yet", hint="run `mustered serve` first")
 
 
 def _holder(session: Session, handle: str | None) -> Member:

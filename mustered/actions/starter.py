@@ -13,8 +13,13 @@ def board_files(key: str, name: str, creator: str) -> dict[str, bytes]:
     return {
         paths.board(key): board.updated({"name": name, "created_by": creator}).to_bytes(),
         paths.values(key): _bundled("boards/starter/values.md"),
-        paths.guidelines(key): _bundled("guidelines/pipeline.md"),
+        paths.guidelines(key): template(),
+        paths.template(key): template(),
     }
+
+
+def template() -> bytes:
+    return _bundled("guidelines/pipeline.md")
 
 
 def shared_files(key: str) -> dict[str, bytes]:

@@ -1,7 +1,7 @@
 """Making a started run into a job, and settling what its runtime reports."""
 
 import base64
-import mimetypes
+import posixpath
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from platformdirs import user_state_path
 
 from mustered.actions import comments, items
+from mustered.actions.attachments import IMAGE_TYPES
 from mustered.agents import alerts, brakes, endings, queue
 from mustered.agents.briefing import briefing
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
@@ -24,7 +25,6 @@ from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _MOST_IMAGES = 5
 _IMAGE_BYTES = 3_500_000
 
@@ -69,8 +69,11 @@ def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlit
 def _images(session: Session, item: Item) -> tuple[str, ...]:
     objects, found = Objects(session.workspace.git_dir), []
     for file in session.view.files(Kind.ATTACHMENT, item.id):
-        kind, blob = mimetypes.guess_type(file.path)[0], objects.blob(session.view.head, file.path)
-        if kind in _IMAGES and blob and blob.is_file and objects.size(blob) <= _IMAGE_BYTES:
+        kind, blob = (
+            IMAGE_TYPES.get(posixpath.splitext(file.path)[1].lower()),
+            objects.blob(session.view.head, file.path),
+        )
+        if kind and blob and blob.is_file and objects.size(blob) <= _IMAGE_BYTES:
             found.append((kind, blob))
     return tuple(
         f"data:{kind};base64,{base64.b64encode(objects.data(blob)).decode()}" for kind, blob in found[-_MOST_IMAGES:]

@@ -1,10 +1,11 @@
 """Commands for boards, columns, values, guidelines, playbooks and settings."""
 
+from contextlib import nullcontext
 from typing import IO, Any
 
 import click
 
-from mustered.actions import boards, guidance
+from mustered.actions import boards, guidance, templates
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, command, group
@@ -225,6 +226,18 @@ def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[byte
         body, file, editor, start=lambda: cli.call(guidance.get_guidelines, scope=scope)["text"]
     ) as text:
         cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text), _saved)
+
+
+@guidelines.command("update")
+@click.argument("key", metavar="[BOARD]", required=False, shell_complete=options.BOARDS)
+def update_guidelines(cli: Invocation, key: str | None) -> None:
+    """Merge a newer pipeline template into a board's guidelines. A conflict opens in $EDITOR."""
+    update = cli.call(templates.get_template_update, board=key)
+    if not update["available"]:
+        cli.show(update, lambda _: output.note("The guidelines have the newest template."))
+        return
+    with nullcontext() if update["clean"] or not output.has_terminal() else texts.edited(update["merged"]) as text:
+        cli.show(cli.call(templates.take_template_update, board=key, text=text), _saved)
 
 
 @group()

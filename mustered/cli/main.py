@@ -11,9 +11,9 @@ from mustered.cli.invocation import common_options
 _SECTIONS = {
     "Set up": {"setup": "init login logout completion", "serving": "serve signin tick mcp"},
     "Read": {"reading": "list show inbox search log why check"},
-    "Work": {"writing": "new edit move comment link unlink claim ask delete"},
+    "Work": {"writing": "new edit move comment attach link unlink claim ask delete"},
     "Git": {"history": "sync review proposal undo hooks"},
-    "Manage": {"team": "member key", "boards": "board column value guidelines skill settings"},
+    "Manage": {"team": "member key sso", "boards": "board column value guidelines skill settings"},
     "Agents": {
         "agents": "agent provider operator doctor",
         "connectors": "connector",

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
@@ -22,40 +23,46 @@ from mustered.store.records import OPERATORS
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
+_folder = click.Path(file_okay=False, path_type=Path)
 _take_over = click.option(
     "--take-over", is_flag=True, help="Run the daemon here, in place of the installation that leads now."
 )
 
 
 @command()
-@click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("directories", metavar="[DIR...]", nargs=-1, type=_folder)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", default=4870, show_default=True, help="0 picks a free one."
 )
 @click.option("--public-url", metavar="URL", help="Where people and remote agents reach the server, as behind a proxy.")
+@click.option(
+    "--organizations", "folder", type=_folder, metavar="DIR", help="Let people create organizations, kept here."
+)
 @click.option("--only-run", hidden=True)
 @_take_over
-def serve(cli: Invocation, directory: Path, host: str, port: int, take_over: bool, **rest: str | None) -> None:
-    """Serve the web board, REST and MCP, and run the daemon."""
+def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, take_over: bool, **rest: Any) -> None:
+    """Serve the web app, REST and MCP, and run the daemon, for one organization or several."""
     from mustered.server.serve import serve as run_server
 
-    workspace = discovery.main_line(discovery.find((cli.folder or Path()) / directory))
-    if rest["public_url"]:
-        inputs.url(rest["public_url"], gets_secret=False)
-    _log_to_stderr(workspace)
-    if take_over:
+    here = cli.folder or Path()
+    workspaces = [discovery.main_line(discovery.find(here / directory)) for directory in directories or (".",)]
+    if rest["public_url"] and urlsplit(inputs.url(rest["public_url"], gets_secret=False)).path.strip("/"):
+        raise click.UsageError("--public-url is a scheme and a host, with no path.")
+    _log_to_stderr(workspaces[0])
+    for workspace in workspaces if take_over else ():
         follow.tick(workspace, take_over=True)
 
     def announce(url: str) -> None:
-        link = _link_for_whoever_serves(workspace, Caller(cli.acting_as))
-        cli.show(
-            {"url": url, "signin": link["url"]},
-            lambda _: output.text(f"Mustered is at {url}\nSign in as {link['handle']} (works once): {link['url']}"),
-        )
+        links = [_link_for_whoever_serves(workspace, Caller(cli.acting_as)) for workspace in workspaces]
+        lines = [
+            f"Mustered is at {url}",
+            *(f"Sign in as {link['handle']} (works once): {link['url']}" for link in links),
+        ]
+        cli.show({"url": url, "signin": links[0]["url"]}, lambda _: output.text("\n".join(lines)))
 
     with suppress(KeyboardInterrupt):
-        run_server(workspace, host, port, output.text if rest["only_run"] else announce, **rest)
+        run_server(workspaces, host, port, output.text if rest["only_run"] else announce, **rest)
 
 
 def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import keys, members
+from mustered.actions import invitations, keys, members
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
@@ -82,6 +82,14 @@ def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fie
     cli.show(cli.call(members.update_member, description=texts.given(body, file), **fields), _member)
 
 
+@member.command("invite")
+@options.handle
+@click.option("--email", help="The address to accept from single sign-on; their first, unless given.")
+def invite_member(cli: Invocation, **arguments: Any) -> None:
+    """Print a link that lets a person join in a browser."""
+    cli.show(cli.call(invitations.invite_member, **arguments), lambda invitation: output.text(invitation["url"]))
+
+
 @member.command("remove")
 @options.handle
 @options.propose
@@ -120,3 +128,37 @@ def list_keys(cli: Invocation) -> None:
 def revoke_key(cli: Invocation, id: str) -> None:
     """Revoke a key."""
     cli.show(cli.call(keys.revoke_key, id=id), output.message)
+
+
+@group()
+def sso() -> None:
+    """Let invited people sign in with Google or another OpenID Connect provider."""
+
+
+@sso.command("add")
+@click.argument("name")
+@click.option("--client-id", required=True, help="As the provider gave it.")
+@click.option("--issuer", metavar="URL", help="Not needed for the name google.")
+def add_sso(cli: Invocation, **arguments: Any) -> None:
+    """Add a provider. Its client secret is asked for, or read from standard input."""
+    secret = texts.secret("Client secret")
+    cli.show(cli.call(invitations.add_identity_provider, client_secret=secret, **arguments), output.message)
+
+
+@sso.command("list")
+def list_sso(cli: Invocation) -> None:
+    """List the providers."""
+
+    def render(page: Json) -> None:
+        output.table(
+            ("NAME", "ISSUER"), ((found["name"], found["issuer"]) for found in page["items"]), stretch="ISSUER"
+        )
+
+    cli.show(cli.call(invitations.list_identity_providers), render)
+
+
+@sso.command("remove")
+@click.argument("name")
+def remove_sso(cli: Invocation, name: str) -> None:
+    """Remove a provider."""
+    cli.show(cli.call(invitations.remove_identity_provider, name=name), output.message)

@@ -1,17 +1,20 @@
 """Commands that change items."""
 
+import base64
 from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from mustered.actions import claiming, comments, deletion, items, links, reading
+from mustered.actions import attachments, claiming, comments, deletion, items, links, reading
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts, views
 from mustered.cli.invocation import Invocation, command
 from mustered.files import layouts
 from mustered.files.document import Document
+from mustered.model import limits
 from mustered.model.errors import Invalid, Refused, suggest
 
 _IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "labels", "parent")
@@ -171,3 +174,14 @@ def delete(cli: Invocation, ref: str, yes: bool) -> None:
     cli.show(
         cli.call(deletion.delete_item, ref=ref), lambda result: output.note(f"Deleted {', '.join(result['deleted'])}")
     )
+
+
+@command()
+@options.ref
+@click.argument("file", type=click.File("rb"))
+@options.propose
+def attach(cli: Invocation, ref: str, file: IO[bytes]) -> None:
+    """Attach a file to an item, and print the Markdown that shows it."""
+    content = base64.b64encode(file.read(limits.ATTACHMENT_BYTES + 1)).decode()
+    result = cli.call(attachments.attach, ref=ref, name=Path(getattr(file, "name", "file")).name, content=content)
+    cli.show(result, lambda attached: output.text(attached["markdown"]))

@@ -8,13 +8,11 @@ from mustered.model.members import Member
 from mustered.model.names import mentions
 from mustered.model.problems import REPAIR_HINT
 from mustered.model.runs import Run, RunStatus
-from mustered.rules.wakeups import move_ends_run, standing_work, wakeups
+from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, move_ends_run, standing_work, wakeups
 from mustered.store import notices, runs
 from mustered.store.history import History
 from mustered.store.notices import NoticeKind
 from mustered.store.session import Session
-
-MOST_ITEMS_A_COMMIT = 25
 
 
 def wake(session: Session, entries: list[Entry]) -> None:

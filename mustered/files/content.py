@@ -17,7 +17,7 @@ from mustered.model.settings import Settings
 
 Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | Receipt | dict[str, str] | str | None
 
-OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD)
+OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD, Kind.TEMPLATE)
 """Kinds whose name says all that Mustered needs."""
 
 _MISPLACED = {

@@ -41,7 +41,7 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineM
         return Merged(theirs)
     place = classify(path)
     try:
-        if place is None or place.kind in (Kind.ATTACHMENT, Kind.GUIDELINES, Kind.SKILL):
+        if place is None or place.kind in (Kind.ATTACHMENT, Kind.TEMPLATE, Kind.GUIDELINES, Kind.SKILL):
             return _merge_text(base, ours, theirs, merge_lines)
         was, mine, other = (layouts.parse(place.kind, data) for data in (base, ours, theirs))
     except Unreadable:

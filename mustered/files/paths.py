@@ -32,6 +32,7 @@ class Kind(StrEnum):
     LOOSE_ITEM = "loose_item"
     LOOSE_COMMENT = "loose_comment"
     RECEIPT = "receipt"
+    TEMPLATE = "template"
     MISPLACED = "misplaced"
 
 
@@ -51,6 +52,8 @@ def classify(path: str) -> Place | None:
     stem, extension = posixpath.splitext(file)
     if path == SETTINGS:
         return Place(Kind.SETTINGS)
+    if folders == ["guidelines", ".template"]:
+        return Place(Kind.TEMPLATE, stem)
     if not folders or stem.lower() == "readme" or any(part.startswith(".") for part in (*folders, file)):
         return None
     markdown = extension.lower() in _MARKDOWN
@@ -153,6 +156,11 @@ def values(key: str) -> str:
 
 def guidelines(key: str) -> str:
     return f"guidelines/{key}.md"
+
+
+def template(key: str) -> str:
+    """The template as a board's guidelines last took it, which is the base for merging in a newer one."""
+    return f"guidelines/.template/{key}.md"
 
 
 def skill(name: str) -> str:

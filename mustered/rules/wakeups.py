@@ -12,6 +12,9 @@ from mustered.model.runs import Why
 from mustered.rules.readiness import obstacles, state
 from mustered.rules.view import View, children, tasks_of
 
+MOST_ITEMS_A_COMMIT = 25
+"""A commit that would wake agents on more existing items waits for a person."""
+
 
 @dataclass(frozen=True)
 class Wakeup:

@@ -21,6 +21,7 @@ _STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
+    "too_many_attempts": 429,
     "unreachable": 502,
     "busy": 503,
 }

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Set
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from a2wsgi import WSGIMiddleware
@@ -28,35 +28,46 @@ from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
 
+if TYPE_CHECKING:
+    from mustered.server.organizations import Organizations
+
 _KEEP_ALIVE_SECONDS = 20
 _THREADS = 32
 
 
-def application(gate: Gate, live: Live, hosts: Set[str] | None) -> Starlette:
-    def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
-        assert context.request
-        return live.toolbox(context.request.state.caller)
+class Site:
+    """One organization's routes."""
 
-    sessions = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
+    def __init__(self, gate: Gate, live: Live, organizations: "Organizations") -> None:
+        def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
+            assert context.request
+            return live.toolbox(context.request.state.caller)
+
+        self.gate = gate
+        self.live = live
+        self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
+        waiting = [action for action in catalog.everything() if action.waits]
+        flask = WSGIMiddleware(flask_app(gate, live.watcher, organizations), workers=_THREADS)  # type: ignore[arg-type]
+        self.app = Starlette(
+            routes=[
+                Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
+                Route("/mcp", _KeysOnly(gate, self._mcp.handle_request)),
+                Route("/events", partial(_events, gate, live)),
+                *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
+                Mount("/", flask),  # type: ignore[arg-type]
+            ],
+            exception_handlers={MusteredError: lambda _, error: _refusal(error)},
+        )
 
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with live, sessions.run():
+    async def running(self) -> AsyncIterator[None]:
+        async with self.live, self._mcp.run():
             yield
 
-    waiting = [action for action in catalog.everything() if action.waits]
-    return Starlette(
-        routes=[
-            Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
-            Route("/mcp", _KeysOnly(gate, sessions.handle_request)),
-            Route("/events", partial(_events, gate, live)),
-            *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
-            Mount("/", WSGIMiddleware(flask_app(gate, live.watcher), workers=_THREADS)),  # type: ignore[arg-type]
-        ],
-        middleware=[Middleware(_SameSite, hosts=hosts, public_url=gate.url)],
-        exception_handlers={MusteredError: lambda _, error: _refusal(error)},
-        lifespan=lifespan,
-    )
+
+def application(organizations: "Organizations", public_url: str, hosts: Set[str] | None) -> Starlette:
+    guard = Middleware(_SameSite, hosts=hosts, public_url=public_url)
+    return Starlette(routes=[Mount("", organizations)], middleware=[guard], lifespan=organizations.lifespan)
 
 
 def _refusal(error: MusteredError) -> Response:
@@ -136,4 +147,6 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
             while not await happens(changed, _KEEP_ALIVE_SECONDS):
                 yield ": still here\n\n"
 
-    return StreamingResponse(stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+    return StreamingResponse(
+        stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    )

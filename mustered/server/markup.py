@@ -1,46 +1,97 @@
-"""Markdown for pages. Raw HTML stays text, and no remote image is loaded."""
+"""Markdown for pages. Raw HTML stays text, and the only images are the workspace's own attachments."""
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
-from markupsafe import Markup
-from mdit_py_plugins.tasklists import tasklists_plugin
+from markupsafe import Markup, escape
 
-from mustered.model.names import BOARD_KEY
+from mustered.model.names import BOARD_KEY, MENTION
+from mustered.store.session import Session
 
-_REFERENCE = re.compile(rf"(?<![\w/-])(({BOARD_KEY})-\d+)(?![\w-])")
+_LINKABLE = re.compile(rf"(?<![\w/-])(?P<ref>(?P<board>{BOARD_KEY})-\d+)(?![\w-])|(?i:{MENTION.pattern})")
+_CHECKBOX = re.compile(r"\[([ xX])\][ \t]+")
 
 
-def _link_references(state: StateCore) -> None:
+@dataclass(frozen=True)
+class Context:
+    base: str
+    boards: Collection[str]
+    members: Collection[str]
+
+    @classmethod
+    def of(cls, session: Session, base: str) -> "Context":
+        return cls(base, session.view.boards, session.view.members)
+
+
+def markdown(text: str, context: Context, *, tickable: bool = False) -> Markup:
+    return Markup(_PARSER.render(text, {"context": context, "tickable": tickable}))
+
+
+def _checkboxes(state: StateCore) -> None:
+    """Each box knows its line, so that ticking it changes that line alone."""
+    for item, inline in zip(state.tokens, state.tokens[2:], strict=False):
+        first = inline.children[0] if inline.children and item.type == "list_item_open" else None
+        if (
+            first
+            and inline.children
+            and inline.map
+            and (box := _CHECKBOX.match(first.content))
+            and first.type == "text"
+        ):
+            first.content = first.content[box.end() :]
+            flags = " checked" * (box[1] != " ") + (
+                f' data-line="{inline.map[0]}"' if state.env["tickable"] else " disabled"
+            )
+            html = f'<input type="checkbox" aria-label="{escape(inline.content[box.end() :])}"{flags}>'
+            inline.children.insert(0, Token("html_inline", "", 0, content=html))
+            item.attrSet("class", "criterion")
+
+
+def _links(state: StateCore) -> None:
+    context: Context = state.env["context"]
     for block in state.tokens:
         linked, depth = [], 0
         for token in block.children or ():
             depth += {"link_open": 1, "link_close": -1}.get(token.type, 0)
-            linked += _split(token.content, state.env["boards"]) if token.type == "text" and not depth else [token]
+            key = "src" if token.type == "image" else "href"
+            target = str(token.attrGet(key) or "")
+            is_attachment = target.startswith("/boards/") and "/items/" in target and not re.search(r"\.\.|%", target)
+            if is_attachment:
+                token.attrSet(key, f"{context.base}/api/files{target}")
+            if token.type == "image" and not is_attachment:
+                linked += [_text(token.content)] if depth else _link(target, token.content or target)
+            else:
+                linked += _with_references(token.content, context) if token.type == "text" and not depth else [token]
         block.children = linked
 
 
-def _split(text: str, boards: Collection[str]) -> list[Token]:
+def _with_references(text: str, context: Context) -> list[Token]:
     tokens, start = [], 0
-    for match in _REFERENCE.finditer(text):
-        if match[2] in boards:
-            tokens += [
-                Token("text", "", 0, content=text[start : match.start()]),
-                Token("link_open", "a", 1, attrs={"href": f"/items/{match[1]}"}),
-                Token("text", "", 0, content=match[1]),
-                Token("link_close", "a", -1),
-            ]
+    for match in _LINKABLE.finditer(text):
+        handle = match[0][1:].lower()
+        if match["board"] in context.boards or (not match["ref"] and handle in context.members):
+            path = f"/items/{match['ref']}" if match["ref"] else f"/timeline?by={handle}"
+            tokens += [_text(text[start : match.start()]), *_link(context.base + path, match[0])]
             start = match.end()
-    return [*tokens, Token("text", "", 0, content=text[start:])]
+    return [*tokens, _text(text[start:])]
 
 
-_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("image")
-_PARSER.use(tasklists_plugin)
-_PARSER.core.ruler.push("references", _link_references)
+def _link(href: str, text: str) -> list[Token]:
+    return [Token("link_open", "a", 1, attrs={"href": href}), _text(text), Token("link_close", "a", -1)]
 
 
-def markdown(text: str, boards: Collection[str] = ()) -> Markup:
-    return Markup(_PARSER.render(text, {"boards": boards}))
+def _text(content: str) -> Token:
+    return Token("text", "", 0, content=content)
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True, "linkify": True}).enable(
+    ["table", "strikethrough", "linkify"]
+)
+if _PARSER.linkify:
+    _PARSER.linkify.set({"fuzzy_link": False})  # Or a file name such as setup.py becomes a link.
+_PARSER.core.ruler.push("checkboxes", _checkboxes)
+_PARSER.core.ruler.push("links", _links)

@@ -22,6 +22,13 @@ Where a workspace has one board, `-` stands for it in a path.
 A list is {"items", "total", "next", "problems"}: pass `next` back as `cursor` for the following page.
 An error is {"error": {"code", "message", "hint"}}. The OpenAPI description is at /api/openapi.json.
 Actions marked [MCP] are also tools at /mcp.
+
+Besides the actions below:
+  GET /api/files/PATH      an attachment's bytes
+  POST /api/preview        `text` in Markdown, as `html`
+  GET /api/organizations   this organization, and for a browser the others that it is signed in to
+  POST /api/organizations  makes one from `name` and `board`, where the server allows; returns a sign-in `url`
+  POST /api/signout        ends a browser's session
 """
 _ERROR = {
     "type": "object",

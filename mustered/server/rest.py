@@ -8,10 +8,12 @@ from typing import Any
 from flask import Blueprint, Response, jsonify, request
 
 from mustered.actions import catalog, schema
+from mustered.actions.attachments import attach
 from mustered.actions.registry import Action
 from mustered.model.errors import Invalid
+from mustered.model.limits import ATTACHMENT_BYTES
 from mustered.server import reference
-from mustered.server.access import Gate
+from mustered.server.access import MAX_BODY_BYTES, Gate
 from mustered.store.session import Session
 
 
@@ -20,6 +22,8 @@ def blueprint(gate: Gate) -> Blueprint:
 
     def perform(action: Action, /, **in_path: str) -> tuple[Response, int]:
         caller = gate.caller(request.method, request.headers)
+        if action.function is attach:
+            request.max_content_length = ATTACHMENT_BYTES * 4 // 3 + MAX_BODY_BYTES
         given = arguments(action, request.args.to_dict(flat=False), request.get_data(), in_path)
         return jsonify(action.perform(gate.workspace, caller, given)), action.status
 
@@ -54,13 +58,13 @@ def arguments(
     for name, values in query.items():
         # A bare `?all` switches it on.
         given[name] = values if kinds.get(name) == "array" else values[-1] or (kinds.get(name) == "boolean" or "")
-    for name, value in _json_object(body).items():
+    for name, value in json_object(body).items():
         cleared = {"array": [], "string": ""}.get(kinds.get(name, "")) if action.method == "PATCH" else None
         given[name] = cleared if value is None else value
     return schema.checked(action, given | {name: None if value == "-" else value for name, value in in_path.items()})
 
 
-def _json_object(body: bytes) -> dict[str, Any]:
+def json_object(body: bytes) -> dict[str, Any]:
     try:
         sent = json.loads(body) if body.strip() else {}
     except (ValueError, RecursionError) as error:

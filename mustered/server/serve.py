@@ -1,30 +1,28 @@
 """Starting and stopping the server."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvicorn
 
 from mustered.actions.inputs import LOOPBACK
-from mustered.actions.keys import SERVER_URL
 from mustered.agents.launching import Addresses
 from mustered.model.errors import MusteredError
-from mustered.server.access import Gate
 from mustered.server.app import application
-from mustered.server.live import Live
-from mustered.store.database import set_meta
-from mustered.store.session import DAEMON, Session
+from mustered.server.organizations import Organizations
 from mustered.store.workspace import Workspace
 
 
 def serve(
-    workspace: Workspace,
+    workspaces: Sequence[Workspace],
     host: str,
     port: int,
     on_ready: Callable[[str], None],
     *,
     public_url: str | None = None,
+    folder: Path | None = None,
     only_run: str | None = None,
 ) -> None:
     """Runs until interrupted. `on_ready` gets the server's URL. With `only_run`, no other run is started."""
@@ -33,11 +31,9 @@ def serve(
     own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
-    if not only_run:
-        Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
-    live = Live(workspace, Addresses(local, url), only_run)
+    organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
     hosts = {*LOOPBACK, urlsplit(url).hostname or ""} if host in LOOPBACK else None
-    app = application(Gate(workspace, url, f"mustered_{port}"), live, hosts)
+    app = application(organizations, url, hosts)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -45,7 +41,7 @@ def serve(
             on_ready(url)
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            live.close()
+            organizations.close()
             await super().shutdown(sockets)
 
     # No access log: it would record sign-in links.

@@ -24,16 +24,18 @@ class Kind(StrEnum):
 
     KEY = "tsk"
     LINK = "link"
+    INVITATION = "inv"
     BROWSER = "web"
 
 
-LIFETIMES = {Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
+LIFETIMES = {Kind.INVITATION: timedelta(days=7), Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
 _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
 _REFUSALS = {
     Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
     Kind.LINK: ("this sign-in link was used already, or has expired", "get a new one with: mustered signin"),
-    Kind.BROWSER: ("you are not signed in", "get a sign-in link with: mustered signin"),
+    Kind.INVITATION: ("this invitation was used already, or has expired", "ask an admin for a new one"),
+    Kind.BROWSER: ("you are not signed in", "get a link from your profile on another device, or with: mustered signin"),
 }
 
 
@@ -69,10 +71,10 @@ def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime
 
 
 def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
-    """A sign-in link is used up by this."""
+    """A link or an invitation is used up by this."""
     valid = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
     query = f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}"
-    if kind is Kind.LINK:
+    if kind in (Kind.LINK, Kind.INVITATION):
         query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id, run_id"
     for row in db.execute(query, (_digest(secret), kind, stamp(now))).fetchall():
         if row["run_id"]:
@@ -99,6 +101,10 @@ def keys(db: sqlite3.Connection) -> list[Key]:
 
 def revoke(db: sqlite3.Connection, key_id: str) -> None:
     db.execute("DELETE FROM credentials WHERE id = ?", (key_id,))
+
+
+def revoke_kind(db: sqlite3.Connection, kind: Kind, member: Member) -> None:
+    db.execute("DELETE FROM credentials WHERE kind = ? AND member_id = ?", (kind, member.id))
 
 
 def sign_out(db: sqlite3.Connection, secret: str) -> None:

@@ -12,7 +12,7 @@ from mustered.store import vault
 MASK = "[secret]"
 _SHORTEST = 8
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
-_OWN_CREDENTIAL = r"(?:tsk|link|web)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
+_OWN_CREDENTIAL = r"(?:tsk|link|inv|web)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
 
 
 class Mask:

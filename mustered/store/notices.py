@@ -39,11 +39,17 @@ def tell(
     db.execute(query, (member.id, once, kind, text, item_id, stamp(now)))
 
 
-def unread(db: sqlite3.Connection, member: Member, limit: int = 50) -> list[Notice]:
-    query = (
-        "SELECT id, kind, text, item_id, created FROM notices WHERE member_id = ? AND NOT read ORDER BY id DESC LIMIT ?"
-    )
-    return [Notice(row[0], NoticeKind(row[1]), *row[2:]) for row in db.execute(query, (member.id, limit))]
+def unread(db: sqlite3.Connection, member: Member) -> list[Notice]:
+    return _latest(db, member, read=False)
+
+
+def already_read(db: sqlite3.Connection, member: Member) -> list[Notice]:
+    return _latest(db, member, read=True)
+
+
+def _latest(db: sqlite3.Connection, member: Member, *, read: bool) -> list[Notice]:
+    query = "SELECT id, kind, text, item_id, created FROM notices WHERE member_id = ? AND read = ? ORDER BY id DESC"
+    return [Notice(row[0], NoticeKind(row[1]), *row[2:]) for row in db.execute(f"{query} LIMIT 50", (member.id, read))]
 
 
 def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None:

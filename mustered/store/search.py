@@ -104,6 +104,12 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
     return hits, listing.count(view, where)
 
 
+def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:
+    """A filter for a query whose last word may not be finished."""
+    is_plain_word = text.rpartition(" ")[2].isalnum() and text.count('"') % 2 == 0
+    return _Compiler(view, me).compile(_parse(text + "*" * is_plain_word))
+
+
 def _parse(text: str) -> Any:
     if not text.strip():
         raise Invalid("the search is empty", hint='try words, "a phrase", a prefix* or label:bug')

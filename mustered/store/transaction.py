@@ -249,6 +249,10 @@ class Transaction(Session):
         self._save_numbers()
         return commit
 
+    def discard(self) -> None:
+        """Commit nothing, for a caller that only wanted to see the outcome."""
+        self._is_set_aside = True
+
     def commit(self) -> None:
         """Publish the edits so far. The view stays at that commit until the transaction ends."""
         commit = self.build() or self.base

@@ -89,6 +89,7 @@ def test_agents_can_write_only_items_values_and_their_own_runs(ws):
     assert allowed == {
         *("create_item", "create_issue", "create_task", "update_item", "move_item", "comment", "ask", "claim"),
         *("link_items", "unlink_items", "set_value", "delete_value", "read_notices", "wait_for_work", "end_run"),
+        *("attach", "update_items"),
     }
     for name in writes - allowed:
         with pytest.raises(Forbidden):

@@ -6,13 +6,9 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from mustered.actions.keys import SERVER_URL
 from mustered.agents.launching import Addresses
-from mustered.server.access import Gate
 from mustered.server.app import application
-from mustered.server.live import Live
-from mustered.store.database import set_meta
-from mustered.store.session import DAEMON, Session
+from mustered.server.organizations import Organizations
 from tests.support.clone import eventually
 from tests.support.served import Served
 
@@ -36,8 +32,7 @@ def asgi_service(make_app):
 class Hosted(Served):
     def __enter__(self):
         def make_app(url):
-            Session.run(workspace, DAEMON, lambda session: set_meta(session.state, SERVER_URL, url))
-            return application(Gate(workspace, url, "mustered"), Live(workspace, Addresses(url, url)), None)
+            return application(Organizations([workspace], Addresses(url, url)), url, None)
 
         workspace, self._service = self.ws.workspace, asgi_service(make_app)
         self.url = self._service.__enter__()

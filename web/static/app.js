@@ -1,10 +1,17 @@
+import { handleBoard } from "./board.js";
+import { handleDialogs } from "./dialogs.js";
 import { handleDragging } from "./drag.js";
+import { handleEditing } from "./editing.js";
 import { handleForms } from "./forms.js";
+import { handleKeys } from "./keys.js";
 import { followChanges } from "./live.js";
-import { showTimes } from "./times.js";
+import { handleTimes } from "./times.js";
 
+handleDialogs();
 handleForms();
+handleEditing();
+handleBoard();
 handleDragging();
+handleKeys();
+handleTimes();
 followChanges();
-showTimes();
-setInterval(showTimes, 1000);

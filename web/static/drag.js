@@ -1,19 +1,50 @@
-// Dragging cards between and within columns.
+// Moving cards between and within columns: by mouse, by a long press and by keyboard.
 
 import { send } from "./forms.js";
 import { pause } from "./live.js";
 
-let dragged = null;
+const LONG_PRESS_MS = 300;
+const EDGE_PX = 48;
 
-function dropPlace(event) {
-  const column = dragged && event.target.closest?.(".column[data-status]");
+let drag = null;
+
+const cardsOf = (column) => [...column.querySelectorAll(".card")];
+
+/** Puts the card there at once, and tells the server. */
+function move(card, column, below) {
+  const others = cardsOf(column).filter((other) => other !== card);
+  if (card.closest(".column") === column && cardsOf(column)[cardsOf(column).indexOf(card) + 1] === below) return;
+  const above = below ? null : others.at(-1);
+  if (above) above.after(card);
+  else column.querySelector(".cards").insertBefore(card, below ?? null);
+  const values = { status: column.dataset.status, before: below?.dataset.item, after: above?.dataset.item };
+  return send(`POST /api/items/${card.dataset.item}/move`, values);
+}
+
+export async function moveByKey(card, key) {
+  const columns = [...document.querySelectorAll(".column[data-status]")];
+  const column = card.closest(".column");
+  const [cards, at] = [cardsOf(column), cardsOf(column).indexOf(card)];
+  const beside = columns[columns.indexOf(column) + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? NaN)];
+  let moved;
+  if (beside) moved = move(card, beside, cardsOf(beside)[0]);
+  else if (key === "ArrowUp" && at > 0) moved = move(card, column, cards[at - 1]);
+  else if (key === "ArrowDown" && at < cards.length - 1) moved = move(card, column, cards[at + 2]);
+  const focus = () => document.getElementById(card.id)?.querySelector(".title").focus();
+  focus();
+  await moved;
+  if (document.activeElement === document.body) focus();
+}
+
+function placeAt(x, y) {
+  const column = document.elementFromPoint(x, y)?.closest(".column[data-status]");
   if (!column) return null;
-  const cards = [...column.querySelectorAll(".card")].filter((card) => card !== dragged);
+  const cards = cardsOf(column).filter((card) => card !== drag.card);
   const below = cards.find((card) => {
     const box = card.getBoundingClientRect();
-    return event.clientY < box.top + box.height / 2;
+    return y < box.top + box.height / 2;
   });
-  return { column, below, above: below ? null : cards.at(-1) };
+  return { column, below, last: cards.at(-1) };
 }
 
 function mark(place) {
@@ -21,38 +52,72 @@ function mark(place) {
   if (!place) return;
   place.column.dataset.drop = "inside";
   if (place.below) place.below.dataset.drop = "before";
-  if (place.above) place.above.dataset.drop = "after";
+  else if (place.last) place.last.dataset.drop = "after";
+}
+
+function lift() {
+  const box = drag.card.getBoundingClientRect();
+  drag.ghost = drag.card.cloneNode(true);
+  drag.ghost.removeAttribute("id");
+  drag.ghost.classList.add("ghost");
+  Object.assign(drag.ghost.style, { left: `${box.left}px`, top: `${box.top}px`, width: `${box.width}px` });
+  document.body.append(drag.ghost);
+  drag.card.classList.add("lifted");
+  pause(true);
+  follow();
+}
+
+function scrollNearEdge(element, position, start, end, axis) {
+  const step = position < start + EDGE_PX ? -12 : position > end - EDGE_PX ? 12 : 0;
+  element?.scrollBy({ [axis]: step });
+}
+
+function follow() {
+  if (!drag?.ghost) return;
+  const { x, y } = drag;
+  drag.ghost.style.translate = `${x - drag.fromX}px ${y - drag.fromY}px`;
+  const lanes = document.getElementById("lanes");
+  const box = lanes.getBoundingClientRect();
+  const place = placeAt(x, y);
+  scrollNearEdge(lanes, x, box.left, box.right, "left");
+  scrollNearEdge(lanes.matches(".list") ? lanes : place?.column.querySelector(".cards"), y, box.top, box.bottom, "top");
+  mark(place);
+  requestAnimationFrame(follow);
+}
+
+function end(dropped) {
+  clearTimeout(drag?.timer);
+  if (drag?.ghost) {
+    const place = dropped && placeAt(drag.x, drag.y);
+    drag.ghost.remove();
+    drag.card.classList.remove("lifted");
+    mark(null);
+    // The click that follows a drag must not open the card.
+    const swallow = (event) => event.preventDefault();
+    document.addEventListener("click", swallow, true);
+    setTimeout(() => document.removeEventListener("click", swallow, true), 50);
+    if (place) move(drag.card, place.column, place.below);
+    pause(false);
+  }
+  drag = null;
 }
 
 export function handleDragging() {
-  document.addEventListener("dragstart", (event) => {
-    dragged = event.target.closest?.(".card");
-    if (!dragged) return;
-    event.dataTransfer.effectAllowed = "move";
-    event.dataTransfer.setData("text/plain", dragged.dataset.name);
-    pause(true);
+  document.addEventListener("pointerdown", ({ target, button, pointerType, clientX: x, clientY: y }) => {
+    const card = target.closest(".card[data-item]");
+    if (!card || button || target.closest("input, button, .chip")) return;
+    drag = { card, x, y, fromX: x, fromY: y };
+    if (pointerType === "touch") drag.timer = setTimeout(lift, LONG_PRESS_MS);
   });
-  document.addEventListener("dragover", (event) => {
-    const place = dropPlace(event);
-    mark(place);
-    if (place) event.preventDefault();
+  document.addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
+    if (!drag) return;
+    Object.assign(drag, { x, y });
+    // A finger that moves before the long press is scrolling.
+    if (!drag.ghost && Math.hypot(x - drag.fromX, y - drag.fromY) > 8) (drag.timer ? end : lift)(false);
   });
-  document.addEventListener("drop", (event) => {
-    const place = dropPlace(event);
-    if (!place) return;
-    event.preventDefault();
-    const { column, below, above } = place;
-    if (above) above.after(dragged);
-    else column.querySelector(".cards").insertBefore(dragged, below ?? null);
-    send(`POST /api/items/${dragged.dataset.name}/move`, {
-      status: column.dataset.status,
-      before: below?.dataset.name,
-      after: above?.dataset.name,
-    });
-  });
-  document.addEventListener("dragend", () => {
-    dragged = null;
-    mark(null);
-    pause(false);
-  });
+  document.addEventListener("touchmove", (event) => drag?.ghost && event.preventDefault(), { passive: false });
+  document.addEventListener("contextmenu", (event) => drag?.timer && event.preventDefault());
+  document.addEventListener("pointerup", () => end(true));
+  document.addEventListener("pointercancel", () => end(false));
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && end(false));
 }

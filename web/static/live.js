@@ -1,35 +1,53 @@
 // Keeps the page current: the server says that something changed, and the page fetches itself again.
 
-import { toast } from "./api.js";
+import { base } from "./api.js";
+import { toast } from "./dialogs.js";
 import { morph } from "./morph.js";
-import { showTimes } from "./times.js";
 
-let fetching = false;
+const BETWEEN_FETCHES_MS = 150;
+
+/** Parts of the query that stay out of the address bar, such as how far each column is loaded. */
+export const extras = new URLSearchParams();
+
+let fetching = null;
 let outdated = false;
 let paused = false;
 
-export async function refresh() {
+async function fetchPage() {
+  const url = new URL(location.href);
+  for (const [name, value] of extras) url.searchParams.set(name, value);
+  const response = await fetch(url);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (paused) return (outdated = true);
+  if (response.status === 401) return location.reload();
+  if (!response.ok) return toast(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
+  const followed = document.querySelector("[data-follow]");
+  const wasAtEnd = followed && followed.scrollHeight - followed.scrollTop - followed.clientHeight < 40;
+  morph(document.getElementById("page"), fresh.getElementById("page"));
+  if (wasAtEnd) followed.scrollTop = followed.scrollHeight;
+  document.title = fresh.title;
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+/** Resolves once the page shows what the server had when this was called. */
+export function refresh() {
   outdated = true;
-  if (fetching) return;
-  fetching = true;
-  try {
-    while (outdated && !paused) {
-      outdated = false;
-      const response = await fetch(location.href);
-      const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-      if (response.status === 401) return location.reload();
-      if (!response.ok) return toast(fresh.querySelector("h1").textContent);
-      if (paused) outdated = true;
-      else morph(document.getElementById("page"), fresh.getElementById("page"));
-      document.title = fresh.title;
-      showTimes();
+  fetching ??= (async () => {
+    await null;
+    try {
+      while (outdated && !paused) {
+        outdated = false;
+        await fetchPage();
+        if (outdated) await new Promise((done) => setTimeout(done, BETWEEN_FETCHES_MS));
+      }
+    } catch (error) {
+      // While the server is away, the event stream keeps trying, and its first event refreshes the page.
+      if (!/fetch|network|load failed/i.test(error.message)) throw error;
+    } finally {
+      fetching = null;
     }
-  } catch (error) {
-    // While the server is away, the event stream keeps trying, and its first event refreshes the page.
-    if (!(error instanceof TypeError)) throw error;
-  } finally {
-    fetching = false;
-  }
+  })();
+  return fetching;
 }
 
 /** Cards must not move under a drag. */
@@ -38,14 +56,31 @@ export function pause(on) {
   if (!on && outdated) refresh();
 }
 
+export function navigate(url) {
+  pause(true);
+  location.assign(url);
+}
+
+export function setQuery(name, value) {
+  const url = new URL(location.href);
+  url.searchParams.delete("cursor");
+  if (value) url.searchParams.set(name, value);
+  else url.searchParams.delete(name);
+  history.replaceState(null, "", url);
+  refresh();
+}
+
 export function followChanges() {
   let events;
   // A browser keeps six connections to a host, so hidden tabs give theirs back.
   const connect = () => {
     events?.close();
     if (document.hidden) return;
-    events = new EventSource("/events");
+    paused = false;
+    events = new EventSource(`${base}/events`);
     events.onmessage = refresh;
+    // A proxy's error ends the stream for good.
+    events.onerror = ({ target }) => target.readyState === EventSource.CLOSED && setTimeout(connect, 3000);
   };
   document.addEventListener("visibilitychange", connect);
   connect();

@@ -1,10 +1,12 @@
 // Updates a page in place, so that scroll positions, focus and drafts survive.
 
+const THE_READERS = ["open", "aria-busy"];
+
 /** Whether someone has typed into this form. Its fields then stay as they are, with the version they started from. */
 function hasDraft(element) {
   return (
     element.matches("form[data-draft]") &&
-    [...element.elements].some((field) => "defaultValue" in field && field.value !== field.defaultValue)
+    [...element.elements].some((field) => field.matches("input, textarea") && field.value !== field.defaultValue)
   );
 }
 
@@ -13,16 +15,19 @@ export function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (hasDraft(old)) return;
+  if (hasDraft(old) || old.hasAttribute("data-keep")) return;
   for (const { name } of [...old.attributes]) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !THE_READERS.includes(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !THE_READERS.includes(name)) old.setAttribute(name, value);
   }
-  const chosen = fresh.value;
+  // A field that saves by itself shows the server's value, unless someone is typing in it. One in a form is theirs.
+  const isTyping = old === document.activeElement && !(old instanceof HTMLSelectElement);
+  const value = old.matches(":is(select, input, textarea)[data-action]") && !isTyping ? fresh.value : old.value;
   morphChildren(old, fresh);
-  if (old instanceof HTMLSelectElement) old.value = chosen;
+  if (old.matches("select, :is(input, textarea)[data-action]") && old.value !== value) old.value = value;
+  if (old.matches("[data-line]")) old.checked = old.defaultChecked;
 }
 
 function morphChildren(old, fresh) {

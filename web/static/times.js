@@ -15,10 +15,16 @@ function countdown(moment) {
   return seconds > 0 ? `starts in ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "queued";
 }
 
-export function showTimes() {
+function showTimes() {
   const show = (element, text) => element.textContent === text || (element.textContent = text);
   for (const element of document.querySelectorAll("time")) show(element, ago(new Date(element.dateTime)));
   for (const element of document.querySelectorAll("[data-countdown]")) {
     show(element, countdown(new Date(element.dataset.countdown)));
   }
+}
+
+export function handleTimes() {
+  showTimes();
+  setInterval(showTimes, 1000);
+  document.addEventListener("refreshed", showTimes);
 }

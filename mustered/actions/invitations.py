@@ -1,0 +1,135 @@
+"""Invitations and single sign-on. Who may sign in as whom is in the server's state, where no commit reaches."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from mustered.actions import inputs, shapes
+from mustered.actions.keys import server_url
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
+from mustered.model.members import Member
+from mustered.rules.permissions import Permission, require_over
+from mustered.store import credentials
+from mustered.store.credentials import Kind
+from mustered.store.database import atomic
+from mustered.store.records import OPERATORS, Table
+from mustered.store.session import Session
+
+_GOOGLE = "https://accounts.google.com"
+
+
+@dataclass(frozen=True)
+class IdentityProvider:
+    name: str
+    issuer: str
+    client_id: str
+
+
+@dataclass(frozen=True)
+class Invitation:
+    url: str
+    handle: str
+    email: str | None
+
+
+IDENTITY_PROVIDERS = Table("identity provider", IdentityProvider)
+_INVITED = Table("invited", str)
+"""The address that each invited member may sign in with, by their id."""
+_IDENTITIES = Table("identity", str)
+"""A member's id, by the issuer and subject that they sign in as."""
+_JOINED = Table("joined", bool)
+
+
+@action(Permission.ADMIN, "POST /members/{handle}/invitation 201")
+def invite_member(
+    session: Session,
+    handle: str,
+    email: Annotated[str | None, Doc("The address to accept from single sign-on; their first, unless given.")] = None,
+) -> Invitation:
+    """Invite a person who has not signed in yet. The link works once, within 7 days."""
+    db, member = session.state, session.view.member(handle)
+    require_over(session.actor, member, "invite people", identity=True)
+    if member.is_agent:
+        raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
+    if not session.caller.is_local and (has_joined(db, member) or OPERATORS.get(db, member.id)):
+        hint = "they get a link from their profile, or from `mustered signin` on the server's machine"
+        raise Forbidden(f"a link for {member.handle} would let you act as them", hint=hint)
+    url, address = server_url(session), (email or next(iter(member.emails), "")).strip().lower() or None
+    with atomic(db):
+        credentials.revoke_kind(db, Kind.INVITATION, member)
+        secret, _ = credentials.issue(db, Kind.INVITATION, member, session.now)
+        _INVITED.put(db, member.id, address or "")
+    return Invitation(f"{url}/join/{secret}", member.handle, address)
+
+
+@action(Permission.PERSON, "GET /identity-providers")
+def list_identity_providers(session: Session) -> Page[IdentityProvider]:
+    """List the OpenID Connect providers that people can sign in with."""
+    return shapes.page(session.view, list(IDENTITY_PROVIDERS.all(session.state).values()))
+
+
+@action(Permission.OPERATOR, "PUT /identity-providers/{name}")
+def add_identity_provider(
+    session: Session,
+    name: str,
+    client_id: str,
+    client_secret: str,
+    issuer: Annotated[str | None, Doc("Its issuer URL. Not needed for the name google.")] = None,
+) -> Done:
+    """Let invited people sign in with Google or another OpenID Connect provider."""
+    name = inputs.name(name)
+    address = inputs.url(issuer or (_GOOGLE if name == "google" else None), gets_secret=True)
+    if not (inputs.secret(client_id) and inputs.secret(client_secret)):
+        raise Invalid("a provider needs a client id and a client secret")
+    provider = IdentityProvider(name, address.rstrip("/"), client_id.strip())
+    message = f"Added {name}. Register this redirect URI with it: {server_url(session)}/sso/{name}/callback"
+    IDENTITY_PROVIDERS.put(session.state, name, provider, client_secret.strip())
+    return Done(message)
+
+
+@action(Permission.OPERATOR, "DELETE /identity-providers/{name}")
+def remove_identity_provider(session: Session, name: str) -> Done:
+    """Stop signing people in with a provider."""
+    if IDENTITY_PROVIDERS.get(session.state, name) is None:
+        raise NotFound(f"there is no provider “{name}”", hint=suggest(name, IDENTITY_PROVIDERS.all(session.state)))
+    IDENTITY_PROVIDERS.delete(session.state, name)
+    return Done(f"Removed {name}")
+
+
+def has_joined(db: sqlite3.Connection, member: Member) -> bool:
+    return bool(_JOINED.get(db, member.id))
+
+
+def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:
+    if member.is_agent:
+        raise Unauthenticated("agents do not sign in")
+    _JOINED.put(db, member.id, True)
+    return credentials.issue(db, Kind.BROWSER, member, now)[0]
+
+
+def member_signing_in(session: Session, identity: str, verified_email: str | None, linking: Member | None) -> Member:
+    """A known identity; else the signed-in person who is adding it; else whoever was invited at that address."""
+    db, members = session.state, {member.id: member for member in session.view.members.values()}
+    with atomic(db):
+        member = linking or members.get(_IDENTITIES.get(db, identity) or "")
+        if member is None and verified_email:
+            invited = [
+                members.get(member_id)
+                for member_id, email in _INVITED.all(db).items()
+                if email == verified_email.lower()
+            ]
+            member = next(filter(None, invited), None)
+        if member is None:
+            cause = (
+                f"{verified_email} has not been invited"
+                if verified_email
+                else "the provider has not verified your address"
+            )
+            raise Unauthenticated(cause, hint="ask an admin for an invitation")
+        _IDENTITIES.put(db, identity, member.id)
+        _INVITED.delete(db, member.id)
+        credentials.revoke_kind(db, Kind.INVITATION, member)
+    return member

@@ -1,0 +1,49 @@
+"""Bringing a newer pipeline template into a board's guidelines, without losing the board's own edits."""
+
+from dataclasses import dataclass
+
+from mustered.actions import guidance, starter
+from mustered.actions.registry import action
+from mustered.actions.shapes import BoardKey
+from mustered.files import paths
+from mustered.files.document import clean_body
+from mustered.model.errors import Conflict
+from mustered.rules.permissions import Permission
+from mustered.store import git
+from mustered.store.objects import Objects
+from mustered.store.session import Session
+from mustered.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class TemplateUpdate:
+    available: bool
+    merged: str | None = None
+    """The guidelines with the update merged in, with markers where both changed the same lines."""
+    clean: bool = True
+
+
+@action(Permission.READ, "GET /boards/{board}/template")
+def get_template_update(session: Session, board: BoardKey = None) -> TemplateUpdate:
+    """Whether the template has changed since a board's guidelines took it, and the three-way merge if so."""
+    key, objects = session.view.board(board).key, Objects(session.workspace.git_dir)
+    taken = objects.blob(session.view.head, paths.template(key))
+    sides = (objects.data(taken).decode(errors="replace") if taken else "", guidance.get_guidelines(session, key).text)
+    base, ours, newest = (f"{clean_body(text)}\n".encode() for text in (*sides, starter.template().decode()))
+    if taken is None or base == newest:
+        return TemplateUpdate(available=False)
+    merged, clean = git.merge_with_markers(base, ours, newest, "-L", "this board", "-L", "before", "-L", "template")
+    return TemplateUpdate(True, merged.decode(), clean)
+
+
+@action(Permission.ADMIN, "POST /boards/{board}/template")
+def take_template_update(tx: Transaction, board: BoardKey = None, text: str | None = None) -> guidance.Text:
+    """Take the template's update. Give `text` where the merge needs a hand."""
+    key = tx.view.board(board).key
+    text = text or get_template_update(tx, key).merged or guidance.get_guidelines(tx, key).text
+    if "\n<<<<<<< " in f"\n{text}":
+        raise Conflict(
+            "this board and the template changed the same lines", hint="choose between them, and delete the markers"
+        )
+    tx.write({paths.template(key): starter.template()})
+    return guidance.set_guidelines(tx, key, text)

@@ -1,0 +1,75 @@
+"""The REST routes that are not actions on one board: files, previews and organizations."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from flask import Blueprint, Response, request
+from flask.typing import ResponseReturnValue
+
+from mustered.actions.attachments import IMAGE_TYPES
+from mustered.actions.registry import check_text, to_json
+from mustered.files import paths
+from mustered.model import limits
+from mustered.model.errors import Invalid, NotFound
+from mustered.rules.permissions import Permission, require
+from mustered.server import markup, rest
+from mustered.server.access import Gate
+from mustered.store.objects import Objects
+from mustered.store.session import Session
+
+if TYPE_CHECKING:
+    from mustered.server.organizations import Organizations
+
+
+def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
+    api = Blueprint("extras", __name__, url_prefix="/api")
+
+    def text(name: str) -> str:
+        value = rest.json_object(request.get_data()).get(name, "")
+        if not isinstance(value, str) or len(value) > limits.TEXT_FILE_BYTES:
+            raise Invalid(f"{name} must be text of at most {limits.in_words(limits.TEXT_FILE_BYTES)}")
+        check_text({name: value})
+        return value
+
+    @contextmanager
+    def as_member() -> Iterator[Session]:
+        with Session.open(gate.workspace, gate.caller(request.method, request.headers)) as session:
+            require(session.actor, Permission.READ, "read the board")
+            yield session
+
+    @api.get("/files/<path:path>")
+    def file(path: str) -> Response:
+        with as_member() as session:
+            objects, place = Objects(gate.workspace.git_dir), paths.classify(path)
+            is_attachment = place and place.kind is paths.Kind.ATTACHMENT
+            blob = objects.blob(session.view.head, path) if is_attachment else None
+        if not (blob and blob.is_file and objects.size(blob) <= limits.ATTACHMENT_BYTES):
+            raise NotFound("there is no such attachment")
+        image = IMAGE_TYPES.get(posixpath.splitext(path)[1].lower())
+        response = Response(objects.data(blob), mimetype=image or "application/octet-stream")
+        response.headers["Content-Disposition"] = "inline" if image else "attachment"
+        response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
+        response.headers["Cache-Control"] = "private, no-cache"
+        response.set_etag(blob.id)
+        response.make_conditional(request)
+        return response
+
+    @api.post("/preview")
+    def preview() -> ResponseReturnValue:
+        with as_member() as session:
+            return {"html": markup.markdown(text("text"), markup.Context.of(session, request.script_root))}
+
+    @api.get("/organizations")
+    def list_organizations() -> ResponseReturnValue:
+        with as_member():
+            found = to_json(organizations.open_to(gate, request.headers))
+        return {"items": found, "total": len(found), "next": None, "problems": []}
+
+    @api.post("/organizations")
+    def create_organization() -> ResponseReturnValue:
+        with Session.open(gate.workspace, gate.caller(request.method, request.headers)) as session:
+            return {"url": organizations.create(session, text("name"), text("board") or None)}, 201
+
+    return api

@@ -1,0 +1,82 @@
+"""What is going on: home, inbox, timeline, search, problems and proposals."""
+
+from collections.abc import Sequence
+
+from flask import request
+
+from mustered.actions import proposals, reading, searching, timeline
+from mustered.actions.timeline import Event
+from mustered.agents import activity, operators, overview
+from mustered.model.errors import MusteredError
+from mustered.model.runs import RunStatus
+from mustered.server.pages.board import runs_by_ref
+from mustered.server.pages.frame import Values, page
+from mustered.store import notices
+from mustered.store.session import Session
+
+
+def folded(events: Sequence[Event]) -> list[list[Event]]:
+    """Everything that one run did is one group, at the place of its latest event. So is one person's commit."""
+    groups: dict[str, list[Event]] = {}
+    for event in events:
+        groups.setdefault(event.run or f"{event.commit} {event.actor}", []).append(event)
+    return list(groups.values())
+
+
+@page("home.html", "/home")
+def home(session: Session) -> Values:
+    limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
+    return {"home": overview.get_overview(session), "limits": limits, "runs": runs_by_ref(session)}
+
+
+@page("inbox.html", "/inbox")
+def inbox(session: Session) -> Values:
+    found = reading.get_inbox(session, request.args.get("assignee") or "me", cursor=request.args.get("cursor"))
+    return {
+        "inbox": found,
+        "questions": [reading.get_item(session, item.name) for item in found.items if item.type == "question"],
+        "approvals": activity.list_approvals(session).items,
+        "earlier": notices.already_read(session.state, session.actor),
+        "runs": runs_by_ref(session),
+    }
+
+
+@page("timeline.html", "/timeline")
+def history(session: Session) -> Values:
+    ref, board, by, cursor = (request.args.get(name) or None for name in ("ref", "board", "by", "cursor"))
+    events = timeline.project_timeline(session, ref, board, by, 100, cursor)
+    running = [run for run in activity.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]
+    live = [
+        run
+        for run in running
+        if by in (None, "agents", run.agent) and (run.ref or "").startswith(f"{board}-" if board else "")
+    ]
+    groups = [group for group in folded(events.items) if group[0].run not in [run.id for run in live]]
+    return {"groups": groups, "next": events.next, "live": [] if cursor else live}
+
+
+@page("search.html", "/search")
+def search(session: Session) -> Values:
+    query = request.args.get("q", "").strip()
+    try:
+        return {
+            "found": searching.search(session, query, 50, request.args.get("cursor")) if query else None,
+            "runs": {},
+        }
+    except MusteredError as error:
+        return {"found": None, "mistake": error}
+
+
+@page("problems.html", "/problems")
+def problems(session: Session) -> Values:
+    return {"all_problems": reading.list_problems(session, limit=500)}
+
+
+@page("proposals.html", "/proposals")
+def open_proposals(session: Session) -> Values:
+    return {"proposals": proposals.list_proposals(session).items}
+
+
+@page("proposal.html", "/proposals/<path:name>")
+def proposal(session: Session, name: str) -> Values:
+    return {"proposal": proposals.get_proposal(session, name)}

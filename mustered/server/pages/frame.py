@@ -1,0 +1,84 @@
+"""What every page shares: who is looking, the sidebar and the notices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from flask import Blueprint, render_template, request
+
+from mustered.actions import proposals, sync_status
+from mustered.daemon.watcher import Watcher
+from mustered.rules.permissions import Permission, allows
+from mustered.server import markup
+from mustered.server.access import Gate, csrf_token
+from mustered.store import approvals, listing, notices
+from mustered.store.credentials import Kind
+from mustered.store.records import OPERATORS
+from mustered.store.session import Session
+
+if TYPE_CHECKING:
+    from mustered.server.organizations import Organizations
+
+Values = dict[str, Any]
+Gather = Callable[..., Values]
+_PAGES: list[tuple[str, str, Gather]] = []
+
+
+def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
+    """The function gets the session and the path's parts, and returns the template's values."""
+
+    def register(gather: Gather) -> Gather:
+        _PAGES.extend((rule, template, gather) for rule in rules)
+        return gather
+
+    return register
+
+
+@dataclass(frozen=True)
+class Frame:
+    gate: Gate
+    watcher: Watcher
+    organizations: "Organizations"
+
+    def blueprint(self) -> Blueprint:
+        pages = Blueprint("pages", __name__)
+        for n, (rule, template, gather) in enumerate(_PAGES):
+            pages.add_url_rule(rule, f"page{n}", self._view(template, gather))
+        return pages
+
+    def _view(self, template: str, gather: Gather) -> Callable[..., str]:
+        def view(**parts: str) -> str:
+            secret = self.gate.browser_secret(request.headers)
+
+            def render(session: Session) -> str:
+                return render_template(template, **self._shared(session, secret) | gather(session, **parts))
+
+            return Session.run(self.gate.workspace, self.gate.authenticate(Kind.BROWSER, secret), render)
+
+        return view
+
+    def _shared(self, session: Session, secret: str) -> Values:
+        view, db, me = session.view, session.state, session.actor
+        questions = listing.count(
+            view, listing.OPEN & listing.equal("assignee", me.handle) & listing.equal("type", "question")
+        )
+        return {
+            "me": me,
+            "csrf": csrf_token(secret),
+            "link_token": csrf_token(f"link {secret}"),
+            "server_url": self.gate.url,
+            "organization": view.settings.name,
+            "organizations": self.organizations.open_to(self.gate, request.headers),
+            "can_create_organization": self.organizations.folder is not None,
+            "boards": view.boards,
+            "members": view.members,
+            "text": markup.Context.of(session, request.script_root),
+            "is_admin": allows(me, Permission.ADMIN),
+            "is_owner": allows(me, Permission.OWNER),
+            "is_operator": OPERATORS.get(db, me.id) is not None,
+            "inbox_count": questions + len(approvals.pending(db)) + len(notices.unread(db, me)),
+            "proposal_count": proposals.list_proposals(session).total,
+            "problems": view.problems(limit=100),
+            "trouble": self.watcher.trouble,
+            "sync": sync_status.get_sync(session),
+        }

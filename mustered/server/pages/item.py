@@ -1,0 +1,66 @@
+"""An item's page, with the graph of its plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mustered.actions import reading, timeline
+from mustered.actions.shapes import PlanStep
+from mustered.agents import activity, explaining
+from mustered.files.paths import Kind
+from mustered.model.items import LinkKind
+from mustered.rules.view import linked
+from mustered.server.pages.activity import folded
+from mustered.server.pages.board import runs_by_ref
+from mustered.server.pages.frame import Values, page
+from mustered.store.session import Session
+
+_WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 44, 12
+
+
+@dataclass(frozen=True)
+class Node:
+    step: PlanStep
+    x: int
+    y: int
+
+
+@page("item.html", "/items/<ref>")
+def item(session: Session, ref: str) -> Values:
+    view, shown = session.view, reading.get_item(session, ref, comments=0)
+    history = timeline.project_timeline(session, ref, limit=100)
+    return {
+        "item": shown,
+        "board": view.board(shown.board),
+        "why": explaining.why(session, ref).reasons,
+        "runs": runs_by_ref(session),
+        "own_runs": [run for run in activity.list_runs(session, ref=ref, all=True, limit=20).items if run.started],
+        "history": folded(history.items),
+        "has_older": bool(history.next),
+        "graph": _graph(session, shown.plan),
+        "attachments": [file.path for file in view.files(Kind.ATTACHMENT, view.item(ref).id)],
+    }
+
+
+def _graph(session: Session, plan: Sequence[PlanStep]) -> Values | None:
+    """Each task stands one column to the right of its last blocker. The plan is already in that order."""
+    nodes: dict[str, Node] = {}
+    edges: list[str] = []
+    rows: Counter[int] = Counter()
+    for step in plan:
+        blockers = [
+            b for task in session.view.matching(step.ref) for b in linked(session.view, task, LinkKind.BLOCKED_BY)
+        ]
+        before = [nodes[blocker.ref] for blocker in blockers if blocker.ref in nodes]
+        x = max((node.x + _WIDTH + _GAP_X for node in before), default=1)
+        nodes[step.ref] = Node(step, x, 1 + rows[x] * (_HEIGHT + _GAP_Y))
+        rows[x] += 1
+        y, bend = nodes[step.ref].y + _HEIGHT // 2, x - _GAP_X // 2
+        edges += [
+            f"M{n.x + _WIDTH} {n.y + _HEIGHT // 2}H{x - _GAP_X}C{bend} {n.y + _HEIGHT // 2} {bend} {y} {x - 2} {y}"
+            for n in before
+        ]
+    if not edges:
+        return None
+    size = max(rows) + _WIDTH + 1, max(rows.values()) * (_HEIGHT + _GAP_Y)
+    return {"nodes": nodes.values(), "edges": edges, "size": size, "box": (_WIDTH, _HEIGHT)}

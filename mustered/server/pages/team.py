@@ -1,0 +1,102 @@
+"""Agents, their runs, and the settings."""
+
+import shlex
+import shutil
+
+from flask import request
+
+from mustered.actions import boards, invitations, keys, members
+from mustered.agents import activity, connecting, connectors, doctor, operators
+from mustered.model.connections import Preset
+from mustered.server.pages.frame import Values, page
+from mustered.store import runs
+from mustered.store.session import Session
+
+_LINES_SHOWN = 1000
+
+
+@page("agents.html", "/agents")
+def agents(session: Session) -> Values:
+    findings = [finding for finding in doctor.doctor(session).items if finding.level is doctor.Level.FAULT]
+    return {"agents": connecting.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
+
+
+@page("agent.html", "/agents/<handle>", "/agents/<handle>/<any(connection, connectors, activity, profile):tab>")
+def agent(session: Session, handle: str, tab: str = "connection") -> Values:
+    member = session.view.agent(handle)
+    shown = next(agent for agent in connecting.list_agents(session).items if agent.handle == member.handle)
+    return {
+        "tab": tab,
+        "agent": shown,
+        "member": member,
+        "command": shlex.join(shown.connection.command) if shown.connection else "",
+        "instructions": connecting.ROUTINE_INSTRUCTIONS,
+        "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
+        "history": activity.list_runs(session, agent=handle, all=True, cursor=request.args.get("cursor")),
+        "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
+        **_ways_to_connect(session),
+    }
+
+
+def _ways_to_connect(session: Session) -> Values:
+    installed = [preset for preset in (Preset.CLAUDE, Preset.CODEX) if shutil.which(preset)]
+    return {"providers": connecting.list_providers(session).items, "installed": installed}
+
+
+@page("run.html", "/runs/<run_id>")
+def run(session: Session, run_id: str) -> Values:
+    shown = activity.get_run(session, run_id)
+    return {
+        "run": shown,
+        "lines": runs.transcript(session.state, shown.id)[-_LINES_SHOWN:],
+        "approvals": [call for call in activity.list_approvals(session).items if call.run == shown.id],
+    }
+
+
+@page("settings/general.html", "/settings")
+def general(session: Session) -> Values:
+    return {"settings": session.view.settings}
+
+
+@page("settings/people.html", "/settings/people")
+def people(session: Session) -> Values:
+    found = [member for member in session.view.members.values() if not member.is_agent]
+    return {
+        "people": found,
+        "joined": {member.handle for member in found if invitations.has_joined(session.state, member)},
+        "operators": operators.list_operators(session).items,
+    }
+
+
+@page("settings/boards.html", "/settings/boards")
+def board_settings(session: Session) -> Values:
+    return {"shapes": boards.list_boards(session).items}
+
+
+@page("settings/providers.html", "/settings/providers")
+def providers(session: Session) -> Values:
+    return {"providers": connecting.list_providers(session).items}
+
+
+@page("settings/connectors.html", "/settings/connectors")
+def connector_settings(session: Session) -> Values:
+    return {"connectors": connectors.list_connectors(session).items}
+
+
+@page("settings/limits.html", "/settings/limits")
+def limits(session: Session) -> Values:
+    return {"limits": operators.get_limits(session)}
+
+
+@page("settings/signin.html", "/settings/signin")
+def sign_in(session: Session) -> Values:
+    return {"providers": invitations.list_identity_providers(session).items}
+
+
+@page("settings/profile.html", "/settings/profile")
+def profile(session: Session) -> Values:
+    me = members.get_member(session, "me")
+    return {
+        "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
+        "providers": invitations.list_identity_providers(session).items,
+    }

@@ -1,0 +1,146 @@
+"""Signing in: by one-time link, by invitation, and through an OpenID Connect provider."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.flask_client import OAuth
+from flask import Blueprint, current_app, redirect, render_template, request
+from flask import session as flow
+from flask.typing import ResponseReturnValue
+from joserfc.errors import JoseError
+from requests import RequestException
+
+from mustered.actions import invitations
+from mustered.actions.invitations import IDENTITY_PROVIDERS
+from mustered.model.errors import MusteredError, NotFound, Unauthenticated, Unreachable
+from mustered.model.members import Member
+from mustered.server.access import Gate, csrf_token
+from mustered.store import credentials, state
+from mustered.store.credentials import LIFETIMES, Kind
+from mustered.store.session import DAEMON, Caller, Session
+
+_FAILURES_A_MINUTE = 10
+
+
+class TooManyAttempts(MusteredError):
+    code = "too_many_attempts"
+
+
+class Throttle:
+    """Counts each address's failed sign-ins."""
+
+    def __init__(self) -> None:
+        self._failures: deque[tuple[float, str | None]] = deque(maxlen=10_000)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        with self._lock:
+            recent = sum(who == request.remote_addr and when > time.monotonic() - 60 for when, who in self._failures)
+        if recent >= _FAILURES_A_MINUTE:
+            raise TooManyAttempts("too many sign-ins have failed", hint="wait a minute")
+        try:
+            yield
+        except Unauthenticated:
+            with self._lock:
+                self._failures.append((time.monotonic(), request.remote_addr))
+            raise
+
+
+def blueprint(gate: Gate) -> Blueprint:
+    routes, throttle = Blueprint("signin", __name__), Throttle()
+
+    def admit(caller: Caller) -> ResponseReturnValue:
+        secret = Session.run(
+            gate.workspace, caller, lambda s: invitations.start_browser_session(s.state, s.actor, s.now)
+        )
+        response = redirect(f"{request.script_root}/", 303)
+        secure = gate.url.startswith("https:")
+        response.set_cookie(gate.cookie, secret, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=secure)
+        return response
+
+    @routes.get("/signin/<secret>")
+    def by_link(secret: str) -> ResponseReturnValue:
+        with throttle.attempt():
+            return admit(gate.authenticate(Kind.LINK, secret))
+
+    @routes.route("/join/<secret>", methods=["GET", "POST"])
+    def by_invitation(secret: str) -> ResponseReturnValue:
+        """It takes a click, since chat apps open a link to preview it."""
+        if request.method != "POST":
+            return render_template("join.html", providers=provider_names(gate))
+        with throttle.attempt():
+            return admit(gate.authenticate(Kind.INVITATION, secret))
+
+    @routes.get("/sso/<name>")
+    def to_provider(name: str) -> ResponseReturnValue:
+        secret = gate.browser_secret(request.headers)
+        flow["linking"] = bool(secret) and request.args.get("link") == csrf_token(f"link {secret}")
+        with _client(gate, name) as client:
+            sent: ResponseReturnValue = client.authorize_redirect(f"{gate.url}/sso/{name}/callback")
+            return sent
+
+    @routes.get("/sso/<name>/callback")
+    def from_provider(name: str) -> ResponseReturnValue:
+        with throttle.attempt(), _client(gate, name) as client:
+            claims = client.authorize_access_token().get("userinfo")
+            if not claims:
+                raise Unauthenticated(f"{name} did not say who you are", hint="it has to support OpenID Connect")
+            email = claims.get("email") if claims.get("email_verified") in (True, "true") else None
+            signed_in = (
+                gate.authenticate(Kind.BROWSER, gate.browser_secret(request.headers))
+                if flow.pop("linking", False)
+                else None
+            )
+
+            def find(session: Session) -> Member:
+                identity = f"{claims['iss']} {claims['sub']}"
+                return invitations.member_signing_in(session, identity, email, session.actor if signed_in else None)
+
+            member = Session.run(gate.workspace, signed_in or DAEMON, find)
+            return admit(Caller(member.handle, member.id))
+
+    @routes.post("/api/signout")
+    def sign_out() -> ResponseReturnValue:
+        gate.caller(request.method, request.headers)
+        with closing(state.connect(gate.workspace)) as db:
+            credentials.sign_out(db, gate.browser_secret(request.headers))
+        return {"message": "Signed out"}
+
+    return routes
+
+
+def provider_names(gate: Gate) -> list[str]:
+    with closing(state.connect(gate.workspace)) as db:
+        return list(IDENTITY_PROVIDERS.all(db))
+
+
+@contextmanager
+def _client(gate: Gate, name: str) -> Iterator[Any]:
+    with closing(state.connect(gate.workspace)) as db:
+        provider, secret = IDENTITY_PROVIDERS.get(db, name), IDENTITY_PROVIDERS.secret(db, name)
+    if provider is None:
+        raise NotFound(f"there is no sign-in with “{name}”")
+    options = {"scope": "openid email profile", "code_challenge_method": "S256", "default_timeout": 15}
+    discovery = f"{provider.issuer}/.well-known/openid-configuration"
+    try:
+        client = OAuth(current_app).register(
+            "provider",
+            client_id=provider.client_id,
+            client_secret=secret,
+            server_metadata_url=discovery,
+            client_kwargs=options,
+        )
+        methods = client.load_server_metadata().get("token_endpoint_auth_methods_supported", ())
+        if "client_secret_post" in methods:
+            client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
+        yield client
+    except RequestException as error:
+        raise Unreachable(f"{name} cannot be reached ({type(error).__name__})", hint="check its issuer URL") from None
+    except (AuthlibBaseError, JoseError) as error:
+        raise Unauthenticated(f"signing in with {name} failed: {error}", hint="try again") from None

@@ -1,0 +1,74 @@
+// Filters, the day slider, long columns and bulk edits.
+
+import { call } from "./api.js";
+import { toast } from "./dialogs.js";
+import { extras, refresh, setQuery } from "./live.js";
+
+const DAY_MS = 86_400_000;
+const selected = new Set();
+
+function loadMore(button) {
+  extras.set(button.dataset.more, button.value);
+  refresh();
+}
+
+const nearEnd = new IntersectionObserver((entries) => {
+  for (const entry of entries) if (entry.isIntersecting) loadMore(entry.target);
+});
+
+function showSelection() {
+  for (const box of document.querySelectorAll("[data-select]")) box.checked = selected.has(box.closest(".card").dataset.item);
+  const bar = document.getElementById("bulk");
+  if (!bar) return;
+  bar.hidden = !selected.size;
+  bar.querySelector("[data-count]").textContent = `${selected.size} selected`;
+}
+
+function bulkEdit(dryRun) {
+  const chosen = [...new FormData(document.getElementById("bulk"))].filter(([, value]) => value);
+  return call("POST /api/bulk-edit", { ...Object.fromEntries(chosen), refs: [...selected], dry_run: dryRun });
+}
+
+let forecasts = 0;
+
+async function forecast() {
+  const mine = ++forecasts;
+  const describe = ({ runs, held }) => `Starts ${runs} run${runs === 1 ? "" : "s"}${held ? ", once you release them" : ""}`;
+  const text = selected.size ? await bulkEdit(true).then(describe, (error) => error.reason) : "";
+  if (mine === forecasts) document.querySelector("#bulk output").textContent = text;
+}
+
+function afterRefresh() {
+  showSelection();
+  nearEnd.disconnect();
+  for (const button of document.querySelectorAll("[data-more]")) nearEnd.observe(button);
+}
+
+export function handleBoard() {
+  document.addEventListener("input", ({ target }) => {
+    if (target.dataset.query) setQuery(target.dataset.query, target.value);
+    if (target.id === "day") {
+      const day = new Date(Date.parse(target.dataset.today) + target.value * DAY_MS);
+      setQuery("at", target.value < 0 && day.toISOString().slice(0, 10));
+    }
+  });
+  document.addEventListener("change", ({ target }) => {
+    if (target.matches("[data-select]")) {
+      selected[target.checked ? "add" : "delete"](target.closest(".card").dataset.item);
+      showSelection();
+    }
+    if (target.matches("[data-select], #bulk *")) forecast();
+  });
+  document.addEventListener("click", ({ target }) => target.matches("[data-more]") && loadMore(target));
+  const bar = document.getElementById("bulk");
+  bar?.addEventListener("reset", () => (selected.clear(), showSelection()));
+  bar?.addEventListener("submit", (event) => {
+    event.preventDefault();
+    bulkEdit(false).then(() => bar.reset(), (error) => toast(error.message));
+  });
+
+  const [slider, at] = [document.getElementById("day"), new URL(location.href).searchParams.get("at")];
+  if (slider && at) slider.value = (Date.parse(at) - Date.parse(slider.dataset.today)) / DAY_MS;
+  document.addEventListener("refreshed", afterRefresh);
+  afterRefresh();
+}

@@ -1,0 +1,44 @@
+// Toasts and dialogs.
+
+let hideToast;
+
+export function toast(text) {
+  const element = document.getElementById("toast");
+  element.textContent = text;
+  // Shown anew, so that it lies above an open dialog.
+  element.hidePopover();
+  element.showPopover();
+  clearTimeout(hideToast);
+  hideToast = setTimeout(() => element.hidePopover(), 3000 + text.length * 50);
+}
+
+function openWith(id, text) {
+  const dialog = document.getElementById(id);
+  dialog.querySelector("[data-text]").textContent = text;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((done) => dialog.addEventListener("close", () => done(dialog.returnValue), { once: true }));
+}
+
+export const confirmed = async (question) => (await openWith("confirm", question)) === "yes";
+
+export async function showOnce(text) {
+  await openWith("result", text);
+  document.querySelector("#result [data-text]").textContent = "";
+}
+
+async function copy(source) {
+  getSelection().selectAllChildren(source);
+  // Without HTTPS there is no clipboard, and the selection has to do.
+  await navigator.clipboard?.writeText(source.textContent).then(() => toast("Copied"), () => {});
+}
+
+export function handleDialogs() {
+  document.addEventListener("click", ({ target }) => {
+    const opener = target.closest("[data-open]");
+    if (opener) document.getElementById(opener.dataset.open).showModal();
+    if (target.matches("[data-close]")) target.closest("dialog").close();
+    if (target.matches("[data-copy]")) copy(document.querySelector(target.dataset.copy));
+    if (!target.closest(".switcher summary")) document.querySelector(".switcher").open = false;
+  });
+}

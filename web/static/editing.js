@@ -1,0 +1,72 @@
+// Editing in place, previews, attachments and tickable criteria.
+
+import { call } from "./api.js";
+import { toast } from "./dialogs.js";
+import { send } from "./forms.js";
+import { refresh } from "./live.js";
+
+const LARGEST_FILE = 10 * 2 ** 20;
+
+async function showPreview(editor, on) {
+  const [box, preview] = [editor.querySelector("textarea"), editor.querySelector(".preview")];
+  // The server has made this from Markdown, with raw HTML as text.
+  if (on) preview.innerHTML = (await call("POST /api/preview", { text: box.value || "*Nothing to preview.*" })).html;
+  preview.hidden = !on;
+  editor.querySelector("[data-preview]").ariaPressed = String(on);
+}
+
+async function attach(editor, file) {
+  if (file.size > LARGEST_FILE) return toast(`${file.name} is larger than the limit of 10 MiB`);
+  const reader = new FileReader();
+  reader.readAsDataURL(file);
+  await new Promise((done) => (reader.onloadend = done));
+  const values = { name: file.name, content: reader.result.split(",")[1] ?? "" };
+  const { markdown } = await call(`POST /api/items/${editor.dataset.attachTo}/attachments`, values);
+  const box = editor.querySelector("textarea");
+  box.setRangeText(`${markdown}\n`, box.selectionStart, box.selectionEnd, "end");
+}
+
+function takeFiles(event, files) {
+  const editor = event.target.closest?.("[data-attach-to]");
+  if (!editor || !files?.length) return;
+  event.preventDefault();
+  for (const file of files) attach(editor, file).catch((error) => toast(error.message));
+}
+
+let ticking = Promise.resolve();
+
+/** One at a time, each from the text as the one before left it. */
+function tick(box) {
+  const [description, line, mark] = [box.closest("[data-source]"), box.dataset.line, box.checked ? "[x]" : "[ ]"];
+  ticking = ticking.then(() => {
+    const { route, version, source } = description.dataset;
+    const lines = source.split("\n");
+    lines[line] = lines[line].replace(/\[[ xX]\]/, mark);
+    return send(route, { version, description: lines.join("\n") });
+  });
+}
+
+export function handleEditing() {
+  document.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-preview]")) {
+      showPreview(target.closest(".editor"), target.ariaPressed !== "true").catch((error) => toast(error.message));
+    }
+    if (target.matches("[data-edit]") && getSelection().isCollapsed) {
+      const editable = target.closest(".editable");
+      editable.toggleAttribute("open", true);
+      editable.querySelector(target.matches("h1") ? "[name=title]" : "textarea").focus();
+    }
+  });
+  document.addEventListener("reset", ({ target: form }) => {
+    form.closest(".editable")?.removeAttribute("open");
+    form.querySelector(".conflict")?.toggleAttribute("hidden", true);
+    for (const editor of form.querySelectorAll(".editor")) showPreview(editor, false);
+    setTimeout(refresh);
+  });
+  document.addEventListener("change", (event) => {
+    if (event.target.matches("[data-line]")) tick(event.target);
+    if (event.target.matches("[data-attach]")) takeFiles(event, [...event.target.files]);
+  });
+  document.addEventListener("paste", (event) => takeFiles(event, event.clipboardData?.files));
+  document.addEventListener("drop", (event) => takeFiles(event, event.dataTransfer?.files));
+}

@@ -1,0 +1,67 @@
+// Keyboard shortcuts.
+
+import { base, call } from "./api.js";
+import { moveByKey } from "./drag.js";
+import { send } from "./forms.js";
+import { navigate } from "./live.js";
+import { choose } from "./palette.js";
+
+const focused = () => document.activeElement.closest("[data-item]");
+
+/** The focused card or row, else the item whose page this is. */
+function subject() {
+  const { item, subject: own, board } = (focused() ?? document.querySelector("[data-subject]"))?.dataset ?? {};
+  return board && { name: item ?? own, board };
+}
+
+function step(by) {
+  const all = [...document.querySelectorAll("[data-item]")];
+  all[focused() ? all.indexOf(focused()) + by : 0]?.querySelector(".title").focus();
+}
+
+function setField(field, prompt, listOf) {
+  const item = subject();
+  if (!item) return;
+  const option = ({ label, value }) => ({ label, run: () => send(`PATCH /api/items/${item.name}`, { [field]: value }) });
+  choose(prompt, [...document.getElementById(listOf(item)).options].map(option));
+}
+
+function commands() {
+  const own = [...document.querySelectorAll("[data-command]")].map((element) => ({
+    label: element.dataset.command,
+    run: () => element.click(),
+  }));
+  const onItem = subject() ? [{ label: "Set status…", run: KEYS.s }, { label: "Assign…", run: KEYS.a }] : [];
+  choose("Type a command, or find an item", [...onItem, ...own], async (typed) => {
+    const { items } = await call("GET /api/search", { query: `${typed}*`, limit: 8 });
+    return items.map((item) => ({ label: `${item.ref} ${item.title}`, run: () => navigate(`${base}/items/${item.name}`) }));
+  });
+}
+
+const KEYS = {
+  c: () => document.getElementById("new-item").showModal(),
+  j: () => step(1),
+  k: () => step(-1),
+  s: () => setField("status", "Move to…", (item) => `columns-${item.board}`),
+  a: () => setField("assignee", "Assign to…", () => "members"),
+  x: () => focused()?.querySelector("[data-select]")?.click(),
+  "/": () => (document.getElementById("filter") ?? { focus: () => navigate(`${base}/search`) }).focus(),
+  "?": () => document.getElementById("help").showModal(),
+};
+
+function shortcutFor(event) {
+  if (document.querySelector("dialog[open]") || event.altKey) return null;
+  if (event.ctrlKey || event.metaKey) return event.key === "k" && commands;
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) return event.key === "Escape" && (() => event.target.blur());
+  if (event.shiftKey && event.key.startsWith("Arrow")) return focused()?.matches(".card") && (() => moveByKey(focused(), event.key));
+  return KEYS[event.key];
+}
+
+export function handleKeys() {
+  document.addEventListener("keydown", (event) => {
+    const shortcut = shortcutFor(event);
+    if (!shortcut) return;
+    event.preventDefault();
+    shortcut();
+  });
+}
