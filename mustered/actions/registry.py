@@ -1,7 +1,9 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
+import base64
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from importlib import import_module
@@ -14,6 +16,8 @@ from mustered.store.workspace import Workspace
 
 Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
+_FILES = {("attach", "content")}
+"""The arguments that carry a file's bytes in base64, each with its action."""
 
 
 @dataclass(frozen=True)
@@ -118,10 +122,21 @@ class Call:
     def result(self, session: Session) -> Json:
         will_commit = self.action.context is not Session
         return to_json(
-            self.action.function(
-                session, **(session.mask.within(dict(self.arguments)) if will_commit else self.arguments)
-            )
+            self.action.function(session, **(self._without_secrets(session) if will_commit else self.arguments))
         )
+
+    def _without_secrets(self, session: Session) -> dict[str, Any]:
+        """An agent's text is masked. A person's text and anyone's file are saved as they are, or refused."""
+        arguments, by_agent = dict(self.arguments), bool(session.me and session.me.is_agent)
+        for name, value in self.arguments.items():
+            if (self.action.name, name) in _FILES:
+                with suppress(ValueError):  # The action says what is wrong with it.
+                    session.mask.refuse("the file", base64.b64decode(value).decode(errors="replace"), by_agent=by_agent)
+            elif by_agent:
+                arguments[name] = session.mask.within(value)
+            else:
+                session.mask.refuse(name, value, by_agent=False)
+        return arguments
 
     def work(self, session: Session) -> Json:
         self.authorize(session)

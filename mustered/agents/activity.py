@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -152,6 +151,7 @@ def pause(session: Session, agent: Agent = None) -> Done:
         for run in runs.find(session.state, RunStatus.RUNNING):
             if member is None or run.agent_id == member.id:
                 endings.interrupt(session, run, f"{session.actor.handle} paused it.")
+    leadership.confirm_lead(session, f"paused {who}")
     return Done(f"Paused {who}")
 
 
@@ -165,7 +165,9 @@ def resume(session: Session, agent: Agent = None) -> Done:
             PAUSES.delete(session.state, key)
         if member and (still := brakes.pause_of(session, member.id)):
             raise Refused(f"{member.handle} is held by more than its own pause: {still.reason}", hint="mustered resume")
-    return Done(f"Resumed {member.handle if member else 'all agents'}")
+    who = member.handle if member else "all agents"
+    leadership.confirm_lead(session, f"resumed {who}")
+    return Done(f"Resumed {who}")
 
 
 @action(Permission.PERSON, "GET /approvals")
@@ -189,13 +191,9 @@ def decide_approval(session: Session, id: str, allow: bool) -> Done:
             raise NotFound(f"no call “{id}” is waiting", hint="mustered approval list")
         decision = Decision.ALLOWED if allow else Decision.DENIED
         approvals.save(db, replace(approval, decision=decision, decided_by=me))
-        # Time spent waiting for a person does not count against the run.
-        run, waited = (
-            _named(session, approval.run_id),
-            max(session.now - datetime.fromisoformat(approval.asked), timedelta()),
+        runs.record(
+            db, approval.run_id, instant(session.now), Said.NOTE, f"{me} {decision} the call to {approval.tool}."
         )
-        runs.update(db, run.id, expires=instant(datetime.fromisoformat(run.expires or approval.asked) + waited))
-        runs.record(db, run.id, instant(session.now), Said.NOTE, f"{me} {decision} the call to {approval.tool}.")
     return Done(f"{decision.capitalize()} {approval.tool}")
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from math import ceil
 from typing import Any
 
 from mustered.model.connections import Limits, Pause
-from mustered.model.runs import Run
+from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.store import runs
 from mustered.store.records import CONNECTIONS, LIMITS, PAUSES
@@ -31,8 +32,16 @@ def limits(session: Session) -> Limits:
     values: dict[str, Any] = {}
     for name, default in vars(Limits()).items():
         value = chosen.get(name, default)
-        values[name] = type(default)(min(value, lowered.get(name, value)))
+        value = min(value, lowered.get(name, value))
+        # A fraction in mustered.yml must not become 0.
+        values[name] = ceil(value) if isinstance(default, int) else float(value)
     return Limits(**values)
+
+
+def room(session: Session) -> int:
+    """How many more runs the server may host just now."""
+    hosted = sum(bool(run.runtime and run.runtime.is_hosted) for run in runs.find(session.state, RunStatus.RUNNING))
+    return limits(session).concurrent_runs - hosted
 
 
 def pause_of(session: Session, agent_id: str) -> Pause | None:

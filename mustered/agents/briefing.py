@@ -8,7 +8,7 @@ from mustered.files.paths import ORGANIZATION, Kind
 from mustered.model.changes import Entry, Verb
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
-from mustered.model.runs import Run, RunStatus
+from mustered.model.runs import Run, RunStatus, Why
 from mustered.rules.describe import shorten
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import children, linked, parent_of
@@ -45,6 +45,7 @@ The token {token} acts as you until this run ends. Never write it anywhere.
 - Where you do not have the tools, REST does the same. Read its reference first: \
 `curl -H "Authorization: Bearer TOKEN" {url}/api/help`"""
 
+_MISSED = " (This came during your last run, which moved the item on without seeing it.)"
 _TEST = "This tests your connection. Call Mustered's tool `list_members` once, then `end_run` with the reply OK."
 
 
@@ -71,7 +72,9 @@ def briefing(
 def _about(session: Session, item: Item, run: Run) -> dict[str, str | None]:
     view, issue = session.view, parent_of(session.view, item)
     return {
-        "Why you were woken": "\n".join(f"- {reason.text}" for reason in run.reasons),
+        "Why you were woken": "\n".join(
+            f"- {reason.text}{_MISSED * (reason.why is Why.MISSED)}" for reason in run.reasons
+        ),
         "Your last run was cut off": _already_done(session, run),
         f"{item.ref}: {item.title}": _describe(view, item),
         **({f"Its issue, {issue.ref}: {issue.title}": issue.description or "(No description.)"} if issue else {}),

@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -170,11 +170,15 @@ def start_test_run(session: Session, handle: str) -> RunShape:
     """Queue a short run that only checks that the agent starts and reaches Mustered."""
     leadership.require_lead(session)
     agent = session.view.agent(handle)
-    if CONNECTIONS.get(session.state, agent.id) is None:
+    connection = CONNECTIONS.get(session.state, agent.id)
+    if connection is None:
         raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
     with atomic(session.state):
         test = queue.new_run(session, agent, None, Trigger(Why.TEST, "a test of the connection"))
-        return run_shape(session, runs.save(session.state, queue.waiting_run(session, agent.id, "") or test))
+        test = replace(
+            queue.waiting_run(session, agent.id, "") or test, note=_test_waits_for(session, agent, connection)
+        )
+        return run_shape(session, runs.save(session.state, test))
 
 
 @action(Permission.READ, "GET /agents/{handle}/briefing")
@@ -184,6 +188,17 @@ def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
     run = queue.waiting_run(session, agent.id, item.id) or queue.new_run(session, agent, item)
     access = get_meta(session.state, SERVER_URL) or "(the server's URL)", "(made when the run starts)"
     return Briefing(briefing(session, agent, item, run, access))
+
+
+def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
+    if current := runs.running(session.state, agent.id):
+        return f"The test waits for {agent.handle}'s run {current.id} to end."
+    if connection.runtime is Runtime.MCP:
+        return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
+    if connection.runtime.is_hosted and brakes.room(session) <= 0:
+        room = brakes.limits(session).concurrent_runs
+        return f"The test waits for room, since concurrent_runs is {room} (mustered limits --set concurrent_runs=N)."
+    return None
 
 
 def _provider(session: Session, name: str | None) -> Provider:

@@ -3,26 +3,31 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.agents import alerts, brakes, queue
+from mustered.agents import alerts, brakes, leadership, queue, waiting
 from mustered.model.connections import Pause, Runtime
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
-from mustered.store import approvals, runs
+from mustered.store import runs
 from mustered.store.records import PAUSES
 from mustered.store.runs import Said
 from mustered.store.session import Session
 
 _TIME_TO_REPORT = timedelta(minutes=2)
 _TIME_TO_REACH = timedelta(minutes=10)
-_TIME_TO_APPROVE = timedelta(hours=24)
 _WAITS = {Failure.RATE_LIMIT: 60.0, Failure.SUBSCRIPTION: 3600.0}
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
+_LONGEST_BACK_OFF_SECONDS = 3600
 _FAILURES = (RunStatus.FAILED, RunStatus.RELEASED)
 
 
 def end(session: Session, run: Run, status: RunStatus, note: str | None = None) -> Run:
     if note and run.started:
         runs.record(session.state, run.id, instant(session.now), Said.NOTE, note)
+    if run.runtime is Runtime.COMMAND and not leadership.is_dispatching(session.workspace):
+        from mustered.agents import leftovers  # Only this case pays for importing psutil.
+
+        leftovers.clear(session.workspace, lambda run_id: run_id == run.id)
+    waiting.forget(session, run.id)
     return runs.save(session.state, replace(run, status=status, ended=instant(session.now), note=note))
 
 
@@ -45,6 +50,8 @@ def interrupt(session: Session, run: Run, note: str) -> None:
 def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunStatus.FAILED) -> None:
     if error.failure is Failure.RATE_LIMIT:
         status = RunStatus.INTERRUPTED
+    if error.failure is not Failure.ERROR and not (run.tokens or run.cost or run.steps or run.finished):
+        run = replace(run, tokens=0, cost=0.0)
     run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
     if not run.item_id:
         return
@@ -52,7 +59,8 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
     _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
     is_hopeless = error.failure is not Failure.ERROR or in_a_row >= brakes.limits(session).failures_in_a_row
     if error.failure in _WAITS:
-        seconds = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
+        asked = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
+        seconds = max(asked, min(asked * 2 ** (_refusals_in_a_row(session, run) - 1), _LONGEST_BACK_OFF_SECONDS))
         until = instant(session.now + timedelta(seconds=seconds))
         if error.failure is Failure.RATE_LIMIT:
             pause = Pause(f"a provider's rate limit has paused all runs: {error}", until)
@@ -67,7 +75,6 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
 
 def expire(session: Session) -> None:
     """End the runs whose time is up, or whose item or agent is gone."""
-    asking = {a.run_id for a in approvals.pending(session.state) if a.asked > instant(session.now - _TIME_TO_APPROVE)}
     for run in runs.find(session.state, RunStatus.RUNNING):
         if not queue.agent_of(session, run) or (run.item_id and not queue.item_of(session, run)):
             end(session, run, RunStatus.CANCELLED, "Its item or its agent was deleted.")
@@ -75,7 +82,7 @@ def expire(session: Session) -> None:
             where = "the routine's network access" if run.runtime is Runtime.CLAUDE_ROUTINE else "the receiver"
             note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's --public-url."
             fail(session, run, RunFailed(Failure.ERROR, note), RunStatus.RELEASED)
-        elif run.expires and run.expires <= instant(session.now) and run.id not in asking:
+        elif waiting.is_overdue(session, run):
             _time_out(session, run)
 
 
@@ -103,8 +110,8 @@ def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), h
         return False
     agent, item = queue.agent_of(session, cut_off), queue.item_of(session, cut_off)
     assert agent
-    waiting = queue.waiting_run(session, cut_off.agent_id, cut_off.item_id)
-    run = waiting or replace(queue.new_run(session, agent, item), chain=cut_off.chain)
+    run = queue.waiting_run(session, cut_off.agent_id, cut_off.item_id)
+    run = run or replace(queue.new_run(session, agent, item), chain=cut_off.chain)
     run = replace(
         run,
         reasons=queue.gathered(cut_off.reasons, run.reasons),
@@ -112,7 +119,7 @@ def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), h
         not_before=max(run.not_before, instant(session.now + wait)),
         resumes=cut_off.id,
     )
-    runs.save(session.state, replace(run, status=RunStatus.HELD, note=hold) if hold and not waiting else run)
+    runs.save(session.state, replace(run, status=RunStatus.HELD, note=hold) if hold else run)
     return True
 
 
@@ -120,6 +127,13 @@ def _failures_in_a_row(session: Session, run: Run) -> int:
     latest = runs.find(session.state, *_FAILURES, RunStatus.COMPLETED, agent_id=run.agent_id, newest=True, limit=50)
     latest.sort(key=lambda other: other.ended or "", reverse=True)
     return next((n for n, other in enumerate(latest) if other.status not in _FAILURES), len(latest))
+
+
+def _refusals_in_a_row(session: Session, run: Run) -> int:
+    latest = runs.select(
+        session.state, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT 20", run.agent_id
+    )
+    return next((n for n, other in enumerate(latest) if not other.was_refused), len(latest))
 
 
 def _pause(session: Session, key: str, pause: Pause, *, once: str) -> None:

@@ -53,7 +53,7 @@ def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlit
         "connection": connection,
         "provider": provider,
         "secret": secret,
-        "briefing": session.mask(briefing(session, agent, item, run, access and (url, "\0"))).replace(
+        "briefing": session.mask.stored(briefing(session, agent, item, run, access and (url, "\0"))).replace(
             "\0", access[1] if access else ""
         ),
         "images": _images(session, item) if item and connection.runtime is Runtime.BUILTIN else (),

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from mustered.model.errors import Refused
+from mustered.files import paths
+from mustered.model.errors import MusteredError, Refused, Unreachable
+from mustered.model.settings import Settings
 from mustered.store.disk import locked
 from mustered.store.session import Session
 from mustered.store.state import installation
@@ -15,9 +17,9 @@ CURSOR = "cursor"
 class NotLeader(Refused):
     code = "not_leader"
 
-    def __init__(self, leader: str) -> None:
+    def __init__(self, leader: str, aside: str = "") -> None:
         super().__init__(
-            f"the installation {leader} leads this workspace, and agents are woken there",
+            f"the installation {leader} leads this workspace, and agents are woken there{aside}",
             hint="use its server, or move the lead here with: mustered serve --take-over",
         )
 
@@ -30,6 +32,34 @@ def other_leader(session: Session) -> str | None:
 def require_lead(session: Session) -> None:
     if leader := other_leader(session):
         raise NotLeader(leader)
+
+
+def confirm_lead(session: Session, did: str) -> None:
+    """Another clone may have taken the lead since the last fetch. Call this last: a slow remote must delay no pause."""
+    try:
+        leader = _leader_on_the_remote(session.workspace)
+    except MusteredError as error:
+        raise Unreachable(
+            f"{did} on this clone only, which may no longer lead: {error.message}",
+            hint="try again, or use the leader's server",
+        ) from None
+    if leader and leader != installation(session.state):
+        raise NotLeader(leader, f"; this {did} on this clone only")
+
+
+def _leader_on_the_remote(workspace: Workspace) -> str | None:
+    from mustered.actions import syncing
+    from mustered.store import discovery, remotes
+    from mustered.store.differences import Differences
+    from mustered.store.objects import Objects
+
+    workspace = discovery.main_line(workspace)
+    if not syncing.is_enabled(workspace):
+        return None
+    with locked(workspace.private / "sync.lock"):
+        tip = remotes.require(workspace).fetch()
+    settings = Differences(Objects(workspace.git_dir)).content(tip, paths.SETTINGS) if tip else None
+    return settings.leader if isinstance(settings, Settings) else None
 
 
 def dispatch_lock(workspace: Workspace) -> Path:

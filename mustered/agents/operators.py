@@ -94,9 +94,14 @@ def set_limits(session: Session, limits: Annotated[Sequence[str], Doc("Each as d
 
 def _number(name: str, text: str) -> float:
     largest = _LONGEST_RUN_MINUTES if name == "run_minutes" else _LARGEST
+    whole = isinstance(getattr(Limits, name), int)
     try:
-        if isfinite(value := float(text.removeprefix("$"))) and 0 <= value <= largest:
+        if (
+            isfinite(value := float(text.removeprefix("$")))
+            and 0 <= value <= largest
+            and (value.is_integer() or not whole)
+        ):
             return value
     except ValueError:
         pass
-    raise Invalid(f"“{text}” is not a value for {name}", hint=f"give a number from 0 to {largest}")
+    raise Invalid(f"“{text}” is not a value for {name}", hint=f"give a {'whole ' * whole}number from 0 to {largest}")

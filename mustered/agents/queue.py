@@ -8,7 +8,7 @@ from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.connections import Runtime
 from mustered.model.items import Item
-from mustered.model.members import Member
+from mustered.model.members import SYSTEM, Member
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
@@ -31,7 +31,8 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     db, agent, item = session.state, wakeup.agent, wakeup.item
     waiting = waiting_run(session, agent.id, item.id)
     run = waiting or new_run(session, agent, item)
-    run = replace(run, reasons=gathered(run.reasons, (Trigger(wakeup.why, wakeup.text),)))
+    trigger = Trigger(wakeup.why, wakeup.text, cause is not None and is_a_persons(cause))
+    run = replace(run, reasons=gathered(run.reasons, (trigger,)))
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
     if cause and author:
         latest = runs.select(db, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT 1", author.id)
@@ -42,6 +43,18 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
         quiet = timedelta(seconds=session.view.settings.quiet_period)
         run = replace(released(run), not_before=instant(session.now + quiet))
     return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if hold and not waiting else run)
+
+
+def is_a_persons(entry: Entry) -> bool:
+    return not entry.actor.is_agent and entry.actor.name != SYSTEM.handle
+
+
+def keep_for_agent(session: Session, agent_id: str, item_id: str) -> None:
+    """The agent has moved its item on without seeing what waits here. What a person did must still reach it."""
+    run = waiting_run(session, agent_id, item_id)
+    if run and (theirs := [reason for reason in run.reasons if reason.by_person or reason.why.is_addressed]):
+        kept = tuple(reason if reason.why.is_addressed else replace(reason, why=Why.MISSED) for reason in theirs)
+        runs.save(session.state, replace(run, reasons=gathered((), kept)))
 
 
 def released(run: Run) -> Run:
@@ -70,6 +83,8 @@ def next_due(session: Session, agent_id: str) -> Run | None:
             continue
         if not run.item_id:
             return run  # A test is how a paused agent's connection gets checked.
+        if not _can_start(session, run):
+            continue
         if hold := brakes.holding(session, run):
             if hold.once:
                 text = f"Runs are waiting: {hold.text} ({hold.fix})."
@@ -109,14 +124,23 @@ def people_for(session: Session, run: Run) -> list[Member]:
 
 
 def is_wanted(session: Session, run: Run) -> bool:
-    """Whether the item still calls for this agent. Whatever makes it do so again is itself a wake-up."""
+    """Whatever makes an item call for its own agent again is itself a wake-up. Nothing would repeat a mention."""
+    if not (agent_of(session, run) and (not run.item_id or item_of(session, run))):
+        return False
+    return not run.item_id or _is_addressed(run) or _can_start(session, run)
+
+
+def _is_addressed(run: Run) -> bool:
+    return any(reason.why.is_addressed for reason in run.reasons)
+
+
+def _can_start(session: Session, run: Run) -> bool:
     item, agent = item_of(session, run), agent_of(session, run)
-    mentioned = any(reason.why is Why.MENTIONED for reason in run.reasons)
-    return bool(agent and (not run.item_id or (item and can_wake(session.view, agent, item, mentioned=mentioned))))
+    return bool(item and agent and can_wake(session.view, agent, item, mentioned=_is_addressed(run)))
 
 
 def was_taken_away(session: Session, run: Run) -> bool:
     item = item_of(session, run)
-    if item is None or all(reason.why is Why.MENTIONED for reason in run.reasons):
+    if item is None or all(reason.why.is_addressed for reason in run.reasons):
         return item is None
     return item.assignee != run.agent or item.stage in (Stage.DONE, Stage.BACKLOG)

@@ -7,15 +7,15 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from mcp import types
 
 from mustered.actions import catalog, schema
-from mustered.actions.registry import Action, Json
-from mustered.agents import alerts, connectors, queue
+from mustered.actions.registry import Action, Json, check_text
+from mustered.agents import alerts, connectors, queue, waiting
 from mustered.agents.connector_client import Link
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
@@ -29,6 +29,7 @@ from mustered.store.masking import Mask
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
+T = TypeVar("T")
 Perform = Callable[[Action, Mapping[str, Any]], Awaitable[Json]]
 
 _COMMENT_CHARS = 20_000
@@ -64,22 +65,34 @@ class Toolbox:
             return _result(error.to_json(), is_error=True)
 
     async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
-        deadline = time.monotonic() + (self.patience or float("inf"))
         if self.workspace is None:
             raise NotFound(f"there is no tool “{name}”", hint=suggest(name, _board_tools()))
-        while (cleared := await self._in_session(lambda session: _clear(session, name, arguments))) is None:
-            if time.monotonic() > deadline:
-                hint = "call it again with the same arguments to keep waiting"
-                raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
-            await asyncio.sleep(_POLL_SECONDS)
-        link, tool = cleared
+        check_text({"an argument": json.dumps(arguments, ensure_ascii=False)})
+        link, tool = await self._cleared(name, arguments)
         result, tokens = await link.call(tool, arguments), await link.tokens()
         mask = await self._in_session(lambda session: Mask(session.state, tokens))
         return types.CallToolResult.model_validate(
             mask.within(result.model_dump(mode="json", by_alias=True, exclude_none=True))
         )
 
-    async def _in_session(self, work: Callable[[Session], Any]) -> Any:
+    async def _cleared(self, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str]:
+        deadline = time.monotonic() + (self.patience or float("inf"))
+        look = partial(_clear, name=name, arguments=arguments)
+        if not isinstance(found := await self._in_session(look), Run):
+            return found
+        run_id = found.id
+        await self._in_session(lambda session: waiting.begin(session, run_id, self.patience))
+        try:
+            while time.monotonic() < deadline:
+                await asyncio.sleep(_POLL_SECONDS)
+                if not isinstance(found := await self._in_session(look), Run):
+                    return found
+        finally:
+            await asyncio.shield(self._in_session(lambda session: waiting.end(session, run_id)))
+        hint = "call it again with the same arguments to keep waiting"
+        raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
+
+    async def _in_session(self, work: Callable[[Session], T]) -> T:
         assert self.workspace and self.caller
         return await asyncio.to_thread(Session.run, self.workspace, self.caller, work)
 
@@ -136,8 +149,8 @@ def _name(connector: Connector, tool: ConnectorTool) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[: _NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | None:
-    """The way to a connector's tool, or None while the call waits for a person."""
+def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
+    """The way to a connector's tool, or else the run whose call waits for a person."""
     offered, run = _offered(session), _current_run(session)
     if name not in offered:
         raise NotFound(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
@@ -147,7 +160,7 @@ def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[L
     if tool.mode is ToolMode.ASK and not _is_allowed(
         session, run, name, json.dumps(arguments, sort_keys=True, ensure_ascii=False)
     ):
-        return None
+        return run
     return connectors.link_to(session, connector), tool.name
 
 

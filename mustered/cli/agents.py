@@ -98,6 +98,8 @@ def try_agent(cli: Invocation, handle: str) -> None:
 
 def make_test_run(cli: Invocation, handle: str) -> Json:
     run = cli.call(connecting.start_test_run, handle=handle)
+    if run["note"]:
+        output.note(f"{run['note']} Ctrl-C cancels it.")
     try:
         with _a_server_for(cli, run["id"]):
             run = runs.follow(cli, run["id"], full=False, wait=True)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib import import_module
 
-from mustered.agents import brakes, endings, launching, leadership, queue
+from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
 from mustered.agents.launching import Addresses
-from mustered.agents.runtimes import processes
 from mustered.agents.runtimes.job import OutOfSteps, OverBudget
 from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
@@ -105,12 +104,11 @@ class Dispatcher:
     def _start_due(self, session: Session) -> list[Run]:
         db = session.state
         if leader := leadership.other_leader(session):
-            return _take_back(session, f"The lead moved to {leader}.")
+            return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
         endings.expire(session)
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
-        room = brakes.limits(session).concurrent_runs
-        room -= sum(bool(run.runtime and run.runtime.is_hosted) for run in runs.find(db, RunStatus.RUNNING))
+        room = brakes.room(session)
         runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if c.runtime is not Runtime.MCP}
         if self._only_run:
             due = runs.find(db, RunStatus.QUEUED, id=self._only_run)
@@ -165,6 +163,6 @@ def _take_back(session: Session, note: str) -> list[Run]:
     """Queue again each run that lived in a server's process. One that was handed over goes on elsewhere."""
     for run in runs.find(session.state, RunStatus.RUNNING):
         if run.runtime is not Runtime.MCP and not run.handed_over:
-            processes.kill_leftovers(run.id)
             endings.interrupt(session, run, note)
+    leftovers.clear(session.workspace, lambda run_id: bool((run := runs.get(session.state, run_id)) and run.ended))
     return []

@@ -3,12 +3,12 @@
 from itertools import groupby
 
 from mustered.agents import alerts, endings, queue
-from mustered.model.changes import Change, Entry, Verb
+from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.members import Member
 from mustered.model.names import mentions
 from mustered.model.problems import REPAIR_HINT
-from mustered.model.runs import Run, RunStatus
-from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, move_ends_run, standing_work, wakeups
+from mustered.model.runs import Run, RunStatus, Why
+from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
 from mustered.store import notices, runs
 from mustered.store.history import History
 from mustered.store.notices import NoticeKind
@@ -16,9 +16,14 @@ from mustered.store.session import Session
 
 
 def wake(session: Session, entries: list[Entry]) -> None:
+    by_people: list[Entry] = []
     for commit, group in groupby(entries, key=lambda entry: entry.commit):
         of_commit = list(group)
         for entry in of_commit:
+            if queue.is_a_persons(entry):
+                by_people.append(entry)
+            else:
+                _keep_what_a_run_missed(session, entry, by_people)
             _end_finished_runs(session, entry)
             _tell_mentioned(session, entry)
         found = [(e, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)]
@@ -61,6 +66,24 @@ def _people_for(session: Session, handle: str, *, agents_too: bool = False) -> l
         return [member]
     owners = alerts.owners(session)
     return [member, *owners] if member and agents_too else owners
+
+
+def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entry]) -> None:
+    """`by_people` came earlier in this same pass. They woke nobody, being judged by where the item is now."""
+    agent = session.view.members.get(entry.actor.name)
+    moved = {change.item_id for change in entry.changes if change.field in ("status", "assignee")}
+    if not (agent and moved):
+        return
+    run = runs.get(session.state, entry.run) or runs.running(session.state, agent.id)
+    item = queue.item_of(session, run) if run and run.item_id in moved else None
+    if item is None or can_wake(session.view, agent, item):
+        return
+    for earlier in by_people:
+        for change in earlier.changes:
+            if change.topic is Topic.ITEM and change.item_id == item.id and change.field not in ("rank", "ref"):
+                text = f"{earlier.actor.name}: {change.subject} {change.text}"
+                queue.enqueue(session, Wakeup(agent, item, Why.MISSED, text), earlier)
+    queue.keep_for_agent(session, agent.id, item.id)
 
 
 def _end_finished_runs(session: Session, entry: Entry) -> None:

@@ -23,10 +23,17 @@ class Why(StrEnum):
     ASSIGNED = "assigned"
     CHANGED = "changed"
     MENTIONED = "mentioned"
+    MISSED = "missed"
+    """A person changed the item during a run that then moved it on."""
     UNBLOCKED = "unblocked"
     DEFINITION_OF_DONE = "definition_of_done"
     STALLED = "stalled"
     TEST = "test"
+
+    @property
+    def is_addressed(self) -> bool:
+        """It is for this agent, whoever has the item."""
+        return self in (Why.MENTIONED, Why.MISSED)
 
 
 class Failure(StrEnum):
@@ -50,6 +57,7 @@ class RunFailed(Exception):
 class Trigger:
     why: Why
     text: str
+    by_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,11 @@ class Run:
     """Why it failed or is held, with what to do."""
     receipt: str | None = None
     """The status that its committed receipt shows."""
+
+    @property
+    def was_refused(self) -> bool:
+        """The provider turned it away, so it is known to have used nothing."""
+        return self.tokens == 0 and self.cost == 0
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Starting and stopping the server."""
 
+import signal
 import socket
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -46,6 +47,8 @@ def serve(
 
     # No access log: it would record sign-in links.
     config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Under nohup, it is to outlive its terminal.
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     Server(config).run([listener])
 
 

@@ -12,6 +12,8 @@ from mustered.store.records import typed
 _COLUMNS = [field.name for field in fields(Run)]
 _LINE_CHARS = 64_000
 _MOST_LINES = 5000
+_NOT_REFUSED = "(tokens IS NOT 0 OR cost IS NOT 0)"
+"""The opposite of `Run.was_refused`."""
 
 
 class Said(StrEnum):
@@ -52,9 +54,13 @@ def save(db: sqlite3.Connection, run: Run) -> Run:
 
 
 def update(db: sqlite3.Connection, run_id: str, **values: Any) -> None:
-    db.execute(
-        f"UPDATE runs SET {', '.join(f'{name} = ?' for name in values)} WHERE id = ?", (*values.values(), run_id)
-    )
+    stored = (well_formed(value) if isinstance(value, str) else value for value in values.values())
+    db.execute(f"UPDATE runs SET {', '.join(f'{name} = ?' for name in values)} WHERE id = ?", (*stored, run_id))
+
+
+def well_formed(text: str) -> str:
+    """JSON from a model can hold half of a surrogate pair, which has no UTF-8."""
+    return text.encode(errors="replace").decode()
 
 
 def get(db: sqlite3.Connection, run_id: str | None) -> Run | None:
@@ -85,15 +91,17 @@ def running(db: sqlite3.Connection, agent_id: str) -> Run | None:
 
 
 def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
-    """Of the runs that started after `since`."""
+    """Of the runs that started after `since`, but for those that the provider refused."""
     where, params = _where((), equal)
     sums = "count(*), total(tokens), total(cost), count(*) - count(cost)"
-    row = db.execute(f"SELECT {sums} FROM runs WHERE started > ? AND {where}", (since, *params)).fetchone()
+    query = f"SELECT {sums} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {where}"
+    row = db.execute(query, (since, *params)).fetchone()
     return Usage(row[0], int(row[1]), row[2], row[3])
 
 
 def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
-    return {row[0] for row in db.execute("SELECT item_id FROM runs WHERE chain = ? AND started NOT NULL", (chain,))}
+    query = f"SELECT item_id FROM runs WHERE chain = ? AND started NOT NULL AND {_NOT_REFUSED}"
+    return {row[0] for row in db.execute(query, (chain,))}
 
 
 def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str) -> None:
@@ -102,7 +110,7 @@ def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str
     if last == _MOST_LINES:
         kind, text = Said.NOTE, "The rest of the output is not kept."
     if last <= _MOST_LINES or kind is Said.NOTE:
-        kept = text[:_LINE_CHARS].encode(errors="replace").decode()
+        kept = well_formed(text[:_LINE_CHARS])
         next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
         db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
 

@@ -172,3 +172,31 @@ def test_the_briefing_is_printed_and_fits_its_budget_whatever_is_long(led):
         words in text for words in ("Cut to fit", "> The latest word", "Hard limits", "How to work", "The token")
     )
     assert led.runs() == []
+
+
+def test_at_the_time_limit_the_work_is_held_even_where_a_change_is_waiting(led):
+    ref = led.new(skill="db")
+    led.work("dev"), led.say(ref), led.tick(), led.wait(minutes=46)
+    assert (led.work("dev")["run"], [run["status"] for run in led.runs()]) == (None, ["expired", "held"])
+    led.do("start_run", ref=ref)
+    assert led.work("dev")["run"]["ref"] == ref
+
+
+def test_a_fraction_never_makes_a_whole_number_limit_zero(led):
+    assert "whole number" in led.cli("limits", "--set", "run_minutes=0.5", code=1).stderr
+    led.replace("mustered.yml", "timezone", "limits:\n  run_minutes: 0.5\n\ntimezone"), led.commit()
+    limits = {limit["name"]: limit["value"] for limit in led.do("set_limits", limits=["daily_dollars=0.5"])["limits"]}
+    assert (limits["run_minutes"], limits["daily_dollars"]) == (1, 0.5)
+
+
+@pytest.mark.parametrize(("trouble", "words"), [("taken", "leads this workspace"), ("offline", "may no longer lead")])
+def test_pause_asks_the_remote_who_leads_and_else_pauses_here_and_fails_loudly(team, trouble, words):
+    team.ana.cli("pause"), team.ana.cli("resume")
+    if trouble == "taken":
+        team.bo.tick(take_over=True)
+    else:
+        team.remote.path.rename(team.remote.path.with_name("gone"))
+    said = team.ana.cli("pause", code=1).stderr
+    assert (words in said, "paused all agents on this clone only" in said) == (True, True)
+    assert team.ana.do("list_agents")["items"][0]["paused"] == "ana paused all agents"
+    assert words in team.ana.cli("resume", code=1).stderr

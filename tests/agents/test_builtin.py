@@ -256,3 +256,31 @@ def test_a_lost_encryption_key_is_named(led, model, monkeypatch):
     led.new(skill="db")
     assert "encryption key has changed" in led.ended()[0]["note"]
     assert "cannot be decrypted" in led.cli("doctor", code=1).stdout
+
+
+def test_refused_attempts_count_against_no_cap_and_are_made_ever_more_rarely(led, model):
+    led.do("set_limits", limits=["daily_runs=2", "item_runs_per_hour=2", "rounds_without_person=2"])
+    limited = [openai_error(429, "rate_limit_exceeded", "Slow down", retry_after=100)] * 3
+    model(lambda turn: limited.pop() if limited else "Done")
+    ref = led.new(skill="db")
+    for attempts, seconds in enumerate((100, 200, 400), 1):
+        led.ended(attempts), led.wait(seconds=seconds - 40)
+        assert "rate limit" in led.why(ref)
+        led.wait(seconds=41)
+    assert (led.ended(4)[-1]["status"], led.do("get_limits")["used"]["runs"]) == ("completed", 1)
+    assert all("rate limit" in alert for alert in led.alerts())
+
+
+def test_a_reply_that_was_cut_off_is_a_failure(led, model):
+    choice = {"index": 0, "message": {"role": "assistant", "content": ""}, "finish_reason": "length"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+    model(lambda turn: Reply(body={"id": "1", "object": "chat.completion", "choices": [choice], "usage": usage}))
+    led.new(skill="db")
+    run = led.ended()[0]
+    assert (run["status"], run["tokens"], "cut off" in run["note"]) == ("failed", 15, True)
+
+
+def test_half_of_a_surrogate_pair_from_a_model_breaks_nothing(led, model):
+    model(lambda turn: "Done \ud83d" if turn.number else [("search", '{"query": "\ud83d"}')])
+    led.new(skill="db")
+    assert [led.ended()[0][key] for key in ("status", "reply")] == ["completed", "Done ?"]

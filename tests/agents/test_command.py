@@ -176,10 +176,14 @@ def test_claude_without_its_mcp_server_is_a_failure(led, hosted):
     assert "did not connect" in led.ended()[0]["note"]
 
 
-def test_a_looping_cli_is_stopped_at_its_step_limit_and_its_tokens_count(led, hosted):
-    preset(led, "claude", "looping", steps=5)
+@pytest.mark.parametrize(
+    ("name", "cost"),
+    [("claude-sonnet-4-5", pytest.approx(6 * (10 * 3 + 5 * 15 + 1000 * 0.3) / 1e6)), ("unlisted", None)],
+)
+def test_a_looping_cli_is_stopped_at_its_step_limit_and_its_tokens_and_cost_count(led, hosted, name, cost):
+    preset(led, "claude", "looping", steps=5, model=name)
     led.new(skill="db")
-    assert [led.ended()[0][key] for key in ("status", "steps", "tokens", "cost")] == ["out_of_steps", 5, 90, None]
+    assert [led.ended()[0][key] for key in ("status", "steps", "tokens", "cost")] == ["out_of_steps", 5, 6090, cost]
 
 
 @pytest.mark.parametrize(("kind", "minutes"), [("claude", 120), ("codex", 60)])
@@ -217,3 +221,13 @@ def test_init_in_a_terminal_offers_an_installed_cli_with_the_caps_and_makes_a_te
     )
     connected = [agent["connection"] is not None for agent in Clone(tmp_path / "ws").do("list_agents")["items"]]
     assert (connected, "it works" in said) == ([answer == "y"] * 4, answer == "y")
+
+
+@pytest.mark.parametrize(("runtime", "words"), [("mcp", "call wait_for_work"), ("command", "concurrent_runs is 0")])
+def test_a_test_run_that_cannot_start_says_what_it_waits_for(led, runtime, words):
+    led.do("set_limits", limits=["concurrent_runs=0"])
+    led.do("connect_agent", handle="dev", runtime=runtime, command=["true"], yes=True)
+    with led.spawn("agent", "test", "dev") as test:
+        run = eventually(led.runs)[0]
+        led.do("cancel_run", id=run["id"])
+        assert words in test.communicate()[1]

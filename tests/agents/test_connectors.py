@@ -3,7 +3,9 @@ import base64
 
 import pytest
 
+from mustered.agents.tools import Toolbox
 from mustered.model.errors import Unreachable
+from mustered.store.session import DAEMON, Caller, Session
 from tests.server.test_mcp import run
 from tests.support.clone import eventually
 from tests.support.connector import SECRET, Issuer, hosting_service
@@ -124,3 +126,44 @@ def test_oauth_is_authorized_in_the_operators_browser_and_refreshed(led, hosted,
     led.new(skill="db")
     assert ("All up. You sent [secret]" in led.transcript(led.ended()[0]), issuer.refreshed) == (True, 1)
     led.cli("connector", "remove", "hosting")
+
+
+@pytest.fixture
+def deploy(led, hosting):
+    """Makes an ask-first call during a run of Dev's."""
+    hosting(agent="dev"), led.do("update_connector", name="hosting", ask=["deploy"])
+    led.new(skill="db"), led.work("dev")
+
+    def ask(version, patience=None):
+        toolbox = Toolbox(None, led.workspace, Caller("dev"), patience)
+        return toolbox.call("hosting__deploy", {"version": version})
+
+    return ask
+
+
+def statuses_after(ws, minutes):
+    ws.wait(minutes=minutes), ws.tick()
+    return [found["status"] for found in ws.runs()]
+
+
+def test_a_call_that_the_agent_has_stopped_waiting_for_adds_nothing_to_its_time(led, deploy):
+    assert "waits for a person" in run(deploy("1", patience=0.1)).content[0].text
+    run(deploy("2", patience=0.1))
+    assert statuses_after(led, 40) == ["running"]
+    led.do("decide_approval", id=led.do("list_approvals")["items"][0]["id"], allow=True)
+    assert statuses_after(led, 6) == ["expired", "held"]
+
+
+def test_calls_that_wait_side_by_side_add_their_time_once(led, deploy):
+    def answer_after_an_hour():
+        waits = "SELECT 1 FROM records WHERE json_extract(data, '$.calls') = 2"
+        eventually(lambda: Session.run(led.workspace, DAEMON, lambda session: session.state.execute(waits).fetchone()))
+        assert statuses_after(led, 60) == ["running"]
+        for asked in led.do("list_approvals")["items"]:
+            led.do("decide_approval", id=asked["id"], allow=False)
+
+    async def work():
+        await asyncio.gather(deploy("1"), deploy("2"), asyncio.to_thread(answer_after_an_hour))
+
+    run(work())
+    assert (statuses_after(led, 43), statuses_after(led, 3)) == (["running"], ["expired", "held"])

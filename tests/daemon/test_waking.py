@@ -211,3 +211,34 @@ def test_a_run_ends_when_someone_else_takes_its_item(led):
     led.work("dev")
     led.update(first, assignee="ana")
     assert led.work("dev")["item"]["ref"] == second
+
+
+@pytest.mark.parametrize("seen_first", [True, False])
+@pytest.mark.parametrize(
+    ("skill", "agent", "change"),
+    [("db", "dev", {"status": "review"}), ("product", "pm", {"status": "done"}), ("db", "dev", {"assignee": "ana"})],
+)
+def test_a_persons_comment_reaches_the_agent_whose_run_then_moves_the_item_on(led, skill, agent, change, seen_first):
+    ref = led.new(skill=skill)
+    led.work(agent), led.say(ref, "Stop, use the blue logo")
+    if seen_first:
+        led.tick()
+    led.update(ref, by=agent, **change), led.do("end_run", by=agent)
+    briefing = led.work(agent)["briefing"]
+    assert ("> Stop, use the blue logo" in briefing, "without seeing it" in briefing) == (True, True)
+    led.do("end_run", by=agent)
+    assert (agent, ref) not in led.queued()
+
+
+def test_another_agents_edit_during_a_run_is_dropped_once_the_item_has_moved_on(led):
+    ref = led.new(skill="db")
+    led.work("dev"), led.update(ref, by="qa", priority="high"), led.tick(), led.move(ref, "review", by="dev")
+    assert led.queued() == [("lead", ref)]
+
+
+def test_a_mention_waits_out_a_block(led):
+    ref, blocker = led.new(assignee="ana"), led.new(assignee="ana")
+    led.say(ref, "@qa please look"), led.tick(), led.do("link_items", ref=ref, blocked_by=[blocker])
+    assert led.work("qa")["run"] is None
+    led.move(blocker, "done")
+    assert "please look" in led.work("qa")["briefing"]

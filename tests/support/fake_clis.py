@@ -39,12 +39,14 @@ def claude():
         said = "You've hit your limit" if scenario == "spent" else "Not logged in · Please run /login"
         emit(type="result", subtype="success", is_error=True, result=said, total_cost_usd=0, modelUsage={})
         sys.exit(1)
+    model = args[args.index("--model") + 1] if "--model" in args else "claude-sonnet-4-5"
     for n in range(1000 if scenario == "looping" else 1):
         block = {"type": "tool_use", "id": f"t{n}", "name": "mcp__mustered__update_item", "input": {"status": "Review"}}
-        emit(
-            type="assistant",
-            message={"id": f"m{n}", "content": [block], "usage": {"input_tokens": 10, "output_tokens": 5}},
-        )
+        usage = {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": 1000}
+        message = {"id": f"m{n}", "model": model, "usage": usage}
+        # Each block of a message is an event of its own, with the whole message's usage.
+        for part in ({"type": "text", "text": "Next"}, block):
+            emit(type="assistant", message=message | {"content": [part]})
     time.sleep(60 if scenario == "looping" else 0)
     result = use_mcp(server["url"], server["headers"]["Authorization"])
     emit(type="user", message={"content": [{"type": "tool_result", "tool_use_id": "t0", "content": result}]})
@@ -61,6 +63,9 @@ def codex():
     emit(type="thread.started", thread_id="t")
     if scenario == "spent":
         emit(type="turn.failed", error={"message": "You've hit your usage limit. Try again later."})
+        sys.exit(1)
+    if scenario == "leaking":
+        emit(type="turn.failed", error={"message": f"{'x' * 385} {os.environ['DEPLOY_TOKEN']}"})
         sys.exit(1)
     item = {"id": "1", "type": "mcp_tool_call", "server": "mustered", "tool": "update_item", "arguments": {}}
     emit(type="item.started", item=item)

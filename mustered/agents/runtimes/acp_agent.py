@@ -66,7 +66,7 @@ class _Listener:
 
 async def run(job: Job) -> None:
     listener = _Listener(job)
-    async with processes.spawned(job, job.connection.command, {}) as process:
+    async with processes.spawned(job, job.connection.command) as process:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
         turn = asyncio.create_task(_converse(job, agent))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
@@ -76,11 +76,11 @@ async def run(job: Job) -> None:
             stop_reason = "max_turn_requests" if listener.out_of_steps.is_set() else turn.result()
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
-                raise RunFailed(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
-            raise presets.failure_in(f"The agent failed: {error} {error.data or ''}") from None
+                raise job.failure(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
+            raise presets.failure_in(job, f"The agent failed: {error} {error.data or ''}") from None
         except ConnectionError:
             await asyncio.wait([errors], timeout=1)
-            raise presets.failure_in(f"The agent exited early. {' '.join(listener.output.complaints)}") from None
+            raise presets.failure_in(job, f"The agent exited early. {' '.join(listener.output.complaints)}") from None
         finally:
             for task in (*watched, errors):
                 task.cancel()

@@ -13,13 +13,14 @@ from mustered.agents.tools import Toolbox
 from mustered.model.runs import Failure, RunFailed
 from mustered.model.times import instant
 from mustered.rules.wakeups import move_ends_run
-from mustered.store.runs import Said
+from mustered.store.runs import Said, well_formed
 from mustered.store.session import Session
 
 _RESULT_CHARS = 30_000
 _CHARS_A_TOKEN = 3
 _IMAGE_CHARS = 5000
 _WRAP_UP = "{left} tool calls are left. Wrap up now: comment what is done and what remains, then end the run."
+_CUT_OFF = {"length": "its limit on tokens", "content_filter": "the provider's content filter"}
 _DROPPED = "(This result was dropped to make room. Call the tool again if you need it.)"
 
 
@@ -78,13 +79,15 @@ async def run(job: Job) -> None:
         if not message.tool_calls:
             job.report(reply=message.content or None)
             return
-        exchange: list[Message] = [message.model_dump(exclude_none=True)]
+        exchange: list[Message] = [
+            json.loads(well_formed(json.dumps(message.model_dump(exclude_none=True), ensure_ascii=False)))
+        ]
         images, finished = [], False
         for call in message.tool_calls[: limit - steps]:
             result = await _call(job, toolbox, call.function.name, call.function.arguments)
             steps += 1
             job.report(steps=steps, reached=instant(job.workspace.clock()))
-            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _text_of(job, result)})
+            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _for_the_model(job, result)})
             images += [
                 f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)
             ]
@@ -118,12 +121,16 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
                 raise RunFailed(Failure.ERROR, note) from None
         except NoImages as error:
             if not conversation.sees_images:
-                raise RunFailed(Failure.ERROR, str(error)) from None
+                raise job.failure(Failure.ERROR, str(error)) from None
             conversation.drop_images()
     so_far, cost = job.current, models.cost_of(response)
     tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
     job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
-    return response.choices[0].message
+    choice = response.choices[0]
+    if choice.finish_reason in _CUT_OFF and not choice.message.tool_calls:
+        job.record(Said.MESSAGE, choice.message.content or "")
+        raise RunFailed(Failure.ERROR, f"The model's reply was cut off by {_CUT_OFF[choice.finish_reason]}.")
+    return choice.message
 
 
 async def _call(job: Job, toolbox: Toolbox, name: str, written: str) -> types.CallToolResult:
@@ -135,7 +142,7 @@ async def _call(job: Job, toolbox: Toolbox, name: str, written: str) -> types.Ca
         )
     else:
         result = await toolbox.call(name, arguments)
-    job.record(Said.TOOL_RESULT, _text_of(job, result))
+    job.record(Said.TOOL_RESULT, _text_of(result))
     return result
 
 
@@ -164,9 +171,13 @@ async def _ended_the_run(job: Job, name: str, written: str, result: types.CallTo
     return await job.read(is_over)
 
 
-def _text_of(job: Job, result: types.CallToolResult) -> str:
+def _text_of(result: types.CallToolResult) -> str:
     parts = (part.text if isinstance(part, types.TextContent) else f"({part.type})" for part in result.content)
-    text = job.mask("\n".join(parts) or json.dumps(result.structured_content))
+    return well_formed("\n".join(parts) or json.dumps(result.structured_content))
+
+
+def _for_the_model(job: Job, result: types.CallToolResult) -> str:
+    text = job.mask.stored(_text_of(result))
     return (
         text if len(text) <= _RESULT_CHARS else f"{text[:_RESULT_CHARS]}\n(Cut: the result is too long. Ask for less.)"
     )

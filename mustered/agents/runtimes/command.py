@@ -1,11 +1,11 @@
 """The command runtime: a coding CLI, or any program, with the briefing on its standard input."""
 
 import asyncio
-import tempfile
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
+from mustered.agents import leftovers
 from mustered.agents.runtimes import presets, processes
 from mustered.agents.runtimes.job import Job
 from mustered.model.connections import Preset
@@ -21,9 +21,10 @@ async def run(job: Job) -> None:
         return
     driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
     # Only this user can read the folder, and it lies outside the working one: the token is never an argument.
-    with tempfile.TemporaryDirectory(prefix="mustered-run-") as private:
-        argv = [*job.connection.command, *driver.arguments(Path(private))]
-        async with processes.spawned(job, argv, {}) as process:
+    private = leftovers.private_folder(job.workspace, job.run.id)
+    private.mkdir(mode=0o700, parents=True)
+    try:
+        async with processes.spawned(job, [*job.connection.command, *await driver.arguments(private)]) as process:
             side_work = [
                 asyncio.create_task(_feed(process, job.briefing)),
                 asyncio.create_task(read_all(process.stderr, driver.read_error)),
@@ -35,6 +36,8 @@ async def run(job: Job) -> None:
                 for task in side_work:
                     task.cancel()
             driver.conclude(await process.wait())
+    finally:
+        shutil.rmtree(private, ignore_errors=True)
 
 
 async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:

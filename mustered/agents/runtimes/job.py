@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from mustered.actions.registry import Action, Json
 from mustered.agents import brakes
 from mustered.model.connections import Connection, Provider
-from mustered.model.runs import Run
+from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.times import instant
+from mustered.rules.describe import shorten
 from mustered.store import runs
 from mustered.store.masking import Mask
 from mustered.store.runs import Said
@@ -64,6 +65,10 @@ class Job:
     def report(self, **values: Any) -> None:
         """Set fields of the run, such as its steps, tokens, cost or reply."""
         runs.update(self.db, self.run.id, **self.mask.within(values))
+
+    def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
+        """For an error that quotes a program or a service."""
+        return RunFailed(kind, runs.well_formed(shorten(self.mask(said), 400)), wait_seconds)
 
     def hand_over(self, link: str | None = None) -> None:
         """The work goes on elsewhere, and the run stays open until it reports back."""

@@ -6,7 +6,6 @@ from typing import Any
 from mustered.agents.runtimes.job import Job
 from mustered.model.connections import ProviderKind
 from mustered.model.runs import Failure, RunFailed
-from mustered.rules.describe import shorten
 
 # Without these, litellm fetches prices and headers from GitHub and loads any .env that it finds.
 os.environ.update(
@@ -82,6 +81,14 @@ def cost_of(response: Any) -> float | None:
     return response._hidden_params.get("response_cost") or None
 
 
+def cost_of_claude_message(model: str, usage: dict[str, Any]) -> float | None:
+    """At list prices, from the `usage` of a message of Anthropic's API."""
+    if "litellm_provider" not in litellm.model_cost.get(model, {}):
+        return None
+    counted = litellm.AnthropicConfig().calculate_usage(usage, None)
+    return sum(litellm.cost_per_token(model, usage_object=counted)) or None
+
+
 def _name(job: Job) -> str:
     assert job.provider
     prefix = "openai" if job.provider.kind is ProviderKind.OPENAI_COMPATIBLE else job.provider.kind.value
@@ -93,12 +100,12 @@ def _name(job: Job) -> str:
 
 def _failure(job: Job, error: openai.APIError, status: int) -> RunFailed:
     said = f"{error} {error.body or ''}".lower()
-    message = shorten(job.mask(f"{job.provider and job.provider.name} answered: {error}"), 400)
+    message = f"{job.provider and job.provider.name} answered: {error}"
     if status == 402 or any(sign in said for sign in _OUT_OF_CREDITS):
-        return RunFailed(Failure.CREDITS, message)
+        return job.failure(Failure.CREDITS, message)
     if status in (401, 403) or any(sign in said for sign in _BAD_KEY):
-        return RunFailed(Failure.AUTHENTICATION, message)
+        return job.failure(Failure.AUTHENTICATION, message)
     if status == 429:
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return RunFailed(Failure.RATE_LIMIT, message, job.retry_after(headers.get("retry-after")))
-    return RunFailed(Failure.ERROR, message)
+        return job.failure(Failure.RATE_LIMIT, message, job.retry_after(headers.get("retry-after")))
+    return job.failure(Failure.ERROR, message)

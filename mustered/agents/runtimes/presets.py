@@ -1,14 +1,15 @@
 """The coding CLIs that Mustered knows: how to call each, and how to read what it prints."""
 
+import asyncio
 import json
 import re
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.model.runs import Failure, RunFailed
-from mustered.rules.describe import shorten
 from mustered.store.runs import Said
 
 _SIGNS = (
@@ -19,9 +20,9 @@ _SIGNS = (
 )
 
 
-def failure_in(text: str, wait_seconds: float | None = None) -> RunFailed:
+def failure_in(job: Job, text: str) -> RunFailed:
     kind = next((kind for kind, signs in _SIGNS if re.search(signs, text, re.IGNORECASE)), Failure.ERROR)
-    return RunFailed(kind, shorten(text, 400), wait_seconds)
+    return job.failure(kind, text)
 
 
 @dataclass
@@ -33,21 +34,21 @@ class Plain:
     tail: list[str] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
 
-    def arguments(self, _private: Path) -> list[str]:
+    async def arguments(self, _private: Path) -> list[str]:
         return []
 
     def read(self, line: str) -> None:
         self.job.record(Said.OUTPUT, line)
-        self.tail = [*self.tail[-19:], line[:2000]]
+        self.tail = [*self.tail[-19:], self.job.mask(line)[:2000]]
 
     def read_error(self, line: str) -> None:
         self.job.record(Said.OUTPUT, line)
-        self.complaints = [*self.complaints[-4:], line[:2000]]
+        self.complaints = [*self.complaints[-4:], self.job.mask(line)[:2000]]
 
     def conclude(self, status: int) -> None:
         if status:
             said = " ".join(self.complaints or self.tail[-3:])
-            raise RunFailed(Failure.ERROR, shorten(f"The command exited with status {status}. {said}", 400))
+            raise self.job.failure(Failure.ERROR, f"The command exited with status {status}. {said}")
         self.job.report(reply=self.job.current.reply or "\n".join(self.tail).strip() or None)
 
     def step(self, name: str, arguments: Any) -> None:
@@ -79,15 +80,18 @@ class _Events(Plain):
     def conclude(self, status: int) -> None:
         if not self.succeeded:
             said = " ".join(self.complaints or self.tail[-3:])
-            raise self.error or failure_in(f"The command ended with status {status} and no result. {said}")
+            raise self.error or failure_in(self.job, f"The command ended with status {status} and no result. {said}")
 
 
 @dataclass
 class Claude(_Events):
     resets_in: float | None = None
     tokens: dict[str, int] = field(default_factory=dict)
+    costs: dict[str, float] = field(default_factory=dict)
 
-    def arguments(self, private: Path) -> list[str]:
+    async def arguments(self, private: Path) -> list[str]:
+        # litellm, which has the prices, takes seconds to import, and other runs share this thread.
+        await asyncio.to_thread(import_module, "mustered.agents.runtimes.models")
         job = self.job
         server = {"type": "http", "url": f"{job.url}/mcp", "headers": {"Authorization": f"Bearer {job.token}"}}
         (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server | {"alwaysLoad": True}}}))
@@ -107,7 +111,7 @@ class Claude(_Events):
             if status not in ("connected", "pending"):
                 raise RunFailed(Failure.ERROR, f"Claude Code did not connect to Mustered's MCP server ({status}).")
         elif kind == "system" and event.get("error") in ("billing_error", "authentication_failed"):
-            raise failure_in(f"Claude Code reports {event['error']}.")
+            raise failure_in(self.job, f"Claude Code reports {event['error']}.")
         elif kind == "rate_limit_event" and event["rate_limit_info"].get("status") == "rejected":
             resets = event["rate_limit_info"].get("resetsAt")
             self.resets_in = resets - self.job.workspace.clock().timestamp() if resets else 0
@@ -117,10 +121,13 @@ class Claude(_Events):
             self._on_result(event)
 
     def _on_message(self, message: dict[str, Any]) -> None:
+        from mustered.agents.runtimes.models import cost_of_claude_message
+
         if usage := message.get("usage"):
             # Counted as they come, so that a run which is killed still counts against the caps.
             self.tokens[message["id"]] = sum(n for key, n in usage.items() if key.endswith("_tokens") and n)
-            self.job.report(tokens=sum(self.tokens.values()))
+            self.costs[message["id"]] = cost_of_claude_message(message.get("model", ""), usage) or 0
+            self.job.report(tokens=sum(self.tokens.values()), cost=sum(self.costs.values()) or None)
         for block in message["content"] if isinstance(message["content"], list) else ():
             if block["type"] == "text":
                 self.job.record(Said.MESSAGE, block["text"])
@@ -132,7 +139,9 @@ class Claude(_Events):
     def _on_result(self, event: dict[str, Any]) -> None:
         kinds = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
         tokens = sum(usage.get(kind, 0) for usage in event.get("modelUsage", {}).values() for kind in kinds)
-        self.job.report(tokens=tokens or sum(self.tokens.values()), cost=event.get("total_cost_usd") or None)
+        self.job.report(
+            tokens=tokens or sum(self.tokens.values()), cost=event.get("total_cost_usd") or self.job.current.cost
+        )
         said = str(event.get("result") or " ".join(event.get("errors", ())) or event["subtype"])
         if event["subtype"] == "error_max_turns":
             raise OutOfSteps
@@ -142,13 +151,13 @@ class Claude(_Events):
         if self.succeeded:
             self.job.report(reply=self.job.current.reply or said)
         elif self.resets_in is not None:
-            self.error = RunFailed(Failure.SUBSCRIPTION, shorten(said, 400), self.resets_in)
+            self.error = self.job.failure(Failure.SUBSCRIPTION, said, self.resets_in)
         else:
-            self.error = failure_in(said)
+            self.error = failure_in(self.job, said)
 
 
 class Codex(_Events):
-    def arguments(self, _private: Path) -> list[str]:
+    async def arguments(self, _private: Path) -> list[str]:
         settings = {
             "url": json.dumps(f"{self.job.url}/mcp"),
             "bearer_token_env_var": '"MUSTERED_TOKEN"',
@@ -185,7 +194,7 @@ class Codex(_Events):
         elif kind in ("turn.failed", "error"):
             said = event.get("error", event)["message"]
             self.job.record(Said.OUTPUT, said)
-            self.succeeded, self.error = False, failure_in(said)
+            self.succeeded, self.error = False, failure_in(self.job, said)
 
 
 def _text_in(content: Any) -> str:

@@ -6,7 +6,6 @@ import httpx
 
 from mustered.agents.runtimes.job import Job
 from mustered.model.runs import Failure, RunFailed
-from mustered.rules.describe import shorten
 from mustered.store.runs import Said
 
 _HEADERS = {"anthropic-version": "2023-06-01", "anthropic-beta": "experimental-cc-routine-2026-04-01"}
@@ -39,6 +38,6 @@ async def run(job: Job) -> None:
             _FAILURES.get(response.status_code, Failure.ERROR),
             job.retry_after(response.headers.get("retry-after")),
         )
-        raise RunFailed(failure, shorten(f"The routine answered {response.status_code}: {said}", 400), wait)
+        raise job.failure(failure, f"The routine answered {response.status_code}: {said}", wait)
     job.record(Said.NOTE, f"The routine started. {link}")
     job.hand_over(link if link.startswith("https://") else None)
