@@ -1,7 +1,6 @@
 """Files attached to an item. They lie beside its comments."""
 
 import base64
-import binascii
 import posixpath
 import re
 from dataclasses import dataclass
@@ -39,8 +38,8 @@ def attach(
     """Attach a file to an item. It is served at /api/files/PATH."""
     item = tx.view.item(ref)
     try:
-        data = base64.b64decode(content, validate=True)
-    except (binascii.Error, ValueError):
+        data = base64.b64decode("".join(content.split()), validate=True)
+    except ValueError:
         raise Invalid("the content is not base64") from None
     if len(data) > limits.ATTACHMENT_BYTES:
         raise Invalid(

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from mustered.actions import inputs, shapes
 from mustered.actions.keys import server_url
+from mustered.actions.members import checked_emails
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
@@ -19,6 +20,7 @@ from mustered.store.records import OPERATORS, Table
 from mustered.store.session import Session
 
 _GOOGLE = "https://accounts.google.com"
+DISCOVERY = "/.well-known/openid-configuration"
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,19 @@ def invite_member(
     require_over(session.actor, member, "invite people", identity=True)
     if member.is_agent:
         raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
-    if not session.caller.is_local and (has_joined(db, member) or OPERATORS.get(db, member.id)):
+    is_in_use = has_joined(db, member) or credentials.holds(db, Kind.KEY, member, session.now)
+    if not session.caller.is_local and (is_in_use or OPERATORS.get(db, member.id)):
         hint = "they get a link from their profile, or from `mustered signin` on the server's machine"
         raise Forbidden(f"a link for {member.handle} would let you act as them", hint=hint)
-    url, address = server_url(session), (email or next(iter(member.emails), "")).strip().lower() or None
+    given = checked_emails(session.view, member.handle, [email or ""])
+    if len(given) > 1:
+        raise Invalid("an invitation is for one address")
+    url, address = server_url(session), next((each.lower() for each in (*given, *member.emails)), None)
     with atomic(db):
         credentials.revoke_kind(db, Kind.INVITATION, member)
         secret, _ = credentials.issue(db, Kind.INVITATION, member, session.now)
+        for earlier in _invited_at(db, address):
+            _INVITED.delete(db, earlier)
         _INVITED.put(db, member.id, address or "")
     return Invitation(f"{url}/join/{secret}", member.handle, address)
 
@@ -81,7 +89,9 @@ def add_identity_provider(
 ) -> Done:
     """Let invited people sign in with Google or another OpenID Connect provider."""
     name = inputs.name(name)
-    address = inputs.url(issuer or (_GOOGLE if name == "google" else None), gets_secret=True)
+    if not issuer and name != "google":
+        raise Invalid(f"{name} needs its issuer URL", hint="only the name google has one built in")
+    address = inputs.url((issuer or _GOOGLE).strip().removesuffix(DISCOVERY), gets_secret=True)
     if not (inputs.secret(client_id) and inputs.secret(client_secret)):
         raise Invalid("a provider needs a client id and a client secret")
     provider = IdentityProvider(name, address.rstrip("/"), client_id.strip())
@@ -106,30 +116,36 @@ def has_joined(db: sqlite3.Connection, member: Member) -> bool:
 def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:
     if member.is_agent:
         raise Unauthenticated("agents do not sign in")
-    _JOINED.put(db, member.id, True)
-    return credentials.issue(db, Kind.BROWSER, member, now)[0]
+    with atomic(db):
+        _JOINED.put(db, member.id, True)
+        # Whoever invited them has seen that link.
+        credentials.revoke_kind(db, Kind.INVITATION, member)
+        return credentials.issue(db, Kind.BROWSER, member, now)[0]
 
 
 def member_signing_in(session: Session, identity: str, verified_email: str | None, linking: Member | None) -> Member:
     """A known identity; else the signed-in person who is adding it; else whoever was invited at that address."""
-    db, members = session.state, {member.id: member for member in session.view.members.values()}
+    db, members = session.state, {member.id: member for member in session.view.members.values() if member.id}
     with atomic(db):
-        member = linking or members.get(_IDENTITIES.get(db, identity) or "")
-        if member is None and verified_email:
-            invited = [
-                members.get(member_id)
-                for member_id, email in _INVITED.all(db).items()
-                if email == verified_email.lower()
-            ]
-            member = next(filter(None, invited), None)
-        if member is None:
-            cause = (
-                f"{verified_email} has not been invited"
-                if verified_email
-                else "the provider has not verified your address"
-            )
-            raise Unauthenticated(cause, hint="ask an admin for an invitation")
+        member = linking or members.get(_IDENTITIES.get(db, identity) or "") or _invitee(session, verified_email)
         _IDENTITIES.put(db, identity, member.id)
         _INVITED.delete(db, member.id)
-        credentials.revoke_kind(db, Kind.INVITATION, member)
     return member
+
+
+def _invitee(session: Session, verified_email: str | None) -> Member:
+    """The address lasts as long as the invitation. Once they have joined, it has to be one on their profile."""
+    if not verified_email:
+        hint = "sign in with a link, and then link this account on your profile"
+        raise Unauthenticated("the provider has not verified your address", hint=hint)
+    db, address = session.state, verified_email.lower()
+    invited = _invited_at(db, address)
+    for member in (member for member in session.view.members.values() if member.id in invited):
+        is_their_own = has_joined(db, member) and address in map(str.lower, member.emails)
+        if is_their_own or credentials.holds(db, Kind.INVITATION, member, session.now):
+            return member
+    raise Unauthenticated(f"{verified_email} has no open invitation", hint="ask an admin for one")
+
+
+def _invited_at(db: sqlite3.Connection, address: str | None) -> list[str]:
+    return [member_id for member_id, invited in _INVITED.all(db).items() if invited == address]

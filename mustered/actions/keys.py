@@ -80,7 +80,8 @@ def create_signin_link(session: Session, handle: Whose = None) -> SignInLink:
     if member.is_agent:
         raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
     secret, _ = credentials.issue(session.state, Kind.LINK, member, session.now)
-    return SignInLink(f"{url}/signin/{secret}", member.handle)
+    # One from the server is for another device, and the chat app that carries it there must not use it up.
+    return SignInLink(f"{url}/{'signin' if session.caller.is_local else 'join'}/{secret}", member.handle)
 
 
 def server_url(session: Session) -> str:

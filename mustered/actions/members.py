@@ -84,7 +84,7 @@ def add_member(
         "id": new_id(MEMBER_ID_CHARS),
         "name": inputs.title(name or handle, "name"),
         "role": given,
-        "emails": _emails(tx.view, handle, emails),
+        "emails": checked_emails(tx.view, handle, emails),
         "github": _github(tx.view, handle, github),
         "skills": inputs.skills(skills),
     }
@@ -132,7 +132,7 @@ def update_member(
     path = view.path_of(Kind.MEMBER, member.handle, "")
     if add_emails or remove_emails:
         unwanted = {email.strip().lower() for email in remove_emails}
-        emails = dict.fromkeys((*member.emails, *_emails(view, member.handle, add_emails)))
+        emails = dict.fromkeys((*member.emails, *checked_emails(view, member.handle, add_emails)))
         fields["emails"] = [email for email in emails if email.lower() not in unwanted]
         fields |= {"email": None} if tx.document(path).get("email") else {}
     tx.edit(path, fields, description)
@@ -165,7 +165,7 @@ def _named(session: Session, handle: str) -> Member:
     return session.actor if handle == "me" else session.view.member(handle)
 
 
-def _emails(view: Snapshot, handle: str, typed: Sequence[str]) -> list[str]:
+def checked_emails(view: Snapshot, handle: str, typed: Sequence[str]) -> list[str]:
     emails = list(dict.fromkeys(inputs.references(typed)))
     for email in emails:
         if not re.fullmatch(r"[^@\s<>]{1,64}@[^@\s<>]{1,255}", email):

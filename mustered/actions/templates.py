@@ -1,5 +1,6 @@
 """Bringing a newer pipeline template into a board's guidelines, without losing the board's own edits."""
 
+import re
 from dataclasses import dataclass
 
 from mustered.actions import guidance, starter
@@ -21,6 +22,8 @@ class TemplateUpdate:
     merged: str | None = None
     """The guidelines with the update merged in, with markers where both changed the same lines."""
     clean: bool = True
+    was: str | None = None
+    """The guidelines that the update was merged into."""
 
 
 @action(Permission.READ, "GET /boards/{board}/template")
@@ -28,22 +31,26 @@ def get_template_update(session: Session, board: BoardKey = None) -> TemplateUpd
     """Whether the template has changed since a board's guidelines took it, and the three-way merge if so."""
     key, objects = session.view.board(board).key, Objects(session.workspace.git_dir)
     taken = objects.blob(session.view.head, paths.template(key))
-    sides = (objects.data(taken).decode(errors="replace") if taken else "", guidance.get_guidelines(session, key).text)
+    was = guidance.get_guidelines(session, key).text
+    sides = (objects.data(taken).decode(errors="replace") if taken else "", was)
     base, ours, newest = (f"{clean_body(text)}\n".encode() for text in (*sides, starter.template().decode()))
     if taken is None or base == newest:
         return TemplateUpdate(available=False)
     merged, clean = git.merge_with_markers(base, ours, newest, "-L", "this board", "-L", "before", "-L", "template")
-    return TemplateUpdate(True, merged.decode(), clean)
+    return TemplateUpdate(True, merged.decode(), clean, was)
 
 
 @action(Permission.ADMIN, "POST /boards/{board}/template")
-def take_template_update(tx: Transaction, board: BoardKey = None, text: str | None = None) -> guidance.Text:
+def take_template_update(
+    tx: Transaction, board: BoardKey = None, text: str | None = None, was: guidance.Was = None
+) -> guidance.Text:
     """Take the template's update. Give `text` where the merge needs a hand."""
     key = tx.view.board(board).key
-    text = text or get_template_update(tx, key).merged or guidance.get_guidelines(tx, key).text
-    if "\n<<<<<<< " in f"\n{text}":
+    if not text:
+        text, was = get_template_update(tx, key).merged or guidance.get_guidelines(tx, key).text, None
+    if re.search(r"(?m)^(<{7} this board|>{7} template)", text):
         raise Conflict(
             "this board and the template changed the same lines", hint="choose between them, and delete the markers"
         )
     tx.write({paths.template(key): starter.template()})
-    return guidance.set_guidelines(tx, key, text)
+    return guidance.set_guidelines(tx, key, text, was)

@@ -237,7 +237,7 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
         cli.show(update, lambda _: output.note("The guidelines have the newest template."))
         return
     with nullcontext() if update["clean"] or not output.has_terminal() else texts.edited(update["merged"]) as text:
-        cli.show(cli.call(templates.take_template_update, board=key, text=text), _saved)
+        cli.show(cli.call(templates.take_template_update, board=key, text=text, was=update["was"]), _saved)
 
 
 @group()

@@ -3,19 +3,20 @@
 import asyncio
 import logging
 import os
-from collections.abc import Mapping
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
-from mustered.actions import inputs, keys
+from mustered.actions import inputs, invitations, keys
 from mustered.actions.registry import ACTIONS, Action, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
 from mustered.daemon import follow
+from mustered.model.errors import Refused
 from mustered.model.members import Role
 from mustered.store import discovery, state
 from mustered.store.masking import Mask
@@ -36,20 +37,24 @@ _take_over = click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", default=4870, show_default=True, help="0 picks a free one."
 )
 @click.option("--public-url", metavar="URL", help="Where people and remote agents reach the server, as behind a proxy.")
-@click.option(
-    "--organizations", "folder", type=_folder, metavar="DIR", help="Let people create organizations, kept here."
-)
+@click.option("--organizations", type=_folder, metavar="DIR", help="Let people create organizations, kept here.")
 @click.option("--only-run", hidden=True)
 @_take_over
 def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, take_over: bool, **rest: Any) -> None:
     """Serve the web app, REST and MCP, and run the daemon, for one organization or several."""
+    from mustered.server.organizations import kept_in
     from mustered.server.serve import serve as run_server
 
     here = cli.folder or Path()
     workspaces = [discovery.main_line(discovery.find(here / directory)) for directory in directories or (".",)]
-    if rest["public_url"] and urlsplit(inputs.url(rest["public_url"], gets_secret=False)).path.strip("/"):
-        raise click.UsageError("--public-url is a scheme and a host, with no path.")
-    _log_to_stderr(workspaces[0])
+    rest["public_url"] = rest["public_url"] and _origin(rest["public_url"])
+    if folder := rest.pop("organizations"):
+        rest["folder"] = here / folder
+        try:
+            rest["folder"].mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refused(f"cannot keep organizations in {folder}: {error.strerror}") from None
+    _log_to_stderr(lambda: (*workspaces, *kept_in(rest.get("folder"))))
     for workspace in workspaces if take_over else ():
         follow.tick(workspace, take_over=True)
 
@@ -65,11 +70,21 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
         run_server(workspaces, host, port, output.text if rest["only_run"] else announce, **rest)
 
 
+def _origin(typed: str) -> str:
+    """Spelled as a browser sends it."""
+    url = urlsplit(inputs.url(typed, gets_secret=False))
+    if url.path.strip("/") or url.query or url.fragment:
+        raise click.UsageError("--public-url is a scheme and a host, with no path.")
+    return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
+
+
 def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
     def handle(session: Session) -> str | None:
         owners = (member for member in session.view.members.values() if member.role is Role.OWNER)
         person = session.me if session.me and not session.me.is_agent else next(owners, None)
-        if person and not OPERATORS.all(session.state):
+        # An owner who signs in from elsewhere must not come to run commands here by being served.
+        is_here = person and (person == session.me or not invitations.has_joined(session.state, person))
+        if person and is_here and not OPERATORS.all(session.state):
             OPERATORS.put(session.state, person.id, person.handle)
         return person.handle if person else None
 
@@ -78,11 +93,14 @@ def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
     )
 
 
-def _log_to_stderr(workspace: Workspace | None) -> None:
+def _log_to_stderr(workspaces: Callable[[], Iterable[Workspace]]) -> None:
     class Masking(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
-            with closing(state.connect(workspace)) if workspace else nullcontext() as db:
-                return Mask(db)(super().format(record))
+            text = super().format(record)
+            for workspace in workspaces():
+                with closing(state.connect(workspace)) as db:
+                    text = Mask(db)(text)
+            return Mask(None)(text)
 
     handler = logging.StreamHandler()
     handler.setFormatter(Masking("%(asctime)s %(message)s", "%H:%M:%S"))
@@ -124,7 +142,7 @@ def mcp(cli: Invocation) -> None:
     if not (cli.acting_as or os.environ.get("MUSTERED_TOKEN")):
         raise click.UsageError("Say who the agent is: pass --as HANDLE, or set MUSTERED_TOKEN.")
     cli.login = logins.from_environment()
-    _log_to_stderr(None if cli.login else cli.workspace)
+    _log_to_stderr(lambda: () if cli.login else (cli.workspace,))
 
     async def through_server(action: Action, arguments: Mapping[str, Any]) -> Json:
         return await asyncio.to_thread(cli.perform, action, arguments)

@@ -9,6 +9,7 @@ from typing import Protocol
 from werkzeug.http import parse_cookie
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.model.limits import ATTACHMENT_BYTES, in_words
 from mustered.store import credentials, state
 from mustered.store.credentials import Kind
 from mustered.store.session import Caller
@@ -21,10 +22,21 @@ _STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
+    "request_entity_too_large": 413,
     "too_many_attempts": 429,
     "unreachable": 502,
     "busy": 503,
 }
+
+
+class TooLarge(MusteredError):
+    code = "request_entity_too_large"
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"the request is larger than the limit of {in_words(MAX_BODY_BYTES)}, "
+            f"or {in_words(ATTACHMENT_BYTES)} for an attachment"
+        )
 
 
 class Headers(Protocol):
@@ -43,7 +55,7 @@ class Gate:
 
     def caller(self, method: str, headers: Headers) -> Caller:
         """By key, or else by the browser's sign-in."""
-        if headers.get("authorization", "") or not (secret := self.browser_secret(headers)):
+        if bearer(headers) or not (secret := self.browser_secret(headers)):
             return self.key_holder(headers)
         caller = self.authenticate(Kind.BROWSER, secret)
         sent = headers.get("x-csrf-token", "").encode(errors="replace")
@@ -52,13 +64,12 @@ class Gate:
         return caller
 
     def key_holder(self, headers: Headers) -> Caller:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        if not (secret := bearer(headers)):
             raise Unauthenticated(
                 "sign in, or send a key as `Authorization: Bearer tsk_…`",
                 hint="`mustered signin` prints a sign-in link, and `mustered key create HANDLE` a key",
             )
-        return self.authenticate(Kind.KEY, secret.strip())
+        return self.authenticate(Kind.KEY, secret)
 
     def browser_secret(self, headers: Headers) -> str:
         return parse_cookie(headers.get("cookie", "")).get(self.cookie, "")
@@ -66,6 +77,12 @@ class Gate:
     def authenticate(self, kind: Kind, secret: str) -> Caller:
         with closing(state.connect(self.workspace)) as db:
             return credentials.authenticate(db, kind, secret, self.workspace.clock())
+
+
+def bearer(headers: Headers) -> str:
+    """Any other scheme is a proxy's own sign-in, which the browser sends with every request."""
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 def csrf_token(browser_secret: str) -> str:

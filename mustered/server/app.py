@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Set
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
@@ -20,9 +20,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mustered.actions import catalog
 from mustered.actions.registry import Action
 from mustered.agents.tools import Toolbox
-from mustered.model.errors import Forbidden, Invalid, MusteredError
+from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.server import rest
-from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
+from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge, status_of
 from mustered.server.live import Live, happens
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
@@ -47,7 +47,9 @@ class Site:
         self.live = live
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
         waiting = [action for action in catalog.everything() if action.waits]
-        flask = WSGIMiddleware(flask_app(gate, live.watcher, organizations), workers=_THREADS)  # type: ignore[arg-type]
+        pages = flask_app(gate, live.watcher, organizations)
+        pages.url_map.merge_slashes = False  # That redirect would name the host that a proxy asked for.
+        flask = WSGIMiddleware(pages, workers=_THREADS)  # type: ignore[arg-type]
         self.app = Starlette(
             routes=[
                 Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
@@ -95,18 +97,17 @@ class _SameSite:
     def _check(self, headers: Mapping[str, str]) -> Forbidden | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
-            name, origin_host = urlsplit(f"//{host}").hostname, urlsplit(origin or "").netloc
+            name, scheme = urlsplit(f"//{host}").hostname, urlsplit(origin or "").scheme
         except ValueError:
-            name = origin_host = None
+            name = scheme = None
         if self.hosts and name not in self.hosts:
             return Forbidden(
                 f"this server does not answer to the host “{host}”", hint="use 127.0.0.1, or serve with --public-url"
             )
-        return (
-            Forbidden("requests from other sites are refused")
-            if origin and origin_host != host and origin != self.public_url
-            else None
-        )
+        # Behind TLS, a page at the public name but on plain HTTP is anyone's who sits on the network.
+        own = self.public_url if host == urlsplit(self.public_url).netloc else f"{scheme}://{host}"
+        is_foreign = origin and origin not in (own, self.public_url)
+        return Forbidden("requests from other sites are refused") if is_foreign else None
 
 
 class _KeysOnly:
@@ -126,7 +127,7 @@ async def _long_poll(gate: Gate, live: Live, action: Action, request: Request) -
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > MAX_BODY_BYTES:
-            raise Invalid("the request is too large")
+            raise TooLarge
     arguments = rest.arguments(action, parse_qs(request.url.query), body, request.path_params)
     work = asyncio.ensure_future(live.perform(action, caller, arguments))
     gone = asyncio.ensure_future(request.receive())
@@ -138,14 +139,21 @@ async def _long_poll(gate: Gate, live: Live, action: Action, request: Request) -
 
 async def _events(gate: Gate, live: Live, request: Request) -> Response:
     """Says only that something changed. The page then fetches itself, as whoever it is signed in as."""
-    await asyncio.to_thread(lambda: _still_a_member(gate, gate.caller(request.method, request.headers)))
+
+    def check() -> None:
+        _still_a_member(gate, gate.caller(request.method, request.headers))
+
+    await asyncio.to_thread(check)
 
     async def stream() -> AsyncIterator[str]:
-        while not live.closing:
-            changed = live.changed
-            yield "retry: 1000\ndata: changed\n\n"
-            while not await happens(changed, _KEEP_ALIVE_SECONDS):
-                yield ": still here\n\n"
+        # Someone who was removed hears of that one change, so that their page leaves the board.
+        with suppress(Unauthenticated):
+            while not live.closing:
+                changed = live.changed
+                yield "retry: 1000\ndata: changed\n\n"
+                await asyncio.to_thread(check)
+                while not await happens(changed, _KEEP_ALIVE_SECONDS):
+                    yield ": still here\n\n"
 
     return StreamingResponse(
         stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

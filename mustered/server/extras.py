@@ -27,7 +27,7 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     api = Blueprint("extras", __name__, url_prefix="/api")
 
     def text(name: str) -> str:
-        value = rest.json_object(request.get_data()).get(name, "")
+        value = rest.json_object(rest.read_body()).get(name, "")
         if not isinstance(value, str) or len(value) > limits.TEXT_FILE_BYTES:
             raise Invalid(f"{name} must be text of at most {limits.in_words(limits.TEXT_FILE_BYTES)}")
         check_text({name: value})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
+from starlette import datastructures
 from starlette.types import Receive, Scope, Send
 
 from mustered.actions import founding, inputs, keys
@@ -16,7 +16,7 @@ from mustered.agents.launching import Addresses
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission, require
-from mustered.server.access import Gate, Headers
+from mustered.server.access import Gate, Headers, bearer
 from mustered.server.app import Site
 from mustered.server.live import Live
 from mustered.store import discovery
@@ -36,6 +36,11 @@ class Organization:
     current: bool
 
 
+def kept_in(folder: Path | None) -> list[Workspace]:
+    files = sorted(folder.glob("*/mustered.yml")) if folder else []
+    return [discovery.main_line(discovery.find(file.parent)) for file in files]
+
+
 class Organizations:
     """An ASGI app. With a `folder`, signed-in people may make new organizations there."""
 
@@ -53,12 +58,7 @@ class Organizations:
         self._running: list[asyncio.Task[None]] = []
         self._stopping = asyncio.Event()
         self._creating = threading.Lock()
-        made = (
-            [discovery.main_line(discovery.find(file.parent)) for file in sorted(folder.glob("*/mustered.yml"))]
-            if folder
-            else []
-        )
-        for workspace in {workspace.git_dir: workspace for workspace in (*workspaces, *made)}.values():
+        for workspace in {workspace.git_dir: workspace for workspace in (*workspaces, *kept_in(folder))}.values():
             self._sites |= self._site_for(workspace)
 
     @asynccontextmanager
@@ -80,8 +80,8 @@ class Organizations:
         prefix = "/".join(scope["path"].split("/")[:3])
         site = self._sites.get(prefix)
         if site is None:
-            headers, prefix = Request(scope).headers, ""
-            by_key = len(self._sites) > 1 and "authorization" in headers
+            headers, prefix = datastructures.Headers(scope=scope), ""
+            by_key = len(self._sites) > 1 and bearer(headers)
             site = (await asyncio.to_thread(self._site_of_key, headers) if by_key else None) or self._sites[""]
         path = scope["path"] + "/" * (scope["path"] == prefix)
         await site.app({**scope, "root_path": prefix, "path": path}, receive, send)

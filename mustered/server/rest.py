@@ -13,7 +13,7 @@ from mustered.actions.registry import Action
 from mustered.model.errors import Invalid
 from mustered.model.limits import ATTACHMENT_BYTES
 from mustered.server import reference
-from mustered.server.access import MAX_BODY_BYTES, Gate
+from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge
 from mustered.store.session import Session
 
 
@@ -22,9 +22,8 @@ def blueprint(gate: Gate) -> Blueprint:
 
     def perform(action: Action, /, **in_path: str) -> tuple[Response, int]:
         caller = gate.caller(request.method, request.headers)
-        if action.function is attach:
-            request.max_content_length = ATTACHMENT_BYTES * 4 // 3 + MAX_BODY_BYTES
-        given = arguments(action, request.args.to_dict(flat=False), request.get_data(), in_path)
+        limit = MAX_BODY_BYTES + (ATTACHMENT_BYTES * 4 // 3 if action.function is attach else 0)
+        given = arguments(action, request.args.to_dict(flat=False), read_body(limit), in_path)
         return jsonify(action.perform(gate.workspace, caller, given)), action.status
 
     def require_member() -> None:
@@ -48,6 +47,14 @@ def blueprint(gate: Gate) -> Blueprint:
         return jsonify(reference.openapi())
 
     return api
+
+
+def read_body(limit: int = MAX_BODY_BYTES) -> bytes:
+    # Werkzeug reads a body that comes in chunks as empty without this key, and cuts it off at the limit with it.
+    request.environ["wsgi.input_terminated"], request.max_content_length = True, limit + 1
+    if (request.content_length or 0) > limit or len(body := request.get_data()) > limit:
+        raise TooLarge
+    return body
 
 
 def arguments(

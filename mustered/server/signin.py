@@ -64,18 +64,21 @@ def blueprint(gate: Gate) -> Blueprint:
         response.set_cookie(gate.cookie, secret, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=secure)
         return response
 
+    @routes.route("/join/<secret>", methods=["GET", "POST"])
+    def by_click(secret: str) -> ResponseReturnValue:
+        """For links that are sent to someone, since chat apps open a link to preview it."""
+        kind = Kind.LINK if secret.startswith(Kind.LINK) else Kind.INVITATION
+        if request.method != "POST":
+            return render_template("join.html", invited=kind is Kind.INVITATION, providers=provider_names(gate))
+        with throttle.attempt():
+            return admit(gate.authenticate(kind, secret))
+
     @routes.get("/signin/<secret>")
     def by_link(secret: str) -> ResponseReturnValue:
+        if request.method == "HEAD":
+            return ""
         with throttle.attempt():
             return admit(gate.authenticate(Kind.LINK, secret))
-
-    @routes.route("/join/<secret>", methods=["GET", "POST"])
-    def by_invitation(secret: str) -> ResponseReturnValue:
-        """It takes a click, since chat apps open a link to preview it."""
-        if request.method != "POST":
-            return render_template("join.html", providers=provider_names(gate))
-        with throttle.attempt():
-            return admit(gate.authenticate(Kind.INVITATION, secret))
 
     @routes.get("/sso/<name>")
     def to_provider(name: str) -> ResponseReturnValue:
@@ -88,10 +91,7 @@ def blueprint(gate: Gate) -> Blueprint:
     @routes.get("/sso/<name>/callback")
     def from_provider(name: str) -> ResponseReturnValue:
         with throttle.attempt(), _client(gate, name) as client:
-            claims = client.authorize_access_token().get("userinfo")
-            if not claims:
-                raise Unauthenticated(f"{name} did not say who you are", hint="it has to support OpenID Connect")
-            email = claims.get("email") if claims.get("email_verified") in (True, "true") else None
+            identity, email = _identify(client, name)
             signed_in = (
                 gate.authenticate(Kind.BROWSER, gate.browser_secret(request.headers))
                 if flow.pop("linking", False)
@@ -99,7 +99,6 @@ def blueprint(gate: Gate) -> Blueprint:
             )
 
             def find(session: Session) -> Member:
-                identity = f"{claims['iss']} {claims['sub']}"
                 return invitations.member_signing_in(session, identity, email, session.actor if signed_in else None)
 
             member = Session.run(gate.workspace, signed_in or DAEMON, find)
@@ -120,6 +119,19 @@ def provider_names(gate: Gate) -> list[str]:
         return list(IDENTITY_PROVIDERS.all(db))
 
 
+def _identify(client: Any, name: str) -> tuple[str, str | None]:
+    """Who the provider says this is, and their address if it has verified that."""
+    token = client.authorize_access_token()
+    if not (claims := token.get("userinfo")):
+        raise Unauthenticated(f"{name} did not say who you are", hint="it has to support OpenID Connect")
+    identity = f"{claims['iss']} {claims['sub']}"
+    # The standard lets a provider leave the address out of the ID token.
+    if "email_verified" not in claims and "userinfo_endpoint" in client.server_metadata:
+        more = client.userinfo(token=token)
+        claims = more if more.get("sub") == claims["sub"] else claims
+    return identity, claims.get("email") if claims.get("email_verified") in (True, "true") else None
+
+
 @contextmanager
 def _client(gate: Gate, name: str) -> Iterator[Any]:
     with closing(state.connect(gate.workspace)) as db:
@@ -127,17 +139,19 @@ def _client(gate: Gate, name: str) -> Iterator[Any]:
     if provider is None:
         raise NotFound(f"there is no sign-in with “{name}”")
     options = {"scope": "openid email profile", "code_challenge_method": "S256", "default_timeout": 15}
-    discovery = f"{provider.issuer}/.well-known/openid-configuration"
+    discovery = provider.issuer + invitations.DISCOVERY
     try:
         client = OAuth(current_app).register(
-            "provider",
+            f"sso-{name}",  # The state is kept under this name, so one provider cannot answer for another.
             client_id=provider.client_id,
             client_secret=secret,
             server_metadata_url=discovery,
             client_kwargs=options,
         )
-        methods = client.load_server_metadata().get("token_endpoint_auth_methods_supported", ())
-        if "client_secret_post" in methods:
+        metadata = client.load_server_metadata()
+        if str(metadata.get("issuer")).rstrip("/") != provider.issuer:
+            raise Unreachable(f"{name} says that its issuer is {metadata.get('issuer')}", hint="check its issuer URL")
+        if "client_secret_post" in metadata.get("token_endpoint_auth_methods_supported", ()):
             client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
         yield client
     except RequestException as error:

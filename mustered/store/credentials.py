@@ -99,6 +99,11 @@ def keys(db: sqlite3.Connection) -> list[Key]:
     return [Key(*row) for row in db.execute(query, (Kind.KEY,))]
 
 
+def holds(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime) -> bool:
+    query = "SELECT 1 FROM credentials WHERE kind = ? AND member_id = ? AND (expires IS NULL OR expires > ?)"
+    return db.execute(query, (kind, member.id, stamp(now))).fetchone() is not None
+
+
 def revoke(db: sqlite3.Connection, key_id: str) -> None:
     db.execute("DELETE FROM credentials WHERE id = ?", (key_id,))
 

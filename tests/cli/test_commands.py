@@ -146,6 +146,13 @@ def test_an_item_is_edited_in_the_editor(ws, tmp_path, monkeypatch):
     )
 
 
+def test_a_template_updates_clash_is_settled_in_the_editor(ws, tmp_path, monkeypatch):
+    ws.write("guidelines/.template/WEB.md", "Old\n"), ws.write("guidelines/WEB.md", "Ours\n"), ws.commit()
+    editor(tmp_path, monkeypatch, "text.split(chr(10))[1] + ' and theirs'")
+    in_terminal(ws, "guidelines", "update", "--json")
+    assert ws.do("get_guidelines", scope="WEB")["text"] == "Ours and theirs"
+
+
 def test_text_from_the_editor_is_kept_when_the_command_fails(ws, tmp_path, monkeypatch):
     editor(tmp_path, monkeypatch, "'An hour of typing'")
     kept = Path(re.search(r"kept in (.+)", ws.cli("comment", "WEB-9", "-e", code=1).stderr)[1])
