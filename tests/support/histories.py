@@ -101,6 +101,8 @@ class History:
             doomed = [items[0], *(item for item in items if item["parent"] == items[0]["ref"])]
             clone.do("delete_item", ref=items[0]["name"])
             self.deleted |= {self.tag(item) for item in doomed}
+            # Whoever deletes an item gives up the title that they saw, even if it is restored later.
+            self.titles = [entry for entry in self.titles if entry[1] not in [item["title"] for item in doomed]]
 
     def sync(self, clone, _):
         clone.do("sync")

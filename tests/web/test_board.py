@@ -40,12 +40,13 @@ def test_dragging_moves_and_reorders_cards(page, ws):
 
 
 def test_cards_say_what_they_wait_for_and_the_countdown_starts_the_agent(page, ws):
-    ws.do("update_settings", quiet_period=120)
+    ws.do("update_settings", quiet_period=120), ws.do("connect_agent", handle="pm", runtime="mcp")
     ws.new("Needy", skill="design", blocked_by=[ws.new("First")])
     expect(page.locator(".card", has_text="Needy").locator(".chip")).to_have_text(["waiting on WEB-1", "needs design"])
     page.get_by_role("button", name="starts in").click()
     eventually(lambda: ws.do("wait_for_work", by="pm")["run"])
-    expect(page.get_by_text("pm is working")).to_be_visible()
+    page.get_by_text("pm is working").click()
+    expect(page.locator("main h1")).to_have_text("pm on WEB-1")
 
 
 def test_the_board_filters_by_assignee_and_shows_problems(page, ws):
@@ -57,53 +58,87 @@ def test_the_board_filters_by_assignee_and_shows_problems(page, ws):
     expect(page.locator(".card .title")).to_have_text(["Mine"])
 
 
-def test_the_item_page_shows_the_plan_and_takes_comments_and_changes(page, ws):
-    issue = ws.new("Accounts", description="- [ ] Sign up works, see WEB-2")
-    ws.new("Table", parent=issue, skill="db")
-    page.get_by_role("link", name="Accounts").click()
-    expect(page.locator("#plan li")).to_contain_text("Table")
-    expect(page.locator("#description a")).to_have_attribute("href", "/items/WEB-2")
-    page.get_by_label("Comment", exact=True).fill("Looks **good**")
-    page.get_by_role("button", name="Comment").click()
-    expect(page.locator(".comment .prose strong")).to_have_text("good")
-    page.get_by_label("Status").select_option("In progress")
-    expect(page.locator("#history")).to_contain_text("Todo → In progress")
-    ws.update(issue, assignee="qa")
-    expect(page.get_by_label("Assignee")).to_have_value("qa")
+def test_filters_are_kept_in_the_url(page, ws):
+    ws.new("Dark mode", labels=["ui"]), ws.new("Dark launch"), ws.new("Light mode", labels=["ui"])
+    page.get_by_label("Label", exact=True).select_option("ui")
+    page.get_by_label("Filter").fill("dar")
+    expect(titles(page, "todo")).to_have_text(["Dark mode"])
+    page.reload()
+    expect(titles(page, "todo")).to_have_text(["Dark mode"])
+    page.get_by_role("link", name="People").click()
+    expect(page.locator(".card")).to_have_count(0)
+    assert page.url.endswith("?label=ui&q=dar&assignee=people")
 
 
-def test_a_form_saved_over_a_commit_merges_or_shows_both_texts(page, served, ws):
-    ref = ws.new("Old", description="Base")
-    page.goto(f"{served.url}/items/{ref}")
+def test_a_long_press_drags_a_card_on_a_touch_screen(visit, served, ws):
+    ref = ws.new("One")
+    page = visit(served.signin, has_touch=True)
+    screen = page.context.new_cdp_session(page)
 
-    def edit_while(change, text):
-        page.get_by_text("Edit", exact=True).click()
-        page.get_by_label("Description").fill(text)
-        change()
-        page.get_by_role("button", name="Save").click()
+    def touch(kind, *targets):
+        boxes = [page.locator(target).bounding_box() for target in targets]
+        points = [{"x": box["x"] + 60, "y": box["y"] + 30} for box in boxes]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
-    edit_while(lambda: (ws.hand_edit(ref, title="New"), expect(page.locator("h1")).to_have_text("New")), "Mine")
-    expect(page.locator("#description")).to_have_text("Mine")
-    assert ws.get(ref)["title"] == "New"
-
-    edit_while(lambda: ws.update(ref, title="Newer", description="Theirs"), "Mine again")
-    expect(page.locator(".conflict")).to_contain_text("Theirs")
-    expect(page.get_by_label("Description")).to_have_value("Mine again")
-    page.get_by_role("button", name="Save").click()
-    expect(page.locator("#description")).to_have_text("Mine again")
-    assert ws.get(ref)["title"] == "Newer"
+    touch("touchStart", ".card")
+    expect(page.locator(".ghost")).to_be_visible()
+    touch("touchMove", "#column-in-progress")
+    expect(page.locator("#column-in-progress")).to_have_attribute("data-drop", "inside")
+    touch("touchEnd")
+    eventually(lambda: ws.get(ref)["status"] == "in-progress")
 
 
-def test_users_text_stays_text(page, served, ws):
-    markup = "<img src=x onerror=alert(1)> [a](javascript:alert(1)) ![b](https://a.example/b.png) </textarea>"
-    ref = ws.new(markup, description=markup, labels=["<b>"])
-    ws.say(ref, markup)
-    expect(titles(page, "todo")).to_have_text([markup])
-    page.goto(f"{served.url}/items/{ref}")
-    assert page.locator("main img, main b, main a[href^=javascript]").count() == 0
-    expect(page.get_by_label("Description")).to_have_value(markup)
+def test_a_bulk_edit_says_how_many_runs_it_starts_and_is_one_commit(page, go, ws):
+    ws.do("connect_agent", handle="pm", runtime="mcp")
+    refs = [ws.new(title, status="backlog") for title in ("One", "Two", "Three")]
+    go("/boards/WEB?view=list")
+    for ref in refs[:2]:
+        page.get_by_label(f"Select {ref}").check()
+    page.get_by_label("Move to").select_option("Todo")
+    expect(page.locator("#bulk output")).to_have_text("Starts 2 runs")
+    before = ws.head
+    page.get_by_role("button", name="Apply").click()
+    expect(titles(page, "todo")).to_have_text(["One", "Two"])
+    assert ws.git("rev-parse", "HEAD^") == before
 
 
-def test_signing_out_ends_the_session(page):
-    page.get_by_role("button", name="Sign out").click()
-    expect(page.locator("h1")).to_have_text("You are not signed in")
+def test_a_long_column_loads_as_it_scrolls_and_keeps_its_place(page, ws):
+    for n in range(70):
+        ws.write(f"boards/WEB/idea-{n:02}.md", f"---\nstatus: backlog\n---\n# Idea {n}\n")
+    ws.commit()
+    expect(titles(page, "backlog")).to_have_count(50)
+    page.locator("#column-backlog .more").scroll_into_view_if_needed()
+    expect(titles(page, "backlog")).to_have_count(70)
+    cards = page.locator("#column-backlog .cards")
+    place = cards.evaluate("cards => cards.scrollTop")
+    ws.new("Elsewhere")
+    expect(titles(page, "todo")).to_have_text(["Elsewhere"])
+    assert cards.evaluate("cards => cards.scrollTop") == place > 0
+
+
+def test_the_slider_shows_the_board_on_a_past_day(page, ws):
+    ws.wait(days=-3)
+    ref = ws.new("Old")
+    ws.wait(days=3)
+    ws.move(ref, "done"), ws.new("New")
+    expect(titles(page, "todo")).to_have_text(["New"])
+    page.get_by_label("Day").fill("-2")
+    expect(titles(page, "todo")).to_have_text(["Old"])
+    expect(page.locator(".slider")).to_contain_text("As it was on")
+    expect(page.locator("form.add")).to_have_count(0)
+    page.get_by_label("Day").fill("0")
+    expect(titles(page, "done")).to_have_text(["Old"])
+
+
+def test_two_people_see_each_others_changes(page, visit, ws):
+    ws.add("bo")
+    other = visit(ws.do("invite_member", handle="bo")["url"])
+    other.get_by_role("button").click()
+    other.wait_for_url(lambda url: "/join/" not in url)
+    other.get_by_label("Add an issue to Todo").fill("From Bo")
+    other.keyboard.press("Enter")
+    page.locator(".card", has_text="From Bo").drag_to(page.locator("#column-done"))
+    expect(titles(other, "done")).to_have_text(["From Bo"])
+    assert [event["actor"] for event in ws.events(ref="WEB-1")][:2] == ["bo", "ana"]
+    ws.do("remove_member", handle="bo")
+    expect(other.locator("h1")).to_have_text("You are not signed in")

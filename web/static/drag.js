@@ -21,19 +21,15 @@ function move(card, column, below) {
   return send(`POST /api/items/${card.dataset.item}/move`, values);
 }
 
-export async function moveByKey(card, key) {
+export function moveByKey(card, key) {
   const columns = [...document.querySelectorAll(".column[data-status]")];
   const column = card.closest(".column");
   const [cards, at] = [cardsOf(column), cardsOf(column).indexOf(card)];
   const beside = columns[columns.indexOf(column) + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? NaN)];
-  let moved;
-  if (beside) moved = move(card, beside, cardsOf(beside)[0]);
-  else if (key === "ArrowUp" && at > 0) moved = move(card, column, cards[at - 1]);
-  else if (key === "ArrowDown" && at < cards.length - 1) moved = move(card, column, cards[at + 2]);
-  const focus = () => document.getElementById(card.id)?.querySelector(".title").focus();
-  focus();
-  await moved;
-  if (document.activeElement === document.body) focus();
+  if (beside) move(card, beside, cardsOf(beside)[0]);
+  else if (key === "ArrowUp" && at > 0) move(card, column, cards[at - 1]);
+  else if (key === "ArrowDown" && at < cards.length - 1) move(card, column, cards[at + 2]);
+  card.querySelector(".title").focus();
 }
 
 function placeAt(x, y) {

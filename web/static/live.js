@@ -23,7 +23,10 @@ async function fetchPage() {
   if (!response.ok) return toast(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
   const followed = document.querySelector("[data-follow]");
   const wasAtEnd = followed && followed.scrollHeight - followed.scrollTop - followed.clientHeight < 40;
+  const focused = document.activeElement.closest("[data-item]");
   morph(document.getElementById("page"), fresh.getElementById("page"));
+  // A card that changes its column is a new element.
+  if (document.activeElement === document.body) document.getElementById(focused?.id)?.querySelector(".title").focus();
   if (wasAtEnd) followed.scrollTop = followed.scrollHeight;
   document.title = fresh.title;
   document.dispatchEvent(new Event("refreshed"));

@@ -1,0 +1,40 @@
+"""A workspace with something on every page."""
+
+
+def fill(ws):
+    ws.add("bo", "design", name="Bo Chen")
+    ws.wait(days=-9)
+    ws.move(ws.new("Set up continuous deployment", skill="backend", labels=["infra"]), "done")
+    ws.new("Usage-based billing", status="backlog", labels=["billing"])
+    ws.new("Import projects from a CSV file", status="backlog", priority="low")
+    ws.wait(days=9)
+    story = "People sign up with an email address.\n\n- [x] Passwords are hashed\n- [ ] A reset link expires in an hour"
+    issue = ws.new("Accounts and sign-in", description=story, priority="high", labels=["accounts"])
+    table = ws.new("Users table", by="pm", parent=issue, skill="db")
+    api = ws.new("Sign-up and sign-in API", by="pm", parent=issue, skill="backend", blocked_by=[table])
+    form = ws.new("Sign-in form", by="pm", parent=issue, skill="design", blocked_by=[table])
+    ws.new("Test the whole flow", by="pm", parent=issue, skill="qa", blocked_by=[api, form])
+    ws.move(issue, "in-progress"), ws.move(table, "done"), ws.move(form, "in-progress")
+    ws.say(issue, f"The plan is four tasks, starting with {table}. @ana, is **email** enough for now?", by="pm")
+    fix = ws.new("Avatars are blurry on phones", skill="frontend", priority="urgent", labels=["bug"])
+    ws.move(fix, "review", by="dev")
+    ws.new("Write the privacy policy", skill="legal")
+    ws.do("ask", by="pm", ref=ws.new("Send a welcome email"), question="Which mail service should we use?")
+    ws.do("set_value", key="staging_url", value="https://staging.example.com")
+    ws.do("set_guidelines", by="lead", scope="organization", text="Write the test first.", propose=True)
+    for agent in ("pm", "lead", "dev", "qa"):
+        ws.do("connect_agent", handle=agent, runtime="mcp")
+    ws.work("dev")
+    return issue
+
+
+def paths(ws, issue):
+    run, proposal = ws.runs("running")[0]["id"], ws.do("list_proposals")["items"][0]["name"]
+    return [
+        *("/boards/WEB", "/boards/WEB?view=list", "/boards/WEB/values", "/boards/WEB/guidelines", f"/items/{issue}"),
+        *("/home", "/inbox", "/timeline", "/search?q=sign", "/problems", "/proposals", f"/proposals/{proposal}"),
+        *(f"/agents{tab}" for tab in ("", "/dev", "/dev/connectors", "/dev/activity", "/dev/profile")),
+        f"/runs/{run}",
+        *(f"/settings{tab}" for tab in ("", "/people", "/boards", "/providers", "/connectors", "/limits")),
+        *("/settings/signin", "/settings/profile"),
+    ]
