@@ -42,7 +42,8 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     else:
         quiet = timedelta(seconds=session.view.settings.quiet_period)
         run = replace(released(run), not_before=instant(session.now + quiet))
-    return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if hold and not waiting else run)
+    is_held = hold and (not waiting or waiting.status is RunStatus.HELD)
+    return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if is_held else run)
 
 
 def is_a_persons(entry: Entry) -> bool:

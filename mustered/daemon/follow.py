@@ -105,6 +105,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
         if leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
             tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
+            credentials.revoke_all_but(tx.state, tx.view.members.values())
         leadership.require_lead(tx)
     _name_this_leader(tx)
     did = tx.said()

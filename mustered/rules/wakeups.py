@@ -36,7 +36,10 @@ def wakeups(view: View, actor: Actor, change: Change) -> list[Wakeup]:
     found = []
     for handle, item, why, text in _candidates(view, actor, change) if change.topic is Topic.ITEM else ():
         agent = view.members.get(handle or "")
-        if agent and can_wake(view, agent, item, mentioned=why is Why.MENTIONED):
+        mentioned = why is Why.MENTIONED
+        # Nothing would repeat a mention, so on a blocked item its run is queued, and waits.
+        deferred = mentioned and agent and agent.is_agent and state(view, item) is State.WAITING
+        if agent and (deferred or can_wake(view, agent, item, mentioned=mentioned)):
             found.append(Wakeup(agent, item, why, text))
     return found
 

@@ -33,7 +33,7 @@ def serve(
     local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
     organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
-    hosts = {*LOOPBACK, urlsplit(url).hostname or ""} if host in LOOPBACK else None
+    hosts = {*LOOPBACK, own, urlsplit(url).hostname or ""} if host in LOOPBACK or public_url else None
     app = application(organizations, url, hosts)
 
     class Server(uvicorn.Server):

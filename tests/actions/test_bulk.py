@@ -44,9 +44,10 @@ def test_a_dry_run_changes_nothing_and_counts_the_runs_that_the_edit_starts(led,
     assert (foreseen["runs"], foreseen["held"], len(led.queued())) == (runs, False, runs)
 
 
-def test_a_dry_run_says_when_the_runs_would_be_held(led):
+@pytest.mark.parametrize("assignee", ["pm", ""])
+def test_a_dry_run_says_when_the_runs_would_be_held(led, assignee):
     for n in range(26):
-        led.write(f"boards/WEB/idea-{n}.md", "---\nstatus: backlog\nassignee: pm\n---\n")
+        led.write(f"boards/WEB/idea-{n}.md", f"---\nstatus: backlog\nassignee: {assignee}\n---\n")
     led.commit(), led.tick()
     refs = led.refs()
     assert not led.do("update_items", refs=refs[1:], status="todo", dry_run=True)["held"]

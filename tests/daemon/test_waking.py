@@ -242,3 +242,12 @@ def test_a_mention_waits_out_a_block(led):
     assert led.work("qa")["run"] is None
     led.move(blocker, "done")
     assert "please look" in led.work("qa")["briefing"]
+
+
+def test_a_mention_on_a_blocked_item_waits_until_it_is_free(led):
+    blocker = led.new(assignee="ana")
+    ref = led.new(assignee="ana", blocked_by=[blocker])
+    led.say(ref, "@qa please look")
+    assert not led.work("qa")["run"]
+    led.move(blocker, "done")
+    assert "please look" in led.work("qa")["briefing"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mustered.agents.leadership import NotLeader
 from tests.server.browsers import browser, signed_in, signed_in_as, who
 from tests.support.clone import Clone
 from tests.support.served import Served
@@ -166,3 +167,13 @@ def test_markdown_brings_no_script_and_no_remote_image(server):
     html = signed_in_as(server, "ana").post("/api/preview", json={"text": text}).json()["html"]
     assert [part for part in ("<script", "<img", 'href="javascript') if part in html] == []
     assert '<a href="https://x.example/p.png">b</a>' in html
+
+
+def test_a_server_that_does_not_lead_also_drops_a_removed_members_keys(team):
+    team.bo.do("create_key", handle="qa")
+    assert len(team.bo.do("list_keys")["items"]) == 1
+    team.ana.do("remove_member", handle="qa"), team.sync()
+    with pytest.raises(NotLeader):
+        team.bo.tick()
+    team.ana.git("revert", "--no-edit", "HEAD"), team.sync()
+    assert team.bo.do("list_keys")["items"] == []
