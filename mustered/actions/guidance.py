@@ -149,14 +149,16 @@ def _scope(view: Snapshot, scope: str) -> str:
     return paths.ORGANIZATION if scope.lower() == paths.ORGANIZATION else view.board(scope).key
 
 
+def merged_with_changes(text: str, was: str | None, now: str, path: str) -> str:
+    if was is None or clean_body(was) == now:
+        return clean_body(text)
+    merged, clean = git.merge_lines(clean_body(was) + "\n", now + "\n", clean_body(text) + "\n")
+    if not clean:
+        raise Conflict(f"someone changed {path} meanwhile. It is now:\n\n{now}", hint="combine the two and save again")
+    return clean_body(merged)
+
+
 def _write_text(tx: Transaction, current: Text, text: str, was: str | None) -> None:
-    path, body = current.path, clean_body(text)
+    path, body = current.path, merged_with_changes(text, was, current.text, current.path)
     newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
-    if was is not None and clean_body(was) != current.text:
-        merged, clean = git.merge_lines(clean_body(was) + "\n", current.text + "\n", body + "\n")
-        if not clean:
-            raise Conflict(
-                f"someone changed {path} meanwhile. It is now:\n\n{current.text}", hint="combine the two and save again"
-            )
-        body = clean_body(merged)
     tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from mustered.actions import inputs, shapes
+from mustered.actions import guidance, inputs, shapes
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.files import layouts, paths
@@ -108,6 +108,7 @@ def update_member(
     add_emails: Sequence[str] = (),
     remove_emails: Sequence[str] = (),
     description: Description = None,
+    was: guidance.Was = None,
 ) -> MemberDetail:
     """Change a member. People edit their own profile, admins anyone's and all skills, and owners the roles."""
     member, view = _named(tx, handle), tx.view
@@ -135,6 +136,8 @@ def update_member(
         emails = dict.fromkeys((*member.emails, *checked_emails(view, member.handle, add_emails)))
         fields["emails"] = [email for email in emails if email.lower() not in unwanted]
         fields |= {"email": None} if tx.document(path).get("email") else {}
+    if description is not None:
+        description = guidance.merged_with_changes(description, was, _detail(view, member.handle).description, path)
     tx.edit(path, fields, description)
     tx.say(member.handle, f"edit {', '.join(fields) or 'description'}")
     tx.settle()

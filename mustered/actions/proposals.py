@@ -106,7 +106,7 @@ def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
     proposal, objects = _named(session, name, commit), Objects(session.workspace.git_dir)
     if proposal.author != session.actor.handle:
-        _require_authority(session, objects, objects.merge_base(_main_head(session), proposal.commit), proposal.commit)
+        require_may_decide(session, proposal.commit)
     if checkouts.find(session.workspace.on(proposal.branch)):
         raise Refused(f"{proposal.branch} is checked out", hint="switch to another branch first")
     kept = f"refs/mustered/rejected/{proposal.name}"
@@ -121,6 +121,11 @@ def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
                 raise Refused(f"{remote.name} would not delete {proposal.branch}: {said}")
     _drop_local(session, proposal)
     return Done(f"Rejected {proposal.name}. Its commits stay at {kept}")
+
+
+def require_may_decide(session: Session, commit: str) -> None:
+    objects = Objects(session.workspace.git_dir)
+    _require_authority(session, objects, objects.merge_base(_main_head(session), commit), commit)
 
 
 def _main_head(session: Session) -> str:

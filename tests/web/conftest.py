@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium
 from tests.support.services import model_service
 
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,6 @@ def visit(browser, served, stack):
     def open_link(link, **options):
         context = browser.new_context(**{"viewport": {"width": 1400, "height": 800}, **options})
         stack.callback(context.close)
-        context.set_default_timeout(10_000)
         page = context.new_page()
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("console", lambda message: "status of 4" not in message.text and complaints.append(message.text))

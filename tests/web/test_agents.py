@@ -9,7 +9,7 @@ from tests.support.services import call, model_service
 
 
 def test_three_steps_take_a_new_user_to_a_working_agent(page, ws, stack):
-    ws.do("update_settings", quiet_period=120)
+    ws.do("update_settings", quiet_period=120), ws.new("Some day", status="backlog", priority="urgent")
     service = stack.enter_context(
         model_service(lambda turn: "Planned it" if turn.number else [call("comment", ref=turn.ref, body="On it")])
     )
@@ -26,11 +26,11 @@ def test_three_steps_take_a_new_user_to_a_working_agent(page, ws, stack):
     page.get_by_role("button", name="Say what you need").click()
     page.get_by_label("Title of the new issue").fill("Dark mode")
     page.get_by_role("button", name="File issue").click()
-    page.get_by_role("button", name="Start on WEB-1 now").click()
+    page.get_by_role("button", name="Start on WEB-2 now").click()
     expect(page.locator("#reply")).to_contain_text("Planned it", timeout=60_000)
     expect(page.locator("#summary")).to_contain_text("2,200 tokens · $0.01")
     page.get_by_role("link", name="Acme WEB").click()
-    expect(page.locator(".card")).to_contain_text("1 comment")
+    expect(page.locator("#column-todo .card")).to_contain_text("1 comment")
     expect(page.locator("#steps")).to_have_count(0)
 
 

@@ -142,3 +142,28 @@ def test_two_people_see_each_others_changes(page, visit, ws):
     assert [event["actor"] for event in ws.events(ref="WEB-1")][:2] == ["bo", "ana"]
     ws.do("remove_member", handle="bo")
     expect(other.locator("h1")).to_have_text("You are not signed in")
+
+
+def test_titles_typed_faster_than_the_server_answers_are_all_filed_whole(page, ws):
+    page.get_by_label("Add an issue to Todo").focus()
+    page.keyboard.type("First thing\nSecond thing\nThird thing\n", delay=10)
+    expect(titles(page, "todo")).to_have_text(["First thing", "Second thing", "Third thing"])
+
+
+def test_the_list_keeps_the_filter_and_a_deleted_card_leaves_the_selection(page, go, ws):
+    refs = [ws.new(title, assignee="ana") for title in ("One", "Two")]
+    ws.new("Not mine")
+    go("/boards/WEB?assignee=me")
+    page.get_by_role("link", name="List").click()
+    page.wait_for_url(lambda url: "view=list" in url)
+    expect(titles(page, "todo")).to_have_text(["One", "Two"])
+    for ref in refs:
+        page.get_by_label(f"Select {ref}").check()
+    ws.do("delete_item", ref=refs[0])
+    expect(page.locator("#bulk strong")).to_have_text("1 selected")
+
+
+def test_the_slider_reaches_no_further_back_than_the_history(page, ws):
+    ws.hand_edit(ws.new("Imported"), created="2001-01-01T00:00:00Z", title="Old")
+    expect(titles(page, "todo")).to_have_text(["Old"])
+    expect(page.get_by_label("Day")).to_have_count(0)

@@ -59,6 +59,8 @@ def test_values_are_added_changed_and_deleted(page, go, ws):
     page.get_by_label("region").fill("us")
     page.keyboard.press("Tab")
     eventually(lambda: ws.do("get_value", key="region")["value"] == "us")
+    page.get_by_label("Key", exact=True).fill("region")
+    expect(page.get_by_label("Key", exact=True)).to_have_js_property("validationMessage", "This exists already.")
     page.get_by_role("button", name="Delete").click()
     expect(page.get_by_text("No values yet")).to_be_visible()
 
@@ -97,3 +99,11 @@ def test_a_proposal_says_what_it_sets_off_and_is_accepted(page, go, ws):
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_text("No open proposals")).to_be_visible()
     eventually(lambda: ws.get("WEB-1")["assignee"] == "qa")
+
+
+def test_a_member_who_may_not_accept_a_proposal_is_told_why(visit, served, ws):
+    ws.add("bo"), ws.do("set_guidelines", by="lead", scope="organization", text="Be brief.", propose=True)
+    bo = visit(ws.do("create_signin_link", handle="bo")["url"])
+    bo.goto(f"{served.url}/proposals/{ws.do('list_proposals')['items'][0]['name']}")
+    expect(bo.locator("#decision")).to_contain_text("only admins")
+    expect(bo.locator("#decision button")).to_have_count(0)

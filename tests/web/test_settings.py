@@ -1,5 +1,3 @@
-import re
-
 from playwright.sync_api import expect
 
 from tests.support.clone import eventually, git
@@ -99,7 +97,7 @@ def test_an_organization_is_created_and_switched_to(visit, ws, stack, tmp_path):
     page.get_by_role("button", name="New organization").click()
     page.get_by_label("Organization name").fill("Initech")
     page.get_by_role("button", name="Create").click()
-    expect(page).to_have_url(re.compile("/o/initech/"))
+    page.wait_for_url("**/o/initech/")
     page.get_by_label("Add an issue to Todo").fill("Only here")
     page.keyboard.press("Enter")
     expect(page.locator(".card .assignee")).to_contain_text("pm")

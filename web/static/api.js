@@ -1,12 +1,13 @@
 // Calls to the REST API, as the signed-in member.
 
 export const base = document.querySelector('meta[name="base"]').content;
-const csrf = document.querySelector('meta[name="csrf"]').content;
+export const csrf = document.querySelector('meta[name="csrf"]').content;
 
 export class Refusal extends Error {
   constructor({ code, message, hint }) {
     const sentence = message[0].toUpperCase() + message.slice(1);
-    super(hint ? `${sentence} (${hint})` : sentence);
+    // Some hints are commands for a terminal.
+    super(hint && !/\bmustered \w/.test(hint) ? `${sentence} (${hint})` : sentence);
     this.code = code;
     this.reason = sentence;
   }

@@ -1,5 +1,6 @@
 import { handleBoard } from "./board.js";
 import { handleDialogs } from "./dialogs.js";
+import { handleDrafts } from "./drafts.js";
 import { handleDragging } from "./drag.js";
 import { handleEditing } from "./editing.js";
 import { handleForms } from "./forms.js";
@@ -8,6 +9,7 @@ import { followChanges } from "./live.js";
 import { handleTimes } from "./times.js";
 
 handleDialogs();
+handleDrafts();
 handleForms();
 handleEditing();
 handleBoard();

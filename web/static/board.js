@@ -39,6 +39,9 @@ async function forecast() {
 }
 
 function afterRefresh() {
+  const gone = [...selected].filter((name) => !document.getElementById(`card-${name}`));
+  for (const name of gone) selected.delete(name);
+  if (gone.length) forecast();
   showSelection();
   nearEnd.disconnect();
   for (const button of document.querySelectorAll("[data-more]")) nearEnd.observe(button);

@@ -6,6 +6,7 @@ import { send } from "./forms.js";
 import { refresh } from "./live.js";
 
 const LARGEST_FILE = 10 * 2 ** 20;
+const BOX = /\[[ xX]\]/;
 
 async function showPreview(editor, on) {
   const [box, preview] = [editor.querySelector("textarea"), editor.querySelector(".preview")];
@@ -24,24 +25,30 @@ async function attach(editor, file) {
   const { markdown } = await call(`POST /api/items/${editor.dataset.attachTo}/attachments`, values);
   const box = editor.querySelector("textarea");
   box.setRangeText(`${markdown}\n`, box.selectionStart, box.selectionEnd, "end");
+  box.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 function takeFiles(event, files) {
-  const editor = event.target.closest?.("[data-attach-to]");
+  const editor = event.target.closest?.(".editor");
   if (!editor || !files?.length) return;
   event.preventDefault();
+  if (!editor.dataset.attachTo) return toast("Files are attached on an item's own page, once it is filed");
   for (const file of files) attach(editor, file).catch((error) => toast(error.message));
 }
 
 let ticking = Promise.resolve();
 
-/** One at a time, each from the text as the one before left it. */
+/** One at a time, each from the text as the one before left it. Lines may have moved by then, so it goes by its words. */
 function tick(box) {
-  const [description, line, mark] = [box.closest("[data-source]"), box.dataset.line, box.checked ? "[x]" : "[ ]"];
+  const [description, mark] = [box.closest("[data-source]"), box.checked ? "[x]" : "[ ]"];
+  const linesNow = () => description.dataset.source.split("\n");
+  const words = linesNow()[box.dataset.line].replace(BOX, "[ ]");
+  const places = () => linesNow().flatMap((line, n) => (line.replace(BOX, "[ ]") === words ? [n] : []));
+  const nth = places().indexOf(Number(box.dataset.line));
   ticking = ticking.then(() => {
-    const { route, version, source } = description.dataset;
-    const lines = source.split("\n");
-    lines[line] = lines[line].replace(/\[[ xX]\]/, mark);
+    const [{ route, version }, lines, line] = [description.dataset, linesNow(), places()[nth]];
+    if (line === undefined) return toast("Someone changed that line meanwhile");
+    lines[line] = lines[line].replace(BOX, mark);
     return send(route, { version, description: lines.join("\n") });
   });
 }
@@ -67,6 +74,10 @@ export function handleEditing() {
     if (event.target.matches("[data-line]")) tick(event.target);
     if (event.target.matches("[data-attach]")) takeFiles(event, [...event.target.files]);
   });
-  document.addEventListener("paste", (event) => takeFiles(event, event.clipboardData?.files));
+  document.addEventListener("paste", (event) => {
+    // Spreadsheets and word processors add a picture of the text that was copied.
+    const isText = ["text/plain", "text/html"].every((type) => event.clipboardData?.types.includes(type));
+    if (!isText) takeFiles(event, event.clipboardData?.files);
+  });
   document.addEventListener("drop", (event) => takeFiles(event, event.dataTransfer?.files));
 }

@@ -2,10 +2,13 @@
 //   body      JSON to send along            confirm   a question to ask first
 //   show      a reply to put on screen      then      where to go afterwards
 //   announce  a key of the reply to toast   draft     keep the form as it is while someone types
+//   rapid     empty the form at once        words     send a list as `add_…` and `remove_…`
+//   taken     values that a field refuses
 // A `{name}` in a route is filled from the form, and in `show` and `then` from the reply.
 
 import { call } from "./api.js";
 import { confirmed, showOnce, toast } from "./dialogs.js";
+import { isEdited } from "./drafts.js";
 import { navigate, refresh } from "./live.js";
 
 const fill = (template, values, escape = String) => template.replace(/\{(\w+)\}/g, (_, name) => escape(values[name]));
@@ -23,13 +26,22 @@ function valueOf(field) {
   return (field.dataset.prefix ?? "") + field.value;
 }
 
+function wordChanges({ name, value, defaultValue }) {
+  const [now, before] = [value, defaultValue].map((text) => text.split(",").map((word) => word.trim()).filter(Boolean));
+  const without = (words, others) => words.filter((word) => !others.includes(word));
+  return { [`add_${name}`]: without(now, before), [`remove_${name}`]: without(before, now) };
+}
+
 function valuesOf(element) {
   const values = JSON.parse(element.dataset.body ?? "{}");
   // In a PATCH an empty field clears its value. Anywhere else it is left out.
   const keepsEmpty = element.dataset.action.startsWith("PATCH") || !element.elements;
   for (const field of element.elements ?? [element]) {
+    // What was not touched is not sent, so that it cannot undo someone else's change.
+    if (keepsEmpty && element.matches("[data-draft]") && field.type !== "hidden" && !isEdited(field)) continue;
     const renamed = element.querySelector(`[data-names="${field.name}"]`)?.value;
     if (field.dataset.sends) values[field.value] = [field.dataset.sends];
+    else if (field.dataset.words) Object.assign(values, wordChanges(field));
     else if (field.name && (field.value || keepsEmpty)) values[renamed ?? field.name] = valueOf(field);
   }
   return values;
@@ -46,10 +58,9 @@ async function perform(element, values) {
   return reply;
 }
 
-async function act(element) {
+async function act(element, values = valuesOf(element)) {
   const { confirm, show, then, announce } = element.dataset;
   if (confirm && !(await confirmed(confirm))) return false;
-  const values = valuesOf(element);
   let reply;
   try {
     reply = await perform(element, values);
@@ -69,13 +80,28 @@ async function act(element) {
 async function showBothTexts(form, error) {
   const current = await call(form.dataset.action.replace(/^\w+/, "GET"));
   if (form.elements.overrule) form.elements.overrule.value = current.version;
-  else form.elements.was.value = current.text;
+  else form.elements.was.value = current.text ?? current.description;
   const conflict = form.querySelector(".conflict");
   conflict.textContent = `${error.reason}\n\nCombine the two above and save again.`;
   conflict.hidden = false;
 }
 
+let inTurn = Promise.resolve();
+
+/** The next title can be typed while this one is on its way. */
+function submitRapidly(form) {
+  const values = valuesOf(form);
+  form.reset();
+  form.elements.title.focus();
+  const giveBack = (error) => {
+    toast(`“${values.title}” was not filed. ${error.message}`);
+    form.elements.title.value ||= values.title;
+  };
+  inTurn = inTurn.then(() => act(form, values)).then(() => void refresh(), giveBack);
+}
+
 async function submit(form) {
+  if (form.matches("[data-rapid]")) return submitRapidly(form);
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
   try {
@@ -94,7 +120,15 @@ async function submit(form) {
 async function trigger(element) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
-  await act(element).catch((error) => toast(error.message));
+  const typed = isEdited(element) ? element.value : null;
+  try {
+    await act(element);
+    if (typed !== null) element.defaultValue = typed;
+    element.ariaInvalid = null;
+  } catch (error) {
+    toast(error.message);
+    if (typed !== null) element.ariaInvalid = "true";
+  }
   element.ariaBusy = null;
   await refresh();
 }
@@ -109,6 +143,11 @@ export function handleForms() {
     // A date field reports each digit of a year as a change.
     const isHalfTyped = target.type === "date" && target.value.startsWith("0");
     if (target.matches(":is(select, input, textarea)[data-action]") && !isHalfTyped) trigger(target);
+  });
+  document.addEventListener("focusout", ({ target }) => target.matches("[data-action][aria-invalid]") && trigger(target));
+  document.addEventListener("input", ({ target }) => {
+    if (!target.dataset.taken) return;
+    target.setCustomValidity(JSON.parse(target.dataset.taken).includes(target.value.trim()) ? "This exists already." : "");
   });
   document.addEventListener("click", ({ target }) => {
     if (target.matches("button[data-action]")) trigger(target);

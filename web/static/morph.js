@@ -1,13 +1,13 @@
 // Updates a page in place, so that scroll positions, focus and drafts survive.
 
+import { holdsDraft, isEdited, showSaved } from "./drafts.js";
+
 const THE_READERS = ["open", "aria-busy"];
 
-/** Whether someone has typed into this form. Its fields then stay as they are, with the version they started from. */
-function hasDraft(element) {
-  return (
-    element.matches("form[data-draft]") &&
-    [...element.elements].some((field) => field.matches("input, textarea") && field.value !== field.defaultValue)
-  );
+/** What someone has typed into stays as it is, with the version that it started from. */
+function isTheirs(element) {
+  if (element.matches("form[data-draft]")) return [...element.elements].some(isEdited);
+  return element.matches("[data-keep]") || (element.matches("[data-action]") && isEdited(element));
 }
 
 export function morph(old, fresh) {
@@ -15,25 +15,25 @@ export function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (hasDraft(old) || old.hasAttribute("data-keep")) return;
+  if (isTheirs(old)) return;
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && !THE_READERS.includes(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && !THE_READERS.includes(name)) old.setAttribute(name, value);
   }
-  // A field that saves by itself shows the server's value, unless someone is typing in it. One in a form is theirs.
-  const isTyping = old === document.activeElement && !(old instanceof HTMLSelectElement);
-  const value = old.matches(":is(select, input, textarea)[data-action]") && !isTyping ? fresh.value : old.value;
+  // A list that saves by itself shows the server's choice. One in a form is the reader's.
+  const choice = old.matches("[data-action]") ? fresh.value : old.value;
   morphChildren(old, fresh);
-  if (old.matches("select, :is(input, textarea)[data-action]") && old.value !== value) old.value = value;
+  if (old.matches("select") && old.value !== choice) old.value = choice;
+  if (old.matches("[data-action]:not(form), form[data-draft] *")) showSaved(old);
   if (old.matches("[data-line]")) old.checked = old.defaultChecked;
 }
 
 function morphChildren(old, fresh) {
   const wantedIds = new Set([...fresh.children].map((child) => child.id));
   for (const child of [...old.children]) {
-    if (child.id && !wantedIds.has(child.id)) child.remove();
+    if (child.id && !wantedIds.has(child.id) && !holdsDraft(child)) child.remove();
   }
   const byId = new Map([...old.children].map((child) => [child.id, child]));
   let cursor = old.firstChild;
@@ -50,6 +50,6 @@ function morphChildren(old, fresh) {
 
 function removeAndNext(node) {
   const next = node.nextSibling;
-  node.remove();
+  if (!holdsDraft(node)) node.remove();
   return next;
 }

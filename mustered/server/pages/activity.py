@@ -7,7 +7,7 @@ from flask import request
 from mustered.actions import proposals, reading, searching, timeline
 from mustered.actions.timeline import Event
 from mustered.agents import activity, operators, overview
-from mustered.model.errors import MusteredError
+from mustered.model.errors import Forbidden, MusteredError
 from mustered.model.runs import RunStatus
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
@@ -79,4 +79,9 @@ def open_proposals(session: Session) -> Values:
 
 @page("proposal.html", "/proposals/<path:name>")
 def proposal(session: Session, name: str) -> Values:
-    return {"proposal": proposals.get_proposal(session, name)}
+    found = proposals.get_proposal(session, name)
+    try:
+        proposals.require_may_decide(session, found.commit)
+    except Forbidden as refusal:
+        return {"proposal": found, "objection": refusal.message}
+    return {"proposal": found}

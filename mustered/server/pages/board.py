@@ -1,6 +1,8 @@
 """A board, as columns or as a list, today or on a past day."""
 
-from datetime import date
+from datetime import date, datetime
+from functools import lru_cache
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from flask import request
@@ -16,7 +18,7 @@ from mustered.server.pages.frame import Values, page
 from mustered.store import listing, runs, search
 from mustered.store.listing import Condition, Order
 from mustered.store.objects import Objects
-from mustered.store.records import CONNECTIONS, PROVIDERS
+from mustered.store.records import CONNECTIONS
 from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
 from mustered.store.snapshot import Snapshot
@@ -37,12 +39,15 @@ def board(session: Session, key: str | None = None) -> Values:
     if not view.boards:
         return {"board": None}
     shown, at = view.board(key or next(iter(view.boards))), request.args.get("at")
-    today = session.now.astimezone(ZoneInfo(view.settings.timezone)).date()
+    zone = ZoneInfo(view.settings.timezone)
+    today = session.now.astimezone(zone).date()
     first = view.db.execute("SELECT min(created) FROM items").fetchone()[0]
     values = {
         "board": shown,
         "today": today.isoformat(),
-        "days": max((today - date.fromisoformat(first[:10])).days, 0) if first else 0,
+        "days": max((today - _first_day(session.workspace.git_dir, session.workspace.branch, first, zone)).days, 0)
+        if first
+        else 0,
         "labels": [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT 200")],
     }
     if not at:
@@ -55,6 +60,14 @@ def board(session: Session, key: str | None = None) -> Values:
     with Session.open(past, DAEMON) as then:
         lanes = _lanes(then.view, then.view.boards[shown.key], session.actor) if shown.key in then.view.boards else []
         return values | {"lanes": lanes, "runs": {}, "at": at}
+
+
+@lru_cache
+def _first_day(git_dir: Path, branch: str, first_item: str, zone: ZoneInfo) -> date:
+    """An imported item may be older than the history."""
+    objects = Objects(git_dir)
+    oldest = min(commit.commit_time for commit in objects.repo.walk(objects.resolve(branch)))
+    return max(date.fromisoformat(first_item[:10]), datetime.fromtimestamp(oldest, zone).date())
 
 
 def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:
@@ -85,8 +98,13 @@ def _first_steps(session: Session) -> Values | None:
     has_run = runs.select(db, "started NOT NULL AND item_id != '' LIMIT 1")
     if has_run or not any(member.is_agent for member in session.view.members.values()):
         return None
-    first = next(iter(listing.page(session.view, listing.OPEN, Order.PLAN, 1)), None)
-    return {"connected": bool(CONNECTIONS.all(db)), "has_provider": bool(PROVIDERS.all(db)), "first": first}
+    connected = CONNECTIONS.all(db)
+    waiting = [run for run in runs.find(db, RunStatus.QUEUED) if run.ref and run.agent_id in connected]
+    return {
+        "connected": bool(connected),
+        "filed": listing.count(session.view, listing.OPEN),
+        "first": next(iter(waiting), None),
+    }
 
 
 @page("values.html", "/boards/<key>/values")

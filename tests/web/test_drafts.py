@@ -1,0 +1,110 @@
+"""Neither what you typed nor what someone else saved is lost."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.clone import eventually
+
+LINES = "one\n\ntwo\n\nthree"
+
+
+@pytest.fixture
+def ref(ws, go):
+    go(f"/items/{ws.new(description=LINES, labels=['a'])}")
+    return "WEB-1"
+
+
+def edit(page):
+    page.get_by_role("button", name="Edit").click()
+    return page.get_by_label("Description", exact=True)
+
+
+def save(page):
+    with page.expect_response(lambda response: response.request.method == "PATCH"):
+        page.get_by_role("button", name="Save").click()
+
+
+def test_a_draft_comes_back_after_leaving_and_merges_with_what_changed(page, go, ws, ref):
+    edit(page).fill(LINES.replace("one", "mine"))
+    page.get_by_label("Comment", exact=True).fill("Half a thou")
+    go("/home")
+    ws.update(ref, description=LINES.replace("three", "theirs"))
+    page.go_back()
+    save(page)
+    assert ws.get(ref)["description"] == "mine\n\ntwo\n\ntheirs"
+    expect(page.locator("#description")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Comment", exact=True)).to_have_value("Half a thou")
+    expect(page.locator("#description")).to_be_visible()
+
+
+def test_a_box_that_was_typed_in_and_restored_follows_others_edits(page, ws, ref):
+    box = edit(page)
+    box.press("x"), box.press("Backspace")
+    ws.update(ref, description="Theirs")
+    expect(box).to_have_value("Theirs")
+    page.get_by_label("Title", exact=True).fill("Mine")
+    save(page)
+    assert (ws.get(ref)["title"], ws.get(ref)["description"]) == ("Mine", "Theirs")
+
+
+def test_labels_typed_while_someone_adds_one_keep_both(page, ws, ref):
+    page.get_by_label("Labels").fill("mine")
+    ws.update(ref, add_labels=["theirs"], title="Seen")
+    expect(page.locator("main h1")).to_have_text("Seen")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Labels")).to_have_value("theirs, mine")
+
+
+def test_a_form_sends_only_what_was_changed_and_a_role_merges(page, go, ws):
+    go("/settings")
+    page.get_by_label("Organization", exact=True).fill("Initech")
+    ws.do("update_settings", quiet_period=7)
+    save(page)
+    assert [ws.do("get_settings")[key] for key in ("name", "quiet_period")] == ["Initech", 7]
+    ws.do("update_member", handle="dev", description=LINES)
+    go("/agents/dev/profile")
+    page.get_by_label("Role and hard limits").fill(LINES.replace("one", "mine"))
+    ws.do("update_member", handle="dev", description=LINES.replace("three", "theirs"), add_skills=["docs"])
+    save(page)
+    dev = ws.do("get_member", handle="dev")
+    assert (dev["description"], "docs" in dev["skills"]) == ("mine\n\ntwo\n\ntheirs", True)
+
+
+def test_ticks_find_their_lines_after_someone_added_one(page, go, ws):
+    criteria = "- [ ] a\n- [ ] b\n- [ ] c"
+    go(f"/items/{ws.new(description=criteria)}")
+    page.route("**/events", lambda route: route.fulfill(status=204)), page.reload()
+    ws.update("WEB-1", description=f"- [ ] new\n{criteria}")
+    page.locator("[data-line]").evaluate_all("([a, b, c]) => (b.click(), c.click())")
+    eventually(lambda: page.title() and ws.get("WEB-1")["description"].endswith("- [ ] a\n- [x] b\n- [x] c"))
+
+
+def test_a_field_that_could_not_be_saved_keeps_its_text(page, ws, ref):
+    page.get_by_label("Issue", exact=True).fill("WEB-2")
+    page.keyboard.press("Tab")
+    expect(page.locator("#toast")).to_contain_text("WEB-2")
+    expect(page.locator("#toast")).not_to_contain_text("mustered ")
+    ws.new("Parent"), ws.update(ref, title="Seen")
+    expect(page.locator("main h1")).to_have_text("Seen")
+    page.get_by_label("Issue", exact=True).press("Tab")
+    expect(page.locator("#item .meta").first).to_contain_text("WEB-2")
+
+
+def test_a_half_typed_answer_stays_when_the_question_goes_to_someone_else(page, go, ws):
+    ws.do("ask", by="pm", ref=ws.new(), question="Which host?")
+    go("/inbox")
+    page.get_by_label("Answer to WEB-2").fill("Our own")
+    ws.update("WEB-2", assignee="qa"), ws.new("Seen", assignee="ana")
+    expect(page.locator("#assigned")).to_contain_text("Seen")
+    expect(page.get_by_label("Answer to WEB-2")).to_have_value("Our own")
+
+
+def test_copied_cells_paste_as_text_and_not_as_their_picture(page, ref):
+    paste = """box => {
+        const clipboardData = new DataTransfer();
+        for (const type of ["text/plain", "text/html"]) clipboardData.setData(type, "1");
+        clipboardData.items.add(new File(["x"], "image.png", { type: "image/png" }));
+        return box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+    }"""
+    assert page.get_by_label("Comment", exact=True).evaluate(paste), "the browser's own paste goes ahead"

@@ -1,0 +1,35 @@
+// What someone has typed and not yet saved. It survives a reload, leaving the page, and others' changes.
+
+import { csrf } from "./api.js";
+
+const TYPED = "textarea, input:not([type=checkbox], [type=range], [type=file], [type=hidden])";
+
+export const isEdited = (field) => field.matches(TYPED) && field.value !== field.defaultValue;
+
+export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea") ?? [])].some(isEdited);
+
+/** Takes the server's text, where a browser would keep what was once typed. */
+export function showSaved(field) {
+  if (isEdited(field)) field.value = field.defaultValue;
+}
+
+const keyOf = (form) => `${csrf.slice(0, 8)} ${location.pathname} ${form.dataset.action}`;
+
+/** Hidden fields go along, since they name the version that the draft started from. */
+function store(form) {
+  if (!form?.querySelector("textarea")) return;
+  const kept = [...form.elements].filter((field) => field.type === "hidden" || isEdited(field));
+  if (kept.some(isEdited)) sessionStorage.setItem(keyOf(form), JSON.stringify(kept.map((field) => [field.name, field.value])));
+  else sessionStorage.removeItem(keyOf(form));
+}
+
+export function handleDrafts() {
+  for (const form of document.querySelectorAll("form:has(textarea)")) {
+    for (const [name, value] of JSON.parse(sessionStorage.getItem(keyOf(form)) ?? "[]")) {
+      if (form.elements[name]) form.elements[name].value = value;
+      for (let around = form; (around = around.parentElement.closest(".editable, details")); ) around.toggleAttribute("open", true);
+    }
+  }
+  document.addEventListener("input", ({ target }) => store(target.form));
+  document.addEventListener("reset", ({ target }) => sessionStorage.removeItem(keyOf(target)));
+}
