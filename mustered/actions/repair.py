@@ -52,7 +52,8 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
     adoption.spell_out_links(tx, adopted | forwarded)
-    _revive(tx)  # A link or comment that was only just resolved may be to a deleted item.
+    while _revive(tx):  # A link or comment that was only just resolved may be to a deleted item, with bare links too.
+        adoption.spell_out_links(tx, {})
     _renumber_rivals(tx)
     _rehome_statuses(tx)
 
@@ -135,7 +136,7 @@ def _restore_needed_files(tx: Transaction) -> None:
             tx.say("Repair", f"restore {path}, which is still needed")
 
 
-def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
+def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> bool:
     """Work beats a deletion that did not know of it: an edit, a comment, a task or a link brings the item back."""
     wanted = {*worked_on, *(trace.key for trace in trail.edited_tombstones(tx.view, tx.objects))}
     orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
@@ -143,18 +144,19 @@ def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     wanted |= {file.key for file in tx.view.files(Kind.LOOSE_COMMENT) if "-" not in file.key}
     linking = [item for item in _troubled(tx, Fault.BAD_LINK) if not item.broken]
     wanted |= {link_id(link) or "" for item in linking for kind in LinkKind for link in item.links(kind)}
-    queue = sorted(wanted)
+    queue, revived = sorted(wanted), False
     while queue:
         for tombstone in tx.view.tombstones(item_id := queue.pop())[:1]:
             if tx.view.matching(item_id) or tombstone.path in tx.avoid:
                 continue
             path, tasks = deletion.restore(tx, tombstone)
-            queue += sorted(tasks)
+            queue, revived = queue + sorted(tasks), True
             if item := tx.view.item_at(path):
                 note = "Restored: this was deleted on one branch while someone worked on it on another."
                 comments.add_comment(tx, item, SYSTEM.handle, note)
                 tx.say(item.ref, "restore, since it was worked on meanwhile")
                 queue += [link_target(link) for kind in LinkKind for link in item.links(kind) if link_id(link)]
+    return revived
 
 
 def _forward_edits(tx: Transaction) -> dict[str, str]:
