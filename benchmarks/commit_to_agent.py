@@ -11,11 +11,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROUNDS = 30
+ROUNDS = 20
+PAUSES = {"a lone commit": 2.0, "a commit in a burst": 0.3}
 
 
-def measure(home):
-    os.environ.update(TEST_USERS_HOME=str(Path.home()), HOME=str(home))
+def measure(home, pause):
+    os.environ.setdefault("TEST_USERS_HOME", str(Path.home()))
+    os.environ["HOME"] = str(home)
     (home / ".gitconfig").write_text("[user]\nname = Ana\nemail = ana@example.com\n")
     from tests.support.browser import chromium
     from tests.support.clone import Clone
@@ -28,7 +30,7 @@ def measure(home):
         page.goto(server.signin)
         for n in range(1, ROUNDS + 1):
             woken = pool.submit(lambda: (pm.post("/api/work").json()["item"]["ref"], time.perf_counter()))
-            time.sleep(0.3)
+            time.sleep(pause)
             ws.write("boards/WEB/idea.md", f"# Idea {n}\n")
             ws.commit()
             committed = time.perf_counter()
@@ -42,7 +44,8 @@ def measure(home):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for name, seconds in measure(Path(folder)).items():
-            median, slowest = statistics.median(seconds) * 1000, max(seconds) * 1000
-            sys.stdout.write(f"commit to {name}: median {median:.0f} ms, slowest {slowest:.0f} ms of {ROUNDS}\n")
+    for pace, pause in PAUSES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            for name, seconds in measure(Path(folder), pause).items():
+                median, slowest = statistics.median(seconds) * 1000, max(seconds) * 1000
+                sys.stdout.write(f"{pace} to {name}: median {median:.0f} ms, slowest {slowest:.0f} ms of {ROUNDS}\n")
