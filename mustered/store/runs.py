@@ -72,7 +72,7 @@ def find(
 ) -> list[Run]:
     """Longest waiting first, unless `newest`. Each keyword names a field and the value it must have."""
     where, params = _where(statuses, equal)
-    order = "number DESC" if newest else "queued, number"
+    order = "number DESC" if newest else "queued, resumes IS NULL, number"
     return select(db, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *params, limit or -1, offset)
 
 
