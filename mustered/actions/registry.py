@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Annotated, Any, TypeVar
 
 from mustered.model.errors import Invalid
+from mustered.model.runs import Run
 from mustered.rules.permissions import Permission, require
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
@@ -63,10 +64,16 @@ class Action:
     waits: bool
     """The doors repeat the call until it finds a run or its `timeout` has passed."""
     modes: tuple[Mode, ...]
+    offered: Callable[[Session, Run], bool] | None = None
+    """Makes it a tool in those runs alone, so that other runs do not pay for it."""
 
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @property
+    def is_tool(self) -> bool:
+        return self.tool or self.offered is not None
 
     @property
     def doc(self) -> str:
@@ -147,13 +154,20 @@ ACTIONS: dict[str, Action] = {}
 
 
 def action(
-    permission: Permission, route: str, *modes: Mode, tool: bool = False, waits: bool = False
+    permission: Permission,
+    route: str,
+    *modes: Mode,
+    tool: bool = False,
+    waits: bool = False,
+    offered: Callable[[Session, Run], bool] | None = None,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
-        ACTIONS[function.__name__] = Action(function, permission, method, path, int(status), tool, waits, modes)
+        ACTIONS[function.__name__] = Action(
+            function, permission, method, path, int(status), tool, waits, modes, offered
+        )
         return function
 
     return register

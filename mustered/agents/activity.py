@@ -31,6 +31,9 @@ class RunShape:
     id: str
     agent: str
     ref: str | None
+    errand: str | None
+    subject: str
+    """Its item or its errand, in words."""
     status: RunStatus
     runtime: Runtime | None
     """None while its agent has no connection."""
@@ -69,6 +72,7 @@ def run_shape(session: Session, run: Run) -> RunShape:
     item, connection = queue.item_of(session, run), CONNECTIONS.get(session.state, run.agent_id)
     shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
     shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
+    shown.update(errand=run.errand or None, subject=shown["ref"] or run.subject)
     return RunShape(**shown)
 
 

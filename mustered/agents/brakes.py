@@ -60,12 +60,11 @@ def holding(session: Session, run: Run) -> Hold | None:
         lifts = f"it resumes by itself at {pause.until[:16]}Z" if pause.until else "mustered resume"
         return Hold(pause.reason, "close that task" if pause.item_id else lifts)
     allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
-    if (
-        runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id).runs
-        >= allowed.item_runs_per_hour
-    ):
-        text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.ref} within an hour"
-        return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}")
+    same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
+    is_asked_for = run.errand and all(reason.by_person for reason in run.reasons)
+    if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
+        text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.subject} within an hour"
+        return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
     return spent(session, run, starting=True)
 
 
@@ -89,6 +88,8 @@ def dollars_left(session: Session, run: Run) -> float:
 
 def runaway(session: Session, run: Run) -> str | None:
     """The breaker. Unlike the caps it does not lift by itself: a person has to look."""
+    if run.errand:
+        return None  # Its definition bounds its rounds.
     allowed = limits(session)
     if runs.usage(session.state, "", chain=run.chain, item_id=run.item_id).runs >= allowed.rounds_without_person:
         return f"agents have handed {run.ref} round {allowed.rounds_without_person} times with no person involved"

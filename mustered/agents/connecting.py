@@ -252,7 +252,7 @@ def _shape(session: Session, agent: Member) -> AgentShape:
         skills=agent.skills,
         connection=CONNECTIONS.get(db, agent.id),
         paused=pause.reason if pause else None,
-        working_on=current.ref or "a test" if current else None,
+        working_on=current.subject if current else None,
         waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),
         used=runs.usage(db, instant(session.now - timedelta(days=1)), agent_id=agent.id),
     )

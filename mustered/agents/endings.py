@@ -53,10 +53,11 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
     if error.failure is not Failure.ERROR and not (run.tokens or run.cost or run.steps or run.finished):
         run = replace(run, tokens=0, cost=0.0)
     run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
-    if not run.item_id:
+    if run.is_test:
         return
     in_a_row = _failures_in_a_row(session, run)
-    _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
+    if run.item_id or error.failure is Failure.RATE_LIMIT:
+        _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
     is_hopeless = error.failure is not Failure.ERROR or in_a_row >= brakes.limits(session).failures_in_a_row
     if error.failure in _WAITS:
         asked = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
@@ -96,21 +97,20 @@ def _time_out(session: Session, run: Run) -> None:
     if run.finished:
         end(session, run, RunStatus.COMPLETED)
         return
-    note = (
-        f"{run.agent}'s run on {run.ref or 'the test'} was stopped after {brakes.limits(session).run_minutes} minutes"
-    )
-    if _requeue(session, end(session, run, RunStatus.EXPIRED, note), hold=note):
+    note = f"{run.agent}'s run on {run.subject} was stopped after {brakes.limits(session).run_minutes} minutes"
+    run = end(session, run, RunStatus.EXPIRED, note)
+    if run.item_id and _requeue(session, run, hold=note):
         text = f"{note}. Let it go on with: mustered run start {run.ref}"
         alerts.alert(session, queue.people_for(session, run), text, once=f"expired {run.id}", item_id=run.item_id)
 
 
 def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), hold: str | None = None) -> bool:
     """The new run keeps the old one's place in the queue."""
-    if cut_off.finished or not cut_off.item_id or not queue.is_wanted(session, cut_off):
+    if cut_off.finished or cut_off.is_test or not queue.is_wanted(session, cut_off):
         return False
     agent, item = queue.agent_of(session, cut_off), queue.item_of(session, cut_off)
     assert agent
-    run = queue.waiting_run(session, cut_off.agent_id, cut_off.item_id)
+    run = queue.waiting_run(session, cut_off.agent_id, cut_off.item_id) if item else None
     run = run or replace(queue.new_run(session, agent, item), chain=cut_off.chain)
     run = replace(
         run,
@@ -118,6 +118,9 @@ def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), h
         queued=cut_off.queued,
         not_before=max(run.not_before, instant(session.now + wait)),
         resumes=cut_off.id,
+        errand=cut_off.errand,
+        prompt=cut_off.prompt,
+        sandboxed=cut_off.sandboxed,
     )
     runs.save(session.state, replace(run, status=RunStatus.HELD, note=hold) if hold else run)
     return True

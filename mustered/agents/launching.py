@@ -6,18 +6,16 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from platformdirs import user_state_path
-
 from mustered.actions import comments, items
 from mustered.actions.attachments import IMAGE_TYPES
-from mustered.agents import alerts, brakes, endings, queue
+from mustered.agents import alerts, brakes, endings, folders, queue
 from mustered.agents.briefing import briefing
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.files.paths import Kind
 from mustered.model.connections import Pause, Runtime
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
-from mustered.store import credentials, runs, state
+from mustered.store import credentials, runs
 from mustered.store.database import atomic
 from mustered.store.objects import Objects
 from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
@@ -59,7 +57,7 @@ def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlit
         "images": _images(session, item) if item and connection.runtime is Runtime.BUILTIN else (),
         "url": url,
         "token": token,
-        "folder": user_state_path("mustered") / state.installation(db) / f"{agent.handle}-{agent.id[:6]}",
+        "folder": folders.of_run(session, run),
         "dollars_left": brakes.dollars_left(session, run),
         "mask": session.mask,
     }
@@ -110,7 +108,7 @@ def _settle(session: Session, run: Run, outcome: Exception | None) -> None:
         endings.end(session, run, RunStatus.OUT_OF_STEPS, "It used all of its steps.")
     elif isinstance(outcome, OverBudget):
         endings.interrupt(session, run, f"It was stopped: {outcome}.")
-    elif run.runtime and run.runtime.is_hosted and not (run.item_id or run.reached):
+    elif run.runtime and run.runtime.is_hosted and run.is_test and not run.reached:
         endings.end(session, run, RunStatus.FAILED, "The agent ran, but never reached Mustered.")
     elif run.runtime and run.runtime.is_hosted:
         endings.end(session, run, RunStatus.COMPLETED)

@@ -26,6 +26,20 @@ def new_run(session: Session, agent: Member, item: Item | None, *reasons: Trigge
     return Run(run_id, RunStatus.QUEUED, agent.id, agent.handle, *about, reasons, now, now, chain=run_id)
 
 
+def send_on_errand(
+    session: Session, agent: Member, errand: str, prompt: str, reason: Trigger, *, sandboxed: bool = False
+) -> Run:
+    """A run that is cut off is taken up by another with the same `chain`. One that fails is not tried again."""
+    run = replace(new_run(session, agent, None, reason), errand=errand, prompt=prompt, sandboxed=sandboxed)
+    return runs.save(session.state, run)
+
+
+def current(session: Session) -> Run | None:
+    """The caller's run, while it is under way."""
+    run = runs.get(session.state, session.caller.run_id) or runs.running(session.state, session.actor.id)
+    return run if run and run.status is RunStatus.RUNNING else None
+
+
 def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None) -> Run:
     """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed."""
     db, agent, item = session.state, wakeup.agent, wakeup.item
@@ -64,7 +78,7 @@ def released(run: Run) -> Run:
 
 
 def waiting_run(session: Session, agent_id: str, item_id: str) -> Run | None:
-    return next(iter(runs.find(session.state, *WAITING, agent_id=agent_id, item_id=item_id)), None)
+    return next(iter(runs.find(session.state, *WAITING, agent_id=agent_id, item_id=item_id, errand="")), None)
 
 
 def gathered(old: tuple[Trigger, ...], new: tuple[Trigger, ...]) -> tuple[Trigger, ...]:
@@ -82,9 +96,9 @@ def next_due(session: Session, agent_id: str) -> Run | None:
     for run in runs.find(db, RunStatus.QUEUED, agent_id=agent_id):
         if run.not_before > now or waits_for(session, run):
             continue
-        if not run.item_id:
+        if run.is_test:
             return run  # A test is how a paused agent's connection gets checked.
-        if not _can_start(session, run):
+        if run.item_id and not _can_start(session, run):
             continue
         if hold := brakes.holding(session, run):
             if hold.once:

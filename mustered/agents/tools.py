@@ -14,15 +14,15 @@ from typing import Any, TypeVar
 from mcp import types
 
 from mustered.actions import catalog, schema
-from mustered.actions.registry import Action, Json, check_text
-from mustered.agents import alerts, connectors, queue, waiting
+from mustered.actions.registry import ACTIONS, Action, Json, check_text
+from mustered.agents import alerts, connectors, queue, waiting, work
 from mustered.agents.connector_client import Link
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
 from mustered.model.names import new_id
-from mustered.model.runs import Run, RunStatus
+from mustered.model.runs import Run
 from mustered.model.times import instant
-from mustered.store import approvals, runs
+from mustered.store import approvals
 from mustered.store.approvals import Approval, Decision
 from mustered.store.database import atomic
 from mustered.store.masking import Mask
@@ -48,7 +48,12 @@ class Toolbox:
 
     async def list(self) -> list[types.Tool]:
         in_a_run = self.caller is not None and self.caller.run_id is not None
-        board = [tool for name, (action, tool) in _board_tools().items() if not (in_a_run and action.waits)]
+        extra = (await self.perform(ACTIONS[work.list_run_tools.__name__], {}))["tools"]
+        board = [
+            tool
+            for name, (action, tool) in _board_tools().items()
+            if name in extra or (action.tool and not (in_a_run and action.waits))
+        ]
         offered = await self._in_session(_offered) if self.workspace else {}
         return board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)
@@ -92,14 +97,14 @@ class Toolbox:
         hint = "call it again with the same arguments to keep waiting"
         raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
 
-    async def _in_session(self, work: Callable[[Session], T]) -> T:
+    async def _in_session(self, look: Callable[[Session], T]) -> T:
         assert self.workspace and self.caller
-        return await asyncio.to_thread(Session.run, self.workspace, self.caller, work)
+        return await asyncio.to_thread(Session.run, self.workspace, self.caller, look)
 
 
 @cache
 def _board_tools() -> dict[str, tuple[Action, types.Tool]]:
-    return {action.name: (action, _tool_of(action)) for action in catalog.everything() if action.tool}
+    return {action.name: (action, _tool_of(action)) for action in catalog.everything() if action.is_tool}
 
 
 def _tool_of(action: Action) -> types.Tool:
@@ -124,18 +129,17 @@ def _bounded(action: Action, result: Json) -> Json:
 
 
 def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
+    """A result's `png`, in base64, goes to the model as an image."""
+    images = [types.ImageContent(data=png, mime_type="image/png")] if (png := value.pop("png", None)) else []
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=value, is_error=is_error)
-
-
-def _current_run(session: Session) -> Run | None:
-    run = runs.get(session.state, session.caller.run_id) or runs.running(session.state, session.actor.id)
-    return run if run and run.status is RunStatus.RUNNING else None
+    return types.CallToolResult(
+        content=[types.TextContent(text=text), *images], structured_content=value, is_error=is_error
+    )
 
 
 def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:
     """Between runs, a client that pulls work sees the tools, but cannot call them."""
-    run = _current_run(session)
+    run = queue.current(session)
     item = queue.item_of(session, run) if run else None
     usable = connectors.usable(session, session.actor, item.board if item else None) if session.actor.is_agent else []
     return {_name(c, tool): (c, tool) for c in usable for tool in c.tools if tool.mode is not ToolMode.OFF}
@@ -151,7 +155,7 @@ def _name(connector: Connector, tool: ConnectorTool) -> str:
 
 def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
     """The way to a connector's tool, or else the run whose call waits for a person."""
-    offered, run = _offered(session), _current_run(session)
+    offered, run = _offered(session), queue.current(session)
     if name not in offered:
         raise NotFound(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
     if run is None:
@@ -173,7 +177,7 @@ def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
         if approval is None:
             approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
             approvals.save(db, approval)
-            text = f"{run.agent} asks to call {name} for {run.ref}. See it with: mustered approval list"
+            text = f"{run.agent} asks to call {name} for {run.subject}. See it with: mustered approval list"
             alerts.alert(session, queue.people_for(session, run), text, once=approval.id, item_id=run.item_id)
         elif approval.decision is Decision.ALLOWED:
             approvals.save(db, replace(approval, decision=Decision.USED))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from mustered.actions import shapes
+from mustered.actions import catalog, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import ItemShape
 from mustered.agents import endings, leadership, queue
@@ -28,6 +28,11 @@ class Work:
     run: RunShape | None = None
     item: ItemShape | None = None
     briefing: str | None = None
+
+
+@dataclass(frozen=True)
+class RunTools:
+    tools: list[str]
 
 
 @action(Permission.AGENT, "POST /work", tool=True, waits=True)
@@ -61,6 +66,13 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
             raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
         run = runs.save(db, replace(run, reply=session.mask(reply) or run.reply))
         return run_shape(session, endings.finish(session, run) if run.status is RunStatus.RUNNING else run)
+
+
+@action(Permission.READ, "GET /work/tools")
+def list_run_tools(session: Session) -> RunTools:
+    """Name the tools that your current run has besides the board's, such as a repository's or a browser's."""
+    run = queue.current(session)
+    return RunTools([a.name for a in catalog.everything() if run and a.offered and a.offered(session, run)])
 
 
 def _lease(session: Session, client: str) -> Run | None:

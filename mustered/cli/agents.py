@@ -11,11 +11,12 @@ import click
 
 from mustered.actions.registry import Json
 from mustered.agents import activity, connecting, leadership, operators
-from mustered.agents import doctor as checks
 from mustered.cli import options, output, runs, texts
 from mustered.cli.invocation import Invocation, command, group
+from mustered.daemon import doctor as checks
 from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
+from mustered.model.findings import Level
 
 
 def _how(connection: Json) -> str:
@@ -211,5 +212,5 @@ def doctor(cli: Invocation) -> None:
 
     result = cli.call(checks.doctor)
     cli.show(result, render)
-    if any(found["level"] == checks.Level.FAULT for found in result["items"]):
+    if any(found["level"] == Level.FAULT for found in result["items"]):
         raise click.exceptions.Exit(1)

@@ -19,6 +19,9 @@ _SECTIONS = {
         "connectors": "connector",
         "runs": "run approval pause resume limits",
     },
+    "Code": {"shipping": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
+    "Automation": {"recurring": "recurring schedules", "routines": "routine journal", "chat": "chat"},
+    "Alerts": {"alerts": "alerts", "telegram": "telegram", "slack": "slack"},
 }
 _MODULES = {
     name: module for section in _SECTIONS.values() for module, names in section.items() for name in names.split()

@@ -56,7 +56,7 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
 def _summary(run: Json) -> None:
     tokens = "unknown" if run["tokens"] is None else f"{run['tokens']:,}"
     facts = f"{run['steps']} steps, {tokens} tokens, cost {dollars(run['cost'])}" if run["started"] else "not started"
-    output.text(f"{run['id']}: {run['agent']} on {run['ref'] or 'a test'}, {run['status']} ({facts})", bold=True)
+    output.text(f"{run['id']}: {run['agent']} on {run['subject']}, {run['status']} ({facts})", bold=True)
     for key in ("link", "reply"):
         if run[key]:
             output.text(f"{key}: {run[key]}")

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from mustered.actions import inputs, invitations, keys
 from mustered.actions.registry import ACTIONS, Action, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
-from mustered.daemon import follow
+from mustered.daemon import chores, follow
 from mustered.model.errors import Refused
 from mustered.model.members import Role
 from mustered.store import discovery, state
@@ -118,7 +119,7 @@ def signin(cli: Invocation, handle: str | None) -> None:
 @command()
 @_take_over
 def tick(cli: Invocation, take_over: bool) -> None:
-    """Make one daemon pass: adopt, repair, route and queue runs."""
+    """Make one daemon pass: adopt, repair, route, fire schedules, queue runs and send alerts."""
 
     def render(report: Json) -> None:
         for line in report["did"]:
@@ -126,7 +127,11 @@ def tick(cli: Invocation, take_over: bool) -> None:
         for path in report["deferred"]:
             output.note(f"Left for later, since it has uncommitted changes: {path}")
 
-    cli.show(to_json(follow.tick(discovery.main_line(cli.workspace), take_over=take_over, flush=True)), render)
+    workspace = discovery.main_line(cli.workspace)
+    first = follow.tick(workspace, take_over=take_over)
+    chores.do_all(workspace)
+    last = follow.tick(workspace, flush=True)
+    cli.show(to_json(replace(last, did=[*first.did, *last.did])), render)
 
 
 @command()

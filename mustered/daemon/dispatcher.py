@@ -118,14 +118,14 @@ class Dispatcher:
         for run in sorted(due, key=lambda run: run.queued):
             runtime = runtimes.get(run.agent_id)
             # Each start counts against the caps, so they are looked at again.
-            if runtime and (room > 0 or not runtime.is_hosted) and not (run.item_id and brakes.holding(session, run)):
+            if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not brakes.holding(session, run)):
                 started.append(queue.start(session, run, runtime))
                 room -= runtime.is_hosted
         return started
 
     async def _host(self, db: sqlite3.Connection, run: Run) -> None:
         outcome: Exception | None = None
-        log.info("%s starts on %s (run %s)", run.agent, run.ref or "a test", run.id)
+        log.info("%s starts on %s (run %s)", run.agent, run.subject, run.id)
         try:
             assert run.runtime
             module = await asyncio.to_thread(import_module, f"mustered.agents.runtimes.{_MODULES[run.runtime]}")
@@ -143,7 +143,7 @@ class Dispatcher:
             log.exception("the run %s broke", run.id)
             outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
-            log.warning("%s failed on %s: %s", run.agent, run.ref or "a test", outcome)
+            log.warning("%s failed on %s: %s", run.agent, run.subject, outcome)
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome))
 
     def _conclude(self, run: Run, outcome: Exception | None) -> None:

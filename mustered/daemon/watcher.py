@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
 from mustered.agents.leadership import NotLeader
+from mustered.daemon.chores import Chore
 from mustered.daemon.follow import WouldWrite, tick
 from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
@@ -22,11 +23,12 @@ _PASSES_BETWEEN_PACKING = 200
 
 
 class Watcher:
-    def __init__(self, workspace: Workspace, on_change: Callable[[], None]) -> None:
+    def __init__(self, workspace: Workspace, on_change: Callable[[], None], chores: Sequence[str] = ()) -> None:
         self.workspace = workspace
         self.trouble: MusteredError | None = None
         """Why the last pass failed, or did not run here."""
         self._on_change = on_change
+        self._chores = [Chore(workspace, name) for name in chores]
         self._followed: str | None = None
         self._next_pass = 0.0
         self._passes = 0
@@ -41,6 +43,8 @@ class Watcher:
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
+        for chore in self._chores:
+            chore.stop()
         with suppress(MusteredError):
             tick(self.workspace, flush=True)
 
@@ -78,6 +82,8 @@ class Watcher:
             while not self._stopping.wait(_POLL_SECONDS):
                 self.catch_up()
                 now = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
+                for chore in self._chores:
+                    chore.poke(changed=now != seen)
                 if now != seen:
                     seen = now
                     self._on_change()

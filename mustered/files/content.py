@@ -9,13 +9,19 @@ from mustered.files.items import ItemFile, check_shape, read_comment, read_item
 from mustered.files.organization import read_board, read_member, read_settings, read_values
 from mustered.files.paths import Kind, Place
 from mustered.files.receipts import read_receipt
+from mustered.files.recurring import read_recurring
+from mustered.files.routines import read_routine
 from mustered.model.boards import Board
 from mustered.model.items import Comment
 from mustered.model.members import Member
+from mustered.model.recurring import Recurring
+from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
-Content: TypeAlias = ItemFile | Comment | Member | Board | Settings | Receipt | dict[str, str] | str | None
+Content: TypeAlias = (
+    ItemFile | Comment | Member | Board | Settings | Routine | Recurring | Receipt | dict[str, str] | str | None
+)
 
 OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD, Kind.TEMPLATE)
 """Kinds whose name says all that Mustered needs."""
@@ -32,7 +38,7 @@ def read(path: str, place: Place, data: bytes) -> Content:
         return None
     if place.kind is Kind.MISPLACED:
         raise Unreadable(1, *_MISPLACED[place.key])
-    if place.kind in (Kind.GUIDELINES, Kind.SKILL):
+    if place.kind in (Kind.GUIDELINES, Kind.SKILL, Kind.NOTES):
         return clean_body(decode(data))
     doc = layouts.parse(place.kind, data)
     match place.kind:
@@ -44,6 +50,10 @@ def read(path: str, place: Place, data: bytes) -> Content:
             return read_comment(path, place, doc)
         case Kind.RECEIPT:
             return read_receipt(place.key, doc)
+        case Kind.ROUTINE:
+            return read_routine(place, doc)
+        case Kind.RECURRING:
+            return read_recurring(place, doc)
         case Kind.MEMBER:
             return read_member(place.key, doc)
         case Kind.BOARD:

@@ -1,5 +1,8 @@
 """Why a file cannot be read."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
+
 from mustered.model.errors import Invalid
 
 
@@ -15,3 +18,11 @@ class Incomplete(Unreadable):
 
     def __init__(self, key: str) -> None:
         super().__init__(1, f"the frontmatter has no {key}", f"put `{key}:` back between the two --- lines")
+
+
+def refuse_typos(lines: Mapping[str, int], known: tuple[str, ...]) -> None:
+    """Other keys are the user's own. One that is nearly a missing key would silently switch something off."""
+    for key, line in lines.items():
+        near = () if key in known else get_close_matches(key, [name for name in known if name not in lines], 1, 0.8)
+        for meant in near:
+            raise Unreadable(line, f"“{key}” is not a key", f"did you mean {meant}?")

@@ -1,5 +1,6 @@
 """The keys of each kind of file, in their fixed order."""
 
+from mustered.files import recurring, routines
 from mustered.files.document import Document
 from mustered.files.fields import Layout
 from mustered.files.paths import Kind
@@ -20,16 +21,33 @@ ITEM = Layout(
     tight=_RARE | {"created_by", "created"},
 )
 COMMENT = Layout(order=("author", "created"), tight=frozenset(("created",)))
-MEMBER = Layout(order=("id", "name", "role", "emails", "github", "skills"), sets=frozenset(("emails", "skills")))
+MEMBER = Layout(
+    order=("id", "name", "role", "emails", "github", "skills", "away_until", "delegate"),
+    optional=frozenset(("away_until", "delegate")),
+    sets=frozenset(("emails", "skills")),
+)
 BOARD = Layout(order=("name", "created_by", "columns"))
 VALUES = Layout(free_keys=True)
 SETTINGS = Layout(
-    order=("format", "name", "branch", "timezone", "quiet_period", "limits", "leader"),
-    optional=frozenset(("limits", "leader")),
+    order=("format", "name", "branch", "timezone", "quiet_period", "chat_agent", "limits", "leader"),
+    optional=frozenset(("chat_agent", "limits", "leader")),
 )
 _RECEIPT_KEYS = (
-    *("agent", "item", "runtime", "outcome", "started", "ended", "seconds", "steps", "tokens", "cost"),
-    *("briefed_from", "link"),
+    *(
+        "agent",
+        "item",
+        "errand",
+        "runtime",
+        "model",
+        "outcome",
+        "started",
+        "ended",
+        "seconds",
+        "steps",
+        "tokens",
+        "cost",
+    ),
+    *("briefed_from", "link", "sentry", "why", "hypothesis", "findings", "decisions", "checks"),
 )
 RECEIPT = Layout(order=_RECEIPT_KEYS, optional=frozenset(_RECEIPT_KEYS), tight=frozenset(_RECEIPT_KEYS))
 PROSE = Layout(order=("name", "description"))
@@ -41,6 +59,8 @@ _BY_KIND = {
     Kind.LOOSE_COMMENT: COMMENT,
     Kind.MEMBER: MEMBER,
     Kind.RECEIPT: RECEIPT,
+    Kind.ROUTINE: routines.LAYOUT,
+    Kind.RECURRING: recurring.LAYOUT,
     Kind.BOARD: BOARD,
     Kind.VALUES: VALUES,
     Kind.SETTINGS: SETTINGS,

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from zoneinfo import ZoneInfo
 
 from mustered.files import layouts
 from mustered.files.document import Document
-from mustered.files.errors import Incomplete, Unreadable
+from mustered.files.errors import Incomplete, Unreadable, refuse_typos
 from mustered.files.fields import as_list
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, column_key
@@ -20,7 +19,7 @@ from mustered.model.settings import Settings
 
 def read_settings(doc: Document) -> Settings:
     defaults = Settings()
-    _refuse_typos(doc.lines, layouts.SETTINGS.order)
+    refuse_typos(doc.lines, layouts.SETTINGS.order)
     if doc.text("format") is None:
         raise Unreadable(1, "the format is not given", f"add the line `format: {defaults.format}`")
     timezone = doc.text("timezone") or defaults.timezone
@@ -35,6 +34,7 @@ def read_settings(doc: Document) -> Settings:
         timezone=timezone,
         quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period),
         leader=doc.text("leader"),
+        chat_agent=as_handle(doc.text("chat_agent") or "") or None,
         format=_whole_number(doc, "format", defaults.format),
         limits=_limits(doc),
     )
@@ -65,7 +65,7 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
     """A `new` file, one that was never complete, may still lack its id and role."""
     if handle in RESERVED_HANDLES:
         raise Unreadable(1, f"the handle “{handle}” is reserved", "rename the file")
-    _refuse_typos({key: line for key, line in doc.lines.items() if key != "email"}, layouts.MEMBER.order)
+    refuse_typos({key: line for key, line in doc.lines.items() if key != "email"}, layouts.MEMBER.order)
     for key in ("id", "role"):
         if not new and not doc.text(key):
             raise Incomplete(key)
@@ -118,18 +118,10 @@ def _column(entry: Mapping[str, Value], line: int) -> Column:
             return value
         raise Unreadable(line, f"the {key} of column “{entry['name']}” must be one word", "correct it")
 
-    _refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
+    refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
     skill, handoff = (as_skill(word(key) or "") or None for key in ("skill", "handoff"))
     exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
     return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt)
-
-
-def _refuse_typos(lines: Mapping[str, int], known: tuple[str, ...]) -> None:
-    """Other keys are the user's own. One that is nearly a missing key would silently switch something off."""
-    for key, line in lines.items():
-        near = () if key in known else get_close_matches(key, [name for name in known if name not in lines], 1, 0.8)
-        for meant in near:
-            raise Unreadable(line, f"“{key}” is not a key", f"did you mean {meant}?")
 
 
 def read_values(doc: Document) -> dict[str, str]:

@@ -31,6 +31,9 @@ class Kind(StrEnum):
     ATTACHMENT = "attachment"
     LOOSE_ITEM = "loose_item"
     LOOSE_COMMENT = "loose_comment"
+    ROUTINE = "routine"
+    NOTES = "notes"
+    RECURRING = "recurring"
     RECEIPT = "receipt"
     TEMPLATE = "template"
     MISPLACED = "misplaced"
@@ -68,6 +71,10 @@ def classify(path: str) -> Place | None:
             return Place(Kind.SKILL, stem.lower())
         case ["skills", skill] if file == "SKILL.md":
             return Place(Kind.SKILL, skill.lower())
+        case ["routines"] if markdown:
+            return Place(Kind.ROUTINE, stem.lower())
+        case ["routines", routine] if file == "notes.md":
+            return Place(Kind.NOTES, routine.lower())
         case ["runs", _, _, _] if markdown:
             return Place(Kind.RECEIPT, stem)
         case ["boards", key, *below] if re.fullmatch(BOARD_KEY, key.upper()):
@@ -86,7 +93,7 @@ def _in_board(folder: str, below: list[str], file: str) -> Place | None:
             return Place(Kind.MISPLACED, "boards")
         return Place(Kind.BOARD if file == "board.md" else Kind.VALUES, board, board)
     if below[:1] == ["recurring"]:
-        return None
+        return Place(Kind.RECURRING, f"{board}/{stem.lower()}", board) if markdown else None
     if extension == ".moved" and (name := ItemName.parse(stem.rpartition(".")[0])):
         return Place(Kind.FORWARD, name.id, board, name)
     name = ItemName.parse(stem)
@@ -165,6 +172,18 @@ def template(key: str) -> str:
 
 def skill(name: str) -> str:
     return f"skills/{name}.md"
+
+
+def routine(name: str) -> str:
+    return f"routines/{name}.md"
+
+
+def notes(routine_name: str) -> str:
+    return f"routines/{routine_name}/notes.md"
+
+
+def recurring(key: str, name: str) -> str:
+    return f"boards/{key}/recurring/{name}.md"
 
 
 def receipt(run_id: str, started: datetime) -> str:

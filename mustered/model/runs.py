@@ -1,4 +1,4 @@
-"""A run is one spell of an agent's work on one item."""
+"""A run is one spell of an agent's work on one item, or on an errand: a routine, a skill or a chat message."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -28,6 +28,7 @@ class Why(StrEnum):
     UNBLOCKED = "unblocked"
     DEFINITION_OF_DONE = "definition_of_done"
     STALLED = "stalled"
+    ERRAND = "errand"
     TEST = "test"
 
     @property
@@ -67,7 +68,7 @@ class Run:
     agent_id: str
     agent: str
     item_id: str
-    """Empty for a test of the connection."""
+    """Empty for an errand, and for a test of the connection."""
     ref: str
     reasons: tuple[Trigger, ...]
     queued: str
@@ -101,6 +102,20 @@ class Run:
     """Why it failed or is held, with what to do."""
     receipt: str | None = None
     """The status that its committed receipt shows."""
+    errand: str = ""
+    """What a run with no item is for, as `routine spend-digest` or `chat k7f3x9`."""
+    prompt: str | None = None
+    """What its briefing asks for."""
+    sandboxed: bool = False
+    """The errand wants a shell and files."""
+
+    @property
+    def is_test(self) -> bool:
+        return not (self.item_id or self.errand)
+
+    @property
+    def subject(self) -> str:
+        return self.ref or self.errand or "a test"
 
     @property
     def was_refused(self) -> bool:

@@ -15,6 +15,8 @@ class Settings:
     timezone: str = "UTC"
     quiet_period: int = 120
     leader: str | None = None
+    chat_agent: str | None = None
+    """Who answers in chat and runs scheduled skills."""
     format: int = FORMAT
     limits: dict[str, float] = field(default_factory=dict)
     """These can only lower the operator's."""

@@ -26,6 +26,8 @@ def _check(view: View, member: Member, change: Change) -> None:
             require(member, Permission.OWNER, "change files that are not part of the board")
         case Topic.BOARD:
             require(member, Permission.ADMIN, "change boards and columns")
+        case Topic.ROUTINE | Topic.RECURRING:
+            require(member, Permission.ADMIN, "change routines and recurring tasks")
         case Topic.RUN:
             require(member, Permission.OWNER, "write a run's receipt")
         case Topic.GUIDELINES | Topic.SKILL | Topic.SETTINGS:

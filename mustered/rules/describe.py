@@ -8,6 +8,8 @@ from mustered.model.changes import Change, Topic, Verb
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
 from mustered.model.names import link_id, link_ref, link_target, one_line
+from mustered.model.recurring import Recurring
+from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
@@ -17,7 +19,7 @@ _ITEM_FIELDS = (
     "created_by",
     "description",
 )
-_PROSE = ("description", "text")
+_PROSE = ("description", "text", "prompt")
 
 
 def about_item(item: Item, verb: Verb, text: str) -> Change:
@@ -121,8 +123,22 @@ def prose_changes(topic: Topic, subject: str, board: str | None, old: str | None
             if new is not None
             else (Verb.DELETED, "removed")
         )
-        noun = "guidelines" if topic is Topic.GUIDELINES else "playbook"
+        noun = "playbook" if topic is Topic.SKILL else topic
         yield Change(topic, verb, subject, f"{did} the {noun}", "text", old, new, board=board)
+
+
+def definition_changes(
+    base: Change, old: Routine | Recurring | None, new: Routine | Recurring | None
+) -> Iterator[Change]:
+    """A field is told by its `str`."""
+    noun = "routine" if base.topic is Topic.ROUTINE else "recurring task"
+    if old and not new:
+        yield replace(base, verb=Verb.DELETED, text=f"removed the {noun}")
+    elif new and not old:
+        schedule = getattr(new, "schedule", None)
+        yield replace(base, verb=Verb.CREATED, text=f"added the {noun}" + (f", {schedule}" if schedule else ""))
+    elif old and new:
+        yield from _fields(base, old, new, tuple(vars(new)))
 
 
 def settings_changes(old: Settings | None, new: Settings | None) -> Iterator[Change]:
@@ -162,7 +178,7 @@ def _fields(base: Change, old: object, new: object, names: tuple[str, ...]) -> I
 
 def _field_change(base: Change, field: str, old: object, new: object) -> Change:
     before, after = (
-        (", ".join(value) if isinstance(value, tuple) else "" if value is None else str(value)) or None
+        (", ".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)) or None
         for value in (old, new)
     )
     text = f"{field.replace('_', ' ')}: {shorten(before or 'none')} → {shorten(after or 'none')}"

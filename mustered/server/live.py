@@ -9,6 +9,7 @@ from mustered.actions.registry import Action, Json
 from mustered.agents.launching import Addresses
 from mustered.agents.tools import Toolbox
 from mustered.agents.work import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.daemon.chores import CHORES, SERVER_CHORES
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
@@ -25,7 +26,8 @@ class Live:
     def __init__(self, workspace: Workspace, addresses: Addresses | None = None, only_run: str | None = None) -> None:
         """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
-        self.watcher = Watcher(workspace, self._signal_from_thread)
+        chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
+        self.watcher = Watcher(workspace, self._signal_from_thread, chores)
         self._threads: list[Watcher | Syncer | Dispatcher] = [self.watcher, Syncer(workspace)]
         self._threads += [Dispatcher(self.watcher, addresses, only_run)] if addresses else []
         self.changed = asyncio.Event()

@@ -56,7 +56,8 @@ def help_text() -> str:
 
 def _entry(action: Action) -> str:
     lines = [
-        f"{action.method} /api{action.path}  ({action.name}{' [MCP]' * action.tool}, for {holders(action.permission)})"
+        f"{action.method} /api{action.path}  ({action.name}{' [MCP]' * action.is_tool}, "
+        f"for {holders(action.permission)})"
     ]
     lines += textwrap.wrap(action.doc, 110, initial_indent="  ", subsequent_indent="  ")
     for parameter in action.parameters:

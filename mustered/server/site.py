@@ -2,6 +2,9 @@
 
 import asyncio
 import secrets
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
@@ -13,9 +16,8 @@ from mustered.agents import connector_client, connectors
 from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
-from mustered.server import extras, markup, rest, signin
+from mustered.server import extras, markup, pages, rest, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
-from mustered.server.pages import activity, board, item, team
 from mustered.server.pages.frame import Frame
 from mustered.store.credentials import Kind
 from mustered.store.session import Session
@@ -23,8 +25,6 @@ from mustered.store.session import Session
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
 
-PAGE_MODULES = (activity, board, item, team)
-"""Importing one registers its pages."""
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -53,12 +53,14 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(markup.markdown)
     app.add_template_global(_with_query, "with_query")
     app.context_processor(lambda: {"base": request.script_root})
+    _modules_of(pages)  # Importing one registers its pages.
     frame = Frame(gate, watcher, organizations)
     for routes in (
         rest.blueprint(gate),
         extras.blueprint(gate, organizations),
         signin.blueprint(gate),
         frame.blueprint(),
+        *(module.blueprint(gate) for module in _modules_of(webhooks)),
     ):
         app.register_blueprint(routes)
 
@@ -95,6 +97,10 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     return app
 
 
+def _modules_of(package: ModuleType) -> list[ModuleType]:
+    return [import_module(f"{package.__name__}.{found.name}") for found in iter_modules(package.__path__)]
+
+
 def _with_query(**changes: object) -> str:
     """This page's address with some of its query changed. None drops a part."""
     kept = {name: value for name, value in request.args.items() if not name.startswith("n.")}
@@ -102,7 +108,7 @@ def _with_query(**changes: object) -> str:
 
 
 def _error(gate: Gate, error: MusteredError, status: int) -> Response:
-    if not request.path.startswith("/api"):
+    if not request.path.startswith(("/api", "/hooks")):
         providers = signin.provider_names(gate) if status == 401 else []
         return make_response(render_template("error.html", error=error, status=status, providers=providers), status)
     return make_response(jsonify(error.to_json()), status, {"WWW-Authenticate": "Bearer"} if status == 401 else {})

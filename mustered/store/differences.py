@@ -27,6 +27,9 @@ _TOPICS = {
     Kind.GUIDELINES: Topic.GUIDELINES,
     Kind.SKILL: Topic.SKILL,
     Kind.SETTINGS: Topic.SETTINGS,
+    Kind.ROUTINE: Topic.ROUTINE,
+    Kind.NOTES: Topic.NOTES,
+    Kind.RECURRING: Topic.RECURRING,
     Kind.RECEIPT: Topic.RUN,
 }
 _CACHED_FILES = 2000
@@ -134,6 +137,8 @@ class Differences:
                 yield from describe.value_changes(place.key, was or {}, now or {})
             case Kind.RECEIPT:
                 yield from describe.run_changes(was, now)
+            case Kind.ROUTINE | Kind.RECURRING:
+                yield from describe.definition_changes(self._about(version, Verb.CHANGED, ""), was, now)
             case Kind.SETTINGS:
                 yield from describe.settings_changes(was, now)
             case _:

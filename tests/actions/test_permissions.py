@@ -17,7 +17,7 @@ TABLE = {
         create_item create_issue create_task update_item update_items move_item comment ask attach claim
         link_items unlink_items list_runs get_briefing get_limits list_boards get_board
         list_values get_value set_value delete_value get_guidelines list_playbooks get_playbook get_settings
-        get_template_update list_members get_member review list_proposals get_proposal get_sync
+        get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
     """,
     "operator owner admin member": """
         get_overview delete_item get_run start_run pause list_approvals decide_approval list_providers list_agents

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from mustered.actions import catalog, founding
 from mustered.actions.registry import ACTIONS
 from mustered.cli.main import mustered
-from mustered.daemon import follow
+from mustered.daemon import chores, follow
 from mustered.store import discovery
 from mustered.store.session import Caller
 
@@ -100,6 +100,11 @@ class Clone:
 
     def tick(self, **options):
         return follow.tick(discovery.main_line(self.workspace), **options)
+
+    def chore(self, name):
+        """A daemon pass, then one chore. Returns the seconds until it is next due."""
+        self.tick()
+        return chores.do(discovery.main_line(self.workspace), name)
 
     def queued(self):
         """The waiting runs after a daemon pass, oldest first, as (agent, ref)."""

@@ -6,8 +6,10 @@ import shutil
 from flask import request
 
 from mustered.actions import boards, invitations, keys, members
-from mustered.agents import activity, connecting, connectors, doctor, operators
+from mustered.agents import activity, connecting, connectors, operators
+from mustered.daemon import doctor
 from mustered.model.connections import Preset
+from mustered.model.findings import Level
 from mustered.server.pages.frame import Values, page
 from mustered.store import runs
 from mustered.store.session import Session
@@ -17,7 +19,7 @@ _LINES_SHOWN = 1000
 
 @page("agents.html", "/agents")
 def agents(session: Session) -> Values:
-    findings = [finding for finding in doctor.doctor(session).items if finding.level is doctor.Level.FAULT]
+    findings = [finding for finding in doctor.doctor(session).items if finding.level is Level.FAULT]
     return {"agents": connecting.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
 
 

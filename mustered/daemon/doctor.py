@@ -3,8 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from importlib import import_module
 
 from mustered.actions import shapes, sync_status
 from mustered.actions.inputs import is_loopback
@@ -13,6 +12,7 @@ from mustered.actions.registry import action
 from mustered.actions.shapes import Page
 from mustered.agents import brakes, leadership
 from mustered.model.connections import Connection, Runtime
+from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.rules.permissions import Permission
@@ -22,25 +22,23 @@ from mustered.store.records import CONNECTIONS, CONNECTORS, PROVIDERS
 from mustered.store.session import Session
 from mustered.store.vault import Undecryptable
 
-
-class Level(StrEnum):
-    OK = "ok"
-    NOTE = "note"
-    FAULT = "fault"
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    topic: str
-    text: str
-    fix: str | None = None
+_PARTS = (
+    "agents.sandbox.setup",
+    "agents.browser.setup",
+    "integrations.github.setup",
+    "integrations.slack.setup",
+    "integrations.telegram.setup",
+    "shipping.repositories",
+)
+"""Each has `findings(session)`."""
 
 
 @action(Permission.PERSON, "GET /doctor")
 def doctor(session: Session) -> Page[Finding]:
     """Check the workspace, the server and each agent's connection. Nothing is called or spent."""
     found = list(_workspace(session))
+    for module in _PARTS:
+        found += import_module(f"mustered.{module}").findings(session)
     for agent in (member for member in session.view.members.values() if member.is_agent):
         found += list(_agent(session, agent)) or [Finding(Level.OK, agent.handle, "connected")]
     for connector in CONNECTORS.all(session.state).values():

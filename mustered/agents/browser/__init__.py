@@ -1,0 +1,1 @@
+"""A browser for agents, which reaches only the addresses that it may."""

@@ -1,0 +1,1 @@
+"""Running commands where they see only their own folder."""

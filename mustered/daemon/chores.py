@@ -1,0 +1,85 @@
+"""The leader's work besides following the branch. Each chore runs in a thread of its own, so none holds up another."""
+
+import logging
+import threading
+import time
+from datetime import datetime, timedelta
+from importlib import import_module
+
+from mustered.agents import leadership
+from mustered.model.errors import MusteredError
+from mustered.store.disk import locked
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace
+
+log = logging.getLogger("mustered")
+
+CHORES = (
+    "automation.scheduler",
+    "automation.follow_up",
+    "automation.replies",
+    "agents.reminders",
+    "integrations.outbox",
+    "integrations.github.proposals",
+    "shipping.following",
+)
+"""Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the
+state also calls it, so it must be cheap when there is nothing to do."""
+SERVER_CHORES = ("integrations.telegram.listening", "integrations.slack.listening", "agents.browser.tabs")
+"""These keep something open, so `tick` leaves them out. They may have a `stop(workspace)` too."""
+
+_REST_SECONDS = 0.25
+_AFTER_A_FAULT_SECONDS = 30
+_STOPPING_SECONDS = 3
+
+
+def do(workspace: Workspace, name: str) -> float:
+    """Only one process on a clone does a chore at a time, and only while the clone leads."""
+    with locked(workspace.private / f"{name}.lock", wait=False) as is_ours:
+        if is_ours and not Session.run(workspace, DAEMON, leadership.other_leader):
+            return float(import_module(f"mustered.{name}").chore(workspace))
+    return _AFTER_A_FAULT_SECONDS
+
+
+def do_all(workspace: Workspace) -> None:
+    for name in CHORES:
+        do(workspace, name)
+
+
+class Chore:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace = workspace
+        self.name = name
+        self._asleep: tuple[datetime, datetime] | None = None
+        """From when until when, by the workspace's clock, which may jump either way."""
+        self._has_news = False
+        self._rested = 0.0
+        self._trouble: str | None = None
+        self._thread = threading.Thread()
+
+    def poke(self, *, changed: bool) -> None:
+        self._has_news |= changed
+        if self._thread.is_alive() or time.monotonic() < self._rested:
+            return
+        is_asleep = self._asleep and self._asleep[0] <= self.workspace.clock() < self._asleep[1]
+        if not is_asleep or (self._has_news and not self._trouble):
+            self._has_news = False
+            self._thread = threading.Thread(target=self._work, name=self.name, daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        if self._thread.ident is not None:
+            if stop := getattr(import_module(f"mustered.{self.name}"), "stop", None):
+                stop(self.workspace)
+            self._thread.join(_STOPPING_SECONDS)
+
+    def _work(self) -> None:
+        started = self.workspace.clock()
+        try:
+            seconds, self._trouble = do(self.workspace, self.name), None
+        except Exception as error:
+            if str(error) != self._trouble:
+                log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, MusteredError))
+            seconds, self._trouble = _AFTER_A_FAULT_SECONDS, str(error)
+        self._asleep = started, started + timedelta(seconds=seconds)
+        self._rested = time.monotonic() + _REST_SECONDS

@@ -1,0 +1,1 @@
+"""GitHub, Slack and Telegram."""

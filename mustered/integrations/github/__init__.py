@@ -1,0 +1,1 @@
+"""GitHub, through an App or a personal token."""

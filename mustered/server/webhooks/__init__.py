@@ -1,0 +1,1 @@
+"""Requests from other systems. Each proves itself by a secret of its own, not by a key."""

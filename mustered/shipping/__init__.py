@@ -1,0 +1,1 @@
+"""A board's repository: task clones, pull requests, merges and releases."""
