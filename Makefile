@@ -3,14 +3,14 @@ WORKSPACE ?= .workspace
 PORT ?= 4870
 BIN := .venv/bin
 
-.PHONY: run test lint format browser
+.PHONY: run test lint format browser peers
 
 run: .venv/ready
 	@test -e "$(WORKSPACE)/mustered.yml" || $(BIN)/mustered init "$(WORKSPACE)" --name "My team" --board WEB \
 		--email "$$(git config user.email || echo "$$(id -un)@localhost")"
 	@$(BIN)/mustered serve "$(WORKSPACE)" --port $(PORT)
 
-test: lint browser .venv-oidc/ready
+test: lint browser peers .venv-oidc/ready
 	$(BIN)/pytest -n auto
 
 lint: .venv/ready
@@ -26,6 +26,23 @@ format: .venv/ready
 # Where no browser can be had, the browser tests skip and say how to get one.
 browser: .venv/ready
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || true
+
+# From npm: the emulator of GitHub and Slack, and GitHub's OpenAPI description. Without them, their tests skip.
+peers:
+	@! command -v npm >/dev/null || $(MAKE) -s .venv-node/github.json
+	@! node -e 'process.exit(+(parseInt(process.versions.node) < 24))' 2>/dev/null || $(MAKE) -s .venv-node/emulator
+
+# Later versions under this name are an unrelated package.
+.venv-node/emulator:
+	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-node emulate@0.12.2
+	ln -sf "$$(node -p process.execPath)" .venv-node/node
+	@touch $@
+
+# The package unpacks to 400 MB, of which this is the one file needed.
+.venv-node/github.json:
+	mkdir -p .venv-node
+	cd .venv-node && packed=$$(npm pack --silent @octokit/openapi@24.0.0) \
+		&& tar -xzOf $$packed package/generated/api.github.com.json >github.part && rm $$packed && mv github.part github.json
 
 # The OpenID Connect provider that the sign-in tests use needs an older Authlib than Mustered does.
 .venv-oidc/ready: | .venv/ready
