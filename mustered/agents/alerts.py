@@ -24,6 +24,11 @@ def board_creator(session: Session, item: Item) -> list[Member]:
     return [creator] if creator and not creator.is_agent else owners(session)[:1]
 
 
-def alert(session: Session, people: list[Member], text: str, *, once: str, item_id: str | None = None) -> None:
+def alert(
+    session: Session, people: list[Member], text: str, *, once: str, item_id: str | None = None, page: str | None = None
+) -> None:
+    """It reaches their inbox and their linked Telegram or Slack, with a link to `page` (a path) or else the item."""
     for person in people:
-        notices.tell(session.state, person, NoticeKind.ALERT, text, session.now, once=once, item_id=item_id or None)
+        notices.tell(
+            session.state, person, NoticeKind.ALERT, text, session.now, once=once, item_id=item_id or None, page=page
+        )

@@ -1,7 +1,133 @@
-"""To come."""
+"""Everything for Telegram and Slack leaves through here: stored first, then sent in order for each address."""
 
+import logging
+import sqlite3
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from datetime import datetime, timedelta
+
+from mustered.agents import alerts
+from mustered.integrations import links, messages
+from mustered.integrations.messages import Message, Status
+from mustered.integrations.services import Service, TryAgain, sending
+from mustered.integrations.splitting import split
+from mustered.model.errors import MusteredError
+from mustered.model.times import instant
+from mustered.store.database import atomic, get_meta, set_meta
+from mustered.store.masking import Mask
+from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
+
+log = logging.getLogger("mustered")
+
+_IDLE_SECONDS = 3600.0
+_LOOK_SECONDS = 0.25
+_FIRST_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 900
+_ATTEMPTS = 100
+"""About a day of trying."""
+_MOST_PARTS = 20
+
+
+def post(
+    db: sqlite3.Connection,
+    service: str,
+    address: str,
+    text: str,
+    *,
+    once: str,
+    now: datetime,
+    thread: str | None = None,
+    member_id: str | None = None,
+    item_id: str | None = None,
+) -> None:
+    """Queue plain text, which the service's `send` escapes. An address gets one text for each value of `once`.
+
+    With `member_id` it is dropped if that member leaves or unlinks first. With `item_id` a reply to it is a comment.
+    """
+    limits = sending(service)
+    parts = split(Mask(db)(text), limits.LIMIT, limits.size)
+    if len(parts) > _MOST_PARTS:
+        parts[_MOST_PARTS:] = ["(The rest is too long to send here.)"]
+    columns = "service, address, key, part, text, thread, member_id, item_id, created"
+    rows = [(service, address, once, n, part, thread, member_id, item_id, instant(now)) for n, part in enumerate(parts)]
+    with atomic(db):
+        if not messages.find(db, "service = ? AND address = ? AND key = ?", service, address, once):
+            db.executemany(f"INSERT INTO outbox ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            messages.forget_old(db, now)
 
 
 def chore(workspace: Workspace) -> float:
-    return 3600
+    """Each service has one message on its way at a time, in a thread, so a slow one never holds up the other."""
+    busy: dict[str, Future[None]] = {}
+    with ThreadPoolExecutor(len(Service)) as pool:
+        while True:
+            waits = Session.run(workspace, DAEMON, _waits)
+            for message, seconds in waits.items():
+                if seconds <= 0 and message.service not in busy:
+                    busy[message.service] = pool.submit(_deliver, workspace, message)
+            if not busy:
+                return min(waits.values(), default=_IDLE_SECONDS)
+            done, _ = wait(busy.values(), _LOOK_SECONDS, FIRST_COMPLETED)
+            for future in done:
+                future.result()
+            busy = {service: future for service, future in busy.items() if future not in done}
+
+
+def _waits(session: Session) -> dict[Message, float]:
+    """The seconds until each address's next message may go."""
+    db, waits = session.state, {}
+    for message in messages.first_in_line(db):
+        holds = (message.not_before, get_meta(db, f"{message.service} not before"))
+        seconds = [_seconds_until(session, moment) for moment in holds if moment]
+        # A try that lies in the future was made before the clock was set back.
+        if (tried := messages.last_tried(db, message.service, message.address)) and tried <= instant(session.now):
+            seconds.append(_seconds_until(session, tried) + sending(message.service).PACE)
+        waits[message] = max(seconds, default=0)
+    return waits
+
+
+def _seconds_until(session: Session, moment: str) -> float:
+    return (datetime.fromisoformat(moment) - session.now).total_seconds()
+
+
+def _deliver(workspace: Workspace, message: Message) -> None:
+    with Session.open(workspace, DAEMON) as session:
+        db = session.state
+        if message.member_id and not links.person(session, message.member_id):
+            db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
+            return
+        try:
+            sent = sending(message.service).send(db, message.address, message.text, message.thread)
+        except MusteredError as error:
+            _note_failure(session, message, error)
+        except Exception as error:
+            log.warning("%s: %s", message.service, session.mask(repr(error)))
+            _note_failure(session, message, TryAgain(f"sending failed: {error!r}"))
+        else:
+            now = instant(workspace.clock())
+            messages.update(db, message, status=Status.SENT, message_id=sent, tried=now, cause=None)
+
+
+def _note_failure(session: Session, message: Message, error: MusteredError) -> None:
+    db, now, cause = session.state, session.workspace.clock(), session.mask(error.message)
+    with atomic(db):
+        messages.update(db, message, attempts=message.attempts + 1, tried=instant(now), cause=cause)
+        if not isinstance(error, TryAgain) or message.attempts + 1 >= _ATTEMPTS:
+            messages.fail(db, message)
+            _tell_undelivered(session, message, cause)
+        elif error.seconds:
+            set_meta(db, f"{message.service} not before", instant(now + timedelta(seconds=error.seconds)))
+        else:
+            seconds = min(_FIRST_RETRY_SECONDS * 2**message.attempts, _LONGEST_RETRY_SECONDS)
+            messages.update(db, message, not_before=instant(now + timedelta(seconds=seconds)))
+
+
+def _tell_undelivered(session: Session, message: Message, cause: str) -> None:
+    """Once a day for each address and cause."""
+    person = links.person(session, message.member_id)
+    where = (
+        f"{person.handle}'s {message.service.title()}" if person else f"{message.address} on {message.service.title()}"
+    )
+    once = f"undelivered {message.service} {message.address} {session.now.date()} {cause}"
+    text = f"A message to {where} was not delivered: {cause}"
+    alerts.alert(session, [person] if person else alerts.operators(session), text, once=once, page="/settings/alerts")

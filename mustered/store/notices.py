@@ -33,10 +33,15 @@ def tell(
     *,
     once: str,
     item_id: str | None = None,
+    page: str | None = None,
 ) -> None:
-    """A member is told once for each value of `once`."""
-    query = "INSERT OR IGNORE INTO notices (member_id, key, kind, text, item_id, created) VALUES (?, ?, ?, ?, ?, ?)"
-    db.execute(query, (member.id, once, kind, text, item_id, stamp(now)))
+    """A member is told once for each value of `once`. `page` is the path that it links to, if not its item's."""
+    query = "INSERT OR IGNORE INTO notices (member_id, key, kind, text, item_id, page, created)"
+    db.execute(f"{query} VALUES (?, ?, ?, ?, ?, ?, ?)", (member.id, once, kind, text, item_id, page, stamp(now)))
+
+
+def last_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM notices").fetchone()[0])
 
 
 def unread(db: sqlite3.Connection, member: Member) -> list[Notice]:

@@ -1,0 +1,60 @@
+"""Which account on a chat service is which member. A link holds the member's permanent id, never their handle."""
+
+import sqlite3
+from collections.abc import Set
+from dataclasses import dataclass
+
+from mustered.integrations.services import Service
+from mustered.model.members import Member
+from mustered.store.records import Table
+from mustered.store.session import Session
+
+
+@dataclass(frozen=True)
+class Link:
+    service: Service
+    member_id: str
+    account: str
+    address: str
+    """Where their alerts go."""
+    name: str
+    """The account as the service shows it."""
+    created: str
+    after_notice: int
+    """Notices up to this one came before the link, and are not sent."""
+
+
+_LINKS = Table("link", Link)
+
+
+def find(db: sqlite3.Connection, service: str, member_id: str) -> Link | None:
+    return _LINKS.get(db, f"{service} {member_id}")
+
+
+def every(db: sqlite3.Connection, service: str | None = None) -> list[Link]:
+    return [link for link in _LINKS.all(db).values() if service in (None, link.service)]
+
+
+def add(db: sqlite3.Connection, link: Link) -> None:
+    """A member has one account on a service, and an account one member."""
+    for other in every(db, link.service):
+        if other.account == link.account or other.member_id == link.member_id:
+            remove(db, other)
+    _LINKS.put(db, f"{link.service} {link.member_id}", link)
+
+
+def remove(db: sqlite3.Connection, link: Link) -> None:
+    _LINKS.delete(db, f"{link.service} {link.member_id}")
+    unsent = "service = ? AND member_id = ? AND status != 'sent'"
+    db.execute(f"DELETE FROM outbox WHERE {unsent}", (link.service, link.member_id))
+
+
+def remove_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
+    for link in every(db):
+        if link.member_id in member_ids:
+            remove(db, link)
+
+
+def person(session: Session, member_id: str | None) -> Member | None:
+    """None for one who was removed, and for an agent that a commit gave their id."""
+    return next((m for m in session.view.members.values() if m.id == member_id and not m.is_agent), None)
