@@ -1,1 +1,125 @@
-"""To come."""
+"""Everything that is scheduled: its next times, and what became of its slots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from mustered.actions.registry import Doc, action
+from mustered.automation import slots, timetable
+from mustered.automation.slots import Outcome, Timed
+from mustered.model.errors import Invalid
+from mustered.model.problems import Fault
+from mustered.model.schedules import Schedule, time_in_words
+from mustered.model.times import stamp
+from mustered.rules.permissions import Permission
+from mustered.store.session import Session
+
+ScheduleText = Annotated[
+    str,
+    Doc(
+        "As `daily at 08:00`, `weekdays at 9am`, `every mon, wed at 17:30`, `monthly on the 31st at 09:00`, "
+        "`once at 2027-03-01 09:00`, or five cron fields."
+    ),
+]
+Timezone = Annotated[str | None, Doc("As Europe/Lisbon. The workspace's unless given.")]
+
+_NEXT = 3
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    words: str
+    next: Sequence[Moment]
+
+
+@dataclass(frozen=True)
+class PastSlot:
+    time: str
+    words: str
+    outcome: Outcome
+    note: str | None
+    made: str | None
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    key: str
+    title: str
+    link: str
+    words: str
+    paused: bool
+    problem: str | None
+    """Why it cannot fire."""
+    next: Sequence[Moment]
+    slots: Sequence[PastSlot]
+    """The recent ones, latest first."""
+
+
+@action(Permission.READ, "GET /schedules")
+def list_schedules(session: Session) -> list[Scheduled]:
+    """Every scheduled recurring task, routine and skill, with its next times and its recent slots."""
+    return [scheduled(session, timed) for timed in everything(session)]
+
+
+@action(Permission.READ, "GET /schedules/preview")
+def preview_schedule(session: Session, schedule: ScheduleText, timezone: Timezone = None) -> Preview:
+    """Say a schedule in words, with its next times. Nothing is saved."""
+    found = checked(session, schedule, timezone).in_zone(session.view.settings.timezone)
+    return Preview(str(found), upcoming(session, found))
+
+
+def everything(session: Session) -> list[Timed]:
+    from mustered.automation import recurring, routines, skills
+
+    modules = (recurring, routines, skills)
+    return [timed for module in modules for timed in getattr(module, "timed", lambda _: ())(session)]
+
+
+def checked(session: Session, text: str, timezone: str | None) -> Schedule:
+    """A schedule that someone wants to save. Raises Invalid, also for one that would never fire."""
+    from mustered.files.schedules import parse
+
+    schedule = parse(text, timezone)
+    if not timetable.next_times(session, schedule, 1):
+        raise Invalid(f"“{schedule.text}” is in the past", hint="choose a later time, or check the time zone")
+    return schedule
+
+
+def upcoming(session: Session, schedule: Schedule) -> list[Moment]:
+    zone = schedule.in_zone(session.view.settings.timezone).zone
+    return [Moment(stamp(slot), time_in_words(slot, zone)) for slot in timetable.next_times(session, schedule, _NEXT)]
+
+
+def scheduled(session: Session, timed: Timed) -> Scheduled:
+    schedule = timed.schedule.in_zone(session.view.settings.timezone)
+
+    def words(time: str) -> str:
+        return time_in_words(datetime.fromisoformat(time), schedule.zone)
+
+    past = [
+        PastSlot(
+            slot.time,
+            f"{words(slot.since)} to {words(slot.time)}" if slot.since else words(slot.time),
+            slot.outcome,
+            slot.note,
+            slot.made,
+        )
+        for slot in slots.recent(session.state, timed.key)
+    ]
+    problem = hindrance(session, timed)
+    coming = [] if timed.paused or problem else upcoming(session, schedule)
+    return Scheduled(timed.key, timed.title, timed.link, str(schedule), timed.paused, problem, coming, past)
+
+
+def hindrance(session: Session, timed: Timed) -> str | None:
+    """An unreadable file's last readable version is shown but never fired: the broken edit may be a pause."""
+    for problem in session.view.problems(path=timed.path) if timed.path else ():
+        return f"its file cannot be read: {problem.message}" if problem.code is Fault.UNREADABLE else problem.message
+    return None

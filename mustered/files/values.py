@@ -31,6 +31,8 @@ _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
 _COMMENT_OR_BLANK = re.compile(r"\s*(#.*)?\s*")
 # To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
 _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
+# To YAML, `*/15 * * * *` is a broken alias. People mean cron.
+_CRON = re.compile(r"[ \t]*(\*[0-9/,]*(?:[ \t]+[\w*][\w*/,#-]*)+)(?:[ \t]+#.*)?[ \t\r]*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 _NULLS = ("", "~", "null", "Null", "NULL")
 # YAML reserves `@`, and people write `@ana`. A stand-in of the same length keeps offsets right.
 _AT = "\U0010fffd"
@@ -57,6 +59,8 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
         return _rest_of_line(text.partition("\n")[0], line)
     if literal and not _QUOTED.match(text) and not _BLOCK_SCALAR.match(text):
         return _rest_of_line(text, line)
+    if cron := _CRON.match(text):
+        return Parsed(cron[1], *cron.span(1))
     return _compose(text, line)
 
 

@@ -1,1 +1,2 @@
-SELECT 1
+CREATE TABLE slots (key TEXT, time TEXT, outcome TEXT, note TEXT, made TEXT, since TEXT, UNIQUE (key, time));
+CREATE INDEX slots_firing ON slots (key) WHERE outcome = 'firing'

@@ -1,0 +1,52 @@
+// The schedule field: presets, time zones, and the next times as someone types.
+
+import { call } from "./api.js";
+
+const TYPING_MS = 200;
+const asked = new WeakMap();
+
+const inputs = (box) => ["schedule", "timezone"].map((name) => box.querySelector(`[name=${name}]`));
+const element = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
+
+async function preview(box) {
+  const [schedule, timezone] = inputs(box).map((input) => input.value.trim());
+  const question = `${schedule}\n${timezone}`;
+  if (asked.get(box) === question) return;
+  asked.set(box, question);
+  const reply = schedule && (await call("GET /api/schedules/preview", { schedule, timezone }).catch((error) => error));
+  if (asked.get(box) !== question) return;
+  const output = box.querySelector("output");
+  output.classList.toggle("refused", reply instanceof Error);
+  if (!reply.words) return output.replaceChildren(reply.message ?? "");
+  const words = reply.words[0].toUpperCase() + reply.words.slice(1);
+  output.replaceChildren(element("strong", words), ...reply.next.map((time) => element("span", time.words)));
+}
+
+function previewAll() {
+  for (const box of document.querySelectorAll("[data-schedule]")) if (box.checkVisibility()) preview(box);
+}
+
+/** The time of day that was typed stays. */
+function applyPreset(button) {
+  const [input] = inputs(button.closest("[data-schedule]"));
+  const time = input.value.match(/\d{1,2}(:\d\d)? ?[ap]m|\d{1,2}:\d\d/i)?.[0] ?? "09:00";
+  const tomorrow = new Date(Date.now() + 86_400_000).toLocaleDateString("sv");
+  input.value = button.dataset.preset.replace("{time}", time).replace("{tomorrow}", tomorrow);
+  input.dispatchEvent(new Event("input", { bubbles: true }));
+  input.focus();
+}
+
+const zones = Object.assign(document.createElement("datalist"), { id: "time-zones" });
+zones.append(...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")]).values().map((zone) => new Option(zone)));
+document.body.append(zones);
+
+let typing;
+for (const type of ["input", "reset", "toggle", "focusin", "refreshed"]) {
+  const soon = () => {
+    clearTimeout(typing);
+    typing = setTimeout(previewAll, TYPING_MS);
+  };
+  document.addEventListener(type, soon, { capture: true });
+}
+document.addEventListener("click", ({ target }) => target.dataset.preset && applyPreset(target));
+previewAll();
