@@ -1,0 +1,107 @@
+"""The command line that confines a program. It never has a network of its own: see `outlet` for the way out."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mustered.agents.sandbox import engines, visible
+from mustered.agents.sandbox.engines import Engine, Sandbox
+
+_KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
+_MOST_PROCESSES = 2048
+
+
+@dataclass(frozen=True)
+class Cell:
+    folder: Path
+    """Where it works."""
+    readable: Sequence[Path] = ()
+    programs: Sequence[Path] = ()
+    """Readable too, but of no use in a container, which has its own."""
+    writable: Mapping[Path, Path] = field(default_factory=dict)
+    """Each folder outside, by where it shows inside."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    inherited: Sequence[str] = ()
+    """Variables that it gets from the process that is started, so that no secret is an argument.
+    With any named, that process must be given no others."""
+    container_file: Path | None = None
+    """Gets a container's id. Killing an engine's client does not stop its container."""
+
+
+def prefix(db: sqlite3.Connection, folder: Path) -> list[str]:
+    """Runs a program in an existing folder, with no network and a clean environment. Empty without a sandbox."""
+    sandbox = engines.find(db)
+    return argv(db, sandbox, Cell(folder)) if sandbox else []
+
+
+def argv(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> list[str]:
+    if sandbox.is_container:
+        return [sandbox.program, *_container(db, sandbox, cell)]
+    # Bubblewrap stays inside as process 1, where its own environment can be read, even after --clearenv.
+    clean = [] if cell.inherited else [shutil.which("env", path=os.defpath) or "env", "-i"]
+    return [*clean, sandbox.program, *_bubblewrap(db, sandbox, cell)]
+
+
+def home(sandbox: Sandbox) -> Path:
+    """It starts empty. Toolchains look for their files where the user's home is."""
+    return Path("/tmp/home") if sandbox.is_container else Path.home().resolve()
+
+
+def _mounts(db: sqlite3.Connection, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
+    """By place, outermost first: what shows there and whether it can be written, or None for an empty cover."""
+    hidden = {path for path in visible.secret(db) if path.is_dir() and path != Path("/")}
+    wanted: dict[Path, tuple[Path, bool] | None] = {real: (real, False) for real in map(Path.resolve, readable)}
+    wanted |= {inside.resolve(): (outside.resolve(), True) for inside, outside in cell.writable.items()}
+    wanted |= dict.fromkeys(hidden) | {cell.folder.resolve(): (cell.folder.resolve(), True)}
+    mounts: dict[Path, tuple[Path, bool] | None] = {}
+    for place, source in sorted(wanted.items()):
+        around = _around(mounts, place)
+        if (source and (source[1] or not around or around[1])) or (around and not source):
+            mounts[place] = source
+    return mounts
+
+
+def _around(mounts: Mapping[Path, tuple[Path, bool] | None], path: Path) -> tuple[Path, bool] | None:
+    return next((mounts[parent] for parent in path.parents if parent in mounts), None)
+
+
+def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+    paths = dict.fromkeys((*visible.system(), *map(Path, sandbox.choices.folders), *cell.programs, *cell.readable))
+    readable = [path for path in paths if os.access(path, os.F_OK)]
+    mounts = _mounts(db, cell, readable)
+    yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))
+    for place, source in mounts.items():
+        yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
+        yield str(place)
+    for link in {link for path in (*readable, *cell.writable, cell.folder) for link in visible.links(path)}:
+        if not _around(mounts, link):
+            yield from ("--symlink", str(link.readlink()), str(link))
+    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    path = os.pathsep.join(map(str, visible.search_path()))
+    for name, value in {**kept, "PATH": path, "HOME": str(home(sandbox)), **cell.variables}.items():
+        if name not in cell.inherited:
+            yield from ("--setenv", name, value)
+    yield from ("--chdir", str(cell.folder), "--")
+
+
+def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+    yield from ("run", "--rm", "--interactive", "--init", "--pull=never", "--network=none", "--read-only")
+    yield from ("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--pids-limit={_MOST_PROCESSES}")
+    # SELinux would deny the folder unless it were relabelled.
+    yield from ("--security-opt=label=disable", f"--user={os.getuid()}:{os.getgid()}")
+    if sandbox.engine is Engine.PODMAN:
+        yield from ("--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else []))
+    yield from (f"--tmpfs={folder}:exec,mode=1777" for folder in ("/tmp", home(sandbox)))
+    readable = [path for path in (*map(Path, sandbox.choices.folders), *cell.readable) if path.exists()]
+    named = {path.resolve(): path for path in (*readable, *cell.writable, cell.folder)}
+    for place, source in _mounts(db, cell, readable).items():
+        options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else ["type=tmpfs"]
+        fields = (option.replace('"', '""') for option in (*options, f"target={named.get(place, place)}"))
+        yield "--mount=" + ",".join(f'"{option}"' for option in fields)
+    yield from (f"--env={name}={value}" for name, value in {"HOME": home(sandbox), **cell.variables}.items())
+    yield from (f"--env={name}" for name in cell.inherited)
+    yield from [f"--cidfile={cell.container_file}"] if cell.container_file else ()
+    yield from (f"--workdir={cell.folder}", "--entrypoint=", sandbox.choices.image)
