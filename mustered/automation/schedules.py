@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
-from mustered.automation import slots, timetable
+from mustered.automation import slots
 from mustered.automation.slots import Outcome, Timed
 from mustered.model.errors import Invalid
 from mustered.model.problems import Fault
 from mustered.model.schedules import Schedule, time_in_words
 from mustered.model.times import stamp
+from mustered.rules import timetable
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
 
@@ -87,14 +89,18 @@ def checked(session: Session, text: str, timezone: str | None) -> Schedule:
     from mustered.files.schedules import parse
 
     schedule = parse(text, timezone)
-    if not timetable.next_times(session, schedule, 1):
+    if not next_times(session, schedule, 1):
         raise Invalid(f"“{schedule.text}” is in the past", hint="choose a later time, or check the time zone")
     return schedule
 
 
+def next_times(session: Session, schedule: Schedule, count: int) -> list[datetime]:
+    return list(islice(timetable.after(schedule.in_zone(session.view.settings.timezone), session.now), count))
+
+
 def upcoming(session: Session, schedule: Schedule) -> list[Moment]:
     zone = schedule.in_zone(session.view.settings.timezone).zone
-    return [Moment(stamp(slot), time_in_words(slot, zone)) for slot in timetable.next_times(session, schedule, _NEXT)]
+    return [Moment(stamp(slot), time_in_words(slot, zone)) for slot in next_times(session, schedule, _NEXT)]
 
 
 def scheduled(session: Session, timed: Timed) -> Scheduled:

@@ -18,7 +18,7 @@ _MOST_TIMES_LISTED = 6
 
 
 def checked(text: str) -> str:
-    from croniter import CroniterError, croniter
+    from croniter import CroniterError, croniter  # type: ignore[import-untyped]
 
     # To croniter, 9-9 goes once around the clock. To cron it is 9.
     fields = _SELF_RANGE.sub(r"\1", text).split()

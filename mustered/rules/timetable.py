@@ -3,18 +3,13 @@
 import heapq
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import groupby, islice
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 from mustered.model.schedules import Schedule
-from mustered.store.session import Session
 
 _MINUTE = timedelta(minutes=1)
 _DAY = timedelta(days=1)
-
-
-def next_times(session: Session, schedule: Schedule, count: int) -> list[datetime]:
-    return list(islice(after(schedule.in_zone(session.view.settings.timezone), session.now), count))
 
 
 def after(schedule: Schedule, moment: datetime) -> Iterator[datetime]:
@@ -41,7 +36,7 @@ def _slots(schedule: Schedule, moment: datetime, *, backward: bool) -> Iterator[
 
 def _instants(cron: str, zone: ZoneInfo, start: datetime, backward: bool) -> Iterator[datetime]:
     """A job for every hour follows real time. Any other fires once for each time that it names."""
-    from croniter import croniter
+    from croniter import croniter  # type: ignore[import-untyped]
 
     walk = croniter(cron, start, ret_type=datetime)
     is_hourly = walk.expanded[1] == ["*"]
