@@ -1,35 +1,39 @@
+import gc
 import os
-import tempfile
-from pathlib import Path
+import sys
 
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.home import furnish, leave_users_home  # noqa: E402
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
 
-# Set before anything imports pygit2, which reads HOME once. No test sees the user's git config, keys or logins.
-os.environ.setdefault("TEST_USERS_HOME", str(Path.home()))
-_HOME = tempfile.TemporaryDirectory(prefix="mustered-home-")
-for _name in [name for name in os.environ if name.startswith(("GIT_", "MUSTERED_", "XDG_")) or "proxy" in name.lower()]:
-    del os.environ[_name]
-os.environ.update(HOME=_HOME.name, GIT_CONFIG_NOSYSTEM="1")
+# Without bytecode, each of the hundreds of processes that the tests start compiles all that it imports.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-pytest.register_assert_rewrite("tests.support")
+_HOME = leave_users_home()
 
 from tests.support.clone import Clone  # noqa: E402
+from tests.support.forks import share_compiled_templates  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.team import Team  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm(tmp_path_factory):
+    share_compiled_templates(str(tmp_path_factory.mktemp("templates")))
+    gc.freeze()  # Every full collection would walk all the modules and tests.
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A home folder where git knows Ana."""
-    folder = tmp_path / "home"
-    folder.mkdir()
-    (folder / ".gitconfig").write_text(
-        "[user]\nname = Ana Silva\nemail = ana@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
-    )
+    folder = furnish(tmp_path / "home")
     monkeypatch.setenv("HOME", str(folder))
     return folder
 

@@ -110,7 +110,7 @@ def test_the_queue_survives_the_server_being_killed(ws):
         ws.new(), ws.new()
         run = first.http("pm").post("/api/work").json()["run"]
         first.process.kill()
-    with Served(ws) as second:
+    with Served(ws, cold=True) as second:
         pm = second.http("pm")
         assert pm.post("/api/work").json()["run"] == run
         pm.post("/api/work/end")

@@ -3,20 +3,28 @@
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx
 import mcp
 from mcp.client.oauth import BearerAuth
 
+from tests.support.forks import Forked
+
+_TLS = httpx.create_ssl_context()
+"""Each client would load the certificates again."""
+
 
 class Served:
-    def __init__(self, clone, *options):
+    def __init__(self, clone, *options, cold=False):
+        """`cold` starts a new interpreter, as a user does. That takes over a second, so the default is a fork."""
         self.ws = clone
         self.options = options
+        self._start = clone.spawn if cold else partial(Forked, "-C", clone.path)
 
     def __enter__(self):
         self.log = tempfile.TemporaryFile("w+")
-        self.process = self.ws.spawn("serve", "--port", "0", *self.options, stderr=self.log)
+        self.process = self._start("serve", "--port", "0", *self.options, stderr=self.log)
         first, second = self.process.stdout.readline(), self.process.stdout.readline()
         assert first, self.logged()
         self.url, self.signin = first.split()[-1], second.split()[-1]
@@ -42,7 +50,7 @@ class Served:
 
     def http(self, handle=None):
         headers = {"Authorization": f"Bearer {self.key(handle)}"} if handle else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=60)
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, verify=_TLS)
 
     @asynccontextmanager
     async def mcp(self, handle):

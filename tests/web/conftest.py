@@ -9,8 +9,9 @@ from tests.support.services import model_service
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """Not for the session: while Playwright runs, no other test in the process can start an event loop."""
     with chromium() as browser:
         yield browser
 
