@@ -1,0 +1,126 @@
+"""Chat threads, in the server's state. Each is private to the people who wrote in it."""
+
+import sqlite3
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+
+from mustered.model.members import Member
+from mustered.model.runs import Run
+from mustered.store.records import typed
+
+_ERRAND = "chat "
+
+
+class TurnStatus(StrEnum):
+    WAITING = "waiting"
+    """For the answer to an earlier message in its thread."""
+    WORKING = "working"
+    ANSWERED = "answered"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    title: str
+    updated: str
+    place: str | None = None
+    """Names its conversation in Slack."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A message with its answer. A scheduled skill's has no thread."""
+
+    thread_id: str | None
+    member_id: str
+    author: str
+    text: str
+    sent: str
+    address: str | None = None
+    """Where in Slack the answer goes."""
+    status: TurnStatus = TurnStatus.WAITING
+    agent: str | None = None
+    chain: str | None = None
+    reply: str | None = None
+    note: str | None = None
+    """Why it failed or is held up."""
+    has_news: bool = False
+    """Slack has yet to be given the reply or the note."""
+    number: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in (TurnStatus.WAITING, TurnStatus.WORKING)
+
+
+def errand(thread_id: str) -> str:
+    return _ERRAND + thread_id
+
+
+def is_private(run: Run) -> bool:
+    return run.errand.startswith(_ERRAND)
+
+
+def may_read(db: sqlite3.Connection, member: Member | None, run: Run) -> bool:
+    """Whether someone may see what was said in a run. No role opens another person's chat."""
+    return not is_private(run) or bool(member and member.id in people(db, run.errand.removeprefix(_ERRAND)))
+
+
+def people(db: sqlite3.Connection, thread_id: str) -> set[str]:
+    return {row[0] for row in db.execute("SELECT member_id FROM thread_people WHERE thread_id = ?", (thread_id,))}
+
+
+def of_person(db: sqlite3.Connection, member: Member, thread_id: str | None = None) -> list[Thread]:
+    """The latest first."""
+    joined = "threads JOIN thread_people ON thread_id = id WHERE member_id = ? AND id = coalesce(?, id)"
+    rows = db.execute(f"SELECT threads.* FROM {joined} ORDER BY updated DESC", (member.id, thread_id))
+    return [Thread(**row) for row in rows]
+
+
+def at(db: sqlite3.Connection, place: str) -> Thread | None:
+    return next((Thread(**row) for row in db.execute("SELECT * FROM threads WHERE place = ?", (place,))), None)
+
+
+def join(db: sqlite3.Connection, thread: Thread, member: Member) -> None:
+    db.execute("REPLACE INTO threads VALUES (:id, :title, :updated, :place)", asdict(thread))
+    db.execute("INSERT OR IGNORE INTO thread_people VALUES (?, ?)", (thread.id, member.id))
+
+
+def leave(db: sqlite3.Connection, thread_id: str, member: Member) -> None:
+    """When the last person has left, all that was said goes. The runs stay, since they count against the caps."""
+    db.execute("DELETE FROM thread_people WHERE thread_id = ? AND member_id = ?", (thread_id, member.id))
+    if not people(db, thread_id):
+        db.execute("DELETE FROM threads WHERE id = ?", (thread_id,))
+        db.execute("DELETE FROM turns WHERE thread_id = ?", (thread_id,))
+        its, named = "errand != '' AND errand = ?", (errand(thread_id),)
+        db.execute(f"DELETE FROM transcripts WHERE run_id IN (SELECT id FROM runs WHERE {its})", named)
+        db.execute(f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {its}", named)
+
+
+def save(db: sqlite3.Connection, turn: Turn) -> Turn:
+    row = asdict(turn)
+    query = f"REPLACE INTO turns ({', '.join(row)}) VALUES ({', '.join(f':{name}' for name in row)})"
+    return replace(turn, number=db.execute(query, row).lastrowid)
+
+
+def latest_turns(db: sqlite3.Connection, thread_id: str, limit: int, before: int | None = None) -> list[Turn]:
+    """Oldest first. A limit of 0 is none."""
+    where = "thread_id = ? AND coalesce(number < ?, 1) ORDER BY number DESC LIMIT ?"
+    return _turns(db, where, thread_id, before, limit or -1)[::-1]
+
+
+def count_turns(db: sqlite3.Connection, thread_id: str) -> int:
+    return int(db.execute("SELECT count(*) FROM turns WHERE thread_id = ?", (thread_id,)).fetchone()[0])
+
+
+def open_turns(db: sqlite3.Connection) -> list[Turn]:
+    return _turns(db, "status IN ('waiting', 'working') ORDER BY number")
+
+
+def turns_with_news(db: sqlite3.Connection) -> list[Turn]:
+    return _turns(db, "has_news ORDER BY number")
+
+
+def _turns(db: sqlite3.Connection, where: str, *params: object) -> list[Turn]:
+    return [typed(Turn, dict(row)) for row in db.execute(f"SELECT * FROM turns WHERE {where}", params)]
