@@ -32,10 +32,7 @@ _QUOTED_CHARS = 200_000
 def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
     """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
     item = tx.view.item(ref)
-    if not body.strip():
-        raise Invalid("the comment is empty")
-    tx.say(item.ref, "comment")
-    take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body))
+    write_comment(tx, item, body)
     return settled(tx, item)
 
 
@@ -63,6 +60,13 @@ def ask(
     asked = items.file_item(tx, board, title, fields, "" if text == title else text)
     links.add_link(tx, item, LinkKind.BLOCKED_BY, asked)
     return settled(tx, asked)
+
+
+def write_comment(tx: Transaction, item: Item, body: str, comment_id: str | None = None) -> None:
+    if not body.strip():
+        raise Invalid("the comment is empty")
+    tx.say(item.ref, "comment")
+    take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body, comment_id=comment_id))
 
 
 def add_comment(

@@ -36,6 +36,8 @@ class MemberShape:
     emails: Sequence[str]
     github: str | None
     open_items: int
+    away_until: str | None
+    delegate: str | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def list_members(session: Session, limit: Limit = 100, cursor: Cursor = None) ->
 @action(Permission.READ, "GET /members/{handle}")
 def get_member(session: Session, handle: Annotated[str, Doc("A handle, or `me`.")]) -> MemberDetail:
     """Get one member."""
-    return _detail(session.view, _named(session, handle).handle)
+    return _detail(session.view, named(session, handle).handle)
 
 
 @action(Permission.ADMIN, "POST /members 201", PROPOSE)
@@ -111,7 +113,7 @@ def update_member(
     was: guidance.Was = None,
 ) -> MemberDetail:
     """Change a member. People edit their own profile, admins anyone's and all skills, and owners the roles."""
-    member, view = _named(tx, handle), tx.view
+    member, view = named(tx, handle), tx.view
     require_over(
         tx.actor, member, "edit other members", identity=bool(add_emails or remove_emails or github is not None)
     )
@@ -147,7 +149,7 @@ def update_member(
 @action(Permission.PERSON, "DELETE /members/{handle}", PROPOSE)
 def remove_member(tx: Transaction, handle: str) -> Done:
     """Remove a member, or leave. Their keys stop working and their open work is routed again; history stays theirs."""
-    member = _named(tx, handle)
+    member = named(tx, handle)
     require_over(tx.actor, member, "remove other members", identity=True)
     check_owner_remains(tx.view, member)
     tx.say(member.handle, "remove from the team")
@@ -164,7 +166,7 @@ def checked_handle(typed: str) -> str:
     return handle
 
 
-def _named(session: Session, handle: str) -> Member:
+def named(session: Session, handle: str) -> Member:
     return session.actor if handle == "me" else session.view.member(handle)
 
 
@@ -190,7 +192,10 @@ def _github(view: Snapshot, handle: str, typed: str | None) -> str | None:
 
 
 def _shape(view: Snapshot, m: Member) -> MemberShape:
-    return MemberShape(m.handle, m.name, m.role, m.is_agent, m.skills, m.emails, m.github, view.load(m.handle))
+    load = view.load(m.handle)
+    return MemberShape(
+        m.handle, m.name, m.role, m.is_agent, m.skills, m.emails, m.github, load, m.away_until, m.delegate
+    )
 
 
 def _detail(view: Snapshot, handle: str) -> MemberDetail:

@@ -22,6 +22,8 @@ class NoticeShape:
     kind: NoticeKind
     text: str
     ref: str | None
+    page: str | None
+    """The path of the page that it is about, where that is not its item's."""
     created: str
 
 
@@ -90,7 +92,9 @@ def get_inbox(
     where = listing.OPEN & listing.assigned_to(view, assignee, session.actor)
     items = [shapes.summary(view, item) for item in listing.page(view, where, Order.INBOX, limit, offset)]
     unread = [
-        NoticeShape(n.id, n.kind, n.text, next((i.ref for i in view.matching(n.item_id or "")), None), n.created)
+        NoticeShape(
+            n.id, n.kind, n.text, next((i.ref for i in view.matching(n.item_id or "")), None), n.page, n.created
+        )
         for n in notices.unread(session.state, session.actor)
     ]
     return Inbox(**vars(shapes.page(view, items, listing.count(view, where), offset)), notices=unread)

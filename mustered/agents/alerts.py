@@ -2,10 +2,13 @@
 
 from mustered.model.items import Item
 from mustered.model.members import Member, Role
+from mustered.rules import absence
 from mustered.store import notices
 from mustered.store.notices import NoticeKind
 from mustered.store.records import OPERATORS
 from mustered.store.session import Session
+
+_URGENT = (NoticeKind.ALERT, NoticeKind.APPROVAL, NoticeKind.REVIEW)
 
 
 def owners(session: Session) -> list[Member]:
@@ -25,10 +28,29 @@ def board_creator(session: Session, item: Item) -> list[Member]:
 
 
 def alert(
-    session: Session, people: list[Member], text: str, *, once: str, item_id: str | None = None, page: str | None = None
+    session: Session,
+    people: list[Member],
+    text: str,
+    *,
+    once: str,
+    item_id: str | None = None,
+    page: str | None = None,
+    kind: NoticeKind = NoticeKind.ALERT,
 ) -> None:
-    """It reaches their inbox and their linked Telegram or Slack, with a link to `page` (a path) or else the item."""
-    for person in people:
+    """It reaches their inbox and their linked Telegram or Slack, with a link to `page` (a path) or else the item.
+
+    One who is away finds it in their inbox alone, and whoever stands in for them is told.
+    """
+
+    def tell(person: Member, words: str, *, relay: bool = True) -> None:
         notices.tell(
-            session.state, person, NoticeKind.ALERT, text, session.now, once=once, item_id=item_id or None, page=page
+            session.state, person, kind, words, session.now, once=once, item_id=item_id or None, page=page, relay=relay
         )
+
+    # Those present come first, so that one who also stands in is told in their own right.
+    for person in sorted(people, key=lambda person: person.is_away):
+        other = (absence.cover if kind in _URGENT else absence.stand_in)(session.view, person)
+        is_diverted = person.is_away and other is not None
+        tell(person, text, relay=not is_diverted)
+        if other and is_diverted:
+            tell(other, f"For {person.handle}, who is away: {text}")

@@ -1,7 +1,118 @@
-"""To come."""
+"""What waits on people and the clock: unanswered questions remind and then escalate, and absences end."""
 
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from mustered.actions import absence
+from mustered.agents import alerts
+from mustered.model.boards import Stage
+from mustered.model.items import Item, ItemType
+from mustered.model.members import Member, Role
+from mustered.model.times import end_of, instant
+from mustered.store import notices
+from mustered.store.database import atomic
+from mustered.store.notices import NoticeKind
+from mustered.store.records import Table
+from mustered.store.session import DAEMON, Session
+from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
+
+_REMIND_HOURS = 4
+_ESCALATE_HOURS = 24
+_IDLE_SECONDS = 3600.0
+
+
+@dataclass(frozen=True)
+class Wait:
+    holder: str | None
+    since: str
+    steps_taken: int = 0
+
+
+_WAITS = Table("question", Wait)
+"""By item id."""
+
+
+def follow(session: Session, item_id: str, by: str | None = None) -> None:
+    """Note a change to an item. A question's clock starts when it reaches a person, who is told."""
+    db, question, wait = session.state, _waiting(session, item_id), _WAITS.get(session.state, item_id)
+    if wait and not (question and question.assignee == wait.holder):
+        _WAITS.delete(db, item_id)
+        notices.withdraw(db, item_id, NoticeKind.QUESTION, NoticeKind.REMINDER)
+        wait = None
+    if question and not wait:
+        _WAITS.put(db, item_id, Wait(question.assignee, instant(session.now)))
+        if (holder := session.view.members.get(question.assignee or "")) and holder.handle != by:
+            text, once = f"{question.created_by or 'Someone'} asks: {question.title}", f"{session.view.head} {item_id}"
+            notices.tell(db, holder, NoticeKind.QUESTION, text, session.now, once=once, item_id=item_id)
 
 
 def chore(workspace: Workspace) -> float:
-    return 3600
+    with Session.open(workspace, DAEMON) as session:
+        due = [moment for item_id in _WAITS.all(session.state) if (moment := _press(session, item_id))]
+        ends = _absences(session)
+    for handle in (handle for handle, end in ends.items() if end <= session.now):
+        Transaction.run(workspace, DAEMON, lambda tx, handle=handle: _bring_back(tx, handle))  # type: ignore[misc]
+    ahead = [(moment - session.now).total_seconds() for moment in (*due, *ends.values()) if moment > session.now]
+    return min([*ahead, _IDLE_SECONDS])
+
+
+def _waiting(session: Session, item_id: str) -> Item | None:
+    """The item, if it is a question that waits for a person."""
+    for item in session.view.matching(item_id):
+        holder = session.view.members.get(item.assignee or "")
+        is_asked = item.type is ItemType.QUESTION and item.stage in (Stage.QUEUED, Stage.WORKING) and not item.hold
+        if is_asked and not (holder and holder.is_agent):
+            return item
+    return None
+
+
+def _press(session: Session, item_id: str) -> datetime | None:
+    """Take the steps that are due, and return the time of the next."""
+    wait = _WAITS.get(session.state, item_id)
+    if wait is None:
+        return None
+    steps = ((_REMIND_HOURS, _remind), (_ESCALATE_HOURS, _escalate))
+    for n, (hours, step) in list(enumerate(steps))[wait.steps_taken :]:
+        due = datetime.fromisoformat(wait.since) + timedelta(hours=hours)
+        if due > session.now:
+            return due
+        with atomic(session.state):
+            question, latest = _waiting(session, item_id), _WAITS.get(session.state, item_id)
+            if question and latest and (latest.since, question.assignee) == (wait.since, wait.holder):
+                step(session, question, f"unanswered {item_id} {wait.since} {n}")
+                _WAITS.put(session.state, item_id, replace(wait, steps_taken=n + 1))
+    return None
+
+
+def _remind(session: Session, question: Item, once: str) -> None:
+    if holder := session.view.members.get(question.assignee or ""):
+        text = f"{question.created_by or 'Someone'} has waited {_REMIND_HOURS} hours for your answer: {question.title}"
+        notices.tell(session.state, holder, NoticeKind.REMINDER, text, session.now, once=once, item_id=question.id)
+
+
+def _escalate(session: Session, question: Item, once: str) -> None:
+    text = f"{question.assignee or 'Nobody'} has {'not ' * bool(question.assignee)}answered in {_ESCALATE_HOURS} hours"
+    people = _next_in_charge(session, question)
+    alerts.alert(session, people, f"{text}: {question.title}", once=once, item_id=question.id)
+
+
+def _next_in_charge(session: Session, question: Item) -> list[Member]:
+    """The board's creator, else the owners, else the admins, else the person who was asked, once more."""
+    members = session.view.members
+    admins = [member for member in members.values() if member.role is Role.ADMIN]
+    for people in (alerts.board_creator(session, question), alerts.owners(session), admins):
+        if others := [person for person in people if person.handle not in (question.assignee, question.created_by)]:
+            return others
+    return [members[question.assignee]] if question.assignee in members else alerts.owners(session)
+
+
+def _absences(session: Session) -> dict[str, datetime]:
+    """When each ends, by handle."""
+    zone, away = session.view.settings.timezone, (m for m in session.view.members.values() if m.is_away)
+    return {member.handle: end for member in away if (end := end_of(member.away_until or "", zone))}
+
+
+def _bring_back(tx: Transaction, handle: str) -> None:
+    if (end := _absences(tx).get(handle)) and end <= tx.now:
+        absence.set_back(tx, handle)

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import invitations, keys, members
+from mustered.actions import absence, invitations, keys, members
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
@@ -12,12 +12,14 @@ from mustered.cli.invocation import Invocation, group
 _name = click.option("--name", help="The name shown for them.")
 _role = click.option("--role", help="owner, admin or member.")
 _github = click.option("--github", metavar="LOGIN", help="Edits made on GitHub's site under this login are theirs.")
+_me_or_handle = click.argument("handle", default="me", shell_complete=options.HANDLES)
 _limits = click.option("-b", "--body", metavar="TEXT", help="An agent's role and hard limits, in Markdown.")
 
 
 def _members(found: list[Json]) -> None:
-    rows = ((m["handle"], m["role"], m["name"], m["open_items"], m["skills"], m["emails"], m["github"]) for m in found)
-    output.table(("HANDLE", "ROLE", "NAME", "OPEN", "SKILLS", "EMAILS", "GITHUB"), rows, stretch="EMAILS")
+    columns = ("handle", "role", "name", "open_items", "skills", "emails", "github", "away_until", "delegate")
+    headers = ("HANDLE", "ROLE", "NAME", "OPEN", "SKILLS", "EMAILS", "GITHUB", "AWAY UNTIL", "DELEGATE")
+    output.table(headers, ([m[column] for column in columns] for m in found), stretch="EMAILS")
 
 
 def _member(found: Json) -> None:
@@ -80,6 +82,24 @@ def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fiel
 def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Change a member."""
     cli.show(cli.call(members.update_member, description=texts.given(body, file), **fields), _member)
+
+
+@member.command("away")
+@_me_or_handle
+@click.option("--until", required=True, metavar="DATE", help="The last day away, as 2027-08-15, or a date and time.")
+@click.option("--delegate", metavar="HANDLE", shell_complete=options.HANDLES, help="The person who stands in.")
+@options.propose
+def go_away(cli: Invocation, **arguments: Any) -> None:
+    """Send your routed work, questions and alerts, or another person's, to a delegate for a while."""
+    cli.show(cli.call(absence.set_away, **arguments), _member)
+
+
+@member.command("back")
+@_me_or_handle
+@options.propose
+def come_back(cli: Invocation, handle: str) -> None:
+    """End an absence early."""
+    cli.show(cli.call(absence.set_back, handle=handle), _member)
 
 
 @member.command("invite")

@@ -1,8 +1,40 @@
-"""To come."""
+"""Commands for the workspace's Telegram bot."""
 
-from mustered.cli.invocation import group
+import click
+
+from mustered.actions.registry import Json
+from mustered.cli import output, texts
+from mustered.cli.invocation import Invocation, group
+from mustered.integrations.telegram import setup
 
 
 @group()
 def telegram() -> None:
-    """To come."""
+    """Connect the Telegram bot that sends alerts."""
+
+
+@telegram.command("connect")
+@click.option("--url", help="A Bot API server of your own.")
+def connect(cli: Invocation, url: str | None) -> None:
+    """Connect a bot. Its token, from @BotFather, is asked for, or read from standard input."""
+
+    def render(done: Json) -> None:
+        output.note(f"{done['message']}. Each person now runs: mustered alerts link telegram")
+
+    cli.show(cli.call(setup.connect_telegram, token=texts.secret("Bot token"), url=url), render)
+
+
+@telegram.command("status")
+def status(cli: Invocation) -> None:
+    """Show the bot, and whether it works."""
+
+    def render(found: Json) -> None:
+        output.text(f"@{found['bot']}: {found['trouble'] or 'connected'}" if found["bot"] else "No bot is connected.")
+
+    cli.show(cli.call(setup.get_telegram), render)
+
+
+@telegram.command("disconnect")
+def disconnect(cli: Invocation) -> None:
+    """Forget the bot and everyone's links to it."""
+    cli.show(cli.call(setup.disconnect_telegram), output.message)

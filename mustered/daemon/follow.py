@@ -7,12 +7,12 @@ from mustered.actions import syncing
 from mustered.actions.repair import mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
-from mustered.daemon import news, receipts, waking, watchdog
+from mustered.daemon import news, receipts, revoking, syncer, telling, waking, watchdog
 from mustered.files import paths
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.rules.settle import causes_in
-from mustered.store import credentials, runs, state
+from mustered.store import runs, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.disk import locked
 from mustered.store.history import History
@@ -54,8 +54,12 @@ def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = Tru
 
 def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, flush: bool) -> Report:
     tx.avoid = avoid
+    history = History(tx.objects)
+    # These two are about this installation, so they are done whether it leads or not.
+    revoking.revoke_removed(tx, history)
+    syncer.tell_of_outage(tx)
     did = _lead(tx, take_over)
-    history, cursor = History(tx.objects), get_meta(tx.state, CURSOR)
+    cursor = get_meta(tx.state, CURSOR)
     cursor = cursor if cursor and tx.objects.has(cursor) else None
     fresh = news.since(history, tx.state, cursor, tx.base) if cursor else news.News()
 
@@ -81,11 +85,12 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         watchdog.note_movement(tx, fresh.entries)
         if cursor:
             waking.wake(tx, fresh.entries)
+            telling.tell(tx, fresh.entries)
         else:
             waking.wake_standing_work(tx)
+            telling.tell_standing_questions(tx)
         if cursor != tx.base:
-            waking.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})
-            credentials.revoke_all_but(tx.state, tx.view.members.values())
+            telling.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})
             endings.drop_unwanted(tx)
             news.remember(tx.state, fresh)
             set_meta(tx.state, CURSOR, tx.base)
@@ -105,7 +110,6 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
         if leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
             tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
-            credentials.revoke_all_but(tx.state, tx.view.members.values())
         leadership.require_lead(tx)
     _name_this_leader(tx)
     did = tx.said()

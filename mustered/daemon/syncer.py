@@ -3,9 +3,18 @@
 import logging
 import threading
 import time
+from contextlib import closing
+from dataclasses import replace
+from datetime import timedelta
 
 from mustered.actions import syncing
+from mustered.agents import alerts
 from mustered.model.errors import MusteredError
+from mustered.model.times import instant
+from mustered.store import state, sync_record
+from mustered.store.database import atomic
+from mustered.store.session import Session
+from mustered.store.sync_record import Outage
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -13,6 +22,22 @@ log = logging.getLogger("mustered")
 FETCH_SECONDS = 15.0
 _LOOK_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 120.0
+_OUTAGE = timedelta(minutes=5)
+_OUTAGE_FAILURES = 3
+
+
+def tell_of_outage(session: Session) -> None:
+    """Once an outage, and only when syncs keep failing: a blip is none."""
+    db = session.state
+    with atomic(db):
+        seen, record = sync_record.outage(db), sync_record.load(db)
+        if not (seen.is_new and record.approved_url):
+            return
+        failures, since = seen.failures + 1, seen.since or instant(session.now)
+        sync_record.save_outage(db, Outage(failures, since))
+        if failures >= _OUTAGE_FAILURES and since <= instant(session.now - _OUTAGE):
+            text = f"The board is not syncing: {record.trouble}"
+            alerts.alert(session, alerts.operators(session), text, once=f"sync {since}", page="/home")
 
 
 class Syncer:
@@ -47,6 +72,9 @@ class Syncer:
                 if not failures:
                     log.warning("sync: %s", error, exc_info=not isinstance(error, MusteredError))
                 failures += 1
+                # A sync records only the failures that it expects.
+                with closing(state.connect(self.workspace)) as db, atomic(db):
+                    sync_record.save(db, replace(sync_record.load(db), trouble=str(error)))
             due = time.monotonic() + (
                 min(2.0 ** min(failures, 10), _LONGEST_RETRY_SECONDS) if failures else FETCH_SECONDS
             )

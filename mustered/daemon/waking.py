@@ -1,17 +1,13 @@
-"""Turning news into runs for agents and notices for people."""
+"""Turning news into runs for agents."""
 
 from itertools import groupby
 
 from mustered.agents import alerts, endings, queue
+from mustered.daemon import telling
 from mustered.model.changes import Change, Entry, Topic, Verb
-from mustered.model.members import Member
-from mustered.model.names import mentions
-from mustered.model.problems import REPAIR_HINT
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
-from mustered.store import notices, runs
-from mustered.store.history import History
-from mustered.store.notices import NoticeKind
+from mustered.store import runs
 from mustered.store.session import Session
 
 
@@ -25,7 +21,6 @@ def wake(session: Session, entries: list[Entry]) -> None:
             else:
                 _keep_what_a_run_missed(session, entry, by_people)
             _end_finished_runs(session, entry)
-            _tell_mentioned(session, entry)
         found = [(e, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)]
         created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
         existing = {wakeup.item.id for _, wakeup in found} - created
@@ -35,10 +30,9 @@ def wake(session: Session, entries: list[Entry]) -> None:
             queue.enqueue(session, wakeup, entry, hold=hold)
         if held:
             text = (
-                f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you. "
-                "Start them with: mustered run start --held"
+                f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you to start them."
             )
-            alerts.alert(session, _people_for(session, of_commit[0].actor.name), text, once=commit)
+            alerts.alert(session, telling.people_for(session, of_commit[0].actor.name), text, once=commit, page="/home")
 
 
 def wake_standing_work(session: Session) -> None:
@@ -47,25 +41,6 @@ def wake_standing_work(session: Session) -> None:
         wakeup = standing_work(session.view, item)
         if wakeup and not runs.find(session.state, RunStatus.RUNNING, item_id=item.id):
             queue.enqueue(session, wakeup, None)
-
-
-def tell_problems(session: Session, history: History, changed: set[str]) -> None:
-    """Whoever committed a file hears what is wrong with it."""
-    for problem in session.view.problems():
-        if problem.path in changed and problem.fix != REPAIR_HINT:
-            commit, blob = next(history.objects.versions(session.view.head, problem.path), (session.view.head, None))
-            for person in _people_for(session, history.author(commit).name, agents_too=True):
-                once = f"{problem.path} {blob and blob.id} {problem.message}"
-                notices.tell(session.state, person, NoticeKind.PROBLEM, str(problem), session.now, once=once)
-
-
-def _people_for(session: Session, handle: str, *, agents_too: bool = False) -> list[Member]:
-    """That member if a person, else the owners."""
-    member = session.view.members.get(handle)
-    if member and not member.is_agent:
-        return [member]
-    owners = alerts.owners(session)
-    return [member, *owners] if member and agents_too else owners
 
 
 def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entry]) -> None:
@@ -101,15 +76,3 @@ def _end_finished_runs(session: Session, entry: Entry) -> None:
 def _is_over(session: Session, run: Run, move: Change) -> bool:
     item = queue.item_of(session, run)
     return item is None or move_ends_run(session.view, item, move.new or "", run.agent)
-
-
-def _tell_mentioned(session: Session, entry: Entry) -> None:
-    for n, change in enumerate(entry.changes):
-        if change.verb is Verb.COMMENTED:
-            for handle in mentions(change.new or "") - {entry.actor.name}:
-                person = session.view.members.get(handle)
-                if person and not person.is_agent:
-                    text, once = f"{entry.actor.name} {change.text}", f"{entry.commit} {change.item_id} {n}"
-                    notices.tell(
-                        session.state, person, NoticeKind.MENTION, text, session.now, once=once, item_id=change.item_id
-                    )

@@ -8,6 +8,7 @@ from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete, Unreadable, refuse_typos
 from mustered.files.fields import as_list
+from mustered.files.items import optional_word
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, column_key
 from mustered.model.connections import Limits
@@ -15,6 +16,7 @@ from mustered.model.errors import suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import as_handle, as_skill, one_line, slugify
 from mustered.model.settings import Settings
+from mustered.model.times import UNTIL_HINT, end_of
 
 
 def read_settings(doc: Document) -> Settings:
@@ -72,6 +74,9 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
     role = (doc.text("role") or Role.MEMBER).lower()
     if role not in list(Role):
         raise Unreadable(doc.lines["role"], f"“{role}” is not a role", suggest(role, Role))
+    until = optional_word(doc.text("away_until"))
+    if until and end_of(until, "UTC") is None:
+        raise Unreadable(doc.lines["away_until"], f"“{until}” is not a date", UNTIL_HINT)
     return Member(
         handle=handle,
         id=doc.text("id") or "",
@@ -81,6 +86,8 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
         github=(doc.text("github") or "").removeprefix("@") or None,
         skills=tuple(dict.fromkeys(map(as_skill, doc.words("skills")))),
         description=doc.body,
+        away_until=until,
+        delegate=as_handle(optional_word(doc.text("delegate")) or "") or None,
     )
 
 

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Set
 from dataclasses import dataclass
 
+from mustered.integrations import messages
 from mustered.integrations.services import Service
 from mustered.model.members import Member
 from mustered.store.records import Table
@@ -45,8 +46,7 @@ def add(db: sqlite3.Connection, link: Link) -> None:
 
 def remove(db: sqlite3.Connection, link: Link) -> None:
     _LINKS.delete(db, f"{link.service} {link.member_id}")
-    unsent = "service = ? AND member_id = ? AND status != 'sent'"
-    db.execute(f"DELETE FROM outbox WHERE {unsent}", (link.service, link.member_id))
+    messages.forget_unsent(db, link.service, link.member_id)
 
 
 def remove_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from mustered.integrations.services import sending
+from mustered.integrations.splitting import split
 from mustered.model.times import instant
+from mustered.store.database import atomic
+from mustered.store.masking import Mask
 
 _KEPT = timedelta(days=90)
+_MOST_PARTS = 20
 
 
 class Status(StrEnum):
     WAITING = "waiting"
     SENT = "sent"
     FAILED = "failed"
+    DROPPED = "dropped"
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Message:
     thread: str | None
     member_id: str | None
     item_id: str | None
+    courtesy: int
     created: str
     status: str
     attempts: int
@@ -34,6 +41,37 @@ class Message:
     not_before: str | None
     cause: str | None
     message_id: str | None
+
+
+def post(
+    db: sqlite3.Connection,
+    service: str,
+    address: str,
+    text: str,
+    *,
+    once: str,
+    now: datetime,
+    thread: str | None = None,
+    member_id: str | None = None,
+    item_id: str | None = None,
+    courtesy: bool = False,
+) -> None:
+    """Queue plain text, which the service's `send` escapes. An address gets one text for each value of `once`.
+
+    With `member_id` it is dropped if that member leaves or unlinks first. With `item_id` a reply to it is a comment.
+    A `courtesy`, such as a word to a stranger, troubles nobody when it fails.
+    """
+    limits = sending(service)
+    parts = split(Mask(db)(text), limits.LIMIT, limits.size)
+    if len(parts) > _MOST_PARTS:
+        parts[_MOST_PARTS:] = ["(The rest is too long to send here.)"]
+    columns = "service, address, key, part, text, thread, member_id, item_id, courtesy, created"
+    shared = (thread, member_id, item_id, courtesy, instant(now))
+    rows = [(service, address, once, n, part, *shared) for n, part in enumerate(parts)]
+    with atomic(db):
+        if not find(db, "service = ? AND address = ? AND key = ?", service, address, once):
+            db.executemany(f"INSERT INTO outbox ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            _forget_old(db, now)
 
 
 def find(db: sqlite3.Connection, where: str, *parameters: object) -> list[Message]:
@@ -57,14 +95,30 @@ def update(db: sqlite3.Connection, message: Message, **values: object) -> None:
     )
 
 
-def fail(db: sqlite3.Connection, message: Message) -> None:
+def fail(db: sqlite3.Connection, message: Message, cause: str) -> None:
     """The later parts of its text fail with it."""
     same_text = (message.service, message.address, message.key, message.part)
     where = "service = ? AND address = ? AND key = ? AND part >= ?"
-    db.execute(f"UPDATE outbox SET status = ? WHERE {where}", (Status.FAILED, *same_text))
+    db.execute(f"UPDATE outbox SET status = ?, cause = ? WHERE {where}", (Status.FAILED, cause, *same_text))
 
 
-def forget_old(db: sqlite3.Connection, now: datetime) -> None:
+def notices_since(db: sqlite3.Connection, member_id: str, moment: str) -> int:
+    """How many messages have brought a member notices, on whichever service."""
+    query = "SELECT count(DISTINCT key) FROM outbox WHERE member_id = ? AND created > ? AND key LIKE 'notice %'"
+    return int(db.execute(query, (member_id, moment)).fetchone()[0])
+
+
+def forget_service(db: sqlite3.Connection, service: str) -> None:
+    db.execute("DELETE FROM outbox WHERE service = ?", (service,))
+
+
+def forget_unsent(db: sqlite3.Connection, service: str, member_id: str) -> None:
+    db.execute(
+        "DELETE FROM outbox WHERE service = ? AND member_id = ? AND status != ?", (service, member_id, Status.SENT)
+    )
+
+
+def _forget_old(db: sqlite3.Connection, now: datetime) -> None:
     oldest_kept = "SELECT id FROM outbox WHERE created >= ? ORDER BY id LIMIT 1"
     db.execute(
         f"DELETE FROM outbox WHERE id < ({oldest_kept}) AND +status != ?", (instant(now - _KEPT), Status.WAITING)

@@ -1,59 +1,30 @@
 """Everything for Telegram and Slack leaves through here: stored first, then sent in order for each address."""
 
 import logging
-import sqlite3
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 from mustered.agents import alerts
-from mustered.integrations import links, messages
-from mustered.integrations.messages import Message, Status
+from mustered.integrations import links, messages, relay
+from mustered.integrations.messages import Message, Status, post
 from mustered.integrations.services import Service, TryAgain, sending
-from mustered.integrations.splitting import split
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store.database import atomic, get_meta, set_meta
-from mustered.store.masking import Mask
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
+
+__all__ = ["chore", "post"]
 
 log = logging.getLogger("mustered")
 
 _IDLE_SECONDS = 3600.0
+_HELD_SECONDS = 60.0
 _LOOK_SECONDS = 0.25
 _FIRST_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 900
 _ATTEMPTS = 100
 """About a day of trying."""
-_MOST_PARTS = 20
-
-
-def post(
-    db: sqlite3.Connection,
-    service: str,
-    address: str,
-    text: str,
-    *,
-    once: str,
-    now: datetime,
-    thread: str | None = None,
-    member_id: str | None = None,
-    item_id: str | None = None,
-) -> None:
-    """Queue plain text, which the service's `send` escapes. An address gets one text for each value of `once`.
-
-    With `member_id` it is dropped if that member leaves or unlinks first. With `item_id` a reply to it is a comment.
-    """
-    limits = sending(service)
-    parts = split(Mask(db)(text), limits.LIMIT, limits.size)
-    if len(parts) > _MOST_PARTS:
-        parts[_MOST_PARTS:] = ["(The rest is too long to send here.)"]
-    columns = "service, address, key, part, text, thread, member_id, item_id, created"
-    rows = [(service, address, once, n, part, thread, member_id, item_id, instant(now)) for n, part in enumerate(parts)]
-    with atomic(db):
-        if not messages.find(db, "service = ? AND address = ? AND key = ?", service, address, once):
-            db.executemany(f"INSERT INTO outbox ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            messages.forget_old(db, now)
 
 
 def chore(workspace: Workspace) -> float:
@@ -61,12 +32,14 @@ def chore(workspace: Workspace) -> float:
     busy: dict[str, Future[None]] = {}
     with ThreadPoolExecutor(len(Service)) as pool:
         while True:
-            waits = Session.run(workspace, DAEMON, _waits)
+            with Session.open(workspace, DAEMON) as session:
+                idle = _HELD_SECONDS if relay.relay(session) else _IDLE_SECONDS
+                waits = _waits(session)
             for message, seconds in waits.items():
                 if seconds <= 0 and message.service not in busy:
                     busy[message.service] = pool.submit(_deliver, workspace, message)
             if not busy:
-                return min(waits.values(), default=_IDLE_SECONDS)
+                return min([*waits.values(), idle])
             done, _ = wait(busy.values(), _LOOK_SECONDS, FIRST_COMPLETED)
             for future in done:
                 future.result()
@@ -94,7 +67,7 @@ def _deliver(workspace: Workspace, message: Message) -> None:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
         if message.member_id and not links.person(session, message.member_id):
-            db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
+            messages.forget_unsent(db, message.service, message.member_id)
             return
         try:
             sent = sending(message.service).send(db, message.address, message.text, message.thread)
@@ -113,8 +86,9 @@ def _note_failure(session: Session, message: Message, error: MusteredError) -> N
     with atomic(db):
         messages.update(db, message, attempts=message.attempts + 1, tried=instant(now), cause=cause)
         if not isinstance(error, TryAgain) or message.attempts + 1 >= _ATTEMPTS:
-            messages.fail(db, message)
-            _tell_undelivered(session, message, cause)
+            messages.fail(db, message, cause)
+            if not message.courtesy:
+                _tell_undelivered(session, message, cause)
         elif error.seconds:
             set_meta(db, f"{message.service} not before", instant(now + timedelta(seconds=error.seconds)))
         else:

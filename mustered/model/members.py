@@ -26,10 +26,16 @@ class Member:
     github: str | None = None
     skills: tuple[str, ...] = ()
     description: str = ""
+    away_until: str | None = None
+    delegate: str | None = None
 
     @property
     def is_agent(self) -> bool:
         return self.role is Role.AGENT
+
+    @property
+    def is_away(self) -> bool:
+        return self.away_until is not None and not self.is_agent
 
     @property
     def commit_email(self) -> str:

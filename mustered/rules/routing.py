@@ -4,6 +4,7 @@ from collections import Counter
 
 from mustered.model.items import Item
 from mustered.model.members import Member
+from mustered.rules.absence import stand_in
 from mustered.rules.view import View, column_of
 
 
@@ -16,8 +17,11 @@ def wanted_skill(view: View, item: Item) -> str | None:
 
 
 def candidates(view: View, item: Item) -> list[Member]:
+    """Those with the skill who are present; else their stand-ins; else the work waits for one who is away."""
     skill = wanted_skill(view, item)
-    return [m for m in view.members.values() if skill in m.skills and m.handle != item.handed_off_by]
+    able = [m for m in view.members.values() if skill in m.skills and m.handle != item.handed_off_by]
+    stand_ins = (other for m in able if (other := stand_in(view, m)) and other.handle != item.handed_off_by)
+    return [m for m in able if not m.is_away] or list(dict.fromkeys(stand_ins)) or able
 
 
 def missing_skill(view: View, item: Item) -> str | None:

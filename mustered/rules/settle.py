@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.items import Comment, Item, ItemType
+from mustered.rules.absence import cover
 from mustered.rules.routing import least_busy, wanted_skill
 from mustered.rules.view import View, column_of, tasks_of
 
@@ -94,9 +95,21 @@ def _settle_one(view: View, item: Item, cause: Cause, given: Counter[str]) -> tu
             texts += [f"needs {skill}"] if (skill := wanted_skill(view, item)) else []
         elif not item.handed_off_by:
             texts.append(f"route to {item.assignee}")
+    if other := _to_ask_instead(view, item):
+        texts.append(f"pass to {other}, as {item.assignee} is away")
+        item = replace(item, assignee=other)
     if item.handed_off_by and item.assignee:
         texts.append(f"hand to {item.assignee}")
     return item, texts
+
+
+def _to_ask_instead(view: View, item: Item) -> str | None:
+    """An open question leaves a person who is away, though never for the one who asked it."""
+    holder = view.members.get(item.assignee or "")
+    if item.type is not ItemType.QUESTION or not (item.is_open and holder and holder.is_away):
+        return None
+    other = cover(view, holder, but=item.created_by)
+    return other.handle if other else None
 
 
 def _enter_review(view: View, item: Item, cause: Cause, skill: str) -> Item:

@@ -116,6 +116,10 @@ def sign_out(db: sqlite3.Connection, secret: str) -> None:
     db.execute("DELETE FROM credentials WHERE digest = ?", (_digest(secret),))
 
 
+def revoke_members(db: sqlite3.Connection, member_ids: Iterable[str]) -> None:
+    db.executemany("DELETE FROM credentials WHERE member_id = ?", [(member_id,) for member_id in member_ids])
+
+
 def revoke_all_but(db: sqlite3.Connection, members: Iterable[Member]) -> None:
     """So that bringing a member's file back does not bring their keys back. A mistyped id only suspends them."""
     known = json.dumps([name for member in members for name in (member.id, member.handle)])

@@ -52,15 +52,15 @@ class History:
         signature = self.objects.commit(commit_id).author
         name, email = (one_line(raw.decode(errors="replace")) for raw in (signature.raw_name, signature.raw_email))
         for commit in (commit_id, *self.objects.parents(commit_id)[:1]):
-            if member := member_with_email((SYSTEM, *self._team(commit)), email):
+            if member := member_with_email((SYSTEM, *self.team(commit)), email):
                 return Actor(member.handle, is_agent=member.is_agent)
         return Actor(f"{name} <{email}>", email)
 
     def _named(self, commit: str, name: str) -> Actor:
-        member = next((member for member in self._team(commit) if member.handle == name), None)
+        member = next((member for member in self.team(commit) if member.handle == name), None)
         return Actor(name, name if "@" in name else "", is_agent=bool(member and member.is_agent))
 
-    def _team(self, commit: str) -> list[Member]:
+    def team(self, commit: str) -> list[Member]:
         tree = self.objects.commit(commit).tree
         key = tree["members"].id if "members" in tree else None
         if key not in self._teams:

@@ -162,6 +162,7 @@ class Snapshot:
         reviews = [f"{b.key} {column.id}" for b in self.boards.values() for column in b.columns if column.handoff]
         return self.items(
             "(open AND (assignee IS NULL OR assignee IN (SELECT value FROM json_each(?))))"
+            " OR (open AND type = 'question')"
             " OR (handed_off_by IS NOT NULL) != (board || ' ' || status IN (SELECT value FROM json_each(?)))",
             json.dumps(sorted(self.departed)),
             json.dumps(reviews),

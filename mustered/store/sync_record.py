@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
-from mustered.store.database import get_meta, set_meta
+from mustered.store.database import atomic, get_meta, set_meta
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,29 @@ class SyncRecord:
     """Why the last sync left something unpushed."""
 
 
+@dataclass(frozen=True)
+class Outage:
+    """The failures that the daemon has seen since the last good sync."""
+
+    failures: int = 0
+    since: str | None = None
+    is_new: bool = False
+    """A sync has failed since the daemon last looked."""
+
+
 def load(db: sqlite3.Connection) -> SyncRecord:
     return SyncRecord(**json.loads(get_meta(db, "sync") or "{}"))
 
 
 def save(db: sqlite3.Connection, record: SyncRecord) -> None:
-    set_meta(db, "sync", json.dumps(asdict(record)))
+    with atomic(db):
+        set_meta(db, "sync", json.dumps(asdict(record)))
+        save_outage(db, replace(outage(db), is_new=True) if record.trouble else Outage())
+
+
+def outage(db: sqlite3.Connection) -> Outage:
+    return Outage(**json.loads(get_meta(db, "sync outage") or "{}"))
+
+
+def save_outage(db: sqlite3.Connection, value: Outage) -> None:
+    set_meta(db, "sync outage", json.dumps(asdict(value)))

@@ -18,6 +18,11 @@ class Bot:
     id: int
     username: str
     url: str
+    offset: int | None = None
+    """The id after the last update that was handled, until Telegram has confirmed it."""
+    trouble: str | None = None
+    trouble_since: str | None = None
+    not_before: str | None = None
 
 
 BOTS = Table("Telegram bot", Bot)

@@ -1,0 +1,122 @@
+"""Turning news into notices for people."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mustered.agents import alerts, reminders
+from mustered.model.changes import Entry, Verb
+from mustered.model.items import Item, ItemType
+from mustered.model.members import SYSTEM, Member
+from mustered.model.names import mentions
+from mustered.model.problems import REPAIR_HINT
+from mustered.rules.routing import missing_skill
+from mustered.store.history import History
+from mustered.store.notices import NoticeKind
+from mustered.store.session import Session
+
+_MOST_AT_ONCE = 10
+"""More notices of one kind for one person become a single one."""
+_IN_BULK = {
+    NoticeKind.ASSIGNMENT: ("{} items were assigned to you", "/inbox"),
+    NoticeKind.REVIEW: ("{} items need a review", "/"),
+    NoticeKind.MENTION: ("{} comments mention you", "/timeline"),
+    NoticeKind.PROBLEM: ("Your commits left {} problems in the board's files", "/problems"),
+}
+
+
+@dataclass(frozen=True)
+class Tiding:
+    person: Member
+    kind: NoticeKind
+    text: str
+    once: str
+    item_id: str | None = None
+    page: str | None = None
+
+
+def tell(session: Session, entries: list[Entry]) -> None:
+    handed_by = _who_handed_over(entries)
+    for item_id in dict.fromkeys(change.item_id for entry in entries for change in entry.changes if change.item_id):
+        reminders.follow(session, item_id, handed_by.get(item_id))
+    arrived = ((item, by) for item_id, by in handed_by.items() for item in session.view.matching(item_id))
+    _send(session, [*(t for item, by in arrived for t in _arrival(session, item, by)), *_mentions(session, entries)])
+
+
+def tell_standing_questions(session: Session) -> None:
+    """A new leader has seen no changes."""
+    for item in session.view.items("open AND type = ?", ItemType.QUESTION):
+        reminders.follow(session, item.id)
+
+
+def tell_problems(session: Session, history: History, changed: set[str]) -> None:
+    """Whoever committed a file hears what is wrong with it."""
+    found = []
+    for problem in session.view.problems():
+        if problem.path in changed and problem.fix != REPAIR_HINT:
+            commit, blob = next(history.objects.versions(session.view.head, problem.path), (session.view.head, None))
+            once = f"{problem.path} {blob and blob.id} {problem.message}"
+            for person in people_for(session, history.author(commit).name, agents_too=True):
+                found.append(Tiding(person, NoticeKind.PROBLEM, str(problem), once, page="/problems"))
+    _send(session, found)
+
+
+def people_for(session: Session, handle: str, *, agents_too: bool = False) -> list[Member]:
+    """That member if a person, else the owners."""
+    member = session.view.members.get(handle)
+    if member and not member.is_agent:
+        return [member]
+    owners = alerts.owners(session)
+    return [member, *owners] if member and agents_too else owners
+
+
+def _who_handed_over(entries: list[Entry]) -> dict[str, str]:
+    """By item id. What the daemon settles after a hand-made commit counts as its author's doing, as in an action."""
+    movers: dict[str, str] = {}
+    handed = set()
+    for entry in entries:
+        for change in entry.changes:
+            is_handed = change.field in ("assignee", "handed_off_by", "hold") or (
+                change.verb is Verb.CREATED and change.field is None
+            )
+            if change.item_id and (is_handed or change.field == "status"):
+                if entry.actor.name != SYSTEM.handle or change.item_id not in movers:
+                    movers[change.item_id] = entry.actor.name
+                if is_handed:
+                    handed.add(change.item_id)
+    return {item_id: by for item_id, by in movers.items() if item_id in handed}
+
+
+def _arrival(session: Session, item: Item, by: str) -> Iterator[Tiding]:
+    if not item.is_open or item.hold or item.broken or item.type is ItemType.QUESTION:
+        return
+    holder, kind = session.view.members.get(item.assignee or ""), NoticeKind.REVIEW
+    people = [holder] if holder and not holder.is_agent else []
+    if not item.handed_off_by:
+        kind, text = NoticeKind.ASSIGNMENT, f"{by} assigned you “{item.title}”"
+    elif skill := missing_skill(session.view, item):
+        people = alerts.board_creator(session, item)
+        text = f"“{item.title}” needs a reviewer, and nobody but its author could be one with the skill {skill}"
+    else:
+        text = f"{item.handed_off_by}'s “{item.title}” waits for your review"
+    yield from (Tiding(p, kind, text, f"{session.view.head} {item.id}", item.id) for p in people if p.handle != by)
+
+
+def _mentions(session: Session, entries: list[Entry]) -> Iterator[Tiding]:
+    for entry in entries:
+        for n, change in enumerate(entry.changes):
+            for handle in mentions(change.new or "") - {entry.actor.name} if change.verb is Verb.COMMENTED else ():
+                person = session.view.members.get(handle)
+                if person and not person.is_agent:
+                    text, once = f"{entry.actor.name} {change.text}", f"{entry.commit} {change.item_id} {n}"
+                    yield Tiding(person, NoticeKind.MENTION, text, once, change.item_id)
+
+
+def _send(session: Session, tidings: Iterable[Tiding]) -> None:
+    groups: dict[tuple[Member, NoticeKind], list[Tiding]] = {}
+    for tiding in tidings:
+        groups.setdefault((tiding.person, tiding.kind), []).append(tiding)
+    for (person, kind), group in groups.items():
+        text, page = _IN_BULK[kind]
+        summary = Tiding(person, kind, text.format(len(group)), f"{session.view.head} {kind}", page=page)
+        for each in [summary] if len(group) > _MOST_AT_ONCE else group:
+            alerts.alert(session, [person], each.text, once=each.once, item_id=each.item_id, page=each.page, kind=kind)

@@ -1,0 +1,102 @@
+"""What a message to the bot means: a code links a chat, and a reply is a comment by the linked person."""
+
+import re
+from typing import Any
+
+from mustered.actions import comments
+from mustered.actions.registry import check_text
+from mustered.integrations import linking, links, messages
+from mustered.integrations.services import Service
+from mustered.integrations.telegram.api import Bot
+from mustered.model.errors import Busy, MusteredError, NotFound, Refused
+from mustered.model.items import ItemType
+from mustered.model.members import Member
+from mustered.model.names import new_id
+from mustered.store.session import DAEMON, Session
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+
+Incoming = dict[str, Any]
+"""The Bot API's Message."""
+
+_CODE = re.compile(rf"/start\s+(\S+)|([a-z0-9]{{{linking.CODE_CHARS}}})", re.IGNORECASE | re.ASCII)
+_FOR_STRANGERS = "This chat is not linked. Get a code in Mustered under Settings → Alerts, and send it here."
+_HELP = "To answer a question or comment on an item, reply to my message about it. /stop unlinks this chat."
+
+
+def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
+    """Handling a message again, as after a crash, changes nothing."""
+    if message["chat"]["type"] != "private":
+        return
+    with Session.open(workspace, DAEMON) as session:
+        member = linking.member_of(session, Service.TELEGRAM, str(message["from"]["id"]))
+        text, is_reply = message.get("text", "").strip(), "reply_to_message" in message
+        if (code := _CODE.fullmatch(text)) and not (member and is_reply):
+            _link(session, message, code[1] or code[2])
+        elif member is None:
+            _tell_stranger(session, message, _FOR_STRANGERS)
+        elif text == "/stop" and (link := links.find(session.state, Service.TELEGRAM, member.id)):
+            links.remove(session.state, link)
+            _answer(session, message, "Unlinked. You get no more alerts here.")
+        elif not is_reply or not (item_id := _item_replied_to(session, message)):
+            _answer(session, message, f"Nothing was saved. {_HELP}" if text != "/start" else _HELP)
+        elif not text:
+            _answer(session, message, "Nothing was saved: I take only text. Attach files on the item's page.", item_id)
+        else:
+            _answer(session, message, _comment(workspace, bot, member, item_id, message), item_id)
+
+
+def _link(session: Session, message: Incoming, code: str) -> None:
+    sender = message["from"]
+    name = f"@{sender['username']}" if "username" in sender else sender["first_name"]
+    try:
+        member = linking.redeem(session, Service.TELEGRAM, code, str(sender["id"]), str(message["chat"]["id"]), name)
+    except Refused as refusal:
+        _tell_stranger(session, message, refusal.message)
+    else:
+        _answer(session, message, f"Linked. You are {member.handle} in {session.view.settings.name}. {_HELP}")
+
+
+def _item_replied_to(session: Session, message: Incoming) -> str | None:
+    where = "service = ? AND address = ? AND message_id = ?"
+    replied_to = (str(message["chat"]["id"]), str(message["reply_to_message"]["message_id"]))
+    return next((sent.item_id for sent in messages.find(session.state, where, Service.TELEGRAM, *replied_to)), None)
+
+
+def _comment(workspace: Workspace, bot: Bot, member: Member, item_id: str, message: Incoming) -> str:
+    """Returns what to tell the person. The comment's id comes from the message, so it is made once."""
+    comment_id = new_id(source=f"telegram {bot.id} {message['chat']['id']} {message['message_id']}".encode())
+    hidden_links = [entity["url"] for entity in message.get("entities", ()) if entity["type"] == "text_link"]
+    body = "\n\n".join((message["text"], *hidden_links))
+
+    def write(tx: Transaction) -> str:
+        item = next(iter(tx.view.matching(item_id)), None)
+        if item is None:
+            raise NotFound("that item was deleted")
+        if comment_id in (comment.id for comment in tx.view.comments(item_id)):
+            return f"Saved on {item.ref}."
+        check_text({"your reply": body})
+        tx.mask.refuse("your reply", body, by_agent=False)
+        comments.write_comment(tx, item, body, comment_id)
+        if item.type is ItemType.QUESTION and not item.is_open:
+            return f"{item.ref} was answered already, so this is a comment on it."
+        return f"{'Commented on' if tx.item_at(item.path).is_open == item.is_open else 'Answered'} {item.ref}."
+
+    try:
+        return Transaction.run(workspace, linking.caller_of(member), write)
+    except Busy:
+        raise  # The offset stays, so the message comes again.
+    except MusteredError as error:
+        return f"Not saved: {error.message}."
+
+
+def _answer(session: Session, message: Incoming, text: str, item_id: str | None = None) -> None:
+    chat, asked = str(message["chat"]["id"]), str(message["message_id"])
+    options: dict[str, Any] = {"thread": asked, "item_id": item_id, "courtesy": True}
+    messages.post(session.state, Service.TELEGRAM, chat, text, once=f"answer {asked}", now=session.now, **options)
+
+
+def _tell_stranger(session: Session, message: Incoming, text: str) -> None:
+    """Anyone can write to a bot, so each of them hears each thing at most once a minute."""
+    chat, once = str(message["chat"]["id"]), f"{session.now:%F %R} {text}"
+    messages.post(session.state, Service.TELEGRAM, chat, text, once=once, now=session.now, courtesy=True)

@@ -1,0 +1,24 @@
+"""Who acts for a person who is away. The files alone decide: an absence lasts until its keys are removed."""
+
+from mustered.model.members import Member, Role
+from mustered.rules.view import View
+
+
+def stand_in(view: View, member: Member) -> Member | None:
+    """The first person who is present along their chain of delegates, starting with themselves."""
+    passed: set[str] = set()
+    while member.is_away:
+        passed.add(member.handle)
+        delegate = view.members.get(member.delegate or "")
+        if delegate is None or delegate.is_agent or delegate.handle in passed:
+            return None
+        member = delegate
+    return member
+
+
+def cover(view: View, member: Member, *, but: str | None = None) -> Member | None:
+    """For what cannot wait: their stand-in, else an owner or an admin who is present."""
+    present = [
+        m for role in (Role.OWNER, Role.ADMIN) for m in view.members.values() if m.role is role and not m.is_away
+    ]
+    return next((m for m in (stand_in(view, member), *present) if m and m.handle != but), None)
