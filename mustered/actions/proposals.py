@@ -21,6 +21,7 @@ from mustered.store.differences import Differences
 from mustered.store.history import History, authored
 from mustered.store.messages import Line
 from mustered.store.objects import Objects
+from mustered.store.proposal_pulls import PROPOSAL_PULLS
 from mustered.store.remotes import Outcome
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
@@ -39,6 +40,8 @@ class Proposal:
     title: str
     author: str
     created: str
+    pull_request: str | None
+    """Its address, where the board's remote is on GitHub."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def perform(call: Call, _: bool) -> Json:
 
     def work(tx: Transaction) -> Json:
         require(tx.actor, Permission.WORK, "propose changes")
-        if len(_open(tx, tx.objects, tx.base)) >= _MOST_OPEN:
+        if len(open_against(tx, tx.objects, tx.base)) >= _MOST_OPEN:
             raise Refused(f"{_MOST_OPEN} proposals are open already", hint="a person has to accept or reject some")
         tx.me, tx.on_main = replace(tx.actor, role=Role.OWNER), False
         result = call.result(tx)
@@ -68,7 +71,7 @@ def perform(call: Call, _: bool) -> Json:
 @action(Permission.READ, "GET /proposals")
 def list_proposals(session: Session) -> Page[Proposal]:
     """List the open proposals, here and on the remote as last fetched."""
-    return shapes.page(session.view, _open(session, Objects(session.workspace.git_dir), _main_head(session)))
+    return shapes.page(session.view, open_against(session, Objects(session.workspace.git_dir), _main_head(session)))
 
 
 @action(Permission.READ, "GET /proposals/{name}")
@@ -132,14 +135,14 @@ def _main_head(session: Session) -> str:
     return session.workspace.on(session.workspace.main_branch(session.view.settings)).head()
 
 
-def _open(session: Session, objects: Objects, head: str) -> list[Proposal]:
+def open_against(session: Session, objects: Objects, head: str) -> list[Proposal]:
     found: dict[str, Proposal] = {}
     for ref in sorted(objects.repo.references):
         owner, marker, name = ref.partition(f"/{PROPOSALS}")
         if marker and name not in found and (owner == "refs/heads" or owner.startswith("refs/remotes/")):
             tip = objects.resolve(ref)
             if objects.blob(tip, paths.SETTINGS) and not _is_merged(objects, head, tip):
-                commit = objects.commit(tip)
+                commit, pull = objects.commit(tip), PROPOSAL_PULLS.get(session.state, name)
                 found[name] = Proposal(
                     name=name,
                     branch=PROPOSALS + name,
@@ -148,6 +151,7 @@ def _open(session: Session, objects: Objects, head: str) -> list[Proposal]:
                     title=one_line(commit.message.partition("\n")[0]),
                     author=History(objects).author(tip).name,
                     created=stamp(authored(commit)),
+                    pull_request=pull.url if pull else None,
                 )
     return sorted(found.values(), key=lambda proposal: (proposal.created, proposal.name))
 

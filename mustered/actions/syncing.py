@@ -21,6 +21,7 @@ from mustered.store.disk import locked
 from mustered.store.git import GitFailed
 from mustered.store.history import History
 from mustered.store.messages import Line
+from mustered.store.proposal_pulls import PROPOSAL_PULLS
 from mustered.store.remotes import Outcome, Remote
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.sync_record import SyncRecord
@@ -194,14 +195,14 @@ def _propose(remote: Remote, said: str, result: Synced) -> None:
     if remote.distance()[0] == 0:
         return  # A squashed pull request has brought the remote everything.
     with closing(state.connect(workspace)) as db:
-        branch = f"{PROPOSALS}sync-{state.installation(db)}"
+        name = f"sync-{state.installation(db)}"
+        branch, pull = PROPOSALS + name, PROPOSAL_PULLS.get(db, name)
     # Someone may have added to the pull request, as a host's "Update branch" does.
     _integrate(remote, read_ref(workspace.git_dir, f"refs/remotes/{remote.name}/{branch}"), result)
     outcome, _ = remote.push(workspace.head(), branch)
     result.proposal = branch if outcome is Outcome.ACCEPTED else None
-    where = (
-        f"The changes wait on {branch}; merge that into {remote.branch}" if result.proposal else "Nothing was pushed"
-    )
+    waiting = f"The changes wait on {branch}; merge {pull.url if pull else 'that'} into {remote.branch}"
+    where = waiting if result.proposal else "Nothing was pushed"
     result.trouble = f"{remote.label} refused the push ({said}). {where}. To push directly, {_bypass(remote)}."
 
 

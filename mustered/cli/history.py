@@ -95,6 +95,8 @@ def show_proposal(cli: Invocation, name: str) -> None:
         output.text(
             f"{found['title']}\nby {found['author']}, {output.moment(found['created'])}, {found['commit'][:8]}\n"
         )
+        if found["pull_request"]:
+            output.text(f"Pull request: {found['pull_request']}\n")
         reviews.print_text(found["review"])
 
     cli.show(cli.call(proposals.get_proposal, name=name), render)

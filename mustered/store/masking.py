@@ -15,6 +15,8 @@ MASK = "[secret]"
 _SHORTEST = 8
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _OWN_CREDENTIAL = r"(?:tsk|link|inv|web)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
+_MINTED = r"ghs_[\w.-]{26,}[\w-]"
+"""GitHub's installation tokens, one of which may be made after a run's mask was."""
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
 # A default or a placeholder, such as `postgres`. Anything longer may be a passphrase.
 _PLAIN_WORDS = re.compile(rf"(?=.{{,15}}$){_WORD}(?:[-_ ]{_WORD})*")
@@ -33,7 +35,7 @@ class Mask:
                 self._causes |= dict.fromkeys(forms, f"the stored secret of a {kind}")
         variables = [v for name, v in os.environ.items() if _SECRET_NAME.search(name) and not v.startswith("/")]
         self._stored = _pattern(self._causes)
-        self._all = _pattern([*self._causes, *_forms([*variables, *also])])
+        self._all = _pattern([*self._causes, *_forms([*variables, *also])], _MINTED)
 
     def __call__(self, text: str) -> str:
         """For what an agent or a program wrote. Shorten a text only after this, or part of a secret stays."""
@@ -69,8 +71,8 @@ def _forms(secrets: Iterable[str]) -> set[str]:
     return kept | {json.dumps(part, ensure_ascii=False)[1:-1] for part in kept}
 
 
-def _pattern(secrets: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join([*map(re.escape, sorted(secrets, key=len, reverse=True)), _OWN_CREDENTIAL]))
+def _pattern(secrets: Iterable[str], *forms: str) -> re.Pattern[str]:
+    return re.compile("|".join([*map(re.escape, sorted(secrets, key=len, reverse=True)), _OWN_CREDENTIAL, *forms]))
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cached_property
 
 from mustered.model.errors import NotFound, Unreachable
-from mustered.model.names import one_line
+from mustered.model.names import new_id, one_line
 from mustered.model.settings import PROPOSALS
 from mustered.store import checkouts, git
 from mustered.store.workspace import Workspace, read_ref
@@ -83,6 +83,17 @@ class Remote:
         raced = any(sign in refusal for sign in _RACES)
         return Outcome.RACED if raced else Outcome.DECLINED, one_line(" ".join(said) or refusal)[:500]
 
+    def obstacle_to_pushing(self) -> str | None:
+        """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""
+        target = f"{self.workspace.head()}:refs/heads/{PROPOSALS}{new_id()}"
+        try:
+            code, _, complaint = self._git(
+                "push", "--dry-run", "--no-follow-tags", "--recurse-submodules=no", self.name, target
+            )
+        except git.GitFailed as failure:
+            return failure.output
+        return _cause(complaint) if code else None
+
     def follow(self) -> None:
         """Let plain `git pull` and `git status` know the remote too."""
         prefix = f"branch.{self.workspace.branch}"
@@ -112,10 +123,13 @@ class Remote:
         return result.returncode, report, complaint
 
     def _unreachable(self, complaint: str) -> Unreachable:
-        cause = one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
         return Unreachable(
-            f"{self.name} cannot be reached: {cause}", hint="your changes are safe here; sync again later"
+            f"{self.name} cannot be reached: {_cause(complaint)}", hint="your changes are safe here; sync again later"
         )
+
+
+def _cause(complaint: str) -> str:
+    return one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
 
 
 def configured(workspace: Workspace) -> dict[str, Remote]:

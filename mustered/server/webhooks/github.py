@@ -1,0 +1,24 @@
+"""GitHub's deliveries."""
+
+from contextlib import closing
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from mustered.integrations.github import news
+from mustered.server import rest
+from mustered.server.access import Gate
+from mustered.store import state
+
+
+def blueprint(gate: Gate) -> Blueprint:
+    routes = Blueprint("github_webhook", __name__)
+
+    @routes.post(news.PATH)
+    def delivered() -> ResponseReturnValue:
+        event, signature = (request.headers.get(name, "") for name in ("X-GitHub-Event", "X-Hub-Signature-256"))
+        with closing(state.connect(gate.workspace)) as db:
+            news.receive(db, event, signature, rest.read_body())
+        return {"message": "Noted"}, 202
+
+    return routes

@@ -1,0 +1,260 @@
+"""What the stand-in knows, and what a test does there as a person or as CI."""
+
+import hashlib
+import hmac
+import itertools
+import json
+import secrets
+import threading
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import httpx
+import pygit2
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from mustered.model.times import stamp
+from tests.support.clone import git
+
+APP_ID = 4242
+BOT = "mustered-test[bot]"
+PERMISSIONS = {
+    **dict.fromkeys(("metadata", "checks", "statuses", "administration", "issues"), "read"),
+    **dict.fromkeys(("contents", "pull_requests"), "write"),
+}
+_ids = itertools.count(1000)
+
+
+class Refusal(Exception):
+    def __init__(self, status, message, headers=None, errors=()):
+        self.status, self.body, self.headers = status, {"message": message, "errors": errors}, headers or {}
+
+
+@cache
+def app_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+@cache
+def app_pem():
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    return app_key().private_bytes(*form).decode()
+
+
+def user(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+@dataclass
+class Installation:
+    account: str
+    permissions: dict
+    only: list | None
+    suspended: bool = False
+    id: int = field(default_factory=_ids.__next__)
+
+    def covers(self, repository):
+        return repository.owner == self.account and (self.only is None or repository in self.only)
+
+
+@dataclass
+class Token:
+    """A person's, or with `installation` the App's."""
+
+    login: str
+    installation: Installation | None = None
+    permissions: dict | None = None
+    only: list | None = None
+    fine_grained: bool = False
+
+    def sees(self, repository):
+        if self.installation:
+            return self.installation.covers(repository) and (self.only is None or repository in self.only)
+        return self.login in repository.people
+
+    def may(self, repository, permission, level):
+        if self.installation:
+            return self.permissions.get(permission) in (level, "write")
+        is_reader = repository.people[self.login] == "read"
+        return not (self.fine_grained and permission == "checks") and not (is_reader and level == "write")
+
+
+@dataclass
+class Pull:
+    number: int
+    head: str
+    base: str
+    title: str
+    body: str
+    author: str
+    commit: str
+    updated: str
+    from_fork: bool = False
+    state: str = "open"
+    merged_by: str | None = None
+    merge_commit: str | None = None
+    reviews: list = field(default_factory=list)
+    line_comments: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+
+
+class Repository:
+    def __init__(self, hub, full_name):
+        self.hub, self.full_name, self.id = hub, full_name, next(_ids)
+        self.owner, self.name = full_name.split("/")
+        self.path, self.url = hub.folder / f"{full_name}.git", f"{hub.url}/{full_name}.git"
+        self.people = {"ana": "admin", "bo": "write"}
+        self.pulls, self.check_runs, self.statuses, self.annotations = {}, [], [], {}
+        self.protections, self.rulesets = {}, []
+        """Classic protection by branch, and (branch, ruleset) pairs, both as GitHub's API gives them."""
+        self.merge_methods, self.merges_refused = ("merge", "squash", "rebase"), None
+
+    def head(self, branch):
+        found = pygit2.Repository(self.path).references.get(f"refs/heads/{branch}")
+        return found and str(found.target)
+
+    def commit(self, branch, files, start="main"):
+        """Someone's push. A new branch begins at `start`."""
+        repo, parent = pygit2.Repository(self.path), self.head(branch) or self.head(start)
+        tree = repo.TreeBuilder(*([repo[parent].tree] if parent else ()))
+        for name, text in files.items():
+            tree.insert(name, repo.create_blob(text.encode()), pygit2.enums.FileMode.BLOB)
+        return self._advance(branch, "bo", f"Write {', '.join(files)}", tree.write(), [parent] if parent else [])
+
+    def open_pull(self, head, base, title="A change", body="", by="bo", **more):
+        number = len(self.pulls) + 1
+        self.pulls[number] = Pull(number, head, base, title, body, by, self.head(head), self.hub.now(), **more)
+        return self.pulls[number]
+
+    def follow_branches(self):
+        """As GitHub does after a push."""
+        for pull in (pull for pull in self.pulls.values() if pull.state == "open"):
+            head, base = self.head(pull.head), self.head(pull.base)
+            if head is None:
+                self.close(pull.number)
+            elif self.holds(base, head):
+                self._mark_merged(pull, "ana", base)
+            elif head != pull.commit:
+                pull.commit, pull.updated = head, self.hub.now()
+
+    def holds(self, base, commit):
+        return base == commit or pygit2.Repository(self.path).descendant_of(base, commit)
+
+    def merged_tree(self, pull):
+        repo = pygit2.Repository(self.path)
+        index = repo.merge_commits(self.head(pull.base), pull.commit)
+        return None if index.conflicts else index.write_tree(repo)
+
+    def merge(self, number, by, title=None, method="merge"):
+        with self.hub.lock:
+            self.follow_branches()
+            pull = self.pulls[number]
+            if pull.state != "open" or (tree := self.merged_tree(pull)) is None:
+                raise Refusal(405, "Pull Request is not mergeable")
+            parents = [self.head(pull.base), *([pull.commit] if method == "merge" else ())]
+            message = f"{title or f'Merge pull request #{number} from {self.owner}/{pull.head}'}\n\n{pull.title}"
+            self._mark_merged(pull, by, self._advance(pull.base, by, message, tree, parents))
+            return pull.merge_commit
+
+    def close(self, number):
+        self.pulls[number].state, self.pulls[number].updated = "closed", self.hub.now()
+
+    def add_check(self, commit, name, conclusion, summary=None, annotations=()):
+        """A `conclusion` of None is one that still runs. It takes the place of an earlier run of that name."""
+        run = {"id": next(_ids), "head_sha": commit, "name": name, "conclusion": conclusion}
+        run |= {"status": "completed" if conclusion else "in_progress", "html_url": f"{self.hub.url}/runs/{run['id']}"}
+        run["output"] = {"summary": summary, "annotations_count": len(annotations)}
+        self.annotations[run["id"]] = list(annotations)
+        self.check_runs = [*(r for r in self.check_runs if (r["head_sha"], r["name"]) != (commit, name)), run]
+
+    def add_status(self, commit, context, state, description=None):
+        self.statuses.append(
+            (commit, {"id": next(_ids), "context": context, "state": state, "description": description})
+        )
+
+    def review(self, number, by, body, state="COMMENTED"):
+        self.pulls[number].reviews.append(self._said(number, by, body, "submitted_at") | {"state": state})
+
+    def comment(self, number, by, body, path=None, line=None):
+        """On a line of the diff, or without `path` in the conversation."""
+        pull, said = self.pulls[number], self._said(number, by, body, "created_at")
+        (pull.line_comments if path else pull.comments).append(said | ({"path": path, "line": line} if path else {}))
+
+    def _said(self, number, by, body, when):
+        self.pulls[number].updated = now = self.hub.now()
+        link = f"{self.hub.url}/{self.full_name}/pull/{number}#{(own := next(_ids))}"
+        return {"id": own, "user": user(by), "body": body, "html_url": link, when: now}
+
+    def _mark_merged(self, pull, by, commit):
+        pull.merged_by, pull.merge_commit = by, commit
+        self.close(pull.number)
+
+    def _advance(self, branch, by, message, tree, parents):
+        repo, person = pygit2.Repository(self.path), pygit2.Signature(by, f"{by}@example.com")
+        commit = repo.create_commit(None, person, person, message, tree, parents)
+        repo.references.create(f"refs/heads/{branch}", commit, force=True)
+        return str(commit)
+
+
+class Hub:
+    """An Enterprise Server at `url`, with one App."""
+
+    def __init__(self, folder):
+        self.folder, self.url, self.lock = folder, None, threading.RLock()
+        self.repositories, self.installations, self.tokens, self.codes = {}, [], {}, {}
+        self.client_id, self.client_secret, self.webhook_secret = (
+            "Iv1.test",
+            secrets.token_hex(20),
+            secrets.token_hex(20),
+        )
+        self.manifest = None
+        self.browsing_as = "ana"
+        """Who is signed in to GitHub in the browser."""
+        self.token_lifetime = timedelta(hours=1)
+        self.refusing = None
+        """A Refusal that answers every call of the API."""
+        self.calls, self.faults = [], []
+        """Each call as (route, status), and whatever did not fit the description."""
+        self._seconds = itertools.count()
+        self._started = datetime.now(UTC)
+
+    def now(self):
+        """A second later each time, so that events have an order."""
+        return stamp(self._started + timedelta(seconds=next(self._seconds)))
+
+    def repository(self, full_name, *, with_git=True):
+        """An empty one, with `main` as its default branch."""
+        self.repositories[full_name.lower()] = made = Repository(self, full_name)
+        if with_git:
+            git(self.folder, "init", "-q", "--bare", "--initial-branch=main", str(made.path))
+        return made
+
+    def install(self, account, only=None, **permissions):
+        self.installations.append(made := Installation(account, PERMISSIONS | permissions, only))
+        return made
+
+    def issue(self, prefix, token):
+        self.tokens[secret := f"{prefix}_{secrets.token_hex(18)}"] = token
+        return secret
+
+    def personal_token(self, login, **options):
+        return self.issue("ghp", Token(login, **options))
+
+    def connect(self, ws, account="acme"):
+        """Gives a workspace the App, installed on `account`."""
+        if not any(each.account == account for each in self.installations):
+            self.install(account)
+        given = {"client_secret": self.client_secret, "webhook_secret": self.webhook_secret}
+        ws.do("set_github_app", app_id=str(APP_ID), private_key=app_pem(), url=self.url, **given)
+        if len(self.installations) > 1:
+            ws.do("link_github_installation", account=account)
+
+    def deliver(self, server_url, repository, event="push", secret=None):
+        installation = next(each for each in self.installations if each.covers(repository))
+        payload = {"repository": {"full_name": repository.full_name}, "installation": {"id": installation.id}}
+        body = json.dumps(payload).encode()
+        signature = hmac.new((secret or self.webhook_secret).encode(), body, hashlib.sha256).hexdigest()
+        headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}
+        return httpx.post(f"{server_url}/hooks/github", content=body, headers=headers)
