@@ -26,6 +26,7 @@ from mustered.store import approvals
 from mustered.store.approvals import Approval, Decision
 from mustered.store.database import atomic
 from mustered.store.masking import Mask
+from mustered.store.notices import NoticeKind
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -177,8 +178,9 @@ def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
         if approval is None:
             approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
             approvals.save(db, approval)
-            text = f"{run.agent} asks to call {name} for {run.subject}. See it with: mustered approval list"
-            alerts.alert(session, queue.people_for(session, run), text, once=approval.id, item_id=run.item_id)
+            text = f"{run.agent} asks to call {name} for {run.subject}, and waits for your decision."
+            people, kind = queue.people_for(session, run), NoticeKind.APPROVAL
+            alerts.alert(session, people, text, once=approval.id, item_id=run.item_id, page="/inbox", kind=kind)
         elif approval.decision is Decision.ALLOWED:
             approvals.save(db, replace(approval, decision=Decision.USED))
     if approval.decision is Decision.DENIED:

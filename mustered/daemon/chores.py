@@ -31,6 +31,7 @@ SERVER_CHORES = ("integrations.telegram.listening", "integrations.slack.listenin
 _REST_SECONDS = 0.25
 _AFTER_A_FAULT_SECONDS = 30
 _STOPPING_SECONDS = 3
+_PACE_SECONDS = 2
 
 
 def do(workspace: Workspace, name: str) -> float:
@@ -44,6 +45,9 @@ def do(workspace: Workspace, name: str) -> float:
 def do_all(workspace: Workspace) -> None:
     for name in CHORES:
         do(workspace, name)
+    # A service takes about one message a second for an address, and there may be no later pass for the rest.
+    while (seconds := do(workspace, "integrations.outbox")) <= _PACE_SECONDS:
+        time.sleep(seconds)
 
 
 class Chore:

@@ -85,6 +85,12 @@ def member_changes(old: Member | None, new: Member | None) -> Iterator[Change]:
     elif old and new:
         base = Change(Topic.MEMBER, Verb.CHANGED, new.handle, "")
         yield from _fields(base, old, new, ("id", "name", "role", "skills", "emails", "github", "description"))
+        if old.away_until != new.away_until or (new.away_until and old.delegate != new.delegate):
+            stand_in = f", and {new.delegate} stands in" if new.delegate else ""
+            text = f"is away until {new.away_until}{stand_in}" if new.away_until else "is back"
+            yield replace(base, text=text, field="away_until", old=old.away_until, new=new.away_until)
+        else:
+            yield from _fields(base, old, new, ("delegate",))
 
 
 def board_changes(old: Board | None, new: Board | None) -> Iterator[Change]:

@@ -78,7 +78,7 @@ def test_an_ask_first_call_waits_for_a_person_however_long_and_covers_that_call_
         '{"version": "7"}',
         [],
         True,
-        1,
+        0,
     )
     led.do("decide_approval", id=asked["id"], allow=decision == "allow")
     if decision == "allow":
