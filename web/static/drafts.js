@@ -6,6 +6,12 @@ const TYPED = "textarea, input:not([type=checkbox], [type=range], [type=file], [
 
 export const isEdited = (field) => field.matches(TYPED) && field.value !== field.defaultValue;
 
+/** Typed into, ticked or chosen. */
+export function isChanged(field) {
+  if (field.matches("select")) return field.selectedIndex !== Math.max([...field.options].findIndex((each) => each.defaultSelected), 0);
+  return field.type === "checkbox" ? field.checked !== field.defaultChecked : isEdited(field);
+}
+
 export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea") ?? [])].some(isEdited);
 
 /** Takes the server's text, where a browser would keep what was once typed. */

@@ -8,7 +8,7 @@
 
 import { call } from "./api.js";
 import { confirmed, showOnce, toast } from "./dialogs.js";
-import { isEdited } from "./drafts.js";
+import { isChanged, isEdited } from "./drafts.js";
 import { navigate, refresh } from "./live.js";
 
 const fill = (template, values, escape = String) => template.replace(/\{(\w+)\}/g, (_, name) => escape(values[name]));
@@ -38,7 +38,7 @@ function valuesOf(element) {
   const keepsEmpty = element.dataset.action.startsWith("PATCH") || !element.elements;
   for (const field of element.elements ?? [element]) {
     // What was not touched is not sent, so that it cannot undo someone else's change.
-    if (keepsEmpty && element.matches("[data-draft]") && field.type !== "hidden" && !isEdited(field)) continue;
+    if (keepsEmpty && element.matches("[data-draft]") && field.type !== "hidden" && !isChanged(field)) continue;
     const renamed = element.querySelector(`[data-names="${field.name}"]`)?.value;
     if (field.dataset.sends) values[field.value] = [field.dataset.sends];
     else if (field.dataset.words) Object.assign(values, wordChanges(field));

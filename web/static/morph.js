@@ -1,12 +1,12 @@
 // Updates a page in place, so that scroll positions, focus and drafts survive.
 
-import { holdsDraft, isEdited, showSaved } from "./drafts.js";
+import { holdsDraft, isChanged, isEdited, showSaved } from "./drafts.js";
 
 const THE_READERS = ["open", "aria-busy"];
 
 /** What someone has typed into stays as it is, with the version that it started from. */
 function isTheirs(element) {
-  if (element.matches("form[data-draft]")) return [...element.elements].some(isEdited);
+  if (element.matches("form[data-draft]")) return [...element.elements].some(isChanged);
   return element.matches("[data-keep]") || (element.matches("[data-action]") && isEdited(element));
 }
 
@@ -22,8 +22,8 @@ export function morph(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && !THE_READERS.includes(name)) old.setAttribute(name, value);
   }
-  // A list that saves by itself shows the server's choice. One in a form is the reader's.
-  const choice = old.matches("[data-action]") ? fresh.value : old.value;
+  // A list that saves by itself shows the server's choice. So does an untouched draft's. Any other is the reader's.
+  const choice = old.matches("[data-action], form[data-draft] *") ? fresh.value : old.value;
   morphChildren(old, fresh);
   if (old.matches("select") && old.value !== choice) old.value = choice;
   if (old.matches("[data-action]:not(form), form[data-draft] *")) showSaved(old);
