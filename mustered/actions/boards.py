@@ -16,7 +16,7 @@ from mustered.model.boards import Board, Column, Stage, column_key
 from mustered.model.errors import Invalid, Refused
 from mustered.model.names import BOARD_KEY, slugify
 from mustered.rules.permissions import Permission
-from mustered.store import listing
+from mustered.store import definitions, listing
 from mustered.store.listing import Order
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
@@ -102,6 +102,8 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     key = tx.view.board(board).key
     if held := listing.count(tx.view, listing.equal("board", key)):
         raise Refused(f"{key} still has {held} items", hint="delete them first")
+    if recurring := [file.key for file in tx.view.files(Kind.RECURRING) if file.board == key]:
+        raise Refused(f"{key} still has recurring tasks: {', '.join(recurring)}", hint="remove them first")
     guidelines = tx.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
     tx.write(dict.fromkeys((paths.board(key), paths.values(key), paths.template(key), guidelines)))
     tx.say(key, "remove the board")
@@ -176,6 +178,11 @@ def remove_column(
         raise Refused(f"{old.name} holds {len(held)} items", hint="name the column that takes them with --move-to")
     for item in held:
         tx.edit(item.path, {"status": target.id if target else None, "rank": None})
+    for path, task in definitions.recurring(tx.view).items():
+        if task.board == home.key and task.status and home.find(task.status) == old:
+            if target in (None, old):
+                raise Refused(f"{task.key} files into {old.name}", hint="name another column with --move-to")
+            tx.edit(path, {"status": target.id if target else None})
     del entries[home.columns.index(old)]
     moved = f", move {len(held)} items to {target.name}" if held and target else ""
     return _save(tx, home, entries, f"remove the column {old.name}{moved}")

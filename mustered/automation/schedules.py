@@ -6,7 +6,9 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated
 
+from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Page
 from mustered.automation import slots
 from mustered.automation.slots import Outcome, Timed
 from mustered.model.errors import Invalid
@@ -65,9 +67,9 @@ class Scheduled:
 
 
 @action(Permission.READ, "GET /schedules")
-def list_schedules(session: Session) -> list[Scheduled]:
+def list_schedules(session: Session) -> Page[Scheduled]:
     """Every scheduled recurring task, routine and skill, with its next times and its recent slots."""
-    return [scheduled(session, timed) for timed in everything(session)]
+    return shapes.page(session.view, [scheduled(session, timed) for timed in everything(session)])
 
 
 @action(Permission.READ, "GET /schedules/preview")

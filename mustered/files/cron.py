@@ -28,6 +28,8 @@ def checked(text: str) -> str:
         alone = " ".join(field if n == at else "*" for n in range(len(fields)))
         if not (_FIELD.fullmatch(field) and croniter.is_valid(alone)):
             raise Invalid(f"“{field}” is not a cron {_FIELDS[at]}", hint=_HINT)
+    if fields[2] != "*" and re.search(r"#|l[0-9]", fields[4]):
+        raise Invalid(f"“{text}” has both a day of the month and a counted weekday", hint="make one of them *")
     cron = " ".join(fields)
     try:
         croniter(cron, 0).get_next()

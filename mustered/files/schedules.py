@@ -11,9 +11,6 @@ from mustered.files.errors import Unreadable
 from mustered.model.errors import Invalid
 from mustered.model.schedules import WEEKDAYS, Schedule, day_in_words, ordinal
 
-KEYS = ("schedule", "timezone", "paused")
-"""The keys that decide when a file's schedule fires."""
-
 _EXAMPLES = (
     "write one like: daily at 08:00; weekdays at 9am; every mon, wed at 17:30; monthly on the 31st at 09:00; "
     "once at 2027-03-01 09:00; or five cron fields"
@@ -40,10 +37,18 @@ _DAY_SETS = {
     **dict.fromkeys(("weekday", "weekdays"), "1-5"),
     **dict.fromkeys(("weekend", "weekends"), "0,6"),
 }
+_MISTAKEN = {
+    **dict.fromkeys(("enabled", "disabled", "active", "pause"), "paused: true"),
+    **dict.fromkeys(("tz", "zone", "time_zone"), "timezone: Europe/Lisbon"),
+    **dict.fromkeys(("cron", "time"), "schedule: daily at 08:00"),
+}
+"""Ignored as the user's own keys, these would let something fire that its author meant to stop or move."""
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def read_schedule(doc: Document) -> Schedule | None:
+    for key in filter(_MISTAKEN.__contains__, doc.lines):
+        raise Unreadable(doc.lines[key], f"“{key}” is not a key", f"remove it, or write a line like `{_MISTAKEN[key]}`")
     key = "timezone"
     try:
         zone = timezone_name(doc.text(key))
@@ -98,7 +103,7 @@ def _every(count: int, *, minutes: bool) -> str:
 
 def _phrase(text: str, zone: str | None) -> Schedule:
     once = _ONCE.search(text.lower())
-    rest = _ONCE.sub("once ", text.lower())
+    rest = _ONCE.sub("once ", text.lower(), 1)
     times = sorted({_time(match[1] or match[2]) for match in _TIME.finditer(rest)})
     rest = re.sub(r" ?[-–] ?| (?:to|through) ", "-", _TIME.sub(" ", rest))
     words = [word for word in re.split(r"[ ,&/]+", rest) if word and word not in _FILLERS]

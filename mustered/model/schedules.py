@@ -6,6 +6,9 @@ from datetime import date, datetime
 from typing import Self
 from zoneinfo import ZoneInfo
 
+KEYS = ("schedule", "timezone", "paused")
+"""The keys that decide when a file's schedule fires."""
+
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),

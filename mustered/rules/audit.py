@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from mustered.model.boards import Stage
 from mustered.model.errors import suggest
-from mustered.model.items import Item, LinkKind
+from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Role
-from mustered.model.names import link_id, link_target
+from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
+from mustered.model.recurring import Recurring
 from mustered.rules.plan import cycle_through, describe_cycle
 from mustered.rules.view import View
 
@@ -33,6 +34,32 @@ def audit_team(view: View, paths: Mapping[str, str]) -> Iterator[Problem]:
                 )
     if not any(member.role is Role.OWNER for member in view.members.values()):
         yield Problem("members", 1, Fault.TEAM, "the workspace has no owner", "write `role: owner` in a person's file")
+
+
+def audit_recurring(view: View, tasks: Mapping[str, Recurring]) -> Iterator[Problem]:
+    """`tasks` are by path."""
+    paths: dict[str, str] = {}
+    for path, task in tasks.items():
+        if (first := paths.setdefault(task.key, path)) != path:
+            yield Problem(path, 1, Fault.DUPLICATE_ID, f"{first} has the same name", "rename one of the two")
+        for key, code, text, fix in _targets(view, task):
+            yield Problem(path, task.lines.get(key, 1), code, f"the recurring task {task.key} {text}", fix)
+
+
+def _targets(view: View, task: Recurring) -> Iterator[_Finding]:
+    board = view.boards.get(task.board)
+    if board is None:
+        yield "", Fault.BAD_LINK, "lies in the folder of no board", suggest(task.board, view.boards)
+    elif task.status and not board.find(task.status):
+        message = f"has the status “{task.status}”, which is not a column"
+        yield "status", Fault.UNKNOWN_STATUS, message, board.suggest_column(task.status)
+    if task.assignee and task.assignee not in view.members:
+        message = f"is assigned to “{task.assignee}”, who is not a member"
+        yield "assignee", Fault.UNKNOWN_ASSIGNEE, message, suggest(task.assignee, view.members)
+    issue = view.resolve(task.parent) if task.parent else None
+    if task.parent and not (issue and issue.type is ItemType.ISSUE and not issue.parent and issue.board == task.board):
+        message = f"has the parent {link_ref(task.parent)}, which is not an issue of its board"
+        yield "parent", Fault.BAD_LINK, message, "name one that is, or none"
 
 
 def _identity(view: View, item: Item) -> Iterator[_Finding]:

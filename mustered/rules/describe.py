@@ -1,7 +1,7 @@
 """The difference between two versions of something, as changes in the board's own words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from mustered.model.boards import Board, Column
 from mustered.model.changes import Change, Topic, Verb
@@ -144,7 +144,7 @@ def definition_changes(
         schedule = getattr(new, "schedule", None)
         yield replace(base, verb=Verb.CREATED, text=f"added the {noun}" + (f", {schedule}" if schedule else ""))
     elif old and new:
-        yield from _fields(base, old, new, tuple(vars(new)))
+        yield from _fields(base, old, new, tuple(field.name for field in fields(new) if field.compare))
 
 
 def settings_changes(old: Settings | None, new: Settings | None) -> Iterator[Change]:

@@ -12,11 +12,11 @@ from mustered.model.boards import Stage
 from mustered.model.errors import suggest
 from mustered.model.items import Item
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
-from mustered.rules.audit import audit, audit_team
+from mustered.rules.audit import audit, audit_recurring, audit_team
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.readiness import state
 from mustered.rules.view import children, parent_of
-from mustered.store import rows
+from mustered.store import definitions, rows
 from mustered.store.snapshot import Snapshot
 
 _EACH = "(SELECT value FROM json_each(?1))"
@@ -74,11 +74,20 @@ def derive(view: Snapshot, touched: Touched) -> None:
     for issue in issues.values():
         _place_tasks(view, issue)
     _find_orphans(view, touched)
+    _audit_recurring(view)
     if touched.members:
         view.db.execute("DELETE FROM problems WHERE code = ?", (Fault.TEAM,))
         add_problems(view.db, audit_team(view, {file.key: file.path for file in view.files(Kind.MEMBER)}))
     if touched.boards or touched.loose or view.problems(code=Fault.BAD_LINK, limit=1):
         _find_homeless(view)
+
+
+def _audit_recurring(view: Snapshot) -> None:
+    """They are few, and a change to any board, member or item can affect them."""
+    if tasks := definitions.recurring(view):
+        query = f"DELETE FROM problems WHERE path IN {_EACH} AND code != ?2"
+        view.db.execute(query, (json.dumps(list(tasks)), Fault.UNREADABLE))
+        add_problems(view.db, audit_recurring(view, tasks))
 
 
 def _resolve_statuses(view: Snapshot, touched: Touched) -> bool:

@@ -61,7 +61,7 @@ export function handleEditing() {
     if (target.matches("[data-edit]") && getSelection().isCollapsed) {
       const editable = target.closest(".editable");
       editable.toggleAttribute("open", true);
-      editable.querySelector(target.matches("h1") ? "[name=title]" : "textarea").focus();
+      editable.querySelector(target.matches("h1, [data-edit=title]") ? "[name=title]" : "textarea").focus();
     }
   });
   document.addEventListener("reset", ({ target: form }) => {
