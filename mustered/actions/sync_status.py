@@ -24,11 +24,13 @@ class SyncStatus:
 def get_sync(session: Session) -> SyncStatus:
     """How many commits are unpushed or unmerged as of the last fetch, and why."""
     remote = remotes.find(session.workspace.on(session.workspace.main_branch(session.view.settings)))
-    if remote is None:
-        return SyncStatus()
+    return against(session, remote, remote.distance()) if remote else SyncStatus()
+
+
+def against(session: Session, remote: remotes.Remote, distance: tuple[int, int]) -> SyncStatus:
     record = sync_record.load(session.state)
     enabled = record.approved_url == remote.url
-    return SyncStatus(remote.label, remote.url, enabled, *remote.distance(), record.synced, record.trouble)
+    return SyncStatus(remote.label, remote.url, enabled, *distance, record.synced, record.trouble)
 
 
 def notice(session: Session) -> str | None:

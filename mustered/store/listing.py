@@ -98,5 +98,15 @@ def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]
     return [(row[0], row[1]) for row in view.db.execute(query, (board, status))]
 
 
+def labels(view: Snapshot, limit: int) -> list[str]:
+    return [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT ?", (limit,))]
+
+
+def first_created(view: Snapshot) -> str | None:
+    """When the oldest item was filed."""
+    created: str | None = view.db.execute("SELECT min(created) FROM items").fetchone()[0]
+    return created
+
+
 def within(board: Board, column: Column) -> Condition:
     return equal("board", board.key) & equal("status", column.id)

@@ -1,6 +1,8 @@
-"""What only history knows: files that a person deleted without a tombstone, and tombstones edited by a merge."""
+"""What only history knows: when it began, files deleted by hand with no tombstone, and tombstones edited by a merge."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 
 from mustered.files import paths
@@ -9,6 +11,7 @@ from mustered.store import messages
 from mustered.store.database import get_meta, set_meta
 from mustered.store.objects import Delta, Objects
 from mustered.store.snapshot import Snapshot
+from mustered.store.workspace import Workspace
 
 # Mustered's own commits leave no trail unless they were rebased or amended, so old ones are passed over.
 _RECENT_COMMITS = 200
@@ -31,6 +34,9 @@ def follow(view: Snapshot, objects: Objects) -> None:
     if not known:
         view.db.execute("DELETE FROM trail")
     commits = objects.commits(head, *known)
+    # A shallow clone may be deepened, and its earlier commits are not read then.
+    before = get_meta(view.db, "began") if known else "" if objects.repo.is_shallow else commits[0].commit_time
+    set_meta(view.db, "began", str(min(int(before), *(c.commit_time for c in commits))) if before else "")
     for n, commit in enumerate(commits):
         if n >= len(commits) - _RECENT_COMMITS or not messages.own_action(commit.message):
             parents = objects.parents(str(commit.id))
@@ -38,6 +44,16 @@ def follow(view: Snapshot, objects: Objects) -> None:
                 for delta in objects.diff(parent, str(commit.id)):
                     _note(view, delta, parent, in_merge=len(parents) > 1)
     set_meta(view.db, "scanned", head)
+
+
+def began(view: Snapshot, workspace: Workspace) -> datetime:
+    """The time of the earliest commit. Only a clone that is shallow, or has not followed the trail, has to look."""
+    return datetime.fromtimestamp(int(get_meta(view.db, "began") or _earliest(workspace)), UTC)
+
+
+@lru_cache
+def _earliest(workspace: Workspace) -> int:
+    return min(commit.commit_time for commit in Objects(workspace.git_dir).repo.walk(workspace.head()))
 
 
 def _note(view: Snapshot, delta: Delta, parent: str, *, in_merge: bool) -> None:

@@ -1,8 +1,6 @@
 """A board, as columns or as a list, today or on a past day."""
 
-from datetime import date, datetime
-from functools import lru_cache
-from pathlib import Path
+from datetime import date
 from zoneinfo import ZoneInfo
 
 from flask import request
@@ -15,7 +13,7 @@ from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.server.pages.frame import Values, page
-from mustered.store import listing, runs, search
+from mustered.store import listing, runs, search, trail
 from mustered.store.listing import Condition, Order
 from mustered.store.objects import Objects
 from mustered.store.records import CONNECTIONS
@@ -24,6 +22,7 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.snapshot import Snapshot
 
 _CARDS = 50
+_LABELS = 200
 _MOST_CARDS = 100_000
 
 
@@ -41,14 +40,11 @@ def board(session: Session, key: str | None = None) -> Values:
     shown, at = view.board(key or next(iter(view.boards))), request.args.get("at")
     zone = ZoneInfo(view.settings.timezone)
     today = session.now.astimezone(zone).date()
-    first = view.db.execute("SELECT min(created) FROM items").fetchone()[0]
     values = {
         "board": shown,
         "today": today.isoformat(),
-        "days": max((today - _first_day(session.workspace.git_dir, session.workspace.branch, first, zone)).days, 0)
-        if first
-        else 0,
-        "labels": [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT 200")],
+        "days": max((today - (_first_day(session, zone) or today)).days, 0),
+        "labels": listing.labels(view, _LABELS),
     }
     if not at:
         return values | {
@@ -62,12 +58,11 @@ def board(session: Session, key: str | None = None) -> Values:
         return values | {"lanes": lanes, "runs": {}, "at": at}
 
 
-@lru_cache
-def _first_day(git_dir: Path, branch: str, first_item: str, zone: ZoneInfo) -> date:
-    """An imported item may be older than the history."""
-    objects = Objects(git_dir)
-    oldest = min(commit.commit_time for commit in objects.repo.walk(objects.resolve(branch)))
-    return max(date.fromisoformat(first_item[:10]), datetime.fromtimestamp(oldest, zone).date())
+def _first_day(session: Session, zone: ZoneInfo) -> date | None:
+    """Of a board with items. An imported one may be older than the history."""
+    if filed := listing.first_created(session.view):
+        return max(date.fromisoformat(filed[:10]), trail.began(session.view, session.workspace).astimezone(zone).date())
+    return None
 
 
 def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:

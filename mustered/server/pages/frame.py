@@ -1,16 +1,16 @@
 """What every page shares: who is looking, the sidebar and the notices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
 
-from mustered.actions import proposals, sync_status
 from mustered.daemon.watcher import Watcher
 from mustered.rules.permissions import Permission, allows
 from mustered.server import markup
 from mustered.server.access import Gate, csrf_token
+from mustered.server.pages.sidebar import Sidebar
 from mustered.store import approvals, listing, notices
 from mustered.store.credentials import Kind
 from mustered.store.records import OPERATORS
@@ -39,6 +39,7 @@ class Frame:
     gate: Gate
     watcher: Watcher
     organizations: "Organizations"
+    sidebar: Sidebar = field(default_factory=Sidebar)
 
     def blueprint(self) -> Blueprint:
         pages = Blueprint("pages", __name__)
@@ -77,8 +78,8 @@ class Frame:
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
             "inbox_count": questions + len(approvals.pending(db)) + len(notices.unread(db, me)),
-            "proposal_count": proposals.list_proposals(session).total,
+            "proposal_count": self.sidebar.proposal_count(session),
             "problems": view.problems(limit=100),
             "trouble": self.watcher.trouble,
-            "sync": sync_status.get_sync(session),
+            "sync": self.sidebar.sync(session),
         }
