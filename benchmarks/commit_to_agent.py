@@ -3,27 +3,23 @@
 Run it from the top folder: .venv/bin/python -m benchmarks.commit_to_agent
 """
 
-import os
 import statistics
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+
+from tests.support.home import furnish, leave_users_home
 
 ROUNDS = 20
 PAUSES = {"a lone commit": 2.0, "a commit in a burst": 0.3}
 
 
-def measure(home, pause):
-    os.environ.setdefault("TEST_USERS_HOME", str(Path.home()))
-    os.environ["HOME"] = str(home)
-    (home / ".gitconfig").write_text("[user]\nname = Ana\nemail = ana@example.com\n")
+def measure(folder, pause):
     from tests.support.browser import chromium
     from tests.support.clone import Clone
     from tests.support.served import Served
 
-    ws, to_agent, to_board = Clone.init(home / "ws"), [], []
+    ws, to_agent, to_board = Clone.init(folder), [], []
     ws.do("update_settings", quiet_period=0)
     with Served(ws) as server, chromium() as browser, ThreadPoolExecutor() as pool:
         page, pm = browser.new_page(), server.http("pm")
@@ -44,8 +40,8 @@ def measure(home, pause):
 
 
 if __name__ == "__main__":
-    for pace, pause in PAUSES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            for name, seconds in measure(Path(folder), pause).items():
+    with leave_users_home() as home:
+        for pace, pause in PAUSES.items():
+            for name, seconds in measure(furnish(home) / pace, pause).items():
                 median, slowest = statistics.median(seconds) * 1000, max(seconds) * 1000
                 sys.stdout.write(f"{pace} to {name}: median {median:.0f} ms, slowest {slowest:.0f} ms of {ROUNDS}\n")

@@ -1,18 +1,16 @@
 """Makes the README's picture of the board. Run it from the top folder: .venv/bin/python -m docs.screenshot"""
 
-import os
-import tempfile
 from pathlib import Path
 
-with tempfile.TemporaryDirectory() as folder:
-    os.environ.update(TEST_USERS_HOME=str(Path.home()), HOME=folder)
-    Path(folder, ".gitconfig").write_text("[user]\nname = Ana Silva\nemail = ana@example.com\n")
+from tests.support.home import furnish, leave_users_home
+
+with leave_users_home() as folder:
     from tests.support import showcase
     from tests.support.browser import chromium
     from tests.support.clone import Clone
     from tests.support.served import Served
 
-    ws = Clone.init(Path(folder, "ws"))
+    ws = Clone.init(furnish(folder) / "ws")
     ws.do("update_settings", quiet_period=0)
     ws.do("update_board", board="WEB", name="Web app")
     ws.tick()
