@@ -1,6 +1,9 @@
 import gc
 import os
+import shutil
 import sys
+import tempfile
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -15,6 +18,12 @@ settings.load_profile("quick")
 # Without bytecode, each of the hundreds of processes that the tests start compiles all that it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# Writes are synced to disk, which a folder in memory does at no cost. In a container it is often small or `noexec`.
+_MEMORY = os.statvfs("/dev/shm") if os.access("/dev/shm", os.W_OK) else None
+if _MEMORY and _MEMORY.f_bavail * _MEMORY.f_frsize > 2**32 and not _MEMORY.f_flag & os.ST_NOEXEC:
+    _ROOT = tempfile.TemporaryDirectory(prefix="mustered-tests-", dir="/dev/shm")  # `--basetemp DIR` keeps the files.
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _ROOT.name)
 
 _HOME = leave_users_home()
 
@@ -38,10 +47,25 @@ def home(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(scope="module")
+def module_home(tmp_path_factory):
+    """For a server that a whole file shares."""
+    folder = furnish(tmp_path_factory.mktemp("module"))
+    with mock.patch.dict(os.environ, HOME=str(folder)):
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def _founded(tmp_path_factory):
+    folder = furnish(tmp_path_factory.mktemp("founded"))
+    with mock.patch.dict(os.environ, HOME=str(folder)):
+        return Clone.init(folder / "ws").path
+
+
 @pytest.fixture
-def ws(tmp_path):
+def ws(tmp_path, _founded):
     """A new workspace with the starter team, owned by ana."""
-    return Clone.init(tmp_path / "ws")
+    return Clone(shutil.copytree(_founded, tmp_path / "ws", ignore=shutil.ignore_patterns("*.sample")))
 
 
 @pytest.fixture

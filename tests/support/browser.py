@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
@@ -28,3 +28,22 @@ def chromium():
         browser.close()
     finally:
         playwright.stop()
+
+
+@contextmanager
+def visits(browser):
+    """Yields a function that opens a link in a browser of its own. A script error or a blocked resource fails."""
+    complaints = []
+
+    def open_link(link, **options):
+        context = browser.new_context(**{"viewport": {"width": 1400, "height": 800}, **options})
+        contexts.callback(context.close)
+        page = context.new_page()
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda message: "status of 4" not in message.text and complaints.append(message.text))
+        page.goto(link)
+        return page
+
+    with ExitStack() as contexts:
+        yield open_link
+        assert complaints == []

@@ -42,6 +42,7 @@ class Clone:
     def __init__(self, path):
         self.path = Path(path)
         self.ahead = timedelta()
+        self._repository = None
 
     @classmethod
     def init(cls, path, **options):
@@ -58,7 +59,12 @@ class Clone:
 
     @property
     def workspace(self):
-        return replace(discovery.find(self.path), clock=lambda: datetime.now(UTC) + self.ahead)
+        # Asking git where the repository is would be one more process for every call.
+        is_known = self._repository and self._repository.git_dir == self.path / ".git"
+        if not (is_known and self._repository.git_dir.is_dir()):
+            self._repository = discovery.repository(self.path)
+        found = (self._repository and discovery.existing(self._repository)) or discovery.find(self.path)
+        return replace(found, clock=lambda: datetime.now(UTC) + self.ahead)
 
     def wait(self, **duration):
         self.ahead += timedelta(**duration)

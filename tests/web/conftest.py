@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
+from tests.support.browser import chromium, visits
 from tests.support.services import model_service
 
 expect.set_options(timeout=30_000)
@@ -24,20 +24,9 @@ def stack():
 
 @pytest.fixture
 def visit(browser, served, stack):
-    """Opens a link in a browser of its own. A script error or a blocked resource fails the test."""
-    complaints = []
-
-    def open_link(link, **options):
-        context = browser.new_context(**{"viewport": {"width": 1400, "height": 800}, **options})
-        stack.callback(context.close)
-        page = context.new_page()
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda message: "status of 4" not in message.text and complaints.append(message.text))
-        page.goto(link)
-        return page
-
-    yield open_link
-    assert complaints == []
+    """Its pages close before the servers in `served` and `stack` stop."""
+    with visits(browser) as open_link:
+        yield open_link
 
 
 @pytest.fixture

@@ -4,33 +4,59 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.support import showcase
+from tests.support.browser import visits
+from tests.support.clone import Clone
+from tests.support.served import Served
 
 ROUTES = "() => [...document.querySelectorAll('[data-action]')].flatMap(each => each.dataset.action.split(';'))"
 OVERFLOWS = "() => [document.body, document.querySelector('main')].some(each => each.scrollWidth > each.clientWidth)"
+AXE = """async runOnly => (await axe.run({resultTypes: ['violations'], ...runOnly && {runOnly}})).violations
+    .filter(found => ['serious', 'critical'].includes(found.impact))
+    .map(found => [found.id, found.nodes[0].html.slice(0, 150)])"""
+RULES = {"light": None, "dark": ["color-contrast", "link-in-text-block"]}
+"""The dark theme differs only in its colours, and these are axe's rules that look at them."""
 
 
-@pytest.fixture
-def paths(ws, served):
-    return showcase.paths(ws, showcase.fill(ws))
+@pytest.fixture(scope="module")
+def served(module_home):
+    """These tests only look, so they share one."""
+    ws = Clone.init(module_home / "ws")
+    ws.do("update_settings", quiet_period=0)
+    with Served(ws) as server:
+        yield server
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_no_serious_fault(visit, served, ws, paths, theme):
-    page, axe, faults = visit(served.signin, color_scheme=theme), Axe(), []
+@pytest.fixture(scope="module")
+def paths(served):
+    return showcase.paths(served.ws, showcase.fill(served.ws))
+
+
+@pytest.fixture(scope="module")
+def faults(browser, served, paths):
+    """By theme. Loading a page and axe costs as much as the rules do, so one visit serves both."""
+    script, found = Axe().axe_script, {theme: [] for theme in RULES}
 
     def check(place):
-        for found in axe.run(page).response["violations"]:
-            if found["impact"] in ("serious", "critical"):
-                faults.append((place, found["id"], found["nodes"][0]["html"][:150]))
+        page.evaluate(script)
+        for theme, rules in RULES.items():
+            page.emulate_media(color_scheme=theme)
+            found[theme] += [(place, *fault) for fault in page.evaluate(AXE, rules)]
 
-    for key in ("c", "?", "Control+k"):
-        page.keyboard.press(key), check(key), page.keyboard.press("Escape")
-    invitation = ws.do("invite_member", handle="bo")["url"].removeprefix(served.url)
-    for path in (*paths, invitation, "/items/WEB-99"):
-        assert page.goto(served.url + path).status == (404 if path == "/items/WEB-99" else 200)
-        page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
-        check(path)
-    assert faults == []
+    with visits(browser) as visit:
+        page = visit(served.ws.do("create_signin_link")["url"])
+        for key in ("c", "?", "Control+k"):
+            page.keyboard.press(key), check(key), page.keyboard.press("Escape")
+        invitation = served.ws.do("invite_member", handle="bo")["url"].removeprefix(served.url)
+        for path in (*paths, invitation, "/items/WEB-99"):
+            assert page.goto(served.url + path).status == (404 if path == "/items/WEB-99" else 200)
+            page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
+            check(path)
+    return found
+
+
+@pytest.mark.parametrize("theme", RULES)
+def test_axe_finds_no_serious_fault(faults, theme):
+    assert faults[theme] == []
 
 
 def test_every_page_fits_a_phone_and_every_control_calls_a_documented_route(visit, served, paths):
