@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from mustered.model.errors import Invalid, Refused
+from mustered.store import index
 
 
 def test_a_label_added_to_a_file_with_its_own_layout_is_a_one_line_diff(ws):
@@ -186,7 +187,7 @@ def test_a_hand_made_cycle_is_reported_with_its_path_until_it_is_broken(ws):
 def test_a_lost_or_corrupt_index_is_rebuilt(ws, damage):
     ws.say(ws.new())
     before = ws.do("list_items"), ws.events()
-    damage(ws.path / ".git/mustered/index-1")
+    damage(index.folder(ws.workspace))
     assert (ws.do("list_items"), ws.events()) == before
 
 
