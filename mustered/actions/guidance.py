@@ -1,4 +1,4 @@
-"""What steers the work: project values, guidelines, playbooks and the workspace's settings."""
+"""What steers the work: project values, guidelines and the workspace's settings."""
 
 import re
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
+from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
 from mustered.model.errors import Conflict, Invalid, NotFound, suggest
@@ -86,36 +87,9 @@ def get_guidelines(session: Session, scope: Scope) -> Text:
 def set_guidelines(tx: Transaction, scope: Scope, text: str, was: Was = None) -> Text:
     """Replace guidelines. An agent must `propose` this, for a person to accept."""
     current = get_guidelines(tx, scope)
-    _write_text(tx, current, text, was)
+    write_text(tx, current.path, current.text, text, was)
     tx.say(current.name, "edit the guidelines")
     return get_guidelines(tx, scope)
-
-
-@action(Permission.READ, "GET /skills")
-def list_playbooks(session: Session) -> Page[Text]:
-    """List the skills that have a playbook."""
-    view = session.view
-    texts = [Text(file.key, file.path, view.content(Kind.SKILL, file.key) or "") for file in view.files(Kind.SKILL)]
-    return shapes.page(view, texts)
-
-
-@action(Permission.READ, "GET /skills/{skill}")
-def get_playbook(session: Session, skill: str) -> Text:
-    """Get a skill's playbook. It is empty where none was written."""
-    name = inputs.skill(skill)
-    if not name or name == "readme":
-        raise Invalid(f"“{skill}” is not a skill")
-    path = session.view.path_of(Kind.SKILL, name, paths.skill(name))
-    return Text(name, path, session.view.content(Kind.SKILL, name) or "")
-
-
-@action(Permission.ADMIN, "PUT /skills/{skill}", PROPOSE, tool=True)
-def set_playbook(tx: Transaction, skill: str, text: str, was: Was = None) -> Text:
-    """Replace a skill's playbook. An agent must `propose` this."""
-    current = get_playbook(tx, skill)
-    _write_text(tx, current, text, was)
-    tx.say(current.name, "edit the playbook")
-    return get_playbook(tx, skill)
 
 
 @action(Permission.READ, "GET /settings")
@@ -132,6 +106,9 @@ def update_settings(
     quiet_period: Annotated[
         int | None, Doc("Seconds that an item rests after a person's change before its agent wakes.")
     ] = None,
+    chat_agent: Annotated[
+        str | None, Doc("Who answers in chat and runs scheduled skills. Empty leaves the choice to Mustered.")
+    ] = None,
 ) -> Settings:
     """Change the workspace's settings."""
     fields: dict[str, Value] = {
@@ -140,6 +117,8 @@ def update_settings(
         "quiet_period": None if quiet_period is None else Bare(quiet_period),
     }
     fields = {key: value for key, value in fields.items() if value}
+    if chat_agent is not None:
+        fields["chat_agent"] = tx.view.agent(chat_agent).handle if optional_word(chat_agent) else None
     tx.edit(paths.SETTINGS, fields)
     tx.say("Settings", f"edit {', '.join(fields)}")
     return tx.view.settings
@@ -158,7 +137,12 @@ def merged_with_changes(text: str, was: str | None, now: str, path: str) -> str:
     return clean_body(merged)
 
 
-def _write_text(tx: Transaction, current: Text, text: str, was: str | None) -> None:
-    path, body = current.path, merged_with_changes(text, was, current.text, current.path)
+def write_text(tx: Transaction, path: str, now: str, text: str, was: str | None) -> None:
+    body = merged_with_changes(text, was, now, path)
     newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
     tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})
+
+
+def list_playbooks(session: Session) -> Page[Text]:
+    """For the guidelines page, which still asks and no longer shows them."""
+    return shapes.page(session.view, [])

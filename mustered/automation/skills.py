@@ -1,1 +1,156 @@
-"""To come."""
+"""Skills: the playbooks in skills/, which people edit and agents load."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import guidance, inputs, shapes
+from mustered.actions.guidance import Was
+from mustered.actions.registry import PROPOSE, Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.automation.slots import Timed
+from mustered.files import paths
+from mustered.files.document import decode
+from mustered.files.errors import Unreadable
+from mustered.files.paths import Kind
+from mustered.files.skills import read_skill
+from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.names import as_skill
+from mustered.rules.permissions import Permission
+from mustered.store.objects import Blob, Objects
+from mustered.store.session import Session
+from mustered.store.snapshot import File, Snapshot
+from mustered.store.transaction import Transaction
+
+_PAGE_CHARS = 20_000
+_FILES_NAMED = 100
+
+
+@dataclass(frozen=True)
+class Playbook:
+    name: str
+    path: str
+    description: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    skill: str
+    text: str
+    files: Sequence[str]
+    """The other files in its folder."""
+    next: int | None
+    """The `start` of the rest, where the text is long."""
+
+
+@action(Permission.READ, "GET /skills")
+def list_playbooks(session: Session) -> Page[Playbook]:
+    """List the skills that have a playbook, with their descriptions."""
+    return shapes.page(
+        session.view, [_playbook(session.view, name, file) for name, file in _files(session.view).items()]
+    )
+
+
+@action(Permission.READ, "GET /skills/{skill}")
+def get_playbook(session: Session, skill: str) -> Playbook:
+    """Get a skill's playbook. It is empty where none was written."""
+    if file := _files(session.view).get(as_skill(skill)):
+        return _playbook(session.view, as_skill(skill), file)
+    name = inputs.skill(skill)
+    if not name or name == "readme":
+        raise Invalid(f"“{skill}” is not a skill")
+    return Playbook(name, paths.skill(name), "", "")
+
+
+@action(Permission.ADMIN, "PUT /skills/{skill}", PROPOSE, tool=True)
+def set_playbook(tx: Transaction, skill: str, text: str, was: Was = None) -> Playbook:
+    """Replace a skill's playbook. An agent must `propose` this."""
+    current = get_playbook(tx, skill)
+    guidance.write_text(tx, current.path, current.text, text, was)
+    tx.say(current.name, f"{'edit' if current.text else 'add'} the playbook")
+    return get_playbook(tx, skill)
+
+
+@action(Permission.ADMIN, "POST /skills 201", PROPOSE)
+def add_playbook(tx: Transaction, skill: str, text: str) -> Playbook:
+    """Add a skill's playbook. Its first line describes it, unless its frontmatter has a `description`."""
+    if as_skill(skill) in _files(tx.view):
+        raise Refused(f"the skill {as_skill(skill)} exists already", hint="edit it, or choose another name")
+    if not text.strip():
+        raise Invalid("the playbook is empty")
+    return set_playbook(tx, skill, text)
+
+
+@action(Permission.ADMIN, "DELETE /skills/{skill}", PROPOSE)
+def delete_playbook(tx: Transaction, skill: str) -> Done:
+    """Remove a skill's playbook, with its folder if it has one. Members keep the skill."""
+    name = require(tx.view, skill).name
+    for path in [file.path for file in tx.view.files(Kind.SKILL) if as_skill(file.key) == name]:
+        others = (f"{posixpath.dirname(path)}/{other}" for other in _beside(tx, path))
+        tx.write(dict.fromkeys((path, *others)))
+    tx.say(name, "remove the playbook")
+    return Done(f"Removed {name}")
+
+
+@action(Permission.READ, "GET /skills/{skill}/instructions", offered=lambda _, run: bool(run.errand))
+def run_skill(
+    session: Session,
+    skill: str,
+    file: Annotated[str | None, Doc("One of its `files`, to read as text.")] = None,
+    start: Annotated[int, Doc("The `next` of a long text.")] = 0,
+) -> Loaded:
+    """Load a skill's instructions, then follow them."""
+    if start < 0:
+        raise Invalid(f"{start} is not a place in the text")
+    playbook = require(session.view, skill)
+    others = _beside(session, playbook.path)
+    text = _text_of(session, others, file) if file else read_skill(playbook.text)[1]
+    end = start + _PAGE_CHARS
+    return Loaded(playbook.name, text[start:end], list(others)[:_FILES_NAMED], end if end < len(text) else None)
+
+
+def timed(session: Session) -> list[Timed]:
+    from mustered.automation import skill_schedules  # It builds on this module.
+
+    return skill_schedules.timed(session)
+
+
+def require(view: Snapshot, skill: str) -> Playbook:
+    files, name = _files(view), as_skill(skill)
+    if name not in files:
+        raise NotFound(f"there is no skill “{skill}”", hint=suggest(name, files))
+    return _playbook(view, name, files[name])
+
+
+def _files(view: Snapshot) -> dict[str, File]:
+    """Of two files with one name, the first counts."""
+    found: dict[str, File] = {}
+    for file in view.files(Kind.SKILL):
+        found.setdefault(as_skill(file.key), file)
+    return found
+
+
+def _playbook(view: Snapshot, name: str, file: File) -> Playbook:
+    text = view.content(Kind.SKILL, file.key) or ""
+    return Playbook(name, file.path, read_skill(text)[0], text)
+
+
+def _beside(session: Session, path: str) -> dict[str, Blob]:
+    """The other files of an Agent Skills folder, by their paths inside it."""
+    folder = posixpath.dirname(path)
+    if "/" not in folder:
+        return {}
+    found = Objects(session.workspace.git_dir).diff(None, session.view.head, folder)
+    return {each.path.removeprefix(f"{folder}/"): each.new for each in found if each.new and each.path != path}
+
+
+def _text_of(session: Session, others: dict[str, Blob], file: str) -> str:
+    blob = others.get(posixpath.normpath(file))
+    if blob is None:
+        raise NotFound(f"this skill has no file “{file}”", hint=suggest(file, others))
+    try:
+        return decode(Objects(session.workspace.git_dir).text_file(blob))
+    except Unreadable as error:
+        raise Invalid(f"{file} cannot be loaded: {error.message}") from None

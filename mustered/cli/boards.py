@@ -1,4 +1,4 @@
-"""Commands for boards, columns, values, guidelines, playbooks and settings."""
+"""Commands for boards, columns, values, guidelines and settings."""
 
 from contextlib import nullcontext
 from typing import IO, Any
@@ -9,6 +9,7 @@ from mustered.actions import boards, guidance, templates
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, command, group
+from mustered.cli.skills import skill as skill
 from mustered.files.paths import ORGANIZATION
 
 _column = click.argument("column", shell_complete=options.COLUMNS)
@@ -240,43 +241,17 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
         cli.show(cli.call(templates.take_template_update, board=key, text=text, was=update["was"]), _saved)
 
 
-@group()
-def skill() -> None:
-    """Read and edit the skills' playbooks."""
-
-
-@skill.command("list")
-def list_playbooks(cli: Invocation) -> None:
-    """List the playbooks."""
-
-    def render(page: Json) -> None:
-        output.table(("SKILL", "FILE"), ((found["name"], found["path"]) for found in page["items"]))
-
-    cli.show(cli.call(guidance.list_playbooks), render)
-
-
-@skill.command("show")
-@click.argument("name", shell_complete=options.SKILLS)
-def show_playbook(cli: Invocation, name: str) -> None:
-    """Print a playbook."""
-    cli.show(cli.call(guidance.get_playbook, skill=name), _text)
-
-
-@skill.command("edit")
-@click.argument("name", shell_complete=options.SKILLS)
-@texts.body_options("playbook")
-@options.propose
-def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
-    """Write or replace a playbook."""
-    with texts.written(body, file, editor, start=lambda: cli.call(guidance.get_playbook, skill=name)["text"]) as text:
-        cli.show(cli.call(guidance.set_playbook, skill=name, text=text), _saved)
-
-
 @command()
 @click.option("--name", help="The organization's name.")
 @click.option("--timezone", help="As Europe/Lisbon.")
 @click.option(
     "--quiet-period", type=click.IntRange(0), metavar="SECONDS", help="How long an item rests before its agent wakes."
+)
+@click.option(
+    "--chat-agent",
+    metavar="HANDLE",
+    shell_complete=options.HANDLES,
+    help="Who answers in chat and runs scheduled skills; `none` leaves the choice to Mustered.",
 )
 @options.propose
 def settings(cli: Invocation, **changes: Any) -> None:

@@ -94,7 +94,8 @@ def leave(db: sqlite3.Connection, thread_id: str, member: Member) -> None:
         db.execute("DELETE FROM threads WHERE id = ?", (thread_id,))
         db.execute("DELETE FROM turns WHERE thread_id = ?", (thread_id,))
         its, named = "errand != '' AND errand = ?", (errand(thread_id),)
-        db.execute(f"DELETE FROM transcripts WHERE run_id IN (SELECT id FROM runs WHERE {its})", named)
+        for table in ("transcripts", "approvals"):
+            db.execute(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE {its})", named)
         db.execute(f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {its}", named)
 
 
@@ -114,8 +115,8 @@ def count_turns(db: sqlite3.Connection, thread_id: str) -> int:
     return int(db.execute("SELECT count(*) FROM turns WHERE thread_id = ?", (thread_id,)).fetchone()[0])
 
 
-def open_turns(db: sqlite3.Connection) -> list[Turn]:
-    return _turns(db, "status IN ('waiting', 'working') ORDER BY number")
+def open_turns(db: sqlite3.Connection, thread_id: str | None = None) -> list[Turn]:
+    return _turns(db, "status IN ('waiting', 'working') AND (?1 IS NULL OR thread_id = ?1) ORDER BY number", thread_id)
 
 
 def turns_with_news(db: sqlite3.Connection) -> list[Turn]:

@@ -38,7 +38,7 @@ def test_init_gives_the_owner_the_starter_team_and_the_pipeline(ws):
     ]
     assert "A small fix" in board["guidelines"]
     skills = {skill for member in ws.do("list_members")["items"] for skill in member["skills"]}
-    assert {playbook["name"] for playbook in ws.do("list_playbooks")["items"]} == skills
+    assert {playbook["name"] for playbook in ws.do("list_playbooks")["items"]} == {*skills, "example"}
     assert (ws.problems(), ws.git("status", "--porcelain"), ws.git("rev-list", "--count", "HEAD")) == ([], "", "1")
 
 

@@ -1,0 +1,79 @@
+"""Commands for skills."""
+
+from typing import IO
+
+import click
+
+from mustered.actions.registry import Json
+from mustered.automation import skills
+from mustered.cli import chat, options, output, texts
+from mustered.cli.invocation import Invocation, group
+
+_name = click.argument("name", shell_complete=options.SKILLS)
+
+
+def _saved(found: Json) -> None:
+    output.note(f"Saved {found['path']}")
+
+
+@group()
+def skill() -> None:
+    """List, write and run skills."""
+
+
+@skill.command("list")
+def list_playbooks(cli: Invocation) -> None:
+    """List the skills that have a playbook."""
+
+    def render(page: Json) -> None:
+        rows = ((found["name"], found["path"], found["description"]) for found in page["items"])
+        output.table(("SKILL", "FILE", "DESCRIPTION"), rows, stretch="DESCRIPTION")
+
+    cli.show(cli.call(skills.list_playbooks), render)
+
+
+@skill.command("show")
+@_name
+def show_playbook(cli: Invocation, name: str) -> None:
+    """Print a playbook."""
+
+    def render(found: Json) -> None:
+        output.text(found["text"]) if found["text"] else output.note(f"{found['name']} has no playbook.")
+
+    cli.show(cli.call(skills.get_playbook, skill=name), render)
+
+
+@skill.command("add")
+@_name
+@texts.body_options("playbook")
+@options.propose
+def add_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Add a playbook. Its first line describes it."""
+    with texts.written(body, file, editor) as text:
+        cli.show(cli.call(skills.add_playbook, skill=name, text=text), _saved)
+
+
+@skill.command("edit")
+@_name
+@texts.body_options("playbook")
+@options.propose
+def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Write or replace a playbook."""
+    with texts.written(body, file, editor, start=lambda: cli.call(skills.get_playbook, skill=name)["text"]) as text:
+        cli.show(cli.call(skills.set_playbook, skill=name, text=text), _saved)
+
+
+@skill.command("remove")
+@_name
+@options.propose
+def delete_playbook(cli: Invocation, name: str) -> None:
+    """Remove a playbook, with its folder if it has one."""
+    cli.show(cli.call(skills.delete_playbook, skill=name), output.message)
+
+
+@skill.command("run")
+@_name
+@click.argument("words", metavar="[MESSAGE]", nargs=-1)
+def run_skill(cli: Invocation, name: str, words: tuple[str, ...]) -> None:
+    """Have the chat agent follow a skill now, and print its reply."""
+    chat.ask_once(cli, " ".join((f"/{name}", *words)), None)
