@@ -1,8 +1,71 @@
-"""To come."""
+"""Commands for Slack."""
 
-from mustered.cli.invocation import group
+import click
+
+from mustered.actions.registry import Json
+from mustered.cli import output, texts
+from mustered.cli.invocation import Invocation, group
+from mustered.integrations.slack import setup
+
+_http = click.option("--http", is_flag=True, help="Slack calls this server's public URL, in place of Socket Mode.")
+
+
+def _status(found: Json) -> None:
+    socket = f"Socket Mode, {'listening' if found['listening'] else 'not listening'}" if found["socket_mode"] else None
+    rows = {
+        "app": f"@{found['bot']} in {found['team']}" if found["connected"] else "not connected",
+        "events": ", ".join(filter(None, (socket, found["request_url"]))),
+        "results": found["channel"],
+        "linked": found["linked"],
+    }
+    output.table(("SLACK", "STATUS"), (row for row in rows.items() if row[1]), stretch="STATUS")
+    for trouble in found["troubles"]:
+        output.text(f"problem: {trouble}", err=True, fg="yellow")
 
 
 @group()
 def slack() -> None:
-    """To come."""
+    """Connect Slack, for chat, results and alerts."""
+
+
+@slack.command()
+@_http
+def manifest(cli: Invocation, http: bool) -> None:
+    """Print the manifest to paste at api.slack.com/apps."""
+    cli.show(cli.call(setup.get_slack_manifest, http=http), lambda found: output.text(found["manifest"]))
+
+
+@slack.command()
+@_http
+@click.option("--url", metavar="URL", help="Slack's API, where it is not slack.com.")
+def connect(cli: Invocation, http: bool, url: str | None) -> None:
+    """Store the app's tokens. They are asked for, or read from standard input, one a line."""
+    bot_token = texts.secret("Bot token (xoxb-…)")
+    name, label = ("signing_secret", "Signing secret") if http else ("app_token", "App token (xapp-…)")
+    cli.show(cli.call(setup.connect_slack, bot_token=bot_token, url=url, **{name: texts.secret(label)}), _status)
+    output.note("Each person now links their account: mustered alerts link slack")
+
+
+@slack.command()
+def status(cli: Invocation) -> None:
+    """Say how the connection stands, and what is going wrong."""
+    cli.show(cli.call(setup.get_slack), _status)
+
+
+@slack.command()
+@click.argument("channel", metavar="ID")
+def channel(cli: Invocation, channel: str) -> None:
+    """Choose where scheduled results are posted. An empty ID leaves it to SLACK_CHANNEL."""
+    cli.show(cli.call(setup.set_slack_channel, channel=channel), _status)
+
+
+@slack.command("test")
+def try_channel(cli: Invocation) -> None:
+    """Post a line to the results channel."""
+    cli.show(cli.call(setup.try_slack_channel), output.message)
+
+
+@slack.command()
+def disconnect(cli: Invocation) -> None:
+    """Forget the tokens, and everyone's link."""
+    cli.show(cli.call(setup.disconnect_slack), output.message)
