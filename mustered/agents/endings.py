@@ -100,7 +100,7 @@ def _time_out(session: Session, run: Run) -> None:
     note = f"{run.agent}'s run on {run.subject} was stopped after {brakes.limits(session).run_minutes} minutes"
     run = end(session, run, RunStatus.EXPIRED, note)
     if run.item_id and _requeue(session, run, hold=note):
-        text = f"{note}. Let it go on with: mustered run start {run.ref}"
+        text = f"{note}, and waits for you to let it go on."
         alerts.alert(session, queue.people_for(session, run), text, once=f"expired {run.id}", item_id=run.item_id)
 
 
@@ -141,5 +141,5 @@ def _refusals_in_a_row(session: Session, run: Run) -> int:
 
 def _pause(session: Session, key: str, pause: Pause, *, once: str) -> None:
     PAUSES.put(session.state, key, pause)
-    text = pause.reason if pause.until else f"{pause.reason} (mend that, then: mustered resume)"
-    alerts.alert(session, alerts.operators(session), text, once=once)
+    text = pause.reason if pause.until else f"{pause.reason} (mend that, then resume)"
+    alerts.alert(session, alerts.operators(session), text, once=once, page="/agents")

@@ -102,11 +102,11 @@ def next_due(session: Session, agent_id: str) -> Run | None:
             continue
         if hold := brakes.holding(session, run):
             if hold.once:
-                text = f"Runs are waiting: {hold.text} ({hold.fix})."
-                alerts.alert(session, alerts.operators(session), text, once=hold.once)
+                text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
+                alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
         elif cause := brakes.runaway(session, run):
             runs.save(db, replace(run, status=RunStatus.HELD, note=cause))
-            text = f"Runs are waiting: {cause}. Look at the work, then: mustered run start --held"
+            text = f"Runs are waiting: {cause}. Look at the work, then start them."
             alerts.alert(session, people_for(session, run), text, once=f"breaker {run.chain}", item_id=run.item_id)
         else:
             return run

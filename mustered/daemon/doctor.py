@@ -35,7 +35,7 @@ _PARTS = (
 
 @action(Permission.PERSON, "GET /doctor")
 def doctor(session: Session) -> Page[Finding]:
-    """Check the workspace, the server and each agent's connection. Nothing is called or spent."""
+    """Check the workspace, the server and each agent's connection. No model is called."""
     found = list(_workspace(session))
     for module in _PARTS:
         found += import_module(f"mustered.{module}").findings(session)

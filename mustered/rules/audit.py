@@ -32,6 +32,9 @@ def audit_team(view: View, paths: Mapping[str, str]) -> Iterator[Problem]:
                 yield Problem(
                     paths[member.handle], 1, Fault.TEAM, f"{address} is also {first}'s", "keep it for one of them"
                 )
+        if member.delegate and (member.delegate not in view.members or view.members[member.delegate].is_agent):
+            text = f"the delegate {member.delegate} is not a person on the team"
+            yield Problem(paths[member.handle], 1, Fault.TEAM, text, "name another, or remove the line")
     if not any(member.role is Role.OWNER for member in view.members.values()):
         yield Problem("members", 1, Fault.TEAM, "the workspace has no owner", "write `role: owner` in a person's file")
 
