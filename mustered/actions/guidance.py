@@ -141,8 +141,3 @@ def write_text(tx: Transaction, path: str, now: str, text: str, was: str | None)
     body = merged_with_changes(text, was, now, path)
     newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
     tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})
-
-
-def list_playbooks(session: Session) -> Page[Text]:
-    """For the guidelines page, which still asks and no longer shows them."""
-    return shapes.page(session.view, [])

@@ -9,14 +9,14 @@ from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.agents import brakes, endings, leadership, queue
 from mustered.model.connections import Pause, Runtime
-from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.items import Item
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
 from mustered.rules.wakeups import can_wake
-from mustered.store import approvals, runs
-from mustered.store.approvals import Decision
+from mustered.store import approvals, runs, threads
+from mustered.store.approvals import Approval, Decision
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS, PAUSES
 from mustered.store.runs import Said, TranscriptLine
@@ -73,6 +73,8 @@ def run_shape(session: Session, run: Run) -> RunShape:
     shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
     shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
     shown.update(errand=run.errand or None, subject=shown["ref"] or run.subject)
+    if not threads.may_read(session.state, session.me, run):
+        shown.update(reply=None, note=None, link=None)
     return RunShape(**shown)
 
 
@@ -103,6 +105,8 @@ def get_run(
     """Get a run with its transcript, which grows while it runs."""
     shapes.offset_of(None, after)
     run = _named(session, id)
+    if not threads.may_read(session.state, session.me, run):
+        raise Forbidden("this run belongs to someone else's chat, which only they can read")
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
     return RunDetail(
         **vars(run_shape(session, run)), briefed_from=run.briefed_from, reached=run.reached, transcript=lines
@@ -178,7 +182,7 @@ def resume(session: Session, agent: Agent = None) -> Done:
 def list_approvals(session: Session) -> Page[ApprovalShape]:
     """List the tool calls that wait for a person."""
     found = []
-    for approval in approvals.pending(session.state):
+    for approval in pending_approvals(session):
         run = run_shape(session, _named(session, approval.run_id))
         arguments = session.mask(approval.arguments)
         found.append(ApprovalShape(approval.id, run.id, run.agent, run.ref, approval.tool, arguments, approval.asked))
@@ -190,7 +194,7 @@ def decide_approval(session: Session, id: str, allow: bool) -> Done:
     """Allow or deny one tool call."""
     db, me = session.state, session.actor.handle
     with atomic(db):
-        approval = next((approval for approval in approvals.pending(db) if approval.id == id), None)
+        approval = next((approval for approval in pending_approvals(session) if approval.id == id), None)
         if approval is None:
             raise NotFound(f"no call “{id}” is waiting", hint="mustered approval list")
         decision = Decision.ALLOWED if allow else Decision.DENIED
@@ -199,6 +203,12 @@ def decide_approval(session: Session, id: str, allow: bool) -> Done:
             db, approval.run_id, instant(session.now), Said.NOTE, f"{me} {decision} the call to {approval.tool}."
         )
     return Done(f"{decision.capitalize()} {approval.tool}")
+
+
+def pending_approvals(session: Session) -> list[Approval]:
+    """A call that is made in a chat waits for that chat's people."""
+    db = session.state
+    return [call for call in approvals.pending(db) if threads.may_read(db, session.me, _named(session, call.run_id))]
 
 
 def _named(session: Session, typed: str) -> Run:

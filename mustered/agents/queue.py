@@ -13,7 +13,7 @@ from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
-from mustered.store import runs
+from mustered.store import runs, threads
 from mustered.store.session import Session
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
@@ -93,7 +93,8 @@ def next_due(session: Session, agent_id: str) -> Run | None:
     db, now = session.state, instant(session.now)
     if runs.running(db, agent_id):
         return None
-    for run in runs.find(db, RunStatus.QUEUED, agent_id=agent_id):
+    # A chat goes first, since someone is waiting for the answer.
+    for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=threads.is_private, reverse=True):
         if run.not_before > now or waits_for(session, run):
             continue
         if run.is_test:
@@ -134,6 +135,8 @@ def agent_of(session: Session, run: Run) -> Member | None:
 
 
 def people_for(session: Session, run: Run) -> list[Member]:
+    if threads.is_private(run):
+        return [member for member in session.view.members.values() if threads.may_read(session.state, member, run)]
     item = item_of(session, run)
     return alerts.board_creator(session, item) if item else alerts.operators(session)
 

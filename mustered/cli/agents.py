@@ -102,7 +102,7 @@ def make_test_run(cli: Invocation, handle: str) -> Json:
     if run["note"]:
         output.note(f"{run['note']} Ctrl-C cancels it.")
     try:
-        with _a_server_for(cli, run["id"]):
+        with a_server_for(cli, run["id"]):
             run = runs.follow(cli, run["id"], full=False, wait=True)
     except KeyboardInterrupt:
         if not cli.call(activity.get_run, id=run["id"])["ended"]:
@@ -116,7 +116,7 @@ def make_test_run(cli: Invocation, handle: str) -> Json:
 
 
 @contextmanager
-def _a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
+def a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
     """Where none is running, one is started that hosts this run and no other."""
     if cli.login or leadership.is_dispatching(cli.workspace):
         yield
@@ -125,7 +125,7 @@ def _a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             if not (server.stdout and server.stdout.readline()):
-                raise MusteredError("no server could be started for the test", hint="`mustered serve` says why")
+                raise MusteredError("no server could be started for the run", hint="`mustered serve` says why")
             yield
         finally:
             server.terminate()

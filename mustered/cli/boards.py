@@ -9,7 +9,6 @@ from mustered.actions import boards, guidance, templates
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, command, group
-from mustered.cli.skills import skill as skill
 from mustered.files.paths import ORGANIZATION
 
 _column = click.argument("column", shell_complete=options.COLUMNS)

@@ -100,7 +100,7 @@ def _answer(cli: Invocation, sent: Json) -> Json:
                     server.close()
                     # Another chat's own server, which hosts nothing else, may have to end first.
                     if not (cli.login or leadership.is_dispatching(cli.workspace)):
-                        server.enter_context(agents._a_server_for(cli, hosted := due["run"]))
+                        server.enter_context(agents.a_server_for(cli, hosted := due["run"]))
                 time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
         cli.call(chat.stop_replying, thread=sent["id"])

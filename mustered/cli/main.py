@@ -13,14 +13,19 @@ _SECTIONS = {
     "Read": {"reading": "list show inbox search log why check"},
     "Work": {"writing": "new edit move comment attach link unlink claim ask delete"},
     "Git": {"history": "sync review proposal undo hooks"},
-    "Manage": {"team": "member key sso", "boards": "board column value guidelines skill settings"},
+    "Manage": {"team": "member key sso", "boards": "board column value guidelines settings"},
     "Agents": {
         "agents": "agent provider operator doctor",
         "connectors": "connector",
         "runs": "run approval pause resume limits",
     },
     "Code": {"shipping": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
-    "Automation": {"recurring": "recurring schedules", "routines": "routine journal", "chat": "chat"},
+    "Automation": {
+        "recurring": "recurring schedules",
+        "routines": "routine journal",
+        "skills": "skill",
+        "chat": "chat",
+    },
     "Alerts": {"alerts": "alerts", "telegram": "telegram", "slack": "slack"},
 }
 _MODULES = {

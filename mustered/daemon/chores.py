@@ -19,6 +19,7 @@ CHORES = (
     "automation.follow_up",
     "automation.replies",
     "agents.reminders",
+    "integrations.slack.posting",
     "integrations.outbox",
     "integrations.github.proposals",
     "shipping.following",

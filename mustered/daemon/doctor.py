@@ -25,6 +25,8 @@ from mustered.store.vault import Undecryptable
 _PARTS = (
     "agents.sandbox.setup",
     "agents.browser.setup",
+    "automation.chat_agent",
+    "automation.skill_schedules",
     "integrations.github.setup",
     "integrations.slack.setup",
     "integrations.telegram.setup",

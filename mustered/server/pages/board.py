@@ -113,6 +113,5 @@ def guidelines(session: Session, key: str) -> Values:
         "board": session.view.board(key),
         "own": guidance.get_guidelines(session, key),
         "shared": guidance.get_guidelines(session, ORGANIZATION),
-        "playbooks": guidance.list_playbooks(session).items,
         "update": templates.get_template_update(session, key),
     }

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
 
+from mustered.agents import activity
 from mustered.daemon.watcher import Watcher
 from mustered.rules.permissions import Permission, allows
 from mustered.server import markup
 from mustered.server.access import Gate, csrf_token
 from mustered.server.pages.sidebar import Sidebar
-from mustered.store import approvals, listing, notices
+from mustered.store import listing, notices
 from mustered.store.credentials import Kind
 from mustered.store.records import OPERATORS
 from mustered.store.session import Session
@@ -77,7 +78,7 @@ class Frame:
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + len(approvals.pending(db)) + len(notices.unread(db, me)),
+            "inbox_count": questions + len(activity.pending_approvals(session)) + len(notices.unread(db, me)),
             "proposal_count": self.sidebar.proposal_count(session),
             "problems": view.problems(limit=100),
             "trouble": self.watcher.trouble,
