@@ -1,19 +1,52 @@
 """Search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import Cursor, ItemShape, Limit, Page
+from mustered.model.journals import Grade, Journal
+from mustered.model.runs import Receipt
 from mustered.rules.permissions import Permission
+from mustered.store import receipts
 from mustered.store import search as fulltext
+from mustered.store.listing import Condition
 from mustered.store.session import Session
+
+_JOURNALS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Found(ItemShape):
     excerpt: str
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A run, as its receipt tells it."""
+
+    run: str
+    subject: str
+    agent: str
+    model: str | None
+    round: int | None
+    outcome: str
+    passed: bool
+    started: str | None
+    seconds: int | None
+    cost: float | None
+    journal: Journal | None
+    checks: Sequence[Grade]
+    sentry: str | None
+
+
+@dataclass(frozen=True)
+class Findings(Page[Found]):
+    journals: Sequence[RunRecord]
+    """The newest that match, on the first page."""
+    journals_total: int
 
 
 @action(Permission.READ, "GET /search", AT, tool=True)
@@ -22,9 +55,26 @@ def search(
     query: Annotated[str, Doc('Words, "a phrase", prefix*, OR, NOT, title:x, label:x, is:open.')],
     limit: Limit = 20,
     cursor: Cursor = None,
-) -> Page[Found]:
-    """Search titles, descriptions and comments, best match first."""
+) -> Findings:
+    """Search titles, descriptions, comments and journals, best match first."""
     view, offset = session.view, shapes.offset_of(cursor, limit)
     hits, total = fulltext.search(view, query, session.me, limit, offset)
     found = [Found(**vars(shapes.summary(view, hit.item)), excerpt=hit.excerpt) for hit in hits]
-    return shapes.page(view, found, total, offset)
+    where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False)
+    journals = journal_page(session, where, _JOURNALS_SHOWN, 0)
+    return Findings(
+        **vars(shapes.page(view, found, total, offset)), journals=journals.items, journals_total=journals.total
+    )
+
+
+def journal_page(session: Session, where: Condition, limit: int, offset: int) -> Page[RunRecord]:
+    where &= Condition("has_journal")
+    with receipts.current(session) as db:
+        found = [record_of(receipt) for receipt in receipts.latest(db, where, limit, offset)]
+        return shapes.page(session.view, found, receipts.count(db, where), offset)
+
+
+def record_of(receipt: Receipt) -> RunRecord:
+    verdict = receipt.verdict
+    shared = {name: getattr(receipt, name) for name in RunRecord.__dataclass_fields__ if hasattr(receipt, name)}
+    return RunRecord(**shared, run=receipt.id, journal=verdict.journal, checks=verdict.checks, sentry=verdict.sentry)

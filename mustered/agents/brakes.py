@@ -61,7 +61,8 @@ def holding(session: Session, run: Run) -> Hold | None:
         return Hold(pause.reason, "close that task" if pause.item_id else lifts)
     allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
     same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
-    is_asked_for = run.errand and all(reason.by_person for reason in run.reasons)
+    # The later rounds of a chain or a goal were asked for along with its first.
+    is_asked_for = run.errand and ((run.round or 1) > 1 or all(reason.by_person for reason in run.reasons))
     if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
         text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.subject} within an hour"
         return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")

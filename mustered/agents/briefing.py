@@ -4,16 +4,17 @@ import difflib
 from collections.abc import Mapping
 
 from mustered.actions import shapes
-from mustered.agents import folders
+from mustered.agents import contracts, folders
 from mustered.files.paths import ORGANIZATION, Kind
 from mustered.model.changes import Entry, Verb
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
+from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.rules.describe import shorten
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import children, linked, parent_of
-from mustered.store import runs, timeline
+from mustered.store import routines, runs, timeline
 from mustered.store.listing import Condition
 from mustered.store.runs import Said
 from mustered.store.session import Session
@@ -22,6 +23,8 @@ from mustered.store.snapshot import Snapshot
 BUDGET_CHARS = 48_000
 _NEWS_CHARS = 12_000
 """The least room that the latest changes get."""
+_ERRAND_CHARS = 36_000
+_LEAST_CHARS = 1000
 _CHANGES_READ = 500
 _CALLS_SHOWN = 40
 _HARD_LIMITS = "Your role and hard limits (these win over everything below)"
@@ -64,12 +67,13 @@ def briefing(
     title = f"# You are {agent.name} (@{agent.handle}) at {view.settings.name}\n\n"
     reaching = _sections({"Reaching Mustered": _ACCESS.format(url=access[0], token=access[1]) if access else None})
     if run.errand:
-        return title + _sections(_errand(session, agent, run)) + reaching
+        return title + _errand(session, agent, run, BUDGET_CHARS - len(title + reaching)) + reaching
     if item is None:
         return f"{title}{_TEST}\n\n{reaching}"
     board = view.board(item.board)
     working = board.working.name if board.working else "In progress"
-    ending = _sections({"How to work with Mustered": _HOW_TO_WORK.format(working=working)}) + reaching
+    how = {"How to work with Mustered": _HOW_TO_WORK.format(working=working)}
+    ending = _sections(how | {"Keep a journal": contracts.of_item(view, item)}) + reaching
     about, guidance = _about(session, item, run), _guidance(view, agent, item)
     longest, room = BUDGET_CHARS, -1
     while room < _NEWS_CHARS and longest > 100:
@@ -78,15 +82,31 @@ def briefing(
     return opening + _news(session, agent, item, room - 500) + closing
 
 
-def _errand(session: Session, agent: Member, run: Run) -> dict[str, str | None]:
-    guidelines = session.view.content(Kind.GUIDELINES, ORGANIZATION)
-    return {
-        _HARD_LIMITS: _clipped(agent.description, _NEWS_CHARS),
-        "Guidelines of the organization": _clipped(guidelines or "", _NEWS_CHARS),
+def _errand(session: Session, agent: Member, run: Run, room: int) -> str:
+    """The longest texts give way, in their middle, since notes and conversations have their news at the end."""
+    view, name = session.view, routine_in(run.errand)
+    routine = routines.defined(view, name).get(name) if name else None
+    texts = {
+        _HARD_LIMITS: agent.description,
+        "Guidelines of the organization": view.content(Kind.GUIDELINES, ORGANIZATION),
         "How to work with Mustered": _HOW_TO_RUN_ERRANDS,
         "Your last run was cut off": _already_done(session, run),
-        "What to do": run.prompt,
+        **(contracts.background(view, routine) if routine else {}),
     }
+    # A NUL stands for the token in a briefing.
+    own = _ends((run.prompt or "").replace("\0", ""), _ERRAND_CHARS)
+    closing = _sections({"About this run": own, **contracts.terms(routine, run)} if routine else {"What to do": own})
+    longest = room
+    while True:
+        opening = _sections({title: text and _ends(text, longest) for title, text in texts.items()})
+        if len(opening + closing) <= room or longest < _LEAST_CHARS:
+            return opening + closing
+        longest = longest * 9 // 10
+
+
+def _ends(text: str, length: int) -> str:
+    cut = f"{text[: length // 3]}\n\n(The middle was cut to fit.)\n\n{text[-length * 2 // 3 :]}"
+    return text if len(text) <= length else cut
 
 
 def _about(session: Session, item: Item, run: Run) -> dict[str, str | None]:

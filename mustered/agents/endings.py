@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from mustered.agents import alerts, brakes, leadership, queue, waiting
 from mustered.model.connections import Pause, Runtime
+from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
 from mustered.store import runs
@@ -28,6 +29,9 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
 
         leftovers.clear(session.workspace, lambda run_id: run_id == run.id)
     waiting.forget(session, run.id)
+    if run.errand and not run.reply and status in (RunStatus.COMPLETED, RunStatus.OUT_OF_STEPS):
+        # Models often say their piece, and then call end_run with nothing.
+        run = replace(run, reply=runs.last_message(session.state, run.id))
     return runs.save(session.state, replace(run, status=status, ended=instant(session.now), note=note))
 
 
@@ -56,7 +60,8 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
     if run.is_test:
         return
     in_a_row = _failures_in_a_row(session, run)
-    if run.item_id or error.failure is Failure.RATE_LIMIT:
+    can_wait = routine_in(run.errand) and error.failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
+    if run.item_id or can_wait or error.failure is Failure.RATE_LIMIT:
         _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
     is_hopeless = error.failure is not Failure.ERROR or in_a_row >= brakes.limits(session).failures_in_a_row
     if error.failure in _WAITS:
@@ -90,7 +95,8 @@ def expire(session: Session) -> None:
 def drop_unwanted(session: Session) -> None:
     for run in runs.find(session.state, *queue.WAITING):
         if not queue.is_wanted(session, run):
-            end(session, run, RunStatus.CANCELLED, "The item no longer calls for it.")
+            note = "Its agent was removed." if run.errand else "The item no longer calls for it."
+            end(session, run, RunStatus.CANCELLED, note)
 
 
 def _time_out(session: Session, run: Run) -> None:
@@ -121,6 +127,7 @@ def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), h
         errand=cut_off.errand,
         prompt=cut_off.prompt,
         sandboxed=cut_off.sandboxed,
+        round=cut_off.round,
     )
     runs.save(session.state, replace(run, status=RunStatus.HELD, note=hold) if hold else run)
     return True

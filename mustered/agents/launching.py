@@ -95,7 +95,7 @@ def conclude(workspace: Workspace, run_id: str, outcome: Exception | None) -> No
             Transaction.run(
                 workspace, Caller(run.agent, run.agent_id, run_id=run.id), lambda tx: _say_out_of_steps(tx, run)
             )
-        if run and run.item_id and isinstance(outcome, RunFailed) and outcome.failure is Failure.CREDITS:
+        if run and not run.is_test and isinstance(outcome, RunFailed) and outcome.failure is Failure.CREDITS:
             _ask_for_credits(workspace, run, outcome)
     finally:
         Session.run(workspace, DAEMON, settle)
@@ -129,9 +129,10 @@ def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
         name = connection.provider if connection and connection.provider else None
         key = f"provider {name}" if name else run.agent_id
         earlier = PAUSES.get(tx.state, key)
-        if item is None or (earlier and any(task.is_open for task in tx.view.matching(earlier.item_id or ""))):
+        board = tx.view.board(item.board) if item else next(iter(tx.view.boards.values()), None)
+        if board is None or (earlier and any(task.is_open for task in tx.view.matching(earlier.item_id or ""))):
             return
-        board, payer = tx.view.board(item.board), next(iter(alerts.operators(tx)), None)
+        payer = next(iter(alerts.operators(tx)), None)
         fields = {
             "status": board.start.id,
             "assignee": payer.handle if payer else None,

@@ -10,10 +10,16 @@ from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import new_id
+from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
+<<<<<<< Updated upstream
 from mustered.store import runs, threads
+=======
+from mustered.store import routines, runs
+from mustered.store.records import CONNECTIONS
+>>>>>>> Stashed changes
 from mustered.store.session import Session
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
@@ -29,7 +35,8 @@ def new_run(session: Session, agent: Member, item: Item | None, *reasons: Trigge
 def send_on_errand(
     session: Session, agent: Member, errand: str, prompt: str, reason: Trigger, *, sandboxed: bool = False
 ) -> Run:
-    """A run that is cut off is taken up by another with the same `chain`. One that fails is not tried again."""
+    """A run that is cut off is taken up by another with the same `chain`. One that fails is not tried again, but
+    for a routine's that ran out of credits or subscription."""
     run = replace(new_run(session, agent, None, reason), errand=errand, prompt=prompt, sandboxed=sandboxed)
     return runs.save(session.state, run)
 
@@ -99,7 +106,7 @@ def next_due(session: Session, agent_id: str) -> Run | None:
             continue
         if run.is_test:
             return run  # A test is how a paused agent's connection gets checked.
-        if run.item_id and not _can_start(session, run):
+        if (run.item_id and not _can_start(session, run)) or _is_outdated(session, run):
             continue
         if hold := brakes.holding(session, run):
             if hold.once:
@@ -116,7 +123,9 @@ def next_due(session: Session, agent_id: str) -> Run | None:
 
 def start(session: Session, run: Run, runtime: Runtime, client: str | None = None) -> Run:
     expires = session.now + timedelta(minutes=brakes.limits(session).run_minutes)
-    started = replace(run, status=RunStatus.RUNNING, runtime=runtime, session=client, briefed_from=session.view.head)
+    connection = CONNECTIONS.get(session.state, run.agent_id)
+    run = replace(run, runtime=runtime, model=connection.model if connection else None)
+    started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 
 
@@ -135,10 +144,22 @@ def agent_of(session: Session, run: Run) -> Member | None:
 
 
 def people_for(session: Session, run: Run) -> list[Member]:
+<<<<<<< Updated upstream
     if threads.is_private(run):
         return [member for member in session.view.members.values() if threads.may_read(session.state, member, run)]
+=======
+    if name := routine_in(run.errand):
+        return watchers(session, name)
+>>>>>>> Stashed changes
     item = item_of(session, run)
     return alerts.board_creator(session, item) if item else alerts.operators(session)
+
+
+def watchers(session: Session, routine_name: str) -> list[Member]:
+    """The people whom a routine notifies; the operators, where it names none."""
+    routine = routines.defined(session.view, routine_name).get(routine_name)
+    named = (session.view.members.get(handle) for handle in (routine.notify if routine else ()))
+    return [member for member in named if member and not member.is_agent] or alerts.operators(session)
 
 
 def is_wanted(session: Session, run: Run) -> bool:
@@ -146,6 +167,13 @@ def is_wanted(session: Session, run: Run) -> bool:
     if not (agent_of(session, run) and (not run.item_id or item_of(session, run))):
         return False
     return not run.item_id or _is_addressed(run) or _can_start(session, run)
+
+
+def _is_outdated(session: Session, run: Run) -> bool:
+    """Its routine has changed under it. The follow-up is about to pass it on or end it."""
+    name = routine_in(run.errand) if run.round else None
+    routine = routines.defined(session.view, name).get(name) if name else None
+    return bool(name) and not (routine and (routine.agent, routine.sandbox) == (run.agent, run.sandboxed))
 
 
 def _is_addressed(run: Run) -> bool:

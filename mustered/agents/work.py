@@ -11,7 +11,7 @@ from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
 from mustered.model.connections import Connection, Runtime
 from mustered.model.errors import Invalid, Refused
-from mustered.model.runs import Run, RunStatus
+from mustered.model.runs import REPLY_CHARS, Run, RunStatus
 from mustered.rules.permissions import Permission
 from mustered.store import runs
 from mustered.store.database import atomic, get_meta
@@ -20,7 +20,6 @@ from mustered.store.session import Session
 
 WAIT_SECONDS = 25
 LONGEST_WAIT_SECONDS = 50
-_REPLY_CHARS = 64_000
 
 
 @dataclass(frozen=True)
@@ -49,22 +48,23 @@ def wait_for_work(
     if run is None:
         return Work()
     item = queue.item_of(context, run)
-    text = briefing(context, context.actor, item, run)
+    text = context.mask.stored(briefing(context, context.actor, item, run))
     return Work(run_shape(context, run), shapes.summary(context.view, item) if item else None, text)
 
 
 @action(Permission.AGENT, "POST /work/end", tool=True)
 def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") -> RunShape:
     """End your current run, where moving its item has not."""
-    if len(reply) > _REPLY_CHARS:
-        raise Invalid(f"a reply is at most {_REPLY_CHARS} characters long", hint="put the detail in a comment")
+    if len(reply) > REPLY_CHARS:
+        raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
     db, me = session.state, session.actor
     with atomic(db):
         latest = runs.select(db, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT 1", me.id)
         run = runs.get(db, session.caller.run_id) or next(iter(latest), None)
         if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
             raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
-        run = runs.save(db, replace(run, reply=session.mask(reply) or run.reply))
+        if not (run.errand and run.ended):  # That reply may have been graded or passed on already.
+            run = runs.save(db, replace(run, reply=session.mask(reply) or run.reply))
         return run_shape(session, endings.finish(session, run) if run.status is RunStatus.RUNNING else run)
 
 

@@ -1,1 +1,62 @@
-"""To come."""
+"""Why-journals. They are read from the committed receipts, so every clone has them."""
+
+from datetime import datetime
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import AT, Doc, action
+from mustered.actions.searching import RunRecord, journal_page
+from mustered.actions.shapes import PAGE, Cursor, Limit, Page
+from mustered.agents import contracts, queue
+from mustered.model.journals import Verdict
+from mustered.model.names import as_handle
+from mustered.model.routines import errand_of
+from mustered.model.runs import Run
+from mustered.model.times import parse_stamp
+from mustered.rules.permissions import Permission
+from mustered.rules.replies import read_reply
+from mustered.rules.view import children
+from mustered.store import search
+from mustered.store.listing import Condition, equal
+from mustered.store.routines import VERDICTS
+from mustered.store.session import Session
+
+
+@action(Permission.READ, "GET /journals", AT)
+def list_journals(
+    session: Session,
+    query: Annotated[str | None, Doc('Words, "a phrase", prefix*, OR and NOT.')] = None,
+    routine: str | None = None,
+    ref: Annotated[str | None, Doc("Only the runs on this item and its tasks.")] = None,
+    agent: str | None = None,
+    run: Annotated[str | None, Doc("A run's id.")] = None,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Page[RunRecord]:
+    """List or search the journals of past runs, newest first."""
+    view = session.view
+    where = Condition() if query is None else search.in_journals(view, query, alone=True)
+    wanted = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
+    for column, value in wanted.items():
+        where &= equal(column, value) if value else Condition()
+    if ref:
+        ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref))))
+        where &= Condition(f"item_id IN ({', '.join('?' * len(ids))})", ids)
+    return journal_page(session, where, limit, shapes.offset_of(cursor, limit))
+
+
+def verdict_of(session: Session, run: Run) -> Verdict:
+    """What goes into the run's receipt. A run that was asked for no journal has none there."""
+    item = queue.item_of(session, run)
+    if not (item and run.started and run.ended and contracts.of_item(session.view, item)):
+        return VERDICTS.get(session.state, run.id) or Verdict()
+    start, end = (datetime.fromisoformat(time) for time in (run.started, run.ended))
+    comments = [
+        comment.body
+        for comment in session.view.comments(item.id)
+        if comment.author == run.agent
+        and (written := parse_stamp(comment.created))
+        and start.replace(microsecond=0) <= written <= end
+    ]
+    found = (read_reply(session.mask(text)).journal for text in (run.reply or "", *reversed(comments)))
+    return Verdict(next(filter(None, found), None))

@@ -67,7 +67,7 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
 @options.limit()
 @options.at
 def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
-    """Search titles, descriptions and comments.
+    """Search titles, descriptions, comments and journals.
 
     QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields title, description, comment, label, status,
     assignee, author, skill, priority, type, board and is, as in: login label:auth is:open
@@ -76,8 +76,12 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
 
     def render(page: Json) -> None:
         rows = ((i["ref"], i["status"], " · ".join(filter(None, (i["title"], i["excerpt"])))) for i in page["items"])
-        output.table(("REF", "STATUS", "MATCH"), rows, stretch="MATCH")
-        output.page_note(page, "Nothing matches.")
+        journals = ((j["run"], "journal", f"{j['subject']} · {j['journal']['why']}") for j in page["journals"])
+        output.table(("REF", "STATUS", "MATCH"), (*rows, *journals), stretch="MATCH")
+        if page["journals"]:
+            output.note(f"Matching journals: {page['journals_total']}. Read them with: mustered journal search")
+        if page["items"] or not page["journals"]:
+            output.page_note(page, "Nothing matches.")
 
     cli.show(cli.call(searching.search, query=" ".join(query), limit=limit), render)
 

@@ -24,7 +24,13 @@ def dollars(cost: float | None) -> str:
 def _runs(found: list[Json]) -> None:
     rows = (
         (
-            *(r["id"], r["agent"], r["ref"], r["status"], output.moment(r["ended"] or r["started"] or r["not_before"])),
+            *(
+                r["id"],
+                r["agent"],
+                r["ref"] or r["errand"],
+                r["status"],
+                output.moment(r["ended"] or r["started"] or r["not_before"]),
+            ),
             *(dollars(r["cost"]) if r["started"] else "", r["note"] or r["reasons"][-1]["text"]),
         )
         for r in found

@@ -24,6 +24,8 @@ class Layout:
     """Lists whose order means nothing."""
     tight: frozenset[str] = frozenset()
     """Keys with no blank line above them. Others get one, since git conflicts on adjacent lines."""
+    blocks: frozenset[str] = frozenset()
+    """Lists that are first written with each element on lines of its own."""
     free_keys: bool = False
     """The keys are the user's own: they keep their spelling, and every value is literal text."""
 
@@ -103,6 +105,8 @@ class Fields:
         empty = value is None or value == [] or value == ()
         if empty and (key in self.layout.optional or self.layout.free_keys):
             return self.remove(key)
+        if old is None and key in self.layout.blocks:
+            return self.insert(self._field(key, f"{key}:", f"{self.newline}  - ''{self.newline}")).set(key, value)
         if old is None:
             return self.insert(self._field(key, f"{key}:", f" {values.render(value)}".rstrip() + self.newline))
         if _same(old.value, value) or (empty and not old.value):

@@ -1,40 +1,65 @@
-"""A run's receipt. What the agent said stays in the server's state."""
+"""A run's receipt, with its journal and scorecard. The rest of what the agent said stays in the server's state."""
 
-from datetime import datetime
+import re
+from collections.abc import Mapping
 
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.values import Bare, Value
-from mustered.model.runs import Receipt, Run, RunStatus
+from mustered.model.journals import Grade, Journal, Verdict
+from mustered.model.runs import Receipt
 
 _UNKNOWN = "unknown"
 
 
-def write_receipt(run: Run, item_name: str) -> bytes:
-    seconds = None
-    if run.started and run.ended:
-        seconds = round((datetime.fromisoformat(run.ended) - datetime.fromisoformat(run.started)).total_seconds())
+def write_receipt(receipt: Receipt) -> bytes:
+    verdict = receipt.verdict
+    texts = ("agent", "item", "errand", "runtime", "model", "outcome", "briefed_from", "link")
+    fields: dict[str, Value] = {key: getattr(receipt, key) or None for key in texts} | {"sentry": verdict.sentry}
     numbers = {
-        "started": run.started,
-        "ended": run.ended,
-        "seconds": seconds,
-        "steps": run.steps,
-        "tokens": _UNKNOWN if run.tokens is None else run.tokens,
-        "cost": _UNKNOWN if run.cost is None else f"{run.cost:.4f}",
+        **{key: getattr(receipt, key) for key in ("round", "started", "ended", "seconds", "steps")},
+        "tokens": _UNKNOWN if receipt.tokens is None else receipt.tokens,
+        "cost": _UNKNOWN if receipt.cost is None else f"{receipt.cost:.4f}",
+        "unchanged": verdict.unchanged,
     }
-    fields: dict[str, Value] = {"agent": run.agent, "item": item_name, "runtime": run.runtime, "outcome": run.status}
-    fields |= {key: None if value is None else Bare(value) for key, value in numbers.items()}
-    return Document.new(layouts.RECEIPT, fields | {"briefed_from": run.briefed_from, "link": run.link}).to_bytes()
+    fields |= {key: Bare(value) for key, value in numbers.items() if value is not None}
+    fields |= vars(verdict.journal) if verdict.journal else {}
+    fields["checks"] = [{"check": g.check, "passed" if g.passed else "failed": g.reason} for g in verdict.checks]
+    return Document.new(layouts.RECEIPT, fields).to_bytes()
 
 
 def read_receipt(run_id: str, doc: Document) -> Receipt:
-    outcome, cost = doc.text("outcome") or _UNKNOWN, doc.text("cost")
-    facts = [
-        f"{doc.text(key)} {unit}"
-        for key, unit in (("seconds", "s"), ("steps", "steps"))
-        if doc.text(key) not in (None, "0")
-    ]
-    facts += [f"${cost}"] if cost not in (None, _UNKNOWN) else []
-    summary = "run started" if outcome == RunStatus.RUNNING else f"run {outcome.replace('_', ' ')}"
-    summary += f" ({', '.join(facts)})" if facts else ""
-    return Receipt(run_id, doc.text("agent") or "", doc.text("item") or "", outcome, summary, doc.text("link"))
+    def number(key: str) -> int | None:
+        return int(text) if re.fullmatch("[0-9]{1,15}", text := doc.text(key) or "") else None
+
+    why, cost = doc.text("why"), doc.text("cost") or ""
+    decisions = tuple(text for text in _list(doc, "decisions") if isinstance(text, str))
+    journal = Journal(why, doc.text("hypothesis"), doc.text("findings"), decisions) if why else None
+    grades = tuple(
+        Grade(str(entry.get("check")), "passed" in entry, str(entry.get("passed") or entry.get("failed")))
+        for entry in _list(doc, "checks")
+        if isinstance(entry, Mapping)
+    )
+    return Receipt(
+        id=run_id,
+        agent=doc.text("agent") or "",
+        item=doc.text("item") or "",
+        errand=doc.text("errand") or "",
+        round=number("round"),
+        runtime=doc.text("runtime"),
+        model=doc.text("model"),
+        outcome=doc.text("outcome") or _UNKNOWN,
+        started=doc.text("started") or "",
+        ended=doc.text("ended"),
+        seconds=number("seconds"),
+        steps=number("steps") or 0,
+        tokens=number("tokens"),
+        cost=float(cost) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", cost) else None,
+        briefed_from=doc.text("briefed_from"),
+        link=doc.text("link"),
+        verdict=Verdict(journal, grades, doc.text("sentry"), number("unchanged")),
+    )
+
+
+def _list(doc: Document, key: str) -> list[Value]:
+    return value if isinstance(value := doc.get(key), list) else []

@@ -1,12 +1,102 @@
-"""A routine file."""
+"""A routine's file, and the notes that its chains and goals keep."""
+
+import re
+from collections.abc import Mapping, Sequence
 
 from mustered.files.document import Document
+from mustered.files.errors import Unreadable, refuse_typos
 from mustered.files.fields import Layout
 from mustered.files.paths import Place
-from mustered.model.routines import Routine
+from mustered.files.schedules import read_flag, read_schedule
+from mustered.files.values import Value
+from mustered.model import limits
+from mustered.model.checks import MOST_CHECKS, Check, CheckKind, checked, parse_check
+from mustered.model.errors import Invalid
+from mustered.model.names import as_handle, as_skill
+from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine
 
-LAYOUT = Layout()
+_KEYS = (
+    *("agent", "schedule", "timezone", "paused", "skill", "sandbox", "sentry"),
+    *("iterations", "goal", "rounds", "notify", "checks"),
+)
+LAYOUT = Layout(order=_KEYS, optional=frozenset(_KEYS[1:]), sets=frozenset(("notify",)), blocks=frozenset(("checks",)))
+_NAME = re.compile(r"\w[\w .-]{0,79}")
+_NOTE = re.compile(r"^- \d{4}-\d\d-\d\dT\S+ .* \(run r\w{7}\): .*\n(?:  .*\n)*", re.MULTILINE)
 
 
 def read_routine(place: Place, doc: Document) -> Routine:
-    return Routine(place.key, doc.body)
+    if not _NAME.fullmatch(place.key):
+        raise Unreadable(1, "the file name is not a routine's name", "name it with letters, digits, - and _")
+    refuse_typos(doc.lines, _KEYS)
+    agent = as_handle(doc.text("agent") or "")
+    if not agent:
+        raise Unreadable(1, "the routine has no agent", "add `agent: HANDLE` between two --- lines at the top")
+    if not doc.body:
+        raise Unreadable(1, "the routine has no prompt", "write what the agent is to do below the frontmatter")
+    routine = Routine(
+        name=place.key,
+        prompt=doc.body,
+        agent=agent,
+        schedule=read_schedule(doc),
+        paused=read_flag(doc, "paused"),
+        skill=as_skill(doc.text("skill") or "") or None,
+        sandbox=read_flag(doc, "sandbox"),
+        sentry=read_flag(doc, "sentry"),
+        iterations=_count(doc, "iterations", 1, MOST_ITERATIONS),
+        goal=read_flag(doc, "goal"),
+        rounds=_count(doc, "rounds", GOAL_ROUNDS, MOST_GOAL_ROUNDS),
+        checks=_checks(doc),
+        notify=tuple(map(as_handle, doc.words("notify"))),
+    )
+    kinds = {"sentry": routine.sentry, "goal": routine.goal, "iterations": routine.iterations > 1}
+    if len(chosen := [key for key, is_set in kinds.items() if is_set]) > 1:
+        raise Unreadable(doc.lines[chosen[1]], f"{chosen[0]} and {chosen[1]} do not go together", "keep one of them")
+    if doc.text("rounds") and not routine.goal:
+        raise Unreadable(doc.lines["rounds"], "only a goal has rounds", "make it a goal, or use iterations")
+    return routine
+
+
+def _count(doc: Document, key: str, default: int, most: int) -> int:
+    text = doc.text(key) or str(default)
+    if not (re.fullmatch("[0-9]{1,3}", text) and 1 <= int(text) <= most):
+        raise Unreadable(doc.lines[key], f"{key} is “{text}”, not a number from 1 to {most}", "correct it")
+    return int(text)
+
+
+def _checks(doc: Document) -> tuple[Check, ...]:
+    written = doc.get("checks") or []
+    entries = [written] if isinstance(written, str | Mapping) else written
+    try:
+        if len(entries) > MOST_CHECKS:
+            raise Invalid(f"a routine has at most {MOST_CHECKS} checks", hint="remove some")
+        return tuple(map(_check, entries))
+    except Invalid as error:
+        raise Unreadable(doc.lines["checks"], error.message, error.hint or "correct it") from None
+
+
+def _check(entry: Value) -> Check:
+    if isinstance(entry, str):
+        return parse_check(entry)
+    given = {LAYOUT.key(key): value for key, value in entry.items()} if isinstance(entry, Mapping) else {}
+    name = given.pop("name", None) or ""
+    kind, value = given.popitem() if len(given) == 1 else ("", None)
+    if kind not in list(CheckKind) or not isinstance(value, str) or not isinstance(name, str):
+        hint = "give each check a `name:` and one of those keys, with its text in single quotes"
+        raise Invalid("a check needs exactly one of contains, not_contains and matches, with a text", hint=hint)
+    return checked(name, CheckKind(kind), value)
+
+
+def written_checks(checks: Sequence[Check]) -> list[Value]:
+    return [({"name": check.name} if check.name else {}) | {check.kind.value: check.value} for check in checks]
+
+
+def with_note(notes: str, time: str, heading: str, run_id: str, progress: str) -> str:
+    """A run is noted once. In a full file, Mustered's oldest notes make room; what people wrote stays."""
+    if f" (run {run_id}): " in notes:
+        return notes
+    above = notes.rstrip() + ("\n" if notes.rstrip().rpartition("\n")[2].startswith(("- ", "  ")) else "\n\n")
+    indented = progress.replace("\n", "\n  ")
+    notes = f"{above.lstrip()}- {time} {heading} (run {run_id}): {indented}\n"
+    while len(notes.encode()) > limits.TEXT_FILE_BYTES // 2 and (old := _NOTE.search(notes)) and old.end() < len(notes):
+        notes = notes[: old.start()] + notes[old.end() :]
+    return notes

@@ -1,9 +1,14 @@
 """A run is one spell of an agent's work on one item, or on an errand: a routine, a skill or a chat message."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from mustered.model.connections import Runtime
+from mustered.model.journals import Verdict
+from mustered.model.names import link_ref
+
+REPLY_CHARS = 64_000
 
 
 class RunStatus(StrEnum):
@@ -108,6 +113,15 @@ class Run:
     """What its briefing asks for."""
     sandboxed: bool = False
     """The errand wants a shell and files."""
+    round: int | None = None
+    """Its place in a chain or a goal."""
+    model: str | None = None
+
+    @property
+    def seconds(self) -> int | None:
+        if not (self.started and self.ended):
+            return None
+        return round((datetime.fromisoformat(self.ended) - datetime.fromisoformat(self.started)).total_seconds())
 
     @property
     def is_test(self) -> bool:
@@ -128,6 +142,43 @@ class Receipt:
     id: str
     agent: str
     item: str
+    errand: str
+    round: int | None
+    runtime: str | None
+    model: str | None
     outcome: str
-    summary: str
+    started: str
+    ended: str | None
+    seconds: int | None
+    steps: int
+    tokens: int | None
+    cost: float | None
+    briefed_from: str | None
     link: str | None
+    verdict: Verdict
+
+    @classmethod
+    def of(cls, run: Run, verdict: Verdict, item: str = "") -> "Receipt":
+        shared = {name: getattr(run, name) for name in cls.__dataclass_fields__ if hasattr(run, name)}
+        return cls(**shared, item=item, outcome=run.status.value, verdict=verdict)
+
+    @property
+    def subject(self) -> str:
+        return self.errand or link_ref(self.item)
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == RunStatus.COMPLETED and all(grade.passed for grade in self.verdict.checks)
+
+    @property
+    def summary(self) -> str:
+        checks = self.verdict.checks
+        facts = (
+            self.seconds and f"{self.seconds} s",
+            self.steps and f"{self.steps} steps",
+            self.cost is not None and f"${self.cost:.4f}",
+            checks and f"{sum(grade.passed for grade in checks)} of {len(checks)} checks passed",
+        )
+        did = "started" if self.outcome == RunStatus.RUNNING else self.outcome.replace("_", " ")
+        known = ", ".join(str(fact) for fact in facts if fact)
+        return f"run {did} ({known})" if known else f"run {did}"

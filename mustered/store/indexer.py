@@ -48,7 +48,7 @@ class Indexer:
     def load(self, commit: str, path: str, blob: Blob | None) -> None:
         """Index a committed file, however broken."""
         place = paths.classify(path)
-        if place is None or place.kind is Kind.RECEIPT:  # Only the timeline reads receipts.
+        if place is None or place.kind is Kind.RECEIPT:  # Receipts have an index of their own.
             return
         self._drop(path, place)
         if blob is None:

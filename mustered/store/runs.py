@@ -9,6 +9,10 @@ from typing import Any
 from mustered.model.runs import Run, RunStatus
 from mustered.store.records import typed
 
+UNRECEIPTED = (
+    "started NOT NULL AND (item_id != '' OR errand GLOB 'routine *' OR errand GLOB 'skill *') AND receipt IS NOT status"
+)
+"""The condition of the index runs_unreceipted. A chat is private, and leaves no receipt."""
 _COLUMNS = [field.name for field in fields(Run)]
 _LINE_CHARS = 64_000
 _MOST_LINES = 5000
@@ -100,7 +104,7 @@ def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
 
 
 def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
-    query = f"SELECT item_id FROM runs WHERE chain = ? AND started NOT NULL AND {_NOT_REFUSED}"
+    query = f"SELECT item_id FROM runs WHERE chain = ? AND item_id != '' AND started NOT NULL AND {_NOT_REFUSED}"
     return {row[0] for row in db.execute(query, (chain,))}
 
 
@@ -118,6 +122,11 @@ def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str
 def transcript(db: sqlite3.Connection, run_id: str, after: int = 0, limit: int = -1) -> list[TranscriptLine]:
     query = "SELECT number, time, kind, text FROM transcripts WHERE run_id = ? AND number > ? ORDER BY number LIMIT ?"
     return [TranscriptLine(row[0], row[1], Said(row[2]), row[3]) for row in db.execute(query, (run_id, after, limit))]
+
+
+def last_message(db: sqlite3.Connection, run_id: str) -> str | None:
+    query = "SELECT text FROM transcripts WHERE run_id = ? AND kind = ? ORDER BY number DESC LIMIT 1"
+    return next((row[0] for row in db.execute(query, (run_id, Said.MESSAGE))), None)
 
 
 def _where(statuses: tuple[RunStatus, ...], equal: dict[str, str]) -> tuple[str, tuple[str, ...]]:

@@ -43,6 +43,8 @@ class _Compiler:
     me: Member | None
     wanted: list[str] = field(default_factory=list)
     """The FTS5 phrases that a hit should hold, for ranking and excerpts."""
+    of_items: bool = True
+    """Otherwise the texts have no fields, so a term that names one finds nothing."""
 
     def compile(self, node: Any, *, negated: bool = False) -> Condition:
         if isinstance(node, query.Not):
@@ -50,7 +52,9 @@ class _Compiler:
         if isinstance(node, query.And | query.Or) and node.subqueries:
             parts = [self.compile(child, negated=negated) for child in node.subqueries]
             return reduce(Condition.__and__ if isinstance(node, query.And) else Condition.__or__, parts)
-        if not isinstance(node, query.Term | query.Prefix | query.Phrase):
+        if not isinstance(node, query.Term | query.Prefix | query.Phrase) or not (
+            self.of_items or node.fieldname == _ANY
+        ):
             return Condition("0")
         text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
         if node.fieldname in _FILTERS:
@@ -108,6 +112,13 @@ def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:
     """A filter for a query whose last word may not be finished."""
     is_plain_word = text.rpartition(" ")[2].isalnum() and text.count('"') % 2 == 0
     return _Compiler(view, me).compile(_parse(text + "*" * is_plain_word))
+
+
+def in_journals(view: Snapshot, text: str, *, alone: bool) -> Condition:
+    """A filter for the receipts' index. Beside a search for items, only a query that wants some word finds any."""
+    compiler = _Compiler(view, None, of_items=False)
+    where = compiler.compile(_parse(text))
+    return where if compiler.wanted or (alone and where.params) else Condition("0")
 
 
 def _parse(text: str) -> Any:

@@ -1,0 +1,68 @@
+"""Calls to a routine's webhook."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+from mustered.agents import leadership
+from mustered.automation import lifetimes, rounds
+from mustered.automation.lifetimes import WEBHOOKS
+from mustered.files.document import decode
+from mustered.model.errors import MusteredError, Refused, Unauthenticated
+from mustered.model.routines import Source
+from mustered.model.times import instant
+from mustered.store import routines
+from mustered.store.database import atomic
+from mustered.store.session import Session
+
+PAYLOAD_BYTES = 32 * 1024
+_MOST_A_MINUTE = 10
+_MOST_WAITING = 20
+_ID_HEADERS = ("idempotency-key", "webhook-id", "x-github-delivery")
+_SAME_BODY = timedelta(minutes=5)
+
+
+class TooMany(MusteredError):
+    code = "too_many_attempts"
+
+
+@dataclass(frozen=True)
+class Delivered:
+    firing: str
+    duplicate: bool
+
+
+def deliver(session: Session, name: str, token: str, headers: Mapping[str, str], body: bytes) -> Delivered:
+    """`headers` have their names in lower case. A stranger learns nothing, not even that the routine exists."""
+    db = session.state
+    lifetimes.forget_removed(session)
+    if not _is_proved(WEBHOOKS.secret(db, name), token, headers.get("x-hub-signature-256", ""), body):
+        hint = "send the routine's own secret as `Authorization: Bearer SECRET`, or sign the body as GitHub does"
+        raise Unauthenticated("no routine has that name and that secret", hint=hint)
+    leadership.require_lead(session)
+    routine, given = routines.named(session.view, name), next(filter(None, map(headers.get, _ID_HEADERS)), None)
+    delivery = hashlib.sha256(f"{name} id {given}".encode() if given else f"{name} body ".encode() + body).hexdigest()
+    with atomic(db):
+        since = "" if given else instant(session.now - _SAME_BODY)
+        for earlier in routines.firings(db, "delivery = ? AND created > ?", delivery, since):
+            return Delivered(earlier.id, duplicate=True)
+        if routine.paused or routines.is_broken(session.view, name):
+            raise Refused(f"the routine {name} {'is paused' if routine.paused else 'cannot be read'}")
+        minute_ago = instant(session.now - timedelta(minutes=1))
+        if routines.count(db, "routine = ? AND created > ? AND delivery NOT NULL", name, minute_ago) >= _MOST_A_MINUTE:
+            raise TooMany(f"a routine takes {_MOST_A_MINUTE} deliveries a minute", hint="send it again later")
+        if len(routines.unended(db, name)) >= _MOST_WAITING:
+            raise TooMany(f"{_MOST_WAITING} firings of {name} are waiting already", hint="send it again later")
+        payload = session.mask.stored(decode(body))
+        return Delivered(rounds.fire(session, routine, Source.WEBHOOK, payload=payload, delivery=delivery).id, False)
+
+
+def _is_proved(secret: str | None, token: str, signature: str, body: bytes) -> bool:
+    if not secret:
+        return False
+    signed = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    return hmac.compare_digest(token.encode(), secret.encode()) or hmac.compare_digest(
+        signature.encode(), signed.encode()
+    )

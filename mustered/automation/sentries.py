@@ -1,0 +1,67 @@
+"""What each sentry saw last, and telling people when that changes."""
+
+from dataclasses import dataclass, replace
+
+from mustered.automation import news
+from mustered.model.journals import Verdict
+from mustered.model.routines import errand_of
+from mustered.model.runs import Run
+from mustered.store import receipts, runs
+from mustered.store.listing import Condition
+from mustered.store.records import Table
+from mustered.store.session import Session
+
+_BLIND_AFTER = 3
+
+
+@dataclass(frozen=True)
+class Memory:
+    line: str | None = None
+    since: str = ""
+    unchanged: int = 0
+    """Runs that repeated the line."""
+    malformed: int = 0
+    """Replies in a row that had none."""
+
+
+MEMORIES = Table("sentry", Memory)
+
+
+def memory(session: Session, name: str) -> Memory:
+    """Each new line is in a receipt, so a new leader knows what the old one saw."""
+    own = MEMORIES.get(session.state, name) or Memory()
+    later = Condition("errand = ? AND started > ? AND sentry NOT NULL", (errand_of(name), own.since))
+    with receipts.current(session) as db:
+        for receipt in receipts.latest(db, later, 1):
+            return own if receipt.verdict.sentry == own.line else Memory(receipt.verdict.sentry, receipt.started)
+    return own
+
+
+def reminder(session: Session, name: str) -> str | None:
+    line = memory(session, name).line
+    return line and f"The last run saw: “{line}”. If that still holds, give it word for word as your SENTRY line."
+
+
+def observe(session: Session, name: str, run: Run, verdict: Verdict) -> tuple[Verdict, str]:
+    """Takes in one completed run, within a transaction on the state. The text says what came of it."""
+    db, old, line = session.state, memory(session, name), verdict.sentry
+    if line is None:
+        MEMORIES.put(db, name, replace(old, malformed=old.malformed + 1))
+        if old.malformed + 1 == _BLIND_AFTER:
+            news.tell(
+                session,
+                name,
+                f"The sentry {name} cannot watch: its last {_BLIND_AFTER} replies had no SENTRY line.",
+                once=run.id,
+            )
+        return verdict, "The reply had no SENTRY line, so the old one stands."
+    if line == old.line:
+        MEMORIES.put(db, name, replace(old, unchanged=old.unchanged + 1, malformed=0))
+        if all(grade.passed for grade in verdict.checks):
+            runs.update(db, run.id, receipt=run.status)  # It is only counted.
+        return verdict, "No change."
+    MEMORIES.put(db, name, Memory(line, run.started or ""))
+    if old.line is None:
+        return verdict, "This is the baseline."
+    news.tell(session, name, f"The sentry {name} saw a change: {line} (before: {old.line})", once=run.id)
+    return replace(verdict, unchanged=old.unchanged), f"Changed from: {old.line}"

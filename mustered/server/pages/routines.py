@@ -1,0 +1,64 @@
+"""Routines, and the journals of runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flask import request
+
+from mustered.actions.searching import RunRecord
+from mustered.automation import firings, journals, routines
+from mustered.files.paths import Kind
+from mustered.model.errors import Invalid
+from mustered.server.pages.frame import Values, page
+from mustered.store.session import Session
+
+_FEWEST_PLACES = 12
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A place for each run, side by side: a mark in its agent's row, and a bar for its cost."""
+
+    runs: Sequence[RunRecord]
+    agents: Sequence[str]
+    step: float
+    """The width of a place, in percent."""
+    top_cost: float
+
+
+def _chart(runs: Sequence[RunRecord]) -> Chart:
+    agents = list(dict.fromkeys(run.agent for run in runs))
+    return Chart(runs, agents, 100 / max(len(runs), _FEWEST_PLACES), max((run.cost or 0 for run in runs), default=0))
+
+
+def _choices(session: Session) -> Values:
+    return {
+        "agents": {member.handle: member.name for member in session.view.members.values() if member.is_agent},
+        "playbooks": {"": "None"} | {file.key: file.key for file in session.view.files(Kind.SKILL)},
+    }
+
+
+@page("routines.html", "/routines")
+def routine_list(session: Session) -> Values:
+    return {"routines": routines.list_routines(session).items, **_choices(session)}
+
+
+@page("routine.html", "/routines/<name>")
+def routine(session: Session, name: str) -> Values:
+    results = firings.get_routine_results(session, name)
+    return {
+        "routine": routines.get_routine(session, name),
+        "firings": firings.list_firings(session, name, cursor=request.args.get("cursor")),
+        "chart": _chart(results.runs),
+        "drift": results.drift,
+        **_choices(session),
+    }
+
+
+@page("journals.html", "/journals")
+def journal_list(session: Session) -> Values:
+    query, name, run, cursor = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run", "cursor"))
+    try:
+        return {"found": journals.list_journals(session, query, name, run=run, limit=20, cursor=cursor)}
+    except Invalid as error:
+        return {"found": None, "mistake": error}

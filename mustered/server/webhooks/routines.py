@@ -1,0 +1,32 @@
+"""The webhook that sets a routine off."""
+
+from flask import Blueprint, Response, jsonify, request
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from mustered.automation import deliveries
+from mustered.model.limits import in_words
+from mustered.server.access import Gate, TooLarge, bearer
+from mustered.server.rest import read_body
+from mustered.store.session import DAEMON, Session
+
+
+def blueprint(gate: Gate) -> Blueprint:
+    hooks = Blueprint("routine_hooks", __name__)
+
+    @hooks.post("/hooks/routines/<name>")
+    def deliver(name: str) -> tuple[Response, int]:
+        try:
+            body = read_body(deliveries.PAYLOAD_BYTES)
+        except TooLarge:
+            raise RequestEntityTooLarge(f"a payload is at most {in_words(deliveries.PAYLOAD_BYTES)}") from None
+        token, headers = bearer(request.headers), {key.lower(): value for key, value in request.headers}
+        done = Session.run(gate.workspace, DAEMON, lambda s: deliveries.deliver(s, name.lower(), token, headers, body))
+        return jsonify(vars(done)), 200 if done.duplicate else 202
+
+    @hooks.after_request
+    def say_when(response: Response) -> Response:
+        if response.status_code == 429:
+            response.headers["Retry-After"] = "60"
+        return response
+
+    return hooks

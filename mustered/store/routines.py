@@ -1,0 +1,86 @@
+"""Routines as the index holds them, and their firings in the server's state."""
+
+import json
+import sqlite3
+from dataclasses import fields
+
+from mustered.files import paths
+from mustered.files.paths import Kind
+from mustered.model.errors import NotFound, suggest
+from mustered.model.journals import Verdict
+from mustered.model.problems import Fault
+from mustered.model.routines import Firing, Routine, errand_of
+from mustered.model.runs import Run
+from mustered.store import runs
+from mustered.store.records import Table, typed
+from mustered.store.snapshot import Snapshot
+
+VERDICTS = Table("verdict", Verdict)
+"""By run. Each ended run of a firing gets one, once."""
+LACKS_VERDICT = (
+    f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
+)
+_COLUMNS = [field.name for field in fields(Firing)]
+_QUOTED = ", ".join(f'"{name}"' for name in _COLUMNS)
+
+
+def defined(view: Snapshot, name: str | None = None) -> dict[str, Routine]:
+    files = reversed(view.files(Kind.ROUTINE, name))
+    return dict(sorted({f.key: typed(Routine, json.loads(f.data)) for f in files if f.data != "null"}.items()))
+
+
+def named(view: Snapshot, name: str) -> Routine:
+    if routine := defined(view, name.lower()).get(name.lower()):
+        return routine
+    for problem in view.problems(path=path_of(view, name.lower())):
+        raise NotFound(f"{problem.path} cannot be read: {problem.message}", hint=problem.fix)
+    raise NotFound(f"there is no routine “{name}”", hint=suggest(name, defined(view)))
+
+
+def is_broken(view: Snapshot, name: str) -> str | None:
+    """The last readable version is shown but never run: the broken edit may be a pause."""
+    problems = view.problems(path=path_of(view, name), code=Fault.UNREADABLE)
+    return f"its file cannot be read: {problems[0].message}" if problems else None
+
+
+def path_of(view: Snapshot, name: str) -> str:
+    return view.path_of(Kind.ROUTINE, name, paths.routine(name))
+
+
+def notes_path(view: Snapshot, name: str) -> str:
+    return view.path_of(Kind.NOTES, name, paths.notes(name))
+
+
+def save(db: sqlite3.Connection, firing: Firing) -> Firing:
+    db.execute(
+        f"INSERT INTO firings ({_QUOTED}) VALUES ({', '.join(f':{name}' for name in _COLUMNS)}) "
+        "ON CONFLICT (id) DO UPDATE SET payload = :payload, outcome = :outcome, note = :note",
+        vars(firing),
+    )
+    return firing
+
+
+def annotate(db: sqlite3.Connection, firing_id: str, note: str) -> None:
+    db.execute("UPDATE firings SET note = ? WHERE id = ? AND outcome IS NULL", (note, firing_id))
+
+
+def firings(db: sqlite3.Connection, where: str, *params: object) -> list[Firing]:
+    return [typed(Firing, dict(row)) for row in db.execute(f"SELECT {_QUOTED} FROM firings WHERE {where}", params)]
+
+
+def count(db: sqlite3.Connection, where: str, *params: object) -> int:
+    return int(db.execute(f"SELECT count(*) FROM firings WHERE {where}", params).fetchone()[0])
+
+
+def unended(db: sqlite3.Connection, name: str | None = None) -> list[Firing]:
+    """Oldest first."""
+    return firings(db, "outcome IS NULL AND +routine = coalesce(?, routine) ORDER BY number", name)
+
+
+def unjudged(db: sqlite3.Connection) -> list[Run]:
+    return runs.select(db, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {LACKS_VERDICT} ORDER BY number")
+
+
+def runs_of(db: sqlite3.Connection, firing: Firing) -> list[Run]:
+    """Oldest first. Runs on items that they set off share the chain, and are left out."""
+    return runs.select(db, "chain = ? AND +errand = ? ORDER BY number", firing.id, errand_of(firing.routine))

@@ -1,0 +1,217 @@
+"""Defining routines, their triggers, and the life of a firing."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from mustered.agents import briefing, queue
+from mustered.agents.sandbox import engines
+from mustered.model.errors import Forbidden, Invalid, Refused
+from mustered.model.runs import Trigger, Why
+from mustered.store.session import DAEMON, Session
+from tests.support.routines import JOURNAL, add, answer, fire, firings, follow, receipts
+
+BY_HAND = """\ufeff---
+Agent: @Dev
+schedule: weekdays at 08:00
+iterations: 3
+checks:
+  - name: mentions total
+    contains: total
+  - no placeholders    not_contains "TODO"
+  - matches: \\$?[0-9]+
+---
+
+Summarize the spend.
+""".replace("\n", "\r\n")
+
+
+def statuses(ws, name="digest"):
+    return [firing["status"] for firing in firings(ws, name)]
+
+
+def at(ws, time):
+    """The scheduler's pass at that time of the first week of March 2032, which starts on a Monday."""
+    ws.ahead = datetime.fromisoformat(f"2032-03-0{time}Z") - datetime.now(UTC)
+    ws.chore("automation.scheduler")
+
+
+def test_a_routine_written_by_hand_is_live_on_commit_and_an_edit_keeps_its_other_bytes(led):
+    file = led.write("routines/Digest.md", BY_HAND)
+    led.commit()
+    shown = led.json("routine", "show", "digest")
+    assert (shown["agent"], shown["iterations"], len(shown["next"]), led.problems()) == ("dev", 3, 3, [])
+    checks = ['mentions total  contains "total"', 'no placeholders  not_contains "TODO"', r'matches "\$?[0-9]+"']
+    assert shown["checks"] == checks
+    led.cli("routine", "pause", "digest")
+    assert (led.subject, led.json("routine", "show", "digest")["next"]) == ("digest: pause the routine", [])
+    led.cli("routine", "resume", "digest")
+    assert file.read_bytes() == BY_HAND.encode()
+
+
+def test_the_cli_adds_edits_lists_and_deletes(led):
+    check = 'has a total contains "total: #1"'
+    led.cli("routine", "add", "Spend Digest", "--agent", "dev", "-b", "Sum it.", "--goal", "--check", check)
+    file = led.path / "routines/spend-digest.md"
+    assert "checks:\n  - name: has a total\n    contains: 'total: #1'\n---\n\nSum it.\n" in file.read_text()
+    assert led.cli("routine", "list").stdout == "spend-digest\tdev\tgoal, up to 5 rounds\t\tonly when asked\n"
+    led.cli(
+        "routine", "edit", "spend-digest", "--rounds", "20", "--schedule", "daily at 8am", "--timezone", "asia/tokyo"
+    )
+    led.cli("routine", "edit", "spend-digest", "--no-goal", "--check", "", "--schedule", "", "--timezone", "")
+    assert file.read_text() == "---\nagent: dev\n\nnotify: [ana]\n---\n\nSum it.\n"
+    led.cli("routine", "delete", "spend-digest")
+    assert "there is no routine" in led.cli("routine", "run", "spend-digest", code=1).stderr
+
+
+def test_a_bad_routine_is_refused_when_saved_and_a_problem_when_committed(led):
+    add(led)
+    for fields, cause in [
+        ({"schedule": "0 0 31 2 *"}, "never"),
+        ({"schedule": "0 0 0 * * *"}, "five"),
+        ({"iterations": 13}, "1 to 12"),
+        ({"goal": True, "rounds": 21}, "1 to 20"),
+        ({"rounds": 3}, "only a goal"),
+        ({"sentry": True, "iterations": 2}, "do not go together"),
+        ({"checks": ["matches ("]}, "not a regular expression"),
+        ({"checks": ["contains x"] * 21}, "at most 20"),
+        ({"agent": "ana"}, "not an agent"),
+        ({"skill": "cooking"}, "no playbook"),
+        ({"prompt": " "}, "no prompt"),
+        ({"name": "../members/x"}, "not a name"),
+    ]:
+        with pytest.raises(Invalid) as refusal:
+            add(led, **{"name": "other", **fields})
+        assert cause in f"{refusal.value} {refusal.value.hint}"
+    for name, line in {"a": "schedule: 0 0 31 2 *", "b": "sentri: true", "c": "checks: [{matches: [0-9]}]"}.items():
+        led.write(f"routines/{name}.md", f"---\nagent: dev\n{line}\n---\nWork.\n")
+    led.commit()
+    assert [(p["path"], p["line"]) for p in led.problems()] == [(f"routines/{name}.md", 3) for name in "abc"]
+    assert fire(led, "Done")["status"] == "completed"
+    led.replace("routines/digest.md", "agent: dev", "agent: dev\npaused: ture"), led.commit()
+    with pytest.raises(Refused, match="cannot be read"):
+        led.do("run_routine", name="digest")
+
+
+def test_an_agent_may_propose_a_routine_but_neither_write_nor_run_one(led):
+    with pytest.raises(Forbidden):
+        add(led, by="dev")
+    proposal = add(led, by="dev", schedule="daily at 08:00", propose=True)["proposal"]
+    assert led.do("list_routines")["items"] == []
+    led.do("accept_proposal", name=proposal)
+    with pytest.raises(Forbidden):
+        led.do("run_routine", by="dev", name="digest")
+    assert led.do("get_routine", name="digest")["when"] == "every day at 08:00 (UTC)"
+
+
+def test_a_firing_is_queued_runs_completes_and_lands_in_the_feed_with_its_receipt(led):
+    add(led, skill="review", checks=['mentions total contains "total"', "not_contains image"])
+    assert led.do("run_routine", name="digest")["note"] == "It waits, since dev is not connected."
+    with pytest.raises(Refused, match="queued already"):
+        led.do("run_routine", name="digest")
+    told = led.work("dev")["briefing"]
+    for part in ("Summarize the spend.", "## Playbook: review", 'mentions total  contains "total"', "HYPOTHESIS: <"):
+        assert part in told
+    led.do("update_routine", name="digest", checks=["contains never told"])
+    assert statuses(led) == ["running"]
+    answer(led, f"The TOTAL is private.\n{JOURNAL}")
+    led.do("end_run", by="dev", reply="Too late")
+    (firing,) = firings(led)
+    (run,) = firing["runs"]
+    assert (firing["status"], firing["seconds"] >= 5, run["output"]) == ("completed", True, "The TOTAL is private.")
+    assert [grade["passed"] for grade in run["checks"]] == [True, True]
+    assert (
+        "passed: mentions total (“total” is on line 1)" in led.cli("routine", "history", "digest", firing["id"]).stdout
+    )
+    (receipt,) = receipts(led)
+    assert ("errand: routine digest" in receipt, "private" in receipt) == (True, False)
+    assert led.story()[-1] == f"dev: routine digest run completed ({run['seconds']} s, 2 of 2 checks passed)"
+
+
+def test_slots_fire_once_and_those_that_cannot_are_missed_so_nothing_piles_up(led):
+    at(led, "1T07:00")
+    add(led, schedule="daily at 08:00")
+    for time in ("1T07:30", "1T08:00"):
+        at(led, time)
+    answer(led, "Done")
+    at(led, "1T08:20")
+    assert statuses(led) == ["completed"]
+    for day in "2345":
+        at(led, f"{day}T08:00")
+    assert (statuses(led), len(led.queued())) == (["completed", "queued", "missed", "missed", "missed"], 1)
+    assert "the previous firing has not ended" in led.alerts()[0]
+    answer(led, "Done")
+    led.do("update_routine", name="digest", paused=True)
+    at(led, "6T08:00")
+    assert led.queued() == []
+
+
+def test_a_firing_is_cancelled_by_its_starter_by_ending_its_run_or_by_deleting_the_routine(led):
+    add(led, iterations=3), led.add("bo"), led.add("cy")
+    led.do("run_routine", by="bo", name="digest"), led.work("dev")
+    with pytest.raises(Forbidden):
+        led.do("cancel_routine", by="cy", name="digest")
+    led.cli("routine", "cancel", "digest", "--as", "bo")
+    led.do("run_routine", name="digest"), led.drain(), follow(led)
+    assert [(f["status"], f["note"]) for f in firings(led)] == [
+        ("cancelled", f"Cancelled by {h}.") for h in ("bo", "ana")
+    ]
+    led.do("run_routine", name="digest"), led.do("delete_routine", name="digest")
+    assert led.work("dev")["run"] is None
+    follow(led)
+    assert (led.queued(), led.alerts(), len(receipts(led))) == ([], [], 1)
+
+
+def test_a_waiting_firing_follows_its_routine_to_a_new_agent_and_prompt(led):
+    add(led), led.do("run_routine", name="digest")
+    led.do("update_routine", name="digest", agent="qa", prompt="Count the vendors.")
+    assert led.work("dev")["run"] is None
+    follow(led)
+    assert "Count the vendors." in answer(led, "Three", "qa")
+    assert [run["agent"] for run in firings(led)[0]["runs"]] == ["qa"]
+
+
+def test_pauses_and_caps_hold_a_routine_as_they_do_any_run(led):
+    add(led), led.do("run_routine", name="digest"), led.work("dev")
+    led.do("pause")
+    assert (led.work("dev")["run"], firings(led)[0]["note"]) == (None, "It waits: ana paused all agents.")
+    follow(led), led.do("resume")
+    assert "Your last run was cut off" in answer(led, "Done")
+    assert [run["outcome"] for run in firings(led)[0]["runs"]] == ["interrupted", "completed"]
+    led.do("set_limits", limits=["daily_runs=2"]), led.do("run_routine", name="digest")
+    assert (led.work("dev")["run"], "its 2 runs" in firings(led)[1]["note"]) == (None, True)
+
+
+def test_a_routine_for_the_sandbox_gets_it_or_fails_clearly(led, monkeypatch):
+    add(led, sandbox=True)
+    monkeypatch.setattr(engines, "find", lambda _: "an engine")
+    led.do("run_routine", name="digest")
+    assert Session.run(led.workspace, DAEMON, lambda s: s.state.execute("SELECT sandboxed FROM runs").fetchone()[0])
+    monkeypatch.setattr(engines, "find", lambda _: None)
+    with pytest.raises(Refused, match="the server has none"):
+        led.do("run_routine", name="digest")
+    led.do("update_routine", name="digest", agent="qa"), follow(led)
+    assert (statuses(led), "the server has none" in led.alerts()[0]) == (["failed"], True)
+
+
+def test_a_briefing_keeps_to_its_budget_with_the_newest_notes_and_the_whole_contract(led):
+    add(led, prompt="First. " + "word " * 50_000 + "Last.", iterations=2, skill="db", checks=["contains total"])
+    for path in ("routines/digest/notes.md", "skills/db.md", "guidelines/organization.md"):
+        led.write(path, "old\n" * 100_000 + f"The end of {path}\n")
+    led.commit(), led.do("run_routine", name="digest")
+    told = led.work("dev")["briefing"]
+    assert briefing.BUDGET_CHARS * 0.8 < len(told) <= briefing.BUDGET_CHARS
+    for part in ("First.", "Last.", "The end of routines/digest/notes.md", 'contains "total"', "PROGRESS: <"):
+        assert part in told
+
+
+def test_a_scheduled_skill_leaves_a_receipt_without_its_text_and_a_chat_leaves_none(led):
+    def send(session):
+        for errand in ("skill review", "chat k7f3x9"):
+            queue.send_on_errand(session, session.view.members["dev"], errand, "Private", Trigger(Why.ERRAND, "Asked"))
+
+    Session.run(led.workspace, DAEMON, send)
+    answer(led, JOURNAL), answer(led, JOURNAL)
+    (receipt,) = receipts(led)
+    assert "errand: skill review" in receipt
+    assert not any(word in led.git("log", "-p", "--", "runs") for word in ("Private", "k7f3x9", "staging"))
