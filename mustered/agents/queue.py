@@ -14,12 +14,8 @@ from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
-<<<<<<< Updated upstream
-from mustered.store import runs, threads
-=======
-from mustered.store import routines, runs
+from mustered.store import routines, runs, threads
 from mustered.store.records import CONNECTIONS
->>>>>>> Stashed changes
 from mustered.store.session import Session
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
@@ -144,13 +140,10 @@ def agent_of(session: Session, run: Run) -> Member | None:
 
 
 def people_for(session: Session, run: Run) -> list[Member]:
-<<<<<<< Updated upstream
     if threads.is_private(run):
         return [member for member in session.view.members.values() if threads.may_read(session.state, member, run)]
-=======
     if name := routine_in(run.errand):
         return watchers(session, name)
->>>>>>> Stashed changes
     item = item_of(session, run)
     return alerts.board_creator(session, item) if item else alerts.operators(session)
 
