@@ -1,5 +1,6 @@
 """Recurring tasks: items that are filed on a timer."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,7 +25,7 @@ from mustered.files.paths import Kind
 from mustered.files.recurring import LAYOUT
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
-from mustered.model.errors import NotFound, Refused, suggest
+from mustered.model.errors import Ambiguous, NotFound, Refused, suggest
 from mustered.model.items import Item, ItemType
 from mustered.model.names import link_ref, slugify
 from mustered.model.recurring import Recurring, filled
@@ -38,6 +39,8 @@ from mustered.store.transaction import Transaction
 Title = Annotated[str, Doc("`{date}` and `{weekday}` are filled in, here and in the description.")]
 Status = Annotated[str | None, Doc("A column's name or id. Todo unless given.")]
 Parent = Annotated[str | None, Doc("File each item as a task of this issue.")]
+
+_PLACEHOLDER = re.compile(r"(?:\b(?:for|of|on) )?\{(?:date|weekday)\}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -235,11 +238,14 @@ def _source(task: Recurring) -> str:
 
 
 def _file(view: Snapshot, name: str, board: str | None) -> File:
-    key = f"{board.upper() if board else view.board(None).key}/{name.lower()}"
-    for file in view.files(Kind.RECURRING, key):
-        return file
-    known = (file.key for file in view.files(Kind.RECURRING))
-    raise NotFound(f"there is no recurring task {key}", hint=suggest(key, known))
+    """It needs no board where only one has the name."""
+    files, ending = view.files(Kind.RECURRING), f"/{name.lower()}"
+    found = [file for file in files if file.key.endswith(ending) and (board or file.board).upper() == file.board]
+    if not found:
+        raise NotFound(f"there is no recurring task “{name}”", hint=suggest(name, (file.key for file in files)))
+    if found[0].board != found[-1].board:
+        raise Ambiguous(f"several boards have a “{name}”", hint=suggest("", (file.key for file in found)))
+    return found[0]
 
 
 def _readable(view: Snapshot, file: File) -> tuple[str, Recurring]:
@@ -255,7 +261,7 @@ def _free_name(view: Snapshot, board: str, wanted: str | None, title: str) -> st
 
     if wanted and not is_free(inputs.name(wanted)):
         raise Refused(f"the name “{wanted}” is taken", hint="choose another")
-    stem = inputs.name(wanted) if wanted else slugify(title.replace("{date}", "").replace("{weekday}", ""), "task")
+    stem = inputs.name(wanted) if wanted else slugify(_PLACEHOLDER.sub("", title), "task")
     return next(filter(is_free, (f"{stem}-{n}" if n > 1 else stem for n in count(1))))
 
 

@@ -58,7 +58,7 @@ def list_tasks(cli: Invocation, board: str | None) -> None:
 @options.board
 def show(cli: Invocation, name: str, board: str | None) -> None:
     """Show a recurring task, with its next times and recent slots."""
-    cli.show(cli.call(tasks.get_recurring, **_named(cli, name, board)), _task)
+    cli.show(cli.call(tasks.get_recurring, **_named(name, board)), _task)
 
 
 @recurring.command()
@@ -85,7 +85,7 @@ def edit(
     changes = {key: value for key, value in fields.items() if value not in (None, ())}
     if not changes:
         raise click.UsageError("Nothing to change. Give an option.")
-    cli.show(cli.call(tasks.update_recurring, **_named(cli, name, board), **changes), _saved)
+    cli.show(cli.call(tasks.update_recurring, **_named(name, board), **changes), _saved)
 
 
 @recurring.command()
@@ -94,7 +94,7 @@ def edit(
 @options.propose
 def pause(cli: Invocation, name: str, board: str | None) -> None:
     """Stop filing items. The slots that pass meanwhile never fire."""
-    cli.show(cli.call(tasks.update_recurring, **_named(cli, name, board), paused=True), _saved)
+    cli.show(cli.call(tasks.update_recurring, **_named(name, board), paused=True), _saved)
 
 
 @recurring.command()
@@ -103,7 +103,7 @@ def pause(cli: Invocation, name: str, board: str | None) -> None:
 @options.propose
 def resume(cli: Invocation, name: str, board: str | None) -> None:
     """Start again, from the next slot."""
-    cli.show(cli.call(tasks.update_recurring, **_named(cli, name, board), paused=False), _saved)
+    cli.show(cli.call(tasks.update_recurring, **_named(name, board), paused=False), _saved)
 
 
 @recurring.command()
@@ -111,7 +111,7 @@ def resume(cli: Invocation, name: str, board: str | None) -> None:
 @options.board
 def run(cli: Invocation, name: str, board: str | None) -> None:
     """File the item now, even while paused or while the previous one is open."""
-    cli.show(cli.call(tasks.run_recurring, **_named(cli, name, board)), views.item_line)
+    cli.show(cli.call(tasks.run_recurring, **_named(name, board)), views.item_line)
 
 
 @recurring.command()
@@ -120,7 +120,7 @@ def run(cli: Invocation, name: str, board: str | None) -> None:
 @options.propose
 def remove(cli: Invocation, name: str, board: str | None) -> None:
     """Remove a recurring task. The items that it filed stay."""
-    cli.show(cli.call(tasks.delete_recurring, **_named(cli, name, board)), output.message)
+    cli.show(cli.call(tasks.delete_recurring, **_named(name, board)), output.message)
 
 
 @command()
@@ -142,28 +142,25 @@ def schedules(cli: Invocation, key: str | None, preview: str | None, timezone: s
         raise NotFound(f"nothing is scheduled as “{key}”", hint=suggest(key, by_key))
 
 
-def _named(cli: Invocation, name: str, board: str | None) -> dict[str, str | None]:
-    """A name may be written WEB/name, and needs no board where only one has it."""
+def _named(name: str, board: str | None) -> dict[str, str | None]:
+    """A name may be written WEB/name."""
     prefix, _, name = name.rpartition("/")
-    if not (board or prefix):
-        holders = {task["board"] for task in cli.call(tasks.list_recurring)["items"] if task["name"] == name.lower()}
-        board = holders.pop() if len(holders) == 1 else None
     return {"name": name, "board": prefix or board}
 
 
 def _next(each: Json) -> str:
     if each["problem"]:
-        return f"stopped: {each['problem']}"
+        return "stopped by a problem"
     return "paused" if each["paused"] else each["next"][0]["words"] if each["next"] else "no more times"
 
 
 def _table(page: Json, key: Callable[[Json], str], empty: str) -> None:
     def last(each: Json) -> str:
-        missed = sum(slot["outcome"] == "missed" for slot in each["slots"][1:])
-        return " ".join(slot["outcome"] for slot in each["slots"][:1]) + (", earlier ones missed" if missed else "")
+        latest, *earlier = [slot["outcome"] for slot in each["slots"]] or [""]
+        return latest + (", some missed" if "missed" in earlier and latest != "missed" else "")
 
-    rows = [(key(each), each["title"], each["words"], _next(each), last(each)) for each in page["items"]]
-    output.table(("NAME", "TITLE", "SCHEDULE", "NEXT", "LAST"), rows, stretch="SCHEDULE")
+    rows = [(key(each), each["words"], _next(each), last(each)) for each in page["items"]]
+    output.table(("NAME", "SCHEDULE", "NEXT", "LAST"), rows, stretch="SCHEDULE")
     output.page_note(page, empty)
 
 
@@ -185,7 +182,7 @@ def _task(task: Json) -> None:
 
 def _times(each: Json) -> None:
     output.text(each["words"], bold=True)
-    for words in [f"{'next':8}{time['words']}" for time in each["next"]] or [_next(each)]:
+    for words in [f"{'next':8}{time['words']}" for time in each["next"]] or [each["problem"] or _next(each)]:
         output.text(f"  {words}")
     for slot in each.get("slots", ()):
         detail = slot["made"] or slot["note"]

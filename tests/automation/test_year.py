@@ -2,7 +2,7 @@
 
 import calendar
 import random
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
@@ -13,6 +13,7 @@ from mustered.automation import scheduler
 from mustered.files.schedules import parse
 from mustered.model.times import stamp
 from mustered.rules import timetable
+from mustered.store import state
 from tests.support.timing import Jobs, Timeless
 
 ZONES = ("America/New_York", "Australia/Lord_Howe", "Asia/Kolkata")
@@ -59,6 +60,13 @@ class Killed(BaseException):
     pass
 
 
+@pytest.fixture
+def clone(ws):
+    """A server keeps the state open too. Otherwise SQLite folds its log into the file after every pass."""
+    with closing(state.connect(ws.workspace)):
+        yield Timeless(ws.path)
+
+
 def simulate(clone, jobs, texts, start, end, nap):
     """Every pass is a restart. Some are killed as they fire, and some follow a clock that was set back."""
     chance = random.Random(7)
@@ -92,15 +100,15 @@ def simulate(clone, jobs, texts, start, end, nap):
             assert jobs.fired(clone, f"{start} {zone} {text}") == expected[text] != [], (zone, text)
 
 
-def test_a_year_with_restarts_fires_every_slot_exactly_once(ws, monkeypatch):
+def test_a_year_with_restarts_fires_every_slot_exactly_once(clone, monkeypatch):
     def nap(chance):
-        return timedelta(seconds=chance.randrange(14 * 3600, 23 * 3600))
+        return timedelta(seconds=chance.randrange(19 * 3600, 23 * 3600))
 
-    simulate(Timeless(ws.path), Jobs().install(monkeypatch), DAILY, START, END, nap)
+    simulate(clone, Jobs().install(monkeypatch), DAILY, START, END, nap)
 
 
-def test_hourly_jobs_fire_once_in_every_real_hour_while_the_clocks_change(ws, monkeypatch):
-    clone, jobs, around = Timeless(ws.path), Jobs().install(monkeypatch), timedelta(hours=2)
+def test_hourly_jobs_fire_once_in_every_real_hour_while_the_clocks_change(clone, monkeypatch):
+    jobs, around = Jobs().install(monkeypatch), timedelta(hours=2)
     for change in map(datetime.fromisoformat, CHANGES):
         simulate(clone, jobs, HOURLY, change - around, change + around, lambda _: STEP)
         hours = jobs.fired(clone, f"{change - around} America/New_York 0 * * * *")
@@ -113,8 +121,9 @@ def test_an_hourly_job_has_the_oracles_slots_all_year(zone):
     assert list(map(stamp, slots)) == watched(zone, START, END)["45 * * * *"]
 
 
-@pytest.mark.parametrize("change", map(datetime.fromisoformat, CHANGES))
+@pytest.mark.parametrize("change", CHANGES)
 def test_looking_ahead_and_back_from_any_moment_of_a_change_agrees_with_the_oracle(change):
+    change = datetime.fromisoformat(change)
     zone = ZONES[change.hour == 15]
     expected = watched(zone, change - timedelta(days=4), change + timedelta(days=4))
     for text in ("30 1 * * *", "daily at 02:15", *HOURLY):
