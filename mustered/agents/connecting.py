@@ -1,24 +1,21 @@
 """Model providers, and how each agent gets its work."""
 
 import base64
-import re
 import secrets
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
 from mustered.actions.keys import SERVER_URL
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.agents import brakes, endings, leadership, queue
+from mustered.agents import brakes, commands, endings, leadership, queue
 from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
-from mustered.model.connections import Connection, Preset, Provider, ProviderKind, Runtime
-from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest
+from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
+from mustered.model.errors import Invalid, NotFound, Refused, suggest
 from mustered.model.members import Member
 from mustered.model.runs import Trigger, Why
 from mustered.model.times import instant
@@ -122,7 +119,10 @@ def connect_agent(
     env: Annotated[Sequence[str], Doc("Names of the server's environment variables that the command also gets.")] = (),
     url: Annotated[str | None, Doc("The webhook's or the routine's URL.")] = None,
     token: Annotated[str, Doc("The routine's token.")] = "",
-    yes: Annotated[bool, Doc("Agree that a command runs unconfined, as the server's user.")] = False,
+    folders: Annotated[Sequence[str], Doc("What a confined command may also read, or with `:rw` write to.")] = (),
+    hosts: Annotated[Sequence[str], Doc("What a confined command may also reach, each as host:port.")] = (),
+    unconfined: Annotated[bool, Doc("Run a command outside the sandbox, though there is one.")] = False,
+    yes: Annotated[bool, Doc("Agree that a command runs unconfined, where it would.")] = False,
 ) -> Connected:
     """Choose how an agent gets its work."""
     agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
@@ -135,7 +135,10 @@ def connect_agent(
                 raise Invalid("the builtin runtime needs a model", hint="give --model, one that supports tools")
             connection = Connection(kind, _provider(session, provider).name, model, steps)
         case Runtime.COMMAND:
-            connection = _command(preset, command, env, model, steps, yes=yes)
+            connection = replace(
+                commands.checked(session, preset, command, env, folders, hosts), model=model, steps=steps
+            )
+            connection = commands.placed(session, connection, unconfined=unconfined, yes=yes)
         case Runtime.WEBHOOK:
             connection = Connection(kind, url=inputs.url(url, gets_secret=True))
             secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
@@ -147,7 +150,7 @@ def connect_agent(
             connection = Connection(kind)
     with atomic(session.state):
         _stop(session, agent)
-        CONNECTIONS.put(session.state, agent.id, connection, secret)
+        CONNECTIONS.put(session.state, agent.id, replace(connection, by_operator=True), secret)
     return Connected(
         **vars(_shape(session, agent)),
         signing_secret=secret if kind is Runtime.WEBHOOK else None,
@@ -207,32 +210,6 @@ def _provider(session: Session, name: str | None) -> Provider:
         return provider
     hint = suggest(name or "", known) if known else "add one with: mustered provider add NAME --kind KIND"
     raise NotFound(f"there is no provider “{name}”" if name else "say which provider", hint=hint)
-
-
-def _command(
-    preset: str | None, command: Sequence[str], env: Sequence[str], model: str | None, steps: int, *, yes: bool
-) -> Connection:
-    style = inputs.choice(Preset, preset or Preset.PLAIN, "preset")
-    program, *arguments = command or ([style] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
-    if not program:
-        raise Invalid("no command was given", hint="put it after --, or choose --preset claude or --preset codex")
-    if not (found := shutil.which(program)):
-        raise NotFound(
-            f"there is no program “{program}” on the server's PATH", hint="install it, or give its full path"
-        )
-    for name in env:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name) or name.startswith("MUSTERED_"):
-            raise Invalid(
-                "--env takes the name of a variable, other than Mustered's own", hint="as --env ANTHROPIC_API_KEY"
-            )
-    if not yes:
-        raise Unconfirmed(
-            f"{found} would run unconfined, as the server's user, on whatever the board's items ask for. "
-            "It could read that user's files and Mustered's own state",
-            hint="confirm with --yes",
-        )
-    absolute = str(Path(found).absolute())
-    return Connection(Runtime.COMMAND, None, model, steps, style, (absolute, *arguments), tuple(env))
 
 
 def _stop(session: Session, agent: Member) -> None:

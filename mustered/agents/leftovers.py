@@ -1,6 +1,7 @@
 """A run's processes and its private folder. Any process can clear them away, also after the server has died."""
 
 import shutil
+import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,13 +12,28 @@ from mustered.agents.runtimes.keeper import kill_trees
 from mustered.store.workspace import Workspace
 
 MARK = "MUSTERED_RUN"
+_KILL_SECONDS = 10
 
 
 def private_folder(workspace: Workspace, run_id: str) -> Path:
     return _folders(workspace) / run_id
 
 
-def clear(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[psutil.Process] = ()) -> None:
+def container_file(workspace: Workspace, run_id: str, engine: str) -> Path:
+    """Where an engine notes the run's container, which is no process of ours."""
+    folder = private_folder(workspace, run_id)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder / f"container.{engine}"
+
+
+def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
+    kill(workspace, is_over)
+    for folder in _folders(workspace).glob("*"):
+        if is_over(folder.name):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def kill(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[psutil.Process] = ()) -> None:
     """`is_over` chooses the runs, by their ids. Descendants go too, whether or not they carry the mark."""
     doomed = set(known)
     for process in psutil.process_iter():
@@ -25,9 +41,12 @@ def clear(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[
             if (run_id := process.environ().get(MARK)) and is_over(run_id):
                 doomed.add(process)
     kill_trees(doomed)
-    for folder in _folders(workspace).glob("*"):
-        if is_over(folder.name):
-            shutil.rmtree(folder, ignore_errors=True)
+    for file in _folders(workspace).glob("*/container.*"):
+        if is_over(file.parent.name):
+            with suppress(OSError, subprocess.TimeoutExpired):
+                argv = [file.suffix[1:], "kill", file.read_text().strip()]
+                subprocess.run(argv, capture_output=True, timeout=_KILL_SECONDS, check=False)
+                file.unlink()
 
 
 def _folders(workspace: Workspace) -> Path:

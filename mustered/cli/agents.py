@@ -13,6 +13,7 @@ from mustered.actions.registry import Json
 from mustered.agents import activity, connecting, leadership, operators
 from mustered.cli import options, output, runs, texts
 from mustered.cli.invocation import Invocation, command, group
+from mustered.cli.sandbox import full_path
 from mustered.daemon import doctor as checks
 from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
@@ -28,6 +29,7 @@ def _how(connection: Json) -> str:
         connection["provider"],
         connection["model"],
         connection["url"],
+        connection["command"] and ("(confined)" if connection["confined"] else "(unconfined)"),
     )
     return " ".join(filter(None, (connection["runtime"], *details)))
 
@@ -64,7 +66,12 @@ def list_agents(cli: Invocation) -> None:
 @click.option("--preset", type=click.Choice([preset.value for preset in Preset]), help="command: how to drive it.")
 @click.option("--env", metavar="NAME", multiple=True, help="command: also pass this variable of the server's.")
 @click.option("--url", help="webhook or claude-routine: where to send the briefing.")
-@click.option("--yes", is_flag=True, help="command: agree that it runs unconfined.")
+@click.option(
+    "--folder", "folders", metavar="PATH[:rw]", multiple=True, help="command: let it read this too, or write."
+)
+@click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="command: let it reach this too.")
+@click.option("--unconfined", is_flag=True, help="command: run it outside the sandbox.")
+@click.option("--yes", is_flag=True, help="command: agree that it runs unconfined, where it would.")
 def connect_agent(cli: Invocation, **arguments: Any) -> None:
     """Choose how an agent gets its work.
 
@@ -79,6 +86,7 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
         output.text(connected["signing_secret"] or connected["instructions"] or _how(connected["connection"]))
         output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
 
+    arguments["folders"] = [full_path(folder) for folder in arguments["folders"]]
     token = texts.secret("The routine's token") if arguments["runtime"] == Runtime.CLAUDE_ROUTINE else None
     cli.show(cli.confirmed(connecting.connect_agent, "Connect it?", token=token, **arguments), render)
 

@@ -4,12 +4,13 @@ import shutil
 
 import click
 
-from mustered.agents import connecting, operators
+from mustered.agents import commands, connecting, operators
 from mustered.cli import output
 from mustered.cli.agents import make_test_run
 from mustered.cli.invocation import Invocation
 from mustered.model.connections import Preset, Runtime
 from mustered.model.errors import MusteredError
+from mustered.store.session import Session
 
 _KNOWN = {Preset.CLAUDE: "Claude Code", Preset.CODEX: "Codex"}
 
@@ -21,15 +22,21 @@ def offer(cli: Invocation) -> None:
         return
     caps = {limit["name"]: limit["value"] for limit in cli.call(operators.get_limits)["limits"]}
     team = [agent["handle"] for agent in cli.call(connecting.list_agents)["items"]]
+    obstacle = Session.run(cli.workspace, cli.caller, lambda session: commands.obstacle(session, preset))
+    where = (
+        f"It would run unconfined, as you, on whatever the board's items ask for: {obstacle}."
+        if obstacle
+        else "It would run in a sandbox, where it sees its own folder and none of your other files."
+    )
     output.note(
         f"\n{_KNOWN[preset]} is installed. It can run {', '.join(team)} on your own login.\n"
-        "It would run unconfined, as you, on whatever the board's items ask for.\n"
+        f"{where}\n"
         f"Caps: {caps['daily_runs']} runs and ${caps['daily_dollars']:g} a day, {caps['run_minutes']} minutes a run."
     )
     if not click.confirm("Connect the team and make a test run?", err=True):
         return
     for handle in team:
-        cli.call(connecting.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=True)
+        cli.call(connecting.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=bool(obstacle))
     try:
         make_test_run(cli, "pm")
     except MusteredError as error:

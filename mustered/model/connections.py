@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+WRITABLE = ":rw"
+"""Ends the path of a folder that a confined command may write to."""
+
 
 class Runtime(StrEnum):
     MCP = "mcp"
@@ -57,6 +60,14 @@ class Connection:
     env: tuple[str, ...] = ()
     """Names of the server's environment variables that the command gets too."""
     url: str | None = None
+    confined: bool = False
+    """The command runs in the sandbox, or not at all."""
+    folders: tuple[str, ...] = ()
+    """What a confined command may also read."""
+    hosts: tuple[str, ...] = ()
+    """What a confined command may also reach."""
+    by_operator: bool = False
+    """False for an MCP client that connected itself by asking for work."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ FAKE = str(Path(__file__).parents[1] / "support/fake_clis.py")
 
 
 def shell(ws, script, agent="dev", **options):
-    ws.do("connect_agent", handle=agent, runtime="command", command=["sh", "-c", script], yes=True, **options)
+    """Unconfined, so that a process id means the same inside and outside."""
+    options = {"unconfined": True, "yes": True, **options}
+    ws.do("connect_agent", handle=agent, runtime="command", command=["sh", "-c", script], **options)
 
 
 def preset(ws, kind, scenario="ok", **options):
@@ -38,9 +40,11 @@ def is_gone(pid):
 
 def test_running_a_command_unconfined_takes_explicit_consent(led):
     with pytest.raises(Unconfirmed, match="unconfined"):
-        led.do("connect_agent", handle="dev", runtime="command", command=["sh"])
-    assert "--yes" in led.cli("agent", "connect", "dev", "command", "--", "sh", "-c", "true", code=1).stderr
-    assert "sh -c true" in led.cli("agent", "connect", "dev", "command", "--yes", "--", "sh", "-c", "true").stdout
+        led.do("connect_agent", handle="dev", runtime="command", command=["sh"], unconfined=True)
+    led.do("set_sandbox", engine="off")
+    connect = ("agent", "connect", "dev", "command")
+    assert "--yes" in led.cli(*connect, "--", "sh", "-c", "true", code=1).stderr
+    assert "sh -c true (unconfined)" in led.cli(*connect, "--yes", "--", "sh", "-c", "true").stdout
 
 
 def test_a_command_gets_the_briefing_a_folder_and_the_cli_as_the_agent(led, hosted, home):

@@ -1,7 +1,84 @@
-"""To come."""
+"""The browsers that are open in this process, one for each run that uses one, and closing them when their run ends."""
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from mustered.agents.network.addresses import Rules
+from mustered.model.errors import MusteredError
+from mustered.store import runs, state
 from mustered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mustered.agents.browser.tab import Tab
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 50
+
+
+@dataclass(frozen=True)
+class _Open:
+    thread: ThreadPoolExecutor
+    tab: "Future[Tab]"
+
+
+_open: dict[tuple[Path, str], _Open] = {}
+_lock = threading.Lock()
+
+
+def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"], T]) -> T:
+    """The rules are given each time, so that an operator's change applies at once."""
+    from mustered.agents.browser.tab import Tab
+
+    def in_its_thread() -> T:
+        tab = found.tab.result()
+        tab.proxy.rules = rules
+        with tab.explained():
+            return work(tab)
+
+    key = (workspace.git_dir, run_id)
+    with _lock:
+        if key not in _open:
+            thread = ThreadPoolExecutor(1, "browser")
+            _open[key] = _Open(thread, thread.submit(Tab, rules))
+        found = _open[key]
+        result = found.thread.submit(in_its_thread)
+    try:
+        return result.result(_PATIENCE_SECONDS)
+    except TimeoutError:
+        _close(key)
+        raise MusteredError("the page does not answer, so the browser was closed", hint="open it again") from None
 
 
 def chore(workspace: Workspace) -> float:
+    """A run's end changes the state, which calls this."""
+    if mine := _keys(workspace):
+        with closing(state.connect(workspace)) as db:
+            for key in mine:
+                if not (run := runs.get(db, key[1])) or run.ended:
+                    _close(key)
     return 3600
+
+
+def stop(workspace: Workspace) -> None:
+    for key in _keys(workspace):
+        _close(key)
+
+
+def _keys(workspace: Workspace) -> list[tuple[Path, str]]:
+    return [key for key in _open.copy() if key[0] == workspace.git_dir]
+
+
+def _close(key: tuple[Path, str]) -> None:
+    with _lock:
+        found = _open.pop(key, None)
+    if found:
+        with suppress(MusteredError):  # It never started.
+            found.tab.result().kill()
+        found.thread.submit(lambda: found.tab.result().close())
+        found.thread.shutdown()

@@ -45,7 +45,7 @@ class _Listener:
             )
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
-        """The operator has agreed to an unconfined command. Ask-first tools wait in Mustered's own MCP server."""
+        """It is confined, or an operator agreed that it is not. Ask-first tools wait in Mustered's MCP server."""
         allow = min(
             (option for option in options if option.kind.startswith("allow")),
             key=lambda o: o.kind != "allow_once",

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from mustered.agents import leftovers
 from mustered.agents.runtimes import presets, processes
@@ -14,30 +15,34 @@ _DRIVERS = {Preset.CLAUDE: presets.Claude, Preset.CODEX: presets.Codex}
 
 
 async def run(job: Job) -> None:
-    if job.connection.preset is Preset.ACP:
-        from mustered.agents.runtimes import acp_agent
-
-        await acp_agent.run(job)
-        return
-    driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
     # Only this user can read the folder, and it lies outside the working one: the token is never an argument.
     private = leftovers.private_folder(job.workspace, job.run.id)
     private.mkdir(mode=0o700, parents=True)
     try:
-        async with processes.spawned(job, [*job.connection.command, *await driver.arguments(private)]) as process:
-            side_work = [
-                asyncio.create_task(_feed(process, job.briefing)),
-                asyncio.create_task(read_all(process.stderr, driver.read_error)),
-            ]
-            try:
-                await read_all(process.stdout, driver.read)
-                await asyncio.gather(*side_work)
-            finally:
-                for task in side_work:
-                    task.cancel()
-            driver.conclude(await process.wait())
+        if job.connection.preset is Preset.ACP:
+            from mustered.agents.runtimes import acp_agent
+
+            await acp_agent.run(job)
+        else:
+            await _drive(job, private)
     finally:
         shutil.rmtree(private, ignore_errors=True)
+
+
+async def _drive(job: Job, private: Path) -> None:
+    driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
+    async with processes.spawned(job, [*job.connection.command, *await driver.arguments(private)]) as process:
+        side_work = [
+            asyncio.create_task(_feed(process, job.briefing)),
+            asyncio.create_task(read_all(process.stderr, driver.read_error)),
+        ]
+        try:
+            await read_all(process.stdout, driver.read)
+            await asyncio.gather(*side_work)
+        finally:
+            for task in side_work:
+                task.cancel()
+        driver.conclude(await process.wait())
 
 
 async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:

@@ -165,8 +165,10 @@ class Codex(_Events):
             "default_tools_approval_mode": '"approve"',
             "tool_timeout_sec": "360",
         }
+        # Inside Mustered's sandbox, Codex's own would only cut off the network that an operator has allowed.
+        sandbox = "danger-full-access" if self.job.connection.confined else "workspace-write"
         return [
-            *("exec", "--json", "--sandbox", "workspace-write", "--skip-git-repo-check", "--ephemeral"),
+            *("exec", "--json", "--sandbox", sandbox, "--skip-git-repo-check", "--ephemeral"),
             *("-c", 'approval_policy="never"'),
             *(part for key, value in settings.items() for part in ("-c", f"mcp_servers.mustered.{key}={value}")),
             *(("--model", self.job.connection.model) if self.job.connection.model else ()),

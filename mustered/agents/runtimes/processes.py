@@ -5,13 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
 
 from mustered.agents import leftovers
-from mustered.agents.runtimes import keeper
+from mustered.agents.runtimes import confinement, keeper
 from mustered.agents.runtimes.job import Job
 
 _PASSED_ON = (
@@ -38,20 +38,28 @@ def environment(job: Job) -> dict[str, str]:
 @asynccontextmanager
 async def spawned(job: Job, argv: Sequence[str]) -> AsyncIterator[asyncio.subprocess.Process]:
     job.folder.mkdir(parents=True, exist_ok=True)
+    variables = environment(job)
+    way = confinement.confined(job, argv, variables) if job.connection.confined else nullcontext((argv, variables))
+    async with way as (argv, variables), _kept(job, argv, variables) as process:
+        yield process
+
+
+@asynccontextmanager
+async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> AsyncIterator[asyncio.subprocess.Process]:
     loop = asyncio.get_running_loop()
     # Unlike create_subprocess_exec, this gives the transport, which can close pipes that others still hold.
     transport, protocol = await loop.subprocess_exec(
         lambda: asyncio.subprocess.SubprocessStreamProtocol(_LINE_BYTES, loop),
         *(sys.executable, "-E", "-P", keeper.__file__, *argv),
         cwd=job.folder,
-        env=environment(job),
+        env=variables,
         start_new_session=True,
     )
     process = asyncio.subprocess.Process(transport, protocol, loop)
     family: set[psutil.Process] = set()
 
     def kill() -> None:
-        leftovers.clear(job.workspace, lambda run_id: run_id == job.run.id, family)
+        leftovers.kill(job.workspace, lambda run_id: run_id == job.run.id, family)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 

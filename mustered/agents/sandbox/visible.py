@@ -28,7 +28,7 @@ _BESIDE_PROGRAMS = (
 
 
 def search_path() -> list[Path]:
-    return [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
+    return [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute() and folder != Path("/")]
 
 
 def system() -> Iterator[Path]:

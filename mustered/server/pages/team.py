@@ -7,6 +7,7 @@ from flask import request
 
 from mustered.actions import boards, invitations, keys, members
 from mustered.agents import activity, connecting, connectors, operators
+from mustered.agents.sandbox.setup import get_sandbox
 from mustered.daemon import doctor
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
@@ -32,6 +33,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "agent": shown,
         "member": member,
         "command": shlex.join(shown.connection.command) if shown.connection else "",
+        "shared": shlex.join(shown.connection.folders) if shown.connection else "",
         "instructions": connecting.ROUTINE_INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
         "history": activity.list_runs(session, agent=handle, all=True, cursor=request.args.get("cursor")),
@@ -42,7 +44,11 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
 
 def _ways_to_connect(session: Session) -> Values:
     installed = [preset for preset in (Preset.CLAUDE, Preset.CODEX) if shutil.which(preset)]
-    return {"providers": connecting.list_providers(session).items, "installed": installed}
+    return {
+        "providers": connecting.list_providers(session).items,
+        "installed": installed,
+        "sandbox": get_sandbox(session),
+    }
 
 
 @page("run.html", "/runs/<run_id>")

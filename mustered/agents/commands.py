@@ -1,0 +1,74 @@
+"""Checking a command runtime's connection, and deciding whether it is confined."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mustered.actions import inputs
+from mustered.agents.network import addresses
+from mustered.agents.sandbox import engines
+from mustered.agents.sandbox.setup import shared_folder
+from mustered.model.connections import WRITABLE, Connection, Preset, Runtime
+from mustered.model.errors import Invalid, NotFound, Unconfirmed
+from mustered.store.session import Session
+
+
+def checked(
+    session: Session,
+    preset: str | None,
+    command: Sequence[str],
+    env: Sequence[str],
+    folders: Sequence[str],
+    hosts: Sequence[str],
+) -> Connection:
+    style = inputs.choice(Preset, preset or Preset.PLAIN, "preset")
+    command = command or ([style.value] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
+    if not command[0]:
+        raise Invalid("no command was given", hint="put it after --, or choose --preset claude or --preset codex")
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name) or name.startswith("MUSTERED_"):
+            raise Invalid(
+                "--env takes the name of a variable, other than Mustered's own", hint="as --env ANTHROPIC_API_KEY"
+            )
+    shared = [shared_folder(session.state, f.removesuffix(WRITABLE)) + WRITABLE * f.endswith(WRITABLE) for f in folders]
+    return Connection(
+        Runtime.COMMAND,
+        preset=style,
+        command=tuple(command),
+        env=tuple(env),
+        folders=tuple(shared),
+        hosts=tuple(str(addresses.place(host)) for host in hosts),
+    )
+
+
+def placed(session: Session, connection: Connection, *, unconfined: bool, yes: bool) -> Connection:
+    """In the sandbox wherever it can be. `yes` alone never takes it out."""
+    program, *arguments = connection.command
+    cause = "it was asked for" if unconfined else obstacle(session, program)
+    sandbox = None if cause else engines.find(session.state)
+    if not (sandbox and sandbox.is_container):
+        if not (found := shutil.which(program)):
+            hint = "install it, or give its full path"
+            raise NotFound(f"there is no program “{program}” on the server's PATH", hint=hint)
+        program = str(Path(found).absolute())
+    if cause and not yes:
+        raise Unconfirmed(
+            f"{program} would run unconfined{'' if unconfined else f' ({cause})'}, as the server's user, on whatever "
+            "the board's items ask for. It could read that user's files and Mustered's own state",
+            hint="confirm with --yes",
+        )
+    return replace(connection, command=(program, *arguments), confined=not cause)
+
+
+def obstacle(session: Session, program: str) -> str | None:
+    """Why a program cannot be confined here."""
+    sandbox, name = engines.find(session.state), Path(program).name
+    if sandbox is None:
+        return f"there is no sandbox, since {engines.why_none(session.state)}"
+    if sandbox.is_container:
+        look = ("run", "--rm", "--pull=never", "--network=none", "--entrypoint=", sandbox.choices.image)
+        if engines.probe(sandbox.program, *look, "sh", "-c", 'command -v "$0"', name):
+            return f"the sandbox's image {sandbox.choices.image} does not have {name}"
+    return None

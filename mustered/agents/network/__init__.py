@@ -1,0 +1,1 @@
+"""The rules for what agents may reach over the network, and the proxy that enforces them."""

@@ -1,0 +1,103 @@
+"""Inside a sandbox: joins loopback ports to the proxy's unix socket, then becomes the command.
+
+Run as: bridge.py SOCKET [HOST:PORT…] -- ARGV…
+Each HOST:PORT leads to the same address outside. Only the standard library is at hand here.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+_HEAD_BYTES = 256 * 1024
+_MOST_CONNECTIONS = 256
+
+
+def serve(listener: socket.socket, answer: Callable[[socket.socket], None]) -> None:
+    """Until the listener is closed."""
+    room = threading.Semaphore(_MOST_CONNECTIONS)
+
+    def attend(client: socket.socket) -> None:
+        with client, suppress(OSError, ValueError):
+            answer(client)
+        room.release()
+
+    with suppress(OSError):
+        while room.acquire():
+            threading.Thread(target=attend, args=(listener.accept()[0],), daemon=True).start()
+
+
+def read_head(source: socket.socket) -> list[bytes]:
+    """The lines of an HTTP head. What follows it stays unread."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        if not (waiting := source.recv(_HEAD_BYTES - len(head), socket.MSG_PEEK)):
+            raise ConnectionError
+        before, end, _ = (head + waiting).partition(b"\r\n\r\n")
+        head += source.recv(len(before + end) - len(head))
+    return head.split(b"\r\n")[:-2]
+
+
+def splice(client: socket.socket, server: socket.socket, before_reply: Callable[[], None] = lambda: None) -> None:
+    """Until the server has no more to say."""
+    threading.Thread(target=_copy, args=(client, server), daemon=True).start()
+    try:
+        before_reply()
+        _copy(server, client)
+    finally:
+        client.shutdown(socket.SHUT_RD)
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(65536):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)
+
+
+def _pass_on(path: str, place: str, client: socket.socket) -> None:
+    with socket.socket(socket.AF_UNIX) as proxy:
+        proxy.connect(path)
+        if place:
+            proxy.sendall(f"CONNECT {place} HTTP/1.1\r\n\r\n".encode())
+        if not place or b" 200 " in read_head(proxy)[0]:
+            splice(client, proxy)
+
+
+def _listen(place: str) -> socket.socket:
+    host, _, port = place.rpartition(":")
+    try:
+        if host == "[::1]":
+            return socket.create_server(("::1", int(port)), family=socket.AF_INET6)
+        return socket.create_server(("127.0.0.1", int(port or 0)))
+    except OSError as error:
+        sys.exit(f"The sandbox cannot pass {place} on: {error.strerror}")
+
+
+def _become(path: str, places: list[str], argv: list[str]) -> None:
+    listeners = {place: _listen(place) for place in (*places, "")}
+    if os.fork() == 0:
+        os.setsid()
+        os.closerange(0, 3)
+        for place, listener in listeners.items():
+            threading.Thread(target=serve, args=(listener, partial(_pass_on, path, place))).start()
+        signal.pause()
+    url = f"http://127.0.0.1:{listeners[''].getsockname()[1]}"
+    for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": "localhost,127.0.0.1,::1"}.items():
+        os.environ[name] = os.environ[name.upper()] = value
+    os.environ["NODE_USE_ENV_PROXY"] = "1"
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.
+    try:
+        os.execvp(argv[0], argv)
+    except OSError as error:
+        sys.exit(f"{argv[0]} cannot be started: {error.strerror}")
+
+
+if __name__ == "__main__":
+    end = sys.argv.index("--")
+    _become(sys.argv[1], sys.argv[2:end], sys.argv[end + 1 :])

@@ -1,0 +1,93 @@
+"""A command runtime in the sandbox. It keeps its program, its login, and its way to its provider and to Mustered."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mustered.agents import leftovers
+from mustered.agents.network import addresses
+from mustered.agents.network.addresses import Place
+from mustered.agents.runtimes import vendors
+from mustered.agents.runtimes.job import Job
+from mustered.agents.runtimes.logins import Loan
+from mustered.agents.sandbox import confining, engines, outlet, visible
+from mustered.agents.sandbox.confining import Cell
+from mustered.agents.sandbox.engines import Sandbox
+from mustered.model.connections import WRITABLE
+from mustered.model.errors import Invalid
+from mustered.model.runs import Failure, RunFailed
+from mustered.store.runs import Said
+
+_RECONCILE_SECONDS = 0.2
+# These name places outside, which do not exist inside.
+_OUTSIDE = re.compile("|".join(("HOME", "TMPDIR", r"XDG_\w+", *(vendor.variable for vendor in vendors.ALL))))
+
+
+@asynccontextmanager
+async def confined(
+    job: Job, argv: Sequence[str], variables: dict[str, str]
+) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
+    """The command line and the environment to start in place of these."""
+    sandbox = await job.read(lambda session: engines.find(session.state))
+    if sandbox is None:
+        cause = engines.why_none(job.db)
+        raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
+    vendor = vendors.of(job.connection)
+    loan = Loan(vendor, leftovers.private_folder(job.workspace, job.run.id) / "login") if vendor else None
+    variables = {name: value for name, value in variables.items() if not _OUTSIDE.fullmatch(name)}
+    cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
+    if sandbox.is_container:
+        # The engine's client needs the server's own environment. Its container gets only what is named.
+        named = [name for name in variables if name in job.connection.env or name.startswith("MUSTERED_")]
+        file = leftovers.container_file(job.workspace, job.run.id, sandbox.engine)
+        cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
+        argv = [Path(argv[0]).name, *argv[1:]]
+    with outlet.opened(job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy), ExitStack() as ending:
+        if loan:
+            ending.callback(loan.reconcile)
+            ending.callback(asyncio.create_task(_keep_in_step(loan)).cancel)
+        try:
+            yield [*prefix, *argv], variables
+        finally:
+            for error in list(proxy.failures.values()):
+                job.record(Said.OUTPUT, f"Sandbox: {error.message}.")
+
+
+def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:
+    program, *arguments = map(Path, job.connection.command)
+    shared = {Path(text.removesuffix(WRITABLE)): text.endswith(WRITABLE) for text in job.connection.folders}
+    writable, variables = {path: path for path in shared if shared[path]}, {}
+    if loan:
+        writable[inside := confining.home(sandbox) / loan.vendor.folder] = loan.folder
+        variables = {loan.vendor.variable: str(inside)} if loan.vendor.variable else {}
+    readable = [
+        *leftovers.private_folder(job.workspace, job.run.id).glob("*.json"),
+        *(path for path in shared if not shared[path]),
+        *(path for path in arguments if path.is_absolute() and os.access(path, os.F_OK) and path.is_file()),
+    ]
+    return Cell(job.folder, readable, [*visible.program(program), *visible.mustered()], writable, variables)
+
+
+async def _keep_in_step(loan: Loan) -> None:
+    while True:
+        await asyncio.sleep(_RECONCILE_SECONDS)
+        loan.reconcile()
+
+
+def _granted(job: Job, loan: Loan | None) -> Iterator[Place]:
+    """Mustered, and each provider that the command has a login, a key or a URL for."""
+    names = job.connection.env
+    known = [v for v in vendors.ALL if (loan and v is loan.vendor) or any(name.startswith(v.keys) for name in names)]
+    yield from (Place(host, addresses.PORTS["https"]) for vendor in known for host in vendor.hosts)
+    urls = [os.environ.get(name, "") for name in names if name.endswith(("_URL", "_API_BASE"))]
+    yield from _places((job.url, *job.connection.hosts, *urls, *(loan.urls if loan else ())))
+
+
+def _places(texts: Iterable[str]) -> Iterator[Place]:
+    for text in texts:
+        with suppress(Invalid):
+            yield addresses.place(text)

@@ -1,0 +1,35 @@
+"""A sandbox's only way out: a proxy outside it, reached through a unix socket."""
+
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from mustered.actions.inputs import LOOPBACK
+from mustered.agents.network import allowances, bridge
+from mustered.agents.network.addresses import Place
+from mustered.agents.network.proxy import Proxy
+from mustered.agents.sandbox import confining, visible
+from mustered.agents.sandbox.confining import Cell
+from mustered.agents.sandbox.engines import Sandbox
+
+
+@contextmanager
+def opened(
+    db: sqlite3.Connection, sandbox: Sandbox, cell: Cell, granted: Sequence[Place] = ()
+) -> Iterator[tuple[list[str], Proxy]]:
+    """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
+    rules = allowances.rules(db, internet=bool(sandbox.choices.network), also=granted)
+    python, script = Path(sys.executable).resolve(), Path(bridge.__file__)
+    # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
+    local = {place.port: str(place) for place in granted if place.host in LOOPBACK and place.port}
+    # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
+    with tempfile.TemporaryDirectory(prefix="mustered-") as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
+        cell = replace(
+            cell, readable=(*cell.readable, path, script), programs=(*cell.programs, *visible.program(python))
+        )
+        start = ("python3" if sandbox.is_container else str(python), "-I", "-S", str(script), str(path))
+        yield [*confining.argv(db, sandbox, cell), *start, *local.values(), "--"], proxy
