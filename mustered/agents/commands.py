@@ -1,5 +1,6 @@
 """Checking a command runtime's connection, and deciding whether it is confined."""
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -52,7 +53,7 @@ def placed(session: Session, connection: Connection, *, unconfined: bool, yes: b
         if not (found := shutil.which(program)):
             hint = "install it, or give its full path"
             raise NotFound(f"there is no program “{program}” on the server's PATH", hint=hint)
-        program = str(Path(found).absolute())
+        program = os.path.normpath(Path(found).absolute())
     if cause and not yes:
         raise Unconfirmed(
             f"{program} would run unconfined{'' if unconfined else f' ({cause})'}, as the server's user, on whatever "

@@ -25,6 +25,7 @@ _NOTES_KEPT = 20
 _FLAGS = (
     *("--disable-quic", "--webrtc-ip-handling-policy=disable_non_proxied_udp"),
     *("--force-webrtc-ip-handling-policy", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+    "--autofill-server-url=none://",  # Otherwise each form's fields are described to Google.
 )
 
 
@@ -101,6 +102,9 @@ class Tab:
         self._way.clear()
         try:
             page.goto(url, wait_until="domcontentloaded")
+        except Error:
+            page.close()  # Its error page is still on the way, and would interrupt the next one.
+            raise
         finally:
             # The proxy knows the cause better than Chromium does, also at the end of a redirect.
             if self._way and (refusal := self.proxy.failures.pop(addresses.place(self._way[-1].url), None)):

@@ -52,7 +52,7 @@ def set_sandbox(
         raise Invalid(f"“{image}” is not the name of an image", hint="write it as node:22")
     with atomic(db):
         now = engines.choices(db)
-        unwanted = [str(Path(text).expanduser()) for text in remove_folders]
+        unwanted = [str(_path(text)) for text in remove_folders]
         if unknown := [text for text in unwanted if text not in now.folders]:
             raise NotFound(f"{unknown[0]} is not one of the sandbox's folders")
         folders = dict.fromkeys((*now.folders, *(shared_folder(db, text) for text in add_folders)))
@@ -68,7 +68,7 @@ def set_sandbox(
 
 
 def shared_folder(db: sqlite3.Connection, text: str) -> str:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    path = _path(text)
     if not (path.is_absolute() and os.access(path, os.F_OK)):
         raise NotFound(f"there is no folder “{text}” on the server", hint="give its full path")
     real, home = path.resolve(), Path.home().resolve()
@@ -78,6 +78,10 @@ def shared_folder(db: sqlite3.Connection, text: str) -> str:
             hint="name just the folder that the command needs",
         )
     return str(path)
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.normpath(re.sub(r"^~(?=/|$)", lambda _: str(Path.home()), text.strip())))
 
 
 def findings(session: Session) -> Iterator[Finding]:

@@ -1,0 +1,80 @@
+"""Podman and Docker, against a stand-in that takes the options which both document for `run`. It confines nothing."""
+
+import csv
+import json
+import sys
+
+import pytest
+
+from mustered.model.errors import Unconfirmed
+from tests.agents.test_command import written
+from tests.support.clone import eventually
+from tests.support.sandboxes import errand, on_path
+
+ENGINE = """
+import argparse, json, os, pathlib, sys
+log, verb, *words = sys.argv[1:]
+def note(value):
+    with open(log, "a") as file:
+        print(json.dumps(value), file=file)
+if verb != "run":
+    note([verb, *words])
+    sys.exit("No such image" if words[-1] == "absent" else 0)
+parser = argparse.ArgumentParser(allow_abbrev=False)
+for flag in "rm interactive init read-only".split():
+    parser.add_argument(f"--{flag}", action="store_true")
+for option in "pull network cap-drop pids-limit user userns http-proxy cidfile workdir entrypoint".split():
+    parser.add_argument(f"--{option}")
+for option in "security-opt tmpfs mount env".split():
+    parser.add_argument(f"--{option}", action="append", default=[])
+parser.add_argument("image"), parser.add_argument("command", nargs=argparse.REMAINDER)
+run = parser.parse_args(words)
+note(vars(run))
+if run.cidfile:
+    pathlib.Path(run.cidfile).write_text("c0ffee")
+os.chdir(run.workdir or "/")
+given = dict(each.split("=", 1) if "=" in each else (each, os.environ[each]) for each in run.env)
+# The bridge needs a loopback of its own.
+command = run.command[run.command.index("--") + 1 :] if run.command[0] == "python3" else run.command
+os.execvpe(command[0], command, {"PATH": os.defpath, **given})
+"""
+
+
+@pytest.fixture
+def calls(led, tmp_path, monkeypatch, engine):
+    log = tmp_path / "calls"
+    on_path(
+        monkeypatch, tmp_path / "bin" / engine, f'exec {sys.executable} -S {led.write("../e.py", ENGINE)} {log} "$@"'
+    )
+    led.do("set_sandbox", engine=engine)
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("engine", ["podman", "docker"])
+def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(led, calls, engine, home):
+    led.do("set_sandbox", add_folders=[str(shared := led.write('../a,"b"/file', "").parent.resolve())])
+    errand(led)
+    assert led.do("run_command", by="dev", command="echo hi; exec sleep 9", timeout=1)["output"] == "hi\n"
+    _, run, killed = calls()
+    assert [run[key] for key in ("network", "cap_drop", "read_only", "image")] == ["none", "ALL", True, "python:3"]
+    folder = run["workdir"]
+    assert list(csv.reader(run["mount"])) == [
+        ["type=bind", f"source={shared}", "readonly", f"target={shared}"],
+        ["type=bind", f"source={folder}", f"target={folder}"],
+    ]
+    assert (killed, run["http_proxy"]) == (["kill", "c0ffee"], "false" if engine == "podman" else None)
+    led.do("set_sandbox", image="absent")
+    assert "No such image) → start Podman or Docker, and pull the image absent" in led.cli("doctor").stdout
+
+
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_command_runtime_comes_from_the_image_and_its_token_is_no_argument(led, hosted, calls, home):
+    with pytest.raises(Unconfirmed, match=r"does not have agent\.sh"):
+        (program := led.write("../agent.sh", "")).chmod(0o755)
+        led.do("connect_agent", handle="dev", runtime="command", command=[str(program)])
+    led.do("connect_agent", handle="dev", runtime="command", command=["sh", "-c", "echo $MUSTERED_TOKEN > t; sleep 9"])
+    ref = led.new(skill="db")
+    token = written(home, "t")
+    assert (token[:4], token in json.dumps(calls())) == ("tsk_", False)
+    led.cli("run", "cancel", ref)
+    eventually(lambda: ["kill", "c0ffee"] in calls())

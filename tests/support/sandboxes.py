@@ -1,0 +1,82 @@
+"""What the tests of the sandbox and the browser share."""
+
+import os
+import shutil
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
+
+import pytest
+
+from mustered.agents import queue
+from mustered.agents.network import proxy
+from mustered.model.runs import Trigger, Why
+from mustered.store.database import atomic
+from mustered.store.session import DAEMON, Session
+
+_works = shutil.which("bwrap") and not subprocess.call(["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"])
+needs_bubblewrap = pytest.mark.skipif(
+    not _works, reason="needs bubblewrap, with user namespaces: apt install bubblewrap"
+)
+
+
+def only_loopback(monkeypatch):
+    """Every name leads to loopback, so nothing can leave this machine. Returns the names that were looked up."""
+    asked = []
+    monkeypatch.setattr(proxy, "resolve", lambda host: asked.append(host) or [ip_address("127.0.0.1")])
+    return asked
+
+
+def send(ws, *, sandboxed=True):
+    """Queues an errand for dev."""
+    with Session.open(ws.workspace, DAEMON) as session, atomic(session.state):
+        reason = Trigger(Why.ERRAND, "a routine")
+        queue.send_on_errand(session, session.view.agent("dev"), "routine x", "Work", reason, sandboxed=sandboxed)
+
+
+def errand(ws, *, sandboxed=True, connect=True):
+    """Starts one, which dev pulls."""
+    if connect:
+        ws.do("connect_agent", handle="dev", runtime="mcp")
+    send(ws, sandboxed=sandboxed)
+    return ws.work("dev")["run"]
+
+
+@contextmanager
+def site(pages):
+    """Serves each path's HTML, or redirects where it is a URL. It has `url`, `place` and the paths that it `got`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            server.got.append(self.path)
+            page = pages.get(self.path.partition("?")[0], "")
+            moves = page.startswith(("http://", "file://"))
+            self.send_response(302 if moves else 200 if page or self.path == "/favicon.ico" else 404)
+            self.send_header(*(("location", page) if moves else ("content-type", "text/html; charset=utf-8")))
+            self.send_header("content-length", len(page.encode()))
+            self.end_headers()
+            self.wfile.write(page.encode())
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.got, server.place = [], f"127.0.0.1:{server.server_port}"
+    server.url, server.handle_error = f"http://{server.place}", lambda *_: None
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def on_path(monkeypatch, file, script):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"#!/bin/sh\n{script}\n")
+    file.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{file.parent}{os.pathsep}{os.environ['PATH']}")
