@@ -1,11 +1,14 @@
 """What waits on people and the clock: unanswered questions remind and then escalate, and absences end."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from mustered.actions import absence
 from mustered.agents import alerts
 from mustered.model.boards import Stage
+from mustered.model.errors import Refused, UncommittedEdit
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
 from mustered.model.times import end_of, instant
@@ -52,7 +55,9 @@ def chore(workspace: Workspace) -> float:
         due = [moment for item_id in _WAITS.all(session.state) if (moment := _press(session, item_id))]
         ends = _absences(session)
     for handle in (handle for handle, end in ends.items() if end <= session.now):
-        Transaction.run(workspace, DAEMON, lambda tx, handle=handle: _bring_back(tx, handle))  # type: ignore[misc]
+        # A file that is unreadable, or being edited, is tried again after the next change.
+        with suppress(Refused, UncommittedEdit):
+            Transaction.run(workspace, DAEMON, partial(_bring_back, handle))
     ahead = [(moment - session.now).total_seconds() for moment in (*due, *ends.values()) if moment > session.now]
     return min([*ahead, _IDLE_SECONDS])
 
@@ -92,9 +97,9 @@ def _remind(session: Session, question: Item, once: str) -> None:
 
 
 def _escalate(session: Session, question: Item, once: str) -> None:
-    text = f"{question.assignee or 'Nobody'} has {'not ' * bool(question.assignee)}answered in {_ESCALATE_HOURS} hours"
-    people = _next_in_charge(session, question)
-    alerts.alert(session, people, f"{text}: {question.title}", once=once, item_id=question.id)
+    silence = f"{question.assignee} has not answered" if question.assignee else "Nobody has answered"
+    text = f"{silence} in {_ESCALATE_HOURS} hours: {question.title}"
+    alerts.alert(session, _next_in_charge(session, question), text, once=once, item_id=question.id)
 
 
 def _next_in_charge(session: Session, question: Item) -> list[Member]:
@@ -113,6 +118,6 @@ def _absences(session: Session) -> dict[str, datetime]:
     return {member.handle: end for member in away if (end := end_of(member.away_until or "", zone))}
 
 
-def _bring_back(tx: Transaction, handle: str) -> None:
+def _bring_back(handle: str, tx: Transaction) -> None:
     if (end := _absences(tx).get(handle)) and end <= tx.now:
         absence.set_back(tx, handle)

@@ -95,7 +95,7 @@ def _arrival(session: Session, item: Item, by: str) -> Iterator[Tiding]:
         kind, text = NoticeKind.ASSIGNMENT, f"{by} assigned you “{item.title}”"
     elif skill := missing_skill(session.view, item):
         people = alerts.board_creator(session, item)
-        text = f"“{item.title}” needs a reviewer, and nobody but its author could be one with the skill {skill}"
+        text = f"“{item.title}” needs a reviewer, and nobody else has the skill {skill}"
     else:
         text = f"{item.handed_off_by}'s “{item.title}” waits for your review"
     yield from (Tiding(p, kind, text, f"{session.view.head} {item.id}", item.id) for p in people if p.handle != by)

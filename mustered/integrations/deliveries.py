@@ -1,5 +1,7 @@
 """What the outbox has yet to deliver, or could not."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mustered.actions import shapes
@@ -9,6 +11,7 @@ from mustered.agents import alerts, leadership
 from mustered.integrations import links, messages
 from mustered.integrations.messages import Message, Status
 from mustered.model.errors import NotFound, Refused
+from mustered.model.findings import Finding, Level
 from mustered.model.names import new_id
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
@@ -71,6 +74,12 @@ def send_test_alert(session: Session) -> Done:
     for link in linked:
         messages.post(db, link.service, link.address, text, once=f"test {new_id(12)}", now=session.now, member_id=me.id)
     return Done(_queued(session, f"Sending a test message to {' and '.join(link.service.title() for link in linked)}"))
+
+
+def findings(session: Session) -> Iterator[Finding]:
+    failed = (message for message in _undelivered(session) if message.cause)
+    for (service, cause), count in Counter((message.service, message.cause) for message in failed).items():
+        yield Finding(Level.FAULT, service, f"{count} not delivered: {cause}", "mustered alerts outbox")
 
 
 def _undelivered(session: Session) -> list[Message]:

@@ -16,6 +16,7 @@ from mustered.store.session import Session
 
 _MOST_AT_ONCE = 5
 _MOST_IN_A_WINDOW = 10
+_MOST_WITH_URGENT = 20
 _WINDOW = timedelta(minutes=10)
 _QUESTION_CHARS = 3000
 _LINE_CHARS = 200
@@ -27,18 +28,20 @@ def relay(session: Session) -> bool:
     if not notices.unrelayed(db):
         return False
     with atomic(db):
-        by_member = notices.unrelayed(db)
-        return any([_relay_for(session, member_id, found) for member_id, found in by_member.items()])  # noqa: C419
+        held = [_relay_for(session, member_id, found) for member_id, found in notices.unrelayed(db).items()]
+    return any(held)
 
 
 def _relay_for(session: Session, member_id: str, found: list[Notice]) -> bool:
-    """What holds up an agent goes at once. The rest goes one by one, or as a summary, or waits for the window."""
+    """What holds up an agent goes first. The rest goes one by one, or as a summary, or waits for the window."""
     db = session.state
     linked = [link for service in Service if (link := links.find(db, service, member_id))]
     news = [n for n in found if not n.read and any(n.id > link.after_notice for link in linked)]
-    urgent = [notice for notice in news if notice.kind in notices.ASKING][:_MOST_AT_ONCE]
+    lately = messages.notices_since(db, member_id, instant(session.now - _WINDOW))
+    room = min(_MOST_AT_ONCE, max(_MOST_WITH_URGENT - lately, 0))
+    urgent = [notice for notice in news if notice.kind in notices.ASKING][:room]
     rest = [notice for notice in news if notice not in urgent]
-    is_held = bool(rest) and messages.notices_since(db, member_id, instant(session.now - _WINDOW)) >= _MOST_IN_A_WINDOW
+    is_held = bool(rest) and lately >= _MOST_IN_A_WINDOW
     for link in linked:
         own = [] if is_held else [n for n in rest if n.id > link.after_notice and not _is_about_failure_of(link, n)]
         is_flood = len(own) > _MOST_AT_ONCE

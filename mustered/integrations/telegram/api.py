@@ -3,10 +3,14 @@
 import logging
 import sqlite3
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from mustered.integrations.services import TryAgain, Undeliverable
 from mustered.store.records import Table
+
+if TYPE_CHECKING:
+    import httpx
 
 URL = "https://api.telegram.org"
 KEY = "bot"
@@ -40,10 +44,9 @@ def call(url: str, token: str, method: str, **parameters: Any) -> Any:
     """Raises TryAgain or Undeliverable."""
     import httpx
 
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each request's URL.
     timeout = httpx.Timeout(_TIMEOUT_SECONDS, read=_TIMEOUT_SECONDS + parameters.get("timeout", 0))
     try:
-        response = httpx.post(f"{url}/bot{token}/{method}", json=parameters, timeout=timeout)
+        response = _client().post(f"{url}/bot{token}/{method}", json=parameters, timeout=timeout)
     except httpx.HTTPError as error:
         raise TryAgain(f"Telegram cannot be reached ({type(error).__name__})") from None
     status = response.status_code
@@ -63,3 +66,11 @@ def call(url: str, token: str, method: str, **parameters: Any) -> Any:
             f"another program reads this bot's messages. {cause}", hint="give each workspace its own bot"
         )
     raise Undeliverable(cause)
+
+
+@cache
+def _client() -> "httpx.Client":
+    import httpx
+
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each request's URL.
+    return httpx.Client()

@@ -58,9 +58,14 @@ def _link(session: Session, message: Incoming, code: str) -> None:
 
 
 def _item_replied_to(session: Session, message: Incoming) -> str | None:
-    where = "service = ? AND address = ? AND message_id = ?"
-    replied_to = (str(message["chat"]["id"]), str(message["reply_to_message"]["message_id"]))
-    return next((sent.item_id for sent in messages.find(session.state, where, Service.TELEGRAM, *replied_to)), None)
+    """A message whose receipt was lost or is still on its way has no id here, and is known by its text."""
+    chat, earlier = str(message["chat"]["id"]), message["reply_to_message"]
+    for column, value in (("message_id", str(earlier["message_id"])), ("text", earlier.get("text"))):
+        if found := messages.find(
+            session.state, f"service = ? AND address = ? AND {column} = ?", Service.TELEGRAM, chat, value
+        ):
+            return found[-1].item_id
+    return None
 
 
 def _comment(workspace: Workspace, bot: Bot, member: Member, item_id: str, message: Incoming) -> str:
