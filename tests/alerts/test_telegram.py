@@ -4,8 +4,10 @@ import logging
 
 import pytest
 
+from mustered.integrations import linking, outbox
 from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refused
 from mustered.store import transaction
+from mustered.store.session import DAEMON, Session
 from tests.support.services import Reply
 from tests.support.telegram import OTHER_TOKEN, TOKEN, Phone, refusal
 
@@ -139,6 +141,10 @@ def test_a_removed_members_link_stops_at_once_and_for_good(led, phone, telegram)
     led.do("send_test_alert", by="bo")
     code = led.do("create_link_code", by="bo", service="telegram")["code"]
     led.do("remove_member", handle="bo"), led.add("bo")
+    # Before any pass of the daemon.
+    led.wait(seconds=1), outbox.chore(led.workspace)
+    with Session.open(led.workspace, DAEMON) as session:
+        assert (linking.member_of(session, "telegram", "2"), telegram.sent[-1]) == (None, told)
     assert [text[:23] for text in phone.say(2, "Still here", reply_to=told)] == ["This chat is not linked"]
     assert "is wrong" in phone.say(2, code)[0]
     led.write("members/bo.md", file), led.commit()
