@@ -1,8 +1,146 @@
-"""To come."""
+"""Commands for connecting GitHub."""
 
-from mustered.cli.invocation import group
+from collections.abc import Callable
+from typing import IO, Any
+
+import click
+
+from mustered.actions.registry import Json
+from mustered.cli import output, texts
+from mustered.cli.invocation import Invocation, group
+from mustered.integrations.github import setup
+
+_REPLACE = "Replace it?"
+_account = click.argument("account")
+
+
+def _connecting(function: Callable[..., None]) -> Callable[..., None]:
+    url = click.option("--url", help="The address of GitHub Enterprise.")
+    api_url = click.option("--api-url", metavar="URL", help="Its API, where that is not at the usual place.")
+    yes = click.option("--yes", is_flag=True, help="Agree to forget the App that is connected now.")
+    return url(api_url(yes(function)))
+
+
+def _next(step: Json) -> None:
+    if step["url"]:
+        output.text(step["url"])
+        output.note(f"{step['message']}, in a browser that is signed in to Mustered as you, while the server runs.")
+    else:
+        output.message(step)
 
 
 @group()
 def github() -> None:
-    """To come."""
+    """Connect GitHub, through an App or a personal token."""
+
+
+@github.command("status")
+def status(cli: Invocation) -> None:
+    """Show how GitHub is connected. `mustered doctor` tries the connection."""
+
+    def render(found: Json) -> None:
+        if not found["url"]:
+            output.note("GitHub is not connected. Use: mustered github create-app, or mustered github token")
+            return
+        app = found["app"]
+        way = f"the App {app['name']}" if app else f"the personal token of {found['login']}"
+        output.text(f"{found['url']}, through {way}" + ", which is the server's" * found["borrowed"])
+        for each in found["installations"]:
+            only = f", for {', '.join(each['repositories'])}" if each["repositories"] else ""
+            output.text(
+                f"Installed on {each['account']}{only}. It {'can' if each['workflows'] else 'cannot'} change workflows."
+            )
+        if not found["connected"]:
+            output.note("No installation yet. Use: mustered github install, or mustered github link ACCOUNT")
+        output.text(f"Last webhook: {output.moment(found['last_delivery']) or 'none, so it is polled'}")
+        if found["rate_limited_until"]:
+            output.text(f"Rate limited until {output.moment(found['rate_limited_until'])}")
+
+    cli.show(cli.call(setup.get_github), render)
+
+
+@github.command("create-app")
+@click.option("--owner", metavar="ACCOUNT", help="The GitHub organization that owns it. The default is your account.")
+@click.option("--workflows", is_flag=True, help="Let agents add and change CI workflows.")
+@click.option("--public", is_flag=True, help="Let accounts other than its owner install it.")
+@_connecting
+def create_app(cli: Invocation, **arguments: Any) -> None:
+    """Print the link that creates an App for this server and installs it."""
+    cli.show(cli.confirmed(setup.create_github_app, _REPLACE, **arguments), _next)
+
+
+@github.command("app")
+@click.argument("app_id")
+@click.argument("key_file", type=click.File("rb"))
+@click.option(
+    "--client-secret",
+    is_flag=True,
+    help="Read its client secret from standard input, so that the server's other organizations can use it.",
+)
+@_connecting
+def set_app(cli: Invocation, key_file: IO[bytes], client_secret: bool, **arguments: Any) -> None:
+    """Connect an App that you have, by its id and its private key's file."""
+    arguments["private_key"] = texts.given(None, key_file)
+    arguments["client_secret"] = texts.secret("Client secret") if client_secret else None
+    cli.show(cli.confirmed(setup.set_github_app, _REPLACE, **arguments), output.message)
+
+
+@github.command("token")
+@_connecting
+def set_token(cli: Invocation, **arguments: Any) -> None:
+    """Connect with a personal token, which is read from standard input."""
+    token = texts.secret("Personal token")
+    cli.show(cli.confirmed(setup.set_github_token, _REPLACE, token=token, **arguments), output.message)
+
+
+@github.command("install")
+def install(cli: Invocation) -> None:
+    """Print the link that installs the App on an account."""
+    cli.show(cli.call(setup.install_github_app), _next)
+
+
+@github.command("link")
+@_account
+def link(cli: Invocation, account: str) -> None:
+    """Use the installation that an account has already."""
+    cli.show(cli.call(setup.link_github_installation, account=account), _next)
+
+
+@github.command("unlink")
+@_account
+def unlink(cli: Invocation, account: str) -> None:
+    """Stop using an account's installation."""
+    cli.show(cli.call(setup.unlink_github_installation, account=account), output.message)
+
+
+@github.command("repos")
+@click.argument("words", nargs=-1)
+def repositories(cli: Invocation, words: tuple[str, ...]) -> None:
+    """Find the repositories that a board can use."""
+
+    def render(page: Json) -> None:
+        rows = ((r["full_name"], r["default_branch"], r["clone_url"], r["description"]) for r in page["items"])
+        output.table(("REPOSITORY", "BRANCH", "URL", "DESCRIPTION"), rows, stretch="URL")
+        if page["total"] > len(page["items"]):
+            output.note(f"Showing {len(page['items'])} of {page['total']}. Give more of the name.")
+        output.page_note(page, "No repository matches.")
+
+    cli.show(cli.call(setup.search_github_repositories, query=" ".join(words)), render)
+
+
+@github.command("webhook")
+def webhook(cli: Invocation) -> None:
+    """Make a new webhook secret, and print what to enter on GitHub."""
+
+    def render(made: Json) -> None:
+        output.text(f"Payload URL: {made['url']}\nSecret: {made['secret']}\nEvents: {', '.join(made['events'])}")
+        output.note("The secret is not shown again, and any older one no longer works.")
+
+    cli.show(cli.call(setup.create_github_webhook_secret), render)
+
+
+@github.command("disconnect")
+@click.option("--yes", is_flag=True, help="Agree to forget the App's key.")
+def disconnect(cli: Invocation, yes: bool) -> None:
+    """Forget the credential and the installations. Nothing is removed on GitHub."""
+    cli.show(cli.confirmed(setup.disconnect_github, "Disconnect?", yes=yes), output.message)

@@ -1,4 +1,6 @@
-"""Several organizations on one port. The first is at the root, and each other under /o/NAME. They share nothing."""
+"""Several organizations on one port. The first is at the root, and each other under /o/NAME.
+
+They share nothing, except that the others may use the first one's GitHub App."""
 
 import asyncio
 import threading
@@ -13,13 +15,14 @@ from starlette.types import Receive, Scope, Send
 
 from mustered.actions import founding, inputs, keys
 from mustered.agents.launching import Addresses
+from mustered.integrations.github.connection import FIRST_STATE
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, Headers, bearer
 from mustered.server.app import Site
 from mustered.server.live import Live
-from mustered.store import discovery
+from mustered.store import discovery, state
 from mustered.store.credentials import Kind
 from mustered.store.database import get_meta, set_meta
 from mustered.store.records import OPERATORS
@@ -134,6 +137,7 @@ class Organizations:
             prefix = f"/o/{slug}" if self._sites else ""
             if not self._only_run:
                 set_meta(session.state, "slug", slug)
+                set_meta(session.state, FIRST_STATE, str(state.file(self._sites[""].gate.workspace)) if prefix else "")
                 set_meta(session.state, keys.SERVER_URL, self._addresses.public + prefix)
             return prefix
 

@@ -16,7 +16,7 @@ from mustered.agents import connector_client, connectors
 from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
-from mustered.server import extras, markup, pages, rest, signin, webhooks
+from mustered.server import extras, github, markup, pages, rest, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
 from mustered.server.pages.frame import Frame
 from mustered.store.credentials import Kind
@@ -59,6 +59,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
         rest.blueprint(gate),
         extras.blueprint(gate, organizations),
         signin.blueprint(gate),
+        github.blueprint(gate),
         frame.blueprint(),
         *(module.blueprint(gate) for module in _modules_of(webhooks)),
     ):

@@ -13,8 +13,12 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 """Append only: a stored state has run the first `PRAGMA user_version` of these."""
 
 
+def file(workspace: Workspace) -> Path:
+    return workspace.private / "state.db"
+
+
 def connect(workspace: Workspace) -> sqlite3.Connection:
-    path = workspace.private / "state.db"
+    path = file(workspace)
     if not path.exists():
         path.touch(mode=0o600)
     try:

@@ -60,8 +60,8 @@ class Installation:
 _CONNECTION = Table("github", Connection)
 _SECRETS = Table("GitHub connection", str)
 INSTALLATIONS = Table("github-installation", Installation)
-BORROWERS = Table("github-borrower", str)
-"""The other organizations' addresses, by their state files."""
+BORROWERS = Table("borrower", str)
+"""The other organizations' addresses, by their state files. It outlasts a disconnection, as their links do."""
 
 
 def load(db: sqlite3.Connection) -> Connection | None:
@@ -113,7 +113,7 @@ def is_same(old: Connection, new: Connection) -> bool:
 
 
 def remove(db: sqlite3.Connection) -> None:
-    """Every table of this package has a kind that starts so, in either case."""
+    """The tables that belong to a connection have kinds that start so, in either case."""
     db.execute("DELETE FROM records WHERE kind LIKE 'github%'")
 
 

@@ -19,6 +19,7 @@ from mustered.model.times import stamp
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import Session
+from mustered.store.state import file as state_file
 
 SETTINGS = "/settings/github"
 _LIFETIME = timedelta(hours=1)
@@ -71,6 +72,7 @@ def registration(session: Session, state: str) -> Registration:
         "redirect_url": f"{url}/github/{Step.CREATE}",
         "setup_url": f"{url}/github/{Step.INSTALL}",
         "callback_urls": [f"{url}/github/{Step.AUTHORIZE}"],
+        # GitHub sends a pull request's comments only to an App that may read issues.
         "default_permissions": tokens.WORKING | {"issues": "read"} | (tokens.WORKFLOWS if handshake.workflows else {}),
     }
     # GitHub refuses a manifest whose webhook it could not reach.
@@ -159,7 +161,7 @@ def keep(session: Session, found: Json, proved: dict[str, int] | None) -> None:
     if connection.lender:
         with connections.other_state(connection.lender) as lender:
             if lender:
-                BORROWERS.put(lender, str(session.workspace.private / "state.db"), server_url(session))
+                BORROWERS.put(lender, str(state_file(session.workspace)), server_url(session))
 
 
 def _is_wanted(found: Json, wanted: Handshake) -> bool:

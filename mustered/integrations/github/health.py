@@ -17,7 +17,8 @@ from mustered.store import discovery, remotes, sync_record
 from mustered.store.records import Table
 from mustered.store.session import Session
 
-GOOD_FOR = timedelta(hours=1)
+AFTER_A_FAULT = timedelta(minutes=5)
+_GOOD_FOR = timedelta(hours=1)
 _TOPIC = "GitHub"
 _BOARD = "board on GitHub"
 
@@ -39,7 +40,10 @@ def last_known(session: Session) -> list[Finding]:
 
 def is_due(session: Session) -> bool:
     checked = _CHECKED.get(session.state, "")
-    return not (checked and last_known(session)) or checked.when < stamp(session.now - GOOD_FOR)
+    if not (checked and (known := last_known(session))):
+        return True
+    has_fault = any(finding.level is Level.FAULT for finding in known)
+    return checked.when < stamp(session.now - (AFTER_A_FAULT if has_fault else _GOOD_FOR))
 
 
 def verify(session: Session) -> list[Finding]:
@@ -111,7 +115,7 @@ def _board(session: Session, connection: Connection | None) -> Iterator[Finding]
             Level.NOTE,
             _BOARD,
             "proposals open no pull requests until GitHub is connected",
-            "mustered github app create",
+            "mustered github create-app",
         )
         return
     try:

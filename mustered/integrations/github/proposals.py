@@ -32,12 +32,12 @@ def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
         if connections.working(db) is None:
-            return health.GOOD_FOR.total_seconds()
+            return health.AFTER_A_FAULT.total_seconds()
         if is_due := health.is_due(session):
             health.verify(session)
         approved = sync_record.load(db).approved_url
         if not (name := same_repository(db, approved or "")):
-            return health.GOOD_FOR.total_seconds()
+            return health.AFTER_A_FAULT.total_seconds()
         objects = Objects(workspace.git_dir)
         refs = sorted(f"{ref} {objects.resolve(ref)}" for ref in objects.repo.references if f"/{PROPOSALS}" in ref)
         seen = hashlib.sha256(repr((approved, refs)).encode()).hexdigest()

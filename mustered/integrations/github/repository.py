@@ -16,6 +16,7 @@ from mustered.integrations.github.protection import Protection
 from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
 from mustered.model.hosting import AgentToken, Check, Feedback, HostedPull, PullState
 from mustered.model.times import stamp
+from mustered.store.masking import Mask
 
 _PULLS_A_PAGE = 30
 _TITLE_CHARS = 256
@@ -91,7 +92,8 @@ class GitHubRepository:
         for found in self._api.each(f"{self._path}/pulls", state="open", head=f"{owner}:{head}", base=base):
             if not (pull := _pull(found)).from_fork:
                 return pull
-        request = {"head": head, "base": base, "title": title[:_TITLE_CHARS], "body": body[:_BODY_CHARS]}
+        mask = Mask(self._db)
+        request = {"head": head, "base": base, "title": mask(title)[:_TITLE_CHARS], "body": mask(body)[:_BODY_CHARS]}
         return _pull(self._api.send("POST", f"{self._path}/pulls", request))
 
     def pull(self, number: int) -> HostedPull:
@@ -118,7 +120,7 @@ class GitHubRepository:
     def merge(self, number: int, head_commit: str, title: str) -> str:
         """Returns the base's new commit. It squashes or rebases only where the repository allows no merge commit."""
         for method in ("merge", "squash", "rebase"):
-            request = {"sha": head_commit, "commit_title": title, "merge_method": method}
+            request = {"sha": head_commit, "commit_title": Mask(self._db)(title), "merge_method": method}
             try:
                 return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
             except Declined as declined:

@@ -126,7 +126,7 @@ def create_github_app(
 ) -> Next:
     """Get the link at which GitHub creates an App for this server."""
     where, account = Host.typed(url, api_url), host.account(owner) if owner else None
-    _confirm_replacing(session, None, yes)
+    _confirm_forgetting(session, None, yes)
     link = handshakes.start_creating(session, where, account, public=public, workflows=workflows)
     return Next("Open the link to create the App", link)
 
@@ -149,7 +149,7 @@ def set_github_app(
         raise Invalid("the App's id is empty", hint="it is at the top of the App's settings on GitHub")
     as_app = tokens.signed(db, where, app_id.strip(), key)
     app, installed = handshakes.app_from(as_app.get("/app")), as_app.get("/app/installations")
-    _confirm_replacing(session, connection := Connection(where, app), yes)
+    _confirm_forgetting(session, connection := Connection(where, app), yes)
     connections.save(db, connection, {**given, Secret.CREDENTIAL: key})
     if len(installed) == 1:
         handshakes.keep(session, installed[0], None)
@@ -165,15 +165,16 @@ def set_github_token(session: Session, token: str, url: Url = None, api_url: Api
         raise Invalid("the token is empty")
     # Its own allowance, since the old token's limit says nothing about this one.
     login = Api(session.state, where.api_url, token, "new token").get("/user")["login"]
-    _confirm_replacing(session, connection := Connection(where, login=login), yes)
+    _confirm_forgetting(session, connection := Connection(where, login=login), yes)
     connections.save(session.state, connection, {Secret.CREDENTIAL: token})
     return Done(f"Connected GitHub as {login}")
 
 
 @action(Permission.OPERATOR, "DELETE /github")
-def disconnect_github(session: Session) -> Done:
+def disconnect_github(session: Session, yes: Yes = False) -> Done:
     """Forget the credential and the installations. Nothing is removed on GitHub."""
     connections.require(session.state)
+    _confirm_forgetting(session, None, yes)
     connections.remove(session.state)
     return Done("Disconnected GitHub")
 
@@ -247,11 +248,11 @@ def _covered(db: sqlite3.Connection, connection: Connection) -> Iterator[Json]:
         yield from (r for r in listed if proved is None or proved.get(r["full_name"].lower()) == r["id"])
 
 
-def _confirm_replacing(session: Session, new: Connection | None, yes: bool) -> None:
+def _confirm_forgetting(session: Session, new: Connection | None, yes: bool) -> None:
     old = connections.load(session.state)
     if old and old.app and not (old.lender or yes or (new and connections.is_same(old, new))):
-        others = " Other organizations on this server use it too." if BORROWERS.all(session.state) else ""
+        others = ", also for the other organizations that use it" if BORROWERS.all(session.state) else ""
         raise Unconfirmed(
-            f"this replaces the App {old.app.name}, whose key is then forgotten.{others}".removesuffix("."),
+            f"this disconnects the App {old.app.name} and forgets its key{others}",
             hint="confirm with --yes",
         )

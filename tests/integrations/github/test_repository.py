@@ -17,7 +17,8 @@ from tests.support.github.world import APP_ID, BOT, Refusal
 
 def test_a_pull_request_is_opened_once_and_merged_at_the_commit_that_was_reviewed(client, shop):
     shop.open_pull("task/WEB-1", "main", by="mallory", from_fork=True)
-    pull = client.open_pull("task/WEB-1", "main", "Fix login", "Fixes WEB-1")
+    pull = client.open_pull("task/WEB-1", "main", "Fix login", f"Fixes WEB-1, with {shop.hub.webhook_secret}")
+    assert shop.pulls[2].body == "Fixes WEB-1, with [secret]"
     assert (pull.number, pull.state, pull.author, pull.from_fork, pull.merge_commit) == (2, "open", BOT, False, None)
     assert client.open_pull("task/WEB-1", "main", "Again", "") == pull
     assert client.pull(1).from_fork

@@ -1,0 +1,10 @@
+"""The settings for GitHub."""
+
+from mustered.integrations.github import health, news, setup
+from mustered.server.pages.frame import Values, page
+from mustered.store.session import Session
+
+
+@page("settings/github.html", "/settings/github")
+def github(session: Session) -> Values:
+    return {"github": setup.get_github(session), "findings": health.last_known(session), "events": news.EVENTS}
