@@ -65,7 +65,7 @@ def status(cli: Invocation) -> None:
 @click.option("--public", is_flag=True, help="Let accounts other than its owner install it.")
 @_connecting
 def create_app(cli: Invocation, **arguments: Any) -> None:
-    """Print the link that creates an App for this server and installs it."""
+    """Print the link that creates an App and installs it."""
     cli.show(cli.confirmed(setup.create_github_app, _REPLACE, **arguments), _next)
 
 
@@ -79,7 +79,7 @@ def create_app(cli: Invocation, **arguments: Any) -> None:
 )
 @_connecting
 def set_app(cli: Invocation, key_file: IO[bytes], client_secret: bool, **arguments: Any) -> None:
-    """Connect an App that you have, by its id and its private key's file."""
+    """Connect an App that you have, by its id and private key."""
     arguments["private_key"] = texts.given(None, key_file)
     arguments["client_secret"] = texts.secret("Client secret") if client_secret else None
     cli.show(cli.confirmed(setup.set_github_app, _REPLACE, **arguments), output.message)
@@ -88,7 +88,7 @@ def set_app(cli: Invocation, key_file: IO[bytes], client_secret: bool, **argumen
 @github.command("token")
 @_connecting
 def set_token(cli: Invocation, **arguments: Any) -> None:
-    """Connect with a personal token, which is read from standard input."""
+    """Connect with a personal token, read from standard input."""
     token = texts.secret("Personal token")
     cli.show(cli.confirmed(setup.set_github_token, _REPLACE, token=token, **arguments), output.message)
 

@@ -15,9 +15,17 @@ def test_an_operator_creates_and_installs_the_app_and_then_changes_to_a_token(pa
         expect(page.locator("#installation-acme")).to_be_visible()
         assert hub.manifest["public"] is False
 
+        board = hub.repository("acme/board")
+        ws.git("remote", "add", "origin", board.url.replace("//", f"//ana:{hub.personal_token('ana')}@"))
+        name = ws.do("create_item", title="An idea", propose=True)["proposal"]
+        ws.do("sync", yes=True)
+        go(f"/proposals/{name}")
+        expect(page.locator("#pull-request")).to_have_attribute("href", f"{hub.url}/acme/board/pull/1")
+
+        go("/settings/github")
         hub.installations[0].suspended = True
         page.get_by_role("button", name="Check now").click()
-        expect(page.locator("#connection .callout")).to_contain_text("The App is suspended on acme")
+        expect(page.locator("#connection .callout").first).to_contain_text("The App is suspended on acme")
 
         page.locator("#enter-token summary").click()
         page.locator("#enter-token [name=token]").fill(hub.personal_token("ana"))

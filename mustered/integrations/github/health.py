@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from mustered.integrations.github import api, news, tokens
 from mustered.integrations.github import connection as connections
+from mustered.integrations.github import tokens
 from mustered.integrations.github.api import Api
 from mustered.integrations.github.connection import Connection
 from mustered.integrations.github.host import Host
@@ -65,11 +65,6 @@ def _credential(session: Session, connection: Connection) -> Iterator[Finding]:
             yield from _installations(session, connection)
     except MusteredError as error:
         yield _from_error(_TOPIC, error)
-    if connections.working(db) and not api.limited_until(db):
-        last = news.last_delivery(db)
-        yield Finding(
-            Level.OK, _TOPIC, f"the last webhook came at {last}" if last else "no webhook has come, so it is polled"
-        )
 
 
 def _installations(session: Session, connection: Connection) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.integrations.github.host import Host
 from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest
-from mustered.model.findings import Finding
+from mustered.model.findings import Finding, Level
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
@@ -83,6 +83,9 @@ def is_connected(db: sqlite3.Connection) -> bool:
 def findings(session: Session) -> Iterator[Finding]:
     """Pages show these too, so only someone at this machine's terminal waits for GitHub's answers."""
     yield from health.verify(session) if session.caller.is_local else health.last_known(session)
+    if is_connected(session.state):
+        last = news.last_delivery(session.state)
+        yield Finding(Level.OK, "GitHub", f"the last webhook came at {last}" if last else "polled: no webhook has come")
 
 
 @action(Permission.PERSON, "GET /github")
