@@ -30,6 +30,7 @@ _PARTS = (
     "integrations.github.setup",
     "integrations.slack.setup",
     "integrations.telegram.setup",
+    "integrations.deliveries",
     "shipping.repositories",
 )
 """Each has `findings(session)`."""

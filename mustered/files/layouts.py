@@ -37,6 +37,7 @@ _RECEIPT_KEYS = (
         "agent",
         "item",
         "errand",
+        "round",
         "runtime",
         "model",
         "outcome",
@@ -47,9 +48,14 @@ _RECEIPT_KEYS = (
         "tokens",
         "cost",
     ),
-    *("briefed_from", "link", "sentry", "why", "hypothesis", "findings", "decisions", "checks"),
+    *("briefed_from", "link", "sentry", "unchanged", "why", "hypothesis", "findings", "decisions", "checks"),
 )
-RECEIPT = Layout(order=_RECEIPT_KEYS, optional=frozenset(_RECEIPT_KEYS), tight=frozenset(_RECEIPT_KEYS))
+RECEIPT = Layout(
+    order=_RECEIPT_KEYS,
+    optional=frozenset(_RECEIPT_KEYS),
+    tight=frozenset(_RECEIPT_KEYS),
+    blocks=frozenset(("decisions", "checks")),
+)
 PROSE = Layout(order=("name", "description"))
 
 _BY_KIND = {

@@ -156,7 +156,7 @@ def settings_changes(old: Settings | None, new: Settings | None) -> Iterator[Cha
 
 def run_changes(old: Receipt | None, new: Receipt | None) -> Iterator[Change]:
     if new and (old is None or old.outcome != new.outcome):
-        ref, text = link_ref(new.item), new.summary + (f" {new.link}" if new.link else "")
+        ref, text = new.subject, new.summary + (f" {new.link}" if new.link else "")
         yield Change(
             Topic.RUN,
             Verb.CREATED,
@@ -165,7 +165,7 @@ def run_changes(old: Receipt | None, new: Receipt | None) -> Iterator[Change]:
             "run",
             new.id,
             new.link,
-            ref.partition("-")[0],
+            None if new.errand else ref.partition("-")[0],
             link_id(new.item),
             author=new.agent,
         )

@@ -80,7 +80,7 @@ async function act(element, values = valuesOf(element)) {
 async function showBothTexts(form, error) {
   const current = await call(form.dataset.action.replace(/^\w+/, "GET"));
   if (form.elements.overrule) form.elements.overrule.value = current.version;
-  else form.elements.was.value = current.text ?? current.description;
+  else form.elements.was.value = current.text ?? current.description ?? current.prompt;
   const conflict = form.querySelector(".conflict");
   conflict.textContent = `${error.reason}\n\nCombine the two above and save again.`;
   conflict.hidden = false;

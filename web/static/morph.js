@@ -27,7 +27,7 @@ export function morph(old, fresh) {
   morphChildren(old, fresh);
   if (old.matches("select") && old.value !== choice) old.value = choice;
   if (old.matches("[data-action]:not(form), form[data-draft] *")) showSaved(old);
-  if (old.matches("[data-line]")) old.checked = old.defaultChecked;
+  if (old.matches("[data-line], [type=checkbox][data-action]")) old.checked = old.defaultChecked;
 }
 
 function morphChildren(old, fresh) {

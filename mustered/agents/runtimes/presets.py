@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
-from mustered.model.runs import Failure, RunFailed
+from mustered.model.runs import REPLY_CHARS, Failure, RunFailed
 from mustered.store.runs import Said
 
 _SIGNS = (
@@ -33,6 +33,8 @@ class Plain:
     steps: int = 0
     tail: list[str] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
+    output: str = ""
+    """An errand's reply is all that the command printed, or the end of that."""
 
     async def arguments(self, _private: Path) -> list[str]:
         return []
@@ -40,6 +42,8 @@ class Plain:
     def read(self, line: str) -> None:
         self.job.record(Said.OUTPUT, line)
         self.tail = [*self.tail[-19:], self.job.mask(line)[:2000]]
+        if self.job.run.errand:
+            self.output = f"{self.output}\n{self.job.mask(line)}"[-REPLY_CHARS:]
 
     def read_error(self, line: str) -> None:
         self.job.record(Said.OUTPUT, line)
@@ -49,7 +53,7 @@ class Plain:
         if status:
             said = " ".join(self.complaints or self.tail[-3:])
             raise self.job.failure(Failure.ERROR, f"The command exited with status {status}. {said}")
-        self.job.report(reply=self.job.current.reply or "\n".join(self.tail).strip() or None)
+        self.job.report(reply=self.job.current.reply or (self.output or "\n".join(self.tail)).strip() or None)
 
     def step(self, name: str, arguments: Any) -> None:
         self.steps += 1

@@ -7,6 +7,7 @@ from flask import request
 from mustered.actions import proposals, reading, searching, timeline
 from mustered.actions.timeline import Event
 from mustered.agents import activity, operators, overview
+from mustered.automation import firings
 from mustered.model.errors import Forbidden, MusteredError
 from mustered.model.runs import RunStatus
 from mustered.server.pages.board import runs_by_ref
@@ -52,7 +53,8 @@ def history(session: Session) -> Values:
         if by in (None, "agents", run.agent) and (run.ref or "").startswith(f"{board}-" if board else "")
     ]
     groups = [group for group in folded(events.items) if group[0].run not in [run.id for run in live]]
-    return {"groups": groups, "next": events.next, "live": [] if cursor else live}
+    outputs = firings.outputs(session, (group[0].run for group in groups))
+    return {"groups": groups, "outputs": outputs, "next": events.next, "live": [] if cursor else live}
 
 
 @page("search.html", "/search")
