@@ -3,15 +3,19 @@ WORKSPACE ?= .workspace
 PORT ?= 4870
 BIN := .venv/bin
 
-.PHONY: run test lint format browser peers
+.PHONY: run test suite lint format browser peers
 
 run: .venv/ready
 	@test -e "$(WORKSPACE)/mustered.yml" || $(BIN)/mustered init "$(WORKSPACE)" --name "My team" --board WEB \
 		--email "$$(git config user.email || echo "$$(id -un)@localhost")"
 	@$(BIN)/mustered serve "$(WORKSPACE)" --port $(PORT)
 
-test: lint browser peers .venv-oidc/ready
-	$(BIN)/pytest -n auto
+# Lint runs beside the set-up and the tests. Work stealing keeps a file's tests, and so their server, on one worker.
+test: .venv/ready
+	@$(MAKE) --no-print-directory -j3 lint suite
+
+suite: browser peers .venv-oidc/ready
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff format --check .

@@ -111,11 +111,13 @@ class Dispatcher:
         room = brakes.room(session)
         runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if c.runtime is not Runtime.MCP}
         if self._only_run:
-            due = runs.find(db, RunStatus.QUEUED, id=self._only_run)
+            due = {self._only_run}
         else:
-            due = [run for agent in runtimes if (run := queue.next_due(session, agent))]
+            due = {run.id for agent in runtimes if (run := queue.next_due(session, agent))}
         started = []
-        for run in sorted(due, key=lambda run: run.queued):
+        # In the queue's own order, since runs from one pass of the daemon share their instant.
+        waiting = runs.find(db, RunStatus.QUEUED) if due else []
+        for run in (run for run in waiting if run.id in due):
             runtime = runtimes.get(run.agent_id)
             # Each start counts against the caps, so they are looked at again.
             if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not brakes.holding(session, run)):

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from mustered.store.disk import locked
 from tests.agents.conftest import KEY
 from tests.support.clone import eventually
 from tests.support.served import Served
@@ -230,15 +231,18 @@ def test_a_run_stops_when_it_reaches_the_days_money_and_its_work_is_kept(led, mo
     assert "0.01 dollars" in led.why(ref)
 
 
-def test_only_a_few_runs_share_the_server_and_the_rest_queue(led, model):
+@pytest.mark.parametrize("skills", [("db", "qa", "product"), ("product", "qa", "db")])
+def test_only_a_few_runs_share_the_server_and_the_rest_queue(led, model, skills):
     release = threading.Event()
     led.do("set_limits", limits=["concurrent_runs=2"])
     service = model(lambda turn: release.wait(60) and "Done", "dev", "qa", "pm")
-    refs = [led.new(skill=skill) for skill in ("db", "qa", "product")]
+    with locked(led.workspace.private / "daemon.lock"):  # One pass sees all three, so they are queued at one instant.
+        refs = [led.new(skill=skill) for skill in skills]
     eventually(lambda: len(service.requests) == 2, 60)
     led.tick()
-    assert ([run["ref"] for run in led.runs("running")], "room for one more" in led.why(refs[2])) == (refs[:2], True)
+    running, why = [run["ref"] for run in led.runs("running")], led.why(refs[2])
     release.set()
+    assert (running, "room for one more" in why) == (refs[:2], True)
     led.ended(3)
 
 
