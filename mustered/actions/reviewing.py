@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from mustered.actions import combining
+from mustered.actions import combining, foreseeing
+from mustered.actions.foreseeing import NextFiring
 from mustered.actions.registry import Doc, action
 from mustered.files import paths
 from mustered.model.changes import Change, Entry, Topic, Verb
@@ -29,7 +30,7 @@ from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
-_PROSE = ("description", "text", "comment")
+_PROSE = ("description", "text", "comment", "prompt")
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Review:
     wakes: Sequence[Woken]
     unblocked: Sequence[str]
     renumbered: Sequence[Renumbered]
+    firings: Sequence[NextFiring]
+    """Of the recurring tasks and routines that would start, change or stop."""
     repairs: Sequence[str]
     """Everything that the daemon's next commit would say."""
     not_allowed: Sequence[Objection]
@@ -108,6 +111,7 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
         not_allowed = _objections(tx, entries, head)
         known = {(problem.path, problem.message) for problem in view.problems()}
         blocked = [item for item in view.items("state = 'waiting'") if open_blockers(view, item)]
+        running = foreseeing.running(view)
 
         merge, merged = combining.merge(tx, base, head, Line("Review", "merge"), fast_forward=True)
         tx.advance(merge)
@@ -131,6 +135,7 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
             )[::-1],
             unblocked=[item.ref for item in freed if item.is_open and not open_blockers(view, item)],
             renumbered=[Renumbered(c.old or "", c.new or "", c.title or "") for c in renumbered],
+            firings=foreseeing.next_firings(running, foreseeing.running(view), tx.now),
             repairs=repairs,
             not_allowed=not_allowed,
             conflicts=[f"{loss.path}: both sides changed {loss.clash.field}" for loss in merged.losses],

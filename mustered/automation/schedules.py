@@ -80,10 +80,9 @@ def preview_schedule(session: Session, schedule: ScheduleText, timezone: Timezon
 
 
 def everything(session: Session) -> list[Timed]:
-    from mustered.automation import recurring, routines, skills
+    from mustered.automation import recurring, routines, skills  # They build on this module.
 
-    modules = (recurring, routines, skills)
-    return [timed for module in modules for timed in getattr(module, "timed", lambda _: ())(session)]
+    return [*recurring.timed(session), *routines.timed(session), *skills.timed(session)]
 
 
 def checked(session: Session, text: str, timezone: str | None) -> Schedule:

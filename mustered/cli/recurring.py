@@ -156,7 +156,7 @@ def _next(each: Json) -> str:
 
 def _table(page: Json, key: Callable[[Json], str], empty: str) -> None:
     def last(each: Json) -> str:
-        latest, *earlier = [slot["outcome"] for slot in each["slots"]] or [""]
+        latest, *earlier = [str(slot["outcome"]) for slot in each["slots"]] or [""]
         return latest + (", some missed" if "missed" in earlier and latest != "missed" else "")
 
     rows = [(key(each), each["words"], _next(each), last(each)) for each in page["items"]]

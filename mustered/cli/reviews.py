@@ -19,6 +19,7 @@ def _sections(review: Json) -> dict[str, list[tuple[str, str | None]]]:
         *(f"{r['ref']} goes to {r['assignee']}" for r in review["routed"]),
         *(f"{ref} is unblocked" for ref in review["unblocked"]),
         *(f"{w['agent']} wakes for {w['ref']} ({w['why'].replace('_', ' ')})" for w in review["wakes"]),
+        *(f"{f['subject']} {f['text']}" for f in review["firings"]),
         *(line for line in review["repairs"] if not re.match(r"\S+ (adopt|route|hand|renumber|write links)", line)),
     ]
     return {

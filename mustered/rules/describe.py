@@ -141,10 +141,22 @@ def definition_changes(
     if old and not new:
         yield replace(base, verb=Verb.DELETED, text=f"removed the {noun}")
     elif new and not old:
-        schedule = getattr(new, "schedule", None)
-        yield replace(base, verb=Verb.CREATED, text=f"added the {noun}" + (f", {schedule}" if schedule else ""))
+        what, field = (
+            (f" for {new.agent}", "prompt") if isinstance(new, Routine) else (f" “{new.title}”", "description")
+        )
+        text = ", ".join(map(str, filter(None, (f"added the {noun}{what}", new.schedule, new.paused and "paused"))))
+        yield replace(base, verb=Verb.CREATED, text=text, field=field, new=getattr(new, field) or None)
     elif old and new:
-        yield from _fields(base, old, new, tuple(field.name for field in fields(new) if field.compare))
+        for change in _fields(base, old, new, tuple(field.name for field in fields(new) if field.compare)):
+            if change.field == "paused":
+                yield replace(change, text=f"{'paused' if new.paused else 'resumed'} the {noun}")
+            elif change.field == "schedule":
+                yield replace(change, text=f"schedule: {change.old or 'none'} → {change.new or 'none'}")
+            elif change.field == "checks" and isinstance(old, Routine) and isinstance(new, Routine):
+                for did, some, others in (("removed", old.checks, new.checks), ("added", new.checks, old.checks)):
+                    yield from (replace(change, text=f"{did} the check {c}") for c in some if c not in others)
+            else:
+                yield change
 
 
 def settings_changes(old: Settings | None, new: Settings | None) -> Iterator[Change]:
@@ -183,6 +195,7 @@ def _fields(base: Change, old: object, new: object, names: tuple[str, ...]) -> I
 
 
 def _field_change(base: Change, field: str, old: object, new: object) -> Change:
+    old, new = (("yes" if value else "no") if isinstance(value, bool) else value for value in (old, new))
     before, after = (
         (", ".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)) or None
         for value in (old, new)
