@@ -1,5 +1,7 @@
 """Commands for Slack."""
 
+from typing import Any
+
 import click
 
 from mustered.actions.registry import Json
@@ -16,6 +18,7 @@ def _status(found: Json) -> None:
         "app": f"@{found['bot']} in {found['team']}" if found["connected"] else "not connected",
         "events": ", ".join(filter(None, (socket, found["request_url"]))),
         "results": found["channel"],
+        "routines": found["routines"],
         "linked": found["linked"],
     }
     output.table(("SLACK", "STATUS"), (row for row in rows.items() if row[1]), stretch="STATUS")
@@ -53,10 +56,12 @@ def status(cli: Invocation) -> None:
 
 
 @slack.command()
-@click.argument("channel", metavar="ID")
-def channel(cli: Invocation, channel: str) -> None:
+@click.argument("channel", metavar="[ID]", required=False)
+@click.option("--add-routine", "add_routines", metavar="NAME", multiple=True, help="Post this routine's results too.")
+@click.option("--remove-routine", "remove_routines", metavar="NAME", multiple=True, help="Post them no longer.")
+def channel(cli: Invocation, **changes: Any) -> None:
     """Choose where scheduled results are posted. An empty ID leaves it to SLACK_CHANNEL."""
-    cli.show(cli.call(setup.set_slack_channel, channel=channel), _status)
+    cli.show(cli.call(setup.set_slack_channel, **changes), _status)
 
 
 @slack.command("test")

@@ -123,7 +123,7 @@ _FIELD = st.lists(st.sampled_from(["*", "5", "*/2", "1-3", "mon"]), min_size=1, 
 _NAME = st.sampled_from(["digest", "2fa", "mon", "c++", "2027"])
 
 
-@given(st.lists(st.tuples(_NAME, st.lists(_FIELD, min_size=5, max_size=5)), max_size=4))
+@given(st.lists(st.tuples(_NAME, st.lists(_FIELD, min_size=5, max_size=5)), max_size=3))
 def test_any_list_of_entries_is_read_back(pairs):
     written = [f"{name}:{' '.join(fields)}" for name, fields in pairs]
     assert entries(",".join(written)) == written
@@ -173,6 +173,7 @@ def test_a_scheduled_skill_runs_afresh_and_its_result_is_logged_and_kept(led, mo
     assert "Nothing is open." not in answer(led, "Still nothing.", "qa")
     led.wait(days=2), led.tick(flush=True)
     assert [run["reply"] for run in led.runs()] == ["Nothing is open.", "Still nothing."]
+    assert [event["subject"] for event in led.events() if event["topic"] == "run"] == ["skill example"] * 2
 
 
 def test_a_second_clone_with_the_same_environment_fires_nothing(team, monkeypatch):

@@ -14,6 +14,7 @@ from mustered.server.access import Gate, status_of
 from mustered.server.organizations import Organizations
 from mustered.server.webhooks.slack import blueprint
 from mustered.store import state
+from tests.support import routines
 from tests.support import slack as side
 from tests.support.chat import answer, connect, turns
 from tests.support.clone import eventually
@@ -198,6 +199,20 @@ def test_scheduled_results_go_to_the_channel_and_not_in_channel_is_shown(led, sl
         led.do("set_slack_channel", channel="general")
     led.cli("slack", "channel", slack.direct("ana")), fire(led, "Third")
     assert "/example\nThird" in bridge.posted(slack.direct("ana"))
+
+
+def test_the_routines_that_an_operator_adds_post_their_results_too(led, slack, bridge):
+    channel = slack.channel("mustered")
+    connect(led, "dev"), routines.add(led), routines.add(led, "watch", sentry=True), routines.add(led, "other")
+    routines.fire(led, "Before")
+    led.cli("slack", "channel", channel, "--add-routine", "digest", "--add-routine", "Watch")
+    routines.fire(led, f"**$12** spent\n{routines.JOURNAL}"), routines.fire(led, "Not added", "other")
+    for line in ("up", "up", "down"):
+        routines.fire(led, f"SENTRY: {line}", "watch")
+    results = ["The routine digest completed\n$12 spent", "The routine watch completed\ndown\nChanged from: up"]
+    assert bridge.posted(channel) == results
+    led.do("set_slack_channel", remove_routines=["digest"]), routines.fire(led, "After")
+    assert bridge.posted(channel) == results
 
 
 def test_requests_must_be_signed_and_fresh(led, slack):

@@ -20,6 +20,7 @@ from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
+from mustered.store import routines
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.session import Session
 
@@ -39,6 +40,8 @@ class SlackShape:
     """Where signed events are taken."""
     channel: str | None
     """Where scheduled results go."""
+    routines: Sequence[str]
+    """Those whose results go there too."""
     linked: Sequence[str]
     troubles: Sequence[str]
 
@@ -62,6 +65,7 @@ def get_slack(session: Session) -> SlackShape:
         listening=bool(socket and not socket.trouble and leadership.is_dispatching(session.workspace)),
         request_url=_request_url(session) if installation.has(db, Secret.SIGNING_SECRET) else None,
         channel=posting.results_channel(session),
+        routines=list(posting.ROUTINES.all(db)),
         linked=sorted(member.handle for member in linked if member),
         troubles=list(_troubles(session)),
     )
@@ -123,10 +127,20 @@ def disconnect_slack(session: Session) -> Done:
 
 @action(Permission.OPERATOR, "PATCH /slack")
 def set_slack_channel(
-    session: Session, channel: Annotated[str, Doc("A channel's id. Empty leaves it to SLACK_CHANNEL.")]
+    session: Session,
+    channel: Annotated[str | None, Doc("A channel's id. Empty leaves it to SLACK_CHANNEL.")] = None,
+    add_routines: Annotated[Sequence[str], Doc("Routines whose results go there too.")] = (),
+    remove_routines: Sequence[str] = (),
 ) -> SlackShape:
     """Choose where the results of scheduled skills are posted."""
-    installation.choose_channel(session.state, posting.checked_channel(channel) if channel.strip() else "")
+    db = session.state
+    with atomic(db):
+        if channel is not None:
+            installation.choose_channel(db, posting.checked_channel(channel) if channel.strip() else "")
+        for name in inputs.words(remove_routines, "routine"):
+            posting.ROUTINES.delete(db, name.lower())
+        for name in inputs.words(add_routines, "routine"):
+            posting.follow_routine(db, routines.named(session.view, name).name)
     return get_slack(session)
 
 
