@@ -25,7 +25,7 @@ def ask_about_network(cli: Invocation) -> None:
         return
     output.note(
         "\nAgents' commands run in a sandbox. Builds need the internet to fetch packages, but with it a command could\n"
-        "also send your code elsewhere. This machine and your private network stay out of reach either way."
+        "also send your code elsewhere. Private addresses stay out of reach until you allow them."
     )
     answer = click.confirm("Let commands reach the internet?", err=True)
     try:

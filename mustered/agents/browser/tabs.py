@@ -42,6 +42,8 @@ def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"],
             return work(tab)
 
     key = (workspace.git_dir, run_id)
+    if key not in _open:
+        chore(workspace)  # `mustered mcp` does no chores.
     with _lock:
         if key not in _open:
             thread = ThreadPoolExecutor(1, "browser")
