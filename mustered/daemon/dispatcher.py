@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from importlib import import_module
 
@@ -32,6 +33,7 @@ _MODULES = {
     Runtime.CLAUDE_ROUTINE: "routine",
 }
 _POLL_SECONDS = 0.1
+_MOST_THREADS = 256
 _LOOKS_BETWEEN_CLOCK_CHECKS = 10
 
 
@@ -55,6 +57,8 @@ class Dispatcher:
         self._thread.join()
 
     async def _loop(self) -> None:
+        # A run's command holds a thread for minutes, and the default pool has only a few.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         with ExitStack() as held, closing(state.connect(self.workspace)) as db:
             # A second server on this clone stands by until the first has gone.
             while not self._stopping.is_set():
