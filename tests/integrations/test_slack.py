@@ -178,19 +178,17 @@ def fire(ws, reply):
 def test_scheduled_results_go_to_the_channel_and_not_in_channel_is_shown(led, slack, bridge, monkeypatch):
     def troubles():
         bridge.flush()
-        shown = [
-            each["text"] for each in led.do("doctor")["items"] if (each["topic"], each["level"]) == ("slack", "fault")
-        ]
-        assert shown == led.do("get_slack")["troubles"]
-        return " ".join(shown)
+        return " ".join(led.do("get_slack")["troubles"])
 
     channel = slack.channel()
     monkeypatch.setenv("MUSTER_SCHEDULES", "example:* * * * *")
     monkeypatch.setenv("SLACK_CHANNEL", "#general")
     assert "“#general” is not a channel's id" in troubles()
+    assert "#general" in led.cli("doctor", code=1).stdout
     monkeypatch.setenv("SLACK_CHANNEL", channel)
     fire(led, "First")
     assert "not_in_channel" in troubles() and "/invite" in led.alerts()[0]
+    assert "not_in_channel" in led.cli("doctor", code=1).stdout
     assert "not_in_channel" in led.cli("slack", "test", code=1).stderr
     slack.invite(channel, "mustered"), fire(led, "Second")
     assert (troubles(), bridge.posted(channel)) == ("", ["/example\nSecond"])

@@ -67,7 +67,7 @@ def get_slack(session: Session) -> SlackShape:
         channel=posting.results_channel(session),
         routines=list(posting.ROUTINES.all(db)),
         linked=sorted(member.handle for member in linked if member),
-        troubles=list(_troubles(session)),
+        troubles=[*_troubles(session), *_undelivered(session)],
     )
 
 
@@ -175,10 +175,15 @@ def _troubles(session: Session) -> Iterator[str]:
         yield f"results are to go to {channel}, and Slack is not connected"
     try:
         installation.secret(db, Secret.BOT_TOKEN)
-        channel = channel and posting.checked_channel(channel)
+        if channel:
+            posting.checked_channel(channel)
     except MusteredError as error:
         yield f"{error.message} ({error.hint})"
-    if app and channel:
+
+
+def _undelivered(session: Session) -> Iterator[str]:
+    db, channel = session.state, posting.results_channel(session)
+    if channel and (app := installation.find(db)):
         since = max(app.connected, get_meta(db, _TESTED) or "")
         latest = "id = (SELECT max(id) FROM outbox WHERE service = ? AND address = ? AND tried > ?) AND status != ?"
         for message in messages.find(db, latest, Service.SLACK, channel, since, Status.SENT):
