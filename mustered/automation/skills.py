@@ -87,7 +87,7 @@ def add_playbook(tx: Transaction, skill: str, text: str) -> Playbook:
 def delete_playbook(tx: Transaction, skill: str) -> Done:
     """Remove a skill's playbook, with its folder if it has one. Members keep the skill."""
     name = require(tx.view, skill).name
-    for path in [file.path for file in tx.view.files(Kind.SKILL) if as_skill(file.key) == name]:
+    for path in [file.path for file in tx.view.files(Kind.SKILL, name)]:
         others = (f"{posixpath.dirname(path)}/{other}" for other in _beside(tx, path))
         tx.write(dict.fromkeys((path, *others)))
     tx.say(name, "remove the playbook")
@@ -128,7 +128,7 @@ def _files(view: Snapshot) -> dict[str, File]:
     """Of two files with one name, the first counts."""
     found: dict[str, File] = {}
     for file in view.files(Kind.SKILL):
-        found.setdefault(as_skill(file.key), file)
+        found.setdefault(file.key, file)
     return found
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from mustered.model.names import BOARD_KEY, HANDLE, ID, ItemName, leading_ref, link_ref
+from mustered.model.names import BOARD_KEY, HANDLE, ID, ItemName, as_skill, leading_ref, link_ref
 
 SETTINGS = "mustered.yml"
 ORGANIZATION = "organization"
@@ -68,9 +68,9 @@ def classify(path: str) -> Place | None:
         case ["guidelines"] if markdown:
             return Place(Kind.GUIDELINES, ORGANIZATION if stem.lower() == ORGANIZATION else stem.upper())
         case ["skills"] if markdown or extension.lower() == ".txt":
-            return Place(Kind.SKILL, stem.lower())
+            return Place(Kind.SKILL, as_skill(stem))
         case ["skills", skill] if file == "SKILL.md":
-            return Place(Kind.SKILL, skill.lower())
+            return Place(Kind.SKILL, as_skill(skill))
         case ["routines"] if markdown:
             return Place(Kind.ROUTINE, stem.lower())
         case ["routines", routine] if file == "notes.md":
