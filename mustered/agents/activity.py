@@ -11,6 +11,7 @@ from mustered.agents import brakes, endings, leadership, queue
 from mustered.model.connections import Pause, Runtime
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.items import Item
+from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
@@ -19,6 +20,7 @@ from mustered.store import approvals, runs, threads
 from mustered.store.approvals import Approval, Decision
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS, PAUSES
+from mustered.store.routines import VERDICTS
 from mustered.store.runs import Said, TranscriptLine
 from mustered.store.session import Session
 
@@ -54,6 +56,7 @@ class RunShape:
 class RunDetail(RunShape):
     briefed_from: str | None
     reached: str | None
+    checks: Sequence[Grade]
     transcript: Sequence[TranscriptLine]
 
 
@@ -108,8 +111,13 @@ def get_run(
     if not threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, which only they can read")
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
+    checks = (VERDICTS.get(session.state, run.id) or Verdict()).checks
     return RunDetail(
-        **vars(run_shape(session, run)), briefed_from=run.briefed_from, reached=run.reached, transcript=lines
+        **vars(run_shape(session, run)),
+        briefed_from=run.briefed_from,
+        reached=run.reached,
+        checks=checks,
+        transcript=lines,
     )
 
 

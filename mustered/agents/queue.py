@@ -102,7 +102,7 @@ def next_due(session: Session, agent_id: str) -> Run | None:
             continue
         if run.is_test:
             return run  # A test is how a paused agent's connection gets checked.
-        if (run.item_id and not _can_start(session, run)) or _is_outdated(session, run):
+        if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
             continue
         if hold := brakes.holding(session, run):
             if hold.once:
@@ -162,11 +162,23 @@ def is_wanted(session: Session, run: Run) -> bool:
     return not run.item_id or _is_addressed(run) or _can_start(session, run)
 
 
-def _is_outdated(session: Session, run: Run) -> bool:
-    """Its routine has changed under it. The follow-up is about to pass it on or end it."""
+def is_outdated(session: Session, run: Run) -> bool:
+    """Its routine or its agent's connection has changed under it. The follow-up will pass it on or end it."""
     name = routine_in(run.errand) if run.round else None
     routine = routines.defined(session.view, name).get(name) if name else None
-    return bool(name) and not (routine and (routine.agent, routine.sandbox) == (run.agent, run.sandboxed))
+    if routine and (routine.agent, routine.sandbox) == (run.agent, run.sandboxed):
+        return bool(run.sandboxed and outside_sandbox(session, run.agent_id))
+    return bool(name)
+
+
+def outside_sandbox(session: Session, agent_id: str) -> str | None:
+    """Why the agent's work would not be done in the sandbox."""
+    connection = CONNECTIONS.get(session.state, agent_id)
+    if connection and connection.runtime is Runtime.COMMAND and not connection.confined:
+        return "its agent's command runs outside it"
+    if connection and connection.runtime is Runtime.MCP and not connection.by_operator:
+        return "no operator has connected its agent"
+    return None
 
 
 def _is_addressed(run: Run) -> bool:

@@ -48,8 +48,8 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
         since = "" if given else instant(session.now - _SAME_BODY)
         for earlier in routines.firings(db, "delivery = ? AND created > ?", delivery, since):
             return Delivered(earlier.id, duplicate=True)
-        if routine.paused or routines.is_broken(session.view, name):
-            raise Refused(f"the routine {name} {'is paused' if routine.paused else 'cannot be read'}")
+        if routine.paused or routines.problem_of(session.view, name):
+            raise Refused(f"the routine {name} {'is paused' if routine.paused else 'has a problem'}")
         minute_ago = instant(session.now - timedelta(minutes=1))
         if routines.count(db, "routine = ? AND created > ? AND delivery NOT NULL", name, minute_ago) >= _MOST_A_MINUTE:
             raise TooMany(f"a routine takes {_MOST_A_MINUTE} deliveries a minute", hint="send it again later")

@@ -68,7 +68,7 @@ class Webhook:
 def run_routine(session: Session, name: str) -> FiringShape:
     """Run a routine now, even a paused one. Agents' pauses and caps still hold."""
     routine = _live(session, name)
-    if cause := routines.is_broken(session.view, routine.name) or rounds.hindrance(session, routine):
+    if cause := rounds.hindrance(session, routine):
         raise Refused(f"{routine.name} cannot run: {cause}")
     with atomic(session.state):
         for waiting in (_shape(session, firing) for firing in routines.unended(session.state, routine.name)):
@@ -171,7 +171,7 @@ def _shape(session: Session, firing: Firing) -> FiringShape:
     found = routines.runs_of(session.state, firing)
     started = [run for run in found if run.started]
     status = firing.outcome or (FiringStatus.RUNNING if started else FiringStatus.QUEUED)
-    note = firing.note if firing.outcome else _waits_for(session, found)
+    note = firing.note if firing.outcome else waits_for(session, found)
     times, costs = ([n for run in started if (n := getattr(run, name)) is not None] for name in ("seconds", "cost"))
     return FiringShape(
         *(firing.id, firing.routine, status, firing.source, firing.by, firing.created, note),
@@ -186,7 +186,7 @@ def _fired(session: Session, run: Run) -> FiredRun:
     return FiredRun(**vars(record), output=run.reply and read_reply(run.reply).output, note=run.note)
 
 
-def _waits_for(session: Session, found: list[Run]) -> str | None:
+def waits_for(session: Session, found: list[Run]) -> str | None:
     if not found:
         return "It waits for the firing before it."
     run = found[-1]

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from mustered.agents import endings, queue
 from mustered.automation import news, sentries
-from mustered.files.paths import Kind
 from mustered.model.names import new_id
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, errand_of
 from mustered.model.runs import Run, RunStatus, Trigger, Why
@@ -38,7 +37,7 @@ def advance(session: Session, firing: Firing) -> Firing:
     last = next(reversed(routines.runs_of(db, firing)), None)
     if last is None:
         return _begin(session, routine, firing) if routines.unended(db, routine.name)[0].id == firing.id else firing
-    if last.status is RunStatus.QUEUED and (last.agent, last.sandboxed) != (routine.agent, routine.sandbox):
+    if last.status is RunStatus.QUEUED and queue.is_outdated(session, last):
         endings.end(session, last, RunStatus.CANCELLED, "Its routine was changed before it started.")
         return _begin(session, routine, firing, last.round or 1)
     if last.ended and (not last.started or VERDICTS.get(db, last.id)):
@@ -55,20 +54,19 @@ def cancel(session: Session, firing: Firing, note: str) -> Firing:
 
 def hindrance(session: Session, routine: Routine) -> str | None:
     """Why no run of it could work."""
-    agent = session.view.members.get(routine.agent)
-    if not (agent and agent.is_agent and agent.id):
-        return f"{routine.agent} is not an agent of this workspace"
-    if routine.skill and not session.view.files(Kind.SKILL, routine.skill):
-        return f"there is no playbook for the skill {routine.skill}"
-    if routine.sandbox and not _has_sandbox(session):
-        return "it asks for the sandbox, and the server has none (that takes bubblewrap, Podman or Docker)"
-    return None
+    return routines.problem_of(session.view, routine.name) or (
+        _no_sandbox(session, routine) if routine.sandbox else None
+    )
 
 
-def _has_sandbox(session: Session) -> bool:
+def _no_sandbox(session: Session, routine: Routine) -> str | None:
     from mustered.agents.sandbox import engines
 
-    return engines.find(session.state) is not None
+    if cause := queue.outside_sandbox(session, session.view.members[routine.agent].id):
+        return f"it asks for the sandbox, and {cause}"
+    if engines.find(session.state) is None:
+        return "it asks for the sandbox, and the server has none (that takes bubblewrap, Podman or Docker)"
+    return None
 
 
 def _begin(session: Session, routine: Routine, firing: Firing, number: int = 1) -> Firing:

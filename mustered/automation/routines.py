@@ -11,7 +11,7 @@ from mustered.actions.guidance import Was, merged_with_changes
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.agents import queue
-from mustered.automation import firings, rounds, schedules, sentries
+from mustered.automation import firings, news, rounds, schedules, sentries
 from mustered.automation.firings import FiringShape
 from mustered.automation.lifetimes import WEBHOOKS
 from mustered.automation.schedules import Moment
@@ -172,7 +172,7 @@ def timed(session: Session) -> list[Timed]:
     return [
         Timed(
             key=f"routine:{name}",
-            title=f"the routine {name}",
+            title=name,
             link=page_of(name),
             schedule=routine.schedule,
             fire=partial(_fire, routine),
@@ -191,7 +191,9 @@ def _fire(routine: Routine, session: Session, _slot: datetime) -> str | None:
         found = routines.runs_of(db, earlier)
         is_over = found and found[-1].ended and (found[-1].round or 1) >= routine.most_runs
         if earlier.source is Source.SCHEDULE and not is_over:
-            waiting = firings.get_firing(session, earlier.id).note
+            waiting = firings.waits_for(session, found)
+            if waiting and routine.sentry:
+                news.tell(session, routine.name, f"The sentry {routine.name} cannot watch. {waiting}", once=earlier.id)
             reason = f"the previous firing has not ended. {waiting or ''}".strip(" .")
             raise Skipped(reason, queue.watchers(session, routine.name))
     return next((run.id for run in routines.runs_of(db, rounds.fire(session, routine, Source.SCHEDULE))), None)
@@ -236,7 +238,7 @@ def _switches(**given: int | None) -> dict[str, Value]:
 
 def _shape(session: Session, routine: Routine) -> RoutineShape:
     view, name, schedule = session.view, routine.name, routine.schedule
-    problem = routines.is_broken(view, name) or rounds.hindrance(session, routine)
+    problem = rounds.hindrance(session, routine)
     has_webhook = WEBHOOKS.get(session.state, name) is not None
     triggers = (schedule and str(schedule.in_zone(view.settings.timezone)), has_webhook and "by webhook")
     return RoutineShape(

@@ -10,7 +10,7 @@ from mustered.actions.registry import Json
 from mustered.automation import firings, journals, routines
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
-from mustered.cli.runs import dollars
+from mustered.cli.runs import dollars, scorecard
 from mustered.model.errors import NotFound
 
 _name = click.argument("name")
@@ -79,9 +79,7 @@ def _record(run: Json) -> None:
             output.text(f"{key.upper()}: {journal[key]}")
     if journal.get("decisions"):
         output.text("\n- ".join(("DECISIONS:", *journal["decisions"])))
-    for grade in run["checks"]:
-        word, colour = ("passed", "green") if grade["passed"] else ("FAILED", "red")
-        output.text(f"{word}: {grade['check']} ({grade['reason']})", fg=colour)
+    scorecard(run["checks"])
 
 
 def _score(runs: list[Json]) -> str:

@@ -66,6 +66,13 @@ def _summary(run: Json) -> None:
     for key in ("link", "reply"):
         if run[key]:
             output.text(f"{key}: {run[key]}")
+    scorecard(run["checks"])
+
+
+def scorecard(checks: list[Json]) -> None:
+    for grade in checks:
+        word, colour = ("passed", "green") if grade["passed"] else ("FAILED", "red")
+        output.text(f"{word}: {grade['check']} ({grade['reason']})", fg=colour)
 
 
 @group()

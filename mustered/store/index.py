@@ -10,7 +10,7 @@ from mustered.store.database import atomic, get_meta, open_cache
 from mustered.store.disk import locked
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 3
+VERSION = 4
 """Raise this when the schema changes, or when a file would now be read differently."""
 
 _SCHEMA = """

@@ -14,7 +14,7 @@ from mustered.model.errors import Invalid
 from mustered.model.items import Comment, LinkKind
 from mustered.model.names import link_id, link_target
 from mustered.model.problems import Fault, Problem
-from mustered.store import readable, rows
+from mustered.store import readable, routines, rows
 from mustered.store.database import get_meta, set_meta
 from mustered.store.derived import Touched, add_problems, derive, unfiled
 from mustered.store.objects import Blob, Objects, blob_id
@@ -29,6 +29,7 @@ class Indexer:
         self.objects = objects
         self.view = Snapshot(db)
         self._touched = Touched()
+        self._touches_routines = False
 
     def move_to(self, commit: str) -> None:
         """Apply the difference between the indexed commit and this one, in either direction."""
@@ -83,6 +84,9 @@ class Indexer:
         if touched.boards or touched.members or touched.settings:
             self.view.forget()
         derive(self.view, touched)
+        if self._touches_routines:
+            routines.audit(self.view)
+            self._touches_routines = False
 
     def _add_unreadable(self, path: str, error: Unreadable) -> None:
         add_problems(self.db, [Problem(path, error.line, Fault.UNREADABLE, error.message, error.fix)])
@@ -132,6 +136,7 @@ class Indexer:
 
     def _touch(self, place: Place) -> None:
         touched = self._touched
+        self._touches_routines |= place.kind in (Kind.ROUTINE, Kind.MEMBER, Kind.SKILL)
         match place.kind:
             case Kind.ITEM | Kind.TOMBSTONE if place.name:
                 touched.targets.update((place.name.id, place.name.ref))

@@ -8,10 +8,11 @@ from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.errors import NotFound, suggest
 from mustered.model.journals import Verdict
-from mustered.model.problems import Fault
+from mustered.model.problems import Fault, Problem
 from mustered.model.routines import Firing, Routine, errand_of
 from mustered.model.runs import Run
 from mustered.store import runs
+from mustered.store.derived import add_problems
 from mustered.store.records import Table, typed
 from mustered.store.snapshot import Snapshot
 
@@ -37,10 +38,28 @@ def named(view: Snapshot, name: str) -> Routine:
     raise NotFound(f"there is no routine “{name}”", hint=suggest(name, defined(view)))
 
 
-def is_broken(view: Snapshot, name: str) -> str | None:
-    """The last readable version is shown but never run: the broken edit may be a pause."""
-    problems = view.problems(path=path_of(view, name), code=Fault.UNREADABLE)
-    return f"its file cannot be read: {problems[0].message}" if problems else None
+def problem_of(view: Snapshot, name: str) -> str | None:
+    """An unreadable file's last readable version is shown but never run: the broken edit may be a pause."""
+    for problem in view.problems(path=path_of(view, name)):
+        return f"its file cannot be read: {problem.message}" if problem.code is Fault.UNREADABLE else problem.message
+    return None
+
+
+def audit(view: Snapshot) -> None:
+    """Bring up to date the problems that depend on other files. Routines are few, so all are looked at."""
+    for name, routine in defined(view).items():
+        path, *twins = (file.path for file in view.files(Kind.ROUTINE, name))
+        agents = [member.handle for member in view.members.values() if member.is_agent]
+        found = [Problem(twin, 1, Fault.DUPLICATE_ID, f"{path} has the same name", "rename one") for twin in twins]
+        if routine.agent not in agents:
+            text = f"the routine {name} is for “{routine.agent}”, who is not an agent"
+            found.append(Problem(path, 1, Fault.UNKNOWN_ASSIGNEE, text, suggest(routine.agent, agents)))
+        if routine.skill and not view.files(Kind.SKILL, routine.skill):
+            text = f"the routine {name} needs the playbook {routine.skill}, which does not exist"
+            found.append(Problem(path, 1, Fault.BAD_LINK, text, "write it, or remove the routine's skill"))
+        stale = [(each, Fault.UNREADABLE) for each in (path, *twins)]
+        view.db.executemany("DELETE FROM problems WHERE path = ? AND code != ?", stale)
+        add_problems(view.db, found)
 
 
 def path_of(view: Snapshot, name: str) -> str:

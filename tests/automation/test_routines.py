@@ -10,6 +10,7 @@ from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.runs import Trigger, Why
 from mustered.store.session import DAEMON, Session
 from tests.support.routines import JOURNAL, add, answer, fire, firings, follow, receipts
+from tests.support.sandboxes import needs_bubblewrap
 
 BY_HAND = """\ufeff---
 Agent: @Dev
@@ -87,6 +88,10 @@ def test_a_bad_routine_is_refused_when_saved_and_a_problem_when_committed(led):
         led.write(f"routines/{name}.md", f"---\nagent: dev\n{line}\n---\nWork.\n")
     led.commit()
     assert [(p["path"], p["line"]) for p in led.problems()] == [(f"routines/{name}.md", 3) for name in "abc"]
+    led.write("routines/d.md", "---\nagent: bea\nskill: sums\n---\nWork.\n"), led.commit()
+    assert [p["code"] for p in led.problems()[3:]] == ["unknown_assignee", "bad_link"]
+    led.add("bea", agent=True), led.do("set_playbook", skill="sums", text="Add up.")
+    assert len(led.problems()) == 3
     assert fire(led, "Done")["status"] == "completed"
     led.replace("routines/digest.md", "agent: dev", "agent: dev\npaused: ture"), led.commit()
     with pytest.raises(Refused, match="cannot be read"):
@@ -123,6 +128,7 @@ def test_a_firing_is_queued_runs_completes_and_lands_in_the_feed_with_its_receip
     assert (
         "passed: mentions total (“total” is on line 1)" in led.cli("routine", "history", "digest", firing["id"]).stdout
     )
+    assert led.json("run", "show", run["run"])["checks"] == run["checks"]
     (receipt,) = receipts(led)
     assert ("errand: routine digest" in receipt, "private" in receipt) == (True, False)
     assert led.story()[-1] == f"dev: routine digest run completed ({run['seconds']} s, 2 of 2 checks passed)"
@@ -144,6 +150,16 @@ def test_slots_fire_once_and_those_that_cannot_are_missed_so_nothing_piles_up(le
     led.do("update_routine", name="digest", paused=True)
     at(led, "6T08:00")
     assert led.queued() == []
+
+
+def test_once_and_chosen_weekdays_fire_and_a_sentry_that_stays_stuck_says_so(led):
+    at(led, "1T07:00")
+    add(led, "launch", schedule="once at 2032-03-02 09:00", agent="qa")
+    add(led, schedule="every mon, wed at 08:00", sentry=True)
+    for time in ("1T07:30", "1T08:00", "2T09:00", "3T09:00"):
+        at(led, time)
+    assert (statuses(led, "launch"), statuses(led)) == (["queued"], ["queued", "missed"])
+    assert led.alerts() == ["The sentry digest cannot watch. It waits, since dev is not connected."]
 
 
 def test_a_firing_is_cancelled_by_its_starter_by_ending_its_run_or_by_deleting_the_routine(led):
@@ -182,16 +198,27 @@ def test_pauses_and_caps_hold_a_routine_as_they_do_any_run(led):
     assert (led.work("dev")["run"], "its 2 runs" in firings(led)[1]["note"]) == (None, True)
 
 
-def test_a_routine_for_the_sandbox_gets_it_or_fails_clearly(led, monkeypatch):
-    add(led, sandbox=True)
-    monkeypatch.setattr(engines, "find", lambda _: "an engine")
-    led.do("run_routine", name="digest")
-    assert Session.run(led.workspace, DAEMON, lambda s: s.state.execute("SELECT sandboxed FROM runs").fetchone()[0])
+@needs_bubblewrap
+def test_a_routine_in_the_sandbox_does_machine_work_and_any_routine_can_read_pages(led):
+    add(led), add(led, "machine", sandbox=True), led.do("connect_agent", handle="dev", runtime="mcp")
+    led.do("run_routine", name="digest"), led.work("dev")
+    assert {"read_page", "run_command"} & set(led.do("list_run_tools", by="dev")["tools"]) == {"read_page"}
+    answer(led, "Done"), led.do("run_routine", name="machine"), led.work("dev")
+    assert led.do("run_command", by="dev", command="echo $((6 * 7))")["output"].strip() == "42"
+    answer(led, "Done"), led.do("update_routine", name="machine", agent="qa"), led.do("run_routine", name="machine")
+    assert led.work("qa")["run"] is None
+    follow(led)
+    assert "no operator has connected its agent" in firings(led, "machine")[-1]["note"]
+
+
+def test_a_routine_that_cannot_have_its_sandbox_fails_clearly(led, monkeypatch):
     monkeypatch.setattr(engines, "find", lambda _: None)
-    with pytest.raises(Refused, match="the server has none"):
-        led.do("run_routine", name="digest")
-    led.do("update_routine", name="digest", agent="qa"), follow(led)
+    add(led), led.do("run_routine", name="digest")
+    led.do("update_routine", name="digest", sandbox=True), follow(led)
     assert (statuses(led), "the server has none" in led.alerts()[0]) == (["failed"], True)
+    led.do("connect_agent", handle="dev", runtime="command", command=["true"], yes=True)
+    with pytest.raises(Refused, match="runs outside it"):
+        led.do("run_routine", name="digest")
 
 
 def test_a_briefing_keeps_to_its_budget_with_the_newest_notes_and_the_whole_contract(led):

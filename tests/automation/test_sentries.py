@@ -1,5 +1,9 @@
 import pytest
 
+from mustered.agents import endings
+from mustered.model.runs import Failure, RunFailed
+from mustered.store import runs
+from mustered.store.session import DAEMON, Session
 from tests.support.routines import add, answer, fire, firings, follow, receipts
 
 
@@ -44,6 +48,16 @@ def test_a_sentry_that_fails_to_run_notifies_its_people(sentry):
     assert sentry.alerts("bo") == [
         "The routine digest failed. dev's run on routine digest was stopped after 45 minutes"
     ]
+
+
+def test_a_sentry_whose_subscription_is_spent_says_so_and_goes_on_later(sentry):
+    sentry.do("run_routine", name="digest")
+    run, spent = sentry.work("dev")["run"]["id"], RunFailed(Failure.SUBSCRIPTION, "Limit reached")
+    Session.run(sentry.workspace, DAEMON, lambda session: endings.fail(session, runs.get(session.state, run), spent))
+    follow(sentry)
+    assert sentry.alerts()[0] == "The sentry digest cannot watch just now: Limit reached"
+    sentry.wait(minutes=61), answer(sentry, "SENTRY: v1")
+    assert [firing["status"] for firing in firings(sentry)] == ["completed"]
 
 
 def test_a_new_leader_remembers_and_a_new_routine_of_that_name_does_not(sentry, tmp_path):

@@ -22,6 +22,7 @@ async def run(job: Job) -> None:
         "run": run.id,
         "agent": run.agent,
         "ref": run.ref or None,
+        "errand": run.errand or None,
         "briefing": job.briefing,
         "url": job.url,
         "token": job.token,
