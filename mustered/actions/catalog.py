@@ -26,7 +26,8 @@ SECTIONS = {
     "Repositories": "mustered.shipping.repositories",
     "Files in a run": "mustered.shipping.files",
     "Branches in a run": "mustered.shipping.branches",
-    "Pull requests and releases": "mustered.shipping.pulls",
+    "Pull requests": "mustered.shipping.pulls",
+    "Releases": "mustered.shipping.releases",
     "The sandbox": "mustered.agents.sandbox.setup",
     "Commands in a run": "mustered.agents.sandbox.shell",
     "Addresses that the browser may reach": "mustered.agents.browser.setup",
@@ -55,6 +56,7 @@ SECTIONS = {
     "Proposals": "mustered.actions.proposals",
     "Sync": "mustered.actions.syncing",
     "Sync status": "mustered.actions.sync_status",
+    "The remote": "mustered.actions.publishing",
     "Repair": "mustered.actions.repair",
 }
 

@@ -53,7 +53,7 @@ def ask(
     title = inputs.title(shorten(text.partition("\n")[0], _QUESTION_TITLE_CHARS), "question")
     fields = {
         "status": board.start.id,
-        "assignee": inputs.assignee(tx, to) or _person_to_ask(tx.view, tx.actor, issue, item).handle,
+        "assignee": inputs.assignee(tx, to) or person_to_ask(tx.view, tx.actor, issue, item).handle,
         "parent": str(issue.name) if issue.type is ItemType.ISSUE else None,
         "type": ItemType.QUESTION,
     }
@@ -111,7 +111,7 @@ def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
         tx.apply(step)
 
 
-def _person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
+def person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
     owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
     for handle in (issue.created_by, item.created_by, view.board(item.board).created_by, *owners, *view.members):
         person = view.members.get(handle or "")

@@ -1,5 +1,6 @@
 """Checking what a caller typed, and turning it into the value that a file stores."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from enum import StrEnum
@@ -98,6 +99,22 @@ def url(text: str | None, *, gets_secret: bool) -> str:
     if gets_secret and address.scheme != "https" and not is_loopback(text):
         raise Invalid(f"a secret sent to {text} could be read on the way", hint="use https://, or http://127.0.0.1")
     return text
+
+
+def git_url(text: str, *, gets_secret: bool = False) -> str:
+    """Git reads other forms too, and some of those name a program to run."""
+    if re.fullmatch(r"(?:ssh://)?(?:\w[\w.-]*@)?\w[\w.-]*(?::(?![:-]|//)|(?<=\w)/)[\w./~+@%:-]+", text) and ":" in text:
+        found = text
+    elif text.startswith(("/", "file:///")):
+        found = posixpath.normpath(text.removeprefix("file://")).removesuffix("/.git")
+    elif text.startswith(("http://", "https://")):
+        url(re.sub(r"(?<=://)[\w.-]{1,30}@", "", text, count=1), gets_secret=gets_secret)
+        return text.rstrip("/")
+    else:
+        raise Invalid("that is not a repository's address", hint="give an https:// or ssh URL, or a full path")
+    if gets_secret:
+        raise Invalid("a token is for a repository that is reached over HTTPS")
+    return found
 
 
 def is_loopback(address: str) -> bool:

@@ -20,8 +20,9 @@ from mustered.model.names import ItemName, new_id, slugify
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission, check_close, check_edit, require
 from mustered.rules.settle import Cause
+from mustered.rules.shipping import check_nothing_unmerged
 from mustered.rules.view import children
-from mustered.store import git
+from mustered.store import code, git
 from mustered.store.objects import Blob
 from mustered.store.transaction import Transaction
 
@@ -191,6 +192,8 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     board = tx.view.board(item.board)
     if item.is_open and fields.get("status") == board.done.id:
         check_close(tx.view, tx.actor, item)
+        if tx.actor.is_agent:
+            check_nothing_unmerged(item, code.pulls_of(tx.state, item.id))
     check_edit(tx.view, tx.actor, item, fields)
     edited = tx.edit_item(item, fields, description)
     if edited.parent != item.parent:

@@ -119,7 +119,7 @@ def _about(session: Session, item: Item, run: Run) -> dict[str, str | None]:
         f"{item.ref}: {item.title}": _describe(view, item),
         **({f"Its issue, {issue.ref}: {issue.title}": issue.description or "(No description.)"} if issue else {}),
         "The plan": _plan(view, issue or item),
-        "The code": folders.about_the_code(session, item),
+        "The code": folders.about_the_code(session, item, run),
     }
 
 

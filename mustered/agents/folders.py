@@ -2,23 +2,76 @@
 
 from pathlib import Path
 
-from platformdirs import user_state_path
-
+from mustered.model.code import TASK_BRANCHES, Repository
+from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.runs import Run
-from mustered.store import state
+from mustered.store import code, state
+from mustered.store.code import REPOSITORIES
+from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
+
+_IN_A_CLONE = """\
+Your working folder is a clone that is kept for {ref}, on its own branch, with origin/{development} up to date. \
+It has no remote and no credential. Use `commit_changes`, then `push_branch` and `open_pull_request`. \
+`update_branch` merges {development} into your branch."""
+_ELSEWHERE = """\
+The repository is {url}. Work on the branch {branch}, made from {development}, and push no other. Once it is pushed, \
+call `open_pull_request`."""
+_REVIEWING = "A reviewer reads the change with `get_pull_request`, and calls `merge_pull_request` before approving."
+_RELEASING = (
+    "No agent writes to {production}. When an issue's tasks are done, its owner calls `open_release`, "
+    "and a person merges."
+)
+_NOT_RELEASING = "What is merged into {development} is live, so there is no release step."
 
 
 def of_run(session: Session, run: Run) -> Path:
-    """Its task's clone, where the board has a repository. Otherwise its agent's own folder."""
-    return user_state_path("mustered") / state.installation(session.state) / f"{run.agent}-{run.agent_id[:6]}"
+    """Its task's clone, where it has one. Otherwise its agent's own folder."""
+    repository = repository_of(session, run) if has_clone(session, run) else None
+    if repository:
+        return clones(session) / f"{repository.id}-{run.item_id}"
+    return _root(session) / f"{run.agent}-{run.agent_id[:6]}"
+
+
+def clones(session: Session) -> Path:
+    return _root(session) / "clones"
+
+
+def repository_of(session: Session, run: Run) -> Repository | None:
+    item = next(iter(session.view.matching(run.item_id)), None) if run.item_id else None
+    return REPOSITORIES.get(session.state, item.board) if item else None
+
+
+def has_clone(session: Session, run: Run) -> bool:
+    return bool(run.runtime and run.runtime.is_hosted and repository_of(session, run))
 
 
 def has_files(session: Session, run: Run) -> bool:
     """Whether the run's work calls for files and a shell."""
-    return run.sandboxed
+    return bool(run.sandboxed) or has_clone(session, run)
 
 
-def about_the_code(session: Session, item: Item) -> str | None:
-    return None
+def about_the_code(session: Session, item: Item, run: Run) -> str | None:
+    """For the briefing."""
+    repository = REPOSITORIES.get(session.state, item.board)
+    if repository is None:
+        return None
+    connection = CONNECTIONS.get(session.state, run.agent_id)
+    runtime = run.runtime or (connection.runtime if connection else Runtime.BUILTIN)
+    parts = [
+        _IN_A_CLONE if runtime.is_hosted else _ELSEWHERE,
+        _REVIEWING,
+        _RELEASING if repository.has_releases else _NOT_RELEASING,
+    ]
+    text = " ".join(parts).format(ref=item.ref, branch=TASK_BRANCHES + item.ref, **vars(repository))
+    pulls = (
+        f"\n- {pull.name}, {pull.head} into {pull.base}: {pull.state}" for pull in code.pulls_of(session.state, item.id)
+    )
+    return text + "".join(pulls)
+
+
+def _root(session: Session) -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("mustered") / state.installation(session.state)

@@ -260,3 +260,18 @@ def settings(cli: Invocation, **changes: Any) -> None:
         cli.call(guidance.update_settings, **changes) if changing or cli.propose else cli.call(guidance.get_settings)
     )
     cli.show(result, lambda found: output.table(("SETTING", "VALUE"), found.items(), stretch="VALUE"))
+
+
+@board.command("repo")
+@click.argument("key", required=False, shell_complete=options.BOARDS)
+@click.argument("url", required=False)
+@click.option("--production", metavar="BRANCH", help="The repository's default branch, unless given.")
+@click.option("--development", metavar="BRANCH", help="Where tasks are merged. The production branch, unless given.")
+@click.option("--token", is_flag=True, help="Read a token for HTTPS from standard input.")
+@click.option("--fetch", is_flag=True, help="Look for new commits and pull requests now.")
+@click.option("--remove", is_flag=True, help="Detach the repository.")
+def board_repository(cli: Invocation, **arguments: Any) -> None:
+    """Show a board's repository, or attach one: a git URL, a folder, or owner/name on GitHub."""
+    from mustered.cli import shipping
+
+    shipping.repo(cli, **arguments)

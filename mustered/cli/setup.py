@@ -11,6 +11,7 @@ from mustered.actions.registry import Json, to_json
 from mustered.cli import logins, output, texts
 from mustered.cli.invocation import Invocation, command
 from mustered.cli.logins import Login
+from mustered.model.settings import CODE_REPOSITORY_BRANCH
 
 
 @command()
@@ -41,10 +42,14 @@ def init(
 
     made = founding.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
-    if made.owner and not (no_agents or cli.as_json) and output.has_terminal():
-        from mustered.cli import first_run
+    if made.owner and made.board and not cli.as_json:
+        from mustered.cli import first_run, shipping
 
-        first_run.offer(Invocation(Path(made.path), made.owner))
+        there = Invocation(Path(made.path), made.owner)
+        if made.branch == CODE_REPOSITORY_BRANCH:
+            shipping.offer_to_attach(there, made.board)
+        if output.has_terminal() and not no_agents:
+            first_run.offer(there)
 
 
 @command()

@@ -16,6 +16,7 @@ from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.shipping import clones
 from mustered.store import runs, state
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
@@ -135,16 +136,20 @@ class Dispatcher:
         try:
             assert run.runtime
             module = await asyncio.to_thread(import_module, f"mustered.agents.runtimes.{_MODULES[run.runtime]}")
+            stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, lambda s: clones.prepare(s, run))
             make = await asyncio.to_thread(
                 Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, self._addresses)
             )
             job = make(db)
             job.record(Said.BRIEFING, job.briefing)
+            job.record(Said.NOTE, stale or "")
             await module.run(job)
         except (RunFailed, OutOfSteps, OverBudget) as ending:
             outcome = ending
         except Undecryptable as error:
             outcome = RunFailed(Failure.AUTHENTICATION, f"{error.message} ({error.hint})")
+        except MusteredError as error:
+            outcome = RunFailed(Failure.ERROR, error.message + (f" ({error.hint})" if error.hint else ""))
         except Exception as error:
             log.exception("the run %s broke", run.id)
             outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")

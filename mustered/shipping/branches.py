@@ -1,1 +1,111 @@
-"""To come."""
+"""What an agent does with its task's branch."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions.registry import Doc, action
+from mustered.agents import folders
+from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.hosting import AgentToken
+from mustered.model.settings import PROPOSALS
+from mustered.rules.permissions import Permission
+from mustered.rules.shipping import check_push
+from mustered.shipping import clones, looking, offers
+from mustered.shipping.clones import Clone
+from mustered.shipping.mirror import Mirror
+from mustered.store.session import Session
+
+_MARKER = "leftover conflict marker"
+
+
+@dataclass(frozen=True)
+class OnBranch:
+    branch: str
+    commit: str
+    message: str
+
+
+@dataclass(frozen=True)
+class RepositoryAccess(AgentToken):
+    url: str
+
+
+@action(Permission.AGENT, "POST /work/commits", offered=folders.has_clone)
+def commit_changes(session: Session, message: Annotated[str, Doc("A short subject, then why.")]) -> OnBranch:
+    """Commit every change in your clone that git does not ignore."""
+    if not message.strip():
+        raise Invalid("the commit's message is empty")
+    with clones.of_run(session, offers.current_run(session)) as (clone, _):
+        clone.require_own_branch()
+        clone.run("add", "--all")
+        if clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
+            _refuse_markers(clone)
+        elif clone.is_clean():
+            raise Refused("there is nothing to commit")
+        author = f"--author={session.actor.name} <{session.actor.commit_email}>"
+        clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+        return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color", "HEAD"))
+
+
+@action(Permission.AGENT, "POST /work/push", offered=folders.has_clone)
+def push_branch(session: Session) -> OnBranch:
+    """Push your task's branch. No other branch can be pushed, and none is ever forced."""
+    item = offers.own_item(session, None)
+    check_push(session.actor, item)
+    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
+        clone.require_own_branch()
+        branch, tip = clone.kept.branch, clone.send(mirror)
+        session.mask.refuse("an unpushed commit", mirror.added_lines(tip), by_agent=True)
+        clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
+        if not mirror.push(tip, branch):
+            raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
+        clone.receive(mirror)
+        looking.take_in(mirror)
+        return _at(clone, "Pushed." if clone.is_clean() else "Pushed. Changes that are not committed stayed behind.")
+
+
+@action(Permission.AGENT, "POST /work/update", offered=folders.has_clone)
+def update_branch(session: Session) -> OnBranch:
+    """Merge the development branch, and what others pushed to yours, into your clone."""
+    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
+        clone.require_own_branch()
+        if not clone.is_clean():
+            raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
+        mirror.fetch()
+        for upstream in clone.receive(mirror):
+            worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
+            if not worked:
+                files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
+                raise Conflict(
+                    f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:],
+                    hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
+                )
+        return _at(clone, "Up to date.")
+
+
+@action(Permission.AGENT, "POST /work/token", offered=offers.tokens)
+def get_repository_token(session: Session) -> RepositoryAccess:
+    """Get a short-lived GitHub token for this board's repository alone, where you have no access of your own."""
+    if not offers.tokens(session, offers.current_run(session)):
+        raise Refused("this run gets no token", hint="only a runtime with no clone on the server does, on GitHub")
+    mirror = Mirror.of(session, offers.own_item(session, None).board)
+    assert mirror.github
+    return RepositoryAccess(**vars(mirror.github.agent_token(_guarded(mirror))), url=mirror.repository.url)
+
+
+def _guarded(mirror: Mirror) -> list[str]:
+    """Production, also where it is the only branch, and the board's branch if it is kept there."""
+    with mirror.held():
+        mirror.fetch()
+    board = [b for b in mirror.tips() if not b.startswith(PROPOSALS) and mirror.holds_the_board(b)]
+    return list(dict.fromkeys((*(repository.production for repository in mirror.boards.values()), *board)))
+
+
+def _refuse_markers(clone: Clone) -> None:
+    complaints = clone.attempt("diff", "--cached", "--check")[1].split("\n")
+    if left := [line.partition(":")[0] for line in complaints if line.endswith(_MARKER)]:
+        raise Refused(f"conflict markers are left in {', '.join(dict.fromkeys(left))}", hint="edit them out first")
+
+
+def _at(clone: Clone, message: str) -> OnBranch:
+    return OnBranch(clone.kept.branch, clone.run("rev-parse", "HEAD"), message)

@@ -1,1 +1,285 @@
-"""To come."""
+"""Pull requests. With GitHub they are GitHub's; otherwise Mustered keeps them, and merges by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from mustered.actions import inputs, shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import BoardKey, Page
+from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
+from mustered.model.errors import Conflict, Invalid, NotFound, Refused
+from mustered.model.hosting import Check, CheckOutcome, PullState
+from mustered.model.items import Item
+from mustered.model.members import member_with_email
+from mustered.rules import shipping
+from mustered.rules.permissions import Permission
+from mustered.shipping import looking, news, offers
+from mustered.shipping.clones import KEPT, Kept
+from mustered.shipping.mirror import MergeConflict, Mirror, summary
+from mustered.store import code
+from mustered.store.code import REPOSITORIES
+from mustered.store.database import atomic
+from mustered.store.session import Session
+
+Ref = Annotated[str | None, Doc("The item. Your run's, unless given.")]
+Number = Annotated[int | None, Doc("Which of the item's pull requests. Its newest open one, unless given.", tool=False)]
+_BODY_CHARS = 60_000
+_AGENTS_DIFF_CHARS = 20_000
+_PEOPLES_DIFF_CHARS = 500_000
+_MOST_LISTED = 100
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class PullShape:
+    number: int
+    title: str
+    state: PullState
+    head: str
+    base: str
+    commit: str
+    author: str
+    opened: str
+    is_release: bool
+    refs: Sequence[str]
+    url: str | None
+    merged_by: str | None
+    checks: Sequence[Check]
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True)
+class PullDetail(PullShape):
+    body: str
+    commits: Sequence[Commit]
+    files: Sequence[ChangedFile]
+    diff: str
+    is_cut: bool
+    """The diff goes on. Ask for one `path` at a time."""
+    conflict: str | None
+
+
+@action(Permission.READ, "GET /pulls")
+def list_pull_requests(session: Session, board: BoardKey = None) -> Page[PullShape]:
+    """List the open pull requests."""
+    wanted = [session.view.board(board).key] if board else session.view.boards
+    ids = {repository.id for key, repository in REPOSITORIES.all(session.state).items() if key in wanted}
+    found = [pull for repository in sorted(ids) for pull in code.open_pulls(session.state, repository)]
+    return shapes.page(session.view, [shape(session, pull) for pull in found])
+
+
+@action(Permission.WORK, "POST /items/{ref}/pull 201", offered=offers.pulls)
+def open_pull_request(
+    session: Session,
+    ref: Ref = None,
+    title: Annotated[str | None, Doc("The item's, unless given.")] = None,
+    body: Annotated[str, Doc("What changed, and how you tested it.")] = "",
+) -> PullShape:
+    """Open a pull request from a task's pushed branch into the development branch. Later pushes update it."""
+    item = offers.own_item(session, ref)
+    if session.actor.is_agent:
+        shipping.check_push(session.actor, item)
+    mirror, kept = Mirror.of(session, item.board), _clone_of(session, item)
+    head = kept.branch if kept else TASK_BRANCHES + item.ref
+    with mirror.held():
+        pull = opened(mirror, head, mirror.repository.development, title or f"{item.ref}: {item.title}", body)
+        code.link(session.state, pull, item.id)
+    return shape(session, pull)
+
+
+@action(Permission.READ, "GET /items/{ref}/pull", offered=offers.pulls)
+def get_pull_request(
+    session: Session,
+    ref: Ref = None,
+    path: Annotated[str | None, Doc("Only this file's diff.")] = None,
+    number: Number = None,
+) -> PullDetail:
+    """Read an item's pull request, with its diff and checks."""
+    item = offers.item_meant(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        return detail(mirror, looking.refreshed(mirror, pull), path)
+
+
+@action(Permission.WORK, "POST /items/{ref}/pull/merge", offered=offers.pulls)
+def merge_pull_request(
+    session: Session,
+    commit: Annotated[str, Doc("The `commit` that you reviewed. Nothing newer is merged.")],
+    ref: Ref = None,
+    number: Number = None,
+) -> PullShape:
+    """Merge a pull request that someone else wrote. Only a person merges a release."""
+    item = offers.own_item(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        pull = _still_open(looking.refreshed(mirror, pull))
+        _check_merger(mirror, item, pull)
+        if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
+            raise Conflict(
+                f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"
+            )
+        _check_checks(session, pull)
+        try:
+            _merge(mirror, pull)
+        except MergeConflict as clash:
+            text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
+            news.about(session, pull, f"conflict {pull.head_commit} {mirror.tip(pull.base)}", Outcome.SEND_BACK, text)
+            raise Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. It goes back to its author") from None
+        with atomic(session.state):
+            pull = looking.end(mirror, replace(pull, merged_by=session.actor.handle), PullState.MERGED)
+            looking.take_in(mirror)
+    return _after_telling(session, pull)
+
+
+@action(Permission.WORK, "DELETE /items/{ref}/pull", offered=offers.pulls)
+def close_pull_request(session: Session, ref: Ref = None, number: Number = None) -> PullShape:
+    """Close a pull request without merging it. Its branch stays."""
+    item = offers.item_meant(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        pull = _still_open(looking.refreshed(mirror, pull))
+        if session.actor.is_agent:
+            shipping.check_call_off(session.view, session.actor, item, pull)
+        if mirror.github:
+            mirror.github.close_pull(pull.number)
+        pull = looking.end(mirror, pull, PullState.CLOSED)
+    return _after_telling(session, pull)
+
+
+def opened(mirror: Mirror, head: str, base: str, title: str, body: str) -> Pull:
+    """The open pull request between two branches, made if there is none. It expects the mirror to be held."""
+    session, db = mirror.session, mirror.session.state
+    if len(body) > _BODY_CHARS:
+        raise Invalid(f"a pull request's body is at most {_BODY_CHARS} characters long")
+    title, body = inputs.title(session.mask(title)[:250]), session.mask(body)
+    mirror.fetch()
+    looking.take_in(mirror)
+    tip = mirror.tip(head)
+    if tip is None:
+        raise Refused(f"the branch {head} has not been pushed", hint="commit and push it first")
+    if mirror.objects.is_ancestor(tip, mirror.require(base)):
+        raise Refused(f"{base} has everything that {head} has, so there is nothing to merge")
+    if mirror.github:
+        pull = looking.from_github(mirror, mirror.github.open_pull(head, base, title, body))
+        known = code.get_pull(db, pull.repository, pull.number)
+    else:
+        pull = looking.new_pull(mirror, code.next_number(db, mirror.repository.id), title, head, base, tip)
+        known = next((p for p in code.open_pulls(db, pull.repository) if (p.head, p.base) == (head, base)), None)
+    return known or code.save_pull(db, replace(pull, author=session.actor.handle, body=body))
+
+
+def of_item(session: Session, item: Item, number: int | None) -> Pull:
+    repository = REPOSITORIES.get(session.state, item.board)
+    found = [
+        pull
+        for pull in code.pulls_of(session.state, item.id)
+        if number in (None, pull.number) and repository and pull.repository == repository.id
+    ]
+    if not found:
+        raise NotFound(f"{item.ref} has no pull request{f' #{number}' if number else ''}")
+    return min(found, key=lambda pull: not pull.is_open)
+
+
+def shape(session: Session, pull: Pull) -> PullShape:
+    refs = [item.ref for item_id in code.items_of(session.state, pull) for item in session.view.matching(item_id)]
+    shown = {name: getattr(pull, name) for name in PullShape.__dataclass_fields__ if hasattr(pull, name)}
+    return PullShape(**shown, commit=pull.head_commit, refs=refs)
+
+
+def detail(mirror: Mirror, pull: Pull, path: str | None = None) -> PullDetail:
+    """From the mirror alone, as it was last seen."""
+    session, objects, base, head = mirror.session, mirror.objects, pull.base_commit, pull.head_commit
+    commits = objects.commits(head, base)[::-1][:_MOST_LISTED] if objects.has(head) and objects.has(base) else []
+    diff, room = (
+        mirror.diff(base, head, path),
+        _AGENTS_DIFF_CHARS if session.me and session.me.is_agent else _PEOPLES_DIFF_CHARS,
+    )
+    conflict = None
+    try:
+        if pull.is_open and commits and (tip := mirror.tip(pull.base)):
+            mirror.merged_tree(tip, head)
+    except MergeConflict as clash:
+        conflict = clash.message
+    return PullDetail(
+        **vars(shape(session, pull)),
+        body=pull.body,
+        commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits],
+        files=[ChangedFile(*changed) for changed in mirror.changed_files(base, head)],
+        diff=session.mask.stored(diff)[:room],
+        is_cut=len(diff) > room,
+        conflict=conflict,
+    )
+
+
+def _still_open(pull: Pull) -> Pull:
+    if not pull.is_open:
+        raise Refused(f"{pull.name} is {pull.state} already")
+    return pull
+
+
+def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
+    session, view, me = mirror.session, mirror.session.view, mirror.session.actor
+    mirror.refuse_board(pull.base)
+    if me.is_agent:
+        shipping.check_merge(view, me, item, pull, _authors(mirror, item, pull), mirror.production_branches)
+        if pull.base != mirror.repository.development:
+            raise Refused(
+                f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
+            )
+    elif pull.url:
+        # With Mustered's credential, a person would pass by the rights that GitHub gives them.
+        raise Refused(f"{pull.name} is merged on GitHub: {pull.url}")
+    elif pull.base in mirror.production_branches:
+        asked = [task for i in code.items_of(session.state, pull, approves=True) for task in view.matching(i)]
+        shipping.check_approve(me, pull, asked)
+
+
+def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
+    session = mirror.session
+    commits = mirror.objects.commits(pull.head_commit, mirror.require(pull.base))
+    emails = {commit.author.raw_email.decode(errors="replace") for commit in commits}
+    writers = (member_with_email(session.view.members.values(), email) for email in emails)
+    kept = _clone_of(session, item)
+    return {*(member.handle for member in writers if member), *(kept.pushed_by if kept else ())}
+
+
+def _check_checks(session: Session, pull: Pull) -> None:
+    if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
+        raise Refused(f"checks failed on {pull.name}: {', '.join(failed)}. It goes back to its author")
+    if pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
+        code.save_pull(session.state, replace(pull, awaited_by=session.actor.handle))
+        raise Refused(
+            f"checks are still running: {', '.join(pending)}", hint="end your run; you are woken when they pass"
+        )
+
+
+def _merge(mirror: Mirror, pull: Pull) -> None:
+    subject = f"Merge {pull.head} (#{pull.number})"
+    for _ in range(_ATTEMPTS):
+        base = mirror.require(pull.base)
+        tree = mirror.merged_tree(base, pull.head_commit)
+        if mirror.github:
+            mirror.github.merge(pull.number, pull.head_commit, subject)
+            return
+        merge = mirror.commit(tree, [base, pull.head_commit], f"{subject}\n\n{pull.title}\n", mirror.session.actor)
+        if mirror.push(merge, pull.base):
+            return
+        mirror.fetch()
+    raise Conflict(f"{pull.base} keeps moving", hint="try again")
+
+
+def _after_telling(session: Session, pull: Pull) -> PullShape:
+    news.tell_all(session)
+    return shape(session, pull)
+
+
+def _clone_of(session: Session, item: Item) -> Kept | None:
+    repository = REPOSITORIES.get(session.state, item.board)
+    return KEPT.get(session.state, f"{repository.id}-{item.id}") if repository else None

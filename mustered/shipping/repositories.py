@@ -1,10 +1,191 @@
-"""To come."""
+"""Attaching a repository to a board, and what an item has in it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
 
-from mustered.model.findings import Finding
+from mustered.actions import inputs, shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import Done, Page
+from mustered.agents import endings, folders
+from mustered.model.code import TASK_BRANCHES, Commit, Repository
+from mustered.model.errors import Invalid, NotFound, Refused, Unreachable, suggest
+from mustered.model.findings import Finding, Level
+from mustered.model.runs import RunStatus
+from mustered.model.settings import PROPOSALS
+from mustered.rules.permissions import Permission
+from mustered.rules.view import children
+from mustered.shipping import looking, news, pulls
+from mustered.shipping.clones import KEPT
+from mustered.shipping.following import LOOKED, Looked, look_now
+from mustered.shipping.mirror import Mirror
+from mustered.shipping.pulls import PullShape
+from mustered.store import code, git, runs
+from mustered.store.code import REPOSITORIES
+from mustered.store.database import atomic
 from mustered.store.session import Session
+
+_COMMITS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class RepositoryShape(Repository):
+    board: str = ""
+    looked: str | None = None
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class Code:
+    branches: Sequence[Branch]
+    commits: Sequence[Commit]
+    pulls: Sequence[PullShape]
+
+
+@action(Permission.READ, "GET /repositories")
+def list_repositories(session: Session) -> Page[RepositoryShape]:
+    """List the boards' repositories."""
+    attached = REPOSITORIES.all(session.state)
+    return shapes.page(session.view, [_shape(session, key) for key in session.view.boards if key in attached])
+
+
+@action(Permission.OPERATOR, "PUT /boards/{board}/repository")
+def set_repository(
+    session: Session,
+    board: str,
+    url: Annotated[
+        str, Doc("A git URL, a full path on the server's machine, or `owner/name` on the connected GitHub.")
+    ],
+    production: Annotated[str | None, Doc("The repository's default branch, unless given.")] = None,
+    development: Annotated[str | None, Doc("Where tasks are merged. The production branch, unless given.")] = None,
+    token: Annotated[str, Doc("For HTTPS, where the server's user has no git credential. Stored encrypted.")] = "",
+) -> RepositoryShape:
+    """Attach a repository to a board. An empty one gets a first commit, and a missing development branch is made."""
+    db, key, token = session.state, session.view.board(board).key, inputs.secret(token)
+    repository, earlier = _located(session, url.strip(), token), REPOSITORIES.get(db, key)
+    same = earlier if earlier and earlier.url == repository.url else None
+    mirror = Mirror(session, repository, token or (REPOSITORIES.secret(db, key) if same else None))
+    with mirror.held():
+        mirror.fetch()
+        production = _branch(mirror, production or (same and same.production) or mirror.default_branch() or "main")
+        kept_apart = same.development if same and same.has_releases else None
+        development = _branch(mirror, development or kept_apart or production)
+        _make_branches(mirror, production, development)
+        mirror.repository = replace(repository, production=production, development=development)
+        with atomic(db):
+            if not (earlier and earlier.id == repository.id):
+                _stop_runs(session, key)
+            REPOSITORIES.put(db, key, mirror.repository, mirror.token)
+            if not (same and same.development == development) and len(mirror.boards) == 1:
+                looking.forget(mirror)
+            looking.take_in(mirror)
+            LOOKED.delete(db, repository.id)
+    return _shape(session, key)
+
+
+@action(Permission.OPERATOR, "DELETE /boards/{board}/repository")
+def remove_repository(session: Session, board: str) -> Done:
+    """Detach a board's repository. Nothing in it changes, and clones with unpushed work are kept."""
+    key = session.view.board(board).key
+    if REPOSITORIES.get(session.state, key) is None:
+        raise NotFound(f"{key} has no repository")
+    with atomic(session.state):
+        _stop_runs(session, key)
+        REPOSITORIES.delete(session.state, key)
+    return Done(f"Detached the repository of {key}")
+
+
+@action(Permission.PERSON, "POST /boards/{board}/repository/fetch")
+def fetch_repository(session: Session, board: str) -> RepositoryShape:
+    """Look for new commits and pull requests now."""
+    key = session.view.board(board).key
+    if trouble := look_now(Mirror.of(session, key)).trouble:
+        raise Unreachable(trouble)
+    news.tell_all(session)
+    return _shape(session, key)
+
+
+@action(Permission.READ, "GET /items/{ref}/code")
+def get_code(session: Session, ref: str) -> Code:
+    """Get the branches, commits and pull requests of an item and its tasks, as last seen."""
+    db, item = session.state, session.view.item(ref)
+    repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
+    if repository is None:
+        return Code((), (), ())
+    return Code(
+        [Branch(*branch) for branch in code.branches_of(db, repository.id, ids).items()],
+        code.commits_of(db, ids, _COMMITS_SHOWN),
+        [pulls.shape(session, pull) for pull in code.pulls_of(db, *ids) if pull.repository == repository.id],
+    )
 
 
 def findings(session: Session) -> Iterator[Finding]:
-    yield from ()
+    for shown in list_repositories(session).items:
+        topic = f"repository of {shown.board}"
+        if shown.trouble:
+            yield Finding(Level.FAULT, topic, shown.trouble, f"mustered board repo {shown.board} URL")
+        else:
+            yield Finding(Level.OK, topic, shown.github or shown.url)
+    for name, kept in KEPT.all(session.state).items():
+        if kept.unpushed_at:
+            text = f"{kept.ref} is over, and its clone is kept for its unpushed work"
+            yield Finding(
+                Level.NOTE, "clones", text, f"save what you need, and delete {folders.clones(session) / name}"
+            )
+
+
+def _shape(session: Session, board: str) -> RepositoryShape:
+    repository = REPOSITORIES.all(session.state)[board]
+    looked = LOOKED.get(session.state, repository.id) or Looked()
+    return RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
+
+
+def _located(session: Session, url: str, token: str) -> Repository:
+    """It still lacks its branches."""
+    from mustered.integrations.github import setup
+    from mustered.integrations.github.repository import GitHubRepository, same_repository
+
+    is_name = re.fullmatch(r"\w[\w-]*/[\w.-]+", url)
+    if setup.is_connected(session.state) and (name := url if is_name else same_repository(session.state, url)):
+        hosted = GitHubRepository.open(session.state, name)
+        return Repository(hosted.clone_url, "", "", hosted.full_name)
+    if is_name:
+        raise Refused(
+            f"{url} reads as a repository on GitHub, which is not connected", hint="connect it, or give a URL"
+        )
+    return Repository(inputs.git_url(url, gets_secret=bool(token)), "", "")
+
+
+def _branch(mirror: Mirror, name: str) -> str:
+    is_valid = not git.attempt(Path(), "check-ref-format", f"refs/heads/{name}").returncode
+    if not is_valid or name.startswith(("-", TASK_BRANCHES, PROPOSALS)) or name in ("HEAD", TASK_BRANCHES[:-1]):
+        raise Invalid(f"“{name}” cannot be a production or development branch")
+    mirror.refuse_board(name)
+    return name
+
+
+def _make_branches(mirror: Mirror, production: str, development: str) -> None:
+    with_code = [branch for branch in mirror.tips() if not mirror.holds_the_board(branch)]
+    if not with_code:
+        first = mirror.commit(mirror.objects.build_tree(None, {}), [], "Start the repository\n", mirror.session.actor)
+        if not mirror.push(first, production):
+            mirror.fetch()
+    elif production not in with_code:
+        raise NotFound(f"the repository has no branch {production}", hint=suggest(production, with_code))
+    if not (mirror.tip(development) or mirror.push(mirror.require(production), development)):
+        mirror.fetch()
+
+
+def _stop_runs(session: Session, board: str) -> None:
+    """Their working folder is about to be another."""
+    for run in runs.find(session.state, RunStatus.RUNNING):
+        if run.runtime and run.runtime.is_hosted and any(i.board == board for i in session.view.matching(run.item_id)):
+            endings.interrupt(session, run, "The board's repository was changed.")

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
@@ -25,14 +25,19 @@ class GitFailed(MusteredError):
 
 
 def attempt(
-    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    cwd: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    prefix: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git, whatever its exit status."""
+    """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     try:
         return subprocess.run(
-            ["git", "-C", str(cwd), *args],
+            [*prefix, "git", "-C", str(cwd), *args],
             input=stdin,
             capture_output=True,
             env={**inherited, **fixed, **(env or {})},
@@ -62,6 +67,15 @@ def config(cwd: Path) -> dict[str, str]:
     """Every setting in force there. A key without a value is true."""
     entries = (entry.partition("\n") for entry in run(cwd, "config", "-z", "--list").split("\0") if entry)
     return {key: value if has_value else "true" for key, has_value, value in entries}
+
+
+def settings(values: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """As variables, which other users of the machine cannot see. Those that this process was given still apply."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(first + len(values))}
+    for n, (key, value) in enumerate(values, first):
+        env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+    return env
 
 
 def is_true(value: str | None) -> bool:

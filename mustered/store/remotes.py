@@ -73,15 +73,12 @@ class Remote:
         options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
         options += [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
         code, report, complaint = self._git("push", *options, self.name, f"{commit}:refs/heads/{branch}")
-        if code == 0:
-            self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
-            return Outcome.ACCEPTED, ""
-        refusal = next((line.rpartition("\t")[2] for line in report.split("\n") if line.startswith("!")), None)
-        if refusal is None:
+        outcome, said = push_outcome(code, report, complaint)
+        if outcome is None:
             raise self._unreachable(complaint)
-        said = [line.removeprefix("remote:") for line in complaint.split("\n") if line.startswith("remote:")]
-        raced = any(sign in refusal for sign in _RACES)
-        return Outcome.RACED if raced else Outcome.DECLINED, one_line(" ".join(said) or refusal)[:500]
+        if outcome is Outcome.ACCEPTED:
+            self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
+        return outcome, said
 
     def obstacle_to_pushing(self) -> str | None:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""
@@ -130,6 +127,16 @@ class Remote:
 
 def _cause(complaint: str) -> str:
     return one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
+
+
+def push_outcome(status: int, report: str, complaint: str) -> tuple[Outcome | None, str]:
+    """Of `git push --porcelain`, with what the remote said. None where it was not reached."""
+    refusal = next((line.rpartition("\t")[2] for line in report.split("\n") if line.startswith("!")), None)
+    if refusal is None:
+        return None if status else Outcome.ACCEPTED, ""
+    said = [line.removeprefix("remote:") for line in complaint.split("\n") if line.startswith("remote:")]
+    raced = any(sign in refusal for sign in _RACES)
+    return Outcome.RACED if raced else Outcome.DECLINED, one_line(" ".join(said) or refusal)[:500]
 
 
 def configured(workspace: Workspace) -> dict[str, Remote]:

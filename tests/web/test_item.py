@@ -79,6 +79,16 @@ def test_a_pasted_image_is_committed_and_shows_in_the_preview_and_the_comment(pa
     assert [file.read_bytes() for file in ws.path.glob("boards/**/*.png")] == [base64.b64decode(PIXEL)]
 
 
+def test_an_image_pasted_into_a_new_issue_is_attached_once_that_is_filed(page, go, ws):
+    page.keyboard.press("c")
+    page.get_by_label("Title of the new issue").fill("Blurry")
+    page.get_by_label("Description of the new issue").evaluate(PASTE, list(base64.b64decode(PIXEL)))
+    page.get_by_role("button", name="File issue").click()
+    eventually(lambda: ws.refs() and ws.get("WEB-1")["description"].startswith("![my-shot"))
+    go("/items/WEB-1")
+    expect(page.locator("#description img")).to_have_js_property("naturalWidth", 1)
+
+
 def test_tasks_and_links_are_added_in_place_and_drawn_as_a_graph(page, go, ws):
     issue = ws.new("Accounts")
     first = ws.new("Table", parent=issue, skill="db")

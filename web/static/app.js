@@ -6,6 +6,7 @@ import { handleEditing } from "./editing.js";
 import { handleForms } from "./forms.js";
 import { handleKeys } from "./keys.js";
 import { followChanges } from "./live.js";
+import { handleSuggestions } from "./suggestions.js";
 import { handleTimes } from "./times.js";
 
 handleDialogs();
@@ -15,5 +16,6 @@ handleEditing();
 handleBoard();
 handleDragging();
 handleKeys();
+handleSuggestions();
 handleTimes();
 followChanges();

@@ -16,13 +16,33 @@ async function showPreview(editor, on) {
   editor.querySelector("[data-preview]").ariaPressed = String(on);
 }
 
-async function attach(editor, file) {
-  if (file.size > LARGEST_FILE) return toast(`${file.name} is larger than the limit of 10 MiB`);
+async function upload(item, file) {
   const reader = new FileReader();
   reader.readAsDataURL(file);
   await new Promise((done) => (reader.onloadend = done));
   const values = { name: file.name, content: reader.result.split(",")[1] ?? "" };
-  const { markdown } = await call(`POST /api/items/${editor.dataset.attachTo}/attachments`, values);
+  return (await call(`POST /api/items/${item}/attachments`, values)).markdown;
+}
+
+/** Files for an item that is not filed yet, by the words that stand for each in its description. */
+const held = new Map();
+
+function hold(file) {
+  const words = `(file ${held.size + 1}: ${file.name})`;
+  held.set(words, file);
+  return words;
+}
+
+async function attachHeld({ name, description, version }) {
+  const files = [...held].filter(([words]) => description.includes(words));
+  held.clear();
+  for (const [words, file] of files) description = description.split(words).join(await upload(name, file));
+  if (files.length) await send(`PATCH /api/items/${name}`, { description, version });
+}
+
+async function attach(editor, file) {
+  if (file.size > LARGEST_FILE) return toast(`${file.name} is larger than the limit of 10 MiB`);
+  const markdown = editor.dataset.attachTo ? await upload(editor.dataset.attachTo, file) : hold(file);
   const box = editor.querySelector("textarea");
   box.setRangeText(`${markdown}\n`, box.selectionStart, box.selectionEnd, "end");
   box.dispatchEvent(new Event("input", { bubbles: true }));
@@ -32,7 +52,7 @@ function takeFiles(event, files) {
   const editor = event.target.closest?.(".editor");
   if (!editor || !files?.length) return;
   event.preventDefault();
-  if (!editor.dataset.attachTo) return toast("Files are attached on an item's own page, once it is filed");
+  if (!(editor.dataset.attachTo || editor.closest("#new-item"))) return toast("Only an item can have files attached");
   for (const file of files) attach(editor, file).catch((error) => toast(error.message));
 }
 
@@ -73,6 +93,9 @@ export function handleEditing() {
   document.addEventListener("change", (event) => {
     if (event.target.matches("[data-line]")) tick(event.target);
     if (event.target.matches("[data-attach]")) takeFiles(event, [...event.target.files]);
+  });
+  document.querySelector("#new-item form").addEventListener("performed", ({ detail: item }) => {
+    attachHeld(item).catch((error) => toast(`${item.ref} was filed without its files. ${error.message}`));
   });
   document.addEventListener("paste", (event) => {
     // Spreadsheets and word processors add a picture of the text that was copied.

@@ -69,6 +69,7 @@ async function act(element, values = valuesOf(element)) {
     if (!(await confirmed(`${error.reason}.`))) return false;
     reply = await perform(element, { ...values, yes: true });
   }
+  element.dispatchEvent(new CustomEvent("performed", { detail: reply }));
   if (show) showOnce(fill(show, reply));
   else if (then) navigate(fill(then, reply));
   else if (reply[announce]) toast(announce === "ref" ? `Filed ${reply.ref}` : "Proposed, for an admin to accept");

@@ -16,6 +16,7 @@ from mustered.integrations.github.protection import Protection
 from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
 from mustered.model.hosting import AgentToken, Check, Feedback, HostedPull, PullState
 from mustered.model.times import stamp
+from mustered.store import git
 from mustered.store.masking import Mask
 
 _PULLS_A_PAGE = 30
@@ -81,10 +82,7 @@ class GitHubRepository:
             (f"url.{url}.insteadOf", url),
             (f"url.{url}.pushInsteadOf", url),
         ]
-        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
-        for n, (key, value) in enumerate(settings):
-            variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
-        return variables
+        return git.settings(settings)
 
     def open_pull(self, head: str, base: str, title: str, body: str) -> HostedPull:
         """Or the one that is open already."""
@@ -131,6 +129,9 @@ class GitHubRepository:
         if (pull := _pull(found)).merge_commit and pull.head_commit == head_commit:
             return pull.merge_commit
         raise _why_not_merged(found, head_commit, refusal)
+
+    def close_pull(self, number: int) -> None:
+        self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
 
     def checks(self, commit: str) -> list[Check]:
         """The latest result of each check and status."""

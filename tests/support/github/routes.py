@@ -234,6 +234,13 @@ def pull(call):
     return _whole_pull(call.repository, call.pull)
 
 
+@route(f"PATCH {_PULL}", "pull_requests write")
+def close_pull(call):
+    assert call.body == {"state": "closed"}
+    call.repository.close(call.pull.number)
+    return pull(call)
+
+
 @route(f"PUT {_PULL}/merge", "contents write")
 def merge(call):
     repo, method = call.repository, call.body.get("merge_method", "merge")

@@ -1,0 +1,96 @@
+"""A board's code: its repository, and the branches, commits and pull requests that belong to items."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mustered.model.hosting import Check, PullState
+from mustered.model.names import BOARD_KEY
+
+TASK_BRANCHES = "task/"
+
+_REF = rf"{BOARD_KEY}-[1-9][0-9]{{0,8}}"
+_NAMED = re.compile(rf"(?<![A-Z0-9]){_REF}(?![A-Z0-9])", re.IGNORECASE | re.ASCII)
+_FIXED = re.compile(
+    rf"\b(?:fix(?:e[sd])?|(?:close|resolve)[sd]?):? +({_REF}(?:(?:, *|,? and ){_REF})*)(?![A-Z0-9])",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    """Only an operator sets this. Its branches say where agents may write, so no commit can change them either."""
+
+    url: str
+    production: str
+    development: str
+    github: str | None = None
+    """`owner/name`, where pull requests are GitHub's."""
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256((self.github or self.url).lower().encode()).hexdigest()[:10]
+
+    @property
+    def has_releases(self) -> bool:
+        return self.production != self.development
+
+
+@dataclass(frozen=True)
+class Pull:
+    repository: str
+    number: int
+    title: str
+    head: str
+    base: str
+    head_commit: str
+    base_commit: str
+    """Where the two branches parted. It stays as it was once the pull request has ended."""
+    author: str
+    opened: str
+    is_release: bool = False
+    body: str = ""
+    state: PullState = PullState.OPEN
+    url: str | None = None
+    """Set where it is GitHub's."""
+    merged_by: str | None = None
+    checks: tuple[Check, ...] = ()
+    awaited_by: str | None = None
+    """The reviewer who is woken when its checks have passed."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state is PullState.OPEN
+
+    @property
+    def name(self) -> str:
+        return f"{'the release' if self.is_release else 'pull request'} #{self.number}"
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    subject: str
+    author: str
+    time: str
+    merged: bool
+
+
+class Outcome(StrEnum):
+    """What news from the repository does to its item."""
+
+    CLOSE = "close"
+    SEND_BACK = "send_back"
+    WAKE_AUTHOR = "wake_author"
+    WAKE_REVIEWER = "wake_reviewer"
+
+
+def named_refs(text: str) -> set[str]:
+    return {ref.upper() for ref in _NAMED.findall(text)}
+
+
+def fixed_refs(message: str) -> set[str]:
+    """A revert quotes the message that it undoes, and fixes nothing by that."""
+    own = message.partition("\n")[2] if message.startswith("Revert ") else message
+    return {ref for listed in _FIXED.findall(own) for ref in named_refs(listed)}

@@ -1,0 +1,216 @@
+"""A clone for each task. An agent can write all of it, `.git` too, so git reads it only inside the sandbox."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from mustered.agents import folders, queue
+from mustered.agents.sandbox import confining
+from mustered.model.code import TASK_BRANCHES
+from mustered.model.errors import MusteredError, Refused
+from mustered.model.items import Item
+from mustered.model.members import Member
+from mustered.model.runs import Run, RunStatus
+from mustered.model.times import instant
+from mustered.shipping.mirror import Mirror
+from mustered.store import git, runs
+from mustered.store.disk import locked
+from mustered.store.records import Table
+from mustered.store.session import Session
+
+_SECONDS = 600
+_BETWEEN_LOOKS = timedelta(hours=6)
+_QUIET = (*git.NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "commit.gpgsign=false", "-c", "gc.auto=0")
+
+
+@dataclass(frozen=True)
+class Kept:
+    item_id: str
+    ref: str
+    branch: str
+    """It keeps its name if the item is renumbered."""
+    confined: bool
+    """Something in the sandbox may have written its git settings."""
+    pushed_by: tuple[str, ...] = ()
+    unpushed_at: str | None = None
+    """When it was last found to hold unpushed work, though its item is done."""
+
+
+KEPT = Table("clone", Kept)
+"""By the folder's name."""
+
+
+@dataclass
+class Clone:
+    session: Session
+    folder: Path
+    kept: Kept
+
+    @property
+    def prefix(self) -> list[str]:
+        prefix = confining.prefix(self.session.state, self.folder)
+        if self.kept.confined and not prefix:
+            raise Refused(
+                f"the clone of {self.kept.ref} was used in a sandbox, and this machine no longer has one",
+                hint=f"install it again, or save what you need from {self.folder} and delete that folder",
+            )
+        return prefix
+
+    def attempt(self, *args: str, stdin: str = "") -> tuple[bool, str]:
+        done = git.attempt(self.folder, *_QUIET, *args, stdin=stdin.encode(), timeout=_SECONDS, prefix=self.prefix)
+        return not done.returncode, (done.stdout + done.stderr * bool(done.returncode)).decode(errors="replace").strip()
+
+    def run(self, *args: str, stdin: str = "") -> str:
+        worked, said = self.attempt(*args, stdin=stdin)
+        if not worked:
+            raise Refused(f"git {args[0]} failed in the clone: {self.session.mask(said)[-2000:]}")
+        return said
+
+    def is_clean(self) -> bool:
+        return not self.run("status", "--porcelain", "--untracked-files=normal")
+
+    def holds_unpushed_work(self) -> bool:
+        return not self.is_clean() or bool(self.run("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin"))
+
+    def note(self, **changes: object) -> None:
+        self.kept = replace(self.kept, **changes)  # type: ignore[arg-type]
+        KEPT.put(self.session.state, self.folder.name, self.kept)
+
+    def receive(self, mirror: Mirror) -> list[str]:
+        """Bring `origin/…` up to date. Returns those of the task's branch and the development branch that exist."""
+        repository = mirror.repository
+        wanted = [
+            b for b in dict.fromkeys((self.kept.branch, repository.development, repository.production)) if mirror.tip(b)
+        ]
+        refspecs = [f"+refs/heads/{branch}:refs/remotes/origin/{branch}" for branch in wanted]
+        mirror.run(
+            "push",
+            "--quiet",
+            f"--receive-pack={self._far_end('receive-pack')}",
+            str(self.folder),
+            *refspecs,
+            timeout=_SECONDS,
+        )
+        return [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
+
+    def send(self, mirror: Mirror) -> str:
+        """Copy the task's branch into the mirror, apart from its branches. Returns the tip."""
+        staged = f"refs/staged/{self.kept.item_id}"
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+        try:
+            mirror.run(
+                *("-c", "fetch.fsckObjects=true", "fetch", *options, f"--upload-pack={self._far_end('upload-pack')}"),
+                *(str(self.folder), f"+refs/heads/{self.kept.branch}:{staged}"),
+                timeout=_SECONDS,
+            )
+        except git.GitFailed as error:
+            raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
+        return mirror.run("rev-parse", "--verify", f"{staged}^{{commit}}")
+
+    def require_own_branch(self) -> None:
+        if self.attempt("symbolic-ref", "--quiet", "HEAD")[1] != f"refs/heads/{self.kept.branch}":
+            raise Refused(
+                f"the clone is not on {self.kept.branch}", hint=f"bring your work there: git switch {self.kept.branch}"
+            )
+
+    def _far_end(self, program: str) -> str:
+        return shlex.join([*self.prefix, "git", *_QUIET, program])
+
+
+@contextmanager
+def of_run(session: Session, run: Run) -> Iterator[tuple[Clone, Mirror]]:
+    """Makes the clone if it is missing. Nothing else of Mustered's touches it or the mirror meanwhile."""
+    item = queue.item_of(session, run)
+    if item is None or not folders.has_clone(session, run):
+        raise Refused(
+            "this run has no clone", hint="the builtin and command runtimes get one, on a board with a repository"
+        )
+    folder, mirror = folders.of_run(session, run), Mirror.of(session, item.board)
+    with _held(folder), mirror.held():
+        kept = KEPT.get(session.state, folder.name)
+        yield (
+            (Clone(session, folder, kept) if kept and folder.exists() else _make(session, folder, item, mirror, kept)),
+            mirror,
+        )
+
+
+def prepare(session: Session, run: Run) -> str | None:
+    """Before a run starts. Returns why the clone may be out of date."""
+    agent = queue.agent_of(session, run)
+    if not (agent and folders.has_clone(session, run)):
+        return None
+    with of_run(session, run) as (clone, mirror):
+        clone.note(confined=bool(clone.prefix), unpushed_at=None)
+        try:
+            _sign_as(clone, agent)
+            mirror.fetch()
+            upstreams = clone.receive(mirror)
+            for upstream in upstreams if clone.is_clean() else ():
+                clone.attempt("merge", "--quiet", "--ff-only", upstream)
+        except MusteredError as error:
+            return f"The clone could not be brought up to date: {error.message}"
+    return None
+
+
+def sweep(session: Session) -> None:
+    """Remove the clones of items that are done or deleted, unless they hold unpushed work."""
+    for name, kept in KEPT.all(session.state).items():
+        if any(item.is_open for item in session.view.matching(kept.item_id)):
+            continue
+        if (kept.unpushed_at or "") > instant(session.now - _BETWEEN_LOOKS):
+            continue
+        clone = Clone(session, folders.clones(session) / name, kept)
+        with _held(clone.folder):
+            if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
+                continue
+            if clone.folder.exists() and _may_hold_work(clone):
+                clone.note(unpushed_at=instant(session.now))
+            else:
+                KEPT.delete(session.state, name)
+                _remove(clone.folder)
+
+
+def _may_hold_work(clone: Clone) -> bool:
+    try:
+        return clone.holds_unpushed_work()
+    except MusteredError:
+        return True
+
+
+def _make(session: Session, folder: Path, item: Item, mirror: Mirror, earlier: Kept | None) -> Clone:
+    """It gets its name last, so a clone that was cut off while it was made is never used."""
+    if folder.exists():
+        raise Refused(f"{folder} is in the way of {item.ref}'s clone", hint="save what you need from it, and delete it")
+    mirror.fetch()
+    mirror.require(mirror.repository.development)
+    kept = replace(earlier, confined=False) if earlier else Kept(item.id, item.ref, TASK_BRANCHES + item.ref, False)
+    draft = Clone(session, folder.with_suffix(".new"), kept)
+    _remove(draft.folder)
+    draft.folder.mkdir()
+    draft.run("init", "--quiet", "--template=")
+    draft.run("checkout", "--quiet", "--no-track", "-b", kept.branch, draft.receive(mirror)[0])
+    clone = Clone(session, folder, kept)
+    clone.note(confined=bool(draft.prefix))
+    draft.folder.rename(folder)
+    return clone
+
+
+def _sign_as(clone: Clone, agent: Member) -> None:
+    clone.run("config", "user.name", agent.name)
+    clone.run("config", "user.email", agent.commit_email)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    locks = folder.parent / ".locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    with locked(locks / folder.name[-1]):
+        yield

@@ -1,0 +1,225 @@
+"""Bringing what the server knows into step with a repository. Each function expects the mirror to be held."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mustered.agents import alerts
+from mustered.model.code import TASK_BRANCHES, Outcome, Pull, fixed_refs, named_refs
+from mustered.model.hosting import CheckOutcome, HostedPull, PullState
+from mustered.model.items import Item, ItemType
+from mustered.model.times import stamp
+from mustered.shipping import news
+from mustered.shipping.clones import KEPT
+from mustered.shipping.mirror import Mirror, message_of, summary
+from mustered.shipping.news import News
+from mustered.store import code
+from mustered.store.database import atomic
+from mustered.store.records import Table
+
+_SEEN = Table("code seen", str)
+"""The last commit read of each development branch, and the last update read of GitHub's pull requests."""
+_MOST_COMMITS = 100
+_MOST_FAILED_ROUNDS = 5
+
+
+def look(mirror: Mirror) -> None:
+    db, github, key = mirror.session.state, mirror.github, f"{mirror.repository.id} pulls"
+    # Asked first, so that the fetch brings every commit that they name.
+    hosted = list(github.pulls(_SEEN.get(db, key))) if github else []
+    mirror.fetch()
+    take_in(mirror)
+    for found in hosted[::-1]:
+        adopt(mirror, found)
+    if hosted:
+        _SEEN.put(db, key, max(found.updated for found in hosted))
+    for pull in code.open_pulls(db, mirror.repository.id):
+        _read_reviews(mirror, pull)
+
+
+def refreshed(mirror: Mirror, pull: Pull) -> Pull:
+    """One pull request as it stands now."""
+    if not pull.is_open:
+        return pull
+    hosted = mirror.github.pull(pull.number) if mirror.github else None
+    mirror.fetch()
+    take_in(mirror)
+    if hosted:
+        adopt(mirror, hosted)
+    return _read_reviews(mirror, code.get_pull(mirror.session.state, pull.repository, pull.number) or pull)
+
+
+def take_in(mirror: Mirror) -> None:
+    """Read the mirror's branches, with no use of the network."""
+    db = mirror.session.state
+    with atomic(db):
+        _read_branches(mirror)
+        for development in {repository.development for repository in mirror.boards.values()}:
+            _read_merged(mirror, development)
+        for pull in code.open_pulls(db, mirror.repository.id):
+            _follow_branches(mirror, pull)
+
+
+def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
+    """A pull request on GitHub counts if its branch or title names an item. A fork's is a stranger's, and does not."""
+    db = mirror.session.state
+    with atomic(db):
+        pull = code.get_pull(db, mirror.repository.id, hosted.number)
+        if pull is None:
+            named = _items_of_branch(mirror, hosted.head) or _items(mirror, named_refs(hosted.title))
+            if hosted.from_fork or not named:
+                return None
+            pull = code.save_pull(db, from_github(mirror, hosted))
+            for item in named:
+                code.link(db, pull, item.id)
+        current = replace(pull, title=hosted.title, base=hosted.base, merged_by=pull.merged_by or hosted.merged_by)
+        if hosted.state is PullState.OPEN:
+            return _follow_branches(mirror, code.save_pull(db, replace(current, state=PullState.OPEN)))
+        return end(mirror, replace(current, head_commit=hosted.head_commit), hosted.state)
+
+
+def from_github(mirror: Mirror, hosted: HostedPull) -> Pull:
+    logins = {(member.github or "").lower(): member.handle for member in mirror.session.view.members.values()}
+    pull = new_pull(mirror, hosted.number, hosted.title, hosted.head, hosted.base, hosted.head_commit)
+    return replace(pull, author=logins.get(hosted.author.lower(), hosted.author), url=hosted.url)
+
+
+def new_pull(mirror: Mirror, number: int, title: str, head: str, base: str, head_commit: str) -> Pull:
+    session, is_release = (
+        mirror.session,
+        any((head, base) == (r.development, r.production) for r in mirror.boards.values()),
+    )
+    parted = _parted(mirror, base, head_commit) or head_commit
+    author = session.actor.handle
+    return Pull(
+        mirror.repository.id, number, title, head, base, head_commit, parted, author, stamp(session.now), is_release
+    )
+
+
+def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
+    """Its approval tasks close either way, which wakes whoever asked for the release."""
+    session, by = mirror.session, f" by {pull.merged_by}" if pull.merged_by else ""
+    text = (
+        f"{pull.name.capitalize()} was merged into {pull.base}{by}. Check production, then close the issue."
+        if state is PullState.MERGED
+        else f"{pull.name.capitalize()} was closed without merging, so nothing was released."
+    )
+    with atomic(session.state):
+        for task in code.items_of(session.state, pull, approves=True):
+            news.add(session, News(f"approval {task}", task, Outcome.CLOSE, text))
+        return code.save_pull(session.state, replace(pull, state=state, awaited_by=None))
+
+
+def _read_branches(mirror: Mirror) -> None:
+    db, repository, tips = mirror.session.state, mirror.repository.id, mirror.tips()
+    found = {(name, item.id, tip) for name, tip in tips.items() for item in _items_of_branch(mirror, name)}
+    known = code.branches(db, repository)
+    if found == known:
+        return
+    shared = [tips[b] for r in mirror.boards.values() for b in (r.development, r.production) if b in tips]
+    for _, item_id, tip in found - known:
+        for commit in mirror.objects.commits(tip, *shared)[-_MOST_COMMITS:]:
+            code.save_commit(db, item_id, summary(commit, merged=False))
+    code.save_branches(db, repository, found)
+
+
+def _read_merged(mirror: Mirror, branch: str) -> None:
+    """What the branch held when it was attached closes nothing."""
+    session, key, tip = mirror.session, f"{mirror.repository.id} refs/heads/{branch}", mirror.tip(branch)
+    seen = _SEEN.get(session.state, key)
+    if not tip or tip == seen:
+        return
+    for commit in mirror.objects.commits(tip, seen) if seen and mirror.objects.has(seen) else ():
+        message, shown = message_of(commit), summary(commit, merged=True)
+        code.note_merged(session.state, shown.id)
+        for item in _items(mirror, named_refs(message)):
+            code.save_commit(session.state, item.id, shown)
+        for item in _items(mirror, fixed_refs(message)):
+            is_ours = mirror.boards[item.board].development == branch
+            if is_ours and item.type is ItemType.TASK and not code.is_approval(session.state, item.id):
+                text = f"Commit {shown.id[:10]} on {branch} fixes this.{news.quoted(shown.subject)}"
+                # A rebase gives the commit another id, and must not close a task that was opened again.
+                news.add(session, News(f"fixed {item.id} {shown.time} {shown.subject}", item.id, Outcome.CLOSE, text))
+    _SEEN.put(session.state, key, tip)
+
+
+def forget(mirror: Mirror) -> None:
+    """For a repository that is attached anew."""
+    _SEEN.delete(mirror.session.state, f"{mirror.repository.id} refs/heads/{mirror.repository.development}")
+
+
+def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
+    """Without GitHub, a pull request ends when someone merges its branch by hand, or deletes it."""
+    tip, base = mirror.tip(pull.head), mirror.tip(pull.base)
+    head = tip or pull.head_commit
+    if (
+        not pull.url
+        and base
+        and mirror.objects.is_ancestor(pull.head_commit, base)
+        and mirror.objects.is_ancestor(head, base)
+    ):
+        return end(mirror, pull, PullState.MERGED)
+    if not pull.url and not tip:
+        return end(mirror, pull, PullState.CLOSED)
+    parted = _parted(mirror, pull.base, head)
+    current = replace(pull, head_commit=head, base_commit=parted if parted and parted != head else pull.base_commit)
+    if head != pull.head_commit:
+        current = replace(current, checks=(), awaited_by=None)
+    return current if current == pull else code.save_pull(mirror.session.state, current)
+
+
+def _read_reviews(mirror: Mirror, pull: Pull) -> Pull:
+    session, github = mirror.session, mirror.github
+    if not (github and pull.is_open):
+        return pull
+    checks, feedback = tuple(github.checks(pull.head_commit)), list(github.feedback(pull.number))
+    with atomic(session.state):
+        for said in feedback:
+            where = f" on {said.path}:{said.line or ''}".rstrip(":") if said.path else ""
+            did = "asks for changes to" if said.wants_changes else "commented on"
+            text = f"{said.author} {did} [{pull.name}]({said.url}){where}.{news.quoted(said.body)}"
+            outcome = Outcome.SEND_BACK if said.wants_changes else Outcome.WAKE_AUTHOR
+            news.about(session, pull, f"said {said.id}", outcome, text, lasting=True)
+        current = replace(pull, checks=checks)
+        if any(check.outcome is CheckOutcome.FAILED for check in checks):
+            _tell_of_failure(mirror, current)
+        elif pull.awaited_by and all(check.outcome is CheckOutcome.PASSED for check in checks):
+            text = f"The checks of {pull.name} have passed, so it can be merged."
+            news.about(session, pull, f"passed {pull.head_commit}", Outcome.WAKE_REVIEWER, text)
+            current = replace(current, awaited_by=None)
+        return current if current == pull else code.save_pull(session.state, current)
+
+
+def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
+    """Once for each commit. No person is part of this loop, so it has a limit of its own."""
+    session, failed = mirror.session, [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
+    details = "\n\n".join("\n".join(filter(None, (check.name, check.summary, check.url))) for check in failed)
+    tasks = [item for item_id in code.items_of(session.state, pull) for item in session.view.matching(item_id)]
+    if news.count(session, pull, "failed ") < _MOST_FAILED_ROUNDS * len(tasks):
+        text = f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{news.quoted(details)}"
+        news.about(session, pull, f"failed {pull.head_commit}", Outcome.SEND_BACK, text)
+    elif not news.count(session, pull, f"failed {pull.head_commit}"):
+        for item in tasks:
+            text = f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
+            alerts.alert(
+                session, alerts.board_creator(session, item), text, once=f"failing {pull.url}", item_id=item.id
+            )
+
+
+def _parted(mirror: Mirror, base: str, head: str) -> str | None:
+    tip = mirror.tip(base)
+    return mirror.objects.merge_base(tip, head) if tip and mirror.objects.has(head) else None
+
+
+def _items_of_branch(mirror: Mirror, branch: str) -> list[Item]:
+    """A clone's branch stays with its item, even where another has since taken its number."""
+    session = mirror.session
+    if branch.startswith(TASK_BRANCHES):
+        for name, kept in KEPT.all(session.state).items():
+            if kept.branch == branch and name.startswith(mirror.repository.id):
+                return session.view.matching(kept.item_id)
+    return _items(mirror, named_refs(branch))
+
+
+def _items(mirror: Mirror, refs: Iterable[str]) -> list[Item]:
+    found = (mirror.session.view.resolve(ref) for ref in sorted(refs)[:_MOST_COMMITS])
+    return [item for item in found if item and item.board in mirror.boards]

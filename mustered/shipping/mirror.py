@@ -1,0 +1,221 @@
+"""The server's own copy of a repository. Every fetch, merge and push is made here, where no agent can write."""
+
+import base64
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from mustered.files import paths
+from mustered.model.code import TASK_BRANCHES, Commit, Repository
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreachable
+from mustered.model.members import Member
+from mustered.model.names import one_line
+from mustered.model.times import stamp
+from mustered.store import git
+from mustered.store.code import REPOSITORIES
+from mustered.store.disk import locked
+from mustered.store.objects import Identity, Objects
+from mustered.store.remotes import Outcome, push_outcome
+from mustered.store.session import Session
+from mustered.store.workspace import read_ref
+
+if TYPE_CHECKING:
+    import pygit2
+
+    from mustered.integrations.github.repository import GitHubRepository
+
+_FETCH_SECONDS = 900
+_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
+
+
+class MergeConflict(Conflict):
+    def __init__(self, files: list[str]) -> None:
+        super().__init__(f"both sides changed {', '.join(files[:20])}{', …' * (len(files) > 20)}")
+
+
+@dataclass
+class Mirror:
+    """Its branches are the repository's, as last seen."""
+
+    session: Session
+    repository: Repository
+    token: str | None = None
+
+    @classmethod
+    def of(cls, session: Session, board: str) -> "Mirror":
+        repository = REPOSITORIES.get(session.state, board)
+        if repository is None:
+            raise NotFound(f"{board} has no repository", hint=f"attach one with: mustered board repo {board} URL")
+        return cls(session, repository, REPOSITORIES.secret(session.state, board))
+
+    @cached_property
+    def folder(self) -> Path:
+        folder = self.session.workspace.private / "code" / f"{self.repository.id}.git"
+        if not (folder / "HEAD").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            git.run(folder, "init", "--bare", "--quiet", "--template=")
+        return folder
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self.folder)
+
+    @cached_property
+    def github(self) -> "GitHubRepository | None":
+        if not self.repository.github:
+            return None
+        from mustered.integrations.github.repository import GitHubRepository
+
+        return GitHubRepository.open(self.session.state, self.repository.github)
+
+    @cached_property
+    def boards(self) -> dict[str, Repository]:
+        """Every board that has this repository, each with its own branches."""
+        return {key: r for key, r in REPOSITORIES.all(self.session.state).items() if r.id == self.repository.id}
+
+    @property
+    def production_branches(self) -> set[str]:
+        return {repository.production for repository in self.boards.values() if repository.has_releases}
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For whatever moves a branch or a pull request. It is never taken under the board's write lock."""
+        with locked(self.folder / "mustered.lock"):
+            yield
+
+    def run(self, *args: str, timeout: float | None = None) -> str:
+        return git.run(self.folder, *git.NO_HOOKS, *args, timeout=timeout)
+
+    def tip(self, branch: str) -> str | None:
+        return read_ref(self.folder, f"refs/heads/{branch}")
+
+    def require(self, branch: str) -> str:
+        if tip := self.tip(branch):
+            return tip
+        raise NotFound(f"the repository has no branch {branch}")
+
+    def tips(self) -> dict[str, str]:
+        lines = self.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
+        return dict(line.split(" ") for line in lines if line)
+
+    def fetch(self) -> None:
+        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+        self._remote("fetch", *options, "--", self.repository.url, "+refs/heads/*:refs/heads/*")
+
+    def default_branch(self) -> str | None:
+        first = self._remote("ls-remote", "--symref", "--", self.repository.url, "HEAD").partition("\t")[0]
+        return first.removeprefix("ref: refs/heads/") if first.startswith("ref: ") else None
+
+    def push(self, commit: str, branch: str) -> bool:
+        """Never forced. False where someone else's push came first."""
+        self.refuse_board(branch)
+        options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
+        arguments = ("push", *options, "--", self.repository.url, f"{commit}:refs/heads/{branch}")
+        result = git.attempt(self.folder, *git.NO_HOOKS, *arguments, env=self._credential(), timeout=_FETCH_SECONDS)
+        report, complaint = (text.decode(errors="replace") for text in (result.stdout, result.stderr))
+        outcome, said = push_outcome(result.returncode, report, complaint)
+        if outcome is None:
+            raise self._unreachable(complaint)
+        if outcome is Outcome.DECLINED:
+            raise Refused(f"the repository refused the push to {branch}: {self.session.mask(said)}")
+        if outcome is Outcome.ACCEPTED:
+            self.run("update-ref", f"refs/heads/{branch}", commit)
+        return outcome is Outcome.ACCEPTED
+
+    def holds_the_board(self, branch: str) -> bool:
+        """By its content, since one repository has many URLs."""
+        return self.objects.blob(self.tip(branch), paths.SETTINGS) is not None
+
+    def refuse_board(self, branch: str) -> None:
+        if not branch.startswith(TASK_BRANCHES) and self.holds_the_board(branch):
+            raise Forbidden(f"the branch {branch} holds a board, and code is never merged there")
+
+    def commit(self, tree: str, parents: list[str], message: str, author: Member) -> str:
+        who = Identity(author.name, author.commit_email)
+        return self.objects.build_commit(tree, parents, message, who, self.session.now)
+
+    def merged_tree(self, ours: str, theirs: str) -> str:
+        """libgit2 runs no merge driver and no filter, whatever the code's attributes say."""
+        if not self.objects.merge_base(ours, theirs):
+            raise Refused("the two branches have no commit in common")
+        index = self.objects.repo.merge_commits(ours, theirs)
+        if index.conflicts:
+            raise MergeConflict(sorted({side.path for sides in index.conflicts for side in sides if side}))
+        return str(index.write_tree(self.objects.repo))
+
+    def diff(self, base: str, head: str, path: str | None = None) -> str:
+        done = git.attempt(self.folder, "diff", *_DIFF, base, head, "--", *([path] if path else ()))
+        return done.stdout.decode(errors="replace")
+
+    def changed_files(self, base: str, head: str) -> list[tuple[str, int, int]]:
+        """Each with its added and removed lines."""
+        listed = git.attempt(self.folder, "diff", *_DIFF, "--no-renames", "--numstat", "-z", base, head).stdout
+        rows = (row.split("\t", 2) for row in listed.decode(errors="replace").split("\0") if row)
+        return [(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)) for added, removed, path in rows]
+
+    def added_lines(self, tip: str) -> str:
+        """Of every commit that no branch has yet, with their messages."""
+        log = git.attempt(
+            self.folder,
+            "log",
+            "-p",
+            "--cc",
+            "--text",
+            *_DIFF,
+            "--format=%w(0,1,1)%B",
+            "-U0",
+            tip,
+            "--not",
+            "--branches",
+        )
+        return "\n".join(
+            line for line in log.stdout.decode(errors="replace").split("\n") if not line.startswith(("-", "@"))
+        )
+
+    def _into_a_checkout(self) -> tuple[str, ...]:
+        """A checkout's hooks may be files that an agent wrote. Its branch moves only while it has no changes."""
+        if not (Path(self.repository.url) / ".git").exists():
+            return ()
+        settings = ("core.fsmonitor=false", "receive.denyCurrentBranch=updateInstead")
+        receiver = ("git", *git.NO_HOOKS, *(part for setting in settings for part in ("-c", setting)), "receive-pack")
+        return (f"--receive-pack={shlex.join(receiver)}",)
+
+    def _credential(self) -> Mapping[str, str]:
+        """Without one, git uses the credentials of the server's user."""
+        if self.github:
+            return self.github.git_environment()
+        if not self.token:
+            return {}
+        url = self.repository.url
+        basic = base64.b64encode(f"{urlsplit(url).username or 'mustered'}:{self.token}".encode()).decode()
+        return git.settings(
+            [(f"http.{url}.extraHeader", f"Authorization: Basic {basic}"), (f"http.{url}.followRedirects", "false")]
+        )
+
+    def _remote(self, *args: str) -> str:
+        result = git.attempt(self.folder, *git.NO_HOOKS, *args, env=self._credential(), timeout=_FETCH_SECONDS)
+        if result.returncode:
+            raise self._unreachable(result.stderr.decode(errors="replace"))
+        return os.fsdecode(result.stdout)
+
+    def _unreachable(self, complaint: str) -> Unreachable:
+        cause = one_line(self.session.mask(complaint).strip().partition("\n")[0].removeprefix("fatal: "))
+        return Unreachable(f"{self.repository.url} cannot be reached: {cause}", hint="check its address and credential")
+
+
+def summary(commit: "pygit2.Commit", *, merged: bool) -> Commit:
+    subject = one_line(message_of(commit).strip().partition("\n")[0])[:300]
+    author = one_line(commit.author.raw_name.decode(errors="replace"))[:100]
+    seconds = min(max(commit.author.time, 0), 2**35)
+    return Commit(str(commit.id), subject, author, stamp(datetime.fromtimestamp(seconds, UTC)), merged)
+
+
+def message_of(commit: "pygit2.Commit") -> str:
+    return commit.raw_message[:100_000].decode(errors="replace")

@@ -1,0 +1,107 @@
+"""What happened in a repository, told to its item once. It waits in the state while a run is at work on that item."""
+
+from dataclasses import dataclass
+
+from mustered.actions import comments, items, ranking
+from mustered.agents import alerts, queue
+from mustered.model.code import Outcome, Pull
+from mustered.model.errors import Refused
+from mustered.model.items import Item
+from mustered.model.members import SYSTEM
+from mustered.model.names import fence_for, new_id
+from mustered.model.runs import Why
+from mustered.rules.wakeups import Wakeup
+from mustered.store import code
+from mustered.store.database import atomic
+from mustered.store.session import DAEMON, Session
+from mustered.store.transaction import Transaction
+
+_QUOTED_CHARS = 6000
+
+
+@dataclass(frozen=True)
+class News:
+    key: str
+    item_id: str
+    outcome: Outcome
+    text: str
+    head_commit: str | None = None
+    """Set where it holds only while an open pull request stands at this commit."""
+
+
+def add(session: Session, news: News) -> None:
+    session.state.execute("INSERT OR IGNORE INTO code_news VALUES (?, ?, ?, ?, ?, 0)", tuple(vars(news).values()))
+
+
+def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *, lasting: bool = False) -> None:
+    """A release has no author to go back to, so its news wakes the owners of its issues."""
+    outcome = Outcome.WAKE_AUTHOR if pull.is_release else outcome
+    for item_id in code.items_of(session.state, pull):
+        add(
+            session,
+            News(f"{_prefix(pull)}{key} {item_id}", item_id, outcome, text, None if lasting else pull.head_commit),
+        )
+
+
+def count(session: Session, pull: Pull, key: str) -> int:
+    query = "SELECT count(*) FROM code_news WHERE key GLOB ?"
+    return int(session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone()[0])
+
+
+def quoted(text: str) -> str:
+    cut = text.strip()[:_QUOTED_CHARS]
+    return f"\n\n{fence_for(cut)}\n{cut}\n{fence_for(cut)}" if cut else ""
+
+
+def tell_all(session: Session) -> None:
+    busy = "SELECT item_id FROM runs WHERE status = 'running'"
+    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
+    for key, item_id, outcome, text, head in session.state.execute(f"{query} ORDER BY rowid").fetchall():
+        try:
+            _tell(session, News(key, item_id, Outcome(outcome), text, head))
+        except Refused:
+            continue  # Its file cannot be read just now, which is a problem that people are told of.
+
+
+def _tell(session: Session, news: News) -> None:
+    def work(tx: Transaction) -> None:
+        item = next(iter(tx.view.matching(news.item_id)), None)
+        heads = {pull.head_commit for pull in code.pulls_of(tx.state, news.item_id) if pull.is_open}
+        if item and item.is_open and (news.head_commit is None or news.head_commit in heads):
+            _write(tx, item, news)
+            tx.commit()
+            with atomic(tx.state):
+                _wake(tx, tx.item_at(item.path), news)
+        tx.state.execute("UPDATE code_news SET told = 1, text = '' WHERE key = ?", (news.key,))
+
+    Transaction.run(session.workspace, DAEMON, work)
+
+
+def _write(tx: Transaction, item: Item, news: News) -> None:
+    """The comment's id follows from the news, so neither a crash nor a new leader tells it twice."""
+    comment_id, board = new_id(source=news.key.encode()), tx.view.board(item.board)
+    if any(comment.id == comment_id for comment in tx.view.comments(item.id)):
+        return
+    comments.add_comment(tx, item, SYSTEM.handle, tx.mask(news.text), comment_id=comment_id)
+    tx.say(item.ref, "comment")
+    if news.outcome is Outcome.CLOSE:
+        items.change(tx, item, ranking.moved_to(item, board.done))
+    elif news.outcome is Outcome.SEND_BACK and item.handed_off_by:
+        items.change(tx, item, ranking.moved_to(item, board.working or board.start))
+
+
+def _wake(session: Session, item: Item, news: News) -> None:
+    handle = item.assignee if news.outcome is Outcome.WAKE_REVIEWER else item.handed_off_by or item.assignee
+    member, text = session.view.members.get(handle or ""), f"{item.ref}: {news.text.splitlines()[0]}"
+    if member is None or news.outcome is Outcome.CLOSE:
+        return
+    if member.is_agent:
+        queue.enqueue(
+            session, Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text), None
+        )
+    else:
+        alerts.alert(session, [member], text, once=news.key, item_id=item.id)
+
+
+def _prefix(pull: Pull) -> str:
+    return f"{pull.repository} #{pull.number} "

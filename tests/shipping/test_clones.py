@@ -1,0 +1,179 @@
+"""A task's clone, and the tools that work in it."""
+
+import os
+
+import pytest
+
+from mustered.agents.sandbox import confining
+from mustered.model.connections import Runtime
+from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from tests.support.sandboxes import needs_bubblewrap
+
+KEY = "sk-live-0123456789abcdef"
+
+
+def test_each_task_has_a_clone_of_its_own_that_lasts_across_runs(project):
+    ws, one, other = project.ws, project.task(), project.task()
+    with project.run("dev", one) as dev:
+        dev.write_file(path="src/draft.py", text="half done\n")
+        assert dev.clone.git("branch", "--show-current") == f"task/{one}"
+        assert ((dev.clone.path / ".git").is_dir(), dev.clone.git("remote")) == (True, "")
+        assert not dev.clone.path.is_relative_to(ws.path)
+        assert "push_branch" in dev.list_run_tools()["tools"]
+    project.push_by_hand("develop", "NEWS", "news\n")
+    with project.run("dev", other) as dev:
+        assert dev.list_files()["entries"] == ["NEWS", "README"]
+    with project.run("dev", one) as dev:
+        assert dev.read_file(path="src/draft.py")["text"] == "half done\n"
+        assert dev.clone.git("rev-parse", "origin/develop") == project.tip("develop")
+    project.origin.path.rename(project.origin.path.with_name("gone"))
+    with project.run("dev", one) as dev:
+        assert "cannot be reached" in dev.note
+        assert dev.commit_changes(message="Offline")["branch"] == f"task/{one}"
+    assert "commit_changes" in ws.do("get_briefing", handle="dev", ref=one)["briefing"]
+
+
+def test_a_clone_is_removed_once_its_item_is_over_unless_it_holds_unpushed_work(project):
+    ws, folders = project.ws, {}
+    work = {
+        "pushed": lambda dev: (dev.commit_changes(message="Work"), dev.push_branch()),
+        "untracked": lambda dev: None,
+        "committed": lambda dev: dev.commit_changes(message="Work"),
+        "stashed": lambda dev: dev.clone.git("stash", "-u"),
+    }
+    for name, leave in work.items():
+        with project.run("dev", ref := project.task()) as dev:
+            dev.write_file(path="new.py", text=name), leave(dev)
+            folders[name] = dev.clone.path
+        project.look()
+        assert dev.clone.path.exists()
+        ws.do("delete_item", ref=ref) if name == "committed" else ws.move(ref, "done")
+    project.look()
+    assert [name for name, folder in folders.items() if not folder.exists()] == ["pushed"]
+    assert len([finding for finding in ws.do("doctor")["items"] if "unpushed work" in finding["text"]]) == 3
+
+
+def test_files_are_listed_read_searched_and_edited(project):
+    with project.run("dev", project.task()) as dev:
+        dev.write_file(path="src/app.py", text="a = 1\r\nb = 1\r\n"), dev.write_file(path=".gitignore", text="out/\n")
+        dev.write_file(path="out/app.py", text="b = 1\n")
+        assert dev.list_files(path="src")["entries"] == ["src/app.py"]
+        assert dev.search_files(pattern="^b ")["entries"] == ["src/app.py:2:b = 1\r"]
+        with pytest.raises(Refused, match="occurs 2 times"):
+            dev.edit_file(path="src/app.py", old="1", new="2")
+        dev.edit_file(path=str(dev.clone.path / "src/app.py"), old="1\nb", new="2\nc")
+        assert dev.read_file(path="src/app.py")["text"] == "a = 2\r\nc = 1\r\n"
+        dev.write_file(path="long", text="0123456789\n" * 3000)
+        first = dev.read_file(path="long")
+        assert first["text"] + dev.read_file(path="long", line=first["next"])["text"] == "0123456789\n" * 3000
+        dev.delete_file(path="long")
+        with pytest.raises(NotFound):
+            dev.read_file(path="long")
+        with pytest.raises(Invalid, match="search failed"):
+            dev.search_files(pattern="(")
+
+
+def test_no_file_tool_leaves_the_clone_or_touches_git(project, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir(), (outside / "secret").write_text("planted")
+    with project.run("dev", project.task()) as dev:
+        (dev.clone.path / "file").symlink_to(outside / "secret"), (dev.clone.path / "folder").symlink_to(outside)
+        os.mkfifo(dev.clone.path / "pipe")
+        paths = ("file", "folder/secret", "pipe", "../x", str(outside / "secret"), ".git/config", "a/.GI\u200cT/config")
+        for path in paths:
+            for tool in (dev.read_file, lambda path: dev.write_file(path=path, text="changed")):
+                with pytest.raises((Refused, Forbidden)):
+                    tool(path=path)
+        with pytest.raises(Refused, match="link"):
+            dev.list_files(path="folder")
+        assert dev.search_files(pattern="planted")["entries"] == []
+    assert (outside / "secret").read_text() == "planted"
+
+
+@pytest.mark.parametrize("has_sandbox", [True, False])
+def test_a_push_runs_no_hook_or_setting_that_the_agent_wrote(project, tmp_path, monkeypatch, has_sandbox):
+    if not has_sandbox:
+        monkeypatch.setattr(confining, "prefix", lambda *_: [])
+    mark, decoy, ref = tmp_path / "ran", tmp_path / "decoy.git", project.task()
+    project.person.git("init", "-q", "--bare", str(decoy))
+    with project.run("dev", ref) as dev:
+        script = dev.clone.write(".git/script", f"#!/bin/sh\ntouch {mark}\n")
+        script.chmod(0o755)
+        for hook in ("pre-commit", "post-commit", "pre-push", "pre-receive", "reference-transaction"):
+            dev.clone.write(f".git/hooks/{hook}", script.read_text()).chmod(0o755)
+        settings = ("core.fsmonitor", "core.sshCommand", "credential.helper", "uploadpack.packObjectsHook")
+        for name in settings:
+            dev.clone.git("config", name, str(script))
+        dev.clone.git("config", f"url.{decoy}.insteadOf", str(project.origin.path))
+        dev.write_file(path="app.py", text="ok\n"), dev.commit_changes(message="Work"), dev.push_branch()
+    assert (mark.exists(), project.text(f"task/{ref}", "app.py")) == (False, "ok")
+    assert project.origin.git("log", "-1", "--format=%an", f"task/{ref}") == "Dev"
+
+
+@needs_bubblewrap
+def test_a_clones_git_settings_reach_nothing_outside_the_sandbox(project, tmp_path, monkeypatch):
+    ws, ref = project.ws, project.task()
+    with project.run("dev", ref) as dev:
+        dev.write_file(path=".gitattributes", text="* filter=x\n")
+        dev.clone.git("config", "filter.x.clean", f"touch {tmp_path}/ran; cat")
+        dev.commit_changes(message="Work")
+        assert not (tmp_path / "ran").exists()
+        dev.clone.write(".git/objects/info/alternates", f"{ws.path}/.git/objects\n")
+        dev.clone.write(f".git/refs/heads/task/{ref}", ws.head)
+        with pytest.raises(Refused, match="cannot be read"):
+            dev.push_branch()
+        assert project.tip(f"task/{ref}") == ""
+        monkeypatch.setattr(confining, "prefix", lambda *_: [])
+        with pytest.raises(Refused, match="no longer has one"):
+            dev.commit_changes(message="More")
+
+
+def test_an_agent_pushes_only_its_own_tasks_branch_and_never_by_force(project):
+    ws, ref = project.ws, project.task()
+    before = project.origin.git("for-each-ref")
+    with project.run("qa", ref) as qa, pytest.raises(Forbidden, match="not qa's open work"):
+        qa.push_branch()
+    with project.run("dev", ref) as dev:
+        for branch in ("main", "develop", "mustered", "task/WEB-99"):
+            dev.clone.git("switch", "-qC", branch), dev.clone.git("commit", "-q", "--allow-empty", "-m", branch)
+            with pytest.raises(Refused, match=f"not on task/{ref}"):
+                dev.push_branch()
+        assert project.origin.git("for-each-ref") == before
+        dev.clone.git("switch", "-q", f"task/{ref}")
+        dev.write_file(path="app.py", text="one\n"), dev.commit_changes(message="One"), dev.clone.git("tag", "v1")
+        dev.push_branch()
+        assert set(project.origin.git("for-each-ref").split("\n")) - set(before.split("\n")) == {
+            f"{dev.clone.head} commit\trefs/heads/task/{ref}"
+        }
+
+        project.push_by_hand(f"task/{ref}", "theirs.py", "theirs\n")
+        dev.write_file(path="app.py", text="two\n"), dev.commit_changes(message="Two")
+        with pytest.raises(Conflict, match="lacks"):
+            dev.push_branch()
+        dev.update_branch(), dev.push_branch()
+        assert [project.text(f"task/{ref}", path) for path in ("app.py", "theirs.py")] == ["two", "theirs"]
+        ws.move(ref, "review", by="dev")
+    with project.run("lead", ref) as lead, pytest.raises(Forbidden, match="reviewer does not push"):
+        lead.push_branch()
+
+
+def test_a_commit_that_holds_a_stored_secret_is_not_pushed(project):
+    project.ws.do("add_provider", name="llm", kind="openai", key=KEY)
+    with project.run("dev", ref := project.task()) as dev:
+        dev.write_file(path=".env", text=f"-{KEY}\n"), dev.commit_changes(message="Configure")
+        dev.delete_file(path=".env"), dev.commit_changes(message="Hide it")
+        with pytest.raises(Refused, match="stored secret"):
+            dev.push_branch()
+    assert project.tip(f"task/{ref}") == ""
+
+
+def test_a_client_that_pulls_work_gets_pull_requests_but_no_files(project):
+    ref = project.task()
+    project.push_by_hand(f"task/{ref}", "app.py", "from elsewhere\n")
+    with project.run("dev", ref, Runtime.MCP) as dev:
+        tools = set(dev.list_run_tools()["tools"])
+        assert ("open_pull_request" in tools, tools & {"read_file", "push_branch", "run_command"}) == (True, set())
+        for tool in (dev.list_files, dev.push_branch, dev.get_repository_token):
+            with pytest.raises(Refused):
+                tool()
+        assert dev.open_pull_request()["commit"] == project.tip(f"task/{ref}")
