@@ -1,5 +1,6 @@
 """The actions by which an agent takes a run and gives it back."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -9,9 +10,10 @@ from mustered.actions.shapes import ItemShape
 from mustered.agents import endings, leadership, queue
 from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
+from mustered.files.paths import Kind
 from mustered.model.connections import Connection, Runtime
 from mustered.model.errors import Invalid, Refused
-from mustered.model.runs import REPLY_CHARS, Run, RunStatus
+from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
 from mustered.rules.permissions import Permission
 from mustered.store import runs
 from mustered.store.database import atomic, get_meta
@@ -71,8 +73,18 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
 @action(Permission.READ, "GET /work/tools")
 def list_run_tools(session: Session) -> RunTools:
     """Name the tools that your current run has besides the board's, such as a repository's or a browser's."""
-    run = queue.current(session)
+    run = queue.current(session) or _any_run(session)
     return RunTools([a.name for a in catalog.everything() if run and a.offered and a.offered(session, run)])
+
+
+def _any_run(session: Session) -> Run | None:
+    """A client that pulls work may list its tools only once, before its first run. This stands for all of them."""
+    me = session.actor
+    if not me.is_agent or session.caller.run_id:
+        return None
+    routines = (json.loads(file.data) or {} for file in session.view.files(Kind.ROUTINE))
+    sandboxed = any(routine.get("agent") == me.handle and routine.get("sandbox") for routine in routines)
+    return replace(queue.new_run(session, me, None), errand=ANY_RUN, sandboxed=sandboxed, runtime=Runtime.MCP)
 
 
 def _lease(session: Session, client: str) -> Run | None:

@@ -5,7 +5,7 @@ import shutil
 import click
 
 from mustered.agents import commands, connecting, operators
-from mustered.cli import output
+from mustered.cli import output, sandbox
 from mustered.cli.agents import make_test_run
 from mustered.cli.invocation import Invocation
 from mustered.model.connections import Preset, Runtime
@@ -37,6 +37,8 @@ def offer(cli: Invocation) -> None:
         return
     for handle in team:
         cli.call(connecting.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=bool(obstacle))
+    if not obstacle:
+        sandbox.ask_about_network(cli)
     try:
         make_test_run(cli, "pm")
     except MusteredError as error:

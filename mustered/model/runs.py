@@ -10,6 +10,9 @@ from mustered.model.names import link_ref
 
 REPLY_CHARS = 64_000
 
+ANY_RUN = "any"
+"""The errand of a run that only stands for whatever its agent may be given."""
+
 
 class RunStatus(StrEnum):
     QUEUED = "queued"

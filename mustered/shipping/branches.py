@@ -87,7 +87,9 @@ def update_branch(session: Session) -> OnBranch:
 def get_repository_token(session: Session) -> RepositoryAccess:
     """Get a short-lived GitHub token for this board's repository alone, where you have no access of your own."""
     if not offers.tokens(session, offers.current_run(session)):
-        raise Refused("this run gets no token", hint="only a runtime with no clone on the server does, on GitHub")
+        raise Refused(
+            "this run gets no token", hint="it takes GitHub, and a runtime with no clone that an operator connected"
+        )
     mirror = Mirror.of(session, offers.own_item(session, None).board)
     assert mirror.github
     return RepositoryAccess(**vars(mirror.github.agent_token(_guarded(mirror))), url=mirror.repository.url)

@@ -1,30 +1,39 @@
 """Which runs are offered which of the repository's tools."""
 
-from mustered.agents import folders, queue
+from mustered.agents import folders, hosting, queue
+from mustered.model.code import Repository
 from mustered.model.connections import Runtime
 from mustered.model.errors import Refused
 from mustered.model.items import Item
-from mustered.model.runs import Run
+from mustered.model.runs import ANY_RUN, Run
+from mustered.store.code import REPOSITORIES
 from mustered.store.session import Session
 
 
 def files(session: Session, run: Run) -> bool:
-    """A command has file tools of its own, and a client that pulls work is given nothing on this machine."""
-    return run.runtime not in (Runtime.COMMAND, Runtime.MCP) and folders.has_files(session, run)
+    """A command has file tools of its own."""
+    return run.runtime is not Runtime.COMMAND and folders.has_files(session, run) and hosting.is_trusted(session, run)
 
 
 def pulls(session: Session, run: Run) -> bool:
-    return folders.repository_of(session, run) is not None
+    return bool(_repositories(session, run))
 
 
 def releases(session: Session, run: Run) -> bool:
-    repository, item = folders.repository_of(session, run), queue.item_of(session, run)
-    return bool(repository and repository.has_releases and item and not item.parent)
+    item = queue.item_of(session, run)
+    return not (item and item.parent) and any(repository.has_releases for repository in _repositories(session, run))
 
 
 def tokens(session: Session, run: Run) -> bool:
-    repository = folders.repository_of(session, run)
-    return bool(repository and repository.github) and not folders.has_clone(session, run)
+    """An agent's key is any admin's to make, and GitHub's credential is an operator's to lend."""
+    on_github = any(repository.github for repository in _repositories(session, run))
+    return on_github and not folders.has_clone(session, run) and hosting.is_trusted(session, run)
+
+
+def _repositories(session: Session, run: Run) -> list[Repository]:
+    if run.errand == ANY_RUN:
+        return list(REPOSITORIES.all(session.state).values())
+    return [repository] if (repository := folders.repository_of(session, run)) else []
 
 
 def current_run(session: Session) -> Run:

@@ -83,13 +83,16 @@ def test_through_the_server_nobody_gets_a_key_for_another_person(ws):
         ws.do("create_key", handle="bo", caller=caller)
 
 
-def test_agents_can_write_only_items_values_and_their_own_runs(ws):
+def test_agents_can_write_only_items_values_code_and_their_own_runs(ws):
     writes = {name for name, action in ACTIONS.items() if action.method != "GET"}
     allowed = {name for name in writes if ACTIONS[name].permission in (Permission.WORK, Permission.AGENT)}
     assert allowed == {
         *("create_item", "create_issue", "create_task", "update_item", "move_item", "comment", "ask", "claim"),
         *("link_items", "unlink_items", "set_value", "delete_value", "read_notices", "wait_for_work", "end_run"),
-        *("attach", "update_items"),
+        *("attach", "update_items", "write_file", "edit_file", "delete_file", "run_command", "read_page"),
+        *("commit_changes", "push_branch", "update_branch", "get_repository_token", "open_release"),
+        *("open_pull_request", "merge_pull_request", "close_pull_request"),
+        *("browser_open", "browser_read", "browser_click", "browser_type", "browser_screenshot"),
     }
     for name in writes - allowed:
         with pytest.raises(Forbidden):

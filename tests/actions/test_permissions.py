@@ -18,23 +18,41 @@ TABLE = {
         link_items unlink_items list_runs get_briefing get_limits list_boards get_board
         list_values get_value set_value delete_value get_guidelines list_playbooks get_playbook get_settings
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
+        list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
+        close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
+        list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
     """,
     "operator owner admin member": """
         get_overview delete_item get_run start_run pause list_approvals decide_approval list_providers list_agents
         list_connectors get_connector list_operators add_operator doctor list_identity_providers
         update_member remove_member create_key list_keys revoke_key create_signin_link
         undo accept_proposal reject_proposal sync repair
+        fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
+        send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
+        list_chat_links create_link_code unlink_chat set_away set_back
+        list_deliveries retry_deliveries dismiss_deliveries send_test_alert
     """,
     "owner admin": """
         cancel_run resume create_board update_board remove_board add_column update_column remove_column
         set_guidelines set_playbook update_settings take_template_update invite_member add_member
+        create_recurring update_recurring delete_recurring create_routine update_routine delete_routine
+        add_playbook delete_playbook
     """,
     "operator": """
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
         add_connector authorize_connector refresh_connector update_connector remove_connector
-        add_identity_provider remove_identity_provider
+        add_identity_provider remove_identity_provider set_remote
+        set_repository remove_repository set_sandbox allow_address forbid_address
+        check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
+        link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories
+        create_routine_webhook delete_routine_webhook
+        connect_slack disconnect_slack set_slack_channel try_slack_channel connect_telegram disconnect_telegram
     """,
-    "agent": "wait_for_work end_run",
+    "agent": """
+        wait_for_work end_run list_files read_file search_files write_file edit_file delete_file
+        commit_changes push_branch update_branch get_repository_token run_command
+        browser_open browser_read browser_click browser_type browser_screenshot read_page
+    """,
 }
 ALLOWED = {name: set(actors.split()) for actors, names in TABLE.items() for name in names.split()}
 
@@ -47,6 +65,7 @@ ON_SOMEONE_ELSE = [
     ("remove_member", {"handle": "other"}, "owner admin"),
     ("remove_member", {"handle": "ana"}, "owner"),
     ("delete_item", {"ref": "WEB-1"}, "owner admin"),
+    ("set_away", {"handle": "other", "until": "2999-01-01"}, "owner admin"),
     ("create_key", {"handle": "dev"}, "owner admin"),
     ("create_key", {"handle": "other"}, ""),
     ("create_signin_link", {"handle": "other"}, ""),

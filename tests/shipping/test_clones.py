@@ -170,6 +170,7 @@ def test_a_commit_that_holds_a_stored_secret_is_not_pushed(project):
 def test_a_client_that_pulls_work_gets_pull_requests_but_no_files(project):
     ref = project.task()
     project.push_by_hand(f"task/{ref}", "app.py", "from elsewhere\n")
+    assert "open_pull_request" in project.ws.do("list_run_tools", by="dev")["tools"]
     with project.run("dev", ref, Runtime.MCP) as dev:
         tools = set(dev.list_run_tools()["tools"])
         assert ("open_pull_request" in tools, tools & {"read_file", "push_branch", "run_command"}) == (True, set())

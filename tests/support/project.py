@@ -3,10 +3,11 @@
 from contextlib import contextmanager
 
 from mustered.agents import folders, queue
-from mustered.model.connections import Runtime
+from mustered.model.connections import Connection, Runtime
 from mustered.model.runs import Trigger, Why
 from mustered.shipping import clones
 from mustered.store import runs
+from mustered.store.records import CONNECTIONS
 from mustered.store.session import DAEMON, Session
 from tests.support.clone import Clone, git
 
@@ -52,7 +53,9 @@ class Project:
         with Session.open(self.ws.workspace, DAEMON) as session:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = queue.start(session, new, runtime)
+            CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
             yield Playing(self.ws, run, clones.prepare(session, run), folders.of_run(session, run))
+            CONNECTIONS.delete(session.state, run.agent_id)
             self.ws.tick()
             runs.update(session.state, run.id, status="completed", ended=run.started)
 

@@ -1,5 +1,8 @@
 """A workspace with something on every page."""
 
+from tests.support import chat, routines
+from tests.support.project import Project, code_repository
+
 
 def fill(ws):
     ws.add("bo", "design", name="Bo Chen")
@@ -28,7 +31,34 @@ def fill(ws):
     return issue
 
 
+def _code(ws):
+    project = Project(ws, *code_repository(ws.path.parent))
+    ws.do("set_repository", board="WEB", url=str(project.origin.path), development="develop")
+    project.push_by_hand("task/WEB-6", "signup.py", "def sign_up(email):\n    return email.lower()\n", "Add sign-up")
+    ws.do("open_pull_request", ref="WEB-6", body="It stores the address in lower case.")
+    ws.do("allow_address", address="localhost:3000")
+    return ["/items/WEB-6/pulls/1", *(f"/settings/{tab}" for tab in ("repositories", "github", "sandbox"))]
+
+
+def _automation(ws):
+    ws.do("create_recurring", title="Stand-up notes for {weekday}", schedule="weekdays at 9am", skip_while_open=True)
+    ws.do("set_away", handle="bo", until="2999-01-01", delegate="ana")
+    thread = ws.do("send_message", text="What is blocked?")["id"]
+    chat.answer(ws, "Only **WEB-8**, which waits for the API and the form.")
+    pages = [
+        "/recurring",
+        "/chat",
+        f"/chat/{thread}",
+        "/skills",
+        "/skills/review",
+        "/settings/slack",
+        "/settings/alerts",
+    ]
+    return [*pages, *routines.showcase(ws)]
+
+
 def paths(ws, issue):
+    """Those of code and automation are filled here."""
     run, proposal = ws.runs("running")[0]["id"], ws.do("list_proposals")["items"][0]["name"]
     return [
         *("/boards/WEB", "/boards/WEB?view=list", "/boards/WEB/values", "/boards/WEB/guidelines", f"/items/{issue}"),
@@ -37,4 +67,6 @@ def paths(ws, issue):
         f"/runs/{run}",
         *(f"/settings{tab}" for tab in ("", "/people", "/boards", "/providers", "/connectors", "/limits")),
         *("/settings/signin", "/settings/profile"),
+        *_code(ws),
+        *_automation(ws),
     ]
