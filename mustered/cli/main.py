@@ -14,6 +14,8 @@ _SECTIONS = {
     "Work": {"writing": "new edit move comment attach link unlink claim ask delete"},
     "Git": {"history": "sync review proposal undo hooks"},
     "Manage": {"team": "member key sso", "boards": "board column value guidelines settings"},
+    "Plan and measure": {"milestones": "milestone", "insights": "report insights"},
+    "Move in and out": {"importing": "import", "exporting": "export"},
     "Agents": {
         "agents": "agent provider operator doctor",
         "connectors": "connector",

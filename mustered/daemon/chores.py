@@ -22,6 +22,7 @@ CHORES = (
     "integrations.slack.posting",
     "integrations.outbox",
     "integrations.github.proposals",
+    "integrations.github.issue_sync",
     "shipping.following",
 )
 """Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the

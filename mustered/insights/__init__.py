@@ -1,0 +1,1 @@
+"""How the work flows, worked out from the commits alone."""

@@ -1,0 +1,1 @@
+"""Bringing in the items of another tracker."""
