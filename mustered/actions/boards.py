@@ -9,11 +9,12 @@ from mustered.actions import inputs, shapes, starter
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Page
 from mustered.files import paths
-from mustered.files.organization import column_entries
+from mustered.files.organization import column_entries, parse_wip_limit
 from mustered.files.paths import Kind
-from mustered.files.values import Value
+from mustered.files.values import Bare, Value
 from mustered.model.boards import Board, Column, Stage, column_key
 from mustered.model.errors import Invalid, Refused
+from mustered.model.milestones import Milestone
 from mustered.model.names import BOARD_KEY, slugify
 from mustered.rules.permissions import Permission
 from mustered.store import definitions, listing
@@ -24,6 +25,7 @@ from mustered.store.transaction import Transaction
 
 DefaultSkill = Annotated[str | None, Doc("Unassigned items here go to a member with this skill.")]
 Handoff = Annotated[str | None, Doc("Work moved here goes to a member with this skill who did not write it.")]
+WipLimit = Annotated[int | str | None, Doc("How many items it should hold at most; 0 or none for no limit.")]
 Before = Annotated[str | None, Doc("Put it in front of this column.")]
 After = Annotated[str | None, Doc("Put it behind this column.")]
 
@@ -47,6 +49,7 @@ class BoardShape:
 class BoardDetail(BoardShape):
     values: dict[str, str]
     guidelines: str
+    milestones: Sequence[Milestone]
 
 
 def board_shape(view: Snapshot, board: Board) -> BoardShape:
@@ -65,10 +68,15 @@ def list_boards(session: Session) -> Page[BoardShape]:
 
 @action(Permission.READ, "GET /boards/{board}", AT, tool=True)
 def get_board(session: Session, board: str | None = None) -> BoardDetail:
-    """Get a board's columns, project values and guidelines."""
+    """Get a board's columns, milestones, values and guidelines."""
     view, found = session.view, session.view.board(board)
     values, guidelines = view.content(Kind.VALUES, found.key), view.content(Kind.GUIDELINES, found.key)
-    return BoardDetail(**vars(board_shape(view, found)), values=values or {}, guidelines=guidelines or "")
+    return BoardDetail(
+        **vars(board_shape(view, found)),
+        values=values or {},
+        guidelines=guidelines or "",
+        milestones=view.milestones.get(found.key, []),
+    )
 
 
 @action(Permission.ADMIN, "POST /boards 201", PROPOSE)
@@ -98,14 +106,15 @@ def update_board(
 
 @action(Permission.ADMIN, "DELETE /boards/{board}", PROPOSE)
 def remove_board(tx: Transaction, board: str) -> shapes.Done:
-    """Remove a board that has no items, with its values and guidelines."""
+    """Remove a board that has no items, with its values, milestones and guidelines."""
     key = tx.view.board(board).key
     if held := listing.count(tx.view, listing.equal("board", key)):
         raise Refused(f"{key} still has {held} items", hint="delete them first")
     if recurring := [file.key for file in tx.view.files(Kind.RECURRING) if file.board == key]:
         raise Refused(f"{key} still has recurring tasks: {', '.join(recurring)}", hint="remove them first")
     guidelines = tx.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
-    tx.write(dict.fromkeys((paths.board(key), paths.values(key), paths.template(key), guidelines)))
+    milestones = [file.path for file in tx.view.files(Kind.MILESTONE) if file.board == key]
+    tx.write(dict.fromkeys((paths.board(key), paths.values(key), paths.template(key), guidelines, *milestones)))
     tx.say(key, "remove the board")
     return shapes.Done(f"Removed the board {key}")
 
@@ -119,6 +128,7 @@ def add_column(
     handoff: Handoff = None,
     before: Before = None,
     after: After = None,
+    wip_limit: WipLimit = None,
 ) -> BoardShape:
     """Add a column. The last column means done, so a new one goes in front of it."""
     home, name = tx.view.board(board), inputs.title(name, "name")
@@ -126,7 +136,8 @@ def add_column(
     column_id = stem = slugify(name, "column")
     for n in range(2, len(home.columns) + 2):
         column_id = f"{stem}-{n}" if any(column.id == column_id for column in home.columns) else column_id
-    entry = {"id": column_id, "name": name, "skill": inputs.skill(skill), "handoff": inputs.skill(handoff)}
+    entry: dict[str, Value] = {"id": column_id, "name": name, "skill": inputs.skill(skill)}
+    entry |= {"handoff": inputs.skill(handoff), "wip_limit": _wip_limit(wip_limit)}
     entries = _entries(tx, home)
     at = _position(home, home.columns, before, after) if before or after else len(entries) - 1
     entries.insert(at, {key: value for key, value in entry.items() if value})
@@ -144,6 +155,7 @@ def update_column(
     exempt: Annotated[Sequence[str] | None, Doc("Skills whose work agents may close without this hand-off.")] = None,
     before: Before = None,
     after: After = None,
+    wip_limit: WipLimit = None,
 ) -> BoardShape:
     """Rename, reorder or configure a column. Its items stay in it."""
     home = tx.view.board(board)
@@ -155,6 +167,7 @@ def update_column(
         _refuse_taken(home, name, but=old)
     changes |= {key: inputs.skill(text) for key, text in (("skill", skill), ("handoff", handoff)) if text is not None}
     changes |= {} if exempt is None else {"exempt": inputs.skills(exempt)}
+    changes |= {} if wip_limit is None else {"wip_limit": _wip_limit(wip_limit)}
     entry = {key: value for key, value in (entries.pop(at) | changes).items() if value or key not in changes}
     others = [other for other in home.columns if other != old]
     entries.insert(_position(home, others, before, after) if before or after else at, entry)
@@ -192,6 +205,10 @@ def checked_key(key: str) -> str:
     if not re.fullmatch(BOARD_KEY, key.upper()) or key.lower() in (paths.ORGANIZATION, "readme"):
         raise Invalid(f"“{key}” is not a board key", hint="use up to 10 letters and digits, starting with a letter")
     return key.upper()
+
+
+def _wip_limit(given: int | str | None) -> Value:
+    return Bare(limit) if (limit := parse_wip_limit(str(given or ""))) else None
 
 
 def _entries(tx: Transaction, board: Board) -> list[dict[str, Value]]:

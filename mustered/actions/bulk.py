@@ -32,6 +32,7 @@ def update_items(
     status: str | None = None,
     assignee: str | None = None,
     priority: str | None = None,
+    milestone: items.MilestoneName = None,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
     dry_run: Annotated[bool, Doc("Only say what would happen.")] = False,
@@ -41,7 +42,7 @@ def update_items(
         raise Invalid(f"name from 1 to {_MOST_ITEMS} items")
     before = {item.path: item for item in map(tx.view.item, refs)}
     for item in before.values():
-        fields = {"status": status, "assignee": assignee, "priority": priority}
+        fields = {"status": status, "assignee": assignee, "priority": priority, "milestone": milestone}
         items.update_item(tx, str(item.name), add_labels=add_labels, remove_labels=remove_labels, **fields)
     changes = [
         c for path, old in before.items() for c in item_changes(old, tx.item_at(path), tx.view.boards.get(old.board))

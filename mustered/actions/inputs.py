@@ -7,7 +7,8 @@ from enum import StrEnum
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from mustered.files.items import optional_word
+from mustered.files.items import optional_word, parse_due
+from mustered.files.values import Bare, Value
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.names import as_handle, as_skill, one_line
@@ -60,6 +61,15 @@ def assignee(session: Session, text: str | None) -> str | None:
     if not handle:
         return None
     return session.actor.handle if handle == "me" else session.view.member(handle).handle
+
+
+def due(text: str | None) -> Value:
+    return Bare(day) if (day := parse_due(text or "")) else None
+
+
+def milestone(session: Session, board: str, text: str | None) -> str | None:
+    typed = optional_word(text)
+    return session.view.milestone(board, typed).name if typed else None
 
 
 def references(texts: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, ItemDetail
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, optional_word, parse_due, parse_priority
+from mustered.files.items import BLANK, optional_word, parse_priority
 from mustered.files.merge import merge
 from mustered.files.values import Bare, Value
 from mustered.model.boards import Board
@@ -29,6 +29,9 @@ from mustered.store.transaction import Transaction
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
 PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
 Due = Annotated[str | None, Doc("A date, as 2027-01-31.", tool=False)]
+MilestoneName = Annotated[
+    str | None, Doc("A milestone's name or title. A task with none is in its issue's.", in_tool="")
+]
 
 
 @action(Permission.WORK, "POST /items 201", PROPOSE)
@@ -45,6 +48,7 @@ def create_item(
     labels: Sequence[str] = (),
     priority: PriorityName = None,
     due: Due = None,
+    milestone: MilestoneName = None,
 ) -> ItemDetail:
     """File an issue, or with `parent` a task."""
     issue = tx.view.item(parent) if parent else None
@@ -56,7 +60,8 @@ def create_item(
         "assignee": inputs.assignee(tx, assignee),
         "skill": inputs.skill(skill),
         "priority": parse_priority(priority or ""),
-        "due": _due(due),
+        "due": inputs.due(due),
+        "milestone": inputs.milestone(tx, home.key, milestone),
         "labels": inputs.words(labels, "label"),
         "parent": str(issue.name) if issue else None,
         "blocked_by": list({str(tx.view.item(ref).name): 0 for ref in inputs.references(blocked_by)}),
@@ -80,9 +85,12 @@ def create_issue(
     assignee: str | None = None,
     labels: Sequence[str] = (),
     priority: PriorityName = None,
+    milestone: MilestoneName = None,
 ) -> ItemDetail:
     """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
-    return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, priority)
+    return create_item(
+        tx, title, description, board, None, status, skill, assignee, (), labels, priority, None, milestone
+    )
 
 
 @action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True)
@@ -111,6 +119,7 @@ def update_item(
     skill: str | None = None,
     priority: str | None = None,
     due: Due = None,
+    milestone: MilestoneName = None,
     labels: Annotated[Sequence[str] | None, Doc("Replaces all labels.")] = None,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
@@ -139,7 +148,9 @@ def update_item(
     if priority is not None:
         fields["priority"] = parse_priority(priority)
     if due is not None:
-        fields["due"] = _due(due)
+        fields["due"] = inputs.due(due)
+    if milestone is not None:
+        fields["milestone"] = inputs.milestone(tx, item.board, milestone)
     if labels is not None or add_labels or remove_labels:
         kept = seen.words("labels") if labels is None else inputs.words(labels, "label")
         fields["labels"] = inputs.revised_words(kept, add_labels, remove_labels, "label")
@@ -213,10 +224,6 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     return edited
 
 
-def _due(text: str | None) -> Value:
-    return Bare(day) if (day := parse_due(text or "")) else None
-
-
 def _check_parent(issue: Item, board: Board) -> None:
     if issue.parent or issue.type is not ItemType.ISSUE:
         raise Refused(f"{issue.ref} is a {issue.type}, and only an issue has tasks", hint="put it under that issue")
@@ -251,4 +258,4 @@ def _rebased(
         raise Conflict(f"someone changed {item.ref} meanwhile.\n\n{both}", hint="combine the two and save again")
     doc = Document.parse(merged.data, layouts.ITEM)
     keys = [key for key in layouts.ITEM.order if doc.get(key) != current.get(key)]
-    return {key: _due(doc.text(key)) if key == "due" else doc.get(key) for key in keys}, doc.body
+    return {key: inputs.due(doc.text(key)) if key == "due" else doc.get(key) for key in keys}, doc.body

@@ -39,6 +39,7 @@ def list_items(
     status: str | None = None,
     assignee: Annotated[str | None, Doc("A handle, me, agents, people or unassigned.")] = None,
     label: Sequence[str] = (),
+    milestone: Annotated[str | None, Doc("A milestone's name or title, or none.", in_tool="")] = None,
     parent: Annotated[str | None, Doc("Only the tasks of this issue.", tool=False)] = None,
     ready: Annotated[bool, Doc("Only what can be started now.")] = False,
     all: Annotated[bool, Doc("Done items too.")] = False,
@@ -52,6 +53,8 @@ def list_items(
         where &= listing.equal("board", view.board(board).key)
     if assignee:
         where &= listing.assigned_to(view, assignee, session.actor if assignee == "me" else None)
+    if milestone:
+        where &= listing.in_milestone(view, milestone, board)
     if parent:
         where &= listing.under(view.item(parent))
     if ready:

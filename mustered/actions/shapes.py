@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from mustered.actions.registry import Doc
+from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
 from mustered.model.names import is_link, link_ref, link_target
@@ -12,7 +13,8 @@ from mustered.model.problems import Problem
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.readiness import state
 from mustered.rules.routing import missing_skill
-from mustered.rules.view import children, open_blockers, tasks_of
+from mustered.rules.view import children, column_of, milestone_of, open_blockers, tasks_of
+from mustered.store import listing
 from mustered.store.snapshot import Snapshot
 
 T = TypeVar("T")
@@ -57,6 +59,8 @@ class ItemShape:
     needs: str | None
     priority: Priority | None
     due: str | None
+    milestone: str | None
+    """Its name. A task that names none has its issue's."""
     labels: Sequence[str]
     parent: str | None
     blocked_by: Sequence[str]
@@ -92,6 +96,8 @@ class ItemDetail(ItemShape):
     duplicates: Sequence[str]
     formerly: Sequence[str]
     version: str
+    warning: str | None
+    """Set while its column is over its WIP limit."""
     problems: Sequence[Problem]
 
 
@@ -120,7 +126,7 @@ def sliced(view: Snapshot, everything: Sequence[T], limit: int, cursor: str | No
 
 
 def summary(view: Snapshot, item: Item) -> ItemShape:
-    tasks = tasks_of(view, item)
+    tasks, milestone = tasks_of(view, item), milestone_of(view, item)
     return ItemShape(
         ref=item.ref,
         name=str(item.name),
@@ -137,6 +143,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
         needs=missing_skill(view, item),
         priority=item.priority,
         due=item.due,
+        milestone=milestone.name if milestone else item.milestone,
         labels=item.labels,
         parent=next(iter(_references(view, item, LinkKind.PARENT)), None),
         blocked_by=_references(view, item, LinkKind.BLOCKED_BY),
@@ -167,8 +174,20 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
         duplicates=linking(LinkKind.DUPLICATE_OF),
         formerly=item.formerly,
         version=item.version,
+        warning=_warning(view, item),
         problems=view.problems(path=item.path),
     )
+
+
+def over_limit(view: Snapshot, board: Board, column: Column) -> str | None:
+    if column.wip_limit and (held := listing.count(view, listing.within(board, column))) > column.wip_limit:
+        return f"{column.name} holds {held} items, over its WIP limit of {column.wip_limit}"
+    return None
+
+
+def _warning(view: Snapshot, item: Item) -> str | None:
+    column = column_of(view, item)
+    return over_limit(view, view.boards[item.board], column) if column else None
 
 
 def comment_shape(comment: Comment) -> CommentShape:

@@ -39,12 +39,14 @@ HANDLES = _completer(lambda view, _: ((m.handle, m.name) for m in view.members.v
 BOARDS = _completer(lambda view, _: ((b.key, b.name) for b in view.boards.values()))
 COLUMNS = _completer(lambda view, _: ((c.id, c.name) for b in view.boards.values() for c in b.columns))
 SKILLS = _completer(lambda view, _: ((skill, "") for m in view.members.values() for skill in m.skills))
+MILESTONES = _completer(lambda view, _: ((m.name, m.title) for each in view.milestones.values() for m in each))
 PRIORITIES = _completer(lambda _view, _: ((priority.value, "") for priority in Priority))
 
 ref = click.argument("ref", shell_complete=REFS)
 handle = click.argument("handle", shell_complete=HANDLES)
 board = click.option("--board", metavar="KEY", shell_complete=BOARDS, help="Which board, where there are several.")
 status = click.option("--status", metavar="COLUMN", shell_complete=COLUMNS, help="A column's name or id.")
+milestone = click.option("--milestone", metavar="NAME", shell_complete=MILESTONES, help="Its name or title, or none.")
 propose = click.option(
     "--propose",
     is_flag=True,

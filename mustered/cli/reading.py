@@ -19,6 +19,7 @@ _WHOSE = "A handle, me, agents, people or unassigned."
 @options.status
 @click.option("--assignee", metavar="WHO", shell_complete=options.HANDLES, help=_WHOSE)
 @click.option("--label", multiple=True, help="Only items with this label.")
+@options.milestone
 @click.option("--parent", metavar="REF", shell_complete=options.REFS, help="Only the tasks of this issue.")
 @click.option("--ready", is_flag=True, help="Only what can be started now.")
 @click.option("--all", is_flag=True, help="Done items too.")
@@ -70,7 +71,7 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
     """Search titles, descriptions, comments and journals.
 
     QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields title, description, comment, label, status,
-    assignee, author, skill, priority, type, board and is, as in: login label:auth is:open
+    assignee, author, skill, priority, type, milestone, board and is, as in: login label:auth is:open
     """
     from mustered.actions import searching
 

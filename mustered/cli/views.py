@@ -27,6 +27,8 @@ def item_table(items: list[Json]) -> None:
 def item_line(item: Json) -> None:
     """What a write prints."""
     item_table([item])
+    if item["warning"]:
+        output.note(f"warning: {item['warning']}")
 
 
 def item_page(item: Json) -> None:
@@ -35,7 +37,7 @@ def item_page(item: Json) -> None:
         "status": f"{item['status']} ({state_of(item)})",
         **{
             key: item[key]
-            for key in ("type", "assignee", "handed_off_by", "hold", "skill", "priority", "due", "labels")
+            for key in ("type", "assignee", "handed_off_by", "hold", "skill", "priority", "due", "milestone", "labels")
         },
         **{
             key: item[key]

@@ -17,11 +17,12 @@ from mustered.files.document import Document
 from mustered.model import limits
 from mustered.model.errors import Invalid, Refused, suggest
 
-_IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "labels", "parent")
+_IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milestone", "labels", "parent")
 
 
 def _field_options(function: Callable[..., None]) -> Any:
     for option in (
+        options.milestone,
         click.option("--due", metavar="DATE", help="As 2027-01-31."),
         click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
         click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),

@@ -6,6 +6,7 @@ from mustered.files import layouts
 from mustered.files.document import clean_body, decode
 from mustered.files.errors import Unreadable
 from mustered.files.items import ItemFile, check_shape, read_comment, read_item
+from mustered.files.milestones import read_milestone
 from mustered.files.organization import read_board, read_member, read_settings, read_values
 from mustered.files.paths import Kind, Place
 from mustered.files.receipts import read_receipt
@@ -14,13 +15,25 @@ from mustered.files.routines import read_routine
 from mustered.model.boards import Board
 from mustered.model.items import Comment
 from mustered.model.members import Member
+from mustered.model.milestones import Milestone
 from mustered.model.recurring import Recurring
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
 Content: TypeAlias = (
-    ItemFile | Comment | Member | Board | Settings | Routine | Recurring | Receipt | dict[str, str] | str | None
+    ItemFile
+    | Comment
+    | Member
+    | Board
+    | Milestone
+    | Settings
+    | Routine
+    | Recurring
+    | Receipt
+    | dict[str, str]
+    | str
+    | None
 )
 
 OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD, Kind.TEMPLATE)
@@ -58,6 +71,8 @@ def read(path: str, place: Place, data: bytes) -> Content:
             return read_member(place.key, doc)
         case Kind.BOARD:
             return read_board(place.key, doc)
+        case Kind.MILESTONE:
+            return read_milestone(place, doc)
         case Kind.VALUES:
             return read_values(doc)
         case Kind.SETTINGS:

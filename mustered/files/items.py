@@ -78,6 +78,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         skill=as_skill(optional_word(doc.text("skill")) or "") or None,
         priority=typed("priority", parse_priority),
         due=typed("due", parse_due),
+        milestone=typed("milestone", optional_word),
         labels=doc.words("labels"),
         parent=parent,
         blocked_by=links_of(doc, "blocked_by", place.board),
@@ -87,6 +88,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         source=typed("source", str),
         created_by=_handle(doc.text("created_by")),
         created=typed("created", _parse_created),
+        closed=_closed(doc),
         description=doc.body,
     )
     return ItemFile(item, lines, tuple(problems))
@@ -180,6 +182,12 @@ def _parse_rank(text: str) -> float:
     except ValueError:
         pass
     raise Invalid(f"the rank “{text}” is not a number", hint="write a number, or delete the line")
+
+
+def _closed(doc: Document) -> str | None:
+    """`closed` may also be a key of the user's own, so another value is no problem."""
+    moment = parse_stamp(value) if isinstance(value := doc.get("closed"), str) else None
+    return stamp(moment) if moment else None
 
 
 def _parse_created(text: str) -> str:

@@ -27,6 +27,7 @@ MEMBER = Layout(
     sets=frozenset(("emails", "skills")),
 )
 BOARD = Layout(order=("name", "created_by", "columns"))
+MILESTONE = Layout(order=("title", "due"))
 VALUES = Layout(free_keys=True)
 SETTINGS = Layout(
     order=("format", "name", "branch", "timezone", "quiet_period", "chat_agent", "limits", "leader"),
@@ -68,6 +69,7 @@ _BY_KIND = {
     Kind.ROUTINE: routines.LAYOUT,
     Kind.RECURRING: recurring.LAYOUT,
     Kind.BOARD: BOARD,
+    Kind.MILESTONE: MILESTONE,
     Kind.VALUES: VALUES,
     Kind.SETTINGS: SETTINGS,
     Kind.TOMBSTONE: ITEM,

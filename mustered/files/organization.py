@@ -12,11 +12,13 @@ from mustered.files.items import optional_word
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, column_key
 from mustered.model.connections import Limits
-from mustered.model.errors import suggest
+from mustered.model.errors import Invalid, suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import as_handle, as_skill, one_line, slugify
 from mustered.model.settings import Settings
 from mustered.model.times import UNTIL_HINT, end_of
+
+_LIMIT_KEYS = ("wiplimit", "wip", "limit")
 
 
 def read_settings(doc: Document) -> Settings:
@@ -110,7 +112,7 @@ def column_entries(doc: Document) -> list[dict[str, Value]]:
     entries: list[dict[str, Value]] = []
     for written in as_list(doc.get("columns")):
         given = written if isinstance(written, Mapping) else {"name": written}
-        entry = {key.lower(): value for key, value in given.items()}
+        entry = {"wip_limit" if column_key(k) in _LIMIT_KEYS else k.lower(): value for k, value in given.items()}
         label = entry.pop("name", None) or entry.get("id")
         if not isinstance(label, str):
             raise Unreadable(doc.lines["columns"], "a column has no name", "give it a line `name: …`")
@@ -128,7 +130,17 @@ def _column(entry: Mapping[str, Value], line: int) -> Column:
     refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
     skill, handoff = (as_skill(word(key) or "") or None for key in ("skill", "handoff"))
     exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
-    return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt)
+    try:
+        limit = parse_wip_limit(word("wip_limit") or "")
+    except Invalid as error:
+        raise Unreadable(line, f"column “{entry['name']}”: {error.message}", error.hint or "") from None
+    return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt, limit)
+
+
+def parse_wip_limit(text: str) -> int | None:
+    if not re.fullmatch(r"[0-9]{1,5}", digits := optional_word(text) or "0"):
+        raise Invalid(f"“{text}” is not a WIP limit", hint="write a whole number below 100,000, or none")
+    return int(digits) or None
 
 
 def read_values(doc: Document) -> dict[str, str]:

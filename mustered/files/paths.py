@@ -24,6 +24,7 @@ class Kind(StrEnum):
     SKILL = "skill"
     BOARD = "board"
     VALUES = "values"
+    MILESTONE = "milestone"
     ITEM = "item"
     TOMBSTONE = "tombstone"
     FORWARD = "forward"
@@ -94,6 +95,8 @@ def _in_board(folder: str, below: list[str], file: str) -> Place | None:
         return Place(Kind.BOARD if file == "board.md" else Kind.VALUES, board, board)
     if below[:1] == ["recurring"]:
         return Place(Kind.RECURRING, f"{board}/{stem.lower()}", board) if markdown else None
+    if [part.lower() for part in below] == ["milestones"] and not ItemName.parse(stem):
+        return Place(Kind.MILESTONE, f"{board}/{stem.lower()}", board) if markdown else None
     if extension == ".moved" and (name := ItemName.parse(stem.rpartition(".")[0])):
         return Place(Kind.FORWARD, name.id, board, name)
     name = ItemName.parse(stem)
@@ -159,6 +162,10 @@ def board(key: str) -> str:
 
 def values(key: str) -> str:
     return f"boards/{key}/values.md"
+
+
+def milestone(key: str, name: str) -> str:
+    return f"boards/{key}/milestones/{name}.md"
 
 
 def guidelines(key: str) -> str:

@@ -27,6 +27,8 @@ class Column:
     handoff: str | None = None
     exempt: tuple[str, ...] = ()
     """Skills whose work agents may close without passing through this hand-off column."""
+    wip_limit: int | None = None
+    """How many items it should hold at most. Going over is shown, and never refused."""
 
 
 def column_key(text: str) -> str:

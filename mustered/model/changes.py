@@ -8,6 +8,7 @@ class Topic(StrEnum):
     ITEM = "item"
     BOARD = "board"
     VALUE = "value"
+    MILESTONE = "milestone"
     MEMBER = "member"
     GUIDELINES = "guidelines"
     SKILL = "skill"

@@ -57,6 +57,8 @@ class Item:
     skill: str | None = None
     priority: Priority | None = None
     due: str | None = None
+    milestone: str | None = None
+    """As written: a name or a title."""
     labels: tuple[str, ...] = ()
     parent: str | None = None
     blocked_by: tuple[str, ...] = ()
@@ -66,6 +68,8 @@ class Item:
     source: str | None = None
     created_by: str | None = None
     created: str | None = None
+    closed: str | None = None
+    """When the tracker that it was imported from closed it."""
     description: str = ""
     version: str = ""
     """The id of the file's content in git."""

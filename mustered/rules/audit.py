@@ -10,7 +10,7 @@ from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.model.recurring import Recurring
 from mustered.rules.plan import cycle_through, describe_cycle
-from mustered.rules.view import View
+from mustered.rules.view import View, milestone_of
 
 _Finding = tuple[str, Fault, str, str]
 
@@ -49,6 +49,16 @@ def audit_recurring(view: View, tasks: Mapping[str, Recurring]) -> Iterator[Prob
             yield Problem(path, task.lines.get(key, 1), code, f"the recurring task {task.key} {text}", fix)
 
 
+def audit_milestones(view: View, keys: Mapping[str, str]) -> Iterator[Problem]:
+    """`keys` gives each file's `BOARD/name`, by path."""
+    paths: dict[str, str] = {}
+    for path, key in keys.items():
+        if (first := paths.setdefault(key, path)) != path:
+            yield Problem(path, 1, Fault.DUPLICATE_ID, f"{first} has the same name", "rename one of the two")
+        if (board := key.partition("/")[0]) not in view.boards:
+            yield Problem(path, 1, Fault.BAD_LINK, f"there is no board {board}", suggest(board, view.boards))
+
+
 def _targets(view: View, task: Recurring) -> Iterator[_Finding]:
     board = view.boards.get(task.board)
     if board is None:
@@ -85,6 +95,10 @@ def _fields(view: View, item: Item) -> Iterator[_Finding]:
     if item.assignee and item.assignee not in view.members and item.assignee not in view.departed:
         message = f"{item.ref} is assigned to “{item.assignee}”, who is not a member"
         yield "assignee", Fault.UNKNOWN_ASSIGNEE, message, suggest(item.assignee, view.members)
+    if item.milestone and not milestone_of(view, item):
+        titles = [milestone.title for milestone in view.milestones.get(item.board, ())]
+        fix = suggest(item.milestone, titles) if titles else "add that milestone, or remove the line"
+        yield "milestone", Fault.BAD_LINK, f"{item.ref} names “{item.milestone}”, which is not a milestone", fix
 
 
 def _links(view: View, item: Item) -> Iterator[_Finding]:

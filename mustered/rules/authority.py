@@ -28,6 +28,8 @@ def _check(view: View, member: Member, change: Change) -> None:
             require(member, Permission.ADMIN, "change boards and columns")
         case Topic.ROUTINE | Topic.RECURRING:
             require(member, Permission.ADMIN, "change routines and recurring tasks")
+        case Topic.MILESTONE:
+            require(member, Permission.PERSON, "change milestones")
         case Topic.RUN:
             require(member, Permission.OWNER, "write a run's receipt")
         case Topic.GUIDELINES | Topic.SKILL | Topic.SETTINGS:

@@ -7,6 +7,7 @@ from mustered.model.boards import Board, Column
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
+from mustered.model.milestones import Milestone
 from mustered.model.names import link_id, link_ref, link_target, one_line
 from mustered.model.recurring import Recurring
 from mustered.model.routines import Routine
@@ -14,7 +15,8 @@ from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
 
 _ITEM_FIELDS = (
-    *("ref", "title", "type", "status", "rank", "assignee", "hold", "skill", "priority", "due", "labels"),
+    *("ref", "title", "type", "status", "rank", "assignee", "hold", "skill", "priority", "due"),
+    *("milestone", "labels"),
     *LinkKind,
     "created_by",
     "description",
@@ -106,8 +108,19 @@ def board_changes(old: Board | None, new: Board | None) -> Iterator[Change]:
             names = (" | ".join(column.name for column in board.columns) for board in (old, new))
             yield _field_change(base, "columns", next(names), next(names))
         for column in (column for column in new.columns if column.id in before):
-            for change in _fields(base, before[column.id], column, ("name", "skill", "handoff", "exempt")):
+            for change in _fields(base, before[column.id], column, ("name", "skill", "handoff", "exempt", "wip_limit")):
                 yield replace(change, field=f"{column.id}.{change.field}", text=f"column {column.name}, {change.text}")
+
+
+def milestone_changes(base: Change, old: Milestone | None, new: Milestone | None) -> Iterator[Change]:
+    if old and not new:
+        yield replace(base, verb=Verb.DELETED, text=f"removed the milestone “{old.title}”")
+    elif new and not old:
+        due = f", due {new.due}" if new.due else ""
+        yield replace(base, verb=Verb.CREATED, text=f"added the milestone “{new.title}”{due}")
+    elif old and new:
+        for change in _fields(base, old, new, ("title", "due", "description")):
+            yield replace(change, text=f"milestone “{new.title}”, {change.text}")
 
 
 def value_changes(board: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:

@@ -1,11 +1,12 @@
 """The questions that rules ask of a workspace. The store answers them, and rules cannot import it."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from mustered.model.boards import Board, Column
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
+from mustered.model.milestones import Milestone, find
 
 
 class View(Protocol):
@@ -14,6 +15,10 @@ class View(Protocol):
 
     @property
     def members(self) -> Mapping[str, Member]: ...
+
+    @property
+    def milestones(self) -> Mapping[str, Sequence[Milestone]]:
+        """By board."""
 
     @property
     def departed(self) -> Set[str]:
@@ -45,6 +50,12 @@ def linked(view: View, item: Item, kind: LinkKind) -> list[Item]:
 
 def parent_of(view: View, item: Item) -> Item | None:
     return view.resolve(item.parent) if item.parent else None
+
+
+def milestone_of(view: View, item: Item) -> Milestone | None:
+    """A task or question that names none is in its issue's."""
+    owner = item if item.milestone else parent_of(view, item)
+    return find(view.milestones.get(item.board, ()), owner.milestone) if owner and owner.milestone else None
 
 
 def children(view: View, item: Item) -> list[Item]:

@@ -23,6 +23,7 @@ _TOPICS = {
     Kind.COMMENT: Topic.ITEM,
     Kind.MEMBER: Topic.MEMBER,
     Kind.BOARD: Topic.BOARD,
+    Kind.MILESTONE: Topic.MILESTONE,
     Kind.VALUES: Topic.VALUE,
     Kind.GUIDELINES: Topic.GUIDELINES,
     Kind.SKILL: Topic.SKILL,
@@ -133,6 +134,8 @@ class Differences:
                 yield from describe.member_changes(was, now)
             case Kind.BOARD:
                 yield from describe.board_changes(was, now)
+            case Kind.MILESTONE:
+                yield from describe.milestone_changes(self._about(version, Verb.CHANGED, ""), was, now)
             case Kind.VALUES:
                 yield from describe.value_changes(place.key, was or {}, now or {})
             case Kind.RECEIPT:

@@ -10,7 +10,7 @@ from mustered.store.database import atomic, get_meta, open_cache
 from mustered.store.disk import locked
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 4
+VERSION = 5
 """Raise this when the schema changes, or when a file would now be read differently."""
 
 _SCHEMA = """
@@ -19,7 +19,7 @@ CREATE TABLE items (
     row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, ref TEXT, board TEXT, number INTEGER,
     written_status TEXT, status TEXT, stage TEXT, open INTEGER, state TEXT, place REAL, rank REAL,
     type TEXT, assignee TEXT, handed_off_by TEXT, skill TEXT, priority TEXT, created TEXT, created_by TEXT,
-    lines TEXT, data TEXT
+    milestone TEXT, lines TEXT, data TEXT
 );
 CREATE INDEX items_id ON items (id);
 CREATE INDEX items_ref ON items (ref);
@@ -30,6 +30,7 @@ CREATE INDEX items_column ON items (board, status, coalesce(rank, place));
 CREATE INDEX items_assignee ON items (assignee, stage);
 CREATE INDEX items_state ON items (state, board, place);
 CREATE INDEX items_created ON items (created);
+CREATE INDEX items_milestone ON items (board, milestone) WHERE milestone IS NOT NULL;
 CREATE TABLE labels (label TEXT, row INTEGER, PRIMARY KEY (label, row)) WITHOUT ROWID;
 CREATE INDEX labels_row ON labels (row);
 CREATE TABLE links (target TEXT, kind TEXT, row INTEGER, bare INTEGER, PRIMARY KEY (target, kind, row)) WITHOUT ROWID;

@@ -14,6 +14,7 @@ from mustered.model.errors import Invalid
 from mustered.model.items import Comment, LinkKind
 from mustered.model.names import link_id, link_target
 from mustered.model.problems import Fault, Problem
+from mustered.rules.audit import audit_milestones
 from mustered.store import readable, routines, rows
 from mustered.store.database import get_meta, set_meta
 from mustered.store.derived import Touched, add_problems, derive, unfiled
@@ -30,6 +31,8 @@ class Indexer:
         self.view = Snapshot(db)
         self._touched = Touched()
         self._touches_routines = False
+        self._replanned: set[str] = set()
+        """The boards whose milestones changed."""
 
     def move_to(self, commit: str) -> None:
         """Apply the difference between the indexed commit and this one, in either direction."""
@@ -81,12 +84,23 @@ class Indexer:
 
     def finish(self) -> None:
         touched, self._touched = self._touched, Touched()
-        if touched.boards or touched.members or touched.settings:
+        replanned, self._replanned = self._replanned, set()
+        if touched.boards or touched.members or touched.settings or replanned:
             self.view.forget()
+        for key in replanned:
+            planned = self.db.execute("SELECT id FROM items WHERE board = ? AND milestone IS NOT NULL AND open", (key,))
+            touched.targets.update(row[0] for row in planned)
+        if replanned or touched.boards:
+            self._audit_milestones()
         derive(self.view, touched)
         if self._touches_routines:
             routines.audit(self.view)
             self._touches_routines = False
+
+    def _audit_milestones(self) -> None:
+        query = "DELETE FROM problems WHERE path IN (SELECT path FROM files WHERE kind = ?) AND code != ?"
+        self.db.execute(query, (Kind.MILESTONE, Fault.UNREADABLE))
+        add_problems(self.db, audit_milestones(self.view, {f.path: f.key for f in self.view.files(Kind.MILESTONE)}))
 
     def _add_unreadable(self, path: str, error: Unreadable) -> None:
         add_problems(self.db, [Problem(path, error.line, Fault.UNREADABLE, error.message, error.fix)])
@@ -107,6 +121,7 @@ class Indexer:
         columns = {
             **{key: getattr(item, key) for key in ("path", "id", "ref", "board", "rank", "type", "assignee")},
             **{key: getattr(item, key) for key in ("handed_off_by", "skill", "priority", "created", "created_by")},
+            "milestone": item.milestone,
             "number": item.name.number,
             "place": item.name.number,
             "written_status": item.status,
@@ -145,6 +160,8 @@ class Indexer:
                 touched.texts.add(place.key)
             case Kind.BOARD:
                 touched.boards.add(place.key)
+            case Kind.MILESTONE:
+                self._replanned.add(place.board)
             case Kind.MEMBER | Kind.DEPARTED:
                 touched.members.add(place.key)
             case Kind.SETTINGS:

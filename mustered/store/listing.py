@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import reduce
 
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
 from mustered.model.items import Item, ItemType, Priority, State
 from mustered.model.members import Member
+from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle
 from mustered.store import rows
 from mustered.store.snapshot import Snapshot
@@ -65,6 +67,35 @@ def in_column(view: Snapshot, typed: str, board_key: str | None = None) -> Condi
         names = dict.fromkeys(column.name for board in boards for column in board.columns)
         raise Invalid(f"there is no column “{typed}”", hint=suggest(typed, names))
     return Condition(" OR ".join(f"({one.sql})" for one in found), sum((one.params for one in found), ()))
+
+
+def naming(view: Snapshot, milestone: Milestone) -> Condition:
+    """The items whose own file names a milestone, in any spelling."""
+    query = "SELECT DISTINCT milestone FROM items WHERE board = ? AND milestone IS NOT NULL"
+    known = view.milestones[milestone.board]
+    spellings = [row[0] for row in view.db.execute(query, (milestone.board,)) if find(known, row[0]) == milestone]
+    named = Condition(
+        "milestone IS NOT NULL AND milestone IN (SELECT value FROM json_each(?))", (json.dumps(spellings),)
+    )
+    return equal("board", milestone.board) & named
+
+
+def planned_for(view: Snapshot, milestone: Milestone) -> Condition:
+    """Those items, and their tasks and questions that name none."""
+    return _with_tasks(naming(view, milestone))
+
+
+def _with_tasks(own: Condition) -> Condition:
+    issues = f"SELECT id FROM items WHERE {own.sql} UNION ALL SELECT ref FROM items WHERE {own.sql}"
+    tasks = f"row IN (SELECT row FROM links WHERE kind = 'parent' AND target IN ({issues})) AND milestone IS NULL"
+    return own | Condition(tasks, own.params * 2)
+
+
+def in_milestone(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
+    """A name or title, or `none`."""
+    if typed.strip().lower() == "none":
+        return ~_with_tasks(Condition("milestone IS NOT NULL"))
+    return reduce(Condition.__or__, (planned_for(view, each) for each in view.milestones_called(board_key, typed)))
 
 
 def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:

@@ -11,6 +11,7 @@ from mustered.model.boards import Board
 from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
+from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle, is_link, leading_ref, link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.model.settings import Settings
@@ -34,7 +35,7 @@ class Snapshot:
 
     def forget(self) -> None:
         """Call this after the index changed."""
-        for name in ("settings", "boards", "members", "departed"):
+        for name in ("settings", "boards", "members", "departed", "milestones"):
             vars(self).pop(name, None)
 
     @property
@@ -67,6 +68,31 @@ class Snapshot:
     @cached_property
     def departed(self) -> set[str]:
         return {file.key for file in self.files(Kind.DEPARTED)} - {file.key for file in self.files(Kind.MEMBER)}
+
+    @cached_property
+    def milestones(self) -> dict[str, list[Milestone]]:
+        """By board."""
+        found: dict[str, list[Milestone]] = {}
+        for file in self.files(Kind.MILESTONE):
+            if file.data != "null":
+                found.setdefault(file.board, []).append(Milestone(**json.loads(file.data)))
+        return found
+
+    def milestone(self, board: str | None, typed: str) -> Milestone:
+        """With no board named, the one board that has such a milestone."""
+        found = self.milestones_called(board, typed)
+        if len(found) > 1:
+            raise Invalid("say which board", hint=suggest("", [each.board for each in found]))
+        return found[0]
+
+    def milestones_called(self, board: str | None, typed: str) -> list[Milestone]:
+        """Each board resolves the name for itself."""
+        known = [self.milestones.get(key, []) for key in ([self.board(board).key] if board else self.boards)]
+        if found := [milestone for each in known if (milestone := find(each, typed))]:
+            return found
+        titles = dict.fromkeys(milestone.title for each in known for milestone in each)
+        hint = suggest(typed, titles) if titles else "add it with: mustered milestone add TITLE"
+        raise NotFound(f"there is no milestone “{typed}”", hint=hint)
 
     def board(self, key: str | None) -> Board:
         """The named board, or the only one."""
