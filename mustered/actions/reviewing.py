@@ -9,6 +9,7 @@ from typing import Annotated
 from mustered.actions import combining, foreseeing
 from mustered.actions.foreseeing import NextFiring
 from mustered.actions.registry import Doc, action
+from mustered.actions.timeline import Described
 from mustered.files import paths
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.items import LinkKind
@@ -34,15 +35,7 @@ _PROSE = ("description", "text", "comment", "prompt")
 
 
 @dataclass(frozen=True)
-class Reviewed:
-    topic: Topic
-    verb: Verb
-    subject: str
-    title: str | None
-    field: str | None
-    old: str | None
-    new: str | None
-    text: str
+class Reviewed(Described):
     diff: str | None
 
 

@@ -23,11 +23,9 @@ _VALUE_CHARS = 300
 
 
 @dataclass(frozen=True)
-class Event:
-    commit: str
-    time: str
-    actor: str
-    by_agent: bool
+class Described:
+    """One change, in the board's own words."""
+
     topic: Topic
     verb: Verb
     subject: str
@@ -36,6 +34,14 @@ class Event:
     old: str | None
     new: str | None
     text: str
+
+
+@dataclass(frozen=True)
+class Event(Described):
+    commit: str
+    time: str
+    actor: str
+    by_agent: bool
     run: str | None
     merged_by: str | None
 
