@@ -82,11 +82,11 @@ class Watcher:
             while not self._stopping.wait(_POLL_SECONDS):
                 self.catch_up()
                 now = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
-                for chore in self._chores:
-                    chore.poke(changed=now != seen)
-                if now != seen:
-                    seen = now
+                changed, seen = now != seen, now
+                if changed:
                     self._on_change()
+                for chore in self._chores:
+                    chore.poke(changed=changed)
                 if self._passes >= _PASSES_BETWEEN_PACKING:
                     self._passes = 0
                     threading.Thread(

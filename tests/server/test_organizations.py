@@ -1,6 +1,7 @@
 """Several organizations on one server."""
 
 import asyncio
+from contextlib import closing
 from dataclasses import dataclass
 
 import httpx
@@ -8,8 +9,9 @@ import mcp
 import pytest
 from mcp.client.oauth import BearerAuth
 
+from mustered.store import state
 from tests.server.browsers import browser, csrf_in, signed_in, signed_in_as, who
-from tests.support.clone import Clone
+from tests.support.clone import Clone, eventually
 from tests.support.served import Served, Tools
 
 
@@ -111,15 +113,17 @@ def test_no_file_crosses(server, second):
     assert second.api("dev").get(f"/api/files/{path}").status_code == 404
 
 
-def test_live_events_tell_only_of_ones_own_organization(server):
+def test_live_events_tell_only_of_ones_own_organization(server, module_home):
     ana = signed_in(server, server.http("ana").post("/api/organizations", json={"name": "Quiet"}).json()["url"])
+    key, (folder,) = ana.post("/o/quiet/api/keys").json()["key"], module_home.glob("made/quiet-*")
+    with closing(state.connect(Clone(folder).workspace)) as db:  # Its scheduler's first look is a change of its own.
+        eventually(lambda: db.execute("SELECT 1 FROM records WHERE kind = 'scheduler'").fetchone())
     with ana.stream("GET", "/o/quiet/events") as quiet, server.http("ana").stream("GET", "/events") as busy:
         heard, others = (filter("data: changed".__eq__, stream.iter_lines()) for stream in (quiet, busy))
         next(heard), next(others)
         for n in range(8):
             server.ws.say("WEB-1", f"Comment {n}"), next(others)
         # Signing out ends the stream at the next change, so what it was told can be counted.
-        key = ana.post("/o/quiet/api/keys").json()["key"]
         ana.post("/o/quiet/api/signout")
         ana.post("/o/quiet/api/items", json={"title": "x"}, headers={"Authorization": f"Bearer {key}"})
         assert 1 <= len(list(heard)) <= 2
