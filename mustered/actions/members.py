@@ -87,7 +87,7 @@ def add_member(
         "name": inputs.title(name or handle, "name"),
         "role": given,
         "emails": checked_emails(tx.view, handle, emails),
-        "github": _github(tx.view, handle, github),
+        "github": checked_github(tx.view, handle, github),
         "skills": inputs.skills(skills),
     }
     tombstones = dict.fromkeys(file.path for file in tx.view.files(Kind.DEPARTED, handle))
@@ -127,7 +127,7 @@ def update_member(
         check_owner_remains(view, member)
         fields["role"] = given
     if github is not None:
-        fields["github"] = _github(view, member.handle, github)
+        fields["github"] = checked_github(view, member.handle, github)
     if skills is not None or add_skills or remove_skills:
         require(tx.actor, Permission.ADMIN, "change skills")
         kept = member.skills if skills is None else inputs.skills(skills)
@@ -181,7 +181,7 @@ def checked_emails(view: Snapshot, handle: str, typed: Sequence[str]) -> list[st
     return emails
 
 
-def _github(view: Snapshot, handle: str, typed: str | None) -> str | None:
+def checked_github(view: Snapshot, handle: str, typed: str | None) -> str | None:
     login = (optional_word(typed) or "").removeprefix("@")
     if login and not re.fullmatch(r"[\w-]{1,39}(\[bot\])?", login, re.ASCII):
         raise Invalid(f"“{typed}” is not a GitHub login")

@@ -1,8 +1,107 @@
-"""To come."""
+"""Moving in from another tracker."""
 
-from mustered.cli.invocation import group
+import base64
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mustered.actions.registry import Json
+from mustered.cli import output
+from mustered.cli.invocation import Invocation, command
+from mustered.integrations.importing import actions, kinds
+from mustered.integrations.importing.kinds import KINDS, DateOrder, Kind
+from mustered.model import limits
+from mustered.model.errors import NotFound
 
 
-@group("import")
-def import_command() -> None:
-    """To come."""
+@command("import")
+@click.argument("kind", type=click.Choice(list(KINDS), case_sensitive=False), metavar="KIND")
+@click.argument("source")
+@click.option("--board", metavar="KEY", help="The board to fill, where there are several.")
+@click.option("--dry-run", is_flag=True, help="Only say what would come over.")
+@click.option("--name", help="Tells this source from another with the same ids.")
+@click.option("--column", "columns", multiple=True, metavar="STATUS=COLUMN", help="Where a status goes.")
+@click.option("--person", "people", multiple=True, metavar="NAME=HANDLE", help="Which member someone is.")
+@click.option("--dates", type=click.Choice([order.value for order in DateOrder]), help="How to read 01/02/2027.")
+@click.option("--token-stdin", is_flag=True, help="Read a token for GitHub from stdin.")
+def import_command(cli: Invocation, kind: str, source: str, token_stdin: bool, **options: Any) -> None:
+    """Import another tracker's items, as one commit.
+
+    \b
+    backlog    a Backlog.md project, or its backlog folder
+    beads      issues.jsonl
+    github     OWNER/NAME
+    jira       the CSV export with all fields
+    linear     the CSV export
+    trello     the board's JSON export
+    csv        any table with a Title column
+    mustered   the JSON export of another workspace
+
+    Open items arrive on hold. Run it again to bring what changed at the source; your edits stay.
+    """
+    token = sys.stdin.readline().strip() if token_stdin else None
+    with _progress_bar():
+        name, data = _read(KINDS[kind], source)
+        content = base64.b64encode(data).decode()
+        result = cli.call(actions.import_items, kind=kind, source=name, content=content, token=token, **options)
+    cli.show(result, _tally)
+
+
+def _read(kind: Kind, source: str) -> tuple[str, bytes]:
+    """Files are read here and sent, since a server never opens a path for its caller."""
+    path = Path(source)
+    if kind.form == "address":
+        return source, b""
+    if source == "-":
+        return "stdin", sys.stdin.buffer.read(limits.IMPORT_BYTES + 1)
+    if path.is_dir() and hasattr(module := kind.load(), "pack"):
+        return path.resolve().name, module.pack(path)
+    if not path.exists() or path.is_dir():
+        raise NotFound(f"there is no file {source}", hint=f"give {kind.wants}")
+    with path.open("rb") as file:
+        kinds.check_size(len(data := file.read(limits.IMPORT_BYTES + 1)))
+    return path.name, data
+
+
+@contextmanager
+def _progress_bar() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = ("{task.description:<10}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        steps = {"": bar.add_task("Importing", total=None)}
+
+        def watch(step: str, done: int, total: int) -> None:
+            if step not in steps:
+                bar.remove_task(steps.popitem()[1])
+                steps[step] = bar.add_task(step, total=total or None)
+            if done % 50 == 0:
+                bar.update(steps[step], completed=done)
+
+        actions.PROGRESS.set(watch)
+        yield
+
+
+def _tally(result: Json) -> None:
+    for note in result["notes"]:
+        output.note(f"note: {note['record']}: {note['reason']}")
+    for note in result["skipped"]:
+        output.text(f"not imported: {note['record']}: {note['reason']}", err=True, fg="yellow")
+    if result["columns"]:
+        output.note("Statuses: " + ", ".join(f"{status} → {column}" for status, column in result["columns"].items()))
+    if result["members"]:
+        output.note(f"New members, who cannot sign in until invited: {', '.join(result['members'])}")
+    counts = "{created} new, {updated} updated, {unchanged} unchanged; {comments} comments, {links} links"
+    did = "Would import to" if result["dry_run"] else "Imported to"
+    output.text(f"{did} {result['board']}: {counts.format_map(result)}; {len(result['skipped'])} not imported")
+    if result["commit"]:
+        output.note("Open items are on hold until a person moves or assigns them.")
+        output.note(f"To take it back: mustered undo {result['commit'][:8]}")

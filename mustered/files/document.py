@@ -9,7 +9,7 @@ from frontmatter.default_handlers import YAMLHandler
 
 from mustered.files.errors import Unreadable
 from mustered.files.fields import Fields, Layout, as_list
-from mustered.files.values import Value
+from mustered.files.values import Value, render
 from mustered.model import limits
 
 # The library's own boundary swallows the blank lines after it, and with them the offsets.
@@ -32,6 +32,16 @@ class Document:
     @classmethod
     def new(cls, layout: Layout, fields: Mapping[str, Value], body: str = "") -> "Document":
         return cls(Fields(layout)).updated(fields).with_body(body)
+
+    @staticmethod
+    def fresh(layout: Layout, fields: Mapping[str, Value], body: str) -> bytes:
+        """The bytes of a new file, written in one pass. For thousands of files, `new` is too slow."""
+        text = ""
+        for key in (*(key for key in layout.order if key in fields), *(k for k in fields if k not in layout.order)):
+            if fields[key] or key not in layout.optional:
+                gap = "\n" if text and key not in layout.tight else ""
+                text += f"{gap}{key}: {render(fields[key])}".rstrip() + "\n"
+        return (f"---\n{text}---\n" + (f"\n{clean}\n" if (clean := clean_body(body)) else "")).encode()
 
     @classmethod
     def parse(cls, data: bytes, layout: Layout, *, fenced: bool = True, quoting: bool = False) -> "Document":

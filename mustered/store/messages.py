@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from mustered.model.names import one_line
 
+IMPORT = "Import"
+"""The trailer of a commit that is no news: it routes nothing, wakes nobody and sends no notice."""
+
 _SUBJECT_CHARS = 100
 # A squash quotes the messages of its commits, indented or not.
 _ACTION_ID = re.compile(r"^[ \t]*Action-Id: (\w+)[ \t\r]*$", re.MULTILINE)

@@ -126,9 +126,11 @@ class Transaction(Session):
             raise NotFound(f"there is no file {path}")
         return layouts.parse(place.kind, data)
 
-    def write(self, files: Mapping[str, bytes | None]) -> None:
+    def write(self, files: Mapping[str, bytes | None], progress: Callable[[int, int], None] | None = None) -> None:
         """Create, replace or (with None) remove files. Every change to the workspace goes through here."""
-        for path, data in files.items():
+        for n, (path, data) in enumerate(files.items()):
+            if progress:
+                progress(n, len(files))
             try:
                 self._indexer.put(path, data)
             except Unreadable as error:

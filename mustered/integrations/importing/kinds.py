@@ -1,0 +1,90 @@
+"""The kinds of import. Each is the module of its name in this package, loaded when it is used.
+
+A kind has `read(source: Source) -> Batch`, which runs before the transaction starts and may use the network.
+It may also have an `apply` of its own, with the arguments of `applying.apply`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from importlib import import_module
+from types import ModuleType
+from typing import Literal
+
+from mustered.model import limits
+from mustered.model.errors import Invalid, suggest
+from mustered.store.session import Session
+
+Progress = Callable[[str, int, int], None]
+"""Is told the step, how much of it is done, and how much there is."""
+
+
+def unwatched(step: str, done: int, total: int) -> None:
+    pass
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+@dataclass(frozen=True)
+class Source:
+    session: Session
+    name: str
+    """The name of a file or folder, or an address. It is never opened as a path."""
+    data: bytes = b""
+    """The file. A folder comes as a zip."""
+    token: str | None = None
+    dates: DateOrder | None = None
+    progress: Progress = unwatched
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    title: str
+    wants: str
+    """What to give as the source."""
+    form: Literal["file", "folder", "address"] = "file"
+    needs_operator: bool = False
+
+    def load(self) -> ModuleType:
+        return import_module(f"{__package__}.{self.name}")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a person decided. Later imports of the same source remember it."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """A column for a status."""
+    people: Mapping[str, str] = field(default_factory=dict)
+    """A member's handle for a name, login or email."""
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("backlog", "Backlog.md", "the project's backlog folder, or a zip of it", "folder"),
+        Kind("beads", "Beads", "the issues.jsonl that Beads exports"),
+        Kind("github", "GitHub Issues", "the repository, as OWNER/NAME", "address"),
+        Kind("jira", "Jira", "the CSV export with all fields"),
+        Kind("linear", "Linear", "the CSV export"),
+        Kind("trello", "Trello", "the board's JSON export"),
+        Kind("csv", "Spreadsheet", "a CSV file with a Title column"),
+        Kind("mustered", "Mustered", "the JSON export of another workspace"),
+    )
+}
+
+
+def named(name: str) -> Kind:
+    if kind := KINDS.get(name.strip().lower()):
+        return kind
+    raise Invalid(f"“{name}” is not a kind of import", hint=suggest(name, KINDS))
+
+
+def check_size(size: int) -> None:
+    if size > limits.IMPORT_BYTES:
+        limit = limits.in_words(limits.IMPORT_BYTES)
+        raise Invalid(f"the source is larger than the limit of {limit}", hint="export it in parts, and import each")

@@ -1,0 +1,104 @@
+"""Which member each person at the source is. New ones have no skills, so nothing is routed to them."""
+
+from contextlib import suppress
+from itertools import count
+
+from mustered.actions import members
+from mustered.files import layouts, paths
+from mustered.files.document import Document
+from mustered.files.paths import Kind
+from mustered.integrations.importing.ledger import Ledger
+from mustered.integrations.importing.records import Person
+from mustered.model import limits
+from mustered.model.errors import Invalid, Refused
+from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
+from mustered.model.names import as_handle, new_id, one_line, slugify
+from mustered.rules.describe import shorten
+from mustered.store.transaction import Transaction
+
+_HANDLE_CHARS = 34
+
+
+class People:
+    def __init__(self, tx: Transaction, ledger: Ledger) -> None:
+        self.added: dict[str, Member] = {}
+        self._tx, self._ledger = tx, ledger
+        self._team = dict(tx.view.members)
+        self._handles: dict[Person, str] = {}
+
+    def handle(self, person: Person | None) -> str | None:
+        if person and person not in self._handles:
+            self._handles[person] = person.handle or self._decide(person)
+        return self._handles[person] if person else None
+
+    def assignee(self, person: Person | None) -> str | None:
+        """Someone who was removed from the team stays an author, and gets no work."""
+        handle = self.handle(person)
+        return handle if handle in self._team or handle in self.added else None
+
+    def files(self) -> dict[str, bytes | None]:
+        found: dict[str, bytes | None] = {}
+        for new in self.added.values():
+            fields = {key: getattr(new, key) for key in ("id", "name", "role", "emails", "github", "skills")}
+            found |= dict.fromkeys(file.path for file in self._tx.view.files(Kind.DEPARTED, new.handle))
+            found[paths.member(new.handle)] = Document.new(layouts.MEMBER, fields).to_bytes()
+        return found
+
+    def _decide(self, person: Person) -> str:
+        names = [as_handle(name) for name in (person.email, person.github, person.login, person.name) if name.strip()]
+        key = names[0] if names else "someone"
+        if chosen := next(filter(None, map(self._ledger.chosen.get, names)), None):
+            return chosen
+        if member := self._by_address(person):
+            return member.handle
+        if person.stranger:
+            return f"{slugify(person.github or person.login or person.name, 'someone')}@{self._ledger.kind}"
+        if key not in self._ledger.people:
+            self._ledger.people[key] = (self._by_name(person) or self._add(person)).handle
+        return self._ledger.people[key]
+
+    def _by_address(self, person: Person) -> Member | None:
+        """Anyone can write a file, so only an owner's import speaks for an owner."""
+        people = [member for member in (*self._team.values(), *self.added.values()) if not member.is_agent]
+        if self._tx.actor.role is not Role.OWNER:
+            people = [member for member in people if member.role is not Role.OWNER]
+        logins = (m for m in people if person.github and (m.github or "").lower() == person.github.lower())
+        return next(logins, None) or (member_with_email(people, person.email) if person.email else None)
+
+    def _by_name(self, person: Person) -> Member | None:
+        """A name proves little, so it matches no agent, no owner but the importer, and nobody with another address."""
+        names = {as_handle(name) for name in (person.login, person.name) if name}
+        found = [
+            member
+            for member in (*self._team.values(), *self.added.values())
+            if names & {member.handle, member.name.lower()}
+            and not (person.email and member.emails)
+            and not person.github
+            and (member.role in (Role.MEMBER, Role.ADMIN) or member == self._tx.actor)
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _add(self, person: Person) -> Member:
+        word = person.login or person.github or person.name or person.email
+        name = shorten(one_line(person.name or word), limits.TITLE_CHARS) or "someone"
+        stem = slugify(word.lstrip("@").partition("@")[0], "someone")[:_HANDLE_CHARS]
+        handle = next(h for n in count(1) if self._is_free(h := stem if n == 1 else f"{stem}-{n}", name))
+        emails: list[str] = []
+        github = None
+        # An address that is malformed, or another member's, stays at the source.
+        with suppress(Invalid, Refused):
+            emails = members.checked_emails(self._tx.view, handle, [person.email])
+        with suppress(Invalid, Refused):
+            github = members.checked_github(self._tx.view, handle, person.github)
+        self.added[handle] = Member(handle, new_id(members.MEMBER_ID_CHARS), name, Role.MEMBER, tuple(emails), github)
+        return self.added[handle]
+
+    def _is_free(self, handle: str, name: str) -> bool:
+        """A former member's handle goes only to a person of the same name, as after an import that was undone."""
+        view = self._tx.view
+        if handle in (*RESERVED_HANDLES, SYSTEM.handle) or handle in self.added or view.files(Kind.MEMBER, handle):
+            return False
+        with suppress(Invalid):
+            former = [self._tx.document(file.path) for file in view.files(Kind.DEPARTED, handle)]
+            return all(doc.text("name") == name and doc.text("role") == Role.MEMBER for doc in former)
+        return False

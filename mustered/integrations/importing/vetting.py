@@ -1,0 +1,92 @@
+"""Which records can become items. Nothing is cut or dropped without a word in the tally."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mustered.files import layouts
+from mustered.files.document import Document, clean_body
+from mustered.integrations.importing.records import Batch, Note, Record, Remark, Tally
+from mustered.model import limits
+from mustered.model.errors import Invalid, Refused
+from mustered.model.names import one_line
+from mustered.rules.describe import shorten
+from mustered.store.masking import Mask
+
+_OWN_FIELDS_BYTES = 4096
+_LINK_BYTES = 70
+
+
+def vetted(batch: Batch, mask: Mask, tally: Tally) -> list[Record]:
+    """Different records with one id all come over. Links to that id mean the first."""
+    found: dict[str, Record] = {}
+    for given in batch.records:
+        try:
+            record = _record(given, mask, tally)
+        except (Invalid, Refused) as error:
+            tally.skipped.append(Note(given.id, error.message))
+            continue
+        key, n = record.id, 1
+        while key in found and replace(found[key], id=record.id) != record:
+            n += 1
+            key = f"{record.id}~{n}"
+        if key in found:
+            tally.skipped.append(Note(record.id, "it is there twice, and came over once"))
+            continue
+        if n > 1:
+            tally.notes.append(Note(record.id, f"another record has this id, so “{record.title}” is {key}"))
+        found[key] = replace(record, id=key) if n > 1 else record
+    return list(found.values())
+
+
+def _record(record: Record, mask: Mask, tally: Tally) -> Record:
+    title, description = one_line(record.title), clean_body(record.description)
+    if not title:
+        raise Invalid("it has no title")
+    if len(title) > limits.TITLE_CHARS:
+        tally.notes.append(Note(record.id, "its title is too long, and stands whole at the top of the description"))
+        title, description = shorten(title, limits.TITLE_CHARS), clean_body(f"{title}\n\n{description}")
+    texts = [record.id, title, record.status, record.milestone, record.labels, record.extra, record.own]
+    fields = json.dumps([*texts, repr(record.assignee), repr(record.author)], ensure_ascii=False)
+    links = len(record.blocked_by) + len(record.related)
+    room = len(_encoded(fields)) + links * _LINK_BYTES + _OWN_FIELDS_BYTES
+    if room > limits.FRONTMATTER_BYTES:
+        raise Invalid(f"its fields are larger than the limit of {limits.in_words(limits.FRONTMATTER_BYTES)}")
+    _check_text(description, room, quoting=False)
+    mask.refuse("it", [fields, description], by_agent=False)
+    labels = (one_line(part) for label in record.labels for part in label.split(","))
+    return replace(
+        record,
+        id=one_line(record.id),
+        title=title,
+        description=description,
+        labels=list({label.casefold(): label for label in labels if label}.values()),
+        comments=list(_remarks(record, mask, tally)),
+    )
+
+
+def _remarks(record: Record, mask: Mask, tally: Tally) -> Iterator[Remark]:
+    seen: dict[str, int] = {}
+    for n, remark in enumerate(record.comments, start=1):
+        body = clean_body(remark.body)
+        try:
+            _check_text(body, _OWN_FIELDS_BYTES, quoting=True)
+            mask.refuse("it", [body, repr(remark.author)], by_agent=False)
+        except (Invalid, Refused) as error:
+            tally.skipped.append(Note(f"{record.id}, comment {n}", error.message))
+            continue
+        seen[remark.id] = repeats = seen.get(remark.id, -1) + 1
+        if body:
+            yield Remark(f"{remark.id}~{repeats}" if repeats else remark.id, body, remark.author, remark.created)
+
+
+def _check_text(text: str, room: int, *, quoting: bool) -> None:
+    """Refuses what could not be read back from a file that also has `room` bytes of frontmatter."""
+    Document.parse(b"." * room + b"\n" + _encoded(text), layouts.PROSE, quoting=quoting)
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise Invalid("it holds text that is not valid Unicode") from None
