@@ -50,6 +50,9 @@ def tell(
     relay: bool = True,
 ) -> None:
     """A member is told once for each value of `once`. `page` is the path that it links to, if not its item's."""
+    # Even an ignored insert writes the next id, and every write wakes the chores, the dispatcher and open pages.
+    if db.execute("SELECT 1 FROM notices WHERE member_id = ? AND key = ?", (member.id, once)).fetchone():
+        return
     query = "INSERT OR IGNORE INTO notices (member_id, key, kind, text, item_id, page, created, relayed)"
     row = (member.id, once, kind, text, item_id, page, stamp(now), not relay)
     db.execute(f"{query} VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)

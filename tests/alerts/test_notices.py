@@ -6,6 +6,8 @@ from mustered.agents import tools
 from mustered.model.errors import MusteredError, Unauthenticated
 from mustered.store import credentials, runs
 from mustered.store.session import DAEMON, Session
+from tests.support import routines
+from tests.support.chat import connect
 
 
 def inbox(ws, by=None):
@@ -125,3 +127,19 @@ def test_a_removal_revokes_keys_though_the_file_is_back_before_the_next_pass(tea
     ws.git("mv", "members/qa.md", "members/tester.md"), ws.commit()
     daemon_pass()
     assert (works(removed), works(renamed)) == (False, True)
+
+
+def test_a_sentrys_news_reaches_the_inbox_and_the_phone(led, phone):
+    connect(led, "dev"), routines.add(led, "watch", sentry=True)
+    for line in ("up", "up", "down"):
+        routines.fire(led, f"SENTRY: {line}", "watch")
+    assert phone.news(1) == led.alerts() == ["The sentry watch saw a change: down (before: up)"]
+
+
+def test_a_brake_that_was_told_already_writes_nothing_that_would_wake_the_daemon(led):
+    led.do("set_limits", limits=["daily_runs=1"]), led.new(), led.new(), led.work("pm"), led.do("end_run", by="pm")
+    assert (led.work("pm")["run"], len(led.alerts())) == (None, 1)
+    with Session.open(led.workspace, DAEMON) as session:
+        before = session.state.execute("PRAGMA data_version").fetchone()[0]
+        assert led.do("wait_for_work", by="pm")["run"] is None
+        assert session.state.execute("PRAGMA data_version").fetchone()[0] == before
