@@ -36,10 +36,11 @@ def alert(
     item_id: str | None = None,
     page: str | None = None,
     kind: NoticeKind = NoticeKind.ALERT,
+    personal: bool = False,
 ) -> None:
     """It reaches their inbox and their linked Telegram or Slack, with a link to `page` (a path) or else the item.
 
-    One who is away finds it in their inbox alone, and whoever stands in for them is told.
+    One who is away finds it in their inbox alone, and whoever stands in for them is told, unless it is `personal`.
     """
 
     def tell(person: Member, words: str, *, relay: bool = True) -> None:
@@ -50,7 +51,7 @@ def alert(
     # Those present come first, so that one who also stands in is told in their own right.
     for person in sorted(people, key=lambda person: person.is_away):
         other = (absence.cover if kind in _URGENT else absence.stand_in)(session.view, person)
-        is_diverted = person.is_away and other is not None
+        is_diverted = person.is_away and other is not None and not personal
         tell(person, text, relay=not is_diverted)
         if other and is_diverted:
             tell(other, f"For {person.handle}, who is away: {text}")

@@ -12,6 +12,7 @@ from mustered.model.errors import Refused, UncommittedEdit
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
 from mustered.model.times import end_of, instant
+from mustered.rules.absence import cover
 from mustered.store import notices
 from mustered.store.database import atomic
 from mustered.store.notices import NoticeKind
@@ -54,6 +55,8 @@ def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         due = [moment for item_id in _WAITS.all(session.state) if (moment := _press(session, item_id))]
         ends = _absences(session)
+        for handle in (handle for handle, end in ends.items() if end > session.now):
+            _confirm_absence(session, session.view.members[handle])
     for handle in (handle for handle, end in ends.items() if end <= session.now):
         # A file that is unreadable, or being edited, is tried again after the next change.
         with suppress(Refused, UncommittedEdit):
@@ -116,6 +119,14 @@ def _absences(session: Session) -> dict[str, datetime]:
     """When each ends, by handle."""
     zone, away = session.view.settings.timezone, (m for m in session.view.members.values() if m.is_away)
     return {member.handle: end for member in away if (end := end_of(member.away_until or "", zone))}
+
+
+def _confirm_absence(session: Session, person: Member) -> None:
+    """Even where it looks like their own doing: a commit can name any author, and it would silence their phone."""
+    if other := cover(session.view, person):
+        text = f"You are marked as away until {person.away_until}, so your questions and alerts go to {other.handle}."
+        once = f"away {person.away_until} {other.id}"
+        alerts.alert(session, [person], text, once=once, page="/settings/alerts", personal=True)
 
 
 def _bring_back(handle: str, tx: Transaction) -> None:

@@ -22,7 +22,7 @@ from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, s
 from mustered.model.names import new_id
 from mustered.model.runs import Run
 from mustered.model.times import instant
-from mustered.store import approvals
+from mustered.store import approvals, threads
 from mustered.store.approvals import Approval, Decision
 from mustered.store.database import atomic
 from mustered.store.masking import Mask
@@ -179,8 +179,16 @@ def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
             approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
             approvals.save(db, approval)
             text = f"{run.agent} asks to call {name} for {run.subject}, and waits for your decision."
-            people, kind = queue.people_for(session, run), NoticeKind.APPROVAL
-            alerts.alert(session, people, text, once=approval.id, item_id=run.item_id, page="/inbox", kind=kind)
+            alerts.alert(
+                session,
+                queue.people_for(session, run),
+                text,
+                once=approval.id,
+                item_id=run.item_id,
+                page="/inbox",
+                kind=NoticeKind.APPROVAL,
+                personal=threads.is_private(run),
+            )
         elif approval.decision is Decision.ALLOWED:
             approvals.save(db, replace(approval, decision=Decision.USED))
     if approval.decision is Decision.DENIED:

@@ -7,10 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mustered.agents import tools
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.members import Member, Role
 from mustered.model.times import end_of
 from mustered.rules.absence import stand_in
+from mustered.store import runs
+from mustered.store.session import DAEMON, Session
+from tests.support.chat import connect
 
 LATER = (datetime.now(UTC) + timedelta(days=5)).date().isoformat()
 
@@ -121,3 +125,21 @@ def test_any_chain_of_delegates_ends_at_someone_present_or_at_nobody(team):
         found, delegate = stand_in(view, member), members.get(member.delegate)
         assert found == (member if not member.is_away else delegate and stand_in(view, delegate))
         assert not (found and found.is_away)
+
+
+def test_nobody_is_marked_away_without_hearing_of_it_whoever_the_commit_names(led, phone):
+    led.replace("members/ana.md", "\nrole:", f"\naway_until: {LATER}\ndelegate: bo\nrole:"), led.commit()
+    led.chore("agents.reminders"), led.chore("agents.reminders")
+    told = f"You are marked as away until {LATER}, so your questions and alerts go to bo."
+    assert (phone.news(1), led.alerts(), led.alerts("bo")) == ([told], [told], [])
+    led.add("cy"), led.do("set_away", by="bo", handle="me", until=LATER, delegate="cy"), led.chore("agents.reminders")
+    assert phone.news(1) == [told.replace("to bo", "to cy")]
+
+
+def test_a_call_in_a_chat_waits_for_its_writer_even_while_they_are_away(led, phone):
+    connect(led), led.do("set_away", handle="me", until=LATER, delegate="bo"), led.do("send_message", text="Mail it")
+    run_id = led.work("pm")["run"]["id"]
+    with Session.open(led.workspace, DAEMON) as session:
+        tools._is_allowed(session, runs.get(session.state, run_id), "mail__send", "{}")
+    assert (["mail__send" in text for text in phone.news(1)], phone.telegram.texts(2)) == ([True], [])
+    assert led.do("list_approvals", by="bo")["items"] == []
