@@ -200,7 +200,7 @@ def _test_waits_for(session: Session, agent: Member, connection: Connection) -> 
         return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
     if connection.runtime.is_hosted and brakes.room(session) <= 0:
         room = brakes.limits(session).concurrent_runs
-        return f"The test waits for room, since concurrent_runs is {room} (mustered limits --set concurrent_runs=N)."
+        return f"The test waits for room, since the limit concurrent_runs is {room}."
     return None
 
 

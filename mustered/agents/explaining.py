@@ -50,7 +50,9 @@ def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
     current = runs.running(session.state, agent.id)
     if current and current.item_id == item.id:
         for call in (call for call in approvals.pending(session.state) if call.run_id == current.id):
-            return Reason(f"its run waits for a person to allow {call.tool}", f"mustered approval allow {call.id}")
+            return Reason(
+                f"its run waits for a person to allow {call.tool}", f"mustered approval allow {call.id}", "/inbox"
+            )
         return Reason(f"a run is under way: {agent.handle} is working on it", f"mustered run watch {current.id}")
     if run := queue.waiting_run(session, agent.id, item.id):
         return _waiting(session, run, current)
@@ -64,7 +66,7 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
     if run.status is RunStatus.HELD:
         return Reason(f"its run waits for a person: {run.note}", start)
     if hold := brakes.holding(session, run):
-        return Reason(f"its run is held: {hold.text}", hold.fix)
+        return Reason(f"its run is held: {hold.text}", hold.fix, "/settings/limits" if hold.once else "/agents")
     if (seconds := (datetime.fromisoformat(run.not_before) - session.now).total_seconds()) > 0:
         left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
         wait = "wait after a failed run" if run.resumes else "quiet period"
@@ -73,7 +75,7 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
-        return Reason(f"its run is ready, and {run.agent} is not connected", fix)
+        return Reason(f"its run is ready, and {run.agent} is not connected", fix, f"/agents/{run.agent}")
     if connection.runtime is Runtime.MCP:
         return Reason(f"its run is ready, and {run.agent} has not asked for work", "have its client call wait_for_work")
     if leadership.is_dispatching(session.workspace):

@@ -12,13 +12,15 @@ from mustered.rules.view import View, children, open_blockers
 class Reason:
     text: str
     fix: str | None = None
+    page: str | None = None
+    """Where in the web app it is mended, unless that is the item's own page."""
 
 
 def obstacles(view: View, item: Item) -> list[Reason]:
     """What keeps an open item from being worked on. An item with any of these wakes nobody."""
     found = []
     if item.broken:
-        found.append(Reason(f"its file cannot be read: {item.path}", "mustered check"))
+        found.append(Reason(f"its file cannot be read: {item.path}", "mustered check", "/problems"))
     elif item.stage is Stage.UNKNOWN:
         found.append(Reason(f"“{item.status}” is not a column", f"mustered move {item.ref} COLUMN"))
     if item.hold:
@@ -33,7 +35,9 @@ def _waiting_on(item: Item, blocker: Item) -> Reason:
     holder = blocker.assignee or "nobody"
     if blocker.type is ItemType.QUESTION:
         return Reason(
-            f"it waits for {holder} to answer {blocker.ref}: {blocker.title}", f"mustered comment {blocker.ref} ANSWER"
+            f"it waits for {holder} to answer {blocker.ref}: {blocker.title}",
+            f"mustered comment {blocker.ref} ANSWER",
+            f"/items/{blocker.ref}",
         )
     return Reason(
         f"it is blocked by {blocker.ref} ({blocker.status}, with {holder}): {blocker.title}",
@@ -70,7 +74,7 @@ def explain(view: View, item: Item) -> list[Reason]:
     if skill := missing_skill(view, item):
         but = f" but its author, {item.handed_off_by}," if item.handed_off_by else ""
         fix = f"mustered member edit HANDLE --skill {skill}, or: {assign}"
-        found.append(Reason(f"it needs {skill}, and nobody{but} has that skill", fix))
+        found.append(Reason(f"it needs {skill}, and nobody{but} has that skill", fix, "/settings/people"))
     elif not item.assignee:
         found.append(Reason("nobody is assigned", f"mustered claim {item.ref}, or: {assign}"))
     elif item.assignee not in view.members:

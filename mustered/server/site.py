@@ -16,6 +16,7 @@ from mustered.agents import connector_client, connectors
 from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
+from mustered.model.hints import without_commands
 from mustered.server import extras, github, markup, pages, rest, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
 from mustered.server.pages.frame import Frame
@@ -51,6 +52,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.json.sort_keys = app.json.ensure_ascii = False  # type: ignore[attr-defined]
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.add_template_filter(markup.markdown)
+    app.add_template_filter(without_commands)
     app.add_template_global(_with_query, "with_query")
     app.context_processor(lambda: {"base": request.script_root})
     _modules_of(pages)  # Importing one registers its pages.
@@ -109,7 +111,11 @@ def _with_query(**changes: object) -> str:
 
 
 def _error(gate: Gate, error: MusteredError, status: int) -> Response:
-    if not request.path.startswith(("/api", "/hooks")):
+    is_page = not request.path.startswith(("/api", "/hooks"))
+    # For someone who is locked out, a command is the only way back in.
+    if (is_page or "x-csrf-token" in request.headers) and status != 401:
+        error.hint = without_commands(error.hint)
+    if is_page:
         providers = signin.provider_names(gate) if status == 401 else []
         return make_response(render_template("error.html", error=error, status=status, providers=providers), status)
     return make_response(jsonify(error.to_json()), status, {"WWW-Authenticate": "Bearer"} if status == 401 else {})

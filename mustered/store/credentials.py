@@ -31,11 +31,12 @@ class Kind(StrEnum):
 LIFETIMES = {Kind.INVITATION: timedelta(days=7), Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
 _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
+_NEW_LINK = "get a link from your profile on another device, or have whoever runs the server type: mustered signin"
 _REFUSALS = {
     Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
-    Kind.LINK: ("this sign-in link was used already, or has expired", "get a new one with: mustered signin"),
+    Kind.LINK: ("this sign-in link was used already, or has expired", _NEW_LINK),
     Kind.INVITATION: ("this invitation was used already, or has expired", "ask an admin for a new one"),
-    Kind.BROWSER: ("you are not signed in", "get a link from your profile on another device, or with: mustered signin"),
+    Kind.BROWSER: ("you are not signed in", _NEW_LINK),
 }
 
 

@@ -10,6 +10,7 @@ from tests.support.served import Served
 
 ROUTES = "() => [...document.querySelectorAll('[data-action]')].flatMap(each => each.dataset.action.split(';'))"
 OVERFLOWS = "() => [document.body, document.querySelector('main')].some(each => each.scrollWidth > each.clientWidth)"
+COMMAND = re.compile(r".*(?:[:(`] ?mustered [a-z]|with --[a-z]).*")
 AXE = """async runOnly => (await axe.run({resultTypes: ['violations'], ...runOnly && {runOnly}})).violations
     .filter(found => ['serious', 'critical'].includes(found.impact))
     .map(found => [found.id, found.nodes[0].html.slice(0, 150)])"""
@@ -67,11 +68,12 @@ def test_every_page_fits_a_phone_and_every_control_calls_a_documented_route(visi
         for path, methods in reference["paths"].items()
         for method in methods
     ]
-    routes, too_wide = set(), []
+    routes, too_wide, commands = set(), [], []
     for path in paths:
         page.goto(served.url + path)
         routes.update(page.evaluate(ROUTES))
         too_wide += [path] * page.evaluate(OVERFLOWS)
-    assert too_wide == []
+        commands += COMMAND.findall(page.locator("main").inner_text())
+    assert (too_wide, commands) == ([], [])
     assert len(routes) > 40
     assert {route for route in routes if not any(each.fullmatch(route) for each in documented)} == {"POST /api/signout"}

@@ -6,8 +6,7 @@ export const csrf = document.querySelector('meta[name="csrf"]').content;
 export class Refusal extends Error {
   constructor({ code, message, hint }) {
     const sentence = message[0].toUpperCase() + message.slice(1);
-    // Some hints are commands for a terminal.
-    super(hint && !/\bmustered \w/.test(hint) ? `${sentence} (${hint})` : sentence);
+    super(hint ? `${sentence} (${hint})` : sentence);
     this.code = code;
     this.reason = sentence;
   }
