@@ -15,7 +15,7 @@ from mustered.files.paths import Kind
 from mustered.model.connections import Pause, Runtime
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
-from mustered.store import credentials, runs
+from mustered.store import credentials, runs, threads
 from mustered.store.database import atomic
 from mustered.store.objects import Objects
 from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
@@ -139,7 +139,8 @@ def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
             "priority": "urgent",
             "type": "issue",
         }
-        text = f"{run.agent} cannot go on. Add credits, then move this to {board.done.name}.\n\n> {tx.mask(str(error))}"
+        cause = tx.mask(threads.public_cause(run, error))
+        text = f"{run.agent} cannot go on. Add credits, then move this to {board.done.name}.\n\n> {cause}"
         task = items.file_item(tx, board, f"Top up the credits of {name or run.agent}", fields, text)
         tx.commit()
         PAUSES.put(

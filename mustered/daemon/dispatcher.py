@@ -15,9 +15,10 @@ from mustered.agents.runtimes.job import OutOfSteps, OverBudget
 from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
+from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.shipping import clones
-from mustered.store import runs, state
+from mustered.store import runs, state, threads
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
 from mustered.store.records import CONNECTIONS
@@ -149,12 +150,13 @@ class Dispatcher:
         except Undecryptable as error:
             outcome = RunFailed(Failure.AUTHENTICATION, f"{error.message} ({error.hint})")
         except MusteredError as error:
-            outcome = RunFailed(Failure.ERROR, error.message + (f" ({error.hint})" if error.hint else ""))
+            hint = without_commands(error.hint)
+            outcome = RunFailed(Failure.ERROR, error.message + (f" ({hint})" if hint else ""))
         except Exception as error:
             log.exception("the run %s broke", run.id)
             outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
-            log.warning("%s failed on %s: %s", run.agent, run.subject, outcome)
+            log.warning("%s failed on %s: %s", run.agent, run.subject, threads.public_cause(run, outcome))
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome))
 
     def _conclude(self, run: Run, outcome: Exception | None) -> None:

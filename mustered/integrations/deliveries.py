@@ -10,6 +10,7 @@ from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.agents import alerts, leadership
 from mustered.integrations import links, messages
 from mustered.integrations.messages import Message, Status
+from mustered.integrations.services import Service, sending
 from mustered.model.errors import NotFound, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.names import new_id
@@ -59,13 +60,14 @@ def dismiss_deliveries(session: Session) -> Done:
     with atomic(session.state):
         failed = _failed(session)
         for message in failed:
-            messages.update(session.state, message, status=Status.DROPPED)
+            messages.close(session.state, message, Status.DROPPED)
     return Done(f"Dismissed {len(failed)}")
 
 
 @action(Permission.PERSON, "POST /alerts/test")
 def send_test_alert(session: Session) -> Done:
     """Send a test message to your linked Telegram and Slack."""
+    leadership.require_lead(session)
     db, me = session.state, session.actor
     linked = [link for link in links.every(db) if link.member_id == me.id]
     if not linked:
@@ -77,6 +79,10 @@ def send_test_alert(session: Session) -> Done:
 
 
 def findings(session: Session) -> Iterator[Finding]:
+    if leader := leadership.other_leader(session):
+        text = f"nothing is sent or read here, since the installation {leader} leads"
+        connected = (service for service in Service if sending(service).is_connected(session.state))
+        yield from (Finding(Level.FAULT, each, text, "connect it there, and disconnect it here") for each in connected)
     failed = (message for message in _undelivered(session) if message.cause)
     for (service, cause), count in Counter((message.service, message.cause) for message in failed).items():
         yield Finding(Level.FAULT, service, f"{count} not delivered: {cause}", "mustered alerts outbox")

@@ -8,6 +8,7 @@ from typing import Annotated
 from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
+from mustered.agents import leadership
 from mustered.integrations import links
 from mustered.integrations.links import Link
 from mustered.integrations.services import Service, sending
@@ -76,6 +77,7 @@ def list_chat_links(session: Session) -> Page[LinkShape]:
 def create_link_code(session: Session, service: ServiceName) -> NewCode:
     """Make a code that links your Telegram or Slack account. It works once, within 15 minutes."""
     db, me, chosen = session.state, session.actor, inputs.choice(Service, service, "service")
+    leadership.require_lead(session)
     if not me.id:
         raise Refused(f"{me.handle} has no id yet", hint="run: mustered check --fix")
     if not sending(chosen).is_connected(db):

@@ -49,6 +49,13 @@ def remove(db: sqlite3.Connection, link: Link) -> None:
     messages.forget_unsent(db, link.service, link.member_id)
 
 
+def remove_service(db: sqlite3.Connection, service: str) -> None:
+    """Its messages go too: another bot's will have the same ids."""
+    for link in every(db, service):
+        remove(db, link)
+    messages.forget_service(db, service)
+
+
 def remove_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
     for link in every(db):
         if link.member_id in member_ids:

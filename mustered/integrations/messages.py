@@ -78,6 +78,12 @@ def find(db: sqlite3.Connection, where: str, *parameters: object) -> list[Messag
     return [Message(**row) for row in db.execute(f"SELECT * FROM outbox WHERE {where} ORDER BY id", parameters)]
 
 
+def item_of(db: sqlite3.Connection, service: str, address: str, column: str, value: str | None) -> str | None:
+    """What the latest such message was about."""
+    found = find(db, f"service = ? AND address = ? AND {column} = ?", service, address, value)
+    return found[-1].item_id if found else None
+
+
 def first_in_line(db: sqlite3.Connection) -> list[Message]:
     """The oldest waiting message of each address."""
     return find(db, "id IN (SELECT min(id) FROM outbox WHERE status = ? GROUP BY service, address)", Status.WAITING)
@@ -93,6 +99,11 @@ def update(db: sqlite3.Connection, message: Message, **values: object) -> None:
     db.execute(
         f"UPDATE outbox SET {', '.join(f'{name} = ?' for name in values)} WHERE id = ?", (*values.values(), message.id)
     )
+
+
+def close(db: sqlite3.Connection, message: Message, status: Status, **values: object) -> None:
+    """A text is kept only where a reply may have to be matched with it, so a deleted chat leaves none here."""
+    update(db, message, status=status, text=message.text if message.item_id else "", **values)
 
 
 def fail(db: sqlite3.Connection, message: Message, cause: str) -> None:

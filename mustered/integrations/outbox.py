@@ -6,15 +6,13 @@ from datetime import datetime, timedelta
 
 from mustered.agents import alerts
 from mustered.integrations import links, messages, relay
-from mustered.integrations.messages import Message, Status, post
+from mustered.integrations.messages import Message, Status
 from mustered.integrations.services import Service, TryAgain, sending
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
-
-__all__ = ["chore", "post"]
 
 log = logging.getLogger("mustered")
 
@@ -78,7 +76,7 @@ def _deliver(workspace: Workspace, message: Message) -> None:
             _note_failure(session, message, TryAgain(f"sending failed: {error!r}"))
         else:
             now = instant(workspace.clock())
-            messages.update(db, message, status=Status.SENT, message_id=sent, tried=now, cause=None)
+            messages.close(db, message, Status.SENT, message_id=sent, tried=now, cause=None)
 
 
 def _note_failure(session: Session, message: Message, error: MusteredError) -> None:

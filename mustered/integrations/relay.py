@@ -5,7 +5,7 @@ from datetime import timedelta
 from mustered.actions.keys import SERVER_URL
 from mustered.integrations import links, messages
 from mustered.integrations.links import Link
-from mustered.integrations.services import Service
+from mustered.integrations.services import Service, sending
 from mustered.model.items import Item, ItemType
 from mustered.model.times import instant
 from mustered.rules.describe import shorten
@@ -70,8 +70,7 @@ def _message(session: Session, link: Link, notice: Notice) -> str:
     if item and item.type is ItemType.QUESTION and item.is_open:
         details = session.mask(item.description).strip().removeprefix(item.title).strip()
         paragraphs.append(details if len(details) <= _QUESTION_CHARS else f"{details[:_QUESTION_CHARS]}…")
-        if link.service is Service.TELEGRAM:
-            paragraphs.append("Reply to this message to answer.")
+        paragraphs.append(sending(link.service).HOW_TO_ANSWER)
     page = notice.page or (f"/items/{item.ref}" if item else "/inbox")
     return "\n\n".join(filter(None, (*paragraphs, _url(session, page))))
 

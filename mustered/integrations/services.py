@@ -32,6 +32,8 @@ class Sending(Protocol):
     """The largest `size` of one message."""
     PACE: float
     """The seconds between two messages to one address."""
+    HOW_TO_ANSWER: str
+    """A sentence to end a question with."""
 
     def size(self, text: str) -> int:
         """What plain text counts toward the limit once `send` has escaped it."""

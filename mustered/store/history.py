@@ -1,6 +1,7 @@
 """Commits as timeline entries. An entry comes from the difference a commit made, not from its message."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 
@@ -42,6 +43,8 @@ class History:
                 return self._named(commit_id, change.author)
             return author
 
+        if asker := messages.trailer(commit.message, "Asked-By"):
+            changes = [replace(change, text=f"{change.text} (asked by {asker})") for change in changes]
         time, run = stamp(authored(commit)), messages.trailer(commit.message, "Run")
         return [
             Entry(commit_id, time, actor, tuple(group), action_id, run) for actor, group in groupby(changes, actor_of)

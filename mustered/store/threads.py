@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 from mustered.model.members import Member
-from mustered.model.runs import Run
+from mustered.model.runs import Run, RunFailed
 from mustered.store.records import typed
 
 _ERRAND = "chat "
@@ -65,6 +65,18 @@ def is_private(run: Run) -> bool:
 def may_read(db: sqlite3.Connection, member: Member | None, run: Run) -> bool:
     """Whether someone may see what was said in a run. No role opens another person's chat."""
     return not is_private(run) or bool(member and member.id in people(db, run.errand.removeprefix(_ERRAND)))
+
+
+def asker(db: sqlite3.Connection, run: Run) -> str | None:
+    """The handle of whoever wrote the message that a run answers."""
+    found = _turns(db, "thread_id = ? AND chain = ?", run.errand.removeprefix(_ERRAND), run.chain)
+    return found[0].author if found else None
+
+
+def public_cause(run: Run, error: RunFailed) -> str:
+    """For logs, alerts and commits. What a command or a provider says as it fails may quote the chat."""
+    kind = error.failure.replace("_", " ")
+    return f"{kind} (the details are in a private chat; test the connection)" if is_private(run) else str(error)
 
 
 def people(db: sqlite3.Connection, thread_id: str) -> set[str]:

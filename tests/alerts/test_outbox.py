@@ -6,7 +6,7 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mustered.integrations import outbox
+from mustered.integrations import messages, outbox
 from mustered.integrations.slack import sending as slack
 from mustered.integrations.splitting import split
 from mustered.integrations.telegram import sending
@@ -20,7 +20,7 @@ CHARACTERS = ("a", "&", "<", "é", "e\u0301", "😀", "👩‍👩‍👧", "�
 
 def post(ws, address, text, once=None, service="telegram"):
     with closing(state.connect(ws.workspace)) as db:
-        outbox.post(db, service, str(address), text, once=once or text, now=ws.workspace.clock())
+        messages.post(db, service, str(address), text, once=once or text, now=ws.workspace.clock())
 
 
 @given(

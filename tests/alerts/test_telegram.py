@@ -182,3 +182,13 @@ def test_a_server_that_is_not_telegram_is_named_without_the_token(led, telegram)
     for words in ("no route /bot…/getMe", "did not answer as Telegram does"):
         with pytest.raises(MusteredError, match=words):
             led.do("connect_telegram", token=TOKEN, url=telegram.url)
+
+
+def test_an_installation_that_does_not_lead_says_that_it_sends_nothing(led, phone):
+    leader = Session.run(led.workspace, DAEMON, lambda session: session.view.settings.leader)
+    led.replace("mustered.yml", leader, "elsewhere"), led.commit()
+    assert ("fault", "nothing is sent or read here, since the installation elsewhere leads") in findings(led)
+    slack = {"bot_token": "xoxb-1", "signing_secret": "s" * 20, "url": phone.telegram.url}
+    for action, more in (("send_test_alert", {}), ("create_link_code", {"service": "slack"}), ("connect_slack", slack)):
+        with pytest.raises(Refused, match="elsewhere leads"):
+            led.do(action, **more)

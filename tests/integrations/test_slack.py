@@ -170,6 +170,40 @@ def test_an_agents_text_stays_text_and_a_long_one_is_split(led, slack, bridge):
     assert {each[flag] for each in slack.from_bot(channel, thread) for flag in flags} == {False}
 
 
+def test_an_alert_is_a_direct_message_and_a_reply_in_its_thread_answers_the_question(led, slack, bridge):
+    direct, task = slack.direct("ana"), led.new(assignee="dev")
+    led.do("ask", by="dev", ref=task, question="Postgres or <!channel>?"), led.drain()
+    assert bridge.posted(direct)[1:] == [
+        "WEB-2: dev asks: Postgres or &lt;!channel&gt;?\n\nReply in this message's thread to answer."
+    ]
+    asked = slack.from_bot(direct)[-1]["ts"]
+    reply = slack.write("ana", direct, "Postgres &amp; no more", thread_ts=asked)
+    bridge.deliver(reply), bridge.deliver(reply)
+    assert [(c["author"], c["body"]) for c in led.get("WEB-2")["comments"]] == [("ana", "Postgres & no more")]
+    assert (bridge.posted(direct, asked)[1:], led.queued()) == (["Answered WEB-2."], [("dev", task)])
+
+
+def test_a_direct_message_shows_to_no_operator_and_goes_with_its_thread(led, slack, bridge):
+    direct = slack.direct("bo")
+    bridge.link("bo"), bridge.flush(), bridge.say("bo", direct, " /salary"), bridge.say("bo", direct, "My salary?")
+    assert led.do("list_deliveries")["items"] == []
+    answer(led, "Your salary is safe")
+    assert bridge.posted(direct, person="bo")[-1] == "Your salary is safe"
+    led.do("delete_thread", by="bo", thread=led.do("list_threads", by="bo")["items"][0]["id"])
+    with closing(state.connect(led.workspace)) as db:
+        assert "salary" not in "".join(db.iterdump())
+
+
+def test_another_slack_workspace_ends_the_links_and_what_waited(led, slack, bridge):
+    led.do("connect_slack", bot_token=BOT_TOKEN, signing_secret=SIGNING_SECRET, url=slack.url)
+    assert led.do("set_slack_channel", channel=slack.channel())["linked"] == ["ana"]
+    other = {"ok": True, "team": "Acme Inc", "team_id": "TOTHER", "user": "mustered", "user_id": "U9"}
+    with http_service(lambda _: Reply(200, other)) as service:
+        now = led.do("connect_slack", bot_token=BOT_TOKEN, signing_secret=SIGNING_SECRET, url=service.url)
+        bridge.flush()
+    assert (now["linked"], now["channel"], len(service.requests)) == ([], None, 1)
+
+
 def fire(ws, reply):
     ws.chore("automation.scheduler"), ws.wait(minutes=1), ws.chore("automation.scheduler")
     answer(ws, reply)

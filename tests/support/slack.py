@@ -85,7 +85,7 @@ def socket_mode():
             return web.json_response({"ok": False, "error": "invalid_auth"})
         slack.posts += [await request.json()] if name == "chat.postMessage" else []
         results = {
-            "auth.test": {"team": "Acme Inc", "user": "mustered", "user_id": "UBOT"},
+            "auth.test": {"team": "Acme Inc", "team_id": "T1", "user": "mustered", "user_id": "UBOT"},
             "apps.connections.open": {"url": f"ws://{request.host}/link?ticket=1"},
             "chat.postMessage": {"ts": "2.0"},
         }

@@ -7,7 +7,7 @@ from typing import Any
 
 from mustered.actions.keys import SERVER_URL
 from mustered.automation import chat, skills
-from mustered.integrations import linking, outbox
+from mustered.integrations import answering, linking, messages
 from mustered.integrations.services import Service
 from mustered.integrations.slack import texts
 from mustered.integrations.slack.installation import COMMAND, Installation
@@ -37,15 +37,22 @@ def message(session: Session, app: Installation, event: Mapping[str, Any]) -> No
     if not (is_direct or re.search(mention, written) or _goes_on(session, place, person, written)):
         return
     text = _readable(session, app, re.sub(rf"^\s*{mention}[\s,:]*", "", written))
-    key = f"{channel} {event['ts']}"
-    with atomic(session.state):
-        if _is_new(session, key):
-            if is_direct and (code := _CODE.fullmatch(text)):
-                answer: str | None = _link(session, code[1], user, event.get("user_profile", {}).get("real_name", ""))
-            else:
-                answer = _take(session, person, text, place, f"{channel} {parent or ''}")
-            if answer:
-                outbox.post(session.state, Service.SLACK, channel, answer, once=key, now=session.now, thread=parent)
+    db, key = session.state, f"{channel} {event['ts']}"
+
+    def say(answer: str) -> None:
+        whose: dict[str, Any] = {"member_id": person.id} if person else {"courtesy": True}
+        messages.post(db, Service.SLACK, channel, answer, once=key, now=session.now, thread=parent, **whose)
+
+    if person and is_direct and (item_id := messages.item_of(db, Service.SLACK, user, "message_id", parent)):
+        say(answering.comment(session.workspace, person, item_id, text, once=f"slack {key}"))
+        return
+    with atomic(db):
+        if not _is_new(session, key):
+            return
+        if is_direct and (code := _CODE.fullmatch(text)):
+            say(_link(session, code[1], user, event.get("user_profile", {}).get("real_name", "")))
+        elif answer := _take(session, person, text, place, f"{channel} {parent or ''}"):
+            say(answer)
 
 
 def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str:

@@ -20,6 +20,7 @@ class Secret(StrEnum):
 class Installation:
     url: str
     team: str
+    team_id: str
     bot_user: str
     bot_name: str
     connected: str

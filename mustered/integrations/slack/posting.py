@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import replace
 
 from mustered.automation.skill_schedules import from_environment
-from mustered.integrations import outbox
+from mustered.integrations import messages
 from mustered.integrations.services import Service
 from mustered.integrations.slack import installation
 from mustered.model.errors import Invalid
@@ -70,7 +70,7 @@ def _post_turn(session: Session, turn: Turn) -> None:
     if turn.address:
         channel, _, parent = turn.address.partition(" ")
         db, thread, now = session.state, parent or None, session.now
-        outbox.post(db, Service.SLACK, channel, text, once=once, now=now, thread=thread, member_id=turn.member_id)
+        messages.post(db, Service.SLACK, channel, text, once=once, now=now, thread=thread, member_id=turn.member_id)
     else:
         _post_result(session, f"{turn.text}\n{text}", once)
 
@@ -91,7 +91,7 @@ def _post_firing(session: Session, firing: Firing) -> None:
 def _post_result(session: Session, text: str, once: str) -> None:
     """A channel that is not an id is shown among the troubles."""
     if (channel := results_channel(session)) and _CHANNEL.fullmatch(channel):
-        outbox.post(session.state, Service.SLACK, channel, text, once=once, now=session.now)
+        messages.post(session.state, Service.SLACK, channel, text, once=once, now=session.now)
 
 
 def _plain(markdown: str) -> str:

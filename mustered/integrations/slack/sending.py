@@ -10,6 +10,7 @@ from mustered.integrations.slack.installation import Secret
 LIMIT = 3900
 """Slack cuts a longer text into several messages by itself, from 4,000 characters on."""
 PACE = 1.0
+HOW_TO_ANSWER = "Reply in this message's thread to answer."
 
 
 def escaped(text: str) -> str:

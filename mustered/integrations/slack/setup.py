@@ -91,9 +91,10 @@ def connect_slack(
     signing_secret: Annotated[str, Doc("For events by HTTP.")] = "",
     url: Annotated[str, Doc("Slack's API, where it is not slack.com.")] = installation.API,
 ) -> SlackShape:
-    """Check a Slack app's tokens, and store them encrypted."""
+    """Check a Slack app's tokens, and store them encrypted. Another Slack workspace ends everyone's links."""
     from mustered.integrations.slack import api
 
+    leadership.require_lead(session)
     given = {Secret.BOT_TOKEN: bot_token, Secret.APP_TOKEN: app_token, Secret.SIGNING_SECRET: signing_secret}
     secrets = {which: inputs.secret(value) for which, value in given.items() if value.strip()}
     if Secret.BOT_TOKEN not in secrets or len(secrets) < 2:
@@ -107,21 +108,22 @@ def connect_slack(
     if Secret.APP_TOKEN in secrets:
         with api.explained("the app token"):
             api.client(url).apps_connections_open(app_token=secrets[Secret.APP_TOKEN])
-    app = Installation(url, who["team"], who["user_id"], who["user"], instant(session.now))
+    app = Installation(url, who["team"], who["team_id"], who["user_id"], who["user"], instant(session.now))
     with atomic(session.state):
+        if (old := installation.find(session.state)) and old.team_id != app.team_id:
+            disconnect_slack(session)
         installation.save(session.state, app, secrets)
     return get_slack(session)
 
 
 @action(Permission.OPERATOR, "DELETE /slack")
 def disconnect_slack(session: Session) -> Done:
-    """Forget Slack's tokens, the results channel and everyone's link to it."""
+    """Forget Slack's tokens, the results channel, everyone's links and what was yet to be sent."""
     db = session.state
     with atomic(db):
         installation.remove(db)
         installation.choose_channel(db, "")
-        for link in links.every(db, Service.SLACK):
-            links.remove(db, link)
+        links.remove_service(db, Service.SLACK)
     return Done("Disconnected Slack")
 
 

@@ -2,13 +2,13 @@
 
 import threading
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from mustered.agents import alerts
+from mustered.agents import alerts, leadership
 from mustered.integrations.services import TryAgain
 from mustered.integrations.telegram import api, replies
 from mustered.integrations.telegram.api import BOTS, KEY, Bot
@@ -17,6 +17,7 @@ from mustered.model.times import instant
 from mustered.store import state
 from mustered.store.database import atomic
 from mustered.store.session import DAEMON, Session
+from mustered.store.vault import Undecryptable
 from mustered.store.workspace import Workspace
 
 _POLL_SECONDS = 25
@@ -28,6 +29,17 @@ _stopped: set[Path] = set()
 
 
 def chore(workspace: Workspace) -> float:
+    return _read(workspace, _POLL_SECONDS)
+
+
+def read_waiting(workspace: Workspace) -> None:
+    """For a single pass. A running server is the one reader that Telegram allows."""
+    if not leadership.is_dispatching(workspace):
+        with suppress(Undecryptable):  # Doctor reports it.
+            _read(workspace, 0)
+
+
+def _read(workspace: Workspace, patience: int) -> float:
     _stopped.discard(workspace.git_dir)
     with closing(state.connect(workspace)) as db:
         bot = BOTS.get(db, KEY)
@@ -35,7 +47,7 @@ def chore(workspace: Workspace) -> float:
             return _IDLE_SECONDS
         if bot.not_before and (left := datetime.fromisoformat(bot.not_before) - workspace.clock()) > timedelta():
             return left.total_seconds()
-        poll = _start_poll(*api.connected(db))
+        poll = _start_poll(*api.connected(db), patience)
         while not wait([poll], _LOOK_SECONDS).done:
             # Telegram keeps what an abandoned poll was given, until a later offset confirms it.
             if workspace.git_dir in _stopped or BOTS.get(db, KEY) != bot:
@@ -59,10 +71,10 @@ def stop(workspace: Workspace) -> None:
     _stopped.add(workspace.git_dir)
 
 
-def _start_poll(bot: Bot, token: str) -> Future[Any]:
+def _start_poll(bot: Bot, token: str, patience: int) -> Future[Any]:
     """In a thread that does not keep the process from ending, as an executor's would."""
     poll: Future[Any] = Future()
-    parameters = {"timeout": _POLL_SECONDS, "allowed_updates": ["message"], "offset": bot.offset or 0}
+    parameters = {"timeout": patience, "allowed_updates": ["message"], "offset": bot.offset or 0}
 
     def ask() -> None:
         try:

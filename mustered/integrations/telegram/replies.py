@@ -3,17 +3,12 @@
 import re
 from typing import Any
 
-from mustered.actions import comments
-from mustered.actions.registry import check_text
-from mustered.integrations import linking, links, messages
+from mustered.integrations import answering, linking, links, messages
 from mustered.integrations.services import Service
 from mustered.integrations.telegram.api import Bot
-from mustered.model.errors import Busy, MusteredError, NotFound, Refused
-from mustered.model.items import ItemType
+from mustered.model.errors import Refused
 from mustered.model.members import Member
-from mustered.model.names import new_id
 from mustered.store.session import DAEMON, Session
-from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 Incoming = dict[str, Any]
@@ -60,39 +55,15 @@ def _link(session: Session, message: Incoming, code: str) -> None:
 def _item_replied_to(session: Session, message: Incoming) -> str | None:
     """A message whose receipt was lost or is still on its way has no id here, and is known by its text."""
     chat, earlier = str(message["chat"]["id"]), message["reply_to_message"]
-    for column, value in (("message_id", str(earlier["message_id"])), ("text", earlier.get("text"))):
-        if found := messages.find(
-            session.state, f"service = ? AND address = ? AND {column} = ?", Service.TELEGRAM, chat, value
-        ):
-            return found[-1].item_id
-    return None
+    by_id = messages.item_of(session.state, Service.TELEGRAM, chat, "message_id", str(earlier["message_id"]))
+    return by_id or messages.item_of(session.state, Service.TELEGRAM, chat, "text", earlier.get("text"))
 
 
 def _comment(workspace: Workspace, bot: Bot, member: Member, item_id: str, message: Incoming) -> str:
-    """Returns what to tell the person. The comment's id comes from the message, so it is made once."""
-    comment_id = new_id(source=f"telegram {bot.id} {message['chat']['id']} {message['message_id']}".encode())
     hidden_links = [entity["url"] for entity in message.get("entities", ()) if entity["type"] == "text_link"]
     body = "\n\n".join((message["text"], *hidden_links))
-
-    def write(tx: Transaction) -> str:
-        item = next(iter(tx.view.matching(item_id)), None)
-        if item is None:
-            raise NotFound("that item was deleted")
-        if comment_id in (comment.id for comment in tx.view.comments(item_id)):
-            return f"Saved on {item.ref}."
-        check_text({"your reply": body})
-        tx.mask.refuse("your reply", body, by_agent=False)
-        comments.write_comment(tx, item, body, comment_id)
-        if item.type is ItemType.QUESTION and not item.is_open:
-            return f"{item.ref} was answered already, so this is a comment on it."
-        return f"{'Commented on' if tx.item_at(item.path).is_open == item.is_open else 'Answered'} {item.ref}."
-
-    try:
-        return Transaction.run(workspace, linking.caller_of(member), write)
-    except Busy:
-        raise  # The offset stays, so the message comes again.
-    except MusteredError as error:
-        return f"Not saved: {error.message}."
+    once = f"telegram {bot.id} {message['chat']['id']} {message['message_id']}"
+    return answering.comment(workspace, member, item_id, body, once=once)
 
 
 def _answer(session: Session, message: Incoming, text: str, item_id: str | None = None) -> None:

@@ -6,6 +6,7 @@ from mustered.integrations.telegram import api
 
 LIMIT = 4096
 PACE = 1.0
+HOW_TO_ANSWER = "Reply to this message to answer."
 
 
 def size(text: str) -> int:

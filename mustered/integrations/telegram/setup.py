@@ -9,7 +9,7 @@ from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done
 from mustered.agents import leadership
-from mustered.integrations import links, messages
+from mustered.integrations import links
 from mustered.integrations.services import Service
 from mustered.integrations.telegram import api
 from mustered.integrations.telegram.api import BOTS, KEY, Bot
@@ -66,10 +66,7 @@ def disconnect_telegram(session: Session) -> Done:
     db = session.state
     with atomic(db):
         BOTS.delete(db, KEY)
-        for link in links.every(db, Service.TELEGRAM):
-            links.remove(db, link)
-        # Another bot's messages will have the same ids.
-        messages.forget_service(db, Service.TELEGRAM)
+        links.remove_service(db, Service.TELEGRAM)
     return Done("Disconnected Telegram")
 
 
