@@ -84,7 +84,7 @@ def _decoded(content: str) -> bytes:
 
 def _pairs(texts: Sequence[str], form: str) -> dict[str, str]:
     found = {}
-    for text in (line for text in texts for line in text.splitlines() if line.strip()):
+    for text in filter(str.strip, "\n".join(texts).splitlines()):
         left, _, right = (part.strip() for part in text.rpartition("="))
         if not (left and right):
             raise Invalid(f"“{text}” is not {form}")
