@@ -83,6 +83,7 @@ class PlanStep:
     skill: str | None
     needs: str | None
     waiting_on: Sequence[str]
+    created_by: str | None
 
 
 @dataclass(frozen=True)

@@ -21,21 +21,25 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
     objects, news = history.objects, News()
     rewritten = not objects.is_ancestor(cursor, head)
     authors: dict[object, Entry] = {}
+    imported: list[Entry] = []
     commits = objects.commits(head, cursor)
     squashed = {
         s.commit: s.action_ids for c in commits if len(c.parent_ids) > 1 for s in squashes.in_merge(objects, str(c.id))
     }
     news.marks |= {action for commit, ids in squashed.items() if objects.is_ancestor(commit, cursor) for action in ids}
     for commit in commits:
-        entries = history.entries(str(commit.id))
+        is_import = messages.trailer(commit.message, messages.IMPORT)
+        entries = history.entries(str(commit.id)) if rewritten or not is_import else []
         authors |= {change_key(change): entry for entry in entries for change in entry.changes}
         marks = messages.action_ids(commit.message) or squashed.get(str(commit.id)) or [_fingerprint(entries)]
         is_new = any(mark not in news.marks and not _seen(state, mark) for mark in marks)
         news.marks.update(marks)
-        if is_new and (not rewritten or messages.own_action(commit.message)):
+        if is_import:
+            imported += entries
+        elif is_new and (not rewritten or messages.own_action(commit.message)):
             news.entries += entries
     if rewritten:
-        news.entries += _net_change(history, cursor, head, news.entries, authors)
+        news.entries += _net_change(history, cursor, head, news.entries + imported, authors)
     return news
 
 

@@ -112,7 +112,7 @@ class _Import:
             for item in view.matching(entries[key].item) if key in entries else ():
                 found[key] = item
         unknown = {self.batch.source(key): key for key in wanted if key not in entries}
-        if unknown:
+        if unknown and self.batch.trusts_source:
             where = "board = ?1 AND json_extract(data, '$.source') IN (SELECT value FROM json_each(?2))"
             for item in view.items(where, self.board.key, json.dumps(list(unknown))):
                 found[unknown[item.source or ""]] = item

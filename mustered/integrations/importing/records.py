@@ -97,6 +97,8 @@ class Batch:
     """It is a name that can change, such as a file's, so the records decide whether this source is known."""
     quiet: bool = True
     """The commit routes nothing, wakes nobody and sends no notice."""
+    trusts_source: bool = True
+    """An item that no import made is taken for a record's if its `source` says so, which any commit can arrange."""
     overrules: Sequence[str] = ()
     """Frontmatter keys where a change at the source wins over an edit made here."""
 
