@@ -15,8 +15,8 @@ from mustered.store.workspace import Workspace
 log = logging.getLogger("mustered")
 
 CHORES = (
+    "automation.follow_up",  # First, or `tick` would skip a slot for a firing that has in fact ended.
     "automation.scheduler",
-    "automation.follow_up",
     "automation.replies",
     "agents.reminders",
     "integrations.slack.posting",
