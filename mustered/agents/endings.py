@@ -8,7 +8,7 @@ from mustered.model.connections import Pause, Runtime
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
-from mustered.store import runs
+from mustered.store import runs, threads
 from mustered.store.records import PAUSES
 from mustered.store.runs import Said
 from mustered.store.session import Session
@@ -59,7 +59,7 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
     run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
     if run.is_test:
         return
-    in_a_row = _failures_in_a_row(session, run)
+    in_a_row, cause = _failures_in_a_row(session, run), threads.public_cause(run, error)
     can_wait = routine_in(run.errand) and error.failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
     if run.item_id or can_wait or error.failure is Failure.RATE_LIMIT:
         _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
@@ -69,13 +69,13 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
         seconds = max(asked, min(asked * 2 ** (_refusals_in_a_row(session, run) - 1), _LONGEST_BACK_OFF_SECONDS))
         until = instant(session.now + timedelta(seconds=seconds))
         if error.failure is Failure.RATE_LIMIT:
-            pause = Pause(f"a provider's rate limit has paused all runs: {error}", until)
+            pause = Pause(f"a provider's rate limit has paused all runs: {cause}", until)
             _pause(session, brakes.RATE_LIMITED, pause, once=f"rate limit {session.now:%F}")
         else:
-            pause = Pause(f"{run.agent}'s subscription is spent until {until[:16]}Z: {error}", until)
+            pause = Pause(f"{run.agent}'s subscription is spent until {until[:16]}Z: {cause}", until)
             _pause(session, run.agent_id, pause, once=f"spent {run.agent_id} {session.now:%F}")
     elif is_hopeless and not brakes.pause_of(session, run.agent_id):
-        pause = Pause(f"{run.agent} is paused, since its runs fail: {error}")
+        pause = Pause(f"{run.agent} is paused, since its runs fail: {cause}")
         _pause(session, run.agent_id, pause, once=f"failing {run.id}")
 
 
@@ -86,7 +86,7 @@ def expire(session: Session) -> None:
             end(session, run, RunStatus.CANCELLED, "Its item or its agent was deleted.")
         elif run.handed_over and not run.reached and run.handed_over <= instant(session.now - _TIME_TO_REACH):
             where = "the routine's network access" if run.runtime is Runtime.CLAUDE_ROUTINE else "the receiver"
-            note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's --public-url."
+            note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's public URL."
             fail(session, run, RunFailed(Failure.ERROR, note), RunStatus.RELEASED)
         elif waiting.is_overdue(session, run):
             _time_out(session, run)

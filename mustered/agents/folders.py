@@ -6,7 +6,7 @@ from mustered.model.code import TASK_BRANCHES, Repository
 from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.runs import Run
-from mustered.store import code, state
+from mustered.store import code, state, threads
 from mustered.store.code import REPOSITORIES
 from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
@@ -27,11 +27,17 @@ _NOT_RELEASING = "What is merged into {development} is live, so there is no rele
 
 
 def of_run(session: Session, run: Run) -> Path:
-    """Its task's clone, where it has one. Otherwise its agent's own folder."""
+    """Its task's clone, where it has one, or its chat's folder. Otherwise its agent's own."""
+    if threads.is_private(run):
+        return of_errand(session, run.errand)
     repository = repository_of(session, run) if has_clone(session, run) else None
     if repository:
         return clones(session) / f"{repository.id}-{run.item_id}"
     return _root(session) / f"{run.agent}-{run.agent_id[:6]}"
+
+
+def of_errand(session: Session, errand: str) -> Path:
+    return _root(session) / "errands" / errand.replace(" ", "-")
 
 
 def clones(session: Session) -> Path:

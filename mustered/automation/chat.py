@@ -1,5 +1,6 @@
 """The actions of chat."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
-from mustered.agents import leadership
+from mustered.agents import folders, leadership
 from mustered.automation import chat_agent, chat_prompts, replies, skills
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.members import Member
@@ -103,6 +104,7 @@ def delete_thread(session: Session, thread: str) -> Done:
         found = _mine(session, thread)
         if threads.people(session.state, found.id) == {session.actor.id}:
             stop_replying(session, found.id)
+            shutil.rmtree(folders.of_errand(session, threads.errand(found.id)), ignore_errors=True)
         threads.leave(session.state, found.id, session.actor)
     return Done("Deleted the thread")
 

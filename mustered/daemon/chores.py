@@ -45,6 +45,7 @@ def do(workspace: Workspace, name: str) -> float:
 
 
 def do_all(workspace: Workspace) -> None:
+    import_module("mustered.integrations.telegram.listening").read_waiting(workspace)
     for name in CHORES:
         do(workspace, name)
     # A service takes about one message a second for an address, and there may be no later pass for the rest.

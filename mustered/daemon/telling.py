@@ -1,10 +1,11 @@
 """Turning news into notices for people."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mustered.agents import alerts, reminders
 from mustered.model.changes import Entry, Verb
+from mustered.model.hints import without_commands
 from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import mentions
@@ -55,8 +56,9 @@ def tell_problems(session: Session, history: History, changed: set[str]) -> None
         if problem.path in changed and problem.fix != REPAIR_HINT:
             commit, blob = next(history.objects.versions(session.view.head, problem.path), (session.view.head, None))
             once = f"{problem.path} {blob and blob.id} {problem.message}"
+            text = str(replace(problem, fix=without_commands(problem.fix) or "correct it"))
             for person in people_for(session, history.author(commit).name, agents_too=True):
-                found.append(Tiding(person, NoticeKind.PROBLEM, str(problem), once, page="/problems"))
+                found.append(Tiding(person, NoticeKind.PROBLEM, text, once, page="/problems"))
     _send(session, found)
 
 

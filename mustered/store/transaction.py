@@ -16,7 +16,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, runs, stale, trail
+from mustered.store import index, messages, runs, stale, threads, trail
 from mustered.store.database import set_meta
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
@@ -235,7 +235,8 @@ class Transaction(Session):
             if member and member.is_agent
             else None
         )
-        message = messages.compose(lines, new_id(16), self.trailers + ([("Run", run.id)] if run else []))
+        origin = {"Run": run.id, "Asked-By": threads.asker(self.state, run)} if run else {}
+        message = messages.compose(lines, new_id(16), self.trailers + [(k, v) for k, v in origin.items() if v])
         author = Identity(self.actor.name, self.actor.commit_email)
         return self.objects.build_commit(tree, parents, message, author, self.now, sign=not self.workspace.pinned)
 

@@ -4,6 +4,7 @@ import logging
 
 import pytest
 
+from mustered.daemon import chores
 from mustered.integrations import linking, outbox
 from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refused
 from mustered.store import transaction
@@ -192,3 +193,12 @@ def test_an_installation_that_does_not_lead_says_that_it_sends_nothing(led, phon
     for action, more in (("send_test_alert", {}), ("create_link_code", {"service": "slack"}), ("connect_slack", slack)):
         with pytest.raises(Refused, match="elsewhere leads"):
             led.do(action, **more)
+
+
+def test_a_tick_reads_a_reply_without_waiting_and_wakes_the_agent(led, phone, telegram):
+    task = led.new(assignee="dev")
+    led.do("ask", by="dev", ref=task, question="Which?"), led.drain(), phone.deliver()
+    telegram.write(1, "That one", reply_to=telegram.messages(1)[-1])
+    led.wait(seconds=2), telegram.requests.clear(), chores.do_all(led.workspace)
+    assert (telegram.texts(1)[-1], led.queued()) == ("Answered WEB-2.", [("dev", task)])
+    assert telegram.requests[0].json["timeout"] == 0

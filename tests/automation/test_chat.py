@@ -4,6 +4,7 @@ import pty
 import re
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +190,30 @@ def test_a_terminal_holds_a_conversation_with_no_server_running(led):
     shown = "ana: An apple\nI was told 1 times\n\nana: Another apple\nI was told 2 times\n\n"
     assert led.cli("chat", "-t", thread, "--show").stdout == shown
     assert "no skill “nope”" in led.cli("skill", "run", "nope", code=1).stderr
+
+
+def test_the_timeline_says_who_asked_even_after_they_delete_the_thread(led):
+    led.add("bo")
+    thread = send(led, "File this for me", by="bo")
+    led.work("pm")
+    ref = led.new("Wanted", by="pm", status="backlog")
+    led.do("delete_thread", thread=thread, by="bo"), led.say(ref, by="pm")
+    assert [line.endswith("(asked by bo)") for line in led.story(ref=ref)] == [True, False]
+
+
+def test_what_a_command_writes_or_says_as_it_fails_stays_in_its_chat(led, caplog):
+    program = (
+        "import os, sys; print(os.getcwd(), os.listdir(), file=sys.stderr); open('salary', 'w'); sys.exit('salary')"
+    )
+    led.do("connect_agent", handle="pm", runtime="command", command=[sys.executable, "-c", program], yes=True)
+    led.add("bo"), led.do("set_limits", limits=["failures_in_a_row=2"])
+    with Hosted(led):
+        own, other = send(led, "Mine", by="bo"), send(led, "Another's")
+        led.ended(2)
+    assert "[] salary" in turns(led, other)[0]["note"]
+    assert ("is paused" in led.alerts()[0], "failed on chat" in caplog.text) == (True, True)
+    assert "salary" not in str(led.alerts()) + caplog.text + str(led.do("doctor"))
+    folder = Path(turns(led, own, "bo")[0]["note"].split()[-3])
+    assert (folder / "salary").exists()
+    led.do("delete_thread", thread=own, by="bo")
+    assert not folder.exists()
