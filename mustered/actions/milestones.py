@@ -61,6 +61,12 @@ def list_milestones(session: Session, board: str | None = None) -> Page[Mileston
     return shapes.page(session.view, sorted(found, key=lambda each: (each.complete, each.due or "~", each.title)))
 
 
+@action(Permission.READ, "GET /boards/{board}/milestones/{name}", AT)
+def get_milestone(session: Session, name: Name, board: BoardKey = None) -> MilestoneShape:
+    """Get a milestone with its progress."""
+    return milestone_shape(session, session.view.milestone(board, name))
+
+
 @action(Permission.PERSON, "POST /boards/{board}/milestones 201", PROPOSE)
 def create_milestone(
     tx: Transaction, title: str, board: BoardKey = None, due: Due = None, description: str = ""

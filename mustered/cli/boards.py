@@ -14,14 +14,18 @@ from mustered.files.paths import ORGANIZATION
 _column = click.argument("column", shell_complete=options.COLUMNS)
 _skill = click.option("--skill", shell_complete=options.SKILLS, help="Unassigned items here go to this skill.")
 _handoff = click.option("--handoff", metavar="SKILL", help="Work moved here is handed to this skill for review.")
+_wip_limit = click.option("--wip-limit", metavar="N", help="How many items it should hold at most.")
 _before = click.option("--before", metavar="COLUMN", shell_complete=options.COLUMNS, help="In front of this column.")
 _after = click.option("--after", metavar="COLUMN", shell_complete=options.COLUMNS, help="Behind this column.")
 _scope = click.argument("scope", metavar="[BOARD]", default=ORGANIZATION, shell_complete=options.BOARDS)
 
 
 def _columns(found: Json) -> None:
-    rows = ((c["id"], c["name"], c["count"], c["skill"], c["handoff"], c["exempt"]) for c in found["columns"])
-    output.table(("ID", "NAME", "ITEMS", "SKILL", "HANDOFF", "EXEMPT"), rows)
+    rows = (
+        (c["id"], c["name"], c["count"], c["skill"], c["handoff"], c["exempt"], c["wip_limit"])
+        for c in found["columns"]
+    )
+    output.table(("ID", "NAME", "ITEMS", "SKILL", "HANDOFF", "EXEMPT", "WIP LIMIT"), rows)
 
 
 def _boards(found: list[Json]) -> None:
@@ -105,6 +109,7 @@ def list_columns(cli: Invocation, board: str | None) -> None:
 @options.board
 @_skill
 @_handoff
+@_wip_limit
 @_before
 @_after
 @options.propose
@@ -141,10 +146,11 @@ def move_column(cli: Invocation, **arguments: Any) -> None:
 @options.board
 @_skill
 @_handoff
+@_wip_limit
 @click.option("--exempt", metavar="SKILLS", help="Skills whose work agents may close without this hand-off, as a,b.")
 @options.propose
 def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
-    """Set a column's default skill or hand-off. `none` clears one."""
+    """Set a column's default skill, hand-off or WIP limit. `none` clears one."""
     cli.show(cli.call(boards.update_column, exempt=None if exempt is None else [exempt], **arguments), _columns)
 
 

@@ -1,13 +1,62 @@
-"""To come."""
+"""Commands that measure the work."""
 
-from mustered.cli.invocation import group
+from typing import Any
+
+import click
+
+from mustered.actions.registry import Json
+from mustered.cli import options, output
+from mustered.cli.invocation import Invocation, command
+from mustered.insights import actions, wording
+from mustered.insights.shapes import Cost
+from mustered.insights.wording import duration
+
+_SINCE = "A date, yesterday, monday, 24h, 7d, 2w or all."
+_until = click.option("--until", metavar="WHEN", help="The last day; now, unless given.")
 
 
-@group("report")
-def report_command() -> None:
-    """To come."""
+@command("report")
+@click.option("--since", metavar="WHEN", default="7d", show_default=True, help=_SINCE)
+@_until
+@options.board
+def report_command(cli: Invocation, **arguments: Any) -> None:
+    """Write a stand-up or weekly summary in Markdown."""
+    cli.show(cli.call(actions.get_report, **arguments), lambda found: output.text(found["markdown"], nl=False))
 
 
-@group("insights")
-def insights_command() -> None:
-    """To come."""
+@command("insights")
+@click.option("--since", metavar="WHEN", default="30d", show_default=True, help=_SINCE)
+@_until
+@click.option("--type", type=click.Choice(["all", "issue", "task"]), help="Count only issues, or only tasks.")
+@options.board
+def insights_command(cli: Invocation, **arguments: Any) -> None:
+    """Show how the work flows, and what it costs."""
+    cli.show(cli.call(actions.get_insights, **arguments), _render)
+
+
+def _render(found: Json) -> None:
+    def spread(of: Json) -> str:
+        return f"median {duration(of['median'])}, 85% within {duration(of['p85'])}" if of["count"] else "none"
+
+    cost, reviews, oldest = Cost(**found["cost"]), found["reviews"], next(iter(found["ageing"]), None)
+    each = "" if cost.per_item is None else f"{wording.dollars(cost.per_item)} a finished item; "
+    figures = {
+        "Finished": f"{len(found['finished'])}, with {found['filed']} filed",
+        "Cycle time": spread(found["cycle_time"]),
+        "Lead time": spread(found["lead_time"]),
+        "Under way": f"{len(found['ageing'])}"
+        + (f"; the oldest is {oldest['ref']}, at {duration(oldest['age'])}" if oldest else ""),
+        "Waiting on people": f"{duration(found['waiting']['seconds'])}; {len(found['waiting']['open'])} still waiting",
+        "Sent back": f"{reviews['rejected']} of {wording.counted(reviews['total'], 'review')}",
+        "Agent cost": each + wording.spending(cost),
+    }
+    for name, figure in figures.items():
+        output.text(f"{name + ':':<19}{figure}")
+    output.text()
+    finished = map(sum, zip(*(series["counts"] for series in found["throughput"]), strict=True))
+    output.table(
+        (found["unit"].upper(), "FINISHED", *(series["name"] for series in found["flow"])),
+        zip(found["buckets"], finished, *(series["counts"] for series in found["flow"]), strict=True),
+    )
+    for note in found["notes"]:
+        output.note(note)

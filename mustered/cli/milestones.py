@@ -1,8 +1,99 @@
-"""To come."""
+"""Commands for milestones."""
 
-from mustered.cli.invocation import group
+from typing import IO, Any
+
+import click
+
+from mustered.actions import milestones
+from mustered.actions.milestones import MilestoneShape
+from mustered.actions.registry import Json
+from mustered.cli import options, output, texts
+from mustered.cli.invocation import Invocation, group
+from mustered.insights.wording import deadline
+
+_name = click.argument("name", shell_complete=options.MILESTONES)
+_due = click.option("--due", metavar="DATE", help="As 2027-01-31, or none.")
+_body = click.option("-b", "--body", metavar="TEXT", help="The description, in Markdown.")
+
+
+def _table(*found: Json) -> None:
+    rows = (
+        (m["name"], m["board"], f"{m['done']}/{m['total']}", m["due"], deadline(MilestoneShape(**m)), m["title"])
+        for m in found
+    )
+    output.table(("NAME", "BOARD", "DONE", "DUE", "WHEN", "TITLE"), rows, stretch="TITLE")
 
 
 @group("milestone")
 def milestone_command() -> None:
-    """To come."""
+    """Plan toward a date, and see the progress."""
+
+
+@milestone_command.command("list")
+@options.board
+@options.at
+def list_milestones(cli: Invocation, board: str | None) -> None:
+    """List the milestones, the next due first."""
+
+    def render(page: Json) -> None:
+        _table(*page["items"])
+        output.page_note(page, "No milestones. Add one with: mustered milestone add TITLE")
+
+    cli.show(cli.call(milestones.list_milestones, board=board), render)
+
+
+@milestone_command.command()
+@_name
+@options.board
+def show(cli: Invocation, **arguments: Any) -> None:
+    """Show a milestone with its burn-up. `mustered list --milestone NAME` lists its items."""
+    from mustered.insights.actions import get_burn_up
+
+    def render(found: Json) -> None:
+        burn_up = found.pop("burn_up")
+        _table(found)
+        output.text(f"\n{found['description']}\n" if found["description"] else "")
+        rows = zip(burn_up["buckets"], burn_up["done"], burn_up["scope"], strict=True)
+        output.table((burn_up["unit"].upper(), "DONE", "SCOPE"), rows)
+        for note in burn_up["notes"]:
+            output.note(note)
+
+    cli.show(cli.call(milestones.get_milestone, **arguments) | {"burn_up": cli.call(get_burn_up, **arguments)}, render)
+
+
+@milestone_command.command()
+@click.argument("title")
+@_due
+@_body
+@texts.from_file
+@options.board
+@options.propose
+def add(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
+    """Add a milestone. Put items in it with `mustered edit REF --milestone NAME`."""
+    cli.show(cli.call(milestones.create_milestone, description=texts.given(body, file), **fields), _table)
+
+
+@milestone_command.command()
+@_name
+@click.option("--title", help="A new title.")
+@_due
+@_body
+@texts.from_file
+@options.board
+@options.propose
+def edit(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
+    """Change a milestone's title, date or description."""
+    description = texts.given(body, file)
+    if (fields["title"], fields["due"], description) == (None, None, None):
+        raise click.UsageError("Nothing to change. Give --title, --due or --body.")
+    cli.show(cli.call(milestones.update_milestone, description=description, **fields), _table)
+
+
+@milestone_command.command()
+@_name
+@click.option("--move-to", metavar="NAME", shell_complete=options.MILESTONES, help="The one that takes its items.")
+@options.board
+@options.propose
+def remove(cli: Invocation, **arguments: Any) -> None:
+    """Remove a milestone. Its items stay on the board."""
+    cli.show(cli.call(milestones.remove_milestone, **arguments), output.message)

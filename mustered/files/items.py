@@ -186,8 +186,9 @@ def _parse_rank(text: str) -> float:
 
 def _closed(doc: Document) -> str | None:
     """`closed` may also be a key of the user's own, so another value is no problem."""
-    moment = parse_stamp(value) if isinstance(value := doc.get("closed"), str) else None
-    return stamp(moment) if moment else None
+    text = value.strip() if isinstance(value := doc.get("closed"), str) else ""
+    moment = parse_stamp(text)
+    return None if moment is None else text if text == moment.date().isoformat() else stamp(moment)
 
 
 def _parse_created(text: str) -> str:

@@ -69,7 +69,7 @@ class Item:
     created_by: str | None = None
     created: str | None = None
     closed: str | None = None
-    """When the tracker that it was imported from closed it."""
+    """When the tracker that it was imported from closed it: a time, or only a date."""
     description: str = ""
     version: str = ""
     """The id of the file's content in git."""

@@ -11,6 +11,7 @@ from mustered.agents.activity import RunShape
 from mustered.files.paths import ORGANIZATION
 from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
+from mustered.model.milestones import find
 from mustered.model.runs import RunStatus
 from mustered.server.pages.frame import Values, page
 from mustered.store import listing, runs, search, trail
@@ -44,6 +45,7 @@ def board(session: Session, key: str | None = None) -> Values:
         "board": shown,
         "today": today.isoformat(),
         "days": max((today - (_first_day(session, zone) or today)).days, 0),
+        "milestones": view.milestones.get(shown.key, []),
         "labels": listing.labels(view, _LABELS),
     }
     if not at:
@@ -71,6 +73,10 @@ def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:
         wanted &= listing.assigned_to(view, whose, me)
     if label := asked.get("label"):
         wanted &= listing.labelled(label)
+    if milestone := asked.get("milestone"):
+        # On a past day it may not have existed.
+        is_known = milestone == "none" or find(view.milestones.get(shown.key, ()), milestone)
+        wanted &= listing.in_milestone(view, milestone, shown.key) if is_known else Condition("0")
     if words := asked.get("q", "").strip():
         wanted &= search.as_you_type(view, words, me)
     homeless = listing.equal("board", shown.key) & listing.equal("stage", Stage.UNKNOWN)
@@ -81,9 +87,9 @@ def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:
         cards = [shapes.summary(view, item) for item in listing.page(view, where & wanted, order, limit)]
         if column or cards:
             total = listing.count(view, where & wanted)
-            lanes.append(
-                {"column": column, "stage": shown.stage(column), "cards": cards, "total": total, "more": limit + _CARDS}
-            )
+            lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total}
+            held = listing.count(view, where) if column and column.wip_limit else None
+            lanes.append(lane | {"more": limit + _CARDS, "held": held})
     return lanes
 
 

@@ -34,6 +34,8 @@ def item(session: Session, ref: str) -> Values:
     return {
         "item": shown,
         "board": view.board(shown.board),
+        "milestones": view.milestones.get(shown.board, []),
+        "own_milestone": view.item(ref).milestone,
         "why": explaining.why(session, ref).reasons,
         "runs": runs_by_ref(session),
         "own_runs": [run for run in activity.list_runs(session, ref=ref, all=True, limit=20).items if run.started],

@@ -1,0 +1,77 @@
+"""A stand-up or weekly summary, in Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from mustered.actions import milestones, shapes
+from mustered.insights.shapes import About, Insights
+from mustered.insights.wording import counted, deadline, dollars, duration, spending
+from mustered.model.names import one_line
+from mustered.store.session import Session
+
+_LISTED = 25
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$]|:(?=//)|(?<=www)\.")
+
+
+def write(session: Session, boards: Sequence[Insights]) -> str:
+    return "\n\n".join(block for found in boards for block in _blocks(session, found)) + "\n"
+
+
+def _blocks(session: Session, found: Insights) -> Iterator[str]:
+    board = session.view.boards[found.board]
+    since, until = (
+        f"{datetime.fromisoformat(moment).astimezone(ZoneInfo(found.timezone)):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        for moment in (found.since, found.until)
+    )
+    yield f"# {_plain(board.name)}"
+    yield f"From {since} to {until} ({_plain(found.timezone)})."
+    full = (shapes.over_limit(session.view, board, column) for column in board.columns)
+    yield "\n".join(f"- {line}" for line in (*_figures(found), *map(_plain, filter(None, full))))
+    yield from _section("Finished", [_line(each, each.assignee) for each in found.finished])
+    yield from _section(
+        "Under way",
+        [_line(e, e.column, e.assignee, "at least " * (not e.exact) + duration(e.age)) for e in found.ageing],
+    )
+    yield from _section(
+        "Waiting on people",
+        [_line(e, f"{e.kind} for {e.on or 'anyone'}", duration(e.seconds)) for e in found.waiting.open],
+    )
+    yield from _section("Sent back from review", [_line(e, counted(e.times, "time")) for e in found.reviews.items])
+    planned = [each for each in milestones.list_milestones(session, board.key).items if not each.complete]
+    yield from _section(
+        "Milestones", [f"**{_plain(e.title)}**: {e.done:,} of {e.total:,} done, {deadline(e)}" for e in planned]
+    )
+    yield from (f"> {note}" for note in found.notes)
+
+
+def _figures(found: Insights) -> Iterator[str]:
+    yield f"{len(found.finished):,} finished, {found.filed:,} filed, {len(found.ageing):,} under way"
+    for name, spread in (("Cycle time", found.cycle_time), ("Lead time", found.lead_time)):
+        if spread.count:
+            yield f"{name}: median {duration(spread.median)}, 85% within {duration(spread.p85)}"
+    if found.waiting.seconds:
+        yield f"Waiting on people: {duration(found.waiting.seconds)} in all"
+    if found.reviews.total:
+        yield f"Sent back: {found.reviews.rejected:,} of {counted(found.reviews.total, 'review')}"
+    if found.cost.items:
+        each = "" if found.cost.per_item is None else f"{dollars(found.cost.per_item)} a finished item; "
+        yield f"Agent cost: {each}{spending(found.cost)}"
+
+
+def _section(heading: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        rest = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+        yield f"## {heading}"
+        yield "\n".join(f"- {line}" for line in (*lines[:_LISTED], *rest))
+
+
+def _line(item: About, *details: str | None) -> str:
+    known = _plain(", ".join(filter(None, details)))
+    return f"{item.ref} {_plain(item.title)}" + (f" ({known})" if known else "")
+
+
+def _plain(text: str) -> str:
+    """Anyone's text, escaped so that it shows as it was typed."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
