@@ -46,6 +46,18 @@ def test_the_agent_picks_a_skill_loads_it_and_cannot_go_beyond_its_role(led):
     assert reply == "Answer in a haiku\nFive, seven, five.\nforbidden"
 
 
+def test_a_chat_gives_no_way_to_merge_release_or_get_a_repositorys_token(led):
+    ref = led.new()
+    send(led, f"Ship {ref}"), led.work("pm")
+    for action, arguments, cause in (
+        ("merge_pull_request", {"ref": ref, "commit": "a" * 40}, f"not on {ref}"),
+        ("open_release", {"ref": ref}, f"not on {ref}"),
+        ("get_repository_token", {}, "gets no token"),
+    ):
+        with pytest.raises(Refused, match=cause):
+            led.do(action, by="pm", **arguments)
+
+
 def test_a_leading_name_goes_straight_to_that_skill(led):
     send(led, "/Example show me what you do")
     briefing = answer(led)
