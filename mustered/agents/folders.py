@@ -15,6 +15,9 @@ _IN_A_CLONE = """\
 Your working folder is a clone that is kept for {ref}, on its own branch, with origin/{development} up to date. \
 It has no remote and no credential. Use `commit_changes`, then `push_branch` and `open_pull_request`. \
 `update_branch` merges {development} into your branch."""
+_IN_A_SHELL = (
+    "Without those tools, use `git commit`, `mustered pr push`, `mustered pr open {ref}` and `mustered pr update`."
+)
 _ELSEWHERE = """\
 The repository is {url}. Work on the branch {branch}, made from {development}, and push no other. Once it is pushed, \
 call `open_pull_request`."""
@@ -67,6 +70,7 @@ def about_the_code(session: Session, item: Item, run: Run) -> str | None:
     runtime = run.runtime or (connection.runtime if connection else Runtime.BUILTIN)
     parts = [
         _IN_A_CLONE if runtime.is_hosted else _ELSEWHERE,
+        *[_IN_A_SHELL] * (runtime is Runtime.COMMAND),
         _REVIEWING,
         _RELEASING if repository.has_releases else _NOT_RELEASING,
     ]

@@ -9,7 +9,7 @@ from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
 from mustered.model.errors import MusteredError
-from mustered.shipping import pulls, releases, repositories
+from mustered.shipping import branches, pulls, releases, repositories
 from mustered.store import checkouts, remotes
 
 _number = click.option(
@@ -18,14 +18,14 @@ _number = click.option(
 
 
 def repo(
-    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **branches: str | None
+    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **names: str | None
 ) -> None:
     attached = [
         found
         for found in cli.call(repositories.list_repositories)["items"]
         if found["board"] == (key or found["board"]).upper()
     ]
-    changing = url or token or any(branches.values())
+    changing = url or token or any(names.values())
     if (changing or fetch or remove) and not key:
         raise click.UsageError("Say which board.")
     if remove:
@@ -35,7 +35,7 @@ def repo(
             raise click.UsageError("Give the repository's URL.")
         here = (cli.folder or Path()) / Path(url or "").expanduser()
         address = str(here.resolve()) if url and not cli.login and here.is_dir() else url or attached[0]["url"]
-        _attach(cli, board=key, url=address, token=texts.secret("Token") if token else None, **branches)
+        _attach(cli, board=key, url=address, token=texts.secret("Token") if token else None, **names)
     elif fetch:
         cli.show(cli.call(repositories.fetch_repository, board=key), lambda found: _repositories([found]))
     else:
@@ -142,6 +142,19 @@ def show_pull(cli: Invocation, **arguments: str | None) -> None:
             output.note("The diff goes on. Read one file with --path.")
 
     cli.show(cli.call(pulls.get_pull_request, **arguments), render)
+
+
+@pr.command("push")
+def push_branch(cli: Invocation) -> None:
+    """In an agent's run: push what is committed on its task's branch."""
+    cli.show(cli.call(branches.push_branch), output.message)
+
+
+@pr.command("update")
+@click.option("--production", is_flag=True, help="Merge the production branch too.")
+def update_branch(cli: Invocation, *, production: bool) -> None:
+    """In an agent's run: merge the development branch into its clone."""
+    cli.show(cli.call(branches.update_branch, production=production), output.message)
 
 
 @pr.command("open")

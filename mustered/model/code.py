@@ -83,7 +83,9 @@ class Outcome(StrEnum):
     CLOSE = "close"
     SEND_BACK = "send_back"
     WAKE_AUTHOR = "wake_author"
-    WAKE_REVIEWER = "wake_reviewer"
+    WAKE_ASSIGNEE = "wake_assignee"
+    WAKE_OWNER = "wake_owner"
+    """Of the issue that the item is a task of."""
 
 
 def named_refs(text: str) -> set[str]:

@@ -58,10 +58,12 @@ def check_call_off(view: View, agent: Member, item: Item, pull: Pull) -> None:
 
 
 def check_release(view: View, actor: Member, issue: Item, approvals: Set[str]) -> None:
-    if issue.parent or not issue.is_open:
-        raise Refused(f"{issue.ref} is not an open issue", hint="a release is asked for on the issue that it ships")
+    if issue.parent:
+        raise Refused(f"{issue.ref} is not an issue", hint="a release is asked for on the issue that it ships")
     if not actor.is_agent:
         return
+    if not issue.is_open:
+        raise Refused(f"{issue.ref} is closed, so only a person asks for its release")
     if issue.assignee != actor.handle:
         raise Forbidden(f"only its owner, {issue.assignee or 'once it has one'}, releases {issue.ref}")
     if unfinished := [task for task in tasks_of(view, issue) if task.is_open and task.id not in approvals]:

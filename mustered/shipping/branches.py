@@ -52,7 +52,7 @@ def push_branch(session: Session) -> OnBranch:
     """Push your task's branch. No other branch can be pushed, and none is ever forced."""
     item = offers.own_item(session, None)
     check_push(session.actor, item)
-    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
+    with clones.of_run(session, offers.current_run(session)) as (clone, mirror), mirror.held():
         clone.require_own_branch()
         branch, tip = clone.kept.branch, clone.send(mirror)
         session.mask.refuse("an unpushed commit", mirror.added_lines(tip), by_agent=True)
@@ -65,14 +65,18 @@ def push_branch(session: Session) -> OnBranch:
 
 
 @action(Permission.AGENT, "POST /work/update", offered=folders.has_clone)
-def update_branch(session: Session) -> OnBranch:
+def update_branch(
+    session: Session,
+    production: Annotated[bool, Doc("Merge the production branch too, where a release conflicts with it.")] = False,
+) -> OnBranch:
     """Merge the development branch, and what others pushed to yours, into your clone."""
     with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
         clone.require_own_branch()
         if not clone.is_clean():
             raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
-        mirror.fetch()
-        for upstream in clone.receive(mirror):
+        with mirror.held():
+            mirror.fetch()
+        for upstream in clone.receive(mirror) + [f"origin/{mirror.repository.production}"] * production:
             worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
             if not worked:
                 files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")

@@ -1,12 +1,12 @@
 """A clone for each task. An agent can write all of it, `.git` too, so git reads it only inside the sandbox."""
 
 import shlex
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mustered.agents import folders, queue
 from mustered.agents.sandbox import confining
@@ -15,7 +15,7 @@ from mustered.model.errors import MusteredError, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
-from mustered.model.times import instant
+from mustered.model.times import instant, stamp
 from mustered.shipping.mirror import Mirror
 from mustered.store import git, runs
 from mustered.store.disk import locked
@@ -87,14 +87,10 @@ class Clone:
             b for b in dict.fromkeys((self.kept.branch, repository.development, repository.production)) if mirror.tip(b)
         ]
         refspecs = [f"+refs/heads/{branch}:refs/remotes/origin/{branch}" for branch in wanted]
-        mirror.run(
-            "push",
-            "--quiet",
-            f"--receive-pack={self._far_end('receive-pack')}",
-            str(self.folder),
-            *refspecs,
-            timeout=_SECONDS,
-        )
+        receiver = f"--receive-pack={self._far_end('receive-pack')}"
+        # Git 2.39 breaks off a push of several branches from a shallow repository.
+        for batch in [[each] for each in refspecs] if mirror.objects.repo.is_shallow else [refspecs]:
+            mirror.run("push", "--quiet", receiver, str(self.folder), *batch, timeout=_SECONDS)
         return [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
 
     def send(self, mirror: Mirror) -> str:
@@ -118,19 +114,19 @@ class Clone:
             )
 
     def _far_end(self, program: str) -> str:
-        return shlex.join([*self.prefix, "git", *_QUIET, program])
+        return shlex.join([*self.prefix, "git", *_QUIET, "-c", "receive.shallowUpdate=true", program])
 
 
 @contextmanager
 def of_run(session: Session, run: Run) -> Iterator[tuple[Clone, Mirror]]:
-    """Makes the clone if it is missing. Nothing else of Mustered's touches it or the mirror meanwhile."""
+    """Makes the clone if it is missing. Nothing else of Mustered's touches it meanwhile."""
     item = queue.item_of(session, run)
     if item is None or not folders.has_clone(session, run):
         raise Refused(
             "this run has no clone", hint="the builtin and command runtimes get one, on a board with a repository"
         )
     folder, mirror = folders.of_run(session, run), Mirror.of(session, item.board)
-    with _held(folder), mirror.held():
+    with _held(folder):
         kept = KEPT.get(session.state, folder.name)
         yield (
             (Clone(session, folder, kept) if kept and folder.exists() else _make(session, folder, item, mirror, kept)),
@@ -143,17 +139,25 @@ def prepare(session: Session, run: Run) -> str | None:
     agent = queue.agent_of(session, run)
     if not (agent and folders.has_clone(session, run)):
         return None
+    item, trouble = queue.item_of(session, run), None
+    assert item
+    try:
+        with (mirror := Mirror.of(session, item.board)).held():
+            mirror.fetch()
+    except MusteredError as error:
+        trouble = error
     with of_run(session, run) as (clone, mirror):
         clone.note(confined=bool(clone.prefix), unpushed_at=None)
         try:
+            if runs.count(session.state, RunStatus.RUNNING, item_id=item.id) == 1:
+                _unlock(clone)
             _sign_as(clone, agent)
-            mirror.fetch()
             upstreams = clone.receive(mirror)
             for upstream in upstreams if clone.is_clean() else ():
                 clone.attempt("merge", "--quiet", "--ff-only", upstream)
         except MusteredError as error:
-            return f"The clone could not be brought up to date: {error.message}"
-    return None
+            trouble = error
+    return f"The clone could not be brought up to date: {trouble.message}" if trouble else None
 
 
 def sweep(session: Session) -> None:
@@ -170,8 +174,8 @@ def sweep(session: Session) -> None:
             if clone.folder.exists() and _may_hold_work(clone):
                 clone.note(unpushed_at=instant(session.now))
             else:
-                KEPT.delete(session.state, name)
                 _remove(clone.folder)
+                KEPT.delete(session.state, name)
 
 
 def _may_hold_work(clone: Clone) -> bool:
@@ -185,9 +189,8 @@ def _make(session: Session, folder: Path, item: Item, mirror: Mirror, earlier: K
     """It gets its name last, so a clone that was cut off while it was made is never used."""
     if folder.exists():
         raise Refused(f"{folder} is in the way of {item.ref}'s clone", hint="save what you need from it, and delete it")
-    mirror.fetch()
     mirror.require(mirror.repository.development)
-    kept = replace(earlier, confined=False) if earlier else Kept(item.id, item.ref, TASK_BRANCHES + item.ref, False)
+    kept = replace(earlier, confined=False) if earlier else Kept(item.id, item.ref, _branch_for(mirror, item), False)
     draft = Clone(session, folder.with_suffix(".new"), kept)
     _remove(draft.folder)
     draft.folder.mkdir()
@@ -199,13 +202,39 @@ def _make(session: Session, folder: Path, item: Item, mirror: Mirror, earlier: K
     return clone
 
 
+def owners(mirror: Mirror) -> dict[str, str]:
+    """The ids of the items that have a clone, by their branches."""
+    kept = KEPT.all(mirror.session.state)
+    return {each.branch: each.item_id for name, each in kept.items() if name.startswith(mirror.repository.id)}
+
+
+def _branch_for(mirror: Mirror, item: Item) -> str:
+    """The plain name may be a renumbered item's, or hold what an earlier board with this key left unmerged."""
+    plain, own = TASK_BRANCHES + item.ref, f"{TASK_BRANCHES}{item.ref}-{item.id}"
+    if plain in owners(mirror) or mirror.tip(own):
+        return own
+    if (tip := mirror.tip(plain)) and mirror.lacks(mirror.repository.development, tip):
+        last_worked_on = datetime.fromtimestamp(min(mirror.objects.commit(tip).commit_time, 2**35), UTC)
+        return own if stamp(last_worked_on) < (item.created or "") else plain
+    return plain
+
+
+def _unlock(clone: Clone) -> None:
+    """A run that is killed can leave git's lock behind, and no file tool reaches it."""
+    if (lock := clone.folder.resolve() / ".git/index.lock").resolve() == lock and lock.is_file():
+        lock.unlink()
+
+
 def _sign_as(clone: Clone, agent: Member) -> None:
     clone.run("config", "user.name", agent.name)
     clone.run("config", "user.email", agent.commit_email)
 
 
 def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+    """Moved aside first, so that half a clone never keeps its name. Read-only folders go too."""
+    if folder.exists():
+        with TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as trash:
+            folder.rename(Path(trash) / folder.name)
 
 
 @contextmanager

@@ -49,8 +49,7 @@ def look_now(mirror: Mirror) -> Looked:
     earlier = LOOKED.get(session.state, repository.id) or Looked()
     looked = Looked(instant(session.now), _delivery(session, repository))
     try:
-        with mirror.held():
-            looking.look(mirror)
+        looking.look(mirror)
     except MusteredError as error:
         since = earlier.trouble_since or looked.at
         looked = replace(looked, trouble=error.message, trouble_since=since)

@@ -1,39 +1,49 @@
-"""Bringing what the server knows into step with a repository. Each function expects the mirror to be held."""
+"""Bringing what the server knows into step with a repository. All but `look` expect the mirror to be held."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from mustered.agents import alerts
-from mustered.model.code import TASK_BRANCHES, Outcome, Pull, fixed_refs, named_refs
+from mustered.model.code import Outcome, Pull, fixed_refs, named_refs
 from mustered.model.hosting import CheckOutcome, HostedPull, PullState
 from mustered.model.items import Item, ItemType
 from mustered.model.times import stamp
-from mustered.shipping import news
-from mustered.shipping.clones import KEPT
+from mustered.shipping import clones, news
 from mustered.shipping.mirror import Mirror, message_of, summary
 from mustered.shipping.news import News
 from mustered.store import code
 from mustered.store.database import atomic
 from mustered.store.records import Table
+from mustered.store.session import Session
 
 _SEEN = Table("code seen", str)
 """The last commit read of each development branch, and the last update read of GitHub's pull requests."""
 _MOST_COMMITS = 100
-_MOST_FAILED_ROUNDS = 5
 
 
 def look(mirror: Mirror) -> None:
     db, github, key = mirror.session.state, mirror.github, f"{mirror.repository.id} pulls"
-    # Asked first, so that the fetch brings every commit that they name.
-    hosted = list(github.pulls(_SEEN.get(db, key))) if github else []
-    mirror.fetch()
-    take_in(mirror)
-    for found in hosted[::-1]:
-        adopt(mirror, found)
+    with mirror.held():
+        # Asked first, so that the fetch brings every commit that they name.
+        hosted = list(github.pulls(_SEEN.get(db, key))) if github else []
+        mirror.fetch(patiently=True)
+        take_in(mirror)
+        for found in hosted[::-1]:
+            adopt(mirror, found)
+    updated = {found.number for found in hosted}
+    for listed in code.open_pulls(db, mirror.repository.id) if github else ():
+        if any(item.is_open for item in linked(mirror.session, listed)):
+            with mirror.held():
+                pull = code.get_pull(db, listed.repository, listed.number) or listed
+                _read_reviews(mirror, pull, with_feedback=pull.number in updated)
     if hosted:
         _SEEN.put(db, key, max(found.updated for found in hosted))
-    for pull in code.open_pulls(db, mirror.repository.id):
-        _read_reviews(mirror, pull)
+
+
+def linked(session: Session, pull: Pull) -> list[Item]:
+    """Its items and its approval tasks, but for deleted ones."""
+    ids = [*code.items_of(session.state, pull), *code.items_of(session.state, pull, approves=True)]
+    return [item for item_id in ids for item in session.view.matching(item_id)]
 
 
 def refreshed(mirror: Mirror, pull: Pull) -> Pull:
@@ -65,10 +75,12 @@ def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
     with atomic(db):
         pull = code.get_pull(db, mirror.repository.id, hosted.number)
         if pull is None:
-            named = _items_of_branch(mirror, hosted.head) or _items(mirror, named_refs(hosted.title))
+            named = _items_of_branch(mirror, hosted.head, clones.owners(mirror)) or _items(
+                mirror, named_refs(hosted.title)
+            )
             if hosted.from_fork or not named:
                 return None
-            pull = code.save_pull(db, from_github(mirror, hosted))
+            pull = code.save_pull(db, replace(from_github(mirror, hosted), state=hosted.state))
             for item in named:
                 code.link(db, pull, item.id)
         current = replace(pull, title=hosted.title, base=hosted.base, merged_by=pull.merged_by or hosted.merged_by)
@@ -96,22 +108,37 @@ def new_pull(mirror: Mirror, number: int, title: str, head: str, base: str, head
 
 
 def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
-    """Its approval tasks close either way, which wakes whoever asked for the release."""
+    """Its approval tasks close either way, which wakes whoever asked for the release. A task's holder is told."""
     session, by = mirror.session, f" by {pull.merged_by}" if pull.merged_by else ""
-    text = (
-        f"{pull.name.capitalize()} was merged into {pull.base}{by}. Check production, then close the issue."
-        if state is PullState.MERGED
-        else f"{pull.name.capitalize()} was closed without merging, so nothing was released."
-    )
+    is_merged = state is PullState.MERGED
+    text = f"{pull.name.capitalize()} was {f'merged into {pull.base}{by}' if is_merged else 'closed without merging'}"
+    sequel = ". Check production, then close the issue." if is_merged else ", so nothing was released."
     with atomic(session.state):
         for task in code.items_of(session.state, pull, approves=True):
-            news.add(session, News(f"approval {task}", task, Outcome.CLOSE, text))
+            news.add(session, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))
+        holders = {item.assignee for item in linked(session, pull)}
+        if pull.is_open and not pull.is_release and holders != {pull.merged_by or session.actor.handle}:
+            news.about(session, pull, state, Outcome.WAKE_ASSIGNEE, f"{text}.", lasting=True)
         return code.save_pull(session.state, replace(pull, state=state, awaited_by=None))
+
+
+def leave(session: Session, board: str, repository: str) -> None:
+    """A board gives up a repository. Nothing on it may go on waiting for a pull request there."""
+    for pull in code.open_pulls(session.state, repository):
+        for item in (item for item in linked(session, pull) if item.board == board):
+            key = f"left {item.id} {pull.number} {stamp(session.now)}"
+            text = f"The board no longer has the repository of {pull.name}, which has to be opened anew."
+            if not pull.is_release:
+                news.add(session, News(key, item.id, Outcome.SEND_BACK, text))
+            elif code.is_approval(session.state, item.id):
+                news.add(session, News(key, item.id, Outcome.CLOSE, text))
+            code.unlink(session.state, pull, item.id)
 
 
 def _read_branches(mirror: Mirror) -> None:
     db, repository, tips = mirror.session.state, mirror.repository.id, mirror.tips()
-    found = {(name, item.id, tip) for name, tip in tips.items() for item in _items_of_branch(mirror, name)}
+    owners = clones.owners(mirror)
+    found = {(name, item.id, tip) for name, tip in tips.items() for item in _items_of_branch(mirror, name, owners)}
     known = code.branches(db, repository)
     if found == known:
         return
@@ -167,11 +194,12 @@ def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
     return current if current == pull else code.save_pull(mirror.session.state, current)
 
 
-def _read_reviews(mirror: Mirror, pull: Pull) -> Pull:
+def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> Pull:
+    """A comment or a review updates its pull request on GitHub. A check does not."""
     session, github = mirror.session, mirror.github
     if not (github and pull.is_open):
         return pull
-    checks, feedback = tuple(github.checks(pull.head_commit)), list(github.feedback(pull.number))
+    checks, feedback = tuple(github.checks(pull.head_commit)), github.feedback(pull.number) if with_feedback else []
     with atomic(session.state):
         for said in feedback:
             where = f" on {said.path}:{said.line or ''}".rstrip(":") if said.path else ""
@@ -180,21 +208,26 @@ def _read_reviews(mirror: Mirror, pull: Pull) -> Pull:
             outcome = Outcome.SEND_BACK if said.wants_changes else Outcome.WAKE_AUTHOR
             news.about(session, pull, f"said {said.id}", outcome, text, lasting=True)
         current = replace(pull, checks=checks)
-        if any(check.outcome is CheckOutcome.FAILED for check in checks):
+        outcomes, failure = {check.outcome for check in checks}, f"failed {pull.head_commit}"
+        if has_failed := CheckOutcome.FAILED in outcomes:
             _tell_of_failure(mirror, current)
-        elif pull.awaited_by and all(check.outcome is CheckOutcome.PASSED for check in checks):
-            text = f"The checks of {pull.name} have passed, so it can be merged."
-            news.about(session, pull, f"passed {pull.head_commit}", Outcome.WAKE_REVIEWER, text)
+        else:
+            news.withdraw(session, pull, failure)
+        if pull.awaited_by and (has_failed or CheckOutcome.PENDING not in outcomes):
+            if not news.is_waiting(session, pull, failure):
+                text = f"The checks of {pull.name} have {'failed again' if has_failed else 'passed'}."
+                runs = " ".join(check.id for check in checks)
+                news.about(session, pull, f"awaited {pull.head_commit} {runs}", Outcome.WAKE_ASSIGNEE, text)
             current = replace(current, awaited_by=None)
         return current if current == pull else code.save_pull(session.state, current)
 
 
 def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
-    """Once for each commit. No person is part of this loop, so it has a limit of its own."""
+    """Once for each commit."""
     session, failed = mirror.session, [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
     details = "\n\n".join("\n".join(filter(None, (check.name, check.summary, check.url))) for check in failed)
     tasks = [item for item_id in code.items_of(session.state, pull) for item in session.view.matching(item_id)]
-    if news.count(session, pull, "failed ") < _MOST_FAILED_ROUNDS * len(tasks):
+    if news.count(session, pull, "failed ") < news.MOST_ROUNDS * len(tasks):
         text = f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{news.quoted(details)}"
         news.about(session, pull, f"failed {pull.head_commit}", Outcome.SEND_BACK, text)
     elif not news.count(session, pull, f"failed {pull.head_commit}"):
@@ -210,14 +243,9 @@ def _parted(mirror: Mirror, base: str, head: str) -> str | None:
     return mirror.objects.merge_base(tip, head) if tip and mirror.objects.has(head) else None
 
 
-def _items_of_branch(mirror: Mirror, branch: str) -> list[Item]:
+def _items_of_branch(mirror: Mirror, branch: str, owners: Mapping[str, str]) -> list[Item]:
     """A clone's branch stays with its item, even where another has since taken its number."""
-    session = mirror.session
-    if branch.startswith(TASK_BRANCHES):
-        for name, kept in KEPT.all(session.state).items():
-            if kept.branch == branch and name.startswith(mirror.repository.id):
-                return session.view.matching(kept.item_id)
-    return _items(mirror, named_refs(branch))
+    return mirror.session.view.matching(owners[branch]) if branch in owners else _items(mirror, named_refs(branch))
 
 
 def _items(mirror: Mirror, refs: Iterable[str]) -> list[Item]:

@@ -3,6 +3,7 @@
 import base64
 import os
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from urllib.parse import urlsplit
 
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Repository
-from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreachable
+from mustered.model.errors import Busy, Conflict, Forbidden, NotFound, Refused, Unreachable
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from mustered.integrations.github.repository import GitHubRepository
 
 _FETCH_SECONDS = 900
+_WAIT_SECONDS = 60
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
 
@@ -87,8 +89,15 @@ class Mirror:
     @contextmanager
     def held(self) -> Iterator[None]:
         """For whatever moves a branch or a pull request. It is never taken under the board's write lock."""
-        with locked(self.folder / "mustered.lock"):
-            yield
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            with locked(self.folder / "mustered.lock", wait=False) as is_ours:
+                if is_ours:
+                    yield
+                    return
+            if time.monotonic() >= deadline:
+                raise Busy(f"{self.repository.url} is still being fetched", hint="try again in a minute")
+            time.sleep(0.05)
 
     def run(self, *args: str, timeout: float | None = None) -> str:
         return git.run(self.folder, *git.NO_HOOKS, *args, timeout=timeout)
@@ -105,9 +114,11 @@ class Mirror:
         lines = self.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
         return dict(line.split(" ") for line in lines if line)
 
-    def fetch(self) -> None:
-        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
-        self._remote("fetch", *options, "--", self.repository.url, "+refs/heads/*:refs/heads/*")
+    def fetch(self, *, patiently: bool = False) -> None:
+        """Only attaching and the chore are patient. Elsewhere a run or a person is waiting."""
+        options = ("--prune", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+        arguments = ("fetch", "--quiet", *options, "--", self.repository.url, "+refs/heads/*:refs/heads/*")
+        self._remote(*arguments, timeout=_FETCH_SECONDS if patiently else git.NETWORK_SECONDS)
 
     def default_branch(self) -> str | None:
         first = self._remote("ls-remote", "--symref", "--", self.repository.url, "HEAD").partition("\t")[0]
@@ -136,6 +147,10 @@ class Mirror:
     def refuse_board(self, branch: str) -> None:
         if not branch.startswith(TASK_BRANCHES) and self.holds_the_board(branch):
             raise Forbidden(f"the branch {branch} holds a board, and code is never merged there")
+
+    def lacks(self, branch: str, commit: str) -> bool:
+        tip = self.tip(branch)
+        return not (tip and self.objects.is_ancestor(commit, tip))
 
     def commit(self, tree: str, parents: list[str], message: str, author: Member) -> str:
         who = Identity(author.name, author.commit_email)
@@ -199,8 +214,8 @@ class Mirror:
             [(f"http.{url}.extraHeader", f"Authorization: Basic {basic}"), (f"http.{url}.followRedirects", "false")]
         )
 
-    def _remote(self, *args: str) -> str:
-        result = git.attempt(self.folder, *git.NO_HOOKS, *args, env=self._credential(), timeout=_FETCH_SECONDS)
+    def _remote(self, *args: str, timeout: float = git.NETWORK_SECONDS) -> str:
+        result = git.attempt(self.folder, *git.NO_HOOKS, *args, env=self._credential(), timeout=timeout)
         if result.returncode:
             raise self._unreachable(result.stderr.decode(errors="replace"))
         return os.fsdecode(result.stdout)

@@ -10,12 +10,15 @@ from mustered.model.items import Item
 from mustered.model.members import SYSTEM
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
+from mustered.rules.view import parent_of
 from mustered.rules.wakeups import Wakeup
 from mustered.store import code
 from mustered.store.database import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 
+MOST_ROUNDS = 5
+"""How often one cause sends a pull request back. News starts the breaker's count afresh, so it needs its own limit."""
 _QUOTED_CHARS = 6000
 
 
@@ -34,9 +37,9 @@ def add(session: Session, news: News) -> None:
 
 
 def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *, lasting: bool = False) -> None:
-    """A release has no author to go back to, so its news wakes the owners of its issues."""
-    outcome = Outcome.WAKE_AUTHOR if pull.is_release else outcome
-    for item_id in code.items_of(session.state, pull):
+    """A release has no author. Its issues are blocked, so their owners are woken on the approval tasks."""
+    outcome = Outcome.WAKE_OWNER if pull.is_release else outcome
+    for item_id in code.items_of(session.state, pull, approves=pull.is_release):
         add(
             session,
             News(f"{_prefix(pull)}{key} {item_id}", item_id, outcome, text, None if lasting else pull.head_commit),
@@ -46,6 +49,15 @@ def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *
 def count(session: Session, pull: Pull, key: str) -> int:
     query = "SELECT count(*) FROM code_news WHERE key GLOB ?"
     return int(session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone()[0])
+
+
+def is_waiting(session: Session, pull: Pull, key: str) -> bool:
+    query = "SELECT 1 FROM code_news WHERE key GLOB ? AND NOT told"
+    return session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone() is not None
+
+
+def withdraw(session: Session, pull: Pull, key: str) -> None:
+    session.state.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{_prefix(pull)}{key}*",))
 
 
 def quoted(text: str) -> str:
@@ -91,7 +103,9 @@ def _write(tx: Transaction, item: Item, news: News) -> None:
 
 
 def _wake(session: Session, item: Item, news: News) -> None:
-    handle = item.assignee if news.outcome is Outcome.WAKE_REVIEWER else item.handed_off_by or item.assignee
+    issue = parent_of(session.view, item)
+    others = {Outcome.WAKE_ASSIGNEE: item.assignee, Outcome.WAKE_OWNER: issue.assignee if issue else None}
+    handle = others.get(news.outcome, item.handed_off_by or item.assignee)
     member, text = session.view.members.get(handle or ""), f"{item.ref}: {news.text.splitlines()[0]}"
     if member is None or news.outcome is Outcome.CLOSE:
         return

@@ -7,8 +7,9 @@ from typing import Annotated
 from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey, Page
+from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
-from mustered.model.errors import Conflict, Invalid, NotFound, Refused
+from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from mustered.model.hosting import Check, CheckOutcome, PullState
 from mustered.model.items import Item
 from mustered.model.members import member_with_email
@@ -72,7 +73,7 @@ def list_pull_requests(session: Session, board: BoardKey = None) -> Page[PullSha
     wanted = [session.view.board(board).key] if board else session.view.boards
     ids = {repository.id for key, repository in REPOSITORIES.all(session.state).items() if key in wanted}
     found = [pull for repository in sorted(ids) for pull in code.open_pulls(session.state, repository)]
-    return shapes.page(session.view, [shape(session, pull) for pull in found])
+    return shapes.page(session.view, [shown for pull in found if (shown := shape(session, pull)).refs])
 
 
 @action(Permission.WORK, "POST /items/{ref}/pull 201", offered=offers.pulls)
@@ -130,8 +131,10 @@ def merge_pull_request(
             _merge(mirror, pull)
         except MergeConflict as clash:
             text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
-            news.about(session, pull, f"conflict {pull.head_commit} {mirror.tip(pull.base)}", Outcome.SEND_BACK, text)
-            raise Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. It goes back to its author") from None
+            key = f"conflict {pull.head_commit} {mirror.tip(pull.base)}"
+            if news.count(session, pull, "conflict ") < news.MOST_ROUNDS:
+                news.about(session, pull, key, Outcome.SEND_BACK, text)
+            raise Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. {_fate(session, pull, key)}") from None
         with atomic(session.state):
             pull = looking.end(mirror, replace(pull, merged_by=session.actor.handle), PullState.MERGED)
             looking.take_in(mirror)
@@ -227,6 +230,8 @@ def _still_open(pull: Pull) -> Pull:
 def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
     session, view, me = mirror.session, mirror.session.view, mirror.session.actor
     mirror.refuse_board(pull.base)
+    if mirror.objects.blob(pull.head_commit, paths.SETTINGS):
+        raise Forbidden(f"{pull.name} has a {paths.SETTINGS} at its top, so {pull.base} would pass for a board")
     if me.is_agent:
         shipping.check_merge(view, me, item, pull, _authors(mirror, item, pull), mirror.production_branches)
         if pull.base != mirror.repository.development:
@@ -252,12 +257,22 @@ def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
 
 def _check_checks(session: Session, pull: Pull) -> None:
     if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
-        raise Refused(f"checks failed on {pull.name}: {', '.join(failed)}. It goes back to its author")
+        fate = _fate(session, pull, f"failed {pull.head_commit}")
+        raise Refused(f"checks failed on {pull.name}: {', '.join(failed)}. {fate}")
     if pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
         code.save_pull(session.state, replace(pull, awaited_by=session.actor.handle))
         raise Refused(
-            f"checks are still running: {', '.join(pending)}", hint="end your run; you are woken when they pass"
+            f"checks are still running: {', '.join(pending)}", hint="end your run; you are woken when they end"
         )
+
+
+def _fate(session: Session, pull: Pull, news_key: str) -> str:
+    """The same news sends a task back only once."""
+    if pull.is_release:
+        return "The issue's owner is told"
+    if news.is_waiting(session, pull, news_key):
+        return "It goes back to its author"
+    return "Its author was told before, so send it back yourself"
 
 
 def _merge(mirror: Mirror, pull: Pull) -> None:

@@ -44,15 +44,17 @@ def open_release(
             mirror, repository.development, repository.production, f"Release {issue.ref}: {issue.title}", notes
         )
         code.link(db, pull, issue.id)
-    waiting = code.items_of(db, pull, approves=True)
-    approval = next((task for task in asked if task.is_open and task.id in waiting), None) or Transaction.run(
-        session.workspace, session.caller, lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes)
-    )
+        # Still held, so that neither a merge nor a second call comes between the pull request and its task.
+        approval = Transaction.run(
+            session.workspace, session.caller, lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes)
+        )
     return Release(**vars(pulls.shape(session, pull)), approval=approval.ref, approver=approval.assignee)
 
 
 def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str) -> Item:
-    board = tx.view.board(issue.board)
+    board, waiting = tx.view.board(issue.board), code.items_of(tx.state, pull, approves=True)
+    if asked := next((task for task in tasks_of(tx.view, issue) if task.is_open and task.id in waiting), None):
+        return asked
     fields = {
         "status": board.start.id,
         "assignee": comments.person_to_ask(tx.view, SYSTEM, issue, issue).handle,

@@ -48,6 +48,8 @@ class Code:
     branches: Sequence[Branch]
     commits: Sequence[Commit]
     pulls: Sequence[PullShape]
+    unreleased: bool = False
+    """Its latest merged commit has not reached a separate production branch."""
 
 
 @action(Permission.READ, "GET /repositories")
@@ -74,7 +76,7 @@ def set_repository(
     same = earlier if earlier and earlier.url == repository.url else None
     mirror = Mirror(session, repository, token or (REPOSITORIES.secret(db, key) if same else None))
     with mirror.held():
-        mirror.fetch()
+        mirror.fetch(patiently=True)
         production = _branch(mirror, production or (same and same.production) or mirror.default_branch() or "main")
         kept_apart = same.development if same and same.has_releases else None
         development = _branch(mirror, development or kept_apart or production)
@@ -82,7 +84,7 @@ def set_repository(
         mirror.repository = replace(repository, production=production, development=development)
         with atomic(db):
             if not (earlier and earlier.id == repository.id):
-                _stop_runs(session, key)
+                _leave(session, key)
             REPOSITORIES.put(db, key, mirror.repository, mirror.token)
             if not (same and same.development == development) and len(mirror.boards) == 1:
                 looking.forget(mirror)
@@ -94,11 +96,11 @@ def set_repository(
 @action(Permission.OPERATOR, "DELETE /boards/{board}/repository")
 def remove_repository(session: Session, board: str) -> Done:
     """Detach a board's repository. Nothing in it changes, and clones with unpushed work are kept."""
-    key = session.view.board(board).key
+    key = board.upper()  # The board itself may be gone.
     if REPOSITORIES.get(session.state, key) is None:
-        raise NotFound(f"{key} has no repository")
+        raise NotFound(f"{session.view.board(board).key} has no repository")
     with atomic(session.state):
-        _stop_runs(session, key)
+        _leave(session, key)
         REPOSITORIES.delete(session.state, key)
     return Done(f"Detached the repository of {key}")
 
@@ -120,10 +122,13 @@ def get_code(session: Session, ref: str) -> Code:
     repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
     if repository is None:
         return Code((), (), ())
+    commits = code.commits_of(db, ids, _COMMITS_SHOWN)
+    merged = next((commit.id for commit in commits if commit.merged and repository.has_releases), None)
     return Code(
         [Branch(*branch) for branch in code.branches_of(db, repository.id, ids).items()],
-        code.commits_of(db, ids, _COMMITS_SHOWN),
+        commits,
         [pulls.shape(session, pull) for pull in code.pulls_of(db, *ids) if pull.repository == repository.id],
+        merged is not None and Mirror(session, repository).lacks(repository.production, merged),
     )
 
 
@@ -134,6 +139,9 @@ def findings(session: Session) -> Iterator[Finding]:
             yield Finding(Level.FAULT, topic, shown.trouble, f"mustered board repo {shown.board} URL")
         else:
             yield Finding(Level.OK, topic, shown.github or shown.url)
+    for key in sorted(REPOSITORIES.all(session.state).keys() - session.view.boards.keys()):
+        text = "its board is gone, and a new board with that key would get it"
+        yield Finding(Level.NOTE, f"repository of {key}", text, f"mustered board repo {key} --remove")
     for name, kept in KEPT.all(session.state).items():
         if kept.unpushed_at:
             text = f"{kept.ref} is over, and its clone is kept for its unpushed work"
@@ -184,8 +192,10 @@ def _make_branches(mirror: Mirror, production: str, development: str) -> None:
         mirror.fetch()
 
 
-def _stop_runs(session: Session, board: str) -> None:
-    """Their working folder is about to be another."""
+def _leave(session: Session, board: str) -> None:
+    """Its runs stop, since their working folder is about to be another."""
+    if earlier := REPOSITORIES.get(session.state, board):
+        looking.leave(session, board, earlier.id)
     for run in runs.find(session.state, RunStatus.RUNNING):
         if run.runtime and run.runtime.is_hosted and any(i.board == board for i in session.view.matching(run.item_id)):
             endings.interrupt(session, run, "The board's repository was changed.")

@@ -28,6 +28,11 @@ def link(db: sqlite3.Connection, pull: Pull, item_id: str, *, approves: bool = F
     db.execute("INSERT OR IGNORE INTO pull_items VALUES (?, ?, ?, ?)", row)
 
 
+def unlink(db: sqlite3.Connection, pull: Pull, item_id: str) -> None:
+    row = (item_id, pull.repository, pull.number)
+    db.execute("DELETE FROM pull_items WHERE item_id = ? AND repository = ? AND number = ?", row)
+
+
 def get_pull(db: sqlite3.Connection, repository: str, number: int) -> Pull | None:
     return next(iter(_pulls(db, "repository = ? AND number = ?", repository, number)), None)
 

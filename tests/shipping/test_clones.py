@@ -7,6 +7,8 @@ import pytest
 from mustered.agents.sandbox import confining
 from mustered.model.connections import Runtime
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.store.disk import locked
+from tests.support.hosted import Hosted
 from tests.support.sandboxes import needs_bubblewrap
 
 KEY = "sk-live-0123456789abcdef"
@@ -178,3 +180,52 @@ def test_a_client_that_pulls_work_gets_pull_requests_but_no_files(project):
             with pytest.raises(Refused):
                 tool()
         assert dev.open_pull_request()["commit"] == project.tip(f"task/{ref}")
+
+
+def test_a_branch_of_an_earlier_board_or_of_a_renumbered_item_is_not_taken_over(project, monkeypatch):
+    ws, old, started, first = project.ws, *(project.task() for _ in range(3))
+    project.push_by_hand(f"task/{started}", "ana.py", "begun\n")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    project.push_by_hand(f"task/{old}", "abandoned.py", "old\n")
+    monkeypatch.delenv("GIT_COMMITTER_DATE")
+    with project.run("dev", started) as dev:
+        assert dev.list_files()["entries"] == ["README", "ana.py"]
+    with project.run("dev", old) as dev:
+        assert dev.list_files()["entries"] == ["README"]
+    with project.run("dev", first) as dev:
+        dev.write_file(path="first.py", text="1\n"), dev.commit_changes(message="First"), dev.push_branch()
+    second = ws.new("Second", skill="backend")
+    renames = [(ws.file(first), first, "WEB-50"), (ws.file(second), second, first)]
+    for file, was, becomes in renames:
+        file.rename(file.with_name(file.name.replace(was, becomes)))
+    ws.commit()
+    with project.run("dev", first) as dev:
+        assert dev.list_files()["entries"] == ["README"]
+        dev.write_file(path="second.py", text="2\n"), dev.commit_changes(message="Second"), dev.push_branch()
+        assert dev.open_pull_request()["head"] == f"task/{first}-{dev.run.item_id}"
+    assert [branch["name"] for branch in ws.do("get_code", ref="WEB-50")["branches"]] == [f"task/{first}"]
+
+
+def test_a_run_goes_on_past_a_fetch_that_hangs_and_a_lock_that_a_killed_git_left(project, monkeypatch):
+    ws, ref = project.ws, project.task()
+    monkeypatch.setattr("mustered.shipping.mirror._WAIT_SECONDS", 0)
+    (folder,) = (ws.workspace.private / "code").iterdir()
+    with locked(folder / "mustered.lock"), project.run("dev", ref) as dev:
+        assert "still being fetched" in dev.note
+        dev.write_file(path="a.py", text="a\n"), dev.commit_changes(message="Meanwhile")
+        dev.clone.write(".git/index.lock", "")
+    with project.run("dev", ref) as dev:
+        dev.write_file(path="b.py", text="b\n"), dev.commit_changes(message="After a restart")
+
+
+@needs_bubblewrap
+def test_a_confined_command_commits_pushes_and_opens_a_pull_request(project):
+    ws = project.ws
+    script = """set -e; echo hi > hi.txt; git add .; git commit -qm Greet; git push {} HEAD:main || echo No way out
+        mustered pr update; mustered pr push; mustered pr open $MUSTERED_ITEM; mustered move $MUSTERED_ITEM review"""
+    ws.cli("agent", "connect", "dev", "command", "--", "sh", "-c", script.format(project.origin.path))
+    main, ref = project.tip("main"), project.task()
+    with Hosted(ws):
+        said = ws.transcript(ws.ended()[0])
+    assert ("No way out" in said, ws.get(ref)["assignee"], project.tip("main")) == (True, "lead", main), said
+    assert [(c["author"], c["subject"]) for c in ws.do("get_pull_request", ref=ref)["commits"]] == [("Dev", "Greet")]

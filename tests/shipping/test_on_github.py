@@ -125,3 +125,23 @@ def test_a_token_can_write_only_once_production_and_the_boards_branch_are_protec
     assert granted == [False, False, False, True]
     with project.run("dev", project.task()) as dev, pytest.raises(Refused, match="no token"):
         dev.get_repository_token()
+
+
+def test_a_waiting_reviewer_is_woken_however_often_the_checks_are_run_again(project, shop):
+    ws, (ref, commit) = project.ws, project.built()
+    shop.add_check(commit, "tests", "failure"), project.look(), ws.move(ref, "review", by="dev")
+    for conclusion in ("failure", "success", "success"):
+        shop.add_check(commit, "tests", None)
+        with project.run("lead", ref) as lead, pytest.raises(Refused, match="still running"):
+            lead.merge_pull_request(commit=commit)
+        shop.add_check(commit, "tests", conclusion), ws.drain(), project.look()
+        assert ws.queued() == [("lead", ref)]
+
+
+def test_polling_asks_only_about_what_may_have_changed(project, hub, shop):
+    ws, refs = project.ws, [project.ws.new() for _ in range(3)]
+    for ref in refs:
+        shop.commit(f"bo/{ref}", {ref: "x"}, start="develop"), shop.open_pull(f"bo/{ref}", "develop")
+    project.look(), ws.move(refs[0], "done"), hub.calls.clear(), project.look()
+    asked = [route for route, _ in hub.calls]
+    assert [sum(word in route for route in asked) for word in ("check-runs", "reviews")] == [2, 1]

@@ -87,6 +87,10 @@ def test_a_conflict_goes_back_to_the_author_who_resolves_it(project):
     item = ws.get(ref)
     assert (item["status"], item["assignee"], ws.queued()) == ("in-progress", "dev", [("dev", ref)])
     assert ["both sides changed README" in comment["body"] for comment in item["comments"]] == [True]
+    ws.move(ref, "review", by="dev")
+    with pytest.raises(Conflict, match="told before, so send it back"):
+        ws.do("merge_pull_request", ref=ref, commit=commit)
+    ws.move(ref, "in-progress")
     with project.run("dev", ref) as dev:
         with pytest.raises(Conflict, match="conflicts in README"):
             dev.update_branch()
@@ -203,3 +207,55 @@ def test_one_branch_for_both_has_no_release_step(project):
         assert "open_release" not in pm.list_run_tools()["tools"]
         with pytest.raises(Refused, match="no release step"):
             pm.open_release()
+
+
+def test_whoever_holds_a_task_hears_that_someone_else_ended_its_pull_request(project):
+    ws, (ref, commit), (deleted, _) = project.ws, project.built(), project.built("other.py")
+    ws.do("delete_item", ref=deleted), ws.drain()
+    ws.do("merge_pull_request", ref=ref, commit=commit), project.look()
+    assert [comment["body"] for comment in ws.get(ref)["comments"]] == [
+        "Pull request #1 was merged into develop by ana."
+    ]
+    assert (ws.queued(), ws.do("list_pull_requests")["items"]) == ([("lead", ref)], [])
+
+
+def test_conflicts_do_not_wake_an_author_for_ever(project, monkeypatch):
+    ws, ref = project.ws, project.task()
+    monkeypatch.setattr("mustered.shipping.news.MOST_ROUNDS", 1)
+    for fate in ("goes back", "send it back"):
+        project.push_by_hand(f"task/{ref}", "README", fate), project.push_by_hand("develop", "README", f"Not {fate}")
+        with pytest.raises(Conflict, match=fate):
+            ws.do("merge_pull_request", ref=ref, commit=ws.do("open_pull_request", ref=ref)["commit"])
+
+
+def test_no_merge_makes_a_code_branch_hold_a_board(project):
+    ws, ref = project.ws, project.task()
+    project.push_by_hand(f"task/{ref}", "mustered.yml", "format: 1\n")
+    with pytest.raises(Forbidden, match=r"mustered\.yml"):
+        ws.do("merge_pull_request", ref=ref, commit=ws.do("open_pull_request", ref=ref)["commit"])
+
+
+def test_a_release_that_conflicts_wakes_the_owner_though_the_issue_waits(project):
+    ws = project.ws
+    project.push_by_hand("develop", "README", "New\n")
+    release = ws.do("open_release", ref=ws.new())
+    project.push_by_hand("main", "README", "A hot fix\n"), ws.drain()
+    with pytest.raises(Conflict, match="owner"):
+        ws.do("merge_pull_request", ref=release["approval"], commit=release["commit"])
+    project.look()
+    assert ws.queued() == [("pm", release["approval"])]
+    assert "Merge main into develop" in ws.work("pm")["briefing"]
+    assert ws.do("close_pull_request", by="pm")["state"] == "closed"
+    with project.run("dev", project.task()) as dev, pytest.raises(Conflict, match="origin/main left conflicts"):
+        dev.update_branch(production=True)
+
+
+def test_a_small_fix_that_its_reviewer_closed_can_be_released(project):
+    ws, ref = project.ws, project.ws.new("A typo", skill="backend")
+    project.push_by_hand("develop", "README", "Fixed\n", f"Mend {ref}")
+    project.look(), ws.move(ref, "done"), ws.drain()
+    assert ws.do("get_code", ref=ref)["unreleased"]
+    release = ws.do("open_release", ref=ref)
+    ws.do("merge_pull_request", ref=release["approval"], commit=release["commit"])
+    assert (project.text("main", "README"), ws.refs(), ws.queued()) == ("Fixed", [], [])
+    assert not ws.do("get_code", ref=ref)["unreleased"]

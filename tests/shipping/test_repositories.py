@@ -1,6 +1,7 @@
 """Attaching a repository."""
 
 import base64
+import json
 import os
 import pty
 import subprocess
@@ -138,3 +139,36 @@ def test_a_repository_that_stays_out_of_reach_is_reported_once(project):
     (alert,) = ws.alerts()
     assert "cannot be followed" in alert
     assert [f["level"] for f in ws.do("doctor")["items"] if f["topic"] == "repository of WEB"] == ["fault"]
+
+
+def test_a_shallow_checkout_with_a_submodule_takes_a_merge(led, tmp_path):
+    origin, person = code_repository(tmp_path)
+    person.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    person.git("commit", "-qm", "Add a submodule"), person.git("push", "-q", "origin", "HEAD:main")
+    shallow = origin.clone(tmp_path / "shallow", "--depth=1")
+    led.do("set_repository", board="WEB", url=str(shallow.path), development="develop")
+    Project(led, shallow, None).merged()
+    assert shallow.git("ls-tree", "--name-only", "develop").split() == ["README", "app.py", "vendor"]
+
+
+def test_another_repository_leaves_no_task_or_release_waiting_for_the_old_one(project, tmp_path):
+    ws = project.ws
+    ref, _ = project.built()
+    project.push_by_hand("develop", "a.py", "a\n")
+    approval = ws.do("open_release", ref=ws.get(ref)["parent"])["approval"]
+    moved = project.origin.path.rename(tmp_path / "moved.git")
+    ws.do("set_repository", board="WEB", url=str(moved), development="develop"), project.look()
+    assert (ws.get(approval)["status"], ws.get(ref)["assignee"]) == ("done", "dev")
+    with project.run("dev", ref) as dev:
+        assert dev.open_pull_request()["head"] == f"task/{ref}"
+    ws.move(ref, "review", by="dev"), ws.do("remove_repository", board="WEB")
+    assert ws.move(ref, "done", by="lead")["state"] == "done"
+
+
+def test_the_repository_of_a_removed_board_is_reported_and_can_be_detached(project):
+    ws = project.ws
+    ws.do("create_board", key="OPS"), ws.do("set_repository", board="OPS", url=str(project.origin.path))
+    ws.do("remove_board", board="OPS")
+    assert "mustered board repo OPS --remove" in json.dumps(ws.do("doctor"))
+    ws.cli("board", "repo", "ops", "--remove")
+    assert "OPS" not in json.dumps(ws.do("doctor"))
