@@ -1,6 +1,6 @@
 """Who may push and merge what."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
 from mustered.model.code import Pull
 from mustered.model.errors import Forbidden, Refused
@@ -12,14 +12,19 @@ from mustered.rules.view import View, column_of, parent_of, refs, tasks_of
 _REVIEW = "review"
 
 
+def may_push(agent: Member, item: Item) -> bool:
+    return item.assignee == agent.handle and item.is_open and not item.handed_off_by
+
+
 def check_push(agent: Member, item: Item) -> None:
-    if item.assignee != agent.handle or not item.is_open:
-        raise Forbidden(f"{item.ref} is not {agent.handle}'s open work, so its branch is not theirs to push")
-    if item.handed_off_by:
+    if may_push(agent, item):
+        return
+    if item.assignee == agent.handle and item.handed_off_by:
         raise Forbidden(
             f"{agent.handle} is reviewing {item.ref}, and a reviewer does not push to its branch",
             hint="comment what must change, and send it back",
         )
+    raise Forbidden(f"{item.ref} is not {agent.handle}'s open work, so its branch is not theirs to push")
 
 
 def check_merge(view: View, agent: Member, item: Item, pull: Pull, authors: Set[str], production: Set[str]) -> None:
@@ -34,8 +39,13 @@ def check_merge(view: View, agent: Member, item: Item, pull: Pull, authors: Set[
         raise Forbidden(f"only the reviewer of {item.ref}, with the skill {skill}, merges {pull.name}")
 
 
-def check_nothing_unmerged(item: Item, pulls: Iterable[Pull]) -> None:
+def check_nothing_unmerged(item: Item, pulls: Sequence[Pull], *, has_unmerged_branch: bool = False) -> None:
     """An agent does not close an item whose code would be left behind."""
+    if has_unmerged_branch and not pulls:
+        raise Refused(
+            f"{item.ref} cannot be closed while its branch is unmerged and has no pull request",
+            hint="its author calls open_pull_request; a reviewer sends it back for that",
+        )
     for pull in pulls:
         if pull.is_open:
             hint = (

@@ -9,7 +9,7 @@ from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
-from mustered.rules.shipping import check_push
+from mustered.rules.shipping import check_push, may_push
 from mustered.shipping import clones, looking, offers
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
@@ -94,9 +94,11 @@ def get_repository_token(session: Session) -> RepositoryAccess:
         raise Refused(
             "this run gets no token", hint="it takes GitHub, and a runtime with no clone that an operator connected"
         )
-    mirror = Mirror.of(session, offers.own_item(session, None).board)
+    item = offers.own_item(session, None)
+    mirror = Mirror.of(session, item.board)
     assert mirror.github
-    return RepositoryAccess(**vars(mirror.github.agent_token(_guarded(mirror))), url=mirror.repository.url)
+    token = mirror.github.agent_token(_guarded(mirror), is_author=may_push(session.actor, item))
+    return RepositoryAccess(**vars(token), url=mirror.repository.url)
 
 
 def _guarded(mirror: Mirror) -> list[str]:

@@ -81,6 +81,13 @@ def branches(db: sqlite3.Connection, repository: str) -> set[tuple[str, str, str
     return {tuple(row) for row in rows}
 
 
+def has_unmerged_branch(db: sqlite3.Connection, board: str, item_id: str) -> bool:
+    repository = REPOSITORIES.get(db, board)
+    query = """SELECT 1 FROM code_branches b JOIN code_commits c ON (c.item_id, c.id) = (b.item_id, b.tip)
+        WHERE b.item_id = ? AND b.repository = ? AND NOT c.merged"""
+    return bool(repository and db.execute(query, (item_id, repository.id)).fetchone())
+
+
 def save_branches(db: sqlite3.Connection, repository: str, found: Iterable[tuple[str, str, str]]) -> None:
     db.execute("DELETE FROM code_branches WHERE repository = ?", (repository,))
     db.executemany("INSERT INTO code_branches VALUES (?, ?, ?, ?)", [(repository, *branch) for branch in found])

@@ -122,7 +122,10 @@ def test_a_token_can_write_only_once_production_and_the_boards_branch_are_protec
         for branches in ((), ("main",), ("mustered",), ("main", "mustered")):
             shop.protections = dict.fromkeys(branches, locked)
             granted.append(dev.get_repository_token()["can_write"])
-    assert granted == [False, False, False, True]
+        ws.move(dev.run.subject, "review", by="dev")
+    with project.run("lead", dev.run.subject, Runtime.CLAUDE_ROUTINE) as lead:
+        granted.append(lead.get_repository_token()["can_write"])
+    assert granted == [False, False, False, True, False]
     with project.run("dev", project.task()) as dev, pytest.raises(Refused, match="no token"):
         dev.get_repository_token()
 

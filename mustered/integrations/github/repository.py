@@ -144,7 +144,7 @@ class GitHubRepository:
     def is_protected(self, branch: str) -> bool:
         return bool((self._api.find(f"{self._path}/branches/{quote(branch, safe='')}") or {}).get("protected"))
 
-    def agent_token(self, protected: Sequence[str]) -> AgentToken:
+    def agent_token(self, protected: Sequence[str], *, is_author: bool = True) -> AgentToken:
         """It can write only if it could change none of the `protected` branches. Refused without an App."""
         if (app := self._connection.app) is None:
             hint = "connect a GitHub App under Settings, GitHub"
@@ -155,11 +155,11 @@ class GitHubRepository:
             )
             for branch in protected
         }
-        if exposed := [branch for branch, level in levels.items() if level is Protection.NONE]:
-            writing, note = (
-                {},
-                f"It can only read, since GitHub does not protect {' and '.join(exposed)} against the App.",
-            )
+        writing: dict[str, str] = {}
+        if not is_author:
+            note = "It can only read, since this item's branch is not yours to push."
+        elif exposed := [branch for branch, level in levels.items() if level is Protection.NONE]:
+            note = f"It can only read, since GitHub does not protect {' and '.join(exposed)} against the App."
         elif Protection.REVIEWED in levels.values():
             writing = {"contents": "write"}
             note = (
