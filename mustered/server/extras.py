@@ -1,20 +1,22 @@
-"""The REST routes that are not actions on one board: files, previews and organizations."""
+"""The REST routes that are not actions on one board: files, downloads, previews and organizations."""
 
+import io
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, send_file
 from flask.typing import ResponseReturnValue
 
 from mustered.actions.attachments import IMAGE_TYPES
-from mustered.actions.registry import check_text, to_json
+from mustered.actions.registry import ACTIONS, check_text, to_json
 from mustered.files import paths
+from mustered.integrations.exporting.actions import export_workspace
 from mustered.model import limits
 from mustered.model.errors import Invalid, NotFound
 from mustered.rules.permissions import Permission, require
-from mustered.server import markup, rest
+from mustered.server import downloads, markup, rest
 from mustered.server.access import Gate
 from mustered.store.objects import Objects
 from mustered.store.session import Session
@@ -55,6 +57,14 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
         response.set_etag(blob.id)
         response.make_conditional(request)
         return response
+
+    @api.get("/export.<any(json, csv, zip):extension>")
+    def download(extension: str) -> Response:
+        action, caller = ACTIONS[export_workspace.__name__], gate.caller(request.method, request.headers)
+        given = rest.arguments(action, request.args.to_dict(flat=False), b"", {}) | {"files": extension != "csv"}
+        export = action.perform(gate.workspace, caller, given)
+        data = io.BytesIO(downloads.FORMATS[extension](export))
+        return send_file(data, as_attachment=True, download_name=f"{downloads.name(export)}.{extension}")
 
     @api.post("/preview")
     def preview() -> ResponseReturnValue:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from mustered.model.names import BOARD_KEY, MENTION
 from mustered.store.session import Session
 
-_LINKABLE = re.compile(rf"(?<![\w/-])(?P<ref>(?P<board>{BOARD_KEY})-\d+)(?![\w-])|(?i:{MENTION.pattern})")
+_LINKABLE = re.compile(rf"(?<![\w/-])(?P<ref>{BOARD_KEY}-\d+)(?![\w-])|(?i:{MENTION.pattern})")
 _CHECKBOX = re.compile(r"\[([ xX])\][ \t]+")
 
 
@@ -25,6 +25,15 @@ class Context:
     @classmethod
     def of(cls, session: Session, base: str) -> "Context":
         return cls(base, session.view.boards, session.view.members)
+
+    def item_url(self, ref: str) -> str | None:
+        return f"{self.base}/items/{ref}" if ref.partition("-")[0] in self.boards else None
+
+    def member_url(self, handle: str) -> str | None:
+        return f"{self.base}/timeline?by={handle}" if handle in self.members else None
+
+    def file_url(self, path: str) -> str | None:
+        return f"{self.base}/api/files/{path}"
 
 
 def markdown(text: str, context: Context, *, tickable: bool = False) -> Markup:
@@ -60,9 +69,9 @@ def _links(state: StateCore) -> None:
             key = "src" if token.type == "image" else "href"
             target = str(token.attrGet(key) or "")
             is_attachment = target.startswith("/boards/") and "/items/" in target and not re.search(r"\.\.|%", target)
-            if is_attachment:
-                token.attrSet(key, f"{context.base}/api/files{target}")
-            if token.type == "image" and not is_attachment:
+            if url := is_attachment and context.file_url(target[1:]):
+                token.attrSet(key, url)
+            if token.type == "image" and not url:
                 linked += [_text(token.content)] if depth else _link(target, token.content or target)
             else:
                 linked += _with_references(token.content, context) if token.type == "text" and not depth else [token]
@@ -72,10 +81,8 @@ def _links(state: StateCore) -> None:
 def _with_references(text: str, context: Context) -> list[Token]:
     tokens, start = [], 0
     for match in _LINKABLE.finditer(text):
-        handle = match[0][1:].lower()
-        if match["board"] in context.boards or (not match["ref"] and handle in context.members):
-            path = f"/items/{match['ref']}" if match["ref"] else f"/timeline?by={handle}"
-            tokens += [_text(text[start : match.start()]), *_link(context.base + path, match[0])]
+        if url := context.item_url(match["ref"]) if match["ref"] else context.member_url(match[0][1:].lower()):
+            tokens += [_text(text[start : match.start()]), *_link(url, match[0])]
             start = match.end()
     return [*tokens, _text(text[start:])]
 

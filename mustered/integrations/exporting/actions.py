@@ -1,1 +1,153 @@
-"""To come."""
+"""The export: one JSON document, which the spreadsheet and the static site are made from."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import AT, Doc, action
+from mustered.actions.shapes import ItemDetail
+from mustered.files import paths
+from mustered.files.paths import Kind
+from mustered.model import limits
+from mustered.model.boards import Board, Stage
+from mustered.model.names import BOARD_KEY, ID
+from mustered.model.problems import Problem
+from mustered.model.times import stamp
+from mustered.rules.permissions import Permission
+from mustered.store.objects import Objects
+from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
+
+VERSION = 1
+OWN_LEDGER = "workspace"
+"""Imports of exports are recorded under this name, which is no board's, so that record stays behind."""
+_LEDGER = re.compile(rf"imports/({BOARD_KEY})/[a-z]+/[a-z0-9][a-z0-9.-]*/[0-9]+/[0-9]+\.{ID}\.jsonl")
+_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.MISPLACED)
+_OF_THE_TEAM = (Kind.MEMBER, Kind.DEPARTED)
+
+
+@dataclass(frozen=True)
+class ExportedColumn:
+    id: str
+    name: str
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class ExportedBoard:
+    key: str
+    name: str
+    description: str
+    columns: Sequence[ExportedColumn]
+
+
+@dataclass(frozen=True)
+class ExportedMember:
+    handle: str
+    name: str
+    is_agent: bool
+
+
+@dataclass(frozen=True)
+class ExportedItem(ItemDetail):
+    place: float
+    """Its column shows the lowest first."""
+    source: str | None
+    attachments: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ExportedFile:
+    """It has one of `text` and `base64`."""
+
+    path: str
+    text: str | None = None
+    base64: str | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    mustered_export: int
+    name: str
+    exported: str
+    commit: str
+    boards: Sequence[ExportedBoard]
+    members: Sequence[ExportedMember]
+    items: Sequence[ExportedItem]
+    files: Sequence[ExportedFile]
+    """What an import reads. The lists above say the same, in a form for other programs."""
+    left_out: Sequence[str]
+    problems: Sequence[Problem]
+
+
+@action(Permission.PERSON, "GET /export", AT)
+def export_workspace(
+    session: Session,
+    board: Annotated[str | None, Doc("One board's key. Every board unless given.")] = None,
+    files: Annotated[bool, Doc("False leaves out the files, and such an export cannot be imported.")] = True,
+) -> Export:
+    """Export the boards as JSON that imports back. /api/export.csv gives a spreadsheet, /api/export.zip a site."""
+    view = session.view
+    only = view.board(board).key if board else None
+    found = list(_files(session, only)) if files else []
+    return Export(
+        mustered_export=VERSION,
+        name=view.settings.name,
+        exported=stamp(session.now),
+        commit=view.head,
+        boards=[_board(each) for each in view.boards.values() if only in (None, each.key)],
+        members=[ExportedMember(each.handle, each.name, each.is_agent) for each in view.members.values()],
+        items=list(_items(view, only)),
+        files=[each for each in found if isinstance(each, ExportedFile)],
+        left_out=[each for each in found if isinstance(each, str)],
+        problems=view.problems(),
+    )
+
+
+def travels(path: str, board: str | None) -> bool:
+    """Whether an export of one board, or of all, holds a file. An import takes no other."""
+    if ledger := _LEDGER.fullmatch(path):
+        return board in (None, ledger[1])
+    place = paths.classify(path)
+    if place is None or place.kind in _OF_THE_INSTALLATION:
+        return False
+    is_guidance = place.kind in (Kind.GUIDELINES, Kind.TEMPLATE)
+    return board is None or place.kind in _OF_THE_TEAM or board == (place.key if is_guidance else place.board)
+
+
+def _board(board: Board) -> ExportedBoard:
+    columns = [ExportedColumn(column.id, column.name, board.stage(column)) for column in board.columns]
+    return ExportedBoard(board.key, board.name, board.description, columns)
+
+
+def _items(view: Snapshot, board: str | None) -> Iterator[ExportedItem]:
+    places = dict(map(tuple, view.db.execute("SELECT path, coalesce(rank, place) FROM items")))
+    for item in view.items("?1 IS NULL OR board = ?1", board):
+        attachments = [file.path for file in view.files(Kind.ATTACHMENT, item.id)]
+        more = {"place": places[item.path], "source": item.source, "attachments": attachments}
+        yield ExportedItem(**vars(shapes.detail(view, item, comments=0)) | more)
+
+
+def _files(session: Session, board: str | None) -> Iterator[ExportedFile | str]:
+    """Each file, or why it is left out."""
+    objects = Objects(session.workspace.git_dir)
+    for delta in objects.diff(None, session.view.head):
+        if not (delta.new and travels(delta.path, board)):
+            continue
+        if not delta.new.is_file:
+            yield f"{delta.path} is a link"
+        elif objects.size(delta.new) > limits.ATTACHMENT_BYTES:
+            yield f"{delta.path} is larger than the limit of {limits.in_words(limits.ATTACHMENT_BYTES)}"
+        else:
+            data = objects.data(delta.new)
+            try:
+                yield ExportedFile(delta.path, text=data.decode())
+            except UnicodeDecodeError:
+                yield ExportedFile(delta.path, base64=base64.b64encode(data).decode())
+
+
+def content(file: ExportedFile) -> bytes:
+    return base64.b64decode(file.base64 or "", validate=True) if file.text is None else file.text.encode()

@@ -1,0 +1,102 @@
+"""An export as a read-only site. It has no script and no absolute link, so it works from any folder."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+
+from jinja2 import Environment, FileSystemLoader
+
+from mustered.actions.attachments import IMAGE_TYPES
+from mustered.actions.registry import Json
+from mustered.bundled import DATA
+from mustered.integrations.exporting.actions import ExportedFile, content
+from mustered.model.names import slugify
+from mustered.server import markup
+
+_SHEETS = ("base", "frame", "board", "pages", "site")
+# `git@host:path` and `logo@2x.png` are no addresses.
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@(?!\dx\.)[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}+(?![\w-]|:\w)")
+_CARDS_A_COLUMN = 100
+
+
+@dataclass(frozen=True)
+class _Links(markup.Context):
+    """Only what the site holds is linked."""
+
+    pages: Mapping[str, str]
+    files: Mapping[str, str]
+
+    def item_url(self, ref: str) -> str | None:
+        return self.pages.get(ref)
+
+    def file_url(self, path: str) -> str | None:
+        return self.files.get(path)
+
+
+def render(export: Json) -> Iterator[tuple[str, bytes]]:
+    """Each file of the site, with its path."""
+    shown = _without_emails({key: export[key] for key in ("name", "exported", "boards", "members", "items")})
+    items, pages = shown["items"], dict[str, str]()
+    for item in items:
+        # Two items share a number until that is repaired.
+        item["page"] = f"{_plain(item['name'] if item['ref'] in pages else item['ref'])}.html"
+        pages.setdefault(item["ref"], item["page"])
+    attached = {path for item in export["items"] for path in item["attachments"]}
+    files = {}
+    for n, file in enumerate((ExportedFile(**each) for each in export["files"] if each["path"] in attached), 1):
+        files[file.path] = f"files/{n}/{_harmless_name(file)}"
+        yield files[file.path], content(file)
+
+    templates = Environment(
+        loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters["markdown"] = markup.markdown
+    for board in shown["boards"]:
+        board["page"], board["list"] = (f"{_plain(board['key'])}.{view}.html" for view in ("board", "list"))
+        board["lanes"] = _lanes(board, [item for item in items if item["board"] == board["key"]])
+    templates.globals |= shown | {
+        "members": {member["handle"]: member for member in shown["members"]},
+        "by_ref": {item["ref"]: item for item in reversed(items)},
+        "text": _Links("", (), (), pages, files),
+    }
+    board_page, item_page = (templates.get_template(f"site/{name}.html") for name in ("board", "item"))
+    for board in shown["boards"]:
+        yield board["page"], board_page.render(board=board, view="columns", most=_CARDS_A_COLUMN).encode()
+        yield board["list"], board_page.render(board=board, view="list", most=None).encode()
+    first = next(iter(shown["boards"]), None)
+    yield "index.html", board_page.render(board=first, view="columns", most=_CARDS_A_COLUMN).encode()
+    boards = {board["key"]: board for board in shown["boards"]}
+    for item in items:
+        yield item["page"], item_page.render(item=item, board=boards.get(item["board"])).encode()
+    yield "style.css", b"\n".join((DATA / f"web/static/{sheet}.css").read_bytes() for sheet in _SHEETS)
+
+
+def _lanes(board: Json, items: list[Json]) -> list[Json]:
+    """The board's columns, then one for each status that is none of them."""
+    ordered = sorted(items, key=lambda item: (item["status"], item["place"]))
+    cards = {status: list(group) for status, group in groupby(ordered, lambda item: item["status"])}
+    lanes = [column | {"cards": cards.pop(column["id"], [])} for column in board["columns"]]
+    return lanes + [{"id": key, "name": key, "stage": "unknown", "cards": rest} for key, rest in cards.items()]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9-]", "-", name)
+
+
+def _harmless_name(file: ExportedFile) -> str:
+    """Browsers and web servers choose by the extension, and some by an inner one, whether a file runs."""
+    name = posixpath.basename(file.path)
+    stem, extension = posixpath.splitext(name.lower())
+    if extension in (*IMAGE_TYPES, ".txt", ".zip"):
+        return slugify(stem, "file") + extension
+    return slugify(name, "file") + (".bin" if file.text is None else ".txt")
+
+
+def _without_emails(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_emails(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_emails(each) for each in value]
+    return _EMAIL.sub("(address withheld)", value) if isinstance(value, str) and "@" in value else value
