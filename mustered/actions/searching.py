@@ -8,12 +8,14 @@ from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import Cursor, ItemShape, Limit, Page
 from mustered.model.journals import Grade, Journal
+from mustered.model.members import is_stranger
 from mustered.model.runs import Receipt
 from mustered.rules.permissions import Permission
 from mustered.store import receipts
 from mustered.store import search as fulltext
 from mustered.store.listing import Condition
 from mustered.store.session import Session
+from mustered.store.snapshot import Snapshot
 
 _JOURNALS_SHOWN = 5
 
@@ -59,11 +61,19 @@ def search(
     """Search titles, descriptions, comments and journals, best match first."""
     view, offset = session.view, shapes.offset_of(cursor, limit)
     hits, total = fulltext.search(view, query, session.me, limit, offset)
-    found = [Found(**vars(shapes.summary(view, hit.item)), excerpt=hit.excerpt) for hit in hits]
+    found = [Found(**vars(shapes.summary(view, hit.item)), excerpt=_excerpt(view, hit)) for hit in hits]
     where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False)
     journals = journal_page(session, where, _JOURNALS_SHOWN, 0)
     return Findings(
         **vars(shapes.page(view, found, total, offset)), journals=journals.items, journals_total=journals.total
+    )
+
+
+def _excerpt(view: Snapshot, hit: fulltext.Hit) -> str:
+    """An excerpt does not say whose words it is."""
+    authors = (hit.item.created_by, *(comment.author for comment in view.comments(hit.item.id)))
+    return (
+        f"(may quote untrusted text) {hit.excerpt}" if hit.excerpt and any(map(is_stranger, authors)) else hit.excerpt
     )
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass, field, replace
 
 from mustered.model.changes import Actor, Entry
-from mustered.model.members import SYSTEM
+from mustered.model.members import SYSTEM, is_stranger
 from mustered.store import messages, squashes
 from mustered.store.history import History, change_key
 
@@ -40,7 +40,14 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
             news.entries += entries
     if rewritten:
         news.entries += _net_change(history, cursor, head, news.entries + imported, authors)
+    news.entries = list(filter(None, map(_without_strangers, news.entries)))
     return news
+
+
+def _without_strangers(entry: Entry) -> Entry | None:
+    """What a stranger writes is no news: it wakes nobody, mentions nobody and is no sign of progress."""
+    changes = tuple(change for change in entry.changes if not is_stranger(change.author))
+    return replace(entry, changes=changes) if changes else None
 
 
 def _net_change(

@@ -48,6 +48,17 @@ SYSTEM = Member("mustered", "", "Mustered", Role.OWNER, emails=("daemon@mustered
 NOBODY = ("none", "nobody", "unassigned", "null", "-")
 RESERVED_HANDLES = frozenset({SYSTEM.handle, *NOBODY, "me", "anyone", "agents", "people", "readme"})
 
+_UNTRUSTED = " (untrusted)"
+
+
+def stranger(login: str) -> str:
+    """How someone outside the team is named as an author. No handle has this form, and every door shows it."""
+    return login.lower() + _UNTRUSTED
+
+
+def is_stranger(author: str | None) -> bool:
+    return author is not None and author.endswith(_UNTRUSTED)
+
 
 def member_with_email(members: Iterable[Member], email: str) -> Member | None:
     """Whose commit address this is. Edits made on GitHub's site carry the login in a no-reply address."""
