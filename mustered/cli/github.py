@@ -6,9 +6,9 @@ from typing import IO, Any
 import click
 
 from mustered.actions.registry import Json
-from mustered.cli import output, texts
-from mustered.cli.invocation import Invocation, group
-from mustered.integrations.github import setup
+from mustered.cli import options, output, texts
+from mustered.cli.invocation import Group, Invocation, group
+from mustered.integrations.github import issues, setup
 
 _REPLACE = "Replace it?"
 _account = click.argument("account")
@@ -137,6 +137,38 @@ def webhook(cli: Invocation) -> None:
         output.note("The secret is not shown again, and any older one no longer works.")
 
     cli.show(cli.call(setup.create_github_webhook_secret), render)
+
+
+@github.group("issues", cls=Group)
+def issue_commands() -> None:
+    """Keep a board in step with a repository's issues."""
+
+
+@issue_commands.command("on")
+@click.argument("repository")
+@options.board
+def start_issues(cli: Invocation, repository: str, board: str | None) -> None:
+    """Bring in OWNER/NAME's issues and comments from now on, and close and reopen on both sides."""
+    cli.show(cli.call(issues.start_issue_sync, board=board, repository=repository), output.message)
+
+
+@issue_commands.command("off")
+@options.board
+def stop_issues(cli: Invocation, board: str | None) -> None:
+    """Stop. The items stay."""
+    cli.show(cli.call(issues.stop_issue_sync, board=board), output.message)
+
+
+@issue_commands.command("status")
+def issues_status(cli: Invocation) -> None:
+    """Show which boards are in step, and when each was last looked at."""
+
+    def render(page: Json) -> None:
+        rows = ((s["board"], s["repository"], output.moment(s["looked"]), s["trouble"]) for s in page["items"])
+        output.table(("BOARD", "REPOSITORY", "LOOKED", "TROUBLE"), rows, stretch="TROUBLE")
+        output.page_note(page, "No board is in step with GitHub. Use: mustered github issues on OWNER/NAME")
+
+    cli.show(cli.call(issues.list_issue_syncs), render)
 
 
 @github.command("disconnect")

@@ -10,7 +10,7 @@ def test_an_operator_creates_and_installs_the_app_and_then_changes_to_a_token(pa
         page.locator("#create-app").get_by_label("Enterprise address").fill(hub.url)
         page.get_by_label("Let agents change CI workflows").check()
         page.get_by_role("button", name="Create the App").click()
-        expect(page.locator("main")).to_contain_text("write contents, pull requests, workflows, and read")
+        expect(page.locator("main")).to_contain_text("write contents, issues, pull requests, workflows, and read")
         page.get_by_role("button", name="Continue to").click()
         expect(page.locator("#installation-acme")).to_be_visible()
         assert hub.manifest["public"] is False

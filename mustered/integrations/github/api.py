@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from mustered.model.errors import Busy, Refused, Unreachable
 from mustered.model.names import one_line
@@ -50,7 +50,8 @@ class Declined(Refused):
 class _Reply:
     text: str
     etag: str | None
-    has_next: bool
+    following: Mapping[str, str] | None
+    """The query of the next page."""
     received: float
 
 
@@ -102,12 +103,15 @@ class Api:
         self, path: str, under: str | None = None, *, per_page: int = 100, max_age: float = 0, **query: object
     ) -> Iterator[Json]:
         """A list's entries, reading a page only when it is reached. One read within `max_age` seconds is reused."""
+        cursor: dict[str, str] = {}
         for page in count(1):
-            reply = self._read(path, {**query, "per_page": per_page, "page": page}, max_age)
+            reply = self._read(path, {**query, "per_page": per_page, "page": page, **cursor}, max_age)
             yield from (entries := self._json(reply)[under] if under else self._json(reply))
             # A full last page is still “not modified” once another has been added after it.
-            if not (reply.has_next or len(entries) == per_page):
+            if reply.following is None and (cursor or len(entries) < per_page):
                 return
+            # Past 10,000 issues, GitHub refuses a page number that comes without its cursor.
+            cursor = {key: value for key, value in (reply.following or {}).items() if key == "after"}
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Json:
         return self._json(self._request(method, path, body, None))
@@ -128,7 +132,7 @@ class Api:
         if status == 304 and known:
             return replace(known, received=time.monotonic())
         if status < 300:
-            return _Reply(text, headers.get("etag"), 'rel="next"' in headers.get("link", ""), time.monotonic())
+            return _Reply(text, headers.get("etag"), _following(headers.get("link", "")), time.monotonic())
         said = _complaint(text) or f"status {status}"
         if status >= 500:
             raise Unreachable(f"GitHub has trouble ({said})", hint="try again later")
@@ -172,6 +176,13 @@ def limited_until(db: sqlite3.Connection, allowance: str | None = None) -> datet
     """For one allowance, or for any."""
     ends = [datetime.fromisoformat(end) for name, end in _LIMITED.all(db).items() if allowance in (None, name)]
     return max((end for end in ends if end > system_clock()), default=None)
+
+
+def _following(links: str) -> dict[str, str] | None:
+    from requests.utils import parse_header_links
+
+    found = (link["url"] for link in parse_header_links(links) if link.get("rel") == "next")
+    return next((dict(parse_qsl(urlsplit(url).query)) for url in found), None)
 
 
 def _end_of_limit(status: int, headers: Mapping[str, str], said: str) -> datetime | None:

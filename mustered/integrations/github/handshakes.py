@@ -72,8 +72,7 @@ def registration(session: Session, state: str) -> Registration:
         "redirect_url": f"{url}/github/{Step.CREATE}",
         "setup_url": f"{url}/github/{Step.INSTALL}",
         "callback_urls": [f"{url}/github/{Step.AUTHORIZE}"],
-        # GitHub sends a pull request's comments only to an App that may read issues.
-        "default_permissions": tokens.WORKING | {"issues": "read"} | (tokens.WORKFLOWS if handshake.workflows else {}),
+        "default_permissions": tokens.WORKING | (tokens.WORKFLOWS if handshake.workflows else {}),
     }
     # GitHub refuses a manifest whose webhook it could not reach.
     if url.startswith("https:"):

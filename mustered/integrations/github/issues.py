@@ -1,1 +1,106 @@
-"""To come."""
+"""Switching a board's sync with GitHub Issues on and off. Only the state says which repository that is."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mustered.actions import shapes
+from mustered.actions.registry import Doc, action
+from mustered.actions.shapes import BoardKey, Done, Page
+from mustered.integrations.github import connection as connections
+from mustered.integrations.github import host, tokens
+from mustered.integrations.github.api import Api
+from mustered.model.errors import NotFound, Refused
+from mustered.model.times import stamp
+from mustered.rules.permissions import Permission
+from mustered.store.records import Table
+from mustered.store.session import Session
+
+
+@dataclass(frozen=True)
+class Pairing:
+    board: str
+    repository: str
+    repository_id: int
+    """A name can pass to another repository."""
+    started: str
+
+
+@dataclass(frozen=True)
+class Look:
+    """How far the last look got."""
+
+    when: str | None = None
+    due: str = ""
+    since: str | None = None
+    """The latest change on GitHub that is dealt with, by GitHub's clock."""
+    head: str = ""
+    delivery: str | None = None
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
+class IssueSync:
+    board: str
+    repository: str
+    started: str
+    looked: str | None
+    trouble: str | None
+
+
+PAIRINGS = Table("github-issues", Pairing)
+LOOKS = Table("github-issues-look", Look)
+"""Both by the board's key."""
+
+
+@action(Permission.READ, "GET /github/issues")
+def list_issue_syncs(session: Session) -> Page[IssueSync]:
+    """The boards that stay in step with a repository's issues."""
+    looks, found = LOOKS.all(session.state), []
+    for key, each in PAIRINGS.all(session.state).items():
+        look = looks.get(key, Look())
+        found.append(IssueSync(key, each.repository, each.started, look.when, look.trouble))
+    return shapes.page(session.view, found)
+
+
+@action(Permission.OPERATOR, "PUT /boards/{board}/github-issues")
+def start_issue_sync(
+    session: Session, repository: Annotated[str, Doc("As owner/name.")], board: BoardKey = None
+) -> Done:
+    """Keep a board in step with a repository's issues. Those that are open now come in on hold."""
+    db, key = session.state, session.view.board(board).key
+    connection = connections.require(db)
+    name = connection.host.repository(repository) or host.full_name(repository)
+    tokens.retire(db, name)  # The App may have been given the permission only just now.
+    found = api_for(session, name).find(f"/repos/{name}")
+    if found is None:
+        raise NotFound(f"GitHub has no repository {name}, or hides it", hint="check its name, and the token's access")
+    if connection.app:
+        installation = tokens.as_app(db).get(f"/repos/{name}/installation")
+        if installation["permissions"].get("issues") != "write":
+            hint = f"give it read and write access to issues, and accept that at {installation['html_url']}"
+            raise Refused("the GitHub App may not change issues", hint=hint)
+    elif not found.get("permissions", {}).get("push"):
+        raise Refused(f"{connection.login} may not write to {name}", hint="use a token of someone who may")
+    for other in PAIRINGS.all(db).values():
+        if other.repository_id == found["id"] and other.board != key and other.board in session.view.boards:
+            raise Refused(f"{other.board} is in step with {name} already", hint="switch that off first")
+    was = PAIRINGS.get(db, key)
+    if not (was and (was.repository_id, was.repository) == (found["id"], found["full_name"])):
+        PAIRINGS.put(db, key, Pairing(key, found["full_name"], found["id"], stamp(session.now)))
+    LOOKS.delete(db, key)
+    return Done(f"{key} stays in step with the issues of {found['full_name']}")
+
+
+@action(Permission.OPERATOR, "DELETE /boards/{board}/github-issues")
+def stop_issue_sync(session: Session, board: BoardKey = None) -> Done:
+    """Stop keeping a board in step with GitHub. Its items stay."""
+    key = session.view.board(board).key
+    if (was := PAIRINGS.get(session.state, key)) is None:
+        raise NotFound(f"{key} is not in step with any repository's issues")
+    PAIRINGS.delete(session.state, key)
+    return Done(f"{key} no longer follows the issues of {was.repository}")
+
+
+def api_for(session: Session, full_name: str) -> Api:
+    db, connection = session.state, connections.require(session.state)
+    return Api(db, connection.host.api_url, *tokens.for_repository(db, connection, full_name))

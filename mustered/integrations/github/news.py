@@ -19,7 +19,7 @@ from mustered.store.records import Table
 PATH = "/hooks/github"
 EVENTS = (
     *("push", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("issue_comment", "check_run", "status"),
+    *("issues", "issue_comment", "check_run", "status"),
 )
 _TRUSTED_FOR = timedelta(days=1)
 

@@ -1,7 +1,7 @@
 """What people and machines have said about a pull request: checks, reviews and comments."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from urllib.parse import quote
 
@@ -53,12 +53,13 @@ def _summary(api: Api, path: str, run: Json) -> str:
     return ("\n".join(filter(None, lines)) or run["conclusion"] or "")[:_SUMMARY_CHARS]
 
 
-def feedback(api: Api, path: str, number: int) -> list[Feedback]:
-    @cache
-    def may_write(login: str) -> bool:
-        found = api.find(f"{path}/collaborators/{quote(login, safe='')}/permission")
-        return found is not None and found["permission"] in ("admin", "write")
+def may_write(api: Api, path: str, login: str) -> bool:
+    found = api.find(f"{path}/collaborators/{quote(login, safe='')}/permission")
+    return found is not None and found["permission"] in ("admin", "write")
 
+
+def feedback(api: Api, path: str, number: int) -> list[Feedback]:
+    is_writer = cache(partial(may_write, api, path))
     reviews = api.each(f"{path}/pulls/{number}/reviews")
     said = [
         *(("review", each) for each in reviews if each["state"] not in ("PENDING", "DISMISSED")),
@@ -68,7 +69,7 @@ def feedback(api: Api, path: str, number: int) -> list[Feedback]:
     found = []
     for kind, each in sorted(said, key=lambda pair: pair[1].get("submitted_at") or pair[1].get("created_at") or ""):
         user, body, wants_changes = each["user"], each.get("body") or "", each.get("state") == "CHANGES_REQUESTED"
-        if (body.strip() or wants_changes) and user and user["type"] != "Bot" and may_write(user["login"]):
+        if (body.strip() or wants_changes) and user and user["type"] != "Bot" and is_writer(user["login"]):
             place = each.get("path"), each.get("line") or each.get("original_line")
             found.append(Feedback(f"{kind}-{each['id']}", user["login"], body, each["html_url"], *place, wants_changes))
     return found

@@ -17,7 +17,7 @@ from mustered.store.records import Table
 
 READING = {"metadata": "read", "contents": "read", "pull_requests": "read", "checks": "read", "statuses": "read"}
 WRITING = {"contents": "write", "pull_requests": "write"}
-WORKING = READING | WRITING | {"administration": "read"}
+WORKING = READING | WRITING | {"administration": "read", "issues": "write"}
 """Administration is read only to learn how a branch is protected."""
 WORKFLOWS = {"workflows": "write"}
 _LONGEST_USE = timedelta(minutes=10)

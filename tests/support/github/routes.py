@@ -25,6 +25,10 @@ class Call:
         return found(self.repository.pulls.get(int(self.parts.get("pull_number") or self.parts["issue_number"])))
 
     @property
+    def issue(self):
+        return found(self.repository.issues.get(int(self.parts["issue_number"])))
+
+    @property
     def installation(self):
         return found(next((i for i in self.hub.installations if i.id == int(self.parts["installation_id"])), None))
 
@@ -71,7 +75,7 @@ def _repository(each, login=None):
     return {
         "id": each.id,
         "full_name": each.full_name,
-        "private": True,
+        "private": not each.is_public,
         "default_branch": "main",
         "clone_url": each.url,
         "html_url": each.url.removesuffix(".git"),
@@ -167,12 +171,23 @@ def repositories_of_person(call):
 
 @route(f"GET {_REPO}")
 def repository(call):
-    return _repository(call.repository, call.token.login)
+    return _repository(call.repository, call.token and call.token.login)
 
 
 @route(f"GET {_REPO}/collaborators/{{username}}/permission")
 def permission(call):
+    if call.token is None:
+        raise Refusal(401, "Requires authentication")
     return {"permission": call.repository.people.get(call.parts["username"], "none")}
+
+
+@route(f"GET {_REPO}/collaborators", paged="")
+def collaborators(call):
+    if not (call.token and (call.token.installation or call.token.may(call.repository, "metadata", "write"))):
+        raise Refusal(403, "Must have push access to view repository collaborators.")
+    return [
+        user(who) | {"permissions": _repository(call.repository, who)["permissions"]} for who in call.repository.people
+    ]
 
 
 @route(f"GET {_REPO}/branches/{{branch}}", "contents read")
@@ -269,7 +284,7 @@ def line_comments(call):
 
 @route(f"GET {_REPO}/issues/{{issue_number}}/comments", "pull_requests read", paged="")
 def comments(call):
-    return call.pull.comments
+    return (call.repository.issues.get(int(call.parts["issue_number"])) or call.pull).comments
 
 
 @route(f"GET {_REPO}/commits/{{ref}}/check-runs", "checks read", paged="check_runs")

@@ -17,13 +17,13 @@ from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import redirect
 
-from tests.support.github import description
+from tests.support.github import description, issues
 from tests.support.github.routes import ROUTES, Call, found
 from tests.support.github.world import APP_ID, Hub, Refusal, Token, app_key
 
 _PATTERNS = {
     name: re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", name).replace("<branch>[^/]+", "<branch>.+?"))
-    for name in sorted(ROUTES, key=len, reverse=True)
+    for name in sorted(ROUTES, key=lambda name: (name.endswith("/issues/comments"), len(name)), reverse=True)
 }
 
 
@@ -71,10 +71,14 @@ def _api(hub, request):
     name, parts = next((name, m.groupdict()) for name, pattern in _PATTERNS.items() if (m := pattern.fullmatch(asked)))
     function, needs, status, paged = ROUTES[name]
     query, body = request.args.to_dict(), request.json if request.data else None
+    # The description leaves out the cursor that the links of the list of issues carry.
+    cursor = query.pop("after", None) if name == issues.LIST else None
     description.check_request(name, query, body)
     try:
-        if hub.refusing:
-            raise hub.refusing
+        if refusal := hub.refusing or hub.refusing_once.pop(name, None):
+            raise refusal
+        if name == issues.LIST and int(query.get("page", 1)) > 1 and not cursor:
+            raise Refusal(422, "Pagination with the page parameter is not supported for large datasets")
         given = function(Call(hub, *_admit(hub, request, needs, parts), parts, query, body))
     except Refusal as refusal:
         hub.calls.append((name, refusal.status))
@@ -83,7 +87,8 @@ def _api(hub, request):
     if paged is not None:
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         if len(given) > page * size:
-            headers["Link"] = f'<{request.base_url}?{urlencode(query | {"page": page + 1})}>; rel="next"'
+            following = query | {"page": page + 1} | ({"after": f"page{page}"} if name == issues.LIST else {})
+            headers["Link"] = f'<{request.base_url}?{urlencode(following)}>; rel="next"'
         shown = given[(page - 1) * size : page * size]
         given = {paged: shown, "total_count": len(given)} if paged else shown
     headers["ETag"] = f'W/"{hashlib.sha256(json.dumps(given).encode()).hexdigest()}"'
@@ -99,11 +104,12 @@ def _admit(hub, request, needs, parts):
             jwt.decode(bearer, app_key().public_key(), ["RS256"], issuer=[str(APP_ID), hub.client_id])
         except jwt.InvalidTokenError:
             raise Refusal(401, "A JSON web token could not be decoded") from None
-    elif needs != "nothing" and (token := hub.tokens.get(bearer)) is None:
+    elif needs != "nothing" and (bearer or "repo" not in parts) and (token := hub.tokens.get(bearer)) is None:
         raise Refusal(401, "Bad credentials")
     if "repo" in parts:
         repository = found(hub.repositories.get(f"{parts['owner']}/{parts['repo']}".lower()))
-        found(None if token and not token.sees(repository) else repository)
+        is_seen = token.sees(repository) if token else needs == "app" or repository.is_public
+        found(repository if is_seen else None)
         if token and not token.may(repository, *needs.split()):
             raise Refusal(403, f"Resource not accessible by {'integration' if token.installation else 'this token'}")
         repository.follow_branches()

@@ -21,8 +21,8 @@ from tests.support.clone import git
 APP_ID = 4242
 BOT = "mustered-test[bot]"
 PERMISSIONS = {
-    **dict.fromkeys(("metadata", "checks", "statuses", "administration", "issues"), "read"),
-    **dict.fromkeys(("contents", "pull_requests"), "write"),
+    **dict.fromkeys(("metadata", "checks", "statuses", "administration"), "read"),
+    **dict.fromkeys(("contents", "pull_requests", "issues"), "write"),
 }
 _ids = itertools.count(1000)
 
@@ -72,12 +72,12 @@ class Token:
     def sees(self, repository):
         if self.installation:
             return self.installation.covers(repository) and (self.only is None or repository in self.only)
-        return self.login in repository.people
+        return self.login in repository.people or repository.is_public
 
     def may(self, repository, permission, level):
         if self.installation:
             return self.permissions.get(permission) in (level, "write")
-        is_reader = repository.people[self.login] == "read"
+        is_reader = repository.people.get(self.login, "read") == "read"
         return not (self.fine_grained and permission == "checks") and not (is_reader and level == "write")
 
 
@@ -100,6 +100,43 @@ class Pull:
     comments: list = field(default_factory=list)
 
 
+@dataclass(eq=False)
+class Issue:
+    repository: "Repository"
+    number: int
+    title: str
+    body: str | None
+    author: str | None
+    created: str
+    updated: str
+    state: str = "open"
+    labels: list = field(default_factory=list)
+    assignees: list = field(default_factory=list)
+    milestone: dict | None = None
+    parent: "Issue | None" = None
+    """An older Enterprise Server has only `sub_issues`."""
+    sub_issues: list = field(default_factory=list)
+    blocked_by: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+
+    @property
+    def url(self):
+        return f"{self.repository.hub.url}/{self.repository.full_name}/issues/{self.number}"
+
+    def comment(self, by, body):
+        self.updated = now = self.repository.hub.now()
+        said = {"id": next(_ids), "user": user(by), "body": body, "created_at": now, "updated_at": now}
+        about = {"issue_url": self.url, "author_association": self.repository.association(by)}
+        self.comments.append(said | about)
+
+    def turn(self, state, by="bo"):
+        if state != self.state:
+            self.state, self.updated = state, self.repository.hub.now()
+            event = "closed" if state == "closed" else "reopened"
+            self.events.append({"id": next(_ids), "actor": user(by), "event": event, "created_at": self.updated})
+
+
 class Repository:
     def __init__(self, hub, full_name):
         self.hub, self.full_name, self.id = hub, full_name, next(_ids)
@@ -107,6 +144,7 @@ class Repository:
         self.path, self.url = hub.folder / f"{full_name}.git", f"{hub.url}/{full_name}.git"
         self.people = {"ana": "admin", "bo": "write"}
         self.pulls, self.check_runs, self.statuses, self.annotations = {}, [], [], {}
+        self.issues, self.is_public = {}, False
         self.protections, self.rulesets = {}, []
         """Classic protection by branch, and (branch, ruleset) pairs, both as GitHub's API gives them."""
         self.merge_methods, self.merges_refused = ("merge", "squash", "rebase"), None
@@ -124,9 +162,20 @@ class Repository:
         return self._advance(branch, "bo", f"Write {', '.join(files)}", tree.write(), [parent] if parent else [])
 
     def open_pull(self, head, base, title="A change", body="", by="bo", **more):
-        number = len(self.pulls) + 1
+        number = self._next_number()
         self.pulls[number] = Pull(number, head, base, title, body, by, self.head(head), self.hub.now(), **more)
         return self.pulls[number]
+
+    def open_issue(self, title, body=None, by="bo", **more):
+        number, now = self._next_number(), self.hub.now()
+        self.issues[number] = Issue(self, number, title, body, by, now, now, **more)
+        return self.issues[number]
+
+    def association(self, login):
+        return "COLLABORATOR" if login in self.people else "NONE"
+
+    def _next_number(self):
+        return len(self.pulls) + len(self.issues) + 1
 
     def follow_branches(self):
         """As GitHub does after a push."""
@@ -215,6 +264,8 @@ class Hub:
         self.token_lifetime = timedelta(hours=1)
         self.refusing = None
         """A Refusal that answers every call of the API."""
+        self.refusing_once = {}
+        """A Refusal for the next call of a route."""
         self.calls, self.faults = [], []
         """Each call as (route, status), and whatever did not fit the description."""
         self._seconds = itertools.count()
@@ -223,6 +274,9 @@ class Hub:
     def now(self):
         """A second later each time, so that events have an order."""
         return stamp(self._started + timedelta(seconds=next(self._seconds)))
+
+    def wait(self, **duration):
+        self._started += timedelta(**duration)
 
     def repository(self, full_name, *, with_git=True):
         """An empty one, with `main` as its default branch."""
