@@ -17,6 +17,7 @@ EVERYONE = "*"
 RATE_LIMITED = "rate limit"
 """The organization's other pause, kept apart so that its end does not lift a person's."""
 _DAY = timedelta(days=1)
+_UNATTENDED_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def holding(session: Session, run: Run) -> Hold | None:
     allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
     same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
     # The later rounds of a chain or a goal were asked for along with its first.
-    is_asked_for = run.errand and ((run.round or 1) > 1 or all(reason.by_person for reason in run.reasons))
+    is_asked_for = run.errand and ((run.round or 1) > 1 or not _is_unattended(run))
     if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
         text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.subject} within an hour"
         return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
@@ -72,13 +73,23 @@ def holding(session: Session, run: Run) -> Hold | None:
 def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
     """The daily caps. A run of unknown cost counts towards the other two."""
     allowed, since = limits(session), instant(session.now - _DAY)
+    share = _UNATTENDED_SHARE if starting and _is_unattended(run) else 1
     for prefix, who, whose in (("", "the organization", {}), ("agent_", run.agent, {"agent_id": run.agent_id})):
         used = runs.usage(session.state, since, **whose)
         for unit in ("runs", "tokens", "dollars") if starting else ("tokens", "dollars"):
             name = f"{prefix}daily_{unit}"
-            if getattr(used, unit) >= (cap := getattr(allowed, name)):
+            amount, cap = getattr(used, unit), getattr(allowed, name)
+            if amount >= cap:
                 return _capped(session, f"{who} has used its {cap:,} {unit} for 24 hours", name, who)
+            if amount >= cap * share:
+                text = f"{who} has used {share:.0%} of its {cap:,} {unit} for 24 hours"
+                return _capped(session, f"{text}, and the rest is kept for items and people", name, f"{who} share")
     return None
+
+
+def _is_unattended(run: Run) -> bool:
+    """A schedule or a webhook set it off. Those could otherwise use up every cap, day after day."""
+    return bool(run.errand) and not all(reason.by_person for reason in run.reasons)
 
 
 def dollars_left(session: Session, run: Run) -> float:
