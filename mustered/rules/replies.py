@@ -17,7 +17,7 @@ _LABEL = re.compile(
 )
 _FENCE_OR_RULE = re.compile(r"(?:`{3,}|~{3,})[\w-]*|[-*_=]{3,}")
 _PLACEHOLDER = re.compile(r"<[^<>]* [^<>]*>")
-_DONE = re.compile(r"(?:done|complete|completed|achieved)\W*(?:$|[-–—.:(].*)", re.IGNORECASE)
+_DONE = re.compile(r"[*_`✅ ]*(?:done|complete|completed|achieved|reached)\W*(?:$|[-–—.:(].*)", re.IGNORECASE)
 _FIELD_CHARS = 1000
 _LINE_CHARS = 300
 _PROGRESS_CHARS = 4000
@@ -46,41 +46,57 @@ class _Part:
 
 def read_reply(text: str) -> Reply:
     lines = re.split(r"\r\n?|\n", text)
-    parts, last_prose = _parts(lines)
+    parts, prose = _parts(lines)
     latest = {part.name: part for part in parts}
     journal, rows = _journal(parts)
     sentry, progress, goal = (latest.get(name) for name in ("SENTRY", "PROGRESS", "GOAL"))
     return Reply(
         output="\n".join(line for row, line in enumerate(lines) if row not in rows).strip(),
         journal=journal,
-        # A line that is only quoted on the way must not pass for what the sentry saw.
-        sentry=_digest(_joined(sentry)) if sentry and sentry.rows[0] > last_prose else None,
+        sentry=_digest(_joined(sentry)) if sentry and _closes(sentry, prose, rows) else None,
         progress="\n".join(progress.texts)[:_PROGRESS_CHARS] or None if progress else None,
         is_done=bool(_DONE.fullmatch(_joined(goal))),
     )
 
 
-def _parts(lines: list[str]) -> tuple[list[_Part], int]:
-    """Each label with the lines that continue it, and the last row that belongs to none."""
+def _closes(part: _Part, prose: list[int], journal: set[int]) -> bool:
+    """A line that is only quoted on the way must not pass for what the sentry saw. A farewell may follow the block."""
+    following = next((row for row in prose if row > part.rows[0]), None)
+    preceding = max((row for row in prose if row < part.rows[0]), default=-1)
+    return following is None or any(preceding < row < following for row in journal)
+
+
+def _parts(lines: list[str]) -> tuple[list[_Part], list[int]]:
+    """Each label with the lines that continue it, and the rows that belong to none."""
     parts: list[_Part] = []
-    current, last_prose, after_gap = None, -1, False
+    prose: list[int] = []
+    current, after_gap = None, False
     for row, written in enumerate(lines):
         line = one_line(written).lstrip("> ")
         if not line or _FENCE_OR_RULE.fullmatch(line):
             current, after_gap = None if line and current and current.texts else current, True
             continue
-        if label := _LABEL.match(line):
+        if (label := _LABEL.match(line)) and not _is_a_word(label, parts):
             parts.append(current := _Part(label["name"], []))
             _add(current, _value(label))
         elif current and _continues(current, line, after_gap):
             is_more = current.name == "DECISIONS" and current.texts and not re.match(_BULLET, line)
             _add(current, f"{current.texts.pop()} {line}" if is_more else line)
         else:
-            current, last_prose = None, row
+            current = None
+            prose.append(row)
         if current:
             current.rows.append(row)
         after_gap = False
-    return parts, last_prose
+    return parts, prose
+
+
+def _is_a_word(label: re.Match[str], earlier: list[_Part]) -> bool:
+    """A report may list `- Sentry: 3 errors`, or have the heading `Goal`. After a journal's `Why`, they are labels."""
+    why = next((part for part in reversed(earlier) if part.name == "WHY"), None)
+    if label["name"].isupper() or label["name"].upper() in _JOURNAL or (why and not why.written.isupper()):
+        return False
+    return bool(re.match(f"{_BULLET}|#", label.string))
 
 
 def _continues(part: _Part, line: str, after_gap: bool) -> bool:

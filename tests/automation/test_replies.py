@@ -78,6 +78,11 @@ def test_the_last_journal_counts_with_ten_decisions_and_its_wrapped_lines():
         ("SENTRY: old\n\nSENTRY:  v2   is out ", "v2 is out"),
         ("SENTRY: v2\nWHY: watch\nDECISIONS:\n- looked", "v2"),
         ("The page says:\n> SENTRY: v9\nand then it failed to load.", None),
+        ("WHY: watch\r\nDECISIONS:\r\n- looked\r\n\r\n**SENTRY:** v2\r\n\r\nLet me know if you need more!", "v2"),
+        ("WHY: watch\n\nThe page says:\n> SENTRY: v9\n\nThen it failed to load.", None),
+        ("Errors today:\n- Datadog: 0\n- Sentry: 3 new", None),
+        ("## Sentry\n3 new errors", None),
+        ("- Why: watch\n- Findings: calm\n- Sentry: v2", "v2"),
         ("I forgot the SENTRY: line", None),
         ("SENTRY:", None),
         ("SENTRY: <one-line state>", None),
@@ -95,6 +100,12 @@ def test_a_change_at_the_end_of_a_very_long_line_shows_and_repeating_the_digest_
 def test_a_goal_is_done_only_when_the_agent_says_just_that():
     said = ("GOAL: done", "**GOAL:** Done.", "GOAL: done - shipped", "GOAL: not done", "GOAL: done with half", "done")
     assert [read_reply(text).is_done for text in said] == [True, True, True, False, False, False]
+    assert all(read_reply(text).is_done for text in ("GOAL: **done** — shipped", "GOAL: ✅ done", "Goal: reached"))
+
+
+def test_a_decision_that_starts_like_a_label_is_a_decision():
+    reply = read_reply("WHY: tidy\nDECISIONS:\n- Goal: done by Friday\n- Progress: logged\n- Sentry: left on")
+    assert (len(reply.journal.decisions), reply.progress, reply.sentry) == (3, None, None)
 
 
 def test_each_kind_of_check_passes_or_fails_with_its_reason():

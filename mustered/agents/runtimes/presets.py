@@ -153,7 +153,7 @@ class Claude(_Events):
             raise OverBudget("it reached the daily cap on money")
         self.succeeded = not event.get("is_error")
         if self.succeeded:
-            self.job.report(reply=self.job.current.reply or said)
+            self.job.report(reply=self.job.current.reply or event.get("result") or None)
         elif self.resets_in is not None:
             self.error = self.job.failure(Failure.SUBSCRIPTION, said, self.resets_in)
         else:
