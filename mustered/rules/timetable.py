@@ -3,12 +3,13 @@
 import heapq
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
+from itertools import groupby, pairwise
 from zoneinfo import ZoneInfo
 
 from mustered.model.schedules import Schedule
 
 _MINUTE = timedelta(minutes=1)
+_HOUR = timedelta(hours=1)
 _DAY = timedelta(days=1)
 
 
@@ -29,7 +30,8 @@ def _slots(schedule: Schedule, moment: datetime, *, backward: bool) -> Iterator[
         return iter([_first_shown(datetime.fromisoformat(schedule.once), zone)])
     offsets = [(moment + days * _DAY).astimezone(zone).utcoffset() or timedelta() for days in (-1, 0, 1)]
     wall = moment.astimezone(UTC).replace(tzinfo=None, second=0, microsecond=0)
-    start = wall + max(offsets) + _MINUTE if backward else wall + min(offsets) - _MINUTE
+    margin = _MINUTE if len(set(offsets)) == 1 else 2 * _HOUR
+    start = wall + max(offsets) + margin if backward else wall + min(offsets) - margin
     streams = [_instants(cron, zone, start, backward) for cron in schedule.crons]
     return (slot for slot, _ in groupby(heapq.merge(*streams, reverse=backward)))
 
@@ -39,10 +41,20 @@ def _instants(cron: str, zone: ZoneInfo, start: datetime, backward: bool) -> Ite
     from croniter import croniter  # type: ignore[import-untyped]
 
     walk = croniter(cron, start, ret_type=datetime)
-    is_hourly = walk.expanded[1] == ["*"]
+    walls = walk.all_prev() if backward else walk.all_next()
+    if walk.expanded[1] != ["*"]:
+        yield from (_first_shown(wall, zone) for wall in walls)
+        return
+    for one, other in pairwise(_all_shown(walls, zone, backward)):
+        yield one
+        if _HOUR < abs(other - one) < 2 * _HOUR:  # The clocks changed by half an hour.
+            yield min(one, other) + _HOUR
+
+
+def _all_shown(walls: Iterator[datetime], zone: ZoneInfo, backward: bool) -> Iterator[datetime]:
     held: list[datetime] = []
-    for wall in walk.all_prev() if backward else walk.all_next():
-        found = _shown(wall, zone) if is_hourly else [_first_shown(wall, zone)]
+    for wall in walls:
+        found = _shown(wall, zone)
         held += found
         # The two passes through a repeated hour interleave, so they are put in order once it is over.
         if len(found) == 1:

@@ -40,13 +40,15 @@ HOURLY = {"0 * * * *": (0,), "45 * * * *": (45,), "*/30 * * * *": (0, 30)}
 
 
 def watched(zone, start, end):
-    """The slots of each schedule. A daily one fires when the clock first reaches its time on one of its days."""
-    found, reached = {text: [] for text in (*DAILY, *HOURLY)}, set()
+    """The slots of each schedule. A daily one fires when the clock first reaches its time on one of its days, and an
+    hourly one at its minutes, or else an hour after its last."""
+    found, reached, last = {text: [] for text in (*DAILY, *HOURLY)}, set(), {}
     for n in range(-100, (end - start) // STEP + 1):
         now = start + n * STEP
         wall = now.astimezone(ZoneInfo(zone))
         day, shown = wall.date(), f"{wall.hour:02}:{wall.minute:02}"
-        firing = [text for text, minutes in HOURLY.items() if wall.minute in minutes]
+        firing = [text for text, minutes in HOURLY.items() if wall.minute in minutes or last.get(text) == n - 4]
+        last |= dict.fromkeys(firing, n)
         for text, (time, is_its_day) in DAILY.items():
             if shown >= time and (text, day) not in reached and is_its_day(day):
                 reached.add((text, day))
@@ -113,6 +115,8 @@ def test_hourly_jobs_fire_once_in_every_real_hour_while_the_clocks_change(clone,
         simulate(clone, jobs, HOURLY, change - around, change + around, lambda _: STEP)
         hours = jobs.fired(clone, f"{change - around} America/New_York 0 * * * *")
         assert {b - a for a, b in pairwise(map(datetime.fromisoformat, hours))} == {timedelta(hours=1)}
+        hours = jobs.fired(clone, f"{change - around} Australia/Lord_Howe 0 * * * *")
+        assert max(b - a for a, b in pairwise(map(datetime.fromisoformat, hours))) == timedelta(hours=1)
 
 
 @pytest.mark.parametrize("zone", ZONES)
