@@ -4,7 +4,7 @@ from mustered.files.document import Document
 from mustered.files.errors import Unreadable, refuse_typos
 from mustered.files.fields import Layout
 from mustered.files.paths import Place
-from mustered.files.schedules import read_flag, read_schedule
+from mustered.files.schedules import read_flag, read_schedule, refuse_keys
 from mustered.model import limits
 from mustered.model.errors import Invalid
 from mustered.model.names import as_handle, as_skill, one_line
@@ -25,8 +25,7 @@ def read_recurring(place: Place, doc: Document) -> Recurring:
 
     lines = doc.lines
     refuse_typos(lines, LAYOUT.order)
-    if "column" in lines:
-        raise Unreadable(lines["column"], "“column” is not a key", "write `status:`, as in an item")
+    refuse_keys(doc, {"column": "write `status:`, as in an item"})
     title, schedule = one_line(doc.text("title") or ""), read_schedule(doc)
     if not title or len(title) > limits.TITLE_CHARS:
         message = f"the title is {f'longer than {limits.TITLE_CHARS} characters' if title else 'missing'}"

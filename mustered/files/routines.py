@@ -7,7 +7,7 @@ from mustered.files.document import Document
 from mustered.files.errors import Unreadable, refuse_typos
 from mustered.files.fields import Layout
 from mustered.files.paths import Place
-from mustered.files.schedules import read_flag, read_schedule
+from mustered.files.schedules import read_flag, read_schedule, refuse_keys
 from mustered.files.values import Value
 from mustered.model import limits
 from mustered.model.checks import MOST_CHECKS, Check, CheckKind, checked, parse_check
@@ -20,6 +20,13 @@ _KEYS = (
     *("iterations", "goal", "rounds", "notify", "checks"),
 )
 LAYOUT = Layout(order=_KEYS, optional=frozenset(_KEYS[1:]), sets=frozenset(("notify",)), blocks=frozenset(("checks",)))
+_MISTAKEN = {
+    "scorecard": "call it `checks`",
+    "model": "remove it: the model is its agent's",
+    "webhook": "remove it: an operator switches the webhook on",
+    "trigger": "write a line like `schedule: daily at 08:00`, or remove it",
+}
+"""Ignored as the user's own keys, these would seem to have worked."""
 _NAME = re.compile(r"\w[\w .-]{0,79}")
 _NOTE = re.compile(r"^- \d{4}-\d\d-\d\dT\S+ .* \(run r\w{7}\): .*\n(?:  .*\n)*", re.MULTILINE)
 
@@ -28,6 +35,7 @@ def read_routine(place: Place, doc: Document) -> Routine:
     if not _NAME.fullmatch(place.key):
         raise Unreadable(1, "the file name is not a routine's name", "name it with letters, digits, - and _")
     refuse_typos(doc.lines, _KEYS)
+    refuse_keys(doc, _MISTAKEN)
     agent = as_handle(doc.text("agent") or "")
     if not agent:
         raise Unreadable(1, "the routine has no agent", "add `agent: HANDLE` between two --- lines at the top")

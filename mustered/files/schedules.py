@@ -1,6 +1,7 @@
 """Reading a schedule as people type it."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from zoneinfo import available_timezones
@@ -40,15 +41,14 @@ _DAY_SETS = {
 _MISTAKEN = {
     **dict.fromkeys(("enabled", "disabled", "active", "pause"), "paused: true"),
     **dict.fromkeys(("tz", "zone", "time_zone"), "timezone: Europe/Lisbon"),
-    **dict.fromkeys(("cron", "time"), "schedule: daily at 08:00"),
+    **dict.fromkeys(("cron", "time", "runs"), "schedule: daily at 08:00"),
 }
 """Ignored as the user's own keys, these would let something fire that its author meant to stop or move."""
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def read_schedule(doc: Document) -> Schedule | None:
-    for key in filter(_MISTAKEN.__contains__, doc.lines):
-        raise Unreadable(doc.lines[key], f"“{key}” is not a key", f"remove it, or write a line like `{_MISTAKEN[key]}`")
+    refuse_keys(doc, {key: f"remove it, or write a line like `{line}`" for key, line in _MISTAKEN.items()})
     key = "timezone"
     try:
         zone = timezone_name(doc.text(key))
@@ -56,6 +56,11 @@ def read_schedule(doc: Document) -> Schedule | None:
         return parse(text, zone) if (text := doc.text(key)) else None
     except Invalid as error:
         raise Unreadable(doc.lines[key], error.message, error.hint or _EXAMPLES) from None
+
+
+def refuse_keys(doc: Document, fixes: Mapping[str, str]) -> None:
+    for key in filter(fixes.__contains__, doc.lines):
+        raise Unreadable(doc.lines[key], f"“{key}” is not a key", fixes[key])
 
 
 def read_flag(doc: Document, key: str) -> bool:
@@ -157,7 +162,9 @@ def _day_of_month(words: list[str]) -> int | None:
 
 
 def _weekdays(words: list[str]) -> str | None:
-    """As cron's weekday field."""
+    """As cron's weekday field. In “daily on weekdays” and “weekdays 1-5”, the narrower word counts."""
+    words = [word for word in words if word != "daily"] or words
+    words = words[:1] if words in (["weekdays", "1-5"], ["weekdays", "mon-fri"]) else words
     if len(words) == 1 and words[0] in _DAY_SETS:
         return _DAY_SETS[words[0]]
     days: set[int] = set()

@@ -17,6 +17,8 @@ def document(front):
         ("daily at 08:00", "every day at 08:00"),
         ("Every day at 12am", "every day at 00:00"),
         ("daily at 9 a.m. and 5pm", "every day at 09:00 and 17:00"),
+        ("daily at 08:00, weekdays 1–5", "every weekday at 08:00"),
+        ("daily at 8am on mon and wed", "every Monday and Wednesday at 08:00"),
         ("weekdays 9am", "every weekday at 09:00"),
         ("Mon - Fri at 9:30 PM", "every weekday at 21:30"),
         ("weekends at noon", "every Saturday and Sunday at 12:00"),
