@@ -13,7 +13,7 @@ from mustered.files.document import decode
 from mustered.model.errors import MusteredError, Refused, Unauthenticated
 from mustered.model.routines import Source
 from mustered.model.times import instant
-from mustered.store import routines
+from mustered.store import definitions, routines
 from mustered.store.database import atomic
 from mustered.store.session import Session
 
@@ -48,8 +48,11 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
         since = "" if given else instant(session.now - _SAME_BODY)
         for earlier in routines.firings(db, "delivery = ? AND created > ?", delivery, since):
             return Delivered(earlier.id, duplicate=True)
-        if routine.paused or routines.problem_of(session.view, name):
+        if routine.paused or definitions.problem_of(session.view, routines.path_of(session.view, name)):
             raise Refused(f"the routine {name} {'is paused' if routine.paused else 'has a problem'}")
+        if lifetimes.repointed(session, routine):
+            hint = "an operator makes a new secret"
+            raise Refused(f"the routine {name} has changed its agent or its sandbox", hint=hint)
         minute_ago = instant(session.now - timedelta(minutes=1))
         if routines.count(db, "routine = ? AND created > ? AND delivery NOT NULL", name, minute_ago) >= _MOST_A_MINUTE:
             raise TooMany(f"a routine takes {_MOST_A_MINUTE} deliveries a minute", hint="send it again later")

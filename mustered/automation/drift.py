@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from mustered.actions.searching import RunRecord, record_of
-from mustered.automation import news
+from mustered.automation import lifetimes, news
 from mustered.files.paths import ORGANIZATION
 from mustered.model.changes import Entry, Topic
 from mustered.model.routines import Routine, errand_of
@@ -54,7 +54,9 @@ def results(session: Session, routine: Routine) -> list[Receipt]:
     for run in runs.select(db, "errand = ? AND errand != '' ORDER BY number DESC LIMIT ?", errand, most):
         if verdict := VERDICTS.get(db, run.id):
             found[run.id] = Receipt.of(run, verdict)
-    ended = sorted((r for r in found.values() if r.outcome not in _NO_RESULT), key=lambda r: r.started)
+    since = lifetimes.last_removed(session, routine.name) if found else ""
+    own = (receipt for receipt in found.values() if receipt.started > since and receipt.outcome not in _NO_RESULT)
+    ended = sorted(own, key=lambda receipt: receipt.started)
     if routine.goal and ended:
         goes_on = runs.select(db, "errand = ? AND errand != '' AND ended IS NULL AND round > 1", errand)
         last_rounds = [one for one, following in pairwise(ended) if (following.round or 1) == 1]

@@ -12,13 +12,13 @@ from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.agents import brakes, leadership
 from mustered.automation import drift, lifetimes, rounds, slots
 from mustered.automation.drift import Drift
-from mustered.automation.lifetimes import WEBHOOKS
+from mustered.automation.lifetimes import WEBHOOKS, Grant
 from mustered.automation.slots import Outcome
+from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.journals import Verdict
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, page_of
 from mustered.model.runs import Receipt, Run, RunStatus
-from mustered.model.times import stamp
 from mustered.rules.permissions import Permission, require
 from mustered.rules.replies import read_reply
 from mustered.store import routines, runs
@@ -82,18 +82,20 @@ def run_routine(session: Session, name: str) -> FiringShape:
 def list_firings(session: Session, name: str, limit: Limit = 20, cursor: Cursor = None) -> Page[FiringShape]:
     """List a routine's firings and missed slots on this server, newest first."""
     db, offset, name = session.state, shapes.offset_of(cursor, limit), routines.named(session.view, name).name
-    end = offset + limit if limit else None
+    end, past = offset + limit if limit else None, slots.recent(db, f"routine:{name}", slots.KEPT)
+    since = lifetimes.last_removed(session, name) if past or routines.count(db, "routine = ?", name) else ""
+    own = "routine = ? AND created > ?"
     missed = [
         FiringShape(None, name, FiringStatus.MISSED, Source.SCHEDULE, None, slot.time, _why_missed(slot))
-        for slot in slots.recent(db, f"routine:{name}", slots.KEPT)
-        if slot.outcome in (Outcome.MISSED, Outcome.SKIPPED)
+        for slot in past
+        if slot.outcome in (Outcome.MISSED, Outcome.SKIPPED) and slot.time > since
     ]
     both: list[Firing | FiringShape] = [
-        *routines.firings(db, "routine = ? ORDER BY number DESC LIMIT ?", name, end or -1)
+        *routines.firings(db, f"{own} ORDER BY number DESC LIMIT ?", name, since, end or -1)
     ]
     newest = sorted([*both, *missed], key=lambda each: each.created.removesuffix("Z"), reverse=True)[offset:end]
     found = [_shape(session, each) if isinstance(each, Firing) else each for each in newest]
-    return shapes.page(session.view, found, routines.count(db, "routine = ?", name) + len(missed), offset)
+    return shapes.page(session.view, found, routines.count(db, own, name, since) + len(missed), offset)
 
 
 @action(Permission.READ, "GET /firings/{id}")
@@ -134,11 +136,11 @@ def get_routine_results(session: Session, name: str) -> Results:
 @action(Permission.OPERATOR, "POST /routines/{name}/webhook 201")
 def create_routine_webhook(session: Session, name: str) -> Webhook:
     """Give a routine a webhook, or its webhook a new secret. The secret is shown only now."""
-    name, secret = _live(session, name).name, f"hook_{secrets.token_urlsafe(32)}"
+    routine, secret = _live(session, name), f"hook_{secrets.token_urlsafe(32)}"
     with atomic(session.state):
         lifetimes.forget_removed(session)
-        WEBHOOKS.put(session.state, name, stamp(session.now), secret)
-    return Webhook(f"/hooks{page_of(name)}", secret)
+        WEBHOOKS.put(session.state, routine.name, Grant(routine.agent, routine.sandbox), secret)
+    return Webhook(f"/hooks{page_of(routine.name)}", secret)
 
 
 @action(Permission.OPERATOR, "DELETE /routines/{name}/webhook")
@@ -192,7 +194,9 @@ def waits_for(session: Session, found: list[Run]) -> str | None:
     run = found[-1]
     if run.status is not RunStatus.QUEUED:
         return None
-    if not CONNECTIONS.get(session.state, run.agent_id):
+    if not (connection := CONNECTIONS.get(session.state, run.agent_id)):
         return f"It waits, since {run.agent} is not connected."
-    hold = brakes.holding(session, run)
-    return f"It waits: {hold.text}." if hold else None
+    if hold := brakes.holding(session, run):
+        return f"It waits: {hold.text}."
+    can_start = connection.runtime is Runtime.MCP or leadership.is_dispatching(session.workspace)
+    return None if can_start else "It waits, since the server is not running."

@@ -29,6 +29,7 @@ from mustered.model.errors import Ambiguous, NotFound, Refused, suggest
 from mustered.model.items import Item, ItemType
 from mustered.model.names import link_ref, slugify
 from mustered.model.recurring import Recurring, filled
+from mustered.model.schedules import WEEKDAYS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
 from mustered.store import definitions
@@ -41,6 +42,8 @@ Status = Annotated[str | None, Doc("A column's name or id. Todo unless given.")]
 Parent = Annotated[str | None, Doc("File each item as a task of this issue.")]
 
 _PLACEHOLDER = re.compile(r"(?:\b(?:for|of|on) )?\{(?:date|weekday)\}", re.IGNORECASE)
+_DAY = re.compile("|".join((r"\{(?i:date|weekday)\}", r"\d{4}-\d\d-\d\d", *WEEKDAYS)))
+_FROM = "board = ?1 AND instr(json_extract(data, '$.source'), ?2) = 1"
 
 
 @dataclass(frozen=True)
@@ -201,15 +204,25 @@ def _timed(path: str, task: Recurring) -> Timed:
 def _fire(path: str, task: Recurring, session: Session, slot: datetime) -> str:
     def file_once(tx: Transaction) -> str:
         """An item names its slot, so the repository itself says whether that has fired."""
-        source, where = _source(task) + stamp(slot), "board = ?1 AND instr(json_extract(data, '$.source'), ?2) = 1"
-        for item in tx.view.items(f"{where} LIMIT 1", task.board, source):
+        source = _source(task) + stamp(slot)
+        for item in tx.view.items(f"{_FROM} LIMIT 1", task.board, source):
             return item.ref
-        previous = tx.view.items(f"{where} ORDER BY number DESC LIMIT 1", task.board, _source(task))
-        if task.skip_while_open and previous and previous[0].is_open:
-            raise _skipped(tx, previous[0])
+        if task.skip_while_open and (previous := _previous(tx.view, task)) and previous.is_open:
+            raise _skipped(tx, previous)
         return _file_item(tx, path, task, slot, source).ref
 
     return Transaction.run(session.workspace, DAEMON, file_once)
+
+
+def _previous(view: Snapshot, task: Recurring) -> Item | None:
+    """Its last item. After a rename, that is one with its title from a task that is gone."""
+    for item in view.items(f"{_FROM} ORDER BY number DESC LIMIT 1", task.board, _source(task)):
+        return item
+    living = tuple(_source(each) for each in definitions.recurring(view).values() if each.board == task.board)
+    for item in view.items(f"open AND {_FROM} ORDER BY number DESC", task.board, "recurring/"):
+        if not (item.source or "").startswith(living) and _DAY.sub("", item.title) == _DAY.sub("", task.title):
+            return item
+    return None
 
 
 def _skipped(session: Session, previous: Item) -> Skipped:

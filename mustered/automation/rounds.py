@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from mustered.agents import endings, queue
-from mustered.automation import news, sentries
+from mustered.automation import lifetimes, news, sentries
 from mustered.model.names import new_id
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, errand_of
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
-from mustered.store import routines, runs
+from mustered.store import definitions, routines, runs
 from mustered.store.routines import VERDICTS
 from mustered.store.session import Session
 
@@ -26,6 +26,7 @@ def fire(
 ) -> Firing:
     by = session.actor.handle if source is Source.PERSON else None
     firing = Firing(f"f{new_id(7)}", routine.name, source, instant(session.now), by, payload, delivery)
+    routines.forget_old(session.state, routine.name)
     return advance(session, routines.save(session.state, firing))
 
 
@@ -52,9 +53,17 @@ def cancel(session: Session, firing: Firing, note: str) -> Firing:
     return _close(session, firing, FiringStatus.CANCELLED, note)
 
 
+def abandon(session: Session, leader: str) -> None:
+    """Firings do not follow the lead. Left open, they would go on whenever it came back, beside the other's work."""
+    for firing in routines.unended(session.state):
+        cancel(session, firing, f"The lead moved to {leader}.")
+        text = f"The routine {firing.routine} was cut off, since the lead moved to {leader}. Run it again there."
+        news.tell(session, firing.routine, text, once=f"lead {session.view.head}")
+
+
 def hindrance(session: Session, routine: Routine) -> str | None:
     """Why no run of it could work."""
-    return routines.problem_of(session.view, routine.name) or (
+    return definitions.problem_of(session.view, routines.path_of(session.view, routine.name)) or (
         _no_sandbox(session, routine) if routine.sandbox else None
     )
 
@@ -70,7 +79,8 @@ def _no_sandbox(session: Session, routine: Routine) -> str | None:
 
 
 def _begin(session: Session, routine: Routine, firing: Firing, number: int = 1) -> Firing:
-    if cause := hindrance(session, routine):
+    held = lifetimes.repointed(session, routine) if firing.source is Source.WEBHOOK else None
+    if cause := hindrance(session, routine) or held:
         return _fail(session, firing, f"It could not start: {cause}.")
     parts = (
         firing.payload and _PAYLOAD.format(tag=f"payload-{new_id(12)}", payload=firing.payload),
@@ -116,7 +126,8 @@ def _still_failing(session: Session, firing: Firing) -> str:
 def _fail(session: Session, firing: Firing, note: str) -> Firing:
     """The same failure again is told once a day, unless a firing has worked meanwhile."""
     name = firing.routine
-    worked = routines.count(session.state, "routine = ? AND outcome = ?", name, FiringStatus.COMPLETED)
+    latest = "routine = ? AND outcome = ? ORDER BY number DESC LIMIT 1"
+    worked = [each.id for each in routines.firings(session.state, latest, name, FiringStatus.COMPLETED)]
     news.tell(session, name, f"The routine {name} failed. {note}", once=f"failed {worked} {session.now:%F} {note}")
     return _close(session, firing, FiringStatus.FAILED, note)
 

@@ -11,14 +11,14 @@ from mustered.actions.guidance import Was, merged_with_changes
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.agents import queue
-from mustered.automation import firings, news, rounds, schedules, sentries
+from mustered.automation import firings, lifetimes, news, rounds, schedules, sentries
 from mustered.automation.firings import FiringShape
-from mustered.automation.lifetimes import WEBHOOKS
-from mustered.automation.schedules import Moment
-from mustered.automation.sentries import Memory
+from mustered.automation.lifetimes import WEBHOOKS, Memory
+from mustered.automation.schedules import Moment, Timezone
 from mustered.automation.slots import Skipped, Timed
 from mustered.files import paths
 from mustered.files.document import Document
+from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.routines import LAYOUT, written_checks
 from mustered.files.schedules import timezone_name
@@ -34,7 +34,6 @@ from mustered.store.transaction import Transaction
 Schedule = Annotated[
     str | None, Doc("As `weekdays at 08:00`, or five cron fields. Without one it runs only when asked.", in_tool="")
 ]
-Timezone = Annotated[str | None, Doc("As Europe/Lisbon. The workspace's unless given.", tool=False)]
 Skill = Annotated[str | None, Doc("A skill whose playbook the agent is given.", tool=False)]
 Flag = Annotated[bool | None, Doc("", tool=False)]
 Iterations = Annotated[int | None, Doc(f"Runs in a row over shared notes, up to {MOST_ITERATIONS}.", tool=False)]
@@ -57,6 +56,8 @@ class RoutineShape:
     paused: bool
     webhook: str | None
     """Its path on this server."""
+    webhook_held: str | None
+    """Why it takes no deliveries until it has a new secret."""
     skill: str | None
     sandbox: bool
     sentry: bool
@@ -178,6 +179,7 @@ def timed(session: Session) -> list[Timed]:
             fire=partial(_fire, routine),
             paused=routine.paused,
             path=routines.path_of(session.view, name),
+            notify=routine.notify,
         )
         for name, routine in routines.defined(session.view).items()
         if routine.schedule
@@ -222,8 +224,11 @@ def _timing(tx: Transaction, old: Routine | None, text: str | None, timezone: st
     if text is None and timezone is None:
         return {}
     kept = tx.document(routines.path_of(tx.view, old.name)) if old else Document.new(LAYOUT, {})
-    text = (kept.text("schedule") or "" if text is None else text).strip()
-    timezone = timezone_name(kept.text("timezone") if timezone is None else timezone)
+    before = kept.text("schedule"), timezone_name(kept.text("timezone"))
+    text = before[0] if text is None else optional_word(text)
+    timezone = before[1] if timezone is None else timezone_name(optional_word(timezone))
+    if (text, timezone) == before:  # A time that has passed stands in the way of no other edit.
+        return {}
     return {"schedule": schedules.checked(tx, text, timezone).text if text else None, "timezone": timezone}
 
 
@@ -250,6 +255,7 @@ def _shape(session: Session, routine: Routine) -> RoutineShape:
         when=", and ".join(each for each in triggers if each) or "only when asked",
         next=schedules.upcoming(session, schedule) if schedule and not (routine.paused or problem) else [],
         webhook=f"/hooks{page_of(name)}" if has_webhook else None,
+        webhook_held=lifetimes.repointed(session, routine),
         rounds=routine.rounds if routine.goal else None,
         checks=[str(check) for check in routine.checks],
         problem=problem,

@@ -12,6 +12,7 @@ from mustered.automation.slots import Outcome, Skipped, Slot, Timed
 from mustered.automation.timers import TIMERS, Timer
 from mustered.model.errors import Busy, MusteredError
 from mustered.model.times import stamp
+from mustered.store import definitions
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import DAEMON, Session
@@ -110,7 +111,7 @@ def _advance(session: Session, timed: Timed, now: datetime) -> None:
 def _fire(session: Session, timed: Timed, slot: datetime) -> None:
     """Whatever goes wrong here stops no other schedule."""
     try:
-        if problem := schedules.hindrance(session, timed):
+        if timed.path and (problem := definitions.problem_of(session.view, timed.path)):
             raise MusteredError(problem)
         made = timed.fire(session, slot) if timed.commits else _fire_or_roll_back(session, timed, slot)
     except Skipped as skip:
@@ -155,7 +156,9 @@ def _failed(session: Session, timed: Timed, slot: datetime, why: str) -> None:
         TIMERS.put(session.state, timed.key, replace(timer, trouble=why))
         if why != timer.trouble:
             text = f"“{timed.title}” missed its slot: {why}."
-            alerts.alert(session, alerts.owners(session), text, once=f"{timed.key} {stamp(slot)}", page=timed.link)
+            named = [m for m in session.view.members.values() if m.handle in timed.notify and not m.is_agent]
+            people = [*named, *alerts.owners(session)]
+            alerts.alert(session, people, text, once=f"{timed.key} {stamp(slot)}", page=timed.link)
 
 
 def _timer(session: Session, timed: Timed) -> Timer:

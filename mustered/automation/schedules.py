@@ -12,11 +12,11 @@ from mustered.actions.shapes import Page
 from mustered.automation import slots
 from mustered.automation.slots import Outcome, Timed
 from mustered.model.errors import Invalid
-from mustered.model.problems import Fault
 from mustered.model.schedules import Schedule, time_in_words
 from mustered.model.times import stamp
 from mustered.rules import timetable
 from mustered.rules.permissions import Permission
+from mustered.store import definitions
 from mustered.store.session import Session
 
 ScheduleText = Annotated[
@@ -26,7 +26,7 @@ ScheduleText = Annotated[
         "`once at 2027-03-01 09:00`, or five cron fields."
     ),
 ]
-Timezone = Annotated[str | None, Doc("As Europe/Lisbon. The workspace's unless given.")]
+Timezone = Annotated[str | None, Doc("As Europe/Lisbon. The workspace's unless given.", tool=False)]
 
 _NEXT = 3
 
@@ -120,13 +120,6 @@ def scheduled(session: Session, timed: Timed) -> Scheduled:
         )
         for slot in slots.recent(session.state, timed.key)
     ]
-    problem = hindrance(session, timed)
+    problem = timed.path and definitions.problem_of(session.view, timed.path)
     coming = [] if timed.paused or problem else upcoming(session, schedule)
     return Scheduled(timed.key, timed.title, timed.link, str(schedule), timed.paused, problem, coming, past)
-
-
-def hindrance(session: Session, timed: Timed) -> str | None:
-    """An unreadable file's last readable version is shown but never fired: the broken edit may be a pause."""
-    for problem in session.view.problems(path=timed.path) if timed.path else ():
-        return f"its file cannot be read: {problem.message}" if problem.code is Fault.UNREADABLE else problem.message
-    return None

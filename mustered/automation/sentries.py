@@ -1,30 +1,17 @@
 """What each sentry saw last, and telling people when that changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from mustered.automation import news
+from mustered.automation import lifetimes, news
+from mustered.automation.lifetimes import MEMORIES, Memory
 from mustered.model.journals import Verdict
 from mustered.model.routines import errand_of
 from mustered.model.runs import Run
 from mustered.store import receipts, runs
 from mustered.store.listing import Condition
-from mustered.store.records import Table
 from mustered.store.session import Session
 
 _BLIND_AFTER = 3
-
-
-@dataclass(frozen=True)
-class Memory:
-    line: str | None = None
-    since: str = ""
-    unchanged: int = 0
-    """Runs that repeated the line."""
-    malformed: int = 0
-    """Replies in a row that had none."""
-
-
-MEMORIES = Table("sentry", Memory)
 
 
 def memory(session: Session, name: str) -> Memory:
@@ -32,12 +19,15 @@ def memory(session: Session, name: str) -> Memory:
     own = MEMORIES.get(session.state, name) or Memory()
     later = Condition("errand = ? AND started > ? AND sentry NOT NULL", (errand_of(name), own.since))
     with receipts.current(session) as db:
-        for receipt in receipts.latest(db, later, 1):
-            return own if receipt.verdict.sentry == own.line else Memory(receipt.verdict.sentry, receipt.started)
+        found = receipts.latest(db, later, 1)
+    for receipt in found:
+        if receipt.verdict.sentry != own.line and receipt.started > lifetimes.last_removed(session, name):
+            return Memory(receipt.verdict.sentry, receipt.started)
     return own
 
 
 def reminder(session: Session, name: str) -> str | None:
+    lifetimes.forget_removed(session)
     line = memory(session, name).line
     return line and f"The last run saw: “{line}”. If that still holds, give it word for word as your SENTRY line."
 

@@ -31,6 +31,8 @@ class Timed:
     """The file that holds its `schedule`, `timezone` and `paused`. Nothing fires while that cannot be read."""
     commits: bool = False
     """Then `fire` runs after that transaction, and again after a crash, so it must be idempotent."""
+    notify: Sequence[str] = ()
+    """Who hears of a slot that failed, besides the owners."""
 
 
 class Skipped(Exception):

@@ -56,6 +56,7 @@ def _summary(found: Json) -> None:
     facts = {
         "kind": _kind(found),
         "cannot run": found["problem"],
+        "needs a new secret": found["webhook_held"],
         "next": "; ".join(moment["words"] for moment in found["next"]),
         "skill": found["skill"],
         "notifies": ", ".join(found["notify"]),

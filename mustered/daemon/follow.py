@@ -7,12 +7,13 @@ from mustered.actions import syncing
 from mustered.actions.repair import mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
+from mustered.automation import rounds
 from mustered.daemon import news, receipts, revoking, syncer, telling, waking, watchdog
 from mustered.files import paths
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.rules.settle import causes_in
-from mustered.store import runs, state
+from mustered.store import routines, runs, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.disk import locked
 from mustered.store.history import History
@@ -81,6 +82,9 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     with atomic(tx.state):
         for run in recorded:
             runs.update(tx.state, run.id, receipt=run.status)
+        for change in (change for entry in fresh.entries for change in entry.changes):
+            if change.field == "leader" and change.new and change.new != state.installation(tx.state):
+                rounds.abandon(tx, change.new)  # It was away while another led.
         endings.expire(tx)
         watchdog.note_movement(tx, fresh.entries)
         if cursor:
@@ -107,9 +111,12 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
     if tx.view.settings.leader == state.installation(tx.state):
         return []
     if not take_over:
-        if leadership.other_leader(tx):
+        if leader := leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
             tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
+            if routines.unended(tx.state):
+                with atomic(tx.state):
+                    rounds.abandon(tx, leader)
         leadership.require_lead(tx)
     _name_this_leader(tx)
     did = tx.said()

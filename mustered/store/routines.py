@@ -21,6 +21,8 @@ VERDICTS = Table("verdict", Verdict)
 LACKS_VERDICT = (
     f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
 )
+KEPT = 1000
+"""How many of a routine's ended firings are kept. No cap bounds those that fail before they have a run."""
 _COLUMNS = [field.name for field in fields(Firing)]
 _QUOTED = ", ".join(f'"{name}"' for name in _COLUMNS)
 
@@ -36,13 +38,6 @@ def named(view: Snapshot, name: str) -> Routine:
     for problem in view.problems(path=path_of(view, name.lower())):
         raise NotFound(f"{problem.path} cannot be read: {problem.message}", hint=problem.fix)
     raise NotFound(f"there is no routine “{name}”", hint=suggest(name, defined(view)))
-
-
-def problem_of(view: Snapshot, name: str) -> str | None:
-    """An unreadable file's last readable version is shown but never run: the broken edit may be a pause."""
-    for problem in view.problems(path=path_of(view, name)):
-        return f"its file cannot be read: {problem.message}" if problem.code is Fault.UNREADABLE else problem.message
-    return None
 
 
 def audit(view: Snapshot) -> None:
@@ -77,6 +72,11 @@ def save(db: sqlite3.Connection, firing: Firing) -> Firing:
         vars(firing),
     )
     return firing
+
+
+def forget_old(db: sqlite3.Connection, name: str) -> None:
+    old = "SELECT number FROM firings WHERE routine = ? AND outcome NOT NULL ORDER BY number DESC LIMIT -1 OFFSET ?"
+    db.execute(f"DELETE FROM firings WHERE number IN ({old})", (name, KEPT))
 
 
 def annotate(db: sqlite3.Connection, firing_id: str, note: str) -> None:

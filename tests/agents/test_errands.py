@@ -1,9 +1,12 @@
 """Routines on each runtime, under a real dispatcher."""
 
+import json
+import shlex
+
 import httpx
 import pytest
 
-from tests.agents.test_command import shell, written
+from tests.agents.test_command import preset, shell, written
 from tests.support.clone import eventually
 from tests.support.connector import SECRET, hosting_service
 from tests.support.routines import JOURNAL, add, firings, receipts
@@ -77,6 +80,36 @@ def test_a_chain_whose_server_is_killed_is_resumed_not_lost_and_not_doubled(led,
     runs = [(run["round"], run["outcome"]) for run in firing["runs"]]
     assert runs == [(1, "completed"), (2, "interrupted"), (2, "completed"), (3, "completed")]
     assert (len(firings(led)), led.do("get_routine", name="digest")["notes"].count("a step")) == (1, 3)
+
+
+def test_a_weekly_routine_whose_server_is_killed_as_it_starts_is_resumed_not_lost_and_not_doubled(led, home):
+    shell(led, 'case "$(cat)" in *"was cut off"*) echo Done;; *) echo yes > waiting; sleep 60;; esac')
+    slot = f"weekly on {led.workspace.clock():%A at %H:%M}"
+    led.wait(minutes=-5), led.chore("automation.scheduler"), add(led, schedule=slot), led.wait(minutes=5)
+    with Served(led) as server:
+        written(home, "waiting"), server.process.kill()
+    with Served(led):
+        firing = ended(led)
+    led.wait(minutes=20), led.chore("automation.scheduler")
+    assert (firing["source"], [run["outcome"] for run in firing["runs"]]) == ("schedule", ["interrupted", "completed"])
+    (scheduled,) = led.do("list_schedules")["items"]
+    assert (len(firings(led)), [each["outcome"] for each in scheduled["slots"]]) == (1, ["fired"])
+
+
+def test_each_preset_runs_a_routine_and_its_last_message_is_graded(led, hosted):
+    add(led, checks=["matches ^Built it$"])
+    for kind, cost in (("claude", 0.25), ("codex", None), ("acp", 0.25)):
+        preset(led, kind), led.do("run_routine", name="digest")
+        (run,) = ended(led)["runs"]
+        assert (run["output"], run["passed"], run["cost"]) == ("Built it", True, cost)
+
+
+def test_claudes_empty_result_leaves_its_last_message_as_the_reply(led, hosted):
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Total: 4"}]}}
+    events = map(json.dumps, (said, {"type": "result", "subtype": "success", "result": ""}))
+    shell(led, f"printf '%s\\n' {shlex.join(events)}", preset="claude")
+    add(led), led.do("run_routine", name="digest")
+    assert ended(led)["runs"][0]["output"] == "Total: 4"
 
 
 @pytest.mark.parametrize("runtime", ["webhook", "claude-routine"])

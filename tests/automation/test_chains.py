@@ -4,8 +4,10 @@ import pytest
 
 from mustered.automation import rounds
 from mustered.files.routines import with_note
+from mustered.model.errors import Refused
 from mustered.store.records import Table
 from tests.support.routines import add, answer, firings, follow
+from tests.support.team import Team
 
 NOTES = "routines/digest/notes.md"
 
@@ -83,3 +85,20 @@ def test_a_goal_gives_up_after_five_rounds_and_says_so(led):
     assert (firings(led)[0]["status"], led.queued()) == ("failed", [])
     assert "not reached by round 5. Still failing: reported done" in led.alerts()[0]
     assert [run["passed"] for run in led.do("get_routine_results", name="digest")["runs"]] == [False]
+
+
+@pytest.mark.parametrize("is_awake", [True, False])
+def test_a_chain_ends_when_the_lead_moves_and_does_not_go_on_when_it_comes_back(led, is_awake):
+    add(led, iterations=3), led.do("run_routine", name="digest"), answer(led, "PROGRESS: one")
+    other = Team.around(led).bo
+    other.tick(take_over=True)
+    if is_awake:
+        led.git("pull", "-q", "--ff-only")
+        with pytest.raises(Refused, match="leads"):
+            led.tick()
+        assert firings(led)[0]["status"] == "cancelled"
+    other.do("run_routine", name="digest")
+    assert "): one" in other.work("dev")["briefing"]
+    led.tick(take_over=True), follow(led)
+    assert (firings(led)[0]["status"], led.queued()) == ("cancelled", [])
+    assert ["Run it again there" in alert for alert in led.alerts()] == [True]

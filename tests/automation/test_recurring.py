@@ -78,6 +78,16 @@ def test_it_skips_while_the_previous_item_is_open_and_tells_people_once_that_kee
     assert [slot.outcome for slot in ws.slots("recurring:WEB/report")] == ["fired", *["skipped"] * 4, "fired"]
 
 
+def test_a_renamed_task_still_waits_for_its_open_item_and_a_namesake_does_not(ws):
+    add(ws, title="Report for {weekday} {date}", skip_while_open=True), ws.at("08:00")
+    add(ws, title="Report for {weekday} {date}", skip_while_open=True, name="second"), ws.at("08:00", "2030-01-08")
+    ws.move("WEB-2", "done"), ws.do("delete_recurring", name="second")
+    ws.git("mv", PATH, PATH.replace("report", "daily")), ws.commit(), ws.at("08:00", "2030-01-09")
+    assert [(slot.outcome, slot.note) for slot in ws.slots("recurring:WEB/daily")] == [
+        ("skipped", "WEB-1 is still open")
+    ]
+
+
 def test_run_now_works_while_paused_and_takes_no_slots_place(ws):
     ws.add("bo")
     add(ws, paused=True)

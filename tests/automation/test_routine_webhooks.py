@@ -76,3 +76,16 @@ def test_a_rebase_keeps_a_secret_and_a_quick_replacement_does_not(led):
     assert led.do("get_routine", name="digest")["webhook"] == "/hooks/routines/digest"
     led.do("delete_routine", name="digest"), add(led), follow(led)
     assert led.do("get_routine", name="digest")["webhook"] is None
+
+
+def test_a_commit_that_gives_the_routine_another_agent_holds_its_webhook(led, post):
+    assert post("for dev").status_code == 202
+    led.write("routines/digest.md", "---\nagent: qa\n---\nAnother routine, squashed into one commit.\n"), led.commit()
+    follow(led)
+    assert (post("1").status_code, led.work("qa")["run"], firings(led)[0]["status"]) == (409, None, "failed")
+    assert any("until it has a new secret" in alert for alert in led.alerts())
+    assert "made for dev without the sandbox" in led.cli("routine", "show", "digest").stdout
+    led.git("revert", "--no-edit", "HEAD")
+    assert post("2").status_code == 202
+    led.do("update_routine", name="digest", agent="qa")
+    assert post("3", led.do("create_routine_webhook", name="digest")["secret"]).status_code == 202

@@ -8,6 +8,7 @@ from mustered.agents import briefing, queue
 from mustered.agents.sandbox import engines
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.runs import Trigger, Why
+from mustered.store import routines
 from mustered.store.session import DAEMON, Session
 from tests.support.routines import JOURNAL, add, answer, fire, firings, follow, receipts
 from tests.support.sandboxes import needs_bubblewrap
@@ -242,3 +243,70 @@ def test_a_scheduled_skill_leaves_a_receipt_without_its_text_and_a_chat_leaves_n
     (receipt,) = receipts(led)
     assert "errand: skill review" in receipt
     assert not any(word in led.git("log", "-p", "--", "runs") for word in ("Private", "k7f3x9", "staging"))
+
+
+def test_a_routine_for_every_minute_leaves_a_quarter_of_the_caps_to_items_and_people(led):
+    at(led, "1T07:00")
+    add(led, schedule="* * * * *"), add(led, "asked"), led.do("set_limits", limits=["agent_daily_runs=4"])
+    for minute in "123":
+        at(led, f"1T07:0{minute}"), answer(led, "Done")
+    at(led, "1T07:04")
+    assert (led.work("dev")["run"], "kept for items and people" in firings(led)[-1]["note"]) == (None, True)
+    assert "used 75% of its 4 runs" in led.alerts()[0]
+    assert fire(led, "Done", "asked")["status"] == "completed"
+    led.do("set_limits", limits=["agent_daily_runs=5"]), led.new(assignee="dev")
+    assert led.work("dev")["run"]["ref"] == "WEB-1"
+
+
+def test_the_items_that_one_firing_files_count_towards_the_breaker(led):
+    add(led), led.do("set_limits", limits=["items_without_person=2"]), led.do("run_routine", name="digest")
+    led.work("dev"), [led.new(by="dev", assignee="qa") for _ in range(3)], answer(led, "Filed")
+    for _ in range(2):
+        led.move(led.work("qa")["run"]["ref"], "backlog", by="qa")
+    assert (led.work("qa")["run"], "2 items with no person" in led.alerts()[0]) == (None, True)
+    assert [run["agent"] for run in firings(led)[0]["runs"]] == ["dev"]
+
+
+def test_a_sentry_that_loses_its_agent_tells_its_own_people(led):
+    at(led, "1T07:00"), led.add("bo")
+    add(led, schedule="once at 2032-03-01 08:00", sentry=True, notify=["bo"]), at(led, "1T07:30")
+    led.replace("routines/digest.md", "agent: dev", "agent: gone"), led.commit(), at(led, "1T08:00")
+    assert (statuses(led), "“digest” missed its slot" in led.alerts("bo")[0]) == (["missed"], True)
+    assert led.do("update_routine", name="digest", agent="dev", schedule="once at 2032-03-01 08:00")["problem"] is None
+    assert led.do("update_routine", name="digest", schedule="none")["when"] == "only when asked"
+
+
+def test_firings_that_never_get_a_run_do_not_pile_up(led, monkeypatch):
+    monkeypatch.setattr(engines, "find", lambda _: None), monkeypatch.setattr(routines, "KEPT", 2)
+    at(led, "1T07:00"), add(led, schedule="* * * * *", sandbox=True)
+    for minute in "12345":
+        at(led, f"1T07:0{minute}")
+    assert (statuses(led), len(led.alerts())) == (["failed"] * 3, 1)
+
+
+def test_tick_queues_a_slots_run_and_says_that_it_waits_for_the_server(led):
+    led.do("connect_agent", handle="dev", runtime="command", command=["true"], yes=True)
+    led.wait(minutes=-5), led.chore("automation.scheduler"), add(led, schedule="* * * * *")
+    led.cli("tick")
+    *missed, last = firings(led)
+    assert {firing["status"] for firing in missed} == {"missed"}
+    assert (last["status"], last["note"]) == ("queued", "It waits, since the server is not running.")
+
+
+def test_a_new_routine_with_an_old_name_has_no_past_on_any_clone(led, tmp_path):
+    add(led, sentry=True), fire(led, "SENTRY: v1"), receipts(led), led.wait(seconds=5)
+    led.do("delete_routine", name="digest"), add(led, sentry=True), follow(led)
+    for clone in (led, led.clone(tmp_path / "other")):
+        shown = clone.do("get_routine", name="digest")
+        assert (shown["last"], shown["memory"]["line"]) == (None, None)
+        assert clone.do("get_routine_results", name="digest")["runs"] == []
+    fire(led, "SENTRY: rain")
+    assert (statuses(led), len(led.do("get_routine_results", name="digest")["runs"])) == (["completed"], 1)
+
+
+def test_a_key_that_only_seems_to_work_is_a_problem(led):
+    keys = ("model", "runs", "scorecard", "trigger", "webhook")
+    for key in keys:
+        led.write(f"routines/{key}.md", f"---\nagent: dev\n{key}: yes\n---\nWork.\n")
+    led.commit()
+    assert [problem["message"] for problem in led.problems()] == [f"“{key}” is not a key" for key in keys]

@@ -67,4 +67,6 @@ def test_a_new_leader_remembers_and_a_new_routine_of_that_name_does_not(sentry, 
     other.ahead = sentry.ahead
     assert fire(other, "SENTRY: v2")["note"] == "Changed from: v1"
     other.do("delete_routine", name="digest"), add(other, sentry=True)
-    assert fire(other, "SENTRY: rain")["note"] == "This is the baseline."
+    other.do("run_routine", name="digest")
+    assert "v2" not in answer(other, "SENTRY: rain")
+    assert firings(other)[-1]["note"] == "This is the baseline."
