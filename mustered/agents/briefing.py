@@ -181,6 +181,7 @@ def _describe(view: Snapshot, item: Item) -> str:
         "skill": item.skill,
         "priority": item.priority,
         "due": item.due,
+        "milestone": shapes.summary(view, item).milestone,
         "labels": ", ".join(item.labels),
         "blocked by": ", ".join(shapes.summary(view, item).blocked_by),
         "filed by": item.created_by,

@@ -203,7 +203,7 @@ class Fields:
         is_block = isinstance(old, Mapping) and not chunk.lstrip(" \t-").startswith("{")
         lines = chunk.replace("\r\n", "\n").replace("-", " ", 1) if is_block else ""
         inner = re.sub(rf"(?m)^ {{0,{len(lines) - len(lines.lstrip())}}}", "", lines)
-        keys = (*new, *(old if isinstance(old, Mapping) else ()))
+        keys = (*new, *map(Layout().key, old if isinstance(old, Mapping) else ()))
         mapping = Fields.parse(inner, Layout(tuple(new), frozenset(keys), tight=frozenset(keys)), "\n")
         for key in keys:
             mapping = mapping.set(key, new.get(key))

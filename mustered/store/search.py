@@ -25,7 +25,7 @@ with warnings.catch_warnings():
 
 _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
-_FILTERS = ("assignee", "author", "board", "is", "label", "priority", "skill", "status", "type")
+_FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _MAX_TERMS = 40
 _WORD = re.compile(r"[^\W_]+")
@@ -77,6 +77,8 @@ class _Compiler:
                 return listing.equal("board", self.view.board(text).key)
             case "label":
                 return listing.labelled(text)
+            case "milestone":
+                return listing.in_milestone(self.view, text)
             case "priority":
                 priority = parse_priority(text)
                 return listing.equal("priority", priority) if priority else Condition("priority IS NULL")
