@@ -12,7 +12,7 @@ from mustered.actions import members
 from mustered.files import content, layouts, paths
 from mustered.files.document import Document
 from mustered.files.items import read_item
-from mustered.files.organization import read_member
+from mustered.files.organization import read_member, read_values
 from mustered.files.paths import Kind, Place
 from mustered.files.values import Bare, Value
 from mustered.integrations.exporting import actions as exporting
@@ -146,6 +146,8 @@ class _Restoring:
             self._member(place, layouts.parse(place.kind, data))
         elif place.kind in _OF_AN_ITEM:
             self._beside_item(path, place, data)
+        elif place.kind is Kind.VALUES:
+            self._values(path, data)
         else:
             self._shared(path, place, data)
 
@@ -222,20 +224,25 @@ class _Restoring:
         written = self.tx.revised(layouts.parse(place.kind, data), _PAUSED) if is_timed else data
         is_unused = place.kind is Kind.BOARD and place.key not in self.in_use
         may_replace = is_unused or (place.kind is not Kind.BOARD and self._is_starter(path))
-        if place.kind is Kind.VALUES and (here := self.tx.read(path)) and not may_replace:
-            written = self._values(path, layouts.parse(Kind.VALUES, here), layouts.parse(Kind.VALUES, data))
-            may_replace = True
         if self._put(path, place, written, may_replace=may_replace) and written != data and is_timed:
             self.tally.notes.append(Note(path, "it is paused until someone resumes it"))
         if place.kind is Kind.BOARD and path in self.files:
             self.tx.write({path: self.files.pop(path)})
 
-    def _values(self, path: str, here: Document, given: Document) -> bytes:
-        """Those that are set here stay."""
-        own, theirs = here.fields.to_dict(), given.fields.to_dict()
-        if differing := [key for key in theirs if own.get(key, theirs[key]) != theirs[key]]:
-            self.tally.notes.append(Note(path, f"these keep the values that they have here: {', '.join(differing)}"))
-        return self.tx.revised(here, {key: value for key, value in theirs.items() if key not in own})
+    def _values(self, path: str, data: bytes) -> None:
+        """Each value comes over unless it was set, changed or deleted here."""
+        here = layouts.parse(Kind.VALUES, self.tx.read(path) or data)
+        own, theirs = read_values(here), read_values(layouts.parse(Kind.VALUES, data))
+        ours, marks = ({key: ledger.digest(text) for key, text in each.items()} for each in (own, theirs))
+        base = entry.fields if (entry := self.was.entries.get(path)) else {}
+        news = [key for key in {**marks, **base} if marks.get(key) not in (base.get(key), ours.get(key))]
+        if kept := [key for key in news if ours.get(key) != base.get(key)]:
+            self.tally.notes.append(Note(path, f"these stay as they are here: {', '.join(kept)}"))
+        if self._is_starter(path) or not (entry or self.tx.read(path)):
+            self.files[path] = data
+        elif changes := {key: theirs.get(key) for key in news if key not in kept}:
+            self.tx.write({path: self.tx.revised(here, changes)})
+        self.now.entries[path] = Entry("", {**marks}, {})
 
     def _put(self, path: str, place: Place, data: bytes, *, may_replace: bool = False) -> bool:
         """Writes a file that is new, or that changed at the source only."""
@@ -281,8 +288,8 @@ class _Restoring:
 
     def _is_starter(self, path: str) -> bool:
         """Whether a file is still as the workspace was founded with."""
-        objects, base = self.tx.objects, self.tx.base
-        return self._founding is not None and objects.blob(base, path) == objects.blob(self._founding, path)
+        first = self.tx.objects.blob(self._founding, path)
+        return first is not None and first == self.tx.objects.blob(self.tx.base, path)
 
     @cached_property
     def _founding(self) -> str | None:

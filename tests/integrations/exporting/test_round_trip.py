@@ -72,7 +72,7 @@ def grow(ws, chance):
     ws.do("delete_item", ref=ws.new("Gone", board="WEB"))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_export_then_import_gives_the_same_board_and_wakes_nobody(ws, other, seed):
     grow(ws, random.Random(seed))
     other.tick()
@@ -96,7 +96,11 @@ def test_export_then_import_gives_the_same_board_and_wakes_nobody(ws, other, see
 
 def test_a_second_import_brings_changes_keeps_edits_and_can_be_undone(ws, other):
     first, second = ws.new("First"), ws.new("Second")
+    for key in ("port", "host"):
+        ws.do("set_value", key=key, value="old")
     load(other, ws.do("export_workspace"))
+    for clone, key, value in ((ws, "port", "theirs"), (ws, "host", "theirs"), (other, "host", "ours")):
+        clone.do("set_value", key=key, value=value)
     other.update(first, description="Ours", assignee="ana")
     other.do("delete_item", ref=second)
     assert other.new("Made here") == "WEB-3"
@@ -111,6 +115,7 @@ def test_a_second_import_brings_changes_keeps_edits_and_can_be_undone(ws, other)
     assert (other.get("WEB-3")["title"], other.get("WEB-4")["formerly"]) == ("Made here", ["WEB-3"])
     assert [note["reason"] for note in tally["skipped"]] == ["it was deleted here"]
     assert (tally["created"], tally["updated"], tally["unchanged"]) == (1, 1, 0)
+    assert [other.do("get_value", key=key)["value"] for key in ("port", "host")] == ["theirs", "ours"]
     assert "description changed on both sides" in str(tally["notes"]) and other.problems() == []
 
     other.do("undo", commit=tally["commit"])

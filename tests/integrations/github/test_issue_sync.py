@@ -99,6 +99,12 @@ def test_a_strangers_words_are_marked_and_start_nothing_even_after_the_hold(ws, 
     look(ws)
     assert ws.get("WEB-1")["status"] == "done"
 
+    ws.hand_edit("WEB-1", type="question", status="todo", assignee="ana")
+    issue.comment("eve", "The answer is yes")
+    look(ws)
+    question = ws.get("WEB-1")
+    assert "eve (untrusted)" in [c["author"] for c in question["comments"]] and question["status"] == "todo"
+
 
 def test_editing_source_closes_no_issue(ws, hub, shop):
     elsewhere = hub.repository("acme/payroll", with_git=False).open_issue("Another repository's")
