@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
@@ -18,32 +19,57 @@ def file(workspace: Workspace) -> Path:
 
 
 def connect(workspace: Workspace) -> sqlite3.Connection:
-    path = file(workspace)
+    return open_file(file(workspace))
+
+
+def open_file(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)
     try:
         db = database.connect(path)
         if database.version(db) != len(MIGRATIONS):
-            _migrate(db)
+            _migrate(db, path)
     except sqlite3.DatabaseError as error:
-        hint = "restore it from a backup; deleting it keeps the board, and loses keys, sign-ins and queued runs"
+        hint = "restore a backup with --replace; deleting it keeps the board, and loses keys, sign-ins and queued runs"
         raise MusteredError(f"{path} cannot be opened: {error}", hint=hint) from None
     return db
 
 
-def _migrate(db: sqlite3.Connection) -> None:
+def copy(source: Path, target: Path) -> None:
+    """Whole and as of one moment, while others write. Only its owner can read a new copy."""
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as duplicate:
+        original.backup(duplicate)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    """All or nothing, and a copy stays for going back to the earlier Mustered."""
     with database.atomic(db):
         applied = database.version(db)
         if applied > len(MIGRATIONS):
             raise MusteredError("the server's state was written by a newer Mustered", hint="upgrade Mustered")
+        if 0 < applied < len(MIGRATIONS):
+            copy(path, path.with_name(f"state-{applied}.db"))
         for script in MIGRATIONS[applied:]:
-            database.run_script(db, script.read_text())
+            try:
+                database.run_script(db, script.read_text())
+            except sqlite3.DatabaseError as error:
+                hint = "nothing was changed, so the Mustered that ran before still works"
+                raise MusteredError(f"{path} cannot be upgraded: {script.stem}: {error}", hint=hint) from None
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
 def installation(db: sqlite3.Connection) -> str:
     """This clone's name, made on first use."""
     if not database.get_meta(db, "installation"):
-        name = f"{slugify(os.uname().nodename.partition('.')[0], 'host')[:20]}-{new_id(4)}"
-        db.execute("INSERT OR IGNORE INTO meta VALUES ('installation', ?)", (name,))
+        db.execute("INSERT OR IGNORE INTO meta VALUES ('installation', ?)", (_new_name(),))
     return database.get_meta(db, "installation") or ""
+
+
+def rename(db: sqlite3.Connection) -> str:
+    database.set_meta(db, "installation", name := _new_name())
+    return name
+
+
+def _new_name() -> str:
+    return f"{slugify(os.uname().nodename.partition('.')[0], 'host')[:20]}-{new_id(4)}"
