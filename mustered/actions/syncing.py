@@ -15,7 +15,7 @@ from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import discovery, remotes, state, sync_record
+from mustered.store import discovery, heartbeats, remotes, state, sync_record
 from mustered.store.differences import Differences
 from mustered.store.disk import locked
 from mustered.store.git import GitFailed
@@ -114,6 +114,11 @@ def push_first(workspace: Workspace, caller: Caller, work: Callable[[Transaction
     return value
 
 
+def bring_in(workspace: Workspace, commit: str, source: str) -> None:
+    """Merge a commit that came by some other way than a fetch, as a sync would."""
+    _integrate(Remote(workspace, source, workspace.branch), commit, Synced(source))
+
+
 def _attempts(remote: Remote) -> Iterator[None]:
     for attempt in range(_ATTEMPTS):
         yield
@@ -145,6 +150,8 @@ def _require_approval(record: SyncRecord, remote: Remote) -> None:
 
 def _pull(remote: Remote, result: Synced) -> str | None:
     tip = remote.fetch()
+    with closing(state.connect(remote.workspace)) as db:
+        heartbeats.listen(remote.workspace, db)
     _integrate(remote, tip, result)
     return tip
 

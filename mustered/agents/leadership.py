@@ -5,6 +5,7 @@ from pathlib import Path
 from mustered.files import paths
 from mustered.model.errors import MusteredError, Refused, Unreachable
 from mustered.model.settings import Settings
+from mustered.store import heartbeats
 from mustered.store.disk import locked
 from mustered.store.session import Session
 from mustered.store.state import installation
@@ -17,9 +18,9 @@ CURSOR = "cursor"
 class NotLeader(Refused):
     code = "not_leader"
 
-    def __init__(self, leader: str, aside: str = "") -> None:
+    def __init__(self, leader: str, aside: str = "", silence: str | None = None) -> None:
         super().__init__(
-            f"the installation {leader} leads this workspace, and agents are woken there{aside}",
+            silence or f"the installation {leader} leads this workspace, and agents are woken there{aside}",
             hint="use its server, or move the lead here with: mustered serve --take-over",
         )
 
@@ -31,7 +32,7 @@ def other_leader(session: Session) -> str | None:
 
 def require_lead(session: Session) -> None:
     if leader := other_leader(session):
-        raise NotLeader(leader)
+        raise NotLeader(leader, silence=heartbeats.warning(session))
 
 
 def confirm_lead(session: Session, did: str) -> None:

@@ -16,7 +16,7 @@ from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.cli import logins, output
 from mustered.cli.logins import Login
 from mustered.model.errors import MusteredError, Unconfirmed
-from mustered.store import discovery
+from mustered.store import discovery, heartbeats
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -83,11 +83,17 @@ class Invocation:
             output.problems(result.get("problems", ()) if with_problems else ())
 
     def note_sync(self) -> None:
-        """Say when the local board that was just used is ahead of its remote, or behind."""
+        """Say when the local board that was just used is out of step with its remote, or its leader is silent."""
         workspace: Workspace | None = vars(self).get("workspace")
         has_state = workspace and not self.as_json and (workspace.private / "state.db").exists()
-        if workspace and has_state and (line := Session.run(workspace, DAEMON, sync_status.notice)):
-            output.note(f"{line} (mustered sync)")
+        if workspace and has_state:
+            line, silence = Session.run(workspace, DAEMON, lambda s: (sync_status.notice(s), heartbeats.warning(s)))
+            if line:
+                output.note(f"{line} (mustered sync)")
+            if silence:
+                output.note(
+                    f"warning: {silence} (`mustered sync` looks again; `mustered serve --take-over` leads here)"
+                )
 
     def _token(self, token: str | None) -> str | None:
         if token and self.acting_as:

@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from importlib import import_module
 
 from mustered.agents import leadership
+from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.store.disk import locked
 from mustered.store.session import DAEMON, Session
@@ -24,6 +26,7 @@ CHORES = (
     "integrations.github.proposals",
     "integrations.github.issue_sync",
     "shipping.following",
+    "daemon.heartbeat",
 )
 """Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the
 state also calls it, so it must be cheap when there is nothing to do."""
@@ -32,7 +35,7 @@ SERVER_CHORES = ("integrations.telegram.listening", "integrations.slack.listenin
 
 _REST_SECONDS = 0.25
 _AFTER_A_FAULT_SECONDS = 30
-_STOPPING_SECONDS = 3
+_STOPPING_SECONDS = 10
 _PACE_SECONDS = 2
 
 
@@ -53,6 +56,15 @@ def do_all(workspace: Workspace) -> None:
         time.sleep(seconds)
 
 
+def stop_all(chores: Iterable["Chore"]) -> None:
+    """Side by side. One that takes too long ends with the process, and is taken up at the next start."""
+    deadline, threads = time.monotonic() + _STOPPING_SECONDS, [logs.thread("stop", chore.stop) for chore in chores]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
 class Chore:
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.workspace = workspace
@@ -71,14 +83,14 @@ class Chore:
         is_asleep = self._asleep and self._asleep[0] <= self.workspace.clock() < self._asleep[1]
         if not is_asleep or (self._has_news and not self._trouble):
             self._has_news = False
-            self._thread = threading.Thread(target=self._work, name=self.name, daemon=True)
+            self._thread = logs.thread(self.name, self._work)
             self._thread.start()
 
     def stop(self) -> None:
         if self._thread.ident is not None:
             if stop := getattr(import_module(f"mustered.{self.name}"), "stop", None):
                 stop(self.workspace)
-            self._thread.join(_STOPPING_SECONDS)
+            self._thread.join()
 
     def _work(self) -> None:
         started = self.workspace.clock()

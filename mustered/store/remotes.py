@@ -8,7 +8,7 @@ from functools import cached_property
 from mustered.model.errors import NotFound, Unreachable
 from mustered.model.names import new_id, one_line
 from mustered.model.settings import PROPOSALS
-from mustered.store import checkouts, git
+from mustered.store import checkouts, git, heartbeats
 from mustered.store.workspace import Workspace, read_ref
 
 _RACES = (
@@ -48,7 +48,7 @@ class Remote:
         return read_ref(self.workspace.git_dir, f"refs/remotes/{self.label}")
 
     def fetch(self) -> str | None:
-        """Brings the branch and the proposals. Returns the branch's tip, or None where the remote has none."""
+        """Brings the branch, the proposals and the heartbeats. Returns the branch's tip, if the remote has one."""
         proposals = f"+refs/heads/{PROPOSALS}*:refs/remotes/{self.name}/{PROPOSALS}*"
         branch = f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
         options = (
@@ -59,7 +59,8 @@ class Remote:
             "--recurse-submodules=no",
             "--no-auto-gc",
         )
-        code, _, complaint = self._git("fetch", *options, self.name, branch, proposals)
+        beats = f"+{heartbeats.REFS}*:{heartbeats.REFS}*"
+        code, _, complaint = self._git("fetch", *options, self.name, branch, proposals, beats)
         if code and "couldn't find remote ref" not in complaint:
             raise self._unreachable(complaint)
         return None if code else self.tip()
@@ -79,6 +80,11 @@ class Remote:
         if outcome is Outcome.ACCEPTED:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
         return outcome, said
+
+    def beat(self, commit: str, installation: str) -> None:
+        """Replaces this installation's own ref, which is no branch and holds nobody's work."""
+        refspec = f"+{commit}:{heartbeats.REFS}{installation}"
+        self._git("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", self.name, refspec)
 
     def obstacle_to_pushing(self) -> str | None:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""

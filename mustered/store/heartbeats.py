@@ -1,0 +1,62 @@
+"""How other clones know that the leader is there. Its sign of life is a ref on the remote, outside every branch."""
+
+import json
+import sqlite3
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from mustered.store import git, state
+from mustered.store.database import get_meta, set_meta
+from mustered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mustered.store.session import Session
+
+REFS = "refs/mustered/alive/"
+"""One for each installation that has led, so that an old leader cannot speak for the new one."""
+EVERY = timedelta(minutes=5)
+_SILENCE = timedelta(minutes=20)
+_HEARD = "heartbeats"
+
+
+def commit(workspace: Workspace) -> str:
+    """It has no files and no parent, so nothing keeps the one before it."""
+    who = f"Mustered <mustered@localhost> {int(workspace.clock().timestamp())} +0000"
+    text = f"tree {git.run(workspace.git_dir, 'mktree')}\nauthor {who}\ncommitter {who}\n\nAlive\n"
+    return git.run(workspace.git_dir, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
+
+
+def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
+    """Call this after a fetch. A beat that is new was sent after the fetch before, whatever the leader's clock says."""
+    now, before = workspace.clock().timestamp(), json.loads(get_meta(db, _HEARD) or '{"at": 0, "beats": {}}')
+    listed = git.run(workspace.git_dir, "for-each-ref", "--format=%(refname) %(committerdate:unix)", REFS)
+    beats = {}
+    for name, _, sent in (line.removeprefix(REFS).partition(" ") for line in listed.splitlines()):
+        known_sent, known_time = before["beats"].get(name, (None, 0))
+        beats[name] = sent, min(known_time if sent == known_sent else max(int(sent or 0), before["at"]), now)
+    if beats or before["beats"]:
+        set_meta(db, _HEARD, json.dumps({"at": now, "beats": beats}))
+
+
+def silent_since(session: "Session") -> datetime | None:
+    """As of the last fetch, so a clone that is offline does not blame the leader. One that never sent a beat, as to a
+    remote that refuses the ref, is given the benefit of the doubt."""
+    leader, heard = session.view.settings.leader, json.loads(get_meta(session.state, _HEARD) or "{}")
+    if leader not in heard.get("beats", ()) or leader == state.installation(session.state):
+        return None
+    last = heard["beats"][leader][1]
+    is_silent = heard["at"] - last > _SILENCE.total_seconds()
+    return datetime.fromtimestamp(last, session.now.tzinfo) if is_silent else None
+
+
+def warning(session: "Session") -> str | None:
+    settings, since = session.view.settings, silent_since(session)
+    if since is None:
+        return None
+    from zoneinfo import ZoneInfo
+
+    return (
+        f"the installation {settings.leader} leads this workspace, but has been silent since "
+        f"{since.astimezone(ZoneInfo(settings.timezone)):%Y-%m-%d %H:%M %Z}, "
+        "so agents and schedules may be standing still"
+    )
