@@ -23,6 +23,7 @@ SECTIONS = {
     "Connectors": "mustered.agents.connectors",
     "Operators and limits": "mustered.agents.operators",
     "Doctor": "mustered.daemon.doctor",
+    "Monitoring": "mustered.daemon.monitoring",
     "Repositories": "mustered.shipping.repositories",
     "Files in a run": "mustered.shipping.files",
     "Branches in a run": "mustered.shipping.branches",

@@ -1,10 +1,9 @@
 """Commands that run the daemon and the server."""
 
 import asyncio
-import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +15,12 @@ from mustered.actions import inputs, invitations, keys
 from mustered.actions.registry import ACTIONS, Action, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
-from mustered.daemon import chores, follow
+from mustered.daemon import chores, follow, logs
 from mustered.model.errors import Refused
 from mustered.model.members import Role
-from mustered.store import discovery, state
-from mustered.store.masking import Mask
+from mustered.store import discovery
 from mustered.store.records import OPERATORS
 from mustered.store.session import Caller, Session
-from mustered.store.workspace import Workspace
 
 _folder = click.Path(file_okay=False, path_type=Path)
 _take_over = click.option(
@@ -39,11 +36,26 @@ _take_over = click.option(
 )
 @click.option("--public-url", metavar="URL", help="Where people and remote agents reach the server, as behind a proxy.")
 @click.option("--organizations", type=_folder, metavar="DIR", help="Let people create organizations, kept here.")
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    envvar="MUSTERED_LOG_FORMAT",
+    show_envvar=True,
+    help="json is for a service, so it prints no sign-in link.",
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning"]),
+    default="info",
+    envvar="MUSTERED_LOG_LEVEL",
+    show_envvar=True,
+    help="debug adds a line for each request.",
+)
 @click.option("--only-run", hidden=True)
 @_take_over
 def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, take_over: bool, **rest: Any) -> None:
     """Serve the web app, REST and MCP, and run the daemon, for one organization or several."""
-    from mustered.server.organizations import kept_in
     from mustered.server.serve import serve as run_server
 
     here = cli.folder or Path()
@@ -55,12 +67,16 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
             rest["folder"].mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Refused(f"cannot keep organizations in {folder}: {error.strerror}") from None
-    _log_to_stderr(lambda: (*workspaces, *kept_in(rest.get("folder"))))
     for workspace in workspaces if take_over else ():
         follow.tick(workspace, take_over=True)
 
     def announce(url: str) -> None:
-        links = [_link_for_whoever_serves(workspace, Caller(cli.acting_as)) for workspace in workspaces]
+        handles = [Session.run(workspace, Caller(cli.acting_as), _whoever_serves) for workspace in workspaces]
+        # A service's output is kept, and read by people who are no members.
+        if rest["log_format"] == "json" or _output_is_journal():
+            return
+        sign_in = ACTIONS[keys.create_signin_link.__name__].perform
+        links = [sign_in(workspace, Caller(handle), {}) for workspace, handle in zip(workspaces, handles, strict=True)]
         lines = [
             f"Mustered is at {url}",
             *(f"Sign in as {link['handle']} (works once): {link['url']}" for link in links),
@@ -79,34 +95,20 @@ def _origin(typed: str) -> str:
     return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
 
 
-def _link_for_whoever_serves(workspace: Workspace, caller: Caller) -> Json:
-    def handle(session: Session) -> str | None:
-        owners = (member for member in session.view.members.values() if member.role is Role.OWNER)
-        person = session.me if session.me and not session.me.is_agent else next(owners, None)
-        # An owner who signs in from elsewhere must not come to run commands here by being served.
-        is_here = person and (person == session.me or not invitations.has_joined(session.state, person))
-        if person and is_here and not OPERATORS.all(session.state):
-            OPERATORS.put(session.state, person.id, person.handle)
-        return person.handle if person else None
-
-    return ACTIONS[keys.create_signin_link.__name__].perform(
-        workspace, Caller(Session.run(workspace, caller, handle)), {}
-    )
+def _output_is_journal() -> bool:
+    """systemd names the journal's stream by device and inode, since a terminal's shell may inherit the variable."""
+    stream = os.environ.get("JOURNAL_STREAM")
+    return bool(stream) and stream == "{0.st_dev}:{0.st_ino}".format(os.fstat(1))
 
 
-def _log_to_stderr(workspaces: Callable[[], Iterable[Workspace]]) -> None:
-    class Masking(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            text = super().format(record)
-            for workspace in workspaces():
-                with closing(state.connect(workspace)) as db:
-                    text = Mask(db)(text)
-            return Mask(None)(text)
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(Masking("%(asctime)s %(message)s", "%H:%M:%S"))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    logging.getLogger("mustered").setLevel(logging.INFO)
+def _whoever_serves(session: Session) -> str | None:
+    owners = (member for member in session.view.members.values() if member.role is Role.OWNER)
+    person = session.me if session.me and not session.me.is_agent else next(owners, None)
+    # An owner who signs in from elsewhere must not come to run commands here by being served.
+    is_here = person and (person == session.me or not invitations.has_joined(session.state, person))
+    if person and is_here and not OPERATORS.all(session.state):
+        OPERATORS.put(session.state, person.id, person.handle)
+    return person.handle if person else None
 
 
 @command()
@@ -147,7 +149,7 @@ def mcp(cli: Invocation) -> None:
     if not (cli.acting_as or os.environ.get("MUSTERED_TOKEN")):
         raise click.UsageError("Say who the agent is: pass --as HANDLE, or set MUSTERED_TOKEN.")
     cli.login = logins.from_environment()
-    _log_to_stderr(lambda: () if cli.login else (cli.workspace,))
+    logs.start(lambda: () if cli.login else (cli.workspace,))
 
     async def through_server(action: Action, arguments: Mapping[str, Any]) -> Json:
         return await asyncio.to_thread(cli.perform, action, arguments)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
 from mustered.agents.leadership import NotLeader
-from mustered.daemon.chores import Chore
+from mustered.daemon import logs
+from mustered.daemon.chores import Chore, stop_all
 from mustered.daemon.follow import WouldWrite, tick
 from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
@@ -27,15 +28,18 @@ class Watcher:
         self.workspace = workspace
         self.trouble: MusteredError | None = None
         """Why the last pass failed, or did not run here."""
+        self.caught_up = time.monotonic()
+        """When no commit was last waiting for a pass."""
         self._on_change = on_change
         self._chores = [Chore(workspace, name) for name in chores]
         self._followed: str | None = None
+        self._dealt_with: str | None = None
         self._next_pass = 0.0
         self._passes = 0
         self._lull = Lull(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="daemon", daemon=True)
+        self._thread = logs.thread("daemon", self._watch)
 
     def start(self) -> None:
         self._thread.start()
@@ -43,8 +47,7 @@ class Watcher:
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
-        for chore in self._chores:
-            chore.stop()
+        stop_all(self._chores)
         with suppress(MusteredError):
             tick(self.workspace, flush=True)
 
@@ -53,6 +56,8 @@ class Watcher:
         with self._turn:
             try:
                 head = self.workspace.head()
+                if head == self._dealt_with:
+                    self.caught_up = time.monotonic()
                 if head == self._followed and time.monotonic() < self._next_pass:
                     return
                 is_new, self._followed = head != self._followed, head
@@ -70,7 +75,8 @@ class Watcher:
             else:
                 for line in report.did:
                     log.info("%s", line)
-                self.trouble, self._followed = None, report.head
+                self.trouble, self._followed, self._dealt_with = None, report.head, report.head
+                self.caught_up = time.monotonic()
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
                 self._passes += is_new
                 self._lull.end()

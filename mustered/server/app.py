@@ -1,7 +1,7 @@
 """One port for everything. Flask answers pages and REST; whatever waits is an async route, so it holds no thread."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Set
+from collections.abc import AsyncIterator, Container, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,10 +20,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mustered.actions import catalog
 from mustered.actions.registry import Action
 from mustered.agents.tools import Toolbox
+from mustered.daemon import logs
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.server import rest
 from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge, status_of
 from mustered.server.live import Live, happens
+from mustered.server.metrics import Metrics
+from mustered.server.observing import Observed, note_rule
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
@@ -38,21 +41,26 @@ _THREADS = 32
 class Site:
     """One organization's routes."""
 
-    def __init__(self, gate: Gate, live: Live, organizations: "Organizations") -> None:
+    def __init__(self, gate: Gate, live: Live, organizations: "Organizations", name: str) -> None:
         def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
             assert context.request
             return live.toolbox(context.request.state.caller)
 
         self.gate = gate
         self.live = live
+        self.name = name
+        metrics = Metrics(gate, live.watcher, with_process=not urlsplit(gate.url).path)
+        live.on_write = metrics.writes.observe
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
         waiting = [action for action in catalog.everything() if action.waits]
         pages = flask_app(gate, live.watcher, organizations)
         pages.url_map.merge_slashes = False  # That redirect would name the host that a proxy asked for.
+        pages.before_request(note_rule)
         flask = WSGIMiddleware(pages, workers=_THREADS)  # type: ignore[arg-type]
-        self.app = Starlette(
+        routes = Starlette(
             routes=[
                 Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
+                Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, self._mcp.handle_request)),
                 Route("/events", partial(_events, gate, live)),
                 *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
@@ -60,14 +68,16 @@ class Site:
             ],
             exception_handlers={MusteredError: lambda _, error: _refusal(error)},
         )
+        self.app = Observed(routes, metrics, name)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.live, self._mcp.run():
-            yield
+        with logs.about(organization=self.name):
+            async with self.live, self._mcp.run():
+                yield
 
 
-def application(organizations: "Organizations", public_url: str, hosts: Set[str] | None) -> Starlette:
+def application(organizations: "Organizations", public_url: str, hosts: Container[str] | None) -> Starlette:
     guard = Middleware(_SameSite, hosts=hosts, public_url=public_url)
     return Starlette(routes=[Mount("", organizations)], middleware=[guard], lifespan=organizations.lifespan)
 
@@ -85,7 +95,7 @@ def _still_a_member(gate: Gate, caller: Caller) -> Caller:
 class _SameSite:
     """Turns away other sites' pages, also those that point a name of their own at this machine."""
 
-    def __init__(self, app: ASGIApp, hosts: Set[str] | None, public_url: str) -> None:
+    def __init__(self, app: ASGIApp, hosts: Container[str] | None, public_url: str) -> None:
         self.app = app
         self.hosts = hosts
         self.public_url = public_url
@@ -102,7 +112,8 @@ class _SameSite:
             name = scheme = None
         if self.hosts and name not in self.hosts:
             return Forbidden(
-                f"this server does not answer to the host “{host}”", hint="use 127.0.0.1, or serve with --public-url"
+                f"this server does not answer to the host “{host}”",
+                hint="use its address, or serve with that name in --public-url",
             )
         # Behind TLS, a page at the public name but on plain HTTP is anyone's who sits on the network.
         own = self.public_url if host == urlsplit(self.public_url).netloc else f"{scheme}://{host}"

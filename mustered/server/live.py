@@ -1,21 +1,30 @@
 """Waiting for the board to change, without holding a thread."""
 
 import asyncio
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from mustered.actions import syncing
 from mustered.actions.registry import Action, Json
 from mustered.agents.launching import Addresses
 from mustered.agents.tools import Toolbox
 from mustered.agents.work import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.daemon import logs
 from mustered.daemon.chores import CHORES, SERVER_CHORES
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
-from mustered.store.session import Caller
+from mustered.model.errors import MusteredError
+from mustered.store import remotes
+from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
+log = logging.getLogger("mustered")
+
+_STEP_SECONDS = 15
+"""For each step of stopping."""
 _RECHECK_SECONDS = 1.0
 """A quiet period ends without any change to signal it."""
 
@@ -28,8 +37,10 @@ class Live:
         self.workspace = workspace
         chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
         self.watcher = Watcher(workspace, self._signal_from_thread, chores)
-        self._threads: list[Watcher | Syncer | Dispatcher] = [self.watcher, Syncer(workspace)]
-        self._threads += [Dispatcher(self.watcher, addresses, only_run)] if addresses else []
+        self.on_write: Callable[[float], None] = lambda _: None
+        """Gets the seconds that each committed action took."""
+        self._syncer = Syncer(workspace)
+        self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False
@@ -37,16 +48,21 @@ class Live:
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
         await asyncio.to_thread(self.watcher.catch_up)
-        for thread in self._threads:
-            thread.start()
+        self.watcher.start()
+        self._syncer.start()
+        if self._dispatcher:
+            self._dispatcher.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for thread in reversed(self._threads):
-            await asyncio.to_thread(thread.stop)
+        await self.close()
+        await _in_time("the daemon's last pass", self.watcher.stop)
+        await _in_time("the last sync", self._push_the_rest)
 
-    def close(self) -> None:
-        """End every wait, so that the server can stop."""
+    async def close(self) -> None:
+        """Queue the runs again and end every wait. Do it while the port is open, or runs would fail for want of it."""
+        if self._dispatcher and not self.closing:
+            await _in_time("stopping the runs", self._dispatcher.stop)
         self.closing = True
         self._signal()
 
@@ -57,7 +73,12 @@ class Live:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:
-            return await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
+            started = self._loop.time()
+            with logs.about(run=caller.run_id):
+                result = await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
+            if action.context is not Session:
+                self.on_write(self._loop.time() - started)
+            return result
 
         def attempt() -> Json:
             self.watcher.catch_up()
@@ -72,12 +93,29 @@ class Live:
                 return result
             await happens(changed, min(left, _RECHECK_SECONDS))
 
+    def _push_the_rest(self) -> None:
+        self._syncer.stop()
+        try:
+            if syncing.is_enabled(self.workspace) and remotes.require(self.workspace).distance()[0]:
+                syncing.run(self.workspace)
+        except MusteredError as error:
+            log.warning("some commits stay unpushed: %s", error.message)
+
     def _signal_from_thread(self) -> None:
         self._loop.call_soon_threadsafe(self._signal)
 
     def _signal(self) -> None:
         past, self.changed = self.changed, asyncio.Event()
         past.set()
+
+
+async def _in_time(name: str, step: Callable[[], None]) -> None:
+    """A step that hangs must not cost the later ones."""
+    thread = logs.thread(name, step)
+    thread.start()
+    await asyncio.to_thread(thread.join, _STEP_SECONDS)
+    if thread.is_alive():
+        log.warning("%s took more than %d seconds, and was not waited for", name, _STEP_SECONDS)
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:

@@ -6,6 +6,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from mustered.actions import founding, inputs, keys
 from mustered.agents.launching import Addresses
+from mustered.daemon import logs
 from mustered.integrations.github.connection import FIRST_STATE
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.names import new_id, slugify
@@ -39,7 +41,7 @@ class Organization:
     current: bool
 
 
-def kept_in(folder: Path | None) -> list[Workspace]:
+def _kept_in(folder: Path | None) -> list[Workspace]:
     files = sorted(folder.glob("*/mustered.yml")) if folder else []
     return [discovery.main_line(discovery.find(file.parent)) for file in files]
 
@@ -61,7 +63,7 @@ class Organizations:
         self._running: list[asyncio.Task[None]] = []
         self._stopping = asyncio.Event()
         self._creating = threading.Lock()
-        for workspace in {workspace.git_dir: workspace for workspace in (*workspaces, *kept_in(folder))}.values():
+        for workspace in {workspace.git_dir: workspace for workspace in (*workspaces, *_kept_in(folder))}.values():
             self._sites |= self._site_for(workspace)
 
     @asynccontextmanager
@@ -75,9 +77,11 @@ class Organizations:
             self._stopping.set()
             await asyncio.gather(*self._running)
 
-    def close(self) -> None:
-        for site in self._sites.values():
-            site.live.close()
+    async def close(self) -> None:
+        await asyncio.gather(*(site.live.close() for site in self._sites.values()))
+
+    def workspaces(self) -> list[Workspace]:
+        return [site.gate.workspace for site in self._sites.values()]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         prefix = "/".join(scope["path"].split("/")[:3])
@@ -125,12 +129,13 @@ class Organizations:
             workspace = discovery.find(Path(made.path))
             added = self._site_for(workspace)
             for site in added.values():
-                asyncio.run_coroutine_threadsafe(self._start(site), self._loop).result()
+                # In a context of its own, or its daemon's log would name this request.
+                Context().run(asyncio.run_coroutine_threadsafe, self._start(site), self._loop).result()
             self._sites = self._sites | added
         return Session.run(workspace, Caller(made.owner), keys.create_signin_link).url
 
     def _site_for(self, workspace: Workspace) -> dict[str, Site]:
-        def address(session: Session) -> str:
+        def address(session: Session) -> tuple[str, str]:
             # The name is kept, so that links and cookies outlive a renaming.
             slug = get_meta(session.state, "slug") or slugify(session.view.settings.name, "team")
             slug += f"-{new_id(4)}" if f"/o/{slug}" in self._sites else ""
@@ -139,14 +144,14 @@ class Organizations:
                 set_meta(session.state, "slug", slug)
                 set_meta(session.state, FIRST_STATE, str(state.file(self._sites[""].gate.workspace)) if prefix else "")
                 set_meta(session.state, keys.SERVER_URL, self._addresses.public + prefix)
-            return prefix
+            return slug, prefix
 
-        prefix = Session.run(workspace, DAEMON, address)
+        slug, prefix = Session.run(workspace, DAEMON, address)
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"
-        return {
-            prefix: Site(Gate(workspace, addresses.public, cookie), Live(workspace, addresses, self._only_run), self)
-        }
+        with logs.about(organization=slug, request=None):
+            live = Live(workspace, addresses, self._only_run)
+        return {prefix: Site(Gate(workspace, addresses.public, cookie), live, self, slug)}
 
     async def _start(self, site: Site) -> None:
         ready = asyncio.Event()

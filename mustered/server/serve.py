@@ -1,19 +1,27 @@
 """Starting and stopping the server."""
 
+import logging
+import os
 import signal
 import socket
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import uvicorn
 
-from mustered.actions.inputs import LOOPBACK
 from mustered.agents.launching import Addresses
+from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.server.app import application
+from mustered.server.hosts import Hosts
 from mustered.server.organizations import Organizations
 from mustered.store.workspace import Workspace
+
+log = logging.getLogger("mustered")
+
+_STOPPING_SECONDS = 75
+"""systemd kills a service after 90."""
 
 
 def serve(
@@ -25,6 +33,8 @@ def serve(
     public_url: str | None = None,
     folder: Path | None = None,
     only_run: str | None = None,
+    log_format: str = "text",
+    log_level: str = "info",
 ) -> None:
     """Runs until interrupted. `on_ready` gets the server's URL. With `only_run`, no other run is started."""
     listener = _listen(host, port)
@@ -33,23 +43,35 @@ def serve(
     local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
     organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
-    hosts = {*LOOPBACK, own, urlsplit(url).hostname or ""} if host in LOOPBACK or public_url else None
-    app = application(organizations, url, hosts)
+    logs.start(organizations.workspaces, as_json=log_format == "json", level=log_level)
+    app = application(organizations, url, Hosts.of(host, url))
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             on_ready(url)
+            log.info("serving at %s", url)
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            organizations.close()
+            log.info("stopping")
+            deadline = threading.Timer(_STOPPING_SECONDS, _give_up)
+            deadline.daemon = True
+            deadline.start()
+            await organizations.close()
             await super().shutdown(sockets)
+            log.info("stopped")
 
     # No access log: it would record sign-in links.
     config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Under nohup, it is to outlive its terminal.
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     Server(config).run([listener])
+
+
+def _give_up() -> None:
+    """This is as safe as a crash, which the next start recovers from."""
+    log.error("stopping took more than %d seconds, so the rest is left to the next start", _STOPPING_SECONDS)
+    os._exit(1)
 
 
 def _listen(host: str, port: int) -> socket.socket:

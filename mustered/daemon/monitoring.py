@@ -1,0 +1,46 @@
+"""The credential that a monitoring system holds. It reads an organization's metrics, and nothing else."""
+
+import hashlib
+import secrets
+import sqlite3
+from dataclasses import dataclass
+
+from mustered.actions.registry import action
+from mustered.actions.shapes import Done
+from mustered.model.errors import NotFound
+from mustered.rules.permissions import Permission
+from mustered.store.credentials import Kind
+from mustered.store.records import Table
+from mustered.store.session import Session
+
+_DIGESTS = Table("metrics token", str)
+
+
+@dataclass(frozen=True)
+class MetricsToken:
+    token: str
+
+
+@action(Permission.ADMIN, "POST /metrics-token 201")
+def create_metrics_token(session: Session) -> MetricsToken:
+    """Make the token that reads /metrics and nothing else. It is shown this once, and ends the one before it."""
+    token = f"{Kind.KEY}_{secrets.token_urlsafe(32)}"  # In a key's form, it is masked as a key is.
+    _DIGESTS.put(session.state, "", _digest(token))
+    return MetricsToken(token)
+
+
+@action(Permission.ADMIN, "DELETE /metrics-token")
+def revoke_metrics_token(session: Session) -> Done:
+    """Revoke the token that reads /metrics."""
+    if not _DIGESTS.get(session.state, ""):
+        raise NotFound("there is no metrics token")
+    _DIGESTS.delete(session.state, "")
+    return Done("Revoked the metrics token")
+
+
+def is_token(db: sqlite3.Connection, secret: str) -> bool:
+    return _DIGESTS.get(db, "") == _digest(secret)
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

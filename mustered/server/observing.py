@@ -1,0 +1,58 @@
+"""Giving each request an id, a time in the metrics and a line in the log."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import flask
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from mustered.actions.registry import ACTIONS
+from mustered.daemon import logs
+from mustered.model.names import new_id
+from mustered.server.metrics import Metrics
+from mustered.store.session import Session
+
+log = logging.getLogger("mustered")
+
+_DOORS = ("api", "mcp", "hooks", "static", "events", "metrics", "healthz")
+_RULE = "mustered.rule"
+
+
+def note_rule() -> None:
+    """Flask calls this before each request."""
+    flask.request.environ["asgi.scope"][_RULE] = flask.request.url_rule
+
+
+@dataclass(frozen=True)
+class Observed:
+    """An ASGI app. It names a request by its route's pattern, since a path or a query may hold a credential."""
+
+    app: ASGIApp
+    metrics: Metrics
+    organization: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request_id, started = new_id(10), time.monotonic()
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+                self._record(scope, message["status"], time.monotonic() - started)
+            await send(message)
+
+        with logs.about(organization=self.organization, request=request_id):
+            await self.app(scope, receive, sending)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        rule, own = scope.get(_RULE), scope.get("route")
+        route = rule.rule if rule else own.path if isinstance(own, Route) else "/…"
+        first = route.split("/")[1]
+        door = "wait" if first == "api" and not rule else first if first in _DOORS else "page"
+        self.metrics.requests.labels(door, f"{status // 100}xx").observe(seconds)
+        action = ACTIONS.get(rule.endpoint.removeprefix("api.")) if rule else None
+        if action and action.context is not Session and status < 400:
+            self.metrics.writes.observe(seconds)
+        with logs.about(method=scope["method"], route=route, status=status, ms=round(seconds * 1000, 1)):
+            log.log(logging.WARNING if status >= 500 else logging.DEBUG, "answered")
