@@ -110,6 +110,12 @@ def align(session: Session, everything: Mapping[str, Timed]) -> dict[str, Timer]
     return aligned
 
 
+def inherit(session: Session) -> None:
+    """The lead has just come from the installation whose timers these are, and it has fired nothing since."""
+    if watch := _WATCH.get(session.state, "watch"):
+        _WATCH.put(session.state, "watch", replace(watch, head=session.view.head))
+
+
 def miss(session: Session, key: str, timer: Timer, passed: list[datetime], why: str) -> None:
     """Past a few, one record stands for all the earlier slots."""
     for n, slot in reversed(list(enumerate(passed[:_MISSED_LISTED]))):

@@ -28,6 +28,7 @@ _SECTIONS = {
         "skills": "skill",
         "chat": "chat",
     },
+    "Operate": {"operating": "backup restore rekey metrics"},
     "Alerts": {"alerts": "alerts", "telegram": "telegram", "slack": "slack"},
 }
 _MODULES = {

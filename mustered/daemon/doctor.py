@@ -16,13 +16,14 @@ from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.rules.permissions import Permission
-from mustered.store import runs
+from mustered.store import heartbeats, runs
 from mustered.store.database import get_meta
 from mustered.store.records import CONNECTIONS, CONNECTORS, PROVIDERS
 from mustered.store.session import Session
 from mustered.store.vault import Undecryptable
 
 _PARTS = (
+    "daemon.rekeying",
     "agents.sandbox.setup",
     "agents.browser.setup",
     "automation.chat_agent",
@@ -66,7 +67,9 @@ def _workspace(session: Session) -> Iterator[Finding]:
         if problems
         else Finding(Level.OK, "files", "no problems")
     )
-    if leader := leadership.other_leader(session):
+    if silence := heartbeats.warning(session):
+        yield Finding(Level.FAULT, "server", silence, "start the server there, or here: mustered serve --take-over")
+    elif leader := leadership.other_leader(session):
         yield Finding(
             Level.NOTE, "server", f"agents run on the installation {leader}, not here", "mustered serve --take-over"
         )

@@ -21,7 +21,7 @@ class Undecryptable(MusteredError):
 def master_key() -> str:
     """From MUSTERED_SECRET_KEY, or else from the user's config folder, where it is made on first use."""
     if given := os.environ.get("MUSTERED_SECRET_KEY"):
-        return hashlib.sha256(given.encode()).hexdigest()
+        return derive(given.encode())
     file = key_file()
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,11 @@ def master_key() -> str:
         with suppress(FileExistsError):
             os.link(draft, file)
         draft.unlink()
-    return hashlib.sha256(file.read_bytes().strip()).hexdigest()
+    return derive(file.read_bytes().strip())
+
+
+def derive(material: bytes) -> str:
+    return hashlib.sha256(material).hexdigest()
 
 
 def key_file() -> Path:
@@ -45,11 +49,18 @@ def seal(secret: str) -> bytes:
     return _cipher().encrypt(secret.encode())
 
 
-def unseal(sealed: bytes) -> str:
+def opens(sealed: bytes, key: str | None = None) -> bool:
+    with suppress(Undecryptable):
+        unseal(sealed, key)
+        return True
+    return False
+
+
+def unseal(sealed: bytes, key: str | None = None) -> str:
     from cryptography.fernet import InvalidToken
 
     try:
-        return _cipher().decrypt(sealed).decode()
+        return _cipher(key).decrypt(sealed).decode()
     except InvalidToken:
         raise Undecryptable(
             "a stored secret cannot be decrypted: the encryption key has changed",
@@ -57,7 +68,7 @@ def unseal(sealed: bytes) -> str:
         ) from None
 
 
-def _cipher() -> "Fernet":
+def _cipher(key: str | None = None) -> "Fernet":
     from cryptography.fernet import Fernet  # Only a workspace with secrets pays for this import.
 
-    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(master_key())))
+    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(key or master_key())))

@@ -1,0 +1,76 @@
+"""A backup's file: a gzipped tar with a manifest, the state, a bundle of the board, and tasks' clones."""
+
+import gzip
+import json
+import os
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mustered.model.errors import Invalid, Refused
+from mustered.store.records import typed
+
+FORMAT = 1
+MANIFEST, STATE, BOARD, NUMBERS, CLONES = "manifest.json", "state.db", "board.bundle", "numbers.json", "clones"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    created: str
+    installation: str
+    branch: str
+    head: str
+    remote: str | None
+    """The address that the board was synced with."""
+    is_move: bool
+    """The installation did nothing after this backup."""
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[tarfile.TarFile]:
+    """The file appears once it is whole and on the disk. Only its owner can read it."""
+    refusal = Refused(f"{file} exists already", hint="name a new file, or a folder")
+    if file.exists():
+        raise refusal
+    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".mustered-") as draft:
+        with tarfile.open(fileobj=draft, mode="w:gz", compresslevel=3) as tar:
+            yield tar
+        draft.flush()
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, file)
+        except FileExistsError:
+            raise refusal from None
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[tuple[Manifest, Path]]:
+    """Yields the manifest, and a private folder with the contents."""
+    with tempfile.TemporaryDirectory(prefix="mustered-restore-") as name:
+        folder = Path(name)
+        try:
+            with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
+                tar.extractall(folder)
+                stream.read()  # The checksum comes last.
+            stated = json.loads((folder / MANIFEST).read_bytes())
+            if stated["format"] > FORMAT:
+                raise Refused(f"{file} was written by a newer Mustered", hint="upgrade Mustered")
+            manifest = typed(Manifest, stated)
+        except (
+            tarfile.TarError,
+            gzip.BadGzipFile,
+            zlib.error,
+            EOFError,
+            FileNotFoundError,
+            ValueError,
+            KeyError,
+            TypeError,
+        ) as error:
+            raise Invalid(f"{file} is damaged, or is no backup of Mustered's: {error}") from None
+        yield manifest, folder

@@ -1,0 +1,214 @@
+"""Restoring a backup. The state comes back under a new name, so that two machines never both believe they lead."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mustered.actions import syncing
+from mustered.agents import endings, folders, leadership, queue
+from mustered.automation import timers
+from mustered.backups import archive, saving
+from mustered.backups.archive import Manifest
+from mustered.daemon import follow, rekeying
+from mustered.daemon.rekeying import OAUTH
+from mustered.model.errors import MusteredError, Refused, Unconfirmed
+from mustered.model.runs import RunStatus
+from mustered.model.settings import PROPOSALS
+from mustered.store import discovery, git, remotes, runs, state, sync_record
+from mustered.store.database import atomic
+from mustered.store.disk import locked
+from mustered.store.objects import Objects
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace, read_ref
+
+
+@dataclass(frozen=True)
+class Choices:
+    old_key: str | None = None
+    without_secrets: bool = False
+    replace: bool = False
+    take_over: bool = False
+    yes: bool = False
+    """Agree to sync with a remote other than the backup's."""
+
+
+@dataclass(frozen=True)
+class Restored:
+    folder: str
+    installation: str
+    leads: bool
+    notes: list[str]
+
+
+def restore(file: Path, folder: Path, choices: Choices) -> Restored:
+    """`folder` is a clone of the board, or a new folder. If a step fails, the state there is as it was."""
+    with archive.reading(file) as (manifest, contents), closing(state.open_file(contents / archive.STATE)) as saved:
+        notes = list(_unlock(saved, contents, choices))
+        workspace = _workspace(folder, manifest, contents / archive.BOARD)
+        _agree_on_remote(workspace, saved, manifest, choices)
+        name = state.rename(saved)
+        with locked(leadership.dispatch_lock(workspace), wait=False) as is_free:
+            if not is_free:
+                raise Refused("a server is running on this clone", hint="stop it first")
+            notes += _set_aside_if_unreadable(workspace) if choices.replace else ()
+            old_name, old_clones, is_used = Session.run(workspace, DAEMON, _what_is_here)
+            if is_used and not choices.replace:
+                raise Refused(
+                    "this clone has a state already, with keys, connections or runs",
+                    hint="pass --replace, which keeps a copy of it",
+                )
+            _bring_commits(workspace, manifest, contents / archive.BOARD)
+            with _installed(workspace, contents, keep_old=is_used) as kept:
+                leads = _resume(workspace, manifest, old_name, choices.take_over)
+            _bring_clones(Session.run(workspace, DAEMON, folders.clones), old_clones, contents / archive.CLONES)
+    if is_used:
+        notes.append(f"The state that was here is kept in {kept}.")
+    if not manifest.is_move:
+        notes.append(f"A key or sign-in that was revoked after {manifest.created} works again: `mustered key list`.")
+    if manifest.remote and not syncing.is_enabled(workspace):
+        notes.append("This clone has no remote, so the other clones do not know of it.")
+    return Restored(str(folder.absolute()), name, leads, notes)
+
+
+def _unlock(saved: sqlite3.Connection, contents: Path, choices: Choices) -> Iterator[str]:
+    if lost := ", ".join(rekeying.rekey(saved, contents, choices.old_key).lost):
+        if not choices.without_secrets:
+            keys = (
+                "neither this machine's key nor that one opens" if choices.old_key else "this machine's key cannot open"
+            )
+            raise Refused(
+                f"{keys} these secrets: {lost}",
+                hint="pass the old machine's key with --key-file; if it is lost, pass --without-secrets",
+            )
+        yield f"Enter these secrets again: {lost}."
+
+
+def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
+    if not (folder.exists() and any(folder.iterdir())):
+        folder.mkdir(parents=True, exist_ok=True)
+        git.run(folder, "init", "--quiet", f"--initial-branch={manifest.branch}")
+        git.run(folder, *git.NO_HOOKS, "pull", "--quiet", "--ff-only", str(bundle), f"refs/heads/{manifest.branch}")
+        if manifest.remote:
+            git.run(folder, "remote", "add", "--", "origin", manifest.remote)
+    return discovery.main_line(discovery.find(folder))
+
+
+def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices) -> None:
+    """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
+    remote = remotes.find(workspace) if manifest.remote else None
+    if remote and saving.address(remote) != manifest.remote and not choices.yes:
+        raise Unconfirmed(
+            f"the backup's board synced with {manifest.remote}, and this clone would push it to {remote.url}",
+            hint="if that is right, pass --yes",
+        )
+    sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None))
+
+
+def _set_aside_if_unreadable(workspace: Workspace) -> Iterator[str]:
+    """A damaged state, or one that a newer Mustered wrote, cannot be copied or overwritten through SQLite."""
+    with suppress(MusteredError, sqlite3.DatabaseError), closing(state.connect(workspace)) as db:
+        if db.execute("PRAGMA quick_check").fetchone()[0] == "ok":
+            return
+    aside = _aside(workspace)
+    aside.mkdir(mode=0o700)
+    for file in workspace.private.glob(f"{archive.STATE}*"):
+        file.rename(aside / file.name)
+    yield f"The state that was here cannot be read. It is kept in {aside}."
+
+
+def _aside(workspace: Workspace) -> Path:
+    return workspace.private / f"replaced-{workspace.clock():%Y%m%dT%H%M%S.%fZ}"
+
+
+def _what_is_here(session: Session) -> tuple[str, Path, bool]:
+    """Even a read makes an empty state."""
+    is_used = any(session.state.execute(f"SELECT 1 FROM {t}").fetchone() for t in ("credentials", "records", "runs"))
+    return state.installation(session.state), folders.clones(session), is_used
+
+
+def _bring_commits(workspace: Workspace, manifest: Manifest, bundle: Path) -> None:
+    """What the old machine had not pushed is merged in. No branch that is here loses anything."""
+    listed = git.run(workspace.git_dir, "bundle", "unbundle", str(bundle)).splitlines()
+    if git.attempt(workspace.git_dir, "merge-base", manifest.head, workspace.head()).returncode:
+        raise Refused("the backup is of another board, or of a history that was rewritten", hint="name a new folder")
+    syncing.bring_in(workspace, manifest.head, "backup")
+    for commit, _, ref in (line.partition(" ") for line in listed):
+        if ref.startswith((f"refs/heads/{PROPOSALS}", "refs/mustered/")) and not read_ref(workspace.git_dir, ref):
+            git.run(workspace.git_dir, *git.NO_HOOKS, "update-ref", ref, commit)
+
+
+@contextmanager
+def _installed(workspace: Workspace, contents: Path, *, keep_old: bool) -> Iterator[Path]:
+    """Yields the folder that holds what was replaced."""
+    aside = _aside(workspace)
+    _copy_state(workspace.private, aside)
+    _copy_state(contents, workspace.private)
+    try:
+        yield aside
+    except BaseException:
+        _copy_state(aside, workspace.private)
+        shutil.rmtree(aside)
+        raise
+    if not keep_old:
+        shutil.rmtree(aside)
+    if (contents / archive.NUMBERS).exists() and not (workspace.private / archive.NUMBERS).exists():
+        shutil.copy(contents / archive.NUMBERS, workspace.private)
+
+
+def _copy_state(source: Path, target: Path) -> None:
+    target.mkdir(mode=0o700, exist_ok=True)
+    state.copy(source / archive.STATE, target / archive.STATE)
+    (target / OAUTH).unlink(missing_ok=True)
+    if (source / OAUTH).exists():
+        (target / OAUTH).parent.mkdir(mode=0o700, exist_ok=True)
+        state.copy(source / OAUTH, target / OAUTH)
+
+
+def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: bool) -> bool:
+    """Takes the lead unasked only from an installation that is known to have stopped. Returns whether it leads."""
+    try:
+        if syncing.is_enabled(workspace):
+            syncing.run(workspace)
+    except MusteredError as error:
+        hint = (
+            "give git access to it here and restore again; if it is gone for good, first run: git remote remove origin"
+        )
+        raise Refused(
+            f"the state was not restored, since the remote must say who leads: {error.message}", hint
+        ) from None
+    leader = Session.run(workspace, DAEMON, lambda session: session.view.settings.leader)
+    is_handed_over = manifest.is_move and leader == manifest.installation
+    if not is_handed_over:
+        Session.run(workspace, DAEMON, lambda session: _forget_what_is_done(session, manifest))
+    if not (take_over or is_handed_over or leader in (None, replaced)):
+        return False
+    follow.tick(workspace, take_over=True)
+    if is_handed_over:
+        Session.run(workspace, DAEMON, timers.inherit)
+    return True
+
+
+def _forget_what_is_done(session: Session, manifest: Manifest) -> None:
+    """The old machine may have gone on after the backup. Its receipts say which runs it got through."""
+    db, objects, head = session.state, Objects(session.workspace.git_dir), session.view.head
+    done = {Path(delta.path).stem for delta in objects.diff(manifest.head, head, under="runs")}
+    with atomic(db):
+        for run in runs.find(db, RunStatus.RUNNING, *queue.WAITING):
+            if run.id in done:
+                ended = endings.end(session, run, RunStatus.CANCELLED, "It ran after the backup.")
+                runs.update(db, run.id, receipt=ended.status)
+        if head != manifest.head:
+            # The commits since were the old machine's to wake, so this one starts as any new leader does.
+            db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
+
+
+def _bring_clones(folder: Path, replaced: Path, saved: Path) -> None:
+    """A clone that this machine has is never older than the backup's."""
+    for clone in (*replaced.glob("[!.]*"), *saved.glob("*")):
+        if not os.path.lexists(folder / clone.name):
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.move(clone, folder / clone.name)

@@ -1,0 +1,133 @@
+"""Making a backup, also while the server runs."""
+
+import json
+import re
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from mustered.actions import syncing
+from mustered.agents import endings, folders, leadership, queue
+from mustered.backups import archive
+from mustered.backups.archive import Manifest
+from mustered.daemon.rekeying import OAUTH
+from mustered.model.errors import MusteredError, Refused
+from mustered.model.runs import RunStatus
+from mustered.model.settings import PROPOSALS
+from mustered.model.times import stamp
+from mustered.shipping import clones
+from mustered.store import checkouts, git, remotes, runs, state
+from mustered.store.database import atomic
+from mustered.store.disk import locked
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Saved:
+    file: str
+    notes: list[str]
+
+
+def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
+    """`target` is a new file, or a folder. With `move`, this installation retires once the backup is on the disk."""
+    if (workspace.git_dir / "shallow").exists():
+        raise Refused("a shallow clone lacks the history that a backup needs", hint="run: git fetch --unshallow")
+    with ExitStack() as held:
+        if move:
+            if not held.enter_context(locked(leadership.dispatch_lock(workspace), wait=False)):
+                raise Refused("the server is running, so its work would go on here too", hint="stop it first")
+            held.enter_context(locked(workspace.private / "daemon.lock"))
+        session = held.enter_context(Session.open(workspace, DAEMON))
+        name = f"mustered-{state.installation(session.state)}-{session.now:%Y%m%dT%H%M%SZ}.tar.gz"
+        file = (target / name if target.is_dir() else target).absolute()
+        _require_outside_checkout(file)
+        with archive.writing(file) as tar, tempfile.TemporaryDirectory(dir=workspace.private) as staging:
+            _gather(session, Path(staging), move)
+            for part in sorted(Path(staging).iterdir()):
+                tar.add(part, part.name)
+            notes = list(_add_clones(session, tar))
+        if move:
+            _retire(session)
+    checkout = checkouts.find(workspace)
+    if checkout and git.run(checkout.root, "--no-optional-locks", "status", "--porcelain"):
+        notes.append(f"Uncommitted changes in {checkout.root} are not in the backup.")
+    return Saved(str(file), notes)
+
+
+def _require_outside_checkout(file: Path) -> None:
+    if not file.parent.is_dir():
+        raise Refused(f"{file.parent} is not a folder")
+    # Git says 1 only for a path in a checkout that it does not ignore.
+    asked = git.attempt(file.parent, "check-ignore", "--quiet", str(file), env={"GIT_LITERAL_PATHSPECS": "0"})
+    if asked.returncode == 1:
+        raise Refused(
+            f"{file.parent} is in a git checkout, where a commit could publish the backup's chats and transcripts",
+            hint="name a folder outside it",
+        )
+
+
+def _gather(session: Session, folder: Path, is_move: bool) -> None:
+    """The state goes first, so that the bundle has every commit that the state knows of."""
+    workspace = session.workspace
+    state.copy(state.file(workspace), folder / archive.STATE)
+    if (workspace.private / OAUTH).exists():
+        (folder / OAUTH).parent.mkdir(mode=0o700)
+        state.copy(workspace.private / OAUTH, folder / OAUTH)
+    with suppress(FileNotFoundError):
+        shutil.copy(workspace.private / archive.NUMBERS, folder)
+    bundle, refs = str(folder / archive.BOARD), (f"--glob=refs/heads/{PROPOSALS}*", "--glob=refs/mustered/rejected/*")
+    git.run(
+        workspace.git_dir, "bundle", "create", "--quiet", bundle, workspace.ref, *refs, "--glob=refs/mustered/curso[r]"
+    )
+    head = git.run(workspace.git_dir, "bundle", "list-heads", bundle, workspace.ref).split()[0]
+    remote = address(remotes.require(workspace)) if syncing.is_enabled(workspace) else None
+    name = state.installation(session.state)
+    manifest = Manifest(archive.FORMAT, stamp(session.now), name, workspace.branch, head, remote, is_move)
+    (folder / archive.MANIFEST).write_text(json.dumps(asdict(manifest), indent=2))
+
+
+def address(remote: remotes.Remote) -> str:
+    """As it would work from another folder, and without a login that is written into it."""
+    git_dir = remote.workspace.git_dir
+    url = git.run(git_dir, "remote", "get-url", "--push", remote.name)
+    if ":" in url.partition("/")[0]:
+        return re.sub(r"^(https?://)[^/]*@", r"\1", url)
+    return ((checkouts.main_root(git_dir) or git_dir) / url).resolve().as_uri()
+
+
+def _add_clones(session: Session, tar: tarfile.TarFile) -> Iterator[str]:
+    """Those with unpushed work, less their ignored files. Yields a note for each that is left out."""
+    for name, kept in clones.KEPT.all(session.state).items():
+        clone = clones.Clone(session, folders.clones(session) / name, kept)
+        with clones._held(clone.folder):
+            # An agent could swap a file for a link while it is read, and so have any file of this machine copied.
+            if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
+                yield f"The clone of {kept.ref} is not in the backup, since a run is at work in it."
+            elif clone.folder.exists():
+                _add_clone(clone, tar)
+
+
+def _add_clone(clone: clones.Clone, tar: tarfile.TarFile) -> None:
+    inside, ignored = f"{archive.CLONES}/{clone.folder.name}", set()
+    with suppress(MusteredError):  # Where git cannot tell, everything is kept.
+        if not clone.holds_unpushed_work():
+            return
+        listed = clone.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = {f"{inside}/{path.rstrip('/')}" for path in listed.split("\0")}
+    tar.add(clone.folder, inside, filter=lambda entry: None if entry.name in ignored or entry.isdev() else entry)
+
+
+def _retire(session: Session) -> None:
+    """Under a new name this clone no longer leads, which it knows without asking a remote."""
+    db = session.state
+    with atomic(db):
+        for run in runs.find(db, RunStatus.RUNNING, *queue.WAITING):
+            endings.end(session, run, RunStatus.CANCELLED, "The server moved to another machine, and this run with it.")
+        db.execute("UPDATE outbox SET status = 'dropped' WHERE status = 'waiting'")
+        db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
+        state.rename(db)

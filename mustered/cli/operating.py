@@ -1,0 +1,107 @@
+"""Commands for whoever looks after the server. All but `metrics` work on this machine's own files."""
+
+import logging
+import os
+from pathlib import Path
+from typing import IO
+
+import click
+
+from mustered.actions.registry import Json, to_json
+from mustered.cli import output
+from mustered.cli.invocation import Invocation, command, group
+from mustered.daemon import monitoring
+from mustered.model.errors import Refused
+from mustered.store import discovery, vault
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace
+
+_KEY_HELP = "The old secret.key, or a file with the old MUSTERED_SECRET_KEY; - reads stdin."
+
+
+@command()
+@click.argument("target", metavar="FILE|DIR", type=click.Path(path_type=Path))
+@click.option("--move", is_flag=True, help="Hand over to the machine that restores this: agents stop here for good.")
+def backup(cli: Invocation, target: Path, move: bool) -> None:
+    """Save the board and the server's state in one file, also while the server runs."""
+    from mustered.backups import saving
+
+    def render(saved: Json) -> None:
+        output.text(saved["file"])
+        key = "MUSTERED_SECRET_KEY" if os.environ.get("MUSTERED_SECRET_KEY") else vault.key_file()
+        is_there = isinstance(key, str) or key.exists()
+        notes = [f"Its secrets open only with {key}, which is not in it. Keep that somewhere else."] * is_there
+        notes += ["This clone no longer leads. On the new machine, run: mustered restore FILE DIR"] * move
+        for note in (*saved["notes"], *notes):
+            output.note(note)
+
+    cli.show(to_json(saving.save(_here(cli), target, move=move)), render)
+
+
+@command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--key-file", type=click.File("rb"), metavar="FILE", help=_KEY_HELP)
+@click.option("--without-secrets", is_flag=True, help="Go on though that key is lost.")
+@click.option("--replace", is_flag=True, help="Replace the state that DIR has. A copy is kept.")
+@click.option("--take-over", is_flag=True, help="Lead from here, though the old machine did not hand over.")
+@click.option("--yes", is_flag=True, help="Sync with DIR's remote, though it is not the backup's.")
+def restore(cli: Invocation, file: Path, directory: Path, key_file: IO[bytes] | None, **flags: bool) -> None:
+    """Restore a backup into a new folder, or into a clone of its board."""
+    from mustered.backups import restoring
+
+    def render(restored: Json) -> None:
+        output.text(f"Restored into {restored['folder']}, as the installation {restored['installation']}.")
+        role = "It leads." if restored["leads"] else "It does not lead until: mustered serve --take-over"
+        for note in (role, *restored["notes"], "`mustered doctor` there lists what this machine still lacks."):
+            output.note(note)
+
+    choices = restoring.Choices(_old_key(key_file), **flags)
+    cli.show(to_json(restoring.restore(file, (cli.folder or Path()) / directory, choices)), render)
+
+
+@command()
+@click.option("--key-file", type=click.File("rb"), metavar="FILE", required=True, help=_KEY_HELP)
+def rekey(cli: Invocation, key_file: IO[bytes]) -> None:
+    """Encrypt with this machine's key the secrets that an earlier key sealed."""
+    from mustered.daemon import rekeying
+
+    workspace, key = _here(cli), _old_key(key_file)
+    done = Session.run(workspace, DAEMON, lambda session: rekeying.rekey(session.state, workspace.private, key))
+    if done.lost:
+        raise Refused(
+            f"{done.resealed} secrets were encrypted anew, but that key does not open these: {', '.join(done.lost)}",
+            hint="try another key, or enter them again",
+        )
+    cli.show(to_json(done), lambda _: output.note(f"Secrets encrypted anew: {done.resealed}"))
+
+
+@group()
+def metrics() -> None:
+    """Let Prometheus read /metrics."""
+
+
+@metrics.command("token")
+def metrics_token(cli: Invocation) -> None:
+    """Print a token that reads /metrics and nothing else. It ends the one before it."""
+    cli.show(cli.call(monitoring.create_metrics_token), lambda made: output.text(made["token"]))
+
+
+@metrics.command("revoke")
+def metrics_revoke(cli: Invocation) -> None:
+    """Revoke that token."""
+    cli.show(cli.call(monitoring.revoke_metrics_token), output.message)
+
+
+def _here(cli: Invocation) -> Workspace:
+    if cli.login:
+        raise Refused(
+            f"this works on the server's own machine, and you are logged in to {cli.login.url}",
+            hint="run it there, or name a clone on this machine with -C",
+        )
+    return discovery.main_line(cli.workspace)
+
+
+def _old_key(file: IO[bytes] | None) -> str | None:
+    logging.getLogger("mcp").setLevel(logging.ERROR)  # It warns of each try with the wrong key.
+    return vault.derive(file.read(2**16).strip()) if file else None
