@@ -119,7 +119,12 @@ def _add_clone(clone: clones.Clone, tar: tarfile.TarFile) -> None:
             return
         listed = clone.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         ignored = {f"{inside}/{path.rstrip('/')}" for path in listed.split("\0")}
-    tar.add(clone.folder, inside, filter=lambda entry: None if entry.name in ignored or entry.isdev() else entry)
+
+    def kept(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""  # Or root would restore it as this user's.
+        return None if entry.name in ignored or entry.isdev() else entry
+
+    tar.add(clone.folder, inside, filter=kept)
 
 
 def _retire(session: Session) -> None:
