@@ -1,6 +1,7 @@
 """Teammates may each serve their own clone, so one installation, the leader, runs the daemon and the queue."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mustered.files import paths
 from mustered.model.errors import MusteredError, Refused, Unreachable
@@ -10,6 +11,9 @@ from mustered.store.disk import locked
 from mustered.store.session import Session
 from mustered.store.state import installation
 from mustered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mustered.store.transaction import Transaction
 
 CURSOR = "cursor"
 """The state's note of the last commit that was turned into wake-ups."""
@@ -28,6 +32,12 @@ class NotLeader(Refused):
 def other_leader(session: Session) -> str | None:
     leader = session.view.settings.leader
     return leader if leader and leader != installation(session.state) else None
+
+
+def name_this_leader(tx: "Transaction") -> None:
+    name = installation(tx.state)
+    tx.edit(paths.SETTINGS, {"leader": name})
+    tx.say("Mustered", f"run the daemon on {name}")
 
 
 def require_lead(session: Session) -> None:

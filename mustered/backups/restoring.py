@@ -23,6 +23,7 @@ from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
 from mustered.store.session import DAEMON, Session
+from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
 
 
@@ -184,11 +185,17 @@ def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: 
     is_handed_over = manifest.is_move and leader == manifest.installation
     if not is_handed_over:
         Session.run(workspace, DAEMON, lambda session: _forget_what_is_done(session, manifest))
-    if not (take_over or is_handed_over or leader in (None, replaced)):
-        return False
-    follow.tick(workspace, take_over=True)
+    if not (is_handed_over or leader in (None, replaced)):
+        if take_over:
+            follow.tick(workspace, take_over=True)
+        return take_over
+    # No leader is left to tell first, so on a protected branch this commit can wait in a pull request as any other.
+    Transaction.run(workspace, DAEMON, leadership.name_this_leader)
     if is_handed_over:
         Session.run(workspace, DAEMON, timers.inherit)
+    with suppress(MusteredError):  # The server syncs again, and the board shows what went wrong.
+        if syncing.is_enabled(workspace):
+            syncing.run(workspace)
     return True
 
 

@@ -106,9 +106,9 @@ def test_a_working_team_moves_from_a_laptop_to_a_server(team, on_server):
     assert (laptop.head, laptop.runs("queued")) == (team.remote.head, [])
 
 
-def test_a_slot_that_comes_up_during_a_move_fires_once(led, on_server):
+def test_a_slot_that_comes_up_during_a_move_fires_once(led, on_server, hourly):
     led.wait(hours=-2)
-    routines.add(led, schedule="0 * * * *")
+    routines.add(led, schedule=hourly, timezone="UTC")
     led.do("connect_agent", handle="dev", runtime="mcp")
     led.chore(SCHEDULER)
     led.wait(hours=1)
@@ -121,11 +121,18 @@ def test_a_slot_that_comes_up_during_a_move_fires_once(led, on_server):
         assert (len(routines.firings(server)), len(server.runs("queued"))) == (2, 1)
 
 
-def test_an_older_backup_repeats_nothing_that_the_old_machine_went_on_to_do(team, on_server):
+def test_a_move_can_be_called_off_also_on_a_protected_branch(team):
+    ref = team.ana.new(skill="db")
+    team.ana.tick(), team.protect()
+    assert "It leads" in restore(team.ana, backup(team.ana, "--move"), "--replace")
+    assert team.ana.queued() == [("dev", ref)]
+
+
+def test_an_older_backup_repeats_nothing_that_the_old_machine_went_on_to_do(team, on_server, hourly):
     laptop = team.ana
     laptop.wait(hours=-1)
     laptop.do("connect_agent", handle="dev", runtime="mcp")
-    routines.add(laptop, schedule="0 * * * *")
+    routines.add(laptop, schedule=hourly, timezone="UTC")
     laptop.chore(SCHEDULER), laptop.do("run_routine", name="digest")
     file = backup(laptop)
     routines.answer(laptop, "Done")

@@ -5,7 +5,7 @@ import logging
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -13,8 +13,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from mustered.daemon import logs
+from mustered.daemon.watcher import Watcher
+from mustered.server.access import Gate
 from mustered.server.hosts import Hosts
-from mustered.store import vault
+from mustered.server.metrics import Metrics
+from mustered.store import runs, state, vault
+from tests.support import routines
 from tests.support.clone import Clone, eventually
 from tests.support.forks import Forked
 from tests.support.served import Served
@@ -99,6 +103,31 @@ def test_metrics_need_a_credential_and_stay_within_their_organization(led, tmp_p
         assert [name for name in names if f"`mustered_{name}" not in manual] == []
         led.cli("metrics", "revoke")
         assert scraper.get("/metrics").status_code == 401
+
+
+def test_metrics_show_spending_missed_slots_and_a_daemon_that_is_behind(led, hourly):
+    routines.add(led, schedule=hourly, timezone="UTC")
+    led.do("connect_agent", handle="dev", runtime="mcp")
+    led.chore("automation.scheduler"), led.wait(hours=3), led.chore("automation.scheduler")
+    routines.answer(led, "Done")
+    with closing(state.connect(led.workspace)) as db:
+        runs.update(db, led.runs()[0]["id"], tokens=1200, cost=0.25)
+    watcher = Watcher(led.workspace, lambda: None)
+    metrics = Metrics(Gate(led.workspace, "", ""), watcher, with_process=False)
+
+    def values():
+        return {
+            (s.name.removeprefix("mustered_"), *s.labels.values()): s.value
+            for f in metrics.collect()
+            for s in f.samples
+        }
+
+    watcher.caught_up -= 100
+    found = values()
+    assert (found["tokens_total", "mcp"], found["cost_dollars_total", "mcp"]) == (1200, 0.25)
+    assert (found["recent_slots", "missed"], found["recent_slots", "fired"]) == (2, 1)
+    watcher.catch_up()
+    assert found["daemon_lag_seconds",] >= 100 > values()["daemon_lag_seconds",]
 
 
 def test_stopping_finishes_writes_ends_waits_requeues_runs_and_pushes_the_rest(team):
