@@ -12,6 +12,7 @@ from importlib import import_module
 from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
 from mustered.agents.launching import Addresses
 from mustered.agents.runtimes.job import OutOfSteps, OverBudget
+from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
@@ -49,7 +50,7 @@ class Dispatcher:
         self._only_run = only_run
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._loop()), name="runs", daemon=True)
+        self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
 
     def start(self) -> None:
         self._thread.start()
@@ -82,7 +83,8 @@ class Dispatcher:
             seen = now
             if unended and _has_pushed_agents(db):
                 for run in await self._step(self._start_due):
-                    self._tasks[run.id] = asyncio.create_task(self._host(db, run))
+                    with logs.about(run=run.id, agent=run.agent):
+                        self._tasks[run.id] = asyncio.create_task(self._host(db, run))
             for run_id, task in list(self._tasks.items()):
                 if task.done():
                     del self._tasks[run_id]
@@ -133,7 +135,7 @@ class Dispatcher:
 
     async def _host(self, db: sqlite3.Connection, run: Run) -> None:
         outcome: Exception | None = None
-        log.info("%s starts on %s (run %s)", run.agent, run.subject, run.id)
+        log.info("%s starts on %s", run.agent, run.subject)
         try:
             assert run.runtime
             module = await asyncio.to_thread(import_module, f"mustered.agents.runtimes.{_MODULES[run.runtime]}")

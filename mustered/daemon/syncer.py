@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from mustered.actions import syncing
 from mustered.agents import alerts
+from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store import state, sync_record
@@ -46,7 +47,7 @@ class Syncer:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._loop, name="sync", daemon=True)
+        self._thread = logs.thread("sync", self._loop)
 
     def start(self) -> None:
         self._thread.start()
