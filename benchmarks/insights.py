@@ -16,7 +16,9 @@ def commits(items, days):
     random, now = Random(1), int(time.time())
     for number in range(1, items + 1):
         at, name = now - days * DAY + number * days * DAY // (items + 1), f"WEB-{number}-item.{number:06}"
-        head = f"title: {random.choice(('Fix', 'Add', 'Speed up'))} the {random.choice(('login', 'search', 'export'))}\n"
+        head = (
+            f"title: {random.choice(('Fix', 'Add', 'Speed up'))} the {random.choice(('login', 'search', 'export'))}\n"
+        )
         head += f"created: {datetime.fromtimestamp(at, UTC):%FT%TZ}\nmilestone: m{number * 20 // (items + 1)}\n"
         sent_back = ["in-progress", "review"] * (random.random() < 0.2)
         for status in ["backlog"] if random.random() < 0.1 else ["todo", "in-progress", "review", *sent_back, "done"]:

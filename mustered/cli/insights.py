@@ -8,7 +8,7 @@ from mustered.actions.registry import Json
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command
 from mustered.insights import actions, wording
-from mustered.insights.shapes import Cost
+from mustered.insights.shapes import Cost, Spread
 from mustered.insights.wording import duration
 
 _SINCE = "A date, yesterday, monday, 24h, 7d, 2w or all."
@@ -35,20 +35,16 @@ def insights_command(cli: Invocation, **arguments: Any) -> None:
 
 
 def _render(found: Json) -> None:
-    def spread(of: Json) -> str:
-        return f"median {duration(of['median'])}, 85% within {duration(of['p85'])}" if of["count"] else "none"
-
     cost, reviews, oldest = Cost(**found["cost"]), found["reviews"], next(iter(found["ageing"]), None)
-    each = "" if cost.per_item is None else f"{wording.dollars(cost.per_item)} a finished item; "
     figures = {
         "Finished": f"{len(found['finished'])}, with {found['filed']} filed",
-        "Cycle time": spread(found["cycle_time"]),
-        "Lead time": spread(found["lead_time"]),
+        "Cycle time": wording.spread_line(Spread(**found["cycle_time"])),
+        "Lead time": wording.spread_line(Spread(**found["lead_time"])),
         "Under way": f"{len(found['ageing'])}"
         + (f"; the oldest is {oldest['ref']}, at {duration(oldest['age'])}" if oldest else ""),
         "Waiting on people": f"{duration(found['waiting']['seconds'])}; {len(found['waiting']['open'])} still waiting",
         "Sent back": f"{reviews['rejected']} of {wording.counted(reviews['total'], 'review')}",
-        "Agent cost": each + wording.spending(cost),
+        "Agent cost": wording.cost_line(cost),
     }
     for name, figure in figures.items():
         output.text(f"{name + ':':<19}{figure}")

@@ -8,7 +8,6 @@ import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mustered.store import index
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
@@ -61,8 +60,8 @@ def current(session: Session) -> Ledger:
     return Ledger(path, head, shallow, branch, min(latest, int(session.now.timestamp())))
 
 
-def _has(db: sqlite3.Connection, commit: str) -> Any:
-    return db.execute("SELECT 1 FROM commits WHERE id = ?", (commit,)).fetchone()
+def _has(db: sqlite3.Connection, commit: str) -> bool:
+    return db.execute("SELECT 1 FROM commits WHERE id = ?", (commit,)).fetchone() is not None
 
 
 def _add(db: sqlite3.Connection, session: Session, branch: str) -> None:

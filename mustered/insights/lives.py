@@ -220,7 +220,8 @@ class _Player:
 
     def _judge(self, life: Life, last: Step, step: Step, undoes: bool) -> None:
         if undoes:
-            if step.phase is Phase.REVIEW and life.verdicts:
+            left = [end for earlier, end in life.spans() if earlier.phase is Phase.REVIEW]
+            if step.phase is Phase.REVIEW and life.verdicts and life.verdicts[-1][0] == left[-1]:
                 life.verdicts.pop()
         elif last.phase is Phase.REVIEW and step.column:
             order = [column.id for column in self._boards[life.fields["board"]].columns]

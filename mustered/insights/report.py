@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from mustered.actions import milestones, shapes
 from mustered.insights.shapes import About, Insights
-from mustered.insights.wording import counted, deadline, dollars, duration, spending
+from mustered.insights.wording import cost_line, counted, deadline, duration, spread_line
 from mustered.model.names import one_line
 from mustered.store.session import Session
 
@@ -50,14 +50,13 @@ def _figures(found: Insights) -> Iterator[str]:
     yield f"{len(found.finished):,} finished, {found.filed:,} filed, {len(found.ageing):,} under way"
     for name, spread in (("Cycle time", found.cycle_time), ("Lead time", found.lead_time)):
         if spread.count:
-            yield f"{name}: median {duration(spread.median)}, 85% within {duration(spread.p85)}"
+            yield f"{name}: {spread_line(spread)}"
     if found.waiting.seconds:
         yield f"Waiting on people: {duration(found.waiting.seconds)} in all"
     if found.reviews.total:
         yield f"Sent back: {found.reviews.rejected:,} of {counted(found.reviews.total, 'review')}"
     if found.cost.items:
-        each = "" if found.cost.per_item is None else f"{dollars(found.cost.per_item)} a finished item; "
-        yield f"Agent cost: {each}{spending(found.cost)}"
+        yield f"Agent cost: {cost_line(found.cost)}"
 
 
 def _section(heading: str, lines: list[str]) -> Iterator[str]:

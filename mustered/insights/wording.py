@@ -1,7 +1,7 @@
 """Figures in words, alike on every door."""
 
 from mustered.actions.milestones import MilestoneShape
-from mustered.insights.shapes import Cost
+from mustered.insights.shapes import Cost, Spread
 
 
 def counted(number: int, noun: str) -> str:
@@ -29,6 +29,14 @@ def spending(cost: Cost) -> str:
         return f"{dollars(cost.known_total)} for {counted(cost.items, 'item')}"
     least = f"; at least {dollars(cost.known_total)} in all" if cost.known_total else ""
     return f"unknown for {cost.unknown:,} of {counted(cost.items, 'item')}{least}"
+
+
+def cost_line(cost: Cost) -> str:
+    return ("" if cost.per_item is None else f"{dollars(cost.per_item)} a finished item; ") + spending(cost)
+
+
+def spread_line(spread: Spread) -> str:
+    return f"median {duration(spread.median)}, 85% within {duration(spread.p85)}" if spread.count else "none"
 
 
 def deadline(milestone: MilestoneShape) -> str:

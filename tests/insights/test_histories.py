@@ -58,6 +58,15 @@ def test_renamed_and_removed_columns_and_undone_reviews(dated):
     assert found["reviews"]["total"] == 0
 
 
+def test_restoring_an_item_under_review_keeps_its_earlier_rejection(dated):
+    ws = dated.at(4)
+    ws.move(ref := ws.new(status="review"), "todo")
+    ws.at(5).move(ref, "review")
+    ws.do("delete_item", ref=ref)
+    ws.do("undo")
+    assert ws.insights()["reviews"]["rejected"] == 1
+
+
 def test_a_pull_requests_changes_happen_when_it_is_merged_or_squashed(dated):
     ws = dated.at(4)
     merged, squashed = ws.new(), ws.new()

@@ -1,3 +1,4 @@
+import asyncio
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -162,3 +163,24 @@ def test_the_report_keeps_titles_as_text_and_the_commands_print_it(ws):
     assert "Finished:          1, with 1 filed" in ws.cli("insights", "--since", "all").stdout
     assert ws.json("insights")["cost"]["per_item"] is None
     assert "is not a date" in ws.cli("report", "--since", "soon", code=1).stderr
+
+
+def test_the_report_is_a_tool_in_an_errand_alone_and_rest_has_the_figures(ws, served):
+    async def report(agent):
+        async with served.mcp(agent) as tools:
+            await tools.wait_for_work(timeout=20)
+            offered = [tool.name for tool in (await tools.client.list_tools()).tools]
+            return (await tools.get_report(since="24h"))["markdown"] if "get_report" in offered else None
+
+    ws.do("create_routine", name="stand-up", prompt="Post the report.", agent="qa")
+    ws.do("create_milestone", title="Beta")
+    ws.work("qa")
+    ws.work("dev")
+    ws.new("Shipped", status="done", milestone="beta")
+    ws.new(assignee="dev")
+    ws.do("run_routine", name="stand-up")
+    assert "- WEB-1 Shipped" in asyncio.run(report("qa"))
+    assert asyncio.run(report("dev")) is None
+    with served.http("ana") as http:
+        assert http.get("/api/boards/WEB/insights?since=7d").json()["finished"][0]["ref"] == "WEB-1"
+        assert http.get("/api/boards/WEB/milestones/beta/burn-up").json()["done"][-1] == 1
