@@ -6,6 +6,8 @@ import time
 from datetime import UTC, datetime
 from random import Random
 
+import click
+
 from tests.support.home import furnish, leave_users_home
 
 DAY = 86400
@@ -47,7 +49,7 @@ def fill(ws, items, days):
 def timed(label, work):
     began = time.process_time()
     work()
-    print(f"{label}: {time.process_time() - began:.2f} s of CPU", flush=True)
+    click.echo(f"{label}: {time.process_time() - began:.2f} s of CPU")
 
 
 if __name__ == "__main__":
@@ -58,7 +60,7 @@ if __name__ == "__main__":
 
         ws = Clone.init(furnish(folder) / "ws")
         fill(ws, int(sys.argv[1]) if sys.argv[1:] else 10_000, 3 * 365)
-        print(f"{ws.do('list_items', all=True)['total']} items, {ws.git('rev-list', '--count', 'HEAD')} commits")
+        click.echo(f"{ws.do('list_items', all=True)['total']} items, {ws.git('rev-list', '--count', 'HEAD')} commits")
         timed("The first time", lambda: ws.do("get_insights"))
         ws.new()
         timed("After a new commit", lambda: ws.do("get_insights"))

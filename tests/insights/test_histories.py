@@ -69,7 +69,8 @@ def test_restoring_an_item_under_review_keeps_its_earlier_rejection(dated):
 
 def test_a_pull_requests_changes_happen_when_it_is_merged_or_squashed(dated):
     ws = dated.at(4)
-    merged, squashed = ws.new(), ws.new()
+    merged, squashed, proposed = ws.new(), ws.new(), ws.new()
+    proposal = ws.update(proposed, status="done", propose=True)["proposal"]
     main = ws.git("branch", "--show-current")
     for ref in (merged, squashed):
         ws.git("switch", "-qc", ref, main)
@@ -78,7 +79,8 @@ def test_a_pull_requests_changes_happen_when_it_is_merged_or_squashed(dated):
     ws.at(7).git("merge", "--no-ff", "-m", "Merge pull request #1", merged)
     ws.git("merge", "--squash", squashed)
     ws.at(8).commit()
-    assert ws.finished() == {merged: "07T00", squashed: "08T00"}
+    ws.at(9).do("accept_proposal", name=proposal)
+    assert ws.finished() == {merged: "07T00", squashed: "08T00", proposed: "09T00"}
 
 
 def test_syncing_and_pulling_keep_both_copies_dates_in_every_clone(dated, tmp_path):
