@@ -204,7 +204,8 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     if item.is_open and fields.get("status") == board.done.id:
         check_close(tx.view, tx.actor, item)
         if tx.actor.is_agent:
-            check_nothing_unmerged(item, code.pulls_of(tx.state, item.id))
+            unmerged = code.has_unmerged_branch(tx.state, item.board, item.id)
+            check_nothing_unmerged(item, code.pulls_of(tx.state, item.id), has_unmerged_branch=unmerged)
     check_edit(tx.view, tx.actor, item, fields)
     edited = tx.edit_item(item, fields, description)
     if edited.parent != item.parent:

@@ -96,7 +96,7 @@ def search_files(
             "/".join(parts) or ".",
         ),
         timeout=_SEARCH_SECONDS,
-        prefix=confining.prefix(session.state, root),
+        prefix=confining.prefix(session.state, root, _SEARCH_SECONDS),
     )
     if done.returncode > 1:
         raise Invalid(f"the search failed: {done.stderr.decode(errors='replace').strip()[:300]}")

@@ -228,9 +228,12 @@ def test_conflicts_do_not_wake_an_author_for_ever(project, monkeypatch):
             ws.do("merge_pull_request", ref=ref, commit=ws.do("open_pull_request", ref=ref)["commit"])
 
 
-def test_no_merge_makes_a_code_branch_hold_a_board(project):
+def test_pushed_work_is_not_left_behind_and_never_makes_a_code_branch_hold_a_board(project):
     ws, ref = project.ws, project.task()
     project.push_by_hand(f"task/{ref}", "mustered.yml", "format: 1\n")
+    project.look(), ws.move(ref, "review", by="dev")
+    with pytest.raises(Refused, match="unmerged and has no pull request"):
+        ws.move(ref, "done", by="lead")
     with pytest.raises(Forbidden, match=r"mustered\.yml"):
         ws.do("merge_pull_request", ref=ref, commit=ws.do("open_pull_request", ref=ref)["commit"])
 

@@ -14,7 +14,6 @@ from mustered.server.pages.activity import folded
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import repositories
-from mustered.store.code import REPOSITORIES
 from mustered.store.session import Session
 
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 44, 12
@@ -42,7 +41,6 @@ def item(session: Session, ref: str) -> Values:
         "history": folded(history.items),
         "has_older": bool(history.next),
         "code": repositories.get_code(session, ref),
-        "repository": REPOSITORIES.get(session.state, shown.board),
         "graph": _graph(session, shown.plan),
         "attachments": [file.path for file in view.files(Kind.ATTACHMENT, view.item(ref).id)],
     }
