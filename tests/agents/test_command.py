@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ import pytest
 
 from mustered.model.errors import Unconfirmed
 from tests.support.clone import Clone, eventually
+from tests.support.forks import Forked
 from tests.support.served import Served
 
 FAKE = str(Path(__file__).parents[1] / "support/fake_clis.py")
@@ -231,7 +233,9 @@ def test_init_in_a_terminal_offers_an_installed_cli_with_the_caps_and_makes_a_te
 def test_a_test_run_that_cannot_start_says_what_it_waits_for(led, runtime, words):
     led.do("set_limits", limits=["concurrent_runs=0"])
     led.do("connect_agent", handle="dev", runtime=runtime, command=["true"], yes=True)
-    with led.spawn("agent", "test", "dev") as test:
+    with tempfile.TemporaryFile("w+") as said:
+        test = Forked("-C", led.path, "agent", "test", "dev", stderr=said)
         run = eventually(led.runs)[0]
         led.do("cancel_run", id=run["id"])
-        assert words in test.communicate()[1]
+        test.wait(20), test.stdout.close(), said.seek(0)
+        assert words in said.read()

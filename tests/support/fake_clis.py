@@ -1,13 +1,11 @@
 """Stand-ins for coding CLIs, printing the events that each documents. Run as: fake_clis.py KIND SCENARIO ARGS…"""
 
-import asyncio
 import json
 import os
 import sys
 import time
 from pathlib import Path
-
-import httpx
+from urllib.request import Request, urlopen
 
 kind, scenario, *args = sys.argv[1:]
 
@@ -22,7 +20,9 @@ def use_mcp(url, authorization):
     ref = os.environ["MUSTERED_ITEM"]
     params = {"name": "update_item", "arguments": {"ref": ref, "status": "Review"}} if ref else {"name": "list_members"}
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    return httpx.post(url, json=message, headers=headers).raise_for_status().json()["result"]["content"]
+    request = Request(url, json.dumps(message).encode(), headers | {"Content-Type": "application/json"})
+    with urlopen(request) as response:
+        return json.load(response)["result"]["content"]
 
 
 def claude():
@@ -76,8 +76,9 @@ def codex():
 
 
 def acp_agent():
+    import asyncio
+
     import acp
-    import mcp
     from acp import schema
 
     class Agent:
@@ -105,6 +106,8 @@ def acp_agent():
             assert answer.outcome.option_id == "allow_once"
             updates = [schema.ToolCallStart(session_update="tool_call", tool_call_id="1", title="update_item")]
             if scenario == "stdio":
+                import mcp
+
                 server = mcp.StdioServerParameters(
                     command=self.server.command, args=self.server.args, env={v.name: v.value for v in self.server.env}
                 )
