@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .PHONY: run test suite lint format browser peers
 
-run: .venv/ready
+run: browser
 	@test -e "$(WORKSPACE)/mustered.yml" || $(BIN)/mustered init "$(WORKSPACE)" --name "My team" --board WEB \
 		--email "$$(git config user.email || echo "$$(id -un)@localhost")"
 	@$(BIN)/mustered serve "$(WORKSPACE)" --port $(PORT)
@@ -27,7 +27,7 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-# Where no browser can be had, the browser tests skip and say how to get one.
+# Where no browser can be had, agents go without, and its tests skip and say how to get one.
 browser: .venv/ready
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || true
 

@@ -1,5 +1,6 @@
 """The private addresses that agents may reach, and what the doctor finds."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import Annotated
@@ -10,6 +11,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.agents.browser import chromium
 from mustered.agents.network import addresses
 from mustered.agents.network.allowances import ALLOWED
+from mustered.agents.sandbox import engines
 from mustered.model.errors import NotFound, suggest
 from mustered.model.findings import Finding, Level
 from mustered.rules.permissions import Permission
@@ -43,8 +45,13 @@ def forbid_address(session: Session, address: Address) -> Done:
 
 
 def findings(_session: Session) -> Iterator[Finding]:
-    if found := chromium.find():
+    found = chromium.find()
+    # One that Playwright fetched lacks its libraries on a server with no desktop.
+    fault = found and engines.probe(found, "--version")
+    if found and not fault:
         yield Finding(Level.OK, "browser", found)
     else:
-        fix = f"install Chromium or Chrome, or run: {sys.executable} -m playwright install --with-deps chromium"
-        yield Finding(Level.NOTE, "browser", "there is none, so agents cannot click through a site", fix)
+        cause = f"{found} does not start ({fault})" if found else "there is none"
+        install = shlex.join([sys.executable, "-m", "playwright", "install", "--with-deps", "chromium"])
+        fix = f"install Chromium or Chrome, or run: {install}"
+        yield Finding(Level.NOTE, "browser", f"{cause}, so agents cannot click through a site", fix)
