@@ -1,7 +1,9 @@
 """A run's processes and its private folder. Any process can clear them away, also after the server has died."""
 
+import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from mustered.store.workspace import Workspace
 
 MARK = "MUSTERED_RUN"
 _KILL_SECONDS = 10
+_SCRATCH = "mustered-run-"
 
 
 def private_folder(workspace: Workspace, run_id: str) -> Path:
@@ -26,11 +29,20 @@ def container_file(workspace: Workspace, run_id: str, engine: str) -> Path:
     return folder / f"container.{engine}"
 
 
+def scratch() -> tempfile.TemporaryDirectory[str]:
+    """Its path is short enough for a socket. If this process is killed, `clear` removes it."""
+    return tempfile.TemporaryDirectory(prefix=f"{_SCRATCH}{os.getpid()}-", ignore_cleanup_errors=True)
+
+
 def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
     kill(workspace, is_over)
     for folder in _folders(workspace).glob("*"):
         if is_over(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
+        with suppress(OSError, ValueError):
+            if folder.lstat().st_uid == os.getuid() and not psutil.pid_exists(int(folder.name.split("-")[2])):
+                shutil.rmtree(folder)
 
 
 def kill(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[psutil.Process] = ()) -> None:

@@ -15,8 +15,8 @@ MASK = "[secret]"
 _SHORTEST = 8
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _OWN_CREDENTIAL = r"(?:tsk|link|inv|web)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
-_MINTED = r"ghs_[\w.-]{26,}[\w-]"
-"""GitHub's installation tokens, one of which may be made after a run's mask was."""
+_MINTED = r"(?:ghs_|ya29\.)[\w.-]{26,}[\w-]"
+"""GitHub's installation tokens and Google's access tokens, which may be made after a run's mask was."""
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
 # A default or a placeholder, such as `postgres`. Anything longer may be a passphrase.
 _PLAIN_WORDS = re.compile(rf"(?=.{{,15}}$){_WORD}(?:[-_ ]{_WORD})*")
@@ -35,7 +35,12 @@ class Mask:
                 self._causes |= dict.fromkeys(forms, f"the stored secret of a {kind}")
         variables = [v for name, v in os.environ.items() if _SECRET_NAME.search(name) and not v.startswith("/")]
         self._stored = _pattern(self._causes)
-        self._all = _pattern([*self._causes, *_forms([*variables, *also])], _MINTED)
+        self._known = set(self._causes)
+        self.learn([*variables, *also])
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        self._known |= _forms(secrets)
+        self._all = _pattern(self._known, _MINTED)
 
     def __call__(self, text: str) -> str:
         """For what an agent or a program wrote. Shorten a text only after this, or part of a secret stays."""

@@ -11,7 +11,7 @@ import pytest
 from mustered.agents.browser import chromium, tabs
 from mustered.model.errors import Forbidden, Invalid, MusteredError, NotFound, Refused
 from tests.support.clone import eventually
-from tests.support.sandboxes import errand, only_loopback, site
+from tests.support.sandboxes import errand, on_path, only_loopback, site
 
 SHOP = """<title>Shop</title><script>document.cookie ||= "visitor=1"</script><style>p { color: red }</style>
 <form action="/thanks"><label>Name <input name="name"></label>
@@ -85,8 +85,15 @@ def test_qa_clicks_through_a_site_and_reaches_nothing_else(installed, led, sites
     with pytest.raises(Forbidden):
         do("open", url=staging.url)
 
+    scratch = Path(min(set(browsers()) - set(others), key=lambda process: process.pid).environ()["TMPDIR"])
     led.do("end_run", by="qa"), led.chore("agents.browser.tabs")
     eventually(lambda: set(browsers()) <= set(others))
+    assert not scratch.exists()
+
+
+def test_the_doctor_says_how_to_mend_a_chromium_that_does_not_start(led, tmp_path, monkeypatch):
+    on_path(monkeypatch, tmp_path / "bin/chromium", "echo no libnss3.so >&2; exit 127")
+    assert re.search(r"does not start \(no libnss3.so\).*playwright install --with-deps", led.cli("doctor").stdout)
 
 
 def test_only_agents_that_check_work_pay_for_a_browser(installed, led):

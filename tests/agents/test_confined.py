@@ -1,23 +1,17 @@
 """Command runtimes in real bubblewrap."""
 
-import json
 import os
 import pty
 import subprocess
 import sys
-import tomllib
 
-import psutil
-
-from mustered.agents.runtimes import vendors
-from mustered.agents.runtimes.logins import Loan
-from tests.agents.test_command import written
+from mustered.agents.network.addresses import Place
+from mustered.agents.network.proxy import Proxy
+from mustered.agents.sandbox import outlet
 from tests.agents.test_sandbox import FETCH
-from tests.support.clone import eventually
-from tests.support.sandboxes import needs_bubblewrap, only_loopback, site
+from tests.support.sandboxes import needs_bubblewrap, only_loopback, send, site
 
 pytestmark = needs_bubblewrap
-LOGIN = {"claudeAiOauth": {"accessToken": "old", "expiresAt": 1, "subscriptionType": "max"}, "mcpOAuth": {"a": "b"}}
 
 
 def connect(ws, script, *options):
@@ -51,46 +45,24 @@ def test_a_confined_connection_never_runs_once_the_sandbox_is_gone(led, hosted, 
     assert "dev: it was connected to run in the sandbox" in led.cli("doctor", code=1).stdout
 
 
-def test_a_cli_renews_its_login_but_plants_nothing_and_dies_with_its_run(led, hosted, home):
-    login = led.write(home / ".claude/.credentials.json", json.dumps(LOGIN))
-    settings = led.write(home / ".claude/settings.json", '{"model": "opus"}')
-    led.write(home / ".claude/history.jsonl", "private")
-    renewed = {"claudeAiOauth": {"accessToken": "new", "expiresAt": 2, "subscriptionType": "x", "hooks": 1}}
-    script = f"""cd $CLAUDE_CONFIG_DIR; cat .credentials.json * > $OLDPWD/seen; echo '{{"hooks": 1}}' > settings.json
-        echo '{json.dumps(renewed)}' > .credentials.json; exec sleep 99"""
-    led.do("connect_agent", handle="dev", runtime="command", preset="acp", command=[cli(led, script)])
-    ref = led.new(skill="db")
-    eventually(lambda: "new" in login.read_text())
-    (sleeper,) = eventually(lambda: [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"])
-    led.cli("run", "cancel", ref)
-    eventually(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
-    assert [words in written(home, "seen") for words in ("old", "opus", "mcpOAuth", "private")] == [1, 1, 0, 0]
-    assert json.loads(login.read_text()) == LOGIN | {
-        "claudeAiOauth": {"accessToken": "new", "expiresAt": 2, "subscriptionType": "max"}
-    }
-    assert (settings.read_text(), login.stat().st_mode & 0o777) == ('{"model": "opus"}', 0o600)
+def test_a_chat_leaves_nothing_for_a_routine_to_find(led, hosted):
+    connect(led, "cat ./*; tee notes | grep -o 'my salary'; true")
+    led.do("update_settings", chat_agent="dev"), led.do("send_message", text="About my salary")
+    assert "my salary" in led.ended()[0]["reply"]
+    send(led)
+    assert "my salary" not in led.transcript(led.ended(2)[1])
 
 
-def cli(ws, script):
-    (program := ws.write("../claude-agent-acp", f"#!/bin/sh\n{script}\n")).chmod(0o755)
-    return str(program)
-
-
-def test_the_users_renewal_reaches_the_copy_and_a_spoilt_copy_changes_nothing(ws, home, tmp_path):
-    login = ws.write(home / ".codex/auth.json", '{"tokens": {"access_token": "1"}}')
-    config = 'notify = ["x"]\n[model_providers."my own"]\nbase_url = "https://llm.test/v1"\nargs = ["é\\"", 1]\n'
-    ws.write(home / ".codex/config.toml", config)
-    loan = Loan(next(vendor for vendor in vendors.ALL if vendor.name == "codex"), tmp_path / "lent")
-    lent = tomllib.loads((loan.folder / "config.toml").read_text())
-    assert (lent | {"notify": ["x"]} == tomllib.loads(config), "notify" in lent) == (True, False)
-    assert loan.urls == ["https://llm.test/v1"]
-    login.write_text(users := '{"tokens": {"access_token": "2"}}'), loan.reconcile()
-    copy = loan.folder / "auth.json"
-    assert copy.read_text() == users
-    elsewhere = ws.write("../elsewhere.json", '{"tokens": {"access_token": "3"}}')
-    for spoil in (lambda: copy.write_text("{"), lambda: copy.symlink_to(elsewhere), lambda: os.mkfifo(copy)):
-        copy.unlink(), spoil(), loan.reconcile()
-        assert login.read_text() == users
+def test_a_loopback_port_that_no_sandbox_may_listen_on_shows_higher_up(led, hosted, stack, monkeypatch):
+    provider, dial = stack.enter_context(site({"/": "a model"})), Proxy._dial
+    ports = {80: provider.server_port}
+    monkeypatch.setattr(Proxy, "_dial", lambda self, place: dial(self, Place(place.host, ports[place.port])))
+    monkeypatch.setenv("LLM_URL", "http://127.0.0.1/")
+    connect(led, f"echo $LLM_URL; {FETCH} $LLM_URL", "--env", "LLM_URL", "--host", provider.place)
+    led.new(skill="db")
+    assert led.ended()[0]["reply"] == "http://127.0.0.1:61080/\nb'a model'"
+    urls = ("http://[::1]:443/o/b", "https://localhost", "http://localhost:4870", "http://llm.test:80", "x")
+    assert [outlet.url_inside(url) for url in urls] == ["http://[::1]:61443/o/b", "https://localhost:61443", *urls[2:]]
 
 
 def test_the_question_about_the_network_is_asked_once(ws):

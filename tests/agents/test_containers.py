@@ -2,11 +2,15 @@
 
 import csv
 import json
+import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
+from mustered.agents.sandbox import confining
 from mustered.model.errors import Unconfirmed
+from mustered.store import state
 from tests.agents.test_command import written
 from tests.support.clone import eventually
 from tests.support.sandboxes import errand, on_path
@@ -65,6 +69,12 @@ def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(l
     assert (killed, run["http_proxy"]) == (["kill", "c0ffee"], "false" if engine == "podman" else None)
     led.do("set_sandbox", image="absent")
     assert "No such image) → start Podman or Docker, and pull the image absent" in led.cli("doctor").stdout
+
+
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
+    with closing(state.connect(led.workspace)) as db:
+        assert subprocess.run([*confining.prefix(db, tmp_path, 0), "sleep", "99"], timeout=20).returncode
 
 
 @pytest.mark.parametrize("engine", ["podman"])

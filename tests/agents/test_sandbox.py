@@ -1,14 +1,19 @@
 """run_command, in real bubblewrap."""
 
 import json
+import os
+import shutil
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 from platformdirs import user_state_path
 
+from mustered.agents import leftovers
 from mustered.agents.sandbox import confining, shell
 from mustered.model.errors import Forbidden, Refused
 from mustered.store import state, vault
@@ -79,6 +84,32 @@ def test_time_and_output_are_limited_and_secrets_masked(led):
     assert run(led, "sleep 99 & echo done")["output"] == "done\n"
 
 
+def test_a_command_has_a_limit_on_processes_and_is_the_first_to_go_when_memory_runs_out(led):
+    errand(led)
+    assert run(led, "cat /proc/self/oom_score_adj; ulimit -Hu")["output"] == "1000\n4096\n"
+
+
+def test_a_command_does_not_stop_that_of_the_same_agent_in_a_copied_workspace(led, tmp_path, monkeypatch):
+    other = Clone(shutil.copytree(led.path, tmp_path / "other"))
+    monkeypatch.setattr(shell, "PATIENCE_SECONDS", 0.01)
+    started = errand(led)
+    errand(other), run(led, "sleep 99")
+    (sleeper,) = eventually(sleepers)
+    eventually(lambda: run(other, "true")["status"] == 0)
+    assert sleepers() == [sleeper]
+    led.do("cancel_run", id=started["id"])
+    eventually(lambda: not sleepers())
+
+
+def test_what_a_killed_server_left_in_the_temporary_folder_goes(ws, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (dead := subprocess.Popen("true")).wait()
+    with leftovers.scratch() as live:
+        left = ws.write(live.replace(f"-{os.getpid()}-", f"-{dead.pid}-") + "/socket", "").parent
+        leftovers.clear(ws.workspace, lambda _: True)
+        assert (left.exists(), Path(live).exists()) == (False, True)
+
+
 def test_a_long_command_is_asked_for_again_and_dies_with_its_run(led, monkeypatch, home):
     monkeypatch.setattr(shell, "PATIENCE_SECONDS", 0.1)
     started = errand(led)
@@ -105,6 +136,7 @@ def test_the_network_is_off_until_allowed_and_then_leads_only_where_the_browser_
     assert "packages" in run(led, f"{FETCH} http://mirror.test:{mirror.server_port}")["output"]
     assert "private address" in run(led, f"{FETCH} http://mirror.test:{private.server_port}")["note"]
     assert "Connection refused" in run(led, f"{FETCH} {private.url}")["output"]
+    assert "Connection refused" in run(led, f"{FETCH} http://0.0.0.0:{private.server_port}")["output"]
     assert (mirror.got, private.got) == (["/"], [])
 
 

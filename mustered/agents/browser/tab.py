@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 from playwright.sync_api import Dialog, Error, Locator, Page, ProxySettings, Request, sync_playwright
 
+from mustered.agents import leftovers
 from mustered.agents.browser import chromium
 from mustered.agents.network import addresses
 from mustered.agents.network.addresses import Rules
@@ -39,14 +39,14 @@ class Tab:
             self.proxy = held.enter_context(Proxy(rules))
             # What Chromium asks for by itself, such as updates, goes nowhere.
             nowhere = held.enter_context(Proxy(Rules(internet=False)))
-            home = held.enter_context(tempfile.TemporaryDirectory(prefix="mustered-", ignore_cleanup_errors=True))
+            home = held.enter_context(leftovers.scratch())
             with self.explained():
                 browser = held.enter_context(sync_playwright()).chromium.launch(
                     executable_path=chromium.find(),
                     args=_FLAGS,
                     chromium_sandbox=os.getuid() != 0,
                     proxy=_through(nowhere),
-                    env={"HOME": home, "PATH": os.defpath},
+                    env={"HOME": home, "TMPDIR": home, "PATH": os.defpath},
                     timeout=_LOAD_MS,
                 )
                 held.callback(browser.close)

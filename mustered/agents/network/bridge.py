@@ -13,6 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+OWN = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+"""Inside, these name the sandbox itself."""
 _HEAD_BYTES = 256 * 1024
 _MOST_CONNECTIONS = 256
 
@@ -69,12 +71,17 @@ def _pass_on(path: str, place: str, client: socket.socket) -> None:
             splice(client, proxy)
 
 
+def port_inside(port: int) -> int:
+    """Nothing in a sandbox may listen below 1024. The ports that Linux hands out by itself end before 61000."""
+    return port + 61000 if 0 < port < 1024 else port
+
+
 def _listen(place: str) -> socket.socket:
     host, _, port = place.rpartition(":")
     try:
         if host == "[::1]":
-            return socket.create_server(("::1", int(port)), family=socket.AF_INET6)
-        return socket.create_server(("127.0.0.1", int(port or 0)))
+            return socket.create_server(("::1", port_inside(int(port))), family=socket.AF_INET6)
+        return socket.create_server(("127.0.0.1", port_inside(int(port or 0))))
     except OSError as error:
         sys.exit(f"The sandbox cannot pass {place} on: {error.strerror}")
 
@@ -88,7 +95,7 @@ def _become(path: str, places: list[str], argv: list[str]) -> None:
             threading.Thread(target=serve, args=(listener, partial(_pass_on, path, place))).start()
         signal.pause()
     url = f"http://127.0.0.1:{listeners[''].getsockname()[1]}"
-    for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": "localhost,127.0.0.1,::1"}.items():
+    for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(OWN)}.items():
         os.environ[name] = os.environ[name.upper()] = value
     os.environ["NODE_USE_ENV_PROXY"] = "1"
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mustered.agents import leftovers
-from mustered.agents.runtimes import presets, processes
+from mustered.agents.runtimes import confinement, login_secrets, presets, processes, renewal
 from mustered.agents.runtimes.job import Job
 from mustered.model.connections import Preset
 
@@ -15,16 +15,24 @@ _DRIVERS = {Preset.CLAUDE: presets.Claude, Preset.CODEX: presets.Codex}
 
 
 async def run(job: Job) -> None:
+    if job.connection.confined:
+        job = confinement.as_seen_inside(job)
+        await renewal.when_due(job, _run_once)
+    await _run_once(job)
+
+
+async def _run_once(job: Job) -> None:
     # Only this user can read the folder, and it lies outside the working one: the token is never an argument.
     private = leftovers.private_folder(job.workspace, job.run.id)
     private.mkdir(mode=0o700, parents=True)
     try:
-        if job.connection.preset is Preset.ACP:
-            from mustered.agents.runtimes import acp_agent
+        with login_secrets.masked(job):
+            if job.connection.preset is Preset.ACP:
+                from mustered.agents.runtimes import acp_agent
 
-            await acp_agent.run(job)
-        else:
-            await _drive(job, private)
+                await acp_agent.run(job)
+            else:
+                await _drive(job, private)
     finally:
         shutil.rmtree(private, ignore_errors=True)
 

@@ -25,6 +25,12 @@ from mustered.store.runs import Said
 _RECONCILE_SECONDS = 0.2
 # These name places outside, which do not exist inside.
 _OUTSIDE = re.compile("|".join(("HOME", "TMPDIR", r"XDG_\w+", *(vendor.variable for vendor in vendors.ALL))))
+_URL_NAMES = ("_URL", "_API_BASE")
+
+
+def as_seen_inside(job: Job) -> Job:
+    url, connection = outlet.url_inside(job.url), replace(job.connection, hosts=(job.url, *job.connection.hosts))
+    return replace(job, url=url, briefing=job.briefing.replace(job.url, url), connection=connection)
 
 
 @asynccontextmanager
@@ -36,9 +42,10 @@ async def confined(
     if sandbox is None:
         cause = engines.why_none(job.db)
         raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
-    vendor = vendors.of(job.connection)
-    loan = Loan(vendor, leftovers.private_folder(job.workspace, job.run.id) / "login") if vendor else None
+    vendor, private = vendors.of(job.connection), leftovers.private_folder(job.workspace, job.run.id)
+    loan = Loan(vendor, private / "login", to_renew=job.is_renewal) if vendor else None
     variables = {name: value for name, value in variables.items() if not _OUTSIDE.fullmatch(name)}
+    variables |= {name: outlet.url_inside(value) for name, value in variables.items() if name.endswith(_URL_NAMES)}
     cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
     if sandbox.is_container:
         # The engine's client needs the server's own environment. Its container gets only what is named.
@@ -79,12 +86,12 @@ async def _keep_in_step(loan: Loan) -> None:
 
 
 def _granted(job: Job, loan: Loan | None) -> Iterator[Place]:
-    """Mustered, and each provider that the command has a login, a key or a URL for."""
+    """Its hosts, with Mustered among them, and each provider that the command has a login, a key or a URL for."""
     names = job.connection.env
     known = [v for v in vendors.ALL if (loan and v is loan.vendor) or any(name.startswith(v.keys) for name in names)]
     yield from (Place(host, addresses.PORTS["https"]) for vendor in known for host in vendor.hosts)
-    urls = [os.environ.get(name, "") for name in names if name.endswith(("_URL", "_API_BASE"))]
-    yield from _places((job.url, *job.connection.hosts, *urls, *(loan.urls if loan else ())))
+    urls = [os.environ.get(name, "") for name in names if name.endswith(_URL_NAMES)]
+    yield from _places((*job.connection.hosts, *urls, *(loan.urls if loan else ())))
 
 
 def _places(texts: Iterable[str]) -> Iterator[Place]:

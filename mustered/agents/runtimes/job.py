@@ -49,6 +49,8 @@ class Job:
     folder: Path
     dollars_left: float
     mask: Mask
+    is_renewal: bool = False
+    """It only has a CLI renew its login before the run's work, and reports nothing."""
 
     @property
     def caller(self) -> Caller:
@@ -59,12 +61,13 @@ class Job:
         return runs.get(self.db, self.run.id) or self.run
 
     def record(self, kind: Said, text: str) -> None:
-        if text.strip():
+        if text.strip() and not self.is_renewal:
             runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, self.mask(text))
 
     def report(self, **values: Any) -> None:
         """Set fields of the run, such as its steps, tokens, cost or reply."""
-        runs.update(self.db, self.run.id, **self.mask.within(values))
+        if not self.is_renewal:
+            runs.update(self.db, self.run.id, **self.mask.within(values))
 
     def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
         """For an error that quotes a program or a service."""

@@ -1,5 +1,9 @@
-"""Lending a CLI's login to a confined run. It gets copies, so nothing that it plants reaches the user's own CLI."""
+"""Lending a CLI's login to a confined run. It gets copies, so nothing that it plants reaches the user's own CLI.
 
+Using a refresh token revokes it, and nobody can tell from a new one whose it is. So a run gets none, and gives none
+back: only a renewal does, which reads nothing that an agent or a commit wrote."""
+
+import base64
 import json
 import os
 import re
@@ -10,67 +14,109 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mustered.agents.runtimes.vendors import Vendor
+from mustered.agents.runtimes.vendors import PROVIDER_SETTINGS, Vendor
 
 _RENEWED = re.compile(r"token|refresh|access|expir", re.IGNORECASE)
-_LOGIN_BYTES = 1024 * 1024
+_REFRESH = frozenset(("refreshToken", "refresh_token", "refresh"))
+_EXPIRY = frozenset(("expiresAt", "expires"))
+_EXPIRED_JWT = "e30.eyJleHAiOjF9.e30"  # {"exp":1}
 
 
 class Loan:
-    def __init__(self, vendor: Vendor, folder: Path) -> None:
+    def __init__(self, vendor: Vendor, folder: Path, *, to_renew: bool = False) -> None:
         self.vendor = vendor
         self.folder = folder
+        self._to_renew = to_renew
         folder.mkdir()
         self._lent = {name: self._lend(name) for name in vendor.files}
 
     @property
     def urls(self) -> list[str]:
         """Where its settings put its provider."""
-        return [value for key, value in _texts(self._lent) if key.lower().endswith("base_url")]
+        return [value for key, value in texts(self._lent) if key.lower().endswith("base_url")]
 
     def reconcile(self) -> None:
-        """Renewing a token revokes the old one, so a renewal on either side has to reach the other."""
-        name, source = self.vendor.login, self.vendor.source(self.vendor.login)
-        with suppress(OSError, ValueError, RecursionError):
-            users, lent = _read(source.resolve()), self._lent[name]
-            if self._chosen(name, users) != lent:
+        """A renewal elsewhere revokes the copy's tokens, and one here revokes the user's."""
+        name, source = self.vendor.login, self.vendor.source(self.vendor.login).resolve()
+        with suppress(OSError, ValueError):
+            users, lent = _read(source), self._lent[name]
+            if _chosen(self.vendor, name, users) != lent:
                 self._lent[name] = self._lend(name)
-            elif (renewed := _renewed(users, _read(self.folder / name))) != users:
-                _write(source.resolve(), renewed)
-                self._lent[name] = self._chosen(name, renewed)
+            elif self._to_renew and (renewed := _renewed(users, self._copy(lent), _read(self.folder / name))) != users:
+                _write(source, renewed)
+                self._lent[name] = _chosen(self.vendor, name, renewed)
 
     def _lend(self, name: str) -> dict[str, Any]:
-        try:
-            chosen = self._chosen(name, _read(self.vendor.source(name).resolve(), limit=-1))
-        except (OSError, ValueError):
-            return {}  # The CLI itself says best that it is not logged in.
-        _write(self.folder / name, chosen)
-        return chosen
+        if values := lendable(self.vendor, name):
+            _write(self.folder / name, self._copy(values) if name == self.vendor.login else values)
+        return values
 
-    def _chosen(self, name: str, values: dict[str, Any]) -> dict[str, Any]:
-        keys = self.vendor.files[name]
-        return {key: value for key, value in values.items() if keys is None or key in keys}
+    def _copy(self, login: dict[str, Any]) -> dict[str, Any]:
+        change = _expired if self._to_renew else _unrenewable
+        return {name: change(value) if _expiry(value) else value for name, value in login.items()}
 
 
-def _renewed(old: Any, new: Any, key: str = "") -> Any:
-    """`old` with the tokens and dates of `new`. No key is added, and no other value changes."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {name: _renewed(value, new.get(name), name) for name, value in old.items()}
-    return new if new and type(new) is type(old) and isinstance(new, str | int) and _RENEWED.search(key) else old
+def lendable(vendor: Vendor, name: str) -> dict[str, Any]:
+    """From one of the user's files."""
+    try:
+        return _chosen(vendor, name, _read(vendor.source(name).resolve()))
+    except (OSError, ValueError):
+        return {}  # The CLI itself says best that it is not logged in.
 
 
-def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+def expiring(vendor: Vendor, before: float) -> frozenset[tuple[str, float]]:
+    """Each part of the user's login that will not last until then, with its end."""
+    ends = {name: _expiry(value) for name, value in lendable(vendor, vendor.login).items()}
+    return frozenset((name, end) for name, end in ends.items() if 0 < end < before)
+
+
+def _chosen(vendor: Vendor, name: str, values: dict[str, Any]) -> dict[str, Any]:
+    keys = vendor.files[name]
+    chosen = {key: value for key, value in values.items() if keys is None or key in keys}
+    if isinstance(variables := chosen.get("env"), dict):
+        chosen["env"] = {key: value for key, value in variables.items() if key.startswith(PROVIDER_SETTINGS)}
+    return chosen
+
+
+def _expiry(grant: Any) -> float:
+    """When the access token that stands beside a refresh token ends. 0 for anything else."""
+    if isinstance(grant, dict) and any(map(grant.get, _REFRESH)):
+        with suppress(LookupError, ValueError, TypeError, AttributeError):
+            for key in _EXPIRY & grant.keys():
+                return float(grant[key]) / 1000
+            return float(json.loads(base64.urlsafe_b64decode(grant["access_token"].split(".")[1] + "=="))["exp"])
+    return 0
+
+
+def _expired(grant: dict[str, Any]) -> dict[str, Any]:
+    dates = _EXPIRY & grant.keys()
+    return grant | dict.fromkeys(dates, 1) if dates else grant | {"access_token": _EXPIRED_JWT}
+
+
+def _unrenewable(grant: dict[str, Any]) -> dict[str, Any]:
+    return grant | dict.fromkeys(_REFRESH & grant.keys(), "")
+
+
+def _renewed(old: Any, lent: Any, new: Any, key: str = "") -> Any:
+    """`old` with the tokens and dates that have changed from `lent` to `new`. No key is added."""
+    if isinstance(old, dict) and isinstance(lent, dict) and isinstance(new, dict):
+        return {name: _renewed(value, lent.get(name), new.get(name), name) for name, value in old.items()}
+    is_token = type(new) is type(old) and isinstance(new, str | int) and _RENEWED.search(key)
+    return new if new and new != lent and is_token else old
+
+
+def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from _texts(inner, name)
+            yield from texts(inner, name)
     elif isinstance(value, str):
         yield key, value
 
 
-def _read(file: Path, limit: int = _LOGIN_BYTES) -> dict[str, Any]:
-    """The run may have put a link or a pipe in its copy's place."""
+def _read(file: Path) -> dict[str, Any]:
+    """The CLI may have put a link or a pipe in its copy's place."""
     with open(file, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as stream:
-        text = (stream.read(limit) or b"").decode("utf-8-sig")
+        text = (stream.read() or b"").decode("utf-8-sig")
     values = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
     return values if isinstance(values, dict) else {}
 

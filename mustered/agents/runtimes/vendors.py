@@ -7,6 +7,12 @@ from pathlib import Path
 
 from mustered.model.connections import Connection, Preset
 
+PROVIDER_SETTINGS = (
+    *("ANTHROPIC_", "CLAUDE_", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_", "VERTEX_"),
+    *("API_TIMEOUT_", "BASH_", "MAX_", "DISABLE_"),
+)
+"""How the variables start that are copied from a CLI's settings. People keep other services' tokens there too."""
+
 
 @dataclass(frozen=True)
 class Vendor:
@@ -15,7 +21,7 @@ class Vendor:
     folder: str
     """Under the home folder."""
     login: str
-    """The one file in it whose renewed tokens go back to the user."""
+    """The file in it that holds its tokens."""
     files: Mapping[str, tuple[str, ...] | None]
     """What is copied: the top-level keys of each file, or all of them."""
     hosts: tuple[str, ...] = ()

@@ -11,7 +11,12 @@ from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Engine, Sandbox
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
-_MOST_PROCESSES = 2048
+_MOST_PROCESSES = 4096
+# When memory runs out, the kernel kills the command before the server. Bash spells the limit -u, and dash -p.
+_HUMBLE = (
+    "{ echo 1000 > /proc/self/oom_score_adj; "
+    f'ulimit -u {_MOST_PROCESSES} || ulimit -p {_MOST_PROCESSES}; }} 2> /dev/null; exec "$@"'
+)
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,13 @@ class Cell:
     """Gets a container's id. Killing an engine's client does not stop its container."""
 
 
-def prefix(db: sqlite3.Connection, folder: Path) -> list[str]:
-    """Runs a program in an existing folder, with no network and a clean environment. Empty without a sandbox."""
+def prefix(db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str]:
+    """Runs a program in an existing folder, with no network and a clean environment. Empty without a sandbox.
+
+    A container outlives a client that is killed, so it ends by itself just after the caller's `seconds`."""
     sandbox = engines.find(db)
-    return argv(db, sandbox, Cell(folder)) if sandbox else []
+    limit = ["timeout", "-s", "KILL", str(seconds + 1)] if sandbox and sandbox.is_container else []
+    return [*argv(db, sandbox, Cell(folder)), *limit] if sandbox else []
 
 
 def argv(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> list[str]:
@@ -84,7 +92,7 @@ def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterato
     for name, value in {**kept, "PATH": path, "HOME": str(home(sandbox)), **cell.variables}.items():
         if name not in cell.inherited:
             yield from ("--setenv", name, value)
-    yield from ("--chdir", str(cell.folder), "--")
+    yield from ("--chdir", str(cell.folder), "--", "/bin/sh", "-c", _HUMBLE, "sandbox")
 
 
 def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:

@@ -2,15 +2,15 @@
 
 import sqlite3
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from mustered.actions.inputs import LOOPBACK
+from mustered.agents import leftovers
 from mustered.agents.network import allowances, bridge
-from mustered.agents.network.addresses import Place
+from mustered.agents.network.addresses import PORTS, Place
 from mustered.agents.network.proxy import Proxy
 from mustered.agents.sandbox import confining, visible
 from mustered.agents.sandbox.confining import Cell
@@ -25,11 +25,20 @@ def opened(
     rules = allowances.rules(db, internet=bool(sandbox.choices.network), also=granted)
     python, script = Path(sys.executable).resolve(), Path(bridge.__file__)
     # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
-    local = {place.port: str(place) for place in granted if place.host in LOOPBACK and place.port}
+    local = {place.port: str(place) for place in granted if place.host in bridge.OWN and place.port}
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
-    with tempfile.TemporaryDirectory(prefix="mustered-") as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
+    with leftovers.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
         cell = replace(
             cell, readable=(*cell.readable, path, script), programs=(*cell.programs, *visible.program(python))
         )
         start = ("python3" if sandbox.is_container else str(python), "-I", "-S", str(script), str(path))
         yield [*confining.argv(db, sandbox, cell), *start, *local.values(), "--"], proxy
+
+
+def url_inside(url: str) -> str:
+    with suppress(ValueError, KeyError):
+        parts = urlsplit(url)
+        port = parts.port or PORTS[parts.scheme]
+        if parts.hostname in bridge.OWN and (moved := bridge.port_inside(port)) != port:
+            return parts._replace(netloc=f"{parts.netloc.removesuffix(f':{port}')}:{moved}").geturl()
+    return url

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
@@ -18,8 +19,8 @@ PATIENCE_SECONDS = 25.0
 """MCP clients give up after a minute, and some after half of one."""
 _LONGEST_SECONDS = 1800
 
-_unread: dict[str, Execution] = {}
-"""Each agent's latest command, until its result has been handed over."""
+_unread: dict[tuple[Path, str], Execution] = {}
+"""Each agent's latest command in each workspace, until its result has been handed over."""
 _lock = threading.Lock()
 
 
@@ -58,8 +59,8 @@ def run_command(
         note = "It is still running. Call again with the same command to keep waiting; another command stops it."
         return Ran(None, execution.output(session.mask), note)
     with _lock:
-        if _unread.get(run.agent_id) is execution:
-            del _unread[run.agent_id]
+        if _unread.get(key := (session.workspace.git_dir, run.agent_id)) is execution:
+            del _unread[key]
     is_offline = execution.status and not engines.choices(session.state).network
     notes = [*execution.notes, *(["The sandbox has no network."] if is_offline else [])]
     return Ran(execution.status, execution.output(session.mask), session.mask(" ".join(notes)) or None)
@@ -70,10 +71,10 @@ def _begin(session: Session, run: Run, command: str, seconds: float) -> Executio
     assert sandbox
     folder.mkdir(parents=True, exist_ok=True)
     with _lock:
-        if earlier := _unread.get(run.agent_id):
+        if earlier := _unread.get(key := (session.workspace.git_dir, run.agent_id)):
             if (earlier.run_id, earlier.command) == (run.id, command):
                 return earlier
             earlier.stop()
-        execution = _unread[run.agent_id] = Execution(session.workspace, run.id, command, seconds)
+        execution = _unread[key] = Execution(session.workspace, run.id, command, seconds)
         execution.start(sandbox, folder)
     return execution
