@@ -29,6 +29,7 @@ class Facts(TypedDict, total=False):
     runs: dict[str, tuple[str, float | None]]
     """By each run's id: its item's id, and its cost. Money stays spent when old receipts are deleted."""
     undoes: bool
+    imports: bool
 
 
 class Reader:
@@ -44,6 +45,8 @@ class Reader:
         if not self._joins_copies(commit):
             parents = parents[:1]
         facts = Facts(undoes=True) if messages.trailer(commit.message, "Undoes") else Facts()
+        if messages.trailer(commit.message, messages.IMPORT):
+            facts["imports"] = True
         bases: Sequence[str | None] = parents or [None]
         for delta in {delta.path: delta for base in bases for delta in self.objects.diff(base, commit_id)}.values():
             if place := paths.classify(delta.path):

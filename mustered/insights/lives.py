@@ -158,13 +158,15 @@ class _Player:
             elif now := files.get(path):
                 # Two copies of the board can change one field, or a squash repeat a change. Their join settles it.
                 files[path] = now | {key: value for key, value in new.items() if now[key] == old[key]}
-        in_bulk = not parents or sum(item_id not in self.past.lives for item_id in touched) > _BULK
+        in_bulk = (
+            not parents or "imports" in facts or sum(item_id not in self.past.lives for item_id in touched) > _BULK
+        )
         for item_id in touched:
             fields = next(iter(self._files[item_id].values()), None)
             if fields and item_id not in self.past.lives:
                 self.past.lives[item_id] = Life(item_id, fields, in_bulk or fields["source"])
             if life := self.past.lives.get(item_id):
-                self._advance(life, fields, time, undoes="undoes" in facts, joins=parents > 1)
+                self._advance(life, fields, time, facts, joins=parents > 1)
 
     def _set_board(self, board: Board) -> bool:
         """Returns whether its columns changed."""
@@ -182,23 +184,23 @@ class _Player:
             )
         return self._places[key, status]
 
-    def _advance(self, life: Life, fields: "Fields | None", time: int, *, undoes: bool, joins: bool) -> None:
+    def _advance(self, life: Life, fields: "Fields | None", time: int, facts: "Facts", *, joins: bool) -> None:
         last = life.steps[-1] if life.steps else None
         if fields is None:
             step = Step(time, Phase.GONE, finished=last.finished if last else None)
         else:
             column, phase = self._place(fields["board"], fields["status"])
-            finished = self._finish(life, fields, time, undoes) if phase is Phase.DONE else None
+            finished = self._finish(life, fields, time, facts) if phase is Phase.DONE else None
             step = Step(
                 time, phase, column, fields["assignee"], fields["hold"], fields["milestone"], fields["parent"], finished
             )
             life.fields = fields
-        if last and last.column != step.column and not joins:
-            self._judge(life, last, step, undoes)
+        if last and last.column != step.column and not joins and "imports" not in facts:
+            self._judge(life, last, step, "undoes" in facts)
         if last is None or last[1:] != step[1:]:
             life.steps.append(step)
 
-    def _finish(self, life: Life, fields: "Fields", time: int, undoes: bool) -> int | None:
+    def _finish(self, life: Life, fields: "Fields", time: int, facts: "Facts") -> int | None:
         is_told = fields["closed"] and (not life.steps or fields["closed"] != life.fields["closed"])
         if is_told and (closed := self._closed(fields["closed"])):
             return min(closed, time)
@@ -208,9 +210,9 @@ class _Player:
         for step in reversed(life.steps):
             if step.phase is Phase.DONE:
                 return step.finished
-            if step.column and not undoes:
+            if step.column and "undoes" not in facts:
                 break
-        return time
+        return None if "imports" in facts else time
 
     def _closed(self, text: str) -> int | None:
         """A plain date is a day in the workspace's time zone, and stands for its end."""

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from mustered.insights.dating import believable
 from tests.insights.test_measures import HOUR, by_name
+from tests.support.clone import Clone
 
 
 def test_reopened_deleted_restored_and_duplicate_items(dated):
@@ -152,3 +153,11 @@ def test_an_import_is_not_that_days_throughput(dated):
     assert ws.insights("all")["since"] == "2029-01-01T00:00:00Z"
     ws.git("revert", "--no-edit", "HEAD")
     assert ws.finished(since="all") == {}
+
+
+def test_a_small_export_brought_into_another_workspace_is_not_throughput_either(ws, tmp_path):
+    ws.new(status="done")
+    (file := tmp_path / "board.json").write_text(ws.cli("export").stdout)
+    other = Clone.init(tmp_path / "other")
+    other.cli("import", "mustered", str(file))
+    assert [len(each.do("get_insights")["finished"]) for each in (ws, other)] == [1, 0]
