@@ -25,6 +25,7 @@ from mustered.store.transaction import Transaction
 
 _UNDOES = "Undoes"
 _COMMITS_SEARCHED = 5000
+_CHANGES_TOLD = 50
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,12 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     tx.place(result, merged.files)
     tx.say("Undo", title)
     tx.trailers.append((_UNDOES, _mark(objects.commit(target))))
+    if kind := messages.trailer(objects.commit(target).message, messages.IMPORT):
+        tx.keep_quiet(kind)
     tx.settle()
     tx.refuse_harm(known, f"undoing “{title}”")
-    return Undone(target, title, [f"{change.subject} {change.text}" for change in changes])
+    told, more = [f"{c.subject} {c.text}" for c in changes[:_CHANGES_TOLD]], len(changes) - _CHANGES_TOLD
+    return Undone(target, title, [*told, f"and {more} more"] if more > 0 else told)
 
 
 def _last_change(tx: Transaction, history: History) -> str:

@@ -26,6 +26,12 @@ class Parsed:
 _WORD = r"\w[\w./+-]*(?::[\w./+-]+)*"
 # Nearly every value is one word or a list of words. PyYAML reads those alike, 50 times slower.
 _SIMPLE = re.compile(rf"[ \t]*({_WORD}|\[(?:{_WORD}(?:, {_WORD})*)?\])\s*", re.ASCII)
+_PHRASE = r"\w(?:[\w./()+@#-]|:(?=\w)| (?=[\w(]))*"
+_PLAIN = re.compile(_PHRASE, re.ASCII)
+_ONE_LINE = rf"(?:({_PHRASE})|'([ -&(-~]+)')\r?\n"
+_PLAIN_LINE = re.compile(rf" +{_ONE_LINE}[\r\n]*", re.ASCII)
+_ELEMENT = re.compile(rf"  - {_ONE_LINE}", re.ASCII)
+_PLAIN_LIST = re.compile(rf"\r?\n(?:{_ELEMENT.pattern})+[\r\n]*", re.ASCII)
 _QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
 _COMMENT_OR_BLANK = re.compile(r"\s*(#.*)?\s*")
@@ -55,6 +61,11 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
         return Parsed(None if word in _NULLS and not literal else word, *simple.span(1))
     if not text.strip():
         return Parsed(None, 0, 0)
+    if plain := _PLAIN_LINE.fullmatch(text):
+        return Parsed(plain[1] or plain[2], len(text) - len(text.lstrip()), len(text.rstrip()))
+    if not literal and _PLAIN_LIST.fullmatch(text):
+        elements = [word or quoted for word, quoted in _ELEMENT.findall(text) if quoted or word not in _NULLS]
+        return Parsed(elements, text.index("-"), len(text.rstrip()))
     if _HASH_WORD.match(text):
         return _rest_of_line(text.partition("\n")[0], line)
     if literal and not _QUOTED.match(text) and not _BLOCK_SCALAR.match(text):
@@ -141,6 +152,10 @@ def render_element(value: Value, quote: str | None = None) -> str:
 
 def _scalar(text: str, quote: str | None, *, in_flow: bool) -> str:
     plain_text = "".join(text)  # The dumper refuses subclasses of str, such as enums.
+    if not quote and _PLAIN.fullmatch(text) and not (in_flow and ":" in text):
+        # The dumper writes these alike, 30 times slower.
+        is_typed = any(form.match(text) for _, form in yaml.SafeDumper.yaml_implicit_resolvers.get(text[0], ()))
+        return f"'{plain_text}'" if is_typed else plain_text
     style = quote if text.isprintable() else '"'
     dumped = yaml.safe_dump(
         [plain_text], default_flow_style=in_flow, default_style=style, allow_unicode=True, width=2**31

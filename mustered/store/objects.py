@@ -1,6 +1,7 @@
 """Reading and building git objects with pygit2. Nothing here moves a branch or touches a checkout."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -178,6 +179,22 @@ class Objects:
     def build_tree(self, base: str | None, files: Mapping[str, Blob | None]) -> str:
         """The tree of commit `base` with these files replaced or removed."""
         return str(self._build(self._tree(base, ""), files) or self.repo.TreeBuilder().write())
+
+    def pack_tree(self, base: str, files: Mapping[str, bytes | Blob | None]) -> str:
+        """`build_tree` for many files, new ones too. It writes one pack, where libgit2 syncs a file an object."""
+        ref = b"refs/mustered/packing"
+        stream = [b"commit %s\ncommitter <> 0 +0000\ndata 0\nfrom %s\n" % (ref, base.encode())]
+        for path, content in files.items():
+            name = b'"%s"' % re.sub(rb'["\\\n]', lambda odd: b"\\%03o" % ord(odd[0]), path.encode())
+            if isinstance(content, bytes):
+                stream.append(b"M 100644 inline %s\ndata %d\n%s\n" % (name, len(content), content))
+            else:
+                stream.append(
+                    b"M %o %s %s\n" % (content.mode, content.id.encode(), name) if content else b"D %s\n" % name
+                )
+        # Only the tree is wanted, so the ref is reset before it is ever written.
+        stream.append(b'ls ""\n\nreset %s\n' % ref)
+        return git.run(self.git_dir, "fast-import", "--quiet", "--depth=0", stdin=b"".join(stream)).split()[2]
 
     def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
         builder = self.repo.TreeBuilder() if base is None else self.repo.TreeBuilder(base)

@@ -28,6 +28,7 @@ from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
 _ATTEMPTS = 100
+_MANY_FILES = 200
 
 
 class Transaction(Session):
@@ -215,9 +216,18 @@ class Transaction(Session):
                 self.apply(step)
         self.causes, self.settle_all = {}, False
 
+    def keep_quiet(self, kind: str) -> None:
+        """Mark the edits so far as an import's, which neither the rules nor the daemon act on."""
+        self.trailers.append((messages.IMPORT, kind))
+        self.causes = {}
+
     def build(self) -> str | None:
         """The commit, with no branch moved. None when nothing changed."""
         self.settle()
+        if len(self._files) > _MANY_FILES:
+            tree = self.objects.pack_tree(self.base, self._files)
+            is_same = tree == str(self.objects.commit(self.base).tree_id)
+            return None if is_same else self.compose(tree, [self.base], self.lines)
         blobs: dict[str, Blob | None] = {}
         for path, data in self._files.items():
             old = self.objects.blob(self.base, path)

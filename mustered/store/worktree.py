@@ -1,6 +1,7 @@
 """Bringing a checkout's index and files along with a commit, while keeping a person's uncommitted work."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -28,10 +29,35 @@ class Plan:
     """What was on disk when this was planned."""
 
 
+class _Folders:
+    """The folders above paths, each looked at once: an import writes thousands of files into a few new ones."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._seen: dict[str, tuple[str | None, bool]] = {"": (None, False)}
+
+    def missing(self, path: str) -> str | None:
+        """The topmost that does not exist."""
+        return self._look(posixpath.dirname(path))[0]
+
+    def hold_a_link(self, path: str) -> bool:
+        return self._look(posixpath.dirname(path))[1]
+
+    def _look(self, folder: str) -> tuple[str | None, bool]:
+        if folder not in self._seen:
+            above = self._look(posixpath.dirname(folder))
+            if not any(above):
+                above = None if os.path.lexists(self._root / folder) else folder, (self._root / folder).is_symlink()
+            self._seen[folder] = above
+        return self._seen[folder]
+
+
 def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming: bool) -> Plan:
     """Refuses where a person changed the same field. When `resuming` after a crash, their version stays."""
     staged, sparse = _staged(checkout, [delta.path for delta in deltas])
-    result = Plan(deltas, seen={delta.path: _bytes_of(checkout.root / delta.path) for delta in deltas})
+    folders = _Folders(checkout.root)
+    seen = {d.path: None if folders.missing(d.path) else _bytes_of(checkout.root / d.path) for d in deltas}
+    result = Plan(deltas, seen=seen)
     on_disk = versions_on_disk(objects, checkout, {delta.path: delta.old for delta in deltas})
     for delta in deltas:
         if delta.path in sparse:
@@ -79,11 +105,13 @@ def _staged(checkout: Checkout, paths: list[str]) -> tuple[dict[str, Blob], set[
 
 def versions_on_disk(objects: Objects, checkout: Checkout, expected: Mapping[str, Blob | None]) -> dict[str, Blob]:
     """What git would store for each of these files that exists, after line-end and other filters."""
-    found, changed = {}, []
+    found, changed, folders = {}, [], _Folders(checkout.root)
     for path, blob in expected.items():
-        file = checkout.root / path
-        if file.parent.resolve() != file.parent or file.is_dir():
+        if folders.hold_a_link(path) or (not folders.missing(path) and (checkout.root / path).is_dir()):
             raise UncommittedEdit(path, "a folder or link in its place")
+        if folders.missing(path):
+            continue
+        file = checkout.root / path
         if file.is_symlink():
             found[path] = objects.store(os.fsencode(file.readlink()))
         elif file.exists() and blob and file.read_bytes() == objects.data(blob):
@@ -111,6 +139,7 @@ def prepare(checkout: Checkout, wanted: Plan) -> None:
 def _prepare_files(checkout: Checkout, wanted: Plan) -> None:
     scratch = _scratch(checkout)
     (scratch / "files.index").unlink(missing_ok=True)
+    shutil.rmtree(scratch / "files", ignore_errors=True)
     if written := [(path, blob) for path, blob in wanted.files.items() if blob]:
         _update_index(checkout, scratch / "files.index", written)
         _git(
@@ -121,12 +150,24 @@ def _prepare_files(checkout: Checkout, wanted: Plan) -> None:
 def replace_files(objects: Objects, checkout: Checkout, wanted: Plan) -> None:
     """A file that a person saved since the plan was made is merged again. If they keep saving, theirs stays."""
     for _ in range(_REPLANS):
-        in_order = sorted(wanted.files, key=lambda path: wanted.files[path] is not None)
+        in_order = sorted(_after_new_folders(checkout, wanted), key=lambda path: wanted.files[path] is not None)
         saved = {path for path in in_order if not _replace_file(checkout, wanted, path)}
         if not saved:
             return
         wanted = plan(objects, checkout, [delta for delta in wanted.deltas if delta.path in saved], resuming=True)
         _prepare_files(checkout, wanted)
+
+
+def _after_new_folders(checkout: Checkout, wanted: Plan) -> list[str]:
+    """Move each folder that is all new into place at once. Returns the paths that remain."""
+    folders, moved = _Folders(checkout.root), set()
+    new = {path: folders.missing(path) for path, blob in wanted.files.items() if blob and wanted.seen[path] is None}
+    for folder in set(filter(None, new.values())):
+        # It fails if someone has put a file there meanwhile.
+        with suppress(OSError):
+            (_scratch(checkout) / "files" / folder).rename(checkout.root / folder)
+            moved.add(folder)
+    return [path for path in wanted.files if new.get(path) not in moved]
 
 
 def _replace_file(checkout: Checkout, wanted: Plan, path: str) -> bool:

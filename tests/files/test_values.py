@@ -1,0 +1,35 @@
+"""The short cuts past PyYAML give what PyYAML gives."""
+
+import yaml
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from mustered.files import layouts, values
+from mustered.files.document import Document
+from mustered.files.items import BLANK
+
+TEXTS = st.lists(st.sampled_from([*"aZ019 _.:#@/()+-',é", "no", "null", "2026-01-02", "12:30"]), min_size=1).map(
+    "".join
+)
+
+
+@settings(max_examples=400)
+@given(TEXTS)
+@example("null")
+def test_a_value_is_read_back_by_any_yaml_reader(text):
+    for value in (text, [text]):
+        written = f" {values.render(value)}\n"
+        assert yaml.safe_load(f"k:{written}") == {"k": value}
+        assert values.parse(written, 1) == values._compose(written, 1)
+    block = f"\n  - {values.render(text)}\n  - null\n  - b\n\n"
+    assert values.parse(block, 1) == values._compose(block, 1)
+
+
+@settings(max_examples=30)
+@given(TEXTS, TEXTS)
+def test_a_file_written_in_one_pass_is_the_one_that_edits_would_make(title, body):
+    fields = {**BLANK, "title": title, "hold": "imported", "due": None, "source": body, "extra": [title]}
+    assert (
+        Document.fresh(layouts.ITEM, fields, body)
+        == Document.new(layouts.ITEM, BLANK).updated(fields).with_body(body).to_bytes()
+    )
