@@ -1,6 +1,7 @@
 """Comments and questions."""
 
 import posixpath
+import re
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -113,7 +114,9 @@ def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
 
 def person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
     owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
-    for handle in (issue.created_by, item.created_by, view.board(item.board).created_by, *owners, *view.members):
+    # An imported item's author may never have been invited, and would not see the question.
+    filers = [each.created_by for each in (issue, item) if not re.match(r"\w+:", each.source or "")]
+    for handle in (*filers, view.board(item.board).created_by, *owners, *view.members):
         person = view.members.get(handle or "")
         if person and not person.is_agent and person != asker:
             return person

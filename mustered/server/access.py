@@ -9,7 +9,7 @@ from typing import Protocol
 from werkzeug.http import parse_cookie
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
-from mustered.model.limits import ATTACHMENT_BYTES, in_words
+from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
 from mustered.store import credentials, state
 from mustered.store.credentials import Kind
 from mustered.store.session import Caller
@@ -35,7 +35,7 @@ class TooLarge(MusteredError):
     def __init__(self) -> None:
         super().__init__(
             f"the request is larger than the limit of {in_words(MAX_BODY_BYTES)}, "
-            f"or {in_words(ATTACHMENT_BYTES)} for an attachment"
+            f"or {in_words(ATTACHMENT_BYTES)} for an attachment, or {in_words(IMPORT_BYTES)} for an import"
         )
 
 

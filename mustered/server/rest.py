@@ -9,12 +9,15 @@ from flask import Blueprint, Response, jsonify, request
 
 from mustered.actions import catalog, schema
 from mustered.actions.attachments import attach
-from mustered.actions.registry import Action
+from mustered.actions.registry import Action, Call
+from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import Invalid
-from mustered.model.limits import ATTACHMENT_BYTES
+from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.server import reference
 from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge
 from mustered.store.session import Session
+
+_FILE_BYTES: dict[object, int] = {attach: ATTACHMENT_BYTES, import_items: IMPORT_BYTES}
 
 
 def blueprint(gate: Gate) -> Blueprint:
@@ -22,7 +25,10 @@ def blueprint(gate: Gate) -> Blueprint:
 
     def perform(action: Action, /, **in_path: str) -> tuple[Response, int]:
         caller = gate.caller(request.method, request.headers)
-        limit = MAX_BODY_BYTES + (ATTACHMENT_BYTES * 4 // 3 if action.function is attach else 0)
+        limit = MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3
+        if action.function is import_items:
+            # Nobody else gets to send that much.
+            Session.run(gate.workspace, caller, Call(action, gate.workspace, caller, {}).authorize)
         given = arguments(action, request.args.to_dict(flat=False), read_body(limit), in_path)
         return jsonify(action.perform(gate.workspace, caller, given)), action.status
 

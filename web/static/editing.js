@@ -16,11 +16,15 @@ async function showPreview(editor, on) {
   editor.querySelector("[data-preview]").ariaPressed = String(on);
 }
 
-async function upload(item, file) {
+export async function base64Of(file) {
   const reader = new FileReader();
   reader.readAsDataURL(file);
   await new Promise((done) => (reader.onloadend = done));
-  const values = { name: file.name, content: reader.result.split(",")[1] ?? "" };
+  return reader.result.split(",")[1] ?? "";
+}
+
+async function upload(item, file) {
+  const values = { name: file.name, content: await base64Of(file) };
   return (await call(`POST /api/items/${item}/attachments`, values)).markdown;
 }
 

@@ -27,7 +27,7 @@ from mustered.model.names import ItemName, as_handle, new_id, slugify
 from mustered.model.times import stamp
 from mustered.rules.permissions import require_over
 from mustered.rules.view import children
-from mustered.store import messages
+from mustered.store.messages import Line
 from mustered.store.transaction import Transaction
 
 _OWN_KEYS = frozenset((*layouts.ITEM.order, "closed", "name", BODY))
@@ -70,7 +70,7 @@ class _Import:
 
     def run(self, progress: Progress) -> Tally:
         tx, tally = self.tx, self.tally
-        records = vetting.vetted(self.batch, tx.mask, tally)
+        records = vetting.vetted(self.batch, self.was.entries, tx.mask, tally)
         earlier = self._earlier(records)
         gone = {record.id for record in records if record.id in self.was.entries and record.id not in earlier}
         tally.skipped += [Note(record.id, "it was deleted here") for record in records if record.id in gone]
@@ -98,10 +98,11 @@ class _Import:
         tx, batch, tally = self.tx, self.batch, self.tally
         counts = {"new": tally.created, "updated": tally.updated}
         summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "no item changed"
-        tx.say(self.board.key, f"import from {f'{batch.kind} {batch.origin}'.strip()}: {summary}")
+        source = f"{batch.kind} {batch.origin}".strip()
+        tx.lines.insert(0, Line(self.board.key, f"import from {source} ({summary})"))
         if batch.quiet:
-            tx.trailers.append((messages.IMPORT, batch.kind))
-            tx.causes, tx.settle_all = {}, False
+            tx.keep_quiet(batch.kind)
+            tx.settle_all = False
 
     def _earlier(self, records: Sequence[Record]) -> dict[str, Item]:
         """An item that the ledger does not know, as after a move to another workspace, is found by its `source`."""

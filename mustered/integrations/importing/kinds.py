@@ -66,7 +66,7 @@ class Choices:
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("backlog", "Backlog.md", "the project's backlog folder, or a zip of it", "folder"),
+        Kind("backlog", "Backlog.md", "the project's backlog folder; an upload is a zip of it", "folder"),
         Kind("beads", "Beads", "the issues.jsonl that Beads exports"),
         Kind("github", "GitHub Issues", "the repository, as OWNER/NAME", "address"),
         Kind("jira", "Jira", "the CSV export with all fields"),

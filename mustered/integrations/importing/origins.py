@@ -1,11 +1,15 @@
 """Whether a file is a source that was imported before. Files get renamed, and unrelated ones share their ids."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import time
 
 from mustered.actions import inputs
+from mustered.files.document import clean_body
 from mustered.integrations.importing import ledger
 from mustered.integrations.importing.ledger import Ledger
-from mustered.integrations.importing.records import Batch
+from mustered.integrations.importing.merging import BODY
+from mustered.integrations.importing.records import Batch, Record
 from mustered.model.errors import Ambiguous
 from mustered.model.names import one_line
 from mustered.model.times import stamp
@@ -14,30 +18,34 @@ from mustered.store.transaction import Transaction
 
 def settled(tx: Transaction, batch: Batch, board: str | None, name: str | None) -> Batch:
     if name:
-        return replace(batch, origin=inputs.title(name, "name"))
+        return replace(batch, origin="" if name == batch.kind else inputs.title(name, "name"))
     if not batch.origin_is_a_guess:
         return batch
-    earlier = ledger.read_all(tx.objects, tx.base, tx.view.board(board).key, batch.kind)
-    shares = {each.origin: _likeness(batch, each) for each in earlier}
-    alike = [origin for origin, (same, shared) in shares.items() if same * 2 > shared]
+    earlier = {each.origin: each for each in ledger.read_all(tx.objects, tx.base, tx.view.board(board).key, batch.kind)}
+    shares = {origin: _likeness(batch, each) for origin, each in earlier.items()}
+    same, shared = shares.get(batch.origin, (0, 0))
+    if same * 2 > shared:
+        return batch
+    alike = [o for o, each in earlier.items() if shares[o][0] * 2 > min(len(each.entries), len(batch.records))]
     if alike:
-        best = max(alike, key=lambda origin: (shares[origin][0], origin == batch.origin))
-        return replace(batch, origin=best)
-    if shares.get(batch.origin, (0, 0))[1]:
+        return replace(batch, origin=max(alike, key=shares.__getitem__))
+    if shared:
         raise Ambiguous(
-            "an earlier import had the same ids for items with other titles. If this is another source, give it a name"
-            f" of its own; if it is the same, give it the name “{batch.origin}”",
+            "an earlier import had the same ids for other items. If this is another source, give it a name of its own;"
+            f" if it is the same, give it the name “{batch.origin or batch.kind}”",
             hint="use --name NAME",
         )
     return batch
 
 
 def _likeness(batch: Batch, earlier: Ledger) -> tuple[int, int]:
-    """How many records kept their title or their date of creation, and how many ids are shared."""
+    """How many of the records with a known id are recognisably the same, and how many have one."""
     shared = [(record, earlier.entries[record.id].fields) for record in batch.records if record.id in earlier.entries]
-    same = sum(
-        was.get("title") == ledger.digest(one_line(record.title))
-        or bool(record.created and record.created.second and was.get("created") == ledger.digest(stamp(record.created)))
-        for record, was in shared
-    )
-    return same, len(shared)
+    return sum(any(was.get(key) == mark for key, mark in _traits(record)) for record, was in shared), len(shared)
+
+
+def _traits(record: Record) -> Iterator[tuple[str, str]]:
+    yield "title", ledger.digest(one_line(record.title))
+    yield BODY, ledger.digest(clean_body(record.description))
+    if record.created and record.created.time() != time():
+        yield "created", ledger.digest(stamp(record.created))

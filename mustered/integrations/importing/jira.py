@@ -1,0 +1,80 @@
+"""Jira's CSV export, from Cloud or Data Center. A field with several values repeats its column."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from mustered.integrations.importing import jira_markup
+from mustered.integrations.importing.csv import Sheet
+from mustered.integrations.importing.kinds import Source
+from mustered.integrations.importing.ledger import digest
+from mustered.integrations.importing.reading import person
+from mustered.integrations.importing.records import Batch, Person, Record, Remark
+from mustered.integrations.importing.tables import Names, Row
+from mustered.model.boards import Stage, column_key
+
+_PEOPLE = ("assignee", "author", "creator")
+_NAMES: Names = {
+    "id": ("Issue key", "Key"),
+    "number": ("Issue id",),
+    "title": ("Summary",),
+    "description": ("Description",),
+    "status": ("Status",),
+    "category": ("Status Category",),
+    "assignee": ("Assignee",),
+    "assignee id": ("Assignee Id",),
+    "author": ("Reporter", "Creator"),
+    "author id": ("Reporter Id", "Creator Id"),
+    "creator": ("Creator",),
+    "creator id": ("Creator Id",),
+    "labels": ("Labels",),
+    "priority": ("Priority",),
+    "due": ("Due date",),
+    "milestone": ("Fix versions", "Fix Version/s"),
+    "parent": ("Parent key", "Parent", "Parent id"),
+    "epic": ("Custom field (Epic Link)", "Epic Link"),
+    "blocked_by": ("Inward issue link (Blocks)",),
+    "blocks": ("Outward issue link (Blocks)",),
+    "related": ("Outward issue link (Relates)",),
+    "duplicate_of": ("Outward issue link (Duplicate)",),
+    "comments": ("Comment",),
+    "created": ("Created",),
+    "closed": ("Resolved",),
+    # It changes whenever someone looks, and would make every import an update.
+    "viewed": ("Last Viewed",),
+}
+_STAGES = {"done": Stage.DONE, "inprogress": Stage.WORKING}
+_ACCOUNT_ID = re.compile(r"[0-9a-f:-]{24,}")
+_CUSTOM = re.compile(r"(?i)custom field \((.+)\)")
+
+
+def read(source: Source) -> Batch:
+    sheet = Sheet(source, _NAMES, needs_ids=True)
+    accounts = {row.one(f"{role} id"): row.one(role) for row in sheet.rows for role in _PEOPLE if row.one(role)}
+    accounts.pop("", None)
+    return sheet.batch("jira", "", [_record(sheet, row, accounts) for row in sheet.rows])
+
+
+def _record(sheet: Sheet, row: Row, accounts: Mapping[str, str]) -> Record:
+    record, category = sheet.record(row), column_key(row.one("category"))
+    extra = {_CUSTOM.sub(r"\1", heading): value for heading, value in record.extra.items()}
+    extra["other_versions"] = row.all("milestone")[1:]
+    extra["creator"] = row.one("creator") if row.one("creator") != row.one("author") else None
+    return replace(
+        record,
+        description=jira_markup.to_markdown(record.description, accounts),
+        stage=_STAGES.get(category) if category else Stage.DONE if record.closed else None,
+        comments=[_comment(sheet, row, cell, accounts) for cell in row.all("comments")],
+        extra=extra,
+    )
+
+
+def _comment(sheet: Sheet, row: Row, cell: str, accounts: Mapping[str, str]) -> Remark:
+    """A cell is `date;author;text`. Cloud gives the author's account id, which only other columns can name."""
+    written, account, text = (*cell.split(";", 2), "", "")[:3]
+    created = sheet.dates.read(written, f"line {row.line}")
+    if not created:
+        return Remark(digest(cell), jira_markup.to_markdown(cell, accounts))
+    name = accounts.get(account := account.strip(), account)
+    author = Person(login=name, stranger=True) if _ACCOUNT_ID.fullmatch(name) else person(name)
+    return Remark(f"{created:%Y%m%d%H%M} {account}", jira_markup.to_markdown(text.strip(), accounts), author, created)

@@ -1,0 +1,96 @@
+"""CSV files as people save them: any common separator, title rows, empty rows, and columns that repeat."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from mustered.integrations.importing.records import Note
+from mustered.model import limits
+from mustered.model.boards import column_key
+from mustered.model.errors import Invalid
+
+Names = Mapping[str, Sequence[str]]
+"""The headings that mean each field, the best first."""
+
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADINGS = 30
+_END = "\U0010fffd"
+# Exports put a quote before text that a spreadsheet would take for a formula.
+_GUARD = re.compile(r"^'(?=\s*[-+=@'])")
+
+csv.field_size_limit(limits.IMPORT_BYTES)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    fields: dict[str, list[str]]
+    others: dict[str, list[str]]
+    """By their heading."""
+
+    def all(self, field: str) -> list[str]:
+        return self.fields.get(field, [])
+
+    def one(self, field: str) -> str:
+        return next(iter(self.all(field)), "")
+
+
+def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
+    separator, start = _find_headings(text, names)
+    rows: list[Row] = []
+    headings: list[str] = []
+    meanings: list[str | None] = []
+    for line, cells in islice(_rows(text, separator), start, None):
+        # Exports that come in pages are pasted together, each with headings of its own.
+        if not headings or (len(cells) > 1 and cells[:2] == headings[:2]):
+            headings, meanings = cells, _meanings(cells, names)
+        elif any(cells[len(headings) :]):
+            unread.append(Note(f"line {line}", f"it has more cells than headings; is a “{separator}” left unquoted?"))
+        elif any(cells):
+            rows.append(row := Row(line, {}, {}))
+            for n, (heading, meaning, cell) in enumerate(zip(headings, meanings, cells, strict=False), start=1):
+                if cell:
+                    values = row.fields if meaning else row.others
+                    values.setdefault(meaning or heading or f"column {n}", []).append(_GUARD.sub("", cell))
+    return rows
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The reader's strict mode also refuses a space after a quote, so a last line shows a quote that never closes."""
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=None), delimiter=separator, skipinitialspace=True)
+    line = 1
+    for cells in reader:
+        if cells == [_END]:
+            return
+        if cells and cells[-1].endswith(_END):
+            raise Invalid(f"line {line} opens a quote that is never closed")
+        yield line, [cell.strip() for cell in cells]
+        line = reader.line_num + 1
+
+
+def _find_headings(text: str, names: Names) -> tuple[str, int]:
+    """The separator and the row under which the most columns are known."""
+    found = []
+    for separator in _SEPARATORS:
+        with suppress(Invalid):
+            for n, (_, cells) in enumerate(islice(_rows(text, separator), _ROWS_ABOVE_HEADINGS)):
+                if "title" in (known := set(_meanings(cells, names)) - {None}):
+                    found.append((len(known), len(cells), -n, separator))
+    if not found:
+        first = text.strip().partition("\n")[0].strip()[:100]
+        raise Invalid(f"no column is headed {' or '.join(names['title'][:3])}; the file starts with “{first}”")
+    best = max(found, key=lambda each: each[:3])
+    return best[3], -best[2]
+
+
+def _meanings(headings: Sequence[str], names: Names) -> list[str | None]:
+    keys = [column_key(heading) for heading in headings]
+    chosen: dict[str, str] = {}
+    for field, spellings in names.items():
+        if key := next((key for key in map(column_key, spellings) if key in keys and key not in chosen), None):
+            chosen[key] = field
+    return [chosen.get(key) for key in keys]

@@ -1,0 +1,72 @@
+import csv
+import io
+from datetime import UTC
+
+import pytest
+
+from mustered.integrations.importing.dates import Dates
+from mustered.model.errors import Ambiguous
+from tests.importing import samples
+from tests.importing.conftest import front, imports, reasons, zipped
+
+
+def resaved(text, **dialect):
+    csv.writer(saved := io.StringIO(), **dialect).writerows(csv.reader(io.StringIO(text)))
+    return saved.getvalue()
+
+
+def forms(text):
+    headings, _, rows = text.partition("\n")
+    yield "\ufeff" + text.replace("\n", "\r\n")
+    yield "sep=;\n" + resaved(text, delimiter=";")
+    yield resaved(text, delimiter="\t", quoting=csv.QUOTE_ALL)
+    yield f"Summary\nExported on Monday,,\n\n{headings.upper()}\n,,,\n{rows}\n\n"
+    yield f"{headings.replace(',', ' , ')},,\n{rows}{headings.replace(',', ' , ')}\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [("csv", samples.SHEET), ("jira", samples.JIRA), ("linear", samples.LINEAR)],
+    ids=["csv", "jira", "linear"],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(ws, kind, text):
+    count = imports(ws, kind, text)["created"]
+    for form in forms(text):
+        tally = imports(ws, kind, form)
+        assert (tally["commit"], tally["unchanged"], tally["skipped"]) == (None, count, [])
+
+
+def test_other_files_as_windows_saves_them_read_like_clean_ones(ws):
+    def saved(text):
+        return "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
+
+    backlog = zipped({name: saved(text) for name, text in samples.BACKLOG.items()}, under="")
+    for kind, clean, form in (
+        ("beads", samples.BEADS, saved(samples.BEADS)),
+        ("trello", samples.TRELLO, saved(samples.TRELLO)),
+        ("backlog", zipped(samples.BACKLOG), backlog),
+    ):
+        assert imports(ws, kind, clean)["created"] == imports(ws, kind, form)["unchanged"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-02-13T14:05:00Z", "2026/2/13 14:05", "13.02.2026 14:05:00", "2/13/26 2:05 PM", "13/Feb/26 2:05 pm"),
+        *("February 13th, 2026 at 2:05PM", "Fri, 13 Feb 2026 15:05:00 +0100", "20260213T140500Z", "13-02-2026 14:05"),
+    ],
+)
+def test_spellings_of_one_time(text):
+    assert Dates(UTC, None).read(text, "").astimezone(UTC).isoformat() == "2026-02-13T14:05:00+00:00"
+
+
+def test_the_order_of_day_and_month_is_never_guessed(ws):
+    with pytest.raises(Ambiguous, match="line 2: “01/02/2027” can be read day first or month first"):
+        imports(ws, "csv", "Title,Due\nA,01/02/2027\n")
+    imports(ws, "csv", "Title,Due\nA,01/02/2027\n", dates="month-first")
+    tally = imports(ws, "csv", "Title,Due\nB,01/02/2027\nC,25/02/2027\nD,31/02/2027\nE,x,y\n,2027-01-01\n", "b.csv")
+    assert [front(ws, f"WEB-{n}", "due", "source_due") for n in (1, 2, 4)] == [
+        *(["2027-01-02", None], ["2027-02-01", None], [None, "31/02/2027"])
+    ]
+    assert reasons(tally["notes"]) == ["line 4: “31/02/2027” is not a date, and is kept as text"]
+    assert [note["record"] for note in tally["skipped"]] == ["line 5", "line 6"]
