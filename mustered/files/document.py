@@ -53,6 +53,8 @@ class Document:
         if not fenced:
             return cls(_fields(text, layout, newline, 1), bom=bom, fenced=False)
         rest = _without_blank_lines(text)
+        if rest.startswith("---\r") and "\n" not in rest:
+            raise Unreadable(1, "the lines end in a carriage return alone", "save it with LF or CRLF line ends")
         if not _SPLITTER.detect(rest):
             return cls(Fields(layout, newline), raw_body=text, bom=bom)
         try:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from mustered.files import values
 from mustered.files.errors import Unreadable
@@ -31,7 +32,7 @@ class Layout:
 
     def key(self, written: str) -> str:
         bare = written.strip("\"'")
-        return bare if self.free_keys else re.sub(r"[ -]", "_", bare.lower())
+        return bare if self.free_keys else bare.lower().replace(" ", "_").replace("-", "_")
 
     def is_literal(self, key: str) -> bool:
         return self.free_keys or key in ("title", "name", "description")
@@ -88,7 +89,11 @@ class Fields:
         return self.preamble + "".join(field.text for field in self.fields)
 
     def field(self, key: str) -> Field | None:
-        return next((field for field in self.fields if field.key == key), None)
+        return self._by_key.get(key)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Field]:
+        return {field.key: field for field in self.fields}
 
     def to_dict(self) -> dict[str, Value]:
         return {field.key: field.value for field in self.fields}

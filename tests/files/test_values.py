@@ -1,11 +1,13 @@
 """The short cuts past PyYAML give what PyYAML gives."""
 
+import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mustered.files import layouts, values
 from mustered.files.document import Document
+from mustered.files.errors import Unreadable
 from mustered.files.items import BLANK
 
 TEXTS = st.lists(st.sampled_from([*"aZ019 _.:#@/()+-',é", "no", "null", "2026-01-02", "12:30"]), min_size=1).map(
@@ -33,3 +35,8 @@ def test_a_file_written_in_one_pass_is_the_one_that_edits_would_make(title, body
         Document.fresh(layouts.ITEM, fields, body)
         == Document.new(layouts.ITEM, BLANK).updated(fields).with_body(body).to_bytes()
     )
+
+
+def test_lines_that_end_in_a_carriage_return_alone_are_named_as_the_cause():
+    with pytest.raises(Unreadable, match="carriage return"):
+        Document.parse(b"---\rtitle: A\r---\r", layouts.ITEM)

@@ -18,6 +18,7 @@ def resaved(text, **dialect):
 def forms(text):
     headings, _, rows = text.partition("\n")
     yield "\ufeff" + text.replace("\n", "\r\n")
+    yield text.replace("\n", "\r").replace(",1,2026", ",1.0,2026").replace("Kim Lee", "Kim\xa0Lee")
     yield "sep=;\n" + resaved(text, delimiter=";")
     yield resaved(text, delimiter="\t", quoting=csv.QUOTE_ALL)
     yield f"Summary\nExported on Monday,,\n\n{headings.upper()}\n,,,\n{rows}\n\n"
@@ -40,13 +41,15 @@ def test_other_files_as_windows_saves_them_read_like_clean_ones(ws):
     def saved(text):
         return "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
 
+    old = "---\nid: 70\ntitle: Old\n---\nOne\n\nTwo\n"
     backlog = zipped({name: saved(text) for name, text in samples.BACKLOG.items()}, under="")
     for kind, clean, form in (
         ("beads", samples.BEADS, saved(samples.BEADS)),
+        ("backlog", zipped({"tasks/a.md": old}), zipped({"tasks/a.md": old.replace("\n", "\r")})),
         ("trello", samples.TRELLO, saved(samples.TRELLO)),
         ("backlog", zipped(samples.BACKLOG), backlog),
     ):
-        assert imports(ws, kind, clean)["created"] == imports(ws, kind, form)["unchanged"]
+        assert imports(ws, kind, clean)["created"] == imports(ws, kind, form)["unchanged"] > 0
 
 
 @pytest.mark.parametrize(
@@ -54,6 +57,7 @@ def test_other_files_as_windows_saves_them_read_like_clean_ones(ws):
     [
         *("2026-02-13T14:05:00Z", "2026/2/13 14:05", "13.02.2026 14:05:00", "2/13/26 2:05 PM", "13/Feb/26 2:05 pm"),
         *("February 13th, 2026 at 2:05PM", "Fri, 13 Feb 2026 15:05:00 +0100", "20260213T140500Z", "13-02-2026 14:05"),
+        "46066.58680556",
     ],
 )
 def test_spellings_of_one_time(text):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, timedelta
+from functools import cache, partial
 
 from mustered.actions import items, milestones
 from mustered.files import layouts, paths
@@ -77,7 +78,8 @@ class _Import:
         records = [record for record in records if record.id not in gone]
         names = {key: item.name for key, item in earlier.items()}
         names |= self._new_names([record for record in records if record.id not in earlier])
-        columns = {record.id: statuses.column_for(self.board, record, self.now.columns) for record in records}
+        column_for = cache(partial(statuses.column_for, self.board, self.now.columns))
+        columns = {record.id: column_for(record.status, record.stage) for record in records}
         links = Links(records, names, earlier, tally)
         links.break_cycles([record for record in records if columns[record.id] != self.board.done])
         for n, record in enumerate(records):

@@ -1,6 +1,7 @@
 """Beads' JSONL export: one issue a line."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -28,7 +29,7 @@ def read(source: Source) -> Batch:
     unread: list[Note] = []
     notes: list[Note] = []
     dates = Dates(UTC, source.dates)
-    for n, line in enumerate(reading.text_of(source.data, source.name).split("\n"), start=1):
+    for n, line in enumerate(re.split(r"\r*\n|\r", reading.text_of(source.data, source.name)), start=1):
         if not line.strip():
             continue
         try:

@@ -16,6 +16,8 @@ _DATE = re.compile(
     r"(?:(?:[t,\s]+|\s+at\s+)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?\s*(?P<half>[ap]m)?"
     r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?:\s*\(.*\))?)?"
 )
+# A spreadsheet saves a date that lost its format as a count of days.
+_SERIAL, _SERIAL_ZERO = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?"), datetime.fromisoformat("1899-12-30")
 _LONGEST = 120
 _YEARS = range(1900, 2200)
 
@@ -36,6 +38,8 @@ class Dates:
             if match := _match(text):
                 moment = self._day(match, text, where) + _time(match)
                 moment = moment.replace(tzinfo=_zone(match) or self._zone)
+            elif _SERIAL.fullmatch(text):
+                moment = _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
             else:
                 moment = datetime.fromisoformat(text.strip())
             if moment.year in _YEARS:

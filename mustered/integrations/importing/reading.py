@@ -45,12 +45,12 @@ def text(found: Any) -> str:
     """A single value of JSON."""
     if isinstance(found, dict | list):
         raise TypeError
-    return "" if found is None else str(found).strip()
+    return "" if found is None else str(found).strip().removesuffix(".0" * isinstance(found, float))
 
 
 def person(text: str | None) -> Person | None:
     """A name, a login, an address, or `Name <address>`."""
-    word = optional_word(text)
+    word = optional_word(" ".join((text or "").split()))
     if word and (match := _ADDRESS.fullmatch(word)):
         return Person((match[1] or "").strip(' "'), email=match[2])
     return Person(word.removeprefix("@")) if word else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from mustered.integrations.importing.records import Record
 from mustered.model.boards import Board, Column, Stage, column_key
 
 _MEANINGS = {
@@ -17,15 +16,15 @@ _STAGES = {word: stage for stage, words in _MEANINGS.items() for word in words.s
 _IN_REVIEW = ("review", "qa", "testing", "intest", "approval")
 
 
-def column_for(board: Board, record: Record, chosen: Mapping[str, str]) -> Column:
-    key = column_key(record.status)
+def column_for(board: Board, chosen: Mapping[str, str], status: str, stage: Stage | None) -> Column:
+    key = column_key(status)
     if column := board.find(chosen.get(key, "")):
         return column
-    if record.stage is Stage.DONE:
+    if stage is Stage.DONE:
         return board.done
-    if column := board.find(record.status):
+    if column := board.find(status):
         return column
-    stage = record.stage or _STAGES.get(key)
+    stage = stage or _STAGES.get(key)
     if stage in (None, Stage.WORKING) and any(key.startswith(word) or key.endswith(word) for word in _IN_REVIEW):
         return next((column for column in board.columns if column.handoff), board.working or board.start)
     alike = (column for column in board.columns if board.stage(column) is stage)

@@ -16,6 +16,7 @@ from mustered.model.errors import Invalid
 Names = Mapping[str, Sequence[str]]
 """The headings that mean each field, the best first."""
 
+_IDS = ("id", "number", "parent", "blocked_by", "blocks", "related", "duplicate_of")
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADINGS = 30
 _END = "\U0010fffd"
@@ -55,8 +56,13 @@ def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
             for n, (heading, meaning, cell) in enumerate(zip(headings, meanings, cells, strict=False), start=1):
                 if cell:
                     values = row.fields if meaning else row.others
-                    values.setdefault(meaning or heading or f"column {n}", []).append(_GUARD.sub("", cell))
+                    values.setdefault(meaning or heading or f"column {n}", []).append(_plain(cell, meaning))
     return rows
+
+
+def _plain(cell: str, meaning: str | None) -> str:
+    """Where a column of numbers has gaps, pandas and the like write the id 12 as 12.0."""
+    return cell.removesuffix(".0") if meaning in _IDS and cell[:-2].isdigit() else _GUARD.sub("", cell)
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

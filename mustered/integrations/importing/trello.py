@@ -64,7 +64,7 @@ class _Board:
             for a in actions
             if a["type"] == "commentCard"
         ]
-        if (missing := ((card.get("badges") or {}).get("comments") or 0) - len(comments)) > 0:
+        if (missing := int((card.get("badges") or {}).get("comments") or 0) - len(comments)) > 0:
             self.notes.append(Note(key, f"Trello's export leaves out {missing} of its comments, being too old"))
         is_archived, due = card.get("closed") or column.get("closed"), left.moment("due", text(card.get("due")))
         left.extra |= {
