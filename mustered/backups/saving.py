@@ -104,7 +104,7 @@ def _add_clones(session: Session, tar: tarfile.TarFile) -> Iterator[str]:
     """Those with unpushed work, less their ignored files. Yields a note for each that is left out."""
     for name, kept in clones.KEPT.all(session.state).items():
         clone = clones.Clone(session, folders.clones(session) / name, kept)
-        with clones._held(clone.folder):
+        with clones.held(clone.folder):
             # An agent could swap a file for a link while it is read, and so have any file of this machine copied.
             if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
                 yield f"The clone of {kept.ref} is not in the backup, since a run is at work in it."

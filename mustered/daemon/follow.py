@@ -9,7 +9,6 @@ from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
 from mustered.daemon import news, receipts, revoking, syncer, telling, waking, watchdog
-from mustered.files import paths
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.rules.settle import causes_in
@@ -43,7 +42,7 @@ def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = Tru
     with locked(workspace.private / "daemon.lock"):
         if take_over and syncing.is_enabled(workspace):
             # The old leader stops only when it sees this, so it counts once the remote has it.
-            syncing.push_first(workspace, DAEMON, _name_this_leader)
+            syncing.push_first(workspace, DAEMON, leadership.name_this_leader)
         while True:
             try:
                 return Transaction.run(workspace, DAEMON, lambda tx: _pass(tx, avoid, take_over, may_write, flush))
@@ -118,13 +117,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
                 with atomic(tx.state):
                     rounds.abandon(tx, leader)
         leadership.require_lead(tx)
-    _name_this_leader(tx)
+    leadership.name_this_leader(tx)
     did = tx.said()
     tx.commit()
     return did
-
-
-def _name_this_leader(tx: Transaction) -> None:
-    name = state.installation(tx.state)
-    tx.edit(paths.SETTINGS, {"leader": name})
-    tx.say("Mustered", f"run the daemon on {name}")

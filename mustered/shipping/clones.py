@@ -126,7 +126,7 @@ def of_run(session: Session, run: Run) -> Iterator[tuple[Clone, Mirror]]:
             "this run has no clone", hint="the builtin and command runtimes get one, on a board with a repository"
         )
     folder, mirror = folders.of_run(session, run), Mirror.of(session, item.board)
-    with _held(folder):
+    with held(folder):
         kept = KEPT.get(session.state, folder.name)
         yield (
             (Clone(session, folder, kept) if kept and folder.exists() else _make(session, folder, item, mirror, kept)),
@@ -168,7 +168,7 @@ def sweep(session: Session) -> None:
         if (kept.unpushed_at or "") > instant(session.now - _BETWEEN_LOOKS):
             continue
         clone = Clone(session, folders.clones(session) / name, kept)
-        with _held(clone.folder):
+        with held(clone.folder):
             if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
                 continue
             if clone.folder.exists() and _may_hold_work(clone):
@@ -238,7 +238,7 @@ def _remove(folder: Path) -> None:
 
 
 @contextmanager
-def _held(folder: Path) -> Iterator[None]:
+def held(folder: Path) -> Iterator[None]:
     locks = folder.parent / ".locks"
     locks.mkdir(parents=True, exist_ok=True)
     with locked(locks / folder.name[-1]):
