@@ -19,7 +19,6 @@ class Counter:
         self._file = workspace.private / "numbers.json"
         self._view = view
         self._highest: dict[str, int] = {}
-        self._kept: set[tuple[str, int]] = set()
         # It only spares a repair, so a damaged counter starts again from the files.
         with suppress(ValueError):
             self._highest = json.loads(read_text(self._file) or "{}")
@@ -32,14 +31,6 @@ class Counter:
             raise Invalid(f"the board {board} has run out of numbers", hint="add another board")
         self._highest[board] = number
         return number
-
-    def keep(self, board: str, number: int) -> bool:
-        """Take this very number, if no item ever had it."""
-        if (board, number) in self._kept or not self._is_free(board, number, but_for="", loose_too=True):
-            return False
-        self._kept.add((board, number))
-        self._highest[board] = max(number, self._highest.get(board, 0))
-        return True
 
     def can_keep(self, board: str, number: int, path: str) -> bool:
         """Whether a file can have the number in its name. One far ahead is more likely a date or a year."""

@@ -152,3 +152,15 @@ def test_a_source_that_cannot_be_read_is_refused_with_the_cause(ws, monkeypatch,
     monkeypatch.setattr(limits, "IMPORT_BYTES", 10_000)
     with pytest.raises(Invalid, match=cause):
         imports(ws, kind, data)
+
+
+def test_an_export_of_fewer_columns_or_rows_clears_nothing_that_it_leaves_out(ws):
+    imports(ws, "jira", samples.JIRA)
+    before = ws.head
+    assert (
+        imports(ws, "jira", "Summary,Issue key\nCheckout,SHOP-1\nCart page,SHOP-2\nCard form,SHOP-3")["unchanged"] == 3
+    )
+    imports(ws, "jira", "Summary,Issue key,Parent,Priority\nCard form,SHOP-3,102,\n")
+    assert front(ws, "WEB-3", "parent", "related", "priority") == ["WEB-1", ["WEB-2"], None]
+    imports(ws, "jira", samples.JIRA)
+    assert ws.git("diff", before, "--", "boards") == ""

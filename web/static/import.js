@@ -17,8 +17,9 @@ const chosen = new Map();
 let commit = null;
 
 function showKind() {
-  const { form: shape, wants } = form.elements.kind.selectedOptions[0].dataset;
+  const { form: shape, wants, bringsBoards } = form.elements.kind.selectedOptions[0].dataset;
   byId("wants").textContent = wants;
+  form.elements.board.disabled = form.elements.board.parentElement.hidden = bringsBoards !== undefined;
   byId("by-file").hidden = byId("by-file").disabled = shape === "address";
   byId("by-address").hidden = byId("by-address").disabled = shape !== "address";
 }
@@ -45,7 +46,6 @@ function list(id, heading, notes) {
 }
 
 function show(tally) {
-  const changes = tally.created + tally.updated > 0;
   commit = tally.commit;
   byId("verdict").textContent = tally.dry_run ? "Nothing is saved yet." : "Imported.";
   byId("counts").textContent = `${counted(tally.created, "new item")}, ${tally.updated} updated, ${tally.unchanged} unchanged; ${counted(tally.comments, "comment")}, ${counted(tally.links, "link")}.`;
@@ -55,10 +55,9 @@ function show(tally) {
   list("skipped", `${counted(tally.skipped.length, "record")} not imported`, tally.skipped);
   list("notes", counted(tally.notes.length, "note"), tally.notes);
   byId("go").hidden = !tally.dry_run;
-  byId("go").classList.toggle("primary", changes);
   byId("undo").hidden = !commit;
   byId("look").hidden = tally.dry_run;
-  byId("look").href = `${base}/boards/${tally.board}`;
+  byId("look").href = `${base}/boards/${tally.board.split(",")[0]}`;
   byId("outcome").hidden = false;
   byId("outcome").scrollIntoView({ block: "nearest" });
 }

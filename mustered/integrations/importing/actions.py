@@ -44,8 +44,6 @@ def import_items(
 ) -> Imported:
     """Import another tracker's items as one commit. Importing again brings what changed there, and keeps your edits."""
     chosen, progress = kinds.named(kind), PROGRESS.get()
-    if chosen.needs_operator:
-        session.require_operator(f"import from {chosen.title}")
     choices = Choices(_pairs(columns, "STATUS=COLUMN"), _pairs(people, "NAME=HANDLE"))
     order = inputs.choice(DateOrder, dates, "way to write dates") if dates else None
     data = _decoded(content)

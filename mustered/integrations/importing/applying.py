@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, timedelta
 from functools import cache, partial
+from typing import TypeVar
 
 from mustered.actions import items, milestones
 from mustered.files import layouts, paths
@@ -31,6 +32,7 @@ from mustered.rules.view import children
 from mustered.store.messages import Line
 from mustered.store.transaction import Transaction
 
+T = TypeVar("T")
 _OWN_KEYS = frozenset((*layouts.ITEM.order, "closed", "name", BODY))
 _TICK, _MINUTE = timedelta(milliseconds=1), timedelta(minutes=1)
 
@@ -126,19 +128,14 @@ class _Import:
 
     def _new_names(self, records: Sequence[Record]) -> dict[str, ItemName]:
         tx, key = self.tx, self.board.key
-        numbers: dict[str, int] = {}
-        for record in records:
-            if record.name and tx.numbers.keep(key, record.name.number):
-                numbers[record.id] = record.name.number
         names: dict[str, ItemName] = {}
         ids: set[str] = set()
         for record in records:
-            number = numbers.get(record.id) or tx.numbers.take(key)
-            name = items.fresh_name(tx, key, number, record.title, record.name.id if record.name else None)
-            while name.id in ids:
-                name = items.fresh_name(tx, key, number, record.title)
+            number = tx.numbers.take(key)
+            while (name := items.fresh_name(tx, key, number, record.title)).id in ids:
+                continue
             ids.add(name.id)
-            names[record.id] = replace(name, slug=record.name.slug) if record.name else name
+            names[record.id] = name
         return names
 
     def _fields(self, record: Record, column: Column, links: Links) -> dict[str, Value]:
@@ -167,7 +164,7 @@ class _Import:
             while value and (key in _OWN_KEYS or fields.get(key)):
                 key = f"source_{stem}" if key == stem else f"{key}_"
             fields |= {key: value} if value else {}
-        return fields | dict(record.own)
+        return fields
 
     def _milestone(self, record: Record) -> str | None:
         title = record.milestone
@@ -191,9 +188,12 @@ class _Import:
 
     def _update(self, item: Item, record: Record, fields: Mapping[str, Value]) -> None:
         entry, marks, written = self.was.entries.get(record.id), merging.marks(fields), len(self.files)
-        if entry and entry.fields != marks:
+        base = entry.fields if entry else marks
+        unsaid = _unsaid(record, fields, base)
+        marks = _without(marks, unsaid) | {key: base[key] for key in base if key in unsaid}
+        if base != marks:
             try:
-                self._merge(item, record, entry, fields)
+                self._merge(item, record, _without(base, unsaid), _without(fields, unsaid))
             except (Invalid, Refused) as error:
                 self.tally.skipped.append(Note(record.id, f"{item.ref} cannot be changed: {error.message}"))
                 return
@@ -201,9 +201,9 @@ class _Import:
         self.tally.updated += len(self.files) > written
         self.tally.unchanged += len(self.files) == written
 
-    def _merge(self, item: Item, record: Record, entry: Entry, fields: Mapping[str, Value]) -> None:
+    def _merge(self, item: Item, record: Record, base: merging.Marks, fields: Mapping[str, Value]) -> None:
         doc = self.tx.document(item.path)
-        changes, clashes = merging.merge(item, doc, entry.fields, fields, self.batch.overrules)
+        changes, clashes = merging.merge(item, doc, base, fields)
         if changes.get("parent") and any(child.source is None for child in children(self.tx.view, item)):
             clashes.append("parent")
             changes = {key: value for key, value in changes.items() if key not in ("parent", "type")}
@@ -236,7 +236,7 @@ class _Import:
         by_id, texts = {comment.id: comment for comment in here}, {comment.body for comment in here if not entry}
         last = None
         for remark in record.comments:
-            comment_id = comment_id_for(name.id, remark.id)
+            comment_id = new_id(source=f"{name.id} {remark.id}".encode())
             moment = remark.created or last or record.created or self.tx.now
             # Comments are shown by time, which many sources give only to the minute.
             last = moment = last + _TICK if last and last - _MINUTE < moment <= last else moment
@@ -253,9 +253,20 @@ class _Import:
         return known
 
 
-def comment_id_for(item_id: str, remark_id: str) -> str:
-    """The id that a comment at the source has here."""
-    return new_id(source=f"{item_id} {remark_id}".encode())
+def _unsaid(record: Record, fields: Mapping[str, Value], base: merging.Marks) -> set[str]:
+    """An export of fewer columns or rows says nothing of what it leaves out."""
+    keys = set(record.unsaid or ())
+    if record.unsaid is not None:
+        keys |= {key for key in base if key not in fields and not key.startswith("source_")}
+    if "parent" in base and not fields["parent"] and ("parent" in keys or record.parent):
+        keys |= {"parent", "type", "related"}
+    elif fields["related"]:
+        keys.discard("related")
+    return keys | {f"source_{key}" for key in keys}
+
+
+def _without(values: Mapping[str, T], keys: set[str]) -> dict[str, T]:
+    return {key: value for key, value in values.items() if key not in keys}
 
 
 def _count_links(fields: Mapping[str, Value]) -> int:

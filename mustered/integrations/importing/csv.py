@@ -37,6 +37,14 @@ NAMES: Names = {
     "created": ("Created", "Created at", "Created on", "Created date", "Date created"),
     "closed": ("Closed", "Closed at", "Completed", "Completed at", "Resolved"),
 }
+_SAID_BY = {
+    **{key: (key,) for key in ("description", "status", "assignee", "labels", "priority", "due", "milestone")},
+    **{key: (key,) for key in ("related", "duplicate_of", "created", "closed")},
+    "created_by": ("author",),
+    "parent": ("parent", "epic"),
+    "blocked_by": ("blocked_by", "blocks"),
+}
+"""The fields of a row that each key of an item comes from."""
 _DATES = ("due", "created", "closed")
 _ID_CHARS = 100
 
@@ -109,6 +117,7 @@ class Sheet:
             created=left.moment("created", row.one("created")),
             closed=closed,
             extra=left.extra,
+            unsaid=[key for key, fields in _SAID_BY.items() if row.fields.keys().isdisjoint(fields)],
         )
 
     def batch(self, kind: str, origin: str, records: Sequence[Record]) -> Batch:

@@ -47,7 +47,7 @@ class Kind:
     wants: str
     """What to give as the source."""
     form: Literal["file", "folder", "address"] = "file"
-    needs_operator: bool = False
+    brings_boards: bool = False
 
     def load(self) -> ModuleType:
         return import_module(f"{__package__}.{self.name}")
@@ -73,7 +73,7 @@ KINDS = {
         Kind("linear", "Linear", "the CSV export"),
         Kind("trello", "Trello", "the board's JSON export"),
         Kind("csv", "Spreadsheet", "a CSV file with a Title column"),
-        Kind("mustered", "Mustered", "the JSON export of another workspace"),
+        Kind("mustered", "Mustered", "the JSON export of another workspace", brings_boards=True),
     )
 }
 

@@ -26,7 +26,7 @@ def _mark(key: str, value: Value) -> str | list[str] | None:
 
 
 def merge(
-    item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value], overrules: Sequence[str]
+    item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value], overrules: Sequence[str] = ()
 ) -> tuple[dict[str, Value], list[str]]:
     """The fields to change, and those that changed on both sides."""
     changes: dict[str, Value] = {}

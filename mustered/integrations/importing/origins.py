@@ -13,6 +13,7 @@ from mustered.integrations.importing.records import Batch, Record
 from mustered.model.errors import Ambiguous
 from mustered.model.names import one_line
 from mustered.model.times import stamp
+from mustered.rules.describe import shorten
 from mustered.store.transaction import Transaction
 
 
@@ -21,6 +22,7 @@ def settled(tx: Transaction, batch: Batch, board: str | None, name: str | None) 
         return replace(batch, origin="" if name == batch.kind else inputs.title(name, "name"))
     if not batch.origin_is_a_guess:
         return batch
+    batch = replace(batch, origin=shorten(batch.origin.encode(errors="replace").decode()))
     earlier = {each.origin: each for each in ledger.read_all(tx.objects, tx.base, tx.view.board(board).key, batch.kind)}
     shares = {origin: _likeness(batch, each) for origin, each in earlier.items()}
     same, shared = shares.get(batch.origin, (0, 0))

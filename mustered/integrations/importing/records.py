@@ -7,7 +7,6 @@ from datetime import datetime
 from mustered.files.values import Value
 from mustered.model.boards import Stage
 from mustered.model.items import ItemType, Priority
-from mustered.model.names import ItemName
 
 IMPORTED = "imported"
 STRANGER = "stranger"
@@ -69,10 +68,8 @@ class Record:
     """Fields with no place here. A key that Mustered uses itself is written as `source_KEY`."""
     hold: str | None = IMPORTED
     """For an open item when it arrives. None lets the rules route it, in a batch that is not `quiet`."""
-    own: Mapping[str, Value] = field(default_factory=dict)
-    """Frontmatter to write exactly as given, over everything above."""
-    name: ItemName | None = None
-    """The number, slug and id to keep, where they are free."""
+    unsaid: Sequence[str] | None = None
+    """For a table, the frontmatter keys that it has no column for. They stay as they are, and so do its extras."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +96,6 @@ class Batch:
     """The commit routes nothing, wakes nobody and sends no notice."""
     trusts_source: bool = True
     """An item that no import made is taken for a record's if its `source` says so, which any commit can arrange."""
-    overrules: Sequence[str] = ()
-    """Frontmatter keys where a change at the source wins over an edit made here."""
 
     def source(self, record_id: str) -> str:
         return f"{self.kind}:{self.origin}#{record_id}" if self.origin else f"{self.kind}:{record_id}"

@@ -52,7 +52,7 @@ def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
         elif any(cells[len(headings) :]):
             unread.append(Note(f"line {line}", f"it has more cells than headings; is a “{separator}” left unquoted?"))
         elif any(cells):
-            rows.append(row := Row(line, {}, {}))
+            rows.append(row := Row(line, {meaning: [] for meaning in meanings if meaning}, {}))
             for n, (heading, meaning, cell) in enumerate(zip(headings, meanings, cells, strict=False), start=1):
                 if cell:
                     values = row.fields if meaning else row.others
