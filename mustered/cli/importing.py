@@ -84,7 +84,7 @@ def _progress_bar() -> Iterator[None]:
                 bar.remove_task(steps.popitem()[1])
                 steps[step] = bar.add_task(step, total=total or None)
             if done % 50 == 0:
-                bar.update(steps[step], completed=done)
+                bar.update(steps[step], completed=done, total=total or None)
 
         actions.PROGRESS.set(watch)
         yield
