@@ -25,9 +25,7 @@ def _mark(key: str, value: Value) -> str | list[str] | None:
     return mark(key, value)
 
 
-def merge(
-    item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value], overrules: Sequence[str] = ()
-) -> tuple[dict[str, Value], list[str]]:
+def merge(item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
     """The fields to change, and those that changed on both sides."""
     changes: dict[str, Value] = {}
     clashes = []
@@ -40,7 +38,7 @@ def merge(
             if (merged := _elements(key, doc.words(key), was or (), wanted or ())) != list(doc.words(key)):
                 changes[key] = merged
         elif (here := _mark(key, ours)) != now:
-            if here == was or key in overrules:
+            if here == was:
                 changes[key] = wanted
             else:
                 clashes.append(key)

@@ -186,7 +186,7 @@ class _Restoring:
             if doc.to_bytes() != given.to_bytes():
                 self.tally.notes.append(Note(here.ref, "it is here already, and stays as it is"))
             return
-        changes, clashes = merging.merge(here, doc, entry.fields, theirs, ())
+        changes, clashes = merging.merge(here, doc, entry.fields, theirs)
         if changes.keys() & {"status", "assignee"}:
             changes |= self._hold(here, str(changes.get("status", here.status)))
         if changes:
