@@ -21,6 +21,7 @@ TABLE = {
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
         list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
+        list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up
     """,
     "operator owner admin member": """
         get_overview delete_item get_run start_run pause list_approvals decide_approval list_providers list_agents
@@ -31,12 +32,13 @@ TABLE = {
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
         list_deliveries retry_deliveries dismiss_deliveries send_test_alert
+        export_workspace create_milestone update_milestone remove_milestone
     """,
     "owner admin": """
         cancel_run resume create_board update_board remove_board add_column update_column remove_column
         set_guidelines set_playbook update_settings take_template_update invite_member add_member
         create_recurring update_recurring delete_recurring create_routine update_routine delete_routine
-        add_playbook delete_playbook
+        add_playbook delete_playbook create_metrics_token revoke_metrics_token import_items
     """,
     "operator": """
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
@@ -45,7 +47,7 @@ TABLE = {
         set_repository remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories
-        create_routine_webhook delete_routine_webhook
+        create_routine_webhook delete_routine_webhook start_issue_sync stop_issue_sync
         connect_slack disconnect_slack set_slack_channel try_slack_channel connect_telegram disconnect_telegram
     """,
     "agent": """

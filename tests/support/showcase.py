@@ -57,8 +57,18 @@ def _automation(ws):
     return [*pages, *routines.showcase(ws)]
 
 
+def _planning(ws, issue):
+    ws.do("create_milestone", title="Public beta", due="2999-01-01")
+    ws.update(issue, milestone="public-beta"), ws.do("update_column", column="in-progress", wip_limit=3)
+    return [
+        *(f"/boards/WEB/{tab}" for tab in ("milestones", "insights", "report")),
+        "/settings/import",
+        "/settings/export",
+    ]
+
+
 def paths(ws, issue):
-    """Those of code and automation are filled here."""
+    """Those of code, automation and planning are filled here."""
     run, proposal = ws.runs("running")[0]["id"], ws.do("list_proposals")["items"][0]["name"]
     return [
         *("/boards/WEB", "/boards/WEB?view=list", "/boards/WEB/values", "/boards/WEB/guidelines", f"/items/{issue}"),
@@ -69,4 +79,5 @@ def paths(ws, issue):
         *("/settings/signin", "/settings/profile"),
         *_code(ws),
         *_automation(ws),
+        *_planning(ws, issue),
     ]
