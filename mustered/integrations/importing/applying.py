@@ -147,6 +147,7 @@ class _Import:
             "title": record.title,
             "status": column.id,
             "assignee": self.people.assignee(record.assignee),
+            "skill": record.skill,
             "priority": record.priority,
             "due": Bare(record.due) if record.due else None,
             "milestone": self._milestone(record),

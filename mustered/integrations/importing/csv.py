@@ -14,7 +14,9 @@ from mustered.integrations.importing.reading import Leftovers, person
 from mustered.integrations.importing.records import Batch, Note, Record, Remark
 from mustered.integrations.importing.tables import Names, Row
 from mustered.model.boards import Stage
-from mustered.model.names import one_line
+from mustered.model.items import ItemType
+from mustered.model.names import as_skill, one_line
+from mustered.model.times import parse_stamp
 from mustered.rules.describe import shorten
 
 NAMES: Names = {
@@ -47,6 +49,7 @@ _SAID_BY = {
 """The fields of a row that each key of an item comes from."""
 _DATES = ("due", "created", "closed")
 _ID_CHARS = 100
+_SIGNED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z);([^;\n]+);(.*)", re.DOTALL)
 
 
 def read(source: Source) -> Batch:
@@ -95,6 +98,9 @@ class Sheet:
         key, left = id_of(row), Leftovers(f"line {row.line}", self.dates, self.notes)
         left.extra = {heading: cells[0] if len(cells) == 1 else cells for heading, cells in row.others.items()}
         left.extra["blocks"] = [other for other in self._links(row, "blocks") if other.casefold() not in self._ids]
+        kind = next((each for each in ItemType if left.extra.get("type") == each), None)
+        skill = str(left.extra.pop("skill", "")) if kind else ""
+        left.extra |= {"type": None} if kind else {}
         closed = left.moment("closed", row.one("closed"))
         names = (name for cell in row.all("assignee") for name in _names(cell))
         return Record(
@@ -113,11 +119,13 @@ class Sheet:
             blocked_by=[*self._links(row, "blocked_by"), *self._blockers.get(key, ())],
             related=self._links(row, "related"),
             duplicate_of=next(iter(self._links(row, "duplicate_of")), None),
-            comments=[Remark(digest(text), text) for text in row.all("comments")],
+            comments=[_comment(cell) for cell in row.all("comments")],
             created=left.moment("created", row.one("created")),
             closed=closed,
             extra=left.extra,
             unsaid=[key for key, fields in _SAID_BY.items() if row.fields.keys().isdisjoint(fields)],
+            type=kind if kind is ItemType.QUESTION else None,
+            skill=as_skill(skill) or None,
         )
 
     def batch(self, kind: str, origin: str, records: Sequence[Record]) -> Batch:
@@ -126,6 +134,13 @@ class Sheet:
 
 def id_of(row: Row) -> str:
     return one_line(row.one("id")) or shorten(row.one("title"), _ID_CHARS)
+
+
+def _comment(cell: str) -> Remark:
+    """Mustered's export writes `time;author;text`."""
+    if (match := _SIGNED.fullmatch(cell)) and (created := parse_stamp(match[1])):
+        return Remark(f"{match[1]} {match[2]}", match[3], person(match[2]), created)
+    return Remark(digest(cell), cell)
 
 
 def _names(cell: str) -> list[str]:

@@ -12,6 +12,7 @@ from mustered.integrations.importing.dates import Dates
 from mustered.integrations.importing.records import Note, Person
 from mustered.model.errors import Invalid
 from mustered.model.items import Priority
+from mustered.model.members import is_stranger
 
 MISSHAPEN = (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
 """What reading JSON raises when it is not the shape that its format promises."""
@@ -51,6 +52,8 @@ def text(found: Any) -> str:
 def person(text: str | None) -> Person | None:
     """A name, a login, an address, or `Name <address>`."""
     word = optional_word(" ".join((text or "").split()))
+    if word and is_stranger(word):
+        return Person(handle=word.lower())
     if word and (match := _ADDRESS.fullmatch(word)):
         return Person((match[1] or "").strip(' "'), email=match[2])
     return Person(word.removeprefix("@")) if word else None

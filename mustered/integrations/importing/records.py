@@ -51,6 +51,7 @@ class Record:
     assignee: Person | None = None
     author: Person | None = None
     labels: Sequence[str] = ()
+    skill: str | None = None
     priority: Priority | None = None
     due: str | None = None
     """As 2027-01-31."""

@@ -2,12 +2,12 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from mustered.integrations.exporting.spreadsheet import as_typed
 from mustered.integrations.importing.records import Note
 from mustered.model import limits
 from mustered.model.boards import column_key
@@ -20,8 +20,6 @@ _IDS = ("id", "number", "parent", "blocked_by", "blocks", "related", "duplicate_
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADINGS = 30
 _END = "\U0010fffd"
-# Exports put a quote before text that a spreadsheet would take for a formula.
-_GUARD = re.compile(r"^'(?=\s*[-+=@'])")
 
 csv.field_size_limit(limits.IMPORT_BYTES)
 
@@ -62,7 +60,7 @@ def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
 
 def _plain(cell: str, meaning: str | None) -> str:
     """Where a column of numbers has gaps, pandas and the like write the id 12 as 12.0."""
-    return cell.removesuffix(".0") if meaning in _IDS and cell[:-2].isdigit() else _GUARD.sub("", cell)
+    return cell.removesuffix(".0") if meaning in _IDS and cell[:-2].isdigit() else as_typed(cell)
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

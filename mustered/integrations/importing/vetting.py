@@ -76,7 +76,7 @@ def _record(record: Record, mask: Mask, tally: Tally) -> Record:
     if len(title) > limits.TITLE_CHARS:
         tally.notes.append(Note(record.id, "its title is too long, and stands whole at the top of the description"))
         title, description = shorten(title, limits.TITLE_CHARS), clean_body(f"{title}\n\n{description}")
-    texts = [record.id, title, record.status, record.milestone, record.labels, record.extra]
+    texts = [record.id, title, record.status, record.skill, record.milestone, record.labels, record.extra]
     texts += [record.parent, record.duplicate_of, record.blocked_by, record.related]
     fields = json.dumps([*texts, repr(record.assignee), repr(record.author)], ensure_ascii=False)
     links = len(record.blocked_by) + len(record.related)

@@ -22,6 +22,23 @@ def test_other_text_stays_as_it_is():
     assert list(map(as_text, plain)) == plain and as_typed("'Tis done") == "'Tis done"
 
 
+def test_the_csv_import_reads_an_export_back(ws, tmp_path):
+    ws.do("create_milestone", title="2.0")
+    issue = ws.new("=1+1", description="    code", labels=["007", "a b"], due="2027-02-03", milestone="2.0")
+    task = ws.new("0012", parent=issue, description="- [ ] a", skill="design", assignee="ana", status="in-progress")
+    ws.new("'Tis 1/2", blocked_by=[task], priority="high", assignee="ana")
+    ws.update(issue, assignee="ana")
+    ws.hand_edit(issue, created_by="mallory (untrusted)")
+    ws.say(task, "One; two\n\nthree")
+    ws.cli("export", "-o", str(tmp_path / "board.csv"))
+    ws.do("create_board", key="NEW")
+    tally = ws.json("import", "csv", str(tmp_path / "board.csv"), "--board", "NEW")
+    assert tally["members"] == tally["skipped"] == tally["notes"] == []
+    assert ws.cli("export", "csv", "--board", "NEW").stdout == ws.cli("export", "csv", "--board", "WEB").stdout.replace(
+        "WEB-", "NEW-"
+    )
+
+
 def test_the_command_writes_a_row_an_item_and_replaces_no_file_unasked(ws, tmp_path):
     ws.say(ws.new("=1+1", description='Say "hi",\nthen go', labels=["007"], due="2027-02-03"), "Seen")
     file = tmp_path / "board.csv"
