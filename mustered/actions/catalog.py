@@ -22,6 +22,7 @@ SECTIONS = {
     "Providers and connections": "mustered.agents.connecting",
     "Connectors": "mustered.agents.connectors",
     "Operators and limits": "mustered.agents.operators",
+    "Workers": "mustered.workers.keys",
     "Doctor": "mustered.daemon.doctor",
     "Monitoring": "mustered.daemon.monitoring",
     "Repositories": "mustered.shipping.repositories",

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mustered.actions import inputs
+from mustered.agents import roster
 from mustered.agents.network import addresses
 from mustered.agents.sandbox import engines
 from mustered.agents.sandbox.setup import shared_folder
@@ -47,6 +48,8 @@ def checked(
 def placed(session: Session, connection: Connection, *, unconfined: bool, yes: bool) -> Connection:
     """In the sandbox wherever it can be. `yes` alone never takes it out."""
     program, *arguments = connection.command
+    if roster.broker(session.state):
+        return _placed_on_workers(session, connection, unconfined=unconfined, yes=yes)
     cause = "it was asked for" if unconfined else obstacle(session, program)
     sandbox = None if cause else engines.find(session.state)
     if not (sandbox and sandbox.is_container):
@@ -55,12 +58,27 @@ def placed(session: Session, connection: Connection, *, unconfined: bool, yes: b
             raise NotFound(f"there is no program “{program}” on the server's PATH", hint=hint)
         program = os.path.normpath(Path(found).absolute())
     if cause and not yes:
-        raise Unconfirmed(
-            f"{program} would run unconfined{'' if unconfined else f' ({cause})'}, as the server's user, on whatever "
-            "the board's items ask for. It could read that user's files and Mustered's own state",
-            hint="confirm with --yes",
-        )
+        raise _needs_consent(program, "" if unconfined else f" ({cause})", "the server")
     return replace(connection, command=(program, *arguments), confined=not cause)
+
+
+def _placed_on_workers(session: Session, connection: Connection, *, unconfined: bool, yes: bool) -> Connection:
+    """Each worker finds the program itself, and has a sandbox unless that is switched off."""
+    is_confined = not unconfined and engines.choices(session.state).engine is not engines.Engine.OFF
+    if not (is_confined or yes):
+        raise _needs_consent(connection.command[0], "" if unconfined else " (the sandbox is off)", "a worker")
+    program, *arguments = connection.command
+    found = shutil.which(program)
+    program = os.path.normpath(Path(found).absolute()) if found else program
+    return replace(connection, command=(program, *arguments), confined=is_confined)
+
+
+def _needs_consent(program: str, cause: str, machine: str) -> Unconfirmed:
+    return Unconfirmed(
+        f"{program} would run unconfined{cause}, as {machine}'s user, on whatever the board's items ask for. "
+        "It could read that user's files and Mustered's own state",
+        hint="confirm with --yes",
+    )
 
 
 def obstacle(session: Session, program: str) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mustered.actions.registry import action
-from mustered.agents import brakes, leadership, queue
+from mustered.agents import brakes, leadership, queue, roster
 from mustered.model.connections import Runtime
 from mustered.model.items import Item, ItemType, State
 from mustered.model.members import Member
@@ -71,7 +71,8 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
         left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
         wait = "wait after a failed run" if run.resumes else "quiet period"
         return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
-    if other := queue.waits_for(session, run) or current:
+    on_workers = (r for r in runs.find(session.state, RunStatus.RUNNING, item_id=run.item_id) if r.worker)
+    if other := queue.waits_for(session, run) or current or next(on_workers, None):
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
@@ -79,5 +80,7 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
     if connection.runtime is Runtime.MCP:
         return Reason(f"its run is ready, and {run.agent} has not asked for work", "have its client call wait_for_work")
     if leadership.is_dispatching(session.workspace):
-        return Reason("its run is next, as soon as the server has room for one more", "mustered run list")
+        if connection.runtime.is_hosted and (cause := roster.obstacle(session)):
+            return Reason(f"its run is ready, and {cause}", "mustered workers", "/settings/workers")
+        return Reason("its run is next, as soon as there is room for one more", "mustered run list")
     return Reason("its run is ready, and no server is running to start it", "mustered serve")

@@ -1,5 +1,6 @@
 """Where a run works. Every such folder lies outside the workspace."""
 
+import sqlite3
 from pathlib import Path
 
 from mustered.model.code import TASK_BRANCHES, Repository
@@ -18,6 +19,7 @@ It has no remote and no credential. Use `commit_changes`, then `push_branch` and
 _IN_A_SHELL = (
     "Without those tools, use `git commit`, `mustered pr push`, `mustered pr open {ref}` and `mustered pr update`."
 )
+_ON_A_WORKER = "Your next run may be on another machine, and only what you have committed follows you there."
 _ELSEWHERE = """\
 The repository is {url}. Work on the branch {branch}, made from {development}, and push no other. Once it is pushed, \
 call `open_pull_request`."""
@@ -36,15 +38,15 @@ def of_run(session: Session, run: Run) -> Path:
     repository = repository_of(session, run) if has_clone(session, run) else None
     if repository:
         return clones(session) / f"{repository.id}-{run.item_id}"
-    return _root(session) / f"{run.agent}-{run.agent_id[:6]}"
+    return root(session.state) / f"{run.agent}-{run.agent_id[:6]}"
 
 
 def of_errand(session: Session, errand: str) -> Path:
-    return _root(session) / "errands" / errand.replace(" ", "-")
+    return root(session.state) / "errands" / errand.replace(" ", "-")
 
 
 def clones(session: Session) -> Path:
-    return _root(session) / "clones"
+    return root(session.state) / "clones"
 
 
 def repository_of(session: Session, run: Run) -> Repository | None:
@@ -71,6 +73,7 @@ def about_the_code(session: Session, item: Item, run: Run) -> str | None:
     parts = [
         _IN_A_CLONE if runtime.is_hosted else _ELSEWHERE,
         *[_IN_A_SHELL] * (runtime is Runtime.COMMAND),
+        *[_ON_A_WORKER] * bool(run.worker),
         _REVIEWING,
         _RELEASING if repository.has_releases else _NOT_RELEASING,
     ]
@@ -81,7 +84,12 @@ def about_the_code(session: Session, item: Item, run: Run) -> str | None:
     return text + "".join(pulls)
 
 
-def _root(session: Session) -> Path:
+def root(db: sqlite3.Connection) -> Path:
     from platformdirs import user_state_path
 
-    return user_state_path("mustered") / state.installation(session.state)
+    return user_state_path("mustered") / state.installation(db)
+
+
+def name_of(db: sqlite3.Connection, folder: Path) -> str:
+    """It is the same on every machine."""
+    return str(folder.relative_to(root(db)))

@@ -10,6 +10,7 @@ from mustered.actions import comments, items
 from mustered.actions.attachments import IMAGE_TYPES
 from mustered.agents import alerts, brakes, endings, folders, queue
 from mustered.agents.briefing import briefing
+from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.files.paths import Kind
 from mustered.model.connections import Pause, Runtime
@@ -106,7 +107,7 @@ def _settle(session: Session, run: Run, outcome: Exception | None) -> None:
         endings.fail(session, run, RunFailed(outcome.failure, session.mask(str(outcome)), outcome.wait_seconds))
     elif isinstance(outcome, OutOfSteps) and not run.finished:
         endings.end(session, run, RunStatus.OUT_OF_STEPS, "It used all of its steps.")
-    elif isinstance(outcome, OverBudget):
+    elif isinstance(outcome, OverBudget | WorkerLost):
         endings.interrupt(session, run, f"It was stopped: {outcome}.")
     elif run.runtime and run.runtime.is_hosted and run.is_test and not run.reached:
         endings.end(session, run, RunStatus.FAILED, "The agent ran, but never reached Mustered.")

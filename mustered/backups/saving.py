@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mustered.actions import syncing
 from mustered.agents import endings, folders, leadership, queue
+from mustered.agents.machines import Machine
 from mustered.backups import archive
 from mustered.backups.archive import Manifest
 from mustered.daemon.rekeying import OAUTH
@@ -103,7 +104,7 @@ def address(remote: remotes.Remote) -> str:
 def _add_clones(session: Session, tar: tarfile.TarFile) -> Iterator[str]:
     """Those with unpushed work, less their ignored files. Yields a note for each that is left out."""
     for name, kept in clones.KEPT.all(session.state).items():
-        clone = clones.Clone(session, folders.clones(session) / name, kept)
+        clone = clones.Clone(session, folders.clones(session) / name, kept, Machine(session))
         with clones.held(clone.folder):
             # An agent could swap a file for a link while it is read, and so have any file of this machine copied.
             if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):

@@ -20,6 +20,7 @@ _SECTIONS = {
         "agents": "agent provider operator doctor",
         "connectors": "connector",
         "runs": "run approval pause resume limits",
+        "workers": "worker workers worker-key",
     },
     "Code": {"shipping": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
     "Automation": {
@@ -44,7 +45,7 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         defined = vars(import_module(f"mustered.cli.{_MODULES[cmd_name]}"))
-        command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name]
+        command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name.replace("-", "_")]
         return command
 
     def resolve_command(

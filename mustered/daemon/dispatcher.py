@@ -6,11 +6,13 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from importlib import import_module
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 
 from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
 from mustered.agents.launching import Addresses
+from mustered.agents.machines import WorkerLost
+from mustered.agents.runtimes import running
 from mustered.agents.runtimes.job import OutOfSteps, OverBudget
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher
@@ -26,15 +28,11 @@ from mustered.store.records import CONNECTIONS
 from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Session
 from mustered.store.vault import Undecryptable
+from mustered.workers import broker
+from mustered.workers.crew import Crew, Hand, forget_connections
 
 log = logging.getLogger("mustered")
 
-_MODULES = {
-    Runtime.BUILTIN: "builtin",
-    Runtime.COMMAND: "command",
-    Runtime.WEBHOOK: "webhook",
-    Runtime.CLAUDE_ROUTINE: "routine",
-}
 _POLL_SECONDS = 0.1
 _MOST_THREADS = 256
 _LOOKS_BETWEEN_CLOCK_CHECKS = 10
@@ -49,6 +47,9 @@ class Dispatcher:
         self._addresses = addresses
         self._only_run = only_run
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        broker_url = None if only_run else broker.configured()
+        self.crew = Crew(self.workspace, broker_url) if broker_url else None
+        """With a broker, workers host the builtin and command runtimes."""
         self._stopping = threading.Event()
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
 
@@ -66,7 +67,10 @@ class Dispatcher:
             # A second server on this clone stands by until the first has gone.
             while not self._stopping.is_set():
                 if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
-                    await self._dispatch(db)
+                    if not self._only_run:
+                        forget_connections(db)
+                    with self.crew.on_duty(db) if self.crew else nullcontext():
+                        await self._dispatch(db)
                 held.close()
                 await asyncio.to_thread(self._stopping.wait, 1)
 
@@ -80,11 +84,14 @@ class Dispatcher:
                 if now != seen or looks % _LOOKS_BETWEEN_CLOCK_CHECKS == 0
                 else 0
             )
-            seen = now
-            if unended and _has_pushed_agents(db):
-                for run in await self._step(self._start_due):
-                    with logs.about(run=run.id, agent=run.agent):
-                        self._tasks[run.id] = asyncio.create_task(self._host(db, run))
+            seen, has_changed = now, now != seen
+            if (unended and _has_pushed_agents(db)) or (self.crew and self.crew.claims):
+                with self.crew.hearing() if self.crew else nullcontext():
+                    for run in await self._step(self._start_due):
+                        with logs.about(run=run.id, agent=run.agent):
+                            self._tasks[run.id] = self._begin(db, run)
+            if self.crew:
+                self.crew.look_after(db, state_changed=has_changed)
             for run_id, task in list(self._tasks.items()):
                 if task.done():
                     del self._tasks[run_id]
@@ -128,26 +135,38 @@ class Dispatcher:
         for run in (run for run in waiting if run.id in due):
             runtime = runtimes.get(run.agent_id)
             # Each start counts against the caps, so they are looked at again.
+            if self.crew and runtime and runtime.is_hosted and self.crew.is_taken(run):
+                continue
             if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not brakes.holding(session, run)):
-                started.append(queue.start(session, run, runtime))
                 room -= runtime.is_hosted
+                if not (self.crew and runtime.is_hosted):
+                    started.append(queue.start(session, run, runtime))
+                elif worker := self.crew.worker_for(run):
+                    started.append(queue.start(session, run, runtime, worker))
+        if self.crew:
+            self.crew.warn(session)
         return started
 
-    async def _host(self, db: sqlite3.Connection, run: Run) -> None:
+    def _begin(self, db: sqlite3.Connection, run: Run) -> asyncio.Task[None]:
+        if self.crew and run.worker:
+            return self.crew.grant(run, lambda hand: asyncio.create_task(self._host(db, run, hand)))
+        return asyncio.create_task(self._host(db, run))
+
+    async def _host(self, db: sqlite3.Connection, run: Run, hand: Hand | None = None) -> None:
         outcome: Exception | None = None
         log.info("%s starts on %s", run.agent, run.subject)
         try:
-            assert run.runtime
-            module = await asyncio.to_thread(import_module, f"mustered.agents.runtimes.{_MODULES[run.runtime]}")
+            drive = hand.host if hand else await running.driver(run)
+            addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
             stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, lambda s: clones.prepare(s, run))
             make = await asyncio.to_thread(
-                Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, self._addresses)
+                Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, addresses)
             )
             job = make(db)
             job.record(Said.BRIEFING, job.briefing)
             job.record(Said.NOTE, stale or "")
-            await module.run(job)
-        except (RunFailed, OutOfSteps, OverBudget) as ending:
+            await drive(job)
+        except (RunFailed, OutOfSteps, OverBudget, WorkerLost) as ending:
             outcome = ending
         except Undecryptable as error:
             outcome = RunFailed(Failure.AUTHENTICATION, f"{error.message} ({error.hint})")

@@ -10,7 +10,7 @@ from mustered.actions.inputs import is_loopback
 from mustered.actions.keys import SERVER_URL
 from mustered.actions.registry import action
 from mustered.actions.shapes import Page
-from mustered.agents import brakes, leadership
+from mustered.agents import brakes, leadership, roster
 from mustered.model.connections import Connection, Runtime
 from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
@@ -33,6 +33,7 @@ _PARTS = (
     "integrations.telegram.setup",
     "integrations.deliveries",
     "shipping.repositories",
+    "workers.keys",
 )
 """Each has `findings(session)`."""
 
@@ -101,6 +102,8 @@ def _agent(session: Session, agent: Member) -> Iterator[Finding]:
 
 
 def _faults(session: Session, connection: Connection) -> Iterator[tuple[str, str | None]]:
+    if connection.runtime.is_hosted and roster.broker(session.state):
+        return  # Its program and its variables are the workers'.
     if connection.command and not shutil.which(connection.command[0]):
         yield f"{connection.command[0]} is gone", None
     for name in (name for name in connection.env if name not in os.environ):

@@ -17,7 +17,7 @@ class Runtime(StrEnum):
 
     @property
     def is_hosted(self) -> bool:
-        """The work happens in the server's own process or its children."""
+        """The work happens in the server's or a worker's process, or in its children."""
         return self in (Runtime.BUILTIN, Runtime.COMMAND)
 
 
@@ -105,7 +105,9 @@ class Pause:
 class Limits:
     """An operator sets these; mustered.yml can only lower them. A day is the last 24 hours."""
 
-    concurrent_runs: int = field(default=3, metadata={"doc": "Runs that the server hosts at a time."})
+    concurrent_runs: int = field(
+        default=3, metadata={"doc": "Runs that the server, or all its workers, host at a time."}
+    )
     run_minutes: int = field(default=45, metadata={"doc": "The length of one run."})
     item_runs_per_hour: int = field(default=10, metadata={"doc": "Runs of one agent on one item."})
     daily_runs: int = field(default=100, metadata={"doc": "Runs of the organization."})

@@ -90,6 +90,7 @@ class Run:
     """The run that was cut off, and whose work this one takes up."""
     runtime: Runtime | None = None
     session: str | None = None
+    """Who took it: an MCP client, or a worker."""
     briefed_from: str | None = None
     started: str | None = None
     expires: str | None = None
@@ -125,6 +126,10 @@ class Run:
         if not (self.started and self.ended):
             return None
         return round((datetime.fromisoformat(self.ended) - datetime.fromisoformat(self.started)).total_seconds())
+
+    @property
+    def worker(self) -> str | None:
+        return self.session if self.runtime and self.runtime.is_hosted else None
 
     @property
     def is_test(self) -> bool:

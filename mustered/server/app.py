@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
+from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mustered.actions import catalog
@@ -22,7 +22,7 @@ from mustered.actions.registry import Action
 from mustered.agents.tools import Toolbox
 from mustered.daemon import logs
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
-from mustered.server import rest
+from mustered.server import rest, workers
 from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge, status_of
 from mustered.server.live import Live, happens
 from mustered.server.metrics import Metrics
@@ -30,6 +30,7 @@ from mustered.server.observing import Observed, note_rule
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
+from mustered.workers import line
 
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
@@ -62,6 +63,7 @@ class Site:
                 Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, self._mcp.handle_request)),
+                WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 *(Route(f"/api{a.path}", partial(_long_poll, gate, live, a), methods=[a.method]) for a in waiting),
                 Mount("/", flask),  # type: ignore[arg-type]

@@ -41,6 +41,7 @@ class Live:
         """Gets the seconds that each committed action took."""
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
+        self.crew = self._dispatcher.crew if self._dispatcher else None
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False

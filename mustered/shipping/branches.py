@@ -35,7 +35,7 @@ def commit_changes(session: Session, message: Annotated[str, Doc("A short subjec
     """Commit every change in your clone that git does not ignore."""
     if not message.strip():
         raise Invalid("the commit's message is empty")
-    with clones.of_run(session, offers.current_run(session)) as (clone, _):
+    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
         clone.require_own_branch()
         clone.run("add", "--all")
         if clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
@@ -44,6 +44,7 @@ def commit_changes(session: Session, message: Annotated[str, Doc("A short subjec
             raise Refused("there is nothing to commit")
         author = f"--author={session.actor.name} <{session.actor.commit_email}>"
         clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+        clone.save(mirror)
         return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color", "HEAD"))
 
 

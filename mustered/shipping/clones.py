@@ -1,30 +1,30 @@
-"""A clone for each task. An agent can write all of it, `.git` too, so git reads it only inside the sandbox."""
+"""A clone for each task, on the machine where the task is worked on."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mustered.agents import folders, queue
-from mustered.agents.sandbox import confining
+from mustered.agents.machines import SERVER, Machine, WorkerLost
+from mustered.agents.roster import WORKERS
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
+from mustered.shipping import clone_folders, travel
+from mustered.shipping.clone_folders import Spot
 from mustered.shipping.mirror import Mirror
 from mustered.store import git, runs
 from mustered.store.disk import locked
 from mustered.store.records import Table
 from mustered.store.session import Session
+from mustered.store.workspace import read_ref
 
-_SECONDS = 600
 _BETWEEN_LOOKS = timedelta(hours=6)
-_QUIET = (*git.NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "commit.gpgsign=false", "-c", "gc.auto=0")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Kept:
     pushed_by: tuple[str, ...] = ()
     unpushed_at: str | None = None
     """When it was last found to hold unpushed work, though its item is done."""
+    machines: tuple[str, ...] = (SERVER,)
+    """Those that have a clone. The last has the latest work."""
 
 
 KEPT = Table("clone", Kept)
@@ -49,20 +51,22 @@ class Clone:
     session: Session
     folder: Path
     kept: Kept
+    machine: Machine
 
     @property
-    def prefix(self) -> list[str]:
-        prefix = confining.prefix(self.session.state, self.folder)
-        if self.kept.confined and not prefix:
-            raise Refused(
-                f"the clone of {self.kept.ref} was used in a sandbox, and this machine no longer has one",
-                hint=f"install it again, or save what you need from {self.folder} and delete that folder",
-            )
-        return prefix
+    def spot(self) -> Spot:
+        return Spot(folders.name_of(self.session.state, self.folder), self.kept.ref, self.kept.confined)
+
+    @property
+    def staged(self) -> str:
+        """The mirror's ref for the task's branch as it was last copied, pushed or not."""
+        return f"refs/staged/{self.kept.item_id}"
+
+    def exists(self) -> bool:
+        return self.machine.do(clone_folders.exists, self.spot.folder)
 
     def attempt(self, *args: str, stdin: str = "") -> tuple[bool, str]:
-        done = git.attempt(self.folder, *_QUIET, *args, stdin=stdin.encode(), timeout=_SECONDS, prefix=self.prefix)
-        return not done.returncode, (done.stdout + done.stderr * bool(done.returncode)).decode(errors="replace").strip()
+        return self.machine.do(clone_folders.attempt, self.spot, args, stdin)
 
     def run(self, *args: str, stdin: str = "") -> str:
         worked, said = self.attempt(*args, stdin=stdin)
@@ -74,7 +78,10 @@ class Clone:
         return not self.run("status", "--porcelain", "--untracked-files=normal")
 
     def holds_unpushed_work(self) -> bool:
-        return not self.is_clean() or bool(self.run("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin"))
+        # What has followed the task to another machine is that one's to keep.
+        followed = [f"--glob={travel.SAVED}*"] * (self.machine.name != self.kept.machines[-1])
+        unpushed = ("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin", *followed)
+        return not self.is_clean() or bool(self.run(*unpushed))
 
     def note(self, **changes: object) -> None:
         self.kept = replace(self.kept, **changes)  # type: ignore[arg-type]
@@ -83,38 +90,29 @@ class Clone:
     def receive(self, mirror: Mirror) -> list[str]:
         """Bring `origin/…` up to date. Returns those of the task's branch and the development branch that exist."""
         repository = mirror.repository
-        wanted = [
-            b for b in dict.fromkeys((self.kept.branch, repository.development, repository.production)) if mirror.tip(b)
-        ]
-        refspecs = [f"+refs/heads/{branch}:refs/remotes/origin/{branch}" for branch in wanted]
-        receiver = f"--receive-pack={self._far_end('receive-pack')}"
-        # Git 2.39 breaks off a push of several branches from a shallow repository.
-        for batch in [[each] for each in refspecs] if mirror.objects.repo.is_shallow else [refspecs]:
-            mirror.run("push", "--quiet", receiver, str(self.folder), *batch, timeout=_SECONDS)
+        branches = (self.kept.branch, repository.development, repository.production)
+        wanted = {branch: tip for branch in branches if (tip := mirror.tip(branch))}
+        travel.deliver(mirror, self.machine, self.spot, {f"refs/remotes/origin/{b}": tip for b, tip in wanted.items()})
         return [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
 
     def send(self, mirror: Mirror) -> str:
         """Copy the task's branch into the mirror, apart from its branches. Returns the tip."""
-        staged = f"refs/staged/{self.kept.item_id}"
-        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
         try:
-            mirror.run(
-                *("-c", "fetch.fsckObjects=true", "fetch", *options, f"--upload-pack={self._far_end('upload-pack')}"),
-                *(str(self.folder), f"+refs/heads/{self.kept.branch}:{staged}"),
-                timeout=_SECONDS,
-            )
+            travel.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
         except git.GitFailed as error:
             raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
-        return mirror.run("rev-parse", "--verify", f"{staged}^{{commit}}")
+        return mirror.run("rev-parse", "--verify", f"{self.staged}^{{commit}}")
+
+    def save(self, mirror: Mirror) -> None:
+        """A worker may be lost, so the server keeps a copy of its commits."""
+        if self.machine.name != SERVER:
+            self.send(mirror)
 
     def require_own_branch(self) -> None:
         if self.attempt("symbolic-ref", "--quiet", "HEAD")[1] != f"refs/heads/{self.kept.branch}":
             raise Refused(
                 f"the clone is not on {self.kept.branch}", hint=f"bring your work there: git switch {self.kept.branch}"
             )
-
-    def _far_end(self, program: str) -> str:
-        return shlex.join([*self.prefix, "git", *_QUIET, "-c", "receive.shallowUpdate=true", program])
 
 
 @contextmanager
@@ -127,11 +125,20 @@ def of_run(session: Session, run: Run) -> Iterator[tuple[Clone, Mirror]]:
         )
     folder, mirror = folders.of_run(session, run), Mirror.of(session, item.board)
     with held(folder):
-        kept = KEPT.get(session.state, folder.name)
-        yield (
-            (Clone(session, folder, kept) if kept and folder.exists() else _make(session, folder, item, mirror, kept)),
-            mirror,
-        )
+        kept, machine = KEPT.get(session.state, folder.name), Machine.of(session, run)
+        if not (kept and (clone := Clone(session, folder, kept, machine)).exists()):
+            clone = _make(machine, folder, item, mirror, kept)
+        if clone.kept.machines[-1] != machine.name:
+            _follow(clone, mirror)
+        yield clone, mirror
+
+
+def save(session: Session, run: Run) -> None:
+    """Fetch what a run has committed on its worker, unless the task has moved on from there."""
+    if (item := queue.item_of(session, run)) and folders.has_clone(session, run):
+        with held(folder := folders.of_run(session, run)):
+            if (kept := KEPT.get(session.state, folder.name)) and kept.machines[-1] == run.worker:
+                Clone(session, folder, kept, Machine.of(session, run)).save(Mirror.of(session, item.board))
 
 
 def prepare(session: Session, run: Run) -> str | None:
@@ -147,10 +154,10 @@ def prepare(session: Session, run: Run) -> str | None:
     except MusteredError as error:
         trouble = error
     with of_run(session, run) as (clone, mirror):
-        clone.note(confined=bool(clone.prefix), unpushed_at=None)
+        clone.note(confined=clone.machine.do(clone_folders.is_confined, clone.spot), unpushed_at=None)
         try:
             if runs.count(session.state, RunStatus.RUNNING, item_id=item.id) == 1:
-                _unlock(clone)
+                clone.machine.do(clone_folders.unlock, clone.spot.folder)
             _sign_as(clone, agent)
             upstreams = clone.receive(mirror)
             for upstream in upstreams if clone.is_clean() else ():
@@ -167,15 +174,26 @@ def sweep(session: Session) -> None:
             continue
         if (kept.unpushed_at or "") > instant(session.now - _BETWEEN_LOOKS):
             continue
-        clone = Clone(session, folders.clones(session) / name, kept)
-        with held(clone.folder):
-            if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
-                continue
-            if clone.folder.exists() and _may_hold_work(clone):
-                clone.note(unpushed_at=instant(session.now))
+        with held(folder := folders.clones(session) / name):
+            if not runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
+                _clear_away([Clone(session, folder, kept, Machine(session, each)) for each in kept.machines])
+
+
+def _clear_away(copies: list[Clone]) -> None:
+    """A worker that is away has its turn when it is back, unless it has been forgotten."""
+    latest, kept, awaited = copies[-1], False, False
+    for clone in copies:
+        try:
+            if clone.exists() and _may_hold_work(clone):
+                kept = True
             else:
-                _remove(clone.folder)
-                KEPT.delete(session.state, name)
+                clone.machine.do(clone_folders.remove, clone.spot.folder)
+        except WorkerLost:
+            awaited = awaited or WORKERS.get(clone.session.state, clone.machine.name) is not None
+    if kept:
+        latest.note(unpushed_at=instant(latest.session.now))
+    elif not awaited:
+        KEPT.delete(latest.session.state, latest.folder.name)
 
 
 def _may_hold_work(clone: Clone) -> bool:
@@ -185,21 +203,34 @@ def _may_hold_work(clone: Clone) -> bool:
         return True
 
 
-def _make(session: Session, folder: Path, item: Item, mirror: Mirror, earlier: Kept | None) -> Clone:
+def _make(machine: Machine, folder: Path, item: Item, mirror: Mirror, earlier: Kept | None) -> Clone:
     """It gets its name last, so a clone that was cut off while it was made is never used."""
-    if folder.exists():
-        raise Refused(f"{folder} is in the way of {item.ref}'s clone", hint="save what you need from it, and delete it")
     mirror.require(mirror.repository.development)
-    kept = replace(earlier, confined=False) if earlier else Kept(item.id, item.ref, _branch_for(mirror, item), False)
-    draft = Clone(session, folder.with_suffix(".new"), kept)
-    _remove(draft.folder)
-    draft.folder.mkdir()
+    kept = earlier or Kept(item.id, item.ref, _branch_for(mirror, item), False, machines=(machine.name,))
+    if kept.machines == (machine.name,):
+        kept = replace(kept, confined=False)
+    clone, draft = (Clone(machine.session, each, kept, machine) for each in (folder, folder.with_suffix(".new")))
+    machine.do(clone_folders.begin, draft.spot.folder, clone.spot)
     draft.run("init", "--quiet", "--template=")
     draft.run("checkout", "--quiet", "--no-track", "-b", kept.branch, draft.receive(mirror)[0])
-    clone = Clone(session, folder, kept)
-    clone.note(confined=bool(draft.prefix))
-    draft.folder.rename(folder)
+    clone.note(confined=machine.do(clone_folders.is_confined, draft.spot))
+    machine.do(clone_folders.rename, draft.spot.folder, clone.spot.folder)
     return clone
+
+
+def _follow(clone: Clone, mirror: Mirror) -> None:
+    """Bring the commits from where the task was last worked on. Files that were left here long ago are stashed."""
+    here, branch = clone.machine.name, clone.kept.branch
+    if clone.kept.machines[-1] == SERVER and (before := replace(clone, machine=Machine(clone.session))).exists():
+        before.attempt("update-ref", travel.SAVED, before.send(mirror))
+    if tip := read_ref(mirror.folder, clone.staged):
+        travel.deliver(mirror, clone.machine, clone.spot, {travel.SAVED: tip})
+        if not clone.attempt("merge-base", "--is-ancestor", tip, f"refs/heads/{branch}")[0]:
+            clone.machine.do(clone_folders.unlock, clone.spot.folder)
+            clone.attempt("stash", "--include-untracked")
+            clone.run("checkout", "--quiet", "--force", "-B", branch, tip)
+        clone.run("update-ref", "-d", travel.SAVED)
+    clone.note(machines=(*(name for name in clone.kept.machines if name != here), here))
 
 
 def owners(mirror: Mirror) -> dict[str, str]:
@@ -219,22 +250,9 @@ def _branch_for(mirror: Mirror, item: Item) -> str:
     return plain
 
 
-def _unlock(clone: Clone) -> None:
-    """A run that is killed can leave git's lock behind, and no file tool reaches it."""
-    if (lock := clone.folder.resolve() / ".git/index.lock").resolve() == lock and lock.is_file():
-        lock.unlink()
-
-
 def _sign_as(clone: Clone, agent: Member) -> None:
     clone.run("config", "user.name", agent.name)
     clone.run("config", "user.email", agent.commit_email)
-
-
-def _remove(folder: Path) -> None:
-    """Moved aside first, so that half a clone never keeps its name. Read-only folders go too."""
-    if folder.exists():
-        with TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as trash:
-            folder.rename(Path(trash) / folder.name)
 
 
 @contextmanager

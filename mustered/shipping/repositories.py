@@ -145,9 +145,8 @@ def findings(session: Session) -> Iterator[Finding]:
     for name, kept in KEPT.all(session.state).items():
         if kept.unpushed_at:
             text = f"{kept.ref} is over, and its clone is kept for its unpushed work"
-            yield Finding(
-                Level.NOTE, "clones", text, f"save what you need, and delete {folders.clones(session) / name}"
-            )
+            places = (f"clones/{name} on {m}" if m else str(folders.clones(session) / name) for m in kept.machines)
+            yield Finding(Level.NOTE, "clones", text, f"save what you need, and delete {' and '.join(places)}")
 
 
 def _shape(session: Session, board: str) -> RepositoryShape:

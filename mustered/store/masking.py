@@ -14,7 +14,7 @@ from mustered.store import vault
 MASK = "[secret]"
 _SHORTEST = 8
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
-_OWN_CREDENTIAL = r"(?:tsk|link|inv|web)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
+_OWN_CREDENTIAL = r"(?:tsk|link|inv|web|wrk)_[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])"
 _MINTED = r"(?:ghs_|ya29\.)[\w.-]{26,}[\w-]"
 """GitHub's installation tokens and Google's access tokens, which may be made after a run's mask was."""
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"

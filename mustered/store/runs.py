@@ -14,8 +14,8 @@ UNRECEIPTED = (
 )
 """The condition of the index runs_unreceipted. A chat is private, and leaves no receipt."""
 _COLUMNS = [field.name for field in fields(Run)]
-_LINE_CHARS = 64_000
-_MOST_LINES = 5000
+LINE_CHARS = 64_000
+MOST_LINES = 5000
 _NOT_REFUSED = "(tokens IS NOT 0 OR cost IS NOT 0)"
 """The opposite of `Run.was_refused`."""
 
@@ -60,6 +60,10 @@ def save(db: sqlite3.Connection, run: Run) -> Run:
 def update(db: sqlite3.Connection, run_id: str, **values: Any) -> None:
     stored = (well_formed(value) if isinstance(value, str) else value for value in values.values())
     db.execute(f"UPDATE runs SET {', '.join(f'{name} = ?' for name in values)} WHERE id = ?", (*stored, run_id))
+
+
+def remove(db: sqlite3.Connection, run_id: str) -> None:
+    db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 
 
 def well_formed(text: str) -> str:
@@ -111,10 +115,10 @@ def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
 def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str) -> None:
     """The caller has masked the text. A run that says too much keeps its start and its notes."""
     last = db.execute("SELECT max(number) FROM transcripts WHERE run_id = ?", (run_id,)).fetchone()[0] or 0
-    if last == _MOST_LINES:
+    if last == MOST_LINES:
         kind, text = Said.NOTE, "The rest of the output is not kept."
-    if last <= _MOST_LINES or kind is Said.NOTE:
-        kept = well_formed(text[:_LINE_CHARS])
+    if last <= MOST_LINES or kind is Said.NOTE:
+        kept = well_formed(text[:LINE_CHARS])
         next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
         db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
 

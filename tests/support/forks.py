@@ -26,11 +26,13 @@ _turn = threading.Lock()
 class Forked:
     """Runs `mustered ARGS` in this process's folder and environment. It is used like a `subprocess.Popen`."""
 
-    def __init__(self, *args, stderr):
+    def __init__(self, *args, stderr, imports=(), env=None):
+        """`imports` names modules that it would import later, at a cost that its siblings can share."""
         self.args, self.returncode = ["mustered", *map(str, args)], None
         read, write = os.pipe()
         ignores_hang_up = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-        self.pid = _ask((self.args, Path.cwd(), dict(os.environ), ignores_hang_up), write, stderr.fileno())
+        request = (imports, self.args, Path.cwd(), {**os.environ, **(env or {})}, ignores_hang_up)
+        self.pid = _ask(request, write, stderr.fileno())
         os.close(write)
         self.stdout = os.fdopen(read)
 
@@ -100,14 +102,14 @@ def _fork_on_request(connection, folder):
             connection.send(ended.get(request))
             continue
         outputs = recv_handle(connection), recv_handle(connection)
-        for name in wanted.read_text().split():
+        for name in (*wanted.read_text().split(), *request[0]):
             import_module(name)
         assert threading.active_count() == 1, "an import started a thread, which a fork would lose"
         gc.freeze()
         if not (pid := os.fork()):
             connection.close()
             # What an import put in the environment stays, since that import does not run again.
-            _become(*request, outputs, dict(os.environ.items() - inherited.items()), wanted)
+            _become(*request[1:], outputs, dict(os.environ.items() - inherited.items()), wanted)
         for descriptor in outputs:
             os.close(descriptor)
         ended.pop(pid, None)

@@ -4,17 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from mcp import types
-
-from mustered.agents.runtimes import models
+from mustered.agents.runtimes import models, requests
 from mustered.agents.runtimes.job import Job, OutOfSteps
 from mustered.agents.runtimes.models import Message, NoImages, TooLong
-from mustered.agents.tools import Toolbox
+from mustered.agents.runtimes.requests import Answer
 from mustered.model.runs import Failure, RunFailed
 from mustered.model.times import instant
-from mustered.rules.wakeups import move_ends_run
 from mustered.store.runs import Said, well_formed
-from mustered.store.session import Session
 
 _RESULT_CHARS = 30_000
 _CHARS_A_TOKEN = 3
@@ -64,16 +60,12 @@ class Conversation:
 
 
 async def run(job: Job) -> None:
-    toolbox, limit = Toolbox(job.perform, job.workspace, job.caller), job.connection.steps or 0
-    tools = [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
-        for t in await toolbox.list()
-    ]
+    tools, limit = await job.ask(requests.list_tools), job.connection.steps or 0
     room = models.context_tokens(job) * _CHARS_A_TOKEN * 4 // 5 - len(json.dumps(tools))
     conversation = Conversation([[_from_user(job.briefing, job.images)]], room)
     steps, warned = 0, False
     while True:
-        await job.check_budget()
+        await job.ask(requests.check_budget)
         message = await _next_turn(job, conversation, tools)
         job.record(Said.MESSAGE, message.content or "")
         if not message.tool_calls:
@@ -82,16 +74,15 @@ async def run(job: Job) -> None:
         exchange: list[Message] = [
             json.loads(well_formed(json.dumps(message.model_dump(exclude_none=True), ensure_ascii=False)))
         ]
-        images, finished = [], False
+        images: list[str] = []
+        finished = False
         for call in message.tool_calls[: limit - steps]:
-            result = await _call(job, toolbox, call.function.name, call.function.arguments)
+            answer = await _call(job, call.function.name, call.function.arguments)
             steps += 1
             job.report(steps=steps, reached=instant(job.workspace.clock()))
-            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _for_the_model(job, result)})
-            images += [
-                f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)
-            ]
-            finished = finished or await _ended_the_run(job, call.function.name, call.function.arguments, result)
+            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _for_the_model(answer.text)})
+            images += answer.images
+            finished = finished or answer.ends_run
         if finished:
             return
         if steps >= limit:
@@ -133,17 +124,15 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
     return choice.message
 
 
-async def _call(job: Job, toolbox: Toolbox, name: str, written: str) -> types.CallToolResult:
+async def _call(job: Job, name: str, written: str) -> Answer:
     job.record(Said.TOOL_CALL, f"{name} {written}")
     arguments = _arguments(written)
     if arguments is None:
-        result = types.CallToolResult(
-            content=[types.TextContent(text="The arguments are not a JSON object.")], is_error=True
-        )
+        answer = Answer("The arguments are not a JSON object.")
     else:
-        result = await toolbox.call(name, arguments)
-    job.record(Said.TOOL_RESULT, _text_of(result))
-    return result
+        answer = await job.ask(requests.call_tool, name, arguments)
+    job.record(Said.TOOL_RESULT, answer.text)
+    return answer
 
 
 def _arguments(written: str) -> dict[str, Any] | None:
@@ -154,30 +143,7 @@ def _arguments(written: str) -> dict[str, Any] | None:
     return arguments if isinstance(arguments, dict) else None
 
 
-async def _ended_the_run(job: Job, name: str, written: str, result: types.CallToolResult) -> bool:
-    """The daemon would see this a moment later, after another call to the model had been paid for."""
-    arguments = _arguments(written) or {}
-    if result.is_error or name != "update_item" or not arguments.get("status") or arguments.get("propose"):
-        return name == "end_run" and not result.is_error
-
-    def is_over(session: Session) -> bool:
-        moved = [
-            item
-            for item in session.view.matching(job.run.item_id)
-            if str(item.name) == result.structured_content["name"]
-        ]
-        return any(move_ends_run(session.view, item, item.status, job.run.agent) for item in moved)
-
-    return await job.read(is_over)
-
-
-def _text_of(result: types.CallToolResult) -> str:
-    parts = (part.text if isinstance(part, types.TextContent) else f"({part.type})" for part in result.content)
-    return well_formed("\n".join(parts) or json.dumps(result.structured_content))
-
-
-def _for_the_model(job: Job, result: types.CallToolResult) -> str:
-    text = job.mask.stored(_text_of(result))
+def _for_the_model(text: str) -> str:
     return (
         text if len(text) <= _RESULT_CHARS else f"{text[:_RESULT_CHARS]}\n(Cut: the result is too long. Ask for less.)"
     )

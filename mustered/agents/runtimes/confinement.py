@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mustered.agents import leftovers
+from mustered.agents.machines import Here
 from mustered.agents.network import addresses
 from mustered.agents.network.addresses import Place
 from mustered.agents.runtimes import vendors
@@ -38,7 +39,7 @@ async def confined(
     job: Job, argv: Sequence[str], variables: dict[str, str]
 ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
     """The command line and the environment to start in place of these."""
-    sandbox = await job.read(lambda session: engines.find(session.state))
+    sandbox = await asyncio.to_thread(_sandbox, job)
     if sandbox is None:
         cause = engines.why_none(job.db)
         raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
@@ -62,6 +63,11 @@ async def confined(
         finally:
             for error in list(proxy.failures.values()):
                 job.record(Said.OUTPUT, f"Sandbox: {error.message}.")
+
+
+def _sandbox(job: Job) -> Sandbox | None:
+    with Here.open(job.workspace) as here:
+        return engines.find(here.state)
 
 
 def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:

@@ -2,15 +2,13 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mustered.actions.registry import Action, Json
-from mustered.agents import brakes
 from mustered.model.connections import Connection, Provider
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.times import instant
@@ -18,7 +16,6 @@ from mustered.rules.describe import shorten
 from mustered.store import runs
 from mustered.store.masking import Mask
 from mustered.store.runs import Said
-from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -53,21 +50,17 @@ class Job:
     """It only has a CLI renew its login before the run's work, and reports nothing."""
 
     @property
-    def caller(self) -> Caller:
-        return Caller(self.run.agent, self.run.agent_id, run_id=self.run.id)
-
-    @property
     def current(self) -> Run:
         return runs.get(self.db, self.run.id) or self.run
 
     def record(self, kind: Said, text: str) -> None:
         if text.strip() and not self.is_renewal:
-            runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, self.mask(text))
+            self._keep(kind, self.mask(text))
 
     def report(self, **values: Any) -> None:
         """Set fields of the run, such as its steps, tokens, cost or reply."""
         if not self.is_renewal:
-            runs.update(self.db, self.run.id, **self.mask.within(values))
+            self._update(self.mask.within(values))
 
     def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
         """For an error that quotes a program or a service."""
@@ -77,15 +70,15 @@ class Job:
         """The work goes on elsewhere, and the run stays open until it reports back."""
         self.report(handed_over=instant(self.workspace.clock()), link=link)
 
-    async def perform(self, action: Action, arguments: Mapping[str, Any]) -> Json:
-        return await asyncio.to_thread(action.perform, self.workspace, self.caller, arguments)
+    async def ask(self, request: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        """One of `requests`. This, `_keep` and `_update` are all that a worker does differently."""
+        return await request(self, *arguments)
 
-    async def read(self, work: Callable[[Session], T]) -> T:
-        return await asyncio.to_thread(Session.run, self.workspace, DAEMON, work)
+    def _keep(self, kind: Said, text: str) -> None:
+        runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)
 
-    async def check_budget(self) -> None:
-        if hold := await self.read(lambda session: brakes.spent(session, self.run, starting=False)):
-            raise OverBudget(hold.text)
+    def _update(self, values: dict[str, Any]) -> None:
+        runs.update(self.db, self.run.id, **values)
 
     async def sleep(self, seconds: float) -> None:
         """By the workspace's clock."""

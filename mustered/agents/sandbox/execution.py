@@ -27,6 +27,22 @@ _LOOK_SECONDS = 0.2
 _SHELL = ("sh", "-c", 'cat > /tmp/command; exec "$(command -v bash || echo sh)" /tmp/command < /dev/null')
 
 
+@dataclass(frozen=True)
+class Progress:
+    is_over: bool
+    status: int | None
+    text: str
+    size: int
+    notes: list[str]
+
+    def output(self, mask: Mask) -> str:
+        """Far more is kept than shown, so that no cut falls inside a secret before it is masked."""
+        text = mask(self.text)
+        if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
+            return text
+        return f"{text[:_HEAD_CHARS]}\n(The middle of {self.size:,} bytes is left out.)\n{text[-_TAIL_CHARS:]}"
+
+
 @dataclass
 class Execution:
     workspace: Workspace
@@ -48,12 +64,11 @@ class Execution:
         self._is_unwanted = True
         self.over.wait()
 
-    def output(self, mask: Mask) -> str:
-        """Far more is kept than shown, so that no cut falls inside a secret before it is masked."""
-        text = mask((self._head + self._tail).decode(errors="replace"))
-        if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
-            return text
-        return f"{text[:_HEAD_CHARS]}\n(The middle of {self._size:,} bytes is left out.)\n{text[-_TAIL_CHARS:]}"
+    def so_far(self) -> Progress:
+        is_over = self.over.is_set()
+        return Progress(
+            is_over, self.status, (self._head + self._tail).decode(errors="replace"), self._size, self.notes
+        )
 
     def _work(self, sandbox: Sandbox, folder: Path) -> None:
         try:

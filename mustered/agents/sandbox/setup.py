@@ -11,6 +11,7 @@ from typing import Annotated
 
 from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
+from mustered.agents import roster
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Choices, Engine
 from mustered.model.connections import Runtime
@@ -96,7 +97,7 @@ def findings(session: Session) -> Iterator[Finding]:
         yield Finding(Level.OK, "sandbox", f"{shape.in_use}, with{'' if shape.network else 'out'} network")
     for agent in session.view.members.values():
         connection = CONNECTIONS.get(session.state, agent.id)
-        if connection and connection.confined and not shape.in_use:
+        if connection and connection.confined and not (shape.in_use or roster.broker(session.state)):
             yield Finding(Level.FAULT, agent.handle, "it was connected to run in the sandbox, and there is none", fix)
         elif connection and connection.runtime is Runtime.COMMAND and not connection.confined:
             again = f"mustered agent connect {agent.handle} command …" if shape.in_use else fix

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from mustered.actions.registry import Doc, action
 from mustered.agents import folders, hosting
+from mustered.agents.machines import Here, Machine, has_sandbox, operation
 from mustered.agents.sandbox import engines
-from mustered.agents.sandbox.execution import Execution
+from mustered.agents.sandbox.execution import Execution, Progress
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid
 from mustered.model.runs import Run
@@ -37,7 +38,7 @@ def has_shell(session: Session, run: Run) -> bool:
         run.runtime is not Runtime.COMMAND
         and hosting.is_trusted(session, run)
         and folders.has_files(session, run)
-        and engines.find(session.state) is not None
+        and Machine.of(session, run).do(has_sandbox)
     )
 
 
@@ -54,27 +55,33 @@ def run_command(
         raise Invalid("the command is empty")
     if not 0 < timeout <= _LONGEST_SECONDS:
         raise Invalid(f"a timeout is above 0 and at most {_LONGEST_SECONDS} seconds")
-    execution = _begin(session, run, command, timeout)
-    if not execution.over.wait(None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS):
+    folder = folders.name_of(session.state, folders.of_run(session, run))
+    patience = None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS
+    ran = Machine.of(session, run).do(_execute, run.id, run.agent_id, folder, command, timeout, patience)
+    if not ran.is_over:
         note = "It is still running. Call again with the same command to keep waiting; another command stops it."
-        return Ran(None, execution.output(session.mask), note)
-    with _lock:
-        if _unread.get(key := (session.workspace.git_dir, run.agent_id)) is execution:
-            del _unread[key]
-    is_offline = execution.status and not engines.choices(session.state).network
-    notes = [*execution.notes, *(["The sandbox has no network."] if is_offline else [])]
-    return Ran(execution.status, execution.output(session.mask), session.mask(" ".join(notes)) or None)
+        return Ran(None, ran.output(session.mask), note)
+    is_offline = ran.status and not engines.choices(session.state).network
+    notes = [*ran.notes, *(["The sandbox has no network."] if is_offline else [])]
+    return Ran(ran.status, ran.output(session.mask), session.mask(" ".join(notes)) or None)
 
 
-def _begin(session: Session, run: Run, command: str, seconds: float) -> Execution:
-    sandbox, folder = engines.find(session.state), folders.of_run(session, run)
+@operation
+def _execute(
+    here: Here, run_id: str, agent_id: str, folder: str, command: str, seconds: float, patience: float | None
+) -> Progress:
+    sandbox, key = engines.find(here.state), (here.workspace.git_dir, agent_id)
     assert sandbox
-    folder.mkdir(parents=True, exist_ok=True)
+    here.path(folder).mkdir(parents=True, exist_ok=True)
     with _lock:
-        if earlier := _unread.get(key := (session.workspace.git_dir, run.agent_id)):
-            if (earlier.run_id, earlier.command) == (run.id, command):
-                return earlier
-            earlier.stop()
-        execution = _unread[key] = Execution(session.workspace, run.id, command, seconds)
-        execution.start(sandbox, folder)
-    return execution
+        execution = _unread.get(key)
+        if not execution or (execution.run_id, execution.command) != (run_id, command):
+            if execution:
+                execution.stop()
+            execution = _unread[key] = Execution(here.workspace, run_id, command, seconds)
+            execution.start(sandbox, here.path(folder))
+    execution.over.wait(patience)
+    with _lock:
+        if (progress := execution.so_far()).is_over and _unread.get(key) is execution:
+            del _unread[key]
+    return progress

@@ -1,0 +1,130 @@
+"""The machine that a run works on: the server, or a worker.
+
+An action decides and masks on the server. What it does with a folder, a shell or a browser is an operation, which is
+the same function on either machine."""
+
+import inspect
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from mustered.actions.registry import Json, to_json
+from mustered.agents import folders
+from mustered.agents.network.addresses import Place
+from mustered.agents.network.allowances import ALLOWED
+from mustered.agents.sandbox import engines
+from mustered.agents.sandbox.engines import Choices
+from mustered.model.errors import Unreachable
+from mustered.model.runs import Run
+from mustered.store import state
+from mustered.store.database import atomic
+from mustered.store.records import typed
+from mustered.store.session import Session
+from mustered.store.workspace import Workspace
+
+P = ParamSpec("P")
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+SERVER = ""
+REACHABLE: dict[tuple[Path, str], Callable[..., Json]] = {}
+"""How to have each worker that is connected to this process `operate`, by its workspace and its name."""
+_OPERATIONS: dict[str, Callable[..., Any]] = {}
+
+
+class WorkerLost(Unreachable):
+    """Its run is not at fault, and goes on elsewhere."""
+
+    code = "worker_lost"
+
+
+@dataclass(frozen=True)
+class Here:
+    """All that an operation may use. A worker's state holds only its own runs and the operator's rules."""
+
+    workspace: Workspace
+    state: sqlite3.Connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, workspace: Workspace) -> Iterator["Here"]:
+        with closing(state.connect(workspace)) as db:
+            yield cls(workspace, db)
+
+    def path(self, folder: str) -> Path:
+        return folders.root(self.state) / folder
+
+
+@dataclass(frozen=True)
+class Rules:
+    """An operator's, which go along with all that a worker is asked to do."""
+
+    sandbox: Choices
+    addresses: tuple[Place, ...]
+
+    @classmethod
+    def of(cls, db: sqlite3.Connection) -> "Rules":
+        return cls(engines.choices(db), tuple(ALLOWED.all(db).values()))
+
+    def adopt(self, db: sqlite3.Connection) -> None:
+        if self != Rules.of(db):
+            with atomic(db):
+                engines.choose(db, self.sandbox)
+                for name in ALLOWED.all(db):
+                    ALLOWED.delete(db, name)
+                for place in self.addresses:
+                    ALLOWED.put(db, str(place), place)
+
+
+@dataclass(frozen=True)
+class Machine:
+    session: Session
+    name: str = SERVER
+
+    @classmethod
+    def of(cls, session: Session, run: Run) -> "Machine":
+        return cls(session, run.worker or SERVER)
+
+    @property
+    def here(self) -> Here:
+        """The server."""
+        return Here(self.session.workspace, self.session.state)
+
+    def do(self, function: Callable[Concatenate[Here, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        workspace, db = self.session.workspace, self.session.state
+        if self.name == SERVER:
+            return function(self.here, *args, **kwargs)
+        if not (reach := REACHABLE.get((workspace.git_dir, self.name))):
+            raise WorkerLost(f"the worker {self.name} is not connected")
+        signature = inspect.signature(function)
+        given = dict(list(signature.bind(None, *args, **kwargs).arguments.items())[1:])
+        answer = reach(operation=_name(function), arguments=to_json(given), rules=to_json(Rules.of(db)))
+        result: T = typed(signature.return_annotation, answer)
+        return result
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
+def operation(function: F) -> F:
+    """It takes a `Here`. Its other arguments and its result are JSON values, or dataclasses of those."""
+    _OPERATIONS[_name(function)] = function
+    return function
+
+
+def operate(workspace: Workspace, operation: str, arguments: Json, rules: Json) -> Json:
+    """A worker's side of `Machine.do`."""
+    function = _OPERATIONS[operation]
+    parameters = inspect.signature(function).parameters
+    with Here.open(workspace) as here:
+        typed(Rules, rules).adopt(here.state)
+        return to_json(function(here, **{name: typed(parameters[name].annotation, v) for name, v in arguments.items()}))
+
+
+@operation
+def has_sandbox(here: Here) -> bool:
+    return engines.find(here.state) is not None

@@ -1,0 +1,81 @@
+"""What the builtin loop needs the board for. A job has these answered on the server, wherever it runs."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from mcp import types
+
+from mustered.actions.registry import Action, Json
+from mustered.agents import brakes
+from mustered.agents.runtimes.job import Job, OverBudget
+from mustered.agents.tools import Toolbox
+from mustered.rules.wakeups import move_ends_run
+from mustered.store.runs import well_formed
+from mustered.store.session import DAEMON, Caller, Session
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    images: tuple[str, ...] = ()
+    """As data URLs."""
+    ends_run: bool = False
+
+
+async def list_tools(job: Job) -> list[Json]:
+    return [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
+        for t in await _toolbox(job).list()
+    ]
+
+
+async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
+    result = await _toolbox(job).call(name, arguments)
+    parts = (part.text if isinstance(part, types.TextContent) else f"({part.type})" for part in result.content)
+    return Answer(
+        job.mask.stored(well_formed("\n".join(parts) or json.dumps(result.structured_content))),
+        tuple(f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)),
+        await _ended_the_run(job, name, arguments, result),
+    )
+
+
+async def check_budget(job: Job) -> None:
+    if hold := await _read(job, lambda session: brakes.spent(session, job.run, starting=False)):
+        raise OverBudget(hold.text)
+
+
+ALL: dict[str, Callable[..., Any]] = {request.__name__: request for request in (list_tools, call_tool, check_budget)}
+
+
+def _toolbox(job: Job) -> Toolbox:
+    caller = Caller(job.run.agent, job.run.agent_id, run_id=job.run.id)
+
+    async def perform(action: Action, arguments: Mapping[str, Any]) -> Json:
+        return await asyncio.to_thread(action.perform, job.workspace, caller, arguments)
+
+    return Toolbox(perform, job.workspace, caller)
+
+
+async def _read(job: Job, work: Callable[[Session], T]) -> T:
+    return await asyncio.to_thread(Session.run, job.workspace, DAEMON, work)
+
+
+async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
+    """The daemon would see this a moment later, after another call to the model had been paid for."""
+    if result.is_error or name != "update_item" or not arguments.get("status") or arguments.get("propose"):
+        return name == "end_run" and not result.is_error
+
+    def is_over(session: Session) -> bool:
+        moved = [
+            item
+            for item in session.view.matching(job.run.item_id)
+            if str(item.name) == result.structured_content["name"]
+        ]
+        return any(move_ends_run(session.view, item, item.status, job.run.agent) for item in moved)
+
+    return await _read(job, is_over)

@@ -1,0 +1,87 @@
+"""What is done to a clone on the machine that has it. An agent can write all of it, `.git` too, so git reads it only
+inside the sandbox."""
+
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mustered.agents.machines import Here, operation
+from mustered.agents.sandbox import confining
+from mustered.model.errors import Refused
+from mustered.store import git
+
+SECONDS = 600
+_QUIET = (*git.NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "commit.gpgsign=false", "-c", "gc.auto=0")
+
+
+@dataclass(frozen=True)
+class Spot:
+    folder: str
+    ref: str
+    confined: bool
+
+
+def git_in(here: Here, spot: Spot, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    folder = here.path(spot.folder)
+    return git.attempt(folder, *_QUIET, *args, stdin=stdin, timeout=SECONDS, prefix=_prefix(here, spot))
+
+
+def far_end(here: Here, spot: Spot, program: str) -> str:
+    """The command by which a repository on the same machine reaches the clone."""
+    return shlex.join([*_prefix(here, spot), "git", *_QUIET, "-c", "receive.shallowUpdate=true", program])
+
+
+@operation
+def attempt(here: Here, spot: Spot, args: tuple[str, ...], stdin: str = "") -> tuple[bool, str]:
+    done = git_in(here, spot, *args, stdin=stdin.encode())
+    return not done.returncode, (done.stdout + done.stderr * bool(done.returncode)).decode(errors="replace").strip()
+
+
+@operation
+def is_confined(here: Here, spot: Spot) -> bool:
+    return bool(_prefix(here, spot))
+
+
+@operation
+def exists(here: Here, folder: str) -> bool:
+    return here.path(folder).exists()
+
+
+@operation
+def begin(here: Here, draft: str, spot: Spot) -> None:
+    if (final := here.path(spot.folder)).exists():
+        raise Refused(f"{final} is in the way of {spot.ref}'s clone", hint="save what you need from it, and delete it")
+    remove(here, draft)
+    here.path(draft).mkdir(parents=True)
+
+
+@operation
+def rename(here: Here, draft: str, folder: str) -> None:
+    here.path(draft).rename(here.path(folder))
+
+
+@operation
+def unlock(here: Here, folder: str) -> None:
+    """A run that is killed can leave git's lock behind, and no file tool reaches it."""
+    if (lock := here.path(folder).resolve() / ".git/index.lock").resolve() == lock and lock.is_file():
+        lock.unlink()
+
+
+@operation
+def remove(here: Here, folder: str) -> None:
+    """Moved aside first, so that half a clone never keeps its name. Read-only folders go too."""
+    if (path := here.path(folder)).exists():
+        with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as trash:
+            path.rename(Path(trash) / path.name)
+
+
+def _prefix(here: Here, spot: Spot) -> list[str]:
+    prefix = confining.prefix(here.state, folder := here.path(spot.folder))
+    if spot.confined and not prefix:
+        raise Refused(
+            f"the clone of {spot.ref} was used in a sandbox, and this machine no longer has one",
+            hint=f"install it again, or save what you need from {folder} and delete that folder",
+        )
+    return prefix

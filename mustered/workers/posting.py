@@ -1,0 +1,114 @@
+"""The server's side of a run that a worker hosts. It holds the real job, and does for the worker what that asks."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from mustered.actions.registry import Json, to_json
+from mustered.agents import folders
+from mustered.agents.machines import Rules
+from mustered.agents.runtimes import requests
+from mustered.agents.runtimes.job import Job
+from mustered.model.connections import Connection, Provider
+from mustered.model.errors import MusteredError
+from mustered.model.runs import Run
+from mustered.shipping import clones
+from mustered.store.records import Table
+from mustered.store.runs import Said
+from mustered.store.session import DAEMON, Session
+from mustered.store.vault import Undecryptable
+from mustered.workers.line import Line
+
+_STOP_SECONDS = 15
+_SECRETS_KEPT = 64
+_SECRETS = Table("worker's command", str)
+"""By worker: the logins and variables that its commands were given, which no comment or push may hold."""
+
+
+@dataclass(frozen=True)
+class Posting:
+    """What a worker is given of a job."""
+
+    run: Run
+    connection: Connection
+    provider: Provider | None
+    secret: str | None
+    briefing: str
+    images: tuple[str, ...]
+    url: str
+    token: str
+    dollars_left: float
+    folder: str
+    rules: Rules
+
+
+class _Report(BaseModel, extra="forbid"):
+    steps: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    tokens: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    reached: str | None = None
+    reply: str | None = None
+
+
+@dataclass
+class Posted:
+    job: Job
+    line: Line
+    _requests: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    async def run(self) -> None:
+        """However it ends, its processes are stopped and its commits fetched, if the worker is still there."""
+        job = self.job
+        values: dict[str, Any] = {name: getattr(job, name, None) for name in Posting.__dataclass_fields__}
+        values |= {"folder": folders.name_of(job.db, job.folder), "rules": Rules.of(job.db)}
+        posting = replace(Posting(**values), run=replace(job.run, prompt=None, reasons=()))
+        job.record(Said.NOTE, f"It runs on the worker {job.run.worker}.")
+        try:
+            await self.line.request("run", posting=to_json(posting))
+        finally:
+            for task in self._requests:
+                task.cancel()
+            with suppress(MusteredError, TimeoutError):
+                await asyncio.wait_for(self.line.request("stop", run=job.run.id), _STOP_SECONDS)
+                await self._save()
+
+    async def answer(self, what: str, arguments: dict[str, Any]) -> Json:
+        job = self.job
+        if what == "record":
+            job.record(Said(arguments["kind"]), arguments["text"])
+        elif what == "report":
+            self._report(_Report(**arguments).model_dump(exclude_unset=True))
+        elif what == "secrets":
+            self._learn(arguments["secrets"])
+        elif job.current.ended:
+            raise MusteredError("the run has ended")
+        elif what == "save":
+            await self._save()
+        else:
+            self._requests.add(task := asyncio.create_task(requests.ALL[what](job, *arguments["given"])))
+            task.add_done_callback(self._requests.discard)
+            return to_json(await task)
+        return None
+
+    def _report(self, values: dict[str, Any]) -> None:
+        if self.job.current.reply:  # From end_run, which the worker does not see.
+            values.pop("reply", None)
+        if values:
+            self.job.report(**values)
+
+    def _learn(self, secrets: list[str]) -> None:
+        db, worker, before = self.job.db, self.job.run.worker or "", []
+        with suppress(Undecryptable):
+            before = (_SECRETS.secret(db, worker) or "").splitlines()
+        if (kept := list(dict.fromkeys((*secrets, *before)))[:_SECRETS_KEPT]) != before:
+            _SECRETS.put(db, worker, worker, "\n".join(kept))
+        self.job.mask.learn(secrets)
+
+    async def _save(self) -> None:
+        try:
+            await asyncio.to_thread(Session.run, self.job.workspace, DAEMON, lambda s: clones.save(s, self.job.run))
+        except MusteredError as error:
+            self.job.record(Said.NOTE, f"Its latest commits could not be copied from the worker: {error.message}")

@@ -1,0 +1,46 @@
+from contextlib import ExitStack
+
+import pytest
+
+from mustered.workers import crew
+from tests.support.hosted import Hosted
+from tests.support.project import Project, code_repository
+from tests.support.workers import Broker, Worker
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def broker(tmp_path, stack, monkeypatch):
+    stack.callback((broker := Broker(tmp_path).start()).stop)
+    monkeypatch.setenv("MUSTERED_BROKER_URL", broker.url)
+    monkeypatch.setattr(crew, "OFFER_AGAIN_SECONDS", 1)
+    return broker
+
+
+@pytest.fixture
+def server(led, broker, stack):
+    return stack.enter_context(Hosted(led))
+
+
+@pytest.fixture
+def hire(led, tmp_path, stack):
+    """Starts a worker, with a new key unless one is given."""
+
+    def start(server, home, *options, key=None, **variables):
+        key = key or led.do("create_worker_key", name=home)["key"]
+        stack.callback((worker := Worker(tmp_path / home, server.url, key, *options, **variables)).stop)
+        return worker
+
+    return start
+
+
+@pytest.fixture
+def project(led, tmp_path):
+    origin, person = code_repository(tmp_path)
+    led.do("set_repository", board="WEB", url=str(origin.path), development="develop")
+    return Project(led, origin, person)
