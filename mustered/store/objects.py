@@ -18,6 +18,8 @@ from mustered.store import git
 from mustered.store.discovery import unsupported
 
 pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
+# Left to itself, fast-import turns a small pack into files that it does not sync, and may take `a` for `A`.
+_PACKING = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=pack,pack-metadata", "-c", "core.ignoreCase=false")
 # These extensions change nothing that Mustered reads through libgit2.
 pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees"], 3)
 
@@ -182,6 +184,10 @@ class Objects:
 
     def pack_tree(self, base: str, files: Mapping[str, bytes | Blob | None]) -> str:
         """`build_tree` for many files, new ones too. It writes one pack, where libgit2 syncs a file an object."""
+        # fast-import would take names such as `.git`, which libgit2 refuses and no clone could check out.
+        names, tree = self.repo.TreeBuilder(), self.commit(base).tree_id
+        for part in {part for path, content in files.items() if content is not None for part in path.split("/")}:
+            names.insert(part, tree, FileMode.TREE)
         ref = b"refs/mustered/packing"
         stream = [b"commit %s\ncommitter <> 0 +0000\ndata 0\nfrom %s\n" % (ref, base.encode())]
         for path, content in files.items():
@@ -194,7 +200,9 @@ class Objects:
                 )
         # Only the tree is wanted, so the ref is reset before it is ever written.
         stream.append(b'ls ""\n\nreset %s\n' % ref)
-        return git.run(self.git_dir, "fast-import", "--quiet", "--depth=0", stdin=b"".join(stream)).split()[2]
+        return git.run(self.git_dir, *_PACKING, "fast-import", "--quiet", "--depth=0", stdin=b"".join(stream)).split()[
+            2
+        ]
 
     def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
         builder = self.repo.TreeBuilder() if base is None else self.repo.TreeBuilder(base)
