@@ -25,7 +25,7 @@ VERSION = 1
 OWN_LEDGER = "workspace"
 """Imports of exports are recorded under this name, which is no board's, so that record stays behind."""
 _LEDGER = re.compile(rf"imports/({BOARD_KEY})/[a-z]+/[a-z0-9][a-z0-9.-]*/[0-9]+/[0-9]+\.{ID}\.jsonl")
-_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.MISPLACED)
+_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.MISPLACED, Kind.FORWARD)
 _OF_THE_TEAM = (Kind.MEMBER, Kind.DEPARTED)
 
 
@@ -113,6 +113,8 @@ def travels(path: str, board: str | None) -> bool:
         return board in (None, ledger[1])
     place = paths.classify(path)
     if place is None or place.kind in _OF_THE_INSTALLATION:
+        return False
+    if place.kind is Kind.TEMPLATE and not (re.fullmatch(BOARD_KEY, place.key) and path == paths.template(place.key)):
         return False
     is_guidance = place.kind in (Kind.GUIDELINES, Kind.TEMPLATE)
     return board is None or place.kind in _OF_THE_TEAM or board == (place.key if is_guidance else place.board)

@@ -17,7 +17,7 @@ from mustered.store.objects import Objects
 from mustered.store.transaction import Transaction
 
 _LISTS = ("labels", "blocked_by", "related")
-_TABLES = ("people", "columns", "chosen")
+_TABLES = ("people", "milestones", "columns", "chosen")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Ledger:
     """By the record's id."""
     people: dict[str, str] = field(default_factory=dict)
     """The handle that each person was given."""
+    milestones: dict[str, str] = field(default_factory=dict)
+    """The name that each title was given."""
     columns: dict[str, str] = field(default_factory=dict)
     chosen: dict[str, str] = field(default_factory=dict)
     """The columns and the members that a person chose."""
@@ -75,16 +77,20 @@ def read_all(objects: Objects, commit: str, board: str, kind: str) -> list[Ledge
 def _fill(ledger: Ledger, objects: Objects, commit: str, folder: str) -> Ledger:
     files = {d.path: d.new for d in objects.diff(None, commit, under=folder) if d.new and d.path.endswith(".jsonl")}
     for path in sorted(files):
-        try:
-            head, *rows = map(json.loads, objects.data(files[path]).splitlines())
-            ledger.origin, ledger.last = head["origin"], int(posixpath.basename(path).partition(".")[0])
-            for table in _TABLES:
-                getattr(ledger, table).update(head[table])
-            ledger.entries |= {row["id"]: Entry(row["item"], row["fields"], row["comments"]) for row in rows}
-        except (ValueError, KeyError, TypeError):
-            hint = "restore it from the history; it says what an earlier import brought"
-            raise Invalid(f"{path} is damaged", hint=hint) from None
+        add(ledger, path, objects.data(files[path]))
     return ledger
+
+
+def add(ledger: Ledger, path: str, data: bytes) -> None:
+    try:
+        head, *rows = map(json.loads, data.splitlines())
+        ledger.origin, ledger.last = str(head["origin"]), int(posixpath.basename(path).partition(".")[0])
+        for table in _TABLES:
+            getattr(ledger, table).update({key: str(value) for key, value in head[table].items()})
+        ledger.entries |= {row["id"]: Entry(str(row["item"]), {**row["fields"]}, {**row["comments"]}) for row in rows}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        hint = "restore it from the history; it says what an earlier import brought"
+        raise Invalid(f"{path} is damaged", hint=hint) from None
 
 
 def write(tx: Transaction, was: Ledger, now: Ledger) -> None:

@@ -32,10 +32,12 @@ from mustered.store.objects import blob_id
 from mustered.store.transaction import Transaction
 
 _KIND = "mustered"
-_PATH_PART = re.compile(r"(?!\.\.?\Z|(?i:git~1)\Z)[^\x00-\x1f\\\ud800-\udfff]+")
+# Windows also calls `.git` by its short name, and macOS ignores some characters.
+_PATH_PART = re.compile(r"(?!\.\.?\Z|(?i:git~1)|[\u200c-\u206f\ufeff]+\.)[^\x00-\x1f\\\ud800-\udfff]+")
+_HIGHEST_NUMBER = 100_000_000
 _NAME_BYTES = 255
 _PAUSED = {"paused": Bare("true")}
-_OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.FORWARD)
+_OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE)
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,10 @@ class _Restoring:
         if len(data) > limits.ATTACHMENT_BYTES:
             raise Invalid(f"it is larger than the limit of {limits.in_words(limits.ATTACHMENT_BYTES)}")
         self.tx.mask.refuse("it", data.decode(errors="replace"), by_agent=False)
+        if place and place.name and place.name.number > _HIGHEST_NUMBER:
+            raise Invalid("its number is so high that the board would run out of them")
         if place is None:
+            ledger.add(ledger.Ledger("", "", ""), path, data)
             # What earlier imports brought to a board holds only for that board's own items.
             if PurePosixPath(path).parts[1] not in self.in_use:
                 self.files[path] = data

@@ -177,3 +177,12 @@ def test_one_board_travels_alone_and_a_file_that_is_no_export_is_refused(ws, oth
             load(other, export)
     with pytest.raises(Forbidden):
         ws.do("export_workspace", by="dev")
+
+
+def test_a_file_cannot_bring_what_would_jam_git_the_daemon_the_numbers_or_later_imports(ws):
+    folder = ws.get(ws.new())["path"].removesuffix(".md")
+    names = [f"{folder}/GIT~1 /x", f"{folder}/\u200c.git/x", f"{folder}.0123456789ab.moved"]
+    names += ["guidelines/.template/.git", "guidelines/.template/.gitattributes"]
+    names += ["boards/WEB/items/0000/WEB-999999999-x.abcdef.deleted", "imports/OPS/csv/x.1/000000/000001.abcdef.jsonl"]
+    tally = load(ws, {"mustered_export": 1, "files": [{"path": name, "text": "x"} for name in names]})
+    assert (len(tally["skipped"]), tally["commit"]) == (len(names), None)
