@@ -164,3 +164,22 @@ def test_an_export_of_fewer_columns_or_rows_clears_nothing_that_it_leaves_out(ws
     assert front(ws, "WEB-3", "parent", "related", "priority") == ["WEB-1", ["WEB-2"], None]
     imports(ws, "jira", samples.JIRA)
     assert ws.git("diff", before, "--", "boards") == ""
+
+
+def test_jira_links_the_files_that_a_text_shows_and_makes_no_member_of_an_account_id(ws):
+    day, account = "04/Feb/26 1:30 PM", "ug:aaaaaaaa-0000-4000-8000-000000000001"
+    table = "Summary,Issue key,Description,Attachment,Comment\n"
+    table += (
+        f"A,X-1,Hi! !a b.png|width=9! !c.png!,{day};{account};a b.png;https://example.com/1,{day};{account};[^a b.png]"
+    )
+    assert imports(ws, "jira", table)["members"] == []
+    assert ws.get("WEB-1")["description"] == "Hi! [a b.png](https://example.com/1) !c.png!"
+    assert remarks(ws, "WEB-1")[0][2] == "[a b.png](https://example.com/1)"
+
+
+def test_what_linear_archived_is_done_and_trello_cards_keep_their_order(ws):
+    imports(ws, "linear", "ID,Title,Status,Archived\nENG-1,Old,Todo,2026-02-03T09:05:00.000Z\n")
+    assert front(ws, "WEB-1", "status", "archived_from") == ["done", "Todo"]
+    cards = [{"id": name, "name": name, "idShort": n, "pos": -n} for n, name in enumerate(("Below", "Top"))]
+    imports(ws, "trello", json.dumps({"cards": cards}))
+    assert [ws.get(ref)["title"] for ref in ("WEB-2", "WEB-3")] == ["Top", "Below"]

@@ -74,3 +74,17 @@ def test_the_order_of_day_and_month_is_never_guessed(ws):
     ]
     assert reasons(tally["notes"]) == ["line 4: “31/02/2027” is not a date, and is kept as text"]
     assert [note["record"] for note in tally["skipped"]] == ["line 5", "line 6"]
+
+
+def test_pasted_pages_are_each_read_by_their_own_headings(ws):
+    pages = "\ufeffSummary,Issue key,Labels,Description\nA,X-1,a,One\n"
+    pages += '\ufeff"Summary",Issue key,Labels,Labels,Description\nB,X-2,b,c,Two\n'
+    assert imports(ws, "jira", pages)["skipped"] == []
+    found = [[ws.get(ref)[key] for key in ("title", "labels", "description")] for ref in ws.refs()]
+    assert found == [["A", ["a"], "One"], ["B", ["b", "c"], "Two"]]
+
+
+def test_ticks_placeholders_and_impossible_times_are_not_misread(ws):
+    tally = imports(ws, "csv", "Title,Completed,Owner,Due\nA,TRUE,TBD,\nB,no,n/a,2027-01-31 25:99\n")
+    assert [front(ws, f"WEB-{n}", "status", "due") for n in (1, 2)] == [["done", None], ["todo", None]]
+    assert (tally["members"], len(tally["notes"])) == ([], 1)

@@ -48,6 +48,7 @@ _SAID_BY = {
 }
 """The fields of a row that each key of an item comes from."""
 _DATES = ("due", "created", "closed")
+_TICKS = dict.fromkeys(("true", "yes", "x"), True) | dict.fromkeys(("false", "no"), False)
 _ID_CHARS = 100
 _SIGNED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z);([^;\n]+);(.*)", re.DOTALL)
 
@@ -101,14 +102,15 @@ class Sheet:
         kind = next((each for each in ItemType if left.extra.get("type") == each), None)
         skill = str(left.extra.pop("skill", "")) if kind else ""
         left.extra |= {"type": None} if kind else {}
-        closed = left.moment("closed", row.one("closed"))
+        is_ticked = _TICKS.get(row.one("closed").casefold())
+        closed = left.moment("closed", row.one("closed")) if is_ticked is None else None
         names = (name for cell in row.all("assignee") for name in _names(cell))
         return Record(
             id=key,
             title=row.one("title"),
             description="\n\n".join(row.all("description")),
             status=row.one("status"),
-            stage=Stage.DONE if closed and not row.one("status") else None,
+            stage=Stage.DONE if (closed or is_ticked) and not row.one("status") else None,
             assignee=left.assignee(map(person, names)),
             author=person(row.one("author")),
             labels=[label for cell in row.all("labels") for label in re.split(r"[;\n]", cell)],

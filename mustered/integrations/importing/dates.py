@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from mustered.integrations.importing.kinds import DateOrder
 from mustered.model.errors import Ambiguous
@@ -36,8 +36,7 @@ class Dates:
         """None for what is no date. Its day is the one that was written."""
         with suppress(ValueError, OverflowError):
             if match := _match(text):
-                moment = self._day(match, text, where) + _time(match)
-                moment = moment.replace(tzinfo=_zone(match) or self._zone)
+                moment = datetime.combine(self._day(match, text, where), _time(match), _zone(match))
             elif _SERIAL.fullmatch(text):
                 moment = _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
             else:
@@ -46,7 +45,7 @@ class Dates:
                 return moment.replace(tzinfo=moment.tzinfo or self._zone)
         return None
 
-    def _day(self, match: re.Match[str], text: str, where: str) -> datetime:
+    def _day(self, match: re.Match[str], text: str, where: str) -> date:
         a, b, c = match["a"], match["b"], match["c"]
         if a.isdigit() and len(a) > 2:
             year, month, day = a, b, c
@@ -56,7 +55,7 @@ class Dates:
             day, month, year = a, b, c
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
         century = 0 if len(year) > 2 else 2000 if int(year) < 70 else 1900
-        return datetime(century + int(year), number, int(day))  # noqa: DTZ001
+        return date(century + int(year), number, int(day))
 
     def _is_month_first(self, match: re.Match[str], text: str, where: str) -> bool:
         a, b = int(match["a"]), int(match["b"])
@@ -79,10 +78,10 @@ def _is_numeric(match: re.Match[str]) -> bool:
     return match["a"].isdigit() and len(match["a"]) <= 2 and match["b"].isdigit()
 
 
-def _time(match: re.Match[str]) -> timedelta:
+def _time(match: re.Match[str]) -> time:
     hour = int(match["hour"] or 0)
     hour = hour % 12 + 12 * (match["half"] == "pm") if match["half"] else hour
-    return timedelta(hours=hour, minutes=int(match["minute"] or 0), seconds=int(match["second"] or 0))
+    return time(hour, int(match["minute"] or 0), int(match["second"] or 0))
 
 
 def _zone(match: re.Match[str]) -> tzinfo | None:

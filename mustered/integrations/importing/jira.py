@@ -1,8 +1,9 @@
 """Jira's CSV export, from Cloud or Data Center. A field with several values repeats its column."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from mustered.integrations.importing import jira_markup
 from mustered.integrations.importing.csv import Sheet
@@ -44,7 +45,7 @@ _NAMES: Names = {
     "viewed": ("Last Viewed",),
 }
 _STAGES = {"done": Stage.DONE, "inprogress": Stage.WORKING}
-_ACCOUNT_ID = re.compile(r"[0-9a-f:-]{24,}")
+_ACCOUNT_ID = re.compile(r"(?:[a-z]+:)?[0-9a-f:-]{24,}")
 _CUSTOM = re.compile(r"(?i)custom field \((.+)\)")
 
 
@@ -60,21 +61,28 @@ def _record(sheet: Sheet, row: Row, accounts: Mapping[str, str]) -> Record:
     extra = {_CUSTOM.sub(r"\1", heading): value for heading, value in record.extra.items()}
     extra["other_versions"] = row.all("milestone")[1:]
     extra["creator"] = row.one("creator") if row.one("creator") != row.one("author") else None
+    # An attachment's cell is `date;author;name;address`.
+    cells = (cell.split(";", 2)[-1].rpartition(";") for cell in _attachments(row))
+    markdown = partial(jira_markup.to_markdown, accounts=accounts, files={name: url for name, _, url in cells})
     return replace(
         record,
-        description=jira_markup.to_markdown(record.description, accounts),
+        description=markdown(record.description),
         stage=_STAGES.get(category) if category else Stage.DONE if record.closed else None,
-        comments=[_comment(sheet, row, cell, accounts) for cell in row.all("comments")],
+        comments=[_comment(sheet, row, cell, accounts, markdown) for cell in row.all("comments")],
         extra=extra,
     )
 
 
-def _comment(sheet: Sheet, row: Row, cell: str, accounts: Mapping[str, str]) -> Remark:
+def _comment(sheet: Sheet, row: Row, cell: str, accounts: Mapping[str, str], markdown: Callable[[str], str]) -> Remark:
     """A cell is `date;author;text`. Cloud gives the author's account id, which only other columns can name."""
     written, account, text = (*cell.split(";", 2), "", "")[:3]
     created = sheet.dates.read(written, f"line {row.line}")
     if not created:
-        return Remark(digest(cell), jira_markup.to_markdown(cell, accounts))
+        return Remark(digest(cell), markdown(cell))
     name = accounts.get(account := account.strip(), account)
     author = Person(login=name, stranger=True) if _ACCOUNT_ID.fullmatch(name) else person(name)
-    return Remark(f"{created:%Y%m%d%H%M} {account}", jira_markup.to_markdown(text.strip(), accounts), author, created)
+    return Remark(f"{created:%Y%m%d%H%M} {account}", markdown(text.strip()), author, created)
+
+
+def _attachments(row: Row) -> list[str]:
+    return [cell for heading, cells in row.others.items() if column_key(heading) == "attachment" for cell in cells]

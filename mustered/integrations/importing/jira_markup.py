@@ -7,6 +7,7 @@ from mustered.model.names import fence_for
 
 _CODE = re.compile(r"\{(code|noformat)(?::([^{}\n]*))?\}(.*?)(?:\{\1\}|\Z)|\{\{([^{}\n]+)\}\}", re.DOTALL)
 _MENTION = re.compile(r"\[~(?:accountid:)?([^][\s]+)\]")
+_FILE = re.compile(r"!([^][!|\n]+\.\w+)(?:\|[^!\n]*)?!|\[\^([^][|\n]+)\]")
 _RULES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(pattern, re.MULTILINE), markdown)
     for pattern, markdown in (
@@ -22,13 +23,13 @@ _RULES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
 ]
 
 
-def to_markdown(text: str, accounts: Mapping[str, str]) -> str:
-    """`accounts` gives people's names by their ids."""
+def to_markdown(text: str, accounts: Mapping[str, str], files: Mapping[str, str]) -> str:
+    """`accounts` gives people's names by their ids, and `files` the addresses of attachments by their names."""
     text, parts, at = f"\n{text}", [], 0
     for code in _CODE.finditer(text):
-        parts += [_prose(text[at : code.start()], accounts), _code(code)]
+        parts += [_prose(text[at : code.start()], accounts, files), _code(code)]
         at = code.end()
-    parts.append(_prose(text[at:], accounts))
+    parts.append(_prose(text[at:], accounts, files))
     pieces = "".join(parts).split("{quote}")
     quoted = (
         "\n> " + piece.strip().replace("\n", "\n> ") + "\n\n" if n % 2 else piece for n, piece in enumerate(pieces)
@@ -46,7 +47,12 @@ def _code(match: re.Match[str]) -> str:
     return f"{before}{fence}{language}\n{body}\n{fence}{after}"
 
 
-def _prose(text: str, accounts: Mapping[str, str]) -> str:
+def _prose(text: str, accounts: Mapping[str, str], files: Mapping[str, str]) -> str:
+    def link(file: re.Match[str]) -> str:
+        name = file[1] or file[2]
+        return f"[{name}|{files[name]}]" if name in files else file[0]
+
+    text = _FILE.sub(link, text)
     for pattern, markdown in _RULES:
         text = pattern.sub(markdown, text)
     return _MENTION.sub(lambda mention: accounts.get(mention[1], mention[1]), text)

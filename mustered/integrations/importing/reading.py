@@ -52,6 +52,8 @@ def text(found: Any) -> str:
 def person(text: str | None) -> Person | None:
     """A name, a login, an address, or `Name <address>`."""
     word = optional_word(" ".join((text or "").split()))
+    if word and word.lower() in ("n/a", "tbd", "?"):
+        return None
     if word and is_stranger(word):
         return Person(handle=word.lower())
     if word and (match := _ADDRESS.fullmatch(word)):

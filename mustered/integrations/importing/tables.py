@@ -1,11 +1,11 @@
 """CSV files as people save them: any common separator, title rows, empty rows, and columns that repeat."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from mustered.integrations.exporting.spreadsheet import as_typed
 from mustered.integrations.importing.records import Note
@@ -19,6 +19,8 @@ Names = Mapping[str, Sequence[str]]
 _IDS = ("id", "number", "parent", "blocked_by", "blocks", "related", "duplicate_of")
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADINGS = 30
+# StringIO would hold a second copy of the file, at four bytes a character.
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _END = "\U0010fffd"
 
 csv.field_size_limit(limits.IMPORT_BYTES)
@@ -45,7 +47,7 @@ def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
     meanings: list[str | None] = []
     for line, cells in islice(_rows(text, separator), start, None):
         # Exports that come in pages are pasted together, each with headings of its own.
-        if not headings or (len(cells) > 1 and cells[:2] == headings[:2]):
+        if not headings or (len(cells) > 1 and _start(cells) == _start(headings)):
             headings, meanings = cells, _meanings(cells, names)
         elif any(cells[len(headings) :]):
             unread.append(Note(f"line {line}", f"it has more cells than headings; is a “{separator}” left unquoted?"))
@@ -58,6 +60,11 @@ def read(text: str, names: Names, unread: list[Note]) -> list[Row]:
     return rows
 
 
+def _start(cells: Sequence[str]) -> list[str]:
+    """What all pages' headings share, with or without a BOM."""
+    return [column_key(cell[:100]) for cell in cells[:2]]
+
+
 def _plain(cell: str, meaning: str | None) -> str:
     """Where a column of numbers has gaps, pandas and the like write the id 12 as 12.0."""
     return cell.removesuffix(".0") if meaning in _IDS and cell[:-2].isdigit() else as_typed(cell)
@@ -65,7 +72,8 @@ def _plain(cell: str, meaning: str | None) -> str:
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The reader's strict mode also refuses a space after a quote, so a last line shows a quote that never closes."""
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=None), delimiter=separator, skipinitialspace=True)
+    lines = (f"{match[1]}\n" for match in _LINE.finditer(text))
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
     line = 1
     for cells in reader:
         if cells == [_END]:
@@ -83,12 +91,13 @@ def _find_headings(text: str, names: Names) -> tuple[str, int]:
         with suppress(Invalid):
             for n, (_, cells) in enumerate(islice(_rows(text, separator), _ROWS_ABOVE_HEADINGS)):
                 if "title" in (known := set(_meanings(cells, names)) - {None}):
-                    found.append((len(known), len(cells), -n, separator))
+                    found.append((len(known), len(cells), -n, separator, _start(cells)))
     if not found:
         first = text.strip().partition("\n")[0].strip()[:100]
         raise Invalid(f"no column is headed {' or '.join(names['title'][:3])}; the file starts with “{first}”")
     best = max(found, key=lambda each: each[:3])
-    return best[3], -best[2]
+    # A later page may have more columns than the first.
+    return best[3], min(-each[2] for each in found if each == best or (each[1] > 1 and each[3:] == best[3:]))
 
 
 def _meanings(headings: Sequence[str], names: Names) -> list[str | None]:

@@ -22,7 +22,7 @@ def read(source: Source) -> Batch:
     try:
         export = json.loads(reading.text_of(source.data, source.name))
         board = _Board(export, source)
-        cards = sorted(export["cards"], key=lambda card: int(card.get("idShort") or 0))
+        cards = _in_order(sorted(export["cards"], key=lambda card: int(card.get("idShort") or 0)))
     except MISSHAPEN as error:
         raise Invalid(f"this is not a Trello board's JSON export: {reading.fault(error)}") from None
     records, unread = [], []
