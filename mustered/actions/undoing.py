@@ -6,6 +6,7 @@ from typing import Annotated
 
 import pygit2
 
+from mustered.actions.invitations import has_joined
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
 from mustered.files.paths import Kind
@@ -55,6 +56,8 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
             merged.contested.remove(path)
             merged.files[path] = None
     _refuse_clashes(title, merged)
+    if imported := messages.trailer(objects.commit(target).message, messages.IMPORT):
+        _keep_newcomers(tx, merged)
     _leave_tombstones(tx, merged)
     result = tx.compose(objects.build_tree(tx.base, merged.files), [tx.base], [Line("Undo", title)])
     differences = Differences(objects)
@@ -69,8 +72,8 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     tx.place(result, merged.files)
     tx.say("Undo", title)
     tx.trailers.append((_UNDOES, _mark(objects.commit(target))))
-    if kind := messages.trailer(objects.commit(target).message, messages.IMPORT):
-        tx.keep_quiet(kind)
+    if imported:
+        tx.keep_quiet(imported)
     tx.settle()
     tx.refuse_harm(known, f"undoing “{title}”")
     told, more = [f"{c.subject} {c.text}" for c in changes[:_CHANGES_TOLD]], len(changes) - _CHANGES_TOLD
@@ -115,6 +118,17 @@ def _refuse_clashes(title: str, merged: TreeMerge) -> None:
         raise Conflict(f"“{title}” cannot be undone: {path} was changed or deleted later", hint=hint)
 
 
+def _keep_newcomers(tx: Transaction, merged: TreeMerge) -> None:
+    """Someone whom an import added stays if they have signed in since, or were given other work."""
+    for path, blob in list(merged.files.items()):
+        place = paths.classify(path)
+        if blob is None and place and place.kind is Kind.MEMBER and (member := tx.view.members.get(place.key)):
+            held = tx.view.items("assignee = ?", member.handle)
+            if has_joined(tx.state, member) or any(item.path not in merged.files for item in held):
+                del merged.files[path]
+                merged.files.pop(paths.tombstone(path), None)
+
+
 def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:
     """Undoing the creation of an item or a member is a deletion like any other."""
     staying = {place.key for path, blob in merged.files.items() if blob and (place := paths.classify(path))}
@@ -125,6 +139,8 @@ def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:
             later = [other.ref for other in linking if other.path not in merged.files]
             comments = [comment for comment in tx.view.comments(place.key) if comment.path not in merged.files]
             later += ["a comment" for comment in comments if comment.author != SYSTEM.handle]
+            attached = tx.view.files(Kind.ATTACHMENT, place.key)
+            later += ["an attachment" for file in attached if file.path not in merged.files]
             merged.files |= dict.fromkeys(comment.path for comment in comments)
             if item and later:
                 hint = f"delete it with: mustered delete {item.ref}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mustered.model.changes import Actor, Entry
 from mustered.model.members import SYSTEM, is_stranger
+from mustered.rules.permissions import Permission, allows
 from mustered.store import messages, squashes
 from mustered.store.history import History, change_key
 
@@ -28,7 +29,7 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
     }
     news.marks |= {action for commit, ids in squashed.items() if objects.is_ancestor(commit, cursor) for action in ids}
     for commit in commits:
-        is_import = messages.trailer(commit.message, messages.IMPORT)
+        is_import = messages.trailer(commit.message, messages.IMPORT) and _may_import(history, str(commit.id))
         entries = history.entries(str(commit.id)) if rewritten or not is_import else []
         authors |= {change_key(change): entry for entry in entries for change in entry.changes}
         marks = messages.action_ids(commit.message) or squashed.get(str(commit.id)) or [_fingerprint(entries)]
@@ -42,6 +43,13 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
         news.entries += _net_change(history, cursor, head, news.entries + imported, authors)
     news.entries = list(filter(None, map(_without_strangers, news.entries)))
     return news
+
+
+def _may_import(history: History, commit: str) -> bool:
+    """Anyone can type a trailer, so it counts only from someone who was an admin before that commit."""
+    team = [member for parent in history.objects.parents(commit)[:1] for member in history.team(parent)]
+    author = history.author(commit).name
+    return any(member.handle == author and allows(member, Permission.ADMIN) for member in (SYSTEM, *team))
 
 
 def _without_strangers(entry: Entry) -> Entry | None:

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.importing import samples
+from tests.importing.conftest import imports
 
 
 def test_a_file_is_previewed_imported_and_undone(ws, page, go):
@@ -30,3 +31,11 @@ def test_a_file_is_previewed_imported_and_undone(ws, page, go):
     outcome.get_by_role("button", name="Undo").click()
     expect(outcome).to_contain_text("The import is undone")
     assert ws.refs(all=True) == []
+
+
+def test_a_held_item_is_released_to_the_assignee_that_it_came_with(ws, page, go):
+    imports(ws, "csv", "Title,Assignee\nA,ana\n")
+    go("/items/WEB-1")
+    page.get_by_role("button", name="Release to ana").click()
+    expect(page.get_by_role("button", name="Release to ana")).to_be_hidden()
+    assert ws.get("WEB-1")["hold"] is None

@@ -59,12 +59,13 @@ class _Import:
             was,
             entries=dict(was.entries),
             people=dict(was.people),
+            milestones=dict(was.milestones),
             columns=was.columns | {column_key(s): self.board.column(c).id for s, c in choices.columns.items()},
             chosen=was.chosen | {as_handle(name): self._member(handle) for name, handle in choices.people.items()},
         )
         self.people = People(tx, self.now)
         self.files: dict[str, bytes | None] = {}
-        self.milestones: dict[str, str | None] = {}
+        self.unfit_titles: set[str] = set()
 
     def _member(self, handle: str) -> str:
         member = self.tx.view.member(handle)
@@ -168,14 +169,16 @@ class _Import:
         return fields
 
     def _milestone(self, record: Record) -> str | None:
-        title = record.milestone
-        if title and title not in self.milestones:
+        """One that was retitled here is still the same, and one that was removed here stays removed."""
+        title, names = record.milestone, self.now.milestones
+        if title and title not in names and title not in self.unfit_titles:
             try:
-                self.milestones[title] = milestones.ensure(self.tx, self.board, title, self.batch.milestones.get(title))
+                names[title] = milestones.ensure(self.tx, self.board, title, self.batch.milestones.get(title))
             except (Invalid, Refused) as error:
-                self.milestones[title] = None
+                self.unfit_titles.add(title)
                 self.tally.notes.append(Note(record.id, f"milestone “{title}”: {error.message}"))
-        return self.milestones[title] if title else None
+        name = names.get(title or "")
+        return name if name and any(m.name == name for m in self.tx.view.milestones.get(self.board.key, ())) else None
 
     def _create(self, name: ItemName, record: Record, fields: Mapping[str, Value]) -> None:
         hold = record.hold if fields["status"] != self.board.done.id else None
@@ -208,6 +211,10 @@ class _Import:
         if changes.get("parent") and any(child.source is None for child in children(self.tx.view, item)):
             clashes.append("parent")
             changes = {key: value for key, value in changes.items() if key not in ("parent", "type")}
+        if unfit := self._unfit_elsewhere(item, changes):
+            reason = f"{item.ref} is on another board now, and keeps its {' and '.join(sorted(unfit - {'type'}))}"
+            self.tally.notes.append(Note(record.id, reason))
+            changes = _without(changes, unfit)
         changes |= self._consequences(item, record, changes)
         if changes:
             body = str(changes.pop(BODY) or "") if BODY in changes else None
@@ -217,6 +224,18 @@ class _Import:
         if clashes:
             both = f"{', '.join(clashes)} changed on both sides, and {item.ref} keeps its own"
             self.tally.notes.append(Note(record.id, both))
+
+    def _unfit_elsewhere(self, item: Item, changes: Mapping[str, Value]) -> set[str]:
+        """Columns, milestones and parents are one board's."""
+        if item.board == self.board.key:
+            return set()
+        keys, home = (
+            {key for key in ("status", "milestone", "parent") if changes.get(key)},
+            self.tx.view.boards.get(item.board),
+        )
+        if home and home.find(str(changes.get("status"))):
+            keys.discard("status")
+        return keys | {"type"} if "parent" in keys else keys
 
     def _consequences(self, item: Item, record: Record, changes: Mapping[str, Value]) -> dict[str, Value]:
         """An item that is reopened, or quietly moved or assigned, is held again: the rules have not seen it."""

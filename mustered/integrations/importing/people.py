@@ -50,6 +50,8 @@ class People:
         if chosen := next(filter(None, map(self._ledger.chosen.get, names)), None):
             return chosen
         if member := self._by_address(person):
+            if member.role is Role.OWNER and not person.stranger:
+                self._ledger.people[key] = member.handle  # So that an admin's later import agrees.
             return member.handle
         if person.stranger:
             return f"{slugify(person.github or person.login or person.name, 'someone')}@{self._ledger.kind}"
