@@ -3,7 +3,7 @@ WORKSPACE ?= .workspace
 PORT ?= 4870
 BIN := .venv/bin
 
-.PHONY: run test suite lint format browser peers
+.PHONY: run test suite lint format browser peers bench
 
 run: browser
 	@test -e "$(WORKSPACE)/mustered.yml" || $(BIN)/mustered init "$(WORKSPACE)" --name "My team" --board WEB \
@@ -26,6 +26,14 @@ lint: .venv/ready
 format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+
+# PARTS chooses among cli, browser, reads, writes, daemon and growth. The first run also generates the boards.
+bench: browser .venv-bench/ready
+	@$(BIN)/python -m benchmarks.speed $(PARTS)
+
+.venv-bench/ready:
+	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-bench backlog.md@1.52.0
+	@touch $@
 
 # Where no browser can be had, agents go without, and its tests skip and say how to get one.
 browser: .venv/ready

@@ -1,0 +1,36 @@
+"""Prints the table in Markdown, a row at a time. Arguments choose parts of it."""
+
+import compileall
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from tests.support.home import leave_users_home
+
+_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth")
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+def main(parts):
+    from benchmarks.speed.boards import CACHE, run
+    from benchmarks.speed.measuring import Run
+
+    for name, value in (("user.name", "Ana"), ("user.email", "ana@example.com"), ("init.defaultBranch", "main")):
+        run("git", "config", "--global", name, value)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compileall.compile_dir("mustered", quiet=1)
+    click.echo("| Work | Backlog.md | Mustered | Goal | |\n|---|---|---|---|---|")
+    # Beside the cache, since /tmp may be in memory, where syncing a file costs nothing.
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        measuring = Run(Path(folder))
+        for part in parts or _PARTS:
+            for *cells, is_met in getattr(measuring, part)():
+                click.echo(f"| {' | '.join(cells)} | {_VERDICTS[is_met]} |")
+
+
+with leave_users_home():
+    main()

@@ -1,0 +1,150 @@
+"""Clients of a running Mustered server. They share the machine with it, so they use the light aiohttp."""
+
+import asyncio
+import statistics
+import time
+from dataclasses import dataclass
+from functools import cache
+from random import Random
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from benchmarks.speed.boards import RARE_WORD, run
+from mustered.actions import catalog
+from mustered.store import discovery
+from mustered.store.session import Caller
+
+CLIENTS, AGENTS, BOARDS = 16, 200, 50
+_BETWEEN_FETCHES_SECONDS = 0.15
+"""As in web/static/live.js."""
+_ACTIONS = {action.name: action for action in catalog.everything()}
+_workspace = cache(discovery.find)
+
+
+@dataclass(frozen=True)
+class Writes:
+    per_second: float
+    failed: int
+    seconds_to_board: float
+    """The mean time between two refreshes of one open board."""
+
+
+def do(folder, name, **arguments):
+    return _ACTIONS[name].perform(_workspace(folder), Caller("ana"), arguments)
+
+
+def client(server, handle=None):
+    key = handle and do(server.folder, "create_key", handle=handle)["key"]
+    return aiohttp.ClientSession(
+        server.url,
+        headers={"Authorization": f"Bearer {key}", "Accept": "application/json, text/event-stream"} if key else {},
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.CookieJar(unsafe=True),
+        raise_for_status=True,
+    )
+
+
+async def reads(server, door, seconds, pause=0.0):
+    """The 95th percentile of lists, items and searches in turn. Each client pauses about `pause` after an answer."""
+    taken, random, end = [], Random(1), time.perf_counter() + seconds
+
+    async def ask(http, tool, path, arguments):
+        if door == "REST":
+            await (await http.get(f"/api{path}")).read()
+        else:
+            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+            assert not (await (await http.post("/mcp", json=call)).json())["result"].get("isError")
+
+    async def read(http):
+        while time.perf_counter() < end:
+            ref = f"WEB-{random.randrange(1, 10_000)}"
+            for question in (
+                ("list_items", "/items", {}),
+                ("get_item", f"/items/{ref}", {"ref": ref}),
+                ("search", f"/search?query={RARE_WORD}", {"query": RARE_WORD}),
+            ):
+                await asyncio.sleep(random.uniform(0, 2 * pause))
+                began = time.perf_counter()
+                await ask(http, *question)
+                taken.append(time.perf_counter() - began)
+
+    async with client(server, "ana") as http:
+        await asyncio.gather(*(read(http) for _ in range(CLIENTS)))
+    return statistics.quantiles(taken, n=20)[-1], len(taken) / seconds
+
+
+def add_agents(folder):
+    for n in range(AGENTS):
+        do(folder, "add_member", handle=f"agent{n}", agent=True)
+
+
+async def writes(server, seconds, *, agents=AGENTS, boards=BOARDS):
+    """Each client files an item, moves it and comments on it, over and over, among waiting agents and open boards."""
+    answers, refreshes = [], []
+
+    async def wait_for_work(handle):
+        async with client(server, handle) as http:
+            while True:
+                assert not (await (await http.post("/api/work")).json())["run"]
+
+    async def keep_open(browser):
+        outdated = asyncio.Event()
+
+        async def refresh():
+            while await outdated.wait():
+                outdated.clear()
+                await (await browser.get("/")).read()
+                refreshes.append(time.perf_counter())
+                await asyncio.sleep(_BETWEEN_FETCHES_SECONDS * outdated.is_set())
+
+        onlookers.append(asyncio.create_task(refresh()))
+        async for line in (await browser.get("/events")).content:
+            if line.startswith(b"data:"):
+                outdated.set()
+
+    async def write(http):
+        async def send(path, **body):
+            reply = await http.post(f"/api/items{path}", json=body, raise_for_status=False)
+            answers.append(reply.ok)
+            return await reply.json()
+
+        while time.perf_counter() < began + seconds:
+            ref = (await send("", title="Under load", assignee="ana")).get("ref")
+            await send(f"/{ref}/move", status="in-progress")
+            await send(f"/{ref}/comments", body="Started.")
+
+    async with client(server, "ana") as http, client(server) as browser:
+        await browser.get(urlsplit(do(server.folder, "create_signin_link")["url"]).path)
+        onlookers = [asyncio.create_task(wait_for_work(f"agent{n}")) for n in range(agents)]
+        onlookers += [asyncio.create_task(keep_open(browser)) for _ in range(boards)]
+        await asyncio.sleep(0.1)
+        while len(refreshes) < boards:
+            await asyncio.sleep(1)
+        head, began = run("git", "-C", server.folder, "rev-parse", "HEAD").strip(), time.perf_counter()
+        await asyncio.gather(*(write(http) for _ in range(CLIENTS)))
+        took = time.perf_counter() - began
+        failed = answers.count(False) + sum(task.done() for task in onlookers)
+        for task in onlookers:
+            task.cancel()
+        await asyncio.gather(*onlookers, return_exceptions=True)
+    assert int(run("git", "-C", server.folder, "rev-list", "--count", f"{head}..HEAD")) >= answers.count(True)
+    return Writes(answers.count(True) / took, failed, took * boards / max(sum(at > began for at in refreshes), 1))
+
+
+async def commit_to_agent(server, rounds, pause):
+    """The seconds from the end of each `git commit` of a plain Markdown file until a long poll returns its run."""
+    seconds = []
+    do(server.folder, "update_settings", quiet_period=0)
+    async with client(server, "pm") as http:
+        for n in range(rounds):
+            woken = asyncio.create_task(http.post("/api/work"))
+            await asyncio.sleep(pause + n * 0.011)  # So that commits fall all over the daemon's polling interval.
+            (server.folder / "boards/WEB/idea.md").write_text(title := f"# Idea {n} of {time.time()}\n")
+            run("git", "-C", server.folder, "add", "boards/WEB/idea.md")
+            run("git", "-C", server.folder, "commit", "-m", "Note an idea")
+            committed = time.perf_counter()
+            assert (await (await woken).json())["item"]["title"] in title
+            seconds.append(time.perf_counter() - committed)
+            await http.post("/api/work/end")
+    return seconds

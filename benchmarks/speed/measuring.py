@@ -1,0 +1,162 @@
+"""The parts of a run. Each yields rows: the work, Backlog.md, Mustered, the goal, and whether it is met."""
+
+import asyncio
+import shutil
+import statistics
+from functools import cache, cached_property
+
+from benchmarks.speed import boards, commands, growth, load, servers
+from benchmarks.speed.boards import MUSTERED, run
+from benchmarks.speed.commands import BACKLOG, WRITES
+
+SMALL, LARGE = 10_000, 100_000
+_TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
+_FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133, "change status": 0.133}
+"""What throwaway prototypes took, which did little but import the libraries."""
+
+
+def _time(seconds):
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
+def _faster(work, theirs, ours, times):
+    return (
+        work,
+        _time(theirs),
+        f"{_time(ours)}: {theirs / ours:.0f} times faster",
+        f"{times} times",
+        theirs / ours >= times,
+    )
+
+
+def _scaled(work, small, large, show=_time, *, judged=True):
+    found = f"{show(large)}: {large / small:.2f} times its cost at {SMALL:,}"
+    return f"{work}, {LARGE:,} items", "", found, *(("1.5 times", large / small <= 1.5) if judged else ("", None))
+
+
+class Run:
+    def __init__(self, folder):
+        self.folder = folder
+        self.first_list = {}
+        self.checkout, self.bare = cache(self._checkout), cache(self._bare)
+
+    def _clone(self, source, *options):
+        target = self.folder / f"{source.stem}-{len(list(self.folder.iterdir()))}"
+        run("git", "clone", *options, source, target)
+        run("git", "-C", target, "remote", "remove", "origin")
+        return target
+
+    def _checkout(self, count):
+        """Its index is built by a first `list`, which is timed."""
+        clone = self._clone(boards.mustered(count))
+        self.first_list.setdefault(count, []).append(commands.once(clone, MUSTERED, "list").seconds)
+        return clone
+
+    def _bare(self, count):
+        clone = self._clone(boards.mustered(count), "--bare")
+        for index in self.checkout(count).glob(".git/mustered/index-*"):
+            shutil.copytree(index, clone / "mustered" / index.name)
+        return clone
+
+    @cached_property
+    def theirs(self):
+        return self._clone(boards.backlog(SMALL))
+
+    def cli(self):
+        kinds = {"checkout": self.checkout, "bare": self.bare}
+        folders = {(kind, count): make(count) for kind, make in kinds.items() for count in (SMALL, LARGE)}
+        for _ in range(2):
+            self._checkout(SMALL)
+        costs = commands.measure(MUSTERED, folders, rounds=9)
+        ours = {(*board, name): cost.seconds for (board, name), cost in costs.items()}
+        theirs = {name: cost for (_, name), cost in commands.measure(BACKLOG, {SMALL: self.theirs}, rounds=3).items()}
+        for name, times in _TIMES_FASTER.items():
+            yield _faster(name, theirs[name].seconds, ours["checkout", SMALL, name], times)
+        for name, floor in _FLOOR_SECONDS.items():
+            yield (
+                f"{name}, against the floor of {_time(floor)}",
+                "",
+                f"{ours['checkout', SMALL, name] / floor:.1f} times",
+                "",
+                None,
+            )
+        peaks = [cost.mebibytes for cost in theirs.values()]
+        small, large = (max(c.mebibytes for (board, _), c in costs.items() if board[1] == n) for n in (SMALL, LARGE))
+        yield (
+            "CLI memory",
+            f"{min(peaks):.0f} to {max(peaks):.0f} MiB",
+            f"{small:.0f} MiB at most",
+            "60 MiB",
+            small < 60,
+        )
+        yield _scaled("CLI memory", small, large, "{:.0f} MiB".format)
+        for name in _TIMES_FASTER:
+            for kind in ("bare", "checkout") if name in WRITES else ("checkout",):
+                work = f"{name} ({kind})" if name in WRITES else name
+                judged = kind == "bare" or name not in WRITES
+                yield _scaled(work, ours[kind, SMALL, name], ours[kind, LARGE, name], judged=judged)
+        first, every = statistics.median(self.first_list[SMALL]), theirs["list"].seconds
+        yield "first list in a fresh clone", _time(every), _time(first), "no slower", first <= every
+        first = self.first_list[LARGE][0]
+        every = commands.once(
+            self._clone(boards.backlog(LARGE)), BACKLOG, *commands.COMMANDS["list"][1].split()
+        ).seconds
+        yield f"first list in a fresh clone, {LARGE:,} items", _time(every), _time(first), "no slower", first <= every
+
+    def browser(self):
+        with servers.backlog(self.theirs) as server:
+            theirs = servers.board_seconds(server, rounds=3)
+        ours = {}
+        for count in (SMALL, LARGE):
+            with servers.mustered(self.bare(count)) as server:
+                ours[count] = servers.board_seconds(server, rounds=7)
+        yield _faster("board usable in the browser", theirs, ours[SMALL], 10)
+        yield _scaled("board usable in the browser", ours[SMALL], ours[LARGE])
+
+    def reads(self):
+        with servers.mustered(self.bare(SMALL)) as server:
+            for door in ("REST", "MCP"):
+                for pace, pause in (("without a pause", 0), ("pausing 0.2 s", 0.2)):
+                    slow, rate = asyncio.run(load.reads(server, door, seconds=5, pause=pause))
+                    found = f"95% within {_time(slow)}, {rate:.0f} a second"
+                    yield f"{door} reads, {load.CLIENTS} clients {pace}", "", found, "25 ms", slow <= 0.025
+
+    def writes(self):
+        folder = self._bare(SMALL)
+        load.add_agents(folder)
+        with servers.mustered(folder) as server:
+            alone = asyncio.run(load.writes(server, seconds=5, agents=0, boards=0))
+            crowded = asyncio.run(load.writes(server, seconds=10))
+        work, found = (
+            f"committed writes, {load.CLIENTS} clients",
+            "{0.per_second:.0f} a second, {0.failed} failed".format,
+        )
+        yield work, "", found(alone), "", None
+        yield (
+            f"{work}, {load.AGENTS} waiting agents, {load.BOARDS} open boards",
+            "",
+            f"{found(crowded)}; a board refreshes every {_time(crowded.seconds_to_board)}",
+            "100, none failed",
+            crowded.per_second >= 100 and not crowded.failed,
+        )
+
+    def daemon(self):
+        with servers.mustered(self.checkout(SMALL)) as server:
+            first = asyncio.run(load.commit_to_agent(server, rounds=1, pause=2.0))[0]
+            yield "the first run in a fresh clone, which indexes the history", "", _time(first), "", None
+            for pace, pause in (("", 2.0), (", in a burst", 0.3)):
+                seconds = asyncio.run(load.commit_to_agent(server, rounds=9, pause=pause))
+                median = statistics.median(seconds)
+                found = f"{_time(median)}, slowest {_time(max(seconds))}"
+                yield (
+                    f"a hand-made commit to a waiting agent{pace}",
+                    "",
+                    found,
+                    *(("", None) if pace else ("300 ms", median < 0.3)),
+                )
+            servers.idle_share(server, seconds=2)
+            share = servers.idle_share(server, seconds=20)
+        yield "an idle server", "", f"{share:.2%} of a core", "1%", share < 0.01
+
+    def growth(self):
+        yield "growth by 10,000 actions, packed", "", f"{growth.mebibytes(self._bare(SMALL), 10_000):.1f} MiB", "", None
