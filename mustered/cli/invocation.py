@@ -70,7 +70,8 @@ class Invocation:
 
             self._token(self.login.token)
             return remote.perform(self.login, action, arguments)
-        return action.perform(self.workspace, self.caller, arguments)
+        with output.progress_bar():
+            return action.perform(self.workspace, self.caller, arguments)
 
     def show(self, result: Json, render: Callable[[Json], None], *, with_problems: bool = True) -> None:
         if self.as_json:

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import one_line
+from mustered.store.progress import PROGRESS, unwatched
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STYLES = {
@@ -78,6 +80,38 @@ def _print_fitted(headers: Sequence[str], cells: list[list[str]], stretch: str) 
         styles = {"STATE": _STYLES.get(row[headers.index("STATE")].split()[0], "")} if "STATE" in headers else {}
         grid.add_row(*(Text(row[n], style=styles.get(headers[n], "cyan" if n == 0 else "")) for n in shown))
     console.print(grid)
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """In a terminal, a bar appears once the work inside reports a step, and goes when that work ends."""
+    with ExitStack() as shown:
+        step: tuple[str, Callable[[int, int], None]] | None = None
+
+        def watch(name: str, done: int, total: int) -> None:
+            nonlocal step
+            if step is None or step[0] != name:
+                shown.close()
+                step = name, shown.enter_context(_bar(name))
+            if done % 50 == 0:
+                step[1](done, total)
+
+        before = PROGRESS.set(watch if sys.stderr.isatty() else unwatched)
+        try:
+            yield
+        finally:
+            PROGRESS.reset(before)
+
+
+@contextmanager
+def _bar(name: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = ("{task.description:<10}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(name, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
 def page_note(page: Mapping[str, Any], empty: str) -> None:

@@ -1,9 +1,7 @@
 """What the index works out from several files: columns, states, order, search text and cross-file problems."""
 
 import json
-import re
 import sqlite3
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -17,13 +15,11 @@ from mustered.rules.plan import in_dependency_order
 from mustered.rules.readiness import state
 from mustered.rules.view import children, parent_of
 from mustered.store import definitions, rows
+from mustered.store.folding import searchable
+from mustered.store.progress import counted
 from mustered.store.snapshot import Snapshot
 
 _EACH = "(SELECT value FROM json_each(?1))"
-# Chinese, Japanese and Thai are written without spaces, so each character is indexed as a word.
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff])")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_LATIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
 
 
 @dataclass
@@ -42,14 +38,6 @@ class Touched:
     everything: bool = False
 
 
-def searchable(text: str) -> str:
-    """Text as the search table holds it. Queries go through this too."""
-    if text.isascii():
-        return text
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_LATIN_LETTERS)
-    return _UNSPACED.sub(r" \1 ", unicodedata.normalize("NFC", plain))
-
-
 def add_problems(db: sqlite3.Connection, problems: Iterable[Problem]) -> None:
     db.executemany("INSERT INTO problems VALUES (:path, :line, :code, :message, :fix)", map(vars, problems))
 
@@ -59,7 +47,8 @@ def derive(view: Snapshot, touched: Touched) -> None:
     affected = _affected(view, touched, restaged)
     query = f"SELECT row, lines, {rows.ITEM_COLUMNS} FROM items WHERE row IN {_EACH}"
     issues: dict[str, Item] = {}
-    for row in view.db.execute(query, (json.dumps(sorted(affected)),)):
+    found = view.db.execute(query, (json.dumps(sorted(affected)),))
+    for _, row in zip(counted("Checking the items", range(len(affected))), found, strict=True):
         item = rows.item(row)
         parent = parent_of(view, item)
         if parent:

@@ -19,6 +19,7 @@ from mustered.store import readable, routines, rows
 from mustered.store.database import get_meta, set_meta
 from mustered.store.derived import Touched, add_problems, derive, unfiled
 from mustered.store.objects import Blob, Objects, blob_id
+from mustered.store.progress import counted
 from mustered.store.snapshot import Snapshot
 
 _TABLES = ("meta", "items", "labels", "links", "comments", "files", "problems", "trail", "search")
@@ -44,7 +45,7 @@ class Indexer:
             self._touched.everything = True
             for table in _TABLES:
                 self.db.execute(f"DELETE FROM {table}")
-        for delta in self.objects.diff(indexed, commit):
+        for delta in counted("Indexing the board", list(self.objects.diff(indexed, commit))):
             self.load(commit, delta.path, delta.new)
         set_meta(self.db, "head", commit)
         self.finish()

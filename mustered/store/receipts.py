@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 
 from mustered.model.names import link_id
 from mustered.model.runs import Receipt
-from mustered.store import index, rows
+from mustered.store import git, index, rows
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
-from mustered.store.derived import searchable
+from mustered.store.folding import searchable
 from mustered.store.listing import Condition
 from mustered.store.records import typed
 from mustered.store.session import Session
@@ -37,10 +37,21 @@ def count(db: sqlite3.Connection, where: Condition) -> int:
 
 @contextmanager
 def current(session: Session) -> Iterator[sqlite3.Connection]:
-    with closing(open_cache(index.cache_path(session.workspace, "receipts"), _SCHEMA)) as db, atomic(db):
-        if get_meta(db, "head") != session.view.head:
-            _move_to(session, db)
-        yield db
+    with closing(open_cache(index.cache_path(session.workspace, "receipts"), _SCHEMA)) as db:
+        head = session.view.head
+        db.execute("BEGIN")
+        if get_meta(db, "head") == head:
+            yield db
+            return
+        db.rollback()
+        with atomic(db):
+            # Few commits touch a receipt, and asking git is far cheaper than loading pygit2 to find that out.
+            runs = git.run(session.workspace.git_dir, "ls-tree", head, "runs")
+            if get_meta(db, "runs") != runs:
+                _move_to(session, db)
+            set_meta(db, "runs", runs)
+            set_meta(db, "head", head)
+            yield db
 
 
 def _move_to(session: Session, db: sqlite3.Connection) -> None:
@@ -64,7 +75,6 @@ def _move_to(session: Session, db: sqlite3.Connection) -> None:
                 receipt = content.read(delta.path, place, data)
                 assert isinstance(receipt, Receipt)
                 _add(db, delta.path, receipt)
-    set_meta(db, "head", session.view.head)
 
 
 def _add(db: sqlite3.Connection, path: str, receipt: Receipt) -> None:

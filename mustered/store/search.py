@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
-from mustered.files.items import parse_priority, parse_type
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.items import Item, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, one_line
 from mustered.store import listing, rows
-from mustered.store.derived import searchable
+from mustered.store.folding import searchable
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
 
@@ -68,6 +67,8 @@ class _Compiler:
         return Condition("row IN (SELECT rowid FROM search WHERE search MATCH ?)", (phrase,))
 
     def _filter(self, name: str, text: str) -> Condition:
+        from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
+
         match name:
             case "assignee":
                 return listing.assigned_to(self.view, text, self.me)
@@ -155,14 +156,14 @@ def _excerpt(view: Snapshot, item: Item, wanted: list[str]) -> str:
     text = one_line(" … ".join(filter(None, (item.description, *(c.body for c in view.comments(item.id))))))
 
     def tokens(source: str, **_: Any) -> Iterator[Any]:
+        token = analysis.Token(boost=1.0)  # One serves for all: Whoosh copies those that it keeps.
         for match in _WORD.finditer(source):
-            pieces = match[0] if " " in searchable(match[0]) else [match[0]]
-            start = match.start()
-            for piece in pieces:
-                folded = _fold(piece)
-                term = next((prefix for prefix in prefixes if folded.startswith(prefix)), folded)
-                yield analysis.Token(text=term, startchar=start, endchar=start + len(piece), boost=1.0)
-                start += len(piece)
+            word, token.endchar = match[0], match.start()
+            for piece in word if " " in searchable(word) else (word,):
+                token.text, token.startchar, token.endchar = _fold(piece), token.endchar, token.endchar + len(piece)
+                if token.text.startswith(prefixes):
+                    token.text = next(filter(token.text.startswith, prefixes))
+                yield token
 
     fragmenter = highlight.ContextFragmenter(maxchars=160, surround=50)
     return str(highlight.highlight(text, words, tokens, fragmenter, _Bold(), top=1)).replace("****", "")

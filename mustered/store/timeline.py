@@ -12,6 +12,7 @@ from mustered.store import index, messages
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
 from mustered.store.disk import read_text
 from mustered.store.listing import Condition
+from mustered.store.progress import counted
 from mustered.store.session import Session
 
 _SCHEMA = """
@@ -103,7 +104,7 @@ def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) 
         db.execute("DELETE FROM commits WHERE id = ?", gone)
         db.execute("DELETE FROM changes WHERE commit_id = ?", gone)
         db.execute("UPDATE commits SET merged_by = NULL, merge = NULL WHERE merge = ?", gone)
-    for commit in objects.commits(head, *known):
+    for commit in counted("Indexing the history", objects.commits(head, *known)):
         commit_id, parents = str(commit.id), objects.parents(str(commit.id))
         # A commit sorts after its parents whatever its clock said, and alike in every clone.
         earlier = [db.execute("SELECT moment, depth FROM commits WHERE id = ?", (p,)).fetchone() for p in parents]

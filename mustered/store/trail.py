@@ -10,6 +10,7 @@ from mustered.files.paths import Kind
 from mustered.store import messages
 from mustered.store.database import get_meta, set_meta
 from mustered.store.objects import Delta, Objects
+from mustered.store.progress import counted
 from mustered.store.snapshot import Snapshot
 from mustered.store.workspace import Workspace
 
@@ -37,7 +38,7 @@ def follow(view: Snapshot, objects: Objects) -> None:
     # A shallow clone may be deepened, and its earlier commits are not read then.
     before = get_meta(view.db, "began") if known else "" if objects.repo.is_shallow else commits[0].commit_time
     set_meta(view.db, "began", str(min(int(before), *(c.commit_time for c in commits))) if before else "")
-    for n, commit in enumerate(commits):
+    for n, commit in enumerate(counted("Reading the history", commits)):
         if n >= len(commits) - _RECENT_COMMITS or not messages.own_action(commit.message):
             parents = objects.parents(str(commit.id))
             for parent in parents:
