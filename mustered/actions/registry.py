@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
+from functools import cached_property
 from importlib import import_module
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mustered.model.errors import Invalid
-from mustered.model.runs import Run
 from mustered.rules.permissions import Permission, require
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mustered.model.runs import Run
 
 Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,7 +67,7 @@ class Action:
     waits: bool
     """The doors repeat the call until it finds a run or its `timeout` has passed."""
     modes: tuple[Mode, ...]
-    offered: Callable[[Session, Run], bool] | None = None
+    offered: Callable[[Session, "Run"], bool] | None = None
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
 
     @property
@@ -93,7 +96,7 @@ class Action:
     def has_body(self) -> bool:
         return self.method not in ("GET", "DELETE")
 
-    @property
+    @cached_property
     def context(self) -> type[Session]:
         """The type of the first parameter: a Transaction commits, and a plain Session does not."""
         first: type[Session] = next(iter(inspect.signature(self.function).parameters.values())).annotation
@@ -159,7 +162,7 @@ def action(
     *modes: Mode,
     tool: bool = False,
     waits: bool = False,
-    offered: Callable[[Session, Run], bool] | None = None,
+    offered: Callable[[Session, "Run"], bool] | None = None,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
@@ -174,6 +177,8 @@ def action(
 
 
 def to_json(value: Any) -> Json:
+    if value is None or type(value) in (str, int, bool):
+        return value
     if is_dataclass(value):
         return {field.name: to_json(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, list | tuple):

@@ -1,7 +1,6 @@
 """Every failure that Mustered explains to its user. The doors turn these into exit codes and statuses."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class MusteredError(Exception):
@@ -76,6 +75,8 @@ class UncommittedEdit(Conflict):
 
 def suggest(typed: str, choices: Iterable[str]) -> str:
     """A hint that offers the nearest choice and lists them all."""
+    from difflib import get_close_matches
+
     known = list(choices)
     if not known:
         return "there are none yet"

@@ -17,13 +17,16 @@ from mustered.store.differences import Differences, Version
 from mustered.store.disk import read_text
 from mustered.store.objects import Objects
 
+_TEAMS_KEPT = 100
+_teams: dict[object, tuple[Member, ...]] = {}
+"""By the id of the members' folder. Without this, each pass of the daemon would read every member's file again."""
+
 
 class History:
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
         self.differences = Differences(objects)
         self.shallow = (read_text(objects.git_dir / "shallow") or "").split()
-        self._teams: dict[object, list[Member]] = {}
 
     def entries(self, commit_id: str) -> list[Entry]:
         commit, parents = self.objects.commit(commit_id), self.objects.parents(commit_id)
@@ -63,18 +66,20 @@ class History:
         member = next((member for member in self.team(commit) if member.handle == name), None)
         return Actor(name, name if "@" in name else "", is_agent=bool(member and member.is_agent))
 
-    def team(self, commit: str) -> list[Member]:
+    def team(self, commit: str) -> tuple[Member, ...]:
         tree = self.objects.commit(commit).tree
-        key = tree["members"].id if "members" in tree else None
-        if key not in self._teams:
+        key = self.objects.git_dir, tree["members"].id if "members" in tree else None
+        if (team := _teams.get(key)) is None:
             versions = (
                 Version(commit, delta.path, place, delta.new)
                 for delta in self.objects.diff(None, commit, under="members")
                 if delta.new and (place := paths.classify(delta.path))
             )
             contents = (self.differences.read(version).content for version in versions)
-            self._teams[key] = [content for content in contents if isinstance(content, Member)]
-        return self._teams[key]
+            if len(_teams) > _TEAMS_KEPT:
+                _teams.clear()
+            team = _teams[key] = tuple(content for content in contents if isinstance(content, Member))
+        return team
 
     def _resolutions(self, merge: str, first: str, second: str) -> list[Change]:
         """What a merge itself did: overruling one side's change, or changing what neither side had."""

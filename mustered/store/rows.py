@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from dataclasses import asdict, is_dataclass
+from functools import lru_cache
 from typing import Any
 
 from mustered.model.boards import Board, Column, Stage
@@ -11,6 +12,7 @@ from mustered.model.members import Member, Role
 from mustered.model.names import ItemName
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
+_KEPT_CHARS = 10_000
 
 
 def dump(value: Any) -> str:
@@ -23,19 +25,35 @@ def dump_item(item: Item) -> str:
 
 
 def item(row: sqlite3.Row) -> Item:
-    data = _with_tuples(json.loads(row["data"]))
+    """Rules and pages ask for the same items again and again, so those of an ordinary size are kept."""
+    text = row["data"]
+    return (_kept_item if len(text) < _KEPT_CHARS else _item)(text, row["status"], row["stage"])
+
+
+def _item(text: str, status: str, stage: str) -> Item:
+    data = _with_tuples(json.loads(text))
     data |= {"name": ItemName(*data["name"]), "type": ItemType(data["type"])}
     if "priority" in data:
         data["priority"] = Priority(data["priority"])
-    return Item(**data, status=row["status"], stage=Stage(row["stage"]))
+    return Item(**data, status=status, stage=Stage(stage))
 
 
-def member(text: str) -> Member:
+_kept_item = lru_cache(maxsize=1000)(_item)
+
+
+@lru_cache(maxsize=16)
+def team(texts: str) -> tuple[Member, ...]:
+    """From a JSON list of their rows. Nearly every request needs them all."""
+    return tuple(map(_member, json.loads(texts)))
+
+
+def _member(text: str) -> Member:
     data = _with_tuples(json.loads(text))
     data["role"] = Role(data["role"])
     return Member(**data)
 
 
+@lru_cache
 def board(text: str) -> Board:
     data = json.loads(text)
     return Board(**data | {"columns": tuple(Column(**_with_tuples(column)) for column in data["columns"])})

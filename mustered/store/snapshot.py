@@ -63,11 +63,14 @@ class Snapshot:
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        return {file.key: rows.member(file.data) for file in self.files(Kind.MEMBER) if file.data != "null"}
+        each = "SELECT data FROM files WHERE kind = ? AND data != 'null' ORDER BY key, path"
+        texts = self.db.execute(f"SELECT json_group_array(data) FROM ({each})", (Kind.MEMBER,)).fetchone()[0]
+        return {member.handle: member for member in rows.team(texts)}
 
     @cached_property
     def departed(self) -> set[str]:
-        return {file.key for file in self.files(Kind.DEPARTED)} - {file.key for file in self.files(Kind.MEMBER)}
+        query = "SELECT key FROM files WHERE kind = ? EXCEPT SELECT key FROM files WHERE kind = ?"
+        return {row[0] for row in self.db.execute(query, (Kind.DEPARTED, Kind.MEMBER))}
 
     @cached_property
     def milestones(self) -> dict[str, list[Milestone]]:
