@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from mustered.model.errors import Invalid, Refused
 from mustered.store.records import typed
@@ -48,6 +48,21 @@ def writing(file: Path) -> Iterator[tarfile.TarFile]:
             raise refusal from None
 
 
+def _confined(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """Only a clone's own files may be links. Elsewhere one would have the restore read, change or move its target."""
+    files: set[PurePosixPath] = set()
+    links: set[PurePosixPath] = set()
+    for entry in tar:
+        path = PurePosixPath(entry.name)
+        is_inside = not path.is_absolute() and ".." not in path.parts and links.isdisjoint((path, *path.parents))
+        is_link = entry.issym() or (entry.islnk() and PurePosixPath(entry.linkname) in files)
+        in_a_clone = len(path.parts) > 2 and path.parts[0] == CLONES and path not in files
+        if not (is_inside and (entry.isfile() or entry.isdir() or (is_link and in_a_clone))):
+            raise ValueError(f"{entry.name} leads outside it")
+        (links if entry.issym() else files).add(path)
+        yield entry
+
+
 @contextmanager
 def reading(file: Path) -> Iterator[tuple[Manifest, Path]]:
     """Yields the manifest, and a private folder with the contents."""
@@ -56,7 +71,7 @@ def reading(file: Path) -> Iterator[tuple[Manifest, Path]]:
         try:
             with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
                 tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
-                tar.extractall(folder)
+                tar.extractall(folder, _confined(tar))
                 stream.read()  # The checksum comes last.
             stated = json.loads((folder / MANIFEST).read_bytes())
             if stated["format"] > FORMAT:
