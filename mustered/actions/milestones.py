@@ -1,6 +1,6 @@
 """Milestones, and how far along they are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Annotated
@@ -16,11 +16,10 @@ from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.boards import Board, Stage
 from mustered.model.errors import Invalid, Refused
-from mustered.model.items import Item
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import slugify
 from mustered.rules.permissions import Permission
-from mustered.store import listing
+from mustered.store import definitions, listing
 from mustered.store.listing import Order
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
@@ -92,7 +91,7 @@ def update_milestone(
     if title is not None and title != old.title:
         fields["title"] = _free_title(tx, old.board, title, but=old)
         # An item that names it by its old title would otherwise lose it.
-        _refile(tx, [item for item in _naming(tx, old) if item.milestone != old.name], old.name)
+        _refile(tx, [path for path, written in _naming(tx, old).items() if written != old.name], old.name)
     tx.write({_path(tx, old): tx.revised(titled(tx.document(_path(tx, old))), fields, description)})
     tx.say(old.board, f"edit the milestone {old.title}")
     return milestone_shape(tx, tx.view.milestone(old.board, old.name))
@@ -153,9 +152,15 @@ def _path(tx: Transaction, milestone: Milestone) -> str:
     return tx.view.files(Kind.MILESTONE, f"{milestone.board}/{milestone.name}")[0].path
 
 
-def _naming(tx: Transaction, milestone: Milestone) -> list[Item]:
-    return list(listing.page(tx.view, listing.naming(tx.view, milestone), Order.PLAN, 0))
+def _naming(tx: Transaction, milestone: Milestone) -> dict[str, str | None]:
+    """How each item and recurring task that names it does so, by path."""
+    items = listing.page(tx.view, listing.naming(tx.view, milestone), Order.PLAN, 0)
+    return {item.path: item.milestone for item in items} | {
+        path: task.milestone
+        for path, task in definitions.recurring(tx.view).items()
+        if task.milestone and find(tx.view.milestones.get(task.board, ()), task.milestone) == milestone
+    }
 
 
-def _refile(tx: Transaction, items: list[Item], name: str | None) -> None:
-    tx.write({item.path: tx.revised(tx.document(item.path), {"milestone": name}) for item in items})
+def _refile(tx: Transaction, files: Iterable[str], name: str | None) -> None:
+    tx.write({path: tx.revised(tx.document(path), {"milestone": name}) for path in files})

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from mustered.actions import inputs, shapes
 from mustered.actions.guidance import Was, merged_with_changes
-from mustered.actions.items import PriorityName, Skill, file_item
+from mustered.actions.items import MilestoneName, PriorityName, Skill, file_item
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, Done, ItemDetail, Page
@@ -61,6 +61,7 @@ class RecurringTask:
     assignee: str | None
     skill: str | None
     priority: str | None
+    milestone: str | None
     labels: Sequence[str]
     parent: str | None
     words: str
@@ -95,6 +96,7 @@ def create_recurring(
     assignee: str | None = None,
     skill: Skill = None,
     priority: PriorityName = None,
+    milestone: MilestoneName = None,
     labels: Sequence[str] = (),
     parent: Parent = None,
     skip_while_open: Annotated[bool, Doc("Skip a slot while the previous item is open.")] = False,
@@ -114,6 +116,7 @@ def create_recurring(
         assignee=assignee,
         skill=skill,
         priority=priority,
+        milestone=milestone,
         labels=labels,
         parent=parent,
         skip_while_open=skip_while_open,
@@ -137,6 +140,7 @@ def update_recurring(
     assignee: str | None = None,
     skill: str | None = None,
     priority: str | None = None,
+    milestone: str | None = None,
     labels: Annotated[Sequence[str] | None, Doc("Replaces all labels.")] = None,
     parent: str | None = None,
     skip_while_open: bool | None = None,
@@ -154,6 +158,7 @@ def update_recurring(
         "assignee": assignee,
         "skill": skill,
         "priority": priority,
+        "milestone": milestone,
         "parent": parent,
     }
     fields = {key: _written(tx, old.board, key, text) for key, text in given.items() if text is not None}
@@ -239,6 +244,7 @@ def _file_item(tx: Transaction, path: str, task: Recurring, moment: datetime, so
     fields = {
         **{key: getattr(task, key) for key in ("assignee", "skill", "priority", "labels")},
         "status": (board.column(task.status) if task.status else board.start).id,
+        "milestone": inputs.milestone(tx, board.key, task.milestone),
         "parent": issue and str(issue.name),
         "type": ItemType.TASK if issue else ItemType.ISSUE,
         "source": source,
@@ -303,6 +309,8 @@ def _written(tx: Transaction, board: str, key: str, text: str) -> Value:
             return inputs.skill(word)
         case "priority":
             return parse_priority(word)
+        case "milestone":
+            return inputs.milestone(tx, board, word)
     return str(tx.view.item(word).name)
 
 

@@ -28,6 +28,7 @@ def _task_options(function: Callable[..., None]) -> Any:
         click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
         click.option("--skill", shell_complete=options.SKILLS, help="The skill it needs, which routes it."),
         click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),
+        options.milestone,
         options.status,
         options.board,
         texts.from_file,
@@ -171,7 +172,7 @@ def _saved(task: Json) -> None:
 
 def _task(task: Json) -> None:
     output.text(f"{task['board']}/{task['name']}  {task['title']}", bold=True)
-    for key in ("status", "assignee", "skill", "priority", "labels", "parent", "path"):
+    for key in ("status", "assignee", "skill", "priority", "milestone", "labels", "parent", "path"):
         if value := ", ".join(task[key]) if key == "labels" else task[key]:
             output.text(f"{key}: {value}")
     if task["skip_while_open"]:

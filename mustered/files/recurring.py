@@ -13,7 +13,7 @@ from mustered.model.recurring import Recurring
 LAYOUT = Layout(
     order=(
         *("title", "schedule", "timezone", "paused", "skip_while_open"),
-        *("status", "assignee", "skill", "priority", "labels", "parent"),
+        *("status", "assignee", "skill", "priority", "milestone", "labels", "parent"),
     ),
     sets=frozenset(("labels",)),
 )
@@ -48,6 +48,7 @@ def read_recurring(place: Place, doc: Document) -> Recurring:
         assignee=as_handle(optional_word(doc.text("assignee")) or "") or None,
         skill=as_skill(optional_word(doc.text("skill")) or "") or None,
         priority=priority,
+        milestone=optional_word(doc.text("milestone")),
         labels=doc.words("labels"),
         parent=" ".join(links_of(doc, "parent", place.board)) or None,
         description=doc.body,

@@ -19,6 +19,7 @@ class Recurring:
     assignee: str | None = None
     skill: str | None = None
     priority: str | None = None
+    milestone: str | None = None
     labels: tuple[str, ...] = ()
     parent: str | None = None
     description: str = ""

@@ -6,6 +6,7 @@ from mustered.model.boards import Stage
 from mustered.model.errors import suggest
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Role
+from mustered.model.milestones import find
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.model.recurring import Recurring
@@ -69,6 +70,9 @@ def _targets(view: View, task: Recurring) -> Iterator[_Finding]:
     if task.assignee and task.assignee not in view.members:
         message = f"is assigned to “{task.assignee}”, who is not a member"
         yield "assignee", Fault.UNKNOWN_ASSIGNEE, message, suggest(task.assignee, view.members)
+    if task.milestone and not find(view.milestones.get(task.board, ()), task.milestone):
+        message = f"names “{task.milestone}”, which is not a milestone"
+        yield "milestone", Fault.BAD_LINK, message, "name one that is, or none"
     issue = view.resolve(task.parent) if task.parent else None
     if task.parent and not (issue and issue.type is ItemType.ISSUE and not issue.parent and issue.board == task.board):
         message = f"has the parent {link_ref(task.parent)}, which is not an issue of its board"

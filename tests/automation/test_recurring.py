@@ -290,3 +290,16 @@ def test_the_commands_manage_a_task_and_show_missed_slots(tmp_path):
     ws.cli("recurring", "remove", "report")
     assert ws.json("schedules")["items"] == []
     assert "Mon 1 Mar 2100 at 09:00 UTC" in ws.cli("schedules", "--preview", "2100-03-01 9am").stdout
+
+
+def test_its_items_go_in_its_milestone_which_it_follows_when_that_is_removed(ws):
+    for title in ("Public beta", "Launch"):
+        ws.do("create_milestone", title=title)
+    by_hand(ws, "schedule: daily at 08:00\nmilestone: Public Beta")
+    assert ws.do("run_recurring", name="report")["milestone"] == "public-beta"
+    ws.do("remove_milestone", name="public-beta", move_to="launch")
+    assert (ws.do("run_recurring", name="report")["milestone"], ws.problems()) == ("launch", [])
+    assert add(ws, name="other", milestone="Launch")["milestone"] == "launch"
+    by_hand(ws, "schedule: daily at 08:00\nmilestone: Never")
+    with pytest.raises(Refused, match="not a milestone"):
+        ws.do("run_recurring", name="report")

@@ -23,6 +23,21 @@ def test_a_milestone_is_planned_limited_and_measured_in_the_browser(ws, page, go
     expect(page.locator(".card .title")).to_have_text(["<i>Planned</i>"])
     expect(page.locator("#column-in-progress .limit")).to_have_text("over limit 1")
 
+    ws.do("create_board", key="OPS")
+    go("/boards/WEB")
+    page.get_by_role("button", name="New issue").click()
+    dialog = page.locator("#new-item")
+    dialog.get_by_label("Planned for").select_option(label="<b>Beta</b>")
+    dialog.locator("[name=board]").select_option("OPS")
+    expect(dialog.get_by_label("Planned for")).to_have_value("")
+    dialog.locator("[name=board]").select_option("WEB")
+    dialog.get_by_label("Planned for").select_option(label="<b>Beta</b>")
+    dialog.get_by_label("Title of the new issue").fill("Filed in it")
+    with page.expect_response("**/api/items") as filed:
+        dialog.get_by_role("button", name="File issue").click()
+    assert filed.value.json()["milestone"] == "b-beta-b"
+    ws.do("delete_item", ref=filed.value.json()["ref"])
+
     ws.move(planned, "done")
     go("/boards/WEB/milestones")
     expect(page.locator(".milestone")).to_contain_text("1 of 1 done")

@@ -33,7 +33,16 @@ async function copy(source) {
   await navigator.clipboard?.writeText(source.textContent).then(() => toast("Copied"), () => {});
 }
 
+/** A new issue can only be in a milestone of its own board. */
+function offerMilestones({ target }) {
+  const { board, milestone } = target.closest?.("#new-item form")?.elements ?? {};
+  if (!milestone) return;
+  for (const group of milestone.querySelectorAll("optgroup")) group.hidden = group.disabled = group.label !== board.value;
+  if (milestone.selectedOptions[0].parentElement.hidden) milestone.value = "";
+}
+
 export function handleDialogs() {
+  for (const event of ["focusin", "change"]) document.addEventListener(event, offerMilestones);
   document.addEventListener("click", ({ target }) => {
     const opener = target.closest("[data-open]");
     if (opener) document.getElementById(opener.dataset.open).showModal();

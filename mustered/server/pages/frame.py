@@ -73,6 +73,7 @@ class Frame:
             "organizations": self.organizations.open_to(self.gate, request.headers),
             "can_create_organization": self.organizations.folder is not None,
             "boards": view.boards,
+            "milestones_by_board": view.milestones,
             "members": view.members,
             "text": markup.Context.of(session, request.script_root),
             "is_admin": allows(me, Permission.ADMIN),
