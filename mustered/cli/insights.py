@@ -1,5 +1,7 @@
 """Commands that measure the work."""
 
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import click
@@ -21,7 +23,9 @@ _until = click.option("--until", metavar="WHEN", help="The last day; now, unless
 @options.board
 def report_command(cli: Invocation, **arguments: Any) -> None:
     """Write a stand-up or weekly summary in Markdown."""
-    cli.show(cli.call(actions.get_report, **arguments), lambda found: output.text(found["markdown"], nl=False))
+    with _spinner():
+        report = cli.call(actions.get_report, **arguments)
+    cli.show(report, lambda found: output.text(found["markdown"], nl=False))
 
 
 @command("insights")
@@ -31,7 +35,18 @@ def report_command(cli: Invocation, **arguments: Any) -> None:
 @options.board
 def insights_command(cli: Invocation, **arguments: Any) -> None:
     """Show how the work flows, and what it costs."""
-    cli.show(cli.call(actions.get_insights, **arguments), _render)
+    with _spinner():
+        found = cli.call(actions.get_insights, **arguments)
+    cli.show(found, _render)
+
+
+def _spinner() -> AbstractContextManager[object]:
+    """The first call reads every commit."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("Reading the board's history")
 
 
 def _render(found: Json) -> None:

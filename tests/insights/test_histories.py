@@ -3,7 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mustered.insights import ledger
 from mustered.insights.dating import believable
+from mustered.store.disk import locked
+from mustered.store.session import DAEMON, Session
 from tests.insights.test_measures import HOUR, by_name
 from tests.support.clone import Clone
 
@@ -161,3 +164,20 @@ def test_a_small_export_brought_into_another_workspace_is_not_throughput_either(
     other = Clone.init(tmp_path / "other")
     other.cli("import", "mustered", str(file))
     assert [len(each.do("get_insights")["finished"]) for each in (ws, other)] == [1, 0]
+
+
+def test_history_is_read_in_slices_and_a_page_waits_for_no_other_reader(dated, monkeypatch):
+    monkeypatch.setattr(ledger, "_SLICE_SECONDS", 0)
+    ws = dated.at(4)
+    ref = ws.new()
+    ws.at(5).move(ref, "in-progress")
+
+    def progress():
+        return Session.run(ws.workspace, DAEMON, ledger.progress)
+
+    assert [progress(), progress()] == [1, 2]
+    with locked(ws.workspace.private / "insights.lock"):
+        assert progress() == 2
+    ws.at(6).move(ref, "done")
+    assert [(each["cycle_time"], each["lead_time"]) for each in ws.insights()["finished"]] == [(24 * HOUR, 48 * HOUR)]
+    assert progress() is None

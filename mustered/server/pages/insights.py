@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from flask import request
 
 from mustered.actions import milestones
-from mustered.insights import actions, wording
+from mustered.insights import actions, ledger, wording
 from mustered.insights.shapes import Insights
 from mustered.model.errors import Invalid
 from mustered.server import charts
@@ -22,7 +22,9 @@ def _period(default: str) -> tuple[str, str | None]:
 
 @page("insights.html", "/boards/<key>/insights")
 def insights(session: Session, key: str) -> Values:
-    values = {"board": session.view.board(key), "say": wording}
+    values = {"board": session.view.board(key), "say": wording, "read": ledger.progress(session)}
+    if values["read"] is not None:
+        return values
     try:
         found = actions.get_insights(session, key, *_period("30d"), request.args.get("type") or "all")
     except Invalid as error:
@@ -54,7 +56,9 @@ def _scatter(found: Insights, kind: str) -> Values:
 
 @page("report.html", "/boards/<key>/report")
 def report(session: Session, key: str) -> Values:
-    values: Values = {"board": session.view.board(key)}
+    values: Values = {"board": session.view.board(key), "read": ledger.progress(session)}
+    if values["read"] is not None:
+        return values
     try:
         return values | {"report": actions.get_report(session, *_period("7d"), key)}
     except Invalid as error:
@@ -64,11 +68,16 @@ def report(session: Session, key: str) -> Values:
 @page("milestones.html", "/boards/<key>/milestones")
 def milestone_list(session: Session, key: str) -> Values:
     board = session.view.board(key)
-    found, burn_ups = milestones.list_milestones(session, key).items, actions.burn_ups(session, board.key)
+    found = milestones.list_milestones(session, key).items
+    read = ledger.progress(session) if found else None
+    burn_ups = actions.burn_ups(session, board.key) if read is None else {}
     return {
         "board": board,
         "say": wording,
         "milestones": found,
+        "read": read,
         "burn_ups": burn_ups,
-        "climbs": {m.name: charts.climb(burn_ups[m.name], m.due) for m in found if any(burn_ups[m.name].scope)},
+        "climbs": {
+            m.name: charts.climb(burn_ups[m.name], m.due) for m in found if burn_ups and any(burn_ups[m.name].scope)
+        },
     }
