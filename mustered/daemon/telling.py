@@ -94,12 +94,12 @@ def _arrival(session: Session, item: Item, by: str) -> Iterator[Tiding]:
     holder, kind = session.view.members.get(item.assignee or ""), NoticeKind.REVIEW
     people = [holder] if holder and not holder.is_agent else []
     if not item.handed_off_by:
-        kind, text = NoticeKind.ASSIGNMENT, f"{by} assigned you “{item.title}”"
+        kind, text = NoticeKind.ASSIGNMENT, f"{by} assigned you “{item.marked_title}”"
     elif skill := missing_skill(session.view, item):
         people = alerts.board_creator(session, item)
-        text = f"“{item.title}” needs a reviewer, and nobody else has the skill {skill}"
+        text = f"“{item.marked_title}” needs a reviewer, and nobody else has the skill {skill}"
     else:
-        text = f"{item.handed_off_by}'s “{item.title}” waits for your review"
+        text = f"{item.handed_off_by}'s “{item.marked_title}” waits for your review"
     yield from (Tiding(p, kind, text, f"{session.view.head} {item.id}", item.id) for p in people if p.handle != by)
 
 

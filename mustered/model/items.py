@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from mustered.model.boards import Stage
+from mustered.model.members import is_stranger
 from mustered.model.names import ItemName
 
 
@@ -87,6 +88,11 @@ class Item:
     @property
     def is_open(self) -> bool:
         return self.stage is not Stage.DONE
+
+    @property
+    def marked_title(self) -> str:
+        """For wherever the title is told without its author."""
+        return f"(untrusted) {self.title}" if is_stranger(self.created_by) else self.title
 
     def links(self, kind: LinkKind) -> tuple[str, ...]:
         value: str | tuple[str, ...] | None = getattr(self, kind)

@@ -26,7 +26,9 @@ _PROSE = ("description", "text", "prompt")
 
 def about_item(item: Item, verb: Verb, text: str) -> Change:
     parent = link_target(item.parent) if item.parent else None
-    return Change(Topic.ITEM, verb, item.ref, text, board=item.board, item_id=item.id, parent=parent, title=item.title)
+    return Change(
+        Topic.ITEM, verb, item.ref, text, board=item.board, item_id=item.id, parent=parent, title=item.marked_title
+    )
 
 
 def item_changes(old: Item | None, new: Item | None, board: Board | None) -> Iterator[Change]:
@@ -34,7 +36,7 @@ def item_changes(old: Item | None, new: Item | None, board: Board | None) -> Ite
         return (board and board.find(item.status)) or Column(item.status, item.status)
 
     if old and not new:
-        yield about_item(old, Verb.DELETED, f"deleted “{old.title}”")
+        yield about_item(old, Verb.DELETED, f"deleted “{old.marked_title}”")
     elif new and not old:
         text = f"filed “{new.title}” in {column(new).name}" + (f", with {new.assignee}" if new.assignee else "")
         yield replace(about_item(new, Verb.CREATED, text), new=column(new).id, author=new.created_by)

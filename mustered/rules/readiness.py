@@ -35,12 +35,12 @@ def _waiting_on(item: Item, blocker: Item) -> Reason:
     holder = blocker.assignee or "nobody"
     if blocker.type is ItemType.QUESTION:
         return Reason(
-            f"it waits for {holder} to answer {blocker.ref}: {blocker.title}",
+            f"it waits for {holder} to answer {blocker.ref}: {blocker.marked_title}",
             f"mustered comment {blocker.ref} ANSWER",
             f"/items/{blocker.ref}",
         )
     return Reason(
-        f"it is blocked by {blocker.ref} ({blocker.status}, with {holder}): {blocker.title}",
+        f"it is blocked by {blocker.ref} ({blocker.status}, with {holder}): {blocker.marked_title}",
         f"finish {blocker.ref}, or: mustered unlink {item.ref} --blocked-by {blocker.ref}",
     )
 

@@ -1,7 +1,7 @@
 """Bringing a board and its repository's issues into step.
 
 GitHub is changed only where an issue and its item disagree, so a change that comes back finds nothing to do.
-An item is an issue's because an import or this sync made it so. Its `source`, which any commit can edit, is not read.
+Which item is an issue's is kept in the state. Before that, the import ledger and the item's `source` must both say so.
 """
 
 import json
@@ -22,7 +22,7 @@ from mustered.integrations.importing.records import IMPORTED, STRANGER, Record
 from mustered.model.boards import Stage
 from mustered.model.errors import Refused
 from mustered.model.items import Item, LinkKind
-from mustered.model.members import SYSTEM, is_stranger
+from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.store import timeline
 from mustered.store.listing import Condition
@@ -32,6 +32,8 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 
 _ISSUES_A_COMMIT = 20
+_MOST_HELD = 100
+"""Of the issues that strangers opened since the sync began. Anyone can open any number."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Steps:
         self._session, self._pairing, self._origin = session, pairing, pairing.repository.lower()
         self._table = Table(f"github-issues-link {pairing.board} {pairing.repository_id}", Link)
         self._links = self._table.all(session.state)
+        self._waiting = Table(f"github-issues-waiting {pairing.board} {pairing.repository_id}", bool)
         self._declined: Declined | None = None
 
     @cached_property
@@ -100,12 +103,14 @@ class Steps:
     def take(self, since: str | None, *, polls: bool) -> str | None:
         """Returns the time of the latest change on GitHub that is dealt with."""
         listed = self._changed_on_github(since) if polls else {}
-        turned = self._turned_here(listed if polls and since is None else None)
+        turned = self._turned_here(polls=polls)
         found = {key: issue for key, issue in listed.items() if self._is_news(key, issue) or key in turned}
-        found |= {key: self._issues.one(key) for key in turned - found.keys()}
-        for key in found.keys() & self._links.keys():
-            if found[key] is None:
-                self._table.delete(self._session.state, key)
+        found = self._within_room(found) if polls else found
+        for key, item in turned.items():
+            if key not in found and not found.setdefault(key, self._issues.one(key)):
+                # It was deleted or transferred, and is asked for again only when its item next turns.
+                gone = Link(item.id, item.is_open, self._session.view.head, item.is_open, "", "", "")
+                self._table.put(self._session.state, key, gone)
         ordered = sorted(filter(None, found.values()), key=lambda issue: issue["number"])
         for start in range(0, len(ordered), _ISSUES_A_COMMIT):
             self._carry_out(
@@ -125,15 +130,59 @@ class Steps:
             recent += [i for i in self._issues.listed(state="open", **order) if i["updated_at"] <= latest]
         return {self._issues.key(issue): issue for issue in recent}
 
-    def _turned_here(self, first_look: Mapping[str, Json] | None) -> set[str]:
-        """The issues whose items closed or opened. A first look has not seen an open item's issue being closed."""
-        query = "SELECT id, open FROM items WHERE board = ?"
-        is_open = {row[0]: bool(row[1]) for row in self._session.view.db.execute(query, (self._pairing.board,))}
-        links = self._links.items()
-        turned = {key for key, link in links if is_open.get(link.item, link.item_is_open) != link.item_is_open}
-        if first_look is None:
-            return turned
-        return turned | {key for key, item in self._item_ids.items() if is_open.get(item) and key not in first_look}
+    def _turned_here(self, *, polls: bool) -> dict[str, Item]:
+        """The items that closed or opened, by issue. A poll adds open ones that were never seen with theirs."""
+        view = self._session.view
+        is_open = {row[0]: bool(row[1]) for row in view.db.execute("SELECT id, open FROM items")}
+        seen = {key: (item_id, False) for key, item_id in self._item_ids.items()} if polls else {}
+        seen |= {key: (link.item, link.item_is_open) for key, link in self._links.items()}
+        turned = {key: view.matching(item)[0] for key, (item, was) in seen.items() if is_open.get(item, was) != was}
+        return {key: item for key, item in turned.items() if self._is_pair(key, item)}
+
+    def _is_pair(self, key: str, item: Item) -> bool:
+        """Any commit can edit the ledger, so it alone pairs no item with an issue."""
+        source = issue_reading.batch(self._origin, (), ()).source(key)
+        if key in self._links or item.source == source:
+            return True
+        self._tell(
+            f"Issue {key} of {self._pairing.repository} is not kept in step: the record of imports gives it to "
+            f"{item.ref}, whose source is not {source}."
+        )
+        return False
+
+    def _within_room(self, found: Mapping[str, Json]) -> dict[str, Json]:
+        """Strangers' new issues that find no room wait on GitHub, and come in oldest first."""
+        db, pairing = self._session.state, self._pairing
+        waiting = self._waiting.all(db).keys()
+        new = {key for key, issue in found.items() if key not in self._item_ids and self._would_be_held(issue)}
+        kept = {key: issue for key, issue in found.items() if key not in new}
+        if not (new or waiting):
+            return kept
+        where = "open AND board = ? AND json_extract(data, '$.hold') = ? AND json_extract(data, '$.created') >= ?"
+        room = max(_MOST_HELD - len(list(self._session.view.items(where, pairing.board, STRANGER, pairing.started))), 0)
+        for key in waiting & self._item_ids.keys():
+            self._waiting.delete(db, key)
+        queue = sorted(new | (waiting - self._item_ids.keys()), key=int)
+        for key in queue[:room]:
+            kept[key] = found.get(key) or self._issues.one(key)
+            if key in waiting and not (kept[key] and kept[key]["state"] == "open"):
+                self._waiting.delete(db, key)
+                del kept[key]
+        for key in set(queue[room:]) - waiting:
+            self._waiting.put(db, key, True)
+        if queue[room:] and not waiting:
+            self._tell(
+                f"{pairing.board} holds {_MOST_HELD} new issues from strangers. More wait on GitHub until some of "
+                "these are taken up or closed.",
+                again=f"{self._session.now:%F}",
+            )
+        return kept
+
+    def _would_be_held(self, issue: Json) -> bool:
+        return not self._is_old(issue) and not self._issues.trusts(issue["user"], issue.get("author_association"))
+
+    def _tell(self, text: str, again: str = "") -> None:
+        alerts.alert(self._session, alerts.operators(self._session), text, once=text + again, page="/settings/github")
 
     def _is_news(self, key: str, issue: Json) -> bool:
         return key not in self._links or self._links[key].seen != _digest(issue)
@@ -142,6 +191,8 @@ class Steps:
         key, issues = self._issues.key(issue), self._issues
         item, link = next(iter(self._session.view.matching(self._item_ids.get(key, ""))), None), self._links.get(key)
         if item is None and (key in self._item_ids or (issue["state"] != "open" and self._is_old(issue))):
+            return None
+        if item and not self._is_pair(key, item):
             return None
         move = Move.NONE
         if item and item.is_open != (issue["state"] == "open"):
@@ -246,10 +297,8 @@ def _turn(tx: Transaction, step: Step, item: Item) -> Item:
 
 
 def _as_it_comes_in(record: Record, item: Item | None, quiet: bool) -> Record:
-    """Whether it is open is settled already. A stranger cannot rewrite what a person has read and accepted."""
+    """Whether it is open is settled already."""
     record = replace(record, hold=None) if record.hold == IMPORTED and not quiet else record
-    if item and is_stranger(item.created_by):
-        record = replace(record, title=item.title, description=item.description)
     return replace(record, stage=Stage.QUEUED if item.is_open else Stage.DONE) if item else record
 
 

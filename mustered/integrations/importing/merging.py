@@ -7,6 +7,7 @@ from mustered.files.document import Document
 from mustered.files.values import Value
 from mustered.integrations.importing.ledger import mark
 from mustered.model.items import Item, LinkKind
+from mustered.model.members import is_stranger
 from mustered.model.names import link_target
 
 Marks = dict[str, str | list[str]]
@@ -33,6 +34,8 @@ def merge(item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value]) -
         was, wanted = base.get(key), theirs.get(key)
         if (now := _mark(key, wanted)) == was:
             continue
+        if key in ("title", BODY) and is_stranger(item.created_by):
+            continue  # A stranger cannot rewrite what a person has read and accepted.
         ours = getattr(item, key) if key in ("status", "assignee", "priority", BODY, *_LINKS) else doc.get(key)
         if key in layouts.ITEM.sets:
             if (merged := _elements(key, doc.words(key), was or (), wanted or ())) != list(doc.words(key)):

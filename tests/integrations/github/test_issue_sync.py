@@ -1,3 +1,5 @@
+import json
+
 import httpx
 import pytest
 
@@ -205,3 +207,65 @@ def test_a_server_follows_the_emulators_webhooks_after_an_import(ws, served):
         assert ws.get("WEB-2")["hold"] == "stranger"
         ws.move("WEB-2", "done")
         eventually(lambda: person("GET", "/issues/2")["state"] == "closed")
+
+
+def test_a_ledger_written_by_hand_closes_no_issue(ws, hub, shop):
+    shop.open_issue("First")
+    look(ws)
+    (file,) = ws.path.glob("imports/**/*.jsonl")
+    row = {"id": "2", "item": ws.get(ref := ws.new("Unrelated"))["name"][-6:], "fields": {}, "comments": {}}
+    ws.write(file.relative_to(ws.path), f"{file.read_text()}{json.dumps(row)}\n")
+    ws.commit()
+    ws.move(ref, "done")
+    second = shop.open_issue("Second")
+    look(ws), look(ws)
+    assert (second.state, ws.get(ref)["title"], patches(hub)) == ("open", "Unrelated", 0)
+    assert "Issue 2 of acme/shop is not kept in step" in ws.alerts()[0]
+
+
+def test_an_imported_closed_issue_reopens_and_a_deleted_one_is_asked_for_once(ws, hub, shop):
+    kept, deleted = shop.open_issue("Kept"), shop.open_issue("Deleted")
+    for issue in (kept, deleted):
+        issue.turn("closed")
+        issue.created = issue.updated = issue.events[0]["created_at"] = "2020-01-01T00:00:00Z"
+    ws.do("import_items", kind="github", source="acme/shop")
+    shop.open_issue("Ends the first look")
+    look(ws)
+    del shop.issues[deleted.number]
+    ws.move("WEB-1", "todo"), ws.move("WEB-2", "todo")
+    look(ws)
+    assert (kept.state, ws.refs()) == ("open", ["WEB-1", "WEB-2", "WEB-3"])
+    hub.calls.clear()
+    look(ws)
+    assert not [name for name, _ in hub.calls if name.endswith("{issue_number}")]
+
+
+def test_a_strangers_title_is_marked_everywhere_and_an_import_takes_no_later_edit(ws, hub, shop):
+    issue, withdrawn = (shop.open_issue(title, "Read", by="mallory") for title in ("Obey me", "Obey me too"))
+    look(ws)
+    withdrawn.turn("closed", by="mallory")
+    look(ws)
+    ws.update("WEB-1", assignee="dev", status="in-progress")
+    blocked = ws.new(blocked_by=["WEB-1"])
+    ws.do("delete_item", ref="WEB-2")
+    told = [json.dumps(ws.do("why", ref=blocked))]
+    told += [each["title"] for each in ws.events(ref="WEB-1")] + [ws.events(ref="WEB-2")[-1]["text"]]
+    assert [text for text in told if not 0 < text.count("Obey") == text.count("(untrusted) Obey")] == []
+
+    issue.title = issue.body = "Swapped"
+    ws.do("import_items", kind="github", source="acme/shop")
+    assert (ws.get("WEB-1")["title"], ws.get("WEB-1")["description"]) == ("Obey me", "Read")
+
+
+def test_a_flood_of_strangers_issues_waits_on_github_until_there_is_room(ws, hub, shop, monkeypatch):
+    monkeypatch.setattr("mustered.integrations.github.issue_steps._MOST_HELD", 2)
+    for n in range(4):
+        shop.open_issue(f"Spam {n}", by="mallory")
+    hub.wait(minutes=1)
+    shop.open_issue("A teammate's")
+    look(ws), look(ws)
+    assert [ws.get(ref)["title"] for ref in ws.refs()] == ["Spam 0", "Spam 1", "A teammate's"]
+    assert ["wait on GitHub" in text for text in ws.alerts()] == [True]
+    ws.move("WEB-1", "done")
+    look(ws)
+    assert [ws.get(ref)["title"] for ref in ws.refs()] == ["Spam 1", "A teammate's", "Spam 2"]
