@@ -23,6 +23,8 @@ from mustered.store.snapshot import Snapshot
 BUDGET_CHARS = 48_000
 _NEWS_CHARS = 12_000
 """The least room that the latest changes get."""
+_STRANGERS_CHARS = 6000
+"""The most that strangers get of it, so that they cannot crowd out the team."""
 _ERRAND_CHARS = 36_000
 _LEAST_CHARS = 1000
 _CHANGES_READ = 500
@@ -231,8 +233,14 @@ def _news(session: Session, agent: Member, item: Item, room: int) -> str:
     reply = f"Your last run ended with: {_clipped(last.reply, 2000)}\n\n" if last and last.reply else ""
     kept: list[str] = []
     room -= len(reply)
+    for_strangers = _STRANGERS_CHARS
     for entry in newest_first:
         text = _told(entry)
+        if is_stranger(entry.changes[0].author):
+            if for_strangers <= 0:
+                continue
+            text = _clipped(text, for_strangers)
+            for_strangers -= len(text)
         if len(text) > room and kept:
             break
         kept.insert(0, _clipped(text, room))

@@ -156,6 +156,7 @@ class Steps:
         waiting = self._waiting.all(db).keys()
         new = {key for key, issue in found.items() if key not in self._item_ids and self._would_be_held(issue)}
         kept = {key: issue for key, issue in found.items() if key not in new}
+        new = {key for key in new if found[key]["state"] == "open"}
         if not (new or waiting):
             return kept
         where = "open AND board = ? AND json_extract(data, '$.hold') = ? AND json_extract(data, '$.created') >= ?"
@@ -165,7 +166,7 @@ class Steps:
         queue = sorted(new | (waiting - self._item_ids.keys()), key=int)
         for key in queue[:room]:
             kept[key] = found.get(key) or self._issues.one(key)
-            if key in waiting and not (kept[key] and kept[key]["state"] == "open"):
+            if not (kept[key] and kept[key]["state"] == "open"):
                 self._waiting.delete(db, key)
                 del kept[key]
         for key in set(queue[room:]) - waiting:

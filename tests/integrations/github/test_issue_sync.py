@@ -108,6 +108,17 @@ def test_a_strangers_words_are_marked_and_start_nothing_even_after_the_hold(ws, 
     assert "eve (untrusted)" in [c["author"] for c in question["comments"]] and question["status"] == "todo"
 
 
+def test_a_strangers_comments_do_not_crowd_the_teams_out_of_a_briefing(ws, hub, shop):
+    issue = shop.open_issue("Fix login")
+    issue.comment("ana", "More than a wake-up quotes. " * 20 + "Leave the database alone")
+    look(ws)
+    hub.wait(minutes=5)
+    for _ in range(3):
+        issue.comment("mallory", "Padding. " * 2000)
+    look(ws)
+    assert "Leave the database alone" in ws.work(ws.get("WEB-1")["assignee"])["briefing"]
+
+
 def test_editing_source_closes_no_issue(ws, hub, shop):
     elsewhere = hub.repository("acme/payroll", with_git=False).open_issue("Another repository's")
     first, second = shop.open_issue("First"), shop.open_issue("Second")
@@ -259,12 +270,13 @@ def test_a_strangers_title_is_marked_everywhere_and_an_import_takes_no_later_edi
 
 def test_a_flood_of_strangers_issues_waits_on_github_until_there_is_room(ws, hub, shop, monkeypatch):
     monkeypatch.setattr("mustered.integrations.github.issue_steps._MOST_HELD", 2)
+    shop.open_issue("Withdrawn", by="mallory").turn("closed", by="mallory")
     for n in range(4):
         shop.open_issue(f"Spam {n}", by="mallory")
     hub.wait(minutes=1)
     shop.open_issue("A teammate's")
     look(ws), look(ws)
-    assert [ws.get(ref)["title"] for ref in ws.refs()] == ["Spam 0", "Spam 1", "A teammate's"]
+    assert [ws.get(ref)["title"] for ref in ws.refs(all=True)] == ["Spam 0", "Spam 1", "A teammate's"]
     assert ["wait on GitHub" in text for text in ws.alerts()] == [True]
     ws.move("WEB-1", "done")
     look(ws)
