@@ -41,7 +41,7 @@ def why(session: Session, ref: str) -> Explanation:
         elif not reasons:
             does = "answers it in a comment" if item.type is ItemType.QUESTION else "works on it and moves it on"
             reasons.append(Reason(f"it is with {holder.handle}, and nothing is in the way", f"{holder.handle} {does}"))
-    return Explanation(item.ref, item.title, state(view, item), reasons)
+    return Explanation(item.ref, item.marked_title, state(view, item), reasons)
 
 
 def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:

@@ -17,8 +17,10 @@ from mustered.store import messages, readable, rows
 from mustered.store.objects import Blob, Delta, Objects
 
 Fields = dict[str, Any]
-_ITEM_FIELDS = ("ref", "board", "title", "type", "status", "assignee", "milestone", "created", "closed")
-_ITEM_FLAGS = ("hold", "source", "duplicate_of")
+_ITEM_FIELDS = ("ref", "board", "type", "status", "assignee", "milestone", "created", "closed")
+_ITEM_FLAGS = ("hold", "duplicate_of")
+_BRANCH_MERGE = re.compile(r"Merged? (?:pull request|PR|in|(?:remote-tracking )?branch(?:es)?|tag)\b")
+"""How git and the hosts word it. GitHub can use a pull request's title instead, but is always the committer."""
 
 
 class Facts(TypedDict, total=False):
@@ -55,7 +57,11 @@ class Reader:
 
     def _joins_copies(self, commit: pygit2.Commit) -> bool:
         """A sync or a `git pull` merges two copies of the board, and the changes on both were made on the board."""
-        return commit.author.raw_email == SYSTEM.commit_email.encode() or bool(self._pull.match(commit.message))
+        if commit.author.raw_email == SYSTEM.commit_email.encode() or self._pull.match(commit.message):
+            return True
+        # In doubt it is a pull. Taking one for a pull request would squeeze the team's history into a moment.
+        by_github = commit.committer.raw_name in (b"GitHub", b"GitHub Enterprise")
+        return not (by_github or _BRANCH_MERGE.match(commit.message) or messages.action_ids(commit.message))
 
     def _note(self, facts: Facts, commit: str, parents: list[str], delta: Delta, place: Place) -> None:
         if place.kind is Kind.ITEM:
@@ -85,6 +91,8 @@ class Reader:
                 item = file.item
                 fields = {key: getattr(item, key) for key in _ITEM_FIELDS}
                 fields |= {key: bool(getattr(item, key)) for key in _ITEM_FLAGS}
+                fields["title"] = item.marked_title
+                fields["source"] = bool(item.source and not item.source.startswith("recurring/"))
                 fields["parent"] = link_target(item.parent) if item.parent else None
             self._known[path] = blob, fields
         return self._known[path][1]

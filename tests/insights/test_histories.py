@@ -181,3 +181,26 @@ def test_history_is_read_in_slices_and_a_page_waits_for_no_other_reader(dated, m
     ws.at(6).move(ref, "done")
     assert [(each["cycle_time"], each["lead_time"]) for each in ws.insights()["finished"]] == [(24 * HOUR, 48 * HOUR)]
     assert progress() is None
+
+
+def test_a_reworded_pull_keeps_each_commits_date_and_a_retitled_pull_request_does_not(dated, tmp_path):
+    ws = dated.at(4)
+    pulled, local, reviewed = (ws.new(status="in-progress") for _ in range(3))
+    other = ws.clone(tmp_path / "other")
+    ws.at(5).move(pulled, "done")
+    other.at(6).move(local, "done")
+    other.at(8).git("pull", "-q", "--no-rebase", "--no-commit")
+    other.commit("Catch up with the team")
+    other.git("switch", "-qc", "topic")
+    other.at(9).hand_edit(reviewed, status="done")
+    other.git("switch", "-q", "-")
+    other.at(10).git("-c", "committer.name=GitHub", "merge", "--no-ff", "-m", "Finish it (#7)", "topic")
+    assert other.finished() == {pulled: "05T00", local: "06T00", reviewed: "10T00"}
+
+
+def test_a_recurring_tasks_item_is_no_import(dated):
+    ws = dated.at(4)
+    ws.do("create_recurring", title="Rotate", schedule="daily at 08:00", status="in-progress", assignee="ana")
+    ref = ws.do("run_recurring", name="rotate")["ref"]
+    ws.at(5).move(ref, "done")
+    assert ws.insights()["cycle_time"]["median"] == 24 * HOUR

@@ -259,7 +259,7 @@ def test_a_strangers_title_is_marked_everywhere_and_an_import_takes_no_later_edi
     ws.update("WEB-1", assignee="dev", status="in-progress")
     blocked = ws.new(blocked_by=["WEB-1"])
     ws.do("delete_item", ref="WEB-2")
-    told = [json.dumps(ws.do("why", ref=blocked))]
+    told = [ws.do("get_report")["markdown"], *(json.dumps(ws.do("why", ref=ref)) for ref in ("WEB-1", blocked))]
     told += [each["title"] for each in ws.events(ref="WEB-1")] + [ws.events(ref="WEB-2")[-1]["text"]]
     assert [text for text in told if not 0 < text.count("Obey") == text.count("(untrusted) Obey")] == []
 
