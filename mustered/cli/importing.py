@@ -2,8 +2,6 @@
 
 import base64
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +42,9 @@ def import_command(cli: Invocation, kind: str, source: str, token_stdin: bool, *
     Open items arrive on hold. Run it again to bring what changed at the source; your edits stay.
     """
     token = sys.stdin.readline().strip() if token_stdin else None
-    with _progress_bar():
-        name, data = _read(KINDS[kind], source)
-        content = base64.b64encode(data).decode()
-        result = cli.call(actions.import_items, kind=kind, source=name, content=content, token=token, **options)
+    name, data = _read(KINDS[kind], source)
+    content = base64.b64encode(data).decode()
+    result = cli.call(actions.import_items, kind=kind, source=name, content=content, token=token, **options)
     cli.show(result, _tally)
 
 
@@ -65,29 +62,6 @@ def _read(kind: Kind, source: str) -> tuple[str, bytes]:
     with path.open("rb") as file:
         kinds.check_size(len(data := file.read(limits.IMPORT_BYTES + 1)))
     return path.name, data
-
-
-@contextmanager
-def _progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
-    columns = ("{task.description:<10}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        steps = {"": bar.add_task("Importing", total=None)}
-
-        def watch(step: str, done: int, total: int) -> None:
-            if step not in steps:
-                bar.remove_task(steps.popitem()[1])
-                steps[step] = bar.add_task(step, total=total or None)
-            if done % 50 == 0:
-                bar.update(steps[step], completed=done, total=total or None)
-
-        actions.PROGRESS.set(watch)
-        yield
 
 
 def _tally(result: Json) -> None:

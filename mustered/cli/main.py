@@ -1,5 +1,6 @@
 """The `mustered` command. A subcommand's module is loaded only when it is used."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -78,4 +79,9 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
-    mustered(prog_name="mustered")
+    # Most of a command's objects are its modules', which are no garbage, so looking through them is wasted time.
+    gc.set_threshold(50_000)
+    try:
+        mustered(prog_name="mustered")
+    finally:
+        gc.freeze()

@@ -12,15 +12,16 @@ from mustered.daemon.chores import Chore, stop_all
 from mustered.daemon.follow import WouldWrite, tick
 from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
-from mustered.store import git, state
+from mustered.store import state
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
 
 _POLL_SECONDS = 0.05
+_IDLE_POLL_SECONDS = 0.1
+"""From a second after the last change on. Waking up is most of what an idle server costs."""
 _RETRY_SECONDS = 2.0
 _IDLE_PASS_SECONDS = 20.0
-_PASSES_BETWEEN_PACKING = 200
 
 
 class Watcher:
@@ -35,7 +36,6 @@ class Watcher:
         self._followed: str | None = None
         self._dealt_with: str | None = None
         self._next_pass = 0.0
-        self._passes = 0
         self._lull = Lull(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
@@ -78,23 +78,18 @@ class Watcher:
                 self.trouble, self._followed, self._dealt_with = None, report.head, report.head
                 self.caught_up = time.monotonic()
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
-                self._passes += is_new
                 self._lull.end()
             self._next_pass = time.monotonic() + again
 
     def _watch(self) -> None:
         with closing(state.connect(self.workspace)) as db:
-            seen = None
-            while not self._stopping.wait(_POLL_SECONDS):
+            seen, last_change = None, time.monotonic()
+            while not self._stopping.wait(_POLL_SECONDS if time.monotonic() < last_change + 1 else _IDLE_POLL_SECONDS):
                 self.catch_up()
                 now = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
                 changed, seen = now != seen, now
                 if changed:
+                    last_change = time.monotonic()
                     self._on_change()
                 for chore in self._chores:
                     chore.poke(changed=changed)
-                if self._passes >= _PASSES_BETWEEN_PACKING:
-                    self._passes = 0
-                    threading.Thread(
-                        target=git.attempt, args=(self.workspace.git_dir, "gc", "--auto"), daemon=True
-                    ).start()

@@ -10,7 +10,7 @@ from mustered.store.database import atomic, get_meta, open_cache
 from mustered.store.disk import locked
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 5
+VERSION = 6
 """Raise this when the schema changes, or when a file would now be read differently."""
 
 _SCHEMA = """
@@ -31,6 +31,8 @@ CREATE INDEX items_assignee ON items (assignee, stage);
 CREATE INDEX items_state ON items (state, board, place);
 CREATE INDEX items_created ON items (created);
 CREATE INDEX items_milestone ON items (board, milestone) WHERE milestone IS NOT NULL;
+CREATE INDEX items_homeless ON items (board, stage, status, coalesce(rank, place)) WHERE stage = 'unknown';
+CREATE INDEX items_questions ON items (assignee, type, open) WHERE type = 'question';
 CREATE TABLE labels (label TEXT, row INTEGER, PRIMARY KEY (label, row)) WITHOUT ROWID;
 CREATE INDEX labels_row ON labels (row);
 CREATE TABLE links (target TEXT, kind TEXT, row INTEGER, bare INTEGER, PRIMARY KEY (target, kind, row)) WITHOUT ROWID;

@@ -22,6 +22,7 @@ pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
 _PACKING = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=pack,pack-metadata", "-c", "core.ignoreCase=false")
 # These extensions change nothing that Mustered reads through libgit2.
 pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees"], 3)
+_TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,11 @@ class Objects:
         return None if entry is None or entry.type == ObjectType.TREE else Blob(str(entry.id), entry.filemode)
 
     def data(self, blob: Blob) -> bytes:
-        if blob.id not in self.repo:
+        if (found := self.repo.get(blob.id)) is None:
             # A partial clone fetches on demand, which only git itself can do.
             git.run(self.git_dir, "cat-file", "-e", blob.id, timeout=git.NETWORK_SECONDS)
-        return self.repo[blob.id].read_raw()
+            found = self.repo[blob.id]
+        return found.read_raw()
 
     def text_file(self, blob: Blob) -> bytes:
         """The bytes of a file that Mustered parses. A link or an oversized file is refused unread."""
@@ -116,7 +118,10 @@ class Objects:
         return self.data(blob)
 
     def size(self, blob: Blob) -> int:
-        return self.repo.odb.read_header(blob.id)[1] if blob.id in self.repo else len(self.data(blob))
+        try:
+            return self.repo.odb.read_header(blob.id)[1]
+        except KeyError:
+            return len(self.data(blob))
 
     def diff(self, old: str | None, new: str | None, under: str = "") -> Iterator[Delta]:
         """Walking both trees and skipping equal ids is far faster on a large board than libgit2's diff."""
@@ -131,13 +136,14 @@ class Objects:
         return found if folder in tree and isinstance(found := tree[folder], pygit2.Tree) else None
 
     def _diff(self, old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str) -> Iterator[Delta]:
-        before = {entry.raw_name: entry for entry in old or ()}
-        for entry in new or ():
-            was = before.pop(entry.raw_name, None)
-            if was is None or was.id != entry.id or was.filemode != entry.filemode:
-                yield from self._diff_entry(entry.raw_name, was, entry, prefix)
-        for name, was in before.items():
-            yield from self._diff_entry(name, was, None, prefix)
+        was, now = ([] if tree is None else _TREE_ENTRY.findall(tree.read_raw()) for tree in (old, new))
+        before = {entry.raw_name: entry for entry in _only_in(old, was, now)}
+        for entry in _only_in(new, now, was):
+            earlier = before.pop(entry.raw_name, None)
+            if earlier is None or earlier.id != entry.id or earlier.filemode != entry.filemode:
+                yield from self._diff_entry(entry.raw_name, earlier, entry, prefix)
+        for name, earlier in before.items():
+            yield from self._diff_entry(name, earlier, None, prefix)
 
     def _diff_entry(
         self, name: bytes | None, old: pygit2.Object | None, new: pygit2.Object | None, prefix: str
@@ -240,6 +246,12 @@ class Objects:
             env[f"GIT_{role}_DATE"] = f"@{signature.time} +0000"
         options = [option for parent in parents for option in ("-p", parent)]
         return git.run(self.git_dir, "commit-tree", "-S", *options, tree, stdin=message.encode(), env=env)
+
+
+def _only_in(tree: pygit2.Tree | None, entries: list[bytes], others: list[bytes]) -> list[pygit2.Object]:
+    """Comparing the raw entries first spares making an object for each of a large folder's."""
+    shared = set(others)
+    return [] if tree is None else [tree[n] for n, entry in enumerate(entries) if entry not in shared]
 
 
 def _signature(identity: Identity, when: datetime) -> pygit2.Signature:

@@ -16,7 +16,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, runs, stale, threads, trail
+from mustered.store import index, messages, packing, runs, stale, threads, trail
 from mustered.store.database import set_meta
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
@@ -51,6 +51,12 @@ class Transaction(Session):
         self._indexer = indexer
         self._sources: dict[str, str] = {}
         self._files: dict[str, bytes | Blob | None] = {}
+
+    @classmethod
+    def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
+        result = super().run(workspace, caller, work)
+        packing.when_due(workspace)
+        return result
 
     @classmethod
     def _run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:

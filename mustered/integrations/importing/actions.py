@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,15 +9,13 @@ from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey
 from mustered.integrations.importing import applying, kinds, origins
-from mustered.integrations.importing.kinds import KINDS, Choices, DateOrder, Progress, Source, unwatched
+from mustered.integrations.importing.kinds import KINDS, Choices, DateOrder, Source
 from mustered.integrations.importing.records import Tally
 from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
+from mustered.store.progress import PROGRESS
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
-
-PROGRESS: ContextVar[Progress] = ContextVar("progress", default=unwatched)
-"""A door that runs the import in its own process sets this to watch it."""
 
 
 @dataclass

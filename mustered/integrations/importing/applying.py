@@ -15,7 +15,7 @@ from mustered.files.document import Document
 from mustered.files.items import BLANK
 from mustered.files.values import Bare, Value
 from mustered.integrations.importing import ledger, merging, statuses, vetting
-from mustered.integrations.importing.kinds import Choices, Progress, unwatched
+from mustered.integrations.importing.kinds import Choices
 from mustered.integrations.importing.ledger import Entry
 from mustered.integrations.importing.linking import Links
 from mustered.integrations.importing.merging import BODY
@@ -30,6 +30,7 @@ from mustered.model.times import stamp
 from mustered.rules.permissions import require_over
 from mustered.rules.view import children
 from mustered.store.messages import Line
+from mustered.store.progress import Progress, unwatched
 from mustered.store.transaction import Transaction
 
 T = TypeVar("T")

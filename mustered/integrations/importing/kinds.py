@@ -4,7 +4,7 @@ A kind has `read(source: Source) -> Batch`, which runs before the transaction st
 It may also have an `apply` of its own, with the arguments of `applying.apply`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib import import_module
@@ -13,14 +13,8 @@ from typing import Literal
 
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
+from mustered.store.progress import Progress, unwatched
 from mustered.store.session import Session
-
-Progress = Callable[[str, int, int], None]
-"""Is told the step, how much of it is done, and how much there is."""
-
-
-def unwatched(step: str, done: int, total: int) -> None:
-    pass
 
 
 class DateOrder(StrEnum):

@@ -18,7 +18,7 @@ from mustered.files.values import Bare, Value
 from mustered.integrations.exporting import actions as exporting
 from mustered.integrations.exporting.actions import ExportedFile
 from mustered.integrations.importing import ledger, merging
-from mustered.integrations.importing.kinds import Choices, Progress, Source, unwatched
+from mustered.integrations.importing.kinds import Choices, Source
 from mustered.integrations.importing.ledger import Entry
 from mustered.integrations.importing.records import IMPORTED, Batch, Note, Tally
 from mustered.model import limits
@@ -29,6 +29,7 @@ from mustered.model.names import new_id
 from mustered.rules.permissions import Permission, require
 from mustered.store import messages
 from mustered.store.objects import blob_id
+from mustered.store.progress import Progress, unwatched
 from mustered.store.transaction import Transaction
 
 _KIND = "mustered"
