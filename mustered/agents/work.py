@@ -32,6 +32,16 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Prospects:
+    """All that can change the answer of `wait_for_work` for an agent that got no run."""
+
+    with_runs: set[str]
+    """The ids of the agents that have a run queued or under way."""
+    terms: object
+    """Who may pull work, and where."""
+
+
+@dataclass(frozen=True)
 class RunTools:
     tools: list[str]
 
@@ -52,6 +62,13 @@ def wait_for_work(
     item = queue.item_of(context, run)
     text = context.mask.stored(briefing(context, context.actor, item, run))
     return Work(run_shape(context, run), shapes.summary(context.view, item) if item else None, text)
+
+
+def prospects(session: Session) -> Prospects:
+    db, view = session.state, session.view
+    query = "SELECT DISTINCT agent_id FROM runs WHERE status IN (?, ?)"
+    with_runs = {row[0] for row in db.execute(query, (RunStatus.QUEUED, RunStatus.RUNNING))}
+    return Prospects(with_runs, (view.members, leadership.other_leader(session), CONNECTIONS.version(db)))
 
 
 @action(Permission.AGENT, "POST /work/end", tool=True)

@@ -167,6 +167,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
                 await asyncio.to_thread(check)
                 while not await happens(changed, _KEEP_ALIVE_SECONDS):
                     yield ": still here\n\n"
+                await live.turn_to_refresh()
 
     return StreamingResponse(
         stream(), media_type="text/event-stream", headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

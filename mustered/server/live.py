@@ -17,7 +17,9 @@ from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
+from mustered.server.lookout import Lookout
 from mustered.store import remotes
+from mustered.store.disk import locked
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -27,6 +29,7 @@ _STEP_SECONDS = 15
 """For each step of stopping."""
 _RECHECK_SECONDS = 1.0
 """A quiet period ends without any change to signal it."""
+_BETWEEN_PAGES_SECONDS = 0.2
 
 
 class Live:
@@ -45,18 +48,22 @@ class Live:
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False
+        self._lookout = Lookout(workspace)
+        self._refreshing = asyncio.Lock()
 
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
         await asyncio.to_thread(self.watcher.catch_up)
         self.watcher.start()
         self._syncer.start()
+        self._looking = asyncio.create_task(self._keep_looking())
         if self._dispatcher:
             self._dispatcher.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+        self._looking.cancel()
         await _in_time("the daemon's last pass", self.watcher.stop)
         await _in_time("the last sync", self._push_the_rest)
 
@@ -65,6 +72,7 @@ class Live:
         if self._dispatcher and not self.closing:
             await _in_time("stopping the runs", self._dispatcher.stop)
         self.closing = True
+        self._lookout.wake_all()
         self._signal()
 
     def toolbox(self, caller: Caller) -> Toolbox:
@@ -86,13 +94,27 @@ class Live:
             return action.perform(self.workspace, caller, arguments)
 
         deadline = self._loop.time() + min(arguments.get("timeout", WAIT_SECONDS), LONGEST_WAIT_SECONDS)
+        with self._lookout.watching_for(caller) as worth_asking:
+            while True:
+                worth_asking.clear()
+                result = await asyncio.to_thread(attempt)
+                left = deadline - self._loop.time()
+                if result["run"] or left <= 0 or self.closing:
+                    return result
+                await happens(worth_asking, left)
+
+    async def turn_to_refresh(self) -> None:
+        """While writes are under way, open pages are told one at a time: rendering them all would starve the writes."""
+        async with self._refreshing:
+            with locked(self.workspace.private / "write.lock", wait=False) as is_quiet:
+                pause = 0 if is_quiet or self.closing else _BETWEEN_PAGES_SECONDS
+            await asyncio.sleep(pause)
+
+    async def _keep_looking(self) -> None:
         while True:
             changed = self.changed
-            result = await asyncio.to_thread(attempt)
-            left = deadline - self._loop.time()
-            if result["run"] or left <= 0 or self.closing:
-                return result
-            await happens(changed, min(left, _RECHECK_SECONDS))
+            await self._lookout.look()
+            await happens(changed, _RECHECK_SECONDS)
 
     def _push_the_rest(self) -> None:
         self._syncer.stop()

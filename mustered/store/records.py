@@ -26,6 +26,11 @@ class Table(Generic[T]):
         rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
         return {key: typed(self.shape, json.loads(data)) for key, data in rows}
 
+    def version(self, db: sqlite3.Connection) -> str:
+        """Differs whenever a value does, and costs far less than reading them all."""
+        query = "SELECT json_group_object(key, data) FROM records WHERE kind = ?"
+        return str(db.execute(query, (self.kind,)).fetchone()[0])
+
     def put(self, db: sqlite3.Connection, key: str, value: T, secret: str | None = None) -> None:
         """Replaces the secret too, so that an old one never follows a new address."""
         row = (self.kind, key, _dump(value), vault.seal(secret) if secret else None)
