@@ -31,7 +31,7 @@ def configured() -> str | None:
         hint = "write it as redis://:PASSWORD@HOST:6379/0, or rediss://… for TLS, also for Valkey"
         raise Invalid(f"{VARIABLE} is not the URL of a Redis or Valkey server", hint=hint)
     if not all(map(find_spec, ("celery", "redis", "websockets"))):
-        hint = "install Mustered with its extra: pip install 'mustered[workers]'"
+        hint = "install its extra, in Mustered's source folder: pip install '.[workers]'"
         raise MusteredError(f"{VARIABLE} is set, and what workers need is not installed", hint=hint)
     return url
 

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from mustered.agents import leftovers
 from mustered.agents.browser import tabs
 from mustered.agents.machines import Here
 from mustered.agents.runtimes import running
-from mustered.agents.runtimes.job import Job
+from mustered.agents.runtimes.job import Job, Terms
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
@@ -75,9 +75,10 @@ class _PostedJob(Job):
 async def host(here: Here, line: Line, posting: Posting) -> None:
     run, uplink = posting.run, _Uplink(line, posting.run.id)
     posting.rules.adopt(here.state)
-    values = {name: value for name, value in vars(posting).items() if name in Job.__dataclass_fields__}
-    values |= {"connection": _with_own_program(posting.connection), "folder": here.path(posting.folder)}
-    job = _PostedJob(here.workspace, here.state, mask=_SharedMask(here, uplink, posting), uplink=uplink, **values)
+    terms = {term.name: getattr(posting, term.name) for term in fields(Terms)}
+    terms["connection"] = _with_own_program(posting.connection)
+    mask, folder = _SharedMask(here, uplink, posting), here.path(posting.folder)
+    job = _PostedJob(**terms, workspace=here.workspace, db=here.state, folder=folder, mask=mask, uplink=uplink)
     runs.save(here.state, run)
     for name in (name for name in job.connection.env if name not in os.environ):
         job.record(Said.NOTE, f"The variable {name} is not set on this worker.")

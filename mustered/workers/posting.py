@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -11,10 +11,8 @@ from mustered.actions.registry import Json, to_json
 from mustered.agents import folders
 from mustered.agents.machines import Rules
 from mustered.agents.runtimes import requests
-from mustered.agents.runtimes.job import Job
-from mustered.model.connections import Connection, Provider
+from mustered.agents.runtimes.job import Job, Terms
 from mustered.model.errors import MusteredError
-from mustered.model.runs import Run
 from mustered.shipping import clones
 from mustered.store.records import Table
 from mustered.store.runs import Said
@@ -29,18 +27,9 @@ _SECRETS = Table("worker's command", str)
 
 
 @dataclass(frozen=True)
-class Posting:
+class Posting(Terms):
     """What a worker is given of a job."""
 
-    run: Run
-    connection: Connection
-    provider: Provider | None
-    secret: str | None
-    briefing: str
-    images: tuple[str, ...]
-    url: str
-    token: str
-    dollars_left: float
     folder: str
     rules: Rules
 
@@ -62,9 +51,9 @@ class Posted:
     async def run(self) -> None:
         """However it ends, its processes are stopped and its commits fetched, if the worker is still there."""
         job = self.job
-        values: dict[str, Any] = {name: getattr(job, name, None) for name in Posting.__dataclass_fields__}
-        values |= {"folder": folders.name_of(job.db, job.folder), "rules": Rules.of(job.db)}
-        posting = replace(Posting(**values), run=replace(job.run, prompt=None, reasons=()))
+        terms = {term.name: getattr(job, term.name) for term in fields(Terms)}
+        terms["run"] = replace(job.run, prompt=None, reasons=())
+        posting = Posting(**terms, folder=folders.name_of(job.db, job.folder), rules=Rules.of(job.db))
         job.record(Said.NOTE, f"It runs on the worker {job.run.worker}.")
         try:
             await self.line.request("run", posting=to_json(posting))

@@ -148,7 +148,10 @@ class _Worker:
             app = broker.application(self._broker_url, self._queue or "")
             app.task(name=broker.TASK)(take)
             quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-            app.WorkController(hostname=self._name, pool="threads", concurrency=self._slots, **quiet).start()
+            celery: Any = app.WorkController(hostname=self._name, pool="threads", concurrency=self._slots, **quiet)
+            # Otherwise anything in the queue that is no message of Celery's would stop the worker, and its runs.
+            celery.consumer.connection_errors += (ValueError, TypeError, LookupError, AttributeError)
+            celery.start()
         finally:
             self._has_consumer_died = True
             with suppress(RuntimeError):

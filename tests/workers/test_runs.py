@@ -155,6 +155,8 @@ def test_the_broker_sees_only_ids_and_no_message_starts_a_run_twice_or_early(led
     (held,) = led.runs("queued")
     celery.offer(celery.application(broker.url, queue.decode()), [done["id"], held["id"], "rnothing", {"a": 1}] * 2)
     eventually(lambda: not broker.client.exists(queue, "unacked"))
+    broker.client.lpush(queue, "not JSON")
+    worker.says("JSONDecodeError")
     assert [run["status"] for run in led.runs()] == ["completed", "queued"]
 
     broker.stop(), led.do("resume")
@@ -201,7 +203,7 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     shell(
         ws,
         """echo Waiting; until [ -e .git/go ]; do sleep 0.1; done; git commit -qm Late --allow-empty
-        mustered pr push; mustered comment $MUSTERED_ITEM Late; touch .git/tried; sleep 300""",
+        mustered pr push; mustered comment $MUSTERED_ITEM Late; sleep 300""",
     )
     worker = hire(server, "one").ready()
     monkeypatch.setattr(line, "LEASE_SECONDS", 3)
@@ -210,7 +212,8 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     worker.process.send_signal(signal.SIGSTOP)
     assert ws.ended()[0]["status"] == "interrupted"
     ws.do("pause")
-    (worker.clones()[0] / ".git/go").touch()
+    (clone := Clone(worker.clones()[0])).write(".git/go", "")
+    eventually(lambda: clone.subject == "Late")
     worker.process.send_signal(signal.SIGCONT)
     eventually(lambda: not processes_in(worker.home))
     eventually(lambda: ws.do("list_workers")["workers"][0]["connected"])
@@ -269,17 +272,21 @@ def test_a_worker_says_why_it_cannot_start(led, server, hire, tmp_path, monkeypa
     assert "--concurrency" in refusal(hire(server, "one"))
 
 
-def test_a_server_without_a_broker_hosts_its_runs_and_takes_over_a_workers_commits(project, broker, hire, monkeypatch):
+def test_a_server_without_a_broker_hosts_its_runs_and_takes_over_a_workers_commits(
+    project, broker, hire, monkeypatch, home
+):
     ws = project.ws
-    shell(ws, 'git commit -qm "Step $(git rev-list --count HEAD)" --allow-empty; git log -3 --format=%s')
+    shell(ws, 'git commit -qm "Step $(git rev-list --count HEAD)" --allow-empty; git log -1 --format=%s; touch loose')
     ref, url = project.task(), broker.url
     for turn, has_broker in enumerate((False, True, False), 1):
         monkeypatch.setenv("MUSTERED_BROKER_URL", url * has_broker)
         with Hosted(ws) as server:
             worker = hire(server, f"home{turn}", MUSTERED_BROKER_URL=url) if turn < 3 else None
             ws.say(ref) if turn > 1 else None
-            assert ws.ended(turn)[-1]["reply"].splitlines()[0] == f"Step {turn}"
+            assert ws.ended(turn)[-1]["reply"] == f"Step {turn}"
             assert turn > 1 or worker.says("hosts its runs itself")
+    (clone,) = home.glob(".local/state/mustered/*/clones/*-*")
+    assert Clone(clone).git("stash", "show", "--include-untracked", "--name-only") == "loose"
 
 
 def test_large_commits_of_a_shallow_repository_travel_both_ways(led, server, hire, tmp_path):

@@ -30,9 +30,9 @@ class OverBudget(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
-    workspace: Workspace
-    db: sqlite3.Connection
+class Terms:
+    """The part of a job that is the same on any machine."""
+
     run: Run
     connection: Connection
     provider: Provider | None
@@ -43,8 +43,14 @@ class Job:
     """The item's attached images, as data URLs."""
     url: str
     token: str
-    folder: Path
     dollars_left: float
+
+
+@dataclass(frozen=True)
+class Job(Terms):
+    workspace: Workspace
+    db: sqlite3.Connection
+    folder: Path
     mask: Mask
     is_renewal: bool = False
     """It only has a CLI renew its login before the run's work, and reports nothing."""
