@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from time import strptime
 from typing import TypeVar
 
 from mustered.files import layouts, paths
@@ -20,6 +22,7 @@ from mustered.model.problems import Fault, Problem
 from mustered.model.times import parse_stamp, stamp
 
 T = TypeVar("T")
+_DATE_SPELLINGS = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 BLANK: Mapping[str, Value] = {
     key: [] if key in layouts.ITEM.sets else None for key in layouts.ITEM.order if key not in layouts.ITEM.optional
@@ -156,7 +159,7 @@ def parse_type(text: str) -> ItemType:
 
 
 def parse_due(text: str) -> str | None:
-    """Only year-first dates are read: 01/02/2027 means different days to different people."""
+    """Only dates with one meaning are read: 01/02/2027 means different days to different people."""
     if optional_word(text) is None:
         return None
     try:
@@ -164,6 +167,12 @@ def parse_due(text: str) -> str | None:
             return date(*map(int, match.groups())).isoformat()
     except ValueError:
         pass
+    days = set()
+    for spelling in _DATE_SPELLINGS:
+        with suppress(ValueError):
+            days.add(date(*strptime(re.sub(r"[-/.,\s]+", " ", text.strip()), spelling)[:3]))
+    if len(days) == 1:
+        return days.pop().isoformat()
     raise Invalid(f"“{text}” is not a date", hint="write it year first, as 2027-01-31")
 
 

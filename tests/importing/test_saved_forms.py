@@ -4,6 +4,7 @@ from datetime import UTC
 
 import pytest
 
+from mustered.files.items import parse_due
 from mustered.integrations.importing.dates import Dates
 from mustered.model.errors import Ambiguous
 from tests.importing import samples
@@ -88,3 +89,8 @@ def test_ticks_placeholders_and_impossible_times_are_not_misread(ws):
     tally = imports(ws, "csv", "Title,Completed,Owner,Due\nA,TRUE,TBD,\nB,no,n/a,2027-01-31 25:99\n")
     assert [front(ws, f"WEB-{n}", "status", "due") for n in (1, 2)] == [["done", None], ["todo", None]]
     assert (tally["members"], len(tally["notes"])) == ([], 1)
+
+
+@pytest.mark.parametrize("text", ["31.01.2027", "1/31/2027", "Jan 31, 2027", "31 JANUARY 2027", "31-jan-2027"])
+def test_an_item_file_may_spell_a_date_in_any_way_that_has_one_meaning(text):
+    assert parse_due(text) == "2027-01-31"
