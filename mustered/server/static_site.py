@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from jinja2 import Environment, FileSystemLoader
+from markupsafe import Markup
 
 from mustered.actions.attachments import IMAGE_TYPES
 from mustered.actions.registry import Json
@@ -52,7 +53,7 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
     templates = Environment(
         loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["markdown"] = markup.markdown
+    templates.filters["markdown"] = _markdown
     for board in shown["boards"]:
         board["page"], board["list"] = (f"{_plain(board['key'])}.{view}.html" for view in ("board", "list"))
         board["lanes"] = _lanes(board, [item for item in items if item["board"] == board["key"]])
@@ -71,6 +72,11 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
     for item in items:
         yield item["page"], item_page.render(item=item, board=boards.get(item["board"])).encode()
     yield "style.css", b"\n".join((DATA / f"web/static/{sheet}.css").read_bytes() for sheet in _SHEETS)
+
+
+def _markdown(text: str, links: _Links) -> Markup:
+    """Escapes such as `\\@` hide an address until it is rendered."""
+    return Markup(_without_emails(str(markup.markdown(text, links))))
 
 
 def _lanes(board: Json, items: list[Json]) -> list[Json]:

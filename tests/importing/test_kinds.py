@@ -169,11 +169,10 @@ def test_an_export_of_fewer_columns_or_rows_clears_nothing_that_it_leaves_out(ws
 def test_jira_links_the_files_that_a_text_shows_and_makes_no_member_of_an_account_id(ws):
     day, account = "04/Feb/26 1:30 PM", "ug:aaaaaaaa-0000-4000-8000-000000000001"
     table = "Summary,Issue key,Description,Attachment,Comment\n"
-    table += (
-        f"A,X-1,Hi! !a b.png|width=9! !c.png!,{day};{account};a b.png;https://example.com/1,{day};{account};[^a b.png]"
-    )
+    table += "A,X-1,Hi[~kim]see! !a b.png|width=9! !c.png!,"
+    table += f"{day};{account};a b.png;https://example.com/1,{day};{account};[^a b.png]"
     assert imports(ws, "jira", table)["members"] == []
-    assert ws.get("WEB-1")["description"] == "Hi! [a b.png](https://example.com/1) !c.png!"
+    assert ws.get("WEB-1")["description"] == "Hi kim see! [a b.png](https://example.com/1) !c.png!"
     assert remarks(ws, "WEB-1")[0][2] == "[a b.png](https://example.com/1)"
 
 

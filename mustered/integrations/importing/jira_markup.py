@@ -52,7 +52,15 @@ def _prose(text: str, accounts: Mapping[str, str], files: Mapping[str, str]) -> 
         name = file[1] or file[2]
         return f"[{name}|{files[name]}]" if name in files else file[0]
 
+    def name(mention: re.Match[str]) -> str:
+        """Jira draws a box around it, so people type no space beside it."""
+        before, after = (
+            mention.string[mention.start() - 1 : mention.start()],
+            mention.string[mention.end() : mention.end() + 1],
+        )
+        return " " * before.isalnum() + accounts.get(mention[1], mention[1]) + " " * after.isalnum()
+
     text = _FILE.sub(link, text)
     for pattern, markdown in _RULES:
         text = pattern.sub(markdown, text)
-    return _MENTION.sub(lambda mention: accounts.get(mention[1], mention[1]), text)
+    return _MENTION.sub(name, text)
