@@ -32,7 +32,7 @@ TABLE = {
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
         list_deliveries retry_deliveries dismiss_deliveries send_test_alert
-        export_workspace create_milestone update_milestone remove_milestone
+        export_workspace create_milestone update_milestone remove_milestone list_workers
     """,
     "owner admin": """
         cancel_run resume create_board update_board remove_board add_column update_column remove_column
@@ -48,6 +48,7 @@ TABLE = {
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories
         create_routine_webhook delete_routine_webhook start_issue_sync stop_issue_sync
+        create_worker_key revoke_worker_key
         connect_slack disconnect_slack set_slack_channel try_slack_channel connect_telegram disconnect_telegram
     """,
     "agent": """

@@ -36,8 +36,9 @@ def _code(ws):
     ws.do("set_repository", board="WEB", url=str(project.origin.path), development="develop")
     project.push_by_hand("task/WEB-6", "signup.py", "def sign_up(email):\n    return email.lower()\n", "Add sign-up")
     ws.do("open_pull_request", ref="WEB-6", body="It stores the address in lower case.")
+    ws.do("create_worker_key", name="builder")
     ws.do("allow_address", address="localhost:3000")
-    return ["/items/WEB-6/pulls/1", *(f"/settings/{tab}" for tab in ("repositories", "github", "sandbox"))]
+    return ["/items/WEB-6/pulls/1", *(f"/settings/{tab}" for tab in ("repositories", "github", "sandbox", "workers"))]
 
 
 def _automation(ws):
