@@ -10,7 +10,7 @@ from benchmarks.speed.boards import CACHE, MUSTERED, RARE_WORD, items, run
 BACKLOG = str(next(CACHE.glob("node_modules/backlog.md-*/backlog"), None))
 COMMANDS = {
     "list": ("list", "task list --plain --limit 50"),
-    "show": ("show 4321", "task view 4321 --plain"),
+    "show": ("show 432", "task view 432 --plain"),
     "search": (f"search {RARE_WORD}", f"search {RARE_WORD} --plain --limit 20"),
     "create": ("new Another --assignee ana", "task create Another --assignee ana"),
     "change status": ("move {number} done", "task edit {number} --status Done"),

@@ -80,11 +80,12 @@ class Document:
 
     def get(self, key: str) -> Value:
         field = self.fields.field(key)
-        return field.value if field else None
+        return field.parsed.value if field else None
 
     def text(self, key: str) -> str | None:
         """A single value. A list of one counts as its element."""
-        value = self.get(key)
+        if (value := self.get(key)) is None:
+            return None
         if isinstance(value, list) and len(value) < 2:
             value = value[0] if value else None
         if value is None or isinstance(value, str):
@@ -92,7 +93,8 @@ class Document:
         raise Unreadable(self.lines[key], f"{key} must be a single value", f"write `{key}: value`")
 
     def words(self, key: str) -> tuple[str, ...]:
-        elements = as_list(self.get(key))
+        if not (elements := as_list(self.get(key))):
+            return ()
         if not all(isinstance(element, str) for element in elements):
             raise Unreadable(self.lines[key], f"{key} must be a plain list", f"write `{key}: [a, b]`")
         return tuple(dict.fromkeys(str(element).strip() for element in elements if str(element).strip()))

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mustered.files import values
 from mustered.files.errors import Unreadable
@@ -80,7 +80,7 @@ class Fields:
             key, tail = layout.key(head[1]), text[head.end() : following.start() if following else None]
             if key in found:
                 raise Unreadable(line, f"{key} is given twice", "keep one of the two lines")
-            found[key] = Field(key, head[0], tail, values.parse(tail, line, literal=layout.is_literal(key)))
+            found[key] = _parsed_field(key, head[0], tail, line, layout.is_literal(key))
             line += tail.count("\n")
         return cls(layout, newline, preamble, tuple(found.values()))
 
@@ -214,6 +214,12 @@ class Fields:
             mapping = mapping.set(key, new.get(key))
         text = textwrap.indent(mapping.text, indent + "  ").replace("\n", self.newline)
         return f"{comments}{indent}- {text.lstrip()}"
+
+
+@lru_cache(maxsize=256)
+def _parsed_field(key: str, head: str, tail: str, line: int, literal: bool) -> Field:
+    """Most lines of an item are the same as in the items before it."""
+    return Field(key, head, tail, values.parse(tail, line, literal=literal))
 
 
 def identity(element: Value) -> Value:
