@@ -22,6 +22,7 @@ from mustered.store.history import History, authored
 from mustered.store.messages import Line
 from mustered.store.objects import Objects
 from mustered.store.proposal_pulls import PROPOSAL_PULLS
+from mustered.store.publish import set_own_ref, write_lock
 from mustered.store.remotes import Outcome
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
@@ -62,7 +63,7 @@ def perform(call: Call, _: bool) -> Json:
         commit = tx.set_aside()
         if commit is None:
             raise Refused("that would change nothing, so there is nothing to propose")
-        tx.objects.repo.references.create(f"refs/heads/{PROPOSALS}{name}", commit)
+        set_own_ref(tx.workspace, f"refs/heads/{PROPOSALS}{name}", commit)
         return result | {"proposal": name}
 
     return Transaction.run(discovery.main_line(call.workspace), call.caller, work)
@@ -107,16 +108,16 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
 @action(Permission.PERSON, "POST /proposals/{name}/reject")
 def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
-    proposal, objects = _named(session, name, commit), Objects(session.workspace.git_dir)
+    proposal = _named(session, name, commit)
     if proposal.author != session.actor.handle:
         require_may_decide(session, proposal.commit)
     if checkouts.find(session.workspace.on(proposal.branch)):
         raise Refused(f"{proposal.branch} is checked out", hint="switch to another branch first")
     kept = f"refs/mustered/rejected/{proposal.name}"
-    objects.repo.references.create(kept, proposal.commit, force=True)
+    _keep(session, kept, proposal.commit)
     for remote in remotes.configured(session.workspace).values():
         if tip := read_ref(session.workspace.git_dir, f"refs/remotes/{remote.name}/{proposal.branch}"):
-            objects.repo.references.create(kept if tip == proposal.commit else f"{kept}-{remote.name}", tip, force=True)
+            _keep(session, kept if tip == proposal.commit else f"{kept}-{remote.name}", tip)
             outcome, said = remote.push("", proposal.branch)
             if outcome is Outcome.RACED:
                 raise Conflict(f"{proposal.name} has changed on {remote.name}", hint="sync, and review it again")
@@ -182,6 +183,11 @@ def _require_authority(session: Session, objects: Objects, old: str | None, new:
         signer = view.members.get(change.author or "")
         if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
             require(me, Permission.ADMIN, f"accept a comment in {signer.handle}'s name")
+
+
+def _keep(session: Session, ref: str, commit: str) -> None:
+    with write_lock(session.workspace):
+        set_own_ref(session.workspace, ref, commit)
 
 
 def _drop_local(session: Session, proposal: Proposal) -> None:

@@ -15,6 +15,7 @@ def connect(path: Path) -> sqlite3.Connection:
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA synchronous = FULL")  # Some builds default to less for WAL.
             return db
         except sqlite3.DatabaseError as error:
             # SQLite does not wait for this lock when two processes create the file at once.

@@ -13,6 +13,8 @@ _INHERITED = (
     *("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_TEMPLATE_DIR"),
 )
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+DURABLY = ("-c", "core.fsync=committed")
+"""By default git syncs no loose object, and a branch that is synced may come to point at one."""
 NETWORK_SECONDS = 120
 
 

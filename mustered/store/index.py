@@ -6,8 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from mustered.store.database import atomic, get_meta, open_cache
+from mustered.store.database import atomic, get_meta, is_corruption, open_cache
 from mustered.store.disk import locked
+from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
 VERSION = 6
@@ -64,7 +65,20 @@ def cache_path(workspace: Workspace, suffix: str) -> Path:
 
 @contextmanager
 def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
-    """The index inside a transaction, so that every query sees the same commit."""
+    """The index inside a transaction, so that every query sees the same commit.
+
+    Damage that comes to light meanwhile, in any of the indexes, discards them all."""
+    try:
+        with explained(workspace.git_dir), _opened(workspace, writing) as db:
+            yield db
+    except sqlite3.DatabaseError as error:
+        if is_corruption(error):
+            _discard(workspace)
+        raise
+
+
+@contextmanager
+def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]:
     if not writing and workspace.intent.exists():
         _finish_interrupted(workspace)
     path = cache_path(workspace, "board")
@@ -109,6 +123,6 @@ def _prune(workspace: Workspace) -> None:
             file.unlink(missing_ok=True)
 
 
-def discard(workspace: Workspace) -> None:
+def _discard(workspace: Workspace) -> None:
     for file in folder(workspace).glob("*"):
         file.unlink(missing_ok=True)

@@ -206,9 +206,8 @@ class Objects:
                 )
         # Only the tree is wanted, so the ref is reset before it is ever written.
         stream.append(b'ls ""\n\nreset %s\n' % ref)
-        return git.run(self.git_dir, *_PACKING, "fast-import", "--quiet", "--depth=0", stdin=b"".join(stream)).split()[
-            2
-        ]
+        command = (*git.DURABLY, *_PACKING, "fast-import", "--quiet", "--depth=0")
+        return git.run(self.git_dir, *command, stdin=b"".join(stream)).split()[2]
 
     def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
         builder = self.repo.TreeBuilder() if base is None else self.repo.TreeBuilder(base)
@@ -245,7 +244,7 @@ class Objects:
             env |= {f"GIT_{role}_NAME": signature.name, f"GIT_{role}_EMAIL": signature.email}
             env[f"GIT_{role}_DATE"] = f"@{signature.time} +0000"
         options = [option for parent in parents for option in ("-p", parent)]
-        return git.run(self.git_dir, "commit-tree", "-S", *options, tree, stdin=message.encode(), env=env)
+        return git.run(self.git_dir, *git.DURABLY, "commit-tree", "-S", *options, tree, stdin=message.encode(), env=env)
 
 
 def _only_in(tree: pygit2.Tree | None, entries: list[bytes], others: list[bytes]) -> list[pygit2.Object]:

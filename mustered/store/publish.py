@@ -15,7 +15,8 @@ from pathlib import Path
 from mustered.model.errors import Busy
 from mustered.store import checkouts, worktree
 from mustered.store.checkouts import Checkout
-from mustered.store.disk import locked, replace_durably
+from mustered.store.disk import locked, replace_durably, sync
+from mustered.store.failures import Unfinished
 from mustered.store.objects import Objects
 from mustered.store.workspace import Workspace, read_ref
 
@@ -43,18 +44,45 @@ def write_lock(workspace: Workspace) -> Iterator[None]:
 
 def publish(workspace: Workspace, objects: Objects, old: str | None, new: str) -> None:
     intent = Intent(workspace.branch, old, new)
+    _sync_objects(workspace)
     replace_durably(workspace.intent, json.dumps(asdict(intent)).encode(), workspace.private / "scratch")
     try:
         checkout = _take_locks(workspace)
         if read_ref(workspace.git_dir, workspace.ref) != old:
             raise BranchMoved
         wanted = _prepare(objects, checkout, intent, resuming=False)
+        if checkout:
+            sync((workspace.git_dir / workspace.ref).parent)  # The lock there tells that files may have changed.
     except BaseException:
         _release(workspace)
         raise
     # From here on the change only goes forward: after any failure the intent stays, to be finished.
-    _apply(workspace, objects, checkout, intent, wanted)
-    _release(workspace)
+    try:
+        _apply(workspace, objects, checkout, intent, wanted)
+    except Exception as error:
+        message = f"the change is recorded, and is finished as soon as this is put right, so do not repeat it: {error}"
+        raise Unfinished(message, hint="any command finishes it, and git is locked until then") from error
+    with suppress(OSError):  # The change is made, and the next command lets go of what is left.
+        _release(workspace)
+
+
+def set_own_ref(workspace: Workspace, ref: str, commit: str) -> None:
+    """For a ref that nobody else moves. Git's way would leave its lock behind if this process died."""
+    _sync_objects(workspace)
+    _write_ref(workspace, ref, commit)
+
+
+def _sync_objects(workspace: Workspace) -> None:
+    """libgit2 syncs an object and its folder, but not the name of a new folder."""
+    sync(workspace.git_dir / "objects")
+
+
+def _write_ref(workspace: Workspace, ref: str, commit: str) -> None:
+    file = workspace.git_dir / ref
+    file.parent.mkdir(parents=True, exist_ok=True)
+    replace_durably(file, f"{commit}\n".encode(), workspace.private / "scratch")
+    if not ref.startswith("refs/heads/") or ref.count("/") > 2:
+        sync(*(workspace.git_dir / folder for folder in Path(ref).parents[1:-1]))
 
 
 def finish_interrupted(workspace: Workspace) -> None:
@@ -68,6 +96,8 @@ def finish_interrupted(workspace: Workspace) -> None:
         objects = Objects(workspace.git_dir)
         checkout = _take_locks(workspace)
         _apply(workspace, objects, checkout, intent, _prepare(objects, checkout, intent, resuming=True))
+    elif started and (checkout := checkouts.find(workspace)):
+        _outwait_commits(checkout)
     _release(workspace)
 
 
@@ -85,8 +115,9 @@ def _apply(
     if checkout:
         worktree.replace_files(objects, checkout, wanted)
         worktree.replace_index(checkout)
-    replace_durably(workspace.git_dir / workspace.ref, f"{intent.new}\n".encode(), workspace.private / "scratch")
-    _append_reflogs(workspace, objects, checkout, intent)
+    _write_ref(workspace, workspace.ref, intent.new)
+    with suppress(OSError):
+        _append_reflogs(workspace, objects, checkout, intent)
     if checkout:
         _outwait_commits(checkout)
 
@@ -136,15 +167,18 @@ def _is_ours(workspace: Workspace, lock: Path) -> bool:
     return False
 
 
-def _drop_locks(workspace: Workspace) -> None:
+def _drop_locks(workspace: Workspace) -> list[Path]:
     common = workspace.git_dir
-    for lock in (*_lock_files(workspace, None), common / "index.lock", *common.glob("worktrees/*/index.lock")):
-        if _is_ours(workspace, lock):
-            lock.unlink()
+    locks = (*_lock_files(workspace, None), common / "index.lock", *common.glob("worktrees/*/index.lock"))
+    ours = [lock for lock in locks if _is_ours(workspace, lock)]
+    for lock in ours:
+        lock.unlink()
+    return ours
 
 
 def _release(workspace: Workspace) -> None:
-    _drop_locks(workspace)
+    # A lock that outlasted the intent through a power cut would be nobody's.
+    sync(*(lock.parent for lock in _drop_locks(workspace) if lock.parent.exists()))
     workspace.intent.unlink()
 
 

@@ -13,6 +13,7 @@ from mustered.model.settings import FORMAT
 from mustered.rules.permissions import Permission, require
 from mustered.store import git, index, state
 from mustered.store.database import is_corruption
+from mustered.store.failures import explained
 from mustered.store.snapshot import Snapshot
 from mustered.store.workspace import Workspace
 
@@ -59,13 +60,16 @@ class Session:
 
     @classmethod
     def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
-        try:
-            return cls._run(workspace, caller, work)
-        except sqlite3.DatabaseError as error:
-            if not is_corruption(error):
-                raise
-            index.discard(workspace)
-            return cls._run(workspace, caller, work)
+        """Where an index turns out to be damaged, `work` runs again on a new one."""
+        for _ in range(2):
+            try:
+                with explained(workspace.git_dir):
+                    return cls._run(workspace, caller, work)
+            except sqlite3.DatabaseError as error:
+                if not is_corruption(error):
+                    raise
+                damage = error
+        raise state.damaged(state.file(workspace), damage)
 
     @classmethod
     def _run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:

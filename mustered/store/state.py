@@ -8,6 +8,7 @@ from pathlib import Path
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
 from mustered.store import database
+from mustered.store.failures import explained
 from mustered.store.workspace import Workspace
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -23,16 +24,21 @@ def connect(workspace: Workspace) -> sqlite3.Connection:
 
 
 def open_file(path: Path) -> sqlite3.Connection:
-    if not path.exists():
-        path.touch(mode=0o600)
     try:
-        db = database.connect(path)
-        if database.version(db) != len(MIGRATIONS):
-            _migrate(db, path)
+        with explained(path):
+            if not path.exists():
+                path.touch(mode=0o600)
+            db = database.connect(path)
+            if database.version(db) != len(MIGRATIONS):
+                _migrate(db, path)
     except sqlite3.DatabaseError as error:
-        hint = "restore a backup with --replace; deleting it keeps the board, and loses keys, sign-ins and queued runs"
-        raise MusteredError(f"{path} cannot be opened: {error}", hint=hint) from None
+        raise damaged(path, error) from None
     return db
+
+
+def damaged(path: Path, error: sqlite3.Error) -> MusteredError:
+    hint = "restore a backup with --replace; deleting it keeps the board, and loses keys, sign-ins and queued runs"
+    return MusteredError(f"{path} cannot be opened: {error}", hint=hint)
 
 
 def copy(source: Path, target: Path) -> None:

@@ -1,7 +1,9 @@
 """One action, one commit. Edits go into the index at once, so that later reads and the rules see them."""
 
+import sqlite3
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -28,6 +30,8 @@ from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
 _ATTEMPTS = 100
+_SURE_ATTEMPTS = 3
+_TRYING_SECONDS = 10
 _MANY_FILES = 200
 
 
@@ -63,18 +67,23 @@ class Transaction(Session):
         """`work` runs again whenever someone else's commit lands first."""
         if workspace.pinned:
             raise Refused("no branch is checked out, so there is nowhere to commit", hint="git switch BRANCH")
-        with write_lock(workspace):
-            for _ in range(_ATTEMPTS):
-                try:
-                    stale.put_back(workspace)
-                    with cls.open(workspace, caller) as tx:
-                        result = work(tx)
-                        if not tx._is_set_aside:
-                            tx.commit()
+        spent = 0.0
+        for attempt in range(1, _ATTEMPTS + 1):
+            with write_lock(workspace), suppress(BranchMoved):
+                started = time.monotonic()
+                stale.put_back(workspace)
+                with cls.open(workspace, caller) as tx:
+                    result = work(tx)
+                    if not tx._is_set_aside:
+                        tx.commit()
+                        with suppress(sqlite3.Error):  # The action is done, and the next read catches up.
                             tx.view.db.commit()
-                        return result
-                except BranchMoved:
-                    continue
+                    return result
+            # Work that is slower than a person's commits never lands, and must not keep other writers waiting.
+            spent += time.monotonic() - started
+            if attempt >= _SURE_ATTEMPTS and spent > _TRYING_SECONDS:
+                break
+            time.sleep(0.02)
         raise Busy(f"the branch {workspace.branch} keeps moving", hint="try again")
 
     @classmethod
@@ -276,8 +285,8 @@ class Transaction(Session):
         """Publish the edits so far. The view stays at that commit until the transaction ends."""
         commit = self.build() or self.base
         if commit != self._published:
-            publish(self.workspace, self.objects, self._published, commit)
             set_meta(self.view.db, "head", commit)
+            publish(self.workspace, self.objects, self._published, commit)
             self._save_numbers()
         self.base = self._published = commit
         self._files, self.lines = {}, []
@@ -291,4 +300,5 @@ class Transaction(Session):
 
     def _save_numbers(self) -> None:
         if "numbers" in vars(self):
-            self.numbers.save()
+            with suppress(OSError):  # The counter only spares a repair, and must not fail an action that is done.
+                self.numbers.save()

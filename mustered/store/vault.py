@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mustered.model.errors import MusteredError
+from mustered.store.disk import sync
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -28,10 +29,12 @@ def master_key() -> str:
         draft = file.with_suffix(f".{secrets.token_hex(4)}")
         draft.touch(mode=0o600)
         draft.write_text(secrets.token_hex(32))
+        sync(draft)
         # Of two processes that make a key at once, the first stands.
         with suppress(FileExistsError):
             os.link(draft, file)
         draft.unlink()
+        sync(file.parent, file.parent.parent)
     return derive(file.read_bytes().strip())
 
 

@@ -12,6 +12,7 @@ from mustered.files.merge import merge
 from mustered.model.errors import UncommittedEdit
 from mustered.store import git
 from mustered.store.checkouts import Checkout
+from mustered.store.disk import sync
 from mustered.store.objects import Blob, Delta, Objects
 
 _MANY_PATHS = 200
@@ -128,11 +129,12 @@ def versions_on_disk(objects: Objects, checkout: Checkout, expected: Mapping[str
 def prepare(checkout: Checkout, wanted: Plan) -> None:
     """Write the new index and files aside. Nothing that git or a person sees changes yet."""
     scratch = _scratch(checkout)
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir()
+    shutil.rmtree(scratch.parent, ignore_errors=True)
+    scratch.mkdir(parents=True)
     if (checkout.git_dir / "index").exists():
         os.link(checkout.git_dir / "index", scratch / "index")
     _update_index(checkout, scratch / "index", wanted.index.items())
+    sync(scratch / "index")
     _prepare_files(checkout, wanted)
 
 
@@ -145,6 +147,7 @@ def _prepare_files(checkout: Checkout, wanted: Plan) -> None:
         _git(
             checkout, "checkout-index", "--all", "--force", f"--prefix={scratch}/files/", index=scratch / "files.index"
         )
+        sync(*(scratch / "files" / path for path, blob in written if blob.is_file))
 
 
 def replace_files(objects: Objects, checkout: Checkout, wanted: Plan) -> None:
@@ -152,6 +155,8 @@ def replace_files(objects: Objects, checkout: Checkout, wanted: Plan) -> None:
     for _ in range(_REPLANS):
         in_order = sorted(_after_new_folders(checkout, wanted), key=lambda path: wanted.files[path] is not None)
         saved = {path for path in in_order if not _replace_file(checkout, wanted, path)}
+        folders = {checkout.root / folder for path in wanted.files for folder in Path(path).parents}
+        sync(*(folder for folder in folders if folder.is_dir()))
         if not saved:
             return
         wanted = plan(objects, checkout, [delta for delta in wanted.deltas if delta.path in saved], resuming=True)
@@ -192,11 +197,13 @@ def _bytes_of(file: Path) -> bytes | None:
 
 def replace_index(checkout: Checkout) -> None:
     (_scratch(checkout) / "index").replace(checkout.git_dir / "index")
-    shutil.rmtree(_scratch(checkout))
+    sync(checkout.git_dir)
+    shutil.rmtree(_scratch(checkout).parent, ignore_errors=True)
 
 
 def _scratch(checkout: Checkout) -> Path:
-    return checkout.git_dir / "mustered-next"
+    """Each process has its own, since a git that a killed writer started runs on."""
+    return checkout.git_dir / "mustered-next" / str(os.getpid())
 
 
 def _update_index(checkout: Checkout, index: Path, entries: Iterable[tuple[str, Blob | None]]) -> None:

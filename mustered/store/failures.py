@@ -1,0 +1,43 @@
+"""A full or failing disk, which Python, SQLite and libgit2 each report in their own way, as one error."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mustered.model.errors import MusteredError
+
+_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
+_SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+
+
+class DiskFailed(MusteredError):
+    code = "disk_failed"
+
+
+class Unfinished(MusteredError):
+    """The write will land, so repeating it would do it twice."""
+
+    code = "unfinished"
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except MusteredError:
+        raise
+    except Exception as error:
+        if not _is_the_disks(error):
+            raise
+        message = f"the disk that holds {folder} is full, read-only or failing: {error}"
+        raise DiskFailed(message, hint="make room there or repair it, then try again") from None
+
+
+def _is_the_disks(error: Exception) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_CODES
+    # libgit2 passes on only the text of an errno.
+    return any(os.strerror(number) in str(error) for number in _ERRNOS)

@@ -1,0 +1,106 @@
+"""Each step of a write fails in turn. The answer must be true, and the board all old or all new.
+
+`EVERY_CALL=1` fails every system call that touches the disk, where the quick form takes a seeded few."""
+
+import errno
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from random import Random
+from unittest import mock
+
+import pytest
+
+from mustered.actions.registry import ACTIONS
+from mustered.model.errors import MusteredError
+from mustered.store.session import Caller
+from tests.faults.soundness import assert_sound, needs_strace
+from tests.support.clone import MUSTERED, Clone
+
+
+@pytest.fixture
+def copies(either, tmp_path):
+    """Makes copies of a workspace whose item, in a checkout, has an uncommitted edit."""
+    either.new(assignee="dev"), either.tick()
+    if either.workspace.git_dir != either.path:
+        either.type("WEB-1", title="Uncommitted")
+
+    def copy():
+        shutil.rmtree(tmp_path / "copy", ignore_errors=True)
+        return Clone(shutil.copytree(either.path, tmp_path / "copy"))
+
+    return copy
+
+
+def check(ws, answer):
+    """`answer` is "done", an error's code, or None from a process that was killed."""
+    added = len(ws.refs()) - 1
+    item, is_bare = ws.get("WEB-1"), ws.workspace.git_dir == ws.path
+    assert len(item["blocked_by"]) == added
+    assert answer is None or added == (answer in ("done", "unfinished")), answer
+    assert_sound(ws, f" M {item['path']}")
+    assert is_bare or ws.git("diff", "--numstat").split()[:2] == ["1", "1"]
+    return added
+
+
+def test_an_error_at_each_step(copies):
+    answers = set()
+    for step in itertools.count():
+        ws, calls = copies(), itertools.count()
+        workspace = ws.workspace
+
+        def failing(real, calls=calls, step=step):
+            def call(*args, **options):
+                if next(calls) == step:
+                    raise OSError(errno.EIO, os.strerror(errno.EIO))
+                return real(*args, **options)
+
+            return call
+
+        steps = {name: failing(getattr(os, name)) for name in ("fsync", "link", "replace", "rename")}
+        with mock.patch.multiple(os, **steps), mock.patch("subprocess.run", failing(subprocess.run)):
+            try:
+                answer = (
+                    ACTIONS["ask"].perform(workspace, Caller("dev"), {"ref": "WEB-1", "question": "Why?"}) and "done"
+                )
+            except MusteredError as error:
+                assert "Input/output error" in error.message
+                answer = error.code
+        check(ws, answer)
+        answers.add(answer)
+        if next(calls) <= step:
+            break
+    assert answers == {"disk_failed", "unfinished", "done"}
+
+
+@needs_strace
+@pytest.mark.timeout(3600)
+def test_an_error_or_a_kill_at_system_calls(copies, tmp_path):
+    """These reach inside libgit2 and SQLite."""
+
+    def ask(ws, *options):
+        command = [MUSTERED, "-C", ws.path, "--json", "ask", "WEB-1", "Why?", "--as", "dev"]
+        traced = ["strace", "-o", tmp_path / "trace", "-y", "-e", "trace=/sync|link|rename|mkdir|write|truncate"]
+        return subprocess.run([*traced, *options, *command], capture_output=True, text=True)
+
+    ask(copies()), ask(copies())  # The first may write bytecode.
+    seen, calls = Counter(), []
+    for name, arguments in re.findall(r"(?m)^(\w+)\((.*)", (tmp_path / "trace").read_text()):
+        seen[name] += 1
+        if str(tmp_path / "copy") in arguments:
+            calls.append((name, seen[name]))
+    # A full disk stays full, so that error is also given to all later calls of its kind.
+    faults = ("error=EIO:when={}", "error=ENOSPC:when={}+", "signal=KILL:when={}")
+    cases = [f"inject={name}:{fault.format(n)}" for name, n in calls for fault in faults]
+    cases = [case for case in cases if not re.match(r"inject=write:.*\+", case)]  # That would silence the answer too.
+    assert len(cases) > 100
+    for case in cases if os.environ.get("EVERY_CALL") else Random(0).sample(cases, 2):
+        result = ask(ws := copies(), "-e", case)
+        assert "Traceback" not in result.stderr, case
+        answer = None if result.returncode < 0 else json.loads(result.stdout).get("error", {"code": "done"})["code"]
+        assert (result.returncode == 0) == (answer == "done"), case
+        print(case, answer, check(ws, answer))  # noqa: T201
