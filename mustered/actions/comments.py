@@ -80,7 +80,8 @@ def add_comment(
 ) -> Comment:
     earlier = tx.view.comments(item.id)
     moment, last = written or tx.now, parse_stamp(earlier[-1].created) if earlier else None
-    if last and written is None and timedelta(0) <= last - moment + timedelta(milliseconds=1) < timedelta(seconds=1):
+    # A reply follows what it answers though this clock is behind. A date that is far out must not drag the rest along.
+    if last and written is None and timedelta(0) <= last - moment + timedelta(milliseconds=1) < timedelta(days=1):
         moment = last + timedelta(milliseconds=1)
     path = paths.comment(folder_of(tx, item), moment, slugify(author, "someone"), comment_id or new_id())
     fields = {"author": author, "created": Bare(stamp(moment, "milliseconds"))}

@@ -8,7 +8,7 @@ from mustered.actions.repair import mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
-from mustered.daemon import news, receipts, revoking, syncer, telling, waking, watchdog
+from mustered.daemon import news, receipts, revoking, rewinding, syncer, telling, waking, watchdog
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.rules.settle import causes_in
@@ -16,6 +16,7 @@ from mustered.store import routines, runs, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.disk import locked
 from mustered.store.history import History
+from mustered.store.publish import set_own_ref
 from mustered.store.session import DAEMON
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
@@ -79,6 +80,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         fresh = news.News(fresh.entries + own.entries, fresh.marks | own.marks)
 
     with atomic(tx.state):
+        rewinding.follow_clock(tx)
         for run in recorded:
             runs.update(tx.state, run.id, receipt=run.status)
         for change in (change for entry in fresh.entries for change in entry.changes):
@@ -101,7 +103,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         set_meta(tx.state, _DEFERRED, "\n".join(avoid))
     if cursor != tx.base:
         # The ref keeps the cursor's commit from being pruned after a force-push.
-        tx.objects.repo.references.create("refs/mustered/cursor", tx.base, force=True)
+        set_own_ref(tx.workspace, "refs/mustered/cursor", tx.base)
     return Report(tx.base, did, sorted(avoid), runs.count(tx.state, *queue.WAITING))
 
 

@@ -87,7 +87,9 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
 def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
     """An agent that has moved its item gets a moment for a last comment. Any other ending is final at once."""
     run = runs.get(db, run_id)
-    just_completed = run and run.status is RunStatus.COMPLETED and (run.ended or "") > instant(now - _LAST_WORDS)
+    # Bounded both ways, or a clock that is set back would bring the token to life again.
+    just_ended = run and instant(now - _LAST_WORDS) < (run.ended or "") < instant(now + _LAST_WORDS)
+    just_completed = run and just_ended and run.status is RunStatus.COMPLETED
     if not (run and (just_completed or run.status is RunStatus.RUNNING)):
         raise Unauthenticated("this token's run has ended", hint="stop; another run starts if there is more to do")
     if not run.reached:
