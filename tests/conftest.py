@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.home import furnish, leave_users_home  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("long", deadline=None, database=None, max_examples=5000)  # --hypothesis-profile long
 settings.load_profile("quick")
 
 # Without bytecode, each of the hundreds of processes that the tests start compiles all that it imports.

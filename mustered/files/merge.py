@@ -46,7 +46,12 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineM
         was, mine, other = (layouts.parse(place.kind, data) for data in (base, ours, theirs))
     except Unreadable:
         return _merge_text(base, ours, theirs, merge_lines)
-    return _merge_documents(was, mine, other, merge_lines)
+    try:
+        merged = _merge_documents(was, mine, other, merge_lines)
+        layouts.parse(place.kind, merged.data)
+    except Unreadable:  # Two readable sides can add up to too much, for one.
+        return Merged(ours, (Clash(WHOLE_FILE, decode(ours), decode(theirs)),))
+    return merged
 
 
 def _merge_text(base: bytes, ours: bytes, theirs: bytes, merge_lines: LineMerge) -> Merged:

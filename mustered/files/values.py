@@ -110,9 +110,13 @@ def _compose(text: str, line: int) -> Parsed:
         raise Unreadable(where, f"broken YAML: {cause}", "correct this line, or quote the value") from None
     except yaml.YAMLError:
         raise Unreadable(line, "this value holds a control character", "remove it") from None
+    except (ValueError, OverflowError):
+        raise Unreadable(
+            line, "an escape in this value stands for no character", "write the character itself"
+        ) from None
     except RecursionError:
         raise Unreadable(line, "this value is nested too deeply", "flatten it") from None
-    if value is None and not node.value:
+    if node.start_mark.index == node.end_mark.index:
         return Parsed(None, 0, 0)
     end = len(source[: _last_mark(node)].rstrip())
     return Parsed(value, node.start_mark.index - len(prefix), end - len(prefix))
@@ -131,6 +135,8 @@ def _plain(node: yaml.Node) -> Value:
         return [value for child in node.value if (value := _plain(child)) is not None]
     if isinstance(node, yaml.MappingNode):
         return {str(_plain(key)): _plain(child) for key, child in node.value}
+    if b"\0" in node.value.encode():  # Half of a surrogate pair fails to encode.
+        raise ValueError
     unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
     return None if unquoted and node.value in _NULLS else str(node.value).replace(_AT, "@")
 
@@ -142,7 +148,7 @@ def render(value: Value, quote: str | None = None) -> str:
     if isinstance(value, str):
         return value if isinstance(value, Bare) else _scalar(value, quote, in_flow=False)
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {render_element(child)}" for key, child in value.items()) + "}"
+        return "{" + ", ".join(f"{render_element(key)}: {render_element(child)}" for key, child in value.items()) + "}"
     return "[" + ", ".join(render_element(child, quote) for child in value) + "]"
 
 
