@@ -21,7 +21,7 @@ from mustered.actions import catalog
 from mustered.actions.registry import Action
 from mustered.agents.tools import Toolbox
 from mustered.daemon import logs
-from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.model.errors import Forbidden, MusteredError, NotFound, Unauthenticated
 from mustered.server import rest, workers
 from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge, status_of
 from mustered.server.live import Live, happens
@@ -81,7 +81,10 @@ class Site:
 
 def application(organizations: "Organizations", public_url: str, hosts: Container[str] | None) -> Starlette:
     guard = Middleware(_SameSite, hosts=hosts, public_url=public_url)
-    return Starlette(routes=[Mount("", organizations)], middleware=[guard], lifespan=organizations.lifespan)
+    # Even this route misses a path with a line break in it.
+    unmatched = {404: lambda *_: _refusal(NotFound("there is nothing at this address"))}
+    routes = [Mount("", organizations)]
+    return Starlette(routes=routes, middleware=[guard], exception_handlers=unmatched, lifespan=organizations.lifespan)
 
 
 def _refusal(error: MusteredError) -> Response:
