@@ -54,7 +54,8 @@ def _read(kind: Kind, source: str) -> tuple[str, bytes]:
     if kind.form == "address":
         return source, b""
     if source == "-":
-        return "stdin", sys.stdin.buffer.read(limits.IMPORT_BYTES + 1)
+        kinds.check_size(len(data := sys.stdin.buffer.read(limits.IMPORT_BYTES + 1)))
+        return "stdin", data
     if path.is_dir() and hasattr(module := kind.load(), "pack"):
         return path.resolve().name, module.pack(path)
     if not path.exists() or path.is_dir():

@@ -88,7 +88,11 @@ class Invocation:
         workspace: Workspace | None = vars(self).get("workspace")
         has_state = workspace and not self.as_json and (workspace.private / "state.db").exists()
         if workspace and has_state:
-            line, silence = Session.run(workspace, DAEMON, lambda s: (sync_status.notice(s), heartbeats.warning(s)))
+            try:
+                line, silence = Session.run(workspace, DAEMON, lambda s: (sync_status.notice(s), heartbeats.warning(s)))
+            except MusteredError as error:  # The command itself is done, and must not seem to have failed.
+                output.note(f"warning: {error.message} ({error.hint})")
+                return
             if line:
                 output.note(f"{line} (mustered sync)")
             if silence:

@@ -20,6 +20,10 @@ class Lull:
         """When the last two commits that needed the daemon were seen."""
         self._is_new = False
 
+    @property
+    def is_awaited(self) -> bool:
+        return self._waiting_since is not None
+
     def is_over(self, new_commit: bool) -> bool:
         self._is_new, first, self._started = new_commit, not self._started, True
         checkout = checkouts.find(self.workspace)

@@ -61,7 +61,10 @@ class Watcher:
                 if head == self._followed and time.monotonic() < self._next_pass:
                     return
                 is_new, self._followed = head != self._followed, head
-                report = tick(self.workspace, may_write=self._lull.is_over(is_new))
+                may_write = self._lull.is_over(is_new)
+                if self._lull.is_awaited and not may_write:
+                    raise WouldWrite  # Finding that out again at each commit would keep other writers waiting.
+                report = tick(self.workspace, may_write=may_write)
             except WouldWrite:
                 again = self._lull.wait()
             except MusteredError as error:

@@ -80,12 +80,14 @@ def test_a_running_server_and_an_open_session_outlive_each_damage(served, ws):
     eventually(lambda: [len(run["reasons"]) for run in ws.runs() if run["agent"] == "qa"] == [len(DAMAGES)])
 
 
-def test_a_damaged_state_is_named(led):
-    file = state.file(led.workspace)
+def test_a_damaged_state_is_named_and_the_board_can_still_be_read(led):
+    ref, file = led.new(), state.file(led.workspace)
     overwrite(file, 3 * PAGE, Random(0).randbytes(file.stat().st_size - 3 * PAGE))
     said = led.cli("run", "list", code=1).stderr
     assert "state.db cannot be opened" in said
     assert "restore a backup" in said
+    listed = led.cli("list")
+    assert (ref in listed.stdout, "warning: " in listed.stderr) == (True, True)
 
 
 @pytest.mark.parametrize("lose", [os.unlink, lambda file: file.write_text("another")], ids=["deleted", "replaced"])

@@ -31,6 +31,7 @@ def capped(ws, *command, mib=100, **options):
     [
         (("new", "Title", "-F", "-"), "1 MiB", 100),
         (("attach", "WEB-1", "/dev/zero"), "10 MiB", 150),
+        (("import", "csv", "-"), "100 MiB", 200),
     ],
 )
 def test_the_cli_refuses_endless_input(ws, command, limit, mib):
