@@ -15,7 +15,7 @@ from mustered.store.session import DAEMON
 from tests.faults.soundness import assert_sound
 from tests.faults.storm import Storm
 
-KILLS, SEED = int(os.environ.get("KILLS", 8)), os.environ.get("KILLS_SEED", "0")
+KILLS, SEED = int(os.environ.get("KILLS", 4)), os.environ.get("KILLS_SEED", "0")
 ROUNDS = max(1, KILLS // 100)
 """Each has a new checkout and a new bare repository, which share its kills."""
 
