@@ -1,6 +1,7 @@
 """Commands for workers."""
 
 import os
+from pathlib import Path
 from typing import TextIO
 
 import click
@@ -33,10 +34,11 @@ def worker(_cli: Invocation, url: str, concurrency: int, key_file: TextIO | None
         raise click.UsageError(f"Set {_KEY} or give --key-file, with a key from: mustered worker-key create")
 
     from mustered.daemon import logs
-    from mustered.workers.worker import home, work
+    from mustered.workers.worker import Key, home, work
 
     logs.start(lambda: [home(url)])
-    work(url, key, broker_url, concurrency, lambda name: output.text(f"The worker {name} takes runs from {url}"))
+    held = Key(key, Path(key_file.name) if key_file and Path(key_file.name).is_file() else None)
+    work(url, held, broker_url, concurrency, lambda name: output.text(f"The worker {name} takes runs from {url}"))
 
 
 @command()

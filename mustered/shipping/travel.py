@@ -59,11 +59,16 @@ def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str
     if tip not in (shared := _shared(mirror, machine, spot)):
         if (size := machine.do(_pack, spot, _revisions({tip}, shared))) > _PACK_BYTES:
             raise Refused(f"the new commits are past the limit of {in_words(_PACK_BYTES)}", "leave large files out")
-        pieces = (machine.do(_get_piece, spot, offset) for offset in range(0, size, _PIECE_BYTES))
-        pack = b"".join(map(base64.b64decode, pieces))
+        pack = b"".join(_piece(machine, spot, offset) for offset in range(0, size, _PIECE_BYTES))
         git.run(mirror.folder, "index-pack", "--stdin", "--strict", stdin=pack, timeout=SECONDS)
     mirror.run("update-ref", into, f"{tip}^{{commit}}")
     _git(machine, spot, "update-ref", SAVED, tip)
+
+
+def _piece(machine: Machine, spot: Spot, offset: int) -> bytes:
+    if len(piece := base64.b64decode(machine.do(_get_piece, spot, offset))) > _PIECE_BYTES:
+        raise Refused(f"the worker {machine.name} sent more than it announced")
+    return piece
 
 
 def _shared(mirror: Mirror, machine: Machine, spot: Spot) -> set[str]:

@@ -54,6 +54,8 @@ class WorkersShape:
 
 _KEYS = Table("worker key", WorkerKey)
 """By the secret's digest."""
+SECRETS = Table("worker's command", str)
+"""By worker: the logins and variables that its commands were given, which no comment or push may hold."""
 
 
 @action(Permission.PERSON, "GET /workers")
@@ -88,6 +90,7 @@ def revoke_worker_key(session: Session, id: str) -> Done:
         _KEYS.delete(db, digests[id])
         for worker in (worker for worker in WORKERS.all(db).values() if worker.key_id == id):
             WORKERS.delete(db, worker.name)
+            SECRETS.delete(db, worker.name)
     return Done(f"Revoked the worker key {id}")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -14,16 +15,15 @@ from mustered.agents.runtimes import requests
 from mustered.agents.runtimes.job import Job, Terms
 from mustered.model.errors import MusteredError
 from mustered.shipping import clones
-from mustered.store.records import Table
 from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Session
 from mustered.store.vault import Undecryptable
+from mustered.workers.keys import SECRETS
 from mustered.workers.line import Line
 
 _STOP_SECONDS = 15
-_SECRETS_KEPT = 64
-_SECRETS = Table("worker's command", str)
-"""By worker: the logins and variables that its commands were given, which no comment or push may hold."""
+_SECRETS_CHARS = 64_000
+"""For each worker, newest first. Every mask is built from them."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,13 @@ class Posted:
     def _learn(self, secrets: list[str]) -> None:
         db, worker, before = self.job.db, self.job.run.worker or "", []
         with suppress(Undecryptable):
-            before = (_SECRETS.secret(db, worker) or "").splitlines()
-        if (kept := list(dict.fromkeys((*secrets, *before)))[:_SECRETS_KEPT]) != before:
-            _SECRETS.put(db, worker, worker, "\n".join(kept))
-        self.job.mask.learn(secrets)
+            before = (SECRETS.secret(db, worker) or "").splitlines()
+        told = (line for secret in secrets if len(secret) <= _SECRETS_CHARS for line in secret.splitlines())
+        lines = list(dict.fromkeys((*told, *before)))
+        kept = lines[: sum(total <= _SECRETS_CHARS for total in accumulate(map(len, lines)))]
+        if kept != before:
+            SECRETS.put(db, worker, worker, "\n".join(kept))
+        self.job.mask.learn(kept)
 
     async def _save(self) -> None:
         try:

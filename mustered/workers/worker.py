@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from platformdirs import user_state_path
@@ -16,12 +18,12 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from mustered import __version__
-from mustered.actions import catalog
+from mustered.actions import catalog, inputs
 from mustered.actions.registry import Json, to_json
 from mustered.agents import machines
 from mustered.agents.browser import chromium
 from mustered.agents.machines import Here, Rules, WorkerLost
-from mustered.agents.sandbox import engines
+from mustered.agents.sandbox import confining, engines
 from mustered.agents.sandbox.engines import Engine
 from mustered.model.errors import Busy, MusteredError, Refused
 from mustered.store import state
@@ -39,6 +41,12 @@ _LEAVING_SECONDS = 30
 _THREADS_A_SLOT = 16
 
 
+@dataclass(frozen=True)
+class Key:
+    secret: str = field(repr=False)
+    file: Path | None
+
+
 def home(url: str) -> Workspace:
     """Where a worker of that server keeps its state. There is no repository there."""
     folder = user_state_path("mustered") / "workers" / hashlib.sha256(url.encode()).hexdigest()[:12]
@@ -46,7 +54,7 @@ def home(url: str) -> Workspace:
     return Workspace(folder, "")
 
 
-def work(url: str, key: str, broker_url: str, slots: int, on_ready: Callable[[str], None]) -> None:
+def work(url: str, key: Key, broker_url: str, slots: int, on_ready: Callable[[str], None]) -> None:
     """Runs until it is interrupted, or refused. `on_ready` gets its name."""
     catalog.everything()  # These modules declare the operations.
     with locked(home(url).private / "worker.lock", wait=False) as is_alone, Here.open(home(url)) as here:
@@ -57,7 +65,7 @@ def work(url: str, key: str, broker_url: str, slots: int, on_ready: Callable[[st
 
 
 class _Worker:
-    def __init__(self, here: Here, url: str, key: str, broker_url: str, slots: int) -> None:
+    def __init__(self, here: Here, url: str, key: Key, broker_url: str, slots: int) -> None:
         self._here, self._url, self._key, self._broker_url, self._slots = here, url, key, broker_url, slots
         self._name = state.installation(here.state)
         self._line: Line | None = None
@@ -102,8 +110,11 @@ class _Worker:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self, on_ready: Callable[[str], None]) -> None:
-        address, headers = "ws" + self._url.removeprefix("http") + line.PATH, {"Authorization": f"Bearer {self._key}"}
+        address = "ws" + self._url.removeprefix("http") + line.PATH
+        headers = {"Authorization": f"Bearer {self._key.secret}"}
         options: dict[str, Any] = {"max_size": None, "ping_interval": None, "compression": None, "close_timeout": 1}
+        if inputs.is_loopback(self._url):  # The environment's proxy would get it all in the clear.
+            options["proxy"] = None
         async with connect(address, additional_headers=headers, **options) as socket:
 
             async def hear() -> Json:
@@ -136,6 +147,8 @@ class _Worker:
         if not sandbox and rules.sandbox.engine is not Engine.OFF:
             hint = "install bubblewrap, Podman or Docker here; or an operator runs: mustered sandbox set --engine off"
             raise Refused(f"this machine has no sandbox: {engines.why_none(db)}", hint=hint)
+        if sandbox and self._key.file and confining.shows(db, self._key.file):
+            raise Refused(f"agents' commands could read the key in {self._key.file}", "move it to the home folder")
         engine = sandbox.engine if sandbox else None
         return Hello(self._name, __version__, self._url, self._slots, engine, bool(chromium.find()))
 

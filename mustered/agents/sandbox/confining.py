@@ -58,6 +58,13 @@ def home(sandbox: Sandbox) -> Path:
     return Path("/tmp/home") if sandbox.is_container else Path.home().resolve()
 
 
+def shows(db: sqlite3.Connection, file: Path) -> bool:
+    """Whether every command can read it."""
+    readable = [*visible.system(), *visible.mustered(), *map(Path, engines.choices(db).folders)]
+    mounts, real = _mounts(db, Cell(Path(os.devnull)), readable), file.resolve()
+    return bool(mounts.get(real) or _around(mounts, real))
+
+
 def _mounts(db: sqlite3.Connection, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
     """By place, outermost first: what shows there and whether it can be written, or None for an empty cover."""
     hidden = {path for path in visible.secret(db) if path.is_dir() and path != Path("/")}
