@@ -93,6 +93,8 @@ def test_a_killed_workers_run_goes_on_elsewhere_with_its_commits_and_its_token_i
     eventually(lambda: not processes_in(victim.home))
 
     ws.move(ref, "done"), project.look()
+    # A chore is skipped while the server is at it.
+    eventually(lambda: ws.chore("shipping.following") and not survivor.clones())
     assert (survivor.clones(), len(victim.clones())) == ([], 1)
 
 
