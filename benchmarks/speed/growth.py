@@ -6,6 +6,7 @@ from benchmarks.speed.load import do
 
 def mebibytes(folder, actions):
     """Of real actions that file, start, comment on and finish items. Both ends are packed as `gc --auto` packs."""
+    run("git", "-C", folder, "config", "gc.autoDetach", "false")  # One in the background would refuse the last.
     before = _packed(folder)
     for item in items(actions // 4):
         ref = do(folder, "create_item", title=item.title, description=item.text, assignee=item.assignee)["ref"]

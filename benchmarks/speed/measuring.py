@@ -23,7 +23,7 @@ def _faster(work, theirs, ours, times):
     return (
         work,
         _time(theirs),
-        f"{_time(ours)}: {theirs / ours:.0f} times faster",
+        f"{_time(ours)}: {theirs / ours:.1f} times faster",
         f"{times} times",
         theirs / ours >= times,
     )
@@ -159,4 +159,5 @@ class Run:
         yield "an idle server", "", f"{share:.2%} of a core", "1%", share < 0.01
 
     def growth(self):
-        yield "growth by 10,000 actions, packed", "", f"{growth.mebibytes(self._bare(SMALL), 10_000):.1f} MiB", "", None
+        grown = growth.mebibytes(self._clone(boards.mustered(SMALL), "--bare"), actions=2_000)
+        yield "growth per 10,000 actions, packed", "", f"{grown * 5:.1f} MiB", "", None
