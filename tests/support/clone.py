@@ -6,10 +6,12 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import psutil
 from click.testing import CliRunner
 
 from mustered.actions import catalog, founding
@@ -32,10 +34,12 @@ def git(folder, *args, check=True, env=None):
 def eventually(look, seconds=20):
     """What `look` returns once that is true. For another process to get there, never for the clock."""
     deadline = time.monotonic() + seconds
-    while not (found := look()):
+    while True:
+        with suppress(psutil.NoSuchProcess):  # One that ends while it is looked at is seen to be gone the next time.
+            if found := look():
+                return found
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
-    return found
 
 
 class Clone:
