@@ -23,7 +23,7 @@ from mustered.store import git
 from mustered.store.code import REPOSITORIES
 from mustered.store.disk import locked
 from mustered.store.objects import Identity, Objects
-from mustered.store.remotes import Outcome, push_outcome
+from mustered.store.remotes import Outcome, cause_in, push_outcome
 from mustered.store.session import Session
 from mustered.store.workspace import read_ref
 
@@ -221,7 +221,7 @@ class Mirror:
         return os.fsdecode(result.stdout)
 
     def _unreachable(self, complaint: str) -> Unreachable:
-        cause = one_line(self.session.mask(complaint).strip().partition("\n")[0].removeprefix("fatal: "))
+        cause = cause_in(self.session.mask(complaint))
         return Unreachable(f"{self.repository.url} cannot be reached: {cause}", hint="check its address and credential")
 
 

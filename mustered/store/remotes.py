@@ -95,7 +95,7 @@ class Remote:
             )
         except git.GitFailed as failure:
             return failure.output
-        return _cause(complaint) if code else None
+        return cause_in(complaint) if code else None
 
     def follow(self) -> None:
         """Let plain `git pull` and `git status` know the remote too."""
@@ -127,11 +127,11 @@ class Remote:
 
     def _unreachable(self, complaint: str) -> Unreachable:
         return Unreachable(
-            f"{self.name} cannot be reached: {_cause(complaint)}", hint="your changes are safe here; sync again later"
+            f"{self.name} cannot be reached: {cause_in(complaint)}", hint="your changes are safe here; sync again later"
         )
 
 
-def _cause(complaint: str) -> str:
+def cause_in(complaint: str) -> str:
     return one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
 
 

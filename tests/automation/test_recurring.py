@@ -4,18 +4,14 @@ from mustered.actions import guarding
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from tests.support.clone import Clone
 from tests.support.team import Team
-from tests.support.timing import Timeless
+from tests.support.timing import at_seven
 
 PATH = "boards/WEB/recurring/report.md"
 
 
 @pytest.fixture
 def ws(ws):
-    ws.do("update_settings", quiet_period=0)
-    ws.tick()
-    clone = Timeless(ws.path)
-    clone.at("07:00")
-    return clone
+    return at_seven(ws)
 
 
 def add(ws, **fields):

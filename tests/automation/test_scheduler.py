@@ -8,7 +8,7 @@ from mustered.automation.slots import KEPT
 from mustered.model.errors import Refused
 from tests.support.clone import Clone
 from tests.support.team import Team
-from tests.support.timing import Jobs, Timeless
+from tests.support.timing import Jobs, Timeless, at_seven
 
 PATH = "boards/WEB/recurring/report.md"
 KEY = "recurring:WEB/report"
@@ -16,11 +16,7 @@ KEY = "recurring:WEB/report"
 
 @pytest.fixture
 def ws(ws):
-    ws.do("update_settings", quiet_period=0)
-    ws.tick()
-    clone = Timeless(ws.path)
-    clone.at("07:00")
-    return clone
+    return at_seven(ws)
 
 
 @pytest.fixture

@@ -64,3 +64,12 @@ class Jobs:
             return [row[0] for row in session.state.execute("SELECT slot FROM fired WHERE key = ?", (key,))]
 
         return Session.run(clone.workspace, DAEMON, read)
+
+
+def at_seven(ws):
+    """The workspace with no quiet period, after the daemon's first pass, on a clock that stands at 07:00."""
+    ws.do("update_settings", quiet_period=0)
+    ws.tick()
+    clone = Timeless(ws.path)
+    clone.at("07:00")
+    return clone
