@@ -1,4 +1,5 @@
 import json
+import logging
 from contextlib import closing
 from urllib.parse import urlencode
 
@@ -131,6 +132,15 @@ def test_only_a_linked_current_member_drives_the_agent(led, slack, bridge):
     led.do("remove_member", handle="bo")
     after_leaving = bridge.say("bo", channel, f"{slack.mention} hello")
     assert ("linked their Slack account" in bridge.posted(channel, after_leaving)[0], led.runs()) == (True, [])
+
+
+def test_an_event_from_slack_leaves_the_servers_log_on(led, slack, caplog):
+    caplog.set_level(logging.INFO, "mustered")
+    body = json.dumps({"type": "url_verification", "challenge": "3eZbrw"})
+    with Hosted(led) as server:
+        led.cli("slack", "connect", "--http", "--url", slack.url, input=f"{BOT_TOKEN}\n{SIGNING_SECRET}\n")
+        assert server.http().post("/hooks/slack", content=body, headers=signed(body) | JSON).status_code == 200
+    assert logging.getLogger("mustered").level == logging.INFO
 
 
 def test_bots_and_edits_are_ignored_and_a_retry_counts_once(led, slack, bridge):

@@ -24,7 +24,7 @@ def app_for(workspace: Workspace, installed: Installation) -> App:
     """
     who = AuthorizeResult(enterprise_id=None, team_id=None, bot_user_id=installed.bot_user)
     app = App(
-        name="mustered",
+        name="mustered-slack",  # Bolt gives the logger of this name the level of the one below.
         logger=api.QUIET,
         client=api.client(installed.url),
         authorize=lambda: who,
