@@ -1,7 +1,8 @@
 """The timeline: what each commit changed, in the board's own words."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from mustered.model.frozen import frozen
 
 
 class Topic(StrEnum):
@@ -30,7 +31,7 @@ class Verb(StrEnum):
     FIXED = "fixed"
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     topic: Topic
     verb: Verb
@@ -49,7 +50,7 @@ class Change:
     """Who wrote a comment or an item. The daemon commits hand-written ones in their author's stead."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Actor:
     name: str
     """A member's handle, or the name in the commit of someone who is no member."""
@@ -57,7 +58,7 @@ class Actor:
     is_agent: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """One actor's changes in one commit."""
 

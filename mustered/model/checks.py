@@ -1,11 +1,11 @@
 """One check of a routine's scorecard."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from math import prod
 
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.names import one_line
 
 MOST_CHECKS = 20
@@ -28,7 +28,7 @@ class CheckKind(StrEnum):
     MATCHES = "matches"
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     name: str
     kind: CheckKind

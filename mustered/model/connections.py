@@ -1,8 +1,10 @@
 """How agents get work and what they may reach. Only an operator sets these, and only in the server's state."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any
+
+from mustered.model.frozen import frozen
 
 WRITABLE = ":rw"
 """Ends the path of a folder that a confined command may write to."""
@@ -42,14 +44,14 @@ class ToolMode(StrEnum):
     ASK = "ask"
 
 
-@dataclass(frozen=True)
+@frozen
 class Provider:
     name: str
     kind: ProviderKind
     url: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     runtime: Runtime
     provider: str | None = None
@@ -70,7 +72,7 @@ class Connection:
     """False for an MCP client that connected itself by asking for work."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ConnectorTool:
     name: str
     description: str
@@ -79,7 +81,7 @@ class ConnectorTool:
     declared_safe: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Connector:
     name: str
     url: str
@@ -92,7 +94,7 @@ class Connector:
     tools: tuple[ConnectorTool, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Pause:
     reason: str
     until: str | None = None
@@ -101,7 +103,7 @@ class Pause:
     by_person: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     """An operator sets these; mustered.yml can only lower them. A day is the last 24 hours."""
 

@@ -1,7 +1,8 @@
 """What `doctor` reports."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from mustered.model.frozen import frozen
 
 
 class Level(StrEnum):
@@ -10,7 +11,7 @@ class Level(StrEnum):
     FAULT = "fault"
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     level: Level
     topic: str

@@ -1,9 +1,9 @@
 """Items and their comments."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from mustered.model.boards import Stage
+from mustered.model.frozen import frozen
 from mustered.model.members import is_stranger
 from mustered.model.names import ItemName
 
@@ -42,7 +42,7 @@ class LinkKind(StrEnum):
         return self in (LinkKind.BLOCKED_BY, LinkKind.RELATED)
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     name: ItemName
     path: str
@@ -99,7 +99,7 @@ class Item:
         return (value,) if isinstance(value, str) else value or ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Comment:
     id: str
     path: str

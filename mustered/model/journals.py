@@ -1,13 +1,13 @@
 """What Mustered takes from a run's reply: its why-journal, its scorecard and a sentry's line."""
 
-from dataclasses import dataclass
+from mustered.model.frozen import frozen
 
 LABEL = "journal"
 """Runs on an item with this label, and on its tasks, keep a journal."""
 MOST_DECISIONS = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Journal:
     why: str
     hypothesis: str | None = None
@@ -15,14 +15,14 @@ class Journal:
     decisions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Grade:
     check: str
     passed: bool
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     journal: Journal | None = None
     checks: tuple[Grade, ...] = ()

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
+
+from mustered.model.frozen import frozen
 
 _OWN_DOMAIN = "members.mustered.invalid"
 _GITHUB_ADDRESS = re.compile(r"(?:\d+\+)?([^@]+)@users\.noreply\.github\.com")
@@ -16,7 +17,7 @@ class Role(StrEnum):
     AGENT = "agent"
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     handle: str
     id: str

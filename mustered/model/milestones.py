@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from mustered.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Milestone:
     board: str
     name: str

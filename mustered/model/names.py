@@ -1,8 +1,8 @@
 """How things are named. An item is `WEB-12-fix-login.k7f3x9`: reference, slug and permanent id."""
 
 import re
-from dataclasses import dataclass
-from random import Random, SystemRandom
+
+from mustered.model.frozen import frozen
 
 BOARD_KEY = r"[A-Z][A-Z0-9]{0,9}"
 HANDLE = r"[a-z0-9](?:[a-z0-9_-]{0,38})"
@@ -14,9 +14,10 @@ _LINK = re.compile(rf"{_LEADING_REF.pattern}(?:-[a-z0-9-]+)?(?:\.{ID})?(?:\.md)?
 _TRAILING_ID = re.compile(rf"\.({ID})(?:\.md)?$")
 MENTION = re.compile(rf"(?<![\w@./-])@({HANDLE})", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_GAPS = re.compile(r"[ \x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemName:
     key: str
     number: int
@@ -66,6 +67,8 @@ def link_target(link: str) -> str:
 
 def new_id(length: int = 6, *, source: bytes | None = None) -> str:
     """Random, or always the same for one `source`."""
+    from random import Random, SystemRandom  # Reads never need it.
+
     random = SystemRandom() if source is None else Random(source)
     return "".join(random.choices("23456789abcdefghjkmnpqrstuvwxyz", k=length))
 
@@ -85,7 +88,7 @@ def mentions(text: str) -> set[str]:
 
 def one_line(text: str) -> str:
     """The text with each run of spaces, line breaks and control characters as one space."""
-    return re.sub(r"[ \x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text).strip()
+    return _GAPS.sub(" ", text).strip()
 
 
 def slugify(text: str, fallback: str) -> str:

@@ -1,7 +1,8 @@
 """Something wrong in the workspace's files."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from mustered.model.frozen import frozen
 
 
 class Fault(StrEnum):
@@ -22,7 +23,7 @@ class Fault(StrEnum):
 REPAIR_HINT = "the daemon repairs this, or run: mustered check --fix"
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     path: str
     line: int

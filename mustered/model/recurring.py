@@ -1,13 +1,14 @@
 """An item that is filed on a timer."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date
 
+from mustered.model.frozen import frozen
 from mustered.model.schedules import WEEKDAYS, Schedule
 
 
-@dataclass(frozen=True)
+@frozen
 class Recurring:
     board: str
     name: str

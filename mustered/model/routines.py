@@ -1,17 +1,17 @@
 """A prompt that is pinned to an agent and a trigger, and each time that it is set off."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import quote
 
 from mustered.model.checks import Check
+from mustered.model.frozen import frozen
 from mustered.model.schedules import Schedule
 
 MOST_ITERATIONS = 12
 GOAL_ROUNDS, MOST_GOAL_ROUNDS = 5, 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Routine:
     name: str
     prompt: str
@@ -52,7 +52,7 @@ class Source(StrEnum):
     WEBHOOK = "webhook"
 
 
-@dataclass(frozen=True)
+@frozen
 class Firing:
     """Its runs have its id as their `chain`."""
 

@@ -1,10 +1,10 @@
 """A run is one spell of an agent's work on one item, or on an errand: a routine, a skill or a chat message."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from mustered.model.connections import Runtime
+from mustered.model.frozen import frozen
 from mustered.model.journals import Verdict
 from mustered.model.names import link_ref
 
@@ -62,14 +62,14 @@ class RunFailed(Exception):
         self.wait_seconds = wait_seconds
 
 
-@dataclass(frozen=True)
+@frozen
 class Trigger:
     why: Why
     text: str
     by_person: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     id: str
     status: RunStatus
@@ -145,7 +145,7 @@ class Run:
         return self.tokens == 0 and self.cost == 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Receipt:
     id: str
     agent: str

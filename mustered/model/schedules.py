@@ -1,10 +1,12 @@
 """When something starts by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import date, datetime
 from typing import Self
 from zoneinfo import ZoneInfo
+
+from mustered.model.frozen import frozen
 
 KEYS = ("schedule", "timezone", "paused")
 """The keys that decide when a file's schedule fires."""
@@ -16,7 +18,7 @@ MONTHS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Schedule:
     text: str = field(compare=False)
     """As it was typed."""

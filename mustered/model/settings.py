@@ -1,6 +1,8 @@
 """What mustered.yml says."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from mustered.model.frozen import frozen
 
 FORMAT = 1
 CODE_REPOSITORY_BRANCH = "mustered"
@@ -8,7 +10,7 @@ PROPOSALS = "mustered-proposal/"
 """The start of every proposal branch's name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     name: str = "Mustered"
     branch: str | None = None

@@ -1,10 +1,10 @@
 """Which workspace a folder means."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.files.paths import SETTINGS
 from mustered.model.errors import MusteredError, NotFound
+from mustered.model.frozen import frozen
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
 from mustered.store import checkouts, git
 from mustered.store.disk import read_text
@@ -12,7 +12,7 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace, read_ref, remote_branch
 
 
-@dataclass(frozen=True)
+@frozen
 class Repository:
     common_dir: Path
     git_dir: Path

@@ -9,6 +9,7 @@ from typing import Any
 
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, one_line
@@ -30,7 +31,7 @@ _MAX_TERMS = 40
 _WORD = re.compile(r"[^\W_]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Hit:
     item: Item
     excerpt: str
@@ -38,6 +39,8 @@ class Hit:
 
 @dataclass
 class _Compiler:
+    """Turns Whoosh's tree of a query into SQL."""
+
     view: Snapshot
     me: Member | None
     wanted: list[str] = field(default_factory=list)
