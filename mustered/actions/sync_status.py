@@ -1,11 +1,15 @@
 """Where the board stands against its remote. This reads no network, and the CLI loads it after every command."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mustered.actions.registry import action
 from mustered.rules.permissions import Permission
-from mustered.store import remotes, sync_record
+from mustered.store import sync_record
 from mustered.store.session import Session
+
+if TYPE_CHECKING:
+    from mustered.store.remotes import Remote
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,13 @@ class SyncStatus:
 @action(Permission.READ, "GET /sync")
 def get_sync(session: Session) -> SyncStatus:
     """How many commits are unpushed or unmerged as of the last fetch, and why."""
+    from mustered.store import remotes
+
     remote = remotes.find(session.workspace.on(session.workspace.main_branch(session.view.settings)))
     return against(session, remote, remote.distance()) if remote else SyncStatus()
 
 
-def against(session: Session, remote: remotes.Remote, distance: tuple[int, int]) -> SyncStatus:
+def against(session: Session, remote: "Remote", distance: tuple[int, int]) -> SyncStatus:
     record = sync_record.load(session.state)
     enabled = record.approved_url == remote.url
     return SyncStatus(remote.label, remote.url, enabled, *distance, record.synced, record.trouble)

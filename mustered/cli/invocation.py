@@ -21,8 +21,10 @@ from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Invocation:
+    """One use of the program. `remember` sets the options that were given."""
+
     folder: Path | None = None
     acting_as: str | None = None
     as_json: bool = False

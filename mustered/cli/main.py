@@ -79,9 +79,7 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
-    # Most of a command's objects are its modules', which are no garbage, so looking through them is wasted time.
-    gc.set_threshold(50_000)
     try:
         mustered(prog_name="mustered")
     finally:
-        gc.freeze()
+        gc.freeze()  # Spares the last collection, on the way out.

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from click.shell_completion import CompletionItem
 
 from mustered.cli.invocation import Invocation, remember
 from mustered.model.errors import MusteredError
@@ -13,12 +12,17 @@ from mustered.model.items import Priority
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 F = TypeVar("F", bound=Callable[..., Any])
-Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+Completer = Callable[[click.Context, click.Parameter, str], list["CompletionItem"]]
 
 
 def _completer(choices: Callable[[Snapshot, str], Iterable[tuple[str, str]]]) -> Completer:
-    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
         cli = ctx.find_root().ensure_object(Invocation)
         with suppress(MusteredError):
             found = Session.run(cli.workspace, cli.caller, lambda session: dict(choices(session.view, typed)))

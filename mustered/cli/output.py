@@ -1,5 +1,6 @@
 """Printing. Data goes to stdout and messages to stderr; a terminal gets tables, and a pipe gets tabs."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,14 +15,11 @@ from mustered.model.names import one_line
 from mustered.store.progress import PROGRESS, unwatched
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_STYLES = {
-    "ready": "green",
-    "working": "yellow",
-    "waiting": "magenta",
-    "needs": "magenta",
-    "backlog": "dim",
-    "done": "dim",
-}
+_COLORS = {"ready": "green", "working": "yellow", "waiting": "magenta", "needs": "magenta"}
+_GAP = "  "
+_WIDEST = 32
+_NARROWEST = 20
+"""The column that stretches gives way down to this width. After that, whichever is widest does."""
 
 
 def text(content: str = "", **style: Any) -> None:
@@ -55,31 +53,34 @@ def problems(found: Iterable[Mapping[str, Any]]) -> None:
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, stretch: str = "") -> None:
     """The `stretch` column gives way where the terminal is narrow. Columns that are all empty are hidden there."""
     cells = [[one_line(_cell(value)) for value in row] for row in rows]
-    if not sys.stdout.isatty():
-        for row in cells:
-            click.echo("\t".join(row))
-    elif cells:
-        _print_fitted(headers, cells, stretch)
+    if cells:
+        click.echo("\n".join(_fitted(headers, cells, stretch) if sys.stdout.isatty() else map("\t".join, cells)))
 
 
-def _print_fitted(headers: Sequence[str], cells: list[list[str]], stretch: str) -> None:
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _fitted(headers: Sequence[str], cells: list[list[str]], stretch: str) -> Iterator[str]:
+    """Loading rich's own table would add a quarter to the time of `list`."""
+    from shutil import get_terminal_size
 
-    console, grid = Console(), Table(box=None, pad_edge=False, header_style="dim")
+    from rich.cells import cell_len, set_cell_size
+
     shown = [n for n in range(len(headers)) if any(row[n] for row in cells)]
-    widths = {
-        n: min(max(cell_len(row[n]) for row in (headers, *cells)), 32) + 2 for n in shown if headers[n] != stretch
-    }
-    for n in shown:
-        room = widths[n] - 2 if n in widths else max(console.width - sum(widths.values()), 20)
-        grid.add_column(headers[n], no_wrap=True, max_width=room)
-    for row in cells:
-        styles = {"STATE": _STYLES.get(row[headers.index("STATE")].split()[0], "")} if "STATE" in headers else {}
-        grid.add_row(*(Text(row[n], style=styles.get(headers[n], "cyan" if n == 0 else "")) for n in shown))
-    console.print(grid)
+    room = max(get_terminal_size().columns - len(_GAP) * (len(shown) - 1), len(shown))
+    most = {n: room if headers[n] == stretch else _WIDEST for n in shown}
+    widths = {n: min(max(cell_len(row[n]) for row in (headers, *cells)), most[n]) for n in shown}
+    for _ in range(sum(widths.values()) - room):
+        widths[max(shown, key=lambda n: (headers[n] == stretch and widths[n] > _NARROWEST, widths[n]))] -= 1
+
+    def fit(row: Sequence[str], n: int) -> str:
+        cell = row[n] if cell_len(row[n]) <= widths[n] else set_cell_size(row[n], widths[n] - 1) + "…"
+        cell = set_cell_size(cell, widths[n])
+        if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+            return cell
+        if row is headers:
+            return click.style(cell, dim=True)
+        state = row[n].partition(" ")[0] if headers[n] == "STATE" else ""
+        return click.style(cell, fg=_COLORS.get(state, None if n else "cyan"), dim=state in ("backlog", "done") or None)
+
+    return (_GAP.join(fit(row, n) for n in shown) for row in (headers, *cells))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from mustered.cli import output
 from mustered.cli.main import mustered
 from tests.support.clone import MUSTERED
 
@@ -117,6 +118,23 @@ def test_a_terminal_gets_a_fitted_table_and_no_escapes_from_users_text(ws):
     assert "\x1b]" not in in_terminal(ws, "show", "WEB-1")
 
 
+@pytest.mark.parametrize(
+    ("columns", "lines"),
+    [
+        (60, ["REF    TITLE                           LABELS", "WEB-1  ログイン画面 fails after login  accessibility"]),
+        (44, ["REF    TITLE                   LABELS", "WEB-1  ログイン画面 fails af…  accessibility"]),
+        (30, ["REF    TITLE       LABELS", "WEB-1  ログイン …  accessibil…"]),
+    ],
+)
+def test_the_stretching_column_gives_way_first_and_then_the_widest(columns, lines, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    row = ("WEB-1", None, "ログイン画面 fails after login", ["accessibility"])
+    output.table(("REF", "EMPTY", "TITLE", "LABELS"), [row], stretch="TITLE")
+    assert [line.rstrip() for line in capsys.readouterr().out.splitlines()] == lines
+
+
 def test_nothing_prompts_without_a_terminal(ws):
     ref = ws.new()
     assert "--yes" in ws.cli("delete", ref, code=1).stderr
@@ -205,12 +223,25 @@ def test_a_token_in_the_environment_makes_local_commands_the_agents(led):
     assert (led.get(ref)["comments"][0]["author"], led.queued()) == ("dev", [])
 
 
-def test_a_read_from_a_current_index_loads_no_heavy_library(ws):
+def test_the_common_commands_load_no_heavy_module_that_they_do_not_use(ws):
     ws.new()
-    for command in (["list"], ["show", "WEB-1"]):
-        python = [sys.executable, "-X", "importtime", "-m", "mustered", "-C", ws.path, *command]
-        loaded = set(
-            re.findall(r"\| +(\w+)\n", subprocess.run(python, capture_output=True, text=True, check=True).stderr)
-        )
+    ws.do("search", query="thing")  # The first one builds the index of journals.
+    heavy = {
+        *("anyascii", "asyncio", "click.shell_completion", "croniter", "cryptography", "flask", "github", "httpx"),
+        *("litellm", "mcp", "mustered.agents", "playwright", "psutil", "pydantic", "pygit2", "requests", "rich", "ssl"),
+        *("tempfile", "urllib.request", "whoosh", "yaml"),
+    }
+    for_writes = {"anyascii", "psutil", "pygit2", "ssl", "tempfile", "yaml"}
+    allowed = {
+        "list": set(),
+        "show WEB-1": set(),
+        "search thing": {"tempfile", "whoosh"},
+        "new Another": for_writes,
+        "move WEB-1 done": for_writes,
+    }
+    for command, needed in allowed.items():
+        python = [sys.executable, "-X", "importtime", "-m", "mustered", "-C", ws.path, *command.split()]
+        told = subprocess.run(python, capture_output=True, text=True, check=True).stderr
+        loaded = set(re.findall(r"\| +([\w.]+)\n", told))
         assert "sqlite3" in loaded
-        assert not loaded & {"pygit2", "yaml", "whoosh", "flask", "mcp", "litellm", "pydantic", "rich"}
+        assert loaded & heavy <= needed, command
