@@ -126,9 +126,10 @@ def of_run(session: Session, run: Run) -> Iterator[tuple[Clone, Mirror]]:
     folder, mirror = folders.of_run(session, run), Mirror.of(session, item.board)
     with held(folder):
         kept, machine = KEPT.get(session.state, folder.name), Machine.of(session, run)
+        was_lost = False
         if not (kept and (clone := Clone(session, folder, kept, machine)).exists()):
-            clone = _make(machine, folder, item, mirror, kept)
-        if clone.kept.machines[-1] != machine.name:
+            clone, was_lost = _make(machine, folder, item, mirror, kept), bool(kept) and machine.name != SERVER
+        if was_lost or clone.kept.machines[-1] != machine.name:
             _follow(clone, mirror)
         yield clone, mirror
 
@@ -219,18 +220,38 @@ def _make(machine: Machine, folder: Path, item: Item, mirror: Mirror, earlier: K
 
 
 def _follow(clone: Clone, mirror: Mirror) -> None:
-    """Bring the commits from where the task was last worked on. Files that were left here long ago are stashed."""
+    """Bring the commits from where the task was last worked on. What was left here earlier is put aside."""
     here, branch = clone.machine.name, clone.kept.branch
     if clone.kept.machines[-1] == SERVER and (before := replace(clone, machine=Machine(clone.session))).exists():
         before.attempt("update-ref", travel.SAVED, before.send(mirror))
     if tip := read_ref(mirror.folder, clone.staged):
+        followed = clone.run("for-each-ref", "--format=%(objectname)", travel.SAVED).split()
         travel.deliver(mirror, clone.machine, clone.spot, {travel.SAVED: tip})
         if not clone.attempt("merge-base", "--is-ancestor", tip, f"refs/heads/{branch}")[0]:
             clone.machine.do(clone_folders.unlock, clone.spot.folder)
-            clone.attempt("stash", "--include-untracked")
-            clone.run("checkout", "--quiet", "--force", "-B", branch, tip)
+            _keep_commits(clone, known=[tip, *followed])
+            _switch(clone, tip)
         clone.run("update-ref", "-d", travel.SAVED)
     clone.note(machines=(*(name for name in clone.kept.machines if name != here), here))
+
+
+def _keep_commits(clone: Clone, known: list[str]) -> None:
+    """Those that never left this machine get a branch under `left/`."""
+    for name in ("HEAD", f"refs/heads/{clone.kept.branch}"):
+        elsewhere = ("--not", *known, "--remotes=origin", "--branches=left/*")
+        if commit := clone.run("rev-list", "-1", "--ignore-missing", name, *elsewhere):
+            clone.run("branch", f"left/{commit[:12]}", commit)
+
+
+def _switch(clone: Clone, tip: str) -> None:
+    """Files are stashed first. Nothing is forced, so where git cannot save them, it refuses."""
+    if not clone.attempt("stash", "--include-untracked")[0]:
+        clone.run("add", "--all")  # Git stashes no unmerged file.
+        clone.run("stash")
+    switch = ("checkout", "--quiet", "--no-overwrite-ignore", "-B", clone.kept.branch, tip)
+    if not clone.attempt(*switch)[0]:
+        clone.run("stash", "--all")  # An ignored file is in the way.
+        clone.run(*switch)
 
 
 def owners(mirror: Mirror) -> dict[str, str]:

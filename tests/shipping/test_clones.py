@@ -1,13 +1,16 @@
 """A task's clone, and the tools that work in it."""
 
 import os
+from dataclasses import replace
 
 import pytest
 
 from mustered.agents.sandbox import confining
 from mustered.model.connections import Runtime
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.shipping import clones
 from mustered.store.disk import locked
+from mustered.store.session import DAEMON, Session
 from tests.support.hosted import Hosted
 from tests.support.sandboxes import needs_bubblewrap
 
@@ -229,3 +232,33 @@ def test_a_confined_command_commits_pushes_and_opens_a_pull_request(project):
         said = ws.transcript(ws.ended()[0])
     assert ("No way out" in said, ws.get(ref)["assignee"], project.tip("main")) == (True, "lead", main), said
     assert [(c["author"], c["subject"]) for c in ws.do("get_pull_request", ref=ref)["commits"]] == [("Dev", "Greet")]
+
+
+@pytest.mark.parametrize("left", ["a merge's markers", "an ignored file", "a detached commit"])
+def test_a_task_that_comes_back_from_a_worker_overwrites_nothing_that_was_left_here(project, left):
+    ws, ref = project.ws, project.task()
+    with project.run("dev", ref) as dev:
+        dev.write_file(path="README", text="Mine\n"), dev.commit_changes(message="Left here")
+        clone = dev.clone
+        if left == "a merge's markers":
+            project.push_by_hand("develop", "README", "Theirs\n")
+            with pytest.raises(Conflict):
+                dev.update_branch()
+        elif left == "an ignored file":
+            clone.write(".git/info/exclude", "settings\n")
+        else:
+            clone.git("switch", "-q", "--detach"), clone.git("commit", "-qm", "Detached", "--allow-empty")
+        clone.write("settings", "only here\n")
+    project.person.write("settings", "from the worker\n"), project.person.commit("On the worker")
+    with Session.open(ws.workspace, DAEMON) as session:
+        ((name, kept),) = clones.KEPT.all(session.state).items()
+        clones.KEPT.put(session.state, name, replace(kept, machines=(*kept.machines, "worker")))
+    (mirror,) = (ws.path / ".git/mustered/code").glob("*.git")
+    project.person.git("push", "-qf", str(mirror), f"HEAD:refs/staged/{kept.item_id}")
+
+    with project.run("dev", ref):
+        assert (clone.git("branch", "--show-current"), clone.subject) == (f"task/{ref}", "On the worker")
+        assert clone.git("status", "--porcelain") == ""
+        aside = clone.git("log", "--format=%s", "--branches=left/*", "--not", "HEAD").splitlines()
+        assert aside == ["Detached"] * (left == "a detached commit") + ["Left here"]
+        assert "+only here" in clone.git("stash", "show", "--include-untracked", "--patch")

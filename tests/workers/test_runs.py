@@ -194,7 +194,7 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     send(led)
     eventually(lambda: any(process.name() == "sleep" for process in processes_in(worker.home)), 60)
     (run,), family = led.runs(), psutil.Process(worker.process.pid)
-    assert any("chrom" in child.name() for child in family.children(recursive=True))
+    eventually(lambda: any("chrom" in child.name() for child in family.children(recursive=True)))
     assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
     led.do("cancel_run", id=run["id"])
     eventually(lambda: not family.children(recursive=True), 5)
