@@ -103,11 +103,12 @@ def get_repository_token(session: Session) -> RepositoryAccess:
 
 
 def _guarded(mirror: Mirror) -> list[str]:
-    """Production, also where it is the only branch, and the board's branch if it is kept there."""
+    """The branches that take only reviewed work, and the board's branch if it is kept there."""
     with mirror.held():
         mirror.fetch()
     board = [b for b in mirror.tips() if not b.startswith(PROPOSALS) and mirror.holds_the_board(b)]
-    return list(dict.fromkeys((*(repository.production for repository in mirror.boards.values()), *board)))
+    reviewed = (branch for each in mirror.boards.values() for branch in (each.production, each.development))
+    return list(dict.fromkeys((*reviewed, *board)))
 
 
 def _refuse_markers(clone: Clone) -> None:

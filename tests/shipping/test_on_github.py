@@ -1,5 +1,7 @@
 """Pull requests, checks, reviews and releases, where the repository is on GitHub."""
 
+from itertools import combinations
+
 import pytest
 
 from mustered.model.connections import Runtime
@@ -114,12 +116,12 @@ def test_a_persons_own_pull_request_shows_on_the_item_that_it_names(project, sho
     assert (ws.get(ref)["status"], ws.do("get_code", ref=ref)["pulls"][0]["state"]) == ("done", "merged")
 
 
-def test_a_token_can_write_only_once_production_and_the_boards_branch_are_protected(project, shop):
+def test_a_token_can_write_only_once_production_development_and_the_boards_branch_are_protected(project, shop):
     ws, locked = project.ws, {"lock_branch": {"enabled": True}}
     git(ws.path, "push", "-q", str(shop.path), "main:refs/heads/mustered")
     with project.run("dev", project.task(), Runtime.CLAUDE_ROUTINE) as dev:
         granted = []
-        for branches in ((), ("main",), ("mustered",), ("main", "mustered")):
+        for branches in (*combinations(every := ("main", "develop", "mustered"), 2), every):
             shop.protections = dict.fromkeys(branches, locked)
             granted.append(dev.get_repository_token()["can_write"])
         ws.move(dev.run.subject, "review", by="dev")
