@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from mustered.model.runs import Run, RunStatus
+from mustered.store.database import atomic
 from mustered.store.records import typed
 
 UNRECEIPTED = (
@@ -16,6 +17,9 @@ UNRECEIPTED = (
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
 MOST_LINES = 5000
+STATE_BYTES = 1024**3
+"""Past this size of the state, each new transcript displaces the oldest. No clock decides, since one can jump."""
+_DISPLACED_AT_ONCE = 20
 _NOT_REFUSED = "(tokens IS NOT 0 OR cost IS NOT 0)"
 """The opposite of `Run.was_refused`."""
 
@@ -115,12 +119,32 @@ def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
 def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str) -> None:
     """The caller has masked the text. A run that says too much keeps its start and its notes."""
     last = db.execute("SELECT max(number) FROM transcripts WHERE run_id = ?", (run_id,)).fetchone()[0] or 0
+    if not last:
+        _make_room(db)
     if last == MOST_LINES:
         kind, text = Said.NOTE, "The rest of the output is not kept."
     if last <= MOST_LINES or kind is Said.NOTE:
         kept = well_formed(text[:LINE_CHARS])
         next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
         db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
+
+
+def _make_room(db: sqlite3.Connection) -> None:
+    used = (
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    oldest = (
+        "SELECT run_id, ended FROM transcripts CROSS JOIN runs ON id = run_id "
+        "WHERE kind != ? AND ended NOT NULL ORDER BY transcripts.rowid LIMIT 1"
+    )
+    for _ in range(_DISPLACED_AT_ONCE):
+        if db.execute(used).fetchone()[0] <= STATE_BYTES or not (run := db.execute(oldest, (Said.NOTE,)).fetchone()):
+            return
+        with atomic(db):
+            db.execute("DELETE FROM transcripts WHERE run_id = ?", (run["run_id"],))
+            note = "This transcript was removed, to make room for newer ones."
+            db.execute("INSERT INTO transcripts VALUES (?, 1, ?, ?, ?)", (*run, Said.NOTE, note))
 
 
 def transcript(db: sqlite3.Connection, run_id: str, after: int = 0, limit: int = -1) -> list[TranscriptLine]:

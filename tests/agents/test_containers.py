@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import psutil
 import pytest
 
 from mustered.agents.sandbox import confining
@@ -27,8 +28,9 @@ if verb != "run":
 parser = argparse.ArgumentParser(allow_abbrev=False)
 for flag in "rm interactive init read-only".split():
     parser.add_argument(f"--{flag}", action="store_true")
-for option in "pull network cap-drop pids-limit user userns http-proxy cidfile workdir entrypoint".split():
+for option in "pull network cap-drop pids-limit memory oom-score-adj user userns http-proxy cidfile".split():
     parser.add_argument(f"--{option}")
+parser.add_argument("--workdir"), parser.add_argument("--entrypoint")
 for option in "security-opt tmpfs mount env".split():
     parser.add_argument(f"--{option}", action="append", default=[])
 parser.add_argument("image"), parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -61,6 +63,7 @@ def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(l
     assert led.do("run_command", by="dev", command="echo hi; exec sleep 9", timeout=1)["output"] == "hi\n"
     _, run, killed = calls()
     assert [run[key] for key in ("network", "cap_drop", "read_only", "image")] == ["none", "ALL", True, "python:3"]
+    assert 0 < int(run["memory"]) < psutil.virtual_memory().total
     folder = run["workdir"]
     assert list(csv.reader(run["mount"])) == [
         ["type=bind", f"source={shared}", "readonly", f"target={shared}"],

@@ -13,6 +13,8 @@ import psutil
 from mustered.agents import leftovers
 from mustered.agents.runtimes import confinement, keeper
 from mustered.agents.runtimes.job import Job
+from mustered.agents.sandbox.reserves import Reserves
+from mustered.model.runs import Failure, RunFailed
 
 _PASSED_ON = (
     *("HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
@@ -46,7 +48,7 @@ async def spawned(job: Job, argv: Sequence[str]) -> AsyncIterator[asyncio.subpro
 
 @asynccontextmanager
 async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> AsyncIterator[asyncio.subprocess.Process]:
-    loop = asyncio.get_running_loop()
+    loop, reserves = asyncio.get_running_loop(), Reserves(job.folder)
     # Unlike create_subprocess_exec, this gives the transport, which can close pipes that others still hold.
     transport, protocol = await loop.subprocess_exec(
         lambda: asyncio.subprocess.SubprocessStreamProtocol(_LINE_BYTES, loop),
@@ -57,6 +59,7 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
     )
     process = asyncio.subprocess.Process(transport, protocol, loop)
     family: set[psutil.Process] = set()
+    breach: str | None = None
 
     def kill() -> None:
         leftovers.kill(job.workspace, lambda run_id: run_id == job.run.id, family)
@@ -65,9 +68,10 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
 
     async def watch() -> None:
         """Where the keeper cannot adopt orphans, a child that detaches is still known from when it was a child."""
+        nonlocal breach
         with suppress(psutil.Error):
             root = psutil.Process(process.pid)
-            while process.returncode is None:
+            while process.returncode is None and not (breach := reserves.breach(process.pid)):
                 family.update(root.children(recursive=True))
                 await asyncio.sleep(0.2)
         kill()
@@ -77,6 +81,10 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
     watcher = asyncio.create_task(watch())
     try:
         yield process
+    except Exception as error:
+        if breach:
+            raise RunFailed(Failure.ERROR, f"It was stopped: {breach}.") from error
+        raise
     finally:
         watcher.cancel()
         kill()

@@ -7,15 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Engine, Sandbox
+from mustered.agents.sandbox.reserves import MOST_PROCESSES
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
-_MOST_PROCESSES = 4096
+_CONTAINER_MEMORY_SHARE = 0.75
 # When memory runs out, the kernel kills the command before the server. Bash spells the limit -u, and dash -p.
 _HUMBLE = (
     "{ echo 1000 > /proc/self/oom_score_adj; "
-    f'ulimit -u {_MOST_PROCESSES} || ulimit -p {_MOST_PROCESSES}; }} 2> /dev/null; exec "$@"'
+    f'ulimit -u {MOST_PROCESSES} || ulimit -p {MOST_PROCESSES}; }} 2> /dev/null; exec "$@"'
 )
 
 
@@ -104,7 +107,9 @@ def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterato
 
 def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
     yield from ("run", "--rm", "--interactive", "--init", "--pull=never", "--network=none", "--read-only")
-    yield from ("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--pids-limit={_MOST_PROCESSES}")
+    yield from ("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--pids-limit={MOST_PROCESSES}")
+    # Its processes are not ours to watch.
+    yield from (f"--memory={int(psutil.virtual_memory().total * _CONTAINER_MEMORY_SHARE)}", "--oom-score-adj=1000")
     # SELinux would deny the folder unless it were relabelled.
     yield from ("--security-opt=label=disable", f"--user={os.getuid()}:{os.getgid()}")
     if sandbox.engine is Engine.PODMAN:
