@@ -1,6 +1,7 @@
 """Invitations and single sign-on. Who may sign in as whom is in the server's state, where no commit reaches."""
 
 import sqlite3
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -111,6 +112,16 @@ def remove_identity_provider(session: Session, name: str) -> Done:
 
 def has_joined(db: sqlite3.Connection, member: Member) -> bool:
     return bool(_JOINED.get(db, member.id))
+
+
+def forget_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
+    """One whose file comes back has to be invited again."""
+    for identity, member_id in _IDENTITIES.all(db).items():
+        if member_id in member_ids:
+            _IDENTITIES.delete(db, identity)
+    for member_id in member_ids:
+        _INVITED.delete(db, member_id)
+        _JOINED.delete(db, member_id)
 
 
 def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from mustered.store.disk import locked
 from tests.server.browsers import browser, signed_in, signed_in_as, who
 from tests.support import oidc
 from tests.support.clone import Clone
@@ -153,3 +154,18 @@ def test_providers_are_listed_and_removed_and_their_secret_is_never_shown(server
     plain = ws.cli("sso", "add", "x", "--client-id", "a", "--issuer", "http://id.example", input=SECRET, code=1)
     assert "https://" in plain.stderr
     assert "issuer" in ws.cli("sso", "add", "okta", "--client-id", "a", input=SECRET, code=1).stderr
+
+
+def test_a_removed_members_file_brings_back_no_key_account_operator_or_connection(server, arrive):
+    ws = server.ws
+    invite(server, "rex"), ws.add("bot", agent=True), ws.do("add_operator", handle="rex")
+    ws.do("connect_agent", handle="bot", runtime="mcp")
+    page, api = arrive("rex")[0], server.http("rex")
+    assert who(page) == who(api) == "rex"
+    with locked(ws.workspace.private / "daemon.lock"):
+        ws.git("rm", "-q", "members/rex.md", "members/bot.md"), ws.commit(), ws.git("revert", "--no-edit", "HEAD")
+    ws.tick()
+    assert (who(page), who(api), who(arrive("rex")[0])) == (None, None, None)
+    assert "rex" not in ws.do("list_operators")["items"]
+    assert [agent["connection"] for agent in ws.do("list_agents")["items"] if agent["handle"] == "bot"] == [None]
+    assert who(signed_in(server, ws.do("invite_member", handle="rex")["url"])) == "rex"
