@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ from mustered.files import layouts, paths
 from mustered.files.errors import Unreadable
 from mustered.files.merge import merge
 from mustered.files.paths import Kind
+from mustered.files.values import Value
 from mustered.model.boards import Board, Column
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, Member
@@ -54,6 +55,7 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     adoption.spell_out_links(tx, adopted | forwarded)
     while _revive(tx):  # A link or comment that was only just resolved may be to a deleted item, with bare links too.
         adoption.spell_out_links(tx, {})
+    _mark_double_imports(tx)
     _renumber_rivals(tx)
     _rehome_statuses(tx)
 
@@ -192,18 +194,44 @@ def _separate_twins(tx: Transaction) -> None:
                 adoption.adopt_item(tx, copy.path, copy.board, copied=True)
 
 
-def _renumber_rivals(tx: Transaction) -> None:
-    for item in _troubled(tx, Fault.WRONG_BOARD):
-        if tx.can_edit(item.path) and item.board in tx.view.boards:
-            _renumber(tx, item, f"it was moved to the board {item.board}")
-    remote = remotes.find(tx.workspace) if tx.view.problems(code=Fault.DUPLICATE_NUMBER, limit=1) else None
+def _claims(tx: Transaction) -> Callable[[Item], tuple[bool, int, str, str]]:
+    """Sorts first the item that was upstream first, or else the older."""
+    remote = remotes.find(tx.workspace)
     upstream = remote.tip() if remote else None
 
     def claim(item: Item) -> tuple[bool, int, str, str]:
         is_upstream = upstream is not None and tx.objects.blob(upstream, item.path) is not None
         return not is_upstream, adoption.seniority(tx, item.path)[0], item.created or "", item.id
 
-    for ref in dict.fromkeys(item.ref for item in _troubled(tx, Fault.DUPLICATE_NUMBER)):
+    return claim
+
+
+def _mark_double_imports(tx: Transaction) -> None:
+    """Two clones that both filed items took the same numbers, so only then is a board searched."""
+    source = "json_extract(data, '$.source')"
+    shared = f"SELECT {source} FROM items WHERE board = ?1 GROUP BY 1 HAVING count(*) > 1"
+    for board in {item.board for item in _troubled(tx, Fault.DUPLICATE_NUMBER)}:
+        imported = {delta.path.split("/")[2] for delta in tx.objects.diff(None, tx.base, under=f"imports/{board}")}
+        firsts: dict[str, Item] = {}
+        for item in sorted(tx.view.items(f"board = ?1 AND {source} IN ({shared})", board), key=_claims(tx)):
+            first = firsts.setdefault(item.source or "", item)
+            if first is not item and (item.source or "").partition(":")[0] in imported and tx.can_edit(item.path):
+                labels = [*dict.fromkeys((*item.labels, "duplicate"))]
+                marks: dict[str, Value] = {"duplicate_of": str(first.name), "labels": labels, "source": None}
+                note = f"{item.source} was imported on two clones. Later imports update the item that this duplicates."
+                comments.add_comment(tx, tx.edit_item(item, marks), SYSTEM.handle, note)
+                tx.say(item.ref, "mark as a duplicate, since it was imported twice")
+
+
+def _renumber_rivals(tx: Transaction) -> None:
+    for item in _troubled(tx, Fault.WRONG_BOARD):
+        if tx.can_edit(item.path) and item.board in tx.view.boards:
+            _renumber(tx, item, f"it was moved to the board {item.board}")
+    refs = dict.fromkeys(item.ref for item in _troubled(tx, Fault.DUPLICATE_NUMBER))
+    if not refs:
+        return
+    claim = _claims(tx)
+    for ref in refs:
         keeper, *others = sorted(tx.view.matching(ref), key=claim)
         for item in others:
             if tx.can_edit(item.path) and item.board in tx.view.boards:

@@ -65,3 +65,20 @@ def test_undoing_an_import_keeps_a_newcomer_with_other_work_and_loses_no_attachm
     ws.do("attach", ref="WEB-4", name="shot.png", content="aGk=")
     with pytest.raises(Conflict, match="an attachment depends on it"):
         ws.do("undo", commit=second)
+
+
+@pytest.mark.parametrize("last_in_the_record", ["ana", "bo"])
+def test_a_record_that_two_clones_imported_is_marked_and_later_imports_follow_the_first(team, last_in_the_record):
+    table = "ID,Title\n1,Shared\n"
+    team.bo.new("Takes the first number")
+    for name, clone in (("ana", team.ana), ("bo", team.bo)):
+        imports(clone, "csv", table)
+        (file,) = clone.path.glob("imports/**/*.jsonl")
+        file.rename(file.with_name(f"000001.{'z' if name == last_in_the_record else 'a'}.jsonl")), clone.commit()
+    team.sync()
+    (copy,) = team.ana.refs(label=["duplicate"])
+    assert front(team.ana, copy, "title", "duplicate_of", "source") == ["Shared", "WEB-1", None]
+    assert "imported on two clones" in team.ana.get(copy)["comments"][0]["body"]
+    team.bo.do("delete_item", ref=copy)
+    assert imports(team.bo, "csv", "ID,Title\n1,Renamed\n", name="tasks")["updated"] == 1
+    assert team.bo.get("WEB-1")["title"] == "Renamed"

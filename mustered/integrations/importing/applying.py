@@ -47,7 +47,7 @@ def apply(
 
 def imported_items(tx: Transaction, board: str, kind: str, origin: str) -> dict[str, Item]:
     """The items that committed imports of a source made and that are still there, by the record's id."""
-    entries = ledger.read(tx.objects, tx.base, board, kind, origin).entries
+    entries = ledger.read(tx.objects, tx.base, board, kind, origin, tx.view).entries
     return {key: item for key, entry in entries.items() for item in tx.view.matching(entry.item)}
 
 
@@ -55,7 +55,7 @@ class _Import:
     def __init__(self, tx: Transaction, batch: Batch, board: str | None, choices: Choices) -> None:
         self.tx, self.batch, self.board = tx, batch, tx.view.board(board)
         self.tally = Tally(self.board.key, skipped=list(batch.unread), notes=list(batch.notes))
-        self.was = was = ledger.read(tx.objects, tx.base, self.board.key, batch.kind, batch.origin)
+        self.was = was = ledger.read(tx.objects, tx.base, self.board.key, batch.kind, batch.origin, tx.view)
         self.now = replace(
             was,
             entries=dict(was.entries),

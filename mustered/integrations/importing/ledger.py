@@ -14,6 +14,7 @@ from mustered.files.values import Value
 from mustered.model.errors import Invalid
 from mustered.model.names import new_id, slugify
 from mustered.store.objects import Objects
+from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
 _LISTS = ("labels", "blocked_by", "related")
@@ -44,6 +45,8 @@ class Ledger:
     chosen: dict[str, str] = field(default_factory=dict)
     """The columns and the members that a person chose."""
     last: int = 0
+    rivals: dict[str, list[Entry]] = field(default_factory=dict)
+    """By the record's id: the other items that clones made of it before they had synced."""
 
     @property
     def folder(self) -> str:
@@ -62,9 +65,14 @@ def mark(key: str, value: Value) -> str | list[str] | None:
     return sorted(map(str, value)) if key in _LISTS else digest(value)
 
 
-def read(objects: Objects, commit: str, board: str, kind: str, origin: str) -> Ledger:
+def read(objects: Objects, commit: str, board: str, kind: str, origin: str, view: Snapshot | None = None) -> Ledger:
+    """With a `view`, a record that was imported twice has the item that kept its `source`."""
     ledger = Ledger(board, kind, origin)
     _fill(ledger, objects, commit, ledger.folder)
+    for key, rivals in ledger.rivals.items():
+        for entry in (*rivals, ledger.entries[key]):
+            if view and any(item.source for item in view.matching(entry.item)):
+                ledger.entries[key] = entry
     return ledger
 
 
@@ -87,7 +95,11 @@ def add(ledger: Ledger, path: str, data: bytes) -> None:
         ledger.origin, ledger.last = str(head["origin"]), int(posixpath.basename(path).partition(".")[0])
         for table in _TABLES:
             getattr(ledger, table).update({key: str(value) for key, value in head[table].items()})
-        ledger.entries |= {row["id"]: Entry(str(row["item"]), {**row["fields"]}, {**row["comments"]}) for row in rows}
+        for row in rows:
+            entry = Entry(str(row["item"]), {**row["fields"]}, {**row["comments"]})
+            if (was := ledger.entries.get(row["id"])) and was.item != entry.item:
+                ledger.rivals.setdefault(row["id"], []).append(was)
+            ledger.entries[row["id"]] = entry
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         hint = "restore it from the history; it says what an earlier import brought"
         raise Invalid(f"{path} is damaged", hint=hint) from None
