@@ -1,7 +1,8 @@
 """Bringing a board and its repository's issues into step.
 
 GitHub is changed only where an issue and its item disagree, so a change that comes back finds nothing to do.
-Which item is an issue's is kept in the state. Before that, the import ledger and the item's `source` must both say so.
+Which item is an issue's is kept in the state. Before that, the item's `source` must say so, and the import
+ledger as it was when an operator switched the sync on.
 """
 
 import json
@@ -82,6 +83,8 @@ class Steps:
         self._table = Table(f"github-issues-link {pairing.board} {pairing.repository_id}", Link)
         self._links = self._table.all(session.state)
         self._waiting = Table(f"github-issues-waiting {pairing.board} {pairing.repository_id}", bool)
+        self._coming = Table(f"github-issues-coming {pairing.board} {pairing.repository_id}", bool)
+        """The issues whose items are being filed: a crash may come between that commit and their link."""
         self._declined: Declined | None = None
 
     @cached_property
@@ -95,10 +98,17 @@ class Steps:
     @cached_property
     def _item_ids(self) -> dict[str, str]:
         """By the issue's number. The ledger has those that an import or an earlier leader brought."""
-        objects, head = Objects(self._session.workspace.git_dir), self._session.view.head
-        entries = ledger.read(objects, head, self._pairing.board, KIND, self._origin).entries
-        known = {key: entry.item for key, entry in entries.items() if key.isdecimal()}
-        return known | {key: link.item for key, link in self._links.items()}
+        return self._recorded(self._session.view.head) | {key: link.item for key, link in self._links.items()}
+
+    @cached_property
+    def _vouched(self) -> dict[str, str]:
+        return self._recorded(self._pairing.vouched)
+
+    def _recorded(self, commit: str) -> dict[str, str]:
+        if not (objects := Objects(self._session.workspace.git_dir)).has(commit):
+            return {}
+        entries = ledger.read(objects, commit, self._pairing.board, KIND, self._origin, self._session.view).entries
+        return {key: entry.item for key, entry in entries.items() if key.isdecimal()}
 
     def take(self, since: str | None, *, polls: bool) -> str | None:
         """Returns the time of the latest change on GitHub that is dealt with."""
@@ -140,14 +150,16 @@ class Steps:
         return {key: item for key, item in turned.items() if self._is_pair(key, item)}
 
     def _is_pair(self, key: str, item: Item) -> bool:
-        """Any commit can edit the ledger, so it alone pairs no item with an issue."""
-        source = issue_reading.batch(self._origin, (), ()).source(key)
-        if key in self._links or item.source == source:
+        """Any commit can edit the ledger and `source`, so they alone pair no item with an issue."""
+        if key in self._links:
             return True
-        self._tell(
-            f"Issue {key} of {self._pairing.repository} is not kept in step: the record of imports gives it to "
-            f"{item.ref}, whose source is not {source}."
-        )
+        if item.source != (source := issue_reading.batch(self._origin, (), ()).source(key)):
+            cause = f"the record of imports gives it to {item.ref}, whose source is not {source}."
+        elif self._vouched.get(key) == item.id or self._coming.get(self._session.state, key):
+            return True
+        else:
+            cause = f"a commit gave it to {item.ref} after the sync began. If that was an import, switch it on again."
+        self._tell(f"Issue {key} of {self._pairing.repository} is not kept in step: {cause}", about="unpaired")
         return False
 
     def _within_room(self, found: Mapping[str, Json]) -> dict[str, Json]:
@@ -175,15 +187,17 @@ class Steps:
             self._tell(
                 f"{pairing.board} holds {_MOST_HELD} new issues from strangers. More wait on GitHub until some of "
                 "these are taken up or closed.",
-                again=f"{self._session.now:%F}",
+                about="strangers",
             )
         return kept
 
     def _would_be_held(self, issue: Json) -> bool:
         return not self._is_old(issue) and not self._issues.trusts(issue["user"], issue.get("author_association"))
 
-    def _tell(self, text: str, again: str = "") -> None:
-        alerts.alert(self._session, alerts.operators(self._session), text, once=text + again, page="/settings/github")
+    def _tell(self, text: str, about: str) -> None:
+        """Once a day, however many issues it is true of."""
+        once = f"issues {self._pairing.board} {about} {self._session.now:%F}"
+        alerts.alert(self._session, alerts.operators(self._session), text, once=once, page="/settings/github")
 
     def _is_news(self, key: str, issue: Json) -> bool:
         return key not in self._links or self._links[key].seen != _digest(issue)
@@ -237,6 +251,8 @@ class Steps:
 
     def _carry_out(self, steps: Sequence[Step]) -> None:
         """The board is written first, so that a repository which refuses changes still comes in."""
+        for step in (step for step in steps if step.item is None):
+            self._coming.put(self._session.state, step.record.id, True)
         old = [step for step in steps if step.item is None and self._is_old(step.issue)]
         for group, quiet in ((old, True), ([step for step in steps if step not in old], False)):
             if group:
@@ -277,6 +293,7 @@ class Steps:
             except Declined as refusal:
                 self._declined, link = refusal, replace(link, item_is_open=step.is_open)
         self._table.put(self._session.state, step.record.id, link)
+        self._coming.delete(self._session.state, step.record.id)
 
 
 def _turn(tx: Transaction, step: Step, item: Item) -> Item:

@@ -23,6 +23,8 @@ class Pairing:
     repository_id: int
     """A name can pass to another repository."""
     started: str
+    vouched: str
+    """The board's commit when an operator last switched it on. Only that record of imports pairs issues with items."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,9 @@ def start_issue_sync(
         if other.repository_id == found["id"] and other.board != key and other.board in session.view.boards:
             raise Refused(f"{other.board} is in step with {name} already", hint="switch that off first")
     was = PAIRINGS.get(db, key)
-    if not (was and (was.repository_id, was.repository) == (found["id"], found["full_name"])):
-        PAIRINGS.put(db, key, Pairing(key, found["full_name"], found["id"], stamp(session.now)))
+    goes_on = was and (was.repository_id, was.repository) == (found["id"], found["full_name"])
+    started = was.started if was and goes_on else stamp(session.now)
+    PAIRINGS.put(db, key, Pairing(key, found["full_name"], found["id"], started, session.view.head))
     LOOKS.delete(db, key)
     return Done(f"{key} stays in step with the issues of {found['full_name']}")
 

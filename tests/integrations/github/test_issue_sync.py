@@ -220,13 +220,14 @@ def test_a_server_follows_the_emulators_webhooks_after_an_import(ws, served):
         eventually(lambda: person("GET", "/issues/2")["state"] == "closed")
 
 
-def test_a_ledger_written_by_hand_closes_no_issue(ws, hub, shop):
+@pytest.mark.parametrize("source", ["", "github:acme/shop#2"])
+def test_a_ledger_written_by_hand_closes_no_issue(ws, hub, shop, source):
     shop.open_issue("First")
     look(ws)
     (file,) = ws.path.glob("imports/**/*.jsonl")
     row = {"id": "2", "item": ws.get(ref := ws.new("Unrelated"))["name"][-6:], "fields": {}, "comments": {}}
     ws.write(file.relative_to(ws.path), f"{file.read_text()}{json.dumps(row)}\n")
-    ws.commit()
+    ws.hand_edit(ref, source=source)
     ws.move(ref, "done")
     second = shop.open_issue("Second")
     look(ws), look(ws)
@@ -241,6 +242,9 @@ def test_an_imported_closed_issue_reopens_and_a_deleted_one_is_asked_for_once(ws
         issue.created = issue.updated = issue.events[0]["created_at"] = "2020-01-01T00:00:00Z"
     ws.do("import_items", kind="github", source="acme/shop")
     shop.open_issue("Ends the first look")
+    ws.move("WEB-1", "todo"), look(ws), ws.move("WEB-1", "done")
+    assert (kept.state, "switch it on again" in ws.alerts()[0]) == ("closed", True)
+    ws.do("start_issue_sync", repository="acme/shop")
     look(ws)
     del shop.issues[deleted.number]
     ws.move("WEB-1", "todo"), ws.move("WEB-2", "todo")
