@@ -13,7 +13,8 @@ from mustered.model.errors import Refused
 from mustered.store import git
 
 SECONDS = 600
-_QUIET = (*git.NO_HOOKS, "-c", "core.fsmonitor=false", "-c", "commit.gpgsign=false", "-c", "gc.auto=0")
+_SETTINGS = ("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.defaultObjectFormat=sha1")
+_QUIET = (*git.NO_HOOKS, *(part for setting in _SETTINGS for part in ("-c", setting)))
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ class Spot:
 
 def git_in(here: Here, spot: Spot, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     folder = here.path(spot.folder)
-    return git.attempt(folder, *_QUIET, *args, stdin=stdin, timeout=SECONDS, prefix=_prefix(here, spot))
+    # With literal paths, `git stash` leaves the untracked files that it has saved.
+    arguments = ("--no-literal-pathspecs", *_QUIET, *args)
+    return git.attempt(folder, *arguments, stdin=stdin, timeout=SECONDS, prefix=_prefix(here, spot))
 
 
 def far_end(here: Here, spot: Spot, program: str) -> str:

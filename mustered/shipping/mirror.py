@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 _FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
+_OWN = ("--git-dir=.", *git.NO_HOOKS)
+"""Under `safe.bareRepository=explicit`, git does not find a bare repository that is not named."""
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
 
@@ -99,8 +102,13 @@ class Mirror:
                 raise Busy(f"{self.repository.url} is still being fetched", hint="try again in a minute")
             time.sleep(0.05)
 
-    def run(self, *args: str, timeout: float | None = None) -> str:
-        return git.run(self.folder, *git.NO_HOOKS, *args, timeout=timeout)
+    def run(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
+        return git.run(self.folder, *_OWN, *args, stdin=stdin, timeout=timeout)
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> CompletedProcess[bytes]:
+        return git.attempt(self.folder, *_OWN, *args, stdin=stdin, env=env, timeout=timeout)
 
     def tip(self, branch: str) -> str | None:
         return read_ref(self.folder, f"refs/heads/{branch}")
@@ -129,7 +137,7 @@ class Mirror:
         self.refuse_board(branch)
         options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
         arguments = ("push", *options, "--", self.repository.url, f"{commit}:refs/heads/{branch}")
-        result = git.attempt(self.folder, *git.NO_HOOKS, *arguments, env=self._credential(), timeout=_FETCH_SECONDS)
+        result = self.attempt(*arguments, env=self._credential(), timeout=_FETCH_SECONDS)
         report, complaint = (text.decode(errors="replace") for text in (result.stdout, result.stderr))
         outcome, said = push_outcome(result.returncode, report, complaint)
         if outcome is None:
@@ -166,29 +174,19 @@ class Mirror:
         return str(index.write_tree(self.objects.repo))
 
     def diff(self, base: str, head: str, path: str | None = None) -> str:
-        done = git.attempt(self.folder, "diff", *_DIFF, base, head, "--", *([path] if path else ()))
+        done = self.attempt("diff", *_DIFF, base, head, "--", *([path] if path else ()))
         return done.stdout.decode(errors="replace")
 
     def changed_files(self, base: str, head: str) -> list[tuple[str, int, int]]:
         """Each with its added and removed lines."""
-        listed = git.attempt(self.folder, "diff", *_DIFF, "--no-renames", "--numstat", "-z", base, head).stdout
+        listed = self.attempt("diff", *_DIFF, "--no-renames", "--numstat", "-z", base, head).stdout
         rows = (row.split("\t", 2) for row in listed.decode(errors="replace").split("\0") if row)
         return [(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)) for added, removed, path in rows]
 
     def added_lines(self, tip: str) -> str:
         """Of every commit that no branch has yet, with their messages."""
-        log = git.attempt(
-            self.folder,
-            "log",
-            "-p",
-            "--cc",
-            "--text",
-            *_DIFF,
-            "--format=%w(0,1,1)%B",
-            "-U0",
-            tip,
-            "--not",
-            "--branches",
+        log = self.attempt(
+            "log", "-p", "--cc", "--text", *_DIFF, "--format=%w(0,1,1)%B", "-U0", tip, "--not", "--branches"
         )
         return "\n".join(
             line for line in log.stdout.decode(errors="replace").split("\n") if not line.startswith(("-", "@"))
@@ -215,7 +213,7 @@ class Mirror:
         )
 
     def _remote(self, *args: str, timeout: float = git.NETWORK_SECONDS) -> str:
-        result = git.attempt(self.folder, *git.NO_HOOKS, *args, env=self._credential(), timeout=timeout)
+        result = self.attempt(*args, env=self._credential(), timeout=timeout)
         if result.returncode:
             raise self._unreachable(result.stderr.decode(errors="replace"))
         return os.fsdecode(result.stdout)

@@ -13,7 +13,6 @@ from mustered.model.limits import in_words
 from mustered.shipping import clone_folders
 from mustered.shipping.clone_folders import SECONDS, Spot
 from mustered.shipping.mirror import Mirror
-from mustered.store import git
 from mustered.store.disk import read_text
 from mustered.store.git import GitFailed
 
@@ -36,7 +35,7 @@ def deliver(mirror: Mirror, machine: Machine, spot: Spot, refs: Mapping[str, str
         return
     shared = _shared(mirror, machine, spot)
     if wanted := {*refs.values()} - shared:
-        done = git.attempt(mirror.folder, *_PACK, stdin=_revisions(wanted, shared).encode(), timeout=SECONDS)
+        done = mirror.attempt(*_PACK, stdin=_revisions(wanted, shared).encode(), timeout=SECONDS)
         pack = _checked("pack-objects", done)
         for offset in range(0, len(pack), _PIECE_BYTES):
             machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + _PIECE_BYTES]).decode())
@@ -60,7 +59,7 @@ def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str
         if (size := machine.do(_pack, spot, _revisions({tip}, shared))) > _PACK_BYTES:
             raise Refused(f"the new commits are past the limit of {in_words(_PACK_BYTES)}", "leave large files out")
         pack = b"".join(_piece(machine, spot, offset) for offset in range(0, size, _PIECE_BYTES))
-        git.run(mirror.folder, "index-pack", "--stdin", "--strict", stdin=pack, timeout=SECONDS)
+        mirror.run("index-pack", "--stdin", "--strict", stdin=pack, timeout=SECONDS)
     mirror.run("update-ref", into, f"{tip}^{{commit}}")
     _git(machine, spot, "update-ref", SAVED, tip)
 

@@ -96,9 +96,9 @@ def _add(workspace: Workspace, folder: Path) -> None:
         with exclude.open("a") as file:
             file.write(f"\n/{FOLDER}/\n")
     whole = ("-c", "core.sparseCheckout=false")
-    lock = ("--lock", "--reason", _LOCK_REASON)
-    git.run(folder.parent, *git.NO_HOOKS, *whole, "worktree", "add", "-f", *lock, str(folder), workspace.branch)
+    git.run(folder.parent, *git.NO_HOOKS, *whole, "worktree", "add", "-f", "--lock", str(folder), workspace.branch)
     own_dir = Path(git.run(folder, "rev-parse", "--absolute-git-dir"))
+    (own_dir / "locked").write_text(_LOCK_REASON)  # `worktree add` takes a reason only from git 2.33 on.
     (folder / ".git").write_text(f"gitdir: {os.path.relpath(own_dir, folder)}\n")
 
     # The code's hooks must not fire on the board. An include does that without extensions.worktreeConfig,

@@ -17,8 +17,12 @@ _RACES = (
     "failed to update ref",
     "cannot lock ref",
     "incorrect old value",
+    "reference already exists",
     "stale info",
 )
+_ASIDES = ("warning:", "** ")
+"""How git and ssh start the lines that they print on the way."""
+_OTHER_HASH = ("mismatched algorithms", "does not support this repository's hash algorithm")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
@@ -132,7 +136,10 @@ class Remote:
 
 
 def cause_in(complaint: str) -> str:
-    return one_line(complaint.strip().partition("\n")[0].removeprefix("fatal: "))
+    if any(sign in complaint for sign in _OTHER_HASH):
+        return "it has SHA-256 object ids, and Mustered works only with SHA-1"
+    lines = (line for line in complaint.strip().split("\n") if not line.lower().startswith(_ASIDES))
+    return one_line(next(lines, complaint).removeprefix("fatal: "))
 
 
 def push_outcome(status: int, report: str, complaint: str) -> tuple[Outcome | None, str]:
