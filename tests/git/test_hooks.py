@@ -1,5 +1,6 @@
 """The merge driver, the hooks and the pull-request workflow."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -131,6 +132,14 @@ def test_the_workflow_passes_actionlint(ws, workflow):
     assert (result.returncode, result.stdout) == (0, "")
 
 
+GH = """#!/bin/sh
+[ "$1 $GH_HOST" = "api git.example" ] && [ -n "$GH_ENTERPRISE_TOKEN" ] || exit 4
+[ "$3" = --paginate ] && exec jq -r "$5" comments.json
+echo "$@" > asked
+"""
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq: apt install jq")
 @pytest.mark.parametrize("status", ["review", "reveiw"])
 def test_the_workflow_posts_the_review_and_fails_on_a_problem(ws, workflow, tmp_path, status):
     ref = ws.new(skill="db")
@@ -140,9 +149,15 @@ def test_the_workflow_posts_the_review_and_fails_on_a_problem(ws, workflow, tmp_
     ws.git("switch", "-q", "main")
     runner = ws.clone(tmp_path / "runner")
     runner.git("switch", "-q", "--detach", head)
-    ws.write(tmp_path / "bin/gh", f'#!/bin/sh\ncp "$5" {tmp_path}/posted-on-$3\n').chmod(0o755)
+    ws.write(tmp_path / "bin/gh", GH).chmod(0o755)
+    bot, mark = "github-actions[bot]", "<!-- mustered review -->\n"
+    said = [(bot, mark)] * (status == "review") + [(bot, "Coverage fell"), ("mallory", mark)]
+    comments = [{"id": n, "user": {"login": login}, "body": body} for n, (login, body) in enumerate(said, 1)]
+    ws.write(tmp_path / "comments.json", json.dumps(comments))
     install, review = yaml.safe_load(workflow.read_text())["jobs"]["review"]["steps"][-2:]
-    env = {
+    env = dict.fromkeys(review["env"], "given") | {
+        "GITHUB_SERVER_URL": "https://git.example",
+        "GITHUB_REPOSITORY": "acme/board",
         "BASE": "main",
         "HEAD": head,
         "NUMBER": "7",
@@ -153,9 +168,12 @@ def test_the_workflow_posts_the_review_and_fails_on_a_problem(ws, workflow, tmp_
     assert subprocess.run(["bash", "-e", "-c", review["run"]], cwd=runner.path, env=env).returncode == (
         status != "review"
     )
-    assert ("WEB-1 goes to lead" if status == "review" else "did you mean Review") in (
-        tmp_path / "posted-on-7"
-    ).read_text()
+    posted = (tmp_path / "comment.md").read_text()
+    assert posted.startswith(mark) and ("WEB-1 goes to lead" if status == "review" else "did you mean Review") in posted
+    where = "comments/1 --method PATCH" if status == "review" else "7/comments"
+    assert (
+        tmp_path / "asked"
+    ).read_text() == f"api repos/acme/board/issues/{where} --field body=@comment.md --silent\n"
     assert install["env"]["SOURCE"] == "git+https://git.example/mustered.git@v1"
 
 
