@@ -1,7 +1,13 @@
 """What a code host knows about a repository's pull requests."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
+from urllib.parse import parse_qs
+
+from mustered.model.errors import Invalid
 
 
 class PullState(StrEnum):
@@ -27,7 +33,6 @@ class HostedPull:
     state: PullState
     author: str
     merged_by: str | None
-    merge_commit: str | None
     updated: str
     from_fork: bool
     """Anyone can open one from a fork, and name its branch as they like."""
@@ -61,3 +66,12 @@ class AgentToken:
     can_write: bool
     note: str
     """What it may do and why, in a sentence for the agent."""
+
+
+def event_in(delivery: bytes, each_object: Callable[[dict[str, Any]], object] | None = None) -> dict[str, Any]:
+    """A repository's webhook on GitHub sends a form unless it is told otherwise."""
+    try:
+        text = parse_qs(delivery.decode())["payload"][0] if delivery.startswith(b"payload=") else delivery
+        return {**json.loads(text, object_hook=each_object)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise Invalid("the delivery is not one of GitHub's events") from None

@@ -1,5 +1,7 @@
 import hmac
+import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 
@@ -36,6 +38,15 @@ def test_a_webhook_takes_only_its_own_secret_and_passes_its_payload_as_untrusted
     assert [(firing["source"], firing["status"]) for firing in firings(led)] == [("webhook", "completed")]
     assert [post(body).status_code for body in (b"x" * 32769, b"\xff", b"a\0b", b"`" * 32768)] == [413, 400, 400, 202]
     assert "`" * 32768 in answer(led, "Done")
+
+    def from_github(event, title):
+        repository = {"full_name": "a/b", "html_url": "page", **{f"{n}_url": "https://x/{y}" for n in range(2000)}}
+        form = urlencode({"payload": json.dumps({"title": title, "repository": repository})})
+        return post(form, x_github_event=event).status_code
+
+    assert [from_github("ping", ""), from_github("issues", "x" * 32768), from_github("issues", "é")] == [200, 413, 202]
+    assert '\n{"title":"é","repository":{"full_name":"a/b","html_url":"page"}}\n' in answer(led, "Done")
+    assert (post(b"[]", x_github_event="push").status_code, len(firings(led))) == (400, 3)
     led.do("update_routine", name="digest", paused=True)
     assert post().status_code == 409
 

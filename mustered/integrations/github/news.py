@@ -2,15 +2,14 @@
 
 import hashlib
 import hmac
-import json
 import sqlite3
 from dataclasses import dataclass
 from datetime import timedelta
-from urllib.parse import parse_qs
 
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github.connection import BORROWERS, Secret
 from mustered.model.errors import Forbidden, Invalid
+from mustered.model.hosting import event_in
 from mustered.model.names import new_id
 from mustered.model.times import stamp, system_clock
 from mustered.store.database import atomic
@@ -66,12 +65,11 @@ def receive(db: sqlite3.Connection, event: str, signature: str, body: bytes) -> 
     expected = f"sha256={hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()}"
     if not (secret and hmac.compare_digest(expected.encode(), signature.encode(errors="replace"))):
         raise Forbidden("the delivery's signature is wrong", hint="give GitHub this organization's webhook secret")
+    payload = event_in(body)
     try:
-        # A repository's webhook sends a form unless it is told otherwise.
-        payload = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
         installation = (payload.get("installation") or {}).get("id")
         repository = (payload.get("repository") or {}).get("full_name", "").lower()
-    except (ValueError, KeyError, AttributeError):
+    except AttributeError:
         raise Invalid("the delivery is not one of GitHub's events") from None
     _note(db, event, installation, repository)
     for path in BORROWERS.all(db) if installation else ():

@@ -115,20 +115,20 @@ class GitHubRepository:
         full = {pull.number: self.pull(pull.number) if pull.state is PullState.MERGED else pull for pull in found}
         return sorted(full.values(), key=lambda pull: (pull.updated, pull.number), reverse=True)
 
-    def merge(self, number: int, head_commit: str, title: str) -> str:
-        """Returns the base's new commit. It squashes or rebases only where the repository allows no merge commit."""
+    def merge(self, number: int, head_commit: str, title: str) -> None:
+        """It squashes or rebases only where the repository allows no merge commit."""
         for method in ("merge", "squash", "rebase"):
             request = {"sha": head_commit, "commit_title": Mask(self._db)(title), "merge_method": method}
             try:
-                return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
+                self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)
+                return
             except Declined as declined:
                 refusal = declined
             if not _OTHER_METHOD.search(refusal.said):
                 break
         found = self._pull_reply(number)
-        if (pull := _pull(found)).merge_commit and pull.head_commit == head_commit:
-            return pull.merge_commit
-        raise _why_not_merged(found, head_commit, refusal)
+        if (pull := _pull(found)).state is not PullState.MERGED or pull.head_commit != head_commit:
+            raise _why_not_merged(found, head_commit, refusal)
 
     def close_pull(self, number: int) -> None:
         self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
@@ -194,8 +194,6 @@ def _pull(found: Json) -> HostedPull:
         state=PullState.MERGED if is_merged else PullState(found["state"]),
         author=(found["user"] or {}).get("login", "ghost"),
         merged_by=(found.get("merged_by") or {}).get("login"),
-        # Until it is merged, this names a trial merge.
-        merge_commit=found.get("merge_commit_sha") if is_merged else None,
         updated=stamp(datetime.fromisoformat(found["updated_at"])),
         from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
     )

@@ -1,10 +1,8 @@
 """The webhook that sets a routine off."""
 
 from flask import Blueprint, Response, jsonify, request
-from werkzeug.exceptions import RequestEntityTooLarge
 
 from mustered.automation import deliveries
-from mustered.model.limits import in_words
 from mustered.server.access import Gate, TooLarge, bearer
 from mustered.server.rest import read_body
 from mustered.store.session import DAEMON, Session
@@ -15,13 +13,13 @@ def blueprint(gate: Gate) -> Blueprint:
 
     @hooks.post("/hooks/routines/<name>")
     def deliver(name: str) -> tuple[Response, int]:
-        try:
-            body = read_body(deliveries.PAYLOAD_BYTES)
-        except TooLarge:
-            raise RequestEntityTooLarge(f"a payload is at most {in_words(deliveries.PAYLOAD_BYTES)}") from None
         token, headers = bearer(request.headers), {key.lower(): value for key, value in request.headers}
+        try:
+            body = read_body(deliveries.most_bytes(headers))
+        except TooLarge:
+            raise deliveries.TooLong from None
         done = Session.run(gate.workspace, DAEMON, lambda s: deliveries.deliver(s, name.lower(), token, headers, body))
-        return jsonify(vars(done)), 200 if done.duplicate else 202
+        return jsonify(vars(done)), 202 if done.firing and not done.duplicate else 200
 
     @hooks.after_request
     def say_when(response: Response) -> Response:

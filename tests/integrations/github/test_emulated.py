@@ -58,17 +58,14 @@ def test_an_app_takes_a_pull_request_from_opening_to_a_persons_merge(ws, db, ser
         assert [(f.author, f.body, f.wants_changes) for f in shop.feedback(pull.number)] == [("ana", "Not yet", True)]
         with pytest.raises(Conflict):
             shop.merge(pull.number, "0" * 40, "Merge")
-        assert shop.merge(pull.number, commit, "Merge") == person("GET", "/branches/main")["commit"]["sha"]
+        shop.merge(pull.number, commit, "Merge")
+        merged = person("GET", f"/pulls/{pull.number}")["merge_commit_sha"]
+        assert merged == person("GET", "/branches/main")["commit"]["sha"]
 
         ws.do("set_github_token", token="token-of-ana", yes=True, **where)
         assert "acme/shop" in [each["full_name"] for each in ws.do("search_github_repositories", query="sho")["items"]]
         shop, _ = GitHubRepository.open(db, "acme/shop"), branch("development")
         release = shop.open_pull("development", "main", "Release", "")
-        merged = person("PUT", f"/pulls/{release.number}/merge", merge_method="merge")["sha"]
+        person("PUT", f"/pulls/{release.number}/merge", merge_method="merge")
         latest = shop.pulls(release.updated)[0]
-        assert (latest.number, latest.state, latest.merged_by, latest.merge_commit) == (
-            release.number,
-            "merged",
-            "ana",
-            merged,
-        )
+        assert (latest.number, latest.state, latest.merged_by) == (release.number, "merged", "ana")

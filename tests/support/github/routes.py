@@ -95,7 +95,6 @@ def _pull(repository, pull):
         "base": {"ref": pull.base, "repo": home},
         "updated_at": pull.updated,
         "merged_at": pull.updated if pull.merged_by else None,
-        "merge_commit_sha": pull.merge_commit or "f" * 40,
     }
 
 
