@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -124,12 +124,23 @@ def _identify(client: Any, name: str) -> tuple[str, str | None]:
     token = client.authorize_access_token()
     if not (claims := token.get("userinfo")):
         raise Unauthenticated(f"{name} did not say who you are", hint="it has to support OpenID Connect")
-    identity = f"{claims['iss']} {claims['sub']}"
+    issuer = claims["iss"]
+    identity = f"{issuer} {claims['sub']}"
     # The standard lets a provider leave the address out of the ID token.
     if "email_verified" not in claims and "userinfo_endpoint" in client.server_metadata:
         more = client.userinfo(token=token)
         claims = more if more.get("sub") == claims["sub"] else claims
-    return identity, claims.get("email") if claims.get("email_verified") in (True, "true") else None
+    return identity, verified_address(issuer, claims)
+
+
+def verified_address(issuer: str, claims: Mapping[str, Any]) -> str | None:
+    """Google checks an address that it does not host only once, and it may have changed hands since."""
+    address = str(claims.get("email") or "")
+    is_hosted = claims.get("hd") or address.lower().endswith(("@gmail.com", "@googlemail.com"))
+    is_verified = claims.get("email_verified") in (True, "true") and (
+        is_hosted or not issuer.endswith("accounts.google.com")
+    )
+    return address if is_verified else None
 
 
 @contextmanager
@@ -151,7 +162,8 @@ def _client(gate: Gate, name: str) -> Iterator[Any]:
         metadata = client.load_server_metadata()
         if str(metadata.get("issuer")).rstrip("/") != provider.issuer:
             raise Unreachable(f"{name} says that its issuer is {metadata.get('issuer')}", hint="check its issuer URL")
-        if "client_secret_post" in metadata.get("token_endpoint_auth_methods_supported", ()):
+        # A provider that lists both may hold a client to the one that it was registered with: by default, basic.
+        if "client_secret_basic" not in metadata.get("token_endpoint_auth_methods_supported", ["client_secret_basic"]):
             client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
         yield client
     except RequestException as error:
