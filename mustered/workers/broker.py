@@ -4,7 +4,7 @@ import os
 import ssl
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from mustered.model.errors import Invalid, MusteredError, Unreachable
 from mustered.model.names import one_line
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 VARIABLE = "MUSTERED_BROKER_URL"
 TASK = "mustered.run"
 _SECONDS = 5
+_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
 
 
 def configured() -> str | None:
@@ -30,6 +31,10 @@ def configured() -> str | None:
     if not is_valid:
         hint = "write it as redis://:PASSWORD@HOST:6379/0, or rediss://… for TLS, also for Valkey"
         raise Invalid(f"{VARIABLE} is not the URL of a Redis or Valkey server", hint=hint)
+    # Kombu crashes on an option that it does not know.
+    if parse_qs(parts.query, keep_blank_values=True).keys() - _TLS_OPTIONS:
+        hint = f"it takes only {', '.join(sorted(_TLS_OPTIONS))}"
+        raise Invalid(f"{VARIABLE} has an unknown option after its “?”", hint=hint)
     if not all(map(find_spec, ("celery", "redis", "websockets"))):
         hint = "install its extra, in Mustered's source folder: pip install '.[workers]'"
         raise MusteredError(f"{VARIABLE} is set, and what workers need is not installed", hint=hint)

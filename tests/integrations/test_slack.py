@@ -303,6 +303,8 @@ def test_only_an_operator_sets_tokens_and_they_are_checked_and_kept_secret(led, 
     ("reply", "error", "cause", "seconds"),
     [
         (Reply(429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 30}), TryAgain, "rate limit", 30),
+        (Reply(200, {"ok": False, "error": "rate_limited"}), TryAgain, "rate limit", None),
+        (Reply(200, {"ok": False, "error": "team_added_to_org"}), TryAgain, "failing just now", None),
         (Reply(503, b"<html>Down</html>"), TryAgain, "503", None),
         (Reply(200, {"ok": False, "error": "invalid_auth"}), Undeliverable, "invalid_auth about the bot token", None),
     ],

@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from mustered.agents.roster import WORKERS, Worker
-from mustered.model.errors import Refused
+from mustered.model.errors import Invalid, Refused
 from mustered.shipping import travel
 from mustered.store.masking import Mask
 from mustered.store.session import DAEMON, Session
+from mustered.workers import broker
 from mustered.workers.posting import Posted
 from tests.support.sandboxes import needs_bubblewrap
 from tests.support.workers import PASSWORD, needs_broker
@@ -69,3 +70,11 @@ def test_a_pack_that_is_larger_than_its_worker_said_is_refused_at_its_first_piec
     with pytest.raises(Refused, match="more than it announced"):
         travel.collect(mirror, SimpleNamespace(name="one", do=do), None, "task/WEB-1", "refs/staged/one")
     assert asked == [(0,)]
+
+
+def test_a_brokers_url_takes_only_the_options_for_tls(monkeypatch):
+    monkeypatch.setenv(broker.VARIABLE, "rediss://127.0.0.1/0?ssl_ca_certs=/ca.pem")
+    assert broker.application(broker.configured(), "runs").connection_for_write().ssl["ssl_ca_certs"] == "/ca.pem"
+    monkeypatch.setenv(broker.VARIABLE, "redis://127.0.0.1/0?protocol=3")
+    with pytest.raises(Invalid, match="unknown option"):
+        broker.configured()

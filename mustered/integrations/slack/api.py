@@ -15,7 +15,10 @@ QUIET = logging.getLogger("mustered.slack")
 QUIET.setLevel(logging.CRITICAL)
 
 _TIMEOUT_SECONDS = 20
-_PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_PASSING = (
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("org_login_required", "team_added_to_org"),  # While a workspace moves into an Enterprise organization.
+)
 _NEW_TOKEN = "the token is wrong or was revoked, so Slack has to be connected again"
 _CAUSES = {
     "not_in_channel": "the app is not in that channel, so invite it there with /invite",
@@ -38,7 +41,7 @@ def explained(about: str = "") -> Iterator[None]:
     except SlackApiError as failure:
         response = failure.response
         status, code = getattr(response, "status_code", 500), str(response.get("error"))[:100]
-        if status == 429:
+        if status == 429 or code in ("ratelimited", "rate_limited"):
             wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
             raise TryAgain("Slack's rate limit was reached", int(wait) if wait.isdigit() else None) from None
         if status >= 500 or code in _PASSING:
