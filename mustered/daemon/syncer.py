@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 
@@ -74,7 +73,7 @@ class Syncer:
                     log.warning("sync: %s", error, exc_info=not isinstance(error, MusteredError))
                 failures += 1
                 # A sync records only the failures that it expects.
-                with closing(state.connect(self.workspace)) as db, atomic(db):
+                with state.opened(self.workspace) as db, atomic(db):
                     sync_record.save(db, replace(sync_record.load(db), trouble=str(error)))
             due = time.monotonic() + (
                 min(2.0 ** min(failures, 10), _LONGEST_RETRY_SECONDS) if failures else FETCH_SECONDS

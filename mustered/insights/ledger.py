@@ -6,7 +6,6 @@ The timeline's index will not do: it dates a pull request's changes by when they
 import json
 import sqlite3
 import time
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,12 +44,12 @@ class Ledger:
     """No commit can be later than this."""
 
     def commits(self) -> dict[str, Commit]:
-        with closing(open_cache(self.path, _SCHEMA)) as db:
+        with open_cache(self.path, _SCHEMA) as db:
             return {row[0]: Commit(row[1], row[2].split(), row[3]) for row in db.execute("SELECT * FROM commits")}
 
 
 def current(session: Session) -> Ledger:
-    with closing(open_cache(_path(session), _SCHEMA)) as db:
+    with open_cache(_path(session), _SCHEMA) as db:
         while not _is_whole(db, session):
             _read_on(db, session, wait=True)
         latest: int = db.execute("SELECT max(time) FROM commits").fetchone()[0]
@@ -59,7 +58,7 @@ def current(session: Session) -> Ledger:
 
 def progress(session: Session) -> int | None:
     """Reads on for a moment, unless another is doing so. Returns how many commits are read, or None once all are."""
-    with closing(open_cache(_path(session), _SCHEMA)) as db:
+    with open_cache(_path(session), _SCHEMA) as db:
         if not _is_whole(db, session):
             _read_on(db, session, wait=False)
         return None if _is_whole(db, session) else db.execute("SELECT count(*) FROM commits").fetchone()[0]

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -75,7 +74,7 @@ class Gate:
         return parse_cookie(headers.get("cookie", "")).get(self.cookie, "")
 
     def authenticate(self, kind: Kind, secret: str) -> Caller:
-        with closing(state.connect(self.workspace)) as db:
+        with state.opened(self.workspace) as db:
             return credentials.authenticate(db, kind, secret, self.workspace.clock())
 
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
 from datetime import datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
@@ -45,7 +44,7 @@ class Metrics:
 
     def respond(self, request: Request) -> Response:
         workspace = self._gate.workspace
-        with closing(state.connect(workspace)) as db:
+        with state.opened(workspace) as db:
             has_token = monitoring.is_token(db, bearer(request.headers))
         if not has_token:
             caller = self._gate.caller(request.method, request.headers)

@@ -1,28 +1,44 @@
 """Opening SQLite files the same way everywhere."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+
+from mustered.store import pool
+from mustered.store.disk import folder_locked
 
 _WAIT_SECONDS = 600
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
-    db.row_factory = sqlite3.Row
-    while True:
+def connect(path: Path, mode: int = 0o666, within: Path | None = None) -> sqlite3.Connection:
+    """A missing file is made with `mode`. Its folder may be missing too, `within` one that lasts."""
+    with folder_locked(within or path.parent):
+        path.parent.mkdir(exist_ok=True)
+        db = _open(path)
+        if pool.inode_of(path) is None:
+            # The file may have been deleted or emptied while in use. Sharing its log and its mapped memory with those
+            # who still have it open would corrupt the new one, and kill their process with SIGBUS.
+            db.close()
+            for suffix in ("-shm", "-wal", ""):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # Its folder is being deleted, which SQLite reports next.
+                path.touch(mode)
+            db = _open(path)
         try:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")  # Some builds default to less for WAL.
-            return db
-        except sqlite3.DatabaseError as error:
-            # SQLite does not wait for this lock when two processes create the file at once.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                db.close()
-                raise
-            time.sleep(0.01)
+            version(db)  # The first read opens the log.
+        except sqlite3.DatabaseError:
+            db.close()
+            raise
+        return db
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
+    return db
 
 
 @contextmanager
@@ -55,10 +71,13 @@ def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
     db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 
-def open_cache(path: Path, schema: str) -> sqlite3.Connection:
+def open_cache(path: Path, schema: str) -> AbstractContextManager[sqlite3.Connection]:
     """A database that can be rebuilt from git. Its caller puts the schema's version in the file's name."""
-    path.parent.mkdir(exist_ok=True)
-    db = connect(path)
+    return pool.borrowed(path, lambda: _connect_cache(path, schema))
+
+
+def _connect_cache(path: Path, schema: str) -> sqlite3.Connection:
+    db = connect(path, within=path.parent.parent)
     db.execute("PRAGMA synchronous = NORMAL")
     if not version(db):
         with atomic(db):
@@ -69,5 +88,5 @@ def open_cache(path: Path, schema: str) -> sqlite3.Connection:
 
 
 def is_corruption(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    code = getattr(error, "sqlite_errorcode", 0)
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code == sqlite3.SQLITE_IOERR_SHORT_READ

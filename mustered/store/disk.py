@@ -21,6 +21,16 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
             yield True
 
 
+@contextmanager
+def folder_locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def replace_durably(path: Path, data: bytes, scratch: Path) -> None:
     """After a crash the file holds its old bytes or the new ones. `scratch` lies on the same disk."""
     scratch.unlink(missing_ok=True)

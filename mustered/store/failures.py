@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
+from mustered.store.database import is_corruption
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
 _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
@@ -38,6 +39,6 @@ def explained(folder: Path) -> Iterator[None]:
 
 def _is_the_disks(error: Exception) -> bool:
     if isinstance(error, sqlite3.Error):
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_CODES
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_CODES and not is_corruption(error)
     # libgit2 passes on only the text of an errno.
     return any(os.strerror(number) in str(error) for number in _ERRNOS)

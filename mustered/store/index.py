@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from mustered.model.errors import Busy
 from mustered.store.database import atomic, get_meta, is_corruption, open_cache
-from mustered.store.disk import locked
+from mustered.store.disk import folder_locked, locked
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
@@ -54,6 +55,10 @@ CREATE VIRTUAL TABLE search USING fts5 (
 """
 
 
+class Damaged(Busy):
+    """Its cause is SQLite's error, which does not say whether it is about an index or the state."""
+
+
 def folder(workspace: Workspace) -> Path:
     return workspace.private / f"index-{VERSION}"
 
@@ -72,9 +77,10 @@ def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.
         with explained(workspace.git_dir), _opened(workspace, writing) as db:
             yield db
     except sqlite3.DatabaseError as error:
-        if is_corruption(error):
-            _discard(workspace)
-        raise
+        if not is_corruption(error):
+            raise
+        _discard(workspace)
+        raise Damaged(f"an index was damaged, and is built again: {error}", hint="try again") from error
 
 
 @contextmanager
@@ -84,7 +90,7 @@ def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]
     path = cache_path(workspace, "board")
     if not path.exists():
         _prune(workspace)
-    with closing(open_cache(path, _SCHEMA)) as db:
+    with open_cache(path, _SCHEMA) as db:
         while True:
             head = workspace.head()
             if get_meta(db, "head") != head:
@@ -124,5 +130,6 @@ def _prune(workspace: Workspace) -> None:
 
 
 def _discard(workspace: Workspace) -> None:
-    for file in folder(workspace).glob("*"):
-        file.unlink(missing_ok=True)
+    with suppress(FileNotFoundError), folder_locked(workspace.private):
+        for file in folder(workspace).iterdir():
+            file.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from mustered.model.names import link_id
 from mustered.model.runs import Receipt
@@ -37,7 +37,7 @@ def count(db: sqlite3.Connection, where: Condition) -> int:
 
 @contextmanager
 def current(session: Session) -> Iterator[sqlite3.Connection]:
-    with closing(open_cache(index.cache_path(session.workspace, "receipts"), _SCHEMA)) as db:
+    with open_cache(index.cache_path(session.workspace, "receipts"), _SCHEMA) as db:
         head = session.view.head
         db.execute("BEGIN")
         if get_meta(db, "head") == head:

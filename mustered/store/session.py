@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -12,7 +12,6 @@ from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.settings import FORMAT
 from mustered.rules.permissions import Permission, require
 from mustered.store import git, index, state
-from mustered.store.database import is_corruption
 from mustered.store.failures import explained
 from mustered.store.snapshot import Snapshot
 from mustered.store.workspace import Workspace
@@ -65,10 +64,8 @@ class Session:
             try:
                 with explained(workspace.git_dir):
                     return cls._run(workspace, caller, work)
-            except sqlite3.DatabaseError as error:
-                if not is_corruption(error):
-                    raise
-                damage = error
+            except index.Damaged as error:
+                damage = error.__cause__
         raise state.damaged(state.file(workspace), damage)
 
     @classmethod
@@ -84,7 +81,7 @@ class Session:
 
     @cached_property
     def state(self) -> sqlite3.Connection:
-        return self._resources.enter_context(closing(state.connect(self.workspace)))
+        return self._resources.enter_context(state.opened(self.workspace))
 
     @cached_property
     def mask(self) -> "Mask":

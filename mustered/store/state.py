@@ -2,12 +2,13 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
-from mustered.store import database
+from mustered.store import database, pool
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace
 
@@ -23,12 +24,19 @@ def connect(workspace: Workspace) -> sqlite3.Connection:
     return open_file(file(workspace))
 
 
+@contextmanager
+def opened(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    path = file(workspace)
+    with pool.borrowed(path, lambda: open_file(path)) as db:
+        if database.version(db) != len(MIGRATIONS):  # Another Mustered has upgraded it since.
+            _migrate(db, path)
+        yield db
+
+
 def open_file(path: Path) -> sqlite3.Connection:
     try:
         with explained(path):
-            if not path.exists():
-                path.touch(mode=0o600)
-            db = database.connect(path)
+            db = database.connect(path, 0o600)
             if database.version(db) != len(MIGRATIONS):
                 _migrate(db, path)
     except sqlite3.DatabaseError as error:
@@ -36,7 +44,7 @@ def open_file(path: Path) -> sqlite3.Connection:
     return db
 
 
-def damaged(path: Path, error: sqlite3.Error) -> MusteredError:
+def damaged(path: Path, error: BaseException | None) -> MusteredError:
     hint = "restore a backup with --replace; deleting it keeps the board, and loses keys, sign-ins and queued runs"
     return MusteredError(f"{path} cannot be opened: {error}", hint=hint)
 

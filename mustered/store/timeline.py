@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
@@ -76,7 +76,7 @@ def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:
 def current(session: Session) -> Iterator[Timeline]:
     head = session.view.head
     shallow = read_text(session.workspace.git_dir / "shallow") or ""
-    with closing(open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA)) as db:
+    with open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA) as db:
         db.execute("BEGIN")
         if (get_meta(db, "head"), get_meta(db, "shallow")) == (head, shallow):
             yield Timeline(session, db)

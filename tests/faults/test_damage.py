@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 from mustered.store import index, state, vault
+from mustered.store.database import open_cache
 from mustered.store.records import PROVIDERS
 from mustered.store.session import DAEMON, Session
 from tests.faults.soundness import assert_sound
@@ -78,6 +79,22 @@ def test_a_running_server_and_an_open_session_outlive_each_damage(served, ws):
             assert posted.result().status_code == 201, (name, posted.result().text)
             assert http.get(f"/api/items/{ref}/comments").json()["total"] == count
     eventually(lambda: [len(run["reasons"]) for run in ws.runs() if run["agent"] == "qa"] == [len(DAMAGES)])
+
+
+@pytest.mark.parametrize("damage", ["deleted", "emptied"])
+def test_a_database_that_is_made_anew_shares_no_file_with_those_who_have_the_old_one_open(tmp_path, damage):
+    """Whoever opens a new one cuts its shared memory short, which would kill the others with SIGBUS."""
+    file = tmp_path / "cache.db"
+
+    def inodes():
+        return {each.stat().st_ino for each in tmp_path.glob("cache.db*")}
+
+    with open_cache(file, "CREATE TABLE old (x)"):
+        old = inodes()
+        DAMAGES[damage](file, None)
+        with open_cache(file, "CREATE TABLE new (x)") as db:
+            assert [row[0] for row in db.execute("SELECT name FROM sqlite_master")] == ["new"]
+            assert (len(old), len(inodes() | old)) == (3, 6)
 
 
 def test_a_damaged_state_is_named_and_the_board_can_still_be_read(led):

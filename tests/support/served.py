@@ -1,5 +1,6 @@
 """A real `mustered serve` process on a free loopback port."""
 
+import signal
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
@@ -31,6 +32,7 @@ class Served:
         return self
 
     def __exit__(self, *_):
+        assert self.process.poll() not in (-signal.SIGBUS, -signal.SIGSEGV), self.logged()
         self.process.terminate()
         try:
             self.process.wait(20)
