@@ -275,13 +275,14 @@ def test_refused_attempts_count_against_no_cap_and_are_made_ever_more_rarely(led
     assert all("rate limit" in alert for alert in led.alerts())
 
 
-def test_a_reply_that_was_cut_off_is_a_failure(led, model):
-    choice = {"index": 0, "message": {"role": "assistant", "content": ""}, "finish_reason": "length"}
+def test_a_reply_that_was_cut_off_is_a_failure_and_its_calls_are_not_made(led, model):
+    half = {"id": "1", "type": "function", "function": {"name": "comment", "arguments": '{"ref":"WEB-1","body":"H"}'}}
+    choice = {"index": 0, "message": {"role": "assistant", "tool_calls": [half]}, "finish_reason": "length"}
     usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
     model(lambda turn: Reply(body={"id": "1", "object": "chat.completion", "choices": [choice], "usage": usage}))
     led.new(skill="db")
     run = led.ended()[0]
-    assert (run["status"], run["tokens"], "cut off" in run["note"]) == ("failed", 15, True)
+    assert (run["status"], run["tokens"], "cut off" in run["note"], run["steps"] or 0) == ("failed", 15, True, 0)
 
 
 def test_half_of_a_surrogate_pair_from_a_model_breaks_nothing(led, model):

@@ -1,6 +1,7 @@
 """The builtin runtime: a tool-calling loop. Each tool call is a step."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,8 @@ _CHARS_A_TOKEN = 3
 _IMAGE_CHARS = 5000
 _WRAP_UP = "{left} tool calls are left. Wrap up now: comment what is done and what remains, then end the run."
 _CUT_OFF = {"length": "its limit on tokens", "content_filter": "the provider's content filter"}
+# litellm reports these endings as a plain stop.
+_BROKEN_OFF = re.compile("error|malformed|unexpected|too_many|missing", re.IGNORECASE)
 _DROPPED = "(This result was dropped to make room. Call the tool again if you need it.)"
 
 
@@ -43,6 +46,8 @@ class Conversation:
 
     def fit(self) -> None:
         """Old results go first, then whole old turns. The briefing and the latest turn stay."""
+        if self.size() > self.room:
+            self._drop_thinking()
         for message in (message for exchange in self.exchanges[1:-1] for message in exchange[1:]):
             if self.size() <= self.room:
                 return
@@ -52,11 +57,18 @@ class Conversation:
 
     def drop_images(self) -> None:
         self.sees_images = False
+        self._drop_thinking()
         for message in self.messages:
             if isinstance(message.get("content"), list):
                 message["content"] = " ".join(
                     part.get("text", "(An image that you cannot see.)") for part in message["content"]
                 )
+
+    def _drop_thinking(self) -> None:
+        """Claude's thinking is signed with all that came before it, and is refused once any of that changes."""
+        for message in self.messages:
+            message.pop("thinking_blocks", None)
+            message.get("provider_specific_fields", {}).pop("thinking_blocks", None)
 
 
 async def run(job: Job) -> None:
@@ -104,12 +116,12 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
         try:
             response = await models.complete(job, conversation.messages, tools)
             break
-        except TooLong:
+        except TooLong as error:
             conversation.room = size * 2 // 3
             conversation.fit()
             if conversation.size() >= size:
-                note = "The briefing and tools do not fit this model's context. Choose a larger model."
-                raise RunFailed(Failure.ERROR, note) from None
+                note = f"The briefing and tools are too long for this model. Choose a larger one. {error}"
+                raise job.failure(Failure.ERROR, note) from None
         except NoImages as error:
             if not conversation.sees_images:
                 raise job.failure(Failure.ERROR, str(error)) from None
@@ -117,11 +129,22 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
     so_far, cost = job.current, models.cost_of(response)
     tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
     job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
+    if not response.choices:
+        raise RunFailed(Failure.ERROR, "The model gave no reply.")
     choice = response.choices[0]
-    if choice.finish_reason in _CUT_OFF and not choice.message.tool_calls:
+    if fault := _fault_in(choice):
         job.record(Said.MESSAGE, choice.message.content or "")
-        raise RunFailed(Failure.ERROR, f"The model's reply was cut off by {_CUT_OFF[choice.finish_reason]}.")
+        raise job.failure(Failure.ERROR, fault)
     return choice.message
+
+
+def _fault_in(choice: Any) -> str | None:
+    """The tool calls of such a reply are not made: one that was cut off can be valid JSON with half of its text."""
+    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason", "")
+    if choice.finish_reason in _CUT_OFF or _BROKEN_OFF.search(native):
+        return f"The model's reply was cut off by {_CUT_OFF.get(choice.finish_reason, f'a fault ({native})')}."
+    refusal = getattr(choice.message, "refusal", None)
+    return f"The model refused: {refusal}" if refusal else None
 
 
 async def _call(job: Job, name: str, written: str) -> Answer:

@@ -1,11 +1,13 @@
 """Calling a model through litellm, and what its errors mean."""
 
 import os
+import re
 from typing import Any
 
+from mustered.agents.runtimes import signs
 from mustered.agents.runtimes.job import Job
 from mustered.model.connections import ProviderKind
-from mustered.model.runs import Failure, RunFailed
+from mustered.model.runs import Failure
 
 # Without these, litellm fetches prices and headers from GitHub and loads any .env that it finds.
 os.environ.update(
@@ -20,8 +22,8 @@ litellm.suppress_debug_info = True
 Message = dict[str, Any]
 _CALL_SECONDS = 600
 _WAITS_AFTER_A_FAULT = (2, 10)
+_LONGEST_WAIT = 60
 _UNKNOWN_CONTEXT_TOKENS = 100_000
-_OUT_OF_CREDITS = ("insufficient_quota", "credit balance is too low", "available credits", "insufficient credits")
 # Named here, so that a variable such as OPENAI_BASE_URL cannot send a key somewhere that no operator chose.
 _OWN_URLS = {
     ProviderKind.ANTHROPIC: "https://api.anthropic.com",
@@ -29,7 +31,7 @@ _OWN_URLS = {
     ProviderKind.GEMINI: "https://generativelanguage.googleapis.com/v1beta",
     ProviderKind.XAI: "https://api.x.ai/v1",
 }
-_BAD_KEY = ("api key not valid", "incorrect api key", "api_key_invalid")
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
 class TooLong(Exception):
@@ -64,15 +66,11 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
                 max_retries=0,
                 **({"cache_control_injection_points": caching} if caching else {}),
             )
-        except litellm.exceptions.ContextWindowExceededError:
-            raise TooLong from None
         except openai.APIError as error:
             status = getattr(error, "status_code", 500)
-            if status == 400 and "image" in str(error).lower():
-                raise NoImages(str(error)) from None
-            if wait is None or (status < 500 and status != 408):
+            if wait is None or (status < 500 and status not in (408, 409)) or signs.NO_IMAGES.search(str(error)):
                 raise _failure(job, error, status) from None
-            await job.sleep(wait)
+            await job.sleep(min(max(wait, _asked_to_wait(job, error) or 0), _LONGEST_WAIT))
     return None
 
 
@@ -98,14 +96,23 @@ def _name(job: Job) -> str:
     )
 
 
-def _failure(job: Job, error: openai.APIError, status: int) -> RunFailed:
-    said = f"{error} {error.body or ''}".lower()
+def _failure(job: Job, error: openai.APIError, status: int) -> Exception:
+    said = f"{error} {error.body or ''}"
     message = f"{job.provider and job.provider.name} answered: {error}"
-    if status == 402 or any(sign in said for sign in _OUT_OF_CREDITS):
+    if status == 402 or signs.NO_CREDITS.search(said):
         return job.failure(Failure.CREDITS, message)
-    if status in (401, 403) or any(sign in said for sign in _BAD_KEY):
+    if status in (401, 403) or signs.BAD_KEY.search(said):
         return job.failure(Failure.AUTHENTICATION, message)
+    if status == 413 or isinstance(error, litellm.exceptions.ContextWindowExceededError) or signs.TOO_LONG.search(said):
+        return TooLong(message)
     if status == 429:
-        headers = getattr(error, "litellm_response_headers", None) or {}
-        return job.failure(Failure.RATE_LIMIT, message, job.retry_after(headers.get("retry-after")))
+        return job.failure(Failure.RATE_LIMIT, message, _asked_to_wait(job, error))
+    if (status == 400 and "image" in said.lower()) or signs.NO_IMAGES.search(said):
+        return NoImages(message)
     return job.failure(Failure.ERROR, message)
+
+
+def _asked_to_wait(job: Job, error: openai.APIError) -> float | None:
+    """Gemini says so in the body, and the others in a header."""
+    headers, in_body = getattr(error, "litellm_response_headers", None) or {}, _RETRY_DELAY.search(str(error))
+    return job.retry_after(in_body[1] if in_body else headers.get("retry-after"))

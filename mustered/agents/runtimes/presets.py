@@ -2,27 +2,22 @@
 
 import asyncio
 import json
-import re
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from mustered.agents.runtimes import signs
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.model.runs import REPLY_CHARS, Failure, RunFailed
 from mustered.store.runs import Said
 
-_SIGNS = (
-    (Failure.SUBSCRIPTION, r"usage limit|hit your (?:\w+ )?limit|limit reached.*resets"),
-    (Failure.CREDITS, r"billing_error|credits_required|credit balance is too low|insufficient_quota|quota exceeded"),
-    (Failure.AUTHENTICATION, r"authentication|unauthorized|\b401\b|not logged in|/login|invalid api key"),
-    (Failure.RATE_LIMIT, r"rate.limit|too many requests|\b429\b"),
-)
+_TOOL_SECONDS = 360
+"""Both CLIs would give a tool a minute, and a connector's may take five."""
 
 
 def failure_in(job: Job, text: str) -> RunFailed:
-    kind = next((kind for kind, signs in _SIGNS if re.search(signs, text, re.IGNORECASE)), Failure.ERROR)
-    return job.failure(kind, text)
+    return job.failure(signs.failure_of_a_cli(text), text)
 
 
 @dataclass
@@ -98,7 +93,8 @@ class Claude(_Events):
         await asyncio.to_thread(import_module, "mustered.agents.runtimes.models")
         job = self.job
         server = {"type": "http", "url": f"{job.url}/mcp", "headers": {"Authorization": f"Bearer {job.token}"}}
-        (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server | {"alwaysLoad": True}}}))
+        options = {"alwaysLoad": True, "timeout": _TOOL_SECONDS * 1000}
+        (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server | options}}))
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--mcp-config", str(private / "mcp.json"), "--strict-mcp-config"),
@@ -167,7 +163,7 @@ class Codex(_Events):
             "bearer_token_env_var": '"MUSTERED_TOKEN"',
             "required": "true",
             "default_tools_approval_mode": '"approve"',
-            "tool_timeout_sec": "360",
+            "tool_timeout_sec": str(_TOOL_SECONDS),
         }
         # Inside Mustered's sandbox, Codex's own would only cut off the network that an operator has allowed.
         sandbox = "danger-full-access" if self.job.connection.confined else "workspace-write"
