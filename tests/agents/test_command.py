@@ -176,6 +176,14 @@ def test_a_cli_that_is_not_logged_in_pauses_the_agent(led, hosted, kind, scenari
     assert (led.ended()[0]["status"], words in led.alerts()[0]) == ("failed", True)
 
 
+def test_gemini_cli_is_told_to_trust_its_folder_since_it_would_have_no_tools_otherwise(led, hosted, home):
+    (program := home / "gemini").write_text('#!/bin/sh\necho "$@" > arguments'), program.chmod(0o755)
+    command = [str(program), "--acp"]
+    led.do("connect_agent", handle="dev", runtime="command", preset="acp", command=command, unconfined=True, yes=True)
+    led.new(skill="db")
+    assert written(home, "arguments") == "--acp --skip-trust"
+
+
 def test_claude_without_its_mcp_server_is_a_failure(led, hosted):
     preset(led, "claude", "no-mcp")
     led.new(skill="db")

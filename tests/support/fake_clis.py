@@ -123,7 +123,12 @@ def acp_agent():
                 )
             updates.append(
                 schema.UsageUpdate(
-                    session_update="usage_update", used=123, size=1000, cost=schema.Cost(amount=0.25, currency="USD")
+                    session_update="usage_update",
+                    size=1000,
+                    cost=schema.Cost(amount=0.25, currency="USD"),
+                    **(
+                        {"used": 123} if scenario == "stdio" else {"used": 70, "cumulative_usage": {"totalTokens": 123}}
+                    ),
                 )
             )
             for update in updates:

@@ -8,13 +8,16 @@ from typing import Any, cast
 import acp
 from acp import schema
 
-from mustered.agents.runtimes import presets, processes
+from mustered import __version__
+from mustered.agents.runtimes import presets, processes, vendors
 from mustered.agents.runtimes.command import read_all
 from mustered.agents.runtimes.job import Job, OutOfSteps
+from mustered.model.connections import Connection
 from mustered.model.runs import Failure, RunFailed
 from mustered.store.runs import Said
 
 _AUTH_REQUIRED = -32000
+_QUOTA_EXCEEDED = -32003
 
 
 class _Listener:
@@ -40,9 +43,9 @@ class _Listener:
             self.job.record(Said.TOOL_RESULT, "\n".join(texts) or json.dumps(update.raw_output or update.status))
         elif isinstance(update, schema.UsageUpdate):
             in_dollars = update.cost.amount if update.cost and update.cost.currency == "USD" else None
-            self.job.report(
-                tokens=max(update.used, self.job.current.tokens or 0), cost=in_dollars or self.job.current.cost
-            )
+            # `used` is only what the context holds now.
+            tokens = update.cumulative_usage.total_tokens if update.cumulative_usage else update.used
+            self.job.report(tokens=max(tokens, self.job.current.tokens or 0), cost=in_dollars or self.job.current.cost)
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
         """It is confined, or an operator agreed that it is not. Ask-first tools wait in Mustered's MCP server."""
@@ -66,7 +69,7 @@ class _Listener:
 
 async def run(job: Job) -> None:
     listener = _Listener(job)
-    async with processes.spawned(job, job.connection.command) as process:
+    async with processes.spawned(job, _command(job.connection)) as process:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
         turn = asyncio.create_task(_converse(job, agent))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
@@ -77,6 +80,8 @@ async def run(job: Job) -> None:
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
                 raise job.failure(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
+            if error.code == _QUOTA_EXCEEDED:
+                raise job.failure(Failure.SUBSCRIPTION, f"The agent's quota is used up: {error}") from None
             raise presets.failure_in(job, f"The agent failed: {error} {error.data or ''}") from None
         except ConnectionError:
             await asyncio.wait([errors], timeout=1)
@@ -93,8 +98,19 @@ async def run(job: Job) -> None:
     job.report(reply=job.current.reply or reply or None)
 
 
+def _command(connection: Connection) -> list[str]:
+    """In a folder that it does not trust, Gemini CLI silently starts no MCP server, not even one that it is handed."""
+    command, vendor = list(connection.command), vendors.of(connection)
+    is_gemini = vendor and vendor.name == "gemini" and "--acp" in command
+    return [*command, "--skip-trust"] if is_gemini and "--skip-trust" not in command else command
+
+
 async def _converse(job: Job, agent: Any) -> str:
-    hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+    us = schema.Implementation(name="mustered", version=__version__)
+    hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=us)
+    if hello.protocol_version != acp.PROTOCOL_VERSION:
+        versions = f"version {hello.protocol_version} of ACP, and Mustered version {acp.PROTOCOL_VERSION}"
+        raise RunFailed(Failure.ERROR, f"The agent speaks {versions}.")
     server: schema.HttpMcpServer | schema.McpServerStdio
     if (
         hello.agent_capabilities
