@@ -17,6 +17,7 @@ from mustered.files.paths import Kind
 from mustered.files.skills import read_skill
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
 from mustered.model.names import as_skill
+from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
 from mustered.store.objects import Blob, Objects
 from mustered.store.session import Session
@@ -94,7 +95,12 @@ def delete_playbook(tx: Transaction, skill: str) -> Done:
     return Done(f"Removed {name}")
 
 
-@action(Permission.READ, "GET /skills/{skill}/instructions", offered=lambda _, run: bool(run.errand))
+def _loads_skills(session: Session, run: Run) -> bool:
+    """An item's briefing holds its playbook, but not the other files of an Agent Skills folder."""
+    return bool(run.errand) or any("/" in posixpath.dirname(file.path) for file in session.view.files(Kind.SKILL))
+
+
+@action(Permission.READ, "GET /skills/{skill}/instructions", offered=_loads_skills)
 def run_skill(
     session: Session,
     skill: str,

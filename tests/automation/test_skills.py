@@ -193,3 +193,10 @@ def test_the_environment_applies_only_to_a_servers_first_organization(led, tmp_p
     Organizations([led.workspace, strangers.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
     assert (scheduled(led), led.do("get_slack")["channel"]) == (["/example"], "C0123456789")
     assert (scheduled(strangers), strangers.do("get_slack")["channel"]) == ([], None)
+
+
+def test_a_run_on_an_item_can_load_skills_only_where_one_has_a_folder(led):
+    led.new(skill="db"), led.work("dev")
+    assert "run_skill" not in led.do("list_run_tools", by="dev")["tools"]
+    led.write("skills/pdf/SKILL.md", "See references/forms.md"), led.commit()
+    assert "run_skill" in led.do("list_run_tools", by="dev")["tools"]
