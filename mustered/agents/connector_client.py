@@ -12,13 +12,15 @@ from mcp.client.oauth import AuthorizationRequiredError, FileOAuthStore, OAuthAp
 from mcp.client.streamable_http import streamable_http_client
 
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
-from mustered.model.errors import MusteredError, Unreachable
+from mustered.model.errors import Invalid, MusteredError, Unreachable
 from mustered.store import vault
 from mustered.store.workspace import Workspace
 
 _CALL_SECONDS = 300.0
 _LIST_SECONDS = 30.0
 _MOST_PAGES = 50
+_EVENT_BYTES = 16 * 1024 * 1024
+"""The SDK's own limit of 1 MiB is less than a screenshot."""
 _USER = "workspace"
 
 
@@ -84,16 +86,19 @@ class Link:
 
         try:
             async with AsyncExitStack() as stack:
-                # No redirects: they would carry the header somewhere that no operator chose.
                 http = httpx2.AsyncClient(
                     headers=headers,
                     auth=self.auth if connector.oauth else None,
                     timeout=seconds,
-                    follow_redirects=False,
                     event_hooks={"response": [note_status]},
                 )
-                transport = streamable_http_client(connector.url, http_client=await stack.enter_async_context(http))
-                yield await stack.enter_async_context(mcp.Client(transport, read_timeout_seconds=seconds))
+                # The SDK follows redirects only within the origin, so the header goes nowhere that no operator chose.
+                transport = streamable_http_client(
+                    connector.url, http_client=await stack.enter_async_context(http), max_sse_event_size=_EVENT_BYTES
+                )
+                # Validating lists the tools after each call, and can report a call that was carried out as failed.
+                client = mcp.Client(transport, read_timeout_seconds=seconds, validate_tool_results=False)
+                yield await stack.enter_async_context(client)
         except Exception as failure:
             cause: BaseException = failure
             while isinstance(cause, BaseExceptionGroup):
@@ -101,6 +106,8 @@ class Link:
             if isinstance(cause, AuthorizationRequiredError):
                 hint = f"an operator runs: mustered connector authorize {connector.name}"
                 raise NeedsAuthorization(f"{connector.name} is not authorized", hint=hint) from None
+            if isinstance(cause, mcp.MCPError) and cause.code == types.INVALID_PARAMS:
+                raise Invalid(f"{connector.name} refused the call: {cause}") from None
             status = f" (HTTP {statuses[-1]})" if statuses and statuses[-1] >= 300 else ""
             message = f"{connector.name} failed{status}: {str(cause) or type(cause).__name__}"
             raise Unreachable(message, hint="check its URL and its credential") from None

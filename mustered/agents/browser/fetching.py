@@ -28,7 +28,7 @@ def read(url: str, rules: Rules) -> tuple[str, str, list[str]]:
         try:
             found = _fetch(url, proxy)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            failure = MusteredError(f"{url} cannot be read: {error or type(error).__name__}")
+            failure = MusteredError(f"{url} cannot be read: {str(error) or type(error).__name__}")
             raise next(iter(proxy.failures.values()), failure) from None
         finally:
             is_late = timer.finished.is_set()
