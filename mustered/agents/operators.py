@@ -48,7 +48,7 @@ def list_operators(session: Session) -> Page[str]:
 
 @action(Permission.PERSON, "PUT /operators/{handle}")
 def add_operator(session: Session, handle: str) -> Done:
-    """Make a person an operator. They can then run commands on the server's machine. For operators."""
+    """Make a person an operator. They can then run commands on the server's machine."""
     if not session.caller.is_local:
         session.require_operator("add operators")
     member = session.view.member(handle)

@@ -60,18 +60,18 @@ def list_agents(cli: Invocation) -> None:
 @options.handle
 @click.argument("runtime", type=click.Choice([runtime.value for runtime in Runtime]))
 @click.argument("command", metavar="[-- ARGV...]", nargs=-1)
-@click.option("--provider", metavar="NAME", help="builtin: which provider.")
-@click.option("--model", help="builtin, or a preset: which model.")
+@click.option("--provider", metavar="NAME", help="The provider of a builtin agent.")
+@click.option("--model", help="The model of a builtin agent or a preset.")
 @click.option("--steps", type=int, metavar="N", help="The most tool calls in one run.")
-@click.option("--preset", type=click.Choice([preset.value for preset in Preset]), help="command: how to drive it.")
-@click.option("--env", metavar="NAME", multiple=True, help="command: also pass this variable of the server's.")
-@click.option("--url", help="webhook or claude-routine: where to send the briefing.")
+@click.option("--preset", type=click.Choice([preset.value for preset in Preset]), help="How a command is driven.")
+@click.option("--env", metavar="NAME", multiple=True, help="Pass a command this variable of the server's.")
+@click.option("--url", help="Where a webhook or a claude-routine gets the briefing.")
 @click.option(
-    "--folder", "folders", metavar="PATH[:rw]", multiple=True, help="command: let it read this too, or write."
+    "--folder", "folders", metavar="PATH[:rw]", multiple=True, help="Let a command read this too, or write to it."
 )
-@click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="command: let it reach this too.")
-@click.option("--unconfined", is_flag=True, help="command: run it outside the sandbox.")
-@click.option("--yes", is_flag=True, help="command: agree that it runs unconfined, where it would.")
+@click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="Let a command reach this too.")
+@click.option("--unconfined", is_flag=True, help="Run a command outside the sandbox.")
+@click.option("--yes", is_flag=True, help="Agree that a command runs outside any sandbox.")
 def connect_agent(cli: Invocation, **arguments: Any) -> None:
     """Choose how an agent gets its work.
 

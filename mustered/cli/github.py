@@ -155,7 +155,7 @@ def start_issues(cli: Invocation, repository: str, board: str | None) -> None:
 @issue_commands.command("off")
 @options.board
 def stop_issues(cli: Invocation, board: str | None) -> None:
-    """Stop. The items stay."""
+    """Stop keeping a board in step. Its items stay."""
     cli.show(cli.call(issues.stop_issue_sync, board=board), output.message)
 
 

@@ -21,11 +21,11 @@ from mustered.model.errors import NotFound
 @click.argument("source")
 @click.option("--board", metavar="KEY", help="The board to fill, where there are several.")
 @click.option("--dry-run", is_flag=True, help="Only say what would come over.")
-@click.option("--name", help="Tells this source from another with the same ids.")
+@click.option("--name", help="A name for this source, where another has the same ids.")
 @click.option("--column", "columns", multiple=True, metavar="STATUS=COLUMN", help="Where a status goes.")
 @click.option("--person", "people", multiple=True, metavar="NAME=HANDLE", help="Which member someone is.")
 @click.option("--dates", type=click.Choice([order.value for order in DateOrder]), help="How to read 01/02/2027.")
-@click.option("--token-stdin", is_flag=True, help="Read a token for GitHub from stdin.")
+@click.option("--token-stdin", is_flag=True, help="Read a token for GitHub from standard input.")
 def import_command(cli: Invocation, kind: str, source: str, token_stdin: bool, **options: Any) -> None:
     """Import another tracker's items, as one commit.
 

@@ -12,7 +12,7 @@ from mustered.cli.invocation import Invocation, group
 from mustered.insights.wording import deadline
 
 _name = click.argument("name", shell_complete=options.MILESTONES)
-_due = click.option("--due", metavar="DATE", help="As 2027-01-31, or none.")
+_due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31, or none.")
 _body = click.option("-b", "--body", metavar="TEXT", help="The description, in Markdown.")
 
 

@@ -16,7 +16,7 @@ from mustered.store import discovery, vault
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
 
-_KEY_HELP = "The old secret.key, or a file with the old MUSTERED_SECRET_KEY; - reads stdin."
+_KEY_HELP = "The old secret.key, or a file with the old MUSTERED_SECRET_KEY; - is standard input."
 
 
 @command()
@@ -42,7 +42,7 @@ def backup(cli: Invocation, target: Path, move: bool) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--key-file", type=click.File("rb"), metavar="FILE", help=_KEY_HELP)
-@click.option("--without-secrets", is_flag=True, help="Go on though that key is lost.")
+@click.option("--without-secrets", is_flag=True, help="Restore without the secrets, where the old key is lost.")
 @click.option("--replace", is_flag=True, help="Replace the state that DIR has. A copy is kept.")
 @click.option("--take-over", is_flag=True, help="Lead from here, though the old machine did not hand over.")
 @click.option("--yes", is_flag=True, help="Sync with DIR's remote, though it is not the backup's.")
@@ -89,7 +89,7 @@ def metrics_token(cli: Invocation) -> None:
 
 @metrics.command("revoke")
 def metrics_revoke(cli: Invocation) -> None:
-    """Revoke that token."""
+    """Revoke the token that reads /metrics."""
     cli.show(cli.call(monitoring.revoke_metrics_token), output.message)
 
 

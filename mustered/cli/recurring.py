@@ -13,7 +13,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import NotFound, suggest
 
 _name = click.argument("name")
-_timezone = click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's unless given.")
+_timezone = click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given.")
 _WHEN = "As 'weekdays at 09:00', 'monthly on the 31st at 9am', 'once at 2027-03-01 09:00', or five cron fields."
 
 

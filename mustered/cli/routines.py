@@ -16,15 +16,23 @@ from mustered.model.errors import NotFound
 _name = click.argument("name")
 _FIELDS = (
     click.option("--schedule", metavar="WHEN", help="As 'weekdays at 08:00', or five cron fields."),
-    click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon; the workspace's unless given."),
+    click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given."),
     click.option("--skill", shell_complete=options.SKILLS, help="Give the agent this skill's playbook."),
     click.option("--sandbox/--no-sandbox", default=None, help="Give it a shell and files in the sandbox."),
     click.option("--sentry/--no-sentry", default=None, help="Tell people only when its SENTRY line changes."),
     click.option("--iterations", type=int, metavar="N", help="Run up to 12 times in a row, over shared notes."),
     click.option("--goal/--no-goal", default=None, help="Run until the agent reports it done and the checks pass."),
     click.option("--rounds", type=int, metavar="N", help="The most rounds of a goal: 5 unless given, up to 20."),
-    click.option("--check", "checks", multiple=True, help="As 'has a total contains total'; or not_contains, matches."),
-    click.option("--notify", metavar="HANDLE", multiple=True, shell_complete=options.HANDLES, help="Whom it tells."),
+    click.option(
+        "--check", "checks", multiple=True, help="A check on its reply: [NAME] contains|not_contains|matches TEXT."
+    ),
+    click.option(
+        "--notify",
+        metavar="HANDLE",
+        multiple=True,
+        shell_complete=options.HANDLES,
+        help="Who hears of changes and failures.",
+    ),
     texts.body_options("prompt"),
     options.propose,
 )
@@ -260,7 +268,7 @@ def routine_drift(cli: Invocation, name: str) -> None:
 
 @routine.command("webhook")
 @_name
-@click.option("--off", is_flag=True, help="Switch it off.")
+@click.option("--off", is_flag=True, help="Switch the webhook off.")
 def routine_webhook(cli: Invocation, name: str, off: bool) -> None:
     """Print a new secret for a routine's webhook. An earlier one stops working."""
 

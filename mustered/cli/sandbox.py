@@ -65,7 +65,7 @@ def show_sandbox(cli: Invocation) -> None:
 @click.option("--engine", type=click.Choice([engine.value for engine in Engine]), help="What makes the sandbox.")
 @click.option("--image", metavar="NAME", help="For Podman and Docker. It needs git and python3.")
 @click.option("--add-folder", "add_folders", metavar="PATH", multiple=True, help="Let every command read this too.")
-@click.option("--remove-folder", "remove_folders", metavar="PATH", multiple=True, help="Hide it again.")
+@click.option("--remove-folder", "remove_folders", metavar="PATH", multiple=True, help="Hide an added folder again.")
 def set_sandbox(cli: Invocation, **arguments: Any) -> None:
     """Change the sandbox, for commands that start from now on."""
     paths = {name: [full_path(text) for text in arguments[name]] for name in ("add_folders", "remove_folders")}

@@ -108,7 +108,7 @@ def pr() -> None:
 
 @pr.command("list")
 @click.argument("ref", required=False)
-@click.option("--board", metavar="KEY", shell_complete=options.BOARDS)
+@options.board
 def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
     """List the open pull requests, or an item's with its branches and commits."""
 
@@ -160,7 +160,7 @@ def update_branch(cli: Invocation, *, production: bool) -> None:
 @pr.command("open")
 @options.ref
 @click.option("--title", help="The item's, unless given.")
-@click.option("-b", "--body", metavar="TEXT")
+@click.option("-b", "--body", metavar="TEXT", help="What changed, and how you tested it.")
 def open_pull(cli: Invocation, **arguments: str | None) -> None:
     """Open a pull request from the item's pushed branch, task/REF."""
     cli.show(cli.call(pulls.open_pull_request, **arguments), _pull)

@@ -58,7 +58,9 @@ def status(cli: Invocation) -> None:
 @slack.command()
 @click.argument("channel", metavar="[ID]", required=False)
 @click.option("--add-routine", "add_routines", metavar="NAME", multiple=True, help="Post this routine's results too.")
-@click.option("--remove-routine", "remove_routines", metavar="NAME", multiple=True, help="Post them no longer.")
+@click.option(
+    "--remove-routine", "remove_routines", metavar="NAME", multiple=True, help="Stop posting this routine's results."
+)
 def channel(cli: Invocation, **changes: Any) -> None:
     """Choose where scheduled results are posted. An empty ID leaves it to SLACK_CHANNEL."""
     cli.show(cli.call(setup.set_slack_channel, **changes), _status)

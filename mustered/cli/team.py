@@ -157,7 +157,7 @@ def sso() -> None:
 
 @sso.command("add")
 @click.argument("name")
-@click.option("--client-id", required=True, help="As the provider gave it.")
+@click.option("--client-id", required=True, help="The client id that the provider gave you.")
 @click.option("--issuer", metavar="URL", help="Not needed for the name google.")
 def add_sso(cli: Invocation, **arguments: Any) -> None:
     """Add a provider. Its client secret is asked for, or read from standard input."""
