@@ -59,8 +59,9 @@ def read(here: Here, folder: str, path: str) -> str:
 def search(here: Here, folder: str, pattern: str, path: str, most: int) -> Listing:
     root = here.path(folder)
     settings = ("-c", "core.quotePath=false", "-c", "core.fsmonitor=false")
-    options = ("--no-index", "--exclude-standard", "--line-number", "-I", "-E", f"--max-count={_MOST_ENTRIES}")
-    arguments = (*settings, "grep", *options, "-e", pattern, "--", "/".join(_parts(root, path)) or ".")
+    options = ("--no-index", "--exclude-standard", "--line-number", "-I", "-E")
+    most_a_file = [f"--max-count={_MOST_ENTRIES}"] * (git.version() >= (2, 38))
+    arguments = (*settings, "grep", *options, *most_a_file, "-e", pattern, "--", "/".join(_parts(root, path)) or ".")
     prefix = confining.prefix(here.state, root, _SEARCH_SECONDS)
     done = git.attempt(root, *arguments, timeout=_SEARCH_SECONDS, prefix=prefix)
     if done.returncode > 1:

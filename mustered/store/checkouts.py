@@ -105,6 +105,8 @@ def _add(workspace: Workspace, folder: Path) -> None:
     # which changes how git reads core.bare and core.worktree.
     own_config = workspace.private / "checkout.config"
     hooks = os.path.relpath(workspace.private / "hooks", folder)
+    # These stop only the hooks that a config names.
+    own_config.write_text("".join(f'[hook "{event}"]\n\tenabled = false\n' for event in git.HOOK_EVENTS))
     git.run(folder, "config", "--file", str(own_config), "core.hooksPath", hooks)
     git.run(folder, "config", "--file", str(own_config), "core.sparseCheckout", "false")
     git.run(folder, "config", f"includeIf.gitdir:**/worktrees/{own_dir.name}.path", "mustered/checkout.config")

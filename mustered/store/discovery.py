@@ -31,6 +31,8 @@ def repository(folder: Path) -> Repository | None:
         if "not a git repository" in complaint:
             return None
         raise git.GitFailed("rev-parse", complaint)
+    if answers[0] == asked[0]:  # Git repeats an option that it does not know.
+        raise MusteredError("this git is older than 2.31", hint="install a newer one from https://git-scm.com")
     common, own = Path(answers[0]).resolve(), Path(answers[1]).resolve()
     if answers[2] != "sha1" or (common / "reftable").is_dir():
         raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")

@@ -1,8 +1,10 @@
 """The one place that runs the git program."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
@@ -12,9 +14,21 @@ _INHERITED = (
     *("GIT_ASKPASS", "GIT_SSH", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_", "GIT_ALLOW_PROTOCOL"),
     *("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_TEMPLATE_DIR"),
 )
-NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-DURABLY = ("-c", "core.fsync=committed")
-"""By default git syncs no loose object, and a branch that is synced may come to point at one."""
+_FIXED = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    # A new repository gets the formats that libgit2 opens, whatever this git or its user prefers.
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_DEFAULT_REF_FORMAT": "files",
+}
+HOOK_EVENTS = (
+    *("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge"),
+    *("post-checkout", "post-index-change", "reference-transaction", "pre-auto-gc", "pre-push"),
+    *("pre-receive", "update", "push-to-checkout", "post-receive", "post-update"),
+)
+"""Newer gits also take hooks from the config, which `core.hooksPath` does not stop."""
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", *(p for e in HOOK_EVENTS for p in ("-c", f"hook.{e}.enabled=false")))
 NETWORK_SECONDS = 120
 
 
@@ -36,13 +50,12 @@ def attempt(
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
-    fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     try:
         return subprocess.run(
             [*prefix, "git", "-C", str(cwd), *args],
             input=stdin,
             capture_output=True,
-            env={**inherited, **fixed, **(env or {})},
+            env={**inherited, **_FIXED, **(env or {})},
             timeout=timeout,
             check=False,
         )
@@ -63,6 +76,16 @@ def run(
 
 def _command(args: tuple[str, ...]) -> str:
     return next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
+
+
+@cache
+def version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", run(Path(os.sep), "version"))[:2]))
+
+
+def durably() -> tuple[str, str]:
+    """By default git syncs no loose object, and a branch that is synced may come to point at one."""
+    return "-c", "core.fsync=committed" if version() >= (2, 36) else "core.fsyncObjectFiles=true"
 
 
 def config(cwd: Path) -> dict[str, str]:

@@ -21,7 +21,7 @@ pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
 # Left to itself, fast-import turns a small pack into files that it does not sync, and may take `a` for `A`.
 _PACKING = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=pack,pack-metadata", "-c", "core.ignoreCase=false")
 # These extensions change nothing that Mustered reads through libgit2.
-pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees"], 3)
+pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees", "submodulepathconfig"], 4)
 _TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
 
 
@@ -206,7 +206,7 @@ class Objects:
                 )
         # Only the tree is wanted, so the ref is reset before it is ever written.
         stream.append(b'ls ""\n\nreset %s\n' % ref)
-        command = (*git.DURABLY, *_PACKING, "fast-import", "--quiet", "--depth=0")
+        command = (*git.durably(), *_PACKING, "fast-import", "--quiet", "--depth=0")
         return git.run(self.git_dir, *command, stdin=b"".join(stream)).split()[2]
 
     def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
@@ -244,7 +244,8 @@ class Objects:
             env |= {f"GIT_{role}_NAME": signature.name, f"GIT_{role}_EMAIL": signature.email}
             env[f"GIT_{role}_DATE"] = f"@{signature.time} +0000"
         options = [option for parent in parents for option in ("-p", parent)]
-        return git.run(self.git_dir, *git.DURABLY, "commit-tree", "-S", *options, tree, stdin=message.encode(), env=env)
+        command = (*git.durably(), "commit-tree", "-S", *options, tree)
+        return git.run(self.git_dir, *command, stdin=message.encode(), env=env)
 
 
 def _only_in(tree: pygit2.Tree | None, entries: list[bytes], others: list[bytes]) -> list[pygit2.Object]:

@@ -123,7 +123,7 @@ class Remote:
         # No hooks: a commit could supply them, through a core.hooksPath inside the checkout.
         # The top folder, so that a relative URL means what it does to the user.
         folder = checkouts.main_root(self.workspace.git_dir) or self.workspace.git_dir
-        result = git.attempt(folder, *git.NO_HOOKS, *git.DURABLY, *args, timeout=git.NETWORK_SECONDS)
+        result = git.attempt(folder, *git.NO_HOOKS, *git.durably(), *args, timeout=git.NETWORK_SECONDS)
         report, complaint = (
             _CREDENTIALS.sub("", text.decode(errors="replace")) for text in (result.stdout, result.stderr)
         )

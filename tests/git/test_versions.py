@@ -1,13 +1,16 @@
 """What differs between versions of git, and between its users' settings."""
 
+import shutil
+
 import pytest
 
 from mustered.agents.machines import Here
-from mustered.model.errors import Unreachable
+from mustered.model.errors import MusteredError, Unreachable
 from mustered.shipping import clone_folders
-from mustered.store import remotes
-from tests.support.clone import git
+from mustered.store import discovery, remotes
+from tests.support.clone import Clone, git
 from tests.support.project import Project, code_repository
+from tests.support.sandboxes import on_path
 
 
 def test_a_tasks_clone_works_where_git_finds_no_bare_repository_and_prefers_other_formats(led, tmp_path, home):
@@ -46,3 +49,20 @@ def test_a_push_that_the_remote_lost_to_another_is_a_race_in_every_gits_words(re
 def test_a_warning_is_not_taken_for_the_cause():
     said = "Warning: Permanently added 'host' to the list of known hosts.\r\n** WARNING: old\r\ngit@host: Denied.\r\n"
     assert remotes.cause_in(f"{said}fatal: Could not read from remote repository.") == "git@host: Denied."
+
+
+def test_a_board_starts_and_syncs_whatever_formats_and_hooks_the_config_names(tmp_path, home):
+    git(tmp_path, "init", "-q", "--bare", "origin.git")
+    with (home / ".gitconfig").open("a") as config:
+        config.write("[init]\ndefaultObjectFormat = sha256\ndefaultRefFormat = reftable\n")
+        config.write('[hook "tests"]\nevent = pre-push\nevent = post-index-change\ncommand = touch ran && false\n')
+    ws = Clone.init(tmp_path / "board", agents=False)
+    ws.git("remote", "add", "origin", str(tmp_path / "origin.git"))
+    ws.new(), ws.cli("sync", "--yes")
+    assert (git(tmp_path / "origin.git", "rev-parse", "main"), (ws.path / "ran").exists()) == (ws.head, False)
+
+
+def test_a_git_that_is_too_old_is_refused_as_such(ws, tmp_path, monkeypatch):
+    on_path(monkeypatch, tmp_path / "bin/git", f'echo "$4"; exec {shutil.which("git")} "$@"')
+    with pytest.raises(MusteredError, match=r"older than 2\.31"):
+        discovery.find(ws.path)
