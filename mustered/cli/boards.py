@@ -66,7 +66,7 @@ def show_board(cli: Invocation, key: str | None) -> None:
 
 @board.command("add")
 @click.argument("key")
-@click.option("--name", help="The key, unless given.")
+@click.option("--name", help="The board's name. Its key, unless given.")
 @options.propose
 def add_board(cli: Invocation, key: str, name: str | None) -> None:
     """Add a board with the standard columns and guidelines."""
@@ -248,7 +248,7 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
 
 @command()
 @click.option("--name", help="The organization's name.")
-@click.option("--timezone", help="As Europe/Lisbon.")
+@click.option("--timezone", help="The workspace's time zone, as Europe/Lisbon.")
 @click.option(
     "--quiet-period", type=click.IntRange(0), metavar="SECONDS", help="How long an item rests before its agent wakes."
 )

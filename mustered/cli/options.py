@@ -69,7 +69,12 @@ at = click.option(
 
 def limit(default: int = 50) -> Callable[[F], F]:
     return click.option(
-        "--limit", type=click.IntRange(0), metavar="N", default=default, show_default=True, help="0 for all."
+        "--limit",
+        type=click.IntRange(0),
+        metavar="N",
+        default=default,
+        show_default=True,
+        help="How many to show; 0 for all.",
     )
 
 

@@ -23,7 +23,7 @@ _IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milest
 def _field_options(function: Callable[..., None]) -> Any:
     for option in (
         options.milestone,
-        click.option("--due", metavar="DATE", help="As 2027-01-31."),
+        click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31."),
         click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
         click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),
         click.option("--skill", shell_complete=options.SKILLS, help="The skill it needs, which routes it."),
@@ -152,7 +152,9 @@ def claim(cli: Invocation, **arguments: Any) -> None:
 @click.argument("text", required=False)
 @texts.from_file
 @texts.in_editor
-@click.option("--to", metavar="HANDLE", shell_complete=options.HANDLES, help="Whoever filed the issue, unless given.")
+@click.option(
+    "--to", metavar="HANDLE", shell_complete=options.HANDLES, help="Whom to ask. Whoever filed the issue, unless given."
+)
 @options.propose
 def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, to: str | None) -> None:
     """Ask a person a question that blocks an item until it is answered."""
@@ -162,7 +164,7 @@ def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, edi
 
 @command()
 @options.ref
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 @options.propose
 def delete(cli: Invocation, ref: str, yes: bool) -> None:
     """Delete an item with its tasks and comments."""
