@@ -39,10 +39,17 @@ bench: browser .venv-bench/ready
 browser: .venv/ready
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || true
 
-# From npm: the emulator of GitHub and Slack, and GitHub's OpenAPI description. Without them, their tests skip.
+# From npm: the emulator of GitHub and Slack, GitHub's OpenAPI description, and MCP's TypeScript client. Without them,
+# their tests skip.
 peers:
 	@! command -v npm >/dev/null || $(MAKE) -s .venv-node/github.json
 	@! node -e 'process.exit(+(parseInt(process.versions.node) < 24))' 2>/dev/null || $(MAKE) -s .venv-node/emulator
+	@! node -e 'process.exit(+(parseInt(process.versions.node) < 20))' 2>/dev/null || $(MAKE) -s .venv-node/mcp-client
+
+.venv-node/mcp-client:
+	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-node @modelcontextprotocol/client@2.6.0
+	ln -sf "$$(node -p process.execPath)" .venv-node/node
+	@touch $@
 
 # Later versions under this name are an unrelated package.
 .venv-node/emulator:
