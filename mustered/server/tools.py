@@ -1,14 +1,17 @@
 """MCP: an agent's toolbox, over HTTP or standard input and output."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Protocol
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from mustered import __version__
-from mustered.agents.tools import Toolbox
+from mustered.agents.work import wait_for_work
+from mustered.model.errors import MusteredError, NotFound
+from mustered.server.cancelling import Waits
 
 _INSTRUCTIONS = (
     "Mustered is your team's project board. As an agent with no briefing yet, call wait_for_work and follow the one "
@@ -16,21 +19,46 @@ _INSTRUCTIONS = (
 )
 
 
-def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Toolbox]) -> Server[Any]:
+class Tools(Protocol):
+    """A toolbox here, or the way to a server's."""
+
+    async def list(self) -> list[types.Tool]: ...
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult: ...
+
+
+def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Server[Any]:
+    waits = Waits()
+
     async def list_tools(context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=await toolbox_for(context).list())
+        with _explained():
+            return types.ListToolsResult(tools=await toolbox_for(context).list())
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        return await toolbox_for(context).call(params.name, params.arguments or {})
+        call = toolbox_for(context).call(params.name, params.arguments or {})
+        with _explained():
+            return await (waits.while_wanted(context, call) if params.name == wait_for_work.__name__ else call)
 
-    return Server(
+    server = Server(
         "mustered", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
+    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, waits.cancel)
+    return server
 
 
-async def serve_stdio(toolbox: Toolbox) -> None:
+@contextmanager
+def _explained() -> Iterator[None]:
+    """A tool's own refusal is its result. What fails before any tool runs is an error of the protocol."""
+    try:
+        yield
+    except MusteredError as error:
+        code = types.INVALID_PARAMS if isinstance(error, NotFound) else types.INTERNAL_ERROR
+        raise MCPError(code, error.message + (f" ({error.hint})" if error.hint else ""), error.to_json()) from None
+
+
+async def serve_stdio(toolbox: Tools) -> None:
     server = mcp_server(lambda _: toolbox)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
