@@ -1,6 +1,5 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
-import base64
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -126,7 +125,8 @@ class Call:
         doing = self.action.name.replace("_", " ")
         if self.action.permission is Permission.OPERATOR:
             session.require_operator(doing)
-        elif self.action.permission is not Permission.READ or session.me:
+        elif self.action.permission is not Permission.READ or self.caller != Caller():
+            # Anyone at a terminal may read, so git is not started to ask who that is.
             require(session.actor, self.action.permission, doing)
 
     def result(self, session: Session) -> Json:
@@ -140,8 +140,10 @@ class Call:
         arguments, by_agent = dict(self.arguments), bool(session.me and session.me.is_agent)
         for name, value in self.arguments.items():
             if (self.action.name, name) in _FILES:
+                from base64 import b64decode
+
                 with suppress(ValueError):  # The action says what is wrong with it.
-                    session.mask.refuse("the file", base64.b64decode(value).decode(errors="replace"), by_agent=by_agent)
+                    session.mask.refuse("the file", b64decode(value).decode(errors="replace"), by_agent=by_agent)
             elif by_agent:
                 arguments[name] = session.mask.within(value)
             else:
