@@ -18,6 +18,7 @@ from mustered.agents.sandbox import confining, shell
 from mustered.model.errors import Forbidden, Refused
 from mustered.store import state, vault
 from tests.agents.conftest import KEY
+from tests.agents.test_reserves import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site
 from tests.support.services import Reply, http_service
@@ -87,6 +88,15 @@ def test_time_and_output_are_limited_and_secrets_masked(led):
 def test_a_command_has_a_limit_on_processes_and_is_the_first_to_go_when_memory_runs_out(led):
     errand(led)
     assert run(led, "cat /proc/self/oom_score_adj; ulimit -Hu")["output"] == "1000\n4096\n"
+
+
+@pytest.mark.parametrize("kind", SHORTAGES)
+def test_a_command_that_would_exhaust_the_machine_is_stopped(led, monkeypatch, kind):
+    command, cause = exhausting(monkeypatch, kind)
+    errand(led)
+    assert run(led, "true")["status"] == 0
+    assert f"It was stopped: {cause}" in run(led, command, timeout=30)["note"]
+    eventually(lambda: not sleepers())
 
 
 def test_a_command_does_not_stop_that_of_the_same_agent_in_a_copied_workspace(led, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from mustered.agents import leftovers
 from mustered.agents.sandbox import confining, outlet
 from mustered.agents.sandbox.confining import Cell
 from mustered.agents.sandbox.engines import Sandbox
+from mustered.agents.sandbox.reserves import Reserves
 from mustered.store import runs, state
 from mustered.store.masking import Mask
 from mustered.store.workspace import Workspace
@@ -83,13 +84,15 @@ class Execution:
                     held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
                 else:
                     prefix = confining.argv(db, sandbox, cell)
-                self._watch(prefix, lambda: bool((run := runs.get(db, self.run_id)) and not run.ended))
+                self._watch(
+                    prefix, Reserves(folder), lambda: bool((run := runs.get(db, self.run_id)) and not run.ended)
+                )
         except OSError as error:
             self.notes.append(f"The sandbox could not be started: {error}")
         finally:
             self.over.set()
 
-    def _watch(self, prefix: list[str], has_run: Callable[[], bool]) -> None:
+    def _watch(self, prefix: list[str], reserves: Reserves, has_run: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self.seconds
         with tempfile.TemporaryFile(buffering=0) as script:
             script.write(self.command.encode())
@@ -104,7 +107,7 @@ class Execution:
         with process:
             try:
                 assert process.stdout
-                while not (cause := self._cause_to_stop(deadline, has_run)):
+                while not (cause := self._cause_to_stop(deadline, has_run) or reserves.breach(process.pid)):
                     if not self._read(process.stdout.fileno()):
                         with suppress(subprocess.TimeoutExpired):
                             self.status = process.wait(_LOOK_SECONDS)
