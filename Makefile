@@ -37,7 +37,8 @@ bench: browser .venv-bench/ready
 
 # Where no browser can be had, agents go without, and its tests skip and say how to get one.
 browser: .venv/ready
-	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium || true
+	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
+		|| $(BIN)/playwright install chromium || true
 
 # From npm: the emulator of GitHub and Slack, GitHub's OpenAPI description, and MCP's TypeScript client. Without them,
 # their tests skip.
@@ -71,6 +72,6 @@ peers:
 
 .venv/ready: pyproject.toml uv.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mustered needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --disable-pip-version-check uv; }
 	$(BIN)/uv sync --quiet --inexact --python $(BIN)/python
 	@touch $@
