@@ -115,13 +115,14 @@ def has_joined(db: sqlite3.Connection, member: Member) -> bool:
 
 
 def forget_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
-    """One whose file comes back has to be invited again."""
+    """Whoever had a key counts as joined, or an admin could restore them, invite them and read their chats."""
     for identity, member_id in _IDENTITIES.all(db).items():
         if member_id in member_ids:
             _IDENTITIES.delete(db, identity)
     for member_id in member_ids:
         _INVITED.delete(db, member_id)
-        _JOINED.delete(db, member_id)
+    for member_id in member_ids & {key.member_id for key in credentials.keys(db)}:
+        _JOINED.put(db, member_id, True)
 
 
 def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:

@@ -32,8 +32,8 @@ def revoke_removed(session: Session, history: History) -> None:
 
 
 def _revoke(db: sqlite3.Connection, member_ids: set[str]) -> None:
-    credentials.revoke_members(db, member_ids)
     invitations.forget_members(db, member_ids)
+    credentials.revoke_members(db, member_ids)
     links.remove_members(db, member_ids)
     for member_id in member_ids:
         CONNECTIONS.delete(db, member_id)

@@ -160,12 +160,14 @@ def test_a_removed_members_file_brings_back_no_key_account_operator_or_connectio
     ws = server.ws
     invite(server, "rex"), ws.add("bot", agent=True), ws.do("add_operator", handle="rex")
     ws.do("connect_agent", handle="bot", runtime="mcp")
+    ws.add("kit"), ws.do("create_key", handle="kit")
     page, api = arrive("rex")[0], server.http("rex")
     assert who(page) == who(api) == "rex"
     with locked(ws.workspace.private / "daemon.lock"):
-        ws.git("rm", "-q", "members/rex.md", "members/bot.md"), ws.commit(), ws.git("revert", "--no-edit", "HEAD")
+        ws.git("rm", "-q", *(f"members/{handle}.md" for handle in ("rex", "kit", "bot")))
+        ws.commit(), ws.git("revert", "--no-edit", "HEAD")
     ws.tick()
     assert (who(page), who(api), who(arrive("rex")[0])) == (None, None, None)
     assert "rex" not in ws.do("list_operators")["items"]
     assert [agent["connection"] for agent in ws.do("list_agents")["items"] if agent["handle"] == "bot"] == [None]
-    assert who(signed_in(server, ws.do("invite_member", handle="rex")["url"])) == "rex"
+    assert [server.http("ana").post(f"/api/members/{h}/invitation").status_code for h in ("rex", "kit")] == [403, 403]
