@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import re
+import shutil
 import signal
 
 import httpx
@@ -285,7 +286,11 @@ def test_a_server_without_a_broker_hosts_its_runs_and_takes_over_a_workers_commi
         with Hosted(ws) as server:
             worker = hire(server, f"home{turn}", MUSTERED_BROKER_URL=url) if turn < 3 else None
             ws.say(ref) if turn > 1 else None
-            assert ws.ended(turn)[-1]["reply"] == f"Step {turn}"
+            assert ws.ended(step := turn + (turn == 3))[-1]["reply"] == f"Step {step}"
+            if has_broker:  # A worker that has lost its clone gets the commits back.
+                eventually(lambda: saved(ws) == "Step 2")
+                shutil.rmtree(worker.clones()[0]), ws.say(ref)
+                assert ws.ended(3)[-1]["reply"] == "Step 3"
             assert turn > 1 or worker.says("hosts its runs itself")
     (clone,) = home.glob(".local/state/mustered/*/clones/*-*")
     assert Clone(clone).git("stash", "show", "--include-untracked", "--name-only") == "loose"
