@@ -20,9 +20,9 @@ _KEY_HELP = "The old secret.key, or a file with the old MUSTERED_SECRET_KEY; - i
 
 
 @command()
-@click.argument("target", metavar="FILE|DIR", type=click.Path(path_type=Path))
+@click.argument("target", metavar="FILE|DIR", type=click.Path())
 @click.option("--move", is_flag=True, help="Hand over to the machine that restores this: agents stop here for good.")
-def backup(cli: Invocation, target: Path, move: bool) -> None:
+def backup(cli: Invocation, target: str, move: bool) -> None:
     """Save the board and the server's state in one file, also while the server runs."""
     from mustered.backups import saving
 
@@ -35,7 +35,10 @@ def backup(cli: Invocation, target: Path, move: bool) -> None:
         for note in (*saved["notes"], *notes):
             output.note(note)
 
-    cli.show(to_json(saving.save(_here(cli), target, move=move)), render)
+    workspace = _here(cli)
+    if target.endswith(os.sep):
+        Path(target).mkdir(mode=0o700, parents=True, exist_ok=True)
+    cli.show(to_json(saving.save(workspace, Path(target), move=move)), render)
 
 
 @command()

@@ -199,6 +199,7 @@ def test_nothing_is_overwritten_or_half_restored(team, tmp_path):
     ana, bo, key = team.ana, team.bo, team.ana.do("create_key")["id"]
     file = backup(ana)
     assert "exists already" in ana.cli("backup", file, code=1).stderr
+    assert Path(ana.json("backup", f"{ana.path.parent}/backups/")["file"]).parent.name == "backups"
     assert "git checkout" in ana.cli("backup", str(ana.path), code=1).stderr
     whole = Path(file).read_bytes()
     for damaged in (b"", b"text", whole[:-3], whole[:-8] + b"\0" * 8):
