@@ -22,11 +22,11 @@ def private_folder(workspace: Workspace, run_id: str) -> Path:
     return _folders(workspace) / run_id
 
 
-def container_file(workspace: Workspace, run_id: str, engine: str) -> Path:
+def container_file(workspace: Workspace, run_id: str, engine: str, name: str = "command") -> Path:
     """Where an engine notes the run's container, which is no process of ours."""
     folder = private_folder(workspace, run_id)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder / f"container.{engine}"
+    return folder / f"container.{name}.{engine}"
 
 
 def scratch() -> tempfile.TemporaryDirectory[str]:
@@ -55,10 +55,16 @@ def kill(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[p
     kill_trees(doomed)
     for file in _folders(workspace).glob("*/container.*"):
         if is_over(file.parent.name):
-            with suppress(OSError, subprocess.TimeoutExpired):
-                argv = [file.suffix[1:], "kill", file.read_text().strip()]
-                subprocess.run(argv, capture_output=True, timeout=_KILL_SECONDS, check=False)
-                file.unlink()
+            kill_container(file)
+
+
+def kill_container(file: Path) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        argv = [file.suffix[1:], "kill", file.read_text().strip()]
+        subprocess.run(argv, capture_output=True, timeout=_KILL_SECONDS, check=False)
+    file.unlink(missing_ok=True)
+    with suppress(OSError):  # The run keeps more in it.
+        file.parent.rmdir()
 
 
 def _folders(workspace: Workspace) -> Path:

@@ -11,7 +11,7 @@ import pytest
 from mustered.agents.browser import chromium, tabs
 from mustered.model.errors import Forbidden, Invalid, MusteredError, NotFound, Refused
 from tests.support.clone import eventually
-from tests.support.sandboxes import errand, on_path, only_loopback, site
+from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, site
 
 SHOP = """<title>Shop</title><script>document.cookie ||= "visitor=1"</script><style>p { color: red }</style>
 <form action="/thanks"><label>Name <input name="name"></label>
@@ -89,6 +89,34 @@ def test_qa_clicks_through_a_site_and_reaches_nothing_else(installed, led, sites
     led.do("end_run", by="qa"), led.chore("agents.browser.tabs")
     eventually(lambda: set(browsers()) <= set(others))
     assert not scratch.exists()
+
+
+@needs_bubblewrap
+def test_the_browser_opens_the_app_that_its_run_started_and_no_port_of_the_machine(installed, led, sites):
+    def do(tool, **arguments):
+        return led.do(tool, by="dev", **arguments)
+
+    (staging, private), port = sites, sites[0].server_port
+    led.do("set_sandbox", network=True), errand(led)
+    failed = do("start_app", command="echo no such script; exit 3", port=port)
+    assert (failed["status"], failed["output"]) == (3, "no such script\n")
+    serve = f"python3 -m http.server --bind 127.0.0.1 {port}"
+    assert f"http://localhost:{port}" in do("start_app", command=serve, port=port)["note"]
+    do("run_command", command="echo From the sandbox > index.html")
+    assert ("From the sandbox" in do("browser_open", url=f"http://localhost:{port}")["text"], staging.got) == (True, [])
+    eventually(lambda: '"GET / HTTP/1.1" 200' in do("start_app", command=serve, port=port)["output"])
+    with pytest.raises(Forbidden, match="private address"):
+        do("browser_open", url=private.url)
+    with pytest.raises(Invalid, match="from 1024"):
+        do("start_app", command=serve, port=80)
+    assert servers(port)
+    do("end_run")
+    eventually(lambda: not servers(port))
+
+
+def servers(port):
+    found = psutil.process_iter(["cmdline"])
+    return [each for each in found if {"http.server", str(port)} <= set(each.info["cmdline"] or ())]
 
 
 def test_the_doctor_says_how_to_mend_a_chromium_that_does_not_start(led, tmp_path, monkeypatch):

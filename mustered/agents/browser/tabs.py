@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mustered.agents.network.addresses import Rules
+from mustered.agents.sandbox import execution
 from mustered.model.errors import MusteredError
 from mustered.store import runs, state
 from mustered.store.workspace import Workspace
@@ -37,7 +38,7 @@ def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"],
 
     def in_its_thread() -> T:
         tab = found.tab.result()
-        tab.proxy.rules = rules
+        tab.proxy.rules, tab.proxy.inlet = rules, execution.inlet_of(workspace, run_id)
         with tab.explained():
             return work(tab)
 

@@ -1,7 +1,8 @@
 """Inside a sandbox: joins loopback ports to the proxy's unix socket, then becomes the command.
 
 Run as: bridge.py SOCKET [HOST:PORT…] -- ARGV…
-Each HOST:PORT leads to the same address outside. Only the standard library is at hand here.
+Each HOST:PORT leads to the same address outside. With `inward` in their place, SOCKET is an inlet's, and what comes
+from it is joined to the ports in here. Only the standard library is at hand.
 """
 
 import os
@@ -15,6 +16,7 @@ from functools import partial
 
 OWN = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 """Inside, these name the sandbox itself."""
+INWARD = "inward"
 _HEAD_BYTES = 256 * 1024
 _MOST_CONNECTIONS = 256
 
@@ -86,18 +88,47 @@ def _listen(place: str) -> socket.socket:
         sys.exit(f"The sandbox cannot pass {place} on: {error.strerror}")
 
 
-def _become(path: str, places: list[str], argv: list[str]) -> None:
-    listeners = {place: _listen(place) for place in (*places, "")}
+def _let_in(path: str) -> None:
+    """One call always waits at the inlet."""
+    while True:
+        line = socket.socket(socket.AF_UNIX)
+        line.connect(path)
+        port = int.from_bytes(line.recv(2, socket.MSG_WAITALL), "big")
+        threading.Thread(target=_join, args=(line, port), daemon=True).start()
+
+
+def _join(line: socket.socket, port: int) -> None:
+    with line:
+        for host in ("127.0.0.1", "::1"):
+            with suppress(OSError), socket.create_connection((host, port)) as app:
+                line.sendall(b"+")
+                splice(line, app)
+                break
+
+
+def _in_the_background(*jobs: Callable[[], None]) -> None:
     if os.fork() == 0:
         os.setsid()
         os.closerange(0, 3)
-        for place, listener in listeners.items():
-            threading.Thread(target=serve, args=(listener, partial(_pass_on, path, place))).start()
+        for job in jobs:
+            threading.Thread(target=job).start()
         signal.pause()
+
+
+def _let_out(path: str, places: list[str]) -> None:
+    listeners = {place: _listen(place) for place in (*places, "")}
+    _in_the_background(*(partial(serve, each, partial(_pass_on, path, place)) for place, each in listeners.items()))
     url = f"http://127.0.0.1:{listeners[''].getsockname()[1]}"
     for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(OWN)}.items():
         os.environ[name] = os.environ[name.upper()] = value
     os.environ["NODE_USE_ENV_PROXY"] = "1"
+
+
+def _become(path: str, places: list[str], argv: list[str]) -> None:
+    if places == [INWARD]:
+        _in_the_background(partial(_let_in, path))
+    else:
+        _let_out(path, places)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.
     try:
         os.execvp(argv[0], argv)

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from mustered.agents.network import addresses
 from mustered.agents.network.addresses import Address, Place, Rules
-from mustered.agents.network.bridge import read_head, serve, splice
+from mustered.agents.network.bridge import OWN, read_head, serve, splice
+from mustered.agents.network.inlet import Inlet
 from mustered.model.errors import Forbidden, Invalid, MusteredError
 
 _CONNECT_SECONDS = 10
@@ -22,6 +23,8 @@ class Proxy:
 
     def __init__(self, rules: Rules, path: Path | None = None) -> None:
         self.rules = rules
+        self.inlet: Inlet | None = None
+        """Leads to a sandbox, whose ports come before those of this machine's loopback."""
         self.failures: dict[Place, MusteredError] = {}
         """Clients seldom pass on why a proxy turned them away."""
         self._open: set[socket.socket] = set()
@@ -82,6 +85,8 @@ class Proxy:
 
     def _dial(self, place: Place) -> socket.socket:
         port = place.port or addresses.PORTS["https"]
+        if self.inlet and place.host in OWN and (inside := self.inlet.connect(port)):
+            return inside
         try:
             *first, last = self.rules.check(place.host, port, resolve)
             for address in first:

@@ -1,5 +1,6 @@
 """One shell command in the sandbox, watched by a thread of its own until it, its time or its run is over."""
 
+import math
 import os
 import select
 import subprocess
@@ -12,7 +13,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mustered.agents import leftovers
-from mustered.agents.sandbox import confining, outlet
+from mustered.agents.machines import Here, operation
+from mustered.agents.network import bridge
+from mustered.agents.network.inlet import Inlet
+from mustered.agents.sandbox import confining, engines, outlet
 from mustered.agents.sandbox.confining import Cell
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import Reserves
@@ -27,6 +31,10 @@ _LOOK_SECONDS = 0.2
 # One argument holds at most 128 KiB, and anyone on the machine can read it, so the script comes on standard input.
 _SHELL = ("sh", "-c", 'cat > /tmp/command; exec "$(command -v bash || echo sh)" /tmp/command < /dev/null')
 
+_unread: dict[tuple[Path, str, bool], "Execution"] = {}
+"""Each agent's latest command and its latest app in each workspace, until the result has been handed over."""
+_lock = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -35,6 +43,7 @@ class Progress:
     text: str
     size: int
     notes: list[str]
+    is_listening: bool
 
     def output(self, mask: Mask) -> str:
         """Far more is kept than shown, so that no cut falls inside a secret before it is masked."""
@@ -50,6 +59,8 @@ class Execution:
     run_id: str
     command: str
     seconds: float
+    inlet: Inlet | None
+    """An app has one, for the browser."""
     status: int | None = None
     notes: list[str] = field(default_factory=list)
     over: threading.Event = field(default_factory=threading.Event)
@@ -65,31 +76,40 @@ class Execution:
         self._is_unwanted = True
         self.over.wait()
 
-    def so_far(self) -> Progress:
-        is_over = self.over.is_set()
-        return Progress(
-            is_over, self.status, (self._head + self._tail).decode(errors="replace"), self._size, self.notes
-        )
+    def wait(self, patience: float | None, port: int | None) -> Progress:
+        """Until it is over, or listens on the port."""
+        deadline, line = time.monotonic() + (math.inf if patience is None else patience), None
+        while not (is_over := self.over.wait(_LOOK_SECONDS)) and time.monotonic() < deadline:
+            if port and self.inlet and (line := self.inlet.connect(port)):
+                line.close()
+                break
+        text = (self._head + self._tail).decode(errors="replace")
+        return Progress(is_over, self.status, text, self._size, self.notes, bool(line))
 
     def _work(self, sandbox: Sandbox, folder: Path) -> None:
         try:
             with closing(state.connect(self.workspace)) as db, ExitStack() as held:
-                cell = Cell(folder, variables={"CI": "true", "NO_COLOR": "1"})
+                cell, inward = Cell(folder, variables={"CI": "true", "NO_COLOR": "1"}), list[str]()
+                if self.inlet:
+                    cell, inward = outlet.bridged(sandbox, cell, self.inlet.path, bridge.INWARD)
                 if sandbox.is_container:
-                    file = leftovers.container_file(self.workspace, self.run_id, sandbox.engine)
+                    name = "app" if self.inlet else "shell"
+                    file = leftovers.container_file(self.workspace, self.run_id, sandbox.engine, name)
                     cell = replace(cell, container_file=file)
-                    held.callback(leftovers.clear, self.workspace, lambda run_id: run_id == self.run_id)
+                    held.callback(leftovers.kill_container, file)
                 if sandbox.choices.network:
                     prefix, proxy = held.enter_context(outlet.opened(db, sandbox, cell))
                     held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
                 else:
                     prefix = confining.argv(db, sandbox, cell)
                 self._watch(
-                    prefix, Reserves(folder), lambda: bool((run := runs.get(db, self.run_id)) and not run.ended)
+                    prefix + inward, Reserves(folder), lambda: bool((run := runs.get(db, self.run_id)) and not run.ended)
                 )
         except OSError as error:
             self.notes.append(f"The sandbox could not be started: {error}")
         finally:
+            if self.inlet:
+                self.inlet.close()
             self.over.set()
 
     def _watch(self, prefix: list[str], reserves: Reserves, has_run: Callable[[], bool]) -> None:
@@ -136,3 +156,38 @@ class Execution:
         else:
             self._tail = (self._tail + data)[-_KEPT_BYTES:]
         return bool(data)
+
+
+@operation
+def execute(
+    here: Here,
+    run_id: str,
+    agent_id: str,
+    folder: str,
+    command: str,
+    seconds: float | None,
+    patience: float | None,
+    port: int | None,
+) -> Progress:
+    """With a port it is an app, which runs beside the agent's commands. The same command again goes on waiting."""
+    sandbox, key = engines.find(here.state), (here.workspace.git_dir, agent_id, bool(port))
+    assert sandbox
+    here.path(folder).mkdir(parents=True, exist_ok=True)
+    with _lock:
+        execution = _unread.get(key)
+        if not execution or (execution.run_id, execution.command) != (run_id, command):
+            if execution:
+                execution.stop()
+            execution = Execution(here.workspace, run_id, command, seconds or math.inf, Inlet() if port else None)
+            _unread[key] = execution
+            execution.start(sandbox, here.path(folder))
+    progress = execution.wait(patience, port)
+    with _lock:
+        if progress.is_over and _unread.get(key) is execution:
+            del _unread[key]
+    return progress
+
+
+def inlet_of(workspace: Workspace, run_id: str) -> Inlet | None:
+    apps = (each for key, each in _unread.copy().items() if key[0] == workspace.git_dir and each.inlet)
+    return next((app.inlet for app in apps if app.run_id == run_id), None)

@@ -23,16 +23,27 @@ def opened(
 ) -> Iterator[tuple[list[str], Proxy]]:
     """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
     rules = allowances.rules(db, internet=bool(sandbox.choices.network), also=granted)
-    python, script = Path(sys.executable).resolve(), Path(bridge.__file__)
     # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
     local = {place.port: str(place) for place in granted if place.host in bridge.OWN and place.port}
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
     with leftovers.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
-        cell = replace(
-            cell, readable=(*cell.readable, path, script), programs=(*cell.programs, *visible.program(python))
-        )
-        start = ("python3" if sandbox.is_container else str(python), "-I", "-S", str(script), str(path))
-        yield [*confining.argv(db, sandbox, cell), *start, *local.values(), "--"], proxy
+        cell, start = bridged(sandbox, cell, path, *local.values())
+        yield [*confining.argv(db, sandbox, cell), *start], proxy
+
+
+def bridged(sandbox: Sandbox, cell: Cell, socket: Path, *places: str) -> tuple[Cell, list[str]]:
+    """The cell with what the bridge needs, and the words that start it in there."""
+    python, script = Path(sys.executable).resolve(), Path(bridge.__file__)
+    cell = replace(cell, readable=(*cell.readable, socket, script), programs=(*cell.programs, *visible.program(python)))
+    return cell, [
+        "python3" if sandbox.is_container else str(python),
+        "-I",
+        "-S",
+        str(script),
+        str(socket),
+        *places,
+        "--",
+    ]
 
 
 def url_inside(url: str) -> str:

@@ -1,15 +1,14 @@
-"""The shell that agents without one of their own get."""
+"""The sandbox's tools: a shell for agents without one of their own, and starting an app for the browser."""
 
-import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
 from mustered.agents import folders, hosting
-from mustered.agents.machines import Here, Machine, has_sandbox, operation
+from mustered.agents.browser.tools import has_browser
+from mustered.agents.machines import Machine, has_sandbox
 from mustered.agents.sandbox import engines
-from mustered.agents.sandbox.execution import Execution, Progress
+from mustered.agents.sandbox.execution import execute
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid
 from mustered.model.runs import Run
@@ -19,10 +18,7 @@ from mustered.store.session import Session
 PATIENCE_SECONDS = 25.0
 """MCP clients give up after a minute, and some after half of one."""
 _LONGEST_SECONDS = 1800
-
-_unread: dict[tuple[Path, str], Execution] = {}
-"""Each agent's latest command in each workspace, until its result has been handed over."""
-_lock = threading.Lock()
+_PORTS = range(1024, 65536)
 
 
 @dataclass(frozen=True)
@@ -51,37 +47,38 @@ def run_command(
     """Run a shell command in your folder, in a sandbox. Only that folder lasts: background processes, /tmp and ~ end
     with the command."""
     run = hosting.run_with(session, "run_command", has_shell)
-    if not command.strip():
-        raise Invalid("the command is empty")
     if not 0 < timeout <= _LONGEST_SECONDS:
         raise Invalid(f"a timeout is above 0 and at most {_LONGEST_SECONDS} seconds")
+    return _execute(session, run, command, timeout, None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS)
+
+
+def has_app(session: Session, run: Run) -> bool:
+    return folders.has_files(session, run) and has_browser(session, run) and Machine.of(session, run).do(has_sandbox)
+
+
+@action(Permission.AGENT, "POST /work/app", offered=has_app)
+def start_app(session: Session, command: str, port: Annotated[int, Doc("Where it will listen.")]) -> Ran:
+    """Start a server from your folder, in the foreground, for your browser to open at localhost. It runs until your run
+    ends or you start another. The same command again shows its output."""
+    run = hosting.run_with(session, "start_app", has_app)
+    if port not in _PORTS:
+        raise Invalid(f"a port in the sandbox is from {_PORTS[0]} to {_PORTS[-1]}")
+    return _execute(session, run, command, None, PATIENCE_SECONDS, port)
+
+
+def _execute(
+    session: Session, run: Run, command: str, seconds: float | None, patience: float | None, port: int | None = None
+) -> Ran:
+    if not command.strip():
+        raise Invalid("the command is empty")
     folder = folders.name_of(session.state, folders.of_run(session, run))
-    patience = None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS
-    ran = Machine.of(session, run).do(_execute, run.id, run.agent_id, folder, command, timeout, patience)
+    ran = Machine.of(session, run).do(execute, run.id, run.agent_id, folder, command, seconds, patience, port)
+    if ran.is_listening:
+        return Ran(None, ran.output(session.mask), f"Open http://localhost:{port} with browser_open.")
     if not ran.is_over:
-        note = "It is still running. Call again with the same command to keep waiting; another command stops it."
+        state = f"Nothing listens on port {port} yet" if port else "It is still running"
+        note = f"{state}. Call again with the same command to keep waiting; another command stops it."
         return Ran(None, ran.output(session.mask), note)
     is_offline = ran.status and not engines.choices(session.state).network
-    notes = [*ran.notes, *(["The sandbox has no network."] if is_offline else [])]
+    notes = [*ran.notes, *["The app has ended."] * bool(port), *["The sandbox has no network."] * bool(is_offline)]
     return Ran(ran.status, ran.output(session.mask), session.mask(" ".join(notes)) or None)
-
-
-@operation
-def _execute(
-    here: Here, run_id: str, agent_id: str, folder: str, command: str, seconds: float, patience: float | None
-) -> Progress:
-    sandbox, key = engines.find(here.state), (here.workspace.git_dir, agent_id)
-    assert sandbox
-    here.path(folder).mkdir(parents=True, exist_ok=True)
-    with _lock:
-        execution = _unread.get(key)
-        if not execution or (execution.run_id, execution.command) != (run_id, command):
-            if execution:
-                execution.stop()
-            execution = _unread[key] = Execution(here.workspace, run_id, command, seconds)
-            execution.start(sandbox, here.path(folder))
-    execution.over.wait(patience)
-    with _lock:
-        if (progress := execution.so_far()).is_over and _unread.get(key) is execution:
-            del _unread[key]
-    return progress
