@@ -24,6 +24,7 @@ SECTIONS = {
     "Operators and limits": "mustered.agents.operators",
     "Workers": "mustered.workers.keys",
     "Doctor": "mustered.daemon.doctor",
+    "The lead": "mustered.daemon.leading",
     "Monitoring": "mustered.daemon.monitoring",
     "Repositories": "mustered.shipping.repositories",
     "Files in a run": "mustered.shipping.files",

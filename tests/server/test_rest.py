@@ -117,11 +117,13 @@ def test_the_queue_survives_the_server_being_killed(ws):
         assert pm.post("/api/work").json()["item"]["ref"] == "WEB-2"
 
 
-def test_a_clone_that_does_not_lead_serves_the_board_and_says_who_does(led, tmp_path):
+def test_a_clone_that_does_not_lead_says_who_does_until_its_operator_takes_over(led, tmp_path):
     leader = led.do("get_settings")["leader"]
     with Served(led.clone(tmp_path / "other")) as other:
         assert f"{leader} leads" in other.http().get(other.signin, follow_redirects=True).text
         assert other.http("pm").post("/api/work").json()["error"]["code"] == "not_leader"
+        assert other.http("ana").post("/api/lead").json() == {"message": "This server leads now"}
+        assert other.http("pm").post("/api/work", json={"timeout": 0}).json()["run"] is None
 
 
 def test_the_server_writes_to_the_workspaces_branch_whatever_is_checked_out(served, ws):
