@@ -8,10 +8,13 @@ from typing import Annotated
 
 from mustered.actions import comments
 from mustered.actions.registry import PROPOSE, Doc, action
+from mustered.files import paths
 from mustered.model import limits
-from mustered.model.errors import Invalid
+from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission
+from mustered.store.objects import Objects
+from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 
 IMAGE_TYPES = {
@@ -22,6 +25,9 @@ IMAGE_TYPES = {
     ".webp": "image/webp",
 }
 """The only types that are ever shown as themselves. None of them can hold a script."""
+_MODELS_IMAGE_BYTES = 3_500_000
+"""Providers refuse an image of more than 5 MB in base64."""
+_PAGE_CHARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,15 @@ class Attached:
     path: str
     markdown: str
     """Put this in the description or a comment to show the file."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    text: str | None = None
+    next: int | None = None
+    image: str | None = None
+    """In base64."""
+    image_type: str | None = None
 
 
 @action(Permission.WORK, "POST /items/{ref}/attachments 201", PROPOSE)
@@ -54,3 +69,32 @@ def attach(
     tx.write({path: data})
     tx.say(item.ref, f"attach {file}")
     return Attached(path, f"{'!' * (extension in IMAGE_TYPES)}[{file}](/{path})")
+
+
+@action(Permission.READ, "GET /attachment")
+def read_attachment(
+    session: Session, path: str, start: Annotated[int, Doc("The `next` of a long text.", in_tool="`next`")] = 0
+) -> Contents:
+    """Read an attached text or image."""
+    data = data_of(session, path.removeprefix("/"))
+    if kind := image_type(path):
+        if len(data) > _MODELS_IMAGE_BYTES:
+            raise Refused("this image is too large for a model", hint="ask for a smaller one")
+        return Contents(image=base64.b64encode(data).decode(), image_type=kind)
+    if b"\0" in data:
+        raise Refused("this file is neither an image nor UTF-8 text")
+    text, start = session.mask(data.decode("utf-8-sig", errors="replace")), max(start, 0)
+    end = start + _PAGE_CHARS
+    return Contents(text[start:end], end if end < len(text) else None)
+
+
+def image_type(path: str) -> str | None:
+    return IMAGE_TYPES.get(posixpath.splitext(path)[1].lower())
+
+
+def data_of(session: Session, path: str) -> bytes:
+    objects, place = Objects(session.workspace.git_dir), paths.classify(path)
+    blob = objects.blob(session.view.head, path) if place and place.kind is paths.Kind.ATTACHMENT else None
+    if not (blob and blob.is_file and objects.size(blob) <= limits.ATTACHMENT_BYTES):
+        raise NotFound("there is no such attachment", hint="an item's `attachments` has their paths")
+    return objects.data(blob)

@@ -75,9 +75,9 @@ def delete_value(tx: Transaction, key: str, board: BoardKey = None) -> Done:
     return Done(f"Deleted {key}")
 
 
-@action(Permission.READ, "GET /guidelines/{scope}", AT)
+@action(Permission.READ, "GET /guidelines/{scope}", AT, tool=True)
 def get_guidelines(session: Session, scope: Scope) -> Text:
-    """Get the organization's or a board's guidelines."""
+    """Get guidelines."""
     key = _scope(session.view, scope)
     path = session.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
     return Text(key, path, session.view.content(Kind.GUIDELINES, key) or "")

@@ -28,7 +28,7 @@ from mustered.store.transaction import Transaction
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
 PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
-Due = Annotated[str | None, Doc("A date, as 2027-01-31.", tool=False)]
+Due = Annotated[str | None, Doc("A date, as 2027-01-31.", in_tool="YYYY-MM-DD")]
 MilestoneName = Annotated[
     str | None, Doc("A milestone's name or title. A task with none is in its issue's.", in_tool="")
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from mustered.actions.registry import Doc
+from mustered.files.paths import Kind
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
@@ -90,6 +91,8 @@ class PlanStep:
 class ItemDetail(ItemShape):
     description: str
     comments: Sequence[CommentShape]
+    attachments: Sequence[str]
+    """Their paths."""
     plan: Sequence[PlanStep]
     blocks: Sequence[str]
     related: Sequence[str]
@@ -168,6 +171,7 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
         **vars(summary(view, item)),
         description=item.description,
         comments=[comment_shape(comment) for comment in view.comments(item.id)[-comments:]],
+        attachments=attachments_of(view, item),
         plan=[PlanStep(**{key: step[key] for key in PlanStep.__dataclass_fields__}) for step in steps],
         blocks=linking(LinkKind.BLOCKED_BY),
         related=list(dict.fromkeys(_references(view, item, LinkKind.RELATED) + linking(LinkKind.RELATED))),
@@ -178,6 +182,10 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
         warning=_warning(view, item),
         problems=view.problems(path=item.path),
     )
+
+
+def attachments_of(view: Snapshot, item: Item) -> list[str]:
+    return [file.path for file in view.files(Kind.ATTACHMENT, item.id)]
 
 
 def over_limit(view: Snapshot, board: Board, column: Column) -> str | None:

@@ -125,9 +125,14 @@ def _about(session: Session, item: Item, run: Run) -> dict[str, str | None]:
         "Your last run was cut off": _already_done(session, run),
         f"{item.ref}: {item.title}": _describe(view, item),
         **({f"Its issue, {issue.ref}: {issue.title}": _description(issue) or "(No description.)"} if issue else {}),
+        "Attached files": _attached(view, item, issue),
         "The plan": _plan(view, issue or item),
         "The code": folders.about_the_code(session, item, run),
     }
+
+
+def _attached(view: Snapshot, *items: Item | None) -> str:
+    return "\n".join(f"- {path}" for item in items if item for path in shapes.attachments_of(view, item))
 
 
 def _untrusted(view: Snapshot, item: Item, issue: Item | None) -> str | None:

@@ -1,31 +1,27 @@
 """Making a started run into a job, and settling what its runtime reports."""
 
-import base64
-import posixpath
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
-from mustered.actions import comments, items
-from mustered.actions.attachments import IMAGE_TYPES
+from mustered.actions import attachments, comments, items, shapes
 from mustered.agents import alerts, brakes, endings, folders, queue
 from mustered.agents.briefing import briefing
 from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
-from mustered.files.paths import Kind
 from mustered.model.connections import Pause, Runtime
+from mustered.model.errors import NotFound, Refused
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.store import credentials, runs, threads
 from mustered.store.database import atomic
-from mustered.store.objects import Objects
 from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 _MOST_IMAGES = 5
-_IMAGE_BYTES = 3_500_000
 
 
 @dataclass(frozen=True)
@@ -66,17 +62,13 @@ def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlit
 
 
 def _images(session: Session, item: Item) -> tuple[str, ...]:
-    objects, found = Objects(session.workspace.git_dir), []
-    for file in session.view.files(Kind.ATTACHMENT, item.id):
-        kind, blob = (
-            IMAGE_TYPES.get(posixpath.splitext(file.path)[1].lower()),
-            objects.blob(session.view.head, file.path),
-        )
-        if kind and blob and blob.is_file and objects.size(blob) <= _IMAGE_BYTES:
-            found.append((kind, blob))
-    return tuple(
-        f"data:{kind};base64,{base64.b64encode(objects.data(blob)).decode()}" for kind, blob in found[-_MOST_IMAGES:]
-    )
+    found: list[str] = []
+    for path in filter(attachments.image_type, reversed(shapes.attachments_of(session.view, item))):
+        if len(found) < _MOST_IMAGES:
+            with suppress(NotFound, Refused):  # It is a link, or too large.
+                read = attachments.read_attachment(session, path)
+                found.insert(0, f"data:{read.image_type};base64,{read.image}")
+    return tuple(found)
 
 
 def conclude(workspace: Workspace, run_id: str, outcome: Exception | None) -> None:

@@ -47,6 +47,7 @@ def item_page(item: Json) -> None:
             filter(None, (output.moment(item["created"]), item["created_by"] and f"by {item['created_by']}"))
         ),
         "file": item["path"],
+        "attachments": item["attachments"],
     }
     for key, value in facts.items():
         if value:

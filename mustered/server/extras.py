@@ -1,7 +1,6 @@
 """The REST routes that are not actions on one board: files, downloads, previews and organizations."""
 
 import io
-import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,16 +8,15 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, request, send_file
 from flask.typing import ResponseReturnValue
 
-from mustered.actions.attachments import IMAGE_TYPES
+from mustered.actions import attachments
 from mustered.actions.registry import ACTIONS, check_text, to_json
-from mustered.files import paths
 from mustered.integrations.exporting.actions import export_workspace
 from mustered.model import limits
-from mustered.model.errors import Invalid, NotFound
+from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
 from mustered.server import downloads, markup, rest
 from mustered.server.access import Gate
-from mustered.store.objects import Objects
+from mustered.store.objects import blob_id
 from mustered.store.session import Session
 
 if TYPE_CHECKING:
@@ -44,17 +42,12 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     @api.get("/files/<path:path>")
     def file(path: str) -> Response:
         with as_member() as session:
-            objects, place = Objects(gate.workspace.git_dir), paths.classify(path)
-            is_attachment = place and place.kind is paths.Kind.ATTACHMENT
-            blob = objects.blob(session.view.head, path) if is_attachment else None
-        if not (blob and blob.is_file and objects.size(blob) <= limits.ATTACHMENT_BYTES):
-            raise NotFound("there is no such attachment")
-        image = IMAGE_TYPES.get(posixpath.splitext(path)[1].lower())
-        response = Response(objects.data(blob), mimetype=image or "application/octet-stream")
+            data, image = attachments.data_of(session, path), attachments.image_type(path)
+        response = Response(data, mimetype=image or "application/octet-stream")
         response.headers["Content-Disposition"] = "inline" if image else "attachment"
         response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
         response.headers["Cache-Control"] = "private, no-cache"
-        response.set_etag(blob.id)
+        response.set_etag(blob_id(data))
         response.make_conditional(request)
         return response
 

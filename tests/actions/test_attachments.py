@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from mustered.model.errors import Invalid, Refused
+from mustered.model.errors import Invalid, NotFound, Refused
 
 
 def attach(ws, name, data=b"x", **arguments):
@@ -25,6 +25,24 @@ def test_no_name_makes_anything_but_an_attachment(led):
     folders = {(led.path / attach(led, name)["path"]).parent for name in names}
     assert (folders, led.tick().did) == ({led.file(ref).with_suffix("")}, [])
     assert (led.refs(), led.get(ref)["comments"], led.problems()) == ([ref], [], [])
+
+
+def test_an_agent_is_told_of_its_issues_files_and_reads_them(ws):
+    def read(path, **arguments):
+        return ws.do("read_attachment", by="dev", path=path, **arguments)
+
+    task = ws.new(parent=ws.new(), skill="db")
+    files = {"a.log": "\ufeffü".encode() + b"." * 20_000 + b"\xff", "b.JPG": b"\xff\xd8\0", "c.zip": b"PK\0"}
+    log, photo, archive = made = [attach(ws, name, data)["path"] for name, data in files.items()]
+    assert (ws.get("WEB-1")["attachments"], log in ws.cli("show", "WEB-1").stdout) == (made, True)
+    assert f"- {log}\n" in ws.cli("agent", "briefing", "dev", task).stdout
+    first = read(f"/{log}")
+    assert (first["text"][:2], read(log, start=first["next"])["text"]) == ("ü.", ".\ufffd")
+    assert (read(photo)["image"], read(photo)["image_type"]) == ("/9gA", "image/jpeg")
+    with pytest.raises(Refused, match="neither an image nor"):
+        read(archive)
+    with pytest.raises(NotFound):
+        read("mustered.yml")
 
 
 def test_a_key_in_an_attached_log_stays_out_of_git(ws):

@@ -56,7 +56,6 @@ class ExportedItem(ItemDetail):
     place: float
     """Its column shows the lowest first."""
     source: str | None
-    attachments: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -128,8 +127,7 @@ def _board(board: Board) -> ExportedBoard:
 def _items(view: Snapshot, board: str | None) -> Iterator[ExportedItem]:
     places = dict(map(tuple, view.db.execute("SELECT path, coalesce(rank, place) FROM items")))
     for item in view.items("?1 IS NULL OR board = ?1", board):
-        attachments = [file.path for file in view.files(Kind.ATTACHMENT, item.id)]
-        more = {"place": places[item.path], "source": item.source, "attachments": attachments}
+        more = {"place": places[item.path], "source": item.source}
         yield ExportedItem(**vars(shapes.detail(view, item, comments=0)) | more)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from mustered.actions import reading, timeline
 from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
-from mustered.files.paths import Kind
 from mustered.model.items import LinkKind
 from mustered.rules.view import linked
 from mustered.server.pages.activity import folded
@@ -42,7 +41,7 @@ def item(session: Session, ref: str) -> Values:
         "has_older": bool(history.next),
         "code": repositories.get_code(session, ref),
         "graph": _graph(session, shown.plan),
-        "attachments": [file.path for file in view.files(Kind.ATTACHMENT, view.item(ref).id)],
+        "attachments": shown.attachments,
     }
 
 
