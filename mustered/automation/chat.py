@@ -46,6 +46,8 @@ class ThreadShape:
     title: str
     updated: str
     in_slack: bool
+    service: str | None
+    """Slack or Telegram, where it is held there."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def send_message(
     with atomic(session.state):
         known = _mine(session, thread) if thread else None
         if known and known.place:
-            raise Refused("this thread is in Slack, and goes on there", hint="or start a new one")
+            raise Refused(f"this thread is in {known.service}, and goes on there", hint="or start a new one")
         return _detail(session, write(session, session.actor, text, known), 1)
 
 
@@ -145,7 +147,7 @@ def _mine(session: Session, thread_id: str) -> Thread:
 
 
 def _shape(thread: Thread) -> ThreadShape:
-    return ThreadShape(thread.id, thread.title, thread.updated, thread.place is not None)
+    return ThreadShape(thread.id, thread.title, thread.updated, thread.place is not None, thread.service)
 
 
 def _detail(session: Session, thread: Thread, limit: int) -> ThreadDetail:

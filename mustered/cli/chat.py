@@ -109,13 +109,13 @@ def _answer(cli: Invocation, sent: Json) -> Json:
 
 def _latest(cli: Invocation) -> str:
     for thread in cli.call(chat.list_threads, limit=0)["items"]:
-        if not thread["in_slack"]:
+        if not thread["service"]:
             return str(thread["id"])
     raise NotFound("you have no thread to continue", hint="leave out --continue to start one")
 
 
 def _threads(page: Json) -> None:
-    rows = ((t["id"], output.moment(t["updated"]), "Slack" * t["in_slack"], t["title"]) for t in page["items"])
+    rows = ((t["id"], output.moment(t["updated"]), t["service"], t["title"]) for t in page["items"])
     output.table(("ID", "WHEN", "WHERE", "TITLE"), rows, stretch="TITLE")
     output.page_note(page, "No threads.")
 

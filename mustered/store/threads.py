@@ -9,6 +9,8 @@ from mustered.model.runs import Run, RunFailed
 from mustered.store.records import typed
 
 _ERRAND = "chat "
+IN_TELEGRAM = "telegram "
+"""Starts a place or an address there. Any other is in Slack."""
 
 
 class TurnStatus(StrEnum):
@@ -25,7 +27,11 @@ class Thread:
     title: str
     updated: str
     place: str | None = None
-    """Names its conversation in Slack."""
+    """Names its conversation in Slack or Telegram."""
+
+    @property
+    def service(self) -> str | None:
+        return self.place and ("Telegram" if self.place.startswith(IN_TELEGRAM) else "Slack")
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Turn:
     text: str
     sent: str
     address: str | None = None
-    """Where in Slack the answer goes."""
+    """Where in Slack or Telegram the answer goes."""
     status: TurnStatus = TurnStatus.WAITING
     agent: str | None = None
     chain: str | None = None
@@ -46,7 +52,7 @@ class Turn:
     note: str | None = None
     """Why it failed or is held up."""
     has_news: bool = False
-    """Slack has yet to be given the reply or the note."""
+    """The service has yet to be given the reply or the note."""
     number: int | None = None
 
     @property

@@ -9,6 +9,7 @@ from mustered.integrations import linking, outbox
 from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refused
 from mustered.store import transaction
 from mustered.store.session import DAEMON, Session
+from tests.support import chat
 from tests.support.services import Reply
 from tests.support.telegram import OTHER_TOKEN, TOKEN, Phone, refusal
 
@@ -133,6 +134,30 @@ def test_a_reply_about_another_item_is_a_comment_and_outlives_a_busy_repository(
     assert (phone.news(2), comments(led, ref)) == (["Commented on WEB-1."], [("bo", "On it")])
     led.do("delete_item", ref=ref)
     assert phone.say(2, "And this", reply_to=telegram.sent[-1]) == ["Not saved: that item was deleted."]
+
+
+def test_any_other_message_is_chat_and_never_passes_for_an_answer(led, phone, telegram):
+    def reply(text):
+        briefing = chat.answer(led, text)
+        led.chore("integrations.slack.posting")
+        return briefing
+
+    chat.connect(led)
+    assert phone.say(2, "/example show me") == []
+    # As after a crash before the offset was saved.
+    telegram.updates[-1]["update_id"], telegram.next_update = telegram.next_update, telegram.next_update + 1
+    phone.listen()
+    assert ("Follow the skill example" in reply("**Here**"), phone.news(2)) == (True, ["Here"])
+    (thread,) = led.do("list_threads", by="bo")["items"]
+    assert (thread["service"], len(chat.turns(led, thread["id"], "bo"))) == ("Telegram", 1)
+    assert phone.say(2, "/nope") == ["Nothing was saved: there is no skill “nope”."]
+
+    led.do("ask", by="dev", ref=led.new(by="bo", assignee="dev"), question="Which?"), phone.deliver()
+    assert phone.say(2, "That one")[0].startswith("WEB-2 still waits for you.")
+    phone.say(2, "/stop"), phone.link("ana", 2)
+    assert ("show me" in reply("Private"), phone.news(2)) == (True, [])
+    phone.say(2, "Hello")
+    assert "show me" not in reply("Hello")
 
 
 def test_a_removed_members_link_stops_at_once_and_for_good(led, phone, telegram):

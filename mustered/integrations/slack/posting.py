@@ -8,6 +8,7 @@ from mustered.automation.skill_schedules import from_environment
 from mustered.integrations import messages
 from mustered.integrations.services import Service
 from mustered.integrations.slack import installation
+from mustered.integrations.telegram import chatting
 from mustered.model.errors import Invalid
 from mustered.model.routines import Firing, FiringStatus
 from mustered.rules.replies import read_reply
@@ -67,7 +68,9 @@ def _new_firings(db: sqlite3.Connection) -> list[Firing]:
 def _post_turn(session: Session, turn: Turn) -> None:
     text = _plain(turn.reply) if turn.reply else turn.note or ""
     once = f"turn {turn.number} {turn.note if turn.is_open else ''}"
-    if turn.address:
+    if turn.address and turn.address.startswith(threads.IN_TELEGRAM):
+        chatting.post(session, turn, text, once)
+    elif turn.address:
         channel, _, parent = turn.address.partition(" ")
         db, thread, now = session.state, parent or None, session.now
         messages.post(db, Service.SLACK, channel, text, once=once, now=now, thread=thread, member_id=turn.member_id)

@@ -1,13 +1,13 @@
-"""What a message to the bot means: a code links a chat, and a reply is a comment by the linked person."""
+"""What a message to the bot means: a code links a chat, a reply about an item is a comment, and the rest is chat."""
 
 import re
 from typing import Any
 
 from mustered.integrations import answering, linking, links, messages
 from mustered.integrations.services import Service
+from mustered.integrations.telegram import chatting
 from mustered.integrations.telegram.api import Bot
 from mustered.model.errors import Refused
-from mustered.model.members import Member
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
 
@@ -16,7 +16,10 @@ Incoming = dict[str, Any]
 
 _CODE = re.compile(rf"/start\s+(\S+)|([a-z0-9]{{{linking.CODE_CHARS}}})", re.IGNORECASE | re.ASCII)
 _FOR_STRANGERS = "This chat is not linked. Get a code in Mustered under Settings → Alerts, and send it here."
-_HELP = "To answer a question or comment on an item, reply to my message about it. /stop unlinks this chat."
+_HELP = (
+    "To answer a question or comment on an item, reply to my message about it. Anything else goes to the chat agent, "
+    "and /NAME straight to that skill. /stop unlinks this chat."
+)
 
 
 def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
@@ -26,6 +29,7 @@ def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
     with Session.open(workspace, DAEMON) as session:
         member = linking.member_of(session, Service.TELEGRAM, str(message["from"]["id"]))
         text, is_reply = message.get("text", "").strip(), "reply_to_message" in message
+        item_id = _item_replied_to(session, message) if member and is_reply else None
         if (code := _CODE.fullmatch(text)) and not (member and is_reply):
             _link(session, message, code[1] or code[2])
         elif member is None:
@@ -33,12 +37,15 @@ def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
         elif text == "/stop" and (link := links.find(session.state, Service.TELEGRAM, member.id)):
             links.remove(session.state, link)
             _answer(session, message, "Unlinked. You get no more alerts here.")
-        elif not is_reply or not (item_id := _item_replied_to(session, message)):
-            _answer(session, message, f"Nothing was saved. {_HELP}" if text != "/start" else _HELP)
+        elif text in ("/start", "/help"):
+            _answer(session, message, _HELP)
         elif not text:
             _answer(session, message, "Nothing was saved: I take only text. Attach files on the item's page.", item_id)
-        else:
-            _answer(session, message, _comment(workspace, bot, member, item_id, message), item_id)
+        elif item_id:
+            said = answering.comment(workspace, member, item_id, _body(message), once=f"telegram {_name(bot, message)}")
+            _answer(session, message, said, item_id)
+        elif at_once := chatting.take(session, member, _body(message), once=_name(bot, message)):
+            _answer(session, message, at_once)
 
 
 def _link(session: Session, message: Incoming, code: str) -> None:
@@ -59,11 +66,13 @@ def _item_replied_to(session: Session, message: Incoming) -> str | None:
     return by_id or messages.item_of(session.state, Service.TELEGRAM, chat, "text", earlier.get("text"))
 
 
-def _comment(workspace: Workspace, bot: Bot, member: Member, item_id: str, message: Incoming) -> str:
+def _body(message: Incoming) -> str:
     hidden_links = [entity["url"] for entity in message.get("entities", ()) if entity["type"] == "text_link"]
-    body = "\n\n".join((message["text"], *hidden_links))
-    once = f"telegram {bot.id} {message['chat']['id']} {message['message_id']}"
-    return answering.comment(workspace, member, item_id, body, once=once)
+    return "\n\n".join((message["text"], *hidden_links))
+
+
+def _name(bot: Bot, message: Incoming) -> str:
+    return f"{bot.id} {message['chat']['id']} {message['message_id']}"
 
 
 def _answer(session: Session, message: Incoming, text: str, item_id: str | None = None) -> None:
