@@ -103,7 +103,9 @@ class Execution:
                 else:
                     prefix = confining.argv(db, sandbox, cell)
                 self._watch(
-                    prefix + inward, Reserves(folder), lambda: bool((run := runs.get(db, self.run_id)) and not run.ended)
+                    prefix + inward,
+                    Reserves(folder),
+                    lambda: bool((run := runs.get(db, self.run_id)) and not run.ended),
                 )
         except OSError as error:
             self.notes.append(f"The sandbox could not be started: {error}")
