@@ -38,24 +38,27 @@ _NAME_CHARS = 64
 _POLL_SECONDS = 0.2
 
 
+class NoSuchTool(NotFound):
+    """MCP counts this as an error of the protocol, not as a tool's result."""
+
+
 @dataclass(frozen=True)
 class Toolbox:
     perform: Perform
-    workspace: Workspace | None = None
-    caller: Caller | None = None
-    """With a workspace, this adds the connectors of the caller's current run."""
+    workspace: Workspace
+    caller: Caller
     patience: float | None = None
     """How long a call waits for a person before it says to call again. MCP clients give up after a minute."""
 
     async def list(self) -> list[types.Tool]:
-        in_a_run = self.caller is not None and self.caller.run_id is not None
+        in_a_run = self.caller.run_id is not None
         extra = (await self.perform(ACTIONS[work.list_run_tools.__name__], {}))["tools"]
         board = [
             tool
             for name, (action, tool) in _board_tools().items()
             if name in extra or (action.tool and not (in_a_run and action.waits))
         ]
-        offered = await self._in_session(_offered) if self.workspace else {}
+        offered = await self._in_session(_offered)
         return board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)
             for name, (_, tool) in offered.items()
@@ -67,12 +70,12 @@ class Toolbox:
                 action = _board_tools()[name][0]
                 return _result(_bounded(action, await self.perform(action, schema.checked(action, arguments))))
             return await self._call_connector(name, arguments)
+        except NoSuchTool:
+            raise
         except MusteredError as error:
             return _result(error.to_json(), is_error=True)
 
     async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
-        if self.workspace is None:
-            raise NotFound(f"there is no tool “{name}”", hint=suggest(name, _board_tools()))
         check_text({"an argument": json.dumps(arguments, ensure_ascii=False)})
         link, tool = await self._cleared(name, arguments)
         result, tokens = await link.call(tool, arguments), await link.tokens()
@@ -99,7 +102,6 @@ class Toolbox:
         raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
 
     async def _in_session(self, look: Callable[[Session], T]) -> T:
-        assert self.workspace and self.caller
         return await asyncio.to_thread(Session.run, self.workspace, self.caller, look)
 
 
@@ -158,7 +160,7 @@ def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[L
     """The way to a connector's tool, or else the run whose call waits for a person."""
     offered, run = _offered(session), queue.current(session)
     if name not in offered:
-        raise NotFound(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
+        raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
     if run is None:
         raise Refused("connectors can be used only during a run", hint="wait_for_work starts one")
     connector, tool = offered[name]

@@ -29,18 +29,21 @@ def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
         with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
             return json.load(response)
     except HTTPError as failure:
-        raise _error_in(failure, login) from None
+        raise refusal(login, f"{failure.code} {failure.reason}", failure.read()) from None
     except (OSError, HTTPException, ValueError) as failure:
-        cause = getattr(failure, "reason", type(failure).__name__)
-        hint = "check the address; `mustered logout` or -C DIR goes back to a local workspace"
-        raise MusteredError(f"no Mustered server answers at {login.url}: {cause}", hint=hint) from None
+        raise no_answer(login, getattr(failure, "reason", type(failure).__name__)) from None
 
 
-def _error_in(failure: HTTPError, login: Login) -> MusteredError:
+def no_answer(login: Login, cause: object) -> MusteredError:
+    hint = "check the address; `mustered logout` or -C DIR goes back to a local workspace"
+    return MusteredError(f"no Mustered server answers at {login.url}: {cause}", hint=hint)
+
+
+def refusal(login: Login, status: str, body: bytes) -> MusteredError:
     try:
-        sent = json.load(failure)["error"]
+        sent = json.loads(body)["error"]
         error = MusteredError(sent["message"], sent["hint"])
         error.code = sent["code"]
     except (ValueError, KeyError, TypeError):
-        return MusteredError(f"{login.url} answered {failure.code} {failure.reason}", hint="check the address")
+        return MusteredError(f"{login.url} answered {status}", hint="check the address")
     return error

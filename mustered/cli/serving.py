@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from urllib.parse import urlsplit
 import click
 
 from mustered.actions import inputs, invitations, keys
-from mustered.actions.registry import ACTIONS, Action, Json, to_json
+from mustered.actions.registry import ACTIONS, Json, to_json
 from mustered.cli import logins, options, output
 from mustered.cli.invocation import Invocation, command
 from mustered.daemon import chores, follow, logs
@@ -142,7 +141,10 @@ def mcp(cli: Invocation) -> None:
 
     It needs --as or MUSTERED_TOKEN, so that an agent never acts as you by default.
     """
-    from mustered.agents.tools import Toolbox
+    import httpx2
+
+    from mustered.agents import work
+    from mustered.cli.relay import Relay
     from mustered.server import tools
     from mustered.server.live import Live
 
@@ -151,8 +153,10 @@ def mcp(cli: Invocation) -> None:
     cli.login = logins.from_environment()
     logs.start(lambda: () if cli.login else (cli.workspace,))
 
-    async def through_server(action: Action, arguments: Mapping[str, Any]) -> Json:
-        return await asyncio.to_thread(cli.perform, action, arguments)
+    async def through_server(login: logins.Login) -> None:
+        cli.call(work.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
+        async with httpx2.AsyncClient() as http:
+            await tools.serve_stdio(Relay(login, http))
 
     async def locally() -> None:
         live = Live(discovery.main_line(cli.workspace))
@@ -160,4 +164,4 @@ def mcp(cli: Invocation) -> None:
         async with live:
             await tools.serve_stdio(live.toolbox(cli.caller))
 
-    asyncio.run(tools.serve_stdio(Toolbox(through_server)) if cli.login else locally())
+    asyncio.run(through_server(cli.login) if cli.login else locally())

@@ -63,6 +63,7 @@ def test_results_reach_the_model_with_images_and_without_secrets(led, hosting, m
     seen = led.transcript(led.ended()[0]) + service.requests[1].body.decode()
     assert ("All up. You sent [secret]" in seen, "hosting-0123" in seen) == (True, False)
     assert f"data:image/png;base64,{base64.b64encode(b'a picture').decode()}" in seen
+    assert "The page's source" in seen
 
 
 @pytest.mark.parametrize("decision", ["allow", "deny"])

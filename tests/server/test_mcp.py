@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +10,8 @@ import mcp
 import pytest
 from tokenizers import Tokenizer
 
-from tests.support.clone import MUSTERED
+from tests.support.clone import MUSTERED, eventually
+from tests.support.emulator import FOLDER
 from tests.support.served import Tools
 
 
@@ -89,10 +91,42 @@ def test_tools_page_their_replies_and_explain_their_refusals(served, ws):
             assert ws.last_diff() == ["-labels: []", "+labels: [x]"]
             assert "Review" in (await dev.update_item(ref="WEB-1", status="reveiw"))["error"]["hint"]
             assert "field required" in (await dev.comment(ref="WEB-1"))["error"]["message"]
-            assert (await dev.delete_item(ref="WEB-1"))["error"]["code"] == "not_found"
+            with pytest.raises(mcp.MCPError, match="there is no tool “delete_item”"):
+                await dev.delete_item(ref="WEB-1")
 
     ws.new(), ws.new(), ws.new()
     run(calls())
+
+
+@pytest.mark.skipif(
+    not (FOLDER / "mcp-client").exists(),
+    reason="needs the MCP TypeScript client: install Node.js 20 or newer with npm, and run `make peers`",
+)
+def test_the_typescript_client_is_served_in_each_version_of_the_protocol(served, ws, home):
+    versions = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
+    ws.new("Über")
+    program = Path(__file__).with_name("mcp_client.mjs").read_text()
+    command = [FOLDER / "node", "--input-type=module", "-e", program, f"{served.url}/mcp", served.key("dev"), *versions]
+    seen = subprocess.check_output(command, cwd=FOLDER, env={"HOME": str(home)})
+    expected = {"required": ["ref"], "titles": ["Über"] * 2, "refusal": [True, "invalid"], "unknown": -32602}
+    assert json.loads(seen) == dict.fromkeys(versions, expected | {"stranger": 401})
+
+
+def test_a_client_can_cancel_its_own_wait_and_no_other_agents(served, ws):
+    def send(http, method, params, **more):
+        message = {"jsonrpc": "2.0", "method": method, "params": params, **more}
+        return http.post("/mcp", json=message, headers={"Accept": "application/json"})
+
+    dev, qa = served.http("dev"), served.http("qa")
+    wait = {"name": "wait_for_work", "arguments": {"timeout": 50}}
+    with ThreadPoolExecutor() as pool:
+        devs, qas = (pool.submit(send, http, "tools/call", wait, id=7) for http in (dev, qa))
+        eventually(lambda: sum(bool(agent["connection"]) for agent in ws.do("list_agents")["items"]) == 2)
+        send(dev, "notifications/cancelled", {"requestId": 7})
+        assert devs.result().json()["error"]["code"] == -32800
+        ws.new(skill="db"), ws.new(skill="qa")
+        assert qas.result().json()["result"]["structuredContent"]["item"]["ref"] == "WEB-2"
+    assert ws.queued() == [("dev", "WEB-1")]
 
 
 @pytest.mark.parametrize("door", ["as", "token", "server"])

@@ -80,8 +80,11 @@ def hosting_service(deployed, issuer=None):
             return f"All up. You sent {next(iter(issuer.access)) if issuer else SECRET}"
 
         @server.tool(name="page.screenshot", annotations=types.ToolAnnotations(destructive_hint=False))
-        def screenshot() -> types.ImageContent:
-            return types.ImageContent(data=base64.b64encode(b"a picture").decode(), mime_type="image/png")
+        def screenshot() -> types.CallToolResult:
+            """Larger than the SDK's client takes by default."""
+            picture = types.ImageContent(data=base64.b64encode(b"a picture" * 2**17).decode(), mime_type="image/png")
+            source = types.TextResourceContents(uri="file:///page.html", text="The page's source")
+            return types.CallToolResult(content=[picture, types.EmbeddedResource(resource=source)])
 
         @server.tool()
         def deploy(version: str) -> str:
@@ -91,8 +94,11 @@ def hosting_service(deployed, issuer=None):
         app = server.streamable_http_app(stateless_http=True)
 
         async def guarded(scope, receive, send):
+            # The one behind a header is of 2025, when results came as server-sent events.
+            if not issuer and (b"mcp-protocol-version", b"2026-07-28") in scope.get("headers", ()):
+                return await PlainTextResponse("Unsupported protocol version", 400)(scope, receive, send)
             allowed = issuer or scope["type"] != "http" or (b"authorization", SECRET.encode()) in scope["headers"]
-            await (app if allowed else PlainTextResponse("No", 401))(scope, receive, send)
+            return await (app if allowed else PlainTextResponse("No", 401))(scope, receive, send)
 
         return guarded
 

@@ -11,7 +11,7 @@ from mcp import types
 from mustered.actions.registry import Action, Json
 from mustered.agents import brakes
 from mustered.agents.runtimes.job import Job, OverBudget
-from mustered.agents.tools import Toolbox
+from mustered.agents.tools import NoSuchTool, Toolbox
 from mustered.rules.wakeups import move_ends_run
 from mustered.store.runs import well_formed
 from mustered.store.session import DAEMON, Caller, Session
@@ -28,15 +28,20 @@ class Answer:
 
 
 async def list_tools(job: Job) -> list[Json]:
-    return [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
-        for t in await _toolbox(job).list()
-    ]
+    # MCP lets a tool without arguments leave out `properties`, and OpenAI then refuses the whole request.
+    functions: Json = (
+        {"name": tool.name, "description": tool.description, "parameters": {"properties": {}} | tool.input_schema}
+        for tool in await _toolbox(job).list()
+    )
+    return [{"type": "function", "function": function} for function in functions]
 
 
 async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
-    result = await _toolbox(job).call(name, arguments)
-    parts = (part.text if isinstance(part, types.TextContent) else f"({part.type})" for part in result.content)
+    try:
+        result = await _toolbox(job).call(name, arguments)
+    except NoSuchTool as error:
+        return Answer(well_formed(f"{error.message} ({error.hint})"))
+    parts = map(_text_of, result.content)
     return Answer(
         job.mask.stored(well_formed("\n".join(parts) or json.dumps(result.structured_content))),
         tuple(f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)),
@@ -50,6 +55,15 @@ async def check_budget(job: Job) -> None:
 
 
 ALL: dict[str, Callable[..., Any]] = {request.__name__: request for request in (list_tools, call_tool, check_budget)}
+
+
+def _text_of(part: types.ContentBlock) -> str:
+    match part:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"{part.name}: {part.uri}"
+    return f"({part.type})"
 
 
 def _toolbox(job: Job) -> Toolbox:
