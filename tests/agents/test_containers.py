@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -22,6 +23,8 @@ log, verb, *words = sys.argv[1:]
 def note(value):
     with open(log, "a") as file:
         print(json.dumps(value), file=file)
+if verb == "info":
+    sys.exit(print(os.environ["ENGINE_INFO"]))
 if verb != "run":
     note([verb, *words])
     sys.exit("No such image" if words[-1] == "absent" else 0)
@@ -30,7 +33,7 @@ for flag in "rm interactive init read-only".split():
     parser.add_argument(f"--{flag}", action="store_true")
 for option in "pull network cap-drop pids-limit memory oom-score-adj user userns http-proxy cidfile".split():
     parser.add_argument(f"--{option}")
-parser.add_argument("--workdir"), parser.add_argument("--entrypoint")
+parser.add_argument("--workdir"), parser.add_argument("--entrypoint"), parser.add_argument("--log-driver")
 for option in "security-opt tmpfs mount env".split():
     parser.add_argument(f"--{option}", action="append", default=[])
 parser.add_argument("image"), parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -47,7 +50,13 @@ os.execvpe(command[0], command, {"PATH": os.defpath, **given})
 
 
 @pytest.fixture
-def calls(led, tmp_path, monkeypatch, engine):
+def info():
+    return {}
+
+
+@pytest.fixture
+def calls(led, tmp_path, monkeypatch, engine, info):
+    monkeypatch.setenv("ENGINE_INFO", json.dumps(info))
     log = tmp_path / "calls"
     on_path(
         monkeypatch, tmp_path / "bin" / engine, f'exec {sys.executable} -S {led.write("../e.py", ENGINE)} {log} "$@"'
@@ -72,6 +81,26 @@ def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(l
     assert (killed, run["http_proxy"]) == (["kill", "c0ffee"], "false" if engine == "podman" else None)
     led.do("set_sandbox", image="absent")
     assert "No such image) → start Podman or Docker, and pull the image absent" in led.cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("engine", "info"),
+    [
+        ("podman", {}),
+        ("docker", {"host": {"buildahVersion": "1.43"}}),
+        ("docker", {"SecurityOptions": ["name=rootless"]}),
+    ],
+)
+def test_an_engine_adds_nothing_of_the_machines_and_the_user_owns_the_folder(led, calls, info, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    led.do("set_sandbox", add_folders=[str(tmp_path)])
+    with closing(state.connect(led.workspace)) as db:
+        words = confining.prefix(db, tmp_path / "bin")
+    is_docker = "SecurityOptions" in info
+    cover = next(csv.reader(word.removeprefix("--mount=") for word in words if f'target={led.path}"' in word))
+    assert cover == ["type=tmpfs", *["notmpcopyup"] * (not is_docker), f"target={led.path}"]
+    wanted = ("--user=0:0", "--env=https_proxy=") if is_docker else ("--userns=keep-id", "--http-proxy=false")
+    assert {"--log-driver=none", *wanted} <= {*words}
 
 
 @pytest.mark.parametrize("engine", ["podman"])

@@ -10,10 +10,11 @@ from pathlib import Path
 import psutil
 
 from mustered.agents.sandbox import engines, visible
-from mustered.agents.sandbox.engines import Engine, Sandbox
+from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import MOST_PROCESSES
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
 _CONTAINER_MEMORY_SHARE = 0.75
 # When memory runs out, the kernel kills the command before the server. Bash spells the limit -u, and dash -p.
 _HUMBLE = (
@@ -111,14 +112,21 @@ def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator
     # Its processes are not ours to watch.
     yield from (f"--memory={int(psutil.virtual_memory().total * _CONTAINER_MEMORY_SHARE)}", "--oom-score-adj=1000")
     # SELinux would deny the folder unless it were relabelled.
-    yield from ("--security-opt=label=disable", f"--user={os.getuid()}:{os.getgid()}")
-    if sandbox.engine is Engine.PODMAN:
+    yield "--security-opt=label=disable"
+    yield "--log-driver=none"  # Podman would copy the output, unmasked, into the system's journal.
+    # In rootless Docker, root is our user and every other id is a stranger.
+    yield "--user=0:0" if sandbox.is_rootless_docker else f"--user={os.getuid()}:{os.getgid()}"
+    if sandbox.is_podman:
         yield from ("--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else []))
+    else:  # Docker would set these from its client's config, passwords included.
+        yield from (f"--env={name}=" for proxy in _PROXIES for name in (proxy, proxy.lower()))
+    # Podman would fill an empty cover with what it covers.
+    cover = ["type=tmpfs", *["notmpcopyup"] * sandbox.is_podman]
     yield from (f"--tmpfs={folder}:exec,mode=1777" for folder in ("/tmp", home(sandbox)))
     readable = [path for path in (*map(Path, sandbox.choices.folders), *cell.readable) if path.exists()]
     named = {path.resolve(): path for path in (*readable, *cell.writable, cell.folder)}
     for place, source in _mounts(db, cell, readable).items():
-        options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else ["type=tmpfs"]
+        options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else cover
         fields = (option.replace('"', '""') for option in (*options, f"target={named.get(place, place)}"))
         yield "--mount=" + ",".join(f'"{option}"' for option in fields)
     yield from (f"--env={name}={value}" for name, value in {"HOME": home(sandbox), **cell.variables}.items())

@@ -12,6 +12,7 @@ from mustered.store.records import Table
 
 _PROBE_SECONDS = 15
 _RETRY_SECONDS = 30
+_INFO = ("info", "--format", "{{json .}}")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent")
 
 
@@ -43,10 +44,19 @@ class Sandbox:
     def is_container(self) -> bool:
         return self.engine is not Engine.BUBBLEWRAP
 
+    @property
+    def is_podman(self) -> bool:
+        """It is often installed under Docker's name too."""
+        return self.engine is Engine.PODMAN or "buildahVersion" in _asked(self.program, *_INFO)[1]
+
+    @property
+    def is_rootless_docker(self) -> bool:
+        return not self.is_podman and "name=rootless" in _asked(self.program, *_INFO)[1]
+
 
 _CHOICES = Table("sandbox", Choices)
 _PROGRAMS = {Engine.BUBBLEWRAP: "bwrap", Engine.PODMAN: "podman", Engine.DOCKER: "docker"}
-_probed: dict[tuple[str, ...], tuple[float, str | None]] = {}
+_probed: dict[tuple[str, ...], tuple[float, str | None, str]] = {}
 
 
 def choices(db: sqlite3.Connection) -> Choices:
@@ -78,20 +88,27 @@ def _installed(db: sqlite3.Connection) -> list[Sandbox]:
 def _fault(sandbox: Sandbox) -> str | None:
     """An installed program may be of no use: user namespaces may be forbidden, or an engine stopped."""
     if sandbox.is_container:
-        return probe(sandbox.program, "image", "inspect", sandbox.choices.image)
+        fault = probe(sandbox.program, "image", "inspect", sandbox.choices.image)
+        return fault or (probe(sandbox.program, *_INFO) if sandbox.engine is Engine.DOCKER else None)
     mounts = ("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
     return probe(sandbox.program, *ISOLATION, *mounts, "--setenv", "PATH", os.defpath, "true")
 
 
 def probe(*argv: str) -> str | None:
-    """What a command complains of, if it fails. Success is remembered for good, and failure for a while."""
-    until, fault = _probed.get(argv, (0.0, None))
+    """What a command complains of, if it fails."""
+    return _asked(*argv)[0]
+
+
+def _asked(*argv: str) -> tuple[str | None, str]:
+    """Its complaint and its output. Success is remembered for good, and failure for a while."""
+    until, fault, output = _probed.get(argv, (0.0, None, ""))
     if time.monotonic() >= until:
         try:
             done = subprocess.run(argv, input=b"", capture_output=True, timeout=_PROBE_SECONDS, check=False)
             said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            output = done.stdout.decode(errors="replace")
             fault = (said or f"status {done.returncode}") if done.returncode else None
         except (OSError, subprocess.TimeoutExpired) as error:
             fault = str(error)
-        _probed[argv] = time.monotonic() + (_RETRY_SECONDS if fault else float("inf")), fault
-    return fault
+        _probed[argv] = time.monotonic() + (_RETRY_SECONDS if fault else float("inf")), fault, output
+    return fault, output
