@@ -71,7 +71,7 @@ def attach(
     return Attached(path, f"{'!' * (extension in IMAGE_TYPES)}[{file}](/{path})")
 
 
-@action(Permission.READ, "GET /attachment")
+@action(Permission.READ, "GET /attachment", tool=True)
 def read_attachment(
     session: Session, path: str, start: Annotated[int, Doc("The `next` of a long text.", in_tool="`next`")] = 0
 ) -> Contents:

@@ -132,8 +132,9 @@ def _bounded(action: Action, result: Json) -> Json:
 
 
 def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
-    """A result's `png`, in base64, goes to the model as an image."""
-    images = [types.ImageContent(data=png, mime_type="image/png")] if (png := value.pop("png", None)) else []
+    """A result's `image`, in base64, goes to the model as one."""
+    image, kind = value.pop("image", None), value.pop("image_type", "")
+    images = [types.ImageContent(data=image, mime_type=kind)] if image else []
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return types.CallToolResult(
         content=[types.TextContent(text=text), *images], structured_content=value, is_error=is_error

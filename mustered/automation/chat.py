@@ -45,7 +45,6 @@ class ThreadShape:
     id: str
     title: str
     updated: str
-    in_slack: bool
     service: str | None
     """Slack or Telegram, where it is held there."""
 
@@ -147,7 +146,7 @@ def _mine(session: Session, thread_id: str) -> Thread:
 
 
 def _shape(thread: Thread) -> ThreadShape:
-    return ThreadShape(thread.id, thread.title, thread.updated, thread.place is not None, thread.service)
+    return ThreadShape(thread.id, thread.title, thread.updated, thread.service)
 
 
 def _detail(session: Session, thread: Thread, limit: int) -> ThreadDetail:

@@ -54,7 +54,7 @@ def list_playbooks(session: Session) -> Page[Playbook]:
     )
 
 
-@action(Permission.READ, "GET /skills/{skill}")
+@action(Permission.READ, "GET /skills/{skill}", tool=True)
 def get_playbook(session: Session, skill: str) -> Playbook:
     """Get a skill's playbook. It is empty where none was written."""
     if file := _files(session.view).get(as_skill(skill)):

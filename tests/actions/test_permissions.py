@@ -21,7 +21,7 @@ TABLE = {
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
         list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
-        list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up
+        list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up read_attachment
     """,
     "operator owner admin member": """
         get_overview delete_item get_run start_run pause list_approvals decide_approval list_providers list_agents
@@ -43,7 +43,7 @@ TABLE = {
     "operator": """
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
         add_connector authorize_connector refresh_connector update_connector remove_connector
-        add_identity_provider remove_identity_provider set_remote
+        add_identity_provider remove_identity_provider set_remote take_over
         set_repository remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories
@@ -53,7 +53,7 @@ TABLE = {
     """,
     "agent": """
         wait_for_work end_run list_files read_file search_files write_file edit_file delete_file
-        commit_changes push_branch update_branch get_repository_token run_command
+        commit_changes push_branch update_branch get_repository_token run_command start_app
         browser_open browser_read browser_click browser_type browser_screenshot read_page
     """,
 }

@@ -65,7 +65,7 @@ def test_qa_clicks_through_a_site_and_reaches_nothing_else(installed, led, sites
     )
     shot = do("screenshot", comment="It works", whole_page=True)
     assert led.get(ref)["comments"][0]["body"] == f"It works\n\n{shot['markdown']}"
-    assert next(led.path.rglob("screenshot-*.png")).read_bytes() == base64.b64decode(shot["png"])
+    assert next(led.path.rglob("screenshot-*.png")).read_bytes() == base64.b64decode(shot["image"])
     with pytest.raises(NotFound, match="has no “Buy”"):
         do("click", target="Buy")
     do("open", url=staging.url, width=375)

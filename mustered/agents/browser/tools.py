@@ -36,7 +36,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Screenshot:
-    png: str
+    image: str
+    image_type: str
     url: str
     markdown: str | None
     """Shows it in a comment, where it was attached."""
@@ -99,9 +100,8 @@ def browser_screenshot(
         comments.comment(tx, ref, f"{tx.mask(comment)}\n\n{shown}")
         return shown
 
-    return Screenshot(
-        png, session.mask(url), Transaction.run(session.workspace, session.caller, post) if comment else None
-    )
+    markdown = Transaction.run(session.workspace, session.caller, post) if comment else None
+    return Screenshot(png, "image/png", session.mask(url), markdown)
 
 
 @action(Permission.AGENT, "POST /work/page", offered=reads_pages)
