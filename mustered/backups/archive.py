@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from mustered.model.errors import Invalid, Refused
+from mustered.store.disk import sync
 from mustered.store.records import typed
 
 FORMAT = 1
@@ -41,7 +42,7 @@ def writing(file: Path) -> Iterator[tarfile.TarFile]:
         with tarfile.open(fileobj=draft, mode="w:gz", compresslevel=3) as tar:
             yield tar
         draft.flush()
-        os.fsync(draft.fileno())
+        sync(Path(draft.name))
         try:
             os.link(draft.name, file)
         except FileExistsError:

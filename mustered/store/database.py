@@ -28,6 +28,7 @@ def connect(path: Path, mode: int = 0o666, within: Path | None = None) -> sqlite
         try:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")  # Some builds default to less for WAL.
+            db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain sync stops at the drive's cache.
             version(db)  # The first read opens the log.
         except sqlite3.DatabaseError:
             db.close()

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MANY_PATHS = 200
@@ -37,22 +38,30 @@ def replace_durably(path: Path, data: bytes, scratch: Path) -> None:
     with scratch.open("wb") as file:
         file.write(data)
         file.flush()
-        os.fsync(file.fileno())
+        _sync(file.fileno())
     scratch.replace(path)
     sync(path.parent)
 
 
 def sync(*paths: Path) -> None:
     """Make files' bytes, or the names in folders, outlast a power cut."""
-    if len(paths) > _MANY_PATHS:
+    if len(paths) > _MANY_PATHS and sys.platform == "linux":  # Elsewhere, this call does not wait.
         os.sync()
         return
-    for path in paths:
+    for n, path in enumerate(paths, 1):
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor, is_last=n == len(paths))
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int, *, is_last: bool = True) -> None:
+    """On macOS, fsync leaves the bytes in the drive's cache. One slow call empties that of all before it."""
+    os.fsync(descriptor)
+    if is_last and hasattr(fcntl, "F_FULLFSYNC"):
+        with suppress(OSError):  # Network disks lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def read_text(path: Path) -> str | None:
