@@ -60,6 +60,8 @@ def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming:
     seen = {d.path: None if folders.missing(d.path) else _bytes_of(checkout.root / d.path) for d in deltas}
     result = Plan(deltas, seen=seen)
     on_disk = versions_on_disk(objects, checkout, {delta.path: delta.old for delta in deltas})
+    for path in _respelled(checkout, deltas, on_disk):
+        del on_disk[path]
     for delta in deltas:
         if delta.path in sparse:
             on_disk.setdefault(delta.path, staged[delta.path])
@@ -73,6 +75,17 @@ def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming:
                 if wanted != present.get(delta.path):
                     target[delta.path] = wanted
     return result
+
+
+def _respelled(checkout: Checkout, deltas: list[Delta], on_disk: Mapping[str, Blob]) -> list[str]:
+    """New paths that only seem to exist: where a disk ignores letter case, each names a file that is to be removed."""
+
+    def inode(delta: Delta) -> int:
+        return (checkout.root / delta.path).lstat().st_ino
+
+    present = [delta for delta in deltas if delta.path in on_disk]
+    going = {inode(d) for d in present if d.old and not d.new and on_disk[d.path].id == d.old.id}
+    return [delta.path for delta in present if not delta.old and inode(delta) in going]
 
 
 def _carry(objects: Objects, delta: Delta, present: Blob | None) -> Blob | None:

@@ -296,3 +296,13 @@ def test_the_daemon_holds_its_own_commit_back_right_after_a_persons(led):
     watcher.catch_up()
     assert led.head == head
     eventually(lambda: watcher.catch_up() or led.refs())
+
+
+def test_a_file_renamed_in_letter_case_alone_arrives_where_both_names_are_one_file(team):
+    ana, bo = team.ana, team.bo
+    ana.write("Notes.txt", "old"), ana.commit(), team.sync()
+    ana.git("mv", "Notes.txt", "notes.txt"), ana.write("notes.txt", "new"), ana.commit()
+    if not (bo.path / "notes.txt").exists():
+        (bo.path / "notes.txt").hardlink_to(bo.path / "Notes.txt")  # As on a Mac.
+    team.sync()
+    assert (bo.path / "notes.txt").read_text() == "new"
