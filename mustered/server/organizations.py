@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from mustered.actions import founding, inputs, keys
 from mustered.agents.launching import Addresses
+from mustered.agents.sandbox import visible
 from mustered.daemon import logs
 from mustered.integrations.github.connection import FIRST_STATE
 from mustered.model.errors import Forbidden, MusteredError, Refused
@@ -146,6 +147,7 @@ class Organizations:
                 set_meta(session.state, keys.SERVER_URL, self._addresses.public + prefix)
             return slug, prefix
 
+        visible.SERVED.add(workspace.git_dir)
         slug, prefix = Session.run(workspace, DAEMON, address)
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"

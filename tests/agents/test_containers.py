@@ -45,6 +45,7 @@ os.chdir(run.workdir or "/")
 given = dict(each.split("=", 1) if "=" in each else (each, os.environ[each]) for each in run.env)
 # The bridge needs a loopback of its own.
 command = run.command[run.command.index("--") + 1 :] if run.command[0] == "python3" else run.command
+command = [word.replace("/tmp/command", f"{log}.sh") for word in command]  # It has no /tmp of its own.
 os.execvpe(command[0], command, {"PATH": os.defpath, **given})
 """
 

@@ -14,8 +14,10 @@ import pytest
 from platformdirs import user_state_path
 
 from mustered.agents import leftovers
+from mustered.agents.launching import Addresses
 from mustered.agents.sandbox import confining, shell
 from mustered.model.errors import Forbidden, Refused
+from mustered.server.organizations import Organizations
 from mustered.store import state, vault
 from tests.agents.conftest import KEY
 from tests.agents.test_reserves import SHORTAGES, exhausting
@@ -46,8 +48,8 @@ def test_a_command_cannot_read_a_planted_secret_even_where_the_folder_around_it_
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("shared" if file == shared else "planted")
     errand(ws)
-    with closing(state.connect(other.workspace)):
-        seen = run(ws, f"cat {' '.join(map(str, planted))} {shared} /proc/*/environ; ls /etc/shadow /run")["output"]
+    Organizations([ws.workspace, other.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
+    seen = run(ws, f"cat {' '.join(map(str, planted))} {shared} /proc/*/environ; ls /etc/shadow /run")["output"]
     assert ("planted" in seen, "shared" in seen, seen.count("No such file")) == (False, True, len(planted) + 2)
     for secret in (home, ws.path / "boards", vault.key_file()):
         with pytest.raises(Refused, match="cannot be shared"):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
 from platformdirs import user_state_path
 
 from mustered.store import vault
@@ -25,6 +24,9 @@ _BESIDE_PROGRAMS = (
     *("lib", "lib64", "libexec", "include", "conf", "pyvenv.cfg"),
     *("version", "versions", "installs", "plugins", "pyenv.d", "rbenv.d", "Cellar", "opt"),
 )
+
+SERVED: set[Path] = set()
+"""The git directories of the workspaces that this process serves."""
 
 
 def search_path() -> list[Path]:
@@ -65,10 +67,9 @@ def _toolchain(folder: Path) -> Iterator[Path]:
 
 def secret(db: sqlite3.Connection) -> set[Path]:
     """These stay hidden even inside a folder that may be read. So do the other workspaces that this process serves."""
-    states = [db.execute("PRAGMA database_list").fetchone()[2]]
-    states += [file.path for file in psutil.Process().open_files() if file.path.endswith("/mustered/state.db")]
+    state = Path(db.execute("PRAGMA database_list").fetchone()[2])
     found = {Path.home(), user_state_path("mustered"), vault.key_file().parent}
-    for git_dir in {Path(state).parents[1] for state in states}:
+    for git_dir in SERVED | {state.parents[1]}:
         linked = [(file.parent / file.read_text().strip()).parent for file in git_dir.glob("worktrees/*/gitdir")]
         found |= {git_dir, *linked, *([git_dir.parent] if git_dir.name == ".git" else [])}
     return {path.resolve() for path in found}
