@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mustered.agents.runtimes import acp_agent
+from mustered.model.connections import Connection, Preset, Runtime
 from mustered.model.errors import Unconfirmed
 from tests.support.clone import Clone, eventually
 from tests.support.forks import Forked
@@ -176,12 +178,12 @@ def test_a_cli_that_is_not_logged_in_pauses_the_agent(led, hosted, kind, scenari
     assert (led.ended()[0]["status"], words in led.alerts()[0]) == ("failed", True)
 
 
-def test_gemini_cli_is_told_to_trust_its_folder_since_it_would_have_no_tools_otherwise(led, hosted, home):
-    (program := home / "gemini").write_text('#!/bin/sh\necho "$@" > arguments'), program.chmod(0o755)
-    command = [str(program), "--acp"]
-    led.do("connect_agent", handle="dev", runtime="command", preset="acp", command=command, unconfined=True, yes=True)
-    led.new(skill="db")
-    assert written(home, "arguments") == "--acp --skip-trust"
+@pytest.mark.parametrize(
+    ("words", "added"), [("gemini --acp", ["--skip-trust"]), ("other --model gemini-2.5", []), ("qwen --acp", [])]
+)
+def test_gemini_cli_alone_is_told_to_trust_its_folder_since_it_would_have_no_tools_otherwise(words, added):
+    connection = Connection(Runtime.COMMAND, preset=Preset.ACP, command=tuple(words.split()))
+    assert acp_agent._command(connection) == words.split() + added
 
 
 def test_claude_without_its_mcp_server_is_a_failure(led, hosted):
