@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -12,24 +13,46 @@ from mustered.actions import catalog, schema
 from mustered.actions.registry import Action
 from mustered.rules.permissions import holders
 
-_INTRODUCTION = """\
-Mustered REST API
-
+CONVENTIONS = """\
 Send your key as `Authorization: Bearer tsk_…`. GET and DELETE take their arguments in the query string, where a
 list repeats its name. The other methods take a JSON object. In a PATCH, null clears a field.
 Where a workspace has one board, `-` stands for it in a path.
 
-A list is {"items", "total", "next", "problems"}: pass `next` back as `cursor` for the following page.
-An error is {"error": {"code", "message", "hint"}}. The OpenAPI description is at /api/openapi.json.
-Actions marked [MCP] are also tools at /mcp.
-
-Besides the actions below:
-  GET /api/files/PATH      an attachment's bytes
-  POST /api/preview        `text` in Markdown, as `html`
-  GET /api/organizations   this organization, and for a browser the others that it is signed in to
-  POST /api/organizations  makes one from `name` and `board`, where the server allows; returns a sign-in `url`
-  POST /api/signout        ends a browser's session
+A list is `{"items", "total", "next", "problems"}`: pass `next` back as `cursor` for the following page.
+An error is `{"error": {"code", "message", "hint"}}`.
 """
+OTHER_ROUTES = {
+    "GET /api/help": "This reference, in plain text.",
+    "GET /api/openapi.json": "The same as OpenAPI 3.1, with the shape of each result.",
+    "GET /api/files/PATH": "An attachment's bytes.",
+    "GET /api/export.csv": "An export as a download; also `.json`, and `.zip` for a site. It takes `board`.",
+    "POST /api/preview": "`text` in Markdown, as `html`.",
+    "GET /api/organizations": "This organization, and for a browser the others that it is signed in to.",
+    "POST /api/organizations": "Make one from `name` and `board`, where the server allows. Returns a sign-in `url`.",
+    "POST /api/signout": "End a browser's session.",
+}
+ERRORS = {
+    "invalid": "The input is malformed, or past a limit.",
+    "unauthenticated": "There is no key or sign-in, or it is no longer valid.",
+    "forbidden": "This member may not do that.",
+    "not_found": "There is nothing by that name.",
+    "ambiguous": "The name fits several things, which the error lists.",
+    "refused": "A rule of the board forbids it.",
+    "unconfirmed": "The same call goes through with `yes`.",
+    "conflict": "Someone else changed the same thing.",
+    "not_leader": "Only the installation that runs the daemon can do that.",
+    "needs_authorization": "An operator has to authorize the connector.",
+    "request_entity_too_large": "The request's body is past its limit.",
+    "too_many_attempts": "There were too many sign-ins or webhook calls. Wait, then try again.",
+    "unreachable": "A git remote or an outside service did not answer, or refused.",
+    "busy": "Someone's git work is in the way. Try again.",
+    "unfinished": "The write was cut off but will land, so do not repeat it.",
+    "git_failed": "Git failed, for the cause that the message quotes.",
+    "disk_failed": "A file could not be read or written.",
+    "undecryptable": "A secret was sealed with another encryption key.",
+    "worker_lost": "The run's worker is gone. Its work goes on elsewhere.",
+    "failed": "Anything else.",
+}
 _ERROR = {
     "type": "object",
     "properties": {
@@ -47,11 +70,19 @@ _ERROR = {
 
 @cache
 def help_text() -> str:
-    parts = [_INTRODUCTION]
+    parts = [
+        f"Mustered REST API\n\n{CONVENTIONS}Actions marked [MCP] are also tools at /mcp.\n",
+        _listed("Besides the actions below", OTHER_ROUTES),
+        _listed("Error codes", ERRORS),
+    ]
     for title in catalog.SECTIONS:
         parts.append(f"{title}\n{'=' * len(title)}\n")
         parts += map(_entry, catalog.section(title))
     return "\n".join(parts)
+
+
+def _listed(title: str, entries: dict[str, str]) -> str:
+    return f"{title}:\n" + "".join(f"  {name:<26}{text}\n" for name, text in entries.items())
 
 
 def _entry(action: Action) -> str:
@@ -60,14 +91,19 @@ def _entry(action: Action) -> str:
         f"for {holders(action.permission)})"
     ]
     lines += textwrap.wrap(action.doc, 110, initial_indent="  ", subsequent_indent="  ")
+    lines += (f"    {name} ({', '.join(notes)}) {text}".rstrip() for name, notes, text in arguments(action))
+    return "\n".join(lines) + "\n"
+
+
+def arguments(action: Action) -> Iterator[tuple[str, list[str], str]]:
+    """Each one outside the path: its name, notes that start with its type, and its description."""
     for parameter in action.parameters:
         if parameter.name not in action.path_names:
             about = schema.properties(action)[parameter.name]
             notes = [about["type"].replace("array", "list")]
             notes += ["required"] if parameter.default is parameter.empty else []
             notes += [f"default {about['default']}"] if "default" in about else []
-            lines.append(f"    {parameter.name} ({', '.join(notes)}) {about.get('description', '')}".rstrip())
-    return "\n".join(lines) + "\n"
+            yield parameter.name, notes, about.get("description", "")
 
 
 @cache
