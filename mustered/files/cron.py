@@ -30,6 +30,10 @@ def checked(text: str) -> str:
             raise Invalid(f"“{field}” is not a cron {_FIELDS[at]}", hint=_HINT)
     if fields[2] != "*" and re.search(r"#|l[0-9]", fields[4]):
         raise Invalid(f"“{text}” has both a day of the month and a counted weekday", hint="make one of them *")
+    # To cron both must then match, and to croniter either.
+    if "*" not in (days := fields[2::2]) and any(field.startswith("*") for field in days):
+        hint = "make one of them *, or write 1#2 for a month's second Monday"
+        raise Invalid(f"“{text}” steps through one kind of day and names the other, which crons read differently", hint)
     cron = " ".join(fields)
     try:
         croniter(cron, 0).get_next()

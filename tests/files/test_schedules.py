@@ -59,6 +59,8 @@ def test_a_schedule_means_what_it_looks_like_quoted_or_not(typed, words):
         ("*/0 * * * *", "is not a cron minute"),
         ("0 9 r * *", "is not a cron day"),
         ("0 9 1 * 1#2", "both"),
+        ("0 9 1-7 * */7", "read differently"),
+        ("0 9 */2 * mon", "read differently"),
         ("daily", "no time of day"),
         ("daily at 25:00", "not a time of day"),
         ("daily at 13pm", "not a time of day"),
