@@ -37,6 +37,16 @@ _MODULES = {
     name: module for section in _SECTIONS.values() for module, names in section.items() for name in names.split()
 }
 
+_ELSEWHERE = {
+    **dict.fromkeys(("add", "create"), "new TITLE"),
+    **dict.fromkeys(("close", "done"), "move REF done"),
+    **dict.fromkeys(("ls", "status"), "list"),
+    "assign": "edit REF --assignee HANDLE",
+    "reopen": "move REF todo",
+    "view": "show REF",
+}
+"""What other trackers call these."""
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -53,6 +63,8 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not ctx.resilient_parsing:
+            if instead := _ELSEWHERE.get(args[0]):
+                raise click.UsageError(f"No such command '{args[0]}'. Try: mustered {instead}", ctx)
             raise click.NoSuchCommand(args[0], possibilities=list(_MODULES), ctx=ctx)
         return super().resolve_command(ctx, args)
 

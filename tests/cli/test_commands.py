@@ -141,6 +141,7 @@ def test_nothing_prompts_without_a_terminal(ws):
     ws.cli("comment", ref, code=2)
     ws.cli("edit", ref, code=2)
     assert "Did you mean" in ws.cli("lsit", code=2).stderr
+    assert "mustered move REF done" in ws.cli("close", ref, code=2).stderr
 
 
 def editor(tmp_path, monkeypatch, code):
