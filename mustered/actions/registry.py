@@ -122,7 +122,7 @@ class Call:
     arguments: Mapping[str, Any]
 
     def authorize(self, session: Session) -> None:
-        doing = self.action.name.replace("_", " ")
+        doing = f"do that ({self.action.name.replace('_', ' ')})"
         if self.action.permission is Permission.OPERATOR:
             session.require_operator(doing)
         elif self.action.permission is not Permission.READ or self.caller != Caller():
