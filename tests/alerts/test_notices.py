@@ -27,7 +27,9 @@ def test_work_that_someone_else_gave_you_is_told_whichever_door_it_came_by(led, 
     ]
     assert phone.news(2) == ["WEB-2: pm assigned you “From an agent”", "WEB-3: ana assigned you “By hand”"]
     led.update(by_hand, priority="high"), led.move(by_hand, "in-progress")
-    assert (phone.news(2), phone.news(1)) == ([], [])
+    assert (phone.news(2), phone.news(1), len(inbox(led, "bo"))) == ([], [], 2)
+    led.move(by_hand, "done"), led.update("WEB-2", assignee="dev"), led.tick()
+    assert inbox(led, "bo") == []
 
 
 def test_a_task_that_needs_a_reviewer_reaches_a_person(led, phone):
@@ -35,9 +37,10 @@ def test_a_task_that_needs_a_reviewer_reaches_a_person(led, phone):
     ref = led.new("Add login", assignee="dev", skill="backend")
     led.move(ref, "review", by="dev")
     assert phone.news(1) == ["WEB-1: “Add login” needs a reviewer, and nobody else has the skill review"]
+    assert [kind for kind, _, _ in inbox(led)] == ["review"]
     led.do("update_member", handle="bo", add_skills=["review"])
     assert phone.news(2) == ["WEB-1: dev's “Add login” waits for your review"]
-    assert [kind for kind, _, _ in inbox(led) + inbox(led, "bo")] == ["review", "review"]
+    assert (inbox(led), [kind for kind, _, _ in inbox(led, "bo")]) == ([], ["review"])
 
 
 def test_stalled_work_mentions_and_problems_reach_the_phone_and_a_question_is_in_the_inbox_once(led, phone):
