@@ -28,7 +28,10 @@ def claim(
     if not item.is_open:
         raise Refused(f"{item.ref} is done", hint=f"reopen it with: mustered move {item.ref} COLUMN")
     if item.assignee not in (None, me) or (item.assignee == me and _is_started(tx, item)):
-        raise Conflict(f"{item.ref} is held by {item.assignee}", hint="`mustered claim` takes the next ready item")
+        held = f"{item.ref} is held by {item.assignee}" + (
+            ", who has started it already" if item.assignee == me else ""
+        )
+        raise Conflict(held, hint="`mustered claim` takes the next ready item")
     if blockers := open_blockers(tx.view, item):
         raise Refused(f"{item.ref} is blocked by {refs(blockers)}", hint=f"mustered why {item.ref}")
     if item.hold and tx.actor.is_agent:

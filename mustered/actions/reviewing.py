@@ -29,7 +29,7 @@ from mustered.store.revisions import commit_named
 from mustered.store.session import DAEMON, Session
 from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
-from mustered.store.workspace import Workspace
+from mustered.store.workspace import Workspace, remote_branch
 
 _PROSE = ("description", "text", "comment", "prompt")
 
@@ -86,13 +86,23 @@ class Review:
 
 
 @action(Permission.READ, "GET /review")
-def review(session: Session, range: Annotated[str, Doc("BASE..HEAD, as git names them.")]) -> Review:
+def review(session: Session, range: Annotated[str, Doc("A branch, or BASE..HEAD as git names them.")]) -> Review:
     """Show what a branch changes and what merging it would set off. Nothing is written."""
     objects = Objects(session.workspace.git_dir)
-    base, head, *_ = *re.split(r"\.{2,3}", range, maxsplit=1), "HEAD"
+    base, head = re.split(r"\.{2,3}", range, maxsplit=1) if ".." in range else _sides(session, range)
     return preview(
         session.workspace, commit_named(session, objects, base), commit_named(session, objects, head, or_from=base)
     )
+
+
+def _sides(session: Session, name: str) -> tuple[str, str]:
+    """A branch, also one that was only fetched, is set against the main line. Any other revision is HEAD's base."""
+    git_dir, main = session.workspace.git_dir, session.workspace.main_branch(session.view.settings)
+    is_known = name in list(Objects(git_dir).repo.branches)
+    branch = name if is_known else remote_branch(git_dir, name)
+    if branch is None or main in (branch, branch.partition("/")[2]):
+        return name, "HEAD"
+    return session.workspace.on(main).head(), branch
 
 
 def preview(workspace: Workspace, base: str, head: str) -> Review:

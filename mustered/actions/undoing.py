@@ -10,6 +10,7 @@ from mustered.actions.invitations import has_joined
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
 from mustered.files.paths import Kind
+from mustered.model.changes import Topic
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
@@ -76,6 +77,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
         tx.keep_quiet(imported)
     tx.settle()
     tx.refuse_harm(known, f"undoing “{title}”")
+    changes = [change for change in changes if change.topic is not Topic.FILE] or changes
     told, more = [f"{c.subject} {c.text}" for c in changes[:_CHANGES_TOLD]], len(changes) - _CHANGES_TOLD
     return Undone(target, title, [*told, f"and {more} more"] if more > 0 else told)
 

@@ -220,7 +220,7 @@ def pending_approvals(session: Session) -> list[Approval]:
 
 
 def _named(session: Session, typed: str) -> Run:
-    if "-" in typed:
+    if "-" in typed or typed.lstrip("#").isdigit():
         found = runs.find(session.state, item_id=session.view.item(typed).id, newest=True, limit=20)
         run = min(
             found,

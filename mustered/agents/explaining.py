@@ -57,7 +57,7 @@ def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
     if run := queue.waiting_run(session, agent.id, item.id):
         return _waiting(session, run, current)
     if get_meta(session.state, leadership.CURSOR) != session.view.head:
-        return Reason(f"it is with {agent.handle}, and no daemon has seen the latest commits", "mustered serve")
+        return Reason(f"it is with {agent.handle}, and no server has seen the latest change", "mustered serve")
     return None
 
 

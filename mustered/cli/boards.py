@@ -265,7 +265,12 @@ def settings(cli: Invocation, **changes: Any) -> None:
     result = (
         cli.call(guidance.update_settings, **changes) if changing or cli.propose else cli.call(guidance.get_settings)
     )
-    cli.show(result, lambda found: output.table(("SETTING", "VALUE"), found.items(), stretch="VALUE"))
+
+    def render(found: Json) -> None:
+        limits = [f"{name}={value}" for name, value in found["limits"].items()]
+        output.table(("SETTING", "VALUE"), (found | {"limits": limits}).items(), stretch="VALUE")
+
+    cli.show(result, render)
 
 
 @board.command("repo")

@@ -23,10 +23,7 @@ _file = click.Path(dir_okay=False, path_type=Path)
 def sync(cli: Invocation, yes: bool, status: bool) -> None:
     """Fetch, merge, repair and push the board's branch."""
     if status:
-        cli.show(
-            cli.call(sync_status.get_sync),
-            lambda found: output.table(("SYNC", "VALUE"), found.items(), stretch="VALUE"),
-        )
+        cli.show(cli.call(sync_status.get_sync), _standing)
         return
     result = cli.confirmed(syncing.sync, "Push?", yes=yes)
 
@@ -41,8 +38,19 @@ def sync(cli: Invocation, yes: bool, status: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
+def _standing(found: Json) -> None:
+    if not found["remote"]:
+        output.text("This repository has no remote.")
+        return
+    output.text(f"{found['ahead']} ahead of and {found['behind']} behind {found['remote']} ({found['url']}).")
+    last = f"Last synced {output.moment(found['synced'])}." if found["synced"] else "Not synced yet."
+    output.text(last if found["enabled"] else "Nothing is pushed there until you agree to it: mustered sync")
+    if found["trouble"]:
+        output.text(found["trouble"])
+
+
 @command()
-@click.argument("range", metavar="BASE..HEAD")
+@click.argument("range", metavar="BRANCH|BASE..HEAD")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 def review(cli: Invocation, range: str, markdown: bool) -> None:
     """Show what a branch changes, and what merging it would set off.

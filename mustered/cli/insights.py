@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from itertools import dropwhile
 from typing import Any
 
 import click
@@ -65,9 +66,10 @@ def _render(found: Json) -> None:
         output.text(f"{name + ':':<19}{figure}")
     output.text()
     finished = map(sum, zip(*(series["counts"] for series in found["throughput"]), strict=True))
+    rows = zip(found["buckets"], finished, *(series["counts"] for series in found["flow"]), strict=True)
     output.table(
         (found["unit"].upper(), "FINISHED", *(series["name"] for series in found["flow"])),
-        zip(found["buckets"], finished, *(series["counts"] for series in found["flow"]), strict=True),
+        dropwhile(lambda row: sys.stdout.isatty() and not any(row[1:]), rows),
     )
     for note in found["notes"]:
         output.note(note)

@@ -60,8 +60,8 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
 
 
 def _summary(run: Json) -> None:
-    tokens = "unknown" if run["tokens"] is None else f"{run['tokens']:,}"
-    facts = f"{run['steps']} steps, {tokens} tokens, cost {dollars(run['cost'])}" if run["started"] else "not started"
+    known = (run["steps"] and f"{run['steps']} steps", run["tokens"] and f"{run['tokens']:,} tokens")
+    facts = ", ".join([*filter(None, known), f"cost {dollars(run['cost'])}"]) if run["started"] else "not started"
     output.text(f"{run['id']}: {run['agent']} on {run['subject']}, {run['status']} ({facts})", bold=True)
     for key in ("link", "reply"):
         if run[key]:

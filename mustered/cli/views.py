@@ -9,7 +9,13 @@ from mustered.cli import output
 def state_of(item: Json) -> str:
     if item["waiting_on"]:
         return f"waiting on {', '.join(item['waiting_on'])}"
-    return f"needs {item['needs']}" if item["needs"] and item["state"] != "backlog" else str(item["state"])
+    if item["needs"] and item["state"] != "backlog":
+        return f"needs {item['needs']}"
+    if item["state"] == "waiting" and item.get("hold"):
+        return "on hold"
+    if item["state"] == "waiting" and item.get("task_count"):
+        return "waiting on its tasks"
+    return "needs an answer" if (item["type"], item["state"]) == ("question", "ready") else str(item["state"])
 
 
 def item_table(items: list[Json]) -> None:

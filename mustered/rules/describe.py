@@ -108,10 +108,23 @@ def board_changes(old: Board | None, new: Board | None) -> Iterator[Change]:
         before, after = ({column.id: column for column in board.columns} for board in (old, new))
         if list(before) != list(after):
             names = (" | ".join(column.name for column in board.columns) for board in (old, new))
-            yield _field_change(base, "columns", next(names), next(names))
+            change = _field_change(base, "columns", next(names), next(names))
+            yield replace(change, text=_columns_told(old.columns, new.columns) or change.text)
         for column in (column for column in new.columns if column.id in before):
             for change in _fields(base, before[column.id], column, ("name", "skill", "handoff", "exempt", "wip_limit")):
                 yield replace(change, field=f"{column.id}.{change.field}", text=f"column {column.name}, {change.text}")
+
+
+def _columns_told(old: tuple[Column, ...], new: tuple[Column, ...]) -> str | None:
+    """Where one column came or went, and the others kept their order."""
+    for fewer, more in ((old, new), (new, old)):
+        for n, column in enumerate(more):
+            if [other.id for other in more if other is not column] == [other.id for other in fewer]:
+                place = f"after {more[n - 1].name}" if n else "first"
+                return (
+                    f"added the column {column.name}, {place}" if more is new else f"removed the column {column.name}"
+                )
+    return None
 
 
 def milestone_changes(base: Change, old: Milestone | None, new: Milestone | None) -> Iterator[Change]:

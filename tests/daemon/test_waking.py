@@ -191,7 +191,7 @@ def test_an_idle_pass_makes_no_commit_and_queues_nothing(led, ref):
         (lambda ws, ref: ws.update(ref, skill="ml", assignee="none"), "needs ml", "member edit HANDLE --skill ml"),
         (lambda ws, ref: ws.new(parent=ref), "its task WEB-2 is open", "mustered why WEB-2"),
         (lambda ws, ref: ws.hand_edit(ref, labels="["), "cannot be read", "mustered check"),
-        (lambda ws, ref: ws.say(ref), "no daemon has seen", "mustered serve"),
+        (lambda ws, ref: ws.say(ref), "no server has seen", "mustered serve"),
         (lambda ws, ref: (ws.say(ref), ws.tick()), "is not connected", "mustered key create dev"),
         (lambda ws, ref: (ws.say(ref), ws.work("dev")), "dev is working on it", ""),
         (lambda ws, ref: None, "nothing has changed", "mustered run start WEB-1"),

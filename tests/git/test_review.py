@@ -35,6 +35,7 @@ def branch(led):
 def test_review_tells_the_change_in_the_boards_words_and_writes_nothing(branch):
     head = branch.head
     text = branch.cli("review", "main..change").stdout
+    assert branch.cli("review", "change").stdout == text
     for words in (
         *("WEB-1 Todo → Review", "-Old line\n      +New line", "bo role: member → owner", "name: Backlog → Icebox"),
         *(
