@@ -49,11 +49,11 @@ def test_a_box_that_was_typed_in_and_restored_follows_others_edits(page, ws, ref
 
 
 def test_labels_typed_while_someone_adds_one_keep_both(page, ws, ref):
-    page.get_by_label("Labels").fill("mine")
+    page.locator("#item").get_by_label("Labels").fill("mine")
     ws.update(ref, add_labels=["theirs"], title="Seen")
     expect(page.locator("main h1")).to_have_text("Seen")
     page.keyboard.press("Tab")
-    expect(page.get_by_label("Labels")).to_have_value("theirs, mine")
+    expect(page.locator("#item").get_by_label("Labels")).to_have_value("theirs, mine")
 
 
 def test_a_form_sends_only_what_was_changed_and_a_role_merges(page, go, ws):

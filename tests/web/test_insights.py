@@ -13,13 +13,13 @@ def test_a_milestone_is_planned_limited_and_measured_in_the_browser(ws, page, go
 
     go(f"/items/{planned}")
     with page.expect_response("**/api/items/*"):
-        page.get_by_label("Milestone").select_option(label="<b>Beta</b>")
+        page.locator("#item").get_by_label("Milestone").select_option(label="<b>Beta</b>")
     go("/settings/boards")
     with page.expect_response("**/columns/*"):
         page.get_by_label("WIP limit of In progress").fill("1")
         page.keyboard.press("Tab")
     go("/boards/WEB")
-    page.get_by_label("Milestone", exact=True).select_option(label="<b>Beta</b>")
+    page.locator("#board").get_by_label("Milestone", exact=True).select_option(label="<b>Beta</b>")
     expect(page.locator(".card .title")).to_have_text(["<i>Planned</i>"])
     expect(page.locator("#column-in-progress .limit")).to_have_text("over limit 1")
 
@@ -27,11 +27,11 @@ def test_a_milestone_is_planned_limited_and_measured_in_the_browser(ws, page, go
     go("/boards/WEB")
     page.get_by_role("button", name="New issue").click()
     dialog = page.locator("#new-item")
-    dialog.get_by_label("Planned for").select_option(label="<b>Beta</b>")
+    dialog.get_by_label("Milestone").select_option(label="<b>Beta</b>")
     dialog.locator("[name=board]").select_option("OPS")
-    expect(dialog.get_by_label("Planned for")).to_have_value("")
+    expect(dialog.get_by_label("Milestone")).to_have_value("")
     dialog.locator("[name=board]").select_option("WEB")
-    dialog.get_by_label("Planned for").select_option(label="<b>Beta</b>")
+    dialog.get_by_label("Milestone").select_option(label="<b>Beta</b>")
     dialog.get_by_label("Title of the new issue").fill("Filed in it")
     with page.expect_response("**/api/items") as filed:
         dialog.get_by_role("button", name="File issue").click()

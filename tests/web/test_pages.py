@@ -107,3 +107,17 @@ def test_a_member_who_may_not_accept_a_proposal_is_told_why(visit, served, ws):
     bo.goto(f"{served.url}/proposals/{ws.do('list_proposals')['items'][0]['name']}")
     expect(bo.locator("#decision")).to_contain_text("only admins")
     expect(bo.locator("#decision button")).to_have_count(0)
+
+
+def test_on_a_phone_the_work_comes_first_and_a_menu_leads_everywhere(visit, served, ws):
+    ws.new("Late", due="2020-01-05", description="Text"), ws.do("pause")
+    page = visit(served.signin, viewport={"width": 375, "height": 700})
+    expect(page.locator(".card")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".card .urgent")).to_have_text("due Jan 5, 2020")
+    page.locator("#paused").get_by_role("button", name="Resume").click()
+    expect(page.locator("#paused")).to_have_count(0)
+    page.get_by_role("link", name="Late").click()
+    expect(page.get_by_label("Status")).to_be_in_viewport()
+    page.get_by_role("button", name="Menu").click()
+    page.get_by_role("link", name="Settings").click()
+    page.wait_for_url("**/settings")

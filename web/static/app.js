@@ -6,6 +6,7 @@ import { handleEditing } from "./editing.js";
 import { handleForms } from "./forms.js";
 import { handleKeys } from "./keys.js";
 import { followChanges } from "./live.js";
+import { handleMentions } from "./mentions.js";
 import { handleSuggestions } from "./suggestions.js";
 import { handleTimes } from "./times.js";
 
@@ -16,6 +17,11 @@ handleEditing();
 handleBoard();
 handleDragging();
 handleKeys();
+handleMentions();
 handleSuggestions();
 handleTimes();
 followChanges();
+
+// On a phone, tabs and columns scroll sideways: start at the current tab, and at the first column with a card.
+document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+if (matchMedia("(width < 800px)").matches) document.querySelector(".columns .column:has(.card)")?.scrollIntoView({ block: "nearest", inline: "start" });

@@ -2,14 +2,14 @@
 
 let hideToast;
 
-export function toast(text) {
+export function toast(text, href) {
   const element = document.getElementById("toast");
-  element.textContent = text;
+  element.replaceChildren(href ? Object.assign(document.createElement("a"), { href, textContent: text }) : text);
   // Shown anew, so that it lies above an open dialog.
   element.hidePopover();
   element.showPopover();
   clearTimeout(hideToast);
-  hideToast = setTimeout(() => element.hidePopover(), 3000 + text.length * 50);
+  hideToast = setTimeout(() => element.hidePopover(), (href ? 6000 : 3000) + text.length * 50);
 }
 
 function openWith(id, text) {

@@ -6,7 +6,7 @@
 //   taken     values that a field refuses
 // A `{name}` in a route is filled from the form, and in `show` and `then` from the reply.
 
-import { call } from "./api.js";
+import { base, call } from "./api.js";
 import { confirmed, showOnce, toast } from "./dialogs.js";
 import { isChanged, isEdited } from "./drafts.js";
 import { navigate, refresh } from "./live.js";
@@ -72,7 +72,8 @@ async function act(element, values = valuesOf(element)) {
   element.dispatchEvent(new CustomEvent("performed", { detail: reply }));
   if (show) showOnce(fill(show, reply));
   else if (then) navigate(fill(then, reply));
-  else if (reply[announce]) toast(announce === "ref" ? `Filed ${reply.ref}` : "Proposed, for an admin to accept");
+  else if (announce === "ref" && reply.ref) toast(`Filed ${reply.ref}`, `${base}/items/${reply.ref}`);
+  else if (reply[announce]) toast("Proposed, for an admin to accept");
   else if (reply.message) toast(reply.message);
   return true;
 }

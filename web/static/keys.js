@@ -1,10 +1,11 @@
 // Keyboard shortcuts.
 
-import { base, call } from "./api.js";
+import { base } from "./api.js";
 import { moveByKey } from "./drag.js";
 import { send } from "./forms.js";
 import { navigate } from "./live.js";
 import { choose } from "./palette.js";
+import { findItems } from "./suggestions.js";
 
 const focused = () => document.activeElement.closest("[data-item]");
 
@@ -20,9 +21,14 @@ function step(by) {
 }
 
 function setField(field, prompt, listOf) {
-  const item = subject();
+  const [item, card] = [subject(), focused()?.id];
   if (!item) return;
-  const option = ({ label, value }) => ({ label, run: () => send(`PATCH /api/items/${item.name}`, { [field]: value }) });
+  const set = (value) => {
+    // The card may have been drawn anew while the list was open.
+    document.getElementById(card)?.querySelector(".title").focus();
+    send(`PATCH /api/items/${item.name}`, { [field]: value });
+  };
+  const option = ({ label, value }) => ({ label, run: () => set(value) });
   choose(prompt, [...document.getElementById(listOf(item)).options].map(option));
 }
 
@@ -31,10 +37,9 @@ function commands() {
     label: element.dataset.command,
     run: () => element.click(),
   }));
-  const onItem = subject() ? [{ label: "Set status…", run: KEYS.s }, { label: "Assign…", run: KEYS.a }] : [];
+  const onItem = subject() ? [{ label: "Set status…", run: KEYS.s }, { label: "Assign…", run: KEYS.a }, { label: "Set priority…", run: KEYS.p }] : [];
   choose("Type a command, or find an item", [...onItem, ...own], async (typed) => {
-    const { items } = await call("GET /api/search", { query: `${typed}*`, limit: 8 });
-    return items.map((item) => ({ label: `${item.ref} ${item.title}`, run: () => navigate(`${base}/items/${item.name}`) }));
+    return (await findItems(typed)).map((item) => ({ label: `${item.ref} ${item.title}`, run: () => navigate(`${base}/items/${item.name}`) }));
   });
 }
 
@@ -44,6 +49,7 @@ const KEYS = {
   k: () => step(-1),
   s: () => setField("status", "Move to…", (item) => `columns-${item.board}`),
   a: () => setField("assignee", "Assign to…", () => "members"),
+  p: () => setField("priority", "Set priority to…", () => "priorities"),
   x: () => focused()?.querySelector("[data-select]")?.click(),
   "/": () => (document.getElementById("filter") ?? { focus: () => navigate(`${base}/search`) }).focus(),
   "?": () => document.getElementById("help").showModal(),

@@ -32,7 +32,7 @@ export function choose(prompt, fixed, search = async () => []) {
     options = fixed.filter((option) => typed.split(" ").every((word) => option.label.toLowerCase().includes(word)));
     active = 0;
     draw();
-    const found = typed ? await search(typed).catch(() => []) : [];
+    const found = typed ? await search(typed) : [];
     if (mine === asked && found.length) {
       options.push(...found);
       draw();

@@ -1,20 +1,28 @@
-// A field with `data-suggest` fills its datalist from that REST route, as the person types.
+// A field fills its datalist as the person types: from the REST route in `data-suggest`, or with `data-items` by search.
 
 import { call } from "./api.js";
 import { toast } from "./dialogs.js";
 
 let timer;
 
+/** What is half typed may be no query yet, and finds nothing. */
+export const findItems = (typed) => call("GET /api/search", { query: `${typed}*`, limit: 8 }).then(({ items }) => items, () => []);
+
+async function optionsFor({ dataset, value: query }) {
+  if (dataset.suggest) return (await call(dataset.suggest, { query })).items.map((found) => new Option("", found.full_name));
+  return (query ? await findItems(query) : []).map((item) => new Option(item.title, item.ref));
+}
+
 async function suggest(field) {
   const query = field.value;
-  const { items } = await call(field.dataset.suggest, { query });
-  if (field.value === query) field.list.replaceChildren(...items.map((found) => new Option("", found.full_name)));
+  const options = await optionsFor(field);
+  if (field.value === query) field.list.replaceChildren(...options);
 }
 
 export function handleSuggestions() {
   for (const kind of ["focusin", "input"]) {
     document.addEventListener(kind, ({ target }) => {
-      if (!target.dataset?.suggest) return;
+      if (!target.matches?.("[data-suggest], [data-items]")) return;
       clearTimeout(timer);
       timer = setTimeout(() => suggest(target).catch((error) => toast(error.message)), 200);
     });

@@ -15,11 +15,26 @@ function countdown(moment) {
   return seconds > 0 ? `starts in ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "queued";
 }
 
+/** Days until a date, by the reader's calendar. */
+const daysUntil = (day) => Math.round((day - new Date().setHours(0, 0, 0, 0)) / 86_400_000);
+
+function due(day) {
+  if (Math.abs(daysUntil(day)) <= 1) return `due ${relative.format(daysUntil(day), "day")}`;
+  const year = day.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return `due ${day.toLocaleDateString(undefined, { year, month: "short", day: "numeric" })}`;
+}
+
 function showTimes() {
   const show = (element, text) => element.textContent === text || (element.textContent = text);
   for (const element of document.querySelectorAll("time")) show(element, ago(new Date(element.dateTime)));
   for (const element of document.querySelectorAll("[data-countdown]")) {
     show(element, countdown(new Date(element.dataset.countdown)));
+  }
+  for (const element of document.querySelectorAll("[data-due]")) {
+    const day = new Date(`${element.dataset.due}T00:00`);
+    show(element, due(day));
+    element.classList.toggle("urgent", daysUntil(day) < 0);
+    element.classList.toggle("warn", daysUntil(day) === 0);
   }
 }
 

@@ -12,15 +12,16 @@ from mustered.model.errors import Forbidden, MusteredError
 from mustered.model.runs import RunStatus
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
+from mustered.server.pages.history import Line, line
 from mustered.store import notices
 from mustered.store.session import Session
 
 
-def folded(events: Sequence[Event]) -> list[list[Event]]:
+def folded(events: Sequence[Event]) -> list[list[Line]]:
     """Everything that one run did is one group, at the place of its latest event. So is one person's commit."""
-    groups: dict[str, list[Event]] = {}
+    groups: dict[str, list[Line]] = {}
     for event in events:
-        groups.setdefault(event.run or f"{event.commit} {event.actor}", []).append(event)
+        groups.setdefault(event.run or f"{event.commit} {event.actor}", []).append(line(event))
     return list(groups.values())
 
 

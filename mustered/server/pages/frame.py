@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
 
-from mustered.agents import activity
+from mustered.agents import activity, brakes
 from mustered.daemon.watcher import Watcher
 from mustered.rules.permissions import Permission, allows
 from mustered.server import markup
@@ -14,7 +14,7 @@ from mustered.server.access import Gate, csrf_token
 from mustered.server.pages.sidebar import Sidebar
 from mustered.store import listing, notices
 from mustered.store.credentials import Kind
-from mustered.store.records import OPERATORS
+from mustered.store.records import OPERATORS, PAUSES
 from mustered.store.session import Session
 
 if TYPE_CHECKING:
@@ -81,6 +81,7 @@ class Frame:
             "is_operator": OPERATORS.get(db, me.id) is not None,
             "inbox_count": questions + len(activity.pending_approvals(session)) + len(notices.unread(db, me)),
             "proposal_count": self.sidebar.proposal_count(session),
+            "pause": PAUSES.get(db, brakes.EVERYONE),
             "problems": view.problems(limit=100),
             "trouble": self.watcher.trouble,
             "sync": self.sidebar.sync(session),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mustered.actions import reading, timeline
+from mustered.actions import reading, shapes, timeline
 from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
 from mustered.model.items import LinkKind
@@ -29,8 +29,10 @@ class Node:
 def item(session: Session, ref: str) -> Values:
     view, shown = session.view, reading.get_item(session, ref, comments=0)
     history = timeline.project_timeline(session, ref, limit=100)
+    near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
     return {
         "item": shown,
+        "linked": {other: shapes.summary(view, found) for other in near if other for found in view.matching(other)},
         "board": view.board(shown.board),
         "milestones": view.milestones.get(shown.board, []),
         "own_milestone": view.item(ref).milestone,

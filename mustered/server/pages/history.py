@@ -1,0 +1,47 @@
+"""The timeline as sentences that follow a name: “ana moved WEB-2 …”."""
+
+import re
+from dataclasses import dataclass
+
+from mustered.actions.timeline import Event
+from mustered.model.changes import Topic, Verb
+
+
+@dataclass(frozen=True)
+class Line(Event):
+    lead: str
+    """The words before the subject."""
+    tail: str
+    """The words after it."""
+
+
+def line(event: Event) -> Line:
+    lead, tail = _around_subject(event)
+    return Line(**vars(event), lead=lead, tail=tail)
+
+
+def _around_subject(event: Event) -> tuple[str, str]:
+    rest = event.text.partition(" ")[2]
+    match event.topic, event.verb, event.field:
+        case Topic.ITEM, Verb.CREATED, None:
+            return "filed", rest.rpartition("”")[2]
+        case Topic.ITEM, Verb.DELETED, None:
+            return "deleted", ""
+        case Topic.ITEM, Verb.COMMENTED, _:
+            return "commented on", f": {rest}"
+        case Topic.ITEM, Verb.CHANGED, "status":
+            return "moved", f": {event.text}"
+        case Topic.ITEM, Verb.CHANGED, "assignee":
+            return ("assigned", f" to {event.new}") if event.new else ("unassigned", "")
+        case Topic.ITEM, Verb.CHANGED, "rank":
+            return "reordered", ""
+        case Topic.MEMBER, Verb.CREATED, _:
+            return "added", f" {rest}"
+        case Topic.MEMBER, Verb.DELETED, _:
+            return "removed", f" {rest}"
+        case Topic.RUN, _, _:
+            return "ran on", f": {event.text.removesuffix(event.new or '')}"
+    is_a_deed = re.match(r"\w+ed the ", event.text) or (
+        event.verb is not Verb.CHANGED and event.topic is not Topic.VALUE
+    )
+    return (f"{event.text} ·", "") if is_a_deed else ("changed", f" ({event.text})")
