@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mustered.store import runs
@@ -62,6 +63,22 @@ def test_a_hang_up_stops_the_server_and_its_runs_in_good_order(led, home, stack)
         server.process.send_signal(signal.SIGHUP), server.process.wait(20)
     assert (is_gone(pid), [run["status"] for run in led.runs()]) == (True, ["interrupted", "queued"])
     assert private_folders(led) == []
+
+
+def test_a_run_outlasts_a_failed_look_at_its_children(led, hosted, home, monkeypatch):
+    looks = []
+
+    def refuse(process, recursive=False):
+        looks.append(process)
+        if len(looks) == 2:
+            (home / "looked").touch()
+        raise psutil.AccessDenied(process.pid)
+
+    monkeypatch.setattr(psutil.Process, "children", refuse)
+    shell(led, "until test -e ~/looked; do sleep 0.05; done")
+    led.new(skill="db")
+    assert led.ended()[0]["status"] == "completed"
+    assert led.json("run", "show", "1")["ref"] == "WEB-1"
 
 
 @linux

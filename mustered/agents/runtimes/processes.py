@@ -69,11 +69,10 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
     async def watch() -> None:
         """Where the keeper cannot adopt orphans, a child that detaches is still known from when it was a child."""
         nonlocal breach
-        with suppress(psutil.Error):
-            root = psutil.Process(process.pid)
-            while process.returncode is None and not (breach := reserves.breach(process.pid)):
-                family.update(root.children(recursive=True))
-                await asyncio.sleep(0.2)
+        while process.returncode is None and not (breach := reserves.breach(process.pid)):
+            with suppress(psutil.Error):  # One look that fails must not end the run.
+                family.update(psutil.Process(process.pid).children(recursive=True))
+            await asyncio.sleep(0.2)
         kill()
         await asyncio.sleep(_LAST_OUTPUT_SECONDS)
         transport.close()
