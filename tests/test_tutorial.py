@@ -7,7 +7,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tests.support.clone import MUSTERED
+from tests.support.clone import MUSTERED, eventually, git
 
 PAGE = Path(__file__).parents[1] / "docs/tutorial.md"
 STEP = re.compile(r"^```sh\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
@@ -31,11 +31,13 @@ def in_terminal(commands, folder):
 
 
 def serving(command, folder, stack):
-    """On a free port, until the test ends."""
+    """On a free port, until the test ends. A reader is slower than the daemon's first pass."""
     server = subprocess.Popen([*command.split(), "--port", "0"], cwd=folder, stdout=subprocess.PIPE, text=True)
     stack.enter_context(server)
     stack.callback(server.terminate)
-    return server.stdout.readline() + server.stdout.readline()
+    printed = server.stdout.readline() + server.stdout.readline()
+    eventually(lambda: git(folder, "for-each-ref", "refs/mustered/cursor"))
+    return printed
 
 
 def test_the_commands_of_the_tutorial_print_what_it_shows(tmp_path, monkeypatch):
