@@ -170,7 +170,10 @@ class Fields:
             before, after = " ", _comment_of(before) + after
         elif not before:
             before = " "
-        if rendered and after.partition("\n")[0].strip() and self.layout.is_literal(old.key):
+        comment, literal = _comment_of(after), self.layout.is_literal(old.key)
+        if comment and not rendered and values.parse(comment, 1, literal=literal).value:
+            return self.newline + after.lstrip()  # Alone after the key, `#bug` would be read as its value.
+        if comment and rendered and literal:
             rendered = values.render(value, quote=rendered[0] if rendered[0] in "\"'" else '"')
         return (before + rendered if rendered else "") + after
 

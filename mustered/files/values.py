@@ -34,7 +34,7 @@ _ELEMENT = re.compile(rf"  - {_ONE_LINE}", re.ASCII)
 _PLAIN_LIST = re.compile(rf"\r?\n(?:{_ELEMENT.pattern})+[\r\n]*", re.ASCII)
 _QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
-_COMMENT_OR_BLANK = re.compile(r"\s*(#.*)?\s*")
+_COMMENT_OR_BLANK = re.compile(r"\s*+(#.*+)?\s*")
 # To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
 _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 # To YAML, `*/15 * * * *` is a broken alias. People mean cron.
@@ -72,7 +72,14 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
         return _rest_of_line(text, line)
     if cron := _CRON.match(text):
         return Parsed(cron[1], *cron.span(1))
-    return _compose(text, line)
+    try:
+        return _compose(text, line)
+    except Unreadable:
+        # YAML refuses a tab or a control character in the comments and blank lines below, which the forms above take.
+        rows = text.split("\n")
+        while rows[1:] and _COMMENT_OR_BLANK.fullmatch(rows[-1]):
+            rows.pop()
+        return _compose("\n".join(rows) + "\n", line)
 
 
 def _rest_of_line(text: str, line: int) -> Parsed:

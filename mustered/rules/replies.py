@@ -111,7 +111,7 @@ def _value(label: re.Match[str]) -> str:
 
 
 def _add(part: _Part, text: str) -> None:
-    text = text.strip() if part.name == "PROGRESS" else _unwrapped(re.sub(f"^{_BULLET}", "", text.strip()))
+    text = text.strip() if part.name == "PROGRESS" else _unwrapped(re.sub(f"^{_BULLET}", "", text.strip()).strip())
     if text and not _PLACEHOLDER.fullmatch(text):
         part.texts.append(text[: _PROGRESS_CHARS * 16])
 

@@ -1,7 +1,7 @@
 """Journals, sentry lines and scorecards, from text alone."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mustered.automation import scorecards
@@ -40,6 +40,7 @@ def test_a_journal_and_a_sentry_line_read_the_same_however_a_model_dresses_them(
     assert ("prices rose" in reply.output, "WHY" in reply.output) == (True, False)
 
 
+@example(["WHY: ", "* \xa0a"])
 @given(
     st.lists(st.sampled_from([*"*`_:->#\n\r\0 é", "WHY", "WHY: ", "DECISIONS:", "SENTRY:", "GOAL", "```"]), max_size=40)
 )

@@ -68,6 +68,7 @@ def test_every_spelling_of_a_list_reads_alike(written):
         "\n\n---  \nStatus:   done  \n---\t\nBody",
         "---\nstatus:\tdone # finished\n---\nBody\n",
         "---\nstatus : 'done'\n---\nBody\n",
+        "---\nstatus: 'done' # finished\n\t\n\t# indented\n#\x0b\u2028odd\n---\nBody\n",
         "---\nstatus:\u00a0done\n---\nBody\n",
     ],
 )
@@ -88,6 +89,8 @@ def test_files_as_people_save_them_read_like_clean_ones_and_keep_their_bytes(tex
         ("labels:\n- a\n\nx: 1\n", {"labels": []}, "labels: []\n\nx: 1\n"),
         ("assignee: # nobody yet\n", {"assignee": "ana"}, "assignee: ana # nobody yet\n"),
         ("assignee: @ana\n", {"assignee": None}, "assignee:\n"),
+        ("assignee: ana #lead\n", {"assignee": None}, "assignee:\n#lead\n"),
+        ('title: "Old" # keep\n', {"title": None}, "title:\n# keep\n"),
         ('title: "Old" # keep\n', {"title": "New"}, 'title: "New" # keep\n'),
         ("status:done\n", {"status": "todo"}, "status: todo\n"),
         ("title: Old\n", {"title": "true"}, "title: 'true'\n"),
