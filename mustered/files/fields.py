@@ -165,7 +165,7 @@ class Fields:
         if isinstance(value, list | tuple) and value and isinstance(old.value, list) and written[0] == "-":
             return self._block_list(old, value)
         rendered = _render_like(written, old.value, value)
-        after = old.after_value
+        after = re.sub("^#", " #", old.after_value)  # With no space, a comment would become part of the new value.
         if "\n" in before:
             before, after = " ", _comment_of(before) + after
         elif not before:

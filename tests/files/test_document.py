@@ -88,6 +88,7 @@ def test_files_as_people_save_them_read_like_clean_ones_and_keep_their_bytes(tex
         ("labels:\n  - a # one\n  - b\nx: 1\n", {"labels": ["a", "c"]}, "labels:\n  - a # one\n  - c\nx: 1\n"),
         ("labels:\n- a\n\nx: 1\n", {"labels": []}, "labels: []\n\nx: 1\n"),
         ("assignee: # nobody yet\n", {"assignee": "ana"}, "assignee: ana # nobody yet\n"),
+        ("assignee:# nobody yet\n", {"assignee": "ana"}, "assignee: ana # nobody yet\n"),
         ("assignee: @ana\n", {"assignee": None}, "assignee:\n"),
         ("assignee: ana #lead\n", {"assignee": None}, "assignee:\n#lead\n"),
         ('title: "Old" # keep\n', {"title": None}, "title:\n# keep\n"),
