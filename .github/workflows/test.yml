@@ -14,7 +14,7 @@ concurrency:
 
 jobs:
   test:
-    # This image has Chromium, ip and ssh-keygen.
+    # This image has Chromium, jq, ip and ssh-keygen.
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     strategy:
