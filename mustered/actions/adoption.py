@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -49,10 +50,14 @@ def origin(tx: Transaction, path: str) -> Origin:
 def adopt_members(tx: Transaction) -> None:
     """Keys are bound to a member's id, so a new file gets one, and a copied file gets another."""
     members = {file.path: member for file in tx.view.files(Kind.MEMBER) if (member := tx.view.members.get(file.key))}
+    holders = defaultdict(list)
     for path, member in members.items():
-        holders = [other for other, holder in members.items() if holder.id == member.id]
-        is_copy = len(holders) > 1 and path != min(holders, key=lambda other: seniority(tx, other))
-        if tx.can_edit(path) and (is_copy or tx.view.problems(path=path, code=Fault.UNFILED)):
+        holders[member.id].append(path)
+    unfiled = {problem.path for problem in tx.view.problems(code=Fault.UNFILED)}
+    for path, member in members.items():
+        twins = holders[member.id]
+        is_copy = len(twins) > 1 and path != min(twins, key=lambda other: seniority(tx, other))
+        if (is_copy or path in unfiled) and tx.can_edit(path):
             member_id = new_id(MEMBER_ID_CHARS) if is_copy or not member.id else member.id
             tx.edit(path, {"id": member_id, "role": member.role})
             tx.say(member.handle, "give an id")

@@ -32,7 +32,7 @@ class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
 
 
-@action(Permission.READ, "GET /items", AT, tool=True)
+@action(Permission.READ, "GET /items", AT, tool=True, repeatable=True)
 def list_items(
     session: Session,
     board: str | None = None,

@@ -1,11 +1,11 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
+PROBLEMS_SHOWN = 20
+_MOST_REMEMBERED = 100
+_PLAIN = frozenset((type(None), str, int, bool))
 _FILES = {("attach", "content")}
 """The arguments that carry a file's bytes in base64, each with its action."""
 
@@ -68,6 +71,8 @@ class Action:
     modes: tuple[Mode, ...]
     offered: Callable[[Session, "Run"], bool] | None = None
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
+    repeatable: bool = False
+    """It gives a page that follows from the commit alone, so the same question can get the same answer again."""
 
     @property
     def name(self) -> str:
@@ -102,16 +107,19 @@ class Action:
         return first
 
     def perform(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> Json:
-        check_text(arguments)
+        call, mode = self.call(workspace, caller, arguments)
+        if mode:
+            return import_module(f"mustered.actions.{mode.module}").perform(call, arguments[mode.name])
+        return self.context.run(workspace, caller, call.work)
 
+    def call(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> tuple["Call", Mode | None]:
+        """With the mode that the arguments choose."""
+        check_text(arguments)
         chosen = [mode for mode in self.modes if arguments.get(mode.name)]
         own = {name: value for name, value in arguments.items() if name not in (mode.name for mode in self.modes)}
-        call = Call(self, workspace, caller, own)
         if len(chosen) > 1:
             raise Invalid(f"{chosen[0].name} and {chosen[1].name} cannot be used together")
-        if chosen:
-            return import_module(f"mustered.actions.{chosen[0].module}").perform(call, arguments[chosen[0].name])
-        return self.context.run(workspace, caller, call.work)
+        return Call(self, workspace, caller, own), next(iter(chosen), None)
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,11 @@ class Call:
             require(session.actor, self.action.permission, doing)
 
     def result(self, session: Session) -> Json:
+        if self.action.repeatable and not self.caller.is_local:
+            # The daemon can find a problem without making a commit.
+            board = self.workspace.git_dir, session.view.head, *session.view.problems(limit=PROBLEMS_SHOWN)
+            key = board, self.caller, self.action.name, repr(self.arguments)
+            return _remembered(key, lambda: to_json(self.action.function(session, **self.arguments)))
         will_commit = self.action.context is not Session
         return to_json(
             self.action.function(session, **(self._without_secrets(session) if will_commit else self.arguments))
@@ -155,6 +168,19 @@ class Call:
         return self.result(session)
 
 
+def _remembered(key: Hashable, answer: Callable[[], Json]) -> Json:
+    if kept := _place_for(key):
+        return kept[0]
+    if len((page := answer())["items"]) <= _MOST_REMEMBERED:
+        kept.append(page)
+    return page
+
+
+@lru_cache(maxsize=64)
+def _place_for(_key: Hashable) -> list[Json]:
+    return []
+
+
 ACTIONS: dict[str, Action] = {}
 
 
@@ -165,13 +191,14 @@ def action(
     tool: bool = False,
     waits: bool = False,
     offered: Callable[[Session, "Run"], bool] | None = None,
+    repeatable: bool = False,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
         ACTIONS[function.__name__] = Action(
-            function, permission, method, path, int(status), tool, waits, modes, offered
+            function, permission, method, path, int(status), tool, waits, modes, offered, repeatable
         )
         return function
 
@@ -179,15 +206,21 @@ def action(
 
 
 def to_json(value: Any) -> Json:
-    if value is None or type(value) in (str, int, bool):
+    kind: type = type(value)
+    if kind in _PLAIN:
         return value
-    if is_dataclass(value):
-        return {field.name: to_json(getattr(value, field.name)) for field in fields(value)}
+    if names := _field_names(kind):
+        return {name: part if type(part := getattr(value, name)) in _PLAIN else to_json(part) for name in names}
     if isinstance(value, list | tuple):
-        return [to_json(element) for element in value]
+        return [to_json(element) for element in value] if value else []
     if isinstance(value, dict):
         return {key: to_json(element) for key, element in value.items()}
     return value.value if isinstance(value, Enum) else value
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
 
 
 def check_text(arguments: Mapping[str, Any]) -> None:

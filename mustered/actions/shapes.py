@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
-from mustered.actions.registry import Doc
+from mustered.actions.registry import PROBLEMS_SHOWN, Doc
 from mustered.files.paths import Kind
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
@@ -24,7 +24,6 @@ Cursor = Annotated[str | None, Doc("The `next` of the previous page.", in_tool="
 BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is one board.")]
 
 PAGE = 50
-_PROBLEMS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def offset_of(cursor: str | None, limit: int) -> int:
 def page(view: Snapshot, items: Sequence[T], total: int | None = None, offset: int = 0) -> Page[T]:
     """Every list carries the workspace's problems, so that no door can hide a file."""
     total, end = len(items) if total is None else total, offset + len(items)
-    return Page(items, total, str(end) if items and end < total else None, view.problems(limit=_PROBLEMS_SHOWN))
+    return Page(items, total, str(end) if items and end < total else None, view.problems(limit=PROBLEMS_SHOWN))
 
 
 def sliced(view: Snapshot, everything: Sequence[T], limit: int, cursor: str | None) -> Page[T]:

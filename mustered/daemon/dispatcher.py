@@ -4,9 +4,10 @@ import asyncio
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 
 from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
@@ -15,7 +16,7 @@ from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes import running
 from mustered.agents.runtimes.job import OutOfSteps, OverBudget
 from mustered.daemon import logs
-from mustered.daemon.watcher import Watcher
+from mustered.daemon.watcher import Watcher, happens
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
@@ -34,8 +35,9 @@ from mustered.workers.crew import Crew, Hand, forget_connections
 log = logging.getLogger("mustered")
 
 _POLL_SECONDS = 0.1
+_IDLE_SECONDS = 1.0
+"""A queued run comes due without any change to signal it."""
 _MOST_THREADS = 256
-_LOOKS_BETWEEN_CLOCK_CHECKS = 10
 
 
 class Dispatcher:
@@ -51,18 +53,28 @@ class Dispatcher:
         self.crew = Crew(self.workspace, broker_url) if broker_url else None
         """With a broker, workers host the builtin and command runtimes."""
         self._stopping = threading.Event()
+        self._news = asyncio.Event()
+        self._own_loop: asyncio.AbstractEventLoop | None = None
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
+        watcher.listeners.append(self._wake)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
+        self._wake()
         self._thread.join()
 
+    def _wake(self) -> None:
+        if self._own_loop:
+            with suppress(RuntimeError):  # It has stopped.
+                self._own_loop.call_soon_threadsafe(self._news.set)
+
     async def _loop(self) -> None:
+        self._own_loop = asyncio.get_running_loop()
         # A run's command holds a thread for minutes, and the default pool has only a few.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        self._own_loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         with ExitStack() as held, closing(state.connect(self.workspace)) as db:
             # A second server on this clone stands by until the first has gone.
             while not self._stopping.is_set():
@@ -76,15 +88,13 @@ class Dispatcher:
 
     async def _dispatch(self, db: sqlite3.Connection) -> None:
         await self._step(lambda session: _take_back(session, "The server was restarted."))
-        seen, looks = None, 0
+        seen, next_look = None, 0.0
         while not self._stopping.is_set():
-            now, looks = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), looks + 1
-            unended = (
-                runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
-                if now != seen or looks % _LOOKS_BETWEEN_CLOCK_CHECKS == 0
-                else 0
-            )
+            now, unended = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), 0
             seen, has_changed = now, now != seen
+            if has_changed or time.monotonic() >= next_look:
+                unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
+                next_look = time.monotonic() + _IDLE_SECONDS - _POLL_SECONDS
             if (unended and _has_pushed_agents(db)) or (self.crew and self.crew.claims):
                 with self.crew.hearing() if self.crew else nullcontext():
                     for run in await self._step(self._start_due):
@@ -97,7 +107,11 @@ class Dispatcher:
                     del self._tasks[run_id]
                 elif not task.cancelling() and (hosted := runs.get(db, run_id)) and hosted.ended:
                     task.cancel()
-            await asyncio.sleep(_POLL_SECONDS)
+            if self._tasks or self.crew:
+                await asyncio.sleep(_POLL_SECONDS)
+            else:
+                await happens(self._news, _IDLE_SECONDS)
+                self._news.clear()
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)

@@ -45,5 +45,7 @@ def _revoke(db: sqlite3.Connection, member_ids: set[str]) -> None:
 
 def _removed(history: History, before: str, after: str) -> set[str]:
     """A renamed file or a mistyped id removes nobody."""
+    if history.team(before) is history.team(after):
+        return set()
     left = {name for member in history.team(after) for name in (member.id, member.handle)}
     return {member.id for member in history.team(before) if not left & {member.id, member.handle}}

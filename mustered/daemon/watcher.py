@@ -1,5 +1,6 @@
 """The daemon's loop. It notices a commit by reading one small file, so watching costs nothing and locks nothing."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -25,13 +26,14 @@ _IDLE_PASS_SECONDS = 20.0
 
 
 class Watcher:
-    def __init__(self, workspace: Workspace, on_change: Callable[[], None], chores: Sequence[str] = ()) -> None:
+    def __init__(self, workspace: Workspace, chores: Sequence[str] = ()) -> None:
         self.workspace = workspace
         self.trouble: MusteredError | None = None
         """Why the last pass failed, or did not run here."""
         self.caught_up = time.monotonic()
         """When no commit was last waiting for a pass."""
-        self._on_change = on_change
+        self.listeners: list[Callable[[], object]] = []
+        """Called from the watcher's thread when the branch or the state has changed."""
         self._chores = [Chore(workspace, name) for name in chores]
         self._followed: str | None = None
         self._dealt_with: str | None = None
@@ -93,6 +95,13 @@ class Watcher:
                 changed, seen = now != seen, now
                 if changed:
                     last_change = time.monotonic()
-                    self._on_change()
+                    for listener in list(self.listeners):
+                        listener()
                 for chore in self._chores:
                     chore.poke(changed=changed)
+
+
+async def happens(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()

@@ -5,6 +5,7 @@ import hmac
 from dataclasses import dataclass
 from typing import Protocol
 
+from werkzeug.exceptions import HTTPException
 from werkzeug.http import parse_cookie
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
@@ -36,6 +37,15 @@ class TooLarge(MusteredError):
             f"the request is larger than the limit of {in_words(MAX_BODY_BYTES)}, "
             f"or {in_words(ATTACHMENT_BYTES)} for an attachment, or {in_words(IMPORT_BYTES)} for an import"
         )
+
+
+class Unserved(MusteredError):
+    """One of HTTP's own errors."""
+
+    def __init__(self, failure: HTTPException, path: str) -> None:
+        is_lost = path.startswith("/api") and failure.code in (404, 405)
+        super().__init__(failure.description or failure.name, "/api/help lists the routes" if is_lost else None)
+        self.code, self.status = failure.name.lower().replace(" ", "_"), failure.code or 500
 
 
 class Headers(Protocol):
@@ -89,4 +99,4 @@ def csrf_token(browser_secret: str) -> str:
 
 
 def status_of(error: MusteredError) -> int:
-    return _STATUSES.get(error.code, 500)
+    return error.status if isinstance(error, Unserved) else _STATUSES.get(error.code, 500)

@@ -1,4 +1,4 @@
-"""The REST routes that are not actions on one board: files, downloads, previews and organizations."""
+"""The REST routes that are not actions on one board: the reference, files, downloads, previews and organizations."""
 
 import io
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from mustered.integrations.exporting.actions import export_workspace
 from mustered.model import limits
 from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
-from mustered.server import downloads, markup, rest
+from mustered.server import bodies, downloads, markup, reference, rest
 from mustered.server.access import Gate
 from mustered.store.objects import blob_id
 from mustered.store.session import Session
@@ -27,7 +27,7 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     api = Blueprint("extras", __name__, url_prefix="/api")
 
     def text(name: str) -> str:
-        value = rest.json_object(rest.read_body()).get(name, "")
+        value = bodies.json_object(bodies.read()).get(name, "")
         if not isinstance(value, str) or len(value) > limits.TEXT_FILE_BYTES:
             raise Invalid(f"{name} must be text of at most {limits.in_words(limits.TEXT_FILE_BYTES)}")
         check_text({name: value})
@@ -38,6 +38,16 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
         with Session.open(gate.workspace, gate.caller(request.method, request.headers)) as session:
             require(session.actor, Permission.READ, "read the board")
             yield session
+
+    @api.get("/help")
+    def help_text() -> Response:
+        with as_member():
+            return Response(reference.help_text(), mimetype="text/plain")
+
+    @api.get("/openapi.json")
+    def openapi() -> ResponseReturnValue:
+        with as_member():
+            return reference.openapi()
 
     @api.get("/files/<path:path>")
     def file(path: str) -> Response:

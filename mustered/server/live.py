@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack
 from typing import Any
 
 from mustered.actions import syncing
@@ -15,12 +15,12 @@ from mustered.daemon import logs
 from mustered.daemon.chores import CHORES, SERVER_CHORES
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
-from mustered.daemon.watcher import Watcher
+from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
 from mustered.server.lookout import Lookout
-from mustered.store import remotes
-from mustered.store.disk import locked
-from mustered.store.session import Caller, Session
+from mustered.server.performing import Performer
+from mustered.store import pool, remotes
+from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -39,9 +39,9 @@ class Live:
         """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
         chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
-        self.watcher = Watcher(workspace, self._signal_from_thread, chores)
-        self.on_write: Callable[[float], None] = lambda _: None
-        """Gets the seconds that each committed action took."""
+        self.watcher = Watcher(workspace, chores)
+        self.watcher.listeners.append(self._signal_from_thread)
+        self.performer = Performer(workspace)
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
         self.crew = self._dispatcher.crew if self._dispatcher else None
@@ -50,9 +50,11 @@ class Live:
         self.closing = False
         self._lookout = Lookout(workspace)
         self._refreshing = asyncio.Lock()
+        self._held = ExitStack()
 
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
+        self._held.enter_context(pool.keeping())
         await asyncio.to_thread(self.watcher.catch_up)
         self.watcher.start()
         self._syncer.start()
@@ -66,6 +68,7 @@ class Live:
         self._looking.cancel()
         await _in_time("the daemon's last pass", self.watcher.stop)
         await _in_time("the last sync", self._push_the_rest)
+        self._held.close()
 
     async def close(self) -> None:
         """Queue the runs again and end every wait. Do it while the port is open, or runs would fail for want of it."""
@@ -82,12 +85,8 @@ class Live:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:
-            started = self._loop.time()
             with logs.about(run=caller.run_id):
-                result = await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
-            if action.context is not Session:
-                self.on_write(self._loop.time() - started)
-            return result
+                return await self.performer.perform(action, caller, arguments)
 
         def attempt() -> Json:
             self.watcher.catch_up()
@@ -104,11 +103,10 @@ class Live:
                 await happens(worth_asking, left)
 
     async def turn_to_refresh(self) -> None:
-        """While writes are under way, open pages are told one at a time: rendering them all would starve the writes."""
+        """While writes queue up, open pages are told one at a time: rendering them all would starve the writes."""
         async with self._refreshing:
-            with locked(self.workspace.private / "write.lock", wait=False) as is_quiet:
-                pause = 0 if is_quiet or self.closing else _BETWEEN_PAGES_SECONDS
-            await asyncio.sleep(pause)
+            if self.performer.is_crowded and not self.closing:
+                await asyncio.sleep(_BETWEEN_PAGES_SECONDS)
 
     async def _keep_looking(self) -> None:
         while True:
@@ -139,9 +137,3 @@ async def _in_time(name: str, step: Callable[[], None]) -> None:
     await asyncio.to_thread(thread.join, _STEP_SECONDS)
     if thread.is_alive():
         log.warning("%s took more than %d seconds, and was not waited for", name, _STEP_SECONDS)
-
-
-async def happens(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    return event.is_set()

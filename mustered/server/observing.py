@@ -8,21 +8,23 @@ import flask
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mustered.actions.registry import ACTIONS
 from mustered.daemon import logs
 from mustered.model.names import new_id
 from mustered.server.metrics import Metrics
-from mustered.store.session import Session
 
 log = logging.getLogger("mustered")
 
 _DOORS = ("api", "mcp", "hooks", "static", "events", "metrics", "healthz")
-_RULE = "mustered.rule"
+_ROUTE = "mustered.route"
 
 
-def note_rule() -> None:
-    """Flask calls this before each request."""
-    flask.request.environ["asgi.scope"][_RULE] = flask.request.url_rule
+def name_route(scope: Scope, pattern: str, *, waits: bool = False) -> None:
+    scope[_ROUTE] = pattern, waits
+
+
+def name_flasks_route() -> None:
+    if rule := flask.request.url_rule:
+        name_route(flask.request.environ["asgi.scope"], rule.rule)
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,10 @@ class Observed:
             await self.app(scope, receive, sending)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        rule, own = scope.get(_RULE), scope.get("route")
-        route = rule.rule if rule else own.path if isinstance(own, Route) else "/…"
+        own = scope.get("route")
+        route, waits = scope.get(_ROUTE) or (own.path if isinstance(own, Route) else "/…", False)
         first = route.split("/")[1]
-        door = "wait" if first == "api" and not rule else first if first in _DOORS else "page"
+        door = "wait" if waits else first if first in _DOORS else "page"
         self.metrics.requests.labels(door, f"{status // 100}xx").observe(seconds)
-        action = ACTIONS.get(rule.endpoint.removeprefix("api.")) if rule else None
-        if action and action.context is not Session and status < 400:
-            self.metrics.writes.observe(seconds)
         with logs.about(method=scope["method"], route=route, status=status, ms=round(seconds * 1000, 1)):
             log.log(logging.WARNING if status >= 500 else logging.DEBUG, "answered")

@@ -5,6 +5,7 @@ They share nothing, except that the others may use the first one's GitHub App.""
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
 _MOST = 100
+_THREADS = 64
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Organizations:
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
+        # An action may wait for the network, and the default pool has only a few threads.
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS))
         for site in list(self._sites.values()):
             await self._start(site)
         try:

@@ -1,66 +1,95 @@
 """REST: one route for each action."""
 
-import json
+import asyncio
+import logging
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qs
 
-from flask import Blueprint, Response, jsonify, request
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+from werkzeug import exceptions
+from werkzeug.routing import Map, MapAdapter, Rule
 
 from mustered.actions import catalog, schema
 from mustered.actions.attachments import attach
-from mustered.actions.registry import Action, Call
+from mustered.actions.registry import ACTIONS, Action, Call
 from mustered.integrations.importing.actions import import_items
-from mustered.model.errors import Invalid
+from mustered.model.errors import MusteredError
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
-from mustered.server import reference
-from mustered.server.access import MAX_BODY_BYTES, Gate, TooLarge
+from mustered.server import bodies, observing, refusals
+from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
+from mustered.server.live import Live
 from mustered.store.session import Session
 
+log = logging.getLogger("mustered")
+
 _FILE_BYTES: dict[object, int] = {attach: ATTACHMENT_BYTES, import_items: IMPORT_BYTES}
+_HUNG_UP = 499
 
 
-def blueprint(gate: Gate) -> Blueprint:
-    api = Blueprint("api", __name__, url_prefix="/api")
+def _routes() -> MapAdapter:
+    def rule(action: Action) -> Rule:
+        path = action.path.replace("/proposals/{name}", "/proposals/{path:name}").replace("{", "<").replace("}", ">")
+        return Rule(f"/api{path}", endpoint=action.name, methods=[action.method])
 
-    def perform(action: Action, /, **in_path: str) -> tuple[Response, int]:
-        caller = gate.caller(request.method, request.headers)
-        limit = MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3
-        if action.function is import_items:
-            # Nobody else gets to send that much.
-            Session.run(gate.workspace, caller, Call(action, gate.workspace, caller, {}).authorize)
-        given = arguments(action, request.args.to_dict(flat=False), read_body(limit), in_path)
-        return jsonify(action.perform(gate.workspace, caller, given)), action.status
-
-    def require_member() -> None:
-        Session.run(gate.workspace, gate.caller(request.method, request.headers), lambda s: s.actor)
-
-    for action in catalog.everything():
-        if not action.waits:
-            rule = (
-                action.path.replace("/proposals/{name}", "/proposals/{path:name}").replace("{", "<").replace("}", ">")
-            )
-            api.add_url_rule(rule, action.name, partial(perform, action), methods=[action.method])
-
-    @api.get("/help")
-    def help_text() -> Response:
-        require_member()
-        return Response(reference.help_text(), mimetype="text/plain")
-
-    @api.get("/openapi.json")
-    def openapi() -> Response:
-        require_member()
-        return jsonify(reference.openapi())
-
-    return api
+    return Map(map(rule, catalog.everything()), merge_slashes=False).bind("")
 
 
-def read_body(limit: int = MAX_BODY_BYTES) -> bytes:
-    # Werkzeug reads a body that comes in chunks as empty without this key, and cuts it off at the limit with it.
-    request.environ["wsgi.input_terminated"], request.max_content_length = True, limit + 1
-    if (request.content_length or 0) > limit or len(body := request.get_data()) > limit:
-        raise TooLarge
-    return body
+@dataclass(frozen=True)
+class Rest:
+    """An ASGI app. Any address that is no action's is left to `others`."""
+
+    gate: Gate
+    live: Live
+    others: ASGIApp
+    routes: MapAdapter = field(default_factory=_routes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reply: ASGIApp = self.others
+        if scope["type"] == "http":
+            reply = await self._reply(Request(scope, receive)) or reply
+        await reply(scope, receive, send)
+
+    async def _reply(self, request: Request) -> Response | None:
+        path = request.scope["path"].removeprefix(request.scope["root_path"])
+        try:
+            rule, in_path = self.routes.match(path, request.method, return_rule=True)
+        except exceptions.MethodNotAllowed as failure:
+            allowed = {"Allow": ", ".join(sorted(failure.valid_methods or ()))}
+            return refusals.response(Unserved(failure, path), request.headers, allowed)
+        except exceptions.HTTPException:
+            return None
+        action = ACTIONS[rule.endpoint]
+        observing.name_route(request.scope, rule.rule, waits=action.waits)
+        try:
+            return await self._perform(action, request, in_path)
+        except ClientDisconnect:
+            return Response(status_code=_HUNG_UP)
+        except MusteredError as error:
+            return refusals.response(error, request.headers)
+        except Exception:
+            log.exception("%s failed", action.name)
+            return refusals.response(Unserved(exceptions.InternalServerError(), path), request.headers)
+
+    async def _perform(self, action: Action, request: Request, in_path: Mapping[str, str]) -> Response:
+        workspace = self.gate.workspace
+        caller = await asyncio.to_thread(self.gate.caller, request.method, request.headers)
+        if action.function is import_items:  # Nobody else gets to send that much.
+            await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
+        body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)
+        query = parse_qs(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+        work = asyncio.ensure_future(self.live.perform(action, caller, arguments(action, query, body, in_path)))
+        if action.waits:
+            gone = asyncio.ensure_future(request.receive())
+            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+            gone.cancel()
+            if work.cancel():  # A client that has hung up must not lease a run.
+                raise ClientDisconnect
+        return Response(to_json(await work), action.status, media_type="application/json")
 
 
 def arguments(
@@ -71,17 +100,7 @@ def arguments(
     for name, values in query.items():
         # A bare `?all` switches it on.
         given[name] = values if kinds.get(name) == "array" else values[-1] or (kinds.get(name) == "boolean" or "")
-    for name, value in json_object(body).items():
+    for name, value in bodies.json_object(body).items():
         cleared = {"array": [], "string": ""}.get(kinds.get(name, "")) if action.method == "PATCH" else None
         given[name] = cleared if value is None else value
     return schema.checked(action, given | {name: None if value == "-" else value for name, value in in_path.items()})
-
-
-def json_object(body: bytes) -> dict[str, Any]:
-    try:
-        sent = json.loads(body) if body.strip() else {}
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"the request's body is not JSON: {error}", hint='send an object, as {"title": "…"}') from None
-    if not isinstance(sent, dict):
-        raise Invalid("the request's body is not a JSON object", hint='send an object, as {"title": "…"}')
-    return sent

@@ -1,5 +1,7 @@
 """Starting and stopping the server."""
 
+import asyncio
+import gc
 import logging
 import os
 import signal
@@ -7,15 +9,19 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import FrameType
 
 import uvicorn
 
 from mustered.agents.launching import Addresses
 from mustered.daemon import logs
+from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError
+from mustered.server import preparing
 from mustered.server.app import application
 from mustered.server.hosts import Hosts
 from mustered.server.organizations import Organizations
+from mustered.store.progress import PROGRESS
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -44,13 +50,27 @@ def serve(
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
     organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
     logs.start(organizations.workspaces, as_json=log_format == "json", level=log_level)
+    PROGRESS.set(preparing.note)
     app = application(organizations, url, Hosts.of(host, url))
 
     class Server(uvicorn.Server):
+        _signalled: asyncio.Event | None = None
+
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             on_ready(url)
             log.info("serving at %s", url)
+
+        async def main_loop(self) -> None:
+            """Uvicorn's own wakes ten times a second, which is most of what an idle server would cost."""
+            self._signalled = signalled = asyncio.Event()
+            while not await self.on_tick(0):
+                await happens(signalled, 1)
+
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            super().handle_exit(sig, frame)
+            if self._signalled:
+                asyncio.get_running_loop().call_soon_threadsafe(self._signalled.set)
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             log.info("stopping")
@@ -61,10 +81,19 @@ def serve(
             await super().shutdown(sockets)
             log.info("stopped")
 
-    # No access log: it would record sign-in links.
-    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=10)
+    # No access log: it would record sign-in links. h11 bounds a request's headers, and the other parser does not.
+    config = uvicorn.Config(
+        app,
+        http="h11",
+        loop="asyncio",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=10,
+    )
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Under nohup, it is to outlive its terminal.
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    gc.freeze()  # Otherwise each full collection walks all that was imported, and stalls every request.
     Server(config).run([listener])
 
 

@@ -1,4 +1,4 @@
-"""The Flask application of one organization: what its pages and REST share."""
+"""The Flask application of one organization: its pages, sign-in, webhooks and files."""
 
 import asyncio
 import secrets
@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from flask import Flask, Response, jsonify, make_response, redirect, render_template, request
+from flask import Flask, Response, make_response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
@@ -17,8 +17,8 @@ from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
-from mustered.server import extras, github, markup, pages, rest, signin, webhooks
-from mustered.server.access import MAX_BODY_BYTES, Gate, status_of
+from mustered.server import extras, github, markup, pages, refusals, signin, webhooks
+from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
 from mustered.server.pages.frame import Frame
 from mustered.store.credentials import Kind
 from mustered.store.session import Session
@@ -26,28 +26,16 @@ from mustered.store.session import Session
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
 
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
-
 
 def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> Flask:
-    app, is_tls = (
-        Flask("mustered", template_folder=DATA / "web/templates", static_folder=DATA / "web/static"),
-        gate.url.startswith("https:"),
-    )
+    app = Flask("mustered", template_folder=DATA / "web/templates", static_folder=DATA / "web/static")
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
         # Flask's session holds only a single sign-on in progress.
         SECRET_KEY=secrets.token_bytes(32),
         SESSION_COOKIE_NAME=f"{gate.cookie}.sso",
         SESSION_COOKIE_SAMESITE="Lax",
-        SESSION_COOKIE_SECURE=is_tls,
+        SESSION_COOKIE_SECURE=gate.url.startswith("https:"),
     )
     app.json.sort_keys = app.json.ensure_ascii = False  # type: ignore[attr-defined]
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
@@ -58,7 +46,6 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     _modules_of(pages)  # Importing one registers its pages.
     frame = Frame(gate, watcher, organizations)
     for routes in (
-        rest.blueprint(gate),
         extras.blueprint(gate, organizations),
         signin.blueprint(gate),
         github.blueprint(gate),
@@ -82,20 +69,11 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
 
     @app.errorhandler(MusteredError)
     def refused(error: MusteredError) -> Response:
-        return _error(gate, error, status_of(error))
+        return _error(gate, error)
 
     @app.errorhandler(HTTPException)
     def not_served(failure: HTTPException) -> Response:
-        hint = "/api/help lists the routes" if request.path.startswith("/api") and failure.code != 413 else None
-        error = MusteredError(failure.description or failure.name, hint)
-        error.code = failure.name.lower().replace(" ", "_")
-        return _error(gate, error, failure.code or 500)
-
-    @app.after_request
-    def protect(response: Response) -> Response:
-        for name, value in (_HEADERS | ({"Strict-Transport-Security": "max-age=31536000"} if is_tls else {})).items():
-            response.headers.setdefault(name, value)
-        return response
+        return _error(gate, Unserved(failure, request.path))
 
     return app
 
@@ -110,12 +88,11 @@ def _with_query(**changes: object) -> str:
     return f"{request.script_root}{request.path}?{urlencode({k: v for k, v in (kept | changes).items() if v})}"
 
 
-def _error(gate: Gate, error: MusteredError, status: int) -> Response:
-    is_page = not request.path.startswith(("/api", "/hooks"))
-    # For someone who is locked out, a command is the only way back in.
-    if (is_page or "x-csrf-token" in request.headers) and status != 401:
-        error.hint = without_commands(error.hint)
-    if is_page:
-        providers = signin.provider_names(gate) if status == 401 else []
-        return make_response(render_template("error.html", error=error, status=status, providers=providers), status)
-    return make_response(jsonify(error.to_json()), status, {"WWW-Authenticate": "Bearer"} if status == 401 else {})
+def _error(gate: Gate, error: MusteredError) -> Response:
+    if request.path.startswith(("/api", "/hooks")):
+        reply = refusals.response(error, request.headers)
+        return Response(bytes(reply.body), reply.status_code, reply.headers.items())
+    status = status_of(error)
+    providers = signin.provider_names(gate) if status == 401 else []
+    page = render_template("error.html", error=refusals.for_a_page(error), status=status, providers=providers)
+    return make_response(page, status)

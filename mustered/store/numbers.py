@@ -1,6 +1,7 @@
 """Item numbers. None is given twice, and all branches and worktrees of a clone share one counter."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 
 from mustered.model.errors import Invalid
@@ -16,12 +17,12 @@ class Counter:
     """Use it under the write lock, with the trail followed."""
 
     def __init__(self, workspace: Workspace, view: Snapshot) -> None:
-        self._file = workspace.private / "numbers.json"
+        self.file = workspace.private / "numbers.json"
         self._view = view
-        self._highest: dict[str, int] = {}
+        self.highest: dict[str, int] = {}
         # It only spares a repair, so a damaged counter starts again from the files.
         with suppress(ValueError):
-            self._highest = json.loads(read_text(self._file) or "{}")
+            self.highest = json.loads(read_text(self.file) or "{}")
 
     def take(self, board: str) -> int:
         number = self._highest_in_use(board) + 1
@@ -29,7 +30,7 @@ class Counter:
             number += 1
         if number > _LARGEST:
             raise Invalid(f"the board {board} has run out of numbers", hint="add another board")
-        self._highest[board] = number
+        self.highest[board] = number
         return number
 
     def can_keep(self, board: str, number: int, path: str) -> bool:
@@ -40,7 +41,7 @@ class Counter:
         sources = ("items WHERE ref = ?1 || '-' || number AND", "files WHERE +kind != 'loose_item' AND", "trail WHERE")
         queries = (f"SELECT number FROM {source} board = ?1 ORDER BY number DESC LIMIT 1" for source in sources)
         found = (row[0] or 0 for query in queries for row in self._view.db.execute(query, (board,)))
-        return max([self._highest.get(board, 0), *found])
+        return max([self.highest.get(board, 0), *found])
 
     def _is_free(self, board: str, number: int, but_for: str, *, loose_too: bool) -> bool:
         where = "board = ?1 AND number = ?2 AND path != ?3"
@@ -51,5 +52,10 @@ class Counter:
         )
         return not self._view.db.execute(query, (board, number, but_for, loose_too)).fetchone()
 
-    def save(self) -> None:
-        replace_durably(self._file, json.dumps(self._highest).encode(), self._file.with_name("scratch"))
+
+def save(counters: Sequence[Counter]) -> None:
+    """For counters of one clone. They only spare a repair, so this never fails an action that is done."""
+    taken = sorted((entry for counter in counters for entry in counter.highest.items()), key=lambda entry: entry[1])
+    for file in {counter.file for counter in counters}:
+        with suppress(OSError):
+            replace_durably(file, json.dumps(dict(taken)).encode(), file.with_name("scratch"))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -61,6 +62,10 @@ class Objects:
         quarantine = Path(os.environ.get("GIT_QUARANTINE_PATH", "/")).resolve()
         if quarantine.is_relative_to(git_dir):
             self.repo.odb.add_disk_alternate(str(quarantine))
+
+    @cached_property
+    def _config(self) -> dict[str, str]:
+        return git.config(self.git_dir)
 
     def commit(self, commit: str) -> pygit2.Commit:
         return self.repo[commit].peel(pygit2.Commit)
@@ -232,7 +237,7 @@ class Objects:
         self, tree: str, parents: list[str], message: str, author: Identity, when: datetime, *, sign: bool = True
     ) -> str:
         """The user of this clone is the committer, and signs where git is set to."""
-        config = git.config(self.git_dir)
+        config = self._config
         email = config.get("user.email")
         committer = Identity(config.get("user.name") or author.name, email) if email else author
         if not (sign and git.is_true(config.get("commit.gpgsign"))):

@@ -26,6 +26,9 @@ class Table(Generic[T]):
         rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
         return {key: typed(self.shape, json.loads(data)) for key, data in rows}
 
+    def keys(self, db: sqlite3.Connection) -> set[str]:
+        return {row[0] for row in db.execute("SELECT key FROM records WHERE kind = ?", (self.kind,))}
+
     def version(self, db: sqlite3.Connection) -> str:
         """Differs whenever a value does, and costs far less than reading them all."""
         query = "SELECT json_group_object(key, data) FROM records WHERE kind = ?"
@@ -59,8 +62,8 @@ OPERATORS = Table("operator", str)
 
 def typed(shape: Any, value: Any) -> Any:
     """A JSON value as the dataclass, enum or tuple that was stored."""
-    if value is None:
-        return None
+    if value is None or shape in (str, int, float, bool):
+        return value
     if isinstance(shape, UnionType):
         return typed(get_args(shape)[0], value)
     if get_origin(shape) is tuple:

@@ -15,6 +15,7 @@ from mustered.store.listing import Condition
 from mustered.store.progress import counted
 from mustered.store.session import Session
 
+STEP = "Indexing the history"
 _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE commits (id TEXT PRIMARY KEY, moment INTEGER, depth INTEGER, merged_by TEXT, merge TEXT) WITHOUT ROWID;
@@ -72,6 +73,11 @@ def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:
     return Condition(f"item_id {each} OR parent {each}", (json.dumps(ids), json.dumps(tasks_of)))
 
 
+def is_built(session: Session) -> bool:
+    with open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA) as db:
+        return get_meta(db, "head") is not None
+
+
 @contextmanager
 def current(session: Session) -> Iterator[Timeline]:
     head = session.view.head
@@ -104,7 +110,7 @@ def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) 
         db.execute("DELETE FROM commits WHERE id = ?", gone)
         db.execute("DELETE FROM changes WHERE commit_id = ?", gone)
         db.execute("UPDATE commits SET merged_by = NULL, merge = NULL WHERE merge = ?", gone)
-    for commit in counted("Indexing the history", objects.commits(head, *known)):
+    for commit in counted(STEP, objects.commits(head, *known)):
         commit_id, parents = str(commit.id), objects.parents(str(commit.id))
         # A commit sorts after its parents whatever its clock said, and alike in every clone.
         earlier = [db.execute("SELECT moment, depth FROM commits WHERE id = ?", (p,)).fetchone() for p in parents]

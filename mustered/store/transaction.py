@@ -18,7 +18,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, packing, runs, stale, threads, trail
+from mustered.store import index, messages, numbers, packing, runs, stale, threads, trail
 from mustered.store.database import set_meta
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
@@ -274,7 +274,7 @@ class Transaction(Session):
         """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
         self._is_set_aside = True
         commit = self.build()
-        self._save_numbers()
+        numbers.save(self.counters())
         return commit
 
     def discard(self) -> None:
@@ -287,7 +287,7 @@ class Transaction(Session):
         if commit != self._published:
             set_meta(self.view.db, "head", commit)
             publish(self.workspace, self.objects, self._published, commit)
-            self._save_numbers()
+            numbers.save(self.counters())
         self.base = self._published = commit
         self._files, self.lines = {}, []
 
@@ -298,7 +298,6 @@ class Transaction(Session):
             if (problem.path, problem.message) not in old and problem.code is not Fault.UNFILED:
                 raise Conflict(f"{doing} would leave a problem: {problem.path}: {problem.message}")
 
-    def _save_numbers(self) -> None:
-        if "numbers" in vars(self):
-            with suppress(OSError):  # The counter only spares a repair, and must not fail an action that is done.
-                self.numbers.save()
+    def counters(self) -> list[Counter]:
+        """The counter, if it was used."""
+        return [self.numbers] if "numbers" in vars(self) else []

@@ -57,7 +57,7 @@ class Storm:
 
     def rage(self, kills):
         self._server = Served(self.ws).__enter__()
-        loops = [self._use_cli, self._use_cli, self._use_rest, self._commit_by_hand]
+        loops = [*[self._use_cli] * 2, *[self._use_rest] * 3, self._commit_by_hand]  # With three, writes form groups.
         with ThreadPoolExecutor(len(loops)) as pool:
             running = [pool.submit(self._repeat, loop, Random(f"{self.seed} {n}")) for n, loop in enumerate(loops)]
             try:

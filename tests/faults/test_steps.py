@@ -15,8 +15,9 @@ from unittest import mock
 
 import pytest
 
-from mustered.actions.registry import ACTIONS
+from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
+from mustered.store import grouping
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_strace
 from tests.support.clone import MUSTERED, Clone
@@ -47,7 +48,23 @@ def check(ws, answer):
     return added
 
 
-def test_an_error_at_each_step(copies):
+def alone(workspace):
+    try:
+        return ACTIONS["ask"].perform(workspace, Caller("dev"), {"ref": "WEB-1", "question": "Why?"}) and "done"
+    except MusteredError as error:
+        assert "Input/output error" in error.message
+        return error.code
+
+
+def in_a_group(workspace):
+    """Its second job changes nothing."""
+    question = Call(ACTIONS["ask"], workspace, Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
+    outcome = grouping.run(workspace, [(question.caller, question.work), (Caller("dev"), lambda _: None)]).get(0)
+    return "disk_failed" if outcome is None else getattr(outcome, "code", "done")
+
+
+@pytest.mark.parametrize("ask", [alone, in_a_group])
+def test_an_error_at_each_step(copies, ask):
     answers = set()
     for step in itertools.count():
         ws, calls = copies(), itertools.count()
@@ -63,13 +80,7 @@ def test_an_error_at_each_step(copies):
 
         steps = {name: failing(getattr(os, name)) for name in ("fsync", "link", "replace", "rename")}
         with mock.patch.multiple(os, **steps), mock.patch("subprocess.run", failing(subprocess.run)):
-            try:
-                answer = (
-                    ACTIONS["ask"].perform(workspace, Caller("dev"), {"ref": "WEB-1", "question": "Why?"}) and "done"
-                )
-            except MusteredError as error:
-                assert "Input/output error" in error.message
-                answer = error.code
+            answer = ask(workspace)
         check(ws, answer)
         answers.add(answer)
         if next(calls) <= step:

@@ -289,7 +289,7 @@ def test_watching_fails_no_commit_of_a_person_who_commits_in_a_loop(served, ws):
 
 
 def test_the_daemon_holds_its_own_commit_back_right_after_a_persons(led):
-    watcher = Watcher(led.workspace, on_change=lambda: None)
+    watcher = Watcher(led.workspace)
     watcher.catch_up()
     led.write("boards/WEB/idea.md", "# Idea")
     head = led.commit()

@@ -1,4 +1,4 @@
-// Each fetch of the page reads a slice of the board's history, until there is none left.
+// While the board's history is being read, the page fetches itself again and again.
 
 import { refresh } from "./live.js";
 

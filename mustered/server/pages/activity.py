@@ -10,6 +10,7 @@ from mustered.agents import activity, operators, overview
 from mustered.automation import firings
 from mustered.model.errors import Forbidden, MusteredError
 from mustered.model.runs import RunStatus
+from mustered.server import preparing
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
 from mustered.server.pages.history import Line, line
@@ -27,6 +28,8 @@ def folded(events: Sequence[Event]) -> list[list[Line]]:
 
 @page("home.html", "/home")
 def home(session: Session) -> Values:
+    if (indexed := preparing.history(session)) is not None:
+        return {"template": "preparing.html", "indexed": indexed}
     limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
     return {"home": overview.get_overview(session), "limits": limits, "runs": runs_by_ref(session)}
 
@@ -45,6 +48,8 @@ def inbox(session: Session) -> Values:
 
 @page("timeline.html", "/timeline")
 def history(session: Session) -> Values:
+    if (indexed := preparing.history(session)) is not None:
+        return {"template": "preparing.html", "indexed": indexed}
     ref, board, by, cursor = (request.args.get(name) or None for name in ("ref", "board", "by", "cursor"))
     events = timeline.project_timeline(session, ref, board, by, 100, cursor)
     running = [run for run in activity.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]

@@ -99,7 +99,7 @@ def _first_steps(session: Session) -> Values | None:
     has_run = runs.select(db, "started NOT NULL AND item_id != '' LIMIT 1")
     if has_run or not any(member.is_agent for member in session.view.members.values()):
         return None
-    connected = CONNECTIONS.all(db)
+    connected = CONNECTIONS.keys(db)
     waiting = [run for run in runs.find(db, RunStatus.QUEUED) if run.ref and run.agent_id in connected]
     return {
         "connected": bool(connected),

@@ -26,7 +26,7 @@ _PAGES: list[tuple[str, str, Gather]] = []
 
 
 def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
-    """The function gets the session and the path's parts, and returns the template's values."""
+    """The function gets the session and the path's parts. It returns the values, and may name another `template`."""
 
     def register(gather: Gather) -> Gather:
         _PAGES.extend((rule, template, gather) for rule in rules)
@@ -53,7 +53,8 @@ class Frame:
             secret = self.gate.browser_secret(request.headers)
 
             def render(session: Session) -> str:
-                return render_template(template, **self._shared(session, secret) | gather(session, **parts))
+                values = self._shared(session, secret) | gather(session, **parts)
+                return render_template(values.pop("template", template), **values)
 
             return Session.run(self.gate.workspace, self.gate.authenticate(Kind.BROWSER, secret), render)
 

@@ -9,6 +9,7 @@ from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
 from mustered.model.items import LinkKind
 from mustered.rules.view import linked
+from mustered.server import preparing
 from mustered.server.pages.activity import folded
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
@@ -28,8 +29,9 @@ class Node:
 @page("item.html", "/items/<ref>")
 def item(session: Session, ref: str) -> Values:
     view, shown = session.view, reading.get_item(session, ref, comments=0)
-    history = timeline.project_timeline(session, ref, limit=100)
     near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
+    indexed = preparing.history(session)
+    history = timeline.project_timeline(session, ref, limit=100) if indexed is None else shapes.page(view, [])
     return {
         "item": shown,
         "linked": {other: shapes.summary(view, found) for other in near if other for found in view.matching(other)},
@@ -40,6 +42,7 @@ def item(session: Session, ref: str) -> Values:
         "runs": runs_by_ref(session),
         "own_runs": [run for run in activity.list_runs(session, ref=ref, all=True, limit=20).items if run.started],
         "history": folded(history.items),
+        "indexed": indexed,
         "has_older": bool(history.next),
         "code": repositories.get_code(session, ref),
         "graph": _graph(session, shown.plan),

@@ -6,7 +6,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from mustered.integrations.github import news
-from mustered.server import rest
+from mustered.server import bodies
 from mustered.server.access import Gate
 from mustered.store import state
 
@@ -18,7 +18,7 @@ def blueprint(gate: Gate) -> Blueprint:
     def delivered() -> ResponseReturnValue:
         event, signature = (request.headers.get(name, "") for name in ("X-GitHub-Event", "X-Hub-Signature-256"))
         with closing(state.connect(gate.workspace)) as db:
-            news.receive(db, event, signature, rest.read_body())
+            news.receive(db, event, signature, bodies.read())
         return {"message": "Noted"}, 202
 
     return routes

@@ -3,8 +3,8 @@
 from flask import Blueprint, Response, jsonify, request
 
 from mustered.automation import deliveries
+from mustered.server import bodies
 from mustered.server.access import Gate, TooLarge, bearer
-from mustered.server.rest import read_body
 from mustered.store.session import DAEMON, Session
 
 
@@ -15,7 +15,7 @@ def blueprint(gate: Gate) -> Blueprint:
     def deliver(name: str) -> tuple[Response, int]:
         token, headers = bearer(request.headers), {key.lower(): value for key, value in request.headers}
         try:
-            body = read_body(deliveries.most_bytes(headers))
+            body = bodies.read(deliveries.most_bytes(headers))
         except TooLarge:
             raise deliveries.TooLong from None
         done = Session.run(gate.workspace, DAEMON, lambda s: deliveries.deliver(s, name.lower(), token, headers, body))

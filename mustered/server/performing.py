@@ -1,0 +1,98 @@
+"""Carrying out the actions of many requests at once."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from mustered.actions.registry import Action, Call, Json
+from mustered.store import grouping
+from mustered.store.failures import Unfinished
+from mustered.store.session import Caller, Session
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+
+_READ_TURN_SECONDS = 0.1
+_CROWDED_SECONDS = 0.5
+_LARGEST_GROUP = 16
+
+
+class Lane:
+    """Short jobs end sooner one after the other than in threads that keep taking the interpreter from each other."""
+
+    def __init__(self, turn_seconds: float) -> None:
+        self._turn_seconds = turn_seconds
+        self._free = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """A job that turns out to be long goes on beside the next."""
+
+        def give_way() -> None:
+            if not timer.cancelled():
+                timer.cancel()
+                self._free.release()
+
+        await self._free.acquire()
+        timer = asyncio.get_running_loop().call_later(self._turn_seconds, give_way)
+        try:
+            yield
+        finally:
+            give_way()
+
+
+@dataclass(eq=False)
+class _Write:
+    call: Call
+    outcome: Json | Unfinished = None
+    is_done: bool = False
+
+
+class Performer:
+    """Reads take turns. Writes that arrive while another is under way are published together."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.on_write: Callable[[float], None] = lambda _: None
+        """Gets the seconds that each committed action took."""
+        self._reads = Lane(_READ_TURN_SECONDS)
+        self._writing = asyncio.Lock()
+        self._waiting: list[_Write] = []
+        self._crowded_until = 0.0
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether writes are waiting for each other, or just were."""
+        return bool(self._waiting) or time.monotonic() < self._crowded_until
+
+    async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
+        if action.context is Session and action.method == "GET":
+            async with self._reads.turn():
+                return await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
+        started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)
+        if action.context is Transaction and not mode:
+            # Cancelled midway, it would leave the rest of its group not knowing that they were committed.
+            result = await asyncio.shield(self._write(_Write(call)))
+        else:
+            result = await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
+        if action.context is not Session:
+            self.on_write(time.monotonic() - started)
+        return result
+
+    async def _write(self, write: _Write) -> Json:
+        self._waiting.append(write)
+        async with self._writing:
+            if write in self._waiting:  # Then it is the first, since the lock is fair.
+                group, self._waiting = self._waiting[:_LARGEST_GROUP], self._waiting[_LARGEST_GROUP:]
+                jobs = [(each.call.caller, each.call.work) for each in group]
+                outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs) if len(jobs) > 1 else {}
+                for position, outcome in outcomes.items():
+                    group[position].outcome, group[position].is_done = outcome, True
+            if not write.is_done:
+                return await asyncio.to_thread(Transaction.run, self.workspace, write.call.caller, write.call.work)
+        self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+        if isinstance(write.outcome, Unfinished):
+            raise write.outcome
+        return write.outcome

@@ -1,0 +1,28 @@
+import threading
+
+from mustered.server import preparing
+from mustered.store import timeline
+from tests.support.clone import eventually
+from tests.support.hosted import Hosted
+
+
+def test_pages_say_how_far_a_long_history_is_read_and_then_show_it(led, monkeypatch):
+    go_on = threading.Event()
+
+    def slowly(step, commits):
+        preparing.note(step, 400, 1000)
+        go_on.wait(60)
+        preparing.note(step, 999, 1000)
+        return commits
+
+    ref = led.new("Findable", assignee="ana")
+    monkeypatch.setattr(timeline, "counted", slowly)
+    with Hosted(led) as served, served.http() as browser:
+        browser.get(led.do("create_signin_link")["url"])
+        try:
+            item, *others = (browser.get(path).text for path in (f"/items/{ref}", "/home", "/timeline"))
+        finally:
+            go_on.set()
+        assert ("Findable" in item, ["40% so far" in page for page in (item, *others)]) == (True, [True] * 3)
+        eventually(lambda: "Findable" in browser.get("/timeline").text)
+        assert "so far" not in browser.get(f"/items/{ref}").text
