@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from functools import cache
 from random import Random
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 
@@ -45,8 +45,10 @@ def client(server, handle=None):
     )
 
 
-async def reads(server, door, seconds, pause=0.0):
-    """The 95th percentile of lists, items and searches in turn. Each client pauses about `pause` after an answer."""
+async def reads(server, door, seconds, pause=0.0, *, same=True):
+    """The 95th percentile of lists, items and searches in turn. Each client pauses about `pause` after an answer.
+
+    The items differ. Unless they are the `same`, so do the list's page and the search."""
     taken, random, end = [], Random(1), time.perf_counter() + seconds
 
     async def ask(http, tool, path, arguments):
@@ -59,10 +61,12 @@ async def reads(server, door, seconds, pause=0.0):
     async def read(http):
         while time.perf_counter() < end:
             ref = f"WEB-{random.randrange(1, 10_000)}"
+            listed = {} if same else {"cursor": str(random.randrange(1000))}
+            sought = {"query": RARE_WORD} if same else {"query": f"{RARE_WORD} OR x{random.randrange(10**9)}"}
             for question in (
-                ("list_items", "/items", {}),
+                ("list_items", f"/items?{urlencode(listed)}", listed),
                 ("get_item", f"/items/{ref}", {"ref": ref}),
-                ("search", f"/search?query={RARE_WORD}", {"query": RARE_WORD}),
+                ("search", f"/search?{urlencode(sought)}", sought),
             ):
                 await asyncio.sleep(random.uniform(0, 2 * pause))
                 began = time.perf_counter()

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import statistics
 from functools import cache, cached_property
+from itertools import product
 
 from benchmarks.speed import boards, commands, growth, load, servers
 from benchmarks.speed.boards import MUSTERED, run
@@ -11,6 +12,8 @@ from benchmarks.speed.commands import BACKLOG, WRITES
 
 SMALL, LARGE = 10_000, 100_000
 _TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
+_PACES = {"pausing 0.2 s": 0.2, "without a pause": 0}
+_QUESTIONS = {"repeated questions": True, "new questions": False}
 _FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133, "change status": 0.133}
 """What throwaway prototypes took, which did little but import the libraries."""
 
@@ -116,10 +119,11 @@ class Run:
     def reads(self):
         with servers.mustered(self.bare(SMALL)) as server:
             for door in ("REST", "MCP"):
-                for pace, pause in (("without a pause", 0), ("pausing 0.2 s", 0.2)):
-                    slow, rate = asyncio.run(load.reads(server, door, seconds=5, pause=pause))
+                asyncio.run(load.reads(server, door, seconds=1))
+                for (pace, pause), (kind, same) in product(_PACES.items(), _QUESTIONS.items()):
+                    slow, rate = asyncio.run(load.reads(server, door, seconds=5, pause=pause, same=same))
                     found = f"95% within {_time(slow)}, {rate:.0f} a second"
-                    yield f"{door} reads, {load.CLIENTS} clients {pace}", "", found, "25 ms", slow <= 0.025
+                    yield f"{door} reads, {load.CLIENTS} clients {pace}, {kind}", "", found, "25 ms", slow <= 0.025
 
     def writes(self):
         folder = self._bare(SMALL)
