@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import resource
 import signal
 import socket
 import threading
@@ -28,6 +29,8 @@ log = logging.getLogger("mustered")
 
 _STOPPING_SECONDS = 75
 """systemd kills a service after 90."""
+_OPEN_FILES = 10_240
+"""Each organization keeps about 25 open, and the usual soft limits are 256 and 1,024. macOS gives no more than this."""
 
 
 def serve(
@@ -43,6 +46,7 @@ def serve(
     log_level: str = "info",
 ) -> None:
     """Runs until interrupted. `on_ready` gets the server's URL. With `only_run`, no other run is started."""
+    _allow_open_files()
     listener = _listen(host, port)
     port, everywhere = listener.getsockname()[1], host in ("0.0.0.0", "::")
     own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -95,6 +99,11 @@ def serve(
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     gc.freeze()  # Otherwise each full collection walks all that was imported, and stalls every request.
     Server(config).run([listener])
+
+
+def _allow_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 def _give_up() -> None:

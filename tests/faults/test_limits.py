@@ -103,3 +103,15 @@ def test_the_server_refuses_what_is_past_each_limit_and_goes_on(served, ws):
             status, mib = status_for_endless(served, path, key)
             assert (status, mib < 64) == (413, True), path
         assert (ws.head, http.post("/api/items", json={"title": "x" * 300}).status_code) == (head, 201)
+
+
+def test_the_server_lifts_a_low_limit_on_open_files(ws):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with ws.spawn(
+        "serve", "--port", "0", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+    ) as server:
+        try:
+            assert server.stdout.readline()
+            assert resource.prlimit(server.pid, resource.RLIMIT_NOFILE)[0] == min(hard, 10_240)
+        finally:
+            server.kill()
