@@ -4,6 +4,7 @@ from mustered.model.errors import UncommittedEdit
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.store import checkouts, messages
+from mustered.store.failures import Unfinished
 from mustered.store.messages import Line
 from mustered.store.objects import Blob, Identity, Objects
 from mustered.store.publish import publish
@@ -30,7 +31,10 @@ def put_back(workspace: Workspace) -> None:
     message = messages.compose([Line("Repair", "put back what a commit with a stale index reverted")], new_id(16))
     author = Identity(SYSTEM.name, SYSTEM.commit_email)
     commit = objects.build_commit(objects.build_tree(head, reverted), [head], message, author, workspace.clock())
-    publish(workspace, objects, head, commit)
+    try:
+        publish(workspace, objects, head, commit)
+    except Unfinished as error:  # The write that was to follow is not recorded, so its caller may repeat it.
+        raise (error.__cause__ or error) from None
 
 
 def _reverted(objects: Objects, head: str) -> dict[str, Blob | None]:

@@ -17,7 +17,7 @@ import pytest
 
 from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
-from mustered.store import grouping
+from mustered.store import grouping, worktree
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_strace
 from tests.support.clone import MUSTERED, Clone
@@ -115,3 +115,14 @@ def test_an_error_or_a_kill_at_system_calls(copies, tmp_path):
         answer = None if result.returncode < 0 else json.loads(result.stdout).get("error", {"code": "done"})["code"]
         assert (result.returncode == 0) == (answer == "done"), case
         print(case, answer, check(ws, answer))  # noqa: T201
+
+
+def test_a_write_is_not_called_recorded_when_only_the_repair_before_it_is(ws, tmp_path):
+    ref = ws.new()
+    stale = shutil.copy(ws.path / ".git/index", tmp_path / "stale")
+    ws.update(ref, priority="high")
+    shutil.copy(stale, ws.path / ".git/index")
+    ws.git("commit", "-qm", "Stalled")
+    with mock.patch.object(worktree, "replace_index", side_effect=OSError(errno.EIO, os.strerror(errno.EIO))):
+        answer = alone(ws.workspace)
+    assert (answer, ws.refs(), ws.get(ref)["priority"]) == ("disk_failed", [ref], "high")
