@@ -21,6 +21,7 @@ Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 20
 _MOST_REMEMBERED = 100
+_LONGEST_QUESTION = 2000
 _PLAIN = frozenset((type(None), str, int, bool))
 _FILES = {("attach", "content")}
 """The arguments that carry a file's bytes in base64, each with its action."""
@@ -138,10 +139,14 @@ class Call:
             require(session.actor, self.action.permission, doing)
 
     def result(self, session: Session) -> Json:
-        if self.action.repeatable and not self.caller.is_local:
+        if (
+            self.action.repeatable
+            and not self.caller.is_local
+            and len(asked := repr(self.arguments)) < _LONGEST_QUESTION
+        ):
             # The daemon can find a problem without making a commit.
             board = self.workspace.git_dir, session.view.head, *session.view.problems(limit=PROBLEMS_SHOWN)
-            key = board, self.caller, self.action.name, repr(self.arguments)
+            key = board, self.caller, self.action.name, asked
             return _remembered(key, lambda: to_json(self.action.function(session, **self.arguments)))
         will_commit = self.action.context is not Session
         return to_json(
