@@ -75,6 +75,7 @@ class Live:
         if self._dispatcher and not self.closing:
             await _in_time("stopping the runs", self._dispatcher.stop)
         self.closing = True
+        self.performer.close()
         self._lookout.wake_all()
         self._signal()
 

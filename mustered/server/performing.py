@@ -1,6 +1,7 @@
 """Carrying out the actions of many requests at once."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mustered.actions.registry import Action, Call, Json
+from mustered.model.errors import Busy
 from mustered.store import grouping
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
@@ -17,6 +19,8 @@ from mustered.store.workspace import Workspace
 _READ_TURN_SECONDS = 0.1
 _CROWDED_SECONDS = 0.5
 _LARGEST_GROUP = 16
+_LAST_WRITES_SECONDS = 5
+"""A stopping server cuts requests off after 10, and a write may wait 3 for git's locks."""
 
 
 class Lane:
@@ -61,6 +65,15 @@ class Performer:
         self._writing = asyncio.Lock()
         self._waiting: list[_Write] = []
         self._crowded_until = 0.0
+        self._open_until = math.inf
+
+    def close(self) -> None:
+        """A write that could not be answered any more is refused, or it would land after its request had failed."""
+        self._open_until = min(self._open_until, time.monotonic() + _LAST_WRITES_SECONDS)
+
+    def _require_open(self) -> None:
+        if time.monotonic() >= self._open_until:
+            raise Busy("the server is stopping", hint="try again once it is back")
 
     @property
     def is_crowded(self) -> bool:
@@ -86,11 +99,13 @@ class Performer:
         async with self._writing:
             if write in self._waiting:  # Then it is the first, since the lock is fair.
                 group, self._waiting = self._waiting[:_LARGEST_GROUP], self._waiting[_LARGEST_GROUP:]
+                self._require_open()
                 jobs = [(each.call.caller, each.call.work) for each in group]
                 outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs) if len(jobs) > 1 else {}
                 for position, outcome in outcomes.items():
                     group[position].outcome, group[position].is_done = outcome, True
             if not write.is_done:
+                self._require_open()
                 return await asyncio.to_thread(Transaction.run, self.workspace, write.call.caller, write.call.work)
         self._crowded_until = time.monotonic() + _CROWDED_SECONDS
         if isinstance(write.outcome, Unfinished):

@@ -4,7 +4,8 @@ import asyncio
 import threading
 
 from mustered.actions.registry import ACTIONS
-from mustered.model.errors import NotFound, UncommittedEdit
+from mustered.model.errors import Busy, NotFound, UncommittedEdit
+from mustered.server import performing
 from mustered.server.performing import Lane, Performer
 from mustered.store import pool
 from mustered.store.session import Caller
@@ -72,6 +73,19 @@ def test_a_request_that_is_given_up_does_not_make_its_group_write_twice(ws):
 
     asyncio.run(send())
     assert [ws.get(ref)["title"] for ref in ws.refs()] == ["A", "B", "C"]
+
+
+def test_a_stopping_server_refuses_the_writes_that_it_has_no_time_left_for(ws, monkeypatch):
+    monkeypatch.setattr(performing, "_LAST_WRITES_SECONDS", 0)
+
+    async def send():
+        performer, action = Performer(ws.workspace), ACTIONS["create_item"]
+        await performer.perform(action, Caller("ana"), {"title": "A"})
+        sent = [asyncio.create_task(performer.perform(action, Caller("ana"), {"title": title})) for title in "BCD"]
+        performer.close()
+        return await asyncio.gather(*sent, return_exceptions=True)
+
+    assert ([type(answer) for answer in asyncio.run(send())], ws.refs()) == ([Busy] * 3, ["WEB-1"])
 
 
 def test_a_long_job_does_not_hold_up_its_lane():
