@@ -4,6 +4,7 @@ import re
 
 from mustered.actions.registry import Json
 from mustered.cli import output
+from mustered.model.markdown import inert
 from mustered.model.names import fence_for, one_line
 
 _MARKDOWN_CHARS = 60_000
@@ -50,18 +51,12 @@ def print_markdown(review: Json) -> None:
     for title, entries in _sections(review).items():
         blocks += [f"\n### {title}\n"] if entries else []
         for n, (line, diff) in enumerate(entries):
-            block = f"- {_escaped(line)}" + (_fenced(diff) if diff and len(diff) < room / 2 else "")
+            block = f"- {inert(line)}" + (_fenced(diff) if diff and len(diff) < room / 2 else "")
             if (room := room - len(block) - 1) < 0:
                 blocks.append(f"- and {len(entries) - n} more: run `mustered review` to see them")
                 break
             blocks.append(block)
     output.text("\n".join(blocks))
-
-
-def _escaped(line: str) -> str:
-    """Users' text makes no markup or link, and pings nobody."""
-    escaped = re.sub(r"([\\`*_\[\]<>&|~$!])", r"\\\1", one_line(line))
-    return re.sub(r"[@#]|:(?=//)|(?<=www)\.", r"\g<0>&#8203;", escaped)
 
 
 def _fenced(diff: str) -> str:

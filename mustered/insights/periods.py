@@ -10,9 +10,9 @@ from itertools import accumulate
 from zoneinfo import ZoneInfo
 
 from mustered.model.errors import Invalid
+from mustered.model.schedules import WEEKDAYS
 
 _LENGTH = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)( ago)?")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _HINT = "write a date as 2027-01-31, a time as 2027-01-31T09:30, yesterday, monday, 24h, 7d or 2w"
 
 
@@ -91,8 +91,8 @@ def _moment(typed: str, now: datetime, *, is_end: bool) -> int:
             day = today - timedelta(int(length[1]) * (7 if length[2][0] == "w" else 1) - (not length[3]))
         elif text in ("today", "yesterday"):
             day = today - timedelta(text == "yesterday")
-        elif text in _WEEKDAYS:
-            day = today - timedelta((today.weekday() - _WEEKDAYS.index(text)) % 7)
+        elif text.title() in WEEKDAYS:
+            day = today - timedelta((today.weekday() - WEEKDAYS.index(text.title())) % 7)
         else:
             moment = datetime.fromisoformat(text.upper())
             if len(text) > len("2027-01-31") and moment.year > 1970:

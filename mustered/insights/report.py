@@ -1,6 +1,5 @@
 """A stand-up or weekly summary, in Markdown."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,11 +7,10 @@ from zoneinfo import ZoneInfo
 from mustered.actions import milestones, shapes
 from mustered.insights.shapes import About, Insights
 from mustered.insights.wording import cost_line, counted, deadline, duration, spread_line
-from mustered.model.names import one_line
+from mustered.model.markdown import escaped
 from mustered.store.session import Session
 
 _LISTED = 25
-_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$]|:(?=//)|(?<=www)\.")
 
 
 def write(session: Session, boards: Sequence[Insights]) -> str:
@@ -25,10 +23,10 @@ def _blocks(session: Session, found: Insights) -> Iterator[str]:
         f"{datetime.fromisoformat(moment).astimezone(ZoneInfo(found.timezone)):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
         for moment in (found.since, found.until)
     )
-    yield f"# {_plain(board.name)}"
-    yield f"From {since} to {until} ({_plain(found.timezone)})."
+    yield f"# {escaped(board.name)}"
+    yield f"From {since} to {until} ({escaped(found.timezone)})."
     full = (shapes.over_limit(session.view, board, column) for column in board.columns)
-    yield "\n".join(f"- {line}" for line in (*_figures(found), *map(_plain, filter(None, full))))
+    yield "\n".join(f"- {line}" for line in (*_figures(found), *map(escaped, filter(None, full))))
     yield from _section("Finished", [_line(each, each.assignee) for each in found.finished])
     yield from _section(
         "Under way",
@@ -41,7 +39,7 @@ def _blocks(session: Session, found: Insights) -> Iterator[str]:
     yield from _section("Sent back from review", [_line(e, counted(e.times, "time")) for e in found.reviews.items])
     planned = [each for each in milestones.list_milestones(session, board.key).items if not each.complete]
     yield from _section(
-        "Milestones", [f"**{_plain(e.title)}**: {e.done:,} of {e.total:,} done, {deadline(e)}" for e in planned]
+        "Milestones", [f"**{escaped(e.title)}**: {e.done:,} of {e.total:,} done, {deadline(e)}" for e in planned]
     )
     yield from (f"> {note}" for note in found.notes)
 
@@ -67,10 +65,5 @@ def _section(heading: str, lines: list[str]) -> Iterator[str]:
 
 
 def _line(item: About, *details: str | None) -> str:
-    known = _plain(", ".join(filter(None, details)))
-    return f"{item.ref} {_plain(item.title)}" + (f" ({known})" if known else "")
-
-
-def _plain(text: str) -> str:
-    """Anyone's text, escaped so that it shows as it was typed."""
-    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+    known = escaped(", ".join(filter(None, details)))
+    return f"{item.ref} {escaped(item.title)}" + (f" ({known})" if known else "")
