@@ -133,9 +133,7 @@ def add_column(
     """Add a column. The last column means done, so a new one goes in front of it."""
     home, name = tx.view.board(board), inputs.title(name, "name")
     _refuse_taken(home, name)
-    column_id = stem = slugify(name, "column")
-    for n in range(2, len(home.columns) + 2):
-        column_id = f"{stem}-{n}" if any(column.id == column_id for column in home.columns) else column_id
+    column_id = inputs.free_name(slugify(name, "column"), lambda wanted: all(c.id != wanted for c in home.columns))
     entry: dict[str, Value] = {"id": column_id, "name": name, "skill": inputs.skill(skill)}
     entry |= {"handoff": inputs.skill(handoff), "wip_limit": _wip_limit(wip_limit)}
     entries = _entries(tx, home)

@@ -11,6 +11,7 @@ from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
 from mustered.files.items import optional_word
 from mustered.files.paths import Kind
+from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.errors import Conflict, Invalid, NotFound, suggest
 from mustered.model.settings import Settings
@@ -113,7 +114,7 @@ def update_settings(
     """Change the workspace's settings."""
     fields: dict[str, Value] = {
         "name": name and inputs.title(name, "name"),
-        "timezone": timezone,
+        "timezone": timezone_name(timezone),
         "quiet_period": None if quiet_period is None else Bare(quiet_period),
     }
     fields = {key: value for key, value in fields.items() if value}

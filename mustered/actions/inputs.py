@@ -2,16 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
+from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from mustered.files.items import optional_word, parse_due
+from mustered.files.items import optional_handle, optional_skill, optional_word, parse_due
 from mustered.files.values import Bare, Value
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
-from mustered.model.names import as_handle, as_skill, one_line
+from mustered.model.names import one_line
 from mustered.store.session import Session
 
 E = TypeVar("E", bound=StrEnum)
@@ -46,10 +47,10 @@ def revised_words(current: Iterable[str], add: Iterable[str], remove: Iterable[s
 
 
 def skill(text: str | None) -> str | None:
-    name = as_skill(optional_word(text) or "")
+    name = optional_skill(text)
     if name and not re.fullmatch(rf"\w[\w+#.-]{{0,{limits.WORD_CHARS - 1}}}", name):
         raise Invalid(f"“{text}” is not a skill", hint="a skill is one word, such as backend")
-    return name or None
+    return name
 
 
 def skills(texts: Iterable[str]) -> list[str]:
@@ -57,7 +58,7 @@ def skills(texts: Iterable[str]) -> list[str]:
 
 
 def assignee(session: Session, text: str | None) -> str | None:
-    handle = as_handle(optional_word(text) or "")
+    handle = optional_handle(text)
     if not handle:
         return None
     return session.actor.handle if handle == "me" else session.view.member(handle).handle
@@ -87,6 +88,11 @@ def name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,29}", text.lower()):
         raise Invalid(f"“{text}” is not a name", hint="use up to 30 letters, digits and hyphens")
     return text.lower()
+
+
+def free_name(stem: str, is_free: Callable[[str], bool]) -> str:
+    """The first of `stem`, `stem-2`, `stem-3` that is free."""
+    return next(filter(is_free, (f"{stem}-{n}" if n > 1 else stem for n in count(1))))
 
 
 def secret(text: str) -> str:

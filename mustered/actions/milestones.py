@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from datetime import date
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -11,11 +11,12 @@ from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import optional_word, titled
+from mustered.files.items import titled
 from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.boards import Board, Stage
 from mustered.model.errors import Invalid, Refused
+from mustered.model.members import NOBODY
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import slugify
 from mustered.rules.permissions import Permission
@@ -48,7 +49,7 @@ def milestone_shape(session: Session, milestone: Milestone) -> MilestoneShape:
     work = listing.planned_for(view, milestone) & ~listing.equal("type", "question")
     total, done = listing.count(view, work), listing.count(view, work & listing.equal("stage", Stage.DONE))
     complete, today = 0 < total == done, session.now.astimezone(ZoneInfo(view.settings.timezone)).date()
-    left = (today.fromisoformat(milestone.due) - today).days if milestone.due and not complete else None
+    left = (date.fromisoformat(milestone.due) - today).days if milestone.due and not complete else None
     return MilestoneShape(**vars(milestone), total=total, done=done, complete=complete, days_left=left)
 
 
@@ -136,12 +137,10 @@ def _free_title(tx: Transaction, key: str, text: str, but: Milestone | None = No
 
 
 def _add(tx: Transaction, board: Board, title: str, due: str | None, description: str) -> str:
-    stem = slugify(title, "milestone")
-    name = next(
-        name
-        for name in (f"{stem}-{n}" if n > 1 else stem for n in count(1))
-        if optional_word(name) and name != "readme" and not tx.view.files(Kind.MILESTONE, f"{board.key}/{name}")
-    )
+    def is_free(name: str) -> bool:
+        return name not in (*NOBODY, "readme") and not tx.view.files(Kind.MILESTONE, f"{board.key}/{name}")
+
+    name = inputs.free_name(slugify(title, "milestone"), is_free)
     fields: Mapping[str, Value] = {"title": title, "due": inputs.due(due)}
     tx.write({paths.milestone(board.key, name): tx.revised(Document.new(layouts.MILESTONE, {}), fields, description)})
     tx.say(board.key, f"add the milestone {title}")

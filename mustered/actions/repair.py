@@ -80,11 +80,11 @@ def _bury_member(tx: Transaction, trace: Trace) -> None:
     successor = next((m for m in tx.view.members.values() if was and m.id == was.id), None)
     tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
     tx.say(trace.key, f"is now {successor.handle}" if successor else "record the removal")
-    for item in tx.view.items("open AND ?1 IN (assignee, handed_off_by)", trace.key) if successor else ():
-        if successor and tx.can_edit(item.path):
-            tx.edit(
-                item.path, {k: successor.handle for k in ("assignee", "handed_off_by") if getattr(item, k) == trace.key}
-            )
+    if successor:
+        for item in tx.view.items("open AND ?1 IN (assignee, handed_off_by)", trace.key):
+            theirs = [key for key in ("assignee", "handed_off_by") if getattr(item, key) == trace.key]
+            if tx.can_edit(item.path):
+                tx.edit(item.path, dict.fromkeys(theirs, successor.handle))
 
 
 def _undo_rename(tx: Transaction, trace: Trace) -> bool:
@@ -96,10 +96,8 @@ def _undo_rename(tx: Transaction, trace: Trace) -> bool:
         same = link_ref(posixpath.basename(file.path)) == old.item.ref
         with suppress(Unreadable):
             doc = layouts.parse(Kind.ITEM, tx.read(file.path) or b"")
-            born_alike = old.item.created and (doc.text("created"), doc.text("created_by")) == (
-                old.item.created,
-                old.item.created_by,
-            )
+            birth = doc.text("created"), doc.text("created_by")
+            born_alike = old.item.created and birth == (old.item.created, old.item.created_by)
             resembles = doc.text("title") == old.item.title or (doc.body and doc.body == old.item.description)
             same = bool(same or (born_alike and resembles))
         if same:

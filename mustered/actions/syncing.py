@@ -78,7 +78,7 @@ def run(workspace: Workspace) -> Synced:
 
 
 def is_enabled(workspace: Workspace) -> bool:
-    with closing(state.connect(workspace)) as db:
+    with state.opened(workspace) as db:
         approved = sync_record.load(db).approved_url
     remote = remotes.find(workspace) if approved else None
     return remote is not None and remote.url == approved
@@ -150,7 +150,7 @@ def _require_approval(record: SyncRecord, remote: Remote) -> None:
 
 def _pull(remote: Remote, result: Synced) -> str | None:
     tip = remote.fetch()
-    with closing(state.connect(remote.workspace)) as db:
+    with state.opened(remote.workspace) as db:
         heartbeats.listen(remote.workspace, db)
     _integrate(remote, tip, result)
     return tip
@@ -164,9 +164,8 @@ def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
         did = tx.said()
         tx.advance(tx.build() or tx.base)
         local, theirs = tx.base, tip or tx.base
-        entries = combining.entries_between(tx.objects, local, theirs) + combining.entries_between(
-            tx.objects, theirs, local
-        )
+        entries = combining.entries_between(tx.objects, local, theirs)
+        entries += combining.entries_between(tx.objects, theirs, local)
         commit, merged = combining.merge(
             tx, theirs, local, Line("Sync", f"merge with {remote.label}"), fast_forward=True
         )
@@ -201,7 +200,7 @@ def _propose(remote: Remote, said: str, result: Synced) -> None:
         raise Refused(f"{remote.label} refused the push. {said}", hint="`mustered check` lists what to correct")
     if remote.distance()[0] == 0:
         return  # A squashed pull request has brought the remote everything.
-    with closing(state.connect(workspace)) as db:
+    with state.opened(workspace) as db:
         name = f"sync-{state.installation(db)}"
         branch, pull = PROPOSALS + name, PROPOSAL_PULLS.get(db, name)
     # Someone may have added to the pull request, as a host's "Update branch" does.

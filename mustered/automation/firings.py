@@ -90,10 +90,9 @@ def list_firings(session: Session, name: str, limit: Limit = 20, cursor: Cursor 
         for slot in past
         if slot.outcome in (Outcome.MISSED, Outcome.SKIPPED) and slot.time > since
     ]
-    both: list[Firing | FiringShape] = [
-        *routines.firings(db, f"{own} ORDER BY number DESC LIMIT ?", name, since, end or -1)
-    ]
-    newest = sorted([*both, *missed], key=lambda each: each.created.removesuffix("Z"), reverse=True)[offset:end]
+    fired = routines.firings(db, f"{own} ORDER BY number DESC LIMIT ?", name, since, end or -1)
+    both: list[Firing | FiringShape] = [*fired, *missed]
+    newest = sorted(both, key=lambda each: each.created.removesuffix("Z"), reverse=True)[offset:end]
     found = [_shape(session, each) if isinstance(each, Firing) else each for each in newest]
     return shapes.page(session.view, found, routines.count(db, own, name, since) + len(missed), offset)
 

@@ -63,22 +63,17 @@ def _advance_all(session: Session) -> bool:
 def _judge(session: Session, name: str, run: Run) -> None:
     db, routine = session.state, _as_briefed(session, name, run)
     reply, is_complete = read_reply(session.mask(run.reply or "")), run.status is RunStatus.COMPLETED
-    verdict = Verdict(reply.journal)
+    verdict, is_sentry = Verdict(reply.journal), routine is not None and routine.sentry
     if routine and routine.keeps_notes and run.status in _ANSWERED:
         _add_note(session, routine, run, reply)
     if routine and is_complete:
         verdict = replace(verdict, checks=scorecards.scorecard(routine, reply))
     with atomic(db):
-        if routine and routine.sentry and is_complete:
+        if is_sentry and is_complete:
             lifetimes.forget_removed(session)
             verdict, note = sentries.observe(session, name, run, replace(verdict, sentry=reply.sentry))
             routines.annotate(db, run.chain, note)
-        elif (
-            routine
-            and routine.sentry
-            and run.status is RunStatus.FAILED
-            and runs.count(db, resumes=run.id, chain=run.chain)
-        ):
+        elif is_sentry and run.status is RunStatus.FAILED and runs.count(db, resumes=run.id, chain=run.chain):
             news.tell(session, name, f"The sentry {name} cannot watch just now: {run.note}", once=run.chain)
         VERDICTS.put(db, run.id, verdict)
         if routine and not all(grade.passed for grade in verdict.checks):

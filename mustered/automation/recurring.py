@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import count
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
@@ -18,11 +17,10 @@ from mustered.agents import alerts
 from mustered.automation import schedules
 from mustered.automation.schedules import Moment, PastSlot, ScheduleText, Timezone
 from mustered.automation.slots import Skipped, Timed
-from mustered.files import paths
+from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.items import optional_word, parse_priority
 from mustered.files.paths import Kind
-from mustered.files.recurring import LAYOUT
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.errors import Ambiguous, NotFound, Refused, suggest
@@ -281,15 +279,16 @@ def _free_name(view: Snapshot, board: str, wanted: str | None, title: str) -> st
     if wanted and not is_free(inputs.name(wanted)):
         raise Refused(f"the name “{wanted}” is taken", hint="choose another")
     stem = inputs.name(wanted) if wanted else slugify(_PLACEHOLDER.sub("", title), "task")
-    return next(filter(is_free, (f"{stem}-{n}" if n > 1 else stem for n in count(1))))
+    return inputs.free_name(stem, is_free)
 
 
 def _first_draft(tx: Transaction, title: str, schedule: str, zone: str | None) -> bytes:
     when = schedules.checked(tx, schedule, optional_word(zone))
     fields = {"title": inputs.title(title), "schedule": when.text, "timezone": when.timezone}
     flags = dict.fromkeys(("paused", "skip_while_open"), Bare("false"))
-    blank: dict[str, Value] = {key: [] if key in LAYOUT.sets else None for key in LAYOUT.order}
-    return tx.revised(Document.new(LAYOUT, blank), {**fields, **flags})
+    layout = layouts.RECURRING
+    blank: dict[str, Value] = {key: [] if key in layout.sets else None for key in layout.order}
+    return tx.revised(Document.new(layout, blank), {**fields, **flags})
 
 
 def _written(tx: Transaction, board: str, key: str, text: str) -> Value:

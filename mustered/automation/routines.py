@@ -16,11 +16,11 @@ from mustered.automation.firings import FiringShape
 from mustered.automation.lifetimes import WEBHOOKS, Memory
 from mustered.automation.schedules import Moment, Timezone
 from mustered.automation.slots import Skipped, Timed
-from mustered.files import paths
+from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.items import optional_word
 from mustered.files.paths import Kind
-from mustered.files.routines import LAYOUT, written_checks
+from mustered.files.routines import written_checks
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.checks import parse_check
@@ -120,7 +120,7 @@ def create_routine(
     people = [tx.actor.handle] if notify is None and not tx.view.member(tx.actor.handle).is_agent else notify
     fields = _words(tx, agent, skill, checks, people) | _timing(tx, None, schedule, timezone)
     fields |= _switches(paused=paused, sandbox=sandbox, sentry=sentry, goal=goal, iterations=iterations, rounds=rounds)
-    tx.write({paths.routine(name): tx.revised(Document.new(LAYOUT, {}), fields, prompt)})
+    tx.write({paths.routine(name): tx.revised(Document.new(layouts.ROUTINE, {}), fields, prompt)})
     tx.say(name, "add the routine")
     return _shape(tx, routines.named(tx.view, name))
 
@@ -223,8 +223,8 @@ def _words(
 def _timing(tx: Transaction, old: Routine | None, text: str | None, timezone: str | None) -> dict[str, Value]:
     if text is None and timezone is None:
         return {}
-    kept = tx.document(routines.path_of(tx.view, old.name)) if old else Document.new(LAYOUT, {})
-    before = kept.text("schedule"), timezone_name(kept.text("timezone"))
+    kept = tx.document(routines.path_of(tx.view, old.name)) if old else Document.new(layouts.ROUTINE, {})
+    before = optional_word(kept.text("schedule")), timezone_name(optional_word(kept.text("timezone")))
     text = before[0] if text is None else optional_word(text)
     timezone = before[1] if timezone is None else timezone_name(optional_word(timezone))
     if (text, timezone) == before:  # A time that has passed stands in the way of no other edit.

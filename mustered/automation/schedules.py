@@ -80,9 +80,9 @@ def preview_schedule(session: Session, schedule: ScheduleText, timezone: Timezon
 
 
 def everything(session: Session) -> list[Timed]:
-    from mustered.automation import recurring, routines, skills  # They build on this module.
+    from mustered.automation import recurring, routines, skill_schedules  # They build on this module.
 
-    return [*recurring.timed(session), *routines.timed(session), *skills.timed(session)]
+    return [*recurring.timed(session), *routines.timed(session), *skill_schedules.timed(session)]
 
 
 def checked(session: Session, text: str, timezone: str | None) -> Schedule:

@@ -9,7 +9,6 @@ from mustered.actions import guidance, inputs, shapes
 from mustered.actions.guidance import Was
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.automation.slots import Timed
 from mustered.files import paths
 from mustered.files.document import decode
 from mustered.files.errors import Unreadable
@@ -115,12 +114,6 @@ def run_skill(
     text = _text_of(session, others, file) if file else read_skill(playbook.text)[1]
     end = start + _PAGE_CHARS
     return Loaded(playbook.name, text[start:end], list(others)[:_FILES_NAMED], end if end < len(text) else None)
-
-
-def timed(session: Session) -> list[Timed]:
-    from mustered.automation import skill_schedules  # It builds on this module.
-
-    return skill_schedules.timed(session)
 
 
 def require(view: Snapshot, skill: str) -> Playbook:

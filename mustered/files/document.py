@@ -16,6 +16,7 @@ from mustered.model import limits
 _FENCE = re.compile(r"^-{3,}[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _SPLITTER = YAMLHandler(fm_boundary=_FENCE)
 _CONFLICT_OR_CODE = re.compile(r"^(?:(```+|~~~+)|<{7}(?: |\r?$))", re.MULTILINE)
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
 
@@ -91,6 +92,12 @@ class Document:
         if value is None or isinstance(value, str):
             return value.strip() or None if value else None
         raise Unreadable(self.lines[key], f"{key} must be a single value", f"write `{key}: value`")
+
+    def flag(self, key: str) -> bool:
+        word = (self.text(key) or "false").lower()
+        if word not in _YES + _NO:
+            raise Unreadable(self.lines[key], f"{key} is “{word}”", "write true or false")
+        return word in _YES
 
     def words(self, key: str) -> tuple[str, ...]:
         if not (elements := as_list(self.get(key))):

@@ -1,6 +1,7 @@
 """Why a file cannot be read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from mustered.model.errors import Invalid
@@ -18,6 +19,20 @@ class Incomplete(Unreadable):
 
     def __init__(self, key: str) -> None:
         super().__init__(1, f"the frontmatter has no {key}", f"put `{key}:` back between the two --- lines")
+
+
+@contextmanager
+def at_line(line: int, prefix: str = "") -> Iterator[None]:
+    """A value that would be refused if typed makes its file unreadable."""
+    try:
+        yield
+    except Invalid as error:
+        raise Unreadable(line, prefix + error.message, error.hint or "correct it") from None
+
+
+def refuse_keys(lines: Mapping[str, int], fixes: Mapping[str, str]) -> None:
+    for key in filter(fixes.__contains__, lines):
+        raise Unreadable(lines[key], f"“{key}” is not a key", fixes[key])
 
 
 def refuse_typos(lines: Mapping[str, int], known: tuple[str, ...]) -> None:

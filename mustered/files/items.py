@@ -75,10 +75,10 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         status=status,
         type=typed("type", parse_type) or (ItemType.TASK if parent else ItemType.ISSUE),
         rank=typed("rank", _parse_rank),
-        assignee=_handle(doc.text("assignee")),
-        handed_off_by=_handle(doc.text("handed_off_by")),
+        assignee=optional_handle(doc.text("assignee")),
+        handed_off_by=optional_handle(doc.text("handed_off_by")),
         hold=typed("hold", _parse_hold),
-        skill=as_skill(optional_word(doc.text("skill")) or "") or None,
+        skill=optional_skill(doc.text("skill")),
         priority=typed("priority", parse_priority),
         due=typed("due", parse_due),
         milestone=typed("milestone", optional_word),
@@ -89,7 +89,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         duplicate_of=one_link("duplicate_of"),
         formerly=doc.words("formerly"),
         source=typed("source", str),
-        created_by=_handle(doc.text("created_by")),
+        created_by=optional_handle(doc.text("created_by")),
         created=typed("created", _parse_created),
         closed=_closed(doc),
         description=doc.body,
@@ -116,7 +116,7 @@ def read_comment(path: str, place: Place, doc: Document) -> Comment:
     written, author, comment_id = paths.comment_parts(path)
     moment = parse_stamp(doc.text("created") or "") or parse_stamp(written)
     created = stamp(moment, "milliseconds") if moment else written
-    return Comment(comment_id, path, place.key, _handle(doc.text("author")) or author, created, doc.body)
+    return Comment(comment_id, path, place.key, optional_handle(doc.text("author")) or author, created, doc.body)
 
 
 def titled(doc: Document) -> Document:
@@ -141,6 +141,14 @@ def links_of(doc: Document, key: str, board: str) -> tuple[str, ...]:
 def optional_word(text: str | None) -> str | None:
     """People write `none` for an empty value."""
     return None if not text or not text.strip() or text.strip().lower() in NOBODY else text.strip()
+
+
+def optional_handle(text: str | None) -> str | None:
+    return as_handle(optional_word(text) or "") or None
+
+
+def optional_skill(text: str | None) -> str | None:
+    return as_skill(optional_word(text) or "") or None
 
 
 def parse_priority(text: str) -> Priority | None:
@@ -174,10 +182,6 @@ def parse_due(text: str) -> str | None:
     if len(days) == 1:
         return days.pop().isoformat()
     raise Invalid(f"“{text}” is not a date", hint="write it year first, as 2027-01-31")
-
-
-def _handle(text: str | None) -> str | None:
-    return as_handle(optional_word(text) or "") or None
 
 
 def _parse_hold(text: str) -> str | None:

@@ -1,6 +1,5 @@
 """The keys of each kind of file, in their fixed order."""
 
-from mustered.files import recurring, routines
 from mustered.files.document import Document
 from mustered.files.fields import Layout
 from mustered.files.paths import Kind
@@ -33,22 +32,26 @@ SETTINGS = Layout(
     order=("format", "name", "branch", "timezone", "quiet_period", "chat_agent", "limits", "leader"),
     optional=frozenset(("chat_agent", "limits", "leader")),
 )
-_RECEIPT_KEYS = (
-    *(
-        "agent",
-        "item",
-        "errand",
-        "round",
-        "runtime",
-        "model",
-        "outcome",
-        "started",
-        "ended",
-        "seconds",
-        "steps",
-        "tokens",
-        "cost",
+RECURRING = Layout(
+    order=(
+        *("title", "schedule", "timezone", "paused", "skip_while_open"),
+        *("status", "assignee", "skill", "priority", "milestone", "labels", "parent"),
     ),
+    sets=frozenset(("labels",)),
+)
+_ROUTINE_KEYS = (
+    *("agent", "schedule", "timezone", "paused", "skill", "sandbox", "sentry"),
+    *("iterations", "goal", "rounds", "notify", "checks"),
+)
+ROUTINE = Layout(
+    order=_ROUTINE_KEYS,
+    optional=frozenset(_ROUTINE_KEYS[1:]),
+    sets=frozenset(("notify",)),
+    blocks=frozenset(("checks",)),
+)
+_RECEIPT_KEYS = (
+    *("agent", "item", "errand", "round", "runtime", "model", "outcome"),
+    *("started", "ended", "seconds", "steps", "tokens", "cost"),
     *("briefed_from", "link", "sentry", "unchanged", "why", "hypothesis", "findings", "decisions", "checks"),
 )
 RECEIPT = Layout(
@@ -66,8 +69,8 @@ _BY_KIND = {
     Kind.LOOSE_COMMENT: COMMENT,
     Kind.MEMBER: MEMBER,
     Kind.RECEIPT: RECEIPT,
-    Kind.ROUTINE: routines.LAYOUT,
-    Kind.RECURRING: recurring.LAYOUT,
+    Kind.ROUTINE: ROUTINE,
+    Kind.RECURRING: RECURRING,
     Kind.BOARD: BOARD,
     Kind.MILESTONE: MILESTONE,
     Kind.VALUES: VALUES,

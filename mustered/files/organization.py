@@ -6,15 +6,15 @@ from zoneinfo import ZoneInfo
 
 from mustered.files import layouts
 from mustered.files.document import Document
-from mustered.files.errors import Incomplete, Unreadable, refuse_typos
+from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
 from mustered.files.fields import as_list
-from mustered.files.items import optional_word
+from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, column_key
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
-from mustered.model.names import as_handle, as_skill, one_line, slugify
+from mustered.model.names import as_skill, one_line, slugify
 from mustered.model.settings import Settings
 from mustered.model.times import UNTIL_HINT, end_of
 
@@ -38,7 +38,7 @@ def read_settings(doc: Document) -> Settings:
         timezone=timezone,
         quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period),
         leader=doc.text("leader"),
-        chat_agent=as_handle(doc.text("chat_agent") or "") or None,
+        chat_agent=optional_handle(doc.text("chat_agent")),
         format=_whole_number(doc, "format", defaults.format),
         limits=_limits(doc),
     )
@@ -85,11 +85,11 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
         name=one_line(doc.text("name") or handle),
         role=Role(role),
         emails=doc.words("emails") + doc.words("email"),
-        github=(doc.text("github") or "").removeprefix("@") or None,
+        github=(optional_word(doc.text("github")) or "").removeprefix("@") or None,
         skills=tuple(dict.fromkeys(map(as_skill, doc.words("skills")))),
         description=doc.body,
         away_until=until,
-        delegate=as_handle(optional_word(doc.text("delegate")) or "") or None,
+        delegate=optional_handle(doc.text("delegate")),
     )
 
 
@@ -103,7 +103,7 @@ def read_board(key: str, doc: Document) -> Board:
             raise Unreadable(line, f"the column “{twice.name}” is there twice", "rename or remove one")
     if columns[-1].handoff:
         raise Unreadable(line, f"the last column means done, but “{columns[-1].name}” hands off", "put Done last")
-    creator = as_handle(doc.text("created_by") or "") or None
+    creator = optional_handle(doc.text("created_by"))
     return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body)
 
 
@@ -128,12 +128,10 @@ def _column(entry: Mapping[str, Value], line: int) -> Column:
         raise Unreadable(line, f"the {key} of column “{entry['name']}” must be one word", "correct it")
 
     refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
-    skill, handoff = (as_skill(word(key) or "") or None for key in ("skill", "handoff"))
+    skill, handoff = optional_skill(word("skill")), optional_skill(word("handoff"))
     exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
-    try:
+    with at_line(line, f"column “{entry['name']}”: "):
         limit = parse_wip_limit(word("wip_limit") or "")
-    except Invalid as error:
-        raise Unreadable(line, f"column “{entry['name']}”: {error.message}", error.hint or "") from None
     return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt, limit)
 
 

@@ -3,23 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from mustered.files import layouts
 from mustered.files.document import Document
-from mustered.files.errors import Unreadable, refuse_typos
-from mustered.files.fields import Layout
+from mustered.files.errors import Unreadable, at_line, refuse_keys, refuse_typos
+from mustered.files.items import optional_handle, optional_skill
 from mustered.files.paths import Place
-from mustered.files.schedules import read_flag, read_schedule, refuse_keys
+from mustered.files.schedules import read_schedule
 from mustered.files.values import Value
 from mustered.model import limits
 from mustered.model.checks import MOST_CHECKS, Check, CheckKind, checked, parse_check
 from mustered.model.errors import Invalid
-from mustered.model.names import as_handle, as_skill
 from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine
 
-_KEYS = (
-    *("agent", "schedule", "timezone", "paused", "skill", "sandbox", "sentry"),
-    *("iterations", "goal", "rounds", "notify", "checks"),
-)
-LAYOUT = Layout(order=_KEYS, optional=frozenset(_KEYS[1:]), sets=frozenset(("notify",)), blocks=frozenset(("checks",)))
 _MISTAKEN = {
     "scorecard": "call it `checks`",
     "model": "remove it: the model is its agent's",
@@ -34,9 +29,9 @@ _NOTE = re.compile(r"^- \d{4}-\d\d-\d\dT\S+ .* \(run r\w{7}\): .*\n(?:  .*\n)*",
 def read_routine(place: Place, doc: Document) -> Routine:
     if not _NAME.fullmatch(place.key):
         raise Unreadable(1, "the file name is not a routine's name", "name it with letters, digits, - and _")
-    refuse_typos(doc.lines, _KEYS)
-    refuse_keys(doc, _MISTAKEN)
-    agent = as_handle(doc.text("agent") or "")
+    refuse_typos(doc.lines, layouts.ROUTINE.order)
+    refuse_keys(doc.lines, _MISTAKEN)
+    agent = optional_handle(doc.text("agent"))
     if not agent:
         raise Unreadable(1, "the routine has no agent", "add `agent: HANDLE` between two --- lines at the top")
     if not doc.body:
@@ -46,15 +41,15 @@ def read_routine(place: Place, doc: Document) -> Routine:
         prompt=doc.body,
         agent=agent,
         schedule=read_schedule(doc),
-        paused=read_flag(doc, "paused"),
-        skill=as_skill(doc.text("skill") or "") or None,
-        sandbox=read_flag(doc, "sandbox"),
-        sentry=read_flag(doc, "sentry"),
+        paused=doc.flag("paused"),
+        skill=optional_skill(doc.text("skill")),
+        sandbox=doc.flag("sandbox"),
+        sentry=doc.flag("sentry"),
         iterations=_count(doc, "iterations", 1, MOST_ITERATIONS),
-        goal=read_flag(doc, "goal"),
+        goal=doc.flag("goal"),
         rounds=_count(doc, "rounds", GOAL_ROUNDS, MOST_GOAL_ROUNDS),
         checks=_checks(doc),
-        notify=tuple(map(as_handle, doc.words("notify"))),
+        notify=tuple(filter(None, map(optional_handle, doc.words("notify")))),
     )
     kinds = {"sentry": routine.sentry, "goal": routine.goal, "iterations": routine.iterations > 1}
     if len(chosen := [key for key, is_set in kinds.items() if is_set]) > 1:
@@ -74,18 +69,16 @@ def _count(doc: Document, key: str, default: int, most: int) -> int:
 def _checks(doc: Document) -> tuple[Check, ...]:
     written = doc.get("checks") or []
     entries = [written] if isinstance(written, str | Mapping) else written
-    try:
+    with at_line(doc.lines.get("checks", 1)):
         if len(entries) > MOST_CHECKS:
             raise Invalid(f"a routine has at most {MOST_CHECKS} checks", hint="remove some")
         return tuple(map(_check, entries))
-    except Invalid as error:
-        raise Unreadable(doc.lines["checks"], error.message, error.hint or "correct it") from None
 
 
 def _check(entry: Value) -> Check:
     if isinstance(entry, str):
         return parse_check(entry)
-    given = {LAYOUT.key(key): value for key, value in entry.items()} if isinstance(entry, Mapping) else {}
+    given = {layouts.ROUTINE.key(key): value for key, value in entry.items()} if isinstance(entry, Mapping) else {}
     name = given.pop("name", None) or ""
     kind, value = given.popitem() if len(given) == 1 else ("", None)
     if kind not in list(CheckKind) or not isinstance(value, str) or not isinstance(name, str):

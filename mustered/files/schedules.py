@@ -1,14 +1,14 @@
 """Reading a schedule as people type it."""
 
 import re
-from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from zoneinfo import available_timezones
 
 from mustered.files import cron
 from mustered.files.document import Document
-from mustered.files.errors import Unreadable
+from mustered.files.errors import at_line, refuse_keys
+from mustered.files.items import optional_word
 from mustered.model.errors import Invalid
 from mustered.model.schedules import WEEKDAYS, Schedule, day_in_words, ordinal
 
@@ -44,30 +44,14 @@ _MISTAKEN = {
     **dict.fromkeys(("cron", "time", "runs"), "schedule: daily at 08:00"),
 }
 """Ignored as the user's own keys, these would let something fire that its author meant to stop or move."""
-_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def read_schedule(doc: Document) -> Schedule | None:
-    refuse_keys(doc, {key: f"remove it, or write a line like `{line}`" for key, line in _MISTAKEN.items()})
-    key = "timezone"
-    try:
-        zone = timezone_name(doc.text(key))
-        key = "schedule"
-        return parse(text, zone) if (text := doc.text(key)) else None
-    except Invalid as error:
-        raise Unreadable(doc.lines[key], error.message, error.hint or _EXAMPLES) from None
-
-
-def refuse_keys(doc: Document, fixes: Mapping[str, str]) -> None:
-    for key in filter(fixes.__contains__, doc.lines):
-        raise Unreadable(doc.lines[key], f"“{key}” is not a key", fixes[key])
-
-
-def read_flag(doc: Document, key: str) -> bool:
-    word = (doc.text(key) or _NO[0]).lower()
-    if word not in _YES + _NO:
-        raise Unreadable(doc.lines[key], f"{key} is “{word}”", "write true or false")
-    return word in _YES
+    refuse_keys(doc.lines, {key: f"remove it, or write a line like `{line}`" for key, line in _MISTAKEN.items()})
+    with at_line(doc.lines.get("timezone", 1)):
+        zone = timezone_name(optional_word(doc.text("timezone")))
+    with at_line(doc.lines.get("schedule", 1)):
+        return parse(text, zone) if (text := optional_word(doc.text("schedule"))) else None
 
 
 def parse(text: str, timezone: str | None = None) -> Schedule:

@@ -42,22 +42,25 @@ def audit_team(view: View, paths: Mapping[str, str]) -> Iterator[Problem]:
 
 def audit_recurring(view: View, tasks: Mapping[str, Recurring]) -> Iterator[Problem]:
     """`tasks` are by path."""
-    paths: dict[str, str] = {}
+    yield from _namesakes({path: task.key for path, task in tasks.items()})
     for path, task in tasks.items():
-        if (first := paths.setdefault(task.key, path)) != path:
-            yield Problem(path, 1, Fault.DUPLICATE_ID, f"{first} has the same name", "rename one of the two")
         for key, code, text, fix in _targets(view, task):
             yield Problem(path, task.lines.get(key, 1), code, f"the recurring task {task.key} {text}", fix)
 
 
 def audit_milestones(view: View, keys: Mapping[str, str]) -> Iterator[Problem]:
     """`keys` gives each file's `BOARD/name`, by path."""
+    yield from _namesakes(keys)
+    for path, key in keys.items():
+        if (board := key.partition("/")[0]) not in view.boards:
+            yield Problem(path, 1, Fault.BAD_LINK, f"there is no board {board}", suggest(board, view.boards))
+
+
+def _namesakes(keys: Mapping[str, str]) -> Iterator[Problem]:
     paths: dict[str, str] = {}
     for path, key in keys.items():
         if (first := paths.setdefault(key, path)) != path:
             yield Problem(path, 1, Fault.DUPLICATE_ID, f"{first} has the same name", "rename one of the two")
-        if (board := key.partition("/")[0]) not in view.boards:
-            yield Problem(path, 1, Fault.BAD_LINK, f"there is no board {board}", suggest(board, view.boards))
 
 
 def _targets(view: View, task: Recurring) -> Iterator[_Finding]:

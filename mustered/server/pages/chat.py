@@ -4,7 +4,7 @@ from flask import request
 
 from mustered.actions.shapes import PAGE
 from mustered.agents import activity
-from mustered.automation import chat, chat_agent, schedules, skills
+from mustered.automation import chat, chat_agent, schedules, skill_schedules, skills
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
 from mustered.server.pages.frame import Values, page
@@ -34,7 +34,7 @@ def all_skills(session: Session) -> Values:
 @page("skill.html", "/skills/<name>")
 def skill(session: Session, name: str) -> Values:
     playbook = skills.require(session.view, name)
-    timed = [each for each in skills.timed(session) if each.title == f"/{playbook.name}"]
+    timed = [each for each in skill_schedules.timed(session) if each.title == f"/{playbook.name}"]
     return {
         "playbook": playbook,
         "instructions": read_skill(playbook.text)[1],
