@@ -59,8 +59,9 @@ def add_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] |
 @options.propose
 def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Write or replace a playbook."""
-    with texts.written(body, file, editor, start=lambda: cli.call(skills.get_playbook, skill=name)["text"]) as text:
-        cli.show(cli.call(skills.set_playbook, skill=name, text=text), _saved)
+    was = cli.call(skills.get_playbook, skill=name)["text"]
+    with texts.written(body, file, editor, start=lambda: was) as text:
+        cli.show(cli.call(skills.set_playbook, skill=name, text=text, was=was), _saved)
 
 
 @skill.command("remove")

@@ -102,8 +102,31 @@ def test_guidelines_playbooks_and_settings_are_edited(ws):
     ws.do("set_playbook", skill="Design", text="Sketch first.")
     assert (ws.path / "guidelines/WEB.md").read_text() == "Ship on Fridays.\n"
     assert ws.do("get_playbook", skill="design")["text"] == "Sketch first."
-    assert ws.do("update_settings", timezone="Asia/Kolkata", quiet_period=0)["quiet_period"] == 0
+    assert ws.do("update_settings", timezone="asia/kolkata", quiet_period=0)["quiet_period"] == 0
+    assert ws.do("get_settings")["timezone"] == "Asia/Kolkata"
     with pytest.raises(Invalid, match="not a time zone"):
         ws.do("update_settings", timezone="Mars/Olympus")
     with pytest.raises(Invalid):
         ws.do("set_playbook", skill="../members/ana", text="x")
+
+
+def test_none_typed_by_hand_names_no_skill_login_or_agent(ws):
+    ws.replace("boards/WEB/board.md", "name: In progress", "name: In progress\n    skill: none\n    handoff: None")
+    ws.replace("members/ana.md", "github:", "github: none")
+    ws.write("mustered.yml", (ws.path / "mustered.yml").read_text() + "chat_agent: none\n")
+    ws.write("routines/digest.md", "---\nagent: pm\nschedule: none\ntimezone: none\nskill: none\n---\nSum up.\n")
+    ws.commit()
+    column, routine = ws.do("get_board")["columns"][2], ws.do("list_routines")["items"]
+    assert (column["name"], column["skill"], column["handoff"]) == ("In progress", None, None)
+    assert (ws.do("get_member", handle="ana")["github"], ws.do("get_settings")["chat_agent"]) == (None, None)
+    assert [(each["skill"], each["when"], each["problem"]) for each in routine] == [(None, "only when asked", None)]
+
+
+@pytest.mark.parametrize(("command", "path"), [(("skill", "edit", "design"), "skills/design.md")])
+def test_a_change_made_while_the_editor_is_open_is_kept(ws, monkeypatch, command, path):
+    ws.write(path, "One\n\nTwo\n\nThree\n"), ws.commit()
+    meanwhile = f"cd {ws.path} && git commit -qam Meanwhile"
+    ws.replace(path, "Three", "Theirs")
+    monkeypatch.setenv("VISUAL", f"""sh -c '({meanwhile}) && printf "Ours\\n\\nTwo\\n\\nThree\\n" > "$0"'""")
+    ws.cli(*command, "--editor")
+    assert (ws.path / path).read_text() == "Ours\n\nTwo\n\nTheirs\n"
