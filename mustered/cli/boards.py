@@ -228,10 +228,9 @@ def show_guidelines(cli: Invocation, scope: str) -> None:
 @options.propose
 def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Replace a board's guidelines, or the organization's."""
-    with texts.written(
-        body, file, editor, start=lambda: cli.call(guidance.get_guidelines, scope=scope)["text"]
-    ) as text:
-        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text), _saved)
+    was = cli.call(guidance.get_guidelines, scope=scope)["text"]
+    with texts.written(body, file, editor, start=lambda: was) as text:
+        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text, was=was), _saved)
 
 
 @guidelines.command("update")

@@ -122,7 +122,10 @@ def test_none_typed_by_hand_names_no_skill_login_or_agent(ws):
     assert [(each["skill"], each["when"], each["problem"]) for each in routine] == [(None, "only when asked", None)]
 
 
-@pytest.mark.parametrize(("command", "path"), [(("skill", "edit", "design"), "skills/design.md")])
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [(("skill", "edit", "design"), "skills/design.md"), (("guidelines", "edit", "WEB"), "guidelines/WEB.md")],
+)
 def test_a_change_made_while_the_editor_is_open_is_kept(ws, monkeypatch, command, path):
     ws.write(path, "One\n\nTwo\n\nThree\n"), ws.commit()
     meanwhile = f"cd {ws.path} && git commit -qam Meanwhile"
