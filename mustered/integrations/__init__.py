@@ -1,1 +1,1 @@
-"""GitHub, Slack and Telegram."""
+"""GitHub, Slack and Telegram, the outbox, imports and exports."""

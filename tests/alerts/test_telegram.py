@@ -139,7 +139,7 @@ def test_a_reply_about_another_item_is_a_comment_and_outlives_a_busy_repository(
 def test_any_other_message_is_chat_and_never_passes_for_an_answer(led, phone, telegram):
     def reply(text):
         briefing = chat.answer(led, text)
-        led.chore("integrations.slack.posting")
+        led.chore("integrations.posting")
         return briefing
 
     chat.connect(led)

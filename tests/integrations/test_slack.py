@@ -8,6 +8,7 @@ from flask import Flask
 
 from mustered.agents.launching import Addresses
 from mustered.daemon import chores
+from mustered.integrations.plain import from_markdown
 from mustered.integrations.services import TryAgain, Undeliverable
 from mustered.integrations.slack import texts
 from mustered.model.errors import Forbidden, Invalid, MusteredError, Refused
@@ -60,7 +61,7 @@ class Bridge:
         self.say(person, self.slack.direct(person), self.ws.do("create_link_code", service="slack", by=person)["code"])
 
     def flush(self):
-        self.ws.chore("automation.replies"), chores.do(self.ws.workspace, "integrations.slack.posting")
+        self.ws.chore("automation.replies"), chores.do(self.ws.workspace, "integrations.posting")
         while chores.do(self.ws.workspace, "integrations.outbox") < 2:
             self.ws.wait(seconds=1)
 
@@ -374,7 +375,7 @@ def test_the_manifest_is_for_socket_mode_unless_slack_can_reach_the_server(ws):
     ],
 )
 def test_markdown_becomes_plain_text(markdown, plain):
-    assert texts.from_markdown(markdown) == plain
+    assert from_markdown(markdown) == plain
 
 
 def test_slacks_markup_becomes_what_its_writer_saw():

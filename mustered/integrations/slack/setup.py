@@ -13,7 +13,7 @@ from mustered.agents import leadership
 from mustered.integrations import links, messages
 from mustered.integrations.messages import Status
 from mustered.integrations.services import Service
-from mustered.integrations.slack import installation, posting, sending
+from mustered.integrations.slack import installation, results, sending
 from mustered.integrations.slack.installation import Installation, Secret
 from mustered.integrations.slack.manifest import manifest
 from mustered.model.errors import Invalid, MusteredError, Refused
@@ -64,8 +64,8 @@ def get_slack(session: Session) -> SlackShape:
         socket_mode=installation.has(db, Secret.APP_TOKEN),
         listening=bool(socket and not socket.trouble and leadership.is_dispatching(session.workspace)),
         request_url=_request_url(session) if installation.has(db, Secret.SIGNING_SECRET) else None,
-        channel=posting.results_channel(session),
-        routines=list(posting.ROUTINES.all(db)),
+        channel=results.current_channel(session),
+        routines=list(results.ROUTINES.all(db)),
         linked=sorted(member.handle for member in linked if member),
         troubles=[*_troubles(session), *_undelivered(session)],
     )
@@ -138,22 +138,22 @@ def set_slack_channel(
     db = session.state
     with atomic(db):
         if channel is not None:
-            installation.choose_channel(db, posting.checked_channel(channel) if channel.strip() else "")
+            installation.choose_channel(db, results.checked_channel(channel) if channel.strip() else "")
         for name in inputs.words(remove_routines, "routine"):
-            posting.ROUTINES.delete(db, name.lower())
+            results.ROUTINES.delete(db, name.lower())
         for name in inputs.words(add_routines, "routine"):
-            posting.follow_routine(db, routines.named(session.view, name).name)
+            results.follow_routine(db, routines.named(session.view, name).name)
     return get_slack(session)
 
 
 @action(Permission.OPERATOR, "POST /slack/test")
 def try_slack_channel(session: Session) -> Done:
     """Post a line to the results channel now."""
-    channel = posting.results_channel(session)
+    channel = results.current_channel(session)
     if channel is None:
         raise Refused("no channel is set for results", hint="mustered slack channel ID")
     text = f"Results from {session.view.settings.name} will be posted here."
-    sending.send(session.state, posting.checked_channel(channel), text, None)
+    sending.send(session.state, results.checked_channel(channel), text, None)
     set_meta(session.state, _TESTED, instant(session.now))
     return Done(f"Posted to {channel}")
 
@@ -169,7 +169,7 @@ def _request_url(session: Session) -> str:
 
 
 def _troubles(session: Session) -> Iterator[str]:
-    db, channel = session.state, posting.results_channel(session)
+    db, channel = session.state, results.current_channel(session)
     app, socket = installation.find(db), installation.listening(db)
     if socket and socket.trouble:
         yield f"Socket Mode is down: {socket.trouble}"
@@ -178,13 +178,13 @@ def _troubles(session: Session) -> Iterator[str]:
     try:
         installation.secret(db, Secret.BOT_TOKEN)
         if channel:
-            posting.checked_channel(channel)
+            results.checked_channel(channel)
     except MusteredError as error:
         yield f"{error.message} ({error.hint})"
 
 
 def _undelivered(session: Session) -> Iterator[str]:
-    db, channel = session.state, posting.results_channel(session)
+    db, channel = session.state, results.current_channel(session)
     if channel and (app := installation.find(db)):
         since = max(app.connected, get_meta(db, _TESTED) or "")
         latest = "id = (SELECT max(id) FROM outbox WHERE service = ? AND address = ? AND tried > ?) AND status != ?"
