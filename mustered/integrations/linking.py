@@ -24,7 +24,9 @@ from mustered.store.records import Table
 from mustered.store.session import Caller, Session
 
 ServiceName = Annotated[str, Doc("telegram or slack.")]
-CODE_CHARS = 16
+_CODE_CHARS = 16
+CODE = rf"[2-9a-hjkmnp-z]{{{_CODE_CHARS}}}"
+"""The alphabet of `new_id`, which has no i, l or o. That tells a code from a long word."""
 _CODE_MINUTES = 15
 _WRONG_TRIES = 5
 
@@ -68,8 +70,9 @@ def list_chat_links(session: Session) -> Page[LinkShape]:
     """List where your alerts go besides your inbox."""
     found = []
     for service in Service:
-        link, connected = links.find(session.state, service, session.actor.id), sending(service).is_connected
-        found.append(LinkShape(service, connected(session.state), *(link.name, link.created) if link else (None, None)))
+        link = links.find(session.state, service, session.actor.id)
+        account, linked = (link.name, link.created) if link else (None, None)
+        found.append(LinkShape(service, sending(service).is_connected(session.state), account, linked))
     return shapes.page(session.view, found)
 
 
@@ -82,7 +85,7 @@ def create_link_code(session: Session, service: ServiceName) -> NewCode:
         raise Refused(f"{me.handle} has no id yet", hint="run: mustered check --fix")
     if not sending(chosen).is_connected(db):
         raise Refused(f"{chosen.title()} is not connected yet", hint=f"an operator can run: mustered {chosen} connect")
-    code, expires = new_id(CODE_CHARS), _expiry(session)
+    code, expires = new_id(_CODE_CHARS), _expiry(session)
     _CODES.put(db, f"{chosen} {me.id}", Code(_digest(code), expires))
     instructions = f"{sending(chosen).how_to_link(db, code)} It works once, within {_CODE_MINUTES} minutes."
     return NewCode(chosen, code, expires, instructions)
@@ -91,7 +94,9 @@ def create_link_code(session: Session, service: ServiceName) -> NewCode:
 @action(Permission.PERSON, "DELETE /alerts/links/{service}")
 def unlink_chat(session: Session, service: ServiceName) -> Done:
     """Unlink your Telegram or Slack account. It gets no more alerts, and no longer acts as you."""
-    link = _own_link(session, service)
+    chosen = inputs.choice(Service, service, "service")
+    if (link := links.find(session.state, chosen, session.actor.id)) is None:
+        raise NotFound(f"you have not linked {chosen.title()}", hint=f"mustered alerts link {chosen}")
     links.remove(session.state, link)
     return Done(f"Unlinked {link.service.title()}")
 
@@ -126,13 +131,6 @@ def member_of(session: Session, service: str, account: str) -> Member | None:
 def caller_of(member: Member) -> Caller:
     """A link proves who someone is, as a key does, so their role binds them."""
     return Caller(member.handle, member.id)
-
-
-def _own_link(session: Session, service: str) -> Link:
-    chosen = inputs.choice(Service, service, "service")
-    if link := links.find(session.state, chosen, session.actor.id):
-        return link
-    raise NotFound(f"you have not linked {chosen.title()}", hint=f"mustered alerts link {chosen}")
 
 
 def _expiry(session: Session) -> str:

@@ -156,7 +156,7 @@ def test_any_other_message_is_chat_and_never_passes_for_an_answer(led, phone, te
     assert phone.say(2, "That one")[0].startswith("WEB-2 still waits for you.")
     phone.say(2, "/stop"), phone.link("ana", 2)
     assert ("show me" in reply("Private"), phone.news(2)) == (True, [])
-    phone.say(2, "Hello")
+    assert phone.say(2, "Responsibilities") == []  # As long as a code, and none.
     assert "show me" not in reply("Hello")
 
 

@@ -21,7 +21,7 @@ from mustered.store.session import Session
 _WRITTEN = (None, "thread_broadcast", "file_share")
 """The subtypes of a new message by a person."""
 _REMEMBERED = timedelta(days=7)
-_CODE = re.compile(rf"(?:link\s+)?[`*]*([2-9a-hjkmnp-z]{{{linking.CODE_CHARS}}})[`*.]*", re.IGNORECASE)
+_CODE = re.compile(rf"(?:link\s+)?[`*]*({linking.CODE})[`*.]*", re.IGNORECASE)
 _QUOTED_SKILL = re.compile(r"^`(/[^`\n]+)`")
 
 

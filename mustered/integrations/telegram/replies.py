@@ -14,7 +14,7 @@ from mustered.store.workspace import Workspace
 Incoming = dict[str, Any]
 """The Bot API's Message."""
 
-_CODE = re.compile(rf"/start\s+(\S+)|([a-z0-9]{{{linking.CODE_CHARS}}})", re.IGNORECASE | re.ASCII)
+_CODE = re.compile(rf"/start\s+(\S+)|({linking.CODE})", re.IGNORECASE | re.ASCII)
 _FOR_STRANGERS = "This chat is not linked. Get a code in Mustered under Settings → Alerts, and send it here."
 _HELP = (
     "To answer a question or comment on an item, reply to my message about it. Anything else goes to the chat agent, "
