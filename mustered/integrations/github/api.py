@@ -84,7 +84,7 @@ class Api:
     def __init__(self, db: sqlite3.Connection, url: str, token: str | None, allowance: str) -> None:
         self._db = db
         self._url = url
-        self._token = token
+        self.token = token
         self._allowance = allowance
 
     def get(self, path: str, **query: object) -> Json:
@@ -118,7 +118,7 @@ class Api:
 
     def _read(self, path: str, query: Mapping[str, object], max_age: float) -> _Reply:
         address = f"{path}?{urlencode(query)}" if query else path
-        key = hashlib.sha256(f"{self._token} {self._url}{address}".encode()).hexdigest()
+        key = hashlib.sha256(f"{self.token} {self._url}{address}".encode()).hexdigest()
         known = _REPLIES.get(key)
         if known and time.monotonic() - known.received < max_age:
             return known
@@ -147,8 +147,8 @@ class Api:
         from github import Github
         from requests import RequestException
 
-        headers = {"Accept": "application/vnd.github+json" if self._token else "application/json"}
-        headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        headers = {"Accept": "application/vnd.github+json" if self.token else "application/json"}
+        headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
         headers |= {"If-None-Match": etag} if etag else {}
         client = Github(
             base_url=self._url,

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github import tokens
-from mustered.integrations.github.api import Api
 from mustered.integrations.github.connection import Connection
 from mustered.integrations.github.host import Host
 from mustered.integrations.github.repository import GitHubRepository
@@ -59,7 +58,7 @@ def _credential(session: Session, connection: Connection) -> Iterator[Finding]:
     db = session.state
     try:
         if connection.app is None:
-            login = Api(db, connection.host.api_url, *tokens.personal(db, connection)).get("/user")["login"]
+            login = tokens.as_person(db, connection).get("/user")["login"]
             yield Finding(Level.OK, _TOPIC, f"connected as {login}")
         else:
             yield from _installations(session, connection)

@@ -14,10 +14,11 @@ from functools import cached_property, partial
 
 from mustered.actions import comments
 from mustered.agents import alerts
-from mustered.integrations.github import issue_reading
+from mustered.integrations.github import connection as connections
+from mustered.integrations.github import issue_reading, tokens
 from mustered.integrations.github.api import Declined, Json
 from mustered.integrations.github.issue_reading import KIND, Issues
-from mustered.integrations.github.issues import Pairing, api_for
+from mustered.integrations.github.issues import Pairing
 from mustered.integrations.importing import applying, ledger
 from mustered.integrations.importing.records import IMPORTED, STRANGER, Record
 from mustered.model.boards import Stage
@@ -89,8 +90,9 @@ class Steps:
 
     @cached_property
     def _issues(self) -> Issues:
-        name = self._pairing.repository
-        issues = Issues(api_for(self._session, name), name, self._session.view, adds_members=False)
+        db, name = self._session.state, self._pairing.repository
+        api = tokens.for_repository(db, connections.require(db), name)
+        issues = Issues(api, name, self._session.view, adds_members=False)
         if issues.repository["id"] != self._pairing.repository_id:
             raise Refused(f"{name} is now the name of another repository")
         return issues
@@ -117,11 +119,13 @@ class Steps:
         found = {key: issue for key, issue in listed.items() if self._is_news(key, issue) or key in turned}
         found = self._within_room(found) if polls else found
         for key, item in turned.items():
-            if key not in found and not found.setdefault(key, self._issues.one(key)):
+            if issue := found.get(key) or self._issues.one(key):
+                found[key] = issue
+            else:
                 # It was deleted or transferred, and is asked for again only when its item next turns.
                 gone = Link(item.id, item.is_open, self._session.view.head, item.is_open, "", "", "")
                 self._table.put(self._session.state, key, gone)
-        ordered = sorted(filter(None, found.values()), key=lambda issue: issue["number"])
+        ordered = sorted(found.values(), key=lambda issue: issue["number"])
         for start in range(0, len(ordered), _ISSUES_A_COMMIT):
             self._carry_out(
                 [step for issue in ordered[start : start + _ISSUES_A_COMMIT] if (step := self._plan(issue))]
@@ -177,10 +181,10 @@ class Steps:
             self._waiting.delete(db, key)
         queue = sorted(new | (waiting - self._item_ids.keys()), key=int)
         for key in queue[:room]:
-            kept[key] = found.get(key) or self._issues.one(key)
-            if not (kept[key] and kept[key]["state"] == "open"):
+            if (issue := found.get(key) or self._issues.one(key)) and issue["state"] == "open":
+                kept[key] = issue
+            else:
                 self._waiting.delete(db, key)
-                del kept[key]
         for key in set(queue[room:]) - waiting:
             self._waiting.put(db, key, True)
         if queue[room:] and not waiting:

@@ -8,7 +8,7 @@ from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github import host, tokens
-from mustered.integrations.github.api import Api
+from mustered.integrations.github.repository import GitHubRepository
 from mustered.model.errors import NotFound, Refused
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
@@ -73,25 +73,21 @@ def start_issue_sync(
     connection = connections.require(db)
     name = connection.host.repository(repository) or host.full_name(repository)
     tokens.retire(db, name)  # The App may have been given the permission only just now.
-    found = api_for(session, name).find(f"/repos/{name}")
-    if found is None:
-        raise NotFound(f"GitHub has no repository {name}, or hides it", hint="check its name, and the token's access")
+    found = GitHubRepository.open(db, name)
     if connection.app:
         installation = tokens.as_app(db).get(f"/repos/{name}/installation")
         if installation["permissions"].get("issues") != "write":
             hint = f"give it read and write access to issues, and accept that at {installation['html_url']}"
             raise Refused("the GitHub App may not change issues", hint=hint)
-    elif not found.get("permissions", {}).get("push"):
-        raise Refused(f"{connection.login} may not write to {name}", hint="use a token of someone who may")
     for other in PAIRINGS.all(db).values():
-        if other.repository_id == found["id"] and other.board != key and other.board in session.view.boards:
+        if other.repository_id == found.id and other.board != key and other.board in session.view.boards:
             raise Refused(f"{other.board} is in step with {name} already", hint="switch that off first")
     was = PAIRINGS.get(db, key)
-    goes_on = was and (was.repository_id, was.repository) == (found["id"], found["full_name"])
+    goes_on = was and (was.repository_id, was.repository) == (found.id, found.full_name)
     started = was.started if was and goes_on else stamp(session.now)
-    PAIRINGS.put(db, key, Pairing(key, found["full_name"], found["id"], started, session.view.head))
+    PAIRINGS.put(db, key, Pairing(key, found.full_name, found.id, started, session.view.head))
     LOOKS.delete(db, key)
-    return Done(f"{key} stays in step with the issues of {found['full_name']}")
+    return Done(f"{key} stays in step with the issues of {found.full_name}")
 
 
 @action(Permission.OPERATOR, "DELETE /boards/{board}/github-issues")
@@ -102,8 +98,3 @@ def stop_issue_sync(session: Session, board: BoardKey = None) -> Done:
         raise NotFound(f"{key} is not in step with any repository's issues")
     PAIRINGS.delete(session.state, key)
     return Done(f"{key} no longer follows the issues of {was.repository}")
-
-
-def api_for(session: Session, full_name: str) -> Api:
-    db, connection = session.state, connections.require(session.state)
-    return Api(db, connection.host.api_url, *tokens.for_repository(db, connection, full_name))

@@ -43,6 +43,7 @@ class GitHubRepository:
         self._connection = connection
         self._opened_as = opened_as
         self._path = f"/repos/{found['full_name']}"
+        self.id: int = found["id"]
         self.full_name: str = found["full_name"]
         self.clone_url: str = found["clone_url"]
         self.web_url: str = found["html_url"]
@@ -52,11 +53,11 @@ class GitHubRepository:
     def open(cls, db: sqlite3.Connection, full_name: str) -> "GitHubRepository":
         name, connection = host.full_name(full_name), connections.require(db)
         try:
-            found = _api(db, connection, name).get(f"/repos/{name}")
+            found = tokens.for_repository(db, connection, name).get(f"/repos/{name}")
         except Declined:
             # A token dies early when its installation is changed.
             tokens.retire(db, name)
-            found = _api(db, connection, name).find(f"/repos/{name}")
+            found = tokens.for_repository(db, connection, name).find(f"/repos/{name}")
         if found is None:
             raise NotFound(
                 f"GitHub has no repository {name}, or hides it", hint="check its name, and the token's access"
@@ -67,12 +68,11 @@ class GitHubRepository:
 
     @property
     def _api(self) -> Api:
-        return _api(self._db, self._connection, self._opened_as)
+        return tokens.for_repository(self._db, self._connection, self._opened_as)
 
     def git_environment(self) -> dict[str, str]:
         """For Mustered's own git, never an agent's. It holds for `clone_url` alone, and for ten minutes at least."""
-        token, _ = tokens.for_repository(self._db, self._connection, self._opened_as)
-        url, basic = self.clone_url, base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        url, basic = self.clone_url, base64.b64encode(f"x-access-token:{self._api.token}".encode()).decode()
         settings = [
             (f"http.{url}.extraHeader", ""),
             (f"http.{url}.extraHeader", f"Authorization: Basic {basic}"),
@@ -176,10 +176,6 @@ class GitHubRepository:
         if found := self._api.find(f"{self._path}/pulls/{number}"):
             return found
         raise NotFound(f"{self.full_name} has no pull request #{number}")
-
-
-def _api(db: sqlite3.Connection, connection: Connection, full_name: str) -> Api:
-    return Api(db, connection.host.api_url, *tokens.for_repository(db, connection, full_name))
 
 
 def _pull(found: Json) -> HostedPull:

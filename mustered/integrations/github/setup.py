@@ -225,7 +225,7 @@ def search_github_repositories(session: Session, query: str = "") -> Page[Reposi
     text = (connection.host.repository(query) or query).strip().lower()
     found = [
         RepositoryShape(
-            *(r[key] for key in ("full_name", "description", "private", "default_branch", "clone_url", "html_url"))
+            r["full_name"], r["description"], r["private"], r["default_branch"], r["clone_url"], r["html_url"]
         )
         for r in _covered(session.state, connection)
         if not r.get("archived") and all(word in r["full_name"].lower() for word in text.split())
@@ -236,7 +236,7 @@ def search_github_repositories(session: Session, query: str = "") -> Page[Reposi
 
 def _covered(db: sqlite3.Connection, connection: Connection) -> Iterator[Json]:
     if connection.app is None:
-        personal = Api(db, connection.host.api_url, *tokens.personal(db, connection))
+        personal = tokens.as_person(db, connection)
         yield from (r for r in personal.each("/user/repos", max_age=_WHILE_TYPING_SECONDS) if r["permissions"]["push"])
     for linked in connections.installations(db, connection):
         try:

@@ -76,17 +76,18 @@ def keep_current(db: sqlite3.Connection, linked: Installation, found: Json) -> N
         connections.access_changed(db)
 
 
-def personal(db: sqlite3.Connection, connection: Connection) -> tuple[str, str]:
-    return connections.secret(db, connection, Secret.CREDENTIAL), f"person {connection.login}"
+def as_person(db: sqlite3.Connection, connection: Connection) -> Api:
+    token = connections.secret(db, connection, Secret.CREDENTIAL)
+    return Api(db, connection.host.api_url, token, f"person {connection.login}")
 
 
-def for_repository(db: sqlite3.Connection, connection: Connection, full_name: str) -> tuple[str, str]:
-    """Mustered's own token for one repository, and the rate limit that it draws on."""
+def for_repository(db: sqlite3.Connection, connection: Connection, full_name: str) -> Api:
+    """With Mustered's own token for one repository."""
     if connection.app is None:
-        return personal(db, connection)
+        return as_person(db, connection)
     purpose = _purpose(db, full_name)
     minted, token = _kept(db, connection, purpose) or mint(db, full_name, WORKING | WORKFLOWS, purpose)
-    return token, f"installation {minted.installation}"
+    return Api(db, connection.host.api_url, token, f"installation {minted.installation}")
 
 
 def for_listing(db: sqlite3.Connection, connection: Connection, installation: Installation) -> Api:
@@ -141,12 +142,10 @@ def _purpose(db: sqlite3.Connection, subject: str) -> str:
 
 
 def _kept(db: sqlite3.Connection, connection: Connection, purpose: str) -> tuple[Minted, str] | None:
-    linked, needed_until = (
-        {each.id for each in connections.installations(db, connection)},
-        system_clock() + _LONGEST_USE,
-    )
+    linked = {each.id for each in connections.installations(db, connection)}
+    needed_until = stamp(system_clock() + _LONGEST_USE)
     for key, minted in _MINTED.all(db).items():
-        if minted.purpose == purpose and minted.installation in linked and minted.expires > stamp(needed_until):
+        if minted.purpose == purpose and minted.installation in linked and minted.expires > needed_until:
             return minted, _MINTED.secret(db, key) or ""
     return None
 

@@ -1,6 +1,5 @@
 """A repository's issues, through GitHub's API."""
 
-import hashlib
 import time
 from collections import Counter
 from contextlib import suppress
@@ -12,6 +11,7 @@ from mustered.integrations.github import host, issue_reading, tokens
 from mustered.integrations.github.api import Api, Declined, Json, RateLimited
 from mustered.integrations.github.host import Host
 from mustered.integrations.github.issue_reading import Issues
+from mustered.integrations.importing import ledger
 from mustered.integrations.importing.kinds import Source
 from mustered.integrations.importing.records import Batch
 from mustered.model.errors import Busy, Forbidden, Invalid, NotFound
@@ -23,15 +23,14 @@ _MOST_WAITS = 3
 
 def read(source: Source) -> Batch:
     where, name = _repository(source)
-    token, allowance = _credential(source, where, name)
-    api, waits = Api(source.session.state, where.api_url, token, allowance), count()
+    api, waits = _api(source, where, name), count()
     while True:
         try:
             return _batch(source, Issues(api, name, source.session.view, adds_members=True))
         except RateLimited as limit:
             seconds = (limit.until - system_clock()).total_seconds()
             if seconds > _LONGEST_WAIT_SECONDS or next(waits) == _MOST_WAITS:
-                hint = limit.hint if token else "give a token, which has a far higher limit"
+                hint = limit.hint if api.token else "give a token, which has a far higher limit"
                 raise Busy(f"{limit.message}, so nothing was imported", hint=hint) from None
             # What was read so far is then only asked whether it changed.
             source.progress("Waiting for GitHub's rate limit", 0, 1)
@@ -54,18 +53,19 @@ def _repository(source: Source) -> tuple[Host, str]:
     return other, name
 
 
-def _credential(source: Source, where: Host, name: str) -> tuple[str | None, str]:
-    """The token that was given, else the connection's if an operator asks, else none."""
+def _api(source: Source, where: Host, name: str) -> Api:
+    """With the token that was given, else the connection's if an operator asks, else none."""
+    db = source.session.state
     if source.token:
         if not (source.token.isascii() and source.token.isprintable()):
             raise Invalid("that is not a GitHub token", hint="give it alone, on one line")
-        return source.token, f"token {hashlib.sha256(source.token.encode()).hexdigest()[:12]}"
-    connection = connections.working(source.session.state)
+        return Api(db, where.api_url, source.token, f"token {ledger.digest(source.token)}")
+    connection = connections.working(db)
     if connection and connection.host == where:
         with suppress(Forbidden, NotFound):
             source.session.require_operator("lend the GitHub connection")
-            return tokens.for_repository(source.session.state, connection, name)
-    return None, f"anyone at {where.url}"
+            return tokens.for_repository(db, connection, name)
+    return Api(db, where.api_url, None, f"anyone at {where.url}")
 
 
 def _batch(source: Source, issues: Issues) -> Batch:
