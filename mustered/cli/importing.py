@@ -53,16 +53,13 @@ def _read(kind: Kind, source: str) -> tuple[str, bytes]:
     path = Path(source)
     if kind.form == "address":
         return source, b""
-    if source == "-":
-        kinds.check_size(len(data := sys.stdin.buffer.read(limits.IMPORT_BYTES + 1)))
-        return "stdin", data
-    if path.is_dir() and hasattr(module := kind.load(), "pack"):
+    if source != "-" and path.is_dir() and hasattr(module := kind.load(), "pack"):
         return path.resolve().name, module.pack(path)
-    if not path.exists() or path.is_dir():
+    if source != "-" and (path.is_dir() or not path.exists()):
         raise NotFound(f"there is no file {source}", hint=f"give {kind.wants}")
-    with path.open("rb") as file:
+    with click.open_file(source, "rb") as file:
         kinds.check_size(len(data := file.read(limits.IMPORT_BYTES + 1)))
-    return path.name, data
+    return "stdin" if source == "-" else path.name, data
 
 
 def _tally(result: Json) -> None:

@@ -218,10 +218,7 @@ class _Import:
             changes = _without(changes, unfit)
         changes |= self._consequences(item, record, changes)
         if changes:
-            body = str(changes.pop(BODY) or "") if BODY in changes else None
-            data = self.tx.revised(doc, changes, body)
-            layouts.parse(paths.Kind.ITEM, data)
-            self.files[item.path] = data
+            self.files[item.path] = merging.revised(self.tx, doc, changes)
         if clashes:
             both = f"{', '.join(clashes)} changed on both sides, and {item.ref} keeps its own"
             self.tally.notes.append(Note(record.id, both))
@@ -230,10 +227,8 @@ class _Import:
         """Columns, milestones and parents are one board's."""
         if item.board == self.board.key:
             return set()
-        keys, home = (
-            {key for key in ("status", "milestone", "parent") if changes.get(key)},
-            self.tx.view.boards.get(item.board),
-        )
+        keys = {key for key in ("status", "milestone", "parent") if changes.get(key)}
+        home = self.tx.view.boards.get(item.board)
         if home and home.find(str(changes.get("status"))):
             keys.discard("status")
         return keys | {"type"} if "parent" in keys else keys

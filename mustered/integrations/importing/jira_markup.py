@@ -54,10 +54,8 @@ def _prose(text: str, accounts: Mapping[str, str], files: Mapping[str, str]) -> 
 
     def name(mention: re.Match[str]) -> str:
         """Jira draws a box around it, so people type no space beside it."""
-        before, after = (
-            mention.string[mention.start() - 1 : mention.start()],
-            mention.string[mention.end() : mention.end() + 1],
-        )
+        start, end = mention.span()
+        before, after = mention.string[start - 1 : start], mention.string[end : end + 1]
         return " " * before.isalnum() + accounts.get(mention[1], mention[1]) + " " * after.isalnum()
 
     text = _FILE.sub(link, text)

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from mustered.files import layouts
 from mustered.files.document import Document
+from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.integrations.importing.ledger import mark
 from mustered.model.items import Item, LinkKind
 from mustered.model.members import is_stranger
 from mustered.model.names import link_target
+from mustered.store.transaction import Transaction
 
 Marks = dict[str, str | list[str]]
 BODY = "description"
@@ -46,6 +48,14 @@ def merge(item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value]) -
             else:
                 clashes.append(key)
     return changes, clashes
+
+
+def revised(tx: Transaction, doc: Document, changes: Mapping[str, Value]) -> bytes:
+    """The item's file with what `merge` found. Raises Invalid where that could not be read back."""
+    fields = {key: value for key, value in changes.items() if key != BODY}
+    data = tx.revised(doc, fields, str(changes[BODY] or "") if BODY in changes else None)
+    layouts.parse(Kind.ITEM, data)
+    return data
 
 
 def _elements(key: str, ours: Sequence[str], base: Sequence[str], theirs: Value) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -17,7 +17,7 @@ from mustered.files.paths import Kind, Place
 from mustered.files.values import Bare, Value
 from mustered.integrations.exporting import actions as exporting
 from mustered.integrations.exporting.actions import ExportedFile
-from mustered.integrations.importing import ledger, merging
+from mustered.integrations.importing import ledger, merging, people
 from mustered.integrations.importing.kinds import Choices, Source
 from mustered.integrations.importing.ledger import Entry
 from mustered.integrations.importing.records import IMPORTED, Batch, Note, Tally
@@ -27,7 +27,6 @@ from mustered.model.items import Item, LinkKind
 from mustered.model.members import Role
 from mustered.model.names import new_id
 from mustered.rules.permissions import Permission, require
-from mustered.store import messages
 from mustered.store.objects import blob_id
 from mustered.store.progress import Progress, unwatched
 from mustered.store.transaction import Transaction
@@ -87,10 +86,10 @@ def apply(
     if only and only not in keys:
         raise NotFound(f"the export has no board {only}, and a board keeps its key", hint=suggest(only, keys))
     files = {path: data for path, data in batch.files.items() if exporting.travels(path, only or None)}
-    return _Restoring(tx, Tally(only or ", ".join(keys), skipped=list(batch.unread))).run(files, places, progress)
+    return _Import(tx, Tally(only or ", ".join(keys), skipped=list(batch.unread))).run(files, places, progress)
 
 
-class _Restoring:
+class _Import:
     def __init__(self, tx: Transaction, tally: Tally) -> None:
         self.tx, self.tally = tx, tally
         self.was = ledger.read(tx.objects, tx.base, exporting.OWN_LEDGER, _KIND, "")
@@ -105,8 +104,7 @@ class _Restoring:
 
     def run(self, files: Mapping[str, bytes], places: Mapping[str, Place], progress: Progress) -> Tally:
         tx, tally = self.tx, self.tally
-        # Boards come before their items, and items before their comments.
-        order = sorted(files, key=lambda path: _turn(places.get(path)))
+        order = sorted(files, key=lambda path: _precedence(places.get(path)))
         for n, path in enumerate(order):
             progress("Converting", n, len(order))
             with self._told(path):
@@ -120,8 +118,8 @@ class _Restoring:
         tally.updated = len(self.changed)
         tally.unchanged -= tally.updated
         tx.say(tally.board or "Mustered", f"import an export: {tally.created} new, {tally.updated} updated")
-        tx.trailers.append((messages.IMPORT, _KIND))
-        tx.causes, tx.settle_all = {}, False
+        tx.keep_quiet(_KIND)
+        tx.settle_all = False
         return tally
 
     @contextmanager
@@ -196,10 +194,7 @@ class _Restoring:
         if changes.keys() & {"status", "assignee"}:
             changes |= self._hold(here, str(changes.get("status", here.status)))
         if changes:
-            body = str(changes.pop(merging.BODY) or "") if merging.BODY in changes else None
-            data = self.tx.revised(doc, changes, body)
-            layouts.parse(Kind.ITEM, data)
-            self.files[here.path] = data
+            self.files[here.path] = merging.revised(self.tx, doc, changes)
             self.changed.add(here.id)
         if clashes:
             self.tally.notes.append(Note(here.ref, f"{', '.join(clashes)} changed on both sides, and it keeps its own"))
@@ -274,12 +269,7 @@ class _Restoring:
         is_starter = here and here.is_agent and given.is_agent and place.kind is Kind.MEMBER and self._is_starter(path)
         if path in self.was.entries or (is_known and not is_starter):
             return
-        emails, github = [], None
-        for email in given.emails:
-            with suppress(Invalid, Refused):
-                emails += members.checked_emails(view, handle, [email])
-        with suppress(Invalid, Refused):
-            github = members.checked_github(view, handle, given.github)
+        emails, github = people.free_addresses(view, handle, given.emails, given.github)
         own: dict[str, Value] = {"id": here.id if here else new_id(members.MEMBER_ID_CHARS), "emails": emails}
         own |= {"role": Role.AGENT if given.is_agent else Role.MEMBER, "github": github}
         data = self.tx.revised(doc.with_fields(doc.fields.remove("email")), own)
@@ -305,7 +295,8 @@ class _Restoring:
         return next(self.tx.objects.creations(self.tx.base, paths.SETTINGS), None)
 
 
-def _turn(place: Place | None) -> int:
+def _precedence(place: Place | None) -> int:
+    """Boards come before their items, and items before their comments."""
     if place is None or place.kind in (*_OF_AN_ITEM, Kind.DEPARTED):
         return 2
     return int(place.kind is Kind.ITEM)

@@ -1,5 +1,6 @@
 """Which member each person at the source is. New ones have no skills, so nothing is routed to them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -14,9 +15,23 @@ from mustered.model.errors import Invalid, Refused
 from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
 from mustered.model.names import as_handle, new_id, one_line, slugify
 from mustered.rules.describe import shorten
+from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
 _HANDLE_CHARS = 34
+
+
+def free_addresses(
+    view: Snapshot, handle: str, emails: Sequence[str], github: str | None
+) -> tuple[list[str], str | None]:
+    """An email address or GitHub login that is malformed, or another member's, stays at the source."""
+    free, login = [], None
+    for email in emails:
+        with suppress(Invalid, Refused):
+            free += members.checked_emails(view, handle, [email])
+    with suppress(Invalid, Refused):
+        login = members.checked_github(view, handle, github)
+    return free, login
 
 
 class People:
@@ -85,13 +100,7 @@ class People:
         name = shorten(one_line(person.name or word), limits.TITLE_CHARS) or "someone"
         stem = slugify(word.lstrip("@").partition("@")[0], "someone")[:_HANDLE_CHARS]
         handle = next(h for n in count(1) if self._is_free(h := stem if n == 1 else f"{stem}-{n}", name))
-        emails: list[str] = []
-        github = None
-        # An address that is malformed, or another member's, stays at the source.
-        with suppress(Invalid, Refused):
-            emails = members.checked_emails(self._tx.view, handle, [person.email])
-        with suppress(Invalid, Refused):
-            github = members.checked_github(self._tx.view, handle, person.github)
+        emails, github = free_addresses(self._tx.view, handle, [person.email], person.github)
         self.added[handle] = Member(handle, new_id(members.MEMBER_ID_CHARS), name, Role.MEMBER, tuple(emails), github)
         return self.added[handle]
 
