@@ -16,6 +16,7 @@ from mustered.agents.machines import Machine
 from mustered.backups import archive
 from mustered.backups.archive import Manifest
 from mustered.daemon.rekeying import OAUTH
+from mustered.integrations import messages
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
@@ -26,6 +27,9 @@ from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
+
+_REFS = (f"refs/heads/{PROPOSALS}*", "refs/mustered/rejected/*", "refs/mustered/curso[r]")
+"""As globs, since git refuses a named ref that is missing. Without a wildcard, it would take the last for a folder."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +85,8 @@ def _gather(session: Session, folder: Path, is_move: bool) -> None:
         state.copy(workspace.private / OAUTH, folder / OAUTH)
     with suppress(FileNotFoundError):
         shutil.copy(workspace.private / archive.NUMBERS, folder)
-    bundle, refs = str(folder / archive.BOARD), (f"--glob=refs/heads/{PROPOSALS}*", "--glob=refs/mustered/rejected/*")
-    git.run(
-        workspace.git_dir, "bundle", "create", "--quiet", bundle, workspace.ref, *refs, "--glob=refs/mustered/curso[r]"
-    )
+    bundle = str(folder / archive.BOARD)
+    git.run(workspace.git_dir, "bundle", "create", "--quiet", bundle, workspace.ref, *(f"--glob={g}" for g in _REFS))
     head = git.run(workspace.git_dir, "bundle", "list-heads", bundle, workspace.ref).split()[0]
     remote = address(remotes.require(workspace)) if syncing.is_enabled(workspace) else None
     name = state.installation(session.state)
@@ -134,6 +136,6 @@ def _retire(session: Session) -> None:
     with atomic(db):
         for run in runs.find(db, RunStatus.RUNNING, *queue.WAITING):
             endings.end(session, run, RunStatus.CANCELLED, "The server moved to another machine, and this run with it.")
-        db.execute("UPDATE outbox SET status = 'dropped' WHERE status = 'waiting'")
+        messages.drop_waiting(db)
         db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
         state.rename(db)

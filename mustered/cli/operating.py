@@ -28,12 +28,14 @@ def backup(cli: Invocation, target: str, move: bool) -> None:
 
     def render(saved: Json) -> None:
         output.text(saved["file"])
-        key = "MUSTERED_SECRET_KEY" if os.environ.get("MUSTERED_SECRET_KEY") else vault.key_file()
-        is_there = isinstance(key, str) or key.exists()
-        notes = [f"Its secrets open only with {key}, which is not in it. Keep that somewhere else."] * is_there
-        notes += ["This clone no longer leads. On the new machine, run: mustered restore FILE DIR"] * move
-        for note in (*saved["notes"], *notes):
+        for note in saved["notes"]:
             output.note(note)
+        is_in_environment = os.environ.get("MUSTERED_SECRET_KEY")
+        if is_in_environment or vault.key_file().exists():
+            key = "MUSTERED_SECRET_KEY" if is_in_environment else vault.key_file()
+            output.note(f"Its secrets open only with {key}, which is not in it. Keep that somewhere else.")
+        if move:
+            output.note("This clone no longer leads. On the new machine, run: mustered restore FILE DIR")
 
     workspace = _here(cli)
     if target.endswith(os.sep):

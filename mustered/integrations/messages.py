@@ -119,6 +119,11 @@ def notices_since(db: sqlite3.Connection, member_id: str, moment: str) -> int:
     return int(db.execute(query, (member_id, moment)).fetchone()[0])
 
 
+def drop_waiting(db: sqlite3.Connection) -> None:
+    for message in find(db, "status = ?", Status.WAITING):
+        close(db, message, Status.DROPPED)
+
+
 def forget_service(db: sqlite3.Connection, service: str) -> None:
     db.execute("DELETE FROM outbox WHERE service = ?", (service,))
 

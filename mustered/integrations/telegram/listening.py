@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -41,7 +41,7 @@ def read_waiting(workspace: Workspace) -> None:
 
 def _read(workspace: Workspace, patience: int) -> float:
     _stopped.discard(workspace.git_dir)
-    with closing(state.connect(workspace)) as db:
+    with state.opened(workspace) as db:
         bot = BOTS.get(db, KEY)
         if bot is None:
             return _IDLE_SECONDS
@@ -89,7 +89,7 @@ def _start_poll(bot: Bot, token: str, patience: int) -> Future[Any]:
 def _save(workspace: Workspace, old: Bot, new: Bot) -> Bot:
     """Unless an operator has connected anew meanwhile."""
     if new != old:
-        with closing(state.connect(workspace)) as db, atomic(db):
+        with state.opened(workspace) as db, atomic(db):
             if BOTS.get(db, KEY) == old:
                 BOTS.update(db, KEY, new)
     return new
