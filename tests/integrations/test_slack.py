@@ -334,7 +334,7 @@ def test_socket_mode_acknowledges_answers_reconnects_and_uses_no_token_of_the_en
     connect(led)
     with side.socket_mode() as slack, Hosted(led):
         led.do("connect_slack", bot_token=BOT_TOKEN, app_token=APP_TOKEN, url=slack.url)
-        eventually(lambda: led.do("get_slack")["listening"])
+        eventually(lambda: led.do("get_slack")["listening"] and slack.sockets)
         write(led.do("create_link_code", service="slack")["code"], 1)
         slack.send({"type": "disconnect", "reason": "refresh_requested"})
         eventually(lambda: len(slack.sockets) == 2)

@@ -185,10 +185,12 @@ def test_a_backup_is_of_one_moment_while_the_state_is_written(led, tmp_path):
 
     pairs = "SELECT (SELECT count(*) FROM movements), (SELECT count(*) FROM seen_actions WHERE id GLOB 'pair*')"
     (writer := threading.Thread(target=write)).start()
-    with closing(state.connect(workspace)) as db:
-        eventually(lambda: db.execute(pairs).fetchone()[0])
+    try:
+        with state.opened(workspace) as db:
+            eventually(lambda: db.execute(pairs).fetchone()[0])
         file = backup(led)
-    stop.set(), writer.join()
+    finally:
+        stop.set(), writer.join()
     restore(copy := Clone(tmp_path / "copy"), file)
     with closing(sqlite3.connect(state.file(copy.workspace))) as db:
         one, other = db.execute(pairs).fetchone()

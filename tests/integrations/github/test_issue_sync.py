@@ -18,7 +18,7 @@ def shop(hub, led):
     hub.connect(led)
     led.do("update_member", handle="ana", github="ana")
     led.cli("github", "issues", "on", "acme/shop")
-    hub.wait(seconds=10)
+    hub.catch_up(), hub.wait(seconds=10)
     return made
 
 

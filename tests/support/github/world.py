@@ -275,6 +275,10 @@ class Hub:
         """A second later each time, so that events have an order."""
         return stamp(self._started + timedelta(seconds=next(self._seconds)))
 
+    def catch_up(self):
+        """Its clock stands while a test sets up, which on a busy machine takes long."""
+        self._started = datetime.now(UTC)
+
     def wait(self, **duration):
         self._started += timedelta(**duration)
 
