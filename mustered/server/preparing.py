@@ -18,6 +18,8 @@ _starting = threading.Lock()
 
 
 def note(step: str, done: int, total: int) -> None:
+    if not total:  # An import also tells of steps that it cannot measure.
+        return
     percent, before = done * 100 // total, _percents.get(step, -1)
     _percents[step] = percent
     if done == total - 1:
