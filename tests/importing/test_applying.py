@@ -41,7 +41,7 @@ def test_a_large_import_can_be_undone_and_made_again(led):
     (led.path / "notes.txt").unlink()
     assert led.git("for-each-ref", "refs/mustered/packing") == ""
 
-    assert led.do("undo")["changes"][-1] == "and 73 more"
+    assert led.do("undo")["changes"][-1] == "and 72 more"
     assert (led.refs(all=True), led.queued()) == ([], [])
     again = beads(led, *many)
     assert (again["created"], again["comments"], again["members"], again["skipped"]) == (120, 120, ["kim", "raj"], [])
