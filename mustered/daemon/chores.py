@@ -21,7 +21,7 @@ CHORES = (
     "automation.scheduler",
     "automation.replies",
     "agents.reminders",
-    "integrations.slack.posting",
+    "integrations.posting",
     "integrations.outbox",
     "integrations.github.proposals",
     "integrations.github.issue_sync",

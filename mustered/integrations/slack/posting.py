@@ -1,1 +1,0 @@
-from mustered.integrations.posting import chore as chore
