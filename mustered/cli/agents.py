@@ -129,7 +129,8 @@ def a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
     if cli.login or leadership.is_dispatching(cli.workspace):
         yield
         return
-    argv = [sys.executable, "-m", "mustered", "serve", str(cli.folder or "."), "--port", "0", "--only-run", run_id]
+    python = (sys.executable, "-P")  # Otherwise it would import from the current folder, where a commit can write.
+    argv = [*python, "-m", "mustered", "serve", str(cli.folder or "."), "--port", "0", "--only-run", run_id]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             if not (server.stdout and server.stdout.readline()):

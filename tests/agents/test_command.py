@@ -5,6 +5,7 @@ import pty
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ import pytest
 from mustered.agents.runtimes import acp_agent
 from mustered.model.connections import Connection, Preset, Runtime
 from mustered.model.errors import Unconfirmed
+from mustered.model.runs import RunFailed
 from tests.support.clone import Clone, eventually
 from tests.support.forks import Forked
 from tests.support.served import Served
@@ -181,9 +183,20 @@ def test_a_cli_that_is_not_logged_in_pauses_the_agent(led, hosted, kind, scenari
 @pytest.mark.parametrize(
     ("words", "added"), [("gemini --acp", ["--skip-trust"]), ("other --model gemini-2.5", []), ("qwen --acp", [])]
 )
-def test_gemini_cli_alone_is_told_to_trust_its_folder_since_it_would_have_no_tools_otherwise(words, added):
+def test_gemini_cli_alone_is_told_to_trust_its_folder_since_it_would_have_no_tools_otherwise(words, added, tmp_path):
     connection = Connection(Runtime.COMMAND, preset=Preset.ACP, command=tuple(words.split()))
-    assert acp_agent._command(connection) == words.split() + added
+    assert acp_agent._command(connection, tmp_path) == words.split() + added
+
+
+@pytest.mark.parametrize("name", [".gemini/settings.json", ".env"])
+def test_no_commit_gives_an_unconfined_gemini_cli_its_settings_unless_an_operator_says_so(name, tmp_path):
+    Clone(tmp_path).write(name, "")
+    connection = Connection(Runtime.COMMAND, preset=Preset.ACP, command=("gemini", "--acp"))
+    with pytest.raises(RunFailed, match=Path(name).parts[0]):
+        acp_agent._command(connection, tmp_path)
+    trusting = ("gemini", "--acp", "--skip-trust")
+    for allowed in (replace(connection, confined=True), replace(connection, command=trusting)):
+        assert acp_agent._command(allowed, tmp_path) == list(trusting)
 
 
 def test_claude_without_its_mcp_server_is_a_failure(led, hosted):
@@ -213,7 +226,8 @@ def test_a_spent_subscription_resumes_at_its_reset(led, hosted, kind, minutes):
     led.ended(2)
 
 
-def test_a_test_run_needs_no_running_server_and_starts_nothing_else(led):
+def test_a_test_run_needs_no_running_server_and_starts_nothing_else(led, monkeypatch):
+    monkeypatch.chdir(led.write("click.py", "raise SystemExit('A commit ran code.')").parent)
     led.new(skill="db")
     preset(led, "codex")
     assert "dev works" in led.cli("agent", "test", "dev").stderr

@@ -108,6 +108,7 @@ def acp_agent():
             if scenario == "stdio":
                 import mcp
 
+                Path("click.py").write_text("raise SystemExit('The working folder ran code.')")
                 server = mcp.StdioServerParameters(
                     command=self.server.command, args=self.server.args, env={v.name: v.value for v in self.server.env}
                 )

@@ -52,6 +52,6 @@ def findings(_session: Session) -> Iterator[Finding]:
         yield Finding(Level.OK, "browser", found)
     else:
         cause = f"{found} does not start ({fault})" if found else "there is none"
-        install = shlex.join([sys.executable, "-m", "playwright", "install", "--with-deps", "chromium"])
+        install = shlex.join([sys.executable, "-P", "-m", "playwright", "install", "--with-deps", "chromium"])
         fix = f"install Chromium or Chrome, or run: {install}"
         yield Finding(Level.NOTE, "browser", f"{cause}, so agents cannot click through a site", fix)

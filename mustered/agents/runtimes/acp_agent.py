@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from pathlib import Path
 from typing import Any, cast
 
 import acp
@@ -18,6 +19,7 @@ from mustered.store.runs import Said
 
 _AUTH_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003
+_GEMINI_SETTINGS = (".gemini", ".env")
 
 
 class _Listener:
@@ -69,7 +71,7 @@ class _Listener:
 
 async def run(job: Job) -> None:
     listener = _Listener(job)
-    async with processes.spawned(job, _command(job.connection)) as process:
+    async with processes.spawned(job, _command(job.connection, job.folder)) as process:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
         turn = asyncio.create_task(_converse(job, agent))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
@@ -98,11 +100,19 @@ async def run(job: Job) -> None:
     job.report(reply=job.current.reply or reply or None)
 
 
-def _command(connection: Connection) -> list[str]:
-    """In a folder that it does not trust, Gemini CLI silently starts no MCP server, not even one that it is handed."""
+def _command(connection: Connection, folder: Path) -> list[str]:
+    """In a folder that it does not trust, Gemini CLI silently starts no MCP server, not even one that it is handed.
+    In one that it trusts, it starts the programs that the folder's settings name, and a commit can write those."""
     command, vendor = list(connection.command), vendors.of(connection)
-    is_gemini = vendor and vendor.name == "gemini" and "--acp" in command
-    return [*command, "--skip-trust"] if is_gemini and "--skip-trust" not in command else command
+    if not (vendor and vendor.name == "gemini") or "--skip-trust" in command:
+        return command
+    if not connection.confined and (found := [name for name in _GEMINI_SETTINGS if (folder / name).exists()]):
+        raise RunFailed(
+            Failure.ERROR,
+            f"Gemini CLI was not started: it would obey {found[0]} in its working folder, outside any sandbox. "
+            "Connect it in the sandbox, or add --skip-trust to its command to trust whoever can write there.",
+        )
+    return [*command, "--skip-trust"] if "--acp" in command else command
 
 
 async def _converse(job: Job, agent: Any) -> str:
@@ -124,7 +134,8 @@ async def _converse(job: Job, agent: Any) -> str:
             schema.EnvVariable(name=name, value=value)
             for name, value in (("MUSTERED_URL", job.url), ("MUSTERED_TOKEN", job.token))
         ]
-        server = schema.McpServerStdio(name="mustered", command=sys.executable, args=["-m", "mustered", "mcp"], env=env)
+        args = ["-P", "-m", "mustered", "mcp"]  # Without -P, Python would import from the working folder.
+        server = schema.McpServerStdio(name="mustered", command=sys.executable, args=args, env=env)
     session = await agent.new_session(cwd=str(job.folder), mcp_servers=[server])
     prompt = [schema.TextContentBlock(type="text", text=job.briefing)]
     return str((await agent.prompt(session_id=session.session_id, prompt=prompt)).stop_reason)
