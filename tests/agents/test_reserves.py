@@ -1,10 +1,12 @@
 """What runs may take of the machine. The machine is made to look small, so that nothing really runs out."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from mustered.agents.sandbox import reserves
 from mustered.store import runs, state
@@ -25,13 +27,14 @@ def exhausting(monkeypatch, kind):
         monkeypatch.setattr(reserves, "shutil", SimpleNamespace(disk_usage=usage))
         return f"head -c {MEGABYTE} /dev/zero > big; sleep 99", "the disk was nearly full"
     if kind == "memory":
+        seconds = f"98.{os.getpid()}"  # No other test's command is taken for this one.
 
         def memory():
-            is_taken = any(each.info["cmdline"] == ["sleep", "98"] for each in psutil.process_iter(["cmdline"]))
-            return SimpleNamespace(total=20 * MEGABYTE, available=0 if is_taken else 20 * MEGABYTE)
+            is_taken = any(each.info["cmdline"] == ["sleep", seconds] for each in psutil.process_iter(["cmdline"]))
+            return SimpleNamespace(total=10 * MEGABYTE, available=0 if is_taken else MEGABYTE)
 
         monkeypatch.setattr(psutil, "virtual_memory", memory)
-        return "sleep 98", "it took nearly all the free memory"
+        return f"sleep {seconds}", "it took nearly all the free memory"
     monkeypatch.setattr(reserves, "MOST_PROCESSES", 12)
     return "for n in $(seq 13); do sleep 99 & done; wait", "it had more than 12 processes"
 
@@ -41,6 +44,15 @@ def test_a_coding_cli_that_would_fill_the_disk_is_stopped(led, hosted, monkeypat
     shell(led, command), led.new(skill="db")
     run = led.ended()[0]
     assert (run["status"], cause in run["note"]) == ("failed", True)
+
+
+@pytest.mark.parametrize(("held", "is_stopped"), [(200, False), (700, True)])
+def test_a_command_is_not_stopped_for_memory_that_others_took(monkeypatch, tmp_path, held, is_stopped):
+    memory = SimpleNamespace(total=2000 * MEGABYTE, available=1200 * MEGABYTE)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(reserves, "_sizes", lambda _: [held * MEGABYTE])
+    watched, memory.available = reserves.Reserves(tmp_path), 90 * MEGABYTE
+    assert bool(watched.breach(os.getpid())) is is_stopped
 
 
 def test_the_oldest_transcripts_make_room_for_new_ones(led, monkeypatch):

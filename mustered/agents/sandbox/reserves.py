@@ -20,6 +20,7 @@ class Reserves:
         memory = psutil.virtual_memory()
         self._folder = folder
         self._disk = min(_DISK_BYTES, shutil.disk_usage(folder).free // 2)
+        self._available = memory.available
         self._memory = min(memory.total * _MEMORY_SHARE, memory.available // 2)
         # A sandbox's /tmp and ~ are kept in memory, which Linux counts as shared.
         self._shared = getattr(memory, "shared", 0)
@@ -31,7 +32,7 @@ class Reserves:
                 return "the disk was nearly full"
         if (memory := psutil.virtual_memory()).available < self._memory:
             held = sum(_sizes(pid)) + max(getattr(memory, "shared", 0) - self._shared, 0)
-            if held > self._memory:
+            if held > (self._available - memory.available) / 2:  # Otherwise others took it.
                 return "it took nearly all the free memory"
         # The kernel's own limit does not bind root.
         if len(psutil.pids()) > MOST_PROCESSES and len(_sizes(pid)) > MOST_PROCESSES:
