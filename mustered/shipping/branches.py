@@ -45,7 +45,7 @@ def commit_changes(session: Session, message: Annotated[str, Doc("A short subjec
         author = f"--author={session.actor.name} <{session.actor.commit_email}>"
         clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
         clone.save(mirror)
-        return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color", "HEAD"))
+        return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
 
 
 @action(Permission.AGENT, "POST /work/push", offered=folders.has_clone)

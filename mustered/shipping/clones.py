@@ -80,7 +80,7 @@ class Clone:
     def holds_unpushed_work(self) -> bool:
         # What has followed the task to another machine is that one's to keep.
         followed = [f"--glob={travel.SAVED}*"] * (self.machine.name != self.kept.machines[-1])
-        unpushed = ("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin", *followed)
+        unpushed = ("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin", *followed, "--")
         return not self.is_clean() or bool(self.run(*unpushed))
 
     def note(self, **changes: object) -> None:
@@ -238,7 +238,7 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
 def _keep_commits(clone: Clone, known: list[str]) -> None:
     """Those that never left this machine get a branch under `left/`."""
     for name in ("HEAD", f"refs/heads/{clone.kept.branch}"):
-        elsewhere = ("--not", *known, "--remotes=origin", "--branches=left/*")
+        elsewhere = ("--not", *known, "--remotes=origin", "--branches=left/*", "--")
         if commit := clone.run("rev-list", "-1", "--ignore-missing", name, *elsewhere):
             clone.run("branch", f"left/{commit[:12]}", commit)
 

@@ -238,6 +238,7 @@ def test_a_confined_command_commits_pushes_and_opens_a_pull_request(project):
 def test_a_task_that_comes_back_from_a_worker_overwrites_nothing_that_was_left_here(project, left):
     ws, ref = project.ws, project.task()
     with project.run("dev", ref) as dev:
+        dev.write_file(path="HEAD", text="Git could take this for a revision.\n")
         dev.write_file(path="README", text="Mine\n"), dev.commit_changes(message="Left here")
         clone = dev.clone
         if left == "a merge's markers":
