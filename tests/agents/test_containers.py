@@ -15,7 +15,7 @@ from mustered.model.errors import Unconfirmed
 from mustered.store import state
 from tests.agents.test_command import written
 from tests.support.clone import eventually
-from tests.support.sandboxes import errand, on_path
+from tests.support.sandboxes import errand, on_path, timed_out
 
 ENGINE = """
 import argparse, json, os, pathlib, sys
@@ -67,10 +67,10 @@ def calls(led, tmp_path, monkeypatch, engine, info):
 
 
 @pytest.mark.parametrize("engine", ["podman", "docker"])
-def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(led, calls, engine, home):
+def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(led, calls, engine, home, monkeypatch):
     led.do("set_sandbox", add_folders=[str(shared := led.write('../a,"b"/file', "").parent.resolve())])
     errand(led)
-    assert led.do("run_command", by="dev", command="echo hi; exec sleep 9", timeout=1)["output"] == "hi\n"
+    assert timed_out(led, monkeypatch, "echo hi; exec sleep 99")["output"] == "hi\n"
     _, run, killed = calls()
     assert [run[key] for key in ("network", "cap_drop", "read_only", "image")] == ["none", "ALL", True, "python:3"]
     assert 0 < int(run["memory"]) < psutil.virtual_memory().total

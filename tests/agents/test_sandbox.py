@@ -22,7 +22,7 @@ from mustered.store import state, vault
 from tests.agents.conftest import KEY
 from tests.agents.test_reserves import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
-from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site
+from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
 from tests.support.services import Reply, http_service
 
 pytestmark = needs_bubblewrap
@@ -76,11 +76,11 @@ def test_the_prefix_passes_input_through_in_a_folder_behind_a_link(led, tmp_path
         assert ((tmp_path / "real/é x/out").read_text(), confining.prefix(db, tmp_path)) == ("text", [])
 
 
-def test_time_and_output_are_limited_and_secrets_masked(led):
+def test_time_and_output_are_limited_and_secrets_masked(led, monkeypatch):
     led.do("add_provider", name="llm", kind="openai", key=KEY)
     errand(led)
-    late = run(led, "echo begun; setsid sleep 99 & sleep 99", timeout=0.3)
-    assert (late["status"], late["output"], "ran for 0.3 seconds" in late["note"]) == (None, "begun\n", True)
+    late = timed_out(led, monkeypatch, "echo begun; setsid sleep 99 & sleep 99")
+    assert (late["status"], late["output"], "ran for 90 seconds" in late["note"]) == (None, "begun\n", True)
     assert "more than 64 MB" in run(led, "cat /dev/zero")["note"]
     long = run(led, f"printf %05990d 0; echo {KEY}; seq 200000 # {'x' * 200_000}")["output"]
     assert ("0[secret]" in long, long.endswith("\n200000\n"), len(long) < 25_000) == (True, True, True)

@@ -4,22 +4,40 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
+from types import SimpleNamespace
 
 import pytest
 
 from mustered.agents import queue
 from mustered.agents.network import proxy
+from mustered.agents.sandbox import execution, shell
 from mustered.model.runs import Trigger, Why
 from mustered.store.database import atomic
 from mustered.store.session import DAEMON, Session
+from tests.support.clone import eventually
 
 _works = shutil.which("bwrap") and not subprocess.call(["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"])
 needs_bubblewrap = pytest.mark.skipif(
     not _works, reason="needs bubblewrap, with user namespaces: apt install bubblewrap"
 )
+
+
+def timed_out(ws, monkeypatch, command):
+    """A command has 90 seconds, which pass as soon as it has printed something."""
+
+    def call():
+        return ws.do("run_command", by="dev", command=command, timeout=90)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shell, "PATIENCE_SECONDS", 0)
+        eventually(lambda: call()["output"])
+    with monkeypatch.context() as patch:
+        patch.setattr(execution, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 90))
+        return call()
 
 
 def only_loopback(monkeypatch):

@@ -180,7 +180,7 @@ def test_cancelling_pausing_and_the_time_limit_stop_a_runs_processes_on_the_work
     for count, end in enumerate(endings, 1):
         eventually(lambda: any(process.name() == "sleep" for process in processes_in(worker.home)))
         end(led.runs("running")[0])
-        eventually(lambda: not processes_in(worker.home), 5)
+        eventually(lambda: not processes_in(worker.home))
         assert led.ended(count)[-1]["status"] == ["cancelled", "interrupted", "expired"][count - 1]
         led.say(ref) if count == 1 else led.do("resume")
 
@@ -198,7 +198,7 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     eventually(lambda: any("chrom" in child.name() for child in family.children(recursive=True)))
     assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
     led.do("cancel_run", id=run["id"])
-    eventually(lambda: not family.children(recursive=True), 5)
+    eventually(lambda: not family.children(recursive=True))
 
 
 def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project, server, hire, monkeypatch):
