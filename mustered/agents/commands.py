@@ -53,10 +53,10 @@ def placed(session: Session, connection: Connection, *, unconfined: bool, yes: b
     cause = "it was asked for" if unconfined else obstacle(session, program)
     sandbox = None if cause else engines.find(session.state)
     if not (sandbox and sandbox.is_container):
-        if not (found := shutil.which(program)):
+        if not (found := _on_path(program)):
             hint = "install it, or give its full path"
             raise NotFound(f"there is no program “{program}” on the server's PATH", hint=hint)
-        program = os.path.normpath(Path(found).absolute())
+        program = found
     if cause and not yes:
         raise _needs_consent(program, "" if unconfined else f" ({cause})", "the server")
     return replace(connection, command=(program, *arguments), confined=not cause)
@@ -68,9 +68,11 @@ def _placed_on_workers(session: Session, connection: Connection, *, unconfined: 
     if not (is_confined or yes):
         raise _needs_consent(connection.command[0], "" if unconfined else " (the sandbox is off)", "a worker")
     program, *arguments = connection.command
-    found = shutil.which(program)
-    program = os.path.normpath(Path(found).absolute()) if found else program
-    return replace(connection, command=(program, *arguments), confined=is_confined)
+    return replace(connection, command=(_on_path(program) or program, *arguments), confined=is_confined)
+
+
+def _on_path(program: str) -> str | None:
+    return (found := shutil.which(program)) and os.path.normpath(Path(found).absolute())
 
 
 def _needs_consent(program: str, cause: str, machine: str) -> Unconfirmed:

@@ -140,9 +140,7 @@ def _failures_in_a_row(session: Session, run: Run) -> int:
 
 
 def _refusals_in_a_row(session: Session, run: Run) -> int:
-    latest = runs.select(
-        session.state, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT 20", run.agent_id
-    )
+    latest = queue.last_started(session, run.agent_id, 20)
     return next((n for n, other in enumerate(latest) if not other.was_refused), len(latest))
 
 

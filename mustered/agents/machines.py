@@ -6,7 +6,7 @@ the same function on either machine."""
 import inspect
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -51,7 +51,7 @@ class Here:
     @classmethod
     @contextmanager
     def open(cls, workspace: Workspace) -> Iterator["Here"]:
-        with closing(state.connect(workspace)) as db:
+        with state.opened(workspace) as db:
             yield cls(workspace, db)
 
     def path(self, folder: str) -> Path:

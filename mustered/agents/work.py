@@ -78,8 +78,7 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
     db, me = session.state, session.actor
     with atomic(db):
-        latest = runs.select(db, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT 1", me.id)
-        run = runs.get(db, session.caller.run_id) or next(iter(latest), None)
+        run = runs.get(db, session.caller.run_id) or next(iter(queue.last_started(session, me.id)), None)
         if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
             raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.

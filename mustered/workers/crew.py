@@ -6,7 +6,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -80,14 +80,14 @@ class Crew:
 
     @cached_property
     def queue(self) -> str:
-        with closing(state.connect(self._workspace)) as db:
+        with state.opened(self._workspace) as db:
             return f"mustered.{state.installation(db)}"
 
     # On the socket's event loop
 
     def welcome(self, secret: str) -> Json:
         """What a worker needs before it can say what it has."""
-        with closing(state.connect(self._workspace)) as db:
+        with state.opened(self._workspace) as db:
             keys.authenticate(db, secret)
             return {"queue": self.queue, "rules": to_json(machines.Rules.of(db))}
 
@@ -118,14 +118,14 @@ class Crew:
                 self._hands = {name: other for name, other in self._hands.items() if other is not hand}
 
     def _note_arrival(self, secret: str, hello: Hello) -> None:
-        with closing(state.connect(self._workspace)) as db, atomic(db):
+        with state.opened(self._workspace) as db, atomic(db):
             key, now = keys.authenticate(db, secret), stamp(self._workspace.clock())
             WORKERS.put(
                 db, hello.name, Worker(hello.name, key.id, hello.slots, hello.sandbox, hello.browser, True, now)
             )
 
     def _note_leaving(self, name: str) -> None:
-        with closing(state.connect(self._workspace)) as db:
+        with state.opened(self._workspace) as db:
             if worker := WORKERS.get(db, name):
                 WORKERS.update(db, name, replace(worker, connected=False, since=stamp(self._workspace.clock())))
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -61,7 +61,7 @@ def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"],
 def chore(workspace: Workspace) -> float:
     """A run's end changes the state, which calls this."""
     if mine := _keys(workspace):
-        with closing(state.connect(workspace)) as db:
+        with state.opened(workspace) as db:
             for key in mine:
                 if not (run := runs.get(db, key[1])) or run.ended:
                     _close(key)

@@ -89,11 +89,8 @@ def cost_of_claude_message(model: str, usage: dict[str, Any]) -> float | None:
 
 def _name(job: Job) -> str:
     assert job.provider
-    prefix = "openai" if job.provider.kind is ProviderKind.OPENAI_COMPATIBLE else job.provider.kind.value
-    model = job.connection.model or ""
-    return (
-        f"{prefix}/{model if job.provider.kind is ProviderKind.OPENAI_COMPATIBLE else model.removeprefix(f'{prefix}/')}"
-    )
+    kind, model = job.provider.kind, job.connection.model or ""
+    return f"openai/{model}" if kind is ProviderKind.OPENAI_COMPATIBLE else f"{kind}/{model.removeprefix(f'{kind}/')}"
 
 
 def _failure(job: Job, error: openai.APIError, status: int) -> Exception:
