@@ -19,8 +19,8 @@ from mustered.model.errors import NotFound, Refused
 from mustered.model.journals import Verdict
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, page_of
 from mustered.model.runs import Receipt, Run, RunStatus
+from mustered.rules.closing_lines import read_reply
 from mustered.rules.permissions import Permission, require
-from mustered.rules.replies import read_reply
 from mustered.store import routines, runs
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS

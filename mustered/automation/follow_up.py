@@ -15,7 +15,7 @@ from mustered.model.journals import Verdict
 from mustered.model.routines import Routine, routine_in
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import stamp
-from mustered.rules.replies import Reply, read_reply
+from mustered.rules.closing_lines import Reply, read_reply
 from mustered.store import routines, runs
 from mustered.store.database import atomic
 from mustered.store.routines import VERDICTS

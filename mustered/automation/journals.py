@@ -13,8 +13,8 @@ from mustered.model.names import as_handle
 from mustered.model.routines import errand_of
 from mustered.model.runs import Run
 from mustered.model.times import parse_stamp
+from mustered.rules.closing_lines import read_reply
 from mustered.rules.permissions import Permission
-from mustered.rules.replies import read_reply
 from mustered.rules.view import children
 from mustered.store import search
 from mustered.store.listing import Condition, equal

@@ -5,7 +5,7 @@ from unicodedata import normalize
 from mustered.model.checks import Check, CheckKind
 from mustered.model.journals import Grade
 from mustered.model.routines import Routine
-from mustered.rules.replies import Reply
+from mustered.rules.closing_lines import Reply
 
 _PATTERN_SECONDS = 1.0
 

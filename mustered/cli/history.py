@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from mustered.actions import guarding, proposals, reviewing, sync_status, syncing, undoing
+from mustered.actions import git_hooks, proposals, reviewing, sync_status, syncing, undoing
 from mustered.actions.registry import Json, to_json
 from mustered.cli import options, output, reviews
 from mustered.cli.invocation import Invocation, command, group
@@ -142,7 +142,7 @@ def install_hooks(cli: Invocation, github: bool, source: str | None) -> None:
     if github != bool(source):
         raise click.UsageError("--github and --source go together, as: --github --source git+https://HOST/mustered.git")
     program = shutil.which("mustered", path=str(Path(sys.executable).parent)) or shutil.which("mustered") or "mustered"
-    result = to_json(guarding.install(cli.folder or Path(), cli.caller, program, source))
+    result = to_json(git_hooks.install(cli.folder or Path(), cli.caller, program, source))
     cli.show(result, lambda done: output.note("\n".join(f"Installed {name}" for name in done["installed"])))
 
 
@@ -162,6 +162,6 @@ def merge_file(_: Invocation, base: Path, ours: Path, theirs: Path, path: str) -
 @hooks.command("pre-receive", hidden=True)
 def pre_receive(cli: Invocation) -> None:
     """Git's pre-receive hook."""
-    found = guarding.pushed_problems(cli.folder or Path(), sys.stdin)
+    found = git_hooks.pushed_problems(cli.folder or Path(), sys.stdin)
     output.problems(to_json(found))
     raise click.exceptions.Exit(1 if found else 0)

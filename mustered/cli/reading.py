@@ -155,7 +155,7 @@ def check(cli: Invocation, fix: bool, staged: bool) -> None:
     if fix and staged:
         raise click.UsageError("--fix works on committed files, so it cannot be used with --staged.")
     if staged:
-        from mustered.actions.guarding import staged_problems
+        from mustered.actions.git_hooks import staged_problems
 
         found = to_json(staged_problems(cli.workspace, cli.folder or Path()))
         result: Json = {"items": found, "total": len(found), "next": None}

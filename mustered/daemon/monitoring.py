@@ -1,6 +1,5 @@
 """The credential that a monitoring system holds. It reads an organization's metrics, and nothing else."""
 
-import hashlib
 import secrets
 import sqlite3
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from mustered.actions.registry import action
 from mustered.actions.shapes import Done
 from mustered.model.errors import NotFound
 from mustered.rules.permissions import Permission
+from mustered.store import credentials
 from mustered.store.credentials import Kind
 from mustered.store.records import Table
 from mustered.store.session import Session
@@ -25,7 +25,7 @@ class MetricsToken:
 def create_metrics_token(session: Session) -> MetricsToken:
     """Make the token that reads /metrics and nothing else. It is shown this once, and ends the one before it."""
     token = f"{Kind.KEY}_{secrets.token_urlsafe(32)}"  # In a key's form, it is masked as a key is.
-    _DIGESTS.put(session.state, "", _digest(token))
+    _DIGESTS.put(session.state, "", credentials.digest(token))
     return MetricsToken(token)
 
 
@@ -39,8 +39,4 @@ def revoke_metrics_token(session: Session) -> Done:
 
 
 def is_token(db: sqlite3.Connection, secret: str) -> bool:
-    return _DIGESTS.get(db, "") == _digest(secret)
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+    return _DIGESTS.get(db, "") == credentials.digest(secret)

@@ -1,6 +1,5 @@
 """Linking a person's Telegram or Slack account by a one-time code."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
@@ -18,7 +17,7 @@ from mustered.model.members import Member
 from mustered.model.names import new_id, one_line
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import notices
+from mustered.store import credentials, notices
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import Caller, Session
@@ -138,4 +137,4 @@ def _expiry(session: Session) -> str:
 
 
 def _digest(code: str) -> str:
-    return hashlib.sha256(code.strip().lower().encode(errors="replace")).hexdigest()
+    return credentials.digest(code.strip().lower())

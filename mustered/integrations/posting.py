@@ -7,7 +7,7 @@ from mustered.integrations.services import Service
 from mustered.integrations.slack import results
 from mustered.integrations.telegram import chatting
 from mustered.model.routines import Firing, FiringStatus
-from mustered.rules.replies import read_reply
+from mustered.rules.closing_lines import read_reply
 from mustered.store import routines, threads
 from mustered.store.database import atomic
 from mustered.store.routines import VERDICTS

@@ -56,7 +56,7 @@ def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, nam
     secret, key_id = f"{kind}_{secrets.token_urlsafe(32)}", new_id(8)
     expires = stamp(now + LIFETIMES[kind]) if kind in LIFETIMES else None
     db.execute("DELETE FROM credentials WHERE expires <= ?", (stamp(now),))
-    row = (key_id, _digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
+    row = (key_id, digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
     db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
     return secret, key_id
 
@@ -77,7 +77,7 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
     query = f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}"
     if kind in (Kind.LINK, Kind.INVITATION):
         query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id, run_id"
-    for row in db.execute(query, (_digest(secret), kind, stamp(now))).fetchall():
+    for row in db.execute(query, (digest(secret), kind, stamp(now))).fetchall():
         if row["run_id"]:
             _check_run(db, row["run_id"], now)
         return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
@@ -116,7 +116,7 @@ def revoke_kind(db: sqlite3.Connection, kind: Kind, member: Member) -> None:
 
 
 def sign_out(db: sqlite3.Connection, secret: str) -> None:
-    db.execute("DELETE FROM credentials WHERE digest = ?", (_digest(secret),))
+    db.execute("DELETE FROM credentials WHERE digest = ?", (digest(secret),))
 
 
 def revoke_members(db: sqlite3.Connection, member_ids: Iterable[str]) -> None:
@@ -130,5 +130,5 @@ def revoke_all_but(db: sqlite3.Connection, members: Iterable[Member]) -> None:
     db.execute(f"DELETE FROM credentials WHERE member_id NOT {each} AND handle NOT {each}", (known,))
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,6 +1,5 @@
 """Workers' keys, the workers that were seen with them, and what the doctor finds."""
 
-import hashlib
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,7 @@ from mustered.model.names import new_id, one_line
 from mustered.model.runs import RunStatus
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import runs
+from mustered.store import credentials, runs
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import Session
@@ -75,7 +74,7 @@ def create_worker_key(session: Session, name: Annotated[str, Doc("Which machines
     """Make a key for workers. Whoever has it can take runs, with their providers' keys. It is shown this once."""
     secret = f"wrk_{secrets.token_urlsafe(32)}"
     key = WorkerKey(new_id(8), one_line(name)[: limits.WORD_CHARS], stamp(session.now), session.actor.handle)
-    _KEYS.put(session.state, _digest(secret), key)
+    _KEYS.put(session.state, credentials.digest(secret), key)
     return NewWorkerKey(secret, key.id)
 
 
@@ -95,7 +94,7 @@ def revoke_worker_key(session: Session, id: str) -> Done:
 
 
 def authenticate(db: sqlite3.Connection, secret: str) -> WorkerKey:
-    if key := _KEYS.get(db, _digest(secret)):
+    if key := _KEYS.get(db, credentials.digest(secret)):
         return key
     raise Unauthenticated("this worker key is not valid", hint="an operator makes one with: mustered worker-key create")
 
@@ -117,7 +116,3 @@ def findings(session: Session) -> Iterator[Finding]:
     if (slots := sum(worker.slots for worker in connected)) > (most := brakes.limits(session).concurrent_runs):
         text = f"they have room for {slots} runs, and the limit on concurrent runs is {most}"
         yield Finding(Level.NOTE, "workers", text, f"mustered limits --set concurrent_runs={slots}")
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

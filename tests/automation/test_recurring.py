@@ -1,6 +1,6 @@
 import pytest
 
-from mustered.actions import guarding
+from mustered.actions import git_hooks
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from tests.support.clone import Clone
 from tests.support.team import Team
@@ -261,7 +261,7 @@ def test_the_pre_commit_check_finds_a_bad_schedule_and_an_unknown_column(ws):
     ws.write(PATH, "---\ntitle: A\nschedule: * * * * * *\n---\n")
     ws.write(PATH.replace("report", "second"), "---\ntitle: B\nschedule: hourly\nstatus: Todoo\n---\n")
     ws.git("add", "-A")
-    found = guarding.staged_problems(ws.workspace, ws.path)
+    found = git_hooks.staged_problems(ws.workspace, ws.path)
     assert [(problem.line, problem.code) for problem in found] == [(3, "unreadable"), (4, "unknown_status")]
 
 

@@ -8,7 +8,7 @@ from mustered.automation import scorecards
 from mustered.model.checks import Check, CheckKind, parse_check
 from mustered.model.errors import Invalid
 from mustered.model.journals import Grade, Journal
-from mustered.rules.replies import read_reply
+from mustered.rules.closing_lines import read_reply
 
 LABELS = (
     *("{}: {}", "**{}:** {}", "**{}**: {}", "**{}: {}**", "__{}:__ {}", "`{}:` {}", "- {}: {}", "- **{}:** {}"),

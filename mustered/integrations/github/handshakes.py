@@ -1,6 +1,5 @@
 """The trips that an operator's browser makes to GitHub and back: to create the App, install it, and prove access."""
 
-import hashlib
 import secrets
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -16,6 +15,7 @@ from mustered.integrations.github.host import Host
 from mustered.model.errors import Forbidden, NotFound
 from mustered.model.names import new_id, slugify
 from mustered.model.times import stamp
+from mustered.store import credentials
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import Session
@@ -175,12 +175,12 @@ def _begin(session: Session, handshake: Handshake) -> str:
         if old.expires < stamp(session.now):
             _HANDSHAKES.delete(session.state, key)
     own = replace(handshake, member_id=session.actor.id, expires=stamp(session.now + _LIFETIME))
-    _HANDSHAKES.put(session.state, _digest(state), own)
+    _HANDSHAKES.put(session.state, credentials.digest(state), own)
     return state
 
 
 def _pending(session: Session, state: str, step: Step) -> Handshake:
-    found = _HANDSHAKES.get(session.state, _digest(state))
+    found = _HANDSHAKES.get(session.state, credentials.digest(state))
     if not found or (found.step, found.member_id) != (step, session.actor.id) or found.expires < stamp(session.now):
         raise Forbidden(
             "this link has expired, was used, or is someone else's", hint="start again under Settings, GitHub"
@@ -191,9 +191,5 @@ def _pending(session: Session, state: str, step: Step) -> Handshake:
 def _finish(session: Session, state: str, step: Step) -> Handshake:
     with atomic(session.state):
         found = _pending(session, state, step)
-        _HANDSHAKES.delete(session.state, _digest(state))
+        _HANDSHAKES.delete(session.state, credentials.digest(state))
     return found
-
-
-def _digest(state: str) -> str:
-    return hashlib.sha256(state.encode(errors="replace")).hexdigest()
