@@ -1,6 +1,6 @@
 """The leader's chore of telling the remote that it is there."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from mustered.actions import syncing
 from mustered.model.errors import MusteredError
@@ -15,7 +15,7 @@ _LOOK_SECONDS = 60.0
 
 def chore(workspace: Workspace) -> float:
     now = workspace.clock()
-    with closing(state.connect(workspace)) as db:
+    with state.opened(workspace) as db:
         is_recent = stamp(now - heartbeats.EVERY) < (get_meta(db, _SENT) or "") <= stamp(now)
         if not is_recent and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
             set_meta(db, _SENT, stamp(now))

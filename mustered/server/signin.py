@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
@@ -107,7 +107,7 @@ def blueprint(gate: Gate) -> Blueprint:
     @routes.post("/api/signout")
     def sign_out() -> ResponseReturnValue:
         gate.caller(request.method, request.headers)
-        with closing(state.connect(gate.workspace)) as db:
+        with state.opened(gate.workspace) as db:
             credentials.sign_out(db, gate.browser_secret(request.headers))
         return {"message": "Signed out"}
 
@@ -115,7 +115,7 @@ def blueprint(gate: Gate) -> Blueprint:
 
 
 def provider_names(gate: Gate) -> list[str]:
-    with closing(state.connect(gate.workspace)) as db:
+    with state.opened(gate.workspace) as db:
         return list(IDENTITY_PROVIDERS.all(db))
 
 
@@ -145,7 +145,7 @@ def verified_address(issuer: str, claims: Mapping[str, Any]) -> str | None:
 
 @contextmanager
 def _client(gate: Gate, name: str) -> Iterator[Any]:
-    with closing(state.connect(gate.workspace)) as db:
+    with state.opened(gate.workspace) as db:
         provider, secret = IDENTITY_PROVIDERS.get(db, name), IDENTITY_PROVIDERS.secret(db, name)
     if provider is None:
         raise NotFound(f"there is no sign-in with “{name}”")

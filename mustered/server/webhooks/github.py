@@ -1,7 +1,5 @@
 """GitHub's deliveries."""
 
-from contextlib import closing
-
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
@@ -17,7 +15,7 @@ def blueprint(gate: Gate) -> Blueprint:
     @routes.post(news.PATH)
     def delivered() -> ResponseReturnValue:
         event, signature = (request.headers.get(name, "") for name in ("X-GitHub-Event", "X-Hub-Signature-256"))
-        with closing(state.connect(gate.workspace)) as db:
+        with state.opened(gate.workspace) as db:
             news.receive(db, event, signature, bodies.read())
         return {"message": "Noted"}, 202
 
