@@ -23,5 +23,5 @@ handleTimes();
 followChanges();
 
 // On a phone, tabs and columns scroll sideways: start at the current tab, and at the first column with a card.
-document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 if (matchMedia("(width < 800px)").matches) document.querySelector(".columns .column:has(.card)")?.scrollIntoView({ block: "nearest", inline: "start" });
