@@ -143,8 +143,8 @@ def update_item(
         fields |= ranking.moved_to(item, tx.view.board(item.board).column(status))
     if assignee is not None:
         fields["assignee"] = inputs.assignee(tx, assignee)
-        # The rules release an item when its assignee changes. Choosing the one that it came with counts too.
-        if item.hold and item.assignee and fields["assignee"] == item.assignee and not tx.actor.is_agent:
+        # The rules release an item when its assignee changes. Naming the one that it came with, or “none”, counts too.
+        if item.hold and assignee and fields["assignee"] == item.assignee and not tx.actor.is_agent:
             fields["hold"] = None
     if skill is not None:
         fields["skill"] = inputs.skill(skill)

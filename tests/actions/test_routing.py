@@ -79,6 +79,15 @@ def test_an_item_on_hold_is_not_routed_until_a_person_moves_it(led):
     assert (item["hold"], item["assignee"]) == (None, "pm")
 
 
+def test_a_person_releases_an_unassigned_item_by_asking_to_route_it(led):
+    led.write("boards/WEB/old.md", "---\nhold: imported\n---\n# Old\n"), led.commit(), led.tick()
+    assert (
+        led.update("WEB-1", assignee="none", by="pm")["hold"] == led.update("WEB-1", assignee="")["hold"] == "imported"
+    )
+    item = led.update("WEB-1", assignee="none")
+    assert (item["hold"], item["assignee"]) == (None, "pm")
+
+
 def test_settling_again_changes_nothing(ws):
     rng = random.Random(3)
     ws.add("bo", "review", "db")

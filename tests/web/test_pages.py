@@ -114,6 +114,8 @@ def test_on_a_phone_the_work_comes_first_and_a_menu_leads_everywhere(visit, serv
     page = visit(served.signin, viewport={"width": 375, "height": 700})
     expect(page.locator(".card")).to_be_in_viewport(ratio=1)
     expect(page.locator(".card .urgent")).to_have_text("due Jan 5, 2020")
+    page.get_by_role("button", name="Hide these steps").click(), page.reload()
+    expect(page.locator("#steps")).to_be_hidden()
     page.locator("#paused").get_by_role("button", name="Resume").click()
     expect(page.locator("#paused")).to_have_count(0)
     page.get_by_role("link", name="Late").click()

@@ -22,6 +22,5 @@ handleSuggestions();
 handleTimes();
 followChanges();
 
-// On a phone, tabs and columns scroll sideways: start at the current tab, and at the first column with a card.
+// On a phone, tabs scroll sideways.
 document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-if (matchMedia("(width < 800px)").matches) document.querySelector(".columns .column:has(.card)")?.scrollIntoView({ block: "nearest", inline: "start" });

@@ -1,6 +1,6 @@
 // Filters, the day slider, long columns and bulk edits.
 
-import { call } from "./api.js";
+import { base, call } from "./api.js";
 import { toast } from "./dialogs.js";
 import { extras, refresh, setQuery } from "./live.js";
 
@@ -47,7 +47,23 @@ function afterRefresh() {
   for (const button of document.querySelectorAll("[data-more]")) nearEnd.observe(button);
 }
 
+/** A team that wants no agents can put the first steps away. */
+function handleSteps() {
+  const key = `${base} without steps`;
+  const show = () => document.body.classList.toggle("without-steps", key in localStorage);
+  document.addEventListener("click", ({ target }) => target.id === "hide-steps" && (localStorage.setItem(key, ""), show()));
+  show();
+}
+
+/** A phone shows one column: the first with a card, or on an empty board the one where work starts. */
+function showFirstWork() {
+  const column = document.querySelector(".columns .column:has(.card)") ?? document.querySelector(".columns .column:not(:has(.backlog))");
+  if (matchMedia("(width < 800px)").matches) column?.scrollIntoView({ block: "nearest", inline: "start" });
+}
+
 export function handleBoard() {
+  handleSteps();
+  showFirstWork();
   document.addEventListener("input", ({ target }) => {
     if (target.dataset.query) setQuery(target.dataset.query, target.value);
     if (target.id === "day") {
