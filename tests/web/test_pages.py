@@ -79,7 +79,7 @@ def test_a_template_update_merges_with_the_boards_own_edits(page, go, ws):
     page.get_by_role("button", name="Take the update").click()
     expect(page.locator("#update")).to_have_count(0)
     text = ws.do("get_guidelines", scope="WEB")["text"]
-    assert ("From need to release" in text, "Friday" in text, "older" in text) == (True, True, False)
+    assert ("From need to release" in text, "Friday" in text, "An older heading" in text) == (True, True, False)
 
 
 def test_a_problem_shows_its_place_and_its_fix(page, ws):
