@@ -113,7 +113,7 @@ class Document:
         return self.with_fields(fields)
 
     def with_fields(self, fields: Fields) -> "Document":
-        if self.opening or not self.fenced or not fields.fields:
+        if self.opening or not self.fenced or not fields.text:
             return replace(self, fields=fields)
         fence = "---" + fields.newline
         body = fields.newline + _without_blank_lines(self.raw_body) if self.raw_body.strip() else ""

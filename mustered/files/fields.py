@@ -72,7 +72,7 @@ class Fields:
         heads = list(_KEY.finditer(text))
         preamble = text[: heads[0].start()] if heads else text
         for n, row in enumerate(preamble.split("\n")):
-            if row.strip() not in ("", "---") and not row.lstrip().startswith("#"):
+            if row.strip() not in ("", "---", "...") and not row.lstrip().startswith("#"):
                 raise Unreadable(first_line + n, "this line is not `key: value`", "start it with a key")
         line = first_line + preamble.count("\n")
         found: dict[str, Field] = {}

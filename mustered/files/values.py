@@ -34,7 +34,9 @@ _ELEMENT = re.compile(rf"  - {_ONE_LINE}", re.ASCII)
 _PLAIN_LIST = re.compile(rf"\r?\n(?:{_ELEMENT.pattern})+[\r\n]*", re.ASCII)
 _QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
-_COMMENT_OR_BLANK = re.compile(r"\s*+(#.*+)?\s*")
+_COMMENT_OR_BLANK = re.compile(r"\s*+(#.*+)?\s*|\.\.\.\s*")
+_BLANK_ROW = re.compile(r"^[^\S\r\n]++(?=\r?$)", re.MULTILINE)
+_CLOSING_GAP = re.compile(r"(?<![ \t])[ \t]++(?=#|\r?$)", re.MULTILINE)
 # To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
 _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 # To YAML, `*/15 * * * *` is a broken alias. People mean cron.
@@ -73,13 +75,17 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
     if cron := _CRON.match(text):
         return Parsed(cron[1], *cron.span(1))
     try:
-        return _compose(text, line)
+        return _compose(_as_spaces(_BLANK_ROW, text), line)
     except Unreadable:
-        # YAML refuses a tab or a control character in the comments and blank lines below, which the forms above take.
-        rows = text.split("\n")
+        # YAML refuses a tab after a value, and a control character in a comment below. The forms above take both.
+        rows = _as_spaces(_CLOSING_GAP, text).split("\n")
         while rows[1:] and _COMMENT_OR_BLANK.fullmatch(rows[-1]):
             rows.pop()
         return _compose("\n".join(rows) + "\n", line)
+
+
+def _as_spaces(gap: re.Pattern[str], text: str) -> str:
+    return gap.sub(lambda found: " " * len(found[0]), text)
 
 
 def _rest_of_line(text: str, line: int) -> Parsed:

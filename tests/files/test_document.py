@@ -68,6 +68,8 @@ def test_every_spelling_of_a_list_reads_alike(written):
         "\n\n---  \nStatus:   done  \n---\t\nBody",
         "---\nstatus:\tdone # finished\n---\nBody\n",
         "---\nstatus : 'done'\n---\nBody\n",
+        "---\nstatus: done\t# finished\nhold: for now\t\n---\nBody\n",
+        "---\ntitle: x\n...\nstatus: done\n \u00a0\n---\nBody\n",
         "---\nstatus: 'done' # finished\n\t\n\t# indented\n#\x0b\u2028odd\n---\nBody\n",
         "---\nstatus:\u00a0done\n---\nBody\n",
     ],
@@ -110,6 +112,11 @@ def test_a_column_keeps_its_comments_and_unknown_keys_when_renamed():
     before = "columns:\n  - id: a # first\n    name: A\n    colour: red\n\n  # the end\n  - id: b\n    name: B\n"
     columns = [{"id": "a", "name": "Start: here", "colour": "red"}, {"id": "b", "name": "B"}]
     assert patched(before, layouts.BOARD, columns=columns) == before.replace("name: A", "name: 'Start: here'")
+
+
+def test_a_comment_that_a_merge_brings_to_a_plain_file_stays_out_of_its_body():
+    merged = parse("Text\n").with_fields(parse("---\n# note\n---\n").fields)
+    assert merged.to_bytes() == b"---\n# note\n---\n\nText\n"
 
 
 def test_an_indented_first_line_of_the_body_keeps_its_indent():
