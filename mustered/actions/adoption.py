@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from mustered.actions import comments, items
@@ -15,6 +15,7 @@ from mustered.files.items import BLANK, links_of, optional_word, titled
 from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import member_with_email
 from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id
@@ -26,7 +27,7 @@ from mustered.store.merging import adoption_id
 from mustered.store.transaction import Transaction
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """The commit that brought a file."""
 

@@ -3,7 +3,6 @@
 import base64
 import posixpath
 import re
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import comments
@@ -11,6 +10,7 @@ from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
 from mustered.model import limits
 from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission
 from mustered.store.objects import Objects
@@ -30,14 +30,14 @@ _MODELS_IMAGE_BYTES = 3_500_000
 _PAGE_CHARS = 20_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Attached:
     path: str
     markdown: str
     """Put this in the description or a comment to show the file."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Contents:
     text: str | None = None
     next: int | None = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes, starter
@@ -14,6 +13,7 @@ from mustered.files.paths import Kind
 from mustered.files.values import Bare, Value
 from mustered.model.boards import Board, Column, Stage, column_key
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.milestones import Milestone
 from mustered.model.names import BOARD_KEY, slugify
 from mustered.rules.permissions import Permission
@@ -30,13 +30,13 @@ Before = Annotated[str | None, Doc("Put it in front of this column.")]
 After = Annotated[str | None, Doc("Put it behind this column.")]
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnShape(Column):
     stage: Stage = Stage.UNKNOWN
     count: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class BoardShape:
     key: str
     name: str
@@ -45,7 +45,7 @@ class BoardShape:
     columns: Sequence[ColumnShape]
 
 
-@dataclass(frozen=True)
+@frozen
 class BoardDetail(BoardShape):
     values: dict[str, str]
     guidelines: str

@@ -1,13 +1,13 @@
 """Changing many items in one commit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, items
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.model.changes import Actor
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.rules.describe import item_changes
 from mustered.rules.permissions import Permission
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, wakeups
@@ -16,7 +16,7 @@ from mustered.store.transaction import Transaction
 _MOST_ITEMS = 500
 
 
-@dataclass(frozen=True)
+@frozen
 class BulkEdit:
     changed: Sequence[str]
     runs: int

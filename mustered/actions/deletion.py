@@ -1,12 +1,12 @@
 """Deleting items, and bringing them back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mustered.actions import links
 from mustered.actions.registry import PROPOSE, action
 from mustered.files import paths
 from mustered.files.paths import Kind
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_id
 from mustered.rules.permissions import Permission, check_delete
@@ -16,7 +16,7 @@ from mustered.store.snapshot import File
 from mustered.store.transaction import Transaction
 
 
-@dataclass(frozen=True)
+@frozen
 class Deleted:
     deleted: Sequence[str]
 

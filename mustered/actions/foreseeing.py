@@ -1,8 +1,8 @@
 """What a merge would do to the schedules."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
+from mustered.model.frozen import frozen
 from mustered.model.recurring import Recurring, filled
 from mustered.model.routines import Routine
 from mustered.model.schedules import Schedule, time_in_words
@@ -14,7 +14,7 @@ from mustered.store.snapshot import Snapshot
 Running = dict[str, tuple[Recurring | Routine, Schedule]]
 
 
-@dataclass(frozen=True)
+@frozen
 class NextFiring:
     subject: str
     time: str | None

@@ -1,7 +1,6 @@
 """Starting a workspace. This is no registered action, since there is nothing yet to act on."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.actions import inputs, starter
@@ -10,6 +9,7 @@ from mustered.actions.members import MEMBER_ID_CHARS, checked_handle
 from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import new_id, slugify
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
@@ -22,7 +22,7 @@ from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace, read_ref
 
 
-@dataclass(frozen=True)
+@frozen
 class Founded:
     path: str
     branch: str

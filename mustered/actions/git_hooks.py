@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.actions import reviewing
 from mustered.bundled import DATA
 from mustered.files import paths
 from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM
 from mustered.model.problems import Problem
 from mustered.rules.permissions import Permission, require
@@ -25,7 +25,7 @@ ATTRIBUTES = ".gitattributes"
 WORKFLOW = ".github/workflows/mustered-review.yml"
 
 
-@dataclass(frozen=True)
+@frozen
 class Installed:
     installed: Sequence[str]
 

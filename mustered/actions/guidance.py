@@ -1,7 +1,6 @@
 """What steers the work: project values, guidelines and the workspace's settings."""
 
 import re
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
@@ -14,6 +13,7 @@ from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.errors import Conflict, Invalid, NotFound, suggest
+from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.rules.permissions import Permission
 from mustered.store import git
@@ -25,13 +25,13 @@ Was = Annotated[str | None, Doc("The text that you started from. Changes made si
 Scope = Annotated[str, Doc("`organization`, or a board's key.")]
 
 
-@dataclass(frozen=True)
+@frozen
 class ProjectValue:
     key: str
     value: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     name: str
     path: str

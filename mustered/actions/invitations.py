@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Set
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from mustered.actions.members import checked_emails
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.rules.permissions import Permission, require_over
 from mustered.store import credentials
@@ -24,14 +24,14 @@ _GOOGLE = "https://accounts.google.com"
 DISCOVERY = "/.well-known/openid-configuration"
 
 
-@dataclass(frozen=True)
+@frozen
 class IdentityProvider:
     name: str
     issuer: str
     client_id: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Invitation:
     url: str
     handle: str

@@ -1,6 +1,5 @@
 """API keys and sign-in links."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -8,6 +7,7 @@ from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model import limits
 from mustered.model.errors import Forbidden, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.rules.permissions import Permission, allows, require
@@ -22,14 +22,14 @@ SERVER_URL = "server_url"
 """The state's note of where this workspace was last served."""
 
 
-@dataclass(frozen=True)
+@frozen
 class NewKey:
     key: str
     id: str
     handle: str
 
 
-@dataclass(frozen=True)
+@frozen
 class KeyShape:
     id: str
     handle: str
@@ -37,7 +37,7 @@ class KeyShape:
     created: str
 
 
-@dataclass(frozen=True)
+@frozen
 class SignInLink:
     url: str
     handle: str

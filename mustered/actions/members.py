@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import guidance, inputs, shapes
@@ -14,6 +13,7 @@ from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
 from mustered.model.names import HANDLE, as_handle, new_id
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
@@ -26,7 +26,7 @@ Description = Annotated[str | None, Doc("An agent's role and hard limits, in Mar
 MEMBER_ID_CHARS = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class MemberShape:
     handle: str
     name: str
@@ -40,7 +40,7 @@ class MemberShape:
     delegate: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class MemberDetail(MemberShape):
     id: str
     description: str

@@ -1,7 +1,6 @@
 """Milestones, and how far along they are."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -16,6 +15,7 @@ from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.boards import Board, Stage
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import NOBODY
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import slugify
@@ -29,7 +29,7 @@ Name = Annotated[str, Doc("The milestone's name or title.")]
 Due = Annotated[str | None, Doc('A date, as 2027-01-31, or "none".')]
 
 
-@dataclass(frozen=True)
+@frozen
 class MilestoneShape:
     board: str
     name: str

@@ -1,6 +1,6 @@
 """Proposals: changes that wait on a branch until a person with the right role accepts them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import combining, reviewing, shapes
@@ -10,6 +10,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.files import paths
 from mustered.model.changes import Verb
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.members import Role
 from mustered.model.names import new_id, one_line, slugify
 from mustered.model.settings import PROPOSALS
@@ -32,7 +33,7 @@ Seen = Annotated[str | None, Doc("The commit that you reviewed. If the branch ha
 _MOST_OPEN = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposal:
     name: str
     branch: str
@@ -45,7 +46,7 @@ class Proposal:
     """Its address, where the board's remote is on GitHub."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ProposalDetail(Proposal):
     review: Review
 

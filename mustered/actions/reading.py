@@ -1,12 +1,12 @@
 """Reading items. This module stays light: the CLI loads it for `list` and `show`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, ItemShape, Limit, Page
+from mustered.model.frozen import frozen
 from mustered.model.items import State
 from mustered.model.problems import Problem
 from mustered.rules.permissions import Permission
@@ -16,7 +16,7 @@ from mustered.store.notices import NoticeKind
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class NoticeShape:
     id: int
     kind: NoticeKind
@@ -27,7 +27,7 @@ class NoticeShape:
     created: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
 

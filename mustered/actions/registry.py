@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, require
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
@@ -27,7 +28,7 @@ _FILES = {("attach", "content")}
 """The arguments that carry a file's bytes in base64, each with its action."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Doc:
     """Describes an argument, as `Annotated[str, Doc("…")]`."""
 
@@ -38,7 +39,7 @@ class Doc:
     """False keeps a rarely needed argument out of the MCP tool list, which agents pay for on every call."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Mode:
     """An argument that changes how an action is carried out, not what it does."""
 
@@ -59,7 +60,7 @@ PROPOSE = Mode(
 SYNC = Mode("sync", Annotated[bool, Doc("Count only once the remote has accepted it.", tool=False)], False, "syncing")
 
 
-@dataclass(frozen=True)
+@frozen
 class Action:
     function: Callable[..., Any]
     permission: Permission
@@ -123,7 +124,7 @@ class Action:
         return Call(self, workspace, caller, own), next(iter(chosen), None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     action: Action
     workspace: Workspace

@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mustered.actions import adoption, comments, deletion, shapes
 from mustered.actions.registry import action
@@ -15,6 +15,7 @@ from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import link_id, link_ref, link_target
@@ -27,7 +28,7 @@ from mustered.store.trail import Trace
 from mustered.store.transaction import Transaction
 
 
-@dataclass(frozen=True)
+@frozen
 class Repaired(Page[Problem]):
     fixed: Sequence[str]
 

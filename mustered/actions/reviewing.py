@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import combining, foreseeing
@@ -12,6 +12,7 @@ from mustered.actions.registry import Doc, action
 from mustered.actions.timeline import Described
 from mustered.files import paths
 from mustered.model.changes import Change, Entry, Topic, Verb
+from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.names import link_ref
@@ -34,39 +35,39 @@ from mustered.store.workspace import Workspace, remote_branch
 _PROSE = ("description", "text", "comment", "prompt")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reviewed(Described):
     diff: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Routed:
     ref: str
     assignee: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Woken:
     agent: str
     ref: str
     why: Why
 
 
-@dataclass(frozen=True)
+@frozen
 class Renumbered:
     old: str
     new: str
     title: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Objection:
     author: str
     change: str
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Review:
     base: str
     head: str

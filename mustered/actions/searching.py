@@ -1,12 +1,12 @@
 """Search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import Cursor, ItemShape, Limit, Page
+from mustered.model.frozen import frozen
 from mustered.model.journals import Grade, Journal
 from mustered.model.members import is_stranger
 from mustered.model.runs import Receipt
@@ -20,12 +20,12 @@ from mustered.store.snapshot import Snapshot
 _JOURNALS_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Found(ItemShape):
     excerpt: str
 
 
-@dataclass(frozen=True)
+@frozen
 class RunRecord:
     """A run, as its receipt tells it."""
 
@@ -44,7 +44,7 @@ class RunRecord:
     sentry: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings(Page[Found]):
     journals: Sequence[RunRecord]
     """The newest that match, on the first page."""

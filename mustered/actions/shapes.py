@@ -1,13 +1,13 @@
 """What actions return. These are the JSON shapes of the CLI, REST and MCP."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from mustered.actions.registry import PROBLEMS_SHOWN, Doc
 from mustered.files.paths import Kind
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
 from mustered.model.names import is_link, link_ref, link_target
 from mustered.model.problems import Problem
@@ -26,7 +26,7 @@ BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is
 PAGE = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Page(Generic[T]):
     items: Sequence[T]
     total: int
@@ -34,7 +34,7 @@ class Page(Generic[T]):
     problems: Sequence[Problem]
 
 
-@dataclass(frozen=True)
+@frozen
 class CommentShape:
     id: str
     author: str
@@ -42,7 +42,7 @@ class CommentShape:
     body: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemShape:
     ref: str
     name: str
@@ -72,7 +72,7 @@ class ItemShape:
     tasks_done: int
 
 
-@dataclass(frozen=True)
+@frozen
 class PlanStep:
     ref: str
     title: str
@@ -86,7 +86,7 @@ class PlanStep:
     created_by: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemDetail(ItemShape):
     description: str
     comments: Sequence[CommentShape]
@@ -104,7 +104,7 @@ class ItemDetail(ItemShape):
     problems: Sequence[Problem]
 
 
-@dataclass(frozen=True)
+@frozen
 class Done:
     message: str
 

@@ -1,9 +1,9 @@
 """Where the board stands against its remote. This reads no network, and the CLI loads it after every command."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mustered.actions.registry import action
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.store import sync_record
 from mustered.store.session import Session
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mustered.store.remotes import Remote
 
 
-@dataclass(frozen=True)
+@frozen
 class SyncStatus:
     remote: str | None = None
     url: str | None = None

@@ -1,7 +1,6 @@
 """Bringing a newer pipeline template into a board's guidelines, without losing the board's own edits."""
 
 import re
-from dataclasses import dataclass
 
 from mustered.actions import guidance, starter
 from mustered.actions.registry import action
@@ -9,6 +8,7 @@ from mustered.actions.shapes import BoardKey
 from mustered.files import paths
 from mustered.files.document import clean_body
 from mustered.model.errors import Conflict
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.store import git
 from mustered.store.objects import Objects
@@ -16,7 +16,7 @@ from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 
 
-@dataclass(frozen=True)
+@frozen
 class TemplateUpdate:
     available: bool
     merged: str | None = None

@@ -1,7 +1,6 @@
 """The timeline."""
 
 import json
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -9,6 +8,7 @@ from mustered.actions.registry import AT, Doc, action
 from mustered.actions.shapes import PAGE, Cursor, Limit, Page
 from mustered.model.changes import Entry, Topic, Verb
 from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM
 from mustered.model.names import as_handle, link_target
 from mustered.rules.describe import shorten
@@ -22,7 +22,7 @@ from mustered.store.snapshot import Snapshot
 _VALUE_CHARS = 300
 
 
-@dataclass(frozen=True)
+@frozen
 class Described:
     """One change, in the board's own words."""
 
@@ -36,7 +36,7 @@ class Described:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Event(Described):
     commit: str
     time: str

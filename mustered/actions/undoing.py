@@ -1,7 +1,6 @@
 """Undo: a new commit that reverses one earlier commit and keeps everything since."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 import pygit2
@@ -12,6 +11,7 @@ from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.changes import Topic
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id, one_line
@@ -30,7 +30,7 @@ _COMMITS_SEARCHED = 5000
 _CHANGES_TOLD = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Undone:
     commit: str
     title: str

@@ -1,7 +1,7 @@
 """The actions by which people see and steer runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -10,6 +10,7 @@ from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.agents import brakes, endings, leadership, queue
 from mustered.model.connections import Pause, Runtime
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
@@ -28,7 +29,7 @@ Agent = Annotated[str | None, Doc("One agent; all of them, unless given.")]
 _TRANSCRIPT_PAGE = 500
 
 
-@dataclass(frozen=True)
+@frozen
 class RunShape:
     id: str
     agent: str
@@ -52,7 +53,7 @@ class RunShape:
     note: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class RunDetail(RunShape):
     briefed_from: str | None
     reached: str | None
@@ -60,7 +61,7 @@ class RunDetail(RunShape):
     transcript: Sequence[TranscriptLine]
 
 
-@dataclass(frozen=True)
+@frozen
 class ApprovalShape:
     id: str
     run: str

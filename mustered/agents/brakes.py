@@ -1,11 +1,11 @@
 """What keeps agents from running away. A brake holds work; it never drops any."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
 from typing import Any
 
 from mustered.model.connections import Limits, Pause
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.store import runs
@@ -20,7 +20,7 @@ _DAY = timedelta(days=1)
 _UNATTENDED_SHARE = 0.75
 
 
-@dataclass(frozen=True)
+@frozen
 class Hold:
     text: str
     fix: str

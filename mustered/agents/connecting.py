@@ -3,7 +3,7 @@
 import base64
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -16,6 +16,7 @@ from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
 from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.runs import Trigger, Why
 from mustered.model.times import instant
@@ -35,7 +36,7 @@ ROUTINE_INSTRUCTIONS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentShape:
     handle: str
     name: str
@@ -48,7 +49,7 @@ class AgentShape:
     """In the last 24 hours."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Connected(AgentShape):
     signing_secret: str | None = None
     """For a webhook's receiver. It is shown this once."""
@@ -56,7 +57,7 @@ class Connected(AgentShape):
     """For a routine's saved prompt."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Briefing:
     briefing: str
 

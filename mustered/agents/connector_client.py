@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -13,6 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Invalid, MusteredError, Unreachable
+from mustered.model.frozen import frozen
 from mustered.store import vault
 from mustered.store.workspace import Workspace
 
@@ -28,7 +28,7 @@ class NeedsAuthorization(MusteredError):
     code = "needs_authorization"
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     """What it takes to reach one connector."""
 

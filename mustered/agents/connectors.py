@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from mustered.actions import inputs, shapes
@@ -13,6 +13,7 @@ from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model.connections import Connector, ToolMode
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from mustered.agents.connector_client import Link
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolShape:
     name: str
     description: str
@@ -32,7 +33,7 @@ class ToolShape:
     declared_safe: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class ConnectorShape:
     name: str
     url: str
@@ -45,7 +46,7 @@ class ConnectorShape:
     tools: Sequence[ToolShape]
 
 
-@dataclass(frozen=True)
+@frozen
 class Authorization:
     url: str
 

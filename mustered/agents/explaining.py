@@ -1,12 +1,12 @@
 """Why an item is not moving: the board's reasons, and the queue's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from mustered.actions.registry import action
 from mustered.agents import brakes, leadership, queue, roster
 from mustered.model.connections import Runtime
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
@@ -18,7 +18,7 @@ from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class Explanation:
     ref: str
     title: str

@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from mustered.actions import attachments, comments, items, shapes
 from mustered.agents import alerts, brakes, endings, folders, queue
@@ -12,6 +11,7 @@ from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.model.connections import Pause, Runtime
 from mustered.model.errors import NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.store import credentials, runs, threads
@@ -24,7 +24,7 @@ from mustered.store.workspace import Workspace
 _MOST_IMAGES = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Addresses:
     local: str
     public: str

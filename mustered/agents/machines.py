@@ -7,7 +7,6 @@ import inspect
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -18,6 +17,7 @@ from mustered.agents.network.allowances import ALLOWED
 from mustered.agents.sandbox import engines
 from mustered.agents.sandbox.engines import Choices
 from mustered.model.errors import Unreachable
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.store import state
 from mustered.store.database import atomic
@@ -41,7 +41,7 @@ class WorkerLost(Unreachable):
     code = "worker_lost"
 
 
-@dataclass(frozen=True)
+@frozen
 class Here:
     """All that an operation may use. A worker's state holds only its own runs and the operator's rules."""
 
@@ -58,7 +58,7 @@ class Here:
         return folders.root(self.state) / folder
 
 
-@dataclass(frozen=True)
+@frozen
 class Rules:
     """An operator's, which go along with all that a worker is asked to do."""
 
@@ -79,7 +79,7 @@ class Rules:
                     ALLOWED.put(db, str(place), place)
 
 
-@dataclass(frozen=True)
+@frozen
 class Machine:
     session: Session
     name: str = SERVER

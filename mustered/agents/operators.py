@@ -1,7 +1,7 @@
 """Operators and limits. A commit can hand out any role, so what is dangerous takes an operator instead."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import timedelta
 from math import isfinite
 from typing import Annotated
@@ -12,6 +12,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.agents import brakes
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
 from mustered.store import runs
@@ -24,7 +25,7 @@ _LARGEST = 10**12
 _LONGEST_RUN_MINUTES = 7 * 24 * 60
 
 
-@dataclass(frozen=True)
+@frozen
 class LimitShape:
     name: str
     value: float
@@ -32,7 +33,7 @@ class LimitShape:
     lowered_by_file: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class LimitsShape:
     limits: Sequence[LimitShape]
     used: Usage

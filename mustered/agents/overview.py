@@ -1,7 +1,6 @@
 """What a person should look at first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 from mustered.actions import proposals, reading, shapes
@@ -11,6 +10,7 @@ from mustered.actions.registry import action
 from mustered.actions.shapes import ItemShape
 from mustered.agents import activity
 from mustered.agents.activity import ApprovalShape, RunShape
+from mustered.model.frozen import frozen
 from mustered.model.items import ItemType
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
@@ -25,13 +25,13 @@ _BETWEEN_VISITS = timedelta(minutes=30)
 _MOST_SHIPPED = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Visit:
     previous: str
     latest: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     questions: Sequence[ItemShape]
     approvals: Sequence[ApprovalShape]

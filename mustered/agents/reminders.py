@@ -1,7 +1,7 @@
 """What waits on people and the clock: unanswered questions remind and then escalate, and absences end."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -9,6 +9,7 @@ from mustered.actions import absence
 from mustered.agents import alerts
 from mustered.model.boards import Stage
 from mustered.model.errors import Refused, UncommittedEdit
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
 from mustered.model.times import end_of, instant
@@ -26,7 +27,7 @@ _ESCALATE_HOURS = 24
 _IDLE_SECONDS = 3600.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     holder: str | None
     since: str

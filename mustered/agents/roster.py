@@ -1,21 +1,21 @@
 """What the state knows of workers: whether the server uses them, and which ones it has seen."""
 
 import sqlite3
-from dataclasses import dataclass
 
 from mustered.agents import leadership
+from mustered.model.frozen import frozen
 from mustered.store.records import Table
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class Broker:
     address: str
     """Without its password."""
     trouble: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Worker:
     name: str
     key_id: str

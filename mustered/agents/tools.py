@@ -6,7 +6,7 @@ import json
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from mustered.agents import alerts, connectors, queue, waiting, work
 from mustered.agents.connector_client import Link
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.model.runs import Run
 from mustered.model.times import instant
@@ -42,7 +43,7 @@ class NoSuchTool(NotFound):
     """MCP counts this as an error of the protocol, not as a tool's result."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Toolbox:
     perform: Perform
     workspace: Workspace

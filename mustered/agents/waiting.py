@@ -1,8 +1,8 @@
 """The time that a run spends inside calls which wait for a person. It is added to the run's time limit."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.store import runs
@@ -13,7 +13,7 @@ from mustered.store.session import Session
 _MOST_SECONDS = 24 * 3600.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     """One for each run, so that calls which wait side by side count once."""
 

@@ -1,7 +1,7 @@
 """The actions by which an agent takes a run and gives it back."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import catalog, shapes
@@ -13,6 +13,7 @@ from mustered.agents.briefing import briefing
 from mustered.files.paths import Kind
 from mustered.model.connections import Connection, Runtime
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
 from mustered.rules.permissions import Permission
 from mustered.store import runs
@@ -24,14 +25,14 @@ WAIT_SECONDS = 25
 LONGEST_WAIT_SECONDS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     run: RunShape | None = None
     item: ItemShape | None = None
     briefing: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Prospects:
     """All that can change the answer of `wait_for_work` for an agent that got no run."""
 
@@ -41,7 +42,7 @@ class Prospects:
     """Who may pull work, and where."""
 
 
-@dataclass(frozen=True)
+@frozen
 class RunTools:
     tools: list[str]
 

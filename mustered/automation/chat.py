@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -11,6 +11,7 @@ from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.agents import folders, leadership
 from mustered.automation import chat_agent, chat_prompts, replies, skills
 from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus
@@ -24,7 +25,7 @@ from mustered.store.session import Session
 from mustered.store.threads import Thread, Turn, TurnStatus
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnShape:
     number: int | None
     author: str
@@ -40,7 +41,7 @@ class TurnShape:
     """What is happening just now."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ThreadShape:
     id: str
     title: str
@@ -49,7 +50,7 @@ class ThreadShape:
     """Slack or Telegram, where it is held there."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ThreadDetail(ThreadShape):
     turns: Sequence[TurnShape]
     total: int

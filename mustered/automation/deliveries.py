@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 
 from mustered.agents import leadership
@@ -12,6 +11,7 @@ from mustered.automation import lifetimes, rounds
 from mustered.automation.lifetimes import WEBHOOKS
 from mustered.files.document import decode
 from mustered.model.errors import MusteredError, Refused, Unauthenticated
+from mustered.model.frozen import frozen
 from mustered.model.hosting import event_in
 from mustered.model.limits import in_words
 from mustered.model.routines import Source
@@ -40,7 +40,7 @@ class TooLong(MusteredError):
         super().__init__(f"a payload is at most {in_words(_PAYLOAD_BYTES)}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivered:
     firing: str | None
     """None for the ping with which GitHub tries a new webhook."""

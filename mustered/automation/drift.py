@@ -2,13 +2,13 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from mustered.actions.searching import RunRecord, record_of
 from mustered.automation import lifetimes, news
 from mustered.files.paths import ORGANIZATION
 from mustered.model.changes import Entry, Topic
+from mustered.model.frozen import frozen
 from mustered.model.routines import Routine, errand_of
 from mustered.model.runs import Receipt, Run, RunStatus
 from mustered.store import receipts, runs, timeline
@@ -22,7 +22,7 @@ _TOLD_TO_NO_AGENT = ("schedule", "paused", "notify")
 _DIFF_LINES = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class Suspect:
     """A committed change to something that the agent is told."""
 
@@ -35,7 +35,7 @@ class Suspect:
     diff: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Drift:
     last_pass: RunRecord
     first_failure: RunRecord

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -16,6 +15,7 @@ from mustered.automation.lifetimes import WEBHOOKS, Grant
 from mustered.automation.slots import Outcome
 from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.journals import Verdict
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, page_of
 from mustered.model.runs import Receipt, Run, RunStatus
@@ -28,14 +28,14 @@ from mustered.store.routines import VERDICTS
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class FiredRun(RunRecord):
     output: str | None
     """Its reply, without the journal."""
     note: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class FiringShape:
     id: str | None
     """None for a slot that was missed."""
@@ -52,13 +52,13 @@ class FiringShape:
     runs: Sequence[FiredRun] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     runs: Sequence[RunRecord]
     drift: Drift | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Webhook:
     path: str
     secret: str

@@ -1,12 +1,12 @@
 """A routine has no id that a commit could not copy. So history says when a name has passed to another routine."""
 
 from collections.abc import Set
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mustered.agents import alerts
 from mustered.files import paths
 from mustered.model.changes import Topic, Verb
+from mustered.model.frozen import frozen
 from mustered.model.routines import Routine, page_of
 from mustered.model.times import instant
 from mustered.store import routines, timeline
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mustered.store.objects import Objects
 
 
-@dataclass(frozen=True)
+@frozen
 class Grant:
     """Where an operator agreed to send a webhook's payloads."""
 
@@ -27,7 +27,7 @@ class Grant:
     sandbox: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Memory:
     """What a sentry saw last."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -24,6 +23,7 @@ from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.errors import Ambiguous, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType
 from mustered.model.names import link_ref, slugify
 from mustered.model.recurring import Recurring, filled
@@ -44,7 +44,7 @@ _DAY = re.compile("|".join((r"\{(?i:date|weekday)\}", r"\d{4}-\d\d-\d\d", *WEEKD
 _FROM = "board = ?1 AND instr(json_extract(data, '$.source'), ?2) = 1"
 
 
-@dataclass(frozen=True)
+@frozen
 class RecurringTask:
     board: str
     name: str

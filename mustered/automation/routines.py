@@ -1,7 +1,6 @@
 """Defining routines, and handing their schedules to the scheduler."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -25,6 +24,7 @@ from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
 from mustered.model.checks import parse_check
 from mustered.model.errors import Conflict, Invalid
+from mustered.model.frozen import frozen
 from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine, Source, page_of
 from mustered.rules.permissions import Permission
 from mustered.store import routines
@@ -42,7 +42,7 @@ Checks = Annotated[Sequence[str] | None, Doc('Each as `[NAME] contains|not_conta
 Notify = Annotated[Sequence[str] | None, Doc("The people who hear of changes and failures.", tool=False)]
 
 
-@dataclass(frozen=True)
+@frozen
 class RoutineShape:
     name: str
     path: str
@@ -71,7 +71,7 @@ class RoutineShape:
     last: FiringShape | None
 
 
-@dataclass(frozen=True)
+@frozen
 class RoutineDetail(RoutineShape):
     notes: str | None
     memory: Memory | None

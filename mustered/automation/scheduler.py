@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -11,6 +11,7 @@ from mustered.automation import schedules, slots, timers
 from mustered.automation.slots import Outcome, Skipped, Slot, Timed
 from mustered.automation.timers import TIMERS, Timer
 from mustered.model.errors import Busy, MusteredError
+from mustered.model.frozen import frozen
 from mustered.model.times import stamp
 from mustered.store import definitions
 from mustered.store.database import atomic
@@ -25,7 +26,7 @@ _RETRY = timedelta(seconds=15)
 _OFFLINE_BEFORE_TELLING = timedelta(minutes=10)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Doubt:
     """The remote has not confirmed that this clone leads."""
 

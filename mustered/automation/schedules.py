@@ -1,7 +1,6 @@
 """Everything that is scheduled: its next times, and what became of its slots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Annotated
@@ -12,6 +11,7 @@ from mustered.actions.shapes import Page
 from mustered.automation import slots
 from mustered.automation.slots import Outcome, Timed
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.schedules import Schedule, time_in_words
 from mustered.model.times import stamp
 from mustered.rules import timetable
@@ -31,19 +31,19 @@ Timezone = Annotated[str | None, Doc("As Europe/Lisbon. The workspace's unless g
 _NEXT = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Moment:
     time: str
     words: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Preview:
     words: str
     next: Sequence[Moment]
 
 
-@dataclass(frozen=True)
+@frozen
 class PastSlot:
     time: str
     words: str
@@ -52,7 +52,7 @@ class PastSlot:
     made: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Scheduled:
     key: str
     title: str

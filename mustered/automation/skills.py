@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import guidance, inputs, shapes
@@ -15,6 +14,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.paths import Kind
 from mustered.files.skills import read_skill
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.names import as_skill
 from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
@@ -27,7 +27,7 @@ _PAGE_CHARS = 20_000
 _FILES_NAMED = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Playbook:
     name: str
     path: str
@@ -35,7 +35,7 @@ class Playbook:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Loaded:
     skill: str
     text: str

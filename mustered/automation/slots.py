@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.schedules import Schedule
 from mustered.model.times import stamp
@@ -15,7 +15,7 @@ KEPT = 100
 """How many of a key's slots are kept."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Timed:
     key: str
     """Its kind and its name, as `routine:digest`."""
@@ -51,7 +51,7 @@ class Outcome(StrEnum):
     MISSED = "missed"
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     time: str
     outcome: Outcome

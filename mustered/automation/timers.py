@@ -1,7 +1,7 @@
 """How far each schedule has got. A timer only moves forward, which is why no slot comes up twice."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
@@ -9,6 +9,7 @@ from mustered.agents import alerts
 from mustered.automation import slots
 from mustered.automation.slots import Outcome, Slot, Timed
 from mustered.files import paths
+from mustered.model.frozen import frozen
 from mustered.model.schedules import KEYS, Schedule
 from mustered.model.times import stamp
 from mustered.rules import timetable
@@ -23,7 +24,7 @@ _MISSED_LISTED = 10
 _LONG = timedelta(days=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Timer:
     schedule: Schedule
     done: str
@@ -47,7 +48,7 @@ class Timer:
         return list(islice(takewhile(done.__lt__, timetable.up_to(self.schedule, moment)), _MISSED_LISTED + 2))
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     looked: str
     """The latest time at which the scheduler looked. No new timer starts before it."""

@@ -8,10 +8,10 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.store.disk import sync
 from mustered.store.records import typed
 
@@ -19,7 +19,7 @@ FORMAT = 1
 MANIFEST, STATE, BOARD, NUMBERS, CLONES = "manifest.json", "state.db", "board.bundle", "numbers.json", "clones"
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     format: int
     created: str

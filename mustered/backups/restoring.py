@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.actions import syncing
@@ -16,6 +15,7 @@ from mustered.backups.archive import Manifest
 from mustered.daemon import follow, rekeying
 from mustered.daemon.rekeying import OAUTH
 from mustered.model.errors import MusteredError, Refused, Unconfirmed
+from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.store import discovery, git, remotes, runs, state, sync_record
@@ -27,7 +27,7 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
 
 
-@dataclass(frozen=True)
+@frozen
 class Choices:
     old_key: str | None = None
     without_secrets: bool = False
@@ -37,7 +37,7 @@ class Choices:
     """Agree to sync with a remote other than the backup's."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Restored:
     folder: str
     installation: str

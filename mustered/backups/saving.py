@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from mustered.actions import syncing
@@ -18,6 +18,7 @@ from mustered.backups.archive import Manifest
 from mustered.daemon.rekeying import OAUTH
 from mustered.integrations import messages
 from mustered.model.errors import MusteredError, Refused
+from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
@@ -32,7 +33,7 @@ _REFS = (f"refs/heads/{PROPOSALS}*", "refs/mustered/rejected/*", "refs/mustered/
 """As globs, since git refuses a named ref that is missing. Without a wildcard, it would take the last for a folder."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Saved:
     file: str
     notes: list[str]

@@ -2,15 +2,16 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from mustered.model.errors import Unauthenticated
+from mustered.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Login:
     url: str
     token: str

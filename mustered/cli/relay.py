@@ -1,7 +1,6 @@
 """A server's MCP tools, for a client that speaks only standard input and output."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -10,13 +9,14 @@ from mcp import MCPError, types
 from mustered.actions.registry import Json
 from mustered.cli import remote
 from mustered.cli.logins import Login
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 
 _TIMEOUT = httpx2.Timeout(30, read=None)
 """How long a tool may take is for the client to say."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Relay:
     """Each call is one request to a stateless endpoint. Cancelling it hangs up, which ends a wait there too."""
 

@@ -1,7 +1,6 @@
 """One pass of the daemon: adopt, repair, settle, and turn new commits into wake-ups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mustered.actions import syncing
 from mustered.actions.repair import mend
@@ -11,6 +10,7 @@ from mustered.automation import rounds
 from mustered.daemon import news, receipts, revoking, rewinding, syncer, telling, waking, watchdog
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
+from mustered.model.frozen import frozen
 from mustered.rules.settle import causes_in
 from mustered.store import routines, runs, state
 from mustered.store.database import atomic, get_meta, set_meta
@@ -24,7 +24,7 @@ from mustered.store.workspace import Workspace
 _DEFERRED = "deferred"
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     head: str
     did: Sequence[str]

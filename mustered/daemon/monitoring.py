@@ -2,11 +2,11 @@
 
 import secrets
 import sqlite3
-from dataclasses import dataclass
 
 from mustered.actions.registry import action
 from mustered.actions.shapes import Done
 from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.store import credentials
 from mustered.store.credentials import Kind
@@ -16,7 +16,7 @@ from mustered.store.session import Session
 _DIGESTS = Table("metrics token", str)
 
 
-@dataclass(frozen=True)
+@frozen
 class MetricsToken:
     token: str
 

@@ -1,10 +1,11 @@
 """Turning news into notices for people."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mustered.agents import alerts, reminders
 from mustered.model.changes import Entry, Verb
+from mustered.model.frozen import frozen
 from mustered.model.hints import without_commands
 from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
@@ -26,7 +27,7 @@ _IN_BULK = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Tiding:
     person: Member
     kind: NoticeKind

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from frontmatter.default_handlers import YAMLHandler
 
@@ -11,6 +11,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.fields import Fields, Layout, as_list
 from mustered.files.values import Value, render
 from mustered.model import limits
+from mustered.model.frozen import frozen
 
 # The library's own boundary swallows the blank lines after it, and with them the offsets.
 _FENCE = re.compile(r"^-{3,}[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
@@ -20,7 +21,7 @@ _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     fields: Fields
     opening: str = ""

@@ -3,18 +3,19 @@
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from mustered.files import values
 from mustered.files.errors import Unreadable
 from mustered.files.values import Value
+from mustered.model.frozen import frozen
 
 _KEY = re.compile(r"""^(\w[\w .-]*?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
 _CLOSING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+\Z", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """How one kind of file arranges its keys."""
 
@@ -38,7 +39,7 @@ class Layout:
         return self.free_keys or key in ("title", "name", "description")
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     key: str
     head: str
@@ -60,7 +61,7 @@ class Field:
         return self.tail[self.parsed.end :]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fields:
     layout: Layout
     newline: str = "\n"

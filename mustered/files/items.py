@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from time import strptime
 from typing import TypeVar
@@ -15,6 +14,7 @@ from mustered.files.errors import Incomplete
 from mustered.files.paths import Place
 from mustered.files.values import Value
 from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType, Priority
 from mustered.model.members import NOBODY
 from mustered.model.names import as_handle, as_skill, is_link, one_line
@@ -41,7 +41,7 @@ _HEADING = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemFile:
     item: Item
     lines: Mapping[str, int]

@@ -1,7 +1,7 @@
 """Three-way merge of one file: field by field, lists as sets, the body by lines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from mustered.files import layouts, values
@@ -10,6 +10,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.fields import Field, Fields, as_list, identity
 from mustered.files.paths import Kind, classify
 from mustered.files.values import Value
+from mustered.model.frozen import frozen
 
 LineMerge = Callable[[str, str, str], tuple[str, bool]]
 """Merges (base, ours, theirs) by lines into (text, clean). Where it is not clean, ours won."""
@@ -19,7 +20,7 @@ WHOLE_FILE = "the whole file"
 _MOVE = ("status", "rank", "assignee", "handed_off_by")
 
 
-@dataclass(frozen=True)
+@frozen
 class Clash:
     """Both sides changed one thing in different ways. The merged file holds ours."""
 
@@ -28,7 +29,7 @@ class Clash:
     theirs: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Merged:
     data: bytes
     clashes: tuple[Clash, ...] = ()

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, HANDLE, ID, ItemName, as_skill, leading_ref, link_ref
 
 SETTINGS = "mustered.yml"
@@ -40,7 +40,7 @@ class Kind(StrEnum):
     MISPLACED = "misplaced"
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """What a path holds. `key` says whose: a handle, board key, skill, or an item's id or bare reference."""
 

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import yaml
 
 from mustered.files.errors import Unreadable
+from mustered.model.frozen import frozen
 
 Value: TypeAlias = "str | Sequence[Value] | Mapping[str, Value] | None"
 
@@ -16,7 +16,7 @@ class Bare(str):
     """Text that is written without quotes, because it is meant as a date or a number."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Parsed:
     value: Value
     start: int

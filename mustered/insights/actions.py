@@ -1,6 +1,5 @@
 """Insights, the report and burn-ups."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -12,6 +11,7 @@ from mustered.insights import burnup, ledger, lives, measures, periods, report
 from mustered.insights.lives import FOREVER, Past
 from mustered.insights.shapes import BurnUp, Insights
 from mustered.model.errors import Invalid, NotFound, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import ItemType
 from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
@@ -23,7 +23,7 @@ Until = Annotated[str | None, Doc("The last day; now, unless given.")]
 _TYPES = {"all": (ItemType.ISSUE, ItemType.TASK), "issue": (ItemType.ISSUE,), "task": (ItemType.TASK,)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     markdown: str
 

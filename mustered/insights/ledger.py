@@ -6,9 +6,9 @@ The timeline's index will not do: it dates a pull request's changes by when they
 import json
 import sqlite3
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
+from mustered.model.frozen import frozen
 from mustered.store import index
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
 from mustered.store.disk import locked, read_text
@@ -23,7 +23,7 @@ _SLICE_SECONDS = 1
 """What is read in that time is kept, so a reading that is cut off goes on from there."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Commit:
     time: int
     parents: list[str]
@@ -32,7 +32,7 @@ class Commit:
     """A `facts.Facts` as JSON."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Ledger:
     """Two that are equal hold the same history."""
 

@@ -3,20 +3,20 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from itertools import accumulate
 from zoneinfo import ZoneInfo
 
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.schedules import WEEKDAYS
 
 _LENGTH = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)( ago)?")
 _HINT = "write a date as 2027-01-31, a time as 2027-01-31T09:30, yesterday, monday, 24h, 7d or 2w"
 
 
-@dataclass(frozen=True)
+@frozen
 class Period:
     start: int
     end: int

@@ -1,30 +1,31 @@
 """What insights return. Lengths of time are in seconds, and money is in dollars."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from mustered.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Series:
     name: str
     counts: Sequence[int]
     """One for each bucket."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     count: int
     median: float | None
     p85: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class About:
     ref: str
     title: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Finished(About):
     type: str
     assignee: str | None
@@ -37,7 +38,7 @@ class Finished(About):
     known_cost: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Ageing(About):
     column: str
     assignee: str | None
@@ -46,7 +47,7 @@ class Ageing(About):
     """Otherwise it was under way when it was first seen, and is at least this old."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait(About):
     on: str | None
     kind: str
@@ -54,7 +55,7 @@ class Wait(About):
     seconds: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Person:
     handle: str | None
     """None stands for what nobody was assigned to."""
@@ -62,26 +63,26 @@ class Person:
     reviews: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Waiting:
     seconds: int
     people: Sequence[Person]
     open: Sequence[Wait]
 
 
-@dataclass(frozen=True)
+@frozen
 class Rejected(About):
     times: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Reviews:
     total: int
     rejected: int
     items: Sequence[Rejected]
 
 
-@dataclass(frozen=True)
+@frozen
 class Cost:
     items: int
     """Finished items that agents ran on."""
@@ -91,7 +92,7 @@ class Cost:
     known_total: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Insights:
     board: str
     since: str
@@ -114,7 +115,7 @@ class Insights:
     """What is missing from these figures."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BurnUp:
     unit: str
     buckets: Sequence[str]

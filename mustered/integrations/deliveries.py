@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mustered.actions import shapes
 from mustered.actions.registry import action
@@ -13,6 +12,7 @@ from mustered.integrations.messages import Message, Status
 from mustered.integrations.services import Service, sending
 from mustered.model.errors import NotFound, Refused
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
@@ -20,7 +20,7 @@ from mustered.store.database import atomic
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivery:
     id: int
     service: str

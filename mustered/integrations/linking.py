@@ -1,6 +1,5 @@
 """Linking a person's Telegram or Slack account by a one-time code."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from mustered.integrations.links import Link
 from mustered.integrations.services import Service, sending
 from mustered.model import limits
 from mustered.model.errors import NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import new_id, one_line
 from mustered.model.times import stamp
@@ -30,19 +30,19 @@ _CODE_MINUTES = 15
 _WRONG_TRIES = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     digest: str
     expires: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Tries:
     count: int
     expires: str
 
 
-@dataclass(frozen=True)
+@frozen
 class NewCode:
     service: Service
     code: str
@@ -50,7 +50,7 @@ class NewCode:
     instructions: str
 
 
-@dataclass(frozen=True)
+@frozen
 class LinkShape:
     service: Service
     connected: bool

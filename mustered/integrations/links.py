@@ -2,16 +2,16 @@
 
 import sqlite3
 from collections.abc import Set
-from dataclasses import dataclass
 
 from mustered.integrations import messages
 from mustered.integrations.services import Service
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.store.records import Table
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     service: Service
     member_id: str

@@ -1,12 +1,12 @@
 """The outbox's table. A row is one message: a whole text, or one part of a long one."""
 
 import sqlite3
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from mustered.integrations.services import sending
 from mustered.integrations.splitting import split
+from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.store.database import atomic
 from mustered.store.masking import Mask
@@ -22,7 +22,7 @@ class Status(StrEnum):
     DROPPED = "dropped"
 
 
-@dataclass(frozen=True)
+@frozen
 class Message:
     id: int
     service: str

@@ -1,10 +1,10 @@
 """Boards and their columns."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 
 from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
 
 _WORKING_NAMES = {"inprogress", "doing", "wip", "working"}
 
@@ -19,7 +19,7 @@ class Stage(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     id: str
     name: str
@@ -36,7 +36,7 @@ def column_key(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold()) or text.strip()
 
 
-@dataclass(frozen=True)
+@frozen
 class Board:
     key: str
     name: str

@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.model.hosting import Check, PullState
 from mustered.model.names import BOARD_KEY
 
@@ -18,7 +18,7 @@ _FIXED = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Repository:
     """Only an operator sets this. Its branches say where agents may write, so no commit can change them either."""
 
@@ -37,7 +37,7 @@ class Repository:
         return self.production != self.development
 
 
-@dataclass(frozen=True)
+@frozen
 class Pull:
     repository: str
     number: int
@@ -68,7 +68,7 @@ class Pull:
         return f"{'the release' if self.is_release else 'pull request'} #{self.number}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Commit:
     id: str
     subject: str

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any
 from urllib.parse import parse_qs
 
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 
 
 class PullState(StrEnum):
@@ -22,7 +23,7 @@ class CheckOutcome(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
+@frozen
 class HostedPull:
     number: int
     url: str
@@ -38,7 +39,7 @@ class HostedPull:
     """Anyone can open one from a fork, and name its branch as they like."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     id: str
     """A check that is run again gets a new one."""
@@ -48,7 +49,7 @@ class Check:
     url: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Feedback:
     id: str
     author: str
@@ -59,7 +60,7 @@ class Feedback:
     wants_changes: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentToken:
     token: str = field(repr=False)
     expires: str

@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 
+from mustered.model.frozen import frozen
 from mustered.model.journals import MOST_DECISIONS, Journal
 from mustered.model.names import one_line
 
@@ -23,7 +24,7 @@ _LINE_CHARS = 300
 _PROGRESS_CHARS = 4000
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     output: str
     """The reply without its journal, which is what a scorecard grades."""

@@ -1,14 +1,13 @@
 """Whether an item can move, and if not, why."""
 
-from dataclasses import dataclass
-
 from mustered.model.boards import Stage
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.rules.routing import missing_skill
 from mustered.rules.view import View, children, open_blockers
 
 
-@dataclass(frozen=True)
+@frozen
 class Reason:
     text: str
     fix: str | None = None

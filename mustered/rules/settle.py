@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry
+from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType
 from mustered.rules.absence import cover
 from mustered.rules.routing import least_busy, wanted_skill
 from mustered.rules.view import View, column_of, tasks_of
 
 
-@dataclass(frozen=True)
+@frozen
 class Cause:
     """What the latest change did to an item. It tells a chosen assignee from a leftover one."""
 
@@ -22,7 +23,7 @@ class Cause:
     previous_assignee: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """One rule's effect on one item."""
 

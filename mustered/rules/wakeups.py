@@ -1,10 +1,10 @@
 """Which changes wake which agent. Changes are judged against the board as it stands after all of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mustered.model.boards import Stage
 from mustered.model.changes import Actor, Change, Topic, Verb
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import mentions
@@ -16,7 +16,7 @@ MOST_ITEMS_A_COMMIT = 25
 """A commit that would wake agents on more existing items waits for a person."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Wakeup:
     agent: Member
     item: Item

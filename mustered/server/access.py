@@ -2,13 +2,13 @@
 
 import hashlib
 import hmac
-from dataclasses import dataclass
 from typing import Protocol
 
 from werkzeug.exceptions import HTTPException
 from werkzeug.http import parse_cookie
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
 from mustered.store import credentials, state
 from mustered.store.credentials import Kind
@@ -54,7 +54,7 @@ class Headers(Protocol):
     def get(self, key: str, default: str, /) -> str: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Gate:
     workspace: Workspace
     url: str

@@ -1,16 +1,16 @@
 """Where the marks of a chart go. All is in percent, so that it fits any width and its text keeps its size."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import count
 
 from mustered.insights.shapes import BurnUp, Series
+from mustered.model.frozen import frozen
 
 _DATES_SHOWN = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Axes:
     top: float
     ticks: Sequence[tuple[float, str]]
@@ -21,7 +21,7 @@ class Axes:
         return round(100 - 100 * value / self.top, 2)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mark:
     """A stacked bar's part."""
 
@@ -76,7 +76,7 @@ def bars(days: Sequence[str], series: Sequence[Series]) -> tuple[Axes, list[Mark
     return frame, found
 
 
-@dataclass(frozen=True)
+@frozen
 class Climb:
     """A burn-up, on an axis that reaches its due date."""
 

@@ -1,14 +1,14 @@
 """The hosts that the server answers to. Another site can point a name of its own at this machine, but no other."""
 
 import socket
-from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from mustered.actions.inputs import LOOPBACK
+from mustered.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Hosts:
     names: frozenset[str]
     any_address: bool

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, MENTION
 from mustered.store.session import Session
 
@@ -16,7 +16,7 @@ _LINKABLE = re.compile(rf"(?<![\w/-])(?P<ref>{BOARD_KEY}-\d+)(?![\w-])|(?i:{MENT
 _CHECKBOX = re.compile(r"\[([ xX])\][ \t]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     base: str
     boards: Collection[str]

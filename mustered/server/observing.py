@@ -2,13 +2,13 @@
 
 import logging
 import time
-from dataclasses import dataclass
 
 import flask
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mustered.daemon import logs
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.server.metrics import Metrics
 
@@ -27,7 +27,7 @@ def name_flasks_route() -> None:
         name_route(flask.request.environ["asgi.scope"], rule.rule)
 
 
-@dataclass(frozen=True)
+@frozen
 class Observed:
     """An ASGI app. It names a request by its route's pattern, since a path or a query may hold a credential."""
 

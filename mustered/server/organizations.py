@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +20,7 @@ from mustered.agents.sandbox import visible
 from mustered.daemon import logs
 from mustered.integrations.github.connection import FIRST_STATE
 from mustered.model.errors import Forbidden, MusteredError, Refused
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, Headers, bearer
@@ -37,7 +37,7 @@ _MOST = 100
 _THREADS = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class Organization:
     name: str
     url: str

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -19,6 +19,7 @@ from mustered.actions.attachments import attach
 from mustered.actions.registry import ACTIONS, Action, Call
 from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.server import bodies, observing, refusals
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
@@ -39,7 +40,7 @@ def _routes() -> MapAdapter:
     return Map(map(rule, catalog.everything()), merge_slashes=False).bind("")
 
 
-@dataclass(frozen=True)
+@frozen
 class Rest:
     """An ASGI app. Any address that is no action's is left to `others`."""
 

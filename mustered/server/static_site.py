@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import groupby
 
 from jinja2 import Environment, FileSystemLoader
@@ -13,6 +12,7 @@ from mustered.actions.attachments import IMAGE_TYPES
 from mustered.actions.registry import Json
 from mustered.bundled import DATA
 from mustered.integrations.exporting.actions import ExportedFile, content
+from mustered.model.frozen import frozen
 from mustered.model.names import slugify
 from mustered.server import markup
 
@@ -22,7 +22,7 @@ _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@(?!\dx\.)[\w-]++(?:\.[\w-]++)*\.[^\W
 _CARDS_A_COLUMN = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class _Links(markup.Context):
     """Only what the site holds is linked."""
 

@@ -1,11 +1,11 @@
 """What an agent does with its task's branch."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
 from mustered.agents import folders
 from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
@@ -18,14 +18,14 @@ from mustered.store.session import Session
 _MARKER = "leftover conflict marker"
 
 
-@dataclass(frozen=True)
+@frozen
 class OnBranch:
     branch: str
     commit: str
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class RepositoryAccess(AgentToken):
     url: str
 

@@ -3,13 +3,13 @@ inside the sandbox."""
 
 import shlex
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mustered.agents.machines import Here, operation
 from mustered.agents.sandbox import confining
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.store import git
 
 SECONDS = 600
@@ -17,7 +17,7 @@ _SETTINGS = ("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.
 _QUIET = (*git.NO_HOOKS, *(part for setting in _SETTINGS for part in ("-c", setting)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Spot:
     folder: str
     ref: str

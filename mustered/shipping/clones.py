@@ -11,6 +11,7 @@ from mustered.agents.machines import SERVER, Machine, WorkerLost
 from mustered.agents.roster import WORKERS
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import MusteredError, Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
@@ -27,7 +28,7 @@ from mustered.store.workspace import read_ref
 _BETWEEN_LOOKS = timedelta(hours=6)
 
 
-@dataclass(frozen=True)
+@frozen
 class Kept:
     item_id: str
     ref: str

@@ -5,13 +5,13 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from mustered.agents.machines import Here, operation
 from mustered.agents.sandbox import confining
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.limits import TEXT_FILE_BYTES, in_words
 from mustered.store import git
 
@@ -20,7 +20,7 @@ _SEARCH_SECONDS = 30
 _LINE_CHARS = 20_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     entries: list[str]
     more: bool

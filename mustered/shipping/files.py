@@ -1,7 +1,6 @@
 """The tools that read and edit the files of a run's folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from mustered.actions.registry import Doc, action
@@ -9,6 +8,7 @@ from mustered.actions.shapes import Done
 from mustered.agents import folders
 from mustered.agents.machines import Here, Machine
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.shipping import disk, offers
 from mustered.shipping.disk import Listing
@@ -22,7 +22,7 @@ _SHOWN_CHARS = 24_000
 _MATCH_CHARS = 240
 
 
-@dataclass(frozen=True)
+@frozen
 class FileText:
     text: str
     lines: int

@@ -1,12 +1,13 @@
 """The chore that follows each board's repository."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mustered.agents import alerts
 from mustered.integrations.github import news as deliveries
 from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.shipping import clones, looking, news
 from mustered.shipping.mirror import Mirror
@@ -20,7 +21,7 @@ _POLL_BESIDE_WEBHOOKS = timedelta(minutes=5)
 _BEFORE_AN_ALERT = timedelta(minutes=15)
 
 
-@dataclass(frozen=True)
+@frozen
 class Looked:
     at: str = ""
     delivery: str | None = None

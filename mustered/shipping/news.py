@@ -1,11 +1,10 @@
 """What happened in a repository, told to its item once. It waits in the state while a run is at work on that item."""
 
-from dataclasses import dataclass
-
 from mustered.actions import comments, items, ranking
 from mustered.agents import alerts, queue
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM
 from mustered.model.names import fence_for, new_id
@@ -22,7 +21,7 @@ MOST_ROUNDS = 5
 _QUOTED_CHARS = 6000
 
 
-@dataclass(frozen=True)
+@frozen
 class News:
     key: str
     item_id: str

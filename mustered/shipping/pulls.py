@@ -1,7 +1,7 @@
 """Pull requests. With GitHub they are GitHub's; otherwise Mustered keeps them, and merges by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
@@ -10,6 +10,7 @@ from mustered.actions.shapes import BoardKey, Page
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.hosting import Check, CheckOutcome, PullState
 from mustered.model.items import Item
 from mustered.model.members import member_with_email
@@ -32,7 +33,7 @@ _MOST_LISTED = 100
 _ATTEMPTS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class PullShape:
     number: int
     title: str
@@ -49,14 +50,14 @@ class PullShape:
     checks: Sequence[Check]
 
 
-@dataclass(frozen=True)
+@frozen
 class ChangedFile:
     path: str
     added: int
     removed: int
 
 
-@dataclass(frozen=True)
+@frozen
 class PullDetail(PullShape):
     body: str
     commits: Sequence[Commit]

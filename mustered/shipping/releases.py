@@ -1,12 +1,12 @@
 """A release is a pull request from development into production, and a task that asks a person to merge it."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import comments, items, links
 from mustered.actions.registry import Doc, action
 from mustered.model.code import Pull
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM
 from mustered.rules.describe import shorten
@@ -21,7 +21,7 @@ from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 
 
-@dataclass(frozen=True)
+@frozen
 class Release(PullShape):
     approval: str
     approver: str | None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from mustered.agents import endings, folders
 from mustered.model.code import TASK_BRANCHES, Commit, Repository
 from mustered.model.errors import Invalid, NotFound, Refused, Unreachable, suggest
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
@@ -30,20 +31,20 @@ from mustered.store.session import Session
 _COMMITS_SHOWN = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class RepositoryShape(Repository):
     board: str = ""
     looked: str | None = None
     trouble: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     name: str
     commit: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     branches: Sequence[Branch]
     commits: Sequence[Commit]

@@ -1,9 +1,10 @@
 """Tool calls that wait for a person."""
 
 import sqlite3
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.store.records import typed
 
 
@@ -14,7 +15,7 @@ class Decision(StrEnum):
     USED = "used"
 
 
-@dataclass(frozen=True)
+@frozen
 class Approval:
     id: str
     run_id: str

@@ -1,10 +1,10 @@
 """Finding where a branch is checked out, and making the `.mustered/` checkout of a code repository."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.store import git
 from mustered.store.disk import locked, read_text
 from mustered.store.workspace import Workspace
@@ -20,7 +20,7 @@ _OPERATIONS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkout:
     root: Path
     git_dir: Path

@@ -5,11 +5,11 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from mustered.model.errors import Refused, Unauthenticated
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus
@@ -40,7 +40,7 @@ _REFUSALS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     id: str
     member_id: str

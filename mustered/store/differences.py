@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mustered.files import paths
@@ -10,6 +10,7 @@ from mustered.files.items import ItemFile
 from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
 from mustered.model.changes import Change, Topic, Verb
+from mustered.model.frozen import frozen
 from mustered.rules import describe
 from mustered.store import readable
 from mustered.store.objects import Blob, Objects
@@ -36,7 +37,7 @@ _TOPICS = {
 _CACHED_FILES = 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class Version:
     commit: str
     path: str

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
 
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, Priority, State
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
@@ -26,7 +26,7 @@ class Order(Enum):
     INBOX = f"type != 'question', state = 'backlog', state = 'waiting', {_URGENCY}, board, place"
 
 
-@dataclass(frozen=True)
+@frozen
 class Condition:
     """A piece of a WHERE clause on the items table."""
 

@@ -9,6 +9,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.items import titled
 from mustered.files.merge import Clash, merge
 from mustered.files.paths import Kind
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.store import git
 from mustered.store.objects import Blob, Delta, Objects
@@ -20,7 +21,7 @@ _FAMILIES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     path: str
     blob: Blob
@@ -30,7 +31,7 @@ class Entry:
         return self.path.endswith(paths.DELETED)
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     """What one side did to one thing."""
 
@@ -38,7 +39,7 @@ class Move:
     new: Entry | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss:
     """A value of theirs that the merged tree does not hold."""
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from mustered.model.frozen import frozen
 from mustered.model.names import one_line
 
 IMPORT = "Import"
@@ -15,7 +15,7 @@ _ACTION_ID = re.compile(r"^[ \t]*Action-Id: (\w+)[ \t\r]*$", re.MULTILINE)
 _OWN_ENDING = re.compile(r"\nAction-Id: \w+\n(?:[\w-]+: .*\n)*\s*\Z")
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     topic: str
     text: str

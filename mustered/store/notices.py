@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.times import stamp
 
@@ -25,7 +25,7 @@ ASKING = (NoticeKind.QUESTION, NoticeKind.APPROVAL)
 """The inbox lists the question or the approval itself, so these notices are only for Telegram and Slack."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     id: int
     kind: NoticeKind

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -15,6 +14,7 @@ from pygit2.enums import FileMode, ObjectType, Option, RepositoryOpenFlag, SortM
 from mustered.files.document import check_size
 from mustered.files.errors import Unreadable
 from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
 from mustered.store import git
 from mustered.store.discovery import unsupported
 
@@ -26,7 +26,7 @@ pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relati
 _TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Blob:
     id: str
     mode: int = FileMode.BLOB
@@ -36,14 +36,14 @@ class Blob:
         return self.mode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Delta:
     path: str
     old: Blob | None
     new: Blob | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Identity:
     name: str
     email: str

@@ -1,11 +1,10 @@
 """The pull requests that were opened for proposals."""
 
-from dataclasses import dataclass
-
+from mustered.model.frozen import frozen
 from mustered.store.records import Table
 
 
-@dataclass(frozen=True)
+@frozen
 class ProposalPull:
     number: int
     url: str

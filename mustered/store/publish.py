@@ -9,10 +9,11 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from mustered.model.errors import Busy
+from mustered.model.frozen import frozen
 from mustered.store import checkouts, worktree
 from mustered.store.checkouts import Checkout
 from mustered.store.disk import locked, replace_durably, sync
@@ -28,7 +29,7 @@ class BranchMoved(Exception):
     """Someone else committed first, so the change has to be built again."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Intent:
     branch: str
     old: str | None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from mustered.files import content, layouts, paths
 from mustered.files.content import Content
@@ -11,10 +10,11 @@ from mustered.files.items import check_shape
 from mustered.files.organization import read_member
 from mustered.files.paths import Kind, Place
 from mustered.model import limits
+from mustered.model.frozen import frozen
 from mustered.store.objects import Blob, Objects
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     content: Content
     error: Unreadable | None = None

@@ -2,18 +2,19 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from enum import Enum
 from types import UnionType
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from mustered.model.connections import Connection, Connector, Pause, Provider
+from mustered.model.frozen import frozen
 from mustered.store import vault
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Table(Generic[T]):
     kind: str
     shape: type[T]

@@ -1,11 +1,11 @@
 """The remote that a workspace's branch follows. Nothing here runs under the write lock."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
 from mustered.model.errors import NotFound, Unreachable
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, one_line
 from mustered.model.settings import PROPOSALS
 from mustered.store import checkouts, git, heartbeats
@@ -32,7 +32,7 @@ class Outcome(Enum):
     DECLINED = "declined"
 
 
-@dataclass(frozen=True)
+@frozen
 class Remote:
     workspace: Workspace
     name: str

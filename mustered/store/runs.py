@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from enum import StrEnum
 from typing import Any
 
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.store.database import atomic
 from mustered.store.records import typed
@@ -33,7 +34,7 @@ class Said(StrEnum):
     NOTE = "note"
 
 
-@dataclass(frozen=True)
+@frozen
 class TranscriptLine:
     number: int
     time: str
@@ -41,7 +42,7 @@ class TranscriptLine:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     runs: int
     tokens: int

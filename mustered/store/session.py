@@ -3,11 +3,11 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.settings import FORMAT
 from mustered.rules.permissions import Permission, require
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Caller:
     """With nothing set, the caller is the member who has git's `user.email`."""
 

@@ -2,13 +2,13 @@
 
 import json
 import sqlite3
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from mustered.files.paths import Kind
 from mustered.model.boards import Board
 from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
@@ -19,7 +19,7 @@ from mustered.store import rows
 from mustered.store.database import get_meta
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     """A file other than an item or a comment."""
 

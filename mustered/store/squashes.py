@@ -1,7 +1,6 @@
 """Recognising work that one side of a merge already holds, because a pull request was squashed or rebased."""
 
-from dataclasses import dataclass
-
+from mustered.model.frozen import frozen
 from mustered.store import messages
 from mustered.store.merging import merge_trees
 from mustered.store.objects import Objects
@@ -9,7 +8,7 @@ from mustered.store.objects import Objects
 _CANDIDATES = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Squash:
     commit: str
     tip: str

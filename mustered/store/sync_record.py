@@ -2,12 +2,13 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
+from mustered.model.frozen import frozen
 from mustered.store.database import atomic, get_meta, set_meta
 
 
-@dataclass(frozen=True)
+@frozen
 class SyncRecord:
     approved_url: str | None = None
     """The remote that a person agreed to publish the board to."""
@@ -16,7 +17,7 @@ class SyncRecord:
     """Why the last sync left something unpushed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Outage:
     """The failures that the daemon has seen since the last good sync."""
 

@@ -1,9 +1,10 @@
 """Chat threads, in the server's state. Each is private to the people who wrote in it."""
 
 import sqlite3
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunFailed
 from mustered.store.records import typed
@@ -21,7 +22,7 @@ class TurnStatus(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
+@frozen
 class Thread:
     id: str
     title: str
@@ -34,7 +35,7 @@ class Thread:
         return self.place and ("Telegram" if self.place.startswith(IN_TELEGRAM) else "Slack")
 
 
-@dataclass(frozen=True)
+@frozen
 class Turn:
     """A message with its answer. A scheduled skill's has no thread."""
 

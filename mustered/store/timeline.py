@@ -4,9 +4,10 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
+from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM, member_with_email
 from mustered.store import index, messages
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
@@ -33,7 +34,7 @@ CREATE INDEX changes_parent ON changes (parent)
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeline:
     session: Session
     db: sqlite3.Connection

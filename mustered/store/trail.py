@@ -1,12 +1,12 @@
 """What only history knows: when it began, files deleted by hand with no tombstone, and tombstones edited by a merge."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 
 from mustered.files import paths
 from mustered.files.paths import Kind
+from mustered.model.frozen import frozen
 from mustered.store import messages
 from mustered.store.database import get_meta, set_meta
 from mustered.store.objects import Delta, Objects
@@ -19,7 +19,7 @@ _RECENT_COMMITS = 200
 _MISSED = (Kind.ITEM, Kind.MEMBER, Kind.LOOSE_ITEM, Kind.SETTINGS, Kind.BOARD, Kind.VALUES, Kind.GUIDELINES)
 
 
-@dataclass(frozen=True)
+@frozen
 class Trace:
     path: str
     key: str

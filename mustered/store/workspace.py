@@ -1,17 +1,18 @@
 """One branch of one repository. Reading where it stands takes no lock and starts no process."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
 from mustered.store import git
 from mustered.store.disk import read_text
 
 
-@dataclass(frozen=True)
+@frozen
 class Workspace:
     git_dir: Path
     """The git directory that all worktrees of the clone share."""

@@ -18,6 +18,7 @@ from mustered.agents import alerts, machines, roster
 from mustered.agents.roster import BROKER, WORKERS, Broker, Worker
 from mustered.agents.runtimes.job import Job
 from mustered.model.errors import Busy, MusteredError, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.model.runs import Run
 from mustered.model.times import stamp
@@ -55,7 +56,7 @@ class Hand:
             del self.posted[job.run.id]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Claim:
     hand: Hand
     hosting: "asyncio.Future[asyncio.Task[None] | None]"

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from mustered.agents.runtimes.job import Job, Terms
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
 from mustered.store import runs
 from mustered.store.masking import Mask
 from mustered.store.records import typed
@@ -52,9 +53,9 @@ class _SharedMask(Mask):
             self._uplink.line.tell("secrets", run=self._uplink.run_id, secrets=secrets)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class _PostedJob(Job):
-    uplink: _Uplink
+    uplink: _Uplink = field(kw_only=True)
 
     def _keep(self, kind: Said, text: str) -> None:
         """Only about as much is sent as is kept. The server masks it again, and cuts it after that."""

@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
@@ -13,6 +13,7 @@ from mustered.agents.roster import WORKERS, Broker, Worker
 from mustered.model import limits
 from mustered.model.errors import NotFound, Unauthenticated, suggest
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, one_line
 from mustered.model.runs import RunStatus
 from mustered.model.times import stamp
@@ -23,7 +24,7 @@ from mustered.store.records import Table
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkerKey:
     id: str
     name: str
@@ -31,19 +32,19 @@ class WorkerKey:
     created_by: str
 
 
-@dataclass(frozen=True)
+@frozen
 class NewWorkerKey:
     key: str
     id: str
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkerShape(Worker):
     runs: Sequence[str]
     """The ids of those that it is working on."""
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkersShape:
     broker: Broker | None
     """None where runs happen in the server."""

@@ -8,7 +8,6 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -16,6 +15,7 @@ from mustered.actions.registry import Json
 from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes.job import OutOfSteps, OverBudget
 from mustered.model.errors import Invalid, MusteredError
+from mustered.model.frozen import frozen
 from mustered.model.limits import in_words
 from mustered.model.runs import Failure, RunFailed
 
@@ -31,7 +31,7 @@ _KINDS: dict[str, type[Exception]] = {"OutOfSteps": OutOfSteps, "OverBudget": Ov
 Answerer = Callable[[str, dict[str, Any]], Coroutine[Any, Any, Json]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Hello:
     """A worker's first message."""
 

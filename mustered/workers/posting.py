@@ -14,6 +14,7 @@ from mustered.agents.machines import Rules
 from mustered.agents.runtimes import requests
 from mustered.agents.runtimes.job import Job, Terms
 from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
 from mustered.shipping import clones
 from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Session
@@ -26,7 +27,7 @@ _SECRETS_CHARS = 64_000
 """For each worker, newest first. Every mask is built from them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Posting(Terms):
     """What a worker is given of a job."""
 

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from mustered.agents.machines import Here, Rules, WorkerLost
 from mustered.agents.sandbox import confining, engines
 from mustered.agents.sandbox.engines import Engine
 from mustered.model.errors import Busy, MusteredError, Refused
+from mustered.model.frozen import frozen
 from mustered.store import state
 from mustered.store.disk import locked
 from mustered.store.records import typed
@@ -41,7 +42,7 @@ _LEAVING_SECONDS = 30
 _THREADS_A_SLOT = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     secret: str = field(repr=False)
     file: Path | None

@@ -1,18 +1,18 @@
 """What the browser's tools do on a run's machine."""
 
 import base64
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mustered.agents.browser import chromium, tabs
 from mustered.agents.machines import Here, operation
 from mustered.agents.network import allowances
+from mustered.model.frozen import frozen
 
 if TYPE_CHECKING:
     from mustered.agents.browser.tab import Tab
 
 
-@dataclass(frozen=True)
+@frozen
 class Seen:
     """Nothing in it is masked yet."""
 

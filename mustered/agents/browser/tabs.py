@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mustered.agents.network.addresses import Rules
 from mustered.agents.sandbox import execution
 from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
 from mustered.store import runs, state
 from mustered.store.workspace import Workspace
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class _Open:
     thread: ThreadPoolExecutor
     tab: "Future[Tab]"

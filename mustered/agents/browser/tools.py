@@ -1,6 +1,5 @@
 """The browser's tools, and a cheaper way for an errand to read a page."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import attachments, comments, inputs
@@ -10,6 +9,7 @@ from mustered.agents.browser import operations
 from mustered.agents.browser.operations import Seen
 from mustered.agents.machines import Machine
 from mustered.model.errors import Invalid, Refused
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
 from mustered.store.runs import well_formed
@@ -25,7 +25,7 @@ Target = Annotated[str, Doc("An element's ref, as e12, or its label or text.")]
 Start = Annotated[int, Doc("Pass `next` to read on.")]
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     url: str
     text: str
@@ -34,7 +34,7 @@ class Reading:
     """Errors on the page, and what could not be reached."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Screenshot:
     image: str
     image_type: str

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from mustered.actions.inputs import LOOPBACK
 from mustered.model.errors import Forbidden, Invalid
+from mustered.model.frozen import frozen
 
 Address = IPv4Address | IPv6Address
 PORTS = {"http": 80, "https": 443}
@@ -19,7 +19,7 @@ _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NOT_PUBLIC = tuple(map(ip_network, ("192.0.0.0/24", "168.63.129.16/32", "224.0.0.0/4", "2002::/16", "2001::/32")))
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """A host or a range of addresses, on one port or on all."""
 
@@ -66,7 +66,7 @@ def _plain(address: Address) -> Address:
     return address
 
 
-@dataclass(frozen=True)
+@frozen
 class Rules:
     internet: bool
     allowed: Collection[Place] = ()

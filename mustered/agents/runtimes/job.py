@@ -3,13 +3,13 @@
 import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mustered.model.connections import Connection, Provider
+from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.times import instant
 from mustered.rules.describe import shorten
@@ -29,7 +29,7 @@ class OverBudget(Exception):
     """A daily cap was reached during the run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Terms:
     """The part of a job that is the same on any machine."""
 
@@ -46,7 +46,7 @@ class Terms:
     dollars_left: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Job(Terms):
     workspace: Workspace
     db: sqlite3.Connection

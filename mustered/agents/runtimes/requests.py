@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mcp import types
@@ -12,6 +11,7 @@ from mustered.actions.registry import Action, Json
 from mustered.agents import brakes
 from mustered.agents.runtimes.job import Job, OverBudget
 from mustered.agents.tools import NoSuchTool, Toolbox
+from mustered.model.frozen import frozen
 from mustered.rules.wakeups import move_ends_run
 from mustered.store.runs import well_formed
 from mustered.store.session import DAEMON, Caller, Session
@@ -19,7 +19,7 @@ from mustered.store.session import DAEMON, Caller, Session
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Answer:
     text: str
     images: tuple[str, ...] = ()

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from mustered.model.connections import Connection, Preset
+from mustered.model.frozen import frozen
 
 PROVIDER_SETTINGS = (
     *("ANTHROPIC_", "CLAUDE_", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_", "VERTEX_"),
@@ -14,7 +14,7 @@ PROVIDER_SETTINGS = (
 """How the variables start that are copied from a CLI's settings. People keep other services' tokens there too."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Vendor:
     name: str
     """A word in its program's name."""

@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 import psutil
@@ -12,6 +12,7 @@ import psutil
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import MOST_PROCESSES
+from mustered.model.frozen import frozen
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -23,7 +24,7 @@ _HUMBLE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Cell:
     folder: Path
     """Where it works."""

@@ -5,9 +5,9 @@ import shutil
 import sqlite3
 import subprocess
 import time
-from dataclasses import dataclass
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.store.records import Table
 
 _PROBE_SECONDS = 15
@@ -24,7 +24,7 @@ class Engine(StrEnum):
     OFF = "off"
 
 
-@dataclass(frozen=True)
+@frozen
 class Choices:
     network: bool | None = None
     """None until an operator has answered, which counts as no."""
@@ -34,7 +34,7 @@ class Choices:
     """Every command may read these too."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Sandbox:
     engine: Engine
     program: str

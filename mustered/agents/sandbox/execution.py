@@ -20,6 +20,7 @@ from mustered.agents.sandbox import confining, engines, outlet
 from mustered.agents.sandbox.confining import Cell
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import Reserves
+from mustered.model.frozen import frozen
 from mustered.store import runs, state
 from mustered.store.masking import Mask
 from mustered.store.workspace import Workspace
@@ -36,7 +37,7 @@ _unread: dict[tuple[Path, str, bool], "Execution"] = {}
 _lock = threading.Lock()
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     is_over: bool
     status: int | None

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,13 +17,14 @@ from mustered.agents.sandbox.engines import Choices, Engine
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class SandboxShape(Choices):
     in_use: Engine | None = None
     missing: str | None = None

@@ -1,6 +1,5 @@
 """The sandbox's tools: a shell for agents without one of their own, and starting an app for the browser."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
@@ -11,6 +10,7 @@ from mustered.agents.sandbox import engines
 from mustered.agents.sandbox.execution import execute
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
@@ -21,7 +21,7 @@ _LONGEST_SECONDS = 1800
 _PORTS = range(1024, 65536)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ran:
     status: int | None
     """None while it runs, and when it was stopped."""

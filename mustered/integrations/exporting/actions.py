@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -13,6 +12,7 @@ from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model import limits
 from mustered.model.boards import Board, Stage
+from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, ID
 from mustered.model.problems import Problem
 from mustered.model.times import stamp
@@ -29,14 +29,14 @@ _OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.MISPLACED, Kind.FORWAR
 _OF_THE_TEAM = (Kind.MEMBER, Kind.DEPARTED)
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedColumn:
     id: str
     name: str
     stage: Stage
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedBoard:
     key: str
     name: str
@@ -44,21 +44,21 @@ class ExportedBoard:
     columns: Sequence[ExportedColumn]
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedMember:
     handle: str
     name: str
     is_agent: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedItem(ItemDetail):
     place: float
     """Its column shows the lowest first."""
     source: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedFile:
     """It has one of `text` and `base64`."""
 
@@ -67,7 +67,7 @@ class ExportedFile:
     base64: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     mustered_export: int
     name: str

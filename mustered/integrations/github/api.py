@@ -10,13 +10,14 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from mustered.model.errors import Busy, Refused, Unreachable
+from mustered.model.frozen import frozen
 from mustered.model.names import one_line
 from mustered.model.times import system_clock
 from mustered.store.records import Table
@@ -46,7 +47,7 @@ class Declined(Refused):
         self.said = said
 
 
-@dataclass(frozen=True)
+@frozen
 class _Reply:
     text: str
     etag: str | None

@@ -6,12 +6,13 @@ A borrowed App's secrets stay in the lender's state."""
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
 from mustered.integrations.github.host import Host
 from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.store import database
 from mustered.store.records import Table
@@ -28,7 +29,7 @@ class Secret(StrEnum):
     WEBHOOK = "webhook"
 
 
-@dataclass(frozen=True)
+@frozen
 class App:
     id: int
     name: str
@@ -36,7 +37,7 @@ class App:
     client_id: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     host: Host
     app: App | None = None
@@ -46,7 +47,7 @@ class Connection:
     """The state file that holds a borrowed App."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Installation:
     id: int
     app_url: str

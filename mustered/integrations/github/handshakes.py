@@ -1,7 +1,7 @@
 """The trips that an operator's browser makes to GitHub and back: to create the App, install it, and prove access."""
 
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 from urllib.parse import quote, urlencode, urlsplit
@@ -13,6 +13,7 @@ from mustered.integrations.github.api import Api, Json
 from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.integrations.github.host import Host
 from mustered.model.errors import Forbidden, NotFound
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.model.times import stamp
 from mustered.store import credentials
@@ -33,7 +34,7 @@ class Step(StrEnum):
     AUTHORIZE = "authorized"
 
 
-@dataclass(frozen=True)
+@frozen
 class Handshake:
     step: Step
     host: Host
@@ -46,7 +47,7 @@ class Handshake:
     expires: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Registration:
     """The form that a browser posts to GitHub."""
 

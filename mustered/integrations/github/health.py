@@ -1,7 +1,6 @@
 """Whether the credential works, and whether the board's own repository can be pushed to and take pull requests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import timedelta
 
 from mustered.integrations.github import connection as connections
@@ -11,6 +10,7 @@ from mustered.integrations.github.host import Host
 from mustered.integrations.github.repository import GitHubRepository
 from mustered.model.errors import Busy, MusteredError
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.times import stamp
 from mustered.store import discovery, remotes, sync_record
 from mustered.store.records import Table
@@ -22,7 +22,7 @@ _TOPIC = "GitHub"
 _BOARD = "board on GitHub"
 
 
-@dataclass(frozen=True)
+@frozen
 class Checked:
     revision: str
     when: str

@@ -1,18 +1,18 @@
 """Which GitHub: github.com, an Enterprise Cloud domain or an Enterprise Server."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from mustered.actions import inputs
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 
 _FULL_NAME = re.compile(r"[A-Za-z0-9][\w-]{0,99}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
 _SCP_STYLE = re.compile(r"(?:[^@/:]+@)?([^@/:]+):(?!//)(.+)")
 _DEFAULT_PORTS = (None, 80, 443)
 
 
-@dataclass(frozen=True)
+@frozen
 class Host:
     url: str = "https://github.com"
     api_url: str = "https://api.github.com"

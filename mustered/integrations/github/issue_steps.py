@@ -7,7 +7,7 @@ ledger as it was when an operator switched the sync on.
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property, partial
@@ -23,6 +23,7 @@ from mustered.integrations.importing import applying, ledger
 from mustered.integrations.importing.records import IMPORTED, STRANGER, Record
 from mustered.model.boards import Stage
 from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
@@ -38,7 +39,7 @@ _MOST_HELD = 100
 """Of the issues that strangers opened since the sync began. Anyone can open any number."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     """An issue and its item, as they were last seen together."""
 
@@ -60,7 +61,7 @@ class Move(Enum):
     PULL_FROM_STRANGER = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     issue: Json
     record: Record

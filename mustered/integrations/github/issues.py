@@ -1,6 +1,5 @@
 """Switching a board's sync with GitHub Issues on and off. Only the state says which repository that is."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import shapes
@@ -10,13 +9,14 @@ from mustered.integrations.github import connection as connections
 from mustered.integrations.github import host, tokens
 from mustered.integrations.github.repository import GitHubRepository
 from mustered.model.errors import NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
 from mustered.store.records import Table
 from mustered.store.session import Session
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairing:
     board: str
     repository: str
@@ -27,7 +27,7 @@ class Pairing:
     """The board's commit when an operator last switched it on. Only that record of imports pairs issues with items."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Look:
     """How far the last look got."""
 
@@ -40,7 +40,7 @@ class Look:
     trouble: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class IssueSync:
     board: str
     repository: str

@@ -3,12 +3,12 @@
 import hashlib
 import hmac
 import sqlite3
-from dataclasses import dataclass
 from datetime import timedelta
 
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github.connection import BORROWERS, Secret
 from mustered.model.errors import Forbidden, Invalid
+from mustered.model.frozen import frozen
 from mustered.model.hosting import event_in
 from mustered.model.names import new_id
 from mustered.model.times import stamp, system_clock
@@ -23,7 +23,7 @@ EVENTS = (
 _TRUSTED_FOR = timedelta(days=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivery:
     id: str
     received: str

@@ -3,7 +3,6 @@
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
@@ -17,6 +16,7 @@ from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, Ap
 from mustered.integrations.github.host import Host
 from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
@@ -28,7 +28,7 @@ _MOST_FOUND = 50
 _WHILE_TYPING_SECONDS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class InstallationShape:
     account: str
     url: str
@@ -38,7 +38,7 @@ class InstallationShape:
     """Set where only some of the installation's are linked."""
 
 
-@dataclass(frozen=True)
+@frozen
 class GitHubStatus:
     connected: bool
     url: str | None = None
@@ -52,21 +52,21 @@ class GitHubStatus:
     rate_limited_until: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Next:
     message: str
     url: str | None
     """Where the operator's browser goes on, unless nothing is left to do."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Webhook:
     url: str
     secret: str
     events: Sequence[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class RepositoryShape:
     full_name: str
     description: str | None

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mustered.integrations.github import connection as connections
@@ -10,6 +10,7 @@ from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import INSTALLATIONS, Connection, Installation, Secret
 from mustered.integrations.github.host import Host
 from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.model.times import stamp, system_clock
 from mustered.store.database import atomic
@@ -24,7 +25,7 @@ _LONGEST_USE = timedelta(minutes=10)
 _ARMOR = "-----{} RSA PRIVATE KEY-----"
 
 
-@dataclass(frozen=True)
+@frozen
 class Minted:
     installation: int
     expires: str

@@ -5,7 +5,7 @@ It may also have an `apply` of its own, with the arguments of `applying.apply`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from importlib import import_module
 from types import ModuleType
@@ -13,6 +13,7 @@ from typing import Literal
 
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
 from mustered.store.progress import Progress, unwatched
 from mustered.store.session import Session
 
@@ -22,7 +23,7 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "month-first"
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     session: Session
     name: str
@@ -34,7 +35,7 @@ class Source:
     progress: Progress = unwatched
 
 
-@dataclass(frozen=True)
+@frozen
 class Kind:
     name: str
     title: str
@@ -47,7 +48,7 @@ class Kind:
         return import_module(f"{__package__}.{self.name}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Choices:
     """What a person decided. Later imports of the same source remember it."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from mustered.files.values import Value
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.store.objects import Objects
 from mustered.store.snapshot import Snapshot
@@ -21,7 +22,7 @@ _LISTS = ("labels", "blocked_by", "related")
 _TABLES = ("people", "milestones", "columns", "chosen")
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     item: str
     """The item's permanent id."""

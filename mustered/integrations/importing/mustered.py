@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -23,6 +23,7 @@ from mustered.integrations.importing.ledger import Entry
 from mustered.integrations.importing.records import IMPORTED, Batch, Note, Tally
 from mustered.model import limits
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.members import Role
 from mustered.model.names import new_id
@@ -40,7 +41,7 @@ _PAUSED = {"paused": Bare("true")}
 _OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Files(Batch):
     files: Mapping[str, bytes] = field(default_factory=dict)
 

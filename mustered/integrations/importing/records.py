@@ -6,6 +6,7 @@ from datetime import datetime
 
 from mustered.files.values import Value
 from mustered.model.boards import Stage
+from mustered.model.frozen import frozen
 from mustered.model.items import ItemType, Priority
 
 IMPORTED = "imported"
@@ -13,7 +14,7 @@ STRANGER = "stranger"
 """The two reasons that an import writes in `hold`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Person:
     name: str = ""
     login: str = ""
@@ -26,7 +27,7 @@ class Person:
     """Set where the reader knows which member this is. It is written as it is."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Remark:
     """A comment at the source."""
 
@@ -37,7 +38,7 @@ class Remark:
     created: datetime | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     id: str
     title: str
@@ -73,14 +74,14 @@ class Record:
     """For a table, the frontmatter keys that it has no column for. They stay as they are, and so do its extras."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     record: str
     """Its id, or where it stands in the file."""
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     kind: str
     origin: str

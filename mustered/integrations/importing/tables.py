@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from mustered.integrations.exporting.spreadsheet import as_typed
@@ -12,6 +11,7 @@ from mustered.integrations.importing.records import Note
 from mustered.model import limits
 from mustered.model.boards import column_key
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 
 Names = Mapping[str, Sequence[str]]
 """The headings that mean each field, the best first."""
@@ -26,7 +26,7 @@ _END = "\U0010fffd"
 csv.field_size_limit(limits.IMPORT_BYTES)
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     line: int
     fields: dict[str, list[str]]

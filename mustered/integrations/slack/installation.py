@@ -1,9 +1,9 @@
 """The Slack app that an operator connected, in the server's state."""
 
 import sqlite3
-from dataclasses import dataclass
 from enum import StrEnum
 
+from mustered.model.frozen import frozen
 from mustered.store.records import Table
 
 API = "https://slack.com/api/"
@@ -16,7 +16,7 @@ class Secret(StrEnum):
     SIGNING_SECRET = "signing_secret"
 
 
-@dataclass(frozen=True)
+@frozen
 class Installation:
     url: str
     team: str
@@ -26,7 +26,7 @@ class Installation:
     connected: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Listening:
     """How the last try at Socket Mode went."""
 

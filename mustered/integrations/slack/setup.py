@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs
@@ -18,6 +17,7 @@ from mustered.integrations.slack.installation import Installation, Secret
 from mustered.integrations.slack.manifest import manifest
 from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
 from mustered.store import routines
@@ -28,7 +28,7 @@ _PREFIXES = {Secret.BOT_TOKEN: "xoxb-", Secret.APP_TOKEN: "xapp-"}
 _TESTED = "slack tested"
 
 
-@dataclass(frozen=True)
+@frozen
 class SlackShape:
     connected: bool
     team: str | None
@@ -46,7 +46,7 @@ class SlackShape:
     troubles: Sequence[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     manifest: str
 

@@ -2,11 +2,11 @@
 
 import logging
 import sqlite3
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mustered.integrations.services import TryAgain, Undeliverable
+from mustered.model.frozen import frozen
 from mustered.store.records import Table
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ KEY = "bot"
 _TIMEOUT_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Bot:
     id: int
     username: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.actions import inputs
@@ -15,13 +14,14 @@ from mustered.integrations.telegram import api
 from mustered.integrations.telegram.api import BOTS, KEY, Bot
 from mustered.model.errors import Invalid, Refused
 from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
 from mustered.store.database import atomic
 from mustered.store.session import Session
 from mustered.store.vault import Undecryptable
 
 
-@dataclass(frozen=True)
+@frozen
 class TelegramShape:
     bot: str | None
     """Its username, once one is connected."""

@@ -1,13 +1,14 @@
 """What every page shares: who is looking, the sidebar and the notices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
 
 from mustered.agents import activity, brakes
 from mustered.daemon.watcher import Watcher
+from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, allows
 from mustered.server import markup
 from mustered.server.access import Gate, csrf_token
@@ -35,7 +36,7 @@ def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
     return register
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     gate: Gate
     watcher: Watcher

@@ -1,13 +1,13 @@
 """The timeline as sentences that follow a name: “ana moved WEB-2 …”."""
 
 import re
-from dataclasses import dataclass
 
 from mustered.actions.timeline import Event
 from mustered.model.changes import Topic, Verb
+from mustered.model.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Line(Event):
     lead: str
     """The words before the subject."""

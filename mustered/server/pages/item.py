@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mustered.actions import reading, shapes, timeline
 from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
+from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.rules.view import linked
 from mustered.server import preparing
@@ -19,7 +19,7 @@ from mustered.store.session import Session
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 44, 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     step: PlanStep
     x: int

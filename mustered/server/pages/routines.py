@@ -1,7 +1,6 @@
 """Routines, and the journals of runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from flask import request
 
@@ -9,13 +8,14 @@ from mustered.actions.searching import RunRecord
 from mustered.automation import firings, journals, routines
 from mustered.files.paths import Kind
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
 
 _FEWEST_PLACES = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     """A place for each run, side by side: a mark in its agent's row, and a bar for its cost."""
 
