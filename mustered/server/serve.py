@@ -30,7 +30,7 @@ log = logging.getLogger("mustered")
 _STOPPING_SECONDS = 75
 """systemd kills a service after 90."""
 _OPEN_FILES = 10_240
-"""Each organization keeps about 25 open, and the usual soft limits are 256 and 1,024. macOS gives no more than this."""
+"""Each organization keeps about 30 open, and the usual soft limits are 256 and 1,024. macOS gives no more than this."""
 
 
 def serve(

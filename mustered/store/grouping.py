@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn, TypeVar
 
-from mustered.store import index, numbers, packing, stale
+from mustered.store import numbers, packing, stale
 from mustered.store.database import set_meta
 from mustered.store.failures import Unfinished
 from mustered.store.indexer import Indexer
 from mustered.store.numbers import Counter
-from mustered.store.objects import Objects
 from mustered.store.publish import publish, write_lock
-from mustered.store.session import Caller
+from mustered.store.session import DAEMON, Caller
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
@@ -27,34 +26,41 @@ def run(workspace: Workspace, jobs: Sequence[tuple[Caller, Work[T]]]) -> dict[in
     outcomes: dict[int, T | Unfinished] = {}
     with suppress(Exception), write_lock(workspace):
         stale.put_back(workspace)
-        with index.current(workspace, writing=True) as db:
-            objects, counters = Objects(workspace.git_dir), list[Counter]()
-            view, results = Indexer(db, objects).view, {}
-            start = view.head
-            for position, (caller, work) in enumerate(jobs):
-                db.execute("SAVEPOINT job")
-                try:
-                    with ExitStack() as resources:
-                        tx = _Grouped(workspace, caller, Indexer(db, objects), resources)
-                        result = work(tx)
-                        set_meta(db, "head", tx.build() or tx.base)
-                except Exception:
-                    db.execute("ROLLBACK TO job")
-                else:
-                    results[position] = result
-                    counters += tx.counters()
-                db.execute("RELEASE job")
+        with _Grouped.open(workspace, DAEMON) as first:
+            results, counters = _build(first, jobs)
             try:
-                if (end := view.head) != start:
-                    publish(workspace, objects, start, end)
+                if (end := first.view.head) != first.base:
+                    publish(workspace, first.objects, first.base, end)
             except Unfinished as error:
                 return dict.fromkeys(results, error)
             outcomes |= results
             numbers.save(counters)
-            with suppress(sqlite3.Error):
-                db.commit()
+            with suppress(sqlite3.Error):  # The actions are done, and the next read catches up.
+                first.view.db.commit()
     packing.when_due(workspace)
     return outcomes
+
+
+def _build(first: Transaction, jobs: Sequence[tuple[Caller, Work[T]]]) -> tuple[dict[int, T], list[Counter]]:
+    """Each commit on top of the one before. The index follows them."""
+    db, results, counters = first.view.db, {}, []
+    indexer = Indexer(db, first.objects)
+    for position, (caller, work) in enumerate(jobs):
+        db.execute("SAVEPOINT job")
+        try:
+            with ExitStack() as resources:
+                tx = _Grouped(first.workspace, caller, indexer, resources)
+                tx.state, tx.mask = first.state, first.mask
+                result = work(tx)
+                set_meta(db, "head", tx.build() or tx.base)
+        except Exception:
+            db.execute("ROLLBACK TO job")
+            indexer = Indexer(db, first.objects)
+        else:
+            results[position] = result
+            counters += tx.counters()
+        db.execute("RELEASE job")
+    return results, counters
 
 
 class _Grouped(Transaction):
