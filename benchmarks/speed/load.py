@@ -18,6 +18,8 @@ from mustered.store.session import Caller
 CLIENTS, AGENTS, BOARDS = 16, 200, 50
 _BETWEEN_FETCHES_SECONDS = 0.15
 """As in web/static/live.js."""
+_MCP_VERSION = "2026-07-28"
+_MCP_META = {"io.modelcontextprotocol/protocolVersion": _MCP_VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
 _ACTIONS = {action.name: action for action in catalog.everything()}
 _workspace = cache(discovery.find)
 
@@ -55,8 +57,10 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
         if door == "REST":
             await (await http.get(f"/api{path}")).read()
         else:
-            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-            assert not (await (await http.post("/mcp", json=call)).json())["result"].get("isError")
+            params = {"name": tool, "arguments": arguments, "_meta": _MCP_META}
+            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+            headers = {"MCP-Protocol-Version": _MCP_VERSION, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+            assert not (await (await http.post("/mcp", json=call, headers=headers)).json())["result"].get("isError")
 
     async def read(http):
         while time.perf_counter() < end:

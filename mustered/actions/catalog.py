@@ -1,5 +1,6 @@
 """Every action, for the doors that offer them all. Importing a module registers its actions."""
 
+from functools import cache
 from importlib import import_module
 
 from mustered.actions.registry import ACTIONS, Action
@@ -74,5 +75,6 @@ def section(title: str) -> list[Action]:
     return [action for action in ACTIONS.values() if action.function.__module__ == module.__name__]
 
 
-def everything() -> list[Action]:
-    return [action for title in SECTIONS for action in section(title)]
+@cache
+def everything() -> tuple[Action, ...]:
+    return tuple(action for title in SECTIONS for action in section(title))

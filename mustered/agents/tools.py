@@ -12,6 +12,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from mcp import types
+from pydantic_core import to_json
 
 from mustered.actions import catalog, schema
 from mustered.actions.registry import ACTIONS, Action, Json, check_text
@@ -136,7 +137,7 @@ def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
     """A result's `image`, in base64, goes to the model as one."""
     image, kind = value.pop("image", None), value.pop("image_type", "")
     images = [types.ImageContent(data=image, mime_type=kind)] if image else []
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = to_json(value).decode()
     return types.CallToolResult(
         content=[types.TextContent(text=text), *images], structured_content=value, is_error=is_error
     )

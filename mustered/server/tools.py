@@ -42,7 +42,13 @@ def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Ser
             return await (waits.while_wanted(context, call) if params.name == wait_for_work.__name__ else call)
 
     server = Server(
-        "mustered", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+        "mustered",
+        version=__version__,
+        instructions=_INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        # Nothing here is routed by `Mcp-Param` headers, and to check them the SDK would list the tools at each call.
+        get_tool_input_schema=lambda _: None,
     )
     server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, waits.cancel)
     return server

@@ -2,9 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from mustered.model import limits
@@ -27,6 +27,7 @@ _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
 _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
+_EXCERPT_CHARS = 160
 _MAX_TERMS = 40
 _WORD = re.compile(r"[^\W_]+")
 
@@ -110,7 +111,8 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
         (" OR ".join(compiler.wanted) or '""', *where.params, text.strip().upper(), limit or -1, offset),
     )
-    hits = [Hit(item, _excerpt(view, item, compiler.wanted)) for item in map(rows.item, found.fetchall())]
+    split = cache(_pieces)
+    hits = [Hit(item, _excerpt(view, item, compiler.wanted, split)) for item in map(rows.item, found.fetchall())]
     return hits, listing.count(view, where)
 
 
@@ -152,23 +154,33 @@ def _fold(word: str) -> str:
     return searchable(word).lower().strip()
 
 
-def _excerpt(view: Snapshot, item: Item, wanted: list[str]) -> str:
+def _pieces(word: str) -> tuple[str, ...]:
+    """Folded. In a script without spaces, each character is one."""
+    return tuple(map(_fold, word if " " in searchable(word) else (word,)))
+
+
+def _excerpt(view: Snapshot, item: Item, wanted: list[str], split: Callable[[str], tuple[str, ...]]) -> str:
     """The best passage of the description or comments, with each match between `**`."""
     words = {_fold(word) for phrase in wanted for word in _WORD.findall(phrase.partition('"')[2])}
     prefixes = tuple(_fold(_WORD.findall(phrase)[-1]) for phrase in wanted if phrase.endswith("*"))
     text = one_line(" … ".join(filter(None, (item.description, *(c.body for c in view.comments(item.id))))))
+    # Whoosh is slow for each word, so it gets only the stretch where the matches are.
+    found = [w for w in set(_WORD.findall(text)) if any(p in words or p.startswith(prefixes) for p in split(w))]
+    start = max(min(map(text.find, found), default=len(text)) - _EXCERPT_CHARS, 0)
+    text = text[start : max((text.rfind(word) + len(word) for word in found), default=0) + _EXCERPT_CHARS]
 
     def tokens(source: str, **_: Any) -> Iterator[Any]:
         token = analysis.Token(boost=1.0)  # One serves for all: Whoosh copies those that it keeps.
         for match in _WORD.finditer(source):
-            word, token.endchar = match[0], match.start()
-            for piece in word if " " in searchable(word) else (word,):
-                token.text, token.startchar, token.endchar = _fold(piece), token.endchar, token.endchar + len(piece)
+            pieces, token.endchar = split(match[0]), match.start()
+            length = len(match[0]) // len(pieces)
+            for piece in pieces:
+                token.text, token.startchar, token.endchar = piece, token.endchar, token.endchar + length
                 if token.text.startswith(prefixes):
                     token.text = next(filter(token.text.startswith, prefixes))
                 yield token
 
-    fragmenter = highlight.ContextFragmenter(maxchars=160, surround=50)
+    fragmenter = highlight.ContextFragmenter(maxchars=_EXCERPT_CHARS, surround=50)
     return str(highlight.highlight(text, words, tokens, fragmenter, _Bold(), top=1)).replace("****", "")
 
 
