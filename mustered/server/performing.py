@@ -99,15 +99,22 @@ class Performer:
         async with self._writing:
             if write in self._waiting:  # Then it is the first, since the lock is fair.
                 group, self._waiting = self._waiting[:_LARGEST_GROUP], self._waiting[_LARGEST_GROUP:]
-                self._require_open()
-                jobs = [(each.call.caller, each.call.work) for each in group]
-                outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs) if len(jobs) > 1 else {}
-                for position, outcome in outcomes.items():
-                    group[position].outcome, group[position].is_done = outcome, True
+                if len(group) > 1:
+                    await self._write_together(group)
             if not write.is_done:
                 self._require_open()
                 return await asyncio.to_thread(Transaction.run, self.workspace, write.call.caller, write.call.work)
-        self._crowded_until = time.monotonic() + _CROWDED_SECONDS
         if isinstance(write.outcome, Unfinished):
             raise write.outcome
         return write.outcome
+
+    async def _write_together(self, group: list[_Write]) -> None:
+        self._require_open()
+        jobs = [(write.call.caller, write.call.work) for write in group]
+        self._crowded_until = math.inf
+        try:
+            outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs)
+        finally:
+            self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+        for position, outcome in outcomes.items():
+            group[position].outcome, group[position].is_done = outcome, True
