@@ -13,7 +13,7 @@ from mustered.model.runs import RunStatus
 from mustered.server import preparing
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
-from mustered.server.pages.history import Line, line
+from mustered.server.pages.sentences import Line, line
 from mustered.store import notices
 from mustered.store.session import Session
 

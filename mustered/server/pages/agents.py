@@ -1,12 +1,12 @@
-"""Agents, their runs, and the settings."""
+"""Agents and their runs."""
 
 import shlex
 import shutil
 
 from flask import request
 
-from mustered.actions import boards, invitations, keys, members
-from mustered.agents import activity, connecting, connectors, operators
+from mustered.actions import keys
+from mustered.agents import activity, connecting, connectors
 from mustered.agents.sandbox.setup import get_sandbox
 from mustered.daemon import doctor
 from mustered.model.connections import Preset
@@ -58,53 +58,4 @@ def run(session: Session, run_id: str) -> Values:
         "run": shown,
         "lines": runs.transcript(session.state, shown.id)[-_LINES_SHOWN:],
         "approvals": [call for call in activity.list_approvals(session).items if call.run == shown.id],
-    }
-
-
-@page("settings/general.html", "/settings")
-def general(session: Session) -> Values:
-    return {"settings": session.view.settings}
-
-
-@page("settings/people.html", "/settings/people")
-def people(session: Session) -> Values:
-    found = [member for member in session.view.members.values() if not member.is_agent]
-    return {
-        "people": found,
-        "joined": {member.handle for member in found if invitations.has_joined(session.state, member)},
-        "operators": operators.list_operators(session).items,
-    }
-
-
-@page("settings/boards.html", "/settings/boards")
-def board_settings(session: Session) -> Values:
-    return {"shapes": boards.list_boards(session).items}
-
-
-@page("settings/providers.html", "/settings/providers")
-def providers(session: Session) -> Values:
-    return {"providers": connecting.list_providers(session).items}
-
-
-@page("settings/connectors.html", "/settings/connectors")
-def connector_settings(session: Session) -> Values:
-    return {"connectors": connectors.list_connectors(session).items}
-
-
-@page("settings/limits.html", "/settings/limits")
-def limits(session: Session) -> Values:
-    return {"limits": operators.get_limits(session)}
-
-
-@page("settings/signin.html", "/settings/signin")
-def sign_in(session: Session) -> Values:
-    return {"providers": invitations.list_identity_providers(session).items}
-
-
-@page("settings/profile.html", "/settings/profile")
-def profile(session: Session) -> Values:
-    me = members.get_member(session, "me")
-    return {
-        "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
-        "providers": invitations.list_identity_providers(session).items,
     }

@@ -1,5 +1,5 @@
 from mustered.actions import timeline
-from mustered.server.pages.history import line
+from mustered.server.pages.sentences import line
 from mustered.store.session import DAEMON, Session
 
 

@@ -1,0 +1,136 @@
+"""The settings, in a page for each tab."""
+
+from contextlib import suppress
+
+from mustered.actions import boards, invitations, keys, members
+from mustered.agents import connecting, connectors, operators
+from mustered.agents.browser import chromium
+from mustered.agents.browser.setup import list_addresses
+from mustered.agents.sandbox.setup import get_sandbox
+from mustered.integrations import deliveries, linking
+from mustered.integrations.github import health, issues, news
+from mustered.integrations.github import setup as github_setup
+from mustered.integrations.importing.kinds import KINDS
+from mustered.integrations.slack import setup as slack_setup
+from mustered.integrations.telegram import setup as telegram_setup
+from mustered.model import limits
+from mustered.model.errors import Refused
+from mustered.rules import absence
+from mustered.server.pages.frame import Values, page
+from mustered.shipping import repositories
+from mustered.store.session import Session
+from mustered.workers.keys import list_workers
+
+
+@page("settings/general.html", "/settings")
+def general(session: Session) -> Values:
+    return {"settings": session.view.settings}
+
+
+@page("settings/people.html", "/settings/people")
+def people(session: Session) -> Values:
+    found = [member for member in session.view.members.values() if not member.is_agent]
+    return {
+        "people": found,
+        "joined": {member.handle for member in found if invitations.has_joined(session.state, member)},
+        "operators": operators.list_operators(session).items,
+    }
+
+
+@page("settings/boards.html", "/settings/boards")
+def board_settings(session: Session) -> Values:
+    return {"shapes": boards.list_boards(session).items}
+
+
+@page("settings/providers.html", "/settings/providers")
+def providers(session: Session) -> Values:
+    return {"providers": connecting.list_providers(session).items}
+
+
+@page("settings/connectors.html", "/settings/connectors")
+def connector_settings(session: Session) -> Values:
+    return {"connectors": connectors.list_connectors(session).items}
+
+
+@page("settings/limits.html", "/settings/limits")
+def limit_settings(session: Session) -> Values:
+    return {"limits": operators.get_limits(session)}
+
+
+@page("settings/signin.html", "/settings/signin")
+def sign_in(session: Session) -> Values:
+    return {"providers": invitations.list_identity_providers(session).items}
+
+
+@page("settings/profile.html", "/settings/profile")
+def profile(session: Session) -> Values:
+    me = members.get_member(session, "me")
+    return {
+        "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
+        "providers": invitations.list_identity_providers(session).items,
+    }
+
+
+@page("settings/repositories.html", "/settings/repositories")
+def repository_settings(session: Session) -> Values:
+    attached = {found.board: found for found in repositories.list_repositories(session).items}
+    return {
+        "attached": attached,
+        "has_github": github_setup.is_connected(session.state),
+        "sandbox": get_sandbox(session),
+    }
+
+
+@page("settings/github.html", "/settings/github")
+def github(session: Session) -> Values:
+    return {
+        "github": github_setup.get_github(session),
+        "findings": health.last_known(session),
+        "events": news.EVENTS,
+        "syncs": {each.board: each for each in issues.list_issue_syncs(session).items},
+    }
+
+
+@page("settings/sandbox.html", "/settings/sandbox")
+def sandbox(session: Session) -> Values:
+    return {"sandbox": get_sandbox(session), "addresses": list_addresses(session).items, "browser": chromium.find()}
+
+
+@page("settings/workers.html", "/settings/workers")
+def workers(session: Session) -> Values:
+    return {"crew": list_workers(session)}
+
+
+@page("settings/slack.html", "/settings/slack")
+def slack(session: Session) -> Values:
+    values: Values = {
+        "slack": slack_setup.get_slack(session),
+        "manifest": slack_setup.get_slack_manifest(session).manifest,
+    }
+    with suppress(Refused):
+        values["http_manifest"] = slack_setup.get_slack_manifest(session, http=True).manifest
+    return values
+
+
+@page("settings/alerts.html", "/settings/alerts")
+def alerts(session: Session) -> Values:
+    return {
+        "chats": linking.list_chat_links(session).items,
+        "telegram": telegram_setup.get_telegram(session),
+        "deliveries": deliveries.list_deliveries(session),
+        "stand_in": absence.stand_in(session.view, session.actor),
+    }
+
+
+@page("settings/import.html", "/settings/import")
+def importing(session: Session) -> Values:
+    return {
+        "kinds": KINDS.values(),
+        "limit": limits.IMPORT_BYTES,
+        "limit_in_words": limits.in_words(limits.IMPORT_BYTES),
+    }
+
+
+@page("settings/export.html", "/settings/export")
+def export(_: Session) -> Values:
+    return {}
