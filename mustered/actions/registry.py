@@ -1,11 +1,11 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 20
-_MOST_REMEMBERED = 100
-_LONGEST_QUESTION = 2000
 _PLAIN = frozenset((type(None), str, int, bool))
 _FILES = {("attach", "content")}
 """The arguments that carry a file's bytes in base64, each with its action."""
@@ -140,15 +138,10 @@ class Call:
             require(session.actor, self.action.permission, doing)
 
     def result(self, session: Session) -> Json:
-        if (
-            self.action.repeatable
-            and not self.caller.is_local
-            and len(asked := repr(self.arguments)) < _LONGEST_QUESTION
-        ):
-            # The daemon can find a problem without making a commit.
-            board = self.workspace.git_dir, session.view.head, *session.view.problems(limit=PROBLEMS_SHOWN)
-            key = board, self.caller, self.action.name, asked
-            return _remembered(key, lambda: to_json(self.action.function(session, **self.arguments)))
+        if self.action.repeatable and not self.caller.is_local:
+            from mustered.actions import remembering
+
+            return remembering.answer(self, session)
         will_commit = self.action.context is not Session
         return to_json(
             self.action.function(session, **(self._without_secrets(session) if will_commit else self.arguments))
@@ -172,19 +165,6 @@ class Call:
     def work(self, session: Session) -> Json:
         self.authorize(session)
         return self.result(session)
-
-
-def _remembered(key: Hashable, answer: Callable[[], Json]) -> Json:
-    if kept := _place_for(key):
-        return kept[0]
-    if len((page := answer())["items"]) <= _MOST_REMEMBERED:
-        kept.append(page)
-    return page
-
-
-@lru_cache(maxsize=64)
-def _place_for(_key: Hashable) -> list[Json]:
-    return []
 
 
 ACTIONS: dict[str, Action] = {}
