@@ -31,6 +31,6 @@ def test_an_operator_creates_and_installs_the_app_and_then_changes_to_a_token(pa
         page.locator("#enter-token [name=token]").fill(hub.personal_token("ana"))
         page.get_by_role("button", name="Connect the token").click()
         expect(page.locator("#confirm")).to_contain_text("forgets its key")
-        page.locator("#confirm [value=yes]").click()
+        page.locator("#confirm").get_by_role("button", name="Connect the token").click()
         expect(page.locator("#connection")).to_contain_text("personal token")
         assert ws.do("get_github")["login"] == "ana"

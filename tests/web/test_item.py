@@ -118,7 +118,7 @@ def test_a_change_is_undone_from_the_history_and_a_deletion_from_the_timeline(pa
     page.locator("#history li", has_text="priority").get_by_role("button", name="Undo").click()
     expect(priority).to_have_value("")
     page.get_by_role("button", name="Delete").click()
-    page.get_by_role("button", name="Confirm").click()
+    page.locator("#confirm").get_by_role("button", name="Delete").click()
     page.wait_for_url("**/boards/WEB")
     go("/timeline")
     page.locator(".history li", has_text="deleted").get_by_role("button", name="Undo").click()

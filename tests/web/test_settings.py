@@ -40,7 +40,7 @@ def test_columns_and_boards_are_edited(page, go, ws):
     page.locator("#column-WEB-staging").get_by_role("button", name="Earlier").click()
     change(page.get_by_label("Name of Backlog"), "Ideas")
     page.locator("#column-WEB-in-progress").get_by_role("button", name="Remove").click()
-    page.get_by_role("button", name="Confirm").click()
+    page.locator("#confirm").get_by_role("button", name="Remove").click()
     eventually(lambda: page.title() and names() == ["Ideas", "Todo", "Staging", "Review", "Done"])
     page.get_by_label("Key", exact=True).fill("OPS")
     page.get_by_role("button", name="Add board").click()
@@ -67,7 +67,7 @@ def test_the_first_sync_asks_and_then_the_state_shows(page, go, ws):
     go("/settings")
     page.get_by_role("button", name="Sync now").click()
     expect(page.locator("#confirm")).to_contain_text("remote.git")
-    page.get_by_role("button", name="Confirm").click()
+    page.locator("#confirm").get_by_role("button", name="Sync now").click()
     expect(page.locator("#sidebar footer")).to_contain_text("In sync")
     assert git(ws.path.parent / "remote.git", "rev-parse", "main") == ws.head
 

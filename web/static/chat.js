@@ -2,6 +2,7 @@
 
 import { base, call } from "./api.js";
 import { toast } from "./dialogs.js";
+import { element } from "./elements.js";
 import { navigate, refresh } from "./live.js";
 
 const [form, box, list, turns] = ["composer", "message", "suggestions", "turns"].map((id) => document.getElementById(id));
@@ -28,9 +29,9 @@ function suggest() {
   const found = [...document.getElementById("playbooks").options].filter(({ value }) => typed !== undefined && value.includes(typed));
   found.sort((a, b) => b.value.startsWith(typed) - a.value.startsWith(typed));
   list.replaceChildren(...found.map(({ value, text }) => {
-    const option = Object.assign(document.createElement("li"), { role: "option" });
+    const option = element("li", { role: "option" });
     option.dataset.skill = value;
-    option.append(Object.assign(document.createElement("strong"), { textContent: `/${value}` }), ` ${text}`);
+    option.append(element("strong", { textContent: `/${value}` }), ` ${text}`);
     return option;
   }));
   list.hidden = !found.length;

@@ -1,15 +1,17 @@
 // Toasts and dialogs.
 
+import { element } from "./elements.js";
+
 let hideToast;
 
 export function toast(text, href) {
-  const element = document.getElementById("toast");
-  element.replaceChildren(href ? Object.assign(document.createElement("a"), { href, textContent: text }) : text);
+  const box = document.getElementById("toast");
+  box.replaceChildren(href ? element("a", { href, textContent: text }) : text);
   // Shown anew, so that it lies above an open dialog.
-  element.hidePopover();
-  element.showPopover();
+  box.hidePopover();
+  box.showPopover();
   clearTimeout(hideToast);
-  hideToast = setTimeout(() => element.hidePopover(), (href ? 6000 : 3000) + text.length * 50);
+  hideToast = setTimeout(() => box.hidePopover(), (href ? 6000 : 3000) + text.length * 50);
 }
 
 function openWith(id, text) {
@@ -20,7 +22,10 @@ function openWith(id, text) {
   return new Promise((done) => dialog.addEventListener("close", () => done(dialog.returnValue), { once: true }));
 }
 
-export const confirmed = async (question) => (await openWith("confirm", question)) === "yes";
+export async function confirmed(question, act) {
+  document.querySelector("#confirm [value=yes]").textContent = act;
+  return (await openWith("confirm", question)) === "yes";
+}
 
 export async function showOnce(text) {
   await openWith("result", text);

@@ -58,15 +58,21 @@ async function perform(element, values) {
   return reply;
 }
 
+/** The words on the button that was pressed. A field that saves by itself has none. */
+function nameOfAct(element) {
+  const button = element.matches("button") ? element : element.querySelector("button:not([type=button], [type=reset])");
+  return button?.textContent.trim() || "Save";
+}
+
 async function act(element, values = valuesOf(element)) {
   const { confirm, show, then, announce } = element.dataset;
-  if (confirm && !(await confirmed(confirm))) return false;
+  if (confirm && !(await confirmed(confirm, nameOfAct(element)))) return false;
   let reply;
   try {
     reply = await perform(element, values);
   } catch (error) {
     if (error.code !== "unconfirmed") throw error;
-    if (!(await confirmed(`${error.reason}.`))) return false;
+    if (!(await confirmed(`${error.reason}.`, nameOfAct(element)))) return false;
     reply = await perform(element, { ...values, yes: true });
   }
   element.dispatchEvent(new CustomEvent("performed", { detail: reply }));

@@ -2,15 +2,11 @@
 
 import { base, call } from "./api.js";
 import { base64Of } from "./editing.js";
+import { element } from "./elements.js";
 
 const byId = (id) => document.getElementById(id);
 const form = byId("source");
 const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
-const element = (tag, properties, ...children) => {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-};
 
 /** The column that the reader chose for a status. */
 const chosen = new Map();

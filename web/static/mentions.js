@@ -1,5 +1,7 @@
 // After an @ in an editor, offers the members whose handle or name starts that way. Tab takes the first.
 
+import { element } from "./elements.js";
+
 const TYPING = /(?<![\w@])@([\w-]*)$/;
 const MOST = 6;
 
@@ -16,7 +18,7 @@ function offer(box) {
   const suits = ({ value, label }) => value !== "none" && [value, label.toLowerCase()].some((name) => name.startsWith(typed));
   const members = typed === undefined ? [] : [...document.getElementById("members").options].filter(suits);
   const buttons = members.slice(0, MOST).map(({ value, label }) => {
-    const button = Object.assign(document.createElement("button"), { type: "button", value, title: label, textContent: `@${value}` });
+    const button = element("button", { type: "button", value, title: label, textContent: `@${value}` });
     button.onmousedown = (event) => event.preventDefault(); // The box keeps the focus, and a phone its keyboard.
     button.onclick = () => complete(box, value);
     return button;

@@ -1,5 +1,7 @@
 // A list to choose from by typing.
 
+import { element } from "./elements.js";
+
 const dialog = document.getElementById("palette");
 const [input, list] = dialog.children;
 let options = [];
@@ -8,7 +10,7 @@ let asked = 0;
 
 function draw() {
   const rows = options.map((option, n) => {
-    const row = Object.assign(document.createElement("li"), { id: `option-${n}`, role: "option", textContent: option.label });
+    const row = element("li", { id: `option-${n}`, role: "option", textContent: option.label });
     row.ariaSelected = String(n === active);
     row.onclick = () => pick(option);
     return row;

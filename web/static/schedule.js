@@ -1,12 +1,12 @@
 // The schedule field: presets, time zones, and the next times as someone types.
 
 import { call } from "./api.js";
+import { element } from "./elements.js";
 
 const TYPING_MS = 200;
 const asked = new WeakMap();
 
 const inputs = (box) => ["schedule", "timezone"].map((name) => box.querySelector(`[name=${name}]`));
-const element = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
 
 async function preview(box) {
   const [schedule, timezone] = inputs(box).map((input) => input.value.trim());
@@ -19,7 +19,7 @@ async function preview(box) {
   output.classList.toggle("refused", reply instanceof Error);
   if (!reply.words) return output.replaceChildren(reply.message ?? "");
   const words = reply.words[0].toUpperCase() + reply.words.slice(1);
-  output.replaceChildren(element("strong", words), ...reply.next.map((time) => element("span", time.words)));
+  output.replaceChildren(element("strong", {}, words), ...reply.next.map((time) => element("span", {}, time.words)));
 }
 
 function previewAll() {
@@ -36,7 +36,7 @@ function applyPreset(button) {
   input.focus();
 }
 
-const zones = Object.assign(document.createElement("datalist"), { id: "time-zones" });
+const zones = element("datalist", { id: "time-zones" });
 zones.append(...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")]).values().map((zone) => new Option(zone)));
 document.body.append(zones);
 
