@@ -40,10 +40,6 @@ def _text(found: Json) -> None:
     output.text(found["text"])
 
 
-def _saved(found: Json) -> None:
-    output.note(f"Saved {found['path']}")
-
-
 @group()
 def board() -> None:
     """List, add, rename and remove boards."""
@@ -230,7 +226,7 @@ def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[byte
     """Replace a board's guidelines, or the organization's."""
     was = cli.call(guidance.get_guidelines, scope=scope)["text"]
     with texts.written(body, file, editor, start=lambda: was) as text:
-        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text, was=was), _saved)
+        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text, was=was), output.saved)
 
 
 @guidelines.command("update")
@@ -242,7 +238,7 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
         cli.show(update, lambda _: output.note("The guidelines have the newest template."))
         return
     with nullcontext() if update["clean"] or not output.has_terminal() else texts.edited(update["merged"]) as text:
-        cli.show(cli.call(templates.take_template_update, board=key, text=text, was=update["was"]), _saved)
+        cli.show(cli.call(templates.take_template_update, board=key, text=text, was=update["was"]), output.saved)
 
 
 @command()

@@ -1,6 +1,5 @@
 """Commands for connecting GitHub."""
 
-from collections.abc import Callable
 from typing import IO, Any
 
 import click
@@ -12,13 +11,11 @@ from mustered.integrations.github import issues, setup
 
 _REPLACE = "Replace it?"
 _account = click.argument("account")
-
-
-def _connecting(function: Callable[..., None]) -> Callable[..., None]:
-    url = click.option("--url", help="The address of GitHub Enterprise.")
-    api_url = click.option("--api-url", metavar="URL", help="Its API, where that is not at the usual place.")
-    yes = click.option("--yes", is_flag=True, help="Agree to forget the App that is connected now.")
-    return url(api_url(yes(function)))
+_connecting = options.together(
+    click.option("--url", help="The address of GitHub Enterprise."),
+    click.option("--api-url", metavar="URL", help="Its API, where that is not at the usual place."),
+    click.option("--yes", is_flag=True, help="Agree to forget the App that is connected now."),
+)
 
 
 def _next(step: Json) -> None:

@@ -1,14 +1,13 @@
 """Moving in from another tracker."""
 
 import base64
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mustered.actions.registry import Json
-from mustered.cli import output
+from mustered.cli import output, texts
 from mustered.cli.invocation import Invocation, command
 from mustered.integrations.importing import actions, kinds
 from mustered.integrations.importing.kinds import KINDS, DateOrder, Kind
@@ -41,7 +40,7 @@ def import_command(cli: Invocation, kind: str, source: str, token_stdin: bool, *
 
     Open items arrive on hold. Run it again to bring what changed at the source; your edits stay.
     """
-    token = sys.stdin.readline().strip() if token_stdin else None
+    token = texts.secret("Token") if token_stdin else None
     name, data = _read(KINDS[kind], source)
     content = base64.b64encode(data).decode()
     result = cli.call(actions.import_items, kind=kind, source=name, content=content, token=token, **options)

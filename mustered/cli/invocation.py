@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.cli import logins, output
 from mustered.cli.logins import Login
 from mustered.model.errors import MusteredError, Unconfirmed
-from mustered.store import discovery, heartbeats
+from mustered.store import discovery, heartbeats, state
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -43,9 +42,9 @@ class Invocation:
     @cached_property
     def caller(self) -> Caller:
         if token := self._token(os.environ.get("MUSTERED_TOKEN")):
-            from mustered.store import credentials, state
+            from mustered.store import credentials
 
-            with closing(state.connect(self.workspace)) as db:
+            with state.opened(self.workspace) as db:
                 return credentials.authenticate(db, credentials.Kind.KEY, token, self.workspace.clock())
         return Caller(self.acting_as)
 
@@ -88,8 +87,7 @@ class Invocation:
     def note_sync(self) -> None:
         """Say when the local board that was just used is out of step with its remote, or its leader is silent."""
         workspace: Workspace | None = vars(self).get("workspace")
-        has_state = workspace and not self.as_json and (workspace.private / "state.db").exists()
-        if workspace and has_state:
+        if workspace and not self.as_json and state.file(workspace).exists():
             try:
                 line, silence = Session.run(workspace, DAEMON, lambda s: (sync_status.notice(s), heartbeats.warning(s)))
             except MusteredError as error:  # The command itself is done, and must not seem to have failed.

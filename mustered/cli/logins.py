@@ -28,7 +28,10 @@ def stored() -> Login | None:
     """A token in the environment is someone else's, so it is never passed over for the stored one."""
     if os.environ.get("MUSTERED_TOKEN") or not _file().exists():
         return None
-    return Login(**json.loads(_file().read_bytes()))
+    try:
+        return Login(**json.loads(_file().read_bytes()))
+    except (ValueError, TypeError):
+        raise Unauthenticated(f"{_file()} is damaged", hint="run `mustered login URL` or `mustered logout`") from None
 
 
 def store(login: Login) -> None:

@@ -13,7 +13,6 @@ from mustered.insights.wording import deadline
 
 _name = click.argument("name", shell_complete=options.MILESTONES)
 _due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31, or none.")
-_body = click.option("-b", "--body", metavar="TEXT", help="The description, in Markdown.")
 
 
 def _table(*found: Json) -> None:
@@ -64,7 +63,7 @@ def show(cli: Invocation, **arguments: Any) -> None:
 @milestone_command.command()
 @click.argument("title")
 @_due
-@_body
+@options.description
 @texts.from_file
 @options.board
 @options.propose
@@ -77,7 +76,7 @@ def add(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any
 @_name
 @click.option("--title", help="A new title.")
 @_due
-@_body
+@options.description
 @texts.from_file
 @options.board
 @options.propose

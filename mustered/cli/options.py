@@ -51,6 +51,11 @@ handle = click.argument("handle", shell_complete=HANDLES)
 board = click.option("--board", metavar="KEY", shell_complete=BOARDS, help="Which board, where there are several.")
 status = click.option("--status", metavar="COLUMN", shell_complete=COLUMNS, help="A column's name or id.")
 milestone = click.option("--milestone", metavar="NAME", shell_complete=MILESTONES, help="Its name or title, or none.")
+priority = click.option("--priority", shell_complete=PRIORITIES, help="urgent, high, medium or low.")
+assignee = click.option("--assignee", metavar="HANDLE", shell_complete=HANDLES, help="A member, or me.")
+skill = click.option("--skill", shell_complete=SKILLS, help="The skill it needs, which routes it.")
+timezone = click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given.")
+description = click.option("-b", "--body", metavar="TEXT", help="The description, in Markdown.")
 propose = click.option(
     "--propose",
     is_flag=True,
@@ -65,6 +70,17 @@ at = click.option(
     callback=remember,
     help="As it was at a date, such as 2027-01-31 or yesterday, or at a commit.",
 )
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator. The help lists them in this order."""
+
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
 
 
 def limit(default: int = 50) -> Callable[[F], F]:

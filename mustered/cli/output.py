@@ -126,6 +126,15 @@ def message(result: Mapping[str, Any]) -> None:
     note(result["message"])
 
 
+def saved(result: Mapping[str, Any]) -> None:
+    note(f"Saved {result['path']}")
+
+
+def diff(patch: str, indent: str = "") -> None:
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        text(indent + line, fg={"+": "green", "-": "red"}.get(line[:1]))
+
+
 def moment(stamp: str | None) -> str:
     """Local time for a person, and the stamp itself for a program."""
     if stamp and sys.stdout.isatty():

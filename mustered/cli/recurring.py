@@ -13,30 +13,26 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import NotFound, suggest
 
 _name = click.argument("name")
-_timezone = click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given.")
 _WHEN = "As 'weekdays at 09:00', 'monthly on the 31st at 9am', 'once at 2027-03-01 09:00', or five cron fields."
 
 
-def _task_options(function: Callable[..., None]) -> Any:
-    for option in (
-        options.propose,
-        click.option(
-            "--skip-while-open/--no-skip-while-open", default=None, help="Skip a slot while the previous item is open."
-        ),
-        click.option("--parent", metavar="REF", shell_complete=options.REFS, help="File each as a task of this issue."),
-        click.option("--label", "labels", multiple=True, help="A label; repeat for more."),
-        click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
-        click.option("--skill", shell_complete=options.SKILLS, help="The skill it needs, which routes it."),
-        click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),
-        options.milestone,
-        options.status,
-        options.board,
-        texts.from_file,
-        click.option("-b", "--body", metavar="TEXT", help="The description, in Markdown."),
-        _timezone,
-    ):
-        function = option(function)
-    return function
+_task_options = options.together(
+    options.timezone,
+    options.description,
+    texts.from_file,
+    options.board,
+    options.status,
+    options.milestone,
+    options.assignee,
+    options.skill,
+    options.priority,
+    click.option("--label", "labels", multiple=True, help="A label; repeat for more."),
+    click.option("--parent", metavar="REF", shell_complete=options.REFS, help="File each as a task of this issue."),
+    click.option(
+        "--skip-while-open/--no-skip-while-open", default=None, help="Skip a slot while the previous item is open."
+    ),
+    options.propose,
+)
 
 
 @group()
@@ -127,7 +123,7 @@ def remove(cli: Invocation, name: str, board: str | None) -> None:
 @command()
 @click.argument("key", required=False)
 @click.option("--preview", metavar="WHEN", help="Say a schedule in words, with its next times.")
-@_timezone
+@options.timezone
 def schedules(cli: Invocation, key: str | None, preview: str | None, timezone: str | None) -> None:
     """List everything that is scheduled. With a KEY, show its next times and recent slots."""
     if preview is not None:

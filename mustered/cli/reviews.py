@@ -42,8 +42,8 @@ def print_text(review: Json) -> None:
             gap = "\n"
         for line, diff in entries:
             output.text(f"  {one_line(line)}")
-            for row in diff.split("\n") if diff else ():
-                output.text(f"      {row}", fg={"+": "green", "-": "red"}.get(row[:1]))
+            if diff:
+                output.diff(diff, indent="      ")
 
 
 def print_markdown(review: Json) -> None:

@@ -1,7 +1,6 @@
 """Commands for routines and journals."""
 
 import time
-from collections.abc import Callable
 from typing import IO, Any
 
 import click
@@ -10,13 +9,14 @@ from mustered.actions.registry import Json
 from mustered.automation import firings, journals, routines
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
-from mustered.cli.runs import dollars, scorecard
+from mustered.cli.runs import scorecard
+from mustered.insights.wording import dollars
 from mustered.model.errors import NotFound
 
 _name = click.argument("name")
-_FIELDS = (
+_fields = options.together(
     click.option("--schedule", metavar="WHEN", help="As 'weekdays at 08:00', or five cron fields."),
-    click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given."),
+    options.timezone,
     click.option("--skill", shell_complete=options.SKILLS, help="Give the agent this skill's playbook."),
     click.option("--sandbox/--no-sandbox", default=None, help="Give it a shell and files in the sandbox."),
     click.option("--sentry/--no-sentry", default=None, help="Tell people only when its SENTRY line changes."),
@@ -36,12 +36,6 @@ _FIELDS = (
     texts.body_options("prompt"),
     options.propose,
 )
-
-
-def _fields(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FIELDS):
-        function = option(function)
-    return function
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +200,7 @@ def run_routine(cli: Invocation, name: str, wait: bool) -> None:
         firing = cli.call(firings.get_firing, id=firing["id"])
     cli.show(firing, _firing)
     if wait and not (firing["status"] == "completed" and firing["runs"][-1]["passed"]):
-        click.get_current_context().exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @routine.command("cancel")
@@ -282,16 +276,13 @@ def routine_webhook(cli: Invocation, name: str, off: bool) -> None:
     cli.show(cli.call(action, name=name), output.message if off else render)
 
 
-def _filters(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        options.at,
-        options.limit(20),
-        click.option("--agent", metavar="HANDLE", shell_complete=options.HANDLES, help="Only this agent's."),
-        click.option("--item", "ref", metavar="REF", shell_complete=options.REFS, help="Only this item's."),
-        click.option("--routine", metavar="NAME", help="Only this routine's."),
-    ):
-        function = option(function)
-    return function
+_filters = options.together(
+    click.option("--routine", metavar="NAME", help="Only this routine's."),
+    click.option("--item", "ref", metavar="REF", shell_complete=options.REFS, help="Only this item's."),
+    click.option("--agent", metavar="HANDLE", shell_complete=options.HANDLES, help="Only this agent's."),
+    options.limit(20),
+    options.at,
+)
 
 
 def _journals(page: Json) -> None:

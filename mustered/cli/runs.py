@@ -9,6 +9,7 @@ from mustered.actions.registry import Json
 from mustered.agents import activity, operators
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command, group
+from mustered.insights.wording import dollars
 from mustered.rules.describe import shorten
 
 _MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
@@ -17,20 +18,11 @@ _run_id = click.argument("id", metavar="ID|REF", shell_complete=options.REFS)
 _full = click.option("--full", is_flag=True, help="Show the briefing and whole tool results.")
 
 
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.2f}"
-
-
 def _runs(found: list[Json]) -> None:
     rows = (
         (
-            *(
-                r["id"],
-                r["agent"],
-                r["ref"] or r["errand"],
-                r["status"],
-                output.moment(r["ended"] or r["started"] or r["not_before"]),
-            ),
+            *(r["id"], r["agent"], r["ref"] or r["errand"], r["status"]),
+            output.moment(r["ended"] or r["started"] or r["not_before"]),
             *(dollars(r["cost"]) if r["started"] else "", r["note"] or r["reasons"][-1]["text"]),
         )
         for r in found

@@ -136,8 +136,7 @@ def show_pull(cli: Invocation, **arguments: str | None) -> None:
 
     def render(found: Json) -> None:
         _summary(found)
-        for line in found["diff"].replace("\r\n", "\n").split("\n"):
-            output.text(line, fg={"+": "green", "-": "red"}.get(line[:1]))
+        output.diff(found["diff"])
         if found["is_cut"]:
             output.note("The diff goes on. Read one file with --path.")
 

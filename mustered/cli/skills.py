@@ -12,10 +12,6 @@ from mustered.cli.invocation import Invocation, group
 _name = click.argument("name", shell_complete=options.SKILLS)
 
 
-def _saved(found: Json) -> None:
-    output.note(f"Saved {found['path']}")
-
-
 @group()
 def skill() -> None:
     """List, write and run skills."""
@@ -38,7 +34,10 @@ def show_playbook(cli: Invocation, name: str) -> None:
     """Print a playbook."""
 
     def render(found: Json) -> None:
-        output.text(found["text"]) if found["text"] else output.note(f"{found['name']} has no playbook.")
+        if found["text"]:
+            output.text(found["text"])
+        else:
+            output.note(f"{found['name']} has no playbook.")
 
     cli.show(cli.call(skills.get_playbook, skill=name), render)
 
@@ -50,7 +49,7 @@ def show_playbook(cli: Invocation, name: str) -> None:
 def add_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Add a playbook. Its first line describes it."""
     with texts.written(body, file, editor) as text:
-        cli.show(cli.call(skills.add_playbook, skill=name, text=text), _saved)
+        cli.show(cli.call(skills.add_playbook, skill=name, text=text), output.saved)
 
 
 @skill.command("edit")
@@ -61,7 +60,7 @@ def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] 
     """Write or replace a playbook."""
     was = cli.call(skills.get_playbook, skill=name)["text"]
     with texts.written(body, file, editor, start=lambda: was) as text:
-        cli.show(cli.call(skills.set_playbook, skill=name, text=text, was=was), _saved)
+        cli.show(cli.call(skills.set_playbook, skill=name, text=text, was=was), output.saved)
 
 
 @skill.command("remove")

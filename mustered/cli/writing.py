@@ -1,7 +1,6 @@
 """Commands that change items."""
 
 import base64
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -20,29 +19,23 @@ from mustered.model.errors import Invalid, Refused, suggest
 _IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milestone", "labels", "parent")
 
 
-def _field_options(function: Callable[..., None]) -> Any:
-    for option in (
-        options.milestone,
-        click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31."),
-        click.option("--priority", shell_complete=options.PRIORITIES, help="urgent, high, medium or low."),
-        click.option("--assignee", metavar="HANDLE", shell_complete=options.HANDLES, help="A member, or me."),
-        click.option("--skill", shell_complete=options.SKILLS, help="The skill it needs, which routes it."),
-        options.status,
-        click.option("--parent", metavar="REF", shell_complete=options.REFS, help="The issue that it is a task of."),
-    ):
-        function = option(function)
-    return function
+_field_options = options.together(
+    click.option("--parent", metavar="REF", shell_complete=options.REFS, help="The issue that it is a task of."),
+    options.status,
+    options.skill,
+    options.assignee,
+    options.priority,
+    click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31."),
+    options.milestone,
+)
 
 
-def _link_options(function: Callable[..., None]) -> Any:
-    for option in (
-        click.option("--duplicate-of", metavar="REF", shell_complete=options.REFS, help="The item that it repeats."),
-        options.refs("--related", "An item that bears on it."),
-        options.refs("--blocks", "An item that waits for it."),
-        options.refs("--blocked-by", "An item that it waits for."),
-    ):
-        function = option(function)
-    return function
+_link_options = options.together(
+    options.refs("--blocked-by", "An item that it waits for."),
+    options.refs("--blocks", "An item that waits for it."),
+    options.refs("--related", "An item that bears on it."),
+    click.option("--duplicate-of", metavar="REF", shell_complete=options.REFS, help="The item that it repeats."),
+)
 
 
 @command()

@@ -17,8 +17,8 @@ def duration(seconds: float | None) -> str:
     return f"{amount:,.{int(amount < 10)}f}".removesuffix(".0") + f" {unit}"
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
+def dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
 
 
 def spending(cost: Cost) -> str:

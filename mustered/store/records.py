@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import UnionType
 from typing import Any, Generic, TypeVar, get_args, get_origin
@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 from mustered.model.connections import Connection, Connector, Pause, Provider
 from mustered.model.frozen import frozen
 from mustered.store import vault
+from mustered.store.rows import dump
 
 T = TypeVar("T")
 
@@ -37,11 +38,11 @@ class Table(Generic[T]):
 
     def put(self, db: sqlite3.Connection, key: str, value: T, secret: str | None = None) -> None:
         """Replaces the secret too, so that an old one never follows a new address."""
-        row = (self.kind, key, _dump(value), vault.seal(secret) if secret else None)
+        row = (self.kind, key, dump(value), vault.seal(secret) if secret else None)
         db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", row)
 
     def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
-        db.execute("UPDATE records SET data = ? WHERE kind = ? AND key = ?", (_dump(value), self.kind, key))
+        db.execute("UPDATE records SET data = ? WHERE kind = ? AND key = ?", (dump(value), self.kind, key))
 
     def secret(self, db: sqlite3.Connection, key: str) -> str | None:
         row = db.execute("SELECT secret FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
@@ -72,7 +73,3 @@ def typed(shape: Any, value: Any) -> Any:
     if isinstance(shape, type) and is_dataclass(shape):
         return shape(**{f.name: typed(f.type, value[f.name]) for f in fields(shape) if f.name in value})
     return shape(value) if isinstance(shape, type) and issubclass(shape, Enum) else value
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(asdict(value) if is_dataclass(value) and not isinstance(value, type) else value)

@@ -213,6 +213,8 @@ def test_login_sends_commands_through_the_server_until_logout(served, tmp_path, 
     assert json.loads(run("new", "Remote", "--json").stdout)["created_by"] == "qa"
     assert run("new", "x", "--as", "ana").exit_code == 2
     assert next(home.rglob("login.json")).stat().st_mode & 0o077 == 0
+    next(home.rglob("login.json")).write_text("")
+    assert "login.json is damaged" in run("list").stderr
     run("logout")
     assert "no Mustered workspace" in run("list").stderr
 

@@ -28,7 +28,7 @@ def test_three_steps_take_a_new_user_to_a_working_agent(page, ws, stack):
     page.get_by_role("button", name="File issue").click()
     page.get_by_role("button", name="Start on WEB-2 now").click()
     expect(page.locator("#reply")).to_contain_text("Planned it", timeout=60_000)
-    expect(page.locator("#summary")).to_contain_text("2,200 tokens · $0.01")
+    expect(page.locator("#summary")).to_contain_text("2,200 tokens · $0.0070")
     page.get_by_role("link", name="Acme WEB").click()
     expect(page.locator("#column-todo .card")).to_contain_text("1 comment")
     expect(page.locator("#steps")).to_have_count(0)
