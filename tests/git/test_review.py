@@ -161,7 +161,7 @@ def test_hand_made_proposal_branches_on_the_remote_are_handled_too(team):
     }
     team.ana.do("accept_proposal", name="good"), team.ana.do("reject_proposal", name="bad/idea")
     assert (team.ana.get("WEB-1")["created_by"], team.ana.do("list_proposals")["items"]) == ("bo", [])
-    assert "bad" not in team.remote.git("for-each-ref")
+    assert "bad" not in team.remote.git("for-each-ref", "--format=%(refname)")
 
 
 def test_rest_and_mcp_propose_review_undo_and_read_the_past(served, ws):
