@@ -137,8 +137,7 @@ def start_run(
         if ref:
             item = session.view.item(ref)
             waiting += runs.find(session.state, *queue.WAITING, item_id=item.id) or [_new_run(session, item)]
-        started = [replace(queue.released(run), not_before=instant(session.now), after_run=None) for run in waiting]
-        return shapes.page(session.view, [run_shape(session, runs.save(session.state, run)) for run in started])
+        return shapes.page(session.view, [run_shape(session, queue.hurry(session, run)) for run in waiting])
 
 
 @action(Permission.ADMIN, "DELETE /runs/{id}")

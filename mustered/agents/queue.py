@@ -15,11 +15,13 @@ from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
 from mustered.store import routines, runs, threads
-from mustered.store.records import CONNECTIONS
+from mustered.store.records import CONNECTIONS, Table
 from mustered.store.session import Session
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
 _REASONS_KEPT = 50
+_HURRIED = Table("hurried", str)
+"""By a waiting run's id, the board's commit when a person said to start it."""
 
 
 def new_run(session: Session, agent: Member, item: Item | None, *reasons: Trigger) -> Run:
@@ -54,6 +56,9 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     run = waiting or new_run(session, agent, item)
     trigger = Trigger(wakeup.why, wakeup.text, cause is not None and is_a_persons(cause))
     run = replace(run, reasons=gathered(run.reasons, (trigger,)))
+    if _was_hurried_after(session, run, cause):
+        return runs.save(db, run)
+    _HURRIED.delete(db, run.id)
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
     if cause and author:
         theirs = runs.get(db, cause.run) or next(iter(last_started(session, author.id)), None)
@@ -64,6 +69,24 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
         run = replace(released(run), not_before=instant(session.now + quiet))
     is_held = hold and (not waiting or waiting.status is RunStatus.HELD)
     return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if is_held else run)
+
+
+def hurry(session: Session, run: Run) -> Run:
+    _HURRIED.put(session.state, run.id, session.view.head)
+    return runs.save(session.state, replace(released(run), not_before=instant(session.now), after_run=None))
+
+
+def _was_hurried_after(session: Session, run: Run, cause: Entry | None) -> bool:
+    """A person can say to start before the daemon has read the change that they want started."""
+    head = _HURRIED.get(session.state, run.id)
+    if not (head and run.status is RunStatus.QUEUED):
+        return False
+    if cause is None:
+        return True
+    from mustered.store.objects import Objects
+
+    objects = Objects(session.workspace.git_dir)
+    return objects.has(head) and objects.is_ancestor(cause.commit, head)
 
 
 def is_a_persons(entry: Entry) -> bool:
@@ -122,6 +145,7 @@ def next_due(session: Session, agent_id: str) -> Run | None:
 
 def start(session: Session, run: Run, runtime: Runtime, client: str | None = None) -> Run:
     expires = session.now + timedelta(minutes=brakes.limits(session).run_minutes)
+    _HURRIED.delete(session.state, run.id)
     connection = CONNECTIONS.get(session.state, run.agent_id)
     run = replace(run, runtime=runtime, model=connection.model if connection else None)
     started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
