@@ -12,6 +12,7 @@ from mustered.files.values import Value
 from mustered.model.frozen import frozen
 
 _KEY = re.compile(r"""^(\w[\w .-]*?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
+_LINE_ENDS = re.compile(r"(?:[ \t]*\r?\n)*")
 _CLOSING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+\Z", re.MULTILINE)
 
 
@@ -136,7 +137,7 @@ class Fields:
         above = above + kept if at < len(rest) or kept.strip() else above.rstrip("\r\n") + self.newline
         if at == 0:
             return replace(self, preamble=above if above.strip() else "", fields=tuple(rest))
-        rest[at - 1] = replace(rest[at - 1], tail=above)
+        rest[at - 1] = self.followed_by(rest[at - 1], above[rest[at - 1].parsed.end :])
         return replace(self, fields=tuple(rest))
 
     def insert(self, new: Field) -> "Fields":
@@ -151,9 +152,17 @@ class Fields:
         same_line, _, below = above.after_value.partition("\n")
         gap = self.newline if new.key not in self.layout.tight and self._is_spaced(fields) else ""
         ending = same_line + "\n" if "\n" in above.after_value else same_line + self.newline
-        fields[at] = replace(above, tail=above.tail[: above.parsed.end] + ending + gap)
+        fields[at] = self.followed_by(above, ending + gap)
         fields.insert(at + 1, replace(new, tail=new.tail + below))
         return replace(self, fields=tuple(fields))
+
+    def followed_by(self, field: Field, after: str) -> Field:
+        """The same value with other text after it. The blank lines that end a `|+` block are part of its value."""
+        written = field.tail[: field.parsed.end]
+        if "+" in written and self._field(field.key, field.head, written + after).value != field.value:
+            own = field.after_value.removesuffix(_LINE_ENDS.sub("", field.after_value, count=1))
+            after = (own or self.newline) + _LINE_ENDS.sub("", after, count=1)
+        return replace(field, tail=written + after)
 
     def _is_spaced(self, fields: list[Field]) -> bool:
         return len(fields) < 2 or any(field.tail.endswith("\n" + self.newline) for field in fields)
@@ -205,7 +214,7 @@ class Fields:
     def _element(self, new: Value, indent: str, old: Value, chunk: str) -> str:
         if _same(old, new):
             return chunk
-        if not isinstance(new, Mapping):
+        if not isinstance(new, Mapping) or not (isinstance(old, Mapping) or _fits_a_block(new)):
             return f"{indent}- {values.render(new)}"
         dash = chunk.find(f"\n{indent}-") + 1 if chunk.lstrip().startswith("#") else 0
         comments, chunk = chunk[:dash], chunk[dash:]
@@ -241,6 +250,11 @@ def as_list(value: Value) -> list[Value]:
 def _same(old: Value, new: Value) -> bool:
     normal: Callable[[Value], Value] = as_list if isinstance(new, list | tuple) else lambda value: value
     return normal(old) == normal(new)
+
+
+def _fits_a_block(mapping: Mapping[str, Value]) -> bool:
+    """A block is written without its empty values, and with no quotes around its keys."""
+    return bool(mapping) and all(key.isidentifier() and value for key, value in mapping.items())
 
 
 def _comment_of(text: str) -> str:

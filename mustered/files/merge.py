@@ -106,7 +106,7 @@ def _merge_value(key: str, fields: Fields, base: Value, ours: Value, theirs: Val
 
 def _merge_lists(base: list[Value], ours: list[Value], theirs: list[Value]) -> tuple[Value, bool]:
     """Each side's additions, removals and changed elements. An addition keeps the neighbour it followed."""
-    was, mine, other = ({repr(identity(e)): e for e in side} for side in (base, ours, theirs))
+    was, mine, other = map(_by_identity, (base, ours, theirs))
     merged, clean = {}, True
     for key, element in mine.items():
         if key in was and key not in other and element == was[key]:
@@ -129,6 +129,15 @@ def _merge_lists(base: list[Value], ours: list[Value], theirs: list[Value]) -> t
     return [merged[key] for key in order], clean
 
 
+def _by_identity(elements: list[Value]) -> dict[str, Value]:
+    """Of different elements that share an id, the later ones go by their whole value."""
+    found: dict[str, Value] = {}
+    for element in elements:
+        if found.setdefault(repr(identity(element)), element) != element:
+            found[f"also {element!r}"] = element
+    return found
+
+
 def _carry(fields: Fields, key: str, value: Value, base: Field | None, theirs: Field | None) -> Fields:
     """Give a key its merged value, with their spelling where it is their value, and their new comments."""
     ours = fields.field(key)
@@ -143,7 +152,7 @@ def _carry(fields: Fields, key: str, value: Value, base: Field | None, theirs: F
     if merged and (added := [comment for comment in _comments(theirs) if comment not in known]):
         line, _, below = merged.after_value.partition("\n")
         comments = "".join(comment + fields.newline for comment in added)
-        fields = fields.swap(replace(merged, tail=f"{merged.tail[: merged.parsed.end]}{line}\n{comments}{below}"))
+        fields = fields.swap(fields.followed_by(merged, f"{line}\n{comments}{below}"))
     return fields
 
 

@@ -42,11 +42,13 @@ _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 # To YAML, `*/15 * * * *` is a broken alias. People mean cron.
 _CRON = re.compile(r"[ \t]*(\*[0-9/,]*(?:[ \t]+[\w*][\w*/,#-]*)+)(?:[ \t]+#.*)?[ \t\r]*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 _NULLS = ("", "~", "null", "Null", "NULL")
-# YAML reserves `@`, and people write `@ana`. A stand-in of the same length keeps offsets right.
-_AT = "\U0010fffd"
 
 
 class _Loader(yaml.BaseLoader):
+    def check_plain(self) -> bool:
+        """YAML reserves `@`, and people write `@ana`."""
+        return bool(self.peek() == "@" or super().check_plain())
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
@@ -110,7 +112,7 @@ def _compose(text: str, line: int) -> Parsed:
     first = " " * padding + first[padding:] if first.strip() else " " * len(first)
     source = prefix + first + newline + rest
     try:
-        root = yaml.compose(source.replace("@", _AT), Loader=_Loader)
+        root = yaml.compose(source, Loader=_Loader)
         assert root
         if len(root.value) != 1:
             raise Unreadable(line + root.value[1][0].start_mark.line, "this key is malformed", "write `key: value`")
@@ -118,7 +120,7 @@ def _compose(text: str, line: int) -> Parsed:
         value = _plain(node)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
-        cause = " ".join(filter(None, (error.context, error.problem))).replace(repr(_AT), "'@'")
+        cause = " ".join(filter(None, (error.context, error.problem)))
         where = line + (mark.line if mark else 0)
         raise Unreadable(where, f"broken YAML: {cause}", "correct this line, or quote the value") from None
     except yaml.YAMLError:
@@ -151,7 +153,7 @@ def _plain(node: yaml.Node) -> Value:
     if b"\0" in node.value.encode():  # Half of a surrogate pair fails to encode.
         raise ValueError
     unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
-    return None if unquoted and node.value in _NULLS else str(node.value).replace(_AT, "@")
+    return None if unquoted and node.value in _NULLS else str(node.value)
 
 
 def render(value: Value, quote: str | None = None) -> str:

@@ -7,6 +7,8 @@ from mustered.files import layouts, values
 from mustered.files.document import Document, clean_body
 from mustered.files.errors import Unreadable
 from mustered.files.items import BLANK
+from mustered.files.merge import merge
+from mustered.store.git import merge_lines
 
 
 def parse(text, layout=layouts.ITEM):
@@ -193,3 +195,22 @@ def test_any_frontmatter_is_refused_or_kept_and_an_edit_changes_one_key(lines, n
     assert (edited.get(key) or None) == (value or None)
     assert edited.body == "body"
     assert edited.fields.to_dict() | {key: None} == doc.fields.to_dict() | {key: None}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\n\n", "\n\n\n"])
+@pytest.mark.parametrize("below", ["", "due: 1\n", "due: 1\n\nlast: 1\n"])
+@pytest.mark.parametrize("change", [{"due": None}, {"new": "x"}])
+def test_an_edit_beside_a_block_that_keeps_its_blank_lines_leaves_its_value(ending, below, change):
+    text = patched(f"title: t\n\nnote: |+\n  a{ending}{below}", **change)
+    assert yaml.safe_load(text)["note"] == f"a{ending}"
+
+
+def test_an_at_sign_needs_no_quotes_and_no_other_character_reads_as_one():
+    assert values.parse(' [@ana, \U0010fffd, "\\U0010fffd@"]\n', 1).value == ["@ana", "\U0010fffd", "\U0010fffd@"]
+
+
+@pytest.mark.parametrize("added", ["x:", "{}", "{x: y, z: []}", "'a: b': c", "{id: a, x: y}"])
+def test_a_merge_keeps_a_mapping_in_a_list(added):
+    sides = [f"---\nlabels:\n  - a\n{more}---\n".encode() for more in ("", "  - b\n", f"  - {added}\n")]
+    merged = merge("boards/WEB/item.md", *sides, merge_lines)
+    assert parse(merged.data).get("labels") == ["a", "b", parse(sides[2]).get("labels")[1]]
