@@ -97,11 +97,13 @@ def installations(db: sqlite3.Connection, connection: Connection) -> list[Instal
 
 
 def save(db: sqlite3.Connection, connection: Connection, secrets: dict[Secret, str | None]) -> None:
-    """A new key for the same App keeps its installations and its other secrets."""
+    """A new key for the same App keeps its installations and other secrets. The same host keeps the issue syncs."""
     with database.atomic(db):
-        before = _CONNECTION.get(db, "")
-        if not (before and is_same(before, connection)):
+        before = load(db)
+        if not (before and before.host == connection.host):
             remove(db)
+        elif before.lender or not is_same(before, connection):
+            db.execute("DELETE FROM records WHERE kind LIKE 'github%' AND kind NOT LIKE 'github-issues%'")
         _CONNECTION.put(db, "", connection)
         for name, value in secrets.items():
             if value:

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from mustered.actions.keys import server_url
 from mustered.integrations.github import connection as connections
-from mustered.integrations.github import news, tokens
+from mustered.integrations.github import issues, news, tokens
 from mustered.integrations.github.api import Api, Json
 from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.integrations.github.host import Host
@@ -92,7 +92,7 @@ def created(session: Session, state: str, code: str) -> str:
         Secret.CLIENT: made["client_secret"],
         Secret.WEBHOOK: made["webhook_secret"],
     }
-    connections.save(session.state, Connection(host, app_from(made)), given)
+    issues.connect(session, Connection(host, app_from(made)), given)
     return start_installing(session)
 
 

@@ -5,8 +5,10 @@ from typing import Annotated
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
+from mustered.agents import alerts
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github import host, tokens
+from mustered.integrations.github.connection import Connection, Secret
 from mustered.integrations.github.repository import GitHubRepository
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
@@ -52,6 +54,16 @@ class IssueSync:
 PAIRINGS = Table("github-issues", Pairing)
 LOOKS = Table("github-issues-look", Look)
 """Both by the board's key."""
+
+
+def connect(session: Session, connection: Connection, secrets: dict[Secret, str | None]) -> None:
+    """Save a connection, and tell the operators of each sync that cannot go on with it."""
+    before = PAIRINGS.all(session.state)
+    connections.save(session.state, connection, secrets)
+    for key in before.keys() - PAIRINGS.all(session.state).keys():
+        text = f"{key} no longer follows the issues of {before[key].repository}: GitHub's address has changed."
+        once = f"issues off {key} {before[key].started}"
+        alerts.alert(session, alerts.operators(session), text, once=once, page="/settings/github")
 
 
 @action(Permission.READ, "GET /github/issues")

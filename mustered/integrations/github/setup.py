@@ -9,7 +9,7 @@ from mustered.actions import inputs, shapes
 from mustered.actions.keys import server_url
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.integrations.github import api, handshakes, health, host, news, tokens
+from mustered.integrations.github import api, handshakes, health, host, issues, news, tokens
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
@@ -153,7 +153,7 @@ def set_github_app(
     as_app = tokens.signed(db, where, app_id.strip(), key)
     app, installed = handshakes.app_from(as_app.get("/app")), as_app.get("/app/installations")
     _confirm_forgetting(session, connection := Connection(where, app), yes)
-    connections.save(db, connection, {**given, Secret.CREDENTIAL: key})
+    issues.connect(session, connection, {**given, Secret.CREDENTIAL: key})
     if len(installed) == 1:
         handshakes.keep(session, installed[0], None)
     accounts = ", ".join(each.account for each in connections.installations(db, connection))
@@ -169,7 +169,7 @@ def set_github_token(session: Session, token: str, url: Url = None, api_url: Api
     # Its own allowance, since the old token's limit says nothing about this one.
     login = Api(session.state, where.api_url, token, "new token").get("/user")["login"]
     _confirm_forgetting(session, connection := Connection(where, login=login), yes)
-    connections.save(session.state, connection, {Secret.CREDENTIAL: token})
+    issues.connect(session, connection, {Secret.CREDENTIAL: token})
     return Done(f"Connected GitHub as {login}")
 
 

@@ -285,3 +285,14 @@ def test_a_flood_of_strangers_issues_waits_on_github_until_there_is_room(ws, hub
     ws.move("WEB-1", "done")
     look(ws)
     assert [ws.get(ref)["title"] for ref in ws.refs()] == ["Spam 1", "A teammate's", "Spam 2"]
+
+
+def test_it_goes_on_with_another_credential_and_a_move_to_another_github_is_told(ws, hub, shop):
+    shop.open_issue("First"), look(ws)
+    ws.do("set_github_token", token=hub.personal_token("ana"), url=hub.url, yes=True)
+    shop.open_issue("Second"), look(ws)
+    hub.connect(ws), ws.move("WEB-1", "done"), look(ws)
+    assert (ws.get("WEB-2")["title"], patches(hub), ws.alerts()) == ("Second", 1, [])
+    ws.do("set_github_token", token=hub.personal_token("ana"), url=hub.url.replace("127.0.0.1", "localhost"), yes=True)
+    assert ws.do("list_issue_syncs")["items"] == []
+    assert ["no longer follows the issues of acme/shop" in alert for alert in ws.alerts()] == [True]
