@@ -31,7 +31,15 @@ def container_file(workspace: Workspace, run_id: str, engine: str, name: str = "
 
 def scratch() -> tempfile.TemporaryDirectory[str]:
     """Its path is short enough for a socket. If this process is killed, `clear` removes it."""
-    return tempfile.TemporaryDirectory(prefix=f"{_SCRATCH}{os.getpid()}-", ignore_cleanup_errors=True)
+    return tempfile.TemporaryDirectory(
+        prefix=f"{_SCRATCH}{os.getpid()}-", dir=_scratch_root(), ignore_cleanup_errors=True
+    )
+
+
+def _scratch_root() -> Path:
+    """A socket's path has room for about 100 bytes, and ours add some 30 to this."""
+    usual = Path(tempfile.gettempdir())
+    return usual if len(bytes(usual)) <= 64 else Path("/tmp")
 
 
 def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
@@ -39,7 +47,7 @@ def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
     for folder in _folders(workspace).glob("*"):
         if is_over(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
-    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
+    for folder in _scratch_root().glob(f"{_SCRATCH}*"):
         with suppress(OSError, ValueError):
             if folder.lstat().st_uid == os.getuid() and not psutil.pid_exists(int(folder.name.split("-")[2])):
                 shutil.rmtree(folder)

@@ -15,6 +15,7 @@ from platformdirs import user_state_path
 
 from mustered.agents import leftovers
 from mustered.agents.launching import Addresses
+from mustered.agents.network.inlet import Inlet
 from mustered.agents.sandbox import confining, shell
 from mustered.model.errors import Forbidden, Refused
 from mustered.server.organizations import Organizations
@@ -180,3 +181,10 @@ def test_an_agents_key_does_not_borrow_the_shell_of_a_run_that_it_did_not_pull(l
         for key in (hosted.key("dev"), token)
     ]
     assert [answer.status_code for answer in answers] == [403, 200]
+
+
+def test_a_long_temporary_folder_leaves_room_for_a_sockets_path(tmp_path, monkeypatch):
+    (long := tmp_path / ("x" * 100)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    with closing(Inlet()) as inlet:
+        assert inlet.path.is_socket()
