@@ -30,12 +30,19 @@ def repository(folder: Path) -> Repository | None:
         complaint = result.stderr.decode(errors="replace").strip()
         if "not a git repository" in complaint:
             return None
+        if "safe.bareRepository" in complaint:
+            raise MusteredError(
+                f"{folder.resolve()} is a bare repository, which git is set not to use (safe.bareRepository=explicit)",
+                hint="work in an ordinary clone of it, or run: git config --global safe.bareRepository all",
+            )
         raise git.GitFailed("rev-parse", complaint)
     if answers[0] == asked[0]:  # Git repeats an option that it does not know.
         raise MusteredError("this git is older than 2.31", hint="install a newer one from https://git-scm.com")
     common, own = Path(answers[0]).resolve(), Path(answers[1]).resolve()
     if answers[2] != "sha1" or (common / "reftable").is_dir():
         raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
+    if len(answers) > 3 and common.name != ".git" and common != folder:
+        repository(common)  # Git is run in there too, and may refuse it as bare.
     return Repository(common, own, Path(answers[3]) if len(answers) > 3 else None)
 
 

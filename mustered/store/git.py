@@ -52,7 +52,7 @@ def attempt(
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     try:
         return subprocess.run(
-            [*prefix, "git", "-C", str(cwd), *args],
+            [*prefix, "git", "-C", str(cwd), *_admitting(cwd), *args],
             input=stdin,
             capture_output=True,
             env={**inherited, **_FIXED, **(env or {})},
@@ -72,6 +72,11 @@ def run(
     if result.returncode:
         raise GitFailed(_command(args), (result.stderr or result.stdout).decode(errors="replace").strip())
     return os.fsdecode(result.stdout).removesuffix("\n")
+
+
+def _admitting(cwd: Path) -> tuple[str, ...]:
+    """Under `safe.bareRepository=explicit`, gits before 2.45 take a checkout's own .git for a bare repository."""
+    return ("-c", "safe.bareRepository=all") if cwd.name == ".git" or cwd.match(".git/worktrees/*") else ()
 
 
 def _command(args: tuple[str, ...]) -> str:

@@ -66,3 +66,16 @@ def test_a_git_that_is_too_old_is_refused_as_such(ws, tmp_path, monkeypatch):
     on_path(monkeypatch, tmp_path / "bin/git", f'echo "$4"; exec {shutil.which("git")} "$@"')
     with pytest.raises(MusteredError, match=r"older than 2\.31"):
         discovery.find(ws.path)
+
+
+def test_where_git_finds_no_bare_repository_a_clone_syncs_and_a_bare_board_is_refused_as_such(ws, tmp_path, home):
+    git(tmp_path, "clone", "-q", "--bare", str(ws.path), "origin.git")
+    ws.git("remote", "add", "origin", str(tmp_path / "origin.git"))
+    with (home / ".gitconfig").open("a") as config:
+        config.write("[safe]\nbareRepository = explicit\n")
+    ws.new(), ws.cli("sync", "--yes"), ws.tick()
+    assert git(tmp_path, "--git-dir=origin.git", "rev-parse", "main") in ws.git("rev-list", "HEAD", "-2")
+    git(tmp_path, "--git-dir=origin.git", "worktree", "add", "-q", "linked", "main")
+    for folder in ("origin.git", "linked"):
+        with pytest.raises(MusteredError, match="is a bare repository, which git is set not to use"):
+            discovery.find(tmp_path / folder)
