@@ -10,7 +10,7 @@ from werkzeug.http import parse_cookie
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
-from mustered.store import credentials, state
+from mustered.store import removals
 from mustered.store.credentials import Kind
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
@@ -84,8 +84,7 @@ class Gate:
         return parse_cookie(headers.get("cookie", "")).get(self.cookie, "")
 
     def authenticate(self, kind: Kind, secret: str) -> Caller:
-        with state.opened(self.workspace) as db:
-            return credentials.authenticate(db, kind, secret, self.workspace.clock())
+        return removals.authenticate(self.workspace, kind, secret)
 
 
 def bearer(headers: Headers) -> str:

@@ -39,6 +39,7 @@ class Caller:
         return self.member_id is None
 
 
+REMOVED = "the member that this key or sign-in belongs to was removed"
 DAEMON = Caller(is_system=True)
 
 
@@ -115,7 +116,7 @@ class Session:
             # A copied member file shares the id until it is repaired.
             holders = [member for member in members.values() if member.id == caller.member_id]
             if not holders:
-                raise Unauthenticated("the member that this key or sign-in belongs to was removed")
+                raise Unauthenticated(REMOVED)
             return min(holders, key=lambda member: member.handle != caller.handle)
         if caller.handle:
             return self.view.member(caller.handle)
