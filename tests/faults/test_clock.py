@@ -4,15 +4,17 @@ from contextlib import closing
 
 import pytest
 
+from mustered.agents import endings
 from mustered.model.errors import Unauthenticated
+from mustered.model.runs import Failure, RunFailed
 from mustered.store import credentials, runs, state
 from mustered.store.session import DAEMON, Session
 
 
-def accepts(ws, token):
+def accepts(ws, token, kind=credentials.Kind.KEY):
     with closing(state.connect(ws.workspace)) as db:
         try:
-            return bool(credentials.authenticate(db, credentials.Kind.KEY, token, ws.workspace.clock()))
+            return bool(credentials.authenticate(db, kind, token, ws.workspace.clock()))
         except Unauthenticated:
             return False
 
@@ -39,6 +41,17 @@ def test_a_quiet_period_keeps_its_length_when_the_clock_goes_back(led, hours):
     assert led.work("dev")["run"] is None
     led.wait(seconds=61)
     assert led.work("dev")["run"]["ref"] == ref
+
+
+@pytest.mark.parametrize("days", [-365, 365])
+def test_a_retry_keeps_its_wait_when_the_clock_goes_back_and_ends_early_when_it_leaps(led, days):
+    (run_id, _), error = leased(led), RunFailed(Failure.ERROR, "It broke")
+    Session.run(led.workspace, DAEMON, lambda session: endings.fail(session, runs.get(session.state, run_id), error))
+    led.tick(), led.wait(days=days)
+    if days < 0:
+        assert led.work("dev")["run"] is None
+        led.wait(seconds=31)
+    assert led.work("dev")["run"]["ref"] == "WEB-1"
 
 
 def test_a_lease_keeps_its_length_when_the_clock_goes_back(led):
@@ -78,6 +91,29 @@ def test_a_daily_cap_is_neither_lifted_nor_prolonged_when_the_clock_goes_back(le
     assert led.work("dev")["run"] is None
     led.wait(hours=2)
     assert led.work("dev")["run"]["ref"] == ref
+
+
+@pytest.mark.parametrize(("days", "held"), [(-365, True), (365, False)])
+def test_an_hourly_cap_keeps_its_length_when_the_clock_goes_back_and_lifts_when_it_leaps(led, days, held):
+    led.do("set_limits", limits=["item_runs_per_hour=1"])
+    leased(led), led.do("end_run", by="dev"), led.say("WEB-1")
+    led.tick(), led.wait(days=days), led.tick(), led.wait(minutes=50 * held)
+    if held:
+        assert led.work("dev")["run"] is None
+        led.wait(minutes=11)
+    assert led.work("dev")["run"]["ref"] == "WEB-1"
+
+
+@pytest.mark.parametrize("kind", [credentials.Kind.BROWSER, credentials.Kind.LINK, credentials.Kind.INVITATION])
+def test_sign_ins_and_invitations_last_until_their_date(ws, kind):
+    ana = Session.run(ws.workspace, DAEMON, lambda session: session.view.member("ana"))
+    with state.opened(ws.workspace) as db:
+        secrets = [credentials.issue(db, kind, ana, ws.workspace.clock())[0] for _ in range(3)]
+    last_hour, accepted = credentials.LIFETIMES[kind].days * 24 - 1, []
+    for secret, hours in zip(secrets, (-1000, 1000 + last_hour, 2), strict=True):
+        ws.wait(hours=hours), ws.tick()
+        accepted.append(accepts(ws, secret, kind))
+    assert accepted == [True, True, False]
 
 
 def test_comments_and_the_timeline_keep_their_order(led):

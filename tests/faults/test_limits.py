@@ -14,6 +14,9 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from mustered.integrations.slack import installation
+from mustered.store import state
+
 MIB = 2**20
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")
 
@@ -73,6 +76,9 @@ def status_for_endless(server, path, key):
 
 def test_the_server_refuses_what_is_past_each_limit_and_goes_on(served, ws):
     ref, key = ws.new(), served.key("ana")
+    with state.opened(ws.workspace) as db:
+        app = installation.Installation(served.url, "Acme", "T1", "U1", "mustered", "")
+        installation.save(db, app, {installation.Secret.SIGNING_SECRET: "0123456789abcdef"})
     routine = {"name": "r", "prompt": "Look", "agent": "dev"}
     film = base64.b64encode(bytes(10 * MIB + 1)).decode()
     cases = [
@@ -99,7 +105,8 @@ def test_the_server_refuses_what_is_past_each_limit_and_goes_on(served, ws):
             answer = http.request(method, path, json=body)
             assert (answer.status_code, limit in answer.text) == (400, True), (limit, answer.text[:300])
         assert http.delete("/api/items/a%0Ab").json()["error"]["code"] == "not_found"
-        for path in ("/api/items", f"/api/items/{ref}/attachments", "/api/work", "/mcp"):
+        hooks = ("/hooks/github", "/hooks/slack", "/hooks/routines/r")
+        for path in ("/api/items", f"/api/items/{ref}/attachments", "/api/work", "/mcp", *hooks):
             status, mib = status_for_endless(served, path, key)
             assert (status, mib < 64) == (413, True), path
         assert (ws.head, http.post("/api/items", json={"title": "x" * 300}).status_code) == (head, 201)

@@ -5,6 +5,7 @@ from flask import Blueprint, Response, request
 from mustered.integrations.slack import installation
 from mustered.integrations.slack.installation import Secret
 from mustered.model.errors import NotFound, Unauthenticated
+from mustered.server import bodies
 from mustered.server.access import Gate
 from mustered.store.session import DAEMON, Session
 
@@ -26,7 +27,8 @@ def blueprint(gate: Gate) -> Blueprint:
 
         # Bolt would parse the body before it checked who sent it.
         sent, signature = (request.headers.get(f"x-slack-{name}", "") for name in ("request-timestamp", "signature"))
-        if not (signature.isascii() and SignatureVerifier(secret).is_valid(request.get_data(), sent, signature)):
+        body = bodies.read()
+        if not (signature.isascii() and SignatureVerifier(secret).is_valid(body, sent, signature)):
             raise Unauthenticated("the signature is wrong, or more than five minutes old")
         return to_flask_response(bolt.app_for(gate.workspace, app).dispatch(to_bolt_request(request)))
 
