@@ -24,6 +24,7 @@ function offer(box) {
     return button;
   });
   offersFor(box).replaceChildren(...buttons);
+  buttons.at(-1)?.scrollIntoView({ block: "nearest" });
 }
 
 export function handleMentions() {
