@@ -42,10 +42,9 @@ class Invocation:
     @cached_property
     def caller(self) -> Caller:
         if token := self._token(os.environ.get("MUSTERED_TOKEN")):
-            from mustered.store import credentials
+            from mustered.store import credentials, removals
 
-            with state.opened(self.workspace) as db:
-                return credentials.authenticate(db, credentials.Kind.KEY, token, self.workspace.clock())
+            return removals.authenticate(self.workspace, credentials.Kind.KEY, token)
         return Caller(self.acting_as)
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
