@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from datetime import UTC, datetime
 from pathlib import Path
@@ -74,7 +74,7 @@ class Lines(logging.Formatter):
     def _refresh_masks(self) -> None:
         """Secrets are decrypted only when they have changed. A state that cannot be read keeps its last mask."""
         for workspace in self._workspaces():
-            with suppress(MusteredError, sqlite3.Error, OSError), closing(state.connect(workspace)) as db:
+            with suppress(MusteredError, sqlite3.Error, OSError), state.opened(workspace) as db:
                 sealed = [row[0] for row in db.execute("SELECT secret FROM records WHERE secret NOT NULL")]
                 if sealed != self._sealed.get(workspace.git_dir, []):
                     self._masks[workspace.git_dir], self._sealed[workspace.git_dir] = Mask(db), sealed

@@ -1,6 +1,9 @@
 """Who was removed from the team since the daemon last looked. Their file may be back already."""
 
 import sqlite3
+import threading
+from functools import lru_cache
+from pathlib import Path
 
 from mustered.model.errors import Unauthenticated
 from mustered.store import credentials, state
@@ -12,6 +15,7 @@ from mustered.store.workspace import Workspace
 
 CHECKED = "removals checked"
 """The commit up to which the daemon has revoked what removed members had."""
+_looking = threading.Lock()
 
 
 def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> Caller:
@@ -26,7 +30,15 @@ def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> C
 
 def _pending(workspace: Workspace, db: sqlite3.Connection) -> set[str]:
     checked, head = get_meta(db, CHECKED), workspace.head()
-    return set() if checked in (None, head) else between(History(Objects(workspace.git_dir)), checked, head)
+    if checked in (None, head):
+        return set()
+    with _looking:  # After a write, many requests ask at once.
+        return _remembered(workspace.git_dir, checked, head)
+
+
+@lru_cache(maxsize=16)
+def _remembered(git_dir: Path, checked: str, head: str) -> set[str]:
+    return between(History(Objects(git_dir)), checked, head)
 
 
 def between(history: History, checked: str | None, head: str) -> set[str]:
