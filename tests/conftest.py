@@ -28,8 +28,10 @@ if _MEMORY and _MEMORY.f_bavail * _MEMORY.f_frsize > 2**32 and not _MEMORY.f_fla
 
 _HOME = leave_users_home()
 
+from mustered.store import git, pool  # noqa: E402
+from tests.support import git_config  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
-from tests.support.forks import share_compiled_templates  # noqa: E402
+from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.team import Team  # noqa: E402
 
@@ -37,7 +39,17 @@ from tests.support.team import Team  # noqa: E402
 @pytest.fixture(scope="session", autouse=True)
 def _warm(tmp_path_factory):
     share_compiled_templates(str(tmp_path_factory.mktemp("templates")))
+    hurry_uvicorn()
     gc.freeze()  # Every full collection would walk all the modules and tests.
+    with mock.patch.object(git, "config", git_config.remembered):
+        yield
+
+
+@pytest.fixture
+def kept_connections():
+    """As in a server, databases stay open between actions."""
+    with pool.keeping():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -63,24 +75,39 @@ def _founded(tmp_path_factory):
         return Clone.init(folder / "ws").path
 
 
+@pytest.fixture(scope="session")
+def _prompt(tmp_path_factory, _founded):
+    folder = furnish(tmp_path_factory.mktemp("prompt"))
+    with mock.patch.dict(os.environ, HOME=str(folder)):
+        return _without_quiet_period(_copy(_founded, folder)).path
+
+
+def _copy(workspace, folder):
+    return Clone(shutil.copytree(workspace, folder / "ws", ignore=shutil.ignore_patterns("*.sample")))
+
+
+def _without_quiet_period(ws):
+    if "\nquiet_period: 0\n" not in (ws.path / "mustered.yml").read_text():
+        ws.do("update_settings", quiet_period=0)
+    return ws
+
+
 @pytest.fixture
-def ws(tmp_path, _founded):
+def ws(request, tmp_path, _founded, _prompt):
     """A new workspace with the starter team, owned by ana."""
-    return Clone(shutil.copytree(_founded, tmp_path / "ws", ignore=shutil.ignore_patterns("*.sample")))
+    return _copy(_prompt if {"led", "served"} & {*request.fixturenames} else _founded, tmp_path)
 
 
 @pytest.fixture
 def led(ws):
     """The same, with no quiet period, after the daemon's first pass."""
-    ws.do("update_settings", quiet_period=0)
-    ws.tick()
+    _without_quiet_period(ws).tick()
     return ws
 
 
 @pytest.fixture
 def served(ws):
-    ws.do("update_settings", quiet_period=0)
-    with Served(ws) as server:
+    with Served(_without_quiet_period(ws)) as server:
         yield server
 
 

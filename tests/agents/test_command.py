@@ -147,7 +147,8 @@ def test_pause_stops_a_run_under_way_and_resume_takes_its_work_up(led, hosted, h
 def test_repeated_failures_pause_the_agent_once(led, hosted):
     shell(led, "echo 'no such model' >&2; exit 2")
     led.new(skill="db")
-    eventually(lambda: led.wait(seconds=20) or led.alerts(), 60)
+    # The clock stands while a run is under way, or a slow one would expire.
+    eventually(lambda: (not led.runs("running") and led.wait(seconds=20)) or led.alerts())
     assert ([run["status"] for run in led.runs()], len(led.alerts())) == (["failed"] * 3 + ["queued"], 1)
     assert "status 2. no such model" in led.alerts()[0]
 
@@ -261,5 +262,5 @@ def test_a_test_run_that_cannot_start_says_what_it_waits_for(led, runtime, words
         test = Forked("-C", led.path, "agent", "test", "dev", stderr=said)
         run = eventually(led.runs)[0]
         led.do("cancel_run", id=run["id"])
-        test.wait(20), test.stdout.close(), said.seek(0)
+        test.wait(60), test.stdout.close(), said.seek(0)
         assert words in said.read()

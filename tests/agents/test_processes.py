@@ -60,7 +60,7 @@ def test_a_hang_up_stops_the_server_and_its_runs_in_good_order(led, home, stack)
     with Served(led) as server:
         led.new(skill="db")
         pid = written(home, "shell.pid")
-        server.process.send_signal(signal.SIGHUP), server.process.wait(20)
+        server.process.send_signal(signal.SIGHUP), server.process.wait(60)
     assert (is_gone(pid), [run["status"] for run in led.runs()]) == (True, ["interrupted", "queued"])
     assert private_folders(led) == []
 

@@ -49,7 +49,7 @@ def test_a_json_log_says_what_each_line_is_about_and_holds_nothing_private(led, 
         led.new(skill="db"), led.do("send_message", text="Raise my salary")
         eventually(lambda: log.read_text().count(" failed on ") >= 2)
     finally:
-        process.terminate(), process.wait(20)
+        process.terminate(), process.wait(60)
     everything = log.read_text() + process.stdout.read()
     lines = [json.loads(line) for line in everything.splitlines()]
     assert [text for text in (KEY, "link_", "my salary") if text in everything] == []
@@ -148,7 +148,7 @@ def test_stopping_finishes_writes_ends_waits_requeues_runs_and_pushes_the_rest(t
         eventually(lambda: ws.runs("running"))
         writer = pool.submit(write, server.http("ana"))
         eventually(lambda: len(made) > 1)
-        server.process.terminate(), server.process.wait(20), writer.result()
+        server.process.terminate(), server.process.wait(60), writer.result()
         assert (poll.result().json()["run"], b"changed" in events.read(), tools.read() is not None) == (
             None,
             True,

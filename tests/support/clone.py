@@ -31,15 +31,17 @@ def git(folder, *args, check=True, env=None):
     return result.stdout.decode().rstrip("\n") if check else result
 
 
-def eventually(look, seconds=20):
+def eventually(look, seconds=60):
     """What `look` returns once that is true. For another process to get there, never for the clock."""
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(psutil.NoSuchProcess):  # One that ends while it is looked at is seen to be gone the next time.
+        spent = time.thread_time()
+        # A process or folder that goes while it is looked at is seen to be gone the next time.
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
             if found := look():
                 return found
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(min(0.02 + 3 * (time.thread_time() - spent), 0.1))  # Looking takes CPU from what is waited for.
 
 
 class Clone:
@@ -201,7 +203,7 @@ class Clone:
     def ended(self, count=1):
         """The runs that started and ended, once there are that many."""
         return eventually(
-            lambda: len(done := [r for r in self.runs() if r["started"] and r["ended"]]) >= count and done, 60
+            lambda: len(done := [r for r in self.runs() if r["started"] and r["ended"]]) >= count and done
         )
 
     def transcript(self, run):

@@ -1,5 +1,6 @@
 """`mustered` processes that are forked from one which has done the importing, the larger part of a server's start."""
 
+import asyncio
 import atexit
 import gc
 import os
@@ -15,8 +16,10 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pygit2
+import uvicorn.server
 from flask import Flask
 from jinja2 import FileSystemBytecodeCache
 
@@ -46,7 +49,7 @@ class Forked:
         while self.poll() is None:
             if timeout is not None and time.monotonic() - started > timeout:
                 raise subprocess.TimeoutExpired(self.args, timeout)
-            time.sleep(0.02)
+            time.sleep(0.01)
         return self.returncode
 
     def send_signal(self, number):
@@ -63,6 +66,11 @@ class Forked:
 def share_compiled_templates(folder):
     """Otherwise each server compiles them again."""
     Flask.jinja_options = {"bytecode_cache": FileSystemBytecodeCache(folder)}
+
+
+def hurry_uvicorn():
+    """It stops in steps of a tenth of a second, two or three of them for each server."""
+    uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 5)})
 
 
 def _ask(request, *descriptors):
@@ -91,6 +99,7 @@ def _fork_on_request(connection, folder):
     wanted, inherited, ended = folder / "modules", dict(os.environ), {}
     wanted.write_text("mustered.cli.main mustered.cli.serving mustered.server.serve ")
     share_compiled_templates(str(folder))
+    hurry_uvicorn()
     while True:
         try:
             request = connection.recv()

@@ -4,7 +4,10 @@ import os
 import tempfile
 from pathlib import Path
 
-_GIT_CONFIG = "[user]\nname = Ana Silva\nemail = ana@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+_GIT_CONFIG = (
+    "[user]\nname = Ana Silva\nemail = ana@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+    "[maintenance]\nauto = false\n[receive]\nautogc = false\n"  # Each would start a git that has nothing to do.
+)
 
 
 def leave_users_home():

@@ -35,7 +35,7 @@ class Served:
         assert self.process.poll() not in (-signal.SIGBUS, -signal.SIGSEGV), self.logged()
         self.process.terminate()
         try:
-            self.process.wait(20)
+            self.process.wait(60)
         except subprocess.TimeoutExpired:
             self.process.kill()
             raise

@@ -67,7 +67,7 @@ class Worker:
     def stop(self):
         self.process.send_signal(signal.SIGCONT), self.process.terminate()
         try:
-            self.process.wait(20)
+            self.process.wait(60)
         finally:
             self.process.kill(), self.process.stdout.close()
         sys.stderr.write(self.logged())

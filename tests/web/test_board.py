@@ -33,6 +33,7 @@ def test_dragging_moves_and_reorders_cards(page, ws):
     expect(titles(page, "todo")).to_have_count(3)
     card(has_text="Three").drag_to(card(has_text="One"), target_position={"x": 40, "y": 4})
     eventually(lambda: ws.subject == "WEB-3: reorder")
+    expect(titles(page, "todo")).to_have_text(["Three", "One", "Two"])
     card(has_text="Two").drag_to(page.locator("#column-review"))
     expect(page.locator("#column-review .assignee")).to_contain_text("lead")
     page.reload()

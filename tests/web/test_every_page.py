@@ -38,13 +38,14 @@ def faults(browser, served, paths):
     script, found = Axe().axe_script, {theme: [] for theme in RULES}
 
     def check(place):
-        page.evaluate(script)
         for theme, rules in RULES.items():
             page.emulate_media(color_scheme=theme)
             found[theme] += [(place, *fault) for fault in page.evaluate(AXE, rules)]
 
     with visits(browser) as visit:
         page = visit(served.ws.do("create_signin_link")["url"])
+        page.add_init_script(script)  # Sent once, and not for each page.
+        page.reload()
         for key in ("c", "?", "Control+k"):
             page.keyboard.press(key), check(key), page.keyboard.press("Escape")
         invitation = served.ws.do("invite_member", handle="bo")["url"].removeprefix(served.url)

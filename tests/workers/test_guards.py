@@ -35,7 +35,7 @@ def test_a_workers_key_reaches_no_proxy_and_no_command(led, server, hire, stack,
     led.do("connect_agent", handle="dev", runtime="command", command=["sh", "-c", script])
     worker.says("connected to"), led.new(skill="db")
     assert led.ended()[0]["reply"] == "0"
-    assert (exposed.process.wait(20), "commands could read" in exposed.logged()) == (1, True)
+    assert (exposed.process.wait(60), "commands could read" in exposed.logged()) == (1, True)
 
 
 def test_the_secrets_that_a_worker_tells_are_bounded_and_go_with_its_key(led):

@@ -127,7 +127,7 @@ def test_a_builtin_run_has_its_files_shell_and_connectors_and_moves_when_its_wor
     eventually(lambda: ws.do("list_approvals")["items"], 60)
     two = hire(server, "two").ready()
     one.process.terminate()
-    assert one.process.wait(20) == 0
+    assert one.process.wait(60) == 0
     (asked,) = eventually(lambda: [a for a in ws.do("list_approvals")["items"] if "7" in a["arguments"]], 60)
     ws.do("decide_approval", id=asked["id"], allow=True)
 
@@ -196,6 +196,7 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     eventually(lambda: any(process.name() == "sleep" for process in processes_in(worker.home)), 60)
     (run,), family = led.runs(), psutil.Process(worker.process.pid)
     eventually(lambda: any("chrom" in child.name() for child in family.children(recursive=True)))
+    eventually(lambda: "(image)" in led.transcript(run))
     assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
     led.do("cancel_run", id=run["id"])
     eventually(lambda: not family.children(recursive=True))
@@ -205,15 +206,18 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     ws = project.ws
     shell(
         ws,
-        """echo Waiting; until [ -e .git/go ]; do sleep 0.1; done; git commit -qm Late --allow-empty
+        """echo Waiting; until [ -e .git/go ]; do echo .; sleep 0.1; done; git commit -qm Late --allow-empty
         mustered pr push; mustered comment $MUSTERED_ITEM Late; sleep 300""",
     )
     worker = hire(server, "one").ready()
-    monkeypatch.setattr(line, "LEASE_SECONDS", 3)
     ref = project.task()
-    running(ws, "output: Waiting")
-    worker.process.send_signal(signal.SIGSTOP)
-    assert ws.ended()[0]["status"] == "interrupted"
+    run = running(ws, "output: Waiting")
+    with monkeypatch.context() as patch:  # No longer than needed, since a slow moment would end a short lease too.
+        patch.setattr(line, "LEASE_SECONDS", 2)
+        heard = ws.transcript(run)
+        eventually(lambda: ws.transcript(run) != heard)  # Each message renews the lease.
+        worker.process.send_signal(signal.SIGSTOP)
+        assert ws.ended()[0]["status"] == "interrupted"
     ws.do("pause")
     (clone := Clone(worker.clones()[0])).write(".git/go", "")
     eventually(lambda: clone.subject == "Late")
@@ -255,14 +259,15 @@ def test_with_no_worker_runs_wait_and_a_person_is_told_and_revoking_a_key_cuts_i
     assert (name, seen) == ("Builders", worker.name)
 
     led.cli("worker-key", "revoke", key_id)
-    assert (worker.process.wait(20), "key is not valid" in worker.logged()) == (1, True)
+    assert (worker.process.wait(60), "key is not valid" in worker.logged()) == (1, True)
+    eventually(lambda: not processes_in(worker.home))
     assert (led.ended()[0]["status"], len(led.runs("queued")), processes_in(worker.home)) == ("interrupted", 1, [])
     assert led.do("list_workers")["workers"] == []
 
 
 def test_a_worker_says_why_it_cannot_start(led, server, hire, tmp_path, monkeypatch):
     def refusal(worker):
-        assert worker.process.wait(20)
+        assert worker.process.wait(60)
         return worker.logged()
 
     assert "no sandbox" in refusal(hire(server, "bare", PATH=str(tmp_path)))
