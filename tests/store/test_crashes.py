@@ -1,7 +1,6 @@
 """A writer that dies at any step leaves the board all old or all new, and nothing to clean up."""
 
 import itertools
-import os
 import subprocess
 import sys
 
@@ -10,23 +9,36 @@ import pytest
 from tests.support.clone import Clone, git
 
 # Dies just before the Nth call that changes the disk or starts git, as a `kill -9` would.
+# Each line of input is an N, and gets the exit status of a fork, which has nothing left to import.
 DYING_WRITER = """
 import os, sys
+from mustered.actions import catalog
 from mustered.cli.main import main
-left = int(sys.argv.pop(1))
+catalog.everything()
 def count(event, args):
     global left
     if event in ("os.link", "os.rename", "os.remove") or (event == "subprocess.Popen" and "-index" in str(args[1])):
         left -= 1
         if left < 0:
             os._exit(9)
-sys.addaudithook(count)
-main()
+for left in map(int, sys.stdin.buffer):
+    if not os.fork():
+        os.dup2(2, 1)
+        sys.addaudithook(count)
+        main()
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
+@pytest.fixture
+def die_at(tmp_path):
+    command = [sys.executable, "-Bc", DYING_WRITER, "-C", tmp_path / "ws", "ask", "WEB-1", "Why?", "--as", "dev"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as writer:
+        yield lambda step: writer.stdin.write(f"{step}\n") and int(writer.stdout.readline())
+
+
 @pytest.mark.parametrize("bare", [False, True], ids=["checkout", "bare"])
-def test_dying_at_each_step_of_a_write(tmp_path, bare):
+def test_dying_at_each_step_of_a_write(tmp_path, bare, die_at):
     if bare:
         git(tmp_path, "init", "-q", "--bare", "ws")
     ws = Clone.init(tmp_path / "ws")
@@ -35,10 +47,7 @@ def test_dying_at_each_step_of_a_write(tmp_path, bare):
         ws.type(ref, title="Uncommitted")
     for step in itertools.count():
         before = len(ws.refs())
-        command = [sys.executable, "-c", DYING_WRITER, str(step), "-C", ws.path, "ask", ref, "Why?", "--as", "dev"]
-        code = subprocess.run(
-            command, capture_output=True, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
-        ).returncode
+        code = die_at(step)
         added = len(ws.refs()) - before
         assert len(ws.get(ref)["blocked_by"]) == before - 1 + added
         assert [*ws.workspace.git_dir.glob("*.lock"), *ws.workspace.git_dir.glob("refs/**/*.lock")] == []
