@@ -127,7 +127,8 @@ async def writes(server, seconds, *, agents=AGENTS, boards=BOARDS):
         onlookers = [asyncio.create_task(wait_for_work(f"agent{n}")) for n in range(agents)]
         onlookers += [asyncio.create_task(keep_open(browser)) for _ in range(boards)]
         await asyncio.sleep(0.1)
-        while len(refreshes) < boards:
+        # Each agent that connects is a change, so the boards take a while to come to rest.
+        while len(refreshes) < boards or (refreshes and refreshes[-1] > time.perf_counter() - 1.5):
             await asyncio.sleep(1)
         head, began = run("git", "-C", server.folder, "rev-parse", "HEAD").strip(), time.perf_counter()
         await asyncio.gather(*(write(http) for _ in range(CLIENTS)))

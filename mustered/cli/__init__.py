@@ -3,4 +3,4 @@
 import gc
 
 # Most of a command's objects are its modules', which are no garbage, so looking through them is wasted time.
-gc.set_threshold(50_000)
+gc.set_threshold(150_000)

@@ -21,6 +21,7 @@ log = logging.getLogger("mustered")
 _POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 0.1
 """From a second after the last change on. Waking up is most of what an idle server costs."""
+_IDLE_POKE_SECONDS = 0.5
 _RETRY_SECONDS = 2.0
 _IDLE_PASS_SECONDS = 20.0
 
@@ -88,17 +89,21 @@ class Watcher:
 
     def _watch(self) -> None:
         with closing(state.connect(self.workspace)) as db:
-            seen, last_change = None, time.monotonic()
-            while not self._stopping.wait(_POLL_SECONDS if time.monotonic() < last_change + 1 else _IDLE_POLL_SECONDS):
+            seen, last_change, last_poke = None, time.monotonic(), 0.0
+            is_idle = False
+            while not self._stopping.wait(_IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS):
                 self.catch_up()
-                now = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
-                changed, seen = now != seen, now
+                found = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
+                changed, seen, now = found != seen, found, time.monotonic()
                 if changed:
-                    last_change = time.monotonic()
+                    last_change = now
                     for listener in list(self.listeners):
                         listener()
-                for chore in self._chores:
-                    chore.poke(changed=changed)
+                is_idle = now > last_change + 1
+                if not is_idle or now > last_poke + _IDLE_POKE_SECONDS:
+                    last_poke = now
+                    for chore in self._chores:
+                        chore.poke(changed=changed)
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:

@@ -1,6 +1,7 @@
 """Locks and durable writes on the local disk."""
 
 import fcntl
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -64,9 +65,10 @@ def _sync(descriptor: int, *, is_last: bool = True) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
-def read_text(path: Path) -> str | None:
+def read_text(path: Path | str) -> str | None:
     """One of git's small files, or None where it does not exist."""
     try:
-        return os.fsdecode(path.read_bytes()).strip()
+        with io.FileIO(path) as file:
+            return os.fsdecode(file.readall()).strip()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None

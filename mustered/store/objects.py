@@ -64,7 +64,7 @@ class Objects:
             self.repo.odb.add_disk_alternate(str(quarantine))
 
     @cached_property
-    def _config(self) -> dict[str, str]:
+    def config(self) -> dict[str, str]:
         return git.config(self.git_dir)
 
     def commit(self, commit: str) -> pygit2.Commit:
@@ -237,7 +237,7 @@ class Objects:
         self, tree: str, parents: list[str], message: str, author: Identity, when: datetime, *, sign: bool = True
     ) -> str:
         """The user of this clone is the committer, and signs where git is set to."""
-        config = self._config
+        config = self.config
         email = config.get("user.email")
         committer = Identity(config.get("user.name") or author.name, email) if email else author
         if not (sign and git.is_true(config.get("commit.gpgsign"))):

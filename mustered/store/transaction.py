@@ -99,6 +99,10 @@ class Transaction(Session):
         trail.follow(self.view, self.objects)
         return Counter(self.workspace, self.view)
 
+    @cached_property
+    def _git_email(self) -> str | None:
+        return self.objects.config.get("user.email")  # The commit needs the config too.
+
     def say(self, topic: str, text: str) -> None:
         """Add to the commit's message."""
         self.lines.append(Line(topic, text))

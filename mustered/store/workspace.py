@@ -56,7 +56,7 @@ class Workspace:
 
 
 def read_ref(git_dir: Path, ref: str) -> str | None:
-    if loose := read_text(git_dir / ref):
+    if loose := read_text(f"{git_dir}/{ref}"):  # Making a Path would double the cost of each look at the branch.
         return loose
     for line in (read_text(git_dir / "packed-refs") or "").split("\n"):
         if line.endswith(f" {ref}"):
