@@ -242,7 +242,9 @@ class Objects:
         committer = Identity(config.get("user.name") or author.name, email) if email else author
         if not (sign and git.is_true(config.get("commit.gpgsign"))):
             who = [_signature(identity, when) for identity in (author, committer)]
-            return str(self.repo.create_commit(None, who[0], who[1], message, tree, list(parents)))
+            # libgit2's `create_commit` returns an id even where it failed to write the object.
+            text = str(self.repo.create_commit_string(who[0], who[1], message, tree, list(parents)))
+            return str(self.repo.write(ObjectType.COMMIT, text.encode()))
         env: dict[str, str] = {}
         for role, identity in (("AUTHOR", author), ("COMMITTER", committer)):
             signature = _signature(identity, when)

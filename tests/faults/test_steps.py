@@ -1,6 +1,7 @@
 """Each step of a write fails in turn. The answer must be true, and the board all old or all new.
 
-`EVERY_CALL=1` fails every system call that touches the disk, where the quick form takes a seeded few."""
+`EVERY_CALL=1` fails every system call that touches the disk, where the quick form takes a seeded few.
+`EVERY_CALL=mkdir` fails each call of that name."""
 
 import errno
 import itertools
@@ -9,6 +10,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from random import Random
 from unittest import mock
@@ -109,7 +111,8 @@ def test_an_error_or_a_kill_at_system_calls(copies, tmp_path):
     cases = [f"inject={name}:{fault.format(n)}" for name, n in calls for fault in faults]
     cases = [case for case in cases if not re.match(r"inject=write:.*\+", case)]  # That would silence the answer too.
     assert len(cases) > 100
-    for case in cases if os.environ.get("EVERY_CALL") else Random(0).sample(cases, 2):
+    only = os.environ.get("EVERY_CALL")
+    for case in [c for c in cases if only in ("1", c.partition(":")[0][7:])] if only else Random(0).sample(cases, 2):
         result = ask(ws := copies(), "-e", case)
         assert "Traceback" not in result.stderr, case
         answer = None if result.returncode < 0 else json.loads(result.stdout).get("error", {"code": "done"})["code"]
@@ -126,3 +129,16 @@ def test_a_write_is_not_called_recorded_when_only_the_repair_before_it_is(ws, tm
     with mock.patch.object(worktree, "replace_index", side_effect=OSError(errno.EIO, os.strerror(errno.EIO))):
         answer = alone(ws.workspace)
     assert (answer, ws.refs(), ws.get(ref)["priority"]) == ("disk_failed", [ref], "high")
+
+
+@needs_strace
+def test_a_commit_that_cannot_be_stored_is_an_error(ws, tmp_path):
+    """With its tree stored already, the commit is the only object to write."""
+    script = (
+        "import datetime, pathlib, sys; from mustered.store.objects import Identity, Objects; "
+        "objects = Objects(pathlib.Path(sys.argv[1])); tree = str(objects.commit(sys.argv[2]).tree_id); "
+        "print(objects.build_commit(tree, [], 'Lost', Identity('Ana', 'ana@example.com'), datetime.datetime.now()))"
+    )
+    failing = ["strace", "-o", tmp_path / "trace", "-e", "trace=fsync", "-e", "inject=fsync:error=ENOSPC"]
+    done = subprocess.run([*failing, sys.executable, "-c", script, ws.path / ".git", ws.head], capture_output=True)
+    assert (done.stdout, b"No space left on device" in done.stderr) == (b"", True)
