@@ -23,6 +23,7 @@ _ETC = (
 _BESIDE_PROGRAMS = (
     *("lib", "lib64", "libexec", "include", "conf", "pyvenv.cfg"),
     *("version", "versions", "installs", "plugins", "pyenv.d", "rbenv.d", "Cellar", "opt"),
+    *("ssl/cert.pem", "ssl/cacert.pem", "ssl/certs"),  # Conda's Python cannot load pygit2 without them.
 )
 
 SERVED: set[Path] = set()
