@@ -80,6 +80,18 @@ def test_ticks_find_their_lines_after_someone_added_one(page, go, ws):
     eventually(lambda: page.title() and ws.get("WEB-1")["description"].endswith("- [ ] a\n- [x] b\n- [x] c"))
 
 
+def test_a_tick_stays_while_it_is_on_its_way_and_goes_if_it_is_refused(page, go, ws):
+    go(f"/items/{ws.new(description='- [ ] Mailed')}")
+    held = []
+    page.route("**/api/items/*", lambda route: held.append(route))
+    page.get_by_label("Mailed").click()
+    ws.update("WEB-1", title="Refreshed")
+    expect(page.locator("main h1")).to_have_text("Refreshed")
+    assert page.get_by_label("Mailed").is_checked()
+    eventually(lambda: page.title() and held)[0].fulfill(status=409, json={"error": {"message": "Refused"}})
+    expect(page.get_by_label("Mailed")).not_to_be_checked()
+
+
 def test_a_field_that_could_not_be_saved_keeps_its_text(page, ws, ref):
     page.get_by_label("Issue", exact=True).fill("WEB-2")
     page.keyboard.press("Tab")

@@ -39,3 +39,18 @@ export function handleDrafts() {
   document.addEventListener("input", ({ target }) => store(target.form));
   document.addEventListener("reset", ({ target }) => sessionStorage.removeItem(keyOf(target)));
 }
+
+const saving = new WeakMap();
+
+/** A box keeps its click until `work` has saved it and fetched the page. A page from before would flip it back. */
+export async function keepTicked(box, work) {
+  saving.set(box, work);
+  await work;
+  if (saving.get(box) !== work) return;
+  saving.delete(box);
+  showTick(box);
+}
+
+export function showTick(box) {
+  if (!saving.has(box)) box.checked = box.defaultChecked;
+}

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { toast } from "./dialogs.js";
+import { keepTicked } from "./drafts.js";
 import { send } from "./forms.js";
 import { refresh } from "./live.js";
 
@@ -75,6 +76,7 @@ function tick(box) {
     lines[line] = lines[line].replace(BOX, mark);
     return send(route, { version, description: lines.join("\n") });
   });
+  keepTicked(box, ticking);
 }
 
 export function handleEditing() {

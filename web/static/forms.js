@@ -8,7 +8,7 @@
 
 import { base, call } from "./api.js";
 import { confirmed, showOnce, toast } from "./dialogs.js";
-import { isChanged, isEdited } from "./drafts.js";
+import { isChanged, isEdited, keepTicked } from "./drafts.js";
 import { navigate, refresh } from "./live.js";
 
 const fill = (template, values, escape = String) => template.replace(/\{(\w+)\}/g, (_, name) => escape(values[name]));
@@ -150,7 +150,8 @@ export function handleForms() {
   document.addEventListener("change", ({ target }) => {
     // A date field reports each digit of a year as a change.
     const isHalfTyped = target.type === "date" && target.value.startsWith("0");
-    if (target.matches(":is(select, input, textarea)[data-action]") && !isHalfTyped) trigger(target);
+    if (target.matches("[type=checkbox][data-action]")) keepTicked(target, trigger(target));
+    else if (target.matches(":is(select, input, textarea)[data-action]") && !isHalfTyped) trigger(target);
   });
   document.addEventListener("focusout", ({ target }) => target.matches("[data-action][aria-invalid]") && trigger(target));
   document.addEventListener("input", ({ target }) => {

@@ -1,6 +1,6 @@
 // Updates a page in place, so that scroll positions, focus and drafts survive.
 
-import { holdsDraft, isChanged, isEdited, showSaved } from "./drafts.js";
+import { holdsDraft, isChanged, isEdited, showSaved, showTick } from "./drafts.js";
 
 const THE_READERS = ["open", "aria-busy"];
 
@@ -27,7 +27,7 @@ export function morph(old, fresh) {
   morphChildren(old, fresh);
   if (old.matches("select") && old.value !== choice) old.value = choice;
   if (old.matches("[data-action]:not(form), form[data-draft] *")) showSaved(old);
-  if (old.matches("[data-line], [type=checkbox][data-action]")) old.checked = old.defaultChecked;
+  if (old.matches("[data-line], [type=checkbox][data-action]")) showTick(old);
 }
 
 function morphChildren(old, fresh) {
