@@ -3,6 +3,7 @@ import base64
 
 import pytest
 
+from mustered.agents import waiting
 from mustered.agents.tools import Toolbox
 from mustered.model.errors import Unreachable
 from mustered.store.session import DAEMON, Caller, Session
@@ -74,6 +75,7 @@ def test_an_ask_first_call_waits_for_a_person_however_long_and_covers_that_call_
     model(lambda turn: [call("hosting__deploy", version="7")] if turn.number < 2 else "Done")
     ref = led.new(skill="db")
     (asked,) = eventually(lambda: led.do("list_approvals")["items"], 60)
+    eventually(lambda: Session.run(led.workspace, DAEMON, lambda session: waiting._WAITS.all(session.state)))
     led.wait(hours=2), led.tick()
     assert (asked["arguments"], deployed, "allow hosting__deploy" in led.why(ref), len(led.alerts())) == (
         '{"version": "7"}',
