@@ -33,8 +33,12 @@ def explained(folder: Path) -> Iterator[None]:
     except Exception as error:
         if not _is_the_disks(error):
             raise
-        message = f"the disk that holds {folder} is full, read-only or failing: {error}"
-        raise DiskFailed(message, hint="make room there or repair it, then try again") from None
+        raise disk_failed(folder, error) from None
+
+
+def disk_failed(folder: Path, cause: object) -> DiskFailed:
+    message = f"the disk that holds {folder} is full, read-only or failing: {cause}"
+    return DiskFailed(message, hint="make room there or repair it, then try again")
 
 
 def _is_the_disks(error: Exception) -> bool:

@@ -54,17 +54,25 @@ def publish(workspace: Workspace, objects: Objects, old: str | None, new: str) -
         wanted = _prepare(objects, checkout, intent, resuming=False)
         if checkout:
             sync((workspace.git_dir / workspace.ref).parent)  # The lock there tells that files may have changed.
-    except BaseException:
-        _release(workspace)
+    except BaseException as error:
+        with suppress(OSError):
+            _release(workspace)
+        # Where the disk refuses even that, the next command finds the lock, and finishes the change.
+        if _is_ours(workspace, _lock_files(workspace, None)[0]) and read_ref(workspace.git_dir, workspace.ref) == old:
+            raise _unfinished(error) from error
         raise
     # From here on the change only goes forward: after any failure the intent stays, to be finished.
     try:
         _apply(workspace, objects, checkout, intent, wanted)
     except Exception as error:
-        message = f"the change is recorded, and is finished as soon as this is put right, so do not repeat it: {error}"
-        raise Unfinished(message, hint="any command finishes it, and git is locked until then") from error
+        raise _unfinished(error) from error
     with suppress(OSError):  # The change is made, and the next command lets go of what is left.
         _release(workspace)
+
+
+def _unfinished(cause: BaseException) -> Unfinished:
+    message = f"the change is recorded, and is finished as soon as this is put right, so do not repeat it: {cause}"
+    return Unfinished(message, hint="any command finishes it, and git is locked until then")
 
 
 def set_own_ref(workspace: Workspace, ref: str, commit: str) -> None:

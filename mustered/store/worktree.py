@@ -13,6 +13,7 @@ from mustered.model.errors import UncommittedEdit
 from mustered.store import git
 from mustered.store.checkouts import Checkout
 from mustered.store.disk import sync
+from mustered.store.failures import disk_failed
 from mustered.store.objects import Blob, Delta, Objects
 
 _MANY_PATHS = 200
@@ -228,4 +229,9 @@ def _update_index(checkout: Checkout, index: Path, entries: Iterable[tuple[str, 
 
 def _git(checkout: Checkout, *args: str, stdin: bytes = b"", index: Path | None = None) -> str:
     env = {"GIT_INDEX_FILE": str(index)} if index else {}
-    return git.run(checkout.root, *git.NO_HOOKS, "-c", "core.fsmonitor=false", *args, stdin=stdin, env=env)
+    try:
+        return git.run(checkout.root, *git.NO_HOOKS, "-c", "core.fsmonitor=false", *args, stdin=stdin, env=env)
+    except git.GitFailed as error:
+        if "unable to write" in error.output:  # Git does not always say why.
+            raise disk_failed(checkout.root, error.output) from None
+        raise

@@ -19,7 +19,7 @@ import pytest
 
 from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
-from mustered.store import grouping, worktree
+from mustered.store import grouping, publish, worktree
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_strace
 from tests.support.clone import MUSTERED, Clone
@@ -142,3 +142,11 @@ def test_a_commit_that_cannot_be_stored_is_an_error(ws, tmp_path):
     failing = ["strace", "-o", tmp_path / "trace", "-e", "trace=fsync", "-e", "inject=fsync:error=ENOSPC"]
     done = subprocess.run([*failing, sys.executable, "-c", script, ws.path / ".git", ws.head], capture_output=True)
     assert (done.stdout, b"No space left on device" in done.stderr) == (b"", True)
+
+
+def test_a_write_whose_locks_cannot_be_given_back_says_that_it_will_land(copies):
+    ws, failure = copies(), OSError(errno.EIO, os.strerror(errno.EIO))
+    failing = dict.fromkeys(("_prepare", "_release"), mock.Mock(side_effect=failure))
+    with mock.patch.multiple(publish, **failing):
+        answer = alone(ws.workspace)
+    assert (answer, check(ws, answer)) == ("unfinished", 1)
