@@ -1,7 +1,6 @@
 """Item numbers. None is given twice, and all branches and worktrees of a clone share one counter."""
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 
 from mustered.model.errors import Invalid
@@ -17,12 +16,13 @@ class Counter:
     """Use it under the write lock, with the trail followed."""
 
     def __init__(self, workspace: Workspace, view: Snapshot) -> None:
-        self.file = workspace.private / "numbers.json"
+        self._file = workspace.private / "numbers.json"
         self._view = view
         self.highest: dict[str, int] = {}
         # It only spares a repair, so a damaged counter starts again from the files.
         with suppress(ValueError):
-            self.highest = json.loads(read_text(self.file) or "{}")
+            self.highest = json.loads(read_text(self._file) or "{}")
+        self._saved = dict(self.highest)
 
     def take(self, board: str) -> int:
         number = self._highest_in_use(board) + 1
@@ -32,6 +32,12 @@ class Counter:
             raise Invalid(f"the board {board} has run out of numbers", hint="add another board")
         self.highest[board] = number
         return number
+
+    def save(self) -> None:
+        """This never fails an action that is done."""
+        if self.highest != self._saved:
+            with suppress(OSError):
+                replace_durably(self._file, json.dumps(self.highest).encode(), self._file.with_name("scratch"))
 
     def can_keep(self, board: str, number: int, path: str) -> bool:
         """Whether a file can have the number in its name. One far ahead is more likely a date or a year."""
@@ -51,11 +57,3 @@ class Counter:
             f"SELECT 1 FROM trail WHERE {where}"
         )
         return not self._view.db.execute(query, (board, number, but_for, loose_too)).fetchone()
-
-
-def save(counters: Sequence[Counter]) -> None:
-    """For counters of one clone. They only spare a repair, so this never fails an action that is done."""
-    taken = sorted((entry for counter in counters for entry in counter.highest.items()), key=lambda entry: entry[1])
-    for file in {counter.file for counter in counters}:
-        with suppress(OSError):
-            replace_durably(file, json.dumps(dict(taken)).encode(), file.with_name("scratch"))

@@ -15,12 +15,11 @@ from mustered.files.document import check_size
 from mustered.files.errors import Unreadable
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
+from mustered.model.names import one_line
 from mustered.store import git
 from mustered.store.discovery import unsupported
 
 pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
-# Left to itself, fast-import turns a small pack into files that it does not sync, and may take `a` for `A`.
-_PACKING = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=pack,pack-metadata", "-c", "core.ignoreCase=false")
 # These extensions change nothing that Mustered reads through libgit2.
 pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees", "submodulepathconfig"], 4)
 _TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
@@ -187,32 +186,11 @@ class Objects:
             seen.update(holders)
 
     def store(self, data: bytes, like: Blob | None = None) -> Blob:
-        return Blob(str(self.repo.create_blob(data)), like.mode if like and like.is_file else FileMode.BLOB)
+        return Blob(str(self.repo.create_blob(data)), mode_like(like))
 
     def build_tree(self, base: str | None, files: Mapping[str, Blob | None]) -> str:
         """The tree of commit `base` with these files replaced or removed."""
         return str(self._build(self._tree(base, ""), files) or self.repo.TreeBuilder().write())
-
-    def pack_tree(self, base: str, files: Mapping[str, bytes | Blob | None]) -> str:
-        """`build_tree` for many files, new ones too. It writes one pack, where libgit2 syncs a file an object."""
-        # fast-import would take names such as `.git`, which libgit2 refuses and no clone could check out.
-        names, tree = self.repo.TreeBuilder(), self.commit(base).tree_id
-        for part in {part for path, content in files.items() if content is not None for part in path.split("/")}:
-            names.insert(part, tree, FileMode.TREE)
-        ref = b"refs/mustered/packing"
-        stream = [b"commit %s\ncommitter <> 0 +0000\ndata 0\nfrom %s\n" % (ref, base.encode())]
-        for path, content in files.items():
-            name = b'"%s"' % re.sub(rb'["\\\n]', lambda odd: b"\\%03o" % ord(odd[0]), path.encode())
-            if isinstance(content, bytes):
-                stream.append(b"M 100644 inline %s\ndata %d\n%s\n" % (name, len(content), content))
-            else:
-                stream.append(
-                    b"M %o %s %s\n" % (content.mode, content.id.encode(), name) if content else b"D %s\n" % name
-                )
-        # Only the tree is wanted, so the ref is reset before it is ever written.
-        stream.append(b'ls ""\n\nreset %s\n' % ref)
-        command = (*git.durably(), *_PACKING, "fast-import", "--quiet", "--depth=0")
-        return git.run(self.git_dir, *command, stdin=b"".join(stream)).split()[2]
 
     def _build(self, base: pygit2.Tree | None, files: Mapping[str, Blob | None]) -> pygit2.Oid | None:
         builder = self.repo.TreeBuilder() if base is None else self.repo.TreeBuilder(base)
@@ -233,21 +211,27 @@ class Objects:
                 builder.remove(name)
         return builder.write() if len(builder) else None
 
+    @property
+    def signs(self) -> bool:
+        return git.is_true(self.config.get("commit.gpgsign"))
+
+    def signatures(self, author: Identity, when: datetime) -> tuple[pygit2.Signature, pygit2.Signature]:
+        """The author's and the committer's, who is the user of this clone."""
+        email = self.config.get("user.email")
+        committer = Identity(self.config.get("user.name") or author.name, email) if email else author
+        return _signature(author, when), _signature(committer, when)
+
     def build_commit(
         self, tree: str, parents: list[str], message: str, author: Identity, when: datetime, *, sign: bool = True
     ) -> str:
-        """The user of this clone is the committer, and signs where git is set to."""
-        config = self.config
-        email = config.get("user.email")
-        committer = Identity(config.get("user.name") or author.name, email) if email else author
-        if not (sign and git.is_true(config.get("commit.gpgsign"))):
-            who = [_signature(identity, when) for identity in (author, committer)]
+        """It is signed where git is set to."""
+        signatures = self.signatures(author, when)
+        if not (sign and self.signs):
             # libgit2's `create_commit` returns an id even where it failed to write the object.
-            text = str(self.repo.create_commit_string(who[0], who[1], message, tree, list(parents)))
+            text = str(self.repo.create_commit_string(*signatures, message, tree, list(parents)))
             return str(self.repo.write(ObjectType.COMMIT, text.encode()))
         env: dict[str, str] = {}
-        for role, identity in (("AUTHOR", author), ("COMMITTER", committer)):
-            signature = _signature(identity, when)
+        for role, signature in zip(("AUTHOR", "COMMITTER"), signatures, strict=True):
             env |= {f"GIT_{role}_NAME": signature.name, f"GIT_{role}_EMAIL": signature.email}
             env[f"GIT_{role}_DATE"] = f"@{signature.time} +0000"
         options = [option for parent in parents for option in ("-p", parent)]
@@ -262,11 +246,14 @@ def _only_in(tree: pygit2.Tree | None, entries: list[bytes], others: list[bytes]
 
 
 def _signature(identity: Identity, when: datetime) -> pygit2.Signature:
-    """Git's header has no way to quote angle brackets, and libgit2 trims punctuation from both ends."""
-    name, email = (
-        text.replace("<", "").replace(">", "").strip(" .,:;\"'\\") for text in (identity.name, identity.email)
-    )
+    """Git's header cannot quote angle brackets or a line break, and libgit2 trims punctuation from both ends."""
+    name, email = (one_line(re.sub("[<>]", "", text)).strip(" .,:;\"'\\") for text in (identity.name, identity.email))
     return pygit2.Signature(name or email or "unknown", email or "unknown", int(when.timestamp()), 0)
+
+
+def mode_like(old: Blob | None) -> int:
+    """A file that is rewritten stays executable."""
+    return old.mode if old and old.is_file else FileMode.BLOB
 
 
 def blob_id(data: bytes) -> str:

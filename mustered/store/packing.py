@@ -1,19 +1,37 @@
-"""Having git pack loose objects. Its own commands see to that, but a board may never see one of them."""
+"""Having git tidy its objects. Its own commands see to that, but a board may never see one of them."""
 
+import threading
 from contextlib import suppress
 
 from mustered.model.errors import MusteredError
 from mustered.store import git
+from mustered.store.disk import locked
 from mustered.store.workspace import Workspace
 
 _LOOSE = 6700 // 256
 """Git's default `gc.auto`, in the one folder of 256 that it takes as its sample."""
 _ASKING = "0"
 """Git may decline, so only the commits whose id starts with this ask: one in 16."""
+_MOST_PACKS = 25
+"""From 50 on, `git gc --auto` would pack the whole repository again."""
+_ROLL_UP = ("repack", "--geometric=2", "-d", "--local", "--no-write-bitmap-index", "--threads=1", "--quiet")
 
 
 def when_due(workspace: Workspace) -> None:
     """Git decides, by the user's settings, and packs in the background."""
     with suppress(OSError, MusteredError):
         if workspace.head().startswith(_ASKING) and len(list((workspace.git_dir / "objects/17").iterdir())) > _LOOSE:
+            git.attempt(workspace.git_dir, "gc", "--auto", "--quiet")
+
+
+def roll_up_when_due(workspace: Workspace) -> None:
+    """Each group of writes leaves a small pack, and each slows every look-up. They are merged in the background."""
+    if len(list(workspace.git_dir.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+        threading.Thread(target=_roll_up, args=[workspace], name="packing", daemon=True).start()
+
+
+def _roll_up(workspace: Workspace) -> None:
+    with suppress(OSError, MusteredError), locked(workspace.private / "packing.lock", wait=False) as is_ours:
+        # Git 2.31 cannot do this, and some later ones cannot in a partial clone.
+        if is_ours and git.attempt(workspace.git_dir, *_ROLL_UP).returncode:
             git.attempt(workspace.git_dir, "gc", "--auto", "--quiet")

@@ -40,7 +40,9 @@ class Snapshot:
 
     @property
     def head(self) -> str:
-        return get_meta(self.db, "head") or ""
+        if head := get_meta(self.db, "head"):
+            return head
+        raise LookupError("the index stands at no commit")
 
     def files(self, kind: Kind, key: str | None = None) -> list[File]:
         query = "SELECT path, key, board, data FROM files WHERE kind = ?1 AND " + ("key = ?2" if key else "?2 IS NULL")

@@ -47,6 +47,11 @@ def follow(view: Snapshot, objects: Objects) -> None:
     set_meta(view.db, "scanned", head)
 
 
+def pass_over(view: Snapshot) -> None:
+    """For commits that were made just now, on top of those followed."""
+    set_meta(view.db, "scanned", view.head)
+
+
 def began(view: Snapshot, workspace: Workspace) -> datetime:
     """The time of the earliest commit. Only a clone that is shallow, or has not followed the trail, has to look."""
     return datetime.fromtimestamp(int(get_meta(view.db, "began") or _earliest(workspace)), UTC)

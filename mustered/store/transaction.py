@@ -18,8 +18,8 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, numbers, packing, runs, stale, threads, trail
-from mustered.store.database import set_meta
+from mustered.store import index, messages, packing, packs, runs, stale, threads, trail
+from mustered.store.database import get_meta, set_meta
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
 from mustered.store.numbers import Counter
@@ -39,9 +39,7 @@ class Transaction(Session):
     def __init__(self, workspace: Workspace, caller: Caller, indexer: Indexer, resources: ExitStack) -> None:
         super().__init__(workspace, caller, indexer.view, resources)
         self.objects = indexer.objects
-        self.base = indexer.view.head
-        """The commit that the edits apply to."""
-        self._published = self.base
+        self._published = get_meta(indexer.db, "head")
         self._is_set_aside = False
         self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
         self.trailers: list[tuple[str, str]] = []
@@ -95,6 +93,11 @@ class Transaction(Session):
             yield cls(workspace, caller, Indexer(db, Objects(workspace.git_dir)), resources)
 
     @cached_property
+    def base(self) -> str:
+        """The commit that the edits apply to."""
+        return self.view.head
+
+    @cached_property
     def numbers(self) -> Counter:
         trail.follow(self.view, self.objects)
         return Counter(self.workspace, self.view)
@@ -115,7 +118,10 @@ class Transaction(Session):
         return self.objects.data(found) if isinstance(found, Blob) else found
 
     def _current(self, path: str) -> bytes | Blob | None:
-        return self._files[path] if path in self._files else self.objects.blob(self.base, path)
+        return self._files[path] if path in self._files else self._before(path)
+
+    def _before(self, path: str) -> bytes | Blob | None:
+        return self.objects.blob(self.base, path)
 
     def can_edit(self, path: str) -> bool:
         """Whether a repair may touch this file now."""
@@ -244,7 +250,7 @@ class Transaction(Session):
         """The commit, with no branch moved. None when nothing changed."""
         self.settle()
         if len(self._files) > _MANY_FILES:
-            tree = self.objects.pack_tree(self.base, self._files)
+            tree = packs.tree(self.objects, self.base, self._files)
             is_same = tree == str(self.objects.commit(self.base).tree_id)
             return None if is_same else self.compose(tree, [self.base], self.lines)
         blobs: dict[str, Blob | None] = {}
@@ -258,6 +264,14 @@ class Transaction(Session):
         return self.compose(self.objects.build_tree(self.base, blobs), [self.base], self.lines)
 
     def compose(self, tree: str, parents: list[str], lines: Sequence[Line]) -> str:
+        message, sign = self._message(lines), not self.workspace.pinned
+        return self.objects.build_commit(tree, parents, message, self._author, self.now, sign=sign)
+
+    @property
+    def _author(self) -> Identity:
+        return Identity(self.actor.name, self.actor.commit_email)
+
+    def _message(self, lines: Sequence[Line]) -> str:
         member = self.view.members.get(self.actor.handle)
         run = (
             runs.get(self.state, self.caller.run_id) or runs.running(self.state, member.id)
@@ -265,9 +279,7 @@ class Transaction(Session):
             else None
         )
         origin = {"Run": run.id, "Asked-By": threads.asker(self.state, run)} if run else {}
-        message = messages.compose(lines, new_id(16), self.trailers + [(k, v) for k, v in origin.items() if v])
-        author = Identity(self.actor.name, self.actor.commit_email)
-        return self.objects.build_commit(tree, parents, message, author, self.now, sign=not self.workspace.pinned)
+        return messages.compose(lines, new_id(16), self.trailers + [(k, v) for k, v in origin.items() if v])
 
     def advance(self, commit: str) -> None:
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""
@@ -278,7 +290,7 @@ class Transaction(Session):
         """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
         self._is_set_aside = True
         commit = self.build()
-        numbers.save(self.counters())
+        self._save_numbers()
         return commit
 
     def discard(self) -> None:
@@ -291,7 +303,7 @@ class Transaction(Session):
         if commit != self._published:
             set_meta(self.view.db, "head", commit)
             publish(self.workspace, self.objects, self._published, commit)
-            numbers.save(self.counters())
+            self._save_numbers()
         self.base = self._published = commit
         self._files, self.lines = {}, []
 
@@ -302,6 +314,6 @@ class Transaction(Session):
             if (problem.path, problem.message) not in old and problem.code is not Fault.UNFILED:
                 raise Conflict(f"{doing} would leave a problem: {problem.path}: {problem.message}")
 
-    def counters(self) -> list[Counter]:
-        """The counter, if it was used."""
-        return [self.numbers] if "numbers" in vars(self) else []
+    def _save_numbers(self) -> None:
+        if "numbers" in vars(self):
+            self.numbers.save()

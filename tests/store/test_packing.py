@@ -1,20 +1,18 @@
-"""Commits of many files."""
-
-import pygit2
-import pytest
-
-from mustered.store.objects import Objects
+from mustered.store import git, packing
 
 
-def test_a_packed_tree_is_the_one_that_libgit2_builds_and_stays_in_its_pack(ws):
-    ws.git("config", "core.ignoreCase", "true")
-    objects = Objects(ws.workspace.git_dir)
-    files = dict.fromkeys(('a "b"\\c', "line\nD boards", " é/ x ", "BOARDS/x", "x/a", "x/A"), b"data 3\nend")
-    loose = ws.git("count-objects")
-    tree = objects.pack_tree(ws.head, files)
+def test_actions_alone_get_loose_objects_packed_unless_git_is_set_not_to(ws, monkeypatch):
+    def packs():
+        return list(ws.path.glob(".git/objects/pack/*.pack"))
 
-    assert ws.git("count-objects") == loose
-    assert tree == objects.build_tree(ws.head, {path: objects.store(data) for path, data in files.items()})
-    for path in ("a/.git/config", "a/../b", "GIT~1/x"):
-        with pytest.raises(pygit2.GitError, match="invalid name"):
-            objects.pack_tree(ws.head, {path: b""})
+    monkeypatch.setattr(packing, "_LOOSE", 0)
+    monkeypatch.setattr(packing, "_ASKING", "")
+    for text in (b"263\n", b"410\n"):  # Their ids start with 17.
+        git.run(ws.path, "hash-object", "-w", "--stdin", stdin=text)
+    ws.git("config", "gc.autoDetach", "false")
+    ws.new()
+    assert packs() == []
+    ws.git("config", "gc.auto", "1")
+    ws.new()
+    assert len(packs()) == 1
+    assert ws.refs() == ["WEB-1", "WEB-2"]
