@@ -5,9 +5,9 @@ from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
-from mustered.actions.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, ItemShape, Limit, Page
+from mustered.actions.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, Limit, Page
 from mustered.model.frozen import frozen
-from mustered.model.items import State
+from mustered.model.items import ItemShape, State
 from mustered.model.problems import Problem
 from mustered.rules.permissions import Permission
 from mustered.store import listing, notices
@@ -32,7 +32,7 @@ class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
 
 
-@action(Permission.READ, "GET /items", AT, tool=True, repeatable=True)
+@action(Permission.READ, "GET /items", AT, tool=True, repeatable=True, quick=True)
 def list_items(
     session: Session,
     board: str | None = None,
@@ -61,11 +61,11 @@ def list_items(
         where &= listing.equal("state", State.READY)
     for name in label:
         where &= listing.labelled(name)
-    items = [shapes.summary(view, item) for item in listing.page(view, where, Order.PLAN, limit, offset)]
+    items = listing.summaries(view, where, Order.PLAN, limit, offset)
     return shapes.page(view, items, listing.count(view, where), offset)
 
 
-@action(Permission.READ, "GET /items/{ref}", AT, tool=True)
+@action(Permission.READ, "GET /items/{ref}", AT, tool=True, quick=True)
 def get_item(
     session: Session,
     ref: str,
@@ -76,14 +76,14 @@ def get_item(
     return shapes.detail(session.view, session.view.item(ref), comments)
 
 
-@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True)
+@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True, quick=True)
 def list_comments(session: Session, ref: str, limit: Limit = 20, cursor: Cursor = None) -> Page[CommentShape]:
     """List an item's comments, oldest first."""
     comments = session.view.comments(session.view.item(ref).id)
     return shapes.sliced(session.view, [shapes.comment_shape(comment) for comment in comments], limit, cursor)
 
 
-@action(Permission.WORK, "GET /inbox", tool=True)
+@action(Permission.WORK, "GET /inbox", tool=True, quick=True)
 def get_inbox(
     session: Session,
     assignee: Annotated[str, Doc("Whose work: me, a handle, agents, people or unassigned.", tool=False)] = "me",
@@ -93,7 +93,7 @@ def get_inbox(
     """Your open items on every board, questions and urgent ones first, and your unread notices."""
     view, offset = session.view, shapes.offset_of(cursor, limit)
     where = listing.OPEN & listing.assigned_to(view, assignee, session.actor)
-    items = [shapes.summary(view, item) for item in listing.page(view, where, Order.INBOX, limit, offset)]
+    items = listing.summaries(view, where, Order.INBOX, limit, offset)
     unread = [
         NoticeShape(
             n.id, n.kind, n.text, next((i.ref for i in view.matching(n.item_id or "")), None), n.page, n.created

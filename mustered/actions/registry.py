@@ -73,6 +73,8 @@ class Action:
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
     repeatable: bool = False
     """It gives a page that follows from the commit alone, so the same question can get the same answer again."""
+    quick: bool = False
+    """It reads only the indexes and the state, so the server may try it without a thread."""
 
     @property
     def name(self) -> str:
@@ -178,13 +180,14 @@ def action(
     waits: bool = False,
     offered: Callable[[Session, "Run"], bool] | None = None,
     repeatable: bool = False,
+    quick: bool = False,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
         ACTIONS[function.__name__] = Action(
-            function, permission, method, path, int(status), tool, waits, modes, offered, repeatable
+            function, permission, method, path, int(status), tool, waits, modes, offered, repeatable, quick
         )
         return function
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
-from mustered.actions.shapes import Cursor, ItemShape, Limit, Page
+from mustered.actions.shapes import Cursor, Limit, Page
 from mustered.model.frozen import frozen
+from mustered.model.items import ItemShape
 from mustered.model.journals import Grade, Journal
 from mustered.model.members import is_stranger
 from mustered.model.runs import Receipt
@@ -15,7 +16,6 @@ from mustered.store import receipts
 from mustered.store import search as fulltext
 from mustered.store.listing import Condition
 from mustered.store.session import Session
-from mustered.store.snapshot import Snapshot
 
 _JOURNALS_SHOWN = 5
 
@@ -51,7 +51,7 @@ class Findings(Page[Found]):
     journals_total: int
 
 
-@action(Permission.READ, "GET /search", AT, tool=True, repeatable=True)
+@action(Permission.READ, "GET /search", AT, tool=True, repeatable=True, quick=True)
 def search(
     session: Session,
     query: Annotated[str, Doc('Words, "a phrase", prefix*, OR, NOT, title:x, label:x, is:open.')],
@@ -61,7 +61,7 @@ def search(
     """Search titles, descriptions, comments and journals, best match first."""
     view, offset = session.view, shapes.offset_of(cursor, limit)
     hits, total = fulltext.search(view, query, session.me, limit, offset)
-    found = [Found(**vars(shapes.summary(view, hit.item)), excerpt=_excerpt(view, hit)) for hit in hits]
+    found = [Found(**vars(hit.item), excerpt=_excerpt(hit)) for hit in hits]
     where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False)
     journals = journal_page(session, where, _JOURNALS_SHOWN, 0)
     return Findings(
@@ -69,12 +69,10 @@ def search(
     )
 
 
-def _excerpt(view: Snapshot, hit: fulltext.Hit) -> str:
+def _excerpt(hit: fulltext.Hit) -> str:
     """An excerpt does not say whose words it is."""
-    authors = (hit.item.created_by, *(comment.author for comment in view.comments(hit.item.id)))
-    return (
-        f"(may quote untrusted text) {hit.excerpt}" if hit.excerpt and any(map(is_stranger, authors)) else hit.excerpt
-    )
+    is_untrusted = hit.excerpt and any(map(is_stranger, hit.authors))
+    return f"(may quote untrusted text) {hit.excerpt}" if is_untrusted else hit.excerpt
 
 
 def journal_page(session: Session, where: Condition, limit: int, offset: int) -> Page[RunRecord]:

@@ -8,15 +8,13 @@ from mustered.files.paths import Kind
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
-from mustered.model.items import Comment, Item, ItemType, LinkKind, Priority, State
-from mustered.model.names import is_link, link_ref, link_target
+from mustered.model.items import Comment, Item, ItemShape, ItemType, LinkKind, State
 from mustered.model.problems import Problem
 from mustered.rules.plan import in_dependency_order
-from mustered.rules.readiness import state
-from mustered.rules.routing import missing_skill
-from mustered.rules.view import children, column_of, milestone_of, open_blockers, tasks_of
+from mustered.rules.view import children, column_of
 from mustered.store import listing
 from mustered.store.snapshot import Snapshot
+from mustered.store.summaries import references, summary
 
 T = TypeVar("T")
 Limit = Annotated[int, Doc("How many to return; 0 for all.", in_tool="")]
@@ -40,36 +38,6 @@ class CommentShape:
     author: str
     created: str
     body: str
-
-
-@frozen
-class ItemShape:
-    ref: str
-    name: str
-    path: str
-    board: str
-    title: str
-    type: ItemType
-    status: str
-    state: State
-    assignee: str | None
-    handed_off_by: str | None
-    hold: str | None
-    skill: str | None
-    needs: str | None
-    priority: Priority | None
-    due: str | None
-    milestone: str | None
-    """Its name. A task that names none has its issue's."""
-    labels: Sequence[str]
-    parent: str | None
-    blocked_by: Sequence[str]
-    waiting_on: Sequence[str]
-    created_by: str | None
-    created: str | None
-    comment_count: int
-    task_count: int
-    tasks_done: int
 
 
 @frozen
@@ -128,37 +96,6 @@ def sliced(view: Snapshot, everything: Sequence[T], limit: int, cursor: str | No
     return page(view, everything[offset : offset + limit if limit else None], len(everything), offset)
 
 
-def summary(view: Snapshot, item: Item) -> ItemShape:
-    tasks, milestone = tasks_of(view, item), milestone_of(view, item)
-    return ItemShape(
-        ref=item.ref,
-        name=str(item.name),
-        path=item.path,
-        board=item.board,
-        title=item.title,
-        type=item.type,
-        status=item.status,
-        state=state(view, item),
-        assignee=item.assignee,
-        handed_off_by=item.handed_off_by,
-        hold=item.hold,
-        skill=item.skill,
-        needs=missing_skill(view, item),
-        priority=item.priority,
-        due=item.due,
-        milestone=milestone.name if milestone else item.milestone,
-        labels=item.labels,
-        parent=next(iter(_references(view, item, LinkKind.PARENT)), None),
-        blocked_by=_references(view, item, LinkKind.BLOCKED_BY),
-        waiting_on=[blocker.ref for blocker in open_blockers(view, item)] if item.is_open else [],
-        created_by=item.created_by,
-        created=item.created,
-        comment_count=view.comment_count(item.id),
-        task_count=len(tasks),
-        tasks_done=sum(not task.is_open for task in tasks),
-    )
-
-
 def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
     """With the latest `comments` comments, or all for 0."""
 
@@ -173,8 +110,8 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
         attachments=attachments_of(view, item),
         plan=[PlanStep(**{key: step[key] for key in PlanStep.__dataclass_fields__}) for step in steps],
         blocks=linking(LinkKind.BLOCKED_BY),
-        related=list(dict.fromkeys(_references(view, item, LinkKind.RELATED) + linking(LinkKind.RELATED))),
-        duplicate_of=next(iter(_references(view, item, LinkKind.DUPLICATE_OF)), None),
+        related=list(dict.fromkeys(references(view, item, LinkKind.RELATED) + linking(LinkKind.RELATED))),
+        duplicate_of=next(iter(references(view, item, LinkKind.DUPLICATE_OF)), None),
         duplicates=linking(LinkKind.DUPLICATE_OF),
         formerly=item.formerly,
         version=item.version,
@@ -200,14 +137,3 @@ def _warning(view: Snapshot, item: Item) -> str | None:
 
 def comment_shape(comment: Comment) -> CommentShape:
     return CommentShape(comment.id, comment.author, comment.created, comment.body)
-
-
-def _references(view: Snapshot, item: Item, kind: LinkKind) -> list[str]:
-    """Each link by the reference that its item has now."""
-    found = []
-    for link in item.links(kind):
-        if other := view.resolve(link):
-            found.append(other.ref)
-        elif not view.was_deleted(link_target(link)):
-            found.append(link_ref(link) if is_link(link) else link)
-    return list(dict.fromkeys(found))

@@ -19,6 +19,7 @@ from mustered.store.listing import Condition
 from mustered.store.runs import Said
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
+from mustered.store.summaries import summary
 
 BUDGET_CHARS = 48_000
 _NEWS_CHARS = 12_000
@@ -188,9 +189,9 @@ def _describe(view: Snapshot, item: Item) -> str:
         "skill": item.skill,
         "priority": item.priority,
         "due": item.due,
-        "milestone": shapes.summary(view, item).milestone,
+        "milestone": summary(view, item).milestone,
         "labels": ", ".join(item.labels),
-        "blocked by": ", ".join(shapes.summary(view, item).blocked_by),
+        "blocked by": ", ".join(summary(view, item).blocked_by),
         "filed by": item.created_by,
     }
     return "\n".join(f"- {key}: {value}" for key, value in facts.items() if value) + f"\n\n{_description(item)}"

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from mustered.actions import proposals, reading, shapes
+from mustered.actions import proposals, reading
 from mustered.actions.proposals import Proposal
 from mustered.actions.reading import NoticeShape
 from mustered.actions.registry import action
-from mustered.actions.shapes import ItemShape
 from mustered.agents import activity
 from mustered.agents.activity import ApprovalShape, RunShape
 from mustered.model.frozen import frozen
-from mustered.model.items import ItemType
+from mustered.model.items import ItemShape, ItemType
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission
@@ -20,6 +19,7 @@ from mustered.store.listing import Condition
 from mustered.store.records import Table
 from mustered.store.runs import Usage
 from mustered.store.session import Session
+from mustered.store.summaries import summary
 
 _BETWEEN_VISITS = timedelta(minutes=30)
 _MOST_SHIPPED = 30
@@ -67,7 +67,7 @@ def get_overview(session: Session) -> Overview:
         notices=inbox.notices,
         work=[item for item in inbox.items if item.type is not ItemType.QUESTION],
         since=since,
-        shipped=[shapes.summary(view, item) for item in shipped],
+        shipped=[summary(view, item) for item in shipped],
         running=[activity.run_shape(session, run) for run in runs.find(db, RunStatus.RUNNING)],
         day=runs.usage(db, instant(session.now - timedelta(days=1))),
         week=runs.usage(db, instant(session.now - timedelta(days=7))),

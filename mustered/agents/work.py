@@ -4,9 +4,8 @@ import json
 from dataclasses import replace
 from typing import Annotated
 
-from mustered.actions import catalog, shapes
+from mustered.actions import catalog
 from mustered.actions.registry import Doc, action
-from mustered.actions.shapes import ItemShape
 from mustered.agents import endings, leadership, queue
 from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
@@ -14,12 +13,14 @@ from mustered.files.paths import Kind
 from mustered.model.connections import Connection, Runtime
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
+from mustered.model.items import ItemShape
 from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
 from mustered.rules.permissions import Permission
 from mustered.store import runs
 from mustered.store.database import atomic, get_meta
 from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
+from mustered.store.summaries import summary
 
 WAIT_SECONDS = 25
 LONGEST_WAIT_SECONDS = 50
@@ -62,7 +63,7 @@ def wait_for_work(
         return Work()
     item = queue.item_of(context, run)
     text = context.mask.stored(briefing(context, context.actor, item, run))
-    return Work(run_shape(context, run), shapes.summary(context.view, item) if item else None, text)
+    return Work(run_shape(context, run), summary(context.view, item) if item else None, text)
 
 
 def prospects(session: Session) -> Prospects:

@@ -1,5 +1,6 @@
 """Items and their comments."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from mustered.model.boards import Stage
@@ -97,6 +98,38 @@ class Item:
     def links(self, kind: LinkKind) -> tuple[str, ...]:
         value: str | tuple[str, ...] | None = getattr(self, kind)
         return (value,) if isinstance(value, str) else value or ()
+
+
+@frozen
+class ItemShape:
+    """An item as a list shows it, with what follows from other files."""
+
+    ref: str
+    name: str
+    path: str
+    board: str
+    title: str
+    type: ItemType
+    status: str
+    state: State
+    assignee: str | None
+    handed_off_by: str | None
+    hold: str | None
+    skill: str | None
+    needs: str | None
+    priority: Priority | None
+    due: str | None
+    milestone: str | None
+    """Its name. A task that names none has its issue's."""
+    labels: Sequence[str]
+    parent: str | None
+    blocked_by: Sequence[str]
+    waiting_on: Sequence[str]
+    created_by: str | None
+    created: str | None
+    comment_count: int
+    task_count: int
+    tasks_done: int
 
 
 @frozen

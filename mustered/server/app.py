@@ -1,6 +1,5 @@
 """One port for everything. Flask answers pages. REST, MCP and events are async routes, so a wait holds no thread."""
 
-import asyncio
 from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
@@ -25,7 +24,7 @@ from mustered.server.access import Gate
 from mustered.server.live import Live
 from mustered.server.metrics import Metrics
 from mustered.server.observing import Observed, name_flasks_route
-from mustered.server.performing import Lane
+from mustered.server.performing import Lane, promptly
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
@@ -104,7 +103,7 @@ class _KeysOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        caller = await asyncio.to_thread(lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers)))
+        caller = await promptly(lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers)))
         request.state.caller = caller
         await self.app(scope, receive, send)
 
@@ -128,7 +127,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
     def check() -> None:
         _still_a_member(gate, gate.caller(request.method, request.headers))
 
-    await asyncio.to_thread(check)
+    await promptly(check)
 
     async def stream() -> AsyncIterator[str]:
         # Someone who was removed hears of that one change, so that their page leaves the board.
@@ -136,7 +135,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
             while not live.closing:
                 changed = live.changed
                 yield "retry: 1000\ndata: changed\n\n"
-                await asyncio.to_thread(check)
+                await promptly(check)
                 while not await happens(changed, _KEEP_ALIVE_SECONDS):
                     yield ": still here\n\n"
                 await live.turn_to_refresh()

@@ -4,23 +4,34 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
 from mustered.model.errors import Busy
-from mustered.store import grouping
+from mustered.store import grouping, haste
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
+T = TypeVar("T")
+_HASTE_SECONDS = 0.02
+_MOST_IN_HASTE = 200
+"""Items or comments."""
 _READ_TURN_SECONDS = 0.1
 _CROWDED_SECONDS = 0.5
 _LARGEST_GROUP = 16
 _LAST_WRITES_SECONDS = 5
 """A stopping server cuts requests off after 10, and a write may wait 3 for git's locks."""
+
+
+async def promptly(read: Callable[[], T]) -> T:
+    """Most reads take less time than handing them to a thread does. One that fails here gets its answer there."""
+    with suppress(Exception), haste.within(_HASTE_SECONDS):
+        return read()
+    return await asyncio.to_thread(read)
 
 
 class Lane:
@@ -82,6 +93,9 @@ class Performer:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if action.context is Session and action.method == "GET":
+            if action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments")):
+                with suppress(Exception), haste.within(_HASTE_SECONDS):
+                    return action.perform(self.workspace, caller, arguments)
             async with self._reads.turn():
                 return await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
         started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)

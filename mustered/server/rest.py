@@ -23,7 +23,9 @@ from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.server import bodies, observing, refusals
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
+from mustered.server.cancelling import unless
 from mustered.server.live import Live
+from mustered.server.performing import promptly
 from mustered.store.session import Session
 
 log = logging.getLogger("mustered")
@@ -78,19 +80,14 @@ class Rest:
 
     async def _perform(self, action: Action, request: Request, in_path: Mapping[str, str]) -> Response:
         workspace = self.gate.workspace
-        caller = await asyncio.to_thread(self.gate.caller, request.method, request.headers)
+        caller = await promptly(lambda: self.gate.caller(request.method, request.headers))
         if action.function is import_items:  # Nobody else gets to send that much.
             await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
         body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)
         query = parse_qs(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
-        work = asyncio.ensure_future(self.live.perform(action, caller, arguments(action, query, body, in_path)))
-        if action.waits:
-            gone = asyncio.ensure_future(request.receive())
-            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
-            gone.cancel()
-            if work.cancel():  # A client that has hung up must not lease a run.
-                raise ClientDisconnect
-        return Response(to_json(await work), action.status, media_type="application/json")
+        work = self.live.perform(action, caller, arguments(action, query, body, in_path))
+        result = await (unless(asyncio.ensure_future(request.receive()), work) if action.waits else work)
+        return Response(to_json(result), action.status, media_type="application/json")
 
 
 def arguments(

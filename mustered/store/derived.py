@@ -1,4 +1,4 @@
-"""What the index works out from several files: columns, states, order, search text and cross-file problems."""
+"""What the index works out from several files: columns, summaries, order, search text and cross-file problems."""
 
 import json
 import sqlite3
@@ -12,12 +12,12 @@ from mustered.model.items import Item
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.rules.audit import audit, audit_recurring, audit_team
 from mustered.rules.plan import in_dependency_order
-from mustered.rules.readiness import state
 from mustered.rules.view import children, parent_of
 from mustered.store import definitions, rows
 from mustered.store.folding import searchable
 from mustered.store.progress import counted
 from mustered.store.snapshot import Snapshot
+from mustered.store.summaries import summary
 
 _EACH = "(SELECT value FROM json_each(?1))"
 
@@ -53,8 +53,8 @@ def derive(view: Snapshot, touched: Touched) -> None:
         parent = parent_of(view, item)
         if parent:
             issues[parent.path] = parent
-        update = "UPDATE items SET state = ?, place = number WHERE row = ?"
-        view.db.execute(update, (state(view, item), row["row"]))
+        shape, update = summary(view, item), "UPDATE items SET state = ?, summary = ?, place = number WHERE row = ?"
+        view.db.execute(update, (shape.state, rows.dump_summary(shape), row["row"]))
         own = (Fault.UNREADABLE, Fault.BAD_VALUE)
         view.db.execute("DELETE FROM problems WHERE path = ? AND code NOT IN (?, ?)", (item.path, *own))
         add_problems(view.db, audit(view, item, json.loads(row["lines"])))
@@ -110,7 +110,7 @@ def _affected(view: Snapshot, touched: Touched, restaged: bool) -> set[int]:
     found |= select(f"row IN (SELECT row FROM links WHERE target IN {_EACH})", touched.targets)
     found |= select("path IN (SELECT path FROM problems WHERE code = 'cycle')")
     if touched.boards or touched.members:
-        found |= select("assignee IS NULL AND stage IN ('queued', 'working')")
+        found |= select("assignee IS NULL AND open")
         found |= select(f"assignee IN {_EACH} AND stage != 'done'", touched.members)
         found |= select("path IN (SELECT path FROM problems)")
     return found

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
+from mustered.store import haste
 
 # Anything else that starts with GIT_ can point git at another repository, index or author, as inside a hook.
 _INHERITED = (
@@ -49,6 +50,7 @@ def attempt(
     prefix: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in."""
+    haste.refuse()
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     try:
         return subprocess.run(

@@ -12,7 +12,7 @@ from mustered.store.disk import folder_locked, locked
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 7
+VERSION = 8
 """Raise this when the schema changes, or when a file would now be read differently."""
 
 _SCHEMA = """
@@ -21,12 +21,12 @@ CREATE TABLE items (
     row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, ref TEXT, board TEXT, number INTEGER,
     written_status TEXT, status TEXT, stage TEXT, open INTEGER, state TEXT, place REAL, rank REAL,
     type TEXT, assignee TEXT, handed_off_by TEXT, skill TEXT, priority TEXT, created TEXT, created_by TEXT,
-    milestone TEXT, lines TEXT, data TEXT
+    milestone TEXT, summary TEXT, lines TEXT, data TEXT
 );
 CREATE INDEX items_id ON items (id);
 CREATE INDEX items_ref ON items (ref);
 CREATE INDEX items_number ON items (board, number);
-CREATE INDEX items_list ON items (open, board, place);
+CREATE INDEX items_list ON items (open, board, place, path);
 CREATE INDEX items_all ON items (board, place);
 CREATE INDEX items_column ON items (board, status, coalesce(rank, place));
 CREATE INDEX items_assignee ON items (assignee, stage);

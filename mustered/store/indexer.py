@@ -89,7 +89,7 @@ class Indexer:
         if touched.boards or touched.members or touched.settings or replanned:
             self.view.forget()
         for key in replanned:
-            planned = self.db.execute("SELECT id FROM items WHERE board = ? AND milestone IS NOT NULL AND open", (key,))
+            planned = self.db.execute("SELECT id FROM items WHERE board = ? AND milestone IS NOT NULL", (key,))
             touched.targets.update(row[0] for row in planned)
         if replanned or touched.boards:
             self._audit_milestones()

@@ -1,6 +1,7 @@
 """Filtered pages of items."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
 from enum import Enum
 from functools import reduce
@@ -8,7 +9,7 @@ from functools import reduce
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
-from mustered.model.items import Item, ItemType, Priority, State
+from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle
@@ -115,8 +116,16 @@ def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:
 
 def page(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[Item]:
     """A limit of 0 gives them all."""
-    query = f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE {where.sql} ORDER BY {order.value}, path LIMIT ? OFFSET ?"
-    return [rows.item(row) for row in view.db.execute(query, (*where.params, limit or -1, offset))]
+    return [rows.item(row) for row in _select(view, rows.ITEM_COLUMNS, where, order, limit, offset)]
+
+
+def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[ItemShape]:
+    return [rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
+
+
+def _select(view: Snapshot, columns: str, where: Condition, order: Order, limit: int, offset: int) -> list[sqlite3.Row]:
+    query = f"SELECT {columns} FROM items WHERE {where.sql} ORDER BY {order.value}, path LIMIT ? OFFSET ?"
+    return view.db.execute(query, (*where.params, limit or -1, offset)).fetchall()
 
 
 def count(view: Snapshot, where: Condition) -> int:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from mustered.model.errors import Unauthenticated
-from mustered.store import credentials, state
+from mustered.store import credentials, haste, state
 from mustered.store.database import get_meta
 from mustered.store.history import History
 from mustered.store.objects import Objects
@@ -32,6 +32,7 @@ def _pending(workspace: Workspace, db: sqlite3.Connection) -> set[str]:
     checked, head = get_meta(db, CHECKED), workspace.head()
     if checked in (None, head):
         return set()
+    haste.refuse()
     with _looking:  # After a write, many requests ask at once.
         return _remembered(workspace.git_dir, checked, head)
 

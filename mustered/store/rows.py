@@ -7,12 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from mustered.model.boards import Board, Column, Stage
-from mustered.model.items import Item, ItemType, Priority
+from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member, Role
 from mustered.model.names import ItemName
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def dump(value: Any) -> str:
@@ -21,7 +22,7 @@ def dump(value: Any) -> str:
 
 def dump_item(item: Item) -> str:
     written = {key: value for key, value in vars(item).items() if value and key not in ("status", "stage")}
-    return json.dumps(written | {"name": list(vars(item.name).values()), "rank": item.rank}, ensure_ascii=False)
+    return _encode(written | {"name": list(vars(item.name).values()), "rank": item.rank})
 
 
 def item(row: sqlite3.Row) -> Item:
@@ -39,6 +40,18 @@ def _item(text: str, status: str, stage: str) -> Item:
 
 
 _kept_item = lru_cache(maxsize=1000)(_item)
+
+
+def dump_summary(shape: ItemShape) -> str:
+    return _encode(list(vars(shape).values()))
+
+
+@lru_cache(maxsize=2000)
+def summary(text: str) -> ItemShape:
+    data = dict(zip(ItemShape.__dataclass_fields__, json.loads(text), strict=True))
+    data["type"], data["state"] = ItemType(data["type"]), State(data["state"])
+    data["priority"] = data["priority"] and Priority(data["priority"])
+    return ItemShape(**data)
 
 
 @lru_cache(maxsize=16)

@@ -1,41 +1,43 @@
-"""Full-text search. Whoosh parses the query and picks the excerpt; the index's FTS5 table does the finding."""
+"""Full-text search. Whoosh parses the query, and the index's FTS5 table does the finding."""
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
-from mustered.model.items import Item, State
+from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, one_line
-from mustered.store import listing, rows
-from mustered.store.folding import searchable
+from mustered.store import haste, listing, rows
+from mustered.store.folding import WORD, searchable
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
 
 with warnings.catch_warnings():
     # Whoosh's source draws warnings from today's Python when it is first compiled.
     warnings.simplefilter("ignore")
-    from whoosh import analysis, fields, highlight, qparser, query
+    from whoosh import analysis, fields, qparser, query
+
+    from mustered.store.excerpts import Excerpts
 
 _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
 _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
-_EXCERPT_CHARS = 160
 _MAX_TERMS = 40
-_WORD = re.compile(r"[^\W_]+")
 
 
 @frozen
 class Hit:
-    item: Item
+    item: ItemShape
     excerpt: str
+    authors: Sequence[str | None]
+    """Those whose words the excerpt may quote."""
 
 
 @dataclass
@@ -62,7 +64,7 @@ class _Compiler:
         text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
         if node.fieldname in _FILTERS:
             return self._filter(node.fieldname, text)
-        if not _WORD.search(text):
+        if not WORD.search(text):
             return Condition("0" if negated else "1")
         phrase = '"' + searchable(text).replace('"', " ") + '"' + ("*" if isinstance(node, query.Prefix) else "")
         if node.fieldname != _ANY:
@@ -105,15 +107,25 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
     if not compiler.wanted and not where.params and where.sql.strip("()1 AND") == "":
         return [], 0
     scores = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
-    found = view.db.execute(
-        f"WITH scores AS MATERIALIZED ({scores}) SELECT {rows.ITEM_COLUMNS} FROM items "
+    # Only the page's own texts are fetched, which sorting would otherwise carry along for every hit.
+    ranked = view.db.execute(
+        f"WITH scores AS MATERIALIZED ({scores}) SELECT row FROM items "
         f"LEFT JOIN scores ON scores.rowid = items.row WHERE {where.sql} "
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
         (" OR ".join(compiler.wanted) or '""', *where.params, text.strip().upper(), limit or -1, offset),
     )
-    split = cache(_pieces)
-    hits = [Hit(item, _excerpt(view, item, compiler.wanted, split)) for item in map(rows.item, found.fetchall())]
-    return hits, listing.count(view, where)
+    excerpts = Excerpts(compiler.wanted)
+    return [_hit(view, row, excerpts) for [row] in ranked.fetchall()], listing.count(view, where)
+
+
+def _hit(view: Snapshot, row: int, excerpts: Excerpts) -> Hit:
+    haste.refuse(only_if_late=True)
+    texts = "SELECT summary, id, json_extract(data, '$.description') FROM items WHERE row = ?"
+    summary, item_id, description = view.db.execute(texts, (row,)).fetchone()
+    item = rows.summary(summary)
+    comments = view.comments(item_id) if item.comment_count else []
+    excerpt = excerpts.best_of(" … ".join(filter(None, (description, *(comment.body for comment in comments)))))
+    return Hit(item, excerpt, [item.created_by, *(comment.author for comment in comments)])
 
 
 def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:
@@ -129,11 +141,23 @@ def in_journals(view: Snapshot, text: str, *, alone: bool) -> Condition:
     return where if compiler.wanted or (alone and where.params) else Condition("0")
 
 
+@lru_cache(maxsize=4)
 def _parse(text: str) -> Any:
+    """A search asks twice: for the items and for the journals."""
     if not text.strip():
         raise Invalid("the search is empty", hint='try words, "a phrase", a prefix* or label:bug')
     if len(text) > limits.QUERY_CHARS or len(text.split()) + text.count("(") > _MAX_TERMS:
         raise Invalid(f"a search holds at most {limits.QUERY_CHARS} characters and {_MAX_TERMS} terms")
+    try:
+        return _parser().parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
+    except (AssertionError, IndexError, qparser.QueryParserError):
+        raise Invalid(
+            "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
+        ) from None
+
+
+@cache
+def _parser() -> Any:
     whole = {
         name: fields.KEYWORD(analyzer=analysis.SpaceSeparatedTokenizer()) for name in (_ANY, *_TEXT_FIELDS, *_FILTERS)
     }
@@ -141,49 +165,4 @@ def _parse(text: str) -> Any:
         Not=r"(^|(?<=[\s(]))(NOT(?=\s)|-(?=[\w\"(]))", AndNot=None, AndMaybe=None, Require=None
     )
     plugins = [qparser.FieldsPlugin(), qparser.PhrasePlugin(), qparser.PrefixPlugin(), qparser.GroupPlugin(), operators]
-    parser = qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)
-    try:
-        return parser.parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
-    except (AssertionError, IndexError, qparser.QueryParserError):
-        raise Invalid(
-            "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
-        ) from None
-
-
-def _fold(word: str) -> str:
-    return searchable(word).lower().strip()
-
-
-def _pieces(word: str) -> tuple[str, ...]:
-    """Folded. In a script without spaces, each character is one."""
-    return tuple(map(_fold, word if " " in searchable(word) else (word,)))
-
-
-def _excerpt(view: Snapshot, item: Item, wanted: list[str], split: Callable[[str], tuple[str, ...]]) -> str:
-    """The best passage of the description or comments, with each match between `**`."""
-    words = {_fold(word) for phrase in wanted for word in _WORD.findall(phrase.partition('"')[2])}
-    prefixes = tuple(_fold(_WORD.findall(phrase)[-1]) for phrase in wanted if phrase.endswith("*"))
-    text = one_line(" … ".join(filter(None, (item.description, *(c.body for c in view.comments(item.id))))))
-    # Whoosh is slow for each word, so it gets only the stretch where the matches are.
-    found = [w for w in set(_WORD.findall(text)) if any(p in words or p.startswith(prefixes) for p in split(w))]
-    start = max(min(map(text.find, found), default=len(text)) - _EXCERPT_CHARS, 0)
-    text = text[start : max((text.rfind(word) + len(word) for word in found), default=0) + _EXCERPT_CHARS]
-
-    def tokens(source: str, **_: Any) -> Iterator[Any]:
-        token = analysis.Token(boost=1.0)  # One serves for all: Whoosh copies those that it keeps.
-        for match in _WORD.finditer(source):
-            pieces, token.endchar = split(match[0]), match.start()
-            length = len(match[0]) // len(pieces)
-            for piece in pieces:
-                token.text, token.startchar, token.endchar = piece, token.endchar, token.endchar + length
-                if token.text.startswith(prefixes):
-                    token.text = next(filter(token.text.startswith, prefixes))
-                yield token
-
-    fragmenter = highlight.ContextFragmenter(maxchars=_EXCERPT_CHARS, surround=50)
-    return str(highlight.highlight(text, words, tokens, fragmenter, _Bold(), top=1)).replace("****", "")
-
-
-class _Bold(highlight.Formatter):  # type: ignore[misc]
-    def format_token(self, text: str, token: Any, replace: bool = False) -> str:
-        return f"**{text[token.startchar : token.endchar]}**"
+    return qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)

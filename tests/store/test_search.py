@@ -56,7 +56,10 @@ def test_queries_find_what_they_say(board):
 
 def test_a_title_match_comes_first_and_excerpts_mark_the_match(board):
     hits = board.do("search", query="login")["items"]
-    assert [(hit["ref"], hit["excerpt"]) for hit in hits] == [("WEB-1", ""), ("WEB-2", "Crème brûlée, after **login**")]
+    assert [(hit["ref"], hit["excerpt"]) for hit in hits] == [
+        ("WEB-1", ""),
+        ("WEB-2", "Crème brûlée, after **login**."),
+    ]
 
 
 def test_search_follows_edits_and_deletions(board):

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from flask import request
 
-from mustered.actions import guidance, shapes, templates
+from mustered.actions import guidance, templates
 from mustered.agents import activity
 from mustered.agents.activity import RunShape
 from mustered.files.paths import ORGANIZATION
@@ -84,7 +84,7 @@ def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:
     for column, where in [(None, homeless), *((column, listing.within(shown, column)) for column in shown.columns)]:
         limit = min(max(asked.get(f"n.{column.id if column else ''}", _CARDS, type=int), 1), _MOST_CARDS)
         order = Order.NEWEST if column == shown.done else Order.COLUMN
-        cards = [shapes.summary(view, item) for item in listing.page(view, where & wanted, order, limit)]
+        cards = listing.summaries(view, where & wanted, order, limit)
         if column or cards:
             total = listing.count(view, where & wanted)
             lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total}

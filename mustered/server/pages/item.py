@@ -15,6 +15,7 @@ from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import repositories
 from mustered.store.session import Session
+from mustered.store.summaries import summary
 
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 44, 12
 
@@ -34,7 +35,7 @@ def item(session: Session, ref: str) -> Values:
     history = timeline.project_timeline(session, ref, limit=100) if indexed is None else shapes.page(view, [])
     return {
         "item": shown,
-        "linked": {other: shapes.summary(view, found) for other in near if other for found in view.matching(other)},
+        "linked": {other: summary(view, found) for other in near if other for found in view.matching(other)},
         "board": view.board(shown.board),
         "milestones": view.milestones.get(shown.board, []),
         "own_milestone": view.item(ref).milestone,

@@ -1,0 +1,64 @@
+"""The passage of a text that a search shows. Whoosh picks it, from the places of the matches."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate, islice
+from typing import Any
+
+from whoosh import analysis, highlight
+
+from mustered.model.names import one_line
+from mustered.store.folding import WORD, searchable
+
+_FRAGMENTER = highlight.PinpointFragmenter(maxchars=100, surround=45, charlimit=None)
+_MOST_MATCHES = 500
+_WORD_CHARS = 15
+"""A passage is widened by at most this much, to start and end with a whole word."""
+
+
+class Excerpts:
+    def __init__(self, phrases: Sequence[str]) -> None:
+        """`phrases` are in the syntax of FTS5."""
+        self._words = {_fold(word) for phrase in phrases for word in WORD.findall(phrase.partition('"')[2])}
+        self._prefixes = tuple(_fold(WORD.findall(phrase)[-1]) for phrase in phrases if phrase.endswith("*"))
+        self._pieces = cache(_pieces)
+
+    def best_of(self, text: str) -> str:
+        """With each match between `**`. Empty where there is none."""
+        chunks = text.split()
+        text = " ".join(chunks)
+        fragments = _FRAGMENTER.fragment_matches(text, list(islice(self._matches(chunks), _MOST_MATCHES)))
+        if (best := max(fragments, key=highlight.BasicFragmentScorer(), default=None)) is None:
+            return ""
+        before = " " * (best.startchar < _WORD_CHARS) + text[max(best.startchar - _WORD_CHARS, 0) : best.startchar]
+        after = (text[best.endchar : best.endchar + _WORD_CHARS] + " ")[:_WORD_CHARS]
+        best.startchar -= len(before.rpartition(" ")[2]) if " " in before else 0
+        best.endchar += max(after.find(" "), 0)
+        return one_line(_Bold().format_fragment(best).replace("****", ""))
+
+    def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
+        """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
+        folded = searchable("\n".join(chunks)).lower().split("\n")
+        lengths = [0, *accumulate(map(len, chunks))]
+        for n in sorted({n for word in self._words for n, chunk in enumerate(folded) if word in chunk}):
+            for match in WORD.finditer(chunks[n]):
+                pieces = self._pieces(match[0])
+                start, length = lengths[n] + n + match.start(), len(match[0]) // len(pieces)
+                for piece in pieces:
+                    if word := piece if piece in self._words else next(filter(piece.startswith, self._prefixes), ""):
+                        yield analysis.Token(text=word, startchar=start, endchar=start + length, boost=1.0)
+                    start += length
+
+
+def _fold(word: str) -> str:
+    return searchable(word).lower().strip()
+
+
+def _pieces(word: str) -> tuple[str, ...]:
+    """Folded. In a script without spaces, each character is one."""
+    return tuple(map(_fold, word if " " in searchable(word) else (word,)))
+
+
+class _Bold(highlight.Formatter):  # type: ignore[misc]
+    def format_token(self, text: str, token: Any, replace: bool = False) -> str:
+        return f"**{text[token.startchar : token.endchar]}**"

@@ -1,0 +1,46 @@
+"""Reading on the server's event loop, which must never wait. A read in haste fails where it would."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_STEPS = 5000
+"""Of SQLite's, between two looks at the clock."""
+_deadline = ContextVar("deadline", default=math.inf)
+
+
+class NoTime(Exception):
+    pass
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def is_on() -> bool:
+    return _deadline.get() < math.inf
+
+
+def is_late() -> bool:
+    return time.monotonic() > _deadline.get()
+
+
+def refuse(*, only_if_late: bool = False) -> None:
+    """Call it before anything slow."""
+    if is_late() if only_if_late else is_on():
+        raise NoTime
+
+
+def restrict(db: sqlite3.Connection) -> None:
+    """From now on it cannot write, waits for no lock, and is interrupted when time is up."""
+    db.execute("PRAGMA query_only = ON")
+    db.execute("PRAGMA busy_timeout = 0")
+    db.set_progress_handler(is_late, _STEPS)
