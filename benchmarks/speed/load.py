@@ -48,7 +48,7 @@ def client(server, handle=None):
 
 
 async def reads(server, door, seconds, pause=0.0, *, same=True):
-    """The 95th percentile of lists, items and searches in turn. Each client pauses about `pause` after an answer.
+    """The 95th percentile of lists, items and searches, mixed. Each client pauses about `pause` after an answer.
 
     The items differ. Unless they are the `same`, so do the list's page and the search."""
     taken, random, end = [], Random(1), time.perf_counter() + seconds
@@ -67,11 +67,12 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
             ref = f"WEB-{random.randrange(1, 10_000)}"
             listed = {} if same else {"cursor": str(random.randrange(1000))}
             sought = {"query": RARE_WORD} if same else {"query": f"{RARE_WORD} OR x{random.randrange(10**9)}"}
-            for question in (
+            questions = (
                 ("list_items", f"/items?{urlencode(listed)}", listed),
                 ("get_item", f"/items/{ref}", {"ref": ref}),
                 ("search", f"/search?{urlencode(sought)}", sought),
-            ):
+            )
+            for question in random.sample(questions, 3):
                 await asyncio.sleep(random.uniform(0, 2 * pause))
                 began = time.perf_counter()
                 await ask(http, *question)

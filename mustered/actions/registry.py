@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property
 from importlib import import_module
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mustered.model.errors import Invalid
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 Json = Any
 F = TypeVar("F", bound=Callable[..., Any])
 PROBLEMS_SHOWN = 20
-_PLAIN = frozenset((type(None), str, int, bool))
+_PLAIN = (str, int, bool, str | None, int | None)
 _FILES = {("attach", "content")}
 """The arguments that carry a file's bytes in base64, each with its action."""
 
@@ -196,20 +197,31 @@ def action(
 
 def to_json(value: Any) -> Json:
     kind: type = type(value)
-    if kind in _PLAIN:
-        return value
-    if names := _field_names(kind):
-        return {name: part if type(part := getattr(value, name)) in _PLAIN else to_json(part) for name in names}
-    if isinstance(value, list | tuple):
-        return [to_json(element) for element in value] if value else []
-    if isinstance(value, dict):
-        return {key: to_json(element) for key, element in value.items()}
-    return value.value if isinstance(value, Enum) else value
+    return _converter(kind)(value)
 
 
 @cache
-def _field_names(kind: type) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
+def _converter(kind: type) -> Callable[[Any], Json]:
+    if issubclass(kind, Enum):
+        return attrgetter("_value_")
+    if issubclass(kind, list | tuple):
+        return lambda values: [to_json(value) for value in values] if values else []
+    if issubclass(kind, dict):
+        return lambda values: {key: to_json(value) for key, value in values.items()}
+    if not is_dataclass(kind):
+        return lambda value: value
+    names = [field.name for field in fields(kind)]
+    nested = [field.name for field in fields(kind) if field.type not in _PLAIN]
+
+    def convert(value: Any) -> Json:
+        own = vars(value)
+        found = own.copy() if len(own) == len(names) else {name: getattr(value, name) for name in names}
+        for name in nested:
+            part = found[name]
+            found[name] = _converter(type(part))(part)
+        return found
+
+    return convert
 
 
 def check_text(arguments: Mapping[str, Any]) -> None:

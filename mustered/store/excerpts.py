@@ -38,9 +38,9 @@ class Excerpts:
 
     def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
         """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
-        folded = searchable("\n".join(chunks)).lower().split("\n")
-        lengths = [0, *accumulate(map(len, chunks))]
-        for n in sorted({n for word in self._words for n, chunk in enumerate(folded) if word in chunk}):
+        folded = searchable("\n".join(chunks)).lower()
+        present, lengths = [word for word in self._words if word in folded], [0, *accumulate(map(len, chunks))]
+        for n in sorted({n for word in present for n, chunk in enumerate(folded.split("\n")) if word in chunk}):
             for match in WORD.finditer(chunks[n]):
                 pieces = self._pieces(match[0])
                 start, length = lengths[n] + n + match.start(), len(match[0]) // len(pieces)

@@ -44,10 +44,12 @@ def borrowed(path: Path, connect: Callable[[], sqlite3.Connection]) -> Iterator[
     try:
         if haste.is_on() and not taken:
             haste.restrict(db)
-        yield db
-        with suppress(sqlite3.Error):  # The work is done, and must not be taken for failed.
-            db.rollback()
-            is_kept = inode is not None and _keep(kind, inode, db)
+        try:
+            yield db
+        except haste.NoTime:
+            is_kept = _keep(kind, inode, db)
+            raise
+        is_kept = _keep(kind, inode, db)
     finally:
         if not is_kept:
             db.close()
@@ -72,8 +74,11 @@ def _take(kind: _Kind, inode: int | None) -> sqlite3.Connection | None:
     return None
 
 
-def _keep(kind: _Kind, inode: int, db: sqlite3.Connection) -> bool:
-    with _guard:
-        if has_room := bool(_keepers) and len(_idle.setdefault(kind, [])) < _MOST_IDLE:
-            _idle[kind].append((inode, db))
-    return has_room
+def _keep(kind: _Kind, inode: int | None, db: sqlite3.Connection) -> bool:
+    with suppress(sqlite3.Error):  # The work is done, and must not be taken for failed.
+        db.rollback()
+        with _guard:
+            if inode is not None and _keepers and len(_idle.setdefault(kind, [])) < _MOST_IDLE:
+                _idle[kind].append((inode, db))
+                return True
+    return False

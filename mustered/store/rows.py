@@ -48,7 +48,7 @@ def dump_summary(shape: ItemShape) -> str:
 
 @lru_cache(maxsize=2000)
 def summary(text: str) -> ItemShape:
-    data = dict(zip(ItemShape.__dataclass_fields__, json.loads(text), strict=True))
+    data = _with_tuples(dict(zip(ItemShape.__dataclass_fields__, json.loads(text), strict=True)))
     data["type"], data["state"] = ItemType(data["type"]), State(data["state"])
     data["priority"] = data["priority"] and Priority(data["priority"])
     return ItemShape(**data)

@@ -109,13 +109,13 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
     scores = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
     # Only the page's own texts are fetched, which sorting would otherwise carry along for every hit.
     ranked = view.db.execute(
-        f"WITH scores AS MATERIALIZED ({scores}) SELECT row FROM items "
+        f"WITH scores AS MATERIALIZED ({scores}) SELECT row, count(*) OVER () FROM items "
         f"LEFT JOIN scores ON scores.rowid = items.row WHERE {where.sql} "
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
         (" OR ".join(compiler.wanted) or '""', *where.params, text.strip().upper(), limit or -1, offset),
-    )
+    ).fetchall()
     excerpts = Excerpts(compiler.wanted)
-    return [_hit(view, row, excerpts) for [row] in ranked.fetchall()], listing.count(view, where)
+    return [_hit(view, row, excerpts) for row, _ in ranked], ranked[0][1] if ranked else listing.count(view, where)
 
 
 def _hit(view: Snapshot, row: int, excerpts: Excerpts) -> Hit:

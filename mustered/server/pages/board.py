@@ -45,7 +45,7 @@ def board(session: Session, key: str | None = None) -> Values:
         "board": shown,
         "today": today.isoformat(),
         "days": max((today - (_first_day(session, zone) or today)).days, 0),
-        "milestones": view.milestones.get(shown.key, []),
+        "milestones": tuple(view.milestones.get(shown.key, ())),
         "labels": listing.labels(view, _LABELS),
     }
     if not at:
