@@ -50,11 +50,13 @@ def origin(tx: Transaction, path: str) -> Origin:
 
 def adopt_members(tx: Transaction) -> None:
     """Keys are bound to a member's id, so a new file gets one, and a copied file gets another."""
+    unfiled = {problem.path for problem in tx.view.problems(code=Fault.UNFILED)}
+    if not unfiled and len({member.id for member in tx.view.members.values()}) == len(tx.view.members):
+        return
     members = {file.path: member for file in tx.view.files(Kind.MEMBER) if (member := tx.view.members.get(file.key))}
     holders = defaultdict(list)
     for path, member in members.items():
         holders[member.id].append(path)
-    unfiled = {problem.path for problem in tx.view.problems(code=Fault.UNFILED)}
     for path, member in members.items():
         twins = holders[member.id]
         is_copy = len(twins) > 1 and path != min(twins, key=lambda other: seniority(tx, other))

@@ -1,5 +1,6 @@
 """Reading any workspace file into its typed value."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 from mustered.files import layouts
@@ -39,6 +40,7 @@ Content: TypeAlias = (
 OPAQUE = (Kind.ATTACHMENT, Kind.TOMBSTONE, Kind.DEPARTED, Kind.FORWARD, Kind.TEMPLATE)
 """Kinds whose name says all that Mustered needs."""
 
+_KEPT_BYTES = 10_000
 _MISPLACED = {
     "boards": ("this file is in no board's folder", "move it to boards/KEY/, where KEY is the board's key in capitals"),
     "members": ("the file name is not a handle", "name it with letters, digits, - and _ only"),
@@ -47,6 +49,11 @@ _MISPLACED = {
 
 def read(path: str, place: Place, data: bytes) -> Content:
     """Raises Unreadable. A file that awaits adoption is checked, and has no value yet."""
+    is_kept = place.kind in (Kind.ITEM, Kind.COMMENT, Kind.BOARD) and len(data) < _KEPT_BYTES
+    return (_kept if is_kept else _read)(path, place, data)
+
+
+def _read(path: str, place: Place, data: bytes) -> Content:
     if place.kind in OPAQUE:
         return None
     if place.kind is Kind.MISPLACED:
@@ -78,3 +85,7 @@ def read(path: str, place: Place, data: bytes) -> Content:
         case Kind.SETTINGS:
             return read_settings(doc)
     return None
+
+
+_kept = lru_cache(maxsize=256)(_read)
+"""The daemon reads the files of each commit again, as they were before and after."""

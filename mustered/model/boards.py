@@ -47,9 +47,11 @@ class Board:
 
     def find(self, typed: str) -> Column | None:
         """The column that a status means. Ids come first, since items store them."""
+        for column in self.columns:
+            if column.id == typed:
+                return column
         key = column_key(typed)
         for spellings in (
-            [column.id == typed for column in self.columns],
             [column_key(column.name) == key for column in self.columns],
             [column_key(column.id) == key for column in self.columns],
         ):

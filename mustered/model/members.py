@@ -64,9 +64,9 @@ def is_stranger(author: str | None) -> bool:
 def member_with_email(members: Iterable[Member], email: str) -> Member | None:
     """Whose commit address this is. Edits made on GitHub's site carry the login in a no-reply address."""
     email = email.strip().lower()
-    github = _GITHUB_ADDRESS.fullmatch(email)
+    github, (handle, _, domain) = _GITHUB_ADDRESS.fullmatch(email), email.rpartition("@")
     for member in members:
-        if email in (address.lower() for address in (*member.emails, f"{member.handle}@{_OWN_DOMAIN}")):
+        if email in map(str.lower, member.emails) or (domain == _OWN_DOMAIN and handle == member.handle.lower()):
             return member
         if github and member.github and member.github.lower() == github[1]:
             return member

@@ -23,6 +23,8 @@ _MOST_IN_HASTE = 200
 _READ_TURN_SECONDS = 0.1
 _CROWDED_SECONDS = 0.5
 _LARGEST_GROUP = 16
+_GATHERING_SECONDS = 0.01
+"""Those who were just answered are back by then, and one group costs less than two."""
 _LAST_WRITES_SECONDS = 5
 """A stopping server cuts requests off after 10, and a write may wait 3 for git's locks."""
 
@@ -112,6 +114,8 @@ class Performer:
         self._waiting.append(write)
         async with self._writing:
             if write in self._waiting:  # Then it is the first, since the lock is fair.
+                if time.monotonic() < self._crowded_until and len(self._waiting) < _LARGEST_GROUP:
+                    await asyncio.sleep(_GATHERING_SECONDS)
                 group, self._waiting = self._waiting[:_LARGEST_GROUP], self._waiting[_LARGEST_GROUP:]
                 if len(group) > 1:
                     await self._write_together(group)

@@ -14,6 +14,7 @@ _ASKING = "0"
 """Git may decline, so only the commits whose id starts with this ask: one in 16."""
 _MOST_PACKS = 25
 """From 50 on, `git gc --auto` would pack the whole repository again."""
+_COLLECT = (*git.NO_HOOKS, "gc", "--auto", "--quiet")
 _ROLL_UP = ("repack", "--geometric=2", "-d", "--local", "--no-write-bitmap-index", "--threads=1", "--quiet")
 
 
@@ -21,7 +22,7 @@ def when_due(workspace: Workspace) -> None:
     """Git decides, by the user's settings, and packs in the background."""
     with suppress(OSError, MusteredError):
         if workspace.head().startswith(_ASKING) and len(list((workspace.git_dir / "objects/17").iterdir())) > _LOOSE:
-            git.attempt(workspace.git_dir, "gc", "--auto", "--quiet")
+            git.attempt(workspace.git_dir, *_COLLECT)
 
 
 def roll_up_when_due(workspace: Workspace) -> None:
@@ -34,4 +35,4 @@ def _roll_up(workspace: Workspace) -> None:
     with suppress(OSError, MusteredError), locked(workspace.private / "packing.lock", wait=False) as is_ours:
         # Git 2.31 cannot do this, and some later ones cannot in a partial clone.
         if is_ours and git.attempt(workspace.git_dir, *_ROLL_UP).returncode:
-            git.attempt(workspace.git_dir, "gc", "--auto", "--quiet")
+            git.attempt(workspace.git_dir, *_COLLECT)

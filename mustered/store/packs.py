@@ -47,7 +47,7 @@ def commits(objects: Objects, base: str, drafts: Sequence[Draft]) -> str:
 
 def _import(objects: Objects, stream: Iterable[bytes], *options: str) -> str:
     """No ref is wanted, so it is reset before it is ever written."""
-    command = (*git.durably(), *_SETTINGS, "fast-import", "--quiet", *options)
+    command = (*git.NO_HOOKS, *git.durably(), *_SETTINGS, "fast-import", "--quiet", *options)
     answer = git.run(objects.git_dir, *command, stdin=b"".join((*stream, b"reset %s\n" % _REF)))
     sync(objects.git_dir / "objects/pack")
     return answer
