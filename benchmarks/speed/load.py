@@ -1,6 +1,7 @@
 """Clients of a running Mustered server. They share the machine with it, so they use the light aiohttp."""
 
 import asyncio
+import logging
 import statistics
 import time
 from dataclasses import dataclass
@@ -116,6 +117,8 @@ async def writes(server, seconds, *, agents=AGENTS, boards=BOARDS):
         async def send(path, **body):
             reply = await http.post(f"/api/items{path}", json=body, raise_for_status=False)
             answers.append(reply.ok)
+            if not reply.ok:
+                logging.warning("a write failed: %s", await reply.text())
             return await reply.json()
 
         while time.perf_counter() < began + seconds:
@@ -136,6 +139,8 @@ async def writes(server, seconds, *, agents=AGENTS, boards=BOARDS):
         took = time.perf_counter() - began
         failed = answers.count(False) + sum(task.done() for task in onlookers)
         for task in onlookers:
+            if task.done():
+                logging.warning("an onlooker failed: %r", task.exception())
             task.cancel()
         await asyncio.gather(*onlookers, return_exceptions=True)
     assert int(run("git", "-C", server.folder, "rev-list", "--count", f"{head}..HEAD")) >= answers.count(True)

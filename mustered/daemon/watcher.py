@@ -22,6 +22,7 @@ _POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 0.1
 """From a second after the last change on. Waking up is most of what an idle server costs."""
 _IDLE_POKE_SECONDS = 0.5
+_CROWDED_POKE_SECONDS = 2.0
 _RETRY_SECONDS = 2.0
 _IDLE_PASS_SECONDS = 20.0
 
@@ -35,6 +36,8 @@ class Watcher:
         """When no commit was last waiting for a pass."""
         self.listeners: list[Callable[[], object]] = []
         """Called from the watcher's thread when the branch or the state has changed."""
+        self.is_crowded: Callable[[], bool] = lambda: False
+        """While writes queue up, chores deal with the changes less often."""
         self._chores = [Chore(workspace, name) for name in chores]
         self._followed: str | None = None
         self._dealt_with: str | None = None
@@ -100,10 +103,10 @@ class Watcher:
                     for listener in list(self.listeners):
                         listener()
                 is_idle = now > last_change + 1
-                if not is_idle or now > last_poke + _IDLE_POKE_SECONDS:
-                    last_poke = now
+                if now > last_poke + (_CROWDED_POKE_SECONDS if self.is_crowded() else _IDLE_POKE_SECONDS * is_idle):
                     for chore in self._chores:
-                        chore.poke(changed=changed)
+                        chore.poke(changed=last_change > last_poke)
+                    last_poke = now
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:

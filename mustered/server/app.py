@@ -24,7 +24,7 @@ from mustered.server.access import Gate
 from mustered.server.live import Live
 from mustered.server.metrics import Metrics
 from mustered.server.observing import Observed, name_flasks_route
-from mustered.server.performing import Lane, promptly
+from mustered.server.performing import Lane
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
@@ -61,7 +61,7 @@ class Site:
             routes=[
                 Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
                 Route("/metrics", metrics.respond),
-                Route("/mcp", _KeysOnly(gate, self._mcp.handle_request)),
+                Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
                 WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", _InTurn(flask)),  # type: ignore[arg-type]
@@ -97,13 +97,14 @@ def _still_a_member(gate: Gate, caller: Caller) -> Caller:
 
 
 class _KeysOnly:
-    def __init__(self, gate: Gate, app: ASGIApp) -> None:
+    def __init__(self, gate: Gate, door: Lane, app: ASGIApp) -> None:
         self.gate = gate
+        self.door = door
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        caller = await promptly(lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers)))
+        caller = await self.door.read(lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers)))
         request.state.caller = caller
         await self.app(scope, receive, send)
 
@@ -127,7 +128,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
     def check() -> None:
         _still_a_member(gate, gate.caller(request.method, request.headers))
 
-    await promptly(check)
+    await live.performer.door.read(check)
 
     async def stream() -> AsyncIterator[str]:
         # Someone who was removed hears of that one change, so that their page leaves the board.
@@ -135,7 +136,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
             while not live.closing:
                 changed = live.changed
                 yield "retry: 1000\ndata: changed\n\n"
-                await promptly(check)
+                await live.performer.door.read(check)
                 while not await happens(changed, _KEEP_ALIVE_SECONDS):
                     yield ": still here\n\n"
                 await live.turn_to_refresh()

@@ -42,6 +42,7 @@ class Live:
         self.watcher = Watcher(workspace, chores)
         self.watcher.listeners.append(self._signal_from_thread)
         self.performer = Performer(workspace)
+        self.watcher.is_crowded = lambda: self.performer.is_crowded
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
         self.crew = self._dispatcher.crew if self._dispatcher else None

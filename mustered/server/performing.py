@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
@@ -29,19 +30,24 @@ _LAST_WRITES_SECONDS = 5
 """A stopping server cuts requests off after 10, and a write may wait 3 for git's locks."""
 
 
-async def promptly(read: Callable[[], T]) -> T:
-    """Most reads take less time than handing them to a thread does. One that fails here gets its answer there."""
-    with suppress(Exception), haste.within(_HASTE_SECONDS):
-        return read()
-    return await asyncio.to_thread(read)
-
-
 class Lane:
     """Short jobs end sooner one after the other than in threads that keep taking the interpreter from each other."""
 
     def __init__(self, turn_seconds: float) -> None:
         self._turn_seconds = turn_seconds
         self._free = asyncio.Lock()
+
+    async def read(self, work: Callable[[], T], *, quick: bool = True) -> T:
+        """A quick read takes less time than handing it to a thread does. One that fails in haste gets its turn."""
+        must_wait = self._free.locked()
+        with suppress(Exception), haste.within(_HASTE_SECONDS):
+            if quick:
+                return work()
+        async with self.turn():
+            with suppress(Exception), haste.within(_HASTE_SECONDS):
+                if quick and must_wait:  # The one before may have brought the index up to date.
+                    return work()
+            return await asyncio.to_thread(work)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -74,6 +80,8 @@ class Performer:
         self.workspace = workspace
         self.on_write: Callable[[float], None] = lambda _: None
         """Gets the seconds that each committed action took."""
+        self.door = Lane(_READ_TURN_SECONDS)
+        """For finding out who a request is from."""
         self._reads = Lane(_READ_TURN_SECONDS)
         self._writing = asyncio.Lock()
         self._waiting: list[_Write] = []
@@ -95,11 +103,9 @@ class Performer:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if action.context is Session and action.method == "GET":
-            if action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments")):
-                with suppress(Exception), haste.within(_HASTE_SECONDS):
-                    return action.perform(self.workspace, caller, arguments)
-            async with self._reads.turn():
-                return await asyncio.to_thread(action.perform, self.workspace, caller, arguments)
+            is_small = all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
+            work = partial(action.perform, self.workspace, caller, arguments)
+            return await self._reads.read(work, quick=action.quick and is_small)
         started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)
         if action.context is Transaction and not mode:
             # Cancelled midway, it would leave the rest of its group not knowing that they were committed.

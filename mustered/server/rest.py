@@ -25,7 +25,6 @@ from mustered.server import bodies, observing, refusals
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
 from mustered.server.cancelling import unless
 from mustered.server.live import Live
-from mustered.server.performing import promptly
 from mustered.store.session import Session
 
 log = logging.getLogger("mustered")
@@ -80,7 +79,7 @@ class Rest:
 
     async def _perform(self, action: Action, request: Request, in_path: Mapping[str, str]) -> Response:
         workspace = self.gate.workspace
-        caller = await promptly(lambda: self.gate.caller(request.method, request.headers))
+        caller = await self.live.performer.door.read(lambda: self.gate.caller(request.method, request.headers))
         if action.function is import_items:  # Nobody else gets to send that much.
             await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
         body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)

@@ -1,12 +1,11 @@
 """Who was removed from the team since the daemon last looked. Their file may be back already."""
 
 import sqlite3
-import threading
 from functools import lru_cache
 from pathlib import Path
 
 from mustered.model.errors import Unauthenticated
-from mustered.store import credentials, haste, state
+from mustered.store import credentials, state
 from mustered.store.database import get_meta
 from mustered.store.history import History
 from mustered.store.objects import Objects
@@ -15,7 +14,6 @@ from mustered.store.workspace import Workspace
 
 CHECKED = "removals checked"
 """The commit up to which the daemon has revoked what removed members had."""
-_looking = threading.Lock()
 
 
 def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> Caller:
@@ -32,9 +30,7 @@ def _pending(workspace: Workspace, db: sqlite3.Connection) -> set[str]:
     checked, head = get_meta(db, CHECKED), workspace.head()
     if checked in (None, head):
         return set()
-    haste.refuse()
-    with _looking:  # After a write, many requests ask at once.
-        return _remembered(workspace.git_dir, checked, head)
+    return _remembered(workspace.git_dir, checked, head)
 
 
 @lru_cache(maxsize=16)
