@@ -218,7 +218,8 @@ def _converter(kind: type) -> Callable[[Any], Json]:
         found = own.copy() if len(own) == len(names) else {name: getattr(value, name) for name in names}
         for name in nested:
             part = found[name]
-            found[name] = _converter(type(part))(part)
+            of_part: type = type(part)
+            found[name] = _converter(of_part)(part)
         return found
 
     return convert

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 
 from mustered.agents.leadership import NotLeader
 from mustered.daemon import logs
@@ -19,9 +20,8 @@ from mustered.store.workspace import Workspace
 log = logging.getLogger("mustered")
 
 _POLL_SECONDS = 0.05
-_IDLE_POLL_SECONDS = 0.1
-"""From a second after the last change on. Waking up is most of what an idle server costs."""
-_IDLE_POKE_SECONDS = 0.5
+_GLANCE_SECONDS = 0.1
+_IDLE_GLANCES = 5
 _CROWDED_POKE_SECONDS = 2.0
 _RETRY_SECONDS = 2.0
 _IDLE_PASS_SECONDS = 20.0
@@ -42,6 +42,7 @@ class Watcher:
         self._followed: str | None = None
         self._dealt_with: str | None = None
         self._next_pass = 0.0
+        self._files = workspace.git_dir / workspace.ref, Path(f"{state.file(workspace)}-wal")
         self._lull = Lull(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
@@ -93,8 +94,8 @@ class Watcher:
     def _watch(self) -> None:
         with closing(state.connect(self.workspace)) as db:
             seen, last_change, last_poke = None, time.monotonic(), 0.0
-            is_idle = False
-            while not self._stopping.wait(_IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS):
+            while not self._stopping.is_set():
+                marks = self._marks()
                 self.catch_up()
                 found = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
                 changed, seen, now = found != seen, found, time.monotonic()
@@ -102,11 +103,32 @@ class Watcher:
                     last_change = now
                     for listener in list(self.listeners):
                         listener()
-                is_idle = now > last_change + 1
-                if now > last_poke + (_CROWDED_POKE_SECONDS if self.is_crowded() else _IDLE_POKE_SECONDS * is_idle):
+                if not self.is_crowded() or now > last_poke + _CROWDED_POKE_SECONDS:
                     for chore in self._chores:
                         chore.poke(changed=last_change > last_poke)
                     last_poke = now
+                if now > last_change + 1:
+                    self._doze(marks)
+                else:
+                    self._stopping.wait(_POLL_SECONDS)
+
+    def _doze(self, marks: object) -> None:
+        """Until the branch or the state is written, or for a while. This is most of what an idle server costs."""
+        for _ in range(_IDLE_GLANCES):
+            time.sleep(_GLANCE_SECONDS)
+            if self._stopping.is_set() or self._marks() != marks:
+                return
+
+    def _marks(self) -> object:
+        return [_written(file) for file in self._files]
+
+
+def _written(file: Path) -> tuple[int, int] | None:
+    try:
+        found = file.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns
 
 
 async def happens(event: asyncio.Event, seconds: float) -> bool:

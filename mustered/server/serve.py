@@ -93,6 +93,7 @@ def serve(
         log_config=None,
         access_log=False,
         server_header=False,
+        timeout_keep_alive=130,  # Longer than proxies and clients keep a connection, or a write on it could be cut off.
         timeout_graceful_shutdown=10,
     )
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Under nohup, it is to outlive its terminal.
