@@ -89,8 +89,8 @@ class Indexer:
         if touched.boards or touched.members or touched.settings or replanned:
             self.view.forget()
         for key in replanned:
-            planned = self.db.execute("SELECT id FROM items WHERE board = ? AND milestone IS NOT NULL", (key,))
-            touched.targets.update(row[0] for row in planned)
+            planned = self.db.execute("SELECT id, ref FROM items WHERE board = ? AND milestone IS NOT NULL", (key,))
+            touched.targets.update(name for row in planned for name in row)
         if replanned or touched.boards:
             self._audit_milestones()
         derive(self.view, touched)

@@ -30,7 +30,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
         labels=item.labels,
         parent=next(iter(references(view, item, LinkKind.PARENT)), None),
         blocked_by=references(view, item, LinkKind.BLOCKED_BY),
-        waiting_on=[blocker.ref for blocker in open_blockers(view, item)] if item.is_open else [],
+        waiting_on=tuple(blocker.ref for blocker in open_blockers(view, item)) if item.is_open else (),
         created_by=item.created_by,
         created=item.created,
         comment_count=view.comment_count(item.id),
@@ -39,7 +39,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
     )
 
 
-def references(view: Snapshot, item: Item, kind: LinkKind) -> list[str]:
+def references(view: Snapshot, item: Item, kind: LinkKind) -> tuple[str, ...]:
     """Each link by the reference that its item has now."""
     found = []
     for link in item.links(kind):
@@ -47,4 +47,4 @@ def references(view: Snapshot, item: Item, kind: LinkKind) -> list[str]:
             found.append(other.ref)
         elif not view.was_deleted(link_target(link)):
             found.append(link_ref(link) if is_link(link) else link)
-    return list(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found))

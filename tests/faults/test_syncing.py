@@ -2,7 +2,10 @@
 
 import re
 import subprocess
+import sys
 from contextlib import closing
+
+import pytest
 
 from mustered.store import state
 from tests.faults.soundness import needs_strace
@@ -11,16 +14,28 @@ from tests.support.clone import MUSTERED
 pytestmark = needs_strace
 
 
-def calls_of(ws, tmp_path, *command):
+IN_A_GROUP = """
+import json, pathlib, sys
+from mustered.actions import catalog, registry
+from mustered.store import discovery, grouping, session
+workspace, [ask] = discovery.find(pathlib.Path(sys.argv[2])), (a for a in catalog.everything() if a.name == "ask")
+call = registry.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
+print(json.dumps(grouping.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
+"""
+
+
+def calls_of(ws, tmp_path, *command, program=(MUSTERED,)):
     """Those that succeeded before the command printed its answer, each with the paths that it names."""
     trace = ["strace", "-fzy", "-o", tmp_path / "trace", "-e", "trace=/sync|^link|^rename|^mkdir|write"]
-    command = [*trace, MUSTERED, "-C", ws.path, "--json", *command]
+    command = [*trace, *program, "-C", ws.path, "--json", *command]
     subprocess.run(command, input=b"sk-0123456789abcdef", check=True, capture_output=True)
     lines = (tmp_path / "trace").read_text().splitlines()
     answer = next(n for n, line in enumerate(lines) if re.match(r'\d+ +write\(1<pipe.*?, "\{\\n', line))
     for name, arguments in re.findall(r"(?m)^\d+ +(\w+)\((.*)", "\n".join(lines[:answer])):
         pattern = r"^\d+<(.*?)>" if "sync" in name or "write" in name else r'"(.*?)"'
-        yield name, *(ws.path / path for path in re.findall(pattern, arguments))
+        paths = re.findall(pattern, arguments)
+        # Git names a pack from inside its own folder.
+        yield name, *((ws.workspace.git_dir if re.match(r"(\./)?objects/", p) else ws.path) / p for p in paths)
 
 
 class Disk:
@@ -45,11 +60,12 @@ class Disk:
         return sorted(str(path) for path in self.bytes | self.names if re.search(pattern, str(path)))
 
 
-def test_objects_files_and_the_index_are_synced_before_the_branch_and_that_before_the_answer(either, tmp_path):
+@pytest.mark.parametrize("program", [(MUSTERED,), (sys.executable, "-c", IN_A_GROUP)], ids=["alone", "in a group"])
+def test_objects_files_and_the_index_are_synced_before_the_branch_and_that_before_the_answer(either, tmp_path, program):
     ref, disk, checked = either.new(), Disk(), []
     git_dir = either.workspace.git_dir
-    objects, checkout = r"/objects/\w\w(/\w+)?$", rf"^{either.path}/(boards|\.git/index$)"
-    for call, *paths in calls_of(either, tmp_path, "ask", ref, "Why?", "--as", "dev"):
+    objects, checkout = r"/objects/(\w\w(/\w+)?|pack/pack-\w+\.(pack|idx))$", rf"^{either.path}/(boards|\.git/index$)"
+    for call, *paths in calls_of(either, tmp_path, "ask", ref, "Why?", "--as", "dev", program=program):
         if paths[-1] == git_dir / "mustered/intent":
             checked.append(disk.at_risk(objects))
         elif re.search(checkout, str(paths[-1])) and call.startswith("rename"):
