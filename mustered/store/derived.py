@@ -39,7 +39,8 @@ class Touched:
 
 
 def add_problems(db: sqlite3.Connection, problems: Iterable[Problem]) -> None:
-    db.executemany("INSERT INTO problems VALUES (:path, :line, :code, :message, :fix)", map(vars, problems))
+    for problem in problems:
+        db.execute("INSERT INTO problems VALUES (:path, :line, :code, :message, :fix)", vars(problem))
 
 
 def derive(view: Snapshot, touched: Touched) -> None:
@@ -82,8 +83,8 @@ def _audit_recurring(view: Snapshot) -> None:
 def _resolve_statuses(view: Snapshot, touched: Touched) -> bool:
     """Give each written status its column. Returns whether a board change moved any item."""
     db, changed = view.db, False
-    scopes = [(f"id IN {_EACH}", json.dumps(sorted(touched.texts)))]
-    for scope, param in scopes + [("board = ?1", key) for key in touched.boards]:
+    scopes = [(f"id IN {_EACH}", json.dumps(sorted(touched.texts))), *(("board = ?1", key) for key in touched.boards)]
+    for scope, param in [("?1", "1")] if touched.everything else scopes:
         for key, written in db.execute(
             f"SELECT DISTINCT board, written_status FROM items WHERE {scope}", (param,)
         ).fetchall():

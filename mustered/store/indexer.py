@@ -67,7 +67,7 @@ class Indexer:
         if error:
             self._add_unreadable(path, error)
             value = _marked_broken(value or (placeholder(path, place) if place.kind is Kind.ITEM else None))
-        self._add(path, place, _versioned(value, blob.id))
+        self._add(path, place, value, blob.id)
 
     def put(self, path: str, data: bytes | None) -> None:
         """Index a file that an action writes. Raises Unreadable, so that no action writes such a file."""
@@ -75,7 +75,7 @@ class Indexer:
             value = None if data is None else content.read(path, place, data)
             self._drop(path, place)
             if data is not None:
-                self._add(path, place, _versioned(value, blob_id(data)))
+                self._add(path, place, value, blob_id(data))
 
     def reject(self, path: str, error: Invalid) -> None:
         """Record that a file which awaits adoption cannot be adopted."""
@@ -106,9 +106,9 @@ class Indexer:
     def _add_unreadable(self, path: str, error: Unreadable) -> None:
         add_problems(self.db, [Problem(path, error.line, Fault.UNREADABLE, error.message, error.fix)])
 
-    def _add(self, path: str, place: Place, value: Content) -> None:
+    def _add(self, path: str, place: Place, value: Content, version: str) -> None:
         if isinstance(value, ItemFile):
-            self._add_item(value)
+            self._add_item(value, version)
         elif isinstance(value, Comment):
             self.db.execute("INSERT INTO comments VALUES (:path, :id, :item_id, :author, :created, :body)", vars(value))
         else:
@@ -117,7 +117,7 @@ class Indexer:
             self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
             self._touched.loose |= place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT)
 
-    def _add_item(self, file: ItemFile) -> None:
+    def _add_item(self, file: ItemFile, version: str) -> None:
         item = file.item
         columns = {
             **{key: getattr(item, key) for key in ("path", "id", "ref", "board", "rank", "type", "assignee")},
@@ -127,7 +127,7 @@ class Indexer:
             "place": item.name.number,
             "written_status": item.status,
             "lines": json.dumps(file.lines),
-            "data": rows.dump_item(item),
+            "data": rows.dump_item(item, version),
         }
         query = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         row = self.db.execute(query, tuple(columns.values())).lastrowid
@@ -173,7 +173,3 @@ def _marked_broken(value: Content) -> Content:
     if isinstance(value, ItemFile):
         return ItemFile(replace(value.item, broken=True), value.lines)
     return replace(value, broken=True) if isinstance(value, Board) else value
-
-
-def _versioned(value: Content, version: str) -> Content:
-    return replace(value, item=replace(value.item, version=version)) if isinstance(value, ItemFile) else value

@@ -20,9 +20,9 @@ def dump(value: Any) -> str:
     return json.dumps(asdict(value) if is_dataclass(value) and not isinstance(value, type) else value)
 
 
-def dump_item(item: Item) -> str:
+def dump_item(item: Item, version: str) -> str:
     written = {key: value for key, value in vars(item).items() if value and key not in ("status", "stage")}
-    return _encode(written | {"name": list(vars(item.name).values()), "rank": item.rank})
+    return _encode(written | {"name": list(vars(item.name).values()), "rank": item.rank, "version": version})
 
 
 def item(row: sqlite3.Row) -> Item:
