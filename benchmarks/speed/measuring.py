@@ -3,8 +3,9 @@
 import asyncio
 import shutil
 import statistics
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
+from operator import attrgetter
 
 from benchmarks.speed import boards, commands, growth, load, servers
 from benchmarks.speed.boards import MUSTERED, run
@@ -12,6 +13,8 @@ from benchmarks.speed.commands import BACKLOG, WRITES
 
 SMALL, LARGE = 10_000, 100_000
 _TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
+_ROUNDS = 5
+_MCP_FLOOR = "the MCP SDK alone, with ready answers and no key, without a pause"
 _PACES = {"pausing 0.2 s": 0.2, "without a pause": 0}
 _QUESTIONS = {"repeated questions": True, "new questions": False}
 _FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133, "change status": 0.133}
@@ -20,6 +23,17 @@ _FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133
 
 def _time(seconds):
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
+def _latency(rounds):
+    """The median of the rounds' 95th percentiles, and the words for them."""
+    slow, rates = ([*each] for each in zip(*rounds, strict=True))
+    found = f"95% within {_spread([1000 * seconds for seconds in slow], 'ms')}, {statistics.median(rates):.0f} a second"
+    return statistics.median(slow), found
+
+
+def _spread(values, unit):
+    return f"{statistics.median(values):.0f} {unit} ({min(values):.0f} to {max(values):.0f})"
 
 
 def _faster(work, theirs, ours, times):
@@ -117,31 +131,40 @@ class Run:
         yield _scaled("board usable in the browser", ours[SMALL], ours[LARGE])
 
     def reads(self):
-        with servers.mustered(self.bare(SMALL)) as server:
-            for door in ("REST", "MCP"):
-                asyncio.run(load.reads(server, door, seconds=1))
-                for (pace, pause), (kind, same) in product(_PACES.items(), _QUESTIONS.items()):
-                    slow, rate = asyncio.run(load.reads(server, door, seconds=5, pause=pause, same=same))
-                    found = f"95% within {_time(slow)}, {rate:.0f} a second"
-                    yield f"{door} reads, {load.CLIENTS} clients {pace}, {kind}", "", found, "25 ms", slow <= 0.025
+        with servers.mustered(self.bare(SMALL)) as server, servers.mcp_floor(self.bare(SMALL)) as floor:
+            loads = {
+                f"{door} reads, {load.CLIENTS} clients {pace}, {kind}": partial(
+                    load.reads, server, door, pause=pause, same=same
+                )
+                for door, (pace, pause), (kind, same) in product(("REST", "MCP"), _PACES.items(), _QUESTIONS.items())
+            }
+            loads[_MCP_FLOOR] = partial(load.reads, floor, "MCP")
+            # In turns, so that a slow minute does not fall on one row. The first round warms up.
+            rounds = [[asyncio.run(each(seconds=2)) for each in loads.values()] for _ in range(_ROUNDS + 1)]
+        for work, *figures in zip(loads, *rounds[1:], strict=True):
+            slow, found = _latency(figures)
+            yield work, "", found, *(("", None) if work == _MCP_FLOOR else ("25 ms", slow <= 0.025))
 
     def writes(self):
-        folder = self._bare(SMALL)
+        folder, alone, crowded = self._bare(SMALL), [], []
         load.add_agents(folder)
         with servers.mustered(folder) as server:
-            alone = asyncio.run(load.writes(server, seconds=5, agents=0, boards=0))
-            crowded = asyncio.run(load.writes(server, seconds=10))
-        work, found = (
-            f"committed writes, {load.CLIENTS} clients",
-            "{0.per_second:.0f} a second, {0.failed} failed".format,
-        )
+            for _ in range(_ROUNDS):
+                alone.append(asyncio.run(load.writes(server, seconds=3, agents=0, boards=0)))
+                crowded.append(asyncio.run(load.writes(server, seconds=10)))
+
+        def found(rounds):
+            return f"{_spread([r.per_second for r in rounds], 'a second')}, {sum(r.failed for r in rounds)} failed"
+
+        work = f"committed writes, {load.CLIENTS} clients"
         yield work, "", found(alone), "", None
+        refresh, rate = (statistics.median(map(attrgetter(n), crowded)) for n in ("seconds_to_board", "per_second"))
         yield (
             f"{work}, {load.AGENTS} waiting agents, {load.BOARDS} open boards",
             "",
-            f"{found(crowded)}; a board refreshes every {_time(crowded.seconds_to_board)}",
+            f"{found(crowded)}; a board refreshes every {_time(refresh)}",
             "100, none failed",
-            crowded.per_second >= 100 and not crowded.failed,
+            rate >= 100 and not any(each.failed for each in crowded),
         )
 
     def daemon(self):

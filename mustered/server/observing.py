@@ -1,6 +1,7 @@
 """Giving each request an id, a time in the metrics and a line in the log."""
 
 import logging
+import secrets
 import time
 
 import flask
@@ -9,7 +10,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mustered.daemon import logs
 from mustered.model.frozen import frozen
-from mustered.model.names import new_id
 from mustered.server.metrics import Metrics
 
 log = logging.getLogger("mustered")
@@ -36,7 +36,7 @@ class Observed:
     organization: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request_id, started = new_id(10), time.monotonic()
+        request_id, started = secrets.token_hex(6), time.monotonic()
 
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
