@@ -181,6 +181,7 @@ def _clipped(text: str, length: int) -> str:
 
 
 def _describe(view: Snapshot, item: Item) -> str:
+    shape = summary(view, item)
     facts = {
         "type": item.type,
         "status": item.status,
@@ -189,9 +190,9 @@ def _describe(view: Snapshot, item: Item) -> str:
         "skill": item.skill,
         "priority": item.priority,
         "due": item.due,
-        "milestone": summary(view, item).milestone,
+        "milestone": shape.milestone,
         "labels": ", ".join(item.labels),
-        "blocked by": ", ".join(summary(view, item).blocked_by),
+        "blocked by": ", ".join(shape.blocked_by),
         "filed by": item.created_by,
     }
     return "\n".join(f"- {key}: {value}" for key, value in facts.items() if value) + f"\n\n{_description(item)}"

@@ -28,7 +28,7 @@ from mustered.server.performing import Lane
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
 from mustered.server.tools import mcp_server
-from mustered.store.session import Session
+from mustered.store.session import Caller, Session
 from mustered.workers import line
 
 if TYPE_CHECKING:
@@ -91,6 +91,11 @@ def application(organizations: "Organizations", public_url: str, hosts: Containe
     )
 
 
+def _still_a_member(gate: Gate, caller: Caller) -> Caller:
+    Session.run(gate.workspace, caller, lambda session: session.actor)
+    return caller
+
+
 class _KeysOnly:
     def __init__(self, gate: Gate, door: Lane, app: ASGIApp) -> None:
         self.gate = gate
@@ -99,7 +104,9 @@ class _KeysOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        request.state.caller = await self.door.read(lambda: self.gate.key_holder(request.headers))
+        request.state.caller = await self.door.read(
+            lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers))
+        )
         await self.app(scope, receive, send)
 
 
@@ -120,7 +127,7 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
     """Says only that something changed. The page then fetches itself, as whoever it is signed in as."""
 
     def check() -> None:
-        Session.run(gate.workspace, gate.caller(request.method, request.headers), lambda session: session.actor)
+        _still_a_member(gate, gate.caller(request.method, request.headers))
 
     await live.performer.door.read(check)
 

@@ -30,7 +30,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
 def folder_locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if haste.is_on() else 0))
         yield
     finally:
         os.close(descriptor)

@@ -34,11 +34,11 @@ def run(workspace: Workspace, jobs: Sequence[Job[T]]) -> dict[int, T | Unfinishe
         with suppress(BranchMoved, Busy, Conflict), explained(workspace.git_dir), write_lock(workspace):
             stale.put_back(workspace)
             with Transaction.open(workspace, DAEMON) as group:
-                if not group.objects.signs:  # fast-import cannot.
+                if not group.objects.signs and packing.can_roll_up(group.objects.config):  # fast-import cannot sign.
                     _commit(group, jobs, outcomes)
+        packing.roll_up_when_due(workspace)
     except Exception as error:
-        log.warning("writes are made one by one: %s", error, exc_info=not isinstance(error, MusteredError))
-    packing.roll_up_when_due(workspace)
+        log.warning("a group of writes met a fault: %s", error, exc_info=not isinstance(error, MusteredError))
     return outcomes
 
 
@@ -53,7 +53,8 @@ def _commit(group: Transaction, jobs: Sequence[Job[T]], outcomes: dict[int, T | 
         return
     end = packs.commits(group.objects, base, drafts)
     set_meta(db, "head", end)
-    trail.pass_over(group.view)
+    if not any(None in draft.files.values() for draft in drafts):
+        trail.pass_over(group.view)
     try:
         publish(group.workspace, group.objects, base, end)
     except Unfinished as error:
@@ -107,10 +108,10 @@ class _Grouped(Transaction):
             return None
         return Draft(files, self._message(self.lines), *self.objects.signatures(self._author, self.now))
 
-    def _leave_the_group(self) -> NoReturn:
+    def _leave_the_group(self, commit: str = "") -> NoReturn:
         raise RuntimeError("this action decides for itself what becomes of its commit")
 
-    build = commit = set_aside = discard = _leave_the_group
+    advance = build = commit = set_aside = discard = _leave_the_group
 
 
 def _id_of(content: bytes | Blob | None) -> str | None:

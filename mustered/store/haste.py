@@ -33,9 +33,9 @@ def is_late() -> bool:
     return time.monotonic() > _deadline.get()
 
 
-def refuse(*, only_if_late: bool = False) -> None:
+def refuse() -> None:
     """Call it before anything slow."""
-    if is_late() if only_if_late else is_on():
+    if is_on():
         raise NoTime
 
 

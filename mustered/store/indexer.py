@@ -32,8 +32,7 @@ class Indexer:
         self.view = Snapshot(db)
         self._touched = Touched()
         self._touches_routines = False
-        self._replanned: set[str] = set()
-        """The boards whose milestones changed."""
+        self._touches_milestones = False
 
     def move_to(self, commit: str) -> None:
         """Apply the difference between the indexed commit and this one, in either direction."""
@@ -85,11 +84,11 @@ class Indexer:
 
     def finish(self) -> None:
         touched, self._touched = self._touched, Touched()
-        replanned, self._replanned = self._replanned, set()
+        replanned, self._touches_milestones = self._touches_milestones, False
         if touched.boards or touched.members or touched.settings or replanned:
             self.view.forget()
-        for key in replanned:
-            planned = self.db.execute("SELECT id, ref FROM items WHERE board = ? AND milestone IS NOT NULL", (key,))
+        if replanned:
+            planned = self.db.execute("SELECT id, ref FROM items WHERE milestone IS NOT NULL")
             touched.targets.update(name for row in planned for name in row)
         if replanned or touched.boards:
             self._audit_milestones()
@@ -162,7 +161,7 @@ class Indexer:
             case Kind.BOARD:
                 touched.boards.add(place.key)
             case Kind.MILESTONE:
-                self._replanned.add(place.board)
+                self._touches_milestones = True
             case Kind.MEMBER | Kind.DEPARTED:
                 touched.members.add(place.key)
             case Kind.SETTINGS:

@@ -1,6 +1,8 @@
 """Having git tidy its objects. Its own commands see to that, but a board may never see one of them."""
 
 import threading
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 from mustered.model.errors import MusteredError
@@ -8,6 +10,9 @@ from mustered.store import git
 from mustered.store.disk import locked
 from mustered.store.workspace import Workspace
 
+PIN = "refs/mustered/packing"
+"""Holds a new pack until a branch does. `git repack -ad` would delete it, where it spares loose objects."""
+_PIN_SECONDS = 60
 _LOOSE = 6700 // 256
 """Git's default `gc.auto`, in the one folder of 256 that it takes as its sample."""
 _ASKING = "0"
@@ -25,6 +30,19 @@ def when_due(workspace: Workspace) -> None:
             git.attempt(workspace.git_dir, *_COLLECT)
 
 
+def unpin(workspace: Workspace) -> None:
+    """Under the write lock. Not at once, since a repack may have read the branch before it moved."""
+    pin = workspace.git_dir / PIN
+    with suppress(OSError):
+        if pin.stat().st_mtime < time.time() - _PIN_SECONDS:
+            pin.unlink()
+
+
+def can_roll_up(config: Mapping[str, str]) -> bool:
+    is_special = any(key.endswith((".promisor", ".partialclone", ".preciousobjects")) for key in config)
+    return git.version() >= (2, 32) and not is_special
+
+
 def roll_up_when_due(workspace: Workspace) -> None:
     """Each group of writes leaves a small pack, and each slows every look-up. They are merged in the background."""
     if len(list(workspace.git_dir.glob("objects/pack/*.pack"))) > _MOST_PACKS:
@@ -33,6 +51,5 @@ def roll_up_when_due(workspace: Workspace) -> None:
 
 def _roll_up(workspace: Workspace) -> None:
     with suppress(OSError, MusteredError), locked(workspace.private / "packing.lock", wait=False) as is_ours:
-        # Git 2.31 cannot do this, and some later ones cannot in a partial clone.
-        if is_ours and git.attempt(workspace.git_dir, *_ROLL_UP).returncode:
-            git.attempt(workspace.git_dir, *_COLLECT)
+        if is_ours:
+            git.attempt(workspace.git_dir, *_ROLL_UP)

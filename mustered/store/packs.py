@@ -7,7 +7,7 @@ import pygit2
 from pygit2.enums import FileMode
 
 from mustered.model.frozen import frozen
-from mustered.store import git
+from mustered.store import git, packing
 from mustered.store.disk import sync
 from mustered.store.objects import Blob, Objects, mode_like
 
@@ -15,8 +15,8 @@ Files = Mapping[str, bytes | Blob | None]
 """What to put at each path. None removes the file."""
 
 # Left to itself, fast-import turns a small pack into files that it does not sync, and may take `a` for `A`.
-_SETTINGS = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=pack,pack-metadata", "-c", "core.ignoreCase=false")
-_REF = b"refs/mustered/packing"
+_SETTINGS = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=all", "-c", "core.ignoreCase=false")
+_REF = packing.PIN.encode()
 
 
 @frozen
@@ -31,7 +31,7 @@ class Draft:
 
 def tree(objects: Objects, base: str, files: Files) -> str:
     """The tree of commit `base` with these files."""
-    opening = b"commit %s\ncommitter <> 0 +0000\ndata 0\nfrom %s\n" % (_REF, base.encode())
+    opening = b"commit %s\ncommitter Mustered <> 0 +0000\n%sfrom %s\n" % (_REF, _data(b"Packing\n"), base.encode())
     return _import(objects, [opening, *_changes(objects, base, files), b'ls ""\n\n'], "--depth=0").split()[2]
 
 
@@ -46,9 +46,9 @@ def commits(objects: Objects, base: str, drafts: Sequence[Draft]) -> str:
 
 
 def _import(objects: Objects, stream: Iterable[bytes], *options: str) -> str:
-    """No ref is wanted, so it is reset before it is ever written."""
-    command = (*git.NO_HOOKS, *git.durably(), *_SETTINGS, "fast-import", "--quiet", *options)
-    answer = git.run(objects.git_dir, *command, stdin=b"".join((*stream, b"reset %s\n" % _REF)))
+    (objects.git_dir / f"{packing.PIN}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+    command = (*git.NO_HOOKS, *_SETTINGS, "fast-import", "--quiet", "--force", *options)
+    answer = git.run(objects.git_dir, *command, stdin=b"".join(stream))
     sync(objects.git_dir / "objects/pack")
     return answer
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.model.frozen import frozen
-from mustered.store import checkouts, worktree
+from mustered.store import checkouts, packing, worktree
 from mustered.store.checkouts import Checkout
 from mustered.store.disk import locked, replace_durably, sync
 from mustered.store.failures import Unfinished
@@ -40,6 +40,7 @@ class Intent:
 def write_lock(workspace: Workspace) -> Iterator[None]:
     with locked(workspace.private / "write.lock"):
         finish_interrupted(workspace)
+        packing.unpin(workspace)
         yield
 
 

@@ -30,6 +30,7 @@ _TEXT_FIELDS = {"title": "title", "description": "description", "body": "descrip
 _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _MAX_TERMS = 40
+_LONG_TEXT = 20_000
 
 
 @frozen
@@ -119,13 +120,14 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
 
 
 def _hit(view: Snapshot, row: int, excerpts: Excerpts) -> Hit:
-    haste.refuse(only_if_late=True)
     texts = "SELECT summary, id, json_extract(data, '$.description') FROM items WHERE row = ?"
     summary, item_id, description = view.db.execute(texts, (row,)).fetchone()
     item = rows.summary(summary)
     comments = view.comments(item_id) if item.comment_count else []
-    excerpt = excerpts.best_of(" … ".join(filter(None, (description, *(comment.body for comment in comments)))))
-    return Hit(item, excerpt, [item.created_by, *(comment.author for comment in comments)])
+    text = " … ".join(filter(None, (description, *(comment.body for comment in comments))))
+    if len(text) > _LONG_TEXT or haste.is_late():
+        haste.refuse()
+    return Hit(item, excerpts.best_of(text), [item.created_by, *(comment.author for comment in comments)])
 
 
 def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:

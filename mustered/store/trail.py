@@ -48,7 +48,7 @@ def follow(view: Snapshot, objects: Objects) -> None:
 
 
 def pass_over(view: Snapshot) -> None:
-    """For commits that were made just now, on top of those followed."""
+    """For commits that were made just now on top of those followed, and remove no file."""
     set_meta(view.db, "scanned", view.head)
 
 

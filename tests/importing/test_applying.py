@@ -39,7 +39,7 @@ def test_a_large_import_can_be_undone_and_made_again(led):
     assert beads(led, *many)["created"] == 120
     assert led.git("status", "--porcelain") == "?? notes.txt"
     (led.path / "notes.txt").unlink()
-    assert led.git("for-each-ref", "refs/mustered/packing") == ""
+    assert led.git("fsck", "--strict", "--no-dangling") == ""
 
     assert led.do("undo")["changes"][-1] == "and 72 more"
     assert (led.refs(all=True), led.queued()) == ([], [])

@@ -142,5 +142,6 @@ def test_a_port_in_use_is_a_clear_error(served, ws):
 def test_a_mistyped_member_id_suspends_keys_only_until_it_is_corrected(served, ws):
     qa = served.http("qa")
     ws.replace("members/qa.md", "id: ", "id: x"), ws.commit(), ws.tick()
+    assert (qa.get("/api/items").status_code, qa.post("/mcp", json={}).status_code) == (401, 401)
     ws.git("revert", "--no-edit", "HEAD")
     assert qa.get("/api/items").status_code == 200

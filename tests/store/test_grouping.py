@@ -3,10 +3,13 @@
 import re
 import subprocess
 from random import Random
+from unittest import mock
+
+import pytest
 
 from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
-from mustered.store import grouping, packing
+from mustered.store import grouping, packing, publish, transaction
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound
 from tests.support.clone import eventually
@@ -65,8 +68,9 @@ def test_a_write_that_needs_the_history_is_left_to_run_alone_and_takes_no_number
     assert {n: outcome["ref"] for n, outcome in outcomes.items()} == {0: "WEB-2", 4: "WEB-3"}
 
 
-def test_no_group_forms_where_commits_are_signed(ws):
-    ws.git("config", "commit.gpgsign", "true")
+@pytest.mark.parametrize("setting", ["commit.gpgsign", "remote.origin.promisor"])
+def test_no_group_forms_where_commits_are_signed_or_packs_cannot_be_merged(ws, setting):
+    ws.git("config", setting, "true")
     assert (together(ws, filing(), filing()), ws.refs()) == ({}, [])
 
 
@@ -92,3 +96,32 @@ def test_the_packs_of_many_groups_are_merged(ws, monkeypatch):
     eventually(lambda: len(list(ws.path.glob(".git/objects/pack/*.pack"))) < 3)
     assert len(ws.refs()) == 8
     assert_sound(ws)
+
+
+@pytest.mark.parametrize("many", ["writes", "files"])
+def test_a_new_pack_outlasts_a_persons_repack_and_is_pinned_only_for_a_while(ws, monkeypatch, many):
+    def after_a_repack(*arguments, real=publish._write_ref):
+        ws.git("repack", "-adq")
+        real(*arguments)
+
+    ws.write(f".git/{packing.PIN}.lock", "")
+    with mock.patch.object(publish, "_write_ref", after_a_repack), mock.patch.object(transaction, "_MANY_FILES", 0):
+        together(ws, filing()) if many == "writes" else ws.new()
+    assert_sound(ws)
+    assert ws.refs() == ["WEB-1"]
+    monkeypatch.setattr(packing, "_PIN_SECONDS", -60)
+    ws.new()
+    assert ws.git("for-each-ref", packing.PIN) == ""
+
+
+def test_a_fault_after_the_commit_does_not_hide_that_it_was_made(ws, monkeypatch):
+    monkeypatch.setattr(packing, "roll_up_when_due", mock.Mock(side_effect=RuntimeError("can't start new thread")))
+    assert [outcome["ref"] for outcome in together(ws, filing(), filing()).values()] == ["WEB-1", "WEB-2"]
+
+
+def test_a_board_that_a_group_removed_comes_back_for_an_item_from_another_branch(led):
+    led.do("create_board", key="OPS", name="Ops")
+    led.git("switch", "-qc", "side"), led.new(board="OPS"), led.git("switch", "-q", "-")
+    assert len(together(led, ("ana", "remove_board", {"board": "OPS"}))) == 1
+    led.git("cherry-pick", "side"), led.tick()
+    assert (led.problems(), led.do("get_board", board="OPS")["name"]) == ([], "Ops")

@@ -11,7 +11,7 @@ from mustered.model.errors import MusteredError, NotFound
 from mustered.server import performing
 from mustered.server.performing import Lane
 from mustered.store import git, haste
-from mustered.store.disk import locked
+from mustered.store.disk import folder_locked, locked
 from mustered.store.objects import Objects
 from mustered.store.session import DAEMON, Caller, Session
 
@@ -45,10 +45,11 @@ def test_every_quick_action_is_answered_without_a_thread_until_the_index_is_behi
         read(ws, "get_item", ref="WEB-9")
 
 
-def test_a_search_that_runs_out_of_time_is_finished_in_a_thread(ws, monkeypatch):
-    ws.new()
+@pytest.mark.parametrize(("seconds", "description"), [(0, ""), (600, "long " * 5000)], ids=["late", "long"])
+def test_a_search_that_runs_out_of_time_or_meets_a_long_text_goes_to_a_thread(ws, monkeypatch, seconds, description):
+    ws.new(description=description)
     expected = ws.do("search", query="item")
-    monkeypatch.setattr(performing, "_HASTE_SECONDS", 0)
+    monkeypatch.setattr(performing, "_HASTE_SECONDS", seconds)
     assert read(ws, "search", query="item") == (expected, False)
 
 
@@ -60,6 +61,8 @@ def test_in_haste_nothing_waits_writes_or_goes_on_for_long(ws):
         return Session.run(workspace, DAEMON, lambda session: session.state.execute(sql).fetchall())
 
     execute("SELECT 1")
+    with folder_locked(workspace.private), haste.within(600), pytest.raises(BlockingIOError):
+        execute("SELECT 1")
     with haste.within(600):
         for slow in (lambda: git.run(ws.path, "status"), lambda: Objects(ws.path), locked(ws.path / "lock").__enter__):
             with pytest.raises(haste.NoTime):

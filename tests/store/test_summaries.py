@@ -69,3 +69,13 @@ def test_a_kept_summary_is_what_the_files_say_after_any_change(ws, seed, kept_co
             continue
         with suppress(MusteredError):
             random.choice(changes(ws, random, *random.sample(kept, 2)))()
+
+
+def test_a_task_on_another_board_than_its_issue_follows_its_own_boards_milestones(ws):
+    ws.do("create_milestone", title="First")
+    issue = ws.new(milestone="First")
+    ws.do("create_board", key="OPS", name="Ops")
+    ws.hand_edit(ws.new(board="OPS"), parent=issue)
+    assert ws.do("list_items", board="OPS")["items"][0]["milestone"] is None
+    ws.do("create_milestone", title="First", board="OPS")
+    assert ws.do("list_items", board="OPS")["items"][0]["milestone"] == "first"
