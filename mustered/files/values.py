@@ -8,6 +8,7 @@ import yaml
 
 from mustered.files.errors import Unreadable
 from mustered.model.frozen import frozen
+from mustered.model.limits import NESTED_BRACKETS
 
 Value: TypeAlias = "str | Sequence[Value] | Mapping[str, Value] | None"
 
@@ -48,6 +49,12 @@ class _Loader(yaml.BaseLoader):
     def check_plain(self) -> bool:
         """YAML reserves `@`, and people write `@ana`."""
         return bool(self.peek() == "@" or super().check_plain())
+
+    def fetch_flow_collection_start(self, kind: Any) -> None:
+        """For each token, the scanner goes over all the brackets that are open."""
+        if self.flow_level >= NESTED_BRACKETS:
+            raise RecursionError
+        super().fetch_flow_collection_start(kind)  # type: ignore[no-untyped-call]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):

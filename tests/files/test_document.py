@@ -137,6 +137,7 @@ def test_an_indented_first_line_of_the_body_keeps_its_indent():
         ("---\ntitle: x\n---\nok\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n", 5, "conflict markers"),
         ("---\ntitle: x\n---\ncafé\n".encode("latin-1"), 4, "not UTF-8"),
         ("---\ntitle: x\n---\n".encode("utf-16"), 1, "not UTF-8"),
+        ("---\na: " + "[" * 33 + "]" * 33 + "\n---\n", 2, "nested too deeply"),
         ("---\na: " + "[" * 5000 + "\n---\n", 2, "nested too deeply"),
         ("---\na: " + "x" * 70_000 + "\n---\n", 1, "64 KiB"),
         ("x" * (2**20 + 1), 1, "1 MiB"),

@@ -250,12 +250,13 @@ def test_no_write_is_lost_beside_a_persons_commit_loop(ws):
     try:
         for n in range(40):
             ws.say(ref, f"Comment {n}")
+            # Writes without a pause can keep the index locked whenever the person tries.
+            eventually(lambda wanted=n // 10: len(committed) >= wanted)
     finally:
         stop.set()
         thread.join()
     ws.tick()
     assert [comment["body"] for comment in ws.get(ref)["comments"]] == [f"Comment {n}" for n in range(40)]
-    assert committed
     assert set(committed) <= set(ws.git("ls-tree", "--name-only", "HEAD").split())
 
 
