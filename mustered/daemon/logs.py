@@ -31,6 +31,11 @@ def about(**fields: object) -> Iterator[None]:
         _FIELDS.reset(token)
 
 
+def organization() -> object:
+    """The one that this thread or task works for."""
+    return _FIELDS.get().get("organization")
+
+
 def thread(name: str, work: Callable[[], object]) -> threading.Thread:
     return threading.Thread(target=copy_context().run, args=(work,), name=name, daemon=True)
 

@@ -54,7 +54,7 @@ class _Loader(yaml.BaseLoader):
         """For each token, the scanner goes over all the brackets that are open."""
         if self.flow_level >= NESTED_BRACKETS:
             raise RecursionError
-        super().fetch_flow_collection_start(kind)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(kind)
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):

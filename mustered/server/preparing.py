@@ -11,8 +11,8 @@ from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
 
-_percents: dict[str, int] = {}
-"""Of the long steps under way."""
+_percents: dict[tuple[object, str], int] = {}
+"""Of the long steps under way, each with its organization."""
 _readers: dict[Workspace, threading.Thread] = {}
 _starting = threading.Lock()
 
@@ -20,10 +20,11 @@ _starting = threading.Lock()
 def note(step: str, done: int, total: int) -> None:
     if not total:  # An import also tells of steps that it cannot measure.
         return
-    percent, before = done * 100 // total, _percents.get(step, -1)
-    _percents[step] = percent
+    key = logs.organization(), step
+    percent, before = done * 100 // total, _percents.get(key, -1)
+    _percents[key] = percent
     if done == total - 1:
-        _percents.pop(step, None)
+        _percents.pop(key, None)
     if percent // 10 != before // 10:
         log.info("%s: %d%%", step, percent)
 
@@ -39,7 +40,7 @@ def history(session: Session) -> int | None:
             _readers[session.workspace] = reader
             reader.start()
     while reader.is_alive():  # A short history is waited for.
-        if (percent := _percents.get(timeline.STEP)) is not None:
+        if (percent := _percents.get((logs.organization(), timeline.STEP))) is not None:
             return percent
         reader.join(0.05)
     return None

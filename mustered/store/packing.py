@@ -45,7 +45,8 @@ def can_roll_up(config: Mapping[str, str]) -> bool:
 
 def roll_up_when_due(workspace: Workspace) -> None:
     """Each group of writes leaves a small pack, and each slows every look-up. They are merged in the background."""
-    if len(list(workspace.git_dir.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+    kinds = [file.suffix for file in (workspace.git_dir / "objects/pack").glob("*")]
+    if kinds.count(".pack") - kinds.count(".keep") > _MOST_PACKS:
         threading.Thread(target=_roll_up, args=[workspace], name="packing", daemon=True).start()
 
 

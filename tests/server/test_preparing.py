@@ -1,5 +1,6 @@
 import threading
 
+from mustered.daemon import logs
 from mustered.server import preparing
 from mustered.store import timeline
 from tests.support.clone import eventually
@@ -11,6 +12,8 @@ def test_pages_say_how_far_a_long_history_is_read_and_then_show_it(led, monkeypa
 
     def slowly(step, commits):
         preparing.note(step, 400, 1000)
+        with logs.about(organization="another"):
+            preparing.note(step, 700, 1000)
         go_on.wait(60)
         preparing.note(step, 999, 1000)
         return commits
