@@ -16,6 +16,7 @@ from random import Random
 
 import httpx
 
+from mustered.store.packing import PIN
 from tests.support.forks import Forked
 from tests.support.served import Served
 
@@ -57,7 +58,7 @@ class Storm:
 
     def rage(self, kills):
         self._server = Served(self.ws).__enter__()
-        loops = [*[self._use_cli] * 2, *[self._use_rest] * 3, self._commit_by_hand]  # With three, writes form groups.
+        loops = [*[self._use_cli] * 2, *[self._use_rest] * 6, self._commit_by_hand]  # So many that writes form groups.
         with ThreadPoolExecutor(len(loops)) as pool:
             running = [pool.submit(self._repeat, loop, Random(f"{self.seed} {n}")) for n, loop in enumerate(loops)]
             try:
@@ -83,7 +84,7 @@ class Storm:
 
     def _strike(self, random):
         """Kills a process that holds the write lock: mostly one that is publishing, else at any point."""
-        wants_server, wants_intent = self.tally["kills"] % 6 == 1, random.random() < 0.8
+        wants_server, wants_intent = self.tally["kills"] % 3 == 1, random.random() < 0.8
         (self._servers_turn.set if wants_server else self._servers_turn.clear)()
         deadline = time.monotonic() + 120
         while not (pid := self._victim(wants_server, wants_intent)):
@@ -101,6 +102,7 @@ class Storm:
         os.kill(pid, signal.SIGKILL)
         self.tally.update({"kills": 1, "of the server": int(wants_server), "while publishing": int(is_publishing)})
         if wants_server:
+            self.tally["while publishing a group"] += self._was_publishing_a_group()
             self._servers_turn.clear()
             self._server.process.wait()
             self._server.__exit__()
@@ -114,6 +116,11 @@ class Storm:
 
     def _is_publishing(self):
         return (self._private / "intent").exists()
+
+    def _was_publishing_a_group(self):
+        with suppress(FileNotFoundError):
+            return (self._private.parent / PIN).read_text().strip() in (self._private / "intent").read_text()
+        return False
 
     def _writer(self):
         lock = (self._private / "write.lock").stat()
@@ -156,7 +163,7 @@ class Storm:
                 self._answered(write, json.loads(printed))
 
     def _use_rest(self, random):
-        self._servers_turn.wait(random.random())
+        self._servers_turn.wait(2 * random.random())
         write = self._next_write(random)
         path, body = write.request()
         with suppress(httpx.TransportError), self._server.http() as http:

@@ -21,7 +21,7 @@ from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
 from mustered.store import grouping, publish, worktree
 from mustered.store.session import Caller
-from tests.faults.soundness import assert_sound, needs_strace
+from tests.faults.soundness import assert_sound, needs_groups, needs_strace
 from tests.support.clone import MUSTERED, Clone
 
 
@@ -65,7 +65,7 @@ def in_a_group(workspace):
     return "disk_failed" if outcome is None else getattr(outcome, "code", "done")
 
 
-@pytest.mark.parametrize("ask", [alone, in_a_group])
+@pytest.mark.parametrize("ask", [alone, pytest.param(in_a_group, marks=needs_groups)])
 def test_an_error_at_each_step(copies, ask):
     answers = set()
     for step in itertools.count():

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from mustered.store import state
-from tests.faults.soundness import needs_strace
+from tests.faults.soundness import needs_groups, needs_strace
 from tests.support.clone import MUSTERED
 
 pytestmark = needs_strace
@@ -60,7 +60,11 @@ class Disk:
         return sorted(str(path) for path in self.bytes | self.names if re.search(pattern, str(path)))
 
 
-@pytest.mark.parametrize("program", [(MUSTERED,), (sys.executable, "-c", IN_A_GROUP)], ids=["alone", "in a group"])
+@pytest.mark.parametrize(
+    "program",
+    [(MUSTERED,), pytest.param((sys.executable, "-c", IN_A_GROUP), marks=needs_groups)],
+    ids=["alone", "in a group"],
+)
 def test_objects_files_and_the_index_are_synced_before_the_branch_and_that_before_the_answer(either, tmp_path, program):
     ref, disk, checked = either.new(), Disk(), []
     git_dir = either.workspace.git_dir

@@ -9,7 +9,7 @@ from mustered.server import performing
 from mustered.server.performing import Lane, Performer
 from mustered.store import pool
 from mustered.store.session import Caller
-from tests.faults.soundness import assert_sound
+from tests.faults.soundness import assert_sound, needs_groups
 
 
 def at_once(ws, *requests):
@@ -28,6 +28,7 @@ def filing(title, by="ana"):
     return by, "create_item", {"title": title}
 
 
+@needs_groups
 def test_writes_that_wait_get_a_commit_each_and_move_the_branch_together(ws):
     before, moves = ws.head, len(ws.git("reflog").splitlines())
     answers = at_once(

@@ -11,8 +11,10 @@ from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
 from mustered.store import grouping, packing, publish, transaction
 from mustered.store.session import Caller
-from tests.faults.soundness import assert_sound
+from tests.faults.soundness import assert_sound, needs_groups
 from tests.support.clone import eventually
+
+pytestmark = needs_groups
 
 
 def together(ws, *requests):
