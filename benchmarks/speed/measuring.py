@@ -181,8 +181,10 @@ class Run:
                     found,
                     *(("", None) if pace else ("300 ms", median < 0.3)),
                 )
-            servers.idle_share(server, seconds=2)
-            share = servers.idle_share(server, seconds=20)
+        # A new one, since that server has yet to commit the runs' receipts. Some chores come once a minute.
+        with servers.mustered(self.checkout(SMALL)) as server:
+            servers.idle_share(server, seconds=5)
+            share = servers.idle_share(server, seconds=60)
         yield "an idle server", "", f"{share:.2%} of a core", "1%", share < 0.01
 
     def growth(self):

@@ -29,7 +29,7 @@ _STEP_SECONDS = 15
 """For each step of stopping."""
 _RECHECK_SECONDS = 1.0
 """A quiet period ends without any change to signal it."""
-_BETWEEN_PAGES_SECONDS = 0.05
+_BETWEEN_PAGES_SECONDS = 0.1
 
 
 class Live:
