@@ -9,6 +9,7 @@ from mustered.store import pool
 from mustered.store.disk import folder_locked
 
 _WAIT_SECONDS = 600
+_SMALLEST_PAGE = 512
 
 
 def connect(path: Path, mode: int = 0o666, within: Path | None = None) -> sqlite3.Connection:
@@ -74,6 +75,9 @@ def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
 
 def open_cache(path: Path, schema: str) -> AbstractContextManager[sqlite3.Connection]:
     """A database that can be rebuilt from git. Its caller puts the schema's version in the file's name."""
+    with suppress(FileNotFoundError):
+        if path.stat().st_size % _SMALLEST_PAGE:  # SQLite would read the missing end as zeros, and so as values.
+            raise corruption(f"{path.name} ends in the middle of a page")
     return pool.borrowed(path, lambda: _connect_cache(path, schema))
 
 
@@ -88,6 +92,15 @@ def _connect_cache(path: Path, schema: str) -> sqlite3.Connection:
     return db
 
 
+def corruption(cause: str) -> sqlite3.DatabaseError:
+    """For damage that SQLite itself does not notice."""
+    error = sqlite3.DatabaseError(cause)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
 def is_corruption(error: sqlite3.Error) -> bool:
+    if str(error).startswith(("Could not decode to UTF-8", "malformed JSON")):  # These have no code of their own.
+        return True
     code = getattr(error, "sqlite_errorcode", 0)
     return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code == sqlite3.SQLITE_IOERR_SHORT_READ

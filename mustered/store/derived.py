@@ -58,7 +58,7 @@ def derive(view: Snapshot, touched: Touched) -> None:
         view.db.execute(update, (shape.state, rows.dump_summary(shape), row["row"]))
         own = (Fault.UNREADABLE, Fault.BAD_VALUE)
         view.db.execute("DELETE FROM problems WHERE path = ? AND code NOT IN (?, ?)", (item.path, *own))
-        add_problems(view.db, audit(view, item, json.loads(row["lines"])))
+        add_problems(view.db, audit(view, item, rows.load(row["lines"])))
         if item.id in touched.texts:
             _index_text(view, row["row"], item)
     for issue in issues.values():

@@ -1,6 +1,5 @@
 """The index of errands' receipts and of those with a journal. Like the timeline's, it is built on first use."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,7 +27,7 @@ CREATE VIRTUAL TABLE search USING fts5 (journal, tokenize = 'unicode61 remove_di
 
 def latest(db: sqlite3.Connection, where: Condition, limit: int, offset: int = 0) -> list[Receipt]:
     query = f"SELECT data FROM receipts WHERE {where.sql} ORDER BY started DESC, id LIMIT ? OFFSET ?"
-    return [typed(Receipt, json.loads(row[0])) for row in db.execute(query, (*where.params, limit or -1, offset))]
+    return [typed(Receipt, rows.load(row[0])) for row in db.execute(query, (*where.params, limit or -1, offset))]
 
 
 def count(db: sqlite3.Connection, where: Condition) -> int:

@@ -10,10 +10,19 @@ from mustered.model.boards import Board, Column, Stage
 from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member, Role
 from mustered.model.names import ItemName
+from mustered.store.database import corruption
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def load(text: str) -> Any:
+    """The last page of a long text can be overwritten without SQLite noticing."""
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise corruption(f"a row is not JSON: {error}") from None
 
 
 def dump(value: Any) -> str:
@@ -32,7 +41,7 @@ def item(row: sqlite3.Row) -> Item:
 
 
 def _item(text: str, status: str, stage: str) -> Item:
-    data = _with_tuples(json.loads(text))
+    data = _with_tuples(load(text))
     data |= {"name": ItemName(*data["name"]), "type": ItemType(data["type"])}
     if "priority" in data:
         data["priority"] = Priority(data["priority"])
@@ -48,7 +57,7 @@ def dump_summary(shape: ItemShape) -> str:
 
 @lru_cache(maxsize=2000)
 def summary(text: str) -> ItemShape:
-    data = _with_tuples(dict(zip(ItemShape.__dataclass_fields__, json.loads(text), strict=True)))
+    data = _with_tuples(dict(zip(ItemShape.__dataclass_fields__, load(text), strict=True)))
     data["type"], data["state"] = ItemType(data["type"]), State(data["state"])
     data["priority"] = data["priority"] and Priority(data["priority"])
     return ItemShape(**data)
@@ -57,18 +66,18 @@ def summary(text: str) -> ItemShape:
 @lru_cache(maxsize=16)
 def team(texts: str) -> tuple[Member, ...]:
     """From a JSON list of their rows. Nearly every request needs them all."""
-    return tuple(map(_member, json.loads(texts)))
+    return tuple(map(_member, load(texts)))
 
 
 def _member(text: str) -> Member:
-    data = _with_tuples(json.loads(text))
+    data = _with_tuples(load(text))
     data["role"] = Role(data["role"])
     return Member(**data)
 
 
 @lru_cache
 def board(text: str) -> Board:
-    data = json.loads(text)
+    data = load(text)
     return Board(**data | {"columns": tuple(Column(**_with_tuples(column)) for column in data["columns"])})
 
 

@@ -53,7 +53,7 @@ class Snapshot:
         return next((file.path for file in self.files(kind, key)), default)
 
     def content(self, kind: Kind, key: str | None = None) -> Any:
-        return next((json.loads(file.data) for file in self.files(kind, key)), None)
+        return next((rows.load(file.data) for file in self.files(kind, key)), None)
 
     @cached_property
     def settings(self) -> Settings:
@@ -80,7 +80,7 @@ class Snapshot:
         found: dict[str, list[Milestone]] = {}
         for file in self.files(Kind.MILESTONE):
             if file.data != "null":
-                found.setdefault(file.board, []).append(Milestone(**json.loads(file.data)))
+                found.setdefault(file.board, []).append(Milestone(**rows.load(file.data)))
         return found
 
     def milestone(self, board: str | None, typed: str) -> Milestone:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
 from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM, member_with_email
-from mustered.store import index, messages
+from mustered.store import index, messages, rows
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
 from mustered.store.disk import read_text
 from mustered.store.listing import Condition
@@ -59,7 +59,7 @@ class Timeline:
         return Condition("(changes.moment, changes.depth) > (?, ?)", tuple(row)) if row else Condition()
 
     def _entry(self, row: sqlite3.Row) -> Entry:
-        data = json.loads(row["data"])
+        data = rows.load(row["data"])
         change = Change(**data | {"topic": Topic(data["topic"]), "verb": Verb(data["verb"])})
         actor = Actor(row["actor"], row["email"], bool(row["is_agent"]))
         # An address that was added to a member later makes their earlier commits theirs too.

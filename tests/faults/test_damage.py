@@ -33,6 +33,7 @@ DAMAGES = {
     "folder deleted": lambda file, _: shutil.rmtree(file.parent),
     "emptied": lambda file, _: os.truncate(file, 0),
     "truncated": lambda file, random: os.truncate(file, random.randrange(file.stat().st_size)),
+    "its end cut off": lambda file, _: os.truncate(file, max(file.stat().st_size - 700, 0)),
     "garbage": lambda file, random: overwrite(file, 0, random.randbytes(file.stat().st_size)),
     "a page of garbage": lambda file, random: overwrite(file, some_page(file, random), random.randbytes(PAGE)),
     "a page of zeros": lambda file, random: overwrite(file, some_page(file, random), bytes(PAGE)),
@@ -121,3 +122,12 @@ def test_without_its_encryption_key_the_board_goes_on_and_a_secret_can_be_entere
     assert str(vault.key_file()) in lost.value.hint
     led.cli(*add, input="sk-fedcba9876543210\n")
     assert Session.run(led.workspace, DAEMON, lambda s: PROVIDERS.secret(s.state, "main")) == "sk-fedcba9876543210"
+
+
+@pytest.mark.parametrize("junk", [b"\0", b"\xff"])
+@pytest.mark.parametrize("read", [("get_item", {"ref": "WEB-1"}), ("search", {"query": "needle"})])
+def test_junk_inside_a_long_text_has_the_index_rebuilt(ws, junk, read):
+    ws.new("A needle", description="Long enough for a page of its own. " * 300)
+    expected, file = ws.do(read[0], **read[1]), index.cache_path(ws.workspace, "board")
+    file.write_bytes(file.read_bytes().replace(b"of its own", junk * 10))
+    assert ws.do(read[0], **read[1]) == expected
