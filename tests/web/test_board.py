@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.clone import eventually
@@ -142,7 +144,8 @@ def test_two_people_see_each_others_changes(page, visit, ws):
     expect(titles(other, "done")).to_have_text(["From Bo"])
     assert [event["actor"] for event in ws.events(ref="WEB-1")][:2] == ["bo", "ana"]
     ws.do("remove_member", handle="bo")
-    expect(other.locator("h1")).to_have_text("You are not signed in")
+    # Which it says depends on whether the daemon has revoked the sign-in yet.
+    expect(other.locator("h1")).to_have_text(re.compile("You are not signed in|was removed"))
 
 
 def test_titles_typed_faster_than_the_server_answers_are_all_filed_whole(page, ws):
