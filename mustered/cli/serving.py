@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import shlex
+import stat
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +22,7 @@ from mustered.model.members import Role
 from mustered.store import discovery
 from mustered.store.records import OPERATORS
 from mustered.store.session import Caller, Session
+from mustered.store.workspace import Workspace
 
 _folder = click.Path(file_okay=False, path_type=Path)
 _take_over = click.option(
@@ -58,7 +61,8 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
     from mustered.server.serve import serve as run_server
 
     here = cli.folder or Path()
-    workspaces = [discovery.main_line(discovery.find(here / directory)) for directory in directories or (".",)]
+    folders = [here / directory for directory in directories or (".",)]
+    workspaces = [discovery.main_line(discovery.find(folder)) for folder in folders]
     rest["public_url"] = rest["public_url"] and _origin(rest["public_url"])
     if folder := rest.pop("organizations"):
         rest["folder"] = here / folder
@@ -71,16 +75,11 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
 
     def announce(url: str) -> None:
         handles = [Session.run(workspace, Caller(cli.acting_as), _whoever_serves) for workspace in workspaces]
-        # A service's output is kept, and read by people who are no members.
-        if rest["log_format"] == "json" or _output_is_journal():
-            return
-        sign_in = ACTIONS[keys.create_signin_link.__name__].perform
-        links = [sign_in(workspace, Caller(handle), {}) for workspace, handle in zip(workspaces, handles, strict=True)]
-        lines = [
-            f"Mustered is at {url}",
-            *(f"Sign in as {link['handle']} (works once): {link['url']}" for link in links),
-        ]
-        cli.show({"url": url, "signin": links[0]["url"]}, lambda _: output.text("\n".join(lines)))
+        if rest["log_format"] != "json":  # That is for a service.
+            links, lines = zip(*map(_way_in, folders, workspaces, handles), strict=True)
+            cli.show(
+                {"url": url, "signin": links[0]}, lambda _: output.text("\n".join([f"Mustered is at {url}", *lines]))
+            )
 
     with suppress(KeyboardInterrupt):
         run_server(workspaces, host, port, output.text if rest["only_run"] else announce, **rest)
@@ -94,10 +93,20 @@ def _origin(typed: str) -> str:
     return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
 
 
-def _output_is_journal() -> bool:
+def _way_in(folder: Path, workspace: Workspace, handle: str | None) -> tuple[str | None, str]:
+    """A sign-in link, and the line that tells of it."""
+    if _output_is_shared():
+        ask = shlex.join(["mustered", "-C", str(folder.absolute()), "signin", *(["--as", handle] if handle else [])])
+        return None, f"Others can read this output, so it holds no sign-in link. Get one with: {ask}"
+    link = ACTIONS[keys.create_signin_link.__name__].perform(workspace, Caller(handle), {})
+    return link["url"], f"Sign in as {link['handle']} (works once): {link['url']}"
+
+
+def _output_is_shared() -> bool:
     """systemd names the journal's stream by device and inode, since a terminal's shell may inherit the variable."""
-    stream = os.environ.get("JOURNAL_STREAM")
-    return bool(stream) and stream == "{0.st_dev}:{0.st_ino}".format(os.fstat(1))
+    out = os.fstat(1)
+    is_open_file = stat.S_ISREG(out.st_mode) and out.st_mode & (stat.S_IRGRP | stat.S_IROTH)
+    return bool(is_open_file) or os.environ.get("JOURNAL_STREAM") == f"{out.st_dev}:{out.st_ino}"
 
 
 def _whoever_serves(session: Session) -> str | None:

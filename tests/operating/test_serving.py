@@ -2,8 +2,11 @@
 
 import json
 import logging
+import os
 import re
+import shlex
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,7 +22,7 @@ from mustered.server.hosts import Hosts
 from mustered.server.metrics import Metrics
 from mustered.store import runs, state, vault
 from tests.support import routines
-from tests.support.clone import Clone, eventually
+from tests.support.clone import MUSTERED, Clone, eventually
 from tests.support.forks import Forked
 from tests.support.served import Served
 
@@ -62,6 +65,24 @@ def test_a_json_log_says_what_each_line_is_about_and_holds_nothing_private(led, 
         led.runs(agent="dev")[0]["id"],
     )
     assert ("[secret] is wrong" in failed["message"], lines[-1]["message"]) == (True, "stopped")
+
+
+@pytest.mark.parametrize(
+    ("mode", "is_journal", "has_link"), [(0o600, False, True), (0o640, False, False), (0o600, True, False)]
+)
+def test_output_that_others_can_read_gets_a_command_in_place_of_a_link(led, tmp_path, mode, is_journal, has_link):
+    (log := tmp_path / "log").touch(), log.chmod(mode)
+    stream = f"{log.stat().st_dev}:{log.stat().st_ino if is_journal else 0}"
+    with log.open("w") as file:
+        env = {**os.environ, "JOURNAL_STREAM": stream}
+        process = led.spawn("serve", "--port", "0", stdout=file, stderr=subprocess.DEVNULL, env=env)
+    try:
+        said = eventually(lambda: log.read_text().splitlines()[1:])[0].rpartition(": ")[2]
+        assert ("link_" in log.read_text()) == has_link
+        link = said if has_link else subprocess.check_output([MUSTERED, *shlex.split(said)[1:]], text=True).strip()
+        assert httpx.get(link).status_code == 303
+    finally:
+        process.terminate(), process.wait(60)
 
 
 def test_secrets_are_decrypted_for_the_log_only_when_they_change(led, monkeypatch):
