@@ -38,10 +38,10 @@ class Invitation:
     email: str | None
 
 
-IDENTITY_PROVIDERS = Table("identity provider", IdentityProvider)
-_INVITED = Table("invited", str)
+IDENTITY_PROVIDERS = Table("identity provider", IdentityProvider, admits=True)
+_INVITED = Table("invited", str, admits=True)
 """The address that each invited member may sign in with, by their id."""
-_IDENTITIES = Table("identity", str)
+_IDENTITIES = Table("identity", str, admits=True)
 """A member's id, by the issuer and subject that they sign in as."""
 _JOINED = Table("joined", bool)
 

@@ -15,7 +15,7 @@ from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import discovery, heartbeats, remotes, state, sync_record
+from mustered.store import discovery, heartbeats, remotes, revocations, state, sync_record
 from mustered.store.differences import Differences
 from mustered.store.disk import locked
 from mustered.store.git import GitFailed
@@ -74,6 +74,9 @@ def run(workspace: Workspace) -> Synced:
             if outcome is Outcome.DECLINED:
                 _propose(remote, said, result)
                 break
+        if record.approved_url == remote.url:
+            with state.opened(workspace) as db:
+                revocations.send(remote, db)
     return result
 
 
@@ -158,6 +161,7 @@ def _pull(remote: Remote, result: Synced) -> str | None:
 
 def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
     def work(tx: Transaction) -> tuple[int, list[str]]:
+        revocations.keep(tx.workspace, tx.state)
         # What a hand edit meant is clearest before it meets the other side's changes.
         repair.finish_removals(tx)
         adoption.spell_out_links(tx, {})

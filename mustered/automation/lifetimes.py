@@ -39,7 +39,7 @@ class Memory:
     """Replies in a row that had none."""
 
 
-WEBHOOKS = Table("webhook", Grant)
+WEBHOOKS = Table("webhook", Grant, admits=True)
 MEMORIES = Table("sentry", Memory)
 _SEEN = "routines seen"
 

@@ -18,13 +18,16 @@ from mustered.model.errors import MusteredError, Refused, Unconfirmed
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
-from mustered.store import discovery, git, remotes, runs, state, sync_record
+from mustered.store import discovery, git, remotes, revocations, runs, state, sync_record
 from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
+from mustered.store.records import OPERATORS
+from mustered.store.remotes import Remote
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
+from mustered.workers import keys as worker_keys
 
 
 @frozen
@@ -50,7 +53,7 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
     with archive.reading(file) as (manifest, contents), closing(state.open_file(contents / archive.STATE)) as saved:
         notes = list(_unlock(saved, contents, choices))
         workspace = _workspace(folder, manifest, contents / archive.BOARD)
-        _agree_on_remote(workspace, saved, manifest, choices)
+        remote = _agree_on_remote(workspace, saved, manifest, choices)
         name = state.rename(saved)
         with locked(leadership.dispatch_lock(workspace), wait=False) as is_free:
             if not is_free:
@@ -63,13 +66,12 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
                     hint="pass --replace, which keeps a copy of it",
                 )
             _bring_commits(workspace, manifest, contents / archive.BOARD)
+            notes += _revoke_again(workspace, remote, saved, manifest)
             with _installed(workspace, contents, keep_old=is_used) as kept:
                 leads = _resume(workspace, manifest, old_name, choices.take_over)
             _bring_clones(Session.run(workspace, DAEMON, folders.clones), old_clones, contents / archive.CLONES)
     if is_used:
         notes.append(f"The state that was here is kept in {kept}.")
-    if not manifest.is_move:
-        notes.append(f"A key or sign-in that was revoked after {manifest.created} works again: `mustered key list`.")
     if manifest.remote and not syncing.is_enabled(workspace):
         notes.append("This clone has no remote, so the other clones do not know of it.")
     return Restored(str(folder.absolute()), name, leads, notes)
@@ -98,7 +100,9 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
     return discovery.main_line(discovery.find(folder))
 
 
-def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices) -> None:
+def _agree_on_remote(
+    workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices
+) -> Remote | None:
     """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
     remote = remotes.find(workspace) if manifest.remote else None
     if remote and saving.address(remote) != manifest.remote and not choices.yes:
@@ -107,6 +111,41 @@ def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: 
             hint="if that is right, pass --yes",
         )
     sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None))
+    return remote
+
+
+@contextmanager
+def _asking_remote() -> Iterator[None]:
+    try:
+        yield
+    except MusteredError as error:
+        raise Refused(
+            f"the state was not restored, since the remote must say who leads and what was revoked: {error.message}",
+            hint="give git access to it here and restore again; "
+            "if it is gone for good, first run: git remote remove origin",
+        ) from None
+
+
+def _revoke_again(
+    workspace: Workspace, remote: Remote | None, saved: sqlite3.Connection, manifest: Manifest
+) -> Iterator[str]:
+    """Before the state is installed, so that a restore that is cut off revives nothing either."""
+    Transaction.run(workspace, DAEMON, lambda tx: revocations.keep(workspace, tx.state))
+    with _asking_remote():
+        known = revocations.known(workspace, remote)
+    left_out = revocations.apply(saved, set().union(*known.values()))
+    worker_keys.forget_keyless(saved)
+    if left_out[OPERATORS.kind] and not OPERATORS.keys(saved):
+        OPERATORS.put(saved, "removed", "")  # Or the server would choose a first operator anew.
+        yield "No operator is left: `mustered operator add HANDLE`."
+    if left_out:
+        listed = ", ".join(f"{kind} ({count})" for kind, count in sorted(left_out.items()))
+        yield f"Left out, as used up or revoked since the backup: {listed}."
+    if not manifest.is_move and manifest.installation not in known:
+        yield (
+            f"No record of revocations was found here{' or on the remote' * bool(remote)}. "
+            f"If a key was revoked after {manifest.created}, revoke it again: `mustered key list`."
+        )
 
 
 def _set_aside_if_unreadable(workspace: Workspace) -> Iterator[str]:
@@ -171,16 +210,9 @@ def _copy_state(source: Path, target: Path) -> None:
 
 def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: bool) -> bool:
     """Takes the lead unasked only from an installation that is known to have stopped. Returns whether it leads."""
-    try:
+    with _asking_remote():
         if syncing.is_enabled(workspace):
             syncing.run(workspace)
-    except MusteredError as error:
-        hint = (
-            "give git access to it here and restore again; if it is gone for good, first run: git remote remove origin"
-        )
-        raise Refused(
-            f"the state was not restored, since the remote must say who leads: {error.message}", hint
-        ) from None
     leader = Session.run(workspace, DAEMON, lambda session: session.view.settings.leader)
     is_handed_over = manifest.is_move and leader == manifest.installation
     if not is_handed_over:

@@ -12,7 +12,7 @@ from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.model.frozen import frozen
 from mustered.rules.settle import causes_in
-from mustered.store import routines, runs, state
+from mustered.store import revocations, routines, runs, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.disk import locked
 from mustered.store.history import History
@@ -56,8 +56,9 @@ def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = Tru
 def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, flush: bool) -> Report:
     tx.avoid = avoid
     history = History(tx.objects)
-    # These two are about this installation, so they are done whether it leads or not.
+    # These three are about this installation, so they are done whether it leads or not.
     revoking.revoke_removed(tx, history)
+    revocations.keep(tx.workspace, tx.state)
     syncer.tell_of_outage(tx)
     did = _lead(tx, take_over)
     cursor = get_meta(tx.state, CURSOR)

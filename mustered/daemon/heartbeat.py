@@ -5,7 +5,7 @@ from contextlib import suppress
 from mustered.actions import syncing
 from mustered.model.errors import MusteredError
 from mustered.model.times import stamp
-from mustered.store import heartbeats, remotes, state, sync_record
+from mustered.store import git, heartbeats, remotes, state, sync_record
 from mustered.store.database import get_meta, set_meta
 from mustered.store.workspace import Workspace
 
@@ -20,5 +20,6 @@ def chore(workspace: Workspace) -> float:
         if not is_recent and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
             set_meta(db, _SENT, stamp(now))
             with suppress(MusteredError):  # Sync reports a remote that is out of reach.
-                remotes.require(workspace).beat(heartbeats.commit(workspace), state.installation(db))
+                beat = git.note(workspace.git_dir, "Alive", now)
+                remotes.require(workspace).replace_own(heartbeats.REFS + state.installation(db), beat)
     return _LOOK_SECONDS

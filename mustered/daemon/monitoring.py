@@ -13,7 +13,7 @@ from mustered.store.credentials import Kind
 from mustered.store.records import Table
 from mustered.store.session import Session
 
-_DIGESTS = Table("metrics token", str)
+_DIGESTS = Table("metrics token", str, admits=True)
 
 
 @frozen

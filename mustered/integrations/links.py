@@ -25,7 +25,7 @@ class Link:
     """Notices up to this one came before the link, and are not sent."""
 
 
-_LINKS = Table("link", Link)
+_LINKS = Table("link", Link, admits=True)
 
 
 def find(db: sqlite3.Connection, service: str, member_id: str) -> Link | None:

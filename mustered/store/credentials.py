@@ -31,6 +31,8 @@ class Kind(StrEnum):
 LIFETIMES = {Kind.INVITATION: timedelta(days=7), Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
 _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
+_AMONG = "IN (SELECT value FROM json_each(?1))"
+_NOUNS = {Kind.KEY: "key", Kind.LINK: "sign-in link", Kind.INVITATION: "invitation", Kind.BROWSER: "sign-in"}
 _NEW_LINK = "get a link from your profile on another device, or have whoever runs the server type: mustered signin"
 _REFUSALS = {
     Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
@@ -74,10 +76,12 @@ def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime
 def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
     """A link or an invitation is used up by this."""
     valid = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
-    query = f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}"
+    params = (digest(secret), kind, stamp(now))
     if kind in (Kind.LINK, Kind.INVITATION):
-        query = f"DELETE FROM credentials WHERE {valid} RETURNING handle, member_id, run_id"
-    for row in db.execute(query, (digest(secret), kind, stamp(now))).fetchall():
+        found = _revoke(db, valid, *params)
+    else:
+        found = db.execute(f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}", params).fetchall()
+    for row in found:
         if row["run_id"]:
             _check_run(db, row["run_id"], now)
         return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
@@ -108,26 +112,39 @@ def holds(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime) -> 
 
 
 def revoke(db: sqlite3.Connection, key_id: str) -> None:
-    db.execute("DELETE FROM credentials WHERE id = ?", (key_id,))
+    _revoke(db, "id = ?", key_id)
+
+
+def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
+    """Returns the kind of each that was there."""
+    return [_NOUNS[row["kind"]] for row in _revoke(db, f"id {_AMONG}", json.dumps(list(ids)))]
 
 
 def revoke_kind(db: sqlite3.Connection, kind: Kind, member: Member) -> None:
-    db.execute("DELETE FROM credentials WHERE kind = ? AND member_id = ?", (kind, member.id))
+    _revoke(db, "kind = ? AND member_id = ?", kind, member.id)
 
 
 def sign_out(db: sqlite3.Connection, secret: str) -> None:
-    db.execute("DELETE FROM credentials WHERE digest = ?", (digest(secret),))
+    _revoke(db, "digest = ?", digest(secret))
 
 
 def revoke_members(db: sqlite3.Connection, member_ids: Iterable[str]) -> None:
-    db.executemany("DELETE FROM credentials WHERE member_id = ?", [(member_id,) for member_id in member_ids])
+    _revoke(db, f"member_id {_AMONG}", json.dumps(list(member_ids)))
 
 
 def revoke_all_but(db: sqlite3.Connection, members: Iterable[Member]) -> None:
     """So that bringing a member's file back does not bring their keys back. A mistyped id only suspends them."""
     known = json.dumps([name for member in members for name in (member.id, member.handle)])
-    each = "IN (SELECT value FROM json_each(?1))"
-    db.execute(f"DELETE FROM credentials WHERE member_id NOT {each} AND handle NOT {each}", (known,))
+    _revoke(db, f"member_id NOT {_AMONG} AND handle NOT {_AMONG}", known)
+
+
+def _revoke(db: sqlite3.Connection, where: str, *params: object) -> list[sqlite3.Row]:
+    """A run's token is not noted, since it ends with its run."""
+    with atomic(db):
+        db.execute(
+            f"INSERT OR IGNORE INTO revocations SELECT id FROM credentials WHERE {where} AND run_id IS NULL", params
+        )
+        return db.execute(f"DELETE FROM credentials WHERE {where} RETURNING *", params).fetchall()
 
 
 def digest(secret: str) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -93,6 +94,13 @@ def version() -> tuple[int, ...]:
 def durably() -> tuple[str, str]:
     """By default git syncs no loose object, and a branch that is synced may come to point at one."""
     return "-c", "core.fsync=committed" if version() >= (2, 36) else "core.fsyncObjectFiles=true"
+
+
+def note(git_dir: Path, message: str, time: datetime) -> str:
+    """A commit with no files and no parent, so that nothing keeps the one that it replaces."""
+    who = f"Mustered <mustered@localhost> {int(time.timestamp())} +0000"
+    text = f"tree {run(git_dir, *durably(), 'mktree')}\nauthor {who}\ncommitter {who}\n\n{message}\n"
+    return run(git_dir, *durably(), "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
 
 
 def config(cwd: Path) -> dict[str, str]:

@@ -19,13 +19,6 @@ _SILENCE = timedelta(minutes=20)
 _HEARD = "heartbeats"
 
 
-def commit(workspace: Workspace) -> str:
-    """It has no files and no parent, so nothing keeps the one before it."""
-    who = f"Mustered <mustered@localhost> {int(workspace.clock().timestamp())} +0000"
-    text = f"tree {git.run(workspace.git_dir, 'mktree')}\nauthor {who}\ncommitter {who}\n\nAlive\n"
-    return git.run(workspace.git_dir, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
-
-
 def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
     """Call this after a fetch. A beat that is new was sent after the fetch before, whatever the leader's clock says."""
     now, before = workspace.clock().timestamp(), json.loads(get_meta(db, _HEARD) or '{"at": 0, "beats": {}}')

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import UnionType
@@ -10,6 +11,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 from mustered.model.connections import Connection, Connector, Pause, Provider
 from mustered.model.frozen import frozen
 from mustered.store import vault
+from mustered.store.database import atomic
 from mustered.store.rows import dump
 
 T = TypeVar("T")
@@ -19,6 +21,8 @@ T = TypeVar("T")
 class Table(Generic[T]):
     kind: str
     shape: type[T]
+    admits: bool = False
+    """Its values let someone in. Each has a random id, which counts as revoked once it is deleted or replaced."""
 
     def get(self, db: sqlite3.Connection, key: str) -> T | None:
         row = db.execute("SELECT data FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
@@ -39,7 +43,12 @@ class Table(Generic[T]):
     def put(self, db: sqlite3.Connection, key: str, value: T, secret: str | None = None) -> None:
         """Replaces the secret too, so that an old one never follows a new address."""
         row = (self.kind, key, dump(value), vault.seal(secret) if secret else None)
-        db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", row)
+        if not self.admits:
+            db.execute("REPLACE INTO records VALUES (?, ?, ?, ?, NULL)", row)
+            return
+        with atomic(db):
+            _revoke(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
+            db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, lower(hex(randomblob(8))))", row)
 
     def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
         db.execute("UPDATE records SET data = ? WHERE kind = ? AND key = ?", (dump(value), self.kind, key))
@@ -49,7 +58,10 @@ class Table(Generic[T]):
         return vault.unseal(row[0]) if row and row[0] else None
 
     def delete(self, db: sqlite3.Connection, key: str) -> None:
-        db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
+        if self.admits:
+            _revoke(db, "kind = ? AND key = ?", self.kind, key)
+        else:
+            db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
 
 
 PROVIDERS = Table("provider", Provider)
@@ -58,8 +70,19 @@ CONNECTIONS = Table("connection", Connection)
 CONNECTORS = Table("connector", Connector)
 PAUSES = Table("pause", Pause)
 LIMITS = Table("limit", float)
-OPERATORS = Table("operator", str)
+OPERATORS = Table("operator", str, admits=True)
 """Each one's handle, by their permanent id."""
+
+
+def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
+    """Returns the kind of each that was there."""
+    return _revoke(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+
+
+def _revoke(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
+    with atomic(db):
+        db.execute(f"INSERT OR IGNORE INTO revocations SELECT grant_id FROM records WHERE {where}", params)
+        return [row[0] for row in db.execute(f"DELETE FROM records WHERE {where} RETURNING kind", params)]
 
 
 def typed(shape: Any, value: Any) -> Any:

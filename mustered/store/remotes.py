@@ -20,6 +20,8 @@ _RACES = (
     "reference already exists",
     "stale info",
 )
+_FETCHING = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--no-auto-gc")
+_PUSHING = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _ASIDES = ("warning:", "** ")
 """How git and ssh start the lines that they print on the way."""
 _OTHER_HASH = ("mismatched algorithms", "does not support this repository's hash algorithm")
@@ -55,19 +57,17 @@ class Remote:
         """Brings the branch, the proposals and the heartbeats. Returns the branch's tip, if the remote has one."""
         proposals = f"+refs/heads/{PROPOSALS}*:refs/remotes/{self.name}/{PROPOSALS}*"
         branch = f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
-        options = (
-            "--quiet",
-            "--prune",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--recurse-submodules=no",
-            "--no-auto-gc",
-        )
         beats = f"+{heartbeats.REFS}*:{heartbeats.REFS}*"
-        code, _, complaint = self._git("fetch", *options, self.name, branch, proposals, beats)
+        code, _, complaint = self._git("fetch", "--prune", *_FETCHING, self.name, branch, proposals, beats)
         if code and "couldn't find remote ref" not in complaint:
             raise self._unreachable(complaint)
         return None if code else self.tip()
+
+    def fetch_refs(self, theirs: str, ours: str) -> None:
+        """Those that start with the one prefix, to under the other."""
+        code, _, complaint = self._git("fetch", *_FETCHING, self.name, f"+{theirs}*:{ours}*")
+        if code:
+            raise self._unreachable(complaint)
 
     def push(self, commit: str, branch: str | None = None) -> tuple[Outcome, str]:
         """Never forced. An empty `commit` deletes the branch, if it stands where it was last seen.
@@ -75,9 +75,8 @@ class Remote:
         Also returns what the remote said."""
         branch = branch or self.branch
         tracking = f"refs/remotes/{self.name}/{branch}"
-        options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
-        options += [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
-        code, report, complaint = self._git("push", *options, self.name, f"{commit}:refs/heads/{branch}")
+        lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
+        code, report, complaint = self._git("push", *_PUSHING, *lease, self.name, f"{commit}:refs/heads/{branch}")
         outcome, said = push_outcome(code, report, complaint)
         if outcome is None:
             raise self._unreachable(complaint)
@@ -85,18 +84,15 @@ class Remote:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
         return outcome, said
 
-    def beat(self, commit: str, installation: str) -> None:
-        """Replaces this installation's own ref, which is no branch and holds nobody's work."""
-        refspec = f"+{commit}:{heartbeats.REFS}{installation}"
-        self._git("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", self.name, refspec)
+    def replace_own(self, ref: str, commit: str) -> bool:
+        """For this installation's own refs, which are no branches and hold nobody's work. False if it got no answer."""
+        return push_outcome(*self._git("push", *_PUSHING, self.name, f"+{commit}:{ref}"))[0] is not None
 
     def obstacle_to_pushing(self) -> str | None:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""
         target = f"{self.workspace.head()}:refs/heads/{PROPOSALS}{new_id()}"
         try:
-            code, _, complaint = self._git(
-                "push", "--dry-run", "--no-follow-tags", "--recurse-submodules=no", self.name, target
-            )
+            code, _, complaint = self._git("push", "--dry-run", *_PUSHING, self.name, target)
         except git.GitFailed as failure:
             return failure.output
         return cause_in(complaint) if code else None

@@ -52,7 +52,7 @@ class WorkersShape:
     keys: Sequence[WorkerKey]
 
 
-_KEYS = Table("worker key", WorkerKey)
+_KEYS = Table("worker key", WorkerKey, admits=True)
 """By the secret's digest."""
 SECRETS = Table("worker's command", str)
 """By worker: the logins and variables that its commands were given, which no comment or push may hold."""
@@ -88,10 +88,15 @@ def revoke_worker_key(session: Session, id: str) -> Done:
         if id not in digests:
             raise NotFound(f"there is no worker key “{id}”", hint=suggest(id, digests))
         _KEYS.delete(db, digests[id])
-        for worker in (worker for worker in WORKERS.all(db).values() if worker.key_id == id):
-            WORKERS.delete(db, worker.name)
-            SECRETS.delete(db, worker.name)
+        forget_keyless(db)
     return Done(f"Revoked the worker key {id}")
+
+
+def forget_keyless(db: sqlite3.Connection) -> None:
+    ids = {key.id for key in _KEYS.all(db).values()}
+    for worker in (worker for worker in WORKERS.all(db).values() if worker.key_id not in ids):
+        WORKERS.delete(db, worker.name)
+        SECRETS.delete(db, worker.name)
 
 
 def authenticate(db: sqlite3.Connection, secret: str) -> WorkerKey:

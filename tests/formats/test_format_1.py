@@ -14,6 +14,7 @@ from mustered.actions.registry import ACTIONS
 from mustered.daemon import follow
 from mustered.store import credentials, state, vault
 from mustered.store.credentials import Kind
+from mustered.store.records import OPERATORS
 from mustered.store.session import Caller
 from tests.support.clone import Clone, git
 
@@ -53,6 +54,12 @@ def test_its_keys_and_secrets_still_work(old):
         assert credentials.authenticate(db, Kind.KEY, THEN["key of dev"], old.clock()).handle == "dev"
         sealed = db.execute("SELECT secret FROM records WHERE secret NOT NULL")
         assert sorted(vault.unseal(row[0]) for row in sealed) == THEN["secrets"]
+
+
+def test_a_right_from_then_is_noted_when_it_is_revoked(old):
+    with state.opened(old) as db:
+        OPERATORS.delete(db, *OPERATORS.keys(db))
+        assert db.execute("SELECT count(*) FROM revocations").fetchone()[0] == 1
 
 
 def test_the_daemon_finds_nothing_to_redo_and_work_goes_on(old):

@@ -13,6 +13,7 @@ from mustered.agents.leadership import NotLeader
 from mustered.store import state, vault
 from mustered.store.records import PROVIDERS
 from tests.support import routines
+from tests.support.backups import backup, restore
 from tests.support.clone import Clone, eventually
 from tests.support.connector import Issuer, hosting_service
 from tests.support.home import furnish
@@ -33,14 +34,6 @@ def on_server(tmp_path, monkeypatch):
             yield Clone(tmp_path / "server-home/board")
 
     return there
-
-
-def backup(ws, *options):
-    return ws.json("backup", str(ws.path.parent), *options)["file"]
-
-
-def restore(ws, file, *options, code=0):
-    return Clone(ws.path.parent).cli("restore", file, str(ws.path), *options, code=code).stderr
 
 
 def provider_key(ws):

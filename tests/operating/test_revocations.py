@@ -1,0 +1,124 @@
+"""A restore brings back nothing that was revoked after the backup."""
+
+import random
+
+import pytest
+
+from mustered.model.errors import Unauthenticated
+from mustered.store import credentials, state
+from mustered.store.credentials import Kind
+from mustered.store.records import OPERATORS
+from mustered.store.session import DAEMON, Session
+from tests.support import routines
+from tests.support.backups import backup, restore
+from tests.support.clone import Clone
+from tests.support.hosted import Hosted
+
+UNKNOWN = "No record of revocations"
+
+
+def key_ids(ws):
+    return {key["id"] for key in ws.do("list_keys")["items"]}
+
+
+def test_a_lost_machines_revocations_hold_at_every_door(team, tmp_path):
+    ana = team.ana
+    team.remote.cli("hooks", "install")
+    routines.add(ana), ana.do("add_operator", handle="bo")
+    with Hosted(ana) as hosted:
+        kept, leaked = ana.do("create_key"), ana.do("create_key")
+        scraper, hook = ana.do("create_metrics_token")["token"], ana.do("create_routine_webhook", name="digest")
+        worker, link = ana.do("create_worker_key")["id"], ana.do("create_signin_link")["url"].removeprefix(hosted.url)
+        file = backup(ana)
+        assert hosted.http().get(link).status_code == 303
+    ana.do("revoke_key", id=leaked["id"]), ana.do("revoke_worker_key", id=worker)
+    ana.do("create_metrics_token"), ana.do("create_routine_webhook", name="digest")
+    ana.do("remove_operator", handle="bo"), ana.do("sync")
+
+    said = restore(server := Clone(tmp_path / "server"), file, "--take-over")
+    assert "key (1), metrics token (1), operator (1), sign-in link (1), webhook (1), worker key (1)." in said
+    assert UNKNOWN not in said
+    assert (server.do("list_operators")["items"], server.do("list_workers")["keys"]) == (["ana"], [])
+    with Hosted(server) as hosted:
+
+        def status(method, path, secret):
+            return hosted.http().request(method, path, headers={"Authorization": f"Bearer {secret}"}).status_code
+
+        assert status("GET", "/api/items", kept["key"]) == 200
+        assert status("GET", "/api/items", leaked["key"]) == 401
+        assert status("GET", "/metrics", scraper) == 401
+        assert status("POST", "/hooks/routines/digest", hook["secret"]) == 401
+        assert hosted.http().get(link).status_code == 401
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_clone_with_no_remote_remembers_its_own(led, is_damaged):
+    kept, leaked = led.do("create_key")["id"], led.do("create_key")["id"]
+    file = backup(led)
+    led.do("revoke_key", id=leaked)
+    if is_damaged:
+        led.tick()
+        state.file(led.workspace).write_bytes(b"damaged" * 1000)
+    for _ in range(2):
+        assert UNKNOWN not in restore(led, file, "--replace", "--take-over")
+        assert key_ids(led) == {kept}
+
+
+def test_signing_out_holds(led):
+    def signed_in(session):
+        return credentials.authenticate(session.state, Kind.BROWSER, secret, session.now)
+
+    secret, _ = Session.run(
+        led.workspace, DAEMON, lambda s: credentials.issue(s.state, Kind.BROWSER, s.view.member("ana"), s.now)
+    )
+    file = backup(led)
+    Session.run(led.workspace, DAEMON, lambda session: credentials.sign_out(session.state, secret))
+    restore(led, file, "--replace")
+    with pytest.raises(Unauthenticated):
+        Session.run(led.workspace, DAEMON, signed_in)
+
+
+def test_a_remote_that_refuses_the_list_stops_no_sync_and_the_restore_says_so(team, tmp_path):
+    hook = "#!/bin/sh\n! grep refs/mustered/revoked >> refused\n"
+    team.remote.write("hooks/pre-receive", hook).chmod(0o755)
+    key, file = team.ana.do("create_key")["id"], backup(team.ana)
+    team.ana.do("revoke_key", id=key), team.ana.new()
+    assert [team.ana.do("sync")["trouble"] for _ in range(2)] == [None, None]
+    assert (team.remote.head, len((team.remote.path / "refused").read_text().splitlines())) == (team.ana.head, 1)
+    assert f"{UNKNOWN} was found here or on the remote" in restore(Clone(tmp_path / "server"), file)
+
+
+def test_nothing_is_pushed_to_a_remote_that_nobody_agreed_to(team, tmp_path):
+    stranger = team.remote.clone(tmp_path / "cy", user="ana")
+    stranger.do("revoke_key", id=stranger.do("create_key")["id"]), stranger.do("sync")
+    assert stranger.git("for-each-ref", "refs/mustered/revoked")
+    assert not team.remote.git("for-each-ref", "refs/mustered/revoked")
+
+
+def test_the_server_chooses_no_operator_in_place_of_the_removed_ones(led):
+    led.add("bo")
+    file = backup(led)
+    led.do("add_operator", handle="bo"), led.do("remove_operator", handle="ana")
+    assert "mustered operator add" in restore(led, file, "--replace")
+    with state.opened(led.workspace) as db:
+        assert (led.do("list_operators")["items"], bool(OPERATORS.keys(db))) == ([], True)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_restore_keeps_exactly_the_rights_that_were_held_from_its_backup_on(led, seed):
+    rng, people = random.Random(seed), ["bo", "cy", "di"]
+    for handle in people:
+        led.add(handle)
+    held, backups = set(), []
+    for _ in range(3):
+        for handle in rng.choices(people, k=6):
+            if rng.random() < 0.6:
+                led.do("add_operator", handle=handle), held.add(handle)
+            else:
+                led.do("remove_operator", handle=handle), held.discard(handle)
+                for _, since in backups:
+                    since.discard(handle)
+        backups.append((backup(led, folder=f"backup-{len(backups)}"), set(held)))
+    for file, since in rng.sample(backups, len(backups)):
+        restore(led, file, "--replace")
+        assert set(led.do("list_operators")["items"]) == {"ana", *since}
