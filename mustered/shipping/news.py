@@ -67,7 +67,8 @@ def quoted(text: str) -> str:
 def tell_all(session: Session) -> None:
     busy = "SELECT item_id FROM runs WHERE status = 'running'"
     query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
-    for key, item_id, outcome, text, head in session.state.execute(f"{query} ORDER BY rowid").fetchall():
+    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
+    for key, item_id, outcome, text, head in session.state.execute(f"{query} ORDER BY +rowid").fetchall():
         try:
             _tell(session, News(key, item_id, Outcome(outcome), text, head))
         except Refused:

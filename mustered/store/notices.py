@@ -23,6 +23,7 @@ class NoticeKind(StrEnum):
 
 ASKING = (NoticeKind.QUESTION, NoticeKind.APPROVAL)
 """The inbox lists the question or the approval itself, so these notices are only for Telegram and Slack."""
+_MARK_READ = "UPDATE notices SET read = 1 WHERE read = 0"
 
 
 @frozen
@@ -71,13 +72,13 @@ def already_read(db: sqlite3.Connection, member: Member) -> list[Notice]:
 
 
 def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None:
-    query = "UPDATE notices SET read = 1 WHERE member_id = ? AND id <= coalesce(?, id) AND kind NOT IN (?, ?)"
+    query = f"{_MARK_READ} AND member_id = ? AND id <= coalesce(?, id) AND kind NOT IN (?, ?)"
     db.execute(query, (member.id, up_to, *ASKING))
 
 
 def withdraw(db: sqlite3.Connection, item_id: str, *kinds: NoticeKind) -> None:
     """What they said of the item no longer holds, so they count as read."""
-    db.executemany("UPDATE notices SET read = 1 WHERE item_id = ? AND kind = ?", [(item_id, kind) for kind in kinds])
+    db.executemany(f"{_MARK_READ} AND item_id = ? AND kind = ?", [(item_id, kind) for kind in kinds])
 
 
 def unrelayed(db: sqlite3.Connection) -> dict[str, list[Notice]]:
