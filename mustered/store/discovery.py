@@ -105,6 +105,7 @@ def _attach(workspace: Workspace, ask_remote: bool) -> bool:
         *git.NO_HOOKS,
         "fetch",
         "--no-tags",
+        "--refmap=",
         "origin",
         refspec,
         timeout=git.NETWORK_SECONDS,

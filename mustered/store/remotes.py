@@ -20,7 +20,8 @@ _RACES = (
     "reference already exists",
     "stale info",
 )
-_FETCHING = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--no-auto-gc")
+_FETCHING = ("--quiet", "--refmap=", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--no-auto-gc")
+"""Without `--refmap=`, git also follows the clone's own refspecs, and a mirror's force the remote's branch on ours."""
 _PUSHING = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _ASIDES = ("warning:", "** ")
 """How git and ssh start the lines that they print on the way."""
@@ -119,7 +120,10 @@ class Remote:
         # No hooks: a commit could supply them, through a core.hooksPath inside the checkout.
         # The top folder, so that a relative URL means what it does to the user.
         folder = checkouts.main_root(self.workspace.git_dir) or self.workspace.git_dir
-        result = git.attempt(folder, *git.NO_HOOKS, *git.durably(), *args, timeout=git.NETWORK_SECONDS)
+        # In a mirror, a push would set the branch to what it sent, over any commit made meanwhile.
+        unmirrored = git.settings([(f"remote.{self.name}.mirror", "false"), (f"remote.{self.name}.fetch", "^refs/*")])
+        env = unmirrored if args[0] == "push" else None
+        result = git.attempt(folder, *git.NO_HOOKS, *git.durably(), *args, env=env, timeout=git.NETWORK_SECONDS)
         report, complaint = (
             _CREDENTIALS.sub("", text.decode(errors="replace")) for text in (result.stdout, result.stderr)
         )

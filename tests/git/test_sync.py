@@ -3,7 +3,7 @@ import pytest
 from mustered.agents.leadership import NotLeader
 from mustered.model.errors import Conflict, Refused
 from mustered.store.remotes import Remote
-from tests.support.clone import Clone, eventually, git
+from tests.support.clone import MUSTERED, Clone, eventually, git
 from tests.support.served import Served
 
 
@@ -359,3 +359,15 @@ def test_sync_leaves_a_workspace_its_settings_and_an_owner(team):
     team.ana.git("rm", "-q", "mustered.yml"), team.ana.commit(), team.ana.git("push", "-q")
     team.bo.do("sync")
     assert team.remote.do("get_settings")["name"] == "Acme"
+
+
+@pytest.mark.parametrize("refspec", [None, "+refs/heads/*:refs/heads/*", "+refs/heads/main:refs/heads/main"])
+def test_a_mirror_loses_no_commit_to_a_fetch_or_to_a_push(team, tmp_path, refspec):
+    mirror = team.remote.clone(tmp_path / "mirror.git", "--bare" if refspec else "--mirror")
+    if refspec:
+        mirror.git("config", "remote.origin.fetch", refspec)
+    mirror.new("Before the fetch"), team.bo.new("Bo's"), team.bo.do("sync")
+    meanwhile = f"#!/bin/sh\nrm $0\n{MUSTERED} -C {mirror.path} new 'During the push'\n"
+    team.remote.write("hooks/post-receive", meanwhile).chmod(0o755)
+    mirror.do("sync", yes=True), mirror.do("sync"), team.bo.do("sync")
+    assert titles(mirror).keys() == titles(team.bo).keys() == {"Before the fetch", "Bo's", "During the push"}
