@@ -87,6 +87,13 @@ def is_enabled(workspace: Workspace) -> bool:
     return remote is not None and remote.url == approved
 
 
+def has_unsent(workspace: Workspace) -> bool:
+    """Commits or revocations."""
+    remote = remotes.require(workspace)
+    with state.opened(workspace) as db:
+        return revocations.is_unsent(remote, db) or remote.distance()[0] > 0
+
+
 def perform(call: Call, _: bool) -> Json:
     """The `sync` argument of an action. Without a remote there is nobody to race."""
     workspace = discovery.main_line(call.workspace)
@@ -161,7 +168,7 @@ def _pull(remote: Remote, result: Synced) -> str | None:
 
 def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
     def work(tx: Transaction) -> tuple[int, list[str]]:
-        revocations.keep(tx.workspace, tx.state)
+        revocations.keep(tx)
         # What a hand edit meant is clearest before it meets the other side's changes.
         repair.finish_removals(tx)
         adoption.spell_out_links(tx, {})

@@ -23,7 +23,6 @@ from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
 from mustered.store.records import OPERATORS
-from mustered.store.remotes import Remote
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
@@ -53,7 +52,7 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
     with archive.reading(file) as (manifest, contents), closing(state.open_file(contents / archive.STATE)) as saved:
         notes = list(_unlock(saved, contents, choices))
         workspace = _workspace(folder, manifest, contents / archive.BOARD)
-        remote = _agree_on_remote(workspace, saved, manifest, choices)
+        _agree_on_remote(workspace, saved, manifest, choices)
         name = state.rename(saved)
         with locked(leadership.dispatch_lock(workspace), wait=False) as is_free:
             if not is_free:
@@ -66,7 +65,7 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
                     hint="pass --replace, which keeps a copy of it",
                 )
             _bring_commits(workspace, manifest, contents / archive.BOARD)
-            notes += _revoke_again(workspace, remote, saved, manifest)
+            notes += _revoke_again(workspace, saved, manifest)
             with _installed(workspace, contents, keep_old=is_used) as kept:
                 leads = _resume(workspace, manifest, old_name, choices.take_over)
             _bring_clones(Session.run(workspace, DAEMON, folders.clones), old_clones, contents / archive.CLONES)
@@ -100,9 +99,7 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
     return discovery.main_line(discovery.find(folder))
 
 
-def _agree_on_remote(
-    workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices
-) -> Remote | None:
+def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices) -> None:
     """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
     remote = remotes.find(workspace) if manifest.remote else None
     if remote and saving.address(remote) != manifest.remote and not choices.yes:
@@ -111,7 +108,6 @@ def _agree_on_remote(
             hint="if that is right, pass --yes",
         )
     sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None))
-    return remote
 
 
 @contextmanager
@@ -126,24 +122,23 @@ def _asking_remote() -> Iterator[None]:
         ) from None
 
 
-def _revoke_again(
-    workspace: Workspace, remote: Remote | None, saved: sqlite3.Connection, manifest: Manifest
-) -> Iterator[str]:
+def _revoke_again(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest) -> Iterator[str]:
     """Before the state is installed, so that a restore that is cut off revives nothing either."""
-    Transaction.run(workspace, DAEMON, lambda tx: revocations.keep(workspace, tx.state))
-    with _asking_remote():
-        known = revocations.known(workspace, remote)
-    left_out = revocations.apply(saved, set().union(*known.values()))
+    Transaction.run(workspace, DAEMON, revocations.keep)
+    if remote := remotes.find(workspace):
+        # A board that had not synced by then may have since. Or the remote is only the code's, and out of reach.
+        with _asking_remote() if manifest.remote else suppress(MusteredError):
+            revocations.fetch(remote)
+    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation))
     worker_keys.forget_keyless(saved)
-    if left_out[OPERATORS.kind] and not OPERATORS.keys(saved):
-        OPERATORS.put(saved, "removed", "")  # Or the server would choose a first operator anew.
-        yield "No operator is left: `mustered operator add HANDLE`."
     if left_out:
         listed = ", ".join(f"{kind} ({count})" for kind, count in sorted(left_out.items()))
         yield f"Left out, as used up or revoked since the backup: {listed}."
-    if not manifest.is_move and manifest.installation not in known:
+    if left_out[OPERATORS.kind]:
+        yield "`mustered operator list` shows who is left, and `mustered operator add HANDLE` adds one."
+    if not (manifest.is_move or revocations.has_list(workspace, manifest.installation)):
         yield (
-            f"No record of revocations was found here{' or on the remote' * bool(remote)}. "
+            "No record of revocations was found. "
             f"If a key was revoked after {manifest.created}, revoke it again: `mustered key list`."
         )
 
@@ -174,6 +169,7 @@ def _bring_commits(workspace: Workspace, manifest: Manifest, bundle: Path) -> No
     """What the old machine had not pushed is merged in. No branch that is here loses anything."""
     listed = git.run(workspace.git_dir, "bundle", "unbundle", str(bundle)).splitlines()
     if git.attempt(workspace.git_dir, "merge-base", manifest.head, workspace.head()).returncode:
+        saving.require_history(workspace)
         raise Refused("the backup is of another board, or of a history that was rewritten", hint="name a new folder")
     syncing.bring_in(workspace, manifest.head, "backup")
     for commit, _, ref in (line.partition(" ") for line in listed):

@@ -41,8 +41,7 @@ class Saved:
 
 def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
     """`target` is a new file, or a folder. With `move`, this installation retires once the backup is on the disk."""
-    if (workspace.git_dir / "shallow").exists():
-        raise Refused("a shallow clone lacks the history that a backup needs", hint="run: git fetch --unshallow")
+    require_history(workspace)
     with ExitStack() as held:
         if move:
             if not held.enter_context(locked(leadership.dispatch_lock(workspace), wait=False)):
@@ -63,6 +62,11 @@ def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
     if checkout and git.run(checkout.root, "--no-optional-locks", "status", "--porcelain"):
         notes.append(f"Uncommitted changes in {checkout.root} are not in the backup.")
     return Saved(str(file), notes)
+
+
+def require_history(workspace: Workspace) -> None:
+    if (workspace.git_dir / "shallow").exists():
+        raise Refused("a shallow clone lacks the history that a backup needs", hint="run: git fetch --unshallow")
 
 
 def _require_outside_checkout(file: Path) -> None:

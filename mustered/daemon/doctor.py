@@ -24,6 +24,7 @@ from mustered.store.vault import Undecryptable
 
 _PARTS = (
     "daemon.rekeying",
+    "store.revocations",
     "agents.sandbox.setup",
     "agents.browser.setup",
     "automation.chat_agent",

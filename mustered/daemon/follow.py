@@ -58,7 +58,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     history = History(tx.objects)
     # These three are about this installation, so they are done whether it leads or not.
     revoking.revoke_removed(tx, history)
-    revocations.keep(tx.workspace, tx.state)
+    revocations.keep(tx)
     syncer.tell_of_outage(tx)
     did = _lead(tx, take_over)
     cursor = get_meta(tx.state, CURSOR)

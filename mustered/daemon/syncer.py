@@ -11,7 +11,7 @@ from mustered.agents import alerts
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
-from mustered.store import state, sync_record
+from mustered.store import revocations, state, sync_record
 from mustered.store.database import atomic
 from mustered.store.session import Session
 from mustered.store.sync_record import Outage
@@ -41,7 +41,7 @@ def tell_of_outage(session: Session) -> None:
 
 
 class Syncer:
-    """Pushes a second after a commit, fetches now and then, and backs off while that fails."""
+    """Pushes a second after a commit or a revocation, fetches now and then, and backs off while that fails."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -56,13 +56,14 @@ class Syncer:
         self._thread.join(timeout=5)
 
     def _loop(self) -> None:
-        synced_head, due, failures = None, 0.0, 0
+        synced, due, failures = None, 0.0, 0
         while not self._stopping.wait(_LOOK_SECONDS):
             try:
-                head = self.workspace.head()
-                if time.monotonic() < due and (failures or head == synced_head):
+                with state.opened(self.workspace) as db:
+                    here = self.workspace.head(), revocations.count(db)
+                if time.monotonic() < due and (failures or here == synced):
                     continue
-                synced_head = head
+                synced = here
                 if syncing.is_enabled(self.workspace):
                     result = syncing.run(self.workspace)
                     for line in result.did:

@@ -19,7 +19,7 @@ from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
 from mustered.server.lookout import Lookout
 from mustered.server.performing import Performer
-from mustered.store import pool, remotes
+from mustered.store import pool
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
 
@@ -119,7 +119,7 @@ class Live:
     def _push_the_rest(self) -> None:
         self._syncer.stop()
         try:
-            if syncing.is_enabled(self.workspace) and remotes.require(self.workspace).distance()[0]:
+            if syncing.is_enabled(self.workspace) and syncing.has_unsent(self.workspace):
                 syncing.run(self.workspace)
         except MusteredError as error:
             log.warning("some commits stay unpushed: %s", error.message)

@@ -85,9 +85,9 @@ class Remote:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
         return outcome, said
 
-    def replace_own(self, ref: str, commit: str) -> bool:
-        """For this installation's own refs, which are no branches and hold nobody's work. False if it got no answer."""
-        return push_outcome(*self._git("push", *_PUSHING, self.name, f"+{commit}:{ref}"))[0] is not None
+    def replace_own(self, ref: str, source: str) -> Outcome | None:
+        """For this installation's own refs, which are no branches and hold nobody's work."""
+        return push_outcome(*self._git("push", *_PUSHING, self.name, f"+{source}:{ref}"))[0]
 
     def obstacle_to_pushing(self) -> str | None:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""

@@ -2,55 +2,90 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 
+from mustered.model.findings import Finding, Level
 from mustered.store import credentials, git, publish, records, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.git import GitFailed
-from mustered.store.remotes import Remote
-from mustered.store.workspace import Workspace, read_ref
+from mustered.store.records import OPERATORS
+from mustered.store.remotes import Outcome, Remote
+from mustered.store.session import Session
+from mustered.store.workspace import Workspace
 
-_REFS = "refs/mustered/revoked/"
-"""One for each installation. The ids are random, so they tell a reader nothing."""
-_FETCHED = f"{_REFS}fetched/"
-_KEPT, _SENT = "revocations kept", "revocations sent"
+_OWN, _FETCHED = "refs/mustered/revoked/", "refs/mustered/fetched-revoked/"
+"""Each installation has NAME/all. NAME/led is the same list, as it last was while the installation led."""
+_KEPT, _SENT, _REFUSED = "revocations kept", "revocations sent", "revocations refused"
+_RETRY_SECONDS = 300
 
 
-def keep(workspace: Workspace, db: sqlite3.Connection) -> None:
+def count(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM revocations").fetchone()[0])
+
+
+def keep(session: Session) -> None:
     """Under the write lock. In a ref they outlast the state."""
-    if not (count := db.execute("SELECT count(*) FROM revocations").fetchone()[0]):
+    db, workspace, name = session.state, session.workspace, state.installation(session.state)
+    refs = [f"{_OWN}{name}/all", *[f"{_OWN}{name}/led"] * (session.view.settings.leader == name)]
+    if get_meta(db, _KEPT) == f"{refs[-1]} {count(db)}":
         return
-    name = state.installation(db)
-    if get_meta(db, _KEPT) != (version := f"{name} {count}"):
-        ids = "\n".join(row[0] for row in db.execute("SELECT id FROM revocations"))
-        publish.set_own_ref(
-            workspace, _REFS + name, git.note(workspace.git_dir, f"Revoked\n\n{ids}", workspace.clock())
-        )
-        set_meta(db, _KEPT, version)
+    if earlier := _listed(workspace, refs[0]):  # The state may have been put back to an older copy.
+        with atomic(db):
+            apply(db, earlier)
+            db.executemany("INSERT OR IGNORE INTO revocations VALUES (?)", zip(earlier))
+    if ids := [row[0] for row in db.execute("SELECT id FROM revocations")]:
+        commit = git.note(workspace.git_dir, "\n".join(["Revoked\n", *ids]), session.now)
+        for ref in refs:
+            publish.set_own_ref(workspace, ref, commit)
+    set_meta(db, _KEPT, f"{refs[-1]} {len(ids)}")
+
+
+def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
+    kept, number = get_meta(db, _KEPT) or "", count(db)
+    is_sent = kept.endswith(f" {number}") and get_meta(db, _SENT) == f"{kept} {remote.url}"
+    return number > 0 and not is_sent
 
 
 def send(remote: Remote, db: sqlite3.Connection) -> None:
-    """On the remote they outlast the machine. One that refuses the ref is asked again at the next revocation."""
-    ref = _REFS + state.installation(db)
-    commit = read_ref(remote.workspace.git_dir, ref)
-    if commit and get_meta(db, _SENT) != (version := f"{commit} {remote.url}"):
+    """What `keep` has kept. On the remote it outlasts the machine."""
+    kept, refs = get_meta(db, _KEPT), f"{_OWN}{state.installation(db)}/*"
+    attempt = f"{kept} {remote.workspace.clock().timestamp() // _RETRY_SECONDS}"
+    if is_unsent(remote, db) and get_meta(db, _REFUSED) != attempt:
         with suppress(GitFailed):
-            if remote.replace_own(ref, commit):
-                set_meta(db, _SENT, version)
+            outcome = remote.replace_own(refs, refs)
+            set_meta(db, _REFUSED, attempt if outcome is Outcome.DECLINED else "")
+            if outcome is Outcome.ACCEPTED:
+                set_meta(db, _SENT, f"{kept} {remote.url}")
 
 
-def known(workspace: Workspace, remote: Remote | None) -> dict[str, set[str]]:
-    """What this clone and the remote have heard of, by installation."""
-    if remote:
-        remote.fetch_refs(_REFS, _FETCHED)
-    listed = git.run(workspace.git_dir, "for-each-ref", "--format=%(refname:lstrip=-1) %(body)%00", _REFS)
-    found: dict[str, set[str]] = {}
-    for name, *ids in filter(None, map(str.split, listed.split("\0"))):
-        found.setdefault(name, set()).update(ids)
-    return found
+def findings(session: Session) -> Iterator[Finding]:
+    if get_meta(session.state, _REFUSED):
+        text = "the remote refuses the list of revoked keys, so a restore on another machine would bring them back"
+        yield Finding(Level.NOTE, "backups", text, f"let this clone push to {_OWN}, or back up after each revocation")
+
+
+def fetch(remote: Remote) -> None:
+    remote.fetch_refs(_OWN, _FETCHED)
+
+
+def since_backup_of(workspace: Workspace, installation: str) -> set[str]:
+    """By that installation, by any leader, or in this clone. What was revoked in a trial restore elsewhere is not."""
+    return _listed(workspace, _OWN, f"{_FETCHED}{installation}/all", f"{_FETCHED}*/led")
+
+
+def has_list(workspace: Workspace, installation: str) -> bool:
+    return bool(_listed(workspace, f"{_OWN}{installation}/all", f"{_FETCHED}{installation}/all"))
+
+
+def _listed(workspace: Workspace, *refs: str) -> set[str]:
+    return set(git.run(workspace.git_dir, "for-each-ref", "--format=%(body)", *refs).split())
 
 
 def apply(db: sqlite3.Connection, ids: set[str]) -> Counter[str]:
     """Revokes them in an older state too. Returns how many of each kind it had."""
     with atomic(db):
-        return Counter([*credentials.revoke_ids(db, ids), *records.revoke_ids(db, ids)])
+        found = Counter([*credentials.revoke_ids(db, ids), *records.revoke_ids(db, ids)])
+        if found[OPERATORS.kind] and not OPERATORS.keys(db):
+            OPERATORS.put(db, "removed", "")  # Or the server would choose a first operator anew.
+    return found

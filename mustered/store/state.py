@@ -66,11 +66,18 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
             copy(path, path.with_name(f"state-{applied}.db"))
         for script in MIGRATIONS[applied:]:
             try:
-                database.run_script(db, script.read_text())
+                run_migration(db, script)
             except sqlite3.DatabaseError as error:
                 hint = "nothing was changed, so the Mustered that ran before still works"
                 raise MusteredError(f"{path} cannot be upgraded: {script.stem}: {error}", hint=hint) from None
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def run_migration(db: sqlite3.Connection, script: Path) -> None:
+    from hashlib import sha256
+
+    db.create_function("digest", 1, lambda text: sha256(text.encode()).hexdigest()[:16])
+    database.run_script(db, script.read_text())
 
 
 def installation(db: sqlite3.Connection) -> str:

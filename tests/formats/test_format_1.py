@@ -56,10 +56,15 @@ def test_its_keys_and_secrets_still_work(old):
         assert sorted(vault.unseal(row[0]) for row in sealed) == THEN["secrets"]
 
 
-def test_a_right_from_then_is_noted_when_it_is_revoked(old):
+def test_what_was_revoked_since_an_upgrade_stays_so_when_the_earlier_state_is_upgraded_again(old):
     with state.opened(old) as db:
-        OPERATORS.delete(db, *OPERATORS.keys(db))
-        assert db.execute("SELECT count(*) FROM revocations").fetchone()[0] == 1
+        OPERATORS.delete(db, *OPERATORS.keys(db)), credentials.revoke(db, credentials.keys(db)[0].id)
+    follow.tick(old)
+    since = ask(old, "list_operators"), ask(old, "list_keys")
+    shutil.copyfile(STORED / "state.db", state.file(old))
+    assert ask(old, "list_operators")["items"] == ["ana"]
+    follow.tick(old)
+    assert (ask(old, "list_operators"), ask(old, "list_keys")) == since
 
 
 def test_the_daemon_finds_nothing_to_redo_and_work_goes_on(old):

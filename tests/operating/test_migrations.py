@@ -14,7 +14,7 @@ def filled(path, version):
     """Two rows in each table of that version, with a value of its own in each column."""
     with closing(database.connect(path)) as db:
         for script in state.MIGRATIONS[:version]:
-            database.run_script(db, script.read_text())
+            state.run_migration(db, script)
         for table, columns in layout(db).items():
             for row in (1, 2):
                 values = [

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from mustered.daemon import syncer
 from mustered.model.errors import Unauthenticated
 from mustered.store import credentials, state
 from mustered.store.credentials import Kind
@@ -11,8 +12,9 @@ from mustered.store.records import OPERATORS
 from mustered.store.session import DAEMON, Session
 from tests.support import routines
 from tests.support.backups import backup, restore
-from tests.support.clone import Clone
+from tests.support.clone import Clone, eventually
 from tests.support.hosted import Hosted
+from tests.support.team import Team
 
 UNKNOWN = "No record of revocations"
 
@@ -78,14 +80,52 @@ def test_signing_out_holds(led):
         Session.run(led.workspace, DAEMON, signed_in)
 
 
-def test_a_remote_that_refuses_the_list_stops_no_sync_and_the_restore_says_so(team, tmp_path):
-    hook = "#!/bin/sh\n! grep refs/mustered/revoked >> refused\n"
-    team.remote.write("hooks/pre-receive", hook).chmod(0o755)
+def test_a_remote_that_refuses_the_list_stops_no_sync_and_is_asked_again(team, tmp_path):
+    ana, hook = team.ana, team.remote.write("hooks/pre-receive", "#!/bin/sh\n! grep revoked/.*/all >> refused\n")
+    hook.chmod(0o755)
+    key, file = ana.do("create_key")["id"], backup(ana)
+    ana.do("revoke_key", id=key), ana.new()
+    assert [ana.do("sync")["trouble"] for _ in range(4)] == [None] * 4
+    # Twice, if the five minutes that it waits happen to end just now.
+    assert (team.remote.head, len((team.remote.path / "refused").read_text().splitlines()) <= 2) == (ana.head, True)
+    assert "refuses the list" in ana.cli("doctor").stdout
+    assert UNKNOWN in restore(Clone(tmp_path / "early"), file)
+    hook.unlink(), ana.wait(minutes=5), ana.do("sync")
+    assert "refuses the list" not in ana.cli("doctor").stdout
+    assert "key (1)" in restore(Clone(tmp_path / "late"), file)
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_a_server_pushes_a_revocation_at_once_and_before_it_stops(team, tmp_path, monkeypatch, stops):
+    monkeypatch.setattr(syncer, "FETCH_SECONDS", 3600)
+    monkeypatch.setattr(syncer, "_LOOK_SECONDS", 3600 if stops else 0.05)
     key, file = team.ana.do("create_key")["id"], backup(team.ana)
-    team.ana.do("revoke_key", id=key), team.ana.new()
-    assert [team.ana.do("sync")["trouble"] for _ in range(2)] == [None, None]
-    assert (team.remote.head, len((team.remote.path / "refused").read_text().splitlines())) == (team.ana.head, 1)
-    assert f"{UNKNOWN} was found here or on the remote" in restore(Clone(tmp_path / "server"), file)
+    with Hosted(team.ana):
+        if not stops:
+            team.ana.new(), eventually(lambda: team.remote.head == team.ana.head)
+        team.ana.do("revoke_key", id=key)
+        eventually(lambda: stops or team.remote.git("for-each-ref", "refs/mustered/revoked"))
+    assert "key (1)" in restore(Clone(tmp_path / "server"), file)
+
+
+def test_a_trial_revokes_nothing_elsewhere_until_it_leads(team, tmp_path):
+    key, file = team.ana.do("create_key")["id"], backup(team.ana)
+    restore(trial := Clone(tmp_path / "trial"), file)
+    trial.do("revoke_key", id=key), trial.do("sync")
+    restore(second := Clone(tmp_path / "second"), file)
+    trial.tick(take_over=True), trial.do("sync")
+    restore(third := Clone(tmp_path / "third"), file)
+    assert (key_ids(second), key_ids(third)) == ({key}, set())
+
+
+def test_a_board_that_got_its_remote_after_the_backup_is_asked_there_too(led, tmp_path):
+    key, file = led.do("create_key")["id"], backup(led)
+    led.do("revoke_key", id=key)
+    remote = Team.around(led).remote
+    assert "key (1)" in restore(remote.clone(tmp_path / "server"), file)
+    assert "--unshallow" in restore(remote.clone(tmp_path / "shallow", "--depth=1"), file, code=1)
+    (offline := remote.clone(tmp_path / "offline")).git("remote", "set-url", "origin", str(tmp_path / "gone.git"))
+    assert UNKNOWN in restore(offline, file)
 
 
 def test_nothing_is_pushed_to_a_remote_that_nobody_agreed_to(team, tmp_path):
