@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from mustered.agents import folders, queue
@@ -26,6 +27,7 @@ from mustered.store.session import Session
 from mustered.store.workspace import read_ref
 
 _BETWEEN_LOOKS = timedelta(hours=6)
+_ARRIVING = "refs/mustered/arriving"
 
 
 @frozen
@@ -109,6 +111,14 @@ class Clone:
         if self.machine.name != SERVER:
             self.send(mirror)
 
+    def saved(self) -> list[str]:
+        """The commit that the server last had of this clone's branch, if any."""
+        return self.run("for-each-ref", "--format=%(objectname)", travel.SAVED).split()
+
+    def is_outdated(self, mirror: Mirror) -> bool:
+        """A worker that was put back to a snapshot, or copied, has the name of the latest but not its commits."""
+        return self.machine.name != SERVER and read_ref(mirror.folder, self.staged) not in (None, *self.saved())
+
     def require_own_branch(self) -> None:
         if self.attempt("symbolic-ref", "--quiet", "HEAD")[1] != f"refs/heads/{self.kept.branch}":
             raise Refused(
@@ -157,6 +167,8 @@ def prepare(session: Session, run: Run) -> str | None:
         trouble = error
     with of_run(session, run) as (clone, mirror):
         clone.note(confined=clone.machine.do(clone_folders.is_confined, clone.spot), unpushed_at=None)
+        if clone.is_outdated(mirror):
+            _follow(clone, mirror)
         try:
             if runs.count(session.state, RunStatus.RUNNING, item_id=item.id) == 1:
                 clone.machine.do(clone_folders.unlock, clone.spot.folder)
@@ -226,13 +238,17 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
     if clone.kept.machines[-1] == SERVER and (before := replace(clone, machine=Machine(clone.session))).exists():
         before.attempt("update-ref", travel.SAVED, before.send(mirror))
     if tip := read_ref(mirror.folder, clone.staged):
-        followed = clone.run("for-each-ref", "--format=%(objectname)", travel.SAVED).split()
-        travel.deliver(mirror, clone.machine, clone.spot, {travel.SAVED: tip})
-        if not clone.attempt("merge-base", "--is-ancestor", tip, f"refs/heads/{branch}")[0]:
+        followed = clone.saved()
+        travel.deliver(mirror, clone.machine, clone.spot, {_ARRIVING: tip})
+        # Commits on top of the tip stay only if they never left. Those that did were dropped since.
+        line = [*followed, tip, f"refs/heads/{branch}"]
+        if not all(clone.attempt("merge-base", "--is-ancestor", *pair)[0] for pair in pairwise(line)):
             clone.machine.do(clone_folders.unlock, clone.spot.folder)
             _keep_commits(clone, known=[tip, *followed])
             _switch(clone, tip)
-        clone.run("update-ref", "-d", travel.SAVED)
+        # On the server, the next commit would make it stale, and what it holds would count as unpushed.
+        noted = f"delete {travel.SAVED}" if here == SERVER else f"update {travel.SAVED} {tip}"
+        clone.run("update-ref", "--stdin", stdin=f"{noted}\ndelete {_ARRIVING}\n")
     clone.note(machines=(*(name for name in clone.kept.machines if name != here), here))
 
 
@@ -246,6 +262,8 @@ def _keep_commits(clone: Clone, known: list[str]) -> None:
 
 def _switch(clone: Clone, tip: str) -> None:
     """Files are stashed first. Nothing is forced, so where git cannot save them, it refuses."""
+    for operation in ("rebase", "am", "cherry-pick"):  # Aborting one later would put the branch back.
+        clone.attempt(operation, "--quit")
     if not clone.attempt("stash", "--include-untracked")[0]:
         clone.run("add", "--all")  # Git stashes no unmerged file.
         clone.run("stash")

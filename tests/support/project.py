@@ -47,12 +47,12 @@ class Project:
         self.ws.chore("shipping.following")
 
     @contextmanager
-    def run(self, agent, ref, runtime=Runtime.BUILTIN):
+    def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None):
         """Starts a run as the dispatcher does, and yields its tools."""
         self.ws.drain()
         with Session.open(self.ws.workspace, DAEMON) as session:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
-            run = queue.start(session, new, runtime)
+            run = queue.start(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
             yield Playing(self.ws, run, clones.prepare(session, run), folders.of_run(session, run))
             CONNECTIONS.delete(session.state, run.agent_id)
