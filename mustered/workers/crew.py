@@ -3,6 +3,7 @@ repeat or invent a message without harm."""
 
 import asyncio
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -37,6 +38,7 @@ log = logging.getLogger("mustered")
 
 OFFER_AGAIN_SECONDS = 5.0
 _CHECK_SECONDS = 60
+_UNHEARD = "no worker with a free slot takes what is offered, so check that the workers use the server's broker"
 _PATIENCE = timedelta(minutes=1)
 
 
@@ -76,6 +78,8 @@ class Crew:
         self._offered: dict[str, float] = {}
         self._offering: asyncio.Task[None] | None = None
         self._check_broker_at = 0.0
+        self._unheard_since = math.inf
+        """When the first offer went out that no worker has answered."""
         self._stuck_since: dict[str, datetime] = {}
         self._outage = new_id()
 
@@ -109,10 +113,12 @@ class Crew:
             await asyncio.to_thread(self._note_arrival, secret, hello)
             machines.REACHABLE[place] = lambda **order: hand.line.ask("operate", **order).result()
             log.info("the worker %s has connected", hello.name)
+            self._end_silence()
             yield hand.line
         finally:
             machines.REACHABLE.pop(place, None)
             log.info("the worker %s has gone", hello.name)
+            self._end_silence()
             try:
                 await asyncio.to_thread(self._note_leaving, hello.name)
             finally:
@@ -153,10 +159,20 @@ class Crew:
 
     async def _claim(self, hand: Hand, run_id: str) -> None:
         """Returns when the worker's slot is free again."""
+        self._end_silence()
         if run_id not in self.claims:
             self.claims[run_id] = claim = _Claim(hand, asyncio.get_running_loop().create_future())
             if hosting := await claim.hosting:
                 await asyncio.wait([hosting])
+
+    def _end_silence(self) -> None:
+        if self._is_unheard:
+            self._check_broker_at = 0.0
+        self._unheard_since = math.inf
+
+    @property
+    def _is_unheard(self) -> bool:
+        return time.monotonic() - self._unheard_since >= 2 * OFFER_AGAIN_SECONDS
 
     @contextmanager
     def hearing(self) -> Iterator[None]:
@@ -193,7 +209,7 @@ class Crew:
         stuck = self._ready if self._free_slots or not self._hands else []
         self._stuck_since = {run.id: self._stuck_since.get(run.id, session.now) for run in stuck}
         if any(session.now - since >= _PATIENCE for since in self._stuck_since.values()):
-            cause = roster.obstacle(session) or "no worker takes them. Check that the workers use the server's broker"
+            cause = roster.obstacle(session) or _UNHEARD
             text, once = f"Runs are waiting: {cause}.", f"workers {self._outage}"
             alerts.alert(session, alerts.operators(session), text, once=once, page="/settings/workers")
 
@@ -221,13 +237,16 @@ class Crew:
 
     async def _offer(self, db: sqlite3.Connection, run_ids: list[str]) -> None:
         found = Broker(broker.address(self._broker_url))
+        if run_ids:
+            self._unheard_since = min(self._unheard_since, time.monotonic())
         try:
             await asyncio.to_thread(lambda: broker.offer(self._celery, run_ids))
+            found = replace(found, trouble=_UNHEARD if self._is_unheard else None)
         except MusteredError as error:
-            found = replace(found, trouble=error.message)
+            found, self._unheard_since = replace(found, trouble=error.message), math.inf
         self._check_broker_at = time.monotonic() + (OFFER_AGAIN_SECONDS if found.trouble else _CHECK_SECONDS)
         if found != roster.broker(db):
-            log.warning("%s", found.trouble or "the broker answers again")
+            log.warning("%s", found.trouble or "the broker works again")
             BROKER.put(db, "", found)
 
 

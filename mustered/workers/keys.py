@@ -110,7 +110,8 @@ def findings(session: Session) -> Iterator[Finding]:
     if not broker:
         return
     if broker.trouble:
-        yield Finding(Level.FAULT, "broker", broker.trouble, f"start Redis or Valkey at {broker.address}")
+        fix = f"run Redis or Valkey at {broker.address}, and give each worker that URL with its password"
+        yield Finding(Level.FAULT, "broker", broker.trouble, fix)
     else:
         yield Finding(Level.OK, "broker", broker.address)
     if not connected:

@@ -15,7 +15,7 @@ from typing import Any
 
 from platformdirs import user_state_path
 from websockets.asyncio.client import connect
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
 
 from mustered import __version__
 from mustered.actions import catalog, inputs
@@ -101,6 +101,13 @@ class _Worker:
                 await self._connect(on_ready)
                 trouble, said = "the connection has ended", None
             except (OSError, WebSocketException) as error:
+                if isinstance(error, InvalidStatus) and error.response.status_code < 500 and self._queue is None:
+                    hint = (
+                        "give the server's own URL, or …/o/NAME for another organization. A proxy must pass WebSockets"
+                    )
+                    raise Refused(
+                        f"nothing at {self._url} takes workers (HTTP {error.response.status_code})", hint
+                    ) from None
                 trouble = str(error) or type(error).__name__
             except MusteredError as error:
                 if error.code != Busy.code:

@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import signal
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -265,6 +266,20 @@ def test_with_no_worker_runs_wait_and_a_person_is_told_and_revoking_a_key_cuts_i
     assert led.do("list_workers")["workers"] == []
 
 
+def test_a_worker_on_another_broker_is_named_as_the_cause_and_so_is_a_folder_that_it_lacks(
+    led, server, hire, broker, tmp_path
+):
+    (shared := tmp_path / "tools").mkdir()
+    shell(led, "echo Done", folders=[str(shared)]), shared.rmdir()
+    hire(server, "deaf", MUSTERED_BROKER_URL=broker.url.removesuffix("0") + "1").ready()
+    ref = led.new(skill="db")
+    eventually(lambda: "use the server's broker" in led.why(ref))
+    assert "use the server's broker" in led.cli("doctor", code=1).stdout
+    hire(server, "one")
+    assert f"{shared} is not shared" in led.transcript(led.ended()[0])
+    eventually(lambda: not led.do("list_workers")["broker"]["trouble"])
+
+
 def test_a_worker_says_why_it_cannot_start(led, server, hire, tmp_path, monkeypatch):
     def refusal(worker):
         assert worker.process.wait(60)
@@ -274,6 +289,7 @@ def test_a_worker_says_why_it_cannot_start(led, server, hire, tmp_path, monkeypa
     assert "not valid" in refusal(hire(server, "stranger", key="wrk_made-up"))
     assert "worker-key create" in refusal(hire(server, "person", key=server.key("ana")))
     assert "not the URL of a Redis" in refusal(hire(server, "typo", MUSTERED_BROKER_URL="amqp://127.0.0.1"))
+    assert "…/o/NAME" in refusal(hire(SimpleNamespace(url=f"{server.url}/boards/WEB"), "lost"))
     key = led.do("create_worker_key")["key"]
     assert httpx.get(f"{server.url}/api/items", headers={"Authorization": f"Bearer {key}"}).status_code == 401
     hire(server, "one").ready()

@@ -73,6 +73,8 @@ def _sandbox(job: Job) -> Sandbox | None:
 def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:
     program, *arguments = map(Path, job.connection.command)
     shared = {Path(text.removesuffix(WRITABLE)): text.endswith(WRITABLE) for text in job.connection.folders}
+    for path in (path for path in shared if not path.exists()):
+        job.record(Said.NOTE, f"{path} is not shared with the command, since this machine does not have it.")
     writable, variables = {path: path for path in shared if shared[path]}, {}
     if loan:
         writable[inside := confining.home(sandbox) / loan.vendor.folder] = loan.folder
