@@ -21,7 +21,7 @@ from mustered.model.members import member_with_email
 from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
-from mustered.store import git, trail
+from mustered.store import git, trail, versions
 from mustered.store.history import History, authored
 from mustered.store.merging import adoption_id
 from mustered.store.transaction import Transaction
@@ -40,7 +40,7 @@ class Origin:
 
 def origin(tx: Transaction, path: str) -> Origin:
     tip = tx.source_of(path)
-    *_, (commit, _) = tx.objects.versions(tip, path)
+    commit = versions.first(tx.objects, tip, path).made_in
     actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
     member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
     return Origin(
@@ -197,10 +197,10 @@ def _spelled_out(tx: Transaction, path: str, link: str) -> str:
     if not is_link(link):
         return link
     typed_in = tx.base
-    for commit, blob in tx.objects.versions(tx.base, path):
-        if link not in _links_in(tx.objects.data(blob), path):
+    for version in versions.of(tx.objects, tx.base, path):
+        if link not in _links_in(tx.objects.data(version.blob), path):
             break
-        typed_in = commit
+        typed_in = version.made_in
     return str(_named_then(tx, link_ref(link), typed_in) or link)
 
 

@@ -21,7 +21,7 @@ from mustered.model.members import SYSTEM, Member
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.permissions import Permission
-from mustered.store import git, remotes, trail
+from mustered.store import git, remotes, trail, versions
 from mustered.store.differences import Differences
 from mustered.store.objects import Blob
 from mustered.store.trail import Trace
@@ -263,8 +263,8 @@ def _rehome_statuses(tx: Transaction) -> None:
 def _successor(tx: Transaction, board: Board, status: str) -> Column | None:
     """An item falls back to the nearest earlier column. A done one needs a new last column to stay done in."""
     differences, path = Differences(tx.objects), paths.board(board.key)
-    for commit, _ in tx.objects.versions(tx.base, path):
-        earlier: Board | None = differences.content(commit, path)
+    for version in versions.of(tx.objects, tx.base, path):
+        earlier: Board | None = differences.content(version.held_by, path)
         if earlier and (gone := earlier.find(status)):
             if gone == earlier.done:
                 return None if earlier.find(board.done.id) else board.done

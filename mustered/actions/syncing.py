@@ -15,7 +15,7 @@ from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import discovery, heartbeats, remotes, revocations, state, sync_record
+from mustered.store import discovery, heartbeats, remotes, revocations, state, sync_record, versions
 from mustered.store.differences import Differences
 from mustered.store.disk import locked
 from mustered.store.git import GitFailed
@@ -51,16 +51,16 @@ def sync(session: Session, yes: Annotated[bool, Doc("Agree to publish the board 
         url, record = remotes.require(workspace).url, sync_record.load(session.state)
         if record.approved_url != url and not session.caller.is_local:
             session.require_operator("publish the board")
-        sync_record.save(session.state, replace(record, approved_url=url))
+        sync_record.save(session.state, replace(record, approved_url=url, met=None))
     return run(workspace)
 
 
 def run(workspace: Workspace) -> Synced:
     remote = remotes.require(workspace)
     result = Synced(remote.label)
-    with _syncing(workspace, result) as record:
+    with _syncing(remote, result) as record:
         for _ in _attempts(remote):
-            tip = _pull(remote, result)
+            tip = _pull(remote, record, result)
             head = workspace.head()
             if head == tip:
                 break
@@ -110,10 +110,10 @@ def push_first(workspace: Workspace, caller: Caller, work: Callable[[Transaction
     def build(tx: Transaction) -> tuple[T, str]:
         return work(tx), tx.set_aside() or tx.base
 
-    with _syncing(workspace, result) as record:
+    with _syncing(remote, result) as record:
         _require_approval(record, remote)
         for _ in _attempts(remote):
-            _pull(remote, result)
+            _pull(remote, record, result)
             value, commit = Transaction.run(workspace, caller, build)
             outcome, said = remote.push(commit)
             if outcome is Outcome.DECLINED:
@@ -137,8 +137,9 @@ def _attempts(remote: Remote) -> Iterator[None]:
 
 
 @contextmanager
-def _syncing(workspace: Workspace, result: Synced) -> Iterator[SyncRecord]:
+def _syncing(remote: Remote, result: Synced) -> Iterator[SyncRecord]:
     """One sync at a time, with its outcome kept for the board to show."""
+    workspace = remote.workspace
     with locked(workspace.private / "sync.lock"), closing(state.connect(workspace)) as db:
         record = sync_record.load(db)
         try:
@@ -146,7 +147,8 @@ def _syncing(workspace: Workspace, result: Synced) -> Iterator[SyncRecord]:
         except (Unreachable, GitFailed, Busy, Unconfirmed, UncommittedEdit) as error:
             sync_record.save(db, replace(record, trouble=error.message))
             raise
-        sync_record.save(db, replace(record, synced=stamp(workspace.clock()), trouble=result.trouble))
+        met = remote.label if remote.tip() else None
+        sync_record.save(db, replace(record, synced=stamp(workspace.clock()), trouble=result.trouble, met=met))
 
 
 def _require_approval(record: SyncRecord, remote: Remote) -> None:
@@ -158,8 +160,15 @@ def _require_approval(record: SyncRecord, remote: Remote) -> None:
         )
 
 
-def _pull(remote: Remote, result: Synced) -> str | None:
+def _pull(remote: Remote, record: SyncRecord, result: Synced) -> str | None:
     tip = remote.fetch()
+    if tip is None and (record.met, record.approved_url) == (remote.label, remote.url):
+        # Pushing it again would split the board, where the others follow it under a new name.
+        follow = f"git fetch && git branch -u {remote.name}/NEW {remote.workspace.branch}"
+        raise Unconfirmed(
+            f"the branch {remote.branch} is gone from {remote.name}, and this would push it there anew",
+            hint=f"if it was renamed, follow it: {follow}. Otherwise: mustered sync --yes",
+        )
     with state.opened(remote.workspace) as db:
         heartbeats.listen(remote.workspace, db)
     _integrate(remote, tip, result)
@@ -186,7 +195,7 @@ def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
         if tx.base != tip or tx.read(paths.SETTINGS) is None:
             combining.tidy(tx, entries, merged)
         for loss in merged.losses:
-            changed_in = next(tx.objects.versions(local, loss.source), (local, None))[0]
+            changed_in = next((version.made_in for version in versions.of(tx.objects, local, loss.source)), local)
             combining.keep(tx, loss, History(tx.objects).author(changed_in).name)
         return len(tx.objects.commits(theirs, local)), did + tx.said()
 

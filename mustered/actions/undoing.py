@@ -17,7 +17,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id, one_line
 from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission, require
-from mustered.store import messages
+from mustered.store import messages, versions
 from mustered.store.differences import Differences
 from mustered.store.history import History
 from mustered.store.merging import TreeMerge, merge_trees
@@ -53,7 +53,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     merged = merge_trees(objects, target, tx.base, parents[0])
     for path in list(merged.contested):
         # Adoption and renumbering are no later work: undoing a filing deletes the item that it became.
-        if {history.author(made).name for made, _ in objects.versions(tx.base, path)} == {SYSTEM.handle}:
+        if {history.author(each.made_in).name for each in versions.of(objects, tx.base, path)} == {SYSTEM.handle}:
             merged.contested.remove(path)
             merged.files[path] = None
     _refuse_clashes(title, merged)

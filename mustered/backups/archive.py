@@ -30,6 +30,8 @@ class Manifest:
     """The address that the board was synced with."""
     is_move: bool
     """The installation did nothing after this backup."""
+    remote_branch: str | None = None
+    """The branch there, where its name is not the board's own."""
 
 
 @contextmanager

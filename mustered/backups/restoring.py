@@ -28,6 +28,8 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
 from mustered.workers import keys as worker_keys
 
+_IF_RIGHT = "if that is right, pass --yes"
+
 
 @frozen
 class Choices:
@@ -36,7 +38,7 @@ class Choices:
     replace: bool = False
     take_over: bool = False
     yes: bool = False
-    """Agree to sync with a remote other than the backup's."""
+    """Agree to sync with a remote other than the backup's, or one that has lost the branch."""
 
 
 @frozen
@@ -96,24 +98,31 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
         git.run(folder, *git.NO_HOOKS, "pull", "--quiet", "--ff-only", str(bundle), f"refs/heads/{manifest.branch}")
         if manifest.remote:
             git.run(folder, "remote", "add", "--", "origin", manifest.remote)
+        if manifest.remote_branch:
+            git.run(folder, "config", f"branch.{manifest.branch}.merge", f"refs/heads/{manifest.remote_branch}")
     return discovery.main_line(discovery.find(folder))
 
 
 def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices) -> None:
     """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
     remote = remotes.find(workspace) if manifest.remote else None
-    if remote and saving.address(remote) != manifest.remote and not choices.yes:
+    branch = manifest.remote_branch or manifest.branch
+    if remote and (saving.address(remote), remote.branch) != (manifest.remote, branch) and not choices.yes:
         raise Unconfirmed(
-            f"the backup's board synced with {manifest.remote}, and this clone would push it to {remote.url}",
-            hint="if that is right, pass --yes",
+            f"the backup's board synced with {branch} of {manifest.remote}, "
+            f"and this clone would push it to {remote.branch} of {remote.url}",
+            hint=_IF_RIGHT,
         )
-    sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None))
+    met = remote.label if remote and sync_record.load(saved).met and not choices.yes else None
+    sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None, met=met))
 
 
 @contextmanager
 def _asking_remote() -> Iterator[None]:
     try:
         yield
+    except Unconfirmed as error:
+        raise Unconfirmed(f"the state was not restored: {error.message}", hint=_IF_RIGHT) from None
     except MusteredError as error:
         raise Refused(
             f"the state was not restored, since the remote must say who leads and what was revoked: {error.message}",

@@ -59,7 +59,7 @@ def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
         if move:
             _retire(session)
     checkout = checkouts.find(workspace)
-    if checkout and git.run(checkout.root, "--no-optional-locks", "status", "--porcelain"):
+    if checkout and git.run(checkout.root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=normal"):
         notes.append(f"Uncommitted changes in {checkout.root} are not in the backup.")
     return Saved(str(file), notes)
 
@@ -93,9 +93,11 @@ def _gather(session: Session, folder: Path, is_move: bool) -> None:
     bundle = str(folder / archive.BOARD)
     git.run(workspace.git_dir, "bundle", "create", "--quiet", bundle, workspace.ref, *(f"--glob={g}" for g in _REFS))
     head = git.run(workspace.git_dir, "bundle", "list-heads", bundle, workspace.ref).split()[0]
-    remote = address(remotes.require(workspace)) if syncing.is_enabled(workspace) else None
+    remote = remotes.require(workspace) if syncing.is_enabled(workspace) else None
+    url = address(remote) if remote else None
+    other = remote.branch if remote and remote.branch != workspace.branch else None
     name = state.installation(session.state)
-    manifest = Manifest(archive.FORMAT, stamp(session.now), name, workspace.branch, head, remote, is_move)
+    manifest = Manifest(archive.FORMAT, stamp(session.now), name, workspace.branch, head, url, is_move, other)
     (folder / archive.MANIFEST).write_text(json.dumps(asdict(manifest), indent=2))
 
 

@@ -12,13 +12,14 @@ from mustered.model.members import SYSTEM, Member
 from mustered.model.names import mentions
 from mustered.model.problems import REPAIR_HINT
 from mustered.rules.routing import missing_skill
-from mustered.store import notices
+from mustered.store import notices, versions
 from mustered.store.history import History
 from mustered.store.notices import NoticeKind
 from mustered.store.session import Session
 
 _MOST_AT_ONCE = 10
 """More notices of one kind for one person become a single one."""
+_COMMITS_SEARCHED = 1000
 _IN_BULK = {
     NoticeKind.ASSIGNMENT: ("{} items were assigned to you", "/inbox"),
     NoticeKind.REVIEW: ("{} items need a review", "/"),
@@ -54,15 +55,19 @@ def tell_standing_questions(session: Session) -> None:
 
 
 def tell_problems(session: Session, history: History, changed: set[str]) -> None:
-    """Whoever committed a file hears what is wrong with it."""
-    found = []
-    for problem in session.view.problems():
-        if problem.path in changed and problem.fix != REPAIR_HINT:
-            commit, blob = next(history.objects.versions(session.view.head, problem.path), (session.view.head, None))
-            once = f"{problem.path} {blob and blob.id} {problem.message}"
-            text = str(replace(problem, fix=without_commands(problem.fix) or "correct it"))
-            for person in people_for(session, history.author(commit).name, agents_too=True):
-                found.append(Tiding(person, NoticeKind.PROBLEM, text, once, page="/problems"))
+    """Whoever committed a file hears what is wrong with it. Where that was long ago, the owners do."""
+    objects, head, found = history.objects, session.view.head, []
+    problems = [
+        problem for problem in session.view.problems() if problem.path in changed and problem.fix != REPAIR_HINT
+    ]
+    made_in = versions.last_changes(objects, head, {problem.path for problem in problems}, among=_COMMITS_SEARCHED)
+    authors = {commit: history.author(commit).name for commit in set(made_in.values())}
+    for problem in problems:
+        blob = objects.blob(head, problem.path)
+        once = f"{problem.path} {blob and blob.id} {problem.message}"
+        text = str(replace(problem, fix=without_commands(problem.fix) or "correct it"))
+        for person in people_for(session, authors.get(made_in.get(problem.path, ""), ""), agents_too=True):
+            found.append(Tiding(person, NoticeKind.PROBLEM, text, once, page="/problems"))
     _send(session, found)
 
 

@@ -92,28 +92,13 @@ def _holds_workspace(repo: Repository, branch: str | None) -> bool:
 
 
 def _attach(workspace: Workspace, ask_remote: bool) -> bool:
-    """Give a fresh clone the remote's board. A single-branch clone has to fetch it first."""
-    git_dir, branch = workspace.git_dir, workspace.branch
+    """Give a fresh clone a remote's board. A single-branch clone has to fetch it first."""
     if track(workspace):
         return True
-    fetched = git.config(git_dir).get("remote.origin.fetch")
-    if fetched is None or ("*" in fetched and not ask_remote):
-        return False
-    refspec = f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
-    if git.attempt(
-        checkouts.main_root(git_dir) or git_dir,
-        *git.NO_HOOKS,
-        "fetch",
-        "--no-tags",
-        "--refmap=",
-        "origin",
-        refspec,
-        timeout=git.NETWORK_SECONDS,
-    ).returncode:
-        return False
-    if "*" not in fetched:
-        git.run(git_dir, "config", "--add", "remote.origin.fetch", refspec)
-    return track(workspace)
+    from mustered.store import remotes
+
+    is_fetched = any(remote.look_for_board(always=ask_remote) for remote in remotes.configured(workspace).values())
+    return is_fetched and track(workspace)
 
 
 def track(workspace: Workspace) -> bool:

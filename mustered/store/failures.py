@@ -1,7 +1,9 @@
-"""A full or failing disk, which Python, SQLite and libgit2 each report in their own way, as one error."""
+"""A full or failing disk, which Python, SQLite and libgit2 each report in their own way, as one error. Likewise a
+missing object."""
 
 import errno
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +13,8 @@ from mustered.model.errors import MusteredError
 from mustered.store.database import is_corruption
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
+_MISSING = "^'[0-9a-f]{40}'$|Unable to read (tree|commit)|object not found"
+"""As pygit2 words it. The first is a KeyError."""
 _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
@@ -31,9 +35,12 @@ def explained(folder: Path) -> Iterator[None]:
     except MusteredError:
         raise
     except Exception as error:
-        if not _is_the_disks(error):
-            raise
-        raise disk_failed(folder, error) from None
+        if _is_the_disks(error):
+            raise disk_failed(folder, error) from None
+        if re.search(_MISSING, str(error)):
+            hint = "if it was cloned with --filter=tree:0, clone it again without that; otherwise see `git fsck`"
+            raise MusteredError(f"{folder} lacks an object that its history needs: {error}", hint) from None
+        raise
 
 
 def disk_failed(folder: Path, cause: object) -> DiskFailed:

@@ -11,7 +11,7 @@ from mustered.files.merge import Clash, merge
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
-from mustered.store import git
+from mustered.store import git, versions
 from mustered.store.objects import Blob, Delta, Objects
 
 _FAMILIES = {
@@ -141,7 +141,7 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
     data = objects.data(old.blob) if old else b""
     kinds = [place.kind if entry and (place := paths.classify(entry.path)) else None for entry in (old, *sides)]
     if kinds[0] in (None, Kind.LOOSE_ITEM) and kinds[1] is kinds[2] is Kind.ITEM:
-        firsts = [list(objects.versions(tip, side.path))[-1][1] for tip, side in zip(tips, sides, strict=True)]
+        firsts = [versions.first(objects, tip, side.path).blob for tip, side in zip(tips, sides, strict=True)]
         with suppress(Unreadable):
             ours, theirs = (layouts.parse(Kind.ITEM, objects.data(first)) for first in firsts)
             plain = titled(layouts.parse(Kind.ITEM, data))
@@ -153,6 +153,6 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
 
 def adoption_id(objects: Objects, tip: str, path: str) -> str:
     """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
-    *_, (commit, blob) = objects.versions(tip, path)
-    author = objects.commit(commit).author
-    return new_id(source=f"{path} {blob.id} {author.time} ".encode() + author.raw_email)
+    first = versions.first(objects, tip, path)
+    author = objects.commit(first.made_in).author
+    return new_id(source=f"{path} {first.blob.id} {author.time} ".encode() + author.raw_email)

@@ -164,17 +164,6 @@ class Objects:
         if any(tree is not None for tree in trees):
             yield from self._diff(trees[0], trees[1], path + "/")
 
-    def versions(self, tip: str, path: str) -> Iterator[tuple[str, Blob]]:
-        """Each version of a file with the commit that made it, newest first, back to its creation."""
-        commit, blob = tip, self.blob(tip, path)
-        while blob:
-            earlier = [(parent, self.blob(parent, path)) for parent in self.parents(commit)]
-            if same := next((parent for parent, version in earlier if version == blob), None):
-                commit = same
-                continue
-            yield commit, blob
-            commit, blob = next((pair for pair in earlier if pair[1]), (commit, None))
-
     def creations(self, tip: str, path: str) -> Iterator[str]:
         """The commits that added a file. Two branches may each have done so."""
         stack, seen = [tip] if self.blob(tip, path) else [], {tip}
@@ -201,6 +190,8 @@ class Objects:
             if rest:
                 folders.setdefault(name, {})[rest] = blob
             elif blob:
+                if blob.is_file and blob.id not in self.repo:
+                    self.data(blob)  # In a partial clone, that fetches it.
                 builder.insert(name, blob.id, blob.mode)
             elif builder.get(name) is not None:
                 builder.remove(name)

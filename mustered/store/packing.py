@@ -27,7 +27,13 @@ def when_due(workspace: Workspace) -> None:
     """Git decides, by the user's settings, and packs in the background."""
     with suppress(OSError, MusteredError):
         if workspace.head().startswith(_ASKING) and len(list((workspace.git_dir / "objects/17").iterdir())) > _LOOSE:
-            git.attempt(workspace.git_dir, *_COLLECT)
+            git.attempt(workspace.git_dir, *_COLLECT, *_grace(workspace))
+
+
+def _grace(workspace: Workspace) -> list[str]:
+    """Until its branch moves, a write's objects are unreachable, and `gc.pruneExpire=now` would delete them."""
+    expiry = git.attempt(workspace.git_dir, "config", "--type=expiry-date", "gc.pruneExpire").stdout
+    return ["--prune=1.day.ago"] * (int(expiry or 0) > time.time() - 24 * 3600)
 
 
 def unpin(workspace: Workspace) -> None:

@@ -11,6 +11,7 @@ from mustered.files.organization import read_member
 from mustered.files.paths import Kind, Place
 from mustered.model import limits
 from mustered.model.frozen import frozen
+from mustered.store import versions
 from mustered.store.objects import Blob, Objects
 
 
@@ -37,9 +38,9 @@ def read(objects: Objects, commit: str, path: str, place: Place, blob: Blob) -> 
 def _earlier_versions(objects: Objects, commit: str, path: str, place: Place) -> Iterator[Blob]:
     """An item is followed by its id through renames."""
     made_in = None
-    for version in objects.versions(commit, path):
-        made_in = version[0]
-        yield version[1]
+    for version in versions.of(objects, commit, path):
+        yield version.blob
+        made_in = version.made_in
     for parent in objects.parents(made_in)[:1] if made_in and place.kind is Kind.ITEM else ():
         for delta in objects.diff(parent, made_in):
             was = paths.classify(delta.path) if delta.old and not delta.new else None

@@ -23,6 +23,7 @@ _RACES = (
 _FETCHING = ("--quiet", "--refmap=", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--no-auto-gc")
 """Without `--refmap=`, git also follows the clone's own refspecs, and a mirror's force the remote's branch on ours."""
 _PUSHING = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+_NO_BRANCH = "couldn't find remote ref"
 _ASIDES = ("warning:", "** ")
 """How git and ssh start the lines that they print on the way."""
 _OTHER_HASH = ("mismatched algorithms", "does not support this repository's hash algorithm")
@@ -60,9 +61,27 @@ class Remote:
         branch = f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
         beats = f"+{heartbeats.REFS}*:{heartbeats.REFS}*"
         code, _, complaint = self._git("fetch", "--prune", *_FETCHING, self.name, branch, proposals, beats)
-        if code and "couldn't find remote ref" not in complaint:
+        if code and _NO_BRANCH not in complaint:
             raise self._unreachable(complaint)
+        if code and self.tip():
+            self._git("update-ref", "-d", f"refs/remotes/{self.label}")
         return None if code else self.tip()
+
+    def look_for_board(self, *, always: bool) -> bool:
+        """Fetches the branch, if it is there. A clone that fetches every branch knows already, unless `always`."""
+        setting, refspec = f"remote.{self.name}.fetch", f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
+        fetched = self._git("config", "--get-all", setting)[1]
+        is_narrow = bool(fetched) and "*" not in fetched
+        if not (is_narrow or (always and fetched)):
+            return False
+        code, _, complaint = self._git("fetch", *_FETCHING, self.name, refspec)
+        if code and is_narrow and _NO_BRANCH not in complaint:
+            # Going on would start a second board.
+            hint = f"try again once it can. If it has no board, run: git remote set-branches {self.name} '*'"
+            raise Unreachable(f"{self.name} may have a board, and cannot be reached: {cause_in(complaint)}", hint)
+        if is_narrow and not code:
+            self._git("config", "--add", setting, refspec)
+        return not code
 
     def fetch_refs(self, theirs: str, ours: str) -> None:
         """Those that start with the one prefix, to under the other."""
@@ -79,11 +98,17 @@ class Remote:
         lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
         code, report, complaint = self._git("push", *_PUSHING, *lease, self.name, f"{commit}:refs/heads/{branch}")
         outcome, said = push_outcome(code, report, complaint)
+        # The answer may have been lost, or the failure be that of a second push URL.
+        if commit and outcome is not Outcome.ACCEPTED and (outcome is None or ", " in self.url):
+            outcome = Outcome.ACCEPTED if self._holds(branch, commit) else outcome
         if outcome is None:
             raise self._unreachable(complaint)
         if outcome is Outcome.ACCEPTED:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
         return outcome, said
+
+    def _holds(self, branch: str, commit: str) -> bool:
+        return self._git("ls-remote", self.name, f"refs/heads/{branch}")[1].startswith(commit)
 
     def replace_own(self, ref: str, source: str) -> Outcome | None:
         """For this installation's own refs, which are no branches and hold nobody's work."""

@@ -15,6 +15,8 @@ class SyncRecord:
     synced: str | None = None
     trouble: str | None = None
     """Why the last sync left something unpushed."""
+    met: str | None = None
+    """The remote's branch, such as origin/main, once it has been seen there."""
 
 
 @frozen

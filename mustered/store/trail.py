@@ -7,7 +7,7 @@ from itertools import islice
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
-from mustered.store import messages
+from mustered.store import messages, versions
 from mustered.store.database import get_meta, set_meta
 from mustered.store.objects import Delta, Objects
 from mustered.store.progress import counted
@@ -95,8 +95,8 @@ def edited_tombstones(view: Snapshot, objects: Objects) -> list[Trace]:
     """Git takes a deletion for a rename, so an edit made meanwhile lands in the tombstone."""
 
     def was_edited(path: str) -> bool:
-        for commit, _ in islice(objects.versions(view.head, path), 1):
-            had_it = [objects.blob(parent, path) is not None for parent in objects.parents(commit)]
+        for version in islice(versions.of(objects, view.head, path), 1):
+            had_it = [objects.blob(parent, path) is not None for parent in objects.parents(version.made_in)]
             return any(had_it) and (len(had_it) == 1 or not all(had_it))
         return False
 

@@ -371,3 +371,31 @@ def test_a_mirror_loses_no_commit_to_a_fetch_or_to_a_push(team, tmp_path, refspe
     team.remote.write("hooks/post-receive", meanwhile).chmod(0o755)
     mirror.do("sync", yes=True), mirror.do("sync"), team.bo.do("sync")
     assert titles(mirror).keys() == titles(team.bo).keys() == {"Before the fetch", "Bo's", "During the push"}
+
+
+@pytest.mark.parametrize("was", ["renamed", "deleted"])
+def test_a_branch_that_is_gone_from_the_remote_is_not_pushed_anew_unasked(team, was):
+    ana, remote = team.ana, team.remote
+    remote.git(*(("branch", "-m", "main", "trunk") if was == "renamed" else ("update-ref", "-d", "refs/heads/main")))
+    ana.new()
+    for _ in range(2):
+        assert "the branch main is gone from origin" in ana.cli("sync", code=1).stderr
+    assert "is gone" in ana.cli("claim", ana.new(skill="legal"), "--sync", code=1).stderr
+    assert not remote.git("for-each-ref", "refs/heads/main")
+    if was == "renamed":
+        ana.git("fetch", "-q"), ana.git("branch", "-u", "origin/trunk", "main")
+    pushed = ana.do("sync", yes=was == "deleted")["pushed"]
+    assert pushed == (2 if was == "renamed" else int(ana.git("rev-list", "--count", "HEAD")))
+    assert remote.git("for-each-ref", "--format=%(objectname)", "refs/heads") == ana.head
+
+
+@pytest.mark.parametrize("second", ["gone", "refusing"])
+def test_a_claim_counts_when_only_a_second_push_url_fails(team, tmp_path, second):
+    ana, copy = team.ana, tmp_path / "copy.git"
+    if second == "refusing":
+        team.remote.clone(copy, "--bare").write("hooks/pre-receive", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    for url in (team.remote.path, copy):
+        ana.git("remote", "set-url", "--add", "--push", "origin", str(url))
+    ref = ana.new(skill="legal")
+    ana.do("sync", yes=True), ana.cli("claim", ref, "--sync")
+    assert (ana.get(ref)["assignee"], ana.head) == ("ana", team.remote.head)

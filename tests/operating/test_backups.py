@@ -224,3 +224,21 @@ def test_a_changed_or_lost_key_has_a_way_out(led, on_server, tmp_path):
         assert "Enter these secrets again: provider llm" in restore(server, file, "--without-secrets")
         server.do("add_provider", **add), server.cli("doctor")
         assert provider_key(server) == KEY
+
+
+def test_a_restore_follows_the_remote_branch_that_the_backups_board_did(team, tmp_path):
+    ana = team.ana
+    ana.git("push", "-qu", "origin", "main:board"), ana.do("sync")
+    ana.write("notes.txt", "Untracked"), ana.git("config", "status.showUntrackedFiles", "no")
+    assert "Uncommitted changes" in ana.cli("backup", f"{tmp_path}/first/").stderr
+    file, ref = backup(ana), ana.new()
+    ana.do("sync")
+    assert "would push it to main of" in restore(team.bo, file, code=1)
+    restore(server := Clone(tmp_path / "server"), file, "--take-over")
+    assert (server.refs(), team.remote.git("rev-parse", "board")) == ([ref], server.head)
+
+    team.remote.git("branch", "-D", "board")
+    other = Clone(tmp_path / "other")
+    assert "the branch board is gone" in restore(other, file, code=1)
+    restore(other, file, "--yes")
+    assert team.remote.git("rev-parse", "board") == other.head

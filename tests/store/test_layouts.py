@@ -98,6 +98,38 @@ def test_init_in_a_fresh_clone_attaches_and_starts_no_second_board(code, tmp_pat
     assert fresh.git("rev-parse", "mustered") == code.git("rev-parse", "mustered")
 
 
+def test_a_board_is_found_on_a_remote_of_any_name(code, tmp_path):
+    code.new()
+    assert code.clone(tmp_path / "shallow", "--depth=1", "-o", "upstream").refs() == ["WEB-1"]
+    fork = code.clone(tmp_path / "fork.git", "--bare", "--single-branch").clone(tmp_path / "fork")
+    fork.git("remote", "add", "upstream", str(code.path))
+    assert ("Attached" in fork.cli("init").stderr, fork.refs()) == (True, ["WEB-1"])
+
+
+def test_a_clone_that_cannot_know_of_a_board_starts_none_while_its_remote_is_out_of_reach(code, tmp_path):
+    shallow = code.clone(tmp_path / "shallow", "--depth=1")
+    shallow.git("remote", "set-url", "origin", str(tmp_path / "gone"))
+    for command in ("list", "init"):
+        assert "origin may have a board, and cannot be reached" in shallow.cli(command, code=1).stderr
+    shallow.git("remote", "set-branches", "origin", "*"), shallow.cli("init")
+
+
+def test_a_partial_clone_fetches_the_files_that_it_needs_and_says_when_it_lacks_more(ws, tmp_path):
+    ws.git("config", "uploadpack.allowFilter", "true")
+    ws.say(ref := ws.new(), "Lost with it"), ws.do("delete_item", ref=ref)
+    blobless = ws.clone(tmp_path / "blobless", "--filter=blob:none")
+    blobless.cli("undo")
+    assert [comment["body"] for comment in blobless.get(ref)["comments"]] == ["Lost with it"]
+    treeless = ws.clone(tmp_path / "treeless", "--filter=tree:0")
+    for command in (["log"], ["new", "An item"]):
+        assert "--filter=tree:0" in treeless.cli(*command, code=1).stderr
+
+
+def test_a_branch_whose_commit_is_missing_gets_a_clear_error(ws):
+    ws.write(".git/refs/heads/main", "1" * 40 + "\n")
+    assert "git fsck" in ws.cli("new", "An item", code=1).stderr
+
+
 def test_a_missing_checkout_is_made_again(code):
     ref = code.new()
     shutil.rmtree(code.path / ".mustered")
