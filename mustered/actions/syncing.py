@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, TypeVar
 
@@ -51,7 +51,8 @@ def sync(session: Session, yes: Annotated[bool, Doc("Agree to publish the board 
         url, record = remotes.require(workspace).url, sync_record.load(session.state)
         if record.approved_url != url and not session.caller.is_local:
             session.require_operator("publish the board")
-        sync_record.save(session.state, replace(record, approved_url=url, met=None))
+        with _alone(workspace):  # A sync that is under way would write its own record back.
+            sync_record.save(session.state, replace(sync_record.load(session.state), approved_url=url, met=None))
     return run(workspace)
 
 
@@ -136,11 +137,15 @@ def _attempts(remote: Remote) -> Iterator[None]:
     raise Busy(f"others keep pushing to {remote.label} first", hint="try again")
 
 
+def _alone(workspace: Workspace) -> AbstractContextManager[bool]:
+    return locked(workspace.private / "sync.lock")
+
+
 @contextmanager
 def _syncing(remote: Remote, result: Synced) -> Iterator[SyncRecord]:
     """One sync at a time, with its outcome kept for the board to show."""
     workspace = remote.workspace
-    with locked(workspace.private / "sync.lock"), closing(state.connect(workspace)) as db:
+    with _alone(workspace), closing(state.connect(workspace)) as db:
         record = sync_record.load(db)
         try:
             yield record
@@ -164,7 +169,7 @@ def _pull(remote: Remote, record: SyncRecord, result: Synced) -> str | None:
     tip = remote.fetch()
     if tip is None and (record.met, record.approved_url) == (remote.label, remote.url):
         # Pushing it again would split the board, where the others follow it under a new name.
-        follow = f"git fetch && git branch -u {remote.name}/NEW {remote.workspace.branch}"
+        follow = f"git config branch.{remote.workspace.branch}.merge refs/heads/NEW"
         raise Unconfirmed(
             f"the branch {remote.branch} is gone from {remote.name}, and this would push it there anew",
             hint=f"if it was renamed, follow it: {follow}. Otherwise: mustered sync --yes",

@@ -19,7 +19,7 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.store import discovery, git, remotes, revocations, runs, state, sync_record
-from mustered.store.database import atomic
+from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
 from mustered.store.records import OPERATORS
@@ -138,7 +138,8 @@ def _revoke_again(workspace: Workspace, saved: sqlite3.Connection, manifest: Man
         # A board that had not synced by then may have since. Or the remote is only the code's, and out of reach.
         with _asking_remote() if manifest.remote else suppress(MusteredError):
             revocations.fetch(remote)
-    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation))
+    led = get_meta(saved, leadership.CURSOR) is not None
+    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
     worker_keys.forget_keyless(saved)
     if left_out:
         listed = ", ".join(f"{kind} ({count})" for kind, count in sorted(left_out.items()))

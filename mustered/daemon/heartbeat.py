@@ -21,5 +21,5 @@ def chore(workspace: Workspace) -> float:
             set_meta(db, _SENT, stamp(now))
             with suppress(MusteredError):  # Sync reports a remote that is out of reach.
                 beat = git.note(workspace.git_dir, "Alive", now)
-                remotes.require(workspace).replace_own(heartbeats.REFS + state.installation(db), beat)
+                remotes.require(workspace).replace_own({heartbeats.REFS + state.installation(db): beat})
     return _LOOK_SECONDS

@@ -224,6 +224,8 @@ def _make(machine: Machine, folder: Path, item: Item, mirror: Mirror, earlier: K
     if kept.machines == (machine.name,):
         kept = replace(kept, confined=False)
     clone, draft = (Clone(machine.session, each, kept, machine) for each in (folder, folder.with_suffix(".new")))
+    if not earlier and read_ref(mirror.folder, clone.staged):  # A task that is reopened starts anew.
+        mirror.run("update-ref", "-d", clone.staged)
     machine.do(clone_folders.begin, draft.spot.folder, clone.spot)
     draft.run("init", "--quiet", "--template=")
     draft.run("checkout", "--quiet", "--no-track", "-b", kept.branch, draft.receive(mirror)[0])

@@ -97,8 +97,11 @@ def _attach(workspace: Workspace, ask_remote: bool) -> bool:
         return True
     from mustered.store import remotes
 
-    is_fetched = any(remote.look_for_board(always=ask_remote) for remote in remotes.configured(workspace).values())
-    return is_fetched and track(workspace)
+    # Any other remote may be another project's.
+    own = [
+        remote for n, remote in enumerate(remotes.configured(workspace).values()) if not n or remote.name == "upstream"
+    ]
+    return any(remote.look_for_board(always=ask_remote) for remote in own) and track(workspace)
 
 
 def track(workspace: Workspace) -> bool:

@@ -1,6 +1,7 @@
 """The remote that a workspace's branch follows. Nothing here runs under the write lock."""
 
 import re
+from collections.abc import Mapping
 from enum import Enum
 from functools import cached_property
 
@@ -96,23 +97,27 @@ class Remote:
         branch = branch or self.branch
         tracking = f"refs/remotes/{self.name}/{branch}"
         lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
-        code, report, complaint = self._git("push", *_PUSHING, *lease, self.name, f"{commit}:refs/heads/{branch}")
-        outcome, said = push_outcome(code, report, complaint)
-        # The answer may have been lost, or the failure be that of a second push URL.
-        if commit and outcome is not Outcome.ACCEPTED and (outcome is None or ", " in self.url):
-            outcome = Outcome.ACCEPTED if self._holds(branch, commit) else outcome
-        if outcome is None:
-            raise self._unreachable(complaint)
+        outcome, said = self._send({f"refs/heads/{branch}": commit}, *lease)
         if outcome is Outcome.ACCEPTED:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))
         return outcome, said
 
-    def _holds(self, branch: str, commit: str) -> bool:
-        return self._git("ls-remote", self.name, f"refs/heads/{branch}")[1].startswith(commit)
-
-    def replace_own(self, ref: str, source: str) -> Outcome | None:
+    def replace_own(self, refs: Mapping[str, str]) -> Outcome:
         """For this installation's own refs, which are no branches and hold nobody's work."""
-        return push_outcome(*self._git("push", *_PUSHING, self.name, f"+{source}:{ref}"))[0]
+        return self._send(refs, "--force")[0]
+
+    def _send(self, refs: Mapping[str, str], *options: str) -> tuple[Outcome, str]:
+        refspecs = (f"{commit}:{ref}" for ref, commit in refs.items())
+        code, report, complaint = self._git("push", *_PUSHING, *options, self.name, *refspecs)
+        outcome, said = push_outcome(code, report, complaint)
+        # The answer may have been lost, or the failure be that of a second push URL.
+        if outcome is None or (outcome is not Outcome.ACCEPTED and ", " in self.url):
+            there = self._git("ls-remote", self.name, *refs)[1].splitlines()
+            if all(f"{commit}\t{ref}" in there for ref, commit in refs.items()):
+                return Outcome.ACCEPTED, ""
+        if outcome is None:
+            raise self._unreachable(complaint)
+        return outcome, said
 
     def obstacle_to_pushing(self) -> str | None:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
+from mustered.model.errors import Unreachable
 from mustered.model.findings import Finding, Level
 from mustered.store import credentials, git, publish, records, state
 from mustered.store.database import atomic, get_meta, set_meta
@@ -12,7 +13,7 @@ from mustered.store.git import GitFailed
 from mustered.store.records import OPERATORS
 from mustered.store.remotes import Outcome, Remote
 from mustered.store.session import Session
-from mustered.store.workspace import Workspace
+from mustered.store.workspace import Workspace, read_ref
 
 _OWN, _FETCHED = "refs/mustered/revoked/", "refs/mustered/fetched-revoked/"
 """Each installation has NAME/all. NAME/led is the same list, as it last was while the installation led."""
@@ -49,11 +50,14 @@ def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
 
 def send(remote: Remote, db: sqlite3.Connection) -> None:
     """What `keep` has kept. On the remote it outlasts the machine."""
-    kept, refs = get_meta(db, _KEPT), f"{_OWN}{state.installation(db)}/*"
+    kept, own = get_meta(db, _KEPT), f"{_OWN}{state.installation(db)}/"
     attempt = f"{kept} {remote.workspace.clock().timestamp() // _RETRY_SECONDS}"
     if is_unsent(remote, db) and get_meta(db, _REFUSED) != attempt:
-        with suppress(GitFailed):
-            outcome = remote.replace_own(refs, refs)
+        refs = {
+            own + name: commit for name in ("all", "led") if (commit := read_ref(remote.workspace.git_dir, own + name))
+        }
+        with suppress(GitFailed, Unreachable):
+            outcome = remote.replace_own(refs) if refs else None
             set_meta(db, _REFUSED, attempt if outcome is Outcome.DECLINED else "")
             if outcome is Outcome.ACCEPTED:
                 set_meta(db, _SENT, f"{kept} {remote.url}")
@@ -69,9 +73,9 @@ def fetch(remote: Remote) -> None:
     remote.fetch_refs(_OWN, _FETCHED)
 
 
-def since_backup_of(workspace: Workspace, installation: str) -> set[str]:
-    """By that installation, by any leader, or in this clone. What was revoked in a trial restore elsewhere is not."""
-    return _listed(workspace, _OWN, f"{_FETCHED}{installation}/all", f"{_FETCHED}*/led")
+def since_backup_of(workspace: Workspace, installation: str, *, led: bool) -> set[str]:
+    """By that installation, by its successors, or in this clone. A leader's copy that never led was only a trial."""
+    return _listed(workspace, _OWN, f"{_FETCHED}{installation}/all", f"{_FETCHED}*/{'led' if led else 'all'}")
 
 
 def has_list(workspace: Workspace, installation: str) -> bool:

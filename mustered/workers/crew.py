@@ -21,9 +21,9 @@ from mustered.agents.runtimes.job import Job
 from mustered.model.errors import Busy, MusteredError, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
-from mustered.model.runs import Run
+from mustered.model.runs import Run, RunStatus
 from mustered.model.times import stamp
-from mustered.store import state
+from mustered.store import runs, state
 from mustered.store.database import atomic
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
@@ -239,6 +239,8 @@ class Crew:
         found = Broker(broker.address(self._broker_url))
         if run_ids:
             self._unheard_since = min(self._unheard_since, time.monotonic())
+        elif not runs.count(db, RunStatus.QUEUED):
+            self._unheard_since = math.inf
         try:
             await asyncio.to_thread(lambda: broker.offer(self._celery, run_ids))
             found = replace(found, trouble=_UNHEARD if self._is_unheard else None)

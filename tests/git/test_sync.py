@@ -1,5 +1,6 @@
 import pytest
 
+from mustered.actions import syncing
 from mustered.agents.leadership import NotLeader
 from mustered.model.errors import Conflict, Refused
 from mustered.store.remotes import Remote
@@ -383,7 +384,8 @@ def test_a_branch_that_is_gone_from_the_remote_is_not_pushed_anew_unasked(team, 
     assert "is gone" in ana.cli("claim", ana.new(skill="legal"), "--sync", code=1).stderr
     assert not remote.git("for-each-ref", "refs/heads/main")
     if was == "renamed":
-        ana.git("fetch", "-q"), ana.git("branch", "-u", "origin/trunk", "main")
+        assert "git config branch.main.merge refs/heads/NEW" in ana.cli("sync", code=1).stderr
+        ana.git("config", "branch.main.merge", "refs/heads/trunk")
     pushed = ana.do("sync", yes=was == "deleted")["pushed"]
     assert pushed == (2 if was == "renamed" else int(ana.git("rev-list", "--count", "HEAD")))
     assert remote.git("for-each-ref", "--format=%(objectname)", "refs/heads") == ana.head
@@ -398,4 +400,16 @@ def test_a_claim_counts_when_only_a_second_push_url_fails(team, tmp_path, second
         ana.git("remote", "set-url", "--add", "--push", "origin", str(url))
     ref = ana.new(skill="legal")
     ana.do("sync", yes=True), ana.cli("claim", ref, "--sync")
-    assert (ana.get(ref)["assignee"], ana.head) == ("ana", team.remote.head)
+    ana.do("revoke_key", id=ana.do("create_key")["id"]), ana.do("sync")
+    assert (ana.get(ref)["assignee"], ana.head, syncing.has_unsent(ana.workspace)) == ("ana", team.remote.head, False)
+
+
+def test_agreeing_to_push_is_not_undone_by_a_sync_that_is_under_way(team, tmp_path):
+    team.remote.git("update-ref", "-d", "refs/heads/main")
+    slow = (
+        f'#!/bin/sh\n[ -e {tmp_path}/begun ] || {{ touch {tmp_path}/begun; sleep 0.5; }}\nexec git upload-pack "$@"\n'
+    )
+    team.ana.write("../slow", slow).chmod(0o755), team.ana.git("config", "remote.origin.uploadpack", f"{tmp_path}/slow")
+    with team.ana.spawn("sync"):
+        eventually((tmp_path / "begun").exists), team.ana.do("sync", yes=True)
+    assert team.remote.head == team.ana.head

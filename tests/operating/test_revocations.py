@@ -118,6 +118,13 @@ def test_a_trial_revokes_nothing_elsewhere_until_it_leads(team, tmp_path):
     assert (key_ids(second), key_ids(third)) == ({key}, set())
 
 
+def test_the_successor_of_an_installation_that_never_led_counts_too(team, tmp_path):
+    key, file = team.bo.do("create_key")["id"], backup(team.bo)
+    restore(successor := Clone(tmp_path / "successor"), file)
+    successor.do("revoke_key", id=key), successor.do("sync")
+    assert "key (1)" in restore(Clone(tmp_path / "third"), file)
+
+
 def test_a_board_that_got_its_remote_after_the_backup_is_asked_there_too(led, tmp_path):
     key, file = led.do("create_key")["id"], backup(led)
     led.do("revoke_key", id=key)

@@ -74,6 +74,18 @@ def test_commits_that_never_left_are_taken_up_again_or_put_aside(on):
         assert (clone.subject, log(clone, "--branches=left/*", "--not", "HEAD")) == ("Other", ["Unsaved"])
 
 
+def test_a_task_that_is_reopened_starts_from_the_development_branch(on, project):
+    with on("one") as clone:
+        commit(clone, "Abandoned")
+        (run,) = project.ws.runs("running")
+        project.ws.do("push_branch", by="dev", caller={"run_id": run["id"]})
+    project.origin.git("branch", "-D", f"task/{run['ref']}"), project.push_by_hand("develop", "more", "", "Later")
+    project.ws.move(run["ref"], "done"), Session.run(project.ws.workspace, DAEMON, clones.sweep)
+    project.ws.move(run["ref"], "todo")
+    with on("one") as clone:
+        assert log(clone) == ["Later", "Start"]
+
+
 @pytest.mark.parametrize("operation", [("rebase",), ("rebase", "--apply"), ("cherry-pick",)])
 def test_what_git_had_begun_here_cannot_be_aborted_over_newer_commits(on, project, operation):
     with on("one") as clone:

@@ -106,6 +106,12 @@ def test_a_board_is_found_on_a_remote_of_any_name(code, tmp_path):
     assert ("Attached" in fork.cli("init").stderr, fork.refs()) == (True, ["WEB-1"])
 
 
+def test_init_takes_no_board_from_another_projects_remote(code, tmp_path):
+    own = code.clone(tmp_path / "own.git", "--bare", "--single-branch").clone(tmp_path / "own")
+    own.git("remote", "add", "library", str(code.path)), own.git("remote", "add", "-t", "main", "laptop", "../gone")
+    assert own.json("init", "--board", "APP")["board"] == "APP"
+
+
 def test_a_clone_that_cannot_know_of_a_board_starts_none_while_its_remote_is_out_of_reach(code, tmp_path):
     shallow = code.clone(tmp_path / "shallow", "--depth=1")
     shallow.git("remote", "set-url", "origin", str(tmp_path / "gone"))

@@ -275,9 +275,10 @@ def test_a_worker_on_another_broker_is_named_as_the_cause_and_so_is_a_folder_tha
     ref = led.new(skill="db")
     eventually(lambda: "use the server's broker" in led.why(ref))
     assert "use the server's broker" in led.cli("doctor", code=1).stdout
-    hire(server, "one")
-    assert f"{shared} is not shared" in led.transcript(led.ended()[0])
+    led.do("cancel_run", id=led.runs("queued")[0]["id"])
     eventually(lambda: not led.do("list_workers")["broker"]["trouble"])
+    hire(server, "one"), led.say(ref)
+    assert f"{shared} is not shared" in led.transcript(eventually(lambda: led.runs("completed"))[0])
 
 
 def test_a_worker_says_why_it_cannot_start(led, server, hire, tmp_path, monkeypatch):
