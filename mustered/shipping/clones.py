@@ -240,7 +240,7 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
     if clone.kept.machines[-1] == SERVER and (before := replace(clone, machine=Machine(clone.session))).exists():
         before.attempt("update-ref", travel.SAVED, before.send(mirror))
     if tip := read_ref(mirror.folder, clone.staged):
-        followed = clone.saved()
+        followed = list(filter(mirror.objects.has, clone.saved()))  # The server may have been put back too.
         travel.deliver(mirror, clone.machine, clone.spot, {_ARRIVING: tip})
         # Commits on top of the tip stay only if they never left. Those that did were dropped since.
         line = [*followed, tip, f"refs/heads/{branch}"]

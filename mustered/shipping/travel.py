@@ -14,7 +14,7 @@ from mustered.shipping import clone_folders
 from mustered.shipping.clone_folders import SECONDS, Spot
 from mustered.shipping.mirror import Mirror
 from mustered.store.disk import read_text
-from mustered.store.git import GitFailed
+from mustered.store.git import GitFailed, durably
 
 SAVED = "refs/mustered/saved"
 """In a worker's clone: what the server has of its branch."""
@@ -60,7 +60,7 @@ def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str
             raise Refused(f"the new commits are past the limit of {in_words(_PACK_BYTES)}", "leave large files out")
         pack = b"".join(_piece(machine, spot, offset) for offset in range(0, size, _PIECE_BYTES))
         mirror.run("index-pack", "--stdin", "--strict", stdin=pack, timeout=SECONDS)
-    mirror.run("update-ref", into, f"{tip}^{{commit}}")
+    mirror.run(*durably(), "update-ref", into, f"{tip}^{{commit}}")
     _git(machine, spot, "update-ref", SAVED, tip)
 
 

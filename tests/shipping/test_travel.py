@@ -74,6 +74,17 @@ def test_commits_that_never_left_are_taken_up_again_or_put_aside(on):
         assert (clone.subject, log(clone, "--branches=left/*", "--not", "HEAD")) == ("Other", ["Unsaved"])
 
 
+def test_a_worker_keeps_the_commits_that_a_server_put_back_to_a_snapshot_has_lost(on, project, tmp_path):
+    with on("one") as clone:
+        commit(clone, "Early")
+    snapshot = shutil.copytree(mirrors := project.ws.workspace.private / "code", tmp_path / "snapshot")
+    with on("one") as clone:
+        commit(clone, "Late")
+    shutil.rmtree(mirrors), shutil.copytree(snapshot, mirrors)
+    with on("one") as clone:
+        assert log(clone) == ["Late", "Early", "Start"]
+
+
 def test_a_task_that_is_reopened_starts_from_the_development_branch(on, project):
     with on("one") as clone:
         commit(clone, "Abandoned")
