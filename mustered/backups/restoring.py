@@ -10,25 +10,21 @@ from pathlib import Path
 from mustered.actions import syncing
 from mustered.agents import endings, folders, leadership, queue
 from mustered.automation import timers
-from mustered.backups import archive, saving
+from mustered.backups import archive, catching_up, saving
 from mustered.backups.archive import Manifest
 from mustered.daemon import follow, rekeying
 from mustered.daemon.rekeying import OAUTH
-from mustered.model.errors import MusteredError, Refused, Unconfirmed
+from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
-from mustered.store import discovery, git, remotes, revocations, runs, state, sync_record
-from mustered.store.database import atomic, get_meta
+from mustered.store import discovery, git, runs, state
+from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
-from mustered.store.records import OPERATORS
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
-from mustered.workers import keys as worker_keys
-
-_IF_RIGHT = "if that is right, pass --yes"
 
 
 @frozen
@@ -54,7 +50,7 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
     with archive.reading(file) as (manifest, contents), closing(state.open_file(contents / archive.STATE)) as saved:
         notes = list(_unlock(saved, contents, choices))
         workspace = _workspace(folder, manifest, contents / archive.BOARD)
-        _agree_on_remote(workspace, saved, manifest, choices)
+        catching_up.agree_on_remote(workspace, saved, manifest, yes=choices.yes)
         name = state.rename(saved)
         with locked(leadership.dispatch_lock(workspace), wait=False) as is_free:
             if not is_free:
@@ -67,7 +63,7 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
                     hint="pass --replace, which keeps a copy of it",
                 )
             _bring_commits(workspace, manifest, contents / archive.BOARD)
-            notes += _revoke_again(workspace, saved, manifest)
+            notes += catching_up.revoke_again(workspace, saved, manifest)
             with _installed(workspace, contents, keep_old=is_used) as kept:
                 leads = _resume(workspace, manifest, old_name, choices.take_over)
             _bring_clones(Session.run(workspace, DAEMON, folders.clones), old_clones, contents / archive.CLONES)
@@ -101,56 +97,6 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
         if manifest.remote_branch:
             git.run(folder, "config", f"branch.{manifest.branch}.merge", f"refs/heads/{manifest.remote_branch}")
     return discovery.main_line(discovery.find(folder))
-
-
-def _agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, choices: Choices) -> None:
-    """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
-    remote = remotes.find(workspace) if manifest.remote else None
-    branch = manifest.remote_branch or manifest.branch
-    if remote and (saving.address(remote), remote.branch) != (manifest.remote, branch) and not choices.yes:
-        raise Unconfirmed(
-            f"the backup's board synced with {branch} of {manifest.remote}, "
-            f"and this clone would push it to {remote.branch} of {remote.url}",
-            hint=_IF_RIGHT,
-        )
-    met = remote.label if remote and sync_record.load(saved).met and not choices.yes else None
-    sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None, met=met))
-
-
-@contextmanager
-def _asking_remote() -> Iterator[None]:
-    try:
-        yield
-    except Unconfirmed as error:
-        raise Unconfirmed(f"the state was not restored: {error.message}", hint=_IF_RIGHT) from None
-    except MusteredError as error:
-        raise Refused(
-            f"the state was not restored, since the remote must say who leads and what was revoked: {error.message}",
-            hint="give git access to it here and restore again; "
-            "if it is gone for good, first run: git remote remove origin",
-        ) from None
-
-
-def _revoke_again(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest) -> Iterator[str]:
-    """Before the state is installed, so that a restore that is cut off revives nothing either."""
-    Transaction.run(workspace, DAEMON, revocations.keep)
-    if remote := remotes.find(workspace):
-        # A board that had not synced by then may have since. Or the remote is only the code's, and out of reach.
-        with _asking_remote() if manifest.remote else suppress(MusteredError):
-            revocations.fetch(remote)
-    led = get_meta(saved, leadership.CURSOR) is not None
-    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
-    worker_keys.forget_keyless(saved)
-    if left_out:
-        listed = ", ".join(f"{kind} ({count})" for kind, count in sorted(left_out.items()))
-        yield f"Left out, as used up or revoked since the backup: {listed}."
-    if left_out[OPERATORS.kind]:
-        yield "`mustered operator list` shows who is left, and `mustered operator add HANDLE` adds one."
-    if not (manifest.is_move or revocations.has_list(workspace, manifest.installation)):
-        yield (
-            "No record of revocations was found. "
-            f"If a key was revoked after {manifest.created}, revoke it again: `mustered key list`."
-        )
 
 
 def _set_aside_if_unreadable(workspace: Workspace) -> Iterator[str]:
@@ -216,7 +162,7 @@ def _copy_state(source: Path, target: Path) -> None:
 
 def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: bool) -> bool:
     """Takes the lead unasked only from an installation that is known to have stopped. Returns whether it leads."""
-    with _asking_remote():
+    with catching_up.asking_remote():
         if syncing.is_enabled(workspace):
             syncing.run(workspace)
     leader = Session.run(workspace, DAEMON, lambda session: session.view.settings.leader)

@@ -40,6 +40,7 @@ log = logging.getLogger("mustered")
 _RETRY_SECONDS = 1
 _LEAVING_SECONDS = 30
 _THREADS_A_SLOT = 16
+_WHICH_URL = "give the server's own URL, or …/o/NAME for another organization. A proxy must pass WebSockets"
 
 
 @frozen
@@ -102,12 +103,7 @@ class _Worker:
                 trouble, said = "the connection has ended", None
             except (OSError, WebSocketException) as error:
                 if isinstance(error, InvalidStatus) and error.response.status_code < 500 and self._queue is None:
-                    hint = (
-                        "give the server's own URL, or …/o/NAME for another organization. A proxy must pass WebSockets"
-                    )
-                    raise Refused(
-                        f"nothing at {self._url} takes workers (HTTP {error.response.status_code})", hint
-                    ) from None
+                    raise Refused(f"nothing at {self._url} takes workers: {error}", _WHICH_URL) from None
                 trouble = str(error) or type(error).__name__
             except MusteredError as error:
                 if error.code != Busy.code:

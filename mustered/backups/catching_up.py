@@ -1,0 +1,69 @@
+"""Bringing a backup's state in line with its remote, and with what was revoked since, before it is installed."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mustered.agents import leadership
+from mustered.backups import saving
+from mustered.backups.archive import Manifest
+from mustered.model.errors import MusteredError, Refused, Unconfirmed
+from mustered.store import remotes, revocations, sync_record
+from mustered.store.database import get_meta
+from mustered.store.records import OPERATORS
+from mustered.store.session import DAEMON
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import Workspace
+from mustered.workers import keys as worker_keys
+
+_IF_RIGHT = "if that is right, pass --yes"
+
+
+def agree_on_remote(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest, *, yes: bool) -> None:
+    """The remote is how the old machine learns that the lead has moved, so a board that synced goes on syncing."""
+    remote = remotes.find(workspace) if manifest.remote else None
+    branch = manifest.remote_branch or manifest.branch
+    if remote and (saving.address(remote), remote.branch) != (manifest.remote, branch) and not yes:
+        raise Unconfirmed(
+            f"the backup's board synced with {branch} of {manifest.remote}, "
+            f"and this clone would push it to {remote.branch} of {remote.url}",
+            hint=_IF_RIGHT,
+        )
+    met = remote.label if remote and sync_record.load(saved).met and not yes else None
+    sync_record.save(saved, sync_record.SyncRecord(remote.url if remote else None, met=met))
+
+
+@contextmanager
+def asking_remote() -> Iterator[None]:
+    try:
+        yield
+    except Unconfirmed as error:
+        raise Unconfirmed(f"the state was not restored: {error.message}", hint=_IF_RIGHT) from None
+    except MusteredError as error:
+        raise Refused(
+            f"the state was not restored, since the remote must say who leads and what was revoked: {error.message}",
+            hint="give git access to it here and restore again; "
+            "if it is gone for good, first run: git remote remove origin",
+        ) from None
+
+
+def revoke_again(workspace: Workspace, saved: sqlite3.Connection, manifest: Manifest) -> Iterator[str]:
+    """Before the state is installed, so that a restore that is cut off revives nothing either."""
+    Transaction.run(workspace, DAEMON, revocations.keep)
+    if remote := remotes.find(workspace):
+        # A board that had not synced by then may have since. Or the remote is only the code's, and out of reach.
+        with asking_remote() if manifest.remote else suppress(MusteredError):
+            revocations.fetch(remote)
+    led = get_meta(saved, leadership.CURSOR) is not None
+    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
+    worker_keys.forget_keyless(saved)
+    if left_out:
+        listed = ", ".join(f"{kind} ({count})" for kind, count in sorted(left_out.items()))
+        yield f"Left out, as used up or revoked since the backup: {listed}."
+    if left_out[OPERATORS.kind]:
+        yield "`mustered operator list` shows who is left, and `mustered operator add HANDLE` adds one."
+    if not (manifest.is_move or revocations.has_list(workspace, manifest.installation)):
+        yield (
+            "No record of revocations was found. "
+            f"If a key was revoked after {manifest.created}, revoke it again: `mustered key list`."
+        )
