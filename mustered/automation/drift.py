@@ -59,8 +59,8 @@ def results(session: Session, routine: Routine) -> list[Receipt]:
     own = (receipt for receipt in found.values() if receipt.started > since and receipt.outcome not in _NO_RESULT)
     ended = sorted(own, key=lambda receipt: receipt.started)
     if routine.goal and ended:
-        unended = runs.find(db, RunStatus.RUNNING, *queue.WAITING)
-        goes_on = any(run.errand == errand and (run.round or 1) > 1 for run in unended)
+        unended = runs.find(db, RunStatus.RUNNING, *queue.WAITING, errand=errand)
+        goes_on = any((run.round or 1) > 1 for run in unended)
         last_rounds = [one for one, following in pairwise(ended) if (following.round or 1) == 1]
         ended = last_rounds + ([] if goes_on else ended[-1:])
     return ended[-RUNS_SHOWN:]

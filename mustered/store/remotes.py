@@ -23,7 +23,6 @@ _RACES = (
 )
 _FETCHING = ("--quiet", "--refmap=", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--no-auto-gc")
 """Without `--refmap=`, git also follows the clone's own refspecs, and a mirror's force the remote's branch on ours."""
-_PUSHING = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _NO_BRANCH = "couldn't find remote ref"
 _ASIDES = ("warning:", "** ")
 """How git and ssh start the lines that they print on the way."""
@@ -108,7 +107,7 @@ class Remote:
 
     def _send(self, refs: Mapping[str, str], *options: str) -> tuple[Outcome, str]:
         refspecs = (f"{commit}:{ref}" for ref, commit in refs.items())
-        code, report, complaint = self._git("push", *_PUSHING, *options, self.name, *refspecs)
+        code, report, complaint = self._git_push(*options, self.name, *refspecs)
         outcome, said = push_outcome(code, report, complaint)
         # The answer may have been lost, or the failure be that of a second push URL.
         if outcome is None or (outcome is not Outcome.ACCEPTED and ", " in self.url):
@@ -123,7 +122,7 @@ class Remote:
         """Tries everything but the sending, so it proves the login and not that a branch's rules would agree."""
         target = f"{self.workspace.head()}:refs/heads/{PROPOSALS}{new_id()}"
         try:
-            code, _, complaint = self._git("push", "--dry-run", *_PUSHING, self.name, target)
+            code, _, complaint = self._git_push("--dry-run", self.name, target)
         except git.GitFailed as failure:
             return failure.output
         return cause_in(complaint) if code else None
@@ -146,13 +145,15 @@ class Remote:
         ahead, _, behind = counts.partition("\t")
         return int(ahead), int(behind or 0)
 
-    def _git(self, *args: str) -> tuple[int, str, str]:
+    def _git_push(self, *args: str) -> tuple[int, str, str]:
+        # In a mirror, a push would set the branch to what it sent, over any commit made meanwhile.
+        unmirrored = git.settings([(f"remote.{self.name}.mirror", "false"), (f"remote.{self.name}.fetch", "^refs/*")])
+        return self._git("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *args, env=unmirrored)
+
+    def _git(self, *args: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
         # No hooks: a commit could supply them, through a core.hooksPath inside the checkout.
         # The top folder, so that a relative URL means what it does to the user.
         folder = checkouts.main_root(self.workspace.git_dir) or self.workspace.git_dir
-        # In a mirror, a push would set the branch to what it sent, over any commit made meanwhile.
-        unmirrored = git.settings([(f"remote.{self.name}.mirror", "false"), (f"remote.{self.name}.fetch", "^refs/*")])
-        env = unmirrored if args[0] == "push" else None
         result = git.attempt(folder, *git.NO_HOOKS, *git.durably(), *args, env=env, timeout=git.NETWORK_SECONDS)
         report, complaint = (
             _CREDENTIALS.sub("", text.decode(errors="replace")) for text in (result.stdout, result.stderr)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 from pygit2.enums import SortMode
@@ -26,17 +26,18 @@ class FileVersion:
 
     @cached_property
     def made_in(self) -> str:
-        objects, commit = self.objects, self.held_by
-        for steps in count():
-            commit = _walked.get((objects.git_dir, self.path, commit), commit)
-            if not (
-                same := next((p for p in objects.parents(commit) if objects.blob(p, self.path) == self.blob), None)
-            ):
-                if steps >= _LONG_WALK and not objects.repo.is_shallow:
-                    _remember((objects.git_dir, self.path, self.held_by), commit)
-                break
-            commit = same
+        commit, steps = self._skipped_from(self.held_by), 0
+        while parent := self._parent_with_it(commit):
+            commit, steps = self._skipped_from(parent), steps + 1
+        if steps >= _LONG_WALK and not self.objects.repo.is_shallow:
+            _remember((self.objects.git_dir, self.path, self.held_by), commit)
         return commit
+
+    def _skipped_from(self, commit: str) -> str:
+        return _walked.get((self.objects.git_dir, self.path, commit), commit)
+
+    def _parent_with_it(self, commit: str) -> str | None:
+        return next((p for p in self.objects.parents(commit) if self.objects.blob(p, self.path) == self.blob), None)
 
 
 def _remember(start: tuple[Path, str, str], end: str) -> None:
