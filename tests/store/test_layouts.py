@@ -98,7 +98,7 @@ def test_init_in_a_fresh_clone_attaches_and_starts_no_second_board(code, tmp_pat
     assert fresh.git("rev-parse", "mustered") == code.git("rev-parse", "mustered")
 
 
-def test_a_board_is_found_on_a_remote_of_any_name(code, tmp_path):
+def test_a_board_is_found_on_upstream_too(code, tmp_path):
     code.new()
     assert code.clone(tmp_path / "shallow", "--depth=1", "-o", "upstream").refs() == ["WEB-1"]
     fork = code.clone(tmp_path / "fork.git", "--bare", "--single-branch").clone(tmp_path / "fork")

@@ -146,6 +146,8 @@ def test_two_people_see_each_others_changes(page, visit, ws):
     ws.do("remove_member", handle="bo")
     # Which it says depends on whether the daemon has revoked the sign-in yet.
     expect(other.locator("h1")).to_have_text(re.compile("You are not signed in|was removed"))
+    ws.tick(), other.reload()
+    expect(other.locator("h1")).to_have_text("You are not signed in")
 
 
 def test_titles_typed_faster_than_the_server_answers_are_all_filed_whole(page, ws):
