@@ -38,16 +38,20 @@ class Excerpts:
 
     def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
         """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
-        folded = searchable("\n".join(chunks)).lower()
-        present, lengths = [word for word in self._words if word in folded], [0, *accumulate(map(len, chunks))]
-        for n in sorted({n for word in present for n, chunk in enumerate(folded.split("\n")) if word in chunk}):
+        folded, passed, offset = searchable("\n".join(chunks)).lower(), 0, 0
+        for n in sorted({n for word in self._words for n in _lines_holding(folded, word)}):
+            passed, offset = n, offset + len("".join(chunks[passed:n])) + n - passed
             for match in WORD.finditer(chunks[n]):
                 pieces = self._pieces(match[0])
-                start, length = lengths[n] + n + match.start(), len(match[0]) // len(pieces)
+                start, length = offset + match.start(), len(match[0]) // len(pieces)
                 for piece in pieces:
                     if word := piece if piece in self._words else next(filter(piece.startswith, self._prefixes), ""):
                         yield analysis.Token(text=word, startchar=start, endchar=start + length, boost=1.0)
                     start += length
+
+
+def _lines_holding(text: str, word: str) -> Iterator[int]:
+    return accumulate(before.count("\n") for before in text.split(word)[:-1])
 
 
 def _fold(word: str) -> str:

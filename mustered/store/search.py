@@ -1,10 +1,12 @@
 """Full-text search. Whoosh parses the query, and the index's FTS5 table does the finding."""
 
+import json
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, reduce
+from operator import and_, or_
 from typing import Any
 
 from mustered.model import limits
@@ -31,6 +33,12 @@ _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _MAX_TERMS = 40
 _LONG_TEXT = 20_000
+_SCORES = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
+_TEXTS = (
+    "SELECT row, summary, id, json_extract(data, '$.description') FROM items "
+    "WHERE row IN (SELECT value FROM json_each(?))"
+)
+"""Apart from the ranking, whose sorting would carry them along for every hit."""
 
 
 @frozen
@@ -39,6 +47,24 @@ class Hit:
     excerpt: str
     authors: Sequence[str | None]
     """Those whose words the excerpt may quote."""
+
+
+@frozen
+class _Words(Condition):
+    """A condition on the texts alone. Two of them join into one expression of FTS5, which finds hits in one pass."""
+
+    @classmethod
+    def matching(cls, expression: str) -> "_Words":
+        return cls("row IN (SELECT rowid FROM search WHERE search MATCH ?)", (expression,))
+
+    def __and__(self, other: Condition) -> Condition:
+        return self._joined("AND", other) or super().__and__(other)
+
+    def __or__(self, other: Condition) -> Condition:
+        return self._joined("OR", other) or super().__or__(other)
+
+    def _joined(self, operator: str, other: Condition) -> Condition | None:
+        return self.matching(f"({self.params[0]} {operator} {other.params[0]})") if isinstance(other, _Words) else None
 
 
 @dataclass
@@ -57,7 +83,7 @@ class _Compiler:
             return ~self.compile(node.query, negated=not negated)
         if isinstance(node, query.And | query.Or) and node.subqueries:
             parts = [self.compile(child, negated=negated) for child in node.subqueries]
-            return reduce(Condition.__and__ if isinstance(node, query.And) else Condition.__or__, parts)
+            return reduce(and_ if isinstance(node, query.And) else or_, parts)
         if not isinstance(node, query.Term | query.Prefix | query.Phrase) or not (
             self.of_items or node.fieldname == _ANY
         ):
@@ -71,7 +97,7 @@ class _Compiler:
         if node.fieldname != _ANY:
             phrase = f"{_TEXT_FIELDS[node.fieldname]}: {phrase}"
         self.wanted += [] if negated else [phrase]
-        return Condition("row IN (SELECT rowid FROM search WHERE search MATCH ?)", (phrase,))
+        return _Words.matching(phrase)
 
     def _filter(self, name: str, text: str) -> Condition:
         from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
@@ -107,21 +133,22 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
     where = compiler.compile(_parse(text))
     if not compiler.wanted and not where.params and where.sql.strip("()1 AND") == "":
         return [], 0
-    scores = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
-    # Only the page's own texts are fetched, which sorting would otherwise carry along for every hit.
+    if isinstance(where, _Words):
+        source, params = "scores CROSS JOIN items ON scores.rowid = row", where.params
+    else:
+        source = f"items LEFT JOIN scores ON scores.rowid = row WHERE {where.sql}"
+        params = (" OR ".join(compiler.wanted) or '""', *where.params)
     ranked = view.db.execute(
-        f"WITH scores AS MATERIALIZED ({scores}) SELECT row, count(*) OVER () FROM items "
-        f"LEFT JOIN scores ON scores.rowid = items.row WHERE {where.sql} "
+        f"WITH scores AS MATERIALIZED ({_SCORES}) SELECT row, count(*) OVER () FROM {source} "
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
-        (" OR ".join(compiler.wanted) or '""', *where.params, text.strip().upper(), limit or -1, offset),
+        (*params, text.strip().upper(), limit or -1, offset),
     ).fetchall()
-    excerpts = Excerpts(compiler.wanted)
-    return [_hit(view, row, excerpts) for row, _ in ranked], ranked[0][1] if ranked else listing.count(view, where)
+    page, excerpts = [row for row, _ in ranked], Excerpts(compiler.wanted)
+    hits = {row: _hit(view, excerpts, *texts) for row, *texts in view.db.execute(_TEXTS, (json.dumps(page),))}
+    return [hits[row] for row in page], ranked[0][1] if ranked else listing.count(view, where)
 
 
-def _hit(view: Snapshot, row: int, excerpts: Excerpts) -> Hit:
-    texts = "SELECT summary, id, json_extract(data, '$.description') FROM items WHERE row = ?"
-    summary, item_id, description = view.db.execute(texts, (row,)).fetchone()
+def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, description: str | None) -> Hit:
     item = rows.summary(summary)
     comments = view.comments(item_id) if item.comment_count else []
     text = " … ".join(filter(None, (description, *(comment.body for comment in comments))))
@@ -167,4 +194,12 @@ def _parser() -> Any:
         Not=r"(^|(?<=[\s(]))(NOT(?=\s)|-(?=[\w\"(]))", AndNot=None, AndMaybe=None, Require=None
     )
     plugins = [qparser.FieldsPlugin(), qparser.PhrasePlugin(), qparser.PrefixPlugin(), qparser.GroupPlugin(), operators]
-    return qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)
+    return qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=[*plugins, _WholeWords()])
+
+
+class _WholeWords(qparser.TaggingPlugin):  # type: ignore[misc]
+    """Takes a plain word in one step. Whoosh would try each of its patterns at every letter."""
+
+    expr = r"(?<!\S)(?P<text>\w+)(?!\S)"
+    nodetype = qparser.WordNode
+    priority = 1000

@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -60,6 +62,41 @@ def test_a_title_match_comes_first_and_excerpts_mark_the_match(board):
         ("WEB-1", ""),
         ("WEB-2", "Crème brûlée, after **login**."),
     ]
+
+
+def test_and_or_and_not_find_the_same_as_sets_do_however_they_are_nested(ws):
+    def query(depth):
+        if not depth:
+            word, field = random.choice(words), random.choice(("", "", "title:", "label:"))
+            fields = [field] if field else ["title:", "description:", "label:"]
+            return field + word, {n for n, item in enumerate(items, 1) if any(word in item[each] for each in fields)}
+        (left, first), (right, second) = query(depth - 1), query(random.randrange(depth))
+        ways = {" ": first & second, " AND ": first & second, " OR ": first | second, " NOT ": first - second}
+        joint = random.choice([*ways, " OR "])
+        return f"({left}{joint}{right})", ways[joint]
+
+    random, words = Random(1), ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"]
+    items = [{field: random.sample(words, 2) for field in ("title:", "description:", "label:")} for _ in range(12)]
+    for item in items:
+        ws.new(" ".join(item["title:"]), description=" ".join(item["description:"]), labels=item["label:"])
+    for text, expected in (query(n % 4) for n in range(200)):
+        assert set(found(ws, text)) == expected, text
+
+
+def test_words_rank_the_same_beside_a_filter_and_are_counted_on_every_page(ws):
+    for n in range(6):
+        ws.new(f"Login {'fails ' * (n % 3)}", description="The cookie fails. " * (n % 4))
+    for text in ("fails", "login fails", "cookie OR fails", "title:fails OR cook*"):
+        pages = [ws.do("search", query=text, limit=2, cursor=str(n)) for n in range(0, 8, 2)]
+        ranked = found(ws, f"({text}) board:web")
+        assert [int(item["ref"][4:]) for page in pages for item in page["items"]] == ranked != sorted(ranked)[::-1]
+        assert {page["total"] for page in pages} == {len(ranked)}
+
+
+def test_the_deepest_query_that_is_allowed_is_answered(board):
+    assert found(board, "x OR (login AND (" * 4 + "safari" + "))" * 4) == [1]
+    assert found(board, " ".join(["login"] * 39 + ["safari"])) == [1]
+    assert found(board, "login (" * 19 + "safari" + ")" * 19) == [1]
 
 
 def test_search_follows_edits_and_deletions(board):
