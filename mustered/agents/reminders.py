@@ -113,7 +113,8 @@ def _next_in_charge(session: Session, question: Item) -> list[Member]:
     for people in (alerts.board_creator(session, question), alerts.owners(session), admins):
         if others := [person for person in people if person.handle not in (question.assignee, question.created_by)]:
             return others
-    return [members[question.assignee]] if question.assignee in members else alerts.owners(session)
+    asked = members.get(question.assignee or "")
+    return [asked] if asked else alerts.owners(session)
 
 
 def _absences(session: Session) -> dict[str, datetime]:

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 
 _STEPS = 5000
 """Of SQLite's, between two looks at the clock."""
+_CACHE_KIB = 16_000
+"""A file has one such connection, which answers nearly every read."""
 _deadline = ContextVar("deadline", default=math.inf)
 
 
@@ -43,4 +45,5 @@ def restrict(db: sqlite3.Connection) -> None:
     """From now on it cannot write, waits for no lock, and is interrupted when time is up."""
     db.execute("PRAGMA query_only = ON")
     db.execute("PRAGMA busy_timeout = 0")
+    db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     db.set_progress_handler(is_late, _STEPS)

@@ -15,6 +15,7 @@ from mustered.store.workspace import Workspace, read_ref
 
 VERSION = 8
 """Raise this when the schema changes, or when a file would now be read differently."""
+_FOLDER = f"index-{VERSION}"
 
 _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
@@ -61,12 +62,12 @@ class Damaged(Busy):
 
 
 def folder(workspace: Workspace) -> Path:
-    return workspace.private / f"index-{VERSION}"
+    return workspace.private_path(_FOLDER)
 
 
 def cache_path(workspace: Workspace, suffix: str) -> Path:
     name = "~past" if workspace.pinned else quote(workspace.branch, safe="")
-    return folder(workspace) / f"{name}.{suffix}.db"
+    return workspace.private_path(_FOLDER, f"{name}.{suffix}.db")
 
 
 @contextmanager

@@ -129,7 +129,7 @@ def _select(view: Snapshot, columns: str, where: Condition, order: Order, limit:
 
 
 def count(view: Snapshot, where: Condition) -> int:
-    return int(view.db.execute(f"SELECT count(*) FROM items WHERE {where.sql}", where.params).fetchone()[0])
+    return view.count(where.sql, *where.params)
 
 
 def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]]:

@@ -13,7 +13,7 @@ from mustered.model.settings import FORMAT
 from mustered.rules.permissions import Permission, require
 from mustered.store import git, index, state
 from mustered.store.failures import explained
-from mustered.store.snapshot import Snapshot
+from mustered.store.snapshot import Snapshot, for_reading
 from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Session:
     @contextmanager
     def open(cls, workspace: Workspace, caller: Caller) -> Iterator[Self]:
         with ExitStack() as resources:
-            yield cls(workspace, caller, Snapshot(resources.enter_context(index.current(workspace))), resources)
+            yield cls(workspace, caller, for_reading(resources.enter_context(index.current(workspace))), resources)
 
     @cached_property
     def state(self) -> sqlite3.Connection:

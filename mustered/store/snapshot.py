@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 from mustered.files.paths import Kind
@@ -17,6 +18,9 @@ from mustered.model.problems import Fault, Problem
 from mustered.model.settings import Settings
 from mustered.store import rows
 from mustered.store.database import get_meta
+
+_LONGEST_KEPT = 2000
+"""The characters of a condition whose count is remembered."""
 
 
 @frozen
@@ -60,22 +64,22 @@ class Snapshot:
         return Settings(**self.content(Kind.SETTINGS) or {})
 
     @cached_property
-    def boards(self) -> dict[str, Board]:
+    def boards(self) -> Mapping[str, Board]:
         return {file.key: rows.board(file.data) for file in self.files(Kind.BOARD) if file.data != "null"}
 
     @cached_property
-    def members(self) -> dict[str, Member]:
+    def members(self) -> Mapping[str, Member]:
         each = "SELECT data FROM files WHERE kind = ? AND data != 'null' ORDER BY key, path"
         texts = self.db.execute(f"SELECT json_group_array(data) FROM ({each})", (Kind.MEMBER,)).fetchone()[0]
         return {member.handle: member for member in rows.team(texts)}
 
     @cached_property
-    def departed(self) -> set[str]:
+    def departed(self) -> frozenset[str]:
         query = "SELECT key FROM files WHERE kind = ? EXCEPT SELECT key FROM files WHERE kind = ?"
-        return {row[0] for row in self.db.execute(query, (Kind.DEPARTED, Kind.MEMBER))}
+        return frozenset(row[0] for row in self.db.execute(query, (Kind.DEPARTED, Kind.MEMBER)))
 
     @cached_property
-    def milestones(self) -> dict[str, list[Milestone]]:
+    def milestones(self) -> Mapping[str, Sequence[Milestone]]:
         """By board."""
         found: dict[str, list[Milestone]] = {}
         for file in self.files(Kind.MILESTONE):
@@ -126,6 +130,9 @@ class Snapshot:
         query = f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE {where}"
         return sorted(map(rows.item, self.db.execute(query, params)), key=lambda i: (i.board, i.name.number, i.path))
 
+    def count(self, where: str, *params: object) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM items WHERE {where}", params).fetchone()[0])
+
     def item_at(self, path: str) -> Item | None:
         return next(iter(self.items("path = ?", path)), None)
 
@@ -171,8 +178,7 @@ class Snapshot:
         return [File(*row) for row in self.db.execute(query, (*params, Kind.TOMBSTONE))]
 
     def load(self, handle: str) -> int:
-        query = "SELECT count(*) FROM items WHERE assignee = ? AND stage IN ('queued', 'working', 'unknown')"
-        return int(self.db.execute(query, (handle,)).fetchone()[0])
+        return self.count("assignee = ? AND stage IN ('queued', 'working', 'unknown')", handle)
 
     def comments(self, item_id: str) -> list[Comment]:
         query = "SELECT * FROM comments WHERE item_id = ? ORDER BY created, path"
@@ -198,3 +204,23 @@ class Snapshot:
             json.dumps(sorted(self.departed)),
             json.dumps(reviews),
         )
+
+
+class _Unchanging(Snapshot):
+    def __init__(self, db: sqlite3.Connection) -> None:
+        super().__init__(db)
+        self._counted = lru_cache(maxsize=100)(super().count)
+
+    def count(self, where: str, *params: object) -> int:
+        is_short = len(where) + len(repr(params)) < _LONGEST_KEPT
+        return (self._counted if is_short else super().count)(where, *params)
+
+
+def for_reading(db: sqlite3.Connection) -> Snapshot:
+    """The same one while a connection stands at the same commit, so a server looks up the team and each count once."""
+    return _kept(db, get_meta(db, "head"))
+
+
+@lru_cache(maxsize=16)
+def _kept(db: sqlite3.Connection, _head: str | None) -> Snapshot:
+    return _Unchanging(db)

@@ -17,7 +17,7 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 
 def file(workspace: Workspace) -> Path:
-    return workspace.private / "state.db"
+    return workspace.private_path("state.db")
 
 
 def connect(workspace: Workspace) -> sqlite3.Connection:

@@ -1,7 +1,8 @@
 """One branch of one repository. Reading where it stands takes no lock and starts no process."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mustered.model.errors import NotFound
@@ -10,6 +11,9 @@ from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
 from mustered.store import git
 from mustered.store.disk import read_text
+
+_joined: Callable[..., Path] = lru_cache(Path.joinpath)
+"""A server asks for the same few paths at every request."""
 
 
 @frozen
@@ -28,10 +32,13 @@ class Workspace:
         folder.mkdir(exist_ok=True)
         return folder
 
+    def private_path(self, *names: str) -> Path:
+        return _joined(self.private, *names)
+
     @property
     def intent(self) -> Path:
         """A file that exists while a write is under way, or was cut off."""
-        return self.private / "intent"
+        return self.private_path("intent")
 
     @property
     def ref(self) -> str:
