@@ -1,7 +1,7 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -211,11 +211,14 @@ def _converter(kind: type) -> Callable[[Any], Json]:
     if not is_dataclass(kind):
         return lambda value: value
     names = [field.name for field in fields(kind)]
-    nested = [field.name for field in fields(kind) if field.type not in _PLAIN]
+    lists = [field.name for field in fields(kind) if field.type == Sequence[str]]
+    nested = [field.name for field in fields(kind) if field.type not in (*_PLAIN, Sequence[str])]
 
     def convert(value: Any) -> Json:
         own = vars(value)
         found = own.copy() if len(own) == len(names) else {name: getattr(value, name) for name in names}
+        for name in lists:
+            found[name] = [*found[name]]
         for name in nested:
             part = found[name]
             of_part: type = type(part)

@@ -53,5 +53,6 @@ class Observed:
         first = route.split("/")[1]
         door = "wait" if waits else first if first in _DOORS else "page"
         self.metrics.requests.labels(door, f"{status // 100}xx").observe(seconds)
-        with logs.about(method=scope["method"], route=route, status=status, ms=round(seconds * 1000, 1)):
-            log.log(logging.WARNING if status >= 500 else logging.DEBUG, "answered")
+        if log.isEnabledFor(level := logging.WARNING if status >= 500 else logging.DEBUG):
+            with logs.about(method=scope["method"], route=route, status=status, ms=round(seconds * 1000, 1)):
+                log.log(level, "answered")

@@ -58,6 +58,8 @@ class Rest:
 
     async def _reply(self, request: Request) -> Response | None:
         path = request.scope["path"].removeprefix(request.scope["root_path"])
+        if not path.startswith("/api/"):
+            return None
         try:
             rule, in_path = self.routes.match(path, request.method, return_rule=True)
         except exceptions.MethodNotAllowed as failure:

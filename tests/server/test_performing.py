@@ -108,6 +108,6 @@ def test_a_remembered_answer_is_its_askers_own_and_lasts_until_the_next_commit(w
         return [item["ref"] for item in ws.do("list_items", by=handle, caller=caller, assignee="me")["items"]]
 
     ref = ws.new(assignee="ana")
-    assert (mine("ana"), mine("dev"), mine("ana")) == ([ref], [], [ref])
+    assert [mine(handle) for handle in ("ana", "dev") * 3] == [[ref], []] * 3
     ws.update(ref, assignee="dev")
     assert (mine("ana"), mine("dev")) == ([], [ref])
