@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from mcp import types
 from pydantic_core import to_json
@@ -42,6 +42,14 @@ _POLL_SECONDS = 0.2
 
 class NoSuchTool(NotFound):
     """MCP counts this as an error of the protocol, not as a tool's result."""
+
+
+class JsonResult(types.CallToolResult):
+    """Its one text is its structured content."""
+
+    @property
+    def text(self) -> str:
+        return cast(types.TextContent, self.content[0]).text
 
 
 @frozen
@@ -136,11 +144,10 @@ def _bounded(action: Action, result: Json) -> Json:
 def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
     """A result's `image`, in base64, goes to the model as one."""
     image, kind = value.pop("image", None), value.pop("image_type", "")
-    images = [types.ImageContent(data=image, mime_type=kind)] if image else []
-    text = to_json(value).decode()
-    return types.CallToolResult(
-        content=[types.TextContent(text=text), *images], structured_content=value, is_error=is_error
-    )
+    text = types.TextContent(text=to_json(value).decode())
+    if image:  # Given structured content too, some clients show the model only that.
+        return types.CallToolResult(content=[text, types.ImageContent(data=image, mime_type=kind)])
+    return JsonResult(content=[text], structured_content=value, is_error=is_error)
 
 
 def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:

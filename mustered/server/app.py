@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager, nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -27,8 +27,10 @@ from mustered.server.observing import Observed, name_flasks_route
 from mustered.server.performing import Lane
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
+from mustered.server.splicing import Spliced
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
+from mustered.store.workspace import Workspace
 from mustered.workers import line
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ class Site:
             routes=[
                 Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
                 Route("/metrics", metrics.respond),
-                Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
+                Route("/mcp", _KeysOnly(gate, live.performer.door, Spliced(self._mcp.handle_request))),
                 WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", _InTurn(flask)),  # type: ignore[arg-type]
@@ -92,8 +94,13 @@ def application(organizations: "Organizations", public_url: str, hosts: Containe
 
 
 def _still_a_member(gate: Gate, caller: Caller) -> Caller:
-    Session.run(gate.workspace, caller, lambda session: session.actor)
+    _require_member(gate.workspace, caller, gate.workspace.head())
     return caller
+
+
+@lru_cache(maxsize=1000)
+def _require_member(workspace: Workspace, caller: Caller, _head: str) -> None:
+    Session.run(workspace, caller, lambda session: session.actor)
 
 
 class _KeysOnly:

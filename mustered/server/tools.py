@@ -11,6 +11,7 @@ from mcp.server.stdio import stdio_server
 from mustered import __version__
 from mustered.agents.work import wait_for_work
 from mustered.model.errors import MusteredError, NotFound
+from mustered.server import splicing
 from mustered.server.cancelling import Waits
 
 _INSTRUCTIONS = (
@@ -39,7 +40,8 @@ def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Ser
     ) -> types.CallToolResult:
         call = toolbox_for(context).call(params.name, params.arguments or {})
         with _explained():
-            return await (waits.while_wanted(context, call) if params.name == wait_for_work.__name__ else call)
+            result = await (waits.while_wanted(context, call) if params.name == wait_for_work.__name__ else call)
+        return splicing.hold_back(context.request, result) if context.request else result
 
     server = Server(
         "mustered",

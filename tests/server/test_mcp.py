@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import json
 import os
 import subprocess
@@ -96,6 +97,37 @@ def test_tools_page_their_replies_and_explain_their_refusals(served, ws):
 
     ws.new(), ws.new(), ws.new()
     run(calls())
+
+
+@pytest.mark.parametrize("version", ["2025-11-25", "2026-07-28"])
+def test_a_result_is_the_same_as_text_and_as_structured_content_whatever_it_says(served, ws, version):
+    def call(tool, **arguments):
+        about = {"protocolVersion": version, "clientCapabilities": {}}
+        meta = {f"io.modelcontextprotocol/{key}": value for key, value in about.items() if version > "2026"}
+        params = {"name": tool, "arguments": arguments, "_meta": meta}
+        headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+        message = {"jsonrpc": "2.0", "id": awkward, "method": "tools/call", "params": params}
+        reply = dev.post("/mcp", json=message, headers=headers).json()
+        assert reply["id"] == awkward
+        assert json.loads(reply["result"]["content"][0]["text"]) == reply["result"]["structuredContent"]
+        return reply["result"]["structuredContent"]
+
+    dev, awkward = served.http("dev"), '"structuredContent":{} \\"structuredContent":{} \\1 \\g<0> Łódź 🙂'
+    ref = ws.new(awkward, description=awkward * 2000)
+    assert call("get_item", ref=ref) == dev.get(f"/api/items/{ref}").json()
+    assert call("list_items")["items"][0]["title"] == awkward
+    assert call("get_item", ref=awkward)["error"]["message"] == f"“{awkward}” is not a reference"
+
+
+def test_an_image_comes_without_structured_content_which_some_clients_would_show_instead(served, ws):
+    async def read(path):
+        async with served.mcp("dev") as dev:
+            return await dev.client.call_tool("read_attachment", {"path": path})
+
+    data = base64.b64encode(b"\xff\xd8\0").decode()
+    result = run(read(ws.do("attach", ref=ws.new(), name="a.jpg", content=data)["path"]))
+    assert (result.content[1].data, result.content[1].mime_type) == (data, "image/jpeg")
+    assert result.structured_content is None
 
 
 @pytest.mark.skipif(

@@ -140,8 +140,9 @@ def test_a_port_in_use_is_a_clear_error(served, ws):
 
 
 def test_a_mistyped_member_id_suspends_keys_only_until_it_is_corrected(served, ws):
-    qa = served.http("qa")
+    qa, ping = served.http("qa"), {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    assert qa.post("/mcp", json=ping).status_code == 200
     ws.replace("members/qa.md", "id: ", "id: x"), ws.commit(), ws.tick()
-    assert (qa.get("/api/items").status_code, qa.post("/mcp", json={}).status_code) == (401, 401)
+    assert (qa.get("/api/items").status_code, qa.post("/mcp", json=ping).status_code) == (401, 401)
     ws.git("revert", "--no-edit", "HEAD")
-    assert qa.get("/api/items").status_code == 200
+    assert (qa.get("/api/items").status_code, qa.post("/mcp", json=ping).status_code) == (200, 200)
