@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
+from string import ascii_lowercase
 
 CACHE = Path(".venv-bench").resolve()
 MUSTERED = str(Path(sys.executable).with_name("mustered"))
-RARE_WORD = "zeppelin"
-"""It is in every hundredth description."""
+RARE_WORDS = ["".join(Random(n).choices(ascii_lowercase, k=8)) for n in range(100)]
+"""Each is in every hundredth description."""
 
 _NOUNS = "basket coupon catalog checkout courier refund receipt stock supplier tax wishlist account banner parcel"
 _VERBS = "add cache check fix hide import log merge move rename retry sort split translate"
@@ -49,7 +50,7 @@ def items(count):
     random, words, name = Random(1), f"{_NOUNS} {_VERBS} {_FILLER}".split(), ""
     for n in range(1, count + 1):
         title = " ".join([random.choice(_VERBS.split()), *random.sample(_NOUNS.split(), 3)])
-        text = " ".join(random.choices(words, k=130) + [RARE_WORD] * (n % 100 == 0))
+        text = " ".join([*random.choices(words, k=129), RARE_WORDS[n % 100]])
         status = random.choices(list(_COLUMNS), (3, 1, 6))[0]
         assignee, label = random.choice(_PEOPLE), random.choice(("api", "design", "mobile", "ops"))
         filed = datetime.fromtimestamp(_FIRST_DAY + n * _SPAN_SECONDS // count, UTC)

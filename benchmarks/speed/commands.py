@@ -4,14 +4,14 @@ import statistics
 import sys
 from dataclasses import dataclass
 
-from benchmarks.speed.boards import CACHE, MUSTERED, RARE_WORD, items, run
+from benchmarks.speed.boards import CACHE, MUSTERED, RARE_WORDS, items, run
 
 # The program itself: npm's wrapper would add the start of Node to each command.
 BACKLOG = str(next(CACHE.glob("node_modules/backlog.md-*/backlog"), None))
 COMMANDS = {
     "list": ("list", "task list --plain --limit 50"),
     "show": ("show 432", "task view 432 --plain"),
-    "search": (f"search {RARE_WORD}", f"search {RARE_WORD} --plain --limit 20"),
+    "search": (f"search {RARE_WORDS[0]}", f"search {RARE_WORDS[0]} --plain --limit 20"),
     "create": ("new Another --assignee ana", "task create Another --assignee ana"),
     "change status": ("move {number} done", "task edit {number} --status Done"),
 }

@@ -11,17 +11,21 @@ from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 
-from benchmarks.speed.boards import RARE_WORD, run
+from benchmarks.speed.boards import RARE_WORDS, run
 from mustered.actions import catalog
 from mustered.store import discovery
 from mustered.store.session import Caller
 
 CLIENTS, AGENTS, BOARDS = 16, 200, 50
+DOORS = {"REST": None, "MCP 2025": "2025-11-25", "MCP 2026": "2026-07-28"}
+"""With the version of the protocol. The SDK serves the two by different code."""
 _BETWEEN_FETCHES_SECONDS = 0.15
 """As in web/static/live.js."""
-_MCP_VERSION = "2026-07-28"
-_MCP_META = {"io.modelcontextprotocol/protocolVersion": _MCP_VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
+_OPEN_ITEMS = 3850
+"""A page of the list that starts before this is full."""
 _ACTIONS = {action.name: action for action in catalog.everything()}
+_RANDOM = Random(1)
+"""Shared by the rounds, so that none repeats the questions of the one before."""
 _workspace = cache(discovery.find)
 
 
@@ -52,22 +56,24 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
     """The 95th percentile of lists, items and searches, mixed. Each client pauses about `pause` after an answer.
 
     The items differ. Unless they are the `same`, so do the list's page and the search."""
-    taken, random, end = [], Random(1), time.perf_counter() + seconds
+    taken, random, end, version = [], _RANDOM, time.perf_counter() + seconds, DOORS[door]
+    about = {"protocolVersion": version, "clientCapabilities": {}} if door == "MCP 2026" else {}
+    meta = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
 
     async def ask(http, tool, path, arguments):
         if door == "REST":
             await (await http.get(f"/api{path}")).read()
         else:
-            params = {"name": tool, "arguments": arguments, "_meta": _MCP_META}
+            params = {"name": tool, "arguments": arguments, "_meta": meta}
             call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-            headers = {"MCP-Protocol-Version": _MCP_VERSION, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+            headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": tool}
             assert not (await (await http.post("/mcp", json=call, headers=headers)).json())["result"].get("isError")
 
     async def read(http):
         while time.perf_counter() < end:
             ref = f"WEB-{random.randrange(1, 10_000)}"
-            listed = {} if same else {"cursor": str(random.randrange(1000))}
-            sought = {"query": RARE_WORD} if same else {"query": f"{RARE_WORD} OR x{random.randrange(10**9)}"}
+            listed = {} if same else {"cursor": str(random.randrange(_OPEN_ITEMS))}
+            sought = {"query": RARE_WORDS[0] if same else f"{random.choice(RARE_WORDS)} OR x{random.randrange(10**9)}"}
             questions = (
                 ("list_items", f"/items?{urlencode(listed)}", listed),
                 ("get_item", f"/items/{ref}", {"ref": ref}),

@@ -14,7 +14,6 @@ from benchmarks.speed.commands import BACKLOG, WRITES
 SMALL, LARGE = 10_000, 100_000
 _TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
 _ROUNDS = 5
-_MCP_FLOOR = "the MCP SDK alone, with ready answers and no key, without a pause"
 _PACES = {"pausing 0.2 s": 0.2, "without a pause": 0}
 _QUESTIONS = {"repeated questions": True, "new questions": False}
 _FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133, "change status": 0.133}
@@ -131,19 +130,18 @@ class Run:
         yield _scaled("board usable in the browser", ours[SMALL], ours[LARGE])
 
     def reads(self):
-        with servers.mustered(self.bare(SMALL)) as server, servers.mcp_floor(self.bare(SMALL)) as floor:
+        with servers.mustered(self.bare(SMALL)) as server:
             loads = {
                 f"{door} reads, {load.CLIENTS} clients {pace}, {kind}": partial(
                     load.reads, server, door, pause=pause, same=same
                 )
-                for door, (pace, pause), (kind, same) in product(("REST", "MCP"), _PACES.items(), _QUESTIONS.items())
+                for door, (pace, pause), (kind, same) in product(load.DOORS, _PACES.items(), _QUESTIONS.items())
             }
-            loads[_MCP_FLOOR] = partial(load.reads, floor, "MCP")
             # In turns, so that a slow minute does not fall on one row. The first round warms up.
             rounds = [[asyncio.run(each(seconds=2)) for each in loads.values()] for _ in range(_ROUNDS + 1)]
         for work, *figures in zip(loads, *rounds[1:], strict=True):
             slow, found = _latency(figures)
-            yield work, "", found, *(("", None) if work == _MCP_FLOOR else ("25 ms", slow <= 0.025))
+            yield work, "", found, "25 ms", slow <= 0.025
 
     def writes(self):
         folder, alone, crowded = self._bare(SMALL), [], []

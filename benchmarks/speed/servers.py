@@ -3,7 +3,6 @@
 import socket
 import statistics
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -32,12 +31,6 @@ def mustered(folder):
     with _running(folder, MUSTERED, "serve", "--port", "0", "--log-level", "warning") as process:
         url, signin = (process.stdout.readline().split()[-1] for _ in range(2))
         yield Server(folder, url, process, signin)
-
-
-@contextmanager
-def mcp_floor(folder):
-    with _running(None, sys.executable, "-m", "benchmarks.speed.floor", folder) as process:
-        yield Server(folder, process.stdout.readline().strip(), process)
 
 
 @contextmanager
