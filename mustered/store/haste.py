@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 _STEPS = 5000
 """Of SQLite's, between two looks at the clock."""
-_CACHE_KIB = 16_000
+_CACHE_KIB = 32_000
 """A file has one such connection, which answers nearly every read."""
 _deadline = ContextVar("deadline", default=math.inf)
 

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, is_dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, fields, is_dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,9 @@ from mustered.store.database import corruption
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000
+_KINDS = {ItemType: ItemType, State: State, Priority | None: Priority, Sequence[str]: tuple}
+_SUMMARY_KINDS = [(place, _KINDS[field.type]) for place, field in enumerate(fields(ItemShape)) if field.type in _KINDS]
+"""The values of a summary that JSON does not give as they are."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -57,10 +61,10 @@ def dump_summary(shape: ItemShape) -> str:
 
 @lru_cache(maxsize=2000)
 def summary(text: str) -> ItemShape:
-    data = _with_tuples(dict(zip(ItemShape.__dataclass_fields__, load(text), strict=True)))
-    data["type"], data["state"] = ItemType(data["type"]), State(data["state"])
-    data["priority"] = data["priority"] and Priority(data["priority"])
-    return ItemShape(**data)
+    values = load(text)
+    for place, kind in _SUMMARY_KINDS:
+        values[place] = None if values[place] is None else kind(values[place])
+    return ItemShape(*values)
 
 
 @lru_cache(maxsize=16)
