@@ -194,12 +194,4 @@ def _parser() -> Any:
         Not=r"(^|(?<=[\s(]))(NOT(?=\s)|-(?=[\w\"(]))", AndNot=None, AndMaybe=None, Require=None
     )
     plugins = [qparser.FieldsPlugin(), qparser.PhrasePlugin(), qparser.PrefixPlugin(), qparser.GroupPlugin(), operators]
-    return qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=[*plugins, _WholeWords()])
-
-
-class _WholeWords(qparser.TaggingPlugin):  # type: ignore[misc]
-    """Takes a plain word in one step. Whoosh would try each of its patterns at every letter."""
-
-    expr = r"(?<!\S)(?P<text>\w+)(?!\S)"
-    nodetype = qparser.WordNode
-    priority = 1000
+    return qparser.QueryParser(_ANY, fields.Schema(**whole), plugins=plugins)

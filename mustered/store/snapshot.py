@@ -207,20 +207,23 @@ class Snapshot:
 
 
 class _Unchanging(Snapshot):
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, head: str) -> None:
         super().__init__(db)
+        self._head = head
         self._counted = lru_cache(maxsize=100)(super().count)
+
+    @property
+    def head(self) -> str:
+        return self._head
 
     def count(self, where: str, *params: object) -> int:
         is_short = len(where) + len(repr(params)) < _LONGEST_KEPT
         return (self._counted if is_short else super().count)(where, *params)
 
 
+_kept = lru_cache(maxsize=16)(_Unchanging)
+
+
 def for_reading(db: sqlite3.Connection) -> Snapshot:
     """The same one while a connection stands at the same commit, so a server looks up the team and each count once."""
-    return _kept(db, get_meta(db, "head"))
-
-
-@lru_cache(maxsize=16)
-def _kept(db: sqlite3.Connection, _head: str | None) -> Snapshot:
-    return _Unchanging(db)
+    return _kept(db, Snapshot(db).head)
