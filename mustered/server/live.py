@@ -67,6 +67,7 @@ class Live:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
         self._looking.cancel()
+        await self.performer.reader.stop()
         await _in_time("the daemon's last pass", self.watcher.stop)
         await _in_time("the last sync", self._push_the_rest)
         self._held.close()

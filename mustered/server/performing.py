@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
 from mustered.model.errors import Busy
+from mustered.server.reader import Reader
 from mustered.store import grouping, haste
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
@@ -18,7 +19,6 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
-_HASTE_SECONDS = 0.02
 _MOST_IN_HASTE = 200
 """Items or comments."""
 _READ_TURN_SECONDS = 0.1
@@ -40,11 +40,11 @@ class Lane:
     async def read(self, work: Callable[[], T], *, quick: bool = True) -> T:
         """A quick read takes less time than handing it to a thread does. One that fails in haste gets its turn."""
         must_wait = self._free.locked()
-        with suppress(Exception), haste.within(_HASTE_SECONDS):
+        with suppress(Exception), haste.within(haste.SECONDS):
             if quick:
                 return work()
         async with self.turn():
-            with suppress(Exception), haste.within(_HASTE_SECONDS):
+            with suppress(Exception), haste.within(haste.SECONDS):
                 if quick and must_wait:  # The one before may have brought the index up to date.
                     return work()
             return await asyncio.to_thread(work)
@@ -82,6 +82,7 @@ class Performer:
         """Gets the seconds that each committed action took."""
         self.door = Lane(_READ_TURN_SECONDS)
         """For finding out who a request is from."""
+        self.reader = Reader(workspace)
         self._reads = Lane(_READ_TURN_SECONDS)
         self._writing = asyncio.Lock()
         self._waiting: list[_Write] = []
@@ -104,8 +105,9 @@ class Performer:
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if action.context is Session and action.method == "GET":
             is_small = all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
-            work = partial(action.perform, self.workspace, caller, arguments)
-            return await self._reads.read(work, quick=action.quick and is_small)
+            is_quick, work = action.quick and is_small, partial(action.perform, self.workspace, caller, arguments)
+            answer = await self.reader.read(action, caller, arguments) if is_quick else None
+            return answer or await self._reads.read(work, quick=is_quick)
         started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)
         if action.context is Transaction and not mode:
             # Cancelled midway, it would leave the rest of its group not knowing that they were committed.

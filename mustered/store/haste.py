@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+SECONDS = 0.02
 _STEPS = 5000
 """Of SQLite's, between two looks at the clock."""
 _CACHE_KIB = 32_000

@@ -15,7 +15,7 @@ from mustered.store.database import corruption
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000
-_KINDS = {ItemType: ItemType, State: State, Priority | None: Priority, Sequence[str]: tuple}
+_KINDS: dict[object, Any] = {ItemType: ItemType, State: State, Priority | None: Priority, Sequence[str]: tuple}
 _SUMMARY_KINDS = [(place, _KINDS[field.type]) for place, field in enumerate(fields(ItemShape)) if field.type in _KINDS]
 """The values of a summary that JSON does not give as they are."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

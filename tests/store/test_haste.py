@@ -8,7 +8,6 @@ import pytest
 
 from mustered.actions.registry import ACTIONS
 from mustered.model.errors import MusteredError, NotFound
-from mustered.server import performing
 from mustered.server.performing import Lane
 from mustered.store import git, haste
 from mustered.store.disk import folder_locked, locked
@@ -31,7 +30,7 @@ def read(ws, name, **arguments):
 
 
 def test_every_quick_action_is_answered_without_a_thread_until_the_index_is_behind(ws, monkeypatch):
-    monkeypatch.setattr(performing, "_HASTE_SECONDS", 600)
+    monkeypatch.setattr(haste, "SECONDS", 600)
     ref = ws.new(assignee="ana")
     ws.say(ref)
     asked = {"list_items": {}, "get_inbox": {}, "search": {"query": "item"}}
@@ -49,7 +48,7 @@ def test_every_quick_action_is_answered_without_a_thread_until_the_index_is_behi
 def test_a_search_that_runs_out_of_time_or_meets_a_long_text_goes_to_a_thread(ws, monkeypatch, seconds, description):
     ws.new(description=description)
     expected = ws.do("search", query="item")
-    monkeypatch.setattr(performing, "_HASTE_SECONDS", seconds)
+    monkeypatch.setattr(haste, "SECONDS", seconds)
     assert read(ws, "search", query="item") == (expected, False)
 
 

@@ -21,11 +21,11 @@ class Served:
         """`cold` starts a new interpreter, as a user does. That takes over a second, so the default is a fork."""
         self.ws = clone
         self.options = options
-        self._start = clone.spawn if cold else partial(Forked, "-C", clone.path)
+        self.start = clone.spawn if cold else partial(Forked, "-C", clone.path)
 
     def __enter__(self):
         self.log = tempfile.TemporaryFile("w+")
-        self.process = self._start("serve", "--port", "0", *self.options, stderr=self.log)
+        self.process = self.start("serve", "--port", "0", *self.options, stderr=self.log)
         first, second = self.process.stdout.readline(), self.process.stdout.readline()
         assert first, self.logged()
         self.url, self.signin = first.split()[-1], second.split()[-1]
