@@ -67,7 +67,7 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
             params = {"name": tool, "arguments": arguments, "_meta": meta}
             call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
             headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": tool}
-            assert not (await (await http.post("/mcp", json=call, headers=headers)).json())["result"].get("isError")
+            assert b'"isError":false' in await (await http.post("/mcp", json=call, headers=headers)).read()
 
     async def read(http):
         while time.perf_counter() < end:
