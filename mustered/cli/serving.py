@@ -19,8 +19,7 @@ from mustered.cli.invocation import Invocation, command
 from mustered.daemon import chores, follow, logs
 from mustered.model.errors import Refused
 from mustered.model.members import Role
-from mustered.store import discovery
-from mustered.store.records import OPERATORS
+from mustered.store import discovery, first_operator
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
@@ -114,8 +113,8 @@ def _whoever_serves(session: Session) -> str | None:
     person = session.me if session.me and not session.me.is_agent else next(owners, None)
     # An owner who signs in from elsewhere must not come to run commands here by being served.
     is_here = person and (person == session.me or not invitations.has_joined(session.state, person))
-    if person and is_here and not OPERATORS.all(session.state):
-        OPERATORS.put(session.state, person.id, person.handle)
+    if person and is_here:
+        first_operator.appoint(session.state, person)
     return person.handle if person else None
 
 

@@ -4,7 +4,7 @@ import sqlite3
 
 from mustered.actions import invitations
 from mustered.integrations import links
-from mustered.store import credentials, removals
+from mustered.store import credentials, first_operator, removals
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.history import History
 from mustered.store.records import CONNECTIONS, OPERATORS
@@ -31,7 +31,6 @@ def _revoke(db: sqlite3.Connection, member_ids: set[str]) -> None:
     links.remove_members(db, member_ids)
     for member_id in member_ids:
         CONNECTIONS.delete(db, member_id)
-        if handle := OPERATORS.get(db, member_id):
-            # A row stays, or a commit could empty the table, and so have the server choose a first operator anew.
-            OPERATORS.put(db, f"removed {member_id}", handle)
+        if OPERATORS.get(db, member_id):
             OPERATORS.delete(db, member_id)
+            first_operator.rule_out(db)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from mustered.model.errors import Unreachable
 from mustered.model.findings import Finding, Level
-from mustered.store import credentials, git, publish, records, state
+from mustered.store import credentials, first_operator, git, publish, records, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.git import GitFailed
 from mustered.store.records import OPERATORS
@@ -90,6 +90,6 @@ def apply(db: sqlite3.Connection, ids: set[str]) -> Counter[str]:
     """Revokes them in an older state too. Returns how many of each kind it had."""
     with atomic(db):
         found = Counter([*credentials.revoke_ids(db, ids), *records.revoke_ids(db, ids)])
-        if found[OPERATORS.kind] and not OPERATORS.keys(db):
-            OPERATORS.put(db, "removed", "")  # Or the server would choose a first operator anew.
+        if found[OPERATORS.kind]:
+            first_operator.rule_out(db)
     return found

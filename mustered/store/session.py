@@ -92,11 +92,12 @@ class Session:
 
     def require_operator(self, doing: str) -> None:
         """Where there is none yet, the first person at this machine's terminal becomes one."""
+        from mustered.store import first_operator
         from mustered.store.records import OPERATORS
 
         require(self.actor, Permission.OPERATOR, doing)
-        if self.caller.is_local and self.actor.id and not OPERATORS.all(self.state):
-            OPERATORS.put(self.state, self.actor.id, self.actor.handle)
+        if self.caller.is_local:
+            first_operator.appoint(self.state, self.actor)
         if OPERATORS.get(self.state, self.actor.id) is None:
             hint = f"an operator, or anyone on the server's machine, can run: mustered operator add {self.actor.handle}"
             raise Forbidden(f"only operators can {doing}, and {self.actor.handle} is not one", hint=hint)
