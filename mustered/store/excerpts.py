@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 from whoosh import analysis, highlight
@@ -38,9 +38,10 @@ class Excerpts:
 
     def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
         """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
-        folded, passed, offset = searchable("\n".join(chunks)).lower(), 0, 0
-        for n in sorted({n for word in self._words for n in _lines_holding(folded, word)}):
-            passed, offset = n, offset + len("".join(chunks[passed:n])) + n - passed
+        folded, offset = searchable("\n".join(chunks)).lower(), 0
+        holding = sorted({n for word in self._words for n in _lines_holding(folded, word)})
+        for previous, n in pairwise([0, *holding]):
+            offset += len(" ".join(chunks[previous:n])) + (n > previous)
             for match in WORD.finditer(chunks[n]):
                 pieces = self._pieces(match[0])
                 start, length = offset + match.start(), len(match[0]) // len(pieces)

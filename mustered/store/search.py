@@ -53,18 +53,19 @@ class Hit:
 class _Words(Condition):
     """A condition on the texts alone. Two of them join into one expression of FTS5, which finds hits in one pass."""
 
-    @classmethod
-    def matching(cls, expression: str) -> "_Words":
-        return cls("row IN (SELECT rowid FROM search WHERE search MATCH ?)", (expression,))
+    sql: str = "row IN (SELECT rowid FROM search WHERE search MATCH ?)"
+    has_and: bool = False
 
     def __and__(self, other: Condition) -> Condition:
-        return self._joined("AND", other) or super().__and__(other)
+        if not isinstance(other, _Words):
+            return super().__and__(other)
+        return _Words(params=(f"({self.params[0]} AND {other.params[0]})",), has_and=True)
 
     def __or__(self, other: Condition) -> Condition:
-        return self._joined("OR", other) or super().__or__(other)
-
-    def _joined(self, operator: str, other: Condition) -> Condition | None:
-        return self.matching(f"({self.params[0]} {operator} {other.params[0]})") if isinstance(other, _Words) else None
+        # FTS5 would give no score to the words of an AND that a hit fails.
+        if not isinstance(other, _Words) or self.has_and or other.has_and:
+            return super().__or__(other)
+        return _Words(params=(f"({self.params[0]} OR {other.params[0]})",))
 
 
 @dataclass
@@ -91,13 +92,13 @@ class _Compiler:
         text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
         if node.fieldname in _FILTERS:
             return self._filter(node.fieldname, text)
-        if not WORD.search(text):
+        if not WORD.search(folded := searchable(text)):
             return Condition("0" if negated else "1")
-        phrase = '"' + searchable(text).replace('"', " ") + '"' + ("*" if isinstance(node, query.Prefix) else "")
+        phrase = '"' + folded.replace('"', " ") + '"' + ("*" if isinstance(node, query.Prefix) else "")
         if node.fieldname != _ANY:
             phrase = f"{_TEXT_FIELDS[node.fieldname]}: {phrase}"
         self.wanted += [] if negated else [phrase]
-        return _Words.matching(phrase)
+        return _Words(params=(phrase,))
 
     def _filter(self, name: str, text: str) -> Condition:
         from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
@@ -175,14 +176,18 @@ def _parse(text: str) -> Any:
     """A search asks twice: for the items and for the journals."""
     if not text.strip():
         raise Invalid("the search is empty", hint='try words, "a phrase", a prefix* or label:bug')
+    too_long = Invalid(f"a search holds at most {limits.QUERY_CHARS} characters and {_MAX_TERMS} terms")
     if len(text) > limits.QUERY_CHARS or len(text.split()) + text.count("(") > _MAX_TERMS:
-        raise Invalid(f"a search holds at most {limits.QUERY_CHARS} characters and {_MAX_TERMS} terms")
+        raise too_long
     try:
-        return _parser().parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
+        tree = _parser().parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
     except (AssertionError, IndexError, qparser.QueryParserError):
         raise Invalid(
             "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
         ) from None
+    if len([*tree.leaves()]) > _MAX_TERMS:  # Phrases need no spaces between them.
+        raise too_long
+    return tree
 
 
 @cache

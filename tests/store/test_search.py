@@ -52,6 +52,7 @@ def test_queries_find_what_they_say(board):
         "foo_bar": [4],
         "nothing": [],
         "???": [],
+        "ﱞ*": [],
     }
     assert {query: sorted(found(board, query)) for query in expected} == expected
 
@@ -86,11 +87,17 @@ def test_and_or_and_not_find_the_same_as_sets_do_however_they_are_nested(ws):
 def test_words_rank_the_same_beside_a_filter_and_are_counted_on_every_page(ws):
     for n in range(6):
         ws.new(f"Login {'fails ' * (n % 3)}", description="The cookie fails. " * (n % 4))
-    for text in ("fails", "login fails", "cookie OR fails", "title:fails OR cook*"):
+    for text in ("fails", "login fails", "cookie OR fails", "title:fails OR cook*", "login (cookie OR fails)"):
         pages = [ws.do("search", query=text, limit=2, cursor=str(n)) for n in range(0, 8, 2)]
         ranked = found(ws, f"({text}) board:web")
         assert [int(item["ref"][4:]) for page in pages for item in page["items"]] == ranked != sorted(ranked)[::-1]
         assert {page["total"] for page in pages} == {len(ranked)}
+
+
+def test_a_word_counts_for_the_rank_also_where_the_rest_of_its_group_is_missing(ws):
+    ws.new("Cookie banner", description="login fails"), ws.new("Other page", description="login fails")
+    ws.new(), ws.new(), ws.new()
+    assert found(ws, "login OR (cookie safari)") == found(ws, "(login OR (cookie safari)) is:open") == [1, 2]
 
 
 def test_the_deepest_query_that_is_allowed_is_answered(board):
@@ -105,7 +112,7 @@ def test_search_follows_edits_and_deletions(board):
     assert (found(board, "safari"), found(board, "renamed"), found(board, "lodz")) == ([], [1], [])
 
 
-@pytest.mark.parametrize("query", ["", "x " * 50, "is:strange", "status:nowhere"])
+@pytest.mark.parametrize("query", ["", "x " * 50, '"login"' * 110, "is:strange", "status:nowhere"])
 def test_a_bad_query_is_refused(ws, query):
     with pytest.raises(Invalid):
         found(ws, query)
@@ -114,7 +121,7 @@ def test_a_bad_query_is_refused(ws, query):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(
-        st.sampled_from([*"\"()*:-'^~{}\\ ", "AND ", "OR ", "NOT ", "title:", "label:", "login", "登"]), max_size=9
+        st.sampled_from([*"\"()*:-'^~{}\\ ", "AND ", "OR ", "NOT ", "title:", "label:", "login", *"登ﱞ™"]), max_size=9
     )
 )
 def test_any_query_gives_hits_or_a_clear_error(board, pieces):
