@@ -25,6 +25,7 @@ from mustered.shipping import clones
 from mustered.store import runs, state, threads
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
+from mustered.store.failures import DiskFailed, disk_failed, is_the_disks
 from mustered.store.records import CONNECTIONS
 from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Session
@@ -37,6 +38,7 @@ log = logging.getLogger("mustered")
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 1.0
 """A queued run comes due without any change to signal it."""
+_AFTER_A_FAULT_SECONDS = 5
 _MOST_THREADS = 256
 
 
@@ -55,6 +57,8 @@ class Dispatcher:
         self._stopping = threading.Event()
         self._news = asyncio.Event()
         self._own_loop: asyncio.AbstractEventLoop | None = None
+        self._stranded: set[str] = set()
+        """Runs that are over, though the disk did not let that be recorded."""
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
         watcher.listeners.append(self._wake)
 
@@ -127,13 +131,14 @@ class Dispatcher:
             return await asyncio.to_thread(in_thread)
         except Exception as error:
             log.warning("runs cannot be started: %s", error, exc_info=not isinstance(error, MusteredError))
-            await asyncio.to_thread(self._stopping.wait, 5)
+            await asyncio.to_thread(self._stopping.wait, _AFTER_A_FAULT_SECONDS)
             return []
 
     def _start_due(self, session: Session) -> list[Run]:
         db = session.state
         if leader := leadership.other_leader(session):
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
+        self._queue_stranded_again(session)
         endings.expire(session)
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
@@ -160,6 +165,11 @@ class Dispatcher:
         if self.crew:
             self.crew.warn(session)
         return started
+
+    def _queue_stranded_again(self, session: Session) -> None:
+        for run in runs.find(session.state, RunStatus.RUNNING) if self._stranded else ():
+            if run.id in self._stranded and not run.handed_over:
+                endings.interrupt(session, run, "The server's disk was full or failing.")
 
     def _begin(self, db: sqlite3.Connection, run: Run) -> asyncio.Task[None]:
         if self.crew and run.worker:
@@ -188,8 +198,11 @@ class Dispatcher:
             hint = without_commands(error.hint)
             outcome = RunFailed(Failure.ERROR, error.message + (f" ({hint})" if hint else ""))
         except Exception as error:
-            log.exception("the run %s broke", run.id)
-            outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
+            if is_the_disks(error):
+                outcome = RunFailed(Failure.ERROR, disk_failed(self.workspace.git_dir, error).message)
+            else:
+                log.exception("the run %s broke", run.id)
+                outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
             log.warning("%s failed on %s: %s", run.agent, run.subject, threads.public_cause(run, outcome))
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome))
@@ -201,6 +214,8 @@ class Dispatcher:
             launching.conclude(self.workspace, run.id, outcome)
         except MusteredError as error:
             log.warning("after the run %s: %s", run.id, error.message)
+            if isinstance(error, DiskFailed):
+                self._stranded.add(run.id)
 
 
 def _has_pushed_agents(db: sqlite3.Connection) -> bool:

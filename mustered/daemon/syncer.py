@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store import revocations, state, sync_record
 from mustered.store.database import atomic
+from mustered.store.failures import explained
 from mustered.store.session import Session
 from mustered.store.sync_record import Outage
 from mustered.store.workspace import Workspace
@@ -59,22 +61,22 @@ class Syncer:
         synced, due, failures = None, 0.0, 0
         while not self._stopping.wait(_LOOK_SECONDS):
             try:
-                with state.opened(self.workspace) as db:
-                    here = self.workspace.head(), revocations.count(db)
-                if time.monotonic() < due and (failures or here == synced):
-                    continue
-                synced = here
-                if syncing.is_enabled(self.workspace):
-                    result = syncing.run(self.workspace)
-                    for line in result.did:
-                        log.info("%s", line)
+                with explained(self.workspace.git_dir):
+                    with state.opened(self.workspace) as db:
+                        here = self.workspace.head(), revocations.count(db)
+                    if time.monotonic() < due and (failures or here == synced):
+                        continue
+                    synced = here
+                    did = syncing.run(self.workspace).did if syncing.is_enabled(self.workspace) else ()
+                for line in did:
+                    log.info("%s", line)
                 failures = 0
             except Exception as error:
                 if not failures:
                     log.warning("sync: %s", error, exc_info=not isinstance(error, MusteredError))
                 failures += 1
-                # A sync records only the failures that it expects.
-                with state.opened(self.workspace) as db, atomic(db):
+                # A sync records only the failures that it expects. On a full disk, not even this can be recorded.
+                with suppress(Exception), state.opened(self.workspace) as db, atomic(db):
                     sync_record.save(db, replace(sync_record.load(db), trouble=str(error)))
             due = time.monotonic() + (
                 min(2.0 ** min(failures, 10), _LONGEST_RETRY_SECONDS) if failures else FETCH_SECONDS

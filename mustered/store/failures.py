@@ -35,7 +35,7 @@ def explained(folder: Path) -> Iterator[None]:
     except MusteredError:
         raise
     except Exception as error:
-        if _is_the_disks(error):
+        if is_the_disks(error):
             raise disk_failed(folder, error) from None
         if re.search(_MISSING, str(error)):
             hint = "if it was cloned with --filter=tree:0, clone it again without that; otherwise see `git fsck`"
@@ -48,7 +48,7 @@ def disk_failed(folder: Path, cause: object) -> DiskFailed:
     return DiskFailed(message, hint="make room there or repair it, then try again")
 
 
-def _is_the_disks(error: Exception) -> bool:
+def is_the_disks(error: Exception) -> bool:
     if isinstance(error, sqlite3.Error):
         return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_CODES and not is_corruption(error)
     # libgit2 passes on only the text of an errno.
