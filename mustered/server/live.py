@@ -19,6 +19,7 @@ from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
 from mustered.server.lookout import Lookout
 from mustered.server.performing import Performer
+from mustered.server.reader import Reader
 from mustered.store import pool
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
@@ -35,13 +36,19 @@ _BETWEEN_PAGES_SECONDS = 0.1
 class Live:
     """Runs the daemon beside an event loop. Use it with `async with`."""
 
-    def __init__(self, workspace: Workspace, addresses: Addresses | None = None, only_run: str | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        addresses: Addresses | None = None,
+        only_run: str | None = None,
+        reader: Reader | None = None,
+    ) -> None:
         """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
         chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
         self.watcher = Watcher(workspace, chores)
         self.watcher.listeners.append(self._signal_from_thread)
-        self.performer = Performer(workspace)
+        self.performer = Performer(workspace, reader)
         self.watcher.is_crowded = lambda: self.performer.is_crowded
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
@@ -67,7 +74,6 @@ class Live:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
         self._looking.cancel()
-        await self.performer.reader.stop()
         await _in_time("the daemon's last pass", self.watcher.stop)
         await _in_time("the last sync", self._push_the_rest)
         self._held.close()

@@ -76,13 +76,13 @@ class _Write:
 class Performer:
     """Reads take turns. Writes that arrive while another is under way are published together."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, reader: Reader | None = None) -> None:
         self.workspace = workspace
         self.on_write: Callable[[float], None] = lambda _: None
         """Gets the seconds that each committed action took."""
         self.door = Lane(_READ_TURN_SECONDS)
         """For finding out who a request is from."""
-        self.reader = Reader(workspace)
+        self._reader = reader
         self._reads = Lane(_READ_TURN_SECONDS)
         self._writing = asyncio.Lock()
         self._waiting: list[_Write] = []
@@ -104,10 +104,7 @@ class Performer:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if action.context is Session and action.method == "GET":
-            is_small = all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
-            is_quick, work = action.quick and is_small, partial(action.perform, self.workspace, caller, arguments)
-            answer = await self.reader.read(action, caller, arguments) if is_quick else None
-            return answer or await self._reads.read(work, quick=is_quick)
+            return await self._read(action, caller, arguments)
         started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)
         if action.context is Transaction and not mode:
             # Cancelled midway, it would leave the rest of its group not knowing that they were committed.
@@ -117,6 +114,19 @@ class Performer:
         if action.context is not Session:
             self.on_write(time.monotonic() - started)
         return result
+
+    async def _read(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
+        quick = action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
+        try:
+            if (
+                quick
+                and self._reader
+                and (answer := await self._reader.read(action, self.workspace, caller, arguments))
+            ):
+                return answer
+        except haste.NoTime:
+            quick = False
+        return await self._reads.read(partial(action.perform, self.workspace, caller, arguments), quick=quick)
 
     async def _write(self, write: _Write) -> Json:
         self._waiting.append(write)

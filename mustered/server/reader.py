@@ -6,6 +6,7 @@ It only reads in haste, and holds nothing. Whatever it leaves unanswered, for an
 import asyncio
 import gc
 import logging
+import math
 import pickle
 import signal
 import sys
@@ -14,13 +15,14 @@ from asyncio.subprocess import PIPE, Process
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mustered import __version__
 from mustered.actions import catalog
-from mustered.actions.registry import Action, Json
+from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.store import haste, pool
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
@@ -30,40 +32,54 @@ log = logging.getLogger("mustered")
 _CROWD = 200
 """Reads within a second."""
 _IDLE_SECONDS = 60
+_STALL_SECONDS = 2
 _RETRY_SECONDS = 60
 _LENGTH_BYTES = 4
+_TOO_SLOW = "too slow"
 
 
 class Reader:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._context = copy_context()  # Or its log would name whichever request started it.
+    """One for all of a server's organizations."""
+
+    def __init__(self) -> None:
         self._asked: deque[float] = deque(maxlen=_CROWD)
+        self._wanted_until = -math.inf
+        self._is_stopped = False
         self._task: asyncio.Task[None] | None = None
         self._questions: asyncio.StreamWriter | None = None
         self._waiting: deque[asyncio.Future[Json]] = deque()
 
-    async def read(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json | None:
-        if self._questions is None:
-            self._start_for_a_crowd()
+    async def read(self, action: Action, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> Json:
+        """None where it has no answer. Raises NoTime for a read that is too slow for haste."""
+        if not self._is_wanted() or self._questions is None:
             return None
-        self._waiting.append(answer := asyncio.get_running_loop().create_future())
-        self._questions.write(pickle.dumps((action.name, caller, arguments)))
-        return await answer
+        self._waiting.append(waiting := asyncio.get_running_loop().create_future())
+        question = action.name, str(workspace.git_dir), workspace.branch, caller, arguments, haste.SECONDS
+        self._questions.write(pickle.dumps(question))
+        if len(self._waiting) == 1:
+            self._expect()
+        if (answer := await waiting) == _TOO_SLOW:
+            raise haste.NoTime
+        return answer
 
     async def stop(self) -> None:
+        self._is_stopped = True
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
 
-    def _start_for_a_crowd(self) -> None:
+    def _is_wanted(self) -> bool:
+        """Counts one more read. A crowd starts the process."""
         self._asked.append(now := time.monotonic())
-        if len(self._asked) == _CROWD and now - self._asked[0] < 1 and (self._task is None or self._task.done()):
-            self._task = asyncio.create_task(self._run(), context=self._context)
+        if len(self._asked) == _CROWD and now - self._asked[0] < 1 and not self._is_stopped:
+            self._wanted_until = now + _IDLE_SECONDS
+            if self._task is None or self._task.done():
+                self._task = asyncio.create_task(self._run(), context=Context())  # Its log is no request's.
+        return now < self._wanted_until
 
     async def _run(self) -> None:
         # Without -P it would import from the current folder, where a commit can write. Ctrl-C is for the server alone.
-        command = sys.executable, "-P", "-m", __name__, self._workspace.git_dir, self._workspace.branch
+        command = sys.executable, "-P", "-m", __name__
         try:
             process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, start_new_session=True)
             try:
@@ -82,16 +98,24 @@ class Reader:
     async def _relay(self, process: Process) -> None:
         """Returns once it has been idle."""
         try:
-            if await _received(process) != __version__:
-                raise ChildProcessError("Mustered was upgraded, and this server has not been restarted")
-            self._questions = process.stdin
-            log.debug("a second process shares the reads")
-            while True:
-                self._answer(await _received(process))
+            async with asyncio.timeout(_IDLE_SECONDS) as self._patience:
+                if await _received(process) != __version__:
+                    raise ChildProcessError("Mustered was upgraded, and this server has not been restarted")
+                self._questions = process.stdin
+                log.debug("a second process shares the reads")
+                while True:
+                    self._answer(await _received(process))
+                    self._expect()
         except TimeoutError:
-            return
+            if self._waiting:
+                raise ChildProcessError("it stopped answering") from None
         except asyncio.IncompleteReadError:
             raise ChildProcessError(f"it ended with status {await process.wait()}") from None
+
+    def _expect(self) -> None:
+        if not self._patience.expired():
+            seconds = _STALL_SECONDS if self._waiting else _IDLE_SECONDS
+            self._patience.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def _answer(self, answer: Json) -> None:
         if not (waiting := self._waiting.popleft()).cancelled():
@@ -100,9 +124,8 @@ class Reader:
 
 async def _received(process: Process) -> Any:
     assert process.stdout
-    async with asyncio.timeout(_IDLE_SECONDS):
-        length = int.from_bytes(await process.stdout.readexactly(_LENGTH_BYTES))
-        return pickle.loads(await process.stdout.readexactly(length))
+    length = int.from_bytes(await process.stdout.readexactly(_LENGTH_BYTES))
+    return pickle.loads(await process.stdout.readexactly(length))
 
 
 def _send(value: object) -> None:
@@ -111,19 +134,31 @@ def _send(value: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def _serve(workspace: Workspace) -> None:
+def _attempt(
+    name: str, git_dir: str, branch: str, caller: Caller, arguments: Mapping[str, Any], seconds: float
+) -> Json:
+    with haste.within(seconds):
+        try:
+            return ACTIONS[name].perform(_workspace(git_dir, branch), caller, arguments)
+        except Exception:
+            return _TOO_SLOW if haste.is_late() else None
+
+
+@cache
+def _workspace(git_dir: str, branch: str) -> Workspace:
+    return Workspace(Path(git_dir), branch)
+
+
+def _serve() -> None:
     """Ends with the server, however that ends, since its pipes then close."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    actions = {action.name: action for action in catalog.everything()}
+    catalog.everything()
     gc.freeze()
+    _send(__version__)
     with pool.keeping(), suppress(EOFError, pickle.UnpicklingError):
-        _send(__version__)
         while True:
-            (name, caller, arguments), answer = pickle.load(sys.stdin.buffer), None
-            with suppress(Exception), haste.within(haste.SECONDS):
-                answer = actions[name].perform(workspace, caller, arguments)
-            _send(answer)
+            _send(_attempt(*pickle.load(sys.stdin.buffer)))
 
 
 if __name__ == "__main__":
-    _serve(Workspace(Path(sys.argv[1]), sys.argv[2]))
+    _serve()

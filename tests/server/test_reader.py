@@ -5,20 +5,22 @@ import signal
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from mustered.actions.registry import ACTIONS
+from mustered.actions.registry import ACTIONS, Action
 from mustered.model.errors import NotFound, Unauthenticated
 from mustered.server import reader
 from mustered.server.performing import Performer
+from mustered.store import haste
 from mustered.store.session import Caller
 from tests.server.test_mcp import run
 from tests.support.clone import eventually
 from tests.support.served import Served
 
-ANA = Caller("ana")
+ANA, LIST = Caller("ana"), ACTIONS["list_items"]
 
 
 def readers(parent=None):
@@ -27,32 +29,48 @@ def readers(parent=None):
 
 async def until(condition):
     async with asyncio.timeout(60):
-        while not await condition():
+        while not (found := await condition()):
             await asyncio.sleep(0.001)
+    return found
 
 
-@pytest.fixture(autouse=True)
-def small_crowd(monkeypatch):
+@pytest.fixture
+def clock(monkeypatch):
+    """Three reads are a crowd, since no time passes between them."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(reader, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(reader, "_CROWD", 3)
+    return clock
+
+
+@pytest.fixture
+def second(clock, monkeypatch):
+    monkeypatch.setattr(haste, "SECONDS", 600)
+    monkeypatch.setattr(reader, "_STALL_SECONDS", 600)
+    return reader.Reader()
+
+
+async def answer_of(second, ws, name="list_items", **arguments):
+    """From the second process itself, once it has started."""
+    ws.do(name, **arguments)
+    return await until(lambda: second.read(ACTIONS[name], ws.workspace, ANA, arguments))
 
 
 @asynccontextmanager
-async def crowded(ws):
-    """Once the second process answers."""
-    performer = Performer(ws.workspace)
-    ws.do("list_items"), ws.do("search", query="item")
+async def crowded(second, ws):
     try:
-        await until(lambda: performer.reader.read(ACTIONS["list_items"], ANA, {}))
-        yield performer
+        await answer_of(second, ws)
+        yield Performer(ws.workspace, second)
     finally:
-        await performer.reader.stop()
+        await second.stop()
 
 
-def test_it_gives_each_caller_the_servers_own_answers_and_leaves_the_rest_to_the_server(ws):
+def test_it_gives_each_caller_the_servers_own_answers_and_leaves_the_rest_to_the_server(second, ws, tmp_path):
     async def check():
-        async with crowded(ws) as performer:
+        async with crowded(second, ws) as performer:
             for name, arguments in asked.items():
-                await until(lambda: performer.reader.read(ACTIONS[name], ANA, arguments))  # noqa: B023
+                assert await answer_of(second, ws, name, **arguments) == ws.do(name, **arguments)
+            assert (await answer_of(second, other))["total"] == 0
             questions = [(ACTIONS[name], Caller(by), asked[name]) for name in asked for by in ("ana", "dev")] * 5
             sent = [asyncio.create_task(performer.perform(*question)) for question in questions]
             await asyncio.sleep(0)
@@ -65,10 +83,10 @@ def test_it_gives_each_caller_the_servers_own_answers_and_leaves_the_rest_to_the
             with pytest.raises(NotFound, match="there is no item WEB-9"):
                 await performer.perform(ACTIONS["get_item"], ANA, {"ref": "WEB-9"})
             with pytest.raises(Unauthenticated):
-                await performer.perform(ACTIONS["list_items"], Caller("ana", member_id="gone"), {})
+                await performer.perform(LIST, Caller("ana", member_id="gone"), {})
         assert readers() == []
 
-    ref = ws.new(assignee="ana", description="A long item. " * 20_000)
+    other, ref = ws.clone(tmp_path / "other"), ws.new(assignee="ana", description="A long item. " * 20_000)
     ws.say(ref), ws.new("Small one", assignee="dev")
     asked = {"list_items": {"assignee": "me"}, "get_inbox": {}, "search": {"query": "small"}}
     asked |= {name: {"ref": ref} for name in ("get_item", "list_comments")}
@@ -76,44 +94,79 @@ def test_it_gives_each_caller_the_servers_own_answers_and_leaves_the_rest_to_the
     run(check())
 
 
-def test_reads_that_it_has_when_it_dies_are_answered_and_it_is_not_started_again_at_once(ws, caplog):
+def test_the_server_repeats_neither_a_read_that_it_answered_nor_an_attempt_that_it_found_too_slow(
+    second, ws, monkeypatch
+):
     async def check():
-        async with crowded(ws) as performer:
+        async with crowded(second, ws) as performer:
+            own.clear()
+            assert ((await performer.perform(*search))["total"], own) == (1, [])
+            monkeypatch.setattr(haste, "SECONDS", 0)
+            assert ((await performer.perform(*search))["total"], own) == (1, ["in a thread"])
+
+    def noted(*arguments):
+        own.append("in haste" if haste.is_on() else "in a thread")
+        return perform(*arguments)
+
+    own, perform, search = [], Action.perform, (ACTIONS["search"], ANA, {"query": "item"})
+    ws.new(), ws.do("search", query="item")
+    monkeypatch.setattr(Action, "perform", noted)
+    run(check())
+
+
+@pytest.mark.parametrize(("fate", "cause"), [("dies", "it ended with status -9"), ("stalls", "it stopped answering")])
+def test_the_server_answers_the_reads_of_one_that_fails_and_does_not_start_another_at_once(
+    second, ws, caplog, monkeypatch, fate, cause
+):
+    async def has_warned():
+        assert (await Performer(ws.workspace, second).perform(LIST, ANA, {}))["total"] == 1
+        return caplog.messages
+
+    async def check():
+        async with crowded(second, ws) as performer:
             (process,) = readers()
             process.send_signal(signal.SIGSTOP)
-            sent = [asyncio.create_task(performer.perform(ACTIONS["list_items"], ANA, {})) for _ in range(3)]
-            assert not (await asyncio.wait(sent, timeout=0.1))[0]
-            process.kill()
-            assert await asyncio.gather(*sent) == [ws.do("list_items")] * 3
-            for _ in range(10):
-                assert (await performer.perform(ACTIONS["list_items"], ANA, {}))["total"] == 1
-                await asyncio.sleep(0)
+            if fate == "stalls":
+                monkeypatch.setattr(reader, "_STALL_SECONDS", 0.05)
+            sent = [asyncio.create_task(performer.perform(LIST, ANA, {})) for _ in range(3)]
+            await asyncio.sleep(0)
+            if fate == "dies":
+                process.kill()
+            assert await asyncio.wait_for(asyncio.gather(*sent), 30) == [ws.do("list_items")] * 3
+            await until(has_warned), await has_warned(), await asyncio.sleep(0)
             assert readers() == []
 
     ws.new()
     run(check())
-    assert caplog.messages == ["reads stay on one core, for want of a second process: it ended with status -9"]
+    assert caplog.messages == [f"reads stay on one core, for want of a second process: {cause}"]
 
 
-def test_it_ends_when_idle_and_comes_back_for_the_next_crowd(ws, monkeypatch, caplog):
-    async def is_gone():
-        return not readers()
+def test_it_is_there_only_for_a_crowd(second, clock, ws, monkeypatch, caplog):
+    async def is_absent():
+        clock.now += 0.6
+        answer = await second.read(LIST, ws.workspace, ANA, {})
+        await asyncio.sleep(0)  # For a start to get under way.
+        return not (answer or readers())
 
     async def check():
-        async with crowded(ws) as performer:
+        assert [await is_absent() for _ in range(10)] == [True] * 10
+        async with crowded(second, ws):
             with monkeypatch.context() as patch:
                 patch.setattr(reader, "_IDLE_SECONDS", 0.01)
-                await performer.perform(ACTIONS["list_items"], ANA, {})
-                await until(is_gone)
-            await until(lambda: performer.reader.read(ACTIONS["list_items"], ANA, {}))
+                await answer_of(second, ws)
+                clock.now += 1
+                await until(is_absent)
+            await answer_of(second, ws)
+        assert [await second.read(LIST, ws.workspace, ANA, {}) for _ in range(5)] == [None] * 5
+        assert await is_absent()
 
     run(check())
     assert caplog.messages == []
 
 
-def test_a_server_that_was_upgraded_under_way_does_not_mix_two_versions(ws, monkeypatch, caplog):
+def test_a_server_that_was_upgraded_under_way_does_not_mix_two_versions(second, ws, monkeypatch, caplog):
     async def has_warned():
-        assert await second.read(ACTIONS["list_items"], ANA, {}) is None
+        assert await second.read(LIST, ws.workspace, ANA, {}) is None
         return caplog.messages
 
     async def check():
@@ -121,7 +174,6 @@ def test_a_server_that_was_upgraded_under_way_does_not_mix_two_versions(ws, monk
         await second.stop()
 
     monkeypatch.setattr(reader, "__version__", "0.0.1")
-    second = reader.Reader(ws.workspace)
     run(check())
     assert (["has not been restarted" in message for message in caplog.messages], readers()) == ([True], [])
 
@@ -147,6 +199,8 @@ def test_a_real_server_starts_it_only_for_a_crowd_runs_no_committed_code_and_tak
         eventually(is_shared)
         (process,) = readers(served.process.pid)
         assert is_shared()
+        if ending is signal.SIGTERM:  # Then the server itself must end it.
+            process.suspend()
         served.process.send_signal(ending)
         served.process.wait()
         eventually(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE)
