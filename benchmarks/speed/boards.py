@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import zlib
 from collections import deque
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -78,7 +79,7 @@ def mustered(count):
         for handle in _PEOPLE[1:]:
             run(MUSTERED, "-C", folder, "member", "add", handle, "--email", f"{handle}@example.com")
 
-    return _cached(f"mustered-{count}.git", start, commits())
+    return _cached(f"mustered-{count}", start, commits())
 
 
 def backlog(count):
@@ -95,7 +96,7 @@ def backlog(count):
         run("git", "-C", folder, "add", "-A")
         run("git", "-C", folder, "commit", "-m", "Start")
 
-    return _cached(f"backlog-{count}.git", start, commits())
+    return _cached(f"backlog-{count}", start, commits())
 
 
 def _mustered_file(item, status):
@@ -121,6 +122,8 @@ def _backlog_file(item):
 
 
 def _cached(name, start, commits):
+    """A change to this file may change the boards, so it gives them new names."""
+    name = f"{name}-{zlib.crc32(Path(__file__).read_bytes()):08x}.git"
     if not (CACHE / name).exists():
         draft = CACHE / "draft"
         shutil.rmtree(draft, ignore_errors=True)

@@ -55,6 +55,7 @@ def client(server, handle=None):
 async def reads(server, door, seconds, pause=0.0, *, same=True):
     """The 95th percentile of lists, items and searches, mixed. Each client pauses about `pause` after an answer.
 
+    Replies are checked but not parsed, which would take much of a core from the server.
     The items differ. Unless they are the `same`, so do the list's page and the search."""
     taken, random, end, version = [], _RANDOM, time.perf_counter() + seconds, DOORS[door]
     about = {"protocolVersion": version, "clientCapabilities": {}} if door == "MCP 2026" else {}
@@ -62,12 +63,11 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
 
     async def ask(http, tool, path, arguments):
         if door == "REST":
-            await (await http.get(f"/api{path}")).read()
-        else:
-            params = {"name": tool, "arguments": arguments, "_meta": meta}
-            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-            headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": tool}
-            assert b'"isError":false' in await (await http.post("/mcp", json=call, headers=headers)).read()
+            return await (await http.get(f"/api{path}")).read()
+        params = {"name": tool, "arguments": arguments, "_meta": meta}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+        return await (await http.post("/mcp", json=call, headers=headers)).read()
 
     async def read(http):
         while time.perf_counter() < end:
@@ -75,15 +75,16 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
             listed = {} if same else {"cursor": str(random.randrange(_OPEN_ITEMS))}
             sought = {"query": RARE_WORDS[0] if same else f"{random.choice(RARE_WORDS)} OR x{random.randrange(10**9)}"}
             questions = (
-                ("list_items", f"/items?{urlencode(listed)}", listed),
-                ("get_item", f"/items/{ref}", {"ref": ref}),
-                ("search", f"/search?{urlencode(sought)}", sought),
+                ("list_items", f"/items?{urlencode(listed)}", listed, f'"next":"{int(listed.get("cursor", 0)) + 50}"'),
+                ("get_item", f"/items/{ref}", {"ref": ref}, f'{{"ref":"{ref}"'),
+                ("search", f"/search?{urlencode(sought)}", sought, '"total":100,"next":"20"'),
             )
-            for question in random.sample(questions, 3):
+            for *question, expected in random.sample(questions, 3):
                 await asyncio.sleep(random.uniform(0, 2 * pause))
                 began = time.perf_counter()
-                await ask(http, *question)
+                reply = await ask(http, *question)
                 taken.append(time.perf_counter() - began)
+                assert expected.encode() in reply, reply[:500]
 
     async with client(server, "ana") as http:
         await asyncio.gather(*(read(http) for _ in range(CLIENTS)))
