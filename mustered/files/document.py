@@ -18,6 +18,8 @@ _FENCE = re.compile(r"^-{3,}[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _SPLITTER = YAMLHandler(fm_boundary=_FENCE)
 _CONFLICT_OR_CODE = re.compile(r"^(?:(```+|~~~+)|<{7}(?: |\r?$))", re.MULTILINE)
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+_CRLF = re.compile(r"\r(?<!\r\r)\r*\n")
+"""Tried only where a run of carriage returns starts, or a long run would take minutes."""
 _BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
 
 
@@ -134,7 +136,7 @@ class Document:
 
 
 def clean_body(text: str) -> str:
-    return _without_blank_lines(re.sub(r"\r+\n", "\n", text)).rstrip()
+    return _without_blank_lines(_CRLF.sub("\n", text)).rstrip()
 
 
 def decode(data: bytes) -> str:

@@ -11,7 +11,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.values import Value
 from mustered.model.frozen import frozen
 
-_KEY = re.compile(r"""^(\w[\w .-]*?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
+_KEY = re.compile(r"""^(\w(?:[\w .-]*[\w.-])?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
 _LINE_ENDS = re.compile(r"(?:[ \t]*\r?\n)*")
 _CLOSING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+\Z", re.MULTILINE)
 

@@ -29,7 +29,7 @@ def read(source: Source) -> Batch:
     unread: list[Note] = []
     notes: list[Note] = []
     dates = Dates(UTC, source.dates)
-    for n, line in enumerate(re.split(r"\r*\n|\r", reading.text_of(source.data, source.name)), start=1):
+    for n, line in enumerate(re.split(r"(?<!\r)\r*\n|\r", reading.text_of(source.data, source.name)), start=1):
         if not line.strip():
             continue
         try:
