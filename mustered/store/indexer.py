@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import replace
 
 from mustered.files import content, paths
@@ -16,6 +17,7 @@ from mustered.model.names import link_id, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.audit import audit_milestones
 from mustered.store import readable, routines, rows
+from mustered.store.batches import ahead
 from mustered.store.database import get_meta, set_meta
 from mustered.store.derived import Touched, add_problems, derive, unfiled
 from mustered.store.objects import Blob, Objects, blob_id
@@ -44,20 +46,24 @@ class Indexer:
             self._touched.everything = True
             for table in _TABLES:
                 self.db.execute(f"DELETE FROM {table}")
-        for delta in counted("Indexing the board", list(self.objects.diff(indexed, commit))):
-            self.load(commit, delta.path, delta.new)
+        deltas = counted("Indexing the board", list(self.objects.diff(indexed, commit)))
+        self.load(commit, ((delta.path, delta.new) for delta in deltas))
         set_meta(self.db, "head", commit)
         self.finish()
 
-    def load(self, commit: str, path: str, blob: Blob | None) -> None:
-        """Index a committed file, however broken."""
-        place = paths.classify(path)
-        if place is None or place.kind is Kind.RECEIPT:  # Receipts have an index of their own.
-            return
-        self._drop(path, place)
-        if blob is None:
-            return
-        reading = readable.read(self.objects, commit, path, place, blob)
+    def load(self, commit: str, files: Iterable[tuple[str, Blob | None]]) -> None:
+        """Index committed files, however broken."""
+        readings = (
+            (path, place, blob, blob and readable.read(self.objects, commit, path, place, blob))
+            for path, blob in files
+            if (place := _place_of(path))
+        )
+        for path, place, blob, reading in ahead(readings):
+            self._drop(path, place)
+            if blob and reading:
+                self._add_reading(path, place, blob, reading)
+
+    def _add_reading(self, path: str, place: Place, blob: Blob, reading: readable.Reading) -> None:
         value, error = reading.content, reading.error
         if reading.unfinished and place.kind is Kind.ITEM:
             place = replace(place, kind=Kind.LOOSE_ITEM)
@@ -70,7 +76,7 @@ class Indexer:
 
     def put(self, path: str, data: bytes | None) -> None:
         """Index a file that an action writes. Raises Unreadable, so that no action writes such a file."""
-        if (place := paths.classify(path)) and place.kind is not Kind.RECEIPT:
+        if place := _place_of(path):
             value = None if data is None else content.read(path, place, data)
             self._drop(path, place)
             if data is not None:
@@ -172,3 +178,9 @@ def _marked_broken(value: Content) -> Content:
     if isinstance(value, ItemFile):
         return ItemFile(replace(value.item, broken=True), value.lines)
     return replace(value, broken=True) if isinstance(value, Board) else value
+
+
+def _place_of(path: str) -> Place | None:
+    """Receipts have an index of their own."""
+    place = paths.classify(path)
+    return place if place and place.kind is not Kind.RECEIPT else None

@@ -175,8 +175,8 @@ class Transaction(Session):
 
     def place(self, commit: str, files: Mapping[str, Blob | None]) -> None:
         """Write stored files. The history of `commit` stands in for any that cannot be read."""
+        self._indexer.load(commit, files.items())
         for path, blob in files.items():
-            self._indexer.load(commit, path, blob)
             self._note(path, blob)
             self._sources[path] = commit
         self._indexer.finish()
