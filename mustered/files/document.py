@@ -136,7 +136,12 @@ class Document:
 
 
 def clean_body(text: str) -> str:
-    return _without_blank_lines(_CRLF.sub("\n", text)).rstrip()
+    return _without_blank_lines(without_crlf(text)).rstrip()
+
+
+def without_crlf(text: str) -> str:
+    """A carriage return that no line feed follows stays."""
+    return _CRLF.sub("\n", text)
 
 
 def decode(data: bytes) -> str:

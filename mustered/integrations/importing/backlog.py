@@ -140,7 +140,7 @@ class _Project:
 
 
 def _text(data: bytes) -> str:
-    return re.sub(r"(?<!\r)\r+\n|\r", "\n", decode(data))
+    return reading.with_line_feeds(decode(data))
 
 
 def _one(value: Value) -> str:

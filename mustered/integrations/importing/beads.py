@@ -1,7 +1,6 @@
 """Beads' JSONL export: one issue a line."""
 
 import json
-import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -29,7 +28,8 @@ def read(source: Source) -> Batch:
     unread: list[Note] = []
     notes: list[Note] = []
     dates = Dates(UTC, source.dates)
-    for n, line in enumerate(re.split(r"(?<!\r)\r*\n|\r", reading.text_of(source.data, source.name)), start=1):
+    lines = reading.with_line_feeds(reading.text_of(source.data, source.name)).split("\n")
+    for n, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from mustered.files.document import without_crlf
 from mustered.files.items import optional_word, parse_priority
 from mustered.files.values import Value
 from mustered.integrations.importing.dates import Dates
@@ -34,6 +35,11 @@ def text_of(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Invalid(f"{name or 'the file'} is not UTF-8 text (line {line}), so save it as UTF-8") from None
+
+
+def with_line_feeds(text: str) -> str:
+    """In an export, a carriage return alone ends a line too."""
+    return without_crlf(text).replace("\r", "\n")
 
 
 def fault(error: Exception) -> str:
