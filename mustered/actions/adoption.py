@@ -39,13 +39,11 @@ class Origin:
 
 
 def origin(tx: Transaction, path: str) -> Origin:
-    tip = tx.source_of(path)
-    commit = versions.first(tx.objects, tip, path).made_in
+    first = versions.first(tx.objects, tx.source_of(path), path)
+    commit = first.made_in
     actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
     member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
-    return Origin(
-        commit, member.handle if member else actor.email or actor.name, time, adoption_id(tx.objects, tip, path)
-    )
+    return Origin(commit, member.handle if member else actor.email or actor.name, time, adoption_id(first))
 
 
 def adopt_members(tx: Transaction) -> None:
@@ -134,7 +132,8 @@ def _saved_again(tx: Transaction, path: str) -> bool:
     """An editor that still has an adopted file open writes it back. Under the same title, that is an edit."""
     held_in = trail.last_holder(tx.view, path)
     old = tx.objects.blob(held_in, path)
-    item = next(iter(tx.view.matching(adoption_id(tx.objects, held_in, path))), None) if held_in and old else None
+    adopted = tx.view.matching(adoption_id(versions.first(tx.objects, held_in, path))) if held_in and old else []
+    item = next(iter(adopted), None)
     if not (old and item and item.is_open and tx.can_edit(item.path)):
         return False
     was, now = titled(layouts.parse(Kind.ITEM, tx.objects.data(old))), titled(tx.document(path))

@@ -77,7 +77,7 @@ def _by_thing(objects: Objects, base: str, side: str) -> dict[tuple[str, str], l
         place = paths.classify(delta.path)
         key = ("file", delta.path)
         if place and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT):
-            key = _FAMILIES[place.kind], adoption_id(objects, base if delta.old else side, delta.path)
+            key = _FAMILIES[place.kind], adoption_id(versions.first(objects, base if delta.old else side, delta.path))
         elif place and place.kind in _FAMILIES:
             key = _FAMILIES[place.kind], paths.comment_parts(delta.path)[2] if place.kind is Kind.COMMENT else place.key
         groups.setdefault(key, []).append(delta)
@@ -151,8 +151,7 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
     return data
 
 
-def adoption_id(objects: Objects, tip: str, path: str) -> str:
+def adoption_id(first: versions.FileVersion) -> str:
     """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
-    first = versions.first(objects, tip, path)
-    author = objects.commit(first.made_in).author
-    return new_id(source=f"{path} {first.blob.id} {author.time} ".encode() + author.raw_email)
+    author = first.objects.commit(first.made_in).author
+    return new_id(source=f"{first.path} {first.blob.id} {author.time} ".encode() + author.raw_email)
