@@ -117,15 +117,12 @@ class Performer:
 
     async def _read(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         quick = action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
-        try:
-            if (
-                quick
-                and self._reader
-                and (answer := await self._reader.read(action, self.workspace, caller, arguments))
-            ):
-                return answer
-        except haste.NoTime:
-            quick = False
+        if quick and self._reader:
+            try:
+                if answer := await self._reader.read(action, self.workspace, caller, arguments):
+                    return answer
+            except haste.NoTime:
+                quick = False
         return await self._reads.read(partial(action.perform, self.workspace, caller, arguments), quick=quick)
 
     async def _write(self, write: _Write) -> Json:

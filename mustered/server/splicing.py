@@ -1,6 +1,6 @@
 """Putting a tool's `structuredContent` into the HTTP reply as the JSON text that it already is.
 
-Given the values, the MCP SDK would copy them three times and encode them again, which costs more than finding them.
+Given the values, the MCP SDK would copy them three times and encode them again.
 """
 
 import re
