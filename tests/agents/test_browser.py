@@ -11,6 +11,7 @@ import pytest
 from mustered.agents.browser import chromium, tabs
 from mustered.model.errors import Forbidden, Invalid, MusteredError, NotFound, Refused
 from tests.support.clone import eventually
+from tests.support.processes import browsers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, site
 
 SHOP = """<title>Shop</title><script>document.cookie ||= "visitor=1"</script><style>p { color: red }</style>
@@ -42,10 +43,6 @@ def sites(led, stack, monkeypatch):
     led.do("allow_address", address=staging.url)
     yield staging, private
     assert (private.got, set(asked) - {"127.0.0.1", "localhost", "rebound.test"}) == ([], set())
-
-
-def browsers():
-    return [p for p in psutil.Process().children(recursive=True) if p.status() != "zombie" and "chrom" in p.name()]
 
 
 def test_qa_clicks_through_a_site_and_reaches_nothing_else(installed, led, sites):

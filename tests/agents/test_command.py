@@ -8,7 +8,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import pytest
 
 from mustered.agents.runtimes import acp_agent
@@ -17,6 +16,7 @@ from mustered.model.errors import Unconfirmed
 from mustered.model.runs import RunFailed
 from tests.support.clone import Clone, eventually
 from tests.support.forks import Forked
+from tests.support.processes import is_gone
 from tests.support.served import Served
 
 FAKE = str(Path(__file__).parents[1] / "support/fake_clis.py")
@@ -35,13 +35,6 @@ def preset(ws, kind, scenario="ok", **options):
 
 def written(home, name):
     return eventually(lambda: "".join(file.read_text() for file in home.rglob(name)).strip())
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_running_a_command_unconfined_takes_explicit_consent(led):

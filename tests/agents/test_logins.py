@@ -5,7 +5,6 @@ import json
 import os
 import tomllib
 
-import psutil
 import pytest
 
 from mustered.agents.runtimes import logins, vendors
@@ -14,6 +13,7 @@ from mustered.model.errors import Refused
 from mustered.store.session import DAEMON, Session
 from tests.agents.test_command import written
 from tests.support.clone import eventually
+from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import needs_bubblewrap
 
 CODEX = next(vendor for vendor in vendors.ALL if vendor.name == "codex")
@@ -46,9 +46,9 @@ def test_only_a_renewal_that_sees_no_work_changes_the_users_login(led, hosted, h
         echo '{planted}' > $copy; exec sleep 99"""
     connect(led, script)
     ref = led.new(skill="db")
-    (sleeper,) = eventually(lambda: [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"])
+    (sleeper,) = eventually(sleepers)
     led.cli("run", "cancel", ref)
-    eventually(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+    eventually(lambda: is_gone(sleeper.pid))
     eventually(lambda: not list(led.workspace.private.glob("runs/*")))
     seen = written(home, "seen")
     assert [words in seen for words in ("access-1-new", "opus", "haiku")] == [True] * 3

@@ -11,8 +11,9 @@ import pytest
 
 from mustered.store import runs
 from mustered.store.session import DAEMON, Session
-from tests.agents.test_command import is_gone, shell, written
+from tests.agents.test_command import shell, written
 from tests.support.clone import eventually
+from tests.support.processes import is_gone
 from tests.support.served import Served
 
 SLEEP = "echo $$ > shell.pid; exec sleep 99"

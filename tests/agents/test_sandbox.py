@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import psutil
 import pytest
 from platformdirs import user_state_path
 
@@ -23,6 +22,7 @@ from mustered.store import state, vault
 from tests.agents.conftest import KEY
 from tests.agents.test_reserves import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
+from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
 from tests.support.services import Reply, http_service
 
@@ -32,10 +32,6 @@ FETCH = "python3 -S -c 'import sys, urllib.request as u; print(u.urlopen(sys.arg
 
 def run(ws, command, **options):
     return ws.do("run_command", by="dev", command=command, **options)
-
-
-def sleepers():
-    return [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep" and p.status() != "zombie"]
 
 
 def test_a_command_cannot_read_a_planted_secret_even_where_the_folder_around_it_is_shared(tmp_path, home, monkeypatch):
@@ -136,7 +132,7 @@ def test_a_long_command_is_asked_for_again_and_dies_with_its_run(led, monkeypatc
         (sleeper,) = eventually(sleepers)
         led.do("cancel_run", id=started["id"])
         assert "stopped" in waiting.result()["note"]
-    eventually(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+    eventually(lambda: is_gone(sleeper.pid))
 
 
 def test_the_network_is_off_until_allowed_and_then_leads_only_where_the_browser_may_go(led, stack, monkeypatch):

@@ -1,13 +1,13 @@
 """The second process, which takes quick reads while there is a crowd of them."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from mustered.actions.registry import ACTIONS, Action
@@ -18,13 +18,16 @@ from mustered.store import haste
 from mustered.store.session import Caller
 from tests.server.test_mcp import run
 from tests.support.clone import eventually
+from tests.support.processes import descendants, is_gone
 from tests.support.served import Served
 
 ANA, LIST = Caller("ana"), ACTIONS["list_items"]
 
 
-def readers(parent=None):
-    return [child for child in psutil.Process(parent).children() if reader.__name__ in child.cmdline()]
+def readers(server=None):
+    return descendants(
+        lambda each: each.ppid() == (server or os.getpid()) and reader.__name__ in each.cmdline(), server
+    )
 
 
 async def until(condition):
@@ -84,7 +87,8 @@ def test_it_gives_each_caller_the_servers_own_answers_and_leaves_the_rest_to_the
                 await performer.perform(ACTIONS["get_item"], ANA, {"ref": "WEB-9"})
             with pytest.raises(Unauthenticated):
                 await performer.perform(LIST, Caller("ana", member_id="gone"), {})
-        assert readers() == []
+            (process,) = readers()
+        assert (readers(), process.is_running()) == ([], False)  # Not even as a zombie.
 
     other, ref = ws.clone(tmp_path / "other"), ws.new(assignee="ana", description="A long item. " * 20_000)
     ws.say(ref), ws.new("Small one", assignee="dev")
@@ -203,4 +207,4 @@ def test_a_real_server_starts_it_only_for_a_crowd_runs_no_committed_code_and_tak
             process.suspend()
         served.process.send_signal(ending)
         served.process.wait()
-        eventually(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: is_gone(process.pid))

@@ -18,6 +18,7 @@ from mustered.workers import line
 from tests.support.clone import Clone, eventually
 from tests.support.connector import SECRET, hosting_service
 from tests.support.hosted import Hosted
+from tests.support.processes import browsers
 from tests.support.project import code_repository
 from tests.support.sandboxes import needs_bubblewrap, send, site
 from tests.support.served import Served
@@ -196,7 +197,7 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     send(led)
     eventually(lambda: any(process.name() == "sleep" for process in processes_in(worker.home)), 60)
     (run,), family = led.runs(), psutil.Process(worker.process.pid)
-    eventually(lambda: any("chrom" in child.name() for child in family.children(recursive=True)))
+    eventually(lambda: browsers(family.pid))
     eventually(lambda: "(image)" in led.transcript(run))
     assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
     led.do("cancel_run", id=run["id"])
