@@ -13,7 +13,7 @@ from mustered.model.frozen import frozen
 
 _KEY = re.compile(r"""^(\w(?:[\w .-]*[\w.-])?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
 _LINE_ENDS = re.compile(r"(?:[ \t]*\r?\n)*")
-_CLOSING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+\Z", re.MULTILINE)
+_UP_TO_CLOSING_COMMENTS = re.compile(r"(?s:.*)^(?![ \t]*#).*\n", re.MULTILINE)
 
 
 @frozen
@@ -197,9 +197,8 @@ class Fields:
         chunks = re.split(rf"(?m)^(?={indent}-[ \t]+[^\s#])", block)[1:]
         for n in range(len(chunks) - 1):
             # A comment between two elements is about the second.
-            between = _CLOSING_COMMENTS.search(chunks[n])
-            if between:
-                chunks[n : n + 2] = chunks[n][: between.start()], between[0] + chunks[n + 1]
+            if own := _UP_TO_CLOSING_COMMENTS.match(chunks[n]):
+                chunks[n : n + 2] = own[0], chunks[n][own.end() :] + chunks[n + 1]
         spaced = any(chunk.endswith("\n" + self.newline) for chunk in chunks)
         unused = list(zip(old.value, chunks, strict=False)) if len(chunks) == len(old.value) else []
         written = []

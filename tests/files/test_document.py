@@ -223,3 +223,11 @@ def test_a_file_full_of_carriage_returns_or_spaces_reads_without_a_search_from_e
     text = f"---\ntitle: A\nmy{spaces}key \t: b\n---\nx{returns}y\r\r\nz"
     doc = parse(text)
     assert (doc.body, doc.text(f"my{'_' * 40_000}key")) == (f"x{returns}y\nz", "b")
+
+
+def test_a_list_with_a_long_run_of_comments_keeps_each_with_its_element():
+    """A pattern that started anew at each comment would take many seconds."""
+    comments = "#\n" * 30_000
+    text = f"labels:\n  - a\n{comments}\n# About b\n  - b\n"
+    assert patched(text, labels=["b"]) == "labels:\n# About b\n  - b\n"
+    assert patched(text, labels=["a"]) == f"labels:\n  - a\n{comments}"
