@@ -52,7 +52,9 @@ class Site:
         self.gate = gate
         self.live = live
         self.name = name
-        metrics = Metrics(gate, live.watcher, with_process=not urlsplit(gate.url).path)
+        metrics = Metrics(gate, live.watcher)
+        if not urlsplit(gate.url).path:  # All organizations share the processes, so only the first describes them.
+            metrics.describe_processes(organizations.reader)
         live.performer.on_write = metrics.writes.observe
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
         pages = flask_app(gate, live.watcher, organizations)

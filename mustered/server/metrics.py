@@ -20,6 +20,7 @@ from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer
+from mustered.server.reader import Reader
 from mustered.store import heartbeats, state
 from mustered.store.session import DAEMON, Session
 
@@ -27,8 +28,7 @@ _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
-    def __init__(self, gate: Gate, watcher: Watcher, *, with_process: bool) -> None:
-        """The process is shared by all organizations, so only the first one's metrics describe it."""
+    def __init__(self, gate: Gate, watcher: Watcher) -> None:
         self._gate = gate
         self._watcher = watcher
         self._registry = registry = CollectorRegistry()
@@ -39,8 +39,11 @@ class Metrics:
             "mustered_write_seconds", "Time to commit a request's action.", registry=registry, buckets=_BUCKETS
         )
         registry.register(self)
-        if with_process:
-            ProcessCollector(registry=registry)
+
+    def describe_processes(self, reader: Reader) -> None:
+        ProcessCollector(registry=self._registry)
+        # A process that is not in /proc has no samples.
+        ProcessCollector("mustered_reader", lambda: str(reader.pid), registry=self._registry)
 
     def respond(self, request: Request) -> Response:
         workspace = self._gate.workspace

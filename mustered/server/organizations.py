@@ -63,7 +63,7 @@ class Organizations:
         self.folder = folder
         self._addresses = addresses
         self._only_run = only_run
-        self._reader = Reader()
+        self.reader = Reader()
         self._sites: dict[str, Site] = {}
         self._running: list[asyncio.Task[None]] = []
         self._stopping = asyncio.Event()
@@ -85,7 +85,7 @@ class Organizations:
             await asyncio.gather(*self._running)
 
     async def close(self) -> None:
-        await asyncio.gather(self._reader.stop(), *(site.live.close() for site in self._sites.values()))
+        await asyncio.gather(self.reader.stop(), *(site.live.close() for site in self._sites.values()))
 
     def workspaces(self) -> list[Workspace]:
         return [site.gate.workspace for site in self._sites.values()]
@@ -158,7 +158,7 @@ class Organizations:
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"
         with logs.about(organization=slug, request=None):
-            live = Live(workspace, addresses, self._only_run, self._reader)
+            live = Live(workspace, addresses, self._only_run, self.reader)
         return {prefix: Site(Gate(workspace, addresses.public, cookie), live, self, slug)}
 
     async def _start(self, site: Site) -> None:

@@ -42,6 +42,7 @@ class Reader:
     """One for all of a server's organizations."""
 
     def __init__(self) -> None:
+        self.pid: int | None = None
         self._asked: deque[float] = deque(maxlen=_CROWD)
         self._wanted_until = -math.inf
         self._is_stopped = False
@@ -83,9 +84,10 @@ class Reader:
         try:
             process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, start_new_session=True)
             try:
+                self.pid = process.pid
                 await self._relay(process)
             finally:
-                self._questions = None
+                self.pid = self._questions = None
                 while self._waiting:
                     self._answer(None)
                 with suppress(ProcessLookupError):

@@ -134,7 +134,7 @@ def test_metrics_show_spending_missed_slots_and_a_daemon_that_is_behind(led, hou
     with closing(state.connect(led.workspace)) as db:
         runs.update(db, led.runs()[0]["id"], tokens=1200, cost=0.25)
     watcher = Watcher(led.workspace)
-    metrics = Metrics(Gate(led.workspace, "", ""), watcher, with_process=False)
+    metrics = Metrics(Gate(led.workspace, "", ""), watcher)
 
     def values():
         return {

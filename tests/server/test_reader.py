@@ -193,6 +193,9 @@ def test_a_real_server_starts_it_only_for_a_crowd_runs_no_committed_code_and_tak
         assert [ana.get("/api/items").json()["total"] for _ in range(3)] == [1] * 3
         return "a second process shares the reads" in served.logged()
 
+    def is_measured():
+        return "\nmustered_reader_process_resident_memory_bytes " in ana.get("/metrics").raise_for_status().text
+
     ws.new()
     ws.write("pickle.py", "raise SystemExit('imported from the workspace')"), ws.commit()
     served = Served(ws, "--log-level", "debug")
@@ -200,9 +203,10 @@ def test_a_real_server_starts_it_only_for_a_crowd_runs_no_committed_code_and_tak
     with served:
         ana = served.http("ana")
         assert (ana.get("/api/items").status_code, readers(served.process.pid)) == (200, [])
+        assert not is_measured()
         eventually(is_shared)
         (process,) = readers(served.process.pid)
-        assert is_shared()
+        assert (is_shared(), is_measured()) == (True, sys.platform == "linux")
         if ending is signal.SIGTERM:  # Then the server itself must end it.
             process.suspend()
         served.process.send_signal(ending)
