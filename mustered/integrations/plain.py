@@ -1,9 +1,10 @@
 """An agent's Markdown as plain text, which is all that Telegram and Slack are sent."""
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+from mustered.files.markdown import TooIntricate, parser
+
+_PARSER = parser()
 _JOINED_BY = {
     **dict.fromkeys(("root", "blockquote"), "\n\n"),
     **dict.fromkeys(("bullet_list", "ordered_list", "list_item", "table", "thead", "tbody"), "\n"),
@@ -13,7 +14,10 @@ _JOINED_BY = {
 
 def from_markdown(text: str) -> str:
     """A link shows where it leads."""
-    return _plain(SyntaxTreeNode(_PARSER.parse(text))).strip() or text
+    try:
+        return _plain(SyntaxTreeNode(_PARSER.parse(text))).strip() or text
+    except TooIntricate:
+        return text
 
 
 def _plain(node: SyntaxTreeNode) -> str:

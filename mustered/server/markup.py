@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection
 
-from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from mustered.files.markdown import TooIntricate, parser
 from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, MENTION
 from mustered.store.session import Session
@@ -37,7 +37,10 @@ class Context:
 
 
 def markdown(text: str, context: Context, *, tickable: bool = False) -> Markup:
-    return Markup(_PARSER.render(text, {"context": context, "tickable": tickable}))
+    try:
+        return Markup(_PARSER.render(text, {"context": context, "tickable": tickable}))
+    except TooIntricate:
+        return Markup("<pre>{}</pre>").format(text)
 
 
 def _checkboxes(state: StateCore) -> None:
@@ -95,9 +98,7 @@ def _text(content: str) -> Token:
     return Token("text", "", 0, content=content)
 
 
-_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True, "linkify": True}).enable(
-    ["table", "strikethrough", "linkify"]
-)
+_PARSER = parser(breaks=True, linkify=True).enable("linkify")
 if _PARSER.linkify:
     _PARSER.linkify.set({"fuzzy_link": False})  # Or a file name such as setup.py becomes a link.
 _PARSER.core.ruler.push("checkboxes", _checkboxes)
