@@ -1,6 +1,5 @@
 """What a branch changes, in the board's own words, and what merging it would set off."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +21,7 @@ from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission
 from mustered.rules.view import open_blockers
 from mustered.rules.wakeups import wakeups
+from mustered.store import diffs
 from mustered.store.differences import Differences
 from mustered.store.history import History
 from mustered.store.messages import Line
@@ -183,8 +183,7 @@ def _with_description(view: Snapshot, change: Change) -> Change:
 
 
 def _reviewed(change: Change) -> Reviewed:
-    lines = ((text or "").split("\n") if text else [] for text in (change.old, change.new))
-    diff = list(difflib.unified_diff(next(lines), next(lines), lineterm="", n=2))[2:] if change.field in _PROSE else []
+    diff = diffs.unified(change.old, change.new, context=2) if change.field in _PROSE else []
     shown = {key: value for key, value in vars(change).items() if key in Reviewed.__dataclass_fields__}
     return Reviewed(**shown, diff="\n".join(line for line in diff if not line.startswith("@@")) or None)
 

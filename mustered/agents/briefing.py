@@ -1,6 +1,5 @@
 """What an agent is told at the start of a run. It is the same for every runtime."""
 
-import difflib
 from collections.abc import Mapping
 
 from mustered.actions import shapes
@@ -14,7 +13,7 @@ from mustered.model.runs import Run, RunStatus, Why
 from mustered.rules.describe import shorten
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import children, linked, parent_of
-from mustered.store import routines, runs, timeline
+from mustered.store import diffs, routines, runs, timeline
 from mustered.store.listing import Condition
 from mustered.store.runs import Said
 from mustered.store.session import Session
@@ -266,6 +265,6 @@ def _told(entry: Entry) -> str:
         verb = "commented" if change.verb is Verb.COMMENTED else f"edited a comment by {change.author}"
         return f"{head} {verb}:\n{_quoted(change.new)}"
     if change.field == "description":
-        diff = difflib.unified_diff((change.old or "").split("\n"), (change.new or "").split("\n"), lineterm="", n=1)
-        return f"{head} edited the description:\n" + "\n".join(f"      {line}" for line in list(diff)[2:])
+        diff = diffs.unified(change.old, change.new, context=1)
+        return f"{head} edited the description:\n" + "\n".join(f"      {line}" for line in diff)
     return f"{head}: {change.text}"

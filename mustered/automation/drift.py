@@ -1,6 +1,5 @@
 """A routine's results over time, and what changed between its last pass and the failure that followed."""
 
-import difflib
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,7 +11,7 @@ from mustered.model.changes import Entry, Topic
 from mustered.model.frozen import frozen
 from mustered.model.routines import Routine, errand_of
 from mustered.model.runs import Receipt, Run, RunStatus
-from mustered.store import receipts, runs, timeline
+from mustered.store import diffs, receipts, runs, timeline
 from mustered.store.listing import Condition, equal
 from mustered.store.routines import VERDICTS, path_of
 from mustered.store.session import Session
@@ -116,7 +115,7 @@ def _suspects(session: Session, routine: Routine, good: Receipt, bad: Receipt) -
 def _suspect(entry: Entry) -> Suspect:
     change, diff = entry.changes[0], None
     if change.field in ("prompt", "text", "description"):
-        lines = difflib.unified_diff((change.old or "").splitlines(), (change.new or "").splitlines(), n=1, lineterm="")
-        kept = ["…" if line.startswith("@@") else line for line in list(lines)[3:]]
+        lines = diffs.unified(change.old, change.new, context=1)
+        kept = ["…" if line.startswith("@@") else line for line in lines[1:]]
         diff = "\n".join(kept[:_DIFF_LINES] + ["…"] * (len(kept) > _DIFF_LINES))
     return Suspect(entry.commit, entry.time, entry.actor.name, change.topic, change.subject, change.text, diff)

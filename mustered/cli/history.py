@@ -11,7 +11,7 @@ from mustered.actions.registry import Json, to_json
 from mustered.cli import options, output, reviews
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.merge import with_markers
-from mustered.store import git
+from mustered.store import diffs, git
 
 _seen = click.option("--commit", help="The commit that you reviewed. If the branch has moved since, nothing happens.")
 _file = click.Path(dir_okay=False, path_type=Path)
@@ -154,7 +154,7 @@ def install_hooks(cli: Invocation, github: bool, source: str | None) -> None:
 def merge_file(_: Invocation, base: Path, ours: Path, theirs: Path, path: str) -> None:
     """Git's merge driver. The result replaces OURS, and a conflict exits 1."""
     sides = base.read_bytes(), ours.read_bytes(), theirs.read_bytes()
-    data, clean = with_markers(path, *sides, git.merge_lines) or git.merge_with_markers(*sides)
+    data, clean = with_markers(path, *sides, git.merge_lines, diffs.marked) or git.merge_with_markers(*sides)
     ours.write_bytes(data)
     raise click.exceptions.Exit(0 if clean else 1)
 

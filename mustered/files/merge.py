@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import SequenceMatcher
 
 from mustered.files import layouts, values
 from mustered.files.document import Document, decode
@@ -14,6 +13,8 @@ from mustered.model.frozen import frozen
 
 LineMerge = Callable[[str, str, str], tuple[str, bool]]
 """Merges (base, ours, theirs) by lines into (text, clean). Where it is not clean, ours won."""
+Marker = Callable[[bytes, bytes, bytes], bytes]
+"""Makes one text of (ours, theirs, their line end), with markers around each difference."""
 
 BODY = "the text"
 WHOLE_FILE = "the whole file"
@@ -114,8 +115,8 @@ def _merge_lists(base: list[Value], ours: list[Value], theirs: list[Value]) -> t
         changed_there = key in other and other[key] not in (was.get(key), element)
         clean = clean and not (changed_there and element != was.get(key))
         merged[key] = other[key] if changed_there and element == was.get(key) else element
-    kept = [key for key in was if key in merged and key in other]
-    if [key for key in mine if key in kept] == kept:
+    kept = dict.fromkeys(key for key in was if key in merged and key in other)
+    if [key for key in mine if key in kept] == list(kept):
         theirs_order = iter([key for key in other if key in kept])
         order = [next(theirs_order) if key in kept else key for key in merged]
     else:
@@ -169,7 +170,7 @@ def _comments(field: Field | None) -> list[str]:
 
 
 def with_markers(
-    path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineMerge
+    path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineMerge, mark: Marker
 ) -> tuple[bytes, bool] | None:
     """The merged file with git's markers around each true conflict, and whether it is clean. None for plain text."""
     merged, place = merge(path, base, ours, theirs, merge_lines), classify(path)
@@ -182,9 +183,4 @@ def with_markers(
     other = layouts.parse(place.kind, merge(path, base, theirs, ours, merge_lines).data)
     written = {key: _as_written(other.get(key), field) for key in fields - {BODY} if (field := other.fields.field(key))}
     doc = doc.updated(dict.fromkeys(fields - {BODY}) | written).with_body(other.body if BODY in fields else doc.body)
-    mine, others, end = merged.data.splitlines(True), doc.to_bytes().splitlines(True), doc.fields.newline.encode()
-    lines = []
-    for tag, a, b, c, d in SequenceMatcher(None, mine, others, autojunk=False).get_opcodes():
-        conflict = [b"<<<<<<< ours" + end, *mine[a:b], b"=======" + end, *others[c:d], b">>>>>>> theirs" + end]
-        lines += mine[a:b] if tag == "equal" else conflict
-    return b"".join(lines), False
+    return mark(merged.data, doc.to_bytes(), doc.fields.newline.encode()), False

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from mustered.files import content, layouts, paths
 from mustered.files.errors import Unreadable
+from mustered.files.fields import as_list
 from mustered.files.merge import merge, with_markers
+from mustered.store import diffs
 
 ITEM = "boards/WEB/items/0000/WEB-1-a.k7f3x9.md"
 SAMPLES = {
@@ -90,15 +92,17 @@ def test_an_edit_to_any_readable_file_changes_that_value_alone(text, key, pieces
     assert (edited.fields.to_dict(), edited.body) == (doc.fields.to_dict() | {key: value}, doc.body)
 
 
+@example(SAMPLES[ITEM].replace("title: A", "title: B"), SAMPLES[ITEM].replace("status: todo", "status: [todo]"))
 @given(mangled(SAMPLES[ITEM]), mangled(SAMPLES[ITEM]))
 def test_a_merge_is_readable_and_keeps_each_change_or_reports_a_clash(ours, theirs):
     sides = [parsed(ITEM, text) for text in (SAMPLES[ITEM], ours, theirs)]
     files = [side.to_bytes() for side in sides]
     merged = merge(ITEM, *files, ours_wins)
-    assert with_markers(ITEM, *files, ours_wins) is not None or merged.clashes
+    assert with_markers(ITEM, *files, ours_wins, diffs.marked) is not None or merged.clashes
     result, clashes = layouts.parse(paths.Kind.ITEM, merged.data), {clash.field for clash in merged.clashes}
     for key in {field.key for side in sides for field in side.fields.fields} - {"rank"}:
         was, mine, other = (side.get(key) or None for side in sides)
         if key not in clashes and "the whole file" not in clashes and was in (mine, other):
-            assert (result.get(key) or None) == (other if mine == was else mine), key
+            found, expected = result.get(key) or None, other if mine == was else mine
+            assert (as_list(found) if isinstance(expected, list) else found) == expected, key  # `a` is a list too.
     assert result.body in (sides[1].body, sides[2].body)

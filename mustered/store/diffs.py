@@ -1,0 +1,32 @@
+"""Where two texts differ, by git's own diff. Python's difflib takes minutes over a long text with many changes."""
+
+from collections.abc import Iterator
+from io import BytesIO
+
+import pygit2
+from pygit2.enums import DiffOption
+
+
+def unified(old: str | None, new: str | None, *, context: int) -> list[str]:
+    """The lines of a unified diff. Each of its parts opens with `@@`."""
+    was, now = (f"{text}\n".encode() if text else b"" for text in (old, new))
+    lines = []
+    for hunk in _hunks(was, now, context):
+        lines += ["@@", *(line.origin + line.raw_content.decode()[:-1] for line in hunk.lines)]
+    return lines
+
+
+def marked(ours: bytes, theirs: bytes, newline: bytes) -> bytes:
+    """One text, with git's conflict markers around each difference."""
+    mine, lines, done = BytesIO(ours).readlines(), [], 0
+    for hunk in _hunks(ours, theirs, 0):
+        start = hunk.old_start - bool(hunk.old_lines)  # An insertion names the line before it.
+        lines += [*mine[done:start], b"<<<<<<< ours" + newline, *mine[start : (done := start + hunk.old_lines)]]
+        added = (line.raw_content for line in hunk.lines if line.origin == "+")
+        lines += [b"=======" + newline, *added, b">>>>>>> theirs" + newline]
+    return b"".join([*lines, *mine[done:]])
+
+
+def _hunks(old: bytes, new: bytes, context: int) -> Iterator[pygit2.DiffHunk]:
+    # A patch points into the two texts without holding them, so this frame does.
+    yield from pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=context).hunks
