@@ -24,7 +24,7 @@ from mustered.store.threads import Turn
 log = logging.getLogger("mustered")
 
 _VARIABLE = "MUSTER_SCHEDULES"
-_NAMED = re.compile(r"\s*[^\s:]*\s*:")
+_NAMED = re.compile(r"\s*+[^\s:]*\s*:")
 _CRON_VALUE = re.compile(
     r"\s*(?:[\d*]|(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b)", re.IGNORECASE
 )

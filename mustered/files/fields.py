@@ -201,12 +201,13 @@ class Fields:
                 chunks[n : n + 2] = own[0], chunks[n][own.end() :] + chunks[n + 1]
         spaced = any(chunk.endswith("\n" + self.newline) for chunk in chunks)
         unused = list(zip(old.value, chunks, strict=False)) if len(chunks) == len(old.value) else []
-        written = []
+        identities, written = [identity(element) for element, _ in unused], []
         for element in new:
-            match = next((pair for pair in unused if identity(pair[0]) == identity(element)), None)
-            if match:
-                unused.remove(match)
-            written.append(self._element(element, indent, *(match or (None, ""))).rstrip("\r\n"))
+            was: tuple[Value, str] = None, ""
+            if identity(element) in identities:
+                was = unused.pop(at := identities.index(identity(element)))
+                del identities[at]
+            written.append(self._element(element, indent, *was).rstrip("\r\n"))
         joined = (self.newline * (2 if spaced else 1)).join(written)
         return old.tail[:opening] + joined + self.newline + old.tail[closing:]
 

@@ -8,7 +8,7 @@ from mustered.files.errors import Unreadable
 from mustered.model.names import one_line
 
 _DESCRIPTION_CHARS = 1024
-_DESCRIPTION_LINE = re.compile(r"^description:[ \t]*[\"']?(\w.*?)[\"']?[ \t]*$", re.MULTILINE | re.IGNORECASE)
+_DESCRIPTION_LINE = re.compile(r"^description:[ \t]*[\"']?(\w.*?)[\"']?(?<![ \t])[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _FIRST_LINE = re.compile(r"^(?!-{3,}[ \t]*$)[ \t#]*([^\s#].*)", re.MULTILINE)
 
 

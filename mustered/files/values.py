@@ -41,7 +41,7 @@ _CLOSING_GAP = re.compile(r"(?<![ \t])[ \t]++(?=#|\r?$)", re.MULTILINE)
 # To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
 _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 # To YAML, `*/15 * * * *` is a broken alias. People mean cron.
-_CRON = re.compile(r"[ \t]*(\*[0-9/,]*(?:[ \t]+[\w*][\w*/,#-]*)+)(?:[ \t]+#.*)?[ \t\r]*(?:\n[ \t\r]*(?:#.*)?)*\Z")
+_CRON = re.compile(r"[ \t]*(\*[0-9/,]*(?:[ \t]+[\w*][\w*/,#-]*)+)(?:[ \t]+#.*+)?[ \t\r]*(?:\n[ \t\r]*(?:#.*+)?)*\Z")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 

@@ -17,7 +17,7 @@ _LABEL = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _FENCE_OR_RULE = re.compile(r"(?:`{3,}|~{3,})[\w-]*|[-*_=]{3,}")
-_PLACEHOLDER = re.compile(r"<[^<>]* [^<>]*>")
+_PLACEHOLDER = re.compile(r"<[^<> ]* [^<>]*>")
 _DONE = re.compile(r"[*_`✅ ]*(?:done|complete|completed|achieved|reached)\W*(?:$|[-–—.:(].*)", re.IGNORECASE)
 _FIELD_CHARS = 1000
 _LINE_CHARS = 300

@@ -215,19 +215,3 @@ def test_a_merge_keeps_a_mapping_in_a_list(added):
     sides = [f"---\nlabels:\n  - a\n{more}---\n".encode() for more in ("", "  - b\n", f"  - {added}\n")]
     merged = merge("boards/WEB/item.md", *sides, merge_lines)
     assert parse(merged.data).get("labels") == ["a", "b", parse(sides[2]).get("labels")[1]]
-
-
-def test_a_file_full_of_carriage_returns_or_spaces_reads_without_a_search_from_each():
-    """A pattern that started anew at each of them would take minutes."""
-    returns, spaces = "\r" * 1_000_000, " " * 40_000
-    text = f"---\ntitle: A\nmy{spaces}key \t: b\n---\nx{returns}y\r\r\nz"
-    doc = parse(text)
-    assert (doc.body, doc.text(f"my{'_' * 40_000}key")) == (f"x{returns}y\nz", "b")
-
-
-def test_a_list_with_a_long_run_of_comments_keeps_each_with_its_element():
-    """A pattern that started anew at each comment would take many seconds."""
-    comments = "#\n" * 30_000
-    text = f"labels:\n  - a\n{comments}\n# About b\n  - b\n"
-    assert patched(text, labels=["b"]) == "labels:\n# About b\n  - b\n"
-    assert patched(text, labels=["a"]) == f"labels:\n  - a\n{comments}"

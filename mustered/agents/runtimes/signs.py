@@ -21,7 +21,7 @@ NO_IMAGES = _any("image.input")
 
 _OF_A_CLI = (
     (Failure.CREDITS, NO_CREDITS),
-    (Failure.SUBSCRIPTION, _any("usage limit", r"hit your (\w+ )?limit", "limit reached.*resets", "daily quota")),
+    (Failure.SUBSCRIPTION, _any("usage limit", r"hit your (\w+ )?limit", "limit reached.{,200}resets", "daily quota")),
     (Failure.AUTHENTICATION, _any("authentication", "unauthorized", r"\b401\b", "not logged in", "/login")),
     (Failure.AUTHENTICATION, BAD_KEY),
     (Failure.RATE_LIMIT, _any("rate.limit", "too many requests", r"\b429\b", "quota exceeded for")),

@@ -74,7 +74,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 
 def _root(names: list[str]) -> str:
-    pattern = re.compile(rf"(|.*?/)(?:{'|'.join(TASKS)})/.*\.md", re.IGNORECASE)
+    pattern = re.compile(rf"(?=.*\.md\Z)(|.*?/)(?:{'|'.join(TASKS)})/.*", re.IGNORECASE)
     roots = {match[1] for name in names if (match := pattern.fullmatch(name))}
     if not roots:
         raise Invalid(f"the source cannot be imported: {_NO_PROJECT}, with at least one task")
