@@ -33,7 +33,7 @@ _ONE_LINE = rf"(?:({_PHRASE})|'([ -&(-~]+)')\r?\n"
 _PLAIN_LINE = re.compile(rf" +{_ONE_LINE}[\r\n]*", re.ASCII)
 _ELEMENT = re.compile(rf"  - {_ONE_LINE}", re.ASCII)
 _PLAIN_LIST = re.compile(rf"\r?\n(?:{_ELEMENT.pattern})+[\r\n]*", re.ASCII)
-_QUOTED = re.compile(r"""[ \t]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
+_QUOTED = re.compile(r"""[^\S\n]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
 _COMMENT_OR_BLANK = re.compile(r"\s*+(#.*+)?\s*|\.\.\.\s*")
 _BLANK_ROW = re.compile(r"^[^\S\r\n]++(?=\r?$)", re.MULTILINE)

@@ -79,6 +79,8 @@ def test_any_file_is_refused_with_its_line_or_read_as_storable_text(sample):
         assert json.dumps(doc.fields.to_dict(), ensure_ascii=False).encode()
 
 
+@example("---\ntitle: \xa0A\n---\n", "title", [": "])
+@example("---\ntitle: \rA\n---\n", "title", ["\n"])
 @example("---\ntype:&task\n---\n", "type", [" "])
 @given(mangled(SAMPLES[ITEM]), st.sampled_from(layouts.ITEM.order), st.lists(PIECES, min_size=1, max_size=3))
 def test_an_edit_to_any_readable_file_changes_that_value_alone(text, key, pieces):
