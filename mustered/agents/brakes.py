@@ -1,5 +1,6 @@
 """What keeps agents from running away. A brake holds work; it never drops any."""
 
+import shutil
 from datetime import timedelta
 from math import ceil
 from typing import Any
@@ -11,6 +12,7 @@ from mustered.model.times import instant
 from mustered.store import runs
 from mustered.store.records import CONNECTIONS, LIMITS, PAUSES
 from mustered.store.session import Session
+from mustered.store.workspace import Workspace
 
 EVERYONE = "*"
 """The key of the organization's pause. An agent's is its id, and a provider's is `provider NAME`."""
@@ -18,6 +20,7 @@ RATE_LIMITED = "rate limit"
 """The organization's other pause, kept apart so that its end does not lift a person's."""
 _DAY = timedelta(days=1)
 _UNATTENDED_SHARE = 0.75
+_LEAST_FREE_BYTES = 1024**2
 
 
 @frozen
@@ -55,11 +58,18 @@ def pause_of(session: Session, agent_id: str) -> Pause | None:
     return None
 
 
+def is_disk_full(workspace: Workspace) -> bool:
+    disk = shutil.disk_usage(workspace.git_dir)
+    return disk.free < _LEAST_FREE_BYTES < disk.total  # Some file systems report no sizes.
+
+
 def holding(session: Session, run: Run) -> Hold | None:
     """What keeps a run from starting just now. Each of these lifts by itself, or by one command."""
     if pause := pause_of(session, run.agent_id):
         lifts = f"it resumes by itself at {pause.until[:16]}Z" if pause.until else "mustered resume"
         return Hold(pause.reason, "close that task" if pause.item_id else lifts)
+    if is_disk_full(session.workspace):
+        return Hold("the server's disk is full", "make room there")
     allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
     same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
     # The later rounds of a chain or a goal were asked for along with its first.

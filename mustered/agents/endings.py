@@ -79,7 +79,7 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
         _pause(session, run.agent_id, pause, once=f"failing {run.id}")
 
 
-def expire(session: Session) -> None:
+def expire(session: Session, *, as_host: bool = False) -> None:
     """End the runs whose time is up, or whose item or agent is gone."""
     for run in runs.find(session.state, RunStatus.RUNNING):
         if not queue.agent_of(session, run) or (run.item_id and not queue.item_of(session, run)):
@@ -88,8 +88,13 @@ def expire(session: Session) -> None:
             where = "the routine's network access" if run.runtime is Runtime.CLAUDE_ROUTINE else "the receiver"
             note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's public URL."
             fail(session, run, RunFailed(Failure.ERROR, note), RunStatus.RELEASED)
-        elif waiting.is_overdue(session, run):
+        elif waiting.is_overdue(session, run) and (as_host or not _has_a_host(session, run)):
             _time_out(session, run)
+
+
+def _has_a_host(session: Session, run: Run) -> bool:
+    """The host alone knows whether it ended in time, while a full disk kept that from being recorded."""
+    return bool(run.runtime and run.runtime.is_hosted) and leadership.is_dispatching(session.workspace)
 
 
 def drop_unwanted(session: Session) -> None:

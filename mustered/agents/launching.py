@@ -3,31 +3,46 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from mustered.actions import attachments, comments, items, shapes
 from mustered.agents import alerts, brakes, endings, folders, queue
 from mustered.agents.briefing import briefing
 from mustered.agents.machines import WorkerLost
-from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
+from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget, Unsaved
 from mustered.model.connections import Pause, Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.model.times import instant
 from mustered.store import credentials, runs, threads
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
+from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 _MOST_IMAGES = 5
+_CUT_OFF = "The server's disk was full or failing."
 
 
 @frozen
 class Addresses:
     local: str
     public: str
+
+
+@frozen
+class Ending:
+    run_id: str
+    outcome: Exception | None
+    unsaved: Unsaved
+    on_bad_disk: bool
+
+    def still_running(self, session: Session) -> Run | None:
+        return next(iter(runs.find(session.state, RunStatus.RUNNING, id=self.run_id)), None)
 
 
 def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlite3.Connection], Job]:
@@ -71,18 +86,8 @@ def _images(session: Session, item: Item) -> tuple[str, ...]:
     return tuple(found)
 
 
-def conclude(workspace: Workspace, run_id: str, outcome: Exception | None) -> None:
-    """A run that was ended from outside meanwhile keeps that ending."""
-
-    def still_running(session: Session) -> Run | None:
-        return next(iter(runs.find(session.state, RunStatus.RUNNING, id=run_id)), None)
-
-    def settle(session: Session) -> None:
-        with atomic(session.state):
-            if run := still_running(session):
-                _settle(session, run, outcome)
-
-    run = Session.run(workspace, DAEMON, still_running)
+def conclude(workspace: Workspace, ending: Ending) -> None:
+    run, outcome = Session.run(workspace, DAEMON, ending.still_running), ending.outcome
     try:
         if run and run.item_id and not run.finished and isinstance(outcome, OutOfSteps):
             Transaction.run(
@@ -91,7 +96,27 @@ def conclude(workspace: Workspace, run_id: str, outcome: Exception | None) -> No
         if run and not run.is_test and isinstance(outcome, RunFailed) and outcome.failure is Failure.CREDITS:
             _ask_for_credits(workspace, run, outcome)
     finally:
-        Session.run(workspace, DAEMON, settle)
+        Session.run(workspace, DAEMON, lambda session: record(session, ending))
+
+
+def record(session: Session, ending: Ending) -> None:
+    """A run that was ended from outside meanwhile keeps that ending."""
+    with atomic(db := session.state):
+        if not (run := ending.still_running(session)):
+            return
+        if values := ending.unsaved.values:
+            runs.update(db, run.id, **values)
+            run = runs.get(db, run.id) or run
+        if lost := ending.unsaved.lost_lines:
+            note = f"The server could not write for a while, so this transcript lacks {lost:,} of its lines."
+            runs.record(db, run.id, instant(session.now), Said.NOTE, note)
+        if ending.on_bad_disk and run.item_id and not run.handed_over and queue.is_wanted(session, run):
+            # An agent that cannot move its item gives up, and may even end its run in good order.
+            endings.interrupt(session, replace(run, finished=None), _CUT_OFF)
+        elif ending.on_bad_disk and isinstance(ending.outcome, RunFailed):
+            endings.interrupt(session, run, _CUT_OFF)
+        else:
+            _settle(session, run, ending.outcome)
 
 
 def _settle(session: Session, run: Run, outcome: Exception | None) -> None:

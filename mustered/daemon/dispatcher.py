@@ -11,10 +11,10 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 
 from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
-from mustered.agents.launching import Addresses
+from mustered.agents.launching import Addresses, Ending
 from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes import running
-from mustered.agents.runtimes.job import OutOfSteps, OverBudget
+from mustered.agents.runtimes.job import OutOfSteps, OverBudget, Unsaved
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
 from mustered.model.connections import Runtime
@@ -25,7 +25,7 @@ from mustered.shipping import clones
 from mustered.store import runs, state, threads
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
-from mustered.store.failures import DiskFailed, disk_failed, is_the_disks
+from mustered.store.failures import DiskFailed, disk_failed, explained, is_the_disks
 from mustered.store.records import CONNECTIONS
 from mustered.store.runs import Said
 from mustered.store.session import DAEMON, Session
@@ -57,8 +57,8 @@ class Dispatcher:
         self._stopping = threading.Event()
         self._news = asyncio.Event()
         self._own_loop: asyncio.AbstractEventLoop | None = None
-        self._stranded: set[str] = set()
-        """Runs that are over, though the disk did not let that be recorded."""
+        self._unrecorded: list[Ending] = []
+        """Of runs that ended while the state could not be written."""
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
         watcher.listeners.append(self._wake)
 
@@ -83,15 +83,22 @@ class Dispatcher:
             # A second server on this clone stands by until the first has gone.
             while not self._stopping.is_set():
                 if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
-                    if not self._only_run:
-                        forget_connections(db)
-                    with self.crew.on_duty(db) if self.crew else nullcontext():
-                        await self._dispatch(db)
+                    try:
+                        await self._take_duty(db)
+                    except Exception as error:
+                        await self._sit_out(error)
                 held.close()
                 await asyncio.to_thread(self._stopping.wait, 1)
 
+    async def _take_duty(self, db: sqlite3.Connection) -> None:
+        with explained(self.workspace.git_dir):
+            if not self._only_run:
+                forget_connections(db)
+            with self.crew.on_duty(db) if self.crew else nullcontext():
+                await self._dispatch(db)
+
     async def _dispatch(self, db: sqlite3.Connection) -> None:
-        await self._step(lambda session: _take_back(session, "The server was restarted."))
+        await asyncio.to_thread(self._transact, lambda session: _take_back(session, "The server was restarted."))
         seen, next_look = None, 0.0
         while not self._stopping.is_set():
             now, unended = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), 0
@@ -99,7 +106,9 @@ class Dispatcher:
             if has_changed or time.monotonic() >= next_look:
                 unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
                 next_look = time.monotonic() + _IDLE_SECONDS - _POLL_SECONDS
-            if (unended and _has_pushed_agents(db)) or (self.crew and self.crew.claims):
+            if (unended and (self._tasks or self._unrecorded or _has_pushed_agents(db))) or (
+                self.crew and self.crew.claims
+            ):
                 with self.crew.hearing() if self.crew else nullcontext():
                     for run in await self._step(self._start_due):
                         with logs.about(run=run.id, agent=run.agent):
@@ -122,24 +131,31 @@ class Dispatcher:
         await self._step(lambda session: _take_back(session, "The server was stopped."))
 
     async def _step(self, work: Callable[[Session], list[Run]]) -> list[Run]:
-        def in_thread() -> list[Run]:
-            self._watcher.catch_up()
-            with Session.open(self.workspace, DAEMON) as session, atomic(session.state):
-                return work(session)
-
         try:
-            return await asyncio.to_thread(in_thread)
+            return await asyncio.to_thread(self._transact, work)
         except Exception as error:
-            log.warning("runs cannot be started: %s", error, exc_info=not isinstance(error, MusteredError))
-            await asyncio.to_thread(self._stopping.wait, _AFTER_A_FAULT_SECONDS)
+            await self._sit_out(error)
             return []
+
+    def _transact(self, work: Callable[[Session], list[Run]]) -> list[Run]:
+        self._watcher.catch_up()
+        late = list(self._unrecorded)
+        with explained(self.workspace.git_dir), Session.open(self.workspace, DAEMON) as session, atomic(session.state):
+            for ending in late:  # Before their runs are taken for cut off, or for overdue.
+                launching.record(session, ending)
+            found = work(session)
+        del self._unrecorded[: len(late)]
+        return found
+
+    async def _sit_out(self, fault: Exception) -> None:
+        log.warning("runs cannot be started: %s", fault, exc_info=not isinstance(fault, MusteredError))
+        await asyncio.to_thread(self._stopping.wait, _AFTER_A_FAULT_SECONDS)
 
     def _start_due(self, session: Session) -> list[Run]:
         db = session.state
         if leader := leadership.other_leader(session):
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
-        self._queue_stranded_again(session)
-        endings.expire(session)
+        endings.expire(session, as_host=True)
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
         room = brakes.room(session)
@@ -166,11 +182,6 @@ class Dispatcher:
             self.crew.warn(session)
         return started
 
-    def _queue_stranded_again(self, session: Session) -> None:
-        for run in runs.find(session.state, RunStatus.RUNNING) if self._stranded else ():
-            if run.id in self._stranded and not run.handed_over:
-                endings.interrupt(session, run, "The server's disk was full or failing.")
-
     def _begin(self, db: sqlite3.Connection, run: Run) -> asyncio.Task[None]:
         if self.crew and run.worker:
             return self.crew.grant(run, lambda hand: asyncio.create_task(self._host(db, run, hand)))
@@ -178,6 +189,7 @@ class Dispatcher:
 
     async def _host(self, db: sqlite3.Connection, run: Run, hand: Hand | None = None) -> None:
         outcome: Exception | None = None
+        unsaved = Unsaved()
         log.info("%s starts on %s", run.agent, run.subject)
         try:
             drive = hand.host if hand else await running.driver(run)
@@ -186,7 +198,7 @@ class Dispatcher:
             make = await asyncio.to_thread(
                 Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, addresses)
             )
-            job = make(db)
+            job = replace(make(db), unsaved=unsaved)
             job.record(Said.BRIEFING, job.briefing)
             job.record(Said.NOTE, stale or "")
             await drive(job)
@@ -205,17 +217,17 @@ class Dispatcher:
                 outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
             log.warning("%s failed on %s: %s", run.agent, run.subject, threads.public_cause(run, outcome))
-        await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome))
+        await asyncio.shield(asyncio.to_thread(self._conclude, run.id, outcome, unsaved))
 
-    def _conclude(self, run: Run, outcome: Exception | None) -> None:
+    def _conclude(self, run_id: str, outcome: Exception | None, unsaved: Unsaved) -> None:
+        ending = Ending(run_id, outcome, unsaved, brakes.is_disk_full(self.workspace))
         # The run's last commits are read first, so that what they wake knows which run they came from.
         self._watcher.catch_up()
         try:
-            launching.conclude(self.workspace, run.id, outcome)
-        except MusteredError as error:
-            log.warning("after the run %s: %s", run.id, error.message)
-            if isinstance(error, DiskFailed):
-                self._stranded.add(run.id)
+            launching.conclude(self.workspace, ending)
+        except (MusteredError, sqlite3.OperationalError) as error:
+            log.warning("after the run %s: %s", run_id, error)
+            self._unrecorded.append(replace(ending, on_bad_disk=ending.on_bad_disk or isinstance(error, DiskFailed)))
 
 
 def _has_pushed_agents(db: sqlite3.Connection) -> bool:

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mustered.agents.tools import Toolbox
 from mustered.daemon import logs
 from mustered.daemon.watcher import happens
-from mustered.model.errors import MusteredError, NotFound, Unauthenticated
+from mustered.model.errors import MusteredError, NotFound
 from mustered.server import guards, refusals, workers
 from mustered.server.access import Gate
 from mustered.server.live import Live
@@ -141,8 +141,9 @@ async def _events(gate: Gate, live: Live, request: Request) -> Response:
     await live.performer.door.read(check)
 
     async def stream() -> AsyncIterator[str]:
-        # Someone who was removed hears of that one change, so that their page leaves the board.
-        with suppress(Unauthenticated):
+        # Someone who was removed hears of that one change, so that their page leaves the board. After any other
+        # refusal, such as a full disk's, the browser connects again.
+        with suppress(MusteredError):
             while not live.closing:
                 changed = live.changed
                 yield "retry: 1000\ndata: changed\n\n"

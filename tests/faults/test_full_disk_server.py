@@ -2,59 +2,179 @@
 
 import io
 import logging
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import pytest
+
+from mustered.agents import leadership
 from mustered.daemon import dispatcher, syncer
-from mustered.store import state
+from mustered.store import database, state
+from mustered.store.disk import locked
+from tests.agents.test_command import shell
 from tests.faults.namespaces import run_apart
 from tests.faults.soundness import assert_sound
 from tests.faults.test_full_disk import fill
+from tests.support import routines
 from tests.support.clone import Clone, eventually, git
 from tests.support.hosted import Hosted
 from tests.support.services import call, model_service
 
 
-def test_a_server_goes_on_syncing_and_running_agents_once_there_is_room_again(tmp_path):
-    (tmp_path / "disk").mkdir()
-    run_apart(__file__, "--mount", tmp_path)
-
-
-def fill_and_clear(folder):
+def it_goes_on_syncing_and_running_agents(folder, ws, log):
     def agent(turn):
         mid_run.set(), is_full.wait(60)
         return [call("update_item", ref=turn.ref, status="Review")]
 
-    disk, remote, mid_run, is_full = folder / "disk", Clone(folder / "remote.git"), threading.Event(), threading.Event()
-    logging.basicConfig(stream=(log := io.StringIO()))
-    syncer.FETCH_SECONDS = dispatcher._AFTER_A_FAULT_SECONDS = 0.1
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
+    remote, mid_run, is_full = Clone(folder / "remote.git"), threading.Event(), threading.Event()
     git(folder, "init", "-q", "--bare", remote.path)
-    ws = Clone.init(disk / "ws")
-    ws.git("remote", "add", "origin", remote.path), ws.do("update_settings", quiet_period=0), ws.do("sync", yes=True)
+    ws.git("remote", "add", "origin", remote.path), ws.do("sync", yes=True)
     with model_service(agent) as model, Hosted(ws) as served:
-        ws.do("add_provider", name="llm", kind="openai", url=f"{model.url}/v1", key="sk-test-0123456789abcdef")
-        ws.do("connect_agent", handle="dev", runtime="builtin", provider="llm", model="gpt-4o")
+        connect(ws, model)
         ana, ref = served.http("ana"), ws.new(assignee="dev")
         assert mid_run.wait(60)
-        with closing(state.connect(ws.workspace)) as db:  # Or the state would still have room in its log.
-            eventually(lambda: not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
-        fill(disk, 0), is_full.set()
-
-        assert "is full" in ana.post("/api/items", json={"title": "Refused"}).json()["error"]["message"]
-        assert ana.get(f"/api/items/{ref}").json()["status"] == "todo"
-        eventually(lambda: "sync: the disk" in log.getvalue() and "after the run" in log.getvalue())
-        (disk / "filler").unlink()
-
+        with full(ws):
+            is_full.set()
+            assert "is full" in ana.post("/api/items", json={"title": "Refused"}).json()["error"]["message"]
+            assert ana.get(f"/api/items/{ref}").json()["status"] == "todo"
+            eventually(lambda: "sync: the disk" in log.getvalue() and "after the run" in log.getvalue())
         assert ana.post("/api/items", json={"title": "Accepted", "assignee": "ana"}).json()["ref"] == "WEB-2"
         eventually(lambda: ws.get(ref)["status"] == "review" and remote.head == ws.head)
-    assert [run["status"] for run in ws.runs(agent="dev")] == ["interrupted", "completed"]
+    runs = ws.runs(agent="dev")
+    assert [(run["status"], run["steps"], bool(run["tokens"])) for run in runs] == [
+        ("interrupted", 1, True),
+        ("completed", 1, True),
+    ]
+
+
+def an_agent_that_gives_up_waits_for_room_and_runs_again(_folder, ws, _log):
+    def agent(turn):
+        mid_run.set(), is_full.wait(60)
+        return [call("end_run")] if turn.number else [call("update_item", ref=turn.ref, status="Review")]
+
+    mid_run, is_full = threading.Event(), threading.Event()
+    with model_service(agent) as model, Hosted(ws):
+        connect(ws, model)
+        ref = ws.new(assignee="dev")
+        assert mid_run.wait(60)
+        with full(ws, log_has_room=True):
+            is_full.set()
+            eventually(lambda: "the server's disk is full" in ws.why(ref))
+            assert statuses(ws) == ["interrupted", "queued"]
+        eventually(lambda: ws.get(ref)["status"] == "review")
+    assert statuses(ws) == ["interrupted", "completed"]
+
+
+def a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply(folder, ws, log):
+    shell(ws, f"echo sent >> {folder}/invoices; until [ -e {folder}/go ]; do sleep 0.05; done; echo Sent them.")
+    with Hosted(ws):
+        routines.add(ws), ws.do("run_routine", name="digest")
+        eventually((folder / "invoices").exists)
+        with full(ws):
+            (folder / "go").touch()
+            eventually(lambda: "after the run" in log.getvalue())
+            ws.wait(hours=8)  # Far past its time limit.
+            eventually(lambda: "runs cannot be started" in log.getvalue())
+        ws.tick()
+        (run,) = eventually(lambda: statuses(ws) != ["running"] and ws.runs(agent="dev"))
+    assert (run["status"], run["reply"], (folder / "invoices").read_text()) == ("completed", "Sent them.", "sent\n")
+    assert "lacks 1 of its lines" in ws.transcript(run)
+
+
+def an_event_stream_that_cannot_go_on_ends_in_good_order(_folder, ws, _log):
+    with Hosted(ws) as served, (ana := served.http("ana")).stream("GET", "/events") as events:
+        lines = events.iter_lines()
+        assert next(lines) == "retry: 1000"
+        commit = ws.git("commit-tree", "-p", "HEAD", "-m", "Landed as the disk filled", "HEAD^{tree}")
+        with full(ws), (ws.workspace.git_dir / ws.workspace.ref).open("r+", buffering=1) as branch:
+            for index in ws.workspace.private.glob("index-*"):
+                index.rename(ws.path.parent / index.name)
+            branch.write(f"{commit}\n")
+            assert all(line in ("retry: 1000", "data: changed", "") for line in lines)
+        assert ana.get("/api/items").json()["total"] == 0
+
+
+CASES = {
+    case.__name__: case
+    for case in (
+        it_goes_on_syncing_and_running_agents,
+        an_agent_that_gives_up_waits_for_room_and_runs_again,
+        a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply,
+        an_event_stream_that_cannot_go_on_ends_in_good_order,
+    )
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_making_room_is_all_that_a_server_needs(tmp_path, case):
+    run_apart(__file__, "--mount", tmp_path, case)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(database, "_WAIT_SECONDS", 1)
+    monkeypatch.setattr(dispatcher, "_AFTER_A_FAULT_SECONDS", 0.1)
+
+
+def test_an_ending_is_recorded_after_the_state_was_held_for_too_long(led, tmp_path, caplog, impatient):
+    shell(led, f"touch {tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.05; done")
+    with Hosted(led), closing(sqlite3.connect(state.file(led.workspace), timeout=60)) as other:
+        led.new(assignee="dev"), eventually((tmp_path / "began").exists)
+        other.execute("BEGIN IMMEDIATE"), (tmp_path / "go").touch()
+        eventually(lambda: "after the run" in caplog.text)
+        other.rollback()
+        assert eventually(lambda: led.runs(agent="dev")[0]["ended"] and statuses(led)) == ["completed"]
+
+
+def test_a_server_that_cannot_take_back_the_runs_of_the_last_tries_again(led, caplog, impatient):
+    led.do("connect_agent", handle="dev", runtime="mcp"), led.new(assignee="dev"), led.work("dev")
+    with closing(state.connect(led.workspace)) as other, ExitStack() as last_server:
+        other.execute("PRAGMA busy_timeout = 60000"), other.execute("UPDATE runs SET runtime = 'command'")
+        last_server.enter_context(locked(leadership.dispatch_lock(led.workspace)))
+        with Hosted(led):
+            other.execute("BEGIN IMMEDIATE"), last_server.close()
+            eventually(lambda: "runs cannot be started" in caplog.text)
+            other.rollback()
+            eventually(lambda: statuses(led) == ["interrupted", "queued"])
+
+
+def connect(ws, model):
+    ws.do("add_provider", name="llm", kind="openai", url=f"{model.url}/v1", key="sk-test-0123456789abcdef")
+    ws.do("connect_agent", handle="dev", runtime="builtin", provider="llm", model="gpt-4o")
+
+
+def statuses(ws):
+    return [run["status"] for run in ws.runs(agent="dev")]
+
+
+@contextmanager
+def full(ws, *, log_has_room=False):
+    """The state's log is written again from its start, so after a while it takes writes on a full disk too."""
+    with closing(state.connect(ws.workspace)) as db:
+        if log_has_room:
+            db.execute("REPLACE INTO meta VALUES ('padding', ?)", ("x" * 2_000_000,))
+        checkpoint = f"PRAGMA wal_checkpoint({'RESTART' if log_has_room else 'TRUNCATE'})"
+        eventually(lambda: not db.execute(checkpoint).fetchone()[0])
+        fill(ws.path.parent, 0)
+        yield
+        (ws.path.parent / "filler").unlink()
+
+
+def on_a_small_disk(folder, case):
+    logging.basicConfig(stream=(log := io.StringIO()))
+    syncer.FETCH_SECONDS = dispatcher._AFTER_A_FAULT_SECONDS = 0.1
+    (disk := folder / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
+    ws = Clone.init(disk / "ws")
+    ws.do("update_settings", quiet_period=0)
+    case(folder, ws, log)
     assert "Traceback" not in log.getvalue(), log.getvalue()
     assert_sound(ws)
 
 
 if __name__ == "__main__":
-    fill_and_clear(Path(sys.argv[1]))
+    on_a_small_disk(Path(sys.argv[1]), CASES[sys.argv[2]])

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.times import instant
 from mustered.rules.describe import shorten
 from mustered.store import runs
+from mustered.store.failures import is_the_disks
 from mustered.store.masking import Mask
 from mustered.store.runs import Said
 from mustered.store.workspace import Workspace
@@ -27,6 +29,14 @@ class OutOfSteps(Exception):
 
 class OverBudget(Exception):
     """A daily cap was reached during the run."""
+
+
+@dataclass
+class Unsaved:
+    """What a run reported while the state could not be written."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    lost_lines: int = 0
 
 
 @frozen
@@ -54,10 +64,11 @@ class Job(Terms):
     mask: Mask
     is_renewal: bool = False
     """It only has a CLI renew its login before the run's work, and reports nothing."""
+    unsaved: Unsaved = field(default_factory=Unsaved)
 
     @property
     def current(self) -> Run:
-        return runs.get(self.db, self.run.id) or self.run
+        return replace(runs.get(self.db, self.run.id) or self.run, **self.unsaved.values)
 
     def record(self, kind: Said, text: str) -> None:
         if text.strip() and not self.is_renewal:
@@ -81,10 +92,24 @@ class Job(Terms):
         return await request(self, *arguments)
 
     def _keep(self, kind: Said, text: str) -> None:
-        runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)
+        if not self._saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):
+            self.unsaved.lost_lines += 1
 
     def _update(self, values: dict[str, Any]) -> None:
-        runs.update(self.db, self.run.id, **values)
+        values = self.unsaved.values | values
+        self.unsaved.values = {} if self._saves(lambda: runs.update(self.db, self.run.id, **values)) else values
+
+    def _saves(self, write: Callable[[], None]) -> bool:
+        """A run that was stopped for want of room for its records would do its work twice."""
+        try:
+            write()
+        except sqlite3.Error as error:
+            may_pass = is_the_disks(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+            # Nothing else can end it at its time limit meanwhile.
+            if not may_pass or (self.run.expires or "") <= instant(self.workspace.clock()):
+                raise
+            return False
+        return True
 
     async def sleep(self, seconds: float) -> None:
         """By the workspace's clock."""

@@ -50,6 +50,8 @@ async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
 
 
 async def check_budget(job: Job) -> None:
+    if job.unsaved.values:
+        raise OverBudget("the server could not record what it spent")
     if hold := await _read(job, lambda session: brakes.spent(session, job.run, starting=False)):
         raise OverBudget(hold.text)
 
