@@ -154,7 +154,9 @@ def statuses(ws):
 @contextmanager
 def full(ws, *, log_has_room=False):
     """The state's log is written again from its start, so after a while it takes writes on a full disk too."""
-    with closing(state.connect(ws.workspace)) as db:
+    with closing(state.connect(ws.workspace)) as db, ExitStack() as held:
+        for index in ws.workspace.private.glob("index-*/*.db"):  # Its last user would make room, by deleting its log.
+            held.enter_context(closing(database.connect(index)))
         if log_has_room:
             db.execute("REPLACE INTO meta VALUES ('padding', ?)", ("x" * 2_000_000,))
         checkpoint = f"PRAGMA wal_checkpoint({'RESTART' if log_has_room else 'TRUNCATE'})"
