@@ -2,9 +2,9 @@
 
 from markdown_it.tree import SyntaxTreeNode
 
-from mustered.files.markdown import TooIntricate, parser
+from mustered.files.markdown import Parser, TooIntricate
 
-_PARSER = parser()
+_PARSER = Parser()
 _JOINED_BY = {
     **dict.fromkeys(("root", "blockquote"), "\n\n"),
     **dict.fromkeys(("bullet_list", "ordered_list", "list_item", "table", "thead", "tbody"), "\n"),

@@ -8,8 +8,6 @@ IMPORT_BYTES = 100 * 1024 * 1024
 TITLE_CHARS = 300
 WORD_CHARS = 60
 QUERY_CHARS = 1000
-MARKDOWN_STEPS = 200_000
-"""A paragraph or a table's cell takes about four."""
 
 
 def in_words(size: int) -> str:

@@ -7,7 +7,7 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from mustered.files.markdown import TooIntricate, parser
+from mustered.files.markdown import Parser, TooIntricate
 from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, MENTION
 from mustered.store.session import Session
@@ -98,7 +98,7 @@ def _text(content: str) -> Token:
     return Token("text", "", 0, content=content)
 
 
-_PARSER = parser(breaks=True, linkify=True).enable("linkify")
+_PARSER = Parser(breaks=True, linkify=True).enable("linkify")
 if _PARSER.linkify:
     _PARSER.linkify.set({"fuzzy_link": False})  # Or a file name such as setup.py becomes a link.
 _PARSER.core.ruler.push("checkboxes", _checkboxes)
