@@ -21,9 +21,10 @@ def marked(ours: bytes, theirs: bytes, newline: bytes) -> bytes:
     mine, lines, done = BytesIO(ours).readlines(), [], 0
     for hunk in _hunks(ours, theirs, 0):
         start = hunk.old_start - bool(hunk.old_lines)  # An insertion names the line before it.
-        lines += [*mine[done:start], b"<<<<<<< ours" + newline, *mine[start : (done := start + hunk.old_lines)]]
-        added = (line.raw_content for line in hunk.lines if line.origin == "+")
-        lines += [b"=======" + newline, *added, b">>>>>>> theirs" + newline]
+        left, right = ([line.raw_content for line in hunk.lines if line.origin == sign] for sign in "-+")
+        conflict = b"<<<<<<< ours", *left, b"=======", *right, b">>>>>>> theirs"
+        lines += [*mine[done:start], *(line if line.endswith(b"\n") else line + newline for line in conflict)]
+        done = start + hunk.old_lines
     return b"".join([*lines, *mine[done:]])
 
 

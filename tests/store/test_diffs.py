@@ -25,3 +25,8 @@ def test_keeping_one_side_of_each_conflict_gives_that_sides_text(ours, theirs):
 def test_a_long_text_with_many_changes_shows_just_those():
     old, new = ("\n".join(f"{n}\n{word}" for n in range(40_000)) for word in ("old", "new"))
     assert diffs.unified(old, new, context=0) == ["@@", "-old", "+new"] * 40_000
+
+
+def test_each_marker_has_its_own_line_where_a_text_has_no_last_line_end():
+    expected = b"a\r\n<<<<<<< ours\r\nb\r\n=======\r\nc\r\n>>>>>>> theirs\r\n"
+    assert diffs.marked(b"a\r\nb", b"a\r\nc", b"\r\n") == expected
