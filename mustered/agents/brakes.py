@@ -1,6 +1,6 @@
 """What keeps agents from running away. A brake holds work; it never drops any."""
 
-import shutil
+import os
 from datetime import timedelta
 from math import ceil
 from typing import Any
@@ -21,6 +21,7 @@ RATE_LIMITED = "rate limit"
 _DAY = timedelta(days=1)
 _UNATTENDED_SHARE = 0.75
 _LEAST_FREE_BYTES = 1024**2
+_LEAST_FREE_FILES = 100
 
 
 @frozen
@@ -59,8 +60,10 @@ def pause_of(session: Session, agent_id: str) -> Pause | None:
 
 
 def is_disk_full(workspace: Workspace) -> bool:
-    disk = shutil.disk_usage(workspace.git_dir)
-    return disk.free < _LEAST_FREE_BYTES < disk.total  # Some file systems report no sizes.
+    disk = os.statvfs(workspace.git_dir)
+    # Some file systems report no totals.
+    has_no_room = disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES < disk.f_blocks * disk.f_frsize
+    return has_no_room or disk.f_favail < _LEAST_FREE_FILES < disk.f_files
 
 
 def holding(session: Session, run: Run) -> Hold | None:

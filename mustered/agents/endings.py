@@ -8,7 +8,7 @@ from mustered.model.connections import Pause, Runtime
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
-from mustered.store import runs, threads
+from mustered.store import runs, threads, thwarted
 from mustered.store.records import PAUSES
 from mustered.store.runs import Said
 from mustered.store.session import Session
@@ -37,10 +37,27 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
 
 def finish(session: Session, run: Run) -> Run:
     """The agent is through with its item."""
-    if not (run.runtime and run.runtime.is_hosted):
-        return end(session, run, RunStatus.COMPLETED)
-    soon = instant(session.now + _TIME_TO_REPORT)
-    return runs.save(session.state, replace(run, finished=instant(session.now), expires=min(soon, run.expires or soon)))
+    if run.runtime and run.runtime.is_hosted:
+        expires = min(soon := instant(session.now + _TIME_TO_REPORT), run.expires or soon)
+        return runs.save(session.state, replace(run, finished=instant(session.now), expires=expires))
+    if was_thwarted(session, run):
+        blame_the_disk(session, run, is_full=brakes.is_disk_full(session.workspace))
+        return runs.get(session.state, run.id) or run
+    return end(session, run, RunStatus.COMPLETED)
+
+
+def was_thwarted(session: Session, run: Run) -> bool:
+    """An agent that cannot write to its item gives up, and may even end its run in good order."""
+    return bool(run.item_id) and thwarted.includes(session.workspace, run.agent) and queue.is_wanted(session, run)
+
+
+def blame_the_disk(session: Session, run: Run, *, is_full: bool) -> None:
+    """Only a full disk holds the next run. Any other fault of it counts as a failure, so that the tries end."""
+    run, note = replace(run, finished=None), "The server's disk was full or failing."
+    if is_full:
+        interrupt(session, run, note)
+    else:
+        fail(session, run, RunFailed(Failure.ERROR, note))
 
 
 def interrupt(session: Session, run: Run, note: str) -> None:

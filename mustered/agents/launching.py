@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from mustered.actions import attachments, comments, items, shapes
 from mustered.agents import alerts, brakes, endings, folders, queue
@@ -25,7 +24,6 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 _MOST_IMAGES = 5
-_CUT_OFF = "The server's disk was full or failing."
 
 
 @frozen
@@ -110,11 +108,10 @@ def record(session: Session, ending: Ending) -> None:
         if lost := ending.unsaved.lost_lines:
             note = f"The server could not write for a while, so this transcript lacks {lost:,} of its lines."
             runs.record(db, run.id, instant(session.now), Said.NOTE, note)
-        if ending.on_bad_disk and run.item_id and not run.handed_over and queue.is_wanted(session, run):
-            # An agent that cannot move its item gives up, and may even end its run in good order.
-            endings.interrupt(session, replace(run, finished=None), _CUT_OFF)
-        elif ending.on_bad_disk and isinstance(ending.outcome, RunFailed):
-            endings.interrupt(session, run, _CUT_OFF)
+        has_broken = isinstance(ending.outcome, RunFailed) and ending.outcome.failure is Failure.ERROR
+        is_cut_off = ending.on_bad_disk and has_broken and not (run.finished or run.is_test)
+        if is_cut_off or (not run.handed_over and endings.was_thwarted(session, run)):
+            endings.blame_the_disk(session, run, is_full=ending.on_bad_disk)
         else:
             _settle(session, run, ending.outcome)
 

@@ -14,7 +14,7 @@ from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
-from mustered.store import routines, runs, threads
+from mustered.store import routines, runs, threads, thwarted
 from mustered.store.records import CONNECTIONS, Table
 from mustered.store.session import Session
 
@@ -146,6 +146,7 @@ def next_due(session: Session, agent_id: str) -> Run | None:
 def start(session: Session, run: Run, runtime: Runtime, client: str | None = None) -> Run:
     expires = session.now + timedelta(minutes=brakes.limits(session).run_minutes)
     _HURRIED.delete(session.state, run.id)
+    thwarted.forget(session.workspace, run.agent)
     connection = CONNECTIONS.get(session.state, run.agent_id)
     run = replace(run, runtime=runtime, model=connection.model if connection else None)
     started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
 from mustered.agents.launching import Addresses, Ending
@@ -59,6 +60,8 @@ class Dispatcher:
         self._own_loop: asyncio.AbstractEventLoop | None = None
         self._unrecorded: list[Ending] = []
         """Of runs that ended while the state could not be written."""
+        self._overdue: set[str] = set()
+        """They are stopped even where a full disk keeps that from being recorded."""
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
         watcher.listeners.append(self._wake)
 
@@ -118,7 +121,7 @@ class Dispatcher:
             for run_id, task in list(self._tasks.items()):
                 if task.done():
                     del self._tasks[run_id]
-                elif not task.cancelling() and (hosted := runs.get(db, run_id)) and hosted.ended:
+                elif not task.cancelling() and (run_id in self._overdue or _has_ended(db, run_id)):
                     task.cancel()
             if self._tasks or self.crew:
                 await asyncio.sleep(_POLL_SECONDS)
@@ -156,6 +159,7 @@ class Dispatcher:
         if leader := leadership.other_leader(session):
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
         endings.expire(session, as_host=True)
+        self._overdue = {run_id for run_id in self._tasks if _has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
         room = brakes.room(session)
@@ -230,6 +234,10 @@ class Dispatcher:
             self._unrecorded.append(replace(ending, on_bad_disk=ending.on_bad_disk or isinstance(error, DiskFailed)))
 
 
+def _has_ended(db: sqlite3.Connection, run_id: str) -> bool:
+    return bool((run := runs.get(db, run_id)) and run.ended)
+
+
 def _has_pushed_agents(db: sqlite3.Connection) -> bool:
     return any(connection.runtime is not Runtime.MCP for connection in CONNECTIONS.all(db).values())
 
@@ -239,5 +247,5 @@ def _take_back(session: Session, note: str) -> list[Run]:
     for run in runs.find(session.state, RunStatus.RUNNING):
         if run.runtime is not Runtime.MCP and not run.handed_over:
             endings.interrupt(session, run, note)
-    leftovers.clear(session.workspace, lambda run_id: bool((run := runs.get(session.state, run_id)) and run.ended))
+    leftovers.clear(session.workspace, partial(_has_ended, session.state))
     return []

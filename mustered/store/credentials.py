@@ -5,6 +5,7 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -97,7 +98,8 @@ def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
     if not (run and (just_completed or run.status is RunStatus.RUNNING)):
         raise Unauthenticated("this token's run has ended", hint="stop; another run starts if there is more to do")
     if not run.reached:
-        runs.update(db, run_id, reached=instant(now))
+        with suppress(sqlite3.OperationalError):  # On a full disk, a later request notes it.
+            runs.update(db, run_id, reached=instant(now))
 
 
 def keys(db: sqlite3.Connection) -> list[Key]:

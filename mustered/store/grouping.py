@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import NoReturn, TypeVar
 
 from mustered.model.errors import Busy, Conflict, MusteredError
-from mustered.store import packing, packs, stale, trail
+from mustered.store import packing, packs, stale, thwarted, trail
 from mustered.store.database import set_meta
 from mustered.store.failures import Unfinished, explained
 from mustered.store.indexer import Indexer
@@ -39,6 +39,8 @@ def run(workspace: Workspace, jobs: Sequence[Job[T]]) -> dict[int, T | Unfinishe
         packing.roll_up_when_due(workspace)
     except Exception as error:
         log.warning("a group of writes met a fault: %s", error, exc_info=not isinstance(error, MusteredError))
+    for position in outcomes:
+        thwarted.forget(workspace, jobs[position][0].handle)
     return outcomes
 
 

@@ -18,7 +18,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, packing, packs, runs, stale, threads, trail
+from mustered.store import index, messages, packing, packs, runs, stale, threads, thwarted, trail
 from mustered.store.database import get_meta, set_meta
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
@@ -56,7 +56,8 @@ class Transaction(Session):
 
     @classmethod
     def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
-        result = super().run(workspace, caller, work)
+        with thwarted.noted(workspace, caller.handle):
+            result = super().run(workspace, caller, work)
         packing.when_due(workspace)
         return result
 

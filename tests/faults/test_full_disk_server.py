@@ -15,6 +15,7 @@ from mustered.agents import leadership
 from mustered.daemon import dispatcher, syncer
 from mustered.store import database, state
 from mustered.store.disk import locked
+from mustered.store.failures import DiskFailed
 from tests.agents.test_command import shell
 from tests.faults.namespaces import run_apart
 from tests.faults.soundness import assert_sound
@@ -22,6 +23,7 @@ from tests.faults.test_full_disk import fill
 from tests.support import routines
 from tests.support.clone import Clone, eventually, git
 from tests.support.hosted import Hosted
+from tests.support.processes import sleepers
 from tests.support.services import call, model_service
 
 
@@ -70,12 +72,12 @@ def an_agent_that_gives_up_waits_for_room_and_runs_again(_folder, ws, _log):
 
 
 def a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply(folder, ws, log):
-    shell(ws, f"echo sent >> {folder}/invoices; until [ -e {folder}/go ]; do sleep 0.05; done; echo Sent them.")
+    shell(ws, f"echo sent >> {folder}/invoices; {pause(folder, 1)}; echo Sent them.")
     with Hosted(ws):
         routines.add(ws), ws.do("run_routine", name="digest")
-        eventually((folder / "invoices").exists)
+        eventually((folder / "at-1").exists)
         with full(ws):
-            (folder / "go").touch()
+            (folder / "past-1").touch()
             eventually(lambda: "after the run" in log.getvalue())
             ws.wait(hours=8)  # Far past its time limit.
             eventually(lambda: "runs cannot be started" in log.getvalue())
@@ -83,6 +85,49 @@ def a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply(folder, ws, 
         (run,) = eventually(lambda: statuses(ws) != ["running"] and ws.runs(agent="dev"))
     assert (run["status"], run["reply"], (folder / "invoices").read_text()) == ("completed", "Sent them.", "sent\n")
     assert "lacks 1 of its lines" in ws.transcript(run)
+
+
+def a_pulling_agent_that_gives_up_gets_its_item_again(_folder, ws, _log):
+    ws.do("connect_agent", handle="dev", runtime="mcp")
+    ref = ws.new(assignee="dev")
+    ws.work("dev")
+    with full(ws, log_has_room=True):
+        with pytest.raises(DiskFailed):
+            ws.do("update_item", by="dev", ref=ref, status="Review")
+        assert (ws.do("end_run", by="dev")["status"], ws.work("dev")["run"]) == ("interrupted", None)
+    assert ws.work("dev")["run"]["ref"] == ref
+    assert ws.do("end_run", by="dev")["status"] == "completed"
+
+
+def a_command_whose_write_was_refused_runs_again_though_room_was_made_before_it_ended(folder, ws, _log):
+    shell(ws, f"{pause(folder, 1)}; mustered comment $MUSTERED_ITEM Done 2> {folder}/said; {pause(folder, 2)}")
+    with Hosted(ws):
+        ws.new(assignee="dev"), eventually((folder / "at-1").exists)
+        with full(ws):
+            (folder / "past-1").touch(), eventually((folder / "at-2").exists)
+        (folder / "past-2").touch()
+        eventually(lambda: statuses(ws) == ["failed", "queued"])
+        assert "is full" in (folder / "said").read_text()
+
+
+def a_mention_that_was_answered_before_is_not_answered_twice(folder, ws, log):
+    shell(ws, f"mustered comment $MUSTERED_ITEM 42; {pause(folder, 1)}")
+    with Hosted(ws):
+        ws.say(ws.new(assignee="ana"), "@dev what is it?"), eventually((folder / "at-1").exists)
+        with full(ws):
+            (folder / "past-1").touch(), eventually(lambda: "after the run" in log.getvalue())
+        eventually(lambda: statuses(ws) != ["running"])
+    assert statuses(ws) == ["completed"]
+
+
+def a_command_is_still_stopped_at_its_time_limit(folder, ws, _log):
+    shell(ws, "sleep 999")
+    with Hosted(ws):
+        routines.add(ws), ws.do("run_routine", name="digest"), eventually(sleepers)
+        with full(ws):
+            ws.wait(hours=1), eventually(lambda: not sleepers())
+        eventually(lambda: statuses(ws) != ["running"])
+    assert statuses(ws) == ["expired"]
 
 
 def an_event_stream_that_cannot_go_on_ends_in_good_order(_folder, ws, _log):
@@ -104,6 +149,10 @@ CASES = {
         it_goes_on_syncing_and_running_agents,
         an_agent_that_gives_up_waits_for_room_and_runs_again,
         a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply,
+        a_pulling_agent_that_gives_up_gets_its_item_again,
+        a_command_whose_write_was_refused_runs_again_though_room_was_made_before_it_ended,
+        a_mention_that_was_answered_before_is_not_answered_twice,
+        a_command_is_still_stopped_at_its_time_limit,
         an_event_stream_that_cannot_go_on_ends_in_good_order,
     )
 }
@@ -121,10 +170,10 @@ def impatient(monkeypatch):
 
 
 def test_an_ending_is_recorded_after_the_state_was_held_for_too_long(led, tmp_path, caplog, impatient):
-    shell(led, f"touch {tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.05; done")
+    shell(led, pause(tmp_path, 1))
     with Hosted(led), closing(sqlite3.connect(state.file(led.workspace), timeout=60)) as other:
-        led.new(assignee="dev"), eventually((tmp_path / "began").exists)
-        other.execute("BEGIN IMMEDIATE"), (tmp_path / "go").touch()
+        led.new(assignee="dev"), eventually((tmp_path / "at-1").exists)
+        other.execute("BEGIN IMMEDIATE"), (tmp_path / "past-1").touch()
         eventually(lambda: "after the run" in caplog.text)
         other.rollback()
         assert eventually(lambda: led.runs(agent="dev")[0]["ended"] and statuses(led)) == ["completed"]
@@ -145,6 +194,10 @@ def test_a_server_that_cannot_take_back_the_runs_of_the_last_tries_again(led, ca
 def connect(ws, model):
     ws.do("add_provider", name="llm", kind="openai", url=f"{model.url}/v1", key="sk-test-0123456789abcdef")
     ws.do("connect_agent", handle="dev", runtime="builtin", provider="llm", model="gpt-4o")
+
+
+def pause(folder, n):
+    return f"touch {folder}/at-{n}; until [ -e {folder}/past-{n} ]; do sleep 0.05; done"
 
 
 def statuses(ws):

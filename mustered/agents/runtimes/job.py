@@ -104,11 +104,9 @@ class Job(Terms):
         try:
             write()
         except sqlite3.Error as error:
-            may_pass = is_the_disks(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
-            # Nothing else can end it at its time limit meanwhile.
-            if not may_pass or (self.run.expires or "") <= instant(self.workspace.clock()):
-                raise
-            return False
+            if is_the_disks(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+                return False
+            raise
         return True
 
     async def sleep(self, seconds: float) -> None:
