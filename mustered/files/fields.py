@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -118,7 +119,11 @@ class Fields:
             return self.insert(self._field(key, f"{key}:", f" {values.render(value)}".rstrip() + self.newline))
         if _same(old.value, value) or (empty and not old.value):
             return self
-        return self.swap(self._field(key, old.head, self._new_tail(old, value)))
+        with suppress(Unreadable):
+            styled = self._field(key, old.head, self._new_tail(old, value))
+            if not _is_flat(value) or _same(styled.value, value) or (not value and not styled.value):
+                return self.swap(styled)
+        return self.swap(self._field(key, old.head, self._plain_tail(old, value)))
 
     def swap(self, new: Field) -> "Fields":
         return replace(self, fields=tuple(new if field.key == new.key else field for field in self.fields))
@@ -187,6 +192,12 @@ class Fields:
             rendered = values.render(value, quote=rendered[0] if rendered[0] in "\"'" else '"')
         return (before + rendered if rendered else "") + after
 
+    def _plain_tail(self, old: Field, value: Value) -> str:
+        """For a value that would read as another in the old one's style, or beside what stands around it."""
+        same_line, *below = (row.strip() for row in old.after_value.removesuffix("\n").split("\n"))
+        written = values.render(value, quote='"')
+        return self.newline.join([f" {written} {same_line}".rstrip(), *below, ""])
+
     def _block_list(self, old: Field, new: Sequence[Value]) -> str:
         """Keep the lines of each element that stays, with their comments."""
         assert isinstance(old.value, list)
@@ -212,7 +223,7 @@ class Fields:
         return old.tail[:opening] + joined + self.newline + old.tail[closing:]
 
     def _element(self, new: Value, indent: str, old: Value, chunk: str) -> str:
-        if _same(old, new):
+        if chunk and _same(old, new):
             return chunk
         if not isinstance(new, Mapping) or not (isinstance(old, Mapping) or _fits_a_block(new)):
             return f"{indent}- {values.render(new)}"
@@ -250,6 +261,10 @@ def as_list(value: Value) -> list[Value]:
 def _same(old: Value, new: Value) -> bool:
     normal: Callable[[Value], Value] = as_list if isinstance(new, list | tuple) else lambda value: value
     return normal(old) == normal(new)
+
+
+def _is_flat(value: Value) -> bool:
+    return all(isinstance(element, str) for element in as_list(value))
 
 
 def _fits_a_block(mapping: Mapping[str, Value]) -> bool:

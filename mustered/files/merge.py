@@ -1,5 +1,6 @@
 """Three-way merge of one file: field by field, lists as sets, the body by lines."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -159,7 +160,7 @@ def _carry(fields: Fields, key: str, value: Value, base: Field | None, theirs: F
 
 def _as_written(value: Value, theirs: Field) -> Value:
     written = theirs.tail[theirs.parsed.start : theirs.parsed.end]
-    return values.Bare(written) if value == written and " " not in written else value
+    return values.Bare(written) if value == written and re.fullmatch(r"[@+-]?\w\S*", written) else value
 
 
 def _comments(field: Field | None) -> list[str]:

@@ -33,11 +33,11 @@ _ONE_LINE = rf"(?:({_PHRASE})|'([ -&(-~]+)')\r?\n"
 _PLAIN_LINE = re.compile(rf" +{_ONE_LINE}[\r\n]*", re.ASCII)
 _ELEMENT = re.compile(rf"  - {_ONE_LINE}", re.ASCII)
 _PLAIN_LIST = re.compile(rf"\r?\n(?:{_ELEMENT.pattern})+[\r\n]*", re.ASCII)
-_QUOTED = re.compile(r"""[^\S\n]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[ \t]*(?:[ \t]#.*)?(?:\r?\n|\Z)""", re.DOTALL)
+_QUOTED = re.compile(r"""[^\S\n]*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')[^\S\n]*(?:[^\S\n]#.*)?(?:\n|\Z)""", re.DOTALL)
 _BLOCK_SCALAR = re.compile(r"[ \t]*[|>][+-]?\d?[ \t]*(?:#.*)?\r?\n[ \t\r\n]")
 _COMMENT_OR_BLANK = re.compile(r"\s*+(#.*+)?\s*|\.\.\.\s*")
 _BLANK_ROW = re.compile(r"^[^\S\r\n]++(?=\r?$)", re.MULTILINE)
-_CLOSING_GAP = re.compile(r"(?<![ \t])[ \t]++(?=#|\r?$)", re.MULTILINE)
+_CLOSING_GAP = re.compile(r"(?<![^\S\r\n])[^\S\r\n]++(?=#|\r?$)", re.MULTILINE)
 # To YAML, `labels: #bug` is a comment. People mean a value, and put a space after the # of a comment.
 _HASH_WORD = re.compile(r"[ \t]*#\w.*(?:\n[ \t\r]*(?:#.*)?)*\Z")
 # To YAML, `*/15 * * * *` is a broken alias. People mean cron.
@@ -86,7 +86,7 @@ def parse(text: str, line: int, *, literal: bool = False) -> Parsed:
     try:
         return _compose(_as_spaces(_BLANK_ROW, text), line)
     except Unreadable:
-        # YAML refuses a tab after a value, and a control character in a comment below. The forms above take both.
+        # YAML refuses odd blanks after a value, and a control character in a comment below. The forms above take both.
         rows = _as_spaces(_CLOSING_GAP, text).split("\n")
         while rows[1:] and _COMMENT_OR_BLANK.fullmatch(rows[-1]):
             rows.pop()

@@ -29,9 +29,10 @@ SAMPLES = {
     "runs/2030/01/01/r1.md": "---\nagent: dev\nstarted: 2030-01-01T09:30:00Z\ntokens: 5\ncost: 0.5\nwhy: x\n---\n",
     "mustered.yml": "format: 1\nname: Acme\ntimezone: UTC\nquiet_period: 30\nlimits:\n  daily_runs: 5\n",
 }
+RETITLED = SAMPLES[ITEM].replace("title: A", "title: B")
 PIECES = st.sampled_from(
     [
-        *"\n\r\t :,-#[]{}'\"|>&*!%@`?\\0\ufeff\x85\u2028²é",
+        *"\n\r\t :,-#[]{}'\"|>&*!%@`?\\0\ufeff\x85\xa0\u2028²é",
         *("\n  ", "\n- ", "\n  - ", "\r\n", "---\n", "...\n", ": ", " #", "!!binary ", "|\n  ", '"\\ud800"', '"\\0"'),
         *('"\\UFFFFFFFF"', "nan", "inf", "1e999", "9" * 5000, "0001-01-01", "9999-12-31", "[" * 600, "../", "labels: "),
     ]
@@ -80,6 +81,10 @@ def test_any_file_is_refused_with_its_line_or_read_as_storable_text(sample):
 
 
 @example("---\ntitle: \xa0A\n---\n", "title", [": "])
+@example("---\ntitle: \x85\n---\n", "title", ["\n"])
+@example("---\ntitle: \xa0\n---\n", "title", [": "])
+@example("---\npriority:\xa0\n---\n", "priority", ["\xa0"])
+@example("---\nlabels: a, b\n---\n", "labels", [" "])  # It stays in that style.
 @example("---\ntitle: \rA\n---\n", "title", ["\n"])
 @example("---\ntype:&task\n---\n", "type", [" "])
 @given(mangled(SAMPLES[ITEM]), st.sampled_from(layouts.ITEM.order), st.lists(PIECES, min_size=1, max_size=3))
@@ -91,10 +96,14 @@ def test_an_edit_to_any_readable_file_changes_that_value_alone(text, key, pieces
     except Unreadable:
         return
     edited = layouts.parse(paths.Kind.ITEM, data)
-    assert (edited.fields.to_dict(), edited.body) == (doc.fields.to_dict() | {key: value}, doc.body)
+    found = edited.fields.to_dict() | ({key: as_list(edited.get(key))} if key in layouts.ITEM.sets else {})
+    assert (found, edited.body) == (doc.fields.to_dict() | {key: value}, doc.body)
 
 
-@example(SAMPLES[ITEM].replace("title: A", "title: B"), SAMPLES[ITEM].replace("status: todo", "status: [todo]"))
+@example(RETITLED, SAMPLES[ITEM].replace("status: todo", "status: [todo]"))
+@example(RETITLED, SAMPLES[ITEM].replace("dev # why", "#2"))
+@example(RETITLED, SAMPLES[ITEM].replace("  - WEB-3", "  - []\n  - WEB-3"))
+@example(SAMPLES[ITEM].replace("high", "low"), SAMPLES[ITEM].replace("title: A\n", "title: |"))
 @given(mangled(SAMPLES[ITEM]), mangled(SAMPLES[ITEM]))
 def test_a_merge_is_readable_and_keeps_each_change_or_reports_a_clash(ours, theirs):
     sides = [parsed(ITEM, text) for text in (SAMPLES[ITEM], ours, theirs)]
