@@ -109,9 +109,8 @@ class Dispatcher:
             if has_changed or time.monotonic() >= next_look:
                 unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
                 next_look = time.monotonic() + _IDLE_SECONDS - _POLL_SECONDS
-            if (unended and (self._tasks or self._unrecorded or _has_pushed_agents(db))) or (
-                self.crew and self.crew.claims
-            ):
+            has_duties = unended and (self._tasks or self._unrecorded or _has_pushed_agents(db))
+            if has_duties or (self.crew and self.crew.claims):
                 with self.crew.hearing() if self.crew else nullcontext():
                     for run in await self._step(self._start_due):
                         with logs.about(run=run.id, agent=run.agent):
