@@ -17,14 +17,15 @@ def in_terminal(commands, folder):
     """The exit status, what the screen shows, and the folder that the shell ended in."""
     screen, terminal = pty.openpty()
     script = f"trap 'pwd > ~/folder' EXIT\n{commands}"
-    with subprocess.Popen(
-        ["sh", "-ec", script], cwd=folder, stdin=subprocess.DEVNULL, stdout=terminal, stderr=terminal
-    ) as shell:
+    streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
+    with subprocess.Popen(["sh", "-ec", script], cwd=folder, **streams) as shell, ExitStack() as unfinished:
+        unfinished.callback(shell.kill)  # Or a command that hangs would outlast the test's time limit.
         os.close(terminal)
         shown = b""
         with suppress(OSError):  # Linux ends a terminal's output with an error.
             while chunk := os.read(screen, 65536):
                 shown += chunk
+        shell.wait()
     os.close(screen)
     text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode())
     return shell.returncode, re.sub(r" *\r+\n", "\n", text), (Path.home() / "folder").read_text().strip()

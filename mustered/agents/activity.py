@@ -108,7 +108,7 @@ def get_run(
 ) -> RunDetail:
     """Get a run with its transcript, which grows while it runs."""
     shapes.offset_of(None, after)
-    run = _named(session, id)
+    run = _named(session, id, to_read=True)
     if not threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, which only they can read")
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
@@ -219,14 +219,14 @@ def pending_approvals(session: Session) -> list[Approval]:
     return [call for call in approvals.pending(db) if threads.may_read(db, session.me, _named(session, call.run_id))]
 
 
-def _named(session: Session, typed: str) -> Run:
+def _named(session: Session, typed: str, *, to_read: bool = False) -> Run:
+    def rank(run: Run) -> tuple[bool, ...]:
+        has_nothing_to_show = to_read and not (run.started or CONNECTIONS.get(session.state, run.agent_id))
+        return run.status is not RunStatus.RUNNING, bool(run.ended and not run.started), has_nothing_to_show
+
     if "-" in typed or typed.lstrip("#").isdigit():
         found = runs.find(session.state, item_id=session.view.item(typed).id, newest=True, limit=20)
-        run = min(
-            found,
-            key=lambda run: (run.status is not RunStatus.RUNNING, bool(run.ended and not run.started)),
-            default=None,
-        )
+        run = min(found, key=rank, default=None)
     else:
         run = runs.get(session.state, typed)
     if run is None:

@@ -95,7 +95,10 @@ def show_run(cli: Invocation, id: str, full: bool) -> None:
 @_full
 def watch_run(cli: Invocation, id: str, full: bool) -> None:
     """Print a run's transcript as it grows, until it ends."""
-    cli.show(follow(cli, id, full=full, wait=True), _summary)
+    found = cli.call(activity.get_run, id=id)
+    if found["ref"] and not (found["started"] or found["ended"]):
+        output.note(f"{found['agent']}'s run has not started yet. See what it waits for: mustered why {found['ref']}")
+    cli.show(follow(cli, found["id"], full=full, wait=True), _summary)
 
 
 @run.command("start")

@@ -257,3 +257,16 @@ def test_a_test_run_that_cannot_start_says_what_it_waits_for(led, runtime, words
         led.do("cancel_run", id=run["id"])
         test.wait(60), test.stdout.close(), said.seek(0)
         assert words in said.read()
+
+
+def test_watching_an_item_shows_its_last_run_where_the_next_agent_is_not_connected(led, hosted, stack):
+    ref = led.new(skill="db")
+    eventually(led.runs)
+    stack.callback((early := stack.enter_context(led.spawn("run", "watch", ref))).kill)
+    assert f"has not started yet. See what it waits for: mustered why {ref}" in early.stderr.readline()
+    shell(led, "echo Built; mustered move $MUSTERED_ITEM review > /dev/null")
+    assert f"dev on {ref}, completed" in early.stdout.read()
+    eventually(lambda: [run["agent"] for run in led.runs("queued")] == ["lead"])
+    assert [(run := led.json("run", "show", ref))["agent"], run["reply"]] == ["dev", "Built"]
+    assert f"dev on {ref}, completed" in led.cli("run", "watch", ref).stdout
+    assert led.do("cancel_run", id=ref)["agent"] == "lead"
