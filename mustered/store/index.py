@@ -13,7 +13,7 @@ from mustered.store.disk import folder_locked, locked
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 8
+VERSION = 9
 """Raise this when the schema changes, or when a file would now be read differently."""
 _FOLDER = f"index-{VERSION}"
 
