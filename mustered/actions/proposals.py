@@ -54,18 +54,20 @@ class ProposalDetail(Proposal):
 def perform(call: Call, _: bool) -> Json:
     """The `propose` argument of a write. Any member may propose anything: the role is checked on accepting."""
 
-    def work(tx: Transaction) -> Json:
-        require(tx.actor, Permission.WORK, "propose changes")
+    def draft(tx: Transaction) -> Json:
         if len(open_against(tx, tx.objects, tx.base)) >= _MOST_OPEN:
             raise Refused(f"{_MOST_OPEN} proposals are open already", hint="a person has to accept or reject some")
         tx.me, tx.on_main = replace(tx.actor, role=Role.OWNER), False
-        result = call.result(tx)
-        name = f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"
+        return call.result(tx) | {"proposal": f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"}
+
+    def work(tx: Transaction) -> Json:
+        require(tx.actor, Permission.WORK, "propose changes")
+        result = call.once(tx, lambda: draft(tx))
         commit = tx.set_aside()
         if commit is None:
             raise Refused("that would change nothing, so there is nothing to propose")
-        set_own_ref(tx.workspace, f"refs/heads/{PROPOSALS}{name}", commit)
-        return result | {"proposal": name}
+        set_own_ref(tx.workspace, f"refs/heads/{PROPOSALS}{result['proposal']}", commit)
+        return result
 
     return Transaction.run(discovery.main_line(call.workspace), call.caller, work)
 

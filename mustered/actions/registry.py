@@ -103,6 +103,11 @@ class Action:
     def has_body(self) -> bool:
         return self.method not in ("GET", "DELETE")
 
+    @property
+    def takes_key(self) -> bool:
+        """An idempotency key. A wait has its `session` for that."""
+        return self.method != "GET" and not self.waits
+
     @cached_property
     def context(self) -> type[Session]:
         """The type of the first parameter: a Transaction commits, and a plain Session does not."""
@@ -167,7 +172,14 @@ class Call:
 
     def work(self, session: Session) -> Json:
         self.authorize(session)
-        return self.result(session)
+        return self.once(session, lambda: self.result(session))
+
+    def once(self, session: Session, work: Callable[[], Json]) -> Json:
+        if self.caller.ticket is None:  # That spares a local command the import.
+            return work()
+        from mustered.actions import idempotency
+
+        return idempotency.once(session, self.caller.ticket, work)
 
 
 ACTIONS: dict[str, Action] = {}

@@ -1,18 +1,30 @@
 """Performing an action through a server's REST API."""
 
 import json
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 from mustered.actions.registry import Action, Json, check_text
+from mustered.cli import unanswered
 from mustered.cli.logins import Login
-from mustered.model.errors import MusteredError
+from mustered.model.errors import Busy, Conflict, MusteredError
+from mustered.store.failures import Unfinished
 
 _TIMEOUT_SECONDS = 120
+_PAUSES_SECONDS = (0.2, 1.0, 3.0)
+_ASKING_SECONDS = 5
+_KEY = "Idempotency-Key"
+_GATEWAY_STATUSES = (502, 503, 504)
+
+
+class _ReplyLost(MusteredError):
+    """The server may have got the request."""
 
 
 def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
@@ -21,17 +33,74 @@ def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
     rest = {name: value for name, value in arguments.items() if name not in action.path_names}
     query = "" if action.has_body else f"?{urlencode(rest, doseq=True)}"
     body = json.dumps(rest).encode() if action.has_body else None
+    request = _request(login, action.method, path + query, body)
+    return _write(login, action, request) if action.takes_key else _send(login, request)
+
+
+def _request(login: Login, method: str, path: str, body: bytes | None = None) -> Request:
     try:
-        request = Request(
-            f"{login.url}/api{path}{query}", body, {"Content-Type": "application/json"}, method=action.method
-        )
-        request.add_unredirected_header("Authorization", f"Bearer {login.token}")
+        request = Request(f"{login.url}/api{path}", body, {"Content-Type": "application/json"}, method=method)
+    except ValueError as failure:
+        raise no_answer(login, failure) from None
+    request.add_unredirected_header("Authorization", f"Bearer {login.token}")
+    return request
+
+
+def _write(login: Login, action: Action, request: Request) -> Json:
+    """Every try has the same key, and so has the same command when it is typed again."""
+    name = unanswered.name_of(login, request)
+    earlier = unanswered.take(name)
+    request.add_header(_KEY, key := earlier or unanswered.new_key())
+    try:
+        return _insist(login, request)
+    except (MusteredError, KeyboardInterrupt) as error:
+        code = error.code if isinstance(error, MusteredError) else Unfinished.code
+        may_be_done = isinstance(error, _ReplyLost) or code == Unfinished.code or (earlier and code != Conflict.code)
+        # Setting something twice does no harm, and there an old reply could hide that someone has changed it since.
+        if may_be_done and (action.status != 200 or action.name == "undo"):
+            unanswered.keep(name, key)
+        raise
+
+
+def _insist(login: Login, request: Request) -> Json:
+    try:
+        return _send(login, request)
+    except _ReplyLost as error:
+        cause = error.message
+    for pause in _PAUSES_SECONDS:
+        time.sleep(pause)
+        takes_keys = _takes_keys(login)
+        if takes_keys is False:
+            raise MusteredError(cause, hint="it may have been done, so look before you repeat it")
+        try:
+            if takes_keys:
+                return _send(login, request)
+        except MusteredError as error:
+            if error.code not in (MusteredError.code, Busy.code):
+                raise
+    raise _ReplyLost(cause, hint="it may have been done. The same command again does not do it twice")
+
+
+def _takes_keys(login: Login) -> bool | None:
+    """Whether the server would know a repeat for one. None while it is away."""
+    with suppress(OSError, HTTPException), urlopen(_request(login, "GET", "/help"), timeout=_ASKING_SECONDS) as reply:
+        return _KEY.encode() in reply.read()
+    return None
+
+
+def _send(login: Login, request: Request) -> Json:
+    try:
         with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
             return json.load(response)
     except HTTPError as failure:
-        raise refusal(login, f"{failure.code} {failure.reason}", failure.read()) from None
-    except (OSError, HTTPException, ValueError) as failure:
+        error = refusal(login, f"{failure.code} {failure.reason}", failure.read())
+        is_a_proxys = failure.code in _GATEWAY_STATUSES and error.code == MusteredError.code
+        raise _ReplyLost(error.message, error.hint) if is_a_proxys else error from None
+    except (URLError, ValueError) as failure:  # A URLError is from before the request was whole.
         raise no_answer(login, getattr(failure, "reason", type(failure).__name__)) from None
+    except (OSError, HTTPException) as failure:
+        error = no_answer(login, type(failure).__name__)
+        raise _ReplyLost(error.message, error.hint) from None
 
 
 def no_answer(login: Login, cause: object) -> MusteredError:

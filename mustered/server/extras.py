@@ -9,12 +9,13 @@ from flask import Blueprint, Response, request, send_file
 from flask.typing import ResponseReturnValue
 
 from mustered.actions import attachments
+from mustered.actions.idempotency import Repeated, once
 from mustered.actions.registry import ACTIONS, check_text, to_json
 from mustered.integrations.exporting.actions import export_workspace
 from mustered.model import limits
 from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
-from mustered.server import bodies, downloads, markup, reference, rest
+from mustered.server import bodies, downloads, idempotency, markup, reference, rest
 from mustered.server.access import Gate
 from mustered.store.objects import blob_id
 from mustered.store.session import Session
@@ -82,7 +83,12 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
 
     @api.post("/organizations")
     def create_organization() -> ResponseReturnValue:
-        with Session.open(gate.workspace, gate.caller(request.method, request.headers)) as session:
-            return {"url": organizations.create(session, text("name"), text("board") or None)}, 201
+        caller, name, board = gate.caller(request.method, request.headers), text("name"), text("board") or None
+        ticket = idempotency.with_ticket(caller, gate, request.headers, request.path, name, board).ticket
+        try:
+            with Session.open(gate.workspace, caller) as session:
+                return once(session, ticket, lambda: {"url": organizations.create(session, name, board)}), 201
+        except Repeated as repeat:
+            return repeat.body, 201, idempotency.REPLAYED
 
     return api

@@ -12,6 +12,7 @@ from mustered import __version__
 from mustered.actions import catalog, schema
 from mustered.actions.registry import Action
 from mustered.rules.permissions import holders
+from mustered.server.idempotency import KEY_PATTERN
 
 CONVENTIONS = """\
 Send your key as `Authorization: Bearer tsk_…`. GET and DELETE take their arguments in the query string, where a
@@ -20,6 +21,9 @@ Where a workspace has one board, `-` stands for it in a path.
 
 A list is `{"items", "total", "next", "problems"}`: pass `next` back as `cursor` for the following page.
 An error is `{"error": {"code", "message", "hint"}}`.
+
+To repeat a write safely after a lost reply, send each try with the same `Idempotency-Key` header, such as a random
+UUID. For 24 hours, a repeat gets the first reply and changes nothing.
 """
 OTHER_ROUTES = {
     "GET /api/help": "This reference, in plain text.",
@@ -52,6 +56,12 @@ ERRORS = {
     "undecryptable": "A secret was sealed with another encryption key.",
     "worker_lost": "The run's worker is gone. Its work goes on elsewhere.",
     "failed": "Anything else.",
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat with the same value gets the first reply, and changes nothing.",
+    "schema": {"type": "string", "pattern": f"^{KEY_PATTERN}$"},
 }
 _ERROR = {
     "type": "object",
@@ -146,7 +156,8 @@ def _operation(action: Action, result: dict[str, Any]) -> dict[str, Any]:
                 "schema": schema.properties(action)[p.name],
             }
             for p in in_url
-        ],
+        ]
+        + ([_IDEMPOTENCY_KEY] if action.takes_key else []),
         **({"requestBody": content(schema.object_schema(action, in_body))} if in_body else {}),
         "responses": {
             str(action.status): {"description": "Done.", **content(result)},

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 from urllib.parse import parse_qs
+from weakref import WeakValueDictionary
 
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
@@ -16,16 +17,17 @@ from werkzeug.routing import Map, MapAdapter, Rule
 
 from mustered.actions import catalog, schema
 from mustered.actions.attachments import attach
-from mustered.actions.registry import ACTIONS, Action, Call
+from mustered.actions.idempotency import Repeated
+from mustered.actions.registry import ACTIONS, Action, Call, Json
 from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
-from mustered.server import bodies, observing, refusals
+from mustered.server import bodies, idempotency, observing, refusals
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
 from mustered.server.cancelling import unless
 from mustered.server.live import Live
-from mustered.store.session import Session
+from mustered.store.session import Caller, Session
 
 log = logging.getLogger("mustered")
 
@@ -49,6 +51,7 @@ class Rest:
     live: Live
     others: ASGIApp
     routes: MapAdapter = field(default_factory=_routes)
+    _under_way: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         reply: ASGIApp = self.others
@@ -71,6 +74,8 @@ class Rest:
         observing.name_route(request.scope, rule.rule, waits=action.waits)
         try:
             return await self._perform(action, request, in_path)
+        except Repeated as repeat:
+            return Response(to_json(repeat.body), action.status, idempotency.REPLAYED, "application/json")
         except ClientDisconnect:
             return Response(status_code=_HUNG_UP)
         except MusteredError as error:
@@ -86,9 +91,19 @@ class Rest:
             await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
         body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)
         query = parse_qs(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
-        work = self.live.perform(action, caller, arguments(action, query, body, in_path))
+        given = arguments(action, query, body, in_path)
+        if action.takes_key:
+            caller = idempotency.with_ticket(caller, self.gate, request.headers, action.name, given)
+        work = self._in_turn(action, caller, given)
         result = await (unless(asyncio.ensure_future(request.receive()), work) if action.waits else work)
         return Response(to_json(result), action.status, media_type="application/json")
+
+    async def _in_turn(self, action: Action, caller: Caller, given: Mapping[str, Any]) -> Json:
+        """A repeat that arrives while the first is under way waits for its reply."""
+        if caller.ticket is None:
+            return await self.live.perform(action, caller, given)
+        async with self._under_way.setdefault(caller.ticket.id, asyncio.Lock()):
+            return await self.live.perform(action, caller, given)
 
 
 def arguments(

@@ -18,6 +18,7 @@ from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from mustered.store.masking import Mask
+    from mustered.store.replies import Ticket
 
 T = TypeVar("T")
 
@@ -32,6 +33,8 @@ class Caller:
     is_system: bool = False
     run_id: str | None = None
     """Set when a run's token proved it."""
+    ticket: "Ticket | None" = None
+    """Set when the request came with an idempotency key."""
 
     @property
     def is_local(self) -> bool:

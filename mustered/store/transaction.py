@@ -42,6 +42,8 @@ class Transaction(Session):
         self._published = get_meta(indexer.db, "head")
         self._is_set_aside = False
         self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
+        self.action_id = new_id(16)
+        """That of the next commit."""
         self.trailers: list[tuple[str, str]] = []
         self.lines: list[Line] = []
         self.causes: dict[str, Cause] = {}
@@ -280,12 +282,13 @@ class Transaction(Session):
             else None
         )
         origin = {"Run": run.id, "Asked-By": threads.asker(self.state, run)} if run else {}
-        return messages.compose(lines, new_id(16), self.trailers + [(k, v) for k, v in origin.items() if v])
+        return messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
 
     def advance(self, commit: str) -> None:
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""
         self._indexer.move_to(commit)
         self.base, self._files, self._sources, self.lines = commit, {}, {}, []
+        self.action_id = new_id(16)
 
     def set_aside(self) -> str | None:
         """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
@@ -306,7 +309,7 @@ class Transaction(Session):
             publish(self.workspace, self.objects, self._published, commit)
             self._save_numbers()
         self.base = self._published = commit
-        self._files, self.lines = {}, []
+        self._files, self.lines, self.action_id = {}, [], new_id(16)
 
     def refuse_harm(self, known: set[Problem], doing: str) -> None:
         """For edits that no action checked: they must add no problem."""

@@ -49,7 +49,11 @@ def key_file() -> Path:
 
 
 def seal(secret: str) -> bytes:
-    return _cipher().encrypt(secret.encode())
+    return seal_bytes(secret.encode())
+
+
+def seal_bytes(data: bytes, key: str | None = None) -> bytes:
+    return _cipher(key).encrypt(data)
 
 
 def opens(sealed: bytes, key: str | None = None) -> bool:
@@ -60,10 +64,14 @@ def opens(sealed: bytes, key: str | None = None) -> bool:
 
 
 def unseal(sealed: bytes, key: str | None = None) -> str:
+    return unseal_bytes(sealed, key).decode()
+
+
+def unseal_bytes(sealed: bytes, key: str | None = None) -> bytes:
     from cryptography.fernet import InvalidToken
 
     try:
-        return _cipher(key).decrypt(sealed).decode()
+        return _cipher(key).decrypt(sealed)
     except InvalidToken:
         raise Undecryptable(
             "a stored secret cannot be decrypted: the encryption key has changed",

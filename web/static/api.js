@@ -12,17 +12,46 @@ export class Refusal extends Error {
   }
 }
 
+const PAUSES_MS = [300, 1500];
+const SAME_TRY_MS = 5 * 60 * 1000;
+/** The latest write, if it got no answer. Whoever then presses the button again means that same write. */
+let unanswered = null;
+
+/** `crypto.randomUUID` is missing over plain HTTP. */
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** A proxy's own error page is no answer from Mustered. */
+async function answerTo(url, options) {
+  const response = await fetch(url, options).catch(() => null);
+  const reply = await response?.json().catch(() => null);
+  return reply && (response.ok || reply.error) ? { ok: response.ok, reply } : null;
+}
+
+async function answerToWrite(url, options) {
+  const request = `${options.method} ${url} ${options.body}`;
+  const isRepeat = unanswered?.request === request && Date.now() - unanswered.at < SAME_TRY_MS;
+  const key = isRepeat ? unanswered.key : newKey();
+  unanswered = null;
+  const keyed = { ...options, headers: { ...options.headers, "Idempotency-Key": key } };
+  let answer = await answerTo(url, keyed);
+  for (const pause of PAUSES_MS) {
+    answer ??= await new Promise((resume) => setTimeout(resume, pause)).then(() => answerTo(url, keyed));
+  }
+  if (!answer) unanswered = { request, key, at: Date.now() };
+  return answer;
+}
+
 /** `route` is a method and a path, as "POST /api/items". */
 export async function call(route, values = {}) {
   const [method, path] = route.split(" ");
   const inQuery = method === "GET" || method === "DELETE";
-  const response = await fetch(`${base}${path}${inQuery ? `?${new URLSearchParams(values)}` : ""}`, {
+  const writes = method !== "GET" && path !== "/api/preview" && !values.dry_run;
+  const answer = await (writes ? answerToWrite : answerTo)(`${base}${path}${inQuery ? `?${new URLSearchParams(values)}` : ""}`, {
     method,
     headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf },
     body: inQuery ? undefined : JSON.stringify(values),
-  }).catch(() => null);
-  const reply = await response?.json().catch(() => null);
-  if (!reply) throw new Refusal({ code: "offline", message: "the server did not answer" });
-  if (!response.ok) throw new Refusal(reply.error);
-  return reply;
+  });
+  if (!answer) throw new Refusal({ code: "offline", message: "the server did not answer" });
+  if (!answer.ok) throw new Refusal(answer.reply.error);
+  return answer.reply;
 }

@@ -1,0 +1,66 @@
+"""Carrying out a request once, however often it is sent with the same idempotency key."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mustered.model.errors import Conflict, MusteredError
+from mustered.store import git, replies
+from mustered.store.database import atomic
+from mustered.store.failures import Unfinished
+from mustered.store.replies import Reply, Ticket
+from mustered.store.session import Session
+from mustered.store.transaction import Transaction
+
+
+class Repeated(Exception):
+    """The request was carried out before. The door answers with what it returned then."""
+
+    def __init__(self, body: Any) -> None:
+        self.body = body
+
+
+def once(session: Session, ticket: Ticket | None, work: Callable[[], Any]) -> Any:
+    if ticket is None:
+        return work()
+    return _commit_once(session, ticket, work) if isinstance(session, Transaction) else _try_once(session, ticket, work)
+
+
+def _commit_once(tx: Transaction, ticket: Ticket, work: Callable[[], Any]) -> Any:
+    """The reply is kept before the commit, and counts only if that exists. So no crash can part the two."""
+    earlier = replies.find(tx.state, ticket, tx.now)
+    if earlier and _was_committed(tx, earlier):
+        raise Repeated(earlier.body)
+    action_id, body = tx.action_id, work()
+    replies.keep(tx.state, ticket, Reply(ticket.request, body, action_id, tx.workspace.head()), tx.now)
+    return body
+
+
+def _was_committed(tx: Transaction, reply: Reply) -> bool:
+    """On any branch, since it may have been a proposal. Asking for the base takes a write out of its group."""
+    since = [f"^{reply.after}"] if reply.after and tx.objects.has(reply.after) else []
+    search = ("rev-list", "--max-count=1", f"--grep=^Action-Id: {reply.action_id}$", "--all", tx.base, *since)
+    return bool(git.run(tx.workspace.git_dir, *search))
+
+
+def _try_once(session: Session, ticket: Ticket, work: Callable[[], Any]) -> Any:
+    """Work on the state or on another service leaves no one mark, so it is noted before it starts."""
+    db = session.state
+    with atomic(db):
+        if (earlier := replies.find(db, ticket, session.now)) is None:
+            replies.keep(db, ticket, Reply(ticket.request), session.now)
+    if earlier and earlier.body is not None:
+        raise Repeated(earlier.body)
+    if earlier:
+        message = "the first request with this Idempotency-Key has not ended or was cut off, so nothing was done again"
+        raise Conflict(message, hint="look whether it was carried out, and if not, send it with a new key")
+    try:
+        body = work()
+    except MusteredError as error:
+        if not isinstance(error, Unfinished):
+            replies.forget(db, ticket)
+        raise
+    with suppress(sqlite3.Error):  # The work is done, and must not seem to have failed.
+        replies.keep(db, ticket, Reply(ticket.request, body), session.now)
+    return body

@@ -1,0 +1,22 @@
+"""The `Idempotency-Key` header."""
+
+import re
+from dataclasses import replace
+
+from mustered.model.errors import Invalid
+from mustered.server.access import Gate, Headers, bearer
+from mustered.store.replies import Ticket
+from mustered.store.session import Caller
+
+REPLAYED = {"Idempotent-Replayed": "true"}
+KEY_PATTERN = r"[ -~]{1,255}"
+
+
+def with_ticket(caller: Caller, gate: Gate, headers: Headers, *request: object) -> Caller:
+    """`request` is whatever tells this one from another."""
+    if not (key := headers.get("idempotency-key", "")):
+        return caller
+    if not re.fullmatch(KEY_PATTERN, key):
+        raise Invalid("an Idempotency-Key holds at most 255 printable ASCII characters", hint="send a random UUID")
+    credential = bearer(headers) or gate.browser_secret(headers)
+    return replace(caller, ticket=Ticket.of(key, caller.member_id, credential, request))
