@@ -23,6 +23,9 @@ pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
 # These extensions change nothing that Mustered reads through libgit2.
 pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "preciousobjects", "relativeworktrees", "submodulepathconfig"], 4)
 _TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
+GIT_CRYPT = b"\0GITCRYPT\0"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+"""How a blob starts that each of these filters has made."""
 
 
 @frozen
@@ -120,7 +123,11 @@ class Objects:
         if not blob.is_file:
             raise Unreadable(1, "this is a symbolic link, and links are never followed", "commit the file itself")
         check_size(self.size(blob))
-        return self.data(blob)
+        if (data := self.data(blob)).startswith((GIT_CRYPT, LFS_POINTER)):
+            how = "encrypted by git-crypt" if data.startswith(GIT_CRYPT) else "kept in Git LFS"
+            fix = "take it out of that pattern in .gitattributes, and run `git add --renormalize .`"
+            raise Unreadable(1, f"this file is {how}, and Mustered reads only attachments through a filter", fix)
+        return data
 
     def size(self, blob: Blob) -> int:
         try:
