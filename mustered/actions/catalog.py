@@ -33,7 +33,7 @@ SECTIONS = {
     "Pull requests": "mustered.shipping.pulls",
     "Releases": "mustered.shipping.releases",
     "The sandbox": "mustered.agents.sandbox.setup",
-    "Commands in a run": "mustered.agents.sandbox.shell",
+    "Commands in a run": "mustered.shipping.shell",
     "Addresses that the browser may reach": "mustered.agents.browser.setup",
     "The browser in a run": "mustered.agents.browser.tools",
     "GitHub": "mustered.integrations.github.setup",

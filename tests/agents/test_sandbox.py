@@ -15,9 +15,10 @@ from platformdirs import user_state_path
 from mustered.agents import leftovers
 from mustered.agents.launching import Addresses
 from mustered.agents.network.inlet import Inlet
-from mustered.agents.sandbox import confining, shell
+from mustered.agents.sandbox import confining
 from mustered.model.errors import Forbidden, Refused
 from mustered.server.organizations import Organizations
+from mustered.shipping import shell
 from mustered.store import state, vault
 from tests.agents.conftest import KEY
 from tests.agents.test_reserves import SHORTAGES, exhausting

@@ -16,10 +16,13 @@ from click.testing import CliRunner
 
 from mustered.actions import catalog, founding
 from mustered.actions.registry import ACTIONS
+from mustered.agents import endings, queue
 from mustered.cli.main import mustered
 from mustered.daemon import chores, follow
-from mustered.store import discovery
-from mustered.store.session import Caller
+from mustered.model.runs import RunStatus
+from mustered.store import discovery, runs
+from mustered.store.database import atomic
+from mustered.store.session import DAEMON, Caller, Session
 
 catalog.everything()
 MUSTERED = str(Path(sys.executable).with_name("mustered"))
@@ -128,9 +131,11 @@ class Clone:
         return self.do("wait_for_work", by=agent, **arguments)
 
     def drain(self):
+        """Empties the queue. Unlike a person's cancelling, this stops no item."""
         self.tick()
-        for run in self.do("list_runs", limit=0)["items"]:
-            self.do("cancel_run", id=run["id"])
+        with Session.open(discovery.main_line(self.workspace), DAEMON) as session, atomic(session.state):
+            for run in runs.find(session.state, *queue.WAITING, RunStatus.RUNNING):
+                endings.end(session, run, RunStatus.CANCELLED, "The queue was emptied.")
 
     def cli(self, *args, code=0, **options):
         result = CliRunner().invoke(mustered, ["-C", str(self.path), *args], catch_exceptions=False, **options)

@@ -14,8 +14,9 @@ import pytest
 
 from mustered.agents import queue
 from mustered.agents.network import proxy
-from mustered.agents.sandbox import execution, shell
+from mustered.agents.sandbox import execution
 from mustered.model.runs import Trigger, Why
+from mustered.shipping import shell
 from mustered.store.database import atomic
 from mustered.store.session import DAEMON, Session
 from tests.support.clone import eventually
