@@ -22,6 +22,7 @@ from mustered.rules.permissions import Permission
 from mustered.rules.view import open_blockers
 from mustered.rules.wakeups import wakeups
 from mustered.store import diffs
+from mustered.store.addressees import addressees
 from mustered.store.differences import Differences
 from mustered.store.history import History
 from mustered.store.messages import Line
@@ -126,7 +127,12 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
         tx.advance(tx.build() or merge)
         after = History(tx.objects).entries(tx.base) if tx.base != merge else []
 
-        woken = [w for e in entries + after for change in e.changes for w in wakeups(view, e.actor, change)]
+        woken = [
+            w
+            for e in entries + after
+            for change in e.changes
+            for w in wakeups(view, e.actor, change, addressees(view, differences, e, change))
+        ]
         freed = (item for old in blocked for item in view.matching(old.id))
         renumbered = (c for entry in after for c in entry.changes if c.field == "ref")
         return Review(

@@ -63,7 +63,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     did = _lead(tx, take_over)
     cursor = get_meta(tx.state, CURSOR)
     cursor = cursor if cursor and tx.objects.has(cursor) else None
-    fresh = news.since(history, tx.state, cursor, tx.base) if cursor else news.News()
+    fresh = news.since(history, tx.state, cursor, tx.base) if cursor else news.before_first_pass(tx, history)
 
     tx.causes = causes_in(fresh.entries)
     topics = {change.topic for entry in fresh.entries for change in entry.changes}
@@ -76,24 +76,26 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     did += tx.said()
     before = tx.base
     tx.commit()
-    if cursor and tx.base != before:
+    if tx.base != before:
         own = news.since(history, tx.state, before, tx.base)
         fresh = news.News(fresh.entries + own.entries, fresh.marks | own.marks)
+    news.find_mentions(tx, history, fresh)
 
     with atomic(tx.state):
         rewinding.follow_clock(tx)
         for run in recorded:
             runs.update(tx.state, run.id, receipt=run.status)
-        for change in (change for entry in fresh.entries for change in entry.changes):
+        for change in (change for entry in fresh.entries for change in entry.changes) if cursor else ():
             if change.field == "leader" and change.new and change.new != state.installation(tx.state):
                 rounds.abandon(tx, change.new)  # It was away while another led.
         endings.expire(tx)
         watchdog.note_movement(tx, fresh.entries)
         if cursor:
-            waking.wake(tx, fresh.entries)
-            telling.tell(tx, fresh.entries)
+            waking.wake(tx, fresh)
+            telling.tell(tx, fresh)
         else:
-            waking.wake_standing_work(tx)
+            waking.wake_standing_work(tx, fresh)
+            telling.tell(tx, fresh)
             telling.tell_standing_questions(tx)
         if cursor != tx.base:
             telling.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})

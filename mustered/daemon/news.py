@@ -3,12 +3,22 @@
 import hashlib
 import sqlite3
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
-from mustered.model.changes import Actor, Entry
+import pygit2
+
+from mustered.files import paths
+from mustered.model.changes import Actor, Change, Entry
 from mustered.model.members import SYSTEM, is_stranger
 from mustered.rules.permissions import Permission, allows
-from mustered.store import messages, squashes
-from mustered.store.history import History, change_key
+from mustered.store import heartbeats, messages, squashes
+from mustered.store.addressees import addressees
+from mustered.store.history import History, authored, change_key
+from mustered.store.session import Session
+from mustered.store.state import installation
+
+_STILL_NEWS = timedelta(days=7)
+_MOST_UNREAD_COMMITS = 1000
 
 
 @dataclass
@@ -16,6 +26,8 @@ class News:
     entries: list[Entry] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)
     """What to remember as seen: action ids, and fingerprints of hand-made commits."""
+    mentioned: dict[tuple[str, Change], set[str]] = field(default_factory=dict)
+    """Handles, by commit and change."""
 
 
 def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -> News:
@@ -29,7 +41,7 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
     }
     news.marks |= {action for commit, ids in squashed.items() if objects.is_ancestor(commit, cursor) for action in ids}
     for commit in commits:
-        is_import = messages.trailer(commit.message, messages.IMPORT) and _may_import(history, str(commit.id))
+        is_import = _is_import(history, commit)
         entries = history.entries(str(commit.id)) if rewritten or not is_import else []
         authors |= {change_key(change): entry for entry in entries for change in entry.changes}
         marks = messages.action_ids(commit.message) or squashed.get(str(commit.id)) or [_fingerprint(entries)]
@@ -43,6 +55,54 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
         news.entries += _net_change(history, cursor, head, news.entries + imported, authors)
     news.entries = list(filter(None, map(_without_strangers, news.entries)))
     return news
+
+
+def before_first_pass(session: Session, history: History) -> News:
+    """The recent commits that no daemon has read: there was no leader yet, or the last one had fallen silent."""
+    db, news, unread = session.state, News(), []
+    here, since = installation(db), session.now - _STILL_NEWS
+    has_read_before = db.execute("SELECT 1 FROM seen_actions").fetchone()
+    for commit in history.objects.latest(session.view.head, _MOST_UNREAD_COMMITS):
+        settings = history.differences.content(str(commit.id), paths.SETTINGS)
+        leader = settings.leader if settings else None
+        if leader and leader != here:
+            silent = heartbeats.silent_since(session, leader)
+            if silent is None or commit.commit_time <= (silent + heartbeats.SILENCE).timestamp():
+                break
+        # A state that was restored cannot tell what was read under its name after the backup.
+        elif has_read_before and not (leader and _takes_the_lead(history, str(commit.id), here)):
+            break
+        if commit.commit_time < since.timestamp():
+            break
+        unread += [commit] if authored(commit) >= since else []
+    for commit in reversed(unread):
+        if not _is_import(history, commit):
+            entries = history.entries(str(commit.id))
+            news.entries += filter(None, map(_without_strangers, entries))
+            news.marks.update(messages.action_ids(commit.message) or [_fingerprint(entries)])
+    return news
+
+
+def _takes_the_lead(history: History, commit: str, here: str) -> bool:
+    earlier = (history.differences.content(parent, paths.SETTINGS) for parent in history.objects.parents(commit))
+    return not any(settings and settings.leader == here for settings in earlier)
+
+
+def find_mentions(session: Session, history: History, news: News) -> None:
+    """A description mentions a member once, however often their handle comes and goes."""
+    for entry in news.entries:
+        for change in entry.changes:
+            handles = addressees(session.view, history.differences, entry, change) & session.view.members.keys()
+            if change.field != "comment":
+                marks = {f"mention {change.item_id} {handle}": handle for handle in handles}
+                handles = {h for mark, h in marks.items() if mark not in news.marks and not _seen(session.state, mark)}
+                news.marks.update(marks)
+            if handles:
+                news.mentioned[entry.commit, change] = handles
+
+
+def _is_import(history: History, commit: pygit2.Commit) -> bool:
+    return bool(messages.trailer(commit.message, messages.IMPORT)) and _may_import(history, str(commit.id))
 
 
 def _may_import(history: History, commit: str) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from mustered.agents import alerts, reminders
+from mustered.daemon.news import News
 from mustered.model.changes import Entry, Verb
 from mustered.model.frozen import frozen
 from mustered.model.hints import without_commands
 from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
-from mustered.model.names import mentions
 from mustered.model.problems import REPAIR_HINT
 from mustered.rules.routing import missing_skill
 from mustered.store import notices, versions
@@ -23,7 +23,7 @@ _COMMITS_SEARCHED = 1000
 _IN_BULK = {
     NoticeKind.ASSIGNMENT: ("{} items were assigned to you", "/inbox"),
     NoticeKind.REVIEW: ("{} items need a review", "/"),
-    NoticeKind.MENTION: ("{} comments mention you", "/timeline"),
+    NoticeKind.MENTION: ("You were mentioned {} times", "/timeline"),
     NoticeKind.PROBLEM: ("Your commits left {} problems in the board's files", "/problems"),
 }
 
@@ -38,14 +38,15 @@ class Tiding:
     page: str | None = None
 
 
-def tell(session: Session, entries: list[Entry]) -> None:
+def tell(session: Session, news: News) -> None:
+    entries = news.entries
     handed_by = _who_handed_over(entries)
     for item_id in dict.fromkeys(change.item_id for entry in entries for change in entry.changes if change.item_id):
         reminders.follow(session, item_id, handed_by.get(item_id))
         if item_id in handed_by or not any(item.is_open for item in session.view.matching(item_id)):
             notices.withdraw(session.state, item_id, NoticeKind.ASSIGNMENT, NoticeKind.REVIEW)
     arrived = ((item, by) for item_id, by in handed_by.items() for item in session.view.matching(item_id))
-    _send(session, [*(t for item, by in arrived for t in _arrival(session, item, by)), *_mentions(session, entries)])
+    _send(session, [*(t for item, by in arrived for t in _arrival(session, item, by)), *_mentions(session, news)])
 
 
 def tell_standing_questions(session: Session) -> None:
@@ -112,14 +113,17 @@ def _arrival(session: Session, item: Item, by: str) -> Iterator[Tiding]:
     yield from (Tiding(p, kind, text, f"{session.view.head} {item.id}", item.id) for p in people if p.handle != by)
 
 
-def _mentions(session: Session, entries: list[Entry]) -> Iterator[Tiding]:
-    for entry in entries:
+def _mentions(session: Session, news: News) -> Iterator[Tiding]:
+    for entry in news.entries:
         for n, change in enumerate(entry.changes):
-            for handle in mentions(change.new or "") - {entry.actor.name} if change.verb is Verb.COMMENTED else ():
-                person = session.view.members.get(handle)
-                if person and not person.is_agent:
-                    text, once = f"{entry.actor.name} {change.text}", f"{entry.commit} {change.item_id} {n}"
-                    yield Tiding(person, NoticeKind.MENTION, text, once, change.item_id)
+            for handle in news.mentioned.get((entry.commit, change), set()) - {entry.actor.name}:
+                person, item = session.view.members[handle], session.view.matching(change.item_id or "")[0]
+                is_comment = change.field == "comment"
+                is_asked = item.type is ItemType.QUESTION and item.assignee == handle and change.verb is Verb.CREATED
+                if not (person.is_agent or is_asked):
+                    did = change.text if is_comment else f"mentioned you in “{item.marked_title}”"
+                    once = f"{entry.commit} {item.id} {n}"
+                    yield Tiding(person, NoticeKind.MENTION, f"{entry.actor.name} {did}", once, item.id)
 
 
 def _send(session: Session, tidings: Iterable[Tiding]) -> None:

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from mustered.agents import alerts, endings, queue
 from mustered.daemon import telling
+from mustered.daemon.news import News
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
@@ -11,36 +12,54 @@ from mustered.store import runs
 from mustered.store.session import Session
 
 
-def wake(session: Session, entries: list[Entry]) -> None:
+def wake(session: Session, news: News) -> None:
     by_people: list[Entry] = []
-    for commit, group in groupby(entries, key=lambda entry: entry.commit):
-        of_commit = list(group)
+    for of_commit in _by_commit(news):
         for entry in of_commit:
             if queue.is_a_persons(entry):
                 by_people.append(entry)
             else:
                 _keep_what_a_run_missed(session, entry, by_people)
             _end_finished_runs(session, entry)
-        found = [(e, w) for e in of_commit for change in e.changes for w in wakeups(session.view, e.actor, change)]
-        created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
-        existing = {wakeup.item.id for _, wakeup in found} - created
-        held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
-        for entry, wakeup in found:
-            hold = f"one commit would have woken agents on {len(held)} items" if wakeup.item.id in held else None
-            queue.enqueue(session, wakeup, entry, hold=hold)
-        if held:
-            text = (
-                f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you to start them."
-            )
-            alerts.alert(session, telling.people_for(session, of_commit[0].actor.name), text, once=commit, page="/home")
+        _enqueue(session, of_commit, _called_for(session, news, of_commit))
 
 
-def wake_standing_work(session: Session) -> None:
-    """A new leader has seen no changes, so it queues each item that is ready for an agent, once."""
+def wake_standing_work(session: Session, news: News) -> None:
+    """A new leader queues each item that is ready for an agent, once. Only a mention cannot be told from the board."""
     for item in session.view.items("open AND assignee IS NOT NULL"):
         wakeup = standing_work(session.view, item)
         if wakeup and not runs.find(session.state, RunStatus.RUNNING, item_id=item.id):
             queue.enqueue(session, wakeup, None)
+    mentioning = {commit for commit, _ in news.mentioned}
+    for of_commit in (entries for entries in _by_commit(news) if entries[0].commit in mentioning):
+        found = _called_for(session, news, of_commit)
+        _enqueue(session, of_commit, [(entry, wakeup) for entry, wakeup in found if wakeup.why is Why.MENTIONED])
+
+
+def _by_commit(news: News) -> list[list[Entry]]:
+    return [list(group) for _, group in groupby(news.entries, key=lambda entry: entry.commit)]
+
+
+def _called_for(session: Session, news: News, entries: list[Entry]) -> list[tuple[Entry, Wakeup]]:
+    return [
+        (entry, wakeup)
+        for entry in entries
+        for change in entry.changes
+        for wakeup in wakeups(session.view, entry.actor, change, news.mentioned.get((entry.commit, change), set()))
+    ]
+
+
+def _enqueue(session: Session, of_commit: list[Entry], found: list[tuple[Entry, Wakeup]]) -> None:
+    created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
+    existing = {wakeup.item.id for _, wakeup in found} - created
+    held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
+    for entry, wakeup in found:
+        hold = f"one commit would have woken agents on {len(held)} items" if wakeup.item.id in held else None
+        queue.enqueue(session, wakeup, entry, hold=hold)
+    if held:
+        commit, author = of_commit[0].commit, of_commit[0].actor.name
+        text = f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you to start them."
+        alerts.alert(session, telling.people_for(session, author), text, once=commit, page="/home")
 
 
 def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entry]) -> None:

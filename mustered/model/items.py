@@ -1,5 +1,6 @@
 """Items and their comments."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 
@@ -89,6 +90,11 @@ class Item:
     @property
     def is_open(self) -> bool:
         return self.stage is not Stage.DONE
+
+    @property
+    def is_imported(self) -> bool:
+        """Its source names another tracker, as `jira:AB-1` does."""
+        return re.match(r"\w+:", self.source or "") is not None
 
     @property
     def marked_title(self) -> str:

@@ -12,8 +12,6 @@ _NAME = re.compile(rf"({BOARD_KEY})-([1-9][0-9]{{0,8}})(?:-([a-z0-9-]+))?\.({ID}
 _LEADING_REF = re.compile(rf"#?({BOARD_KEY})-0*([1-9][0-9]{{0,8}})(?![0-9])", re.IGNORECASE | re.ASCII)
 _LINK = re.compile(rf"{_LEADING_REF.pattern}(?:-[a-z0-9-]+)?(?:\.{ID})?(?:\.md)?", re.IGNORECASE | re.ASCII)
 _TRAILING_ID = re.compile(rf"\.({ID})(?:\.md)?$")
-MENTION = re.compile(rf"(?<![\w@./-])@({HANDLE})", re.IGNORECASE | re.ASCII)
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _GAPS = re.compile(r"[ \x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
@@ -79,11 +77,6 @@ def as_handle(text: str) -> str:
 
 def as_skill(text: str) -> str:
     return "-".join(text.lower().split())
-
-
-def mentions(text: str) -> set[str]:
-    """The handles that a Markdown text addresses. Code does not address anyone."""
-    return {handle.lower() for handle in MENTION.findall(_CODE.sub("", text))}
 
 
 def one_line(text: str) -> str:

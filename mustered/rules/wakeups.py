@@ -1,13 +1,12 @@
 """Which changes wake which agent. Changes are judged against the board as it stands after all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from mustered.model.boards import Stage
 from mustered.model.changes import Actor, Change, Topic, Verb
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
-from mustered.model.names import mentions
 from mustered.model.runs import Why
 from mustered.rules.readiness import obstacles, state
 from mustered.rules.view import View, children, tasks_of
@@ -32,9 +31,10 @@ def can_wake(view: View, agent: Member, item: Item, *, mentioned: bool = False) 
     return (mentioned or item.assignee == agent.handle) and not obstacles(view, item)
 
 
-def wakeups(view: View, actor: Actor, change: Change) -> list[Wakeup]:
+def wakeups(view: View, actor: Actor, change: Change, addressees: Set[str] = frozenset()) -> list[Wakeup]:
+    """`addressees` are the handles that the change mentions."""
     found = []
-    for handle, item, why, text in _candidates(view, actor, change) if change.topic is Topic.ITEM else ():
+    for handle, item, why, text in _candidates(view, actor, change, addressees) if change.topic is Topic.ITEM else ():
         agent = view.members.get(handle or "")
         mentioned = why is Why.MENTIONED
         # Nothing would repeat a mention, so on a blocked item its run is queued, and waits.
@@ -58,12 +58,14 @@ def move_ends_run(view: View, item: Item, status: str, agent: str) -> bool:
     return item.assignee != agent or not board or board.stage(board.find(status)) is not Stage.WORKING
 
 
-def _candidates(view: View, actor: Actor, change: Change) -> Iterator[tuple[str | None, Item, Why, str]]:
+def _candidates(
+    view: View, actor: Actor, change: Change, addressees: Set[str]
+) -> Iterator[tuple[str | None, Item, Why, str]]:
     item = next(iter(view.matching(change.item_id)), None) if change.item_id else None
     text = f"{actor.name}: {change.subject} {change.text}"
     if item:
-        if change.verb is Verb.COMMENTED and not actor.is_agent:
-            for handle in sorted(mentions(change.new or "")):
+        if not actor.is_agent:
+            for handle in sorted(addressees):
                 yield handle, item, Why.MENTIONED, text
         if why := _for_assignee(view, actor, change, item):
             yield item.assignee, item, why, text

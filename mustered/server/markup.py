@@ -7,12 +7,13 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from mustered.files.markdown import Parser, TooIntricate
+from mustered.files.markdown import TooIntricate
+from mustered.files.mentions import handle_in, page_parser
 from mustered.model.frozen import frozen
-from mustered.model.names import BOARD_KEY, MENTION
+from mustered.model.names import BOARD_KEY
 from mustered.store.session import Session
 
-_LINKABLE = re.compile(rf"(?<![\w/-])(?P<ref>{BOARD_KEY}-\d+)(?![\w-])|(?i:{MENTION.pattern})")
+_REFERENCE = re.compile(rf"(?<![\w/-]){BOARD_KEY}-\d+(?![\w-])")
 _CHECKBOX = re.compile(r"\[([ xX])\][ \t]+")
 
 
@@ -76,6 +77,9 @@ def _links(state: StateCore) -> None:
                 token.attrSet(key, url)
             if token.type == "image" and not url:
                 linked += [_text(token.content)] if depth else _link(target, token.content or target)
+            elif token.type == "mention":
+                url = context.member_url(handle_in(token))
+                linked += _link(url, token.content) if url else [_text(token.content)]
             else:
                 linked += _with_references(token.content, context) if token.type == "text" and not depth else [token]
         block.children = linked
@@ -83,8 +87,8 @@ def _links(state: StateCore) -> None:
 
 def _with_references(text: str, context: Context) -> list[Token]:
     tokens, start = [], 0
-    for match in _LINKABLE.finditer(text):
-        if url := context.item_url(match["ref"]) if match["ref"] else context.member_url(match[0][1:].lower()):
+    for match in _REFERENCE.finditer(text):
+        if url := context.item_url(match[0]):
             tokens += [_text(text[start : match.start()]), *_link(url, match[0])]
             start = match.end()
     return [*tokens, _text(text[start:])]
@@ -98,8 +102,6 @@ def _text(content: str) -> Token:
     return Token("text", "", 0, content=content)
 
 
-_PARSER = Parser(breaks=True, linkify=True).enable("linkify")
-if _PARSER.linkify:
-    _PARSER.linkify.set({"fuzzy_link": False})  # Or a file name such as setup.py becomes a link.
+_PARSER = page_parser()
 _PARSER.core.ruler.push("checkboxes", _checkboxes)
 _PARSER.core.ruler.push("links", _links)

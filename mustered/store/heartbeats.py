@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 REFS = "refs/mustered/alive/"
 """One for each installation that has led, so that an old leader cannot speak for the new one."""
 EVERY = timedelta(minutes=5)
-_SILENCE = timedelta(minutes=20)
+SILENCE = timedelta(minutes=20)
 _HEARD = "heartbeats"
 
 
@@ -31,14 +31,14 @@ def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
         set_meta(db, _HEARD, json.dumps({"at": now, "beats": beats}))
 
 
-def silent_since(session: "Session") -> datetime | None:
+def silent_since(session: "Session", leader: str | None = None) -> datetime | None:
     """As of the last fetch, so a clone that is offline does not blame the leader. One that never sent a beat, as to a
     remote that refuses the ref, is given the benefit of the doubt."""
-    leader, heard = session.view.settings.leader, json.loads(get_meta(session.state, _HEARD) or "{}")
+    leader, heard = leader or session.view.settings.leader, json.loads(get_meta(session.state, _HEARD) or "{}")
     if leader not in heard.get("beats", ()) or leader == state.installation(session.state):
         return None
     last = heard["beats"][leader][1]
-    is_silent = heard["at"] - last > _SILENCE.total_seconds()
+    is_silent = heard["at"] - last > SILENCE.total_seconds()
     return datetime.fromtimestamp(last, session.now.tzinfo) if is_silent else None
 
 
