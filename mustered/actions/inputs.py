@@ -8,6 +8,7 @@ from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from mustered.actions import lists
 from mustered.files.items import optional_handle, optional_skill, optional_word, parse_due
 from mustered.files.values import Bare, Value
 from mustered.model import limits
@@ -33,7 +34,7 @@ def title(text: str, noun: str = "title") -> str:
 def words(texts: Iterable[str], noun: str) -> list[str]:
     """`a, b` counts as two, as it does in a file."""
     found: dict[str, str] = {}
-    for word in filter(None, (one_line(part) for text in texts for part in text.split(","))):
+    for word in filter(None, map(one_line, references(texts))):
         if len(word) > limits.WORD_CHARS:
             raise Invalid(f"a {noun} is at most {limits.WORD_CHARS} characters long")
         found.setdefault(word.casefold(), word)
@@ -41,7 +42,9 @@ def words(texts: Iterable[str], noun: str) -> list[str]:
 
 
 def revised_words(current: Iterable[str], add: Iterable[str], remove: Iterable[str], noun: str) -> list[str]:
-    kept, unwanted = list(current), {word.casefold() for word in words(remove, noun)}
+    kept = list(current)
+    # A word that is there can be removed, even if it could not be added.
+    unwanted = {word.casefold() for text in remove for word in ([text] if text in kept else words([text], noun))}
     kept += [word for word in words(add, noun) if word.casefold() not in map(str.casefold, kept)]
     return [word for word in kept if word.casefold() not in unwanted]
 
@@ -74,7 +77,8 @@ def milestone(session: Session, board: str, text: str | None) -> str | None:
 
 
 def references(texts: Iterable[str]) -> list[str]:
-    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+    parts = (part.strip() for text in texts for element in lists.elements(text) for part in element.split(","))
+    return [part for part in parts if part]
 
 
 def choice(options: type[E], text: str, noun: str) -> E:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from mustered.actions import lists
 from mustered.actions.registry import Action, Doc
 from mustered.model.errors import Invalid, suggest
 
@@ -44,14 +45,19 @@ def object_schema(action: Action, names: Sequence[str]) -> dict[str, Any]:
     return schema | ({"required": required} if required else {})
 
 
+def as_list(value: Any) -> list[Any]:
+    """One value stands for a list of one, unless it is a list that was written as text."""
+    return value if isinstance(value, list) else [*lists.elements(value)] if isinstance(value, str) else [value]
+
+
 def checked(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A null counts as left out, and one value stands for a list of one."""
+    """A null counts as left out."""
     known, arguments = properties(action), {}
     for name, value in given.items():
         if name not in known:
             raise Invalid(f"{action.name} has no argument {name!a}", hint=suggest(name, known))
         if value is not None:
-            arguments[name] = [value] if known[name]["type"] == "array" and not isinstance(value, list) else value
+            arguments[name] = as_list(value) if known[name]["type"] == "array" else value
     try:
         model = _model(action).model_validate(arguments)
     except ValidationError as error:

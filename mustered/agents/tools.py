@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 from mcp import types
 from pydantic_core import to_json
 
-from mustered.actions import catalog, schema
+from mustered.actions import catalog, schema, tool_arguments
 from mustered.actions.registry import ACTIONS, Action, Json, check_text
 from mustered.agents import alerts, connectors, queue, waiting, work
 from mustered.agents.connector_client import Link
@@ -78,7 +78,7 @@ class Toolbox:
         try:
             if name in _board_tools():
                 action = _board_tools()[name][0]
-                return _result(_bounded(action, await self.perform(action, schema.checked(action, arguments))))
+                return _result(_bounded(action, await self.perform(action, tool_arguments.meant(action, arguments))))
             return await self._call_connector(name, arguments)
         except NoSuchTool:
             raise
@@ -86,6 +86,8 @@ class Toolbox:
             return _result(error.to_json(), is_error=True)
 
     async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        if found := (await self._in_session(_offered)).get(name):
+            arguments = tool_arguments.decoded(found[1].schema, arguments)
         check_text({"an argument": json.dumps(arguments, ensure_ascii=False)})
         link, tool = await self._cleared(name, arguments)
         result, tokens = await link.call(tool, arguments), await link.tokens()

@@ -86,8 +86,9 @@ class Turn:
     @property
     def number(self):
         """How many turns the model has had in this run."""
-        messages = self.request.json.get("messages") or self.request.json["contents"]
-        return sum(message["role"] in ("assistant", "model") for message in messages)
+        body = self.request.json
+        messages = body.get("messages") or body.get("contents") or body["input"]
+        return sum(m.get("role") in ("assistant", "model") or m.get("type") == "function_call" for m in messages)
 
 
 def model_service(script):
@@ -98,7 +99,8 @@ def model_service(script):
         if isinstance(said, Reply):
             return said
         text, calls = (said, []) if isinstance(said, str) else (None, said)
-        speak = _anthropic if "/messages" in request.path else _gemini if "generateContent" in request.path else _openai
+        apis = {"/messages": _anthropic, "generateContent": _gemini, "/responses": _responses}
+        speak = next((api for part, api in apis.items() if part in request.path), _openai)
         return Reply(body=speak(request, text, [(f"call_{len(request.body)}_{n}", *c) for n, c in enumerate(calls)]))
 
     return http_service(answer)
@@ -117,6 +119,33 @@ def _openai(request, text, calls):
         "model": request.json["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
         "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+    }
+
+
+def _responses(request, text, calls):
+    """Unless a function says `strict: false`, this API makes each of its arguments required."""
+    functions = {tool["name"]: tool for tool in request.json["tools"] if tool["type"] == "function"}
+    blanks = {"string": "", "array": [], "boolean": False, "integer": 0, "number": 0}
+
+    def filled(name, given):
+        forced = {} if functions[name].get("strict") is False else functions[name]["parameters"]["properties"]
+        return json.dumps({key: blanks[about["type"]] for key, about in forced.items()} | given)
+
+    words = {"type": "output_text", "text": text, "annotations": []}
+    output = [
+        {"type": "function_call", "id": f"fc_{i}", "call_id": i, "name": n, "arguments": filled(n, a)}
+        for i, n, a in calls
+    ] or [{"type": "message", "id": "msg_1", "role": "assistant", "content": [words]}]
+    usage = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
+    details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "status": "completed",
+        "model": request.json["model"],
+        "output": [item | {"status": "completed"} for item in output],
+        "usage": usage | details,
     }
 
 

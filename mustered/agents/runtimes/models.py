@@ -53,6 +53,10 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
     """A passing fault is tried again. Anything else ends the run, and the queue decides how to wait."""
     assert job.provider
     caching = [{"location": "message", "index": -1}] if job.provider.kind is ProviderKind.ANTHROPIC else None
+    if job.provider.kind in (ProviderKind.OPENAI, ProviderKind.OPENAI_COMPATIBLE):
+        # litellm sends some models to the Responses API, where a tool is strict unless it says otherwise, and the
+        # model then has to fill in every argument.
+        tools = [tool | {"function": tool["function"] | {"strict": False}} for tool in tools]
     for wait in (*_WAITS_AFTER_A_FAULT, None):
         try:
             return await litellm.acompletion(

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from mcp import types
 
-from mustered.actions.registry import Action, Json
+from mustered.actions import tool_arguments
+from mustered.actions.registry import ACTIONS, Action, Json
 from mustered.agents import brakes
 from mustered.agents.runtimes.job import Job, OverBudget
 from mustered.agents.tools import NoSuchTool, Toolbox
@@ -83,8 +84,11 @@ async def _read(job: Job, work: Callable[[Session], T]) -> T:
 
 async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
     """The daemon would see this a moment later, after another call to the model had been paid for."""
-    if result.is_error or name != "update_item" or not arguments.get("status") or arguments.get("propose"):
+    if result.is_error or name != "update_item":
         return name == "end_run" and not result.is_error
+    arguments = tool_arguments.meant(ACTIONS[name], arguments)
+    if not arguments.get("status") or arguments.get("propose"):
+        return False
 
     def is_over(session: Session) -> bool:
         moved = [
