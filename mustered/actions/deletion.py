@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mustered.actions import links
+from mustered.actions import authority, links
 from mustered.actions.registry import PROPOSE, action
 from mustered.files import paths
 from mustered.files.paths import Kind
@@ -28,6 +28,7 @@ def delete_item(tx: Transaction, ref: str) -> Deleted:
     check_delete(tx.actor, item)
     doomed = [item, *children(tx.view, item)]
     for each in doomed:
+        authority.check_filer(tx, each)
         tx.say(each.ref, f"delete “{each.title}”")
     for each in doomed:
         _unlink_from_others(tx, each, spare={other.id for other in doomed})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from mustered.actions import inputs, links, ranking
+from mustered.actions import authority, inputs, links, ranking
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, ItemDetail
@@ -18,7 +18,8 @@ from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.names import ItemName, new_id, slugify
 from mustered.model.times import stamp
-from mustered.rules.permissions import Permission, check_close, check_edit, require
+from mustered.rules import review
+from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
 from mustered.rules.shipping import check_nothing_unmerged
 from mustered.rules.view import children
@@ -205,11 +206,14 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     """Edit an item under the rules for agents, and say what changed."""
     board = tx.view.board(item.board)
     if item.is_open and fields.get("status") == board.done.id:
-        check_close(tx.view, tx.actor, item)
+        authority.check_lift(tx, item)
+        review.check_close(tx.view, tx.actor, item)
         if tx.actor.is_agent:
             unmerged = code.has_unmerged_branch(tx.state, item.board, item.id)
             check_nothing_unmerged(item, code.pulls_of(tx.state, item.id), has_unmerged_branch=unmerged)
-    check_edit(tx.view, tx.actor, item, fields)
+    reach = review.reach(tx.view, tx.actor, item) if tx.actor.is_agent else None
+    if reach is not None:
+        review.check_edit(tx.view, tx.actor, item, fields)
     edited = tx.edit_item(item, fields, description)
     if edited.parent != item.parent:
         links.refuse_cycle(tx, edited)
@@ -225,6 +229,9 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
         tx.say(item.ref, f"edit {', '.join(rest)}")
     if not changed and edited.version != item.version:
         tx.say(item.ref, "tidy")
+    if reach is not None:
+        tx.settle()  # Routing and hand-offs decide who ends up with it.
+        review.check_no_gain(tx.view, tx.actor, tx.item_at(item.path), reach)
     return edited
 
 

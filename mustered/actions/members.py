@@ -14,7 +14,15 @@ from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
-from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
+from mustered.model.members import (
+    RESERVED_HANDLES,
+    SYSTEM,
+    Member,
+    Role,
+    github_login,
+    is_own_address,
+    member_with_email,
+)
 from mustered.model.names import HANDLE, as_handle, new_id
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.session import Session
@@ -178,6 +186,8 @@ def checked_emails(view: Snapshot, handle: str, typed: Sequence[str]) -> list[st
         holder = member_with_email((SYSTEM, *view.members.values()), email)
         if holder and holder.handle != handle:
             raise Refused(f"{email} belongs to {holder.handle}")
+        if is_own_address(email) and not holder:
+            raise Refused(f"{email} is kept for the member with that handle", hint="give an address of your own")
     return emails
 
 
@@ -186,7 +196,8 @@ def checked_github(view: Snapshot, handle: str, typed: str | None) -> str | None
     if login and not re.fullmatch(r"[\w-]{1,39}(\[bot\])?", login, re.ASCII):
         raise Invalid(f"“{typed}” is not a GitHub login")
     for other in view.members.values():
-        if login and other.handle != handle and (other.github or "").lower() == login.lower():
+        logins = ((other.github or "").lower(), *map(github_login, other.emails))
+        if login and other.handle != handle and login.lower() in logins:
             raise Refused(f"the GitHub login {login} belongs to {other.handle}")
     return login or None
 

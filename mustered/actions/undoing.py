@@ -5,6 +5,7 @@ from typing import Annotated
 
 import pygit2
 
+from mustered.actions.authority import is_same_member, objection
 from mustered.actions.invitations import has_joined
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
@@ -15,7 +16,6 @@ from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id, one_line
-from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission, require
 from mustered.store import messages, versions
 from mustered.store.differences import Differences
@@ -47,7 +47,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
         raise NotFound(f"{target[:8]} is not on the branch {tx.workspace.branch}")
     if not (parents := objects.parents(target)):
         raise Refused(f"{target[:8]} is where this clone's history starts, so there is nothing to go back to")
-    if history.author(target).name != tx.actor.handle:
+    if not _is_own(tx, history, target):
         require(tx.actor, Permission.ADMIN, "undo someone else's change")
 
     merged = merge_trees(objects, target, tx.base, parents[0])
@@ -66,7 +66,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     if not any(objects.diff(tx.base, result)):
         raise Refused(f"“{title}” has been undone already")
     for change in changes:
-        if reason := objection(tx.view, tx.actor, change):
+        if reason := objection(tx, change, is_undo=True):
             raise Forbidden(reason, hint="ask one of them")
 
     known = set(tx.view.problems())
@@ -91,11 +91,19 @@ def _last_change(tx: Transaction, history: History) -> str:
             undone |= {_mark(brought) for tip in parents[1:] for brought in tx.objects.commits(tip, parents[0])}
         elif reversed_mark := messages.trailer(commit.message, _UNDOES):
             undone.add(reversed_mark)
-        elif history.author(commit_id).name == tx.actor.handle and (
+        elif _is_own(tx, history, commit_id) and (
             len(parents) == 1 or (parents and messages.own_action(commit.message))
         ):
             return commit_id
     raise NotFound(f"{tx.actor.handle} has no change to undo", hint="name a commit from `mustered log`")
+
+
+def _is_own(tx: Transaction, history: History, commit: str) -> bool:
+    if history.author(commit).name != tx.actor.handle:
+        return False
+    # One who leaves is no longer in the team of that commit.
+    is_leaving = all(member.handle != tx.actor.handle for member in history.team(commit))
+    return is_same_member(tx, history, tx.objects.parents(commit)[0] if is_leaving else commit)
 
 
 def _mark(commit: pygit2.Commit) -> str:

@@ -63,11 +63,19 @@ def is_stranger(author: str | None) -> bool:
 
 def member_with_email(members: Iterable[Member], email: str) -> Member | None:
     """Whose commit address this is. Edits made on GitHub's site carry the login in a no-reply address."""
-    email = email.strip().lower()
-    github, (handle, _, domain) = _GITHUB_ADDRESS.fullmatch(email), email.rpartition("@")
-    for member in members:
-        if email in map(str.lower, member.emails) or (domain == _OWN_DOMAIN and handle == member.handle.lower()):
-            return member
-        if github and member.github and member.github.lower() == github[1]:
-            return member
-    return None
+    email, members = email.strip().lower(), list(members)
+    if named := next((member for member in members if email == f"{member.handle.lower()}@{_OWN_DOMAIN}"), None):
+        return named
+    # People choose their own login, so it gives way to an address that someone has written out.
+    listed = (member for member in members if email in map(str.lower, member.emails))
+    login = github_login(email)
+    return next(listed, None) or next((m for m in members if login and (m.github or "").lower() == login), None)
+
+
+def is_own_address(email: str) -> bool:
+    """Mustered commits under such an address for a member who has none."""
+    return email.lower().endswith(f"@{_OWN_DOMAIN}")
+
+
+def github_login(email: str) -> str | None:
+    return found[1] if (found := _GITHUB_ADDRESS.fullmatch(email.lower())) else None

@@ -18,7 +18,11 @@ def stand_in(view: View, member: Member) -> Member | None:
 
 def cover(view: View, member: Member, *, but: str | None = None) -> Member | None:
     """For what cannot wait: their stand-in, else an owner or an admin who is present."""
-    present = [
-        m for role in (Role.OWNER, Role.ADMIN) for m in view.members.values() if m.role is role and not m.is_away
-    ]
-    return next((m for m in (stand_in(view, member), *present) if m and m.handle != but), None)
+    other = stand_in(view, member)
+    return other if other and other.handle != but else in_charge(view, but=but, present=True)
+
+
+def in_charge(view: View, *, but: str | None = None, present: bool = False) -> Member | None:
+    """An owner, else an admin."""
+    people = (m for role in (Role.OWNER, Role.ADMIN) for m in view.members.values() if m.role is role)
+    return next((m for m in people if m.handle != but and not (present and m.is_away)), None)

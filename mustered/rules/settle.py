@@ -8,7 +8,7 @@ from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType
-from mustered.rules.absence import cover
+from mustered.rules.absence import cover, in_charge
 from mustered.rules.routing import least_busy, wanted_skill
 from mustered.rules.view import View, column_of, tasks_of
 
@@ -90,6 +90,10 @@ def _settle_one(view: View, item: Item, cause: Cause, given: Counter[str]) -> tu
     if item.is_open and item.assignee in view.departed:
         texts.append(f"unassign {item.assignee}")
         item = replace(item, assignee=None)
+        # It may have been put to a person, so no agent gets to answer it.
+        if item.type is ItemType.QUESTION and (person := in_charge(view, but=item.created_by) or in_charge(view)):
+            item = replace(item, assignee=person.handle)
+            texts.append(f"pass to {person.handle}")
     if item.is_open and not item.assignee:
         item = replace(item, assignee=least_busy(view, item, given))
         if not item.assignee:
