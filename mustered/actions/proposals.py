@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import combining, reviewing, shapes
+from mustered.actions.authority import objection
 from mustered.actions.registry import Call, Doc, Json, action
 from mustered.actions.reviewing import Review
 from mustered.actions.shapes import Done, Page
@@ -15,7 +16,6 @@ from mustered.model.members import Role
 from mustered.model.names import new_id, one_line, slugify
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
-from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission, require
 from mustered.store import checkouts, discovery, remotes, squashes
 from mustered.store.differences import Differences
@@ -181,7 +181,7 @@ def _named(session: Session, typed: str, seen: str | None = None) -> Proposal:
 def _require_authority(session: Session, objects: Objects, old: str | None, new: str) -> None:
     view, me = session.view, session.actor
     for change in Differences(objects).everything(old, new):
-        if reason := objection(view, me, change):
+        if reason := objection(session, change):
             raise Forbidden(f"{change.subject} {change.text}: {reason}", hint="leave it to one of them")
         signer = view.members.get(change.author or "")
         if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
