@@ -17,7 +17,7 @@ from mustered.model.names import new_id, one_line, slugify
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission, require
-from mustered.store import checkouts, discovery, remotes, squashes
+from mustered.store import checkouts, discovery, remotes, rewrites, squashes
 from mustered.store.differences import Differences
 from mustered.store.history import History, authored
 from mustered.store.messages import Line
@@ -94,6 +94,7 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
 
     def work(tx: Transaction) -> None:
         known, before = set(tx.view.problems()), tx.base
+        refuse_dropped(tx, proposal.name, proposal.commit)
         merge, merged = combining.merge(tx, before, proposal.commit, Line("Accept", proposal.title), fast_forward=False)
         _require_authority(tx, tx.objects, before, merge)
         tx.advance(merge)
@@ -128,6 +129,12 @@ def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
                 raise Refused(f"{remote.name} would not delete {proposal.branch}: {said}")
     _drop_local(session, proposal)
     return Done(f"Rejected {proposal.name}. Its commits stay at {kept}")
+
+
+def refuse_dropped(tx: Transaction, name: str, commit: str) -> None:
+    if rewrites.dropped_in(tx.state, tx.objects, commit, tx.base):
+        hint = "reject it, and propose the change again"
+        raise Refused(f"the proposal {name} would bring back commits that a force-push took out", hint=hint)
 
 
 def require_may_decide(session: Session, commit: str) -> None:

@@ -22,6 +22,8 @@ class SyncStatus:
     behind: int = 0
     synced: str | None = None
     trouble: str | None = None
+    rewritten: bool = False
+    """Sync has stopped until an operator chooses `follow` or `restore`."""
 
 
 @action(Permission.READ, "GET /sync")
@@ -36,7 +38,7 @@ def get_sync(session: Session) -> SyncStatus:
 def against(session: Session, remote: "Remote", distance: tuple[int, int]) -> SyncStatus:
     record = sync_record.load(session.state)
     enabled = record.approved_url == remote.url
-    return SyncStatus(remote.label, remote.url, enabled, *distance, record.synced, record.trouble)
+    return SyncStatus(remote.label, remote.url, enabled, *distance, record.synced, record.trouble, record.rewritten)
 
 
 def notice(session: Session) -> str | None:

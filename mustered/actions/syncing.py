@@ -7,20 +7,22 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, TypeVar
 
-from mustered.actions import adoption, combining, repair
+from mustered.actions import adoption, combining, proposals, repair, rewritten
 from mustered.actions.registry import Call, Doc, Json, action
+from mustered.actions.rewritten import Choice
 from mustered.files import paths
-from mustered.model.errors import Busy, Refused, UncommittedEdit, Unconfirmed, Unreachable
+from mustered.model.errors import Busy, Invalid, Refused, Rewritten, UncommittedEdit, Unconfirmed, Unreachable
 from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import discovery, heartbeats, remotes, revocations, state, sync_record, versions
+from mustered.store import discovery, heartbeats, remotes, revocations, rewrites, state, sync_record, versions
 from mustered.store.differences import Differences
 from mustered.store.disk import locked
 from mustered.store.git import GitFailed
 from mustered.store.history import History
 from mustered.store.messages import Line
+from mustered.store.objects import Objects
 from mustered.store.proposal_pulls import PROPOSAL_PULLS
 from mustered.store.remotes import Outcome, Remote
 from mustered.store.session import DAEMON, Caller, Session
@@ -44,24 +46,36 @@ class Synced:
 
 
 @action(Permission.PERSON, "POST /sync")
-def sync(session: Session, yes: Annotated[bool, Doc("Agree to publish the board to its remote.")] = False) -> Synced:
+def sync(
+    session: Session,
+    yes: Annotated[bool, Doc("Agree to publish the board to its remote.")] = False,
+    follow: Annotated[bool, Doc("After a force-push, drop here what it dropped, and keep unpushed work.")] = False,
+    restore: Annotated[bool, Doc("After a rewrite of history, bring back what it dropped.")] = False,
+) -> Synced:
     """Fetch, merge, repair and push the board's branch. The first push needs `yes`."""
     workspace = discovery.main_line(session.workspace)
+    if follow and restore:
+        raise Invalid("follow and restore cannot be used together")
+    if (follow or restore) and not session.caller.is_local:
+        session.require_operator("decide what becomes of rewritten history")
     if yes:
         url, record = remotes.require(workspace).url, sync_record.load(session.state)
         if record.approved_url != url and not session.caller.is_local:
             session.require_operator("publish the board")
         with _alone(workspace):  # A sync that is under way would write its own record back.
             sync_record.save(session.state, replace(sync_record.load(session.state), approved_url=url, met=None))
-    return run(workspace)
+    result = run(workspace, Choice.FOLLOW if follow else Choice.RESTORE if restore else None)
+    if not session.caller.is_local:
+        rewritten.tell_left_out(session, result.did)
+    return result
 
 
-def run(workspace: Workspace) -> Synced:
+def run(workspace: Workspace, choice: Choice | None = None) -> Synced:
     remote = remotes.require(workspace)
     result = Synced(remote.label)
     with _syncing(remote, result) as record:
         for _ in _attempts(remote):
-            tip = _pull(remote, record, result)
+            tip = _pull(remote, record, result, choice)
             head = workspace.head()
             if head == tip:
                 break
@@ -71,6 +85,7 @@ def run(workspace: Workspace) -> Synced:
             if outcome is Outcome.ACCEPTED:
                 result.pushed = ahead
                 remote.follow()
+                _note_shared(remote, head)
                 break
             if outcome is Outcome.DECLINED:
                 _propose(remote, said, result)
@@ -121,6 +136,7 @@ def push_first(workspace: Workspace, caller: Caller, work: Callable[[Transaction
                 raise Refused(f"{remote.label} refused the push, so nothing was changed: {said}", hint=_bypass(remote))
             if outcome is Outcome.ACCEPTED:
                 _integrate(remote, commit, result)
+                _note_shared(remote, commit)
                 break
     return value
 
@@ -149,11 +165,11 @@ def _syncing(remote: Remote, result: Synced) -> Iterator[SyncRecord]:
         record = sync_record.load(db)
         try:
             yield record
-        except (Unreachable, GitFailed, Busy, Unconfirmed, UncommittedEdit) as error:
-            sync_record.save(db, replace(record, trouble=error.message))
+        except (Unreachable, GitFailed, Busy, Refused, UncommittedEdit) as error:
+            sync_record.save(db, replace(record, trouble=error.message, rewritten=isinstance(error, Rewritten)))
             raise
         met = remote.label if remote.tip() else None
-        sync_record.save(db, replace(record, synced=stamp(workspace.clock()), trouble=result.trouble, met=met))
+        sync_record.save(db, SyncRecord(record.approved_url, stamp(workspace.clock()), result.trouble, met))
 
 
 def _require_approval(record: SyncRecord, remote: Remote) -> None:
@@ -165,8 +181,8 @@ def _require_approval(record: SyncRecord, remote: Remote) -> None:
         )
 
 
-def _pull(remote: Remote, record: SyncRecord, result: Synced) -> str | None:
-    tip = remote.fetch()
+def _pull(remote: Remote, record: SyncRecord, result: Synced, choice: Choice | None = None) -> str | None:
+    before, tip = remote.tip(), remote.fetch()
     if tip is None and (record.met, record.approved_url) == (remote.label, remote.url):
         # Pushing it again would split the board, where the others follow it under a new name.
         follow = f"git config branch.{remote.workspace.branch}.merge refs/heads/NEW"
@@ -176,17 +192,29 @@ def _pull(remote: Remote, record: SyncRecord, result: Synced) -> str | None:
         )
     with state.opened(remote.workspace) as db:
         heartbeats.listen(remote.workspace, db)
-    _integrate(remote, tip, result)
+        if tip:
+            rewrites.note_fetch(db, Objects(remote.workspace.git_dir), f"refs/remotes/{remote.label}", before, tip)
+    _integrate(remote, tip, result, lambda tx: rewritten.settle(tx, remote, tip, choice) if tip else [])
+    if tip:
+        _note_shared(remote, tip)
     return tip
 
 
-def _integrate(remote: Remote, tip: str | None, result: Synced) -> None:
+def _note_shared(remote: Remote, commit: str) -> None:
+    with state.opened(remote.workspace) as db:
+        rewrites.note_shared(db, commit)
+
+
+def _integrate(
+    remote: Remote, tip: str | None, result: Synced, first: Callable[[Transaction], list[str] | None] = lambda _: None
+) -> None:
     def work(tx: Transaction) -> tuple[int, list[str]]:
+        did = first(tx) or []
         revocations.keep(tx)
         # What a hand edit meant is clearest before it meets the other side's changes.
         repair.finish_removals(tx)
         adoption.spell_out_links(tx, {})
-        did = tx.said()
+        did += tx.said()
         tx.advance(tx.build() or tx.base)
         local, theirs = tx.base, tip or tx.base
         entries = combining.entries_between(tx.objects, local, theirs)
@@ -229,7 +257,8 @@ def _propose(remote: Remote, said: str, result: Synced) -> None:
         name = f"sync-{state.installation(db)}"
         branch, pull = PROPOSALS + name, PROPOSAL_PULLS.get(db, name)
     # Someone may have added to the pull request, as a host's "Update branch" does.
-    _integrate(remote, read_ref(workspace.git_dir, f"refs/remotes/{remote.name}/{branch}"), result)
+    added = read_ref(workspace.git_dir, f"refs/remotes/{remote.name}/{branch}")
+    _integrate(remote, added, result, lambda tx: proposals.refuse_dropped(tx, name, added or tx.base))
     outcome, _ = remote.push(workspace.head(), branch)
     result.proposal = branch if outcome is Outcome.ACCEPTED else None
     waiting = f"The changes wait on {branch}; merge {pull.url if pull else 'that'} into {remote.branch}"

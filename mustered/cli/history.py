@@ -19,13 +19,15 @@ _file = click.Path(dir_okay=False, path_type=Path)
 
 @command()
 @click.option("--yes", is_flag=True, help="Agree to publish the board to its remote.")
+@click.option("--follow", is_flag=True, help="After a force-push, drop here what it dropped, and keep unpushed work.")
+@click.option("--restore", is_flag=True, help="After a rewrite of history, bring back what it dropped.")
 @click.option("--status", is_flag=True, help="Only say where the board stands.")
-def sync(cli: Invocation, yes: bool, status: bool) -> None:
+def sync(cli: Invocation, yes: bool, follow: bool, restore: bool, status: bool) -> None:
     """Fetch, merge, repair and push the board's branch."""
     if status:
         cli.show(cli.call(sync_status.get_sync), _standing)
         return
-    result = cli.confirmed(syncing.sync, "Push?", yes=yes)
+    result = cli.confirmed(syncing.sync, "Push?", yes=yes, follow=follow or None, restore=restore or None)
 
     def render(synced: Json) -> None:
         for line in synced["did"]:

@@ -37,7 +37,7 @@ def tell_of_outage(session: Session) -> None:
             return
         failures, since = seen.failures + 1, seen.since or instant(session.now)
         sync_record.save_outage(db, Outage(failures, since))
-        if failures >= _OUTAGE_FAILURES and since <= instant(session.now - _OUTAGE):
+        if record.rewritten or (failures >= _OUTAGE_FAILURES and since <= instant(session.now - _OUTAGE)):
             text = f"The board is not syncing: {record.trouble}"
             alerts.alert(session, alerts.operators(session), text, once=f"sync {since}", page="/settings#sync")
 

@@ -41,6 +41,12 @@ class Unconfirmed(Refused):
     code = "unconfirmed"
 
 
+class Rewritten(Refused):
+    """History that was shared has been rewritten, and a person has to say what sync is to do."""
+
+    code = "rewritten"
+
+
 class Unreachable(MusteredError):
     code = "unreachable"
 

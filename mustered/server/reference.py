@@ -44,6 +44,7 @@ ERRORS = {
     "refused": "A rule of the board forbids it.",
     "unconfirmed": "The same call goes through with `yes`.",
     "conflict": "Someone else changed the same thing.",
+    "rewritten": "Shared history was rewritten. The sync goes on with `follow` or `restore`.",
     "not_leader": "Only the installation that runs the daemon can do that.",
     "needs_authorization": "An operator has to authorize the connector.",
     "request_entity_too_large": "The request's body is past its limit.",

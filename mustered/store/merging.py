@@ -56,6 +56,8 @@ class TreeMerge:
     losses: list[Loss] = field(default_factory=list)
     contested: list[str] = field(default_factory=list)
     """Files that one side deleted and the other changed. The change is kept."""
+    brought_back: list[str] = field(default_factory=list)
+    """Their files of which ours has kept nothing, not even a tombstone."""
 
 
 def merge_trees(objects: Objects, base: str, ours: str, theirs: str) -> TreeMerge:
@@ -114,6 +116,7 @@ def _combine(objects: Objects, result: TreeMerge, ours: Move, theirs: Move, tips
         result.contested.append(alive[0].path)
     if not (ours.new and theirs.new):
         _replace(result, None, ours.new or theirs.new)
+        result.brought_back += [theirs.new.path] if theirs.new else []
         return
     if not alive:
         return

@@ -95,6 +95,12 @@ class Remote:
         Also returns what the remote said."""
         branch = branch or self.branch
         tracking = f"refs/remotes/{self.name}/{branch}"
+        if commit:
+            from mustered.store import outgoing  # Finding the remote, as every command does, needs no pygit2.
+
+            outgoing.vet(
+                self.workspace, commit, *filter(None, (self.tip(), read_ref(self.workspace.git_dir, tracking)))
+            )
         lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
         outcome, said = self._send({f"refs/heads/{branch}": commit}, *lease)
         if outcome is Outcome.ACCEPTED:

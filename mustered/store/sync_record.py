@@ -17,6 +17,8 @@ class SyncRecord:
     """Why the last sync left something unpushed."""
     met: str | None = None
     """The remote's branch, such as origin/main, once it has been seen there."""
+    rewritten: bool = False
+    """The trouble is a rewrite of history, which waits for a person's choice."""
 
 
 @frozen

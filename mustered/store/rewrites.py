@@ -1,0 +1,58 @@
+"""Noticing that shared history was rewritten, as when someone purges a secret, so that sync does not undo that."""
+
+import json
+import sqlite3
+from itertools import takewhile
+
+from mustered.store.database import get_meta, set_meta
+from mustered.store.objects import Objects
+
+_SHARED = "sync shared"
+"""The newest commit that this clone and its remote both had."""
+_DROPPED = "sync dropped"
+"""The commits that the remote once had, and has lost."""
+
+
+def note_shared(db: sqlite3.Connection, commit: str) -> None:
+    if get_meta(db, _SHARED) != commit:
+        set_meta(db, _SHARED, commit)
+
+
+def note_fetch(db: sqlite3.Connection, objects: Objects, tracking_ref: str, before: str | None, tip: str) -> None:
+    """`before` is where the tracking ref stood. A person's own fetches and pushes show only in its log."""
+    shared = get_meta(db, _SHARED)
+    earlier = {shared, before}
+    if before != shared:
+        entries = takewhile(lambda entry: str(entry.oid_new) != shared, objects.repo.references[tracking_ref].log())
+        earlier |= {str(entry.oid_old) for entry in entries}
+    walker = objects.repo.walk(None)
+    for commit in earlier:
+        if commit and objects.has(commit):
+            walker.push(commit)
+    walker.hide(tip)
+    known = dropped(db)
+    if lost := {str(commit.id) for commit in walker} - known:
+        set_meta(db, _DROPPED, json.dumps(sorted(known | lost)))
+
+
+def dropped(db: sqlite3.Connection) -> set[str]:
+    return set(json.loads(get_meta(db, _DROPPED) or "[]"))
+
+
+def dropped_in(db: sqlite3.Connection, objects: Objects, commit: str, *known: str) -> list[str]:
+    """Those that `commit` would bring back to a branch which holds the `known` commits."""
+    lost = dropped(db)
+    return [name for each in objects.commits(commit, *known) if (name := str(each.id)) in lost] if lost else []
+
+
+def taken_out_here(db: sqlite3.Connection, objects: Objects, head: str, tip: str) -> int:
+    """How many of the remote's commits this clone had, and lost to a reset, an amend or a rebase."""
+    shared = get_meta(db, _SHARED)
+    if not shared or not objects.has(shared) or objects.is_ancestor(shared, head):
+        return 0
+    return len(objects.commits(tip, head)) - len(objects.commits(tip, head, shared))
+
+
+def forgive(db: sqlite3.Connection, commits: list[str]) -> None:
+    """A person chose to have them back."""
+    set_meta(db, _DROPPED, json.dumps(sorted(dropped(db).difference(commits))))
