@@ -7,7 +7,7 @@ from typing import Annotated
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import PAGE, Cursor, Done, Limit, Page
-from mustered.agents import brakes, endings, leadership, queue
+from mustered.agents import brakes, endings, leadership, queue, stops
 from mustered.model.connections import Pause, Runtime
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
@@ -16,6 +16,7 @@ from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.permissions import Permission
+from mustered.rules.readiness import stopped_by
 from mustered.rules.wakeups import can_wake
 from mustered.store import approvals, runs, threads
 from mustered.store.approvals import Approval, Decision
@@ -128,28 +129,37 @@ def start_run(
     ref: Annotated[str | None, Doc("The item whose agent starts now.")] = None,
     held: Annotated[bool, Doc("Release every run that waits for a person.")] = False,
 ) -> Page[RunShape]:
-    """Start an item's agent now, without waiting out the quiet period. Pauses and caps still hold."""
+    """Start an item's agent now, also in the quiet period or after a stop. Pauses and caps still hold."""
     leadership.require_lead(session)
     if not (ref or held):
         raise Invalid("say which item to start", hint="give a reference, or --held")
-    with atomic(session.state):
-        waiting = runs.find(session.state, RunStatus.HELD) if held else []
-        if ref:
-            item = session.view.item(ref)
-            waiting += runs.find(session.state, *queue.WAITING, item_id=item.id) or [_new_run(session, item)]
-        return shapes.page(session.view, [run_shape(session, queue.hurry(session, run)) for run in waiting])
+
+    def start(current: Session) -> list[Run]:
+        with atomic(current.state):
+            waiting = runs.find(current.state, RunStatus.HELD) if held else []
+            if ref:
+                item = current.view.item(ref)
+                waiting += runs.find(current.state, *queue.WAITING, item_id=item.id) or [_new_run(current, item)]
+            return [queue.hurry(current, run) for run in waiting]
+
+    if ref and stopped_by(item := session.view.item(ref)):
+        _new_run(session, replace(item, hold=None))  # Where no agent could start, it stays stopped.
+        started = stops.lift(session, item, start)
+    else:
+        started = start(session)
+    return shapes.page(session.view, [run_shape(session, run) for run in started])
 
 
 @action(Permission.ADMIN, "DELETE /runs/{id}")
 def cancel_run(session: Session, id: str) -> RunShape:
-    """End a run that is waiting or stuck. Its processes are killed, and its token stops working."""
-    with atomic(session.state):
-        run = _named(session, id)
-        if run.ended:
+    """End a run, its processes and its token. Its item stays stopped until a person starts it again."""
+
+    def unended() -> Run:
+        if (run := _named(session, id)).ended:
             raise Refused(f"the run {run.id} has ended already", hint="mustered run list")
-        return run_shape(
-            session, endings.end(session, run, RunStatus.CANCELLED, f"Cancelled by {session.actor.handle}.")
-        )
+        return run
+
+    return run_shape(session, stops.stop(session, unended))
 
 
 @action(Permission.PERSON, "POST /pause")

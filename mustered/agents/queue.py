@@ -64,7 +64,7 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
         theirs = runs.get(db, cause.run) or next(iter(last_started(session, author.id)), None)
         chain = run.chain if waiting else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
-    else:
+    elif trigger.by_person or run.status is not RunStatus.HELD:
         quiet = timedelta(seconds=session.view.settings.quiet_period)
         run = replace(released(run), not_before=instant(session.now + quiet))
     is_held = hold and (not waiting or waiting.status is RunStatus.HELD)

@@ -4,6 +4,7 @@ import sys
 
 from mustered.actions.registry import Json
 from mustered.cli import output
+from mustered.rules.readiness import STOPPED_BY
 
 
 def state_of(item: Json) -> str:
@@ -12,7 +13,7 @@ def state_of(item: Json) -> str:
     if item["needs"] and item["state"] != "backlog":
         return f"needs {item['needs']}"
     if item["state"] == "waiting" and item.get("hold"):
-        return "on hold"
+        return "stopped" if item["hold"].startswith(STOPPED_BY) else "on hold"
     if item["state"] == "waiting" and item.get("task_count"):
         return "waiting on its tasks"
     return "needs an answer" if (item["type"], item["state"]) == ("question", "ready") else str(item["state"])

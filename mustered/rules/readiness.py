@@ -6,6 +6,9 @@ from mustered.model.items import Item, ItemType, State
 from mustered.rules.routing import missing_skill
 from mustered.rules.view import View, children, open_blockers
 
+STOPPED_BY = "stopped by "
+"""How the hold begins that an item gets when a person ends its run."""
+
 
 @frozen
 class Reason:
@@ -22,12 +25,19 @@ def obstacles(view: View, item: Item) -> list[Reason]:
         found.append(Reason(f"its file cannot be read: {item.path}", "mustered check", "/problems"))
     elif item.stage is Stage.UNKNOWN:
         found.append(Reason(f"“{item.status}” is not a column", f"mustered move {item.ref} COLUMN"))
-    if item.hold:
+    if person := stopped_by(item):
+        text = f"{person} stopped it, and it stays stopped until a person starts, moves, assigns or comments on it"
+        found.append(Reason(text, f"mustered run start {item.ref}"))
+    elif item.hold:
         found.append(Reason(f"it is on hold ({item.hold})", "a person moves or assigns it"))
     if item.stage is Stage.BACKLOG:
         start = view.boards[item.board].start
         found.append(Reason("it is in Backlog, which wakes nobody", f"mustered move {item.ref} {start.id}"))
     return found + [_waiting_on(item, blocker) for blocker in open_blockers(view, item)]
+
+
+def stopped_by(item: Item) -> str | None:
+    return item.hold.removeprefix(STOPPED_BY) if item.hold and item.hold.startswith(STOPPED_BY) else None
 
 
 def _waiting_on(item: Item, blocker: Item) -> Reason:
