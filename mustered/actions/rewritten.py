@@ -66,8 +66,8 @@ def _keep(tx: Transaction, commit: str, replayed: replay.Replayed) -> list[str]:
     if not replayed.left_out:
         return []
     set_own_ref(tx.workspace, ref := _LEFT_OUT + commit[:8], commit)
-    left_out = (f"{_SAYS_LEFT_OUT}, since the rewrite changed or removed it: {what}" for what in replayed.left_out)
-    return [*left_out, f"{_SAYS_LEFT_OUT} work stays in this clone, under {ref}"]
+    why = f"It could bring purged text back, and stays in this clone under {ref}"
+    return [f"{_SAYS_LEFT_OUT}: {what}. {why}" for what in replayed.left_out]
 
 
 def tell_left_out(session: Session, did: Sequence[str]) -> None:
