@@ -1,7 +1,6 @@
 """Which account on a chat service is which member. A link holds the member's permanent id, never their handle."""
 
 import sqlite3
-from collections.abc import Set
 
 from mustered.integrations import messages
 from mustered.integrations.services import Service
@@ -54,12 +53,6 @@ def remove_service(db: sqlite3.Connection, service: str) -> None:
     for link in every(db, service):
         remove(db, link)
     messages.forget_service(db, service)
-
-
-def remove_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
-    for link in every(db):
-        if link.member_id in member_ids:
-            remove(db, link)
 
 
 def person(session: Session, member_id: str | None) -> Member | None:

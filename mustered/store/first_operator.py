@@ -5,6 +5,8 @@ import sqlite3
 from mustered.model.members import Member
 from mustered.store.records import OPERATORS
 
+NOBODY = "removed"
+
 
 def appoint(db: sqlite3.Connection, person: Member) -> None:
     if person.id and not OPERATORS.keys(db):
@@ -14,4 +16,4 @@ def appoint(db: sqlite3.Connection, person: Member) -> None:
 def rule_out(db: sqlite3.Connection) -> None:
     """After an operator was taken away. A row stays, or a commit could empty the table and so choose the next one."""
     if not OPERATORS.keys(db):
-        OPERATORS.put(db, "removed", "")
+        OPERATORS.put(db, NOBODY, "")

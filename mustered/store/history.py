@@ -66,9 +66,12 @@ class History:
         member = next((member for member in self.team(commit) if member.handle == name), None)
         return Actor(name, name if "@" in name else "", is_agent=bool(member and member.is_agent))
 
-    def team(self, commit: str) -> tuple[Member, ...]:
+    def team_tree(self, commit: str) -> str | None:
         tree = self.objects.commit(commit).tree
-        key = self.objects.git_dir, tree["members"].id if "members" in tree else None
+        return str(tree["members"].id) if "members" in tree else None
+
+    def team(self, commit: str) -> tuple[Member, ...]:
+        key = self.objects.git_dir, self.team_tree(commit)
         if (team := _teams.get(key)) is None:
             versions = (
                 Version(commit, delta.path, place, delta.new)

@@ -47,7 +47,7 @@ class Table(Generic[T]):
             db.execute("REPLACE INTO records VALUES (?, ?, ?, ?, NULL)", row)
             return
         with atomic(db):
-            _revoke(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
+            revoke_where(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
             db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, lower(hex(randomblob(8))))", row)
 
     def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
@@ -59,7 +59,7 @@ class Table(Generic[T]):
 
     def delete(self, db: sqlite3.Connection, key: str) -> None:
         if self.admits:
-            _revoke(db, "kind = ? AND key = ?", self.kind, key)
+            revoke_where(db, "kind = ? AND key = ?", self.kind, key)
         else:
             db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
 
@@ -72,14 +72,17 @@ PAUSES = Table("pause", Pause)
 LIMITS = Table("limit", float)
 OPERATORS = Table("operator", str, admits=True)
 """Each one's handle, by their permanent id."""
+JOINED = Table("joined", bool)
+"""By the id of each person who has signed in."""
 
 
 def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
     """Returns the kind of each that was there."""
-    return _revoke(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+    return revoke_where(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
 
-def _revoke(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
+def revoke_where(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
+    """Returns the kind of each."""
     with atomic(db):
         db.execute(f"INSERT OR IGNORE INTO revocations SELECT grant_id FROM records WHERE {where}", params)
         return [row[0] for row in db.execute(f"DELETE FROM records WHERE {where} RETURNING kind", params)]

@@ -85,7 +85,19 @@ class Session:
 
     @cached_property
     def state(self) -> sqlite3.Connection:
-        return self._resources.enter_context(state.opened(self.workspace))
+        db = self._resources.enter_context(state.opened(self.workspace))
+        if self.caller.is_system:  # It acts on members' rights unasked: it runs agents, and lets linked accounts in.
+            self._catch_up(db)
+        return db
+
+    def end_removed(self) -> None:
+        """Revoke what removed members had, before a right is given or used."""
+        self._catch_up(self.state)
+
+    def _catch_up(self, db: sqlite3.Connection) -> None:
+        from mustered.store import removals
+
+        removals.catch_up(self.workspace.on(self.workspace.main_branch(self.view.settings)), db)
 
     @cached_property
     def mask(self) -> "Mask":
@@ -99,6 +111,7 @@ class Session:
         from mustered.store.records import OPERATORS
 
         require(self.actor, Permission.OPERATOR, doing)
+        self.end_removed()
         if self.caller.is_local:
             first_operator.appoint(self.state, self.actor)
         if OPERATORS.get(self.state, self.actor.id) is None:
