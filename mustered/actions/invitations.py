@@ -1,7 +1,6 @@
 """Invitations and single sign-on. Who may sign in as whom is in the server's state, where no commit reaches."""
 
 import sqlite3
-from collections.abc import Set
 from datetime import datetime
 from typing import Annotated
 
@@ -17,7 +16,7 @@ from mustered.rules.permissions import Permission, require_over
 from mustered.store import credentials
 from mustered.store.credentials import Kind
 from mustered.store.database import atomic
-from mustered.store.records import OPERATORS, Table
+from mustered.store.records import JOINED, OPERATORS, Table
 from mustered.store.session import Session
 
 _GOOGLE = "https://accounts.google.com"
@@ -43,7 +42,6 @@ _INVITED = Table("invited", str, admits=True)
 """The address that each invited member may sign in with, by their id."""
 _IDENTITIES = Table("identity", str, admits=True)
 """A member's id, by the issuer and subject that they sign in as."""
-_JOINED = Table("joined", bool)
 
 
 @action(Permission.ADMIN, "POST /members/{handle}/invitation 201")
@@ -111,25 +109,14 @@ def remove_identity_provider(session: Session, name: str) -> Done:
 
 
 def has_joined(db: sqlite3.Connection, member: Member) -> bool:
-    return bool(_JOINED.get(db, member.id))
-
-
-def forget_members(db: sqlite3.Connection, member_ids: Set[str]) -> None:
-    """Whoever had a key counts as joined, or an admin could restore them, invite them and read their chats."""
-    for identity, member_id in _IDENTITIES.all(db).items():
-        if member_id in member_ids:
-            _IDENTITIES.delete(db, identity)
-    for member_id in member_ids:
-        _INVITED.delete(db, member_id)
-    for member_id in member_ids & {key.member_id for key in credentials.keys(db)}:
-        _JOINED.put(db, member_id, True)
+    return bool(JOINED.get(db, member.id))
 
 
 def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:
     if member.is_agent:
         raise Unauthenticated("agents do not sign in")
     with atomic(db):
-        _JOINED.put(db, member.id, True)
+        JOINED.put(db, member.id, True)
         # Whoever invited them has seen that link.
         credentials.revoke_kind(db, Kind.INVITATION, member)
         return credentials.issue(db, Kind.BROWSER, member, now)[0]

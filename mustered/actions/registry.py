@@ -10,10 +10,10 @@ from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from mustered.model.errors import Invalid
+from mustered.model.errors import Invalid, MusteredError
 from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, require
-from mustered.store.session import Caller, Session
+from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -86,6 +86,11 @@ class Action:
         return self.tool or self.offered is not None
 
     @property
+    def touches_rights(self) -> bool:
+        """Everyday reads and work remove nobody, and neither give nor use what the state holds for a member."""
+        return self.permission not in (Permission.READ, Permission.WORK, Permission.AGENT)
+
+    @property
     def doc(self) -> str:
         return " ".join((self.function.__doc__ or "").split())
 
@@ -118,7 +123,11 @@ class Action:
         call, mode = self.call(workspace, caller, arguments)
         if mode:
             return import_module(f"mustered.actions.{mode.module}").perform(call, arguments[mode.name])
-        return self.context.run(workspace, caller, call.work)
+        result = self.context.run(workspace, caller, call.work)
+        if self.touches_rights and self.method != "GET":
+            with suppress(MusteredError):  # The action is done, and the next one looks again.
+                Session.run(workspace, DAEMON, Session.end_removed)
+        return result
 
     def call(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> tuple["Call", Mode | None]:
         """With the mode that the arguments choose."""
@@ -144,6 +153,8 @@ class Call:
         elif self.action.permission is not Permission.READ or self.caller != Caller():
             # Anyone at a terminal may read, so git is not started to ask who that is.
             require(session.actor, self.action.permission, doing)
+            if self.action.touches_rights:
+                session.end_removed()
 
     def result(self, session: Session) -> Json:
         if self.action.repeatable and not self.caller.is_local:

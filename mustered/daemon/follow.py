@@ -7,7 +7,7 @@ from mustered.actions.repair import mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
-from mustered.daemon import news, receipts, revoking, rewinding, syncer, telling, waking, watchdog
+from mustered.daemon import news, receipts, rewinding, syncer, telling, waking, watchdog
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.model.frozen import frozen
@@ -57,7 +57,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     tx.avoid = avoid
     history = History(tx.objects)
     # These three are about this installation, so they are done whether it leads or not.
-    revoking.revoke_removed(tx, history)
+    tx.end_removed()
     revocations.keep(tx)
     syncer.tell_of_outage(tx)
     did = _lead(tx, take_over)
