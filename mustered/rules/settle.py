@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from mustered.model.boards import Stage
-from mustered.model.changes import Entry
+from mustered.model.changes import Entry, Verb
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType
+from mustered.model.members import SYSTEM
 from mustered.rules.absence import cover, in_charge
+from mustered.rules.readiness import stopped_by
 from mustered.rules.routing import least_busy, wanted_skill
 from mustered.rules.view import View, column_of, tasks_of
 
@@ -21,6 +23,8 @@ class Cause:
     moved: bool = False
     assigned: bool = False
     previous_assignee: str | None = None
+    commenter: str | None = None
+    """The last person to comment since."""
 
 
 @frozen
@@ -45,6 +49,11 @@ def causes_in(entries: list[Entry]) -> dict[str, Cause]:
                     in_entry[change.item_id] = replace(cause, moved=True)
                 elif change.field == "assignee":
                     in_entry[change.item_id] = replace(cause, assigned=True, previous_assignee=change.old)
+                elif change.field == "hold" and change.new:  # An earlier move does not release it.
+                    in_entry[change.item_id] = cause
+                elif change.verb is Verb.COMMENTED and entry.actor.name != SYSTEM.handle and not entry.actor.is_agent:
+                    so_far = in_entry.get(change.item_id, found[change.item_id])
+                    in_entry[change.item_id] = replace(so_far, commenter=entry.actor.name)
         found |= in_entry
     return found
 
@@ -74,7 +83,8 @@ def _settle_one(view: View, item: Item, cause: Cause, given: Counter[str]) -> tu
     texts = []
     if item.hold:
         actor = view.members.get(cause.actor or "")
-        if not (actor and not actor.is_agent and (cause.moved or cause.assigned)):
+        is_spoken_to = stopped_by(item) and cause.commenter in view.members
+        if not (is_spoken_to or (actor and not actor.is_agent and (cause.moved or cause.assigned))):
             return item, []
         item = replace(item, hold=None)
         texts.append("release from hold")
