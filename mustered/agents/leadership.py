@@ -1,13 +1,14 @@
 """Teammates may each serve their own clone, so one installation, the leader, runs the daemon and the queue."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mustered.files import paths
 from mustered.model.errors import MusteredError, Refused, Unreachable
 from mustered.model.settings import Settings
-from mustered.store import heartbeats
-from mustered.store.disk import locked
+from mustered.store import heartbeats, patience
+from mustered.store.disk import is_locked, locked
 from mustered.store.session import Session
 from mustered.store.state import installation
 from mustered.store.workspace import Workspace
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 CURSOR = "cursor"
 """The state's note of the last commit that was turned into wake-ups."""
+_ASKING_SECONDS = 4
+"""For the remote, while a person waits."""
 
 
 class NotLeader(Refused):
@@ -48,7 +51,8 @@ def require_lead(session: Session) -> None:
 def confirm_lead(session: Session, did: str) -> None:
     """Another clone may have taken the lead since the last fetch. Call this last: a slow remote must delay no pause."""
     try:
-        leader = _leader_on_the_remote(session.workspace)
+        with patience.within(math.inf if session.caller.is_system else _ASKING_SECONDS):
+            leader = _leader_on_the_remote(session.workspace)
     except MusteredError as error:
         raise Unreachable(
             f"{did} on this clone only, which may no longer lead: {error.message}",
@@ -79,5 +83,4 @@ def dispatch_lock(workspace: Workspace) -> Path:
 
 def is_dispatching(workspace: Workspace) -> bool:
     """Whether a server on this clone is there to start runs."""
-    with locked(dispatch_lock(workspace), wait=False) as is_free:
-        return not is_free
+    return is_locked(dispatch_lock(workspace))

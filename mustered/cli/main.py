@@ -1,6 +1,7 @@
 """The `mustered` command. A subcommand's module is loaded only when it is used."""
 
 import gc
+import signal
 import sys
 from importlib import import_module
 
@@ -8,6 +9,7 @@ import click
 
 from mustered import __version__
 from mustered.cli.invocation import common_options
+from mustered.store import git_processes
 
 _SECTIONS = {
     "Set up": {"setup": "init login logout completion", "serving": "serve signin tick mcp"},
@@ -87,11 +89,21 @@ def mustered() -> None:
     """A project board in git, worked by people and AI agents together."""
 
 
+def _terminate(number: int, _frame: object) -> None:
+    """A git that hangs would otherwise stay for good."""
+    git_processes.end_all()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _terminate)
     try:
         mustered(prog_name="mustered")
     finally:
+        git_processes.end_all()
         gc.freeze()  # Spares the last collection, on the way out.

@@ -10,6 +10,7 @@ from importlib import import_module
 from mustered.agents import leadership
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
+from mustered.store import presence
 from mustered.store.disk import locked
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
@@ -35,12 +36,13 @@ SERVER_CHORES = ("integrations.telegram.listening", "integrations.slack.listenin
 
 _REST_SECONDS = 0.25
 _AFTER_A_FAULT_SECONDS = 30
-_STOPPING_SECONDS = 10
+_STOPPING_SECONDS = 4
 _PACE_SECONDS = 2
 
 
 def do(workspace: Workspace, name: str) -> float:
     """Only one process on a clone does a chore at a time, and only while the clone leads."""
+    presence.require(workspace.git_dir)
     with locked(workspace.private / f"{name}.lock", wait=False) as is_ours:
         if is_ours and not Session.run(workspace, DAEMON, leadership.other_leader):
             return float(import_module(f"mustered.{name}").chore(workspace))

@@ -18,6 +18,7 @@ from mustered.model.runs import RunStatus
 from mustered.rules.permissions import Permission
 from mustered.store import heartbeats, runs
 from mustered.store.database import get_meta
+from mustered.store.disk import stuck_locks
 from mustered.store.records import CONNECTIONS, CONNECTORS, PROVIDERS
 from mustered.store.session import Session
 from mustered.store.vault import Undecryptable
@@ -69,6 +70,8 @@ def _workspace(session: Session) -> Iterator[Finding]:
         if problems
         else Finding(Level.OK, "files", "no problems")
     )
+    for stuck in stuck_locks(session.workspace.private):
+        yield Finding(Level.FAULT, "locks", stuck.message, stuck.hint)
     if silence := heartbeats.warning(session):
         yield Finding(Level.FAULT, "server", silence, "start the server there, or here: mustered serve --take-over")
     elif leader := leadership.other_leader(session):

@@ -14,7 +14,7 @@ from mustered.daemon.chores import Chore, stop_all
 from mustered.daemon.follow import WouldWrite, tick
 from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
-from mustered.store import state
+from mustered.store import presence, state
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -34,6 +34,8 @@ class Watcher:
         """Why the last pass failed, or did not run here."""
         self.caught_up = time.monotonic()
         """When no commit was last waiting for a pass."""
+        self.failing_since: float | None = None
+        """Of the passes that have failed in a row. Where another installation leads, none fails."""
         self.listeners: list[Callable[[], object]] = []
         """Called from the watcher's thread when the branch or the state has changed."""
         self.is_crowded: Callable[[], bool] = lambda: False
@@ -51,17 +53,22 @@ class Watcher:
     def start(self) -> None:
         self._thread.start()
 
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
         stop_all(self._chores)
         with suppress(MusteredError):
+            presence.require(self.workspace.git_dir)
             tick(self.workspace, flush=True)
 
     def catch_up(self) -> None:
         """Make a pass if one is due. A caller that needs the queue to be current does this first."""
         with self._turn:
             try:
+                presence.require(self.workspace.git_dir)
                 head = self.workspace.head()
                 if head == self._dealt_with:
                     self.caught_up = time.monotonic()
@@ -90,6 +97,8 @@ class Watcher:
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
                 self._lull.end()
             self._next_pass = time.monotonic() + again
+            is_failing = self.trouble and not isinstance(self.trouble, NotLeader)
+            self.failing_since = (self.failing_since or time.monotonic()) if is_failing else None
 
     def _watch(self) -> None:
         with closing(state.connect(self.workspace)) as db:

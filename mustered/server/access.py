@@ -26,7 +26,7 @@ _STATUSES = {
     "request_entity_too_large": 413,
     "too_many_attempts": 429,
     "unreachable": 502,
-    "busy": 503,
+    **dict.fromkeys(("busy", "workspace_gone"), 503),
 }
 
 

@@ -11,7 +11,7 @@ from mcp.server import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,7 +19,7 @@ from mustered.agents.tools import Toolbox
 from mustered.daemon import logs
 from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError, NotFound
-from mustered.server import guards, refusals, workers
+from mustered.server import guards, health, refusals, workers
 from mustered.server.access import Gate
 from mustered.server.live import Live
 from mustered.server.metrics import Metrics
@@ -53,7 +53,8 @@ class Site:
         self.live = live
         self.name = name
         metrics = Metrics(gate, live.watcher)
-        if not urlsplit(gate.url).path:  # All organizations share the processes, so only the first describes them.
+        is_first = not urlsplit(gate.url).path
+        if is_first:  # All organizations share the processes, so only the first describes them.
             metrics.describe_processes(organizations.reader)
         live.performer.on_write = metrics.writes.observe
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
@@ -63,7 +64,7 @@ class Site:
         flask = WSGIMiddleware(pages, workers=_THREADS)  # type: ignore[arg-type]
         routes = Starlette(
             routes=[
-                Route("/healthz", lambda _: JSONResponse({"status": "ok"})),
+                Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, live.performer.door, Spliced(self._mcp.handle_request))),
                 WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),

@@ -1,4 +1,4 @@
-"""Ending a client's wait for work when it gives up, so that no run is leased to nobody."""
+"""Ending a request when its client gives up, so that no run is leased to nobody and no write lands unawaited."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -39,12 +39,12 @@ class Waits:
         try:
             return await unless(gone, wait)
         except ClientDisconnect:
-            raise MCPError(REQUEST_CANCELLED, "the wait was cancelled") from None
+            raise MCPError(REQUEST_CANCELLED, "the call was cancelled") from None
         finally:
             del self._open[gone]
 
     async def cancel(self, context: ServerRequestContext[Any], params: types.CancelledNotificationParams) -> None:
-        """Two clients of one agent may use the same id. Both waits then end, which loses nothing."""
+        """Two clients of one agent may use the same id. Both calls then end, and each client is told so."""
         for gone, whose in self._open.items():
             if context.request and whose == (context.request.state.caller, params.request_id):
                 gone.cancel()

@@ -20,7 +20,7 @@ from mustered.model.errors import MusteredError
 from mustered.server.lookout import Lookout
 from mustered.server.performing import Performer
 from mustered.server.reader import Reader
-from mustered.store import pool
+from mustered.store import patience, pool, presence, state
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
 
@@ -28,6 +28,7 @@ log = logging.getLogger("mustered")
 
 _STEP_SECONDS = 15
 """For each step of stopping."""
+_LAST_SYNC_SECONDS = 5
 _RECHECK_SECONDS = 1.0
 """A quiet period ends without any change to signal it."""
 _BETWEEN_PAGES_SECONDS = 0.1
@@ -63,7 +64,9 @@ class Live:
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
         self._held.enter_context(pool.keeping())
+        self._held.enter_context(presence.watching(self.workspace.git_dir, self.workspace.private))
         await asyncio.to_thread(self.watcher.catch_up)
+        self._state_inode = pool.inode_of(state.file(self.workspace))
         self.watcher.start()
         self._syncer.start()
         self._looking = asyncio.create_task(self._keep_looking())
@@ -87,6 +90,15 @@ class Live:
         self._lookout.wake_all()
         self._signal()
 
+    def dead_parts(self) -> list[str]:
+        """Those that have ended while they should be at work."""
+        parts = {"daemon": self.watcher, "sync": self._syncer, "dispatcher": self._dispatcher}
+        return [name for name, part in parts.items() if part and not part.is_alive()]
+
+    def has_lost_its_state(self) -> bool:
+        """The daemon and the dispatcher keep the file that they opened at the start."""
+        return pool.inode_of(state.file(self.workspace)) != self._state_inode
+
     def toolbox(self, caller: Caller) -> Toolbox:
         return Toolbox(
             lambda action, arguments: self.perform(action, caller, arguments), self.workspace, caller, WAIT_SECONDS
@@ -95,7 +107,8 @@ class Live:
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:
             with logs.about(run=caller.run_id):
-                return await self.performer.perform(action, caller, arguments)
+                work = self.performer.perform(action, caller, arguments)
+                return await (work if action.method == "GET" else patience.unless_cancelled(work))
 
         def attempt() -> Json:
             self.watcher.catch_up()
@@ -126,8 +139,9 @@ class Live:
     def _push_the_rest(self) -> None:
         self._syncer.stop()
         try:
-            if syncing.is_enabled(self.workspace) and syncing.has_unsent(self.workspace):
-                syncing.run(self.workspace)
+            with patience.within(_LAST_SYNC_SECONDS):
+                if syncing.is_enabled(self.workspace) and syncing.has_unsent(self.workspace):
+                    syncing.run(self.workspace)
         except MusteredError as error:
             log.warning("some commits stay unpushed: %s", error.message)
 

@@ -90,6 +90,9 @@ class Organizations:
     def workspaces(self) -> list[Workspace]:
         return [site.gate.workspace for site in self._sites.values()]
 
+    def lives(self) -> list[Live]:
+        return [site.live for site in self._sites.values()]
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         prefix = "/".join(scope["path"].split("/")[:3])
         site = self._sites.get(prefix)

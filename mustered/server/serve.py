@@ -22,6 +22,7 @@ from mustered.server import preparing
 from mustered.server.app import application
 from mustered.server.hosts import Hosts
 from mustered.server.organizations import Organizations
+from mustered.store import git_processes, patience
 from mustered.store.progress import PROGRESS
 from mustered.store.workspace import Workspace
 
@@ -78,11 +79,13 @@ def serve(
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             log.info("stopping")
+            patience.run_out()
             deadline = threading.Timer(_STOPPING_SECONDS, _give_up)
             deadline.daemon = True
             deadline.start()
             await organizations.close()
             await super().shutdown(sockets)
+            git_processes.end_all()
             log.info("stopped")
 
     # No access log: it would record sign-in links. h11 bounds a request's headers, and the other parser does not.
@@ -110,6 +113,7 @@ def _allow_open_files() -> None:
 def _give_up() -> None:
     """This is as safe as a crash, which the next start recovers from."""
     log.error("stopping took more than %d seconds, so the rest is left to the next start", _STOPPING_SECONDS)
+    git_processes.end_all()
     os._exit(1)
 
 

@@ -9,7 +9,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from mustered import __version__
-from mustered.agents.work import wait_for_work
+from mustered.actions.registry import ACTIONS
 from mustered.model.errors import MusteredError, NotFound
 from mustered.server import splicing
 from mustered.server.cancelling import Waits
@@ -39,8 +39,10 @@ def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Ser
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         call = toolbox_for(context).call(params.name, params.arguments or {})
+        action = ACTIONS.get(params.name)
+        is_read = action and action.method == "GET" and not action.waits
         with _explained():
-            result = await (waits.while_wanted(context, call) if params.name == wait_for_work.__name__ else call)
+            result = await (call if is_read else waits.while_wanted(context, call))
         return splicing.hold_back(context.request, result) if context.request else result
 
     server = Server(

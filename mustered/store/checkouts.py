@@ -6,7 +6,7 @@ from pathlib import Path
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.store import git
-from mustered.store.disk import locked, read_text
+from mustered.store.disk import WRITE_LOCK, locked, read_text
 from mustered.store.workspace import Workspace
 
 FOLDER = ".mustered"
@@ -75,7 +75,7 @@ def ensure(workspace: Workspace) -> None:
     root = main_root(workspace.git_dir)
     if root is None or find(workspace):
         return
-    with locked(workspace.private / "write.lock"):
+    with locked(workspace.private / WRITE_LOCK):
         if not find(workspace):
             _add(workspace, root / FOLDER)
 
@@ -107,6 +107,8 @@ def _add(workspace: Workspace, folder: Path) -> None:
     hooks = os.path.relpath(workspace.private / "hooks", folder)
     # These stop only the hooks that a config names.
     own_config.write_text("".join(f'[hook "{event}"]\n\tenabled = false\n' for event in git.HOOK_EVENTS))
+    for switch in git.hook_switches(folder):
+        git.run(folder, "config", "--file", str(own_config), switch, "false")
     git.run(folder, "config", "--file", str(own_config), "core.hooksPath", hooks)
     git.run(folder, "config", "--file", str(own_config), "core.sparseCheckout", "false")
     git.run(folder, "config", f"includeIf.gitdir:**/worktrees/{own_dir.name}.path", "mustered/checkout.config")

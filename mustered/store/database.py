@@ -1,14 +1,19 @@
 """Opening SQLite files the same way everywhere."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from mustered.store import pool
+from mustered.model.errors import Busy
+from mustered.store import haste, holders, patience, pool
 from mustered.store.disk import folder_locked
 
-_WAIT_SECONDS = 600
+_WAIT_SECONDS = holders.WAIT_SECONDS
+_BUILDING_SECONDS = 300
+"""Another process may be indexing a long history."""
+_TRY_MS = 100
 _SMALLEST_PAGE = 512
 
 
@@ -49,9 +54,48 @@ def atomic(db: sqlite3.Connection) -> Iterator[None]:
     if db.in_transaction:
         yield
         return
-    db.execute("BEGIN IMMEDIATE")
+    begin_writing(db)
     with db:
         yield
+
+
+def begin_writing(db: sqlite3.Connection) -> None:
+    """SQLite would wait in silence, and could not be told to give up."""
+    if haste.is_on():
+        db.execute("BEGIN IMMEDIATE")
+        return
+    db.execute(f"PRAGMA busy_timeout = {_TRY_MS}")
+    try:
+        if not _begin(db):
+            file = file_of(db)
+            is_index = file.parent.name.startswith("index-")
+            what, seconds = ("the index", _BUILDING_SECONDS) if is_index else ("the state", _WAIT_SECONDS)
+            next(None for _ in holders.tries(file.parent, what, seconds) if _begin(db))
+            try:
+                patience.require_client()
+            except Busy:
+                db.rollback()
+                raise
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000:.0f}")
+
+
+def _begin(db: sqlite3.Connection) -> bool:
+    try:
+        db.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if is_busy(error):
+            return False
+        raise
+    return True
+
+
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def file_of(db: sqlite3.Connection) -> Path:
+    return Path(os.fsdecode(db.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0]))
 
 
 def run_script(db: sqlite3.Connection, script: str) -> None:

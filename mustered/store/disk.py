@@ -8,32 +8,79 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mustered.store import haste
+from mustered.model.errors import Busy
+from mustered.store import haste, holders
 
+WRITE_LOCK = "write.lock"
+_LONGEST_WRITE_SECONDS = 300
 _MANY_PATHS = 200
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Hold an OS lock, which ends with its process however that dies. Yields whether it was got."""
+def locked(path: Path, *, wait: bool = True, seconds: float = holders.WAIT_SECONDS) -> Iterator[bool]:
+    """Hold an OS lock, which ends with its process however that dies. Yields whether it was got.
+
+    A wait that lasts for `seconds` raises Busy, which names the holder."""
     haste.refuse()
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            yield False
-        else:
+    with _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
+        if not _take(descriptor):
+            if not wait:
+                yield False
+                return
+            _wait_for(descriptor, holders.tries(path, _what(path), seconds))
+        with holders.noted(descriptor):
             yield True
 
 
 @contextmanager
 def folder_locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if haste.is_on() else 0))
+    with _opened(folder, os.O_RDONLY) as descriptor:
+        if not _take(descriptor):
+            haste.refuse()
+            _wait_for(descriptor, holders.tries(folder, "the lock on the indexes and the state"))
         yield
+
+
+def is_locked(path: Path) -> bool:
+    """It needs no right to write."""
+    haste.refuse()
+    with suppress(FileNotFoundError), _opened(path, os.O_RDONLY) as descriptor:
+        return not _take(descriptor, fcntl.LOCK_SH)
+    return False
+
+
+def stuck_locks(folder: Path) -> Iterator[Busy]:
+    """Each lock there whose holder is suspended, and the write lock if it has been held for minutes."""
+    for lock in sorted(folder.glob("*.lock")):
+        holder = holders.named_in(lock)
+        is_overdue = holder and lock.name == WRITE_LOCK and holder.seconds > _LONGEST_WRITE_SECONDS
+        if holder and (holder.is_suspended or is_overdue) and is_locked(lock):
+            yield holders.busy(_what(lock), holder)
+
+
+def _what(lock: Path) -> str:
+    return f"the {lock.stem} lock" if lock.suffix and lock.stem != "mustered" else "a repository's lock"
+
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _take(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _wait_for(descriptor: int, tries: Iterator[None]) -> None:
+    next(None for _ in tries if _take(descriptor))
 
 
 def replace_durably(path: Path, data: bytes, scratch: Path) -> None:

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
-from mustered.store.database import is_corruption
+from mustered.store import holders
+from mustered.store.database import is_busy, is_corruption
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
 _MISSING = "^'[0-9a-f]{40}'$|Unable to read (tree|commit)|object not found"
@@ -35,6 +36,8 @@ def explained(folder: Path) -> Iterator[None]:
     except MusteredError:
         raise
     except Exception as error:
+        if is_busy(error):
+            raise holders.busy("the state or an index", holders.suspended_in(folder)) from None
         if is_the_disks(error):
             raise disk_failed(folder, error) from None
         if re.search(_MISSING, str(error)):

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
-from mustered.store import haste
+from mustered.store import git_processes, haste, patience
 
 # Anything else that starts with GIT_ can point git at another repository, index or author, as inside a hook.
 _INHERITED = (
@@ -32,6 +32,8 @@ HOOK_EVENTS = (
 """Newer gits also take hooks from the config, which `core.hooksPath` does not stop."""
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", *(p for e in HOOK_EVENTS for p in ("-c", f"hook.{e}.enabled=false")))
 NETWORK_SECONDS = 120
+_REMOTE_COMMANDS = ("fetch", "push", "ls-remote", "lfs", "cat-file")
+"""A partial clone fetches what `cat-file` asks for."""
 
 
 class GitFailed(MusteredError):
@@ -50,22 +52,54 @@ def attempt(
     timeout: float | None = None,
     prefix: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in."""
+    """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in.
+
+    Give a `timeout` wherever it may hang, as on the network."""
     haste.refuse()
+    if NO_HOOKS[1] in args:
+        args = (*(part for switch in hook_switches(cwd, prefix) for part in ("-c", f"{switch}=false")), *args)
+    result = _attempt(cwd, args, stdin, env, timeout, prefix)
+    # What a sandbox holds is not this process's to tidy.
+    if result.returncode and b".lock': File exists" in result.stderr and not prefix:
+        from mustered.store import stale_locks
+
+        git_dir = Path(run(cwd, "rev-parse", "--path-format=absolute", "--git-common-dir")).resolve()
+        if stale_locks.remove(git_dir, os.fsdecode(result.stderr)):
+            return _attempt(cwd, args, stdin, env, timeout, prefix)
+    return result
+
+
+def _attempt(
+    cwd: Path,
+    args: tuple[str, ...],
+    stdin: bytes,
+    env: Mapping[str, str] | None,
+    timeout: float | None,
+    prefix: Sequence[str],
+) -> subprocess.CompletedProcess[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
+    argv, variables = [*prefix, "git", "-C", str(cwd), *_admitting(cwd), *args], {**inherited, **_FIXED, **(env or {})}
     try:
-        return subprocess.run(
-            [*prefix, "git", "-C", str(cwd), *_admitting(cwd), *args],
-            input=stdin,
-            capture_output=True,
-            env={**inherited, **_FIXED, **(env or {})},
-            timeout=timeout,
-            check=False,
-        )
+        if timeout is None:
+            return subprocess.run(argv, input=stdin, capture_output=True, env=variables, check=False)
+        command, wait = _command(args), patience.Wait(timeout)
+        if command == "push":
+            patience.land()
+        # Work in a checkout is given its time whatever happens, since it would be left half done.
+        is_over = wait.is_over if command in _REMOTE_COMMANDS else lambda: wait.seconds >= timeout
+        if result := git_processes.run(argv, stdin, variables, is_over):
+            return result
     except FileNotFoundError:
         raise MusteredError("git is not installed", hint="install it from https://git-scm.com") from None
-    except subprocess.TimeoutExpired:
-        raise GitFailed(_command(args), f"no answer within {timeout:.0f} seconds") from None
+    raise GitFailed(command, f"no answer within {max(wait.seconds, 1):.0f} seconds")
+
+
+def hook_switches(cwd: Path, prefix: Sequence[str] = ()) -> list[str]:
+    """Git 2.54 alone cannot turn off an event's hooks, so there each hook that a config names is turned off."""
+    if version() != (2, 54):
+        return []
+    listed = attempt(cwd, "config", "-z", "--name-only", "--get-regexp", r"^hook\..+\.event$", prefix=prefix).stdout
+    return sorted({f"{key.removesuffix('.event')}.enabled" for key in os.fsdecode(listed).split("\0") if key})
 
 
 def run(

@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from mustered.model.errors import Busy
-from mustered.store import haste
-from mustered.store.database import atomic, get_meta, is_corruption, open_cache
-from mustered.store.disk import folder_locked, locked
+from mustered.store import haste, presence
+from mustered.store.database import atomic, begin_writing, get_meta, is_corruption, open_cache
+from mustered.store.disk import WRITE_LOCK, folder_locked, locked
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
@@ -75,6 +75,7 @@ def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.
     """The index inside a transaction, so that every query sees the same commit.
 
     Damage that comes to light meanwhile, in any of the indexes, discards them all."""
+    presence.require(workspace.git_dir)
     try:
         with explained(workspace.git_dir), _opened(workspace, writing) as db:
             yield db
@@ -97,7 +98,10 @@ def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]
             head = workspace.head()
             if get_meta(db, "head") != head:
                 _catch_up(workspace, db)
-            db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            if writing:
+                begin_writing(db)
+            else:
+                db.execute("BEGIN")
             # A branch's index only moves on, but readers of different past commits share one.
             if not workspace.pinned or get_meta(db, "head") == head:
                 break
@@ -116,7 +120,7 @@ def _catch_up(workspace: Workspace, db: sqlite3.Connection) -> None:
 
 
 def _finish_interrupted(workspace: Workspace) -> None:
-    with locked(workspace.private / "write.lock", wait=False) as writer_is_dead:
+    with locked(workspace.private / WRITE_LOCK, wait=False) as writer_is_dead:
         if writer_is_dead:
             from mustered.store.publish import finish_interrupted
 

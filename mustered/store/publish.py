@@ -14,9 +14,9 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.model.frozen import frozen
-from mustered.store import checkouts, packing, worktree
+from mustered.store import checkouts, packing, patience, presence, worktree
 from mustered.store.checkouts import Checkout
-from mustered.store.disk import locked, replace_durably, sync
+from mustered.store.disk import WRITE_LOCK, locked, replace_durably, sync
 from mustered.store.failures import Unfinished
 from mustered.store.objects import Objects
 from mustered.store.workspace import Workspace, read_ref
@@ -38,7 +38,9 @@ class Intent:
 
 @contextmanager
 def write_lock(workspace: Workspace) -> Iterator[None]:
-    with locked(workspace.private / "write.lock"):
+    presence.require(workspace.git_dir)
+    with locked(workspace.private / WRITE_LOCK):
+        patience.require_client()
         finish_interrupted(workspace)
         packing.unpin(workspace)
         yield
@@ -55,6 +57,7 @@ def publish(workspace: Workspace, objects: Objects, old: str | None, new: str) -
         wanted = _prepare(objects, checkout, intent, resuming=False)
         if checkout:
             sync((workspace.git_dir / workspace.ref).parent)  # The lock there tells that files may have changed.
+        patience.land()
     except BaseException as error:
         with suppress(OSError):
             _release(workspace)

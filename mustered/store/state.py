@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
-from mustered.store import database, pool
+from mustered.store import database, pool, presence
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace
 
@@ -21,11 +21,13 @@ def file(workspace: Workspace) -> Path:
 
 
 def connect(workspace: Workspace) -> sqlite3.Connection:
+    presence.require(workspace.git_dir)
     return open_file(file(workspace))
 
 
 @contextmanager
 def opened(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    presence.require(workspace.git_dir)
     path = file(workspace)
     with pool.borrowed(path, lambda: open_file(path)) as db:
         if database.version(db) != len(MIGRATIONS):  # Another Mustered has upgraded it since.

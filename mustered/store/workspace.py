@@ -9,7 +9,7 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
-from mustered.store import git
+from mustered.store import git, presence
 from mustered.store.disk import read_text
 
 _joined: Callable[..., Path] = lru_cache(Path.joinpath)
@@ -47,6 +47,7 @@ class Workspace:
     def head(self) -> str:
         if commit := self.pinned or read_ref(self.git_dir, self.ref):
             return commit
+        presence.require(self.git_dir)
         raise NotFound(f"the branch {self.branch} no longer exists", hint="`git reflog` shows where it was")
 
     def on(self, branch: str) -> "Workspace":

@@ -60,7 +60,7 @@ def test_in_haste_nothing_waits_writes_or_goes_on_for_long(ws):
         return Session.run(workspace, DAEMON, lambda session: session.state.execute(sql).fetchall())
 
     execute("SELECT 1")
-    with folder_locked(workspace.private), haste.within(600), pytest.raises(BlockingIOError):
+    with folder_locked(workspace.private), haste.within(600), pytest.raises(haste.NoTime):
         execute("SELECT 1")
     with haste.within(600):
         for slow in (lambda: git.run(ws.path, "status"), lambda: Objects(ws.path), locked(ws.path / "lock").__enter__):

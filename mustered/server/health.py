@@ -1,0 +1,71 @@
+"""`/healthz`: whether the server can do its job. It needs no credential, so no answer holds a path or a name."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from mustered.agents import brakes
+from mustered.model.errors import Busy
+from mustered.server.live import Live
+from mustered.store import patience, presence, state
+from mustered.store.database import get_meta
+from mustered.store.disk import stuck_locks
+from mustered.store.session import DAEMON, Session
+
+Cause = tuple[str, str]
+"""A code and a message."""
+_ANSWER_SECONDS = 3
+_FAILING_SECONDS = 60
+"""The daemon's passes fail for a moment whenever a person merges or rebases in the checkout."""
+
+
+async def respond(served: Callable[[], Iterable[Live]], _request: Request) -> Response:
+    def look() -> dict[str, str]:
+        with patience.within(_ANSWER_SECONDS):
+            return dict(cause for live in served() for cause in _causes(live))
+
+    causes = [{"code": code, "message": message} for code, message in (await asyncio.to_thread(look)).items()]
+    return JSONResponse({"status": "unhealthy", "causes": causes}, 503) if causes else JSONResponse({"status": "ok"})
+
+
+def _causes(live: Live) -> Iterator[Cause]:
+    workspace = live.workspace
+    try:
+        presence.require(workspace.git_dir)
+    except presence.Gone as error:
+        yield error.code, error.message
+        return
+    if live.closing:
+        yield "stopping", "the server is stopping"
+        return
+    if not os.access(workspace.private, os.W_OK):
+        yield "read_only", "the workspace cannot be written"
+    elif brakes.is_disk_full(workspace):
+        yield "disk_full", "the workspace's disk is full"
+    if any(stuck_locks(workspace.private)):
+        yield "stuck_lock", "a suspended or stalled process holds a lock; `mustered doctor` names it"
+    if live.has_lost_its_state():
+        yield "state_lost", "the state was deleted or replaced while the server was running"
+    yield from _unreadable(live)
+    for part in live.dead_parts():
+        yield f"{part}_dead", f"the server's {part} has ended; its log says why"
+    if (since := live.watcher.failing_since) and time.monotonic() - since > _FAILING_SECONDS:
+        yield "daemon_failing", "the daemon's passes keep failing; the server's log says why"
+
+
+def _unreadable(live: Live) -> Iterator[Cause]:
+    def read_state() -> None:
+        with state.opened(live.workspace) as db:
+            get_meta(db, "installation")
+
+    for part, read in {"state": read_state, "board": lambda: Session.run(live.workspace, DAEMON, str)}.items():
+        try:
+            read()
+        except Busy:
+            continue  # An index is being built, or the lock is reported as stuck.
+        except Exception:
+            yield f"{part}_unreadable", f"the {part} cannot be read; `mustered doctor` says why"
