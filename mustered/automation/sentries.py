@@ -1,6 +1,8 @@
 """What each sentry saw last, and telling people when that changes."""
 
+import re
 from dataclasses import replace
+from unicodedata import normalize
 
 from mustered.automation import lifetimes, news
 from mustered.automation.lifetimes import MEMORIES, Memory
@@ -12,6 +14,20 @@ from mustered.store.listing import Condition
 from mustered.store.session import Session
 
 _BLIND_AFTER = 3
+_PLAIN = str.maketrans({"’": "'", "–": "-", "—": "-", "−": "-"} | dict.fromkeys('"“”„«»`'))
+_PAUSE = re.compile(r"[.,;:!…]+(?=\s|$)")
+_WORD = re.compile(r"\w*\d [^\W\d]{1,2}\b|\w+")
+
+
+def is_same(old: str | None, new: str | None) -> bool:
+    """Capitals, spacing, quotation marks and the punctuation after a word say nothing about the state."""
+    return old == new or bool(old and new and _gist(old) == _gist(new))
+
+
+def _gist(line: str) -> str:
+    """A capital does count in a word with a digit and in a unit, as in an id or in 10 Mb."""
+    words = " ".join(_PAUSE.sub("", normalize("NFC", line).translate(_PLAIN)).split())
+    return _WORD.sub(lambda word: word[0].casefold() if word[0].isalpha() else word[0], words)
 
 
 def memory(session: Session, name: str) -> Memory:
@@ -21,7 +37,7 @@ def memory(session: Session, name: str) -> Memory:
     with receipts.current(session) as db:
         found = receipts.latest(db, later, 1)
     for receipt in found:
-        if receipt.verdict.sentry != own.line and receipt.started > lifetimes.last_removed(session, name):
+        if not is_same(own.line, receipt.verdict.sentry) and receipt.started > lifetimes.last_removed(session, name):
             return Memory(receipt.verdict.sentry, receipt.started)
     return own
 
@@ -45,7 +61,7 @@ def observe(session: Session, name: str, run: Run, verdict: Verdict) -> tuple[Ve
                 once=run.id,
             )
         return verdict, "The reply had no SENTRY line, so the old one stands."
-    if line == old.line:
+    if is_same(old.line, line):
         MEMORIES.put(db, name, replace(old, unchanged=old.unchanged + 1, malformed=0))
         if all(grade.passed for grade in verdict.checks):
             runs.update(db, run.id, receipt=run.status)  # It is only counted.
