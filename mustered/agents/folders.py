@@ -3,10 +3,11 @@
 import sqlite3
 from pathlib import Path
 
+from mustered.agents import hosting, own_folders
 from mustered.model.code import TASK_BRANCHES, Repository
 from mustered.model.connections import Runtime
 from mustered.model.items import Item
-from mustered.model.runs import Run
+from mustered.model.runs import ANY_RUN, Run
 from mustered.store import code, state, threads
 from mustered.store.code import REPOSITORIES
 from mustered.store.records import CONNECTIONS
@@ -23,6 +24,9 @@ _ON_A_WORKER = "Your next run may be on another machine, and only what you have 
 _ELSEWHERE = """\
 The repository is {url}. Work on the branch {branch}, made from {development}, and push no other. Once it is pushed, \
 call `open_pull_request`."""
+_OR_ON_THE_SERVER = """\
+With no checkout of your own, work in the clone that the server keeps for {ref}: use the file tools and, where you \
+have it, `run_command`, then `commit_changes` and `push_branch`."""
 _REVIEWING = "A reviewer reads the change with `get_pull_request`, and calls `merge_pull_request` before approving."
 _RELEASING = (
     "No agent writes to {production}. When an issue's tasks are done, its owner calls `open_release`, "
@@ -32,13 +36,13 @@ _NOT_RELEASING = "What is merged into {development} is live, so there is no rele
 
 
 def of_run(session: Session, run: Run) -> Path:
-    """Its task's clone, where it has one, or its chat's folder. Otherwise its agent's own."""
+    """Its task's clone, where it has one, or its chat's folder. Otherwise the one that its agent has for this work."""
     if threads.is_private(run):
         return of_errand(session, run.errand)
     repository = repository_of(session, run) if has_clone(session, run) else None
     if repository:
         return clones(session) / f"{repository.id}-{run.item_id}"
-    return root(session.state) / f"{run.agent}-{run.agent_id[:6]}"
+    return root(session.state) / own_folders.of(session.state, run).name
 
 
 def of_errand(session: Session, errand: str) -> Path:
@@ -55,7 +59,9 @@ def repository_of(session: Session, run: Run) -> Repository | None:
 
 
 def has_clone(session: Session, run: Run) -> bool:
-    return bool(run.runtime and run.runtime.is_hosted and repository_of(session, run))
+    """A run elsewhere has one too, where it may use the server's machine."""
+    has_code = REPOSITORIES.keys(session.state) if run.errand == ANY_RUN else repository_of(session, run)
+    return bool(has_code and run.runtime and (run.runtime.is_hosted or hosting.is_trusted(session, run)))
 
 
 def has_files(session: Session, run: Run) -> bool:
@@ -72,6 +78,7 @@ def about_the_code(session: Session, item: Item, run: Run) -> str | None:
     runtime = run.runtime or (connection.runtime if connection else Runtime.BUILTIN)
     parts = [
         _IN_A_CLONE if runtime.is_hosted else _ELSEWHERE,
+        *[_OR_ON_THE_SERVER] * (not runtime.is_hosted and hosting.is_trusted(session, run)),
         *[_IN_A_SHELL] * (runtime is Runtime.COMMAND),
         *[_ON_A_WORKER] * bool(run.worker),
         _REVIEWING,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.agents import alerts, brakes
+from mustered.agents import alerts, brakes, own_folders
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.connections import Runtime
@@ -149,6 +149,7 @@ def start(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     thwarted.forget(session.workspace, run.agent)
     connection = CONNECTIONS.get(session.state, run.agent_id)
     run = replace(run, runtime=runtime, model=connection.model if connection else None)
+    own_folders.assign(session, run)
     started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 

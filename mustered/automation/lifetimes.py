@@ -1,10 +1,6 @@
 """A routine has no id that a commit could not copy. So history says when a name has passed to another routine."""
 
-from collections.abc import Set
-from typing import TYPE_CHECKING
-
 from mustered.agents import alerts
-from mustered.files import paths
 from mustered.model.changes import Topic, Verb
 from mustered.model.frozen import frozen
 from mustered.model.routines import Routine, page_of
@@ -14,9 +10,6 @@ from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.listing import Condition
 from mustered.store.records import Table
 from mustered.store.session import Session
-
-if TYPE_CHECKING:
-    from mustered.store.objects import Objects
 
 
 @frozen
@@ -75,7 +68,7 @@ def forget_removed(session: Session) -> None:
         if seen == head:
             return
         objects = Objects(workspace.git_dir)
-        for name in names - (_lasting(objects, seen, head) if names and seen and objects.has(seen) else set()):
+        for name in names - (routines.lasting(objects, seen, head) if names else set()):
             MEMORIES.put(db, name, Memory(since=instant(session.now)))
             if WEBHOOKS.get(db, name):
                 WEBHOOKS.delete(db, name)
@@ -87,21 +80,3 @@ def forget_removed(session: Session) -> None:
                 once = f"webhook {routine.name} {cause} {routine.agent} {routine.sandbox} {session.now:%F}"
                 alerts.alert(session, alerts.operators(session), text, once=once, page=page_of(routine.name))
         set_meta(db, _SEEN, head)
-
-
-def _lasting(objects: "Objects", seen: str, head: str) -> Set[str]:
-    """The routines at `head` that no commit between the two created, on either side of a rewrite."""
-
-    def added(old: str, new: str) -> set[str]:
-        places = (paths.classify(delta.path) for delta in objects.diff(old or None, new, "routines") if not delta.old)
-        return {place.key for place in places if place and place.kind is paths.Kind.ROUTINE}
-
-    def creations(tip: str, known: str) -> set[tuple[str, int]]:
-        """With the author's time, by which a rebased copy is known for the same creation."""
-        return {
-            (name, commit.author.time)
-            for commit in objects.commits(tip, known)
-            for name in set.intersection(*(added(p, str(commit.id)) for p in objects.parents(str(commit.id)) or [""]))
-        }
-
-    return added("", head) - {name for name, _ in creations(head, seen) ^ creations(seen, head)}

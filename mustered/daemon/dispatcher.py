@@ -22,7 +22,7 @@ from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
-from mustered.shipping import clones
+from mustered.shipping import working_folders
 from mustered.store import runs, state, threads
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
@@ -200,7 +200,10 @@ class Dispatcher:
         try:
             drive = hand.host if hand else await running.driver(run)
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
-            stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, lambda s: clones.prepare(s, run))
+            stale = None
+            if run.runtime and run.runtime.is_hosted:
+                prepare = partial(working_folders.prepare, run=run)
+                stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
             make = await asyncio.to_thread(
                 Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, addresses)
             )

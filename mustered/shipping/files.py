@@ -10,7 +10,7 @@ from mustered.agents.machines import Here, Machine
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission
-from mustered.shipping import disk, offers
+from mustered.shipping import disk, offers, working_folders
 from mustered.shipping.disk import Listing
 from mustered.store.session import Session
 
@@ -90,7 +90,7 @@ def _in_its_folder(
     run = offers.current_run(session)
     if not offers.files(session, run):
         raise Refused("this run has no files on the server")
-    machine, folder = Machine.of(session, run), folders.name_of(session.state, folders.of_run(session, run))
+    machine, folder = Machine.of(session, run), working_folders.ready(session, run)
     if not folders.has_clone(session, run):
         machine.do(disk.make, folder)
     return machine.do(work, folder, *args, **kwargs)

@@ -27,7 +27,8 @@ def releases(session: Session, run: Run) -> bool:
 def tokens(session: Session, run: Run) -> bool:
     """An agent's key is any admin's to make, and GitHub's credential is an operator's to lend."""
     on_github = any(repository.github for repository in _repositories(session, run))
-    return on_github and not folders.has_clone(session, run) and hosting.is_trusted(session, run)
+    is_elsewhere = not (run.runtime and run.runtime.is_hosted)
+    return on_github and is_elsewhere and hosting.is_trusted(session, run)
 
 
 def _repositories(session: Session, run: Run) -> list[Repository]:

@@ -13,6 +13,7 @@ from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.rules.permissions import Permission
+from mustered.shipping import working_folders
 from mustered.store.session import Session
 
 PATIENCE_SECONDS = 25.0
@@ -71,7 +72,7 @@ def _execute(
 ) -> Ran:
     if not command.strip():
         raise Invalid("the command is empty")
-    folder = folders.name_of(session.state, folders.of_run(session, run))
+    folder = working_folders.ready(session, run)
     ran = Machine.of(session, run).do(execute, run.id, run.agent_id, folder, command, seconds, patience, port)
     if ran.is_listening:
         return Ran(None, ran.output(session.mask), f"Open http://localhost:{port} with browser_open.")

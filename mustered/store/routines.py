@@ -2,7 +2,9 @@
 
 import json
 import sqlite3
+from collections.abc import Set
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 from mustered.files import paths
 from mustered.files.paths import Kind
@@ -15,6 +17,9 @@ from mustered.store import runs
 from mustered.store.derived import add_problems
 from mustered.store.records import Table, typed
 from mustered.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from mustered.store.objects import Objects
 
 VERDICTS = Table("verdict", Verdict)
 """By run. Each ended run of a firing gets one, once."""
@@ -63,6 +68,26 @@ def path_of(view: Snapshot, name: str) -> str:
 
 def notes_path(view: Snapshot, name: str) -> str:
     return view.path_of(Kind.NOTES, name, paths.notes(name))
+
+
+def lasting(objects: "Objects", seen: str | None, head: str) -> Set[str]:
+    """The routines at `head` that no commit between the two created, on either side of a rewrite."""
+    if not (seen and objects.has(seen)):
+        return set()
+
+    def added(old: str, new: str) -> set[str]:
+        places = (paths.classify(delta.path) for delta in objects.diff(old or None, new, "routines") if not delta.old)
+        return {place.key for place in places if place and place.kind is paths.Kind.ROUTINE}
+
+    def creations(tip: str, known: str) -> set[tuple[str, int]]:
+        """With the author's time, by which a rebased copy is known for the same creation."""
+        return {
+            (name, commit.author.time)
+            for commit in objects.commits(tip, known)
+            for name in set.intersection(*(added(p, str(commit.id)) for p in objects.parents(str(commit.id)) or [""]))
+        }
+
+    return added("", head) - {name for name, _ in creations(head, seen) ^ creations(seen, head)}
 
 
 def save(db: sqlite3.Connection, firing: Firing) -> Firing:

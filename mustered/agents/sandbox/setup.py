@@ -11,7 +11,7 @@ from typing import Annotated
 
 from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
-from mustered.agents import roster
+from mustered.agents import folders, own_folders, roster
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Choices, Engine
 from mustered.model.connections import Runtime
@@ -57,13 +57,13 @@ def set_sandbox(
         unwanted = [str(_path(text)) for text in remove_folders]
         if unknown := [text for text in unwanted if text not in now.folders]:
             raise NotFound(f"{unknown[0]} is not one of the sandbox's folders")
-        folders = dict.fromkeys((*now.folders, *(shared_folder(db, text) for text in add_folders)))
+        wanted = dict.fromkeys((*now.folders, *(shared_folder(db, text) for text in add_folders)))
         chosen = replace(
             now,
             network=now.network if network is None else network,
             engine=inputs.choice(Engine, engine, "sandbox engine") if engine else now.engine,
             image=now.image if image is None else image or Choices.image,
-            folders=tuple(folder for folder in folders if folder not in unwanted),
+            folders=tuple(folder for folder in wanted if folder not in unwanted),
         )
         engines.choose(db, chosen)
     return get_sandbox(session)
@@ -97,6 +97,10 @@ def findings(session: Session) -> Iterator[Finding]:
     else:
         yield Finding(Level.OK, "sandbox", f"{shape.in_use}, with{'' if shape.network else 'out'} network")
     for agent in session.view.members.values():
+        shared = folders.root(session.state) / own_folders.shared_name(agent.handle, agent.id)
+        if any(shared.glob("*")):
+            text = f"{shared} holds files from release 0.1.0, and the work that left them gets a copy at its next run"
+            yield Finding(Level.NOTE, agent.handle, text, "delete it once that work has run, or is over")
         connection = CONNECTIONS.get(session.state, agent.id)
         if connection and connection.confined and not (shape.in_use or roster.broker(session.state)):
             yield Finding(Level.FAULT, agent.handle, "it was connected to run in the sandbox, and there is none", fix)
