@@ -10,7 +10,7 @@ from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
 from mustered.rules.shipping import check_push, may_push
-from mustered.shipping import clones, looking, offers
+from mustered.shipping import looking, offers, working_folders
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
 from mustered.store.session import Session
@@ -35,7 +35,7 @@ def commit_changes(session: Session, message: Annotated[str, Doc("A short subjec
     """Commit every change in your clone that git does not ignore."""
     if not message.strip():
         raise Invalid("the commit's message is empty")
-    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
+    with working_folders.callers_clone(session) as (clone, mirror):
         clone.require_own_branch()
         clone.run("add", "--all")
         if clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
@@ -53,7 +53,7 @@ def push_branch(session: Session) -> OnBranch:
     """Push your task's branch. No other branch can be pushed, and none is ever forced."""
     item = offers.own_item(session, None)
     check_push(session.actor, item)
-    with clones.of_run(session, offers.current_run(session)) as (clone, mirror), mirror.held():
+    with working_folders.callers_clone(session) as (clone, mirror), mirror.held():
         clone.require_own_branch()
         branch, tip = clone.kept.branch, clone.send(mirror)
         session.mask.refuse("an unpushed commit", mirror.added_lines(tip), by_agent=True)
@@ -71,7 +71,7 @@ def update_branch(
     production: Annotated[bool, Doc("Merge the production branch too, where a release conflicts with it.")] = False,
 ) -> OnBranch:
     """Merge the development branch, and what others pushed to yours, into your clone."""
-    with clones.of_run(session, offers.current_run(session)) as (clone, mirror):
+    with working_folders.callers_clone(session) as (clone, mirror):
         clone.require_own_branch()
         if not clone.is_clean():
             raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
@@ -93,7 +93,7 @@ def get_repository_token(session: Session) -> RepositoryAccess:
     """Get a short-lived GitHub token for this board's repository alone, where you have no access of your own."""
     if not offers.tokens(session, offers.current_run(session)):
         raise Refused(
-            "this run gets no token", hint="it takes GitHub, and a runtime with no clone that an operator connected"
+            "this run gets no token", hint="it takes GitHub, and a runtime elsewhere that an operator connected"
         )
     item = offers.own_item(session, None)
     mirror = Mirror.of(session, item.board)
