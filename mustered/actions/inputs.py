@@ -12,7 +12,7 @@ from mustered.actions import lists
 from mustered.files.items import optional_handle, optional_skill, optional_word, parse_due
 from mustered.files.values import Bare, Value
 from mustered.model import limits
-from mustered.model.errors import Invalid, suggest
+from mustered.model.errors import Invalid, Refused, suggest
 from mustered.model.names import one_line
 from mustered.store.session import Session
 
@@ -119,6 +119,17 @@ def url(text: str | None, *, gets_secret: bool) -> str:
     if gets_secret and address.scheme != "https" and not is_loopback(text):
         raise Invalid(f"a secret sent to {text} could be read on the way", hint="use https://, or http://127.0.0.1")
     return text
+
+
+def require_same_host(old: str, new: str, noun: str) -> None:
+    """For an edit that keeps a stored secret. Whoever may edit need not be someone who knows it."""
+    ports = {"http": 80, "https": 443}
+    origins = {(each.scheme, each.hostname, each.port or ports[each.scheme]) for each in map(urlsplit, (old, new))}
+    if len(origins) > 1:
+        raise Refused(
+            f"the stored {noun} is for {urlsplit(old).netloc}, and is not sent to another host",
+            hint=f"give the {noun} for {urlsplit(new).netloc} along with it",
+        )
 
 
 def git_url(text: str, *, gets_secret: bool = False) -> str:

@@ -90,22 +90,52 @@ def add_identity_provider(
     name = inputs.name(name)
     if not issuer and name != "google":
         raise Invalid(f"{name} needs its issuer URL", hint="only the name google has one built in")
-    address = inputs.url((issuer or _GOOGLE).strip().removesuffix(DISCOVERY), gets_secret=True)
     if not (inputs.secret(client_id) and inputs.secret(client_secret)):
         raise Invalid("a provider needs a client id and a client secret")
-    provider = IdentityProvider(name, address.rstrip("/"), client_id.strip())
+    provider = IdentityProvider(name, _issuer(issuer or _GOOGLE), client_id.strip())
     message = f"Added {name}. Register this redirect URI with it: {server_url(session)}/sso/{name}/callback"
-    IDENTITY_PROVIDERS.put(session.state, name, provider, client_secret.strip())
+    with atomic(session.state):
+        if IDENTITY_PROVIDERS.get(session.state, name):
+            hint = f"choose another name, or change it with: mustered sso edit {name}"
+            raise Refused(f"there is a provider {name} already", hint=hint)
+        IDENTITY_PROVIDERS.put(session.state, name, provider, client_secret.strip())
     return Done(message)
+
+
+@action(Permission.OPERATOR, "PATCH /identity-providers/{name}")
+def update_identity_provider(
+    session: Session,
+    name: str,
+    client_id: str = "",
+    client_secret: Annotated[str, Doc("Blank keeps the stored secret, which goes to no other host.")] = "",
+    issuer: str = "",
+) -> Done:
+    """Change a provider that people sign in with. What is left blank stays."""
+    with atomic(session.state):
+        old, secret = _provider(session, name), inputs.secret(client_secret)
+        provider = IdentityProvider(old.name, _issuer(issuer or old.issuer), inputs.secret(client_id) or old.client_id)
+        if not secret:
+            inputs.require_same_host(old.issuer, provider.issuer, "client secret")
+        kept = secret or IDENTITY_PROVIDERS.secret(session.state, old.name)
+        IDENTITY_PROVIDERS.put(session.state, old.name, provider, kept)
+    return Done(f"Saved {old.name}")
 
 
 @action(Permission.OPERATOR, "DELETE /identity-providers/{name}")
 def remove_identity_provider(session: Session, name: str) -> Done:
     """Stop signing people in with a provider."""
-    if IDENTITY_PROVIDERS.get(session.state, name) is None:
-        raise NotFound(f"there is no provider “{name}”", hint=suggest(name, IDENTITY_PROVIDERS.all(session.state)))
-    IDENTITY_PROVIDERS.delete(session.state, name)
+    IDENTITY_PROVIDERS.delete(session.state, _provider(session, name).name)
     return Done(f"Removed {name}")
+
+
+def _provider(session: Session, name: str) -> IdentityProvider:
+    if provider := IDENTITY_PROVIDERS.get(session.state, name.lower()):
+        return provider
+    raise NotFound(f"there is no provider “{name}”", hint=suggest(name, IDENTITY_PROVIDERS.all(session.state)))
+
+
+def _issuer(text: str) -> str:
+    return inputs.url(text.strip().removesuffix(DISCOVERY), gets_secret=True).rstrip("/")
 
 
 def has_joined(db: sqlite3.Connection, member: Member) -> bool:

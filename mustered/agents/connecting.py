@@ -14,6 +14,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.agents import brakes, commands, endings, leadership, queue
 from mustered.agents.activity import RunShape, run_shape
 from mustered.agents.briefing import briefing
+from mustered.files.items import optional_word
 from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
@@ -76,14 +77,41 @@ def add_provider(
     url: Annotated[str | None, Doc("The API's base URL, where it is not the provider's own.")] = None,
     key: Annotated[str, Doc("Stored encrypted. A local model may need none.")] = "",
 ) -> Provider:
-    """Add a model provider, or replace one."""
-    provider_kind, key = inputs.choice(ProviderKind, kind, "kind of provider"), inputs.secret(key)
-    if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
-        raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
-    if not (key or url):
-        raise Invalid(f"{provider_kind} needs an API key", hint="the CLI reads it from standard input")
-    provider = Provider(inputs.name(name), provider_kind, inputs.url(url, gets_secret=bool(key)) if url else None)
-    PROVIDERS.put(session.state, provider.name, provider, key)
+    """Add a model provider."""
+    name, key = inputs.name(name), inputs.secret(key)
+    with atomic(session.state):
+        if PROVIDERS.get(session.state, name):
+            hint = f"choose another name, or change it with: mustered provider edit {name}"
+            raise Refused(f"there is a provider {name} already", hint=hint)
+        provider = _checked_provider(name, kind, url, has_key=bool(key))
+        PROVIDERS.put(session.state, name, provider, key)
+    return provider
+
+
+@action(Permission.OPERATOR, "PATCH /providers/{name}")
+def update_provider(
+    session: Session,
+    name: str,
+    kind: str | None = None,
+    url: Annotated[str | None, Doc("The API's base URL, or \"none\" for the provider's own.")] = None,
+    key: Annotated[str, Doc("Blank keeps the stored key, which goes to no other host or kind of provider.")] = "",
+    no_key: Annotated[bool, Doc("Remove the stored key, as for a local model.")] = False,
+) -> Provider:
+    """Change a provider. Its agents stay connected to it."""
+    key = inputs.secret(key)
+    if key and no_key:
+        raise Invalid("a key was given, and also asked to be removed")
+    with atomic(session.state):
+        old = _provider(session, name)
+        kept = None if key or no_key else PROVIDERS.secret(session.state, old.name)
+        url = old.url if url is None else optional_word(url)
+        provider = _checked_provider(old.name, kind or old.kind, url, has_key=bool(key or kept))
+        if kept and provider.kind is not old.kind:
+            hint = f"give the key for {provider.kind} along with it"
+            raise Refused(f"the stored key is for {old.kind}, and is not sent to another kind of provider", hint=hint)
+        if kept:
+            inputs.require_same_host(old.base_url, provider.base_url, "key")
+        PROVIDERS.put(session.state, old.name, provider, key or kept)
     return provider
 
 
@@ -203,6 +231,15 @@ def _test_waits_for(session: Session, agent: Member, connection: Connection) -> 
         room = brakes.limits(session).concurrent_runs
         return f"The test waits for room, since the limit concurrent_runs is {room}."
     return None
+
+
+def _checked_provider(name: str, kind: str, url: str | None, *, has_key: bool) -> Provider:
+    provider_kind = inputs.choice(ProviderKind, kind, "kind of provider")
+    if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
+        raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
+    if not (has_key or url):
+        raise Invalid(f"{provider_kind} needs an API key", hint="the CLI reads it from standard input")
+    return Provider(name, provider_kind, inputs.url(url, gets_secret=has_key) if url else None)
 
 
 def _provider(session: Session, name: str | None) -> Provider:

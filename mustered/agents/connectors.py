@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,8 @@ from mustered.actions import inputs, shapes
 from mustered.actions.keys import SERVER_URL
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.model.connections import Connector, ToolMode
+from mustered.files.items import optional_word
+from mustered.model.connections import AgentMode, Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
@@ -31,6 +32,8 @@ class ToolShape:
     description: str
     mode: ToolMode
     declared_safe: bool
+    exceptions: dict[str, ToolMode]
+    """The agents that have another mode, by handle."""
 
 
 @frozen
@@ -52,9 +55,10 @@ class Authorization:
 
 
 def usable(session: Session, agent: Member, board: str | None) -> list[Connector]:
-    """Its own, the organization's, and those of the board that it is working on, where switched on for it."""
+    """Its own, the organization's, and those of the board that it is working on, where switched on for it.
+    Each tool has the mode that holds for this agent."""
     return [
-        connector
+        replace(connector, tools=tuple(replace(tool, mode=tool.mode_for(agent.id)) for tool in connector.tools))
         for connector in CONNECTORS.all(session.state).values()
         if agent.id in connector.enabled_for
         and connector.board in (None, board)
@@ -62,11 +66,13 @@ def usable(session: Session, agent: Member, board: str | None) -> list[Connector
     ]
 
 
-def link_to(session: Session, connector: Connector) -> "Link":
+def link_to(session: Session, connector: Connector, secret: str | None = None) -> "Link":
+    """With its stored secret, unless another is given."""
     from mustered.agents.connector_client import Link  # The MCP client takes most of a second to import.
 
     url = get_meta(session.state, SERVER_URL) or "http://127.0.0.1:4870"
-    return Link(session.workspace, url, connector, CONNECTORS.secret(session.state, connector.name))
+    secret = CONNECTORS.secret(session.state, connector.name) if secret is None else secret
+    return Link(session.workspace, url, connector, secret)
 
 
 @action(Permission.PERSON, "GET /connectors")
@@ -94,22 +100,17 @@ def add_connector(
 ) -> ConnectorShape:
     """Add a connector and read its tools. Those that do not declare themselves safe start switched off."""
     name, secret = inputs.name(name), inputs.secret(secret)
-    if CONNECTORS.get(session.state, name):
-        raise Refused(f"there is a connector {name} already", hint=f"mustered connector remove {name}")
-    if (board and agent) or (oauth and header) or bool(header) != bool(secret):
-        raise Invalid("a connector has one level and one credential", hint="give a header with its value, or OAuth")
-    if header and not re.fullmatch(r"[A-Za-z0-9-]+", header):
-        raise Invalid("a header's name has only letters, digits and hyphens", hint="its value goes on standard input")
+    _require_free(session, name)
+    if board and agent:
+        raise Invalid("a connector has one level", hint="give a board or an agent")
     owner = session.view.agent(agent).id if agent else None
-    address = inputs.url(url, gets_secret=bool(secret or oauth))
     connector = Connector(
-        name, address, board and session.view.board(board).key, owner, header, oauth, (owner,) if owner else ()
+        name, url, board and session.view.board(board).key, owner, header, oauth, (owner,) if owner else ()
     )
-    if not oauth:
-        connector = replace(
-            connector, tools=tuple(asyncio.run(replace(link_to(session, connector), secret=secret).tools()))
-        )
-    CONNECTORS.put(session.state, name, connector, secret)
+    tools = _tools_at(session, connector, secret)
+    with atomic(session.state):
+        _require_free(session, name)
+        CONNECTORS.put(session.state, name, connector := replace(connector, tools=tuple(tools or ())), secret)
     return _shape(session, connector)
 
 
@@ -129,10 +130,7 @@ def refresh_connector(session: Session, name: str) -> ConnectorShape:
     """Read a connector's tools again. Your choices stay, unless a tool no longer declares itself safe."""
     offered = asyncio.run(link_to(session, _named(session, name)).tools())
     with atomic(session.state):
-        connector = _named(session, name)
-        chosen = {(tool.name, tool.declared_safe): tool.mode for tool in connector.tools}
-        tools = tuple(replace(tool, mode=chosen.get((tool.name, tool.declared_safe), tool.mode)) for tool in offered)
-        return _save(session, replace(connector, tools=tools))
+        return _save(session, _offering(_named(session, name), offered))
 
 
 @action(Permission.OPERATOR, "PATCH /connectors/{name}")
@@ -144,37 +142,111 @@ def update_connector(
     on: Annotated[Sequence[str], Doc("Tools to switch on.")] = (),
     off: Annotated[Sequence[str], Doc("Tools to switch off.")] = (),
     ask: Annotated[Sequence[str], Doc("Tools whose every call waits for a person.")] = (),
+    agent: Annotated[str | None, Doc("Makes `on`, `off` and `ask` hold for this agent alone.")] = None,
+    url: str | None = None,
+    header: Annotated[str | None, Doc('The header that carries the credential, or "none".')] = None,
+    secret: Annotated[str, Doc("That header's value. Blank keeps the stored one, which goes to no other host.")] = "",
+    oauth: Annotated[bool | None, Doc("Authorize it in a browser instead.")] = None,
 ) -> ConnectorShape:
-    """Choose who may use a connector, and which of its tools."""
+    """Choose who may use a connector and which of its tools, or change its URL or its credential."""
+    old, secret = _named(session, name), inputs.secret(secret)
+    header = (None if oauth else old.header) if header is None else optional_word(header)
+    new = replace(old, url=url or old.url, header=header, oauth=old.oauth and not header if oauth is None else oauth)
+    is_moved, offered = bool(secret) or new != old, None
+    if is_moved:
+        if header and old.header and not secret:
+            inputs.require_same_host(old.url, inputs.url(new.url, gets_secret=True), "secret")
+            secret = CONNECTORS.secret(session.state, old.name) or ""
+        offered = _tools_at(session, new, secret)
     with atomic(session.state):
         connector = _named(session, name)
-        added, dropped = (
-            [session.view.agent(h).id for h in inputs.references(handles)] for handles in (enable, disable)
-        )
-        if connector.agent_id and set(added) - {connector.agent_id}:
-            raise Refused(f"{connector.name} is one agent's own")
-        modes = {
-            tool: mode
-            for mode, tools in zip(ToolMode, (on, off, ask), strict=True)
-            for tool in inputs.references(tools)
-        }
-        known = [tool.name for tool in connector.tools]
-        for tool in modes.keys() - set(known):
-            raise NotFound(f"{connector.name} has no tool “{tool}”", hint=suggest(tool, known))
-        agents = tuple(agent for agent in dict.fromkeys((*connector.enabled_for, *added)) if agent not in dropped)
-        tools = tuple(replace(tool, mode=modes.get(tool.name, tool.mode)) for tool in connector.tools)
-        return _save(session, replace(connector, enabled_for=agents, tools=tools))
+        if is_moved:
+            connector = replace(connector, url=new.url, header=new.header, oauth=new.oauth)
+            connector = connector if offered is None else _offering(connector, offered)
+            CONNECTORS.put(session.state, connector.name, connector, secret)
+        connector = _for_agents(session, connector, enable, disable)
+        shape = _save(session, _with_modes(session, connector, agent, zip(ToolMode, (on, off, ask), strict=True)))
+    if (new.url, new.oauth) != (old.url, old.oauth):
+        _forget_tokens(session, old)
+    return shape
 
 
 @action(Permission.OPERATOR, "DELETE /connectors/{name}")
 def remove_connector(session: Session, name: str) -> Done:
     """Remove a connector and its credential."""
     connector = _named(session, name)
-    if connector.oauth:
-        with suppress(MusteredError):
-            asyncio.run(link_to(session, connector).auth.delete_tokens())
+    _forget_tokens(session, connector)
     CONNECTORS.delete(session.state, connector.name)
     return Done(f"Removed {connector.name}")
+
+
+def _require_free(session: Session, name: str) -> None:
+    if CONNECTORS.get(session.state, name):
+        hint = f"choose another name, or change it with: mustered connector edit {name}"
+        raise Refused(f"there is a connector {name} already", hint=hint)
+
+
+def _tools_at(session: Session, connector: Connector, secret: str) -> list[ConnectorTool] | None:
+    """Checks its URL and its credential. With OAuth, the tools are read once it has been authorized."""
+    if (connector.oauth and connector.header) or bool(connector.header) != bool(secret):
+        raise Invalid("a connector has one credential", hint="give a header with its value, or OAuth")
+    if connector.header and not re.fullmatch(r"[A-Za-z0-9-]+", connector.header):
+        raise Invalid("a header's name has only letters, digits and hyphens", hint="its value goes on standard input")
+    inputs.url(connector.url, gets_secret=bool(secret or connector.oauth))
+    return None if connector.oauth else asyncio.run(link_to(session, connector, secret).tools())
+
+
+def _offering(connector: Connector, offered: Iterable[ConnectorTool]) -> Connector:
+    """What was chosen for a tool stays, unless it was chosen while the tool declared itself safe and that is over."""
+    known = {tool.name: tool for tool in connector.tools}
+
+    def as_chosen(tool: ConnectorTool) -> ConnectorTool:
+        old = known.get(tool.name)
+        if old is None or (old.declared_safe and not tool.declared_safe):
+            return tool
+        return replace(tool, mode=old.mode, exceptions=old.exceptions)
+
+    return replace(connector, tools=tuple(map(as_chosen, offered)))
+
+
+def _for_agents(session: Session, connector: Connector, enable: Sequence[str], disable: Sequence[str]) -> Connector:
+    added = [_user_of(session, connector, handle) for handle in inputs.references(enable)]
+    dropped = [session.view.agent(handle).id for handle in inputs.references(disable)]
+    agents = dict.fromkeys((*connector.enabled_for, *added))
+    return replace(connector, enabled_for=tuple(agent for agent in agents if agent not in dropped))
+
+
+def _with_modes(
+    session: Session, connector: Connector, agent: str | None, chosen: Iterable[tuple[ToolMode, Sequence[str]]]
+) -> Connector:
+    agent_id, tools = agent and _user_of(session, connector, agent), {tool.name: tool for tool in connector.tools}
+    for mode, name in ((mode, name) for mode, names in chosen for name in inputs.references(names)):
+        if name not in tools:
+            raise NotFound(f"{connector.name} has no tool “{name}”", hint=suggest(name, tools))
+        tools[name] = _with_mode(tools[name], mode, None if connector.agent_id else agent_id)
+    return replace(connector, tools=tuple(tools.values()))
+
+
+def _with_mode(tool: ConnectorTool, mode: ToolMode, agent_id: str | None) -> ConnectorTool:
+    """A choice for every agent takes away what one agent was allowed, but lifts nothing that one was denied."""
+    if not agent_id:
+        stricter = (own for own in tool.exceptions if own.mode.strictness >= mode.strictness)
+        return replace(tool, mode=mode, exceptions=tuple(stricter))
+    others = tuple(own for own in tool.exceptions if own.agent_id != agent_id)
+    return replace(tool, exceptions=others if mode is tool.mode else (*others, AgentMode(agent_id, mode)))
+
+
+def _user_of(session: Session, connector: Connector, handle: str) -> str:
+    agent = session.view.agent(handle)
+    if connector.agent_id not in (None, agent.id):
+        raise Refused(f"{connector.name} is one agent's own")
+    return agent.id
+
+
+def _forget_tokens(session: Session, connector: Connector) -> None:
+    if connector.oauth:
+        with suppress(MusteredError):
+            asyncio.run(link_to(session, connector, "").auth.delete_tokens())
 
 
 def _named(session: Session, name: str) -> Connector:
@@ -190,6 +262,12 @@ def _save(session: Session, connector: Connector) -> ConnectorShape:
 
 def _shape(session: Session, c: Connector) -> ConnectorShape:
     handles = {member.id: member.handle for member in session.view.members.values()}
-    tools = [ToolShape(tool.name, shorten(tool.description, 200), tool.mode, tool.declared_safe) for tool in c.tools]
+    tools = [
+        ToolShape(
+            *(tool.name, shorten(tool.description, 200), tool.mode, tool.declared_safe),
+            {handles[own.agent_id]: own.mode for own in tool.exceptions if own.agent_id in handles},
+        )
+        for tool in c.tools
+    ]
     enabled = [handles[agent] for agent in c.enabled_for if agent in handles]
     return ConnectorShape(c.name, c.url, c.board, handles.get(c.agent_id or ""), c.header, c.oauth, enabled, tools)

@@ -19,6 +19,8 @@ from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Level
 
+_KINDS = click.Choice([kind.value for kind in ProviderKind])
+
 
 def _how(connection: Json) -> str:
     if not connection:
@@ -150,7 +152,7 @@ def show_briefing(cli: Invocation, handle: str, ref: str) -> None:
 
 @group()
 def provider() -> None:
-    """Add and remove model providers."""
+    """Add, change and remove model providers."""
 
 
 def _providers(found: list[Json]) -> None:
@@ -159,13 +161,22 @@ def _providers(found: list[Json]) -> None:
 
 @provider.command("add")
 @click.argument("name")
-@click.option(
-    "--kind", required=True, type=click.Choice([kind.value for kind in ProviderKind]), help="Whose API it speaks."
-)
+@click.option("--kind", required=True, type=_KINDS, help="Whose API it speaks.")
 @click.option("--url", help="The API's base URL, where it is not the provider's own.")
 def add_provider(cli: Invocation, **arguments: Any) -> None:
     """Add a provider. Its key is asked for, or read from standard input."""
     cli.show(cli.call(connecting.add_provider, key=texts.secret("API key"), **arguments), lambda p: _providers([p]))
+
+
+@provider.command("edit")
+@click.argument("name")
+@click.option("--kind", type=_KINDS, help="Whose API it speaks.")
+@click.option("--url", help="The API's base URL, or none for the provider's own.")
+@click.option("--no-key", is_flag=True, help="Remove its key, as for a local model.")
+def edit_provider(cli: Invocation, **arguments: Any) -> None:
+    """Change a provider. A new key is asked for, or read from standard input; a blank one keeps the old."""
+    key = None if arguments["no_key"] else texts.secret("API key (blank keeps it)")
+    cli.show(cli.call(connecting.update_provider, key=key, **arguments), lambda p: _providers([p]))
 
 
 @provider.command("list")

@@ -8,13 +8,19 @@ from mustered.actions.registry import Json
 from mustered.agents import connectors
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
+from mustered.files.items import optional_word
 
 _name = click.argument("name")
 
 
+def _mode(tool: Json) -> str:
+    exceptions = ", ".join(f"{agent}: {mode}" for agent, mode in tool["exceptions"].items())
+    return f"{tool['mode']} ({exceptions})" if exceptions else str(tool["mode"])
+
+
 def _tools(found: Json) -> None:
     rows = (
-        (t["name"], t["mode"], "safe" if t["declared_safe"] else "may be destructive", t["description"])
+        (t["name"], _mode(t), "safe" if t["declared_safe"] else "may be destructive", t["description"])
         for t in found["tools"]
     )
     output.table(("TOOL", "MODE", "DECLARED", "DESCRIPTION"), rows, stretch="DESCRIPTION")
@@ -94,9 +100,25 @@ def add_connector(cli: Invocation, **arguments: Any) -> None:
 @click.option("--on", metavar="TOOL", multiple=True, help="Switch a tool on.")
 @click.option("--off", metavar="TOOL", multiple=True, help="Switch a tool off.")
 @click.option("--ask", metavar="TOOL", multiple=True, help="Have each call of a tool wait for a person.")
+@click.option(
+    "--agent", metavar="HANDLE", shell_complete=options.HANDLES, help="Make --on, --off and --ask hold for it alone."
+)
+@click.option("--url", help="Its new URL.")
+@click.option("--header", metavar="NAME", help="Send a credential in this header, or with none send no credential.")
+@click.option("--oauth/--no-oauth", default=None, help="Authorize it in a browser.")
 def edit_connector(cli: Invocation, **arguments: Any) -> None:
-    """Choose who may use a connector, and which of its tools."""
-    cli.show(cli.call(connectors.update_connector, **arguments), _tools)
+    """Choose who may use a connector and which of its tools, or change its URL or its credential.
+
+    With --url or --header, the header's value is asked for, or read from standard input. A blank one keeps the old.
+    """
+    header = arguments["header"]
+    if arguments["url"] and not (header or arguments["oauth"]):
+        header = cli.call(connectors.get_connector, name=arguments["name"])["header"]
+    secret = texts.secret(f"The value of {header} (blank keeps it)") if optional_word(header) else None
+    edited = cli.call(connectors.update_connector, secret=secret, **arguments)
+    cli.show(edited, _tools)
+    if edited["oauth"] and (arguments["url"] or arguments["oauth"]):
+        output.note(f"Next: mustered connector authorize {edited['name']}")
 
 
 @connector.command("authorize")

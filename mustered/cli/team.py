@@ -165,6 +165,16 @@ def add_sso(cli: Invocation, **arguments: Any) -> None:
     cli.show(cli.call(invitations.add_identity_provider, client_secret=secret, **arguments), output.message)
 
 
+@sso.command("edit")
+@click.argument("name")
+@click.option("--client-id", help="The client id that the provider gave you.")
+@click.option("--issuer", metavar="URL", help="Its issuer URL.")
+def edit_sso(cli: Invocation, **arguments: Any) -> None:
+    """Change a provider. A new client secret is asked for, or read from standard input; a blank one keeps the old."""
+    secret = texts.secret("Client secret (blank keeps it)")
+    cli.show(cli.call(invitations.update_identity_provider, client_secret=secret, **arguments), output.message)
+
+
 @sso.command("list")
 def list_sso(cli: Invocation) -> None:
     """List the providers."""

@@ -43,12 +43,29 @@ class ToolMode(StrEnum):
     OFF = "off"
     ASK = "ask"
 
+    @property
+    def strictness(self) -> int:
+        return (ToolMode.ON, ToolMode.ASK, ToolMode.OFF).index(self)
+
+
+_OWN_URLS = {
+    ProviderKind.ANTHROPIC: "https://api.anthropic.com",
+    ProviderKind.OPENAI: "https://api.openai.com/v1",
+    ProviderKind.GEMINI: "https://generativelanguage.googleapis.com/v1beta",
+    ProviderKind.XAI: "https://api.x.ai/v1",
+}
+
 
 @frozen
 class Provider:
     name: str
     kind: ProviderKind
     url: str | None = None
+
+    @property
+    def base_url(self) -> str:
+        """Always named, so that a variable such as OPENAI_BASE_URL cannot send a key where no operator chose."""
+        return self.url or _OWN_URLS[self.kind]
 
 
 @frozen
@@ -73,12 +90,23 @@ class Connection:
 
 
 @frozen
+class AgentMode:
+    agent_id: str
+    mode: ToolMode
+
+
+@frozen
 class ConnectorTool:
     name: str
     description: str
     schema: dict[str, Any]
     mode: ToolMode
     declared_safe: bool
+    exceptions: tuple[AgentMode, ...] = ()
+    """The agents for which `mode` does not hold."""
+
+    def mode_for(self, agent_id: str) -> ToolMode:
+        return next((own.mode for own in self.exceptions if own.agent_id == agent_id), self.mode)
 
 
 @frozen

@@ -222,7 +222,7 @@ def test_a_changed_or_lost_key_has_a_way_out(led, on_server, tmp_path):
     assert provider_key(led) == KEY
     with on_server() as server:
         assert "Enter these secrets again: provider llm" in restore(server, file, "--without-secrets")
-        server.do("add_provider", **add), server.cli("doctor")
+        server.do("update_provider", **add), server.cli("doctor")
         assert provider_key(server) == KEY
 
 

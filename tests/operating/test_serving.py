@@ -88,8 +88,8 @@ def test_output_that_others_can_read_gets_a_command_in_place_of_a_link(led, tmp_
 def test_secrets_are_decrypted_for_the_log_only_when_they_change(led, monkeypatch):
     workspace, opened, unseal = led.workspace, [], vault.unseal
     lines = logs.Lines(lambda: [workspace], as_json=False)
-    for key in (KEY, KEY[::-1]):
-        led.do("add_provider", name="llm", kind="openai", key=key)
+    for action, key in {"add_provider": KEY, "update_provider": KEY[::-1]}.items():
+        led.do(action, name="llm", kind="openai", key=key)
         with monkeypatch.context() as patch, logs.about(organization="acme"):
             patch.setattr(vault, "unseal", lambda sealed: opened.append(sealed) or unseal(sealed))
             record = logging.makeLogRecord({"msg": f"{key}\nfailed", "levelno": 30, "levelname": "WARNING"})

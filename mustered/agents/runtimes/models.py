@@ -24,13 +24,6 @@ _CALL_SECONDS = 600
 _WAITS_AFTER_A_FAULT = (2, 10)
 _LONGEST_WAIT = 60
 _UNKNOWN_CONTEXT_TOKENS = 100_000
-# Named here, so that a variable such as OPENAI_BASE_URL cannot send a key somewhere that no operator chose.
-_OWN_URLS = {
-    ProviderKind.ANTHROPIC: "https://api.anthropic.com",
-    ProviderKind.OPENAI: "https://api.openai.com/v1",
-    ProviderKind.GEMINI: "https://generativelanguage.googleapis.com/v1beta",
-    ProviderKind.XAI: "https://api.x.ai/v1",
-}
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
@@ -65,7 +58,7 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
                 tools=tools,
                 # With no key at all, litellm would send the server's OPENAI_API_KEY to this URL.
                 api_key=job.secret or "none",
-                api_base=job.provider.url or _OWN_URLS.get(job.provider.kind),
+                api_base=job.provider.base_url,
                 timeout=_CALL_SECONDS,
                 max_retries=0,
                 **({"cache_control_injection_points": caching} if caching else {}),
