@@ -5,14 +5,14 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
 from mustered.model.errors import Busy
 from mustered.server.reader import Reader
-from mustered.store import grouping, haste
+from mustered.store import grouping, haste, patience
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
 from mustered.store.transaction import Transaction
@@ -71,6 +71,7 @@ class _Write:
     call: Call
     outcome: Json | Unfinished = None
     is_done: bool = False
+    clients: tuple[patience.Client, ...] = field(default_factory=patience.clients)
 
 
 class Performer:
@@ -146,7 +147,9 @@ class Performer:
         jobs = [(write.call.caller, write.call.work) for write in group]
         self._crowded_until = math.inf
         try:
-            outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs)
+            # If one of them leaves, nothing is committed, and each of the others is run alone.
+            with patience.serving(*(client for write in group for client in write.clients)):
+                outcomes = await asyncio.to_thread(grouping.run, self.workspace, jobs)
         finally:
             self._crowded_until = time.monotonic() + _CROWDED_SECONDS
         for position, outcome in outcomes.items():

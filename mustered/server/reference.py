@@ -50,11 +50,12 @@ ERRORS = {
     "request_entity_too_large": "The request's body is past its limit.",
     "too_many_attempts": "There were too many sign-ins or webhook calls. Wait, then try again.",
     "unreachable": "A git remote or an outside service did not answer, or refused.",
-    "busy": "Someone's git work is in the way. Try again.",
+    "busy": "Another process, or someone's git work, is in the way. Try again.",
     "unfinished": "The write was cut off but will land, so do not repeat it.",
     "git_failed": "Git failed, for the cause that the message quotes.",
     "disk_failed": "A file could not be read or written.",
     "undecryptable": "A secret was sealed with another encryption key.",
+    "workspace_gone": "The workspace was moved, deleted or replaced while its server was running.",
     "worker_lost": "The run's worker is gone. Its work goes on elsewhere.",
     "failed": "Anything else.",
 }

@@ -95,7 +95,8 @@ class Rest:
         if action.takes_key:
             caller = idempotency.with_ticket(caller, self.gate, request.headers, action.name, given)
         work = self._in_turn(action, caller, given)
-        result = await (unless(asyncio.ensure_future(request.receive()), work) if action.waits else work)
+        is_read = action.method == "GET" and not action.waits
+        result = await (work if is_read else unless(asyncio.ensure_future(request.receive()), work))
         return Response(to_json(result), action.status, media_type="application/json")
 
     async def _in_turn(self, action: Action, caller: Caller, given: Mapping[str, Any]) -> Json:

@@ -13,6 +13,7 @@ export class Refusal extends Error {
 }
 
 const PAUSES_MS = [300, 1500];
+const KEPT_ALIVE_CHARS = 8000;
 const SAME_TRY_MS = 5 * 60 * 1000;
 /** The latest write, if it got no answer. Whoever then presses the button again means that same write. */
 let unanswered = null;
@@ -32,7 +33,9 @@ async function answerToWrite(url, options) {
   const isRepeat = unanswered?.request === request && Date.now() - unanswered.at < SAME_TRY_MS;
   const key = isRepeat ? unanswered.key : newKey();
   unanswered = null;
-  const keyed = { ...options, headers: { ...options.headers, "Idempotency-Key": key } };
+  // The server drops a write whose client has left. Browsers keep only small requests alive past their page.
+  const keepalive = (options.body?.length ?? 0) < KEPT_ALIVE_CHARS;
+  const keyed = { ...options, keepalive, headers: { ...options.headers, "Idempotency-Key": key } };
   let answer = await answerTo(url, keyed);
   for (const pause of PAUSES_MS) {
     answer ??= await new Promise((resume) => setTimeout(resume, pause)).then(() => answerTo(url, keyed));

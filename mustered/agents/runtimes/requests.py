@@ -14,6 +14,7 @@ from mustered.agents.runtimes.job import Job, OverBudget
 from mustered.agents.tools import NoSuchTool, Toolbox
 from mustered.model.frozen import frozen
 from mustered.rules.wakeups import move_ends_run
+from mustered.store.patience import unless_cancelled
 from mustered.store.runs import well_formed
 from mustered.store.session import DAEMON, Caller, Session
 
@@ -73,7 +74,7 @@ def _toolbox(job: Job) -> Toolbox:
     caller = Caller(job.run.agent, job.run.agent_id, run_id=job.run.id)
 
     async def perform(action: Action, arguments: Mapping[str, Any]) -> Json:
-        return await asyncio.to_thread(action.perform, job.workspace, caller, arguments)
+        return await unless_cancelled(asyncio.to_thread(action.perform, job.workspace, caller, arguments))
 
     return Toolbox(perform, job.workspace, caller)
 
