@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
-from mustered.actions.keys import server_url
+from mustered.actions.keys import link_with, server_url
 from mustered.actions.members import checked_emails
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
-from mustered.rules.permissions import Permission, require_over
+from mustered.rules.permissions import Permission, allows, require_over
 from mustered.store import credentials
 from mustered.store.credentials import Kind
 from mustered.store.database import atomic
@@ -40,6 +40,8 @@ class Invitation:
 IDENTITY_PROVIDERS = Table("identity provider", IdentityProvider, admits=True)
 _INVITED = Table("invited", str, admits=True)
 """The address that each invited member may sign in with, by their id."""
+_SENDERS = Table("invited by", str)
+"""By an invited member's id, that of whoever invited them through the server."""
 _IDENTITIES = Table("identity", str, admits=True)
 """A member's id, by the issuer and subject that they sign in as."""
 
@@ -69,7 +71,8 @@ def invite_member(
         for earlier in _invited_at(db, address):
             _INVITED.delete(db, earlier)
         _INVITED.put(db, member.id, address or "")
-    return Invitation(f"{url}/join/{secret}", member.handle, address)
+        _SENDERS.put(db, member.id, session.caller.member_id or "")
+    return Invitation(link_with(url, secret, takes_click=True), member.handle, address)
 
 
 @action(Permission.PERSON, "GET /identity-providers")
@@ -142,6 +145,20 @@ def has_joined(db: sqlite3.Connection, member: Member) -> bool:
     return bool(JOINED.get(db, member.id))
 
 
+def check_sender(session: Session, invited: Member) -> None:
+    """Whoever sent an invitation could use it, so it must not open more to them than they may reach today."""
+    db = session.state
+    if not (sender_id := _SENDERS.get(db, invited.id)):
+        return
+    sender = next((member for member in session.view.members.values() if member.id == sender_id), None)
+    needed = Permission.OWNER if allows(invited, Permission.ADMIN) else Permission.ADMIN
+    if not (sender and allows(sender, needed)) or (OPERATORS.get(db, invited.id) and not OPERATORS.get(db, sender.id)):
+        raise Unauthenticated(
+            "this invitation has ended, since whoever sent it could not invite you today",
+            hint="ask an owner for a new one",
+        )
+
+
 def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime) -> str:
     if member.is_agent:
         raise Unauthenticated("agents do not sign in")
@@ -171,7 +188,10 @@ def _invitee(session: Session, verified_email: str | None) -> Member:
     invited = _invited_at(db, address)
     for member in (member for member in session.view.members.values() if member.id in invited):
         is_their_own = has_joined(db, member) and address in map(str.lower, member.emails)
-        if is_their_own or credentials.holds(db, Kind.INVITATION, member, session.now):
+        if is_their_own:
+            return member
+        if credentials.holds(db, Kind.INVITATION, member, session.now):
+            check_sender(session, member)
             return member
     raise Unauthenticated(f"{verified_email} has no open invitation", hint="ask an admin for one")
 

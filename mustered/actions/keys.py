@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mustered.actions import shapes
+from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.model import limits
@@ -81,7 +81,14 @@ def create_signin_link(session: Session, handle: Whose = None) -> SignInLink:
         raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
     secret, _ = credentials.issue(session.state, Kind.LINK, member, session.now)
     # One from the server is for another device, and the chat app that carries it there must not use it up.
-    return SignInLink(f"{url}/{'signin' if session.caller.is_local else 'join'}/{secret}", member.handle)
+    return SignInLink(link_with(url, secret, takes_click=not session.caller.is_local), member.handle)
+
+
+def link_with(url: str, secret: str, *, takes_click: bool) -> str:
+    """A browser sends no fragment, so no proxy logs the secret. A link that is opened on this machine passes none."""
+    if takes_click:
+        return f"{url}/join/#{secret}"
+    return f"{url}/signin/{'' if url.startswith('http:') and inputs.is_loopback(url) else '#'}{secret}"
 
 
 def server_url(session: Session) -> str:

@@ -64,14 +64,20 @@ def blueprint(gate: Gate) -> Blueprint:
         response.set_cookie(gate.cookie, secret, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=secure)
         return response
 
+    @routes.route("/signin/", methods=["GET", "POST"])
+    @routes.route("/join/", methods=["GET", "POST"])
     @routes.route("/join/<secret>", methods=["GET", "POST"])
-    def by_click(secret: str) -> ResponseReturnValue:
-        """For links that are sent to someone, since chat apps open a link to preview it."""
-        kind = Kind.LINK if secret.startswith(Kind.LINK) else Kind.INVITATION
+    def by_page(secret: str = "") -> ResponseReturnValue:
+        """The page posts the link's fragment. Under /join it waits for a click, as chat apps open links to preview."""
         if request.method != "POST":
-            return render_template("join.html", invited=kind is Kind.INVITATION, providers=provider_names(gate))
+            return render_template("join.html", at_once=request.path == "/signin/", providers=provider_names(gate))
+        secret = secret or request.form.get("secret", "")
+        kind = Kind.LINK if secret.startswith(Kind.LINK) else Kind.INVITATION
         with throttle.attempt():
-            return admit(gate.authenticate(kind, secret))
+            caller = gate.authenticate(kind, secret)
+            if kind is Kind.INVITATION:
+                Session.run(gate.workspace, caller, lambda session: invitations.check_sender(session, session.actor))
+            return admit(caller)
 
     @routes.get("/signin/<secret>")
     def by_link(secret: str) -> ResponseReturnValue:

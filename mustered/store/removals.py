@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _CHECKED = "removals checked"
 """The commit up to which what removed members had is revoked."""
 _HOLDER = f"""CASE
-    WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited') THEN key
+    WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited', 'invited by') THEN key
     WHEN kind IN ('link', 'link-code') THEN substr(key, instr(key, ' ') + 1)
     WHEN kind = 'identity' THEN json_extract(data, '$')
 END"""

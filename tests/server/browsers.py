@@ -13,9 +13,15 @@ def browser(server):
     return httpx.Client(base_url=server.url, headers={"X-Forwarded-For": next(_ADDRESSES)}, timeout=60)
 
 
+def opened(client, link):
+    """As the link's page does, which posts the secret from the fragment."""
+    page, _, secret = link.partition("#")
+    return client.post(page, data={"secret": secret}) if secret else client.get(link)
+
+
 def signed_in(server, link, client=None):
     client = client or browser(server)
-    arrived = client.request("POST" if "/join/" in link else "GET", link)
+    arrived = opened(client, link)
     assert arrived.status_code == 303, arrived.text
     client.headers["X-CSRF-Token"] = csrf_in(client.get(arrived.headers["location"]))
     return client

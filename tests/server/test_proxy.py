@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.server.browsers import opened
 from tests.support.clone import Clone
 from tests.support.served import Served
 
@@ -44,7 +45,7 @@ def test_links_are_to_the_public_address(server):
 @pytest.mark.parametrize("host", ["board.example.com", "127.0.0.1"], ids=["kept", "rewritten"])
 def test_signing_in_sets_a_secure_cookie_and_no_redirect_leaves_the_public_address(server, host):
     client = proxied(server, host=host)
-    arrived = client.get(server.ws.cli("signin").stdout.strip().removeprefix(PUBLIC))
+    arrived = opened(client, server.ws.cli("signin").stdout.strip().removeprefix(PUBLIC))
     cookie, *attributes = arrived.headers["set-cookie"].split("; ")
     assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(attributes)
     assert (arrived.headers["location"], arrived.headers["strict-transport-security"]) == ("/", "max-age=31536000")

@@ -3,7 +3,7 @@
 import pytest
 
 from mustered.agents.leadership import NotLeader
-from tests.server.browsers import browser, signed_in, signed_in_as, who
+from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
 from tests.support.clone import Clone
 from tests.support.served import Served
 
@@ -29,25 +29,23 @@ def test_an_invitation_outlives_a_preview_and_works_once(server):
     link, previewer = invite(server, "bo"), browser(server)
     assert (previewer.get(link).status_code, previewer.head(link).status_code, who(previewer)) == (200, 200, None)
     assert who(signed_in(server, link)) == "bo"
-    again = browser(server).post(link)
+    again = opened(browser(server), link)
     assert (again.status_code, "used already" in again.text) == (401, True)
 
 
-@pytest.mark.parametrize(
-    ("action", "method", "hours"), [("invite_member", "POST", 7 * 24), ("create_signin_link", "GET", 24)]
-)
-def test_links_expire(server, action, method, hours):
+@pytest.mark.parametrize(("action", "hours"), [("invite_member", 7 * 24), ("create_signin_link", 24)])
+def test_links_expire(server, action, hours):
     server.ws.add(handle := f"late{hours}")
-    assert browser(server).request(method, made_ago(server, action, handle, hours=hours)).status_code == 401
-    assert browser(server).request(method, made_ago(server, action, handle, hours=hours - 1)).status_code == 303
+    assert opened(browser(server), made_ago(server, action, handle, hours=hours)).status_code == 401
+    assert opened(browser(server), made_ago(server, action, handle, hours=hours - 1)).status_code == 303
 
 
 def test_an_invitation_ends_with_a_newer_one_or_any_sign_in(server):
     first = invite(server, "cy")
     second = server.ws.do("invite_member", handle="cy")["url"]
-    assert browser(server).post(first).status_code == 401
+    assert opened(browser(server), first).status_code == 401
     signed_in_as(server, "cy")
-    assert browser(server).post(second).status_code == 401
+    assert opened(browser(server), second).status_code == 401
 
 
 def test_an_invitation_is_no_way_to_act_as_someone_who_is_here_already(server):
@@ -76,7 +74,7 @@ def test_a_link_for_another_device_outlives_a_preview_and_each_device_signs_out_
     link = laptop.post("/api/signin-links").json()["url"]
     assert "set-cookie" not in browser(server).get(link).headers
     phone = signed_in(server, link)
-    assert (who(phone), browser(server).post(link).status_code) == ("di", 401)
+    assert (who(phone), opened(browser(server), link).status_code) == ("di", 401)
     assert laptop.post("/api/signin-links", json={"handle": "ana"}).status_code == 403
     assert phone.post("/api/signout").status_code == 200
     assert (who(phone), who(laptop)) == (None, "di")
@@ -89,7 +87,7 @@ def test_a_locked_out_owner_gets_a_link_from_the_cli(server):
 
 
 def test_one_kind_of_secret_does_not_pass_for_another(server):
-    secrets = [invite(server, "ed").rpartition("/")[2], server.key("ana")]
+    secrets = [invite(server, "ed").rpartition("#")[2], server.key("ana")]
     (cookie,) = signed_in_as(server, "ana").cookies.jar
     for secret in secrets:
         assert browser(server).get(f"/signin/{secret}").status_code == 401
@@ -101,7 +99,7 @@ def test_ten_failed_sign_ins_hold_that_address_back_and_use_no_link_up(server):
     guesser, link = browser(server), invite(server, "flo")
     tries = [guesser.get("/signin/link_wrong") if n % 2 else guesser.post("/join/inv_wrong") for n in range(11)]
     assert [response.status_code for response in tries] == [401] * 10 + [429]
-    assert guesser.post(link).status_code == 429
+    assert opened(guesser, link).status_code == 429
     assert who(signed_in(server, link)) == "flo"
 
 
@@ -128,7 +126,7 @@ def test_removal_ends_every_credential_at_once_and_a_namesake_inherits_none(serv
         api.post("/api/items", json={"title": "x", "propose": True}),
         api.post("/mcp"),
         browser(server).get(link),
-        browser(server).post(invitation),
+        opened(browser(server), invitation),
     ]
     assert [response.status_code for response in refused] == [401] * len(refused)
     assert handle not in ws.do("list_operators")["items"]
@@ -147,8 +145,14 @@ def test_a_browsers_write_needs_its_own_csrf_token_at_every_door(server):
 def test_another_site_cannot_sign_a_browser_in(server):
     link = invite(server, "gus")
     for origin in ("https://evil.example", "http://127.0.0.1:1", "null", "http://["):
-        assert browser(server).post(link, headers={"Origin": origin}).status_code == 403
-    assert browser(server).post(link, headers={"Origin": server.url}).status_code == 303
+        assert (
+            browser(server).post(link, data={"secret": link.partition("#")[2]}, headers={"Origin": origin}).status_code
+            == 403
+        )
+    assert (
+        browser(server).post(link, data={"secret": link.partition("#")[2]}, headers={"Origin": server.url}).status_code
+        == 303
+    )
 
 
 def test_every_page_has_a_strict_content_security_policy(server):

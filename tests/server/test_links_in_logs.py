@@ -1,0 +1,60 @@
+"""A proxy logs each request's path and query, so no link that could pass through one has its secret there."""
+
+from urllib.parse import urlsplit
+
+import pytest
+
+from mustered.actions.keys import SERVER_URL
+from mustered.store import state
+from mustered.store.database import set_meta
+from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
+from tests.support.hosted import Hosted
+
+
+@pytest.fixture
+def server(ws):
+    ws.add("bo"), ws.add("cy", role="admin")
+    with Hosted(ws) as hosted:
+        hosted.ws = ws
+        yield hosted
+
+
+def test_a_link_holds_its_secret_in_the_fragment(ws):
+    ws.add("bo")
+    with state.opened(ws.workspace) as db:
+        set_meta(db, SERVER_URL, "https://board.example.com")
+    remotely = {"member_id": ws.do("get_member", handle="ana")["id"]}
+    links = [
+        ws.do("invite_member", handle="bo"),
+        ws.do("create_signin_link"),
+        ws.do("create_signin_link", by="ana", caller=remotely),
+    ]
+    parts = [urlsplit(link["url"]) for link in links]
+    assert [(part.path, part.query, part.fragment[:4]) for part in parts] == [
+        ("/join/", "", "inv_"),
+        ("/signin/", "", "link"),
+        ("/join/", "", "link"),
+    ]
+
+
+def test_an_invitation_with_its_secret_in_the_path_still_works(server):
+    link = server.ws.do("invite_member", handle="bo")["url"].replace("#", "")
+    client = browser(server)
+    assert (client.get(link).status_code, client.post(link).status_code, who(client)) == (200, 303, "bo")
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "works"),
+    [
+        ("update_member", {"handle": "bo", "role": "owner"}, False),
+        ("add_operator", {"handle": "bo"}, False),
+        ("remove_member", {"handle": "cy"}, False),
+        ("update_member", {"handle": "cy", "role": "member"}, False),
+        ("update_member", {"handle": "bo", "name": "Bob"}, True),
+    ],
+)
+def test_an_invitation_lasts_only_while_its_sender_who_has_seen_it_could_send_it(server, action, arguments, works):
+    link = signed_in_as(server, "cy").post("/api/members/bo/invitation").json()["url"]
+    server.ws.do(action, **arguments)
+    assert opened(browser(server), link).status_code == (303 if works else 401)
+    assert who(signed_in(server, server.ws.do("invite_member", handle="bo")["url"])) == "bo"
