@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mustered.model.frozen import frozen
-from mustered.store import git
+from mustered.store import git, scratch
 from mustered.store.checkouts import Checkout
 from mustered.store.objects import Objects
 
@@ -56,7 +55,7 @@ class Attributes:
     def _ask(self, paths: list[str]) -> dict[str, tuple[str, bool]]:
         """Each name, with whether the checkout gives it."""
         files = {file: self._committed(file) for file in files_above(paths)}
-        found = {}
+        found: dict[str, tuple[str, bool]] = {}
         if self._checkout is None or any(text != self._on_disk(file) for file, text in files.items()):
             with self._aside(files) as site:
                 found |= {path: (name, False) for path, name in _check(site, paths)}
@@ -66,12 +65,14 @@ class Attributes:
 
     @contextmanager
     def _aside(self, files: Mapping[str, bytes]) -> Iterator[Site]:
-        with TemporaryDirectory(prefix="mustered-") as name:
-            for file in filter(files.get, files):
-                Path(name, file).parent.mkdir(parents=True, exist_ok=True)
-                Path(name, file).write_bytes(files[file])
+        with scratch.folder() as folder:
+            # A tree that someone else made can hold any name.
+            for file in (file for file, text in files.items() if text and not {"..", ""} & {*file.split("/")}):
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                (folder / file).write_bytes(files[file])
             git_dir = (self._checkout or self._objects).git_dir
-            yield Site(Path(name), {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": name, "GIT_INDEX_FILE": f"{name}/.index"})
+            env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{folder}/.index"}
+            yield Site(folder, env)
 
     def _find_endings(self, folder: str) -> tuple[str, ...]:
         """A path in the folder has no filter unless it ends in one of these."""
@@ -85,7 +86,7 @@ class Attributes:
         usual = f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/attributes"
         own = Path((config[key] if key in config else None) or usual).expanduser()  # noqa: SIM401 (it has no `get`)
         root = self._checkout.root if self._checkout else self._objects.git_dir
-        files = (self._objects.git_dir / "info/attributes", root / own, *_OF_THE_SYSTEM)
+        files = (self._objects.git_dir / "info/attributes", root / own, *map(Path, _OF_THE_SYSTEM))
         return tuple(ending for file in files for ending in _endings_in(_read(file)))
 
     def _committed(self, file: str) -> bytes:

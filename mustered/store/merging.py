@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from mustered.files import layouts, paths
 from mustered.files.errors import Unreadable
 from mustered.files.items import titled
-from mustered.files.merge import Clash, merge
+from mustered.files.merge import WHOLE_FILE, Clash, Merged, merge
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.store import git, versions
-from mustered.store.objects import Blob, Delta, Objects
+from mustered.store.objects import LFS_POINTER, Blob, Delta, Objects
 
 _FAMILIES = {
     **dict.fromkeys((Kind.ITEM, Kind.TOMBSTONE, Kind.LOOSE_ITEM), "item"),
@@ -128,7 +128,10 @@ def _combine(objects: Objects, result: TreeMerge, ours: Move, theirs: Move, tips
         path = theirs.new.path if ours.old and ours.old.path == ours.new.path else ours.new.path
 
     base = _common_version(objects, ours.old, (ours.new, theirs.new), tips)
-    merged = merge(alive[0].path, base, objects.data(ours.new.blob), objects.data(theirs.new.blob), git.merge_lines)
+    mine, other = objects.data(ours.new.blob), objects.data(theirs.new.blob)
+    merged = merge(alive[0].path, base, mine, other, git.merge_lines)
+    if merged.clashes and any(side.startswith(LFS_POINTER) for side in (mine, other)):
+        merged = Merged(mine, (Clash(WHOLE_FILE, "", ""),))  # A pointer is text, and what it stands for is not.
     _replace(result, ours.new, Entry(path, objects.store(merged.data, like=ours.new.blob)))
     for clash in merged.clashes:
         if clash.ours == clash.theirs:

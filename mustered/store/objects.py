@@ -15,6 +15,7 @@ from mustered.files.document import check_size
 from mustered.files.errors import Unreadable
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
+from mustered.model.limits import ATTACHMENT_BYTES
 from mustered.model.names import one_line
 from mustered.store import git, haste
 from mustered.store.discovery import unsupported
@@ -26,6 +27,7 @@ _TREE_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
 GIT_CRYPT = b"\0GITCRYPT\0"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 """How a blob starts that each of these filters has made."""
+_GIT_CRYPT_HEADER_BYTES = 22
 
 
 @frozen
@@ -134,6 +136,11 @@ class Objects:
             return self.repo.odb.read_header(blob.id)[1]
         except KeyError:
             return len(self.data(blob))
+
+    def is_oversized(self, blob: Blob) -> bool:
+        """Past the limit for an attachment, to which git-crypt's header does not count."""
+        over = self.size(blob) - ATTACHMENT_BYTES
+        return over > 0 and not (over <= _GIT_CRYPT_HEADER_BYTES and self.data(blob).startswith(GIT_CRYPT))
 
     def diff(self, old: str | None, new: str | None, under: str = "") -> Iterator[Delta]:
         """Walking both trees and skipping equal ids is far faster on a large board than libgit2's diff."""

@@ -63,7 +63,7 @@ def _read_unfinished(objects: Objects, place: Place, blob: Blob) -> Reading:
 def _read(objects: Objects, path: str, place: Place, blob: Blob) -> Content:
     if "\N{REPLACEMENT CHARACTER}" in path:
         raise Unreadable(1, "the file's name is not UTF-8", "rename it")
-    if place.kind is Kind.ATTACHMENT and blob.is_file and objects.size(blob) > limits.ATTACHMENT_BYTES:
+    if place.kind is Kind.ATTACHMENT and blob.is_file and objects.is_oversized(blob):
         limit = limits.in_words(limits.ATTACHMENT_BYTES)
         raise Unreadable(1, f"the attachment is larger than the limit of {limit}", "link to it instead")
     if place.kind is Kind.FORWARD:
