@@ -6,6 +6,7 @@ from typing import Any
 import flask
 from starlette.requests import Request
 
+from mustered.actions.uploads import Spool, Upload
 from mustered.model.errors import Invalid
 from mustered.server.access import MAX_BODY_BYTES, TooLarge
 
@@ -19,6 +20,18 @@ async def receive(request: Request, limit: int) -> bytes:
         if len(body) > limit:
             raise TooLarge
     return bytes(body)
+
+
+async def upload(request: Request, limit: float) -> Upload:
+    """The body, which is a file."""
+    spool = Spool()
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLarge
+    async for chunk in request.stream():
+        spool.write(chunk)
+        if spool.size > limit:
+            raise TooLarge
+    return Upload.of(spool)
 
 
 def read(limit: int = MAX_BODY_BYTES) -> bytes:

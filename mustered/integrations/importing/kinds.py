@@ -4,6 +4,7 @@ A kind has `read(source: Source) -> Batch`, which runs before the transaction st
 It may also have an `apply` of its own, with the arguments of `applying.apply`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import field
 from enum import StrEnum
@@ -11,6 +12,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Literal
 
+from mustered.actions.uploads import Spool
 from mustered.model import limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
@@ -33,6 +35,9 @@ class Source:
     token: str | None = None
     dates: DateOrder | None = None
     progress: Progress = unwatched
+    spool: Spool | None = None
+    """The file, in place of `data`, for a kind that streams."""
+    dry_run: bool = False
 
 
 @frozen
@@ -43,6 +48,12 @@ class Kind:
     """What to give as the source."""
     form: Literal["file", "folder", "address"] = "file"
     brings_boards: bool = False
+    streams: bool = False
+    """It reads its file piece by piece, so that may be of any size."""
+
+    @property
+    def limit(self) -> float:
+        return math.inf if self.streams else limits.IMPORT_BYTES
 
     def load(self) -> ModuleType:
         return import_module(f"{__package__}.{self.name}")
@@ -68,7 +79,7 @@ KINDS = {
         Kind("linear", "Linear", "the CSV export"),
         Kind("trello", "Trello", "the board's JSON export"),
         Kind("csv", "Spreadsheet", "a CSV file with a Title column"),
-        Kind("mustered", "Mustered", "the JSON export of another workspace", brings_boards=True),
+        Kind("mustered", "Mustered", "the JSON export of another workspace", brings_boards=True, streams=True),
     )
 }
 
