@@ -16,7 +16,17 @@ from mustered.model.members import Member, Role
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
-from mustered.store import discovery, heartbeats, remotes, revocations, rewrites, state, sync_record, versions
+from mustered.store import (
+    discovery,
+    heartbeats,
+    large_files,
+    remotes,
+    revocations,
+    rewrites,
+    state,
+    sync_record,
+    versions,
+)
 from mustered.store.differences import Differences
 from mustered.store.disk import locked
 from mustered.store.git import GitFailed
@@ -93,6 +103,7 @@ def run(workspace: Workspace, choice: Choice | None = None) -> Synced:
         if record.approved_url == remote.url:
             with state.opened(workspace) as db:
                 revocations.send(remote, db)
+            large_files.make_whole(remote)
     return result
 
 
@@ -194,6 +205,8 @@ def _pull(remote: Remote, record: SyncRecord, result: Synced, choice: Choice | N
         heartbeats.listen(remote.workspace, db)
         if tip:
             rewrites.note_fetch(db, Objects(remote.workspace.git_dir), f"refs/remotes/{remote.label}", before, tip)
+    if tip:
+        large_files.follow(remote, tip)
     _integrate(remote, tip, result, lambda tx: rewritten.settle(tx, remote, tip, choice) if tip else [])
     if tip:
         _note_shared(remote, tip)

@@ -1,6 +1,7 @@
 """Finding where a branch is checked out, and making the `.mustered/` checkout of a code repository."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from mustered.model.errors import Refused
@@ -10,6 +11,7 @@ from mustered.store.disk import WRITE_LOCK, locked, read_text
 from mustered.store.workspace import Workspace
 
 FOLDER = ".mustered"
+_KEYS = "git-crypt"
 _LOCK_REASON = "the Mustered board"
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -80,6 +82,13 @@ def ensure(workspace: Workspace) -> None:
             _add(workspace, root / FOLDER)
 
 
+def share_keys(git_dir: Path, checkout: Checkout) -> None:
+    """git-crypt looks for its keys in a worktree's own git directory, and `unlock` puts them in the first one's."""
+    if checkout.git_dir != git_dir and (git_dir / _KEYS).is_dir():
+        with suppress(OSError):  # It has keys already, or cannot be written.
+            (checkout.git_dir / _KEYS).symlink_to(os.path.relpath(git_dir / _KEYS, checkout.git_dir))
+
+
 def _add(workspace: Workspace, folder: Path) -> None:
     import shutil
 
@@ -95,9 +104,14 @@ def _add(workspace: Workspace, folder: Path) -> None:
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("a") as file:
             file.write(f"\n/{FOLDER}/\n")
-    whole = ("-c", "core.sparseCheckout=false")
-    git.run(folder.parent, *git.NO_HOOKS, *whole, "worktree", "add", "-f", "--lock", str(folder), workspace.branch)
+    whole, has_keys = ("-c", "core.sparseCheckout=false"), (workspace.git_dir / _KEYS).is_dir()
+    adding = ("worktree", "add", "-f", "--lock", "--no-checkout" if has_keys else "--checkout")
+    lenient = {"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"}  # A picture that cannot be had must not keep the board shut.
+    git.run(folder.parent, *git.NO_HOOKS, *whole, *adding, str(folder), workspace.branch, env=lenient)
     own_dir = Path(git.run(folder, "rev-parse", "--absolute-git-dir"))
+    if has_keys:
+        share_keys(workspace.git_dir, Checkout(folder, own_dir))
+        git.run(folder, *git.NO_HOOKS, *whole, "read-tree", "--reset", "-u", "HEAD", env=lenient)
     (own_dir / "locked").write_text(_LOCK_REASON)  # `worktree add` takes a reason only from git 2.33 on.
     (folder / ".git").write_text(f"gitdir: {os.path.relpath(own_dir, folder)}\n")
 

@@ -96,6 +96,7 @@ class _Grouped(Transaction):
     ) -> None:
         super().__init__(group.workspace, caller, indexer, resources)
         self.state, self.mask, self.numbers = group.state, group.mask, group.numbers
+        self.filters = group.filters
         self._start = group.base
         self._earlier = ChainMap(*(dict(draft.files) for draft in reversed(earlier)))
 

@@ -96,11 +96,13 @@ class Remote:
         branch = branch or self.branch
         tracking = f"refs/remotes/{self.name}/{branch}"
         if commit:
-            from mustered.store import outgoing  # Finding the remote, as every command does, needs no pygit2.
+            # Finding the remote, as every command does, needs no pygit2.
+            from mustered.store import filters, large_files, outgoing
 
-            outgoing.vet(
-                self.workspace, commit, *filter(None, (self.tip(), read_ref(self.workspace.git_dir, tracking)))
-            )
+            there = list(filter(None, (self.tip(), read_ref(self.workspace.git_dir, tracking))))
+            outgoing.vet(self.workspace, commit, *there)
+            filters.refuse_plain(self.workspace, commit, *there)
+            large_files.send(self, commit)
         lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
         outcome, said = self._send({f"refs/heads/{branch}": commit}, *lease)
         if outcome is Outcome.ACCEPTED:

@@ -20,6 +20,7 @@ from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
 from mustered.store import index, messages, packing, packs, runs, stale, threads, thwarted, trail
 from mustered.store.database import get_meta, set_meta
+from mustered.store.filters import Filters
 from mustered.store.indexer import Indexer
 from mustered.store.messages import Line
 from mustered.store.numbers import Counter
@@ -101,6 +102,10 @@ class Transaction(Session):
         return self.view.head
 
     @cached_property
+    def filters(self) -> Filters:
+        return Filters(self.workspace, self.objects, self.base)
+
+    @cached_property
     def numbers(self) -> Counter:
         trail.follow(self.view, self.objects)
         return Counter(self.workspace, self.view)
@@ -128,7 +133,8 @@ class Transaction(Session):
 
     def can_edit(self, path: str) -> bool:
         """Whether a repair may touch this file now."""
-        return path not in self.avoid and not self.view.problems(path=path, code=Fault.UNREADABLE)
+        is_free = path not in self.avoid and not self.view.problems(path=path, code=Fault.UNREADABLE)
+        return is_free and self.filters.takes_text(path)
 
     def act_as_system(self) -> None:
         self.me = SYSTEM
@@ -157,7 +163,7 @@ class Transaction(Session):
 
     def write(self, files: Mapping[str, bytes | None], progress: Callable[[int, int], None] | None = None) -> None:
         """Create, replace or (with None) remove files. Every change to the workspace goes through here."""
-        for n, (path, data) in enumerate(files.items()):
+        for n, (path, data) in enumerate(self.filters.clean(files).items()):
             if progress:
                 progress(n, len(files))
             try:
@@ -178,6 +184,7 @@ class Transaction(Session):
 
     def place(self, commit: str, files: Mapping[str, Blob | None]) -> None:
         """Write stored files. The history of `commit` stands in for any that cannot be read."""
+        files = self.filters.reclean(files)
         self._indexer.load(commit, files.items())
         for path, blob in files.items():
             self._note(path, blob)
@@ -230,7 +237,7 @@ class Transaction(Session):
         return item
 
     def apply(self, step: Step) -> None:
-        if step.item.path not in self.avoid:
+        if step.item.path not in self.avoid and self.filters.takes_text(step.item.path):
             self.edit(step.item.path, step.fields)
             self.lines.append(Line(step.item.ref, step.text, by_rule=True))
 
@@ -288,6 +295,7 @@ class Transaction(Session):
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""
         self._indexer.move_to(commit)
         self.base, self._files, self._sources, self.lines = commit, {}, {}, []
+        vars(self).pop("filters", None)
         self.action_id = new_id(16)
 
     def set_aside(self) -> str | None:
