@@ -2,15 +2,16 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 from mustered.actions.registry import Action, Json, check_text
+from mustered.actions.uploads import MEDIA_TYPE, PIECE_BYTES, Spool, Upload
 from mustered.cli import unanswered
 from mustered.cli.logins import Login
 from mustered.model.errors import Busy, Conflict, MusteredError
@@ -34,7 +35,28 @@ def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
     query = "" if action.has_body else f"?{urlencode(rest, doseq=True)}"
     body = json.dumps(rest).encode() if action.has_body else None
     request = _request(login, action.method, path + query, body)
+    if isinstance(upload := rest.get("content"), Upload):
+        query = urlencode({name: value for name, value in rest.items() if name != "content"}, doseq=True)
+        request.full_url, request.data = f"{request.full_url}?{query}", upload.spool
+        request.add_header("Content-Type", MEDIA_TYPE)
+        request.add_header("Content-Length", str(upload.spool.size))
     return _write(login, action, request) if action.takes_key else _send(login, request)
+
+
+def download(login: Login, path: str, arguments: Mapping[str, str | None]) -> Spool:
+    """An answer that may be too large for memory."""
+
+    def spooled(response: HTTPResponse) -> Spool:
+        spool = Spool()
+        while piece := response.read(PIECE_BYTES):
+            spool.write(piece)
+        if response.length:
+            raise IncompleteRead(b"")
+        return spool
+
+    query = urlencode({name: value for name, value in arguments.items() if value})
+    spool: Spool = _send(login, _request(login, "GET", f"{path}?{query}"), spooled)
+    return spool
 
 
 def _request(login: Login, method: str, path: str, body: bytes | None = None) -> Request:
@@ -88,10 +110,10 @@ def _takes_keys(login: Login) -> bool | None:
     return None
 
 
-def _send(login: Login, request: Request) -> Json:
+def _send(login: Login, request: Request, read: Callable[[HTTPResponse], Json] = json.load) -> Json:
     try:
         with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-            return json.load(response)
+            return read(response)
     except HTTPError as failure:
         error = refusal(login, f"{failure.code} {failure.reason}", failure.read())
         is_a_proxys = failure.code in _GATEWAY_STATUSES and error.code == MusteredError.code

@@ -28,6 +28,7 @@ from mustered.server.performing import Lane
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
 from mustered.server.splicing import Spliced
+from mustered.server.spools import Spooled
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
@@ -69,7 +70,7 @@ class Site:
                 Route("/mcp", _KeysOnly(gate, live.performer.door, Spliced(self._mcp.handle_request))),
                 WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
-                Mount("/", _InTurn(flask)),  # type: ignore[arg-type]
+                Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
             ],
             exception_handlers={MusteredError: lambda request, error: refusals.response(error, request.headers)},
         )

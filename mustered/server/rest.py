@@ -15,10 +15,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from werkzeug import exceptions
 from werkzeug.routing import Map, MapAdapter, Rule
 
-from mustered.actions import catalog, schema
+from mustered.actions import catalog, schema, uploads
 from mustered.actions.attachments import attach
 from mustered.actions.idempotency import Repeated
 from mustered.actions.registry import ACTIONS, Action, Call, Json
+from mustered.integrations.importing import kinds as import_kinds
 from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
@@ -89,9 +90,13 @@ class Rest:
         caller = await self.live.performer.door.read(lambda: self.gate.caller(request.method, request.headers))
         if action.function is import_items:  # Nobody else gets to send that much.
             await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
-        body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)
         query = parse_qs(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
-        given = arguments(action, query, body, in_path)
+        if action.function is import_items and request.headers.get("content-type") == uploads.MEDIA_TYPE and query:
+            given = arguments(action, query, b"", in_path)
+            given["content"] = await bodies.upload(request, import_kinds.named(given["kind"]).limit)
+        else:
+            body = await bodies.receive(request, MAX_BODY_BYTES + _FILE_BYTES.get(action.function, 0) * 4 // 3)
+            given = arguments(action, query, body, in_path)
         if action.takes_key:
             caller = idempotency.with_ticket(caller, self.gate, request.headers, action.name, given)
         work = self._in_turn(action, caller, given)

@@ -44,15 +44,16 @@ async function answerToWrite(url, options) {
   return answer;
 }
 
-/** `route` is a method and a path, as "POST /api/items". */
-export async function call(route, values = {}) {
+/** `route` is a method and a path, as "POST /api/items". A `file` is sent as the body. */
+export async function call(route, values = {}, file = null) {
   const [method, path] = route.split(" ");
-  const inQuery = method === "GET" || method === "DELETE";
+  const inQuery = method === "GET" || method === "DELETE" || file;
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const writes = method !== "GET" && path !== "/api/preview" && !values.dry_run;
-  const answer = await (writes ? answerToWrite : answerTo)(`${base}${path}${inQuery ? `?${new URLSearchParams(values)}` : ""}`, {
+  const answer = await (writes ? answerToWrite : answerTo)(`${base}${path}${inQuery ? `?${new URLSearchParams(pairs)}` : ""}`, {
     method,
-    headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf },
-    body: inQuery ? undefined : JSON.stringify(values),
+    headers: { "Content-Type": file ? "application/octet-stream" : "application/json", "X-CSRF-Token": csrf },
+    body: inQuery ? file : JSON.stringify(values),
   });
   if (!answer) throw new Refusal({ code: "offline", message: "the server did not answer" });
   if (!answer.ok) throw new Refusal(answer.reply.error);
