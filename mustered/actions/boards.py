@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from mustered.actions import inputs, shapes, starter
+from mustered.actions import inputs, renames, shapes, starter
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Page
 from mustered.files import paths
@@ -155,7 +155,7 @@ def update_column(
     after: After = None,
     wip_limit: WipLimit = None,
 ) -> BoardShape:
-    """Rename, reorder or configure a column. Its items stay in it."""
+    """Rename, reorder or configure a column. It keeps its items and its meaning."""
     home = tx.view.board(board)
     old, entries = home.column(column), _entries(tx, home)
     at = home.columns.index(old)
@@ -237,6 +237,8 @@ def _save(tx: Transaction, board: Board, entries: list[dict[str, Value]], did: s
                 hint="move those items first, or rename the last column instead",
             )
     tx.edit(paths.board(board.key), {"columns": entries})
+    renames.keep_meanings(tx, board)
+    renames.keep_statuses(tx, board)
     tx.say(board.key, did)
     tx.settle()
     return board_shape(tx.view, tx.view.board(board.key))

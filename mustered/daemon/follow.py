@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mustered.actions import syncing
+from mustered.actions import renames, syncing
 from mustered.actions.repair import mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
@@ -68,6 +68,8 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     tx.causes = causes_in(fresh.entries)
     topics = {change.topic for entry in fresh.entries for change in entry.changes}
     tx.settle_all = bool(not cursor or topics & {Topic.MEMBER, Topic.BOARD} or get_meta(tx.state, _DEFERRED))
+    if cursor and Topic.BOARD in topics:
+        renames.follow_hand_edits(tx, cursor)
     mend(tx)
     tx.settle()
     recorded = receipts.write(tx, receipts.due(tx, flush=flush)) if may_write else []

@@ -6,8 +6,6 @@ from enum import StrEnum
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
 
-_WORKING_NAMES = {"inprogress", "doing", "wip", "working"}
-
 
 class Stage(StrEnum):
     """What a column means to the rules, whatever it is called."""
@@ -17,6 +15,26 @@ class Stage(StrEnum):
     WORKING = "working"
     DONE = "done"
     UNKNOWN = "unknown"
+
+
+class Meaning(StrEnum):
+    """What a column other than the last is for."""
+
+    BACKLOG = "backlog"
+    WORKING = "working"
+    START = "start"
+    """New items go here."""
+    QUEUED = "queued"
+
+
+_MEANINGS = {
+    "backlog": Meaning.BACKLOG,
+    "todo": Meaning.START,
+    **dict.fromkeys(("inprogress", "doing", "wip", "working"), Meaning.WORKING),
+    **dict.fromkeys(("review", "done"), Meaning.QUEUED),
+}
+"""Of the standard ids and names."""
+_STAGES = {Meaning.BACKLOG: Stage.BACKLOG, Meaning.WORKING: Stage.WORKING}
 
 
 @frozen
@@ -29,6 +47,8 @@ class Column:
     """Skills whose work agents may close without passing through this hand-off column."""
     wip_limit: int | None = None
     """How many items it should hold at most. Going over is shown, and never refused."""
+    means: Meaning | None = None
+    """Given where its id and name would suggest another meaning, as after some renames."""
 
 
 def column_key(text: str) -> str:
@@ -57,7 +77,7 @@ class Board:
         ):
             if any(spellings):
                 return self.columns[spellings.index(True)]
-        return self.working if key in _WORKING_NAMES else None
+        return self.working if _MEANINGS.get(key) is Meaning.WORKING else None
 
     def column(self, typed: str) -> Column:
         if column := self.find(typed):
@@ -72,10 +92,16 @@ class Board:
             return Stage.UNKNOWN
         if column == self.done:
             return Stage.DONE
-        spellings = {column_key(column.id), column_key(column.name)}
-        if "backlog" in spellings:
-            return Stage.BACKLOG
-        return Stage.WORKING if spellings & _WORKING_NAMES else Stage.QUEUED
+        return _STAGES.get(self.meaning(column), Stage.QUEUED)
+
+    def meaning(self, column: Column) -> Meaning:
+        """A standard column that has another one's name keeps the meaning of its id."""
+        if column.means:
+            return Meaning(column.means)
+        by_id, by_name = (_MEANINGS.get(column_key(text)) for text in (column.id, column.name))
+        if by_id and (by_name is by_id or any(_MEANINGS.get(column_key(c.id)) is by_name for c in self.columns)):
+            return by_id
+        return next((meaning for meaning in Meaning if meaning in (by_id, by_name)), Meaning.QUEUED)
 
     @property
     def done(self) -> Column:
@@ -89,5 +115,5 @@ class Board:
     def start(self) -> Column:
         """Where new items go: Todo, else the first column where work waits."""
         queued = [c for c in self.columns if self.stage(c) is Stage.QUEUED and not c.handoff]
-        todo = [c for c in queued if "todo" in (column_key(c.id), column_key(c.name))]
+        todo = [c for c in queued if self.meaning(c) is Meaning.START]
         return (todo or queued or self.columns)[0]

@@ -111,7 +111,11 @@ def board_changes(old: Board | None, new: Board | None) -> Iterator[Change]:
             change = _field_change(base, "columns", next(names), next(names))
             yield replace(change, text=_columns_told(old.columns, new.columns) or change.text)
         for column in (column for column in new.columns if column.id in before):
-            for change in _fields(base, before[column.id], column, ("name", "skill", "handoff", "exempt", "wip_limit")):
+            was = before[column.id]
+            changes = list(_fields(base, was, column, ("name", "skill", "handoff", "exempt", "wip_limit")))
+            if was.means != column.means and old.meaning(was) is not new.meaning(column):
+                changes.append(_field_change(base, "means", old.meaning(was), new.meaning(column)))
+            for change in changes:
                 yield replace(change, field=f"{column.id}.{change.field}", text=f"column {column.name}, {change.text}")
 
 

@@ -22,7 +22,8 @@ def column_for(board: Board, chosen: Mapping[str, str], status: str, stage: Stag
         return column
     if stage is Stage.DONE:
         return board.done
-    if column := board.find(status):
+    # An id goes before a name, so that renaming columns does not send a status elsewhere.
+    if column := next((each for each in board.columns if column_key(each.id) == key), board.find(status)):
         return column
     stage = stage or _STAGES.get(key)
     if stage in (None, Stage.WORKING) and any(key.startswith(word) or key.endswith(word) for word in _IN_REVIEW):
