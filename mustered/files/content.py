@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from mustered.files import layouts
-from mustered.files.document import clean_body, decode
-from mustered.files.errors import Unreadable
+from mustered.files.document import Document, clean_body, decode
+from mustered.files.errors import Incomplete, Unreadable
 from mustered.files.items import ItemFile, check_shape, read_comment, read_item
 from mustered.files.milestones import read_milestone
 from mustered.files.organization import read_board, read_member, read_settings, read_values
@@ -61,6 +61,14 @@ def _read(path: str, place: Place, data: bytes) -> Content:
     if place.kind in (Kind.GUIDELINES, Kind.SKILL, Kind.NOTES):
         return clean_body(decode(data))
     doc = layouts.parse(place.kind, data)
+    try:
+        return _typed(path, place, doc)
+    except Incomplete as error:
+        error.point_at_typo(doc.lines)
+        raise
+
+
+def _typed(path: str, place: Place, doc: Document) -> Content:
     match place.kind:
         case Kind.ITEM:
             return read_item(path, place, doc)

@@ -15,6 +15,7 @@ from mustered.model.frozen import frozen
 
 # The library's own boundary swallows the blank lines after it, and with them the offsets.
 _FENCE = re.compile(r"^-{3,}[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_NEARLY_A_FENCE = re.compile(r"^[ \t]*+(?:--|[\u2013\u2014]|\.\.\.)", re.MULTILINE)
 _SPLITTER = YAMLHandler(fm_boundary=_FENCE)
 _CONFLICT_OR_CODE = re.compile(r"^(?:(```+|~~~+)|<{7}(?: |\r?$))", re.MULTILINE)
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
@@ -64,7 +65,9 @@ class Document:
         try:
             front, body = _SPLITTER.split(rest)
         except ValueError:
-            raise Unreadable(1, "the frontmatter never ends", "close it with a line of ---") from None
+            near = _NEARLY_A_FENCE.search(text, text.index("---") + 3)
+            line = text.count("\n", 0, near.start()) + 1 if near else 1
+            raise Unreadable(line, "the frontmatter never ends", "close it with a line of ---") from None
         opening = text[: len(text) - len(rest) + rest.index("\n") + 1]
         closing = text[len(opening) + len(front) : len(text) - len(body)]
         return cls(_fields(front, layout, newline, opening.count("\n") + 1), opening, closing, body, bom)
@@ -81,6 +84,12 @@ class Document:
     @property
     def lines(self) -> dict[str, int]:
         return self.fields.lines(self.opening.count("\n") + 1)
+
+    def line(self, key: str, *path: str | int) -> int:
+        """The line of an element or a key within a value, or else of the nearest one that holds it."""
+        field = self.fields.field(key)
+        rows = field.parsed.rows if field and not (self.fields.original and self.fields.original.rows) else {}
+        return self.lines.get(key, 1) + next((rows[path[:n]] for n in range(len(path), 0, -1) if path[:n] in rows), 0)
 
     def get(self, key: str) -> Value:
         field = self.fields.field(key)
@@ -106,7 +115,8 @@ class Document:
         if not (elements := as_list(self.get(key))):
             return ()
         if not all(isinstance(element, str) for element in elements):
-            raise Unreadable(self.lines[key], f"{key} must be a plain list", f"write `{key}: [a, b]`")
+            odd = next(n for n, element in enumerate(elements) if not isinstance(element, str))
+            raise Unreadable(self.line(key, odd), f"{key} must be a plain list", f"write `{key}: [a, b]`")
         return tuple(dict.fromkeys(str(element).strip() for element in elements if str(element).strip()))
 
     def updated(self, changes: Mapping[str, Value]) -> "Document":

@@ -19,6 +19,12 @@ class Incomplete(Unreadable):
 
     def __init__(self, key: str) -> None:
         super().__init__(1, f"the frontmatter has no {key}", f"put `{key}:` back between the two --- lines")
+        self.key = key
+
+    def point_at_typo(self, lines: Mapping[str, int]) -> None:
+        """`lines` are those of the keys that the file has."""
+        for near in get_close_matches(self.key, lines, 1, 0.65):
+            self.line = lines[near]
 
 
 @contextmanager

@@ -5,16 +5,26 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
-from mustered.files import values
+from mustered.files import values, wiki_links
 from mustered.files.errors import Unreadable
 from mustered.files.values import Value
 from mustered.model.frozen import frozen
 
-_KEY = re.compile(r"""^(\w(?:[\w .-]*[\w.-])?|"[^"\n]+"|'[^'\n]+')[ \t]*:(?!//)""", re.MULTILINE)
+_WORDS_OR_QUOTED = r"""\w(?:[\w .-]*[\w.-])?|"(?:[^"\\\n]|\\.)++"|'(?:[^'\n]|'')++'"""
+_OTHER_PLAIN = r"""(?![-?,'&*!|>%@`])[^\s:#"\[\]{}](?:[ \t]*+[^\s:#"\[\]{}])*+(?=[ \t]*:(?:\s|\Z))"""
+_NO_TIME = r"(?![\w.-]++ [\w .-]*+(?<=\d):\d)"
+"""The colon in `schedule daily at 09:00` ends no key."""
+_KEY = re.compile(rf"^{_NO_TIME}({_WORDS_OR_QUOTED}|{_OTHER_PLAIN})[ \t]*:(?!//)", re.MULTILINE)
+_INDENTED_KEY = re.compile(r"^([ \t]+)([\w-]+):(?=\s)", re.MULTILINE)
+_PREAMBLE = re.compile(r"(?:[ \t]*+(?:#.*+|---|\.\.\.)?[ \t\r]*\n)*+")
 _LINE_ENDS = re.compile(r"(?:[ \t]*\r?\n)*")
 _UP_TO_CLOSING_COMMENTS = re.compile(r"(?s:.*)^(?![ \t]*#).*\n", re.MULTILINE)
+
+
+Reader = Callable[[str, int], values.Parsed]
+_LITERAL: Reader = partial(values.parse, literal=True)
 
 
 @frozen
@@ -34,11 +44,14 @@ class Layout:
     """The keys are the user's own: they keep their spelling, and every value is literal text."""
 
     def key(self, written: str) -> str:
-        bare = written.strip("\"'")
+        bare = _unquoted(written)
         return bare if self.free_keys else bare.lower().replace(" ", "_").replace("-", "_")
 
     def is_literal(self, key: str) -> bool:
         return self.free_keys or key in ("title", "name", "description")
+
+    def reader(self, key: str) -> Reader:
+        return _LITERAL if self.is_literal(key) else wiki_links.parse if key in wiki_links.KEYS else values.parse
 
 
 @frozen
@@ -64,18 +77,33 @@ class Field:
 
 
 @frozen
+class Original:
+    """A text whose keys do not each start a line. It keeps its bytes until a value changes."""
+
+    text: str
+    lined_up: str
+    rows: Mapping[str, int]
+
+
+@frozen
 class Fields:
     layout: Layout
     newline: str = "\n"
     preamble: str = ""
     fields: tuple[Field, ...] = ()
+    original: Original | None = None
 
     @classmethod
     def parse(cls, text: str, layout: Layout, newline: str, first_line: int = 1) -> "Fields":
+        if (lined_up := _lined_up(text, newline, first_line)) is not None:
+            plain, rows = lined_up
+            parsed = cls.parse(plain, layout, newline, first_line)
+            return replace(parsed, original=Original(text, plain, {layout.key(key): row for key, row in rows.items()}))
         heads = list(_KEY.finditer(text))
         preamble = text[: heads[0].start()] if heads else text
         for n, row in enumerate(preamble.split("\n")):
             if row.strip() not in ("", "---", "...") and not row.lstrip().startswith("#"):
+                _refuse_indented_key(row + "\n", first_line + n, lambda *_: True)
                 raise Unreadable(first_line + n, "this line is not `key: value`", "start it with a key")
         line = first_line + preamble.count("\n")
         found: dict[str, Field] = {}
@@ -83,13 +111,16 @@ class Fields:
             key, tail = layout.key(head[1]), text[head.end() : following.start() if following else None]
             if key in found:
                 raise Unreadable(line, f"{key} is given twice", "keep one of the two lines")
-            found[key] = _parsed_field(key, head[0], tail, line, layout.is_literal(key))
+            found[key] = _parsed_field(key, head[0], tail, line, layout.reader(key))
+            if tail.count("\n") > 1:
+                _refuse_swallowed_key(found[key], layout, line)
             line += tail.count("\n")
         return cls(layout, newline, preamble, tuple(found.values()))
 
     @property
     def text(self) -> str:
-        return self.preamble + "".join(field.text for field in self.fields)
+        text = self.preamble + "".join(field.text for field in self.fields)
+        return self.original.text if self.original and self.original.lined_up == text else text
 
     def field(self, key: str) -> Field | None:
         return self._by_key.get(key)
@@ -106,7 +137,7 @@ class Fields:
         for field in self.fields:
             found[field.key] = line
             line += field.tail.count("\n")
-        return found
+        return found | {key: first_line + row for key, row in (self.original.rows if self.original else {}).items()}
 
     def set(self, key: str, value: Value) -> "Fields":
         old = self.field(key)
@@ -173,13 +204,15 @@ class Fields:
         return len(fields) < 2 or any(field.tail.endswith("\n" + self.newline) for field in fields)
 
     def _field(self, key: str, head: str, tail: str) -> Field:
-        return Field(key, head, tail, values.parse(tail, 1, literal=self.layout.is_literal(key)))
+        return Field(key, head, tail, self.layout.reader(key)(tail, 1))
 
     def _new_tail(self, old: Field, value: Value) -> str:
         before, written = old.tail[: old.parsed.start], old.tail[old.parsed.start : old.parsed.end]
         if isinstance(value, list | tuple) and value and isinstance(old.value, list) and written[0] == "-":
             return self._block_list(old, value)
-        rendered = _render_like(written, old.value, value)
+        rendered = _render_like(
+            written, old.value, wiki_links.spelled_as_in(written, value) if old.key in wiki_links.KEYS else value
+        )
         after = re.sub("^#", " #", old.after_value)  # With no space, a comment would become part of the new value.
         if "\n" in before:
             before, after = " ", _comment_of(before) + after
@@ -241,9 +274,52 @@ class Fields:
 
 
 @lru_cache(maxsize=256)
-def _parsed_field(key: str, head: str, tail: str, line: int, literal: bool) -> Field:
+def _parsed_field(key: str, head: str, tail: str, line: int, reader: Reader) -> Field:
     """Most lines of an item are the same as in the items before it."""
-    return Field(key, head, tail, values.parse(tail, line, literal=literal))
+    return Field(key, head, tail, reader(tail, line))
+
+
+def _unquoted(key: str) -> str:
+    with suppress(Unreadable):
+        if key.startswith(('"', "'")):
+            return str(values.parse(f" {key}", 1).value)
+    return key
+
+
+def _lined_up(text: str, newline: str, line: int) -> tuple[str, dict[str, int]] | None:
+    """YAML may also be one `{…}`, or be indented as a whole. This gives it with each key at the start of a line, and
+    the rows that the keys came from where those differ."""
+    above = _PREAMBLE.match(text)
+    preamble = above[0] if above else ""
+    rest, skipped = text[len(preamble) :], preamble.count("\n")
+    if rest.lstrip(" ").startswith("{"):
+        parsed = values.parse(" " + rest, line + skipped)
+        if isinstance(parsed.value, Mapping):
+            keys = (f"{values.render(key)}: {values.render(value)}".rstrip() for key, value in parsed.value.items())
+            plain = preamble + "".join(row + newline for row in (*values.comments_in("k: " + rest), *keys))
+            return plain, {key: skipped + parsed.rows[key,] for key in parsed.value}
+    indent = len(rest) - len(rest.lstrip(" "))
+    if indent and all(row.startswith(" " * indent) or row.strip()[:1] in ("", "#") for row in rest.split("\n")):
+        return preamble + re.sub(rf"(?m)^ {{1,{indent}}}", "", rest), {}
+    return None
+
+
+def _refuse_swallowed_key(field: Field, layout: Layout, line: int) -> None:
+    """A stray space before a key would make its line part of the value above."""
+    written = field.tail[field.parsed.start : field.parsed.end]
+    if layout.is_literal(field.key) and not written.startswith(('"', "'", "|", ">", "!")):
+        _refuse_indented_key(
+            field.head + field.tail, line, lambda gap, key: len(gap) == 1 or layout.key(key) in layout.order
+        )
+    elif isinstance(field.value, Mapping) and field.key in layout.order:
+        _refuse_indented_key(field.tail, line, lambda gap, key: len(gap) == 1 and layout.key(key) in layout.order)
+
+
+def _refuse_indented_key(text: str, line: int, is_stray: Callable[[str, str], bool]) -> None:
+    for found in _INDENTED_KEY.finditer(text):
+        if is_stray(found[1], found[2]):
+            where = line + text.count("\n", 0, found.start())
+            raise Unreadable(where, f"broken YAML: {found[2]} is indented", "remove the space before it")
 
 
 def identity(element: Value) -> Value:

@@ -72,7 +72,11 @@ def _checks(doc: Document) -> tuple[Check, ...]:
     with at_line(doc.lines.get("checks", 1)):
         if len(entries) > MOST_CHECKS:
             raise Invalid(f"a routine has at most {MOST_CHECKS} checks", hint="remove some")
-        return tuple(map(_check, entries))
+    checks = []
+    for n, entry in enumerate(entries):
+        with at_line(doc.line("checks", n)):
+            checks.append(_check(entry))
+    return tuple(checks)
 
 
 def _check(entry: Value) -> Check:

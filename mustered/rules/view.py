@@ -7,6 +7,7 @@ from mustered.model.boards import Board, Column
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
+from mustered.model.names import link_target
 
 
 class View(Protocol):
@@ -69,6 +70,16 @@ def tasks_of(view: View, item: Item) -> list[Item]:
 
 def open_blockers(view: View, item: Item) -> list[Item]:
     return [blocker for blocker in linked(view, item, LinkKind.BLOCKED_BY) if blocker.is_open]
+
+
+def unknown_blockers(view: View, item: Item) -> list[str]:
+    """What `blocked_by` holds that names no item. Nobody can tell whether it is done, so it blocks."""
+    return [link for link in item.blocked_by if not (view.resolve(link) or view.was_deleted(link_target(link)))]
+
+
+def awaited(view: View, item: Item) -> list[str]:
+    """Everything that blocks an item: open items by reference, and the rest as written."""
+    return [*(blocker.ref for blocker in open_blockers(view, item)), *unknown_blockers(view, item)]
 
 
 def refs(items: list[Item]) -> str:

@@ -4,7 +4,7 @@ from mustered.model.items import Item, ItemShape, LinkKind
 from mustered.model.names import is_link, link_ref, link_target
 from mustered.rules.readiness import state
 from mustered.rules.routing import missing_skill
-from mustered.rules.view import milestone_of, open_blockers, tasks_of
+from mustered.rules.view import awaited, milestone_of, tasks_of
 from mustered.store.snapshot import Snapshot
 
 
@@ -30,7 +30,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
         labels=item.labels,
         parent=next(iter(references(view, item, LinkKind.PARENT)), None),
         blocked_by=references(view, item, LinkKind.BLOCKED_BY),
-        waiting_on=tuple(blocker.ref for blocker in open_blockers(view, item)) if item.is_open else (),
+        waiting_on=tuple(awaited(view, item)) if item.is_open else (),
         created_by=item.created_by,
         created=item.created,
         comment_count=view.comment_count(item.id),
