@@ -11,7 +11,7 @@ from mustered.model.errors import Conflict, NotFound, Refused
 from mustered.model.items import Item, ItemType, State
 from mustered.rules.permissions import Permission
 from mustered.rules.routing import wanted_skill
-from mustered.rules.view import open_blockers, refs
+from mustered.rules.view import awaited
 from mustered.store import listing
 from mustered.store.listing import Condition, Order
 from mustered.store.transaction import Transaction
@@ -32,8 +32,8 @@ def claim(
             ", who has started it already" if item.assignee == me else ""
         )
         raise Conflict(held, hint="`mustered claim` takes the next ready item")
-    if blockers := open_blockers(tx.view, item):
-        raise Refused(f"{item.ref} is blocked by {refs(blockers)}", hint=f"mustered why {item.ref}")
+    if blockers := awaited(tx.view, item):
+        raise Refused(f"{item.ref} is blocked by {', '.join(blockers)}", hint=f"mustered why {item.ref}")
     if item.hold and tx.actor.is_agent:
         raise Refused(f"{item.ref} is on hold", hint="a person has to move or assign it first")
     working = tx.view.board(item.board).working

@@ -9,8 +9,8 @@ from mustered.files.document import Document
 from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
 from mustered.files.fields import as_list
 from mustered.files.items import optional_handle, optional_skill, optional_word
-from mustered.files.values import Value
-from mustered.model.boards import Board, Column, column_key
+from mustered.files.values import Value, render
+from mustered.model.boards import Board, Column, Meaning, column_key
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
@@ -18,6 +18,7 @@ from mustered.model.names import as_skill, one_line, slugify
 from mustered.model.settings import Settings
 from mustered.model.times import UNTIL_HINT, end_of
 
+_COLUMN_KEYS = ("id", "name", "skill", "handoff", "exempt", "wip_limit")
 _LIMIT_KEYS = ("wiplimit", "wip", "limit")
 
 
@@ -50,9 +51,9 @@ def _limits(doc: Document) -> dict[str, float]:
         raise Unreadable(line, "limits is not a mapping", "write `limits: {daily_dollars: 10}`")
     for name, text in written.items():
         if name not in known:
-            raise Unreadable(line, f"“{name}” is not a limit", suggest(name, known))
+            raise Unreadable(doc.line("limits", name), f"“{name}” is not a limit", suggest(name, known))
         if not re.fullmatch(r"\$?[0-9]{1,12}(\.[0-9]+)?", str(text)):
-            raise Unreadable(line, f"{name} is “{text}”", "write a number")
+            raise Unreadable(doc.line("limits", name), f"{name} is “{text}”", "write a number")
     return {name: float(str(text).removeprefix("$")) for name, text in written.items()}
 
 
@@ -94,15 +95,21 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
 
 
 def read_board(key: str, doc: Document) -> Board:
-    line = doc.lines.get("columns", 1)
-    columns = tuple(_column(entry, line) for entry in column_entries(doc))
+    if "columns" not in doc.lines:
+        refuse_typos(doc.lines, ("columns",))
+    entries = column_entries(doc)
+    lines = [_column_lines(doc, n, written) for n, written in enumerate(as_list(doc.get("columns")))]
+    columns = tuple(map(_column, entries, lines))
     if len(columns) < 2:
-        raise Unreadable(line, "a board needs at least two columns", "write `columns: [Todo, Done]`")
-    for spelling in ([column.id for column in columns], [column_key(column.name) for column in columns]):
-        if twice := next((c for c, text in zip(columns, spelling, strict=True) if spelling.count(text) > 1), None):
-            raise Unreadable(line, f"the column “{twice.name}” is there twice", "rename or remove one")
+        raise Unreadable(doc.line("columns"), "a board needs at least two columns", "write `columns: [Todo, Done]`")
+    firsts: dict[tuple[str, str], Column] = {}
+    for column, line in zip(columns, lines, strict=True):
+        for part, spelling in (("id", column.id), ("name", column_key(column.name))):
+            if (first := firsts.setdefault((part, spelling), column)) is not column:
+                raise Unreadable(line[part], f"the column “{first.name}” is there twice", "rename or remove one")
     if columns[-1].handoff:
-        raise Unreadable(line, f"the last column means done, but “{columns[-1].name}” hands off", "put Done last")
+        message = f"the last column means done, but “{columns[-1].name}” hands off"
+        raise Unreadable(lines[-1]["handoff"], message, "put Done last")
     creator = optional_handle(doc.text("created_by"))
     return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body)
 
@@ -110,29 +117,42 @@ def read_board(key: str, doc: Document) -> Board:
 def column_entries(doc: Document) -> list[dict[str, Value]]:
     """Each column as a mapping with an id and a name, whichever of them was written. Other keys stay."""
     entries: list[dict[str, Value]] = []
-    for written in as_list(doc.get("columns")):
+    for n, written in enumerate(as_list(doc.get("columns"))):
         given = written if isinstance(written, Mapping) else {"name": written}
-        entry = {"wip_limit" if column_key(k) in _LIMIT_KEYS else k.lower(): value for k, value in given.items()}
+        entry = {_column_setting(key): value for key, value in given.items()}
         label = entry.pop("name", None) or entry.get("id")
         if not isinstance(label, str):
-            raise Unreadable(doc.lines["columns"], "a column has no name", "give it a line `name: …`")
+            raise Unreadable(doc.line("columns", n, "name"), "a column has no name", "give it a line `name: …`")
         entries.append({"id": entry.pop("id", None) or slugify(label, "column"), "name": label, **entry})
     return entries
 
 
-def _column(entry: Mapping[str, Value], line: int) -> Column:
+def _column_setting(written: str) -> str:
+    return "wip_limit" if column_key(written) in _LIMIT_KEYS else written.lower()
+
+
+def _column_lines(doc: Document, n: int, written: Value) -> dict[str, int]:
+    keys = written if isinstance(written, Mapping) else ()
+    own = {_column_setting(key): doc.line("columns", n, key) for key in keys}
+    return dict.fromkeys(("id", "name"), doc.line("columns", n)) | own
+
+
+def _column(entry: Mapping[str, Value], lines: Mapping[str, int]) -> Column:
     def word(key: str) -> str | None:
         value = entry.get(key)
         if value is None or isinstance(value, str):
             return value
-        raise Unreadable(line, f"the {key} of column “{entry['name']}” must be one word", "correct it")
+        raise Unreadable(lines[key], f"the {key} of column “{entry['name']}” must be one word", "correct it")
 
-    refuse_typos(dict.fromkeys(entry, line), tuple(Column.__dataclass_fields__))
+    refuse_typos(lines, _COLUMN_KEYS)
     skill, handoff = optional_skill(word("skill")), optional_skill(word("handoff"))
     exempt = tuple(as_skill(str(skill)) for skill in as_list(entry.get("exempt")))
-    with at_line(line, f"column “{entry['name']}”: "):
+    with at_line(lines.get("wip_limit", 1), f"column “{entry['name']}”: "):
         limit = parse_wip_limit(word("wip_limit") or "")
-    return Column(str(word("id")), one_line(str(entry["name"])), skill, handoff, exempt, limit)
+    if (means := (word("means") or "").lower()) and means not in list(Meaning):
+        raise Unreadable(lines["means"], f"a column cannot mean “{means}”", suggest(means, Meaning))
+    name = one_line(str(entry["name"]))
+    return Column(str(word("id")), name, skill, handoff, exempt, limit, Meaning(means) if means else None)
 
 
 def parse_wip_limit(text: str) -> int | None:
@@ -142,4 +162,4 @@ def parse_wip_limit(text: str) -> int | None:
 
 
 def read_values(doc: Document) -> dict[str, str]:
-    return {key: str(value or "") for key, value in doc.fields.to_dict().items()}
+    return {key: value if isinstance(value, str) else render(value) for key, value in doc.fields.to_dict().items()}

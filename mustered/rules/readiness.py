@@ -4,7 +4,7 @@ from mustered.model.boards import Stage
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.rules.routing import missing_skill
-from mustered.rules.view import View, children, open_blockers
+from mustered.rules.view import View, children, open_blockers, unknown_blockers
 
 STOPPED_BY = "stopped by "
 """How the hold begins that an item gets when a person ends its run."""
@@ -31,8 +31,11 @@ def obstacles(view: View, item: Item) -> list[Reason]:
     elif item.hold:
         found.append(Reason(f"it is on hold ({item.hold})", "a person moves or assigns it"))
     if item.stage is Stage.BACKLOG:
-        start = view.boards[item.board].start
-        found.append(Reason("it is in Backlog, which wakes nobody", f"mustered move {item.ref} {start.id}"))
+        board = view.boards[item.board]
+        text = f"it is in {board.column(item.status).name}, which wakes nobody"
+        found.append(Reason(text, f"mustered move {item.ref} {board.start.id}"))
+    for link in unknown_blockers(view, item):
+        found.append(Reason(f"it is blocked by “{link}”, which names no item", "mustered check", "/problems"))
     return found + [_waiting_on(item, blocker) for blocker in open_blockers(view, item)]
 
 
