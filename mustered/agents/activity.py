@@ -176,7 +176,7 @@ def pause(session: Session, agent: Agent = None) -> Done:
         )
         for run in runs.find(session.state, RunStatus.RUNNING):
             if member is None or run.agent_id == member.id:
-                endings.interrupt(session, run, f"{session.actor.handle} paused it.")
+                endings.halt(session, run, f"{session.actor.handle} paused it.")
     leadership.confirm_lead(session, f"paused {who}")
     return Done(f"Paused {who}")
 

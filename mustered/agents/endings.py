@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.agents import alerts, brakes, leadership, queue, waiting
+from mustered.agents import alerts, brakes, ending_files, leadership, queue, waiting
 from mustered.model.connections import Pause, Runtime
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
@@ -60,6 +60,12 @@ def blame_the_disk(session: Session, run: Run, *, is_full: bool) -> None:
         fail(session, run, RunFailed(Failure.ERROR, note))
 
 
+def halt(session: Session, run: Run, note: str) -> None:
+    """Interrupt a run from outside, unless it has just ended by itself."""
+    if run.handed_over or not _awaits_its_record(session, run):
+        interrupt(session, run, note)
+
+
 def interrupt(session: Session, run: Run, note: str) -> None:
     """Stop a run through no fault of its own. Its work goes first when runs start again."""
     if run.finished:
@@ -109,6 +115,11 @@ def expire(session: Session, *, as_host: bool = False) -> None:
             _time_out(session, run)
 
 
+def _awaits_its_record(session: Session, run: Run) -> bool:
+    """It has ended by itself, and the server records how as soon as it can."""
+    return ending_files.read(session.workspace, run.id) is not None
+
+
 def _has_a_host(session: Session, run: Run) -> bool:
     """The host alone knows whether it ended in time, while a full disk kept that from being recorded."""
     return bool(run.runtime and run.runtime.is_hosted) and leadership.is_dispatching(session.workspace)
@@ -122,6 +133,8 @@ def drop_unwanted(session: Session) -> None:
 
 
 def _time_out(session: Session, run: Run) -> None:
+    if _awaits_its_record(session, run):
+        return
     if run.finished:
         end(session, run, RunStatus.COMPLETED)
         return

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from mustered.actions import attachments, comments, items, shapes
 from mustered.agents import alerts, brakes, endings, folders, queue
@@ -24,6 +25,7 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 _MOST_IMAGES = 5
+_OUTCOMES: tuple[type[Exception], ...] = (RunFailed, OutOfSteps, OverBudget, WorkerLost)
 
 
 @frozen
@@ -38,6 +40,24 @@ class Ending:
     outcome: Exception | None
     unsaved: Unsaved
     on_bad_disk: bool
+    is_thwarted: bool
+    """The disk refused its agent's last write."""
+
+    def to_json(self) -> dict[str, Any]:
+        outcome = self.outcome
+        details = (outcome.failure, outcome.wait_seconds) if isinstance(outcome, RunFailed) else ()
+        kind = next((kind.__name__ for kind in _OUTCOMES if isinstance(outcome, kind)), None)
+        return vars(self) | {"outcome": kind and (kind, str(outcome), *details), "unsaved": vars(self.unsaved)}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Ending":
+        outcome: Exception | None = None
+        match saved["outcome"]:
+            case [_, message, failure, wait_seconds]:
+                outcome = RunFailed(Failure(failure), message, wait_seconds)
+            case [name, message]:
+                outcome = next(kind for kind in _OUTCOMES if kind.__name__ == name)(message)
+        return cls(**saved | {"outcome": outcome, "unsaved": Unsaved(**saved["unsaved"])})
 
     def still_running(self, session: Session) -> Run | None:
         return next(iter(runs.find(session.state, RunStatus.RUNNING, id=self.run_id)), None)
@@ -110,7 +130,8 @@ def record(session: Session, ending: Ending) -> None:
             runs.record(db, run.id, instant(session.now), Said.NOTE, note)
         has_broken = isinstance(ending.outcome, RunFailed) and ending.outcome.failure is Failure.ERROR
         is_cut_off = ending.on_bad_disk and has_broken and not (run.finished or run.is_test)
-        if is_cut_off or (not run.handed_over and endings.was_thwarted(session, run)):
+        is_thwarted = ending.is_thwarted and run.item_id and not run.handed_over and queue.is_wanted(session, run)
+        if is_cut_off or is_thwarted:
             endings.blame_the_disk(session, run, is_full=ending.on_bad_disk)
         else:
             _settle(session, run, ending.outcome)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from mustered.agents import brakes, endings, launching, leadership, leftovers, queue
+from mustered.agents import brakes, ending_files, endings, launching, leadership, leftovers, queue
 from mustered.agents.launching import Addresses, Ending
 from mustered.agents.machines import WorkerLost
 from mustered.agents.runtimes import running
@@ -23,7 +23,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.shipping import working_folders
-from mustered.store import runs, state, threads
+from mustered.store import runs, state, threads, thwarted
 from mustered.store.database import atomic, get_meta
 from mustered.store.disk import locked
 from mustered.store.failures import DiskFailed, disk_failed, explained, is_the_disks
@@ -41,6 +41,8 @@ _IDLE_SECONDS = 1.0
 """A queued run comes due without any change to signal it."""
 _AFTER_A_FAULT_SECONDS = 5
 _MOST_THREADS = 256
+_LAST_WORDS_SECONDS = 2
+"""A command that passes a cap with its last report exits by itself, and must not be run again."""
 
 
 class Dispatcher:
@@ -62,6 +64,8 @@ class Dispatcher:
         """Of runs that ended while the state could not be written."""
         self._overdue: set[str] = set()
         """They are stopped even where a full disk keeps that from being recorded."""
+        self._over_a_cap: dict[str, float] = {}
+        """Since when, by run."""
         self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
         watcher.listeners.append(self._wake)
 
@@ -104,7 +108,13 @@ class Dispatcher:
                 await self._dispatch(db)
 
     async def _dispatch(self, db: sqlite3.Connection) -> None:
+        left = ending_files.run_ids(self.workspace)
+        saved = filter(None, (ending_files.read(self.workspace, run_id) for run_id in left))
+        known = {ending.run_id: ending for ending in (*map(Ending.from_json, saved), *self._unrecorded)}
+        self._unrecorded = list(known.values())
         await asyncio.to_thread(self._transact, lambda session: _take_back(session, "The server was restarted."))
+        for run_id in left:
+            ending_files.remove(self.workspace, run_id)
         seen, next_look = None, 0.0
         while not self._stopping.is_set():
             now, unended = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), 0
@@ -123,6 +133,8 @@ class Dispatcher:
             for run_id, task in list(self._tasks.items()):
                 if task.done():
                     del self._tasks[run_id]
+                    if task.cancelled() and _has_ended(db, run_id):
+                        ending_files.remove(self.workspace, run_id)
                 elif not task.cancelling() and (run_id in self._overdue or _has_ended(db, run_id)):
                     task.cancel()
             if self._tasks or self.crew:
@@ -150,6 +162,8 @@ class Dispatcher:
                 launching.record(session, ending)
             found = work(session)
         del self._unrecorded[: len(late)]
+        for ending in late:
+            ending_files.remove(self.workspace, ending.run_id)
         return found
 
     async def _sit_out(self, fault: Exception) -> None:
@@ -161,6 +175,7 @@ class Dispatcher:
         if leader := leadership.other_leader(session):
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
         endings.expire(session, as_host=True)
+        self._stop_overspending(session)
         self._overdue = {run_id for run_id in self._tasks if _has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
@@ -188,6 +203,16 @@ class Dispatcher:
             self.crew.warn(session)
         return started
 
+    def _stop_overspending(self, session: Session) -> None:
+        """The builtin runtime looks at the caps before each call. A command only reports what it has used."""
+        since, self._over_a_cap = self._over_a_cap, {}
+        for run in runs.find(session.state, RunStatus.RUNNING, runtime=Runtime.COMMAND):
+            is_spending = (run.tokens or run.cost) and not (run.finished or run.is_test)
+            if is_spending and (hold := brakes.spent(session, run, starting=False)):
+                self._over_a_cap[run.id] = since.get(run.id, time.monotonic())
+                if time.monotonic() >= self._over_a_cap[run.id] + _LAST_WORDS_SECONDS:
+                    endings.halt(session, run, f"It was stopped: {hold.text}.")
+
     def _begin(self, db: sqlite3.Connection, run: Run) -> asyncio.Task[None]:
         if self.crew and run.worker:
             return self.crew.grant(run, lambda hand: asyncio.create_task(self._host(db, run, hand)))
@@ -198,6 +223,8 @@ class Dispatcher:
         unsaved = Unsaved()
         log.info("%s starts on %s", run.agent, run.subject)
         try:
+            if not run.is_test:  # That one may start on a full disk.
+                ending_files.reserve(self.workspace, run.id)
             drive = hand.host if hand else await running.driver(run)
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
             stale = None
@@ -226,17 +253,21 @@ class Dispatcher:
                 outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
             log.warning("%s failed on %s: %s", run.agent, run.subject, threads.public_cause(run, outcome))
-        await asyncio.shield(asyncio.to_thread(self._conclude, run.id, outcome, unsaved))
+        await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome, unsaved))
 
-    def _conclude(self, run_id: str, outcome: Exception | None, unsaved: Unsaved) -> None:
-        ending = Ending(run_id, outcome, unsaved, brakes.is_disk_full(self.workspace))
+    def _conclude(self, run: Run, outcome: Exception | None, unsaved: Unsaved) -> None:
+        is_full, is_thwarted = brakes.is_disk_full(self.workspace), thwarted.includes(self.workspace, run.agent)
+        ending = Ending(run.id, outcome, unsaved, is_full, is_thwarted)
+        ending_files.write(self.workspace, run.id, ending.to_json())
         # The run's last commits are read first, so that what they wake knows which run they came from.
         self._watcher.catch_up()
         try:
             launching.conclude(self.workspace, ending)
         except (MusteredError, sqlite3.OperationalError) as error:
-            log.warning("after the run %s: %s", run_id, error)
+            log.warning("after the run %s: %s", run.id, error)
             self._unrecorded.append(replace(ending, on_bad_disk=ending.on_bad_disk or isinstance(error, DiskFailed)))
+        else:
+            ending_files.remove(self.workspace, run.id)
 
 
 def _has_ended(db: sqlite3.Connection, run_id: str) -> bool:
@@ -251,6 +282,6 @@ def _take_back(session: Session, note: str) -> list[Run]:
     """Queue again each run that lived in a server's process. One that was handed over goes on elsewhere."""
     for run in runs.find(session.state, RunStatus.RUNNING):
         if run.runtime is not Runtime.MCP and not run.handed_over:
-            endings.interrupt(session, run, note)
+            endings.halt(session, run, note)
     leftovers.clear(session.workspace, partial(_has_ended, session.state))
     return []

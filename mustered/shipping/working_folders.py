@@ -13,7 +13,7 @@ from mustered.shipping import clones, offers
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
 from mustered.store import runs, scratch
-from mustered.store.disk import folder_locked
+from mustered.store.disk import locked
 from mustered.store.records import Table
 from mustered.store.runs import Said
 from mustered.store.session import Session
@@ -56,7 +56,7 @@ def copy_once(here: Here, old: str, new: str) -> None:
     if not source.is_dir() or target.exists():
         return
     target.parent.mkdir(exist_ok=True)
-    with folder_locked(source), scratch.folder(target.parent) as draft:
+    with locked(target.parent / ".copy.lock"), scratch.folder(target.parent) as draft:
         if not target.exists():
             shutil.copytree(source, draft / "copy", symlinks=True, copy_function=_copy_file)
             (draft / "copy").rename(target)

@@ -13,7 +13,7 @@ import pytest
 
 from mustered.agents import leadership
 from mustered.daemon import dispatcher, syncer
-from mustered.store import database, state
+from mustered.store import database, state, thwarted
 from mustered.store.disk import locked
 from mustered.store.failures import DiskFailed
 from tests.agents.test_command import shell
@@ -87,6 +87,39 @@ def a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply(folder, ws, 
     assert "lacks 1 of its lines" in ws.transcript(run)
 
 
+def a_routine_that_finishes_meanwhile_runs_once_though_the_server_is_restarted_first(folder, ws, log):
+    shell(ws, f"echo sent >> {folder}/invoices; {pause(folder, 1)}; echo Sent them.")
+    with ExitStack() as first:
+        first.enter_context(Hosted(ws))
+        routines.add(ws), ws.do("run_routine", name="digest")
+        eventually((folder / "at-1").exists)
+        with full(ws):
+            (folder / "past-1").touch()
+            eventually(lambda: "after the run" in log.getvalue())
+            first.close()
+    ws.wait(hours=8), ws.tick(), ws.do("pause"), ws.do("resume")
+    with Hosted(ws):
+        (run,) = eventually(lambda: statuses(ws) != ["running"] and ws.runs(agent="dev"))
+        eventually(lambda: not any(ws.workspace.private.glob("endings/*")))
+    assert (run["status"], run["reply"], (folder / "invoices").read_text()) == ("completed", "Sent them.", "sent\n")
+
+
+def a_failure_and_a_refused_write_are_known_after_a_restart(folder, ws, log):
+    shell(ws, f"{pause(folder, 1)}; mustered comment $MUSTERED_ITEM Done; true")
+    shell(ws, f"{pause(folder, 2)}; exit 3", agent="qa")
+    with ExitStack() as first:
+        first.enter_context(Hosted(ws))
+        ws.new(assignee="dev"), ws.new(assignee="qa")
+        eventually((folder / "at-1").exists), eventually((folder / "at-2").exists)
+        with full(ws):
+            (folder / "past-1").touch(), (folder / "past-2").touch()
+            eventually(lambda: log.getvalue().count("after the run") == 2)
+            first.close()
+    thwarted.forget(ws.workspace, "dev")  # As in a new process.
+    with Hosted(ws):
+        assert [run["note"] for run in ws.ended(2)[:2]] == ["The server's disk was full or failing."] * 2
+
+
 def a_pulling_agent_that_gives_up_gets_its_item_again(_folder, ws, _log):
     ws.do("connect_agent", handle="dev", runtime="mcp")
     ref = ws.new(assignee="dev")
@@ -149,6 +182,8 @@ CASES = {
         it_goes_on_syncing_and_running_agents,
         an_agent_that_gives_up_waits_for_room_and_runs_again,
         a_routine_that_finishes_meanwhile_runs_once_and_keeps_its_reply,
+        a_routine_that_finishes_meanwhile_runs_once_though_the_server_is_restarted_first,
+        a_failure_and_a_refused_write_are_known_after_a_restart,
         a_pulling_agent_that_gives_up_gets_its_item_again,
         a_command_whose_write_was_refused_runs_again_though_room_was_made_before_it_ended,
         a_mention_that_was_answered_before_is_not_answered_twice,
