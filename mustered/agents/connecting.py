@@ -125,7 +125,9 @@ def remove_provider(session: Session, name: str) -> Done:
         raise Refused(
             f"{', '.join(users)} still use {provider.name}", hint="connect them to another, or disconnect them"
         )
-    PROVIDERS.delete(session.state, provider.name)
+    with atomic(session.state):
+        PROVIDERS.delete(session.state, provider.name)
+        PAUSES.delete(session.state, f"provider {provider.name}")
     return Done(f"Removed {provider.name}")
 
 

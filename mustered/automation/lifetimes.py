@@ -34,6 +34,8 @@ class Memory:
 
 WEBHOOKS = Table("webhook", Grant, admits=True)
 MEMORIES = Table("sentry", Memory)
+POSTED = Table("slack-routine", str)
+"""Those whose results an operator has sent to Slack's channel, each with the last firing that was dealt with."""
 _SEEN = "routines seen"
 
 
@@ -55,11 +57,12 @@ def repointed(session: Session, routine: Routine) -> str | None:
 
 
 def remembered(session: Session) -> set[str]:
-    return {*WEBHOOKS.all(session.state), *(name for name, seen in MEMORIES.all(session.state).items() if seen.line)}
+    db = session.state
+    return {*WEBHOOKS.keys(db), *POSTED.keys(db), *(name for name, seen in MEMORIES.all(db).items() if seen.line)}
 
 
 def forget_removed(session: Session) -> None:
-    """Drop the secret and the memory of each routine that has gone. Call this before either is read or written."""
+    """Drop what the state holds for each routine that has gone. Call this before any of it is read or written."""
     from mustered.store.objects import Objects
 
     db, workspace = session.state, session.workspace.on(session.workspace.main_branch(session.view.settings))
@@ -70,6 +73,7 @@ def forget_removed(session: Session) -> None:
         objects = Objects(workspace.git_dir)
         for name in names - (routines.lasting(objects, seen, head) if names else set()):
             MEMORIES.put(db, name, Memory(since=instant(session.now)))
+            POSTED.delete(db, name)
             if WEBHOOKS.get(db, name):
                 WEBHOOKS.delete(db, name)
                 text = f"The routine {name} was removed or replaced, so its webhook's secret no longer works."

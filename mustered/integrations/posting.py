@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mustered.automation import lifetimes
 from mustered.integrations import messages
 from mustered.integrations.services import Service
 from mustered.integrations.slack import results
@@ -21,6 +22,8 @@ _IDLE_SECONDS = 3600
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
+        if lifetimes.POSTED.keys(db):
+            lifetimes.forget_removed(session)
         if threads.turns_with_news(db) or results.new_firings(db):
             with atomic(db):
                 for turn in threads.turns_with_news(db):
@@ -28,7 +31,7 @@ def chore(workspace: Workspace) -> float:
                     threads.save(db, replace(turn, has_news=False))
                 for firing in results.new_firings(db):
                     _post_firing(session, firing)
-                    results.ROUTINES.put(db, firing.routine, firing.id)
+                    lifetimes.POSTED.put(db, firing.routine, firing.id)
     return _IDLE_SECONDS
 
 

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 
+from mustered.automation.lifetimes import POSTED
 from mustered.automation.skill_schedules import from_environment
 from mustered.integrations import messages
 from mustered.integrations.services import Service
@@ -10,13 +11,10 @@ from mustered.integrations.slack import installation
 from mustered.model.errors import Invalid
 from mustered.model.routines import Firing, FiringStatus
 from mustered.store import routines
-from mustered.store.records import Table
 from mustered.store.session import Session
 
 _HAS_RESULT = f"outcome IN ('{FiringStatus.COMPLETED}', '{FiringStatus.FAILED}')"
 _CHANNEL = re.compile(r"[CDG][A-Z0-9]{8,20}")
-ROUTINES = Table("slack-routine", str)
-"""Those whose results are posted, each with the last firing that was dealt with."""
 
 
 def current_channel(session: Session) -> str | None:
@@ -25,9 +23,9 @@ def current_channel(session: Session) -> str | None:
 
 def follow_routine(db: sqlite3.Connection, name: str) -> None:
     """From its next result on."""
-    if ROUTINES.get(db, name) is None:
+    if POSTED.get(db, name) is None:
         latest = routines.firings(db, f"routine = ? AND {_HAS_RESULT} ORDER BY number DESC LIMIT 1", name)
-        ROUTINES.put(db, name, latest[0].id if latest else "")
+        POSTED.put(db, name, latest[0].id if latest else "")
 
 
 def checked_channel(text: str) -> str:
@@ -40,7 +38,7 @@ def checked_channel(text: str) -> str:
 def new_firings(db: sqlite3.Connection) -> list[Firing]:
     after = "number > coalesce((SELECT number FROM firings WHERE id = ?), 0)"
     where = f"routine = ? AND {_HAS_RESULT} AND {after} ORDER BY number"
-    return [firing for name, last in ROUTINES.all(db).items() for firing in routines.firings(db, where, name, last)]
+    return [firing for name, last in POSTED.all(db).items() for firing in routines.firings(db, where, name, last)]
 
 
 def post(session: Session, text: str, once: str) -> None:

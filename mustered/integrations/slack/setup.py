@@ -9,6 +9,7 @@ from mustered.actions.keys import SERVER_URL
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done
 from mustered.agents import leadership
+from mustered.automation import lifetimes
 from mustered.integrations import links, messages
 from mustered.integrations.messages import Status
 from mustered.integrations.services import Service
@@ -65,7 +66,7 @@ def get_slack(session: Session) -> SlackShape:
         listening=bool(socket and not socket.trouble and leadership.is_dispatching(session.workspace)),
         request_url=_request_url(session) if installation.has(db, Secret.SIGNING_SECRET) else None,
         channel=results.current_channel(session),
-        routines=list(results.ROUTINES.all(db)),
+        routines=list(lifetimes.POSTED.all(db)),
         linked=sorted(member.handle for member in linked if member),
         troubles=[*_troubles(session), *_undelivered(session)],
     )
@@ -137,10 +138,11 @@ def set_slack_channel(
     """Choose where the results of scheduled skills are posted."""
     db = session.state
     with atomic(db):
+        lifetimes.forget_removed(session)
         if channel is not None:
             installation.choose_channel(db, results.checked_channel(channel) if channel.strip() else "")
         for name in inputs.words(remove_routines, "routine"):
-            results.ROUTINES.delete(db, name.lower())
+            lifetimes.POSTED.delete(db, name.lower())
         for name in inputs.words(add_routines, "routine"):
             results.follow_routine(db, routines.named(session.view, name).name)
     return get_slack(session)
