@@ -15,6 +15,7 @@ from mustered.model.names import new_id, slugify
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
 from mustered.store import checkouts, discovery, git, messages
 from mustered.store.discovery import Repository
+from mustered.store.filters import Filters
 from mustered.store.messages import Line
 from mustered.store.objects import Identity, Objects
 from mustered.store.publish import publish, write_lock
@@ -68,7 +69,8 @@ def found(
         **{paths.member(h): doc.updated({"id": new_id(MEMBER_ID_CHARS)}).to_bytes() for h, doc in members.items()},
     }
     objects = Objects(workspace.git_dir)
-    tree = objects.build_tree(None, {path: objects.store(data) for path, data in files.items()})
+    stored = Filters(workspace, objects, None).clean(files)
+    tree = objects.build_tree(None, {path: objects.store(data or b"") for path, data in stored.items()})
     message = messages.compose([Line("Mustered", f"start “{name}” with the board {key}")], new_id(16))
     with write_lock(workspace):
         publish(workspace, objects, None, objects.build_commit(tree, [], message, person, workspace.clock()))

@@ -26,7 +26,7 @@ def write(tx: Transaction, batch: list[Run]) -> list[Run]:
     written = []
     for run in batch:
         path, item = paths.receipt(run.id, datetime.fromisoformat(run.started or "")), queue.item_of(tx, run)
-        if path not in tx.avoid:
+        if path not in tx.avoid and tx.filters.takes_text(path):
             name = str(item.name) if item else run.item_id and f"{run.ref}.{run.item_id}"
             tx.write({path: write_receipt(Receipt.of(run, journals.verdict_of(tx, run), name))})
             written.append(run)

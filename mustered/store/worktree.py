@@ -1,16 +1,17 @@
 """Bringing a checkout's index and files along with a commit, while keeping a person's uncommitted work."""
 
+import hashlib
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mustered.files.merge import merge
 from mustered.model.errors import UncommittedEdit
-from mustered.store import git
+from mustered.store import attributes, checkouts, git, large_files
 from mustered.store.checkouts import Checkout
 from mustered.store.disk import sync
 from mustered.store.failures import disk_failed
@@ -28,7 +29,9 @@ class Plan:
     index: dict[str, Blob | None] = field(default_factory=dict)
     files: dict[str, Blob | None] = field(default_factory=dict)
     seen: dict[str, bytes | None] = field(default_factory=dict)
-    """What was on disk when this was planned."""
+    """A digest of what was on disk when this was planned."""
+    pointers: Set[str] = frozenset()
+    """Files in Git LFS whose content is not here. They are written as they are stored, with no wait for the network."""
 
 
 class _Folders:
@@ -56,9 +59,10 @@ class _Folders:
 
 def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming: bool) -> Plan:
     """Refuses where a person changed the same field. When `resuming` after a crash, their version stays."""
+    checkouts.share_keys(objects.git_dir, checkout)
     staged, sparse = _staged(checkout, [delta.path for delta in deltas])
     folders = _Folders(checkout.root)
-    seen = {d.path: None if folders.missing(d.path) else _bytes_of(checkout.root / d.path) for d in deltas}
+    seen = {d.path: None if folders.missing(d.path) else _digest_of(checkout.root / d.path) for d in deltas}
     result = Plan(deltas, seen=seen)
     on_disk = versions_on_disk(objects, checkout, {delta.path: delta.old for delta in deltas})
     for path in _respelled(checkout, deltas, on_disk):
@@ -75,6 +79,7 @@ def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming:
             else:
                 if wanted != present.get(delta.path):
                     target[delta.path] = wanted
+    result.pointers = large_files.missing(objects, result.files.items()).keys()
     return result
 
 
@@ -156,12 +161,21 @@ def _prepare_files(checkout: Checkout, wanted: Plan) -> None:
     scratch = _scratch(checkout)
     (scratch / "files.index").unlink(missing_ok=True)
     shutil.rmtree(scratch / "files", ignore_errors=True)
-    if written := [(path, blob) for path, blob in wanted.files.items() if blob]:
-        _update_index(checkout, scratch / "files.index", written)
-        _git(
-            checkout, "checkout-index", "--all", "--force", f"--prefix={scratch}/files/", index=scratch / "files.index"
-        )
-        sync(*(scratch / "files" / path for path, blob in written if blob.is_file))
+    written = {path: blob for path, blob in wanted.files.items() if blob}
+    if not written:
+        return
+    entries, env = written, {}
+    if any(posixpath.basename(path) == attributes.FILE for path in wanted.files):
+        # Git would go by the attributes that are still on disk. In an empty work tree it goes by the index.
+        entries = _staged(checkout, list(attributes.files_above(written) - wanted.files.keys()))[0] | written
+        (scratch / "files").mkdir()
+        env = {"GIT_DIR": str(checkout.git_dir), "GIT_WORK_TREE": str(scratch / "files")}
+    _update_index(checkout, scratch / "files.index", entries.items())
+    command = ("checkout-index", "--force", f"--prefix={scratch}/files/", "-z", "--stdin")
+    for paths, more in ((written.keys() - wanted.pointers, {}), (wanted.pointers, {"GIT_LFS_SKIP_SMUDGE": "1"})):
+        if names := "\0".join(paths).encode():
+            _git(checkout, *command, stdin=names, index=scratch / "files.index", env=env | more)
+    sync(*(scratch / "files" / path for path, blob in written.items() if blob.is_file))
 
 
 def replace_files(objects: Objects, checkout: Checkout, wanted: Plan) -> None:
@@ -191,7 +205,7 @@ def _after_new_folders(checkout: Checkout, wanted: Plan) -> list[str]:
 
 def _replace_file(checkout: Checkout, wanted: Plan, path: str) -> bool:
     file = checkout.root / path
-    if _bytes_of(file) != wanted.seen[path]:
+    if _digest_of(file) != wanted.seen[path]:
         return False
     if wanted.files[path]:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -203,9 +217,9 @@ def _replace_file(checkout: Checkout, wanted: Plan, path: str) -> bool:
     return True
 
 
-def _bytes_of(file: Path) -> bytes | None:
+def _digest_of(file: Path) -> bytes | None:
     with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        return os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+        return hashlib.sha256(os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()).digest()
     return None
 
 
@@ -227,10 +241,20 @@ def _update_index(checkout: Checkout, index: Path, entries: Iterable[tuple[str, 
     _git(checkout, *plain, "update-index", "-z", "--index-info", stdin="".join(rows).encode(), index=index)
 
 
-def _git(checkout: Checkout, *args: str, stdin: bytes = b"", index: Path | None = None) -> str:
-    env = {"GIT_INDEX_FILE": str(index)} if index else {}
+def _git(
+    checkout: Checkout, *args: str, stdin: bytes = b"", index: Path | None = None, env: Mapping[str, str] | None = None
+) -> str:
+    env = {**(env or {}), **({"GIT_INDEX_FILE": str(index)} if index else {})}
     try:
-        return git.run(checkout.root, *git.NO_HOOKS, "-c", "core.fsmonitor=false", *args, stdin=stdin, env=env)
+        return git.run(
+            Path(env.get("GIT_WORK_TREE", checkout.root)),
+            *git.NO_HOOKS,
+            "-c",
+            "core.fsmonitor=false",
+            *args,
+            stdin=stdin,
+            env=env,
+        )
     except git.GitFailed as error:
         if "unable to write" in error.output:  # Git does not always say why.
             raise disk_failed(checkout.root, error.output) from None
