@@ -3,6 +3,8 @@
 import base64
 import posixpath
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from mustered.actions import comments
@@ -13,7 +15,8 @@ from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission
-from mustered.store.objects import Objects
+from mustered.store.filters import Filters
+from mustered.store.objects import Blob, Objects
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 
@@ -76,7 +79,8 @@ def read_attachment(
     session: Session, path: str, start: Annotated[int, Doc("The `next` of a long text.", in_tool="`next`")] = 0
 ) -> Contents:
     """Read an attached text or image."""
-    data = data_of(session, path.removeprefix("/"))
+    _, read = find(session, path.removeprefix("/"))
+    data = read()
     if kind := image_type(path):
         if len(data) > _MODELS_IMAGE_BYTES:
             raise Refused("this image is too large for a model", hint="ask for a smaller one")
@@ -92,9 +96,12 @@ def image_type(path: str) -> str | None:
     return IMAGE_TYPES.get(posixpath.splitext(path)[1].lower())
 
 
-def data_of(session: Session, path: str) -> bytes:
+def find(session: Session, path: str) -> tuple[Blob, Callable[[], bytes]]:
+    """The attachment as it is stored, and a way to read it that needs no network."""
     objects, place = Objects(session.workspace.git_dir), paths.classify(path)
     blob = objects.blob(session.view.head, path) if place and place.kind is paths.Kind.ATTACHMENT else None
-    if not (blob and blob.is_file and objects.size(blob) <= limits.ATTACHMENT_BYTES):
+    if not (blob and blob.is_file) or objects.is_oversized(blob):
         raise NotFound("there is no such attachment", hint="an item's `attachments` has their paths")
-    return objects.data(blob)
+    filters = Filters(session.workspace, objects, session.view.head, writing=False)
+    filters.fetch({path: blob})
+    return blob, partial(filters.read, path, blob)

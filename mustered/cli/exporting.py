@@ -1,15 +1,17 @@
 """Taking the boards out."""
 
-import tempfile
-from collections.abc import Iterable
+import sys
+from dataclasses import fields
 from pathlib import Path
 
 import click
 
-from mustered.cli import options, output
+from mustered.actions.registry import Json
+from mustered.cli import options, output, site_folder
 from mustered.cli.invocation import Invocation, command
+from mustered.integrations.exporting import actions, document
 from mustered.integrations.exporting.actions import export_workspace
-from mustered.model.errors import Refused
+from mustered.store import scratch
 
 
 @command("export")
@@ -17,7 +19,7 @@ from mustered.model.errors import Refused
 @click.option("-o", "--output", "target", type=click.Path(path_type=Path), help="A new file, or the site's folder.")
 @click.option("--board", metavar="KEY", help="This board alone.")
 @options.at
-@click.option("--force", is_flag=True, help="Replace files that are in the way.")
+@click.option("--force", is_flag=True, help="Replace files that are in the way, and remove a site's outdated ones.")
 def export_command(cli: Invocation, kind: str | None, target: Path | None, board: str | None, force: bool) -> None:
     """Export the boards: as JSON that imports back, as CSV, or as a read-only site.
 
@@ -28,32 +30,42 @@ def export_command(cli: Invocation, kind: str | None, target: Path | None, board
     kind = kind or {".csv": "csv", ".zip": "site"}.get(suffix, "json")
     if kind == "site" and target is None:
         raise click.UsageError("Name the site's folder with --output.")
-    export = cli.call(export_workspace, board=board, files=kind != "csv")
+    export = _export(cli, board, with_files=kind != "csv")
+    write, done = downloads.FORMATS["zip" if kind == "site" else kind], ""
     if target is None:
-        click.echo(downloads.FORMATS[kind](export), nl=False)
+        write(export, sys.stdout.buffer)
+    elif kind == "site" and suffix != ".zip":
+        removed = site_folder.write(target, static_site.render(export), force)
+        done = f", and removed {removed:,} file{'s' * (removed != 1)} of the export before" if removed else ""
     else:
-        if kind == "site" and suffix != ".zip":
-            _write(target, static_site.render(export), force)
-        else:
-            _write(target.parent, [(target.name, downloads.FORMATS["zip" if kind == "site" else kind](export))], force)
+        site_folder.require_free(target, force)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with scratch.folder(target.parent) as aside:  # A full disk spoils no file that is there.
+            with (aside / "export").open("wb") as file:
+                write(export, file)
+            (aside / "export").replace(target)
+    if target:
         count = len(export["items"])
-        done = {"message": f"Exported {count:,} item{'s' * (count != 1)} to {target}", "items": count}
-        cli.show(done, output.message)
+        message = f"Exported {count:,} item{'s' * (count != 1)} to {target}{done}"
+        cli.show({"message": message, "items": count}, output.message)
     for reason in export["left_out"]:
         output.note(f"Left out: {reason}")
+    for path in export["encrypted"]:
+        secret = f"{path}, which the repository keeps encrypted"
+        output.note(f"Left out: {secret}" if kind == "site" else f"warning: the export has, in plain, {secret}")
     output.problems(export["problems"])
 
 
-def _write(folder: Path, files: Iterable[tuple[str, bytes]], force: bool) -> None:
-    """Everything is written aside first, so a refusal or a full disk spoils nothing that is there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".mustered-") as aside:
-        moves = {}
-        for n, (name, data) in enumerate(files):
-            if not force and ((folder / name).exists() or (folder / name).is_symlink()):
-                raise Refused(f"{folder / name} exists already", hint="name another place, or add --force")
-            moves[folder / name] = Path(aside, str(n))
-            moves[folder / name].write_bytes(data)
-        for place, written in moves.items():
-            place.parent.mkdir(parents=True, exist_ok=True)
-            written.replace(place)
+def _export(cli: Invocation, board: str | None, *, with_files: bool) -> Json:
+    """Its files are read one by one, as they are needed."""
+    if not (with_files and cli.login):
+        export = cli.call(export_workspace, board=board, files=False)
+        export.setdefault("encrypted", [])  # The server may be older.
+        return actions.with_files(cli.workspace, export, board) if with_files else export
+    from mustered.cli import remote
+
+    spool = remote.download(cli.login, "/export.json", {"board": board, "at": cli.at})
+    keys = [field.name for field in fields(actions.Export)]
+    rest = dict(document.parts(spool.file, *(key for key in keys if key != document.FILES)))
+    files = (file for held in [spool] for _, file in document.parts(held.file, document.FILES))
+    return {key: rest.get(key, []) for key in keys} | {document.FILES: files}

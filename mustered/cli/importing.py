@@ -1,17 +1,16 @@
 """Moving in from another tracker."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mustered.actions.registry import Json
+from mustered.actions.uploads import PIECE_BYTES, Spool, Upload
 from mustered.cli import output, texts
 from mustered.cli.invocation import Invocation, command
 from mustered.integrations.importing import actions, kinds
 from mustered.integrations.importing.kinds import KINDS, DateOrder, Kind
-from mustered.model import limits
 from mustered.model.errors import NotFound
 
 
@@ -41,24 +40,27 @@ def import_command(cli: Invocation, kind: str, source: str, token_stdin: bool, *
     Open items arrive on hold. Run it again to bring what changed at the source; your edits stay.
     """
     token = texts.secret("Token") if token_stdin else None
-    name, data = _read(KINDS[kind], source)
-    content = base64.b64encode(data).decode()
+    name, content = _read(KINDS[kind], source)
     result = cli.call(actions.import_items, kind=kind, source=name, content=content, token=token, **options)
     cli.show(result, _tally)
 
 
-def _read(kind: Kind, source: str) -> tuple[str, bytes]:
+def _read(kind: Kind, source: str) -> tuple[str, Upload | None]:
     """Files are read here and sent, since a server never opens a path for its caller."""
-    path = Path(source)
+    path, spool = Path(source), Spool()
     if kind.form == "address":
-        return source, b""
+        return source, None
     if source != "-" and path.is_dir() and hasattr(module := kind.load(), "pack"):
-        return path.resolve().name, module.pack(path)
+        spool.write(module.pack(path))
+        return path.resolve().name, Upload.of(spool)
     if source != "-" and (path.is_dir() or not path.exists()):
         raise NotFound(f"there is no file {source}", hint=f"give {kind.wants}")
     with click.open_file(source, "rb") as file:
-        kinds.check_size(len(data := file.read(limits.IMPORT_BYTES + 1)))
-    return "stdin" if source == "-" else path.name, data
+        while piece := file.read(PIECE_BYTES):
+            spool.write(piece)
+            if not kind.streams:
+                kinds.check_size(spool.size)
+    return "stdin" if source == "-" else path.name, Upload.of(spool)
 
 
 def _tally(result: Json) -> None:

@@ -1,14 +1,19 @@
 """An export as one file."""
 
-import io
-import json
 from collections.abc import Callable
+from typing import IO, Protocol, cast
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from mustered.actions.registry import Json
-from mustered.integrations.exporting import spreadsheet
+from mustered.integrations.exporting import document, spreadsheet
 from mustered.model.names import slugify
 from mustered.server import static_site
+
+
+class Sink(Protocol):
+    def write(self, piece: bytes, /) -> int: ...
+
+    def flush(self) -> None: ...
 
 
 def name(export: Json) -> str:
@@ -16,17 +21,20 @@ def name(export: Json) -> str:
     return f"{slugify(subject, 'board')}-{export['exported'][:10]}"
 
 
-def _json(export: Json) -> bytes:
-    return json.dumps(export, ensure_ascii=False, indent=1).encode() + b"\n"
+def _json(export: Json, sink: Sink) -> None:
+    for piece in document.pieces(export):
+        sink.write(piece)
 
 
-def _zipped_site(export: Json) -> bytes:
-    packed = io.BytesIO()
-    with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
+def _csv(export: Json, sink: Sink) -> None:
+    sink.write(spreadsheet.render(export))
+
+
+def _zipped_site(export: Json, sink: Sink) -> None:
+    with ZipFile(cast(IO[bytes], sink), "w", ZIP_DEFLATED) as archive:
         for path, data in static_site.render(export):
             archive.writestr(f"{name(export)}/{path}", data)
-    return packed.getvalue()
 
 
-FORMATS: dict[str, Callable[[Json], bytes]] = {"json": _json, "csv": spreadsheet.render, "zip": _zipped_site}
+FORMATS: dict[str, Callable[[Json, Sink], None]] = {"json": _json, "csv": _csv, "zip": _zipped_site}
 """By the file's extension."""

@@ -1,31 +1,32 @@
 """The REST routes that are not actions on one board: the reference, files, downloads, previews and organizations."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from flask import Blueprint, Response, request, send_file
+from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
 from mustered.actions import attachments
 from mustered.actions.idempotency import Repeated, once
 from mustered.actions.registry import ACTIONS, check_text, to_json
-from mustered.integrations.exporting.actions import export_workspace
+from mustered.integrations.exporting.actions import export_workspace, with_files
 from mustered.model import limits
 from mustered.model.errors import Invalid
 from mustered.rules.permissions import Permission, require
-from mustered.server import bodies, downloads, idempotency, markup, reference, rest
+from mustered.server import bodies, downloads, idempotency, markup, reference, rest, spools
 from mustered.server.access import Gate
-from mustered.store.objects import blob_id
 from mustered.store.session import Session
 
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
 
+_EXPORT_TYPES = {"json": "application/json", "csv": "text/csv", "zip": "application/zip"}
+
 
 def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     api = Blueprint("extras", __name__, url_prefix="/api")
+    attached, exports = spools.Spools(), spools.Spools()
 
     def text(name: str) -> str:
         value = bodies.json_object(bodies.read()).get(name, "")
@@ -53,22 +54,34 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     @api.get("/files/<path:path>")
     def file(path: str) -> Response:
         with as_member() as session:
-            data, image = attachments.data_of(session, path), attachments.image_type(path)
-        response = Response(data, mimetype=image or "application/octet-stream")
+            (blob, read), image = attachments.find(session, path), attachments.image_type(path)
+        if request.if_none_match.contains_weak(blob.id):
+            response = Response(status=304)
+        else:
+            spool = attached.get((path, blob.id), lambda spool: spool.write(read()))
+            response = spools.response(spool, image or "application/octet-stream")
         response.headers["Content-Disposition"] = "inline" if image else "attachment"
         response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
         response.headers["Cache-Control"] = "private, no-cache"
-        response.set_etag(blob_id(data))
-        response.make_conditional(request)
+        response.set_etag(blob.id)
         return response
 
+    @api.get("/export")
     @api.get("/export.<any(json, csv, zip):extension>")
-    def download(extension: str) -> Response:
+    def download(extension: str | None = None) -> Response:
         action, caller = ACTIONS[export_workspace.__name__], gate.caller(request.method, request.headers)
-        given = rest.arguments(action, request.args.to_dict(flat=False), b"", {}) | {"files": extension != "csv"}
-        export = action.perform(gate.workspace, caller, given)
-        data = io.BytesIO(downloads.FORMATS[extension](export))
-        return send_file(data, as_attachment=True, download_name=f"{downloads.name(export)}.{extension}")
+        given, kind = rest.arguments(action, request.args.to_dict(flat=False), b"", {}), extension or "json"
+        has_files = kind != "csv" and bool(extension or given.get("files", True))
+        export = action.perform(gate.workspace, caller, given | {"files": False})
+        if has_files:
+            export = with_files(gate.workspace, export, given.get("board"))
+        same = (kind, has_files, export["commit"], given.get("board"), export["exported"][: len("2027-01-31T09:30")])
+        spool = exports.get(same, lambda spool: downloads.FORMATS[kind](export, spool))
+        response = spools.response(spool, _EXPORT_TYPES[kind])
+        response.headers["Cache-Control"] = "no-store"
+        if extension:
+            response.headers.set("Content-Disposition", "attachment", filename=f"{downloads.name(export)}.{kind}")
+        return response
 
     @api.post("/preview")
     def preview() -> ResponseReturnValue:

@@ -11,6 +11,8 @@ from markupsafe import Markup
 from mustered.actions.attachments import IMAGE_TYPES
 from mustered.actions.registry import Json
 from mustered.bundled import DATA
+from mustered.files import paths
+from mustered.files.paths import Kind
 from mustered.integrations.exporting.actions import ExportedFile, content
 from mustered.model.frozen import frozen
 from mustered.model.names import slugify
@@ -37,18 +39,26 @@ class _Links(markup.Context):
 
 
 def render(export: Json) -> Iterator[tuple[str, bytes]]:
-    """Each file of the site, with its path."""
-    shown = _without_emails({key: export[key] for key in ("name", "exported", "boards", "members", "items")})
+    """Each file of the site, with its path. What the repository keeps encrypted is left out."""
+    attached = {path for item in export["items"] for path in item["attachments"]}
+    files: dict[str, str] = {}
+    for file in (ExportedFile(**each) for each in export["files"] if each["path"] in attached):
+        if file.path not in export["encrypted"]:
+            files[file.path] = f"files/{len(files) + 1}/{_harmless_name(file)}"
+            yield files[file.path], content(file)
+    secret = set(export["encrypted"])
+    comments = {paths.comment_parts(p)[2] for p in secret if (at := paths.classify(p)) and at.kind is Kind.COMMENT}
+    public = [
+        item | {"comments": [comment for comment in item["comments"] if comment["id"] not in comments]}
+        for item in export["items"]
+        if item["path"] not in secret
+    ]
+    shown = _without_emails({key: export[key] for key in ("name", "exported", "boards", "members")} | {"items": public})
     items, pages = shown["items"], dict[str, str]()
     for item in items:
         # Two items share a number until that is repaired.
         item["page"] = f"{_plain(item['name'] if item['ref'] in pages else item['ref'])}.html"
         pages.setdefault(item["ref"], item["page"])
-    attached = {path for item in export["items"] for path in item["attachments"]}
-    files = {}
-    for n, file in enumerate((ExportedFile(**each) for each in export["files"] if each["path"] in attached), 1):
-        files[file.path] = f"files/{n}/{_harmless_name(file)}"
-        yield files[file.path], content(file)
 
     templates = Environment(
         loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True

@@ -1,7 +1,6 @@
 // The import page: choose a source, preview what would come over, import it.
 
 import { base, call } from "./api.js";
-import { base64Of } from "./editing.js";
 import { element } from "./elements.js";
 
 const byId = (id) => document.getElementById(id);
@@ -20,11 +19,14 @@ function showKind() {
   byId("by-address").hidden = byId("by-address").disabled = shape !== "address";
 }
 
-async function values() {
+/** The file goes as it is, since an export may be larger than a browser can hold as text. */
+function run(dry_run) {
   const { file, people, ...rest } = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
-  if (file?.size > Number(form.dataset.limit)) throw new Error(form.dataset.tooLarge);
+  const { streams } = form.elements.kind.selectedOptions[0].dataset;
+  if (streams === undefined && file?.size > Number(form.dataset.limit)) throw new Error(form.dataset.tooLarge);
   const columns = [...chosen].map(([status, column]) => `${status}=${column}`);
-  return { ...rest, columns, people: people ? [people] : [], ...(file && { source: file.name, content: await base64Of(file) }) };
+  const values = { ...rest, columns, people: people ? [people] : [], dry_run, ...(file && { source: file.name }) };
+  return call("POST /api/imports", values, file).then(show);
 }
 
 function columnChoice([status, column], isOpen) {
@@ -72,8 +74,6 @@ async function busy(button, words, work) {
   }
   [section.ariaBusy, button.textContent] = [null, label];
 }
-
-const run = async (dry_run) => show(await call("POST /api/imports", { ...(await values()), dry_run }));
 
 async function undo() {
   await call("POST /api/undo", { commit });

@@ -6,20 +6,21 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from mustered.actions import shapes
-from mustered.actions.registry import AT, Doc, action
+from mustered.actions.registry import AT, Doc, Json, action, to_json
 from mustered.actions.shapes import ItemDetail
 from mustered.files import paths
 from mustered.files.paths import Kind
-from mustered.model import limits
 from mustered.model.boards import Board, Stage
 from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, ID
 from mustered.model.problems import Problem
 from mustered.model.times import stamp
 from mustered.rules.permissions import Permission
+from mustered.store.filters import Filters, Unfiltered
 from mustered.store.objects import Objects
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
+from mustered.store.workspace import Workspace
 
 VERSION = 1
 OWN_LEDGER = "workspace"
@@ -79,6 +80,8 @@ class Export:
     files: Sequence[ExportedFile]
     """What an import reads. The lists above say the same, in a form for other programs."""
     left_out: Sequence[str]
+    encrypted: Sequence[str]
+    """The paths of the files that the repository keeps encrypted, and that are in plain here."""
     problems: Sequence[Problem]
 
 
@@ -91,7 +94,7 @@ def export_workspace(
     """Export the boards as JSON that imports back. /api/export.csv gives a spreadsheet, /api/export.zip a site."""
     view = session.view
     only = view.board(board).key if board else None
-    found = list(_files(session, only)) if files else []
+    left_out, encrypted = list[str](), list[str]()
     return Export(
         mustered_export=VERSION,
         name=view.settings.name,
@@ -100,8 +103,9 @@ def export_workspace(
         boards=[_board(each) for each in view.boards.values() if only in (None, each.key)],
         members=[ExportedMember(each.handle, each.name, each.is_agent) for each in view.members.values()],
         items=list(_items(view, only)),
-        files=[each for each in found if isinstance(each, ExportedFile)],
-        left_out=[each for each in found if isinstance(each, str)],
+        files=list(_files(session.workspace, view.head, only, left_out, encrypted)) if files else [],
+        left_out=left_out,
+        encrypted=encrypted,
         problems=view.problems(),
     )
 
@@ -131,22 +135,36 @@ def _items(view: Snapshot, board: str | None) -> Iterator[ExportedItem]:
         yield ExportedItem(**vars(shapes.detail(view, item, comments=0)) | more)
 
 
-def _files(session: Session, board: str | None) -> Iterator[ExportedFile | str]:
-    """Each file, or why it is left out."""
-    objects = Objects(session.workspace.git_dir)
-    for delta in objects.diff(None, session.view.head):
-        if not (delta.new and travels(delta.path, board)):
+def with_files(workspace: Workspace, export: Json, board: str | None) -> Json:
+    """For an export that was made without them. They are read one by one as `files` is gone through."""
+    only, more = export["boards"][0]["key"] if board else None, {"left_out": list[str](), "encrypted": list[str]()}
+    return export | more | {"files": map(to_json, _files(workspace, export["commit"], only, **more))}
+
+
+def _files(
+    workspace: Workspace, commit: str, board: str | None, left_out: list[str], encrypted: list[str]
+) -> Iterator[ExportedFile]:
+    """It adds to the two lists as it goes."""
+    objects = Objects(workspace.git_dir)
+    filters = Filters(workspace, objects, commit, writing=False)
+    blobs = {delta.path: delta.new for delta in objects.diff(None, commit) if delta.new and travels(delta.path, board)}
+    filters.names(blobs)  # Git is asked about them all at once.
+    filters.fetch(blobs)
+    for path, blob in blobs.items():
+        if not blob.is_file:
+            left_out.append(f"{path} is a link")
             continue
-        if not delta.new.is_file:
-            yield f"{delta.path} is a link"
-        elif objects.size(delta.new) > limits.ATTACHMENT_BYTES:
-            yield f"{delta.path} is larger than the limit of {limits.in_words(limits.ATTACHMENT_BYTES)}"
-        else:
-            data = objects.data(delta.new)
-            try:
-                yield ExportedFile(delta.path, text=data.decode())
-            except UnicodeDecodeError:
-                yield ExportedFile(delta.path, base64=base64.b64encode(data).decode())
+        try:
+            data = filters.read(path, blob)
+        except Unfiltered as error:
+            left_out.append(error.message)
+            continue
+        if filters.is_encrypted(path, blob):
+            encrypted.append(path)
+        try:
+            yield ExportedFile(path, text=data.decode())
+        except UnicodeDecodeError:
+            yield ExportedFile(path, base64=base64.b64encode(data).decode())
 
 
 def content(file: ExportedFile) -> bytes:

@@ -8,6 +8,7 @@ from typing import Annotated
 from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey
+from mustered.actions.uploads import Spool, Upload
 from mustered.integrations.importing import applying, kinds, origins
 from mustered.integrations.importing.kinds import KINDS, Choices, DateOrder, Source
 from mustered.integrations.importing.records import Tally
@@ -16,6 +17,11 @@ from mustered.rules.permissions import Permission, require
 from mustered.store.progress import PROGRESS
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
+
+_CONTENT = (
+    "The file's bytes, in base64. A folder is sent as a zip. "
+    "Or send the file itself as the body, as application/octet-stream, and the other arguments in the query."
+)
 
 
 @dataclass
@@ -30,7 +36,7 @@ def import_items(
     session: Session,
     kind: Annotated[str, Doc(f"One of: {', '.join(KINDS)}.")],
     source: Annotated[str, Doc("The file's name, or for github OWNER/NAME. No path is ever opened.")] = "",
-    content: Annotated[str, Doc("The file's bytes, in base64. A folder is sent as a zip.")] = "",
+    content: Annotated[str, Doc(_CONTENT)] = "",
     board: BoardKey = None,
     dry_run: Annotated[bool, Doc("Only say what would come over.")] = False,
     name: Annotated[str | None, Doc("Tells this source from another with the same ids.")] = None,
@@ -43,13 +49,16 @@ def import_items(
     chosen, progress = kinds.named(kind), PROGRESS.get()
     choices = Choices(_pairs(columns, "STATUS=COLUMN"), _pairs(people, "NAME=HANDLE"))
     order = inputs.choice(DateOrder, dates, "way to write dates") if dates else None
-    data = _decoded(content)
-    if not (source if chosen.form == "address" else data.strip()):
+    spool = content.spool if isinstance(content, Upload) else _decoded(content)
+    if not chosen.streams:
+        kinds.check_size(spool.size)
+    data = b"" if chosen.streams else spool.read_at(0, spool.size)
+    if not (source if chosen.form == "address" else any(piece.strip() for piece in spool)):
         raise Invalid("there is nothing to import", hint=f"give {chosen.wants}")
     session.mask.refuse("the source's name", [source, name, columns, people], by_agent=False)
     module = chosen.load()
     progress("Reading", 0, 0)
-    batch = module.read(Source(session, source, data, token, order, progress))
+    batch = module.read(Source(session, source, data, token, order, progress, spool, dry_run))
 
     def work(tx: Transaction) -> Imported:
         require(tx.actor, Permission.ADMIN, "import items")
@@ -68,13 +77,12 @@ def import_items(
     return Transaction.run(session.workspace, session.caller, work)
 
 
-def _decoded(content: str) -> bytes:
+def _decoded(content: str) -> Spool:
     try:
-        data = base64.b64decode("".join(content.split()), validate=True)
+        (spool := Spool()).write(base64.b64decode("".join(content.split()), validate=True))
     except ValueError:
         raise Invalid("the content is not base64") from None
-    kinds.check_size(len(data))
-    return data
+    return spool
 
 
 def _pairs(texts: Sequence[str], form: str) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """Another workspace's JSON export. Its files come over as they are, but grant no role and start no work."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 
 from mustered.actions import members
+from mustered.actions.uploads import Spool
 from mustered.files import content, layouts, paths
 from mustered.files.document import Document
 from mustered.files.items import read_item
@@ -16,6 +16,7 @@ from mustered.files.organization import read_member, read_values
 from mustered.files.paths import Kind, Place
 from mustered.files.values import Bare, Value
 from mustered.integrations.exporting import actions as exporting
+from mustered.integrations.exporting import document
 from mustered.integrations.exporting.actions import ExportedFile
 from mustered.integrations.importing import ledger, merging, people
 from mustered.integrations.importing.kinds import Choices, Source
@@ -28,7 +29,7 @@ from mustered.model.items import Item, LinkKind
 from mustered.model.members import Role
 from mustered.model.names import new_id
 from mustered.rules.permissions import Permission, require
-from mustered.store.objects import blob_id
+from mustered.store.objects import Blob, blob_id
 from mustered.store.progress import Progress, unwatched
 from mustered.store.transaction import Transaction
 
@@ -37,31 +38,45 @@ _KIND = "mustered"
 _PATH_PART = re.compile(r"(?!\.\.?\Z|(?i:git~1)|[\u200c-\u206f\ufeff]+\.)[^\x00-\x1f\\\ud800-\udfff]+")
 _HIGHEST_NUMBER = 100_000_000
 _NAME_BYTES = 255
+_LARGE_BYTES = 32 * 1024
 _PAUSED = {"paused": Bare("true")}
 _OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE)
 
 
 @frozen
 class Files(Batch):
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
+    """Each waits on disk until it is asked for."""
+    encrypted: Set[str] = frozenset()
+    dry_run: bool = False
 
 
 def read(source: Source) -> Files:
+    assert source.spool
+    held, files, rest = Spool(), {}, {}
     try:
-        export = json.loads(source.data)
-        version = export["mustered_export"]
-        if version != exporting.VERSION:
-            raise Invalid(f"{source.name} is an export of version {version}", hint="upgrade Mustered")
-        files = {each["path"]: exporting.content(ExportedFile(**each)) for each in export["files"]}
+        for key, value in document.parts(source.spool.file, "mustered_export", "files", "left_out", "encrypted"):
+            if key == "mustered_export" and value != exporting.VERSION:
+                raise Invalid(f"{source.name} is an export of version {value}", hint="upgrade Mustered")
+            if key == "files":
+                start = held.size
+                files[value["path"]] = partial(
+                    held.read_at, start, held.write(exporting.content(ExportedFile(**value)))
+                )
+            else:
+                rest[key] = value
+        del rest["mustered_export"]
         faults = dict(_path_faults(list(files)))
-        unread = [Note(str(reason), "the export left it out") for reason in export.get("left_out", ())]
+        unread = [Note(str(reason), "the export left it out") for reason in rest.get("left_out", ())]
+        encrypted = frozenset(rest.get("encrypted", ()))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f" ({error})" if isinstance(error, json.JSONDecodeError) else ""
+        cause = f" ({error})" if isinstance(error, document.Malformed) else ""
         raise Invalid(f"{source.name} is not a Mustered export{cause}", hint="make one with: mustered export") from None
     if not files:
         raise Invalid(f"{source.name} was exported without its files", hint="export it again, with them")
     unread += [Note(ascii(path).strip("'")[:200], fault) for path, fault in faults.items()]
-    return Files(_KIND, "", (), unread, files={path: data for path, data in files.items() if path not in faults})
+    sound = {path: load for path, load in files.items() if path not in faults}
+    return Files(_KIND, "", (), unread, files=sound, encrypted=encrypted, dry_run=source.dry_run)
 
 
 def _path_faults(given: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -86,31 +101,35 @@ def apply(
     keys, only = [p.key for p in places.values() if p.kind is Kind.BOARD], board and board.strip().upper()
     if only and only not in keys:
         raise NotFound(f"the export has no board {only}, and a board keeps its key", hint=suggest(only, keys))
-    files = {path: data for path, data in batch.files.items() if exporting.travels(path, only or None)}
-    return _Import(tx, Tally(only or ", ".join(keys), skipped=list(batch.unread))).run(files, places, progress)
+    files = {path: load for path, load in batch.files.items() if exporting.travels(path, only or None)}
+    return _Import(tx, batch, Tally(only or ", ".join(keys), skipped=list(batch.unread))).run(files, places, progress)
 
 
 class _Import:
-    def __init__(self, tx: Transaction, tally: Tally) -> None:
-        self.tx, self.tally = tx, tally
+    def __init__(self, tx: Transaction, batch: Files, tally: Tally) -> None:
+        self.tx, self.batch, self.tally = tx, batch, tally
         self.was = ledger.read(tx.objects, tx.base, exporting.OWN_LEDGER, _KIND, "")
         self.now = replace(self.was, entries=dict(self.was.entries))
         self.in_use = {row[0] for row in tx.view.db.execute("SELECT DISTINCT board FROM items")}
         self.files: dict[str, bytes | None] = {}
+        self.stored: dict[str, Blob | None] = {}
+        """Large attachments, which go into the repository one by one."""
         self.rivals: list[tuple[Item, Document]] = []
         """Items whose number is another's here."""
         self.refused: set[str] = set()
         """The ids of items that did not come over."""
         self.changed: set[str] = set()
 
-    def run(self, files: Mapping[str, bytes], places: Mapping[str, Place], progress: Progress) -> Tally:
+    def run(self, files: Mapping[str, Callable[[], bytes]], places: Mapping[str, Place], progress: Progress) -> Tally:
         tx, tally = self.tx, self.tally
         order = sorted(files, key=lambda path: _precedence(places.get(path)))
+        tx.filters.names(order)  # Git is asked about them all at once.
         for n, path in enumerate(order):
             progress("Converting", n, len(order))
             with self._told(path):
-                self._take(path, places.get(path), files[path])
+                self._take(path, places.get(path), files[path]())
         tx.write(self.files, lambda done, total: progress("Indexing", done, total))
+        tx.place(tx.base, self.stored)
         for item, doc in self.rivals:
             name = replace(item.name, number=tx.numbers.take(item.name.key))
             tx.write({paths.item(name): tx.revised(doc, {"formerly": [*item.formerly, item.ref]})})
@@ -136,6 +155,8 @@ class _Import:
         if len(data) > limits.ATTACHMENT_BYTES:
             raise Invalid(f"it is larger than the limit of {limits.in_words(limits.ATTACHMENT_BYTES)}")
         self.tx.mask.refuse("it", data.decode(errors="replace"), by_agent=False)
+        if path in self.batch.encrypted and not self.tx.filters.encrypts(path):
+            raise Refused("it was encrypted there, and .gitattributes gives it no such filter here")
         if place and place.name and place.name.number > _HIGHEST_NUMBER:
             raise Invalid("its number is so high that the board would run out of them")
         if place is None:
@@ -249,7 +270,8 @@ class _Import:
     def _put(self, path: str, place: Place, data: bytes, *, may_replace: bool = False) -> bool:
         """Writes a file that is new, or that changed at the source only."""
         content.read(path, place, data)
-        found, entry, wanted = self.tx.objects.blob(self.tx.base, path), self.was.entries.get(path), blob_id(data)
+        stored = self.tx.filters.clean({path: data})[path] or b""
+        found, entry, wanted = self.tx.objects.blob(self.tx.base, path), self.was.entries.get(path), blob_id(stored)
         if not found and any(self.tx.objects.blob(self.tx.base, str(p)) for p in PurePosixPath(path).parents[:-1]):
             raise Invalid("a file has the name of its folder")
         here, before = found and found.id, entry and entry.item
@@ -259,7 +281,10 @@ class _Import:
         if here != before and not may_replace:
             self.tally.notes.append(Note(path, "it differs here, and stays as it is"))
             return False
-        self.files[path] = data
+        if place.kind is not Kind.ATTACHMENT or len(data) < _LARGE_BYTES:
+            self.files[path] = data
+        elif not self.batch.dry_run:
+            self.stored[path] = self.tx.objects.store(stored, like=found)
         return True
 
     def _member(self, place: Place, doc: Document) -> None:
