@@ -1,16 +1,17 @@
 """What an agent does with its task's branch."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.actions.registry import Doc, action
 from mustered.agents import folders
-from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.errors import Conflict, Invalid, MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
 from mustered.rules.shipping import check_push, may_push
-from mustered.shipping import looking, offers, working_folders
+from mustered.shipping import amendments, looking, offers, pushes, working_folders
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
 from mustered.store.session import Session
@@ -31,19 +32,31 @@ class RepositoryAccess(AgentToken):
 
 
 @action(Permission.AGENT, "POST /work/commits", offered=folders.has_clone)
-def commit_changes(session: Session, message: Annotated[str, Doc("A short subject, then why.")]) -> OnBranch:
+def commit_changes(
+    session: Session,
+    message: Annotated[str, Doc("A short subject, then why.")],
+    squash: Annotated[bool, Doc("Replace your unpushed commits with this one, where a push refuses them.")] = False,
+    discard: Annotated[Sequence[str], Doc("Files to undo all your changes to, where a push refuses them.")] = (),
+) -> OnBranch:
     """Commit every change in your clone that git does not ignore."""
     if not message.strip():
         raise Invalid("the commit's message is empty")
     with working_folders.callers_clone(session) as (clone, mirror):
         clone.require_own_branch()
         clone.run("add", "--all")
-        if clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
+        if paths := [path for path in discard if path.strip()]:
+            amendments.discard(clone, mirror.repository.development, paths)
+        if squash:
+            amendments.filter_anew(clone, mirror.repository.development)
+        if is_merging := clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
             _refuse_markers(clone)
-        elif clone.is_clean():
+        if is_merging or not clone.is_clean():
+            author = f"--author={session.actor.name} <{session.actor.commit_email}>"
+            clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+        elif not squash:
             raise Refused("there is nothing to commit")
-        author = f"--author={session.actor.name} <{session.actor.commit_email}>"
-        clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+        if squash:
+            amendments.squash(clone, session.mask(message))
         clone.save(mirror)
         return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
 
@@ -56,7 +69,8 @@ def push_branch(session: Session) -> OnBranch:
     with working_folders.callers_clone(session) as (clone, mirror), mirror.held():
         clone.require_own_branch()
         branch, tip = clone.kept.branch, clone.send(mirror)
-        session.mask.refuse("an unpushed commit", mirror.added_lines(tip), by_agent=True)
+        mirror.fetch()  # A rule for a filter may have come since the run began.
+        pushes.prepare(mirror, tip, branch)
         clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
         if not mirror.push(tip, branch):
             raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
@@ -85,6 +99,10 @@ def update_branch(
                     f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:],
                     hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
                 )
+        try:
+            clone.check_out_large_files(mirror)
+        except MusteredError as error:
+            return _at(clone, f"Merged, but {error.message}")
         return _at(clone, "Up to date.")
 
 

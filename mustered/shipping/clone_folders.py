@@ -3,17 +3,22 @@ inside the sandbox."""
 
 import shlex
 import subprocess
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mustered.agents.machines import Here, operation
 from mustered.agents.sandbox import confining
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
-from mustered.store import git
+from mustered.store import git, scratch
 
 SECONDS = 600
-_SETTINGS = ("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.defaultObjectFormat=sha1")
+DRAFT = ".new"
+"""How a clone's name ends while it is made."""
+PARCEL = ".pack"
+"""How the name ends of a pack on its way to or from a clone. It lies beside the state, out of the sandbox's reach."""
+_SETTINGS = (
+    *("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.defaultObjectFormat=sha1"),
+    "lfs.fetchexclude=*",  # Or a checkout would download from wherever a commit's .lfsconfig says.
+)
 _QUIET = (*git.NO_HOOKS, *(part for setting in _SETTINGS for part in ("-c", setting)))
 
 
@@ -74,10 +79,10 @@ def unlock(here: Here, folder: str) -> None:
 
 @operation
 def remove(here: Here, folder: str) -> None:
-    """Moved aside first, so that half a clone never keeps its name. Read-only folders go too."""
+    """Moved aside first, so that half a clone never keeps its name."""
     if (path := here.path(folder)).exists():
-        with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as trash:
-            path.rename(Path(trash) / path.name)
+        with scratch.folder(path.parent) as trash:
+            path.rename(trash / path.name)
 
 
 def _prefix(here: Here, spot: Spot) -> list[str]:

@@ -17,7 +17,7 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
-from mustered.shipping import clone_folders, travel
+from mustered.shipping import clone_folders, large_files, tips, travel
 from mustered.shipping.clone_folders import Spot
 from mustered.shipping.mirror import Mirror
 from mustered.store import git, runs
@@ -95,7 +95,15 @@ class Clone:
         repository = mirror.repository
         branches = (self.kept.branch, repository.development, repository.production)
         wanted = {branch: tip for branch in branches if (tip := mirror.tip(branch))}
-        travel.deliver(mirror, self.machine, self.spot, {f"refs/remotes/origin/{b}": tip for b, tip in wanted.items()})
+        refs = {f"refs/remotes/origin/{branch}": tip for branch, tip in wanted.items()}
+        try:
+            travel.deliver(mirror, self.machine, self.spot, refs)
+        except git.GitFailed:  # A branch that the board had before may be in the way, also by its case alone.
+            taken = [ref.casefold() for ref in refs]
+            for ref in self.run("for-each-ref", "--format=%(refname)", "refs/remotes/origin").split("\n"):
+                if tips.in_the_way(ref.casefold(), taken):
+                    self.run("update-ref", "-d", ref)
+            travel.deliver(mirror, self.machine, self.spot, refs)
         return [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
 
     def send(self, mirror: Mirror) -> str:
@@ -104,7 +112,12 @@ class Clone:
             travel.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
         except git.GitFailed as error:
             raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
-        return mirror.run("rev-parse", "--verify", f"{self.staged}^{{commit}}")
+        tip = mirror.run("rev-parse", "--verify", f"{self.staged}^{{commit}}")
+        large_files.collect(mirror, self.machine, self.spot, tip)
+        return tip
+
+    def check_out_large_files(self, mirror: Mirror) -> None:
+        large_files.check_out(mirror, self.machine, self.spot)
 
     def save(self, mirror: Mirror) -> None:
         """A worker may be lost, so the server keeps a copy of its commits."""
@@ -176,6 +189,7 @@ def prepare(session: Session, run: Run) -> str | None:
             upstreams = clone.receive(mirror)
             for upstream in upstreams if clone.is_clean() else ():
                 clone.attempt("merge", "--quiet", "--ff-only", upstream)
+            clone.check_out_large_files(mirror)
         except MusteredError as error:
             trouble = error
     return f"The clone could not be brought up to date: {trouble.message}" if trouble else None
@@ -223,7 +237,9 @@ def _make(machine: Machine, folder: Path, item: Item, mirror: Mirror, earlier: K
     kept = earlier or Kept(item.id, item.ref, _branch_for(mirror, item), False, machines=(machine.name,))
     if kept.machines == (machine.name,):
         kept = replace(kept, confined=False)
-    clone, draft = (Clone(machine.session, each, kept, machine) for each in (folder, folder.with_suffix(".new")))
+    clone, draft = (
+        Clone(machine.session, each, kept, machine) for each in (folder, folder.with_suffix(clone_folders.DRAFT))
+    )
     if not earlier and read_ref(mirror.folder, clone.staged):  # A task that is reopened starts anew.
         mirror.run("update-ref", "-d", clone.staged)
     machine.do(clone_folders.begin, draft.spot.folder, clone.spot)
@@ -284,7 +300,7 @@ def owners(mirror: Mirror) -> dict[str, str]:
 def _branch_for(mirror: Mirror, item: Item) -> str:
     """The plain name may be a renumbered item's, or hold what an earlier board with this key left unmerged."""
     plain, own = TASK_BRANCHES + item.ref, f"{TASK_BRANCHES}{item.ref}-{item.id}"
-    if plain in owners(mirror) or mirror.tip(own):
+    if plain in owners(mirror) or mirror.tip(own) or any(name.startswith(f"{plain}/") for name in mirror.tips()):
         return own
     if (tip := mirror.tip(plain)) and mirror.lacks(mirror.repository.development, tip):
         last_worked_on = datetime.fromtimestamp(min(mirror.objects.commit(tip).commit_time, 2**35), UTC)

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -136,14 +136,18 @@ def _folder(root: Path, parts: list[str] | tuple[str, ...], *, create: bool = Fa
         raise Refused(f"“{error.filename}” cannot be used: {cause}") from None
 
 
+def _opened(root: Path, path: str, flags: int) -> AbstractContextManager[IO[bytes]]:
+    return opened_below(root, _parts(root, path), flags)
+
+
 @contextmanager
-def _opened(root: Path, path: str, flags: int) -> Iterator[IO[bytes]]:
-    *above, name = _parts(root, path) or (".",)
+def opened_below(root: Path, parts: tuple[str, ...], flags: int) -> Iterator[IO[bytes]]:
+    *above, name = parts or (".",)
     with _folder(root, above, create=bool(flags & os.O_CREAT)) as folder:
         descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
-            raise Refused(f"{path} is not a file")
+            raise Refused(f"{'/'.join((*above, name))} is not a file")
         with os.fdopen(descriptor, "r+b" if flags & os.O_RDWR else "rb") as file:
             yield file
 

@@ -4,7 +4,7 @@ import base64
 import os
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,13 +20,14 @@ from mustered.model.errors import Busy, Conflict, Forbidden, NotFound, Refused, 
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
-from mustered.store import git
+from mustered.shipping import filtered_files, tips
+from mustered.store import code, git, lfs
 from mustered.store.code import REPOSITORIES
 from mustered.store.disk import locked
 from mustered.store.objects import Identity, Objects
 from mustered.store.remotes import Outcome, cause_in, push_outcome
 from mustered.store.session import Session
-from mustered.store.workspace import read_ref
+from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pygit2
@@ -35,14 +36,22 @@ if TYPE_CHECKING:
 
 _FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
-_OWN = ("--git-dir=.", *git.NO_HOOKS)
-"""Under `safe.bareRepository=explicit`, git does not find a bare repository that is not named."""
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
 
 class MergeConflict(Conflict):
-    def __init__(self, files: list[str]) -> None:
-        super().__init__(f"both sides changed {', '.join(files[:20])}{', …' * (len(files) > 20)}")
+    """Its author has to mend the branch."""
+
+
+def folder_of(workspace: Workspace, repository_id: str) -> Path:
+    return workspace.private / "code" / f"{repository_id}.git"
+
+
+def make(folder: Path) -> Path:
+    if not (folder / "HEAD").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        git.run(folder, "init", "--bare", "--quiet", "--template=")
+    return folder
 
 
 @dataclass
@@ -62,11 +71,7 @@ class Mirror:
 
     @cached_property
     def folder(self) -> Path:
-        folder = self.session.workspace.private / "code" / f"{self.repository.id}.git"
-        if not (folder / "HEAD").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            git.run(folder, "init", "--bare", "--quiet", "--template=")
-        return folder
+        return make(folder_of(self.session.workspace, self.repository.id))
 
     @cached_property
     def objects(self) -> Objects:
@@ -103,15 +108,15 @@ class Mirror:
             time.sleep(0.05)
 
     def run(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
-        return git.run(self.folder, *_OWN, *args, stdin=stdin, timeout=timeout)
+        return git.run(self.folder, *tips.OWN, *args, stdin=stdin, timeout=timeout)
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> CompletedProcess[bytes]:
-        return git.attempt(self.folder, *_OWN, *args, stdin=stdin, env=env, timeout=timeout)
+        return git.attempt(self.folder, *tips.OWN, *args, stdin=stdin, env=env, timeout=timeout)
 
     def tip(self, branch: str) -> str | None:
-        return read_ref(self.folder, f"refs/heads/{branch}")
+        return tips.read(self.folder).get(branch)
 
     def require(self, branch: str) -> str:
         if tip := self.tip(branch):
@@ -119,14 +124,29 @@ class Mirror:
         raise NotFound(f"the repository has no branch {branch}")
 
     def tips(self) -> dict[str, str]:
-        lines = self.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
-        return dict(line.split(" ") for line in lines if line)
+        return dict(tips.read(self.folder))
+
+    def unpushed(self, *commits: str) -> list[str]:
+        """What these hold and no branch does, newest first."""
+        return self.run("rev-list", "--topo-order", *commits, "--not", *tips.ALL).split()
 
     def fetch(self, *, patiently: bool = False) -> None:
         """Only attaching and the chore are patient. Elsewhere a run or a person is waiting."""
-        options = ("--prune", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
-        arguments = ("fetch", "--quiet", *options, "--", self.repository.url, "+refs/heads/*:refs/heads/*")
-        self._remote(*arguments, timeout=_FETCH_SECONDS if patiently else git.NETWORK_SECONDS)
+        pulls = code.open_pulls(self.session.state, self.repository.id)
+        needed = {name for r in (self.repository, *self.boards.values()) for name in (r.development, r.production)}
+        needed |= {name for pull in pulls for name in (pull.head, pull.base)}
+        seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
+        tips.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
+        vars(self).pop("objects", None)  # libgit2 reads only once where a shallow history ends.
+
+    def upload(self, pointers: Collection[lfs.Pointer]) -> None:
+        with self._masked():
+            lfs.upload(self.folder, self.repository.url, pointers, self._credential())
+
+    def download(self, pointers: Collection[lfs.Pointer]) -> None:
+        if pointers:
+            with self._masked():
+                lfs.download(self.folder, self.repository.url, pointers, self._credential())
 
     def default_branch(self) -> str | None:
         first = self._remote("ls-remote", "--symref", "--", self.repository.url, "HEAD").partition("\t")[0]
@@ -135,6 +155,8 @@ class Mirror:
     def push(self, commit: str, branch: str) -> bool:
         """Never forced. False where someone else's push came first."""
         self.refuse_board(branch)
+        if not self.tip(branch) and (others := tips.in_the_way(branch, self.tips())):
+            raise Refused(f"the branch {others[0]} is in the way of {branch}", hint="have a person rename that branch")
         options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
         arguments = ("push", *options, "--", self.repository.url, f"{commit}:refs/heads/{branch}")
         result = self.attempt(*arguments, env=self._credential(), timeout=_FETCH_SECONDS)
@@ -145,7 +167,7 @@ class Mirror:
         if outcome is Outcome.DECLINED:
             raise Refused(f"the repository refused the push to {branch}: {self.session.mask(said)}")
         if outcome is Outcome.ACCEPTED:
-            self.run("update-ref", f"refs/heads/{branch}", commit)
+            tips.write(self.folder, {**self.tips(), branch: commit})
         return outcome is Outcome.ACCEPTED
 
     def holds_the_board(self, branch: str) -> bool:
@@ -165,12 +187,18 @@ class Mirror:
         return self.objects.build_commit(tree, parents, message, who, self.session.now)
 
     def merged_tree(self, ours: str, theirs: str) -> str:
-        """libgit2 runs no merge driver and no filter, whatever the code's attributes say."""
-        if not self.objects.merge_base(ours, theirs):
+        """libgit2 runs no merge driver and no filter, so a file that has missed its filter is a conflict."""
+        if not (base := self.objects.merge_base(ours, theirs)):
             raise Refused("the two branches have no commit in common")
         index = self.objects.repo.merge_commits(ours, theirs)
         if index.conflicts:
-            raise MergeConflict(sorted({side.path for sides in index.conflicts for side in sides if side}))
+            files = sorted({side.path for sides in index.conflicts for side in sides if side})
+            raise MergeConflict(f"both sides changed {', '.join(files[:20])}{', …' * (len(files) > 20)}")
+        if unsound := filtered_files.unsound_in_merge(self.objects, base, ours, theirs):
+            raise MergeConflict(
+                f"{filtered_files.listed(unsound)}, as .gitattributes asks. Once the branch has that rule, "
+                "commit_changes mends a Git LFS file with squash=true, and takes any other out with discard"
+            )
         return str(index.write_tree(self.objects.repo))
 
     def diff(self, base: str, head: str, path: str | None = None) -> str:
@@ -186,7 +214,7 @@ class Mirror:
     def added_lines(self, tip: str) -> str:
         """Of every commit that no branch has yet, with their messages."""
         log = self.attempt(
-            "log", "-p", "--cc", "--text", *_DIFF, "--format=%w(0,1,1)%B", "-U0", tip, "--not", "--branches"
+            "log", "-p", "--cc", "--text", *_DIFF, "--format=%w(0,1,1)%B", "-U0", tip, "--not", *tips.ALL
         )
         return "\n".join(
             line for line in log.stdout.decode(errors="replace").split("\n") if not line.startswith(("-", "@"))
@@ -212,8 +240,15 @@ class Mirror:
             [(f"http.{url}.extraHeader", f"Authorization: Basic {basic}"), (f"http.{url}.followRedirects", "false")]
         )
 
-    def _remote(self, *args: str, timeout: float = git.NETWORK_SECONDS) -> str:
-        result = self.attempt(*args, env=self._credential(), timeout=timeout)
+    @contextmanager
+    def _masked(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable as error:
+            raise Unreachable(self.session.mask(error.message), error.hint) from None
+
+    def _remote(self, *args: str, stdin: bytes = b"", timeout: float = git.NETWORK_SECONDS) -> str:
+        result = self.attempt(*args, stdin=stdin, env=self._credential(), timeout=timeout)
         if result.returncode:
             raise self._unreachable(result.stderr.decode(errors="replace"))
         return os.fsdecode(result.stdout)

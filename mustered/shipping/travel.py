@@ -18,8 +18,8 @@ from mustered.store.git import GitFailed, durably
 
 SAVED = "refs/mustered/saved"
 """In a worker's clone: what the server has of its branch."""
-_PIECE_BYTES = 512 * 1024
-_PACK_BYTES = 512 * 1024 * 1024
+PIECE_BYTES = 512 * 1024
+COPY_BYTES = 512 * 1024 * 1024
 _PACK = ("pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
 _ADD_SHALLOW = "alias.add-shallow=!touch .git/shallow && sort -u -o .git/shallow .git/shallow -"
 
@@ -37,8 +37,8 @@ def deliver(mirror: Mirror, machine: Machine, spot: Spot, refs: Mapping[str, str
     if wanted := {*refs.values()} - shared:
         done = mirror.attempt(*_PACK, stdin=_revisions(wanted, shared).encode(), timeout=SECONDS)
         pack = _checked("pack-objects", done)
-        for offset in range(0, len(pack), _PIECE_BYTES):
-            machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + _PIECE_BYTES]).decode())
+        for offset in range(0, len(pack), PIECE_BYTES):
+            machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + PIECE_BYTES]).decode())
         machine.do(_unpack, spot, read_text(mirror.folder / "shallow"))
     _git(machine, spot, "update-ref", "--stdin", stdin="".join(f"update {ref} {to}\n" for ref, to in refs.items()))
 
@@ -56,16 +56,16 @@ def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str
     if not _is_id(tip):
         raise GitFailed("rev-parse", "the branch names no commit")
     if tip not in (shared := _shared(mirror, machine, spot)):
-        if (size := machine.do(_pack, spot, _revisions({tip}, shared))) > _PACK_BYTES:
-            raise Refused(f"the new commits are past the limit of {in_words(_PACK_BYTES)}", "leave large files out")
-        pack = b"".join(_piece(machine, spot, offset) for offset in range(0, size, _PIECE_BYTES))
+        if (size := machine.do(_pack, spot, _revisions({tip}, shared))) > COPY_BYTES:
+            raise Refused(f"the new commits are past the limit of {in_words(COPY_BYTES)}", "leave large files out")
+        pack = b"".join(_piece(machine, spot, offset) for offset in range(0, size, PIECE_BYTES))
         mirror.run("index-pack", "--stdin", "--strict", stdin=pack, timeout=SECONDS)
     mirror.run(*durably(), "update-ref", into, f"{tip}^{{commit}}")
     _git(machine, spot, "update-ref", SAVED, tip)
 
 
 def _piece(machine: Machine, spot: Spot, offset: int) -> bytes:
-    if len(piece := base64.b64decode(machine.do(_get_piece, spot, offset))) > _PIECE_BYTES:
+    if len(piece := base64.b64decode(machine.do(_get_piece, spot, offset))) > PIECE_BYTES:
         raise Refused(f"the worker {machine.name} sent more than it announced")
     return piece
 
@@ -98,8 +98,7 @@ def _checked(command: str, done: CompletedProcess[bytes]) -> bytes:
 
 
 def _parcel(here: Here, spot: Spot) -> Path:
-    """Out of the sandbox's reach."""
-    return here.workspace.private / f"{Path(spot.folder).name}.pack"
+    return here.workspace.private / f"{Path(spot.folder).name}{clone_folders.PARCEL}"
 
 
 @operation
@@ -128,7 +127,7 @@ def _pack(here: Here, spot: Spot, revisions: str) -> int:
 def _get_piece(here: Here, spot: Spot, offset: int) -> str:
     with (parcel := _parcel(here, spot)).open("rb") as file:
         file.seek(offset)
-        piece = file.read(_PIECE_BYTES)
+        piece = file.read(PIECE_BYTES)
         if not file.read(1):
             parcel.unlink()
     return base64.b64encode(piece).decode()

@@ -1,0 +1,40 @@
+"""Workers that are only folders, with no socket between them and the server."""
+
+from contextlib import contextmanager
+from functools import partial
+
+from mustered.agents import folders, machines
+from mustered.shipping import clones
+from mustered.store import state
+from mustered.store.session import DAEMON, Session
+from mustered.store.workspace import Workspace
+from tests.support.clone import Clone
+
+
+class Machines:
+    def __init__(self, folder, monkeypatch):
+        self.monkeypatch, self.homes, self.roots = monkeypatch, {}, {}
+        for name in ("one", "two"):
+            (folder / name).mkdir()
+            self.homes[name] = Workspace(folder / name, "")
+            with state.opened(self.homes[name]) as db:
+                self.roots[name] = folders.root(db)
+
+    def connect(self, ws, *names):
+        """Only these are connected to that server."""
+        for name, home in self.homes.items():
+            place = (ws.workspace.git_dir, name)
+            self.monkeypatch.delitem(machines.REACHABLE, place, raising=False)
+            if name in names:
+                self.monkeypatch.setitem(machines.REACHABLE, place, partial(machines.operate, home))
+
+    @contextmanager
+    def run(self, project, ref, machine, agent="dev", *, killed=False):
+        """Yields the run's tools, with its clone on that machine. A killed run's commits are not saved."""
+        with project.run(agent, ref, worker=machine) as playing:
+            assert playing.note is None
+            if machine:
+                playing.clone = Clone(self.roots[machine] / "clones" / playing.clone.path.name)
+            yield playing
+            if not killed:
+                Session.run(project.ws.workspace, DAEMON, lambda session: clones.save(session, playing.run))
