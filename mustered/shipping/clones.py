@@ -317,5 +317,5 @@ def _sign_as(clone: Clone, agent: Member) -> None:
 def held(folder: Path) -> Iterator[None]:
     locks = folder.parent / ".locks"
     locks.mkdir(parents=True, exist_ok=True)
-    with locked(locks / folder.name[-1]):
+    with locked(locks / folder.name[-1], seconds=clone_folders.SECONDS):
         yield

@@ -3,7 +3,6 @@
 import base64
 import os
 import shlex
-import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from urllib.parse import urlsplit
 
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Repository
-from mustered.model.errors import Busy, Conflict, Forbidden, NotFound, Refused, Unreachable
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreachable
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
@@ -97,15 +96,8 @@ class Mirror:
     @contextmanager
     def held(self) -> Iterator[None]:
         """For whatever moves a branch or a pull request. It is never taken under the board's write lock."""
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            with locked(self.folder / "mustered.lock", wait=False) as is_ours:
-                if is_ours:
-                    yield
-                    return
-            if time.monotonic() >= deadline:
-                raise Busy(f"{self.repository.url} is still being fetched", hint="try again in a minute")
-            time.sleep(0.05)
+        with locked(self.folder / "mustered.lock", seconds=_WAIT_SECONDS):
+            yield
 
     def run(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> str:
         return git.run(self.folder, *tips.OWN, *args, stdin=stdin, timeout=timeout)
@@ -133,7 +125,8 @@ class Mirror:
     def fetch(self, *, patiently: bool = False) -> None:
         """Only attaching and the chore are patient. Elsewhere a run or a person is waiting."""
         pulls = code.open_pulls(self.session.state, self.repository.id)
-        needed = {name for r in (self.repository, *self.boards.values()) for name in (r.development, r.production)}
+        uses = (r for r in REPOSITORIES.all(self.session.state).values() if r.id == self.repository.id)
+        needed = {name for r in (self.repository, *uses) for name in (r.development, r.production)}
         needed |= {name for pull in pulls for name in (pull.head, pull.base)}
         seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
         tips.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)

@@ -214,7 +214,7 @@ def test_a_run_goes_on_past_a_fetch_that_hangs_and_a_lock_that_a_killed_git_left
     monkeypatch.setattr("mustered.shipping.mirror._WAIT_SECONDS", 0)
     (folder,) = (ws.workspace.private / "code").iterdir()
     with locked(folder / "mustered.lock"), project.run("dev", ref) as dev:
-        assert "still being fetched" in dev.note
+        assert "a repository's lock" in dev.note
         dev.write_file(path="a.py", text="a\n"), dev.commit_changes(message="Meanwhile")
         dev.clone.write(".git/index.lock", "")
     with project.run("dev", ref) as dev:
