@@ -28,7 +28,7 @@ class Server:
 
 @contextmanager
 def mustered(folder):
-    with _running(folder, MUSTERED, "serve", "--port", "0", "--log-level", "warning") as process:
+    with _running(folder, MUSTERED, "serve", "--port", "0", "--log-level", "warning", "--signin-link") as process:
         url, signin = (process.stdout.readline().split()[-1] for _ in range(2))
         yield Server(folder, url, process, signin)
 

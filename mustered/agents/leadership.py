@@ -8,6 +8,8 @@ from mustered.files import paths
 from mustered.model.errors import MusteredError, Refused, Unreachable
 from mustered.model.settings import Settings
 from mustered.store import heartbeats, patience
+from mustered.store.copies import COPY_OF
+from mustered.store.database import get_meta
 from mustered.store.disk import is_locked, locked
 from mustered.store.session import Session
 from mustered.store.state import installation
@@ -25,9 +27,9 @@ _ASKING_SECONDS = 4
 class NotLeader(Refused):
     code = "not_leader"
 
-    def __init__(self, leader: str, aside: str = "", silence: str | None = None) -> None:
+    def __init__(self, leader: str, aside: str = "", why: str | None = None) -> None:
         super().__init__(
-            silence or f"the installation {leader} leads this workspace, and agents are woken there{aside}",
+            why or f"the installation {leader} leads this workspace, and agents are woken there{aside}",
             hint="use its server, or move the lead here with: mustered serve --take-over",
         )
 
@@ -35,6 +37,12 @@ class NotLeader(Refused):
 def other_leader(session: Session) -> str | None:
     leader = session.view.settings.leader
     return leader if leader and leader != installation(session.state) else None
+
+
+def copy_notice(session: Session) -> str | None:
+    if (leader := other_leader(session)) and leader == get_meta(session.state, COPY_OF):
+        return f"this folder is a copy of the installation {leader}, which leads this workspace, so no agent runs here"
+    return None
 
 
 def name_this_leader(tx: "Transaction") -> None:
@@ -45,7 +53,7 @@ def name_this_leader(tx: "Transaction") -> None:
 
 def require_lead(session: Session) -> None:
     if leader := other_leader(session):
-        raise NotLeader(leader, silence=heartbeats.warning(session))
+        raise NotLeader(leader, why=heartbeats.warning(session) or copy_notice(session))
 
 
 def confirm_lead(session: Session, did: str) -> None:

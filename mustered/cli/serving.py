@@ -53,13 +53,20 @@ _take_over = click.option(
     show_envvar=True,
     help="debug adds a line for each request.",
 )
+@click.option(
+    "--signin-link",
+    is_flag=True,
+    envvar="MUSTERED_SIGNIN_LINK",
+    show_envvar=True,
+    help="Print the sign-in link into a pipe too. Whoever reads it first is signed in.",
+)
 @click.option("--only-run", hidden=True)
 @_take_over
 def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, take_over: bool, **rest: Any) -> None:
     """Serve the web app, REST and MCP, and run the daemon, for one organization or several."""
     from mustered.server.serve import serve as run_server
 
-    here = cli.folder or Path()
+    here, is_piped_on_purpose = cli.folder or Path(), rest.pop("signin_link") or cli.as_json
     folders = [here / directory for directory in directories or (".",)]
     workspaces = [discovery.main_line(discovery.find(folder)) for folder in folders]
     rest["public_url"] = rest["public_url"] and _origin(rest["public_url"])
@@ -75,7 +82,8 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
     def announce(url: str) -> None:
         handles = [Session.run(workspace, Caller(cli.acting_as), _whoever_serves) for workspace in workspaces]
         if rest["log_format"] != "json":  # That is for a service.
-            links, lines = zip(*map(_way_in, folders, workspaces, handles), strict=True)
+            way_in = _way_in if _output_is_private(is_piped_on_purpose) else _way_to_ask
+            links, lines = zip(*map(way_in, folders, workspaces, handles), strict=True)
             cli.show(
                 {"url": url, "signin": links[0]}, lambda _: output.text("\n".join([f"Mustered is at {url}", *lines]))
             )
@@ -92,20 +100,26 @@ def _origin(typed: str) -> str:
     return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
 
 
-def _way_in(folder: Path, workspace: Workspace, handle: str | None) -> tuple[str | None, str]:
+def _way_in(_folder: Path, workspace: Workspace, handle: str | None) -> tuple[str | None, str]:
     """A sign-in link, and the line that tells of it."""
-    if _output_is_shared():
-        ask = shlex.join(["mustered", "-C", str(folder.absolute()), "signin", *(["--as", handle] if handle else [])])
-        return None, f"Others can read this output, so it holds no sign-in link. Get one with: {ask}"
     link = ACTIONS[keys.create_signin_link.__name__].perform(workspace, Caller(handle), {})
     return link["url"], f"Sign in as {link['handle']} (works once): {link['url']}"
 
 
-def _output_is_shared() -> bool:
-    """systemd names the journal's stream by device and inode, since a terminal's shell may inherit the variable."""
+def _way_to_ask(folder: Path, _workspace: Workspace, handle: str | None) -> tuple[str | None, str]:
+    ask = shlex.join(["mustered", "-C", str(folder.absolute()), "signin", *(["--as", handle] if handle else [])])
+    return None, f"Others may read this output, so it holds no sign-in link. Get one with: {ask}"
+
+
+def _output_is_private(is_piped_on_purpose: bool) -> bool:
+    """A pipe or a socket may feed anyone's log, as in a container. So may its first process's terminal."""
     out = os.fstat(1)
-    is_open_file = stat.S_ISREG(out.st_mode) and out.st_mode & (stat.S_IRGRP | stat.S_IROTH)
-    return bool(is_open_file) or os.environ.get("JOURNAL_STREAM") == f"{out.st_dev}:{out.st_ino}"
+    if stat.S_ISREG(out.st_mode):
+        is_private = not out.st_mode & (stat.S_IRGRP | stat.S_IROTH)
+    else:
+        is_private = is_piped_on_purpose or (os.isatty(1) and os.getpid() != 1)
+    # systemd names the journal's stream by device and inode, since a terminal's shell may inherit the variable.
+    return is_private and os.environ.get("JOURNAL_STREAM") != f"{out.st_dev}:{out.st_ino}"
 
 
 def _whoever_serves(session: Session) -> str | None:

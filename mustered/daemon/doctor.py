@@ -19,11 +19,13 @@ from mustered.rules.permissions import Permission
 from mustered.store import heartbeats, runs
 from mustered.store.database import get_meta
 from mustered.store.disk import stuck_locks
+from mustered.store.failures import ReadOnly
 from mustered.store.records import CONNECTIONS, CONNECTORS, PROVIDERS
 from mustered.store.session import Session
 from mustered.store.vault import Undecryptable
 
 _PARTS = (
+    "daemon.heartbeat",
     "daemon.rekeying",
     "store.revocations",
     "agents.sandbox.setup",
@@ -70,10 +72,15 @@ def _workspace(session: Session) -> Iterator[Finding]:
         if problems
         else Finding(Level.OK, "files", "no problems")
     )
+    if session.workspace.is_read_only:
+        refusal = ReadOnly(session.workspace.private)
+        yield Finding(Level.FAULT, "files", refusal.message, refusal.hint)
     for stuck in stuck_locks(session.workspace.private):
         yield Finding(Level.FAULT, "locks", stuck.message, stuck.hint)
     if silence := heartbeats.warning(session):
         yield Finding(Level.FAULT, "server", silence, "start the server there, or here: mustered serve --take-over")
+    elif copied := leadership.copy_notice(session):
+        yield Finding(Level.NOTE, "server", copied, "stop the server there, then here: mustered serve --take-over")
     elif leader := leadership.other_leader(session):
         yield Finding(
             Level.NOTE, "server", f"agents run on the installation {leader}, not here", "mustered serve --take-over"

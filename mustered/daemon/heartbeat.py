@@ -1,15 +1,23 @@
 """The leader's chore of telling the remote that it is there."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 
 from mustered.actions import syncing
+from mustered.agents import leadership
 from mustered.model.errors import MusteredError
+from mustered.model.findings import Finding, Level
 from mustered.model.times import stamp
 from mustered.store import git, heartbeats, remotes, state, sync_record
 from mustered.store.database import get_meta, set_meta
-from mustered.store.workspace import Workspace
+from mustered.store.remotes import Outcome, Remote
+from mustered.store.session import Session
+from mustered.store.workspace import Workspace, read_ref
 
-_SENT = "heartbeat sent"
+_SENT, _REFUSED = "heartbeat sent", "heartbeat refused"
+_MESSAGE = "Alive [skip ci]"
+_LAST = "refs/mustered/last-alive/"
 _LOOK_SECONDS = 60.0
 
 
@@ -20,6 +28,23 @@ def chore(workspace: Workspace) -> float:
         if not is_recent and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
             set_meta(db, _SENT, stamp(now))
             with suppress(MusteredError):  # Sync reports a remote that is out of reach.
-                beat = git.note(workspace.git_dir, "Alive", now)
-                remotes.require(workspace).replace_own({heartbeats.REFS + state.installation(db): beat})
+                is_taken = _send(remotes.require(workspace), state.installation(db), now)
+                set_meta(db, _REFUSED, "" if is_taken else stamp(now))
     return _LOOK_SECONDS
+
+
+def _send(remote: Remote, name: str, now: datetime) -> bool:
+    """Some remotes take only branches, and some of those take no forced push."""
+    git_dir, branch = remote.workspace.git_dir, heartbeats.BRANCHES + name
+    beat = git.note(git_dir, _MESSAGE, now)
+    if any(remote.replace_own({ref: beat}) is Outcome.ACCEPTED for ref in (heartbeats.REFS + name, branch)):
+        return True
+    remote.fetch_refs(heartbeats.BRANCHES, _LAST)
+    last = read_ref(git_dir, _LAST + name)
+    return bool(last) and remote.replace_own({branch: git.note(git_dir, _MESSAGE, now, last)}) is Outcome.ACCEPTED
+
+
+def findings(session: Session) -> Iterator[Finding]:
+    if get_meta(session.state, _REFUSED) and not leadership.other_leader(session):
+        text = "the remote refuses this leader's heartbeat, so other clones cannot tell whether it runs"
+        yield Finding(Level.FAULT, "sync", text, f"let this clone push to {heartbeats.REFS} or {heartbeats.BRANCHES}")

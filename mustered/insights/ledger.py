@@ -84,7 +84,7 @@ def _has(db: sqlite3.Connection, commit: str) -> bool:
 
 
 def _read_on(db: sqlite3.Connection, session: Session, *, wait: bool) -> None:
-    with locked(session.workspace.private / "insights.lock", wait=wait) as is_ours:
+    with locked(session.workspace.caches / "insights.lock", wait=wait) as is_ours:
         if is_ours:
             with atomic(db):
                 _read_slice(db, session)

@@ -1,7 +1,6 @@
 """`/healthz`: whether the server can do its job. It needs no credential, so no answer holds a path or a name."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -14,6 +13,7 @@ from mustered.server.live import Live
 from mustered.store import patience, presence, state
 from mustered.store.database import get_meta
 from mustered.store.disk import stuck_locks
+from mustered.store.read_only import is_read_only
 from mustered.store.session import DAEMON, Session
 
 Cause = tuple[str, str]
@@ -42,7 +42,7 @@ def _causes(live: Live) -> Iterator[Cause]:
     if live.closing:
         yield "stopping", "the server is stopping"
         return
-    if not os.access(workspace.private, os.W_OK):
+    if is_read_only(workspace.private):
         yield "read_only", "the workspace cannot be written"
     elif brakes.is_disk_full(workspace):
         yield "disk_full", "the workspace's disk is full"

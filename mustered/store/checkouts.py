@@ -75,7 +75,7 @@ def _linked(workspace: Workspace) -> list[Path]:
 def ensure(workspace: Workspace) -> None:
     """Check the board's branch out beside the code, unless it is checked out already."""
     root = main_root(workspace.git_dir)
-    if root is None or find(workspace):
+    if root is None or workspace.is_read_only or find(workspace):
         return
     with locked(workspace.private / WRITE_LOCK):
         if not find(workspace):

@@ -42,8 +42,16 @@ def connect(path: Path, mode: int = 0o666, within: Path | None = None) -> sqlite
         return db
 
 
-def _open(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+def connect_to_read(path: Path | None) -> sqlite3.Connection:
+    """In a folder that cannot be written. Without a `path`, it is an empty database in memory."""
+    if path is None:
+        return _open(":memory:")
+    # SQLite cannot make a log there. Where there is none, nobody has the file open, and it holds everything.
+    return _open(f"{path.as_uri()}?{'mode=ro' if Path(f'{path}-wal').exists() else 'immutable=1'}")
+
+
+def _open(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     db.row_factory = sqlite3.Row
     return db
 

@@ -66,14 +66,19 @@ def find(folder: Path) -> Workspace:
 
 def existing(repo: Repository, *, ask_remote: bool = False) -> Workspace | None:
     branch = checkouts.branch_of(repo.git_dir)
-    if repo.root and repo.git_dir == repo.common_dir and not checkouts.main_root(repo.common_dir):
-        (Workspace(repo.common_dir, "").private / "root").write_text(str(repo.root))
+    workspace = Workspace(repo.common_dir, CODE_REPOSITORY_BRANCH)
+    is_unrecorded = repo.root and repo.git_dir == repo.common_dir and not checkouts.main_root(repo.common_dir)
+    if is_unrecorded and not workspace.is_read_only:
+        (workspace.private / "root").write_text(str(repo.root))
     if _holds_workspace(repo, branch):
         if branch:
             return Workspace(repo.common_dir, branch)
         return Workspace(repo.common_dir, "HEAD", pinned=read_text(repo.git_dir / "HEAD"))
 
-    workspace = Workspace(repo.common_dir, CODE_REPOSITORY_BRANCH)
+    if workspace.is_read_only and not read_ref(repo.common_dir, workspace.ref):  # No branch can be made.
+        remote = remote_branch(repo.common_dir, workspace.branch)
+        commit = remote and read_ref(repo.common_dir, f"refs/remotes/{remote}")
+        return workspace.at(commit) if commit else None
     if not (read_ref(repo.common_dir, workspace.ref) or _attach(workspace, ask_remote)):
         return None
     if not checkouts.find(workspace):

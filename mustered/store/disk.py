@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mustered.model.errors import Busy
-from mustered.store import haste, holders
+from mustered.store import haste, holders, read_only
 
 WRITE_LOCK = "write.lock"
 _LONGEST_WRITE_SECONDS = 300
@@ -22,6 +22,10 @@ def locked(path: Path, *, wait: bool = True, seconds: float = holders.WAIT_SECON
 
     A wait that lasts for `seconds` raises Busy, which names the holder."""
     haste.refuse()
+    if read_only.is_read_only(path.parent):
+        from mustered.store.failures import ReadOnly
+
+        raise ReadOnly(path.parent)
     with _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
         if not _take(descriptor):
             if not wait:

@@ -12,6 +12,7 @@ from pathlib import Path
 from mustered.model.errors import MusteredError
 from mustered.store import holders
 from mustered.store.database import is_busy, is_corruption
+from mustered.store.read_only import is_read_only, reason
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
 _MISSING = "^'[0-9a-f]{40}'$|Unable to read (tree|commit)|object not found"
@@ -21,6 +22,11 @@ _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTO
 
 class DiskFailed(MusteredError):
     code = "disk_failed"
+
+
+class ReadOnly(DiskFailed):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"the workspace is read-only: {reason(folder)}", "make it writable, or work in a clone of it")
 
 
 class Unfinished(MusteredError):
@@ -38,7 +44,7 @@ def explained(folder: Path) -> Iterator[None]:
     except Exception as error:
         if is_busy(error):
             raise holders.busy("the state or an index", holders.suspended_in(folder)) from None
-        if is_the_disks(error):
+        if is_the_disks(error) or (os.strerror(errno.EACCES) in str(error) and is_read_only(_private(folder))):
             raise disk_failed(folder, error) from None
         if re.search(_MISSING, str(error)):
             hint = "if it was cloned with --filter=tree:0, clone it again without that; otherwise see `git fsck`"
@@ -47,8 +53,14 @@ def explained(folder: Path) -> Iterator[None]:
 
 
 def disk_failed(folder: Path, cause: object) -> DiskFailed:
+    if is_read_only(_private(folder)):
+        return ReadOnly(_private(folder))
     message = f"the disk that holds {folder} is full, read-only or failing: {cause}"
     return DiskFailed(message, hint="make room there or repair it, then try again")
+
+
+def _private(folder: Path) -> Path:
+    return folder / "mustered" if folder.is_dir() else folder.parent
 
 
 def is_the_disks(error: Exception) -> bool:

@@ -130,10 +130,11 @@ def durably() -> tuple[str, str]:
     return "-c", "core.fsync=committed" if version() >= (2, 36) else "core.fsyncObjectFiles=true"
 
 
-def note(git_dir: Path, message: str, time: datetime) -> str:
-    """A commit with no files and no parent, so that nothing keeps the one that it replaces."""
+def note(git_dir: Path, message: str, time: datetime, parent: str | None = None) -> str:
+    """A commit with no files. Without a parent, nothing keeps the one that it replaces."""
     who = f"Mustered <mustered@localhost> {int(time.timestamp())} +0000"
-    text = f"tree {run(git_dir, *durably(), 'mktree')}\nauthor {who}\ncommitter {who}\n\n{message}\n"
+    after = f"parent {parent}\n" if parent else ""
+    text = f"tree {run(git_dir, *durably(), 'mktree')}\n{after}author {who}\ncommitter {who}\n\n{message}\n"
     return run(git_dir, *durably(), "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode())
 
 

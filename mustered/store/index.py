@@ -62,12 +62,12 @@ class Damaged(Busy):
 
 
 def folder(workspace: Workspace) -> Path:
-    return workspace.private_path(_FOLDER)
+    return workspace.cache_path(_FOLDER)
 
 
 def cache_path(workspace: Workspace, suffix: str) -> Path:
     name = "~past" if workspace.pinned else quote(workspace.branch, safe="")
-    return workspace.private_path(_FOLDER, f"{name}.{suffix}.db")
+    return workspace.cache_path(_FOLDER, f"{name}.{suffix}.db")
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.
 
 @contextmanager
 def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]:
-    if not writing and workspace.intent.exists():
+    if not (writing or workspace.is_read_only) and workspace.intent.exists():
         _finish_interrupted(workspace)
     path = cache_path(workspace, "board")
     if not path.exists():
@@ -129,7 +129,7 @@ def _finish_interrupted(workspace: Workspace) -> None:
 
 def _prune(workspace: Workspace) -> None:
     """Drop the indexes of deleted branches and of other versions."""
-    for file in workspace.private.glob("index-*/*"):
+    for file in workspace.caches.glob("index-*/*"):
         branch = unquote(file.name.rsplit(".", 2)[0])
         is_live = branch == "~past" or read_ref(workspace.git_dir, f"refs/heads/{branch}")
         if file.parent != folder(workspace) or not is_live:
@@ -137,6 +137,6 @@ def _prune(workspace: Workspace) -> None:
 
 
 def _discard(workspace: Workspace) -> None:
-    with suppress(FileNotFoundError), folder_locked(workspace.private):
+    with suppress(FileNotFoundError), folder_locked(workspace.caches):
         for file in folder(workspace).iterdir():
             file.unlink(missing_ok=True)

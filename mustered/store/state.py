@@ -4,12 +4,13 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
-from mustered.store import database, pool, presence
-from mustered.store.failures import explained
+from mustered.store import copies, database, haste, pool, presence
+from mustered.store.failures import ReadOnly, explained
 from mustered.store.workspace import Workspace
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -22,6 +23,8 @@ def file(workspace: Workspace) -> Path:
 
 def connect(workspace: Workspace) -> sqlite3.Connection:
     presence.require(workspace.git_dir)
+    if workspace.is_read_only:
+        raise ReadOnly(workspace.private)
     return open_file(file(workspace))
 
 
@@ -29,6 +32,10 @@ def connect(workspace: Workspace) -> sqlite3.Connection:
 def opened(workspace: Workspace) -> Iterator[sqlite3.Connection]:
     presence.require(workspace.git_dir)
     path = file(workspace)
+    if workspace.is_read_only:
+        with closing(_open_to_read(path)) as db:
+            yield db
+        return
     with pool.borrowed(path, lambda: open_file(path)) as db:
         if database.version(db) != len(MIGRATIONS):  # Another Mustered has upgraded it since.
             _migrate(db, path)
@@ -41,9 +48,55 @@ def open_file(path: Path) -> sqlite3.Connection:
             db = database.connect(path, 0o600)
             if database.version(db) != len(MIGRATIONS):
                 _migrate(db, path)
+            _notice_a_move(db, path)
     except sqlite3.DatabaseError as error:
         raise damaged(path, error) from None
     return db
+
+
+def _open_to_read(path: Path) -> sqlite3.Connection:
+    """It refuses every write. A state that is missing, or is another user's, reads as an empty one."""
+    try:
+        db = database.connect_to_read(path) if os.access(path, os.R_OK) else _without(path)
+        if database.version(db) != len(MIGRATIONS) or not database.get_meta(db, "installation"):
+            with closing(db) as stored:
+                stored.backup(db := database.connect_to_read(None))
+            _migrate(db, None)
+            database.set_meta(db, "installation", database.get_meta(db, "installation") or _new_name())
+    except sqlite3.DatabaseError as error:
+        raise damaged(path, error) from None
+    db.execute("PRAGMA query_only = ON")
+    return db
+
+
+@cache
+def _warn_of(path: Path) -> None:
+    import logging
+
+    logging.getLogger("mustered").warning(
+        "This user cannot read %s, so runs, notices and settings there are left out", path
+    )
+
+
+def _without(path: Path) -> sqlite3.Connection:
+    if os.path.lexists(path):
+        _warn_of(path)
+    return database.connect_to_read(None)
+
+
+def _notice_a_move(db: sqlite3.Connection, path: Path) -> None:
+    """A copy becomes an installation of its own, which does not lead."""
+    name = database.get_meta(db, "installation")
+    if not name or not copies.is_in_a_workspace(path) or copies.is_settled(db, path):
+        return
+    if not copies.is_copy(db, path, name):
+        copies.settle(db, path, name)
+        return
+    haste.refuse()
+    with database.atomic(db):
+        if installation(db) == name:  # Or another process was quicker.
+            rename(db)
+            copies.disown(db, name)
 
 
 def damaged(path: Path, error: BaseException | None) -> MusteredError:
@@ -58,20 +111,22 @@ def copy(source: Path, target: Path) -> None:
         original.backup(duplicate)
 
 
-def _migrate(db: sqlite3.Connection, path: Path) -> None:
+def _migrate(db: sqlite3.Connection, path: Path | None) -> None:
     """All or nothing, and a copy stays for going back to the earlier Mustered."""
     with database.atomic(db):
         applied = database.version(db)
         if applied > len(MIGRATIONS):
             raise MusteredError("the server's state was written by a newer Mustered", hint="upgrade Mustered")
-        if 0 < applied < len(MIGRATIONS):
+        if path and 0 < applied < len(MIGRATIONS):
             copy(path, path.with_name(f"state-{applied}.db"))
         for script in MIGRATIONS[applied:]:
             try:
                 run_migration(db, script)
             except sqlite3.DatabaseError as error:
                 hint = "nothing was changed, so the Mustered that ran before still works"
-                raise MusteredError(f"{path} cannot be upgraded: {script.stem}: {error}", hint=hint) from None
+                raise MusteredError(
+                    f"{path or 'the state'} cannot be upgraded: {script.stem}: {error}", hint=hint
+                ) from None
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
@@ -85,12 +140,15 @@ def run_migration(db: sqlite3.Connection, script: Path) -> None:
 def installation(db: sqlite3.Connection) -> str:
     """This clone's name, made on first use."""
     if not database.get_meta(db, "installation"):
-        db.execute("INSERT OR IGNORE INTO meta VALUES ('installation', ?)", (_new_name(),))
+        with database.atomic(db):
+            if not database.get_meta(db, "installation"):
+                rename(db)
     return database.get_meta(db, "installation") or ""
 
 
 def rename(db: sqlite3.Connection) -> str:
     database.set_meta(db, "installation", name := _new_name())
+    copies.start_anew(db, name)
     return name
 
 

@@ -9,7 +9,7 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
-from mustered.store import git, presence
+from mustered.store import git, presence, read_only
 from mustered.store.disk import read_text
 
 _joined: Callable[..., Path] = lru_cache(Path.joinpath)
@@ -29,8 +29,21 @@ class Workspace:
     def private(self) -> Path:
         """The folder of what is never committed: indexes, locks and the state."""
         folder = self.git_dir / "mustered"
-        folder.mkdir(exist_ok=True)
+        if not self.is_read_only:
+            folder.mkdir(exist_ok=True)
         return folder
+
+    @cached_property
+    def is_read_only(self) -> bool:
+        return read_only.is_read_only(self.git_dir / "mustered")
+
+    @cached_property
+    def caches(self) -> Path:
+        """The folder of what a read may have to write."""
+        return read_only.cache_folder(self.git_dir) if self.is_read_only else self.private
+
+    def cache_path(self, *names: str) -> Path:
+        return _joined(self.caches, *names)
 
     def private_path(self, *names: str) -> Path:
         return _joined(self.private, *names)

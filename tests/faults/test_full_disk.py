@@ -49,7 +49,7 @@ def ask_with_ever_more_room(original, disk):
         assert_sound(ws)
         if not error:
             assert room > 0
-            assert ws.say("WEB-1") and ws.tick()
+            assert ws.say("WEB-1") and ws.tick(take_over=True)
             return
 
 

@@ -1,5 +1,7 @@
 """Other clones notice a leader that has gone."""
 
+import pytest
+
 from tests.support.hosted import Hosted
 
 BEAT = "daemon.heartbeat"
@@ -32,9 +34,18 @@ def test_an_idle_leader_raises_no_alarm_and_a_silent_one_does_on_every_door(team
     assert later(team, 5, alive=True) == []
 
 
-def test_a_remote_that_refuses_the_heartbeat_raises_no_alarm(team):
+@pytest.mark.parametrize("refuses_force", ["false", "true"])
+def test_silence_is_noticed_through_a_remote_that_takes_only_branches(team, refuses_force):
     team.remote.write("hooks/pre-receive", "#!/bin/sh\n! grep -q refs/mustered/\n").chmod(0o755)
+    team.remote.git("config", "receive.denyNonFastForwards", refuses_force)
+    assert [later(team, 0, alive=True), later(team, 30, alive=True), later(team, 30, alive=True)] == [[], [], []]
+    assert ["has been silent since" in fault for fault in later(team, 30, alive=False)] == [True]
+
+
+def test_a_remote_that_refuses_every_heartbeat_is_the_leaders_fault_and_raises_no_false_alarm(team):
+    team.remote.write("hooks/pre-receive", "#!/bin/sh\ngrep -q refs/heads/main\n").chmod(0o755)
     assert [later(team, 0, alive=True), later(team, 60, alive=True)] == [[], []]
+    assert "refuses this leader's heartbeat" in team.ana.cli("doctor", code=1).stdout
 
 
 def test_the_boards_own_receive_hook_lets_a_heartbeat_in(team):

@@ -19,7 +19,7 @@ def leave_users_home():
     for name in list(os.environ):
         if name.startswith(("GIT_", "MUSTERED_", "XDG_")) or "proxy" in name.lower():
             del os.environ[name]
-    os.environ.update(HOME=home.name, GIT_CONFIG_NOSYSTEM="1")
+    os.environ.update(HOME=home.name, GIT_CONFIG_NOSYSTEM="1", MUSTERED_SIGNIN_LINK="1")
     return home
 
 
