@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from mustered.agents.runtimes.keeper import kill_trees
+from mustered.store import copies, state
 from mustered.store.workspace import Workspace
 
 MARK = "MUSTERED_RUN"
@@ -43,7 +44,9 @@ def _scratch_root() -> Path:
 
 
 def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
-    kill(workspace, is_over)
+    with state.opened(workspace) as db:
+        spared = copies.inherited_runs(db)
+    kill(workspace, lambda run_id: run_id not in spared and is_over(run_id))
     for folder in _folders(workspace).glob("*"):
         if is_over(folder.name):
             shutil.rmtree(folder, ignore_errors=True)

@@ -83,6 +83,6 @@ def _last_visit(session: Session) -> str:
         visit = Visit(visit.latest, now)
     elif visit.latest < stamp(session.now - timedelta(minutes=1)):
         visit = Visit(visit.previous, now)
-    if visit != known:
+    if visit != known and not session.workspace.is_read_only:
         _VISITS.put(session.state, me, visit)
     return visit.previous

@@ -1,4 +1,4 @@
-"""How other clones know that the leader is there. Its sign of life is a ref on the remote, outside every branch."""
+"""How other clones know that the leader is there. Its sign of life is a ref of its own on the remote."""
 
 import json
 import sqlite3
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 REFS = "refs/mustered/alive/"
 """One for each installation that has led, so that an old leader cannot speak for the new one."""
+BRANCHES = "refs/heads/mustered-alive/"
+"""For a remote that takes only branches."""
+_FETCHED_BRANCHES = "refs/mustered/alive-branches/"
+REFSPECS = f"+{REFS}*:{REFS}*", f"+{BRANCHES}*:{_FETCHED_BRANCHES}*"
 EVERY = timedelta(minutes=5)
 SILENCE = timedelta(minutes=20)
 _HEARD = "heartbeats"
@@ -22,9 +26,10 @@ _HEARD = "heartbeats"
 def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
     """Call this after a fetch. A beat that is new was sent after the fetch before, whatever the leader's clock says."""
     now, before = workspace.clock().timestamp(), json.loads(get_meta(db, _HEARD) or '{"at": 0, "beats": {}}')
-    listed = git.run(workspace.git_dir, "for-each-ref", "--format=%(refname) %(committerdate:unix)", REFS)
+    oldest_first = "--sort=committerdate", "--format=%(refname:lstrip=3) %(committerdate:unix)"
+    listed = git.run(workspace.git_dir, "for-each-ref", *oldest_first, REFS, _FETCHED_BRANCHES)
     beats = {}
-    for name, _, sent in (line.removeprefix(REFS).partition(" ") for line in listed.splitlines()):
+    for name, _, sent in (line.partition(" ") for line in listed.splitlines()):
         known_sent, known_time = before["beats"].get(name, (None, 0))
         beats[name] = sent, min(known_time if sent == known_sent else max(int(sent or 0), before["at"]), now)
     if beats or before["beats"]:
@@ -32,8 +37,8 @@ def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
 
 
 def silent_since(session: "Session", leader: str | None = None) -> datetime | None:
-    """As of the last fetch, so a clone that is offline does not blame the leader. One that never sent a beat, as to a
-    remote that refuses the ref, is given the benefit of the doubt."""
+    """As of the last fetch, so a clone that is offline does not blame the leader. One that never sent a beat is given
+    the benefit of the doubt."""
     leader, heard = leader or session.view.settings.leader, json.loads(get_meta(session.state, _HEARD) or "{}")
     if leader not in heard.get("beats", ()) or leader == state.installation(session.state):
         return None

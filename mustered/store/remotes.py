@@ -59,8 +59,8 @@ class Remote:
         """Brings the branch, the proposals and the heartbeats. Returns the branch's tip, if the remote has one."""
         proposals = f"+refs/heads/{PROPOSALS}*:refs/remotes/{self.name}/{PROPOSALS}*"
         branch = f"+refs/heads/{self.branch}:refs/remotes/{self.label}"
-        beats = f"+{heartbeats.REFS}*:{heartbeats.REFS}*"
-        code, _, complaint = self._git("fetch", "--prune", *_FETCHING, self.name, branch, proposals, beats)
+        beats = heartbeats.REFSPECS
+        code, _, complaint = self._git("fetch", "--prune", *_FETCHING, self.name, branch, proposals, *beats)
         if code and _NO_BRANCH not in complaint:
             raise self._unreachable(complaint)
         if code and self.tip():

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from mustered.model.errors import Unreachable
 from mustered.model.findings import Finding, Level
-from mustered.store import credentials, first_operator, git, publish, records, state
+from mustered.store import copies, credentials, first_operator, git, publish, records, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.git import GitFailed
 from mustered.store.records import OPERATORS
@@ -45,7 +45,8 @@ def keep(session: Session) -> None:
 def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
     kept, number = get_meta(db, _KEPT) or "", count(db)
     is_sent = kept.endswith(f" {number}") and get_meta(db, _SENT) == f"{kept} {remote.url}"
-    return number > 0 and not is_sent
+    is_idle_copy = get_meta(db, copies.COPY_OF) and not kept.startswith(f"{_OWN}{state.installation(db)}/led ")
+    return number > 0 and not (is_sent or is_idle_copy)
 
 
 def send(remote: Remote, db: sqlite3.Connection) -> None:

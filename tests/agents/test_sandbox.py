@@ -101,6 +101,7 @@ def test_a_command_that_would_exhaust_the_machine_is_stopped(led, monkeypatch, k
 
 def test_a_command_does_not_stop_that_of_the_same_agent_in_a_copied_workspace(led, tmp_path, monkeypatch):
     other = Clone(shutil.copytree(led.path, tmp_path / "other"))
+    other.tick(take_over=True)
     monkeypatch.setattr(shell, "PATIENCE_SECONDS", 0.01)
     started = errand(led)
     errand(other), run(led, "sleep 99")
