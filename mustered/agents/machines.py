@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from mustered.actions.registry import Json, to_json
 from mustered.agents import folders
 from mustered.agents.network.addresses import Place
-from mustered.agents.network.allowances import ALLOWED
+from mustered.agents.network.allowances import ALLOWED, SITES
 from mustered.agents.sandbox import engines
 from mustered.agents.sandbox.engines import Choices
 from mustered.model.errors import Unreachable
@@ -64,19 +64,21 @@ class Rules:
 
     sandbox: Choices
     addresses: tuple[Place, ...]
+    sites: tuple[Place, ...] = ()
 
     @classmethod
     def of(cls, db: sqlite3.Connection) -> "Rules":
-        return cls(engines.choices(db), tuple(ALLOWED.all(db).values()))
+        return cls(engines.choices(db), tuple(ALLOWED.all(db).values()), tuple(SITES.all(db).values()))
 
     def adopt(self, db: sqlite3.Connection) -> None:
         if self != Rules.of(db):
             with atomic(db):
                 engines.choose(db, self.sandbox)
-                for name in ALLOWED.all(db):
-                    ALLOWED.delete(db, name)
-                for place in self.addresses:
-                    ALLOWED.put(db, str(place), place)
+                for table, places in ((ALLOWED, self.addresses), (SITES, self.sites)):
+                    for name in table.keys(db):
+                        table.delete(db, name)
+                    for place in places:
+                        table.put(db, str(place), place)
 
 
 @frozen

@@ -9,7 +9,6 @@ from urllib.parse import urljoin
 import httpx
 
 from mustered import __version__
-from mustered.agents.network.addresses import Rules
 from mustered.agents.network.proxy import Proxy
 from mustered.model.errors import MusteredError, Refused
 
@@ -20,9 +19,9 @@ _UNSEEN = frozenset(("script", "style", "template", "svg"))
 _INLINE = frozenset(("a", "b", "i", "em", "strong", "span", "code", "small", "sub", "sup", "time", "abbr"))
 
 
-def read(url: str, rules: Rules) -> tuple[str, str, list[str]]:
-    """Where it ended up, its text, and notes on it."""
-    with Proxy(rules) as proxy:
+def read(url: str, proxy: Proxy) -> tuple[str, str, list[str]]:
+    """Where it ended up, its text, and notes on it. The proxy is closed afterwards."""
+    with proxy:
         # httpx times each read, so a server that drips could hold it for ever.
         (timer := threading.Timer(_SECONDS, proxy.close)).start()
         try:

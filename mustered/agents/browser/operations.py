@@ -1,11 +1,16 @@
 """What the browser's tools do on a run's machine."""
 
 import base64
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mustered.agents.browser import chromium, tabs
 from mustered.agents.machines import Here, operation
 from mustered.agents.network import allowances
+from mustered.agents.network.addresses import Refusal, Rules
+from mustered.agents.network.proxy import Proxy
+from mustered.model.errors import Forbidden
 from mustered.model.frozen import frozen
 
 if TYPE_CHECKING:
@@ -19,6 +24,9 @@ class Seen:
     url: str
     text: str
     notes: list[str]
+    refused: tuple[Refusal, ...] = ()
+    forbidden: tuple[str, ...] = ()
+    """The message and the hint, where the page itself was refused. An error could not carry `refused` to the server."""
 
 
 @operation
@@ -27,29 +35,42 @@ def has_chromium(_here: Here) -> bool:
 
 
 @operation
-def read_after(here: Here, run_id: str, act: str | None, arguments: dict[str, Any]) -> Seen:
+def read_after(here: Here, run_id: str, act: str | None, arguments: dict[str, Any], internet: bool) -> Seen:
     """`act` names a method of the run's `Tab`."""
 
-    def work(tab: "Tab") -> Seen:
+    def read(tab: "Tab") -> Seen:
         if act:
             getattr(tab, act)(**arguments)
         return Seen(tab.page.url, tab.outline(), tab.take_notes())
 
-    return tabs.use(here.workspace, run_id, allowances.rules(here.state), work)
+    return tabs.use(here.workspace, run_id, _rules(here, internet), lambda tab: _seen(tab.proxy, lambda: read(tab)))
 
 
 @operation
-def screenshot(here: Here, run_id: str, whole: bool) -> tuple[str, str]:
+def screenshot(here: Here, run_id: str, whole: bool, internet: bool) -> tuple[str, str]:
     """The page's URL, and a PNG in base64."""
 
     def work(tab: "Tab") -> tuple[str, str]:
         return tab.page.url, base64.b64encode(tab.screenshot(whole=whole)).decode()
 
-    return tabs.use(here.workspace, run_id, allowances.rules(here.state), work)
+    return tabs.use(here.workspace, run_id, _rules(here, internet), work)
 
 
 @operation
-def fetch(here: Here, url: str) -> Seen:
+def fetch(here: Here, url: str, internet: bool) -> Seen:
     from mustered.agents.browser import fetching
 
-    return Seen(*fetching.read(url, allowances.rules(here.state)))
+    proxy = Proxy(_rules(here, internet))
+    return _seen(proxy, lambda: Seen(*fetching.read(url, proxy)))
+
+
+def _rules(here: Here, internet: bool) -> Rules:
+    return allowances.rules(here.state, internet=internet, listed=True)
+
+
+def _seen(proxy: Proxy, read: Callable[[], Seen]) -> Seen:
+    try:
+        seen = read()
+    except Forbidden as error:
+        seen = Seen("", "", [], forbidden=(error.message, error.hint or ""))
+    return replace(seen, refused=proxy.take_refusals())

@@ -1,4 +1,4 @@
-"""The private addresses that agents may reach, and what the doctor finds."""
+"""The addresses that agents may reach, and what the doctor finds."""
 
 import shlex
 import sys
@@ -8,13 +8,15 @@ from typing import Annotated
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.agents.browser import chromium
+from mustered.agents.browser import chromium, refusals
+from mustered.agents.browser.refusals import RefusedAddress
 from mustered.agents.network import addresses
-from mustered.agents.network.allowances import ALLOWED
+from mustered.agents.network.allowances import ALLOWED, SITES
 from mustered.agents.sandbox import engines
 from mustered.model.errors import NotFound, suggest
 from mustered.model.findings import Finding, Level
 from mustered.rules.permissions import Permission
+from mustered.store.database import atomic
 from mustered.store.session import Session
 
 Address = Annotated[str, Doc("A host, host:port, a range such as 10.0.0.0/24, or a URL.")]
@@ -22,29 +24,48 @@ Address = Annotated[str, Doc("A host, host:port, a range such as 10.0.0.0/24, or
 
 @action(Permission.PERSON, "GET /addresses")
 def list_addresses(session: Session) -> Page[str]:
-    """List the private addresses that the browser, and a sandbox with network, may reach."""
-    return shapes.page(session.view, list(ALLOWED.all(session.state)))
+    """List the addresses that an operator has allowed, for the browser and for a sandbox with network."""
+    return shapes.page(session.view, sorted(ALLOWED.keys(session.state) | SITES.keys(session.state)))
+
+
+@action(Permission.PERSON, "GET /addresses/refused")
+def list_refused_addresses(session: Session) -> Page[RefusedAddress]:
+    """List the addresses that agents could not reach, and that wait for an operator to allow or forbid them."""
+    return shapes.page(session.view, refusals.waiting(session.state))
 
 
 @action(Permission.OPERATOR, "POST /addresses 201")
-def allow_address(session: Session, address: Address) -> Done:
-    """Let agents reach a private or loopback address. Without a port, that is every port."""
-    place = addresses.place(address)
-    ALLOWED.put(session.state, str(place), place)
+def allow_address(
+    session: Session,
+    address: Address,
+    public: Annotated[bool, Doc("Only as a public site, so that its name cannot lead to a private address.")] = False,
+) -> Done:
+    """Let agents reach a private address, or a site while the network is off. Without a port, that is every port."""
+    db, place = session.state, addresses.place(address)
+    with atomic(db):
+        (ALLOWED if public else SITES).delete(db, str(place))
+        (SITES if public else ALLOWED).put(db, str(place), place)
+        refusals.drop_allowed(db)
     return Done(f"Agents may reach {place}{'' if place.port else ', on every port'}")
 
 
 @action(Permission.OPERATOR, "POST /addresses/forbid")
 def forbid_address(session: Session, address: Address) -> Done:
-    """Take an allowed address off the list."""
-    name, allowed = str(addresses.place(address)), ALLOWED.all(session.state)
-    if name not in allowed:
-        raise NotFound(f"{name} is not on the list", hint=suggest(name, allowed))
-    ALLOWED.delete(session.state, name)
+    """Take an allowed address off the list, or turn down one that was refused, which is then not offered again."""
+    db, name = session.state, str(place := addresses.place(address))
+    with atomic(db):
+        allowed = list_addresses(session).items
+        if not refusals.decline(db, place) and name not in allowed:
+            raise NotFound(f"{name} is not on the list", hint=suggest(name, allowed))
+        ALLOWED.delete(db, name)
+        SITES.delete(db, name)
     return Done(f"{name} is off the list")
 
 
-def findings(_session: Session) -> Iterator[Finding]:
+def findings(session: Session) -> Iterator[Finding]:
+    if waiting := refusals.waiting(session.state):
+        text = f"agents could not reach {waiting[0].address}" + f" and {len(waiting) - 1} more" * bool(waiting[1:])
+        yield Finding(Level.NOTE, "browser", text, "mustered browser list")
     found = chromium.find()
     # One that Playwright fetched lacks its libraries on a server with no desktop.
     fault = found and engines.probe(found, "--version")

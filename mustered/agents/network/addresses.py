@@ -67,26 +67,47 @@ def _plain(address: Address) -> Address:
 
 
 @frozen
+class Refusal:
+    place: Place
+    public: bool
+    """It would do to allow it as a public site, as far as is known without looking it up."""
+
+
+@frozen
 class Rules:
     internet: bool
     allowed: Collection[Place] = ()
     own: Collection[Address] = ()
     """This machine's addresses. Even a public one leads past its firewall."""
+    sites: Collection[Place] = ()
+    """Reached without the internet too, but only at their public addresses."""
 
     def check(self, host: str, port: int, resolve: Callable[[str], list[Address]]) -> list[Address]:
         """Where to connect. Resolving the name again could give another answer."""
         if self._allows(host, port):
             return resolve(host)
-        if not self.internet:
-            # Even looking a name up would carry it out.
-            raise Forbidden(f"{Place(host, port)} cannot be reached: an operator has not allowed the network")
+        refusal = self.refusal_of(Place(host, port))
+        hint = f"an operator can run: mustered browser allow {refusal.place}{' --public' * refusal.public}"
+        if not self._looks_up(host, port):
+            raise Forbidden(f"{refusal.place} cannot be reached: an operator has not allowed the network", hint=hint)
         found = resolve(host)
         if usable := [a for a in found if (is_public(a) and _plain(a) not in self.own) or self._allows(str(a), port)]:
             return usable
-        raise Forbidden(
-            f"{Place(host, port)} is a private address, which an operator has not allowed",
-            hint=f"an operator can run: mustered browser allow {Place(host, port)}",
-        )
+        raise Forbidden(f"{refusal.place} is a private address, which an operator has not allowed", hint=hint)
+
+    def refusal_of(self, refused: Place) -> Refusal:
+        may_be_public = refused.host not in LOOPBACK
+        with suppress(ValueError):
+            may_be_public = is_public(ip_address(refused.host))
+        return Refusal(refused, may_be_public and not self._looks_up(refused.host, refused.port or 0))
+
+    def lifts(self, refusal: Refusal) -> bool:
+        host, port = refusal.place.host, refusal.place.port or 0
+        return self._allows(host, port) or (refusal.public and self._looks_up(host, port))
+
+    def _looks_up(self, host: str, port: int) -> bool:
+        """Even looking a name up would carry it out."""
+        return self.internet or any(site.covers(host, port) for site in self.sites)
 
     def _allows(self, host: str, port: int) -> bool:
         return any(allowed.covers(host, port) for allowed in self.allowed)

@@ -9,7 +9,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from mustered.agents.network import addresses
-from mustered.agents.network.addresses import Address, Place, Rules
+from mustered.agents.network.addresses import Address, Place, Refusal, Rules
 from mustered.agents.network.bridge import OWN, read_head, serve, splice
 from mustered.agents.network.inlet import Inlet
 from mustered.model.errors import Forbidden, Invalid, MusteredError
@@ -27,6 +27,7 @@ class Proxy:
         """Leads to a sandbox, whose ports come before those of this machine's loopback."""
         self.failures: dict[Place, MusteredError] = {}
         """Clients seldom pass on why a proxy turned them away."""
+        self._refused: dict[Refusal, None] = {}
         self._open: set[socket.socket] = set()
         self._listener = (
             socket.create_server(str(path), family=socket.AF_UNIX) if path else socket.create_server(("127.0.0.1", 0))
@@ -48,6 +49,10 @@ class Proxy:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+
+    def take_refusals(self) -> tuple[Refusal, ...]:
+        refused, self._refused = self._refused, {}
+        return tuple(refused.copy())
 
     def _answer(self, client: socket.socket) -> None:
         try:
@@ -79,6 +84,8 @@ class Proxy:
         except MusteredError as error:
             if len(self.failures) < _FAILURES_KEPT:
                 self.failures[place] = error
+                if isinstance(error, Forbidden):
+                    self._refused[self.rules.refusal_of(place)] = None
             raise
         server.settimeout(None)
         return server

@@ -22,7 +22,8 @@ def opened(
     db: sqlite3.Connection, sandbox: Sandbox, cell: Cell, granted: Sequence[Place] = ()
 ) -> Iterator[tuple[list[str], Proxy]]:
     """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
-    rules = allowances.rules(db, internet=bool(sandbox.choices.network), also=granted)
+    is_online = bool(sandbox.choices.network)
+    rules = allowances.rules(db, internet=is_online, listed=is_online, also=granted)
     # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
     local = {place.port: str(place) for place in granted if place.host in bridge.OWN and place.port}
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from mustered.actions import boards, invitations, keys, members
 from mustered.agents import connecting, connectors, operators
 from mustered.agents.browser import chromium
-from mustered.agents.browser.setup import list_addresses
+from mustered.agents.browser.setup import list_addresses, list_refused_addresses
 from mustered.agents.sandbox.setup import get_sandbox
 from mustered.integrations import deliveries, linking
 from mustered.integrations.github import health, issues, news
@@ -93,7 +93,12 @@ def github(session: Session) -> Values:
 
 @page("settings/sandbox.html", "/settings/sandbox")
 def sandbox(session: Session) -> Values:
-    return {"sandbox": get_sandbox(session), "addresses": list_addresses(session).items, "browser": chromium.find()}
+    return {
+        "sandbox": get_sandbox(session),
+        "addresses": list_addresses(session).items,
+        "refused": list_refused_addresses(session).items,
+        "browser": chromium.find(),
+    }
 
 
 @page("settings/workers.html", "/settings/workers")
