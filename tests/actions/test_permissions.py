@@ -28,6 +28,7 @@ TABLE = {
         list_connectors get_connector list_operators add_operator doctor list_identity_providers
         update_member remove_member create_key list_keys revoke_key create_signin_link
         undo accept_proposal reject_proposal sync repair
+        list_refused_addresses
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
