@@ -212,10 +212,10 @@ def _links_in(data: bytes, path: str) -> list[str]:
 
 
 def _named_then(tx: Transaction, ref: str, commit: str) -> ItemName | None:
-    """The item that had this reference at that commit, else the one that has it now."""
+    """The item that had this reference at that commit, else the one that it finds now."""
     key, number = leading_ref(ref) or ("", 0)
     files = tx.objects.diff(None, commit, posixpath.dirname(paths.item(ItemName(key, number, "", ""))))
     places = [place for delta in files if (place := paths.classify(delta.path)) and place.kind is Kind.ITEM]
     then = [place.name for place in places if place.name and place.name.ref == ref]
-    names = then or [item.name for item in tx.view.matching(ref)]
+    names = then or [item.name for item in filter(None, [tx.view.resolve(ref)])]
     return next((item.name for item in tx.view.matching(names[0].id)), names[0]) if len(names) == 1 else None

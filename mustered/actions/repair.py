@@ -4,9 +4,8 @@ import json
 import posixpath
 from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
-from dataclasses import replace
 
-from mustered.actions import adoption, comments, deletion, shapes
+from mustered.actions import adoption, comments, deletion, relocation, shapes
 from mustered.actions.registry import action
 from mustered.actions.shapes import Page
 from mustered.files import layouts, paths
@@ -15,9 +14,11 @@ from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column
+from mustered.model.changes import Entry
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, Member
+from mustered.model.milestones import find
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.permissions import Permission
@@ -48,9 +49,11 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     adoption.adopt_members(tx)
     finish_removals(tx)
     _restore_needed_files(tx)
+    finish_restorations(tx)
     _revive(tx, worked_on)
     forwarded = _forward_edits(tx)
     _separate_twins(tx)
+    relocation.finish_renames(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
     adoption.spell_out_links(tx, adopted | forwarded)
@@ -69,6 +72,27 @@ def finish_removals(tx: Transaction) -> None:
     for trace in trail.vanished_items(tx.view):
         if not _undo_rename(tx, trace):
             _bury_item(tx, trace)
+
+
+def finish_restorations(tx: Transaction) -> None:
+    """A deleted file that was put back, as by `git revert`, gets back what the daemon had removed with it."""
+    for item in tx.view.items("id IN (SELECT key FROM files WHERE kind = ?)", Kind.TOMBSTONE):
+        for tombstone in tx.view.tombstones(item.id)[:1]:
+            if tx.can_edit(item.path) and tombstone.path not in tx.avoid:
+                data = tx.read(item.path)
+                path, _ = deletion.restore(tx, tombstone)
+                tx.write({path: None} | {item.path: data})
+                tx.say(item.ref, "bring back its comments and links")
+
+
+def follow_parents(tx: Transaction, entries: list[Entry]) -> None:
+    """An issue that is given a parent becomes a task, and the reverse."""
+    changed = (change.item_id for entry in entries for change in entry.changes if change.field == LinkKind.PARENT)
+    for item in (item for item_id in dict.fromkeys(changed) for item in tx.view.matching(item_id or "")):
+        fitting = ItemType.TASK if item.parent else ItemType.ISSUE
+        if item.type not in (fitting, ItemType.QUESTION) and tx.can_edit(item.path):
+            tx.edit(item.path, {"type": fitting})
+            tx.say(item.ref, f"make it {'a task' if item.parent else 'an issue'}")
 
 
 def _troubled(tx: Transaction, code: Fault) -> list[Item]:
@@ -117,12 +141,16 @@ def _bury_item(tx: Transaction, trace: Trace) -> None:
     tx.write(dict.fromkeys(belonged))
     tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
     tx.say(link_ref(posixpath.basename(trace.path)), "record the deletion")
+    was = Differences(tx.objects).content(trace.commit, trace.path)
     for item in tx.view.items("row IN (SELECT row FROM links WHERE target = ?)", trace.key):
         for kind in LinkKind if tx.can_edit(item.path) else ():
             kept = [link for link in item.links(kind) if link_id(link) != trace.key]
             if len(kept) < len(item.links(kind)):
-                promoted = {"type": ItemType.ISSUE} if kind is LinkKind.PARENT and item.type is ItemType.TASK else {}
-                tx.edit(item.path, {kind.value: kept if kind.is_list else None, **promoted})
+                fields: dict[str, Value] = {kind.value: kept if kind.is_list else None}
+                if kind is LinkKind.PARENT and item.type is ItemType.TASK:
+                    inherited = was and find(tx.view.milestones.get(item.board, ()), was.item.milestone or "")
+                    fields |= {"type": ItemType.ISSUE, "milestone": item.milestone or (inherited and inherited.name)}
+                tx.edit(item.path, fields)
 
 
 def _restore_needed_files(tx: Transaction) -> None:
@@ -225,7 +253,7 @@ def _mark_double_imports(tx: Transaction) -> None:
 def _renumber_rivals(tx: Transaction) -> None:
     for item in _troubled(tx, Fault.WRONG_BOARD):
         if tx.can_edit(item.path) and item.board in tx.view.boards:
-            _renumber(tx, item, f"it was moved to the board {item.board}")
+            relocation.finish_move(tx, item)
     refs = dict.fromkeys(item.ref for item in _troubled(tx, Fault.DUPLICATE_NUMBER))
     if not refs:
         return
@@ -234,21 +262,11 @@ def _renumber_rivals(tx: Transaction) -> None:
         keeper, *others = sorted(tx.view.matching(ref), key=claim)
         for item in others:
             if tx.can_edit(item.path) and item.board in tx.view.boards:
-                moved = _renumber(tx, item, f"“{keeper.title}” took the same number on another branch")
+                moved = relocation.renumber(
+                    tx, item, item.board, f"“{keeper.title}” took the same number on another branch"
+                )
                 note = f"“{item.title}” also had the number {ref} on another branch. It is now {moved.ref}."
                 comments.add_comment(tx, keeper, SYSTEM.handle, note)
-
-
-def _renumber(tx: Transaction, item: Item, because: str) -> Item:
-    name = replace(item.name, key=item.board, number=tx.numbers.take(item.board))
-    data = tx.revised(tx.document(item.path), {"formerly": [*item.formerly, item.ref]})
-    old = tx.objects.blob(tx.base, item.path)
-    tx.write({item.path: None, paths.item(name): data})
-    tx.place(tx.base, {paths.forward(item.path, old.id): old} if old else {})
-    moved = tx.item_at(paths.item(name))
-    comments.add_comment(tx, moved, SYSTEM.handle, f"This was {item.ref}, and is now {name.ref}: {because}.")
-    tx.say(name.ref, f"renumber from {item.ref}")
-    return moved
 
 
 def _rehome_statuses(tx: Transaction) -> None:

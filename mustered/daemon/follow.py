@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mustered.actions import renames, syncing
-from mustered.actions.repair import mend
+from mustered.actions.repair import follow_parents, mend
 from mustered.agents import endings, leadership, queue
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
@@ -71,6 +71,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     if cursor and Topic.BOARD in topics:
         renames.follow_hand_edits(tx, cursor)
     mend(tx)
+    follow_parents(tx, fresh.entries)
     tx.settle()
     recorded = receipts.write(tx, receipts.due(tx, flush=flush)) if may_write else []
     if tx.lines and not may_write:

@@ -168,9 +168,9 @@ def _goes_with_its_item(place: Place, pairs: Pairs) -> bool:
 
 def _item_comes_or_goes(place: Place, pairs: Pairs) -> bool:
     old, new = pairs.get((Kind.ITEM, place.key), (None, None))
-    return (old is not None and new is None) or (
-        old is None and new is not None and (Kind.TOMBSTONE, place.key) in pairs
-    )
+    buried, still_buried = pairs.get((Kind.TOMBSTONE, place.key), (None, None))
+    is_restored = (old is None and new is not None and still_buried is not None) or (buried and not still_buried)
+    return (old is not None and new is None) or bool(is_restored)
 
 
 def _position(pair: tuple[Version | None, Version | None]) -> tuple[bool, bool, int, str]:

@@ -13,7 +13,7 @@ from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, LinkKind
-from mustered.model.names import link_id, link_target
+from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.audit import audit_milestones
 from mustered.store import readable, routines, rows
@@ -22,7 +22,7 @@ from mustered.store.database import get_meta, set_meta
 from mustered.store.derived import Touched, add_problems, derive, unfiled
 from mustered.store.objects import Blob, Objects, blob_id
 from mustered.store.progress import counted
-from mustered.store.snapshot import Snapshot
+from mustered.store.snapshot import FORMERLY, Snapshot
 
 _TABLES = ("meta", "items", "labels", "links", "comments", "files", "problems", "trail", "search")
 
@@ -137,7 +137,11 @@ class Indexer:
         query = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         row = self.db.execute(query, tuple(columns.values())).lastrowid
         labels = [(label.casefold(), row) for label in item.labels]
-        links = [(link_target(link), kind, row, not link_id(link)) for kind in LinkKind for link in item.links(kind)]
+        links: list[tuple[str, str, int | None, bool]] = [
+            (link_target(link), kind, row, not link_id(link)) for kind in LinkKind for link in item.links(kind)
+        ]
+        links += [(link_ref(ref), FORMERLY, row, False) for ref in item.formerly]
+        self._touched.targets.update(map(link_ref, item.formerly))
         self.db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", labels)
         self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
         self._touched.targets.update(link_target(link) for link in item.links(LinkKind.PARENT))
@@ -148,8 +152,8 @@ class Indexer:
         if self._touched.everything:
             return
         for old in self.db.execute("SELECT row FROM items WHERE path = ?", (path,)).fetchall():
-            parents = self.db.execute("SELECT target FROM links WHERE row = ? AND kind = 'parent'", tuple(old))
-            self._touched.targets.update(parent[0] for parent in parents)
+            query = "SELECT target FROM links WHERE row = ? AND kind IN (?, ?)"
+            self._touched.targets.update(link[0] for link in self.db.execute(query, (*old, LinkKind.PARENT, FORMERLY)))
             for table, key in (("items", "row"), ("labels", "row"), ("links", "row"), ("search", "rowid")):
                 self.db.execute(f"DELETE FROM {table} WHERE {key} = ?", tuple(old))
         for table in ("comments", "files", "problems"):

@@ -21,6 +21,8 @@ from mustered.store.database import get_meta
 
 _LONGEST_KEPT = 2000
 """The characters of a condition whose count is remembered."""
+FORMERLY = "formerly"
+"""The kind under which the table of links holds an item's earlier references."""
 
 
 @frozen
@@ -144,6 +146,8 @@ class Snapshot:
         if link_id(link):
             # Two files share an id only until a copied one is repaired.
             return min(found, key=lambda item: item.ref != link_ref(link), default=None)
+        if not found and is_link(link) and not self.was_deleted(ref := link_ref(link)):
+            found = self.items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", ref, FORMERLY)
         return found[0] if len(found) == 1 else None
 
     def item(self, typed: str) -> Item:
@@ -166,7 +170,11 @@ class Snapshot:
     def linking(self, item: Item, kind: LinkKind) -> list[Item]:
         unique = "(SELECT count(*) FROM items WHERE ref = ?2) = 1"
         links = f"SELECT row FROM links WHERE kind = ?3 AND target IN (?1, ?2) AND (NOT bare OR {unique})"
-        return self.items(f"row IN ({links})", item.id, item.ref, kind)
+        found = self.items(f"row IN ({links})", item.id, item.ref, kind)
+        for ref in (ref for ref in item.formerly if (meant := self.resolve(ref)) and meant.id == item.id):
+            earlier = self.items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", link_ref(ref), kind)
+            found += [other for other in earlier if other not in found]
+        return found
 
     def was_deleted(self, target: str) -> bool:
         return bool(self.tombstones(target))

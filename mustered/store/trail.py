@@ -11,7 +11,7 @@ from mustered.store import messages, versions
 from mustered.store.database import get_meta, set_meta
 from mustered.store.objects import Delta, Objects
 from mustered.store.progress import counted
-from mustered.store.snapshot import Snapshot
+from mustered.store.snapshot import FORMERLY, Snapshot
 from mustered.store.workspace import Workspace
 
 # Mustered's own commits leave no trail unless they were rebased or amended, so old ones are passed over.
@@ -78,6 +78,17 @@ def vanished_items(view: Snapshot) -> list[Trace]:
         "SELECT 1 FROM files WHERE kind IN ('tombstone', 'loose_item') AND key = trail.key"
     )
     return _traces(view, Kind.ITEM, f"NOT EXISTS ({present})")
+
+
+def renumbered_items(view: Snapshot) -> list[tuple[str, Trace]]:
+    """Each reference that an item once had in its file's name and does not list as a former one."""
+    query = (
+        "SELECT trail.board || '-' || trail.number AS old, trail.path, key, commit_id "
+        "FROM trail JOIN items ON id = key WHERE trail.kind = ? AND old != ref "
+        "AND NOT EXISTS (SELECT 1 FROM links WHERE target = old AND kind = ? AND row = items.row) "
+        "GROUP BY key, old ORDER BY trail.rowid"
+    )
+    return [(row[0], Trace(*row[1:])) for row in view.db.execute(query, (Kind.ITEM, FORMERLY))]
 
 
 def vanished_members(view: Snapshot) -> list[Trace]:
