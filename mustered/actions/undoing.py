@@ -5,6 +5,7 @@ from typing import Annotated
 
 import pygit2
 
+from mustered.actions import repair
 from mustered.actions.authority import is_same_member, objection
 from mustered.actions.invitations import has_joined
 from mustered.actions.registry import PROPOSE, Doc, action
@@ -52,6 +53,10 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
 
     merged = merge_trees(objects, target, tx.base, parents[0])
     for path in list(merged.contested):
+        if _was_deleted_by_hand(tx, target, path):
+            merged.contested.remove(path)
+            merged.files[path] = merged.files.pop(paths.tombstone(path))
+            continue
         # Adoption and renumbering are no later work: undoing a filing deletes the item that it became.
         if {history.author(each.made_in).name for each in versions.of(objects, tx.base, path)} == {SYSTEM.handle}:
             merged.contested.remove(path)
@@ -72,6 +77,7 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     known = set(tx.view.problems())
     tx.place(result, merged.files)
     tx.say("Undo", title)
+    repair.finish_restorations(tx)
     tx.trailers.append((_UNDOES, _mark(objects.commit(target))))
     if imported:
         tx.keep_quiet(imported)
@@ -137,6 +143,13 @@ def _keep_newcomers(tx: Transaction, merged: TreeMerge) -> None:
             if has_joined(tx.state, member) or any(item.path not in merged.files for item in held):
                 del merged.files[path]
                 merged.files.pop(paths.tombstone(path), None)
+
+
+def _was_deleted_by_hand(tx: Transaction, commit: str, path: str) -> bool:
+    """The tombstone that the daemon added afterwards is no later work."""
+    place, tombstone = paths.classify(path), paths.tombstone(path)
+    is_buried_since = tx.objects.blob(tx.base, tombstone) and not tx.objects.blob(commit, tombstone)
+    return bool(place and place.kind is Kind.ITEM and is_buried_since and not tx.objects.blob(commit, path))
 
 
 def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:

@@ -151,7 +151,7 @@ def _find_homeless(view: Snapshot) -> None:
         if file.board not in view.boards:
             fix = f"{suggest(file.board, view.boards)}; or: mustered board add {file.board}"
             problem = Problem(file.path, 1, Fault.BAD_LINK, f"there is no board {file.board}", fix)
-        elif "-" in file.key and not view.matching(file.key):
+        elif "-" in file.key and not (view.matching(file.key) or view.resolve(file.key)):
             problem = Problem(file.path, 1, Fault.BAD_LINK, f"there is no item {file.key}", "rename the folder")
         view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
         add_problems(view.db, [problem])
