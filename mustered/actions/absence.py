@@ -7,9 +7,9 @@ from mustered.actions.members import MemberDetail
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files.paths import Kind
 from mustered.files.values import Bare
+from mustered.model import dates
 from mustered.model.errors import Invalid, Refused
 from mustered.model.members import Member
-from mustered.model.times import UNTIL_HINT, end_of
 from mustered.rules.permissions import Permission, require_over
 from mustered.store.transaction import Transaction
 
@@ -25,9 +25,10 @@ def set_away(
 ) -> MemberDetail:
     """Mark a person as away. Routing, their questions and their alerts go to their delegate until then."""
     member, until, stand_in = _person(tx, handle), until.strip(), inputs.assignee(tx, delegate)
-    end = end_of(until, tx.view.settings.timezone)
+    until = dates.in_iso(until, dates.read(until, tx.local_now, dates.Toward.FUTURE))
+    end = dates.end_of(until, tx.view.settings.timezone)
     if end is None:
-        raise Invalid(f"“{until}” is not a date", hint=UNTIL_HINT)
+        raise Invalid(f"“{until}” is too far off", hint="choose an earlier day")
     if end <= tx.now:
         raise Invalid(f"{until} has passed")
     if stand_in and (stand_in == member.handle or tx.view.member(stand_in).is_agent):

@@ -9,9 +9,9 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from mustered.actions import lists
-from mustered.files.items import optional_handle, optional_skill, optional_word, parse_due
+from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.values import Bare, Value
-from mustered.model import limits
+from mustered.model import dates, limits
 from mustered.model.errors import Invalid, Refused, suggest
 from mustered.model.names import one_line
 from mustered.store.session import Session
@@ -67,8 +67,9 @@ def assignee(session: Session, text: str | None) -> str | None:
     return session.actor.handle if handle == "me" else session.view.member(handle).handle
 
 
-def due(text: str | None) -> Value:
-    return Bare(day) if (day := parse_due(text or "")) else None
+def due(session: Session, text: str | None) -> Value:
+    typed = optional_word(text)
+    return Bare(dates.read(typed, session.local_now, dates.Toward.FUTURE).day.isoformat()) if typed else None
 
 
 def milestone(session: Session, board: str, text: str | None) -> str | None:

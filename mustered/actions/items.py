@@ -10,7 +10,7 @@ from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, ItemDetail
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, optional_word, parse_priority
+from mustered.files.items import BLANK, optional_word, parse_due, parse_priority
 from mustered.files.merge import merge
 from mustered.files.values import Bare, Value
 from mustered.model.boards import Board
@@ -29,7 +29,7 @@ from mustered.store.transaction import Transaction
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
 PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
-Due = Annotated[str | None, Doc("A date, as 2027-01-31.", in_tool="YYYY-MM-DD")]
+Due = Annotated[str | None, Doc("A date, as 2027-01-31 or friday.", in_tool="YYYY-MM-DD")]
 MilestoneName = Annotated[
     str | None, Doc("A milestone's name or title. A task with none is in its issue's.", in_tool="")
 ]
@@ -61,7 +61,7 @@ def create_item(
         "assignee": inputs.assignee(tx, assignee),
         "skill": inputs.skill(skill),
         "priority": parse_priority(priority or ""),
-        "due": inputs.due(due),
+        "due": inputs.due(tx, due),
         "milestone": inputs.milestone(tx, home.key, milestone),
         "labels": inputs.words(labels, "label"),
         "parent": str(issue.name) if issue else None,
@@ -152,7 +152,7 @@ def update_item(
     if priority is not None:
         fields["priority"] = parse_priority(priority)
     if due is not None:
-        fields["due"] = inputs.due(due)
+        fields["due"] = inputs.due(tx, due)
     if milestone is not None:
         fields["milestone"] = inputs.milestone(tx, item.board, milestone)
     if labels is not None or add_labels or remove_labels:
@@ -269,4 +269,7 @@ def _rebased(
         raise Conflict(f"someone changed {item.ref} meanwhile.\n\n{both}", hint="combine the two and save again")
     doc = Document.parse(merged.data, layouts.ITEM)
     keys = [key for key in layouts.ITEM.order if doc.get(key) != current.get(key)]
-    return {key: inputs.due(doc.text(key)) if key == "due" else doc.get(key) for key in keys}, doc.body
+    fields = {key: doc.get(key) for key in keys}
+    if "due" in fields:
+        fields["due"] = Bare(day) if (day := parse_due(doc.text("due") or "")) else None
+    return fields, doc.body

@@ -88,7 +88,7 @@ def update_milestone(
 ) -> MilestoneShape:
     """Change a milestone's title, date or description. Its items stay in it."""
     old = tx.view.milestone(board, name)
-    fields: dict[str, Value] = {} if due is None else {"due": inputs.due(due)}
+    fields: dict[str, Value] = {} if due is None else {"due": inputs.due(tx, due)}
     if title is not None and title != old.title:
         fields["title"] = _free_title(tx, old.board, title, but=old)
         # An item that names it by its old title would otherwise lose it.
@@ -141,7 +141,7 @@ def _add(tx: Transaction, board: Board, title: str, due: str | None, description
         return name not in (*NOBODY, "readme") and not tx.view.files(Kind.MILESTONE, f"{board.key}/{name}")
 
     name = inputs.free_name(slugify(title, "milestone"), is_free)
-    fields: Mapping[str, Value] = {"title": title, "due": inputs.due(due)}
+    fields: Mapping[str, Value] = {"title": title, "due": inputs.due(tx, due)}
     tx.write({paths.milestone(board.key, name): tx.revised(Document.new(layouts.MILESTONE, {}), fields, description)})
     tx.say(board.key, f"add the milestone {title}")
     return name

@@ -8,11 +8,12 @@ from functools import partial
 from mustered.actions import absence
 from mustered.agents import alerts
 from mustered.model.boards import Stage
+from mustered.model.dates import end_of
 from mustered.model.errors import Refused, UncommittedEdit
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
-from mustered.model.times import end_of, instant
+from mustered.model.times import instant
 from mustered.rules.absence import cover
 from mustered.store import notices
 from mustered.store.database import atomic

@@ -89,7 +89,7 @@ def checked(session: Session, text: str, timezone: str | None) -> Schedule:
     """A schedule that someone wants to save. Raises Invalid, also for one that would never fire."""
     from mustered.files.schedules import parse
 
-    schedule = parse(text, timezone)
+    schedule = parse(text, timezone, session.local_now)
     if not next_times(session, schedule, 1):
         raise Invalid(f"“{schedule.text}” is in the past", hint="choose a later time, or check the time zone")
     return schedule

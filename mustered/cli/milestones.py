@@ -12,7 +12,7 @@ from mustered.cli.invocation import Invocation, group
 from mustered.insights.wording import deadline
 
 _name = click.argument("name", shell_complete=options.MILESTONES)
-_due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31, or none.")
+_due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31 or friday, or none.")
 
 
 def _table(*found: Json) -> None:

@@ -68,7 +68,7 @@ at = click.option(
     metavar="WHEN",
     expose_value=False,
     callback=remember,
-    help="As it was at a date, such as 2027-01-31 or yesterday, or at a commit.",
+    help="As it was at a date, such as 2027-01-31, yesterday or monday, or at a commit.",
 )
 
 

@@ -25,7 +25,7 @@ _field_options = options.together(
     options.skill,
     options.assignee,
     options.priority,
-    click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31."),
+    click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31 or friday."),
     options.milestone,
 )
 

@@ -3,9 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from datetime import date
-from time import strptime
+from datetime import UTC
 from typing import TypeVar
 
 from mustered.files import layouts, paths
@@ -13,6 +11,7 @@ from mustered.files.document import Document
 from mustered.files.errors import Incomplete
 from mustered.files.paths import Place
 from mustered.files.values import Value
+from mustered.model import dates
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType, Priority
@@ -22,7 +21,6 @@ from mustered.model.problems import Fault, Problem
 from mustered.model.times import parse_stamp, stamp
 
 T = TypeVar("T")
-_DATE_SPELLINGS = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 BLANK: Mapping[str, Value] = {
     key: [] if key in layouts.ITEM.sets else None for key in layouts.ITEM.order if key not in layouts.ITEM.optional
@@ -168,21 +166,11 @@ def parse_type(text: str) -> ItemType:
 
 
 def parse_due(text: str) -> str | None:
-    """Only dates with one meaning are read: 01/02/2027 means different days to different people."""
+    """A note may follow a date that is written year first."""
     if optional_word(text) is None:
         return None
-    try:
-        if match := re.fullmatch(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[T ].*)?", text.strip()):
-            return date(*map(int, match.groups())).isoformat()
-    except ValueError:
-        pass
-    days = set()
-    for spelling in _DATE_SPELLINGS:
-        with suppress(ValueError):
-            days.add(date(*strptime(re.sub(r"[-/.,\s]+", " ", text.strip()), spelling)[:3]))
-    if len(days) == 1:
-        return days.pop().isoformat()
-    raise Invalid(f"“{text}” is not a date", hint="write it year first, as 2027-01-31")
+    noted = re.match(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?)[T ]", text)
+    return dates.read_stored(noted[1] if noted else text).day.isoformat()
 
 
 def _parse_hold(text: str) -> str | None:
@@ -206,6 +194,7 @@ def _closed(doc: Document) -> str | None:
 
 
 def _parse_created(text: str) -> str:
-    if moment := parse_stamp(text):
-        return stamp(moment)
-    raise Invalid(f"“{text}” is not a time", hint="write it as 2027-01-31T09:30:00Z")
+    try:
+        return stamp(parse_stamp(text) or dates.read_stored(text).start(UTC))
+    except (Invalid, OverflowError):
+        raise Invalid(f"“{text}” is not a time", hint="write it as 2027-01-31T09:30:00Z") from None

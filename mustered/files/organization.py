@@ -10,13 +10,13 @@ from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
 from mustered.files.fields import as_list
 from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.values import Value, render
+from mustered.model import dates
 from mustered.model.boards import Board, Column, Meaning, column_key
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import as_skill, one_line, slugify
 from mustered.model.settings import Settings
-from mustered.model.times import UNTIL_HINT, end_of
 
 _COLUMN_KEYS = ("id", "name", "skill", "handoff", "exempt", "wip_limit")
 _LIMIT_KEYS = ("wiplimit", "wip", "limit")
@@ -78,8 +78,11 @@ def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
     if role not in list(Role):
         raise Unreadable(doc.lines["role"], f"“{role}” is not a role", suggest(role, Role))
     until = optional_word(doc.text("away_until"))
-    if until and end_of(until, "UTC") is None:
-        raise Unreadable(doc.lines["away_until"], f"“{until}” is not a date", UNTIL_HINT)
+    if until:
+        with at_line(doc.lines["away_until"]):
+            until = dates.in_iso(until, dates.read_stored(until))
+            if dates.end_of(until, "UTC") is None:
+                raise Invalid(f"“{until}” is too far off", hint="choose an earlier day")
     return Member(
         handle=handle,
         id=doc.text("id") or "",

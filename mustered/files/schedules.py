@@ -1,14 +1,15 @@
 """Reading a schedule as people type it."""
 
 import re
-from datetime import date
+from datetime import datetime
 from functools import cache
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from mustered.files import cron
 from mustered.files.document import Document
 from mustered.files.errors import at_line, refuse_keys
 from mustered.files.items import optional_word
+from mustered.model import dates
 from mustered.model.errors import Invalid
 from mustered.model.schedules import WEEKDAYS, Schedule, day_in_words, ordinal
 
@@ -30,7 +31,6 @@ _TIME = re.compile(
     r"(?:\bat |\b)(noon|midnight|[0-9]{1,2}(?:[:.][0-9]{2})? ?[ap]\.?m\b\.?|[0-9]{1,2}[:.][0-9]{2}\b)"
     r"|\bat ([0-9]{1,2})\b"
 )
-_ONCE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:t(?=[0-9])|\b)")
 _MONTHLY = re.compile(r"(?:day )?(last|first|[0-9]{1,2})(?:st|nd|rd|th)?(?: day)?")
 _FILLERS = frozenset(("every", "each", "on", "at", "the", "of", "and"))
 _DAY_SETS = {
@@ -54,8 +54,8 @@ def read_schedule(doc: Document) -> Schedule | None:
         return parse(text, zone) if (text := optional_word(doc.text("schedule"))) else None
 
 
-def parse(text: str, timezone: str | None = None) -> Schedule:
-    """Raises Invalid."""
+def parse(text: str, timezone: str | None = None, now: datetime | None = None) -> Schedule:
+    """Raises Invalid. With `now`, in the workspace's zone, the text is about to be saved and may say `tomorrow`."""
     text, zone = " ".join(text.split()), timezone_name(timezone)
     if not text or len(text) > _LONGEST:
         raise Invalid(f"the schedule is {f'longer than {_LONGEST} characters' if text else 'empty'}", hint=_EXAMPLES)
@@ -65,7 +65,7 @@ def parse(text: str, timezone: str | None = None) -> Schedule:
     if re.match(r"[0-9*][0-9*,/-]* [0-9*][0-9*,/-]*(?: |$)", typed):
         expression = cron.checked(typed)
         return Schedule(text, cron.in_words(expression), (expression,), timezone=zone)
-    return _phrase(text, zone)
+    return _once(text, zone, now) or _phrase(text, zone)
 
 
 def timezone_name(text: str | None) -> str | None:
@@ -91,13 +91,10 @@ def _every(count: int, *, minutes: bool) -> str:
 
 
 def _phrase(text: str, zone: str | None) -> Schedule:
-    once = _ONCE.search(text.lower())
-    rest = _ONCE.sub("once ", text.lower(), 1)
+    rest = text.lower()
     times = sorted({_time(match[1] or match[2]) for match in _TIME.finditer(rest)})
     rest = re.sub(r" ?[-–] ?| (?:to|through) ", "-", _TIME.sub(" ", rest))
     words = [word for word in re.split(r"[ ,&/]+", rest) if word and word not in _FILLERS]
-    if once and set(words) == {"once"} and len(times) == 1:
-        return _once(text, once[1], *times[0], zone)
     day = _day_of_month(words)
     weekdays = "*" if day else _weekdays([word for word in words if word not in ("weekly", "week")])
     if not weekdays:
@@ -123,15 +120,22 @@ def _time(text: str) -> tuple[int, int]:
     return (hour % 12 + 12 * (half[1] == "p") if half else hour), minute
 
 
-def _once(text: str, written: str, hour: int, minute: int, zone: str | None) -> Schedule:
-    try:
-        day = date.fromisoformat(written)
-    except ValueError:
-        raise Invalid(f"“{written}” is not a date", hint="write the year, month and day, as 2027-03-01") from None
-    if not 2000 <= day.year < 3000:
-        raise Invalid(f"“{written}” is not in this millennium", hint="correct the year")
-    time = f"{hour:02}:{minute:02}"
-    return Schedule(text, f"once on {day_in_words(day)} at {time}", once=f"{day}T{time}", timezone=zone)
+def _once(text: str, zone: str | None, now: datetime | None) -> Schedule | None:
+    """Without the word, `monday at 9` is every Monday."""
+    written, is_said = re.subn(r"(?i)\bonce\b", "", text)
+    clock = now.astimezone(ZoneInfo(zone) if zone else now.tzinfo) if now and is_said else None
+    when = dates.find(written.strip(" ,"), clock)
+    if when is None:
+        return None
+    if not 2000 <= when.day.year < 3000:
+        raise Invalid(f"“{when.day}” is not in this millennium", hint="correct the year")
+    if when.whole_day:
+        raise Invalid(f"“{text}” has no time of day", hint=f"add one, as: {text} at 09:00")
+    if when.moment.tzinfo and not (clock and when.moment.tzinfo is clock.tzinfo):
+        raise Invalid(f"“{text}” names a time zone", hint="leave it out, and give the schedule a timezone")
+    day, time = when.day, f"{when.moment:%H:%M}"
+    saved = f"once at {day} {time}" if now and str(day) not in text else text
+    return Schedule(saved, f"once on {day_in_words(day)} at {time}", once=f"{day}T{time}", timezone=zone)
 
 
 def _day_of_month(words: list[str]) -> int | None:

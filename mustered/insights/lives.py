@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from mustered.insights import dating
 from mustered.insights.ledger import Ledger
 from mustered.model.boards import Board, Column, Stage
+from mustered.model.dates import end_of
 from mustered.model.items import ItemType
-from mustered.model.times import end_of, parse_stamp
+from mustered.model.times import parse_stamp
 from mustered.store import rows
 
 if TYPE_CHECKING:

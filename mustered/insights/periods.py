@@ -1,6 +1,5 @@
 """The stretch of time that is measured, in the workspace's time zone."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -8,12 +7,9 @@ from functools import cached_property
 from itertools import accumulate
 from zoneinfo import ZoneInfo
 
+from mustered.model import dates
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
-from mustered.model.schedules import WEEKDAYS
-
-_LENGTH = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)( ago)?")
-_HINT = "write a date as 2027-01-31, a time as 2027-01-31T09:30, yesterday, monday, 24h, 7d or 2w"
 
 
 @frozen
@@ -82,27 +78,13 @@ def between(since: str | int, until: str | None, now: datetime) -> Period:
 
 
 def _moment(typed: str, now: datetime, *, is_end: bool) -> int:
-    text, today = " ".join(typed.lower().split()), now.date()
-    try:
-        if length := _LENGTH.fullmatch(text):
-            if length[2][0] == "h":
-                return int(now.timestamp()) - int(length[1]) * 3600
-            # `7d` is seven days with today, and `7 days ago` is the day before those.
-            day = today - timedelta(int(length[1]) * (7 if length[2][0] == "w" else 1) - (not length[3]))
-        elif text in ("today", "yesterday"):
-            day = today - timedelta(text == "yesterday")
-        elif text.title() in WEEKDAYS:
-            day = today - timedelta((today.weekday() - WEEKDAYS.index(text.title())) % 7)
-        else:
-            moment = datetime.fromisoformat(text.upper())
-            if len(text) > len("2027-01-31") and moment.year > 1970:
-                return int(moment.replace(tzinfo=moment.tzinfo or now.tzinfo).timestamp())
-            day = moment.date()
-        if day.year <= 1970:
-            raise Invalid(f"“{typed}” is too long ago", hint="`all` means since the beginning")
-        return _midnight(day + timedelta(is_end), now.tzinfo)
-    except (ValueError, OverflowError):
-        raise Invalid(f"“{typed}” is not a date", hint=_HINT) from None
+    assert now.tzinfo
+    when = dates.read(typed, now, dates.Toward.PAST)
+    if when.day.year <= 1970:
+        raise Invalid(f"“{typed}” is too long ago", hint="`all` means since the beginning")
+    if when.day.year > now.year + 1:  # No period reaches that far, and the calendar ends somewhere.
+        return int(now.timestamp()) + 1
+    return int((when.end if is_end else when.start)(now.tzinfo).timestamp())
 
 
 def _midnight(day: date, zone: tzinfo | None) -> int:

@@ -1,10 +1,9 @@
 """Instants are stored and shown as UTC text, which sorts in time order."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 Clock = Callable[[], datetime]
-UNTIL_HINT = "write a day as 2027-08-15, or a time as 2027-08-15 14:00"
 
 
 def system_clock() -> datetime:
@@ -20,17 +19,6 @@ def parse_stamp(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        return None
-
-
-def end_of(until: str, zone: str) -> datetime | None:
-    """The midnight that ends an ISO 8601 date, or the time itself. One without an offset is in `zone`."""
-    from zoneinfo import ZoneInfo
-
-    try:
-        moment = datetime.fromisoformat(until) + timedelta(days=len(until) <= len("2027-08-15"))
-        return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
 

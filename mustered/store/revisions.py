@@ -1,15 +1,16 @@
 """Which commit a user means by a revision or a date."""
 
 import re
-from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from contextlib import suppress
 
 from mustered.files import paths
+from mustered.model import dates
 from mustered.model.errors import Invalid, NotFound
 from mustered.store.objects import Objects
 from mustered.store.session import Session
 
-_AGO = re.compile(r"(\d{1,4})[ .]?(minute|hour|day|week)s?[ .]ago")
+_ALWAYS_A_DATE = r"\d{4}-\d\d-\d\d([t ].*)?|today|yesterday"
+"""Anything else is first tried as a commit, since a tag may be 2027.01.31 and a short id 1234d."""
 
 
 def commit_named(session: Session, objects: Objects, revision: str, *, or_from: str | None = None) -> str:
@@ -26,30 +27,18 @@ def commit_named(session: Session, objects: Objects, revision: str, *, or_from: 
 
 def commit_at(session: Session, objects: Objects, when: str) -> str:
     """A revision, or the last commit on the branch by a time. A day means its end, in the workspace's time zone."""
-    moment = _moment(when.strip().lower(), session.now.astimezone(ZoneInfo(session.view.settings.timezone)))
-    if moment is None:
-        try:
+    if not re.fullmatch(_ALWAYS_A_DATE, when.strip().lower()):
+        with suppress(NotFound):
             return commit_named(session, objects, when)
-        except NotFound:
-            hint = "write a date as 2027-01-31, a time as 2027-01-31T09:30, `yesterday` or `3 days ago`"
-            raise Invalid(f"“{when}” is neither a commit nor a date", hint=hint) from None
+    now = session.local_now
+    try:
+        found = dates.read(when, now, dates.Toward.PAST)
+    except Invalid as error:
+        raise Invalid(f"“{when}” is neither a commit nor a date", hint=error.hint) from None
+    moment = found.moment.replace(tzinfo=found.moment.tzinfo or now.tzinfo)
     commit = session.view.head
     while objects.commit(commit).commit_time > moment.timestamp():
         if not (parents := objects.parents(commit)):
             raise NotFound(f"this clone's history does not reach back to {when}", hint="`mustered log` shows its dates")
         commit = parents[0]
     return commit
-
-
-def _moment(text: str, now: datetime) -> datetime | None:
-    if ago := _AGO.fullmatch(text):
-        return now - timedelta(**{f"{ago[2]}s": int(ago[1])})
-    try:
-        if text in ("today", "yesterday"):
-            return datetime.combine(now.date() - timedelta(days=text == "yesterday"), time.max, now.tzinfo)
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-            return datetime.combine(date.fromisoformat(text), time.max, now.tzinfo)
-        moment = datetime.fromisoformat(text.upper()) if re.match(r"\d{4}-\d\d-", text) else None
-    except ValueError:
-        return None
-    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=now.tzinfo))

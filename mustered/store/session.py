@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -82,6 +83,13 @@ class Session:
     def open(cls, workspace: Workspace, caller: Caller) -> Iterator[Self]:
         with ExitStack() as resources:
             yield cls(workspace, caller, for_reading(resources.enter_context(index.current(workspace))), resources)
+
+    @property
+    def local_now(self) -> datetime:
+        """In the workspace's time zone."""
+        from zoneinfo import ZoneInfo
+
+        return self.now.astimezone(ZoneInfo(self.view.settings.timezone))
 
     @cached_property
     def state(self) -> sqlite3.Connection:

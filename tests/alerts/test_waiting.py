@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mustered.agents import tools
+from mustered.model.dates import end_of
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.members import Member, Role
-from mustered.model.times import end_of
 from mustered.rules.absence import stand_in
 from mustered.store import runs
 from mustered.store.session import DAEMON, Session
