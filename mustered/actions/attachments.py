@@ -99,18 +99,14 @@ def image_type(path: str) -> str | None:
 def find(session: Session, path: str) -> tuple[Blob, Callable[[], bytes]]:
     """The attachment as it is stored, and a way to read it that needs no network."""
     objects, place = Objects(session.workspace.git_dir), paths.classify(path)
-<<<<<<< Updated upstream
-    blob = objects.blob(session.view.head, path) if place and place.kind is paths.Kind.ATTACHMENT else None
-    if not (blob and blob.is_file) or objects.is_oversized(blob):
-=======
     blob = None
     if place and place.kind is paths.Kind.ATTACHMENT:
         # Texts keep the path that a file had before its item's folder was moved.
         known = [file.path for file in session.view.files(place.kind, place.key)]
         namesakes = (other for other in known if posixpath.basename(other) == posixpath.basename(path))
-        blob = objects.blob(session.view.head, path if path in known else next(namesakes, path))
-    if not (blob and blob.is_file and objects.size(blob) <= limits.ATTACHMENT_BYTES):
->>>>>>> Stashed changes
+        path = path if path in known else next(namesakes, path)
+        blob = objects.blob(session.view.head, path)
+    if not (blob and blob.is_file) or objects.is_oversized(blob):
         raise NotFound("there is no such attachment", hint="an item's `attachments` has their paths")
     filters = Filters(session.workspace, objects, session.view.head, writing=False)
     filters.fetch({path: blob})

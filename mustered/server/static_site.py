@@ -59,15 +59,7 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
         # Two items share a number until that is repaired.
         item["page"] = f"{_plain(item['name'] if item['ref'] in pages else item['ref'])}.html"
         pages.setdefault(item["ref"], item["page"])
-<<<<<<< Updated upstream
-=======
     pages = {ref: item["page"] for item in items for ref in item["formerly"]} | pages
-    attached = {path for item in export["items"] for path in item["attachments"]}
-    files = {}
-    for n, file in enumerate((ExportedFile(**each) for each in export["files"] if each["path"] in attached), 1):
-        files[file.path] = f"files/{n}/{_harmless_name(file)}"
-        yield files[file.path], content(file)
->>>>>>> Stashed changes
 
     templates = Environment(
         loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
