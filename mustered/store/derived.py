@@ -126,7 +126,7 @@ def _place_tasks(view: Snapshot, issue: Item) -> None:
 
 def _index_text(view: Snapshot, row: int, item: Item) -> None:
     comments = "\n\n".join(comment.body for comment in view.comments(item.id))
-    other = " ".join((item.ref, *item.formerly, item.source or "", *item.labels))
+    other = " ".join((item.ref, f"#{item.name.number}", *item.formerly, item.source or "", *item.labels))
     texts = map(searchable, (item.title, item.description, comments, other))
     view.db.execute(
         "REPLACE INTO search (rowid, title, description, comments, other) VALUES (?, ?, ?, ?, ?)", (row, *texts)

@@ -1,5 +1,6 @@
 """The passage of a text that a search shows. Whoosh picks it, from the places of the matches."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, islice, pairwise
@@ -8,7 +9,7 @@ from typing import Any
 from whoosh import analysis, highlight
 
 from mustered.model.names import one_line
-from mustered.store.folding import WORD, searchable
+from mustered.store.folding import EMOJI, WORD, searchable
 
 _FRAGMENTER = highlight.PinpointFragmenter(maxchars=100, surround=45, charlimit=None)
 _MOST_MATCHES = 500
@@ -17,8 +18,9 @@ _WORD_CHARS = 15
 
 
 class Excerpts:
-    def __init__(self, phrases: Sequence[str]) -> None:
-        """`phrases` are in the syntax of FTS5."""
+    def __init__(self, phrases: Sequence[str], literals: Sequence[re.Pattern[str]] = ()) -> None:
+        """`phrases` are in the syntax of FTS5. `literals` match what was typed with symbols."""
+        self._literals = literals
         self._words = {_fold(word) for phrase in phrases for word in WORD.findall(phrase.partition('"')[2])}
         self._prefixes = tuple(_fold(WORD.findall(phrase)[-1]) for phrase in phrases if phrase.endswith("*"))
         self._pieces = cache(_pieces)
@@ -39,20 +41,34 @@ class Excerpts:
     def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
         """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
         folded, offset = searchable("\n".join(chunks)).lower(), 0
-        holding = sorted({n for word in self._words for n in _lines_holding(folded, word)})
-        for previous, n in pairwise([0, *holding]):
+        holding = {n for word in self._words for n in _lines_before(folded.split(word))}
+        holding |= {n for literal in self._literals for n in _lines_before(literal.split(folded))}
+        for previous, n in pairwise([0, *sorted(holding)]):
             offset += len(" ".join(chunks[previous:n])) + (n > previous)
-            for match in WORD.finditer(chunks[n]):
-                pieces = self._pieces(match[0])
-                start, length = offset + match.start(), len(match[0]) // len(pieces)
-                for piece in pieces:
-                    if word := piece if piece in self._words else next(filter(piece.startswith, self._prefixes), ""):
-                        yield analysis.Token(text=word, startchar=start, endchar=start + length, boost=1.0)
-                    start += length
+            reached = 0
+            for start, end, word in sorted(self._spans(chunks[n]), key=lambda span: (span[0], -span[1])):
+                if start >= reached:
+                    yield analysis.Token(text=word, startchar=offset + start, endchar=offset + end, boost=1.0)
+                    reached = end
+
+    def _spans(self, chunk: str) -> Iterator[tuple[int, int, str]]:
+        for literal in self._literals:
+            spans = [match.span() for match in literal.finditer(chunk)]
+            # Folding moves the letters, so a match that needs it marks the whole chunk.
+            spans = spans or [(0, len(chunk))] * bool(literal.search(searchable(chunk)))
+            yield from ((*span, literal.pattern) for span in spans)
+        for match in WORD.finditer(chunk) if chunk.isascii() else re.finditer(f"{EMOJI}|{WORD.pattern}", chunk):
+            pieces = self._pieces(match[0])
+            start, length = match.start(), len(match[0]) // len(pieces)
+            for piece in pieces:
+                if word := piece if piece in self._words else next(filter(piece.startswith, self._prefixes), ""):
+                    yield start, start + length, word
+                start += length
 
 
-def _lines_holding(text: str, word: str) -> Iterator[int]:
-    return accumulate(before.count("\n") for before in text.split(word)[:-1])
+def _lines_before(parts: Sequence[str]) -> Iterator[int]:
+    """The line of each match that a text was split at."""
+    return accumulate(before.count("\n") for before in parts[:-1])
 
 
 def _fold(word: str) -> str:
@@ -61,6 +77,8 @@ def _fold(word: str) -> str:
 
 def _pieces(word: str) -> tuple[str, ...]:
     """Folded. In a script without spaces, each character is one."""
+    if not word.isascii() and re.fullmatch(EMOJI, word):
+        return (searchable(word).split()[0],)
     return tuple(map(_fold, word if " " in searchable(word) else (word,)))
 
 

@@ -16,9 +16,9 @@ from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, one_line
 from mustered.store import haste, listing, rows
-from mustered.store.folding import WORD, searchable
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
+from mustered.store.terms import Term, term
 
 with warnings.catch_warnings():
     # Whoosh's source draws warnings from today's Python when it is first compiled.
@@ -29,6 +29,7 @@ with warnings.catch_warnings():
 
 _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
+_COLUMNS = ("title", "description", "comments", "other")
 _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _MAX_TERMS = 40
@@ -75,7 +76,9 @@ class _Compiler:
     view: Snapshot
     me: Member | None
     wanted: list[str] = field(default_factory=list)
-    """The FTS5 phrases that a hit should hold, for ranking and excerpts."""
+    """The FTS5 phrases that a hit should hold, for ranking."""
+    terms: list[Term] = field(default_factory=list)
+    """What a hit should hold, for excerpts."""
     of_items: bool = True
     """Otherwise the texts have no fields, so a term that names one finds nothing."""
 
@@ -92,13 +95,20 @@ class _Compiler:
         text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
         if node.fieldname in _FILTERS:
             return self._filter(node.fieldname, text)
-        if not WORD.search(folded := searchable(text)):
+        found, column = term(text, is_prefix=isinstance(node, query.Prefix)), _TEXT_FIELDS.get(node.fieldname)
+        if not (found.match or found.literals):
             return Condition("0" if negated else "1")
-        phrase = '"' + folded.replace('"', " ") + '"' + ("*" if isinstance(node, query.Prefix) else "")
-        if node.fieldname != _ANY:
-            phrase = f"{_TEXT_FIELDS[node.fieldname]}: {phrase}"
-        self.wanted += [] if negated else [phrase]
-        return _Words(params=(phrase,))
+        phrases = [f"{column}: {found.match}" if column else found.match] * bool(found.match)
+        if not negated:
+            self.wanted += phrases
+            self.terms.append(found)
+        if not found.literals:
+            return _Words(params=(*phrases,))
+        columns = (column,) if column else _COLUMNS if self.of_items else ("journal",)
+        holds = " OR ".join(f"(' ' || lower({each}) || ' ') GLOB ?" for each in columns)
+        tests = ["search MATCH ?"] * len(phrases) + [f"({holds})"] * len(found.literals)
+        globs = [literal.glob for literal in found.literals for _ in columns]
+        return Condition(f"row IN (SELECT rowid FROM search WHERE {' AND '.join(tests)})", (*phrases, *globs))
 
     def _filter(self, name: str, text: str) -> Condition:
         from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
@@ -144,7 +154,8 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
         (*params, text.strip().upper(), limit or -1, offset),
     ).fetchall()
-    page, excerpts = [row for row, _ in ranked], Excerpts(compiler.wanted)
+    literals = [literal.pattern for each in compiler.terms for literal in each.literals]
+    page, excerpts = [row for row, _ in ranked], Excerpts([each.plain for each in compiler.terms], literals)
     hits = {row: _hit(view, excerpts, *texts) for row, *texts in view.db.execute(_TEXTS, (json.dumps(page),))}
     return [hits[row] for row in page], ranked[0][1] if ranked else listing.count(view, where)
 
@@ -168,7 +179,7 @@ def in_journals(view: Snapshot, text: str, *, alone: bool) -> Condition:
     """A filter for the receipts' index. Beside a search for items, only a query that wants some word finds any."""
     compiler = _Compiler(view, None, of_items=False)
     where = compiler.compile(_parse(text))
-    return where if compiler.wanted or (alone and where.params) else Condition("0")
+    return where if compiler.terms or (alone and where.params) else Condition("0")
 
 
 @lru_cache(maxsize=4)
@@ -180,7 +191,8 @@ def _parse(text: str) -> Any:
     if len(text) > limits.QUERY_CHARS or len(text.split()) + text.count("(") > _MAX_TERMS:
         raise too_long
     try:
-        tree = _parser().parse(_FIELD_NAME.sub(lambda name: name[0].lower(), one_line(text)), normalize=False)
+        typed = re.sub(r"(?<=\w)\(\)", "", one_line(text))  # A function's brackets are no group.
+        tree = _parser().parse(_FIELD_NAME.sub(lambda name: name[0].lower(), typed), normalize=False)
     except (AssertionError, IndexError, qparser.QueryParserError):
         raise Invalid(
             "the search has an AND, OR or NOT with nothing to apply to", hint="quote it to search for it"
