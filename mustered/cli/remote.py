@@ -18,6 +18,8 @@ from mustered.model.errors import Busy, Conflict, MusteredError
 from mustered.store.failures import Unfinished
 
 _TIMEOUT_SECONDS = 120
+_TRANSFER_SECONDS = 3600
+"""An export or an import of any size is answered only once it is done."""
 _PAUSES_SECONDS = (0.2, 1.0, 3.0)
 _ASKING_SECONDS = 5
 _KEY = "Idempotency-Key"
@@ -111,8 +113,9 @@ def _takes_keys(login: Login) -> bool | None:
 
 
 def _send(login: Login, request: Request, read: Callable[[HTTPResponse], Json] = json.load) -> Json:
+    is_transfer = isinstance(request.data, Spool) or read is not json.load
     try:
-        with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+        with urlopen(request, timeout=_TRANSFER_SECONDS if is_transfer else _TIMEOUT_SECONDS) as response:
             return read(response)
     except HTTPError as failure:
         error = refusal(login, f"{failure.code} {failure.reason}", failure.read())

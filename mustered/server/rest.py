@@ -19,6 +19,7 @@ from mustered.actions import catalog, schema, uploads
 from mustered.actions.attachments import attach
 from mustered.actions.idempotency import Repeated
 from mustered.actions.registry import ACTIONS, Action, Call, Json
+from mustered.integrations.exporting.actions import export_workspace
 from mustered.integrations.importing import kinds as import_kinds
 from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
@@ -41,7 +42,9 @@ def _routes() -> MapAdapter:
         path = action.path.replace("/proposals/{name}", "/proposals/{path:name}").replace("{", "<").replace("}", ">")
         return Rule(f"/api{path}", endpoint=action.name, methods=[action.method])
 
-    return Map(map(rule, catalog.everything()), merge_slashes=False).bind("")
+    # An export is too large to be answered from memory, so it is among the downloads in `extras`.
+    actions = (action for action in catalog.everything() if action.function is not export_workspace)
+    return Map(map(rule, actions), merge_slashes=False).bind("")
 
 
 @frozen

@@ -6,7 +6,7 @@ from mustered.files.paths import SETTINGS
 from mustered.model.errors import MusteredError, NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
-from mustered.store import checkouts, git
+from mustered.store import checkouts, git, sharing
 from mustered.store.disk import read_text
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace, read_ref, remote_branch
@@ -43,6 +43,7 @@ def repository(folder: Path) -> Repository | None:
         raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
     if len(answers) > 3 and common.name != ".git" and common != folder:
         repository(common)  # Git is run in there too, and may refuse it as bare.
+    sharing.honour(common)
     return Repository(common, own, Path(answers[3]) if len(answers) > 3 else None)
 
 
