@@ -67,8 +67,15 @@ def attach(
     extension = extension if re.fullmatch(r"\.[a-z0-9]{1,10}", extension) else ""
     # A Markdown file in this folder would be a comment, and the other two are Mustered's own.
     extension += ".txt" if extension in (".md", ".markdown", ".deleted", ".moved") else ""
-    file = f"{slugify(stem, 'file')}-{new_id(4)}{extension}"
-    path = f"{comments.folder_of(tx, item)}/{file}"
+    slug = slugify(stem, "file")
+    file = f"{slug}-{new_id(4)}{extension}"
+    path = f"{(folder := comments.folder_of(tx, item))}/{file}"
+    given = posixpath.basename(name)
+    if given.strip(".") and tx.filters.encrypts(f"{folder}/{given}") and not tx.filters.encrypts(path):
+        raise Refused(
+            f"{given} is to be encrypted, and the name that it gets here, {file}, matches no such pattern",
+            hint=f"in .gitattributes, give {slug}-*{extension} the same filter",
+        )
     tx.write({path: data})
     tx.say(item.ref, f"attach {file}")
     return Attached(path, f"{'!' * (extension in IMAGE_TYPES)}[{file}](/{path})")

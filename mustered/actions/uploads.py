@@ -1,37 +1,44 @@
 """A file that a caller sends as it is, and that waits on disk. In base64 it would be in memory several times over."""
 
 import hashlib
-import os
+import threading
 from collections.abc import Iterator
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO
 from weakref import finalize
+
+from mustered.store.failures import explained
 
 MEDIA_TYPE = "application/octet-stream"
 PIECE_BYTES = 256 * 1024
 
 
 class Spool:
-    """Bytes in a temporary file that has no name, and so goes with this object or its process."""
+    """Bytes in a temporary file that has no name, and so goes with this object or its process. A few stay in memory."""
 
     def __init__(self) -> None:
-        self.file: IO[bytes] = TemporaryFile()  # noqa: SIM115
+        self.file: IO[bytes] = SpooledTemporaryFile(PIECE_BYTES)  # noqa: SIM115
         self.size = 0
         self._digest = hashlib.sha256()
+        self._position = threading.Lock()
         finalize(self, self.file.close)
 
     def write(self, piece: bytes) -> int:
         self._digest.update(piece)
-        self.size += self.file.write(piece)
+        with self._position, explained(Path(gettempdir())):
+            self.file.seek(self.size)
+            self.size += self.file.write(piece)
+            self.file.flush()
         return len(piece)
 
     def flush(self) -> None:
-        self.file.flush()
+        """A zip file's writer asks for this, and each write has done it."""
 
     def read_at(self, start: int, size: int) -> bytes:
-        """Any number of readers may do this at once."""
-        self.flush()
-        return os.pread(self.file.fileno(), size, start)
+        with self._position:
+            self.file.seek(start)
+            return self.file.read(size)
 
     def __iter__(self) -> Iterator[bytes]:
         return (self.read_at(start, PIECE_BYTES) for start in range(0, self.size, PIECE_BYTES))

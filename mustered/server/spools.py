@@ -33,7 +33,6 @@ class Spools:
         def make() -> Spool:
             if (spool := self._in_use.get(key)) is None:
                 fill(spool := Spool())
-                spool.flush()
                 self._in_use[key] = spool
             return spool
 

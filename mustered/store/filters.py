@@ -14,6 +14,7 @@ from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.model.names import one_line
 from mustered.store import checkouts, git, large_files, lfs, remotes
 from mustered.store.attributes import FILE, Attributes
+from mustered.store.disk import sync
 from mustered.store.objects import GIT_CRYPT, Blob, Objects
 from mustered.store.workspace import Workspace
 
@@ -67,9 +68,10 @@ class Filters:
         return False
 
     def encrypts(self, path: str) -> bool:
-        """An attachment's filter is taken for one that encrypts, unless it is Git LFS."""
+        """Any filter but Git LFS is taken for one that does, except on the board's own files."""
         name = self.names([path]).get(path, "")
-        return _family(name) == _CRYPT or (_is_attachment(path) and name not in ("", lfs.FILTER))
+        is_text = paths.classify(path) is not None and not _is_attachment(path)
+        return _family(name) == _CRYPT or (name not in ("", lfs.FILTER) and not is_text)
 
     def is_encrypted(self, path: str, blob: Blob) -> bool:
         return self.encrypts(path) or self._objects.data(blob).startswith(GIT_CRYPT)
@@ -118,6 +120,8 @@ class Filters:
         stored = self._objects.data(
             Blob(self._git(path, name, refusal, "hash-object", "-w", "--stdin", stdin=data).decode().strip())
         )
+        if (pointer := lfs.parse(stored)) and lfs.has(self._objects.git_dir, pointer):
+            sync(file := lfs.file(self._objects.git_dir, pointer), *file.parents[:3])  # git-lfs does not.
         if data and _family(name) == _CRYPT and not stored.startswith(GIT_CRYPT):
             raise Unfiltered(f"{refusal}, which does not encrypt in this clone", hint=_advice(name))
         return stored

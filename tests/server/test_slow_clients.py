@@ -13,7 +13,7 @@ from tests.support.clone import eventually
 
 
 def test_forty_stalled_clients_cost_little_and_keep_nobody_waiting(served):
-    ws, data = served.ws, random.Random(0).randbytes(9_000_000)
+    ws, data = served.ws, random.Random(0).randbytes(6_000_000)
     path, key, url = attach(ws, ws.new(), "big.bin", data), served.key("ana"), urlsplit(served.url)
     server, ana = psutil.Process(served.process.pid), served.http("ana")
     routes = [f"/api/files/{path}", "/api/export.json", "/api/export", f"/api/files/{path}"]

@@ -63,6 +63,13 @@ def test_a_filter_counts_wherever_git_finds_it(ws, home, where):
     assert text_of(ws, attach(ws, ref)) == SECRET and SECRET not in every_object(ws)
 
 
+@pytest.mark.parametrize(("pattern", "name"), [(".env", ".env"), ("*.tar.gz", "a.tar.gz"), ("*.PDF", "A.PDF")])
+def test_the_name_that_an_attachment_gets_does_not_escape_its_pattern(ws, pattern, name):
+    ws.write(".git/info/attributes", f"{pattern} filter=git-crypt\n")
+    with pytest.raises(Refused, match="is to be encrypted"):
+        attach(ws, ws.new(), name)
+
+
 @pytest.mark.parametrize("state", ["locked", "fresh", "bare", "broken", "bypassed"])
 def test_a_clone_that_cannot_encrypt_refuses_and_says_why_it_cannot_read(ws, tmp_path, state):
     encrypt(ws, "*.pdf")

@@ -18,7 +18,7 @@ def team(team):
     team.ana.write(".gitattributes", "*.png filter=lfs diff=lfs merge=lfs -text\n")
     team.ana.commit()
     team.ana.new()
-    team.sync()
+    team.ana.do("sync"), team.bo.do("sync")
     return team
 
 
@@ -56,12 +56,6 @@ def test_a_picture_reaches_every_clone_its_pages_and_its_exports(team, tmp_path,
     assert {file.read_bytes() for file in (tmp_path / "site").rglob("*.png")} == on_remote(team)
 
 
-def test_content_goes_with_the_proposal_for_a_protected_branch(team):
-    team.protect()
-    attach(team.ana, "WEB-1", "a.png", PICTURE)
-    assert team.ana.do("sync")["proposal"] and on_remote(team) == {PICTURE}
-
-
 def test_a_pointer_that_went_without_its_content_stops_nothing_and_is_made_whole(team):
     team.bo.git("lfs", "install", "--local", "--skip-repo")
     path = by_hand(team.ana)
@@ -70,11 +64,11 @@ def test_a_pointer_that_went_without_its_content_stops_nothing_and_is_made_whole
     with pytest.raises(Refused, match="this clone lacks its content"):
         picture(team.bo, path)
     assert path in team.bo.do("export_workspace")["left_out"][0]
-    team.sync()
+    team.ana.do("sync")
     assert picture(team.bo, path) == PICTURE
 
 
-def test_no_pointer_is_pushed_while_its_content_cannot_be(team):
+def test_no_pointer_goes_before_its_content_also_to_the_proposal_for_a_protected_branch(team):
     before, _ = team.remote.head, by_hand(team.ana)
     shutil.rmtree(team.remote.path / "lfs", ignore_errors=True)
     obstacle = team.remote.write("lfs", "")
@@ -82,7 +76,8 @@ def test_no_pointer_is_pushed_while_its_content_cannot_be(team):
         team.ana.do("sync")
     assert team.remote.head == before and "lfs" in team.ana.cli("sync", "--status").output
     obstacle.unlink()
-    team.sync()
+    team.protect()
+    assert team.ana.do("sync")["proposal"]
     assert on_remote(team) == {PICTURE}
 
 
@@ -100,8 +95,8 @@ def test_a_commit_cannot_choose_the_server(team, tmp_path):
 def test_two_versions_of_a_picture_are_both_kept(team):
     team.bo.git("lfs", "install", "--local", "--skip-repo")
     by_hand(team.ana)
-    team.sync()
+    team.ana.do("sync"), team.bo.do("sync")
     by_hand(team.ana, PICTURE + b"ana"), by_hand(team.bo, PICTURE + b"bo")
-    team.sync()
-    kept = {picture(team.ana, path) for path in team.ana.get("WEB-1")["attachments"]}
+    team.ana.do("sync"), team.bo.do("sync")
+    kept = {picture(team.bo, path) for path in team.bo.get("WEB-1")["attachments"]}
     assert kept == {PICTURE + b"ana", PICTURE + b"bo"}

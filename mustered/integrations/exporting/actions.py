@@ -106,7 +106,7 @@ def export_workspace(
         files=list(_files(session.workspace, view.head, only, left_out, encrypted)) if files else [],
         left_out=left_out,
         encrypted=encrypted,
-        problems=view.problems(),
+        problems=[problem for problem in view.problems() if only is None or travels(problem.path, only)],
     )
 
 

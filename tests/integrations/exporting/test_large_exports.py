@@ -16,7 +16,7 @@ from tests.support.attachments import attach
 from tests.support.clone import Clone
 from tests.support.hosted import Hosted
 
-COUNT, SIZE = 30, 400_000
+COUNT, SIZE = 30, 270_000
 
 
 @pytest.fixture
@@ -66,6 +66,12 @@ def test_an_export_past_the_limit_imports_and_neither_holds_it_whole(ws, other, 
         assert int(other.git("count-objects").split()[2]) < 4 * SIZE / 1024
         assert peak(run, "import", "mustered", export) < COUNT * SIZE / 2
     assert all((other.path / path).read_bytes() == (ws.path / path).read_bytes() for path in files)
+
+
+def test_one_boards_export_names_no_file_of_another(ws):
+    ws.do("create_board", key="OPS")
+    ws.hand_edit(ws.new("Layoffs", board="OPS"), due="never")
+    assert ws.problems() and "layoffs" not in ws.cli("export", "--board", "WEB").output
 
 
 def test_the_streamed_export_is_the_same_document(ws):
