@@ -37,6 +37,8 @@ class HostedPull:
     updated: str
     from_fork: bool
     """Anyone can open one from a fork, and name its branch as they like."""
+    merged: str | None = None
+    merge_commit: str | None = None
 
 
 @frozen

@@ -9,24 +9,21 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from mustered.integrations.github import limits
 from mustered.model.errors import Busy, Refused, Unreachable
 from mustered.model.frozen import frozen
 from mustered.model.names import one_line
-from mustered.model.times import system_clock
-from mustered.store.records import Table
 
 Json = Any
 _TIMEOUT_SECONDS = 20
 _CACHE_CHARS = 32 * 2**20
-_LIMITED = Table("github-limited", str)
-"""Until when each allowance is used up. GitHub bans a client that keeps asking meanwhile."""
 
 
 class RateLimited(Busy):
@@ -80,7 +77,7 @@ _REPLIES = _Replies()
 
 
 class Api:
-    """It never sleeps and never retries. `allowance` names the rate limit that the token draws on."""
+    """It never retries, and waits only between writes. `allowance` names the rate limit that the token draws on."""
 
     def __init__(self, db: sqlite3.Connection, url: str, token: str | None, allowance: str) -> None:
         self._db = db
@@ -115,7 +112,9 @@ class Api:
             cursor = {key: value for key, value in (reply.following or {}).items() if key == "after"}
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Json:
-        return self._json(self._request(method, path, body, None))
+        # Only changes to a repository come in bulk. Signing in does not wait for them.
+        with limits.turn_to_write(self._url, self._allowance) if path.startswith("/repos/") else nullcontext():
+            return self._json(self._request(method, path, body, None))
 
     def _read(self, path: str, query: Mapping[str, object], max_age: float) -> _Reply:
         address = f"{path}?{urlencode(query)}" if query else path
@@ -127,9 +126,11 @@ class Api:
         return reply
 
     def _request(self, method: str, address: str, body: Mapping[str, object] | None, known: _Reply | None) -> _Reply:
-        if until := limited_until(self._db, self._allowance):
+        if until := limits.limited_until(self._db, self._allowance):
             raise RateLimited(until)
         status, headers, text = self._exchange(method, address, body, known.etag if known else None)
+        if status < 400:
+            limits.note_success(self._db, self._allowance, is_write=method != "GET")
         if status == 304 and known:
             return replace(known, received=time.monotonic())
         if status < 300:
@@ -137,8 +138,7 @@ class Api:
         said = _complaint(text) or f"status {status}"
         if status >= 500:
             raise Unreachable(f"GitHub has trouble ({said})", hint="try again later")
-        if until := _end_of_limit(status, headers, said):
-            _LIMITED.put(self._db, self._allowance, until.isoformat())
+        if until := limits.note_refusal(self._db, self._allowance, status, headers, said, is_write=method != "GET"):
             raise RateLimited(until)
         raise Declined(status, said)
 
@@ -173,27 +173,11 @@ class Api:
             raise Unreachable(f"{self._url} does not answer as GitHub's API does", hint="check its address") from None
 
 
-def limited_until(db: sqlite3.Connection, allowance: str | None = None) -> datetime | None:
-    """For one allowance, or for any."""
-    ends = [datetime.fromisoformat(end) for name, end in _LIMITED.all(db).items() if allowance in (None, name)]
-    return max((end for end in ends if end > system_clock()), default=None)
-
-
 def _following(links: str) -> dict[str, str] | None:
     from requests.utils import parse_header_links
 
     found = (link["url"] for link in parse_header_links(links) if link.get("rel") == "next")
     return next((dict(parse_qsl(urlsplit(url).query)) for url in found), None)
-
-
-def _end_of_limit(status: int, headers: Mapping[str, str], said: str) -> datetime | None:
-    if status not in (403, 429):
-        return None
-    if headers.get("retry-after", "").isdecimal():
-        return system_clock() + timedelta(seconds=int(headers["retry-after"]))
-    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
-        return datetime.fromtimestamp(int(headers["x-ratelimit-reset"]), UTC)
-    return system_clock() + timedelta(minutes=1) if status == 429 or "rate limit" in said.lower() else None
 
 
 def _complaint(text: str) -> str:

@@ -56,6 +56,8 @@ class Installation:
     workflows: bool
     repositories: dict[str, int] | None = None
     """With a borrowed App, those that a person proved to administer: GitHub's ids, by lowercase `owner/name`."""
+    proved_by: str | None = None
+    """That person's login."""
 
 
 _CONNECTION = Table("github", Connection)

@@ -140,7 +140,7 @@ def authorized(session: Session, state: str, code: str) -> str:
     for found in (each for each in person.each("/user/installations", "installations") if _is_wanted(each, wanted)):
         listed = person.each(f"/user/installations/{found['id']}/repositories", "repositories")
         if proved := {each["full_name"].lower(): each["id"] for each in listed if each["permissions"]["admin"]}:
-            keep(session, found, proved)
+            keep(session, found, proved, person.get("/user")["login"])
             return server_url(session) + SETTINGS
     raise Forbidden(
         f"you administer no repository of {wanted.account or 'that account'} that {app.name} is installed on",
@@ -148,11 +148,11 @@ def authorized(session: Session, state: str, code: str) -> str:
     )
 
 
-def keep(session: Session, found: Json, proved: dict[str, int] | None) -> None:
+def keep(session: Session, found: Json, proved: dict[str, int] | None, proved_by: str | None = None) -> None:
     connection, app = connections.require_app(session.state)
     with atomic(session.state):
         # Installing the App again gives an account a new id.
-        current = tokens.installation_from(found, app.url, proved)
+        current = tokens.installation_from(found, app.url, proved, proved_by)
         for key, old in INSTALLATIONS.all(session.state).items():
             if old.account.lower() == current.account.lower():
                 INSTALLATIONS.delete(session.state, key)

@@ -89,6 +89,12 @@ def _installations(session: Session, connection: Connection) -> Iterator[Finding
             yield Finding(Level.FAULT, _TOPIC, text, f"add that to the App's permissions, and accept it at {each.url}")
         else:
             yield Finding(Level.OK, _TOPIC, f"the App is installed on {each.account}")
+        if each.repositories is not None and not each.proved_by:
+            text = f"it is not known who linked {each.account}, so the link would outlast their access"
+            yield Finding(Level.FAULT, _TOPIC, text, f"mustered github link {each.account}")
+        if "actions" not in granted:
+            text = f"on {each.account}, the App may not read actions, so it tells checks apart by name and time alone"
+            yield Finding(Level.NOTE, _TOPIC, text, f"add that to the App's permissions, and accept it at {each.url}")
 
 
 def _board(session: Session, connection: Connection | None) -> Iterator[Finding]:

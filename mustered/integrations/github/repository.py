@@ -3,13 +3,14 @@
 import base64
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice, takewhile
 from urllib.parse import quote
 
+from mustered.integrations.github import checks, host, protection, responses, tokens
 from mustered.integrations.github import connection as connections
-from mustered.integrations.github import host, protection, responses, tokens
 from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import Connection
 from mustered.integrations.github.protection import Protection
@@ -25,6 +26,11 @@ _BODY_CHARS = 65_536
 _OTHER_METHOD = re.compile(
     r"(merge commits|merges|merge method).* not allowed|not contain merge commits", re.IGNORECASE
 )
+_METHODS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+
+
+class NotRebasable(Refused):
+    """The branch merges cleanly, and its commits do not apply one by one, as after a resolved conflict."""
 
 
 def same_repository(db: sqlite3.Connection, url: str) -> str | None:
@@ -48,6 +54,9 @@ class GitHubRepository:
         self.clone_url: str = found["clone_url"]
         self.web_url: str = found["html_url"]
         self.default_branch: str = found["default_branch"]
+        # GitHub shows these settings only to a token that may write.
+        self.merge_methods = [method for method, setting in _METHODS.items() if found.get(setting, True)]
+        self.deletes_heads = bool(found.get("delete_branch_on_merge"))
 
     @classmethod
     def open(cls, db: sqlite3.Connection, full_name: str) -> "GitHubRepository":
@@ -115,13 +124,33 @@ class GitHubRepository:
         full = {pull.number: self.pull(pull.number) if pull.state is PullState.MERGED else pull for pull in found}
         return sorted(full.values(), key=lambda pull: (pull.updated, pull.number), reverse=True)
 
-    def merge(self, number: int, head_commit: str, title: str) -> None:
-        """It squashes or rebases only where the repository allows no merge commit."""
-        for method in ("merge", "squash", "rebase"):
+    def last_merged(self, head: str, base: str) -> HostedPull | None:
+        label, path = f"{self.full_name.partition('/')[0]}:{head}", f"{self._path}/pulls"
+        closed = map(_pull, self._api.each(path, per_page=_PULLS_A_PAGE, state="closed", head=label, base=base))
+        return next((pull for pull in closed if pull.merged and not pull.from_fork), None)
+
+    def bring_back_pulls(self, branch: str, successor: str, since: str, known: Set[int]) -> None:
+        """When a merged branch is deleted, the pull requests into it close, or go on into its `successor`."""
+        for pull in self.pulls(since):
+            change: dict[str, str]
+            if (pull.state, pull.base) == (PullState.OPEN, successor):
+                change, event = {"base": branch}, "automatic_base_change_succeeded"
+            elif (pull.state, pull.base) == (PullState.CLOSED, branch):
+                change, event = {"state": "open"}, "base_ref_deleted"
+            else:
+                continue
+            with suppress(Declined):  # Its own branch may be gone too.
+                events = self._api.each(f"{self._path}/issues/{pull.number}/events")
+                was_moved = "base" in change and pull.number in known
+                if was_moved or any(each["event"] == event and each["created_at"] >= since for each in events):
+                    self._api.send("PATCH", f"{self._path}/pulls/{pull.number}", change)
+
+    def merge(self, number: int, head_commit: str, title: str) -> str | None:
+        """It squashes or rebases only where the repository allows no merge commit. Returns the base's new commit."""
+        for method in self.merge_methods or _METHODS:
             request = {"sha": head_commit, "commit_title": Mask(self._db)(title), "merge_method": method}
             try:
-                self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)
-                return
+                return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
             except Declined as declined:
                 refusal = declined
             if not _OTHER_METHOD.search(refusal.said):
@@ -129,13 +158,14 @@ class GitHubRepository:
         found = self._pull_reply(number)
         if (pull := _pull(found)).state is not PullState.MERGED or pull.head_commit != head_commit:
             raise _why_not_merged(found, head_commit, refusal)
+        return pull.merge_commit
 
     def close_pull(self, number: int) -> None:
         self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
 
     def checks(self, commit: str) -> list[Check]:
         """The latest result of each check and status."""
-        return list(responses.checks(self._api, self._path, commit))
+        return list(checks.of_commit(self._api, self._path, commit))
 
     def feedback(self, number: int) -> list[Feedback]:
         """Oldest first, and only from people who may write to the repository."""
@@ -143,6 +173,10 @@ class GitHubRepository:
 
     def is_protected(self, branch: str) -> bool:
         return bool((self._api.find(f"{self._path}/branches/{quote(branch, safe='')}") or {}).get("protected"))
+
+    def was_renamed(self, branch: str) -> bool:
+        found = self._api.find(f"{self._path}/branches/{quote(branch, safe='')}")
+        return found is not None and found["name"] != branch
 
     def agent_token(self, protected: Sequence[str], *, is_author: bool = True) -> AgentToken:
         """It can write only if it could change none of the `protected` branches. Refused without an App."""
@@ -192,6 +226,8 @@ def _pull(found: Json) -> HostedPull:
         merged_by=(found.get("merged_by") or {}).get("login"),
         updated=stamp(datetime.fromisoformat(found["updated_at"])),
         from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+        merged=stamp(datetime.fromisoformat(found["merged_at"])) if is_merged else None,
+        merge_commit=found.get("merge_commit_sha") if is_merged else None,
     )
 
 
@@ -203,6 +239,8 @@ def _why_not_merged(found: Json, head_commit: str, refusal: Declined) -> Mustere
         return Conflict(f"{pull.head} has moved since it was reviewed", hint="review it again")
     if found["mergeable"] is False or "merge conflict" in said:
         return Conflict(f"{pull.head} conflicts with {pull.base}", hint=f"merge {pull.base} into it first")
+    if re.search(r"can.?t be rebased|cannot be rebased", said):
+        return NotRebasable(f"GitHub cannot rebase #{pull.number}")
     if "base branch was modified" in said or (found["mergeable"] is None and "not mergeable" in said):
         return Busy(f"GitHub is still working out whether #{pull.number} merges", hint="try again in a moment")
     return Refused(f"GitHub would not merge #{pull.number}: {refusal.said}")

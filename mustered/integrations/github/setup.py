@@ -9,8 +9,8 @@ from mustered.actions import inputs, shapes
 from mustered.actions.keys import server_url
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.integrations.github import api, handshakes, health, host, issues, news, tokens
 from mustered.integrations.github import connection as connections
+from mustered.integrations.github import handshakes, health, host, issues, limits, news, tokens
 from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.integrations.github.host import Host
@@ -94,7 +94,7 @@ def get_github(session: Session) -> GitHubStatus:
     db = session.state
     if (connection := connections.load(db)) is None:
         return GitHubStatus(connected=False)
-    limited = api.limited_until(db)
+    limited = limits.limited_until(db)
     return GitHubStatus(
         connected=is_connected(db),
         url=connection.host.url,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mustered.integrations.github import connection as connections
+from mustered.integrations.github import responses
 from mustered.integrations.github.api import Api, Declined, Json
 from mustered.integrations.github.connection import INSTALLATIONS, Connection, Installation, Secret
 from mustered.integrations.github.host import Host
@@ -18,8 +19,8 @@ from mustered.store.records import Table
 
 READING = {"metadata": "read", "contents": "read", "pull_requests": "read", "checks": "read", "statuses": "read"}
 WRITING = {"contents": "write", "pull_requests": "write"}
-WORKING = READING | WRITING | {"administration": "read", "issues": "write"}
-"""Administration is read only to learn how a branch is protected."""
+WORKING = READING | WRITING | {"actions": "read", "administration": "read", "issues": "write"}
+"""Actions are read only to learn which workflow a check belongs to, and administration how a branch is protected."""
 WORKFLOWS = {"workflows": "write"}
 _LONGEST_USE = timedelta(minutes=10)
 _ARMOR = "-----{} RSA PRIVATE KEY-----"
@@ -65,14 +66,16 @@ def as_app(db: sqlite3.Connection) -> Api:
     return signed(db, connection.host, app.id, connections.secret(db, connection, Secret.CREDENTIAL))
 
 
-def installation_from(found: Json, app_url: str, repositories: dict[str, int] | None) -> Installation:
+def installation_from(
+    found: Json, app_url: str, repositories: dict[str, int] | None, proved_by: str | None
+) -> Installation:
     account = found["account"].get("login") or found["account"]["slug"]
     may_write_workflows = found["permissions"].get("workflows") == "write"
-    return Installation(found["id"], app_url, account, found["html_url"], may_write_workflows, repositories)
+    return Installation(found["id"], app_url, account, found["html_url"], may_write_workflows, repositories, proved_by)
 
 
 def keep_current(db: sqlite3.Connection, linked: Installation, found: Json) -> None:
-    if (current := installation_from(found, linked.app_url, linked.repositories)) != linked:
+    if (current := installation_from(found, linked.app_url, linked.repositories, linked.proved_by)) != linked:
         INSTALLATIONS.update(db, str(linked.id), current)
         connections.access_changed(db)
 
@@ -126,9 +129,24 @@ def mint(
         else {"repository_ids": [linked.repositories[full_name.lower()]]}
     )
     try:
+        if linked.proved_by:
+            _check_proof(db, connection, linked, full_name, scope)
         return _create(db, api, linked.id, {**scope, "permissions": permissions | {"metadata": "read"}}, purpose)
     except Declined as refusal:
         raise uncovered if refusal.status in (404, 422) else refusal from None
+
+
+def _check_proof(
+    db: sqlite3.Connection, connection: Connection, linked: Installation, full_name: str, scope: Mapping[str, object]
+) -> None:
+    """A borrowed App reaches a repository only while the person who linked it administers that."""
+    _, token = _create(db, as_app(db), linked.id, {**scope, "permissions": {"metadata": "read"}}, None)
+    api = Api(db, connection.host.api_url, token, f"installation {linked.id}")
+    if responses.permission(api, f"/repos/{full_name}", linked.proved_by or "") != "admin":
+        raise Refused(
+            f"{linked.proved_by} linked {linked.account} to this organization, and no longer administers {full_name}",
+            hint=f"someone who does can link it again: mustered github link {linked.account}",
+        )
 
 
 def retire(db: sqlite3.Connection, full_name: str) -> None:

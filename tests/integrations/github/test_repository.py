@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from mustered.integrations.github import api
+from mustered.integrations.github import limits
 from mustered.integrations.github.api import RateLimited
 from mustered.integrations.github.host import Host
 from mustered.integrations.github.repository import GitHubRepository, same_repository
@@ -182,7 +182,7 @@ def test_only_what_the_credential_covers_opens(hub, shop, ws, db):
 
 def test_a_rate_limit_is_waited_out_without_sleeping_or_asking_again(hub, client, ws, monkeypatch):
     now = system_clock().replace(microsecond=0)
-    monkeypatch.setattr(api, "system_clock", lambda: now)
+    monkeypatch.setattr(limits, "system_clock", lambda: now)
     spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(now.timestamp()) + 900)}
     for refusal, seconds in (
         (Refusal(403, "API rate limit exceeded", spent), 900),

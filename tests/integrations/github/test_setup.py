@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 import pytest
 
 from mustered.actions.keys import SERVER_URL
-from mustered.integrations.github import handshakes, news, setup
+from mustered.integrations.github import handshakes, news, setup, tokens
 from mustered.integrations.github.repository import GitHubRepository
-from mustered.model.errors import Forbidden, Invalid, NotFound
+from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.times import system_clock
 from mustered.store import state
 from mustered.store.database import set_meta
@@ -167,6 +167,11 @@ def test_another_organization_gets_only_the_repositories_that_a_person_proves_to
             assert GitHubRepository.open(betas, "acme/blog").full_name == "acme/blog"
             with pytest.raises(NotFound, match="do not cover"):
                 GitHubRepository.open(betas, "acme/shop")
+            hub.repositories["acme/blog"].people["bo"] = "write"
+            tokens.retire(betas, "acme/blog")  # As when its hour is over.
+            with pytest.raises(Refused, match="no longer administers acme/blog"):
+                GitHubRepository.open(betas, "acme/blog")
+            hub.repositories["acme/blog"].people["bo"] = "admin"
             assert not betas.execute("SELECT 1 FROM records WHERE kind = 'GitHub connection'").fetchall()
 
             ana.headers["X-CSRF-Token"] = first_csrf

@@ -65,7 +65,7 @@ def turn(call):
 
 @route(f"GET {_ISSUE}/events", "issues read", paged="")
 def events(call):
-    return call.issue.events
+    return (call.repository.pulls.get(int(call.parts["issue_number"])) or call.issue).events
 
 
 @route(f"GET {_ISSUE}/sub_issues", "issues read", paged="")

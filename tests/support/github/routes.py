@@ -76,7 +76,7 @@ def _repository(each, login=None):
         "id": each.id,
         "full_name": each.full_name,
         "private": not each.is_public,
-        "default_branch": "main",
+        "default_branch": each.default_branch,
         "clone_url": each.url,
         "html_url": each.url.removesuffix(".git"),
         "permissions": {"admin": role == "admin", "push": role in ("admin", "write"), "pull": bool(role)},
@@ -94,7 +94,8 @@ def _pull(repository, pull):
         "head": {"ref": pull.head, "sha": pull.commit, "repo": {"id": 1} if pull.from_fork else home},
         "base": {"ref": pull.base, "repo": home},
         "updated_at": pull.updated,
-        "merged_at": pull.updated if pull.merged_by else None,
+        "merged_at": pull.merged_at,
+        "merge_commit_sha": pull.merge_commit,
     }
 
 
@@ -170,7 +171,11 @@ def repositories_of_person(call):
 
 @route(f"GET {_REPO}")
 def repository(call):
-    return _repository(call.repository, call.token and call.token.login)
+    repo, methods = call.repository, call.repository.merge_methods
+    settings = {f"allow_{method}_merge": method in methods for method in ("squash", "rebase")}
+    settings |= {"allow_merge_commit": "merge" in methods, "delete_branch_on_merge": repo.deletes_heads}
+    is_shown = call.token and call.token.may(repo, "contents", "write")
+    return _repository(repo, call.token and call.token.login) | (settings if is_shown else {})
 
 
 @route(f"GET {_REPO}/collaborators/{{username}}/permission")
@@ -192,6 +197,7 @@ def collaborators(call):
 @route(f"GET {_REPO}/branches/{{branch}}", "contents read")
 def branch(call):
     name = call.parts["branch"]
+    name = name if call.repository.head(name) else call.repository.renamed.get(name, name)  # By a redirect.
     commit = {"sha": found(call.repository.head(name))}
     return {"name": name, "commit": commit, "protected": name in call.repository.protections or bool(rules(call))}
 
@@ -249,9 +255,13 @@ def pull(call):
 
 
 @route(f"PATCH {_PULL}", "pull_requests write")
-def close_pull(call):
-    assert call.body == {"state": "closed"}
-    call.repository.close(call.pull.number)
+def update_pull(call):
+    base, state = call.body.get("base", call.pull.base), call.body.get("state", call.pull.state)
+    if "base" in call.body and call.pull.state != "open":
+        raise Refusal(422, "Cannot change the base branch of a closed pull request.")
+    if state == "open" and not (call.repository.head(base) and call.repository.head(call.pull.head)):
+        raise Refusal(422, "Validation Failed")
+    call.pull.base, call.pull.state, call.pull.updated = base, state, call.hub.now()
     return pull(call)
 
 
@@ -298,9 +308,7 @@ def annotations(call):
 
 @route(f"GET {_REPO}/actions/runs", "actions read", paged="workflow_runs")
 def workflow_runs(call):
-    kept = ("id", "name", "head_sha", "status", "conclusion", "html_url")
-    runs = [run for run in call.repository.check_runs if run["head_sha"] == call.query["head_sha"]]
-    return [{key: run[key] for key in kept} | {"workflow_id": run["id"], "run_attempt": 1} for run in runs]
+    return [run for run in call.repository.workflow_runs[::-1] if run["head_sha"] == call.query["head_sha"]]
 
 
 @route(f"GET {_REPO}/commits/{{ref}}/status", "statuses read", paged="statuses")

@@ -7,9 +7,11 @@ import re
 import secrets
 import subprocess
 import threading
+import time
 import traceback
 from contextlib import contextmanager
 from email.parser import BytesHeaderParser
+from unittest import mock
 from urllib.parse import urlencode
 
 import jwt
@@ -56,7 +58,8 @@ def github_service(folder):
     hub.url = f"http://127.0.0.1:{server.port}"
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
-        yield hub
+        with mock.patch("mustered.integrations.github.limits.SECONDS_BETWEEN_WRITES", 0):
+            yield hub
     finally:
         server.shutdown()
         assert not hub.faults, hub.faults[0]
@@ -74,6 +77,8 @@ def _api(hub, request):
     # The description leaves out the cursor that the links of the list of issues carry.
     cursor = query.pop("after", None) if name == issues.LIST else None
     description.check_request(name, query, body)
+    if request.method != "GET" and "repo" in parts:
+        hub.writes.append(time.monotonic())
     try:
         if refusal := hub.refusing or hub.refusing_once.pop(name, None):
             raise refusal

@@ -6,6 +6,7 @@ import itertools
 import json
 import secrets
 import threading
+import zlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -21,7 +22,7 @@ from tests.support.clone import git
 APP_ID = 4242
 BOT = "mustered-test[bot]"
 PERMISSIONS = {
-    **dict.fromkeys(("metadata", "checks", "statuses", "administration"), "read"),
+    **dict.fromkeys(("metadata", "checks", "statuses", "actions", "administration"), "read"),
     **dict.fromkeys(("contents", "pull_requests", "issues"), "write"),
 }
 _ids = itertools.count(1000)
@@ -98,6 +99,8 @@ class Pull:
     reviews: list = field(default_factory=list)
     line_comments: list = field(default_factory=list)
     comments: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    merged_at: str | None = None
 
 
 @dataclass(eq=False)
@@ -148,6 +151,9 @@ class Repository:
         self.protections, self.rulesets = {}, []
         """Classic protection by branch, and (branch, ruleset) pairs, both as GitHub's API gives them."""
         self.merge_methods, self.merges_refused = ("merge", "squash", "rebase"), None
+        self.workflow_runs, self.renamed, self.default_branch = [], {}, "main"
+        self.deletes_heads = False
+        """The setting “Automatically delete head branches”."""
 
     def head(self, branch):
         found = pygit2.Repository(self.path).references.get(f"refs/heads/{branch}")
@@ -181,7 +187,9 @@ class Repository:
         """As GitHub does after a push."""
         for pull in (pull for pull in self.pulls.values() if pull.state == "open"):
             head, base = self.head(pull.head), self.head(pull.base)
-            if head is None:
+            if base is None:
+                self._note(pull, "base_ref_deleted")
+            if head is None or base is None:
                 self.close(pull.number)
             elif self.holds(base, head):
                 self._mark_merged(pull, "ana", base)
@@ -196,27 +204,77 @@ class Repository:
         index = repo.merge_commits(self.head(pull.base), pull.commit)
         return None if index.conflicts else index.write_tree(repo)
 
-    def merge(self, number, by, title=None, method="merge"):
+    def merge(self, number, by, title=None, method=None):
+        """Without `method`, by the first that the repository allows."""
         with self.hub.lock:
             self.follow_branches()
-            pull = self.pulls[number]
+            pull, method = self.pulls[number], method or self.merge_methods[0]
             if pull.state != "open" or (tree := self.merged_tree(pull)) is None:
                 raise Refusal(405, "Pull Request is not mergeable")
-            parents = [self.head(pull.base), *([pull.commit] if method == "merge" else ())]
-            message = f"{title or f'Merge pull request #{number} from {self.owner}/{pull.head}'}\n\n{pull.title}"
-            self._mark_merged(pull, by, self._advance(pull.base, by, message, tree, parents))
+            if method == "rebase":
+                self._mark_merged(pull, by, self._rebase(pull, by))
+            else:
+                parents = [self.head(pull.base), *([pull.commit] if method == "merge" else ())]
+                message = f"{title or f'Merge pull request #{number} from {self.owner}/{pull.head}'}\n\n{pull.title}"
+                self._mark_merged(pull, by, self._advance(pull.base, by, message, tree, parents))
+            if self.deletes_heads and pull.head not in (self.default_branch, *self.protections):
+                self.delete_head(number)
             return pull.merge_commit
+
+    def _rebase(self, pull, by):
+        """Each commit is made anew, and merge commits are left out."""
+        repo, tip = pygit2.Repository(self.path), self.head(pull.base)
+        commits = repo.walk(pull.commit, pygit2.enums.SortMode.TOPOLOGICAL | pygit2.enums.SortMode.REVERSE)
+        commits.hide(tip)
+        for commit in (commit for commit in commits if len(commit.parents) == 1):
+            index = repo.merge_trees(commit.parents[0].tree, repo[tip].tree, commit.tree)
+            if index.conflicts:
+                raise Refusal(405, "This branch can't be rebased")
+            committer = pygit2.Signature(by, "noreply@example.com")
+            tip = repo.create_commit(None, commit.author, committer, commit.message, index.write_tree(repo), [tip])
+        repo.references.create(f"refs/heads/{pull.base}", tip, force=True)
+        return str(tip)
+
+    def delete_head(self, number):
+        """After a merge. The open pull requests into that branch go on into the merged one's base."""
+        merged = self.pulls[number]
+        pygit2.Repository(self.path).references.delete(f"refs/heads/{merged.head}")
+        for pull in (pull for pull in self.pulls.values() if (pull.state, pull.base) == ("open", merged.head)):
+            pull.base = merged.base
+            self._note(pull, "automatic_base_change_succeeded")
+
+    def rename(self, old, new):
+        """The open pull requests into the branch follow it, and those from it close."""
+        git(self.path, "branch", "-m", old, new)
+        self.renamed[old], self.default_branch = new, new if old == self.default_branch else self.default_branch
+        for pull in (pull for pull in self.pulls.values() if (pull.state, pull.base) == ("open", old)):
+            pull.base, pull.updated = new, self.hub.now()
 
     def close(self, number):
         self.pulls[number].state, self.pulls[number].updated = "closed", self.hub.now()
 
-    def add_check(self, commit, name, conclusion, summary=None, annotations=()):
-        """A `conclusion` of None is one that still runs. It takes the place of an earlier run of that name."""
-        run = {"id": next(_ids), "head_sha": commit, "name": name, "conclusion": conclusion}
-        run |= {"status": "completed" if conclusion else "in_progress", "html_url": f"{self.hub.url}/runs/{run['id']}"}
+    def run_workflow(self, commit, workflow, conclusion, event="pull_request"):
+        """Each run has a check suite of its own, and earlier runs stay listed."""
+        run = {"id": next(_ids), "head_sha": commit, "name": workflow, "event": event, "run_attempt": 1}
+        run |= {"workflow_id": zlib.crc32(workflow.encode()), "check_suite_id": next(_ids)}
+        self.workflow_runs.append(run | {"run_started_at": self.hub.now()} | self._result(run, conclusion))
+        return self.workflow_runs[-1]
+
+    def add_check(self, commit, name, conclusion, summary=None, annotations=(), within=None):
+        """A job `within` a workflow's run, or else in a new run of its own. A `conclusion` of None is still going."""
+        within = within or self.run_workflow(commit, name, conclusion)
+        run = {"id": next(_ids), "head_sha": commit, "name": name, "check_suite": {"id": within["check_suite_id"]}}
+        run |= {"app": {"id": 15368, "slug": "github-actions"}, "started_at": within["run_started_at"]}
+        run |= self._result(run, conclusion) | {"completed_at": conclusion and self.hub.now()}
         run["output"] = {"summary": summary, "annotations_count": len(annotations)}
         self.annotations[run["id"]] = list(annotations)
-        self.check_runs = [*(r for r in self.check_runs if (r["head_sha"], r["name"]) != (commit, name)), run]
+        # Only within one suite does GitHub list just the latest run of a name.
+        others = (r for r in self.check_runs if (r["check_suite"], r["name"]) != (run["check_suite"], name))
+        self.check_runs = [*others, run]
+
+    def _result(self, run, conclusion):
+        status = "completed" if conclusion else "in_progress"
+        return {"conclusion": conclusion, "status": status, "html_url": f"{self.hub.url}/runs/{run['id']}"}
 
     def add_status(self, commit, context, state, description=None):
         self.statuses.append(
@@ -236,8 +294,13 @@ class Repository:
         link = f"{self.hub.url}/{self.full_name}/pull/{number}#{(own := next(_ids))}"
         return {"id": own, "user": user(by), "body": body, "html_url": link, when: now}
 
+    def _note(self, pull, event):
+        pull.updated = self.hub.now()
+        pull.events.append({"id": next(_ids), "event": event, "created_at": pull.updated})
+
     def _mark_merged(self, pull, by, commit):
-        pull.merged_by, pull.merge_commit = by, commit
+        pull.merged_by, pull.merge_commit, pull.merged_at = by, commit, self.hub.now()
+        pygit2.Repository(self.path).references.create(f"refs/pull/{pull.number}/head", pull.commit, force=True)
         self.close(pull.number)
 
     def _advance(self, branch, by, message, tree, parents):
@@ -266,6 +329,8 @@ class Hub:
         """A Refusal that answers every call of the API."""
         self.refusing_once = {}
         """A Refusal for the next call of a route."""
+        self.writes = []
+        """When each change to a repository was asked for, by the monotonic clock."""
         self.calls, self.faults = [], []
         """Each call as (route, status), and whatever did not fit the description."""
         self._seconds = itertools.count()
