@@ -72,6 +72,8 @@ def _attach(cli: Invocation, **arguments: str | None) -> None:
 def _repositories(found: list[Json]) -> None:
     rows = ((r["board"], r["github"] or r["url"], r["production"], r["development"], r["trouble"]) for r in found)
     output.table(("BOARD", "REPOSITORY", "PRODUCTION", "DEVELOPMENT", "TROUBLE"), rows, stretch="REPOSITORY")
+    for fix in filter(None, (each["fix"] for each in found)):
+        output.note(f"Name the branch that took its place: {fix}")
 
 
 def _pulls(found: list[Json]) -> None:
@@ -143,6 +145,15 @@ def show_pull(cli: Invocation, **arguments: str | None) -> None:
     cli.show(cli.call(pulls.get_pull_request, **arguments), render)
 
 
+@pr.command("commit")
+@click.option("-m", "--message", required=True, metavar="TEXT", help="A short subject, then why.")
+@click.option("--squash", is_flag=True, help="Replace the unpushed commits with this one.")
+@click.option("--discard", multiple=True, metavar="PATH", help="Undo every change to this file.")
+def commit_changes(cli: Invocation, **arguments: object) -> None:
+    """In an agent's run: commit every change, or take back what a push refused."""
+    cli.show(cli.call(branches.commit_changes, **arguments), output.message)
+
+
 @pr.command("push")
 def push_branch(cli: Invocation) -> None:
     """In an agent's run: push what is committed on its task's branch."""
@@ -168,6 +179,7 @@ def open_pull(cli: Invocation, **arguments: str | None) -> None:
 @pr.command("release")
 @options.ref
 @click.option("-b", "--notes", metavar="TEXT", help="What ships.")
+@click.option("--approver", metavar="HANDLE", help="Hand the approval to another person, also of an open release.")
 def open_release(cli: Invocation, **arguments: str | None) -> None:
     """Open the release of an issue, and ask whoever filed it to merge."""
     found = cli.call(releases.open_release, **arguments)

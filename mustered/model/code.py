@@ -4,11 +4,13 @@ import hashlib
 import re
 from enum import StrEnum
 
+from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.model.hosting import Check, PullState
 from mustered.model.names import BOARD_KEY
 
 TASK_BRANCHES = "task/"
+RELEASE_BRANCHES = "mustered-release/"
 
 _REF = rf"{BOARD_KEY}-[1-9][0-9]{{0,8}}"
 _NAMED = re.compile(rf"(?<![A-Z0-9]){_REF}(?![A-Z0-9])", re.IGNORECASE | re.ASCII)
@@ -36,6 +38,22 @@ class Repository:
     def has_releases(self) -> bool:
         return self.production != self.development
 
+    def is_release(self, head: str, base: str) -> bool:
+        is_own = head.rpartition("/")[0] == RELEASE_BRANCHES + self.development
+        return self.has_releases and base == self.production and (is_own or head == self.development)
+
+
+@frozen
+class MissingBranch:
+    text: str
+    fix: str
+    stops_runs: bool
+    """Without the production branch alone, only releases wait."""
+
+    @property
+    def refusal(self) -> Refused:
+        return Refused(self.text, hint=f"an operator names it under Settings, Repositories, or with: {self.fix}")
+
 
 @frozen
 class Pull:
@@ -58,6 +76,10 @@ class Pull:
     checks: tuple[Check, ...] = ()
     awaited_by: str | None = None
     """The reviewer who is woken when its checks have passed."""
+    merge_commit: str | None = None
+    """The base branch's commit once it had the change. After a squash or a rebase, that lacks `head_commit`."""
+    carried: str | None = None
+    """The commit that it stands for: the development branch's for a merged release, the original's for a copy."""
 
     @property
     def is_open(self) -> bool:

@@ -1,11 +1,12 @@
 """Who may push and merge what."""
 
-from collections.abc import Iterable, Sequence, Set
+import re
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from mustered.model.code import Pull
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item
-from mustered.model.members import Member
+from mustered.model.members import Member, Role
 from mustered.rules.permissions import Permission, allows
 from mustered.rules.view import View, column_of, parent_of, refs, tasks_of
 
@@ -54,11 +55,55 @@ def check_nothing_unmerged(item: Item, pulls: Sequence[Pull], *, has_unmerged_br
             raise Refused(f"{item.ref} cannot be closed while {pull.name} is open", hint=hint)
 
 
-def check_approve(person: Member, pull: Pull, approvals: Iterable[Item]) -> None:
-    asked = {task.assignee for task in approvals if task.assignee}
-    if person.handle not in asked and not allows(person, Permission.ADMIN):
-        who = ", ".join([*sorted(asked), "an admin"])
-        raise Forbidden(f"merging into {pull.base} is a release, and takes one of: {who}")
+def approver_for(
+    view: View, issue: Item, filer: str | None = None, asker: Member | None = None, *, ships: bool = False
+) -> Member | None:
+    """Whoever filed the issue, or else an admin. Anyone can file one, so releasing an empty one gives no say."""
+    person = view.members.get(filer or "")
+    is_imported = re.match(r"\w+:", issue.source or "")  # Its author may never have been invited.
+    may_approve = person and (ships or person != asker or allows(person, Permission.ADMIN))
+    if person and may_approve and not (person.is_agent or is_imported):
+        return person
+    creator = view.members.get(view.boards[issue.board].created_by or "")
+    owners = [member for member in view.members.values() if member.role is Role.OWNER]
+    return next((each for each in (creator, *owners) if each and allows(each, Permission.ADMIN)), None)
+
+
+def check_hand_over(actor: Member, issue: Item, approver: Member, successor: Member) -> None:
+    if successor.is_agent:
+        raise Forbidden(f"{successor.handle} is an agent, and only a person approves a release")
+    if actor != approver and not allows(actor, Permission.ADMIN):
+        raise Forbidden(f"only {approver.handle} or an admin says who approves the release of {issue.ref}")
+
+
+def check_approve(person: Member, pull: Pull, approvers: Sequence[Member]) -> None:
+    if person not in approvers and not allows(person, Permission.ADMIN):
+        who = ", ".join([*sorted({approver.handle for approver in approvers}), "an admin"])
+        raise Forbidden(
+            f"merging into {pull.base} is a release, and takes one of: {who}",
+            hint="one of them can hand it over: mustered pr release ISSUE --approver HANDLE",
+        )
+
+
+def check_takeover(
+    view: View, actor: Member, item: Item, fields: Mapping[str, object], has_work: Callable[[Item], bool]
+) -> None:
+    """Holding an item or its issue lets an agent push its branch or close its pull request, so none helps itself."""
+    issue = parent_of(view, item)
+    if not actor.is_agent or actor.handle in (item.assignee, item.handed_off_by, issue and issue.assignee):
+        return
+    changed = {
+        key for key in ("assignee", "parent", "status") if fields.get(key, getattr(item, key)) != getattr(item, key)
+    }
+    takes_review = item.handed_off_by and changed == {"assignee"} and fields["assignee"] == actor.handle
+    takes = "parent" in changed or (
+        "assignee" in changed and (item.assignee or item.handed_off_by) and not takes_review
+    )
+    if takes and any(map(has_work, (item, *tasks_of(view, item)))):
+        raise Forbidden(
+            f"{item.ref} is not {actor.handle}'s, and has code that is not merged",
+            hint="whoever holds it or its issue can hand it over, and so can a person",
+        )
 
 
 def check_call_off(view: View, agent: Member, item: Item, pull: Pull) -> None:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mustered.agents import alerts
+from mustered.agents import alerts, removed_boards
 from mustered.integrations.github import news as deliveries
 from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
-from mustered.shipping import clones, looking, news
+from mustered.shipping import clones, looking, news, release_branches
 from mustered.shipping.mirror import Mirror
 from mustered.store.code import REPOSITORIES
 from mustered.store.records import Table
@@ -35,6 +35,8 @@ LOOKED = Table("code looked", Looked)
 
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
+        if REPOSITORIES.keys(session.state):
+            removed_boards.catch_up(session)
         attached = {r.id: key for key, r in REPOSITORIES.all(session.state).items() if key in session.view.boards}
         for board in attached.values():
             mirror = Mirror.of(session, board)
@@ -51,6 +53,8 @@ def look_now(mirror: Mirror) -> Looked:
     looked = Looked(instant(session.now), _delivery(session, repository))
     try:
         looking.look(mirror)
+        with mirror.held():
+            release_branches.follow_all(mirror)
     except MusteredError as error:
         since = earlier.trouble_since or looked.at
         looked = replace(looked, trouble=error.message, trouble_since=since)

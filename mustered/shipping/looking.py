@@ -4,20 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from mustered.agents import alerts
-from mustered.model.code import Outcome, Pull, fixed_refs, named_refs
+from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
 from mustered.model.hosting import CheckOutcome, HostedPull, PullState
 from mustered.model.items import Item, ItemType
 from mustered.model.times import stamp
-from mustered.shipping import clones, news
+from mustered.shipping import clones, missing_branches, news, released
 from mustered.shipping.mirror import Mirror, message_of, summary
 from mustered.shipping.news import News
 from mustered.store import code
+from mustered.store.code import SEEN
 from mustered.store.database import atomic
-from mustered.store.records import Table
 from mustered.store.session import Session
 
-_SEEN = Table("code seen", str)
-"""The last commit read of each development branch, and the last update read of GitHub's pull requests."""
 _MOST_COMMITS = 100
 
 
@@ -25,11 +23,15 @@ def look(mirror: Mirror) -> None:
     db, github, key = mirror.session.state, mirror.github, f"{mirror.repository.id} pulls"
     with mirror.held():
         # Asked first, so that the fetch brings every commit that they name.
-        hosted = list(github.pulls(_SEEN.get(db, key))) if github else []
+        hosted = list(github.pulls(SEEN.get(db, key))) if github else []
         mirror.fetch(patiently=True)
+        if missing_branches.check(mirror) and github:
+            hosted = github.pulls(SEEN.get(db, key))
+            mirror.fetch()
         take_in(mirror)
         for found in hosted[::-1]:
             adopt(mirror, found)
+        released.complete_records(mirror)
     updated = {found.number for found in hosted}
     for listed in code.open_pulls(db, mirror.repository.id) if github else ():
         if any(item.is_open for item in linked(mirror.session, listed)):
@@ -37,7 +39,7 @@ def look(mirror: Mirror) -> None:
                 pull = code.get_pull(db, listed.repository, listed.number) or listed
                 _read_reviews(mirror, pull, with_feedback=pull.number in updated)
     if hosted:
-        _SEEN.put(db, key, max(found.updated for found in hosted))
+        SEEN.put(db, key, max(found.updated for found in hosted))
 
 
 def linked(session: Session, pull: Pull) -> list[Item]:
@@ -52,6 +54,8 @@ def refreshed(mirror: Mirror, pull: Pull) -> Pull:
         return pull
     hosted = mirror.github.pull(pull.number) if mirror.github else None
     mirror.fetch()
+    if missing_branches.check(mirror) and mirror.github:
+        hosted = mirror.github.pull(pull.number)
     take_in(mirror)
     if hosted:
         adopt(mirror, hosted)
@@ -86,7 +90,9 @@ def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
         current = replace(pull, title=hosted.title, base=hosted.base, merged_by=pull.merged_by or hosted.merged_by)
         if hosted.state is PullState.OPEN:
             return _follow_branches(mirror, code.save_pull(db, replace(current, state=PullState.OPEN)))
-        return end(mirror, replace(current, head_commit=hosted.head_commit), hosted.state)
+        return end(
+            mirror, replace(current, head_commit=hosted.head_commit, merge_commit=hosted.merge_commit), hosted.state
+        )
 
 
 def from_github(mirror: Mirror, hosted: HostedPull) -> Pull:
@@ -96,11 +102,8 @@ def from_github(mirror: Mirror, hosted: HostedPull) -> Pull:
 
 
 def new_pull(mirror: Mirror, number: int, title: str, head: str, base: str, head_commit: str) -> Pull:
-    session, is_release = (
-        mirror.session,
-        any((head, base) == (r.development, r.production) for r in mirror.boards.values()),
-    )
-    parted = _parted(mirror, base, head_commit) or head_commit
+    session, is_release = mirror.session, any(each.is_release(head, base) for each in mirror.boards.values())
+    parted = _parted(mirror, base, head_commit, is_own_release=is_release and not mirror.github) or head_commit
     author = session.actor.handle
     return Pull(
         mirror.repository.id, number, title, head, base, head_commit, parted, author, stamp(session.now), is_release
@@ -116,10 +119,50 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
     with atomic(session.state):
         for task in code.items_of(session.state, pull, approves=True):
             news.add(session, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))
+        # After a rebase, no commit on the branch need name the item.
+        if pull.merge_commit and not pull.is_release and mirror.objects.has(pull.merge_commit):
+            for item_id in code.items_of(session.state, pull):
+                code.save_commit(session.state, item_id, summary(mirror.objects.commit(pull.merge_commit), merged=True))
         holders = {item.assignee for item in linked(session, pull)}
         if pull.is_open and not pull.is_release and holders != {pull.merged_by or session.actor.handle}:
             news.about(session, pull, state, Outcome.WAKE_ASSIGNEE, f"{text}.", lasting=True)
         return code.save_pull(session.state, replace(pull, state=state, awaited_by=None))
+
+
+def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:
+    """Put a pull request from another branch in the place of one that GitHub could not merge."""
+    session, db, github = mirror.session, mirror.session.state, mirror.github
+    assert github
+    hosted = github.open_pull(head, pull.base, pull.title, f"In place of #{pull.number}.\n\n{pull.body}")
+    successor = replace(from_github(mirror, hosted), author=pull.author, body=pull.body)
+    with atomic(db):
+        code.save_pull(db, successor)
+        for approves in (False, True):
+            for item_id in code.items_of(db, pull, approves=approves):
+                code.link(db, successor, item_id, approves=approves)
+                code.unlink(db, pull, item_id)
+        code.save_pull(db, replace(pull, state=PullState.CLOSED, awaited_by=None))
+        text = (
+            f"GitHub could not merge #{pull.number} as it was, so [{successor.name}]({successor.url}) takes its place."
+        )
+        for task in code.items_of(db, successor, approves=True):
+            news.add(session, News(f"superseded {successor.url} {task}", task, Outcome.WAKE_ASSIGNEE, text))
+    github.close_pull(pull.number)
+    return successor
+
+
+def follow_renaming(mirror: Mirror, earlier: Repository) -> None:
+    """The pull requests that Mustered keeps go on with the branches that took the place of missing ones."""
+    now = mirror.repository
+    for pull in code.open_pulls(mirror.session.state, now.id):
+        if not pull.url and earlier.is_release(pull.head, pull.base):
+            head, base = now.development, now.production
+        elif not pull.url and pull.base == earlier.development:
+            head, base = pull.head, now.development
+        else:
+            continue
+        if not (mirror.tip(pull.head) and mirror.tip(pull.base)):
+            code.save_pull(mirror.session.state, replace(pull, head=head, base=base))
 
 
 def leave(session: Session, board: str, repository: str) -> None:
@@ -152,7 +195,7 @@ def _read_branches(mirror: Mirror) -> None:
 def _read_merged(mirror: Mirror, branch: str) -> None:
     """What the branch held when it was attached closes nothing."""
     session, key, tip = mirror.session, f"{mirror.repository.id} refs/heads/{branch}", mirror.tip(branch)
-    seen = _SEEN.get(session.state, key)
+    seen = SEEN.get(session.state, key)
     if not tip or tip == seen:
         return
     for commit in mirror.objects.commits(tip, seen) if seen and mirror.objects.has(seen) else ():
@@ -166,12 +209,12 @@ def _read_merged(mirror: Mirror, branch: str) -> None:
                 text = f"Commit {shown.id[:10]} on {branch} fixes this.{news.quoted(shown.subject)}"
                 # A rebase gives the commit another id, and must not close a task that was opened again.
                 news.add(session, News(f"fixed {item.id} {shown.time} {shown.subject}", item.id, Outcome.CLOSE, text))
-    _SEEN.put(session.state, key, tip)
+    SEEN.put(session.state, key, tip)
 
 
 def forget(mirror: Mirror) -> None:
     """For a repository that is attached anew."""
-    _SEEN.delete(mirror.session.state, f"{mirror.repository.id} refs/heads/{mirror.repository.development}")
+    SEEN.delete(mirror.session.state, f"{mirror.repository.id} refs/heads/{mirror.repository.development}")
 
 
 def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
@@ -185,13 +228,23 @@ def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
         and mirror.objects.is_ancestor(head, base)
     ):
         return end(mirror, pull, PullState.MERGED)
-    if not pull.url and not tip:
+    if not pull.url and base and (pull.is_release or not tip) and _was_squashed(mirror, pull, base, head):
+        return end(mirror, replace(pull, head_commit=head, merge_commit=base), PullState.MERGED)
+    if not (pull.url or tip or pull.is_release):  # A release waits for its branch's new name.
         return end(mirror, pull, PullState.CLOSED)
-    parted = _parted(mirror, pull.base, head)
+    parted = _parted(mirror, pull.base, head, is_own_release=pull.is_release and not pull.url)
     current = replace(pull, head_commit=head, base_commit=parted if parted and parted != head else pull.base_commit)
     if head != pull.head_commit:
         current = replace(current, checks=(), awaited_by=None)
     return current if current == pull else code.save_pull(mirror.session.state, current)
+
+
+def _was_squashed(mirror: Mirror, pull: Pull, base: str, head: str) -> bool:
+    objects = mirror.objects
+    if not (objects.has(head) and objects.has(pull.base_commit)):
+        return False
+    changes_something = objects.commit(head).tree_id != objects.commit(pull.base_commit).tree_id
+    return changes_something and released.adds_nothing(mirror, base, head)
 
 
 def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> Pull:
@@ -238,9 +291,11 @@ def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
             )
 
 
-def _parted(mirror: Mirror, base: str, head: str) -> str | None:
-    tip = mirror.tip(base)
-    return mirror.objects.merge_base(tip, head) if tip and mirror.objects.has(head) else None
+def _parted(mirror: Mirror, base: str, head: str, *, is_own_release: bool) -> str | None:
+    """GitHub goes by history alone. A release that Mustered merges itself also leaves out what was squashed."""
+    if not ((tip := mirror.tip(base)) and mirror.objects.has(head)):
+        return None
+    return released.base(mirror, tip, head) if is_own_release else mirror.objects.merge_base(tip, head)
 
 
 def _items_of_branch(mirror: Mirror, branch: str, owners: Mapping[str, str]) -> list[Item]:

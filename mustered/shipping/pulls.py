@@ -1,26 +1,28 @@
 """Pull requests. With GitHub they are GitHub's; otherwise Mustered keeps them, and merges by itself."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey, Page
+from mustered.agents import removed_boards
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
-from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, MusteredError, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.hosting import Check, CheckOutcome, PullState
 from mustered.model.items import Item
 from mustered.model.members import member_with_email
 from mustered.rules import shipping
 from mustered.rules.permissions import Permission
-from mustered.shipping import looking, news, offers
+from mustered.shipping import approvers, looking, missing_branches, news, offers, released
 from mustered.shipping.clones import KEPT, Kept
-from mustered.shipping.mirror import MergeConflict, Mirror, summary
+from mustered.shipping.mirror import MergeConflict, Mirror, message_of, summary
 from mustered.store import code
-from mustered.store.code import REPOSITORIES
+from mustered.store.code import MISSING, REPOSITORIES
 from mustered.store.database import atomic
 from mustered.store.session import Session
 
@@ -71,6 +73,7 @@ class PullDetail(PullShape):
 @action(Permission.READ, "GET /pulls")
 def list_pull_requests(session: Session, board: BoardKey = None) -> Page[PullShape]:
     """List the open pull requests."""
+    removed_boards.catch_up(session)
     wanted = [session.view.board(board).key] if board else session.view.boards
     ids = {repository.id for key, repository in REPOSITORIES.all(session.state).items() if key in wanted}
     found = [pull for repository in sorted(ids) for pull in code.open_pulls(session.state, repository)]
@@ -91,6 +94,10 @@ def open_pull_request(
     mirror, kept = Mirror.of(session, item.board), _clone_of(session, item)
     head = kept.branch if kept else TASK_BRANCHES + item.ref
     with mirror.held():
+        mirror.fetch()
+        missing_branches.check(mirror)
+        looking.take_in(mirror)
+        _require_branch(mirror, item, mirror.repository.development)
         pull = opened(mirror, head, mirror.repository.development, title or f"{item.ref}: {item.title}", body)
         code.link(session.state, pull, item.id)
     return shape(session, pull)
@@ -122,6 +129,7 @@ def merge_pull_request(
     mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
     with mirror.held():
         pull = _still_open(looking.refreshed(mirror, pull))
+        _require_branch(mirror, item, pull.base)
         _check_merger(mirror, item, pull)
         if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
             raise Conflict(
@@ -129,7 +137,7 @@ def merge_pull_request(
             )
         _check_checks(session, pull)
         try:
-            _merge(mirror, pull)
+            pull = _merge(mirror, pull)
         except MergeConflict as clash:
             text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
             key = f"conflict {pull.head_commit} {mirror.tip(pull.base)}"
@@ -158,18 +166,14 @@ def close_pull_request(session: Session, ref: Ref = None, number: Number = None)
 
 
 def opened(mirror: Mirror, head: str, base: str, title: str, body: str) -> Pull:
-    """The open pull request between two branches, made if there is none. It expects the mirror to be held."""
+    """The open pull request between two branches, made if there is none. It expects the mirror held and fetched."""
     session, db = mirror.session, mirror.session.state
-    if len(body) > _BODY_CHARS:
-        raise Invalid(f"a pull request's body is at most {_BODY_CHARS} characters long")
+    check_body(body)
     title, body = inputs.title(session.mask(title)[:250]), session.mask(body)
-    mirror.fetch()
-    looking.take_in(mirror)
     tip = mirror.tip(head)
     if tip is None:
         raise Refused(f"the branch {head} has not been pushed", hint="commit and push it first")
-    if mirror.objects.is_ancestor(tip, mirror.require(base)):
-        raise Refused(f"{base} has everything that {head} has, so there is nothing to merge")
+    check_news(mirror, head, base, by_content=code.has_ended_pull(db, mirror.repository.id, tip))
     if mirror.github:
         pull = looking.from_github(mirror, mirror.github.open_pull(head, base, title, body))
         known = code.get_pull(db, pull.repository, pull.number)
@@ -177,6 +181,18 @@ def opened(mirror: Mirror, head: str, base: str, title: str, body: str) -> Pull:
         pull = looking.new_pull(mirror, code.next_number(db, mirror.repository.id), title, head, base, tip)
         known = next((p for p in code.open_pulls(db, pull.repository) if (p.head, p.base) == (head, base)), None)
     return known or code.save_pull(db, replace(pull, author=session.actor.handle, body=body))
+
+
+def check_body(body: str) -> None:
+    if len(body) > _BODY_CHARS:
+        raise Invalid(f"a pull request's body is at most {_BODY_CHARS} characters long")
+
+
+def check_news(mirror: Mirror, head: str, base: str, *, by_content: bool) -> None:
+    """A branch that was squashed or rebased still has commits that its base lacks."""
+    tip, target = mirror.require(head), mirror.require(base)
+    if mirror.objects.is_ancestor(tip, target) or (by_content and released.adds_nothing(mirror, target, tip)):
+        raise Refused(f"{base} has everything that {head} has, so there is nothing to merge")
 
 
 def of_item(session: Session, item: Item, number: int | None) -> Pull:
@@ -208,7 +224,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None) -> PullDetail:
     conflict = None
     try:
         if pull.is_open and commits and (tip := mirror.tip(pull.base)):
-            mirror.merged_tree(tip, head)
+            _merged_tree(mirror, pull, tip)
     except MergeConflict as clash:
         conflict = clash.message
     return PullDetail(
@@ -228,8 +244,13 @@ def _still_open(pull: Pull) -> Pull:
     return pull
 
 
+def _require_branch(mirror: Mirror, item: Item, branch: str) -> None:
+    if not mirror.tip(branch) and (missing := MISSING.get(mirror.session.state, item.board)):
+        raise missing.refusal
+
+
 def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
-    session, view, me = mirror.session, mirror.session.view, mirror.session.actor
+    view, me = mirror.session.view, mirror.session.actor
     mirror.refuse_board(pull.base)
     if mirror.objects.blob(pull.head_commit, paths.SETTINGS):
         raise Forbidden(f"{pull.name} has a {paths.SETTINGS} at its top, so {pull.base} would pass for a board")
@@ -243,8 +264,7 @@ def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
         # With Mustered's credential, a person would pass by the rights that GitHub gives them.
         raise Refused(f"{pull.name} is merged on GitHub: {pull.url}")
     elif pull.base in mirror.production_branches:
-        asked = [task for i in code.items_of(session.state, pull, approves=True) for task in view.matching(i)]
-        shipping.check_approve(me, pull, asked)
+        shipping.check_approve(me, pull, approvers.of_release(mirror, pull))
 
 
 def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
@@ -253,7 +273,14 @@ def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
     emails = {commit.author.raw_email.decode(errors="replace") for commit in commits}
     writers = (member_with_email(session.view.members.values(), email) for email in emails)
     kept = _clone_of(session, item)
-    return {*(member.handle for member in writers if member), *(kept.pushed_by if kept else ())}
+    openers = (each.author for each in code.pulls_of(session.state, item.id))
+    with_a_token = [session.actor.handle] * code.was_writer(session.state, item.id, session.actor.id)
+    return {
+        *(member.handle for member in writers if member),
+        *(kept.pushed_by if kept else ()),
+        *openers,
+        *with_a_token,
+    }
 
 
 def _check_checks(session: Session, pull: Pull) -> None:
@@ -276,19 +303,49 @@ def _fate(session: Session, pull: Pull, news_key: str) -> str:
     return "Its author was told before, so send it back yourself"
 
 
-def _merge(mirror: Mirror, pull: Pull) -> None:
+def _merged_tree(mirror: Mirror, pull: Pull, base: str) -> str:
+    if pull.is_release and not pull.url:
+        return released.tree(mirror, base, pull.head_commit)
+    return mirror.merged_tree(base, pull.head_commit)
+
+
+def _merge(mirror: Mirror, pull: Pull) -> Pull:
     subject = f"Merge {pull.head} (#{pull.number})"
     for _ in range(_ATTEMPTS):
         base = mirror.require(pull.base)
-        tree = mirror.merged_tree(base, pull.head_commit)
+        tree = _merged_tree(mirror, pull, base)
         if mirror.github:
-            mirror.github.merge(pull.number, pull.head_commit, subject)
-            return
+            return _merge_on_github(mirror, pull, subject, tree)
         merge = mirror.commit(tree, [base, pull.head_commit], f"{subject}\n\n{pull.title}\n", mirror.session.actor)
         if mirror.push(merge, pull.base):
-            return
+            return replace(pull, merge_commit=merge)
         mirror.fetch()
     raise Conflict(f"{pull.base} keeps moving", hint="try again")
+
+
+def _merge_on_github(mirror: Mirror, pull: Pull, subject: str, tree: str) -> Pull:
+    """No branch is forced, so one that cannot be rebased is merged as a copy: one commit with the same result."""
+    from mustered.integrations.github.repository import NotRebasable
+
+    assert mirror.github
+    session = mirror.session
+    try:
+        merge = mirror.github.merge(pull.number, pull.head_commit, subject)
+    except NotRebasable:
+        author = session.view.members.get(pull.author, session.actor)
+        said = map(message_of, mirror.objects.commits(pull.head_commit, base := mirror.require(pull.base)))
+        copy = mirror.commit(tree, [base], "\n".join([f"{pull.title}\n", *said]), author)
+        if not mirror.push(copy, branch := f"{pull.head}.{copy[:7]}"):
+            raise
+        pull = code.save_pull(session.state, replace(looking.supersede(mirror, pull, branch), carried=pull.head_commit))
+        try:
+            merge = mirror.github.merge(pull.number, copy, subject)
+        except (Refused, Busy) as refusal:
+            text = f"GitHub cannot rebase that branch, so {pull.name} has its change as one commit. {refusal.message}"
+            raise Refused(text, hint="read that pull request, and merge it") from None
+    with suppress(MusteredError):  # It is merged, and the next look brings the commit otherwise.
+        mirror.fetch()
+    return replace(pull, merge_commit=merge)
 
 
 def _after_telling(session: Session, pull: Pull) -> PullShape:

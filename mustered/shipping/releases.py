@@ -2,21 +2,22 @@
 
 from typing import Annotated
 
-from mustered.actions import comments, items, links
+from mustered.actions import items, links
 from mustered.actions.registry import Doc, action
 from mustered.model.code import Pull
-from mustered.model.errors import Refused
+from mustered.model.errors import Conflict, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
-from mustered.model.members import SYSTEM
+from mustered.model.members import Member
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
-from mustered.rules.shipping import check_release
+from mustered.rules.shipping import approver_for, check_hand_over, check_release
 from mustered.rules.view import tasks_of
-from mustered.shipping import offers, pulls
-from mustered.shipping.mirror import Mirror
+from mustered.shipping import approvers, looking, missing_branches, offers, pulls, release_branches, released
+from mustered.shipping.mirror import MergeConflict, Mirror
 from mustered.shipping.pulls import PullShape, Ref
 from mustered.store import code
+from mustered.store.database import atomic
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 
@@ -29,7 +30,12 @@ class Release(PullShape):
 
 @action(Permission.WORK, "POST /items/{ref}/release 201", offered=offers.releases)
 def open_release(
-    session: Session, ref: Ref = None, notes: Annotated[str, Doc("What ships, and what was checked on staging.")] = ""
+    session: Session,
+    ref: Ref = None,
+    notes: Annotated[str, Doc("What ships, and what was checked on staging.")] = "",
+    approver: Annotated[
+        str | None, Doc("Another person to approve it. For its approver or an admin.", tool=False)
+    ] = None,
 ) -> Release:
     """Ask whoever filed an issue to merge development into production, then end your run. Their merge wakes you."""
     db, issue = session.state, offers.own_item(session, ref)
@@ -39,28 +45,63 @@ def open_release(
         raise Refused(f"{issue.board} works directly on {repository.production}, so it has no release step")
     asked = [task for task in tasks_of(session.view, issue) if code.is_approval(db, task.id)]
     check_release(session.view, session.actor, issue, {task.id for task in asked})
+    pulls.check_body(notes)
     with mirror.held():
-        pull = pulls.opened(
-            mirror, repository.development, repository.production, f"Release {issue.ref}: {issue.title}", notes
-        )
-        code.link(db, pull, issue.id)
+        _catch_up(mirror)
+        person = _approver(mirror, issue, approver)
+        pull = _pull(mirror, f"Release {issue.ref}: {issue.title}", notes)
+        with atomic(db):
+            code.link(db, pull, issue.id)
+            approvers.appoint(session, pull, issue, person)
         # Still held, so that neither a merge nor a second call comes between the pull request and its task.
         approval = Transaction.run(
-            session.workspace, session.caller, lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes)
+            session.workspace, session.caller, lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes, person)
         )
-    return Release(**vars(pulls.shape(session, pull)), approval=approval.ref, approver=approval.assignee)
+    return Release(**vars(pulls.shape(session, pull)), approval=approval.ref, approver=person.handle)
 
 
-def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str) -> Item:
+def _catch_up(mirror: Mirror) -> None:
+    """The last release may have been merged only just now."""
+    if known := release_branches.open_release_of(mirror, mirror.repository):
+        looking.refreshed(mirror, known)
+    else:
+        mirror.fetch()
+    missing_branches.refuse(mirror)
+    looking.take_in(mirror)
+    released.complete_records(mirror)
+
+
+def _approver(mirror: Mirror, issue: Item, named: str | None) -> Member:
+    session, pull = mirror.session, release_branches.open_release_of(mirror, mirror.repository)
+    person = approvers.of_issue(mirror, pull, issue, session.actor) or approver_for(session.view, issue)
+    if person is None:
+        raise Refused("there is no person to approve it", hint="make someone an owner")
+    if named:
+        check_hand_over(session.actor, issue, person, session.view.member(named))
+    return session.view.member(named) if named else person
+
+
+def _pull(mirror: Mirror, title: str, notes: str) -> Pull:
+    """The open release, made if there is none."""
+    repository = mirror.repository
+    try:
+        release_branches.follow(mirror, repository)
+        if known := release_branches.open_release_of(mirror, repository):
+            return known
+        live, tip = mirror.require(repository.production), mirror.require(repository.development)
+        was_squashed = released.base(mirror, live, tip) != mirror.objects.merge_base(live, tip)
+        pulls.check_news(mirror, repository.development, repository.production, by_content=was_squashed)
+        return pulls.opened(mirror, release_branches.new_head(mirror, repository), repository.production, title, notes)
+    except MergeConflict as clash:
+        text = f"{repository.development} conflicts with {repository.production}: {clash}"
+        raise Conflict(f"{text}. {release_branches.how_to_resolve(repository.production)}") from None
+
+
+def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str, person: Member) -> Item:
     board, waiting = tx.view.board(issue.board), code.items_of(tx.state, pull, approves=True)
     if asked := next((task for task in tasks_of(tx.view, issue) if task.is_open and task.id in waiting), None):
-        return asked
-    fields = {
-        "status": board.start.id,
-        "assignee": comments.person_to_ask(tx.view, SYSTEM, issue, issue).handle,
-        "parent": str(issue.name),
-        "type": ItemType.TASK,
-    }
+        return asked if asked.assignee == person.handle else items.change(tx, asked, {"assignee": person.handle})
+    fields = {"status": board.start.id, "assignee": person.handle, "parent": str(issue.name), "type": ItemType.TASK}
     how = f"[on GitHub]({pull.url})" if pull.url else "from the Code section of this page"
     text = f"Read and merge {pull.name}, from `{pull.head}` into `{pull.base}`, {how}. Merging closes this task."
     title = shorten(f"Approve the release of {issue.ref}: {issue.title}", 200)

@@ -9,22 +9,22 @@ from typing import Annotated
 from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.agents import endings, folders
-from mustered.model.code import TASK_BRANCHES, Commit, Repository
-from mustered.model.errors import Invalid, NotFound, Refused, Unreachable, suggest
+from mustered.agents import endings, folders, removed_boards
+from mustered.model.code import RELEASE_BRANCHES, TASK_BRANCHES, Commit, Repository
+from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, Unreachable, suggest
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
-from mustered.shipping import looking, news, pulls
+from mustered.shipping import looking, missing_branches, news, pulls, released
 from mustered.shipping.clones import KEPT
 from mustered.shipping.following import LOOKED, Looked, look_now
 from mustered.shipping.mirror import Mirror
 from mustered.shipping.pulls import PullShape
 from mustered.store import code, git, runs
-from mustered.store.code import REPOSITORIES
+from mustered.store.code import MISSING, REPOSITORIES
 from mustered.store.database import atomic
 from mustered.store.session import Session
 
@@ -36,6 +36,8 @@ class RepositoryShape(Repository):
     board: str = ""
     looked: str | None = None
     trouble: str | None = None
+    fix: str | None = None
+    """The command that mends a missing branch."""
 
 
 @frozen
@@ -56,6 +58,7 @@ class Code:
 @action(Permission.READ, "GET /repositories")
 def list_repositories(session: Session) -> Page[RepositoryShape]:
     """List the boards' repositories."""
+    removed_boards.catch_up(session)
     attached = REPOSITORIES.all(session.state)
     return shapes.page(session.view, [_shape(session, key) for key in session.view.boards if key in attached])
 
@@ -73,6 +76,7 @@ def set_repository(
 ) -> RepositoryShape:
     """Attach a repository to a board. An empty one gets a first commit, and a missing development branch is made."""
     db, key, token = session.state, session.view.board(board).key, inputs.secret(token)
+    removed_boards.catch_up(session)
     repository, earlier = _located(session, url.strip(), token), REPOSITORIES.get(db, key)
     same = earlier if earlier and earlier.url == repository.url else None
     mirror = Mirror(session, repository, token or (REPOSITORIES.secret(db, key) if same else None))
@@ -89,8 +93,11 @@ def set_repository(
             REPOSITORIES.put(db, key, mirror.repository, mirror.token)
             if not (same and same.development == development) and len(mirror.boards) == 1:
                 looking.forget(mirror)
+            if earlier and earlier.id == repository.id:
+                looking.follow_renaming(mirror, earlier)
             looking.take_in(mirror)
             LOOKED.delete(db, repository.id)
+            MISSING.delete(db, key)
     return _shape(session, key)
 
 
@@ -98,11 +105,13 @@ def set_repository(
 def remove_repository(session: Session, board: str) -> Done:
     """Detach a board's repository. Nothing in it changes, and clones with unpushed work are kept."""
     key = board.upper()  # The board itself may be gone.
+    removed_boards.catch_up(session)
     if REPOSITORIES.get(session.state, key) is None:
         raise NotFound(f"{session.view.board(board).key} has no repository")
     with atomic(session.state):
         _leave(session, key)
         REPOSITORIES.delete(session.state, key)
+        MISSING.delete(session.state, key)
     return Done(f"Detached the repository of {key}")
 
 
@@ -113,6 +122,8 @@ def fetch_repository(session: Session, board: str) -> RepositoryShape:
     if trouble := look_now(Mirror.of(session, key)).trouble:
         raise Unreachable(trouble)
     news.tell_all(session)
+    if missing := MISSING.get(session.state, key):
+        raise missing.refusal
     return _shape(session, key)
 
 
@@ -120,6 +131,8 @@ def fetch_repository(session: Session, board: str) -> RepositoryShape:
 def get_code(session: Session, ref: str) -> Code:
     """Get the branches, commits and pull requests of an item and its tasks, as last seen."""
     db, item = session.state, session.view.item(ref)
+    if REPOSITORIES.get(db, item.board):
+        removed_boards.catch_up(session)
     repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
     if repository is None:
         return Code((), (), ())
@@ -129,19 +142,19 @@ def get_code(session: Session, ref: str) -> Code:
         [Branch(*branch) for branch in code.branches_of(db, repository.id, ids).items()],
         commits,
         [pulls.shape(session, pull) for pull in code.pulls_of(db, *ids) if pull.repository == repository.id],
-        merged is not None and Mirror(session, repository).lacks(repository.production, merged),
+        merged is not None and not released.is_live(Mirror(session, repository), merged),
     )
 
 
 def findings(session: Session) -> Iterator[Finding]:
-    for shown in list_repositories(session).items:
-        topic = f"repository of {shown.board}"
+    for listed in list_repositories(session).items:
+        shown, topic = _as_it_is_now(session, listed), f"repository of {listed.board}"
         if shown.trouble:
-            yield Finding(Level.FAULT, topic, shown.trouble, f"mustered board repo {shown.board} URL")
+            yield Finding(Level.FAULT, topic, shown.trouble, shown.fix or f"mustered board repo {shown.board} URL")
         else:
             yield Finding(Level.OK, topic, shown.github or shown.url)
     for key in sorted(REPOSITORIES.all(session.state).keys() - session.view.boards.keys()):
-        text = "its board is gone, and a new board with that key would get it"
+        text = "its board is gone, and it is kept in case that is undone"
         yield Finding(Level.NOTE, f"repository of {key}", text, f"mustered board repo {key} --remove")
     for name, kept in KEPT.all(session.state).items():
         if kept.unpushed_at:
@@ -150,10 +163,25 @@ def findings(session: Session) -> Iterator[Finding]:
             yield Finding(Level.NOTE, "clones", text, f"save what you need, and delete {' and '.join(places)}")
 
 
+def _as_it_is_now(session: Session, shown: RepositoryShape) -> RepositoryShape:
+    """A repository that is known to be out of reach is not waited for again."""
+    if shown.trouble and not shown.fix:
+        return shown
+    try:
+        with (mirror := Mirror.of(session, shown.board)).held():
+            mirror.fetch()
+            missing_branches.check(mirror)
+    except MusteredError as error:
+        return replace(shown, trouble=error.message, fix=None)
+    return _shape(session, shown.board)
+
+
 def _shape(session: Session, board: str) -> RepositoryShape:
     repository = REPOSITORIES.all(session.state)[board]
     looked = LOOKED.get(session.state, repository.id) or Looked()
-    return RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
+    shown = RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
+    missing = None if looked.trouble else MISSING.get(session.state, board)
+    return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
 
 
 def _located(session: Session, url: str, token: str) -> Repository:
@@ -174,7 +202,7 @@ def _located(session: Session, url: str, token: str) -> Repository:
 
 def _branch(mirror: Mirror, name: str) -> str:
     is_valid = not git.attempt(Path(), "check-ref-format", f"refs/heads/{name}").returncode
-    if not is_valid or name.startswith(("-", TASK_BRANCHES, PROPOSALS)) or name in ("HEAD", TASK_BRANCHES[:-1]):
+    if not is_valid or f"{name}/".startswith(("-", TASK_BRANCHES, RELEASE_BRANCHES, PROPOSALS)) or name == "HEAD":
         raise Invalid(f"“{name}” cannot be a production or development branch")
     mirror.refuse_board(name)
     return name

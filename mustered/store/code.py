@@ -5,11 +5,17 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict, astuple
 
-from mustered.model.code import Commit, Pull, Repository
+from mustered.model.code import Commit, MissingBranch, Pull, Repository
 from mustered.store.records import Table, typed
 
 REPOSITORIES = Table("repository", Repository)
 """By board key. The secret, if any, is a token for HTTPS."""
+MISSING = Table("missing branch", MissingBranch)
+"""By board key."""
+SEEN = Table("code seen", str)
+"""The last commit read of each development branch, and the last update read of GitHub's pull requests."""
+_WRITERS = Table("code writer", bool)
+"""By an item's id and an agent's: it had a token that could push, under any author's name."""
 
 _OF_ITEMS = "item_id IN (SELECT value FROM json_each(?))"
 
@@ -41,6 +47,26 @@ def open_pulls(db: sqlite3.Connection, repository: str) -> list[Pull]:
     return _pulls(db, "state = 'open' AND repository = ?", repository)
 
 
+def merged_releases(db: sqlite3.Connection, repository: str, limit: int) -> list[Pull]:
+    """Newest first."""
+    latest = (
+        "SELECT number FROM pulls WHERE repository = ?1 AND state = 'merged' AND json_extract(data, '$.is_release')"
+    )
+    found = _pulls(db, f"repository = ?1 AND number IN ({latest} ORDER BY number DESC LIMIT ?2)", repository, limit)
+    return sorted(found, key=lambda pull: -pull.number)
+
+
+def merged_after(db: sqlite3.Connection, repository: str, number: int) -> list[Pull]:
+    """Those with a higher number that are no releases."""
+    found = _pulls(db, "repository = ? AND number > ? AND +state = 'merged'", repository, number)
+    return [pull for pull in found if not pull.is_release]
+
+
+def has_ended_pull(db: sqlite3.Connection, repository: str, head_commit: str) -> bool:
+    where = "repository = ? AND state != 'open' AND json_extract(data, '$.head_commit') = ?"
+    return bool(_pulls(db, where, repository, head_commit))
+
+
 def pulls_of(db: sqlite3.Connection, *item_ids: str) -> list[Pull]:
     """Newest first."""
     linked = f"(repository, number) IN (SELECT repository, number FROM pull_items WHERE {_OF_ITEMS})"
@@ -58,6 +84,24 @@ def items_of(db: sqlite3.Connection, pull: Pull, *, approves: bool = False) -> l
 
 def is_approval(db: sqlite3.Connection, item_id: str) -> bool:
     return db.execute("SELECT 1 FROM pull_items WHERE item_id = ? AND approves", (item_id,)).fetchone() is not None
+
+
+def has_unmerged_work(db: sqlite3.Connection, board: str, item_id: str) -> bool:
+    """A squashed branch looks unmerged, so a branch counts only until it has a pull request."""
+    pulls = pulls_of(db, item_id)
+    return any(pull.is_open for pull in pulls) if pulls else has_unmerged_branch(db, board, item_id)
+
+
+def note_writer(db: sqlite3.Connection, item_id: str, agent_id: str) -> None:
+    _WRITERS.put(db, f"{item_id} {agent_id}", True)
+
+
+def was_writer(db: sqlite3.Connection, item_id: str, agent_id: str) -> bool:
+    return bool(_WRITERS.get(db, f"{item_id} {agent_id}"))
+
+
+def last_seen(db: sqlite3.Connection, repository: str, development: str) -> str | None:
+    return SEEN.get(db, f"{repository} refs/heads/{development}")
 
 
 def save_commit(db: sqlite3.Connection, item_id: str, commit: Commit) -> None:

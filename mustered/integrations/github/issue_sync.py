@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mustered.agents import alerts
+from mustered.agents import alerts, removed_boards
 from mustered.integrations.github import news, tokens
 from mustered.integrations.github.api import Declined, RateLimited
 from mustered.integrations.github.issues import LOOKS, PAIRINGS, Look, Pairing
@@ -19,6 +19,8 @@ _IDLE_SECONDS = 3600
 
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
+        if PAIRINGS.keys(session.state):
+            removed_boards.catch_up(session)
         pairings = [each for each in PAIRINGS.all(session.state).values() if each.board in session.view.boards]
     waits = (_keep_up(workspace, each) - workspace.clock() for each in pairings)
     return min((max(wait.total_seconds(), 1) for wait in waits), default=_IDLE_SECONDS)

@@ -5,7 +5,7 @@ from typing import Annotated
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
-from mustered.agents import alerts
+from mustered.agents import alerts, removed_boards
 from mustered.integrations.github import connection as connections
 from mustered.integrations.github import host, tokens
 from mustered.integrations.github.connection import Connection, Secret
@@ -69,8 +69,11 @@ def connect(session: Session, connection: Connection, secrets: dict[Secret, str 
 @action(Permission.READ, "GET /github/issues")
 def list_issue_syncs(session: Session) -> Page[IssueSync]:
     """The boards that stay in step with a repository's issues."""
+    removed_boards.catch_up(session)
     looks, found = LOOKS.all(session.state), []
     for key, each in PAIRINGS.all(session.state).items():
+        if key not in session.view.boards:
+            continue
         look = looks.get(key, Look())
         found.append(IssueSync(key, each.repository, each.started, look.when, look.trouble))
     return shapes.page(session.view, found)
@@ -82,6 +85,7 @@ def start_issue_sync(
 ) -> Done:
     """Keep a board in step with a repository's issues. Those that are open now come in on hold."""
     db, key = session.state, session.view.board(board).key
+    removed_boards.catch_up(session)
     connection = connections.require(db)
     name = connection.host.repository(repository) or host.full_name(repository)
     tokens.retire(db, name)  # The App may have been given the permission only just now.
@@ -92,8 +96,10 @@ def start_issue_sync(
             hint = f"give it read and write access to issues, and accept that at {installation['html_url']}"
             raise Refused("the GitHub App may not change issues", hint=hint)
     for other in PAIRINGS.all(db).values():
-        if other.repository_id == found.id and other.board != key and other.board in session.view.boards:
-            raise Refused(f"{other.board} is in step with {name} already", hint="switch that off first")
+        if other.repository_id == found.id and other.board != key:
+            if other.board in session.view.boards:
+                raise Refused(f"{other.board} is in step with {name} already", hint="switch that off first")
+            PAIRINGS.delete(db, other.board)  # Or undoing that board's removal would make two.
     was = PAIRINGS.get(db, key)
     goes_on = was and (was.repository_id, was.repository) == (found.id, found.full_name)
     started = was.started if was and goes_on else stamp(session.now)

@@ -1,0 +1,114 @@
+"""What production has of the development branch. Git's history does not say, once a release was squashed or rebased."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from mustered.model.code import Pull
+from mustered.model.errors import Unreachable
+from mustered.model.members import SYSTEM
+from mustered.shipping.mirror import MergeConflict, Mirror, message_of
+from mustered.store import code, git
+from mustered.store.objects import Identity
+
+TRAILER = "Released-Commit"
+"""On a release's own branch, it names the development branch's commit that a commit stands for."""
+_RELEASES_READ = 5
+_NOBODY, _NEVER = Identity(SYSTEM.name, SYSTEM.commit_email), datetime.fromtimestamp(0, UTC)
+
+
+def base(mirror: Mirror, live: str, tip: str) -> str | None:
+    """The commit against which `tip` shows just what the production commit `live` lacks."""
+    objects = mirror.objects
+    fork = objects.merge_base(live, tip)
+    if fork in (None, live, tip):
+        return fork
+    assert fork
+    carried, landed, number = fork, fork, 0
+    for pull in code.merged_releases(mirror.session.state, mirror.repository.id, _RELEASES_READ):
+        source, result = pull.carried or pull.head_commit, pull.merge_commit or pull.head_commit
+        if objects.is_ancestor(source, tip) and objects.is_ancestor(result, live):
+            if not (objects.is_ancestor(result, fork) or objects.is_ancestor(source, fork)):
+                carried, landed = source, result
+            number = pull.number
+            break
+    if landed == live:
+        return carried
+    # A release that was made by hand is known by its content.
+    by_tree = {commit.tree_id: str(commit.id) for commit in objects.commits(tip, carried)}
+    for commit in objects.commits(live, landed):
+        if commit.tree_id in by_tree:
+            carried, landed = by_tree[commit.tree_id], str(commit.id)
+    # A task that merged production in was itself squashed, and only its pull request remembers that.
+    for task in code.merged_after(mirror.session.state, mirror.repository.id, number):
+        head = task.carried or task.head_commit
+        is_in = objects.has(head) and objects.is_ancestor(task.merge_commit or head, tip)
+        had = objects.merge_base(live, head) if is_in else None
+        if had and had != fork and objects.is_ancestor(landed, had):
+            carried = landed = had
+    return carried
+
+
+def tree(mirror: Mirror, live: str, tip: str) -> str:
+    """What production holds once `tip` is released. Raises MergeConflict."""
+    objects, since = mirror.objects, base(mirror, live, tip)
+    if since is None or since == objects.merge_base(live, tip):
+        return mirror.merged_tree(live, tip)
+    # Both as they would be, had they parted there. With a fixed date, each look makes the same two objects.
+    trees = (str(objects.commit(side).tree_id) for side in (live, tip))
+    return mirror.merged_tree(*(objects.build_commit(each, [since], "", _NOBODY, _NEVER, sign=False) for each in trees))
+
+
+def adds_nothing(mirror: Mirror, target: str, tip: str) -> bool:
+    """Whether `target` has all of `tip`'s changes, under whatever commits."""
+    objects = mirror.objects
+    try:
+        return bool(objects.merge_base(target, tip)) and tree(mirror, target, tip) == str(
+            objects.commit(target).tree_id
+        )
+    except MergeConflict:
+        return False
+
+
+def is_live(mirror: Mirror, commit: str) -> bool:
+    """For a commit of the development branch."""
+    live, tip = mirror.tip(mirror.repository.production), mirror.tip(mirror.repository.development)
+    if not mirror.lacks(mirror.repository.production, commit):
+        return True
+    since = base(mirror, live, tip) if live and tip else None
+    return since is not None and mirror.objects.is_ancestor(commit, since)
+
+
+def complete_records(mirror: Mirror) -> None:
+    """Note what the latest releases on GitHub carried, and where they landed, while GitHub can be asked."""
+    db = mirror.session.state
+    for pull in code.merged_releases(db, mirror.repository.id, _RELEASES_READ):
+        if mirror.github and not (pull.carried and pull.merge_commit):
+            landed = pull.merge_commit or mirror.github.pull(pull.number).merge_commit or pull.head_commit
+            code.save_pull(db, replace(pull, merge_commit=landed, carried=_carried(mirror, pull)))
+
+
+def fetch_head(mirror: Mirror, number: int, commit: str) -> None:
+    """GitHub keeps a pull request's commits after its branch is deleted."""
+    if mirror.github and not mirror.objects.has(commit):
+        wanted = ("--", mirror.repository.url, f"+refs/pull/{number}/head:refs/mustered/pull")
+        options, env = ("--quiet", "--no-tags", "--no-write-fetch-head"), mirror.github.git_environment()
+        mirror.attempt("fetch", *options, *wanted, env=env, timeout=git.NETWORK_SECONDS)
+        if not mirror.objects.has(commit):
+            raise Unreachable(f"the commits of #{number} cannot be fetched from GitHub", hint="try again later")
+
+
+def _carried(mirror: Mirror, pull: Pull) -> str:
+    if pull.head in {repository.development for repository in mirror.boards.values()}:
+        return pull.head_commit
+    fetch_head(mirror, pull.number, pull.head_commit)
+    tips = [tip for repository in mirror.boards.values() if (tip := mirror.tip(repository.development))]
+    commit = pull.head_commit
+    # People may have added commits of their own on top.
+    while not any(mirror.objects.is_ancestor(commit, tip) for tip in tips):
+        if named := re.search(rf"^{TRAILER}: ([0-9a-f]+)$", message_of(mirror.objects.commit(commit)), re.MULTILINE):
+            return named[1]
+        if not (parents := mirror.objects.parents(commit)):
+            break
+        commit = parents[0]
+    return commit
