@@ -21,7 +21,7 @@ from mustered.model.times import stamp
 from mustered.rules import review
 from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
-from mustered.rules.shipping import check_nothing_unmerged
+from mustered.rules.shipping import check_nothing_unmerged, check_takeover
 from mustered.rules.view import children
 from mustered.store import code, git
 from mustered.store.objects import Blob
@@ -214,6 +214,9 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     reach = review.reach(tx.view, tx.actor, item) if tx.actor.is_agent else None
     if reach is not None:
         review.check_edit(tx.view, tx.actor, item, fields)
+        check_takeover(
+            tx.view, tx.actor, item, fields, lambda each: code.has_unmerged_work(tx.state, each.board, each.id)
+        )
     edited = tx.edit_item(item, fields, description)
     if edited.parent != item.parent:
         links.refuse_cycle(tx, edited)

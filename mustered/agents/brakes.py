@@ -10,6 +10,7 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.store import runs
+from mustered.store.code import MISSING
 from mustered.store.records import CONNECTIONS, LIMITS, PAUSES, Table
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
@@ -87,6 +88,9 @@ def holding(session: Session, run: Run) -> Hold | None:
         return Hold(pause.reason, "close that task" if pause.item_id else lifts)
     if is_disk_full(session.workspace):
         return Hold("the server's disk is full", "make room there")
+    for item in session.view.matching(run.item_id) if run.item_id else ():
+        if (missing := MISSING.get(session.state, item.board)) and missing.stops_runs:
+            return Hold(missing.text, missing.fix)
     allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
     same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
     # The later rounds of a chain or a goal were asked for along with its first.

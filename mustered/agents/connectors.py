@@ -11,6 +11,7 @@ from mustered.actions import inputs, shapes
 from mustered.actions.keys import SERVER_URL
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
+from mustered.agents import removed_boards
 from mustered.files.items import optional_word
 from mustered.model.connections import AgentMode, Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, suggest
@@ -78,6 +79,7 @@ def link_to(session: Session, connector: Connector, secret: str | None = None) -
 @action(Permission.PERSON, "GET /connectors")
 def list_connectors(session: Session) -> Page[ConnectorShape]:
     """List the connectors with their tools. Credentials are never shown."""
+    removed_boards.catch_up(session)
     return shapes.page(session.view, [_shape(session, found) for found in CONNECTORS.all(session.state).values()])
 
 
@@ -100,6 +102,7 @@ def add_connector(
 ) -> ConnectorShape:
     """Add a connector and read its tools. Those that do not declare themselves safe start switched off."""
     name, secret = inputs.name(name), inputs.secret(secret)
+    removed_boards.catch_up(session)
     _require_free(session, name)
     if board and agent:
         raise Invalid("a connector has one level", hint="give a board or an agent")

@@ -13,6 +13,7 @@ from mustered.model.runs import Run, RunStatus
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason, explain, obstacles, state
 from mustered.store import approvals, runs
+from mustered.store.code import MISSING
 from mustered.store.database import get_meta
 from mustered.store.records import CONNECTIONS
 from mustered.store.session import Session
@@ -41,6 +42,9 @@ def why(session: Session, ref: str) -> Explanation:
         elif not reasons:
             does = "answers it in a comment" if item.type is ItemType.QUESTION else "works on it and moves it on"
             reasons.append(Reason(f"it is with {holder.handle}, and nothing is in the way", f"{holder.handle} {does}"))
+    missing = MISSING.get(session.state, item.board) if item.is_open else None
+    if missing and all(reason.fix != missing.fix for reason in reasons):
+        reasons.append(Reason(missing.text, missing.fix, "/settings/repositories"))
     return Explanation(item.ref, item.marked_title, state(view, item), reasons)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mustered.actions import renames, syncing
 from mustered.actions.repair import follow_parents, mend
-from mustered.agents import endings, leadership, queue
+from mustered.agents import endings, leadership, queue, removed_boards
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
 from mustered.daemon import news, receipts, rewinding, syncer, telling, waking, watchdog
@@ -56,8 +56,9 @@ def tick(workspace: Workspace, *, take_over: bool = False, may_write: bool = Tru
 def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, flush: bool) -> Report:
     tx.avoid = avoid
     history = History(tx.objects)
-    # These three are about this installation, so they are done whether it leads or not.
+    # These four are about this installation, so they are done whether it leads or not.
     tx.end_removed()
+    removed_boards.catch_up(tx)
     revocations.keep(tx)
     syncer.tell_of_outage(tx)
     did = _lead(tx, take_over)

@@ -11,9 +11,10 @@ from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
 from mustered.rules.shipping import check_push, may_push
-from mustered.shipping import amendments, looking, offers, pushes, working_folders
+from mustered.shipping import amendments, looking, missing_branches, offers, pushes, working_folders
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
+from mustered.store import code
 from mustered.store.session import Session
 
 _MARKER = "leftover conflict marker"
@@ -117,6 +118,8 @@ def get_repository_token(session: Session) -> RepositoryAccess:
     mirror = Mirror.of(session, item.board)
     assert mirror.github
     token = mirror.github.agent_token(_guarded(mirror), is_author=may_push(session.actor, item))
+    if token.can_write:
+        code.note_writer(session.state, item.id, session.actor.id)
     return RepositoryAccess(**vars(token), url=mirror.repository.url)
 
 
@@ -124,6 +127,7 @@ def _guarded(mirror: Mirror) -> list[str]:
     """The branches that take only reviewed work, and the board's branch if it is kept there."""
     with mirror.held():
         mirror.fetch()
+        missing_branches.refuse(mirror)
     board = [b for b in mirror.tips() if not b.startswith(PROPOSALS) and mirror.holds_the_board(b)]
     reviewed = (branch for each in mirror.boards.values() for branch in (each.production, each.development))
     return list(dict.fromkeys((*reviewed, *board)))

@@ -17,7 +17,7 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
-from mustered.shipping import clone_folders, large_files, tips, travel
+from mustered.shipping import clone_folders, large_files, missing_branches, tips, travel
 from mustered.shipping.clone_folders import Spot
 from mustered.shipping.mirror import Mirror
 from mustered.store import git, runs
@@ -176,8 +176,10 @@ def prepare(session: Session, run: Run) -> str | None:
     try:
         with (mirror := Mirror.of(session, item.board)).held():
             mirror.fetch()
+            missing_branches.check(mirror)
     except MusteredError as error:
         trouble = error
+    missing_branches.put_off(session, run, item.board)
     with of_run(session, run) as (clone, mirror):
         clone.note(confined=clone.machine.do(clone_folders.is_confined, clone.spot), unpushed_at=None)
         if clone.is_outdated(mirror):
