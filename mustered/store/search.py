@@ -18,7 +18,7 @@ from mustered.model.names import as_handle, as_skill, one_line
 from mustered.store import haste, listing, rows
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
-from mustered.store.terms import Term, term
+from mustered.store.terms import Literal, Term, term
 
 with warnings.catch_warnings():
     # Whoosh's source draws warnings from today's Python when it is first compiled.
@@ -54,19 +54,40 @@ class Hit:
 class _Words(Condition):
     """A condition on the texts alone. Two of them join into one expression of FTS5, which finds hits in one pass."""
 
-    sql: str = "row IN (SELECT rowid FROM search WHERE search MATCH ?)"
+    match: str = ""
+    checks: Condition = Condition()
+    """What the texts that match must also hold."""
     has_and: bool = False
+
+    @classmethod
+    def of(cls, match: str, checks: Condition, *, has_and: bool = False) -> "_Words":
+        sql = f"row IN (SELECT rowid FROM search WHERE search MATCH ? AND {checks.sql})"
+        return cls(sql, (match, *checks.params), match, checks, has_and)
 
     def __and__(self, other: Condition) -> Condition:
         if not isinstance(other, _Words):
             return super().__and__(other)
-        return _Words(params=(f"({self.params[0]} AND {other.params[0]})",), has_and=True)
+        return _Words.of(f"({self.match} AND {other.match})", _all([self.checks, other.checks]), has_and=True)
 
     def __or__(self, other: Condition) -> Condition:
         # FTS5 would give no score to the words of an AND that a hit fails.
-        if not isinstance(other, _Words) or self.has_and or other.has_and:
+        if not isinstance(other, _Words) or any(each.has_and or each.checks.params for each in (self, other)):
             return super().__or__(other)
-        return _Words(params=(f"({self.params[0]} OR {other.params[0]})",))
+        return _Words.of(f"({self.match} OR {other.match})", self.checks)
+
+
+def _all(checks: Sequence[Condition]) -> Condition:
+    return Condition(
+        " AND ".join(check.sql for check in checks if check.params) or "1",
+        tuple(param for check in checks for param in check.params),
+    )
+
+
+def _holds(columns: Sequence[str], literal: Literal) -> Condition:
+    """GLOB is slow on a pattern that opens with a class, so it starts where the literal first occurs."""
+    text = "lower(' ' || " + " || ' ' || ".join(columns) + " || ' ')"
+    sql = f"(SELECT substr(text, instr(text, ?) - 1) GLOB ? FROM (SELECT {text} AS text LIMIT 1))"
+    return Condition(sql, (literal.text, literal.glob))
 
 
 @dataclass
@@ -102,13 +123,16 @@ class _Compiler:
         if not negated:
             self.wanted += phrases
             self.terms.append(found)
-        if not found.literals:
-            return _Words(params=(*phrases,))
         columns = (column,) if column else _COLUMNS if self.of_items else ("journal",)
-        holds = " OR ".join(f"(' ' || lower({each}) || ' ') GLOB ?" for each in columns)
-        tests = ["search MATCH ?"] * len(phrases) + [f"({holds})"] * len(found.literals)
-        globs = [literal.glob for literal in found.literals for _ in columns]
-        return Condition(f"row IN (SELECT rowid FROM search WHERE {' AND '.join(tests)})", (*phrases, *globs))
+        checks = _all([_holds(columns, literal) for literal in found.literals])
+        if phrases:
+            return _Words.of(phrases[0], checks)
+        # With no word to look up, every text is read, so the quickest test comes first.
+        somewhere = Condition(
+            " OR ".join(f"instr({each}, ?)" for each in columns), (found.literals[0].text,) * len(columns)
+        )
+        checks = somewhere & checks
+        return Condition(f"row IN (SELECT rowid FROM search WHERE {checks.sql})", checks.params)
 
     def _filter(self, name: str, text: str) -> Condition:
         from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
@@ -146,11 +170,13 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
         return [], 0
     if isinstance(where, _Words):
         source, params = "scores CROSS JOIN items ON scores.rowid = row", where.params
+        scores = f"{_SCORES} AND {where.checks.sql}"
     else:
+        scores = _SCORES
         source = f"items LEFT JOIN scores ON scores.rowid = row WHERE {where.sql}"
         params = (" OR ".join(compiler.wanted) or '""', *where.params)
     ranked = view.db.execute(
-        f"WITH scores AS MATERIALIZED ({_SCORES}) SELECT row, count(*) OVER () FROM {source} "
+        f"WITH scores AS MATERIALIZED ({scores}) SELECT row, count(*) OVER () FROM {source} "
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
         (*params, text.strip().upper(), limit or -1, offset),
     ).fetchall()
