@@ -17,10 +17,10 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
-from mustered.shipping import clone_folders, large_files, missing_branches, tips, travel
+from mustered.shipping import clone_folders, large_files, missing_branches, travel
 from mustered.shipping.clone_folders import Spot
 from mustered.shipping.mirror import Mirror
-from mustered.store import git, runs
+from mustered.store import git, runs, tips
 from mustered.store.disk import locked
 from mustered.store.records import Table
 from mustered.store.session import Session

@@ -19,14 +19,13 @@ from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreac
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
-from mustered.shipping import filtered_files, tips
-from mustered.store import code, git, lfs
+from mustered.shipping import filtered_files
+from mustered.store import code, git, lfs, tips
 from mustered.store.code import REPOSITORIES
 from mustered.store.disk import locked
 from mustered.store.objects import Identity, Objects
 from mustered.store.remotes import Outcome, cause_in, push_outcome
 from mustered.store.session import Session
-from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pygit2
@@ -40,10 +39,6 @@ _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
 class MergeConflict(Conflict):
     """Its author has to mend the branch."""
-
-
-def folder_of(workspace: Workspace, repository_id: str) -> Path:
-    return workspace.private / "code" / f"{repository_id}.git"
 
 
 def make(folder: Path) -> Path:
@@ -70,7 +65,7 @@ class Mirror:
 
     @cached_property
     def folder(self) -> Path:
-        return make(folder_of(self.session.workspace, self.repository.id))
+        return make(tips.folder_of(self.session.workspace, self.repository.id))
 
     @cached_property
     def objects(self) -> Objects:

@@ -19,6 +19,7 @@ from mustered.model.errors import MusteredError, Unreachable
 from mustered.store import git
 from mustered.store.disk import read_text, replace_durably
 from mustered.store.objects import Objects
+from mustered.store.workspace import Workspace
 
 OWN = ("--git-dir=.", *git.NO_HOOKS)
 """Under `safe.bareRepository=explicit`, git does not find a bare repository that is not named."""
@@ -36,6 +37,10 @@ _parsed: Callable[[str], Mapping[str, str]] = lru_cache(8)(json.loads)
 class Remote(Protocol):
     def __call__(self, *args: str, stdin: bytes = ..., timeout: float = ...) -> str:
         """Runs git in the mirror with the repository's credential."""
+
+
+def folder_of(workspace: Workspace, repository_id: str) -> Path:
+    return workspace.private / "code" / f"{repository_id}.git"
 
 
 def read(folder: Path) -> Mapping[str, str]:
