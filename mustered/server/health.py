@@ -62,7 +62,10 @@ def _unreadable(live: Live) -> Iterator[Cause]:
         with state.opened(live.workspace) as db:
             get_meta(db, "installation")
 
-    for part, read in {"state": read_state, "board": lambda: Session.run(live.workspace, DAEMON, str)}.items():
+    def read_board() -> None:
+        Session.run(live.workspace, DAEMON, lambda session: session.view.head)
+
+    for part, read in {"state": read_state, "board": read_board}.items():
         try:
             read()
         except Busy:

@@ -92,8 +92,9 @@ class Live:
 
     def dead_parts(self) -> list[str]:
         """Those that have ended while they should be at work."""
-        parts = {"daemon": self.watcher, "sync": self._syncer, "dispatcher": self._dispatcher}
-        return [name for name, part in parts.items() if part and not part.is_alive()]
+        is_dispatching = not self._dispatcher or self._dispatcher.is_alive()
+        lives = {"daemon": self.watcher.is_alive(), "sync": self._syncer.is_alive(), "dispatcher": is_dispatching}
+        return [name for name, is_alive in lives.items() if not is_alive]
 
     def has_lost_its_state(self) -> bool:
         """The daemon and the dispatcher keep the file that they opened at the start."""
