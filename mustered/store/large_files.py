@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mustered.model.errors import MusteredError, Refused
+from mustered.model.settings import PROPOSALS
 from mustered.store import checkouts, git, lfs
 from mustered.store.disk import read_text
 from mustered.store.lfs import Pointer
@@ -49,17 +50,20 @@ def send(remote: Remote, commit: str) -> None:
 
 
 def make_whole(remote: Remote) -> None:
-    """Pointers may have reached the remote without their content, by a push that ran no hook.
+    """Pointers may have reached the remote's branch or a proposal without their content, by a push that ran no hook.
 
     Most of it came from there, so a failure stops nothing, and the next sync tries again."""
     objects, tip = Objects(remote.workspace.git_dir), remote.tip()
     if not (tip and _has_store(objects)):
         return
     note = remote.workspace.private / f"lfs-whole-{hashlib.sha256(remote.url.encode()).hexdigest()[:16]}"
-    if (checked := read_text(note)) != tip:
+    prefix = f"refs/remotes/{remote.name}/{PROPOSALS}"
+    tips = {tip, *(objects.resolve(ref) for ref in objects.repo.references if ref.startswith(prefix))}
+    checked = (read_text(note) or "").split()
+    if new := tips.difference(checked):
         with suppress(MusteredError):
-            _upload(remote, objects, tip, added(objects, tip, *filter(None, [checked])))
-            note.write_text(tip)
+            _upload(remote, objects, tip, {pointer for each in new for pointer in added(objects, each, *checked)})
+            note.write_text("\n".join(tips))
 
 
 def _upload(remote: Remote, objects: Objects, commit: str, pointers: set[Pointer]) -> None:

@@ -64,8 +64,10 @@ def test_a_pointer_that_went_without_its_content_stops_nothing_and_is_made_whole
     with pytest.raises(Refused, match="this clone lacks its content"):
         picture(team.bo, path)
     assert path in team.bo.do("export_workspace")["left_out"][0]
+    attach(team.ana, "WEB-1", "proposed.png", PICTURE * 2, propose=True)
+    team.ana.git("push", "--no-verify", "--all")
     team.ana.do("sync")
-    assert picture(team.bo, path) == PICTURE
+    assert picture(team.bo, path) == PICTURE and PICTURE * 2 in on_remote(team)
 
 
 def test_no_pointer_goes_before_its_content_also_to_the_proposal_for_a_protected_branch(team):
