@@ -1,17 +1,15 @@
 """Finding where a branch is checked out, and making the `.mustered/` checkout of a code repository."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
-from mustered.store import git
+from mustered.store import crypt_keys, git
 from mustered.store.disk import WRITE_LOCK, locked, read_text
 from mustered.store.workspace import Workspace
 
 FOLDER = ".mustered"
-_KEYS = "git-crypt"
 _LOCK_REASON = "the Mustered board"
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -83,10 +81,7 @@ def ensure(workspace: Workspace) -> None:
 
 
 def share_keys(git_dir: Path, checkout: Checkout) -> None:
-    """git-crypt looks for its keys in a worktree's own git directory, and `unlock` puts them in the first one's."""
-    if checkout.git_dir != git_dir and (git_dir / _KEYS).is_dir():
-        with suppress(OSError):  # It has keys already, or cannot be written.
-            (checkout.git_dir / _KEYS).symlink_to(os.path.relpath(git_dir / _KEYS, checkout.git_dir))
+    crypt_keys.share(git_dir, checkout.git_dir, checkout.root)
 
 
 def _add(workspace: Workspace, folder: Path) -> None:
@@ -104,7 +99,7 @@ def _add(workspace: Workspace, folder: Path) -> None:
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("a") as file:
             file.write(f"\n/{FOLDER}/\n")
-    whole, has_keys = ("-c", "core.sparseCheckout=false"), (workspace.git_dir / _KEYS).is_dir()
+    whole, has_keys = ("-c", "core.sparseCheckout=false"), crypt_keys.exist(workspace.git_dir)
     adding = ("worktree", "add", "-f", "--lock", "--no-checkout" if has_keys else "--checkout")
     lenient = {"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"}  # A picture that cannot be had must not keep the board shut.
     git.run(folder.parent, *git.NO_HOOKS, *whole, *adding, str(folder), workspace.branch, env=lenient)

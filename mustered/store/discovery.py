@@ -82,7 +82,9 @@ def existing(repo: Repository, *, ask_remote: bool = False) -> Workspace | None:
         return workspace.at(commit) if commit else None
     if not (read_ref(repo.common_dir, workspace.ref) or _attach(workspace, ask_remote)):
         return None
-    if not checkouts.find(workspace):
+    if checkout := checkouts.find(workspace):
+        checkouts.share_keys(repo.common_dir, checkout)
+    else:
         if git.attempt(repo.common_dir, "cat-file", "-e", f"{workspace.ref}:{SETTINGS}").returncode:
             return None
         checkouts.ensure(workspace)

@@ -118,7 +118,8 @@ def test_the_checkout_beside_code_uses_the_clones_key(tmp_path):
             other.get(ref)
         git_crypt(other.path, "unlock", key)
         assert text_of(other, path) == (other.path / ".mustered" / attach(other, ref)).read_bytes() == SECRET
-        assert SECRET not in every_object(other)
+        assert SECRET not in every_object(other) and (other.path / ".mustered" / path).read_bytes() == SECRET
+        assert git(other.path / ".mustered", "status", "--porcelain") == ""
 
 
 def test_the_boards_own_files_are_refused_under_encryption_and_the_daemon_goes_on(led):
