@@ -121,6 +121,18 @@ def test_the_doctor_says_how_to_mend_a_chromium_that_does_not_start(led, tmp_pat
     assert re.search(r"does not start \(no libnss3.so\).*playwright install --with-deps", led.cli("doctor").stdout)
 
 
+def test_the_doctor_starts_chromium_and_names_the_fix_where_user_namespaces_are_restricted(led, tmp_path, monkeypatch):
+    said = "[1:1:FATAL:zygote_host_impl_linux.cc:128] No usable sandbox! If you are running on Ubuntu 23.10+"
+    on_path(monkeypatch, file := tmp_path / "bin/chromium", f'[ "$1" = --version ] || {{ echo "{said}" >&2; exit 5; }}')
+    (finding,) = (each for each in led.do("doctor")["items"] if each["topic"] == "browser")
+    assert "user namespaces" in finding["text"]
+    assert f"profile mustered-chromium {file} flags=(unconfined) {{ userns, }}" in finding["fix"]
+
+
+def test_the_doctor_passes_a_chromium_that_shows_a_page(installed, led):
+    assert [each["level"] for each in led.do("doctor")["items"] if each["topic"] == "browser"] == ["ok"]
+
+
 def test_only_agents_that_check_work_pay_for_a_browser(installed, led):
     for agent in ("dev", "qa", "pm"):
         led.do("connect_agent", handle=agent, runtime="mcp"), led.new(assignee=agent), led.work(agent)

@@ -1,19 +1,16 @@
 """The addresses that agents may reach, and what the doctor finds."""
 
-import shlex
-import sys
 from collections.abc import Iterator
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
-from mustered.agents.browser import chromium, refusals
+from mustered.agents.browser import chromium, refusals, tabs
 from mustered.agents.browser.refusals import RefusedAddress
 from mustered.agents.network import addresses
 from mustered.agents.network.allowances import ALLOWED, SITES
-from mustered.agents.sandbox import engines
-from mustered.model.errors import NotFound, suggest
+from mustered.model.errors import MusteredError, NotFound, suggest
 from mustered.model.findings import Finding, Level
 from mustered.rules.permissions import Permission
 from mustered.store.database import atomic
@@ -66,13 +63,11 @@ def findings(session: Session) -> Iterator[Finding]:
     if waiting := refusals.waiting(session.state):
         text = f"agents could not reach {waiting[0].address}" + f" and {len(waiting) - 1} more" * bool(waiting[1:])
         yield Finding(Level.NOTE, "browser", text, "mustered browser list")
-    found = chromium.find()
-    # One that Playwright fetched lacks its libraries on a server with no desktop.
-    fault = found and engines.probe(found, "--version")
-    if found and not fault:
-        yield Finding(Level.OK, "browser", found)
+    try:
+        if not (found := chromium.find()):
+            raise NotFound("there is none", hint=chromium.how_to_install())
+        tabs.try_out(found)
+    except MusteredError as error:
+        yield Finding(Level.NOTE, "browser", f"{error.message}, so agents cannot click through a site", error.hint)
     else:
-        cause = f"{found} does not start ({fault})" if found else "there is none"
-        install = shlex.join([sys.executable, "-P", "-m", "playwright", "install", "--with-deps", "chromium"])
-        fix = f"install Chromium or Chrome, or run: {install}"
-        yield Finding(Level.NOTE, "browser", f"{cause}, so agents cannot click through a site", fix)
+        yield Finding(Level.OK, "browser", found)

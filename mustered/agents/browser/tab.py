@@ -40,15 +40,19 @@ class Tab:
             # What Chromium asks for by itself, such as updates, goes nowhere.
             nowhere = held.enter_context(Proxy(Rules(internet=False)))
             home = held.enter_context(leftovers.scratch())
-            with self.explained():
+            program = chromium.find()
+            try:
                 browser = held.enter_context(sync_playwright()).chromium.launch(
-                    executable_path=chromium.find(),
+                    executable_path=program,
                     args=_FLAGS,
                     chromium_sandbox=os.getuid() != 0,
                     proxy=_through(nowhere),
                     env={"HOME": home, "TMPDIR": home, "PATH": os.defpath},
                     timeout=_LOAD_MS,
                 )
+            except Error as error:
+                raise chromium.does_not_start(program or "Chromium", error.message) from None
+            with self.explained():
                 held.callback(browser.close)
                 processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
                 self._process = psutil.Process(next(each["id"] for each in processes if each["type"] == "browser"))

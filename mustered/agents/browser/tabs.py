@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -56,6 +57,19 @@ def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"],
     except TimeoutError:
         _close(key)
         raise MusteredError("the page does not answer, so the browser was closed", hint="open it again") from None
+
+
+@cache
+def try_out(_program: str) -> None:
+    """Starts a browser as a run would, and reads an empty page. Only success is remembered."""
+    from mustered.agents.browser.tab import Tab
+
+    def work() -> None:
+        with closing(Tab(Rules(internet=False))) as tab, tab.explained():
+            tab.outline()
+
+    with ThreadPoolExecutor(1, "browser") as thread:  # Playwright refuses a thread that has an event loop.
+        thread.submit(work).result()
 
 
 def chore(workspace: Workspace) -> float:
