@@ -1,4 +1,6 @@
-"""Podman and Docker, against a stand-in that takes the options which both document for `run`. It confines nothing."""
+"""Podman and Docker, against a stand-in that takes the options which both document for `run`. It confines nothing.
+
+As on a Mac, where containers live in a virtual machine, it mounts no socket (docker/for-mac#483)."""
 
 import csv
 import json
@@ -10,15 +12,18 @@ from contextlib import closing
 import psutil
 import pytest
 
-from mustered.agents.sandbox import confining
+from mustered.agents import leftovers
+from mustered.agents.machines import Here
+from mustered.agents.sandbox import confining, execution
 from mustered.model.errors import Unconfirmed
 from mustered.store import state
+from tests.agents.test_browser import servers
 from tests.agents.test_command import written
 from tests.support.clone import eventually
-from tests.support.sandboxes import errand, on_path, timed_out
+from tests.support.sandboxes import errand, needs_bubblewrap, on_path, site, timed_out
 
 ENGINE = """
-import argparse, json, os, pathlib, sys
+import argparse, csv, json, os, pathlib, shutil, sys
 log, verb, *words = sys.argv[1:]
 def note(value):
     with open(log, "a") as file:
@@ -39,13 +44,20 @@ for option in "security-opt tmpfs mount env".split():
 parser.add_argument("image"), parser.add_argument("command", nargs=argparse.REMAINDER)
 run = parser.parse_args(words)
 note(vars(run))
+for mount in csv.reader(run.mount):
+    if any(pathlib.Path(each.removeprefix("source=")).is_socket() for each in mount if each.startswith("source=")):
+        sys.exit("Error: statfs: operation not supported")
+if os.environ.get("ENGINE_FAULT"):
+    sys.exit(os.environ["ENGINE_FAULT"])
 if run.cidfile:
     pathlib.Path(run.cidfile).write_text("c0ffee")
 os.chdir(run.workdir or "/")
 given = dict(each.split("=", 1) if "=" in each else (each, os.environ[each]) for each in run.env)
-# The bridge needs a loopback of its own.
-command = run.command[run.command.index("--") + 1 :] if run.command[0] == "python3" else run.command
-command = [word.replace("/tmp/command", f"{log}.sh") for word in command]  # It has no /tmp of its own.
+command = [word.replace("/tmp/command", f"{log}.sh") for word in run.command]  # It has no /tmp of its own.
+command = [f"{os.environ['ENGINE_TMP']}/{word[5:]}" if word.endswith(".sock") else word for word in command]
+if command[0] == "python3":  # The way out needs a loopback of its own, and leaves processes for the container to end.
+    command = [sys.executable if word == "python3" else word for word in command]
+    command = [shutil.which("bwrap"), *"--dev-bind / / --unshare-net --unshare-pid --as-pid-1".split(), *command]
 os.execvpe(command[0], command, {"PATH": os.defpath, **given})
 """
 
@@ -56,7 +68,8 @@ def info():
 
 
 @pytest.fixture
-def calls(led, tmp_path, monkeypatch, engine, info):
+def calls(led, tmp_path, monkeypatch, engine, info, stack):
+    monkeypatch.setenv("ENGINE_TMP", str(stack.enter_context(leftovers.scratch())))
     monkeypatch.setenv("ENGINE_INFO", json.dumps(info))
     log = tmp_path / "calls"
     on_path(
@@ -110,6 +123,7 @@ def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
         assert subprocess.run([*confining.prefix(db, tmp_path, 0), "sleep", "99"], timeout=20).returncode
 
 
+@needs_bubblewrap
 @pytest.mark.parametrize("engine", ["podman"])
 def test_a_command_runtime_comes_from_the_image_and_its_token_is_no_argument(led, hosted, calls, home):
     with pytest.raises(Unconfirmed, match=r"does not have agent\.sh"):
@@ -121,3 +135,35 @@ def test_a_command_runtime_comes_from_the_image_and_its_token_is_no_argument(led
     assert (token[:4], token in json.dumps(calls())) == ("tsk_", False)
     led.cli("run", "cancel", ref)
     eventually(lambda: ["kill", "c0ffee"] in calls())
+
+
+FETCH = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode())"
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_container_reaches_the_proxy_and_is_reached_though_no_socket_can_be_mounted(led, calls, stack):
+    mirror, other = (stack.enter_context(site({"/": "A package"})) for _ in range(2))
+    led.do("set_sandbox", network=True), led.do("allow_address", address=mirror.url)
+    run = errand(led)
+    fetch = f"no_proxy= NO_PROXY= {sys.executable} -c '{FETCH}'"
+    ran = led.do("run_command", by="dev", command=f"{fetch} {mirror.url}; {fetch} {other.url} 2> /dev/null; exit 7")
+    assert (ran["status"], ran["output"], other.got) == (7, "A package\n", [])
+    assert "is a private address" in ran["note"]
+    serve = f"echo An app > index.html; {sys.executable} -m http.server --bind 127.0.0.1 8124"
+    with Here.open(led.workspace) as here:
+        assert execution.execute(here, run["id"], "dev", "app", serve, None, 60, 8124).is_listening
+    with execution.inlet_of(led.workspace, run["id"]).connect(8124) as app:
+        app.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert app.makefile().read().endswith("An app\n")
+    led.do("end_run", by="dev")
+    eventually(lambda: not servers(8124))
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("engine", ["docker"])
+def test_the_doctor_starts_a_container_and_says_what_went_wrong(led, calls, monkeypatch):
+    led.do("set_sandbox", network=True)
+    assert "docker, with network" in led.cli("doctor").stdout
+    monkeypatch.setenv("ENGINE_FAULT", "Mounts denied: the path is not shared from the host")
+    assert "a command does not work in it (Mounts denied" in led.cli("doctor", code=1).stdout

@@ -93,7 +93,8 @@ def _let_in(path: str) -> None:
     while True:
         line = socket.socket(socket.AF_UNIX)
         line.connect(path)
-        port = int.from_bytes(line.recv(2, socket.MSG_WAITALL), "big")
+        if not (port := int.from_bytes(line.recv(2, socket.MSG_WAITALL), "big")):
+            return  # The inlet has closed.
         threading.Thread(target=_join, args=(line, port), daemon=True).start()
 
 

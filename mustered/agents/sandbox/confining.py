@@ -3,12 +3,14 @@
 import os
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
 import psutil
 
+from mustered.agents.network import tunnel
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import MOST_PROCESSES
@@ -37,6 +39,8 @@ class Cell:
     inherited: Sequence[str] = ()
     """Variables that it gets from the process that is started, so that no secret is an argument.
     With any named, that process must be given no others."""
+    sockets: Sequence[Path] = ()
+    """Unix sockets that it may connect to, at `socket_inside`."""
     container_file: Path | None = None
     """Gets a container's id. Killing an engine's client does not stop its container."""
 
@@ -52,10 +56,30 @@ def prefix(db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str
 
 def argv(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> list[str]:
     if sandbox.is_container:
-        return [sandbox.program, *_container(db, sandbox, cell)]
+        start = [sandbox.program, *_container(db, sandbox, cell)]
+        return _through_a_tunnel(sandbox, start, cell.sockets) if cell.sockets else start
     # Bubblewrap stays inside as process 1, where its own environment can be read, even after --clearenv.
     clean = [] if cell.inherited else [shutil.which("env", path=os.defpath) or "env", "-i"]
     return [*clean, sandbox.program, *_bubblewrap(db, sandbox, cell)]
+
+
+def python(sandbox: Sandbox) -> list[str]:
+    return ["python3" if sandbox.is_container else str(Path(sys.executable).resolve()), "-I", "-S"]
+
+
+def script(sandbox: Sandbox, file: str) -> list[str]:
+    """Runs a file of ours in there. It goes as text, since a Mac's engine can mount only some folders."""
+    return [*python(sandbox), "-c", Path(file).read_text(encoding="utf-8")]
+
+
+def socket_inside(sandbox: Sandbox, path: Path) -> str:
+    return f"/tmp/{path.parent.name}.sock" if sandbox.is_container else str(path)
+
+
+def _through_a_tunnel(sandbox: Sandbox, start: list[str], sockets: Sequence[Path]) -> list[str]:
+    outside = [sys.executable, "-I", "-S", tunnel.__file__, tunnel.OUTSIDE, *map(str, sockets)]
+    inside = [*script(sandbox, tunnel.__file__), tunnel.INSIDE, *(socket_inside(sandbox, each) for each in sockets)]
+    return [*outside, "--", *start, *inside, "--"]
 
 
 def home(sandbox: Sandbox) -> Path:
@@ -89,7 +113,8 @@ def _around(mounts: Mapping[Path, tuple[Path, bool] | None], path: Path) -> tupl
 
 
 def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
-    paths = dict.fromkeys((*visible.system(), *map(Path, sandbox.choices.folders), *cell.programs, *cell.readable))
+    own = (*cell.programs, *cell.readable, *cell.sockets)
+    paths = dict.fromkeys((*visible.system(), *map(Path, sandbox.choices.folders), *own))
     readable = [path for path in paths if os.access(path, os.F_OK)]
     mounts = _mounts(db, cell, readable)
     yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))

@@ -30,7 +30,7 @@ _KEPT_BYTES = 256 * 1024
 _MOST_MEGABYTES = 64
 _LOOK_SECONDS = 0.2
 # One argument holds at most 128 KiB, and anyone on the machine can read it, so the script comes on standard input.
-_SHELL = ("sh", "-c", 'cat > /tmp/command; exec "$(command -v bash || echo sh)" /tmp/command < /dev/null')
+_SHELL = ("sh", "-c", 'cat > /tmp/command; exec "$(command -v bash || echo sh)" /tmp/command < /dev/null 2>&1')
 
 _unread: dict[tuple[Path, str, bool], "Execution"] = {}
 """Each agent's latest command and its latest app in each workspace, until the result has been handed over."""

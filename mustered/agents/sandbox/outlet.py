@@ -34,17 +34,9 @@ def opened(
 
 def bridged(sandbox: Sandbox, cell: Cell, socket: Path, *places: str) -> tuple[Cell, list[str]]:
     """The cell with what the bridge needs, and the words that start it in there."""
-    python, script = Path(sys.executable).resolve(), Path(bridge.__file__)
-    cell = replace(cell, readable=(*cell.readable, socket, script), programs=(*cell.programs, *visible.program(python)))
-    return cell, [
-        "python3" if sandbox.is_container else str(python),
-        "-I",
-        "-S",
-        str(script),
-        str(socket),
-        *places,
-        "--",
-    ]
+    programs = (*cell.programs, *visible.program(Path(sys.executable).resolve()))
+    start = [*confining.script(sandbox, bridge.__file__), confining.socket_inside(sandbox, socket), *places, "--"]
+    return replace(cell, sockets=(*cell.sockets, socket), programs=programs), start
 
 
 def url_inside(url: str) -> str:

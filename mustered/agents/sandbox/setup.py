@@ -87,9 +87,16 @@ def _path(text: str) -> Path:
 
 
 def findings(session: Session) -> Iterator[Finding]:
+    from mustered.agents.sandbox import trial
+
     shape = get_sandbox(session)
     fix = _how_to_get_one(shape)
-    if not shape.in_use:
+    sandbox = engines.find(session.state)
+    if sandbox and (fault := trial.fault(session.state, sandbox)):
+        needs = f"use an image with git, python3 and timeout, and let it share {folders.root(session.state)}"
+        text = f"{sandbox.engine} is there, but a command does not work in it ({fault})"
+        yield Finding(Level.FAULT, "sandbox", text, needs if sandbox.is_container else fix)
+    elif not shape.in_use:
         yield Finding(Level.NOTE, "sandbox", f"there is none, so builtin agents have no shell: {shape.missing}", fix)
     elif shape.network is None:
         text = f"{shape.in_use}; with no network, builds cannot fetch packages"
