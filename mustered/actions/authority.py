@@ -1,12 +1,14 @@
 """The rights that the board's files alone cannot settle, since they turn on its history or on the server's state."""
 
+from collections.abc import Sequence
+
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.errors import Forbidden
 from mustered.model.items import Item
-from mustered.model.names import link_id
 from mustered.rules import authority
 from mustered.rules.permissions import Permission, allows, require
 from mustered.rules.view import parent_of
+from mustered.store.arrivals import Arrivals
 from mustered.store.history import History
 from mustered.store.objects import Objects
 from mustered.store.records import OPERATORS, PAUSES
@@ -27,7 +29,7 @@ def objection(session: Session, change: Change, *, is_undo: bool = False) -> str
             if board and change.new == board.done.id:
                 check_lift(session, item)
         elif item and change.verb is Verb.DELETED and change.field is None:
-            check_filer(session, item)
+            check_filer(session, [item])
         elif change.verb is Verb.CREATED and view.was_deleted(change.item_id or "") and not is_undo:
             require(session.actor, Permission.ADMIN, "restore a deleted item")
     except Forbidden as error:
@@ -47,32 +49,29 @@ def check_lift(session: Session, item: Item) -> None:
         )
 
 
-def check_filer(session: Session, item: Item) -> None:
+def check_filer(session: Session, doomed: Sequence[Item]) -> None:
     """A member deletes what they filed, and what was filed under that. Anyone can edit `parent`, so history decides."""
     if allows(session.actor, Permission.ADMIN):
         return
-    history, issue = History(Objects(session.workspace.git_dir)), parent_of(session.view, item)
-    if _is_filer(session, history, item):
-        return
-    if issue and _is_filer(session, history, issue):
-        for commit in history.objects.creations(session.view.head, item.path):
-            first = history.differences.content(commit, item.path)
-            if first and first.item.parent and (link_id(first.item.parent) or issue.id) == issue.id:
-                return
-        raise Forbidden(
-            f"{item.ref} would be deleted too, and someone else filed it outside {issue.ref}",
-            hint=f"first run: mustered edit {item.ref} --parent none",
-        )
-    require(session.actor, Permission.ADMIN, f"delete {item.ref}, which someone else filed")
+    history = History(Objects(session.workspace.git_dir))
+    arrivals = Arrivals(history.objects, session.view.head)
+
+    def is_theirs(item: Item) -> bool:
+        return item.created_by == session.actor.handle and is_same_member(session, history, arrivals.of(item.path))
+
+    for item in (item for item in doomed if not is_theirs(item)):
+        issue = parent_of(session.view, item)
+        if not (issue and is_theirs(issue)):
+            raise Forbidden(f"only admins and owners can delete {item.ref}, which someone else filed", hint="ask one")
+        first = history.differences.content(arrivals.of(item.path), item.path)
+        if not (first and first.item.parent and session.view.resolve(first.item.parent) == issue):
+            raise Forbidden(
+                f"{item.ref} would be deleted too, and someone else filed it outside {issue.ref}",
+                hint=f"first run: mustered edit {item.ref} --parent none",
+            )
 
 
 def is_same_member(session: Session, history: History, commit: str) -> bool:
     """Whether the caller's handle was theirs at that commit, and not an earlier member's."""
     me = session.actor
     return all(member.id in ("", me.id) for member in history.team(commit) if member.handle == me.handle)
-
-
-def _is_filer(session: Session, history: History, item: Item) -> bool:
-    return item.created_by == session.actor.handle and all(
-        is_same_member(session, history, commit) for commit in history.objects.creations(session.view.head, item.path)
-    )

@@ -27,8 +27,8 @@ def delete_item(tx: Transaction, ref: str) -> Deleted:
     item = tx.view.item(ref)
     check_delete(tx.actor, item)
     doomed = [item, *children(tx.view, item)]
+    authority.check_filer(tx, doomed)
     for each in doomed:
-        authority.check_filer(tx, each)
         tx.say(each.ref, f"delete “{each.title}”")
     for each in doomed:
         _unlink_from_others(tx, each, spare={other.id for other in doomed})
