@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mustered.actions import shapes
-from mustered.agents import contracts, folders
+from mustered.agents import contracts, folders, repository_notes
 from mustered.files.paths import ORGANIZATION, Kind
 from mustered.model.changes import Entry, Verb
 from mustered.model.items import Item, ItemType, LinkKind
@@ -83,9 +83,11 @@ def briefing(
     about, guidance = _about(session, item, run), _guidance(view, agent, item)
     longest, room = BUDGET_CHARS, -1
     while room < _NEWS_CHARS and longest > 100:
-        opening, closing = title + _sections(about, longest), _sections(guidance, longest) + ending
-        room, longest = BUDGET_CHARS - len(opening) - len(closing), longest * 3 // 4
-    return opening + _news(session, agent, item, room - 500) + closing
+        opening, closing = title + _sections(about, longest), _sections(guidance, longest)
+        room, longest = BUDGET_CHARS - len(opening + closing + ending), longest * 3 // 4
+    # These have a limit of their own, so that they take no room from the item.
+    notes = _sections({"The repository's instructions": repository_notes.of_board(session, board.key)})
+    return opening + _news(session, agent, item, room - 500) + closing + notes + ending
 
 
 def _errand(session: Session, agent: Member, run: Run, room: int) -> str:
