@@ -99,7 +99,7 @@ def test_cancelling_kills_the_whole_process_tree_and_the_token(led, hosted, home
 
 def test_after_a_kill_the_cut_off_runs_processes_end_and_it_goes_first(ws, home):
     ws.do("update_settings", quiet_period=0)
-    shell(ws, 'grep -q "was cut off" || test -e again || { echo $$ > first.pid; sleep 99; }; touch again')
+    shell(ws, 'grep -qE "was cut off|## WEB-2" || { echo $$ > first.pid; sleep 99; }')
     ws.new(skill="db"), ws.new(skill="db")  # One pass finds both, so they have waited equally long.
     with Served(ws) as first:
         pid = written(home, "first.pid")

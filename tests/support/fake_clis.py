@@ -55,6 +55,19 @@ def claude():
     emit(type="result", subtype="success", is_error=False, result="Built it", total_cost_usd=0.25, modelUsage=usage)
 
 
+def codex_calls_its_model():
+    """Its log, as Codex 0.177 writes it when RUST_LOG asks."""
+    model = args[args.index("--model") + 1] if "--model" in args else "gpt-5.4"
+    mode = "ApiKey" if "CODEX_API_KEY" in os.environ else "Chatgpt"
+    counts = "input_token_count=100 output_token_count=23 cached_token_count=50 reasoning_token_count=10"
+    if "codex_otel.trace_safe=info" in os.environ.get("RUST_LOG", "") and scenario != "no-log":
+        start = '2027-01-02T16:44:40.260573Z  INFO codex_otel.trace_safe: event.name="codex.sse_event"'
+        sys.stderr.write(
+            f'{start} event.kind=response.completed {counts} auth_mode="{mode}" model={model} slug={model}\n'
+        )
+        sys.stderr.flush()
+
+
 def codex():
     assert "# You are" in sys.stdin.read()
     settings = dict(
@@ -68,6 +81,13 @@ def codex():
         emit(type="turn.failed", error={"message": f"{'x' * 385} {os.environ['DEPLOY_TOKEN']}"})
         sys.exit(1)
     item = {"id": "1", "type": "mcp_tool_call", "server": "mustered", "tool": "update_item", "arguments": {}}
+    while scenario == "looping":
+        codex_calls_its_model(), time.sleep(0.05), emit(type="item.started", item=item)
+    codex_calls_its_model()
+    time.sleep(60 if scenario == "thinking" else 0)
+    if args[args.index("--sandbox") + 1] != "danger-full-access":
+        emit(type="turn.failed", error={"message": "Unable to create '.git/index.lock': Read-only file system"})
+        sys.exit(1)
     emit(type="item.started", item=item)
     result = use_mcp(json.loads(settings["url"]), "Bearer " + os.environ[json.loads(settings["bearer_token_env_var"])])
     emit(type="item.completed", item=item | {"result": {"content": result}})
@@ -97,6 +117,8 @@ def acp_agent():
 
         async def prompt(self, prompt, **_):
             assert "# You are" in prompt[0].text
+            if scenario == "gemini":
+                return await self.as_gemini_cli()
             options = [
                 schema.PermissionOption(option_id=kind, name=kind, kind=kind) for kind in ("reject_once", "allow_once")
             ]
@@ -135,6 +157,17 @@ def acp_agent():
             for update in updates:
                 await self.client.session_update(session_id="s", update=update)
             return schema.PromptResponse(stop_reason="end_turn")
+
+        async def as_gemini_cli(self):
+            """Version 0.72 gives each call's size as the context's, and the totals only at the end."""
+            for n, used in enumerate((1100, 1600, 2100)):
+                context = schema.UsageUpdate(session_update="usage_update", used=used, size=10**6)
+                tool = schema.ToolCallStart(session_update="tool_call", tool_call_id=str(n), title="read_file")
+                for update in (context, tool):
+                    await self.client.session_update(session_id="s", update=update)
+            await asyncio.sleep(60 if "--hang" in args else 0.2)
+            used = {"model": "gemini-2.5-pro", "token_count": {"input_tokens": 4500, "output_tokens": 300}}
+            return schema.PromptResponse(stop_reason="end_turn", field_meta={"quota": {"model_usage": [used]}})
 
     asyncio.run(acp.run_agent(Agent()))
 

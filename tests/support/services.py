@@ -27,15 +27,21 @@ class Reply:
 
 
 @contextmanager
-def http_service(answer):
-    """Yields a server with `url` and the `requests` that it got. `answer` turns a Request into a Reply."""
+def http_service(answer, pages=None):
+    """Yields a server with `url` and the POST `requests` that it got. `answer` turns a Request into a Reply, and
+    `pages` holds the JSON of each path that can be read."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             request = Request(self.path, {key.lower(): value for key, value in self.headers.items()}, body)
             server.requests.append(request)
-            reply = answer(request)
+            self.reply(answer(request))
+
+        def do_GET(self):
+            self.reply(Reply(body=pages[self.path]) if self.path in (pages or ()) else Reply(404))
+
+        def reply(self, reply):
             data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
             self.send_response(reply.status)
             for key, value in {
@@ -91,7 +97,7 @@ class Turn:
         return sum(m.get("role") in ("assistant", "model") or m.get("type") == "function_call" for m in messages)
 
 
-def model_service(script):
+def model_service(script, pages=None):
     """`script` turns a Turn into text, a list of tool calls, or a Reply. The path says which API is spoken."""
 
     def answer(request):
@@ -103,7 +109,7 @@ def model_service(script):
         speak = next((api for part, api in apis.items() if part in request.path), _openai)
         return Reply(body=speak(request, text, [(f"call_{len(request.body)}_{n}", *c) for n, c in enumerate(calls)]))
 
-    return http_service(answer)
+    return http_service(answer, pages)
 
 
 def _openai(request, text, calls):

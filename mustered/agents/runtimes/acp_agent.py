@@ -3,6 +3,8 @@
 import asyncio
 import json
 import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +24,30 @@ _QUOTA_EXCEEDED = -32003
 _GEMINI_SETTINGS = (".gemini", ".env")
 
 
+@dataclass
+class _Tally:
+    """Some agents report only what their context holds. Each call to the model reads all of that again."""
+
+    cost: float | None = None
+    total: int | None = None
+    _earlier_calls: int = 0
+    _this_call: int = 0
+    _context: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.total or self._earlier_calls + self._this_call
+
+    def note(self, update: schema.UsageUpdate) -> None:
+        if update.used != self._context:
+            self._this_call = self._context = update.used
+        self.total = update.cumulative_usage.total_tokens if update.cumulative_usage else self.total
+        self.cost = update.cost.amount if update.cost and update.cost.currency == "USD" else self.cost
+
+    def next_call(self) -> None:
+        self._earlier_calls, self._this_call = self._earlier_calls + self._this_call, 0
+
+
 class _Listener:
     """The client's side of the protocol. It offers no files or terminals, so the agent uses its own."""
 
@@ -29,6 +55,7 @@ class _Listener:
         self.job = job
         self.output = presets.Plain(job)
         self.out_of_steps = asyncio.Event()
+        self.tally = _Tally()
         self._message = ""
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
@@ -36,6 +63,7 @@ class _Listener:
             self._message += getattr(update.content, "text", "")
         elif isinstance(update, schema.ToolCallStart):
             self.flush()
+            self.tally.next_call()
             try:
                 self.output.step(update.title, update.raw_input)
             except OutOfSteps:
@@ -44,10 +72,8 @@ class _Listener:
             texts = (getattr(getattr(part, "content", None), "text", "") for part in update.content or ())
             self.job.record(Said.TOOL_RESULT, "\n".join(texts) or json.dumps(update.raw_output or update.status))
         elif isinstance(update, schema.UsageUpdate):
-            in_dollars = update.cost.amount if update.cost and update.cost.currency == "USD" else None
-            # `used` is only what the context holds now.
-            tokens = update.cumulative_usage.total_tokens if update.cumulative_usage else update.used
-            self.job.report(tokens=max(tokens, self.job.current.tokens or 0), cost=in_dollars or self.job.current.cost)
+            self.tally.note(update)
+            self.output.count(self.tally.tokens, self.tally.cost)
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
         """It is confined, or an operator agreed that it is not. Ask-first tools wait in Mustered's MCP server."""
@@ -71,14 +97,17 @@ class _Listener:
 
 async def run(job: Job) -> None:
     listener = _Listener(job)
-    async with processes.spawned(job, _command(job.connection, job.folder)) as process:
+    async with processes.spawned(job, _command(job.connection, job.folder), {}) as process:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
         turn = asyncio.create_task(_converse(job, agent))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
         errors = asyncio.create_task(read_all(process.stderr, listener.output.read_error))
         try:
             await asyncio.wait(watched, return_when=asyncio.FIRST_COMPLETED)
-            stop_reason = "max_turn_requests" if listener.out_of_steps.is_set() else turn.result()
+            if listener.out_of_steps.is_set():
+                raise OutOfSteps
+            stop_reason = str(turn.result().stop_reason)
+            await _count_by_model(job, listener, turn.result())
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
                 raise job.failure(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
@@ -115,7 +144,23 @@ def _command(connection: Connection, folder: Path) -> list[str]:
     return [*command, "--skip-trust"] if "--acp" in command else command
 
 
-async def _converse(job: Job, agent: Any) -> str:
+async def _count_by_model(job: Job, listener: _Listener, response: schema.PromptResponse) -> None:
+    """Gemini CLI ends with each model's tokens, though not with how many of them were cached."""
+    with suppress(LookupError, TypeError):
+        counts = [
+            (each["model"], each["token_count"]["input_tokens"], each["token_count"]["output_tokens"])
+            for each in (response.field_meta or {})["quota"]["model_usage"]
+        ]
+        cost = listener.tally.cost
+        if cost is None and vendors.is_given_a_key(job.connection):
+            await presets.load_prices()
+            from mustered.agents.runtimes import prices
+
+            cost = sum(prices.of_tokens(*count) or 0 for count in counts)
+        listener.output.count(max(listener.tally.tokens, sum(read + written for _, read, written in counts)), cost)
+
+
+async def _converse(job: Job, agent: Any) -> schema.PromptResponse:
     us = schema.Implementation(name="mustered", version=__version__)
     hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=us)
     if hello.protocol_version != acp.PROTOCOL_VERSION:
@@ -138,4 +183,4 @@ async def _converse(job: Job, agent: Any) -> str:
         server = schema.McpServerStdio(name="mustered", command=sys.executable, args=args, env=env)
     session = await agent.new_session(cwd=str(job.folder), mcp_servers=[server])
     prompt = [schema.TextContentBlock(type="text", text=job.briefing)]
-    return str((await agent.prompt(session_id=session.session_id, prompt=prompt)).stop_reason)
+    return cast(schema.PromptResponse, await agent.prompt(session_id=session.session_id, prompt=prompt))

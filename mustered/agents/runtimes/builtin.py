@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mustered.agents.runtimes import models, requests
+from mustered.agents.runtimes import models, prices, requests, windows
 from mustered.agents.runtimes.job import Job, OutOfSteps
 from mustered.agents.runtimes.models import Message, NoImages, TooLong
 from mustered.agents.runtimes.requests import Answer
@@ -16,6 +16,7 @@ from mustered.store.runs import Said, well_formed
 _RESULT_CHARS = 30_000
 _CHARS_A_TOKEN = 3
 _IMAGE_CHARS = 5000
+_LEAST_RESULT_CHARS = 500
 _WRAP_UP = "{left} tool calls are left. Wrap up now: comment what is done and what remains, then end the run."
 _CUT_OFF = {"length": "its limit on tokens", "content_filter": "the provider's content filter"}
 # litellm reports these endings as a plain stop.
@@ -29,23 +30,25 @@ class Conversation:
 
     exchanges: list[list[Message]]
     room: int
-    """In characters."""
+    """In bytes, which keep closer to tokens across scripts than characters do."""
     sees_images: bool = True
+    window: int | None = None
+    """The tokens that the server was found to read, where it would drop the rest in silence."""
 
     @property
     def messages(self) -> list[Message]:
         return [message for exchange in self.exchanges for message in exchange]
 
-    def size(self) -> int:
+    def size(self, an_image: int = _IMAGE_CHARS) -> int:
         return sum(
-            sum(len(part.get("text", "")) or _IMAGE_CHARS for part in m["content"])
+            sum(_bytes(part["text"]) if "text" in part else an_image for part in m["content"])
             if isinstance(m.get("content"), list)
-            else len(json.dumps(m))
+            else _bytes(m)
             for m in self.messages
         )
 
     def fit(self) -> None:
-        """Old results go first, then whole old turns. The briefing and the latest turn stay."""
+        """Old results go first, then whole old turns, then the ends of the latest results. The briefing stays."""
         if self.size() > self.room:
             self._drop_thinking()
         for message in (message for exchange in self.exchanges[1:-1] for message in exchange[1:]):
@@ -54,6 +57,11 @@ class Conversation:
             message["content"] = _DROPPED
         while self.size() > self.room and len(self.exchanges) > 2:
             del self.exchanges[1]
+        results = [message for message in self.exchanges[-1] if message["role"] == "tool"]
+        longest = _RESULT_CHARS
+        while self.size() > self.room and (longest := longest * 3 // 4) >= _LEAST_RESULT_CHARS:
+            for result in results:
+                result["content"] = _for_the_model(result["content"], longest)
 
     def drop_images(self) -> None:
         self.sees_images = False
@@ -73,8 +81,7 @@ class Conversation:
 
 async def run(job: Job) -> None:
     tools, limit = await job.ask(requests.list_tools), job.connection.steps or 0
-    room = models.context_tokens(job) * _CHARS_A_TOKEN * 4 // 5 - len(json.dumps(tools))
-    conversation = Conversation([[_from_user(job.briefing, job.images)]], room)
+    conversation = Conversation([[_from_user(job.briefing, job.images)]], _room(models.context_tokens(job), tools))
     steps, warned = 0, False
     while True:
         await job.ask(requests.check_budget)
@@ -113,9 +120,14 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
     while True:
         conversation.fit()
         size = conversation.size()
+        if conversation.window and size > conversation.room:
+            note = f"The briefing and tools do not fit. {windows.advice(job, conversation.window)}"
+            raise job.failure(Failure.ERROR, note)
         try:
             response = await models.complete(job, conversation.messages, tools)
-            break
+            _count(job, response, size)
+            if not await _was_cut(job, conversation, tools, response.usage.prompt_tokens or 0):
+                break
         except TooLong as error:
             conversation.room = size * 2 // 3
             conversation.fit()
@@ -126,9 +138,6 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
             if not conversation.sees_images:
                 raise job.failure(Failure.ERROR, str(error)) from None
             conversation.drop_images()
-    so_far, cost = job.current, models.cost_of(response)
-    tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
-    job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
     if not response.choices:
         raise RunFailed(Failure.ERROR, "The model gave no reply.")
     choice = response.choices[0]
@@ -136,6 +145,33 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
         job.record(Said.MESSAGE, choice.message.content or "")
         raise job.failure(Failure.ERROR, fault)
     return choice.message
+
+
+def _room(tokens: int, tools: list[Message]) -> int:
+    return tokens * _CHARS_A_TOKEN * 4 // 5 - _bytes(tools)
+
+
+def _bytes(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _count(job: Job, response: Any, size: int) -> None:
+    assert job.provider
+    so_far, cost = job.current, prices.of_reply(response, job.connection.model or "", job.provider.base_url)
+    tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
+    job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
+
+
+async def _was_cut(job: Job, conversation: Conversation, tools: list[Message], read_tokens: int) -> bool:
+    """Whether the model may have answered without its briefing. Such a reply is not acted on."""
+    if conversation.window or not windows.may_drop(job):
+        return False
+    is_first, sent = len(conversation.exchanges) == 1, conversation.size(an_image=0) + _bytes(tools)
+    told = await windows.of_ollama(job) if is_first else None
+    if window := told or windows.implied(sent, read_tokens, is_first=is_first):
+        conversation.window, conversation.room = window, _room(window, tools)
+        job.record(Said.NOTE, windows.advice(job, window) if window < windows.ENOUGH else "")
+    return bool(window) and conversation.size() > conversation.room
 
 
 def _fault_in(choice: Any) -> str | None:
@@ -166,10 +202,8 @@ def _arguments(written: str) -> dict[str, Any] | None:
     return arguments if isinstance(arguments, dict) else None
 
 
-def _for_the_model(text: str) -> str:
-    return (
-        text if len(text) <= _RESULT_CHARS else f"{text[:_RESULT_CHARS]}\n(Cut: the result is too long. Ask for less.)"
-    )
+def _for_the_model(text: str, longest: int = _RESULT_CHARS) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}\n(Cut: the result is too long. Ask for less.)"
 
 
 def _from_user(text: str, images: tuple[str, ...]) -> Message:

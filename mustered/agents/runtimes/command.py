@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mustered.agents import leftovers
-from mustered.agents.runtimes import confinement, login_secrets, presets, processes, renewal
+from mustered.agents.runtimes import confinement, login_secrets, presets, processes, renewal, warden
 from mustered.agents.runtimes.job import Job
 from mustered.model.connections import Preset
 
@@ -26,7 +26,7 @@ async def _run_once(job: Job) -> None:
     private = leftovers.private_folder(job.workspace, job.run.id)
     private.mkdir(mode=0o700, parents=True)
     try:
-        with login_secrets.masked(job):
+        with warden.guarding(job.workspace, job.run.id), login_secrets.masked(job):
             if job.connection.preset is Preset.ACP:
                 from mustered.agents.runtimes import acp_agent
 
@@ -39,7 +39,8 @@ async def _run_once(job: Job) -> None:
 
 async def _drive(job: Job, private: Path) -> None:
     driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
-    async with processes.spawned(job, [*job.connection.command, *await driver.arguments(private)]) as process:
+    argv = [*job.connection.command, *await driver.arguments(private)]
+    async with processes.spawned(job, argv, driver.variables()) as process:
         side_work = [
             asyncio.create_task(_feed(process, job.briefing)),
             asyncio.create_task(read_all(process.stderr, driver.read_error)),

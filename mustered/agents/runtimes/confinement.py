@@ -50,7 +50,9 @@ async def confined(
     cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
     if sandbox.is_container:
         # The engine's client needs the server's own environment. Its container gets only what is named.
-        named = [name for name in variables if name in job.connection.env or name.startswith("MUSTERED_")]
+        named = [
+            name for name in variables if name in (*job.connection.env, "RUST_LOG") or name.startswith("MUSTERED_")
+        ]
         file = leftovers.container_file(job.workspace, job.run.id, sandbox.engine)
         cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
         argv = [Path(argv[0]).name, *argv[1:]]

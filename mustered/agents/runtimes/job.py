@@ -63,7 +63,7 @@ class Job(Terms):
     folder: Path
     mask: Mask
     is_renewal: bool = False
-    """It only has a CLI renew its login before the run's work, and reports nothing."""
+    """It only has a CLI renew its login before the run's work, and reports nothing but what that used."""
     unsaved: Unsaved = field(default_factory=Unsaved)
 
     @property
@@ -78,6 +78,10 @@ class Job(Terms):
         """Set fields of the run, such as its steps, tokens, cost or reply."""
         if not self.is_renewal:
             self._update(self.mask.within(values))
+
+    def count(self, tokens: int, cost: float | None) -> None:
+        """The run's totals so far."""
+        self._update({"tokens": tokens, "cost": cost})
 
     def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
         """For an error that quotes a program or a service."""

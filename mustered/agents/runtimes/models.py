@@ -1,23 +1,15 @@
 """Calling a model through litellm, and what its errors mean."""
 
-import os
 import re
 from typing import Any
 
-from mustered.agents.runtimes import signs
-from mustered.agents.runtimes.job import Job
-from mustered.model.connections import ProviderKind
-from mustered.model.runs import Failure
-
-# Without these, litellm fetches prices and headers from GitHub and loads any .env that it finds.
-os.environ.update(
-    LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True", LITELLM_MODE="PRODUCTION"
-)
-
-import litellm
 import openai
 
-litellm.suppress_debug_info = True
+from mustered.agents.runtimes import signs
+from mustered.agents.runtimes.job import Job
+from mustered.agents.runtimes.offline_litellm import litellm
+from mustered.model.connections import ProviderKind
+from mustered.model.runs import Failure
 
 Message = dict[str, Any]
 _CALL_SECONDS = 600
@@ -69,19 +61,6 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
                 raise _failure(job, error, status) from None
             await job.sleep(min(max(wait, _asked_to_wait(job, error) or 0), _LONGEST_WAIT))
     return None
-
-
-def cost_of(response: Any) -> float | None:
-    """litellm gives nothing, or zero, for a model whose price it does not know."""
-    return response._hidden_params.get("response_cost") or None
-
-
-def cost_of_claude_message(model: str, usage: dict[str, Any]) -> float | None:
-    """At list prices, from the `usage` of a message of Anthropic's API."""
-    if "litellm_provider" not in litellm.model_cost.get(model, {}):
-        return None
-    counted = litellm.AnthropicConfig().calculate_usage(usage, None)
-    return sum(litellm.cost_per_token(model, usage_object=counted)) or None
 
 
 def _name(job: Job) -> str:

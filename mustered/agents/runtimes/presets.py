@@ -3,17 +3,23 @@
 import asyncio
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mustered.agents.runtimes import signs
+from mustered.agents.runtimes import codex_usage, signs
 from mustered.agents.runtimes.job import Job, OutOfSteps, OverBudget
 from mustered.model.runs import REPLY_CHARS, Failure, RunFailed
 from mustered.store.runs import Said
 
 _TOOL_SECONDS = 360
 """Both CLIs would give a tool a minute, and a connector's may take five."""
+
+
+async def load_prices() -> None:
+    """litellm, which has them, takes seconds to import, and other runs share this thread."""
+    await asyncio.to_thread(import_module, "mustered.agents.runtimes.prices")
 
 
 def failure_in(job: Job, text: str) -> RunFailed:
@@ -31,8 +37,20 @@ class Plain:
     output: str = ""
     """An errand's reply is all that the command printed, or the end of that."""
 
+    def __post_init__(self) -> None:
+        self._before = self.job.current
+        """It may have been started once already in this run, to renew its login."""
+
     async def arguments(self, _private: Path) -> list[str]:
         return []
+
+    def variables(self) -> dict[str, str]:
+        return {}
+
+    def count(self, tokens: int, cost: float | None) -> None:
+        """What this start of the command has used so far, so that a run which is killed still counts."""
+        before = self._before
+        self.job.count((before.tokens or 0) + tokens, (before.cost or 0) + (cost or 0) or None)
 
     def read(self, line: str) -> None:
         self.job.record(Said.OUTPUT, line)
@@ -89,8 +107,7 @@ class Claude(_Events):
     costs: dict[str, float] = field(default_factory=dict)
 
     async def arguments(self, private: Path) -> list[str]:
-        # litellm, which has the prices, takes seconds to import, and other runs share this thread.
-        await asyncio.to_thread(import_module, "mustered.agents.runtimes.models")
+        await load_prices()
         job = self.job
         server = {"type": "http", "url": f"{job.url}/mcp", "headers": {"Authorization": f"Bearer {job.token}"}}
         options = {"alwaysLoad": True, "timeout": _TOOL_SECONDS * 1000}
@@ -98,7 +115,7 @@ class Claude(_Events):
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--mcp-config", str(private / "mcp.json"), "--strict-mcp-config"),
-            # Settings in the working folder are the agent's own writing.
+            # Settings in the working folder are the agent's own writing. Its CLAUDE.md comes in the briefing.
             *("--setting-sources", "user", "--permission-mode", "acceptEdits"),
             *("--allowedTools", "mcp__mustered__*,Bash", "--disallowedTools", "AskUserQuestion"),
             *("--max-budget-usd", f"{job.dollars_left:.2f}"),
@@ -121,13 +138,12 @@ class Claude(_Events):
             self._on_result(event)
 
     def _on_message(self, message: dict[str, Any]) -> None:
-        from mustered.agents.runtimes.models import cost_of_claude_message
+        from mustered.agents.runtimes import prices
 
         if usage := message.get("usage"):
-            # Counted as they come, so that a run which is killed still counts against the caps.
             self.tokens[message["id"]] = sum(n for key, n in usage.items() if key.endswith("_tokens") and n)
-            self.costs[message["id"]] = cost_of_claude_message(message.get("model", ""), usage) or 0
-            self.job.report(tokens=sum(self.tokens.values()), cost=sum(self.costs.values()) or None)
+            self.costs[message["id"]] = prices.of_claude_message(message.get("model", ""), usage) or 0
+            self.count(sum(self.tokens.values()), sum(self.costs.values()))
         for block in message["content"] if isinstance(message["content"], list) else ():
             if block["type"] == "text":
                 self.job.record(Said.MESSAGE, block["text"])
@@ -139,14 +155,12 @@ class Claude(_Events):
     def _on_result(self, event: dict[str, Any]) -> None:
         kinds = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
         tokens = sum(usage.get(kind, 0) for usage in event.get("modelUsage", {}).values() for kind in kinds)
-        self.job.report(
-            tokens=tokens or sum(self.tokens.values()), cost=event.get("total_cost_usd") or self.job.current.cost
-        )
+        self.count(tokens or sum(self.tokens.values()), event.get("total_cost_usd") or sum(self.costs.values()))
         said = str(event.get("result") or " ".join(event.get("errors", ())) or event["subtype"])
         if event["subtype"] == "error_max_turns":
             raise OutOfSteps
         if event["subtype"] == "error_max_budget_usd":
-            raise OverBudget("it reached the daily cap on money")
+            raise OverBudget("it used its share of the daily cap on money")
         self.succeeded = not event.get("is_error")
         if self.succeeded:
             self.job.report(reply=self.job.current.reply or event.get("result") or None)
@@ -157,7 +171,28 @@ class Claude(_Events):
 
 
 class Codex(_Events):
+    _counted: codex_usage.Used = (0, None)
+
+    @cached_property
+    def _meter(self) -> codex_usage.Meter:
+        return codex_usage.Meter(self.job.connection)
+
+    def variables(self) -> dict[str, str]:
+        return {"RUST_LOG": codex_usage.LOG_FILTER}
+
+    def read_error(self, line: str) -> None:
+        if self._meter.read(line):
+            self._count()
+        else:
+            super().read_error(line)
+
+    def _count(self) -> None:
+        if (used := self._meter.used) != self._counted:
+            self._counted = used
+            self.count(*used)
+
     async def arguments(self, _private: Path) -> list[str]:
+        await load_prices()
         settings = {
             "url": json.dumps(f"{self.job.url}/mcp"),
             "bearer_token_env_var": '"MUSTERED_TOKEN"',
@@ -165,11 +200,13 @@ class Codex(_Events):
             "default_tools_approval_mode": '"approve"',
             "tool_timeout_sec": str(_TOOL_SECONDS),
         }
-        # Inside Mustered's sandbox, Codex's own would only cut off the network that an operator has allowed.
-        sandbox = "danger-full-access" if self.job.connection.confined else "workspace-write"
         return [
-            *("exec", "--json", "--sandbox", sandbox, "--skip-git-repo-check", "--ephemeral"),
+            # Codex's own sandbox has no network, and lets it write neither to .git nor to a package manager's cache.
+            # It is in Mustered's, or an operator agreed that it is in none.
+            *("exec", "--json", "--sandbox", "danger-full-access", "--skip-git-repo-check", "--ephemeral"),
             *("-c", 'approval_policy="never"'),
+            # The briefing has AGENTS.md. Codex would read it again, wherever a link of that name leads.
+            *("-c", "project_doc_max_bytes=0"),
             *(part for key, value in settings.items() for part in ("-c", f"mcp_servers.mustered.{key}={value}")),
             *(("--model", self.job.connection.model) if self.job.connection.model else ()),
             "-",
@@ -190,9 +227,10 @@ class Codex(_Events):
         elif kind == "item.completed" and item["type"] == "file_change":
             self.step("edit", item.get("changes"))
         elif kind == "turn.completed":
-            self.succeeded, so_far = True, self.job.current
-            tokens = (so_far.tokens or 0) + event["usage"]["input_tokens"] + event["usage"]["output_tokens"]
-            self.job.report(tokens=tokens, reply=so_far.reply or "".join(self.tail[-1:]) or None)
+            self.succeeded = True
+            self._meter.finish(event["usage"])
+            self._count()
+            self.job.report(reply=self.job.current.reply or "".join(self.tail[-1:]) or None)
         elif kind in ("turn.failed", "error"):
             said = event.get("error", event)["message"]
             self.job.record(Said.OUTPUT, said)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -38,9 +38,11 @@ def environment(job: Job) -> dict[str, str]:
 
 
 @asynccontextmanager
-async def spawned(job: Job, argv: Sequence[str]) -> AsyncIterator[asyncio.subprocess.Process]:
+async def spawned(
+    job: Job, argv: Sequence[str], more_variables: Mapping[str, str]
+) -> AsyncIterator[asyncio.subprocess.Process]:
     job.folder.mkdir(parents=True, exist_ok=True)
-    variables = environment(job)
+    variables = {**environment(job), **more_variables}
     way = confinement.confined(job, argv, variables) if job.connection.confined else nullcontext((argv, variables))
     async with way as (argv, variables), _kept(job, argv, variables) as process:
         yield process

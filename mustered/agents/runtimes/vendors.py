@@ -86,3 +86,10 @@ def of(connection: Connection) -> Vendor | None:
     """An ACP agent is known by its name, as `claude-agent-acp` or `npx @google/gemini-cli`."""
     names = [Path(word).name for word in connection.command[:3]] if connection.preset is Preset.ACP else []
     return next((v for name in (connection.preset or "", *names) for v in ALL if v.name in name), None)
+
+
+def is_given_a_key(connection: Connection) -> bool:
+    """Then it pays by the token, and not with a plan."""
+    vendor = of(connection)
+    passed = (name for name in connection.env if vendor and name.startswith(vendor.keys) and name.endswith("_KEY"))
+    return any(map(os.environ.get, passed))
