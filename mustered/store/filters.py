@@ -55,7 +55,7 @@ class Filters:
             blob = files[path]
             assert blob
             stored = self._objects.data(blob)
-            if _sign_in(stored) == _family(name):
+            if _sign_in(stored) in (_CRYPT, name):
                 continue
             plain = self._smudge(path, blob, _sign_in(stored) or name)
             if _family(name) in _KNOWN or self._through(path, name, plain) != stored:
@@ -73,12 +73,10 @@ class Filters:
         is_text = paths.classify(path) is not None and not _is_attachment(path)
         return _family(name) == _CRYPT or (name not in ("", lfs.FILTER) and not is_text)
 
-    def is_encrypted(self, path: str, blob: Blob) -> bool:
-        return self.encrypts(path) or self._objects.data(blob).startswith(GIT_CRYPT)
-
     def fetch(self, files: Mapping[str, Blob]) -> None:
         """Get the content that only the remote's Git LFS has. Where that fails, reading the file says why."""
-        lacking = large_files.missing(self._objects, files.items()).values()
+        kept = [(path, files[path]) for path, name in self.names(files).items() if name == lfs.FILTER]
+        lacking = large_files.missing(self._objects, kept).values()
         wanted = [pointer for pointer in lacking if pointer.size <= limits.ATTACHMENT_BYTES]
         if wanted and self._commit and (remote := remotes.find(self._workspace)):
             try:
@@ -90,10 +88,9 @@ class Filters:
         """The file as a checkout has it. Raises Unfiltered where that cannot be had, or is past the limit."""
         if self._objects.is_oversized(blob):
             raise _too_large(path)
-        data = self._objects.data(blob)
-        name, sign = self.names([path]).get(path, ""), _sign_in(data)
-        if sign or (name and _is_attachment(path) and _family(name) not in _KNOWN):
-            data = self._smudge(path, blob, name if sign in (None, _family(name)) else sign or name)
+        name = self.names([path]).get(path, "")
+        is_filtered = name and (_is_attachment(path) or _family(name) in _KNOWN)
+        data = self._smudge(path, blob, name) if is_filtered else self._objects.data(blob)
         if len(data) > limits.ATTACHMENT_BYTES:
             raise _too_large(path)
         return data
@@ -113,9 +110,9 @@ class Filters:
 
     def _through(self, path: str, name: str, data: bytes) -> bytes:
         refusal = f"{path} has to be stored through the filter {name}"
-        if name != lfs.FILTER and not self._has(name, *_COMMANDS):
-            raise Unfiltered(f"{refusal}, which is not set up in this clone", hint=_advice(name))
-        if not self._has(name, "clean", "process") and name != lfs.FILTER:
+        if name != lfs.FILTER and not self._has(name, "clean", "process"):
+            if _family(name) == _CRYPT or not self._has(name, "smudge"):
+                raise Unfiltered(f"{refusal}, which is not set up in this clone", hint=_advice(name))
             return data
         stored = self._objects.data(
             Blob(self._git(path, name, refusal, "hash-object", "-w", "--stdin", stdin=data).decode().strip())
@@ -128,7 +125,7 @@ class Filters:
 
     def _smudge(self, path: str, blob: Blob, name: str) -> bytes:
         data, refusal = self._objects.data(blob), f"{path} is stored through the filter {name}"
-        if pointer := lfs.parse(data):
+        if name == lfs.FILTER and (pointer := lfs.parse(data)):
             return self._from_lfs(path, pointer)
         if name == lfs.FILTER or (_family(name) == _CRYPT and not data.startswith(GIT_CRYPT)):
             return data

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.settings import PROPOSALS
@@ -12,6 +14,7 @@ from mustered.store.disk import read_text
 from mustered.store.lfs import Pointer
 from mustered.store.objects import Blob, Delta, Objects
 from mustered.store.remotes import Remote
+from mustered.store.workspace import Workspace
 
 SETTINGS = ".lfsconfig"
 _ADDRESS = re.compile(rb"^[^#;\n]*url\s*=", re.IGNORECASE | re.MULTILINE)
@@ -35,6 +38,21 @@ def added(objects: Objects, tip: str, *known: str) -> set[Pointer]:
     # A blob that a partial clone never fetched came from the remote.
     blobs = {delta.new for delta in changes(objects, tip, *known) if delta.new and delta.new.id in objects.repo}
     return {each for blob in blobs if (each := pointer(objects, blob)) and lfs.has(objects.git_dir, each)}
+
+
+def of_the_board(workspace: Workspace) -> set[Pointer]:
+    """The content held here that the history of the branch and of its proposals points to."""
+    objects = Objects(workspace.git_dir)
+    head, own = workspace.head(), (f"refs/heads/{PROPOSALS}", "refs/mustered/rejected/")
+    proposed = [objects.resolve(ref) for ref in objects.repo.references if ref.startswith(own)]
+    return added(objects, head).union(*(added(objects, tip, head) for tip in proposed))
+
+
+def take_in(git_dir: Path, folder: Path) -> None:
+    """Store the files of a folder, each of which is named by its id."""
+    for file in folder.glob("*"):
+        with file.open("rb") as opened:
+            lfs.keep(git_dir, Pointer(file.name, file.stat().st_size), iter(partial(opened.read, 2**20), b""))
 
 
 def changes(objects: Objects, tip: str, *known: str) -> Iterator[Delta]:

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from mustered.actions.registry import ACTIONS
+from mustered.integrations.exporting.actions import ExportedFile, content
 from mustered.model.errors import Refused
 from mustered.store import git as store_git
 from mustered.store import grouping
@@ -99,6 +100,15 @@ def test_a_bare_repository_with_the_key_encrypts(ws, tmp_path):
     for key in ("clean", "smudge"):
         bare.git("config", f"filter.git-crypt.{key}", f"git-crypt {key}")
     assert text_of(bare, attach(bare, ref)) == SECRET and SECRET not in every_object(bare)
+
+
+def test_what_only_looks_filtered_is_read_as_it_is(ws):
+    """Or anyone could have the server decrypt a file by attaching it."""
+    encrypt(ws, "*.pdf")
+    ref, pointer = ws.new(), b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 3\n" % (b"a" * 64)
+    given = {attach(ws, ref, "copy.bin", data): data for data in (stored(ws, attach(ws, ref)), pointer)}
+    files = {file["path"]: content(ExportedFile(**file)) for file in ws.do("export_workspace")["files"]}
+    assert given.items() <= files.items()
 
 
 def test_the_checkout_beside_code_uses_the_clones_key(tmp_path):

@@ -1,12 +1,12 @@
 """A board that keeps pictures in Git LFS."""
 
 import base64
-import shutil
 
 import pytest
 
 from mustered.model.errors import MusteredError, Refused
 from tests.support.attachments import PICTURE, attach, needs, stored
+from tests.support.code_host import code_host
 from tests.support.hosted import Hosted
 
 
@@ -71,16 +71,16 @@ def test_a_pointer_that_went_without_its_content_stops_nothing_and_is_made_whole
 
 
 def test_no_pointer_goes_before_its_content_also_to_the_proposal_for_a_protected_branch(team):
-    before, _ = team.remote.head, by_hand(team.ana)
-    shutil.rmtree(team.remote.path / "lfs", ignore_errors=True)
-    obstacle = team.remote.write("lfs", "")
-    with pytest.raises(MusteredError, match="lfs"):
-        team.ana.do("sync")
-    assert team.remote.head == before and "lfs" in team.ana.cli("sync", "--status").output
-    obstacle.unlink()
-    team.protect()
-    assert team.ana.do("sync")["proposal"]
-    assert on_remote(team) == {PICTURE}
+    ana, before, _ = team.ana, team.remote.head, by_hand(team.ana)
+    with code_host(team.remote, "pass") as host:
+        ana.git("remote", "set-url", "origin", f"{host.url}/app.git")
+        ana.git("config", "credential.helper", "!echo username=ana; echo password=pass; :")
+        host.is_full = True
+        with pytest.raises(MusteredError, match="Over the data quota"):
+            ana.do("sync", yes=True)
+        assert team.remote.head == before and "quota" in ana.do("get_sync")["trouble"]
+        host.is_full, _ = False, team.protect()
+        assert ana.do("sync")["proposal"] and on_remote(team) == {PICTURE}
 
 
 def test_a_commit_cannot_choose_the_server(team, tmp_path):

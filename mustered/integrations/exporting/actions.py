@@ -148,7 +148,6 @@ def _files(
     objects = Objects(workspace.git_dir)
     filters = Filters(workspace, objects, commit, writing=False)
     blobs = {delta.path: delta.new for delta in objects.diff(None, commit) if delta.new and travels(delta.path, board)}
-    filters.names(blobs)  # Git is asked about them all at once.
     filters.fetch(blobs)
     for path, blob in blobs.items():
         if not blob.is_file:
@@ -159,7 +158,7 @@ def _files(
         except Unfiltered as error:
             left_out.append(error.message)
             continue
-        if filters.is_encrypted(path, blob):
+        if filters.encrypts(path):
             encrypted.append(path)
         try:
             yield ExportedFile(path, text=data.decode())
