@@ -64,12 +64,14 @@ class Live:
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
         self._held.enter_context(pool.keeping())
+        self._looking = asyncio.create_task(self._keep_looking())
+        if self.workspace.is_read_only:  # `mustered mcp` can still read.
+            return self
         self._held.enter_context(presence.watching(self.workspace.git_dir, self.workspace.private))
         await asyncio.to_thread(self.watcher.catch_up)
         self._state_inode = pool.inode_of(state.file(self.workspace))
         self.watcher.start()
         self._syncer.start()
-        self._looking = asyncio.create_task(self._keep_looking())
         if self._dispatcher:
             self._dispatcher.start()
         return self
@@ -77,8 +79,9 @@ class Live:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
         self._looking.cancel()
-        await _in_time("the daemon's last pass", self.watcher.stop)
-        await _in_time("the last sync", self._push_the_rest)
+        if not self.workspace.is_read_only:
+            await _in_time("the daemon's last pass", self.watcher.stop)
+            await _in_time("the last sync", self._push_the_rest)
         self._held.close()
 
     async def close(self) -> None:
@@ -109,7 +112,8 @@ class Live:
         if not action.waits:
             with logs.about(run=caller.run_id):
                 work = self.performer.perform(action, caller, arguments)
-                return await (work if action.method == "GET" else patience.unless_cancelled(work))
+                # A repeat with the same idempotency key must not start beside a first try that may still land.
+                return await (work if action.method == "GET" else patience.unless_cancelled(work, outwait=True))
 
         def attempt() -> Json:
             self.watcher.catch_up()

@@ -42,10 +42,16 @@ def connect(path: Path, mode: int = 0o666, within: Path | None = None) -> sqlite
         return db
 
 
-def connect_to_read(path: Path | None) -> sqlite3.Connection:
-    """In a folder that cannot be written. Without a `path`, it is an empty database in memory."""
-    if path is None:
-        return _open(":memory:")
+def in_memory(original: sqlite3.Connection | None = None) -> sqlite3.Connection:
+    """A copy, or an empty database."""
+    db = _open(":memory:")
+    if original:
+        original.backup(db)
+    return db
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """It writes nothing, so the folder may be read-only."""
     # SQLite cannot make a log there. Where there is none, nobody has the file open, and it holds everything.
     return _open(f"{path.as_uri()}?{'mode=ro' if Path(f'{path}-wal').exists() else 'immutable=1'}")
 

@@ -53,6 +53,11 @@ def is_locked(path: Path) -> bool:
     return False
 
 
+def is_holder_suspended(lock: Path) -> bool:
+    haste.refuse()
+    return bool((holder := holders.named_in(lock)) and holder.is_suspended)
+
+
 def stuck_locks(folder: Path) -> Iterator[Busy]:
     """Each lock there whose holder is suspended, and the write lock if it has been held for minutes."""
     for lock in sorted(folder.glob("*.lock")):

@@ -44,8 +44,12 @@ def explained(folder: Path) -> Iterator[None]:
     except Exception as error:
         if is_busy(error):
             raise holders.busy("the state or an index", holders.suspended_in(folder)) from None
-        if is_the_disks(error) or (os.strerror(errno.EACCES) in str(error) and is_read_only(_private(folder))):
+        is_denied = os.strerror(errno.EACCES) in str(error)
+        if is_the_disks(error) or (is_denied and is_read_only(_private(folder))):
             raise disk_failed(folder, error) from None
+        if is_denied and str(folder) in str(error):
+            hint = "give this user its files, as after a command that was run with sudo"
+            raise DiskFailed(f"this user lacks a permission in the workspace: {error}", hint) from None
         if re.search(_MISSING, str(error)):
             hint = "if it was cloned with --filter=tree:0, clone it again without that; otherwise see `git fsck`"
             raise MusteredError(f"{folder} lacks an object that its history needs: {error}", hint) from None

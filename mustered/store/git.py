@@ -83,7 +83,7 @@ def _attempt(
         if timeout is None:
             return subprocess.run(argv, input=stdin, capture_output=True, env=variables, check=False)
         command, wait = _command(args), patience.Wait(timeout)
-        if command == "push":
+        if command == "push" or timeout > NETWORK_SECONDS:  # Such as a first fetch, which may outlast any client.
             patience.land()
         # Work in a checkout is given its time whatever happens, since it would be left half done.
         is_over = wait.is_over if command in _REMOTE_COMMANDS else lambda: wait.seconds >= timeout

@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from mustered.model.errors import Busy
 from mustered.store import haste, presence
-from mustered.store.database import atomic, begin_writing, get_meta, is_corruption, open_cache
-from mustered.store.disk import WRITE_LOCK, folder_locked, locked
+from mustered.store.database import atomic, begin_writing, get_meta, in_memory, is_corruption, open_cache
+from mustered.store.disk import WRITE_LOCK, folder_locked, is_holder_suspended, locked
 from mustered.store.failures import explained
 from mustered.store.workspace import Workspace, read_ref
 
@@ -93,10 +93,13 @@ def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]
     path = cache_path(workspace, "board")
     if not path.exists():
         _prune(workspace)
-    with open_cache(path, _SCHEMA) as db:
+    with ExitStack() as held:
+        db = held.enter_context(open_cache(path, _SCHEMA))
         while True:
             head = workspace.head()
             if get_meta(db, "head") != head:
+                if not writing and is_holder_suspended(workspace.private / WRITE_LOCK):
+                    db = held.enter_context(closing(in_memory(db)))  # That writer holds the index too.
                 _catch_up(workspace, db)
             if writing:
                 begin_writing(db)

@@ -76,8 +76,10 @@ def serving(*clients: Client) -> Iterator[None]:
         _service.reset(token)
 
 
-async def unless_cancelled(write: Awaitable[T]) -> T:
-    """A thread cannot be cancelled. It is told that its client has left, and gives up where it still can."""
+async def unless_cancelled(write: Awaitable[T], *, outwait: bool = False) -> T:
+    """A thread cannot be cancelled. It is told that its client has left, and gives up where it still can.
+
+    With `outwait`, the cancellation is passed on only once the work has ended, one way or the other."""
     import asyncio
 
     client = Client()
@@ -88,7 +90,8 @@ async def unless_cancelled(write: Awaitable[T]) -> T:
     except asyncio.CancelledError:
         client.has_left = True
         work.add_done_callback(lambda done: done.cancelled() or done.exception())  # There is nobody to tell.
-        await asyncio.wait([work])  # A repeat of the request waits for this one to end.
+        if outwait:
+            await asyncio.wait([work])
         raise
 
 

@@ -60,7 +60,7 @@ def _open_to_read(path: Path) -> sqlite3.Connection:
         db = database.connect_to_read(path) if os.access(path, os.R_OK) else _without(path)
         if database.version(db) != len(MIGRATIONS) or not database.get_meta(db, "installation"):
             with closing(db) as stored:
-                stored.backup(db := database.connect_to_read(None))
+                db = database.in_memory(stored)
             _migrate(db, None)
             database.set_meta(db, "installation", database.get_meta(db, "installation") or _new_name())
     except sqlite3.DatabaseError as error:
@@ -81,7 +81,7 @@ def _warn_of(path: Path) -> None:
 def _without(path: Path) -> sqlite3.Connection:
     if os.path.lexists(path):
         _warn_of(path)
-    return database.connect_to_read(None)
+    return database.in_memory()
 
 
 def _notice_a_move(db: sqlite3.Connection, path: Path) -> None:

@@ -1,5 +1,6 @@
 """A workspace that cannot be written, on a read-only mount or for want of permission, each in a namespace."""
 
+import asyncio
 import ctypes
 import json
 import shutil
@@ -10,7 +11,9 @@ from pathlib import Path
 
 from mustered.actions.registry import ACTIONS
 from mustered.model.errors import MusteredError
+from mustered.server.live import Live
 from mustered.store import state
+from mustered.store.session import Caller
 from tests.faults.namespaces import run_apart
 from tests.support.clone import Clone, git
 
@@ -67,6 +70,11 @@ def failed_reads(ws):
                 yield action.name, error
 
 
+async def read_over_mcp(ws):
+    async with Live(ws.workspace) as live:
+        return (await live.toolbox(Caller("dev")).call("get_item", {"ref": "WEB-1"})).structured_content
+
+
 def main(ws):
     git(ws.path, "remote", "add", "origin", "../nowhere.git")
     ws.do("add_operator", handle="ana")
@@ -85,12 +93,15 @@ def main(ws):
     check(ws, expected, mounted)
     assert not (failed := [name for name, error in failed_reads(ws) if error.code == "disk_failed"]), failed
     assert answers(fresh, _READS[:1]) == answers(Clone(code), _READS[:1]) == expected[:1]
+    assert asyncio.run(read_over_mcp(ws))["title"] == "A zebra"
     subprocess.run(["umount", ws.path], check=True)
 
     with closing(state.connect(ws.workspace)):  # As while its server runs.
         drop_privileges()
-        subprocess.run(["chmod", "-R", "a-w", ws.path, Path.home()], check=True)
         try:
+            subprocess.run(["chmod", "-R", "a-w", ws.path / ".git/objects"], check=True)
+            assert "lacks a permission" in ws.json("new", "More", code=1)["error"]["message"]
+            subprocess.run(["chmod", "-R", "a-w", ws.path, Path.home()], check=True)
             check(ws, expected, "cannot be written by this user")
             state.file(ws.workspace).chmod(0)
             out, err = ws.spawn("list", "--json").communicate()

@@ -1,6 +1,7 @@
 """A process that holds a lock and does not go on, as after Ctrl-Z."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -29,7 +30,7 @@ from mustered.store import {module} as module
 def suspend(*args, real=module.{function}, **options):
     module.{function} = real
     result = real(*args, **options)
-    print(flush=True), os.kill(os.getpid(), signal.SIGSTOP)
+    os.kill(os.getpid(), signal.SIGSTOP)
     return result
 
 module.{function}, sys.argv[0] = suspend, "mustered"
@@ -43,7 +44,7 @@ def suspended(ws, after, *command):
     argv = [sys.executable, "-c", _SUSPENDING.format(module=module, function=function), "-C", ws.path, *command]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
         try:
-            process.stdout.readline()
+            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
             yield process
         finally:
             process.kill()
@@ -72,6 +73,13 @@ def test_a_suspended_write_is_named_by_other_writes_by_health_and_by_doctor(led,
             process.send_signal(signal.SIGCONT)
             assert process.wait(60) == 0
         assert (server.http().get("/healthz").status_code, led.refs()) == (200, [])
+
+
+def test_a_write_that_is_suspended_after_its_branch_has_moved_stops_neither_reads_nor_a_pause(led, impatient):
+    ref = led.new()
+    with suspended(led, "publish._append_reflogs", "delete", ref, "--yes"):
+        assert (led.refs(), "holds the write lock" in led.cli("doctor", code=1).stdout) == ([], True)
+        led.cli("pause")
 
 
 def test_a_waiting_command_says_for_whom_and_goes_on_once_the_lock_is_free(ws):
