@@ -45,7 +45,7 @@ class _News:
 def catch_up(session: Session) -> None:
     """Call this before reading or writing what belongs to a board. A run starts only after a pass, which has."""
     db, workspace = session.state, session.workspace.on(session.workspace.main_branch(session.view.settings))
-    if get_meta(db, _CHECKED) == workspace.head():
+    if workspace.is_read_only or get_meta(db, _CHECKED) == workspace.head():
         return
     with atomic(db):
         head = workspace.head()
