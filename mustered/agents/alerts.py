@@ -41,6 +41,7 @@ def alert(
     """It reaches their inbox and their linked Telegram or Slack, with a link to `page` (a path) or else the item.
 
     One who is away finds it in their inbox alone, and whoever stands in for them is told, unless it is `personal`.
+    An alert of something that can be mended needs a rule for its `once` in `daemon/causes.py`, which withdraws it.
     """
 
     def tell(person: Member, words: str, *, relay: bool = True) -> None:

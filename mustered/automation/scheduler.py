@@ -67,6 +67,11 @@ def _look(session: Session, confirmed: datetime | None) -> datetime:
     return min([*dues, session.now + (_RETRY if slots.firing(db) else timers.LOOK)])
 
 
+def waits_since(session: Session) -> str | None:
+    """Since when slots wait for the remote to confirm the lead."""
+    return doubt.since if (doubt := _DOUBT.get(session.state, "doubt")) else None
+
+
 def _confirm_lead(session: Session) -> bool:
     """A clone that cannot ask waits, since another may have taken over. Syncing first brings in a teammate's pause."""
     from mustered.actions import syncing

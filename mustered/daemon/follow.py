@@ -7,7 +7,7 @@ from mustered.actions.repair import follow_parents, mend
 from mustered.agents import endings, leadership, queue, removed_boards
 from mustered.agents.leadership import CURSOR
 from mustered.automation import rounds
-from mustered.daemon import news, receipts, rewinding, syncer, telling, waking, watchdog
+from mustered.daemon import causes, news, receipts, rewinding, syncer, telling, waking, watchdog
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
 from mustered.model.frozen import frozen
@@ -107,6 +107,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
             news.remember(tx.state, fresh)
             set_meta(tx.state, CURSOR, tx.base)
         watchdog.look(tx)
+        causes.withdraw_outdated(tx)
         set_meta(tx.state, _DEFERRED, "\n".join(avoid))
     if cursor != tx.base:
         # The ref keeps the cursor's commit from being pruned after a force-push.
@@ -125,6 +126,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
             if routines.unended(tx.state):
                 with atomic(tx.state):
                     rounds.abandon(tx, leader)
+            causes.withdraw_outdated(tx)
         leadership.require_lead(tx)
     leadership.name_this_leader(tx)
     did = tx.said()

@@ -43,7 +43,9 @@ def tell(session: Session, news: News) -> None:
     handed_by = _who_handed_over(entries)
     for item_id in dict.fromkeys(change.item_id for entry in entries for change in entry.changes if change.item_id):
         reminders.follow(session, item_id, handed_by.get(item_id))
-        if item_id in handed_by or not any(item.is_open for item in session.view.matching(item_id)):
+        if not (found := session.view.matching(item_id)):
+            notices.withdraw(session.state, item_id, *NoticeKind)
+        elif item_id in handed_by or not any(item.is_open for item in found):
             notices.withdraw(session.state, item_id, NoticeKind.ASSIGNMENT, NoticeKind.REVIEW)
     arrived = ((item, by) for item_id, by in handed_by.items() for item in session.view.matching(item_id))
     _send(session, [*(t for item, by in arrived for t in _arrival(session, item, by)), *_mentions(session, news)])

@@ -24,6 +24,9 @@ class NoticeKind(StrEnum):
 ASKING = (NoticeKind.QUESTION, NoticeKind.APPROVAL)
 """The inbox lists the question or the approval itself, so these notices are only for Telegram and Slack."""
 _MARK_READ = "UPDATE notices SET read = 1 WHERE read = 0"
+_GONE = "gone "
+"""Starts the key of a notice that was withdrawn unread."""
+_MOST_JUDGED = 500
 
 
 @frozen
@@ -54,6 +57,11 @@ def tell(
     # Even an ignored insert writes the next id, and every write wakes the chores, the dispatcher and open pages.
     if db.execute("SELECT 1 FROM notices WHERE member_id = ? AND key = ?", (member.id, once)).fetchone():
         return
+    if db.execute("SELECT 1 FROM notices WHERE member_id = ? AND key = ?", (member.id, _GONE + once)).fetchone():
+        # Its cause is back. So is the notice, and the phone is spared a second message.
+        again = "UPDATE notices SET key = ?, text = ?, created = ?, read = 0 WHERE member_id = ? AND key = ?"
+        db.execute(again, (once, text, stamp(now), member.id, _GONE + once))
+        return
     query = "INSERT OR IGNORE INTO notices (member_id, key, kind, text, item_id, page, created, relayed)"
     row = (member.id, once, kind, text, item_id, page, stamp(now), not relay)
     db.execute(f"{query} VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
@@ -79,6 +87,22 @@ def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None
 def withdraw(db: sqlite3.Connection, item_id: str, *kinds: NoticeKind) -> None:
     """What they said of the item no longer holds, so they count as read."""
     db.executemany(f"{_MARK_READ} AND item_id = ? AND kind = ?", [(item_id, kind) for kind in kinds])
+
+
+def unread_with_a_cause(db: sqlite3.Connection) -> list[tuple[str, Notice]]:
+    """The latest that may stop being true with no change to an item, newest first, each with its member's id."""
+    kinds = (NoticeKind.ALERT, NoticeKind.PROBLEM, NoticeKind.APPROVAL, NoticeKind.REVIEW, NoticeKind.ASSIGNMENT)
+    query = (
+        "SELECT * FROM notices INDEXED BY notices_unread WHERE read = 0 "
+        "AND (kind IN (?, ?, ?, ?) OR (kind = ? AND item_id IS NULL)) ORDER BY id DESC LIMIT ?"
+    )
+    return [(row["member_id"], _notice(row)) for row in db.execute(query, (*kinds, _MOST_JUDGED))]
+
+
+def withdraw_one(db: sqlite3.Connection, notice: Notice) -> None:
+    """It counts as read, until it is told again."""
+    query = "UPDATE OR IGNORE notices SET read = 1, key = ? WHERE id = ? AND read = 0 AND created = ?"
+    db.execute(query, (_GONE + notice.key, notice.id, notice.created))
 
 
 def unrelayed(db: sqlite3.Connection) -> dict[str, list[Notice]]:

@@ -8,6 +8,7 @@ from mustered.store import credentials, runs
 from mustered.store.session import DAEMON, Session
 from tests.support import routines
 from tests.support.chat import connect
+from tests.support.notices import standing
 
 
 def inbox(ws, by=None):
@@ -100,11 +101,12 @@ def test_a_sync_that_keeps_failing_alerts_once_an_outage_and_a_blip_never(team):
             ana.tick(), ana.wait(minutes=3), ana.tick()
         ana.wait(hours=8), ana.tick()
         remote.with_suffix(".gone").rename(remote)
+        told = ana.alerts()
         ana.do("sync")
-        return len(ana.alerts())
+        assert standing(ana) == []
+        return [text.startswith("The board is not syncing: ") for text in told]
 
-    assert [outage(2), outage(5), outage(3)] == [0, 1, 2]
-    assert ana.alerts()[0].startswith("The board is not syncing: ")
+    assert [outage(2), outage(5), outage(3)] == [[], [True], [True]]
 
 
 @pytest.mark.parametrize("who", ["ana", "bo"])

@@ -12,6 +12,7 @@ from mustered.integrations.splitting import split
 from mustered.integrations.telegram import sending
 from mustered.store import state
 from tests.support.clone import eventually
+from tests.support.notices import standing
 from tests.support.services import Reply
 from tests.support.telegram import TOKEN, refusal
 
@@ -87,7 +88,7 @@ def test_a_refusal_is_kept_and_shown_to_its_person_until_it_is_retried_or_dismis
     telegram.blocked_by.add(2)
     led.new("First", assignee="bo"), led.new("Second", assignee="bo"), phone.deliver()
     cause = "Telegram says “Forbidden: bot was blocked by the user”"
-    assert led.alerts("bo") == [f"A message to bo's Telegram was not delivered: {cause}"]
+    assert standing(led, "bo") == [f"A message to bo's Telegram was not delivered: {cause}"]
     assert [line.split("\t")[3::2] for line in led.cli("alerts", "outbox", "--as", "bo").stdout.splitlines()] == [
         ["failed", cause]
     ] * 2
@@ -96,6 +97,7 @@ def test_a_refusal_is_kept_and_shown_to_its_person_until_it_is_retried_or_dismis
     telegram.blocked_by.clear()
     led.cli("alerts", "retry", "--as", "bo")
     assert phone.news(2) == ["WEB-1: ana assigned you “First”", "WEB-2: ana assigned you “Second”"]
+    assert standing(led, "bo") == []
     post(led, 99, "to nobody"), phone.deliver()
     assert [d["to"] for d in led.do("list_deliveries")["items"] + led.do("list_deliveries", by="bo")["items"]] == ["99"]
     assert "1 not delivered: Telegram says “Bad Request: chat not found”" in str(led.do("doctor"))

@@ -10,6 +10,7 @@ from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refus
 from mustered.store import transaction
 from mustered.store.session import DAEMON, Session
 from tests.support import chat
+from tests.support.notices import standing
 from tests.support.services import Reply
 from tests.support.telegram import OTHER_TOKEN, TOKEN, Phone, refusal
 
@@ -196,11 +197,11 @@ def test_polling_waits_as_told_and_a_lasting_conflict_alerts_the_operators_once(
     for minutes, alerts in ((1, 0), (5, 1), (5, 1)):
         led.wait(minutes=minutes), phone.listen()
         assert len(led.alerts()) == alerts
-    assert "another program reads this bot's messages" in led.alerts()[0]
+    assert "another program reads this bot's messages" in standing(led)[0]
     assert findings(led)[0][0] == "fault"
     telegram.webhook = ""
     led.wait(minutes=1), phone.listen()
-    assert led.do("get_telegram")["trouble"] is None
+    assert (led.do("get_telegram")["trouble"], standing(led)) == (None, [])
 
 
 def test_a_server_that_is_not_telegram_is_named_without_the_token(led, telegram):

@@ -7,6 +7,7 @@ import pytest
 
 from mustered.model.errors import Forbidden
 from tests.support.hosted import Hosted
+from tests.support.notices import standing
 from tests.support.routines import add, answer, firings, follow
 
 
@@ -94,9 +95,10 @@ def test_a_commit_that_gives_the_routine_another_agent_holds_its_webhook(led, po
     led.write("routines/digest.md", "---\nagent: qa\n---\nAnother routine, squashed into one commit.\n"), led.commit()
     follow(led)
     assert (post("1").status_code, led.work("qa")["run"], firings(led)[0]["status"]) == (409, None, "failed")
-    assert any("until it has a new secret" in alert for alert in led.alerts())
+    assert any("until it has a new secret" in alert for alert in standing(led))
     assert "made for dev without the sandbox" in led.cli("routine", "show", "digest").stdout
     led.git("revert", "--no-edit", "HEAD")
     assert post("2").status_code == 202
+    assert not any("until it has a new secret" in alert for alert in standing(led))
     led.do("update_routine", name="digest", agent="qa")
     assert post("3", led.do("create_routine_webhook", name="digest")["secret"]).status_code == 202

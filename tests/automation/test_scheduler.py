@@ -7,6 +7,7 @@ from mustered.automation import recurring
 from mustered.automation.slots import KEPT
 from mustered.model.errors import Refused
 from tests.support.clone import Clone
+from tests.support.notices import standing
 from tests.support.team import Team
 from tests.support.timing import Jobs, Timeless, at_seven
 
@@ -141,7 +142,9 @@ def test_a_clock_that_is_far_behind_fires_nothing_and_tells_a_person(daily):
     daily.at("08:00", "2029-01-07")
     daily.at("08:00", "2029-01-08")
     assert filed(daily) == []
-    assert ["clock went back" in alert for alert in daily.alerts()] == [True]
+    assert ["clock went back" in alert for alert in standing(daily)] == [True]
+    daily.at("08:00", "2039-01-08")
+    assert standing(daily) == []
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -243,10 +246,11 @@ def test_a_leader_that_cannot_reach_its_remote_waits_and_says_so(pair, jobs):
     ana.at("08:00")
     assert ana.alerts() == []
     ana.at("09:00")
-    assert any(alert.startswith("Schedules wait until the remote") for alert in ana.alerts())
+    assert any(alert.startswith("Schedules wait until the remote") for alert in standing(ana))
     away.rename(remote)
     ana.at("09:01")
     assert outcomes(ana, "job") == ["01-07T08:00 missed", "01-07T09:00 fired"]
+    assert not any(alert.startswith("Schedules wait") for alert in standing(ana))
 
 
 def test_a_pause_that_a_teammate_pushed_counts_before_a_slot_fires(daily):

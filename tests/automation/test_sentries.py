@@ -4,6 +4,7 @@ from mustered.agents import endings
 from mustered.model.runs import Failure, RunFailed
 from mustered.store import runs
 from mustered.store.session import DAEMON, Session
+from tests.support.notices import standing
 from tests.support.routines import add, answer, fire, firings, follow, receipts
 
 
@@ -38,6 +39,8 @@ def test_a_malformed_reply_keeps_the_old_memory_and_is_no_change(sentry):
         fire(sentry, "I forgot.")
     assert sentry.alerts() == ["The sentry digest cannot watch: its last 3 replies had no SENTRY line."]
     assert memory(sentry)["line"] == "v1"
+    sentry.wait(minutes=1), fire(sentry, "SENTRY: v1")
+    assert standing(sentry) == []
 
 
 def test_a_sentry_that_fails_to_run_notifies_its_people(sentry):
@@ -55,9 +58,9 @@ def test_a_sentry_whose_subscription_is_spent_says_so_and_goes_on_later(sentry):
     run, spent = sentry.work("dev")["run"]["id"], RunFailed(Failure.SUBSCRIPTION, "Limit reached")
     Session.run(sentry.workspace, DAEMON, lambda session: endings.fail(session, runs.get(session.state, run), spent))
     follow(sentry)
-    assert sentry.alerts()[0] == "The sentry digest cannot watch just now: Limit reached"
+    assert standing(sentry)[0] == "The sentry digest cannot watch just now: Limit reached"
     sentry.wait(minutes=61), answer(sentry, "SENTRY: v1")
-    assert [firing["status"] for firing in firings(sentry)] == ["completed"]
+    assert ([firing["status"] for firing in firings(sentry)], standing(sentry)) == (["completed"], [])
 
 
 def test_a_new_leader_remembers_and_a_new_routine_of_that_name_does_not(sentry, tmp_path):

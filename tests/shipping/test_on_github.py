@@ -9,6 +9,7 @@ from mustered.model.errors import Forbidden, Refused
 from tests.support.clone import Clone, eventually, git
 from tests.support.github import github_service
 from tests.support.hosted import Hosted
+from tests.support.notices import standing
 from tests.support.project import Project
 
 
@@ -83,7 +84,9 @@ def test_failed_checks_send_a_task_back_once_for_each_commit_and_not_for_ever(pr
         ws.drain()
         shop.add_check(shop.commit(f"task/{ref}", {"app.py": str(n)}), "tests", "failure")
         project.look()
-    assert (len(said(ws, ref)), ws.queued(), ["keep failing" in alert for alert in ws.alerts()]) == (5, [], [True])
+    assert (len(said(ws, ref)), ws.queued(), ["keep failing" in alert for alert in standing(ws)]) == (5, [], [True])
+    shop.add_check(shop.commit(f"task/{ref}", {"app.py": "mended"}), "tests", "success"), project.look()
+    assert standing(ws) == []
 
 
 def test_a_collaborators_review_wakes_the_author_and_a_strangers_does_not(project, shop):

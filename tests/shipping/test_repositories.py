@@ -11,6 +11,7 @@ import pytest
 from mustered.actions import inputs
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unreachable
 from tests.support.clone import MUSTERED, Clone, git
+from tests.support.notices import standing
 from tests.support.project import Project, code_repository
 from tests.support.services import Reply, http_service
 
@@ -136,9 +137,11 @@ def test_a_repository_that_stays_out_of_reach_is_reported_once(project):
     assert ws.alerts() == []
     for _ in range(4):
         project.look()
-    (alert,) = ws.alerts()
+    (alert,) = standing(ws)
     assert "cannot be followed" in alert
     assert [f["level"] for f in ws.do("doctor")["items"] if f["topic"] == "repository of WEB"] == ["fault"]
+    project.origin.path.with_name("gone").rename(project.origin.path), project.look()
+    assert standing(ws) == []
 
 
 def test_a_shallow_checkout_with_a_submodule_takes_a_merge(led, tmp_path):

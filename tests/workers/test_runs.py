@@ -18,6 +18,7 @@ from mustered.workers import line
 from tests.support.clone import Clone, eventually
 from tests.support.connector import SECRET, hosting_service
 from tests.support.hosted import Hosted
+from tests.support.notices import standing
 from tests.support.processes import browsers
 from tests.support.project import code_repository
 from tests.support.sandboxes import needs_bubblewrap, send, site
@@ -255,6 +256,7 @@ def test_with_no_worker_runs_wait_and_a_person_is_told_and_revoking_a_key_cuts_i
     key = led.cli("worker-key", "create", "--name", "Builders").stdout.strip()
     worker = hire(server, "one", "--concurrency", "8", key=key, DEPLOY_TOKEN="only-on-the-worker-123").ready()
     running(led, "Given [secret]")
+    assert standing(led) == []
     assert [comment["body"] for comment in eventually(lambda: led.get(ref)["comments"])] == ["[secret]"]
     assert "concurrent_runs=8" in led.cli("doctor").stdout
     key_id, *_, name, seen = led.cli("worker-key", "list").stdout.strip().split("\t")

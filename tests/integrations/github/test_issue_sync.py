@@ -7,6 +7,7 @@ from mustered.model.errors import Forbidden, Refused
 from tests.support.clone import eventually
 from tests.support.emulator import emulator
 from tests.support.github.world import PERMISSIONS, Refusal, app_pem
+from tests.support.notices import standing
 
 PATCH = "PATCH /repos/{owner}/{repo}/issues/{issue_number}"
 CHORE = "integrations.github.issue_sync"
@@ -168,7 +169,7 @@ def test_a_refused_close_is_told_and_tried_again_and_only_an_operator_switches_i
     ws.move("WEB-1", "done")
     hub.refusing_once[PATCH] = Refusal(403, "Repository was archived so is read-only.")
     ws.chore(CHORE)
-    assert "archived" in ws.cli("github", "issues", "status").stdout and "archived" in ws.alerts()[0]
+    assert "archived" in ws.cli("github", "issues", "status").stdout and "archived" in standing(ws)[0]
     look(ws)
     assert (issue.state, ws.get("WEB-1")["status"]) == ("closed", "done")
 
@@ -295,4 +296,6 @@ def test_it_goes_on_with_another_credential_and_a_move_to_another_github_is_told
     assert (ws.get("WEB-2")["title"], patches(hub), ws.alerts()) == ("Second", 1, [])
     ws.do("set_github_token", token=hub.personal_token("ana"), url=hub.url.replace("127.0.0.1", "localhost"), yes=True)
     assert ws.do("list_issue_syncs")["items"] == []
-    assert ["no longer follows the issues of acme/shop" in alert for alert in ws.alerts()] == [True]
+    assert ["no longer follows the issues of acme/shop" in alert for alert in standing(ws)] == [True]
+    ws.do("start_issue_sync", repository="acme/shop")
+    assert standing(ws) == []

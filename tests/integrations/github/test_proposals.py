@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.clone import Clone, git
+from tests.support.notices import standing
 
 CHORE = "integrations.github.proposals"
 
@@ -79,7 +80,7 @@ def test_doctor_finds_that_the_server_cannot_push_or_open_pull_requests(hub, sho
     led.do("sync", yes=True)
     led.do("create_item", title="An idea", propose=True)
     led.chore(CHORE)
-    assert ["do not cover acme/board" in alert for alert in led.alerts()] == [True]
+    assert ["do not cover acme/board" in alert for alert in standing(led)] == [True]
     board.people["ana"] = "read"
     found = findings(led)
     assert [(level, text.partition(":")[0]) for level, text in found] == [

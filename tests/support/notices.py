@@ -1,0 +1,8 @@
+"""What is left in an inbox once the daemon has judged it."""
+
+from mustered.daemon import chores
+
+
+def standing(ws, by=None):
+    chores.do(ws.workspace, "daemon.causes")
+    return ws.alerts(by)
