@@ -53,6 +53,11 @@ def follow(session: Session, item_id: str, by: str | None = None) -> None:
             notices.tell(db, holder, NoticeKind.QUESTION, text, session.now, once=once, item_id=item_id)
 
 
+def waits_since(session: Session, item_id: str) -> str | None:
+    """When the question reached the person who has it."""
+    return wait.since if (wait := _WAITS.get(session.state, item_id)) else None
+
+
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         due = [moment for item_id in _WAITS.all(session.state) if (moment := _press(session, item_id))]

@@ -28,6 +28,7 @@ CHORES = (
     "integrations.github.issue_sync",
     "shipping.following",
     "daemon.heartbeat",
+    "daemon.causes",
 )
 """Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the
 state also calls it, so it must be cheap when there is nothing to do."""
