@@ -118,7 +118,8 @@ class Filters:
             Blob(self._git(path, name, refusal, "hash-object", "-w", "--stdin", stdin=data).decode().strip())
         )
         if (pointer := lfs.parse(stored)) and lfs.has(self._objects.git_dir, pointer):
-            sync(file := lfs.file(self._objects.git_dir, pointer), *file.parents[:3])  # git-lfs does not.
+            file = lfs.file(self._objects.git_dir, pointer)
+            sync(file, *file.parents[:3])  # git-lfs does not.
         if data and _family(name) == _CRYPT and not stored.startswith(GIT_CRYPT):
             raise Unfiltered(f"{refusal}, which does not encrypt in this clone", hint=_advice(name))
         return stored
