@@ -16,6 +16,7 @@ from mustered.agents import leftovers
 from mustered.agents.machines import Here, operation
 from mustered.agents.network import bridge
 from mustered.agents.network.inlet import Inlet
+from mustered.agents.runtimes import warden
 from mustered.agents.sandbox import confining, engines, outlet
 from mustered.agents.sandbox.confining import Cell
 from mustered.agents.sandbox.engines import Sandbox
@@ -97,6 +98,7 @@ class Execution:
                     name = "app" if self.inlet else "shell"
                     file = leftovers.container_file(self.workspace, self.run_id, sandbox.engine, name)
                     cell = replace(cell, container_file=file)
+                    held.enter_context(warden.guarding(self.workspace, self.run_id))
                     held.callback(leftovers.kill_container, file)
                 if sandbox.choices.network:
                     prefix, proxy = held.enter_context(outlet.opened(db, sandbox, cell))
@@ -125,6 +127,7 @@ class Execution:
                 stdin=script,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                env={**os.environ, leftovers.MARK: self.run_id},
                 start_new_session=True,
             )
         with process:
