@@ -16,7 +16,7 @@ from mustered.cli import logins, output
 from mustered.cli.logins import Login
 from mustered.model.errors import MusteredError, Unconfirmed
 from mustered.store import discovery, heartbeats, state
-from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 
 
@@ -88,7 +88,9 @@ class Invocation:
         workspace: Workspace | None = vars(self).get("workspace")
         if workspace and not self.as_json and state.file(workspace).exists():
             try:
-                line, silence = Session.run(workspace, DAEMON, lambda s: (sync_status.notice(s), heartbeats.warning(s)))
+                line, silence = Session.run(
+                    workspace, Caller(), lambda s: (sync_status.notice(s), heartbeats.warning(s))
+                )
             except MusteredError as error:  # The command itself is done, and must not seem to have failed.
                 output.note(f"warning: {error.message} ({error.hint})")
                 return
