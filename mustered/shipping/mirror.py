@@ -13,6 +13,7 @@ from subprocess import CompletedProcess
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from mustered.agents import removed_boards
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Repository
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreachable
@@ -58,6 +59,7 @@ class Mirror:
 
     @classmethod
     def of(cls, session: Session, board: str) -> "Mirror":
+        removed_boards.catch_up(session)
         repository = REPOSITORIES.get(session.state, board)
         if repository is None:
             raise NotFound(f"{board} has no repository", hint=f"attach one with: mustered board repo {board} URL")
