@@ -19,11 +19,13 @@ _MOST_COMMITS = 100
 
 
 def of_release(mirror: Mirror, pull: Pull) -> list[Member]:
-    """One for each of its issues."""
+    """One for each issue of an open release. On GitHub, its own rights decide."""
     session = mirror.session
+    if pull.url or not (pull.is_release and pull.is_open):
+        return []
     issues = [issue for each in code.items_of(session.state, pull) for issue in session.view.matching(each)]
     asker = session.view.members.get(pull.author)
-    return [found for issue in issues if pull.is_release and (found := of_issue(mirror, pull, issue, asker))]
+    return [found for issue in issues if (found := of_issue(mirror, pull, issue, asker))]
 
 
 def of_issue(mirror: Mirror, pull: Pull | None, issue: Item, asker: Member | None) -> Member | None:

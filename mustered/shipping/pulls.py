@@ -68,6 +68,8 @@ class PullDetail(PullShape):
     is_cut: bool
     """The diff goes on. Ask for one `path` at a time."""
     conflict: str | None
+    approvers: Sequence[str]
+    """Besides the admins, who may merge an open release that Mustered keeps."""
 
 
 @action(Permission.READ, "GET /pulls")
@@ -235,6 +237,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None) -> PullDetail:
         diff=session.mask.stored(diff)[:room],
         is_cut=len(diff) > room,
         conflict=conflict,
+        approvers=sorted({each.handle for each in approvers.of_release(mirror, pull)}),
     )
 
 

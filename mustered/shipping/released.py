@@ -19,34 +19,36 @@ _NOBODY, _NEVER = Identity(SYSTEM.name, SYSTEM.commit_email), datetime.fromtimes
 
 def base(mirror: Mirror, live: str, tip: str) -> str | None:
     """The commit against which `tip` shows just what the production commit `live` lacks."""
-    objects = mirror.objects
-    fork = objects.merge_base(live, tip)
-    if fork in (None, live, tip):
+    objects, fork = mirror.objects, mirror.objects.merge_base(live, tip)
+    if fork is None or fork in (live, tip):
         return fork
-    assert fork
-    carried, landed, number = fork, fork, 0
-    for pull in code.merged_releases(mirror.session.state, mirror.repository.id, _RELEASES_READ):
-        source, result = pull.carried or pull.head_commit, pull.merge_commit or pull.head_commit
-        if objects.is_ancestor(source, tip) and objects.is_ancestor(result, live):
-            if not (objects.is_ancestor(result, fork) or objects.is_ancestor(source, fork)):
-                carried, landed = source, result
-            number = pull.number
-            break
+    carried, landed, number = _last_release(mirror, live, tip, fork)
     if landed == live:
         return carried
+    newer = objects.commits(tip, carried)
     # A release that was made by hand is known by its content.
-    by_tree = {commit.tree_id: str(commit.id) for commit in objects.commits(tip, carried)}
+    by_tree = {commit.tree_id: str(commit.id) for commit in newer}
     for commit in objects.commits(live, landed):
-        if commit.tree_id in by_tree:
+        if commit.tree_id in by_tree and objects.is_ancestor(landed, str(commit.id)):
             carried, landed = by_tree[commit.tree_id], str(commit.id)
     # A task that merged production in was itself squashed, and only its pull request remembers that.
-    for task in code.merged_after(mirror.session.state, mirror.repository.id, number):
+    for task in code.merged_as(mirror.session.state, mirror.repository.id, number, [str(each.id) for each in newer]):
         head = task.carried or task.head_commit
-        is_in = objects.has(head) and objects.is_ancestor(task.merge_commit or head, tip)
-        had = objects.merge_base(live, head) if is_in else None
+        had = objects.merge_base(live, head) if objects.has(head) else None
         if had and had != fork and objects.is_ancestor(landed, had):
             carried = landed = had
     return carried
+
+
+def _last_release(mirror: Mirror, live: str, tip: str, fork: str) -> tuple[str, str, int]:
+    """The commit that it carried, the one that it became, and its number. Where history says as much, the fork."""
+    is_ancestor = mirror.objects.is_ancestor
+    for pull in code.merged_releases(mirror.session.state, mirror.repository.id, _RELEASES_READ):
+        carried, landed = pull.carried or pull.head_commit, pull.merge_commit or pull.head_commit
+        if is_ancestor(carried, tip) and is_ancestor(landed, live):
+            is_in_history = is_ancestor(landed, fork) or is_ancestor(carried, fork)
+            return (fork, fork, pull.number) if is_in_history else (carried, landed, pull.number)
+    return fork, fork, 0
 
 
 def tree(mirror: Mirror, live: str, tip: str) -> str:

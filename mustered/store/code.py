@@ -56,10 +56,10 @@ def merged_releases(db: sqlite3.Connection, repository: str, limit: int) -> list
     return sorted(found, key=lambda pull: -pull.number)
 
 
-def merged_after(db: sqlite3.Connection, repository: str, number: int) -> list[Pull]:
-    """Those with a higher number that are no releases."""
-    found = _pulls(db, "repository = ? AND number > ? AND +state = 'merged'", repository, number)
-    return [pull for pull in found if not pull.is_release]
+def merged_as(db: sqlite3.Connection, repository: str, after: int, commits: list[str]) -> list[Pull]:
+    """Those with a number above `after` that became one of these commits."""
+    where = "repository = ? AND number > ? AND json_extract(data, '$.merge_commit') IN (SELECT value FROM json_each(?))"
+    return _pulls(db, where, repository, after, json.dumps(commits))
 
 
 def has_ended_pull(db: sqlite3.Connection, repository: str, head_commit: str) -> bool:

@@ -24,3 +24,12 @@ def test_a_task_whose_branch_was_squashed_and_deleted_counts_as_merged(project):
     ref, _ = project.built()
     squash(project, f"task/{ref}", "develop"), project.origin.git("branch", "-D", f"task/{ref}"), project.look()
     assert project.ws.do("get_pull_request", ref=ref)["state"] == "merged"
+
+
+def test_going_back_to_what_an_earlier_release_had_is_not_taken_for_a_squash(project):
+    ws = project.ws
+    for text in ("One", "Two", "One"):
+        project.push_by_hand("develop", "README", text)
+        release = ws.do("open_release", ref=ws.new())
+        ws.do("merge_pull_request", ref=release["approval"], commit=release["commit"])
+        assert project.text("main", "README") == text
