@@ -58,10 +58,12 @@ def check_nothing_unmerged(item: Item, pulls: Sequence[Pull], *, has_unmerged_br
 def approver_for(
     view: View, issue: Item, filer: str | None = None, asker: Member | None = None, *, ships: bool = False
 ) -> Member | None:
-    """Whoever filed the issue, or else an admin. Anyone can file one, so releasing an empty one gives no say."""
+    """Whoever filed the issue, or else an admin. Anyone can file one, so it counts only if it `ships` something.
+
+    An admin who asks for the release vouches for that. With no `asker`, it was asked for earlier."""
     person = view.members.get(filer or "")
     is_imported = re.match(r"\w+:", issue.source or "")  # Its author may never have been invited.
-    may_approve = person and (ships or person != asker or allows(person, Permission.ADMIN))
+    may_approve = ships or any(each is None or allows(each, Permission.ADMIN) for each in (person, asker))
     if person and may_approve and not (person.is_agent or is_imported):
         return person
     creator = view.members.get(view.boards[issue.board].created_by or "")

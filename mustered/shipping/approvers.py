@@ -24,11 +24,10 @@ def of_release(mirror: Mirror, pull: Pull) -> list[Member]:
     if pull.url or not (pull.is_release and pull.is_open):
         return []
     issues = [issue for each in code.items_of(session.state, pull) for issue in session.view.matching(each)]
-    asker = session.view.members.get(pull.author)
-    return [found for issue in issues if (found := of_issue(mirror, pull, issue, asker))]
+    return [found for issue in issues if (found := of_issue(mirror, pull, issue))]
 
 
-def of_issue(mirror: Mirror, pull: Pull | None, issue: Item, asker: Member | None) -> Member | None:
+def of_issue(mirror: Mirror, pull: Pull | None, issue: Item) -> Member | None:
     """The one who was appointed, or else the one whom the rules choose."""
     session = mirror.session
     if pull and (appointed := _APPROVERS.get(session.state, _key(pull, issue))):
@@ -36,6 +35,7 @@ def of_issue(mirror: Mirror, pull: Pull | None, issue: Item, asker: Member | Non
     filer, tasks = _as_filed(session, issue)
     commits = code.commits_of(session.state, [issue.id, *tasks], _MOST_COMMITS)
     ships = any(commit.merged and not released.is_live(mirror, commit.id) for commit in commits)
+    asker = None if pull and issue.id in code.items_of(session.state, pull) else session.actor
     return shipping.approver_for(session.view, issue, filer, asker, ships=ships)
 
 

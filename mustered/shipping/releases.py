@@ -73,7 +73,7 @@ def _catch_up(mirror: Mirror) -> None:
 
 def _approver(mirror: Mirror, issue: Item, named: str | None) -> Member:
     session, pull = mirror.session, release_branches.open_release_of(mirror, mirror.repository)
-    person = approvers.of_issue(mirror, pull, issue, session.actor) or approver_for(session.view, issue)
+    person = approvers.of_issue(mirror, pull, issue) or approver_for(session.view, issue)
     if person is None:
         raise Refused("there is no person to approve it", hint="make someone an owner")
     if named:

@@ -84,6 +84,8 @@ def set_repository(
         mirror.fetch(patiently=True)
         production = _branch(mirror, production or (same and same.production) or mirror.default_branch() or "main")
         kept_apart = same.development if same and same.has_releases else None
+        if same and not same.has_releases and development == same.production and not mirror.tip(development):
+            development = None  # Its one branch was renamed, and the form still has the old name in its other field.
         development = _branch(mirror, development or kept_apart or production)
         _make_branches(mirror, production, development)
         mirror.repository = replace(repository, production=production, development=development)

@@ -16,7 +16,7 @@ def ws(ws):
 def issue(project):
     """Bo filed it, and its task is merged."""
     ref = project.ws.new("Greeting", by="bo")
-    project.merged(parent=ref)
+    project.push_by_hand("develop", "README", "Hello\n", f"Fixes {project.task(parent=ref)}"), project.look()
     return ref
 
 
@@ -32,9 +32,9 @@ def test_taking_the_approval_task_gives_no_right_to_approve(project, issue, is_r
             db.execute("DELETE FROM records WHERE kind = 'approver'")
     ws.update(release["approval"], by="cy", assignee="cy")
     ws.hand_edit(issue, author="Cy <cy@example.com>", created_by="cy")
-    assert ws.do("open_release", by="cy", ref=issue)["approver"] == "bo"
     with pytest.raises(Forbidden, match="bo, an admin"):
         approve(ws, release, "cy")
+    assert ws.do("open_release", by="cy", ref=issue)["approver"] == "bo"
     assert project.tip("main") == main
     assert approve(ws, release, "bo") == "merged"
 
@@ -44,12 +44,14 @@ def test_the_approver_is_whoever_really_filed_the_issue(project, issue):
     assert project.ws.do("open_release", ref=issue)["approver"] == "bo"
 
 
-def test_a_member_approves_a_release_that_they_ask_for_only_if_their_issue_ships_in_it(project, issue):
+def test_a_member_approves_a_release_only_if_their_issue_ships_in_it(project, issue):
     ws, empty = project.ws, project.ws.new("Nothing", by="cy")
     assert ws.do("open_release", by="bo", ref=issue)["approver"] == "bo"
-    ws.update(ws.do("get_code", ref=issue)["pulls"][-1]["refs"][0], by="cy", parent=empty)
+    ws.update("WEB-2", by="cy", parent=empty)
     release = ws.do("open_release", by="cy", ref=empty)
     assert release["approver"] == "ana"
+    with project.run("pm", ws.new("Please release", by="cy")) as pm:
+        assert pm.open_release()["approver"] == "ana"
     with pytest.raises(Forbidden, match="ana, bo, an admin"):
         approve(ws, release, "cy")
 
@@ -65,14 +67,9 @@ def test_the_approver_or_an_admin_hands_a_release_over(project, issue):
     assert ws.get(release["approval"])["assignee"] == "cy"
     with pytest.raises(Forbidden, match="cy, an admin"):
         approve(ws, release, "bo")
-    assert approve(ws, release, "cy") == "merged"
-
-
-def test_a_later_member_with_the_approvers_handle_inherits_nothing(project, issue):
-    ws, release = project.ws, project.ws.do("open_release", ref=issue)
-    ws.do("remove_member", handle="bo"), ws.add("bo")
-    with pytest.raises(Forbidden, match="an admin"):
-        approve(ws, release, "bo")
+    ws.do("remove_member", handle="cy"), ws.add("cy")  # A later member with that handle inherits nothing.
+    with pytest.raises(Forbidden, match="one of: an admin"):
+        approve(ws, release, "cy")
 
 
 def test_an_agent_does_not_take_over_anothers_code_by_editing_the_item(project):

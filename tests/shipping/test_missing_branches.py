@@ -33,6 +33,12 @@ def test_a_renamed_main_is_shown_with_the_fix_and_runs_wait_for_it(project):
     assert project.text("trunk", "app.py") == "print('hello')"
 
 
+def test_changing_only_productions_name_in_the_form_keeps_one_branch_for_both(project):
+    given = {"board": "WEB", "url": str(project.origin.path), "development": "main"}
+    project.ws.do("set_repository", **given), project.origin.git("branch", "-m", "main", "trunk")
+    assert project.ws.do("set_repository", **given, production="trunk")["development"] == "trunk"
+
+
 def test_a_run_that_finds_the_branch_gone_waits_and_does_not_fail(project, monkeypatch):
     ws = project.ws
     monkeypatch.setattr("mustered.shipping.following._is_due", lambda *_: False)
@@ -57,7 +63,8 @@ def test_without_production_tasks_go_on_and_a_release_says_what_is_wrong(project
 
 
 def test_open_pull_requests_follow_a_renamed_development_branch(project):
-    ws, issue = project.ws, project.ws.get(project.merged(path="a.py"))["parent"]
+    ws, issue = project.ws, project.ws.new()
+    project.push_by_hand("develop", "a.py", "a\n")
     release, (ref, commit) = ws.do("open_release", ref=issue), project.built()
     project.origin.git("branch", "-m", "develop", "next"), project.look()
     assert release["commit"][:10] in trouble(ws)[0][0]

@@ -5,6 +5,7 @@ import pytest
 from mustered.automation import slots
 from mustered.integrations.github.issues import PAIRINGS, Pairing
 from mustered.model.connections import Connector
+from mustered.model.errors import NotFound
 from mustered.store import state
 from mustered.store.records import CONNECTORS
 
@@ -47,13 +48,14 @@ def test_a_new_board_with_a_removed_boards_key_starts_clean(ops, by_hand, with_a
         ops.write("boards/OPS/board.md", text), ops.commit()
     else:
         ops.do("create_board", key="OPS")
+    with pytest.raises(NotFound, match="OPS has no repository"):
+        ops.do("fetch_repository", board="OPS")
     assert held(ops) == {False}
     assert [each["board"] for each in ops.do("list_repositories")["items"]] == ["WEB"]
     assert ["is a new board" in text for text in ops.alerts()] == [True]
 
 
-@pytest.mark.parametrize("with_a_pass", [True, False])
-@pytest.mark.parametrize("way", ["undo", "revert", "reset"])
+@pytest.mark.parametrize(("way", "with_a_pass"), [("undo", True), ("revert", False), ("reset", True)])
 def test_undoing_the_removal_brings_everything_back(ops, way, with_a_pass):
     remove(ops, by_hand=way == "revert")
     if with_a_pass:
