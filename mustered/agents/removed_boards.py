@@ -47,16 +47,22 @@ def catch_up(session: Session) -> None:
     db, workspace = session.state, session.workspace.on(session.workspace.main_branch(session.view.settings))
     if workspace.is_read_only or get_meta(db, _CHECKED) == workspace.head():
         return
-    with atomic(db):
-        head = workspace.head()
-        if keys := _keys(db):
-            from mustered.store.objects import Objects
+    has_no_news = False
+    try:
+        with atomic(db):
+            head, changes = workspace.head(), db.total_changes
+            if keys := _keys(db):
+                from mustered.store.objects import Objects
 
-            objects = Objects(workspace.git_dir)
-            news = _news(objects, db, head)
-            for key in keys:
-                _follow(session, objects, key, news)
-        set_meta(db, _CHECKED, head)
+                objects = Objects(workspace.git_dir)
+                news = _news(objects, db, head)
+                for key in keys:
+                    _follow(session, objects, key, news)
+            has_no_news = db.total_changes == changes
+            set_meta(db, _CHECKED, head)
+    except sqlite3.OperationalError:
+        if not has_no_news:  # Otherwise a full disk stops no read.
+            raise
 
 
 def _keys(db: sqlite3.Connection) -> set[str]:
@@ -94,7 +100,8 @@ def _follow(session: Session, objects: "Objects", key: str, news: _News) -> None
                 return
             last = None
     if not objects.blob(news.head, path):
-        _REMOVED.put(db, key, last or news.since or "")
+        if (last := last or news.since or "") != known:
+            _REMOVED.put(db, key, last)
     elif known is not None:
         _REMOVED.delete(db, key)
 
