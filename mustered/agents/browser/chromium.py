@@ -41,7 +41,7 @@ def does_not_start(program: str, log: str) -> MusteredError:
         allow = f"echo {profile} | sudo tee /etc/apparmor.d/mustered-chromium && sudo systemctl reload apparmor"
         return MusteredError(
             f"{program} does not start (its own sandbox needs user namespaces, which this machine restricts)",
-            hint=f"install Google Chrome's or Debian's chromium-sandbox package, or on Ubuntu allow them with: {allow}",
+            hint=f"on Debian, install the package chromium-sandbox; on Ubuntu, run: {allow}",
         )
     # One that Playwright fetched lacks its libraries on a server with no desktop.
     cause = next(iter(re.findall(r"\[err\] (.+)", log)[-1:]), log.partition("\n")[0])
