@@ -57,7 +57,7 @@ class Ending:
                 outcome = RunFailed(Failure(failure), message, wait_seconds)
             case [name, message]:
                 outcome = next(kind for kind in _OUTCOMES if kind.__name__ == name)(message)
-        return cls(**saved | {"outcome": outcome, "unsaved": Unsaved(**saved["unsaved"])})
+        return cls(saved["run_id"], outcome, Unsaved(**saved["unsaved"]), saved["on_bad_disk"], saved["is_thwarted"])
 
     def still_running(self, session: Session) -> Run | None:
         return next(iter(runs.find(session.state, RunStatus.RUNNING, id=self.run_id)), None)
