@@ -46,7 +46,11 @@ def copy_notice(session: Session) -> str | None:
 
 
 def name_this_leader(tx: "Transaction") -> None:
+    from mustered.agents import shared_pauses
+
     name = installation(tx.state)
+    if other_leader(tx):
+        shared_pauses.take_over(tx)
     tx.edit(paths.SETTINGS, {"leader": name})
     tx.say("Mustered", f"run the daemon on {name}")
 

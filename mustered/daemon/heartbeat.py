@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from mustered.actions import syncing
-from mustered.agents import leadership
+from mustered.agents import leadership, shared_pauses
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Finding, Level
 from mustered.model.times import stamp
@@ -15,7 +15,7 @@ from mustered.store.remotes import Outcome, Remote
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace, read_ref
 
-_SENT, _REFUSED = "heartbeat sent", "heartbeat refused"
+_SENT, _SAID, _REFUSED = "heartbeat sent", "heartbeat said", "heartbeat refused"
 _MESSAGE = "Alive [skip ci]"
 _LAST = "refs/mustered/last-alive/"
 _LOOK_SECONDS = 60.0
@@ -25,23 +25,26 @@ def chore(workspace: Workspace) -> float:
     now = workspace.clock()
     with state.opened(workspace) as db:
         is_recent = stamp(now - heartbeats.EVERY) < (get_meta(db, _SENT) or "") <= stamp(now)
-        if not is_recent and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
+        message = _MESSAGE + shared_pauses.for_a_heartbeat(db)
+        is_due = not is_recent or message != get_meta(db, _SAID)
+        if is_due and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
             set_meta(db, _SENT, stamp(now))
+            set_meta(db, _SAID, message)
             with suppress(MusteredError):  # Sync reports a remote that is out of reach.
-                is_taken = _send(remotes.require(workspace), state.installation(db), now)
+                is_taken = _send(remotes.require(workspace), state.installation(db), message, now)
                 set_meta(db, _REFUSED, "" if is_taken else stamp(now))
     return _LOOK_SECONDS
 
 
-def _send(remote: Remote, name: str, now: datetime) -> bool:
+def _send(remote: Remote, name: str, message: str, now: datetime) -> bool:
     """Some remotes take only branches, and some of those take no forced push."""
     git_dir, branch = remote.workspace.git_dir, heartbeats.BRANCHES + name
-    beat = git.note(git_dir, _MESSAGE, now)
+    beat = git.note(git_dir, message, now)
     if any(remote.replace_own({ref: beat}) is Outcome.ACCEPTED for ref in (heartbeats.REFS + name, branch)):
         return True
     remote.fetch_refs(heartbeats.BRANCHES, _LAST)
     last = read_ref(git_dir, _LAST + name)
-    return bool(last) and remote.replace_own({branch: git.note(git_dir, _MESSAGE, now, last)}) is Outcome.ACCEPTED
+    return bool(last) and remote.replace_own({branch: git.note(git_dir, message, now, last)}) is Outcome.ACCEPTED
 
 
 def findings(session: Session) -> Iterator[Finding]:

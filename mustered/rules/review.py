@@ -6,6 +6,7 @@ from mustered.model.boards import Column
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
+from mustered.rules.readiness import stopped_by
 from mustered.rules.view import View, children, column_of, parent_of, refs, tasks_of
 
 _ASK = "ask the issue's owner or a person, or propose the change (--propose)"
@@ -45,6 +46,8 @@ def check_close(view: View, actor: Member, item: Item) -> None:
 def check_edit(view: View, agent: Member, item: Item, fields: Mapping[str, object]) -> None:
     """An agent does not take a decision from a person, or clear the way for any agent to close something."""
     assignee, stays = fields.get("assignee", item.assignee), fields.get("status", item.status) == item.status
+    if (person := stopped_by(item)) and not stays:
+        raise Forbidden(f"{person} stopped the work on {item.ref}", hint="leave it until a person starts it again")
     if _is_person(view, item.assignee) and not _is_person(view, str(assignee)):
         if item.type is ItemType.QUESTION:
             raise Forbidden(f"{item.ref} is a question for {item.assignee}", hint="wait for the answer")

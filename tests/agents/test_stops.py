@@ -3,7 +3,7 @@
 import pytest
 
 from mustered.model.code import Outcome
-from mustered.model.errors import MusteredError, NotFound, Refused
+from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused
 from mustered.shipping import news
 from mustered.store.session import DAEMON, Session
 from tests.server.browsers import signed_in_as
@@ -36,12 +36,11 @@ def a_blocker_closes(ws, ref):
         lambda ws, ref: ws.update(ref, by="pm", priority="high"),
         lambda ws, ref: ws.say(ref, "@dev go on", by="pm"),
         lambda ws, ref: ws.update(ref, by="pm", assignee="qa"),
-        lambda ws, ref: ws.move(ref, "review", by="dev"),
         lambda ws, _: ws.do("start_run", held=True),
         news_of_its_code,
         a_blocker_closes,
     ],
-    ids=["watchdog", "edit", "comment", "reassignment", "its own client", "held runs", "news", "blocker"],
+    ids=["watchdog", "edit", "comment", "reassignment", "held runs", "news", "blocker"],
 )
 def test_nothing_else_starts_a_stopped_item(led, event):
     ref = stop(led)
@@ -132,3 +131,22 @@ def test_a_chat_message_whose_run_was_ended_is_not_answered_later(led):
     led.do("cancel_run", id=led.work("pm")["run"]["id"])
     led.chore("automation.replies"), led.wait(minutes=32), led.chore("automation.replies")
     assert led.work("pm")["run"] is None
+
+
+def test_a_client_that_has_not_heard_of_the_stop_cannot_hand_the_item_on_or_close_it(led):
+    ref = stop(led)
+    for column in ("review", "done"):
+        with pytest.raises(Forbidden, match=r"ana stopped|on hold"):
+            led.move(ref, column, by="dev")
+
+
+@pytest.mark.parametrize(("agent", "is_resumed"), [(None, False), ("dev", False), ("dev", True)])
+def test_a_new_leader_keeps_the_pauses_that_people_set(team, agent, is_resumed):
+    team.ana.new(assignee="dev"), team.sync(), team.ana.chore("daemon.heartbeat")
+    team.ana.do("pause", agent=agent), team.ana.chore("daemon.heartbeat")
+    if is_resumed:
+        team.ana.do("resume"), team.ana.chore("daemon.heartbeat")
+    team.bo.tick(take_over=True)
+    assert bool(team.bo.work("dev")["run"]) == is_resumed
+    team.bo.do("resume")
+    assert team.bo.work("dev")["run"]
