@@ -117,6 +117,14 @@ def test_a_reply_answers_a_question_as_its_writer_exactly_once(led, phone, teleg
     assert comments(led, "WEB-2")[1] == ("bo", "See this\n\nhttps://example.com/why")
 
 
+def test_an_edit_of_a_reply_is_not_saved_and_its_writer_is_told_so(led, phone, telegram):
+    ref = led.new("Fix login", assignee="bo")
+    phone.news(2), phone.say(2, "Yes", reply_to=telegram.messages(2)[0])
+    telegram.edit(telegram.updates[-1]["message"], "No"), phone.listen()
+    assert ["Your edit was not saved" in text for text in phone.news(2)] == [True]
+    assert comments(led, ref) == [("bo", "Yes")]
+
+
 def test_a_reply_about_another_item_is_a_comment_and_outlives_a_busy_repository(led, phone, telegram, monkeypatch):
     ref = led.new("Fix login", assignee="bo")
     assert phone.news(2) == ["WEB-1: ana assigned you “Fix login”"]

@@ -42,6 +42,15 @@ class Telegram:
             self.next_update += 1
             self._changed.notify_all()
 
+    def edit(self, message, text):
+        """A person changes a message that they sent."""
+        with self._changed:
+            self.updates.append(
+                {"update_id": self.next_update, "edited_message": message | {"text": text, "edit_date": 2}}
+            )
+            self.next_update += 1
+            self._changed.notify_all()
+
     def messages(self, chat):
         return [message for message in self.sent if message["chat"]["id"] == chat]
 
@@ -69,7 +78,7 @@ class Telegram:
         with self._changed:
             self.updates = [update for update in self.updates if update["update_id"] >= offset]
             self._changed.wait_for(lambda: self.updates, min(timeout, self.longest_poll))
-            return self.updates[:100]
+            return [each for each in self.updates if not allowed_updates or each.keys() & set(allowed_updates)][:100]
 
     def _send(self, bot, chat_id, text, link_preview_options=None, reply_parameters=None):
         """It takes no `parse_mode`, so a request with one fails its test."""

@@ -60,6 +60,8 @@ def _read(workspace: Workspace, patience: int) -> float:
     for update in updates:
         if "message" in update:
             replies.handle(workspace, bot, update["message"])
+        elif "edited_message" in update:
+            replies.refuse_edit(workspace, update["edited_message"])
         bot = _save(workspace, bot, replace(healthy, offset=update["update_id"] + 1))
     if not updates:
         # This poll confirmed the offset. It must not be kept: after a quiet week the ids start anywhere.
@@ -74,7 +76,7 @@ def stop(workspace: Workspace) -> None:
 def _start_poll(bot: Bot, token: str, patience: int) -> Future[Any]:
     """In a thread that does not keep the process from ending, as an executor's would."""
     poll: Future[Any] = Future()
-    parameters = {"timeout": patience, "allowed_updates": ["message"], "offset": bot.offset or 0}
+    parameters = {"timeout": patience, "allowed_updates": ["message", "edited_message"], "offset": bot.offset or 0}
 
     def ask() -> None:
         try:

@@ -48,6 +48,16 @@ def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
             _answer(session, message, at_once)
 
 
+def refuse_edit(workspace: Workspace, message: Incoming) -> None:
+    """An agent may have acted on the first text already, and its writer must not take it for changed."""
+    with Session.open(workspace, DAEMON) as session:
+        is_own = message["chat"]["type"] == "private" and "text" in message
+        if is_own and linking.member_of(session, Service.TELEGRAM, str(message["from"]["id"])):
+            chat, once = str(message["chat"]["id"]), f"edit {message['message_id']} {message.get('edit_date')}"
+            text = "Your edit was not saved, and the first text stands. To correct it, send another reply or message."
+            messages.post(session.state, Service.TELEGRAM, chat, text, once=once, now=session.now, courtesy=True)
+
+
 def _link(session: Session, message: Incoming, code: str) -> None:
     sender = message["from"]
     name = f"@{sender['username']}" if "username" in sender else sender["first_name"]
