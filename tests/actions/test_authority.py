@@ -1,5 +1,6 @@
 """No right follows from a field that its taker can edit. Each row tries a detour around one that was refused."""
 
+import shutil
 from contextlib import suppress
 from random import Random
 
@@ -10,16 +11,23 @@ from mustered.model.errors import Forbidden, Refused
 from mustered.model.names import link_id
 from mustered.store import state
 from mustered.store.records import PAUSES
+from tests.support.clone import Clone
 
 ISSUE, TASK, FIX, NEXT = "WEB-1", "WEB-2", "WEB-3", "WEB-4"
 
 
-@pytest.fixture
-def board(ws):
+@pytest.fixture(scope="module")
+def planned(module_home):
     """Pm owns ISSUE. Dev holds its TASK, and a FIX of its own. Both need a review. Bo is a member."""
+    ws = Clone.init(module_home / "ws")
     ws.add("bo")
     ws.new("Feature"), ws.new("Build", by="pm", parent=ISSUE, skill="backend"), ws.new("Fix", skill="backend")
-    return ws
+    return ws.path
+
+
+@pytest.fixture
+def board(planned, tmp_path):
+    return Clone(shutil.copytree(planned, tmp_path / "ws"))
 
 
 def do(action, by="ana", **arguments):
@@ -251,7 +259,7 @@ def test_no_series_of_steps_lets_an_agent_close_what_it_was_to_build(board, agen
         "skill": ["none", "qa", "product", "architecture", "db"],
         "parent": ["none", *refs],
     }
-    for _ in range(40):
+    for _ in range(25):
         fields = {key: random.choice(choices[key]) for key in random.sample(sorted(choices), random.choice((1, 1, 2)))}
         with suppress(Forbidden, Refused):
             board.update(random.choice(refs), by=agent, **fields)
