@@ -11,6 +11,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
 from mustered.store import copies, database, haste, pool, presence
 from mustered.store.failures import ReadOnly, explained
+from mustered.store.read_only import is_read_only
 from mustered.store.workspace import Workspace
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -107,7 +108,8 @@ def damaged(path: Path, error: BaseException | None) -> MusteredError:
 def copy(source: Path, target: Path) -> None:
     """Whole and as of one moment, while others write. Only its owner can read a new copy."""
     target.touch(mode=0o600)
-    with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as duplicate:
+    reading = database.connect_to_read(source) if is_read_only(source.parent) else sqlite3.connect(source)
+    with closing(reading) as original, closing(sqlite3.connect(target)) as duplicate:
         original.backup(duplicate)
 
 
