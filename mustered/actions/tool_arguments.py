@@ -9,7 +9,7 @@ from mustered.actions import schema
 from mustered.actions.registry import Action, Json
 
 _BLANKS = ("", "null", "undefined", "[]", "{}")
-_CONTAINERS = {"array": list, "object": dict}
+_CONTAINERS: dict[type, str] = {list: "array", dict: "object"}
 
 
 def meant(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def decoded(input_schema: Json, given: Mapping[str, Any]) -> dict[str, Any]:
         kinds = _kinds(input_schema.get("properties", {}).get(name))
         if isinstance(value, str) and "string" not in kinds:
             with suppress(ValueError, RecursionError):
-                if type(parsed := json.loads(value)) in map(_CONTAINERS.get, kinds):
+                if _CONTAINERS.get(type(parsed := json.loads(value))) in kinds:
                     arguments[name] = parsed
     return arguments
 

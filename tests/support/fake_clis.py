@@ -55,11 +55,11 @@ def claude():
     emit(type="result", subtype="success", is_error=False, result="Built it", total_cost_usd=0.25, modelUsage=usage)
 
 
-def codex_calls_its_model():
+def codex_calls_its_model(written=23):
     """Its log, as Codex 0.177 writes it when RUST_LOG asks."""
     model = args[args.index("--model") + 1] if "--model" in args else "gpt-5.4"
     mode = "ApiKey" if "CODEX_API_KEY" in os.environ else "Chatgpt"
-    counts = "input_token_count=100 output_token_count=23 cached_token_count=50 reasoning_token_count=10"
+    counts = f"input_token_count=100 output_token_count={written} cached_token_count=50 reasoning_token_count=10"
     if "codex_otel.trace_safe=info" in os.environ.get("RUST_LOG", "") and scenario != "no-log":
         start = '2027-01-02T16:44:40.260573Z  INFO codex_otel.trace_safe: event.name="codex.sse_event"'
         sys.stderr.write(
@@ -74,6 +74,7 @@ def codex():
         arg.removeprefix("mcp_servers.mustered.").split("=") for arg in args if arg.startswith("mcp_servers")
     )
     emit(type="thread.started", thread_id="t")
+    codex_calls_its_model(written=0)  # This warms up its WebSocket.
     if scenario == "spent":
         emit(type="turn.failed", error={"message": "You've hit your usage limit. Try again later."})
         sys.exit(1)

@@ -168,10 +168,13 @@ async def _was_cut(job: Job, conversation: Conversation, tools: list[Message], r
         return False
     is_first, sent = len(conversation.exchanges) == 1, conversation.size(an_image=0) + _bytes(tools)
     told = await windows.of_ollama(job) if is_first else None
-    if window := told or windows.implied(sent, read_tokens, is_first=is_first):
-        conversation.window, conversation.room = window, _room(window, tools)
-        job.record(Said.NOTE, windows.advice(job, window) if window < windows.ENOUGH else "")
-    return bool(window) and conversation.size() > conversation.room
+    if not (window := told or windows.implied(sent, read_tokens, is_first=is_first)):
+        return False
+    conversation.window, conversation.room = window, _room(window, tools)
+    was_cut = conversation.size() > conversation.room
+    if window < windows.ENOUGH and not (was_cut and is_first):  # Then the run's failure says so.
+        job.record(Said.NOTE, windows.advice(job, window))
+    return was_cut
 
 
 def _fault_in(choice: Any) -> str | None:

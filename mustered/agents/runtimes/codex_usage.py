@@ -8,13 +8,17 @@ from mustered.model.connections import Connection
 
 _TARGET = "codex_otel.trace_safe"
 """These lines hold counts and names, and nothing that was said."""
-LOG_FILTER = f"error,opentelemetry_sdk=off,opentelemetry_otlp=off,{_TARGET}=info"
+_USUAL_FILTER = "error,opentelemetry_sdk=off,opentelemetry_otlp=off"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FIELD = re.compile(r'([\w.]+)="?([^\s"]*)')
 
 
 Used = tuple[int, float | None]
 """Tokens and dollars. A ChatGPT plan is not charged by the token, so it has no dollars."""
+
+
+def log_filter(chosen: str | None) -> str:
+    return f"{chosen or _USUAL_FILTER},{_TARGET}=info"
 
 
 @dataclass
@@ -35,10 +39,12 @@ class Meter:
         _, target, rest = _COLOUR.sub("", line).partition(f" {_TARGET}: ")
         fields = dict(_FIELD.findall(rest))
         self._has_own_key |= fields.get("auth.env_provider_key_present") == "true"
-        counts = [fields.get(f"{kind}_token_count", "") for kind in ("input", "output", "cached")]
-        if fields.get("event.kind") == "response.completed" and counts[0].isdecimal():
+        texts = (fields.get(f"{kind}_token_count", "") for kind in ("input", "output", "cached"))
+        counts = [int(text) if text.isdecimal() else 0 for text in texts]
+        # A request that writes nothing only warms a connection up, and Codex leaves it out of its own total.
+        if fields.get("event.kind") == "response.completed" and counts[1]:
             is_paid = self._has_own_key or fields.get("auth_mode", "").lower() != "chatgpt"
-            tokens, cost = _priced(fields.get("model", ""), [int(n) if n.isdecimal() else 0 for n in counts], is_paid)
+            tokens, cost = _priced(fields.get("model", ""), counts, is_paid)
             self._logged = self._logged[0] + tokens, (self._logged[1] or 0) + (cost or 0) or None
         return bool(target)
 

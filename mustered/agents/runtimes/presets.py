@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -178,7 +179,8 @@ class Codex(_Events):
         return codex_usage.Meter(self.job.connection)
 
     def variables(self) -> dict[str, str]:
-        return {"RUST_LOG": codex_usage.LOG_FILTER}
+        chosen = os.environ.get("RUST_LOG") if "RUST_LOG" in self.job.connection.env else None
+        return {"RUST_LOG": codex_usage.log_filter(chosen)}
 
     def read_error(self, line: str) -> None:
         if self._meter.read(line):
