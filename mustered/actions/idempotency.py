@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from mustered.model.errors import Conflict, MusteredError
-from mustered.store import git, replies
+from mustered.store import git, messages, replies
 from mustered.store.database import atomic
 from mustered.store.failures import Unfinished
 from mustered.store.replies import Reply, Ticket
@@ -31,9 +31,12 @@ def _commit_once(tx: Transaction, ticket: Ticket, work: Callable[[], Any]) -> An
     """The reply is kept before the commit, and counts only if that exists. So no crash can part the two."""
     earlier = replies.find(tx.state, ticket, tx.now)
     if earlier and _was_committed(tx, earlier):
+        ticket.replies.append(earlier)
         raise Repeated(earlier.body)
     action_id, body = tx.action_id, work()
-    replies.keep(tx.state, ticket, Reply(ticket.request, body, action_id, tx.workspace.head()), tx.now)
+    reply = Reply(ticket.request, body, action_id, tx.workspace.head(), messages.subject(tx.lines))
+    replies.keep(tx.state, ticket, reply, tx.now)
+    ticket.replies.append(reply)
     return body
 
 

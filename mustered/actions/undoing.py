@@ -39,10 +39,13 @@ class Undone:
 
 
 @action(Permission.PERSON, "POST /undo", PROPOSE)
-def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, unless given.")] = None) -> Undone:
+def undo(
+    tx: Transaction,
+    commit: Annotated[str | None, Doc("A commit, or its Action-Id. Your last change, unless given.")] = None,
+) -> Undone:
     """Reverse one change as a new commit. Admins can undo anyone's."""
     objects, history = tx.objects, History(tx.objects)
-    target = commit_named(tx, objects, commit) if commit else _last_change(tx, history)
+    target = _named(tx, commit) if commit else _last_change(tx, history)
     title = one_line(objects.commit(target).message.partition("\n")[0])
     if not objects.is_ancestor(target, tx.base):
         raise NotFound(f"{target[:8]} is not on the branch {tx.workspace.branch}")
@@ -86,6 +89,16 @@ def undo(tx: Transaction, commit: Annotated[str | None, Doc("Your last change, u
     changes = [change for change in changes if change.topic is not Topic.FILE] or changes
     told, more = [f"{c.subject} {c.text}" for c in changes[:_CHANGES_TOLD]], len(changes) - _CHANGES_TOLD
     return Undone(target, title, [*told, f"and {more} more"] if more > 0 else told)
+
+
+def _named(tx: Transaction, name: str) -> str:
+    try:
+        return commit_named(tx, tx.objects, name)
+    except NotFound:
+        for commit in tx.objects.latest(tx.base, _COMMITS_SEARCHED):
+            if messages.own_action(commit.message) == name:
+                return str(commit.id)
+        raise
 
 
 def _last_change(tx: Transaction, history: History) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from urllib.parse import quote
 
 from mustered.model.errors import Invalid
 from mustered.server.access import Gate, Headers, bearer
@@ -10,6 +11,14 @@ from mustered.store.session import Caller
 
 REPLAYED = {"Idempotent-Replayed": "true"}
 KEY_PATTERN = r"[ -~]{1,255}"
+
+
+def what_it_did(caller: Caller) -> dict[str, str]:
+    """The headers by which a page says what a commit did, and offers to undo it."""
+    reply = caller.ticket.replies[-1] if caller.ticket and caller.ticket.replies else None
+    if reply is None or reply.did is None:
+        return {}
+    return {"Mustered-Did": quote(reply.did)} | ({"Mustered-Action-Id": reply.action_id or ""} if reply.did else {})
 
 
 def with_ticket(caller: Caller, gate: Gate, headers: Headers, *request: object) -> Caller:

@@ -78,8 +78,6 @@ class Rest:
         observing.name_route(request.scope, rule.rule, waits=action.waits)
         try:
             return await self._perform(action, request, in_path)
-        except Repeated as repeat:
-            return Response(to_json(repeat.body), action.status, idempotency.REPLAYED, "application/json")
         except ClientDisconnect:
             return Response(status_code=_HUNG_UP)
         except MusteredError as error:
@@ -104,8 +102,12 @@ class Rest:
             caller = idempotency.with_ticket(caller, self.gate, request.headers, action.name, given)
         work = self._in_turn(action, caller, given)
         is_read = action.method == "GET" and not action.waits
-        result = await (work if is_read else unless(asyncio.ensure_future(request.receive()), work))
-        return Response(to_json(result), action.status, media_type="application/json")
+        headers: dict[str, str] = {}
+        try:
+            result = await (work if is_read else unless(asyncio.ensure_future(request.receive()), work))
+        except Repeated as repeat:
+            result, headers = repeat.body, idempotency.REPLAYED
+        return Response(to_json(result), action.status, headers | idempotency.what_it_did(caller), "application/json")
 
     async def _in_turn(self, action: Action, caller: Caller, given: Mapping[str, Any]) -> Json:
         """A repeat that arrives while the first is under way waits for its reply."""

@@ -38,6 +38,10 @@ def compose(lines: Sequence[Line], action_id: str, trailers: Sequence[tuple[str,
     return f"{subject}\n\n{body}{ending}"
 
 
+def subject(lines: Sequence[Line]) -> str:
+    return compose(lines, "").partition("\n")[0]
+
+
 def action_ids(message: str) -> list[str]:
     return _ACTION_ID.findall(message)
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -26,6 +26,8 @@ class Ticket:
     id: str
     request: str
     cipher_key: str
+    replies: list["Reply"] = field(default_factory=list, compare=False)
+    """Where the work leaves its reply for the door. The last one counts."""
 
     @classmethod
     def of(cls, key: str, member_id: str | None, credential: str, request: object) -> "Ticket":
@@ -41,6 +43,8 @@ class Reply:
     """That of the commit which has to exist for the reply to be true."""
     after: str | None = None
     """A commit from before that one."""
+    did: str | None = None
+    """What the commit says. Empty where there was nothing to commit."""
 
 
 def find(db: sqlite3.Connection, ticket: Ticket, now: datetime) -> Reply | None:

@@ -1,12 +1,15 @@
 """Real Chromium: the system's, or the one that `make test` fetched for Playwright."""
 
 import os
+import re
 import shutil
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
 from playwright.sync_api import Error, sync_playwright
+
+from tests.support.clone import eventually
 
 # The whole browser also renders its address bar for each context, which doubles the cost of a short test.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
@@ -30,6 +33,10 @@ def chromium():
         playwright.stop()
 
 
+_EXPECTED = re.compile("status of 4|ERR_INTERNET_DISCONNECTED")
+"""A refusal, and what a test causes by going offline."""
+
+
 @contextmanager
 def visits(browser):
     """Yields a function that opens a link in a browser of its own. A script error or a blocked resource fails."""
@@ -40,10 +47,38 @@ def visits(browser):
         contexts.callback(context.close)
         page = context.new_page()
         page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda message: "status of 4" not in message.text and complaints.append(message.text))
+        page.on("console", lambda message: not _EXPECTED.search(message.text) and complaints.append(message.text))
         page.goto(link)
         return page
 
     with ExitStack() as contexts:
         yield open_link
         assert complaints == []
+
+
+def until(page, look):
+    """As `eventually`, for what waits on the page: its routes are served only during a call to it."""
+    return eventually(lambda: page.wait_for_timeout(0) or look())
+
+
+class Held:
+    """A slow network: the writes to an address wait until the test lets them go."""
+
+    def __init__(self, page, address="**/api/**"):
+        self.page, self.routes, self.is_open = page, [], False
+        page.route(address, self._hold)
+
+    def _hold(self, route):
+        if self.is_open or route.request.method == "GET":
+            route.continue_()
+        else:
+            self.routes.append(route)
+
+    def first(self):
+        return until(self.page, lambda: self.routes)[0]
+
+    def release(self):
+        self.first()
+        self.is_open = True
+        for route in self.routes:
+            route.continue_()

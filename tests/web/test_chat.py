@@ -57,4 +57,4 @@ def test_chat_skills_and_slack_in_the_browser(page, go, ws):
         expect(page.locator("#state .chip")).to_have_text("listening")
         page.get_by_label("Channel id").fill("C0123456789"), page.get_by_role("button", name="Save").click()
         page.get_by_role("button", name="Post a test").click()
-        expect(page.locator("#toast")).to_have_text("Posted to C0123456789")
+        expect(page.locator("#toast")).to_contain_text("Posted to C0123456789")

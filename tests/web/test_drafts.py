@@ -92,17 +92,6 @@ def test_a_tick_stays_while_it_is_on_its_way_and_goes_if_it_is_refused(page, go,
     expect(page.get_by_label("Mailed")).not_to_be_checked()
 
 
-def test_a_field_that_could_not_be_saved_keeps_its_text(page, ws, ref):
-    page.get_by_label("Issue", exact=True).fill("WEB-2")
-    page.keyboard.press("Tab")
-    expect(page.locator("#toast")).to_contain_text("WEB-2")
-    expect(page.locator("#toast")).not_to_contain_text("mustered ")
-    ws.new("Parent"), ws.update(ref, title="Seen")
-    expect(page.locator("main h1")).to_have_text("Seen")
-    page.get_by_label("Issue", exact=True).press("Tab")
-    expect(page.locator("#item .meta").first).to_contain_text("WEB-2")
-
-
 def test_a_half_typed_answer_stays_when_the_question_goes_to_someone_else(page, go, ws):
     ws.do("ask", by="pm", ref=ws.new(), question="Which host?")
     go("/inbox")

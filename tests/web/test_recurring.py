@@ -26,7 +26,7 @@ def test_a_recurring_task_is_added_edited_paused_and_run_from_its_page(ws, page,
     task.get_by_role("button", name="Pause").click()
     expect(task.locator(".meta")).to_contain_text("Paused")
     task.get_by_role("button", name="Run now").click()
-    expect(page.locator("#toast")).to_have_text("Filed WEB-1")
+    expect(page.locator("#toast")).to_contain_text("Filed WEB-1")
     assert (ws.get("WEB-1")["status"], ws.do("get_recurring", name="b-report-b")["skip_while_open"]) == (
         "backlog",
         True,

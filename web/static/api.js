@@ -1,40 +1,53 @@
-// Calls to the REST API, as the signed-in member.
+// Calls to the REST API, as the signed-in member. Each write has an idempotency key, so it can be sent again.
 
-export const base = document.querySelector('meta[name="base"]').content;
-export const csrf = document.querySelector('meta[name="csrf"]').content;
+const meta = (name) => document.querySelector(`meta[name="${name}"]`).content;
+
+export const [base, csrf, memberId] = ["base", "csrf", "member"].map(meta);
 
 export class Refusal extends Error {
-  constructor({ code, message, hint }) {
+  constructor({ code, message, hint, ...details }) {
     const sentence = message[0].toUpperCase() + message.slice(1);
     super(hint ? `${sentence} (${hint})` : sentence);
-    this.code = code;
-    this.reason = sentence;
+    Object.assign(this, { code, details, reason: sentence });
   }
 }
 
 const PAUSES_MS = [300, 1500];
-const KEPT_ALIVE_CHARS = 8000;
 const SAME_TRY_MS = 5 * 60 * 1000;
+const KEPT_ALIVE_CHARS = 16_000;
+
 /** The latest write, if it got no answer. Whoever then presses the button again means that same write. */
 let unanswered = null;
 
 /** `crypto.randomUUID` is missing over plain HTTP. */
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** A proxy's own error page is no answer from Mustered. */
+/** Unlike `fetch`, this can say how much of the body has gone. */
+function upload(url, { method, headers, body, onProgress }) {
+  const request = new XMLHttpRequest();
+  request.open(method, url);
+  for (const header of Object.entries(headers)) request.setRequestHeader(...header);
+  request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+  request.send(body);
+  return new Promise((done) => {
+    request.onloadend = () => done(request.status ? new Response(request.responseText, { status: request.status }) : null);
+  });
+}
+
+/** Null where there is none. A proxy's own error page is no answer from Mustered. */
 async function answerTo(url, options) {
-  const response = await fetch(url, options).catch(() => null);
+  const response = await (options.onProgress ? upload : fetch)(url, options).catch(() => null);
   const reply = await response?.json().catch(() => null);
-  return reply && (response.ok || reply.error) ? { ok: response.ok, reply } : null;
+  return reply && (response.ok || reply.error) ? { response, reply } : null;
 }
 
 async function answerToWrite(url, options) {
   const request = `${options.method} ${url} ${options.body}`;
   const isRepeat = unanswered?.request === request && Date.now() - unanswered.at < SAME_TRY_MS;
-  const key = isRepeat ? unanswered.key : newKey();
+  const key = options.key ?? (isRepeat ? unanswered.key : newKey());
   unanswered = null;
   // The server drops a write whose client has left. Browsers keep only small requests alive past their page.
-  const keepalive = (options.body?.length ?? 0) < KEPT_ALIVE_CHARS;
+  const keepalive = !options.file && request.length < KEPT_ALIVE_CHARS;
   const keyed = { ...options, keepalive, headers: { ...options.headers, "Idempotency-Key": key } };
   let answer = await answerTo(url, keyed);
   for (const pause of PAUSES_MS) {
@@ -44,18 +57,24 @@ async function answerToWrite(url, options) {
   return answer;
 }
 
-/** `route` is a method and a path, as "POST /api/items". A `file` is sent as the body. */
-export async function call(route, values = {}, file = null) {
+/** The reply, and for a commit what it `did` and its `actionId`. `options` may hold a `key`, `onProgress`, and a `file` to send as the body. */
+export async function outcomeOf(route, values = {}, options = {}) {
   const [method, path] = route.split(" ");
-  const inQuery = method === "GET" || method === "DELETE" || file;
+  const inQuery = method === "GET" || method === "DELETE" || options.file;
   const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const writes = method !== "GET" && path !== "/api/preview" && !values.dry_run;
   const answer = await (writes ? answerToWrite : answerTo)(`${base}${path}${inQuery ? `?${new URLSearchParams(pairs)}` : ""}`, {
+    ...options,
     method,
-    headers: { "Content-Type": file ? "application/octet-stream" : "application/json", "X-CSRF-Token": csrf },
-    body: inQuery ? file : JSON.stringify(values),
+    headers: { "Content-Type": options.file ? "application/octet-stream" : "application/json", "X-CSRF-Token": csrf },
+    body: inQuery ? options.file : JSON.stringify(values),
   });
   if (!answer) throw new Refusal({ code: "offline", message: "the server did not answer" });
-  if (!answer.ok) throw new Refusal(answer.reply.error);
-  return answer.reply;
+  const { response, reply } = answer;
+  if (!response.ok) throw new Refusal(reply.error);
+  const did = response.headers.get("Mustered-Did");
+  return { reply, did: did && decodeURIComponent(did), actionId: response.headers.get("Mustered-Action-Id") };
 }
+
+/** `route` is a method and a path, as "POST /api/items". */
+export const call = async (...request) => (await outcomeOf(...request)).reply;

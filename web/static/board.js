@@ -1,8 +1,10 @@
 // Filters, the day slider, long columns and bulk edits.
 
-import { base, call } from "./api.js";
-import { toast } from "./dialogs.js";
+import { answer } from "./answers.js";
+import { base, outcomeOf } from "./api.js";
+import { whileBusy } from "./forms.js";
 import { extras, refresh, setQuery } from "./live.js";
+import { allSent } from "./saves.js";
 
 const DAY_MS = 86_400_000;
 const selected = new Set();
@@ -26,14 +28,14 @@ function showSelection() {
 
 function bulkEdit(dryRun) {
   const chosen = [...new FormData(document.getElementById("bulk"))].filter(([, value]) => value);
-  return call("POST /api/bulk-edit", { ...Object.fromEntries(chosen), refs: [...selected], dry_run: dryRun });
+  return outcomeOf("POST /api/bulk-edit", { ...Object.fromEntries(chosen), refs: [...selected], dry_run: dryRun });
 }
 
 let forecasts = 0;
 
 async function forecast() {
   const mine = ++forecasts;
-  const describe = ({ runs, held }) => `Starts ${runs} run${runs === 1 ? "" : "s"}${held ? ", once you release them" : ""}`;
+  const describe = ({ reply: { runs, held } }) => `Starts ${runs} run${runs === 1 ? "" : "s"}${held ? ", once you release them" : ""}`;
   const text = selected.size ? await bulkEdit(true).then(describe, (error) => error.reason) : "";
   if (mine === forecasts) document.querySelector("#bulk output").textContent = text;
 }
@@ -83,7 +85,11 @@ export function handleBoard() {
   bar?.addEventListener("reset", () => (selected.clear(), showSelection()));
   bar?.addEventListener("submit", (event) => {
     event.preventDefault();
-    bulkEdit(false).then(() => bar.reset(), (error) => toast(error.message));
+    whileBusy(bar, async () => {
+      await allSent();
+      answer(await bulkEdit(false));
+      bar.reset();
+    });
   });
 
   const [slider, at] = [document.getElementById("day"), new URL(location.href).searchParams.get("at")];

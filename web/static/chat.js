@@ -1,9 +1,9 @@
 // The chat's message box: sending, and suggesting skills after a leading slash.
 
 import { base, call } from "./api.js";
-import { toast } from "./dialogs.js";
 import { element } from "./elements.js";
-import { navigate, refresh } from "./live.js";
+import { navigate } from "./live.js";
+import { save } from "./saves.js";
 
 const [form, box, list, turns] = ["composer", "message", "suggestions", "turns"].map((id) => document.getElementById(id));
 const hasKeyboard = matchMedia("(hover: hover)").matches;
@@ -51,7 +51,7 @@ function onKey(event) {
   keys[event.key]();
 }
 
-let inTurn = Promise.resolve();
+let latest;
 let thread = form?.dataset.thread || undefined;
 
 /** The box empties at once, so that the next message can be typed. One that is refused comes back. */
@@ -61,20 +61,15 @@ function send(event) {
   const text = box.value;
   if (!text.trim()) return;
   write("");
-  const mine = (inTurn = inTurn.then(async () => {
-    try {
-      thread = (await call(form.dataset.action, { text, thread })).id;
-    } catch (error) {
-      toast(error.message);
-      write([text, box.value].filter(Boolean).join("\n"));
-    }
-    if (turns) refresh().then(showLatest);
-    else if (thread && inTurn === mine) {
-      sessionStorage.setItem("typed on", box.value);
-      write("");
-      navigate(`${base}/chat/${thread}`);
-    }
-  }));
+  const post = async () => void (thread = (await call(form.dataset.action, { text, thread })).id);
+  const mine = (latest = save({ send: post, putBack: () => write([text, box.value].filter(Boolean).join("\n")), what: "the message" }));
+  mine.then(() => {
+    if (turns) return showLatest();
+    if (!thread || latest !== mine) return;
+    sessionStorage.setItem("typed on", box.value);
+    write("");
+    navigate(`${base}/chat/${thread}`);
+  });
 }
 
 if (!location.search.includes("all=")) showLatest();

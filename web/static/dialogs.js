@@ -1,18 +1,7 @@
-// Toasts and dialogs.
+// Dialogs.
 
-import { element } from "./elements.js";
-
-let hideToast;
-
-export function toast(text, href) {
-  const box = document.getElementById("toast");
-  box.replaceChildren(href ? element("a", { href, textContent: text }) : text);
-  // Shown anew, so that it lies above an open dialog.
-  box.hidePopover();
-  box.showPopover();
-  clearTimeout(hideToast);
-  hideToast = setTimeout(() => box.hidePopover(), (href ? 6000 : 3000) + text.length * 50);
-}
+import { settle } from "./clicks.js";
+import { toast } from "./toasts.js";
 
 function openWith(id, text) {
   const dialog = document.getElementById(id);
@@ -23,7 +12,9 @@ function openWith(id, text) {
 }
 
 export async function confirmed(question, act) {
-  document.querySelector("#confirm [value=yes]").textContent = act;
+  const yes = document.querySelector("#confirm [value=yes]");
+  yes.textContent = act;
+  settle(yes);
   return (await openWith("confirm", question)) === "yes";
 }
 
@@ -39,15 +30,15 @@ async function copy(source) {
 }
 
 /** A new issue can only be in a milestone of its own board. */
-function offerMilestones({ target }) {
-  const { board, milestone } = target.closest?.("#new-item form")?.elements ?? {};
+function offerMilestones() {
+  const { board, milestone } = document.querySelector("#new-item form").elements;
   if (!milestone) return;
   for (const group of milestone.querySelectorAll("optgroup")) group.hidden = group.disabled = group.label !== board.value;
   if (milestone.selectedOptions[0].parentElement.hidden) milestone.value = "";
 }
 
 export function handleDialogs() {
-  for (const event of ["focusin", "change"]) document.addEventListener(event, offerMilestones);
+  for (const event of ["focusin", "change", "refreshed"]) document.addEventListener(event, offerMilestones);
   document.addEventListener("click", ({ target }) => {
     const opener = target.closest("[data-open]");
     if (opener) document.getElementById(opener.dataset.open).showModal();

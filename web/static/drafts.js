@@ -1,56 +1,67 @@
-// What someone has typed and not yet saved. It survives a reload, leaving the page, and others' changes.
+// What someone has typed and not yet saved. It survives a reload, closing the tab, and others' changes.
 
-import { csrf } from "./api.js";
+import { base, memberId } from "./api.js";
 
 const TYPED = "textarea, input:not([type=checkbox], [type=range], [type=file], [type=hidden])";
+const PREFIX = `${base} draft ${memberId} `;
 
-export const isEdited = (field) => field.matches(TYPED) && field.value !== field.defaultValue;
+export const isTyped = (field) => field.matches(TYPED);
+export const isEdited = (field) => isTyped(field) && (field.value !== field.defaultValue || field.validity.badInput);
+export const shownValue = (field) => (field.type === "checkbox" ? field.checked : field.value);
+
+/** As the server last gave it. */
+export function savedValue(field) {
+  if (field.matches("select")) return ([...field.options].find((each) => each.defaultSelected) ?? field.options[0])?.value ?? "";
+  return field.type === "checkbox" ? field.defaultChecked : field.defaultValue;
+}
 
 /** Typed into, ticked or chosen. */
-export function isChanged(field) {
-  if (field.matches("select")) return field.selectedIndex !== Math.max([...field.options].findIndex((each) => each.defaultSelected), 0);
-  return field.type === "checkbox" ? field.checked !== field.defaultChecked : isEdited(field);
+export const isChanged = (field) => (field.matches("select, [type=checkbox]") ? shownValue(field) !== savedValue(field) : isEdited(field));
+
+export function showValue(field, value) {
+  field[field.type === "checkbox" ? "checked" : "value"] = value;
+}
+
+/** Leaves what the field shows as it is. */
+export function markSaved(field, value) {
+  const shown = shownValue(field);
+  if (field.matches("select")) for (const option of field.options) option.defaultSelected = option.value === value;
+  else field[field.type === "checkbox" ? "defaultChecked" : "defaultValue"] = value;
+  if (shownValue(field) !== shown) showValue(field, shown);
 }
 
 export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea") ?? [])].some(isEdited);
 
-/** Takes the server's text, where a browser would keep what was once typed. */
-export function showSaved(field) {
-  if (isEdited(field)) field.value = field.defaultValue;
-}
+/** A draft belongs to the route that it is for, in which an item counts by its permanent id. */
+const keyOf = ({ dataset }) => PREFIX + (dataset.about ?? dataset.action).replace(/\/items\/[^/]*\.(\w+)/, "/items/$1");
 
-const keyOf = (form) => `${csrf.slice(0, 8)} ${location.pathname} ${form.dataset.action}`;
+/** A form with a key or a password in it has `data-secret`. */
+const keepsDraft = (form) => form?.matches("form[data-action]:has(textarea):not(:has([data-secret], [type=password]))");
 
 /** Hidden fields go along, since they name the version that the draft started from. */
 function store(form) {
-  if (!form?.querySelector("textarea")) return;
-  const kept = [...form.elements].filter((field) => field.type === "hidden" || isEdited(field));
-  if (kept.some(isEdited)) sessionStorage.setItem(keyOf(form), JSON.stringify(kept.map((field) => [field.name, field.value])));
-  else sessionStorage.removeItem(keyOf(form));
+  const kept = [...form.elements].filter((field) => field.name && (field.type === "hidden" || isChanged(field)));
+  if (kept.some(isEdited)) localStorage.setItem(keyOf(form), JSON.stringify(kept.map((field) => [field.name, shownValue(field)])));
+  else localStorage.removeItem(keyOf(form));
 }
 
-export function handleDrafts() {
-  for (const form of document.querySelectorAll("form:has(textarea)")) {
-    for (const [name, value] of JSON.parse(sessionStorage.getItem(keyOf(form)) ?? "[]")) {
-      if (form.elements[name]) form.elements[name].value = value;
+const restored = new WeakSet();
+
+function restore() {
+  for (const form of [...document.forms].filter((each) => keepsDraft(each) && !restored.has(each))) {
+    restored.add(form);
+    for (const [name, value] of JSON.parse(localStorage.getItem(keyOf(form)) ?? "[]")) {
+      if (form.elements[name]) showValue(form.elements[name], value);
       for (let around = form; (around = around.parentElement.closest(".editable, details")); ) around.toggleAttribute("open", true);
     }
   }
-  document.addEventListener("input", ({ target }) => store(target.form));
-  document.addEventListener("reset", ({ target }) => sessionStorage.removeItem(keyOf(target)));
 }
 
-const saving = new WeakMap();
+export const storedDrafts = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
 
-/** A box keeps its click until `work` has saved it and fetched the page. A page from before would flip it back. */
-export async function keepTicked(box, work) {
-  saving.set(box, work);
-  await work;
-  if (saving.get(box) !== work) return;
-  saving.delete(box);
-  showTick(box);
-}
-
-export function showTick(box) {
-  if (!saving.has(box)) box.checked = box.defaultChecked;
+export function handleDrafts() {
+  restore();
+  document.addEventListener("refreshed", restore);
+  document.addEventListener("input", ({ target }) => keepsDraft(target.form) && store(target.form));
+  document.addEventListener("reset", ({ target }) => keepsDraft(target) && localStorage.removeItem(keyOf(target)));
 }

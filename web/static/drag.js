@@ -1,7 +1,8 @@
 // Moving cards between and within columns: by mouse, by a long press and by keyboard.
 
-import { send } from "./forms.js";
+import { outcomeOf } from "./api.js";
 import { pause } from "./live.js";
+import { save } from "./saves.js";
 
 const LONG_PRESS_MS = 300;
 const EDGE_PX = 48;
@@ -10,15 +11,37 @@ let drag = null;
 
 const cardsOf = (column) => [...column.querySelectorAll(".card")];
 
+/** Where the server has each card that is on its way elsewhere, and its latest move. */
+const moving = new Map();
+
+/** By ids, since the cards may be drawn anew. */
+const placeOf = (card) => ({ column: card.closest(".column").id, before: card.nextElementSibling?.id });
+
+function put(id, { column, before }) {
+  const [card, cards, next] = [id, column, before].map((each) => document.getElementById(each));
+  const list = cards?.querySelector(".cards");
+  const following = next?.parentElement === list ? next : null;
+  if (card && list && (card.parentElement !== list || card.nextElementSibling !== following)) list.insertBefore(card, following);
+}
+
 /** Puts the card there at once, and tells the server. */
 function move(card, column, below) {
   const others = cardsOf(column).filter((other) => other !== card);
   if (card.closest(".column") === column && cardsOf(column)[cardsOf(column).indexOf(card) + 1] === below) return;
+  const state = moving.get(card.id) ?? { stored: placeOf(card) };
   const above = below ? null : others.at(-1);
   if (above) above.after(card);
   else column.querySelector(".cards").insertBefore(card, below ?? null);
   const values = { status: column.dataset.status, before: below?.dataset.item, after: above?.dataset.item };
-  return send(`POST /api/items/${card.dataset.item}/move`, values);
+  const place = (state.latest = placeOf(card));
+  moving.set(card.id, state);
+  save({
+    send: () => outcomeOf(`POST /api/items/${card.dataset.item}/move`, values).then((outcome) => ((state.stored = place), outcome)),
+    keep: () => put(card.id, place),
+    putBack: () => state.latest === place && put(card.id, state.stored),
+    sent: () => state.latest === place && moving.delete(card.id),
+    what: `the move of ${card.querySelector(".ref").textContent}`,
+  });
 }
 
 export function moveByKey(card, key) {

@@ -26,7 +26,7 @@ function run(dry_run) {
   if (streams === undefined && file?.size > Number(form.dataset.limit)) throw new Error(form.dataset.tooLarge);
   const columns = [...chosen].map(([status, column]) => `${status}=${column}`);
   const values = { ...rest, columns, people: people ? [people] : [], dry_run, ...(file && { source: file.name }) };
-  return call("POST /api/imports", values, file).then(show);
+  return call("POST /api/imports", values, { file }).then(show);
 }
 
 function columnChoice([status, column], isOpen) {

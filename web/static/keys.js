@@ -2,9 +2,9 @@
 
 import { base } from "./api.js";
 import { moveByKey } from "./drag.js";
-import { send } from "./forms.js";
 import { navigate } from "./live.js";
 import { choose } from "./palette.js";
+import { saveValues } from "./saves.js";
 import { findItems } from "./suggestions.js";
 
 const focused = () => document.activeElement.closest("[data-item]");
@@ -26,7 +26,7 @@ function setField(field, prompt, listOf) {
   const set = (value) => {
     // The card may have been drawn anew while the list was open.
     document.getElementById(card)?.querySelector(".title").focus();
-    send(`PATCH /api/items/${item.name}`, { [field]: value });
+    saveValues(`PATCH /api/items/${item.name}`, { [field]: value }, `the ${field}`);
   };
   const option = ({ label, value }) => ({ label, run: () => set(value) });
   choose(prompt, [...document.getElementById(listOf(item)).options].map(option));

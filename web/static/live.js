@@ -1,10 +1,12 @@
 // Keeps the page current: the server says that something changed, and the page fetches itself again.
 
 import { base } from "./api.js";
-import { toast } from "./dialogs.js";
+import { guarding } from "./clicks.js";
 import { morph } from "./morph.js";
+import { complain } from "./toasts.js";
 
 const BETWEEN_FETCHES_MS = 150;
+const RETRY_MS = 3000;
 
 /** Parts of the query that stay out of the address bar, such as how far each column is loaded. */
 export const extras = new URLSearchParams();
@@ -12,19 +14,25 @@ export const extras = new URLSearchParams();
 let fetching = null;
 let outdated = false;
 let paused = false;
+let retry;
 
-async function fetchPage() {
-  const url = new URL(location.href);
-  for (const [name, value] of extras) url.searchParams.set(name, value);
-  const response = await fetch(url);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (paused) return (outdated = true);
-  if (response.status === 401) return location.reload();
-  if (!response.ok) return toast(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
+/** What the page shows ahead of the server, as functions that put it there again. */
+const ahead = new Set();
+/** Called when a page that was asked for after them is about to show, or cannot be had. */
+let untilFresh = [];
+
+/** Returns the function that ends it. */
+export function showAhead(show) {
+  ahead.add(show);
+  return () => ahead.delete(show);
+}
+
+function showPage(fresh) {
   const followed = document.querySelector("[data-follow]");
   const wasAtEnd = followed && followed.scrollHeight - followed.scrollTop - followed.clientHeight < 40;
   const focused = document.activeElement.closest("[data-item]");
-  morph(document.getElementById("page"), fresh.getElementById("page"));
+  for (const id of ["page", "new-item"]) morph(document.getElementById(id), fresh.getElementById(id));
+  for (const show of ahead) show();
   // A card that changes its column is a new element.
   if (document.activeElement === document.body) document.getElementById(focused?.id)?.querySelector(".title").focus();
   if (wasAtEnd) followed.scrollTop = followed.scrollHeight;
@@ -32,8 +40,27 @@ async function fetchPage() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
-/** Resolves once the page shows what the server had when this was called. */
-export function refresh() {
+async function fetchPage() {
+  const due = untilFresh;
+  untilFresh = [];
+  const url = new URL(location.href);
+  for (const [name, value] of extras) url.searchParams.set(name, value);
+  const response = await fetch(url).catch(() => null);
+  const text = await response?.text().catch(() => null);
+  for (const release of due) release();
+  if (paused) return (outdated = true);
+  // The event stream may have outlived the outage, and then nothing else would ask again.
+  if (!text || response.status > 500) return (retry = setTimeout(refresh, RETRY_MS));
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  if (response.status === 401) return location.reload();
+  if (!response.ok) return complain(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
+  guarding(() => showPage(fresh));
+}
+
+/** Resolves once the page shows what the server had when this was called. `release` is called just before that. */
+export function refresh(release) {
+  if (typeof release === "function") untilFresh.push(release);
+  clearTimeout(retry);
   outdated = true;
   fetching ??= (async () => {
     await null;
@@ -43,9 +70,6 @@ export function refresh() {
         await fetchPage();
         if (outdated) await new Promise((done) => setTimeout(done, BETWEEN_FETCHES_MS));
       }
-    } catch (error) {
-      // While the server is away, the event stream keeps trying, and its first event refreshes the page.
-      if (!/fetch|network|load failed/i.test(error.message)) throw error;
     } finally {
       fetching = null;
     }
@@ -86,5 +110,6 @@ export function followChanges() {
     events.onerror = ({ target }) => target.readyState === EventSource.CLOSED && setTimeout(connect, 3000);
   };
   document.addEventListener("visibilitychange", connect);
+  addEventListener("online", refresh);
   connect();
 }

@@ -1,13 +1,13 @@
 // Updates a page in place, so that scroll positions, focus and drafts survive.
 
-import { holdsDraft, isChanged, isEdited, showSaved, showTick } from "./drafts.js";
+import { holdsDraft, isChanged, savedValue, showValue } from "./drafts.js";
 
-const THE_READERS = ["open", "aria-busy"];
+const THE_READERS = ["open", "aria-busy", "aria-disabled"];
 
 /** What someone has typed into stays as it is, with the version that it started from. */
 function isTheirs(element) {
   if (element.matches("form[data-draft]")) return [...element.elements].some(isChanged);
-  return element.matches("[data-keep]") || (element.matches("[data-action]") && isEdited(element));
+  return element.matches("[data-keep]") || (element.matches(":is(select, input, textarea)[data-action]") && (element.ariaBusy || isChanged(element)));
 }
 
 export function morph(old, fresh) {
@@ -22,12 +22,12 @@ export function morph(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && !THE_READERS.includes(name)) old.setAttribute(name, value);
   }
-  // A list that saves by itself shows the server's choice. So does an untouched draft's. Any other is the reader's.
-  const choice = old.matches("[data-action], form[data-draft] *") ? fresh.value : old.value;
+  const chosen = old.matches("select") && old.value;
   morphChildren(old, fresh);
-  if (old.matches("select") && old.value !== choice) old.value = choice;
-  if (old.matches("[data-action]:not(form), form[data-draft] *")) showSaved(old);
-  if (old.matches("[data-line], [type=checkbox][data-action]")) showTick(old);
+  if (!old.matches("select, input, textarea")) return;
+  // A field that saves by itself shows what the server has. So does an untouched draft's. Any other is the reader's.
+  if (old.matches("[data-action], [data-line], form[data-draft] *")) isChanged(old) && showValue(old, savedValue(old));
+  else if (chosen !== false && old.value !== chosen) old.value = [...old.options].some(({ value }) => value === chosen) ? chosen : savedValue(old);
 }
 
 function morphChildren(old, fresh) {

@@ -1,7 +1,7 @@
 // A field fills its datalist as the person types: from the REST route in `data-suggest`, or with `data-items` by search.
 
 import { call } from "./api.js";
-import { toast } from "./dialogs.js";
+import { complain } from "./toasts.js";
 
 let timer;
 
@@ -24,7 +24,7 @@ export function handleSuggestions() {
     document.addEventListener(kind, ({ target }) => {
       if (!target.matches?.("[data-suggest], [data-items]")) return;
       clearTimeout(timer);
-      timer = setTimeout(() => suggest(target).catch((error) => toast(error.message)), 200);
+      timer = setTimeout(() => suggest(target).catch((error) => complain(error.message)), 200);
     });
   }
 }

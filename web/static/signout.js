@@ -1,0 +1,25 @@
+// Signing out leaves no draft or file behind for the browser's next user.
+
+import { base, call } from "./api.js";
+import { confirmed } from "./dialogs.js";
+import { storedDrafts } from "./drafts.js";
+import { whileBusy } from "./forms.js";
+import { navigate } from "./live.js";
+import { forgetFiles } from "./uploads.js";
+
+async function signOut({ dataset }) {
+  const count = storedDrafts().length;
+  const loss = count ? `Signing out discards ${count === 1 ? "a draft" : `${count} drafts`} that you have not sent.` : "";
+  const question = [dataset.confirm, loss].filter(Boolean).join(" ");
+  if (question && !(await confirmed(question, "Sign out"))) return false;
+  // Where the reply is lost, the next try finds the session ended.
+  await call("POST /api/signout").catch((error) => error.code === "unauthenticated" || Promise.reject(error));
+  for (const key of storedDrafts()) localStorage.removeItem(key);
+  await forgetFiles();
+  navigate(`${base}/`);
+  return true;
+}
+
+export function handleSignOut() {
+  document.addEventListener("click", ({ target }) => target.id === "sign-out" && whileBusy(target, () => signOut(target)));
+}
