@@ -18,7 +18,6 @@ from mustered.model.changes import Entry
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, Member
-from mustered.model.milestones import find
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.permissions import Permission
@@ -142,14 +141,14 @@ def _bury_item(tx: Transaction, trace: Trace) -> None:
     tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
     tx.say(link_ref(posixpath.basename(trace.path)), "record the deletion")
     was = Differences(tx.objects).content(trace.commit, trace.path)
+    inherited: str | None = was.item.milestone if was else None
     for item in tx.view.items("row IN (SELECT row FROM links WHERE target = ?)", trace.key):
         for kind in LinkKind if tx.can_edit(item.path) else ():
             kept = [link for link in item.links(kind) if link_id(link) != trace.key]
             if len(kept) < len(item.links(kind)):
                 fields: dict[str, Value] = {kind.value: kept if kind.is_list else None}
                 if kind is LinkKind.PARENT and item.type is ItemType.TASK:
-                    inherited = was and find(tx.view.milestones.get(item.board, ()), was.item.milestone or "")
-                    fields |= {"type": ItemType.ISSUE, "milestone": item.milestone or (inherited and inherited.name)}
+                    fields |= {"type": ItemType.ISSUE, "milestone": item.milestone or inherited}
                 tx.edit(item.path, fields)
 
 

@@ -74,7 +74,8 @@ def before_first_pass(session: Session, history: History) -> News:
             break
         if commit.commit_time < since.timestamp():
             break
-        unread += [commit] if authored(commit) >= since else []
+        # What a history starts with was written elsewhere, at some other time.
+        unread += [commit] if commit.parent_ids and authored(commit) >= since else []
     for commit in reversed(unread):
         if not _is_import(history, commit):
             entries = history.entries(str(commit.id))

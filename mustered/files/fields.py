@@ -95,7 +95,7 @@ class Fields:
 
     @classmethod
     def parse(cls, text: str, layout: Layout, newline: str, first_line: int = 1) -> "Fields":
-        if (lined_up := _lined_up(text, newline, first_line)) is not None:
+        if not text[:1].isalpha() and (lined_up := _lined_up(text, newline, first_line)):
             plain, rows = lined_up
             parsed = cls.parse(plain, layout, newline, first_line)
             return replace(parsed, original=Original(text, plain, {layout.key(key): row for key, row in rows.items()}))
@@ -112,7 +112,7 @@ class Fields:
             if key in found:
                 raise Unreadable(line, f"{key} is given twice", "keep one of the two lines")
             found[key] = _parsed_field(key, head[0], tail, line, layout.reader(key))
-            if tail.count("\n") > 1:
+            if "\n " in tail or "\n\t" in tail:
                 _refuse_swallowed_key(found[key], layout, line)
             line += tail.count("\n")
         return cls(layout, newline, preamble, tuple(found.values()))

@@ -22,12 +22,15 @@ _LINK = re.compile(
     r"!?\[\[(?P<note>[^\[\]\n]+)\]\]"
     r"""|!?\[(?:[^\[\]\n]|\[[^\[\]\n]*\])*+\]\((?P<path><[^<>\n]+>|[^\s()]+)(?: "[^"\n]*")?\)"""
 )
+_MAY_LINK = re.compile(r"[\[-]\s*+\[|-\s++-|\]\(|/")
 _FIRST_MASK = 0xF0000
 _MASK = re.compile(r"([\U000f0000-\U000ffffd])\1*")
 
 
 def parse(text: str, line: int) -> values.Parsed:
     """Without quotes, YAML would take a link for nested lists or refuse it. So each is masked by a word as long."""
+    if not _MAY_LINK.search(text):
+        return values.parse(text, line)
     masked: dict[str, str] = {}
 
     def mask(link: re.Match[str]) -> str:
@@ -50,7 +53,7 @@ def _names(value: Value, masked: Mapping[str, str]) -> Value:
     if isinstance(value, str):
         text = _LINK.sub(_target, _MASK.sub(lambda word: masked.get(word[0], word[0]), value))
         file = text.rpartition("/")[2].removesuffix(".md")
-        return file if re.fullmatch(r"[^\s:,]+/[^\s,]+\.md", text) and is_link(file) else text
+        return file if text.endswith(".md") and is_link(file) and not re.search(r"[\s:,]", text) else text
     if isinstance(value, list):
         return [_names(_unnested(element), masked) for element in value]
     return value

@@ -136,6 +136,12 @@ def test_a_first_pass_leaves_old_mentions_alone(ws):
     assert (told(ws), woken(ws)) == ([new], [new])
 
 
+def test_a_board_that_starts_a_new_history_mentions_nobody_again(ws):
+    ws.say(ws.new(assignee="ana"), "@dev @bo")
+    ws.git("reset", "-q", ws.git("commit-tree", "-m", "Start afresh", "HEAD^{tree}"))
+    assert (told(ws), woken(ws)) == ([], [])
+
+
 def test_a_new_leader_repeats_nothing_and_tells_what_came_after_the_old_one_fell_silent(team):
     ana, bo = team.ana, team.bo
     seen, missed = ana.new(assignee="ana"), ana.new(assignee="ana")
