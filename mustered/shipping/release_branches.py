@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from mustered.model.code import RELEASE_BRANCHES, Outcome, Pull, Repository
 from mustered.model.errors import Conflict
+from mustered.model.hosting import PullState
 from mustered.model.names import new_id
 from mustered.shipping import looking, news, released
 from mustered.shipping.mirror import MergeConflict, Mirror, summary
@@ -48,6 +49,8 @@ def follow(mirror: Mirror, repository: Repository) -> None:
     live, tip = mirror.tip(repository.production), mirror.tip(repository.development)
     if not (pull and live and tip and (head := mirror.tip(pull.head))):
         return
+    if mirror.github and mirror.github.pull(pull.number).state is not PullState.OPEN:
+        return  # It ended after it was last read, and production may have it already.
     keeps_history = _keeps_history(mirror, live, tip)
     if keeps_history and mirror.objects.is_ancestor(head, tip):
         commit = tip

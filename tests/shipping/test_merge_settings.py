@@ -1,7 +1,10 @@
 """Releases and task merges under a repository's own settings: no merge commits, and head branches deleted."""
 
+from unittest import mock
+
 import pytest
 
+from mustered.integrations.github.repository import GitHubRepository
 from mustered.model.connections import Runtime
 from mustered.model.errors import Conflict, Forbidden, Refused
 from mustered.store import state
@@ -176,3 +179,18 @@ def test_an_agent_that_had_a_writing_token_does_not_merge(project, shop):
     ws.do("open_pull_request", ref=ref), ws.move(ref, "review", by="dev")
     with project.run("lead", ref) as lead, pytest.raises(Forbidden, match="own work"):
         lead.merge_pull_request(commit=commit)
+
+
+def test_a_release_that_is_merged_during_a_look_is_not_replaced(project, shop):
+    shop.merge_methods, listed = ("squash",), GitHubRepository.pulls
+    release = ask(project, shop, {"a.py": "one"})
+
+    def list_then_merge(*arguments):
+        found = listed(*arguments)
+        shop.merge(release["number"], by="ana"), shop.commit("develop", {"a.py": "two"})
+        return found
+
+    with mock.patch.object(GitHubRepository, "pulls", list_then_merge):
+        project.look()
+    project.look()
+    assert (len(shop.pulls), project.ws.get(release["approval"])["status"]) == (1, "done")
