@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from mustered.agents import leadership
 from mustered.daemon import watcher
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
@@ -22,9 +23,14 @@ def causes(server, path="/healthz"):
     return [cause["code"] for cause in answer.json().get("causes", [])]
 
 
+def at_work(*clones):
+    """The server's threads open the state a moment after it has begun to answer."""
+    eventually(lambda: all(leadership.is_dispatching(ws.workspace) for ws in clones))
+
+
 def test_a_moved_or_replaced_workspace_is_the_answer_at_every_door_until_it_is_back(served):
     ws, ana, browser = served.ws, served.http("ana"), served.http()
-    browser.get(served.signin)
+    browser.get(served.signin), at_work(ws)
     assert causes(served) == []
     aside = ws.path.rename(ws.path.with_name("aside"))
     for what in ("moved or deleted", "replaced"):
@@ -45,6 +51,7 @@ def test_the_first_address_answers_for_every_organization_and_a_deleted_one_stop
     beta.do("update_settings", name="Beta")
     with Served(led, str(led.path), str(beta.path)) as server:
         ana = server.http("ana")
+        at_work(beta)
         shutil.rmtree(beta.path.rename(tmp_path / "deleted"), ignore_errors=True)
         assert causes(server) == causes(server, "/o/beta/healthz") == ["workspace_gone"]
         assert ana.get("/api/items").status_code == 200
@@ -53,6 +60,7 @@ def test_the_first_address_answers_for_every_organization_and_a_deleted_one_stop
 
 def test_a_state_that_was_replaced_by_rubbish_is_unhealthy(led):
     with Hosted(led) as server:
+        at_work(led)
         state = led.workspace.private / "state.db"
         for file in state.parent.glob("state.db*"):
             file.unlink()
