@@ -32,7 +32,7 @@ class Spot:
 def git_in(here: Here, spot: Spot, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     folder = here.path(spot.folder)
     # With literal paths, `git stash` leaves the untracked files that it has saved.
-    arguments = ("--no-literal-pathspecs", *_QUIET, *args)
+    arguments = ("--no-literal-pathspecs", "--no-optional-locks", *_QUIET, *args)
     return git.attempt(folder, *arguments, stdin=stdin, timeout=SECONDS, prefix=_prefix(here, spot))
 
 
@@ -83,6 +83,16 @@ def remove(here: Here, folder: str) -> None:
     if (path := here.path(folder)).exists():
         with scratch.folder(path.parent) as trash:
             path.rename(trash / path.name)
+
+
+@operation
+def tidy(here: Here) -> None:
+    """Of clones that were being removed, made or sent commits when a process was killed."""
+    scratch.sweep(clones := here.path("clones"))
+    for trash in clones.glob("tmp*"):  # No clone's name starts so, and the first release removed them there.
+        scratch.remove(trash)
+    scratch.remove_old(clones, f"*{DRAFT}")
+    scratch.remove_old(here.workspace.private, f"*{PARCEL}")
 
 
 def _prefix(here: Here, spot: Spot) -> list[str]:

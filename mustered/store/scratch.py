@@ -4,11 +4,13 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PREFIX = ".mustered-tmp-"
+_OLD_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -20,7 +22,8 @@ def folder(parent: Path | None = None) -> Iterator[Path]:
         with _claimed(path) as is_ours:
             if is_ours:  # Or a sweep came between the making and the lock.
                 try:
-                    yield path
+                    (inner := path / "t").mkdir(mode=0o700)  # Its user may want to lock it too.
+                    yield inner
                 finally:
                     remove(path)
                 return
@@ -32,6 +35,14 @@ def sweep(parent: Path | None = None) -> None:
         with suppress(OSError), _claimed(path) as is_ours:
             if is_ours and path.lstat().st_uid == os.geteuid():
                 remove(path)
+
+
+def remove_old(parent: Path, *patterns: str) -> None:
+    """For what holds no lock, such as git's own temporary files. None of that is in use for a day."""
+    for path in (path for pattern in patterns for path in parent.glob(pattern)):
+        with suppress(OSError):
+            if path.lstat().st_mtime < time.time() - _OLD_SECONDS:
+                remove(path) if path.is_dir() else path.unlink()
 
 
 def remove(path: Path) -> None:
