@@ -1,10 +1,9 @@
-"""A backup's file: a gzipped tar with a manifest, the state, a bundle of the board, and tasks' clones."""
+"""A backup's file: a gzipped tar with a manifest, the state, a bundle of the board, and tasks' unpushed work."""
 
 import gzip
 import json
 import os
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +11,13 @@ from pathlib import Path, PurePosixPath
 
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
+from mustered.store import scratch
 from mustered.store.disk import sync
 from mustered.store.records import typed
 
 FORMAT = 1
 MANIFEST, STATE, BOARD, NUMBERS, CLONES = "manifest.json", "state.db", "board.bundle", "numbers.json", "clones"
+CODE = "code"
 
 
 @frozen
@@ -40,15 +41,16 @@ def writing(file: Path) -> Iterator[tarfile.TarFile]:
     refusal = Refused(f"{file} exists already", hint="name a new file, or a folder")
     if file.exists():
         raise refusal
-    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".mustered-") as draft:
-        with tarfile.open(fileobj=draft, mode="w:gz", compresslevel=3) as tar:
+    with scratch.folder(file.parent) as aside:
+        (draft := aside / "draft").touch(mode=0o600)
+        with tarfile.open(draft, mode="w:gz", compresslevel=3) as tar:
             yield tar
-        draft.flush()
-        sync(Path(draft.name))
+        sync(draft)
         try:
-            os.link(draft.name, file)
+            os.link(draft, file)
         except FileExistsError:
             raise refusal from None
+        sync(file.parent)
 
 
 def _confined(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
@@ -69,8 +71,7 @@ def _confined(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
 @contextmanager
 def reading(file: Path) -> Iterator[tuple[Manifest, Path]]:
     """Yields the manifest, and a private folder with the contents."""
-    with tempfile.TemporaryDirectory(prefix="mustered-restore-") as name:
-        folder = Path(name)
+    with scratch.folder() as folder:
         try:
             with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
                 tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.

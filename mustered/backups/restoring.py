@@ -1,16 +1,16 @@
 """Restoring a backup. The state comes back under a new name, so that two machines never both believe they lead."""
 
-import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from mustered.actions import syncing
+from mustered.actions.rewritten import Choice
 from mustered.agents import endings, folders, leadership, queue
 from mustered.automation import timers
-from mustered.backups import archive, catching_up, saving
+from mustered.backups import archive, catching_up, saving, task_work
 from mustered.backups.archive import Manifest
 from mustered.daemon import follow, rekeying
 from mustered.daemon.rekeying import OAUTH
@@ -18,7 +18,8 @@ from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
-from mustered.store import discovery, git, runs, state
+from mustered.shipping.clones import KEPT, Kept
+from mustered.store import discovery, git, runs, scratch, state
 from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.objects import Objects
@@ -35,6 +36,8 @@ class Choices:
     take_over: bool = False
     yes: bool = False
     """Agree to sync with a remote other than the backup's, or one that has lost the branch."""
+    keep_keys: bool = False
+    """Trust the backup's keys and rights, though it is not known what was revoked since."""
 
 
 @frozen
@@ -50,23 +53,28 @@ def restore(file: Path, folder: Path, choices: Choices) -> Restored:
     with archive.reading(file) as (manifest, contents), closing(state.open_file(contents / archive.STATE)) as saved:
         notes = list(_unlock(saved, contents, choices))
         workspace = _workspace(folder, manifest, contents / archive.BOARD)
+        synced = catching_up.last_whole_sync(saved)
         catching_up.agree_on_remote(workspace, saved, manifest, yes=choices.yes)
         name = state.rename(saved)
         with locked(leadership.dispatch_lock(workspace), wait=False) as is_free:
             if not is_free:
                 raise Refused("a server is running on this clone", hint="stop it first")
             notes += _set_aside_if_unreadable(workspace) if choices.replace else ()
-            old_name, old_clones, is_used = Session.run(workspace, DAEMON, _what_is_here)
+            old_name, old_clones, old_records, is_used = Session.run(workspace, DAEMON, _what_is_here)
             if is_used and not choices.replace:
                 raise Refused(
                     "this clone has a state already, with keys, connections or runs",
                     hint="pass --replace, which keeps a copy of it",
                 )
             _bring_commits(workspace, manifest, contents / archive.BOARD)
-            notes += catching_up.revoke_again(workspace, saved, manifest)
+            catching_up.note_shared(workspace, saved, manifest, synced)
+            notes += catching_up.revoke_again(workspace, saved, manifest, keep_keys=choices.keep_keys)
             with _installed(workspace, contents, keep_old=is_used) as kept:
+                notes += _catch_up(workspace)
                 leads = _resume(workspace, manifest, old_name, choices.take_over)
-            _bring_clones(Session.run(workspace, DAEMON, folders.clones), old_clones, contents / archive.CLONES)
+            with Session.open(workspace, DAEMON) as session:
+                task_work.bring_clones(session, old_clones, old_records, contents / archive.CLONES)
+                task_work.bring_commits(session, contents / archive.CODE, manifest.created)
     if is_used:
         notes.append(f"The state that was here is kept in {kept}.")
     if manifest.remote and not syncing.is_enabled(workspace):
@@ -115,10 +123,10 @@ def _aside(workspace: Workspace) -> Path:
     return workspace.private / f"replaced-{workspace.clock():%Y%m%dT%H%M%S.%fZ}"
 
 
-def _what_is_here(session: Session) -> tuple[str, Path, bool]:
+def _what_is_here(session: Session) -> tuple[str, Path, dict[str, Kept], bool]:
     """Even a read makes an empty state."""
     is_used = any(session.state.execute(f"SELECT 1 FROM {t}").fetchone() for t in ("credentials", "records", "runs"))
-    return state.installation(session.state), folders.clones(session), is_used
+    return state.installation(session.state), folders.clones(session), KEPT.all(session.state), is_used
 
 
 def _bring_commits(workspace: Workspace, manifest: Manifest, bundle: Path) -> None:
@@ -136,17 +144,16 @@ def _bring_commits(workspace: Workspace, manifest: Manifest, bundle: Path) -> No
 @contextmanager
 def _installed(workspace: Workspace, contents: Path, *, keep_old: bool) -> Iterator[Path]:
     """Yields the folder that holds what was replaced."""
-    aside = _aside(workspace)
-    _copy_state(workspace.private, aside)
-    _copy_state(contents, workspace.private)
-    try:
-        yield aside
-    except BaseException:
-        _copy_state(aside, workspace.private)
-        shutil.rmtree(aside)
-        raise
-    if not keep_old:
-        shutil.rmtree(aside)
+    scratch.sweep(workspace.private)
+    with nullcontext(_aside(workspace)) if keep_old else scratch.folder(workspace.private) as aside:
+        _copy_state(workspace.private, aside)
+        _copy_state(contents, workspace.private)
+        try:
+            yield aside
+        except BaseException:
+            _copy_state(aside, workspace.private)
+            shutil.rmtree(aside)
+            raise
     if (contents / archive.NUMBERS).exists() and not (workspace.private / archive.NUMBERS).exists():
         shutil.copy(contents / archive.NUMBERS, workspace.private)
 
@@ -160,11 +167,15 @@ def _copy_state(source: Path, target: Path) -> None:
         state.copy(source / OAUTH, target / OAUTH)
 
 
+def _catch_up(workspace: Workspace) -> list[str]:
+    """What was purged from the remote since the backup is dropped here too."""
+    with catching_up.asking_remote():
+        did = syncing.run(workspace, Choice.FOLLOW).did if syncing.is_enabled(workspace) else []
+    return [f"{line}." for line in did if line.startswith(("Followed", "Left out"))]
+
+
 def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: bool) -> bool:
     """Takes the lead unasked only from an installation that is known to have stopped. Returns whether it leads."""
-    with catching_up.asking_remote():
-        if syncing.is_enabled(workspace):
-            syncing.run(workspace)
     leader = Session.run(workspace, DAEMON, lambda session: session.view.settings.leader)
     is_handed_over = manifest.is_move and leader == manifest.installation
     if not is_handed_over:
@@ -195,11 +206,3 @@ def _forget_what_is_done(session: Session, manifest: Manifest) -> None:
         if head != manifest.head:
             # The commits since were the old machine's to wake, so this one starts as any new leader does.
             db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
-
-
-def _bring_clones(folder: Path, replaced: Path, saved: Path) -> None:
-    """A clone that this machine has is never older than the backup's."""
-    for clone in (*replaced.glob("[!.]*"), *saved.glob("*")):
-        if not os.path.lexists(folder / clone.name):
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.move(clone, folder / clone.name)

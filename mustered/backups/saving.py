@@ -3,17 +3,14 @@
 import json
 import re
 import shutil
-import tarfile
-import tempfile
-from collections.abc import Iterator
+import sqlite3
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from mustered.actions import syncing
-from mustered.agents import endings, folders, leadership, queue
-from mustered.agents.machines import Machine
-from mustered.backups import archive
+from mustered.agents import endings, leadership, queue
+from mustered.backups import archive, task_work
 from mustered.backups.archive import Manifest
 from mustered.daemon.rekeying import OAUTH
 from mustered.integrations import messages
@@ -22,11 +19,11 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
-from mustered.shipping import clones
-from mustered.store import checkouts, git, remotes, runs, state
+from mustered.store import checkouts, git, remotes, revocations, runs, scratch, state
 from mustered.store.database import atomic
 from mustered.store.disk import locked
 from mustered.store.session import DAEMON, Session
+from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 _REFS = (f"refs/heads/{PROPOSALS}*", "refs/mustered/rejected/*", "refs/mustered/curso[r]")
@@ -42,6 +39,9 @@ class Saved:
 def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
     """`target` is a new file, or a folder. With `move`, this installation retires once the backup is on the disk."""
     require_history(workspace)
+    if not move:
+        with suppress(MusteredError, OSError, sqlite3.Error):  # A backup matters most where the disk is failing.
+            _list_revocations(workspace)
     with ExitStack() as held:
         if move:
             if not held.enter_context(locked(leadership.dispatch_lock(workspace), wait=False)):
@@ -51,11 +51,12 @@ def save(workspace: Workspace, target: Path, *, move: bool = False) -> Saved:
         name = f"mustered-{state.installation(session.state)}-{session.now:%Y%m%dT%H%M%SZ}.tar.gz"
         file = (target / name if target.is_dir() else target).absolute()
         _require_outside_checkout(file)
-        with archive.writing(file) as tar, tempfile.TemporaryDirectory(dir=workspace.private) as staging:
-            _gather(session, Path(staging), move)
-            for part in sorted(Path(staging).iterdir()):
+        with archive.writing(file) as tar, scratch.folder(workspace.caches) as staging:
+            _gather(session, staging, move)
+            for part in sorted(staging.iterdir()):
                 tar.add(part, part.name)
-            notes = list(_add_clones(session, tar))
+            task_work.add_commits(session, tar, staging)
+            notes = list(task_work.add_clones(session, tar))
         if move:
             _retire(session)
     checkout = checkouts.find(workspace)
@@ -110,31 +111,12 @@ def address(remote: remotes.Remote) -> str:
     return ((checkouts.main_root(git_dir) or git_dir) / url).resolve().as_uri()
 
 
-def _add_clones(session: Session, tar: tarfile.TarFile) -> Iterator[str]:
-    """Those with unpushed work, less their ignored files. Yields a note for each that is left out."""
-    for name, kept in clones.KEPT.all(session.state).items():
-        clone = clones.Clone(session, folders.clones(session) / name, kept, Machine(session))
-        with clones.held(clone.folder):
-            # An agent could swap a file for a link while it is read, and so have any file of this machine copied.
-            if runs.count(session.state, RunStatus.RUNNING, item_id=kept.item_id):
-                yield f"The clone of {kept.ref} is not in the backup, since a run is at work in it."
-            elif clone.folder.exists():
-                _add_clone(clone, tar)
-
-
-def _add_clone(clone: clones.Clone, tar: tarfile.TarFile) -> None:
-    inside, ignored = f"{archive.CLONES}/{clone.folder.name}", set()
-    with suppress(MusteredError):  # Where git cannot tell, everything is kept.
-        if not clone.holds_unpushed_work():
-            return
-        listed = clone.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        ignored = {f"{inside}/{path.rstrip('/')}" for path in listed.split("\0")}
-
-    def kept(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""  # Or root would restore it as this user's.
-        return None if entry.name in ignored or entry.isdev() else entry
-
-    tar.add(clone.folder, inside, filter=kept)
+def _list_revocations(workspace: Workspace) -> None:
+    """A restore trusts the backup's keys only where it finds this installation's list, so that must exist by then."""
+    Transaction.run(workspace, DAEMON, revocations.start)
+    if syncing.is_enabled(workspace):
+        with state.opened(workspace) as db:
+            revocations.send(remotes.require(workspace), db)
 
 
 def _retire(session: Session) -> None:

@@ -51,6 +51,7 @@ def backup(cli: Invocation, target: str, move: bool) -> None:
 @click.option("--replace", is_flag=True, help="Replace the state that DIR has. A copy is kept.")
 @click.option("--take-over", is_flag=True, help="Lead from here, though the old machine did not hand over.")
 @click.option("--yes", is_flag=True, help="Sync with DIR's remote, though it is not the backup's, or lacks its branch.")
+@click.option("--keep-keys", is_flag=True, help="Keep its keys and rights, though what was revoked since is unknown.")
 def restore(cli: Invocation, file: Path, directory: Path, key_file: IO[bytes] | None, **flags: bool) -> None:
     """Restore a backup into a new folder, or into a clone of its board."""
     from mustered.backups import restoring

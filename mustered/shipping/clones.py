@@ -1,7 +1,7 @@
 """A clone for each task, on the machine where the task is worked on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -10,6 +10,8 @@ from pathlib import Path
 from mustered.agents import folders, queue
 from mustered.agents.machines import SERVER, Machine, WorkerLost
 from mustered.agents.roster import WORKERS
+from mustered.agents.sandbox import engines
+from mustered.agents.sandbox.engines import Engine
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
@@ -17,11 +19,13 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
-from mustered.shipping import clone_folders, large_files, missing_branches, travel
+from mustered.shipping import clone_folders, large_files, missing_branches, saved_work, travel
 from mustered.shipping.clone_folders import Spot
 from mustered.shipping.mirror import Mirror
+from mustered.shipping.saved_work import Label
 from mustered.store import git, runs, tips
 from mustered.store.disk import locked
+from mustered.store.objects import Objects
 from mustered.store.records import Table
 from mustered.store.session import Session
 from mustered.store.workspace import read_ref
@@ -63,7 +67,12 @@ class Clone:
     @property
     def staged(self) -> str:
         """The mirror's ref for the task's branch as it was last copied, pushed or not."""
-        return f"refs/staged/{self.kept.item_id}"
+        return saved_work.ref(self.kept.item_id)
+
+    @property
+    def mirror_folder(self) -> Path:
+        """Also where the repository has been detached."""
+        return tips.folder_of(self.session.workspace, self.folder.name.partition("-")[0])
 
     def exists(self) -> bool:
         return self.machine.do(clone_folders.exists, self.spot.folder)
@@ -81,8 +90,9 @@ class Clone:
         return not self.run("status", "--porcelain", "--untracked-files=normal")
 
     def holds_unpushed_work(self) -> bool:
-        # What has followed the task to another machine is that one's to keep.
-        followed = [f"--glob={travel.SAVED}*"] * (self.machine.name != self.kept.machines[-1])
+        # What has followed the task to another machine is that one's to keep, unless the server has lost it since.
+        has_left = self.machine.name != self.kept.machines[-1] and self.mirror_folder.exists()
+        followed = list(filter(Objects(self.mirror_folder).has, self.saved())) if has_left else []
         unpushed = ("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin", *followed, "--")
         return not self.is_clean() or bool(self.run(*unpushed))
 
@@ -108,11 +118,16 @@ class Clone:
 
     def send(self, mirror: Mirror) -> str:
         """Copy the task's branch into the mirror, apart from its branches. Returns the tip."""
+        before, label = read_ref(mirror.folder, self.staged), saved_work.label_of(mirror.folder, self.kept.item_id)
         try:
             travel.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
         except git.GitFailed as error:
             raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
         tip = mirror.run("rev-parse", "--verify", f"{self.staged}^{{commit}}")
+        changed = label.changed if label and tip == (before or mirror.tip(label.branch)) else instant(self.session.now)
+        saved_work.set_label(mirror.folder, self.kept.item_id, Label(changed, self.machine.name, self.kept.branch))
+        if self.machine.name != SERVER:
+            self.run("config", saved_work.CHANGED, changed)
         large_files.collect(mirror, self.machine, self.spot, tip)
         return tip
 
@@ -130,7 +145,12 @@ class Clone:
 
     def is_outdated(self, mirror: Mirror) -> bool:
         """A worker that was put back to a snapshot, or copied, has the name of the latest but not its commits."""
-        return self.machine.name != SERVER and read_ref(mirror.folder, self.staged) not in (None, *self.saved())
+        return self.machine.name != SERVER and self.copied_tip(mirror) not in (None, *self.saved())
+
+    def copied_tip(self, mirror: Mirror) -> str | None:
+        """A backup leaves out a copy that was pushed, and keeps its label."""
+        label = saved_work.label_of(mirror.folder, self.kept.item_id)
+        return read_ref(mirror.folder, self.staged) or (mirror.tip(label.branch) if label else None)
 
     def require_own_branch(self) -> None:
         if self.attempt("symbolic-ref", "--quiet", "HEAD")[1] != f"refs/heads/{self.kept.branch}":
@@ -180,6 +200,8 @@ def prepare(session: Session, run: Run) -> str | None:
     except MusteredError as error:
         trouble = error
     missing_branches.put_off(session, run, item.board)
+    with held(folder := folders.of_run(session, run)):
+        _recover(folder, item, Mirror.of(session, item.board))
     with of_run(session, run) as (clone, mirror):
         clone.note(confined=clone.machine.do(clone_folders.is_confined, clone.spot), unpushed_at=None)
         if clone.is_outdated(mirror):
@@ -197,8 +219,42 @@ def prepare(session: Session, run: Run) -> str | None:
     return f"The clone could not be brought up to date: {trouble.message}" if trouble else None
 
 
+def _recover(folder: Path, item: Item, mirror: Mirror) -> None:
+    """After a restore, the mirror or a worker may have newer work than the state knows of. The task goes on from it."""
+    session, label = mirror.session, saved_work.label_of(mirror.folder, item.id)
+    kept = KEPT.get(session.state, folder.name)
+    may_be_confined = engines.choices(session.state).engine is not Engine.OFF
+    known = Clone(session, folder, kept or Kept(item.id, item.ref, "", may_be_confined, machines=()), Machine(session))
+    if label and (label.machine,) != known.kept.machines[-1:]:
+        known.note(branch=known.kept.branch or label.branch, machines=_ending_in(known.kept.machines, label.machine))
+
+    def is_newer(name: str, found: saved_work.OnWorker) -> bool:
+        if not known.kept.machines:
+            return True
+        if not found.commit or mirror.objects.has(found.commit):
+            return False
+        if label:
+            return found.changed > label.changed
+        return not known.copied_tip(mirror) and (bool(found.changed) or name not in known.kept.machines[:-1])
+
+    on_workers = saved_work.on_workers(session, known.spot)
+    if newer := [name for name, found in on_workers.items() if is_newer(name, found)]:
+        name = max(newer, key=lambda name: on_workers[name].changed)
+        own = on_workers[name].branch in (TASK_BRANCHES + item.ref, f"{TASK_BRANCHES}{item.ref}-{item.id}")
+        branch = known.kept.branch or (on_workers[name].branch if own else _branch_for(mirror, item))
+        clone = Clone(session, folder, replace(known.kept, branch=branch), Machine(session, name))
+        with suppress(MusteredError):  # It stays there, as on a worker that is away.
+            clone.send(mirror)
+            clone.note(machines=_ending_in(known.kept.machines, name))
+
+
+def _ending_in(machines: tuple[str, ...], latest: str) -> tuple[str, ...]:
+    return (*(name for name in machines if name != latest), latest)
+
+
 def sweep(session: Session) -> None:
     """Remove the clones of items that are done or deleted, unless they hold unpushed work."""
+    clone_folders.tidy(Machine(session).here)
     for name, kept in KEPT.all(session.state).items():
         if any(item.is_open for item in session.view.matching(kept.item_id)):
             continue
@@ -218,11 +274,13 @@ def _clear_away(copies: list[Clone]) -> None:
                 kept = True
             else:
                 clone.machine.do(clone_folders.remove, clone.spot.folder)
+                clone.machine.do(clone_folders.tidy)
         except WorkerLost:
             awaited = awaited or WORKERS.get(clone.session.state, clone.machine.name) is not None
     if kept:
         latest.note(unpushed_at=instant(latest.session.now))
     elif not awaited:
+        saved_work.set_label(latest.mirror_folder, latest.kept.item_id, None)
         KEPT.delete(latest.session.state, latest.folder.name)
 
 
@@ -257,7 +315,7 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
     here, branch = clone.machine.name, clone.kept.branch
     if clone.kept.machines[-1] == SERVER and (before := replace(clone, machine=Machine(clone.session))).exists():
         before.attempt("update-ref", travel.SAVED, before.send(mirror))
-    if tip := read_ref(mirror.folder, clone.staged):
+    if tip := clone.copied_tip(mirror):
         followed = list(filter(mirror.objects.has, clone.saved()))  # The server may have been put back too.
         travel.deliver(mirror, clone.machine, clone.spot, {_ARRIVING: tip})
         # Commits on top of the tip stay only if they never left. Those that did were dropped since.
@@ -269,7 +327,9 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
         # On the server, the next commit would make it stale, and what it holds would count as unpushed.
         noted = f"delete {travel.SAVED}" if here == SERVER else f"update {travel.SAVED} {tip}"
         clone.run("update-ref", "--stdin", stdin=f"{noted}\ndelete {_ARRIVING}\n")
-    clone.note(machines=(*(name for name in clone.kept.machines if name != here), here))
+    if label := saved_work.label_of(mirror.folder, clone.kept.item_id):
+        saved_work.set_label(mirror.folder, clone.kept.item_id, replace(label, machine=here))
+    clone.note(machines=_ending_in(clone.kept.machines, here))
 
 
 def _keep_commits(clone: Clone, known: list[str]) -> None:

@@ -53,7 +53,7 @@ def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str
         mirror.run("-c", "fetch.fsckObjects=true", "fetch", *arguments, timeout=SECONDS)
         return
     tip = _git(machine, spot, "rev-parse", "--verify", f"refs/heads/{branch}^{{commit}}")
-    if not _is_id(tip):
+    if not is_id(tip):
         raise GitFailed("rev-parse", "the branch names no commit")
     if tip not in (shared := _shared(mirror, machine, spot)):
         if (size := machine.do(_pack, spot, _revisions({tip}, shared))) > COPY_BYTES:
@@ -73,10 +73,10 @@ def _piece(machine: Machine, spot: Spot, offset: int) -> bytes:
 def _shared(mirror: Mirror, machine: Machine, spot: Spot) -> set[str]:
     """The clone's tips that the mirror has too."""
     tips = _git(machine, spot, "for-each-ref", "--count=1000", "--format=%(objectname)").split()
-    return {tip for tip in tips if _is_id(tip) and tip in mirror.objects.repo}
+    return {tip for tip in tips if is_id(tip) and tip in mirror.objects.repo}
 
 
-def _is_id(text: str) -> bool:
+def is_id(text: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}", text))
 
 

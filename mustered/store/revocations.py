@@ -18,11 +18,25 @@ from mustered.store.workspace import Workspace, read_ref
 _OWN, _FETCHED = "refs/mustered/revoked/", "refs/mustered/fetched-revoked/"
 """Each installation has NAME/all. NAME/led is the same list, as it last was while the installation led."""
 _KEPT, _SENT, _REFUSED = "revocations kept", "revocations sent", "revocations refused"
+_STARTED = "revocations started"
 _RETRY_SECONDS = 300
 
 
 def count(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM revocations").fetchone()[0])
+
+
+def _ids(db: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT id FROM revocations")]
+
+
+def start(session: Session) -> None:
+    """From here on there is a list even while it is empty, so that a missing list means a lost one."""
+    if not get_meta(session.state, _STARTED):
+        set_meta(session.state, _STARTED, "yes")
+        set_meta(session.state, _KEPT, "")
+        set_meta(session.state, _SENT, "")
+    keep(session)
 
 
 def keep(session: Session) -> None:
@@ -35,7 +49,7 @@ def keep(session: Session) -> None:
         with atomic(db):
             apply(db, earlier)
             db.executemany("INSERT OR IGNORE INTO revocations VALUES (?)", zip(earlier))
-    if ids := [row[0] for row in db.execute("SELECT id FROM revocations")]:
+    if (ids := _ids(db)) or get_meta(db, _STARTED):
         commit = git.note(workspace.git_dir, "\n".join(["Revoked\n", *ids]), session.now)
         for ref in refs:
             publish.set_own_ref(workspace, ref, commit)
@@ -46,7 +60,7 @@ def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
     kept, number = get_meta(db, _KEPT) or "", count(db)
     is_sent = kept.endswith(f" {number}") and get_meta(db, _SENT) == f"{kept} {remote.url}"
     is_idle_copy = get_meta(db, copies.COPY_OF) and not kept.startswith(f"{_OWN}{state.installation(db)}/led ")
-    return number > 0 and not (is_sent or is_idle_copy)
+    return bool(number or get_meta(db, _STARTED)) and not (is_sent or is_idle_copy)
 
 
 def send(remote: Remote, db: sqlite3.Connection) -> None:
@@ -66,8 +80,8 @@ def send(remote: Remote, db: sqlite3.Connection) -> None:
 
 def findings(session: Session) -> Iterator[Finding]:
     if get_meta(session.state, _REFUSED):
-        text = "the remote refuses the list of revoked keys, so a restore on another machine would bring them back"
-        yield Finding(Level.NOTE, "backups", text, f"let this clone push to {_OWN}, or back up after each revocation")
+        text = "the remote refuses the list of revoked keys, so a restore on another machine would leave out every key"
+        yield Finding(Level.NOTE, "backups", text, f"let this clone push to {_OWN}")
 
 
 def fetch(remote: Remote) -> None:
@@ -79,12 +93,27 @@ def since_backup_of(workspace: Workspace, installation: str, *, led: bool) -> se
     return _listed(workspace, _OWN, f"{_FETCHED}{installation}/all", f"{_FETCHED}*/{'led' if led else 'all'}")
 
 
-def has_list(workspace: Workspace, installation: str) -> bool:
-    return bool(_listed(workspace, f"{_OWN}{installation}/all", f"{_FETCHED}{installation}/all"))
+def has_list(workspace: Workspace, saved: sqlite3.Connection, installation: str, *, fetched: bool) -> bool:
+    """One that lacks what the `saved` state had revoked already is evidently not kept up."""
+    refs = [f"{prefix}{installation}/all" for prefix in (_OWN, *[_FETCHED] * fetched)]
+    return any(read_ref(workspace.git_dir, ref) for ref in refs) and _listed(workspace, *refs) >= set(_ids(saved))
 
 
 def _listed(workspace: Workspace, *refs: str) -> set[str]:
     return set(git.run(workspace.git_dir, "for-each-ref", "--format=%(body)", *refs).split())
+
+
+def withhold_all(db: sqlite3.Connection, operator: str | None) -> Counter[str]:
+    """Takes every key and right out of a state, but for that member's as an operator.
+
+    They do not count as revoked, so another restore can keep them."""
+    query = """SELECT id FROM credentials WHERE run_id IS NULL
+        UNION SELECT grant_id FROM records WHERE grant_id NOT NULL AND NOT (kind = ? AND key IN (?, ?))"""
+    ids = {row[0] for row in db.execute(query, (OPERATORS.kind, first_operator.NOBODY, operator or ""))}
+    with atomic(db):
+        found = apply(db, ids)
+        db.executemany("DELETE FROM revocations WHERE id = ?", zip(ids))
+    return found
 
 
 def apply(db: sqlite3.Connection, ids: set[str]) -> Counter[str]:

@@ -169,3 +169,34 @@ def test_a_restore_keeps_exactly_the_rights_that_were_held_from_its_backup_on(le
     for file, since in rng.sample(backups, len(backups)):
         restore(led, file, "--replace")
         assert set(led.do("list_operators")["items"]) == {"ana", *since}
+
+
+@pytest.mark.parametrize("loss", ["no remote", "the list is gone", "the list is behind"])
+def test_without_the_list_no_key_comes_back_unless_that_is_asked_for(led, tmp_path, loss):
+    remote = None if loss == "no remote" else Team.around(led).remote
+    kept, leaked = led.do("create_key")["id"], led.do("create_key")["id"]
+    led.do("create_worker_key"), led.add("cy"), led.do("add_operator", handle="cy")
+    if loss == "the list is behind":
+        backup(led, folder="earlier"), led.do("revoke_key", id=led.do("create_key")["id"])
+        remote.write("hooks/pre-receive", "#!/bin/sh\n! grep -q revoked/\n").chmod(0o755)
+    file = backup(led)
+    led.do("revoke_key", id=leaked)
+    if loss == "the list is gone":
+        for ref in remote.git("for-each-ref", "--format=%(refname)", "refs/mustered/revoked").split():
+            remote.git("update-ref", "-d", ref)
+    server = Clone(tmp_path / "server")
+    for _ in range(2):
+        assert "--keep-keys" in restore(server, file, "--replace")
+        assert (key_ids(server), server.do("list_workers")["keys"]) == (set(), [])
+        assert "cy" not in server.do("list_operators")["items"]
+    restore(server, file, "--replace", "--keep-keys")
+    assert key_ids(server) == {kept, leaked}
+
+
+@pytest.mark.parametrize("is_move", [False, True])
+def test_keys_come_back_where_nothing_was_ever_revoked(led, tmp_path, is_move):
+    if not is_move:
+        Team.around(led)
+    key = led.do("create_key")["id"]
+    restore(server := Clone(tmp_path / "server"), backup(led, *["--move"] * is_move))
+    assert key_ids(server) == {key}
