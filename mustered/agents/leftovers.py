@@ -1,22 +1,20 @@
 """A run's processes and its private folder. Any process can clear them away, also after the server has died."""
 
-import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import psutil
 
 from mustered.agents.runtimes.keeper import kill_trees
 from mustered.store import copies, state
+from mustered.store import scratch as scratch_folders
 from mustered.store.workspace import Workspace
 
 MARK = "MUSTERED_RUN"
 _KILL_SECONDS = 10
-_SCRATCH = "mustered-run-"
 
 
 def private_folder(workspace: Workspace, run_id: str) -> Path:
@@ -30,11 +28,9 @@ def container_file(workspace: Workspace, run_id: str, engine: str, name: str = "
     return folder / f"container.{name}.{engine}"
 
 
-def scratch() -> tempfile.TemporaryDirectory[str]:
+def scratch() -> AbstractContextManager[Path]:
     """Its path is short enough for a socket. If this process is killed, `clear` removes it."""
-    return tempfile.TemporaryDirectory(
-        prefix=f"{_SCRATCH}{os.getpid()}-", dir=_scratch_root(), ignore_cleanup_errors=True
-    )
+    return scratch_folders.folder(_scratch_root())
 
 
 def _scratch_root() -> Path:
@@ -49,11 +45,8 @@ def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
     kill(workspace, lambda run_id: run_id not in spared and is_over(run_id))
     for folder in _folders(workspace).glob("*"):
         if is_over(folder.name):
-            shutil.rmtree(folder, ignore_errors=True)
-    for folder in _scratch_root().glob(f"{_SCRATCH}*"):
-        with suppress(OSError, ValueError):
-            if folder.lstat().st_uid == os.getuid() and not psutil.pid_exists(int(folder.name.split("-")[2])):
-                shutil.rmtree(folder)
+            scratch_folders.remove(folder)
+    scratch_folders.sweep(_scratch_root())
 
 
 def kill(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[psutil.Process] = ()) -> None:

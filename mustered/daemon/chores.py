@@ -28,6 +28,7 @@ CHORES = (
     "integrations.github.issue_sync",
     "shipping.following",
     "daemon.heartbeat",
+    "daemon.tidying",
     "daemon.causes",
 )
 """Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the

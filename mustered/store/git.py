@@ -166,10 +166,9 @@ def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, bool]:
 
 
 def merge_with_markers(base: bytes, ours: bytes, theirs: bytes, *options: str) -> tuple[bytes, bool]:
-    import tempfile
+    from mustered.store import scratch
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with scratch.folder() as folder:
         for side, data in (("base", base), ("ours", ours), ("theirs", theirs)):
             (folder / side).write_bytes(data)
         result = attempt(folder, "merge-file", "--stdout", *options, "ours", "base", "theirs")

@@ -1,7 +1,7 @@
 """A workspace that this user cannot write, for want of permission or on a read-only mount. It can still be read."""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
@@ -39,14 +39,13 @@ def cache_folder(git_dir: Path) -> Path:
 @cache
 def _temporary(git_dir: Path) -> Path:
     import atexit
-    import shutil
-    import tempfile
 
-    for root in (None, "/dev/shm"):  # A read-only container has only the second.
+    from mustered.store import scratch
+
+    atexit.register((held := ExitStack()).close)
+    for root in (None, Path("/dev/shm")):  # A read-only container has only the second.
         with suppress(OSError):
-            folder = tempfile.mkdtemp(prefix="mustered-index-", dir=root)
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
-            return Path(folder)
+            return held.enter_context(scratch.folder(root))
     raise MusteredError(
         f"{git_dir} is read-only, and there is no other place for its index",
         hint="set XDG_CACHE_HOME or TMPDIR to a folder that you can write",

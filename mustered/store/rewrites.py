@@ -18,6 +18,10 @@ def note_shared(db: sqlite3.Connection, commit: str) -> None:
         set_meta(db, _SHARED, commit)
 
 
+def knows_shared(db: sqlite3.Connection) -> bool:
+    return get_meta(db, _SHARED) is not None
+
+
 def note_fetch(db: sqlite3.Connection, objects: Objects, tracking_ref: str, before: str | None, tip: str) -> None:
     """`before` is where the tracking ref stood. A person's own fetches and pushes show only in its log."""
     shared = get_meta(db, _SHARED)

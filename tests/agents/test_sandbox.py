@@ -1,7 +1,6 @@
 """run_command, in real bubblewrap."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -114,9 +113,8 @@ def test_a_command_does_not_stop_that_of_the_same_agent_in_a_copied_workspace(le
 
 def test_what_a_killed_server_left_in_the_temporary_folder_goes(ws, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    (dead := subprocess.Popen("true")).wait()
     with leftovers.scratch() as live:
-        left = ws.write(live.replace(f"-{os.getpid()}-", f"-{dead.pid}-") + "/socket", "").parent
+        left = ws.write(f"{live.parent}dead/socket", "").parent
         leftovers.clear(ws.workspace, lambda _: True)
         assert (left.exists(), Path(live).exists()) == (False, True)
 

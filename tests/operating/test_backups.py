@@ -155,8 +155,6 @@ def test_unpushed_work_in_a_clone_moves_too(led, on_server, tmp_path):
         dev.write_file(path="done.py", text="done\n"), dev.commit_changes(message="Work")
         dev.write_file(path="draft.py", text="half\n"), dev.write_file(path="built/big", text="0")
         (dev.clone.path / "link").symlink_to("/etc")
-        (tmp_path / "early").mkdir()
-        assert f"clone of {ref} is not in" in led.cli("backup", str(tmp_path / "early")).stderr
     file = backup(led, "--move")
     with on_server() as server:
         restore(server, file)

@@ -39,7 +39,7 @@ class Tab:
             self.proxy = held.enter_context(Proxy(rules))
             # What Chromium asks for by itself, such as updates, goes nowhere.
             nowhere = held.enter_context(Proxy(Rules(internet=False)))
-            home = held.enter_context(leftovers.scratch())
+            home = str(held.enter_context(leftovers.scratch()))
             program = chromium.find()
             try:
                 browser = held.enter_context(sync_playwright()).chromium.launch(

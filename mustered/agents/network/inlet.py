@@ -4,8 +4,7 @@ The sandbox calls us and waits to be told a port. A socket that it made itself c
 """
 
 import socket
-from contextlib import suppress
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 from mustered.agents import leftovers
 
@@ -14,8 +13,8 @@ _ANSWER_SECONDS = 5
 
 class Inlet:
     def __init__(self) -> None:
-        self._folder = leftovers.scratch()
-        self.path = Path(self._folder.name, "s")
+        self._held = ExitStack()
+        self.path = self._held.enter_context(leftovers.scratch()) / "s"
         self._listener = socket.create_server(str(self.path), family=socket.AF_UNIX)
         self._listener.settimeout(_ANSWER_SECONDS)
 
@@ -33,4 +32,4 @@ class Inlet:
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
-        self._folder.cleanup()
+        self._held.close()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from mustered.agents.runtimes.vendors import PROVIDER_SETTINGS, Vendor
+from mustered.store import scratch
 
 _RENEWED = re.compile(r"token|refresh|access|expir", re.IGNORECASE)
 _REFRESH = frozenset(("refreshToken", "refresh_token", "refresh"))
@@ -43,7 +44,8 @@ class Loan:
             if _chosen(self.vendor, name, users) != lent:
                 self._lent[name] = self._lend(name)
             elif self._to_renew and (renewed := _renewed(users, self._copy(lent), _read(self.folder / name))) != users:
-                _write(source, renewed)
+                with scratch.folder(source.parent) as aside:
+                    _write(source, renewed, aside)
                 self._lent[name] = _chosen(self.vendor, name, renewed)
 
     def _lend(self, name: str) -> dict[str, Any]:
@@ -121,8 +123,8 @@ def _read(file: Path) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
-def _write(file: Path, values: dict[str, Any]) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as draft:
+def _write(file: Path, values: dict[str, Any], aside: Path | None = None) -> None:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=aside or file.parent, delete=False) as draft:
         draft.write("\n".join(_toml_pairs(values)) if file.suffix == ".toml" else json.dumps(values))
     Path(draft.name).replace(file)
 
