@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ from mustered.store.remotes import Remote
 from mustered.store.workspace import Workspace
 
 SETTINGS = ".lfsconfig"
+_SAVED = "board-lfs"
 _ADDRESS = re.compile(rb"^[^#;\n]*url\s*=", re.IGNORECASE | re.MULTILINE)
 
 
@@ -40,19 +42,21 @@ def added(objects: Objects, tip: str, *known: str) -> set[Pointer]:
     return {each for blob in blobs if (each := pointer(objects, blob)) and lfs.has(objects.git_dir, each)}
 
 
-def of_the_board(workspace: Workspace) -> set[Pointer]:
-    """The content held here that the history of the branch and of its proposals points to."""
+def save_content(workspace: Workspace, folder: Path) -> None:
+    """For a backup: copy what this clone holds for the history of the branch and of its proposals."""
     objects = Objects(workspace.git_dir)
     head, own = workspace.head(), (f"refs/heads/{PROPOSALS}", "refs/mustered/rejected/")
     proposed = [objects.resolve(ref) for ref in objects.repo.references if ref.startswith(own)]
-    return added(objects, head).union(*(added(objects, tip, head) for tip in proposed))
+    for each in added(objects, head).union(*(added(objects, tip, head) for tip in proposed)):
+        (folder / _SAVED).mkdir(exist_ok=True)
+        shutil.copyfile(lfs.file(objects.git_dir, each), folder / _SAVED / each.oid)
 
 
-def take_in(git_dir: Path, folder: Path) -> None:
-    """Store the files of a folder, each of which is named by its id."""
-    for file in folder.glob("*"):
-        with file.open("rb") as opened:
-            lfs.keep(git_dir, Pointer(file.name, file.stat().st_size), iter(partial(opened.read, 2**20), b""))
+def restore_content(git_dir: Path, folder: Path) -> None:
+    for file in (folder / _SAVED).glob("*"):
+        if (each := lfs.parse(Pointer(file.name, file.stat().st_size).text.encode())) and not lfs.has(git_dir, each):
+            with file.open("rb") as opened:
+                lfs.keep(git_dir, each, iter(partial(opened.read, 2**20), b""))
 
 
 def changes(objects: Objects, tip: str, *known: str) -> Iterator[Delta]:
