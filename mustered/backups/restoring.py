@@ -22,6 +22,7 @@ from mustered.shipping.clones import KEPT, Kept
 from mustered.store import discovery, git, runs, scratch, state
 from mustered.store.database import atomic
 from mustered.store.disk import locked
+from mustered.store.large_files import restore_content
 from mustered.store.objects import Objects
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
@@ -99,7 +100,9 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
     if not (folder.exists() and any(folder.iterdir())):
         folder.mkdir(parents=True, exist_ok=True)
         git.run(folder, "init", "--quiet", f"--initial-branch={manifest.branch}")
-        git.run(folder, *git.NO_HOOKS, "pull", "--quiet", "--ff-only", str(bundle), f"refs/heads/{manifest.branch}")
+        restore_content(folder / ".git", bundle.parent)
+        pull = ("pull", "--quiet", "--ff-only", str(bundle), f"refs/heads/{manifest.branch}")
+        git.run(folder, *git.NO_HOOKS, *pull, env={"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"})
         if manifest.remote:
             git.run(folder, "remote", "add", "--", "origin", manifest.remote)
         if manifest.remote_branch:
@@ -135,6 +138,7 @@ def _bring_commits(workspace: Workspace, manifest: Manifest, bundle: Path) -> No
     if git.attempt(workspace.git_dir, "merge-base", manifest.head, workspace.head()).returncode:
         saving.require_history(workspace)
         raise Refused("the backup is of another board, or of a history that was rewritten", hint="name a new folder")
+    restore_content(workspace.git_dir, bundle.parent)
     syncing.bring_in(workspace, manifest.head, "backup")
     for commit, _, ref in (line.partition(" ") for line in listed):
         if ref.startswith((f"refs/heads/{PROPOSALS}", "refs/mustered/")) and not read_ref(workspace.git_dir, ref):

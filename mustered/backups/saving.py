@@ -22,6 +22,7 @@ from mustered.model.times import stamp
 from mustered.store import checkouts, git, remotes, revocations, runs, scratch, state
 from mustered.store.database import atomic
 from mustered.store.disk import locked
+from mustered.store.large_files import save_content
 from mustered.store.session import DAEMON, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
@@ -93,6 +94,7 @@ def _gather(session: Session, folder: Path, is_move: bool) -> None:
         shutil.copy(workspace.private / archive.NUMBERS, folder)
     bundle = str(folder / archive.BOARD)
     git.run(workspace.git_dir, "bundle", "create", "--quiet", bundle, workspace.ref, *(f"--glob={g}" for g in _REFS))
+    save_content(workspace, folder)
     head = git.run(workspace.git_dir, "bundle", "list-heads", bundle, workspace.ref).split()[0]
     remote = remotes.require(workspace) if syncing.is_enabled(workspace) else None
     url = address(remote) if remote else None
