@@ -31,7 +31,8 @@ class Filtered(Written):
 def written(objects: Objects, commits: Iterable[str]) -> Iterator[Written]:
     """Of a merge, only what none of its parents has."""
     for commit in commits:
-        first, *others = objects.parents(commit) or [None]
+        parents = objects.parents(commit)
+        first, others = next(iter(parents), None), parents[1:]
         deltas = list(objects.diff(first, commit))
         gone = {delta.old.id: delta.path for delta in deltas if delta.old and not delta.new}
         for delta in deltas:

@@ -15,11 +15,11 @@ from mustered.agents.browser import tabs
 from mustered.agents.machines import Here
 from mustered.agents.runtimes import running
 from mustered.agents.runtimes.job import Job, Terms
-from mustered.daemon import tidying
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
+from mustered.shipping import litter
 from mustered.store import runs
 from mustered.store.masking import Mask
 from mustered.store.records import typed
@@ -100,7 +100,7 @@ def clear_leftovers(here: Here) -> None:
     leftovers.clear(here.workspace, earlier.__contains__)
     for run_id in earlier:
         runs.remove(here.state, run_id)
-    tidying.tidy(here)
+    litter.sweep(here)
 
 
 def _with_own_program(connection: Connection) -> Connection:

@@ -1,0 +1,23 @@
+"""Every place where a process that is killed can leave temporary files, on the server or a worker."""
+
+from mustered.agents import leftovers
+from mustered.agents.machines import Here
+from mustered.shipping import clone_folders
+from mustered.store import runs, scratch
+
+_OF_GIT = ("objects/tmp_*", "objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/??/tmp_obj_*")
+
+
+def sweep(here: Here) -> None:
+    workspace = here.workspace
+    clone_folders.tidy(here)
+    for parent in (None, workspace.private, *here.path("").glob("*/")):
+        scratch.sweep(parent)
+    for git_dir in (workspace.git_dir, *workspace.private.glob("code/*.git")):
+        for parent in (git_dir, git_dir / "lfs", git_dir / "objects/pack"):
+            scratch.sweep(parent)
+        scratch.remove_old(git_dir, *_OF_GIT)
+    # A state that was restored knows nothing of the runs since.
+    for folder in leftovers.private_folder(workspace, "").glob("*"):
+        if not runs.get(here.state, folder.name):
+            scratch.remove_old(folder.parent, folder.name)
