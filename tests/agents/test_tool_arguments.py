@@ -8,7 +8,7 @@ import pytest
 from mustered.actions import catalog, schema, tool_arguments
 from mustered.agents.tools import Toolbox
 from mustered.store.session import Caller
-from tests.support.services import call
+from tests.support.services import Reply, call
 
 KEPT = {"description": "Keep me", "priority": "high", "due": "2030-01-31", "labels": ["red"], "skill": "db"}
 FILLERS = ["", " ", [], [""], [None], {}, None, 0, False, "null", "undefined", "[]"]
@@ -35,6 +35,26 @@ def test_on_the_responses_api_optional_arguments_stay_optional(led, model):
     assert (request.path, {tool["strict"] for tool in request.json["tools"]}) == ("/v1/responses", {False})
     assert (run["status"], led.get(ref)["status"], fields(led, ref)) == ("completed", "review", KEPT)
     assert (run["tokens"], run["cost"] > 0) == (1100, True)
+
+
+@pytest.mark.parametrize("status", ["completed", "incomplete"])
+def test_on_the_responses_api_a_call_that_follows_words_is_made_unless_the_reply_was_cut_off(led, model, status):
+    words = {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "Next"}]}
+    comment = {"type": "function_call", "call_id": "c", "name": "comment", "arguments": '{"ref": "1", "body": "Hi"}'}
+    reply = {
+        "id": "r",
+        "object": "response",
+        "created_at": 1,
+        "model": "gpt-5.4-pro",
+        "status": status,
+        "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
+        "output": [{"type": "reasoning", "id": "rs", "summary": []}, words | {"status": "completed"}, comment],
+        "usage": {"input_tokens": 10, "output_tokens": 10, "total_tokens": 20},
+    }
+    model(lambda turn: "Done" if turn.number else Reply(body=reply), name="gpt-5.4-pro")
+    ref = led.new(skill="db")
+    outcome = led.ended()[0]["status"], len(led.get(ref)["comments"])
+    assert outcome == (("completed", 1) if status == "completed" else ("failed", 0))
 
 
 def test_filler_changes_nothing(ws):

@@ -13,10 +13,7 @@ _ASSUMED_INPUT, _ASSUMED_CACHED, _ASSUMED_OUTPUT = 10e-6, 1e-6, 50e-6
 
 
 def of_reply(response: Any, model: str, url: str) -> float | None:
-    """A gateway such as OpenRouter says what it charged. litellm lists other hosts' models under their names."""
-    charged = getattr(response.usage, "cost", None)
-    if isinstance(charged, int | float) and charged >= 0:
-        return float(charged)
+    """litellm has what a gateway such as OpenRouter charged. It lists other hosts' models under the host's name."""
     return response._hidden_params.get("response_cost") or _of_usage(model, response.usage, _host_at(url))
 
 
