@@ -51,21 +51,28 @@ def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
 
 def kill(workspace: Workspace, is_over: Callable[[str], bool], known: Iterable[psutil.Process] = ()) -> None:
     """`is_over` chooses the runs, by their ids. Descendants go too, whether or not they carry the mark."""
+    # Podman's monitor carries the mark too. Once that is dead, its container stays listed for good.
+    _remove_containers(workspace, is_over)
     doomed = set(known)
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if (run_id := process.environ().get(MARK)) and is_over(run_id):
                 doomed.add(process)
     kill_trees(doomed)
+    _remove_containers(workspace, is_over)  # One may have been starting.
+
+
+def _remove_containers(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
     for file in _folders(workspace).glob("*/container.*"):
         if is_over(file.parent.name):
-            kill_container(file)
+            kill_container(file, remove=True)
 
 
-def kill_container(file: Path) -> None:
-    with suppress(OSError, subprocess.TimeoutExpired):
-        argv = [file.suffix[1:], "kill", file.read_text().strip()]
-        subprocess.run(argv, capture_output=True, timeout=_KILL_SECONDS, check=False)
+def kill_container(file: Path, *, remove: bool = False) -> None:
+    for verb in [["kill"], ["rm", "--force"]] if remove else [["kill"]]:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            argv = [file.suffix[1:], *verb, file.read_text().strip()]
+            subprocess.run(argv, capture_output=True, timeout=_KILL_SECONDS, check=False)
     file.unlink(missing_ok=True)
     with suppress(OSError):  # The run keeps more in it.
         file.parent.rmdir()

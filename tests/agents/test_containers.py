@@ -134,7 +134,7 @@ def test_a_command_runtime_comes_from_the_image_and_its_token_is_no_argument(led
     token = written(home, "t")
     assert (token[:4], token in json.dumps(calls())) == ("tsk_", False)
     led.cli("run", "cancel", ref)
-    eventually(lambda: ["kill", "c0ffee"] in calls())
+    eventually(lambda: calls()[-2:] == [["kill", "c0ffee"], ["rm", "--force", "c0ffee"]])
 
 
 FETCH = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode())"
