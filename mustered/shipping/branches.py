@@ -128,7 +128,7 @@ def _guarded(mirror: Mirror) -> list[str]:
     with mirror.held():
         mirror.fetch()
         missing_branches.refuse(mirror)
-    board = [b for b in mirror.tips() if not b.startswith(PROPOSALS) and mirror.holds_the_board(b)]
+    board = [branch for branch in mirror.board_branches() if not branch.startswith(PROPOSALS)]
     reviewed = (branch for each in mirror.boards.values() for branch in (each.production, each.development))
     return list(dict.fromkeys((*reviewed, *board)))
 

@@ -164,6 +164,9 @@ class Mirror:
         """By its content, since one repository has many URLs."""
         return self.objects.blob(self.tip(branch), paths.SETTINGS) is not None
 
+    def board_branches(self) -> list[str]:
+        return [branch for branch, tip in self.tips().items() if self.objects.blob(tip, paths.SETTINGS)]
+
     def refuse_board(self, branch: str) -> None:
         if not branch.startswith(TASK_BRANCHES) and self.holds_the_board(branch):
             raise Forbidden(f"the branch {branch} holds a board, and code is never merged there")

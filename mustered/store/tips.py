@@ -84,7 +84,7 @@ def fetch(folder: Path, remote: Remote, url: str, needed: Collection[str], secon
     failure = _bring_what_can_be(bring, others & of_items, seconds)
     failure = _bring_what_can_be(bring, others - of_items, seconds * (_IDLE_SHARE if needed else 1)) or failure
     objects, known = Objects(folder), {there[name] for name in needed if name in there}
-    have -= {tip for tip in others & have if not _can_be_read(objects, tip, known, with_history=tip in of_items)}
+    have -= _unreadable(objects, others & have, of_items, known)
     tips = {name: kept for name, tip in there.items() if (kept := tip if tip in have else earlier.get(name))}
     if failure and not tips:
         raise failure
@@ -121,13 +121,22 @@ def _bring_what_can_be(
     return failure
 
 
-def _can_be_read(objects: Objects, tip: str, known: set[str], *, with_history: bool) -> bool:
-    """Git fetches commits that libgit2 cannot parse."""
-    try:
-        objects.blob(tip, paths.SETTINGS)
-        return not with_history or all(commit.author is not None for commit in objects.commits(tip, *known))
-    except (pygit2.GitError, ValueError, KeyError):
-        return False
+def _unreadable(objects: Objects, tips: set[str], of_items: set[str], known: set[str]) -> set[str]:
+    """Git fetches commits that libgit2 cannot parse. Only an item's branch has its history read."""
+    with suppress(pygit2.GitError, ValueError, KeyError):
+        walker = objects.repo.walk(None)
+        for tip in tips:
+            objects.blob(tip, paths.SETTINGS)
+        for tip in tips & of_items:
+            walker.push(tip)
+        for tip in known if tips & of_items else ():
+            walker.hide(tip)
+        if all(commit.author is not None for commit in walker):
+            return set()
+    if len(tips) == 1:
+        return tips
+    half = set(sorted(tips)[::2])
+    return _unreadable(objects, half, of_items, known) | _unreadable(objects, tips - half, of_items, known)
 
 
 def _update(folder: Path, orders: list[str]) -> None:

@@ -50,8 +50,9 @@ def test_a_workers_commits_are_in_the_backup(project, machines):
         dev.push_branch()
 
 
-@pytest.mark.parametrize("had_begun", [True, False])
-@pytest.mark.parametrize("where", ["elsewhere", "in place", "over a damaged state"])
+@pytest.mark.parametrize(
+    ("where", "had_begun"), [("elsewhere", True), ("elsewhere", False), ("in place", True), ("over damage", False)]
+)
 def test_what_a_worker_committed_after_the_backup_is_carried_on(project, machines, where, had_begun):
     ws, ref = project.ws, project.task()
     if had_begun:

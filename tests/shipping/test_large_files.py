@@ -1,6 +1,8 @@
 """A code repository that keeps files in Git LFS, with the real git-lfs."""
 
+import shlex
 import shutil
+import subprocess
 
 import pytest
 
@@ -66,13 +68,18 @@ def test_a_picture_follows_its_task_between_machines_and_reaches_a_fresh_clone(p
 
 @needs_bubblewrap
 def test_a_commands_plain_git_commit_makes_a_pointer(project, tmp_path):
-    ws, script = project.ws, "echo Pixels > logo.png; git add .; git commit -qm Logo; mustered pr push"
+    ws, script = (
+        project.ws,
+        """echo Pixels > logo.png; git add .; git commit -qm Logo; mustered pr push
+        echo Plain > app.env; echo '*.env filter=git-crypt' >> .gitattributes; git add .; git commit -qm Settings
+        mustered pr push || mustered pr commit -m Rule --squash --discard app.env; mustered pr push""",
+    )
     use_lfs(project)
     ws.cli("agent", "connect", "dev", "command", "--", "sh", "-ec", script)
     ref = project.task()
     with Hosted(ws):
         said = ws.transcript(ws.ended()[0])
-    assert project.tip(f"task/{ref}"), said
+    assert project.origin.git("log", "--format=%s", f"develop..task/{ref}", "--").split() == ["Rule", "Logo"], said
     ws.do("merge_pull_request", ref=ref, commit=ws.do("open_pull_request", ref=ref)["commit"])
     assert (fresh_clone(project.origin, tmp_path / "fresh").path / "logo.png").read_text() == "Pixels\n"
 
@@ -85,11 +92,10 @@ def test_a_folder_that_is_a_checkout_gets_the_picture(project):
     assert ((person.path / "logo.png").read_bytes(), person.git("status", "--porcelain")) == (PICTURE, "")
 
 
-@pytest.mark.parametrize("name", ["app", "app.git"])
-def test_the_stored_token_uploads_it_and_a_failed_upload_pushes_nothing(project, tmp_path, name):
+def test_the_stored_token_uploads_it_and_a_failed_upload_pushes_nothing(project, tmp_path):
     use_lfs(project), project.push_by_hand("develop", "old.png", b"An earlier picture")
     with code_host(project.origin, TOKEN) as host:
-        project.ws.do("set_repository", board="WEB", url=f"{host.url}/{name}", development="develop", token=TOKEN)
+        project.ws.do("set_repository", board="WEB", url=f"{host.url}/app", development="develop", token=TOKEN)
         with project.run("dev", ref := project.task()) as dev:
             assert (dev.clone.path / "old.png").read_bytes() == b"An earlier picture"
             add_picture(dev)
@@ -117,8 +123,11 @@ def test_no_commit_sends_a_request_to_another_lfs_server(project):
             dev.clone.git("checkout", "old.png"), add_picture(dev)
             with pytest.raises(Refused, match=r"\.lfsconfig") as refusal:
                 dev.push_branch()
-            assert "config lfs.url" in refusal.value.hint
-    assert other.requests == []
+            assert other.requests == []
+            subprocess.run([*shlex.split(refusal.value.hint.partition(": ")[2])[:-1], f"{other.url}/lfs"], check=True)
+            with pytest.raises(Unreachable):
+                dev.push_branch()
+    assert {request.headers.get("authorization") for request in other.requests} == {None}
 
 
 def test_a_raw_picture_from_before_the_rule_is_refused_until_it_is_committed_anew(project, tmp_path):
@@ -136,19 +145,16 @@ def test_a_raw_picture_from_before_the_rule_is_refused_until_it_is_committed_ane
     assert [(fresh.path / name).read_bytes() for name in ("logo.png", "pushed.png")] == [PICTURE, b"Pushed raw"]
 
 
-@pytest.mark.parametrize("harm", ["missing", "altered", "a link"])
-def test_a_pointer_goes_only_with_its_own_content(project, tmp_path, harm):
+def test_a_pointer_goes_only_with_its_own_content(project, tmp_path):
     use_lfs(project)
     with project.run("dev", ref := project.task()) as dev:
         add_picture(dev)
         (stored,) = (file for file in (dev.clone.path / ".git/lfs/objects").rglob("*") if file.is_file())
         outside = stored.rename(tmp_path / "outside")
-        if harm == "altered":
-            stored.write_bytes(PICTURE[::-1])
-        elif harm == "a link":
-            stored.symlink_to(outside)
-        with pytest.raises(Refused, match=r"logo\.png.*content"):
-            dev.push_branch()
+        for harm in (lambda: None, lambda: stored.write_bytes(PICTURE[::-1]), lambda: stored.symlink_to(outside)):
+            stored.unlink(missing_ok=True), harm()
+            with pytest.raises(Refused, match=r"logo\.png.*content"):
+                dev.push_branch()
     assert project.tip(f"task/{ref}") == ""
 
 

@@ -5,19 +5,12 @@ import pytest
 from mustered.model.errors import Refused
 
 
-def pack(project, *names, commit=None):
+def pack(project, *names):
     """A host keeps such names in one file, or a database, so its disk has no say in them."""
     project.origin.git("pack-refs", "--all")
-    file, tip = project.origin.path / "packed-refs", (commit or project.tip("develop")).encode()
+    file, tip = project.origin.path / "packed-refs", project.tip("develop").encode()
     lines = [*file.read_bytes().splitlines()[1:], *(b"%s refs/heads/%s" % (tip, name) for name in names)]
     file.write_bytes(b"\n".join(lines) + b"\n")
-
-
-def still_works(project):
-    project.look()
-    assert project.ws.do("fetch_repository", board="WEB")["trouble"] is None
-    project.merged()
-    assert project.text("develop", "app.py") == "print('hello')"
 
 
 def listed(project, ref):
@@ -37,17 +30,14 @@ def test_names_that_no_disk_could_hold_side_by_side(project):
         assert (dev.note, dev.open_pull_request()["head"]) == (None, f"task/{ref}")
 
 
-@pytest.mark.parametrize("harm", ["a missing file", "a missing commit", "a malformed commit"])
-def test_a_branch_with_broken_objects(project, harm):
+def test_branches_with_broken_objects(project):
     origin, ref = project.origin, project.task()
-    project.push_by_hand(f"{ref}-broken", "lost", "Lost\n"), project.push_by_hand(f"{ref}-sound", "kept", "Kept\n")
-    if harm == "a malformed commit":
-        text = origin.write("malformed", f"tree {origin.git('rev-parse', 'develop^{tree}')}\nauthor nobody\n\nOdd\n")
-        odd = origin.git("hash-object", "-w", "--literally", "-t", "commit", str(text))
-        origin.write(f"refs/heads/{ref}-broken", odd)
-    else:
-        lost = origin.git("rev-parse", f"{ref}-broken{':lost' * (harm == 'a missing file')}")
+    for name in ("no-file", "no-commit", "sound"):
+        project.push_by_hand(f"{ref}-{name}", "file", name)
+    for lost in origin.git("rev-parse", f"{ref}-no-file:file", f"{ref}-no-commit").split():
         (origin.path / "objects" / lost[:2] / lost[2:]).unlink()
+    text = origin.write("malformed", f"tree {origin.git('rev-parse', 'develop^{tree}')}\nauthor nobody\n\nOdd\n")
+    origin.write(f"refs/heads/{ref}-odd", origin.git("hash-object", "-w", "--literally", "-t", "commit", str(text)))
     project.look()
     assert (listed(project, ref), project.ws.do("fetch_repository", board="WEB")["trouble"]) == ([f"{ref}-sound"], None)
     with project.run("dev", ref) as dev:
@@ -86,4 +76,6 @@ def test_a_mirror_as_the_first_release_left_it_serves_while_the_repository_is_aw
     with project.run("dev", ref) as dev:
         assert ("cannot be reached" in dev.note, dev.list_files()["entries"]) == (True, ["README"])
     away.rename(project.origin.path)
-    still_works(project)
+    project.push_by_hand("develop", "NEWS", "news\n")
+    with project.run("dev", ref) as dev:
+        assert (dev.note, dev.list_files()["entries"]) == (None, ["NEWS", "README"])
