@@ -20,15 +20,15 @@ _OURS = frozenset(_OPENERS.split())
 _FIRST_WORD = re.compile(r"[a-z]+(?=,? |$)")
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
+def counted(number: float, noun: str, plural: str | None = None) -> str:
     """As "1 task" or "1,200 tasks". The words may hold a verb, as `counted(n, "task waits", "tasks wait")`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,.15g} {noun if number == 1 else plural or noun + 's'}"
 
 
 def sentence(text: str, names: Container[str] = ()) -> str:
     """With a capital, where the first word is one that Mustered's own messages open with.
 
-    Any other may be a handle, a path, a branch or someone's own text, whose case means something. So may one in `names`.
+    Any other may be a handle, a path, a branch or someone's own text, whose case matters. So may one in `names`.
     """
     first = _FIRST_WORD.match(text)
     return text[0].upper() + text[1:] if first and first[0] in _OURS and first[0] not in names else text
