@@ -136,8 +136,8 @@ def no_answer(login: Login, cause: object) -> MusteredError:
 def refusal(login: Login, status: str, body: bytes) -> MusteredError:
     try:
         sent = json.loads(body)["error"]
-        error = MusteredError(sent["message"], sent["hint"])
-        error.code = sent["code"]
-    except (ValueError, KeyError, TypeError):
+        error = MusteredError(sent.pop("message"), sent.pop("hint"))
+        error.code, error.details = sent.pop("code"), sent
+    except (ValueError, KeyError, TypeError, AttributeError):
         return MusteredError(f"{login.url} answered {status}", hint="check the address")
     return error

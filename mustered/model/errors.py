@@ -1,18 +1,20 @@
 """Every failure that Mustered explains to its user. The doors turn these into exit codes and statuses."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class MusteredError(Exception):
     code = "failed"
 
-    def __init__(self, message: str, hint: str | None = None) -> None:
+    def __init__(self, message: str, hint: str | None = None, **details: Any) -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
+        self.details = details
 
-    def to_json(self) -> dict[str, dict[str, str | None]]:
-        return {"error": {"code": self.code, "message": self.message, "hint": self.hint}}
+    def to_json(self) -> dict[str, dict[str, Any]]:
+        return {"error": {"code": self.code, "message": self.message, "hint": self.hint, **self.details}}
 
 
 class Invalid(MusteredError):
