@@ -57,6 +57,7 @@ SECTIONS = {
     "Values, guidelines and settings": "mustered.actions.guidance",
     "The guidelines' template": "mustered.actions.templates",
     "Invitations and single sign-on": "mustered.actions.invitations",
+    "Resetting a sign-in": "mustered.actions.resets",
     "Members": "mustered.actions.members",
     "Being away": "mustered.actions.absence",
     "Keys": "mustered.actions.keys",

@@ -12,7 +12,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
-from mustered.rules.permissions import Permission, allows, require_over
+from mustered.rules.permissions import Permission, outranks, require_over
 from mustered.store import credentials
 from mustered.store.credentials import Kind
 from mustered.store.database import atomic
@@ -57,9 +57,8 @@ def invite_member(
     require_over(session.actor, member, "invite people", identity=True)
     if member.is_agent:
         raise Refused("agents do not sign in", hint=f"mustered key create {member.handle}")
-    is_in_use = has_joined(db, member) or credentials.holds(db, Kind.KEY, member, session.now)
-    if not session.caller.is_local and (is_in_use or OPERATORS.get(db, member.id)):
-        hint = "they get a link from their profile, or from `mustered signin` on the server's machine"
+    if not session.caller.is_local and is_established(session, member):
+        hint = f"if they are locked out, reset their sign-in: mustered member reset {member.handle}"
         raise Forbidden(f"a link for {member.handle} would let you act as them", hint=hint)
     given = checked_emails(session.view, member.handle, [email or ""])
     if len(given) > 1:
@@ -145,14 +144,29 @@ def has_joined(db: sqlite3.Connection, member: Member) -> bool:
     return bool(JOINED.get(db, member.id))
 
 
+def is_established(session: Session, member: Member) -> bool:
+    """They have a past or rights here, which an invitation would hand to its sender."""
+    db = session.state
+    return (
+        has_joined(db, member)
+        or credentials.holds(db, Kind.KEY, member, session.now)
+        or member.id in OPERATORS.keys(db)
+    )
+
+
+def has_single_sign_on(db: sqlite3.Connection, member: Member) -> bool:
+    return bool(IDENTITY_PROVIDERS.keys(db)) and member.id in _IDENTITIES.all(db).values()
+
+
 def check_sender(session: Session, invited: Member) -> None:
     """Whoever sent an invitation could use it, so it must not open more to them than they may reach today."""
     db = session.state
     if not (sender_id := _SENDERS.get(db, invited.id)):
         return
     sender = next((member for member in session.view.members.values() if member.id == sender_id), None)
-    needed = Permission.OWNER if allows(invited, Permission.ADMIN) else Permission.ADMIN
-    if not (sender and allows(sender, needed)) or (OPERATORS.get(db, invited.id) and not OPERATORS.get(db, sender.id)):
+    if not (sender and outranks(sender, invited)) or (
+        OPERATORS.get(db, invited.id) and not OPERATORS.get(db, sender.id)
+    ):
         raise Unauthenticated(
             "this invitation has ended, since whoever sent it could not invite you today",
             hint="ask an owner for a new one",
@@ -164,8 +178,8 @@ def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime)
         raise Unauthenticated("agents do not sign in")
     with atomic(db):
         JOINED.put(db, member.id, True)
-        # Whoever invited them has seen that link.
-        credentials.revoke_kind(db, Kind.INVITATION, member)
+        for kind in (Kind.INVITATION, Kind.RESET):  # Whoever sent such a link has seen it.
+            credentials.revoke_kind(db, kind, member)
         return credentials.issue(db, Kind.BROWSER, member, now)[0]
 
 

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import absence, invitations, keys, members
+from mustered.actions import absence, invitations, keys, members, resets
 from mustered.actions.registry import Json
 from mustered.cli import options, output, texts
 from mustered.cli.invocation import Invocation, group
@@ -108,6 +108,20 @@ def come_back(cli: Invocation, handle: str) -> None:
 def invite_member(cli: Invocation, **arguments: Any) -> None:
     """Print a link that lets a person join in a browser."""
     cli.show(cli.call(invitations.invite_member, **arguments), lambda invitation: output.text(invitation["url"]))
+
+
+@member.command("reset")
+@options.handle
+@click.option("--cancel", is_flag=True, help="End the reset link that is open.")
+@click.option("--unlock-chats", is_flag=True, help="Give back the chats that a reset locked.")
+def reset_member(cli: Invocation, handle: str, cancel: bool, unlock_chats: bool) -> None:
+    """Print a link that lets a locked-out person back in. The whole team is told."""
+    if cancel and unlock_chats:
+        raise click.UsageError("Give --cancel or --unlock-chats, not both.")
+    if cancel or unlock_chats:
+        cli.show(cli.call(resets.cancel_reset if cancel else resets.unlock_chats, handle=handle), output.message)
+    else:
+        cli.show(cli.call(resets.reset_signin, handle=handle), lambda link: output.text(link["url"]))
 
 
 @member.command("remove")

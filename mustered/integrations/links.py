@@ -31,6 +31,10 @@ def find(db: sqlite3.Connection, service: str, member_id: str) -> Link | None:
     return _LINKS.get(db, f"{service} {member_id}")
 
 
+def of_member(db: sqlite3.Connection, member: Member) -> list[Link]:
+    return [link for service in Service if (link := find(db, service, member.id))]
+
+
 def every(db: sqlite3.Connection, service: str | None = None) -> list[Link]:
     return [link for link in _LINKS.all(db).values() if service in (None, link.service)]
 

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 from mustered.agents import alerts
-from mustered.integrations import links, messages, relay
+from mustered.integrations import links, messages, relay, signin_links
 from mustered.integrations.messages import Message, Status
 from mustered.integrations.services import Service, TryAgain, sending
 from mustered.model.errors import MusteredError
@@ -68,7 +68,8 @@ def _deliver(workspace: Workspace, message: Message) -> None:
             messages.forget_unsent(db, message.service, message.member_id)
             return
         try:
-            sent = sending(message.service).send(db, message.address, message.text, message.thread)
+            text = signin_links.completed(session, message)
+            sent = sending(message.service).send(db, message.address, text, message.thread)
         except MusteredError as error:
             _note_failure(session, message, error)
         except Exception as error:

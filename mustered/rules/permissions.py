@@ -56,6 +56,11 @@ def require_over(actor: Member, member: Member, doing: str, *, identity: bool) -
             require(actor, Permission.OWNER, f"do that to an {member.role}")
 
 
+def outranks(actor: Member, member: Member) -> bool:
+    """Whether `require_over` lets them touch another member's identity."""
+    return allows(actor, Permission.OWNER if allows(member, Permission.ADMIN) else Permission.ADMIN)
+
+
 def check_delete(actor: Member, item: Item) -> None:
     require(actor, Permission.PERSON, "delete items")
     if actor.handle != item.created_by:

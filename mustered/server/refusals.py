@@ -10,9 +10,7 @@ from mustered.server.access import Headers, status_of
 
 
 def for_a_page(error: MusteredError) -> MusteredError:
-    """Only someone who is locked out is sent to a terminal, since a command is their only way back in."""
-    if status_of(error) != 401:
-        error.hint = without_commands(error.hint)
+    error.hint = without_commands(error.hint)
     return error
 
 

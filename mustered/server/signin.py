@@ -1,10 +1,10 @@
-"""Signing in: by one-time link, by invitation, and through an OpenID Connect provider."""
+"""Signing in: by one-time link, by invitation, with a key, and through an OpenID Connect provider."""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
@@ -15,13 +15,15 @@ from flask.typing import ResponseReturnValue
 from joserfc.errors import JoseError
 from requests import RequestException
 
-from mustered.actions import invitations
+from mustered.actions import invitations, resets
 from mustered.actions.invitations import IDENTITY_PROVIDERS
+from mustered.integrations import signin_links
 from mustered.model.errors import MusteredError, NotFound, Unauthenticated, Unreachable
 from mustered.model.members import Member
+from mustered.server import lockouts
 from mustered.server.access import Gate, csrf_token
 from mustered.store import credentials, state
-from mustered.store.credentials import LIFETIMES, Kind
+from mustered.store.credentials import LIFETIMES, ONE_TIME, Kind
 from mustered.store.session import DAEMON, Caller, Session
 
 _FAILURES_A_MINUTE = 10
@@ -56,13 +58,27 @@ def blueprint(gate: Gate) -> Blueprint:
     routes, throttle = Blueprint("signin", __name__), Throttle()
 
     def admit(caller: Caller) -> ResponseReturnValue:
-        secret = Session.run(
-            gate.workspace, caller, lambda s: invitations.start_browser_session(s.state, s.actor, s.now)
-        )
+        def start(session: Session) -> str:
+            secret = invitations.start_browser_session(session.state, session.actor, session.now)
+            credentials.sign_out(session.state, gate.browser_secret(request.headers))  # Its cookie is replaced.
+            return secret
+
+        secret = Session.run(gate.workspace, caller, start)
         response = redirect(f"{request.script_root}/", 303)
         secure = gate.url.startswith("https:")
         response.set_cookie(gate.cookie, secret, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=secure)
         return response
+
+    def redeem(kind: Kind, secret: str) -> ResponseReturnValue:
+        with throttle.attempt():
+            if question := _ask_before_changing_over(gate, kind, secret):
+                return question
+            caller = gate.authenticate(kind, secret)
+            if kind is Kind.INVITATION:
+                Session.run(gate.workspace, caller, lambda session: invitations.check_sender(session, session.actor))
+            elif kind is Kind.RESET:
+                Session.run(gate.workspace, caller, lambda session: resets.carry_out(session, signin_links.tell))
+            return admit(caller)
 
     @routes.route("/signin/", methods=["GET", "POST"])
     @routes.route("/join/", methods=["GET", "POST"])
@@ -70,21 +86,25 @@ def blueprint(gate: Gate) -> Blueprint:
     def by_page(secret: str = "") -> ResponseReturnValue:
         """The page posts the link's fragment. Under /join it waits for a click, as chat apps open links to preview."""
         if request.method != "POST":
-            return render_template("join.html", at_once=request.path == "/signin/", providers=provider_names(gate))
+            return render_template("join.html", at_once=request.path == "/signin/", **lockouts.ways_in(gate))
         secret = secret or request.form.get("secret", "")
-        kind = Kind.LINK if secret.startswith(Kind.LINK) else Kind.INVITATION
+        return redeem(next((kind for kind in ONE_TIME if secret.startswith(kind)), Kind.INVITATION), secret)
+
+    @routes.post("/signin-with-key")
+    def by_key() -> ResponseReturnValue:
+        """That gives a key nothing new, since it can make a sign-in link."""
         with throttle.attempt():
-            caller = gate.authenticate(kind, secret)
-            if kind is Kind.INVITATION:
-                Session.run(gate.workspace, caller, lambda session: invitations.check_sender(session, session.actor))
-            return admit(caller)
+            return admit(gate.authenticate(Kind.KEY, request.form.get("key", "").strip()))
+
+    @routes.post("/signin-by-chat")
+    def by_chat() -> ResponseReturnValue:
+        """The answer is the same for anyone, so it tells a stranger nothing."""
+        Session.run(gate.workspace, DAEMON, lambda session: signin_links.request(session, request.form.get("who", "")))
+        return render_template("link_sent.html", minutes=signin_links.MINUTES, **lockouts.ways_in(gate))
 
     @routes.get("/signin/<secret>")
     def by_link(secret: str) -> ResponseReturnValue:
-        if request.method == "HEAD":
-            return ""
-        with throttle.attempt():
-            return admit(gate.authenticate(Kind.LINK, secret))
+        return "" if request.method == "HEAD" else redeem(Kind.LINK, secret)
 
     @routes.get("/sso/<name>")
     def to_provider(name: str) -> ResponseReturnValue:
@@ -120,9 +140,24 @@ def blueprint(gate: Gate) -> Blueprint:
     return routes
 
 
-def provider_names(gate: Gate) -> list[str]:
-    with state.opened(gate.workspace) as db:
-        return list(IDENTITY_PROVIDERS.all(db))
+def signed_in(gate: Gate) -> Member | None:
+    """Whoever this browser is signed in as."""
+    with suppress(Unauthenticated):
+        caller = gate.authenticate(Kind.BROWSER, gate.browser_secret(request.headers))
+        return Session.run(gate.workspace, caller, lambda session: session.actor)
+    return None
+
+
+def _ask_before_changing_over(gate: Gate, kind: Kind, secret: str) -> str | None:
+    """A page, where the link is for someone other than whoever is signed in. The link stays good."""
+    me = signed_in(gate)
+    if me is None or request.form.get("instead_of") == me.id:
+        return None
+    with Session.open(gate.workspace, DAEMON) as session:
+        holder = credentials.holder_of(session.state, kind, secret, session.now)
+        other = next((each for each in session.view.members.values() if each.id == holder != me.id), None)
+        warning = lockouts.warning(session, me)
+    return other and render_template("change_over.html", me=me, other=other, secret=secret, warning=warning)
 
 
 def _identify(client: Any, name: str) -> tuple[str, str | None]:

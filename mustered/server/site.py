@@ -17,7 +17,7 @@ from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
-from mustered.server import extras, fragments, github, markup, pages, refusals, signin, webhooks
+from mustered.server import extras, fragments, github, lockouts, markup, pages, refusals, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
 from mustered.server.pages.frame import Frame
 from mustered.store.credentials import Kind
@@ -94,6 +94,9 @@ def _error(gate: Gate, error: MusteredError) -> Response:
         reply = refusals.response(error, request.headers)
         return Response(bytes(reply.body), reply.status_code, reply.headers.items())
     status = status_of(error)
-    providers = signin.provider_names(gate) if status == 401 else []
-    page = render_template("error.html", error=refusals.for_a_page(error), status=status, providers=providers)
-    return make_response(page, status)
+    shown = {"error": refusals.for_a_page(error), "status": status}
+    if status == 401:
+        return make_response(
+            render_template("signin.html", me=signin.signed_in(gate), **shown, **lockouts.ways_in(gate)), status
+        )
+    return make_response(render_template("error.html", **shown), status)

@@ -26,20 +26,34 @@ class Kind(StrEnum):
     KEY = "tsk"
     LINK = "link"
     INVITATION = "inv"
+    RESET = "rst"
     BROWSER = "web"
 
 
-LIFETIMES = {Kind.INVITATION: timedelta(days=7), Kind.LINK: timedelta(hours=24), Kind.BROWSER: timedelta(days=30)}
+ONE_TIME = (Kind.LINK, Kind.INVITATION, Kind.RESET)
+LIFETIMES = {
+    Kind.INVITATION: timedelta(days=7),
+    Kind.RESET: timedelta(days=7),
+    Kind.LINK: timedelta(hours=24),
+    Kind.BROWSER: timedelta(days=30),
+}
 _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
 _AMONG = "IN (SELECT value FROM json_each(?1))"
-_NOUNS = {Kind.KEY: "key", Kind.LINK: "sign-in link", Kind.INVITATION: "invitation", Kind.BROWSER: "sign-in"}
-_NEW_LINK = "get a link from your profile on another device, or have whoever runs the server type: mustered signin"
+_VALID = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
+_NOUNS = {
+    Kind.KEY: "key",
+    Kind.LINK: "sign-in link",
+    Kind.INVITATION: "invitation",
+    Kind.RESET: "reset link",
+    Kind.BROWSER: "sign-in",
+}
 _REFUSALS = {
     Kind.KEY: ("this key is not valid", "make one with: mustered key create HANDLE"),
-    Kind.LINK: ("this sign-in link was used already, or has expired", _NEW_LINK),
-    Kind.INVITATION: ("this invitation was used already, or has expired", "ask an admin for a new one"),
-    Kind.BROWSER: ("you are not signed in", _NEW_LINK),
+    Kind.LINK: ("this sign-in link was used already, or has expired", None),
+    Kind.INVITATION: ("this invitation was used already, or has expired", "ask an admin for a new link"),
+    Kind.RESET: ("this reset link was used already, was cancelled, or has expired", "ask an admin for a new one"),
+    Kind.BROWSER: ("you are not signed in", None),
 }
 
 
@@ -52,12 +66,14 @@ class Key:
     created: str
 
 
-def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "") -> tuple[str, str]:
+def issue(
+    db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "", lasts: timedelta | None = None
+) -> tuple[str, str]:
     """The secret, which cannot be had again, and its id."""
     if not member.id:
         raise Refused(f"{member.handle} has no id yet", hint="run: mustered check --fix")
     secret, key_id = f"{kind}_{secrets.token_urlsafe(32)}", new_id(8)
-    expires = stamp(now + LIFETIMES[kind]) if kind in LIFETIMES else None
+    expires = stamp(now + (lasts or LIFETIMES[kind])) if kind in LIFETIMES else None
     db.execute("DELETE FROM credentials WHERE expires <= ?", (stamp(now),))
     row = (key_id, digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
     db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
@@ -75,18 +91,23 @@ def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime
 
 
 def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
-    """A link or an invitation is used up by this."""
-    valid = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
+    """One that works once is used up by this."""
     params = (digest(secret), kind, stamp(now))
-    if kind in (Kind.LINK, Kind.INVITATION):
-        found = _revoke(db, valid, *params)
+    if kind in ONE_TIME:
+        found = _revoke(db, _VALID, *params)
     else:
-        found = db.execute(f"SELECT handle, member_id, run_id FROM credentials WHERE {valid}", params).fetchall()
+        found = db.execute(f"SELECT handle, member_id, run_id FROM credentials WHERE {_VALID}", params).fetchall()
     for row in found:
         if row["run_id"]:
             _check_run(db, row["run_id"], now)
         return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
     raise Unauthenticated(*_REFUSALS[kind])
+
+
+def holder_of(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> str | None:
+    """The id of the member whom it would let in. This uses nothing up."""
+    row = db.execute(f"SELECT member_id FROM credentials WHERE {_VALID}", (digest(secret), kind, stamp(now))).fetchone()
+    return row[0] if row else None
 
 
 def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
@@ -110,8 +131,13 @@ def keys(db: sqlite3.Connection) -> list[Key]:
 
 
 def holds(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime) -> bool:
-    query = "SELECT 1 FROM credentials WHERE kind = ? AND member_id = ? AND (expires IS NULL OR expires > ?)"
-    return db.execute(query, (kind, member.id, stamp(now))).fetchone() is not None
+    return bool(held(db, kind, member, now))
+
+
+def held(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime) -> list[str]:
+    """Their digests."""
+    query = "SELECT digest FROM credentials WHERE kind = ? AND member_id = ? AND (expires IS NULL OR expires > ?)"
+    return [row[0] for row in db.execute(query, (kind, member.id, stamp(now)))]
 
 
 def revoke(db: sqlite3.Connection, key_id: str) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mustered.model.errors import Unauthenticated
 from mustered.store import credentials, first_operator, haste, records, state
 from mustered.store.database import atomic, get_meta, set_meta
-from mustered.store.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS
+from mustered.store.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.session import REMOVED, Caller
 from mustered.store.workspace import Workspace, read_ref
 
@@ -25,6 +25,8 @@ _HOLDER = f"""CASE
     WHEN kind = 'identity' THEN json_extract(data, '$')
 END"""
 """The id of the member to whom a record gives a right."""
+ENDED = Table("ended", str)
+"""By the digest of a key or sign-in that someone else ended, what its holder is told."""
 
 
 def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
@@ -44,7 +46,12 @@ def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> C
     """Also refuses what `catch_up` will revoke. It writes nothing itself, since every request comes this way."""
     with state.opened(workspace) as db:
         pending = _pending(workspace, db)  # First, or a revocation between the two steps would hide it from both.
-        caller = credentials.authenticate(db, kind, secret, workspace.clock())
+        try:
+            caller = credentials.authenticate(db, kind, secret, workspace.clock())
+        except Unauthenticated:
+            if why := ENDED.get(db, credentials.digest(secret)):
+                raise Unauthenticated(why, hint="if you did not ask for that, tell an owner") from None
+            raise
     if caller.member_id in pending:
         raise Unauthenticated(REMOVED)
     return caller
@@ -70,7 +77,8 @@ def _revoke_up_to(git_dir: Path, db: sqlite3.Connection, head: str) -> None:
     set_meta(db, _CHECKED, head)
 
 
-def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
+def end_access(db: sqlite3.Connection, member_id: str) -> None:
+    """Their keys, sign-ins, single sign-on, linked chat accounts and operator's rights."""
     # Whoever had a key counts as joined, or an admin could restore them, invite them and read their chats.
     if any(key.member_id == member_id for key in credentials.keys(db)):
         JOINED.put(db, member_id, True)
@@ -78,6 +86,10 @@ def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
     if OPERATORS.kind in records.revoke_where(db, f"{_HOLDER} = ?", member_id):
         first_operator.rule_out(db)
     db.execute("DELETE FROM outbox WHERE member_id = ? AND status != 'sent'", (member_id,))
+
+
+def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
+    end_access(db, member_id)
     for name, connector in CONNECTORS.all(db).items():
         others = tuple(agent for agent in connector.enabled_for if agent != member_id)
         CONNECTORS.update(db, name, replace(connector, enabled_for=others))

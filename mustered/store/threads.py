@@ -10,6 +10,8 @@ from mustered.model.runs import Run, RunFailed
 from mustered.store.records import typed
 
 _ERRAND = "chat "
+_LOCKED = "locked "
+"""Before a member's id among a thread's people, it keeps the thread from whoever signs in as them."""
 IN_TELEGRAM = "telegram "
 """Starts a place or an address there. Any other is in Slack."""
 
@@ -104,6 +106,21 @@ def at(db: sqlite3.Connection, place: str) -> Thread | None:
 def join(db: sqlite3.Connection, thread: Thread, member: Member) -> None:
     db.execute("REPLACE INTO threads VALUES (:id, :title, :updated, :place)", asdict(thread))
     db.execute("INSERT OR IGNORE INTO thread_people VALUES (?, ?)", (thread.id, member.id))
+    # Only the Slack or Telegram account that a locked thread is held with can write in it again.
+    db.execute("DELETE FROM thread_people WHERE thread_id = ? AND member_id = ?", (thread.id, _LOCKED + member.id))
+
+
+def lock(db: sqlite3.Connection, member: Member) -> None:
+    db.execute("UPDATE thread_people SET member_id = ? WHERE member_id = ?", (_LOCKED + member.id, member.id))
+
+
+def unlock(db: sqlite3.Connection, member: Member) -> None:
+    db.execute("UPDATE thread_people SET member_id = ? WHERE member_id = ?", (member.id, _LOCKED + member.id))
+
+
+def count_locked(db: sqlite3.Connection, member: Member) -> int:
+    query = "SELECT count(*) FROM thread_people WHERE member_id = ?"
+    return int(db.execute(query, (_LOCKED + member.id,)).fetchone()[0])
 
 
 def leave(db: sqlite3.Connection, thread_id: str, member: Member) -> None:

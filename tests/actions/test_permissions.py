@@ -28,7 +28,7 @@ TABLE = {
         list_connectors get_connector list_operators add_operator doctor list_identity_providers
         update_member remove_member create_key list_keys revoke_key create_signin_link
         undo accept_proposal reject_proposal sync repair
-        list_refused_addresses
+        list_refused_addresses reset_signin cancel_reset list_resets
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
@@ -45,7 +45,7 @@ TABLE = {
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
-        add_identity_provider remove_identity_provider set_remote take_over
+        add_identity_provider remove_identity_provider set_remote take_over unlock_chats
         set_repository remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
 
+from mustered.actions import resets
 from mustered.agents import activity, brakes
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, allows
-from mustered.server import markup
+from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
 from mustered.server.pages.sidebar import Sidebar
 from mustered.store import listing, notices
@@ -70,6 +71,8 @@ class Frame:
             "me": me,
             "csrf": csrf_token(secret),
             "link_token": csrf_token(f"link {secret}"),
+            "signout_warning": lockouts.warning(session, me),
+            "open_reset": resets.open_for(session, me),
             "server_url": self.gate.url,
             "organization": view.settings.name,
             "organizations": self.organizations.open_to(self.gate, request.headers),

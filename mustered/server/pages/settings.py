@@ -27,16 +27,6 @@ def general(session: Session) -> Values:
     return {"settings": session.view.settings}
 
 
-@page("settings/people.html", "/settings/people")
-def people(session: Session) -> Values:
-    found = [member for member in session.view.members.values() if not member.is_agent]
-    return {
-        "people": found,
-        "joined": {member.handle for member in found if invitations.has_joined(session.state, member)},
-        "operators": operators.list_operators(session).items,
-    }
-
-
 @page("settings/boards.html", "/settings/boards")
 def board_settings(session: Session) -> Values:
     return {"shapes": boards.list_boards(session).items}

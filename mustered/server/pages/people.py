@@ -1,0 +1,37 @@
+"""The team's people, each with what the reader may do about them."""
+
+from mustered.actions import invitations, keys, resets
+from mustered.agents import operators
+from mustered.model.members import Member, Role
+from mustered.rules.permissions import outranks
+from mustered.server import lockouts
+from mustered.server.pages.frame import Values, page
+from mustered.store import threads
+from mustered.store.session import Session
+
+
+@page("settings/people.html", "/settings/people")
+def people(session: Session) -> Values:
+    found = [member for member in session.view.members.values() if not member.is_agent]
+    owners = [member for member in found if member.role is Role.OWNER]
+    return {
+        "people": [(person, _standing(session, person) | {"is_last_owner": owners == [person]}) for person in found],
+        "operators": operators.list_operators(session).items,
+        "resets": resets.list_resets(session).items,
+        "keys": keys.list_keys(session).items,
+    }
+
+
+def _standing(session: Session, person: Member) -> Values:
+    me, is_established = session.actor, invitations.is_established(session, person)
+    locked_chats = threads.count_locked(session.state, person)
+    return {
+        "has_joined": invitations.has_joined(session.state, person),
+        "is_locked_out": not lockouts.has_way_in(session, person),
+        "is_outranked": outranks(me, person),
+        "may_invite": not is_established and outranks(me, person),
+        "may_reset": is_established and resets.may_reset(session, me, person),
+        "open_reset": resets.open_for(session, person),
+        "locked_chats": locked_chats,
+        "may_unlock": locked_chats and resets.may_unlock(session, person),
+    }
