@@ -231,10 +231,10 @@ def _recover(folder: Path, item: Item, mirror: Mirror) -> None:
     def is_newer(name: str, found: saved_work.OnWorker) -> bool:
         if not known.kept.machines:
             return True
-        if not found.commit or mirror.objects.has(found.commit):
-            return False
         if label:
             return found.changed > label.changed
+        if not found.commit or mirror.objects.has(found.commit):
+            return False
         return not known.copied_tip(mirror) and (bool(found.changed) or name not in known.kept.machines[:-1])
 
     on_workers = saved_work.on_workers(session, known.spot)

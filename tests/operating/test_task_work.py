@@ -113,3 +113,13 @@ def test_a_clone_that_a_run_is_at_work_in_is_in_the_backup(project, machines, tm
             0o100,
         )
         dev.commit_changes(message="More")
+
+
+def test_a_commit_that_was_replaced_and_pushed_after_the_backup_does_not_come_back(project, machines):
+    with machines.run(project, ref := project.task(), "one") as dev:
+        commit(dev, "Draft")
+    file = backup(project.ws)
+    with machines.run(project, ref, "one") as dev:
+        commit(dev, "Final", "--amend"), dev.push_branch()
+    with machines.run(elsewhere(project, file, machines, "one"), ref, "one") as dev:
+        assert log(dev) == ["Final", "Start"]
