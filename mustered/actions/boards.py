@@ -16,6 +16,7 @@ from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.milestones import Milestone
 from mustered.model.names import BOARD_KEY, slugify
+from mustered.model.words import counted
 from mustered.rules.permissions import Permission
 from mustered.store import definitions, listing
 from mustered.store.listing import Order
@@ -109,7 +110,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     """Remove a board that has no items, with its values, milestones and guidelines."""
     key = tx.view.board(board).key
     if held := listing.count(tx.view, listing.equal("board", key)):
-        raise Refused(f"{key} still has {held} items", hint="delete them first")
+        raise Refused(f"{key} still has {counted(held, 'item')}", hint="delete them first")
     if recurring := [file.key for file in tx.view.files(Kind.RECURRING) if file.board == key]:
         raise Refused(f"{key} still has recurring tasks: {', '.join(recurring)}", hint="remove them first")
     guidelines = tx.view.path_of(Kind.GUIDELINES, key, paths.guidelines(key))
@@ -188,7 +189,9 @@ def remove_column(
     held = listing.page(tx.view, listing.within(home, old), Order.PLAN, 0)
     target = home.column(move_to) if move_to else None
     if held and target in (None, old):
-        raise Refused(f"{old.name} holds {len(held)} items", hint="name the column that takes them with --move-to")
+        raise Refused(
+            f"{old.name} holds {counted(len(held), 'item')}", hint="name the column that takes them with --move-to"
+        )
     for item in held:
         tx.edit(item.path, {"status": target.id if target else None, "rank": None})
     for path, task in definitions.recurring(tx.view).items():
@@ -197,7 +200,7 @@ def remove_column(
                 raise Refused(f"{task.key} files into {old.name}", hint="name another column with --move-to")
             tx.edit(path, {"status": target.id if target else None})
     del entries[home.columns.index(old)]
-    moved = f", move {len(held)} items to {target.name}" if held and target else ""
+    moved = f", move {counted(len(held), 'item')} to {target.name}" if held and target else ""
     return _save(tx, home, entries, f"remove the column {old.name}{moved}")
 
 
@@ -235,7 +238,7 @@ def _save(tx: Transaction, board: Board, entries: list[dict[str, Value]], did: s
         if flips and (held := listing.count(tx.view, listing.within(board, column))):
             raise Refused(
                 f"the last column means done, so this would {'reopen' if column == board.done else 'close'} "
-                f"the {held} items in {column.name}",
+                f"the {counted(held, 'item')} in {column.name}",
                 hint="move those items first, or rename the last column instead",
             )
     tx.edit(paths.board(board.key), {"columns": entries})

@@ -59,9 +59,10 @@ def set_value(
     tx: Transaction, key: str, value: Annotated[str, Doc("Empty deletes it.")], board: str | None = None
 ) -> ProjectValue:
     """Save a project value, such as staging_url. Everyone can read it, so never a secret."""
-    if not re.fullmatch(r"\w[\w.-]{0,99}", key):
-        raise Invalid(f"“{key}” is not a key", hint="use letters, digits, _, - and dots, as staging_url")
     home = tx.view.board(board).key
+    is_there = key in (tx.view.content(Kind.VALUES, home) or {})  # By hand, any key can be written.
+    if not (is_there or re.fullmatch(r"\w[\w.-]{0,99}", key)):
+        raise Invalid(f"“{key}” is not a key", hint="use letters, digits, _, - and dots, as staging_url")
     path = paths.values(home)
     doc = Document.new(layouts.VALUES, {}) if tx.read(path) is None else tx.document(path)
     tx.write({path: tx.revised(doc, {key: value or None})})

@@ -5,6 +5,7 @@ from enum import Enum
 
 from mustered.actions import combining, proposals
 from mustered.model.errors import Rewritten
+from mustered.model.words import counted
 from mustered.store import checkouts, notices, replay, rewrites
 from mustered.store.merging import TreeMerge
 from mustered.store.publish import set_own_ref
@@ -30,14 +31,16 @@ def settle(tx: Transaction, remote: Remote, tip: str, choice: Choice | None) -> 
         rewrites.forgive(tx.state, held)
     elif held:
         raise Rewritten(
-            f"{remote.label} was rewritten by a force-push, and lacks {_commits(len(held))} that this clone has. "
+            f"{remote.label} was rewritten by a force-push, and lacks {counted(len(held), 'commit')} "
+            "that this clone has. "
             "Sync has stopped, so that nothing which was purged goes back",
             hint="`mustered sync --follow` drops them here too, and keeps your unpushed work; "
             "`mustered sync --restore` pushes them back",
         )
     elif not choice and (count := rewrites.taken_out_here(tx.state, tx.objects, tx.base, tip)):
         raise Rewritten(
-            f"this clone's history was rewritten, and lacks {_commits(count)} that it had shared with {remote.label}. "
+            f"this clone's history was rewritten, and lacks {counted(count, 'commit')} "
+            f"that it had shared with {remote.label}. "
             "Sync has stopped, so that nothing which was purged comes back",
             hint=f"`git push --force-with-lease {remote.name} {tx.workspace.branch}:{remote.branch}` drops them "
             "there too; `mustered sync --restore` takes them back",
@@ -48,7 +51,8 @@ def settle(tx: Transaction, remote: Remote, tip: str, choice: Choice | None) -> 
 def _follow(tx: Transaction, remote: Remote, tip: str) -> list[str]:
     before, dropped = tx.base, rewrites.dropped(tx.state)
     own = replay.replay(tx.objects, before, tip, dropped)
-    did = [f"Followed {remote.label}, and kept {_commits(own.kept)} of this clone's own", *_keep(tx, before, own)]
+    kept = counted(own.kept, "commit")
+    did = [f"Followed {remote.label}, and kept {kept} of this clone's own", *_keep(tx, before, own)]
     for proposal in proposals.open_against(tx, tx.objects, before):
         is_free = proposal.remote is None and not checkouts.find(tx.workspace.on(proposal.branch))
         if is_free and rewrites.dropped_in(tx.state, tx.objects, proposal.commit, tip):
@@ -74,7 +78,3 @@ def tell_left_out(session: Session, did: Sequence[str]) -> None:
     """A page shows a reply only for a moment."""
     for line in (line for line in did if line.startswith(_SAYS_LEFT_OUT)):
         notices.tell(session.state, session.actor, notices.NoticeKind.ALERT, line, session.now, once=line, relay=False)
-
-
-def _commits(count: int) -> str:
-    return f"{count} commit{'s' * (count != 1)}"

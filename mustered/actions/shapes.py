@@ -10,6 +10,7 @@ from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemShape, ItemType, LinkKind, State
 from mustered.model.problems import Problem
+from mustered.model.words import counted
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.view import children, column_of
 from mustered.store import listing
@@ -126,7 +127,7 @@ def attachments_of(view: Snapshot, item: Item) -> list[str]:
 
 def over_limit(view: Snapshot, board: Board, column: Column) -> str | None:
     if column.wip_limit and (held := listing.count(view, listing.within(board, column))) > column.wip_limit:
-        return f"{column.name} holds {held} items, over its WIP limit of {column.wip_limit}"
+        return f"{column.name} holds {counted(held, 'item')}, over its WIP limit of {column.wip_limit}"
     return None
 
 

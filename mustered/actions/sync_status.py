@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from mustered.actions.registry import action
 from mustered.model.frozen import frozen
+from mustered.model.words import counted
 from mustered.rules.permissions import Permission
 from mustered.store import sync_record
 from mustered.store.session import Session
@@ -45,7 +46,7 @@ def notice(session: Session) -> str | None:
     """One line for a board that syncs and is out of step."""
     status = get_sync(session) if sync_record.load(session.state).approved_url else SyncStatus()
     counts = [
-        f"{n} commit{'s' * (n > 1)} {side}" for n, side in ((status.ahead, "ahead of"), (status.behind, "behind")) if n
+        f"{counted(n, 'commit')} {side}" for n, side in ((status.ahead, "ahead of"), (status.behind, "behind")) if n
     ]
     if not (counts or status.trouble):
         return None

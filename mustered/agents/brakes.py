@@ -9,6 +9,7 @@ from mustered.model.connections import Limits, Pause, Preset
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
+from mustered.model.words import counted
 from mustered.store import runs
 from mustered.store.code import MISSING
 from mustered.store.records import CONNECTIONS, LIMITS, PAUSES, Table
@@ -96,7 +97,7 @@ def holding(session: Session, run: Run) -> Hold | None:
     # The later rounds of a chain or a goal were asked for along with its first.
     is_asked_for = run.errand and ((run.round or 1) > 1 or not _is_unattended(run))
     if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
-        text = f"{run.agent} has run {allowed.item_runs_per_hour} times on {run.subject} within an hour"
+        text = f"{run.agent} has run {counted(allowed.item_runs_per_hour, 'time')} on {run.subject} within an hour"
         return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
     return spent(session, run, starting=True)
 
@@ -111,9 +112,9 @@ def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
             name = f"{prefix}daily_{unit}"
             amount, cap = getattr(used, unit), getattr(allowed, name)
             if amount >= cap:
-                return _capped(session, f"{who} has used its {cap:,} {unit} for 24 hours", name, who)
+                return _capped(session, f"{who} has used its {counted(cap, unit[:-1])} for 24 hours", name, who)
             if amount >= cap * share:
-                text = f"{who} has used {share:.0%} of its {cap:,} {unit} for 24 hours"
+                text = f"{who} has used {share:.0%} of its {counted(cap, unit[:-1])} for 24 hours"
                 return _capped(session, f"{text}, and the rest is kept for items and people", name, f"{who} share")
     connection = CONNECTIONS.get(session.state, run.agent_id)
     if (
@@ -122,7 +123,7 @@ def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
         and _budgets_of_others(session, run)
         and _dollars_free(session, run) < 0.01
     ):
-        text = f"the rest of the day's {allowed.daily_dollars:,} dollars is set aside for the runs under way"
+        text = f"the rest of the day's {counted(allowed.daily_dollars, 'dollar')} is set aside for the runs under way"
         return Hold(text, "it goes on when one of them ends")
     return None
 
@@ -171,9 +172,10 @@ def runaway(session: Session, run: Run) -> str | None:
         return None  # Its definition bounds its rounds.
     allowed = limits(session)
     if runs.usage(session.state, "", chain=run.chain, item_id=run.item_id).runs >= allowed.rounds_without_person:
-        return f"agents have handed {run.ref} round {allowed.rounds_without_person} times with no person involved"
+        rounds = counted(allowed.rounds_without_person, "time")
+        return f"agents have handed {run.ref} round {rounds} with no person involved"
     if len(runs.items_in_chain(session.state, run.chain) | {run.item_id}) > allowed.items_without_person:
-        return f"agents have worked through {allowed.items_without_person} items with no person involved"
+        return f"agents have worked through {counted(allowed.items_without_person, 'item')} with no person involved"
     return None
 
 

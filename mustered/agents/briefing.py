@@ -10,6 +10,7 @@ from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member, is_stranger
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Why
+from mustered.model.words import counted
 from mustered.rules.describe import shorten
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import children, linked, parent_of
@@ -254,7 +255,8 @@ def _news(session: Session, agent: Member, item: Item, room: int) -> str:
         kept.insert(0, _clipped(text, room))
         room -= len(kept[0]) + 1
     if len(kept) < total:
-        kept.insert(0, f"({total - len(kept)} older changes were left out to fit; `project_timeline` has them.)")
+        older = counted(total - len(kept), "older change was", "older changes were")
+        kept.insert(0, f"({older} left out to fit; `project_timeline` has them.)")
     return _sections(
         {"What changed since your last run" if last else "What has happened so far": reply + "\n".join(kept)}
     )

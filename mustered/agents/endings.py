@@ -8,6 +8,7 @@ from mustered.model.connections import Pause, Runtime
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
+from mustered.model.words import counted
 from mustered.store import runs, threads, thwarted
 from mustered.store.records import PAUSES
 from mustered.store.runs import Said
@@ -138,7 +139,9 @@ def _time_out(session: Session, run: Run) -> None:
     if run.finished:
         end(session, run, RunStatus.COMPLETED)
         return
-    note = f"{run.agent}'s run on {run.subject} was stopped after {brakes.limits(session).run_minutes} minutes"
+    note = (
+        f"{run.agent}'s run on {run.subject} was stopped after {counted(brakes.limits(session).run_minutes, 'minute')}"
+    )
     run = end(session, run, RunStatus.EXPIRED, note)
     if run.item_id and _requeue(session, run, hold=note):
         text = f"{note}, and waits for you to let it go on."

@@ -16,6 +16,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
+from mustered.model.words import counted
 from mustered.store import credentials, runs, threads
 from mustered.store.database import atomic
 from mustered.store.records import CONNECTIONS, PAUSES, PROVIDERS
@@ -152,7 +153,7 @@ def _settle(session: Session, run: Run, outcome: Exception | None) -> None:
 
 def _say_out_of_steps(tx: Transaction, run: Run) -> None:
     for item in tx.view.matching(run.item_id):
-        text = f"I used all {run.steps} steps of this run before I finished. Comment here, and I will go on."
+        text = f"I used up this run's {counted(run.steps, 'step')} before I finished. Comment here, and I will go on."
         comments.add_comment(tx, item, run.agent, text)
         tx.say(item.ref, "comment")
 

@@ -11,6 +11,7 @@ from mustered.cli import options, output, site_folder
 from mustered.cli.invocation import Invocation, command
 from mustered.integrations.exporting import actions, document
 from mustered.integrations.exporting.actions import export_workspace
+from mustered.model.words import counted
 from mustered.store import scratch
 
 
@@ -36,7 +37,7 @@ def export_command(cli: Invocation, kind: str | None, target: Path | None, board
         write(export, sys.stdout.buffer)
     elif kind == "site" and suffix != ".zip":
         removed = site_folder.write(target, static_site.render(export), force)
-        done = f", and removed {removed:,} file{'s' * (removed != 1)} of the export before" if removed else ""
+        done = f", and removed {counted(removed, 'file')} of the export before" if removed else ""
     else:
         site_folder.require_free(target, force)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +47,7 @@ def export_command(cli: Invocation, kind: str | None, target: Path | None, board
             (aside / "export").replace(target)
     if target:
         count = len(export["items"])
-        message = f"Exported {count:,} item{'s' * (count != 1)} to {target}{done}"
+        message = f"Exported {counted(count, 'item')} to {target}{done}"
         cli.show({"message": message, "items": count}, output.message)
     for reason in export["left_out"]:
         output.note(f"Left out: {reason}")

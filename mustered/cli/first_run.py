@@ -10,6 +10,7 @@ from mustered.cli.agents import make_test_run
 from mustered.cli.invocation import Invocation
 from mustered.model.connections import Preset, Runtime
 from mustered.model.errors import MusteredError
+from mustered.model.words import counted
 from mustered.store.session import Session
 
 _KNOWN = {Preset.CLAUDE: "Claude Code", Preset.CODEX: "Codex"}
@@ -31,7 +32,8 @@ def offer(cli: Invocation) -> None:
     output.note(
         f"\n{_KNOWN[preset]} is installed. It can run {', '.join(team)} on your own login.\n"
         f"{where}\n"
-        f"Caps: {caps['daily_runs']} runs and ${caps['daily_dollars']:g} a day, {caps['run_minutes']} minutes a run."
+        f"Caps: {counted(caps['daily_runs'], 'run')} and ${caps['daily_dollars']:g} a day, "
+        f"{counted(caps['run_minutes'], 'minute')} a run."
     )
     if not click.confirm("Connect the team and make a test run?", err=True):
         return

@@ -11,6 +11,7 @@ from mustered.actions.registry import Json, to_json
 from mustered.cli import options, output, reviews
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.merge import with_markers
+from mustered.model.words import counted
 from mustered.store import diffs, git
 
 _seen = click.option("--commit", help="The commit that you reviewed. If the branch has moved since, nothing happens.")
@@ -32,7 +33,9 @@ def sync(cli: Invocation, yes: bool, follow: bool, restore: bool, status: bool) 
     def render(synced: Json) -> None:
         for line in synced["did"]:
             output.text(line)
-        output.note(f"Pulled {synced['pulled']} and pushed {synced['pushed']} commits with {synced['remote']}.")
+        output.note(
+            f"Pulled {synced['pulled']} and pushed {counted(synced['pushed'], 'commit')} with {synced['remote']}."
+        )
 
     cli.show(result, render)
     if result["trouble"] and not result["proposal"]:

@@ -12,6 +12,7 @@ from mustered.cli.invocation import Invocation, command
 from mustered.integrations.importing import actions, kinds
 from mustered.integrations.importing.kinds import KINDS, DateOrder, Kind
 from mustered.model.errors import NotFound
+from mustered.model.words import counted
 
 
 @command("import")
@@ -72,9 +73,10 @@ def _tally(result: Json) -> None:
         output.note("Statuses: " + ", ".join(f"{status} → {column}" for status, column in result["columns"].items()))
     if result["members"]:
         output.note(f"New members, who cannot sign in until invited: {', '.join(result['members'])}")
-    counts = "{created} new, {updated} updated, {unchanged} unchanged; {comments} comments, {links} links"
+    counts = "{created} new, {updated} updated, {unchanged} unchanged; ".format_map(result)
+    counts += f"{counted(result['comments'], 'comment')}, {counted(result['links'], 'link')}"
     did = "Would import to" if result["dry_run"] else "Imported to"
-    output.text(f"{did} {result['board']}: {counts.format_map(result)}; {len(result['skipped'])} not imported")
+    output.text(f"{did} {result['board']}: {counts}; {len(result['skipped'])} not imported")
     if result["commit"]:
         output.note("Open items are on hold until a person moves or assigns them.")
         output.note(f"To take it back: mustered undo {result['commit'][:8]}")

@@ -13,6 +13,7 @@ from mustered.cli.invocation import Invocation, command
 from mustered.insights import actions, wording
 from mustered.insights.shapes import Cost, Spread
 from mustered.insights.wording import duration
+from mustered.model.words import counted
 
 _SINCE = "A date, yesterday, monday, 24h, 7d, 2w or all."
 _until = click.option("--until", metavar="WHEN", help="The last day; now, unless given.")
@@ -59,7 +60,7 @@ def _render(found: Json) -> None:
         "Under way": f"{len(found['ageing'])}"
         + (f"; the oldest is {oldest['ref']}, at {duration(oldest['age'])}" if oldest else ""),
         "Waiting on people": f"{duration(found['waiting']['seconds'])}; {len(found['waiting']['open'])} still waiting",
-        "Sent back": f"{reviews['rejected']} of {wording.counted(reviews['total'], 'review')}",
+        "Sent back": f"{reviews['rejected']} of {counted(reviews['total'], 'review')}",
         "Agent cost": wording.cost_line(cost),
     }
     for name, figure in figures.items():

@@ -12,6 +12,7 @@ from mustered.cli import output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.daemon import monitoring
 from mustered.model.errors import Refused
+from mustered.model.words import counted
 from mustered.store import discovery, vault
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
@@ -76,7 +77,8 @@ def rekey(cli: Invocation, key_file: IO[bytes]) -> None:
     done = Session.run(workspace, DAEMON, lambda session: rekeying.rekey(session.state, workspace.private, key))
     if done.lost:
         raise Refused(
-            f"{done.resealed} secrets were encrypted anew, but that key does not open these: {', '.join(done.lost)}",
+            f"{counted(done.resealed, 'secret was', 'secrets were')} encrypted anew, "
+            f"but that key does not open these: {', '.join(done.lost)}",
             hint="try another key, or enter them again",
         )
     cli.show(to_json(done), lambda _: output.note(f"Secrets encrypted anew: {done.resealed}"))

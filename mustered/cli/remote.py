@@ -7,7 +7,7 @@ from contextlib import suppress
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any
 from urllib.error import HTTPError, URLError
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 from mustered.actions.registry import Action, Json, check_text
@@ -15,6 +15,7 @@ from mustered.actions.uploads import MEDIA_TYPE, PIECE_BYTES, Spool, Upload
 from mustered.cli import unanswered
 from mustered.cli.logins import Login
 from mustered.model.errors import Busy, Conflict, MusteredError
+from mustered.model.segments import NONE, segment
 from mustered.store.failures import Unfinished
 
 _TIMEOUT_SECONDS = 120
@@ -32,7 +33,9 @@ class _ReplyLost(MusteredError):
 
 def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
     check_text(arguments)
-    path = action.path.format_map({name: quote(arguments.get(name) or "-", safe="") for name in action.path_names})
+    path = action.path.format_map(
+        {name: segment(arguments[name]) if arguments.get(name) else NONE for name in action.path_names}
+    )
     rest = {name: value for name, value in arguments.items() if name not in action.path_names}
     query = "" if action.has_body else f"?{urlencode(rest, doseq=True)}"
     body = json.dumps(rest).encode() if action.has_body else None

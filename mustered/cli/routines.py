@@ -12,6 +12,7 @@ from mustered.cli.invocation import Invocation, group
 from mustered.cli.runs import scorecard
 from mustered.insights.wording import dollars
 from mustered.model.errors import NotFound
+from mustered.model.words import counted
 
 _name = click.argument("name")
 _fields = options.together(
@@ -45,8 +46,8 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 def _kind(found: Json) -> str:
     kinds = {
         "sentry": found["sentry"],
-        f"goal, up to {found['rounds']} rounds": found["goal"],
-        f"{found['iterations']} iterations": found["iterations"] > 1,
+        f"goal, up to {counted(found['rounds'], 'round')}": found["goal"],
+        counted(found["iterations"], "iteration"): found["iterations"] > 1,
         "in the sandbox": found["sandbox"],
         "paused": found["paused"],
     }
@@ -128,7 +129,7 @@ def show_routine(cli: Invocation, name: str) -> None:
     def render(found: Json) -> None:
         _summary(found)
         if (memory := found["memory"]) and memory["line"]:
-            output.text(f"last seen: {memory['line']} (unchanged in {memory['unchanged']} runs since)")
+            output.text(f"last seen: {memory['line']} (unchanged in {counted(memory['unchanged'], 'run')} since)")
         for part in filter(None, (found["prompt"], found["notes"] and f"Notes:\n{found['notes']}")):
             output.text(f"\n{part}")
         if found["last"]:
@@ -242,7 +243,8 @@ def routine_drift(cli: Invocation, name: str) -> None:
 
     def render(results: Json) -> None:
         drift = results["drift"]
-        output.text(f"{sum(run['passed'] for run in results['runs'])} of the last {len(results['runs'])} runs passed.")
+        passed = sum(run["passed"] for run in results["runs"])
+        output.text(f"{passed} of the last {counted(len(results['runs']), 'run')} passed.")
         if not drift:
             return
         for run in (drift["last_pass"], drift["first_failure"]):

@@ -10,6 +10,7 @@ from mustered.agents import activity, operators
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.insights.wording import dollars
+from mustered.model.words import counted
 from mustered.rules.describe import shorten
 
 _MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
@@ -52,7 +53,7 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
 
 
 def _summary(run: Json) -> None:
-    known = (run["steps"] and f"{run['steps']} steps", run["tokens"] and f"{run['tokens']:,} tokens")
+    known = (run["steps"] and counted(run["steps"], "step"), run["tokens"] and counted(run["tokens"], "token"))
     facts = ", ".join([*filter(None, known), f"cost {dollars(run['cost'])}"]) if run["started"] else "not started"
     output.text(f"{run['id']}: {run['agent']} on {run['subject']}, {run['status']} ({facts})", bold=True)
     for key in ("link", "reply"):
@@ -170,9 +171,10 @@ def limits(cli: Invocation, changes: tuple[str, ...]) -> None:
         rows = ((x["name"], x["value"], x["about"] + " (mustered.yml)" * x["lowered_by_file"]) for x in found["limits"])
         output.table(("LIMIT", "VALUE", "OF"), rows, stretch="OF")
         used = found["used"]
-        unknown = f", and {used['unpriced_runs']} runs of unknown cost" if used["unpriced_runs"] else ""
+        unknown = f", and {counted(used['unpriced_runs'], 'run')} of unknown cost" if used["unpriced_runs"] else ""
         output.note(
-            f"The last 24 hours: {used['runs']} runs, {used['tokens']:,} tokens, {dollars(used['dollars'])}{unknown}."
+            f"The last 24 hours: {counted(used['runs'], 'run')}, {counted(used['tokens'], 'token')}, "
+            f"{dollars(used['dollars'])}{unknown}."
         )
 
     cli.show(cli.call(operators.set_limits, limits=changes) if changes else cli.call(operators.get_limits), render)

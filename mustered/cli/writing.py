@@ -15,6 +15,7 @@ from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.model import limits
 from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model.words import counted
 
 _IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milestone", "labels", "parent")
 
@@ -163,7 +164,9 @@ def delete(cli: Invocation, ref: str, yes: bool) -> None:
     """Delete an item with its tasks and comments."""
     if not (yes or cli.propose):
         item = cli.call(reading.get_item, ref=ref, comments=1)
-        what = f"{item['ref']} “{item['title']}”" + (f" with its {len(item['plan'])} tasks" if item["plan"] else "")
+        what = f"{item['ref']} “{item['title']}”" + (
+            f" with its {counted(len(item['plan']), 'task')}" if item["plan"] else ""
+        )
         if not output.has_terminal():
             raise Refused(f"this would delete {what}", hint="confirm with --yes")
         click.confirm(f"Delete {what}?", abort=True, err=True)

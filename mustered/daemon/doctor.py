@@ -15,6 +15,7 @@ from mustered.model.connections import Connection, Runtime
 from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
+from mustered.model.words import counted
 from mustered.rules.permissions import Permission
 from mustered.store import heartbeats, runs
 from mustered.store.database import get_meta
@@ -68,7 +69,7 @@ def doctor(session: Session) -> Page[Finding]:
 def _workspace(session: Session) -> Iterator[Finding]:
     problems = session.view.problems()
     yield (
-        Finding(Level.FAULT, "files", f"{len(problems)} problems", "mustered check")
+        Finding(Level.FAULT, "files", counted(len(problems), "problem"), "mustered check")
         if problems
         else Finding(Level.OK, "files", "no problems")
     )

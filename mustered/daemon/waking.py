@@ -7,6 +7,7 @@ from mustered.daemon import telling
 from mustered.daemon.news import News
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.runs import Run, RunStatus, Why
+from mustered.model.words import counted
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
 from mustered.store import runs
 from mustered.store.session import Session
@@ -54,11 +55,12 @@ def _enqueue(session: Session, of_commit: list[Entry], found: list[tuple[Entry, 
     existing = {wakeup.item.id for _, wakeup in found} - created
     held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
     for entry, wakeup in found:
-        hold = f"one commit would have woken agents on {len(held)} items" if wakeup.item.id in held else None
+        hold = f"one commit would have woken agents on {counted(len(held), 'item')}" if wakeup.item.id in held else None
         queue.enqueue(session, wakeup, entry, hold=hold)
     if held:
         commit, author = of_commit[0].commit, of_commit[0].actor.name
-        text = f"Commit {commit[:8]} would wake agents on {len(held)} items, so those runs wait for you to start them."
+        items = counted(len(held), "item")
+        text = f"Commit {commit[:8]} would wake agents on {items}, so those runs wait for you to start them."
         alerts.alert(session, telling.people_for(session, author), text, once=commit, page="/home")
 
 

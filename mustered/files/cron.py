@@ -6,6 +6,7 @@ from typing import Any
 
 from mustered.model.errors import Invalid
 from mustered.model.schedules import MONTHS, WEEKDAYS, listed, ordinal
+from mustered.model.words import counted
 
 _FIELDS = ("minute", "hour", "day of the month", "month", "weekday")
 _HINT = "cron has five fields: minute (0-59), hour (0-23), day of the month (1-31 or L), month (1-12), weekday (0-7)"
@@ -23,7 +24,7 @@ def checked(text: str) -> str:
     # To croniter, 9-9 goes once around the clock. To cron it is 9.
     fields = _SELF_RANGE.sub(r"\1", text).split()
     if len(fields) != len(_FIELDS):
-        raise Invalid(f"“{text}” has {len(fields)} fields, and cron has five", hint=_HINT)
+        raise Invalid(f"“{text}” has {counted(len(fields), 'field')}, and cron has five", hint=_HINT)
     for at, field in enumerate(fields):
         alone = " ".join(field if n == at else "*" for n in range(len(fields)))
         if not (_FIELD.fullmatch(field) and croniter.is_valid(alone)):

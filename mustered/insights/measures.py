@@ -25,6 +25,7 @@ from mustered.insights.shapes import (
 from mustered.model.boards import Board
 from mustered.model.items import ItemType
 from mustered.model.times import stamp
+from mustered.model.words import counted
 
 
 def measure(past: Past, board: Board, period: Period, types: Sequence[ItemType]) -> Insights:
@@ -67,7 +68,7 @@ def missing_history(past: Past, period: Period) -> Iterator[str]:
 def _undated(period: Period, work: list[Life]) -> Iterator[str]:
     last = (life.before(period.end) for life in work)
     if count := sum(step is not None and step.phase is Phase.DONE and not step.finished for step in last):
-        items = "1 item" if count == 1 else f"{count:,} items"
+        items = counted(count, "item")
         yield f"Not counted as finished: {items} that arrived done, with no date of closing."
 
 

@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo
 
 from mustered.actions import milestones, shapes
 from mustered.insights.shapes import About, Insights
-from mustered.insights.wording import cost_line, counted, deadline, duration, spread_line
+from mustered.insights.wording import cost_line, deadline, duration, spread_line
 from mustered.model.markdown import escaped
+from mustered.model.words import counted
 from mustered.store.session import Session
 
 _LISTED = 25

@@ -2,10 +2,7 @@
 
 from mustered.actions.milestones import MilestoneShape
 from mustered.insights.shapes import Cost, Spread
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+from mustered.model.words import counted
 
 
 def duration(seconds: float | None) -> str:

@@ -8,6 +8,7 @@ from mustered.integrations.links import Link
 from mustered.integrations.services import Service, sending
 from mustered.model.items import Item, ItemType
 from mustered.model.times import instant
+from mustered.model.words import counted
 from mustered.rules.describe import shorten
 from mustered.store import notices
 from mustered.store.database import atomic, get_meta
@@ -78,7 +79,7 @@ def _message(session: Session, link: Link, notice: Notice) -> str:
 def _summary(session: Session, found: list[Notice]) -> str:
     lines = [f"• {shorten(_headline(session, notice), _LINE_CHARS)}" for notice in found[:_MOST_AT_ONCE]]
     more = f"…and {len(found) - len(lines)} more."
-    return "\n".join((f"{len(found)} new notices:", *lines, more, "", _url(session, "/inbox")))
+    return "\n".join((f"{counted(len(found), 'new notice')}:", *lines, more, "", _url(session, "/inbox")))
 
 
 def _headline(session: Session, notice: Notice) -> str:

@@ -7,6 +7,7 @@ from mustered.model.connections import Runtime
 from mustered.model.frozen import frozen
 from mustered.model.journals import Verdict
 from mustered.model.names import link_ref
+from mustered.model.words import counted
 
 REPLY_CHARS = 64_000
 
@@ -183,9 +184,9 @@ class Receipt:
         checks = self.verdict.checks
         facts = (
             self.seconds and f"{self.seconds} s",
-            self.steps and f"{self.steps} steps",
+            self.steps and counted(self.steps, "step"),
             self.cost is not None and f"${self.cost:.4f}",
-            checks and f"{sum(grade.passed for grade in checks)} of {len(checks)} checks passed",
+            checks and f"{sum(grade.passed for grade in checks)} of {counted(len(checks), 'check')} passed",
         )
         did = "started" if self.outcome == RunStatus.RUNNING else self.outcome.replace("_", " ")
         known = ", ".join(str(fact) for fact in facts if fact)

@@ -6,11 +6,12 @@ from starlette.responses import JSONResponse, Response
 
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
+from mustered.model.words import sentence
 from mustered.server.access import Headers, status_of
 
 
 def for_a_page(error: MusteredError) -> MusteredError:
-    error.hint = without_commands(error.hint)
+    error.message, error.hint = sentence(error.message), without_commands(error.hint)
     return error
 
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
 from weakref import WeakValueDictionary
 
 from pydantic_core import to_json
@@ -25,6 +25,7 @@ from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
+from mustered.model.segments import NONE, name_in
 from mustered.server import bodies, idempotency, observing, refusals
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
 from mustered.server.cancelling import unless
@@ -64,7 +65,8 @@ class Rest:
         await reply(scope, receive, send)
 
     async def _reply(self, request: Request) -> Response | None:
-        path = request.scope["path"].removeprefix(request.scope["root_path"])
+        # As it was sent, since an escaped slash is part of a name.
+        path = request.scope["raw_path"].decode(errors="replace").removeprefix(request.scope["root_path"])
         if not path.startswith("/api/"):
             return None
         try:
@@ -128,4 +130,5 @@ def arguments(
     for name, value in bodies.json_object(body).items():
         cleared = {"array": [], "string": ""}.get(kinds.get(name, "")) if action.method == "PATCH" else None
         given[name] = cleared if value is None else value
-    return schema.checked(action, given | {name: None if value == "-" else value for name, value in in_path.items()})
+    named = {name: None if sent == NONE else name_in(unquote(sent)) for name, sent in in_path.items()}
+    return schema.checked(action, given | named)

@@ -17,6 +17,8 @@ from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
+from mustered.model.segments import segment
+from mustered.model.words import counted, sentence
 from mustered.server import extras, fragments, github, lockouts, markup, pages, refusals, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
 from mustered.server.pages.frame import Frame
@@ -41,6 +43,9 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.add_template_filter(markup.markdown)
     app.add_template_filter(without_commands)
+    app.add_template_filter(counted)
+    app.add_template_filter(sentence)
+    app.add_template_filter(segment)
     app.add_template_global(fragments.kept)
     app.add_template_global(_with_query, "with_query")
     app.context_processor(lambda: {"base": request.script_root})

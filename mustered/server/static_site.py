@@ -16,6 +16,8 @@ from mustered.files.paths import Kind
 from mustered.integrations.exporting.actions import ExportedFile, content
 from mustered.model.frozen import frozen
 from mustered.model.names import slugify
+from mustered.model.segments import segment
+from mustered.model.words import counted, sentence
 from mustered.server import markup
 
 _SHEETS = ("base", "frame", "board", "pages", "site")
@@ -64,7 +66,7 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
     templates = Environment(
         loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["markdown"] = _markdown
+    templates.filters |= {"markdown": _markdown, "counted": counted, "sentence": sentence, "segment": segment}
     for board in shown["boards"]:
         board["page"], board["list"] = (f"{_plain(board['key'])}.{view}.html" for view in ("board", "list"))
         board["lanes"] = _lanes(board, [item for item in items if item["board"] == board["key"]])

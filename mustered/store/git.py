@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
+from mustered.model.words import counted
 from mustered.store import git_processes, haste, patience
 
 # Anything else that starts with GIT_ can point git at another repository, index or author, as inside a hook.
@@ -91,7 +92,7 @@ def _attempt(
             return result
     except FileNotFoundError:
         raise MusteredError("git is not installed", hint="install it from https://git-scm.com") from None
-    raise GitFailed(command, f"no answer within {max(wait.seconds, 1):.0f} seconds")
+    raise GitFailed(command, f"no answer within {counted(round(max(wait.seconds, 1)), 'second')}")
 
 
 def hook_switches(cwd: Path, prefix: Sequence[str] = ()) -> list[str]:

@@ -17,6 +17,7 @@ from mustered.model.frozen import frozen
 from mustered.model.names import new_id, one_line
 from mustered.model.runs import RunStatus
 from mustered.model.times import stamp
+from mustered.model.words import counted
 from mustered.rules.permissions import Permission
 from mustered.store import credentials, runs
 from mustered.store.database import atomic
@@ -121,5 +122,5 @@ def findings(session: Session) -> Iterator[Finding]:
         text = f"connected{' with ' * bool(lacks)}{' and '.join(lacks)}"
         yield Finding(Level.NOTE if lacks else Level.OK, f"worker {worker.name}", text)
     if (slots := sum(worker.slots for worker in connected)) > (most := brakes.limits(session).concurrent_runs):
-        text = f"they have room for {slots} runs, and the limit on concurrent runs is {most}"
+        text = f"they have room for {counted(slots, 'run')}, and the limit on concurrent runs is {most}"
         yield Finding(Level.NOTE, "workers", text, f"mustered limits --set concurrent_runs={slots}")

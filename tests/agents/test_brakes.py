@@ -54,7 +54,7 @@ def test_daily_caps_hold_the_work_tell_a_person_once_and_lift_a_day_later(led, p
 def test_unknown_cost_is_not_zero(led):
     led.new(skill="db")
     assert one_run(led)["cost"] is None
-    assert "1 runs of unknown cost" in led.cli("limits").stderr
+    assert "1 run of unknown cost" in led.cli("limits").stderr
 
 
 def test_a_commit_can_lower_a_limit_but_not_raise_one(led):

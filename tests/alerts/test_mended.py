@@ -79,7 +79,7 @@ def test_a_spent_limit_is_listed_until_it_is_raised(led):
     led.cli("limits", "--set", "daily_runs=1")
     led.new(assignee="dev"), led.new(assignee="dev")
     led.work("dev"), led.do("end_run", by="dev"), led.work("dev")
-    assert ["has used its 1 runs" in text for text in needs(led)] == [True]
+    assert ["has used its 1 run " in text for text in needs(led)] == [True]
     led.cli("limits", "--set", "daily_runs=5")
     assert needs(led) == []
 

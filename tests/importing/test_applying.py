@@ -24,7 +24,7 @@ def test_an_import_is_one_commit_and_a_dry_run_is_none(ws, tmp_path):
     before = ws.head
     preview = ws.cli("import", "csv", str(file), "--dry-run")
     assert (ws.head, ws.refs(all=True)) == (before, [])
-    assert preview.stdout == "Would import to WEB: 3 new, 0 updated, 0 unchanged; 0 comments, 1 links; 1 not imported\n"
+    assert preview.stdout == "Would import to WEB: 3 new, 0 updated, 0 unchanged; 0 comments, 1 link; 1 not imported\n"
     assert "not imported: line 6: it has no Title" in preview.stderr
 
     assert "mustered undo" in ws.cli("import", "csv", str(file), "--board", "web").stderr

@@ -66,7 +66,7 @@ def test_a_draft_belongs_to_its_item_and_its_writer_until_they_sign_out(page, se
     page.goto(f"{served.url}/items/{ws.get(ref)['name']}")
     expect(page.get_by_label("Comment", exact=True)).to_have_value("Half a thou")
     page.locator(".switcher summary").click(), page.get_by_role("button", name="Sign out").click()
-    expect(page.locator("#confirm")).to_contain_text("discards a draft")
+    expect(page.locator("#confirm")).to_contain_text("discards 1 draft")
     page.locator("#confirm").get_by_role("button", name="Sign out").click()
     until(page, lambda: not page.url.endswith(ws.get(ref)["name"]))
     assert page.evaluate("localStorage.length") == 0

@@ -6,9 +6,8 @@ export const [base, csrf, memberId] = ["base", "csrf", "member"].map(meta);
 
 export class Refusal extends Error {
   constructor({ code, message, hint, ...details }) {
-    const sentence = message[0].toUpperCase() + message.slice(1);
-    super(hint ? `${sentence} (${hint})` : sentence);
-    Object.assign(this, { code, details, reason: sentence });
+    super(hint ? `${message} (${hint})` : message);
+    Object.assign(this, { code, details, reason: message });
   }
 }
 
@@ -69,7 +68,7 @@ export async function outcomeOf(route, values = {}, options = {}) {
     headers: { "Content-Type": options.file ? "application/octet-stream" : "application/json", "X-CSRF-Token": csrf },
     body: inQuery ? options.file : JSON.stringify(values),
   });
-  if (!answer) throw new Refusal({ code: "offline", message: "the server did not answer" });
+  if (!answer) throw new Refusal({ code: "offline", message: "The server did not answer" });
   const { response, reply } = answer;
   if (!response.ok) throw new Refusal(reply.error);
   const did = response.headers.get("Mustered-Did");

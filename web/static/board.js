@@ -5,6 +5,7 @@ import { base, outcomeOf } from "./api.js";
 import { whileBusy } from "./forms.js";
 import { extras, refresh, setQuery } from "./live.js";
 import { allSent } from "./saves.js";
+import { counted } from "./words.js";
 
 const DAY_MS = 86_400_000;
 const selected = new Set();
@@ -35,7 +36,7 @@ let forecasts = 0;
 
 async function forecast() {
   const mine = ++forecasts;
-  const describe = ({ reply: { runs, held } }) => `Starts ${runs} run${runs === 1 ? "" : "s"}${held ? ", once you release them" : ""}`;
+  const describe = ({ reply: { runs, held } }) => `Starts ${counted(runs, "run")}${held ? ", once you release them" : ""}`;
   const text = selected.size ? await bulkEdit(true).then(describe, (error) => error.reason) : "";
   if (mine === forecasts) document.querySelector("#bulk output").textContent = text;
 }

@@ -12,6 +12,7 @@ import { isTyped, markSaved } from "./drafts.js";
 import { refresh } from "./live.js";
 import { fill, perform, requestOf } from "./requests.js";
 import { allSent, save } from "./saves.js";
+import { segment } from "./segments.js";
 import { complain } from "./toasts.js";
 import { attachWhenFiled, uploadsOf } from "./uploads.js";
 
@@ -35,7 +36,7 @@ export async function whileBusy(control, work) {
 function tell(request, outcome) {
   const { show, then } = request;
   if (show) showOnce(fill(show, outcome.reply));
-  else if (then) answerAt(fill(then, outcome.reply), outcome, request);
+  else if (then) answerAt(then === "{url}" ? outcome.reply.url : fill(then, outcome.reply, segment), outcome, request);
   else answer(outcome, request);
   return Boolean(then && !show);
 }

@@ -2,10 +2,10 @@
 
 import { base, call } from "./api.js";
 import { element } from "./elements.js";
+import { counted } from "./words.js";
 
 const byId = (id) => document.getElementById(id);
 const form = byId("source");
-const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /** The column that the reader chose for a status. */
 const chosen = new Map();

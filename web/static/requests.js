@@ -8,6 +8,7 @@
 import { outcomeOf } from "./api.js";
 import { confirmed } from "./dialogs.js";
 import { isChanged } from "./drafts.js";
+import { segment } from "./segments.js";
 
 export const fill = (template, values, escape = String) => template.replace(/\{(\w+)\}/g, (_, name) => escape(values[name]));
 
@@ -48,7 +49,7 @@ async function callInTurn(routes, values) {
   for (const route of routes.split(";")) {
     const inPath = [...route.matchAll(/\{(\w+)\}/g)].map((match) => match[1]);
     const rest = Object.fromEntries(Object.entries(values).filter(([name]) => !inPath.includes(name)));
-    outcome = await outcomeOf(fill(route, { ...values, ...outcome?.reply }, encodeURIComponent), outcome && inPath.length ? {} : rest);
+    outcome = await outcomeOf(fill(route, { ...values, ...outcome?.reply }, segment), outcome && inPath.length ? {} : rest);
   }
   return outcome;
 }

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { element } from "./elements.js";
+import { capitalized } from "./words.js";
 
 const TYPING_MS = 200;
 const asked = new WeakMap();
@@ -18,7 +19,7 @@ async function preview(box) {
   const output = box.querySelector("output");
   output.classList.toggle("refused", reply instanceof Error);
   if (!reply.words) return output.replaceChildren(reply.message ?? "");
-  const words = reply.words[0].toUpperCase() + reply.words.slice(1);
+  const words = capitalized(reply.words);
   output.replaceChildren(element("strong", {}, words), ...reply.next.map((time) => element("span", {}, time.words)));
 }
 

@@ -6,10 +6,11 @@ import { storedDrafts } from "./drafts.js";
 import { whileBusy } from "./forms.js";
 import { navigate } from "./live.js";
 import { forgetFiles } from "./uploads.js";
+import { counted } from "./words.js";
 
 async function signOut({ dataset }) {
   const count = storedDrafts().length;
-  const loss = count ? `Signing out discards ${count === 1 ? "a draft" : `${count} drafts`} that you have not sent.` : "";
+  const loss = count ? `Signing out discards ${counted(count, "draft")} that you have not sent.` : "";
   const question = [dataset.confirm, loss].filter(Boolean).join(" ");
   if (question && !(await confirmed(question, "Sign out"))) return false;
   // Where the reply is lost, the next try finds the session ended.

@@ -22,6 +22,7 @@ from mustered.agents.sandbox.confining import Cell
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import Reserves
 from mustered.model.frozen import frozen
+from mustered.model.words import counted
 from mustered.store import runs, state
 from mustered.store.masking import Mask
 from mustered.store.workspace import Workspace
@@ -144,7 +145,7 @@ class Execution:
 
     def _cause_to_stop(self, deadline: float, has_run: Callable[[], bool]) -> str | None:
         if time.monotonic() > deadline:
-            return f"it ran for {self.seconds:g} seconds"
+            return f"it ran for {counted(self.seconds, 'second')}"
         if self._size > _MOST_MEGABYTES * 1_000_000:
             return f"it printed more than {_MOST_MEGABYTES} MB"
         return "it is no longer wanted" if self._is_unwanted or not has_run() else None

@@ -10,6 +10,7 @@ from mustered.actions import resets
 from mustered.agents import activity, brakes
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
+from mustered.model.segments import name_in
 from mustered.rules.permissions import Permission, allows
 from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
@@ -51,8 +52,9 @@ class Frame:
         return pages
 
     def _view(self, template: str, gather: Gather) -> Callable[..., str]:
-        def view(**parts: str) -> str:
+        def view(**parts: str | int) -> str:
             secret = self.gate.browser_secret(request.headers)
+            parts = {name: name_in(part) if isinstance(part, str) else part for name, part in parts.items()}
 
             def render(session: Session) -> str:
                 values = self._shared(session, secret) | gather(session, **parts)
