@@ -31,8 +31,8 @@ def settle(tx: Transaction, remote: Remote, tip: str, choice: Choice | None) -> 
         rewrites.forgive(tx.state, held)
     elif held:
         raise Rewritten(
-            f"{remote.label} was rewritten by a force-push, and lacks {counted(len(held), 'commit')} "
-            "that this clone has. "
+            f"{remote.label} lacks {counted(len(held), 'commit')} that this clone had shared: "
+            "it was rewritten by a force-push, or is another repository than before. "
             "Sync has stopped, so that nothing which was purged goes back",
             hint="`mustered sync --follow` drops them here too, and keeps your unpushed work; "
             "`mustered sync --restore` pushes them back",

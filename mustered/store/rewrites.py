@@ -5,6 +5,7 @@ import sqlite3
 from itertools import takewhile
 
 from mustered.store.database import get_meta, set_meta
+from mustered.store.disk import read_text
 from mustered.store.objects import Objects
 
 _SHARED = "sync shared"
@@ -31,12 +32,18 @@ def note_fetch(db: sqlite3.Connection, objects: Objects, tracking_ref: str, befo
         earlier |= {str(entry.oid_old) for entry in entries}
     walker = objects.repo.walk(None)
     for commit in earlier:
-        if commit and objects.has(commit):
+        if commit and objects.has(commit) and not _is_behind_a_gap(objects, commit, tip):
             walker.push(commit)
     walker.hide(tip)
     known = dropped(db)
     if lost := {str(commit.id) for commit in walker} - known:
         set_meta(db, _DROPPED, json.dumps(sorted(known | lost)))
+
+
+def _is_behind_a_gap(objects: Objects, commit: str, tip: str) -> bool:
+    """After `git fetch --depth`, nothing here shows whether the remote still has it."""
+    ends = (read_text(objects.git_dir / "shallow") or "").split()
+    return any(objects.is_ancestor(end, tip) for end in ends) and not objects.merge_base(commit, tip)
 
 
 def dropped(db: sqlite3.Connection) -> set[str]:
