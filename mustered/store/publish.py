@@ -14,7 +14,7 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.model.frozen import frozen
-from mustered.store import checkouts, packing, patience, presence, worktree
+from mustered.store import checkouts, mirror_clones, packing, patience, presence, worktree
 from mustered.store.checkouts import Checkout
 from mustered.store.disk import WRITE_LOCK, locked, replace_durably, sync
 from mustered.store.failures import Unfinished
@@ -57,6 +57,8 @@ def publish(workspace: Workspace, objects: Objects, old: str | None, new: str) -
         wanted = _prepare(objects, checkout, intent, resuming=False)
         if checkout:
             sync((workspace.git_dir / workspace.ref).parent)  # The lock there tells that files may have changed.
+        else:
+            mirror_clones.shield(objects, workspace.ref)
         patience.land()
     except BaseException as error:
         with suppress(OSError):
