@@ -53,8 +53,8 @@ def keep(tx: Transaction, loss: Loss, loser: str) -> None:
     )
     whose = f"@{loser}'s" if loser in tx.view.members and not tx.view.members[loser].is_agent else f"{loser}'s"
     text = f"Two clones changed {what} at once. The remote's version stands, and this was {whose}:"
-    if item:
-        comments.keep_overruled(tx, item, text, clash)
+    quoted = comments.quote_overruled(text, clash)
+    if item and comments.add_note(tx, item, quoted):
         tx.say(item.ref, f"keep the other version of {clash.field} as a comment")
     elif tx.view.boards:
         board = tx.view.boards.get(place.board if place else "") or next(iter(tx.view.boards.values()))
@@ -65,13 +65,7 @@ def keep(tx: Transaction, loss: Loss, loser: str) -> None:
             "hold": "a person decides",
             "type": "issue",
         }
-        items.file_item(
-            tx,
-            board,
-            f"Choose between two versions of {loss.path}"[:200],
-            fields,
-            comments.quote_overruled(text, clash),
-        )
+        items.file_item(tx, board, f"Choose between two versions of {loss.path}"[:200], fields, quoted)
 
 
 def _common(tx: Transaction, ours: str, theirs: str) -> str:

@@ -22,6 +22,7 @@ from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.settle import comment_effect
 from mustered.rules.view import parent_of
+from mustered.store.filters import Unfiltered
 from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
@@ -90,6 +91,15 @@ def add_comment(
     else:
         tx.write({path: tx.revised(text, fields)})
     return next(added for added in tx.view.comments(item.id) if added.path == path)
+
+
+def add_note(tx: Transaction, item: Item, text: str, comment_id: str | None = None) -> bool:
+    """Mustered's own comment on what it did. Where a filter refuses comments, the work goes on without it."""
+    try:
+        add_comment(tx, item, SYSTEM.handle, text, comment_id=comment_id)
+    except Unfiltered:
+        return False
+    return True
 
 
 def folder_of(tx: Transaction, item: Item) -> str:

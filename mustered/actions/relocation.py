@@ -7,7 +7,6 @@ from mustered.files import paths
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, Stage
 from mustered.model.items import Item
-from mustered.model.members import SYSTEM
 from mustered.rules.view import children
 from mustered.store import trail
 from mustered.store.transaction import Transaction
@@ -38,7 +37,7 @@ def renumber(tx: Transaction, item: Item, board: str, because: str) -> Item:
     tx.write({item.path: None, paths.item(name): data})
     tx.place(tx.base, {paths.forward(item.path, old.id): old} if old else {})
     moved = tx.item_at(paths.item(name))
-    comments.add_comment(tx, moved, SYSTEM.handle, f"This was {item.ref}, and is now {name.ref}: {because}.")
+    comments.add_note(tx, moved, f"This was {item.ref}, and is now {name.ref}: {because}.")
     tx.say(name.ref, f"renumber from {item.ref}")
     return moved
 

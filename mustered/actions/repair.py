@@ -17,7 +17,7 @@ from mustered.model.boards import Board, Column
 from mustered.model.changes import Entry
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
-from mustered.model.members import SYSTEM, Member
+from mustered.model.members import Member
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.permissions import Permission
@@ -181,7 +181,7 @@ def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> bool:
             queue, revived = queue + sorted(tasks), True
             if item := tx.view.item_at(path):
                 note = "Restored: this was deleted on one branch while someone worked on it on another."
-                comments.add_comment(tx, item, SYSTEM.handle, note)
+                comments.add_note(tx, item, note)
                 tx.say(item.ref, "restore, since it was worked on meanwhile")
                 queue += [link_target(link) for kind in LinkKind for link in item.links(kind) if link_id(link)]
     return revived
@@ -245,7 +245,7 @@ def _mark_double_imports(tx: Transaction) -> None:
                 labels = [*dict.fromkeys((*item.labels, "duplicate"))]
                 marks: dict[str, Value] = {"duplicate_of": str(first.name), "labels": labels, "source": None}
                 note = f"{item.source} was imported on two clones. Later imports update the item that this duplicates."
-                comments.add_comment(tx, tx.edit_item(item, marks), SYSTEM.handle, note)
+                comments.add_note(tx, tx.edit_item(item, marks), note)
                 tx.say(item.ref, "mark as a duplicate, since it was imported twice")
 
 
@@ -265,7 +265,7 @@ def _renumber_rivals(tx: Transaction) -> None:
                     tx, item, item.board, f"“{keeper.title}” took the same number on another branch"
                 )
                 note = f"“{item.title}” also had the number {ref} on another branch. It is now {moved.ref}."
-                comments.add_comment(tx, keeper, SYSTEM.handle, note)
+                comments.add_note(tx, keeper, note)
 
 
 def _rehome_statuses(tx: Transaction) -> None:

@@ -6,7 +6,6 @@ from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
-from mustered.model.members import SYSTEM
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
 from mustered.rules.view import parent_of
@@ -94,8 +93,8 @@ def _write(tx: Transaction, item: Item, news: News) -> None:
     comment_id, board = new_id(source=news.key.encode()), tx.view.board(item.board)
     if any(comment.id == comment_id for comment in tx.view.comments(item.id)):
         return
-    comments.add_comment(tx, item, SYSTEM.handle, tx.mask(news.text), comment_id=comment_id)
-    tx.say(item.ref, "comment")
+    if comments.add_note(tx, item, tx.mask(news.text), comment_id):
+        tx.say(item.ref, "comment")
     if news.outcome is Outcome.CLOSE:
         items.change(tx, item, ranking.moved_to(item, board.done))
     elif news.outcome is Outcome.SEND_BACK and item.handed_off_by:

@@ -25,7 +25,6 @@ from mustered.model.boards import Stage
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
-from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.store import timeline
 from mustered.store.listing import Condition
@@ -311,8 +310,8 @@ def _turn(tx: Transaction, step: Step, item: Item) -> Item:
         note_id = new_id(source=f"{item.id} {step.issue['closed_at']}".encode())
         if all(comment.id != note_id for comment in tx.view.comments(item.id)):
             text = "Its author, who is not on the team, closed this on GitHub. It stays open here."
-            comments.add_comment(tx, item, SYSTEM.handle, text, comment_id=note_id)
-            tx.say(item.ref, "note that its author closed it on GitHub")
+            if comments.add_note(tx, item, text, note_id):
+                tx.say(item.ref, "note that its author closed it on GitHub")
         return item
     tx.say(item.ref, f"{'reopen' if step.is_open else 'close'}, as on GitHub")
     hold = (STRANGER if by_stranger else item.hold) if step.is_open else None
