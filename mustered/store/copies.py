@@ -1,28 +1,32 @@
 """Telling a workspace that was copied from one that was only moved. A copy must not pass for the same installation.
 
-The state notes the inodes of its folders, which a rename, a reboot and a container keep and a copy does not. A move to
-another disk changes them too. So a witness, a file outside the workspace, says where on this machine the installation
-is: a state with new inodes was moved only if its witness knows it, and it is gone from there."""
+The state notes two things that no copy keeps: the inodes of its folders, and the time at which an empty file beside it
+last changed. Either will do, since some mounts make their inodes up and a `chown` changes the time. A move to another
+disk changes both. So a witness, a file outside the workspace, says where on this machine the installation is: a state
+for which both are new was moved only if its witness knows it, and it is gone from there."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from mustered.model.names import new_id
 from mustered.store.database import connect_to_read, file_of, get_meta, set_meta
 
 _PLACE = "place"
+_MARK = "mark"
 COPY_OF = "copy of"
 """The state's note of the installation that it was copied from."""
 _INHERITED = "inherited runs"
 
 
 def is_copy(db: sqlite3.Connection, file: Path, name: str) -> bool:
-    noted, inodes = _noted(db), _inodes(file)
+    noted = _noted(db)
     witnessed = _read(noted["witness"] if noted else _witness(name))
     if witnessed is None:
-        return bool(noted) and noted["inodes"] != inodes
-    there, is_vouched_for = Path(witnessed["file"]), witnessed["inodes"] == inodes
+        return bool(noted) and not _describes(noted, file)
+    there, is_vouched_for = Path(witnessed["file"]), _describes(witnessed, file)
     if _holds(there, name, besides=file):
         return not is_vouched_for or _is_snapshot(file, there)
     # While this one was away, a copy may have been taken for it.
@@ -37,11 +41,15 @@ def is_settled(db: sqlite3.Connection, file: Path) -> bool:
 
 def settle(db: sqlite3.Connection, file: Path, name: str) -> None:
     """Note that the installation is here."""
+    with suppress(OSError):
+        file.with_name(_MARK).touch(exist_ok=False)
+        os.utime(file.with_name(_MARK), (0, 0))
     noted = _noted(db)
     place = _place(file, noted["witness"] if noted and _read(noted["witness"]) else _witness(name))
-    with suppress(OSError):  # Without a witness, a move to another disk counts as a copy.
-        Path(place["witness"]).parent.mkdir(parents=True, exist_ok=True)
-        Path(place["witness"]).write_text(json.dumps(place))
+    try:
+        _write(place)
+    except OSError:  # An outdated witness would speak against it. Without one, a move to another disk is a copy.
+        place["witness"] = ""
     if place != noted:
         set_meta(db, _PLACE, json.dumps(place))
 
@@ -68,7 +76,19 @@ def is_in_a_workspace(file: Path) -> bool:
 
 
 def _place(file: Path, witness: str) -> dict[str, str]:
-    return {"file": str(file), "inodes": _inodes(file), "witness": witness}
+    return {"file": str(file), "inodes": _inodes(file), "mark": _mark(file), "witness": witness}
+
+
+def _describes(place: dict[str, str], file: Path) -> bool:
+    return place["inodes"] == _inodes(file) or place.get("mark") == (_mark(file) or "none")
+
+
+def _mark(file: Path) -> str:
+    """Empty on a file system that gives the time of writing instead, which a copy can keep."""
+    with suppress(OSError):
+        found = file.with_name(_MARK).stat()
+        return str(found.st_ctime_ns) if found.st_ctime_ns != found.st_mtime_ns else ""
+    return ""
 
 
 def _inodes(file: Path) -> str:
@@ -77,9 +97,9 @@ def _inodes(file: Path) -> str:
 
 
 def _is_snapshot(file: Path, original: Path) -> bool:
-    """One that the file system took keeps the inodes."""
+    """One that the file system took looks like its original."""
     with suppress(OSError):
-        return _inodes(file) == _inodes(original)
+        return _describes(_place(original, ""), file)
     return False
 
 
@@ -97,6 +117,18 @@ def _read(witness: str) -> dict[str, str] | None:
     with suppress(OSError, ValueError):
         return dict(json.loads(Path(witness).read_bytes()))
     return None
+
+
+def _write(place: dict[str, str]) -> None:
+    """In one step, or a process that starts just then would find no witness."""
+    witness = Path(place["witness"])
+    witness.parent.mkdir(parents=True, exist_ok=True)
+    draft = witness.with_name(f".{new_id()}")
+    try:
+        draft.write_text(json.dumps(place))
+        draft.replace(witness)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _holds(other: Path, name: str, *, besides: Path) -> bool:

@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -97,3 +99,24 @@ def test_a_state_that_never_noted_its_place_leads_on_and_its_copy_does_not(led, 
 def test_a_workspace_leads_where_its_home_cannot_be_written(ws, home):
     (home / ".local").write_text("Not a folder")
     assert (leads(ws), leads(moved := rename(ws)), leads(copy(moved)), leads(moved)) == (True, True, False, True)
+
+
+def renew_inodes(ws):
+    """As a new mount does on a file system that makes its inode numbers up."""
+    old = (ws.path / ".git").rename(ws.path / "old")
+    (ws.path / ".git").mkdir()
+    for entry in old.iterdir():
+        entry.rename(ws.path / ".git" / entry.name)
+    old.rmdir()
+
+
+def test_a_container_leads_on_with_new_inodes_and_a_new_home(led, home):
+    renew_inodes(led), lose_the_home(home)
+    assert (leads(led), leads(led), leads(copy(led))) == (True, True, False)
+
+
+def test_a_workspace_that_was_moved_to_another_disk_leads_on_where_its_note_cannot_be_changed(led):
+    moved = copy(led)
+    shutil.rmtree(led.path)
+    with mock.patch.object(Path, "write_text", side_effect=PermissionError):
+        assert (leads(moved), leads(moved)) == (True, True)
