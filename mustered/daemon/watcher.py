@@ -15,6 +15,7 @@ from mustered.daemon.follow import WouldWrite, tick
 from mustered.daemon.lull import Lull
 from mustered.model.errors import MusteredError
 from mustered.store import presence, state
+from mustered.store.holders import Occupied
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -35,7 +36,7 @@ class Watcher:
         self.caught_up = time.monotonic()
         """When no commit was last waiting for a pass."""
         self.failing_since: float | None = None
-        """Of the passes that have failed in a row. Where another installation leads, none fails."""
+        """Of the passes that failed in a row. Where another installation leads or a long write goes on, none fails."""
         self.listeners: list[Callable[[], object]] = []
         """Called from the watcher's thread when the branch or the state has changed."""
         self.is_crowded: Callable[[], bool] = lambda: False
@@ -97,7 +98,7 @@ class Watcher:
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
                 self._lull.end()
             self._next_pass = time.monotonic() + again
-            is_failing = self.trouble and not isinstance(self.trouble, NotLeader)
+            is_failing = self.trouble and not isinstance(self.trouble, NotLeader | Occupied)
             self.failing_since = (self.failing_since or time.monotonic()) if is_failing else None
 
     def _watch(self) -> None:

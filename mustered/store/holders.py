@@ -22,6 +22,10 @@ _LOOK_SECONDS = 0.25
 _NOTE_BYTES = 80
 
 
+class Occupied(Busy):
+    """The lock's holder is at work, as on a large import."""
+
+
 @frozen
 class Holder:
     pid: int
@@ -99,7 +103,7 @@ def tries(lock: Path, what: str, seconds: float = WAIT_SECONDS) -> Iterator[None
     The time counts from when the holder took it, so those who queue behind one holder do not each wait in full."""
     wait, next_look, is_told = Wait(seconds), _LOOK_SECONDS, False
     while True:
-        time.sleep(_TRY_SECONDS)  # A server in a crowd leaves only short gaps.
+        time.sleep(_TRY_SECONDS)
         require_client()
         yield
         if wait.seconds < next_look:
@@ -116,7 +120,8 @@ def tries(lock: Path, what: str, seconds: float = WAIT_SECONDS) -> Iterator[None
 
 
 def busy(what: str, holder: Holder | None) -> Busy:
-    return Busy(f"{holder or 'another process'} holds {what}", hint=holder.fix if holder else "try again")
+    kind = Occupied if holder and not holder.is_suspended else Busy
+    return kind(f"{holder or 'another process'} holds {what}", hint=holder.fix if holder else "try again")
 
 
 @lru_cache(maxsize=16)

@@ -11,6 +11,8 @@ from mustered.daemon import watcher
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.server import health
+from mustered.store import holders
+from mustered.store.publish import write_lock
 from tests.support.clone import Clone, eventually
 from tests.support.hosted import Hosted
 from tests.support.served import Served
@@ -81,6 +83,14 @@ def test_a_dead_thread_is_unhealthy(led, monkeypatch, part, loop, code):
     monkeypatch.setattr(part, loop, lambda _: 1 / 0)
     with Hosted(led) as server:
         assert eventually(lambda: causes(server), seconds=10) == [code]
+
+
+def test_a_daemon_that_waits_for_a_long_write_is_not_failing(led, monkeypatch):
+    monkeypatch.setattr(holders, "tries", lambda lock, what, _, real=holders.tries: real(lock, what, 0))
+    daemon = watcher.Watcher(led.workspace)
+    with write_lock(led.workspace):
+        daemon.catch_up()
+    assert ("holds the write lock" in daemon.trouble.message, daemon.failing_since) == (True, None)
 
 
 def test_a_daemon_whose_passes_keep_failing_is_unhealthy_and_one_that_does_not_lead_is_not(team, monkeypatch):
