@@ -1,5 +1,6 @@
 """Performing an action through a server's REST API."""
 
+import base64
 import json
 import time
 from collections.abc import Callable, Mapping
@@ -37,6 +38,8 @@ def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
         {name: segment(arguments[name]) if arguments.get(name) else NONE for name in action.path_names}
     )
     rest = {name: value for name, value in arguments.items() if name not in action.path_names}
+    if isinstance(upload := rest.get("content"), Upload) and _offers(login, MEDIA_TYPE) is False:
+        rest["content"] = base64.b64encode(b"".join(upload.spool)).decode()
     query = "" if action.has_body else f"?{urlencode(rest, doseq=True)}"
     body = json.dumps(rest).encode() if action.has_body else None
     request = _request(login, action.method, path + query, body)
@@ -96,7 +99,7 @@ def _insist(login: Login, request: Request) -> Json:
         cause = error.message
     for pause in _PAUSES_SECONDS:
         time.sleep(pause)
-        takes_keys = _takes_keys(login)
+        takes_keys = _offers(login, _KEY)
         if takes_keys is False:
             raise MusteredError(cause, hint="it may have been done, so look before you repeat it")
         try:
@@ -108,10 +111,10 @@ def _insist(login: Login, request: Request) -> Json:
     raise _ReplyLost(cause, hint="it may have been done. The same command again does not do it twice")
 
 
-def _takes_keys(login: Login) -> bool | None:
-    """Whether the server would know a repeat for one. None while it is away."""
+def _offers(login: Login, feature: str) -> bool | None:
+    """Whether the server's reference names it, since the server may be older. None while it is away."""
     with suppress(OSError, HTTPException), urlopen(_request(login, "GET", "/help"), timeout=_ASKING_SECONDS) as reply:
-        return _KEY.encode() in reply.read()
+        return feature.encode() in reply.read()
     return None
 
 

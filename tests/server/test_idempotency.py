@@ -168,6 +168,15 @@ def test_a_setting_that_is_typed_again_is_set_again(ws, proxy):
     assert ws.get(ref)["priority"] == "high"
 
 
+def test_the_cli_imports_through_a_server_that_takes_only_json(ws, proxy):
+    proxy.rewrite = lambda body: body.replace(b"application/octet-stream", b"")
+    ws.cli("import", "csv", str(ws.write("../table.csv", "Title\nBrought over\n")))
+    assert (proxy.types, ws.get("WEB-1")["title"]) == (["application/json"], "Brought over")
+    proxy.rewrite = bytes
+    ws.cli("import", "csv", str(ws.path.parent / "table.csv"))
+    assert proxy.types[1:] == ["application/octet-stream"]
+
+
 def test_the_cli_repeats_nothing_to_a_server_that_would_do_it_twice(ws, proxy):
     proxy.losses, proxy.rewrite = 1, lambda body: body.replace(b"Idempotency-Key", b"")
     assert "look before you repeat it" in ws.cli("new", "Once", code=1).stderr

@@ -17,6 +17,7 @@ class Lossy:
     """It answers those with a page of its own, and does not just hang up."""
     rewrite: object = bytes
     keys: list = field(default_factory=list)
+    types: list = field(default_factory=list)
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def lossy_proxy(served):
             reply = http.request(self.command, self.path, headers=dict(self.headers), content=body)
             if self.command != "GET":
                 proxy.keys.append(self.headers["Idempotency-Key"])
+                proxy.types.append(self.headers["Content-Type"])
                 proxy.losses -= 1
                 if proxy.losses >= 0:
                     return self.send_error(502) if proxy.error_page else None
