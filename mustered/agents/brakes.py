@@ -2,17 +2,17 @@
 
 import os
 from datetime import timedelta
-from math import ceil, floor
+from math import ceil
 from typing import Any
 
-from mustered.model.connections import Limits, Pause, Preset
+from mustered.model.connections import Limits, Pause
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.store import runs
 from mustered.store.code import MISSING
-from mustered.store.records import CONNECTIONS, LIMITS, PAUSES, Table
+from mustered.store.records import CONNECTIONS, LIMITS, PAUSES
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
 
@@ -24,20 +24,6 @@ _DAY = timedelta(days=1)
 _UNATTENDED_SHARE = 0.75
 _LEAST_FREE_BYTES = 1024**2
 _LEAST_FREE_FILES = 100
-_LEAST_BUDGET = 1.0
-"""In dollars. Less would mostly pay for reading the briefing."""
-
-
-@frozen
-class Budget:
-    """What a run that keeps to a budget of its own may spend. No other run can spend it meanwhile."""
-
-    run_id: str
-    dollars: float
-
-
-_BUDGETS = Table("budget", Budget)
-"""By agent, that of its latest such run."""
 
 
 @frozen
@@ -116,15 +102,6 @@ def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
             if amount >= cap * share:
                 text = f"{who} has used {share:.0%} of its {counted(cap, unit[:-1])} for 24 hours"
                 return _capped(session, f"{text}, and the rest is kept for items and people", name, f"{who} share")
-    connection = CONNECTIONS.get(session.state, run.agent_id)
-    if (
-        connection
-        and connection.runtime.is_hosted
-        and _budgets_of_others(session, run)
-        and _dollars_free(session, run) < 0.01
-    ):
-        text = f"the rest of the day's {counted(allowed.daily_dollars, 'dollar')} is set aside for the runs under way"
-        return Hold(text, "it goes on when one of them ends")
     return None
 
 
@@ -133,37 +110,11 @@ def _is_unattended(run: Run) -> bool:
     return bool(run.errand) and not all(reason.by_person for reason in run.reasons)
 
 
-def set_budget_aside(session: Session, run: Run) -> None:
-    """As a Claude Code run starts. It leaves an equal part for each run that could start beside it."""
-    db, allowed, connections = session.state, limits(session), CONNECTIONS.all(session.state)
-    if run.agent_id in connections and connections[run.agent_id].preset is Preset.CLAUDE:
-        agents = sum(connection.runtime.is_hosted for connection in connections.values())
-        parts = max(min(agents, allowed.concurrent_runs) - len(_budgets_of_others(session, run)), 1)
-        part = max(_dollars_free(session, run) / parts, _LEAST_BUDGET)
-        cents = floor(round(min(part, dollars_left(session, run)) * 100, 6))
-        _BUDGETS.put(db, run.agent_id, Budget(run.id, cents / 100))
-
-
 def dollars_left(session: Session, run: Run) -> float:
-    if (budget := _BUDGETS.get(session.state, run.agent_id)) and budget.run_id == run.id:
-        return budget.dollars
-    own = runs.usage(session.state, instant(session.now - _DAY), agent_id=run.agent_id)
-    return max(min(_dollars_free(session, run), limits(session).agent_daily_dollars - own.dollars), 0.01)
-
-
-def _dollars_free(session: Session, run: Run) -> float:
-    used = runs.usage(session.state, instant(session.now - _DAY)).dollars
-    return limits(session).daily_dollars - used - sum(_budgets_of_others(session, run))
-
-
-def _budgets_of_others(session: Session, run: Run) -> list[float]:
-    """What each run under way has yet to spend of its own."""
-    return [
-        max(budget.dollars - (other.cost or 0), 0)
-        for budget in _BUDGETS.all(session.state).values()
-        for other in runs.find(session.state, RunStatus.RUNNING, id=budget.run_id)
-        if other.id != run.id
-    ]
+    """Runs that are under way at once draw on the same money, and the dispatcher stops them when it is spent."""
+    allowed, since = limits(session), instant(session.now - _DAY)
+    everyones, own = runs.usage(session.state, since), runs.usage(session.state, since, agent_id=run.agent_id)
+    return max(min(allowed.daily_dollars - everyones.dollars, allowed.agent_daily_dollars - own.dollars), 0.01)
 
 
 def runaway(session: Session, run: Run) -> str | None:

@@ -150,7 +150,6 @@ def start(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     connection = CONNECTIONS.get(session.state, run.agent_id)
     run = replace(run, runtime=runtime, model=connection.model if connection else None)
     own_folders.assign(session, run)
-    brakes.set_budget_aside(session, run)
     started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 

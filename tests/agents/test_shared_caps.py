@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from mustered.daemon import dispatcher
 from tests.support.clone import eventually
 
@@ -20,16 +22,29 @@ def budgets(folder, count):
     return eventually(lambda: len(found := (folder / "budgets").read_text().split()) == count and [*map(float, found)])
 
 
-def test_runs_at_once_share_what_is_left_and_one_that_finds_nothing_says_so(led, hosted, tmp_path):
-    for count, agent in enumerate(("dev", "qa"), 1):  # Each starts before the next is connected.
-        claude(led, agent, tmp_path), led.new(assignee=agent), budgets(tmp_path, count)
-    assert budgets(tmp_path, 2) == [20, 5]
-    claude(led, "lead", tmp_path), led.do("connect_agent", handle="pm", runtime="mcp")
-    ref, _ = led.new(assignee="lead"), led.new(assignee="pm")
-    assert eventually(lambda: led.work("pm")["run"])  # It spends none of this money.
-    assert "set aside for the runs under way" in led.why(ref)
-    led.do("pause"), led.do("resume")
-    assert sorted(budgets(tmp_path, 5)[2:]) == [8.33, 8.33, 8.34]
+def reply(written):
+    """As Claude Code 2.1 prints a streamed reply: the message comes before its `output_tokens` are known."""
+    message = {"id": "m1", "model": "claude-next", "usage": {"input_tokens": 1000, "output_tokens": 1}, "content": []}
+    return (
+        {"type": "stream_event", "event": {"type": "message_start", "message": message}},
+        {"type": "assistant", "message": message},
+        {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": written}}},
+        {"type": "stream_event", "event": {"type": "message_stop"}},
+    )
+
+
+def test_each_run_of_a_team_may_use_all_that_is_left_and_together_they_stop_at_the_cap(
+    led, hosted, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(dispatcher, "_LAST_WORDS_SECONDS", 0)
+    for agent in ("pm", "lead", "dev", "qa"):
+        claude(led, agent, tmp_path, *reply(written=259_800))  # That is $13.
+    ref = led.new(assignee="dev")
+    eventually(lambda: [run["cost"] for run in led.runs()] == [pytest.approx(13)])
+    led.new(assignee="qa")
+    assert budgets(tmp_path, 2) == [20, 12]
+    assert [(run["status"], run["tokens"]) for run in led.ended(2)] == [("interrupted", 260_800)] * 2
+    assert "has used its 25" in led.why(ref)
 
 
 def test_commands_that_together_pass_the_cap_on_tokens_are_stopped_and_wait(led, hosted, tmp_path, monkeypatch):

@@ -70,9 +70,12 @@ class Job(Terms):
     def current(self) -> Run:
         return replace(runs.get(self.db, self.run.id) or self.run, **self.unsaved.values)
 
-    def record(self, kind: Said, text: str) -> None:
+    def record(self, kind: Said, text: str) -> str:
+        """Returns the text with its secrets masked."""
+        text = self.mask(text)
         if text.strip() and not self.is_renewal:
-            self._keep(kind, self.mask(text))
+            self._keep(kind, text)
+        return text
 
     def report(self, **values: Any) -> None:
         """Set fields of the run, such as its steps, tokens, cost or reply."""

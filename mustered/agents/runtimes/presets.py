@@ -54,14 +54,13 @@ class Plain:
         self.job.count((before.tokens or 0) + tokens, (before.cost or 0) + (cost or 0) or None)
 
     def read(self, line: str) -> None:
-        self.job.record(Said.OUTPUT, line)
-        self.tail = [*self.tail[-19:], self.job.mask(line)[:2000]]
+        masked = self.job.record(Said.OUTPUT, line)
+        self.tail = [*self.tail[-19:], masked[:2000]]
         if self.job.run.errand:
-            self.output = f"{self.output}\n{self.job.mask(line)}"[-REPLY_CHARS:]
+            self.output = f"{self.output}\n{masked}"[-REPLY_CHARS:]
 
     def read_error(self, line: str) -> None:
-        self.job.record(Said.OUTPUT, line)
-        self.complaints = [*self.complaints[-4:], self.job.mask(line)[:2000]]
+        self.complaints = [*self.complaints[-4:], self.job.record(Said.OUTPUT, line)[:2000]]
 
     def conclude(self, status: int) -> None:
         if status:
@@ -106,6 +105,8 @@ class Claude(_Events):
     resets_in: float | None = None
     tokens: dict[str, int] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
+    begun: dict[str | None, dict[str, Any]] = field(default_factory=dict)
+    """The message that is being written, by the tool call of its subagent."""
 
     async def arguments(self, private: Path) -> list[str]:
         await load_prices()
@@ -115,6 +116,8 @@ class Claude(_Events):
         (private / "mcp.json").write_text(json.dumps({"mcpServers": {"mustered": server | options}}))
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            # A message is printed before its `output_tokens` are known. Only the stream's events have them.
+            "--include-partial-messages",
             *("--mcp-config", str(private / "mcp.json"), "--strict-mcp-config"),
             # Settings in the working folder are the agent's own writing. Its CLAUDE.md comes in the briefing.
             *("--setting-sources", "user", "--permission-mode", "acceptEdits"),
@@ -133,18 +136,31 @@ class Claude(_Events):
         elif kind == "rate_limit_event" and event["rate_limit_info"].get("status") == "rejected":
             resets = event["rate_limit_info"].get("resetsAt")
             self.resets_in = resets - self.job.workspace.clock().timestamp() if resets else 0
+        elif kind == "stream_event":
+            self._on_stream(event["event"], event.get("parent_tool_use_id"))
         elif kind in ("assistant", "user"):
             self._on_message(event["message"])
         elif kind == "result":
             self._on_result(event)
 
-    def _on_message(self, message: dict[str, Any]) -> None:
+    def _on_stream(self, event: dict[str, Any], subagent: str | None) -> None:
+        if event["type"] == "message_start":
+            self.begun[subagent] = event["message"]
+        elif event["type"] == "message_delta" and (message := self.begun.pop(subagent, None)):
+            self._count_message(message, message["usage"] | {key: n for key, n in event["usage"].items() if n})
+
+    def _count_message(self, message: dict[str, Any], usage: dict[str, Any]) -> None:
         from mustered.agents.runtimes import prices
 
-        if usage := message.get("usage"):
-            self.tokens[message["id"]] = sum(n for key, n in usage.items() if key.endswith("_tokens") and n)
+        tokens = sum(n for key, n in usage.items() if key.endswith("_tokens") and n)
+        if tokens > self.tokens.get(message["id"], 0):
+            self.tokens[message["id"]] = tokens
             self.costs[message["id"]] = prices.of_claude_message(message.get("model", ""), usage) or 0
             self.count(sum(self.tokens.values()), sum(self.costs.values()))
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        if usage := message.get("usage"):
+            self._count_message(message, usage)
         for block in message["content"] if isinstance(message["content"], list) else ():
             if block["type"] == "text":
                 self.job.record(Said.MESSAGE, block["text"])
@@ -161,7 +177,7 @@ class Claude(_Events):
         if event["subtype"] == "error_max_turns":
             raise OutOfSteps
         if event["subtype"] == "error_max_budget_usd":
-            raise OverBudget("it used its share of the daily cap on money")
+            raise OverBudget("it used what was left of the daily cap on money")
         self.succeeded = not event.get("is_error")
         if self.succeeded:
             self.job.report(reply=self.job.current.reply or event.get("result") or None)
