@@ -21,9 +21,10 @@ _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
 # A default or a placeholder, such as `postgres`. Anything longer may be a passphrase.
 _PLAIN_WORDS = re.compile(rf"(?=.{{,15}}$){_WORD}(?:[-_ ]{_WORD})*")
 _OF_THE_SERVER = "a secret from the server's environment"
-_RUN = re.compile(r"[A-Za-z0-9+/_-]{40,}+={0,2}")
+_BASE64 = "[A-Za-z0-9+/_-]"
+_RUN = re.compile(rf"{_BASE64}{{40,}}+={{0,2}}")
 _EDGE = 16
-_WRAPPED_LINE = re.compile(rf"^[ \t]*+([A-Za-z0-9+/_-]{{{_EDGE},}}+)={{0,2}}\r?$", re.MULTILINE)
+_WRAPPED_LINE = re.compile(rf"^[ \t]*+({_BASE64}{{{_EDGE},}}+)={{0,2}}\r?$", re.MULTILINE)
 """`base64` and `xxd -p` break their output into lines, of which each then holds a piece of a secret."""
 
 
@@ -34,7 +35,8 @@ class _Finder:
         self._shapes = re.compile("|".join(shapes))
         self._packed = {form: cause for secret, cause in causes.items() for form in encodings.packed(secret)}
         escaped = {form: cause for secret, cause in causes.items() for form in encodings.escaped(secret)}
-        self._forms = self._packed | escaped | causes
+        self._plain = escaped | causes
+        self._may_be_packed = re.compile(rf"{_BASE64}{{{min([_EDGE, *map(len, self._packed)])}}}").search
 
     def masked(self, text: str) -> str:
         parts, done = [], 0
@@ -47,9 +49,15 @@ class _Finder:
         """Where each secret starts and ends, and what it is."""
         if len(text) < _SHORTEST:
             return
-        for form in filter(text.__contains__, self._forms):
-            yield from ((*found.span(), self._forms[form]) for found in re.finditer(re.escape(form), text))
-        yield from ((*found.span(), _cause_of(found[0])) for found in self._shapes.finditer(text))
+        yield from _places(self._plain, text)
+        for found in self._shapes.finditer(text):
+            yield *found.span(), _cause_of(found[0])
+        # A run's output comes a line at a time, and few lines hold a word that is long enough.
+        if self._may_be_packed(text):
+            yield from self._finds_packed(text)
+
+    def _finds_packed(self, text: str) -> Iterator[tuple[int, int, str]]:
+        yield from _places(self._packed, text)
         for run in _RUN.finditer(text):
             inside = filter(None, map(self._shapes.search, encodings.unpacked(run[0].rstrip("="))))
             yield from ((*run.span(), _cause_of(found[0])) for found in inside)
@@ -104,6 +112,12 @@ class Mask:
                     f"{name} holds {cause}, so nothing was saved",
                     hint="take it out: everyone who can read the repository could read it, for good",
                 )
+
+
+def _places(causes: dict[str, str], text: str) -> Iterator[tuple[int, int, str]]:
+    for form in causes:
+        if form in text:
+            yield from ((*found.span(), causes[form]) for found in re.finditer(re.escape(form), text))
 
 
 def _parts(secrets: Iterable[str]) -> set[str]:
