@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, TypeVar
 
-from mustered.actions import adoption, combining, proposals, repair, rewritten
+from mustered.actions import adoption, boardless_remotes, combining, proposals, repair, rewritten
 from mustered.actions.registry import Call, Doc, Json, action
 from mustered.actions.rewritten import Choice
 from mustered.files import paths
@@ -194,7 +194,11 @@ def _require_approval(record: SyncRecord, remote: Remote) -> None:
 
 def _pull(remote: Remote, record: SyncRecord, result: Synced, choice: Choice | None = None) -> str | None:
     before, tip = remote.tip(), remote.fetch()
-    if tip is None and (record.met, record.approved_url) == (remote.label, remote.url):
+    had_board = (record.met, record.approved_url) == (remote.label, remote.url)
+    if tip and boardless_remotes.is_starter(remote, tip):
+        _join(remote, record, result, tip, had_board=had_board)
+        return tip
+    if tip is None and had_board:
         # Pushing it again would split the board, where the others follow it under a new name.
         follow = f"git config branch.{remote.workspace.branch}.merge refs/heads/NEW"
         raise Unconfirmed(
@@ -211,6 +215,20 @@ def _pull(remote: Remote, record: SyncRecord, result: Synced, choice: Choice | N
     if tip:
         _note_shared(remote, tip)
     return tip
+
+
+def _join(remote: Remote, record: SyncRecord, result: Synced, tip: str, *, had_board: bool) -> None:
+    if had_board:  # The repository may have been made anew to be rid of a secret.
+        raise Unconfirmed(
+            f"the board is gone from {remote.label}, and this would push it there anew, with all its history",
+            hint="mustered sync --yes",
+        )
+    _require_approval(record, remote)
+    result.did = [
+        *result.did,
+        Transaction.run(remote.workspace, DAEMON, lambda tx: boardless_remotes.join(tx, remote, tip)),
+    ]
+    _note_shared(remote, tip)
 
 
 def _note_shared(remote: Remote, commit: str) -> None:

@@ -32,10 +32,14 @@ def create_metrics_token(session: Session) -> MetricsToken:
 @action(Permission.ADMIN, "DELETE /metrics-token")
 def revoke_metrics_token(session: Session) -> Done:
     """Revoke the token that reads /metrics."""
-    if not _DIGESTS.get(session.state, ""):
+    if not has_token(session.state):
         raise NotFound("there is no metrics token")
     _DIGESTS.delete(session.state, "")
     return Done("Revoked the metrics token")
+
+
+def has_token(db: sqlite3.Connection) -> bool:
+    return bool(_DIGESTS.get(db, ""))
 
 
 def is_token(db: sqlite3.Connection, secret: str) -> bool:

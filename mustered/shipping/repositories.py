@@ -52,7 +52,7 @@ class Code:
     commits: Sequence[Commit]
     pulls: Sequence[PullShape]
     unreleased: bool = False
-    """Its latest merged commit has not reached a separate production branch."""
+    """A merged commit of it has not reached a separate production branch."""
 
 
 @action(Permission.READ, "GET /repositories")
@@ -139,12 +139,13 @@ def get_code(session: Session, ref: str) -> Code:
     if repository is None:
         return Code((), (), ())
     commits = code.commits_of(db, ids, _COMMITS_SHOWN)
-    merged = next((commit.id for commit in commits if commit.merged and repository.has_releases), None)
+    # A commit may be merged after a later one was released.
+    merged = [commit.id for commit in commits if commit.merged and repository.has_releases]
     return Code(
         [Branch(*branch) for branch in code.branches_of(db, repository.id, ids).items()],
         commits,
         [pulls.shape(session, pull) for pull in code.pulls_of(db, *ids) if pull.repository == repository.id],
-        merged is not None and not released.is_live(Mirror(session, repository), merged),
+        bool(merged) and not released.is_live(Mirror(session, repository), *merged),
     )
 
 

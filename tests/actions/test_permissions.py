@@ -45,7 +45,7 @@ TABLE = {
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
-        add_identity_provider remove_identity_provider set_remote take_over unlock_chats
+        add_identity_provider remove_identity_provider set_remote remove_remote take_over unlock_chats
         set_repository remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories

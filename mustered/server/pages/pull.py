@@ -2,8 +2,9 @@
 
 from flask import request
 
+from mustered.model.hosting import PullState
 from mustered.server.pages.frame import Values, page
-from mustered.shipping import pulls
+from mustered.shipping import pulls, repositories
 from mustered.shipping.mirror import Mirror
 from mustered.store.session import Session
 
@@ -14,4 +15,5 @@ def pull(session: Session, ref: str, number: int) -> Values:
     mirror = Mirror.of(session, item.board)
     shown = pulls.detail(mirror, pulls.of_item(session, item, number), request.args.get("path"))
     parts = [f"diff --git {part}" for part in f"\n{shown.diff}".split("\ndiff --git ")[1:]]
-    return {"item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}
+    code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
+    return {"code": code, "item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
-from mustered.actions import boards, invitations, keys, members
+from mustered.actions import boards, invitations, keys, members, publishing
 from mustered.agents import connecting, connectors, operators
 from mustered.agents.browser import chromium
 from mustered.agents.browser.setup import list_addresses, list_refused_addresses
 from mustered.agents.sandbox.setup import get_sandbox
+from mustered.daemon import monitoring
 from mustered.integrations import deliveries, linking
 from mustered.integrations.github import health, issues, news
 from mustered.integrations.github import setup as github_setup
@@ -24,7 +25,11 @@ from mustered.workers.keys import list_workers
 
 @page("settings/general.html", "/settings")
 def general(session: Session) -> Values:
-    return {"settings": session.view.settings}
+    return {
+        "settings": session.view.settings,
+        "is_codes_remote": publishing.shares_the_codes(session),
+        "has_metrics_token": monitoring.has_token(session.state),
+    }
 
 
 @page("settings/boards.html", "/settings/boards")
