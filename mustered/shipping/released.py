@@ -72,13 +72,14 @@ def adds_nothing(mirror: Mirror, target: str, tip: str) -> bool:
         return False
 
 
-def is_live(mirror: Mirror, commit: str) -> bool:
-    """For a commit of the development branch."""
+def is_live(mirror: Mirror, *commits: str) -> bool:
+    """For commits of the development branch: whether they all are."""
     live, tip = mirror.tip(mirror.repository.production), mirror.tip(mirror.repository.development)
-    if not mirror.lacks(mirror.repository.production, commit):
+    lacking = [commit for commit in commits if mirror.lacks(mirror.repository.production, commit)]
+    if not lacking:
         return True
     since = base(mirror, live, tip) if live and tip else None
-    return since is not None and mirror.objects.is_ancestor(commit, since)
+    return since is not None and all(mirror.objects.is_ancestor(commit, since) for commit in lacking)
 
 
 def complete_records(mirror: Mirror) -> None:
