@@ -18,6 +18,7 @@ from mustered.store.listing import Condition
 from mustered.store.session import Session
 
 _JOURNALS_SHOWN = 5
+Unfinished = Annotated[bool, Doc("It is still being typed, so `logi` finds login.", tool=False)]
 
 
 @frozen
@@ -57,12 +58,13 @@ def search(
     query: Annotated[str, Doc('Words, "a phrase", prefix*, OR, NOT, title:x, label:x, is:open.')],
     limit: Limit = 20,
     cursor: Cursor = None,
+    unfinished: Unfinished = False,
 ) -> Findings:
     """Search titles, descriptions, comments and journals, best match first."""
     view, offset = session.view, shapes.offset_of(cursor, limit)
-    hits, total = fulltext.search(view, query, session.me, limit, offset)
+    hits, total = fulltext.search(view, query, session.me, limit, offset, unfinished=unfinished)
     found = [Found(**vars(hit.item), excerpt=_excerpt(hit)) for hit in hits]
-    where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False)
+    where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False, unfinished=unfinished)
     journals = journal_page(session, where, _JOURNALS_SHOWN, 0)
     return Findings(
         **vars(shapes.page(view, found, total, offset)), journals=journals.items, journals_total=journals.total

@@ -15,6 +15,10 @@ _FRAGMENTER = highlight.PinpointFragmenter(maxchars=100, surround=45, charlimit=
 _MOST_MATCHES = 500
 _WORD_CHARS = 15
 """A passage is widened by at most this much, to start and end with a whole word."""
+_EMPHASIS = re.compile(r"(?<![\w*\\/])(\*{1,3})(?=[^\s*./])([^*]{1,300})(?<=[^\s\\/])\1(?![\w*])")
+_MISTAKABLE = re.compile(r"^\*|\*$|\*(?=\*)|(?<=[*\\])\*|\\(?=\\*(?:\*|$))")
+"""In the text between two marks: what could be taken for a part of one, or for an escape."""
+_ESCAPE_OR_MARK = re.compile(r"\\(\*|\\(?=\\*(?:\*|$)))|\*\*")
 
 
 class Excerpts:
@@ -26,8 +30,9 @@ class Excerpts:
         self._pieces = cache(_pieces)
 
     def best_of(self, text: str) -> str:
-        """With each match between `**`. Empty where there is none."""
-        chunks = text.split()
+        """With each match, and nothing else, between `**`. Empty where there is none."""
+        is_about_stars = any("\\*" in literal.pattern for literal in self._literals)
+        chunks = (text if is_about_stars or "*" not in text else _EMPHASIS.sub(r"\2", text)).split()
         text = " ".join(chunks)
         fragments = _FRAGMENTER.fragment_matches(text, list(islice(self._matches(chunks), _MOST_MATCHES)))
         if (best := max(fragments, key=highlight.BasicFragmentScorer(), default=None)) is None:
@@ -36,7 +41,14 @@ class Excerpts:
         after = (text[best.endchar : best.endchar + _WORD_CHARS] + " ")[:_WORD_CHARS]
         best.startchar -= len(before.rpartition(" ")[2]) if " " in before else 0
         best.endchar += max(after.find(" "), 0)
-        return one_line(_Bold().format_fragment(best).replace("****", ""))
+        edges = [best.startchar]
+        for match in best.matches:
+            if len(edges) > 1 and match.startchar <= edges[-1]:
+                edges[-1] = match.endchar
+            else:
+                edges += match.startchar, match.endchar
+        parts = (text[start:end] for start, end in pairwise([*edges, best.endchar]))
+        return one_line("**".join(_MISTAKABLE.sub(r"\\\g<0>", part) for part in parts))
 
     def _matches(self, chunks: Sequence[str]) -> Iterator[Any]:
         """Folding word by word is slow, so only the chunks that hold a wanted word somewhere are looked into."""
@@ -66,6 +78,11 @@ class Excerpts:
                 start += length
 
 
+def marked(excerpt: str) -> list[str]:
+    """The plain text of an excerpt and its matches, in turn."""
+    return _ESCAPE_OR_MARK.sub(lambda found: found[1] or "\n", excerpt).split("\n")
+
+
 def _lines_before(parts: Sequence[str]) -> Iterator[int]:
     """The line of each match that a text was split at."""
     return accumulate(before.count("\n") for before in parts[:-1])
@@ -80,8 +97,3 @@ def _pieces(word: str) -> tuple[str, ...]:
     if not word.isascii() and re.fullmatch(EMOJI, word):
         return (searchable(word).split()[0],)
     return tuple(map(_fold, word if " " in searchable(word) else (word,)))
-
-
-class _Bold(highlight.Formatter):  # type: ignore[misc]
-    def format_token(self, text: str, token: Any, replace: bool = False) -> str:
-        return f"**{text[token.startchar : token.endchar]}**"

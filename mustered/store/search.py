@@ -3,18 +3,19 @@
 import json
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
 from typing import Any
 
 from mustered.model import limits
-from mustered.model.errors import Invalid, suggest
+from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
-from mustered.model.names import as_handle, as_skill, one_line
+from mustered.model.names import as_handle, as_skill, is_link, one_line
 from mustered.store import haste, listing, rows
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
@@ -32,6 +33,8 @@ _TEXT_FIELDS = {"title": "title", "description": "description", "body": "descrip
 _COLUMNS = ("title", "description", "comments", "other")
 _FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
+_PLAIN_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_NUMBER = re.compile(r"[#v]?[\d.]+")
 _MAX_TERMS = 40
 _LONG_TEXT = 20_000
 _SCORES = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
@@ -102,6 +105,13 @@ class _Compiler:
     """What a hit should hold, for excerpts."""
     of_items: bool = True
     """Otherwise the texts have no fields, so a term that names one finds nothing."""
+    unfinished: Sequence[Any] = ()
+    """The terms that may be only the start of a word."""
+
+    def of(self, text: str, *, unfinished: bool) -> Condition:
+        tree = _parse(text)
+        self.unfinished = list(_wanted_words(tree)) if unfinished else ()
+        return self.compile(tree)
 
     def compile(self, node: Any, *, negated: bool = False) -> Condition:
         if isinstance(node, query.Not):
@@ -117,6 +127,26 @@ class _Compiler:
         if node.fieldname in _FILTERS:
             return self._filter(node.fieldname, text)
         found, column = term(text, is_prefix=isinstance(node, query.Prefix)), _TEXT_FIELDS.get(node.fieldname)
+        if self._goes_on(node, found, column):
+            longer = term(text, is_prefix=True)
+            # A hit with the whole word scores twice.
+            found = Term(f"({found.match} OR {longer.match})", longer.plain, longer.literals)
+        return self._holding(found, column, negated=negated)
+
+    def _goes_on(self, node: Any, whole: Term, column: str | None) -> bool:
+        """The last plain word may. Any other does only where no item has it whole, so what it finds stays the same."""
+        if not (whole.match and any(node is each for each in self.unfinished)):
+            return False
+        if is_link(node.text) or _NUMBER.fullmatch(node.text):
+            return False
+        if node is self.unfinished[-1] and not whole.literals and _PLAIN_WORD.fullmatch(node.text):
+            return True
+        if not self.of_items:
+            return False
+        where = _Compiler(self.view, self.me)._holding(whole, column, negated=False)
+        return not self.view.db.execute(f"SELECT 1 FROM items WHERE {where.sql} LIMIT 1", where.params).fetchone()
+
+    def _holding(self, found: Term, column: str | None, *, negated: bool) -> Condition:
         if not (found.match or found.literals):
             return Condition("0" if negated else "1")
         phrases = [f"{column}: {found.match}" if column else found.match] * bool(found.match)
@@ -162,10 +192,21 @@ class _Compiler:
         return listing.OPEN if text.lower() == "open" else listing.equal("state", text.lower())
 
 
-def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int) -> tuple[list[Hit], int]:
+def _wanted_words(node: Any) -> Iterator[Any]:
+    """In the order typed. Not those in quotes, in a filter or after NOT."""
+    if isinstance(node, query.And | query.Or):
+        for child in node.subqueries:
+            yield from _wanted_words(child)
+    elif isinstance(node, query.Term) and node.fieldname not in _FILTERS:
+        yield node
+
+
+def search(
+    view: Snapshot, text: str, me: Member | None, limit: int, offset: int, *, unfinished: bool = False
+) -> tuple[list[Hit], int]:
     """One page of hits, best first, and how many there are."""
     compiler = _Compiler(view, me)
-    where = compiler.compile(_parse(text))
+    where = compiler.of(text, unfinished=unfinished)
     if not compiler.wanted and not where.params and where.sql.strip("()1 AND") == "":
         return [], 0
     if isinstance(where, _Words):
@@ -178,12 +219,19 @@ def search(view: Snapshot, text: str, me: Member | None, limit: int, offset: int
     ranked = view.db.execute(
         f"WITH scores AS MATERIALIZED ({scores}) SELECT row, count(*) OVER () FROM {source} "
         "ORDER BY ref = ? DESC, coalesce(score, 0), open DESC, number DESC LIMIT ? OFFSET ?",
-        (*params, text.strip().upper(), limit or -1, offset),
+        (*params, _named(view, text.strip().removesuffix("*")), limit or -1, offset),
     ).fetchall()
     literals = [literal.pattern for each in compiler.terms for literal in each.literals]
     page, excerpts = [row for row, _ in ranked], Excerpts([each.plain for each in compiler.terms], literals)
     hits = {row: _hit(view, excerpts, *texts) for row, *texts in view.db.execute(_TEXTS, (json.dumps(page),))}
     return [hits[row] for row in page], ranked[0][1] if ranked else listing.count(view, where)
+
+
+def _named(view: Snapshot, text: str) -> str:
+    """The reference of the item that the whole query names, which comes first."""
+    with suppress(Invalid, NotFound, Ambiguous):
+        return view.item(text).ref if "/" not in text else ""
+    return text.upper()
 
 
 def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, description: str | None) -> Hit:
@@ -196,15 +244,14 @@ def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, descrip
 
 
 def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:
-    """A filter for a query whose last word may not be finished."""
-    is_plain_word = text.rpartition(" ")[2].isalnum() and text.count('"') % 2 == 0
-    return _Compiler(view, me).compile(_parse(text + "*" * is_plain_word))
+    """A filter for a query whose words may not be finished."""
+    return _Compiler(view, me).of(text, unfinished=True)
 
 
-def in_journals(view: Snapshot, text: str, *, alone: bool) -> Condition:
+def in_journals(view: Snapshot, text: str, *, alone: bool, unfinished: bool = False) -> Condition:
     """A filter for the receipts' index. Beside a search for items, only a query that wants some word finds any."""
     compiler = _Compiler(view, None, of_items=False)
-    where = compiler.compile(_parse(text))
+    where = compiler.of(text, unfinished=unfinished)
     return where if compiler.terms or (alone and where.params) else Condition("0")
 
 
