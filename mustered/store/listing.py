@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from functools import reduce
 
@@ -123,6 +123,21 @@ def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset
     return [rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
 
 
+def latest_first(view: Snapshot, where: Condition, ages: Mapping[str, int], limit: int) -> Sequence[ItemShape]:
+    """Those with an age by their id, youngest first, and then the others."""
+    aged = (
+        "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
+    )
+    ranked = f"SELECT row FROM {aged} WHERE {where.sql} ORDER BY age, {Order.NEWEST.value}, path LIMIT ?"
+    first = [row[0] for row in view.db.execute(ranked, (json.dumps(ages), *where.params, limit))]
+    query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"
+    found = [rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
+    if len(found) == limit:
+        return found
+    others = where & Condition("row NOT IN (SELECT value FROM json_each(?))", (json.dumps(first),))
+    return [*found, *summaries(view, others, Order.NEWEST, limit - len(found))]
+
+
 def _select(view: Snapshot, columns: str, where: Condition, order: Order, limit: int, offset: int) -> list[sqlite3.Row]:
     query = f"SELECT {columns} FROM items WHERE {where.sql} ORDER BY {order.value}, path LIMIT ? OFFSET ?"
     return view.db.execute(query, (*where.params, limit or -1, offset)).fetchall()
@@ -140,6 +155,10 @@ def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]
 
 def labels(view: Snapshot, limit: int) -> list[str]:
     return [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT ?", (limit,))]
+
+
+def label_count(view: Snapshot) -> int:
+    return int(view.db.execute("SELECT count(DISTINCT label) FROM labels").fetchone()[0])
 
 
 def first_created(view: Snapshot) -> str | None:
