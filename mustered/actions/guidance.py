@@ -3,7 +3,8 @@
 import re
 from typing import Annotated
 
-from mustered.actions import inputs, shapes
+from mustered.actions import clashes, inputs, shapes
+from mustered.actions.clashes import Edit, Was
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
@@ -12,16 +13,14 @@ from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.values import Bare, Value
-from mustered.model.errors import Conflict, Invalid, NotFound, suggest
+from mustered.model.errors import Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.rules.permissions import Permission
-from mustered.store import git
 from mustered.store.session import Session
 from mustered.store.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
-Was = Annotated[str | None, Doc("The text that you started from. Changes made since then are merged.", tool=False)]
 Scope = Annotated[str, Doc("`organization`, or a board's key.")]
 
 
@@ -56,14 +55,18 @@ def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValu
 
 @action(Permission.WORK, "PUT /boards/{board}/values/{key}", PROPOSE, tool=True)
 def set_value(
-    tx: Transaction, key: str, value: Annotated[str, Doc("Empty deletes it.")], board: str | None = None
+    tx: Transaction,
+    key: str,
+    value: Annotated[str, Doc("Empty deletes it.")],
+    board: str | None = None,
+    was: Was = None,
 ) -> ProjectValue:
     """Save a project value, such as staging_url. Everyone can read it, so never a secret."""
     home = tx.view.board(board).key
-    is_there = key in (tx.view.content(Kind.VALUES, home) or {})  # By hand, any key can be written.
-    if not (is_there or re.fullmatch(r"\w[\w.-]{0,99}", key)):
+    values, path = tx.view.content(Kind.VALUES, home) or {}, paths.values(home)
+    if not (key in values or re.fullmatch(r"\w[\w.-]{0,99}", key)):  # By hand, any key can be written.
         raise Invalid(f"“{key}” is not a key", hint="use letters, digits, _, - and dots, as staging_url")
-    path = paths.values(home)
+    value = clashes.merged(key, value=Edit(value, was, values.get(key, "")))[0] or ""
     doc = Document.new(layouts.VALUES, {}) if tx.read(path) is None else tx.document(path)
     tx.write({path: tx.revised(doc, {key: value or None})})
     tx.say(home, f"{'set' if value else 'delete'} the value {key}")
@@ -130,16 +133,7 @@ def _scope(view: Snapshot, scope: str) -> str:
     return paths.ORGANIZATION if scope.lower() == paths.ORGANIZATION else view.board(scope).key
 
 
-def merged_with_changes(text: str, was: str | None, now: str, path: str) -> str:
-    if was is None or clean_body(was) == now:
-        return clean_body(text)
-    merged, clean = git.merge_lines(clean_body(was) + "\n", now + "\n", clean_body(text) + "\n")
-    if not clean:
-        raise Conflict(f"someone changed {path} meanwhile. It is now:\n\n{now}", hint="combine the two and save again")
-    return clean_body(merged)
-
-
 def write_text(tx: Transaction, path: str, now: str, text: str, was: str | None) -> None:
-    body = merged_with_changes(text, was, now, path)
+    body = clean_body(clashes.merged(path, text=Edit(text, was, now))[0] or "")
     newline = "\r\n" if b"\r\n" in (tx.read(path) or b"") else "\n"
     tx.write({path: (body + "\n").replace("\n", newline).encode() if body else None})

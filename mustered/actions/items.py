@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from mustered.actions import authority, inputs, links, ranking
+from mustered.actions import authority, clashes, inputs, links, ranking
+from mustered.actions.clashes import Edit, Was, WasTitle
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
 from mustered.actions.shapes import BoardKey, ItemDetail
@@ -23,7 +24,7 @@ from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
 from mustered.rules.shipping import check_nothing_unmerged, check_takeover
 from mustered.rules.view import children
-from mustered.store import code, git
+from mustered.store import code, text_merge
 from mustered.store.objects import Blob
 from mustered.store.transaction import Transaction
 
@@ -132,11 +133,16 @@ def update_item(
         str | None,
         Doc("After a conflict, the item's `version` as you then saw it. Your text wins over that one.", tool=False),
     ] = None,
+    was: Was = None,
+    was_title: WasTitle = None,
 ) -> ItemDetail:
     """Change the fields that you give; "none" clears one. Setting `status` moves the item."""
     item = tx.view.item(ref)
     current = tx.document(item.path)
     seen = _document_at(tx, version) if version and version != item.version else current
+    title, description = clashes.merged(
+        item.ref, title=Edit(title, was_title, item.title), description=Edit(description, was, item.description)
+    )
     fields: dict[str, Value] = {}
     if title is not None:
         fields["title"] = inputs.title(title)
@@ -161,9 +167,9 @@ def update_item(
     if parent is not None:
         fields |= _reparented(tx, item, parent)
     if seen is not current:
-        fields, description = _rebased(
-            item, seen, current, tx.revised(seen, fields, description), overrule == item.version
-        )
+        wanted = tx.revised(seen, fields, description if was is None else None)
+        fields, rebased = _rebased(item, seen, current, wanted, overrule == item.version)
+        description = rebased if was is None else description
     return settled(tx, change(tx, item, fields, description))
 
 
@@ -266,7 +272,7 @@ def _rebased(
 ) -> tuple[dict[str, Value], str]:
     """The caller's edit of an older version, as an edit of the current one."""
     winner, loser = (wanted, current.to_bytes()) if overrule else (current.to_bytes(), wanted)
-    merged = merge(item.path, seen.to_bytes(), winner, loser, git.merge_lines)
+    merged = merge(item.path, seen.to_bytes(), winner, loser, text_merge.merge_lines)
     if merged.clashes and not overrule:
         both = "\n\n".join(f"{c.field} is now:\n{c.ours}\n\nYou wrote:\n{c.theirs}" for c in merged.clashes)
         raise Conflict(f"someone changed {item.ref} meanwhile.\n\n{both}", hint="combine the two and save again")

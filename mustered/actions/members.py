@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from mustered.actions import guidance, inputs, shapes
+from mustered.actions import clashes, inputs, shapes
+from mustered.actions.clashes import Edit, Was
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.files import layouts, paths
@@ -118,7 +119,7 @@ def update_member(
     add_emails: Sequence[str] = (),
     remove_emails: Sequence[str] = (),
     description: Description = None,
-    was: guidance.Was = None,
+    was: Was = None,
 ) -> MemberDetail:
     """Change a member. People edit their own profile, admins anyone's and all skills, and owners the roles."""
     member, view = named(tx, handle), tx.view
@@ -146,8 +147,7 @@ def update_member(
         emails = dict.fromkeys((*member.emails, *checked_emails(view, member.handle, add_emails)))
         fields["emails"] = [email for email in emails if email.lower() not in unwanted]
         fields |= {"email": None} if tx.document(path).get("email") else {}
-    if description is not None:
-        description = guidance.merged_with_changes(description, was, _detail(view, member.handle).description, path)
+    (description,) = clashes.merged(path, description=Edit(description, was, _detail(view, member.handle).description))
     tx.edit(path, fields, description)
     tx.say(member.handle, f"edit {', '.join(fields) or 'description'}")
     tx.settle()

@@ -5,7 +5,8 @@ from datetime import date
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from mustered.actions import inputs, shapes
+from mustered.actions import clashes, inputs, shapes
+from mustered.actions.clashes import Edit, Was, WasTitle
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
@@ -85,9 +86,14 @@ def update_milestone(
     title: str | None = None,
     due: Due = None,
     description: str | None = None,
+    was: Was = None,
+    was_title: WasTitle = None,
 ) -> MilestoneShape:
     """Change a milestone's title, date or description. Its items stay in it."""
     old = tx.view.milestone(board, name)
+    title, description = clashes.merged(
+        old.title, title=Edit(title, was_title, old.title), description=Edit(description, was, old.description)
+    )
     fields: dict[str, Value] = {} if due is None else {"due": inputs.due(tx, due)}
     if title is not None and title != old.title:
         fields["title"] = _free_title(tx, old.board, title, but=old)

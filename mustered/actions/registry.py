@@ -170,6 +170,8 @@ class Call:
         """An agent's text is masked. A person's text and anyone's file are saved as they are, or refused."""
         arguments, by_agent = dict(self.arguments), bool(session.me and session.me.is_agent)
         for name, value in self.arguments.items():
+            if name.partition("_")[0] == "was":  # It is never stored, and holds the secret that an edit takes out.
+                continue
             if (self.action.name, name) in _FILES:
                 from base64 import b64decode
 

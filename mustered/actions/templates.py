@@ -3,6 +3,7 @@
 import re
 
 from mustered.actions import guidance, starter
+from mustered.actions.clashes import Was
 from mustered.actions.registry import action
 from mustered.actions.shapes import BoardKey
 from mustered.files import paths
@@ -42,7 +43,7 @@ def get_template_update(session: Session, board: BoardKey = None) -> TemplateUpd
 
 @action(Permission.ADMIN, "POST /boards/{board}/template")
 def take_template_update(
-    tx: Transaction, board: BoardKey = None, text: str | None = None, was: guidance.Was = None
+    tx: Transaction, board: BoardKey = None, text: str | None = None, was: Was = None
 ) -> guidance.Text:
     """Take the template's update. Give `text` where the merge needs a hand."""
     key = tx.view.board(board).key

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from mustered.actions import catalog, schema, tool_arguments
 from mustered.actions.registry import ACTIONS, Action, Json, check_text
-from mustered.agents import alerts, connectors, queue, waiting, work
+from mustered.agents import alerts, connectors, queue, read_texts, waiting, work
 from mustered.agents.connector_client import Link
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
@@ -78,12 +78,31 @@ class Toolbox:
         try:
             if name in _board_tools():
                 action = _board_tools()[name][0]
-                return _result(_bounded(action, await self.perform(action, tool_arguments.meant(action, arguments))))
+                return _result(
+                    _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
+                )
             return await self._call_connector(name, arguments)
         except NoSuchTool:
             raise
         except MusteredError as error:
             return _result(error.to_json(), is_error=True)
+
+    async def _call_board(self, action: Action, arguments: Mapping[str, Any]) -> Json:
+        if not read_texts.replaces_a_text(action, arguments):
+            result = await self.perform(action, arguments)
+            if action.waits and result["run"]:  # Its briefing is later than anything read before.
+                read_texts.forget(self.workspace, self.caller)
+            read_texts.note(self.workspace, self.caller, read_texts.shown_by(action, result))
+            return result
+        replacement = await self._in_session(partial(read_texts.replacement, action=action, arguments=arguments))
+        try:
+            result = await self.perform(action, {**replacement.bases, **arguments})
+        except MusteredError as error:
+            if error.details.pop("texts", None):  # The message has the lines that clash, at a fraction of the tokens.
+                error.hint = f"call {read_texts.READ_AGAIN[action.name]}, and make your change to what it gives"
+            raise
+        read_texts.note(self.workspace, self.caller, replacement.written)
+        return result
 
     async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         if found := (await self._in_session(_offered)).get(name):

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from mustered.actions import inputs, shapes
-from mustered.actions.guidance import Was, merged_with_changes
+from mustered.actions import clashes, inputs, shapes
+from mustered.actions.clashes import Edit, Was, WasTitle
 from mustered.actions.items import MilestoneName, PriorityName, Skill, file_item
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.results import settled
@@ -144,11 +144,15 @@ def update_recurring(
     skip_while_open: bool | None = None,
     paused: Annotated[bool | None, Doc("Slots that pass while it is paused never fire.")] = None,
     was: Was = None,
+    was_title: WasTitle = None,
 ) -> RecurringTask:
     """Change, pause or resume a recurring task. "none" clears a field."""
     file = _file(tx.view, name, board)
     tx.document(file.path)
     path, old = _readable(tx.view, file)
+    title, description = clashes.merged(
+        path, title=Edit(title, was_title, old.title), description=Edit(description, was, old.description)
+    )
     given = {
         "title": title,
         "timezone": timezone,
@@ -168,7 +172,7 @@ def update_recurring(
     flags = {"skip_while_open": skip_while_open, "paused": paused}
     fields |= {key: Bare(str(flag).lower()) for key, flag in flags.items() if flag not in (None, getattr(old, key))}
     known = {problem.message for problem in tx.view.problems(path=path)}
-    tx.edit(path, fields, None if description is None else merged_with_changes(description, was, old.description, path))
+    tx.edit(path, fields, description)
     for problem in tx.view.problems(path=path):
         if problem.message not in known:
             raise Refused(problem.message, hint=problem.fix)

@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from mustered.actions import inputs, shapes
-from mustered.actions.guidance import Was, merged_with_changes
+from mustered.actions import clashes, inputs, shapes
+from mustered.actions.clashes import Edit, Was
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.agents import queue
@@ -143,14 +143,17 @@ def update_routine(
     rounds: Rounds = None,
     checks: Checks = None,
     notify: Notify = None,
+    was_checks: Annotated[str | None, Doc("The checks that you started from, one a line. Others' are merged.")] = None,
 ) -> RoutineShape:
     """Change, pause or resume a routine. What is left out stays, and an empty value clears."""
     old = routines.named(tx.view, name)
     path = routines.path_of(tx.view, old.name)
-    fields = _words(tx, agent, skill, checks, notify) | _timing(tx, old, schedule, timezone)
+    listed = Edit(None if checks is None else "\n".join(checks), was_checks, "\n".join(map(str, old.checks)))
+    prompt, lines = clashes.merged(path, prompt=Edit(prompt, was, old.prompt), checks=listed)
+    fields = _words(tx, agent, skill, None if lines is None else [lines], notify) | _timing(tx, old, schedule, timezone)
     fields |= {"rounds": None} if goal is False else {}
     fields |= _switches(paused=paused, sandbox=sandbox, sentry=sentry, goal=goal, iterations=iterations, rounds=rounds)
-    tx.edit(path, fields, None if prompt is None else merged_with_changes(prompt, was, old.prompt, path))
+    tx.edit(path, fields, prompt)
     new = routines.named(tx.view, name)
     changed = [key for key, value in vars(new).items() if value != getattr(old, key)]
     did = ("pause" if new.paused else "resume") + " the routine" if changed == ["paused"] else None

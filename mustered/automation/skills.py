@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.actions import guidance, inputs, shapes
-from mustered.actions.guidance import Was
+from mustered.actions.clashes import Was
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.files import paths

@@ -1,13 +1,14 @@
 """Commands for boards, columns, values, guidelines and settings."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import IO, Any
 
 import click
 
 from mustered.actions import boards, guidance, templates
 from mustered.actions.registry import Json
-from mustered.cli import options, output, texts
+from mustered.cli import clashes, options, output, texts
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.paths import ORGANIZATION
 
@@ -226,7 +227,8 @@ def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[byte
     """Replace a board's guidelines, or the organization's."""
     was = cli.call(guidance.get_guidelines, scope=scope)["text"]
     with texts.written(body, file, editor, start=lambda: was) as text:
-        cli.show(cli.call(guidance.set_guidelines, scope=scope, text=text, was=was), output.saved)
+        save = partial(cli.call, guidance.set_guidelines, scope=scope)
+        cli.show(clashes.saved(save, "text", text, was), output.saved)
 
 
 @guidelines.command("update")
@@ -238,7 +240,8 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
         cli.show(update, lambda _: output.note("The guidelines have the newest template."))
         return
     with nullcontext() if update["clean"] or not output.has_terminal() else texts.edited(update["merged"]) as text:
-        cli.show(cli.call(templates.take_template_update, board=key, text=text, was=update["was"]), output.saved)
+        save = partial(cli.call, templates.take_template_update, board=key)
+        cli.show(clashes.saved(save, "text", text, update["was"]), output.saved)
 
 
 @command()

@@ -1,13 +1,14 @@
 """Commands for routines and journals."""
 
 import time
+from functools import partial
 from typing import IO, Any
 
 import click
 
 from mustered.actions.registry import Json
 from mustered.automation import firings, journals, routines
-from mustered.cli import options, output, texts
+from mustered.cli import clashes, options, output, texts
 from mustered.cli.invocation import Invocation, group
 from mustered.cli.runs import scorecard
 from mustered.insights.wording import dollars
@@ -46,7 +47,7 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 def _kind(found: Json) -> str:
     kinds = {
         "sentry": found["sentry"],
-        f"goal, up to {counted(found['rounds'], 'round')}": found["goal"],
+        f"goal, up to {counted(found['rounds'] or 0, 'round')}": found["goal"],
         counted(found["iterations"], "iteration"): found["iterations"] > 1,
         "in the sandbox": found["sandbox"],
         "paused": found["paused"],
@@ -161,7 +162,8 @@ def edit_routine(cli: Invocation, body: str | None, file: IO[bytes] | None, edit
         return
     was = cli.call(routines.get_routine, name=fields["name"])["prompt"]
     with texts.edited(was if prompt is None else prompt) as prompt:
-        cli.show(cli.call(routines.update_routine, prompt=prompt, was=was, **_given(fields)), _summary)
+        save = partial(cli.call, routines.update_routine, **_given(fields))
+        cli.show(clashes.saved(save, "prompt", prompt, was), _summary)
 
 
 @routine.command("pause")

@@ -1,12 +1,13 @@
 """Commands for skills."""
 
+from functools import partial
 from typing import IO
 
 import click
 
 from mustered.actions.registry import Json
 from mustered.automation import skills
-from mustered.cli import chat, options, output, texts
+from mustered.cli import chat, clashes, options, output, texts
 from mustered.cli.invocation import Invocation, group
 
 _name = click.argument("name", shell_complete=options.SKILLS)
@@ -60,7 +61,7 @@ def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] 
     """Write or replace a playbook."""
     was = cli.call(skills.get_playbook, skill=name)["text"]
     with texts.written(body, file, editor, start=lambda: was) as text:
-        cli.show(cli.call(skills.set_playbook, skill=name, text=text, was=was), output.saved)
+        cli.show(clashes.saved(partial(cli.call, skills.set_playbook, skill=name), "text", text, was), output.saved)
 
 
 @skill.command("remove")

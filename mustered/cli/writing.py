@@ -2,6 +2,7 @@
 
 import base64
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,7 +10,7 @@ import click
 
 from mustered.actions import attachments, claiming, comments, deletion, items, links, reading
 from mustered.actions.registry import Json
-from mustered.cli import options, output, texts, views
+from mustered.cli import clashes, options, output, texts, views
 from mustered.cli.invocation import Invocation, command
 from mustered.files import layouts
 from mustered.files.document import Document
@@ -80,7 +81,9 @@ def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, ed
     )
     with texts.edited(start.to_bytes().decode()) as text:
         changes |= _edits(item, Document.parse(text.encode(), layouts.ITEM))
-        cli.show(cli.call(items.update_item, ref=item["name"], version=item["version"], **changes), views.item_line)
+        description = changes.pop("description")
+        save = partial(cli.call, items.update_item, ref=item["name"], version=item["version"], **changes)
+        cli.show(clashes.saved(save, "description", description, item["description"]), views.item_line)
 
 
 def _edits(item: Json, doc: Document) -> dict[str, Any]:

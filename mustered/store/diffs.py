@@ -1,6 +1,6 @@
 """Where two texts differ, by git's own diff. Python's difflib takes minutes over a long text with many changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 
 import pygit2
@@ -20,12 +20,23 @@ def marked(ours: bytes, theirs: bytes, newline: bytes) -> bytes:
     """One text, with git's conflict markers around each difference."""
     mine, lines, done = BytesIO(ours).readlines(), [], 0
     for hunk in _hunks(ours, theirs, 0):
-        start = hunk.old_start - bool(hunk.old_lines)  # An insertion names the line before it.
+        span = _span(hunk.old_start, hunk.old_lines)
         left, right = ([line.raw_content for line in hunk.lines if line.origin == sign] for sign in "-+")
         conflict = b"<<<<<<< ours", *left, b"=======", *right, b">>>>>>> theirs"
-        lines += [*mine[done:start], *(line if line.endswith(b"\n") else line + newline for line in conflict)]
-        done = start + hunk.old_lines
+        lines += [*mine[done : span.start], *(line if line.endswith(b"\n") else line + newline for line in conflict)]
+        done = span.stop
     return b"".join([*lines, *mine[done:]])
+
+
+def spans(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
+    """Each stretch of the old lines that differs, with the stretch of the new ones that takes its place."""
+    was, now = ("".join(f"{line}\n" for line in lines).encode() for lines in (old, new))
+    return [(_span(h.old_start, h.old_lines), _span(h.new_start, h.new_lines)) for h in _hunks(was, now, 0)]
+
+
+def _span(start: int, count: int) -> slice:
+    first = start - bool(count)  # An insertion names the line before it.
+    return slice(first, first + count)
 
 
 def _hunks(old: bytes, new: bytes, context: int) -> Iterator[pygit2.DiffHunk]:
