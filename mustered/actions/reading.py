@@ -12,7 +12,7 @@ from mustered.model.problems import Problem
 from mustered.rules.permissions import Permission
 from mustered.store import listing, notices
 from mustered.store.listing import Condition, Order
-from mustered.store.notices import NoticeKind
+from mustered.store.notices import Notice, NoticeKind
 from mustered.store.session import Session
 
 
@@ -30,6 +30,8 @@ class NoticeShape:
 @frozen
 class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
+    """The newest 50, or as many as a larger `limit`."""
+    notices_total: int
 
 
 @action(Permission.READ, "GET /items", AT, tool=True, repeatable=True, quick=True)
@@ -94,13 +96,25 @@ def get_inbox(
     view, offset = session.view, shapes.offset_of(cursor, limit)
     where = listing.OPEN & listing.assigned_to(view, assignee, session.actor)
     items = listing.summaries(view, where, Order.INBOX, limit, offset)
-    unread = [
-        NoticeShape(
-            n.id, n.kind, n.text, next((i.ref for i in view.matching(n.item_id or "")), None), n.page, n.created
-        )
-        for n in notices.unread(session.state, session.actor)
-    ]
-    return Inbox(**vars(shapes.page(view, items, listing.count(view, where), offset)), notices=unread)
+    return Inbox(
+        **vars(shapes.page(view, items, listing.count(view, where), offset)),
+        notices=shaped(session, notices.unread(session.state, session.actor, limit and max(limit, PAGE))),
+        notices_total=notices.count(session.state, session.actor, read=False),
+    )
+
+
+def assigned(session: Session, whose: str, limit: int, *, questions: bool) -> Page[ItemShape]:
+    """The inbox's questions, or its other items."""
+    view, asking = session.view, listing.equal("type", "question")
+    where = listing.OPEN & listing.assigned_to(view, whose, session.actor) & (asking if questions else ~asking)
+    return shapes.page(view, listing.summaries(view, where, Order.INBOX, limit), listing.count(view, where))
+
+
+def shaped(session: Session, told: Sequence[Notice]) -> list[NoticeShape]:
+    def ref_of(notice: Notice) -> str | None:
+        return next((item.ref for item in session.view.matching(notice.item_id or "")), None)
+
+    return [NoticeShape(each.id, each.kind, each.text, ref_of(each), each.page, each.created) for each in told]
 
 
 @action(Permission.WORK, "POST /inbox/read")

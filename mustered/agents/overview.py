@@ -1,28 +1,32 @@
 """What a person should look at first."""
 
+import json
 from collections.abc import Sequence
 from datetime import timedelta
 
-from mustered.actions import proposals, reading
+from mustered.actions import proposals, reading, shapes
 from mustered.actions.proposals import Proposal
 from mustered.actions.reading import NoticeShape
 from mustered.actions.registry import action
+from mustered.actions.shapes import PAGE, Limit
 from mustered.agents import activity
 from mustered.agents.activity import ApprovalShape, RunShape
 from mustered.model.frozen import frozen
-from mustered.model.items import ItemShape, ItemType
+from mustered.model.items import ItemShape
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission
-from mustered.store import runs, timeline
+from mustered.store import listing, notices, runs, timeline
 from mustered.store.listing import Condition
 from mustered.store.records import Table
 from mustered.store.runs import Usage
 from mustered.store.session import Session
-from mustered.store.summaries import summary
 
 _BETWEEN_VISITS = timedelta(minutes=30)
-_MOST_SHIPPED = 30
+_MOVED_SINCE = (
+    "SELECT item_id FROM changes WHERE NOT repeated AND field = 'status' AND time >= ? AND item_id NOT NULL "
+    "GROUP BY item_id ORDER BY max(moment) DESC, max(depth) DESC"
+)
 
 
 @frozen
@@ -44,33 +48,43 @@ class Overview:
     running: Sequence[RunShape]
     day: Usage
     week: Usage
+    questions_total: int
+    notices_total: int
+    work_total: int
+    shipped_total: int
 
 
 _VISITS = Table("visit", Visit)
 
 
 @action(Permission.PERSON, "GET /home")
-def get_overview(session: Session) -> Overview:
+def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     """What needs you, your open work on every board, what shipped since your last visit, and what agents spent."""
-    db, view, inbox, since = session.state, session.view, reading.get_inbox(session), _last_visit(session)
+    shapes.offset_of(None, limit)
+    db, me, since = session.state, session.actor, _last_visit(session)
+    questions, work = (reading.assigned(session, "me", limit, questions=asking) for asking in (True, False))
     with timeline.current(session) as history:
-        moves = history.page(Condition("field = 'status' AND time >= ?", (since,)), 500)
-    moved = (
-        item for item_id in dict.fromkeys(e.changes[0].item_id for e in moves) for item in view.matching(item_id or "")
-    )
-    shipped = [item for item in moved if not item.is_open and item.type is not ItemType.QUESTION][:_MOST_SHIPPED]
+        moved = history.db.execute(_MOVED_SINCE, (since,)).fetchall()
+    ages = {row[0]: age for age, row in enumerate(moved)}
+    among = "SELECT row FROM items WHERE id IN (SELECT key FROM json_each(?))"
+    shipped = Condition(f"row IN ({among}) AND NOT open AND type != 'question'", (json.dumps(ages),))
+    shipped_total = listing.count(session.view, shipped)
     return Overview(
-        questions=[item for item in inbox.items if item.type is ItemType.QUESTION],
+        questions=questions.items,
         approvals=activity.list_approvals(session).items,
         proposals=proposals.list_proposals(session).items,
         held=[activity.run_shape(session, run) for run in runs.find(db, RunStatus.HELD)],
-        notices=inbox.notices,
-        work=[item for item in inbox.items if item.type is not ItemType.QUESTION],
+        notices=reading.shaped(session, notices.unread(db, me, limit)),
+        work=work.items,
         since=since,
-        shipped=[summary(view, item) for item in shipped],
+        shipped=listing.latest_first(session.view, shipped, ages, limit or shipped_total),
         running=[activity.run_shape(session, run) for run in runs.find(db, RunStatus.RUNNING)],
         day=runs.usage(db, instant(session.now - timedelta(days=1))),
         week=runs.usage(db, instant(session.now - timedelta(days=7))),
+        questions_total=questions.total,
+        notices_total=notices.count(db, me, read=False),
+        work_total=work.total,
+        shipped_total=shipped_total,
     )
 
 

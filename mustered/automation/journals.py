@@ -5,7 +5,7 @@ from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
-from mustered.actions.searching import RunRecord, journal_page
+from mustered.actions.searching import RunRecord, Unfinished, journal_page
 from mustered.actions.shapes import PAGE, Cursor, Limit, Page
 from mustered.agents import contracts, queue
 from mustered.model.journals import Verdict
@@ -32,10 +32,11 @@ def list_journals(
     run: Annotated[str | None, Doc("A run's id.")] = None,
     limit: Limit = PAGE,
     cursor: Cursor = None,
+    unfinished: Unfinished = False,
 ) -> Page[RunRecord]:
     """List or search the journals of past runs, newest first."""
     view = session.view
-    where = Condition() if query is None else search.in_journals(view, query, alone=True)
+    where = Condition() if query is None else search.in_journals(view, query, alone=True, unfinished=unfinished)
     wanted = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
     for column, value in wanted.items():
         where &= equal(column, value) if value else Condition()

@@ -6,7 +6,6 @@ from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
 from typing import TYPE_CHECKING
-from urllib.parse import urlencode
 
 from flask import Flask, Response, make_response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -47,7 +46,6 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(sentence)
     app.add_template_filter(segment)
     app.add_template_global(fragments.kept)
-    app.add_template_global(_with_query, "with_query")
     app.context_processor(lambda: {"base": request.script_root})
     _modules_of(pages)  # Importing one registers its pages.
     frame = Frame(gate, watcher, organizations)
@@ -86,12 +84,6 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
 
 def _modules_of(package: ModuleType) -> list[ModuleType]:
     return [import_module(f"{package.__name__}.{found.name}") for found in iter_modules(package.__path__)]
-
-
-def _with_query(**changes: object) -> str:
-    """This page's address with some of its query changed. None drops a part."""
-    kept = {name: value for name, value in request.args.items() if not name.startswith("n.")}
-    return f"{request.script_root}{request.path}?{urlencode({k: v for k, v in (kept | changes).items() if v})}"
 
 
 def _error(gate: Gate, error: MusteredError) -> Response:

@@ -31,7 +31,7 @@ Number = Annotated[int | None, Doc("Which of the item's pull requests. Its newes
 _BODY_CHARS = 60_000
 _AGENTS_DIFF_CHARS = 20_000
 _PEOPLES_DIFF_CHARS = 500_000
-_MOST_LISTED = 100
+MOST_LISTED = 100
 _ATTEMPTS = 5
 
 
@@ -63,6 +63,7 @@ class ChangedFile:
 class PullDetail(PullShape):
     body: str
     commits: Sequence[Commit]
+    commit_count: int
     files: Sequence[ChangedFile]
     diff: str
     is_cut: bool
@@ -215,10 +216,10 @@ def shape(session: Session, pull: Pull) -> PullShape:
     return PullShape(**shown, commit=pull.head_commit, refs=refs)
 
 
-def detail(mirror: Mirror, pull: Pull, path: str | None = None) -> PullDetail:
+def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: int = MOST_LISTED) -> PullDetail:
     """From the mirror alone, as it was last seen."""
     session, objects, base, head = mirror.session, mirror.objects, pull.base_commit, pull.head_commit
-    commits = objects.commits(head, base)[::-1][:_MOST_LISTED] if objects.has(head) and objects.has(base) else []
+    commits = objects.commits(head, base)[::-1] if objects.has(head) and objects.has(base) else []
     diff, room = (
         mirror.diff(base, head, path),
         _AGENTS_DIFF_CHARS if session.me and session.me.is_agent else _PEOPLES_DIFF_CHARS,
@@ -232,7 +233,8 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None) -> PullDetail:
     return PullDetail(
         **vars(shape(session, pull)),
         body=pull.body,
-        commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits],
+        commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits[:most_commits]],
+        commit_count=len(commits),
         files=[ChangedFile(*changed) for changed in mirror.changed_files(base, head)],
         diff=session.mask.stored(diff)[:room],
         is_cut=len(diff) > room,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from mustered.actions import inputs, shapes
 from mustered.actions.registry import Doc, action
-from mustered.actions.shapes import Done, Page
+from mustered.actions.shapes import PAGE, Done, Page
 from mustered.agents import endings, folders, removed_boards
 from mustered.model.code import RELEASE_BRANCHES, TASK_BRANCHES, Commit, Repository
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, Unreachable, suggest
@@ -27,8 +27,6 @@ from mustered.store import code, git, runs
 from mustered.store.code import MISSING, REPOSITORIES
 from mustered.store.database import atomic
 from mustered.store.session import Session
-
-_COMMITS_SHOWN = 50
 
 
 @frozen
@@ -53,6 +51,7 @@ class Code:
     pulls: Sequence[PullShape]
     unreleased: bool = False
     """A merged commit of it has not reached a separate production branch."""
+    commit_count: int = 0
 
 
 @action(Permission.READ, "GET /repositories")
@@ -130,22 +129,24 @@ def fetch_repository(session: Session, board: str) -> RepositoryShape:
 
 
 @action(Permission.READ, "GET /items/{ref}/code")
-def get_code(session: Session, ref: str) -> Code:
+def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many commits; 0 for all.")] = PAGE) -> Code:
     """Get the branches, commits and pull requests of an item and its tasks, as last seen."""
+    shapes.offset_of(None, limit)
     db, item = session.state, session.view.item(ref)
     if REPOSITORIES.get(db, item.board):
         removed_boards.catch_up(session)
     repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
     if repository is None:
         return Code((), (), ())
-    commits = code.commits_of(db, ids, _COMMITS_SHOWN)
+    commits = code.commits_of(db, ids, -1)
     # A commit may be merged after a later one was released.
     merged = [commit.id for commit in commits if commit.merged and repository.has_releases]
     return Code(
         [Branch(*branch) for branch in code.branches_of(db, repository.id, ids).items()],
-        commits,
+        commits[: limit or None],
         [pulls.shape(session, pull) for pull in code.pulls_of(db, *ids) if pull.repository == repository.id],
         bool(merged) and not released.is_live(Mirror(session, repository), *merged),
+        len(commits),
     )
 
 

@@ -24,6 +24,7 @@ class NoticeKind(StrEnum):
 ASKING = (NoticeKind.QUESTION, NoticeKind.APPROVAL)
 """The inbox lists the question or the approval itself, so these notices are only for Telegram and Slack."""
 _MARK_READ = "UPDATE notices SET read = 1 WHERE read = 0"
+_LISTED = "FROM notices WHERE member_id = ? AND read = ? AND kind NOT IN (?, ?)"
 _GONE = "gone "
 """Starts the key of a notice that was withdrawn unread."""
 _MOST_JUDGED = 500
@@ -71,12 +72,17 @@ def last_id(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM notices").fetchone()[0])
 
 
-def unread(db: sqlite3.Connection, member: Member) -> list[Notice]:
-    return _latest(db, member, read=False)
+def unread(db: sqlite3.Connection, member: Member, limit: int) -> list[Notice]:
+    """Newest first. A limit of 0 gives them all."""
+    return _latest(db, member, limit, read=False)
 
 
-def already_read(db: sqlite3.Connection, member: Member) -> list[Notice]:
-    return _latest(db, member, read=True)
+def already_read(db: sqlite3.Connection, member: Member, limit: int) -> list[Notice]:
+    return _latest(db, member, limit, read=True)
+
+
+def count(db: sqlite3.Connection, member: Member, *, read: bool) -> int:
+    return int(db.execute(f"SELECT count(*) {_LISTED}", (member.id, read, *ASKING)).fetchone()[0])
 
 
 def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None:
@@ -117,9 +123,9 @@ def mark_relayed(db: sqlite3.Connection, ids: Iterable[int]) -> None:
     db.executemany("UPDATE notices SET relayed = 1 WHERE id = ?", [(notice_id,) for notice_id in ids])
 
 
-def _latest(db: sqlite3.Connection, member: Member, *, read: bool) -> list[Notice]:
-    query = "SELECT * FROM notices WHERE member_id = ? AND read = ? AND kind NOT IN (?, ?) ORDER BY id DESC LIMIT 50"
-    return [_notice(row) for row in db.execute(query, (member.id, read, *ASKING))]
+def _latest(db: sqlite3.Connection, member: Member, limit: int, *, read: bool) -> list[Notice]:
+    query = f"SELECT * {_LISTED} ORDER BY id DESC LIMIT ?"
+    return [_notice(row) for row in db.execute(query, (member.id, read, *ASKING, limit or -1))]
 
 
 def _notice(row: sqlite3.Row) -> Notice:

@@ -202,6 +202,9 @@ class Snapshot:
         found = self.db.execute(query, (*filters.values(), limit))
         return [Problem(row[0], row[1], Fault(row[2]), row[3], row[4]) for row in found]
 
+    def problem_count(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM problems").fetchone()[0])
+
     def unsettled(self) -> list[Item]:
         """Every item that a rule could have something to do for."""
         reviews = [f"{b.key} {column.id}" for b in self.boards.values() for column in b.columns if column.handoff]

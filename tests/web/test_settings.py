@@ -98,7 +98,7 @@ def test_an_organization_is_created_and_switched_to(visit, ws, stack, tmp_path):
     page.get_by_role("button", name="New organization").click()
     page.get_by_label("Organization name").fill("Initech")
     page.get_by_role("button", name="Create").click()
-    page.wait_for_url("**/o/initech/")
+    page.wait_for_url("**/o/initech/boards/*")
     page.get_by_label("Add an issue to Todo").fill("Only here")
     page.keyboard.press("Enter")
     expect(page.locator(".card .assignee")).to_contain_text("pm")

@@ -10,13 +10,13 @@ def test_no_address_that_a_browser_asks_for_holds_a_links_secret(page, served, w
     expect(page.get_by_role("heading")).to_have_text("This link is incomplete")
     page.goto(invitation)
     page.get_by_role("button", name="Join").click()
-    page.wait_for_url(f"{served.url}/")
+    page.wait_for_url(f"{served.url}/boards/WEB")
     assert page.request.get(f"{served.url}/api/members/me").json()["handle"] == "bo"
 
     # As a link is written for a public address. It takes no click.
     link = ws.do("create_signin_link", handle="ana")["url"].replace("/signin/", "/signin/#")
     page.goto(link, wait_until="commit")
-    page.wait_for_url(f"{served.url}/")
+    page.wait_for_url(f"{served.url}/boards/WEB")
     assert page.request.get(f"{served.url}/api/members/me").json()["handle"] == "ana"
     secrets = [each.partition("#")[2] for each in (invitation, link)]
     assert asked and [url for url in asked for secret in secrets if secret in url] == []

@@ -71,6 +71,7 @@ export async function outcomeOf(route, values = {}, options = {}) {
   if (!answer) throw new Refusal({ code: "offline", message: "The server did not answer" });
   const { response, reply } = answer;
   if (!response.ok) throw new Refusal(reply.error);
+  if (writes) document.dispatchEvent(new CustomEvent("written", { detail: { route, reply } }));
   const did = response.headers.get("Mustered-Did");
   return { reply, did: did && decodeURIComponent(did), actionId: response.headers.get("Mustered-Action-Id") };
 }

@@ -1,23 +1,14 @@
-// Filters, the day slider, long columns and bulk edits.
+// Filters, the day slider and bulk edits.
 
 import { answer } from "./answers.js";
 import { base, outcomeOf } from "./api.js";
 import { whileBusy } from "./forms.js";
-import { extras, refresh, setQuery } from "./live.js";
+import { extras, setQuery } from "./live.js";
 import { allSent } from "./saves.js";
 import { counted } from "./words.js";
 
 const DAY_MS = 86_400_000;
 const selected = new Set();
-
-function loadMore(button) {
-  extras.set(button.dataset.more, button.value);
-  refresh();
-}
-
-const nearEnd = new IntersectionObserver((entries) => {
-  for (const entry of entries) if (entry.isIntersecting) loadMore(entry.target);
-});
 
 function showSelection() {
   for (const box of document.querySelectorAll("[data-select]")) box.checked = selected.has(box.closest(".card").dataset.item);
@@ -46,8 +37,6 @@ function afterRefresh() {
   for (const name of gone) selected.delete(name);
   if (gone.length) forecast();
   showSelection();
-  nearEnd.disconnect();
-  for (const button of document.querySelectorAll("[data-more]")) nearEnd.observe(button);
 }
 
 /** A team that wants no agents can put the first steps away. */
@@ -81,7 +70,10 @@ export function handleBoard() {
     }
     if (target.matches("[data-select], #bulk *")) forecast();
   });
-  document.addEventListener("click", ({ target }) => target.matches("[data-more]") && loadMore(target));
+  // What was just filed shows, even outside the filter or past the end of a long column.
+  document.addEventListener("written", ({ detail: { route, reply } }) => {
+    if (route === "POST /api/items" && reply.ref && document.getElementById("lanes")) extras.set("added", `${extras.get("added") ?? ""} ${reply.ref}`);
+  });
   const bar = document.getElementById("bulk");
   bar?.addEventListener("reset", () => (selected.clear(), showSelection()));
   bar?.addEventListener("submit", (event) => {

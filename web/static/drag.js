@@ -3,6 +3,7 @@
 import { outcomeOf } from "./api.js";
 import { pause } from "./live.js";
 import { save } from "./saves.js";
+import { toast } from "./toasts.js";
 
 const LONG_PRESS_MS = 300;
 const EDGE_PX = 48;
@@ -26,13 +27,15 @@ function put(id, { column, before }) {
 
 /** Puts the card there at once, and tells the server. */
 function move(card, column, below) {
-  const others = cardsOf(column).filter((other) => other !== card);
+  const [others, isByTime] = [cardsOf(column).filter((other) => other !== card), column.matches("[data-by-time]")];
+  if (isByTime && card.closest(".column") === column) return toast("This column has what was closed last on top, so it cannot be reordered");
+  if (isByTime) [below] = others;
   if (card.closest(".column") === column && cardsOf(column)[cardsOf(column).indexOf(card) + 1] === below) return;
   const state = moving.get(card.id) ?? { stored: placeOf(card) };
   const above = below ? null : others.at(-1);
   if (above) above.after(card);
   else column.querySelector(".cards").insertBefore(card, below ?? null);
-  const values = { status: column.dataset.status, before: below?.dataset.item, after: above?.dataset.item };
+  const values = { status: column.dataset.status, ...(isByTime ? {} : { before: below?.dataset.item, after: above?.dataset.item }) };
   const place = (state.latest = placeOf(card));
   moving.set(card.id, state);
   save({
@@ -58,6 +61,7 @@ export function moveByKey(card, key) {
 function placeAt(x, y) {
   const column = document.elementFromPoint(x, y)?.closest(".column[data-status]");
   if (!column) return null;
+  if (column.matches("[data-by-time]")) return { column };
   const cards = cardsOf(column).filter((card) => card !== drag.card);
   const below = cards.find((card) => {
     const box = card.getBoundingClientRect();

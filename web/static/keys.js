@@ -38,9 +38,21 @@ function commands() {
     run: () => element.click(),
   }));
   const onItem = subject() ? [{ label: "Set status…", run: KEYS.s }, { label: "Assign…", run: KEYS.a }, { label: "Set priority…", run: KEYS.p }] : [];
-  choose("Type a command, or find an item", [...onItem, ...own], async (typed) => {
-    return (await findItems(typed)).map((item) => ({ label: `${item.ref} ${item.title}`, run: () => navigate(`${base}/items/${item.name}`) }));
-  });
+  choose("Type a command, or find an item", [...onItem, ...own], itemsFor);
+}
+
+/** For a reference, only that very item is opened unseen. */
+async function itemsFor(typed) {
+  const [{ items, total }, named] = [await findItems(typed), typed.match(/^#?([a-z][a-z0-9]*-)?(\d+)$/i)];
+  const isNamed = ({ ref }) => named && (named[1] ? ref === `${named[1].toUpperCase()}${+named[2]}` : ref.endsWith(`-${+named[2]}`));
+  const options = items.map((item) => ({
+    label: `${item.ref} ${item.title}`,
+    isExact: isNamed(item),
+    isGuess: named && !isNamed(item),
+    run: () => navigate(`${base}/items/${item.name}`),
+  }));
+  const all = { label: `Show all ${total} results`, run: () => navigate(`${base}/search?${new URLSearchParams({ q: typed })}`) };
+  return total > items.length ? [...options, all] : options;
 }
 
 const KEYS = {

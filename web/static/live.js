@@ -27,6 +27,12 @@ export function showAhead(show) {
   return () => ahead.delete(show);
 }
 
+/** Whoever copies the address of `/` means this board, and not whichever comes first by then. */
+function showAddress() {
+  const { address } = document.getElementById("page").dataset;
+  if (address !== location.pathname) history.replaceState(history.state, "", address + location.search + location.hash);
+}
+
 function showPage(fresh) {
   const followed = document.querySelector("[data-follow]");
   const wasAtEnd = followed && followed.scrollHeight - followed.scrollTop - followed.clientHeight < 40;
@@ -37,6 +43,7 @@ function showPage(fresh) {
   if (document.activeElement === document.body) document.getElementById(focused?.id)?.querySelector(".title").focus();
   if (wasAtEnd) followed.scrollTop = followed.scrollHeight;
   document.title = fresh.title;
+  showAddress();
   document.dispatchEvent(new Event("refreshed"));
 }
 
@@ -53,7 +60,7 @@ async function fetchPage() {
   if (!text || response.status > 500) return (retry = setTimeout(refresh, RETRY_MS));
   const fresh = new DOMParser().parseFromString(text, "text/html");
   if (response.status === 401) return location.reload();
-  if (!response.ok) return complain(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
+  if (!fresh.getElementById("page")) return complain(fresh.querySelector("h1")?.textContent ?? "The server did not answer");
   guarding(() => showPage(fresh));
 }
 
@@ -90,10 +97,10 @@ export function navigate(url) {
 
 export function setQuery(name, value) {
   const url = new URL(location.href);
-  url.searchParams.delete("cursor");
+  for (const extra of [...extras.keys()]) extras.delete(extra);
   if (value) url.searchParams.set(name, value);
   else url.searchParams.delete(name);
-  history.replaceState(null, "", url);
+  history.replaceState(history.state, "", url);
   refresh();
 }
 
@@ -111,5 +118,6 @@ export function followChanges() {
   };
   document.addEventListener("visibilitychange", connect);
   addEventListener("online", refresh);
+  showAddress();
   connect();
 }

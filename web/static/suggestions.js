@@ -5,12 +5,17 @@ import { complain } from "./toasts.js";
 
 let timer;
 
-/** What is half typed may be no query yet, and finds nothing. */
-export const findItems = (typed) => call("GET /api/search", { query: `${typed}*`, limit: 8 }).then(({ items }) => items, () => []);
+/** Its total, and the best items. What is half typed may be no query yet, and finds nothing. */
+export function findItems(query) {
+  return call("GET /api/search", { query, unfinished: true, limit: 8 }).catch((error) => {
+    if (error.code === "offline") throw error;
+    return { items: [], total: 0 };
+  });
+}
 
 async function optionsFor({ dataset, value: query }) {
   if (dataset.suggest) return (await call(dataset.suggest, { query })).items.map((found) => new Option("", found.full_name));
-  return (query ? await findItems(query) : []).map((item) => new Option(item.title, item.ref));
+  return (query.trim() ? (await findItems(query)).items : []).map((item) => new Option(item.title, item.ref));
 }
 
 async function suggest(field) {
@@ -23,6 +28,8 @@ export function handleSuggestions() {
   for (const kind of ["focusin", "input"]) {
     document.addEventListener(kind, ({ target }) => {
       if (!target.matches?.("[data-suggest], [data-items]")) return;
+      // What was found for an earlier text must not be there to pick.
+      if (target.matches("[data-items]")) target.list.replaceChildren();
       clearTimeout(timer);
       timer = setTimeout(() => suggest(target).catch((error) => complain(error.message)), 200);
     });

@@ -1,20 +1,19 @@
-"""What is going on: home, inbox, timeline, search, problems and proposals."""
+"""What is going on: the timeline, problems and proposals."""
 
 from collections.abc import Sequence
 
 from flask import request
 
-from mustered.actions import proposals, reading, searching, timeline
+from mustered.actions import proposals, reading, timeline
 from mustered.actions.timeline import Event
-from mustered.agents import activity, operators, overview
+from mustered.agents import activity
 from mustered.automation import firings
-from mustered.model.errors import Forbidden, MusteredError
+from mustered.model.errors import Forbidden
 from mustered.model.runs import RunStatus
 from mustered.server import preparing
-from mustered.server.pages.board import runs_by_ref
+from mustered.server.pages import lists
 from mustered.server.pages.frame import Values, page
 from mustered.server.pages.sentences import Line, line
-from mustered.store import notices
 from mustered.store.session import Session
 
 
@@ -24,26 +23,6 @@ def folded(events: Sequence[Event]) -> list[list[Line]]:
     for event in events:
         groups.setdefault(event.run or f"{event.commit} {event.actor}", []).append(line(event))
     return list(groups.values())
-
-
-@page("home.html", "/home")
-def home(session: Session) -> Values:
-    if (indexed := preparing.history(session)) is not None:
-        return {"template": "preparing.html", "indexed": indexed}
-    limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
-    return {"home": overview.get_overview(session), "limits": limits, "runs": runs_by_ref(session)}
-
-
-@page("inbox.html", "/inbox")
-def inbox(session: Session) -> Values:
-    found = reading.get_inbox(session, request.args.get("assignee") or "me", cursor=request.args.get("cursor"))
-    return {
-        "inbox": found,
-        "questions": [reading.get_item(session, item.name) for item in found.items if item.type == "question"],
-        "approvals": activity.list_approvals(session).items,
-        "earlier": notices.already_read(session.state, session.actor),
-        "runs": runs_by_ref(session),
-    }
 
 
 @page("timeline.html", "/timeline")
@@ -63,21 +42,9 @@ def history(session: Session) -> Values:
     return {"groups": groups, "outputs": outputs, "next": events.next, "live": [] if cursor else live}
 
 
-@page("search.html", "/search")
-def search(session: Session) -> Values:
-    query = request.args.get("q", "").strip()
-    try:
-        return {
-            "found": searching.search(session, query, 50, request.args.get("cursor")) if query else None,
-            "runs": {},
-        }
-    except MusteredError as error:
-        return {"found": None, "mistake": error}
-
-
 @page("problems.html", "/problems")
 def problems(session: Session) -> Values:
-    return {"all_problems": reading.list_problems(session, limit=500)}
+    return {"all_problems": reading.list_problems(session, lists.shown("problems", 100))}
 
 
 @page("proposals.html", "/proposals")

@@ -3,14 +3,13 @@
 import shlex
 import shutil
 
-from flask import request
-
 from mustered.actions import keys
 from mustered.agents import activity, connecting, connectors
 from mustered.agents.sandbox.setup import get_sandbox
 from mustered.daemon import doctor
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
+from mustered.server.pages import addresses, lists
 from mustered.server.pages.frame import Values, page
 from mustered.store import runs
 from mustered.store.session import Session
@@ -36,7 +35,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
         "instructions": connecting.ROUTINE_INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
-        "history": activity.list_runs(session, agent=handle, all=True, cursor=request.args.get("cursor")),
+        "history": activity.list_runs(session, agent=handle, all=True, limit=lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
         **_ways_to_connect(session),
     }
@@ -54,8 +53,12 @@ def _ways_to_connect(session: Session) -> Values:
 @page("run.html", "/runs/<run_id>")
 def run(session: Session, run_id: str) -> Values:
     shown = activity.get_run(session, run_id)
+    if shown.started:  # An item's reference would come to mean its next run.
+        addresses.settle_on(f"/runs/{shown.id}")
+    lines = runs.transcript(session.state, shown.id)
     return {
         "run": shown,
-        "lines": runs.transcript(session.state, shown.id)[-_LINES_SHOWN:],
+        "lines": lines[-lists.shown("lines", _LINES_SHOWN) :],
+        "line_count": len(lines),
         "approvals": [call for call in activity.list_approvals(session).items if call.run == shown.id],
     }

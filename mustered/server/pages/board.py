@@ -1,6 +1,10 @@
 """A board, as columns or as a list, today or on a past day."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from flask import request
@@ -11,10 +15,12 @@ from mustered.agents.activity import RunShape
 from mustered.files.paths import ORGANIZATION
 from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
-from mustered.model.milestones import find
+from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
+from mustered.server.pages import addresses, lists
+from mustered.server.pages.addresses import BAD_FILTER
 from mustered.server.pages.frame import Values, page
-from mustered.store import listing, runs, search, trail
+from mustered.store import listing, moves, runs, search, trail
 from mustered.store.listing import Condition, Order
 from mustered.store.objects import Objects
 from mustered.store.records import CONNECTIONS
@@ -22,9 +28,8 @@ from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
 from mustered.store.snapshot import Snapshot
 
-_CARDS = 50
 _LABELS = 200
-_MOST_CARDS = 100_000
+_NOTHING = Condition("0")
 
 
 def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
@@ -39,25 +44,43 @@ def board(session: Session, key: str | None = None) -> Values:
     if not view.boards:
         return {"board": None}
     shown, at = view.board(key or next(iter(view.boards))), request.args.get("at")
-    zone = ZoneInfo(view.settings.timezone)
-    today = session.now.astimezone(zone).date()
+    addresses.settle_on(f"/boards/{shown.key}")
+    zone, me, git_dir = ZoneInfo(view.settings.timezone), session.actor, session.workspace.git_dir
+    today, labels = session.now.astimezone(zone).date(), listing.labels(view, _LABELS)
     values = {
         "board": shown,
         "today": today.isoformat(),
         "days": max((today - (_first_day(session, zone) or today)).days, 0),
         "milestones": tuple(view.milestones.get(shown.key, ())),
-        "labels": listing.labels(view, _LABELS),
+        "labels": labels,
+        "label_count": listing.label_count(view) if len(labels) == _LABELS else len(labels),
     }
+    wanted = _chosen(view, shown, me)
+    try:
+        wanted &= _typed(view, me)
+    except BAD_FILTER as error:
+        wanted, values["mistake"] = _NOTHING, error
     if not at:
         return values | {
-            "lanes": _lanes(view, shown, session.actor),
+            "lanes": _lanes(view, git_dir, shown, wanted),
+            "inherited": _inherited(view, shown, me),
             "runs": runs_by_ref(session),
             "steps": _first_steps(session),
         }
+    with as_it_was(session, at) as then:
+        try:
+            wanted = _chosen(then, shown, me) & _typed(then, me)
+        except BAD_FILTER:  # That member, column or milestone did not exist yet.
+            wanted = _NOTHING
+        lanes = _lanes(then, git_dir, then.boards[shown.key], wanted) if shown.key in then.boards else []
+        return values | {"lanes": lanes, "runs": {}, "at": at}
+
+
+@contextmanager
+def as_it_was(session: Session, at: str) -> Iterator[Snapshot]:
     past = session.workspace.at(commit_at(session, Objects(session.workspace.git_dir), at))
     with Session.open(past, DAEMON) as then:
-        lanes = _lanes(then.view, then.view.boards[shown.key], session.actor) if shown.key in then.view.boards else []
-        return values | {"lanes": lanes, "runs": {}, "at": at}
+        yield then.view
 
 
 def _first_day(session: Session, zone: ZoneInfo) -> date | None:
@@ -67,30 +90,59 @@ def _first_day(session: Session, zone: ZoneInfo) -> date | None:
     return None
 
 
-def _lanes(view: Snapshot, shown: Board, me: Member) -> list[Values]:
+def _chosen(view: Snapshot, shown: Board, me: Member) -> Condition:
     asked, wanted = request.args, Condition()
     if whose := asked.get("assignee"):
         wanted &= listing.assigned_to(view, whose, me)
     if label := asked.get("label"):
         wanted &= listing.labelled(label)
     if milestone := asked.get("milestone"):
-        # On a past day it may not have existed.
-        is_known = milestone == "none" or find(view.milestones.get(shown.key, ()), milestone)
-        wanted &= listing.in_milestone(view, milestone, shown.key) if is_known else Condition("0")
-    if words := asked.get("q", "").strip():
-        wanted &= search.as_you_type(view, words, me)
+        wanted &= listing.in_milestone(view, milestone, shown.key)
+    return wanted
+
+
+def _typed(view: Snapshot, me: Member) -> Condition:
+    words = request.args.get("q", "").strip()
+    return search.as_you_type(view, words, me) if words else Condition()
+
+
+def _inherited(view: Snapshot, shown: Board, me: Member) -> Values:
+    """What an issue that is added under these filters is filed with."""
+    asked, whose = request.args, as_handle(request.args.get("assignee", ""))
+    return {
+        "board": shown.key,
+        "assignee": me.handle if whose == "me" else whose if whose in view.members else None,
+        "labels": [label] if (label := asked.get("label")) else [],
+        "milestone": asked.get("milestone") or None,
+    }
+
+
+def _lanes(view: Snapshot, git_dir: Path, shown: Board, wanted: Condition) -> list[Values]:
     homeless = listing.equal("board", shown.key) & listing.equal("stage", Stage.UNKNOWN)
     lanes = []
     for column, where in [(None, homeless), *((column, listing.within(shown, column)) for column in shown.columns)]:
-        limit = min(max(asked.get(f"n.{column.id if column else ''}", _CARDS, type=int), 1), _MOST_CARDS)
-        order = Order.NEWEST if column == shown.done else Order.COLUMN
-        cards = listing.summaries(view, where & wanted, order, limit)
-        if column or cards:
-            total = listing.count(view, where & wanted)
-            lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total}
-            held = listing.count(view, where) if column and column.wip_limit else None
-            lanes.append(lane | {"more": limit + _CARDS, "held": held})
+        name, total = column.id if column else "", listing.count(view, where & wanted)
+        if not (column or total):
+            continue
+        if column == shown.done and total > 1:
+            cards = listing.latest_first(view, where & wanted, moves.latest(git_dir, view.head), lists.shown(name))
+        else:
+            cards = listing.summaries(view, where & wanted, Order.COLUMN, lists.shown(name))
+        held = listing.count(view, where) if column and column.wip_limit else None
+        lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total, "held": held}
+        lanes.append(lane | _just_added(view, where, wanted, {card.ref for card in cards}))
     return lanes
+
+
+def _just_added(view: Snapshot, where: Condition, wanted: Condition, listed: set[str]) -> Values:
+    """What the reader has filed from this page shows, even outside the filter or past the end of a long column."""
+    refs = [ref for ref in request.args.get("added", "").split() if ref not in listed]
+    if not refs:
+        return {"beyond": [], "outside": []}
+    each = "row IN (SELECT row FROM items WHERE ref IN (SELECT value FROM json_each(?)))"
+    added = where & Condition(each, (json.dumps(refs),))
+    beyond, outside = (listing.summaries(view, added & which, Order.COLUMN, 0) for which in (wanted, ~wanted))
+    return {"beyond": beyond, "outside": outside}
 
 
 def _first_steps(session: Session) -> Values | None:

@@ -1,22 +1,20 @@
 """Chat and skills."""
 
-from flask import request
-
-from mustered.actions.shapes import PAGE
 from mustered.agents import activity
 from mustered.automation import chat, chat_agent, schedules, skill_schedules, skills
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
+from mustered.server.pages import lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
 
 
 @page("chat.html", "/chat", "/chat/<thread_id>")
 def conversation(session: Session, thread_id: str | None = None) -> Values:
-    thread = chat.get_thread(session, thread_id, 0 if "all" in request.args else PAGE) if thread_id else None
+    thread = chat.get_thread(session, thread_id, lists.shown("turns")) if thread_id else None
     values: Values = {
         "thread": thread,
-        "threads": chat.list_threads(session, cursor=request.args.get("cursor")),
+        "threads": chat.list_threads(session, lists.shown("earlier", lists.shown("threads"))),
         "playbooks": skills.list_playbooks(session).items,
         "approvals": activity.list_approvals(session).items,
     }

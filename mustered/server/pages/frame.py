@@ -14,9 +14,11 @@ from mustered.model.segments import name_in
 from mustered.rules.permissions import Permission, allows
 from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
+from mustered.server.pages import addresses, lists
 from mustered.server.pages.sidebar import Sidebar
 from mustered.store import listing, notices
 from mustered.store.credentials import Kind
+from mustered.store.excerpts import marked
 from mustered.store.records import OPERATORS, PAUSES
 from mustered.store.session import Session
 
@@ -29,7 +31,8 @@ _PAGES: list[tuple[str, str, Gather]] = []
 
 
 def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
-    """The function gets the session and the path's parts. It returns the values, and may name another `template`."""
+    """The function gets the session and the path's parts. It returns the values, and may name another `template`
+    and an `http_status`. Where it refuses a part of the query, the page shows without that part and says why."""
 
     def register(gather: Gather) -> Gather:
         _PAGES.extend((rule, template, gather) for rule in rules)
@@ -47,18 +50,21 @@ class Frame:
 
     def blueprint(self) -> Blueprint:
         pages = Blueprint("pages", __name__)
+        for helper in (addresses.own_address, addresses.with_query, lists.first):
+            pages.add_app_template_global(helper)
+        pages.add_app_template_filter(marked)
         for n, (rule, template, gather) in enumerate(_PAGES):
             pages.add_url_rule(rule, f"page{n}", self._view(template, gather))
         return pages
 
-    def _view(self, template: str, gather: Gather) -> Callable[..., str]:
-        def view(**parts: str | int) -> str:
+    def _view(self, template: str, gather: Gather) -> Callable[..., tuple[str, int]]:
+        def view(**parts: str | int) -> tuple[str, int]:
             secret = self.gate.browser_secret(request.headers)
             parts = {name: name_in(part) if isinstance(part, str) else part for name, part in parts.items()}
 
-            def render(session: Session) -> str:
-                values = self._shared(session, secret) | gather(session, **parts)
-                return render_template(values.pop("template", template), **values)
+            def render(session: Session) -> tuple[str, int]:
+                values = self._shared(session, secret) | addresses.without_bad_filters(lambda: gather(session, **parts))
+                return render_template(values.pop("template", template), **values), values.get("http_status", 200)
 
             return Session.run(self.gate.workspace, self.gate.authenticate(Kind.BROWSER, secret), render)
 
@@ -86,10 +92,11 @@ class Frame:
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + len(activity.pending_approvals(session)) + len(notices.unread(db, me)),
+            "inbox_count": questions + len(activity.pending_approvals(session)) + notices.count(db, me, read=False),
             "proposal_count": self.sidebar.proposal_count(session),
             "pause": PAUSES.get(db, brakes.EVERYONE),
-            "problems": view.problems(limit=100),
+            "problems": view.problems(limit=1),
+            "problem_count": view.problem_count(),
             "trouble": self.watcher.trouble,
             "sync": self.sidebar.sync(session),
         }

@@ -8,12 +8,15 @@ from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
 from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
+from mustered.model.names import is_link
 from mustered.rules.view import linked
 from mustered.server import preparing
+from mustered.server.pages import addresses, lists, past_item
 from mustered.server.pages.activity import folded
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import repositories
+from mustered.store import runs
 from mustered.store.session import Session
 from mustered.store.summaries import summary
 
@@ -29,7 +32,12 @@ class Node:
 
 @page("item.html", "/items/<ref>")
 def item(session: Session, ref: str) -> Values:
+    if past := past_item.instead_of_today(session, ref):
+        return past
     view, shown = session.view, reading.get_item(session, ref, comments=0)
+    if not is_link(ref):  # A bare number means nothing once there is a second board.
+        addresses.settle_on(f"/items/{shown.ref}")
+    own_runs = [run for run in runs.find(session.state, newest=True, item_id=view.item(ref).id) if run.started]
     near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
     indexed = preparing.history(session)
     history = timeline.project_timeline(session, ref, limit=100) if indexed is None else shapes.page(view, [])
@@ -41,11 +49,12 @@ def item(session: Session, ref: str) -> Values:
         "own_milestone": view.item(ref).milestone,
         "why": explaining.why(session, ref).reasons,
         "runs": runs_by_ref(session),
-        "own_runs": [run for run in activity.list_runs(session, ref=ref, all=True, limit=20).items if run.started],
+        "own_runs": [activity.run_shape(session, run) for run in lists.first("runs", own_runs, 20)],
+        "run_count": len(own_runs),
         "history": folded(history.items),
         "indexed": indexed,
         "has_older": bool(history.next),
-        "code": repositories.get_code(session, ref),
+        "code": repositories.get_code(session, ref, lists.shown("commits")),
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,
     }

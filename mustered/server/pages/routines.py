@@ -9,6 +9,7 @@ from mustered.automation import firings, journals, routines
 from mustered.files.paths import Kind
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
+from mustered.server.pages import lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
 
@@ -48,7 +49,7 @@ def routine(session: Session, name: str) -> Values:
     results = firings.get_routine_results(session, name)
     return {
         "routine": routines.get_routine(session, name),
-        "firings": firings.list_firings(session, name, cursor=request.args.get("cursor")),
+        "firings": firings.list_firings(session, name, lists.shown("firings", 20)),
         "chart": _chart(results.runs),
         "drift": results.drift,
         **_choices(session),
@@ -57,8 +58,9 @@ def routine(session: Session, name: str) -> Values:
 
 @page("journals.html", "/journals")
 def journal_list(session: Session) -> Values:
-    query, name, run, cursor = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run", "cursor"))
+    query, name, run = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run"))
+    limit = lists.shown("journals", 20)
     try:
-        return {"found": journals.list_journals(session, query, name, run=run, limit=20, cursor=cursor)}
+        return {"found": journals.list_journals(session, query, name, run=run, limit=limit, unfinished=True)}
     except Invalid as error:
         return {"found": None, "mistake": error}

@@ -17,6 +17,7 @@ from mustered.integrations.telegram import setup as telegram_setup
 from mustered.model import limits
 from mustered.model.errors import Refused
 from mustered.rules import absence
+from mustered.server.pages import lists
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import repositories
 from mustered.store.session import Session
@@ -117,7 +118,7 @@ def alerts(session: Session) -> Values:
     return {
         "chats": linking.list_chat_links(session).items,
         "telegram": telegram_setup.get_telegram(session),
-        "deliveries": deliveries.list_deliveries(session),
+        "deliveries": deliveries.list_deliveries(session, lists.shown("deliveries")),
         "stand_in": absence.stand_in(session.view, session.actor),
     }
 

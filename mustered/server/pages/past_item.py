@@ -1,0 +1,47 @@
+"""An item as it was on a past day, and what is left of a deleted one."""
+
+from flask import request
+
+from mustered.actions import shapes
+from mustered.actions.timeline import Event, event
+from mustered.model.changes import Topic, Verb
+from mustered.model.errors import NotFound
+from mustered.model.names import is_link, link_ref, link_target
+from mustered.server import preparing
+from mustered.server.pages.board import as_it_was
+from mustered.server.pages.frame import Values
+from mustered.store import timeline
+from mustered.store.session import Session
+
+
+def instead_of_today(session: Session, ref: str) -> Values | None:
+    """None where the item exists, and no past day is asked for."""
+    at = request.args.get("at")
+    try:
+        today = session.view.item(ref)
+    except NotFound:
+        buried = [file.key for file in session.view.tombstones(link_target(ref))] if is_link(ref) else []
+        if not (buried or at):
+            raise
+        if (indexed := preparing.history(session)) is not None:
+            return {"template": "preparing.html", "indexed": indexed}
+        values = {"template": "past_item.html", "ref": link_ref(ref), "deletion": _deletion(session, buried)}
+        return values | (_as_on(session, ref, at) if at else {"http_status": 404})
+    if not at:
+        return None
+    return {"template": "past_item.html", "ref": today.ref, "today": today} | _as_on(session, str(today.name), at)
+
+
+def _as_on(session: Session, ref: str, at: str) -> Values:
+    with as_it_was(session, at) as then:
+        try:
+            item = then.item(ref)
+        except NotFound:
+            raise NotFound(f"{link_ref(ref)} did not exist at {at}") from None
+        return {"at": at, "item": shapes.detail(then, item, comments=0), "board": then.boards.get(item.board)}
+
+
+def _deletion(session: Session, item_ids: list[str]) -> Event | None:
+    with timeline.current(session) as history:
+        events = map(event, history.page(timeline.of_items(item_ids), shapes.PAGE))
+        return next((each for each in events if (each.topic, each.verb) == (Topic.ITEM, Verb.DELETED)), None)
