@@ -47,7 +47,7 @@ def test_a_form_saved_over_a_commit_merges_or_shows_both_texts(page, go, ws):
     edit_while(lambda: ws.update(ref, title="Newer", description="Theirs"), "Mine again")
     expect(page.locator(".conflict")).to_contain_text("Theirs")
     expect(page.get_by_label("Description", exact=True)).to_have_value("Mine again")
-    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Use mine").click()
     expect(page.locator("#description")).to_have_text("Mine again")
     assert ws.get(ref)["title"] == "Newer"
 

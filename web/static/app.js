@@ -1,5 +1,6 @@
 import { showCarriedAnswer } from "./answers.js";
 import { handleBoard } from "./board.js";
+import { handleClashes } from "./clashes.js";
 import { handleClicks } from "./clicks.js";
 import { handleDialogs } from "./dialogs.js";
 import { handleDrafts } from "./drafts.js";
@@ -21,6 +22,7 @@ import { handleUploads } from "./uploads.js";
 handleClicks(() => toast("That had just appeared or moved, so nothing was done"));
 handleDialogs();
 handleDrafts();
+handleClashes();
 handleFields();
 handleForms();
 handleLeaving();

@@ -33,14 +33,15 @@ export function markSaved(field, value) {
 export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea") ?? [])].some(isEdited);
 
 /** A draft belongs to the route that it is for, in which an item counts by its permanent id. */
-const keyOf = ({ dataset }) => PREFIX + (dataset.about ?? dataset.action).replace(/\/items\/[^/]*\.(\w+)/, "/items/$1");
+export const keyOf = ({ dataset }) => PREFIX + (dataset.about ?? dataset.action).replace(/\/items\/[^/]*\.(\w+)/, "/items/$1");
 
 /** A form with a key or a password in it has `data-secret`. */
-const keepsDraft = (form) => form?.matches("form[data-action]:has(textarea):not(:has([data-secret], [type=password]))");
+const keepsDraft = (form) => form?.matches("form[data-action]:has(textarea, [data-base-of]):not(:has([data-secret], [type=password]))");
 
-/** Hidden fields go along, since they name the version that the draft started from. */
+/** What a changed text started from goes along. */
 function store(form) {
-  const kept = [...form.elements].filter((field) => field.name && (field.type === "hidden" || isChanged(field)));
+  const isKept = (field) => (field.dataset.baseOf ? isChanged(form.elements[field.dataset.baseOf]) : field.type === "hidden" || isChanged(field));
+  const kept = [...form.elements].filter((field) => field.name && isKept(field));
   if (kept.some(isEdited)) localStorage.setItem(keyOf(form), JSON.stringify(kept.map((field) => [field.name, shownValue(field)])));
   else localStorage.removeItem(keyOf(form));
 }

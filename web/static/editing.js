@@ -52,7 +52,6 @@ export function handleEditing() {
   });
   document.addEventListener("reset", ({ target: form }) => {
     form.closest(".editable")?.removeAttribute("open");
-    form.querySelector(".conflict")?.toggleAttribute("hidden", true);
     for (const editor of form.querySelectorAll(".editor")) showPreview(editor, false);
     setTimeout(refresh);
   });

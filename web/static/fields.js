@@ -1,5 +1,6 @@
 // Fields that save by themselves. What one shows is what is stored, or is about to be.
 
+import { awaitsChoice, forgetClash, isClash, showClash } from "./clashes.js";
 import { isChanged, markSaved, savedValue, showValue, shownValue } from "./drafts.js";
 import { perform, requestOf } from "./requests.js";
 import { save } from "./saves.js";
@@ -28,7 +29,7 @@ function commit(field) {
     complain(`Could not save ${nameOf(field)}. ${field.validationMessage || "The year is not whole."}`);
     return showValue(field, savedValue(field));
   }
-  if (!isChanged(field)) return;
+  if (!isChanged(field) || awaitsChoice(field)) return;
   const [request, value, what] = [requestOf(field), shownValue(field), nameOf(field)];
   const state = saving.get(field) ?? { stored: savedValue(field), count: 0 };
   saving.set(field, state);
@@ -43,10 +44,19 @@ function commit(field) {
     markSaved(field, state.stored);
   };
   const send = async () => {
-    const outcome = await perform(request);
-    if (outcome) state.stored = value;
-    else putBack();
-    return outcome;
+    if (field.matches("[data-merges]")) request.values.was = state.stored;
+    try {
+      const outcome = await perform(request);
+      if (!outcome) return putBack();
+      state.stored = value;
+      forgetClash(field);
+      return outcome;
+    } catch (error) {
+      if (!isClash(error)) throw error;
+      if (state.latest !== request) return null;
+      markSaved(field, state.stored);
+      return showClash(field, error, request.values);
+    }
   };
   const sent = () => (state.count -= 1) || (saving.delete(field), (field.ariaBusy = null));
   save({ send, putBack, what, sent });
@@ -60,6 +70,7 @@ export function handleFields() {
     if (key === "Enter") commit(target);
     if (key === "Escape") showValue(target, savedValue(target));
   });
+  document.addEventListener("chosen", ({ target }) => commit(target));
   document.addEventListener("pointerdown", () => (typingIn = null));
   document.addEventListener("change", ({ target }) => {
     if (!target.matches(FIELDS)) return;

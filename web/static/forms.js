@@ -5,7 +5,7 @@
 // A `{name}` in `show` and `then` is filled from the reply.
 
 import { answer, answerAt } from "./answers.js";
-import { showClash } from "./clashes.js";
+import { goOnFrom, isClash, showClash } from "./clashes.js";
 import { meaningOf } from "./clicks.js";
 import { showOnce } from "./dialogs.js";
 import { isTyped, markSaved } from "./drafts.js";
@@ -44,14 +44,11 @@ function tell(request, outcome) {
 const textsOf = (form) => new Map([...form.elements].filter(isTyped).map((field) => [field, field.value]));
 
 /** Words that were typed while the form was on its way stay, as the start of the next text or as a further edit. */
-function clearSent(form, sent, reply) {
+function clearSent(form, sent) {
   const typedOn = [...sent].filter(([field, text]) => field.value !== text);
   if (typedOn.length && form.matches("[data-draft]")) {
     for (const [field, text] of sent) markSaved(field, text);
-    const { was, version } = form.elements;
-    const text = sent.get(form.querySelector(".editor textarea"));
-    if (was) was.value = text;
-    if (version && reply.description === text.trim()) version.value = reply.version;
+    goOnFrom(form, sent);
     return form.querySelector("textarea")?.dispatchEvent(new Event("input", { bubbles: true }));
   }
   const rests = typedOn.map(([{ value }, text]) => (value.startsWith(text) ? value.slice(text.length).trimStart() : value));
@@ -71,12 +68,12 @@ async function submit(form) {
   try {
     outcome = await perform(request);
   } catch (error) {
-    if (error.code !== "conflict" || !form.querySelector(".conflict")) throw error;
-    await showClash(form, error);
+    if (!isClash(error)) throw error;
+    showClash(form, error, request.values);
   }
   if (!outcome) return false;
   await attachWhenFiled(form, outcome.reply);
-  clearSent(form, sent, outcome.reply);
+  clearSent(form, sent);
   return tell(request, outcome);
 }
 

@@ -37,7 +37,7 @@ export function requestOf(element) {
     const renamed = element.querySelector(`[data-names="${field.name}"]`)?.value;
     if (field.dataset.sends) values[field.value] = [field.dataset.sends];
     else if (field.dataset.words) Object.assign(values, wordChanges(field));
-    else if (field.name && (field.value || keepsEmpty)) values[renamed ?? field.name] = valueOf(field);
+    else if (field.name && (field.value || keepsEmpty || field.dataset.baseOf)) values[renamed ?? field.name] = valueOf(field);
   }
   const button = element.matches("button") ? element : element.querySelector("button:not([type=button], [type=reset])");
   return { ...element.dataset, values, act: button?.textContent.trim() || "Save" };

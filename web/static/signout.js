@@ -9,7 +9,7 @@ import { forgetFiles } from "./uploads.js";
 import { counted } from "./words.js";
 
 async function signOut({ dataset }) {
-  const count = storedDrafts().length;
+  const count = new Set(storedDrafts().map((key) => key.replace(/ clash$/, ""))).size;
   const loss = count ? `Signing out discards ${counted(count, "draft")} that you have not sent.` : "";
   const question = [dataset.confirm, loss].filter(Boolean).join(" ");
   if (question && !(await confirmed(question, "Sign out"))) return false;
