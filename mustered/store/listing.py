@@ -125,9 +125,7 @@ def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset
 
 def latest_first(view: Snapshot, where: Condition, ages: Mapping[str, int], limit: int) -> Sequence[ItemShape]:
     """Those with an age by their id, youngest first, and then the others."""
-    aged = (
-        "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
-    )
+    aged = "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
     ranked = f"SELECT row FROM {aged} WHERE {where.sql} ORDER BY age, {Order.NEWEST.value}, path LIMIT ?"
     first = [row[0] for row in view.db.execute(ranked, (json.dumps(ages), *where.params, limit))]
     query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"
