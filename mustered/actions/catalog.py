@@ -43,6 +43,7 @@ SECTIONS = {
     "Firings of routines": "mustered.automation.firings",
     "Journals": "mustered.automation.journals",
     "Skills": "mustered.automation.skills",
+    "Uses": "mustered.automation.uses",
     "Chat": "mustered.automation.chat",
     "Slack": "mustered.integrations.slack.setup",
     "Telegram": "mustered.integrations.telegram.setup",

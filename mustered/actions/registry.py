@@ -10,6 +10,7 @@ from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+from mustered.model import ranges
 from mustered.model.errors import Invalid, MusteredError
 from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, require
@@ -132,11 +133,18 @@ class Action:
     def call(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> tuple["Call", Mode | None]:
         """With the mode that the arguments choose."""
         check_text(arguments)
+        self._check_numbers(arguments)
         chosen = [mode for mode in self.modes if arguments.get(mode.name)]
         own = {name: value for name, value in arguments.items() if name not in (mode.name for mode in self.modes)}
         if len(chosen) > 1:
             raise Invalid(f"{chosen[0].name} and {chosen[1].name} cannot be used together")
         return Call(self, workspace, caller, own), next(iter(chosen), None)
+
+    def _check_numbers(self, arguments: Mapping[str, Any]) -> None:
+        for name, value in arguments.items():
+            allowed = ranges.of_argument(self.name, name) if isinstance(value, int | float) else None
+            if allowed and not allowed.holds(value):
+                raise allowed.refusal(value)
 
 
 @frozen

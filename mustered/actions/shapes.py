@@ -5,6 +5,7 @@ from typing import Annotated, Generic, TypeVar
 
 from mustered.actions.registry import PROBLEMS_SHOWN, Doc
 from mustered.files.paths import Kind
+from mustered.model import ranges
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
@@ -79,8 +80,8 @@ class Done:
 
 
 def offset_of(cursor: str | None, limit: int) -> int:
-    if not 0 <= limit < 2**31:
-        raise Invalid(f"{limit} is not a limit", hint="give a positive number, or 0 for all")
+    if not ranges.ARGUMENTS["limit"].holds(limit):  # A page calls an action's function itself.
+        raise ranges.ARGUMENTS["limit"].refusal(limit)
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
         raise Invalid(f"“{cursor}” is not a cursor", hint="pass the `next` of the previous page")
     return int(cursor or 0)

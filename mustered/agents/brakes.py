@@ -5,6 +5,7 @@ from datetime import timedelta
 from math import ceil
 from typing import Any
 
+from mustered.model import ranges
 from mustered.model.connections import Limits, Pause
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run, RunStatus
@@ -39,7 +40,7 @@ def limits(session: Session) -> Limits:
     values: dict[str, Any] = {}
     for name, default in vars(Limits()).items():
         value = chosen.get(name, default)
-        value = min(value, lowered.get(name, value))
+        value = max(min(value, lowered.get(name, value)), ranges.of_limit(name).least)
         # A fraction in mustered.yml must not become 0.
         values[name] = ceil(value) if isinstance(default, int) else float(value)
     return Limits(**values)

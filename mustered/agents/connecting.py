@@ -123,7 +123,7 @@ def remove_provider(session: Session, name: str) -> Done:
         a.handle for a in list_agents(session).items if a.connection and a.connection.provider == provider.name
     ]:
         raise Refused(
-            f"{', '.join(users)} still use {provider.name}", hint="connect them to another, or disconnect them"
+            f"{provider.name} is still used by {', '.join(users)}", hint="connect them to another, or disconnect them"
         )
     with atomic(session.state):
         PROVIDERS.delete(session.state, provider.name)
@@ -157,8 +157,6 @@ def connect_agent(
 ) -> Connected:
     """Choose how an agent gets its work."""
     agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
-    if steps is not None and not 1 <= steps <= 10_000:
-        raise Invalid("a step limit is from 1 to 10,000")
     steps, secret = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS), None
     match kind:
         case Runtime.BUILTIN:

@@ -1,15 +1,16 @@
 """Operators and limits. A commit can hand out any role, so what is dangerous takes an operator instead."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import timedelta
-from math import isfinite
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import Doc, action
 from mustered.actions.shapes import Done, Page
 from mustered.agents import brakes
+from mustered.model import ranges
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, Refused, suggest
 from mustered.model.frozen import frozen
@@ -20,9 +21,6 @@ from mustered.store.database import atomic
 from mustered.store.records import LIMITS, OPERATORS
 from mustered.store.runs import Usage
 from mustered.store.session import Session
-
-_LARGEST = 10**12
-_LONGEST_RUN_MINUTES = 7 * 24 * 60
 
 
 @frozen
@@ -94,15 +92,8 @@ def set_limits(session: Session, limits: Annotated[Sequence[str], Doc("Each as d
 
 
 def _number(name: str, text: str) -> float:
-    largest = _LONGEST_RUN_MINUTES if name == "run_minutes" else _LARGEST
-    whole = isinstance(getattr(Limits, name), int)
-    try:
-        if (
-            isfinite(value := float(text.removeprefix("$")))
-            and 0 <= value <= largest
-            and (value.is_integer() or not whole)
-        ):
+    allowed = ranges.of_limit(name)
+    with suppress(ValueError):
+        if allowed.holds(value := float(text.removeprefix("$"))):
             return value
-    except ValueError:
-        pass
-    raise Invalid(f"“{text}” is not a value for {name}", hint=f"give a {'whole ' * whole}number from 0 to {largest}")
+    raise allowed.refusal(text)

@@ -1,22 +1,23 @@
-"""Why-journals. They are read from the committed receipts, so every clone has them."""
+"""Why-journals. They are kept in the committed receipts, so every clone has them."""
 
+import json
 from datetime import datetime
 from typing import Annotated
 
 from mustered.actions import shapes
 from mustered.actions.registry import AT, Doc, action
-from mustered.actions.searching import RunRecord, Unfinished, journal_page
+from mustered.actions.searching import RunRecord, Unfinished, journal_page, record_of
 from mustered.actions.shapes import PAGE, Cursor, Limit, Page
 from mustered.agents import contracts, queue
 from mustered.model.journals import Verdict
 from mustered.model.names import as_handle
-from mustered.model.routines import errand_of
-from mustered.model.runs import Run
+from mustered.model.routines import errand_of, routine_in
+from mustered.model.runs import Receipt, Run
 from mustered.model.times import parse_stamp
 from mustered.rules.closing_lines import read_reply
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
-from mustered.store import search
+from mustered.store import runs, search
 from mustered.store.listing import Condition, equal
 from mustered.store.routines import VERDICTS
 from mustered.store.session import Session
@@ -43,7 +44,32 @@ def list_journals(
     if ref:
         ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref))))
         where &= Condition(f"item_id IN ({', '.join('?' * len(ids))})", ids)
-    return journal_page(session, where, limit, shapes.offset_of(cursor, limit))
+    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, where)
+    where &= Condition("id NOT IN (SELECT value FROM json_each(?))", (json.dumps([each.run for each in fresh]),))
+    older = journal_page(session, where, limit, max(offset - len(fresh), 0))
+    return shapes.page(view, [*fresh[offset:], *older.items][: limit or None], len(fresh) + older.total, offset)
+
+
+def awaited(session: Session, routine: str | None = None) -> list[Run]:
+    """The runs that wait or are under way, and are to keep a journal."""
+    where = equal("errand", errand_of(routine.lower())) if routine else Condition()
+    found = runs.select(session.state, f"status IN ('queued', 'held', 'running') AND {where.sql}", *where.params)
+    return [run for run in found if _keeps_one(session, run)]
+
+
+def _keeps_one(session: Session, run: Run) -> bool:
+    item = queue.item_of(session, run)
+    return bool(contracts.of_item(session.view, item) if item else routine_in(run.errand))
+
+
+def _uncommitted(session: Session, where: Condition) -> list[RunRecord]:
+    """Receipts are committed in batches, so the newest journals are only in the state."""
+    if session.workspace.pinned:
+        return []
+    ended = runs.select(session.state, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {where.sql}", *where.params)
+    ended.sort(key=lambda run: run.started or "", reverse=True)
+    found = (record_of(Receipt.of(run, verdict_of(session, run), run.ref or "")) for run in ended)
+    return [record for record in found if record.journal]
 
 
 def verdict_of(session: Session, run: Run) -> Verdict:

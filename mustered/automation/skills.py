@@ -107,8 +107,6 @@ def run_skill(
     start: Annotated[int, Doc("The `next` of a long text.")] = 0,
 ) -> Loaded:
     """Load a skill's instructions, then follow them."""
-    if start < 0:
-        raise Invalid(f"{start} is not a place in the text")
     playbook = require(session.view, skill)
     others = _beside(session, playbook.path)
     text = _text_of(session, others, file) if file else read_skill(playbook.text)[1]

@@ -8,7 +8,7 @@ import click
 
 from mustered.actions import boards, guidance, templates
 from mustered.actions.registry import Json
-from mustered.cli import clashes, options, output, texts
+from mustered.cli import clashes, options, output, removals, texts
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.paths import ORGANIZATION
 
@@ -156,8 +156,10 @@ def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
 @options.board
 @click.option("--move-to", metavar="COLUMN", shell_complete=options.COLUMNS, help="The column that takes its items.")
 @options.propose
-def remove_column(cli: Invocation, **arguments: Any) -> None:
+@removals.yes
+def remove_column(cli: Invocation, yes: bool, **arguments: Any) -> None:
     """Remove a column."""
+    removals.warn(cli, "column", arguments["column"], arguments["board"], yes=yes)
     cli.show(cli.call(boards.remove_column, **arguments), _columns)
 
 

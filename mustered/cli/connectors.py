@@ -6,7 +6,7 @@ import click
 
 from mustered.actions.registry import Json
 from mustered.agents import connectors
-from mustered.cli import options, output, texts
+from mustered.cli import options, output, removals, texts
 from mustered.cli.invocation import Invocation, group
 from mustered.files.items import optional_word
 
@@ -138,6 +138,8 @@ def refresh_connector(cli: Invocation, name: str) -> None:
 
 @connector.command("remove")
 @_name
-def remove_connector(cli: Invocation, name: str) -> None:
+@removals.yes
+def remove_connector(cli: Invocation, yes: bool, name: str) -> None:
     """Remove a connector and its credential."""
+    removals.warn(cli, "connector", name, yes=yes)
     cli.show(cli.call(connectors.remove_connector, name=name), output.message)

@@ -7,7 +7,7 @@ import click
 from mustered.actions import milestones
 from mustered.actions.milestones import MilestoneShape
 from mustered.actions.registry import Json
-from mustered.cli import options, output, texts
+from mustered.cli import options, output, removals, texts
 from mustered.cli.invocation import Invocation, group
 from mustered.insights.wording import deadline
 
@@ -93,6 +93,8 @@ def edit(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: An
 @click.option("--move-to", metavar="NAME", shell_complete=options.MILESTONES, help="The one that takes its items.")
 @options.board
 @options.propose
-def remove(cli: Invocation, **arguments: Any) -> None:
+@removals.yes
+def remove(cli: Invocation, yes: bool, **arguments: Any) -> None:
     """Remove a milestone. Its items stay on the board."""
+    removals.warn(cli, "milestone", arguments["name"], arguments["board"], yes=yes)
     cli.show(cli.call(milestones.remove_milestone, **arguments), output.message)

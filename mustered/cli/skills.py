@@ -7,7 +7,7 @@ import click
 
 from mustered.actions.registry import Json
 from mustered.automation import skills
-from mustered.cli import chat, clashes, options, output, texts
+from mustered.cli import chat, clashes, options, output, removals, texts
 from mustered.cli.invocation import Invocation, group
 
 _name = click.argument("name", shell_complete=options.SKILLS)
@@ -67,8 +67,10 @@ def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] 
 @skill.command("remove")
 @_name
 @options.propose
-def delete_playbook(cli: Invocation, name: str) -> None:
+@removals.yes
+def delete_playbook(cli: Invocation, yes: bool, name: str) -> None:
     """Remove a playbook, with its folder if it has one."""
+    removals.warn(cli, "skill", name, yes=yes)
     cli.show(cli.call(skills.delete_playbook, skill=name), output.message)
 
 

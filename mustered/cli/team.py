@@ -6,7 +6,7 @@ import click
 
 from mustered.actions import absence, invitations, keys, members, resets
 from mustered.actions.registry import Json
-from mustered.cli import options, output, texts
+from mustered.cli import options, output, removals, texts
 from mustered.cli.invocation import Invocation, group
 
 _name = click.option("--name", help="The name shown for them.")
@@ -127,8 +127,10 @@ def reset_member(cli: Invocation, handle: str, cancel: bool, unlock_chats: bool)
 @member.command("remove")
 @options.handle
 @options.propose
-def remove_member(cli: Invocation, handle: str) -> None:
+@removals.yes
+def remove_member(cli: Invocation, yes: bool, handle: str) -> None:
     """Remove a member. Their open work is routed again, and their history stays theirs."""
+    removals.warn(cli, "member", handle, yes=yes)
     cli.show(cli.call(members.remove_member, handle=handle), output.message)
 
 

@@ -10,7 +10,7 @@ from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
 from mustered.files.fields import as_list
 from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.values import Value, render
-from mustered.model import dates
+from mustered.model import dates, ranges
 from mustered.model.boards import Board, Column, Meaning, column_key
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, suggest
@@ -37,10 +37,10 @@ def read_settings(doc: Document) -> Settings:
         name=doc.text("name") or defaults.name,
         branch=doc.text("branch"),
         timezone=timezone,
-        quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period),
+        quiet_period=_whole_number(doc, "quiet_period", defaults.quiet_period, ranges.ARGUMENTS["quiet_period"]),
         leader=doc.text("leader"),
         chat_agent=optional_handle(doc.text("chat_agent")),
-        format=_whole_number(doc, "format", defaults.format),
+        format=_whole_number(doc, "format", defaults.format, ranges.FORMAT),
         limits=_limits(doc),
     )
 
@@ -57,13 +57,13 @@ def _limits(doc: Document) -> dict[str, float]:
     return {name: float(str(text).removeprefix("$")) for name, text in written.items()}
 
 
-def _whole_number(doc: Document, key: str, default: int) -> int:
+def _whole_number(doc: Document, key: str, default: int, allowed: ranges.Range) -> int:
     text = doc.text(key)
     if text is None:
         return default
-    if not re.fullmatch(r"[0-9]{1,7}", text):
-        raise Unreadable(doc.lines[key], f"{key} is “{text}”", "write a whole number of at most seven digits")
-    return int(text)
+    if (number := allowed.written(text)) is None:
+        raise Unreadable(doc.lines[key], f"{key} is “{text}”", f"write {allowed.in_words}")
+    return number
 
 
 def read_member(handle: str, doc: Document, *, new: bool = False) -> Member:
@@ -159,9 +159,10 @@ def _column(entry: Mapping[str, Value], lines: Mapping[str, int]) -> Column:
 
 
 def parse_wip_limit(text: str) -> int | None:
-    if not re.fullmatch(r"[0-9]{1,5}", digits := optional_word(text) or "0"):
-        raise Invalid(f"“{text}” is not a WIP limit", hint="write a whole number below 100,000, or none")
-    return int(digits) or None
+    allowed = ranges.ARGUMENTS["wip_limit"]
+    if (limit := allowed.written(optional_word(text) or "0")) is None:
+        raise Invalid(f"“{text}” is not {allowed.noun}", hint=f"write {allowed.in_words}, or none")
+    return limit or None
 
 
 def read_values(doc: Document) -> dict[str, str]:

@@ -10,10 +10,10 @@ from mustered.files.items import optional_handle, optional_skill
 from mustered.files.paths import Place
 from mustered.files.schedules import read_schedule
 from mustered.files.values import Value
-from mustered.model import limits
+from mustered.model import limits, ranges
 from mustered.model.checks import MOST_CHECKS, Check, CheckKind, checked, parse_check
 from mustered.model.errors import Invalid
-from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine
+from mustered.model.routines import GOAL_ROUNDS, Routine
 
 _MISTAKEN = {
     "scorecard": "call it `checks`",
@@ -45,9 +45,9 @@ def read_routine(place: Place, doc: Document) -> Routine:
         skill=optional_skill(doc.text("skill")),
         sandbox=doc.flag("sandbox"),
         sentry=doc.flag("sentry"),
-        iterations=_count(doc, "iterations", 1, MOST_ITERATIONS),
+        iterations=_count(doc, "iterations", 1),
         goal=doc.flag("goal"),
-        rounds=_count(doc, "rounds", GOAL_ROUNDS, MOST_GOAL_ROUNDS),
+        rounds=_count(doc, "rounds", GOAL_ROUNDS),
         checks=_checks(doc),
         notify=tuple(filter(None, map(optional_handle, doc.words("notify")))),
     )
@@ -59,11 +59,11 @@ def read_routine(place: Place, doc: Document) -> Routine:
     return routine
 
 
-def _count(doc: Document, key: str, default: int, most: int) -> int:
-    text = doc.text(key) or str(default)
-    if not (re.fullmatch("[0-9]{1,3}", text) and 1 <= int(text) <= most):
-        raise Unreadable(doc.lines[key], f"{key} is “{text}”, not a number from 1 to {most}", "correct it")
-    return int(text)
+def _count(doc: Document, key: str, default: int) -> int:
+    text, allowed = doc.text(key) or str(default), ranges.ARGUMENTS[key]
+    if (count := allowed.written(text)) is None:
+        raise Unreadable(doc.lines[key], f"{key} is “{text}”, not a number from 1 to {allowed.most}", "correct it")
+    return count
 
 
 def _checks(doc: Document) -> tuple[Check, ...]:

@@ -14,11 +14,12 @@ from werkzeug.exceptions import HTTPException
 from mustered.agents import connector_client, connectors
 from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
+from mustered.model import ranges
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
-from mustered.server import extras, fragments, github, lockouts, markup, pages, refusals, signin, webhooks
+from mustered.server import days, extras, fragments, github, lockouts, markup, pages, refusals, signin, webhooks
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
 from mustered.server.pages.frame import Frame
 from mustered.store.credentials import Kind
@@ -45,6 +46,8 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(counted)
     app.add_template_filter(sentence)
     app.add_template_filter(segment)
+    app.add_template_filter(days.in_zone)
+    app.jinja_env.globals["ranges"] = ranges
     app.add_template_global(fragments.kept)
     app.context_processor(lambda: {"base": request.script_root})
     _modules_of(pages)  # Importing one registers its pages.

@@ -19,6 +19,7 @@ from mustered.model.names import slugify
 from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
 from mustered.server import markup
+from mustered.server.days import in_zone
 
 _SHEETS = ("base", "frame", "board", "pages", "site")
 # `git@host:path` and `logo@2x.png` are no addresses.
@@ -66,7 +67,13 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
     templates = Environment(
         loader=FileSystemLoader(DATA / "web/templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters |= {"markdown": _markdown, "counted": counted, "sentence": sentence, "segment": segment}
+    templates.filters |= {
+        "in_zone": in_zone,
+        "markdown": _markdown,
+        "counted": counted,
+        "sentence": sentence,
+        "segment": segment,
+    }
     for board in shown["boards"]:
         board["page"], board["list"] = (f"{_plain(board['key'])}.{view}.html" for view in ("board", "list"))
         board["lanes"] = _lanes(board, [item for item in items if item["board"] == board["key"]])

@@ -8,6 +8,7 @@ from mustered.agents.browser.tools import has_browser
 from mustered.agents.machines import Machine, has_sandbox
 from mustered.agents.sandbox import engines
 from mustered.agents.sandbox.execution import execute
+from mustered.model import ranges
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
@@ -18,8 +19,7 @@ from mustered.store.session import Session
 
 PATIENCE_SECONDS = 25.0
 """MCP clients give up after a minute, and some after half of one."""
-_LONGEST_SECONDS = 1800
-_PORTS = range(1024, 65536)
+_LONGEST_SECONDS = ranges.ARGUMENTS["run_command.timeout"].most
 
 
 @frozen
@@ -48,8 +48,6 @@ def run_command(
     """Run a shell command in your folder, in a sandbox. Only that folder lasts: background processes, /tmp and ~ end
     with the command."""
     run = hosting.run_with(session, "run_command", has_shell)
-    if not 0 < timeout <= _LONGEST_SECONDS:
-        raise Invalid(f"a timeout is above 0 and at most {_LONGEST_SECONDS} seconds")
     return _execute(session, run, command, timeout, None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS)
 
 
@@ -62,8 +60,6 @@ def start_app(session: Session, command: str, port: Annotated[int, Doc("Where it
     """Start a server from your folder, in the foreground, for your browser to open at localhost. It runs until your run
     ends or you start another. The same command again shows its output."""
     run = hosting.run_with(session, "start_app", has_app)
-    if port not in _PORTS:
-        raise Invalid(f"a port in the sandbox is from {_PORTS[0]} to {_PORTS[-1]}")
     return _execute(session, run, command, None, PATIENCE_SECONDS, port)
 
 

@@ -33,7 +33,7 @@ TABLE = {
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
         list_deliveries retry_deliveries dismiss_deliveries send_test_alert
-        export_workspace create_milestone update_milestone remove_milestone list_workers
+        export_workspace create_milestone update_milestone remove_milestone list_workers get_uses
     """,
     "owner admin": """
         cancel_run resume create_board update_board remove_board add_column update_column remove_column

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { element } from "./elements.js";
+import { dayIn } from "./times.js";
 import { capitalized } from "./words.js";
 
 const TYPING_MS = 200;
@@ -31,8 +32,7 @@ function previewAll() {
 function applyPreset(button) {
   const [input] = inputs(button.closest("[data-schedule]"));
   const time = input.value.match(/\d{1,2}(:\d\d)? ?[ap]m|\d{1,2}:\d\d/i)?.[0] ?? "09:00";
-  const tomorrow = new Date(Date.now() + 86_400_000).toLocaleDateString("sv");
-  input.value = button.dataset.preset.replace("{time}", time).replace("{tomorrow}", tomorrow);
+  input.value = button.dataset.preset.replace("{time}", time).replace("{tomorrow}", dayIn(1));
   input.dispatchEvent(new Event("input", { bubbles: true }));
   input.focus();
 }

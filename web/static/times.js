@@ -1,13 +1,23 @@
-// Times in the reader's own words and zone.
+// Times in the reader's own words. Every day is the workspace's, as it is in charts, schedules and the board's past.
 
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
-function ago(moment) {
-  const minutes = Math.round((moment - Date.now()) / 60_000);
+/** A day such as 2027-01-08 is taken as midnight in UTC, and so is also written in UTC. */
+const written = (day, parts) => new Date(day).toLocaleDateString(undefined, { ...parts, timeZone: "UTC" });
+
+/** The workspace's day, some days from now. */
+export function dayIn(days) {
+  const seconds = Number(document.getElementById("page").dataset.utcOffset) + days * 86_400;
+  return new Date(Date.now() + seconds * 1000).toISOString().slice(0, 10);
+}
+
+function ago({ dateTime, dataset: { day } }) {
+  if (Number.isNaN(Date.parse(day))) return day;
+  const minutes = dateTime === day ? -Infinity : Math.round((new Date(dateTime) - Date.now()) / 60_000);
   if (minutes > -1) return "just now";
   if (minutes > -60) return relative.format(minutes, "minute");
   if (minutes > -24 * 60) return relative.format(Math.round(minutes / 60), "hour");
-  return moment.toLocaleDateString(undefined, { dateStyle: "medium" });
+  return written(day, { dateStyle: "medium" });
 }
 
 function countdown(moment) {
@@ -15,23 +25,22 @@ function countdown(moment) {
   return seconds > 0 ? `starts in ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "queued";
 }
 
-/** Days until a date, by the reader's calendar. */
-const daysUntil = (day) => Math.round((day - new Date().setHours(0, 0, 0, 0)) / 86_400_000);
+const daysUntil = (day) => (new Date(day) - new Date(dayIn(0))) / 86_400_000;
 
 function due(day) {
   if (Math.abs(daysUntil(day)) <= 1) return `due ${relative.format(daysUntil(day), "day")}`;
-  const year = day.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return `due ${day.toLocaleDateString(undefined, { year, month: "short", day: "numeric" })}`;
+  const year = day.slice(0, 4) === dayIn(0).slice(0, 4) ? undefined : "numeric";
+  return `due ${written(day, { year, month: "short", day: "numeric" })}`;
 }
 
 function showTimes() {
   const show = (element, text) => element.textContent === text || (element.textContent = text);
-  for (const element of document.querySelectorAll("time")) show(element, ago(new Date(element.dateTime)));
+  for (const element of document.querySelectorAll("time")) show(element, ago(element));
   for (const element of document.querySelectorAll("[data-countdown]")) {
     show(element, countdown(new Date(element.dataset.countdown)));
   }
   for (const element of document.querySelectorAll("[data-due]")) {
-    const day = new Date(`${element.dataset.due}T00:00`);
+    const day = element.dataset.due;
     show(element, due(day));
     element.classList.toggle("urgent", daysUntil(day) < 0);
     element.classList.toggle("warn", daysUntil(day) === 0);

@@ -8,6 +8,7 @@ from flask import Blueprint, render_template, request
 
 from mustered.actions import resets
 from mustered.agents import activity, brakes
+from mustered.automation import uses
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.model.segments import name_in
@@ -88,6 +89,9 @@ class Frame:
             "boards": view.boards,
             "milestones_by_board": view.milestones,
             "members": view.members,
+            "uses": uses.Finder(session).warning,
+            "zone": session.local_now.tzinfo,
+            "utc_offset": session.local_now.utcoffset(),
             "text": markup.Context.of(session, request.script_root),
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),

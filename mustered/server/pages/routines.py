@@ -61,6 +61,7 @@ def journal_list(session: Session) -> Values:
     query, name, run = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run"))
     limit = lists.shown("journals", 20)
     try:
-        return {"found": journals.list_journals(session, query, name, run=run, limit=limit, unfinished=True)}
+        found = journals.list_journals(session, query, name, run=run, limit=limit, unfinished=True)
+        return {"found": found, "awaited": [] if query or run else journals.awaited(session, name)}
     except Invalid as error:
         return {"found": None, "mistake": error}
