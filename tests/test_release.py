@@ -18,5 +18,5 @@ def test_the_workflow_that_runs_the_tests_passes_actionlint():
     assert (result.returncode, result.stdout) == (0, "")
 
 
-def test_the_changelog_starts_with_this_version():
-    assert re.findall(r"(?m)^## (\S+)", (ROOT / "CHANGELOG.md").read_text())[0] == __version__
+def test_the_changelogs_latest_release_is_this_version():
+    assert re.findall(r"(?m)^## (?!Unreleased)(\S+)", (ROOT / "CHANGELOG.md").read_text())[0] == __version__
