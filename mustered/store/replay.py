@@ -27,7 +27,7 @@ def replay(objects: Objects, head: str, onto: str, dropped: Set[str], *known: st
     """As a rebase would, of the commits of `head` that neither `onto` nor a `known` commit has."""
     unpushed = objects.commits(head, onto, *known)
     own = [commit for commit in unpushed if str(commit.id) not in dropped and len(commit.parent_ids) == 1]
-    purged = _purged(objects, own, [objects.commit(name) for name in dropped if objects.has(name)], onto)
+    purged = _purged(objects, own, [objects.commit(name) for name in dropped if objects.has(name)], head, onto)
     result = Replayed(onto)
     for commit in own:
         merged = merge_trees(objects, str(commit.parent_ids[0]), result.tip, str(commit.id))
@@ -45,10 +45,13 @@ def replay(objects: Objects, head: str, onto: str, dropped: Set[str], *known: st
     return result
 
 
-def _purged(objects: Objects, own: list[pygit2.Commit], dropped: list[pygit2.Commit], onto: str) -> set[bytes]:
+def _purged(
+    objects: Objects, own: list[pygit2.Commit], dropped: list[pygit2.Commit], head: str, onto: str
+) -> set[bytes]:
     """What own work took over from the dropped commits and the new history lacks, as a comment that quotes a key."""
     suspects = _written(objects, own)
     suspects &= _written(objects, dropped) if suspects else set()
+    suspects -= _written(objects, objects.commits(onto, head)) if suspects else set()
     for delta in objects.diff(None, onto) if suspects else ():
         suspects.difference_update(_KEY_LIKE.findall(delta.path.encode()), _marks(objects, delta.new))
     return suspects

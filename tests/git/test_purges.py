@@ -97,6 +97,18 @@ def test_unpushed_work_does_not_carry_the_secret_back_and_is_not_lost(leaked, re
         assert bo.git("rev-parse", said.rpartition("under ")[2].split()[0]) == mine
 
 
+def test_unpushed_work_that_returns_to_an_earlier_version_is_kept(leaked):
+    ana, bo = leaked.ana, leaked.bo
+    for priority in ("low", "high"):
+        ana.update("WEB-1", priority=priority)
+    leaked.sync()
+    bo.update("WEB-1", priority="low")
+    ana.git("rebase", "-q", "--onto", "HEAD~3", "HEAD~2"), ana.git("push", "-q", "--force")
+    assert "Left out" not in bo.cli("sync", "--follow").stdout
+    assert_purged(leaked)
+    assert ana.get("WEB-1")["priority"] == "low"
+
+
 def test_a_persons_own_fetch_does_not_hide_the_rewrite_from_a_clone_that_never_synced(leaked, tmp_path):
     cy = leaked.remote.clone(tmp_path / "cy", user="bo")
     purge(leaked)
