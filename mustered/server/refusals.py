@@ -4,14 +4,22 @@ from collections.abc import Mapping
 
 from starlette.responses import JSONResponse, Response
 
-from mustered.model.errors import MusteredError
-from mustered.model.hints import without_commands
+from mustered.model.errors import MusteredError, UncommittedEdit
+from mustered.model.hints import for_the_host, without_commands
 from mustered.model.words import sentence
 from mustered.server.access import Headers, status_of
+from mustered.store.failures import DiskFailed, Unfinished
+from mustered.store.presence import Gone
+
+_ON_THE_MACHINE = (UncommittedEdit, DiskFailed, Unfinished, Gone)
+"""Their advice is about the server's own folders."""
 
 
 def for_a_page(error: MusteredError) -> MusteredError:
-    error.message, error.hint = sentence(error.message), without_commands(error.hint)
+    hint = (
+        for_the_host(error.hint) if error.hint and isinstance(error, _ON_THE_MACHINE) else without_commands(error.hint)
+    )
+    error.message, error.hint = sentence(error.message), hint
     return error
 
 

@@ -94,7 +94,10 @@ def blueprint(gate: Gate) -> Blueprint:
     def by_key() -> ResponseReturnValue:
         """That gives a key nothing new, since it can make a sign-in link."""
         with throttle.attempt():
-            return admit(gate.authenticate(Kind.KEY, request.form.get("key", "").strip()))
+            try:
+                return admit(gate.authenticate(Kind.KEY, request.form.get("key", "").strip()))
+            except Unauthenticated as refusal:  # Its own advice, to make a new key, takes a sign-in.
+                raise Unauthenticated(refusal.message, hint="copy it again, or choose another way in") from None
 
     @routes.post("/signin-by-chat")
     def by_chat() -> ResponseReturnValue:

@@ -123,8 +123,9 @@ class Session:
         if self.caller.is_local:
             first_operator.appoint(self.state, self.actor)
         if OPERATORS.get(self.state, self.actor.id) is None:
-            hint = f"an operator, or anyone on the server's machine, can run: mustered operator add {self.actor.handle}"
-            raise Forbidden(f"only operators can {doing}, and {self.actor.handle} is not one", hint=hint)
+            handle = self.actor.handle
+            hint = f"ask an operator; one, like anyone on the server's machine, can run: mustered operator add {handle}"
+            raise Forbidden(f"only operators can {doing}, and {handle} is not one", hint=hint)
 
     @cached_property
     def on_main(self) -> bool:
