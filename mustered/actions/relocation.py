@@ -6,8 +6,8 @@ from mustered.actions import comments
 from mustered.files import paths
 from mustered.files.values import Value
 from mustered.model.boards import Board, Column, Stage
-from mustered.model.items import Item
-from mustered.rules.view import children
+from mustered.model.items import Item, ItemType, LinkKind
+from mustered.rules.view import children, parent_of
 from mustered.store import trail
 from mustered.store.transaction import Transaction
 
@@ -50,6 +50,16 @@ def _bring_tasks(tx: Transaction, issue: Item, origin: str) -> None:
 
 
 def _arrival(tx: Transaction, item: Item, origin: str, destination: str) -> dict[str, Value]:
+    """A task that arrives without its issue becomes an issue itself, and stays related to that one."""
+    fields, issue = _status_there(tx, item, origin, destination), parent_of(tx.view, item)
+    if issue and destination not in (origin, issue.board):
+        related = [*dict.fromkeys((*item.links(LinkKind.RELATED), str(issue.name)))]
+        kind = ItemType.ISSUE if item.type is ItemType.TASK else item.type
+        fields |= {"parent": None, "type": kind, "related": related}
+    return fields
+
+
+def _status_there(tx: Transaction, item: Item, origin: str, destination: str) -> dict[str, Value]:
     """A status that the new board lacks becomes its column for the same stage, so what was done stays done."""
     left, entered = tx.view.boards.get(origin), tx.view.boards[destination]
     column = left.find(item.status) if left and origin != destination else None
