@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
-_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
+_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
 
 class MergeConflict(Conflict):

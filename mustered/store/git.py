@@ -25,6 +25,8 @@ _FIXED = {
     "GIT_DEFAULT_HASH": "sha1",
     "GIT_DEFAULT_REF_FORMAT": "files",
 }
+_PLAIN_PATHS = ("-c", "core.quotePath=false")
+"""Otherwise git prints every letter outside ASCII in a path as octal bytes."""
 HOOK_EVENTS = (
     *("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge"),
     *("post-checkout", "post-index-change", "reference-transaction", "pre-auto-gc", "pre-push"),
@@ -79,7 +81,8 @@ def _attempt(
     prefix: Sequence[str],
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
-    argv, variables = [*prefix, "git", "-C", str(cwd), *_admitting(cwd), *args], {**inherited, **_FIXED, **(env or {})}
+    argv = [*prefix, "git", "-C", str(cwd), *_PLAIN_PATHS, *_admitting(cwd), *args]
+    variables = {**inherited, **_FIXED, **(env or {})}
     try:
         if timeout is None:
             return subprocess.run(argv, input=stdin, capture_output=True, env=variables, check=False)

@@ -7,6 +7,7 @@ from mustered.server.pages import lists
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import pulls, repositories
 from mustered.shipping.mirror import Mirror
+from mustered.store import patches
 from mustered.store.session import Session
 
 
@@ -16,6 +17,6 @@ def pull(session: Session, ref: str, number: int) -> Values:
     mirror = Mirror.of(session, item.board)
     commits = lists.shown("commits", pulls.MOST_LISTED)
     shown = pulls.detail(mirror, pulls.of_item(session, item, number), request.args.get("path"), commits)
-    parts = [f"diff --git {part}" for part in f"\n{shown.diff}".split("\ndiff --git ")[1:]]
+    parts = patches.by_file(shown.diff)
     code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
     return {"code": code, "item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}
