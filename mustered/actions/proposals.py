@@ -1,5 +1,6 @@
 """Proposals: changes that wait on a branch until a person with the right role accepts them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -135,6 +136,24 @@ def refuse_dropped(tx: Transaction, name: str, commit: str) -> None:
     if rewrites.dropped_in(tx.state, tx.objects, commit, tx.base):
         hint = "reject it, and propose the change again"
         raise Refused(f"the proposal {name} would bring back commits that a force-push took out", hint=hint)
+
+
+def brings_back_dropped(session: Session, proposal: Proposal) -> bool:
+    objects = Objects(session.workspace.git_dir)
+    return bool(rewrites.dropped_in(session.state, objects, proposal.commit, _main_head(session)))
+
+
+def to_decide(session: Session, found: Sequence[Proposal]) -> list[Proposal]:
+    """Those that the caller has the right to accept."""
+    return [proposal for proposal in found if objection_to(session, proposal) is None]
+
+
+def objection_to(session: Session, proposal: Proposal) -> str | None:
+    try:
+        require_may_decide(session, proposal.commit)
+    except Forbidden as refusal:
+        return refusal.message
+    return None
 
 
 def require_may_decide(session: Session, commit: str) -> None:

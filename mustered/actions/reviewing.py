@@ -25,6 +25,7 @@ from mustered.store import diffs
 from mustered.store.addressees import addressees
 from mustered.store.differences import Differences
 from mustered.store.history import History
+from mustered.store.merging import Loss
 from mustered.store.messages import Line
 from mustered.store.objects import Objects
 from mustered.store.revisions import commit_named
@@ -135,10 +136,11 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
         ]
         freed = (item for old in blocked for item in view.matching(old.id))
         renumbered = (c for entry in after for c in entry.changes if c.field == "ref")
+        net = _net_changes(differences, view, base, merge, after)
         return Review(
             base=base,
             head=head,
-            changes=[_reviewed(change) for change in _net_changes(differences, view, base, merge, after)],
+            changes=[_reviewed(change) for change in _with_lost(net, differences, base, head, merged.losses)],
             routed=routed,
             wakes=list(
                 {(w.agent.handle, w.item.id): Woken(w.agent.handle, w.item.ref, w.why) for w in woken[::-1]}.values()
@@ -174,6 +176,17 @@ def _net_changes(differences: Differences, view: Snapshot, base: str, merge: str
     ]
     changes = differences.changes(differences.pairs(base, merge)) + adopted + differences.other_files(base, merge)
     return [_with_description(view, change) for change in changes]
+
+
+def _with_lost(net: list[Change], differences: Differences, base: str, head: str, losses: list[Loss]) -> list[Change]:
+    """A merge drops what conflicts, so for those files it is the branch's own changes that show."""
+    if not losses:
+        return net
+    pairs, sources = differences.pairs(differences.objects.merge_base(base, head), head), {x.source for x in losses}
+    own = differences.changes(pairs, [subject for subject, (_, new) in pairs.items() if new and new.path in sources])
+    own += [Change(Topic.FILE, Verb.CHANGED, path, "changed") for path in sorted(sources) if not paths.classify(path)]
+    replaced = {(change.topic, change.subject, change.field) for change in own}
+    return own + [change for change in net if (change.topic, change.subject, change.field) not in replaced]
 
 
 def _with_description(view: Snapshot, change: Change) -> Change:

@@ -56,15 +56,17 @@ def project_timeline(
     cursor: Cursor = None,
 ) -> Page[Event]:
     """Who changed what, from what to what, newest first."""
-    view, offset = session.view, shapes.offset_of(cursor, limit)
-    where = _of_item(view, ref) if ref else Condition()
-    if board:
-        where &= equal("board", view.board(board).key)
-    if by:
-        where &= _by(session, as_handle(by))
+    offset, where = shapes.offset_of(cursor, limit), matching(session, ref, board, by)
     with timeline.current(session) as history:
         events = [event(entry) for entry in history.page(where, limit, offset)]
-        return shapes.page(view, events, history.count(where), offset)
+        return shapes.page(session.view, events, history.count(where), offset)
+
+
+def matching(session: Session, ref: str | None, board: str | None, by: str | None) -> Condition:
+    where = _of_item(session.view, ref) if ref else Condition()
+    if board:
+        where &= equal("board", session.view.board(board).key)
+    return where & _by(session, as_handle(by)) if by else where
 
 
 def event(entry: Entry, index: int = 0) -> Event:

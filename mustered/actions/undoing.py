@@ -11,12 +11,14 @@ from mustered.actions.invitations import has_joined
 from mustered.actions.registry import PROPOSE, Doc, action
 from mustered.files import paths
 from mustered.files.paths import Kind
-from mustered.model.changes import Topic
-from mustered.model.errors import Conflict, Forbidden, NotFound, Refused
+from mustered.model.changes import Change, Topic
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unconfirmed
 from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id, one_line
+from mustered.model.words import counted
+from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission, require
 from mustered.store import messages, versions
 from mustered.store.differences import Differences
@@ -29,6 +31,7 @@ from mustered.store.transaction import Transaction
 _UNDOES = "Undoes"
 _COMMITS_SEARCHED = 5000
 _CHANGES_TOLD = 50
+_SUBJECTS_NAMED = 8
 
 
 @frozen
@@ -42,6 +45,11 @@ class Undone:
 def undo(
     tx: Transaction,
     commit: Annotated[str | None, Doc("A commit, or its Action-Id. Your last change, unless given.")] = None,
+    ask: Annotated[
+        bool, Doc("Reply `unconfirmed` if it changes several things, and not only those in `shown`.")
+    ] = False,
+    shown: Annotated[Sequence[str], Doc("The timeline's subjects that you know it changes, as WEB-12.")] = (),
+    yes: Annotated[bool, Doc("Go ahead, whatever it reaches.")] = False,
 ) -> Undone:
     """Reverse one change as a new commit. Admins can undo anyone's."""
     objects, history = tx.objects, History(tx.objects)
@@ -86,9 +94,36 @@ def undo(
         tx.keep_quiet(imported)
     tx.settle()
     tx.refuse_harm(known, f"undoing “{title}”")
+    if ask and not yes:
+        _ask_about_reach(tx, target, title, changes, shown)
     changes = [change for change in changes if change.topic is not Topic.FILE] or changes
     told, more = [f"{c.subject} {c.text}" for c in changes[:_CHANGES_TOLD]], len(changes) - _CHANGES_TOLD
     return Undone(target, title, [*told, f"and {more} more"] if more > 0 else told)
+
+
+def _ask_about_reach(tx: Transaction, commit: str, title: str, changes: Sequence[Change], shown: Sequence[str]) -> None:
+    """What the rules do in turn counts too."""
+    items = [change.subject for change in changes if change.topic is Topic.ITEM]
+    items += [line.topic for line in tx.lines if line.by_rule and tx.view.matching(line.topic)]
+    others = {change.subject: _called(change) for change in changes if change.topic is not Topic.ITEM}
+    refs = [ref for ref in dict.fromkeys(items) if ref not in shown]
+    things = [name for subject, name in others.items() if subject not in shown]
+    if not (refs or things) or (not shown and len(refs) + len(things) == 1):
+        return
+    reach = [f"{counted(len(refs), 'other item' if shown else 'item')}: {_listed(refs)}"] if refs else []
+    reach += [_listed(things)] if things else []
+    verb = "also changes" if shown else "changes"
+    message = f"this takes back all of “{shorten(title, 80)}”, so it {verb} {'; and '.join(reach)}"
+    raise Unconfirmed(message, hint="send it again with `yes`", commit=commit)
+
+
+def _called(change: Change) -> str:
+    return change.subject if change.topic is Topic.FILE else f"{change.subject} ({change.topic})"
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - _SUBJECTS_NAMED
+    return ", ".join(names[:_SUBJECTS_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _named(tx: Transaction, name: str) -> str:

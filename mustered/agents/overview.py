@@ -72,7 +72,7 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     return Overview(
         questions=questions.items,
         approvals=activity.list_approvals(session).items,
-        proposals=proposals.list_proposals(session).items,
+        proposals=proposals.to_decide(session, proposals.list_proposals(session).items),
         held=[activity.run_shape(session, run) for run in runs.find(db, RunStatus.HELD)],
         notices=reading.shaped(session, notices.unread(db, me, limit)),
         work=work.items,

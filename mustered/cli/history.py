@@ -70,16 +70,21 @@ def review(cli: Invocation, range: str, markdown: bool) -> None:
 
 @command()
 @click.argument("commit", required=False)
+@click.option("--yes", is_flag=True, help="Do not ask, even if it changes several things.")
 @options.propose
-def undo(cli: Invocation, commit: str | None) -> None:
-    """Reverse your last change, or a given commit, as a new commit."""
+def undo(cli: Invocation, commit: str | None, yes: bool) -> None:
+    """Reverse your last change, or a given commit, as a new commit.
+
+    In a terminal, it asks first if that changes several things.
+    """
 
     def render(result: Json) -> None:
         output.note(f"Undid {result['commit'][:8]} {result['title']}")
         for line in result["changes"]:
             output.text(line)
 
-    cli.show(cli.call(undoing.undo, commit=commit), render)
+    ask = output.has_terminal() and not (yes or cli.propose or cli.as_json)
+    cli.show(cli.confirmed(undoing.undo, "Undo it?", commit=commit, ask=ask or None), render)
 
 
 @group()

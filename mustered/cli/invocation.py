@@ -61,6 +61,7 @@ class Invocation:
             if error.code != Unconfirmed.code or not output.has_terminal():
                 raise
             output.note(f"Careful: {error.message}.")
+            arguments |= error.details  # They pin down what the question was about.
         click.confirm(question, abort=True, err=True)
         return self.call(function, **arguments | {"yes": True})
 

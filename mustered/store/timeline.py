@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 
@@ -32,6 +32,19 @@ CREATE INDEX changes_commit ON changes (commit_id);
 CREATE INDEX changes_item ON changes (item_id);
 CREATE INDEX changes_parent ON changes (parent)
 """
+_NEWEST_FIRST = "changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC"
+_GROUP = "coalesce(CASE field WHEN 'run' THEN json_extract(data, '$.old') ELSE run END, commit_id || '-' || actor)"
+
+
+@frozen
+class Group:
+    """Everything that one run did, or one actor in one commit."""
+
+    key: str
+    entries: Sequence[Entry]
+    """Its first changes, oldest first, and a run's receipt."""
+    total: int
+    """Of its changes, among which a receipt does not count."""
 
 
 @frozen
@@ -43,15 +56,36 @@ class Timeline:
         """Newest first, one change an entry."""
         query = (
             "SELECT changes.*, merged_by FROM changes JOIN commits ON id = commit_id "
-            f"WHERE NOT repeated AND ({where.sql}) "
-            "ORDER BY changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC "
-            "LIMIT ? OFFSET ?"
+            f"WHERE NOT repeated AND ({where.sql}) ORDER BY {_NEWEST_FIRST} LIMIT ? OFFSET ?"
         )
         return [self._entry(row) for row in self.db.execute(query, (*where.params, limit or -1, offset))]
 
     def count(self, where: Condition) -> int:
-        query = f"SELECT count(*) FROM changes WHERE NOT repeated AND ({where.sql})"
-        return int(self.db.execute(query, where.params).fetchone()[0])
+        return int(self.db.execute(f"SELECT count(*) {_among(where)}", where.params).fetchone()[0])
+
+    def groups(self, where: Condition, limit: int, most_of: Callable[[str], int]) -> list[Group]:
+        """Each at the place of its latest change, newest first. `most_of` says how many changes to give for a key."""
+        found: dict[str, list[sqlite3.Row]] = {}
+        for (key,) in self.db.execute(f"SELECT {_GROUP} {_among(where)} ORDER BY {_NEWEST_FIRST}", where.params):
+            found[key] = []
+            if len(found) == limit:
+                break
+        query = (
+            f"SELECT {_GROUP} AS key, rowid AS place, field {_among(where)} "
+            "AND key IN (SELECT value FROM json_each(?)) ORDER BY +moment, depth, commit_id, position"
+        )
+        for row in self.db.execute(query, (*where.params, json.dumps(list(found)))):
+            found[row["key"]].append(row)
+        return [self._group(key, members, most_of(key)) for key, members in found.items()]
+
+    def group_count(self, where: Condition) -> int:
+        return int(self.db.execute(f"SELECT count(DISTINCT {_GROUP}) {_among(where)}", where.params).fetchone()[0])
+
+    def _group(self, key: str, members: list[sqlite3.Row], most: int) -> Group:
+        changes = [row["place"] for row in members if row["field"] != "run"]
+        places = changes[:most] + [row["place"] for row in members if row["field"] == "run"]
+        wanted = Condition("changes.rowid IN (SELECT value FROM json_each(?))", (json.dumps(places),))
+        return Group(key, self.page(wanted, 0)[::-1], len(changes))
 
     def after(self, commit: str) -> Condition:
         """The changes that follow a commit; all of them if history was rewritten and it is gone."""
@@ -67,6 +101,10 @@ class Timeline:
             actor = Actor(member.handle, is_agent=member.is_agent)
         entry = Entry(row["commit_id"], row["time"], actor, (change,), row["action_id"], row["run"])
         return entry if row["merged_by"] == actor.name else replace(entry, merged_by=row["merged_by"])
+
+
+def _among(where: Condition) -> str:
+    return f"FROM changes WHERE NOT repeated AND ({where.sql})"
 
 
 def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mustered.actions import reading, shapes, timeline
+from mustered.actions import reading
 from mustered.actions.shapes import PlanStep
 from mustered.agents import activity, explaining
 from mustered.model.frozen import frozen
@@ -11,8 +11,7 @@ from mustered.model.items import LinkKind
 from mustered.model.names import is_link
 from mustered.rules.view import linked
 from mustered.server import preparing
-from mustered.server.pages import addresses, lists, past_item
-from mustered.server.pages.activity import folded
+from mustered.server.pages import addresses, history, lists, past_item
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
 from mustered.shipping import repositories
@@ -40,7 +39,6 @@ def item(session: Session, ref: str) -> Values:
     own_runs = [run for run in runs.find(session.state, newest=True, item_id=view.item(ref).id) if run.started]
     near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
     indexed = preparing.history(session)
-    history = timeline.project_timeline(session, ref, limit=100) if indexed is None else shapes.page(view, [])
     return {
         "item": shown,
         "linked": {other: summary(view, found) for other in near if other for found in view.matching(other)},
@@ -51,9 +49,8 @@ def item(session: Session, ref: str) -> Values:
         "runs": runs_by_ref(session),
         "own_runs": [activity.run_shape(session, run) for run in lists.first("runs", own_runs, 20)],
         "run_count": len(own_runs),
-        "history": folded(history.items),
+        "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,
-        "has_older": bool(history.next),
         "code": repositories.get_code(session, ref, lists.shown("commits")),
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,

@@ -23,6 +23,8 @@ def line(event: Event) -> Line:
 def _around_subject(event: Event) -> tuple[str, str]:
     rest = event.text.partition(" ")[2]
     match event.topic, event.verb, event.field:
+        case Topic.ITEM, Verb.CREATED, None if event.text.startswith("restored "):
+            return "restored", ""
         case Topic.ITEM, Verb.CREATED, None:
             return "filed", rest.rpartition("”")[2]
         case Topic.ITEM, Verb.DELETED, None:

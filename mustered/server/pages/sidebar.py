@@ -22,11 +22,14 @@ class Sidebar:
         self._kept: dict[str, tuple[object, Any]] = {}
 
     def proposal_count(self, session: Session) -> int:
+        """Of those that wait for the caller."""
         refs = Objects(session.workspace.git_dir).repo.references.iterator()
         tips = {ref.name: ref.target for ref in refs if f"/{PROPOSALS}" in ref.name}
         if not tips:
             return 0
-        return self._keep("proposals", (session.view.head, tips), lambda: proposals.list_proposals(session).total)
+        causes = session.view.head, tips
+        found = self._keep("proposals", causes, lambda: proposals.list_proposals(session).items)
+        return self._keep(f"proposals of {session.actor.id}", causes, lambda: len(proposals.to_decide(session, found)))
 
     def sync(self, session: Session) -> SyncStatus:
         """The server's workspace is the main line, which is the one that syncs."""

@@ -1,0 +1,43 @@
+"""The lines of the timeline and of an item's history. Each is one run, or one actor's commit."""
+
+from collections.abc import Sequence
+
+from mustered.actions.timeline import event, matching
+from mustered.model.frozen import frozen
+from mustered.server.pages import lists
+from mustered.server.pages.sentences import Line, line
+from mustered.store import timeline
+from mustered.store.session import Session
+
+_CHANGES_AT_FIRST = 12
+
+
+@frozen
+class Group:
+    name: str
+    """As a list that may be cut."""
+    events: Sequence[Line]
+    """Oldest first."""
+    total: int
+
+    @property
+    def run(self) -> str | None:
+        return self.events[-1].run
+
+
+@frozen
+class History:
+    groups: Sequence[Group]
+    total: int
+
+
+def shown(session: Session, ref: str | None, board: str | None = None, by: str | None = None) -> History:
+    where = matching(session, ref, board, by)
+    with timeline.current(session) as history:
+        found = history.groups(where, lists.shown("history"), lambda key: lists.shown(_name(key), _CHANGES_AT_FIRST))
+        groups = [Group(_name(each.key), [line(event(entry)) for entry in each.entries], each.total) for each in found]
+        return History(groups, history.group_count(where))
+
+
+def _name(key: str) -> str:
+    return f"event-{key}"
