@@ -11,7 +11,7 @@ from mustered.model.hosting import AgentToken
 from mustered.model.settings import PROPOSALS
 from mustered.rules.permissions import Permission
 from mustered.rules.shipping import check_push, may_push
-from mustered.shipping import amendments, looking, missing_branches, offers, pushes, working_folders
+from mustered.shipping import amendments, dropped, looking, missing_branches, offers, pushes, rebuilds, working_folders
 from mustered.shipping.clones import Clone
 from mustered.shipping.mirror import Mirror
 from mustered.store import code
@@ -92,19 +92,37 @@ def update_branch(
             raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
         with mirror.held():
             mirror.fetch()
+            rebuilt = _leave_dropped(clone, mirror)
         for upstream in clone.receive(mirror) + [f"origin/{mirror.repository.production}"] * production:
-            worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
-            if not worked:
-                files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
-                raise Conflict(
-                    f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:],
-                    hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
-                )
+            _merge(clone, upstream, rebuilt)
         try:
             clone.check_out_large_files(mirror)
         except MusteredError as error:
-            return _at(clone, f"Merged, but {error.message}")
-        return _at(clone, "Up to date.")
+            return _at(clone, f"{rebuilt}Merged, but {error.message}")
+        return _at(clone, rebuilt.strip() or "Up to date.")
+
+
+def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
+    """Returns what the agent must know, where its branch held commits that a force-push dropped."""
+    if not dropped.exist(mirror):
+        return ""
+    clone.receive(mirror)
+    if (pushed := mirror.tip(clone.kept.branch)) and dropped.held_by(mirror, pushed):
+        if not may_push(clone.session.actor, offers.own_item(clone.session, None)):
+            mirror.refuse_dropped(pushed)
+        _merge(clone, f"origin/{clone.kept.branch}")  # The branch is left, so what others pushed there comes along.
+    lost = dropped.held_by(mirror, clone.send(mirror))
+    return f"{rebuilds.rebuild(clone, mirror, lost)} " if lost else ""
+
+
+def _merge(clone: Clone, upstream: str, so_far: str = "") -> None:
+    worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
+    if not worked:
+        files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
+        raise Conflict(
+            so_far + (f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:]),
+            hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
+        )
 
 
 @action(Permission.AGENT, "POST /work/token", offered=offers.tokens)

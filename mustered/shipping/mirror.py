@@ -20,7 +20,7 @@ from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreac
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
-from mustered.shipping import filtered_files
+from mustered.shipping import dropped, filtered_files
 from mustered.store import code, git, lfs, tips
 from mustered.store.code import REPOSITORIES
 from mustered.store.disk import locked
@@ -81,7 +81,7 @@ class Mirror:
 
         return GitHubRepository.open(self.session.state, self.repository.github)
 
-    @cached_property
+    @property
     def boards(self) -> dict[str, Repository]:
         """Every board that has this repository, each with its own branches."""
         return {key: r for key, r in REPOSITORIES.all(self.session.state).items() if r.id == self.repository.id}
@@ -122,12 +122,13 @@ class Mirror:
     def fetch(self, *, patiently: bool = False) -> None:
         """Only attaching and the chore are patient. Elsewhere a run or a person is waiting."""
         pulls = code.open_pulls(self.session.state, self.repository.id)
-        uses = (r for r in REPOSITORIES.all(self.session.state).values() if r.id == self.repository.id)
-        needed = {name for r in (self.repository, *uses) for name in (r.development, r.production)}
+        needed = {name for r in (self.repository, *self.boards.values()) for name in (r.development, r.production)}
         needed |= {name for pull in pulls for name in (pull.head, pull.base)}
         seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
-        tips.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
+        fetched = tips.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
         vars(self).pop("objects", None)  # libgit2 reads only once where a shallow history ends.
+        dropped.note(self, self.tips(), fetched)  # First, since only the old tips show it.
+        tips.write(self.folder, fetched)
 
     def upload(self, pointers: Collection[lfs.Pointer]) -> None:
         with self._masked():
@@ -145,6 +146,7 @@ class Mirror:
     def push(self, commit: str, branch: str) -> bool:
         """Never forced. False where someone else's push came first."""
         self.refuse_board(branch)
+        self.refuse_dropped(commit)
         if not self.tip(branch) and (others := tips.in_the_way(branch, self.tips())):
             raise Refused(f"the branch {others[0]} is in the way of {branch}", hint="have a person rename that branch")
         options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
@@ -171,6 +173,11 @@ class Mirror:
         if not branch.startswith(TASK_BRANCHES) and self.holds_the_board(branch):
             raise Forbidden(f"the branch {branch} holds a board, and code is never merged there")
 
+    def refuse_dropped(self, commit: str) -> None:
+        if lost := dropped.held_by(self, commit):
+            hint = "the task's author calls update_branch, which keeps the other changes"
+            raise Refused(f"the branch holds {dropped.in_words(lost)}", hint=hint)
+
     def lacks(self, branch: str, commit: str) -> bool:
         tip = self.tip(branch)
         return not (tip and self.objects.is_ancestor(commit, tip))
@@ -181,6 +188,8 @@ class Mirror:
 
     def merged_tree(self, ours: str, theirs: str) -> str:
         """libgit2 runs no merge driver and no filter, so a file that has missed its filter is a conflict."""
+        if lost := dropped.held_by(self, theirs):
+            raise MergeConflict(f"it holds {dropped.in_words(lost)}, which update_branch leaves out")
         if not (base := self.objects.merge_base(ours, theirs)):
             raise Refused("the two branches have no commit in common")
         index = self.objects.repo.merge_commits(ours, theirs)

@@ -9,7 +9,7 @@ from mustered.model.code import RELEASE_BRANCHES, Outcome, Pull, Repository
 from mustered.model.errors import Conflict
 from mustered.model.hosting import PullState
 from mustered.model.names import new_id
-from mustered.shipping import looking, news, released
+from mustered.shipping import dropped, looking, news, released
 from mustered.shipping.mirror import MergeConflict, Mirror, summary
 from mustered.store import code
 
@@ -54,15 +54,26 @@ def follow(mirror: Mirror, repository: Repository) -> None:
     keeps_history = _keeps_history(mirror, live, tip)
     if keeps_history and mirror.objects.is_ancestor(head, tip):
         commit = tip
+    elif dropped.exist(mirror) and _is_purged(mirror, pull, repository):
+        commit = None
     elif _ships_the_same(mirror, pull, live, tip, head):
         return
     elif not keeps_history and pull.head != repository.development and mirror.objects.is_ancestor(live, head):
         commit = _as_one_commit(mirror, repository, parent=head)
     else:
+        commit = None
+    if commit is None:
         looking.supersede(mirror, pull, new_head(mirror, repository))
-        return
-    if commit != head and mirror.push(commit, pull.head):
+    elif commit != head and mirror.push(commit, pull.head):
         looking.take_in(mirror)
+
+
+def _is_purged(mirror: Mirror, pull: Pull, repository: Repository) -> bool:
+    """A release that is one commit holds the content of what it stands for, though not its history."""
+    if pull.head == repository.development:
+        return False
+    is_stale = mirror.lacks(repository.development, released.carried_by(mirror, pull))
+    return is_stale or bool(dropped.held_by(mirror, pull.head_commit))
 
 
 def _keeps_history(mirror: Mirror, live: str, tip: str) -> bool:

@@ -88,7 +88,7 @@ def complete_records(mirror: Mirror) -> None:
     for pull in code.merged_releases(db, mirror.repository.id, _RELEASES_READ):
         if mirror.github and not (pull.carried and pull.merge_commit):
             landed = pull.merge_commit or mirror.github.pull(pull.number).merge_commit or pull.head_commit
-            code.save_pull(db, replace(pull, merge_commit=landed, carried=_carried(mirror, pull)))
+            code.save_pull(db, replace(pull, merge_commit=landed, carried=carried_by(mirror, pull)))
 
 
 def fetch_head(mirror: Mirror, number: int, commit: str) -> None:
@@ -101,7 +101,8 @@ def fetch_head(mirror: Mirror, number: int, commit: str) -> None:
             raise Unreachable(f"the commits of #{number} cannot be fetched from GitHub", hint="try again later")
 
 
-def _carried(mirror: Mirror, pull: Pull) -> str:
+def carried_by(mirror: Mirror, pull: Pull) -> str:
+    """The development branch's commit that a release stands for."""
     if pull.head in {repository.development for repository in mirror.boards.values()}:
         return pull.head_commit
     fetch_head(mirror, pull.number, pull.head_commit)

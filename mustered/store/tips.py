@@ -52,6 +52,8 @@ def read(folder: Path) -> Mapping[str, str]:
 
 def write(folder: Path, tips: Mapping[str, str]) -> None:
     """It expects the mirror to be held. No commit on the list is ever without its ref."""
+    if read_text(folder / _FILE) and read(folder) == tips:
+        return
     refs = set(git.run(folder, *OWN, "for-each-ref", "--format=%(refname)", _REFS, "refs/heads").split("\n")) - {""}
     wanted = {_REFS + tip: tip for tip in tips.values()}
     _update(folder, [f"update {ref} {tip}" for ref, tip in wanted.items() if ref not in refs])
@@ -60,8 +62,8 @@ def write(folder: Path, tips: Mapping[str, str]) -> None:
         _update(folder, [f"delete {ref}" for ref in refs - wanted.keys()])
 
 
-def fetch(folder: Path, remote: Remote, url: str, needed: Collection[str], seconds: float) -> None:
-    """Only a `needed` branch can fail it. Any other that cannot be had stays as it was last seen."""
+def fetch(folder: Path, remote: Remote, url: str, needed: Collection[str], seconds: float) -> dict[str, str]:
+    """The tips to `write`. Only a `needed` branch can fail it. Any other that cannot be had stays as last seen."""
     earlier, there = read(folder), _ask(remote, url)
     objects = Objects(folder)
     have = {tip for tip in earlier.values() if objects.has(tip)}
@@ -88,8 +90,7 @@ def fetch(folder: Path, remote: Remote, url: str, needed: Collection[str], secon
     tips = {name: kept for name, tip in there.items() if (kept := tip if tip in have else earlier.get(name))}
     if failure and not tips:
         raise failure
-    if tips != earlier or not (folder / _FILE).exists():
-        write(folder, tips)
+    return tips
 
 
 def in_the_way(name: str, others: Collection[str]) -> list[str]:
