@@ -1,7 +1,8 @@
 """Finding content that did not go through its path's filter, such as git-crypt or Git LFS.
 
-No filter is run here. The output of those two shows in a blob, and that of any other is known only by who made it."""
+No filter is run here. A blob shows whether it went through those two or nbstripout. For any other, who made it tells."""
 
+import json
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -12,6 +13,8 @@ from mustered.store.objects import GIT_CRYPT, Blob, Objects
 
 _CRYPT = "git-crypt"
 """Each further key has a filter whose name starts with this."""
+NOTEBOOK_FILTERS = ("nbstripout", "nb-clean")
+"""They take the outputs out of a Jupyter notebook."""
 
 
 @frozen
@@ -108,7 +111,18 @@ def _shows_filter(objects: Objects, blob: Blob, name: str) -> bool | None:
         return True
     if name == lfs.FILTER:
         return pointer_in(objects, blob) is not None
+    if name in NOTEBOOK_FILTERS:
+        return _has_no_outputs(objects.data(blob)) or None  # A person's filter may be set to keep some.
     return objects.data(blob).startswith(GIT_CRYPT) if name.startswith(_CRYPT) else None
+
+
+def _has_no_outputs(notebook: bytes) -> bool:
+    try:
+        parsed = json.loads(notebook)
+        has_outputs = any(cell.get("outputs") or cell.get("execution_count") for cell in parsed["cells"])
+        return not (has_outputs or parsed.get("metadata", {}).get("widgets"))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return False
 
 
 def _filters(objects: Objects, commit: str | None, paths: Iterable[str]) -> Mapping[str, str]:

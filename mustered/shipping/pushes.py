@@ -11,6 +11,7 @@ from mustered.store import lfs
 
 def prepare(mirror: Mirror, tip: str, branch: str) -> None:
     """Refuse a secret or an unfiltered file in any unpushed commit, and then upload their Git LFS files."""
+    mirror.refuse_dropped(tip)
     try:
         mirror.session.mask.refuse("an unpushed commit", mirror.added_lines(tip), by_agent=True)
     except Refused as error:
@@ -25,6 +26,11 @@ def prepare(mirror: Mirror, tip: str, branch: str) -> None:
 
 def _advice(files: list[Filtered]) -> str:
     """Mending the file in a further commit would still push the one that has it."""
+    if all(file.filter in filtered_files.NOTEBOOK_FILTERS for file in files):
+        return (
+            "set each cell's outputs to [] and its execution_count to null, take out metadata.widgets, "
+            "call commit_changes with squash=true, and push again"
+        )
     if paths := sorted({file.path for file in files if file.filter != lfs.FILTER}):
         return (
             f"call commit_changes with squash=true and discard={json.dumps(paths, ensure_ascii=False)}, push again, "
