@@ -11,6 +11,7 @@ from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_ref
 from mustered.rules.permissions import Permission
 from mustered.rules.plan import cycle_through, describe_cycle
+from mustered.rules.review import check_answered
 from mustered.rules.view import linked
 from mustered.store.transaction import Transaction
 
@@ -79,6 +80,8 @@ def remove_link(tx: Transaction, source: Item, kind: LinkKind, target: Item) -> 
     kept = [link for link in source.links(kind) if (other := tx.view.resolve(link)) is None or other.id != target.id]
     if len(kept) == len(source.links(kind)):
         return False
+    if kind is LinkKind.BLOCKED_BY:
+        check_answered(tx.view, tx.actor, [target])
     _keep(tx, source, kind, kept, target.ref)
     return True
 

@@ -1,13 +1,13 @@
 """What an agent may close, and which edits it may not make to get there."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 
 from mustered.model.boards import Column
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
 from mustered.rules.readiness import stopped_by
-from mustered.rules.view import View, children, column_of, parent_of, refs, tasks_of
+from mustered.rules.view import View, children, column_of, open_blockers, parent_of, refs, tasks_of
 
 _ASK = "ask the issue's owner or a person, or propose the change (--propose)"
 
@@ -23,6 +23,8 @@ def check_close(view: View, actor: Member, item: Item) -> None:
             f"{item.ref} has open tasks: {refs(unfinished)}",
             hint="an agent closes an issue after its last task; you are woken then",
         )
+    if not _calls_off(view, actor, item):
+        check_answered(view, actor, open_blockers(view, item))
     if item.type is ItemType.QUESTION:
         if actor.handle != item.assignee:
             raise Forbidden(f"{item.ref} is a question for {item.assignee}", hint="wait for the answer")
@@ -39,8 +41,17 @@ def check_close(view: View, actor: Member, item: Item) -> None:
     elif not _calls_off(view, actor, item) and (review := _skipped_review(view, actor, item, item.assignee)):
         raise Forbidden(
             f"{actor.handle} cannot approve {item.ref} without a review",
-            hint=f"move it to {review.name}, and a reviewer closes it",
+            hint=f"move it to {review.name}, and a reviewer closes it; if it is not needed, {_ASK}",
         )
+
+
+def check_answered(view: View, actor: Member, blockers: Iterable[Item]) -> None:
+    """An agent does not go on over a question that a person has yet to answer."""
+    for each in blockers if actor.is_agent else ():
+        if each.type is ItemType.QUESTION and each.is_open and _is_person(view, each.assignee):
+            raise Forbidden(
+                f"that waits for {each.assignee} to answer {each.ref}", hint="end your run; the answer wakes you"
+            )
 
 
 def check_edit(view: View, agent: Member, item: Item, fields: Mapping[str, object]) -> None:

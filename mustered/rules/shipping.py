@@ -8,7 +8,8 @@ from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member, Role
 from mustered.rules.permissions import Permission, allows
-from mustered.rules.view import View, column_of, parent_of, refs, tasks_of
+from mustered.rules.review import check_answered
+from mustered.rules.view import View, column_of, open_blockers, parent_of, refs, tasks_of
 
 _REVIEW = "review"
 
@@ -38,6 +39,7 @@ def check_merge(view: View, agent: Member, item: Item, pull: Pull, authors: Set[
     skill = column.handoff if column and column.handoff else _REVIEW
     if item.assignee != agent.handle or skill not in agent.skills:
         raise Forbidden(f"only the reviewer of {item.ref}, with the skill {skill}, merges {pull.name}")
+    check_answered(view, agent, open_blockers(view, item))
 
 
 def check_nothing_unmerged(item: Item, pulls: Sequence[Pull], *, has_unmerged_branch: bool = False) -> None:
