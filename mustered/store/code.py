@@ -56,6 +56,13 @@ def merged_releases(db: sqlite3.Connection, repository: str, limit: int) -> list
     return sorted(found, key=lambda pull: -pull.number)
 
 
+def turned_down(db: sqlite3.Connection, release: Pull) -> list[Pull]:
+    """The releases into its base that were closed unmerged since one was last merged. Newest first."""
+    same = "repository = ?1 AND json_extract(data, '$.is_release') AND json_extract(data, '$.base') = ?2"
+    last = f"SELECT coalesce(max(number), 0) FROM pulls WHERE {same} AND state = 'merged'"
+    return _pulls(db, f"{same} AND state = 'closed' AND number > ({last})", release.repository, release.base)
+
+
 def merged_as(db: sqlite3.Connection, repository: str, after: int, commits: list[str]) -> list[Pull]:
     """Those with a number above `after` that became one of these commits."""
     where = "repository = ? AND number > ? AND json_extract(data, '$.merge_commit') IN (SELECT value FROM json_each(?))"
