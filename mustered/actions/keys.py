@@ -11,9 +11,9 @@ from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.rules.permissions import Permission, allows, require
-from mustered.store import credentials
+from mustered.store import credentials, lent_keys
 from mustered.store.credentials import Kind
-from mustered.store.database import get_meta
+from mustered.store.database import atomic, get_meta
 from mustered.store.records import OPERATORS
 from mustered.store.session import Session
 
@@ -48,7 +48,10 @@ def create_key(session: Session, handle: Whose = None, name: Annotated[str, Doc(
     """Make an API key that acts as you, or as an agent. It is shown this once."""
     member = _holder(session, handle)
     label = one_line(name)[: limits.WORD_CHARS]
-    secret, key_id = credentials.issue(session.state, Kind.KEY, member, session.now, label)
+    with atomic(session.state):
+        secret, key_id = credentials.issue(session.state, Kind.KEY, member, session.now, label)
+        if member.is_agent:
+            lent_keys.note(session.state, secret, session.actor.id)
     return NewKey(secret, key_id, member.handle)
 
 

@@ -11,13 +11,12 @@ from mustered.backups import saving
 from mustered.backups.archive import Manifest
 from mustered.model.errors import MusteredError, Refused, Unconfirmed
 from mustered.model.times import parse_stamp, stamp
-from mustered.store import git, remotes, revocations, rewrites, sync_record
+from mustered.store import git, lent_keys, remotes, revocations, rewrites, sync_record
 from mustered.store.database import get_meta
 from mustered.store.records import OPERATORS
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
-from mustered.workers import keys as worker_keys
 
 _IF_RIGHT = "if that is right, pass --yes"
 _LONGEST_SYNC = timedelta(seconds=git.NETWORK_SECONDS)
@@ -80,7 +79,7 @@ def revoke_again(
     led = get_meta(saved, leadership.CURSOR) is not None
     left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
     doubted = Counter[str]() if is_known or keep_keys else revocations.withhold_all(saved, _typist(workspace))
-    worker_keys.forget_keyless(saved)
+    lent_keys.forget_keyless(saved)
     if left_out:
         yield f"Left out, as used up or revoked since the backup: {_counted(left_out)}."
     if doubted:

@@ -19,7 +19,7 @@ from mustered.model.runs import RunStatus
 from mustered.model.times import stamp
 from mustered.model.words import counted
 from mustered.rules.permissions import Permission
-from mustered.store import credentials, runs
+from mustered.store import credentials, lent_keys, runs
 from mustered.store.database import atomic
 from mustered.store.records import Table
 from mustered.store.session import Session
@@ -53,7 +53,7 @@ class WorkersShape:
     keys: Sequence[WorkerKey]
 
 
-_KEYS = Table("worker key", WorkerKey, admits=True)
+_KEYS = Table(lent_keys.WORKER_KEY, WorkerKey, admits=True)
 """By the secret's digest."""
 SECRETS = Table("worker's command", str)
 """By worker: the logins and variables that its commands were given, which no comment or push may hold."""
@@ -89,15 +89,8 @@ def revoke_worker_key(session: Session, id: str) -> Done:
         if id not in digests:
             raise NotFound(f"there is no worker key “{id}”", hint=suggest(id, digests))
         _KEYS.delete(db, digests[id])
-        forget_keyless(db)
+        lent_keys.forget_keyless(db)
     return Done(f"Revoked the worker key {id}")
-
-
-def forget_keyless(db: sqlite3.Connection) -> None:
-    ids = {key.id for key in _KEYS.all(db).values()}
-    for worker in (worker for worker in WORKERS.all(db).values() if worker.key_id not in ids):
-        WORKERS.delete(db, worker.name)
-        SECRETS.delete(db, worker.name)
 
 
 def authenticate(db: sqlite3.Connection, secret: str) -> WorkerKey:
