@@ -1,6 +1,6 @@
 """Finding content that did not go through its path's filter, such as git-crypt or Git LFS.
 
-No filter is run here. A blob shows whether it went through those two or nbstripout. For any other, who made it tells."""
+No filter is run here. A blob shows the work of those two and of nbstripout. For any other, who made it tells."""
 
 import json
 import posixpath
