@@ -99,7 +99,7 @@ def _summary(found: Json) -> None:
     for line in filter(None, (found["url"], found["conflict"] and f"It conflicts: {found['conflict']}", found["body"])):
         output.text(line)
     if found["approvers"]:
-        output.text(f"It waits for {', '.join(found['approvers'])} or an admin.")
+        output.text(f"It waits for {' and '.join(found['approvers'])} or an admin.")
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
     _commits(found["commits"])
     output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))

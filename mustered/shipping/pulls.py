@@ -70,7 +70,7 @@ class PullDetail(PullShape):
     """The diff goes on. Ask for one `path` at a time."""
     conflict: str | None
     approvers: Sequence[str]
-    """Besides the admins, who may merge an open release that Mustered keeps."""
+    """Who has yet to approve an open release that Mustered keeps. An admin's approval stands for all."""
 
 
 @action(Permission.READ, "GET /pulls")
@@ -139,6 +139,8 @@ def merge_pull_request(
                 f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"
             )
         _check_checks(session, pull)
+        if pull.base in mirror.production_branches:
+            approvers.approve(mirror, pull)
         try:
             pull = _merge(mirror, pull)
         except MergeConflict as clash:
@@ -239,7 +241,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
         diff=session.mask.stored(diff)[:room],
         is_cut=len(diff) > room,
         conflict=conflict,
-        approvers=sorted({each.handle for each in approvers.of_release(mirror, pull)}),
+        approvers=approvers.awaited(mirror, pull),
     )
 
 
