@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mustered.model.errors import Unauthenticated
-from mustered.store import credentials, first_operator, haste, records, state
+from mustered.store import credentials, first_operator, haste, lent_keys, records, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.session import REMOVED, Caller
@@ -27,6 +27,7 @@ END"""
 """The id of the member to whom a record gives a right."""
 ENDED = Table("ended", str)
 """By the digest of a key or sign-in that someone else ended, what its holder is told."""
+_MAKER_LEFT = "whoever made this key has left the team, so an admin has to make a new one"
 
 
 def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
@@ -52,6 +53,8 @@ def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> C
             if why := ENDED.get(db, credentials.digest(secret)):
                 raise Unauthenticated(why, hint="if you did not ask for that, tell an owner") from None
             raise
+        if pending and lent_keys.maker_of(db, secret) in pending:
+            raise Unauthenticated(_MAKER_LEFT)
     if caller.member_id in pending:
         raise Unauthenticated(REMOVED)
     return caller
@@ -90,6 +93,8 @@ def end_access(db: sqlite3.Connection, member_id: str) -> None:
 
 def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
     end_access(db, member_id)
+    for digest in lent_keys.end(db, member_id, handle):
+        ENDED.put(db, digest, _MAKER_LEFT)
     for name, connector in CONNECTORS.all(db).items():
         others = tuple(agent for agent in connector.enabled_for if agent != member_id)
         CONNECTORS.update(db, name, replace(connector, enabled_for=others))
