@@ -1,5 +1,6 @@
 """Taking the boards out."""
 
+import shutil
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -11,6 +12,7 @@ from mustered.cli import options, output, site_folder
 from mustered.cli.invocation import Invocation, command
 from mustered.integrations.exporting import actions, document
 from mustered.integrations.exporting.actions import export_workspace
+from mustered.model.errors import Refused
 from mustered.model.words import counted
 from mustered.store import scratch
 
@@ -39,11 +41,15 @@ def export_command(cli: Invocation, kind: str | None, target: Path | None, board
         removed = site_folder.write(target, static_site.render(export), force)
         done = f", and removed {counted(removed, 'file')} of the export before" if removed else ""
     else:
+        if target.exists() and not target.is_file():
+            raise Refused(f"{target} is not a file", hint="name a file, or leave out --output for standard output")
         site_folder.require_free(target, force)
         target.parent.mkdir(parents=True, exist_ok=True)
         with scratch.folder(target.parent) as aside:  # A full disk spoils no file that is there.
             with (aside / "export").open("wb") as file:
                 write(export, file)
+            if target.exists():
+                shutil.copymode(target, aside / "export")
             (aside / "export").replace(target)
     if target:
         count = len(export["items"])
