@@ -9,11 +9,12 @@ from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+from urllib.request import Request
 
 from mustered.actions.registry import Action, Json, check_text
 from mustered.actions.uploads import MEDIA_TYPE, PIECE_BYTES, Spool, Upload
 from mustered.cli import unanswered
+from mustered.cli.early_replies import urlopen
 from mustered.cli.logins import Login
 from mustered.model.errors import Busy, Conflict, MusteredError
 from mustered.model.segments import NONE, segment
@@ -145,5 +146,7 @@ def refusal(login: Login, status: str, body: bytes) -> MusteredError:
         error = MusteredError(sent.pop("message"), sent.pop("hint"))
         error.code, error.details = sent.pop("code"), sent
     except (ValueError, KeyError, TypeError, AttributeError):
-        return MusteredError(f"{login.url} answered {status}", hint="check the address")
+        limit = "raise its proxy's limit, or run the command on the server's machine"
+        hint = limit if status.startswith("413") else "check the address"
+        return MusteredError(f"{login.url} answered {status}", hint=hint)
     return error

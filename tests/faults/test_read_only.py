@@ -91,6 +91,7 @@ def main(ws):
     for folder in (ws.path, fresh.path, code):
         mount("--bind", "-o", "ro", folder, folder)
     check(ws, expected, mounted)
+    assert Path(ws.json("backup", f"{ws.path.parent}/backups/")["file"]).is_file()
     assert not (failed := [name for name, error in failed_reads(ws) if error.code == "disk_failed"]), failed
     assert answers(fresh, _READS[:1]) == answers(Clone(code), _READS[:1]) == expected[:1]
     assert asyncio.run(read_over_mcp(ws))["title"] == "A zebra"
