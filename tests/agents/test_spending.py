@@ -83,7 +83,7 @@ def test_the_call_that_renews_a_login_counts_with_its_run(led, hosted, home):
 
 @pytest.mark.parametrize(
     ("name", "charged", "cost"),
-    [("gpt-99", None, 0.015), ("some/model", 0.07, 0.07), ("gpt-oss:20b", None, None), ("qwen3", None, None)],
+    [("gpt-99-acme", None, 0.015), ("some/model", 0.07, 0.07), ("gpt-oss:20b", None, None), ("qwen3", None, None)],
 )
 def test_a_model_that_litellm_does_not_list_is_priced_unless_it_may_be_free(led, model, name, charged, cost):
     usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100, "cost": charged}
@@ -98,3 +98,10 @@ def test_a_known_hosts_model_has_that_hosts_price():
     reply = SimpleNamespace(usage=litellm.Usage(prompt_tokens=1000, completion_tokens=0), _hidden_params={})
     cost = prices.of_reply(reply, name.removeprefix("groq/"), "https://api.groq.com/openai/v1")
     assert cost == pytest.approx(1000 * litellm.model_cost[name]["input_cost_per_token"])
+
+
+def test_a_model_that_is_newer_than_the_list_costs_what_the_last_of_its_line_does(monkeypatch):
+    row = litellm.model_cost["claude-haiku-4-5"]
+    for name, price in (("claude-acme-5-9", 9e-6), ("claude-acme-5-10", 4e-6), ("claude-acme-6-pro", 9e-6)):
+        monkeypatch.setitem(litellm.model_cost, name, row | {"input_cost_per_token": price})
+    assert prices.of_tokens("claude-acme-6-20270301", read=1000, written=0) == pytest.approx(0.004)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from mustered.agents.runtimes.offline_litellm import litellm
@@ -10,6 +11,7 @@ _PAID = re.compile(r"\b(claude-|gpt-\d|gemini-|grok-|codex)")
 """The families whose every model has a price, also one that is newer than litellm's table."""
 _ASSUMED_INPUT, _ASSUMED_CACHED, _ASSUMED_OUTPUT = 10e-6, 1e-6, 50e-6
 """Those of the dearest everyday models, so that the caps on money bind too early rather than never."""
+_VERSIONED = re.compile(r"([a-z-]+-)(\d{1,2})(?:[.-](\d{1,2}))?(-[a-z][a-z-]*)?(?:-\d{8})?")
 
 
 def of_reply(response: Any, model: str, url: str) -> float | None:
@@ -29,7 +31,7 @@ def of_tokens(model: str, read: int, written: int, cached: int = 0) -> float | N
 
 
 def _of_usage(model: str, usage: Any, host: str | None = None) -> float | None:
-    for name in (f"{host}/{model}", model):
+    for name in (f"{host}/{model}", model, _last_of_its_line(model)):
         if "litellm_provider" in (listed := litellm.model_cost.get(name, {})):
             with suppress(Exception):  # litellm raises a plain Exception for a row that it cannot use.
                 provider = listed["litellm_provider"] if "/" in name else None
@@ -39,6 +41,15 @@ def _of_usage(model: str, usage: Any, host: str | None = None) -> float | None:
     cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
     fresh = max(usage.prompt_tokens - cached, 0)
     return float(fresh * _ASSUMED_INPUT + cached * _ASSUMED_CACHED + usage.completion_tokens * _ASSUMED_OUTPUT) or None
+
+
+@cache
+def _last_of_its_line(model: str) -> str:
+    """The newest listed model whose name differs only in its version. A CLI's default is often newer than the list."""
+    own = _VERSIONED.fullmatch(model) if _PAID.search(model) else None
+    listed = filter(None, map(_VERSIONED.fullmatch, litellm.model_cost)) if own else ()
+    line = (other for other in listed if own and other.group(1, 4) == own.group(1, 4))
+    return max(((int(other[2]), int(other[3] or 0), other[0]) for other in line), default=(0, 0, model))[2]
 
 
 def _host_at(url: str) -> str | None:
