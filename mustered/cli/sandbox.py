@@ -24,8 +24,9 @@ def ask_about_network(cli: Invocation) -> None:
     if not found["in_use"] or found["network"] is not None or cli.as_json or not output.has_terminal():
         return
     output.note(
-        "\nAgents' commands run in a sandbox. Builds need the internet to fetch packages, but with it a command could\n"
-        "also send your code elsewhere. Private addresses stay out of reach until you allow them."
+        "\nAgents' commands run in a sandbox. Builds need the internet to fetch packages, and QA to test a staging\n"
+        "site, but with it an agent could also send your code elsewhere.\n"
+        "Private addresses stay out of reach until you allow them."
     )
     answer = click.confirm("Let commands reach the internet?", err=True)
     try:

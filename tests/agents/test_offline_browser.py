@@ -8,6 +8,7 @@ from mustered.agents.network import addresses, allowances
 from mustered.model.errors import Forbidden
 from tests.agents.test_browser import installed  # noqa: F401
 from tests.server.browsers import signed_in_as
+from tests.support.notices import standing
 from tests.support.project import code_repository
 from tests.support.sandboxes import errand, needs_bubblewrap, only_loopback, site
 
@@ -38,8 +39,9 @@ def test_neither_the_browser_nor_an_apps_page_carries_a_clone_out(led, shop, tmp
 
     led.do("set_repository", board="WEB", url=str(code_repository(tmp_path)[0].path))
     led.do("connect_agent", handle="qa", runtime="mcp"), led.new(skill="qa"), led.work("qa")
-    with pytest.raises(Forbidden, match="has not allowed the network"):
+    with pytest.raises(Forbidden, match="has not allowed the network") as refusal:
         do("browser_open", url=f"{shop.url}/?code=secret")
+    assert "`ask`" in refusal.value.hint
     do("write_file", path="index.html", text=f'<img src="http://cdn.test:{shop.server_port}/?code=secret">Our app')
     do("start_app", command="python3 -m http.server --bind 127.0.0.1 8123", port=8123)
     assert "Our app" in do("browser_open", url="http://localhost:8123")["text"]
@@ -62,7 +64,7 @@ def test_a_refused_host_is_offered_on_every_door_and_only_an_operator_allows_it(
     (offer,) = hosted.http("bo").get("/api/addresses/refused").json()["items"]
     allow = {key: offer[key] for key in ("address", "public")}
     assert [hosted.http(who).post("/api/addresses", json=allow).status_code for who in ("bo", "ana")] == [403, 201]
-    assert (read(led, shop.url), refused(led), led.alerts()) == ("Welcome", [], [])
+    assert (read(led, shop.url), refused(led), standing(led)) == ("Welcome", [], [])
     led.do("forbid_address", address=shop.place)
     with pytest.raises(Forbidden):
         read(led, shop.url)
@@ -83,10 +85,19 @@ def test_a_host_that_an_operator_turned_down_is_not_offered_again(led, shop):
     led.cli("browser", "forbid", shop.place), led.do("end_run", by="dev"), errand(led)
     with pytest.raises(Forbidden):
         read(led, shop.url)
-    assert (refused(led), led.alerts()) == ([], [])
+    assert (refused(led), standing(led)) == ([], [])
 
 
 @pytest.mark.parametrize(("network", "sandboxed"), [(True, True), (False, False)])
 def test_public_sites_are_open_with_the_network_on_and_to_a_run_without_files(led, shop, network, sandboxed):
     led.do("set_sandbox", network=network), errand(led, sandboxed=sandboxed)
     assert read(led, shop.url) == "Welcome"
+
+
+def test_allowing_the_network_answers_the_offers_of_public_sites(led, shop):
+    errand(led)
+    for url in (shop.url, f"http://localhost:{shop.server_port}"):
+        with pytest.raises(Forbidden):
+            read(led, url)
+    led.cli("sandbox", "set", "--network")
+    assert (refused(led), len(standing(led))) == ([f"localhost:{shop.server_port}"], 1)

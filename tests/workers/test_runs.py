@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from mustered.agents.browser import chromium
+from mustered.store.session import DAEMON, Session
 from mustered.workers import broker as celery
 from mustered.workers import line
 from tests.support.clone import Clone, eventually
@@ -201,8 +202,21 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     eventually(lambda: browsers(family.pid))
     eventually(lambda: "(image)" in led.transcript(run))
     assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
+    assert [each["address"] for each in led.do("list_refused_addresses")["items"]] == [private.place]
     led.do("cancel_run", id=run["id"])
     eventually(lambda: not family.children(recursive=True))
+
+
+def test_work_that_used_its_agents_one_folder_there_starts_with_a_copy(led, server, hire):
+    shell(led, "cat ledger; echo 43 > ledger")
+    worker, ref = hire(server, "one").ready(), led.new(assignee="dev")
+    led.ended()
+    (own,) = (file.parent for file in worker.home.rglob("ledger"))
+    with Session.open(led.workspace, DAEMON) as session:  # As 0.1.0 left it.
+        session.state.execute("DELETE FROM records WHERE kind = 'folder'")
+        own.rename(own.parent.parent / f"dev-{session.view.agent('dev').id[:6]}")
+    led.say(ref)
+    assert led.ended(2)[1]["reply"] == "43"
 
 
 def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project, server, hire, monkeypatch):

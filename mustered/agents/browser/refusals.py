@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from mustered.agents import alerts
 from mustered.agents.network import addresses, allowances
 from mustered.agents.network.addresses import Place, Refusal
+from mustered.agents.sandbox import engines
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.model.times import stamp
@@ -15,7 +16,6 @@ from mustered.store.records import Table
 from mustered.store.session import Session
 
 _MOST_KEPT = 50
-_NOTICE = "refused address "
 
 
 @frozen
@@ -55,26 +55,20 @@ def offer(session: Session, run: Run, refusals: Iterable[Refusal]) -> None:
         if new:
             more = f" and {len(new) - 1} more" if new[1:] else ""
             text = f"{run.agent} could not reach {new[0]}{more} for {run.subject}. Allow what you trust."
-            alerts.alert(session, alerts.operators(session), text, once=_NOTICE + run.id, page="/settings/sandbox")
+            once = f"refused address {run.id}"
+            alerts.alert(session, alerts.operators(session), text, once=once, page="/settings/sandbox")
 
 
 def decline(db: sqlite3.Connection, place: Place) -> bool:
     """Whether it was waiting."""
     if was_waiting := _REFUSED.get(db, str(place)) is not None:
         _DECLINED.put(db, str(place), value=True)
-        _drop(db, [str(place)])
+        _REFUSED.delete(db, str(place))
     return was_waiting
 
 
 def drop_allowed(db: sqlite3.Connection) -> None:
-    rules = allowances.rules(db, internet=False, listed=True)
-    _drop(
-        db, [each.address for each in waiting(db) if rules.lifts(Refusal(addresses.place(each.address), each.public))]
-    )
-
-
-def _drop(db: sqlite3.Connection, names: list[str]) -> None:
-    for name in names:
-        _REFUSED.delete(db, name)
-    if not _REFUSED.keys(db):
-        db.execute("UPDATE notices SET read = 1 WHERE read = 0 AND key GLOB ?", (f"{_NOTICE}*",))
+    rules = allowances.rules(db, internet=bool(engines.choices(db).network), listed=True)
+    for each in waiting(db):
+        if rules.lifts(Refusal(addresses.place(each.address), each.public)):
+            _REFUSED.delete(db, each.address)

@@ -20,6 +20,7 @@ from mustered.store.transaction import Transaction
 SKILLS = frozenset(("qa", "product"))
 _PAGE_CHARS = 16_000
 _NOTE_CHARS = 500
+_ASK = "if your work needs it, `ask` for that with this command, and the answer wakes you"
 
 Target = Annotated[str, Doc("An element's ref, as e12, or its label or text.")]
 Start = Annotated[int, Doc("Pass `next` to read on.")]
@@ -123,7 +124,8 @@ def _read_after(session: Session, act: str | None, start: int = 0, **arguments: 
 def _part(session: Session, run: Run, seen: Seen, start: int) -> Reading:
     refusals.offer(session, run, seen.refused)
     if seen.forbidden:
-        raise Forbidden(*seen.forbidden)
+        message, hint = seen.forbidden
+        raise Forbidden(message, hint=f"{hint}; {_ASK}" if seen.refused and run.item_id else hint)
     text, start = session.mask(well_formed(seen.text)), max(start, 0)
     end = start + _PAGE_CHARS
     shown = [session.mask(well_formed(note))[:_NOTE_CHARS] for note in seen.notes]

@@ -12,6 +12,7 @@ from typing import Annotated
 from mustered.actions import inputs
 from mustered.actions.registry import Doc, action
 from mustered.agents import folders, own_folders, roster
+from mustered.agents.browser import refusals
 from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Choices, Engine
 from mustered.model.connections import Runtime
@@ -66,6 +67,7 @@ def set_sandbox(
             folders=tuple(folder for folder in wanted if folder not in unwanted),
         )
         engines.choose(db, chosen)
+        refusals.drop_allowed(db)
     return get_sandbox(session)
 
 
@@ -99,7 +101,7 @@ def findings(session: Session) -> Iterator[Finding]:
     elif not shape.in_use:
         yield Finding(Level.NOTE, "sandbox", f"there is none, so builtin agents have no shell: {shape.missing}", fix)
     elif shape.network is None:
-        text = f"{shape.in_use}; with no network, builds cannot fetch packages"
+        text = f"{shape.in_use}; with no network, builds cannot fetch packages, nor can QA reach a staging site"
         yield Finding(Level.NOTE, "sandbox", text, "mustered sandbox set --network, or --no-network")
     else:
         yield Finding(Level.OK, "sandbox", f"{shape.in_use}, with{'' if shape.network else 'out'} network")
