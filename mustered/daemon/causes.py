@@ -13,7 +13,7 @@ from mustered.model.hosting import CheckOutcome
 from mustered.model.members import Member
 from mustered.model.problems import REPAIR_HINT
 from mustered.model.routines import FiringStatus, errand_of
-from mustered.model.runs import RunStatus
+from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.store import approvals, code, notices, routines, runs, sync_record
 from mustered.store.notices import Notice, NoticeKind
@@ -162,9 +162,19 @@ def _still_fails(session: Session, _: Notice, name: str, last_good: str) -> bool
 def _cannot_watch(session: Session, notice: Notice, name: str) -> bool:
     if not notice.text.partition(f"The sentry {name} ")[2].startswith("cannot watch"):
         return True
-    latest = runs.find(session.state, RunStatus.COMPLETED, errand=errand_of(name), newest=True, limit=1)
+    latest = _latest_completed(session, name)
     verdicts = (routines.VERDICTS.get(session.state, run.id) for run in latest if (run.ended or "") > notice.created)
     return bool(routines.defined(session.view, name)) and not any(verdict and verdict.sentry for verdict in verdicts)
+
+
+def _still_drifts(session: Session, _: Notice, name: str) -> bool:
+    ended = (routines.VERDICTS.get(session.state, run.id) for run in _latest_completed(session, name))
+    has_passed = any(verdict and all(grade.passed for grade in verdict.checks) for verdict in ended)
+    return bool(routines.defined(session.view, name)) and not has_passed
+
+
+def _latest_completed(session: Session, routine: str) -> list[Run]:
+    return runs.find(session.state, RunStatus.COMPLETED, errand=errand_of(routine), newest=True, limit=1)
 
 
 def _is_repointed(session: Session, _: Notice, name: str) -> bool:
@@ -214,6 +224,12 @@ def _is_out_of_reach(session: Session, _: Notice, repository_id: str, since: str
     return bool(is_attached and looked and looked.trouble_since == since)
 
 
+def _is_refused(session: Session, _: Notice) -> bool:
+    from mustered.agents.browser import refusals
+
+    return bool(refusals.waiting(session.state))
+
+
 def _keeps_failing(session: Session, notice: Notice, url: str) -> bool:
     pulls = (pull for pull in code.pulls_of(session.state, notice.item_id or "") if pull.is_open)
     return any(check.outcome is CheckOutcome.FAILED for pull in pulls if str(pull.url) == url for check in pull.checks)
@@ -237,6 +253,8 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"schedules wait (\S+)", _is_in_doubt),
     (r"((?:recurring|routine|skill):.+) \S+", _is_off_schedule),
     (r"routine (.+?) failed \['?(\w*)'?\] .*", _still_fails),
+    (r"routine .+ notes (r\w{7})", lambda session, _, run_id: not routines.VERDICTS.get(session.state, run_id)),
+    (r"routine (.+) drift r\w{7}", _still_drifts),
     (r"routine (.+) [rf]\w{7}", _cannot_watch),
     (r"webhook (.+?) its webhook's .*", _is_repointed),
     (rf"undelivered (\S+) (\S+) {_DAY} .*", _is_undelivered),
@@ -245,6 +263,8 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (rf"issues (\S+) {_DAY} .*", _is_out_of_step),
     (r"proposal pull .*", _has_proposals),
     (r"repository (.+) (\S+)", _is_out_of_reach),
+    (r"missing branch (\S+) \S+", lambda session, _, board: code.MISSING.get(session.state, board)),
+    (r"refused address \S+", _is_refused),
     (r"failing (https?://\S+)", _keeps_failing),
 )
 """By the pattern of its key. The rule gets the session, the notice and the pattern's groups."""

@@ -6,6 +6,7 @@ import pytest
 
 from mustered.agents import endings
 from mustered.agents.leadership import NotLeader
+from mustered.daemon import waking
 from mustered.model.errors import MusteredError
 from mustered.model.runs import Failure, RunFailed
 from mustered.store import runs
@@ -144,3 +145,50 @@ def test_a_sync_that_works_again_is_not_listed_on_the_leader_or_elsewhere(team, 
     with suppress(NotLeader):
         ws.tick()
     assert ws.alerts("ana") == []
+
+
+def test_a_spent_subscription_is_listed_until_it_resets(led):
+    led.new(assignee="dev"), fail(led, Failure.SUBSCRIPTION)
+    assert ["subscription is spent" in text for text in needs(led)] == [True]
+    led.wait(minutes=61)
+    assert needs(led) == []
+
+
+@pytest.mark.parametrize(
+    ("limit", "lift"),
+    [
+        ("item_runs_per_hour", ("limits", "--set", "item_runs_per_hour=5")),
+        ("rounds_without_person", ("run", "start", "--held")),
+    ],
+)
+def test_a_brake_on_one_item_is_listed_until_it_is_lifted(led, limit, lift):
+    led.cli("limits", "--set", f"{limit}=1")
+    ref = led.new(assignee="dev")
+    led.work("dev"), led.do("pause"), led.do("resume"), led.work("dev")
+    assert [ref in text for text in needs(led)] == [True]
+    led.cli(*lift)
+    assert needs(led) == []
+
+
+def test_runs_that_one_commit_held_are_listed_until_they_are_started(led, monkeypatch):
+    monkeypatch.setattr(waking, "MOST_ITEMS_A_COMMIT", 1)
+    refs = [led.new(assignee="ana") for _ in range(2)]
+    led.tick(), led.do("update_items", refs=refs, assignee="dev")
+    assert ["would wake agents" in text for text in needs(led)] == [True]
+    led.cli("run", "start", "--held")
+    assert needs(led) == []
+
+
+def test_notes_that_cannot_be_saved_are_listed_until_they_are(led):
+    routines.add(led, iterations=2), led.write("routines/digest/notes.md", b"\xff"), led.commit()
+    led.do("run_routine", name="digest"), routines.answer(led, "PROGRESS: one")
+    assert any("notes cannot be saved" in text for text in needs(led))
+    led.write("routines/digest/notes.md", "Mended\n"), led.commit(), routines.follow(led)
+    assert needs(led) == []
+
+
+def test_checks_that_fail_are_listed_until_they_pass(led):
+    routines.add(led, checks=["contains total"])
+    for reply, count in (("Total", 0), ("Acme", 1), ("Acme", 1), ("Total", 0)):
+        routines.fire(led, reply)
+        assert len(needs(led)) == count

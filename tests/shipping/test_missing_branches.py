@@ -7,6 +7,7 @@ import pytest
 from mustered.model.errors import Refused
 from tests.support.clone import eventually
 from tests.support.hosted import Hosted
+from tests.support.notices import standing
 
 
 def trouble(ws):
@@ -25,9 +26,10 @@ def test_a_renamed_main_is_shown_with_the_fix_and_runs_wait_for_it(project):
     ws.tick()
     assert [reason["fix"] for reason in ws.do("why", ref=ref)["reasons"]] == [fix]
     assert not ws.work("dev").get("briefing")
-    assert ["no branch main" in text for text in ws.alerts()] == [True]
+    assert ["no branch main" in text for text in standing(ws)] == [True]
 
     ws.cli(*fix.split()[1:])
+    assert standing(ws) == []
     assert (trouble(ws), ref in ws.work("dev")["briefing"]) == ([], True)
     ws.do("merge_pull_request", ref=built, commit=commit)
     assert project.text("trunk", "app.py") == "print('hello')"
