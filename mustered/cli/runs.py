@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mustered.actions import reading
 from mustered.actions.registry import Json
 from mustered.agents import activity, operators
 from mustered.cli import options, output
@@ -12,6 +13,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.insights.wording import dollars
 from mustered.model.words import counted
 from mustered.rules.describe import shorten
+from mustered.rules.readiness import STOPPED_BY
 
 _MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
 _agent = click.argument("agent", metavar="[HANDLE]", required=False, shell_complete=options.HANDLES)
@@ -113,8 +115,16 @@ def start_run(cli: Invocation, **arguments: Any) -> None:
 @run.command("cancel")
 @_run_id
 def cancel_run(cli: Invocation, id: str) -> None:
-    """End a run. Its processes are killed, and its token stops working."""
-    cli.show(cli.call(activity.cancel_run, id=id), lambda ended: _runs([ended]))
+    """End a run, its processes and its token. Its item stays stopped until a person starts it again."""
+
+    def render(ended: Json) -> None:
+        _runs([ended])
+        if (ref := ended["ref"]) and (cli.call(reading.get_item, ref=ref)["hold"] or "").startswith(STOPPED_BY):
+            output.note(
+                f"{ref} stays stopped until you comment on it, move it, or run: mustered run start {ref}"
+            )
+
+    cli.show(cli.call(activity.cancel_run, id=id), render)
 
 
 @command()

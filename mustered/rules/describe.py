@@ -13,6 +13,7 @@ from mustered.model.recurring import Recurring
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
+from mustered.rules.readiness import stopped_by
 
 _ITEM_FIELDS = (
     *("ref", "title", "type", "status", "rank", "assignee", "hold", "skill", "priority", "due"),
@@ -52,6 +53,9 @@ def item_changes(old: Item | None, new: Item | None, board: Board | None) -> Ite
                 if not _same_links(old.links(field), new.links(field)):
                     before, after = (tuple(map(link_ref, item.links(field))) for item in (old, new))
                     yield _field_change(base, field.value, before, after)
+            elif field == "hold" and before != after and (stopped_by(new) or (stopped_by(old) and not after)):
+                text = "stopped the work" if after else "lifted the stop"
+                yield replace(_field_change(base, field, before, after), text=text)
             elif field == "rank" and before != after and column(old) == column(new):
                 yield replace(base, text="reordered", field=field)
             elif field not in ("status", "rank") and before != after:

@@ -150,3 +150,12 @@ def test_a_new_leader_keeps_the_pauses_that_people_set(team, agent, is_resumed):
     assert bool(team.bo.work("dev")["run"]) == is_resumed
     team.bo.do("resume")
     assert team.bo.work("dev")["run"]
+
+
+def test_the_command_and_the_timeline_say_that_the_item_is_stopped(led):
+    ref, theirs = led.new(assignee="dev"), led.new(assignee="ana")
+    led.say(theirs, "@qa why?"), led.tick()
+    assert f"mustered run start {ref}" in led.cli("run", "cancel", ref).stderr
+    assert "run start" not in led.cli("run", "cancel", theirs).stderr
+    led.cli("run", "start", ref)
+    assert {f"ana: {ref} stopped the work", f"ana: {ref} lifted the stop"} < set(led.story(ref=ref))
