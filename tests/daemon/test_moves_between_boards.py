@@ -76,3 +76,19 @@ def test_a_number_that_another_item_had_is_never_taken_for_a_former_one(led):
     led.do("delete_item", ref=keeper)
     with pytest.raises(NotFound, match="was deleted"):
         led.get(keeper)
+
+
+@pytest.mark.parametrize("name", [None, "API-1"])
+def test_a_task_that_is_moved_alone_becomes_an_issue_that_is_related_to_the_one_it_left(two, name):
+    issue = two.new(board="WEB")
+    git_mv(two, two.new(parent=issue), "API", name)
+    moved = two.get("API-1")
+    assert (moved["type"], moved["parent"], moved["related"]) == ("issue", None, [issue])
+    assert (two.get(issue)["task_count"], two.problems()) == (0, [])
+
+
+def test_a_task_that_is_moved_with_its_issue_stays_its_task(two):
+    issue = two.new(board="WEB")
+    task = two.new(parent=issue)
+    two.git("mv", two.file(task), "boards/API/"), git_mv(two, issue, "API")
+    assert two.get(task)["parent"] == two.get(issue)["ref"] != issue
