@@ -7,6 +7,8 @@ from typing import Any
 
 from mustered.actions import schema
 from mustered.actions.registry import Action, Json
+from mustered.model.errors import Invalid
+from mustered.store.session import Session
 
 _BLANKS = ("", "null", "undefined", "[]", "{}")
 _CONTAINERS: dict[type, str] = {list: "array", dict: "object"}
@@ -16,6 +18,10 @@ def meant(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
     """An optional argument that holds filler counts as left out, so only the word "none" clears a field."""
     defaults = {p.name: p.default for p in action.parameters if p.default is not p.empty}
     arguments = dict(given)
+    if action.context is not Session:  # In a run's own files, an empty text is an everyday thing.
+        for name in sorted(given.keys() & schema.properties(action).keys() - defaults.keys()):
+            if isinstance(given[name], str) and not given[name].strip():
+                raise Invalid(f"{name} is blank, so nothing was changed")
     for name in given.keys() & defaults.keys():
         kind, value = schema.properties(action)[name]["type"], given[name]
         if kind == "array" and not _is_filler(value):

@@ -82,10 +82,23 @@ def test_the_word_none_clears_each_field(ws, no_labels):
     assert not any(fields(ws, ref).values())
 
 
-def test_a_zero_or_a_blank_that_a_tool_asks_for_keeps_its_meaning(ws):
+def test_a_zero_is_a_value_and_only_the_tool_that_says_so_deletes_one(ws):
     assert tool(ws, "set_value", key="retries", value=0).structured_content["value"] == "0"
-    tool(ws, "set_value", key="retries", value="")
+    assert tool(ws, "set_value", key="retries", value="").is_error
+    assert not tool(ws, "delete_value", key="retries").is_error
     assert not ws.do("get_board")["values"]
+
+
+@pytest.mark.parametrize("blank", ["", " ", None])
+def test_a_blank_where_a_text_is_required_wipes_nothing(ws, blank):
+    ws.do("set_value", key="url", value="https://example.com")
+    head = ws.head
+    results = [
+        tool(ws, "set_value", key="url", value=blank),
+        tool(ws, "set_guidelines", scope="WEB", text=blank),
+        tool(ws, "set_playbook", skill="review", text=blank),
+    ]
+    assert ([result.is_error for result in results], ws.head) == ([True] * 3, head)
 
 
 def test_rest_still_clears_with_null_or_an_empty_value(led, hosted):
