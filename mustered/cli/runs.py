@@ -120,9 +120,7 @@ def cancel_run(cli: Invocation, id: str) -> None:
     def render(ended: Json) -> None:
         _runs([ended])
         if (ref := ended["ref"]) and (cli.call(reading.get_item, ref=ref)["hold"] or "").startswith(STOPPED_BY):
-            output.note(
-                f"{ref} stays stopped until you comment on it, move it, or run: mustered run start {ref}"
-            )
+            output.note(f"{ref} stays stopped until you comment on it, move it, or run: mustered run start {ref}")
 
     cli.show(cli.call(activity.cancel_run, id=id), render)
 
