@@ -57,7 +57,7 @@ def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValu
 def set_value(
     tx: Transaction,
     key: str,
-    value: Annotated[str, Doc("Empty deletes it.")],
+    value: Annotated[str, Doc("Empty deletes it, except in a tool call.")],
     board: str | None = None,
     was: Was = None,
 ) -> ProjectValue:
@@ -73,7 +73,7 @@ def set_value(
     return ProjectValue(key, value)
 
 
-@action(Permission.WORK, "DELETE /boards/{board}/values/{key}", PROPOSE)
+@action(Permission.WORK, "DELETE /boards/{board}/values/{key}", PROPOSE, tool=True)
 def delete_value(tx: Transaction, key: str, board: BoardKey = None) -> Done:
     """Delete a project value."""
     set_value(tx, get_value(tx, key, board).key, "", board)
