@@ -136,5 +136,9 @@ export function handleClashes() {
     if (clashes.has(control)) keep(control, clashes.get(control));
   });
   document.addEventListener("reset", ({ target }) => forgetClash(target));
-  document.addEventListener("keyup", ({ target }) => clashes.has(target) && !isChanged(target) && (forgetClash(target), refresh()));
+  // Escape takes back what was typed into a field that saves by itself.
+  document.addEventListener("keyup", ({ key }) => {
+    const dropped = key === "Escape" && [...document.querySelectorAll("[data-merges]")].find((each) => clashes.has(each) && !isChanged(each));
+    if (dropped) (forgetClash(dropped), refresh());
+  });
 }
