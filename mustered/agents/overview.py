@@ -77,7 +77,7 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
         notices=reading.shaped(session, notices.unread(db, me, limit)),
         work=work.items,
         since=since,
-        shipped=listing.latest_first(session.view, shipped, ages, limit or shipped_total),
+        shipped=listing.latest_first(session.view, shipped, [ages], limit or shipped_total),
         running=[activity.run_shape(session, run) for run in runs.find(db, RunStatus.RUNNING)],
         day=runs.usage(db, instant(session.now - timedelta(days=1))),
         week=runs.usage(db, instant(session.now - timedelta(days=7))),

@@ -15,7 +15,7 @@ from mustered.actions.shapes import BoardKey, Done, ItemDetail, Page
 from mustered.agents import alerts
 from mustered.automation import schedules
 from mustered.automation.schedules import Moment, PastSlot, ScheduleText, Timezone
-from mustered.automation.slots import Skipped, Timed
+from mustered.automation.slots import RECENT, Skipped, Timed
 from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.items import optional_word, parse_priority
@@ -71,9 +71,12 @@ class RecurringTask:
 @action(Permission.READ, "GET /recurring")
 def list_recurring(session: Session, board: str | None = None) -> Page[RecurringTask]:
     """List the recurring tasks of one board or of all, with their next times and recent slots."""
-    key = board and session.view.board(board).key
+    return shapes.page(session.view, listed(session, board and session.view.board(board).key, RECENT))
+
+
+def listed(session: Session, key: str | None, recent: int) -> list[RecurringTask]:
     found = definitions.recurring(session.view).items()
-    return shapes.page(session.view, [_shape(session, path, task) for path, task in found if key in (None, task.board)])
+    return [_shape(session, path, task, recent) for path, task in found if key in (None, task.board)]
 
 
 @action(Permission.READ, "GET /boards/{board}/recurring/{name}")
@@ -324,8 +327,8 @@ def _did(old: Recurring, new: Recurring) -> str:
     return f"edit {', '.join(changed).replace('_', ' ') or 'the recurring task'}"
 
 
-def _shape(session: Session, path: str, task: Recurring) -> RecurringTask:
-    scheduled = schedules.scheduled(session, _timed(path, task))
+def _shape(session: Session, path: str, task: Recurring, recent: int = RECENT) -> RecurringTask:
+    scheduled = schedules.scheduled(session, _timed(path, task), recent)
     board, issue = session.view.boards.get(task.board), session.view.resolve(task.parent or "")
     column = board.find(task.status) if board and task.status else None
     return RecurringTask(

@@ -104,7 +104,7 @@ def upcoming(session: Session, schedule: Schedule) -> list[Moment]:
     return [Moment(stamp(slot), time_in_words(slot, zone)) for slot in next_times(session, schedule, _NEXT)]
 
 
-def scheduled(session: Session, timed: Timed) -> Scheduled:
+def scheduled(session: Session, timed: Timed, recent: int = slots.RECENT) -> Scheduled:
     schedule = timed.schedule.in_zone(session.view.settings.timezone)
 
     def words(time: str) -> str:
@@ -118,7 +118,7 @@ def scheduled(session: Session, timed: Timed) -> Scheduled:
             slot.note,
             slot.made,
         )
-        for slot in slots.recent(session.state, timed.key)
+        for slot in slots.recent(session.state, timed.key, recent)
     ]
     problem = timed.path and definitions.problem_of(session.view, timed.path)
     coming = [] if timed.paused or problem else upcoming(session, schedule)

@@ -88,7 +88,7 @@ def delete_playbook(tx: Transaction, skill: str) -> Done:
     """Remove a skill's playbook, with its folder if it has one. Members keep the skill."""
     name = require(tx.view, skill).name
     for path in [file.path for file in tx.view.files(Kind.SKILL, name)]:
-        others = (f"{posixpath.dirname(path)}/{other}" for other in _beside(tx, path))
+        others = (f"{posixpath.dirname(path)}/{other}" for other in beside(tx, path))
         tx.write(dict.fromkeys((path, *others)))
     tx.say(name, "remove the playbook")
     return Done(f"Removed {name}")
@@ -108,7 +108,7 @@ def run_skill(
 ) -> Loaded:
     """Load a skill's instructions, then follow them."""
     playbook = require(session.view, skill)
-    others = _beside(session, playbook.path)
+    others = beside(session, playbook.path)
     text = _text_of(session, others, file) if file else read_skill(playbook.text)[1]
     end = start + _PAGE_CHARS
     return Loaded(playbook.name, text[start:end], list(others)[:_FILES_NAMED], end if end < len(text) else None)
@@ -134,7 +134,7 @@ def _playbook(view: Snapshot, name: str, file: File) -> Playbook:
     return Playbook(name, file.path, read_skill(text)[0], text)
 
 
-def _beside(session: Session, path: str) -> dict[str, Blob]:
+def beside(session: Session, path: str) -> dict[str, Blob]:
     """The other files of an Agent Skills folder, by their paths inside it."""
     folder = posixpath.dirname(path)
     if "/" not in folder:

@@ -13,6 +13,7 @@ from mustered.store.session import Session
 
 KEPT = 100
 """How many of a key's slots are kept."""
+RECENT = 20
 
 
 @frozen
@@ -62,7 +63,7 @@ class Slot:
     """Set where one record stands for every slot from then to `time`."""
 
 
-def recent(db: sqlite3.Connection, key: str, limit: int = 20) -> list[Slot]:
+def recent(db: sqlite3.Connection, key: str, limit: int = RECENT) -> list[Slot]:
     """Latest first."""
     query = "SELECT time, outcome, note, made, since FROM slots WHERE key = ? ORDER BY rowid DESC LIMIT ?"
     return [Slot(row[0], Outcome(row[1]), *row[2:]) for row in db.execute(query, (key, limit))]

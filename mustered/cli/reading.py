@@ -58,6 +58,8 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
             ("REF", "NOTICE", "TEXT"), ((n["ref"], n["kind"], n["text"]) for n in page["notices"]), stretch="TEXT"
         )
         output.page_note(page, "No work is assigned.")
+        if page["notices_total"] > len(page["notices"]):
+            output.note(f"Showing {len(page['notices'])} of {page['notices_total']} notices. Use --limit 0 for all.")
 
     result = cli.call(reading.get_inbox, **filters)
     cli.show(result, render)

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from functools import reduce
 
@@ -123,11 +123,17 @@ def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset
     return [rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
 
 
-def latest_first(view: Snapshot, where: Condition, ages: Mapping[str, int], limit: int) -> Sequence[ItemShape]:
-    """Those with an age by their id, youngest first, and then the others."""
+def latest_first(
+    view: Snapshot, where: Condition, ages: Iterable[Mapping[str, int]], limit: int
+) -> Sequence[ItemShape]:
+    """Those with an age by their id, youngest first, and then the others. Each of `ages` extends the one before."""
     aged = "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
     ranked = f"SELECT row FROM {aged} WHERE {where.sql} ORDER BY age, {Order.NEWEST.value}, path LIMIT ?"
-    first = [row[0] for row in view.db.execute(ranked, (json.dumps(ages), *where.params, limit))]
+    first: list[int] = []
+    for known in ages:
+        first = [row[0] for row in view.db.execute(ranked, (json.dumps(known), *where.params, limit))]
+        if len(first) == limit:
+            break
     query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"
     found = [rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
     if len(found) == limit:

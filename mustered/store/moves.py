@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from mustered.model.frozen import frozen
 from mustered.store import messages
 from mustered.store.objects import Blob, Objects
 
-_COMMITS = 2000
-"""Only so many are read, so that a page's cost does not grow with the history."""
+_DEPTHS = (125, 250, 500, 1000, 2000)
+"""In commits. No more are read, so that a page's cost does not grow with the history."""
 _BULK = 25
 """A commit that adds more items than this brings them from elsewhere."""
 _STATUS = re.compile(rb"^status\s*:\s*(.*?)\s*$", re.MULTILINE)
@@ -26,34 +27,34 @@ class _Commit:
     moved: list[str]
 
 
-def latest(git_dir: Path, head: str) -> dict[str, int]:
-    """By item id, how many commits ago it came into its column."""
-    objects = Objects(git_dir)
-    known, found = _known(git_dir, objects.repo.is_shallow), dict[str, int]()
-    if len(known) > 2 * _COMMITS:
-        known.clear()
+def latest(git_dir: Path, head: str) -> Iterator[dict[str, int]]:
+    """By item id, how many commits ago it came into its column. Each answer reaches further back than the last."""
+    objects, found = Objects(git_dir), dict[str, int]()
+    is_shallow = objects.repo.is_shallow
 
-    def entry(commit_id: str) -> tuple[int, str, _Commit]:
-        commit = known.get(commit_id) or known.setdefault(commit_id, _read(objects, commit_id))
-        return -commit.time, commit_id, commit
+    def read(commit_id: str) -> _Commit:
+        if not (kept := _place_for(git_dir, commit_id, is_shallow)):
+            kept.append(_read(objects, commit_id))
+        return kept[0]
 
-    waiting, seen = [entry(head)], {head}
-    for age in range(_COMMITS):
-        if not waiting:
-            break
-        commit = heapq.heappop(waiting)[2]
+    waiting, seen = [(0, head)], {head}
+    for age in range(1, _DEPTHS[-1] + 1):
+        commit = read(heapq.heappop(waiting)[1])
         for item_id in commit.moved:
             found.setdefault(item_id, age)
         for parent in commit.parents:
             if parent not in seen:
                 seen.add(parent)
-                heapq.heappush(waiting, entry(parent))
-    return found
+                heapq.heappush(waiting, (-read(parent).time, parent))
+        if age in _DEPTHS or not waiting:
+            yield found
+        if not waiting:
+            return
 
 
-@lru_cache(maxsize=16)
-def _known(_git_dir: Path, _is_shallow: bool) -> dict[str, _Commit]:
-    return {}
+@lru_cache(maxsize=4 * _DEPTHS[-1])
+def _place_for(_git_dir: Path, _commit_id: str, _is_shallow: bool) -> list[_Commit]:
+    return []
 
 
 def _read(objects: Objects, commit_id: str) -> _Commit:

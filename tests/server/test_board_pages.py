@@ -6,6 +6,7 @@ from html import unescape
 
 import pytest
 
+from tests.support.clone import eventually
 from tests.support.hosted import Hosted
 from tests.support.pages import cards, file_many, links, signed_in, words
 
@@ -32,6 +33,8 @@ def test_a_page_names_and_links_to_an_address_that_keeps_its_meaning(led, browse
     page = browser.get("/?q=login").text
     assert [link for link in links(page) if link.startswith("/?")] == []
     assert (address(page), "/boards/WEB?q=login&view=list" in links(page)) == ("/boards/WEB", True)
+    assert "/boards/WEB?q=login&assignee=ana" in links(page)
+    assert 'aria-current="true">dev<' in browser.get("/boards/WEB?assignee=dev").text
     assert address(browser.get("/items/1").text) == f"/items/{ref}"
     run = led.work("pm")["run"]["id"]
     assert address(browser.get(f"/runs/{ref}").text) == f"/runs/{run}"
@@ -103,6 +106,15 @@ def test_a_card_of_a_past_day_opens_the_item_of_that_day_and_a_deleted_one_can_b
         assert ("/api/undo" in page, "an admin can restore it" in words(page)) == (False, True)
     today = browser.get(f"/items/{gone}")
     assert (today.status_code, ">Restore<" in today.text) == (404, True)
-    body = re.search(r"POST /api/undo\" data-body='([^']*)'", browser.get(second).text)[1]
-    led.do("undo", **json.loads(unescape(body)))
+
+    def restore(path):
+        body = re.search(r"POST /api/undo\" data-body='([^']*)'", browser.get(path).text)[1]
+        led.do("undo", **json.loads(unescape(body)))
+
+    restore(second)
+    assert led.get(gone)["title"] == "Doomed"
+
+    led.file(gone).unlink(), led.commit()
+    eventually(lambda: list(led.path.glob("boards/**/*.deleted")))
+    restore(f"/items/{gone}")
     assert led.get(gone)["title"] == "Doomed"

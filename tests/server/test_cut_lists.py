@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from mustered.automation import schedules, slots
+from mustered.bundled import DATA
 from mustered.store import notices, runs
 from mustered.store.session import DAEMON, Session
 from tests.support import chat, routines
@@ -59,7 +61,7 @@ def test_notices_and_problems_with_their_counts_in_the_sidebar(led, browser):
     assert 'Inbox<span class="count">60<' in browser.get("/search").text
     assert unfold(browser, "/home", "notices", "Psst") == ("Showing 5 of 60", 5, 60)
     assert unfold(browser, "/inbox", "unread", "Psst") == ("Showing 50 of 60", 50, 60)
-    assert led.do("get_inbox")["notices_total"] == 60
+    assert "Showing 50 of 60 notices" in led.cli("inbox").stderr
     led.do("read_notices")
     assert unfold(browser, "/inbox", "read", "Psst") == ("Showing 50 of 60", 50, 60)
 
@@ -98,3 +100,23 @@ def test_runs_firings_journals_and_chats(led, browser):
     ):
         said, first, last = unfold(browser, f"{path}?n.{name}=1", name, row)
         assert (path, said, first, last > 1) == (path, f"Showing 1 of {last}", 1, True)
+
+
+def test_the_slots_of_a_schedule(led, browser):
+    led.do("create_recurring", title="Water", schedule="daily at 09:00")
+
+    def miss(session):
+        (key,) = (each.key for each in schedules.everything(session))
+        for day in range(1, 26):
+            slots.record(session.state, key, slots.Slot(f"2020-01-{day:02}T09:00:00Z", slots.Outcome.MISSED))
+
+    Session.run(led.workspace, DAEMON, miss)
+    assert unfold(browser, "/recurring", "WEB-water", ">Missed<") == ("Showing 20 of 25", 20, 25)
+
+
+def test_no_template_cuts_a_list_in_a_way_of_its_own():
+    for file in (DATA / "web/templates").glob("**/*.html"):
+        text = file.read_text()
+        assert not re.findall(r"\{% for [^%]*:-?\d*\] (?:%|if|\|)|\bcursor=\w", text), f"{file.name}: use lists.html"
+        cut, told = (set(re.findall(rf'{call}\("([\w-]+)"', text)) for call in (r"\bfirst", r"(?:lists\.more|\brest)"))
+        assert cut <= told, file.name

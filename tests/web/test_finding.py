@@ -30,6 +30,12 @@ def test_enter_in_the_palette_waits_for_what_was_typed_and_back_returns_to_the_c
     expect(card).to_be_in_viewport()
     expect(card).to_be_focused()
 
+    go("/boards/WEB")
+    page.get_by_label("Add an issue to Backlog").fill("The latest")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card", has_text="The latest")).to_be_in_viewport()
+    expect(page.locator("#more-backlog")).to_contain_text("Showing 51 of 146")
+
 
 def test_an_issue_added_on_a_filtered_board_takes_the_filters_and_shows(page, go, ws):
     ws.new("Dark mode", labels=["ui"], assignee="ana")

@@ -47,6 +47,21 @@ function handleSteps() {
   show();
 }
 
+/** What was just filed shows, even outside the filter or past the end of a long column. */
+function handleAdded() {
+  let unseen;
+  document.addEventListener("written", ({ detail: { route, reply } }) => {
+    if (route !== "POST /api/items" || !reply.ref || !document.getElementById("lanes")) return;
+    extras.set("added", `${extras.get("added") ?? ""} ${reply.ref}`);
+    unseen = `card-${reply.name}`;
+  });
+  document.addEventListener("refreshed", () => {
+    const card = document.getElementById(unseen);
+    card?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (card) unseen = null;
+  });
+}
+
 /** A phone shows one column: the first with a card, or on an empty board the one where work starts. */
 function showFirstWork() {
   const column = document.querySelector(".columns .column:has(.card)") ?? document.querySelector(".columns .column:not(:has(.backlog))");
@@ -55,6 +70,7 @@ function showFirstWork() {
 
 export function handleBoard() {
   handleSteps();
+  handleAdded();
   showFirstWork();
   document.addEventListener("input", ({ target }) => {
     if (target.dataset.query) setQuery(target.dataset.query, target.value);
@@ -69,10 +85,6 @@ export function handleBoard() {
       showSelection();
     }
     if (target.matches("[data-select], #bulk *")) forecast();
-  });
-  // What was just filed shows, even outside the filter or past the end of a long column.
-  document.addEventListener("written", ({ detail: { route, reply } }) => {
-    if (route === "POST /api/items" && reply.ref && document.getElementById("lanes")) extras.set("added", `${extras.get("added") ?? ""} ${reply.ref}`);
   });
   const bar = document.getElementById("bulk");
   bar?.addEventListener("reset", () => (selected.clear(), showSelection()));

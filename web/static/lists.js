@@ -15,10 +15,10 @@ const nearEnd = new IntersectionObserver((entries) => {
   for (const entry of entries) if (entry.isIntersecting) showMore(entry.target);
 });
 
-/** A board's columns go on by themselves. */
+/** A board's columns go on by themselves, unless that would push away a card that was just added at the end. */
 function watchColumns() {
   nearEnd.disconnect();
-  for (const link of document.querySelectorAll(".cards [data-more]")) nearEnd.observe(link);
+  for (const link of document.querySelectorAll(".cards > :last-child > [data-more]")) nearEnd.observe(link);
 }
 
 /** Finds the element again in a page that is loaded anew. */

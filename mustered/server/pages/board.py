@@ -125,7 +125,8 @@ def _lanes(view: Snapshot, git_dir: Path, shown: Board, wanted: Condition) -> li
         if not (column or total):
             continue
         if column == shown.done and total > 1:
-            cards = listing.latest_first(view, where & wanted, moves.latest(git_dir, view.head), lists.shown(name))
+            limit = min(lists.shown(name), total)
+            cards = listing.latest_first(view, where & wanted, moves.latest(git_dir, view.head), limit)
         else:
             cards = listing.summaries(view, where & wanted, Order.COLUMN, lists.shown(name))
         held = listing.count(view, where) if column and column.wip_limit else None

@@ -1,7 +1,7 @@
 """Chat and skills."""
 
 from mustered.agents import activity
-from mustered.automation import chat, chat_agent, schedules, skill_schedules, skills
+from mustered.automation import chat, chat_agent, schedules, skill_schedules, skills, slots
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
 from mustered.server.pages import lists
@@ -36,6 +36,6 @@ def skill(session: Session, name: str) -> Values:
     return {
         "playbook": playbook,
         "instructions": read_skill(playbook.text)[1],
-        "files": skills.run_skill(session, name).files,
-        "schedules": [schedules.scheduled(session, each) for each in timed],
+        "files": list(skills.beside(session, playbook.path)),
+        "schedules": [schedules.scheduled(session, each, slots.KEPT) for each in timed],
     }
