@@ -57,6 +57,8 @@ def commit_changes(
         elif not squash:
             raise Refused("there is nothing to commit")
         if squash:
+            if dropped.exist(mirror):  # They look unpushed, and their content would pass for the agent's own.
+                mirror.refuse_dropped(clone.send(mirror))
             amendments.squash(clone, session.mask(message))
         clone.save(mirror)
         return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))

@@ -70,5 +70,6 @@ def _tell(mirror: "Mirror", branch: str, old: str, after: Mapping[str, str]) -> 
     holders = [name for name in others if objects.is_ancestor(lost[0], after[name])]
     text = f"A force-push took {counted(len(lost), 'commit')} out of {branch}, and Mustered will not push that back."
     if holders:
-        text += f" To purge it, also delete {', '.join(holders[:_MOST_NAMED])}{', …' * (len(holders) > _MOST_NAMED)}."
+        named = ", ".join(holders[:_MOST_NAMED]) + ", …" * (len(holders) > _MOST_NAMED)
+        text += f" It is still in {named}. To finish a purge, delete each once its task has gone on in a new branch."
     alerts.alert(mirror.session, alerts.operators(mirror.session), text, once=f"force-push {branch} {old}")

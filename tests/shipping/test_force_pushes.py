@@ -30,6 +30,9 @@ def test_an_old_clone_pushes_only_its_own_work(leaked):
         dev.write_file(path="app.py", text="mine"), dev.commit_changes(message="Greet")
         dev.write_file(path="prod.env", text="PASSWORD=hunter2\nPORT=1\n"), dev.commit_changes(message="Set the port")
         rewind(leaked, "develop", "main"), leaked.push_by_hand("develop", "later.py", "x")
+    with leaked.run("dev", ref) as dev:
+        with pytest.raises(Refused, match="force-push"):
+            dev.commit_changes(message="All in one", squash=True)
         with pytest.raises(Refused, match="force-push") as refusal:
             dev.push_branch()
         assert "update_branch" in refusal.value.hint and not leaked.tip(f"task/{ref}")
@@ -43,7 +46,7 @@ def test_an_old_clone_pushes_only_its_own_work(leaked):
 def test_a_pushed_task_goes_back_and_on_from_a_new_branch(leaked):
     ws, (ref, commit) = leaked.ws, leaked.built()
     rewind(leaked, "develop", "main"), leaked.look()
-    assert any(f"delete task/{ref}" in text for text in ws.alerts())
+    assert any(f"task/{ref}" in text for text in ws.alerts())
     with leaked.run("lead", ref) as lead:
         with pytest.raises(Conflict, match="force-push"):
             lead.merge_pull_request(commit=commit)
