@@ -71,7 +71,7 @@ def shown_by(action: Action, result: Json) -> dict[Key, str]:
         case "get_playbook":
             return {("playbook", result["name"]): result["text"]}
         case "get_board":
-            values = {("value", result["key"], key): value for key, value in result["values"].items()}
+            values: dict[Key, str] = {("value", result["key"], key): value for key, value in result["values"].items()}
             return {("guidelines", result["key"]): result["guidelines"], **values}
     return {}
 

@@ -17,7 +17,8 @@ from mustered.store.progress import counted
 from mustered.store.session import Session
 
 STEP = "Indexing the history"
-_SCHEMA = """
+_GROUP = "coalesce(CASE field WHEN 'run' THEN json_extract(data, '$.old') ELSE run END, commit_id || '-' || actor)"
+_SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE commits (id TEXT PRIMARY KEY, moment INTEGER, depth INTEGER, merged_by TEXT, merge TEXT) WITHOUT ROWID;
 CREATE TABLE actions (id TEXT, commit_id TEXT, own INTEGER, PRIMARY KEY (id, commit_id)) WITHOUT ROWID;
@@ -29,11 +30,11 @@ CREATE TABLE changes (
 );
 CREATE INDEX changes_order ON changes (moment, depth, commit_id, position);
 CREATE INDEX changes_commit ON changes (commit_id);
+CREATE INDEX changes_group ON changes ({_GROUP}) WHERE NOT repeated;
 CREATE INDEX changes_item ON changes (item_id);
 CREATE INDEX changes_parent ON changes (parent)
 """
 _NEWEST_FIRST = "changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC"
-_GROUP = "coalesce(CASE field WHEN 'run' THEN json_extract(data, '$.old') ELSE run END, commit_id || '-' || actor)"
 
 
 @frozen
@@ -79,7 +80,8 @@ class Timeline:
         return [self._group(key, members, most_of(key)) for key, members in found.items()]
 
     def group_count(self, where: Condition) -> int:
-        return int(self.db.execute(f"SELECT count(DISTINCT {_GROUP}) {_among(where)}", where.params).fetchone()[0])
+        query = f"SELECT count(*) FROM (SELECT DISTINCT {_GROUP} {_among(where)})"
+        return int(self.db.execute(query, where.params).fetchone()[0])
 
     def _group(self, key: str, members: list[sqlite3.Row], most: int) -> Group:
         changes = [row["place"] for row in members if row["field"] != "run"]
