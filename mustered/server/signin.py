@@ -160,7 +160,7 @@ def _ask_before_changing_over(gate: Gate, kind: Kind, secret: str) -> str | None
         holder = credentials.holder_of(session.state, kind, secret, session.now)
         other = next((each for each in session.view.members.values() if each.id == holder != me.id), None)
         warning = lockouts.warning(session, me)
-    return other and render_template("change_over.html", me=me, other=other, secret=secret, warning=warning)
+    return render_template("change_over.html", me=me, other=other, secret=secret, warning=warning) if other else None
 
 
 def _identify(client: Any, name: str) -> tuple[str, str | None]:

@@ -10,11 +10,13 @@ def test_no_address_that_a_browser_asks_for_holds_a_links_secret(page, served, w
     expect(page.get_by_role("heading")).to_have_text("This link is incomplete")
     page.goto(invitation)
     page.get_by_role("button", name="Join").click()
+    page.get_by_role("button", name="Sign ana out, and continue as bo").click()
     page.wait_for_url(f"{served.url}/boards/WEB")
     assert page.request.get(f"{served.url}/api/members/me").json()["handle"] == "bo"
 
     # As a link is written for a public address. It takes no click.
     link = ws.do("create_signin_link", handle="ana")["url"].replace("/signin/", "/signin/#")
+    page.goto("about:blank"), page.context.clear_cookies()
     page.goto(link, wait_until="commit")
     page.wait_for_url(f"{served.url}/boards/WEB")
     assert page.request.get(f"{served.url}/api/members/me").json()["handle"] == "ana"
