@@ -20,7 +20,8 @@ from mustered.model.names import fence_for, new_id, slugify
 from mustered.model.times import parse_stamp, stamp
 from mustered.rules.describe import shorten
 from mustered.rules.permissions import Permission
-from mustered.rules.settle import comment_effect
+from mustered.rules.readiness import stopped_by
+from mustered.rules.settle import Cause, comment_effect
 from mustered.rules.view import parent_of
 from mustered.store.filters import Unfiltered
 from mustered.store.snapshot import Snapshot
@@ -69,6 +70,8 @@ def write_comment(tx: Transaction, item: Item, body: str, comment_id: str | None
         raise Invalid("the comment is empty")
     tx.say(item.ref, "comment")
     take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body, comment_id=comment_id))
+    if stopped_by(item) and not tx.actor.is_agent:
+        tx.causes[item.id] = Cause(tx.actor.handle, commenter=tx.actor.handle)
 
 
 def add_comment(
