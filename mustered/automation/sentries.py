@@ -16,7 +16,7 @@ from mustered.store.session import Session
 _BLIND_AFTER = 3
 _PLAIN = str.maketrans({"’": "'", "–": "-", "—": "-", "−": "-"} | dict.fromkeys('"“”„«»`'))
 _PAUSE = re.compile(r"[.,;:!…]+(?=\s|$)")
-_WORD = re.compile(r"\w*\d [^\W\d]{1,2}\b|\w+")
+_WORD = re.compile(r"\w*\d (?i:[bmg]|[kmgt]i?b|m[a-z])\b|\w+")
 
 
 def is_same(old: str | None, new: str | None) -> bool:

@@ -19,6 +19,7 @@ from tests.support import routines
         ("api up, db up", "API up; DB up"),
         ("café isn't open", "Cafe\u0301 isn’t open"),
         ("3 errors - db slow", "3 Errors — db slow."),
+        ("HTTP 200 OK, 3 up", "http 200 ok, 3 Up"),
         ("status: `ok`", "Status: ok"),
     ],
 )
@@ -41,6 +42,7 @@ def test_the_way_a_line_is_written_is_no_change(old, new):
         ("p99 < 2 s", "p99 > 2 s"),
         ("build ✅", "build ❌"),
         ("10 MB", "10 Mb"),
+        ("5 MW", "5 mW"),
         ("video aB3x", "video Ab3X"),
         ("2² nodes", "22 nodes"),
         ("rating ***", "rating ****"),
