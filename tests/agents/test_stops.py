@@ -88,7 +88,7 @@ def test_a_new_leader_leaves_it_stopped(team):
 def test_a_person_starts_it_again_once(led, go_on):
     ref = stop(led)
     led.tick(), go_on(led, ref)
-    assert (led.work("dev")["run"]["ref"], led.get(ref)["hold"]) == (ref, None)
+    assert (led.get(ref)["hold"], led.work("dev")["run"]["ref"]) == (None, ref)
     led.do("end_run", by="dev")
     assert [run["status"] for run in led.runs()] == ["cancelled", "completed"]
 
