@@ -105,8 +105,8 @@ class Claude(_Events):
     resets_in: float | None = None
     tokens: dict[str, int] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
-    begun: dict[str | None, dict[str, Any]] = field(default_factory=dict)
-    """The message that is being written, by the tool call of its subagent."""
+    begun: dict[str, Any] | None = None
+    """The message that is being streamed. A subagent's are not."""
 
     async def arguments(self, private: Path) -> list[str]:
         await load_prices()
@@ -137,16 +137,16 @@ class Claude(_Events):
             resets = event["rate_limit_info"].get("resetsAt")
             self.resets_in = resets - self.job.workspace.clock().timestamp() if resets else 0
         elif kind == "stream_event":
-            self._on_stream(event["event"], event.get("parent_tool_use_id"))
+            self._on_stream(event["event"])
         elif kind in ("assistant", "user"):
             self._on_message(event["message"])
         elif kind == "result":
             self._on_result(event)
 
-    def _on_stream(self, event: dict[str, Any], subagent: str | None) -> None:
+    def _on_stream(self, event: dict[str, Any]) -> None:
         if event["type"] == "message_start":
-            self.begun[subagent] = event["message"]
-        elif event["type"] == "message_delta" and (message := self.begun.pop(subagent, None)):
+            self.begun = event["message"]
+        elif event["type"] == "message_delta" and (message := self.begun):
             self._count_message(message, message["usage"] | {key: n for key, n in event["usage"].items() if n})
 
     def _count_message(self, message: dict[str, Any], usage: dict[str, Any]) -> None:
