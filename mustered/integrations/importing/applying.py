@@ -97,6 +97,7 @@ class _Import:
         tx.write(self.people.files() | self.files, lambda done, total: progress("Indexing", done, total))
         ledger.write(tx, self.was, self.now)
         tally.members = list(self.people.added)
+        tally.notes += self.people.notes
         self._announce()
         return tally
 

@@ -9,7 +9,7 @@ from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.paths import Kind
 from mustered.integrations.importing.ledger import Ledger
-from mustered.integrations.importing.records import Person
+from mustered.integrations.importing.records import Note, Person
 from mustered.model import limits
 from mustered.model.errors import Invalid, Refused
 from mustered.model.members import RESERVED_HANDLES, SYSTEM, Member, Role, member_with_email
@@ -37,6 +37,7 @@ def free_addresses(
 class People:
     def __init__(self, tx: Transaction, ledger: Ledger) -> None:
         self.added: dict[str, Member] = {}
+        self.notes: list[Note] = []
         self._tx, self._ledger = tx, ledger
         self._team = dict(tx.view.members)
         self._handles: dict[Person, str] = {}
@@ -93,7 +94,12 @@ class People:
             and not person.github
             and (member.role in (Role.MEMBER, Role.ADMIN) or member == self._tx.actor)
         ]
-        return found[0] if len(found) == 1 else None
+        if len(found) != 1:
+            return None
+        if (member := found[0]).handle not in names and member.handle in self._team and member != self._tx.actor:
+            # Members choose their own names, so whoever imports gets to see it.
+            self.notes.append(Note(member.name, f"is taken for {member.handle} by name alone; --person says otherwise"))
+        return member
 
     def _add(self, person: Person) -> Member:
         word = person.login or person.github or person.name or person.email
