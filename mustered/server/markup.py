@@ -94,6 +94,13 @@ def _with_references(text: str, context: Context) -> list[Token]:
     return [*tokens, _text(text[start:])]
 
 
+def _tables(state: StateCore) -> None:
+    """A wide one scrolls, which a keyboard can do only where it can focus."""
+    for token in state.tokens:
+        if token.type == "table_open":
+            token.attrSet("tabindex", "0")
+
+
 def _link(href: str, text: str) -> list[Token]:
     return [Token("link_open", "a", 1, attrs={"href": href}), _text(text), Token("link_close", "a", -1)]
 
@@ -105,3 +112,4 @@ def _text(content: str) -> Token:
 _PARSER = page_parser()
 _PARSER.core.ruler.push("checkboxes", _checkboxes)
 _PARSER.core.ruler.push("links", _links)
+_PARSER.core.ruler.push("tables", _tables)

@@ -19,7 +19,9 @@ from mustered.store import runs
 from mustered.store.session import Session
 from mustered.store.summaries import summary
 
-_WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 44, 12
+_WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 32, 12
+_STEPS_THAT_FIT = 5
+"""A graph is scaled down to the page. With more steps its text would be too small, so it scrolls."""
 
 
 @frozen
@@ -78,4 +80,5 @@ def _graph(session: Session, plan: Sequence[PlanStep]) -> Values | None:
     if not edges:
         return None
     size = max(rows) + _WIDTH + 1, max(rows.values()) * (_HEIGHT + _GAP_Y)
-    return {"nodes": nodes.values(), "edges": edges, "size": size, "box": (_WIDTH, _HEIGHT)}
+    fits = len(rows) <= _STEPS_THAT_FIT
+    return {"nodes": nodes.values(), "edges": edges, "size": size, "box": (_WIDTH, _HEIGHT), "fits": fits}
