@@ -3,13 +3,12 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.support import showcase
+from tests.support import showcase, wide
 from tests.support.browser import visits
 from tests.support.clone import Clone
 from tests.support.served import Served
 
 ROUTES = "() => [...document.querySelectorAll('[data-action]')].flatMap(each => each.dataset.action.split(';'))"
-OVERFLOWS = "() => [document.body, document.querySelector('main')].some(each => each.scrollWidth > each.clientWidth)"
 COMMAND = re.compile(r".*(?:[:(`] ?mustered [a-z]|with --[a-z]).*")
 AXE = """async runOnly => (await axe.run({resultTypes: ['violations'], ...runOnly && {runOnly}})).violations
     .filter(found => ['serious', 'critical'].includes(found.impact))
@@ -61,8 +60,8 @@ def test_axe_finds_no_serious_fault(faults, theme):
     assert faults[theme] == []
 
 
-def test_every_page_fits_a_phone_and_every_control_calls_a_documented_route(visit, served, paths):
-    page = visit(served.signin, viewport={"width": 375, "height": 700})
+def test_every_page_fits_a_phone_and_a_desk_and_every_control_calls_a_documented_route(visit, served, paths):
+    page = visit(served.signin)
     reference = served.http("ana").get("/api/openapi.json").json()
     documented = [
         re.compile(f"{method.upper()} (/api)?{re.sub(r'{[a-z_]+}', '[^/]+', path)}")
@@ -70,11 +69,14 @@ def test_every_page_fits_a_phone_and_every_control_calls_a_documented_route(visi
         for method in methods
     ]
     routes, too_wide, commands = set(), [], []
-    for path in paths:
+    for path in (*paths, *wide.fill(served.ws)):
         page.goto(served.url + path)
         routes.update(page.evaluate(ROUTES))
-        too_wide += [path] * page.evaluate(OVERFLOWS)
         commands += COMMAND.findall(page.locator("main").inner_text())
+        page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
+        for width in (1440, 375):
+            page.set_viewport_size({"width": width, "height": 800})
+            too_wide += [(path, width, misfit) for misfit in page.evaluate(wide.MISFITS)]
     assert (too_wide, commands) == ([], [])
     assert len(routes) > 40
-    assert {route for route in routes if not any(each.fullmatch(route) for each in documented)} == {"POST /api/signout"}
+    assert {route for route in routes if not any(each.fullmatch(route) for each in documented)} == set()
