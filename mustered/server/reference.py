@@ -18,6 +18,7 @@ CONVENTIONS = """\
 Send your key as `Authorization: Bearer tsk_…`. GET and DELETE take their arguments in the query string, where a
 list repeats its name. The other methods take a JSON object. In a PATCH, null clears a field.
 Where a workspace has one board, `-` stands for it in a path.
+Percent-encode a name in a path, slashes too. After a name that is just `-`, `.` or `..`, add `%20`.
 
 A list is `{"items", "total", "next", "problems"}`: pass `next` back as `cursor` for the following page.
 An error is `{"error": {"code", "message", "hint"}}`.
