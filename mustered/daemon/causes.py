@@ -230,6 +230,11 @@ def _is_refused(session: Session, _: Notice) -> bool:
     return bool(refusals.waiting(session.state))
 
 
+def _is_unreleased(session: Session, _: Notice, repository_id: str, number: str) -> bool:
+    pull = code.get_pull(session.state, repository_id, int(number))
+    return bool(pull and pull.is_open)
+
+
 def _keeps_failing(session: Session, notice: Notice, url: str) -> bool:
     pulls = (pull for pull in code.pulls_of(session.state, notice.item_id or "") if pull.is_open)
     return any(check.outcome is CheckOutcome.FAILED for pull in pulls if str(pull.url) == url for check in pull.checks)
@@ -264,6 +269,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"proposal pull .*", _has_proposals),
     (r"repository (.+) (\S+)", _is_out_of_reach),
     (r"missing branch (\S+) \S+", lambda session, _, board: code.MISSING.get(session.state, board)),
+    (r"approve (\S+) (\d+) \S+", _is_unreleased),
     (r"refused address \S+", _is_refused),
     (r"failing (https?://\S+)", _keeps_failing),
 )
