@@ -3,6 +3,7 @@
 import pytest
 
 from mustered.model.errors import Refused
+from tests.support.notices import standing
 
 
 @pytest.fixture
@@ -39,7 +40,9 @@ def test_the_last_approver_merges_and_an_approval_covers_only_the_work_that_it_s
         approve(project, issues["cy"], "cy")
     assert project.tip("main") == main
     project.push_by_hand("develop", "README", "A small fix\n")
+    assert standing(ws, "bo")
     assert approve(project, issues["bo"], "bo") == "merged"
+    assert standing(ws, "bo") == []
 
 
 def test_closing_the_release_and_asking_again_passes_nobody_by(project, issues):
