@@ -7,6 +7,7 @@ from mustered.cli import output
 from mustered.model.errors import Refused
 from tests.server.browsers import signed_in_as
 from tests.support import routines
+from tests.support.connector import SECRET, hosting_service
 
 
 @pytest.fixture
@@ -56,8 +57,13 @@ def test_a_terminal_is_asked_first_and_only_where_something_relies_on_it(used, m
 
 def test_a_pages_question_says_it(used, served):
     ana = signed_in_as(served, "ana")
+    with hosting_service([]) as url:
+        connector = {"name": "hosting", "url": f"{url}/mcp", "header": "Authorization", "secret": SECRET}
+        ana.post("/api/connectors", json=connector).raise_for_status()
+    used.do("update_connector", name="hosting", enable=["dev"])
     for path, user in {
         "/agents/dev/profile": "1 routine (digest)",
+        "/settings/connectors": "1 agent (dev) would lose its tools. 1 routine (digest)",
         "/skills/review": "1 routine (digest)",
         "/boards/WEB/milestones": "1 recurring task (WEB/tidy)",
         "/settings/boards": "1 recurring task (WEB/tidy)",
