@@ -12,6 +12,7 @@ from mustered.actions.registry import Json, to_json
 from mustered.cli import options, output, views
 from mustered.cli.invocation import Invocation, command
 from mustered.model.problems import Fault
+from mustered.model.words import counted
 
 _WHOSE = "A handle, me, agents, people or unassigned."
 
@@ -59,7 +60,9 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
         )
         output.page_note(page, "No work is assigned.")
         if page["notices_total"] > len(page["notices"]):
-            output.note(f"Showing {len(page['notices'])} of {page['notices_total']} notices. Use --limit 0 for all.")
+            output.note(
+                f"Showing {len(page['notices'])} of {counted(page['notices_total'], 'notice')}. Use --limit 0 for all."
+            )
 
     result = cli.call(reading.get_inbox, **filters)
     cli.show(result, render)
