@@ -43,7 +43,7 @@ def changes(ws, field):
 def test_a_date_is_saved_once_it_is_typed_and_a_half_typed_one_never(page, ws, ref):
     due = page.get_by_label("Due")
     due.focus(), due.press("ArrowRight"), page.keyboard.type("25", delay=100), due.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("WEB-1: edit due")
+    expect(page.locator("#toast")).to_contain_text("Set the due date of WEB-1 to 2027-03-25")
     due.press("Backspace"), page.get_by_role("heading", name="History").click()
     expect(page.locator("#toast")).to_contain_text("Could not save Due")
     expect(due).to_have_value("2027-03-25")
@@ -113,7 +113,7 @@ def test_words_typed_while_a_text_is_sent_stay(page, ws, ref):
 
 def test_a_write_says_what_it_did_and_can_be_undone_from_there(page, ws, ref):
     page.get_by_label("Status").select_option("In progress")
-    expect(page.locator("#toast")).to_contain_text("WEB-1: move to In progress")
+    expect(page.locator("#toast")).to_contain_text("Moved WEB-1 to In progress")
     ws.say(ref, "Later work")
     page.locator("#toast").get_by_role("button", name="Undo").click()
     expect(page.locator("#toast")).to_contain_text("Undone: WEB-1: move")

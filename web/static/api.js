@@ -56,7 +56,7 @@ async function answerToWrite(url, options) {
   return answer;
 }
 
-/** The reply, and for a commit what it `did` and its `actionId`. `options` may hold a `key`, `onProgress`, and a `file` to send as the body. */
+/** What was asked, the reply, and for a commit what it `did` and its `actionId`. `options` may hold a `key`, `onProgress`, and a `file` to send as the body. */
 export async function outcomeOf(route, values = {}, options = {}) {
   const [method, path] = route.split(" ");
   const inQuery = method === "GET" || method === "DELETE" || options.file;
@@ -73,7 +73,7 @@ export async function outcomeOf(route, values = {}, options = {}) {
   if (!response.ok) throw new Refusal(reply.error);
   if (writes) document.dispatchEvent(new CustomEvent("written", { detail: { route, reply } }));
   const did = response.headers.get("Mustered-Did");
-  return { reply, did: did && decodeURIComponent(did), actionId: response.headers.get("Mustered-Action-Id") };
+  return { route, values, reply, did: did && decodeURIComponent(did), actionId: response.headers.get("Mustered-Action-Id") };
 }
 
 /** `route` is a method and a path, as "POST /api/items". */

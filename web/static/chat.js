@@ -4,6 +4,7 @@ import { base, call } from "./api.js";
 import { element } from "./elements.js";
 import { navigate } from "./live.js";
 import { save } from "./saves.js";
+import { forTab } from "./storage.js";
 
 const [form, box, list, turns] = ["composer", "message", "suggestions", "turns"].map((id) => document.getElementById(id));
 const hasKeyboard = matchMedia("(hover: hover)").matches;
@@ -66,7 +67,7 @@ function send(event) {
   mine.then(() => {
     if (turns) return showLatest();
     if (!thread || latest !== mine) return;
-    sessionStorage.setItem("typed on", box.value);
+    forTab.set("typed on", box.value);
     write("");
     navigate(`${base}/chat/${thread}`);
   });
@@ -82,7 +83,7 @@ if (form) {
     if (name) write(`/${name} ${box.value.replace(/^\/\S*\s*/, "")}`);
     else if (target !== box) list.hidden = true;
   });
-  if (sessionStorage.getItem("typed on")) write(sessionStorage.getItem("typed on"));
-  sessionStorage.removeItem("typed on");
+  if (forTab.get("typed on")) write(forTab.get("typed on"));
+  forTab.remove("typed on");
   if (hasKeyboard) box.focus();
 }

@@ -3,6 +3,7 @@
 const WRITERS = `button[data-action], form[data-action] button:not([type=button], [type=reset]), [data-writes],
   [type=checkbox]:is([data-action], [data-line])`;
 const SETTLING_MS = 500;
+const DOUBLE_PRESS_MS = 400;
 const NOTICED_PX = 6;
 
 /** The controls that are too new to have been aimed at, each with its timer and whether its meaning is new too. */
@@ -39,22 +40,38 @@ export function guarding(change) {
   }
 }
 
+function stop(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** By the second press of Enter, the focus may be on a link, or in a dialog that shows a key once. */
+function handleEnter() {
+  let pressed = -Infinity;
+  document.addEventListener("keydown", (event) => {
+    const isEnter = event.key === "Enter" && !event.isComposing && !event.target.matches("textarea");
+    if (isEnter && (event.repeat || event.timeStamp - pressed < DOUBLE_PRESS_MS)) return stop(event);
+    pressed = isEnter ? event.timeStamp : -Infinity;
+  }, true);
+  for (const type of ["input", "pointerdown"]) document.addEventListener(type, () => (pressed = -Infinity), true);
+}
+
 /** `onIgnored` explains a single click that did nothing. */
 export function handleClicks(onIgnored) {
   let clicks = 0;
-  const guard = (event) => {
+  /** Once a first click has acted, the second is for nothing that has come to lie there, be it a link. */
+  let hasActed = false;
+  document.addEventListener("click", (event) => {
     // A click on a label is passed on to its box, and not every browser passes its count on.
     clicks = event.detail || (event.target.matches("input") ? clicks : 0);
     const control = event.target.closest(WRITERS);
-    const isEarly = settling.has(control) && (clicks || settling.get(control).meansOther);
-    if (!control || !(clicks > 1 || isEarly)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    if (clicks < 2) onIgnored();
-  };
-  document.addEventListener("click", guard, true);
-  document.addEventListener("keydown", (event) => {
-    clicks = 0;
-    if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
+    if (clicks > 1) return (control || hasActed) && stop(event);
+    hasActed = Boolean(control ?? event.target.closest("[role=option]"));
+    if (!settling.has(control) || !(clicks || settling.get(control).meansOther)) return;
+    stop(event);
+    onIgnored();
   }, true);
+  document.addEventListener("mousedown", (event) => event.detail > 1 && hasActed && stop(event), true);
+  document.addEventListener("keydown", () => (clicks = 0), true);
+  handleEnter();
 }

@@ -1,6 +1,8 @@
 // What someone has typed and not yet saved. It survives a reload, closing the tab, and others' changes.
 
 import { base, memberId } from "./api.js";
+import { lasting } from "./storage.js";
+import { complain } from "./toasts.js";
 
 const TYPED = "textarea, input:not([type=checkbox], [type=range], [type=file], [type=hidden])";
 const PREFIX = `${base} draft ${memberId} `;
@@ -38,12 +40,22 @@ export const keyOf = ({ dataset }) => PREFIX + (dataset.about ?? dataset.action)
 /** A form with a key or a password in it has `data-secret`. */
 const keepsDraft = (form) => form?.matches("form[data-action]:has(textarea, [data-base-of]):not(:has([data-secret], [type=password]))");
 
+/** The forms whose drafts the browser would not take. */
+const unkept = new Set();
+
+function forget(form) {
+  lasting.remove(keyOf(form));
+  unkept.delete(form);
+}
+
 /** What a changed text started from goes along. */
 function store(form) {
   const isKept = (field) => (field.dataset.baseOf ? isChanged(form.elements[field.dataset.baseOf]) : field.type === "hidden" || isChanged(field));
   const kept = [...form.elements].filter((field) => field.name && isKept(field));
-  if (kept.some(isEdited)) localStorage.setItem(keyOf(form), JSON.stringify(kept.map((field) => [field.name, shownValue(field)])));
-  else localStorage.removeItem(keyOf(form));
+  if (!kept.some(isEdited)) return forget(form);
+  if (lasting.set(keyOf(form), JSON.stringify(kept.map((field) => [field.name, shownValue(field)])))) return unkept.delete(form);
+  if (!unkept.has(form)) complain("The browser's storage is full or switched off, so this text is kept only while the page is open");
+  unkept.add(form);
 }
 
 const restored = new WeakSet();
@@ -51,18 +63,19 @@ const restored = new WeakSet();
 function restore() {
   for (const form of [...document.forms].filter((each) => keepsDraft(each) && !restored.has(each))) {
     restored.add(form);
-    for (const [name, value] of JSON.parse(localStorage.getItem(keyOf(form)) ?? "[]")) {
+    for (const [name, value] of JSON.parse(lasting.get(keyOf(form)) ?? "[]")) {
       if (form.elements[name]) showValue(form.elements[name], value);
       for (let around = form; (around = around.parentElement.closest(".editable, details")); ) around.toggleAttribute("open", true);
     }
   }
 }
 
-export const storedDrafts = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+export const storedDrafts = () => lasting.keys().filter((key) => key.startsWith(PREFIX));
 
 export function handleDrafts() {
   restore();
   document.addEventListener("refreshed", restore);
   document.addEventListener("input", ({ target }) => keepsDraft(target.form) && store(target.form));
-  document.addEventListener("reset", ({ target }) => keepsDraft(target) && localStorage.removeItem(keyOf(target)));
+  document.addEventListener("reset", ({ target }) => keepsDraft(target) && forget(target));
+  addEventListener("beforeunload", (event) => unkept.size && event.preventDefault());
 }

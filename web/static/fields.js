@@ -25,11 +25,11 @@ const isHalfTyped = (field) => !field.validity.valid || (field.type === "date" &
 
 function commit(field) {
   clearTimeout(choosing);
+  if (!isChanged(field) || awaitsChoice(field)) return;
   if (isHalfTyped(field)) {
     complain(`Could not save ${nameOf(field)}. ${field.validationMessage || "The year is not whole."}`);
     return showValue(field, savedValue(field));
   }
-  if (!isChanged(field) || awaitsChoice(field)) return;
   const [request, value, what] = [requestOf(field), shownValue(field), nameOf(field)];
   const state = saving.get(field) ?? { stored: savedValue(field), count: 0 };
   saving.set(field, state);
@@ -80,5 +80,9 @@ export function handleFields() {
   });
   // Turning to another window is no end of typing.
   document.addEventListener("focusout", ({ target }) => target.matches(FIELDS) && document.hasFocus() && commit(target));
-  addEventListener("beforeunload", () => document.activeElement.matches("select[data-action]") && commit(document.activeElement));
+  // A choice is whole. A text may not be, so the browser asks before it is lost.
+  addEventListener("beforeunload", (event) => {
+    const field = document.activeElement;
+    if (field.matches(FIELDS) && isChanged(field)) field.matches("select") ? commit(field) : event.preventDefault();
+  });
 }

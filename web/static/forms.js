@@ -8,7 +8,7 @@ import { answer, answerAt } from "./answers.js";
 import { goOnFrom, isClash, showClash } from "./clashes.js";
 import { meaningOf } from "./clicks.js";
 import { showOnce } from "./dialogs.js";
-import { isTyped, markSaved } from "./drafts.js";
+import { isChanged, isTyped, markSaved } from "./drafts.js";
 import { refresh } from "./live.js";
 import { fill, perform, requestOf } from "./requests.js";
 import { allSent, save } from "./saves.js";
@@ -26,11 +26,13 @@ export async function whileBusy(control, work) {
   underWay.add(meaning);
   control.ariaBusy = "true";
   const isLeaving = await work().catch((error) => complain(error.message));
-  const free = () => (underWay.delete(meaning), (control.ariaBusy = null));
+  let isFree = false;
+  const free = () => isFree || ((isFree = true), underWay.delete(meaning), (control.ariaBusy = null));
   if (isLeaving) return addEventListener("pageshow", free, { once: true });
-  // A form has emptied itself by now, so the next text can follow at once.
-  if (control.matches("form")) free();
-  await refresh(control.matches("form") ? undefined : free);
+  // Until then, a form is back at its values from before. Sent again, those would undo the change. A new text can follow at once.
+  if ([...(control.elements ?? [])].some(isChanged)) free();
+  control.addEventListener("input", free, { once: true });
+  await refresh(free);
 }
 
 function tell(request, outcome) {
@@ -106,7 +108,8 @@ export function handleForms() {
     target.setCustomValidity(JSON.parse(target.dataset.taken).includes(target.value.trim()) ? "This exists already." : "");
   });
   document.addEventListener("click", ({ target }) => {
-    if (target.matches("button[data-action]")) whileBusy(target, () => press(target));
+    const button = target.closest("button[data-action]");
+    if (button) whileBusy(button, () => press(button));
   });
   document.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) event.target.form?.requestSubmit();

@@ -45,13 +45,15 @@ export function requestOf(element) {
 
 /** A route that names a part of the last reply sends nothing else. */
 async function callInTurn(routes, values) {
+  const replies = [];
   let outcome;
   for (const route of routes.split(";")) {
     const inPath = [...route.matchAll(/\{(\w+)\}/g)].map((match) => match[1]);
     const rest = Object.fromEntries(Object.entries(values).filter(([name]) => !inPath.includes(name)));
     outcome = await outcomeOf(fill(route, { ...values, ...outcome?.reply }, segment), outcome && inPath.length ? {} : rest);
+    replies.push(outcome.reply);
   }
-  return outcome;
+  return { ...outcome, earlier: replies.slice(0, -1) };
 }
 
 /** The outcome, or null where the person answered no to the control's `confirm` or to the server's question. */

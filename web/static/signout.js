@@ -5,6 +5,7 @@ import { confirmed } from "./dialogs.js";
 import { storedDrafts } from "./drafts.js";
 import { whileBusy } from "./forms.js";
 import { navigate } from "./live.js";
+import { lasting } from "./storage.js";
 import { forgetFiles } from "./uploads.js";
 import { counted } from "./words.js";
 
@@ -15,7 +16,7 @@ async function signOut({ dataset }) {
   if (question && !(await confirmed(question, "Sign out"))) return false;
   // Where the reply is lost, the next try finds the session ended.
   await call("POST /api/signout").catch((error) => error.code === "unauthenticated" || Promise.reject(error));
-  for (const key of storedDrafts()) localStorage.removeItem(key);
+  for (const key of storedDrafts()) lasting.remove(key);
   await forgetFiles();
   navigate(`${base}/`);
   return true;

@@ -6,19 +6,15 @@ import { base, call, memberId, newKey } from "./api.js";
 import { storedDrafts } from "./drafts.js";
 import { element } from "./elements.js";
 import { refresh } from "./live.js";
+import { lasting, records } from "./storage.js";
 import { complain } from "./toasts.js";
 
 const LARGEST_FILE = 10 * 2 ** 20;
 const STAND_IN = /\(file (\d{10}): [^\n]*?, not attached yet\)/g;
 const UNCLAIMED_MS = 24 * 3600 * 1000;
 
-const settled = (request) => new Promise((done, fail) => Object.assign(request, { onsuccess: () => done(request.result), onerror: () => fail(request.error) }));
-const opening = indexedDB.open(`${base} files ${memberId}`);
-opening.onupgradeneeded = () => opening.result.createObjectStore("files", { keyPath: "id" });
-const database = settled(opening);
-
-/** A method of the store, whose records are `{ id, key, name, bytes, at }`, with `item` once a new issue is filed. */
-const kept = async (method, argument) => settled((await database).transaction("files", "readwrite").objectStore("files")[method](argument));
+/** Each is `{ id, key, name, bytes, at }`, with `item` once a new issue is filed. */
+const kept = records(`${base} files ${memberId}`, "files");
 
 const uploading = new Map();
 
@@ -50,11 +46,14 @@ function replaceIn(box, words, text) {
 }
 
 async function attach(editor, words, id) {
-  const [box, file] = [editor.querySelector("textarea"), await kept("get", id)];
-  if (!file) return;
+  const [box, file] = [editor.querySelector("textarea"), await kept.get(id)];
+  if (!file) {
+    replaceIn(box, words, "");
+    throw new Error("A file in this text is not in this browser, and has to be attached again");
+  }
   try {
     replaceIn(box, words, await upload(editor.dataset.attachTo, file, editor.querySelector(".uploads")));
-    await kept("delete", id);
+    await kept.remove(id);
   } catch (error) {
     const isRefused = !["offline", "busy"].includes(error.code);
     if (isRefused) replaceIn(box, words, "");
@@ -77,8 +76,9 @@ async function take(editor, picked) {
   if (picked.size > LARGEST_FILE) throw new Error(`${picked.name} is larger than the limit of 10 MiB`);
   const [box, id] = [editor.querySelector("textarea"), String(1e9 + Math.floor(Math.random() * 9e9))];
   const words = `(file ${id}: ${picked.name}, not attached yet)`;
-  const storing = picked.arrayBuffer().then((bytes) => kept("put", { id, key: newKey(), name: picked.name, bytes, at: Date.now() }));
-  const done = editor.dataset.attachTo ? storing.then(() => attach(editor, words, id)) : storing;
+  const storing = picked.arrayBuffer().then((bytes) => kept.put({ id, key: newKey(), name: picked.name, bytes, at: Date.now() }));
+  const warn = (isKept) => isKept || complain(`The browser's storage is full or switched off, so ${picked.name} is kept only while the page is open`);
+  const done = storing.then(editor.dataset.attachTo ? () => attach(editor, words, id) : warn);
   uploading.set(id, done.finally(() => uploading.delete(id)));
   box.setRangeText(`${words}\n`, box.selectionStart, box.selectionEnd, "end");
   box.dispatchEvent(new Event("input", { bubbles: true }));
@@ -87,7 +87,7 @@ async function take(editor, picked) {
 
 /** A new issue's files follow it, also after a reload, and then take the place of their words in its description. */
 async function attachToFiled() {
-  for (const file of (await kept("getAll")).filter(({ item }) => item)) {
+  for (const file of (await kept.all()).filter(({ item }) => item)) {
     try {
       const markdown = await upload(file.item, file, document.getElementById("uploads"));
       const { description, version } = await call(`GET /api/items/${file.item}`);
@@ -97,7 +97,7 @@ async function attachToFiled() {
       complain(`${file.name} is not attached to ${file.ref}. ${error.message}`);
       if (["offline", "busy", "conflict"].includes(error.code)) continue;
     }
-    await kept("delete", file.id);
+    await kept.remove(file.id);
     refresh();
   }
 }
@@ -109,16 +109,16 @@ export async function attachWhenFiled(form, { name, ref, description }) {
   if (!form.closest("#new-item")) return;
   for (const [, id] of description.matchAll(STAND_IN)) {
     await uploading.get(id);
-    const file = await kept("get", id);
-    if (file) await kept("put", { ...file, item: name, ref });
+    const file = await kept.get(id);
+    if (file) await kept.put({ ...file, item: name, ref });
   }
   following = following.then(attachToFiled);
 }
 
 async function dropUnclaimed() {
-  const drafts = storedDrafts().map((key) => localStorage.getItem(key)).join();
+  const drafts = storedDrafts().map(lasting.get).join();
   const isUnclaimed = ({ id, item, at }) => !item && !drafts.includes(id) && Date.now() - at > UNCLAIMED_MS;
-  for (const { id } of (await kept("getAll")).filter(isUnclaimed)) await kept("delete", id);
+  for (const { id } of (await kept.all()).filter(isUnclaimed)) await kept.remove(id);
 }
 
 function takeFiles(event, files) {
@@ -129,7 +129,7 @@ function takeFiles(event, files) {
   for (const file of files) take(editor, file).catch((error) => complain(error.message));
 }
 
-export const forgetFiles = () => kept("clear");
+export const forgetFiles = () => kept.clear();
 
 export function handleUploads() {
   document.addEventListener("change", (event) => {

@@ -1,0 +1,46 @@
+"""Input survives rows that shift, a hasty second press, and a browser that keeps nothing."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import Held, until
+
+NO_STORAGE = """for (const name of ["localStorage", "sessionStorage", "indexedDB"]) {
+    Object.defineProperty(window, name, { get() { throw new DOMException("Access is denied", "SecurityError"); } });
+}"""
+
+
+def test_a_field_stays_in_its_row_when_another_row_comes_before_it(page, go, ws):
+    go("/settings/boards")
+    limit = page.get_by_label("WIP limit of Review")
+    limit.fill("4")
+    ws.do("add_column", name="Icebox", before="todo")
+    expect(page.get_by_label("Name of Icebox")).to_be_visible()
+    expect(page.locator("tr", has=limit).get_by_label("Name of Review")).to_be_visible()
+    page.keyboard.type("2"), page.keyboard.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("Set the WIP limit of Review to 42")
+
+
+def test_a_form_that_is_sent_again_before_the_page_is_fresh_does_not_undo_itself(page, go, ws):
+    ws.do("add_provider", name="llm", kind="openai", url="http://127.0.0.1:9/v1", key="sk-test-0123456789")
+    go("/settings/providers")
+    panel, fetches, writes = page.locator("#provider-llm"), [], Held(page)
+    page.route("**/settings/providers", lambda route: fetches.append(route))
+    panel.get_by_text("Edit").click(), panel.get_by_label("URL").fill("http://127.0.0.1:9/v2")
+    page.keyboard.press("Control+Enter"), writes.release()
+    expect(page.locator("#toast")).to_contain_text("Saved the provider llm")
+    writes.is_open = False
+    page.keyboard.press("Control+Enter")
+    page.route("**/settings/providers", lambda route: route.continue_())
+    for route in until(page, lambda: fetches):
+        route.continue_()
+    expect(panel.get_by_label("URL")).to_have_value("http://127.0.0.1:9/v2")
+    assert len(writes.routes) == 1
+
+
+def test_an_issue_is_filed_with_its_picture_where_the_browser_keeps_nothing(page, ws):
+    page.add_init_script(NO_STORAGE), page.reload()
+    page.keyboard.press("c"), page.get_by_label("Title of the new issue").fill("Kept nowhere")
+    expect(page.locator("#toast")).to_contain_text("this text is kept only while the page is open")
+    page.locator("#new-item [data-attach]").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": b"a"})
+    page.get_by_role("button", name="File issue").click()
+    until(page, lambda: ws.refs() and "![" in ws.get("WEB-1")["description"])

@@ -1,0 +1,161 @@
+// What to say once a write is done. A route that is not listed says its reply's `message`, or else its commit's subject.
+
+import { capitalized, counted } from "./words.js";
+
+const listed = (words) => new Intl.ListFormat("en").format(words);
+const columnOf = ({ board, status }) => [...(document.getElementById(`columns-${board}`)?.options ?? [])].find(({ value }) => value === status)?.text ?? status;
+
+const NO_CHANGES = /^(version|was(_.+)?|propose|yes)$/;
+const TEXTS = ["description", "prompt", "checks", "labels", "skills", "emails", "routines"];
+const NAMES = {
+  due: "due date", parent: "issue", timezone: "time zone", wip_limit: "WIP limit", handoff: "hand-off", exempt: "exempt skills",
+  notify: "people to notify", network: "internet access",
+};
+
+/** As “Set the due date of WEB-1 to 2027-03-25”. */
+function changed(values, thing) {
+  const given = Object.entries(values).filter(([name, value]) => !NO_CHANGES.test(name) && !(Array.isArray(value) && !value.length));
+  const names = [...new Set(given.map(([name]) => name.replace(/^(add|remove)_/, "")))];
+  if (!names.length) return `Nothing changed in ${thing}`;
+  const [what, [[, value]]] = [`the ${listed(names.map((name) => NAMES[name] ?? name.replaceAll("_", " ")))} of ${thing}`, given];
+  if (names.length > 1 || TEXTS.includes(names[0])) return `Saved ${what}`;
+  if (typeof value === "boolean") return `Switched ${value ? "on" : "off"} ${NAMES[names[0]] ?? `“${capitalized(names[0])}”`} for ${thing}`;
+  return ["", "none"].includes(value) ? `Cleared ${what}` : `Set ${what} to ${value}`;
+}
+
+const pausedOrChanged = (values, thing) => ("paused" in values ? `${values.paused ? "Paused" : "Resumed"} ${thing}` : changed(values, thing));
+const moved = (item) => `Moved ${item.ref} to ${columnOf(item)}`;
+const filed = (item) => `Filed ${item.ref}`;
+
+function updated(item, values) {
+  if (values.status) return moved(item);
+  if ("assignee" in values) return item.assignee ? `Assigned ${item.ref} to ${item.assignee}` : `Unassigned ${item.ref}`;
+  return changed(values, item.ref);
+}
+
+function synced({ pulled, pushed, proposal, trouble }, { follow, restore }) {
+  const moves = [pulled && `pulled ${pulled}`, pushed && `pushed ${pushed}`].filter(Boolean);
+  const sentences = [
+    follow ? "Took the remote's history" : restore && "Restored what was dropped",
+    moves.length && `${capitalized(moves.join(" and "))} commit${(pushed || pulled) === 1 ? "" : "s"}`,
+    proposal && `The remote refused the push, so the changes are on the branch ${proposal}`,
+    trouble && capitalized(trouble),
+  ];
+  return sentences.filter(Boolean).join(". ") || "Already in sync with the remote";
+}
+
+function repaired({ fixed, total }) {
+  const left = total ? `${counted(total, "problem")} need${total === 1 ? "s" : ""} mending by hand` : "No problem is left";
+  return `${fixed.length ? `Made ${counted(fixed.length, "repair")}` : "Found nothing to repair"}. ${left}`;
+}
+
+/** mustered.yml may hold a limit lower. */
+function limited({ limits }, values) {
+  const [name, asked] = values.limits.split("=");
+  const [{ value }, words] = [limits.find((limit) => limit.name === name), name.replaceAll("_", " ")];
+  return `Set ${words} to ${asked}${value < Number(asked) ? `, but mustered.yml keeps it at ${value}` : ""}`;
+}
+
+function connectorChanged({ name }, { enable, disable, agent, ...values }) {
+  if (enable || disable) return `Switched ${name} ${enable ? "on" : "off"} for ${enable ?? disable}`;
+  const [mode, words] = Object.entries({ on: "On", ask: "Ask first", off: "Off" }).find(([mode]) => values[mode]) ?? [];
+  return mode ? `Set ${listed(values[mode])} to ${words}, for ${agent ?? "every agent"}` : `Saved the connector ${name}`;
+}
+
+function sandboxChanged(_, { add_folders: added, remove_folders: removed, ...values }) {
+  return added || removed ? `Commands ${added ? "may" : "cannot"} read ${added ?? removed}` : changed(values, "the sandbox");
+}
+
+function checked({ items }) {
+  const faults = items.filter(({ level }) => level === "fault").length;
+  return `Checked GitHub, and found ${faults ? counted(faults, "fault") : "no fault"}`;
+}
+
+/** Each gets the reply, what was sent, the parts of the path that stand at a `*`, and the replies of earlier routes. */
+const SAYINGS = {
+  "POST /items": filed,
+  "POST /items/*/tasks": filed,
+  "PATCH /items/*": updated,
+  "POST /items/*/move": moved,
+  "DELETE /items/*": ({ deleted: [item, ...tasks] }) => `Deleted ${item}${tasks.length ? ` and its ${counted(tasks.length, "task")}` : ""}`,
+  "POST /items/*/comments": ({ ref, type }) => `${type === "question" ? "Answered" : "Commented on"} ${ref}`,
+  "POST /items/*/links": ({ ref }, values) => `Linked ${ref} to ${Object.values(values)[0]}`,
+  "DELETE /items/*/links": ({ ref }, values) => `Unlinked ${Object.values(values)[0]} from ${ref}`,
+  "POST /bulk-edit": ({ changed: refs }) => (refs.length ? `Changed ${counted(refs.length, "item")}` : "Those items were like that already"),
+  "POST /undo": ({ title }) => `Undone: ${title}`,
+
+  "POST /items/*/pull": ({ number }) => `Opened pull request #${number}`,
+  "DELETE /items/*/pull": ({ number }) => `Closed pull request #${number}`,
+  "POST /items/*/pull/merge": ({ number, base }) => `Merged #${number} into ${base}`,
+  "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
+  "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,
+  "POST /boards/*/repository/fetch": ({ board, trouble }) => (trouble ? capitalized(trouble) : `Fetched the repository of ${board}`),
+
+  "POST /boards": ({ key }) => `Added the board ${key}`,
+  "PATCH /boards/*": ({ key }, values) => changed(values, key),
+  "POST /boards/*/columns": (_, { name }) => `Added the column ${name}`,
+  "PATCH /boards/*/columns/*": ({ columns }, values, [, column]) => {
+    const nameOf = (wanted) => columns.find(({ id }) => id === wanted)?.name ?? wanted;
+    if (values.name) return `Renamed the column to ${values.name}`;
+    return values.before ? `Moved ${nameOf(column)} before ${nameOf(values.before)}` : changed(values, nameOf(column));
+  },
+  "DELETE /boards/*/columns/*": (_, __, [board, status]) => `Removed the column ${columnOf({ board, status })}`,
+  "POST /boards/*/milestones": ({ title }) => `Added the milestone ${title}`,
+  "PATCH /boards/*/milestones/*": ({ title }, values) => changed(values, "title" in values ? "the milestone" : title),
+  "PUT /boards/*/values/*": ({ key }) => `Saved the value ${key}`,
+  "POST /boards/*/template": () => "Took the template's update",
+  "PUT /guidelines/*": (_, __, [scope]) => `Saved the guidelines of ${scope === "organization" ? "the organization" : scope}`,
+  "POST /skills": ({ name }) => `Added the skill ${name}`,
+  "PUT /skills/*": ({ name }) => `Saved the skill ${name}`,
+
+  "POST /boards/*/recurring": ({ title }) => `Added the recurring task “${title}”`,
+  "PATCH /boards/*/recurring/*": ({ title }, values) => pausedOrChanged(values, `“${title}”`),
+  "POST /boards/*/recurring/*/run": filed,
+  "POST /routines": ({ name }) => `Added the routine ${name}`,
+  "PATCH /routines/*": ({ name }, values) => pausedOrChanged(values, name),
+  "POST /routines/*/run": ({ routine, status, note }) => (["queued", "running"].includes(status) ? `Queued a run of ${routine}` : `${routine} did not start: ${note ?? status}`),
+  "POST /routines/*/cancel": () => "Cancelled the firing",
+  "POST /chat": () => "Sent the message",
+  "POST /chat/*/stop": () => "Stopped the reply",
+
+  "POST /runs": ({ items }) => (items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`),
+  "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
+  "PUT /agents/*/connection": ({ handle }, _, __, earlier) => `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
+  "DELETE /agents/*/connection": ({ handle }) => `Disconnected ${handle}`,
+  "POST /agents/*/test": ({ agent }) => `Queued a test run for ${agent}`,
+  "PUT /providers/*": ({ name }) => `Added the provider ${name}`,
+  "PATCH /providers/*": ({ name }) => `Saved the provider ${name}`,
+  "POST /connectors": ({ name }) => `Added the connector ${name}`,
+  "PATCH /connectors/*": connectorChanged,
+  "POST /connectors/*/refresh": ({ name, tools }) => `${name} has ${counted(tools.length, "tool")}`,
+
+  "POST /members": ({ handle }) => `Added ${handle}`,
+  "PATCH /members/*": ({ handle }, values) => (values.remove_emails ? `Removed ${values.remove_emails}` : changed(values, handle)),
+  "PUT /members/*/away": ({ away_until: until }) => `You are away until ${until}`,
+  "DELETE /members/*/away": () => "You are back",
+  "PATCH /settings": (_, values) => changed(values, "the organization"),
+  "PATCH /limits": limited,
+  "PATCH /sandbox": sandboxChanged,
+  "PUT /slack": ({ bot, team }) => `Connected @${bot} in ${team}`,
+  "PATCH /slack": ({ channel }) => (channel ? `Results go to the channel ${channel}` : "Results go to no channel"),
+  "DELETE /keys/*": () => "Revoked the key",
+  "DELETE /worker-keys/*": () => "Revoked the key",
+  "DELETE /alerts/deliveries": () => "Dismissed the messages that failed",
+  "POST /proposals/*/accept": () => "Accepted the proposal",
+  "POST /proposals/*/reject": () => "Rejected the proposal",
+  "POST /github/check": checked,
+  "POST /sync": synced,
+  "PUT /sync/remote": ({ url }) => `Set the remote to ${url}`,
+  "POST /repair": repaired,
+};
+
+const PATTERNS = Object.entries(SAYINGS).map(([route, say]) => [new RegExp(`^${route.replace(" ", " /api").replaceAll("*", "([^/]+)")}$`), say]);
+
+/** `outcome` is what `outcomeOf` returned. */
+export function sayingFor({ route, values, reply, did, earlier = [] }) {
+  for (const [pattern, say] of PATTERNS) {
+    const [found, ...parts] = route.split(/[#?]/)[0].match(pattern) ?? [];
+    if (found) return say(reply, values, parts.map(decodeURIComponent), earlier);
+  }
+  return reply.message ?? (did || "Saved");
+}
