@@ -1,0 +1,1 @@
+"""What tests/web/test_every_control.py stands on."""

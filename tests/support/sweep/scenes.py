@@ -1,0 +1,133 @@
+"""The states in which the pages show their controls. Each changes the showcase, and returns the pages to look at."""
+
+from dataclasses import replace
+
+from mustered.agents.browser import refusals
+from mustered.agents.network.addresses import Place, Refusal
+from mustered.model.runs import RunStatus
+from mustered.store import approvals, runs
+from mustered.store.records import CONNECTORS
+from mustered.store.session import DAEMON, Session
+from tests.importing.conftest import imports
+from tests.support import routines, showcase, slack, telegram
+from tests.support.clone import Clone, git
+from tests.support.connector import SECRET
+from tests.support.project import Project
+
+
+def everyday(stage):
+    ws = stage.ws
+    paths = showcase.paths(ws, showcase.fill(ws))
+    ws.do("set_value", key="notes", value="One\nTwo"), ws.do("create_key", name="laptop")
+    ws.do("update_member", handle="ana", add_emails=["ana@example.org"])
+    ws.do("add_provider", name="llm", kind="openai", url=f"{stage.service.url}/v1", key="sk-test-0123456789")
+    ws.do("add_identity_provider", name="sso", client_id="id", client_secret="0123456789", issuer=stage.service.url)
+    ws.do("add_connector", name="hosting", url=stage.connector, header="Authorization", secret=SECRET)
+    ws.do("update_connector", name="hosting", enable=["dev"])
+    ws.do("add_connector", name="docs", url=stage.oauth, oauth=True)
+    ws.do("set_sandbox", add_folders=["/usr/share"])
+    ws.do("add_member", handle="docs", agent=True), ws.do("add_member", handle="ops", agent=True)
+    ws.do("create_milestone", title="Launch"), git(stage.folder, "init", "-q", "--bare", "remote.git")
+    telegram.Phone(ws, stage.telegram)  # The form has no field for the address, and keeps that of the connected bot.
+    with Session.open(ws.workspace, DAEMON) as session:
+        hosting, secret = CONNECTORS.get(session.state, "hosting"), CONNECTORS.secret(session.state, "hosting")
+        CONNECTORS.put(session.state, "hosting", replace(hosting, tools=hosting.tools[::2]), secret)
+        run = runs.find(session.state, RunStatus.RUNNING)[0]
+        for name in ("status", "deploy"):
+            approvals.save(session.state, approvals.Approval(name, run.id, f"hosting__{name}", "{}", run.started))
+        refusals.offer(session, run, [Refusal(Place("localhost", 4000), False)])
+    return [*paths, "/items/WEB-6", "/items/WEB-7", "/agents/docs"]
+
+
+def member(stage):
+    return ["/boards/WEB/guidelines", "/skills", "/routines", "/recurring"]
+
+
+def connected(stage):
+    ws, bot = stage.ws, telegram.Phone(stage.ws, stage.telegram)
+    stage.github.repository("acme/shop"), stage.github.connect(ws)
+    ws.do("start_issue_sync", board="WEB", repository="acme/shop")
+    stage.github.repository("acme/ops"), stage.github.install("beta")
+    ws.do("connect_slack", bot_token=slack.BOT_TOKEN, app_token=slack.APP_TOKEN, url=stage.slack.url)
+    ws.do("set_slack_channel", channel="C0123456789")
+    bot.link("ana", 1), stage.telegram.blocked_by.add(1), ws.do("send_test_alert"), bot.deliver()
+    ws.do("set_away", handle="ana", until="2999-01-01"), ws.do("add_operator", handle="bo")
+    ws.do("create_routine_webhook", name="spend-digest"), ws.do("run_routine", name="spend-digest")
+    ws.do("set_sandbox", engine="off"), routines.add(ws, "chase", goal=True), ws.do("create_board", key="OPS")
+    return [
+        *(f"/settings/{tab}" for tab in ("github", "slack", "alerts", "people", "sandbox", "boards")),
+        "/routines/spend-digest",
+        "/routines/chase",
+    ]
+
+
+def waiting(stage):
+    """Work that waits for a person."""
+    ws = stage.ws
+    imports(ws, "csv", "Title,Assignee\nWith,ana\nWithout,\n")
+    held = ws.refs()[-2:]
+    ws.drain()
+    idle, stopped, queued = (ws.new(skill="db") for _ in range(3))
+    ws.drain(), ws.do("start_run", ref=stopped), ws.do("cancel_run", id=ws.work("dev")["run"]["id"])
+    ws.do("start_run", ref=queued), ws.do("pause", agent="qa")
+    for path in ("guidelines/.template/WEB.md", "guidelines/WEB.md"):
+        ws.replace(path, "From need to release", "An older heading")
+    ws.commit()
+    threads = [ws.do("send_message", text=text)["id"] for text in ("One", "Two")]
+    ws.do("cancel_run", id=ws.do("get_thread", thread=threads[0])["turns"][0]["run"]), ws.chore("automation.replies")
+    items = (f"/items/{ref}" for ref in (*held, idle, stopped))
+    return [*items, f"/runs/{queued}", "/agents/qa", "/boards/WEB/guidelines", *(f"/chat/{each}" for each in threads)]
+
+
+def shipping(stage):
+    ws = stage.ws
+    project = Project(ws, Clone(stage.folder / "app.git"), Clone(stage.folder / "app"))
+    first, second = ws.new("Released"), ws.new("Not released")
+    for issue in (first, second):
+        task = ws.new(parent=issue)
+        project.push_by_hand(f"task/{task}", f"{task}.py", "pass\n", f"Build {task}")
+        pull = ws.do("open_pull_request", ref=task)
+        ws.do("merge_pull_request", ref=task, commit=pull["commit"]), ws.move(task, "done")
+    project.push_by_hand("task/WEB-7", "form.py", "pass\n"), ws.do("fetch_repository", board="WEB")
+    release = ws.do("open_release", ref=first)
+    return ["/items/WEB-7", f"/items/{second}", f"/items/{release['approval']}/pulls/{release['number']}"]
+
+
+def paused(stage):
+    stage.ws.do("pause")
+    return ["/home", "/agents"]
+
+
+def synced(stage):
+    stage.ws.do("set_remote", url=str(stage.folder / "remote.git")), stage.ws.do("sync", yes=True)
+    stage.ws.new("Not pushed")
+    return ["/settings"]
+
+
+def rewritten(stage):
+    synced(stage), stage.ws.do("sync")
+    git(stage.folder / "remote.git", "update-ref", "refs/heads/main", "main~1")
+    stage.ws.cli("sync", code=1)
+    return ["/settings"]
+
+
+def led_elsewhere(stage):
+    stage.ws.replace("mustered.yml", "leader: ", "leader: other-"), stage.ws.commit()
+    return ["/home"]
+
+
+def untidy(stage):
+    """A leader would have mended it by itself."""
+    stage.ws.write("boards/WEB/idea.md", "# An idea\n"), led_elsewhere(stage)
+    return ["/problems"]
+
+
+def first_steps(stage):
+    with Session.open(stage.ws.workspace, DAEMON) as session:
+        session.state.execute("UPDATE runs SET started = NULL, status = 'held' WHERE item_id != ''")
+    stage.ws.do("update_settings", quiet_period=600), stage.ws.new(skill="db")
+    return ["/boards/WEB", "/home"]
+
+
+VARIATIONS = (member, connected, waiting, shipping, paused, synced, rewritten, led_elsewhere, untidy, first_steps)
+SIGNED_IN = {member: "bo"}
