@@ -23,7 +23,7 @@ function show({ text, href, actionId }) {
 function wordsFor(outcome, { announce } = {}) {
   const { reply, actionId, values } = outcome;
   if (values.propose) return { text: reply.proposal ? "Proposed, for an admin to accept" : "Nothing was changed, so nothing is proposed" };
-  return { text: sayingFor(outcome), href: announce === "ref" && `${base}/items/${reply.name}`, actionId };
+  return { text: sayingFor(outcome), href: announce === "ref" && `${base}/items/${reply.ref}`, actionId };
 }
 
 export const answer = (outcome, options) => show(wordsFor(outcome, options));

@@ -79,6 +79,7 @@ const SAYINGS = {
   "POST /items/*/move": moved,
   "DELETE /items/*": ({ deleted: [item, ...tasks] }) => `Deleted ${item}${tasks.length ? ` and its ${counted(tasks.length, "task")}` : ""}`,
   "POST /items/*/comments": ({ ref, type }) => `${type === "question" ? "Answered" : "Commented on"} ${ref}`,
+  "POST /items/*/questions": ({ ref, assignee }) => `Asked ${assignee ?? "the team"} in ${ref}`,
   "POST /items/*/links": ({ ref }, values) => `Linked ${ref} to ${Object.values(values)[0]}`,
   "DELETE /items/*/links": ({ ref }, values) => `Unlinked ${Object.values(values)[0]} from ${ref}`,
   "POST /bulk-edit": ({ changed: refs }) => (refs.length ? `Changed ${counted(refs.length, "item")}` : "Those items were like that already"),
@@ -131,8 +132,8 @@ const SAYINGS = {
 
   "POST /members": ({ handle }) => `Added ${handle}`,
   "PATCH /members/*": ({ handle }, values) => (values.remove_emails ? `Removed ${values.remove_emails}` : changed(values, handle)),
-  "PUT /members/*/away": ({ away_until: until }) => `You are away until ${until}`,
-  "DELETE /members/*/away": () => "You are back",
+  "PUT /members/*/away": ({ handle, away_until: until }) => `Marked ${handle} as away until ${until}`,
+  "DELETE /members/*/away": ({ handle }) => `Marked ${handle} as back`,
   "PATCH /settings": (_, values) => changed(values, "the organization"),
   "PATCH /limits": limited,
   "PATCH /sandbox": sandboxChanged,
