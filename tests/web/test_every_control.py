@@ -23,7 +23,10 @@ from tests.support.sweep.trials import Refused, Visitor, route_pattern
 PARTS = 6
 EXCUSED = {
     "templates/github_app.html": "it posts to GitHub, which asks before it makes anything",
-    "templates/join.html": "it is a plain form, with no script to send it again",
+    **dict.fromkeys(
+        ("templates/join.html", "templates/signin.html", "templates/change_over.html"),
+        "a plain form that signs in has no key, and once.js guards its double click",
+    ),
 }
 
 

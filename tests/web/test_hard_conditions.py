@@ -44,3 +44,13 @@ def test_an_issue_is_filed_with_its_picture_where_the_browser_keeps_nothing(page
     page.locator("#new-item [data-attach]").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": b"a"})
     page.get_by_role("button", name="File issue").click()
     until(page, lambda: ws.refs() and "![" in ws.get("WEB-1")["description"])
+
+
+def test_a_double_click_on_join_spends_the_invitation_once(visit, ws):
+    ws.add("bo")
+    page = visit(ws.do("invite_member", handle="bo")["url"])
+    posts, box = Held(page, "**/join/"), page.get_by_role("button", name="Join").bounding_box()
+    page.mouse.dblclick(box["x"] + 5, box["y"] + 5, delay=100)
+    posts.release()
+    expect(page.locator("#board")).to_be_visible()
+    assert len(posts.routes) == 1

@@ -44,7 +44,7 @@ class BadNetwork:
             await self.app(scope, receive, send)
         elif scope["path"].endswith("/events"):  # Nobody else writes, and a page fetches itself after its own write.
             await Response("retry: 600000\n\n", media_type="text/event-stream")(scope, receive, send)
-        elif scope["method"] != "GET":
+        elif scope["method"] != "GET" and "/api/" in scope["path"]:
             await self._write(scope, receive, send)
         else:
             await self._read(scope, receive, send)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import httpx
+
 from mustered.agents.browser import refusals
 from mustered.agents.network.addresses import Place, Refusal
 from mustered.model.runs import RunStatus
@@ -93,6 +95,18 @@ def shipping(stage):
     return ["/items/WEB-7", f"/items/{second}", f"/items/{release['approval']}/pulls/{release['number']}"]
 
 
+def people(stage):
+    """One who is locked out, one who has used a reset link, and a deleted item."""
+    ws, gone = stage.ws, stage.ws.new()
+    ws.do("delete_item", ref=gone), ws.add("adm", role="admin")
+    for handle in ("cy", "di", "ed"):
+        ws.add(handle), stage.sign_in(handle)
+    ws.do("send_message", by="ed", text="Between us"), ws.do("reset_signin", handle="di")
+    link = ws.do("reset_signin", by="adm", handle="ed")["url"]
+    assert httpx.post(f"{stage.url}/join/", data={"secret": link.partition("#")[2]}).is_redirect
+    return ["/settings/people", f"/items/{gone}"]
+
+
 def paused(stage):
     stage.ws.do("pause")
     return ["/home", "/agents"]
@@ -129,5 +143,17 @@ def first_steps(stage):
     return ["/boards/WEB", "/home"]
 
 
-VARIATIONS = (member, connected, waiting, shipping, paused, synced, rewritten, led_elsewhere, untidy, first_steps)
+VARIATIONS = (
+    member,
+    connected,
+    waiting,
+    shipping,
+    people,
+    paused,
+    synced,
+    rewritten,
+    led_elsewhere,
+    untidy,
+    first_steps,
+)
 SIGNED_IN = {member: "bo"}

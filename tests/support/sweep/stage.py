@@ -82,14 +82,17 @@ class Stage(ExitStack):
     def _watcher(self):
         return self._organizations.lives()[0].watcher
 
+    def sign_in(self, by):
+        secret = Session.run(
+            self.ws.workspace, Caller(by), lambda s: invitations.start_browser_session(s.state, s.actor, s.now)
+        )
+        return {"name": f"mustered_{httpx.URL(self.url).port}", "value": secret, "url": self.url}
+
     def keep(self, name, by="ana"):
         """The workspace as it is after a pass of the daemon, with someone signed in."""
         self._watcher._followed = None
         self._watcher.catch_up()
-        secret = Session.run(
-            self.ws.workspace, Caller(by), lambda s: invitations.start_browser_session(s.state, s.actor, s.now)
-        )
-        cookie = {"name": f"mustered_{httpx.URL(self.url).port}", "value": secret, "url": self.url}
+        cookie = self.sign_in(by)
         return Scene(name, snapshots.Snapshot(self.folder), self._watcher.trouble, cookie)
 
     def set(self, scene):
@@ -106,7 +109,9 @@ class Stage(ExitStack):
         )
         for path in paths:
             reply = self.http.get(path, headers={"Cookie": "{name}={value}".format(**scene.cookie)})
-            assert reply.status_code == 200 or reply.is_redirect, f"{path} in {scene.name}: {reply.status_code}"
+            assert reply.status_code < 400 or reply.status_code in (404, 410), (
+                f"{path} in {scene.name}: {reply.status_code}"
+            )
             page = sites.Page(reply.text)
             yield path, page
             for link in page.links if follows_links else ():
