@@ -5,6 +5,7 @@ import { base, outcomeOf } from "./api.js";
 import { whileBusy } from "./forms.js";
 import { extras, setQuery } from "./live.js";
 import { allSent } from "./saves.js";
+import { lasting } from "./storage.js";
 import { counted } from "./words.js";
 
 const DAY_MS = 86_400_000;
@@ -42,8 +43,8 @@ function afterRefresh() {
 /** A team that wants no agents can put the first steps away. */
 function handleSteps() {
   const key = `${base} without steps`;
-  const show = () => document.body.classList.toggle("without-steps", key in localStorage);
-  document.addEventListener("click", ({ target }) => target.id === "hide-steps" && (localStorage.setItem(key, ""), show()));
+  const show = () => document.body.classList.toggle("without-steps", lasting.get(key) !== null);
+  document.addEventListener("click", ({ target }) => target.id === "hide-steps" && (lasting.set(key, ""), show()));
   show();
 }
 

@@ -5,6 +5,7 @@ import { settle } from "./clicks.js";
 import { isChanged, keyOf, markSaved } from "./drafts.js";
 import { element } from "./elements.js";
 import { refresh } from "./live.js";
+import { lasting } from "./storage.js";
 import { toast } from "./toasts.js";
 
 const CHOICES = { theirs: "Keep theirs", mine: "Use mine", both: "Combine by hand" };
@@ -51,7 +52,7 @@ function keep(control, clash) {
   clashes.set(control, clash);
   // A form's own draft holds its texts.
   const draft = control.elements ? null : { value: control.value, was: control.defaultValue };
-  localStorage.setItem(storedAs(control), JSON.stringify({ ...clash, draft }));
+  lasting.set(storedAs(control), JSON.stringify({ ...clash, draft }));
   panelOf(control).querySelector(".advice").textContent = advice(control, clash);
   panelOf(control).querySelector(".buttons").hidden = !awaitsChoice(control);
 }
@@ -109,7 +110,7 @@ export function showClash(control, error, values) {
 
 export function forgetClash(control) {
   if (!clashes.delete(control)) return;
-  localStorage.removeItem(storedAs(control));
+  lasting.remove(storedAs(control));
   panelOf(control).hidden = true;
   panelOf(control).replaceChildren();
 }
@@ -121,11 +122,11 @@ export function goOnFrom(form, sent) {
 }
 
 function restore(control) {
-  const clash = JSON.parse(localStorage.getItem(storedAs(control)));
+  const clash = JSON.parse(lasting.get(storedAs(control)));
   if (!clash) return;
   if (clash.draft) Object.assign(control, { defaultValue: clash.draft.was, value: clash.draft.value });
   if (clash.texts.some((text) => isChanged(fieldOf(control, text)))) draw(control, clash);
-  else localStorage.removeItem(storedAs(control));
+  else lasting.remove(storedAs(control));
 }
 
 /** After the drafts are back. */

@@ -2,6 +2,7 @@
 
 import { newKey } from "./api.js";
 import { extras, refresh } from "./live.js";
+import { forTab } from "./storage.js";
 
 async function showMore(link) {
   const { more, wanted } = link.dataset;
@@ -32,12 +33,12 @@ function selectorOf(element) {
 async function keepPlace() {
   if (!history.state?.place) history.replaceState({ place: `place ${newKey()}` }, "");
   const [key, scrolled] = [history.state.place, new Set()];
-  const left = JSON.parse(sessionStorage.getItem(key));
+  const left = JSON.parse(forTab.get(key));
   document.addEventListener("scroll", ({ target }) => scrolled.add(target.scrollingElement ?? target), true);
   addEventListener("pagehide", () => {
     const scrolls = [...scrolled].filter((each) => each.isConnected).map((each) => [selectorOf(each), each.scrollLeft, each.scrollTop]);
     const row = document.activeElement.closest(".card, [data-item]")?.id;
-    if (scrolls.length || row || `${extras}`) sessionStorage.setItem(key, JSON.stringify({ extras: `${extras}`, scrolls, row }));
+    if (scrolls.length || row || `${extras}`) forTab.set(key, JSON.stringify({ extras: `${extras}`, scrolls, row }));
   });
   if (!left) return;
   for (const pair of new URLSearchParams(left.extras)) extras.set(...pair);
