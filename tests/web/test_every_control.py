@@ -63,7 +63,7 @@ def work(visitor, control):
     with visitor.trial(
         [*map(route_pattern, control.routes)],
         shown=shown,
-        stored=values if tag == "form" else (),
+        stored=" ".join(values).split() if tag == "form" else (),
         commits=commits,
         answer=answer,
     ):

@@ -124,9 +124,7 @@ class Visitor:
 
         sent, kept = json.dumps([write.request for write in done]), f"{made} {done[-1].after - before}".lower()
         assert [value for value in shown if json.dumps(value).strip('"') not in sent] == [], f"it sent {sent}"
-        assert not (
-            lost := [part for text in stored for part in text.lower().split('"') if part.strip() not in kept]
-        ), f"{lost} is not in {kept}"
+        assert not (lost := [text for text in stored if text.lower() not in kept]), f"{lost} is not in {kept}"
 
         said = self.told("said", "offered", "shown")
         assert answer or said, "there was no answer"
