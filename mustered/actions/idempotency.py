@@ -27,6 +27,13 @@ def once(session: Session, ticket: Ticket | None, work: Callable[[], Any]) -> An
     return _commit_once(session, ticket, work) if isinstance(session, Transaction) else _try_once(session, ticket, work)
 
 
+def repeat_message(session: Session, ticket: Ticket) -> None:
+    """The first request may have given up the right that it took. A bare message is repeated, and no other reply."""
+    earlier = replies.find(session.state, ticket, session.now)
+    if earlier and earlier.action_id is None and isinstance(earlier.body, dict) and [*earlier.body] == ["message"]:
+        raise Repeated(earlier.body)
+
+
 def _commit_once(tx: Transaction, ticket: Ticket, work: Callable[[], Any]) -> Any:
     """The reply is kept before the commit, and counts only if that exists. So no crash can part the two."""
     earlier = replies.find(tx.state, ticket, tx.now)

@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mustered.model import ranges
-from mustered.model.errors import Invalid, MusteredError
+from mustered.model.errors import Forbidden, Invalid, MusteredError
 from mustered.model.frozen import frozen
 from mustered.rules.permissions import Permission, require
 from mustered.store.session import DAEMON, Caller, Session
@@ -192,7 +192,14 @@ class Call:
         return arguments
 
     def work(self, session: Session) -> Json:
-        self.authorize(session)
+        try:
+            self.authorize(session)
+        except Forbidden:
+            if self.caller.ticket:
+                from mustered.actions import idempotency
+
+                idempotency.repeat_message(session, self.caller.ticket)
+            raise
         return self.once(session, lambda: self.result(session))
 
     def once(self, session: Session, work: Callable[[], Json]) -> Json:
