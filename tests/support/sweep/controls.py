@@ -59,8 +59,8 @@ def discover(stage):
     for build in (scenes.everyday, *scenes.VARIATIONS):
         if kept:
             stage.set(kept["everyday"])
-        paths = build(stage)
-        scene = kept[build.__name__] = stage.keep(build.__name__, scenes.SIGNED_IN.get(build, "ana"))
+        cookie, paths = stage.sign_in(scenes.SIGNED_IN.get(build, "ana")), build(stage)
+        scene = kept[build.__name__] = stage.keep(build.__name__, cookie)
         for path, page in stage.pages(scene, paths, follows_links=build is scenes.everyday):
             for control in (Control(scene, path, each) for each in page.elements if "disabled" not in each.attributes):
                 found.setdefault(control.kind, []).append(control)

@@ -42,6 +42,7 @@ def everyday(stage):
 
 
 def member(stage):
+    stage.sign_in("bo"), stage.ws.do("reset_signin", handle="bo")
     return ["/boards/WEB/guidelines", "/skills", "/routines", "/recurring"]
 
 
@@ -51,7 +52,7 @@ def connected(stage):
     ws.do("start_issue_sync", board="WEB", repository="acme/shop")
     stage.github.repository("acme/ops"), stage.github.install("beta")
     ws.do("connect_slack", bot_token=slack.BOT_TOKEN, app_token=slack.APP_TOKEN, url=stage.slack.url)
-    ws.do("set_slack_channel", channel="C0123456789")
+    ws.do("set_slack_channel", channel="C0123456789"), ws.do("create_metrics_token")
     bot.link("ana", 1), stage.telegram.blocked_by.add(1), ws.do("send_test_alert"), bot.deliver()
     ws.do("set_away", handle="ana", until="2999-01-01"), ws.do("add_operator", handle="bo")
     ws.do("create_routine_webhook", name="spend-digest"), ws.do("run_routine", name="spend-digest")
@@ -60,6 +61,7 @@ def connected(stage):
         *(f"/settings/{tab}" for tab in ("github", "slack", "alerts", "people", "sandbox", "boards")),
         "/routines/spend-digest",
         "/routines/chase",
+        "/settings",
     ]
 
 

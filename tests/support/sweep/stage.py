@@ -88,11 +88,10 @@ class Stage(ExitStack):
         )
         return {"name": f"mustered_{httpx.URL(self.url).port}", "value": secret, "url": self.url}
 
-    def keep(self, name, by="ana"):
-        """The workspace as it is after a pass of the daemon, with someone signed in."""
+    def keep(self, name, cookie):
+        """The workspace as it is after a pass of the daemon."""
         self._watcher._followed = None
         self._watcher.catch_up()
-        cookie = self.sign_in(by)
         return Scene(name, snapshots.Snapshot(self.folder), self._watcher.trouble, cookie)
 
     def set(self, scene):
