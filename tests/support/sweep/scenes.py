@@ -42,13 +42,14 @@ def everyday(stage):
 
 
 def member(stage):
-    stage.sign_in("bo"), stage.ws.do("reset_signin", handle="bo")
+    stage.ws.do("reset_signin", handle="bo")
     return ["/boards/WEB/guidelines", "/skills", "/routines", "/recurring"]
 
 
 def connected(stage):
     ws, bot = stage.ws, telegram.Phone(stage.ws, stage.telegram)
     stage.github.repository("acme/shop"), stage.github.connect(ws)
+    stage.github.manifest = {"setup_url": f"{stage.url}/settings/github"}
     ws.do("start_issue_sync", board="WEB", repository="acme/shop")
     stage.github.repository("acme/ops"), stage.github.install("beta")
     ws.do("connect_slack", bot_token=slack.BOT_TOKEN, app_token=slack.APP_TOKEN, url=stage.slack.url)
@@ -127,6 +128,12 @@ def rewritten(stage):
     return ["/settings"]
 
 
+def put_back(stage):
+    """Someone has mended the remote, and the server has yet to look."""
+    rewritten(stage), stage.ws.git("push", "-q", str(stage.folder / "remote.git"), "main")
+    return ["/settings"]
+
+
 def led_elsewhere(stage):
     stage.ws.replace("mustered.yml", "leader: ", "leader: other-"), stage.ws.commit()
     return ["/home"]
@@ -154,6 +161,7 @@ VARIATIONS = (
     paused,
     synced,
     rewritten,
+    put_back,
     led_elsewhere,
     untidy,
     first_steps,
