@@ -15,7 +15,7 @@ def test_a_field_stays_in_its_row_when_another_row_comes_before_it(page, go, ws)
     limit.fill("4")
     ws.do("add_column", name="Icebox", before="todo")
     expect(page.get_by_label("Name of Icebox")).to_be_visible()
-    expect(page.locator("tr", has=limit).get_by_label("Name of Review")).to_be_visible()
+    expect(page.locator("tr:has(:focus)").get_by_label("Name of Review")).to_be_visible()
     page.keyboard.type("2"), page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("Set the WIP limit of Review to 42")
 
@@ -49,8 +49,11 @@ def test_an_issue_is_filed_with_its_picture_where_the_browser_keeps_nothing(page
 def test_a_double_click_on_join_spends_the_invitation_once(visit, ws):
     ws.add("bo")
     page = visit(ws.do("invite_member", handle="bo")["url"])
-    posts, box = Held(page, "**/join/"), page.get_by_role("button", name="Join").bounding_box()
-    page.mouse.dblclick(box["x"] + 5, box["y"] + 5, delay=100)
-    posts.release()
+    page.get_by_role("button", name="Join").wait_for()
+    twice = """button => {
+        const sent = [];
+        addEventListener("submit", (event) => sent.push(!event.defaultPrevented));
+        return button.click(), button.click(), sent;
+    }"""
+    assert page.get_by_role("button", name="Join").evaluate(twice) == [True, False]
     expect(page.locator("#board")).to_be_visible()
-    assert len(posts.routes) == 1

@@ -53,6 +53,10 @@ def _only_loopback():
     assert asked == []
 
 
+def _shape(path):
+    return re.sub(r"(?<=/items/)[^/]+|(?<=/runs/)[^/]+|(?<=/skills/).*|(?<=/agents/)\w+", "", path)
+
+
 class Stage(ExitStack):
     """The daemon stands still, so whatever changes is a control's doing, and no agent's program starts."""
 
@@ -102,10 +106,7 @@ class Stage(ExitStack):
 
     def pages(self, scene, paths, *, follows_links=False):
         """Of the links whose paths differ only in a number or an id, one is followed."""
-        shape, paths = (
-            lambda path: re.sub(r"(?<=/items/)[^/]+|(?<=/runs/)[^/]+|(?<=/skills/).*|(?<=/agents/)\w+", "", path),
-            list(paths),
-        )
+        paths = list(paths)
         for path in paths:
             reply = self.http.get(path, headers={"Cookie": "{name}={value}".format(**scene.cookie)})
             assert reply.status_code < 400 or reply.status_code in (404, 410), (
@@ -114,7 +115,7 @@ class Stage(ExitStack):
             page = sites.Page(reply.text)
             yield path, page
             for link in page.links if follows_links else ():
-                if re.fullmatch(r"/(?!api/|sso/)[^?#]+", link) and shape(link) not in map(shape, paths):
+                if re.fullmatch(r"/(?!api/|sso/)[^?#]+", link) and _shape(link) not in map(_shape, paths):
                     paths.append(link)
 
     def stored(self):
