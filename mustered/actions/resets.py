@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 
 from mustered.actions import members, shapes
 from mustered.actions.keys import SignInLink, link_with, server_url
@@ -34,6 +35,7 @@ class Reset:
 
 _RESETS = Table("reset", Reset)
 """By the member's id and a running number. No action or commit takes one out."""
+_POINTED_OUT = timedelta(days=30)
 
 
 @action(Permission.PERSON, "POST /members/{handle}/reset 201")
@@ -54,7 +56,9 @@ def reset_signin(session: Session, handle: str) -> SignInLink:
         reset = Reset(member.id, member.handle, me.id, me.handle, stamp(session.now), None, session.caller.is_local)
         _RESETS.put(db, key := _key(member, len(_of(session, member)) + 1), reset)
         text = f"{me.handle} made a link that resets {member.handle}'s sign-in"
-        _tell_team(session, f"{text}. If {member.handle} did not ask for it, cancel it.", f"made {key}")
+        _tell_team(
+            session, f"{text}. If {member.handle} did not ask for it, they or an owner can cancel it.", f"made {key}"
+        )
     return SignInLink(link_with(url, secret, takes_click=True), member.handle)
 
 
@@ -103,6 +107,11 @@ def may_unlock(session: Session, member: Member) -> bool:
 
 def open_for(session: Session, member: Member) -> Reset | None:
     return _of(session, member)[-1] if credentials.holds(session.state, Kind.RESET, member, session.now) else None
+
+
+def lately_used(session: Session, member: Member) -> Reset | None:
+    since = stamp(session.now - _POINTED_OUT)
+    return next((reset for reset in reversed(_of(session, member)) if (reset.used or "") > since), None)
 
 
 def carry_out(session: Session, tell_linked: Callable[[Session, Member, str], None]) -> None:

@@ -6,6 +6,7 @@ from mustered.integrations import messages
 from mustered.integrations.services import Service
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
+from mustered.store import credentials
 from mustered.store.records import Table
 from mustered.store.session import Session
 
@@ -50,6 +51,7 @@ def add(db: sqlite3.Connection, link: Link) -> None:
 def remove(db: sqlite3.Connection, link: Link) -> None:
     _LINKS.delete(db, f"{link.service} {link.member_id}")
     messages.forget_unsent(db, link.service, link.member_id)
+    credentials.revoke_named(db, credentials.Kind.LINK, link.member_id, link.service)
 
 
 def remove_service(db: sqlite3.Connection, service: str) -> None:

@@ -68,8 +68,8 @@ def _deliver(workspace: Workspace, message: Message) -> None:
             messages.forget_unsent(db, message.service, message.member_id)
             return
         try:
-            text = signin_links.completed(session, message)
-            sent = sending(message.service).send(db, message.address, text, message.thread)
+            with signin_links.completed(session, message) as text:
+                sent = sending(message.service).send(db, message.address, text, message.thread)
         except MusteredError as error:
             _note_failure(session, message, error)
         except Exception as error:

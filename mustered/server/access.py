@@ -5,13 +5,13 @@ import hmac
 from typing import Protocol
 
 from werkzeug.exceptions import HTTPException
-from werkzeug.http import parse_cookie
+from werkzeug.http import dump_cookie, parse_cookie
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
 from mustered.store import removals
-from mustered.store.credentials import Kind
+from mustered.store.credentials import LIFETIMES, Kind
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
 
@@ -83,6 +83,12 @@ class Gate:
 
     def browser_secret(self, headers: Headers) -> str:
         return parse_cookie(headers.get("cookie", "")).get(self.cookie, "")
+
+    def keeping(self, browser_secret: str) -> dict[str, str]:
+        """The header that has a browser keep its sign-in."""
+        lifetime, secure = LIFETIMES[Kind.BROWSER], self.url.startswith("https:")
+        cookie = dump_cookie(self.cookie, browser_secret, lifetime, httponly=True, samesite="Lax", secure=secure)
+        return {"Set-Cookie": cookie}
 
     def authenticate(self, kind: Kind, secret: str) -> Caller:
         return removals.authenticate(self.workspace, kind, secret)

@@ -23,7 +23,7 @@ from mustered.model.members import Member
 from mustered.server import lockouts
 from mustered.server.access import Gate, csrf_token
 from mustered.store import credentials, state
-from mustered.store.credentials import LIFETIMES, ONE_TIME, Kind
+from mustered.store.credentials import ONE_TIME, Kind
 from mustered.store.session import DAEMON, Caller, Session
 
 _FAILURES_A_MINUTE = 10
@@ -57,17 +57,15 @@ class Throttle:
 def blueprint(gate: Gate) -> Blueprint:
     routes, throttle = Blueprint("signin", __name__), Throttle()
 
-    def admit(caller: Caller) -> ResponseReturnValue:
-        def start(session: Session) -> str:
+    def admit(caller: Caller, *, by_reset: bool = False) -> ResponseReturnValue:
+        def start(session: Session) -> ResponseReturnValue:
             secret = invitations.start_browser_session(session.state, session.actor, session.now)
             credentials.sign_out(session.state, gate.browser_secret(request.headers))  # Its cookie is replaced.
-            return secret
+            # Whoever used a reset link can pass another link off as it, so the profile says that it was used.
+            page = "/settings/profile" if not by_reset and resets.lately_used(session, session.actor) else "/"
+            return redirect(request.script_root + page, 303), gate.keeping(secret)
 
-        secret = Session.run(gate.workspace, caller, start)
-        response = redirect(f"{request.script_root}/", 303)
-        secure = gate.url.startswith("https:")
-        response.set_cookie(gate.cookie, secret, LIFETIMES[Kind.BROWSER], httponly=True, samesite="Lax", secure=secure)
-        return response
+        return Session.run(gate.workspace, caller, start)
 
     def redeem(kind: Kind, secret: str) -> ResponseReturnValue:
         with throttle.attempt():
@@ -78,7 +76,7 @@ def blueprint(gate: Gate) -> Blueprint:
                 Session.run(gate.workspace, caller, lambda session: invitations.check_sender(session, session.actor))
             elif kind is Kind.RESET:
                 Session.run(gate.workspace, caller, lambda session: resets.carry_out(session, signin_links.tell))
-            return admit(caller)
+            return admit(caller, by_reset=kind is Kind.RESET)
 
     @routes.route("/signin/", methods=["GET", "POST"])
     @routes.route("/join/", methods=["GET", "POST"])
@@ -103,7 +101,7 @@ def blueprint(gate: Gate) -> Blueprint:
     def by_chat() -> ResponseReturnValue:
         """The answer is the same for anyone, so it tells a stranger nothing."""
         Session.run(gate.workspace, DAEMON, lambda session: signin_links.request(session, request.form.get("who", "")))
-        return render_template("link_sent.html", minutes=signin_links.MINUTES, **lockouts.ways_in(gate))
+        return render_template("link_sent.html", **lockouts.ways_in(gate))
 
     @routes.get("/signin/<secret>")
     def by_link(secret: str) -> ResponseReturnValue:

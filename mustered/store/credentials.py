@@ -37,10 +37,12 @@ LIFETIMES = {
     Kind.LINK: timedelta(hours=24),
     Kind.BROWSER: timedelta(days=30),
 }
+_RENEWED_AFTER = timedelta(days=1)
 _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
 _AMONG = "IN (SELECT value FROM json_each(?1))"
 _VALID = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
+_NAMED = "kind = ? AND member_id = ? AND name = ?"
 _NOUNS = {
     Kind.KEY: "key",
     Kind.LINK: "sign-in link",
@@ -66,14 +68,12 @@ class Key:
     created: str
 
 
-def issue(
-    db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "", lasts: timedelta | None = None
-) -> tuple[str, str]:
+def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "") -> tuple[str, str]:
     """The secret, which cannot be had again, and its id."""
     if not member.id:
         raise Refused(f"{member.handle} has no id yet", hint="run: mustered check --fix")
     secret, key_id = f"{kind}_{secrets.token_urlsafe(32)}", new_id(8)
-    expires = stamp(now + (lasts or LIFETIMES[kind])) if kind in LIFETIMES else None
+    expires = stamp(now + LIFETIMES[kind]) if kind in LIFETIMES else None
     db.execute("DELETE FROM credentials WHERE expires <= ?", (stamp(now),))
     row = (key_id, digest(secret), kind, member.id, member.handle, name, stamp(now), expires)
     db.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
@@ -102,6 +102,17 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
             _check_run(db, row["run_id"], now)
         return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
     raise Unauthenticated(*_REFUSALS[kind])
+
+
+def renew_sign_in(db: sqlite3.Connection, secret: str, now: datetime) -> bool:
+    """Starts its lifetime again, once a day at most. Returns whether it did."""
+    expires = now + LIFETIMES[Kind.BROWSER]
+    query = "SELECT id FROM credentials WHERE digest = ? AND expires < ?"
+    if due := db.execute(query, (digest(secret), stamp(expires - _RENEWED_AFTER))).fetchone():
+        with suppress(sqlite3.OperationalError):  # On a full disk, a later page renews it.
+            db.execute("UPDATE credentials SET expires = ? WHERE id = ?", (stamp(expires), due[0]))
+            return True
+    return False
 
 
 def holder_of(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> str | None:
@@ -138,6 +149,15 @@ def held(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime) -> l
     """Their digests."""
     query = "SELECT digest FROM credentials WHERE kind = ? AND member_id = ? AND (expires IS NULL OR expires > ?)"
     return [row[0] for row in db.execute(query, (kind, member.id, stamp(now)))]
+
+
+def count_named(db: sqlite3.Connection, kind: Kind, member_id: str, name: str, now: datetime) -> int:
+    query = f"SELECT count(*) FROM credentials WHERE {_NAMED} AND expires > ?"
+    return int(db.execute(query, (kind, member_id, name, stamp(now))).fetchone()[0])
+
+
+def revoke_named(db: sqlite3.Connection, kind: Kind, member_id: str, name: str) -> None:
+    _revoke(db, _NAMED, kind, member_id, name)
 
 
 def revoke(db: sqlite3.Connection, key_id: str) -> None:

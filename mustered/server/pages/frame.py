@@ -5,6 +5,7 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
 
 from mustered.actions import resets
 from mustered.agents import activity, brakes
@@ -17,7 +18,7 @@ from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
 from mustered.server.pages import addresses, lists
 from mustered.server.pages.sidebar import Sidebar
-from mustered.store import listing, notices
+from mustered.store import credentials, listing, notices
 from mustered.store.credentials import Kind
 from mustered.store.excerpts import marked
 from mustered.store.records import OPERATORS, PAUSES
@@ -58,14 +59,16 @@ class Frame:
             pages.add_url_rule(rule, f"page{n}", self._view(template, gather))
         return pages
 
-    def _view(self, template: str, gather: Gather) -> Callable[..., tuple[str, int]]:
-        def view(**parts: str | int) -> tuple[str, int]:
+    def _view(self, template: str, gather: Gather) -> Callable[..., ResponseReturnValue]:
+        def view(**parts: str | int) -> ResponseReturnValue:
             secret = self.gate.browser_secret(request.headers)
             parts = {name: name_in(part) if isinstance(part, str) else part for name, part in parts.items()}
 
-            def render(session: Session) -> tuple[str, int]:
+            def render(session: Session) -> ResponseReturnValue:
                 values = self._shared(session, secret) | addresses.without_bad_filters(lambda: gather(session, **parts))
-                return render_template(values.pop("template", template), **values), values.get("http_status", 200)
+                html = render_template(values.pop("template", template), **values)
+                is_renewed = credentials.renew_sign_in(session.state, secret, session.now)
+                return html, values.get("http_status", 200), self.gate.keeping(secret) if is_renewed else {}
 
             return Session.run(self.gate.workspace, self.gate.authenticate(Kind.BROWSER, secret), render)
 

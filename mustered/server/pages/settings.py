@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from mustered.actions import boards, invitations, keys, members, publishing
+from mustered.actions import boards, invitations, keys, members, publishing, resets
 from mustered.agents import connecting, connectors, operators
 from mustered.agents.browser import chromium
 from mustered.agents.browser.setup import list_addresses, list_refused_addresses
@@ -64,6 +64,7 @@ def profile(session: Session) -> Values:
     return {
         "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
         "providers": invitations.list_identity_providers(session).items,
+        "used_reset": resets.lately_used(session, session.actor),
     }
 
 
