@@ -1,23 +1,29 @@
 """Input survives rows that shift, a hasty second press, and a browser that keeps nothing."""
 
+from dataclasses import replace
+
 from playwright.sync_api import expect
 
+from mustered.store import state
+from mustered.store.records import CONNECTORS
 from tests.support.browser import Held, until
+from tests.support.connector import SECRET, hosting_service
 
 NO_STORAGE = """for (const name of ["localStorage", "sessionStorage", "indexedDB"]) {
     Object.defineProperty(window, name, { get() { throw new DOMException("Access is denied", "SecurityError"); } });
 }"""
 
 
-def test_a_field_stays_in_its_row_when_another_row_comes_before_it(page, go, ws):
-    go("/settings/boards")
-    limit = page.get_by_label("WIP limit of Review")
-    limit.fill("4")
-    ws.do("add_column", name="Icebox", before="todo")
-    expect(page.get_by_label("Name of Icebox")).to_be_visible()
-    expect(page.locator("tr:has(:focus)").get_by_label("Name of Review")).to_be_visible()
-    page.keyboard.type("2"), page.keyboard.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("Set the WIP limit of Review to 42")
+def test_a_field_stays_in_its_row_when_a_row_before_it_goes(page, go, ws, served, stack):
+    given = {"url": stack.enter_context(hosting_service([])) + "/mcp", "header": "Authorization", "secret": SECRET}
+    served.http("ana").post("/api/connectors", json={"name": "hosting", **given}).raise_for_status()
+    go("/settings/connectors")
+    page.get_by_label("page.screenshot").focus()
+    with state.opened(ws.workspace) as db:
+        hosting = CONNECTORS.get(db, "hosting")
+        CONNECTORS.put(db, "hosting", replace(hosting, tools=hosting.tools[1:]), SECRET)
+    expect(page.locator("[data-sends]")).to_have_count(2)
+    expect(page.get_by_label("page.screenshot")).to_be_focused()
 
 
 def test_a_form_that_is_sent_again_before_the_page_is_fresh_does_not_undo_itself(page, go, ws):
