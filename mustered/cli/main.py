@@ -91,7 +91,7 @@ def mustered() -> None:
 
 def _terminate(number: int, _frame: object) -> None:
     """A git that hangs would otherwise stay for good."""
-    git_processes.end_all()
+    git_processes.end_for_good()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 
@@ -105,5 +105,5 @@ def main() -> None:
     try:
         mustered(prog_name="mustered")
     finally:
-        git_processes.end_all()
+        git_processes.end_for_good()
         gc.freeze()  # Spares the last collection, on the way out.

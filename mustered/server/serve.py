@@ -113,7 +113,7 @@ def _allow_open_files() -> None:
 def _give_up() -> None:
     """This is as safe as a crash, which the next start recovers from."""
     log.error("stopping took more than %d seconds, so the rest is left to the next start", _STOPPING_SECONDS)
-    git_processes.end_all()
+    git_processes.end_for_good()
     os._exit(1)
 
 

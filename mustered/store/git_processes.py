@@ -11,6 +11,9 @@ from time import monotonic, sleep
 _LOOK_SECONDS = 0.1
 _TIDYING_SECONDS = 1.0
 _running: set[int] = set()
+_exiting = threading.Event()
+_changing = threading.RLock()
+"""Held while a git starts or is being ended. Once it has died, its children can no longer be found through it."""
 
 
 def run(
@@ -18,11 +21,14 @@ def run(
 ) -> subprocess.CompletedProcess[bytes] | None:
     """None where the wait was over first."""
     pipe, outputs = subprocess.PIPE, []
-    process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+    with _changing:
+        if _exiting.is_set():
+            return None
+        process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+        _running.add(process.pid)
     # In a thread, since `communicate` does not go on with its input once it has timed out.
     talk = threading.Thread(target=lambda: outputs.append(process.communicate(stdin)), name="git", daemon=True)
     try:
-        _running.add(process.pid)
         talk.start()
         talk.join(_LOOK_SECONDS)
         while talk.is_alive() and not is_over():
@@ -30,14 +36,21 @@ def run(
         return subprocess.CompletedProcess(argv, process.returncode, *outputs[0]) if outputs else None
     finally:
         if process.poll() is None:
-            _end([process.pid])
+            with _changing:
+                _end([process.pid])
         _running.discard(process.pid)
 
 
 def end_all() -> None:
-    """For a process that is about to exit."""
-    if _running:
-        _end([*_running])
+    with _changing:
+        if _running:
+            _end([*_running])
+
+
+def end_for_good() -> None:
+    """For a process that is about to exit. A thread that is still at work starts no other git."""
+    _exiting.set()
+    end_all()
 
 
 def _end(pids: Iterable[int]) -> None:
