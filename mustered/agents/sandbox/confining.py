@@ -15,6 +15,7 @@ from mustered.agents.sandbox import engines, visible
 from mustered.agents.sandbox.engines import Sandbox
 from mustered.agents.sandbox.reserves import MOST_PROCESSES
 from mustered.model.frozen import frozen
+from mustered.model.names import new_id
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "USER", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "JAVA_HOME", *visible.CERTIFICATES)
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -73,7 +74,7 @@ def script(sandbox: Sandbox, file: str) -> list[str]:
 
 
 def socket_inside(sandbox: Sandbox, path: Path) -> str:
-    return f"/tmp/{path.parent.name}.sock" if sandbox.is_container else str(path)
+    return f"/tmp/{new_id(12, source=bytes(path))}.sock" if sandbox.is_container else str(path)
 
 
 def _through_a_tunnel(sandbox: Sandbox, start: list[str], sockets: Sequence[Path]) -> list[str]:
