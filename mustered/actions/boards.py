@@ -117,7 +117,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     milestones = [file.path for file in tx.view.files(Kind.MILESTONE) if file.board == key]
     tx.write(dict.fromkeys((paths.board(key), paths.values(key), paths.template(key), guidelines, *milestones)))
     # A new board with this key would otherwise take what was imported for deleted, and leave it out.
-    tx.write(dict.fromkeys(delta.path for delta in tx.objects.diff(None, tx.base, under=f"imports/{key}")))
+    tx.write(dict.fromkeys(delta.path for delta in tx.objects.diff(None, tx.workspace.head(), under=f"imports/{key}")))
     tx.say(key, "remove the board")
     return shapes.Done(f"Removed the board {key}")
 

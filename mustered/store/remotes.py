@@ -26,6 +26,7 @@ _FETCHING = ("--quiet", "--refmap=", "--no-tags", "--no-write-fetch-head", "--re
 _NO_BRANCH = "couldn't find remote ref"
 _ASIDES = ("warning:", "** ")
 """How git and ssh start the lines that they print on the way."""
+SHA_256 = "it has SHA-256 object ids, and Mustered works only with SHA-1"
 _OTHER_HASH = ("mismatched algorithms", "does not support this repository's hash algorithm")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
@@ -176,7 +177,7 @@ class Remote:
 
 def cause_in(complaint: str) -> str:
     if any(sign in complaint for sign in _OTHER_HASH):
-        return "it has SHA-256 object ids, and Mustered works only with SHA-1"
+        return SHA_256
     lines = (line for line in complaint.strip().split("\n") if not line.lower().startswith(_ASIDES))
     return one_line(next(lines, complaint).removeprefix("fatal: "))
 

@@ -19,6 +19,7 @@ from mustered.model.errors import MusteredError, Unreachable
 from mustered.store import git
 from mustered.store.disk import read_text, replace_durably
 from mustered.store.objects import Objects
+from mustered.store.remotes import SHA_256
 from mustered.store.workspace import Workspace
 
 OWN = ("--git-dir=.", *git.NO_HOOKS)
@@ -99,7 +100,10 @@ def in_the_way(name: str, others: Collection[str]) -> list[str]:
 
 
 def _ask(remote: Remote, url: str) -> dict[str, str]:
-    return _listed(remote("ls-remote", "--heads", "--", url))
+    there = _listed(remote("ls-remote", "--heads", "--", url))
+    if any(len(tip) != pygit2.GIT_OID_HEXSZ for tip in there.values()):
+        raise Unreachable(f"the repository cannot be used: {SHA_256}")
+    return there
 
 
 def _listed(text: str) -> dict[str, str]:

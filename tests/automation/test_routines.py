@@ -169,7 +169,8 @@ def test_a_firing_is_cancelled_by_its_starter_by_ending_its_run_or_by_deleting_t
     with pytest.raises(Forbidden):
         led.do("cancel_routine", by="cy", name="digest")
     led.cli("routine", "cancel", "digest", "--as", "bo")
-    led.do("run_routine", name="digest"), led.drain(), follow(led)
+    led.do("run_routine", name="digest"), led.tick()
+    led.do("cancel_run", id=led.runs("queued")[0]["id"]), follow(led)
     assert [(f["status"], f["note"]) for f in firings(led)] == [
         ("cancelled", f"Cancelled by {h}.") for h in ("bo", "ana")
     ]

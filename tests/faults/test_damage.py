@@ -120,7 +120,7 @@ def test_without_its_encryption_key_the_board_goes_on_and_a_secret_can_be_entere
     with pytest.raises(vault.Undecryptable, match="encryption key has changed") as lost:
         Session.run(led.workspace, DAEMON, lambda session: PROVIDERS.secret(session.state, "main"))
     assert str(vault.key_file()) in lost.value.hint
-    led.cli(*add, input="sk-fedcba9876543210\n")
+    led.cli("provider", "edit", "main", input="sk-fedcba9876543210\n")
     assert Session.run(led.workspace, DAEMON, lambda s: PROVIDERS.secret(s.state, "main")) == "sk-fedcba9876543210"
 
 

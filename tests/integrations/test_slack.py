@@ -163,7 +163,7 @@ def test_a_held_or_failed_run_says_why_in_slack(led, slack, bridge):
     channel = slack.channel("mustered")
     led.do("pause")
     thread = bridge.say("ana", channel, f"{slack.mention} hello")
-    bridge.flush(), bridge.flush(), led.drain()
+    bridge.flush(), bridge.flush(), led.do("cancel_run", id=led.runs()[0]["id"])
     assert bridge.posted(channel, thread) == [
         "This waits: ana paused all agents.",
         "pm gave no answer. Cancelled by ana.",
