@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from mustered.actions import inputs, renames, shapes, starter
+from mustered.actions import clashes, inputs, renames, shapes, starter
+from mustered.actions.clashes import Edit, Was, WasName
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Page
 from mustered.files import paths
@@ -96,10 +97,19 @@ def create_board(
 
 @action(Permission.ADMIN, "PATCH /boards/{board}", PROPOSE)
 def update_board(
-    tx: Transaction, board: BoardKey = None, name: str | None = None, description: str | None = None
+    tx: Transaction,
+    board: BoardKey = None,
+    name: str | None = None,
+    description: str | None = None,
+    was: Was = None,
+    was_name: WasName = None,
 ) -> BoardShape:
     """Rename or describe a board. Its key never changes."""
-    key = tx.view.board(board).key
+    old = tx.view.board(board)
+    key = old.key
+    name, description = clashes.merged(
+        key, name=Edit(name, was_name, old.name), description=Edit(description, was, old.description)
+    )
     tx.edit(paths.board(key), {} if name is None else {"name": inputs.title(name, "name")}, description)
     tx.say(key, "edit the board")
     return board_shape(tx.view, tx.view.board(key))
@@ -157,12 +167,14 @@ def update_column(
     before: Before = None,
     after: After = None,
     wip_limit: WipLimit = None,
+    was_name: WasName = None,
 ) -> BoardShape:
     """Rename, reorder or configure a column. It keeps its items and its meaning."""
     home = tx.view.board(board)
     old, entries = home.column(column), _entries(tx, home)
     at = home.columns.index(old)
     changes: dict[str, Value] = {}
+    (name,) = clashes.merged(old.name, name=Edit(name, was_name, old.name))
     if name is not None:
         changes["name"] = inputs.title(name, "name")
         _refuse_taken(home, name, but=old)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Was = Annotated[str | None, Doc("The text that you started from. Changes made since then are merged.", tool=False)]
 WasTitle = Annotated[str | None, Doc("The title that you started from. A change since then is a conflict.", tool=False)]
+WasName = Annotated[str | None, Doc("The name that you started from. A change since then is a conflict.", tool=False)]
 
 
 @frozen

@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 
 from mustered.actions import clashes, inputs, shapes
-from mustered.actions.clashes import Edit, Was
+from mustered.actions.clashes import Edit, Was, WasName
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import BoardKey, Done, Page
 from mustered.files import layouts, paths
@@ -114,8 +114,10 @@ def update_settings(
     chat_agent: Annotated[
         str | None, Doc("Who answers in chat and runs scheduled skills. Empty leaves the choice to Mustered.")
     ] = None,
+    was_name: WasName = None,
 ) -> Settings:
     """Change the workspace's settings."""
+    (name,) = clashes.merged(paths.SETTINGS, name=Edit(name, was_name, tx.view.settings.name))
     fields: dict[str, Value] = {
         "name": name and inputs.title(name, "name"),
         "timezone": timezone_name(timezone),

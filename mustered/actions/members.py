@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.actions import clashes, inputs, shapes
-from mustered.actions.clashes import Edit, Was
+from mustered.actions.clashes import Edit, Was, WasName
 from mustered.actions.registry import AT, PROPOSE, Doc, action
 from mustered.actions.shapes import Cursor, Done, Limit, Page
 from mustered.files import layouts, paths
@@ -120,11 +120,16 @@ def update_member(
     remove_emails: Sequence[str] = (),
     description: Description = None,
     was: Was = None,
+    was_name: WasName = None,
 ) -> MemberDetail:
     """Change a member. People edit their own profile, admins anyone's and all skills, and owners the roles."""
     member, view = named(tx, handle), tx.view
     require_over(
         tx.actor, member, "edit other members", identity=bool(add_emails or remove_emails or github is not None)
+    )
+    path, described = view.path_of(Kind.MEMBER, member.handle, ""), _detail(view, member.handle).description
+    name, description = clashes.merged(
+        path, name=Edit(name, was_name, member.name), description=Edit(description, was, described)
     )
     fields: dict[str, Value] = {}
     if name is not None:
@@ -141,13 +146,11 @@ def update_member(
         require(tx.actor, Permission.ADMIN, "change skills")
         kept = member.skills if skills is None else inputs.skills(skills)
         fields["skills"] = inputs.revised_words(kept, inputs.skills(add_skills), inputs.skills(remove_skills), "skill")
-    path = view.path_of(Kind.MEMBER, member.handle, "")
     if add_emails or remove_emails:
         unwanted = {email.strip().lower() for email in remove_emails}
         emails = dict.fromkeys((*member.emails, *checked_emails(view, member.handle, add_emails)))
         fields["emails"] = [email for email in emails if email.lower() not in unwanted]
         fields |= {"email": None} if tx.document(path).get("email") else {}
-    (description,) = clashes.merged(path, description=Edit(description, was, _detail(view, member.handle).description))
     tx.edit(path, fields, description)
     tx.say(member.handle, f"edit {', '.join(fields) or 'description'}")
     tx.settle()

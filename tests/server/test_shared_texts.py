@@ -27,12 +27,12 @@ class Controls(HTMLParser):
             self.found.append(control)
             self.form = control if tag == "form" else None
             if "data-merges" in about:
-                control.bases[about["name"]] = ("was", None)
+                control.bases[about["name"]] = (about["data-merges"] or "was", None)
         if about.get("class") == "conflict":
-            self.found[-1].has_panel = True
+            next((each for each in reversed(self.found) if each.texts), self.found[-1]).has_panel = True
         elif control and "data-base-of" in about:
             control.bases[about["data-base-of"]] = (about["name"], about["value"])
-        elif control and (tag == "textarea" or about.get("name") in TEXT_INPUTS) and "data-secret" not in about:
+        elif control and is_a_text(tag, about, control.route):
             control.texts[about["name"]] = about.get("value") or ""
             self.box = (control.texts, about["name"]) if tag == "textarea" else None
 
@@ -42,6 +42,12 @@ class Controls(HTMLParser):
 
     def handle_endtag(self, tag):
         self.box, self.form = None, None if tag == "form" else self.form
+
+
+def is_a_text(tag, about, route):
+    """A name is one where it can be edited. Elsewhere it says what to make."""
+    is_name = about.get("name") == "name" and route.startswith("PATCH")
+    return (tag == "textarea" or is_name or about.get("name") in TEXT_INPUTS) and "data-secret" not in about
 
 
 def replaces_a_text(control):
@@ -61,7 +67,8 @@ def test_every_form_with_a_text_shows_a_clash_and_overwrites_nothing(ws):
         ana = signed_in_as(server, "ana")
 
         def on(page):
-            return {each.route: each for each in Controls(ana.get(page).text).found if replaces_a_text(each)}
+            found = Controls(ana.get(page).text).found
+            return {(each.route, *each.texts): each for each in found if replaces_a_text(each)}
 
         controls = {route: (page, each) for page in paths for route, each in on(page).items()}
         assert [route for route, (_, each) in controls.items() if not is_guarded(each)] == []
@@ -75,12 +82,16 @@ def test_every_form_with_a_text_shows_a_clash_and_overwrites_nothing(ws):
             "routines",
             "recurring",
             "members",
+            "columns",
+            "settings",
         }
-        assert kinds <= {part for route in controls for part in route.split("/")}
+        assert kinds <= {part for route, *_ in controls for part in route.split("/")}
+
+        assert ("PATCH /api/boards/WEB", "description") in controls
 
         refused = []
         for route, (page, _) in controls.items():
-            control, (method, path) = on(page)[route], route.replace("{key}", "new").split()
+            control, (method, path) = on(page)[route], route[0].replace("{key}", "new").split()
             for field, shown in control.texts.items():
                 name, base = control.bases[field]
                 start = {name: shown if base is None else base}

@@ -49,3 +49,31 @@ def test_a_value_that_saves_by_itself_asks_too(ws, page, go):
         expect(panel).to_have_count(0), expect(page.locator("[aria-busy]")).to_have_count(0)
         expect(field).to_have_value(stored)
         assert ws.do("get_value", key="port")["value"] == stored
+
+
+def test_a_value_that_is_deleted_while_it_is_typed_in_stays_and_asks(ws, page, go):
+    ws.do("set_value", key="port", value="80")
+    go("/boards/WEB/values")
+    field = page.get_by_label("port")
+    field.fill("81"), ws.do("delete_value", key="port"), ws.do("set_value", key="zone", value="eu")
+    expect(page.get_by_label("zone")).to_be_visible()
+    assert field.count() == 1
+    field.press("Enter")
+    expect(page.locator(".conflict:visible")).to_contain_text("deleted")
+    choose(page, "Use mine")
+    expect(page.locator("#toast")).to_contain_text("port")
+    assert ws.do("get_value", key="port")["value"] == "81"
+
+
+def test_a_proposal_that_changes_while_it_is_read_says_so_and_is_accepted_as_it_shows(ws, page, go):
+    name = ws.do("set_guidelines", by="lead", scope="WEB", text="Ship on Friday", propose=True)["proposal"]
+    go(f"/proposals/{name}")
+    expect(page.locator("#arrived")).to_be_hidden()
+    branch = ws.do("get_proposal", name=name)["branch"]
+    other = ws.clone(ws.path.with_name("other"), "-b", branch, user="ana")
+    other.replace("guidelines/WEB.md", "Friday", "Sunday"), other.commit(), other.git("push", "-q")
+    expect(page.locator("#proposal")).to_contain_text("Ship on Sunday")
+    expect(page.locator("#arrived")).to_be_visible()
+    page.get_by_role("button", name="Accept").click()
+    page.wait_for_url("**/proposals")
+    assert ws.do("get_guidelines", scope="WEB")["text"] == "Ship on Sunday"

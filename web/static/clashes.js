@@ -1,5 +1,6 @@
 // Two people changed the same lines of a text. Until one of them chooses, every save is refused in the same way.
-// A form names what a text started from in a hidden field with `data-base-of`. A field that saves by itself has `data-merges`.
+// A form names what a text started from in a hidden field with `data-base-of`. A field that saves by itself has `data-merges`,
+// which names the argument where that is not `was`.
 
 import { settle } from "./clicks.js";
 import { isChanged, keyOf, markSaved } from "./drafts.js";

@@ -32,7 +32,7 @@ export function markSaved(field, value) {
   if (shownValue(field) !== shown) showValue(field, shown);
 }
 
-export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea") ?? [])].some(isEdited);
+export const holdsDraft = (node) => [...(node.querySelectorAll?.("form textarea, [data-merges]") ?? [])].some((field) => isEdited(field) || field.ariaBusy);
 
 /** A draft belongs to the route that it is for, in which an item counts by its permanent id. */
 export const keyOf = ({ dataset }) => PREFIX + (dataset.about ?? dataset.action).replace(/\/items\/[^/]*\.(\w+)/, "/items/$1");

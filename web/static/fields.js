@@ -44,7 +44,7 @@ function commit(field) {
     markSaved(field, state.stored);
   };
   const send = async () => {
-    if (field.matches("[data-merges]")) request.values.was = state.stored;
+    if (field.matches("[data-merges]")) request.values[field.dataset.merges || "was"] = state.stored;
     try {
       const outcome = await perform(request);
       if (!outcome) return putBack();
