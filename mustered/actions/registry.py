@@ -1,8 +1,8 @@
 """Each operation is declared once. The CLI, REST, OpenAPI and MCP all derive from these declarations."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from mustered.model import ranges
 from mustered.model.errors import Forbidden, Invalid, MusteredError
 from mustered.model.frozen import frozen
+from mustered.model.hints import OR_PROPOSE
 from mustered.rules.permissions import Permission, require
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
@@ -160,7 +161,8 @@ class Call:
             session.require_operator(doing)
         elif self.action.permission is not Permission.READ or self.caller != Caller():
             # Anyone at a terminal may read, so git is not started to ask who that is.
-            require(session.actor, self.action.permission, doing)
+            with self._fitting_advice():
+                require(session.actor, self.action.permission, doing)
             if self.action.touches_rights:
                 session.end_removed()
 
@@ -200,7 +202,18 @@ class Call:
 
                 idempotency.repeat_message(session, self.caller.ticket)
             raise
-        return self.once(session, lambda: self.result(session))
+        with self._fitting_advice():
+            return self.once(session, lambda: self.result(session))
+
+    @contextmanager
+    def _fitting_advice(self) -> Iterator[None]:
+        """A rule that refuses does not know whether the action can be proposed."""
+        try:
+            yield
+        except Forbidden as error:
+            if error.hint and PROPOSE not in self.action.modes:
+                error.hint = error.hint.replace(OR_PROPOSE, "")
+            raise
 
     def once(self, session: Session, work: Callable[[], Json]) -> Json:
         if self.caller.ticket is None:  # That spares a local command the import.

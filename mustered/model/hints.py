@@ -3,10 +3,11 @@
 import re
 
 FOR_THE_HOST = "ask whoever runs the server"
+OR_PROPOSE = ", or propose the change (--propose)"
 _ALTERNATIVE = re.compile(r"((?:[,;] or:?|;) )")
 _COMMAND = re.compile(r"\bmustered [a-z]|(?:^|[ (`])--(?:[a-z]|$)|(?:^|`|: )git [a-z]")
 _PROGRAM = re.compile(r"\bmustered [a-z]|(?:^|`|: )git [a-z]")
-_FLAG_ASIDE = re.compile(r", or propose the change \(--propose\)| \(--[a-z-]+\)")
+_FLAG_ASIDE = re.compile(r" \(--[a-z-]+\)")
 _MEANS = re.compile(r"(\S+ \S+ .+?),? with:? (?:mustered |--|git )")
 _AIM = re.compile(r"(?!mustered )([^:`]+)(?<!run)(?<!runs)(?<!with): mustered ")
 _ON_THE_WEB = {
@@ -62,7 +63,7 @@ def without_commands(hint: str | None) -> str | None:
     """Each alternative that names a command goes. Where none is left, it says where the web app does the same.
 
     A command that the web app has no match for stays, for the reader to pass on."""
-    parts = ["", *_ALTERNATIVE.split(_FLAG_ASIDE.sub("", hint or ""))]
+    parts = ["", *_ALTERNATIVE.split(_FLAG_ASIDE.sub("", (hint or "").replace(OR_PROPOSE, "")))]
     kept = [pair for pair in zip(parts[::2], parts[1::2], strict=True) if not _COMMAND.search(pair[1])]
     if kept:
         return kept[0][1] + "".join(joint + text for joint, text in kept[1:]) or None

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from mustered.model.errors import Forbidden, Refused
+from mustered.model.hints import OR_PROPOSE
 from mustered.model.items import Item
 from mustered.model.members import Member, Role
 from mustered.rules.view import View
@@ -44,7 +45,7 @@ def require(member: Member, permission: Permission, doing: str) -> None:
         article = "a" if member.role is Role.MEMBER else "an"
         raise Forbidden(
             f"only {holders(permission)} can {doing}, and {member.handle} is {article} {member.role}",
-            hint="ask one of them, or propose the change (--propose)",
+            hint=f"ask one of them{OR_PROPOSE}",
         )
 
 

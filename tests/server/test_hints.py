@@ -28,3 +28,12 @@ def test_a_member_is_told_whom_to_ask(led):
         assert [each.json()["error"]["hint"] for each in refusals] == ["ask an operator", "ask one of them"]
         clash = bo.patch(f"/api/items/{ref}", json={"priority": "high"}).json()["error"]
         assert clash["hint"].startswith("ask whoever runs the server")
+
+
+def test_proposing_is_advised_only_where_it_can_be_done(ws):
+    ws.add("bo")
+    with Hosted(ws) as server:
+        bo = server.http("bo")
+        assert bo.post("/api/resume").json()["error"]["hint"] == "ask one of them"
+        assert "--propose" in bo.delete("/api/boards/WEB").json()["error"]["hint"]
+    assert "--propose" not in ws.cli("run", "cancel", "abc", "--as", "dev", code=1).output
