@@ -52,3 +52,11 @@ def test_insights_give_a_finished_item_the_day_of_its_bar(served):
     table = eventually(lambda: ana.get("/boards/WEB/insights").text.partition('id="finished-items"')[2])
     day = f"{finished + timedelta(hours=hours):%Y-%m-%d}"
     assert re.findall(r'<time datetime="([^"]*)"[^>]*>([^<]*)', table) == [(day, day)]
+
+
+def test_an_agents_page_offers_to_lift_the_pause_that_holds_it(served):
+    browser = signed_in_as(served, "ana")
+    served.ws.do("pause", agent="dev")
+    assert "Resume all" not in browser.get("/agents/dev").text
+    served.ws.do("pause")
+    assert "Resume all" in browser.get("/agents/dev").text

@@ -134,3 +134,14 @@ def test_the_new_issue_dialog_offers_who_has_joined_since_the_page_was_opened(pa
     page.get_by_role("button", name="File issue").click()
     until(page, ws.refs)
     assert [ws.get("WEB-1")[key] for key in ("title", "priority", "assignee")] == ["Half typed", "high", "cy"]
+
+
+def test_a_save_that_hangs_is_sent_again(page, ws):
+    page.clock.install()
+    page.goto(page.url.partition("/boards")[0] + f"/items/{ws.new()}")
+    held = Held(page)
+    page.locator("#item").get_by_label("Priority").select_option("High")
+    held.first()
+    held.is_open = True
+    page.clock.fast_forward(61_000)
+    until(page, lambda: ws.get("WEB-1")["priority"] == "high")

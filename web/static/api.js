@@ -14,6 +14,7 @@ export class Refusal extends Error {
 const PAUSES_MS = [300, 1500];
 const SAME_TRY_MS = 5 * 60 * 1000;
 const KEPT_ALIVE_CHARS = 16_000;
+const PATIENCE_MS = 60_000;
 
 /** The latest write, if it got no answer. Whoever then presses the button again means that same write. */
 let unanswered = null;
@@ -33,9 +34,18 @@ function upload(url, { method, headers, body, onProgress }) {
   });
 }
 
+/** A dead connection can stay silent for good, and the saves that follow would wait behind it. */
+export function fetchInTime(url, options = {}) {
+  const giveUp = new AbortController();
+  const timer = setTimeout(() => giveUp.abort(), PATIENCE_MS);
+  return fetch(url, { ...options, signal: giveUp.signal }).finally(() => clearTimeout(timer));
+}
+
 /** Null where there is none. A proxy's own error page is no answer from Mustered. */
 async function answerTo(url, options) {
-  const response = await (options.onProgress ? upload : fetch)(url, options).catch(() => null);
+  // A sync, an import or a first fetch of a repository can take minutes.
+  const send = options.onProgress ? upload : url.startsWith(`${base}/api/items`) ? fetchInTime : fetch;
+  const response = await send(url, options).catch(() => null);
   const reply = await response?.json().catch(() => null);
   return reply && (response.ok || reply.error) ? { response, reply } : null;
 }

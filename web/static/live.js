@@ -1,6 +1,6 @@
 // Keeps the page current: the server says that something changed, and the page fetches itself again.
 
-import { base } from "./api.js";
+import { base, fetchInTime } from "./api.js";
 import { guarding } from "./clicks.js";
 import { morph } from "./morph.js";
 import { complain } from "./toasts.js";
@@ -52,7 +52,7 @@ async function fetchPage() {
   untilFresh = [];
   const url = new URL(location.href);
   for (const [name, value] of extras) url.searchParams.set(name, value);
-  const response = await fetch(url).catch(() => null);
+  const response = await fetchInTime(url).catch(() => null);
   const text = await response?.text().catch(() => null);
   for (const release of due) release();
   if (paused) return (outdated = true);
