@@ -22,3 +22,13 @@ def test_no_address_that_a_browser_asks_for_holds_a_links_secret(page, served, w
     assert page.request.get(f"{served.url}/api/members/me").json()["handle"] == "ana"
     secrets = [each.partition("#")[2] for each in (invitation, link)]
     assert asked and [url for url in asked for secret in secrets if secret in url] == []
+
+
+def test_a_new_link_works_in_the_tab_that_refused_the_old_one(visit, served, ws):
+    ws.add("bo")
+    old, new = (ws.do("invite_member", handle="bo")["url"] for _ in range(2))
+    page = visit(old)
+    page.get_by_role("button", name="Join").click()
+    expect(page.get_by_role("heading")).to_contain_text("used already")
+    page.goto(new)
+    assert page.get_by_role("button", name="Join").is_visible()
