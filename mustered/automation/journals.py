@@ -19,7 +19,7 @@ from mustered.rules.permissions import Permission
 from mustered.rules.view import children
 from mustered.store import runs, search
 from mustered.store.listing import Condition, equal
-from mustered.store.routines import VERDICTS
+from mustered.store.routines import UNJUDGED, VERDICTS
 from mustered.store.session import Session
 
 
@@ -51,9 +51,10 @@ def list_journals(
 
 
 def awaited(session: Session, routine: str | None = None) -> list[Run]:
-    """The runs that wait or are under way, and are to keep a journal."""
+    """The runs that wait, are under way or have yet to be judged, and are to keep a journal."""
     where = equal("errand", errand_of(routine.lower())) if routine else Condition()
-    found = runs.select(session.state, f"status IN ('queued', 'held', 'running') AND {where.sql}", *where.params)
+    unfinished = ("status IN ('queued', 'held', 'running')", UNJUDGED)
+    found = (run for each in unfinished for run in runs.select(session.state, f"{each} AND {where.sql}", *where.params))
     return [run for run in found if _keeps_one(session, run)]
 
 

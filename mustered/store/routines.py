@@ -26,6 +26,7 @@ VERDICTS = Table("verdict", Verdict)
 LACKS_VERDICT = (
     f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
 )
+UNJUDGED = f"{runs.UNRECEIPTED} AND ended NOT NULL AND {LACKS_VERDICT}"
 KEPT = 1000
 """How many of a routine's ended firings are kept. No cap bounds those that fail before they have a run."""
 _COLUMNS = [field.name for field in fields(Firing)]
@@ -122,7 +123,7 @@ def unended(db: sqlite3.Connection, name: str | None = None) -> list[Firing]:
 
 
 def unjudged(db: sqlite3.Connection) -> list[Run]:
-    return runs.select(db, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {LACKS_VERDICT} ORDER BY number")
+    return runs.select(db, f"{UNJUDGED} ORDER BY number")
 
 
 def runs_of(db: sqlite3.Connection, firing: Firing) -> list[Run]:

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from mustered.automation import journals
 from mustered.model.connections import Runtime
 from mustered.store import runs
 from mustered.store.session import DAEMON, Session
@@ -60,3 +61,12 @@ def test_an_agents_page_offers_to_lift_the_pause_that_holds_it(served):
     assert "Resume all" not in browser.get("/agents/dev").text
     served.ws.do("pause")
     assert "Resume all" in browser.get("/agents/dev").text
+
+
+def test_a_journal_is_awaited_between_the_end_of_its_run_and_its_verdict(led):
+    led.do("connect_agent", handle="dev", runtime="mcp"), routines.add(led), led.do("run_routine", name="digest")
+    run = led.work("dev")["run"]["id"]
+    led.do("end_run", by="dev", reply=routines.JOURNAL)
+    assert [each.id for each in Session.run(led.workspace, DAEMON, journals.awaited)] == [run]
+    routines.follow(led)
+    assert (Session.run(led.workspace, DAEMON, journals.awaited), led.do("list_journals")["total"]) == ([], 1)

@@ -61,7 +61,8 @@ def journal_list(session: Session) -> Values:
     query, name, run = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run"))
     limit = lists.shown("journals", 20)
     try:
+        awaited = [] if query or run else journals.awaited(session, name)  # First, or a run could end in between.
         found = journals.list_journals(session, query, name, run=run, limit=limit, unfinished=True)
-        return {"found": found, "awaited": [] if query or run else journals.awaited(session, name)}
+        return {"found": found, "awaited": awaited}
     except Invalid as error:
         return {"found": None, "mistake": error}
