@@ -127,8 +127,8 @@ def carry_out(session: Session, tell_linked: Callable[[Session, Member, str], No
             hint="ask an owner for a new one",
         )
     text = f"{member.handle}'s sign-in was reset on {session.local_now.date()}, with a link that {reset.by} made"
-    ended = "other sign-ins, keys, linked accounts" + " and operator's rights" * (member.id in OPERATORS.keys(db))
-    news = f"{text}. That ended their {ended}. Any earlier chats of theirs are locked."
+    more = ", linked accounts and operator's rights" if member.id in OPERATORS.keys(db) else " and linked accounts"
+    news = f"{text}. That ended their other sign-ins, keys{more}. Any earlier chats of theirs are locked."
     with atomic(db):
         for kind in (Kind.BROWSER, Kind.KEY):
             for digest in credentials.held(db, kind, member, session.now):

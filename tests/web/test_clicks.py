@@ -2,7 +2,10 @@
 
 from playwright.sync_api import expect
 
+from mustered.store import approvals, state
+from mustered.store.approvals import Approval
 from tests.support.browser import until
+from tests.support.clone import eventually
 
 
 def test_a_double_click_on_undo_takes_one_change_back(page, go, ws):
@@ -33,3 +36,24 @@ def test_a_control_that_slides_under_the_pointer_ignores_the_click(page, go, ws)
     page.clock.resume()
     unlink.click()
     until(page, lambda: not ws.get(ref)["related"])
+
+
+def test_a_double_click_on_allow_leaves_the_call_that_takes_its_place(page, go, ws):
+    ws.do("update_settings", quiet_period=0), ws.do("connect_agent", handle="dev", runtime="mcp")
+    ws.new(assignee="dev")
+    run = eventually(lambda: ws.do("wait_for_work", by="dev", timeout=0)["run"])
+    with state.opened(ws.workspace) as db:
+        for n, tool in enumerate(("status", "drop_database")):
+            approvals.save(db, Approval(f"call{n}", run["id"], tool, "{}", f"2027-01-01T00:00:0{n}Z"))
+    go("/inbox")
+    allow = page.get_by_role("button", name="Allow")
+    allow.first.click()
+    expect(allow).to_have_count(1)
+    page.mouse.down(click_count=2), page.mouse.up(click_count=2)
+    page.get_by_role("button", name="Deny").click()
+    expect(allow).to_have_count(0)
+    with state.opened(ws.workspace) as db:
+        assert sorted((each.id, each.decision) for each in approvals.of_run(db, run["id"])) == [
+            ("call0", "allowed"),
+            ("call1", "denied"),
+        ]
