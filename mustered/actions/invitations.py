@@ -1,7 +1,7 @@
 """Invitations and single sign-on. Who may sign in as whom is in the server's state, where no commit reaches."""
 
 import sqlite3
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from mustered.actions import inputs, shapes
@@ -12,6 +12,7 @@ from mustered.actions.shapes import Done, Page
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused, Unauthenticated, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
+from mustered.model.times import stamp
 from mustered.rules.permissions import Permission, outranks, require_over
 from mustered.store import credentials
 from mustered.store.credentials import Kind
@@ -42,6 +43,10 @@ _INVITED = Table("invited", str, admits=True)
 """The address that each invited member may sign in with, by their id."""
 _SENDERS = Table("invited by", str)
 """By an invited member's id, that of whoever invited them through the server."""
+_ACCEPTED = Table("invitation used", str)
+"""By a member's id, when an invitation that another member had seen let them in."""
+POINTED_OUT = timedelta(days=30)
+"""Whoever uses an invitation or a reset link can pass another link off as it. For so long, its use is pointed out."""
 _IDENTITIES = Table("identity", str, admits=True)
 """A member's id, by the issuer and subject that they sign in as."""
 
@@ -158,6 +163,12 @@ def has_single_sign_on(db: sqlite3.Connection, member: Member) -> bool:
     return bool(IDENTITY_PROVIDERS.keys(db)) and member.id in _IDENTITIES.all(db).values()
 
 
+def lately_used(session: Session) -> str | None:
+    """When the caller's invitation was used."""
+    used = _ACCEPTED.get(session.state, session.actor.id)
+    return used if used and used > stamp(session.now - POINTED_OUT) else None
+
+
 def check_sender(session: Session, invited: Member) -> None:
     """Whoever sent an invitation could use it, so it must not open more to them than they may reach today."""
     db = session.state
@@ -177,6 +188,8 @@ def start_browser_session(db: sqlite3.Connection, member: Member, now: datetime)
     if member.is_agent:
         raise Unauthenticated("agents do not sign in")
     with atomic(db):
+        if _SENDERS.get(db, member.id) and not has_joined(db, member):
+            _ACCEPTED.put(db, member.id, stamp(now))
         JOINED.put(db, member.id, True)
         for kind in (Kind.INVITATION, Kind.RESET):  # Whoever sent such a link has seen it.
             credentials.revoke_kind(db, kind, member)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
 
 from mustered.actions import members, shapes
+from mustered.actions.invitations import POINTED_OUT
 from mustered.actions.keys import SignInLink, link_with, server_url
 from mustered.actions.registry import action
 from mustered.actions.shapes import Done, Page
@@ -35,7 +35,6 @@ class Reset:
 
 _RESETS = Table("reset", Reset)
 """By the member's id and a running number. No action or commit takes one out."""
-_POINTED_OUT = timedelta(days=30)
 
 
 @action(Permission.PERSON, "POST /members/{handle}/reset 201")
@@ -109,8 +108,8 @@ def open_for(session: Session, member: Member) -> Reset | None:
     return _of(session, member)[-1] if credentials.holds(session.state, Kind.RESET, member, session.now) else None
 
 
-def lately_used(session: Session, member: Member) -> Reset | None:
-    since = stamp(session.now - _POINTED_OUT)
+def lately_used(session: Session) -> Reset | None:
+    since, member = stamp(session.now - POINTED_OUT), session.actor
     return next((reset for reset in reversed(_of(session, member)) if (reset.used or "") > since), None)
 
 

@@ -59,10 +59,10 @@ def blueprint(gate: Gate) -> Blueprint:
 
     def admit(caller: Caller, *, by_reset: bool = False) -> ResponseReturnValue:
         def start(session: Session) -> ResponseReturnValue:
+            is_told = not by_reset and (resets.lately_used(session) or invitations.lately_used(session))
+            page = "/settings/profile" if is_told else "/"
             secret = invitations.start_browser_session(session.state, session.actor, session.now)
             credentials.sign_out(session.state, gate.browser_secret(request.headers))  # Its cookie is replaced.
-            # Whoever used a reset link can pass another link off as it, so the profile says that it was used.
-            page = "/settings/profile" if not by_reset and resets.lately_used(session, session.actor) else "/"
             return redirect(request.script_root + page, 303), gate.keeping(secret)
 
         return Session.run(gate.workspace, caller, start)

@@ -98,3 +98,13 @@ def test_a_sign_in_lasts_while_it_is_used(ws, server):
     assert "set-cookie" not in ana.get("/home").headers
     ws.wait(days=31)
     assert who(ana) is None
+
+
+def test_an_admin_who_uses_an_invitation_cannot_pass_a_key_off_as_it(ws, server):
+    ws.add("bo")
+    link = signed_in_as(server, "ana").post("/api/members/bo/invitation").json()["url"]
+    taken = signed_in(server, link)
+    key = {"key": taken.post("/api/keys").json()["key"]}
+    assert "Your invitation was used" in browser(server).post("/signin-with-key", data=key, follow_redirects=True).text
+    ws.wait(days=31)
+    assert browser(server).post("/signin-with-key", data=key).headers["location"] == "/"

@@ -4,7 +4,7 @@ const meta = (name) => document.querySelector(`meta[name="${name}"]`).content;
 
 export const [base, csrf, memberId] = ["base", "csrf", "member"].map(meta);
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor({ code, message, hint, ...details }) {
     super(hint ? `${message} (${hint})` : message);
     Object.assign(this, { code, details, reason: message });

@@ -8,7 +8,7 @@ const TYPED = "textarea, input:not([type=checkbox], [type=range], [type=file], [
 const PREFIX = `${base} draft ${memberId} `;
 
 export const isTyped = (field) => field.matches(TYPED);
-export const isEdited = (field) => isTyped(field) && (field.value !== field.defaultValue || field.validity.badInput);
+const isEdited = (field) => isTyped(field) && (field.value !== field.defaultValue || field.validity.badInput);
 export const shownValue = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 /** As the server last gave it. */

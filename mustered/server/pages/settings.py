@@ -64,7 +64,8 @@ def profile(session: Session) -> Values:
     return {
         "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
         "providers": invitations.list_identity_providers(session).items,
-        "used_reset": resets.lately_used(session, session.actor),
+        "used_reset": resets.lately_used(session),
+        "used_invitation": invitations.lately_used(session),
     }
 
 
