@@ -112,7 +112,7 @@ def people(stage):
 
 def paused(stage):
     stage.ws.do("pause")
-    return ["/home", "/agents"]
+    return ["/home", "/agents", "/agents/dev"]
 
 
 def synced(stage):
