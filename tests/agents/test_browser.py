@@ -104,7 +104,7 @@ def test_the_browser_opens_the_app_that_its_run_started_and_no_port_of_the_machi
     eventually(lambda: '"GET / HTTP/1.1" 200' in do("start_app", command=serve, port=port)["output"])
     with pytest.raises(Forbidden, match="private address"):
         do("browser_open", url=private.url)
-    with pytest.raises(Invalid, match="from 1024"):
+    with pytest.raises(Invalid, match="“80” is not a port in the sandbox"):
         do("start_app", command=serve, port=80)
     assert servers(port)
     do("end_run")

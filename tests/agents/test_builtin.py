@@ -129,7 +129,7 @@ def test_near_its_limit_an_agent_is_told_to_wrap_up_and_at_it_comments_until_a_c
     assert [(run["status"], run["steps"]) for run in led.ended()] == [("out_of_steps", 6)]
     assert ["Wrap up now" in request.body.decode() for request in service.requests] == [False] * 3 + [True] * 3
     (comment,) = led.get(ref)["comments"]
-    assert (comment["author"], "all 6 steps" in comment["body"], led.queued()) == ("dev", True, [])
+    assert (comment["author"], "this run's 6 steps" in comment["body"], led.queued()) == ("dev", True, [])
     led.say(ref, "Go on")
     assert led.ended(2)[1]["status"] == "completed"
 

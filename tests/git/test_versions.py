@@ -63,7 +63,7 @@ def test_a_board_starts_and_syncs_whatever_formats_and_hooks_the_config_names(tm
 
 
 def test_a_git_that_is_too_old_is_refused_as_such(ws, tmp_path, monkeypatch):
-    on_path(monkeypatch, tmp_path / "bin/git", f'echo "$4"; exec {shutil.which("git")} "$@"')
+    on_path(monkeypatch, tmp_path / "bin/git", f'echo --path-format=absolute; exec {shutil.which("git")} "$@"')
     with pytest.raises(MusteredError, match=r"older than 2\.31"):
         discovery.find(ws.path)
 

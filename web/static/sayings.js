@@ -34,10 +34,10 @@ function updated(item, values) {
 }
 
 function synced({ pulled, pushed, proposal, trouble }, { follow, restore }) {
-  const moves = [pulled && `pulled ${pulled}`, pushed && `pushed ${pushed}`].filter(Boolean);
+  const moves = [pulled && `pulled ${pushed ? pulled : counted(pulled, "commit")}`, pushed && `pushed ${counted(pushed, "commit")}`].filter(Boolean);
   const sentences = [
     follow ? "Took the remote's history" : restore && "Restored what was dropped",
-    moves.length && `${capitalized(moves.join(" and "))} commit${(pushed || pulled) === 1 ? "" : "s"}`,
+    moves.length && capitalized(moves.join(" and ")),
     proposal && `The remote refused the push, so the changes are on the branch ${proposal}`,
     trouble && capitalized(trouble),
   ];
