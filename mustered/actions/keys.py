@@ -76,6 +76,13 @@ def revoke_key(session: Session, id: str) -> Done:
     return Done(f"Revoked {id}")
 
 
+@action(Permission.PERSON, "DELETE /signins")
+def end_other_signins(session: Session) -> Done:
+    """Sign out every other browser of yours, and end your unused sign-in links."""
+    credentials.sign_out_others(session.state, session.actor, session.caller.credential_id)
+    return Done("Signed out everywhere else")
+
+
 @action(Permission.PERSON, "POST /signin-links 201")
 def create_signin_link(session: Session, handle: Whose = None) -> SignInLink:
     """Make a link that signs a browser in. It works once, within 24 hours."""

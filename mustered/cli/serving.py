@@ -134,8 +134,13 @@ def _whoever_serves(session: Session) -> str | None:
 
 @command()
 @click.argument("handle", required=False, shell_complete=options.HANDLES)
-def signin(cli: Invocation, handle: str | None) -> None:
+@click.option("--end-others", is_flag=True, help="First sign out all your browsers, and end your unused links.")
+def signin(cli: Invocation, handle: str | None, end_others: bool) -> None:
     """Print a one-time link that signs a browser in."""
+    if end_others and handle:
+        raise click.UsageError("--end-others is for your own sign-ins, so it takes no HANDLE.")
+    if end_others:
+        output.note(cli.call(keys.end_other_signins)["message"])
     cli.show(cli.call(keys.create_signin_link, handle=handle), lambda link: output.text(link["url"]))
 
 

@@ -96,11 +96,11 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
     if kind in ONE_TIME:
         found = _revoke(db, _VALID, *params)
     else:
-        found = db.execute(f"SELECT handle, member_id, run_id FROM credentials WHERE {_VALID}", params).fetchall()
+        found = db.execute(f"SELECT id, handle, member_id, run_id FROM credentials WHERE {_VALID}", params).fetchall()
     for row in found:
         if row["run_id"]:
             _check_run(db, row["run_id"], now)
-        return Caller(row["handle"], row["member_id"], run_id=row["run_id"])
+        return Caller(row["handle"], row["member_id"], run_id=row["run_id"], credential_id=row["id"])
     raise Unauthenticated(*_REFUSALS[kind])
 
 
@@ -171,6 +171,10 @@ def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
 
 def revoke_kind(db: sqlite3.Connection, kind: Kind, member: Member) -> None:
     _revoke(db, "kind = ? AND member_id = ?", kind, member.id)
+
+
+def sign_out_others(db: sqlite3.Connection, member: Member, kept_id: str | None) -> None:
+    _revoke(db, "kind IN (?, ?) AND member_id = ? AND id IS NOT ?", Kind.BROWSER, Kind.LINK, member.id, kept_id)
 
 
 def sign_out(db: sqlite3.Connection, secret: str) -> None:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -34,6 +35,8 @@ class Caller:
     is_system: bool = False
     run_id: str | None = None
     """Set when a run's token proved it."""
+    credential_id: str | None = field(default=None, compare=False)
+    """That of the key or sign-in which proved it."""
     ticket: "Ticket | None" = None
     """Set when the request came with an idempotency key."""
 

@@ -45,7 +45,7 @@ function synced({ pulled, pushed, proposal, trouble }, { follow, restore }) {
 }
 
 function repaired({ fixed, total }) {
-  const left = total ? `${counted(total, "problem")} need${total === 1 ? "s" : ""} mending by hand` : "No problem is left";
+  const left = total ? `That leaves ${counted(total, "problem")} to mend by hand` : "No problem is left";
   return `${fixed.length ? `Made ${counted(fixed.length, "repair")}` : "Found nothing to repair"}. ${left}`;
 }
 
