@@ -38,7 +38,7 @@ jobs:
       - name: Install the programs that the tests use
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap redis-server strace
+          sudo apt-get install -y -qq bubblewrap git-crypt git-lfs redis-server strace
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       - name: Allow the user namespaces that bubblewrap, Chromium and unshare need
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
