@@ -1,7 +1,9 @@
 """The Flask application of one organization: its pages, sign-in, webhooks and files."""
 
 import asyncio
+import hashlib
 import secrets
+from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
@@ -29,8 +31,24 @@ if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
 
 
+_STATIC = DATA / "web/static"
+
+
+@cache
+def _static_path() -> str:
+    """It changes whenever a file does, so a browser need not ask for some thirty modules again on each page."""
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_STATIC.glob("*.*"))))
+    return f"/static/{digest.hexdigest()[:12]}"
+
+
+def _keep_static(response: Response) -> Response:
+    if request.endpoint == "static" and response.status_code in (200, 304):
+        response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+    return response
+
+
 def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> Flask:
-    app = Flask("mustered", template_folder=DATA / "web/templates", static_folder=DATA / "web/static")
+    app = Flask("mustered", _static_path(), _STATIC, template_folder=DATA / "web/templates")
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
         # Flask's session holds only a single sign-on in progress.
@@ -47,7 +65,8 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(sentence)
     app.add_template_filter(segment)
     app.add_template_filter(days.in_zone)
-    app.jinja_env.globals["ranges"] = ranges
+    app.jinja_env.globals |= {"ranges": ranges, "static": app.static_url_path}
+    app.after_request(_keep_static)
     app.add_template_global(fragments.kept)
     app.context_processor(lambda: {"base": request.script_root})
     _modules_of(pages)  # Importing one registers its pages.

@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from dataclasses import field
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 

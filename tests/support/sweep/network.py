@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -50,14 +50,9 @@ class BadNetwork:
             await self._read(scope, receive, send)
 
     async def _read(self, scope, receive, send):
-        async def cached(message):
-            if message["type"] == "http.response.start" and "/static/" in scope["path"]:
-                MutableHeaders(scope=message)["Cache-Control"] = "max-age=3600"
-            await send(message)
-
         self.reads += 1
         try:
-            await self.app(scope, receive, cached)
+            await self.app(scope, receive, send)
         finally:
             self.reads -= 1
 
