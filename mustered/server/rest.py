@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import field
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qs, unquote
 from weakref import WeakValueDictionary
@@ -38,7 +39,10 @@ _FILE_BYTES: dict[object, int] = {attach: ATTACHMENT_BYTES, import_items: IMPORT
 _HUNG_UP = 499
 
 
-def _routes() -> MapAdapter:
+@cache
+def action_routes() -> MapAdapter:
+    """Compiling them takes a while, so the organizations of a server share them."""
+
     def rule(action: Action) -> Rule:
         path = action.path.replace("/proposals/{name}", "/proposals/{path:name}").replace("{", "<").replace("}", ">")
         return Rule(f"/api{path}", endpoint=action.name, methods=[action.method])
@@ -55,7 +59,7 @@ class Rest:
     gate: Gate
     live: Live
     others: ASGIApp
-    routes: MapAdapter = field(default_factory=_routes)
+    routes: MapAdapter = field(default_factory=action_routes)
     _under_way: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

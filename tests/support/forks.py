@@ -113,6 +113,7 @@ def _fork_on_request(connection, folder):
         outputs = recv_handle(connection), recv_handle(connection)
         for name in (*wanted.read_text().split(), *request[0]):
             import_module(name)
+        import_module("mustered.server.rest").action_routes()
         assert threading.active_count() == 1, "an import started a thread, which a fork would lose"
         gc.freeze()
         if not (pid := os.fork()):

@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cache
 
 from werkzeug.exceptions import HTTPException
 
@@ -15,14 +14,12 @@ from tests.support.sweep import scenes
 from tests.support.sweep.sites import Element
 from tests.support.sweep.stage import Scene
 
-_ROUTES = cache(rest._routes)
-
 
 def action_at(route):
     """The name of the action, or the route itself where it is none."""
     method, path = re.split("[ #?;]", route)[:2]
     try:
-        return _ROUTES().match(path, method)[0]
+        return rest.action_routes().match(path, method)[0]
     except HTTPException:
         return route
 

@@ -21,7 +21,7 @@ def everyday(stage):
     ws = stage.ws
     paths = showcase.paths(ws, showcase.fill(ws))
     ws.do("set_value", key="notes", value="One\nTwo"), ws.do("create_key", name="laptop")
-    ws.do("update_member", handle="ana", add_emails=["ana@example.org"])
+    ws.do("update_member", handle="ana", add_emails=["ana@example.org"]), ws.do("create_signin_link")
     ws.do("add_provider", name="llm", kind="openai", url=f"{stage.service.url}/v1", key="sk-test-0123456789")
     ws.do("add_identity_provider", name="sso", client_id="id", client_secret="0123456789", issuer=stage.service.url)
     ws.do("add_connector", name="hosting", url=stage.connector, header="Authorization", secret=SECRET)
