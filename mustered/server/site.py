@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 import secrets
-from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -31,13 +31,9 @@ if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
 
 
-_STATIC = DATA / "web/static"
-
-
-@cache
-def _static_path() -> str:
+def _static_path(folder: Path) -> str:
     """It changes whenever a file does, so a browser need not ask for some thirty modules again on each page."""
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_STATIC.glob("*.*"))))
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.glob("*.*"))))
     return f"/static/{digest.hexdigest()[:12]}"
 
 
@@ -48,7 +44,8 @@ def _keep_static(response: Response) -> Response:
 
 
 def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> Flask:
-    app = Flask("mustered", _static_path(), _STATIC, template_folder=DATA / "web/templates")
+    static = DATA / "web/static"
+    app = Flask("mustered", _static_path(static), static, template_folder=DATA / "web/templates")
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
         # Flask's session holds only a single sign-on in progress.

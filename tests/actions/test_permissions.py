@@ -26,7 +26,7 @@ TABLE = {
     "operator owner admin member": """
         get_overview delete_item get_run start_run pause list_approvals decide_approval list_providers list_agents
         list_connectors get_connector list_operators add_operator doctor list_identity_providers
-        update_member remove_member create_key list_keys revoke_key create_signin_link
+        update_member remove_member create_key list_keys revoke_key create_signin_link end_other_signins
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine

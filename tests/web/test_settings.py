@@ -85,7 +85,7 @@ def test_the_profile_gives_keys_and_a_link_for_another_device(page, go, visit, s
     phone.get_by_role("button", name="Sign in").click()
     expect(phone.locator("#board")).to_be_visible()
     page.locator(".switcher summary").click()
-    page.get_by_role("button", name="Sign out").click()
+    page.get_by_role("button", name="Sign out", exact=True).click()
     expect(page.locator("h1")).to_have_text("You are not signed in")
     phone.reload()
     expect(phone.locator("#board")).to_be_visible()
