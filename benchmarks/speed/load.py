@@ -17,6 +17,8 @@ from mustered.store import discovery
 from mustered.store.session import Caller
 
 CLIENTS, AGENTS, BOARDS = 16, 200, 50
+PAUSE_SECONDS = 0.2
+"""The mean time between a reader's answer and its next question."""
 DOORS = {"REST": None, "MCP 2025": "2025-11-25", "MCP 2026": "2026-07-28"}
 """With the version of the protocol. The SDK serves the two by different code."""
 _BETWEEN_FETCHES_SECONDS = 0.15
@@ -52,11 +54,10 @@ def client(server, handle=None):
     )
 
 
-async def reads(server, door, seconds, pause=0.0, *, same=True):
-    """The 95th percentile of lists, items and searches, mixed. Each client pauses about `pause` after an answer.
+async def reads(server, door, seconds):
+    """The 95th percentile of lists, items and searches, mixed. Each client pauses after an answer.
 
-    Replies are checked but not parsed, which would take much of a core from the server.
-    The items differ. Unless they are the `same`, so do the list's page and the search."""
+    Replies are checked but not parsed, which would take much of a core from the server."""
     taken, random, end, version = [], _RANDOM, time.perf_counter() + seconds, DOORS[door]
     about = {"protocolVersion": version, "clientCapabilities": {}} if door == "MCP 2026" else {}
     meta = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
@@ -72,15 +73,15 @@ async def reads(server, door, seconds, pause=0.0, *, same=True):
     async def read(http):
         while time.perf_counter() < end:
             ref = f"WEB-{random.randrange(1, 10_000)}"
-            listed = {} if same else {"cursor": str(random.randrange(_OPEN_ITEMS))}
-            sought = {"query": RARE_WORDS[0] if same else f"{random.choice(RARE_WORDS)} OR x{random.randrange(10**9)}"}
+            listed = {"cursor": str(random.randrange(_OPEN_ITEMS))}
+            sought = {"query": f"{random.choice(RARE_WORDS)} OR x{random.randrange(10**9)}"}
             questions = (
-                ("list_items", f"/items?{urlencode(listed)}", listed, f'"next":"{int(listed.get("cursor", 0)) + 50}"'),
+                ("list_items", f"/items?{urlencode(listed)}", listed, f'"next":"{int(listed["cursor"]) + 50}"'),
                 ("get_item", f"/items/{ref}", {"ref": ref}, f'{{"ref":"{ref}"'),
                 ("search", f"/search?{urlencode(sought)}", sought, '"total":100,"next":"20"'),
             )
             for *question, expected in random.sample(questions, 3):
-                await asyncio.sleep(random.uniform(0, 2 * pause))
+                await asyncio.sleep(random.uniform(0, 2 * PAUSE_SECONDS))
                 began = time.perf_counter()
                 reply = await ask(http, *question)
                 taken.append(time.perf_counter() - began)

@@ -4,7 +4,6 @@ import asyncio
 import shutil
 import statistics
 from functools import cache, cached_property, partial
-from itertools import product
 from operator import attrgetter
 
 from benchmarks.speed import boards, commands, growth, load, servers
@@ -14,8 +13,6 @@ from benchmarks.speed.commands import BACKLOG, WRITES
 SMALL, LARGE = 10_000, 100_000
 _TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
 _ROUNDS = 5
-_PACES = {"pausing 0.2 s": 0.2, "without a pause": 0}
-_QUESTIONS = {"repeated questions": True, "new questions": False}
 _FLOOR_SECONDS = {"list": 0.042, "show": 0.042, "search": 0.093, "create": 0.133, "change status": 0.133}
 """What throwaway prototypes took, which did little but import the libraries."""
 
@@ -132,10 +129,10 @@ class Run:
     def reads(self):
         with servers.mustered(self.bare(SMALL)) as server:
             loads = {
-                f"{door} reads, {load.CLIENTS} clients {pace}, {kind}": partial(
-                    load.reads, server, door, pause=pause, same=same
+                f"{door} reads, {load.CLIENTS} clients pausing {load.PAUSE_SECONDS} s": partial(
+                    load.reads, server, door
                 )
-                for door, (pace, pause), (kind, same) in product(load.DOORS, _PACES.items(), _QUESTIONS.items())
+                for door in load.DOORS
             }
             # In turns, so that a slow minute does not fall on one row. The first round warms up.
             rounds = [[asyncio.run(each(seconds=2)) for each in loads.values()] for _ in range(_ROUNDS + 1)]
