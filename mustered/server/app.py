@@ -55,8 +55,8 @@ class Site:
         self.name = name
         metrics = Metrics(gate, live.watcher)
         is_first = not urlsplit(gate.url).path
-        if is_first:  # All organizations share the processes, so only the first describes them.
-            metrics.describe_processes(organizations.reader)
+        if is_first:  # All organizations share the process, so only the first describes it.
+            metrics.describe_process()
         live.performer.on_write = metrics.writes.observe
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
         pages = flask_app(gate, live.watcher, organizations)

@@ -19,7 +19,6 @@ from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
 from mustered.server.lookout import Lookout
 from mustered.server.performing import Performer
-from mustered.server.reader import Reader
 from mustered.store import patience, pool, presence, state
 from mustered.store.session import Caller
 from mustered.store.workspace import Workspace
@@ -37,19 +36,13 @@ _BETWEEN_PAGES_SECONDS = 0.1
 class Live:
     """Runs the daemon beside an event loop. Use it with `async with`."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        addresses: Addresses | None = None,
-        only_run: str | None = None,
-        reader: Reader | None = None,
-    ) -> None:
+    def __init__(self, workspace: Workspace, addresses: Addresses | None = None, only_run: str | None = None) -> None:
         """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
         chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
         self.watcher = Watcher(workspace, chores)
         self.watcher.listeners.append(self._signal_from_thread)
-        self.performer = Performer(workspace, reader)
+        self.performer = Performer(workspace)
         self.watcher.is_crowded = lambda: self.performer.is_crowded
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None

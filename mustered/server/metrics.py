@@ -20,7 +20,6 @@ from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer
-from mustered.server.reader import Reader
 from mustered.store import heartbeats, state
 from mustered.store.session import DAEMON, Session
 
@@ -40,10 +39,8 @@ class Metrics:
         )
         registry.register(self)
 
-    def describe_processes(self, reader: Reader) -> None:
+    def describe_process(self) -> None:
         ProcessCollector(registry=self._registry)
-        # A process that is not in /proc has no samples.
-        ProcessCollector("mustered_reader", lambda: str(reader.pid), registry=self._registry)
 
     def respond(self, request: Request) -> Response:
         workspace = self._gate.workspace

@@ -26,7 +26,6 @@ from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, Headers, bearer
 from mustered.server.app import Site
 from mustered.server.live import Live
-from mustered.server.reader import Reader
 from mustered.store import discovery, state
 from mustered.store.credentials import Kind
 from mustered.store.database import get_meta, set_meta
@@ -63,7 +62,6 @@ class Organizations:
         self.folder = folder
         self._addresses = addresses
         self._only_run = only_run
-        self.reader = Reader()
         self._sites: dict[str, Site] = {}
         self._running: list[asyncio.Task[None]] = []
         self._stopping = asyncio.Event()
@@ -85,7 +83,7 @@ class Organizations:
             await asyncio.gather(*self._running)
 
     async def close(self) -> None:
-        await asyncio.gather(self.reader.stop(), *(site.live.close() for site in self._sites.values()))
+        await asyncio.gather(*(site.live.close() for site in self._sites.values()))
 
     def workspaces(self) -> list[Workspace]:
         return [site.gate.workspace for site in self._sites.values()]
@@ -161,7 +159,7 @@ class Organizations:
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"
         with logs.about(organization=slug, request=None):
-            live = Live(workspace, addresses, self._only_run, self.reader)
+            live = Live(workspace, addresses, self._only_run)
         return {prefix: Site(Gate(workspace, addresses.public, cookie), live, self, slug)}
 
     async def _start(self, site: Site) -> None:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
 from mustered.model.errors import Busy
-from mustered.server.reader import Reader
 from mustered.store import grouping, haste, patience
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
@@ -77,13 +76,12 @@ class _Write:
 class Performer:
     """Reads take turns. Writes that arrive while another is under way are published together."""
 
-    def __init__(self, workspace: Workspace, reader: Reader | None = None) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.on_write: Callable[[float], None] = lambda _: None
         """Gets the seconds that each committed action took."""
         self.door = Lane(_READ_TURN_SECONDS)
         """For finding out who a request is from."""
-        self._reader = reader
         self._reads = Lane(_READ_TURN_SECONDS)
         self._writing = asyncio.Lock()
         self._waiting: list[_Write] = []
@@ -118,12 +116,6 @@ class Performer:
 
     async def _read(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         quick = action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
-        if quick and self._reader:
-            try:
-                if answer := await self._reader.read(action, self.workspace, caller, arguments):
-                    return answer
-            except haste.NoTime:
-                quick = False
         return await self._reads.read(partial(action.perform, self.workspace, caller, arguments), quick=quick)
 
     async def _write(self, write: _Write) -> Json:
