@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from mcp import types
 from pydantic_core import to_json
@@ -42,14 +42,6 @@ _POLL_SECONDS = 0.2
 
 class NoSuchTool(NotFound):
     """MCP counts this as an error of the protocol, not as a tool's result."""
-
-
-class JsonResult(types.CallToolResult):
-    """Its one text is its structured content."""
-
-    @property
-    def text(self) -> str:
-        return cast(types.TextContent, self.content[0]).text
 
 
 @frozen
@@ -168,7 +160,7 @@ def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
     text = types.TextContent(text=to_json(value).decode())
     if image:  # Given structured content too, some clients show the model only that.
         return types.CallToolResult(content=[text, types.ImageContent(data=image, mime_type=kind)])
-    return JsonResult(content=[text], structured_content=value, is_error=is_error)
+    return types.CallToolResult(content=[text], structured_content=value, is_error=is_error)
 
 
 def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:

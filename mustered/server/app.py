@@ -27,7 +27,6 @@ from mustered.server.observing import Observed, name_flasks_route
 from mustered.server.performing import Lane
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
-from mustered.server.splicing import Spliced
 from mustered.server.spools import Spooled
 from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
@@ -67,7 +66,7 @@ class Site:
             routes=[
                 Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
-                Route("/mcp", _KeysOnly(gate, live.performer.door, Spliced(self._mcp.handle_request))),
+                Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
                 WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]

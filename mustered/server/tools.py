@@ -11,7 +11,6 @@ from mcp.server.stdio import stdio_server
 from mustered import __version__
 from mustered.actions.registry import ACTIONS
 from mustered.model.errors import MusteredError, NotFound
-from mustered.server import splicing
 from mustered.server.cancelling import Waits
 
 _INSTRUCTIONS = (
@@ -42,8 +41,7 @@ def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Ser
         action = ACTIONS.get(params.name)
         is_read = action and action.method == "GET" and not action.waits
         with _explained():
-            result = await (call if is_read else waits.while_wanted(context, call))
-        return splicing.hold_back(context.request, result) if context.request else result
+            return await (call if is_read else waits.while_wanted(context, call))
 
     server = Server(
         "mustered",
