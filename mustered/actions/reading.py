@@ -34,7 +34,7 @@ class Inbox(Page[ItemShape]):
     notices_total: int
 
 
-@action(Permission.READ, "GET /items", AT, tool=True, repeatable=True, quick=True)
+@action(Permission.READ, "GET /items", AT, tool=True, quick=True)
 def list_items(
     session: Session,
     board: str | None = None,

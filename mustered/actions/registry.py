@@ -74,8 +74,6 @@ class Action:
     modes: tuple[Mode, ...]
     offered: Callable[[Session, "Run"], bool] | None = None
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
-    repeatable: bool = False
-    """It gives a page that follows from the commit alone, so the same question can get the same answer again."""
     quick: bool = False
     """It reads only the indexes and the state, so the server may try it without a thread."""
 
@@ -167,10 +165,6 @@ class Call:
                 session.end_removed()
 
     def result(self, session: Session) -> Json:
-        if self.action.repeatable and not self.caller.is_local:
-            from mustered.actions import remembering
-
-            return remembering.answer(self, session)
         will_commit = self.action.context is not Session
         return to_json(
             self.action.function(session, **(self._without_secrets(session) if will_commit else self.arguments))
@@ -233,7 +227,6 @@ def action(
     tool: bool = False,
     waits: bool = False,
     offered: Callable[[Session, "Run"], bool] | None = None,
-    repeatable: bool = False,
     quick: bool = False,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
@@ -241,7 +234,7 @@ def action(
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
         ACTIONS[function.__name__] = Action(
-            function, permission, method, path, int(status), tool, waits, modes, offered, repeatable, quick
+            function, permission, method, path, int(status), tool, waits, modes, offered, quick
         )
         return function
 

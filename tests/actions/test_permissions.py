@@ -107,7 +107,7 @@ def hollow(action):
         return {}
 
     function.__name__, function.__signature__ = action.name, inspect.signature(action.function)
-    return replace(action, function=function, repeatable=False)
+    return replace(action, function=function)
 
 
 def test_each_action_admits_those_in_the_table_and_nobody_else(ws, callers):

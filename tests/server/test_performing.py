@@ -100,20 +100,3 @@ def test_a_long_job_does_not_hold_up_its_lane():
         return await asyncio.gather(job(lambda: second_is_done.wait(20)), job(second_is_done.set))
 
     assert asyncio.run(take_turns()) == [True, None]
-
-
-def test_a_remembered_answer_is_its_askers_own_and_lasts_until_the_next_commit(ws):
-    def mine(handle):
-        caller = {"member_id": ws.do("get_member", handle=handle)["id"]}
-        return [item["ref"] for item in ws.do("list_items", by=handle, caller=caller, assignee="me")["items"]]
-
-    ref = ws.new(assignee="ana")
-    assert [mine(handle) for handle in ("ana", "dev") * 3] == [[ref], []] * 3
-    ws.update(ref, assignee="dev")
-    assert (mine("ana"), mine("dev")) == ([], [ref])
-
-
-def test_an_answer_is_remembered_from_its_second_asking_on(ws):
-    caller = {"member_id": ws.do("get_member", handle="ana")["id"]}
-    first, second, third = (ws.do("list_items", by="ana", caller=caller) for _ in range(3))
-    assert (first == third, first is second, second is third) == (True, False, True)
