@@ -1,8 +1,6 @@
 """Commands that read the board."""
 
-import sys
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import click
@@ -80,7 +78,6 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
     QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields title, description, comment, label, status,
     assignee, author, skill, priority, type, milestone, board and is, as in: login label:auth is:open
     """
-    _load_whoosh_lightly()
     from mustered.actions import searching
 
     def render(page: Json) -> None:
@@ -93,17 +90,6 @@ def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
             output.page_note(page, "Nothing matches.")
 
     cli.show(cli.call(searching.search, query=" ".join(query), limit=limit), render)
-
-
-def _load_whoosh_lightly() -> None:
-    """Whoosh imports `urlretrieve` and never calls it. With ssl, http and email, that is an eighth of a search."""
-    if "urllib.request" not in sys.modules:
-        sys.modules["urllib.request"] = stand_in = ModuleType("urllib.request")
-        vars(stand_in)["urlretrieve"] = None
-        try:
-            import whoosh.compat  # noqa: F401
-        finally:
-            del sys.modules["urllib.request"]
 
 
 @command()

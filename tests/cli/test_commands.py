@@ -238,7 +238,7 @@ def test_the_common_commands_load_no_heavy_module_that_they_do_not_use(ws):
     allowed = {
         "list": set(),
         "show WEB-1": set(),
-        "search thing": {"tempfile", "whoosh"},
+        "search thing": {"ssl", "tempfile", "urllib.request", "whoosh"},
         "new Another": for_writes,
         "move WEB-1 done": for_writes,
     }
