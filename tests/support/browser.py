@@ -35,6 +35,7 @@ def chromium():
 
 _EXPECTED = re.compile("status of 4|ERR_INTERNET_DISCONNECTED")
 """A refusal, and what a test causes by going offline."""
+_PROBE = "fetch('/probe').then(reply => reply.status, () => null)"
 
 
 @contextmanager
@@ -61,12 +62,24 @@ def until(page, look):
     return eventually(lambda: page.wait_for_timeout(0) or look())
 
 
+def intercept(page, address, handle):
+    """`page.route` returns before the page has heard of it, and a key that is pressed next can get there first."""
+    page.route(address, handle)
+    page.route("**/probe", lambda route: route.fulfill(status=204))
+    eventually(lambda: page.evaluate(_PROBE) == 204)
+
+
+def go_offline(page):
+    page.context.set_offline(True)
+    eventually(lambda: page.evaluate(_PROBE) is None)
+
+
 class Held:
     """A slow network: the writes to an address wait until the test lets them go."""
 
     def __init__(self, page, address="**/api/**"):
         self.page, self.routes, self.is_open = page, [], False
-        page.route(address, self._hold)
+        intercept(page, address, self._hold)
 
     def _hold(self, route):
         if self.is_open or route.request.method == "GET":

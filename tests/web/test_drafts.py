@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import intercept
 from tests.support.clone import eventually
 
 LINES = "one\n\ntwo\n\nthree"
@@ -74,7 +75,7 @@ def test_a_form_sends_only_what_was_changed_and_a_role_merges(page, go, ws):
 def test_ticks_find_their_lines_after_someone_added_one(page, go, ws):
     criteria = "- [ ] a\n- [ ] b\n- [ ] c"
     go(f"/items/{ws.new(description=criteria)}")
-    page.route("**/events", lambda route: route.fulfill(status=204)), page.reload()
+    intercept(page, "**/events", lambda route: route.fulfill(status=204)), page.reload()
     ws.update("WEB-1", description=f"- [ ] new\n{criteria}")
     page.locator("[data-line]").evaluate_all("([a, b, c]) => (b.click(), c.click())")
     eventually(lambda: page.title() and ws.get("WEB-1")["description"].endswith("- [ ] a\n- [x] b\n- [x] c"))
@@ -83,7 +84,7 @@ def test_ticks_find_their_lines_after_someone_added_one(page, go, ws):
 def test_a_tick_stays_while_it_is_on_its_way_and_goes_if_it_is_refused(page, go, ws):
     go(f"/items/{ws.new(description='- [ ] Mailed')}")
     held = []
-    page.route("**/api/items/*", lambda route: held.append(route))
+    intercept(page, "**/api/items/*", lambda route: held.append(route))
     page.get_by_label("Mailed").click()
     ws.update("WEB-1", title="Refreshed")
     expect(page.locator("main h1")).to_have_text("Refreshed")

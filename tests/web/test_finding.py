@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import until
+from tests.support.browser import intercept, until
 from tests.support.pages import file_many
 
 
@@ -14,7 +14,7 @@ def test_enter_in_the_palette_waits_for_what_was_typed_and_back_returns_to_the_c
     page.keyboard.type("WEB-1")
     expect(page.locator("#option-0")).to_have_text("WEB-1 Idea")
     slow = []
-    page.route("**/api/search*", lambda route: slow.append(route))
+    intercept(page, "**/api/search*", lambda route: slow.append(route))
     page.keyboard.type("4\n")
     until(page, lambda: slow)[0].continue_()
     page.wait_for_url("**/items/WEB-14-*")

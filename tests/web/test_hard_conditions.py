@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from mustered.store import state
 from mustered.store.records import CONNECTORS
-from tests.support.browser import Held, until
+from tests.support.browser import Held, intercept, until
 from tests.support.connector import SECRET, hosting_service
 
 NO_STORAGE = """for (const name of ["localStorage", "sessionStorage", "indexedDB"]) {
@@ -30,13 +30,13 @@ def test_a_form_that_is_sent_again_before_the_page_is_fresh_does_not_undo_itself
     ws.do("add_provider", name="llm", kind="openai", url="http://127.0.0.1:9/v1", key="sk-test-0123456789")
     go("/settings/providers")
     panel, fetches, writes = page.locator("#provider-llm"), [], Held(page)
-    page.route("**/settings/providers", lambda route: fetches.append(route))
+    intercept(page, "**/settings/providers", lambda route: fetches.append(route))
     panel.get_by_text("Edit").click(), panel.get_by_label("URL").fill("http://127.0.0.1:9/v2")
     page.keyboard.press("Control+Enter"), writes.release()
     expect(page.locator("#toast")).to_contain_text("Saved the provider llm")
     writes.is_open = False
     page.keyboard.press("Control+Enter")
-    page.route("**/settings/providers", lambda route: route.continue_())
+    intercept(page, "**/settings/providers", lambda route: route.continue_())
     for route in until(page, lambda: fetches):
         route.continue_()
     expect(panel.get_by_label("URL")).to_have_value("http://127.0.0.1:9/v2")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Held, until
+from tests.support.browser import Held, go_offline, intercept, until
 
 
 def test_a_comment_whose_reply_is_lost_is_saved_once(ws, page, go):
@@ -14,7 +14,7 @@ def test_a_comment_whose_reply_is_lost_is_saved_once(ws, page, go):
         route.fulfill(body="{") if losses[0] >= 0 else route.fulfill(response=reply)
 
     go(f"/items/{ref}")
-    page.route("**/comments", lose)
+    intercept(page, "**/comments", lose)
     box = page.locator("form[data-action$='/comments'] textarea")
     box.fill("Tried again by the page"), box.press("Control+Enter")
     expect(box).to_have_value("")
@@ -76,7 +76,7 @@ def test_a_failed_save_puts_the_field_back_and_says_what_was_typed(page, ref):
     expect(page.locator("#toast")).to_contain_text("Could not save “WEB-2” as Issue. There is no item WEB-2")
     expect(page.locator("#toast")).not_to_contain_text("mustered ")
     expect(issue).to_have_value("")
-    page.context.set_offline(True)
+    go_offline(page)
     page.get_by_label("Status").select_option("Review")
     expect(page.locator("#toast")).to_contain_text("did not answer, so “Review” as Status may not be saved")
     expect(page.get_by_label("Status")).to_have_value("todo")
@@ -85,7 +85,7 @@ def test_a_failed_save_puts_the_field_back_and_says_what_was_typed(page, ref):
 def test_a_card_that_is_moved_while_offline_goes_back(page, ws):
     ws.new("Stays")
     page.get_by_role("link", name="Stays").focus()
-    page.context.set_offline(True)
+    go_offline(page)
     page.keyboard.press("Shift+ArrowRight")
     expect(page.locator("#column-in-progress .card")).to_have_count(1)
     expect(page.locator("#toast")).to_contain_text("the move of WEB-1 may not be saved")
