@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from unittest import mock
 
 import pytest
@@ -32,6 +33,7 @@ from mustered.store import git, pool  # noqa: E402
 from tests.support import git_config  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
 from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
+from tests.support.hosted import Hosted  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.team import Team  # noqa: E402
 
@@ -109,6 +111,18 @@ def led(ws):
 def served(ws):
     with Served(_without_quiet_period(ws)) as server:
         yield server
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def hosted(led, stack):
+    """The server in a thread, on the test's clock."""
+    return stack.enter_context(Hosted(led))
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)

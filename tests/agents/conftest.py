@@ -1,22 +1,8 @@
-from contextlib import ExitStack
-
 import pytest
 
-from tests.support.hosted import Hosted
 from tests.support.services import model_service
 
 KEY = "sk-test-0123456789abcdef"
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture
-def hosted(led, stack):
-    return stack.enter_context(Hosted(led))
 
 
 @pytest.fixture

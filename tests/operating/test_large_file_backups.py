@@ -2,13 +2,13 @@
 
 import shutil
 
-from tests.support.attachments import PICTURE, attach, needs
+from tests.support.attachments import PICTURE, attach, needs_lfs
 from tests.support.backups import backup, restore
 from tests.support.clone import Clone
 
 
+@needs_lfs
 def test_pictures_that_were_never_pushed_come_back_with_the_board_and_its_proposals(ws, tmp_path):
-    needs("git-lfs")
     ws.git("lfs", "install", "--skip-repo")
     ws.write(".gitattributes", "*.png filter=lfs -text\n")
     ws.commit()

@@ -5,9 +5,9 @@ import pytest
 from mustered.shipping import clones
 from mustered.store import state
 from mustered.store.session import DAEMON, Session
+from tests.support.attachments import needs_lfs
 from tests.support.backups import backup, restore
 from tests.support.clone import Clone
-from tests.support.code_host import needs_lfs
 from tests.support.machines import Machines
 from tests.support.project import Project, code_repository
 

@@ -12,14 +12,8 @@ from tests.support.pages import cards, file_many, links, signed_in, words
 
 
 @pytest.fixture
-def server(led):
-    with Hosted(led) as served:
-        yield served
-
-
-@pytest.fixture
-def browser(server):
-    with signed_in(server) as browser:
+def browser(hosted):
+    with signed_in(hosted) as browser:
         yield browser
 
 
@@ -88,7 +82,7 @@ def test_the_last_column_has_what_was_closed_last_on_top_in_every_clone(led, bro
         assert cards(theirs.get("/boards/WEB").text, "done") == cards(page, "done")
 
 
-def test_a_card_of_a_past_day_opens_the_item_of_that_day_and_a_deleted_one_can_be_restored(led, server, browser):
+def test_a_card_of_a_past_day_opens_the_item_of_that_day_and_a_deleted_one_can_be_restored(led, hosted, browser):
     led.add("bo")
     kept, gone = led.new("As it was", description="Old words"), led.new("Doomed")
     led.say(kept, "Said then")
@@ -101,7 +95,7 @@ def test_a_card_of_a_past_day_opens_the_item_of_that_day_and_a_deleted_one_can_b
     assert shown == [True, True, True, False, False]
     assert first.partition("?")[0] in links(page)
 
-    with signed_in(server, "bo") as member:
+    with signed_in(hosted, "bo") as member:
         page = member.get(second).text
         assert ("/api/undo" in page, "an admin can restore it" in words(page)) == (False, True)
     today = browser.get(f"/items/{gone}")

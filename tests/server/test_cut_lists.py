@@ -10,13 +10,12 @@ from mustered.bundled import DATA
 from mustered.store import notices, runs
 from mustered.store.session import DAEMON, Session
 from tests.support import chat, routines
-from tests.support.hosted import Hosted
 from tests.support.pages import file_many, links, signed_in, words
 
 
 @pytest.fixture
-def browser(led):
-    with Hosted(led) as served, signed_in(served) as browser:
+def browser(hosted):
+    with signed_in(hosted) as browser:
         yield browser
 
 

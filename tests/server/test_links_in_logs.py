@@ -8,15 +8,12 @@ from mustered.actions.keys import SERVER_URL
 from mustered.store import state
 from mustered.store.database import set_meta
 from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
-from tests.support.hosted import Hosted
 
 
 @pytest.fixture
-def server(ws):
+def server(ws, hosted):
     ws.add("bo"), ws.add("cy", role="admin")
-    with Hosted(ws) as hosted:
-        hosted.ws = ws
-        yield hosted
+    return hosted
 
 
 def test_a_link_holds_its_secret_in_the_fragment(ws):

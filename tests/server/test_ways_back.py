@@ -16,12 +16,6 @@ from tests.support.telegram import Phone, refusal, telegram_service
 
 
 @pytest.fixture
-def server(ws):
-    with Hosted(ws) as served:
-        yield served
-
-
-@pytest.fixture
 def phone(ws):
     """Ana has linked the account 7."""
     with telegram_service() as telegram:
@@ -57,20 +51,20 @@ def test_requests_do_not_pile_up_while_the_service_fails(ws, phone):
     assert use(ws, *links_after(phone, 6)) == "ana"
 
 
-def test_an_admin_who_uses_a_reset_link_cannot_pass_another_link_off_as_it(ws, server):
-    ws.add("bo"), signed_in_as(server, "bo")
-    taken = signed_in(server, signed_in_as(server, "ana").post("/api/members/bo/reset").json()["url"])
+def test_an_admin_who_uses_a_reset_link_cannot_pass_another_link_off_as_it(ws, hosted):
+    ws.add("bo"), signed_in_as(hosted, "bo")
+    taken = signed_in(hosted, signed_in_as(hosted, "ana").post("/api/members/bo/reset").json()["url"])
     for path, secret in (
         ("/join/", {"secret": taken.post("/api/signin-links").json()["url"].partition("#")[2]}),
         ("/signin-with-key", {"key": taken.post("/api/keys").json()["key"]}),
     ):
-        assert "The reset link that ana made" in browser(server).post(path, data=secret, follow_redirects=True).text
+        assert "The reset link that ana made" in browser(hosted).post(path, data=secret, follow_redirects=True).text
 
 
-def test_an_admin_reaches_no_owner_by_lowering_their_role_first(ws, server):
-    ws.add("adm", role="admin"), ws.add("bo"), signed_in_as(server, "bo")
+def test_an_admin_reaches_no_owner_by_lowering_their_role_first(ws, hosted):
+    ws.add("adm", role="admin"), ws.add("bo"), signed_in_as(hosted, "bo")
     ws.do("update_member", handle="bo", role="owner")
-    admin, promotion = signed_in_as(server, "adm"), ws.head
+    admin, promotion = signed_in_as(hosted, "adm"), ws.head
     proposal = admin.patch("/api/members/bo", json={"role": "member", "propose": True}).json()["proposal"]
     tries = [
         admin.patch("/api/members/bo", json={"role": "member"}),
@@ -82,14 +76,14 @@ def test_an_admin_reaches_no_owner_by_lowering_their_role_first(ws, server):
     assert [each.status_code for each in tries] == [403] * 5
 
 
-def test_another_site_signs_nobody_in_and_asks_for_no_link(server):
-    key, foreign = server.key("ana"), {"Origin": "https://elsewhere.example"}
+def test_another_site_signs_nobody_in_and_asks_for_no_link(hosted):
+    key, foreign = hosted.key("ana"), {"Origin": "https://elsewhere.example"}
     tries = [("/signin-with-key", {"key": key}), ("/signin-by-chat", {"who": "ana"})]
-    assert [browser(server).post(path, data=data, headers=foreign).status_code for path, data in tries] == [403, 403]
+    assert [browser(hosted).post(path, data=data, headers=foreign).status_code for path, data in tries] == [403, 403]
 
 
-def test_a_sign_in_lasts_while_it_is_used(ws, server):
-    ana = signed_in_as(server, "ana")
+def test_a_sign_in_lasts_while_it_is_used(ws, hosted):
+    ana = signed_in_as(hosted, "ana")
     for _ in range(2):
         ws.wait(days=20)
         page = ana.get("/home")
@@ -100,11 +94,11 @@ def test_a_sign_in_lasts_while_it_is_used(ws, server):
     assert who(ana) is None
 
 
-def test_an_admin_who_uses_an_invitation_cannot_pass_a_key_off_as_it(ws, server):
+def test_an_admin_who_uses_an_invitation_cannot_pass_a_key_off_as_it(ws, hosted):
     ws.add("bo")
-    link = signed_in_as(server, "ana").post("/api/members/bo/invitation").json()["url"]
-    taken = signed_in(server, link)
+    link = signed_in_as(hosted, "ana").post("/api/members/bo/invitation").json()["url"]
+    taken = signed_in(hosted, link)
     key = {"key": taken.post("/api/keys").json()["key"]}
-    assert "Your invitation was used" in browser(server).post("/signin-with-key", data=key, follow_redirects=True).text
+    assert "Your invitation was used" in browser(hosted).post("/signin-with-key", data=key, follow_redirects=True).text
     ws.wait(days=31)
-    assert browser(server).post("/signin-with-key", data=key).headers["location"] == "/"
+    assert browser(hosted).post("/signin-with-key", data=key).headers["location"] == "/"

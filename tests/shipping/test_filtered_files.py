@@ -3,7 +3,7 @@
 import pytest
 
 from mustered.model.errors import Conflict, Refused
-from tests.support.code_host import needs_git_crypt
+from tests.support.attachments import needs_git_crypt
 
 RULE = "*.env filter=git-crypt diff=git-crypt\n"
 

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from mustered.model.errors import Conflict, Refused, Unreachable
-from tests.support.code_host import code_host, needs_lfs
+from tests.support.attachments import needs_lfs
+from tests.support.code_host import code_host
 from tests.support.hosted import Hosted
 from tests.support.machines import Machines
 from tests.support.sandboxes import needs_bubblewrap

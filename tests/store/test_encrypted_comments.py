@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.attachments import encrypt, git_crypt
+from tests.support.attachments import encrypt, git_crypt, needs_git_crypt
+
+pytestmark = needs_git_crypt
 
 
 @pytest.fixture

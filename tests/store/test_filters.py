@@ -12,9 +12,10 @@ from mustered.model.errors import Refused
 from mustered.store import git as store_git
 from mustered.store import grouping
 from mustered.store.session import Caller
-from tests.support.attachments import SECRET, attach, encrypt, every_object, git_crypt, stored
+from tests.support.attachments import SECRET, attach, encrypt, every_object, git_crypt, needs_git_crypt, stored
 from tests.support.clone import Clone, git
 
+pytestmark = needs_git_crypt
 SEALED = b"\0GITCRYPT\0"
 
 

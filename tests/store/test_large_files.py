@@ -5,15 +5,16 @@ import base64
 import pytest
 
 from mustered.model.errors import MusteredError, Refused
-from tests.support.attachments import PICTURE, attach, needs, stored
+from tests.support.attachments import PICTURE, attach, needs_lfs, stored
 from tests.support.code_host import code_host
 from tests.support.hosted import Hosted
+
+pytestmark = needs_lfs
 
 
 @pytest.fixture
 def team(team):
     """Only Ana's git knows the filter."""
-    needs("git-lfs")
     team.ana.git("lfs", "install", "--local", "--skip-repo")
     team.ana.write(".gitattributes", "*.png filter=lfs diff=lfs merge=lfs -text\n")
     team.ana.commit()

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs Git LFS: apt install git-lfs")
+needs_git_crypt = pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt: apt install git-crypt")
 SECRET = b"%PDF the price is 4711"
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 5
 
@@ -14,13 +16,7 @@ def attach(ws, ref, name="terms.pdf", data=SECRET, **options):
     return ws.do("attach", ref=ref, name=name, content=base64.b64encode(data).decode(), **options)["path"]
 
 
-def needs(program):
-    if not shutil.which(program):
-        pytest.skip(f"needs {program}: run `apt-get install {program}` or `brew install {program}`")
-
-
 def git_crypt(folder, *args):
-    needs("git-crypt")
     subprocess.run(["git-crypt", *map(str, args)], cwd=folder, check=True, capture_output=True)
 
 

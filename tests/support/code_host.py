@@ -2,18 +2,14 @@
 
 import json
 import os
-import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
 from email.parser import BytesHeaderParser
 
-import pytest
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs Git LFS: apt install git-lfs")
-needs_git_crypt = pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt: apt install git-crypt")
 _LFS = "application/vnd.git-lfs+json"
 
 

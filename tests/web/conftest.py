@@ -1,5 +1,3 @@
-from contextlib import ExitStack
-
 import pytest
 from playwright.sync_api import expect
 
@@ -14,12 +12,6 @@ def browser():
     """Not for the session: while Playwright runs, no other test in the process can start an event loop."""
     with chromium() as browser:
         yield browser
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

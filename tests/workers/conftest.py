@@ -1,17 +1,8 @@
-from contextlib import ExitStack
-
 import pytest
 
 from mustered.workers import crew
-from tests.support.hosted import Hosted
 from tests.support.project import Project, code_repository
 from tests.support.workers import Broker, Worker
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture
@@ -23,8 +14,9 @@ def broker(tmp_path, stack, monkeypatch):
 
 
 @pytest.fixture
-def server(led, broker, stack):
-    return stack.enter_context(Hosted(led))
+def server(broker, hosted):
+    """It starts after the broker, and so knows of it."""
+    return hosted
 
 
 @pytest.fixture
