@@ -34,7 +34,7 @@ class Inbox(Page[ItemShape]):
     notices_total: int
 
 
-@action(Permission.READ, "GET /items", AT, tool=True, quick=True)
+@action(Permission.READ, "GET /items", AT, tool=True)
 def list_items(
     session: Session,
     board: str | None = None,
@@ -67,7 +67,7 @@ def list_items(
     return shapes.page(view, items, listing.count(view, where), offset)
 
 
-@action(Permission.READ, "GET /items/{ref}", AT, tool=True, quick=True)
+@action(Permission.READ, "GET /items/{ref}", AT, tool=True)
 def get_item(
     session: Session,
     ref: str,
@@ -78,14 +78,14 @@ def get_item(
     return shapes.detail(session.view, session.view.item(ref), comments)
 
 
-@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True, quick=True)
+@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True)
 def list_comments(session: Session, ref: str, limit: Limit = 20, cursor: Cursor = None) -> Page[CommentShape]:
     """List an item's comments, oldest first."""
     comments = session.view.comments(session.view.item(ref).id)
     return shapes.sliced(session.view, [shapes.comment_shape(comment) for comment in comments], limit, cursor)
 
 
-@action(Permission.WORK, "GET /inbox", tool=True, quick=True)
+@action(Permission.WORK, "GET /inbox", tool=True)
 def get_inbox(
     session: Session,
     assignee: Annotated[str, Doc("Whose work: me, a handle, agents, people or unassigned.", tool=False)] = "me",

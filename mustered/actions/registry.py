@@ -74,8 +74,6 @@ class Action:
     modes: tuple[Mode, ...]
     offered: Callable[[Session, "Run"], bool] | None = None
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
-    quick: bool = False
-    """It reads only the indexes and the state, so the server may try it without a thread."""
 
     @property
     def name(self) -> str:
@@ -227,14 +225,13 @@ def action(
     tool: bool = False,
     waits: bool = False,
     offered: Callable[[Session, "Run"], bool] | None = None,
-    quick: bool = False,
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
     def register(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
         ACTIONS[function.__name__] = Action(
-            function, permission, method, path, int(status), tool, waits, modes, offered, quick
+            function, permission, method, path, int(status), tool, waits, modes, offered
         )
         return function
 

@@ -52,7 +52,7 @@ class Findings(Page[Found]):
     journals_total: int
 
 
-@action(Permission.READ, "GET /search", AT, tool=True, quick=True)
+@action(Permission.READ, "GET /search", AT, tool=True)
 def search(
     session: Session,
     query: Annotated[str, Doc('Words, "a phrase", prefix*, OR, NOT, title:x, label:x, is:open.')],

@@ -4,22 +4,20 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 from mustered.actions.registry import Action, Call, Json
 from mustered.model.errors import Busy
-from mustered.store import grouping, haste, patience
+from mustered.store import grouping, patience
 from mustered.store.failures import Unfinished
 from mustered.store.session import Caller, Session
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
-_MOST_IN_HASTE = 200
-"""Items or comments."""
 _READ_TURN_SECONDS = 0.1
 _CROWDED_SECONDS = 0.5
 _LARGEST_GROUP = 16
@@ -36,16 +34,8 @@ class Lane:
         self._turn_seconds = turn_seconds
         self._free = asyncio.Lock()
 
-    async def read(self, work: Callable[[], T], *, quick: bool = True) -> T:
-        """A quick read takes less time than handing it to a thread does. One that fails in haste gets its turn."""
-        must_wait = self._free.locked()
-        with suppress(Exception), haste.within(haste.SECONDS):
-            if quick:
-                return work()
+    async def read(self, work: Callable[[], T]) -> T:
         async with self.turn():
-            with suppress(Exception), haste.within(haste.SECONDS):
-                if quick and must_wait:  # The one before may have brought the index up to date.
-                    return work()
             return await asyncio.to_thread(work)
 
     @asynccontextmanager
@@ -103,7 +93,7 @@ class Performer:
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if action.context is Session and action.method == "GET":
-            return await self._read(action, caller, arguments)
+            return await self._reads.read(partial(action.perform, self.workspace, caller, arguments))
         started, (call, mode) = time.monotonic(), action.call(self.workspace, caller, arguments)
         if action.context is Transaction and not mode:
             # Cancelled midway, it would leave the rest of its group not knowing that they were committed.
@@ -113,10 +103,6 @@ class Performer:
         if action.context is not Session:
             self.on_write(time.monotonic() - started)
         return result
-
-    async def _read(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
-        quick = action.quick and all(0 < arguments.get(size, 1) <= _MOST_IN_HASTE for size in ("limit", "comments"))
-        return await self._reads.read(partial(action.perform, self.workspace, caller, arguments), quick=quick)
 
     async def _write(self, write: _Write) -> Json:
         self._waiting.append(write)

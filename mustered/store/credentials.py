@@ -15,7 +15,7 @@ from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
-from mustered.store import haste, runs
+from mustered.store import runs
 from mustered.store.database import atomic
 from mustered.store.session import Caller
 
@@ -130,7 +130,6 @@ def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
     if not (run and (just_completed or run.status is RunStatus.RUNNING)):
         raise Unauthenticated("this token's run has ended", hint="stop; another run starts if there is more to do")
     if not run.reached:
-        haste.refuse()
         with suppress(sqlite3.OperationalError):  # On a full disk, a later request notes it.
             runs.update(db, run_id, reached=instant(now))
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from mustered.model.errors import Busy
-from mustered.store import haste, holders, patience, pool
+from mustered.store import holders, patience, pool
 from mustered.store.disk import folder_locked
 
 _WAIT_SECONDS = holders.WAIT_SECONDS
@@ -75,9 +75,6 @@ def atomic(db: sqlite3.Connection) -> Iterator[None]:
 
 def begin_writing(db: sqlite3.Connection) -> None:
     """SQLite would wait in silence, and could not be told to give up."""
-    if haste.is_on():
-        db.execute("BEGIN IMMEDIATE")
-        return
     db.execute(f"PRAGMA busy_timeout = {_TRY_MS}")
     try:
         if not _begin(db):

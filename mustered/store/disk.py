@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mustered.model.errors import Busy
-from mustered.store import haste, holders, read_only
+from mustered.store import holders, read_only
 
 WRITE_LOCK = "write.lock"
 _LONGEST_WRITE_SECONDS = 300
@@ -21,7 +21,6 @@ def locked(path: Path, *, wait: bool = True, seconds: float = holders.WAIT_SECON
     """Hold an OS lock, which ends with its process however that dies. Yields whether it was got.
 
     A wait that lasts for `seconds` raises Busy, which names the holder."""
-    haste.refuse()
     if read_only.is_read_only(path.parent):
         from mustered.store.failures import ReadOnly
 
@@ -40,21 +39,18 @@ def locked(path: Path, *, wait: bool = True, seconds: float = holders.WAIT_SECON
 def folder_locked(folder: Path) -> Iterator[None]:
     with _opened(folder, os.O_RDONLY) as descriptor:
         if not _take(descriptor):
-            haste.refuse()
             _wait_for(descriptor, holders.tries(folder, "the lock on the indexes and the state"))
         yield
 
 
 def is_locked(path: Path) -> bool:
     """It needs no right to write."""
-    haste.refuse()
     with suppress(FileNotFoundError), _opened(path, os.O_RDONLY) as descriptor:
         return not _take(descriptor, fcntl.LOCK_SH)
     return False
 
 
 def is_holder_suspended(lock: Path) -> bool:
-    haste.refuse()
     return bool((holder := holders.named_in(lock)) and holder.is_suspended)
 
 

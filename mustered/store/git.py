@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.words import counted
-from mustered.store import git_processes, haste, patience
+from mustered.store import git_processes, patience
 
 # Anything else that starts with GIT_ can point git at another repository, index or author, as inside a hook.
 _INHERITED = (
@@ -58,7 +58,6 @@ def attempt(
     """Run git, whatever its exit status. A `prefix` is the sandbox that it runs in.
 
     Give a `timeout` wherever it may hang, as on the network."""
-    haste.refuse()
     if NO_HOOKS[1] in args:
         args = (*(part for switch in hook_switches(cwd, prefix) for part in ("-c", f"{switch}=false")), *args)
     result = _attempt(cwd, args, stdin, env, timeout, prefix)

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from mustered.model.errors import Busy
-from mustered.store import haste, presence
+from mustered.store import presence
 from mustered.store.database import atomic, begin_writing, get_meta, in_memory, is_corruption, open_cache
 from mustered.store.disk import WRITE_LOCK, folder_locked, is_holder_suspended, locked
 from mustered.store.failures import explained
@@ -113,7 +113,6 @@ def _opened(workspace: Workspace, writing: bool) -> Iterator[sqlite3.Connection]
 
 
 def _catch_up(workspace: Workspace, db: sqlite3.Connection) -> None:
-    haste.refuse()
     # A read from a current index loads neither pygit2 nor PyYAML.
     from mustered.store.indexer import Indexer
     from mustered.store.objects import Objects

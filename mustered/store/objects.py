@@ -17,7 +17,7 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.limits import ATTACHMENT_BYTES
 from mustered.model.names import one_line
-from mustered.store import git, haste
+from mustered.store import git
 from mustered.store.discovery import unsupported
 
 pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
@@ -57,7 +57,6 @@ class Objects:
     """One thread's handle on a repository. Commits are named by their hex ids."""
 
     def __init__(self, git_dir: Path) -> None:
-        haste.refuse()
         self.git_dir = git_dir
         try:
             self.repo = pygit2.Repository(str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)

@@ -6,14 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mustered.store import haste
-
 _MOST_IDLE = 8
 """For each file."""
 
-_Kind = tuple[Path, bool]
-"""A file, and whether the connection is for reading in haste."""
-_idle: dict[_Kind, list[tuple[int, sqlite3.Connection]]] = {}
+_idle: dict[Path, list[tuple[int, sqlite3.Connection]]] = {}
 """Each with the inode of the file that it has open."""
 _keepers = 0
 _guard = threading.Lock()
@@ -38,18 +34,12 @@ def keeping() -> Iterator[None]:
 @contextmanager
 def borrowed(path: Path, connect: Callable[[], sqlite3.Connection]) -> Iterator[sqlite3.Connection]:
     """What is not committed is rolled back."""
-    inode, kind = inode_of(path), (path, haste.is_on())
-    taken, is_kept = _take(kind, inode), False
+    inode = inode_of(path)
+    taken, is_kept = _take(path, inode), False
     db = taken or connect()
     try:
-        if haste.is_on() and not taken:
-            haste.restrict(db)
-        try:
-            yield db
-        except haste.NoTime:
-            is_kept = _keep(kind, inode, db)
-            raise
-        is_kept = _keep(kind, inode, db)
+        yield db
+        is_kept = _keep(path, inode, db)
     finally:
         if not is_kept:
             db.close()
@@ -64,21 +54,21 @@ def inode_of(path: Path) -> int | None:
     return found.st_ino if found.st_size else None
 
 
-def _take(kind: _Kind, inode: int | None) -> sqlite3.Connection | None:
+def _take(path: Path, inode: int | None) -> sqlite3.Connection | None:
     with _guard:
-        while _idle.get(kind):
-            opened, db = _idle[kind].pop()
+        while _idle.get(path):
+            opened, db = _idle[path].pop()
             if opened == inode:
                 return db
             db.close()
     return None
 
 
-def _keep(kind: _Kind, inode: int | None, db: sqlite3.Connection) -> bool:
+def _keep(path: Path, inode: int | None, db: sqlite3.Connection) -> bool:
     with suppress(sqlite3.Error):  # The work is done, and must not be taken for failed.
         db.rollback()
         with _guard:
-            if inode is not None and _keepers and len(_idle.setdefault(kind, [])) < _MOST_IDLE:
-                _idle[kind].append((inode, db))
+            if inode is not None and _keepers and len(_idle.setdefault(path, [])) < _MOST_IDLE:
+                _idle[path].append((inode, db))
                 return True
     return False

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from mustered.model.names import link_id
 from mustered.model.runs import Receipt
-from mustered.store import git, haste, index, rows
+from mustered.store import git, index, rows
 from mustered.store.database import atomic, get_meta, open_cache, set_meta
 from mustered.store.folding import searchable
 from mustered.store.listing import Condition
@@ -43,7 +43,6 @@ def current(session: Session) -> Iterator[sqlite3.Connection]:
             yield db
             return
         db.rollback()
-        haste.refuse()
         with atomic(db):
             # Few commits touch a receipt, and asking git is far cheaper than loading pygit2 to find that out.
             runs = git.run(session.workspace.git_dir, "ls-tree", head, "runs")

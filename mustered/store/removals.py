@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mustered.model.errors import Unauthenticated
-from mustered.store import credentials, first_operator, haste, lent_keys, records, state
+from mustered.store import credentials, first_operator, lent_keys, records, state
 from mustered.store.database import atomic, get_meta, set_meta
 from mustered.store.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.session import REMOVED, Caller
@@ -34,7 +34,6 @@ def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
     """Call it before a right is given or used, so that each removal ends exactly the rights that came before it."""
     if read_ref(main.git_dir, main.ref) in (None, get_meta(db, _CHECKED)):
         return
-    haste.refuse()
     try:
         with atomic(db):
             _revoke_up_to(main.git_dir, db, main.head())

@@ -16,7 +16,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, is_link, one_line
-from mustered.store import haste, listing, rows
+from mustered.store import listing, rows
 from mustered.store.listing import Condition
 from mustered.store.snapshot import Snapshot
 from mustered.store.terms import Literal, Term, term
@@ -36,7 +36,6 @@ _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.I
 _PLAIN_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _NUMBER = re.compile(r"[#v]?[\d.]+")
 _MAX_TERMS = 40
-_LONG_TEXT = 20_000
 _SCORES = "SELECT rowid, bm25(search, 10, 2, 1, 10) AS score FROM search WHERE search MATCH ?"
 _TEXTS = (
     "SELECT row, summary, id, json_extract(data, '$.description') FROM items "
@@ -238,8 +237,6 @@ def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, descrip
     item = rows.summary(summary)
     comments = view.comments(item_id) if item.comment_count else []
     text = " … ".join(filter(None, (description, *(comment.body for comment in comments))))
-    if len(text) > _LONG_TEXT or haste.is_late():
-        haste.refuse()
     return Hit(item, excerpts.best_of(text), [item.created_by, *(comment.author for comment in comments)])
 
 

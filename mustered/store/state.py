@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
-from mustered.store import copies, database, haste, pool, presence
+from mustered.store import copies, database, pool, presence
 from mustered.store.failures import ReadOnly, explained
 from mustered.store.read_only import is_read_only
 from mustered.store.workspace import Workspace
@@ -93,7 +93,6 @@ def _notice_a_move(db: sqlite3.Connection, path: Path) -> None:
     if not copies.is_copy(db, path, name):
         copies.settle(db, path, name)
         return
-    haste.refuse()
     with database.atomic(db):
         if installation(db) == name:  # Or another process was quicker.
             rename(db)
