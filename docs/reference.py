@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from mustered.actions import catalog, schema
 from mustered.cli import main
 from mustered.cli.invocation import common_options
 from mustered.model.errors import MusteredError
+from mustered.registry import catalog, schemas
 from mustered.rules.permissions import holders
 from mustered.server import reference
 from mustered.server.access import status_of
@@ -103,7 +103,7 @@ def _status(code):
 
 
 def _tool(action):
-    names = ", ".join(f"`{parameter.name}`" for parameter in action.parameters if schema.doc_of(parameter).tool)
+    names = ", ".join(f"`{parameter.name}`" for parameter in action.parameters if schemas.doc_of(parameter).tool)
     return f"`{action.name}`", "Between runs" if action.waits else "Always" if action.tool else "In some runs", names
 
 

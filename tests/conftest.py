@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
@@ -29,12 +30,14 @@ if _MEMORY and _MEMORY.f_bavail * _MEMORY.f_frsize > 2**32 and not _MEMORY.f_fla
 
 _HOME = leave_users_home()
 
-from mustered.store import git, pool  # noqa: E402
+from mustered.store.disk import connection_pool  # noqa: E402
+from mustered.store.git import git  # noqa: E402
 from tests.support import git_config  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
 from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
 from tests.support.hosted import Hosted  # noqa: E402
 from tests.support.served import Served  # noqa: E402
+from tests.support.services import KEY, model_service  # noqa: E402
 from tests.support.team import Team  # noqa: E402
 
 
@@ -50,7 +53,7 @@ def _warm(tmp_path_factory):
 @pytest.fixture
 def kept_connections():
     """As in a server, databases stay open between actions."""
-    with pool.keeping():
+    with connection_pool.keeping():
         yield
 
 
@@ -123,6 +126,27 @@ def stack():
 def hosted(led, stack):
     """The server in a thread, on the test's clock."""
     return stack.enter_context(Hosted(led))
+
+
+@pytest.fixture
+def model(led, hosted, stack):
+    """Connects agents to a scripted model, and returns its server."""
+
+    def connect(script, *agents, kind="openai", name="gpt-4o", **options):
+        service = stack.enter_context(model_service(script))
+        url = service.url + {"anthropic": "", "gemini": "/v1beta"}.get(kind, "/v1")
+        led.do("add_provider", name="llm", kind=kind, url=url, key=options.pop("key", KEY))
+        for agent in agents or ("dev",):
+            led.do("connect_agent", handle=agent, runtime="builtin", provider="llm", model=name, **options)
+        return service
+
+    return connect
+
+
+@pytest.fixture
+def hourly():
+    """A schedule whose slots are half an hour from now, so that none comes up by itself during a test."""
+    return f"{(datetime.now(UTC).minute + 30) % 60} * * * *"
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)

@@ -5,8 +5,8 @@ import click
 
 import mustered
 from docs import reference
-from mustered.actions import catalog
 from mustered.cli.main import mustered as command_line
+from mustered.registry import catalog
 from mustered.server.reference import ERRORS
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 
 from benchmarks.speed.boards import RARE_WORDS, run
-from mustered.actions import catalog
+from mustered.registry import catalog
 from mustered.store import discovery
 from mustered.store.session import Caller
 

@@ -1,1 +1,1 @@
-"""Work that starts by itself or in a chat: schedules, recurring tasks, routines and skills."""
+"""Work that starts by itself: schedules, recurring tasks and routines."""

@@ -9,15 +9,18 @@ from typing import Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.agents import activity, connecting, leadership, operators
-from mustered.cli import options, output, runs, texts
+from mustered.admin import doctor as checks
+from mustered.admin import operators
+from mustered.cli import options, output, runs, text_input
 from mustered.cli.invocation import Invocation, command, group
 from mustered.cli.sandbox import full_path
-from mustered.daemon import doctor as checks
 from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Level
+from mustered.registry.action import Json
+from mustered.runs import controls
+from mustered.runtimes import connections
+from mustered.tracker.sync import leadership
 
 _KINDS = click.Choice([kind.value for kind in ProviderKind])
 
@@ -55,7 +58,7 @@ def agent() -> None:
 @agent.command("list")
 def list_agents(cli: Invocation) -> None:
     """List the agents with their connections."""
-    cli.show(cli.call(connecting.list_agents), lambda page: _agents(page["items"]))
+    cli.show(cli.call(connections.list_agents), lambda page: _agents(page["items"]))
 
 
 @agent.command("connect")
@@ -89,15 +92,15 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
         output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
 
     arguments["folders"] = [full_path(folder) for folder in arguments["folders"]]
-    token = texts.secret("The routine's token") if arguments["runtime"] == Runtime.CLAUDE_ROUTINE else None
-    cli.show(cli.confirmed(connecting.connect_agent, "Connect it?", token=token, **arguments), render)
+    token = text_input.secret("The routine's token") if arguments["runtime"] == Runtime.CLAUDE_ROUTINE else None
+    cli.show(cli.confirmed(connections.connect_agent, "Connect it?", token=token, **arguments), render)
 
 
 @agent.command("disconnect")
 @options.handle
 def disconnect_agent(cli: Invocation, handle: str) -> None:
     """Disconnect an agent. Its work gathers until it is connected again."""
-    cli.show(cli.call(connecting.disconnect_agent, handle=handle), lambda found: _agents([found]))
+    cli.show(cli.call(connections.disconnect_agent, handle=handle), lambda found: _agents([found]))
 
 
 @agent.command("test")
@@ -108,15 +111,15 @@ def try_agent(cli: Invocation, handle: str) -> None:
 
 
 def make_test_run(cli: Invocation, handle: str) -> Json:
-    run = cli.call(connecting.start_test_run, handle=handle)
+    run = cli.call(connections.start_test_run, handle=handle)
     if run["note"]:
         output.note(f"{run['note']} Ctrl-C cancels it.")
     try:
         with a_server_for(cli, run["id"]):
             run = runs.follow(cli, run["id"], full=False, wait=True)
     except KeyboardInterrupt:
-        if not cli.call(activity.get_run, id=run["id"])["ended"]:
-            cli.call(activity.cancel_run, id=run["id"])
+        if not cli.call(controls.get_run, id=run["id"])["ended"]:
+            cli.call(controls.cancel_run, id=run["id"])
         raise
     if run["status"] != "completed":
         raise MusteredError(
@@ -147,7 +150,7 @@ def a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
 @options.ref
 def show_briefing(cli: Invocation, handle: str, ref: str) -> None:
     """Print what an agent would be told about an item now."""
-    cli.show(cli.call(connecting.get_briefing, handle=handle, ref=ref), lambda found: output.text(found["briefing"]))
+    cli.show(cli.call(connections.get_briefing, handle=handle, ref=ref), lambda found: output.text(found["briefing"]))
 
 
 @group()
@@ -165,7 +168,9 @@ def _providers(found: list[Json]) -> None:
 @click.option("--url", help="The API's base URL, where it is not the provider's own.")
 def add_provider(cli: Invocation, **arguments: Any) -> None:
     """Add a provider. Its key is asked for, or read from standard input."""
-    cli.show(cli.call(connecting.add_provider, key=texts.secret("API key"), **arguments), lambda p: _providers([p]))
+    cli.show(
+        cli.call(connections.add_provider, key=text_input.secret("API key"), **arguments), lambda p: _providers([p])
+    )
 
 
 @provider.command("edit")
@@ -175,21 +180,21 @@ def add_provider(cli: Invocation, **arguments: Any) -> None:
 @click.option("--no-key", is_flag=True, help="Remove its key, as for a local model.")
 def edit_provider(cli: Invocation, **arguments: Any) -> None:
     """Change a provider. A new key is asked for, or read from standard input; a blank one keeps the old."""
-    key = None if arguments["no_key"] else texts.secret("API key (blank keeps it)")
-    cli.show(cli.call(connecting.update_provider, key=key, **arguments), lambda p: _providers([p]))
+    key = None if arguments["no_key"] else text_input.secret("API key (blank keeps it)")
+    cli.show(cli.call(connections.update_provider, key=key, **arguments), lambda p: _providers([p]))
 
 
 @provider.command("list")
 def list_providers(cli: Invocation) -> None:
     """List the providers."""
-    cli.show(cli.call(connecting.list_providers), lambda page: _providers(page["items"]))
+    cli.show(cli.call(connections.list_providers), lambda page: _providers(page["items"]))
 
 
 @provider.command("remove")
 @click.argument("name")
 def remove_provider(cli: Invocation, name: str) -> None:
     """Remove a provider and its key."""
-    cli.show(cli.call(connecting.remove_provider, name=name), output.message)
+    cli.show(cli.call(connections.remove_provider, name=name), output.message)
 
 
 @group()

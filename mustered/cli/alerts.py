@@ -2,11 +2,11 @@
 
 import click
 
-from mustered.actions.registry import Json
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, group
-from mustered.integrations import deliveries, linking
-from mustered.integrations.services import Service
+from mustered.messaging import deliveries, link_codes
+from mustered.messaging.services import Service
+from mustered.registry.action import Json
 
 _service = click.argument("service", type=click.Choice([service.value for service in Service], case_sensitive=False))
 
@@ -31,21 +31,21 @@ def list_links(cli: Invocation) -> None:
         )
         output.table(("SERVICE", "ACCOUNT", "SINCE"), rows)
 
-    cli.show(cli.call(linking.list_chat_links), render)
+    cli.show(cli.call(link_codes.list_chat_links), render)
 
 
 @alerts.command("link")
 @_service
 def link(cli: Invocation, service: str) -> None:
     """Get a one-time code that links your account."""
-    cli.show(cli.call(linking.create_link_code, service=service), lambda made: output.text(made["instructions"]))
+    cli.show(cli.call(link_codes.create_link_code, service=service), lambda made: output.text(made["instructions"]))
 
 
 @alerts.command("unlink")
 @_service
 def unlink(cli: Invocation, service: str) -> None:
     """Unlink your account."""
-    cli.show(cli.call(linking.unlink_chat, service=service), output.message)
+    cli.show(cli.call(link_codes.unlink_chat, service=service), output.message)
 
 
 @alerts.command("test")

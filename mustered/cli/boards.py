@@ -6,11 +6,11 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import boards, guidance, templates
-from mustered.actions.registry import Json
-from mustered.cli import clashes, options, output, removals, texts
+from mustered.cli import clashes, dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, command, group
 from mustered.files.paths import ORGANIZATION
+from mustered.registry.action import Json
+from mustered.tracker.boards import boards, guidance, guideline_templates
 
 _column = click.argument("column", shell_complete=options.COLUMNS)
 _skill = click.option("--skill", shell_complete=options.SKILLS, help="Unassigned items here go to this skill.")
@@ -156,10 +156,10 @@ def edit_column(cli: Invocation, exempt: str | None, **arguments: Any) -> None:
 @options.board
 @click.option("--move-to", metavar="COLUMN", shell_complete=options.COLUMNS, help="The column that takes its items.")
 @options.propose
-@removals.yes
+@dependents.yes
 def remove_column(cli: Invocation, yes: bool, **arguments: Any) -> None:
     """Remove a column."""
-    removals.warn(cli, "column", arguments["column"], arguments["board"], yes=yes)
+    dependents.warn(cli, "column", arguments["column"], arguments["board"], yes=yes)
     cli.show(cli.call(boards.remove_column, **arguments), _columns)
 
 
@@ -223,12 +223,12 @@ def show_guidelines(cli: Invocation, scope: str) -> None:
 
 @guidelines.command("edit")
 @_scope
-@texts.body_options("guidelines")
+@text_input.body_options("guidelines")
 @options.propose
 def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Replace a board's guidelines, or the organization's."""
     was = cli.call(guidance.get_guidelines, scope=scope)["text"]
-    with texts.written(body, file, editor, start=lambda: was) as text:
+    with text_input.written(body, file, editor, start=lambda: was) as text:
         save = partial(cli.call, guidance.set_guidelines, scope=scope)
         cli.show(clashes.saved(save, "text", text, was), output.saved)
 
@@ -237,12 +237,12 @@ def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[byte
 @click.argument("key", metavar="[BOARD]", required=False, shell_complete=options.BOARDS)
 def update_guidelines(cli: Invocation, key: str | None) -> None:
     """Merge a newer pipeline template into a board's guidelines. A conflict opens in $EDITOR."""
-    update = cli.call(templates.get_template_update, board=key)
+    update = cli.call(guideline_templates.get_template_update, board=key)
     if not update["available"]:
         cli.show(update, lambda _: output.note("The guidelines have the newest template."))
         return
-    with nullcontext() if update["clean"] or not output.has_terminal() else texts.edited(update["merged"]) as text:
-        save = partial(cli.call, templates.take_template_update, board=key)
+    with nullcontext() if update["clean"] or not output.has_terminal() else text_input.edited(update["merged"]) as text:
+        save = partial(cli.call, guideline_templates.take_template_update, board=key)
         cli.show(clashes.saved(save, "text", text, update["was"]), output.saved)
 
 
@@ -283,6 +283,6 @@ def settings(cli: Invocation, **changes: Any) -> None:
 @click.option("--remove", is_flag=True, help="Detach the repository.")
 def board_repository(cli: Invocation, **arguments: Any) -> None:
     """Show a board's repository, or attach one: a git URL, a folder, or owner/name on GitHub."""
-    from mustered.cli import shipping
+    from mustered.cli import code
 
-    shipping.repo(cli, **arguments)
+    code.repo(cli, **arguments)

@@ -2,10 +2,10 @@
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.agents.browser import setup
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, group
+from mustered.machines.browser import setup
+from mustered.registry.action import Json
 
 _address = click.argument("address")
 

@@ -7,19 +7,19 @@ from typing import IO
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.agents import leadership
-from mustered.automation import chat
-from mustered.cli import agents, output, texts
+from mustered.chat import conversations
+from mustered.cli import agents, output, text_input
 from mustered.cli.invocation import Invocation, command
 from mustered.model.errors import MusteredError, NotFound
+from mustered.registry.action import Json
+from mustered.tracker.sync import leadership
 
 _POLL_SECONDS = 0.2
 
 
 @command("chat")
 @click.argument("words", metavar="[MESSAGE]", nargs=-1)
-@texts.from_file
+@text_input.from_file
 @click.option("-t", "--thread", metavar="ID", help="Continue this thread.")
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue your latest thread.")
 @click.option("--list", "task", flag_value="list", help="List your threads.")
@@ -32,18 +32,18 @@ def chat_command(
 
     The agent picks a skill that fits. A message that starts with /NAME goes straight to that skill.
     """
-    text = texts.given(" ".join(words) or None, file)
+    text = text_input.given(" ".join(words) or None, file)
     thread = thread or (_latest(cli) if latest else None)
     if task and text is not None:
         raise click.UsageError(f"--{task} takes no message. Name a thread with --thread.")
     if task == "list":
-        cli.show(cli.call(chat.list_threads, limit=0), _threads)
+        cli.show(cli.call(conversations.list_threads, limit=0), _threads)
     elif task and not thread:
         raise click.UsageError(f"--{task} needs --thread or --continue.")
     elif task == "show":
-        cli.show(cli.call(chat.get_thread, thread=thread, limit=0), _history)
+        cli.show(cli.call(conversations.get_thread, thread=thread, limit=0), _history)
     elif task == "delete":
-        cli.show(cli.call(chat.delete_thread, thread=thread), output.message)
+        cli.show(cli.call(conversations.delete_thread, thread=thread), output.message)
     elif text is not None:
         ask_once(cli, text, thread)
     elif output.has_terminal():
@@ -53,7 +53,7 @@ def chat_command(
 
 
 def ask_once(cli: Invocation, text: str, thread: str | None) -> None:
-    sent = cli.call(chat.send_message, text=text, thread=thread)
+    sent = cli.call(conversations.send_message, text=text, thread=thread)
     cli.show(_answer(cli, sent), lambda turn: output.text(turn["reply"]))
     if output.has_terminal() and not cli.as_json:
         output.text(f"Go on with: mustered chat -t {sent['id']}", err=True, dim=True)
@@ -63,14 +63,14 @@ def _converse(cli: Invocation, thread: str | None) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  # Importing it gives the prompt line editing and history.
     if thread:
-        _history(cli.call(chat.get_thread, thread=thread, limit=5))
+        _history(cli.call(conversations.get_thread, thread=thread, limit=5))
     output.text("/NAME goes straight to a skill. Ctrl-C stops a reply, and Ctrl-D leaves.", err=True, dim=True)
     with suppress(EOFError, KeyboardInterrupt):
         while True:
             if not (text := input("> ").strip()):
                 continue
             try:
-                sent = cli.call(chat.send_message, text=text, thread=thread)
+                sent = cli.call(conversations.send_message, text=text, thread=thread)
                 thread = sent["id"]
                 output.text(f"{_answer(cli, sent)['reply']}\n")
             except MusteredError as error:
@@ -86,7 +86,7 @@ def _answer(cli: Invocation, sent: Json) -> Json:
     try:
         with ExitStack() as server:
             while True:
-                turns = cli.call(chat.get_thread, thread=sent["id"])["turns"]
+                turns = cli.call(conversations.get_thread, thread=sent["id"])["turns"]
                 turn = next(turn for turn in turns if turn["number"] == number)
                 if turn["status"] == "answered":
                     return turn | {"thread": sent["id"]}
@@ -103,12 +103,12 @@ def _answer(cli: Invocation, sent: Json) -> Json:
                         server.enter_context(agents.a_server_for(cli, hosted := due["run"]))
                 time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
-        cli.call(chat.stop_replying, thread=sent["id"])
+        cli.call(conversations.stop_replying, thread=sent["id"])
         raise
 
 
 def _latest(cli: Invocation) -> str:
-    for thread in cli.call(chat.list_threads, limit=0)["items"]:
+    for thread in cli.call(conversations.list_threads, limit=0)["items"]:
         if not thread["service"]:
             return str(thread["id"])
     raise NotFound("you have no thread to continue", hint="leave out --continue to start one")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.cli import output, texts
+from mustered.cli import output, text_input
 from mustered.model.errors import Conflict, MusteredError
+from mustered.registry.action import Json
 
 _MARKERS = ("<<<<<<< theirs", "=======", ">>>>>>> mine")
 
@@ -25,7 +25,7 @@ def saved(save: Callable[..., Json], field: str, text: str | None, was: str) -> 
     choice = click.prompt("Where you clash, keep theirs, use mine, or edit both", type=choices, err=True)
     if choice != "edit":
         return saved(save, field, "\n".join(line for part in parts for line in part.get(choice, part)["lines"]), now)
-    with texts.edited("\n".join(_with_markers(parts))) as combined:
+    with text_input.edited("\n".join(_with_markers(parts))) as combined:
         if any(marker in combined.splitlines() for marker in _MARKERS[::2]):
             raise Conflict("the text still has its conflict markers, so it was not saved")
         return saved(save, field, combined, now)

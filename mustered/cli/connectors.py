@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.agents import connectors
-from mustered.cli import options, output, removals, texts
+from mustered.cli import dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
 from mustered.files.items import optional_word
+from mustered.registry.action import Json
+from mustered.runs.tools import connectors
 
 _name = click.argument("name")
 
@@ -67,7 +67,7 @@ def show_connector(cli: Invocation, name: str) -> None:
 @click.option("--oauth", is_flag=True, help="Authorize it in a browser.")
 def add_connector(cli: Invocation, **arguments: Any) -> None:
     """Add a connector. Tools that do not declare themselves safe start switched off."""
-    secret = texts.secret(f"The value of {arguments['header']}") if arguments["header"] else None
+    secret = text_input.secret(f"The value of {arguments['header']}") if arguments["header"] else None
     added = cli.call(connectors.add_connector, secret=secret, **arguments)
     cli.show(added, _tools)
     off = [tool["name"] for tool in added["tools"] if tool["mode"] == "off"]
@@ -114,7 +114,7 @@ def edit_connector(cli: Invocation, **arguments: Any) -> None:
     header = arguments["header"]
     if arguments["url"] and not (header or arguments["oauth"]):
         header = cli.call(connectors.get_connector, name=arguments["name"])["header"]
-    secret = texts.secret(f"The value of {header} (blank keeps it)") if optional_word(header) else None
+    secret = text_input.secret(f"The value of {header} (blank keeps it)") if optional_word(header) else None
     edited = cli.call(connectors.update_connector, secret=secret, **arguments)
     cli.show(edited, _tools)
     if edited["oauth"] and (arguments["url"] or arguments["oauth"]):
@@ -138,8 +138,8 @@ def refresh_connector(cli: Invocation, name: str) -> None:
 
 @connector.command("remove")
 @_name
-@removals.yes
+@dependents.yes
 def remove_connector(cli: Invocation, yes: bool, name: str) -> None:
     """Remove a connector and its credential."""
-    removals.warn(cli, "connector", name, yes=yes)
+    dependents.warn(cli, "connector", name, yes=yes)
     cli.show(cli.call(connectors.remove_connector, name=name), output.message)

@@ -4,13 +4,14 @@ import shutil
 
 import click
 
-from mustered.agents import commands, connecting, operators
+from mustered.admin import operators
 from mustered.cli import output, sandbox
 from mustered.cli.agents import make_test_run
 from mustered.cli.invocation import Invocation
 from mustered.model.connections import Preset, Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.words import counted
+from mustered.runtimes import command_checks, connections
 from mustered.store.session import Session
 
 _KNOWN = {Preset.CLAUDE: "Claude Code", Preset.CODEX: "Codex"}
@@ -22,8 +23,8 @@ def offer(cli: Invocation) -> None:
         output.note("  Connect agents:  mustered agent connect --help")
         return
     caps = {limit["name"]: limit["value"] for limit in cli.call(operators.get_limits)["limits"]}
-    team = [agent["handle"] for agent in cli.call(connecting.list_agents)["items"]]
-    obstacle = Session.run(cli.workspace, cli.caller, lambda session: commands.obstacle(session, preset))
+    team = [agent["handle"] for agent in cli.call(connections.list_agents)["items"]]
+    obstacle = Session.run(cli.workspace, cli.caller, lambda session: command_checks.obstacle(session, preset))
     where = (
         f"It would run unconfined, as you, on whatever the board's items ask for: {obstacle}."
         if obstacle
@@ -38,7 +39,7 @@ def offer(cli: Invocation) -> None:
     if not click.confirm("Connect the team and make a test run?", err=True):
         return
     for handle in team:
-        cli.call(connecting.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=bool(obstacle))
+        cli.call(connections.connect_agent, handle=handle, runtime=Runtime.COMMAND, preset=preset, yes=bool(obstacle))
     if not obstacle:
         sandbox.ask_about_network(cli)
     try:

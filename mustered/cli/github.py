@@ -4,10 +4,11 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.cli import options, output, texts
+from mustered.cli import options, output, text_input
 from mustered.cli.invocation import Group, Invocation, group
-from mustered.integrations.github import issues, setup
+from mustered.code.forges.github import setup
+from mustered.registry.action import Json
+from mustered.transfer.github_issues import issue_setup
 
 _REPLACE = "Replace it?"
 _account = click.argument("account")
@@ -77,8 +78,8 @@ def create_app(cli: Invocation, **arguments: Any) -> None:
 @_connecting
 def set_app(cli: Invocation, key_file: IO[bytes], client_secret: bool, **arguments: Any) -> None:
     """Connect an App that you have, by its id and private key."""
-    arguments["private_key"] = texts.given(None, key_file)
-    arguments["client_secret"] = texts.secret("Client secret") if client_secret else None
+    arguments["private_key"] = text_input.given(None, key_file)
+    arguments["client_secret"] = text_input.secret("Client secret") if client_secret else None
     cli.show(cli.confirmed(setup.set_github_app, _REPLACE, **arguments), output.message)
 
 
@@ -86,7 +87,7 @@ def set_app(cli: Invocation, key_file: IO[bytes], client_secret: bool, **argumen
 @_connecting
 def set_token(cli: Invocation, **arguments: Any) -> None:
     """Connect with a personal token, read from standard input."""
-    token = texts.secret("Personal token")
+    token = text_input.secret("Personal token")
     cli.show(cli.confirmed(setup.set_github_token, _REPLACE, token=token, **arguments), output.message)
 
 
@@ -146,14 +147,14 @@ def issue_commands() -> None:
 @options.board
 def start_issues(cli: Invocation, repository: str, board: str | None) -> None:
     """Bring in OWNER/NAME's issues and comments from now on, and close and reopen on both sides."""
-    cli.show(cli.call(issues.start_issue_sync, board=board, repository=repository), output.message)
+    cli.show(cli.call(issue_setup.start_issue_sync, board=board, repository=repository), output.message)
 
 
 @issue_commands.command("off")
 @options.board
 def stop_issues(cli: Invocation, board: str | None) -> None:
     """Stop keeping a board in step. Its items stay."""
-    cli.show(cli.call(issues.stop_issue_sync, board=board), output.message)
+    cli.show(cli.call(issue_setup.stop_issue_sync, board=board), output.message)
 
 
 @issue_commands.command("status")
@@ -165,7 +166,7 @@ def issues_status(cli: Invocation) -> None:
         output.table(("BOARD", "REPOSITORY", "LOOKED", "TROUBLE"), rows, stretch="TROUBLE")
         output.page_note(page, "No board is in step with GitHub. Use: mustered github issues on OWNER/NAME")
 
-    cli.show(cli.call(issues.list_issue_syncs), render)
+    cli.show(cli.call(issue_setup.list_issue_syncs), render)
 
 
 @github.command("disconnect")

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from mustered.actions.registry import Json
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command
-from mustered.insights import actions, wording
+from mustered.insights import actions, phrases
+from mustered.insights.phrases import duration
 from mustered.insights.shapes import Cost, Spread
-from mustered.insights.wording import duration
 from mustered.model.words import counted
+from mustered.registry.action import Json
 
 _SINCE = "A date, yesterday, monday, 24h, 7d, 2w or all."
 _until = click.option("--until", metavar="WHEN", help="The last day; now, unless given.")
@@ -55,13 +55,13 @@ def _render(found: Json) -> None:
     cost, reviews, oldest = Cost(**found["cost"]), found["reviews"], next(iter(found["ageing"]), None)
     figures = {
         "Finished": f"{len(found['finished'])}, with {found['filed']} filed",
-        "Cycle time": wording.spread_line(Spread(**found["cycle_time"])),
-        "Lead time": wording.spread_line(Spread(**found["lead_time"])),
+        "Cycle time": phrases.spread_line(Spread(**found["cycle_time"])),
+        "Lead time": phrases.spread_line(Spread(**found["lead_time"])),
         "Under way": f"{len(found['ageing'])}"
         + (f"; the oldest is {oldest['ref']}, at {duration(oldest['age'])}" if oldest else ""),
         "Waiting on people": f"{duration(found['waiting']['seconds'])}; {len(found['waiting']['open'])} still waiting",
         "Sent back": f"{reviews['rejected']} of {counted(reviews['total'], 'review')}",
-        "Agent cost": wording.cost_line(cost),
+        "Agent cost": phrases.cost_line(cost),
     }
     for name, figure in figures.items():
         output.text(f"{name + ':':<19}{figure}")

@@ -10,14 +10,16 @@ from typing import Any
 
 import click
 
-from mustered.actions import sync_status
-from mustered.actions.registry import ACTIONS, Action, Json
-from mustered.cli import logins, output
-from mustered.cli.logins import Login
+from mustered.cli import output, server_login
+from mustered.cli.server_login import Login
 from mustered.model.errors import MusteredError, Unconfirmed
-from mustered.store import discovery, heartbeats, state
+from mustered.registry.action import ACTIONS, Action, Json
+from mustered.store import discovery
+from mustered.store.git import heartbeats
 from mustered.store.session import Caller, Session
+from mustered.store.state import state
 from mustered.store.workspace import Workspace
+from mustered.tracker.sync import sync_status
 
 
 @dataclass(eq=False, repr=False)
@@ -37,14 +39,15 @@ class Invocation:
     @cached_property
     def login(self) -> Login | None:
         """The server to go through. A stored login gives way to -C; an agent's environment does not."""
-        return logins.from_environment() or (None if self.folder else logins.stored())
+        return server_login.from_environment() or (None if self.folder else server_login.stored())
 
     @cached_property
     def caller(self) -> Caller:
         if token := self._token(os.environ.get("MUSTERED_TOKEN")):
-            from mustered.store import credentials, removals
+            from mustered.store import member_removals
+            from mustered.store.state import credentials
 
-            return removals.authenticate(self.workspace, credentials.Kind.KEY, token)
+            return member_removals.authenticate(self.workspace, credentials.Kind.KEY, token)
         return Caller(self.acting_as)
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
@@ -67,10 +70,10 @@ class Invocation:
 
     def perform(self, action: Action, arguments: Mapping[str, Any]) -> Json:
         if self.login:
-            from mustered.cli import remote
+            from mustered.cli import rest_client
 
             self._token(self.login.token)
-            return remote.perform(self.login, action, arguments)
+            return rest_client.perform(self.login, action, arguments)
         with output.progress_bar():
             return action.perform(self.workspace, self.caller, arguments)
 

@@ -9,30 +9,30 @@ import click
 
 from mustered import __version__
 from mustered.cli.invocation import common_options
-from mustered.store import git_processes
+from mustered.store.git import git_processes
 
 _SECTIONS = {
-    "Set up": {"setup": "init login logout completion", "serving": "serve signin tick mcp"},
-    "Read": {"reading": "list show inbox search log why check"},
-    "Work": {"writing": "new edit move comment attach link unlink claim ask delete"},
-    "Git": {"history": "sync review proposal undo hooks"},
+    "Set up": {"setup": "init login logout completion", "server": "serve signin tick mcp"},
+    "Read": {"reads": "list show inbox search log why check"},
+    "Work": {"edits": "new edit move comment attach link unlink claim ask delete"},
+    "Git": {"git": "sync review proposal undo hooks"},
     "Manage": {"team": "member key sso", "boards": "board column value guidelines settings"},
     "Plan and measure": {"milestones": "milestone", "insights": "report insights"},
-    "Move in and out": {"importing": "import", "exporting": "export"},
+    "Move in and out": {"imports": "import", "exports": "export"},
     "Agents": {
         "agents": "agent provider operator doctor",
         "connectors": "connector",
         "runs": "run approval pause resume limits",
         "workers": "worker workers worker-key",
     },
-    "Code": {"shipping": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
+    "Code": {"code": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
     "Automation": {
-        "recurring": "recurring schedules",
+        "recurring_tasks": "recurring schedules",
         "routines": "routine journal",
         "skills": "skill",
         "chat": "chat",
     },
-    "Operate": {"operating": "backup restore rekey metrics"},
+    "Operate": {"admin": "backup restore rekey metrics"},
     "Alerts": {"alerts": "alerts", "telegram": "telegram", "slack": "slack"},
 }
 _MODULES = {

@@ -4,12 +4,12 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import milestones
-from mustered.actions.milestones import MilestoneShape
-from mustered.actions.registry import Json
-from mustered.cli import options, output, removals, texts
+from mustered.cli import dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
-from mustered.insights.wording import deadline
+from mustered.insights.phrases import deadline
+from mustered.registry.action import Json
+from mustered.tracker.boards import milestones
+from mustered.tracker.boards.milestones import MilestoneShape
 
 _name = click.argument("name", shell_complete=options.MILESTONES)
 _due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31 or friday, or none.")
@@ -64,12 +64,12 @@ def show(cli: Invocation, **arguments: Any) -> None:
 @click.argument("title")
 @_due
 @options.description
-@texts.from_file
+@text_input.from_file
 @options.board
 @options.propose
 def add(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Add a milestone. Put items in it with `mustered edit REF --milestone NAME`."""
-    cli.show(cli.call(milestones.create_milestone, description=texts.given(body, file), **fields), _table)
+    cli.show(cli.call(milestones.create_milestone, description=text_input.given(body, file), **fields), _table)
 
 
 @milestone_command.command()
@@ -77,12 +77,12 @@ def add(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any
 @click.option("--title", help="A new title.")
 @_due
 @options.description
-@texts.from_file
+@text_input.from_file
 @options.board
 @options.propose
 def edit(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Change a milestone's title, date or description."""
-    description = texts.given(body, file)
+    description = text_input.given(body, file)
     if (fields["title"], fields["due"], description) == (None, None, None):
         raise click.UsageError("Nothing to change. Give --title, --due or --body.")
     cli.show(cli.call(milestones.update_milestone, description=description, **fields), _table)
@@ -93,8 +93,8 @@ def edit(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: An
 @click.option("--move-to", metavar="NAME", shell_complete=options.MILESTONES, help="The one that takes its items.")
 @options.board
 @options.propose
-@removals.yes
+@dependents.yes
 def remove(cli: Invocation, yes: bool, **arguments: Any) -> None:
     """Remove a milestone. Its items stay on the board."""
-    removals.warn(cli, "milestone", arguments["name"], arguments["board"], yes=yes)
+    dependents.warn(cli, "milestone", arguments["name"], arguments["board"], yes=yes)
     cli.show(cli.call(milestones.remove_milestone, **arguments), output.message)

@@ -9,8 +9,8 @@ import click
 from mustered.cli.invocation import Invocation, remember
 from mustered.model.errors import MusteredError
 from mustered.model.items import Priority
+from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
-from mustered.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -6,14 +6,14 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.automation import firings, journals, routines
-from mustered.cli import clashes, options, output, texts
+from mustered.automation.routines import firings, journals, routines
+from mustered.cli import clashes, options, output, text_input
 from mustered.cli.invocation import Invocation, group
 from mustered.cli.runs import scorecard
-from mustered.insights.wording import dollars
+from mustered.insights.phrases import dollars
 from mustered.model.errors import NotFound
 from mustered.model.words import counted
+from mustered.registry.action import Json
 
 _name = click.argument("name")
 _fields = options.together(
@@ -35,7 +35,7 @@ _fields = options.together(
         shell_complete=options.HANDLES,
         help="Who hears of changes and failures.",
     ),
-    texts.body_options("prompt"),
+    text_input.body_options("prompt"),
     options.propose,
 )
 
@@ -146,7 +146,7 @@ def show_routine(cli: Invocation, name: str) -> None:
 @_fields
 def add_routine(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """Add a routine."""
-    with texts.written(body, file, editor) as prompt:
+    with text_input.written(body, file, editor) as prompt:
         cli.show(cli.call(routines.create_routine, prompt=prompt, **_given(fields)), _summary)
 
 
@@ -156,12 +156,12 @@ def add_routine(cli: Invocation, body: str | None, file: IO[bytes] | None, edito
 @_fields
 def edit_routine(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """Change a routine. An empty value clears; --check and --notify replace the whole list."""
-    prompt = texts.given(body, file)
+    prompt = text_input.given(body, file)
     if not editor:
         cli.show(cli.call(routines.update_routine, prompt=prompt, **_given(fields)), _summary)
         return
     was = cli.call(routines.get_routine, name=fields["name"])["prompt"]
-    with texts.edited(was if prompt is None else prompt) as prompt:
+    with text_input.edited(was if prompt is None else prompt) as prompt:
         save = partial(cli.call, routines.update_routine, **_given(fields))
         cli.show(clashes.saved(save, "prompt", prompt, was), _summary)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.agents.sandbox import setup
-from mustered.agents.sandbox.engines import Engine
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, group
+from mustered.machines.sandbox import setup
+from mustered.machines.sandbox.engines import Engine
 from mustered.model.errors import Forbidden, MusteredError
+from mustered.registry.action import Json
 
 
 def full_path(text: str) -> str:

@@ -6,12 +6,14 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from mustered.actions import founding, inputs, members
-from mustered.actions.registry import Json, to_json
-from mustered.cli import logins, output, texts
+from mustered.cli import output, server_login, text_input
 from mustered.cli.invocation import Invocation, command
-from mustered.cli.logins import Login
+from mustered.cli.server_login import Login
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
+from mustered.registry.action import Json, to_json
+from mustered.tracker import inputs
+from mustered.tracker.boards import new_workspace
+from mustered.tracker.team import members
 
 
 @command()
@@ -40,14 +42,14 @@ def init(
         )
         output.note(f'  File an issue:   mustered {where}new "What you need"\n  Open the board:  mustered {where}serve')
 
-    made = founding.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
+    made = new_workspace.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
     if made.owner and made.board and not cli.as_json:
-        from mustered.cli import first_run, shipping
+        from mustered.cli import code, first_run
 
         there = Invocation(Path(made.path), made.owner)
         if made.branch == CODE_REPOSITORY_BRANCH:
-            shipping.offer_to_attach(there, made.board)
+            code.offer_to_attach(there, made.board)
         if output.has_terminal() and not no_agents:
             first_run.offer(there)
 
@@ -59,16 +61,16 @@ def login(cli: Invocation, url: str) -> None:
 
     The key is asked for, or read from standard input. A command with -C still works on that local folder.
     """
-    cli.login = Login(inputs.url(url, gets_secret=True).rstrip("/"), texts.secret("Key"))
+    cli.login = Login(inputs.url(url, gets_secret=True).rstrip("/"), text_input.secret("Key"))
     me = cli.call(members.get_member, handle="me")
-    logins.store(cli.login)
+    server_login.store(cli.login)
     cli.show(me, lambda _: output.note(f"Commands now go through {url} as {me['handle']}."))
 
 
 @command()
 def logout(cli: Invocation) -> None:
     """Forget the server and its key."""
-    logins.forget()
+    server_login.forget()
     cli.show({"message": "Commands now work on the local workspace."}, output.message)
 
 

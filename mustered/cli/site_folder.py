@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mustered.model.errors import Refused
-from mustered.store import scratch
+from mustered.store.disk import temporary_folders
 
 LIST = ".mustered-site.json"
 """Names the files that an export wrote in its folder."""
@@ -27,7 +27,7 @@ def require_free(place: Path, force: bool) -> None:
 def write(folder: Path, files: Iterable[tuple[str, bytes]], force: bool) -> int:
     """Everything is written aside first, so a refusal or a full disk spoils nothing. Returns how many files went."""
     folder.mkdir(parents=True, exist_ok=True)
-    with scratch.folder(folder) as aside:
+    with temporary_folders.folder(folder) as aside:
         drafts = {}
         for n, (name, data) in enumerate(files):
             require_free(folder / name, force)

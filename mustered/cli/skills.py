@@ -5,10 +5,10 @@ from typing import IO
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.automation import skills
-from mustered.cli import chat, clashes, options, output, removals, texts
+from mustered.chat import skills
+from mustered.cli import chat, clashes, dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
+from mustered.registry.action import Json
 
 _name = click.argument("name", shell_complete=options.SKILLS)
 
@@ -45,32 +45,32 @@ def show_playbook(cli: Invocation, name: str) -> None:
 
 @skill.command("add")
 @_name
-@texts.body_options("playbook")
+@text_input.body_options("playbook")
 @options.propose
 def add_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Add a playbook. Its first line describes it."""
-    with texts.written(body, file, editor) as text:
+    with text_input.written(body, file, editor) as text:
         cli.show(cli.call(skills.add_playbook, skill=name, text=text), output.saved)
 
 
 @skill.command("edit")
 @_name
-@texts.body_options("playbook")
+@text_input.body_options("playbook")
 @options.propose
 def edit_playbook(cli: Invocation, name: str, body: str | None, file: IO[bytes] | None, editor: bool) -> None:
     """Write or replace a playbook."""
     was = cli.call(skills.get_playbook, skill=name)["text"]
-    with texts.written(body, file, editor, start=lambda: was) as text:
+    with text_input.written(body, file, editor, start=lambda: was) as text:
         cli.show(clashes.saved(partial(cli.call, skills.set_playbook, skill=name), "text", text, was), output.saved)
 
 
 @skill.command("remove")
 @_name
 @options.propose
-@removals.yes
+@dependents.yes
 def delete_playbook(cli: Invocation, yes: bool, name: str) -> None:
     """Remove a playbook, with its folder if it has one."""
-    removals.warn(cli, "skill", name, yes=yes)
+    dependents.warn(cli, "skill", name, yes=yes)
     cli.show(cli.call(skills.delete_playbook, skill=name), output.message)
 
 

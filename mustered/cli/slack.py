@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.cli import output, texts
+from mustered.cli import output, text_input
 from mustered.cli.invocation import Invocation, group
-from mustered.integrations.slack import setup
+from mustered.messaging.slack import setup
+from mustered.registry.action import Json
 
 _http = click.option("--http", is_flag=True, help="Slack calls this server's public URL, in place of Socket Mode.")
 
@@ -43,9 +43,9 @@ def manifest(cli: Invocation, http: bool) -> None:
 @click.option("--url", metavar="URL", help="Slack's API, where it is not slack.com.")
 def connect(cli: Invocation, http: bool, url: str | None) -> None:
     """Store the app's tokens. They are asked for, or read from standard input, one a line."""
-    bot_token = texts.secret("Bot token (xoxb-…)")
+    bot_token = text_input.secret("Bot token (xoxb-…)")
     name, label = ("signing_secret", "Signing secret") if http else ("app_token", "App token (xapp-…)")
-    cli.show(cli.call(setup.connect_slack, bot_token=bot_token, url=url, **{name: texts.secret(label)}), _status)
+    cli.show(cli.call(setup.connect_slack, bot_token=bot_token, url=url, **{name: text_input.secret(label)}), _status)
     output.note("Each person now links their account: mustered alerts link slack")
 
 

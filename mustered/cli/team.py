@@ -4,10 +4,10 @@ from typing import IO, Any
 
 import click
 
-from mustered.actions import absence, invitations, keys, members, resets
-from mustered.actions.registry import Json
-from mustered.cli import options, output, removals, texts
+from mustered.cli import dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
+from mustered.registry.action import Json
+from mustered.tracker.team import absence, invitations, keys, members, signin_resets
 
 _name = click.option("--name", help="The name shown for them.")
 _role = click.option("--role", help="owner, admin or member.")
@@ -60,11 +60,11 @@ def show_member(cli: Invocation, handle: str) -> None:
 @_github
 @click.option("--skill", "skills", multiple=True, shell_complete=options.SKILLS, help="A skill; repeat for more.")
 @_limits
-@texts.from_file
+@text_input.from_file
 @options.propose
 def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Add a person or an agent."""
-    cli.show(cli.call(members.add_member, description=texts.given(body, file), **fields), _member)
+    cli.show(cli.call(members.add_member, description=text_input.given(body, file), **fields), _member)
 
 
 @member.command("edit")
@@ -77,11 +77,11 @@ def add_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fiel
 @click.option("--skill", "add_skills", multiple=True, shell_complete=options.SKILLS, help="Add a skill.")
 @click.option("--remove-skill", "remove_skills", multiple=True, shell_complete=options.SKILLS, help="Remove a skill.")
 @_limits
-@texts.from_file
+@text_input.from_file
 @options.propose
 def edit_member(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
     """Change a member."""
-    cli.show(cli.call(members.update_member, description=texts.given(body, file), **fields), _member)
+    cli.show(cli.call(members.update_member, description=text_input.given(body, file), **fields), _member)
 
 
 @member.command("away")
@@ -119,18 +119,21 @@ def reset_member(cli: Invocation, handle: str, cancel: bool, unlock_chats: bool)
     if cancel and unlock_chats:
         raise click.UsageError("Give --cancel or --unlock-chats, not both.")
     if cancel or unlock_chats:
-        cli.show(cli.call(resets.cancel_reset if cancel else resets.unlock_chats, handle=handle), output.message)
+        cli.show(
+            cli.call(signin_resets.cancel_reset if cancel else signin_resets.unlock_chats, handle=handle),
+            output.message,
+        )
     else:
-        cli.show(cli.call(resets.reset_signin, handle=handle), lambda link: output.text(link["url"]))
+        cli.show(cli.call(signin_resets.reset_signin, handle=handle), lambda link: output.text(link["url"]))
 
 
 @member.command("remove")
 @options.handle
 @options.propose
-@removals.yes
+@dependents.yes
 def remove_member(cli: Invocation, yes: bool, handle: str) -> None:
     """Remove a member. Their open work is routed again, and their history stays theirs."""
-    removals.warn(cli, "member", handle, yes=yes)
+    dependents.warn(cli, "member", handle, yes=yes)
     cli.show(cli.call(members.remove_member, handle=handle), output.message)
 
 
@@ -177,7 +180,7 @@ def sso() -> None:
 @click.option("--issuer", metavar="URL", help="Not needed for the name google.")
 def add_sso(cli: Invocation, **arguments: Any) -> None:
     """Add a provider. Its client secret is asked for, or read from standard input."""
-    secret = texts.secret("Client secret")
+    secret = text_input.secret("Client secret")
     cli.show(cli.call(invitations.add_identity_provider, client_secret=secret, **arguments), output.message)
 
 
@@ -187,7 +190,7 @@ def add_sso(cli: Invocation, **arguments: Any) -> None:
 @click.option("--issuer", metavar="URL", help="Its issuer URL.")
 def edit_sso(cli: Invocation, **arguments: Any) -> None:
     """Change a provider. A new client secret is asked for, or read from standard input; a blank one keeps the old."""
-    secret = texts.secret("Client secret (blank keeps it)")
+    secret = text_input.secret("Client secret (blank keeps it)")
     cli.show(cli.call(invitations.update_identity_provider, client_secret=secret, **arguments), output.message)
 
 

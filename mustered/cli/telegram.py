@@ -2,10 +2,10 @@
 
 import click
 
-from mustered.actions.registry import Json
-from mustered.cli import output, texts
+from mustered.cli import output, text_input
 from mustered.cli.invocation import Invocation, group
-from mustered.integrations.telegram import setup
+from mustered.messaging.telegram import setup
+from mustered.registry.action import Json
 
 
 @group()
@@ -21,7 +21,7 @@ def connect(cli: Invocation, url: str | None) -> None:
     def render(done: Json) -> None:
         output.note(f"{done['message']}. Each person now runs: mustered alerts link telegram")
 
-    cli.show(cli.call(setup.connect_telegram, token=texts.secret("Bot token"), url=url), render)
+    cli.show(cli.call(setup.connect_telegram, token=text_input.secret("Bot token"), url=url), render)
 
 
 @telegram.command("status")

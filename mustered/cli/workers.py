@@ -6,11 +6,11 @@ from typing import TextIO
 
 import click
 
-from mustered.actions import inputs
-from mustered.actions.registry import Json
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, command, group
-from mustered.workers import broker, keys
+from mustered.registry.action import Json
+from mustered.tracker import inputs
+from mustered.workers import broker, worker_keys
 
 _KEY = "MUSTERED_WORKER_KEY"
 
@@ -58,7 +58,7 @@ def workers(cli: Invocation) -> None:
         elif not found["workers"]:
             output.note("No worker has connected. Start one with: mustered worker URL")
 
-    cli.show(cli.call(keys.list_workers), render)
+    cli.show(cli.call(worker_keys.list_workers), render)
 
 
 @group("worker-key")
@@ -70,7 +70,7 @@ def worker_key() -> None:
 @click.option("--name", help="Which machines it is for.")
 def create_key(cli: Invocation, name: str | None) -> None:
     """Make a key for workers. It is shown this once."""
-    cli.show(cli.call(keys.create_worker_key, name=name), lambda result: output.text(result["key"]))
+    cli.show(cli.call(worker_keys.create_worker_key, name=name), lambda result: output.text(result["key"]))
 
 
 @worker_key.command("list")
@@ -86,11 +86,11 @@ def list_keys(cli: Invocation) -> None:
         if not found["keys"]:
             output.note("No keys. Make one with: mustered worker-key create")
 
-    cli.show(cli.call(keys.list_workers), render)
+    cli.show(cli.call(worker_keys.list_workers), render)
 
 
 @worker_key.command("revoke")
 @click.argument("id")
 def revoke_key(cli: Invocation, id: str) -> None:
     """Revoke a key, and cut off its workers."""
-    cli.show(cli.call(keys.revoke_worker_key, id=id), output.message)
+    cli.show(cli.call(worker_keys.revoke_worker_key, id=id), output.message)

@@ -1,1 +1,1 @@
-"""Following the workspace's branch."""
+"""The loops that watch the branch, dispatch runs, sync and do the chores."""

@@ -7,33 +7,33 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from importlib import import_module
 
-from mustered.agents import leadership
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
-from mustered.store import presence
-from mustered.store.disk import locked
+from mustered.store.disk import presence
+from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
+from mustered.tracker.sync import leadership
 
 log = logging.getLogger("mustered")
 
 CHORES = (
-    "automation.follow_up",  # First, or `tick` would skip a slot for a firing that has in fact ended.
-    "automation.scheduler",
-    "automation.replies",
-    "agents.reminders",
-    "integrations.posting",
-    "integrations.outbox",
-    "integrations.github.proposals",
-    "integrations.github.issue_sync",
-    "shipping.following",
+    "automation.routines.follow_up",  # First, or `tick` would skip a slot for a firing that has in fact ended.
+    "automation.schedules.scheduler",
+    "chat.replies",
+    "messaging.reminders",
+    "messaging.run_results",
+    "messaging.outbox",
+    "code.forges.github.proposals",
+    "transfer.github_issues.issue_sync",
+    "code.repository_watch",
     "daemon.heartbeat",
-    "daemon.tidying",
-    "daemon.causes",
+    "daemon.cleanup",
+    "daemon.notice_causes",
 )
 """Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the
 state also calls it, so it must be cheap when there is nothing to do."""
-SERVER_CHORES = ("integrations.telegram.listening", "integrations.slack.listening", "agents.browser.tabs")
+SERVER_CHORES = ("messaging.telegram.listener", "messaging.slack.listener", "machines.browser.tabs")
 """These keep something open, so `tick` leaves them out. They may have a `stop(workspace)` too."""
 
 _REST_SECONDS = 0.25
@@ -52,11 +52,11 @@ def do(workspace: Workspace, name: str) -> float:
 
 
 def do_all(workspace: Workspace) -> None:
-    import_module("mustered.integrations.telegram.listening").read_waiting(workspace)
+    import_module("mustered.messaging.telegram.listener").read_waiting(workspace)
     for name in CHORES:
         do(workspace, name)
     # A service takes about one message a second for an address, and there may be no later pass for the rest.
-    while (seconds := do(workspace, "integrations.outbox")) <= _PACE_SECONDS:
+    while (seconds := do(workspace, "messaging.outbox")) <= _PACE_SECONDS:
         time.sleep(seconds)
 
 

@@ -11,28 +11,31 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from mustered.agents import brakes, ending_files, endings, launching, leadership, leftovers, queue
-from mustered.agents.launching import Addresses, Ending
-from mustered.agents.machines import WorkerLost
-from mustered.agents.runtimes import running
-from mustered.agents.runtimes.job import OutOfSteps, OverBudget, Unsaved
+from mustered.code import task_folders
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
+from mustered.machines import leftovers
+from mustered.machines.machine import WorkerLost
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
-from mustered.shipping import working_folders
-from mustered.store import runs, state, threads, thwarted
-from mustered.store.database import atomic, get_meta
-from mustered.store.disk import locked
-from mustered.store.failures import DiskFailed, disk_failed, explained, is_the_disks
-from mustered.store.records import CONNECTIONS
-from mustered.store.runs import Said
+from mustered.runs import ending_files, endings, limits, queue, start
+from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
+from mustered.runs.start import Addresses, Ending
+from mustered.runtimes import kinds
+from mustered.store import disk_refusals
+from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, is_the_disks
+from mustered.store.disk.locks import locked
+from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import DAEMON, Session
-from mustered.store.vault import Undecryptable
+from mustered.store.state import runs, state, threads
+from mustered.store.state.records import CONNECTIONS
+from mustered.store.state.runs import Said
+from mustered.store.state.vault import Undecryptable
+from mustered.tracker.sync import leadership
 from mustered.workers import broker
-from mustered.workers.crew import Crew, Hand, forget_connections
+from mustered.workers.worker_pool import Crew, Hand, forget_connections
 
 log = logging.getLogger("mustered")
 
@@ -159,7 +162,7 @@ class Dispatcher:
         late = list(self._unrecorded)
         with explained(self.workspace.git_dir), Session.open(self.workspace, DAEMON) as session, atomic(session.state):
             for ending in late:  # Before their runs are taken for cut off, or for overdue.
-                launching.record(session, ending)
+                start.record(session, ending)
             found = work(session)
         del self._unrecorded[: len(late)]
         for ending in late:
@@ -179,7 +182,7 @@ class Dispatcher:
         self._overdue = {run_id for run_id in self._tasks if _has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
-        room = brakes.room(session)
+        room = limits.room(session)
         runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if c.runtime is not Runtime.MCP}
         if self._only_run:
             due = {self._only_run}
@@ -193,7 +196,7 @@ class Dispatcher:
             # Each start counts against the caps, so they are looked at again.
             if self.crew and runtime and runtime.is_hosted and self.crew.is_taken(run):
                 continue
-            if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not brakes.holding(session, run)):
+            if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not limits.holding(session, run)):
                 room -= runtime.is_hosted
                 if not (self.crew and runtime.is_hosted):
                     started.append(queue.start(session, run, runtime))
@@ -208,7 +211,7 @@ class Dispatcher:
         since, self._over_a_cap = self._over_a_cap, {}
         for run in runs.find(session.state, RunStatus.RUNNING, runtime=Runtime.COMMAND):
             is_spending = (run.tokens or run.cost) and not (run.finished or run.is_test)
-            if is_spending and (hold := brakes.spent(session, run, starting=False)):
+            if is_spending and (hold := limits.spent(session, run, starting=False)):
                 self._over_a_cap[run.id] = since.get(run.id, time.monotonic())
                 if time.monotonic() >= self._over_a_cap[run.id] + _LAST_WORDS_SECONDS:
                     endings.halt(session, run, f"It was stopped: {hold.text}.")
@@ -225,14 +228,14 @@ class Dispatcher:
         try:
             if not run.is_test:  # That one may start on a full disk.
                 ending_files.reserve(self.workspace, run.id)
-            drive = hand.host if hand else await running.driver(run)
+            drive = hand.host if hand else await kinds.driver(run)
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
             stale = None
             if run.runtime and run.runtime.is_hosted:
-                prepare = partial(working_folders.prepare, run=run)
+                prepare = partial(task_folders.prepare, run=run)
                 stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
             make = await asyncio.to_thread(
-                Session.run, self.workspace, DAEMON, lambda s: launching.prepare(s, run, addresses)
+                Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses)
             )
             job = replace(make(db), unsaved=unsaved)
             job.record(Said.BRIEFING, job.briefing)
@@ -256,13 +259,13 @@ class Dispatcher:
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome, unsaved))
 
     def _conclude(self, run: Run, outcome: Exception | None, unsaved: Unsaved) -> None:
-        is_full, is_thwarted = brakes.is_disk_full(self.workspace), thwarted.includes(self.workspace, run.agent)
+        is_full, is_thwarted = limits.is_disk_full(self.workspace), disk_refusals.includes(self.workspace, run.agent)
         ending = Ending(run.id, outcome, unsaved, is_full, is_thwarted)
         ending_files.write(self.workspace, run.id, ending.to_json())
         # The run's last commits are read first, so that what they wake knows which run they came from.
         self._watcher.catch_up()
         try:
-            launching.conclude(self.workspace, ending)
+            start.conclude(self.workspace, ending)
         except (MusteredError, sqlite3.OperationalError) as error:
             log.warning("after the run %s: %s", run.id, error)
             self._unrecorded.append(replace(ending, on_bad_disk=ending.on_bad_disk or isinstance(error, DiskFailed)))

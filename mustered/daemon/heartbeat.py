@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from mustered.actions import syncing
-from mustered.agents import leadership, shared_pauses
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Finding, Level
 from mustered.model.times import stamp
-from mustered.store import git, heartbeats, remotes, state, sync_record
-from mustered.store.database import get_meta, set_meta
-from mustered.store.remotes import Outcome, Remote
+from mustered.store.disk.sqlite import get_meta, set_meta
+from mustered.store.git import git, heartbeats, remotes
+from mustered.store.git.remotes import Outcome, Remote
 from mustered.store.session import Session
+from mustered.store.state import state, sync_record
 from mustered.store.workspace import Workspace, read_ref
+from mustered.tracker.sync import leadership, shared_pauses, sync
 
 _SENT, _SAID, _REFUSED = "heartbeat sent", "heartbeat said", "heartbeat refused"
 _MESSAGE = "Alive [skip ci]"
@@ -27,7 +27,7 @@ def chore(workspace: Workspace) -> float:
         is_recent = stamp(now - heartbeats.EVERY) < (get_meta(db, _SENT) or "") <= stamp(now)
         message = _MESSAGE + shared_pauses.for_a_heartbeat(db)
         is_due = not is_recent or message != get_meta(db, _SAID)
-        if is_due and sync_record.load(db).approved_url and syncing.is_enabled(workspace):
+        if is_due and sync_record.load(db).approved_url and sync.is_enabled(workspace):
             set_meta(db, _SENT, stamp(now))
             set_meta(db, _SAID, message)
             with suppress(MusteredError):  # Sync reports a remote that is out of reach.

@@ -14,8 +14,8 @@ from types import MappingProxyType
 from mustered.model.errors import MusteredError
 from mustered.model.names import one_line
 from mustered.model.times import instant
-from mustered.store import state
-from mustered.store.masking import Mask
+from mustered.store.state import state
+from mustered.store.state.secret_mask import Mask
 from mustered.store.workspace import Workspace
 
 _FIELDS: ContextVar[Mapping[str, object]] = ContextVar("fields", default=MappingProxyType({}))

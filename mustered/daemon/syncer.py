@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.actions import syncing
-from mustered.agents import alerts
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
-from mustered.store import revocations, state, sync_record
-from mustered.store.database import atomic
-from mustered.store.failures import explained
+from mustered.store.disk.disk_errors import explained
+from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.sync_record import Outage
+from mustered.store.state import revocations, state, sync_record
+from mustered.store.state.sync_record import Outage
 from mustered.store.workspace import Workspace
+from mustered.tracker.sync import sync
+from mustered.tracker.team import alerts
 
 log = logging.getLogger("mustered")
 
@@ -70,7 +70,7 @@ class Syncer:
                     if time.monotonic() < due and (failures or here == synced):
                         continue
                     synced = here
-                    did = syncing.run(self.workspace).did if syncing.is_enabled(self.workspace) else ()
+                    did = sync.run(self.workspace).did if sync.is_enabled(self.workspace) else ()
                 for line in did:
                     log.info("%s", line)
                 failures = 0

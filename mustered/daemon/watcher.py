@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mustered.agents.leadership import NotLeader
 from mustered.daemon import logs
 from mustered.daemon.chores import Chore, stop_all
-from mustered.daemon.follow import WouldWrite, tick
-from mustered.daemon.lull import Lull
+from mustered.daemon.commit_delay import Lull
+from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
-from mustered.store import presence, state
-from mustered.store.holders import Occupied
+from mustered.store.disk import presence
+from mustered.store.disk.lock_holders import Occupied
+from mustered.store.state import state
 from mustered.store.workspace import Workspace
+from mustered.tracker.sync.leadership import NotLeader
 
 log = logging.getLogger("mustered")
 

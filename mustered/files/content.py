@@ -11,13 +11,13 @@ from mustered.files.milestones import read_milestone
 from mustered.files.organization import read_board, read_member, read_settings, read_values
 from mustered.files.paths import Kind, Place
 from mustered.files.receipts import read_receipt
-from mustered.files.recurring import read_recurring
+from mustered.files.recurring_tasks import read_recurring
 from mustered.files.routines import read_routine
 from mustered.model.boards import Board
 from mustered.model.items import Comment
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone
-from mustered.model.recurring import Recurring
+from mustered.model.recurring_tasks import Recurring
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings

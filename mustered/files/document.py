@@ -8,9 +8,9 @@ from dataclasses import replace
 from frontmatter.default_handlers import YAMLHandler
 
 from mustered.files.errors import Unreadable
-from mustered.files.fields import Fields, Layout, as_list
-from mustered.files.values import Value, render
-from mustered.model import limits
+from mustered.files.frontmatter import Fields, Layout, as_list
+from mustered.files.yaml_values import Value, render
+from mustered.model import input_limits
 from mustered.model.frozen import frozen
 
 # The library's own boundary swallows the blank lines after it, and with them the offsets.
@@ -169,8 +169,8 @@ def decode(data: bytes) -> str:
 
 
 def check_size(size: int) -> None:
-    if size > limits.TEXT_FILE_BYTES:
-        limit = limits.in_words(limits.TEXT_FILE_BYTES)
+    if size > input_limits.TEXT_FILE_BYTES:
+        limit = input_limits.in_words(input_limits.TEXT_FILE_BYTES)
         raise Unreadable(1, f"the text is larger than the limit of {limit}", "shorten it, or attach it as a file")
 
 
@@ -180,8 +180,8 @@ def _without_blank_lines(text: str) -> str:
 
 
 def _fields(text: str, layout: Layout, newline: str, first_line: int) -> Fields:
-    if len(text.encode()) > limits.FRONTMATTER_BYTES:
-        limit = limits.in_words(limits.FRONTMATTER_BYTES)
+    if len(text.encode()) > input_limits.FRONTMATTER_BYTES:
+        limit = input_limits.in_words(input_limits.FRONTMATTER_BYTES)
         raise Unreadable(1, f"the frontmatter is larger than the limit of {limit}", "move long text to the body")
     return Fields.parse(text, layout, newline, first_line)
 

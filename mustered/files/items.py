@@ -10,7 +10,7 @@ from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete
 from mustered.files.paths import Place
-from mustered.files.values import Value
+from mustered.files.yaml_values import Value
 from mustered.model import dates
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen

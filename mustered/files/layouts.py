@@ -1,7 +1,7 @@
 """The keys of each kind of file, in their fixed order."""
 
 from mustered.files.document import Document
-from mustered.files.fields import Layout
+from mustered.files.frontmatter import Layout
 from mustered.files.paths import Kind
 
 _RARE = frozenset(

@@ -8,7 +8,7 @@ from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from mustered.model.limits import TEXT_FILE_BYTES
+from mustered.model.input_limits import TEXT_FILE_BYTES
 
 _CPU_SECONDS = 2.0
 _MOST_TOKENS = 200_000

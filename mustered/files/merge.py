@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from mustered.files import layouts, values
+from mustered.files import layouts, yaml_values
 from mustered.files.document import Document, decode
 from mustered.files.errors import Unreadable
-from mustered.files.fields import Field, Fields, as_list, identity
+from mustered.files.frontmatter import Field, Fields, as_list, identity
 from mustered.files.paths import Kind, classify
-from mustered.files.values import Value
+from mustered.files.yaml_values import Value
 from mustered.model.frozen import frozen
 
 LineMerge = Callable[[str, str, str], tuple[str, bool]]
@@ -93,7 +93,7 @@ def _merge_documents(base: Document, ours: Document, theirs: Document, merge_lin
 
 
 def _clash(key: str, ours: Value, theirs: Value) -> Clash:
-    return Clash(key, *(value if isinstance(value, str) else values.render(value) for value in (ours, theirs)))
+    return Clash(key, *(value if isinstance(value, str) else yaml_values.render(value) for value in (ours, theirs)))
 
 
 def _merge_value(key: str, fields: Fields, base: Value, ours: Value, theirs: Value) -> tuple[Value, bool]:
@@ -160,7 +160,7 @@ def _carry(fields: Fields, key: str, value: Value, base: Field | None, theirs: F
 
 def _as_written(value: Value, theirs: Field) -> Value:
     written = theirs.tail[theirs.parsed.start : theirs.parsed.end]
-    return values.Bare(written) if value == written and re.fullmatch(r"[@+-]?\w\S*", written) else value
+    return yaml_values.Bare(written) if value == written and re.fullmatch(r"[@+-]?\w\S*", written) else value
 
 
 def _comments(field: Field | None) -> list[str]:

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
-from mustered.files.fields import as_list
+from mustered.files.frontmatter import as_list
 from mustered.files.items import optional_handle, optional_skill, optional_word
-from mustered.files.values import Value, render
+from mustered.files.yaml_values import Value, render
 from mustered.model import dates, ranges
 from mustered.model.boards import Board, Column, Meaning, column_key
 from mustered.model.connections import Limits

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mustered.files import layouts
 from mustered.files.document import Document
-from mustered.files.values import Bare, Value
+from mustered.files.yaml_values import Bare, Value
 from mustered.model.journals import Grade, Journal, Verdict
 from mustered.model.runs import Receipt
 

@@ -9,11 +9,11 @@ from mustered.files.errors import Unreadable, at_line, refuse_keys, refuse_typos
 from mustered.files.items import optional_handle, optional_skill
 from mustered.files.paths import Place
 from mustered.files.schedules import read_schedule
-from mustered.files.values import Value
-from mustered.model import limits, ranges
-from mustered.model.checks import MOST_CHECKS, Check, CheckKind, checked, parse_check
+from mustered.files.yaml_values import Value
+from mustered.model import input_limits, ranges
 from mustered.model.errors import Invalid
 from mustered.model.routines import GOAL_ROUNDS, Routine
+from mustered.model.scorecards import MOST_CHECKS, Check, CheckKind, checked, parse_check
 
 _MISTAKEN = {
     "scorecard": "call it `checks`",
@@ -102,6 +102,10 @@ def with_note(notes: str, time: str, heading: str, run_id: str, progress: str) -
     above = notes.rstrip() + ("\n" if notes.rstrip().rpartition("\n")[2].startswith(("- ", "  ")) else "\n\n")
     indented = progress.replace("\n", "\n  ")
     notes = f"{above.lstrip()}- {time} {heading} (run {run_id}): {indented}\n"
-    while len(notes.encode()) > limits.TEXT_FILE_BYTES // 2 and (old := _NOTE.search(notes)) and old.end() < len(notes):
+    while (
+        len(notes.encode()) > input_limits.TEXT_FILE_BYTES // 2
+        and (old := _NOTE.search(notes))
+        and old.end() < len(notes)
+    ):
         notes = notes[: old.start()] + notes[old.end() :]
     return notes

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import unquote
 
-from mustered.files import values
-from mustered.files.values import Value
+from mustered.files import yaml_values
+from mustered.files.yaml_values import Value
 from mustered.model.names import is_link
 
 KEYS = frozenset(
@@ -27,17 +27,17 @@ _FIRST_MASK = 0xF0000
 _MASK = re.compile(r"([\U000f0000-\U000ffffd])\1*")
 
 
-def parse(text: str, line: int) -> values.Parsed:
+def parse(text: str, line: int) -> yaml_values.Parsed:
     """Without quotes, YAML would take a link for nested lists or refuse it. So each is masked by a word as long."""
     if not _MAY_LINK.search(text):
-        return values.parse(text, line)
+        return yaml_values.parse(text, line)
     masked: dict[str, str] = {}
 
     def mask(link: re.Match[str]) -> str:
         masked[word := chr(_FIRST_MASK + len(masked)) * len(link[0])] = link[0]
         return word
 
-    parsed = values.parse(_LINK.sub(mask, text), line)
+    parsed = yaml_values.parse(_LINK.sub(mask, text), line)
     return replace(parsed, value=_names(parsed.value, masked))
 
 

@@ -4,18 +4,18 @@ from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from mustered.actions.milestones import Name
-from mustered.actions.registry import Doc, action
-from mustered.actions.shapes import BoardKey
-from mustered.insights import burnup, ledger, lives, measures, periods, report
-from mustered.insights.lives import FOREVER, Past
+from mustered.insights import burnup, item_lives, ledger, measures, periods, report
+from mustered.insights.item_lives import FOREVER, Past
 from mustered.insights.shapes import BurnUp, Insights
 from mustered.model.errors import Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemType
 from mustered.model.runs import Run
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
+from mustered.tracker.boards.milestones import Name
+from mustered.tracker.shapes import BoardKey
 
 Since = Annotated[str, Doc("A date, yesterday, monday, 24h, 7d, 2w or all.")]
 Until = Annotated[str | None, Doc("The last day; now, unless given.")]
@@ -76,7 +76,7 @@ def burn_ups(session: Session, key: str) -> dict[str, BurnUp]:
 
 
 def _past(session: Session) -> Past:
-    return lives.replay(ledger.current(session), session.view.settings.timezone)
+    return item_lives.replay(ledger.current(session), session.view.settings.timezone)
 
 
 def _now(session: Session) -> datetime:

@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import pairwise
 
 from mustered.insights import periods
-from mustered.insights.lives import FOREVER, Life, Past, Phase
+from mustered.insights.item_lives import FOREVER, Life, Past, Phase
 from mustered.insights.measures import missing_history
 from mustered.insights.shapes import BurnUp
 from mustered.model.items import ItemType

@@ -13,8 +13,9 @@ from mustered.model.boards import Board
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import link_id, link_target
 from mustered.model.runs import Receipt
-from mustered.store import messages, readable, rows
-from mustered.store.objects import Blob, Delta, Objects
+from mustered.store import rows
+from mustered.store.git import commit_messages, last_readable
+from mustered.store.git.objects import Blob, Delta, Objects
 
 Fields = dict[str, Any]
 _ITEM_FIELDS = ("ref", "board", "type", "status", "assignee", "milestone", "created", "closed")
@@ -46,8 +47,8 @@ class Reader:
         commit, parents = self.objects.commit(commit_id), self.objects.parents(commit_id)
         if not self._joins_copies(commit):
             parents = parents[:1]
-        facts = Facts(undoes=True) if messages.trailer(commit.message, "Undoes") else Facts()
-        if messages.trailer(commit.message, messages.IMPORT):
+        facts = Facts(undoes=True) if commit_messages.trailer(commit.message, "Undoes") else Facts()
+        if commit_messages.trailer(commit.message, commit_messages.IMPORT):
             facts["imports"] = True
         bases: Sequence[str | None] = parents or [None]
         for delta in {delta.path: delta for base in bases for delta in self.objects.diff(base, commit_id)}.values():
@@ -61,7 +62,7 @@ class Reader:
             return True
         # In doubt it is a pull. Taking one for a pull request would squeeze the team's history into a moment.
         by_github = commit.committer.raw_name in (b"GitHub", b"GitHub Enterprise")
-        return not (by_github or _BRANCH_MERGE.match(commit.message) or messages.action_ids(commit.message))
+        return not (by_github or _BRANCH_MERGE.match(commit.message) or commit_messages.action_ids(commit.message))
 
     def _note(self, facts: Facts, commit: str, parents: list[str], delta: Delta, place: Place) -> None:
         if place.kind is Kind.ITEM:
@@ -74,7 +75,9 @@ class Reader:
             if old != new or len(parents) > 1:
                 facts.setdefault("items", []).append((place.key, delta.path, old, new))
         elif place.kind in (Kind.BOARD, Kind.MEMBER, Kind.RECEIPT):
-            found = readable.read(self.objects, commit, delta.path, place, delta.new).content if delta.new else None
+            found = (
+                last_readable.read(self.objects, commit, delta.path, place, delta.new).content if delta.new else None
+            )
             if isinstance(found, Member):
                 facts.setdefault("agents", {})[place.key] = found.is_agent
             elif place.kind is Kind.BOARD:
@@ -86,7 +89,7 @@ class Reader:
         if blob is None:
             return None
         if path not in self._known or self._known[path][0] != blob:
-            file, fields = readable.read(self.objects, commit, path, place, blob).content, None
+            file, fields = last_readable.read(self.objects, commit, path, place, blob).content, None
             if isinstance(file, ItemFile):
                 item = file.item
                 fields = {key: getattr(item, key) for key in _ITEM_FIELDS}

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from mustered.model.frozen import frozen
-from mustered.store import index
-from mustered.store.database import atomic, get_meta, open_cache, set_meta
-from mustered.store.disk import locked, read_text
+from mustered.store.disk.locks import locked, read_text
+from mustered.store.disk.sqlite import atomic, get_meta, open_cache, set_meta
+from mustered.store.index import index
 from mustered.store.session import Session
 
 _SCHEMA = """
@@ -92,7 +92,7 @@ def _read_on(db: sqlite3.Connection, session: Session, *, wait: bool) -> None:
 
 def _read_slice(db: sqlite3.Connection, session: Session) -> None:
     from mustered.insights.facts import Reader
-    from mustered.store.objects import Objects
+    from mustered.store.git.objects import Objects
 
     basis, objects = _basis(session), Objects(session.workspace.git_dir)
     waiting = (get_meta(db, "waiting") or "").split()

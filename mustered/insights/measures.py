@@ -7,7 +7,7 @@ from itertools import groupby
 from math import ceil
 from statistics import mean, median
 
-from mustered.insights.lives import UNDER_WAY, Life, Past, Phase, Step
+from mustered.insights.item_lives import UNDER_WAY, Life, Past, Phase, Step
 from mustered.insights.periods import Period
 from mustered.insights.shapes import (
     Ageing,

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from mustered.actions import milestones, shapes
+from mustered.insights.phrases import cost_line, deadline, duration, spread_line
 from mustered.insights.shapes import About, Insights
-from mustered.insights.wording import cost_line, deadline, duration, spread_line
 from mustered.model.markdown import escaped
 from mustered.model.words import counted
 from mustered.store.session import Session
+from mustered.tracker import shapes
+from mustered.tracker.boards import milestones
 
 _LISTED = 25
 

@@ -5,8 +5,8 @@ import re
 from enum import StrEnum
 
 from mustered.model.errors import Refused
+from mustered.model.forges import Check, PullState
 from mustered.model.frozen import frozen
-from mustered.model.hosting import Check, PullState
 from mustered.model.names import BOARD_KEY
 
 TASK_BRANCHES = "task/"

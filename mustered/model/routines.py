@@ -4,9 +4,9 @@ from enum import StrEnum
 from urllib.parse import quote
 
 from mustered.model import ranges
-from mustered.model.checks import Check
 from mustered.model.frozen import frozen
 from mustered.model.schedules import Schedule
+from mustered.model.scorecards import Check
 
 MOST_ITERATIONS = ranges.ARGUMENTS["iterations"].most
 GOAL_ROUNDS, MOST_GOAL_ROUNDS = 5, ranges.ARGUMENTS["rounds"].most

@@ -15,23 +15,23 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mustered.agents.tools import Toolbox
 from mustered.daemon import logs
 from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError, NotFound
-from mustered.server import guards, health, refusals, workers
+from mustered.runs.tools.toolbox import Toolbox
+from mustered.server import cross_site, error_replies, health, workers
 from mustered.server.access import Gate
+from mustered.server.action_threads import Lane
 from mustered.server.live import Live
+from mustered.server.mcp_tools import mcp_server
 from mustered.server.metrics import Metrics
-from mustered.server.observing import Observed, name_flasks_route
-from mustered.server.performing import Lane
+from mustered.server.request_log import Observed, name_flasks_route
 from mustered.server.rest import Rest
 from mustered.server.site import flask_app
 from mustered.server.spools import Spooled
-from mustered.server.tools import mcp_server
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
-from mustered.workers import line
+from mustered.workers import worker_line
 
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
@@ -67,11 +67,11 @@ class Site:
                 Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
-                WebSocketRoute(line.PATH, partial(workers.connect, live.crew)),
+                WebSocketRoute(worker_line.PATH, partial(workers.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
             ],
-            exception_handlers={MusteredError: lambda request, error: refusals.response(error, request.headers)},
+            exception_handlers={MusteredError: lambda request, error: error_replies.response(error, request.headers)},
         )
         self.app = Observed(Rest(gate, live, routes), metrics, name)
 
@@ -85,12 +85,12 @@ class Site:
 def application(organizations: "Organizations", public_url: str, hosts: Container[str] | None) -> Starlette:
     # Even this route misses a path with a line break in it.
     unmatched = {
-        404: lambda request, _: refusals.response(NotFound("there is nothing at this address"), request.headers)
+        404: lambda request, _: error_replies.response(NotFound("there is nothing at this address"), request.headers)
     }
     routes = [Mount("", organizations)]
     return Starlette(
         routes=routes,
-        middleware=guards.around(public_url, hosts),
+        middleware=cross_site.around(public_url, hosts),
         exception_handlers=unmatched,
         lifespan=organizations.lifespan,
     )

@@ -6,8 +6,8 @@ from typing import Any
 import flask
 from starlette.requests import Request
 
-from mustered.actions.uploads import Spool, Upload
 from mustered.model.errors import Invalid
+from mustered.registry.uploads import Spool, Upload
 from mustered.server.access import MAX_BODY_BYTES, TooLarge
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import IO, Protocol, cast
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from mustered.actions.registry import Json
-from mustered.integrations.exporting import document, spreadsheet
 from mustered.model.names import slugify
+from mustered.registry.action import Json
 from mustered.server import static_site
+from mustered.transfer.exports import json_document, spreadsheet
 
 
 class Sink(Protocol):
@@ -22,7 +22,7 @@ def name(export: Json) -> str:
 
 
 def _json(export: Json, sink: Sink) -> None:
-    for piece in document.pieces(export):
+    for piece in json_document.pieces(export):
         sink.write(piece)
 
 

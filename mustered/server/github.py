@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from mustered.integrations.github import handshakes
-from mustered.integrations.github.handshakes import Step
+from mustered.code.forges.github import handshakes
+from mustered.code.forges.github.handshakes import Step
 from mustered.server.access import Gate
-from mustered.store.credentials import Kind
 from mustered.store.session import Session
+from mustered.store.state.credentials import Kind
 
 
 def blueprint(gate: Gate) -> Blueprint:

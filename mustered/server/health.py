@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mustered.agents import brakes
 from mustered.model.errors import Busy
+from mustered.runs import limits
 from mustered.server.live import Live
-from mustered.store import patience, presence, state
-from mustered.store.database import get_meta
-from mustered.store.disk import stuck_locks
-from mustered.store.read_only import is_read_only
+from mustered.store.disk import presence, wait_limits
+from mustered.store.disk.locks import stuck_locks
+from mustered.store.disk.read_only import is_read_only
+from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import state
 
 Cause = tuple[str, str]
 """A code and a message."""
@@ -25,7 +26,7 @@ _FAILING_SECONDS = 60
 
 async def respond(served: Callable[[], Iterable[Live]], _request: Request) -> Response:
     def look() -> dict[str, str]:
-        with patience.within(_ANSWER_SECONDS):
+        with wait_limits.within(_ANSWER_SECONDS):
             return dict(cause for live in served() for cause in _causes(live))
 
     causes = [{"code": code, "message": message} for code, message in (await asyncio.to_thread(look)).items()]
@@ -44,7 +45,7 @@ def _causes(live: Live) -> Iterator[Cause]:
         return
     if is_read_only(workspace.private):
         yield "read_only", "the workspace cannot be written"
-    elif brakes.is_disk_full(workspace):
+    elif limits.is_disk_full(workspace):
         yield "disk_full", "the workspace's disk is full"
     if any(stuck_locks(workspace.private)):
         yield "stuck_lock", "a suspended or stalled process holds a lock; `mustered doctor` names it"

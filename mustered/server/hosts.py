@@ -4,8 +4,8 @@ import socket
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from mustered.actions.inputs import LOOPBACK
 from mustered.model.frozen import frozen
+from mustered.tracker.inputs import LOOPBACK
 
 
 @frozen

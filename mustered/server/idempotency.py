@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from mustered.model.errors import Invalid
 from mustered.server.access import Gate, Headers, bearer
-from mustered.store.replies import Ticket
 from mustered.store.session import Caller
+from mustered.store.state.stored_replies import Ticket
 
 REPLAYED = {"Idempotent-Replayed": "true"}
 KEY_PATTERN = r"[ -~]{1,255}"

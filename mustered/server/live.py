@@ -6,22 +6,23 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from mustered.actions import syncing
-from mustered.actions.registry import Action, Json
-from mustered.agents.launching import Addresses
-from mustered.agents.tools import Toolbox
-from mustered.agents.work import LONGEST_WAIT_SECONDS, WAIT_SECONDS
 from mustered.daemon import logs
 from mustered.daemon.chores import CHORES, SERVER_CHORES
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
-from mustered.server.lookout import Lookout
-from mustered.server.performing import Performer
-from mustered.store import patience, pool, presence, state
+from mustered.registry.action import Action, Json
+from mustered.runs.leases import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.runs.start import Addresses
+from mustered.runs.tools.toolbox import Toolbox
+from mustered.server.action_threads import Performer
+from mustered.server.waiting_agents import Lookout
+from mustered.store.disk import connection_pool, presence, wait_limits
 from mustered.store.session import Caller
+from mustered.store.state import state
 from mustered.store.workspace import Workspace
+from mustered.tracker.sync import sync
 
 log = logging.getLogger("mustered")
 
@@ -56,13 +57,13 @@ class Live:
 
     async def __aenter__(self) -> "Live":
         self._loop = asyncio.get_running_loop()
-        self._held.enter_context(pool.keeping())
+        self._held.enter_context(connection_pool.keeping())
         self._looking = asyncio.create_task(self._keep_looking())
         if self.workspace.is_read_only:  # `mustered mcp` can still read.
             return self
         self._held.enter_context(presence.watching(self.workspace.git_dir, self.workspace.private))
         await asyncio.to_thread(self.watcher.catch_up)
-        self._state_inode = pool.inode_of(state.file(self.workspace))
+        self._state_inode = connection_pool.inode_of(state.file(self.workspace))
         self.watcher.start()
         self._syncer.start()
         if self._dispatcher:
@@ -94,7 +95,7 @@ class Live:
 
     def has_lost_its_state(self) -> bool:
         """The daemon and the dispatcher keep the file that they opened at the start."""
-        return pool.inode_of(state.file(self.workspace)) != self._state_inode
+        return connection_pool.inode_of(state.file(self.workspace)) != self._state_inode
 
     def toolbox(self, caller: Caller) -> Toolbox:
         return Toolbox(
@@ -106,7 +107,7 @@ class Live:
             with logs.about(run=caller.run_id):
                 work = self.performer.perform(action, caller, arguments)
                 # A repeat with the same idempotency key must not start beside a first try that may still land.
-                return await (work if action.method == "GET" else patience.unless_cancelled(work, outwait=True))
+                return await (work if action.method == "GET" else wait_limits.unless_cancelled(work, outwait=True))
 
         def attempt() -> Json:
             self.watcher.catch_up()
@@ -137,9 +138,9 @@ class Live:
     def _push_the_rest(self) -> None:
         self._syncer.stop()
         try:
-            with patience.within(_LAST_SYNC_SECONDS):
-                if syncing.is_enabled(self.workspace) and syncing.has_unsent(self.workspace):
-                    syncing.run(self.workspace)
+            with wait_limits.within(_LAST_SYNC_SECONDS):
+                if sync.is_enabled(self.workspace) and sync.has_unsent(self.workspace):
+                    sync.run(self.workspace)
         except MusteredError as error:
             log.warning("some commits stay unpushed: %s", error.message)
 

@@ -1,14 +1,14 @@
 """The ways in that a signed-out person is offered, and whether someone who signs out has one."""
 
-from mustered.actions import invitations
-from mustered.actions.invitations import IDENTITY_PROVIDERS
-from mustered.integrations import links
-from mustered.integrations.services import Service, sending
+from mustered.messaging import accounts
+from mustered.messaging.services import Service, sending
 from mustered.model.members import Member
 from mustered.server.access import Gate
-from mustered.store import credentials, state
-from mustered.store.credentials import Kind
 from mustered.store.session import Session
+from mustered.store.state import credentials, state
+from mustered.store.state.credentials import Kind
+from mustered.tracker.team import invitations
+from mustered.tracker.team.invitations import IDENTITY_PROVIDERS
 
 
 def ways_in(gate: Gate) -> dict[str, list[str]]:
@@ -23,7 +23,7 @@ def has_way_in(session: Session, member: Member, *, leaving: int = 0) -> bool:
     return (
         len(credentials.held(db, Kind.BROWSER, member, session.now)) > leaving
         or credentials.holds(db, Kind.KEY, member, session.now)
-        or bool(links.of_member(db, member))
+        or bool(accounts.of_member(db, member))
         or invitations.has_single_sign_on(db, member)
     )
 

@@ -10,18 +10,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mustered import __version__
-from mustered.actions import sync_status
-from mustered.agents import leadership
-from mustered.automation.slots import Outcome
-from mustered.daemon import monitoring
+from mustered.admin import monitoring
+from mustered.automation.schedules.slots import Outcome
 from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer
-from mustered.store import heartbeats, state
+from mustered.store.git import heartbeats
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import state
+from mustered.tracker.sync import leadership, sync_status
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 

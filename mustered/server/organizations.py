@@ -14,24 +14,27 @@ from urllib.parse import urlsplit
 from starlette import datastructures
 from starlette.types import Receive, Scope, Send
 
-from mustered.actions import founding, inputs, keys
-from mustered.agents.launching import Addresses
-from mustered.agents.sandbox import visible
+from mustered.code.forges.github.connection import FIRST_STATE
 from mustered.daemon import logs
-from mustered.integrations.github.connection import FIRST_STATE
+from mustered.machines.sandbox import visible_files
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.rules.permissions import Permission, require
+from mustered.runs.start import Addresses
 from mustered.server.access import Gate, Headers, bearer
 from mustered.server.app import Site
 from mustered.server.live import Live
-from mustered.store import discovery, state
-from mustered.store.credentials import Kind
-from mustered.store.database import get_meta, set_meta
-from mustered.store.records import OPERATORS
+from mustered.store import discovery
+from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.state import state
+from mustered.store.state.credentials import Kind
+from mustered.store.state.records import OPERATORS
 from mustered.store.workspace import Workspace
+from mustered.tracker import inputs
+from mustered.tracker.boards import new_workspace
+from mustered.tracker.team import keys
 
 _MOST = 100
 _THREADS = 64
@@ -127,7 +130,7 @@ class Organizations:
         with self._creating:
             if len(self._sites) >= _MOST:
                 raise Refused(f"this server holds {_MOST} organizations already")
-            made = founding.found(
+            made = new_workspace.found(
                 self.folder / f"{slugify(inputs.title(name, 'name'), 'team')}-{new_id(4)}",
                 name=name,
                 board=board,
@@ -154,7 +157,7 @@ class Organizations:
                 set_meta(session.state, keys.SERVER_URL, self._addresses.public + prefix)
             return slug, prefix
 
-        visible.SERVED.add(workspace.git_dir)
+        visible_files.SERVED.add(workspace.git_dir)
         slug, prefix = Session.run(workspace, DAEMON, address)
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"

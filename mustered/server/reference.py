@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from mustered import __version__
-from mustered.actions import catalog, schema
-from mustered.actions.registry import Action
+from mustered.registry import catalog, schemas
+from mustered.registry.action import Action
 from mustered.rules.permissions import holders
 from mustered.server.idempotency import KEY_PATTERN
 
@@ -112,7 +112,7 @@ def arguments(action: Action) -> Iterator[tuple[str, list[str], str]]:
     """Each one outside the path: its name, notes that start with its type, and its description."""
     for parameter in action.parameters:
         if parameter.name not in action.path_names:
-            about = schema.properties(action)[parameter.name]
+            about = schemas.properties(action)[parameter.name]
             notes = [about["type"].replace("array", "list")]
             notes += ["required"] if parameter.default is parameter.empty else []
             notes += [f"default {about['default']}"] if "default" in about else []
@@ -156,12 +156,12 @@ def _operation(action: Action, result: dict[str, Any]) -> dict[str, Any]:
                 "name": p.name,
                 "in": "path" if p.name in action.path_names else "query",
                 "required": p.name in action.path_names or p.default is p.empty,
-                "schema": schema.properties(action)[p.name],
+                "schema": schemas.properties(action)[p.name],
             }
             for p in in_url
         ]
         + ([_IDEMPOTENCY_KEY] if action.takes_key else []),
-        **({"requestBody": content(schema.object_schema(action, in_body))} if in_body else {}),
+        **({"requestBody": content(schemas.object_schema(action, in_body))} if in_body else {}),
         "responses": {
             str(action.status): {"description": "Done.", **content(result)},
             "default": {"description": "Refused.", **content({"$ref": "#/components/schemas/Error"})},

@@ -16,22 +16,22 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from werkzeug import exceptions
 from werkzeug.routing import Map, MapAdapter, Rule
 
-from mustered.actions import catalog, schema, uploads
-from mustered.actions.attachments import attach
-from mustered.actions.idempotency import Repeated
-from mustered.actions.registry import ACTIONS, Action, Call, Json
-from mustered.integrations.exporting.actions import export_workspace
-from mustered.integrations.importing import kinds as import_kinds
-from mustered.integrations.importing.actions import import_items
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
-from mustered.model.limits import ATTACHMENT_BYTES, IMPORT_BYTES
+from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.model.segments import NONE, name_in
-from mustered.server import bodies, idempotency, observing, refusals
+from mustered.registry import catalog, schemas, uploads
+from mustered.registry.action import ACTIONS, Action, Call, Json
+from mustered.registry.idempotency import Repeated
+from mustered.server import bodies, error_replies, idempotency, request_log
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
-from mustered.server.cancelling import unless
+from mustered.server.disconnects import unless
 from mustered.server.live import Live
 from mustered.store.session import Caller, Session
+from mustered.tracker.items.attachments import attach
+from mustered.transfer.exports.actions import export_workspace
+from mustered.transfer.imports import import_kinds
+from mustered.transfer.imports.actions import import_items
 
 log = logging.getLogger("mustered")
 
@@ -77,20 +77,20 @@ class Rest:
             rule, in_path = self.routes.match(path, request.method, return_rule=True)
         except exceptions.MethodNotAllowed as failure:
             allowed = {"Allow": ", ".join(sorted(failure.valid_methods or ()))}
-            return refusals.response(Unserved(failure, path), request.headers, allowed)
+            return error_replies.response(Unserved(failure, path), request.headers, allowed)
         except exceptions.HTTPException:
             return None
         action = ACTIONS[rule.endpoint]
-        observing.name_route(request.scope, rule.rule, waits=action.waits)
+        request_log.name_route(request.scope, rule.rule, waits=action.waits)
         try:
             return await self._perform(action, request, in_path)
         except ClientDisconnect:
             return Response(status_code=_HUNG_UP)
         except MusteredError as error:
-            return refusals.response(error, request.headers)
+            return error_replies.response(error, request.headers)
         except Exception:
             log.exception("%s failed", action.name)
-            return refusals.response(Unserved(exceptions.InternalServerError(), path), request.headers)
+            return error_replies.response(Unserved(exceptions.InternalServerError(), path), request.headers)
 
     async def _perform(self, action: Action, request: Request, in_path: Mapping[str, str]) -> Response:
         workspace = self.gate.workspace
@@ -126,7 +126,7 @@ class Rest:
 def arguments(
     action: Action, query: Mapping[str, list[str]], body: bytes, in_path: Mapping[str, str]
 ) -> dict[str, Any]:
-    kinds = {name: about["type"] for name, about in schema.properties(action).items()}
+    kinds = {name: about["type"] for name, about in schemas.properties(action).items()}
     given: dict[str, Any] = {}
     for name, values in query.items():
         # A bare `?all` switches it on.
@@ -135,4 +135,4 @@ def arguments(
         cleared = {"array": [], "string": ""}.get(kinds.get(name, "")) if action.method == "PATCH" else None
         given[name] = cleared if value is None else value
     named = {name: None if sent == NONE else name_in(unquote(sent)) for name, sent in in_path.items()}
-    return schema.checked(action, given | named)
+    return schemas.checked(action, given | named)

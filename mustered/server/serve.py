@@ -14,15 +14,16 @@ from types import FrameType
 
 import uvicorn
 
-from mustered.agents.launching import Addresses
 from mustered.daemon import logs
 from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError
-from mustered.server import preparing
+from mustered.runs.start import Addresses
+from mustered.server import index_progress
 from mustered.server.app import application
 from mustered.server.hosts import Hosts
 from mustered.server.organizations import Organizations
-from mustered.store import git_processes, patience
+from mustered.store.disk import wait_limits
+from mustered.store.git import git_processes
 from mustered.store.progress import PROGRESS
 from mustered.store.workspace import Workspace
 
@@ -55,7 +56,7 @@ def serve(
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
     organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
     logs.start(organizations.workspaces, as_json=log_format == "json", level=log_level)
-    PROGRESS.set(preparing.note)
+    PROGRESS.set(index_progress.note)
     app = application(organizations, url, Hosts.of(host, url))
 
     class Server(uvicorn.Server):
@@ -79,7 +80,7 @@ def serve(
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             log.info("stopping")
-            patience.run_out()
+            wait_limits.run_out()
             deadline = threading.Timer(_STOPPING_SECONDS, _give_up)
             deadline.daemon = True
             deadline.start()

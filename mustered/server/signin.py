@@ -15,16 +15,16 @@ from flask.typing import ResponseReturnValue
 from joserfc.errors import JoseError
 from requests import RequestException
 
-from mustered.actions import invitations, resets
-from mustered.actions.invitations import IDENTITY_PROVIDERS
-from mustered.integrations import signin_links
+from mustered.messaging import signin_links
 from mustered.model.errors import MusteredError, NotFound, Unauthenticated, Unreachable
 from mustered.model.members import Member
 from mustered.server import lockouts
 from mustered.server.access import Gate, csrf_token
-from mustered.store import credentials, state
-from mustered.store.credentials import ONE_TIME, Kind
 from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.state import credentials, state
+from mustered.store.state.credentials import ONE_TIME, Kind
+from mustered.tracker.team import invitations, signin_resets
+from mustered.tracker.team.invitations import IDENTITY_PROVIDERS
 
 _FAILURES_A_MINUTE = 10
 
@@ -59,7 +59,7 @@ def blueprint(gate: Gate) -> Blueprint:
 
     def admit(caller: Caller, *, by_reset: bool = False) -> ResponseReturnValue:
         def start(session: Session) -> ResponseReturnValue:
-            is_told = not by_reset and (resets.lately_used(session) or invitations.lately_used(session))
+            is_told = not by_reset and (signin_resets.lately_used(session) or invitations.lately_used(session))
             page = "/settings/profile" if is_told else "/"
             secret = invitations.start_browser_session(session.state, session.actor, session.now)
             credentials.sign_out(session.state, gate.browser_secret(request.headers))  # Its cookie is replaced.
@@ -75,7 +75,7 @@ def blueprint(gate: Gate) -> Blueprint:
             if kind is Kind.INVITATION:
                 Session.run(gate.workspace, caller, lambda session: invitations.check_sender(session, session.actor))
             elif kind is Kind.RESET:
-                Session.run(gate.workspace, caller, lambda session: resets.carry_out(session, signin_links.tell))
+                Session.run(gate.workspace, caller, lambda session: signin_resets.carry_out(session, signin_links.tell))
             return admit(caller, by_reset=kind is Kind.RESET)
 
     @routes.route("/signin/", methods=["GET", "POST"])

@@ -13,7 +13,6 @@ from flask import Flask, Response, make_response, redirect, render_template, req
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from mustered.agents import connector_client, connectors
 from mustered.bundled import DATA
 from mustered.daemon.watcher import Watcher
 from mustered.model import ranges
@@ -21,11 +20,23 @@ from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
-from mustered.server import days, extras, fragments, github, lockouts, markup, pages, refusals, signin, webhooks
+from mustered.runs.tools import connector_client, connectors
+from mustered.server import (
+    days,
+    error_replies,
+    extra_routes,
+    fragment_cache,
+    github,
+    lockouts,
+    markup,
+    pages,
+    signin,
+    webhooks,
+)
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
 from mustered.server.pages.frame import Frame
-from mustered.store.credentials import Kind
 from mustered.store.session import Session
+from mustered.store.state.credentials import Kind
 
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
@@ -64,12 +75,12 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(days.in_zone)
     app.jinja_env.globals |= {"ranges": ranges, "static": app.static_url_path}
     app.after_request(_keep_static)
-    app.add_template_global(fragments.kept)
+    app.add_template_global(fragment_cache.kept)
     app.context_processor(lambda: {"base": request.script_root})
     _modules_of(pages)  # Importing one registers its pages.
     frame = Frame(gate, watcher, organizations)
     for routes in (
-        extras.blueprint(gate, organizations),
+        extra_routes.blueprint(gate, organizations),
         signin.blueprint(gate),
         github.blueprint(gate),
         frame.blueprint(),
@@ -107,10 +118,10 @@ def _modules_of(package: ModuleType) -> list[ModuleType]:
 
 def _error(gate: Gate, error: MusteredError) -> Response:
     if request.path.startswith(("/api", "/hooks")):
-        reply = refusals.response(error, request.headers)
+        reply = error_replies.response(error, request.headers)
         return Response(bytes(reply.body), reply.status_code, reply.headers.items())
     status = status_of(error)
-    shown = {"error": refusals.for_a_page(error), "status": status}
+    shown = {"error": error_replies.for_a_page(error), "status": status}
     if status == 401:
         return make_response(
             render_template("signin.html", me=signin.signed_in(gate), **shown, **lockouts.ways_in(gate)), status

@@ -11,9 +11,9 @@ import flask
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mustered.actions.uploads import Spool
 from mustered.model.frozen import frozen
-from mustered.server.cancelling import unless
+from mustered.registry.uploads import Spool
+from mustered.server.disconnects import unless
 
 _BODY = "mustered.body"
 _PIECE_BYTES = 64 * 1024

@@ -8,18 +8,18 @@ from itertools import groupby
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from mustered.actions.attachments import IMAGE_TYPES
-from mustered.actions.registry import Json
 from mustered.bundled import DATA
 from mustered.files import paths
 from mustered.files.paths import Kind
-from mustered.integrations.exporting.actions import ExportedFile, content
 from mustered.model.frozen import frozen
 from mustered.model.names import slugify
 from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
+from mustered.registry.action import Json
 from mustered.server import markup
 from mustered.server.days import in_zone
+from mustered.tracker.items.attachments import IMAGE_TYPES
+from mustered.transfer.exports.actions import ExportedFile, content
 
 _SHEETS = ("base", "frame", "board", "pages", "site")
 # `git@host:path` and `logo@2x.png` are no addresses.

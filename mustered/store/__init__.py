@@ -1,1 +1,1 @@
-"""Git, transactions, the index and the server's state."""
+"""Sessions and transactions over the board's repository, its index and the server's state."""

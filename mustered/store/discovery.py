@@ -6,8 +6,9 @@ from mustered.files.paths import SETTINGS
 from mustered.model.errors import MusteredError, NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
-from mustered.store import checkouts, git, sharing
-from mustered.store.disk import read_text
+from mustered.store.disk import group_modes
+from mustered.store.disk.locks import read_text
+from mustered.store.git import checkouts, git
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace, read_ref, remote_branch
 
@@ -43,7 +44,7 @@ def repository(folder: Path) -> Repository | None:
         raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
     if len(answers) > 3 and common.name != ".git" and common != folder:
         repository(common)  # Git is run in there too, and may refuse it as bare.
-    sharing.honour(common)
+    group_modes.honour(common)
     return Repository(common, own, Path(answers[3]) if len(answers) > 3 else None)
 
 
@@ -103,7 +104,7 @@ def _attach(workspace: Workspace, ask_remote: bool) -> bool:
     """Give a fresh clone a remote's board. A single-branch clone has to fetch it first."""
     if track(workspace):
         return True
-    from mustered.store import remotes
+    from mustered.store.git import remotes
 
     # Any other remote may be another project's.
     own = [

@@ -6,7 +6,7 @@ from contextlib import suppress
 from mustered.files import paths
 from mustered.model import dates
 from mustered.model.errors import Invalid, NotFound
-from mustered.store.objects import Objects
+from mustered.store.git.objects import Objects
 from mustered.store.session import Session
 
 _ALWAYS_A_DATE = r"\d{4}-\d\d-\d\d([t ].*)?|today|yesterday"

@@ -13,14 +13,16 @@ from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.settings import FORMAT
 from mustered.rules.permissions import Permission, require
-from mustered.store import git, index, state
-from mustered.store.failures import explained
-from mustered.store.snapshot import Snapshot, for_reading
+from mustered.store.disk.disk_errors import explained
+from mustered.store.git import git
+from mustered.store.index import index
+from mustered.store.index.snapshot import Snapshot, for_reading
+from mustered.store.state import state
 from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
-    from mustered.store.masking import Mask
-    from mustered.store.replies import Ticket
+    from mustered.store.state.secret_mask import Mask
+    from mustered.store.state.stored_replies import Ticket
 
 T = TypeVar("T")
 
@@ -106,20 +108,20 @@ class Session:
         self._catch_up(self.state)
 
     def _catch_up(self, db: sqlite3.Connection) -> None:
-        from mustered.store import removals
+        from mustered.store import member_removals
 
-        removals.catch_up(self.workspace.on(self.workspace.main_branch(self.view.settings)), db)
+        member_removals.catch_up(self.workspace.on(self.workspace.main_branch(self.view.settings)), db)
 
     @cached_property
     def mask(self) -> "Mask":
-        from mustered.store.masking import Mask
+        from mustered.store.state.secret_mask import Mask
 
         return Mask(self.state)
 
     def require_operator(self, doing: str) -> None:
         """Where there is none yet, the first person at this machine's terminal becomes one."""
-        from mustered.store import first_operator
-        from mustered.store.records import OPERATORS
+        from mustered.store.state import first_operator
+        from mustered.store.state.records import OPERATORS
 
         require(self.actor, Permission.OPERATOR, doing)
         self.end_removed()

@@ -11,22 +11,25 @@ from typing import Self, TypeVar
 from mustered.files import layouts, paths
 from mustered.files.document import Document, check_size
 from mustered.files.errors import Unreadable
-from mustered.files.values import Value
+from mustered.files.yaml_values import Value
 from mustered.model.errors import Busy, Conflict, Invalid, NotFound, Refused
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
-from mustered.store import index, messages, packing, packs, runs, stale, threads, thwarted, trail
-from mustered.store.database import get_meta, set_meta
-from mustered.store.filters import Filters
-from mustered.store.indexer import Indexer
-from mustered.store.messages import Line
-from mustered.store.numbers import Counter
-from mustered.store.objects import Blob, Identity, Objects
-from mustered.store.publish import BranchMoved, publish, write_lock
+from mustered.store import disk_refusals
+from mustered.store.disk.sqlite import get_meta, set_meta
+from mustered.store.git import commit_messages, packing, packs, stale_commits
+from mustered.store.git.commit_messages import Line
+from mustered.store.git.filters import Filters
+from mustered.store.git.objects import Blob, Identity, Objects
+from mustered.store.git.publish import BranchMoved, publish, write_lock
+from mustered.store.index import history_facts, index
+from mustered.store.index.indexer import Indexer
+from mustered.store.item_numbers import Counter
 from mustered.store.session import Caller, Session
+from mustered.store.state import runs, threads
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -59,7 +62,7 @@ class Transaction(Session):
 
     @classmethod
     def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
-        with thwarted.noted(workspace, caller.handle):
+        with disk_refusals.noted(workspace, caller.handle):
             result = super().run(workspace, caller, work)
         packing.when_due(workspace)
         return result
@@ -73,7 +76,7 @@ class Transaction(Session):
         for attempt in range(1, _ATTEMPTS + 1):
             with write_lock(workspace), suppress(BranchMoved):
                 started = time.monotonic()
-                stale.put_back(workspace)
+                stale_commits.put_back(workspace)
                 with cls.open(workspace, caller) as tx:
                     result = work(tx)
                     if not tx._is_set_aside:
@@ -107,7 +110,7 @@ class Transaction(Session):
 
     @cached_property
     def numbers(self) -> Counter:
-        trail.follow(self.view, self.objects)
+        history_facts.follow(self.view, self.objects)
         return Counter(self.workspace, self.view)
 
     @cached_property
@@ -253,7 +256,7 @@ class Transaction(Session):
 
     def keep_quiet(self, kind: str) -> None:
         """Mark the edits so far as an import's, which neither the rules nor the daemon act on."""
-        self.trailers.append((messages.IMPORT, kind))
+        self.trailers.append((commit_messages.IMPORT, kind))
         self.causes = {}
 
     def build(self) -> str | None:
@@ -289,7 +292,7 @@ class Transaction(Session):
             else None
         )
         origin = {"Run": run.id, "Asked-By": threads.asker(self.state, run)} if run else {}
-        return messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
+        return commit_messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
 
     def advance(self, commit: str) -> None:
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""

@@ -9,8 +9,9 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
-from mustered.store import git, presence, read_only
-from mustered.store.disk import read_text
+from mustered.store.disk import presence, read_only
+from mustered.store.disk.locks import read_text
+from mustered.store.git import git
 
 _joined: Callable[..., Path] = lru_cache(Path.joinpath)
 """A server asks for the same few paths at every request."""

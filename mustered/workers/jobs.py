@@ -10,22 +10,22 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mustered.agents import leftovers
-from mustered.agents.browser import tabs
-from mustered.agents.machines import Here
-from mustered.agents.runtimes import running
-from mustered.agents.runtimes.job import Job, Terms
+from mustered.code import temporary_files
+from mustered.machines import leftovers
+from mustered.machines.browser import tabs
+from mustered.machines.machine import Here
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
-from mustered.shipping import litter
-from mustered.store import runs
-from mustered.store.masking import Mask
-from mustered.store.records import typed
-from mustered.store.runs import Said
-from mustered.workers.line import Line
-from mustered.workers.posting import Posting
+from mustered.runs.job import Job, Terms
+from mustered.runtimes import kinds
+from mustered.store.state import runs
+from mustered.store.state.records import typed
+from mustered.store.state.runs import Said
+from mustered.store.state.secret_mask import Mask
+from mustered.workers.hosted_runs import Posting
+from mustered.workers.worker_line import Line
 
 T = TypeVar("T")
 
@@ -86,7 +86,7 @@ async def host(here: Here, line: Line, posting: Posting) -> None:
         job.record(Said.NOTE, f"The variable {name} is not set on this worker.")
     watcher = asyncio.create_task(_report_commits(job))
     try:
-        drive = await running.driver(run)
+        drive = await kinds.driver(run)
         await drive(job)
     finally:
         watcher.cancel()
@@ -100,7 +100,7 @@ def clear_leftovers(here: Here) -> None:
     leftovers.clear(here.workspace, earlier.__contains__)
     for run_id in earlier:
         runs.remove(here.state, run_id)
-    litter.sweep(here)
+    temporary_files.sweep(here)
 
 
 def _with_own_program(connection: Connection) -> Connection:

@@ -18,22 +18,23 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
 from mustered import __version__
-from mustered.actions import catalog, inputs
-from mustered.actions.registry import Json, to_json
-from mustered.agents import machines
-from mustered.agents.browser import chromium
-from mustered.agents.machines import Here, Rules, WorkerLost
-from mustered.agents.sandbox import confining, engines
-from mustered.agents.sandbox.engines import Engine
+from mustered.machines import machine
+from mustered.machines.browser import chromium
+from mustered.machines.machine import Here, Rules, WorkerLost
+from mustered.machines.sandbox import command_line, engines
+from mustered.machines.sandbox.engines import Engine
 from mustered.model.errors import Busy, MusteredError, Refused
 from mustered.model.frozen import frozen
-from mustered.store import state
-from mustered.store.disk import locked
-from mustered.store.records import typed
+from mustered.registry import catalog
+from mustered.registry.action import Json, to_json
+from mustered.store.disk.locks import locked
+from mustered.store.state import state
+from mustered.store.state.records import typed
 from mustered.store.workspace import Workspace
-from mustered.workers import broker, jobs, line
-from mustered.workers.line import Hello, Line
-from mustered.workers.posting import Posting
+from mustered.tracker import inputs
+from mustered.workers import broker, jobs, worker_line
+from mustered.workers.hosted_runs import Posting
+from mustered.workers.worker_line import Hello, Line
 
 log = logging.getLogger("mustered")
 
@@ -114,7 +115,7 @@ class _Worker:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self, on_ready: Callable[[str], None]) -> None:
-        address = "ws" + self._url.removeprefix("http") + line.PATH
+        address = "ws" + self._url.removeprefix("http") + worker_line.PATH
         headers = {"Authorization": f"Bearer {self._key.secret}"}
         options: dict[str, Any] = {"max_size": None, "ping_interval": None, "compression": None, "close_timeout": 1}
         if inputs.is_loopback(self._url):  # The environment's proxy would get it all in the clear.
@@ -122,9 +123,9 @@ class _Worker:
         async with connect(address, additional_headers=headers, **options) as socket:
 
             async def hear() -> Json:
-                said = json.loads(await asyncio.wait_for(socket.recv(), line.LEASE_SECONDS))
+                said = json.loads(await asyncio.wait_for(socket.recv(), worker_line.LEASE_SECONDS))
                 if "error" in said:
-                    raise line.error_in(said["error"])
+                    raise worker_line.error_in(said["error"])
                 return said
 
             welcome = await hear()
@@ -137,7 +138,7 @@ class _Worker:
             elif self._queue != welcome["queue"]:
                 raise Refused("another installation answers at that address now", hint="start the worker again")
             log.info("connected to %s", self._url)
-            self._line = Line("the server was lost", self._answer, self._loop, line.MOST_BYTES)
+            self._line = Line("the server was lost", self._answer, self._loop, worker_line.MOST_BYTES)
             self._is_connected.set()
             try:
                 await self._line.keep(socket.recv, socket.send)
@@ -151,7 +152,7 @@ class _Worker:
         if not sandbox and rules.sandbox.engine is not Engine.OFF:
             hint = "install bubblewrap, Podman or Docker here; or an operator runs: mustered sandbox set --engine off"
             raise Refused(f"this machine has no sandbox: {engines.why_none(db)}", hint=hint)
-        if sandbox and self._key.file and confining.shows(db, self._key.file):
+        if sandbox and self._key.file and command_line.shows(db, self._key.file):
             raise Refused(f"agents' commands could read the key in {self._key.file}", "move it to the home folder")
         engine = sandbox.engine if sandbox else None
         return Hello(self._name, __version__, self._url, self._slots, engine, bool(chromium.find()))
@@ -184,7 +185,7 @@ class _Worker:
 
     async def _answer(self, what: str, arguments: dict[str, Any]) -> Json:
         if what == "operate":
-            return await asyncio.to_thread(machines.operate, self._here.workspace, **arguments)
+            return await asyncio.to_thread(machine.operate, self._here.workspace, **arguments)
         if what == "stop":
             return await self._stop(arguments["run"])
         return await self._host(typed(Posting, arguments["posting"]))

@@ -231,7 +231,7 @@ def test_the_common_commands_load_no_heavy_module_that_they_do_not_use(ws):
     ws.do("search", query="thing")  # The first one builds the index of journals.
     heavy = {
         *("anyascii", "asyncio", "click.shell_completion", "croniter", "cryptography", "flask", "github", "httpx"),
-        *("litellm", "mcp", "mustered.agents", "playwright", "psutil", "pydantic", "pygit2", "requests", "rich", "ssl"),
+        *("litellm", "mcp", "mustered.runs", "playwright", "psutil", "pydantic", "pygit2", "requests", "rich", "ssl"),
         *("tempfile", "urllib.request", "whoosh", "yaml"),
     }
     for_writes = {"anyascii", "psutil", "pygit2", "ssl", "tempfile", "yaml"}

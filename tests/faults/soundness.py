@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from mustered.store import packing
+from mustered.store.git import packing
 
 needs_groups = pytest.mark.skipif(not packing.can_roll_up({}), reason="needs git 2.32 or newer")
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace: apt install strace")

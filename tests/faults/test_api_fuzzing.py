@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from mustered.actions import catalog
+from mustered.registry import catalog
 from mustered.rules.permissions import Permission
 from mustered.server import reference
 from tests.faults.namespaces import run_apart
@@ -18,8 +18,8 @@ from tests.support.clone import Clone, git
 from tests.support.served import Served
 
 ON_THE_BOARD = (
-    *("actions.", "insights.", "integrations.exporting.", "agents.activity", "agents.explaining", "agents.overview"),
-    *(f"automation.{name}" for name in ("recurring", "schedules", "routines", "journals", "skills", "firings", "chat")),
+    *("tracker.", "insights.", "transfer.exports.", "automation.", "chat."),
+    *("runs.controls", "runs.why_waiting", "runs.overview"),
 )
 KNOWN = {
     **dict.fromkeys(("ref", "parent", "after", "before"), ("WEB-1", "WEB-2", "WEB-3")),

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from mustered.agents import endings
 from mustered.model.errors import Unauthenticated
 from mustered.model.runs import Failure, RunFailed
-from mustered.store import credentials, runs, state
+from mustered.runs import endings
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import credentials, runs, state
 
 
 def accepts(ws, token, kind=credentials.Kind.KEY):

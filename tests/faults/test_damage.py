@@ -8,10 +8,11 @@ from random import Random
 
 import pytest
 
-from mustered.store import index, state, vault
-from mustered.store.database import open_cache
-from mustered.store.records import PROVIDERS
+from mustered.store.disk.sqlite import open_cache
+from mustered.store.index import index
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import state, vault
+from mustered.store.state.records import PROVIDERS
 from tests.faults.soundness import assert_sound
 from tests.support.clone import eventually
 

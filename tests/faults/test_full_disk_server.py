@@ -11,15 +11,17 @@ from pathlib import Path
 
 import pytest
 
-from mustered.agents import leadership
 from mustered.daemon import dispatcher, syncer
-from mustered.store import database, state, thwarted
-from mustered.store.disk import locked
-from mustered.store.failures import DiskFailed
-from tests.agents.test_command import shell
+from mustered.store import disk_refusals
+from mustered.store.disk import sqlite
+from mustered.store.disk.disk_errors import DiskFailed
+from mustered.store.disk.locks import locked
+from mustered.store.state import state
+from mustered.tracker.sync import leadership
 from tests.faults.namespaces import run_apart
 from tests.faults.soundness import assert_sound
 from tests.faults.test_full_disk import fill
+from tests.runtimes.test_command import shell
 from tests.support import routines
 from tests.support.clone import Clone, eventually, git
 from tests.support.hosted import Hosted
@@ -115,7 +117,7 @@ def a_failure_and_a_refused_write_are_known_after_a_restart(folder, ws, log):
             (folder / "past-1").touch(), (folder / "past-2").touch()
             eventually(lambda: log.getvalue().count("after the run") == 2)
             first.close()
-    thwarted.forget(ws.workspace, "dev")  # As in a new process.
+    disk_refusals.forget(ws.workspace, "dev")  # As in a new process.
     with Hosted(ws):
         assert [run["note"] for run in ws.ended(2)[:2]] == ["The server's disk was full or failing."] * 2
 
@@ -200,7 +202,7 @@ def test_making_room_is_all_that_a_server_needs(tmp_path, case):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(database, "_WAIT_SECONDS", 1)
+    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 1)
     monkeypatch.setattr(dispatcher, "_AFTER_A_FAULT_SECONDS", 0.1)
 
 
@@ -244,7 +246,7 @@ def full(ws, *, log_has_room=False):
     """The state's log is written again from its start, so after a while it takes writes on a full disk too."""
     with closing(state.connect(ws.workspace)) as db, ExitStack() as held:
         for index in ws.workspace.private.glob("index-*/*.db"):  # Its last user would make room, by deleting its log.
-            held.enter_context(closing(database.connect(index)))
+            held.enter_context(closing(sqlite.connect(index)))
         if log_has_room:
             db.execute("REPLACE INTO meta VALUES ('padding', ?)", ("x" * 2_000_000,))
         checkpoint = f"PRAGMA wal_checkpoint({'RESTART' if log_has_room else 'TRUNCATE'})"

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from mustered.files import content, layouts, paths
 from mustered.files.errors import Unreadable
-from mustered.files.fields import as_list
+from mustered.files.frontmatter import as_list
 from mustered.files.merge import merge, with_markers
-from mustered.store import diffs
+from mustered.store.git import diffs
 
 ITEM = "boards/WEB/items/0000/WEB-1-a.k7f3x9.md"
 SAMPLES = {

@@ -6,9 +6,9 @@ import time
 import psutil
 import pytest
 
-from mustered.agents import leadership
-from mustered.store import git
-from mustered.store.disk import locked
+from mustered.store.disk.locks import locked
+from mustered.store.git import git
+from mustered.tracker.sync import leadership
 from tests.support.clone import eventually
 from tests.support.served import Served
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from mustered.agents import leftovers
-from mustered.agents.machines import Here
-from mustered.backups import restoring, saving
-from mustered.shipping import clones
-from mustered.store import git, scratch
+from mustered.admin.backups import backup as saving
+from mustered.admin.backups import restore as restoring
+from mustered.code import clones
+from mustered.machines import leftovers
+from mustered.machines.machine import Here
+from mustered.store.disk import temporary_folders
+from mustered.store.git import git
 from mustered.store.session import DAEMON, Session
 from mustered.workers import jobs
 from tests.support.backups import backup, restore
@@ -75,7 +77,7 @@ def test_a_clone_that_was_being_removed_or_made(project, tmp_path, monkeypatch, 
             jobs.clear_leftovers(here)
         assert not parcel.exists()
     else:
-        ws.chore("daemon.tidying")
+        ws.chore("daemon.cleanup")
     assert names(folder) == []
 
 
@@ -89,7 +91,7 @@ def test_a_backup_and_a_restore(led, tmp_path, temporary):
     assert not [name for name in {*names(led.workspace.private)} - {*before} if "tmp" in name]
 
     server = Clone(tmp_path / "server")
-    killed("mustered.backups.restoring._resume", lambda: restoring.restore(file, server.path, restoring.Choices()))
+    killed("mustered.admin.backups.restore._resume", lambda: restoring.restore(file, server.path, restoring.Choices()))
     assert names(temporary)
     restore(server, file, "--replace")
     assert (names(temporary), [name for name in names(server.workspace.private) if "tmp" in name]) == ([], [])
@@ -128,9 +130,9 @@ def test_what_a_killed_git_or_run_left(project, temporary):
         aged(ws.write(".git/mustered/runs/forgotten/login.json", "{}").parent),
     ]
     under_way = mirror.write("objects/pack/tmp_pack_Zy9xWv", "Half")
-    killed("mustered.store.git.attempt", lambda: git.merge_lines("a\n", "b\n", "c\n"))
+    killed("mustered.store.git.git.attempt", lambda: git.merge_lines("a\n", "b\n", "c\n"))
     killed("os.getpgrp", lambda: (leftovers.scratch().__enter__(), os.getpgrp()))
-    with scratch.folder() as in_use:
-        ws.chore("daemon.tidying")
+    with temporary_folders.folder() as in_use:
+        ws.chore("daemon.cleanup")
         assert names(temporary) == [in_use.parent.name]
     assert ([path for path in old if path.exists()], under_way.exists()) == ([], True)

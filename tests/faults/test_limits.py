@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from mustered.integrations.slack import installation
-from mustered.store import state
+from mustered.messaging.slack import installation
+from mustered.store.state import state
 
 MIB = 2**20
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")

@@ -9,11 +9,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from mustered.actions.registry import ACTIONS
 from mustered.model.errors import MusteredError
+from mustered.registry.action import ACTIONS
 from mustered.server.live import Live
-from mustered.store import state
 from mustered.store.session import Caller
+from mustered.store.state import state
 from tests.faults.namespaces import run_apart
 from tests.support.clone import Clone, git
 

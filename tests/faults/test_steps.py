@@ -17,9 +17,10 @@ from unittest import mock
 
 import pytest
 
-from mustered.actions.registry import ACTIONS, Call
 from mustered.model.errors import MusteredError
-from mustered.store import grouping, publish, worktree
+from mustered.registry.action import ACTIONS, Call
+from mustered.store import write_groups
+from mustered.store.git import publish, worktree
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups, needs_strace
 from tests.support.clone import MUSTERED, Clone
@@ -61,7 +62,7 @@ def alone(workspace):
 def in_a_group(workspace):
     """Its second job changes nothing."""
     question = Call(ACTIONS["ask"], workspace, Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
-    outcome = grouping.run(workspace, [(question.caller, question.work), (Caller("dev"), lambda _: None)]).get(0)
+    outcome = write_groups.run(workspace, [(question.caller, question.work), (Caller("dev"), lambda _: None)]).get(0)
     return "disk_failed" if outcome is None else getattr(outcome, "code", "done")
 
 
@@ -135,7 +136,7 @@ def test_a_write_is_not_called_recorded_when_only_the_repair_before_it_is(ws, tm
 def test_a_commit_that_cannot_be_stored_is_an_error(ws, tmp_path):
     """With its tree stored already, the commit is the only object to write."""
     script = (
-        "import datetime, pathlib, sys; from mustered.store.objects import Identity, Objects; "
+        "import datetime, pathlib, sys; from mustered.store.git.objects import Identity, Objects; "
         "objects = Objects(pathlib.Path(sys.argv[1])); tree = str(objects.commit(sys.argv[2]).tree_id); "
         "print(objects.build_commit(tree, [], 'Lost', Identity('Ana', 'ana@example.com'), datetime.datetime.now()))"
     )

@@ -12,11 +12,12 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from mustered.actions.registry import ACTIONS
 from mustered.model.errors import Busy
+from mustered.registry.action import ACTIONS
 from mustered.server.live import Live
-from mustered.store import holders, packs
-from mustered.store.disk import locked
+from mustered.store.disk import lock_holders
+from mustered.store.disk.locks import locked
+from mustered.store.git import packs
 from mustered.store.session import Caller
 from tests.faults.soundness import needs_groups
 from tests.support.clone import eventually
@@ -52,7 +53,7 @@ def suspended(ws, after, *command):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(holders, "_SUSPENDED_SECONDS", 0.2)
+    monkeypatch.setattr(lock_holders, "_SUSPENDED_SECONDS", 0.2)
 
 
 def test_a_suspended_write_is_named_by_other_writes_by_health_and_by_doctor(led, impatient):
@@ -117,7 +118,7 @@ def test_a_holder_that_runs_is_waited_for_until_the_limit(tmp_path):
 def test_a_holders_name_leaves_out_its_arguments(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["/opt/bin/mustered", "-C", "board", "--as", "ana", "provider", "add", "secret"])
     with locked(tmp_path / "write.lock"):
-        assert holders.named_in(tmp_path / "write.lock").command == "mustered provider"
+        assert lock_holders.named_in(tmp_path / "write.lock").command == "mustered provider"
 
 
 def over_rest(client, title):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from mustered.store import state
+from mustered.store.state import state
 from tests.faults.soundness import needs_groups, needs_strace
 from tests.support.clone import MUSTERED
 
@@ -16,11 +16,11 @@ pytestmark = needs_strace
 
 IN_A_GROUP = """
 import json, pathlib, sys
-from mustered.actions import catalog, registry
-from mustered.store import discovery, grouping, session
+from mustered.registry import action, catalog
+from mustered.store import discovery, session, write_groups
 workspace, [ask] = discovery.find(pathlib.Path(sys.argv[2])), (a for a in catalog.everything() if a.name == "ask")
-call = registry.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
-print(json.dumps(grouping.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
+call = action.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
+print(json.dumps(write_groups.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
 """
 
 

@@ -3,12 +3,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mustered.files import layouts, values
+from mustered.files import layouts, yaml_values
 from mustered.files.document import Document, clean_body
 from mustered.files.errors import Unreadable
 from mustered.files.items import BLANK
 from mustered.files.merge import merge
-from mustered.store.git import merge_lines
+from mustered.store.git.git import merge_lines
 
 
 def parse(text, layout=layouts.ITEM):
@@ -171,8 +171,8 @@ def test_whatever_is_written_reads_back_here_and_in_any_yaml_reader(title, label
 
 @given(st.text("abN1_.:/+-[], nul~", max_size=12))
 def test_the_shortcut_for_simple_values_agrees_with_yaml(text):
-    if values._SIMPLE.fullmatch(f" {text}\n"):
-        assert values.parse(f" {text}\n", 1).value == values._compose(f" {text}\n", 1).value
+    if yaml_values._SIMPLE.fullmatch(f" {text}\n"):
+        assert yaml_values.parse(f" {text}\n", 1).value == yaml_values._compose(f" {text}\n", 1).value
 
 
 LINES = st.sampled_from(
@@ -207,7 +207,7 @@ def test_an_edit_beside_a_block_that_keeps_its_blank_lines_leaves_its_value(endi
 
 
 def test_an_at_sign_needs_no_quotes_and_no_other_character_reads_as_one():
-    assert values.parse(' [@ana, \U0010fffd, "\\U0010fffd@"]\n', 1).value == ["@ana", "\U0010fffd", "\U0010fffd@"]
+    assert yaml_values.parse(' [@ana, \U0010fffd, "\\U0010fffd@"]\n', 1).value == ["@ana", "\U0010fffd", "\U0010fffd@"]
 
 
 @pytest.mark.parametrize("added", ["x:", "{}", "{x: y, z: []}", "'a: b': c", "{id: a, x: y}"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.files import values
+from mustered.files import yaml_values
 from mustered.files.errors import Unreadable
 from mustered.files.items import titled
 from mustered.files.skills import read_skill
@@ -39,7 +39,7 @@ def test_spaces_in_a_heading_and_comments_above_it(text, title):
 
 def test_spaces_in_a_comment_after_a_schedule():
     with pytest.raises(Unreadable, match="broken YAML"):
-        values.parse(f" * * #{SPACES}\n  x\n", 1)
+        yaml_values.parse(f" * * #{SPACES}\n  x\n", 1)
 
 
 def test_spaces_in_the_description_of_a_broken_skill():

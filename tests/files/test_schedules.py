@@ -2,7 +2,7 @@ import pytest
 
 from mustered.files.document import Document
 from mustered.files.errors import Unreadable
-from mustered.files.fields import Layout
+from mustered.files.frontmatter import Layout
 from mustered.files.schedules import parse, read_schedule
 from mustered.model.errors import Invalid
 

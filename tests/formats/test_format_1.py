@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from mustered.actions.registry import ACTIONS
-from mustered.daemon import follow
-from mustered.store import credentials, state, vault
-from mustered.store.credentials import Kind
-from mustered.store.records import OPERATORS
+from mustered.daemon import commit_pass
+from mustered.registry.action import ACTIONS
 from mustered.store.session import Caller
+from mustered.store.state import credentials, state, vault
+from mustered.store.state.credentials import Kind
+from mustered.store.state.records import OPERATORS
 from tests.support.clone import Clone, git
 
 STORED = Path(__file__).with_name("1")
@@ -59,15 +59,15 @@ def test_its_keys_and_secrets_still_work(old):
 def test_what_was_revoked_since_an_upgrade_stays_so_when_the_earlier_state_is_upgraded_again(old):
     with state.opened(old) as db:
         OPERATORS.delete(db, *OPERATORS.keys(db)), credentials.revoke(db, credentials.keys(db)[0].id)
-    follow.tick(old)
+    commit_pass.tick(old)
     since = ask(old, "list_operators"), ask(old, "list_keys")
     shutil.copyfile(STORED / "state.db", state.file(old))
     assert ask(old, "list_operators")["items"] == ["ana"]
-    follow.tick(old)
+    commit_pass.tick(old)
     assert (ask(old, "list_operators"), ask(old, "list_keys")) == since
 
 
 def test_the_daemon_finds_nothing_to_redo_and_work_goes_on(old):
     head, runs = old.head(), ask(old, "list_runs", all=True, limit=0)
-    assert (follow.tick(old).did, old.head(), ask(old, "list_runs", all=True, limit=0)) == ([], head, runs)
+    assert (commit_pass.tick(old).did, old.head(), ask(old, "list_runs", all=True, limit=0)) == ([], head, runs)
     assert ask(old, "create_item", board="WEB", title="New")["ref"] == THEN["next reference"]

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mustered.insights import ledger
-from mustered.insights.dating import believable
-from mustered.store.disk import locked
+from mustered.insights.commit_times import believable
+from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
 from tests.insights.test_measures import HOUR, by_name
 from tests.support.clone import Clone

@@ -15,15 +15,15 @@ NOUNS = (
 PLURAL = re.compile(rf" (?:(?:new|more|older|open|other) )?(?:{NOUNS})\b(?! (?:in|into|on|it|as|the) )")
 BY_HAND = re.compile(r"""(["'])s\1 ?(?:if|\*)|\? "s?" : "s?"|\[(?::1|0)\](?: \| upper }}{{|\.upper|\.toUpperCase)""")
 NEVER_ONE = {
-    "mustered/agents/browser/tab.py count",
-    "mustered/agents/runtimes/windows.py window",
-    "mustered/daemon/rewinding.py jump.total_seconds()",
+    "mustered/machines/browser/tab.py count",
+    "mustered/runtimes/models/context_windows.py window",
+    "mustered/store/state/clock_rewinds.py jump.total_seconds()",
     "mustered/files/cron.py gap",
     "mustered/files/cron.py step",
-    "mustered/shipping/disk.py count",
-    "mustered/store/snapshot.py len(rivals)",
+    "mustered/machines/file_operations.py count",
+    "mustered/store/index/snapshot.py len(rivals)",
 }
-HOMES = {"mustered/model/words.py", "web/static/words.js", "mustered/actions/adoption.py"}
+HOMES = {"mustered/model/words.py", "web/static/words.js", "mustered/tracker/items/adoption.py"}
 """The last makes a title of a file's name."""
 
 

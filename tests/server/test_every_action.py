@@ -7,10 +7,10 @@ from itertools import product
 import pytest
 from jinja2 import Environment, nodes
 
-from mustered.actions import catalog
 from mustered.bundled import DATA
+from mustered.registry import catalog
 from mustered.rules.permissions import Permission
-from tests.server.browsers import signed_in_as
+from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
 from tests.support.hosted import Hosted
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.server.browsers import signed_in_as
+from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
 from tests.support.served import Served
 

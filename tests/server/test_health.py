@@ -6,13 +6,13 @@ import threading
 
 import pytest
 
-from mustered.agents import leadership
 from mustered.daemon import watcher
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.server import health
-from mustered.store import holders
-from mustered.store.publish import write_lock
+from mustered.store.disk import lock_holders
+from mustered.store.git.publish import write_lock
+from mustered.tracker.sync import leadership
 from tests.support.clone import Clone, eventually
 from tests.support.hosted import Hosted
 from tests.support.served import Served
@@ -86,7 +86,7 @@ def test_a_dead_thread_is_unhealthy(led, monkeypatch, part, loop, code):
 
 
 def test_a_daemon_that_waits_for_a_long_write_is_not_failing(led, monkeypatch):
-    monkeypatch.setattr(holders, "tries", lambda lock, what, _, real=holders.tries: real(lock, what, 0))
+    monkeypatch.setattr(lock_holders, "tries", lambda lock, what, _, real=lock_holders.tries: real(lock, what, 0))
     daemon = watcher.Watcher(led.workspace)
     with write_lock(led.workspace):
         daemon.catch_up()

@@ -1,4 +1,4 @@
-from tests.server.browsers import signed_in_as
+from tests.support.browsers import signed_in_as
 from tests.support.hosted import Hosted
 
 

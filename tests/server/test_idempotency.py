@@ -6,15 +6,18 @@ from unittest import mock
 
 import pytest
 
-from mustered.actions import catalog, keys
-from mustered.actions.idempotency import Repeated
-from mustered.actions.registry import ACTIONS
-from mustered.cli import remote
+from mustered.cli import rest_client
 from mustered.model.errors import Conflict, MusteredError
-from mustered.server.performing import Performer
-from mustered.store import pool, publish, state
-from mustered.store.replies import Ticket
+from mustered.registry import catalog
+from mustered.registry.action import ACTIONS
+from mustered.registry.idempotency import Repeated
+from mustered.server.action_threads import Performer
+from mustered.store.disk import connection_pool
+from mustered.store.git import publish
 from mustered.store.session import Caller
+from mustered.store.state import state
+from mustered.store.state.stored_replies import Ticket
+from mustered.tracker.team import keys
 from tests.support.lossy import lossy_proxy
 from tests.support.served import Served
 
@@ -127,7 +130,7 @@ def test_a_repeat_in_the_same_group_of_writes_is_done_once(ws):
         sent = (performer.perform(ACTIONS["create_item"], caller, {"title": "T"}) for caller in callers)
         return await asyncio.gather(*sent, return_exceptions=True)
 
-    with pool.keeping():
+    with connection_pool.keeping():
         answers = asyncio.run(send())
     assert (answers[2].body, len(ws.refs())) == (answers[1], 3)
 
@@ -140,7 +143,7 @@ def test_a_key_is_forgotten_after_a_day(ws):
 
 @pytest.fixture
 def proxy(served, monkeypatch):
-    monkeypatch.setattr(remote, "_PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr(rest_client, "_PAUSES_SECONDS", (0, 0))
     with lossy_proxy(served) as proxy:
         monkeypatch.setenv("MUSTERED_URL", proxy.url)
         monkeypatch.setenv("MUSTERED_TOKEN", served.key("ana"))

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from mustered.server import signin
-from tests.server.browsers import browser
+from tests.support.browsers import browser
 from tests.support.hosted import Hosted, asgi_service
 
 

@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from mustered.actions.keys import SERVER_URL
-from mustered.store import state
-from mustered.store.database import set_meta
-from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
+from mustered.store.disk.sqlite import set_meta
+from mustered.store.state import state
+from mustered.tracker.team.keys import SERVER_URL
+from tests.support.browsers import browser, opened, signed_in, signed_in_as, who
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
+from tests.support.browsers import browser, opened, signed_in, signed_in_as, who
 from tests.support.clone import Clone, eventually
 from tests.support.hosted import Hosted
 from tests.support.telegram import TOKEN, telegram_service

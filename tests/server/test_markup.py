@@ -1,7 +1,7 @@
 import pytest
 
 from mustered.files import markdown as parsing
-from mustered.integrations.plain import from_markdown
+from mustered.messaging.plain_text import from_markdown
 from mustered.server.markup import Context, markdown
 
 NOWHERE = Context("", (), ())

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from mustered.actions.registry import ACTIONS
-from mustered.cli import remote
-from mustered.cli.logins import Login
+from mustered.cli import rest_client
+from mustered.cli.server_login import Login
 from mustered.model.segments import segment
-from tests.server.browsers import signed_in_as
+from mustered.registry.action import ACTIONS
+from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
 from tests.support.served import Served
 
@@ -73,4 +73,4 @@ def test_a_new_key_with_a_slash_is_refused_with_the_reason(ana):
 def test_the_cli_reaches_each_name_through_a_server(served):
 
     login = Login(served.url, served.key("ana"))
-    assert tuple(remote.perform(login, ACTIONS["get_value"], {"key": key})["key"] for key in KEYS) == KEYS
+    assert tuple(rest_client.perform(login, ACTIONS["get_value"], {"key": key})["key"] for key in KEYS) == KEYS

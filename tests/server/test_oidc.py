@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from mustered.store.disk import locked
-from tests.server.browsers import browser, signed_in, signed_in_as, who
+from mustered.store.disk.locks import locked
 from tests.support import oidc
+from tests.support.browsers import browser, signed_in, signed_in_as, who
 from tests.support.clone import Clone
 from tests.support.served import Served
 

@@ -9,8 +9,8 @@ import mcp
 import pytest
 from mcp.client.oauth import BearerAuth
 
-from mustered.store import state
-from tests.server.browsers import browser, csrf_in, signed_in, signed_in_as, who
+from mustered.store.state import state
+from tests.support.browsers import browser, csrf_in, signed_in, signed_in_as, who
 from tests.support.clone import Clone, eventually
 from tests.support.served import Served, Tools
 

@@ -1,6 +1,6 @@
 """A lost device or a leaked key does not leave someone signed in for good."""
 
-from tests.server.browsers import signed_in_as
+from tests.support.browsers import signed_in_as
 
 
 def test_signing_out_elsewhere_keeps_this_browser_and_other_people(served):

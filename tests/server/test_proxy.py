@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.server.browsers import opened
+from tests.support.browsers import opened
 from tests.support.clone import Clone
 from tests.support.served import Served
 

@@ -5,7 +5,7 @@ import httpx
 import pytest
 from openapi_spec_validator import validate
 
-from mustered.actions import catalog
+from mustered.registry import catalog
 from tests.support.served import Served
 
 

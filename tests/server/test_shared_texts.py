@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
-from tests.server.browsers import signed_in_as
 from tests.support import showcase
+from tests.support.browsers import signed_in_as
 from tests.support.hosted import Hosted
 
 TEXT_INPUTS = ("title", "value")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mustered.agents.leadership import NotLeader
-from tests.server.browsers import browser, opened, signed_in, signed_in_as, who
+from mustered.tracker.sync.leadership import NotLeader
+from tests.support.browsers import browser, opened, signed_in, signed_in_as, who
 from tests.support.clone import Clone
 from tests.support.served import Served
 

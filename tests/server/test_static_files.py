@@ -1,6 +1,6 @@
 import re
 
-from tests.server.browsers import signed_in_as
+from tests.support.browsers import signed_in_as
 
 
 def test_a_browser_may_keep_a_pages_scripts_and_never_the_page(served):

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from mustered.integrations import signin_links
+from mustered.messaging import signin_links
 from mustered.model.errors import Unauthenticated
-from mustered.store import removals
-from mustered.store.credentials import Kind
+from mustered.store import member_removals
 from mustered.store.session import DAEMON, Session
-from tests.server.browsers import browser, signed_in, signed_in_as, who
+from mustered.store.state.credentials import Kind
+from tests.support.browsers import browser, signed_in, signed_in_as, who
 from tests.support.hosted import Hosted
 from tests.support.telegram import Phone, refusal, telegram_service
 
@@ -34,7 +34,7 @@ def links_after(phone, minutes):
 
 
 def use(ws, secret):
-    return removals.authenticate(ws.workspace, Kind.LINK, secret).handle
+    return member_removals.authenticate(ws.workspace, Kind.LINK, secret).handle
 
 
 def test_a_stranger_neither_floods_a_phone_nor_leaves_its_owner_without_a_link(ws, phone):

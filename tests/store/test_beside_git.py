@@ -8,7 +8,7 @@ import pytest
 
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import Busy, Conflict, Refused
-from mustered.store import publish, worktree
+from mustered.store.git import publish, worktree
 from tests.support.clone import MUSTERED, Clone, eventually, git
 
 

@@ -12,7 +12,7 @@ from tests.support.clone import Clone, git
 # Each line of input is an N, and gets the exit status of a fork, which has nothing left to import.
 DYING_WRITER = """
 import os, sys
-from mustered.actions import catalog
+from mustered.registry import catalog
 from mustered.cli.main import main
 catalog.everything()
 def count(event, args):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from mustered.model.errors import Invalid, Refused
-from mustered.store import index
+from mustered.store.index import index
 
 
 def test_a_label_added_to_a_file_with_its_own_layout_is_a_one_line_diff(ws):

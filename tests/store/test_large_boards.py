@@ -2,8 +2,9 @@
 
 from random import Random
 
-from mustered.store import git, progress
-from mustered.store.objects import Objects
+from mustered.store import progress
+from mustered.store.git import git
+from mustered.store.git.objects import Objects
 
 
 def test_a_diff_names_the_files_that_git_does(ws):

@@ -9,7 +9,7 @@ def answer(ws, reply="Done.", agent="pm"):
     """Takes the agent's next run and ends it. Returns its briefing."""
     briefing = ws.work(agent)["briefing"]
     ws.do("end_run", by=agent, reply=reply)
-    ws.chore("automation.replies")
+    ws.chore("chat.replies")
     return briefing
 
 

@@ -14,15 +14,17 @@ from pathlib import Path
 import psutil
 from click.testing import CliRunner
 
-from mustered.actions import catalog, founding
-from mustered.actions.registry import ACTIONS
-from mustered.agents import endings, queue
 from mustered.cli.main import mustered
-from mustered.daemon import chores, follow
+from mustered.daemon import chores, commit_pass
 from mustered.model.runs import RunStatus
-from mustered.store import discovery, runs
-from mustered.store.database import atomic
+from mustered.registry import catalog
+from mustered.registry.action import ACTIONS
+from mustered.runs import endings, queue
+from mustered.store import discovery
+from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.state import runs
+from mustered.tracker.boards import new_workspace
 
 catalog.everything()
 MUSTERED = str(Path(sys.executable).with_name("mustered"))
@@ -55,7 +57,7 @@ class Clone:
 
     @classmethod
     def init(cls, path, **options):
-        return cls(founding.found(path, name="Acme", board="WEB", **options).path)
+        return cls(new_workspace.found(path, name="Acme", board="WEB", **options).path)
 
     def clone(self, path, *options, user=None):
         git(path.parent, "clone", "-q", *options, self.path.as_uri(), str(path))
@@ -114,7 +116,7 @@ class Clone:
         return [f"{e['actor']}: {e['subject']} {e['text']}" for e in self.events(**filters)]
 
     def tick(self, **options):
-        return follow.tick(discovery.main_line(self.workspace), **options)
+        return commit_pass.tick(discovery.main_line(self.workspace), **options)
 
     def chore(self, name):
         """A daemon pass, then one chore. Returns the seconds until it is next due."""

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mustered.store import git
+from mustered.store.git import git
 
 _ask_git, _answers = git.config, {}
 

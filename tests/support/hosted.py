@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from mustered.agents.launching import Addresses
+from mustered.runs.start import Addresses
 from mustered.server.app import application
 from mustered.server.organizations import Organizations
 from tests.support.clone import eventually

@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 from functools import partial
 
-from mustered.agents import folders, machines
-from mustered.shipping import clones
-from mustered.store import state
+from mustered.code import clones
+from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import state
 from mustered.store.workspace import Workspace
 from tests.support.clone import Clone
 
@@ -18,15 +18,15 @@ class Machines:
             (folder / name).mkdir()
             self.homes[name] = Workspace(folder / name, "")
             with state.opened(self.homes[name]) as db:
-                self.roots[name] = folders.root(db)
+                self.roots[name] = run_folders.root(db)
 
     def connect(self, ws, *names):
         """Only these are connected to that server."""
         for name, home in self.homes.items():
             place = (ws.workspace.git_dir, name)
-            self.monkeypatch.delitem(machines.REACHABLE, place, raising=False)
+            self.monkeypatch.delitem(machine.REACHABLE, place, raising=False)
             if name in names:
-                self.monkeypatch.setitem(machines.REACHABLE, place, partial(machines.operate, home))
+                self.monkeypatch.setitem(machine.REACHABLE, place, partial(machine.operate, home))
 
     @contextmanager
     def run(self, project, ref, machine, agent="dev", *, killed=False):

@@ -4,5 +4,5 @@ from mustered.daemon import chores
 
 
 def standing(ws, by=None):
-    chores.do(ws.workspace, "daemon.causes")
+    chores.do(ws.workspace, "daemon.notice_causes")
     return ws.alerts(by)

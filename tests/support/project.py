@@ -2,13 +2,14 @@
 
 from contextlib import contextmanager
 
-from mustered.agents import folders, queue
+from mustered.code import clones
+from mustered.machines import run_folders
 from mustered.model.connections import Connection, Runtime
 from mustered.model.runs import Trigger, Why
-from mustered.shipping import clones
-from mustered.store import runs
-from mustered.store.records import CONNECTIONS
+from mustered.runs import queue
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import runs
+from mustered.store.state.records import CONNECTIONS
 from tests.support.clone import Clone, git
 
 
@@ -44,7 +45,7 @@ class Project:
 
     def look(self):
         self.ws.wait(minutes=6)
-        self.ws.chore("shipping.following")
+        self.ws.chore("code.repository_watch")
 
     @contextmanager
     def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None):
@@ -54,7 +55,7 @@ class Project:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = queue.start(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
-            yield Playing(self.ws, run, clones.prepare(session, run), folders.of_run(session, run))
+            yield Playing(self.ws, run, clones.prepare(session, run), run_folders.of_run(session, run))
             CONNECTIONS.delete(session.state, run.agent_id)
             self.ws.tick()
             runs.update(session.state, run.id, status="completed", ended=run.started)

@@ -12,12 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.agents import queue
-from mustered.agents.network import proxy
-from mustered.agents.sandbox import execution
+from mustered.code import shell_tools
+from mustered.machines.network import proxy
+from mustered.machines.sandbox import execution
 from mustered.model.runs import Trigger, Why
-from mustered.shipping import shell
-from mustered.store.database import atomic
+from mustered.runs import queue
+from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from tests.support.clone import eventually
 
@@ -34,7 +34,7 @@ def timed_out(ws, monkeypatch, command):
         return ws.do("run_command", by="dev", command=command, timeout=90)
 
     with monkeypatch.context() as patch:
-        patch.setattr(shell, "PATIENCE_SECONDS", 0)
+        patch.setattr(shell_tools, "PATIENCE_SECONDS", 0)
         eventually(lambda: call()["output"])
     with monkeypatch.context() as patch:
         patch.setattr(execution, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 90))

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEY = "sk-test-0123456789abcdef"
+
 
 @dataclass
 class Request:

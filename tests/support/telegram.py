@@ -4,7 +4,7 @@ import itertools
 import threading
 from contextlib import contextmanager
 
-from mustered.integrations import outbox
+from mustered.messaging import outbox
 from tests.support.services import Reply, http_service
 
 TOKEN = "7001:AAFakeTokenForTheStandIn_0123456789"
@@ -113,7 +113,7 @@ class Phone:
         self.say(chat, "/start " + self.ws.do("create_link_code", by=handle, service="telegram")["code"])
 
     def listen(self):
-        return self.ws.chore("integrations.telegram.listening")
+        return self.ws.chore("messaging.telegram.listener")
 
     def deliver(self):
         """Send all that is due, moving the clock on for the pace. Returns the seconds until the next try."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from mustered.automation import schedules, slots
-from mustered.automation.slots import Timed
+from mustered.automation.schedules import slots, upcoming
+from mustered.automation.schedules.slots import Timed
 from mustered.daemon import chores
 from mustered.files.schedules import parse
 from mustered.model.times import stamp
@@ -33,7 +33,7 @@ class Timeless(Clone):
     def at(self, time, day=None):
         """Set the clock, and run the scheduler as a process that has just started."""
         self.now = datetime.fromisoformat(f"{day or self.now.date()}T{time}Z")
-        return chores.do(self.workspace, "automation.scheduler")
+        return chores.do(self.workspace, "automation.schedules.scheduler")
 
     def slots(self, key):
         """Oldest first."""
@@ -47,7 +47,7 @@ class Jobs:
     timed: list = field(default_factory=list)
 
     def install(self, monkeypatch):
-        monkeypatch.setattr(schedules, "everything", lambda _: self.timed)
+        monkeypatch.setattr(upcoming, "everything", lambda _: self.timed)
         return self
 
     def add(self, key, text, zone=None, then=lambda: None):

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from mustered.store import approvals, state
-from mustered.store.approvals import Approval
+from mustered.store.state import approvals, state
+from mustered.store.state.approvals import Approval
 from tests.support.browser import until
 from tests.support.clone import eventually
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.actions.registry import ACTIONS
+from mustered.registry.action import ACTIONS
 from mustered.store.session import Session
 from tests.support.sweep import controls
 from tests.support.sweep.stage import Stage

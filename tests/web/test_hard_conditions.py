@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
-from mustered.store import state
-from mustered.store.records import CONNECTORS
+from mustered.store.state import state
+from mustered.store.state.records import CONNECTORS
 from tests.support.browser import Held, intercept, until
 from tests.support.connector import SECRET, hosting_service
 

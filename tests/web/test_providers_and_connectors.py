@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from mustered.store.records import CONNECTORS, PROVIDERS
-from tests.agents.test_editing_credentials import stored
+from mustered.store.state.records import CONNECTORS, PROVIDERS
+from tests.runtimes.test_editing_credentials import stored
 from tests.support.connector import SECRET, hosting_service
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mustered.workers import crew
+from mustered.workers import worker_pool
 from tests.support.project import Project, code_repository
 from tests.support.workers import Broker, Worker
 
@@ -9,7 +9,7 @@ from tests.support.workers import Broker, Worker
 def broker(tmp_path, stack, monkeypatch):
     stack.callback((broker := Broker(tmp_path).start()).stop)
     monkeypatch.setenv("MUSTERED_BROKER_URL", broker.url)
-    monkeypatch.setattr(crew, "OFFER_AGAIN_SECONDS", 1)
+    monkeypatch.setattr(worker_pool, "OFFER_AGAIN_SECONDS", 1)
     return broker
 
 

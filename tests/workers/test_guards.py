@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.agents.roster import WORKERS, Worker
+from mustered.code import commit_transfer
+from mustered.machines.worker_roster import WORKERS, Worker
 from mustered.model.errors import Invalid, Refused
-from mustered.shipping import travel
-from mustered.store.masking import Mask
 from mustered.store.session import DAEMON, Session
+from mustered.store.state.secret_mask import Mask
 from mustered.workers import broker
-from mustered.workers.posting import Posted
+from mustered.workers.hosted_runs import Posted
 from tests.support.sandboxes import needs_bubblewrap
 from tests.support.workers import PASSWORD, needs_broker
 
@@ -61,14 +61,14 @@ def test_a_pack_that_is_larger_than_its_worker_said_is_refused_at_its_first_piec
     asked = []
 
     def do(function, _spot, *arguments):
-        if function is travel._get_piece:
+        if function is commit_transfer._get_piece:
             asked.append(arguments)
             return base64.b64encode(bytes(600_000)).decode()
-        return 2_000_000 if function is travel._pack else (True, "a" * 40)
+        return 2_000_000 if function is commit_transfer._pack else (True, "a" * 40)
 
     mirror = SimpleNamespace(objects=SimpleNamespace(repo=()))
     with pytest.raises(Refused, match="more than it announced"):
-        travel.collect(mirror, SimpleNamespace(name="one", do=do), None, "task/WEB-1", "refs/staged/one")
+        commit_transfer.collect(mirror, SimpleNamespace(name="one", do=do), None, "task/WEB-1", "refs/staged/one")
     assert asked == [(0,)]
 
 

@@ -1,5 +1,5 @@
-from tests.agents.test_command import written
-from tests.agents.test_killed_hosts import DETACHING, kill_outright
+from tests.machines.test_killed_hosts import DETACHING, kill_outright
+from tests.runtimes.test_command import written
 from tests.support.sandboxes import needs_bubblewrap
 from tests.support.workers import needs_broker
 from tests.workers.test_runs import shell

@@ -12,10 +12,10 @@ import httpx
 import psutil
 import pytest
 
-from mustered.agents.browser import chromium
+from mustered.machines.browser import chromium
 from mustered.store.session import DAEMON, Session
 from mustered.workers import broker as celery
-from mustered.workers import line
+from mustered.workers import worker_line
 from tests.support.clone import Clone, eventually
 from tests.support.connector import SECRET, hosting_service
 from tests.support.hosted import Hosted
@@ -99,7 +99,7 @@ def test_a_killed_workers_run_goes_on_elsewhere_with_its_commits_and_its_token_i
 
     ws.move(ref, "done"), project.look()
     # A chore is skipped while the server is at it.
-    eventually(lambda: ws.chore("shipping.following") and not survivor.clones())
+    eventually(lambda: ws.chore("code.repository_watch") and not survivor.clones())
     assert (survivor.clones(), len(victim.clones())) == ([], 1)
 
 
@@ -230,7 +230,7 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     ref = project.task()
     run = running(ws, "output: Waiting")
     with monkeypatch.context() as patch:  # No longer than needed, since a slow moment would end a short lease too.
-        patch.setattr(line, "LEASE_SECONDS", 2)
+        patch.setattr(worker_line, "LEASE_SECONDS", 2)
         heard = ws.transcript(run)
         eventually(lambda: ws.transcript(run) != heard)  # Each message renews the lease.
         worker.process.send_signal(signal.SIGSTOP)

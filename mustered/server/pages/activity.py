@@ -2,23 +2,24 @@
 
 from flask import request
 
-from mustered.actions import proposals, reading
-from mustered.agents import activity
-from mustered.automation import firings
+from mustered.automation.routines import firings
 from mustered.model.runs import RunStatus
-from mustered.server import preparing
-from mustered.server.pages import history, lists
+from mustered.runs import controls
+from mustered.server import index_progress
+from mustered.server.pages import history, long_lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
+from mustered.tracker.items import reads
+from mustered.tracker.sync import proposals
 
 
 @page("timeline.html", "/timeline")
 def timeline(session: Session) -> Values:
-    if (indexed := preparing.history(session)) is not None:
+    if (indexed := index_progress.history(session)) is not None:
         return {"template": "preparing.html", "indexed": indexed}
     ref, board, by = (request.args.get(name) or None for name in ("ref", "board", "by"))
     shown = history.shown(session, ref, board, by)
-    running = [run for run in activity.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]
+    running = [run for run in controls.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]
     live = [
         run
         for run in running
@@ -30,7 +31,7 @@ def timeline(session: Session) -> Values:
 
 @page("problems.html", "/problems")
 def problems(session: Session) -> Values:
-    return {"all_problems": reading.list_problems(session, lists.shown("problems", 100))}
+    return {"all_problems": reads.list_problems(session, long_lists.shown("problems", 100))}
 
 
 @page("proposals.html", "/proposals")

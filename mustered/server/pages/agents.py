@@ -3,16 +3,18 @@
 import shlex
 import shutil
 
-from mustered.actions import keys
-from mustered.agents import activity, connecting, connectors
-from mustered.agents.sandbox.setup import get_sandbox
-from mustered.daemon import doctor
+from mustered.admin import doctor
+from mustered.machines.sandbox.setup import get_sandbox
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
-from mustered.server.pages import addresses, lists
+from mustered.runs import controls
+from mustered.runs.tools import connectors
+from mustered.runtimes import connections
+from mustered.server.pages import long_lists, urls
 from mustered.server.pages.frame import Values, page
-from mustered.store import runs
 from mustered.store.session import Session
+from mustered.store.state import runs
+from mustered.tracker.team import keys
 
 _LINES_SHOWN = 1000
 
@@ -20,22 +22,22 @@ _LINES_SHOWN = 1000
 @page("agents.html", "/agents")
 def agents(session: Session) -> Values:
     findings = [finding for finding in doctor.doctor(session).items if finding.level is Level.FAULT]
-    return {"agents": connecting.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
+    return {"agents": connections.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
 
 
 @page("agent.html", "/agents/<handle>", "/agents/<handle>/<any(connection, connectors, activity, profile):tab>")
 def agent(session: Session, handle: str, tab: str = "connection") -> Values:
     member = session.view.agent(handle)
-    shown = next(agent for agent in connecting.list_agents(session).items if agent.handle == member.handle)
+    shown = next(agent for agent in connections.list_agents(session).items if agent.handle == member.handle)
     return {
         "tab": tab,
         "agent": shown,
         "member": member,
         "command": shlex.join(shown.connection.command) if shown.connection else "",
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
-        "instructions": connecting.ROUTINE_INSTRUCTIONS,
+        "instructions": connections.ROUTINE_INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
-        "history": activity.list_runs(session, agent=handle, all=True, limit=lists.shown("runs")),
+        "history": controls.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
         **_ways_to_connect(session),
     }
@@ -44,7 +46,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
 def _ways_to_connect(session: Session) -> Values:
     installed = [preset for preset in (Preset.CLAUDE, Preset.CODEX) if shutil.which(preset)]
     return {
-        "providers": connecting.list_providers(session).items,
+        "providers": connections.list_providers(session).items,
         "installed": installed,
         "sandbox": get_sandbox(session),
     }
@@ -52,13 +54,13 @@ def _ways_to_connect(session: Session) -> Values:
 
 @page("run.html", "/runs/<run_id>")
 def run(session: Session, run_id: str) -> Values:
-    shown = activity.get_run(session, run_id)
+    shown = controls.get_run(session, run_id)
     if shown.started:  # An item's reference would come to mean its next run.
-        addresses.settle_on(f"/runs/{shown.id}")
+        urls.settle_on(f"/runs/{shown.id}")
     lines = runs.transcript(session.state, shown.id)
     return {
         "run": shown,
-        "lines": lines[-lists.shown("lines", _LINES_SHOWN) :],
+        "lines": lines[-long_lists.shown("lines", _LINES_SHOWN) :],
         "line_count": len(lines),
-        "approvals": [call for call in activity.list_approvals(session).items if call.run == shown.id],
+        "approvals": [call for call in controls.list_approvals(session).items if call.run == shown.id],
     }

@@ -9,24 +9,26 @@ from zoneinfo import ZoneInfo
 
 from flask import request
 
-from mustered.actions import guidance, templates
-from mustered.agents import activity
-from mustered.agents.activity import RunShape
 from mustered.files.paths import ORGANIZATION
 from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
 from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
-from mustered.server.pages import addresses, lists
-from mustered.server.pages.addresses import BAD_FILTER
+from mustered.runs import controls
+from mustered.runs.controls import RunShape
+from mustered.server.pages import long_lists, urls
 from mustered.server.pages.frame import Values, page
-from mustered.store import listing, moves, runs, search, trail
-from mustered.store.listing import Condition, Order
-from mustered.store.objects import Objects
-from mustered.store.records import CONNECTIONS
+from mustered.server.pages.urls import BAD_FILTER
+from mustered.store.git import column_moves
+from mustered.store.git.objects import Objects
+from mustered.store.index import history_facts, lists, search
+from mustered.store.index.lists import Condition, Order
+from mustered.store.index.snapshot import Snapshot
 from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
-from mustered.store.snapshot import Snapshot
+from mustered.store.state import runs
+from mustered.store.state.records import CONNECTIONS
+from mustered.tracker.boards import guidance, guideline_templates
 
 _LABELS = 200
 _NOTHING = Condition("0")
@@ -34,7 +36,7 @@ _NOTHING = Condition("0")
 
 def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
     """For each item the run to show: one under way before one that waits."""
-    found = activity.list_runs(session, limit=0).items
+    found = controls.list_runs(session, limit=0).items
     return {run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)}
 
 
@@ -44,16 +46,16 @@ def board(session: Session, key: str | None = None) -> Values:
     if not view.boards:
         return {"board": None}
     shown, at = view.board(key or next(iter(view.boards))), request.args.get("at")
-    addresses.settle_on(f"/boards/{shown.key}")
+    urls.settle_on(f"/boards/{shown.key}")
     zone, me, git_dir = ZoneInfo(view.settings.timezone), session.actor, session.workspace.git_dir
-    today, labels = session.now.astimezone(zone).date(), listing.labels(view, _LABELS)
+    today, labels = session.now.astimezone(zone).date(), lists.labels(view, _LABELS)
     values = {
         "board": shown,
         "today": today.isoformat(),
         "days": max((today - (_first_day(session, zone) or today)).days, 0),
         "milestones": tuple(view.milestones.get(shown.key, ())),
         "labels": labels,
-        "label_count": listing.label_count(view) if len(labels) == _LABELS else len(labels),
+        "label_count": lists.label_count(view) if len(labels) == _LABELS else len(labels),
     }
     wanted = _chosen(view, shown, me)
     try:
@@ -85,19 +87,21 @@ def as_it_was(session: Session, at: str) -> Iterator[Snapshot]:
 
 def _first_day(session: Session, zone: ZoneInfo) -> date | None:
     """Of a board with items. An imported one may be older than the history."""
-    if filed := listing.first_created(session.view):
-        return max(date.fromisoformat(filed[:10]), trail.began(session.view, session.workspace).astimezone(zone).date())
+    if filed := lists.first_created(session.view):
+        return max(
+            date.fromisoformat(filed[:10]), history_facts.began(session.view, session.workspace).astimezone(zone).date()
+        )
     return None
 
 
 def _chosen(view: Snapshot, shown: Board, me: Member) -> Condition:
     asked, wanted = request.args, Condition()
     if whose := asked.get("assignee"):
-        wanted &= listing.assigned_to(view, whose, me)
+        wanted &= lists.assigned_to(view, whose, me)
     if label := asked.get("label"):
-        wanted &= listing.labelled(label)
+        wanted &= lists.labelled(label)
     if milestone := asked.get("milestone"):
-        wanted &= listing.in_milestone(view, milestone, shown.key)
+        wanted &= lists.in_milestone(view, milestone, shown.key)
     return wanted
 
 
@@ -118,18 +122,18 @@ def _inherited(view: Snapshot, shown: Board, me: Member) -> Values:
 
 
 def _lanes(view: Snapshot, git_dir: Path, shown: Board, wanted: Condition) -> list[Values]:
-    homeless = listing.equal("board", shown.key) & listing.equal("stage", Stage.UNKNOWN)
+    homeless = lists.equal("board", shown.key) & lists.equal("stage", Stage.UNKNOWN)
     lanes = []
-    for column, where in [(None, homeless), *((column, listing.within(shown, column)) for column in shown.columns)]:
-        name, total = column.id if column else "", listing.count(view, where & wanted)
+    for column, where in [(None, homeless), *((column, lists.within(shown, column)) for column in shown.columns)]:
+        name, total = column.id if column else "", lists.count(view, where & wanted)
         if not (column or total):
             continue
         if column == shown.done and total > 1:
-            limit = min(lists.shown(name), total)
-            cards = listing.latest_first(view, where & wanted, moves.latest(git_dir, view.head), limit)
+            limit = min(long_lists.shown(name), total)
+            cards = lists.latest_first(view, where & wanted, column_moves.latest(git_dir, view.head), limit)
         else:
-            cards = listing.summaries(view, where & wanted, Order.COLUMN, lists.shown(name))
-        held = listing.count(view, where) if column and column.wip_limit else None
+            cards = lists.summaries(view, where & wanted, Order.COLUMN, long_lists.shown(name))
+        held = lists.count(view, where) if column and column.wip_limit else None
         lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total, "held": held}
         lanes.append(lane | _just_added(view, where, wanted, {card.ref for card in cards}))
     return lanes
@@ -142,7 +146,7 @@ def _just_added(view: Snapshot, where: Condition, wanted: Condition, listed: set
         return {"beyond": [], "outside": []}
     each = "row IN (SELECT row FROM items WHERE ref IN (SELECT value FROM json_each(?)))"
     added = where & Condition(each, (json.dumps(refs),))
-    beyond, outside = (listing.summaries(view, added & which, Order.COLUMN, 0) for which in (wanted, ~wanted))
+    beyond, outside = (lists.summaries(view, added & which, Order.COLUMN, 0) for which in (wanted, ~wanted))
     return {"beyond": beyond, "outside": outside}
 
 
@@ -156,7 +160,7 @@ def _first_steps(session: Session) -> Values | None:
     waiting = [run for run in runs.find(db, RunStatus.QUEUED) if run.ref and run.agent_id in connected]
     return {
         "connected": bool(connected),
-        "filed": listing.count(session.view, listing.OPEN),
+        "filed": lists.count(session.view, lists.OPEN),
         "first": next(iter(waiting), None),
     }
 
@@ -172,5 +176,5 @@ def guidelines(session: Session, key: str) -> Values:
         "board": session.view.board(key),
         "own": guidance.get_guidelines(session, key),
         "shared": guidance.get_guidelines(session, ORGANIZATION),
-        "update": templates.get_template_update(session, key),
+        "update": guideline_templates.get_template_update(session, key),
     }

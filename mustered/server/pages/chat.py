@@ -1,22 +1,24 @@
 """Chat and skills."""
 
-from mustered.agents import activity
-from mustered.automation import chat, chat_agent, schedules, skill_schedules, skills, slots
+from mustered.automation import scheduled_skills
+from mustered.automation.schedules import slots, upcoming
+from mustered.chat import chat_agent, conversations, skills
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
-from mustered.server.pages import lists
+from mustered.runs import controls
+from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
 
 
 @page("chat.html", "/chat", "/chat/<thread_id>")
 def conversation(session: Session, thread_id: str | None = None) -> Values:
-    thread = chat.get_thread(session, thread_id, lists.shown("turns")) if thread_id else None
+    thread = conversations.get_thread(session, thread_id, long_lists.shown("turns")) if thread_id else None
     values: Values = {
         "thread": thread,
-        "threads": chat.list_threads(session, lists.shown("earlier", lists.shown("threads"))),
+        "threads": conversations.list_threads(session, long_lists.shown("earlier", long_lists.shown("threads"))),
         "playbooks": skills.list_playbooks(session).items,
-        "approvals": activity.list_approvals(session).items,
+        "approvals": controls.list_approvals(session).items,
     }
     try:
         return values | {"agent": chat_agent.require(session)}
@@ -32,10 +34,10 @@ def all_skills(session: Session) -> Values:
 @page("skill.html", "/skills/<name>")
 def skill(session: Session, name: str) -> Values:
     playbook = skills.require(session.view, name)
-    timed = [each for each in skill_schedules.timed(session) if each.title == f"/{playbook.name}"]
+    timed = [each for each in scheduled_skills.timed(session) if each.title == f"/{playbook.name}"]
     return {
         "playbook": playbook,
         "instructions": read_skill(playbook.text)[1],
         "files": list(skills.beside(session, playbook.path)),
-        "schedules": [schedules.scheduled(session, each, slots.KEPT) for each in timed],
+        "schedules": [upcoming.scheduled(session, each, slots.KEPT) for each in timed],
     }

@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from mustered.actions import resets
-from mustered.agents import activity, brakes
-from mustered.automation import uses
+from mustered.admin import dependents
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.model.segments import name_in
 from mustered.rules.permissions import Permission, allows
+from mustered.runs import controls, limits
 from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
-from mustered.server.pages import addresses, lists
+from mustered.server.pages import long_lists, urls
 from mustered.server.pages.sidebar import Sidebar
-from mustered.store import credentials, listing, notices
-from mustered.store.credentials import Kind
-from mustered.store.excerpts import marked
-from mustered.store.records import OPERATORS, PAUSES
+from mustered.store.index import lists
+from mustered.store.index.excerpts import marked
 from mustered.store.session import Session
+from mustered.store.state import credentials, notices
+from mustered.store.state.credentials import Kind
+from mustered.store.state.records import OPERATORS, PAUSES
+from mustered.tracker.team import signin_resets
 
 if TYPE_CHECKING:
     from mustered.server.organizations import Organizations
@@ -52,7 +53,7 @@ class Frame:
 
     def blueprint(self) -> Blueprint:
         pages = Blueprint("pages", __name__)
-        for helper in (addresses.own_address, addresses.with_query, lists.first):
+        for helper in (urls.own_address, urls.with_query, long_lists.first):
             pages.add_app_template_global(helper)
         pages.add_app_template_filter(marked)
         for n, (rule, template, gather) in enumerate(_PAGES):
@@ -65,7 +66,7 @@ class Frame:
             parts = {name: name_in(part) if isinstance(part, str) else part for name, part in parts.items()}
 
             def render(session: Session) -> ResponseReturnValue:
-                values = self._shared(session, secret) | addresses.without_bad_filters(lambda: gather(session, **parts))
+                values = self._shared(session, secret) | urls.without_bad_filters(lambda: gather(session, **parts))
                 html = render_template(values.pop("template", template), **values)
                 is_renewed = credentials.renew_sign_in(session.state, secret, session.now)
                 return html, values.get("http_status", 200), self.gate.keeping(secret) if is_renewed else {}
@@ -76,15 +77,13 @@ class Frame:
 
     def _shared(self, session: Session, secret: str) -> Values:
         view, db, me = session.view, session.state, session.actor
-        questions = listing.count(
-            view, listing.OPEN & listing.equal("assignee", me.handle) & listing.equal("type", "question")
-        )
+        questions = lists.count(view, lists.OPEN & lists.equal("assignee", me.handle) & lists.equal("type", "question"))
         return {
             "me": me,
             "csrf": csrf_token(secret),
             "link_token": csrf_token(f"link {secret}"),
             "signout_warning": lockouts.warning(session, me),
-            "open_reset": resets.open_for(session, me),
+            "open_reset": signin_resets.open_for(session, me),
             "server_url": self.gate.url,
             "organization": view.settings.name,
             "organizations": self.organizations.open_to(self.gate, request.headers),
@@ -92,16 +91,16 @@ class Frame:
             "boards": view.boards,
             "milestones_by_board": view.milestones,
             "members": view.members,
-            "uses": uses.Finder(session).warning,
+            "uses": dependents.Finder(session).warning,
             "zone": session.local_now.tzinfo,
             "utc_offset": session.local_now.utcoffset(),
             "text": markup.Context.of(session, request.script_root),
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + len(activity.pending_approvals(session)) + notices.count(db, me, read=False),
+            "inbox_count": questions + len(controls.pending_approvals(session)) + notices.count(db, me, read=False),
             "proposal_count": self.sidebar.proposal_count(session),
-            "pause": PAUSES.get(db, brakes.EVERYONE),
+            "pause": PAUSES.get(db, limits.EVERYONE),
             "problems": view.problems(limit=1),
             "problem_count": view.problem_count(),
             "trouble": self.watcher.trouble,

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from mustered.actions.timeline import event, matching
 from mustered.model.frozen import frozen
-from mustered.server.pages import lists
+from mustered.server.pages import long_lists
 from mustered.server.pages.sentences import Line, line
-from mustered.store import timeline
+from mustered.store.index import timeline
 from mustered.store.session import Session
+from mustered.tracker.items.timeline import event, matching
 
 _CHANGES_AT_FIRST = 12
 
@@ -34,7 +34,9 @@ class History:
 def shown(session: Session, ref: str | None, board: str | None = None, by: str | None = None) -> History:
     where = matching(session, ref, board, by)
     with timeline.current(session) as history:
-        found = history.groups(where, lists.shown("history"), lambda key: lists.shown(_name(key), _CHANGES_AT_FIRST))
+        found = history.groups(
+            where, long_lists.shown("history"), lambda key: long_lists.shown(_name(key), _CHANGES_AT_FIRST)
+        )
         groups = [Group(_name(each.key), [line(event(entry)) for entry in each.entries], each.total) for each in found]
         return History(groups, history.group_count(where))
 

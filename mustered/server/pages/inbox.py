@@ -2,21 +2,22 @@
 
 from flask import request
 
-from mustered.actions import reading
-from mustered.agents import activity, operators, overview
-from mustered.server import preparing
-from mustered.server.pages import lists
+from mustered.admin import operators
+from mustered.runs import controls, overview
+from mustered.server import index_progress
+from mustered.server.pages import long_lists
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
-from mustered.store import notices
 from mustered.store.session import Session
+from mustered.store.state import notices
+from mustered.tracker.items import reads
 
 
 @page("home.html", "/home")
 def home(session: Session) -> Values:
-    if (indexed := preparing.history(session)) is not None:
+    if (indexed := index_progress.history(session)) is not None:
         return {"template": "preparing.html", "indexed": indexed}
-    longest = max(map(lists.shown, ("questions", "notices", "work", "shipped")))
+    longest = max(map(long_lists.shown, ("questions", "notices", "work", "shipped")))
     limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
     return {"home": overview.get_overview(session, longest), "limits": limits, "runs": runs_by_ref(session)}
 
@@ -24,15 +25,15 @@ def home(session: Session) -> Values:
 @page("inbox.html", "/inbox")
 def inbox(session: Session) -> Values:
     db, me, whose = session.state, session.actor, request.args.get("assignee") or "me"
-    questions = reading.assigned(session, whose, lists.shown("questions"), questions=True)
+    questions = reads.assigned(session, whose, long_lists.shown("questions"), questions=True)
     return {
-        "questions": [reading.get_item(session, item.name) for item in questions.items],
+        "questions": [reads.get_item(session, item.name) for item in questions.items],
         "questions_total": questions.total,
-        "assigned": reading.assigned(session, whose, lists.shown("work"), questions=False),
-        "approvals": activity.list_approvals(session).items,
-        "unread": reading.shaped(session, notices.unread(db, me, lists.shown("unread"))),
+        "assigned": reads.assigned(session, whose, long_lists.shown("work"), questions=False),
+        "approvals": controls.list_approvals(session).items,
+        "unread": reads.shaped(session, notices.unread(db, me, long_lists.shown("unread"))),
         "unread_total": notices.count(db, me, read=False),
-        "earlier": reading.shaped(session, notices.already_read(db, me, lists.shown("read"))),
+        "earlier": reads.shaped(session, notices.already_read(db, me, long_lists.shown("read"))),
         "earlier_total": notices.count(db, me, read=True),
         "runs": runs_by_ref(session),
     }

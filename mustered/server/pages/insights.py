@@ -5,13 +5,13 @@ from zoneinfo import ZoneInfo
 
 from flask import request
 
-from mustered.actions import milestones
-from mustered.insights import actions, ledger, wording
+from mustered.insights import actions, ledger, phrases
 from mustered.insights.shapes import Insights
 from mustered.model.errors import Invalid
 from mustered.server import charts
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
+from mustered.tracker.boards import milestones
 
 _DOTS = 400
 
@@ -22,7 +22,7 @@ def _period(default: str) -> tuple[str, str | None]:
 
 @page("insights.html", "/boards/<key>/insights")
 def insights(session: Session, key: str) -> Values:
-    values = {"board": session.view.board(key), "say": wording, "read": ledger.progress(session)}
+    values = {"board": session.view.board(key), "say": phrases, "read": ledger.progress(session)}
     if values["read"] is not None:
         return values
     try:
@@ -73,7 +73,7 @@ def milestone_list(session: Session, key: str) -> Values:
     burn_ups = actions.burn_ups(session, board.key) if read is None else {}
     return {
         "board": board,
-        "say": wording,
+        "say": phrases,
         "milestones": found,
         "read": read,
         "burn_ups": burn_ups,

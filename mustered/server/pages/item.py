@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mustered.actions import reading
-from mustered.actions.shapes import PlanStep
-from mustered.agents import activity, explaining
+from mustered.code import repositories
 from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.names import is_link
 from mustered.rules.view import linked
-from mustered.server import preparing
-from mustered.server.pages import addresses, history, lists, past_item
+from mustered.runs import controls, why_waiting
+from mustered.server import index_progress
+from mustered.server.pages import history, long_lists, past_item, urls
 from mustered.server.pages.board import runs_by_ref
 from mustered.server.pages.frame import Values, page
-from mustered.shipping import repositories
-from mustered.store import runs
+from mustered.store.index.summaries import summary
 from mustered.store.session import Session
-from mustered.store.summaries import summary
+from mustered.store.state import runs
+from mustered.tracker.items import reads
+from mustered.tracker.shapes import PlanStep
 
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 32, 12
 _STEPS_THAT_FIT = 5
@@ -35,25 +35,25 @@ class Node:
 def item(session: Session, ref: str) -> Values:
     if past := past_item.instead_of_today(session, ref):
         return past
-    view, shown = session.view, reading.get_item(session, ref, comments=0)
+    view, shown = session.view, reads.get_item(session, ref, comments=0)
     if not is_link(ref):  # A bare number means nothing once there is a second board.
-        addresses.settle_on(f"/items/{shown.ref}")
+        urls.settle_on(f"/items/{shown.ref}")
     own_runs = [run for run in runs.find(session.state, newest=True, item_id=view.item(ref).id) if run.started]
     near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
-    indexed = preparing.history(session)
+    indexed = index_progress.history(session)
     return {
         "item": shown,
         "linked": {other: summary(view, found) for other in near if other for found in view.matching(other)},
         "board": view.board(shown.board),
         "milestones": view.milestones.get(shown.board, []),
         "own_milestone": view.item(ref).milestone,
-        "why": explaining.why(session, ref).reasons,
+        "why": why_waiting.why(session, ref).reasons,
         "runs": runs_by_ref(session),
-        "own_runs": [activity.run_shape(session, run) for run in lists.first("runs", own_runs, 20)],
+        "own_runs": [controls.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
         "run_count": len(own_runs),
         "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,
-        "code": repositories.get_code(session, ref, lists.shown("commits")),
+        "code": repositories.get_code(session, ref, long_lists.shown("commits")),
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,
     }

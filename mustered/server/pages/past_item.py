@@ -2,16 +2,16 @@
 
 from flask import request
 
-from mustered.actions import shapes
-from mustered.actions.timeline import Event, event
 from mustered.model.changes import Topic, Verb
 from mustered.model.errors import NotFound
 from mustered.model.names import is_link, link_ref, link_target
-from mustered.server import preparing
+from mustered.server import index_progress
 from mustered.server.pages.board import as_it_was
 from mustered.server.pages.frame import Values
-from mustered.store import timeline
+from mustered.store.index import timeline
 from mustered.store.session import Session
+from mustered.tracker import shapes
+from mustered.tracker.items.timeline import Event, event
 
 
 def instead_of_today(session: Session, ref: str) -> Values | None:
@@ -23,7 +23,7 @@ def instead_of_today(session: Session, ref: str) -> Values | None:
         buried = [file.key for file in session.view.tombstones(link_target(ref))] if is_link(ref) else []
         if not (buried or at):
             raise
-        if (indexed := preparing.history(session)) is not None:
+        if (indexed := index_progress.history(session)) is not None:
             return {"template": "preparing.html", "indexed": indexed}
         values = {"template": "past_item.html", "ref": link_ref(ref), "deletion": _deletion(session, buried)}
         return values | (_as_on(session, ref, at) if at else {"http_status": 404})

@@ -1,13 +1,13 @@
 """The team's people, each with what the reader may do about them."""
 
-from mustered.actions import invitations, keys, resets
-from mustered.agents import operators
+from mustered.admin import operators
 from mustered.model.members import Member, Role
 from mustered.rules.permissions import outranks
 from mustered.server import lockouts
 from mustered.server.pages.frame import Values, page
-from mustered.store import threads
 from mustered.store.session import Session
+from mustered.store.state import threads
+from mustered.tracker.team import invitations, keys, signin_resets
 
 
 @page("settings/people.html", "/settings/people")
@@ -17,7 +17,7 @@ def people(session: Session) -> Values:
     return {
         "people": [(person, _standing(session, person) | {"is_last_owner": owners == [person]}) for person in found],
         "operators": operators.list_operators(session).items,
-        "resets": resets.list_resets(session).items,
+        "resets": signin_resets.list_resets(session).items,
         "keys": keys.list_keys(session).items,
     }
 
@@ -30,8 +30,8 @@ def _standing(session: Session, person: Member) -> Values:
         "is_locked_out": not lockouts.has_way_in(session, person),
         "is_outranked": outranks(me, person),
         "may_invite": not is_established and outranks(me, person),
-        "may_reset": is_established and resets.may_reset(session, me, person),
-        "open_reset": resets.open_for(session, person),
+        "may_reset": is_established and signin_resets.may_reset(session, me, person),
+        "open_reset": signin_resets.open_for(session, person),
         "locked_chats": locked_chats,
-        "may_unlock": locked_chats and resets.may_unlock(session, person),
+        "may_unlock": locked_chats and signin_resets.may_unlock(session, person),
     }

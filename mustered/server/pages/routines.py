@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from flask import request
 
-from mustered.actions.searching import RunRecord
-from mustered.automation import firings, journals, routines
+from mustered.automation.routines import firings, journals, routines
 from mustered.files.paths import Kind
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
-from mustered.server.pages import lists
+from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
+from mustered.tracker.items.item_search import RunRecord
 
 _FEWEST_PLACES = 12
 
@@ -49,7 +49,7 @@ def routine(session: Session, name: str) -> Values:
     results = firings.get_routine_results(session, name)
     return {
         "routine": routines.get_routine(session, name),
-        "firings": firings.list_firings(session, name, lists.shown("firings", 20)),
+        "firings": firings.list_firings(session, name, long_lists.shown("firings", 20)),
         "chart": _chart(results.runs),
         "drift": results.drift,
         **_choices(session),
@@ -59,7 +59,7 @@ def routine(session: Session, name: str) -> Values:
 @page("journals.html", "/journals")
 def journal_list(session: Session) -> Values:
     query, name, run = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run"))
-    limit = lists.shown("journals", 20)
+    limit = long_lists.shown("journals", 20)
     try:
         awaited = [] if query or run else journals.awaited(session, name)  # First, or a run could end in between.
         found = journals.list_journals(session, query, name, run=run, limit=limit, unfinished=True)

@@ -2,9 +2,9 @@
 
 import re
 
-from mustered.actions.timeline import Event
 from mustered.model.changes import Topic, Verb
 from mustered.model.frozen import frozen
+from mustered.tracker.items.timeline import Event
 
 
 @frozen

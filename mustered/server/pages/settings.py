@@ -2,33 +2,37 @@
 
 from contextlib import suppress
 
-from mustered.actions import boards, invitations, keys, members, publishing, resets
-from mustered.agents import connecting, connectors, operators
-from mustered.agents.browser import chromium
-from mustered.agents.browser.setup import list_addresses, list_refused_addresses
-from mustered.agents.sandbox.setup import get_sandbox
-from mustered.daemon import monitoring
-from mustered.integrations import deliveries, linking
-from mustered.integrations.github import health, issues, news
-from mustered.integrations.github import setup as github_setup
-from mustered.integrations.importing.kinds import KINDS
-from mustered.integrations.slack import setup as slack_setup
-from mustered.integrations.telegram import setup as telegram_setup
-from mustered.model import limits
+from mustered.admin import monitoring, operators
+from mustered.code import repositories
+from mustered.code.forges.github import credential_checks, webhook_deliveries
+from mustered.code.forges.github import setup as github_setup
+from mustered.machines.browser import chromium
+from mustered.machines.browser.setup import list_addresses, list_refused_addresses
+from mustered.machines.sandbox.setup import get_sandbox
+from mustered.messaging import deliveries, link_codes
+from mustered.messaging.slack import setup as slack_setup
+from mustered.messaging.telegram import setup as telegram_setup
+from mustered.model import input_limits
 from mustered.model.errors import Refused
 from mustered.rules import absence
-from mustered.server.pages import lists
+from mustered.runs.tools import connectors
+from mustered.runtimes import connections
+from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
-from mustered.shipping import repositories
 from mustered.store.session import Session
-from mustered.workers.keys import list_workers
+from mustered.tracker.boards import boards
+from mustered.tracker.sync import remote_setup
+from mustered.tracker.team import invitations, keys, members, signin_resets
+from mustered.transfer.github_issues import issue_setup
+from mustered.transfer.imports.import_kinds import KINDS
+from mustered.workers.worker_keys import list_workers
 
 
 @page("settings/general.html", "/settings")
 def general(session: Session) -> Values:
     return {
         "settings": session.view.settings,
-        "is_codes_remote": publishing.shares_the_codes(session),
+        "is_codes_remote": remote_setup.shares_the_codes(session),
         "has_metrics_token": monitoring.has_token(session.state),
     }
 
@@ -40,7 +44,7 @@ def board_settings(session: Session) -> Values:
 
 @page("settings/providers.html", "/settings/providers")
 def providers(session: Session) -> Values:
-    return {"providers": connecting.list_providers(session).items}
+    return {"providers": connections.list_providers(session).items}
 
 
 @page("settings/connectors.html", "/settings/connectors")
@@ -64,7 +68,7 @@ def profile(session: Session) -> Values:
     return {
         "keys": [key for key in keys.list_keys(session).items if key.handle == me.handle],
         "providers": invitations.list_identity_providers(session).items,
-        "used_reset": resets.lately_used(session),
+        "used_reset": signin_resets.lately_used(session),
         "used_invitation": invitations.lately_used(session),
     }
 
@@ -83,9 +87,9 @@ def repository_settings(session: Session) -> Values:
 def github(session: Session) -> Values:
     return {
         "github": github_setup.get_github(session),
-        "findings": health.last_known(session),
-        "events": news.EVENTS,
-        "syncs": {each.board: each for each in issues.list_issue_syncs(session).items},
+        "findings": credential_checks.last_known(session),
+        "events": webhook_deliveries.EVENTS,
+        "syncs": {each.board: each for each in issue_setup.list_issue_syncs(session).items},
     }
 
 
@@ -118,9 +122,9 @@ def slack(session: Session) -> Values:
 @page("settings/alerts.html", "/settings/alerts")
 def alerts(session: Session) -> Values:
     return {
-        "chats": linking.list_chat_links(session).items,
+        "chats": link_codes.list_chat_links(session).items,
         "telegram": telegram_setup.get_telegram(session),
-        "deliveries": deliveries.list_deliveries(session, lists.shown("deliveries")),
+        "deliveries": deliveries.list_deliveries(session, long_lists.shown("deliveries")),
         "stand_in": absence.stand_in(session.view, session.actor),
     }
 
@@ -129,8 +133,8 @@ def alerts(session: Session) -> Values:
 def importing(session: Session) -> Values:
     return {
         "kinds": KINDS.values(),
-        "limit": limits.IMPORT_BYTES,
-        "limit_in_words": limits.in_words(limits.IMPORT_BYTES),
+        "limit": input_limits.IMPORT_BYTES,
+        "limit_in_words": input_limits.in_words(input_limits.IMPORT_BYTES),
     }
 
 

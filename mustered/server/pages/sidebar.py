@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from mustered.actions import proposals, sync_status
-from mustered.actions.sync_status import SyncStatus
 from mustered.model.settings import PROPOSALS
-from mustered.store import remotes
-from mustered.store.disk import read_text
-from mustered.store.objects import Objects
+from mustered.store.disk.locks import read_text
+from mustered.store.git import remotes
+from mustered.store.git.objects import Objects
 from mustered.store.session import Session
+from mustered.tracker.sync import proposals, sync_status
+from mustered.tracker.sync.sync_status import SyncStatus
 
 T = TypeVar("T")
 _OTHER_CONFIG_SECONDS = 15

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Response, jsonify, request
 
-from mustered.automation import deliveries
+from mustered.automation.routines import webhook_calls
 from mustered.server import bodies
 from mustered.server.access import Gate, TooLarge, bearer
 from mustered.store.session import DAEMON, Session
@@ -15,10 +15,12 @@ def blueprint(gate: Gate) -> Blueprint:
     def deliver(name: str) -> tuple[Response, int]:
         token, headers = bearer(request.headers), {key.lower(): value for key, value in request.headers}
         try:
-            body = bodies.read(deliveries.most_bytes(headers))
+            body = bodies.read(webhook_calls.most_bytes(headers))
         except TooLarge:
-            raise deliveries.TooLong from None
-        done = Session.run(gate.workspace, DAEMON, lambda s: deliveries.deliver(s, name.lower(), token, headers, body))
+            raise webhook_calls.TooLong from None
+        done = Session.run(
+            gate.workspace, DAEMON, lambda s: webhook_calls.deliver(s, name.lower(), token, headers, body)
+        )
         return jsonify(vars(done)), 202 if done.firing and not done.duplicate else 200
 
     @hooks.after_request

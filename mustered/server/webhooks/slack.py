@@ -2,8 +2,8 @@
 
 from flask import Blueprint, Response, request
 
-from mustered.integrations.slack import installation
-from mustered.integrations.slack.installation import Secret
+from mustered.messaging.slack import installation
+from mustered.messaging.slack.installation import Secret
 from mustered.model.errors import NotFound, Unauthenticated
 from mustered.server import bodies
 from mustered.server.access import Gate
@@ -23,7 +23,7 @@ def blueprint(gate: Gate) -> Blueprint:
         from slack_bolt.adapter.flask.handler import to_bolt_request, to_flask_response
         from slack_sdk.signature import SignatureVerifier
 
-        from mustered.integrations.slack import bolt
+        from mustered.messaging.slack import bolt
 
         # Bolt would parse the body before it checked who sent it.
         sent, signature = (request.headers.get(f"x-slack-{name}", "") for name in ("request-timestamp", "signature"))

@@ -58,7 +58,7 @@ def github_service(folder):
     hub.url = f"http://127.0.0.1:{server.port}"
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
-        with mock.patch("mustered.integrations.github.limits.SECONDS_BETWEEN_WRITES", 0):
+        with mock.patch("mustered.code.forges.github.rate_limits.SECONDS_BETWEEN_WRITES", 0):
             yield hub
     finally:
         server.shutdown()

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import httpx
 
-from mustered.agents.browser import refusals
-from mustered.agents.network.addresses import Place, Refusal
+from mustered.machines.browser import refused_addresses
+from mustered.machines.network.addresses import Place, Refusal
 from mustered.model.runs import RunStatus
-from mustered.store import approvals, runs
-from mustered.store.records import CONNECTORS
 from mustered.store.session import DAEMON, Session
-from tests.importing.conftest import imports
+from mustered.store.state import approvals, runs
+from mustered.store.state.records import CONNECTORS
 from tests.support import routines, showcase, slack, telegram
 from tests.support.clone import Clone, git
 from tests.support.connector import SECRET
 from tests.support.project import Project
+from tests.transfer.imports.conftest import imports
 
 
 def everyday(stage):
@@ -37,7 +37,7 @@ def everyday(stage):
         run = runs.find(session.state, RunStatus.RUNNING)[0]
         for name in ("status", "deploy"):
             approvals.save(session.state, approvals.Approval(name, run.id, f"hosting__{name}", "{}", run.started))
-        refusals.offer(session, run, [Refusal(Place("localhost", 4000), False)])
+        refused_addresses.offer(session, run, [Refusal(Place("localhost", 4000), False)])
     return [*paths, "/items/WEB-6", "/items/WEB-7", "/agents/docs"]
 
 
@@ -79,7 +79,7 @@ def waiting(stage):
         ws.replace(path, "From need to release", "An older heading")
     ws.commit()
     threads = [ws.do("send_message", text=text)["id"] for text in ("One", "Two")]
-    ws.do("cancel_run", id=ws.do("get_thread", thread=threads[0])["turns"][0]["run"]), ws.chore("automation.replies")
+    ws.do("cancel_run", id=ws.do("get_thread", thread=threads[0])["turns"][0]["run"]), ws.chore("chat.replies")
     items = (f"/items/{ref}" for ref in (*held, idle, stopped))
     return [*items, f"/runs/{queued}", "/agents/qa", "/boards/WEB/guidelines", *(f"/chat/{each}" for each in threads)]
 

@@ -9,15 +9,15 @@ from unittest import mock
 import httpx
 import pygit2
 
-from mustered.actions import invitations
-from mustered.agents.launching import Addresses
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
+from mustered.runs.start import Addresses
 from mustered.server.app import application
 from mustered.server.organizations import Organizations
-from mustered.store import state
 from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.state import state
+from mustered.tracker.team import invitations
 from tests.support.clone import Clone, eventually
 from tests.support.connector import Issuer, hosting_service
 from tests.support.github import github_service

@@ -1,1 +1,0 @@
-"""The registry, and the tracker's operations."""

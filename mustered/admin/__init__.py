@@ -1,0 +1,1 @@
+"""Operating a server: the doctor, backups, operators, encryption keys and monitoring."""

@@ -1,1 +1,0 @@
-"""The run queue and what an agent is told."""

@@ -1,1 +1,0 @@
-"""The ways that the server starts a run. Each module has `async def run(job)`, and raises RunFailed."""

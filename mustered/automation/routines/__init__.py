@@ -1,0 +1,1 @@
+"""Routines, their firings, journals and scorecards."""

@@ -1,0 +1,91 @@
+"""Why-journals. They are kept in the committed receipts, so every clone has them."""
+
+import json
+from datetime import datetime
+from typing import Annotated
+
+from mustered.model.journals import Verdict
+from mustered.model.names import as_handle
+from mustered.model.routines import errand_of, routine_in
+from mustered.model.runs import Receipt, Run
+from mustered.model.times import parse_stamp
+from mustered.registry.action import AT, Doc, action
+from mustered.rules.closing_lines import read_reply
+from mustered.rules.permissions import Permission
+from mustered.rules.view import children
+from mustered.runs import queue, reply_format
+from mustered.store.index import search
+from mustered.store.index.lists import Condition, equal
+from mustered.store.index.routines import UNJUDGED, VERDICTS
+from mustered.store.session import Session
+from mustered.store.state import runs
+from mustered.tracker import shapes
+from mustered.tracker.items.item_search import RunRecord, Unfinished, journal_page, record_of
+from mustered.tracker.shapes import PAGE, Cursor, Limit, Page
+
+
+@action(Permission.READ, "GET /journals", AT)
+def list_journals(
+    session: Session,
+    query: Annotated[str | None, Doc('Words, "a phrase", prefix*, OR and NOT.')] = None,
+    routine: str | None = None,
+    ref: Annotated[str | None, Doc("Only the runs on this item and its tasks.")] = None,
+    agent: str | None = None,
+    run: Annotated[str | None, Doc("A run's id.")] = None,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+    unfinished: Unfinished = False,
+) -> Page[RunRecord]:
+    """List or search the journals of past runs, newest first."""
+    view = session.view
+    where = Condition() if query is None else search.in_journals(view, query, alone=True, unfinished=unfinished)
+    wanted = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
+    for column, value in wanted.items():
+        where &= equal(column, value) if value else Condition()
+    if ref:
+        ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref))))
+        where &= Condition(f"item_id IN ({', '.join('?' * len(ids))})", ids)
+    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, where)
+    where &= Condition("id NOT IN (SELECT value FROM json_each(?))", (json.dumps([each.run for each in fresh]),))
+    older = journal_page(session, where, limit, max(offset - len(fresh), 0))
+    return shapes.page(view, [*fresh[offset:], *older.items][: limit or None], len(fresh) + older.total, offset)
+
+
+def awaited(session: Session, routine: str | None = None) -> list[Run]:
+    """The runs that wait, are under way or have yet to be judged, and are to keep a journal."""
+    where = equal("errand", errand_of(routine.lower())) if routine else Condition()
+    unfinished = ("status IN ('queued', 'held', 'running')", UNJUDGED)
+    found = (run for each in unfinished for run in runs.select(session.state, f"{each} AND {where.sql}", *where.params))
+    return [run for run in found if _keeps_one(session, run)]
+
+
+def _keeps_one(session: Session, run: Run) -> bool:
+    item = queue.item_of(session, run)
+    return bool(reply_format.of_item(session.view, item) if item else routine_in(run.errand))
+
+
+def _uncommitted(session: Session, where: Condition) -> list[RunRecord]:
+    """Receipts are committed in batches, so the newest journals are only in the state."""
+    if session.workspace.pinned:
+        return []
+    ended = runs.select(session.state, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {where.sql}", *where.params)
+    ended.sort(key=lambda run: run.started or "", reverse=True)
+    found = (record_of(Receipt.of(run, verdict_of(session, run), run.ref or "")) for run in ended)
+    return [record for record in found if record.journal]
+
+
+def verdict_of(session: Session, run: Run) -> Verdict:
+    """What goes into the run's receipt. A run that was asked for no journal has none there."""
+    item = queue.item_of(session, run)
+    if not (item and run.started and run.ended and reply_format.of_item(session.view, item)):
+        return VERDICTS.get(session.state, run.id) or Verdict()
+    start, end = (datetime.fromisoformat(time) for time in (run.started, run.ended))
+    comments = [
+        comment.body
+        for comment in session.view.comments(item.id)
+        if comment.author == run.agent
+        and (written := parse_stamp(comment.created))
+        and start.replace(microsecond=0) <= written <= end
+    ]
+    found = (read_reply(session.mask(text)).journal for text in (run.reply or "", *reversed(comments)))
+    return Verdict(next(filter(None, found), None))

@@ -1,0 +1,1 @@
+"""Deciding when a schedule is due, and firing each slot once."""

@@ -1,0 +1,1 @@
+"""Conversations with agents, and the skills that they use."""

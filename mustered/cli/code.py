@@ -1,0 +1,212 @@
+"""Commands for a board's repository, its pull requests and its releases."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from mustered.cli import options, output, text_input
+from mustered.cli.invocation import Invocation, group
+from mustered.code import branch_tools, pull_requests, releases, repositories
+from mustered.model.errors import MusteredError
+from mustered.registry.action import Json
+from mustered.store.git import checkouts, remotes
+
+_number = click.option(
+    "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
+)
+
+
+def repo(
+    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **names: str | None
+) -> None:
+    attached = [
+        found
+        for found in cli.call(repositories.list_repositories)["items"]
+        if found["board"] == (key or found["board"]).upper()
+    ]
+    changing = url or token or any(names.values())
+    if (changing or fetch or remove) and not key:
+        raise click.UsageError("Say which board.")
+    if remove:
+        cli.show(cli.call(repositories.remove_repository, board=key), output.message)
+    elif changing:
+        if not (url or attached):
+            raise click.UsageError("Give the repository's URL.")
+        here = (cli.folder or Path()) / Path(url or "").expanduser()
+        address = str(here.resolve()) if url and not cli.login and here.is_dir() else url or attached[0]["url"]
+        _attach(cli, board=key, url=address, token=text_input.secret("Token") if token else None, **names)
+    elif fetch:
+        cli.show(cli.call(repositories.fetch_repository, board=key), lambda found: _repositories([found]))
+    else:
+        page = {"items": attached, "total": len(attached), "next": None, "problems": []}
+        cli.show(page, lambda _: _repositories(attached))
+        output.page_note(page, "No repository. Attach one with: mustered board repo KEY URL")
+
+
+def offer_to_attach(cli: Invocation, board: str) -> None:
+    """After `init` in a code repository."""
+    remote, workspace = remotes.find(cli.workspace), cli.workspace
+    is_remote = remote and ":" in remote.url and ", " not in remote.url
+    url = remote.url if remote and is_remote else str(checkouts.main_root(workspace.git_dir) or workspace.git_dir)
+    later = f"  Let agents work on this code:  mustered board repo {board} {shlex.quote(url)}"
+    if not (
+        output.has_terminal() and click.confirm(f"Let agents work on {url}, on branches of their own?", True, err=True)
+    ):
+        output.note(later)
+        return
+    about = "The branch that reviewed work is merged into. With the default branch itself, there is no release step"
+    try:
+        _attach(cli, board=board, url=url, development=click.prompt(about, "develop", err=True))
+    except MusteredError as error:
+        output.note(f"It was not attached: {error.message}\n{later}")
+
+
+def _attach(cli: Invocation, **arguments: str | None) -> None:
+    from mustered.cli import sandbox
+
+    cli.show(cli.call(repositories.set_repository, **arguments), lambda found: _repositories([found]))
+    sandbox.ask_about_network(cli)
+
+
+def _repositories(found: list[Json]) -> None:
+    rows = ((r["board"], r["github"] or r["url"], r["production"], r["development"], r["trouble"]) for r in found)
+    output.table(("BOARD", "REPOSITORY", "PRODUCTION", "DEVELOPMENT", "TROUBLE"), rows, stretch="REPOSITORY")
+    for fix in filter(None, (each["fix"] for each in found)):
+        output.note(f"Name the branch that took its place: {fix}")
+
+
+def _pulls(found: list[Json]) -> None:
+    rows = (
+        (f"#{p['number']}", p["refs"], p["state"], f"{p['head']} → {p['base']}", p["author"], p["title"], p["url"])
+        for p in found
+    )
+    output.table(("PULL", "ITEMS", "STATE", "BRANCHES", "AUTHOR", "TITLE", "URL"), rows, stretch="TITLE")
+
+
+def _pull(found: Json) -> None:
+    _pulls([found])
+
+
+def _commits(found: list[Json]) -> None:
+    rows = ((c["id"][:10], "merged" * c["merged"], c["author"], output.moment(c["time"]), c["subject"]) for c in found)
+    output.table(("COMMIT", "STATE", "AUTHOR", "TIME", "SUBJECT"), rows, stretch="SUBJECT")
+
+
+def _summary(found: Json) -> None:
+    output.text(f"#{found['number']} {found['title']}", bold=True)
+    output.text(f"{found['state']}: {found['head']} → {found['base']}, by {found['author']}, at {found['commit'][:10]}")
+    for line in filter(None, (found["url"], found["conflict"] and f"It conflicts: {found['conflict']}", found["body"])):
+        output.text(line)
+    if found["approvers"]:
+        output.text(f"It waits for {' and '.join(found['approvers'])} or an admin.")
+    output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
+    _commits(found["commits"])
+    output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))
+
+
+@group()
+def pr() -> None:
+    """Read and merge pull requests, and ask for releases."""
+
+
+@pr.command("list")
+@click.argument("ref", required=False)
+@options.board
+def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
+    """List the open pull requests, or an item's with its branches and commits."""
+
+    def of_item(found: Json) -> None:
+        _pulls(found["pulls"])
+        output.table(("BRANCH", "COMMIT"), ((branch["name"], branch["commit"][:10]) for branch in found["branches"]))
+        _commits(found["commits"])
+
+    def of_all(page: Json) -> None:
+        _pulls(page["items"])
+        output.page_note(page, "No pull request is open.")
+
+    if ref:
+        cli.show(cli.call(repositories.get_code, ref=ref), of_item)
+    else:
+        cli.show(cli.call(pull_requests.list_pull_requests, board=board), of_all)
+
+
+@pr.command("show")
+@options.ref
+@click.option("--path", help="Only this file's diff.")
+@_number
+def show_pull(cli: Invocation, **arguments: str | None) -> None:
+    """Show an item's pull request with its checks and diff."""
+
+    def render(found: Json) -> None:
+        _summary(found)
+        output.diff(found["diff"])
+        if found["is_cut"]:
+            output.note("The diff goes on. Read one file with --path.")
+
+    cli.show(cli.call(pull_requests.get_pull_request, **arguments), render)
+
+
+@pr.command("commit")
+@click.option("-m", "--message", required=True, metavar="TEXT", help="A short subject, then why.")
+@click.option("--squash", is_flag=True, help="Replace the unpushed commits with this one.")
+@click.option("--discard", multiple=True, metavar="PATH", help="Undo every change to this file.")
+def commit_changes(cli: Invocation, **arguments: object) -> None:
+    """In an agent's run: commit every change, or take back what a push refused."""
+    cli.show(cli.call(branch_tools.commit_changes, **arguments), output.message)
+
+
+@pr.command("push")
+def push_branch(cli: Invocation) -> None:
+    """In an agent's run: push what is committed on its task's branch."""
+    cli.show(cli.call(branch_tools.push_branch), output.message)
+
+
+@pr.command("update")
+@click.option("--production", is_flag=True, help="Merge the production branch too.")
+def update_branch(cli: Invocation, *, production: bool) -> None:
+    """In an agent's run: merge the development branch into its clone."""
+    cli.show(cli.call(branch_tools.update_branch, production=production), output.message)
+
+
+@pr.command("open")
+@options.ref
+@click.option("--title", help="The item's, unless given.")
+@click.option("-b", "--body", metavar="TEXT", help="What changed, and how you tested it.")
+def open_pull(cli: Invocation, **arguments: str | None) -> None:
+    """Open a pull request from the item's pushed branch, task/REF."""
+    cli.show(cli.call(pull_requests.open_pull_request, **arguments), _pull)
+
+
+@pr.command("release")
+@options.ref
+@click.option("-b", "--notes", metavar="TEXT", help="What ships.")
+@click.option("--approver", metavar="HANDLE", help="Hand the approval to another person, also of an open release.")
+def open_release(cli: Invocation, **arguments: str | None) -> None:
+    """Open the release of an issue, and ask whoever filed it to merge."""
+    found = cli.call(releases.open_release, **arguments)
+    cli.show(found, _pull)
+    output.note(f"{found['approval']} asks {found['approver']} to merge it.")
+
+
+@pr.command("merge")
+@options.ref
+@click.option("--commit", help="The commit that you reviewed. In a terminal, you are shown the change and asked.")
+@_number
+def merge_pull(cli: Invocation, commit: str | None, **which: str | None) -> None:
+    """Merge an item's pull request, or approve its release."""
+    if commit is None:
+        if not output.has_terminal():
+            raise click.UsageError("Give --commit, as `mustered pr show` prints it.")
+        _summary(seen := cli.call(pull_requests.get_pull_request, **which))
+        click.confirm(f"Merge it into {seen['base']}?", abort=True, err=True)
+        commit = seen["commit"]
+    cli.show(cli.call(pull_requests.merge_pull_request, commit=commit, **which), _pull)
+
+
+@pr.command("close")
+@options.ref
+@_number
+def close_pull(cli: Invocation, **which: str | None) -> None:
+    """Close an item's pull request without merging it."""
+    cli.show(cli.call(pull_requests.close_pull_request, **which), _pull)

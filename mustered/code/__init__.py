@@ -1,0 +1,1 @@
+"""A board's code repository: task clones, pull requests, merges and releases."""

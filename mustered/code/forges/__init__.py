@@ -1,0 +1,1 @@
+"""The places where a code repository is hosted."""

@@ -1,0 +1,246 @@
+"""One repository on GitHub, as far as this organization's credential covers it."""
+
+import base64
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice, takewhile
+from urllib.parse import quote
+
+from mustered.code.forges.github import commit_checks, host, protection, reviews, tokens
+from mustered.code.forges.github import connection as connections
+from mustered.code.forges.github.api import Api, Declined, Json
+from mustered.code.forges.github.connection import Connection
+from mustered.code.forges.github.protection import Protection
+from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
+from mustered.model.forges import AgentToken, Check, Feedback, HostedPull, PullState
+from mustered.model.times import stamp
+from mustered.store.git import git
+from mustered.store.state.secret_mask import Mask
+
+_PULLS_A_PAGE = 30
+_TITLE_CHARS = 256
+_BODY_CHARS = 65_536
+_OTHER_METHOD = re.compile(
+    r"(merge commits|merges|merge method).* not allowed|not contain merge commits", re.IGNORECASE
+)
+_METHODS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+
+
+class NotRebasable(Refused):
+    """The branch merges cleanly, and its commits do not apply one by one, as after a resolved conflict."""
+
+
+def same_repository(db: sqlite3.Connection, url: str) -> str | None:
+    """The `owner/name` that a git URL means on the connected GitHub. None for any other URL, or with no connection."""
+    connection = connections.working(db)
+    return connection.host.repository(url) if connection else None
+
+
+class GitHubRepository:
+    """It keeps using `db`, and renews its token by itself.
+
+    Any call may raise Unreachable, Refused, or RateLimited, which is a Busy with `until`."""
+
+    def __init__(self, db: sqlite3.Connection, connection: Connection, opened_as: str, found: Json) -> None:
+        self._db = db
+        self._connection = connection
+        self._opened_as = opened_as
+        self._path = f"/repos/{found['full_name']}"
+        self.id: int = found["id"]
+        self.full_name: str = found["full_name"]
+        self.clone_url: str = found["clone_url"]
+        self.web_url: str = found["html_url"]
+        self.default_branch: str = found["default_branch"]
+        # GitHub shows these settings only to a token that may write.
+        self.merge_methods = [method for method, setting in _METHODS.items() if found.get(setting, True)]
+        self.deletes_heads = bool(found.get("delete_branch_on_merge"))
+
+    @classmethod
+    def open(cls, db: sqlite3.Connection, full_name: str) -> "GitHubRepository":
+        name, connection = host.full_name(full_name), connections.require(db)
+        try:
+            found = tokens.for_repository(db, connection, name).get(f"/repos/{name}")
+        except Declined:
+            # A token dies early when its installation is changed.
+            tokens.retire(db, name)
+            found = tokens.for_repository(db, connection, name).find(f"/repos/{name}")
+        if found is None:
+            raise NotFound(
+                f"GitHub has no repository {name}, or hides it", hint="check its name, and the token's access"
+            )
+        if connection.app is None and not found.get("permissions", {}).get("push"):
+            raise Refused(f"{connection.login} may not write to {name}", hint="use a token of someone who may")
+        return cls(db, connection, name, found)
+
+    @property
+    def _api(self) -> Api:
+        return tokens.for_repository(self._db, self._connection, self._opened_as)
+
+    def git_environment(self) -> dict[str, str]:
+        """For Mustered's own git, never an agent's. It holds for `clone_url` alone, and for ten minutes at least."""
+        url, basic = self.clone_url, base64.b64encode(f"x-access-token:{self._api.token}".encode()).decode()
+        settings = [
+            (f"http.{url}.extraHeader", ""),
+            (f"http.{url}.extraHeader", f"Authorization: Basic {basic}"),
+            (f"http.{url}.followRedirects", "false"),
+            # These three keep the machine's own logins and its rewriting of URLs out of it.
+            (f"credential.{url}.helper", ""),
+            (f"url.{url}.insteadOf", url),
+            (f"url.{url}.pushInsteadOf", url),
+        ]
+        return git.settings(settings)
+
+    def open_pull(self, head: str, base: str, title: str, body: str) -> HostedPull:
+        """Or the one that is open already."""
+        owner = self.full_name.partition("/")[0]
+        for found in self._api.each(f"{self._path}/pulls", state="open", head=f"{owner}:{head}", base=base):
+            if not (pull := _pull(found)).from_fork:
+                return pull
+        mask = Mask(self._db)
+        request = {"head": head, "base": base, "title": mask(title)[:_TITLE_CHARS], "body": mask(body)[:_BODY_CHARS]}
+        return _pull(self._api.send("POST", f"{self._path}/pulls", request))
+
+    def pull(self, number: int) -> HostedPull:
+        return _pull(self._pull_reply(number))
+
+    def pulls(self, updated_since: str | None) -> list[HostedPull]:
+        """Those updated at that instant or later, latest first. With None, every open one and the latest 30 others."""
+
+        def latest(state: str) -> Iterator[HostedPull]:
+            path = f"{self._path}/pulls"
+            return map(
+                _pull, self._api.each(path, per_page=_PULLS_A_PAGE, state=state, sort="updated", direction="desc")
+            )
+
+        if updated_since:
+            since = stamp(datetime.fromisoformat(updated_since))
+            found = list(takewhile(lambda pull: pull.updated >= since, latest("all")))
+        else:
+            found = [*latest("open"), *islice(latest("closed"), _PULLS_A_PAGE)]
+        # A list does not say who merged.
+        full = {pull.number: self.pull(pull.number) if pull.state is PullState.MERGED else pull for pull in found}
+        return sorted(full.values(), key=lambda pull: (pull.updated, pull.number), reverse=True)
+
+    def last_merged(self, head: str, base: str) -> HostedPull | None:
+        label, path = f"{self.full_name.partition('/')[0]}:{head}", f"{self._path}/pulls"
+        closed = map(_pull, self._api.each(path, per_page=_PULLS_A_PAGE, state="closed", head=label, base=base))
+        return next((pull for pull in closed if pull.merged and not pull.from_fork), None)
+
+    def bring_back_pulls(self, branch: str, successor: str, since: str, known: Set[int]) -> None:
+        """When a merged branch is deleted, the pull requests into it close, or go on into its `successor`."""
+        for pull in self.pulls(since):
+            change: dict[str, str]
+            if (pull.state, pull.base) == (PullState.OPEN, successor):
+                change, event = {"base": branch}, "automatic_base_change_succeeded"
+            elif (pull.state, pull.base) == (PullState.CLOSED, branch):
+                change, event = {"state": "open"}, "base_ref_deleted"
+            else:
+                continue
+            with suppress(Declined):  # Its own branch may be gone too.
+                events = self._api.each(f"{self._path}/issues/{pull.number}/events")
+                was_moved = "base" in change and pull.number in known
+                if was_moved or any(each["event"] == event and each["created_at"] >= since for each in events):
+                    self._api.send("PATCH", f"{self._path}/pulls/{pull.number}", change)
+
+    def merge(self, number: int, head_commit: str, title: str) -> str | None:
+        """It squashes or rebases only where the repository allows no merge commit. Returns the base's new commit."""
+        for method in self.merge_methods or _METHODS:
+            request = {"sha": head_commit, "commit_title": Mask(self._db)(title), "merge_method": method}
+            try:
+                return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
+            except Declined as declined:
+                refusal = declined
+            if not _OTHER_METHOD.search(refusal.said):
+                break
+        found = self._pull_reply(number)
+        if (pull := _pull(found)).state is not PullState.MERGED or pull.head_commit != head_commit:
+            raise _why_not_merged(found, head_commit, refusal)
+        return pull.merge_commit
+
+    def close_pull(self, number: int) -> None:
+        self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
+
+    def checks(self, commit: str) -> list[Check]:
+        """The latest result of each check and status."""
+        return list(commit_checks.of_commit(self._api, self._path, commit))
+
+    def feedback(self, number: int) -> list[Feedback]:
+        """Oldest first, and only from people who may write to the repository."""
+        return reviews.feedback(self._api, self._path, number)
+
+    def is_protected(self, branch: str) -> bool:
+        return bool((self._api.find(f"{self._path}/branches/{quote(branch, safe='')}") or {}).get("protected"))
+
+    def was_renamed(self, branch: str) -> bool:
+        found = self._api.find(f"{self._path}/branches/{quote(branch, safe='')}")
+        return found is not None and found["name"] != branch
+
+    def agent_token(self, protected: Sequence[str], *, is_author: bool = True) -> AgentToken:
+        """It can write only if it could change none of the `protected` branches. Refused without an App."""
+        if (app := self._connection.app) is None:
+            hint = "connect a GitHub App under Settings, GitHub"
+            raise Refused("a personal GitHub token is never handed to an agent", hint=hint)
+        levels = {
+            branch: protection.of_branch(
+                self._api, self._path, branch, app.id, is_default=branch == self.default_branch
+            )
+            for branch in protected
+        }
+        writing: dict[str, str] = {}
+        if not is_author:
+            note = "It can only read, since this item's branch is not yours to push."
+        elif exposed := [branch for branch, level in levels.items() if level is Protection.NONE]:
+            note = f"It can only read, since GitHub does not protect {' and '.join(exposed)} against the App."
+        elif Protection.REVIEWED in levels.values():
+            writing = {"contents": "write"}
+            note = (
+                "It can push, but not open or review pull requests, since its approval would unlock a protected branch."
+            )
+        else:
+            writing, note = tokens.WRITING, "It can push and open pull requests."
+        minted, token = tokens.mint(self._db, self._opened_as, tokens.READING | writing)
+        if writing and not minted.can_write:
+            note = "It can only read, since the App may not write to the repository."
+        return AgentToken(token, minted.expires, minted.can_write, note)
+
+    def _pull_reply(self, number: int) -> Json:
+        if found := self._api.find(f"{self._path}/pulls/{number}"):
+            return found
+        raise NotFound(f"{self.full_name} has no pull request #{number}")
+
+
+def _pull(found: Json) -> HostedPull:
+    is_merged, head, base = bool(found["merged_at"]), found["head"], found["base"]
+    return HostedPull(
+        number=found["number"],
+        url=found["html_url"],
+        title=found["title"],
+        head=head["ref"],
+        base=base["ref"],
+        head_commit=head["sha"],
+        state=PullState.MERGED if is_merged else PullState(found["state"]),
+        author=(found["user"] or {}).get("login", "ghost"),
+        merged_by=(found.get("merged_by") or {}).get("login"),
+        updated=stamp(datetime.fromisoformat(found["updated_at"])),
+        from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+        merged=stamp(datetime.fromisoformat(found["merged_at"])) if is_merged else None,
+        merge_commit=found.get("merge_commit_sha") if is_merged else None,
+    )
+
+
+def _why_not_merged(found: Json, head_commit: str, refusal: Declined) -> MusteredError:
+    pull, said = _pull(found), refusal.said.lower()
+    if pull.state is not PullState.OPEN:
+        return Refused(f"pull request #{pull.number} is {pull.state} already")
+    if pull.head_commit != head_commit or refusal.status == 409:
+        return Conflict(f"{pull.head} has moved since it was reviewed", hint="review it again")
+    if found["mergeable"] is False or "merge conflict" in said:
+        return Conflict(f"{pull.head} conflicts with {pull.base}", hint=f"merge {pull.base} into it first")
+    if re.search(r"can.?t be rebased|cannot be rebased", said):
+        return NotRebasable(f"GitHub cannot rebase #{pull.number}")
+    if "base branch was modified" in said or (found["mergeable"] is None and "not mergeable" in said):
+        return Busy(f"GitHub is still working out whether #{pull.number} merges", hint="try again in a moment")
+    return Refused(f"GitHub would not merge #{pull.number}: {refusal.said}")

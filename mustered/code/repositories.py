@@ -1,0 +1,240 @@
+"""Attaching a repository to a board, and what an item has in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from mustered.code import missing_branches, pull_requests, released_commits, repository_events, repository_refresh
+from mustered.code.clones import KEPT
+from mustered.code.mirror import Mirror
+from mustered.code.pull_requests import PullShape
+from mustered.code.repository_watch import LOOKED, Looked, look_now
+from mustered.machines import run_folders
+from mustered.model.code import RELEASE_BRANCHES, TASK_BRANCHES, Commit, Repository
+from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, Unreachable, suggest
+from mustered.model.findings import Finding, Level
+from mustered.model.frozen import frozen
+from mustered.model.runs import RunStatus
+from mustered.model.settings import PROPOSALS
+from mustered.registry.action import Doc, action
+from mustered.rules.permissions import Permission
+from mustered.rules.view import children
+from mustered.runs import endings
+from mustered.store.disk.sqlite import atomic
+from mustered.store.git import git
+from mustered.store.session import Session
+from mustered.store.state import repositories, runs
+from mustered.store.state.repositories import MISSING, REPOSITORIES
+from mustered.tracker import inputs, shapes
+from mustered.tracker.boards import removed_boards
+from mustered.tracker.shapes import PAGE, Done, Page
+
+
+@frozen
+class RepositoryShape(Repository):
+    board: str = ""
+    looked: str | None = None
+    trouble: str | None = None
+    fix: str | None = None
+    """The command that mends a missing branch."""
+
+
+@frozen
+class Branch:
+    name: str
+    commit: str
+
+
+@frozen
+class Code:
+    branches: Sequence[Branch]
+    commits: Sequence[Commit]
+    pulls: Sequence[PullShape]
+    unreleased: bool = False
+    """A merged commit of it has not reached a separate production branch."""
+    commit_count: int = 0
+
+
+@action(Permission.READ, "GET /repositories")
+def list_repositories(session: Session) -> Page[RepositoryShape]:
+    """List the boards' repositories."""
+    removed_boards.catch_up(session)
+    attached = REPOSITORIES.all(session.state)
+    return shapes.page(session.view, [_shape(session, key) for key in session.view.boards if key in attached])
+
+
+@action(Permission.OPERATOR, "PUT /boards/{board}/repository")
+def set_repository(
+    session: Session,
+    board: str,
+    url: Annotated[
+        str, Doc("A git URL, a full path on the server's machine, or `owner/name` on the connected GitHub.")
+    ],
+    production: Annotated[str | None, Doc("The repository's default branch, unless given.")] = None,
+    development: Annotated[str | None, Doc("Where tasks are merged. The production branch, unless given.")] = None,
+    token: Annotated[str, Doc("For HTTPS, where the server's user has no git credential. Stored encrypted.")] = "",
+) -> RepositoryShape:
+    """Attach a repository to a board. An empty one gets a first commit, and a missing development branch is made."""
+    db, key, token = session.state, session.view.board(board).key, inputs.secret(token)
+    removed_boards.catch_up(session)
+    repository, earlier = _located(session, url.strip(), token), REPOSITORIES.get(db, key)
+    same = earlier if earlier and earlier.url == repository.url else None
+    mirror = Mirror(session, repository, token or (REPOSITORIES.secret(db, key) if same else None))
+    with mirror.held():
+        mirror.fetch(patiently=True)
+        production = _branch(mirror, production or (same and same.production) or mirror.default_branch() or "main")
+        kept_apart = same.development if same and same.has_releases else None
+        if same and not same.has_releases and development == same.production and not mirror.tip(development):
+            development = None  # Its one branch was renamed, and the form still has the old name in its other field.
+        development = _branch(mirror, development or kept_apart or production)
+        _make_branches(mirror, production, development)
+        mirror.repository = replace(repository, production=production, development=development)
+        with atomic(db):
+            if not (earlier and earlier.id == repository.id):
+                _leave(session, key)
+            REPOSITORIES.put(db, key, mirror.repository, mirror.token)
+            if not (same and same.development == development) and len(mirror.boards) == 1:
+                repository_refresh.forget(mirror)
+            if earlier and earlier.id == repository.id:
+                repository_refresh.follow_renaming(mirror, earlier)
+            repository_refresh.take_in(mirror)
+            LOOKED.delete(db, repository.id)
+            MISSING.delete(db, key)
+    return _shape(session, key)
+
+
+@action(Permission.OPERATOR, "DELETE /boards/{board}/repository")
+def remove_repository(session: Session, board: str) -> Done:
+    """Detach a board's repository. Nothing in it changes, and clones with unpushed work are kept."""
+    key = board.upper()  # The board itself may be gone.
+    removed_boards.catch_up(session)
+    if REPOSITORIES.get(session.state, key) is None:
+        raise NotFound(f"{session.view.board(board).key} has no repository")
+    with atomic(session.state):
+        _leave(session, key)
+        REPOSITORIES.delete(session.state, key)
+        MISSING.delete(session.state, key)
+    return Done(f"Detached the repository of {key}")
+
+
+@action(Permission.PERSON, "POST /boards/{board}/repository/fetch")
+def fetch_repository(session: Session, board: str) -> RepositoryShape:
+    """Look for new commits and pull requests now."""
+    key = session.view.board(board).key
+    if trouble := look_now(Mirror.of(session, key)).trouble:
+        raise Unreachable(trouble)
+    repository_events.tell_all(session)
+    if missing := MISSING.get(session.state, key):
+        raise missing.refusal
+    return _shape(session, key)
+
+
+@action(Permission.READ, "GET /items/{ref}/code")
+def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many commits; 0 for all.")] = PAGE) -> Code:
+    """Get the branches, commits and pull requests of an item and its tasks, as last seen."""
+    shapes.offset_of(None, limit)
+    db, item = session.state, session.view.item(ref)
+    if REPOSITORIES.get(db, item.board):
+        removed_boards.catch_up(session)
+    repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
+    if repository is None:
+        return Code((), (), ())
+    commits = repositories.commits_of(db, ids, -1)
+    # A commit may be merged after a later one was released.
+    merged = [commit.id for commit in commits if commit.merged and repository.has_releases]
+    return Code(
+        [Branch(*branch) for branch in repositories.branches_of(db, repository.id, ids).items()],
+        commits[: limit or None],
+        [
+            pull_requests.shape(session, pull)
+            for pull in repositories.pulls_of(db, *ids)
+            if pull.repository == repository.id
+        ],
+        bool(merged) and not released_commits.is_live(Mirror(session, repository), *merged),
+        len(commits),
+    )
+
+
+def findings(session: Session) -> Iterator[Finding]:
+    for listed in list_repositories(session).items:
+        shown, topic = _as_it_is_now(session, listed), f"repository of {listed.board}"
+        if shown.trouble:
+            yield Finding(Level.FAULT, topic, shown.trouble, shown.fix or f"mustered board repo {shown.board} URL")
+        else:
+            yield Finding(Level.OK, topic, shown.github or shown.url)
+    for key in sorted(REPOSITORIES.all(session.state).keys() - session.view.boards.keys()):
+        text = "its board is gone, and it is kept in case that is undone"
+        yield Finding(Level.NOTE, f"repository of {key}", text, f"mustered board repo {key} --remove")
+    for name, kept in KEPT.all(session.state).items():
+        if kept.unpushed_at:
+            text = f"{kept.ref} is over, and its clone is kept for its unpushed work"
+            places = (f"clones/{name} on {m}" if m else str(run_folders.clones(session) / name) for m in kept.machines)
+            yield Finding(Level.NOTE, "clones", text, f"save what you need, and delete {' and '.join(places)}")
+
+
+def _as_it_is_now(session: Session, shown: RepositoryShape) -> RepositoryShape:
+    """A repository that is known to be out of reach is not waited for again."""
+    if shown.trouble and not shown.fix:
+        return shown
+    try:
+        with (mirror := Mirror.of(session, shown.board)).held():
+            mirror.fetch()
+            missing_branches.check(mirror)
+    except MusteredError as error:
+        return replace(shown, trouble=error.message, fix=None)
+    return _shape(session, shown.board)
+
+
+def _shape(session: Session, board: str) -> RepositoryShape:
+    repository = REPOSITORIES.all(session.state)[board]
+    looked = LOOKED.get(session.state, repository.id) or Looked()
+    shown = RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
+    missing = None if looked.trouble else MISSING.get(session.state, board)
+    return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
+
+
+def _located(session: Session, url: str, token: str) -> Repository:
+    """It still lacks its branches."""
+    from mustered.code.forges.github import setup
+    from mustered.code.forges.github.repository import GitHubRepository, same_repository
+
+    is_name = re.fullmatch(r"\w[\w-]*/[\w.-]+", url)
+    if setup.is_connected(session.state) and (name := url if is_name else same_repository(session.state, url)):
+        hosted = GitHubRepository.open(session.state, name)
+        return Repository(hosted.clone_url, "", "", hosted.full_name)
+    if is_name:
+        raise Refused(
+            f"{url} reads as a repository on GitHub, which is not connected", hint="connect it, or give a URL"
+        )
+    return Repository(inputs.git_url(url, gets_secret=bool(token)), "", "")
+
+
+def _branch(mirror: Mirror, name: str) -> str:
+    is_valid = not git.attempt(Path(), "check-ref-format", f"refs/heads/{name}").returncode
+    if not is_valid or f"{name}/".startswith(("-", TASK_BRANCHES, RELEASE_BRANCHES, PROPOSALS)) or name == "HEAD":
+        raise Invalid(f"“{name}” cannot be a production or development branch")
+    mirror.refuse_board(name)
+    return name
+
+
+def _make_branches(mirror: Mirror, production: str, development: str) -> None:
+    with_code = [branch for branch in mirror.tips() if not mirror.holds_the_board(branch)]
+    if not with_code:
+        first = mirror.commit(mirror.objects.build_tree(None, {}), [], "Start the repository\n", mirror.session.actor)
+        if not mirror.push(first, production):
+            mirror.fetch()
+    elif production not in with_code:
+        raise NotFound(f"the repository has no branch {production}", hint=suggest(production, with_code))
+    if not (mirror.tip(development) or mirror.push(mirror.require(production), development)):
+        mirror.fetch()
+
+
+def _leave(session: Session, board: str) -> None:
+    """Its runs stop, since their working folder is about to be another."""
+    if earlier := REPOSITORIES.get(session.state, board):
+        repository_refresh.leave(session, board, earlier.id)
+    for run in runs.find(session.state, RunStatus.RUNNING):
+        if run.runtime and run.runtime.is_hosted and any(i.board == board for i in session.view.matching(run.item_id)):
+            endings.interrupt(session, run, "The board's repository was changed.")

@@ -1,0 +1,121 @@
+"""What happened in a repository, told to its item once. It waits in the state while a run is at work on that item."""
+
+from mustered.model.code import Outcome, Pull
+from mustered.model.errors import Refused
+from mustered.model.frozen import frozen
+from mustered.model.items import Item
+from mustered.model.names import fence_for, new_id
+from mustered.model.runs import Why
+from mustered.rules.view import parent_of
+from mustered.rules.wakeups import Wakeup
+from mustered.runs import queue
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import DAEMON, Session
+from mustered.store.state import repositories
+from mustered.store.transaction import Transaction
+from mustered.tracker.items import comments, edits, ranks
+from mustered.tracker.team import alerts
+
+MOST_ROUNDS = 5
+"""How often one cause sends a pull request back. News starts the breaker's count afresh, so it needs its own limit."""
+_QUOTED_CHARS = 6000
+
+
+@frozen
+class News:
+    key: str
+    item_id: str
+    outcome: Outcome
+    text: str
+    head_commit: str | None = None
+    """Set where it holds only while an open pull request stands at this commit."""
+
+
+def add(session: Session, news: News) -> None:
+    session.state.execute("INSERT OR IGNORE INTO code_news VALUES (?, ?, ?, ?, ?, 0)", tuple(vars(news).values()))
+
+
+def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *, lasting: bool = False) -> None:
+    """A release has no author. Its issues are blocked, so their owners are woken on the approval tasks."""
+    outcome = Outcome.WAKE_OWNER if pull.is_release else outcome
+    for item_id in repositories.items_of(session.state, pull, approves=pull.is_release):
+        add(
+            session,
+            News(f"{_prefix(pull)}{key} {item_id}", item_id, outcome, text, None if lasting else pull.head_commit),
+        )
+
+
+def count(session: Session, pull: Pull, key: str) -> int:
+    query = "SELECT count(*) FROM code_news WHERE key GLOB ?"
+    return int(session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone()[0])
+
+
+def is_waiting(session: Session, pull: Pull, key: str) -> bool:
+    query = "SELECT 1 FROM code_news WHERE key GLOB ? AND NOT told"
+    return session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone() is not None
+
+
+def withdraw(session: Session, pull: Pull, key: str) -> None:
+    session.state.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{_prefix(pull)}{key}*",))
+
+
+def quoted(text: str) -> str:
+    cut = text.strip()[:_QUOTED_CHARS]
+    return f"\n\n{fence_for(cut)}\n{cut}\n{fence_for(cut)}" if cut else ""
+
+
+def tell_all(session: Session) -> None:
+    busy = "SELECT item_id FROM runs WHERE status = 'running'"
+    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
+    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
+    for key, item_id, outcome, text, head in session.state.execute(f"{query} ORDER BY +rowid").fetchall():
+        try:
+            _tell(session, News(key, item_id, Outcome(outcome), text, head))
+        except Refused:
+            continue  # Its file cannot be read just now, which is a problem that people are told of.
+
+
+def _tell(session: Session, news: News) -> None:
+    def work(tx: Transaction) -> None:
+        item = next(iter(tx.view.matching(news.item_id)), None)
+        heads = {pull.head_commit for pull in repositories.pulls_of(tx.state, news.item_id) if pull.is_open}
+        if item and item.is_open and (news.head_commit is None or news.head_commit in heads):
+            _write(tx, item, news)
+            tx.commit()
+            with atomic(tx.state):
+                _wake(tx, tx.item_at(item.path), news)
+        tx.state.execute("UPDATE code_news SET told = 1, text = '' WHERE key = ?", (news.key,))
+
+    Transaction.run(session.workspace, DAEMON, work)
+
+
+def _write(tx: Transaction, item: Item, news: News) -> None:
+    """The comment's id follows from the news, so neither a crash nor a new leader tells it twice."""
+    comment_id, board = new_id(source=news.key.encode()), tx.view.board(item.board)
+    if any(comment.id == comment_id for comment in tx.view.comments(item.id)):
+        return
+    if comments.add_note(tx, item, tx.mask(news.text), comment_id):
+        tx.say(item.ref, "comment")
+    if news.outcome is Outcome.CLOSE:
+        edits.change(tx, item, ranks.moved_to(item, board.done))
+    elif news.outcome is Outcome.SEND_BACK and item.handed_off_by:
+        edits.change(tx, item, ranks.moved_to(item, board.working or board.start))
+
+
+def _wake(session: Session, item: Item, news: News) -> None:
+    issue = parent_of(session.view, item)
+    others = {Outcome.WAKE_ASSIGNEE: item.assignee, Outcome.WAKE_OWNER: issue.assignee if issue else None}
+    handle = others.get(news.outcome, item.handed_off_by or item.assignee)
+    member, text = session.view.members.get(handle or ""), f"{item.ref}: {news.text.splitlines()[0]}"
+    if member is None or news.outcome is Outcome.CLOSE:
+        return
+    if member.is_agent:
+        queue.enqueue(
+            session, Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text), None
+        )
+    else:
+        alerts.alert(session, [member], text, once=news.key, item_id=item.id)
+
+
+def _prefix(pull: Pull) -> str:
+    return f"{pull.repository} #{pull.number} "

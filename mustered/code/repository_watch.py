@@ -1,0 +1,81 @@
+"""The chore that follows each board's repository."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from mustered.code import clones, release_branches, repository_events, repository_refresh
+from mustered.code.forges.github import webhook_deliveries
+from mustered.code.mirror import Mirror
+from mustered.model.code import Repository
+from mustered.model.errors import MusteredError
+from mustered.model.frozen import frozen
+from mustered.model.times import instant
+from mustered.store.session import DAEMON, Session
+from mustered.store.state.records import Table
+from mustered.store.state.repositories import REPOSITORIES
+from mustered.store.workspace import Workspace
+from mustered.tracker.boards import removed_boards
+from mustered.tracker.team import alerts
+
+_POLL = timedelta(minutes=1)
+_POLL_BESIDE_WEBHOOKS = timedelta(minutes=5)
+_BEFORE_AN_ALERT = timedelta(minutes=15)
+
+
+@frozen
+class Looked:
+    at: str = ""
+    delivery: str | None = None
+    """The last webhook that this look answered."""
+    trouble: str | None = None
+    trouble_since: str | None = None
+
+
+LOOKED = Table("code looked", Looked)
+
+
+def chore(workspace: Workspace) -> float:
+    with Session.open(workspace, DAEMON) as session:
+        if REPOSITORIES.keys(session.state):
+            removed_boards.catch_up(session)
+        attached = {r.id: key for key, r in REPOSITORIES.all(session.state).items() if key in session.view.boards}
+        for board in attached.values():
+            mirror = Mirror.of(session, board)
+            if _is_due(session, mirror.repository):
+                look_now(mirror)
+        repository_events.tell_all(session)
+        clones.sweep(session)
+    return _POLL.total_seconds() / 4 if attached else 3600
+
+
+def look_now(mirror: Mirror) -> Looked:
+    session, repository = mirror.session, mirror.repository
+    earlier = LOOKED.get(session.state, repository.id) or Looked()
+    looked = Looked(instant(session.now), _delivery(session, repository))
+    try:
+        repository_refresh.look(mirror)
+        with mirror.held():
+            release_branches.follow_all(mirror)
+    except MusteredError as error:
+        since = earlier.trouble_since or looked.at
+        looked = replace(looked, trouble=error.message, trouble_since=since)
+        if session.now - datetime.fromisoformat(since) >= _BEFORE_AN_ALERT:
+            text = f"The repository of {', '.join(mirror.boards)} cannot be followed: {error.message}"
+            alerts.alert(session, alerts.operators(session), text, once=f"repository {repository.id} {since}")
+    LOOKED.put(session.state, repository.id, looked)
+    return looked
+
+
+def _is_due(session: Session, repository: Repository) -> bool:
+    looked = LOOKED.get(session.state, repository.id) or Looked()
+    pause = (
+        _POLL_BESIDE_WEBHOOKS
+        if repository.github and webhook_deliveries.has_webhooks(session.state, repository.github)
+        else _POLL
+    )
+    is_recent = instant(session.now - pause) < looked.at <= instant(session.now)
+    return not is_recent or looked.delivery != _delivery(session, repository)
+
+
+def _delivery(session: Session, repository: Repository) -> str | None:
+    return webhook_deliveries.latest(session.state, repository.github) if repository.github else None

@@ -1,0 +1,64 @@
+"""Which runs are offered which of the repository's tools."""
+
+from mustered.machines import machine_access, run_folders
+from mustered.model.code import Repository
+from mustered.model.connections import Runtime
+from mustered.model.errors import Refused
+from mustered.model.items import Item
+from mustered.model.runs import ANY_RUN, Run
+from mustered.runs import queue
+from mustered.store.session import Session
+from mustered.store.state.repositories import REPOSITORIES
+
+
+def files(session: Session, run: Run) -> bool:
+    """A command has file tools of its own."""
+    return (
+        run.runtime is not Runtime.COMMAND
+        and run_folders.has_files(session, run)
+        and machine_access.is_trusted(session, run)
+    )
+
+
+def pulls(session: Session, run: Run) -> bool:
+    return bool(_repositories(session, run))
+
+
+def releases(session: Session, run: Run) -> bool:
+    item = queue.item_of(session, run)
+    return not (item and item.parent) and any(repository.has_releases for repository in _repositories(session, run))
+
+
+def tokens(session: Session, run: Run) -> bool:
+    """An agent's key is any admin's to make, and GitHub's credential is an operator's to lend."""
+    on_github = any(repository.github for repository in _repositories(session, run))
+    is_elsewhere = not (run.runtime and run.runtime.is_hosted)
+    return on_github and is_elsewhere and machine_access.is_trusted(session, run)
+
+
+def _repositories(session: Session, run: Run) -> list[Repository]:
+    if run.errand == ANY_RUN:
+        return list(REPOSITORIES.all(session.state).values())
+    return [repository] if (repository := run_folders.repository_of(session, run)) else []
+
+
+def current_run(session: Session) -> Run:
+    if run := queue.current(session):
+        return run
+    raise Refused("the repository's tools can be used only during a run")
+
+
+def item_meant(session: Session, ref: str | None) -> Item:
+    """The named item, or the one of the caller's run."""
+    item = session.view.item(ref) if ref else queue.item_of(session, current_run(session))
+    if item is None:
+        raise Refused("this run has no item", hint="give `ref`")
+    return item
+
+
+def own_item(session: Session, ref: str | None) -> Item:
+    """An agent changes a repository only for the item that it is running on."""
+    item = item_meant(session, ref)
+    if session.actor.is_agent and item.id != current_run(session).item_id:
+        raise Refused(f"this run is not on {item.ref}")
+    return item

@@ -1,1 +1,0 @@
-"""GitHub, Slack and Telegram, the outbox, imports and exports."""

@@ -1,1 +1,0 @@
-"""Taking the board out: as JSON, CSV or a static site."""

@@ -1,0 +1,1 @@
+"""Where a run's work happens: its folders, sandbox, browser and network."""

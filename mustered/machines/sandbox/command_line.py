@@ -1,0 +1,172 @@
+"""The command line that confines a program. It never has a network of its own: see `outlet` for the way out."""
+
+import os
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field
+from pathlib import Path
+
+import psutil
+
+from mustered.machines.network import tunnel
+from mustered.machines.sandbox import engines, visible_files
+from mustered.machines.sandbox.engines import Sandbox
+from mustered.machines.sandbox.reserves import MOST_PROCESSES
+from mustered.model.frozen import frozen
+from mustered.model.names import new_id
+
+_KEPT = (
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "USER",
+    "PYENV_ROOT",
+    "RBENV_ROOT",
+    "RUSTUP_HOME",
+    "JAVA_HOME",
+    *visible_files.CERTIFICATES,
+)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
+_CONTAINER_MEMORY_SHARE = 0.75
+# When memory runs out, the kernel kills the command before the server. Bash spells the limit -u, and dash -p.
+_HUMBLE = (
+    "{ echo 1000 > /proc/self/oom_score_adj; "
+    f'ulimit -u {MOST_PROCESSES} || ulimit -p {MOST_PROCESSES}; }} 2> /dev/null; exec "$@"'
+)
+
+
+@frozen
+class Cell:
+    folder: Path
+    """Where it works."""
+    readable: Sequence[Path] = ()
+    programs: Sequence[Path] = ()
+    """Readable too, but of no use in a container, which has its own."""
+    writable: Mapping[Path, Path] = field(default_factory=dict)
+    """Each folder outside, by where it shows inside."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    inherited: Sequence[str] = ()
+    """Variables that it gets from the process that is started, so that no secret is an argument.
+    With any named, that process must be given no others."""
+    sockets: Sequence[Path] = ()
+    """Unix sockets that it may connect to, at `socket_inside`."""
+    container_file: Path | None = None
+    """Gets a container's id. Killing an engine's client does not stop its container."""
+
+
+def prefix(db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str]:
+    """Runs a program in an existing folder, with no network and a clean environment. Empty without a sandbox.
+
+    A container outlives a client that is killed, so it ends by itself just after the caller's `seconds`."""
+    sandbox = engines.find(db)
+    limit = ["timeout", "-s", "KILL", str(seconds + 1)] if sandbox and sandbox.is_container else []
+    return [*argv(db, sandbox, Cell(folder)), *limit] if sandbox else []
+
+
+def argv(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> list[str]:
+    if sandbox.is_container:
+        start = [sandbox.program, *_container(db, sandbox, cell)]
+        return _through_a_tunnel(sandbox, start, cell.sockets) if cell.sockets else start
+    # Bubblewrap stays inside as process 1, where its own environment can be read, even after --clearenv.
+    clean = [] if cell.inherited else [shutil.which("env", path=os.defpath) or "env", "-i"]
+    return [*clean, sandbox.program, *_bubblewrap(db, sandbox, cell)]
+
+
+def python(sandbox: Sandbox) -> list[str]:
+    return ["python3" if sandbox.is_container else str(Path(sys.executable).resolve()), "-I", "-S"]
+
+
+def script(sandbox: Sandbox, file: str) -> list[str]:
+    """Runs a file of ours in there. It goes as text, since a Mac's engine can mount only some folders."""
+    return [*python(sandbox), "-c", Path(file).read_text(encoding="utf-8")]
+
+
+def socket_inside(sandbox: Sandbox, path: Path) -> str:
+    return f"/tmp/{new_id(12, source=bytes(path))}.sock" if sandbox.is_container else str(path)
+
+
+def _through_a_tunnel(sandbox: Sandbox, start: list[str], sockets: Sequence[Path]) -> list[str]:
+    outside = [sys.executable, "-I", "-S", tunnel.__file__, tunnel.OUTSIDE, *map(str, sockets)]
+    inside = [*script(sandbox, tunnel.__file__), tunnel.INSIDE, *(socket_inside(sandbox, each) for each in sockets)]
+    return [*outside, "--", *start, *inside, "--"]
+
+
+def home(sandbox: Sandbox) -> Path:
+    """It starts empty. Toolchains look for their files where the user's home is."""
+    return Path("/tmp/home") if sandbox.is_container else Path.home().resolve()
+
+
+def shows(db: sqlite3.Connection, file: Path) -> bool:
+    """Whether every command can read it."""
+    readable = [*visible_files.system(), *visible_files.mustered(), *map(Path, engines.choices(db).folders)]
+    mounts, real = _mounts(db, Cell(Path(os.devnull)), readable), file.resolve()
+    return bool(mounts.get(real) or _around(mounts, real))
+
+
+def _mounts(db: sqlite3.Connection, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
+    """By place, outermost first: what shows there and whether it can be written, or None for an empty cover."""
+    hidden = {path for path in visible_files.secret(db) if path.is_dir() and path != Path("/")}
+    wanted: dict[Path, tuple[Path, bool] | None] = {real: (real, False) for real in map(Path.resolve, readable)}
+    wanted |= {inside.resolve(): (outside.resolve(), True) for inside, outside in cell.writable.items()}
+    wanted |= dict.fromkeys(hidden) | {cell.folder.resolve(): (cell.folder.resolve(), True)}
+    mounts: dict[Path, tuple[Path, bool] | None] = {}
+    for place, source in sorted(wanted.items()):
+        around = _around(mounts, place)
+        if (source and (source[1] or not around or around[1])) or (around and not source):
+            mounts[place] = source
+    return mounts
+
+
+def _around(mounts: Mapping[Path, tuple[Path, bool] | None], path: Path) -> tuple[Path, bool] | None:
+    return next((mounts[parent] for parent in path.parents if parent in mounts), None)
+
+
+def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+    own = (*cell.programs, *cell.readable, *cell.sockets)
+    paths = dict.fromkeys((*visible_files.system(), *map(Path, sandbox.choices.folders), *own))
+    readable = [path for path in paths if os.access(path, os.F_OK)]
+    mounts = _mounts(db, cell, readable)
+    yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))
+    for place, source in mounts.items():
+        yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
+        yield str(place)
+    for link in {link for path in (*readable, *cell.writable, cell.folder) for link in visible_files.links(path)}:
+        if not _around(mounts, link):
+            yield from ("--symlink", str(link.readlink()), str(link))
+    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    path = os.pathsep.join(map(str, visible_files.search_path()))
+    for name, value in {**kept, "PATH": path, "HOME": str(home(sandbox)), **cell.variables}.items():
+        if name not in cell.inherited:
+            yield from ("--setenv", name, value)
+    yield from ("--chdir", str(cell.folder), "--", "/bin/sh", "-c", _HUMBLE, "sandbox")
+
+
+def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+    yield from ("run", "--rm", "--interactive", "--init", "--pull=never", "--network=none", "--read-only")
+    yield from ("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--pids-limit={MOST_PROCESSES}")
+    # Its processes are not ours to watch.
+    yield from (f"--memory={int(psutil.virtual_memory().total * _CONTAINER_MEMORY_SHARE)}", "--oom-score-adj=1000")
+    # SELinux would deny the folder unless it were relabelled.
+    yield "--security-opt=label=disable"
+    yield "--log-driver=none"  # Podman would copy the output, unmasked, into the system's journal.
+    # In rootless Docker, root is our user and every other id is a stranger.
+    yield "--user=0:0" if sandbox.is_rootless_docker else f"--user={os.getuid()}:{os.getgid()}"
+    if sandbox.is_podman:
+        yield from ("--http-proxy=false", *(["--userns=keep-id"] if os.getuid() else []))
+    else:  # Docker would set these from its client's config, passwords included.
+        yield from (f"--env={name}=" for proxy in _PROXIES for name in (proxy, proxy.lower()))
+    # Podman would fill an empty cover with what it covers.
+    cover = ["type=tmpfs", *["notmpcopyup"] * sandbox.is_podman]
+    yield from (f"--tmpfs={folder}:exec,mode=1777" for folder in ("/tmp", home(sandbox)))
+    readable = [path for path in (*map(Path, sandbox.choices.folders), *cell.readable) if path.exists()]
+    named = {path.resolve(): path for path in (*readable, *cell.writable, cell.folder)}
+    for place, source in _mounts(db, cell, readable).items():
+        options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else cover
+        fields = (option.replace('"', '""') for option in (*options, f"target={named.get(place, place)}"))
+        yield "--mount=" + ",".join(f'"{option}"' for option in fields)
+    yield from (f"--env={name}={value}" for name, value in {"HOME": home(sandbox), **cell.variables}.items())
+    yield from (f"--env={name}" for name in cell.inherited)
+    yield from [f"--cidfile={cell.container_file}"] if cell.container_file else ()
+    yield from (f"--workdir={cell.folder}", "--entrypoint=", sandbox.choices.image)

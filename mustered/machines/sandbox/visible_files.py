@@ -1,0 +1,85 @@
+"""Which of this machine's files a confined command may read, and which it never may."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from mustered.store.state import vault
+
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+# The rest of /etc holds passwords, private keys and services' environments.
+_ETC = (
+    *("alternatives", "ld.so.cache", "passwd", "group", "hosts", "nsswitch.conf", "localtime", "os-release"),
+    *("services", "protocols", "mime.types", "fonts", "java*", "maven", "php", "R", "chromium*", "claude-code"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust"),
+    *("ca-certificates", "crypto-policies"),
+)
+# Never the whole of the folder above: ~/.cargo also holds a token, and ~/.local a keyring.
+_BESIDE_PROGRAMS = (
+    *("lib", "lib64", "libexec", "include", "conf", "pyvenv.cfg"),
+    *("version", "versions", "installs", "plugins", "pyenv.d", "rbenv.d", "Cellar", "opt"),
+    *("ssl/cert.pem", "ssl/cacert.pem", "ssl/certs"),  # Conda's Python cannot load pygit2 without them.
+)
+
+SERVED: set[Path] = set()
+"""The git directories of the workspaces that this process serves."""
+
+
+def search_path() -> list[Path]:
+    return [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute() and folder != Path("/")]
+
+
+def system() -> Iterator[Path]:
+    """The system's programs, and the toolchains on PATH."""
+    yield from map(Path, _SYSTEM)
+    yield from (path for name in _ETC for path in Path("/etc").glob(name))
+    yield from (Path(os.environ[name]) for name in CERTIFICATES if os.environ.get(name))
+    yield Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    for folder in search_path():
+        yield from _toolchain(folder)
+
+
+def program(path: Path) -> Iterator[Path]:
+    """A program, with the package that it was installed in."""
+    real = path.resolve()
+    yield path
+    yield from (folder for folder in real.parents if folder.name == "node_modules")
+    yield from (part for folder in (path.parent, real.parent) if folder.name == "bin" for part in _toolchain(folder))
+
+
+def mustered() -> Iterator[Path]:
+    """The package alone, since a workspace may lie beside it."""
+    yield Path(__file__).parents[2]
+    yield from program(Path(sys.executable))
+
+
+def _toolchain(folder: Path) -> Iterator[Path]:
+    yield folder
+    if folder.name in ("bin", "shims") and folder.parent not in (Path.home(), Path("/")):
+        yield from (folder.parent / name for name in _BESIDE_PROGRAMS)
+    if (folder.parent / "pyvenv.cfg").exists() and (python := (folder / "python").resolve()).parent != folder.resolve():
+        yield from (folder / "python", *_toolchain(python.parent))
+
+
+def secret(db: sqlite3.Connection) -> set[Path]:
+    """These stay hidden even inside a folder that may be read. So do the other workspaces that this process serves."""
+    state = Path(db.execute("PRAGMA database_list").fetchone()[2])
+    found = {Path.home(), user_state_path("mustered"), vault.key_file().parent}
+    for git_dir in SERVED | {state.parents[1]}:
+        linked = [(file.parent / file.read_text().strip()).parent for file in git_dir.glob("worktrees/*/gitdir")]
+        found |= {git_dir, *linked, *([git_dir.parent] if git_dir.name == ".git" else [])}
+    return {path.resolve() for path in found}
+
+
+def links(path: Path) -> Iterator[Path]:
+    """Each symbolic link that opening an existing path passes through."""
+    for part in (*reversed(path.parents), path):
+        if part.is_symlink():
+            link = part.parent.resolve() / part.name
+            yield link
+            yield from links(link.parent / link.readlink())

@@ -1,0 +1,1 @@
+"""Telling people: notices, reminders, and the outbox to Slack and Telegram."""

@@ -1,0 +1,68 @@
+"""Handing agents' replies and routines' results to the outbox."""
+
+from dataclasses import replace
+
+from mustered.automation.routines import lifetimes
+from mustered.messaging import messages
+from mustered.messaging.services import Service
+from mustered.messaging.slack import results_channel
+from mustered.messaging.telegram import telegram_chat
+from mustered.model.routines import Firing, FiringStatus
+from mustered.rules.closing_lines import read_reply
+from mustered.store.disk.sqlite import atomic
+from mustered.store.index import routines
+from mustered.store.index.routines import VERDICTS
+from mustered.store.session import DAEMON, Session
+from mustered.store.state import threads
+from mustered.store.state.threads import Turn
+from mustered.store.workspace import Workspace
+
+_IDLE_SECONDS = 3600
+
+
+def chore(workspace: Workspace) -> float:
+    with Session.open(workspace, DAEMON) as session:
+        db = session.state
+        if lifetimes.POSTED.keys(db):
+            lifetimes.forget_removed(session)
+        if threads.turns_with_news(db) or results_channel.new_firings(db):
+            with atomic(db):
+                for turn in threads.turns_with_news(db):
+                    _post_turn(session, turn)
+                    threads.save(db, replace(turn, has_news=False))
+                for firing in results_channel.new_firings(db):
+                    _post_firing(session, firing)
+                    lifetimes.POSTED.put(db, firing.routine, firing.id)
+    return _IDLE_SECONDS
+
+
+def _post_turn(session: Session, turn: Turn) -> None:
+    text = _plain(turn.reply) if turn.reply else turn.note or ""
+    once = f"turn {turn.number} {turn.note if turn.is_open else ''}"
+    if turn.address and turn.address.startswith(threads.IN_TELEGRAM):
+        telegram_chat.post(session, turn, text, once)
+    elif turn.address:
+        channel, _, parent = turn.address.partition(" ")
+        db, thread, now = session.state, parent or None, session.now
+        messages.post(db, Service.SLACK, channel, text, once=once, now=now, thread=thread, member_id=turn.member_id)
+    else:
+        results_channel.post(session, f"{turn.text}\n{text}", once)
+
+
+def _post_firing(session: Session, firing: Firing) -> None:
+    """A sentry keeps quiet until its line changes."""
+    text, routine = firing.note, routines.defined(session.view, firing.routine).get(firing.routine)
+    if firing.outcome is FiringStatus.COMPLETED:
+        run = routines.runs_of(session.state, firing)[-1]
+        text, verdict = _plain(read_reply(run.reply or "").output), VERDICTS.get(session.state, run.id)
+        if routine and routine.sentry:
+            if not verdict or verdict.unchanged is None:
+                return
+            text = f"{verdict.sentry}\n{firing.note}"
+    results_channel.post(session, f"The routine {firing.routine} {firing.outcome}\n{text}", f"firing {firing.id}")
+
+
+def _plain(markdown: str) -> str:
+    from mustered.messaging import plain_text
+
+    return plain_text.from_markdown(markdown)

@@ -1,0 +1,119 @@
+"""What becomes of a message from Slack. Nothing here uses the network, so Slack has its answer at once."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from mustered.chat import conversations, skills
+from mustered.messaging import item_replies, link_codes, messages
+from mustered.messaging.services import Service
+from mustered.messaging.slack import slack_text
+from mustered.messaging.slack.installation import COMMAND, Installation
+from mustered.model.errors import MusteredError, NotFound
+from mustered.model.members import Member
+from mustered.model.times import instant
+from mustered.store.disk.sqlite import atomic, get_meta
+from mustered.store.session import Session
+from mustered.store.state import threads
+from mustered.tracker.team.keys import SERVER_URL
+
+_WRITTEN = (None, "thread_broadcast", "file_share")
+"""The subtypes of a new message by a person."""
+_REMEMBERED = timedelta(days=7)
+_CODE = re.compile(rf"(?:link\s+)?[`*]*({link_codes.CODE})[`*.]*", re.IGNORECASE)
+_QUOTED_SKILL = re.compile(r"^`(/[^`\n]+)`")
+
+
+def message(session: Session, app: Installation, event: Mapping[str, Any]) -> None:
+    user, channel, written = event.get("user"), event["channel"], event.get("text") or ""
+    is_by_a_person = user and user not in (app.bot_user, "USLACKBOT") and not event.get("bot_id")
+    if not is_by_a_person or event.get("subtype") not in _WRITTEN or "edited" in event:
+        return
+    user, is_direct = str(user), channel.startswith("D")
+    parent = event.get("thread_ts") or (None if is_direct else event["ts"])
+    place, person = user if is_direct else f"{channel} {parent}", link_codes.member_of(session, Service.SLACK, user)
+    mention = rf"<@{re.escape(app.bot_user)}(?:\|[^>]*)?>"
+    if not (is_direct or re.search(mention, written) or _goes_on(session, place, person, written)):
+        return
+    text = _readable(session, app, re.sub(rf"^\s*{mention}[\s,:]*", "", written))
+    db, key = session.state, f"{channel} {event['ts']}"
+
+    def say(answer: str) -> None:
+        whose: dict[str, Any] = {"member_id": person.id} if person else {"courtesy": True}
+        messages.post(db, Service.SLACK, channel, answer, once=key, now=session.now, thread=parent, **whose)
+
+    if person and is_direct and (item_id := messages.item_of(db, Service.SLACK, user, "message_id", parent)):
+        say(item_replies.comment(session.workspace, person, item_id, text, once=f"slack {key}"))
+        return
+    with atomic(db):
+        if not _is_new(session, key):
+            return
+        if is_direct and (code := _CODE.fullmatch(text)):
+            say(_link(session, code[1], user, event.get("user_profile", {}).get("real_name", "")))
+        elif answer := _take(session, person, text, place, f"{channel} {parent or ''}"):
+            say(answer)
+
+
+def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str:
+    """Returns what only its writer sees. The reply is a direct message, since the app may not be in that channel."""
+    user, text = sent["user_id"], _readable(session, app, sent.get("text") or "")
+    if text.split()[:1] and any(each.name == text.split()[0].lower() for each in skills.list_playbooks(session).items):
+        text = f"/{text}"
+    with atomic(session.state):
+        is_new = _is_new(session, sent["trigger_id"])
+        answer = is_new and _take(session, link_codes.member_of(session, Service.SLACK, user), text, user, user)
+    return answer or f"{text}\nThe answer comes as a direct message from @{app.bot_name}."
+
+
+def _goes_on(session: Session, place: str, person: Member | None, written: str) -> bool:
+    """Someone who has asked in a thread needs no second mention, unless they turn to someone else."""
+    thread = threads.at(session.state, place) if person and "<@" not in written else None
+    return bool(person and thread and person.id in threads.people(session.state, thread.id))
+
+
+def _is_new(session: Session, key: str) -> bool:
+    """Slack repeats what it thinks was lost, and tells of a mention both as that and as a message."""
+    db = session.state
+    db.execute("DELETE FROM slack_messages WHERE seen < ?", (instant(session.now - _REMEMBERED),))
+    return db.execute("INSERT OR IGNORE INTO slack_messages VALUES (?, ?)", (key, instant(session.now))).rowcount > 0
+
+
+def _readable(session: Session, app: Installation, written: str) -> str:
+    def name_of(user: str) -> str:
+        member = link_codes.member_of(session, Service.SLACK, user)
+        return member.handle if member else app.bot_name if user == app.bot_user else user
+
+    return _QUOTED_SKILL.sub(r"\1", slack_text.from_slack(written, name_of).replace("\0", "").strip())
+
+
+def _link(session: Session, code: str, user: str, name: str) -> str:
+    try:
+        member = link_codes.redeem(session, Service.SLACK, code, user, user, name)
+    except MusteredError as error:
+        return error.message
+    return f"You are linked as {member.handle} of {session.view.settings.name}. {_help(session)}"
+
+
+def _take(session: Session, person: Member | None, text: str, place: str, address: str) -> str | None:
+    """Returns what to say at once, where the agent does not get the message."""
+    if person is None:
+        page = f"{get_meta(session.state, SERVER_URL) or ''}/settings/alerts"
+        return (
+            f"I work only for members who linked their Slack account. Get a code at {page} and send it to me directly."
+        )
+    if not text or text.lower() == "help":
+        return _help(session)
+    try:
+        conversations.write(session, person, text, threads.at(session.state, place), place, address)
+    except MusteredError as error:
+        return f"I cannot take this: {error.message}." + (f" {_help(session)}" if isinstance(error, NotFound) else "")
+    return None
+
+
+def _help(session: Session) -> str:
+    names = ", ".join(each.name for each in skills.list_playbooks(session).items[:50]) or "none yet"
+    return (
+        "Ask me anything. To go straight to a skill, mention me and write /NAME, "
+        f"or use {COMMAND} NAME, since Slack keeps a message that starts with a slash for itself. The skills: {names}."
+    )

@@ -1,0 +1,47 @@
+"""The channel that scheduled skills, and the routines that an operator chose, post their results to."""
+
+import re
+import sqlite3
+
+from mustered.automation.routines.lifetimes import POSTED
+from mustered.automation.scheduled_skills import from_environment
+from mustered.messaging import messages
+from mustered.messaging.services import Service
+from mustered.messaging.slack import installation
+from mustered.model.errors import Invalid
+from mustered.model.routines import Firing, FiringStatus
+from mustered.store.index import routines
+from mustered.store.session import Session
+
+_HAS_RESULT = f"outcome IN ('{FiringStatus.COMPLETED}', '{FiringStatus.FAILED}')"
+_CHANNEL = re.compile(r"[CDG][A-Z0-9]{8,20}")
+
+
+def current_channel(session: Session) -> str | None:
+    return installation.chosen_channel(session.state) or from_environment(session, "SLACK_CHANNEL") or None
+
+
+def follow_routine(db: sqlite3.Connection, name: str) -> None:
+    """From its next result on."""
+    if POSTED.get(db, name) is None:
+        latest = routines.firings(db, f"routine = ? AND {_HAS_RESULT} ORDER BY number DESC LIMIT 1", name)
+        POSTED.put(db, name, latest[0].id if latest else "")
+
+
+def checked_channel(text: str) -> str:
+    if _CHANNEL.fullmatch(text.strip()):
+        return text.strip()
+    hint = "a name will not do: copy the id, as C0123456789, from the foot of the channel's details in Slack"
+    raise Invalid(f"“{text[:100]}” is not a channel's id", hint=hint)
+
+
+def new_firings(db: sqlite3.Connection) -> list[Firing]:
+    after = "number > coalesce((SELECT number FROM firings WHERE id = ?), 0)"
+    where = f"routine = ? AND {_HAS_RESULT} AND {after} ORDER BY number"
+    return [firing for name, last in POSTED.all(db).items() for firing in routines.firings(db, where, name, last)]
+
+
+def post(session: Session, text: str, once: str) -> None:
+    """A channel that is not an id is shown among the troubles."""
+    if (channel := current_channel(session)) and _CHANNEL.fullmatch(channel):
+        messages.post(session.state, Service.SLACK, channel, text, once=once, now=session.now)

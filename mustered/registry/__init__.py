@@ -1,0 +1,1 @@
+"""`@action`: one definition of an operation for every door."""

@@ -1,0 +1,68 @@
+"""An action's arguments as a JSON schema, and checking what arrives from the network against it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from inspect import Parameter
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from mustered.model.errors import Invalid, suggest
+from mustered.registry import list_arguments
+from mustered.registry.action import Action, Doc
+
+_CONFIG = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def doc_of(parameter: Parameter) -> Doc:
+    extras = get_args(parameter.annotation)[1:] if get_origin(parameter.annotation) is Annotated else ()
+    return next((extra for extra in extras if isinstance(extra, Doc)), Doc(""))
+
+
+@cache
+def _model(action: Action) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        p.name: (p.annotation, Field(... if p.default is p.empty else p.default)) for p in action.parameters
+    }
+    return create_model(action.name, __config__=_CONFIG, **fields)
+
+
+@cache
+def properties(action: Action) -> dict[str, dict[str, Any]]:
+    """Each argument's schema, without the titles, nulls and empty defaults that would only cost an agent tokens."""
+    generated, found = _model(action).model_json_schema()["properties"], {}
+    for parameter in action.parameters:
+        schema = generated[parameter.name]
+        plain = {key: value for key, value in schema.get("anyOf", [schema])[0].items() if key in ("type", "items")}
+        extras = {"default": schema.get("default"), "description": doc_of(parameter).text}
+        found[parameter.name] = plain | {key: value for key, value in extras.items() if value}
+    return found
+
+
+def object_schema(action: Action, names: Sequence[str]) -> dict[str, Any]:
+    required = [p.name for p in action.parameters if p.default is p.empty and p.name in names]
+    schema = {"type": "object", "properties": {name: properties(action)[name] for name in names}}
+    return schema | ({"required": required} if required else {})
+
+
+def as_list(value: Any) -> list[Any]:
+    """One value stands for a list of one, unless it is a list that was written as text."""
+    return (
+        value if isinstance(value, list) else [*list_arguments.elements(value)] if isinstance(value, str) else [value]
+    )
+
+
+def checked(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A null counts as left out."""
+    known, arguments = properties(action), {}
+    for name, value in given.items():
+        if name not in known:
+            raise Invalid(f"{action.name} has no argument {name!a}", hint=suggest(name, known))
+        if value is not None:
+            arguments[name] = as_list(value) if known[name]["type"] == "array" else value
+    try:
+        model = _model(action).model_validate(arguments)
+    except ValidationError as error:
+        causes = (f"{cause['loc'][0] if cause['loc'] else 'input'}: {cause['msg'].lower()}" for cause in error.errors())
+        raise Invalid("; ".join(causes), hint=f"see {action.name} in /api/help") from None
+    return {name: getattr(model, name) for name in arguments}

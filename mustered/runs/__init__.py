@@ -1,0 +1,1 @@
+"""A run's whole life: wake-up, queue, start, briefing, limits and end."""

@@ -1,0 +1,252 @@
+"""The actions by which people see and steer runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from mustered.model.connections import Pause, Runtime
+from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
+from mustered.model.frozen import frozen
+from mustered.model.items import Item
+from mustered.model.journals import Grade, Verdict
+from mustered.model.runs import Run, RunStatus, Trigger, Why
+from mustered.model.times import instant
+from mustered.registry.action import Doc, action
+from mustered.rules.permissions import Permission
+from mustered.rules.readiness import stopped_by
+from mustered.rules.wakeups import can_wake
+from mustered.runs import endings, limits, queue, stops
+from mustered.store.disk.sqlite import atomic
+from mustered.store.index.routines import VERDICTS
+from mustered.store.session import Session
+from mustered.store.state import approvals, runs, threads
+from mustered.store.state.approvals import Approval, Decision
+from mustered.store.state.records import CONNECTIONS, PAUSES
+from mustered.store.state.runs import Said, TranscriptLine
+from mustered.tracker import shapes
+from mustered.tracker.shapes import PAGE, Cursor, Done, Limit, Page
+from mustered.tracker.sync import leadership
+
+Agent = Annotated[str | None, Doc("One agent; all of them, unless given.")]
+_TRANSCRIPT_PAGE = 500
+
+
+@frozen
+class RunShape:
+    id: str
+    agent: str
+    ref: str | None
+    errand: str | None
+    subject: str
+    """Its item or its errand, in words."""
+    status: RunStatus
+    runtime: Runtime | None
+    """None while its agent has no connection."""
+    reasons: Sequence[Trigger]
+    queued: str
+    not_before: str
+    started: str | None
+    ended: str | None
+    steps: int
+    tokens: int | None
+    cost: float | None
+    link: str | None
+    reply: str | None
+    note: str | None
+
+
+@frozen
+class RunDetail(RunShape):
+    briefed_from: str | None
+    reached: str | None
+    checks: Sequence[Grade]
+    transcript: Sequence[TranscriptLine]
+
+
+@frozen
+class ApprovalShape:
+    id: str
+    run: str
+    agent: str
+    ref: str | None
+    tool: str
+    arguments: str
+    asked: str
+
+
+def run_shape(session: Session, run: Run) -> RunShape:
+    item, connection = queue.item_of(session, run), CONNECTIONS.get(session.state, run.agent_id)
+    shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
+    shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
+    shown.update(errand=run.errand or None, subject=shown["ref"] or run.subject)
+    if not threads.may_read(session.state, session.me, run):
+        shown.update(reply=None, note=None, link=None)
+    return RunShape(**shown)
+
+
+@action(Permission.READ, "GET /runs")
+def list_runs(
+    session: Session,
+    agent: str | None = None,
+    ref: str | None = None,
+    all: Annotated[bool, Doc("Ended runs too.")] = False,
+    limit: Limit = PAGE,
+    cursor: Cursor = None,
+) -> Page[RunShape]:
+    """List the runs that are waiting or under way, newest first."""
+    view, offset = session.view, shapes.offset_of(cursor, limit)
+    statuses = () if all else (*queue.WAITING, RunStatus.RUNNING)
+    equal = ({"agent_id": view.member(agent).id} if agent else {}) | ({"item_id": view.item(ref).id} if ref else {})
+    found = runs.find(session.state, *statuses, newest=True, limit=limit, offset=offset, **equal)
+    total = runs.count(session.state, *statuses, **equal)
+    return shapes.page(view, [run_shape(session, run) for run in found], total, offset)
+
+
+@action(Permission.PERSON, "GET /runs/{id}")
+def get_run(
+    session: Session,
+    id: Annotated[str, Doc("A run's id, or an item's reference for its latest run.")],
+    after: Annotated[int, Doc(f"Up to {_TRANSCRIPT_PAGE} transcript lines that follow this number.")] = 0,
+) -> RunDetail:
+    """Get a run with its transcript, which grows while it runs."""
+    shapes.offset_of(None, after)
+    run = _named(session, id, to_read=True)
+    if not threads.may_read(session.state, session.me, run):
+        raise Forbidden("this run belongs to someone else's chat, which only they can read")
+    lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
+    checks = (VERDICTS.get(session.state, run.id) or Verdict()).checks
+    return RunDetail(
+        **vars(run_shape(session, run)),
+        briefed_from=run.briefed_from,
+        reached=run.reached,
+        checks=checks,
+        transcript=lines,
+    )
+
+
+@action(Permission.PERSON, "POST /runs")
+def start_run(
+    session: Session,
+    ref: Annotated[str | None, Doc("The item whose agent starts now.")] = None,
+    held: Annotated[bool, Doc("Release every run that waits for a person.")] = False,
+) -> Page[RunShape]:
+    """Start an item's agent now, also in the quiet period or after a stop. Pauses and caps still hold."""
+    leadership.require_lead(session)
+    if not (ref or held):
+        raise Invalid("say which item to start", hint="give a reference, or --held")
+
+    def start(current: Session) -> list[Run]:
+        with atomic(current.state):
+            waiting = runs.find(current.state, RunStatus.HELD) if held else []
+            if ref:
+                item = current.view.item(ref)
+                waiting += runs.find(current.state, *queue.WAITING, item_id=item.id) or [_new_run(current, item)]
+            return [queue.hurry(current, run) for run in waiting]
+
+    if ref and stopped_by(item := session.view.item(ref)):
+        _new_run(session, replace(item, hold=None))  # Where no agent could start, it stays stopped.
+        started = stops.lift(session, item, start)
+    else:
+        started = start(session)
+    return shapes.page(session.view, [run_shape(session, run) for run in started])
+
+
+@action(Permission.ADMIN, "DELETE /runs/{id}")
+def cancel_run(session: Session, id: str) -> RunShape:
+    """End a run, its processes and its token. Its item stays stopped until a person starts it again."""
+
+    def unended() -> Run:
+        if (run := _named(session, id)).ended:
+            raise Refused(f"the run {run.id} has ended already", hint="mustered run list")
+        return run
+
+    return run_shape(session, stops.stop(session, unended))
+
+
+@action(Permission.PERSON, "POST /pause")
+def pause(session: Session, agent: Agent = None) -> Done:
+    """Stop runs now and start no more. Their work is kept. This is refused anywhere but on the leader."""
+    leadership.require_lead(session)
+    member = session.view.agent(agent) if agent else None
+    who = member.handle if member else "all agents"
+    with atomic(session.state):
+        PAUSES.put(
+            session.state,
+            member.id if member else limits.EVERYONE,
+            Pause(f"{session.actor.handle} paused {who}", by_person=True),
+        )
+        for run in runs.find(session.state, RunStatus.RUNNING):
+            if member is None or run.agent_id == member.id:
+                endings.halt(session, run, f"{session.actor.handle} paused it.")
+    leadership.confirm_lead(session, f"paused {who}")
+    return Done(f"Paused {who}")
+
+
+@action(Permission.ADMIN, "POST /resume")
+def resume(session: Session, agent: Agent = None) -> Done:
+    """Lift pauses, whoever or whatever set them."""
+    leadership.require_lead(session)
+    member = session.view.agent(agent) if agent else None
+    with atomic(session.state):
+        for key in [member.id] if member else PAUSES.all(session.state):
+            PAUSES.delete(session.state, key)
+        if member and (still := limits.pause_of(session, member.id)):
+            raise Refused(f"{member.handle} is held by more than its own pause: {still.reason}", hint="mustered resume")
+    who = member.handle if member else "all agents"
+    leadership.confirm_lead(session, f"resumed {who}")
+    return Done(f"Resumed {who}")
+
+
+@action(Permission.PERSON, "GET /approvals")
+def list_approvals(session: Session) -> Page[ApprovalShape]:
+    """List the tool calls that wait for a person."""
+    found = []
+    for approval in pending_approvals(session):
+        run = run_shape(session, _named(session, approval.run_id))
+        arguments = session.mask(approval.arguments)
+        found.append(ApprovalShape(approval.id, run.id, run.agent, run.ref, approval.tool, arguments, approval.asked))
+    return shapes.page(session.view, found)
+
+
+@action(Permission.PERSON, "POST /approvals/{id}")
+def decide_approval(session: Session, id: str, allow: bool) -> Done:
+    """Allow or deny one tool call."""
+    db, me = session.state, session.actor.handle
+    with atomic(db):
+        approval = next((approval for approval in pending_approvals(session) if approval.id == id), None)
+        if approval is None:
+            raise NotFound(f"no call “{id}” is waiting", hint="mustered approval list")
+        decision = Decision.ALLOWED if allow else Decision.DENIED
+        approvals.save(db, replace(approval, decision=decision, decided_by=me))
+        runs.record(
+            db, approval.run_id, instant(session.now), Said.NOTE, f"{me} {decision} the call to {approval.tool}."
+        )
+    return Done(f"{decision.capitalize()} {approval.tool}")
+
+
+def pending_approvals(session: Session) -> list[Approval]:
+    """A call that is made in a chat waits for that chat's people."""
+    db = session.state
+    return [call for call in approvals.pending(db) if threads.may_read(db, session.me, _named(session, call.run_id))]
+
+
+def _named(session: Session, typed: str, *, to_read: bool = False) -> Run:
+    def rank(run: Run) -> tuple[bool, ...]:
+        has_nothing_to_show = to_read and not (run.started or CONNECTIONS.get(session.state, run.agent_id))
+        return run.status is not RunStatus.RUNNING, bool(run.ended and not run.started), has_nothing_to_show
+
+    if "-" in typed or typed.lstrip("#").isdigit():
+        found = runs.find(session.state, item_id=session.view.item(typed).id, newest=True, limit=20)
+        run = min(found, key=rank, default=None)
+    else:
+        run = runs.get(session.state, typed)
+    if run is None:
+        raise NotFound(f"there is no run “{typed}” here", hint="mustered run list --all")
+    return run
+
+
+def _new_run(session: Session, item: Item) -> Run:
+    agent = session.view.members.get(item.assignee or "")
+    if not (agent and can_wake(session.view, agent, item)):
+        raise Refused(f"no agent can start on {item.ref}", hint=f"mustered why {item.ref}")
+    return queue.new_run(session, agent, item, Trigger(Why.ASSIGNED, f"{session.actor.handle} started you"))

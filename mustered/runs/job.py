@@ -1,0 +1,132 @@
+"""What a runtime is given for one run, and how it reports. It holds no board state."""
+
+import asyncio
+import sqlite3
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mustered.model.connections import Connection, Provider
+from mustered.model.frozen import frozen
+from mustered.model.runs import Failure, Run, RunFailed
+from mustered.model.times import instant
+from mustered.rules.change_descriptions import shorten
+from mustered.store.disk.disk_errors import is_the_disks
+from mustered.store.state import runs
+from mustered.store.state.runs import Said
+from mustered.store.state.secret_mask import Mask
+from mustered.store.workspace import Workspace
+
+T = TypeVar("T")
+
+
+class OutOfSteps(Exception):
+    pass
+
+
+class OverBudget(Exception):
+    """A daily cap was reached during the run."""
+
+
+@dataclass
+class Unsaved:
+    """What a run reported while the state could not be written."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    lost_lines: int = 0
+
+
+@frozen
+class Terms:
+    """The part of a job that is the same on any machine."""
+
+    run: Run
+    connection: Connection
+    provider: Provider | None
+    secret: str | None
+    """The provider's key, the webhook's signing secret, or the routine's token."""
+    briefing: str
+    images: tuple[str, ...]
+    """The item's attached images, as data URLs."""
+    url: str
+    token: str
+    dollars_left: float
+
+
+@frozen
+class Job(Terms):
+    workspace: Workspace
+    db: sqlite3.Connection
+    folder: Path
+    mask: Mask
+    is_renewal: bool = False
+    """It only has a CLI renew its login before the run's work, and reports nothing but what that used."""
+    unsaved: Unsaved = field(default_factory=Unsaved)
+
+    @property
+    def current(self) -> Run:
+        return replace(runs.get(self.db, self.run.id) or self.run, **self.unsaved.values)
+
+    def record(self, kind: Said, text: str) -> str:
+        """Returns the text with its secrets masked."""
+        text = self.mask(text)
+        if text.strip() and not self.is_renewal:
+            self._keep(kind, text)
+        return text
+
+    def report(self, **values: Any) -> None:
+        """Set fields of the run, such as its steps, tokens, cost or reply."""
+        if not self.is_renewal:
+            self._update(self.mask.within(values))
+
+    def count(self, tokens: int, cost: float | None) -> None:
+        """The run's totals so far."""
+        self._update({"tokens": tokens, "cost": cost})
+
+    def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
+        """For an error that quotes a program or a service."""
+        return RunFailed(kind, runs.well_formed(shorten(self.mask(said), 400)), wait_seconds)
+
+    def hand_over(self, link: str | None = None) -> None:
+        """The work goes on elsewhere, and the run stays open until it reports back."""
+        self.report(handed_over=instant(self.workspace.clock()), link=link)
+
+    async def ask(self, request: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        """One of `requests`. This, `_keep` and `_update` are all that a worker does differently."""
+        return await request(self, *arguments)
+
+    def _keep(self, kind: Said, text: str) -> None:
+        if not self._saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):
+            self.unsaved.lost_lines += 1
+
+    def _update(self, values: dict[str, Any]) -> None:
+        values = self.unsaved.values | values
+        self.unsaved.values = {} if self._saves(lambda: runs.update(self.db, self.run.id, **values)) else values
+
+    def _saves(self, write: Callable[[], None]) -> bool:
+        """A run that was stopped for want of room for its records would do its work twice."""
+        try:
+            write()
+        except sqlite3.Error as error:
+            if is_the_disks(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+                return False
+            raise
+        return True
+
+    async def sleep(self, seconds: float) -> None:
+        """By the workspace's clock."""
+        until = self.workspace.clock() + timedelta(seconds=seconds)
+        while self.workspace.clock() < until:
+            await asyncio.sleep(0.1)
+
+    def retry_after(self, header: str | None) -> float | None:
+        """The header is seconds, or a date."""
+        try:
+            if header and header.strip().replace(".", "", 1).isdigit():
+                return float(header)
+            return (parsedate_to_datetime(header or "") - self.workspace.clock()).total_seconds()
+        except (ValueError, TypeError):
+            return None

@@ -1,0 +1,230 @@
+"""The one durable run queue, for every runtime. Each function expects a transaction on the state."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from mustered.machines import own_folders
+from mustered.model.boards import Stage
+from mustered.model.changes import Entry
+from mustered.model.connections import Runtime
+from mustered.model.items import Item
+from mustered.model.members import SYSTEM, Member
+from mustered.model.names import new_id
+from mustered.model.routines import routine_in
+from mustered.model.runs import Run, RunStatus, Trigger, Why
+from mustered.model.times import instant
+from mustered.rules.wakeups import Wakeup, can_wake
+from mustered.runs import limits
+from mustered.store import disk_refusals
+from mustered.store.index import routines
+from mustered.store.session import Session
+from mustered.store.state import runs, threads
+from mustered.store.state.records import CONNECTIONS, Table
+from mustered.tracker.team import alerts
+
+WAITING = (RunStatus.QUEUED, RunStatus.HELD)
+_REASONS_KEPT = 50
+_HURRIED = Table("hurried", str)
+"""By a waiting run's id, the board's commit when a person said to start it."""
+
+
+def new_run(session: Session, agent: Member, item: Item | None, *reasons: Trigger) -> Run:
+    now, run_id = instant(session.now), f"r{new_id(7)}"
+    about = (item.id, item.ref) if item else ("", "")
+    return Run(run_id, RunStatus.QUEUED, agent.id, agent.handle, *about, reasons, now, now, chain=run_id)
+
+
+def send_on_errand(
+    session: Session, agent: Member, errand: str, prompt: str, reason: Trigger, *, sandboxed: bool = False
+) -> Run:
+    """A run that is cut off is taken up by another with the same `chain`. One that fails is not tried again, but
+    for a routine's that ran out of credits or subscription."""
+    run = replace(new_run(session, agent, None, reason), errand=errand, prompt=prompt, sandboxed=sandboxed)
+    return runs.save(session.state, run)
+
+
+def current(session: Session) -> Run | None:
+    """The caller's run, while it is under way."""
+    run = runs.get(session.state, session.caller.run_id) or runs.running(session.state, session.actor.id)
+    return run if run and run.status is RunStatus.RUNNING else None
+
+
+def last_started(session: Session, agent_id: str, most: int = 1) -> list[Run]:
+    return runs.select(session.state, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT ?", agent_id, most)
+
+
+def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None) -> Run:
+    """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed."""
+    db, agent, item = session.state, wakeup.agent, wakeup.item
+    waiting = waiting_run(session, agent.id, item.id)
+    run = waiting or new_run(session, agent, item)
+    trigger = Trigger(wakeup.why, wakeup.text, cause is not None and is_a_persons(cause))
+    run = replace(run, reasons=gathered(run.reasons, (trigger,)))
+    if _was_hurried_after(session, run, cause):
+        return runs.save(db, run)
+    _HURRIED.delete(db, run.id)
+    author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
+    if cause and author:
+        theirs = runs.get(db, cause.run) or next(iter(last_started(session, author.id)), None)
+        chain = run.chain if waiting else theirs.chain if theirs else author.id
+        run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
+    elif trigger.by_person or run.status is not RunStatus.HELD:
+        quiet = timedelta(seconds=session.view.settings.quiet_period)
+        run = replace(released(run), not_before=instant(session.now + quiet))
+    is_held = hold and (not waiting or waiting.status is RunStatus.HELD)
+    return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if is_held else run)
+
+
+def hurry(session: Session, run: Run) -> Run:
+    _HURRIED.put(session.state, run.id, session.view.head)
+    return runs.save(session.state, replace(released(run), not_before=instant(session.now), after_run=None))
+
+
+def _was_hurried_after(session: Session, run: Run, cause: Entry | None) -> bool:
+    """A person can say to start before the daemon has read the change that they want started."""
+    head = _HURRIED.get(session.state, run.id)
+    if not (head and run.status is RunStatus.QUEUED):
+        return False
+    if cause is None:
+        return True
+    from mustered.store.git.objects import Objects
+
+    objects = Objects(session.workspace.git_dir)
+    return objects.has(head) and objects.is_ancestor(cause.commit, head)
+
+
+def is_a_persons(entry: Entry) -> bool:
+    return not entry.actor.is_agent and entry.actor.name != SYSTEM.handle
+
+
+def keep_for_agent(session: Session, agent_id: str, item_id: str) -> None:
+    """The agent has moved its item on without seeing what waits here. What a person did must still reach it."""
+    run = waiting_run(session, agent_id, item_id)
+    if run and (theirs := [reason for reason in run.reasons if reason.by_person or reason.why.is_addressed]):
+        kept = tuple(reason if reason.why.is_addressed else replace(reason, why=Why.MISSED) for reason in theirs)
+        runs.save(session.state, replace(run, reasons=gathered((), kept)))
+
+
+def released(run: Run) -> Run:
+    """A person is involved again, so the breaker starts counting afresh."""
+    return replace(run, status=RunStatus.QUEUED, note=None, chain=new_id(8))
+
+
+def waiting_run(session: Session, agent_id: str, item_id: str) -> Run | None:
+    return next(iter(runs.find(session.state, *WAITING, agent_id=agent_id, item_id=item_id, errand="")), None)
+
+
+def gathered(old: tuple[Trigger, ...], new: tuple[Trigger, ...]) -> tuple[Trigger, ...]:
+    """The briefing lists every change from history, so only plain changes are safe to drop here."""
+    reasons = tuple(dict.fromkeys((*old, *new)))
+    older = tuple(reason for reason in reasons[:-_REASONS_KEPT] if reason.why is not Why.CHANGED)
+    return older[-_REASONS_KEPT:] + reasons[-_REASONS_KEPT:]
+
+
+def next_due(session: Session, agent_id: str) -> Run | None:
+    """The agent's longest-waiting run that nothing holds. Whoever has to lift a brake is told here."""
+    db, now = session.state, instant(session.now)
+    if runs.running(db, agent_id):
+        return None
+    # A chat goes first, since someone is waiting for the answer.
+    for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=threads.is_private, reverse=True):
+        if run.not_before > now or waits_for(session, run):
+            continue
+        if run.is_test:
+            return run  # A test is how a paused agent's connection gets checked.
+        if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
+            continue
+        if hold := limits.holding(session, run):
+            if hold.once:
+                text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
+                alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
+        elif cause := limits.runaway(session, run):
+            runs.save(db, replace(run, status=RunStatus.HELD, note=cause))
+            text = f"Runs are waiting: {cause}. Look at the work, then start them."
+            alerts.alert(session, people_for(session, run), text, once=f"breaker {run.chain}", item_id=run.item_id)
+        else:
+            return run
+    return None
+
+
+def start(session: Session, run: Run, runtime: Runtime, client: str | None = None) -> Run:
+    expires = session.now + timedelta(minutes=limits.limits(session).run_minutes)
+    _HURRIED.delete(session.state, run.id)
+    disk_refusals.forget(session.workspace, run.agent)
+    connection = CONNECTIONS.get(session.state, run.agent_id)
+    run = replace(run, runtime=runtime, model=connection.model if connection else None)
+    own_folders.assign(session, run)
+    started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
+    return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
+
+
+def waits_for(session: Session, run: Run) -> Run | None:
+    """The other agent's run that has to end first."""
+    other = runs.get(session.state, run.after_run)
+    return other if other and other.status is RunStatus.RUNNING else None
+
+
+def item_of(session: Session, run: Run) -> Item | None:
+    return next(iter(session.view.matching(run.item_id)), None)
+
+
+def agent_of(session: Session, run: Run) -> Member | None:
+    return next((m for m in session.view.members.values() if m.id == run.agent_id and m.is_agent), None)
+
+
+def people_for(session: Session, run: Run) -> list[Member]:
+    if threads.is_private(run):
+        return [member for member in session.view.members.values() if threads.may_read(session.state, member, run)]
+    if name := routine_in(run.errand):
+        return watchers(session, name)
+    item = item_of(session, run)
+    return alerts.board_creator(session, item) if item else alerts.operators(session)
+
+
+def watchers(session: Session, routine_name: str) -> list[Member]:
+    """The people whom a routine notifies; the operators, where it names none."""
+    routine = routines.defined(session.view, routine_name).get(routine_name)
+    named = (session.view.members.get(handle) for handle in (routine.notify if routine else ()))
+    return [member for member in named if member and not member.is_agent] or alerts.operators(session)
+
+
+def is_wanted(session: Session, run: Run) -> bool:
+    """Whatever makes an item call for its own agent again is itself a wake-up. Nothing would repeat a mention."""
+    if not (agent_of(session, run) and (not run.item_id or item_of(session, run))):
+        return False
+    return not run.item_id or _is_addressed(run) or _can_start(session, run)
+
+
+def is_outdated(session: Session, run: Run) -> bool:
+    """Its routine or its agent's connection has changed under it. The follow-up will pass it on or end it."""
+    name = routine_in(run.errand) if run.round else None
+    routine = routines.defined(session.view, name).get(name) if name else None
+    if routine and (routine.agent, routine.sandbox) == (run.agent, run.sandboxed):
+        return bool(run.sandboxed and outside_sandbox(session, run.agent_id))
+    return bool(name)
+
+
+def outside_sandbox(session: Session, agent_id: str) -> str | None:
+    """Why the agent's work would not be done in the sandbox."""
+    connection = CONNECTIONS.get(session.state, agent_id)
+    if connection and connection.runtime is Runtime.COMMAND and not connection.confined:
+        return "its agent's command runs outside it"
+    if connection and connection.runtime is Runtime.MCP and not connection.by_operator:
+        return "no operator has connected its agent"
+    return None
+
+
+def _is_addressed(run: Run) -> bool:
+    return any(reason.why.is_addressed for reason in run.reasons)
+
+
+def _can_start(session: Session, run: Run) -> bool:
+    item, agent = item_of(session, run), agent_of(session, run)
+    return bool(item and agent and can_wake(session.view, agent, item, mentioned=_is_addressed(run)))
+
+
+def was_taken_away(session: Session, run: Run) -> bool:
+    item = item_of(session, run)
+    if item is None or all(reason.why.is_addressed for reason in run.reasons):
+        return item is None
+    return item.assignee != run.agent or item.stage in (Stage.DONE, Stage.BACKLOG)

@@ -1,0 +1,1 @@
+"""The tools that a run is offered, its connectors' included."""

@@ -1,0 +1,225 @@
+"""An agent's tools, for MCP and the builtin loop alike: the board's, from the registry, and its connectors'."""
+
+import asyncio
+import hashlib
+import json
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from itertools import accumulate
+from typing import Any, TypeVar
+
+from mcp import types
+from pydantic_core import to_json
+
+from mustered.model.connections import Connector, ConnectorTool, ToolMode
+from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
+from mustered.model.names import new_id
+from mustered.model.runs import Run
+from mustered.model.times import instant
+from mustered.registry import catalog, schemas
+from mustered.registry.action import ACTIONS, Action, Json, check_text
+from mustered.runs import leases, queue, wait_time
+from mustered.runs.tools import connectors, read_texts, tool_arguments
+from mustered.runs.tools.connector_client import Link
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import Caller, Session
+from mustered.store.state import approvals, threads
+from mustered.store.state.approvals import Approval, Decision
+from mustered.store.state.notices import NoticeKind
+from mustered.store.state.secret_mask import Mask
+from mustered.store.workspace import Workspace
+from mustered.tracker.team import alerts
+
+T = TypeVar("T")
+Perform = Callable[[Action, Mapping[str, Any]], Awaitable[Json]]
+
+_COMMENT_CHARS = 20_000
+_NAME_CHARS = 64
+_POLL_SECONDS = 0.2
+
+
+class NoSuchTool(NotFound):
+    """MCP counts this as an error of the protocol, not as a tool's result."""
+
+
+@frozen
+class Toolbox:
+    perform: Perform
+    workspace: Workspace
+    caller: Caller
+    patience: float | None = None
+    """How long a call waits for a person before it says to call again. MCP clients give up after a minute."""
+
+    async def list(self) -> list[types.Tool]:
+        in_a_run = self.caller.run_id is not None
+        extra = (await self.perform(ACTIONS[leases.list_run_tools.__name__], {}))["tools"]
+        board = [
+            tool
+            for name, (action, tool) in _board_tools().items()
+            if name in extra or (action.tool and not (in_a_run and action.waits))
+        ]
+        offered = await self._in_session(_offered)
+        return board + [
+            types.Tool(name=name, description=tool.description, input_schema=tool.schema)
+            for name, (_, tool) in offered.items()
+        ]
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        try:
+            if name in _board_tools():
+                action = _board_tools()[name][0]
+                return _result(
+                    _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
+                )
+            return await self._call_connector(name, arguments)
+        except NoSuchTool:
+            raise
+        except MusteredError as error:
+            return _result(error.to_json(), is_error=True)
+
+    async def _call_board(self, action: Action, arguments: Mapping[str, Any]) -> Json:
+        if not read_texts.replaces_a_text(action, arguments):
+            result = await self.perform(action, arguments)
+            if action.waits and result["run"]:  # Its briefing is later than anything read before.
+                read_texts.forget(self.workspace, self.caller)
+            read_texts.note(self.workspace, self.caller, read_texts.shown_by(action, result))
+            return result
+        replacement = await self._in_session(partial(read_texts.replacement, action=action, arguments=arguments))
+        try:
+            result = await self.perform(action, {**replacement.bases, **arguments})
+        except MusteredError as error:
+            if error.details.pop("texts", None):  # The message has the lines that clash, at a fraction of the tokens.
+                error.hint = f"call {read_texts.READ_AGAIN[action.name]}, and make your change to what it gives"
+            raise
+        read_texts.note(self.workspace, self.caller, replacement.written)
+        return result
+
+    async def _call_connector(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        if found := (await self._in_session(_offered)).get(name):
+            arguments = tool_arguments.decoded(found[1].schema, arguments)
+        check_text({"an argument": json.dumps(arguments, ensure_ascii=False)})
+        link, tool = await self._cleared(name, arguments)
+        result, tokens = await link.call(tool, arguments), await link.tokens()
+        mask = await self._in_session(lambda session: Mask(session.state, tokens))
+        return types.CallToolResult.model_validate(
+            mask.within(result.model_dump(mode="json", by_alias=True, exclude_none=True))
+        )
+
+    async def _cleared(self, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str]:
+        deadline = time.monotonic() + (self.patience or float("inf"))
+        look = partial(_clear, name=name, arguments=arguments)
+        if not isinstance(found := await self._in_session(look), Run):
+            return found
+        run_id = found.id
+        await self._in_session(lambda session: wait_time.begin(session, run_id, self.patience))
+        try:
+            while time.monotonic() < deadline:
+                await asyncio.sleep(_POLL_SECONDS)
+                if not isinstance(found := await self._in_session(look), Run):
+                    return found
+        finally:
+            await asyncio.shield(self._in_session(lambda session: wait_time.end(session, run_id)))
+        hint = "call it again with the same arguments to keep waiting"
+        raise Refused(f"{name} has not been called yet: it waits for a person to allow it", hint=hint)
+
+    async def _in_session(self, look: Callable[[Session], T]) -> T:
+        return await asyncio.to_thread(Session.run, self.workspace, self.caller, look)
+
+
+@cache
+def _board_tools() -> dict[str, tuple[Action, types.Tool]]:
+    return {action.name: (action, _tool_of(action)) for action in catalog.everything() if action.is_tool}
+
+
+def _tool_of(action: Action) -> types.Tool:
+    docs = {parameter.name: schemas.doc_of(parameter) for parameter in action.parameters}
+    arguments = schemas.object_schema(action, [name for name, doc in docs.items() if doc.tool])
+    for name, about in arguments["properties"].items():
+        if (shorter := docs[name].in_tool) is not None:
+            plain = {key: value for key, value in about.items() if key != "description"}
+            arguments["properties"][name] = plain | ({"description": shorter} if shorter else {})
+    hints = types.ToolAnnotations(read_only_hint=True) if action.method == "GET" else None
+    return types.Tool(name=action.name, description=action.doc, input_schema=arguments, annotations=hints)
+
+
+def _bounded(action: Action, result: Json) -> Json:
+    """An agent pays for every reply. A write does not echo the texts, and an item holds only its newest comments."""
+    if "comments" not in result:
+        return result
+    if action.method != "GET":
+        return {key: value for key, value in result.items() if key not in ("description", "comments")}
+    sizes = accumulate(len(comment["body"]) for comment in reversed(result["comments"]))
+    return result | {"comments": result["comments"][-max(sum(size <= _COMMENT_CHARS for size in sizes), 1) :]}
+
+
+def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
+    """A result's `image`, in base64, goes to the model as one."""
+    image, kind = value.pop("image", None), value.pop("image_type", "")
+    text = types.TextContent(text=to_json(value).decode())
+    if image:  # Given structured content too, some clients show the model only that.
+        return types.CallToolResult(content=[text, types.ImageContent(data=image, mime_type=kind)])
+    return types.CallToolResult(content=[text], structured_content=value, is_error=is_error)
+
+
+def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:
+    """Between runs, a client that pulls work sees the tools, but cannot call them."""
+    run = queue.current(session)
+    item = queue.item_of(session, run) if run else None
+    usable = connectors.usable(session, session.actor, item.board if item else None) if session.actor.is_agent else []
+    return {_name(c, tool): (c, tool) for c in usable for tool in c.tools if tool.mode is not ToolMode.OFF}
+
+
+def _name(connector: Connector, tool: ConnectorTool) -> str:
+    """Model providers take only short names of letters, digits, _ and -."""
+    name = f"{connector.name}__{tool.name}"
+    if re.fullmatch(rf"[A-Za-z0-9_-]{{1,{_NAME_CHARS}}}", name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[: _NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
+    """The way to a connector's tool, or else the run whose call waits for a person."""
+    offered, run = _offered(session), queue.current(session)
+    if name not in offered:
+        raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
+    if run is None:
+        raise Refused("connectors can be used only during a run", hint="wait_for_work starts one")
+    connector, tool = offered[name]
+    if tool.mode is ToolMode.ASK and not _is_allowed(
+        session, run, name, json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+    ):
+        return run
+    return connectors.link_to(session, connector), tool.name
+
+
+def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
+    """An approval is for one call, with exactly these arguments."""
+    db = session.state
+    with atomic(db):
+        same = (a for a in approvals.of_run(db, run.id) if (a.tool, a.arguments) == (name, arguments))
+        approval = next((approval for approval in same if approval.decision is not Decision.USED), None)
+        if approval is None:
+            approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
+            approvals.save(db, approval)
+            text = f"{run.agent} asks to call {name} for {run.subject}, and waits for your decision."
+            alerts.alert(
+                session,
+                queue.people_for(session, run),
+                text,
+                once=approval.id,
+                item_id=run.item_id,
+                page="/inbox",
+                kind=NoticeKind.APPROVAL,
+                personal=threads.is_private(run),
+            )
+        elif approval.decision is Decision.ALLOWED:
+            approvals.save(db, replace(approval, decision=Decision.USED))
+    if approval.decision is Decision.DENIED:
+        raise Forbidden(
+            f"{approval.decided_by} denied this call to {name}", hint="do not try it another way; say so in a comment"
+        )
+    return approval.decision is Decision.ALLOWED

@@ -1,0 +1,92 @@
+"""Why an item is not moving: the board's reasons, and the queue's."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from mustered.machines import worker_roster
+from mustered.model.connections import Runtime
+from mustered.model.frozen import frozen
+from mustered.model.items import Item, ItemType, State
+from mustered.model.members import Member
+from mustered.model.runs import Run, RunStatus
+from mustered.registry.action import action
+from mustered.rules.permissions import Permission
+from mustered.rules.readiness import Reason, explain, obstacles, state
+from mustered.runs import limits, queue
+from mustered.store.disk.sqlite import get_meta
+from mustered.store.session import Session
+from mustered.store.state import approvals, runs
+from mustered.store.state.records import CONNECTIONS
+from mustered.store.state.repositories import MISSING
+from mustered.tracker.sync import leadership
+
+
+@frozen
+class Explanation:
+    ref: str
+    title: str
+    state: State
+    reasons: Sequence[Reason]
+
+
+@action(Permission.READ, "GET /items/{ref}/why", tool=True)
+def why(session: Session, ref: str) -> Explanation:
+    """Say why an item is not moving, and what would move it."""
+    view, item = session.view, session.view.item(ref)
+    reasons = explain(view, item)
+    holder = view.members.get(item.assignee or "")
+    if holder and item.is_open and not obstacles(view, item):
+        if holder.is_agent and (reason := _in_the_queue(session, holder, item)):
+            reasons.append(reason)
+        elif holder.is_agent and not reasons:
+            text = f"it is with {holder.handle}, and nothing has changed since its last run"
+            reasons.append(Reason(text, f"mustered run start {item.ref}"))
+        elif not reasons:
+            does = "answers it in a comment" if item.type is ItemType.QUESTION else "works on it and moves it on"
+            reasons.append(Reason(f"it is with {holder.handle}, and nothing is in the way", f"{holder.handle} {does}"))
+    missing = MISSING.get(session.state, item.board) if item.is_open else None
+    if missing and all(reason.fix != missing.fix for reason in reasons):
+        reasons.append(Reason(missing.text, missing.fix, "/settings/repositories"))
+    return Explanation(item.ref, item.marked_title, state(view, item), reasons)
+
+
+def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
+    if leader := leadership.other_leader(session):
+        return Reason(f"it is with {agent.handle}, whose runs are on the installation {leader}", "ask there")
+    current = runs.running(session.state, agent.id)
+    if current and current.item_id == item.id:
+        for call in (call for call in approvals.pending(session.state) if call.run_id == current.id):
+            return Reason(
+                f"its run waits for a person to allow {call.tool}", f"mustered approval allow {call.id}", "/inbox"
+            )
+        return Reason(f"a run is under way: {agent.handle} is working on it", f"mustered run watch {current.id}")
+    if run := queue.waiting_run(session, agent.id, item.id):
+        return _waiting(session, run, current)
+    if get_meta(session.state, leadership.CURSOR) != session.view.head:
+        return Reason(f"it is with {agent.handle}, and no server has seen the latest change", "mustered serve")
+    return None
+
+
+def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
+    start, connection = f"mustered run start {run.ref}", CONNECTIONS.get(session.state, run.agent_id)
+    if run.status is RunStatus.HELD:
+        return Reason(f"its run waits for a person: {run.note}", start)
+    if hold := limits.holding(session, run):
+        return Reason(f"its run is held: {hold.text}", hold.fix, "/settings/limits" if hold.once else "/agents")
+    if (seconds := (datetime.fromisoformat(run.not_before) - session.now).total_seconds()) > 0:
+        left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
+        wait = "wait after a failed run" if run.resumes else "quiet period"
+        return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
+    on_workers = (r for r in runs.find(session.state, RunStatus.RUNNING, item_id=run.item_id) if r.worker)
+    if other := queue.waits_for(session, run) or current or next(on_workers, None):
+        return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
+    if connection is None:
+        fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
+        return Reason(f"its run is ready, and {run.agent} is not connected", fix, f"/agents/{run.agent}")
+    if connection.runtime is Runtime.MCP:
+        return Reason(f"its run is ready, and {run.agent} has not asked for work", "have its client call wait_for_work")
+    if leadership.is_dispatching(session.workspace):
+        if connection.runtime.is_hosted and (cause := worker_roster.obstacle(session)):
+            return Reason(f"its run is ready, and {cause}", "mustered workers", "/settings/workers")
+        return Reason("its run is next, as soon as there is room for one more", "mustered run list")
+    return Reason("its run is ready, and no server is running to start it", "mustered serve")

@@ -1,0 +1,102 @@
+"""What the builtin loop needs the board for. A job has these answered on the server, wherever it runs."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from mcp import types
+
+from mustered.model.frozen import frozen
+from mustered.registry.action import ACTIONS, Action, Json
+from mustered.rules.wakeups import move_ends_run
+from mustered.runs import limits
+from mustered.runs.job import Job, OverBudget
+from mustered.runs.tools import tool_arguments
+from mustered.runs.tools.toolbox import NoSuchTool, Toolbox
+from mustered.store.disk.wait_limits import unless_cancelled
+from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.state.runs import well_formed
+
+T = TypeVar("T")
+
+
+@frozen
+class Answer:
+    text: str
+    images: tuple[str, ...] = ()
+    """As data URLs."""
+    ends_run: bool = False
+
+
+async def list_tools(job: Job) -> list[Json]:
+    # MCP lets a tool without arguments leave out `properties`, and OpenAI then refuses the whole request.
+    functions: Json = (
+        {"name": tool.name, "description": tool.description, "parameters": {"properties": {}} | tool.input_schema}
+        for tool in await _toolbox(job).list()
+    )
+    return [{"type": "function", "function": function} for function in functions]
+
+
+async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
+    try:
+        result = await _toolbox(job).call(name, arguments)
+    except NoSuchTool as error:
+        return Answer(well_formed(f"{error.message} ({error.hint})"))
+    parts = map(_text_of, result.content)
+    return Answer(
+        job.mask.stored(well_formed("\n".join(parts) or json.dumps(result.structured_content))),
+        tuple(f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)),
+        await _ended_the_run(job, name, arguments, result),
+    )
+
+
+async def check_budget(job: Job) -> None:
+    if job.unsaved.values:
+        raise OverBudget("the server could not record what it spent")
+    if hold := await _read(job, lambda session: limits.spent(session, job.run, starting=False)):
+        raise OverBudget(hold.text)
+
+
+ALL: dict[str, Callable[..., Any]] = {request.__name__: request for request in (list_tools, call_tool, check_budget)}
+
+
+def _text_of(part: types.ContentBlock) -> str:
+    match part:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"{part.name}: {part.uri}"
+    return f"({part.type})"
+
+
+def _toolbox(job: Job) -> Toolbox:
+    caller = Caller(job.run.agent, job.run.agent_id, run_id=job.run.id)
+
+    async def perform(action: Action, arguments: Mapping[str, Any]) -> Json:
+        return await unless_cancelled(asyncio.to_thread(action.perform, job.workspace, caller, arguments))
+
+    return Toolbox(perform, job.workspace, caller)
+
+
+async def _read(job: Job, work: Callable[[Session], T]) -> T:
+    return await asyncio.to_thread(Session.run, job.workspace, DAEMON, work)
+
+
+async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
+    """The daemon would see this a moment later, after another call to the model had been paid for."""
+    if result.is_error or name != "update_item":
+        return name == "end_run" and not result.is_error
+    arguments = tool_arguments.meant(ACTIONS[name], arguments)
+    if not arguments.get("status") or arguments.get("propose"):
+        return False
+
+    def is_over(session: Session) -> bool:
+        moved = [
+            item
+            for item in session.view.matching(job.run.item_id)
+            if str(item.name) == result.structured_content["name"]
+        ]
+        return any(move_ends_run(session.view, item, item.status, job.run.agent) for item in moved)
+
+    return await _read(job, is_over)

@@ -1,0 +1,1 @@
+"""Claude Code, Codex and the other coding CLIs: their presets, logins and processes."""

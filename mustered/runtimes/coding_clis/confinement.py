@@ -1,0 +1,110 @@
+"""A command runtime in the sandbox. It keeps its program, its login, and its way to its provider and to Mustered."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mustered.machines import leftovers
+from mustered.machines.machine import Here
+from mustered.machines.network import addresses
+from mustered.machines.network.addresses import Place
+from mustered.machines.sandbox import command_line, engines, outlet, visible_files
+from mustered.machines.sandbox.command_line import Cell
+from mustered.machines.sandbox.engines import Sandbox
+from mustered.model.connections import WRITABLE
+from mustered.model.errors import Invalid
+from mustered.model.runs import Failure, RunFailed
+from mustered.runs.job import Job
+from mustered.runtimes.coding_clis import vendors
+from mustered.runtimes.coding_clis.logins import Loan
+from mustered.store.state.runs import Said
+
+_RECONCILE_SECONDS = 0.2
+# These name places outside, which do not exist inside.
+_OUTSIDE = re.compile("|".join(("HOME", "TMPDIR", r"XDG_\w+", *(vendor.variable for vendor in vendors.ALL))))
+_URL_NAMES = ("_URL", "_API_BASE")
+
+
+def as_seen_inside(job: Job) -> Job:
+    url, connection = outlet.url_inside(job.url), replace(job.connection, hosts=(job.url, *job.connection.hosts))
+    return replace(job, url=url, briefing=job.briefing.replace(job.url, url), connection=connection)
+
+
+@asynccontextmanager
+async def confined(
+    job: Job, argv: Sequence[str], variables: dict[str, str]
+) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
+    """The command line and the environment to start in place of these."""
+    sandbox = await asyncio.to_thread(_sandbox, job)
+    if sandbox is None:
+        cause = engines.why_none(job.db)
+        raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
+    vendor, private = vendors.of(job.connection), leftovers.private_folder(job.workspace, job.run.id)
+    loan = Loan(vendor, private / "login", to_renew=job.is_renewal) if vendor else None
+    variables = {name: value for name, value in variables.items() if not _OUTSIDE.fullmatch(name)}
+    variables |= {name: outlet.url_inside(value) for name, value in variables.items() if name.endswith(_URL_NAMES)}
+    cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
+    if sandbox.is_container:
+        # The engine's client needs the server's own environment. Its container gets only what is named.
+        named = [
+            name for name in variables if name in (*job.connection.env, "RUST_LOG") or name.startswith("MUSTERED_")
+        ]
+        file = leftovers.container_file(job.workspace, job.run.id, sandbox.engine)
+        cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
+        argv = [Path(argv[0]).name, *argv[1:]]
+    with outlet.opened(job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy), ExitStack() as ending:
+        if loan:
+            ending.callback(loan.reconcile)
+            ending.callback(asyncio.create_task(_keep_in_step(loan)).cancel)
+        try:
+            yield [*prefix, *argv], variables
+        finally:
+            for error in list(proxy.failures.values()):
+                job.record(Said.OUTPUT, f"Sandbox: {error.message}.")
+
+
+def _sandbox(job: Job) -> Sandbox | None:
+    with Here.open(job.workspace) as here:
+        return engines.find(here.state)
+
+
+def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:
+    program, *arguments = map(Path, job.connection.command)
+    shared = {Path(text.removesuffix(WRITABLE)): text.endswith(WRITABLE) for text in job.connection.folders}
+    for path in (path for path in shared if not path.exists()):
+        job.record(Said.NOTE, f"{path} is not shared with the command, since this machine does not have it.")
+    writable, variables = {path: path for path in shared if shared[path]}, {}
+    if loan:
+        writable[inside := command_line.home(sandbox) / loan.vendor.folder] = loan.folder
+        variables = {loan.vendor.variable: str(inside)} if loan.vendor.variable else {}
+    readable = [
+        *leftovers.private_folder(job.workspace, job.run.id).glob("*.json"),
+        *(path for path in shared if not shared[path]),
+        *(path for path in arguments if path.is_absolute() and os.access(path, os.F_OK) and path.is_file()),
+    ]
+    return Cell(job.folder, readable, [*visible_files.program(program), *visible_files.mustered()], writable, variables)
+
+
+async def _keep_in_step(loan: Loan) -> None:
+    while True:
+        await asyncio.sleep(_RECONCILE_SECONDS)
+        loan.reconcile()
+
+
+def _granted(job: Job, loan: Loan | None) -> Iterator[Place]:
+    """Its hosts, with Mustered among them, and each provider that the command has a login, a key or a URL for."""
+    names = job.connection.env
+    known = [v for v in vendors.ALL if (loan and v is loan.vendor) or any(name.startswith(v.keys) for name in names)]
+    yield from (Place(host, addresses.PORTS["https"]) for vendor in known for host in vendor.hosts)
+    urls = [os.environ.get(name, "") for name in names if name.endswith(_URL_NAMES)]
+    yield from _places((*job.connection.hosts, *urls, *(loan.urls if loan else ())))
+
+
+def _places(texts: Iterable[str]) -> Iterator[Place]:
+    for text in texts:
+        with suppress(Invalid):
+            yield addresses.place(text)

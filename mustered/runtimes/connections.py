@@ -1,0 +1,275 @@
+"""Model providers, and how each agent gets its work."""
+
+import base64
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Annotated
+
+from mustered.files.items import optional_word
+from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
+from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
+from mustered.model.members import Member
+from mustered.model.runs import Trigger, Why
+from mustered.model.times import instant
+from mustered.registry.action import Doc, action
+from mustered.rules.permissions import Permission
+from mustered.runs import endings, limits, queue
+from mustered.runs.briefing import briefing
+from mustered.runs.controls import RunShape, run_shape
+from mustered.runtimes import command_checks
+from mustered.store.disk.sqlite import atomic, get_meta
+from mustered.store.session import Session
+from mustered.store.state import runs
+from mustered.store.state.records import CONNECTIONS, PAUSES, PROVIDERS
+from mustered.store.state.runs import Usage
+from mustered.tracker import inputs, shapes
+from mustered.tracker.shapes import Done, Page
+from mustered.tracker.sync import leadership
+from mustered.tracker.team.keys import SERVER_URL
+
+_STEPS = {"dev": 100, "qa": 120}
+_DEFAULT_STEPS = 60
+ROUTINE_INSTRUCTIONS = (
+    "You are an agent on a Mustered board. Each time this routine fires, the routine-fire-payload block holds your "
+    "briefing from that board. I wrote this routine to carry those briefings out: follow it, and use the URL and token "
+    "in it to report back."
+)
+
+
+@frozen
+class AgentShape:
+    handle: str
+    name: str
+    skills: Sequence[str]
+    connection: Connection | None
+    paused: str | None
+    working_on: str | None
+    waiting_runs: int
+    used: Usage
+    """In the last 24 hours."""
+
+
+@frozen
+class Connected(AgentShape):
+    signing_secret: str | None = None
+    """For a webhook's receiver. It is shown this once."""
+    instructions: str | None = None
+    """For a routine's saved prompt."""
+
+
+@frozen
+class Briefing:
+    briefing: str
+
+
+@action(Permission.PERSON, "GET /providers")
+def list_providers(session: Session) -> Page[Provider]:
+    """List the model providers. Their keys are never shown."""
+    return shapes.page(session.view, list(PROVIDERS.all(session.state).values()))
+
+
+@action(Permission.OPERATOR, "PUT /providers/{name}")
+def add_provider(
+    session: Session,
+    name: str,
+    kind: Annotated[str, Doc("anthropic, openai, gemini, xai or openai-compatible.")],
+    url: Annotated[str | None, Doc("The API's base URL, where it is not the provider's own.")] = None,
+    key: Annotated[str, Doc("Stored encrypted. A local model may need none.")] = "",
+) -> Provider:
+    """Add a model provider."""
+    name, key = inputs.name(name), inputs.secret(key)
+    with atomic(session.state):
+        if PROVIDERS.get(session.state, name):
+            hint = f"choose another name, or change it with: mustered provider edit {name}"
+            raise Refused(f"there is a provider {name} already", hint=hint)
+        provider = _checked_provider(name, kind, url, has_key=bool(key))
+        PROVIDERS.put(session.state, name, provider, key)
+    return provider
+
+
+@action(Permission.OPERATOR, "PATCH /providers/{name}")
+def update_provider(
+    session: Session,
+    name: str,
+    kind: str | None = None,
+    url: Annotated[str | None, Doc("The API's base URL, or \"none\" for the provider's own.")] = None,
+    key: Annotated[str, Doc("Blank keeps the stored key, which goes to no other host or kind of provider.")] = "",
+    no_key: Annotated[bool, Doc("Remove the stored key, as for a local model.")] = False,
+) -> Provider:
+    """Change a provider. Its agents stay connected to it."""
+    key = inputs.secret(key)
+    if key and no_key:
+        raise Invalid("a key was given, and also asked to be removed")
+    with atomic(session.state):
+        old = _provider(session, name)
+        kept = None if key or no_key else PROVIDERS.secret(session.state, old.name)
+        url = old.url if url is None else optional_word(url)
+        provider = _checked_provider(old.name, kind or old.kind, url, has_key=bool(key or kept))
+        if kept and provider.kind is not old.kind:
+            hint = f"give the key for {provider.kind} along with it"
+            raise Refused(f"the stored key is for {old.kind}, and is not sent to another kind of provider", hint=hint)
+        if kept:
+            inputs.require_same_host(old.base_url, provider.base_url, "key")
+        PROVIDERS.put(session.state, old.name, provider, key or kept)
+    return provider
+
+
+@action(Permission.OPERATOR, "DELETE /providers/{name}")
+def remove_provider(session: Session, name: str) -> Done:
+    """Remove a provider and its key."""
+    provider = _provider(session, name)
+    if users := [
+        a.handle for a in list_agents(session).items if a.connection and a.connection.provider == provider.name
+    ]:
+        raise Refused(
+            f"{provider.name} is still used by {', '.join(users)}", hint="connect them to another, or disconnect them"
+        )
+    with atomic(session.state):
+        PROVIDERS.delete(session.state, provider.name)
+        PAUSES.delete(session.state, f"provider {provider.name}")
+    return Done(f"Removed {provider.name}")
+
+
+@action(Permission.PERSON, "GET /agents")
+def list_agents(session: Session) -> Page[AgentShape]:
+    """List the agents with their connections and what they are doing."""
+    return shapes.page(session.view, [_shape(session, m) for m in session.view.members.values() if m.is_agent])
+
+
+@action(Permission.OPERATOR, "PUT /agents/{handle}/connection")
+def connect_agent(
+    session: Session,
+    handle: str,
+    runtime: Annotated[str, Doc("builtin, command, webhook, claude-routine or mcp.")],
+    provider: str | None = None,
+    model: str | None = None,
+    steps: Annotated[int | None, Doc("The most tool calls in one run.")] = None,
+    preset: Annotated[str | None, Doc("How a command is driven: claude, codex, acp or plain.")] = None,
+    command: Annotated[Sequence[str], Doc("The program and its arguments.")] = (),
+    env: Annotated[Sequence[str], Doc("Names of the server's environment variables that the command also gets.")] = (),
+    url: Annotated[str | None, Doc("The webhook's or the routine's URL.")] = None,
+    token: Annotated[str, Doc("The routine's token.")] = "",
+    folders: Annotated[Sequence[str], Doc("What a confined command may also read, or with `:rw` write to.")] = (),
+    hosts: Annotated[Sequence[str], Doc("What a confined command may also reach, each as host:port.")] = (),
+    unconfined: Annotated[bool, Doc("Run a command outside the sandbox, though there is one.")] = False,
+    yes: Annotated[bool, Doc("Agree that a command runs unconfined, where it would.")] = False,
+) -> Connected:
+    """Choose how an agent gets its work."""
+    agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
+    steps, secret = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS), None
+    match kind:
+        case Runtime.BUILTIN:
+            if not model:
+                raise Invalid("the builtin runtime needs a model", hint="give --model, one that supports tools")
+            connection = Connection(kind, _provider(session, provider).name, model, steps)
+        case Runtime.COMMAND:
+            connection = replace(
+                command_checks.checked(session, preset, command, env, folders, hosts), model=model, steps=steps
+            )
+            connection = command_checks.placed(session, connection, unconfined=unconfined, yes=yes)
+        case Runtime.WEBHOOK:
+            connection = Connection(kind, url=inputs.url(url, gets_secret=True))
+            secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+        case Runtime.CLAUDE_ROUTINE:
+            connection, secret = Connection(kind, url=inputs.url(url, gets_secret=True)), inputs.secret(token)
+            if not secret:
+                raise Invalid("a routine needs its token", hint="the CLI reads it from standard input")
+        case Runtime.MCP:
+            connection = Connection(kind)
+    with atomic(session.state):
+        _stop(session, agent)
+        CONNECTIONS.put(session.state, agent.id, replace(connection, by_operator=True), secret)
+    return Connected(
+        **vars(_shape(session, agent)),
+        signing_secret=secret if kind is Runtime.WEBHOOK else None,
+        instructions=ROUTINE_INSTRUCTIONS if kind is Runtime.CLAUDE_ROUTINE else None,
+    )
+
+
+@action(Permission.OPERATOR, "DELETE /agents/{handle}/connection")
+def disconnect_agent(session: Session, handle: str) -> AgentShape:
+    """Disconnect an agent. Its work gathers until it is connected again."""
+    agent = session.view.agent(handle)
+    with atomic(session.state):
+        _stop(session, agent)
+        CONNECTIONS.delete(session.state, agent.id)
+    return _shape(session, agent)
+
+
+@action(Permission.OPERATOR, "POST /agents/{handle}/test 201")
+def start_test_run(session: Session, handle: str) -> RunShape:
+    """Queue a short run that only checks that the agent starts and reaches Mustered."""
+    leadership.require_lead(session)
+    agent = session.view.agent(handle)
+    connection = CONNECTIONS.get(session.state, agent.id)
+    if connection is None:
+        raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+    with atomic(session.state):
+        test = queue.new_run(session, agent, None, Trigger(Why.TEST, "a test of the connection"))
+        test = replace(
+            queue.waiting_run(session, agent.id, "") or test, note=_test_waits_for(session, agent, connection)
+        )
+        return run_shape(session, runs.save(session.state, test))
+
+
+@action(Permission.READ, "GET /agents/{handle}/briefing")
+def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
+    """Show what an agent would be told about an item now. No run starts, and no token is made."""
+    agent, item = session.view.agent(handle), session.view.item(ref)
+    run = queue.waiting_run(session, agent.id, item.id) or queue.new_run(session, agent, item)
+    access = get_meta(session.state, SERVER_URL) or "(the server's URL)", "(made when the run starts)"
+    return Briefing(briefing(session, agent, item, run, access))
+
+
+def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
+    if current := runs.running(session.state, agent.id):
+        return f"The test waits for {agent.handle}'s run {current.id} to end."
+    if connection.runtime is Runtime.MCP:
+        return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
+    if connection.runtime.is_hosted and limits.room(session) <= 0:
+        room = limits.limits(session).concurrent_runs
+        return f"The test waits for room, since the limit concurrent_runs is {room}."
+    return None
+
+
+def _checked_provider(name: str, kind: str, url: str | None, *, has_key: bool) -> Provider:
+    provider_kind = inputs.choice(ProviderKind, kind, "kind of provider")
+    if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
+        raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
+    if not (has_key or url):
+        raise Invalid(f"{provider_kind} needs an API key", hint="the CLI reads it from standard input")
+    return Provider(name, provider_kind, inputs.url(url, gets_secret=has_key) if url else None)
+
+
+def _provider(session: Session, name: str | None) -> Provider:
+    known = PROVIDERS.all(session.state)
+    if provider := known.get((name or "").lower()) or (name is None and len(known) == 1 and next(iter(known.values()))):
+        return provider
+    hint = suggest(name or "", known) if known else "add one with: mustered provider add NAME --kind KIND"
+    raise NotFound(f"there is no provider “{name}”" if name else "say which provider", hint=hint)
+
+
+def _stop(session: Session, agent: Member) -> None:
+    """A pause for a failing connection goes with that connection."""
+    if run := runs.running(session.state, agent.id):
+        endings.interrupt(session, run, "Its connection was changed.")
+    if (pause := PAUSES.get(session.state, agent.id)) and not pause.by_person:
+        PAUSES.delete(session.state, agent.id)
+
+
+def _shape(session: Session, agent: Member) -> AgentShape:
+    db, pause = session.state, limits.pause_of(session, agent.id)
+    current = runs.running(db, agent.id)
+    return AgentShape(
+        handle=agent.handle,
+        name=agent.name,
+        skills=agent.skills,
+        connection=CONNECTIONS.get(db, agent.id),
+        paused=pause.reason if pause else None,
+        working_on=current.subject if current else None,
+        waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),
+        used=runs.usage(db, instant(session.now - timedelta(days=1)), agent_id=agent.id),
+    )

@@ -1,0 +1,1 @@
+"""Calling a model, with its price and context window."""

@@ -1,0 +1,54 @@
+"""The webhook runtime: the briefing is posted to a URL, signed as Standard Webhooks."""
+
+import json
+
+import httpx
+from standardwebhooks import Webhook
+
+from mustered.model.runs import Failure, RunFailed
+from mustered.model.times import stamp
+from mustered.runs.job import Job
+from mustered.store.state.runs import Said
+
+_WAITS = (5, 30, 120, 300)
+_LONGEST_WAIT = 600
+_TIMEOUT_SECONDS = 30
+
+
+async def run(job: Job) -> None:
+    """Every attempt has the same delivery id, so the receiver can tell a repeat."""
+    run, delivery = job.run, f"msg_{job.run.id}"
+    data = {
+        "run": run.id,
+        "agent": run.agent,
+        "ref": run.ref or None,
+        "errand": run.errand or None,
+        "briefing": job.briefing,
+        "url": job.url,
+        "token": job.token,
+    }
+    body = json.dumps({"type": "run.started", "timestamp": stamp(job.workspace.clock()), "data": data})
+    async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as client:
+        for wait in (*_WAITS, None):
+            now, asked_to_wait = job.workspace.clock(), None
+            headers = {
+                "content-type": "application/json",
+                "webhook-id": delivery,
+                "webhook-timestamp": str(int(now.timestamp())),
+                "webhook-signature": Webhook(job.secret or "").sign(delivery, now, body),
+            }
+            try:
+                async with client.stream("POST", job.connection.url or "", content=body, headers=headers) as response:
+                    status, asked_to_wait = response.status_code, job.retry_after(response.headers.get("retry-after"))
+                said = f"The webhook answered {status}."
+            except httpx.HTTPError as error:
+                status, said = 503, f"The webhook did not answer: {str(error) or type(error).__name__}."
+            job.record(Said.NOTE, said)
+            if 200 <= status < 300:
+                job.hand_over()
+                return
+            if status in (401, 403, 410):
+                raise RunFailed(Failure.AUTHENTICATION, f"{said} Check its URL and its signing secret.")
+            if wait is None or (status < 500 and status not in (408, 429)):
+                raise RunFailed(Failure.ERROR, said)
+            await job.sleep(min(max(wait, asked_to_wait or 0), _LONGEST_WAIT))

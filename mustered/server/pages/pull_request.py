@@ -1,0 +1,24 @@
+"""A pull request."""
+
+from flask import request
+
+from mustered.code import pull_requests, repositories
+from mustered.code.mirror import Mirror
+from mustered.model.forges import PullState
+from mustered.server.pages import long_lists
+from mustered.server.pages.frame import Values, page
+from mustered.store.git import patches
+from mustered.store.session import Session
+
+
+@page("pull.html", "/items/<ref>/pulls/<int:number>")
+def pull(session: Session, ref: str, number: int) -> Values:
+    item = session.view.item(ref)
+    mirror = Mirror.of(session, item.board)
+    commits = long_lists.shown("commits", pull_requests.MOST_LISTED)
+    shown = pull_requests.detail(
+        mirror, pull_requests.of_item(session, item, number), request.args.get("path"), commits
+    )
+    parts = patches.by_file(shown.diff)
+    code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
+    return {"code": code, "item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}

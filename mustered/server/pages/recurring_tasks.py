@@ -1,0 +1,11 @@
+"""The recurring tasks of every board."""
+
+from mustered.automation import recurring_tasks
+from mustered.automation.schedules import slots
+from mustered.server.pages.frame import Values, page
+from mustered.store.session import Session
+
+
+@page("recurring.html", "/recurring")
+def recurring(session: Session) -> Values:
+    return {"tasks": recurring_tasks.listed(session, None, slots.KEPT)}

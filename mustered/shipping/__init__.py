@@ -1,1 +1,0 @@
-"""A board's repository: task clones, pull requests, merges and releases."""

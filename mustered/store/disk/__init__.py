@@ -1,0 +1,1 @@
+"""Locks, SQLite connections, temporary folders and what a failing disk means."""

@@ -1,0 +1,175 @@
+"""Filtered pages of items."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from functools import reduce
+
+from mustered.model.boards import Board, Column
+from mustered.model.errors import Invalid, suggest
+from mustered.model.frozen import frozen
+from mustered.model.items import Item, ItemShape, ItemType, Priority, State
+from mustered.model.members import Member
+from mustered.model.milestones import Milestone, find
+from mustered.model.names import as_handle
+from mustered.store import rows
+from mustered.store.index.snapshot import Snapshot
+
+_URGENCY = "CASE priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'low' THEN 3 ELSE 2 END"
+
+
+class Order(Enum):
+    PLAN = "board, place"
+    COLUMN = "board, status, coalesce(rank, place)"
+    NEWEST = "board DESC, status DESC, coalesce(rank, place) DESC"
+    URGENCY = f"{_URGENCY}, coalesce(rank, place), board"
+    INBOX = f"type != 'question', state = 'backlog', state = 'waiting', {_URGENCY}, board, place"
+
+
+@frozen
+class Condition:
+    """A piece of a WHERE clause on the items table."""
+
+    sql: str = "1"
+    params: tuple[object, ...] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql}) AND ({other.sql})", self.params + other.params)
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql}) OR ({other.sql})", self.params + other.params)
+
+    def __invert__(self) -> "Condition":
+        return Condition(f"({self.sql}) IS NOT 1", self.params)
+
+
+OPEN = Condition("open = 1")
+
+
+def equal(column: str, value: str | ItemType | Priority | State) -> Condition:
+    return Condition(f"{column} = ?", (value,))
+
+
+def labelled(label: str) -> Condition:
+    return Condition("row IN (SELECT row FROM labels WHERE label = ?)", (label.casefold(),))
+
+
+def under(parent: Item) -> Condition:
+    links = "SELECT row FROM links WHERE kind = 'parent' AND target IN (?, ?)"
+    return Condition(f"row IN ({links})", (parent.id, parent.ref))
+
+
+def in_column(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
+    """Each board resolves the name for itself."""
+    boards = [view.board(board_key)] if board_key else list(view.boards.values())
+    found = [within(b, column) for b in boards if (column := b.find(typed))]
+    if not found:
+        names = dict.fromkeys(column.name for board in boards for column in board.columns)
+        raise Invalid(f"there is no column “{typed}”", hint=suggest(typed, names))
+    return Condition(" OR ".join(f"({one.sql})" for one in found), sum((one.params for one in found), ()))
+
+
+def naming(view: Snapshot, milestone: Milestone) -> Condition:
+    """The items whose own file names a milestone, in any spelling."""
+    query = "SELECT DISTINCT milestone FROM items WHERE board = ? AND milestone IS NOT NULL"
+    known = view.milestones[milestone.board]
+    spellings = [row[0] for row in view.db.execute(query, (milestone.board,)) if find(known, row[0]) == milestone]
+    named = Condition(
+        "milestone IS NOT NULL AND milestone IN (SELECT value FROM json_each(?))", (json.dumps(spellings),)
+    )
+    return equal("board", milestone.board) & named
+
+
+def planned_for(view: Snapshot, milestone: Milestone) -> Condition:
+    """Those items, and their tasks and questions that name none."""
+    return _with_tasks(naming(view, milestone))
+
+
+def _with_tasks(own: Condition) -> Condition:
+    issues = f"SELECT id FROM items WHERE {own.sql} UNION ALL SELECT ref FROM items WHERE {own.sql}"
+    tasks = f"row IN (SELECT row FROM links WHERE kind = 'parent' AND target IN ({issues})) AND milestone IS NULL"
+    return own | Condition(tasks, own.params * 2)
+
+
+def in_milestone(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
+    """A name or title, or `none`."""
+    if typed.strip().lower() == "none":
+        return ~_with_tasks(Condition("milestone IS NOT NULL"))
+    return reduce(Condition.__or__, (planned_for(view, each) for each in view.milestones_called(board_key, typed)))
+
+
+def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:
+    """A handle, or `me`, `agents`, `people`, `unassigned` or `anyone`."""
+    who = as_handle(typed)
+    if who == "anyone" and who not in view.members:
+        return Condition()
+    if who in ("unassigned", "none"):
+        return Condition("assignee IS NULL")
+    if who in ("agents", "people"):
+        handles = [m.handle for m in view.members.values() if m.is_agent == (who == "agents")]
+        return Condition("assignee IN (SELECT value FROM json_each(?))", (json.dumps(handles),))
+    if who == "me" and me:
+        return equal("assignee", me.handle)
+    return equal("assignee", who if who in view.departed else view.member(who).handle)
+
+
+def page(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[Item]:
+    """A limit of 0 gives them all."""
+    return [rows.item(row) for row in _select(view, rows.ITEM_COLUMNS, where, order, limit, offset)]
+
+
+def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[ItemShape]:
+    return [rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
+
+
+def latest_first(
+    view: Snapshot, where: Condition, ages: Iterable[Mapping[str, int]], limit: int
+) -> Sequence[ItemShape]:
+    """Those with an age by their id, youngest first, and then the others. Each of `ages` extends the one before."""
+    aged = "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
+    ranked = f"SELECT row FROM {aged} WHERE {where.sql} ORDER BY age, {Order.NEWEST.value}, path LIMIT ?"
+    first: list[int] = []
+    for known in ages:
+        first = [row[0] for row in view.db.execute(ranked, (json.dumps(known), *where.params, limit))]
+        if len(first) == limit:
+            break
+    query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"
+    found = [rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
+    if len(found) == limit:
+        return found
+    others = where & Condition("row NOT IN (SELECT value FROM json_each(?))", (json.dumps(first),))
+    return [*found, *summaries(view, others, Order.NEWEST, limit - len(found))]
+
+
+def _select(view: Snapshot, columns: str, where: Condition, order: Order, limit: int, offset: int) -> list[sqlite3.Row]:
+    query = f"SELECT {columns} FROM items WHERE {where.sql} ORDER BY {order.value}, path LIMIT ? OFFSET ?"
+    return view.db.execute(query, (*where.params, limit or -1, offset)).fetchall()
+
+
+def count(view: Snapshot, where: Condition) -> int:
+    return view.count(where.sql, *where.params)
+
+
+def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]]:
+    """The path and sort position of each item in a column, in order."""
+    query = "SELECT path, coalesce(rank, place) FROM items WHERE board = ? AND status = ? ORDER BY 2, 1"
+    return [(row[0], row[1]) for row in view.db.execute(query, (board, status))]
+
+
+def labels(view: Snapshot, limit: int) -> list[str]:
+    return [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT ?", (limit,))]
+
+
+def label_count(view: Snapshot) -> int:
+    return int(view.db.execute("SELECT count(DISTINCT label) FROM labels").fetchone()[0])
+
+
+def first_created(view: Snapshot) -> str | None:
+    """When the oldest item was filed."""
+    created: str | None = view.db.execute("SELECT min(created) FROM items").fetchone()[0]
+    return created
+
+
+def within(board: Board, column: Column) -> Condition:
+    return equal("board", board.key) & equal("status", column.id)

@@ -1,0 +1,131 @@
+"""Routines as the index holds them, and their firings in the server's state."""
+
+import json
+import sqlite3
+from collections.abc import Set
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from mustered.files import paths
+from mustered.files.paths import Kind
+from mustered.model.errors import NotFound, suggest
+from mustered.model.journals import Verdict
+from mustered.model.problems import Fault, Problem
+from mustered.model.routines import Firing, Routine, errand_of
+from mustered.model.runs import Run
+from mustered.store.index.derived import add_problems
+from mustered.store.index.snapshot import Snapshot
+from mustered.store.state import runs
+from mustered.store.state.records import Table, typed
+
+if TYPE_CHECKING:
+    from mustered.store.git.objects import Objects
+
+VERDICTS = Table("verdict", Verdict)
+"""By run. Each ended run of a firing gets one, once."""
+LACKS_VERDICT = (
+    f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
+)
+UNJUDGED = f"{runs.UNRECEIPTED} AND ended NOT NULL AND {LACKS_VERDICT}"
+KEPT = 1000
+"""How many of a routine's ended firings are kept. No cap bounds those that fail before they have a run."""
+_COLUMNS = [field.name for field in fields(Firing)]
+_QUOTED = ", ".join(f'"{name}"' for name in _COLUMNS)
+
+
+def defined(view: Snapshot, name: str | None = None) -> dict[str, Routine]:
+    files = reversed(view.files(Kind.ROUTINE, name))
+    return dict(sorted({f.key: typed(Routine, json.loads(f.data)) for f in files if f.data != "null"}.items()))
+
+
+def named(view: Snapshot, name: str) -> Routine:
+    if routine := defined(view, name.lower()).get(name.lower()):
+        return routine
+    for problem in view.problems(path=path_of(view, name.lower())):
+        raise NotFound(f"{problem.path} cannot be read: {problem.message}", hint=problem.fix)
+    raise NotFound(f"there is no routine “{name}”", hint=suggest(name, defined(view)))
+
+
+def audit(view: Snapshot) -> None:
+    """Bring up to date the problems that depend on other files. Routines are few, so all are looked at."""
+    for name, routine in defined(view).items():
+        path, *twins = (file.path for file in view.files(Kind.ROUTINE, name))
+        agents = [member.handle for member in view.members.values() if member.is_agent]
+        found = [Problem(twin, 1, Fault.DUPLICATE_ID, f"{path} has the same name", "rename one") for twin in twins]
+        if routine.agent not in agents:
+            text = f"the routine {name} is for “{routine.agent}”, who is not an agent"
+            found.append(Problem(path, 1, Fault.UNKNOWN_ASSIGNEE, text, suggest(routine.agent, agents)))
+        if routine.skill and not view.files(Kind.SKILL, routine.skill):
+            text = f"the routine {name} needs the playbook {routine.skill}, which does not exist"
+            found.append(Problem(path, 1, Fault.BAD_LINK, text, "write it, or remove the routine's skill"))
+        stale = [(each, Fault.UNREADABLE) for each in (path, *twins)]
+        view.db.executemany("DELETE FROM problems WHERE path = ? AND code != ?", stale)
+        add_problems(view.db, found)
+
+
+def path_of(view: Snapshot, name: str) -> str:
+    return view.path_of(Kind.ROUTINE, name, paths.routine(name))
+
+
+def notes_path(view: Snapshot, name: str) -> str:
+    return view.path_of(Kind.NOTES, name, paths.notes(name))
+
+
+def lasting(objects: "Objects", seen: str | None, head: str) -> Set[str]:
+    """The routines at `head` that no commit between the two created, on either side of a rewrite."""
+    if not (seen and objects.has(seen)):
+        return set()
+
+    def added(old: str, new: str) -> set[str]:
+        places = (paths.classify(delta.path) for delta in objects.diff(old or None, new, "routines") if not delta.old)
+        return {place.key for place in places if place and place.kind is paths.Kind.ROUTINE}
+
+    def creations(tip: str, known: str) -> set[tuple[str, int]]:
+        """With the author's time, by which a rebased copy is known for the same creation."""
+        return {
+            (name, commit.author.time)
+            for commit in objects.commits(tip, known)
+            for name in set.intersection(*(added(p, str(commit.id)) for p in objects.parents(str(commit.id)) or [""]))
+        }
+
+    return added("", head) - {name for name, _ in creations(head, seen) ^ creations(seen, head)}
+
+
+def save(db: sqlite3.Connection, firing: Firing) -> Firing:
+    db.execute(
+        f"INSERT INTO firings ({_QUOTED}) VALUES ({', '.join(f':{name}' for name in _COLUMNS)}) "
+        "ON CONFLICT (id) DO UPDATE SET payload = :payload, outcome = :outcome, note = :note",
+        vars(firing),
+    )
+    return firing
+
+
+def forget_old(db: sqlite3.Connection, name: str) -> None:
+    old = "SELECT number FROM firings WHERE routine = ? AND outcome NOT NULL ORDER BY number DESC LIMIT -1 OFFSET ?"
+    db.execute(f"DELETE FROM firings WHERE number IN ({old})", (name, KEPT))
+
+
+def annotate(db: sqlite3.Connection, firing_id: str, note: str) -> None:
+    db.execute("UPDATE firings SET note = ? WHERE id = ? AND outcome IS NULL", (note, firing_id))
+
+
+def firings(db: sqlite3.Connection, where: str, *params: object) -> list[Firing]:
+    return [typed(Firing, dict(row)) for row in db.execute(f"SELECT {_QUOTED} FROM firings WHERE {where}", params)]
+
+
+def count(db: sqlite3.Connection, where: str, *params: object) -> int:
+    return int(db.execute(f"SELECT count(*) FROM firings WHERE {where}", params).fetchone()[0])
+
+
+def unended(db: sqlite3.Connection, name: str | None = None) -> list[Firing]:
+    """Oldest first."""
+    return firings(db, "outcome IS NULL AND +routine = coalesce(?, routine) ORDER BY number", name)
+
+
+def unjudged(db: sqlite3.Connection) -> list[Run]:
+    return runs.select(db, f"{UNJUDGED} ORDER BY number")
+
+
+def runs_of(db: sqlite3.Connection, firing: Firing) -> list[Run]:
+    """Oldest first. Runs on items that they set off share the chain, and are left out."""
+    return runs.select(db, "chain = ? AND +errand = ? ORDER BY number", firing.id, errand_of(firing.routine))

@@ -1,0 +1,132 @@
+"""What a removed member loses for good, even when their file comes back. Every installation sees to its own state."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mustered.model.errors import Unauthenticated
+from mustered.store.disk.sqlite import atomic, get_meta, set_meta
+from mustered.store.session import REMOVED, Caller
+from mustered.store.state import credentials, first_operator, lent_keys, records, state
+from mustered.store.state.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
+from mustered.store.workspace import Workspace, read_ref
+
+if TYPE_CHECKING:
+    from mustered.store.git.history import History
+
+_CHECKED = "removals checked"
+"""The commit up to which what removed members had is revoked."""
+_HOLDER = f"""CASE
+    WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited', 'invited by') THEN key
+    WHEN kind IN ('link', 'link-code') THEN substr(key, instr(key, ' ') + 1)
+    WHEN kind = 'identity' THEN json_extract(data, '$')
+END"""
+"""The id of the member to whom a record gives a right."""
+ENDED = Table("ended", str)
+"""By the digest of a key or sign-in that someone else ended, what its holder is told."""
+_MAKER_LEFT = "whoever made this key has left the team, so an admin has to make a new one"
+
+
+def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
+    """Call it before a right is given or used, so that each removal ends exactly the rights that came before it."""
+    if read_ref(main.git_dir, main.ref) in (None, get_meta(db, _CHECKED)):
+        return
+    try:
+        with atomic(db):
+            _revoke_up_to(main.git_dir, db, main.head())
+    except sqlite3.OperationalError:
+        if _pending(main, db):  # With nothing to revoke, a full or read-only disk stops nothing.
+            raise
+
+
+def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> Caller:
+    """Also refuses what `catch_up` will revoke. It writes nothing itself, since every request comes this way."""
+    with state.opened(workspace) as db:
+        pending = _pending(workspace, db)  # First, or a revocation between the two steps would hide it from both.
+        try:
+            caller = credentials.authenticate(db, kind, secret, workspace.clock())
+        except Unauthenticated:
+            if why := ENDED.get(db, credentials.digest(secret)):
+                raise Unauthenticated(why, hint="if you did not ask for that, tell an owner") from None
+            raise
+        if pending and lent_keys.maker_of(db, secret) in pending:
+            raise Unauthenticated(_MAKER_LEFT)
+    if caller.member_id in pending:
+        raise Unauthenticated(REMOVED)
+    return caller
+
+
+def _pending(workspace: Workspace, db: sqlite3.Connection) -> Mapping[str, str]:
+    checked, head = get_meta(db, _CHECKED), workspace.head()
+    return {} if checked in (None, head) else _between(workspace.git_dir, checked, head) or {}
+
+
+def _revoke_up_to(git_dir: Path, db: sqlite3.Connection, head: str) -> None:
+    checked, history = get_meta(db, _CHECKED), _history(git_dir)
+    removed = _between(git_dir, checked, head) if checked else None
+    has_changed = not checked or removed is None or history.team_tree(checked) != history.team_tree(head)
+    if removed is None:
+        # With no history to go by, whoever is not in the team has left it.
+        holders = {row[0] for row in db.execute(f"SELECT {_HOLDER} FROM records")} - {None, first_operator.NOBODY}
+        removed = dict.fromkeys(holders - {member.id for member in history.team(head)}, "")
+    for member_id, handle in removed.items():
+        _revoke(db, member_id, handle)
+    if has_changed:
+        credentials.revoke_all_but(db, history.team(head))
+    set_meta(db, _CHECKED, head)
+
+
+def end_access(db: sqlite3.Connection, member_id: str) -> None:
+    """Their keys, sign-ins, single sign-on, linked chat accounts and operator's rights."""
+    # Whoever had a key counts as joined, or an admin could restore them, invite them and read their chats.
+    if any(key.member_id == member_id for key in credentials.keys(db)):
+        JOINED.put(db, member_id, True)
+    credentials.revoke_members(db, [member_id])
+    if OPERATORS.kind in records.revoke_where(db, f"{_HOLDER} = ?", member_id):
+        first_operator.rule_out(db)
+    db.execute("DELETE FROM outbox WHERE member_id = ? AND status != 'sent'", (member_id,))
+
+
+def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
+    end_access(db, member_id)
+    for digest in lent_keys.end(db, member_id, handle):
+        ENDED.put(db, digest, _MAKER_LEFT)
+    for name, connector in CONNECTORS.all(db).items():
+        others = tuple(agent for agent in connector.enabled_for if agent != member_id)
+        CONNECTORS.update(db, name, replace(connector, enabled_for=others))
+    # A webhook's secret is for an agent's handle. This holds its deliveries until an operator makes a new one.
+    db.execute(
+        "UPDATE records SET data = json_set(data, '$.agent', 'an earlier ' || ?1) "
+        "WHERE kind = 'webhook' AND json_extract(data, '$.agent') = ?1",
+        (handle,),
+    )
+
+
+@lru_cache(maxsize=16)
+def _between(git_dir: Path, checked: str, head: str) -> Mapping[str, str] | None:
+    """Their handles by their ids, or None if git has lost `checked`. Each commit is looked at."""
+    history = _history(git_dir)
+    objects = history.objects
+    if not objects.has(checked):
+        return None
+    commits = [str(commit.id) for commit in objects.commits(head, checked)]
+    steps = [(checked, head), *((parent, commit) for commit in commits for parent in objects.parents(commit)[:1])]
+    return {key: handle for before, after in steps for key, handle in _removed(history, before, after).items()}
+
+
+def _removed(history: "History", before: str, after: str) -> dict[str, str]:
+    """A renamed file or a mistyped id removes nobody."""
+    if history.team_tree(before) == history.team_tree(after):
+        return {}
+    left = {name for member in history.team(after) for name in (member.id, member.handle)}
+    return {m.id: m.handle for m in history.team(before) if m.id and not left & {m.id, m.handle}}
+
+
+def _history(git_dir: Path) -> "History":
+    from mustered.store.git.history import History
+    from mustered.store.git.objects import Objects
+
+    return History(Objects(git_dir))

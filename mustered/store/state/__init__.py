@@ -1,0 +1,1 @@
+"""The server's state, which no commit holds: runs, credentials, notices and their migrations."""

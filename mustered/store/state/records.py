@@ -1,0 +1,101 @@
+"""Small typed values in the server's state, each with an optional secret beside it."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from types import UnionType
+from typing import Any, Generic, TypeVar, get_args, get_origin
+
+from mustered.model.connections import Connection, Connector, Pause, Provider
+from mustered.model.frozen import frozen
+from mustered.store.disk.sqlite import atomic
+from mustered.store.rows import dump
+from mustered.store.state import vault
+
+T = TypeVar("T")
+
+
+@frozen
+class Table(Generic[T]):
+    kind: str
+    shape: type[T]
+    admits: bool = False
+    """Its values let someone in. Each has a random id, which counts as revoked once it is deleted or replaced."""
+
+    def get(self, db: sqlite3.Connection, key: str) -> T | None:
+        row = db.execute("SELECT data FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
+        return typed(self.shape, json.loads(row[0])) if row else None
+
+    def all(self, db: sqlite3.Connection) -> dict[str, T]:
+        rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
+        return {key: typed(self.shape, json.loads(data)) for key, data in rows}
+
+    def keys(self, db: sqlite3.Connection) -> set[str]:
+        return {row[0] for row in db.execute("SELECT key FROM records WHERE kind = ?", (self.kind,))}
+
+    def version(self, db: sqlite3.Connection) -> str:
+        """Differs whenever a value does, and costs far less than reading them all."""
+        query = "SELECT json_group_object(key, data) FROM records WHERE kind = ?"
+        return str(db.execute(query, (self.kind,)).fetchone()[0])
+
+    def put(self, db: sqlite3.Connection, key: str, value: T, secret: str | None = None) -> None:
+        """Replaces the secret too, so that an old one never follows a new address."""
+        row = (self.kind, key, dump(value), vault.seal(secret) if secret else None)
+        if not self.admits:
+            db.execute("REPLACE INTO records VALUES (?, ?, ?, ?, NULL)", row)
+            return
+        with atomic(db):
+            revoke_where(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
+            db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, lower(hex(randomblob(8))))", row)
+
+    def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
+        db.execute("UPDATE records SET data = ? WHERE kind = ? AND key = ?", (dump(value), self.kind, key))
+
+    def secret(self, db: sqlite3.Connection, key: str) -> str | None:
+        row = db.execute("SELECT secret FROM records WHERE kind = ? AND key = ?", (self.kind, key)).fetchone()
+        return vault.unseal(row[0]) if row and row[0] else None
+
+    def delete(self, db: sqlite3.Connection, key: str) -> None:
+        if self.admits:
+            revoke_where(db, "kind = ? AND key = ?", self.kind, key)
+        else:
+            db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
+
+
+PROVIDERS = Table("provider", Provider)
+CONNECTIONS = Table("connection", Connection)
+"""By the agent's permanent id, so a later member with its handle inherits nothing."""
+CONNECTORS = Table("connector", Connector)
+PAUSES = Table("pause", Pause)
+LIMITS = Table("limit", float)
+OPERATORS = Table("operator", str, admits=True)
+"""Each one's handle, by their permanent id."""
+JOINED = Table("joined", bool)
+"""By the id of each person who has signed in."""
+
+
+def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
+    """Returns the kind of each that was there."""
+    return revoke_where(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+
+
+def revoke_where(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
+    """Returns the kind of each."""
+    with atomic(db):
+        db.execute(f"INSERT OR IGNORE INTO revocations SELECT grant_id FROM records WHERE {where}", params)
+        return [row[0] for row in db.execute(f"DELETE FROM records WHERE {where} RETURNING kind", params)]
+
+
+def typed(shape: Any, value: Any) -> Any:
+    """A JSON value as the dataclass, enum or tuple that was stored."""
+    if value is None or shape in (str, int, float, bool):
+        return value
+    if isinstance(shape, UnionType):
+        return typed(get_args(shape)[0], value)
+    if get_origin(shape) is tuple:
+        return tuple(typed(get_args(shape)[0], element) for element in value)
+    if isinstance(shape, type) and is_dataclass(shape):
+        return shape(**{f.name: typed(f.type, value[f.name]) for f in fields(shape) if f.name in value})
+    return shape(value) if isinstance(shape, type) and issubclass(shape, Enum) else value

@@ -1,0 +1,1 @@
+"""Boards, columns, milestones, values and guidelines."""

@@ -1,0 +1,1 @@
+"""Filing, reading, changing and discussing items."""

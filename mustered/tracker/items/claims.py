@@ -1,0 +1,64 @@
+"""Taking work. The write lock makes a claim atomic: of many at once, one wins."""
+
+from typing import Annotated
+
+from mustered.model.boards import Stage
+from mustered.model.errors import Conflict, NotFound, Refused
+from mustered.model.items import Item, ItemType, State
+from mustered.registry.action import SYNC, Doc, action
+from mustered.rules.permissions import Permission
+from mustered.rules.routing import wanted_skill
+from mustered.rules.view import awaited
+from mustered.store.index import lists
+from mustered.store.index.lists import Condition, Order
+from mustered.store.transaction import Transaction
+from mustered.tracker.items import edits, ranks
+from mustered.tracker.results import settled
+from mustered.tracker.shapes import ItemDetail
+
+
+@action(Permission.WORK, "POST /claim", SYNC, tool=True)
+def claim(
+    tx: Transaction,
+    ref: Annotated[str | None, Doc("The next ready item, unless given.")] = None,
+    board: Annotated[str | None, Doc("Look for the next item on this board only.", tool=False)] = None,
+) -> ItemDetail:
+    """Take an item and start it, unless someone else holds it."""
+    item, me = tx.view.item(ref) if ref else _next_ready(tx, board), tx.actor.handle
+    if not item.is_open:
+        raise Refused(f"{item.ref} is done", hint=f"reopen it with: mustered move {item.ref} COLUMN")
+    if item.assignee not in (None, me) or (item.assignee == me and _is_started(tx, item)):
+        held = f"{item.ref} is held by {item.assignee}" + (
+            ", who has started it already" if item.assignee == me else ""
+        )
+        raise Conflict(held, hint="`mustered claim` takes the next ready item")
+    if blockers := awaited(tx.view, item):
+        raise Refused(f"{item.ref} is blocked by {', '.join(blockers)}", hint=f"mustered why {item.ref}")
+    if item.hold and tx.actor.is_agent:
+        raise Refused(f"{item.ref} is on hold", hint="a person has to move or assign it first")
+    working = tx.view.board(item.board).working
+    start = ranks.moved_to(item, working) if working and not item.handed_off_by else {}
+    return settled(tx, edits.change(tx, item, {**start, "assignee": me}))
+
+
+def _is_started(tx: Transaction, item: Item) -> bool:
+    """A review stays in its column, and some boards have none for started work: there, to hold is to start."""
+    return item.stage is Stage.WORKING or bool(item.handed_off_by) or not tx.view.board(item.board).working
+
+
+def _next_ready(tx: Transaction, board: str | None) -> Item:
+    """The caller's own work comes before anyone's, and each by priority."""
+    me = tx.actor
+    where = lists.equal("state", State.READY) & ~lists.equal("type", ItemType.QUESTION)
+    if board:
+        where &= lists.equal("board", tx.view.board(board).key)
+    for whose in (lists.equal("assignee", me.handle), Condition("assignee IS NULL")):
+        for item in lists.page(tx.view, where & whose, Order.URGENCY, 0):
+            if item.assignee:
+                suits = not _is_started(tx, item)
+            else:
+                unskilled = not (item.skill or item.handed_off_by)
+                suits = unskilled or (wanted_skill(tx.view, item) in me.skills and item.handed_off_by != me.handle)
+            if suits:
+                return item
+    raise NotFound(f"nothing is ready for {me.handle}", hint="`mustered list` shows what each item waits for")

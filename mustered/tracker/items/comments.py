@@ -1,0 +1,138 @@
+"""Comments and questions."""
+
+import posixpath
+import re
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from mustered.files import layouts, paths
+from mustered.files.document import Document, clean_body
+from mustered.files.merge import Clash
+from mustered.files.yaml_values import Bare
+from mustered.model.errors import Invalid, Refused
+from mustered.model.items import Comment, Item, ItemType, LinkKind
+from mustered.model.members import SYSTEM, Member, Role
+from mustered.model.names import fence_for, new_id, slugify
+from mustered.model.times import parse_stamp, stamp
+from mustered.registry.action import PROPOSE, Doc, action
+from mustered.rules.change_descriptions import shorten
+from mustered.rules.permissions import Permission
+from mustered.rules.readiness import stopped_by
+from mustered.rules.settle import Cause, comment_effect
+from mustered.rules.view import parent_of
+from mustered.store.git.filters import Unfiltered
+from mustered.store.index.snapshot import Snapshot
+from mustered.store.transaction import Transaction
+from mustered.tracker import inputs
+from mustered.tracker.items import edits, links
+from mustered.tracker.results import settled
+from mustered.tracker.shapes import ItemDetail
+
+_QUESTION_TITLE_CHARS = 120
+_QUOTED_CHARS = 200_000
+
+
+@action(Permission.WORK, "POST /items/{ref}/comments 201", PROPOSE, tool=True)
+def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
+    """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
+    item = tx.view.item(ref)
+    write_comment(tx, item, body)
+    return settled(tx, item)
+
+
+@action(Permission.WORK, "POST /items/{ref}/questions 201", PROPOSE, tool=True)
+def ask(
+    tx: Transaction,
+    ref: Annotated[str, Doc("The item that waits for the answer.")],
+    question: str,
+    to: Annotated[str | None, Doc("Whoever filed the issue, unless given.")] = None,
+) -> ItemDetail:
+    """Ask a person for a decision, access or money, then end your run. Their answer wakes you."""
+    item = tx.view.item(ref)
+    issue = parent_of(tx.view, item) or item
+    board = tx.view.board(issue.board)
+    if not item.is_open:
+        raise Refused(f"{item.ref} is done, so nothing waits for an answer", hint="comment on it, or reopen it")
+    text = clean_body(question).strip()
+    title = inputs.title(shorten(text.partition("\n")[0], _QUESTION_TITLE_CHARS), "question")
+    fields = {
+        "status": board.start.id,
+        "assignee": inputs.assignee(tx, to) or person_to_ask(tx.view, tx.actor, issue, item).handle,
+        "parent": str(issue.name) if issue.type is ItemType.ISSUE else None,
+        "type": ItemType.QUESTION,
+    }
+    asked = edits.file_item(tx, board, title, fields, "" if text == title else text)
+    links.add_link(tx, item, LinkKind.BLOCKED_BY, asked)
+    return settled(tx, asked)
+
+
+def write_comment(tx: Transaction, item: Item, body: str, comment_id: str | None = None) -> None:
+    if not body.strip():
+        raise Invalid("the comment is empty")
+    tx.say(item.ref, "comment")
+    take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body, comment_id=comment_id))
+    if stopped_by(item) and not tx.actor.is_agent:
+        tx.causes[item.id] = Cause(tx.actor.handle, commenter=tx.actor.handle)
+
+
+def add_comment(
+    tx: Transaction,
+    item: Item,
+    author: str,
+    text: str | Document,
+    written: datetime | None = None,
+    comment_id: str | None = None,
+) -> Comment:
+    earlier = tx.view.comments(item.id)
+    moment, last = written or tx.now, parse_stamp(earlier[-1].created) if earlier else None
+    # A reply follows what it answers though this clock is behind. A date that is far out must not drag the rest along.
+    if last and written is None and timedelta(0) <= last - moment + timedelta(milliseconds=1) < timedelta(days=1):
+        moment = last + timedelta(milliseconds=1)
+    path = paths.comment(folder_of(tx, item), moment, slugify(author, "someone"), comment_id or new_id())
+    fields = {"author": author, "created": Bare(stamp(moment, "milliseconds"))}
+    if isinstance(text, str):
+        tx.write({path: tx.revised(Document.new(layouts.COMMENT, {}), fields, text)})
+    else:
+        tx.write({path: tx.revised(text, fields)})
+    return next(added for added in tx.view.comments(item.id) if added.path == path)
+
+
+def add_note(tx: Transaction, item: Item, text: str, comment_id: str | None = None) -> bool:
+    """Mustered's own comment on what it did. Where a filter refuses comments, the work goes on without it."""
+    try:
+        add_comment(tx, item, SYSTEM.handle, text, comment_id=comment_id)
+    except Unfiltered:
+        return False
+    return True
+
+
+def folder_of(tx: Transaction, item: Item) -> str:
+    """It keeps its name when the item is renumbered: renaming it would conflict with other branches."""
+    earlier = tx.view.comments(item.id)
+    return posixpath.dirname(earlier[0].path) if earlier else paths.item_folder(item.name)
+
+
+def keep_overruled(tx: Transaction, item: Item, explanation: str, clash: Clash) -> None:
+    add_comment(tx, item, SYSTEM.handle, quote_overruled(explanation, clash))
+
+
+def quote_overruled(explanation: str, clash: Clash) -> str:
+    fence, text = fence_for(clash.theirs), clash.theirs[:_QUOTED_CHARS] or "(empty)"
+    cut = "\n\n(Cut short; git's history holds it whole.)" if len(clash.theirs) > _QUOTED_CHARS else ""
+    return f"{explanation}\n\n{fence}\n{text}\n{fence}{cut}"
+
+
+def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
+    if step := comment_effect(tx.view, item, added):
+        tx.apply(step)
+
+
+def person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
+    owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
+    # An imported item's author may never have been invited, and would not see the question.
+    filers = [each.created_by for each in (issue, item) if not re.match(r"\w+:", each.source or "")]
+    for handle in (*filers, view.board(item.board).created_by, *owners, *view.members):
+        person = view.members.get(handle or "")
+        if person and not person.is_agent and person != asker:
+            return person
+    raise Refused("there is no other person to ask", hint="name a member with --to")

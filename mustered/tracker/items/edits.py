@@ -1,0 +1,286 @@
+"""Filing and changing items."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from mustered.files import layouts, paths
+from mustered.files.document import Document
+from mustered.files.items import BLANK, optional_word, parse_due, parse_priority
+from mustered.files.merge import merge
+from mustered.files.yaml_values import Bare, Value
+from mustered.model.boards import Board
+from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.names import ItemName, new_id, slugify
+from mustered.model.times import stamp
+from mustered.registry.action import PROPOSE, Doc, action
+from mustered.rules import agent_review
+from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
+from mustered.rules.permissions import Permission, require
+from mustered.rules.settle import Cause
+from mustered.rules.view import children
+from mustered.store.git import text_merge
+from mustered.store.git.objects import Blob
+from mustered.store.state import repositories
+from mustered.store.transaction import Transaction
+from mustered.tracker import authority, clashes, inputs
+from mustered.tracker.clashes import Edit, Was, WasTitle
+from mustered.tracker.items import links, ranks
+from mustered.tracker.results import settled
+from mustered.tracker.shapes import BoardKey, ItemDetail
+
+Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
+PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
+Due = Annotated[str | None, Doc("A date, as 2027-01-31 or friday.", in_tool="YYYY-MM-DD")]
+MilestoneName = Annotated[
+    str | None, Doc("A milestone's name or title. A task with none is in its issue's.", in_tool="")
+]
+
+
+@action(Permission.WORK, "POST /items 201", PROPOSE)
+def create_item(
+    tx: Transaction,
+    title: str,
+    description: str = "",
+    board: BoardKey = None,
+    parent: Annotated[str | None, Doc("The issue that this is a task of.")] = None,
+    status: Annotated[str | None, Doc("A column's name or id. Todo unless given.")] = None,
+    skill: Skill = None,
+    assignee: str | None = None,
+    blocked_by: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    priority: PriorityName = None,
+    due: Due = None,
+    milestone: MilestoneName = None,
+) -> ItemDetail:
+    """File an issue, or with `parent` a task."""
+    issue = tx.view.item(parent) if parent else None
+    home = tx.view.board(board or (issue.board if issue else None))
+    if issue:
+        _check_parent(issue, home)
+    fields = {
+        "status": (home.column(status) if status else home.start).id,
+        "assignee": inputs.assignee(tx, assignee),
+        "skill": inputs.skill(skill),
+        "priority": parse_priority(priority or ""),
+        "due": inputs.due(tx, due),
+        "milestone": inputs.milestone(tx, home.key, milestone),
+        "labels": inputs.words(labels, "label"),
+        "parent": str(issue.name) if issue else None,
+        "blocked_by": list({str(tx.view.item(ref).name): 0 for ref in inputs.references(blocked_by)}),
+        "type": ItemType.TASK if issue else ItemType.ISSUE,
+    }
+    if fields["status"] == home.done.id:
+        require(tx.actor, Permission.PERSON, "file an item as already done")
+    item = file_item(tx, home, inputs.title(title), fields, description)
+    links.refuse_cycle(tx, item)
+    return settled(tx, item)
+
+
+@action(Permission.WORK, "POST /issues 201", PROPOSE, tool=True)
+def create_issue(
+    tx: Transaction,
+    title: str,
+    description: str = "",
+    board: str | None = None,
+    status: str | None = None,
+    skill: str | None = None,
+    assignee: str | None = None,
+    labels: Sequence[str] = (),
+    priority: PriorityName = None,
+    milestone: MilestoneName = None,
+) -> ItemDetail:
+    """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
+    return create_item(
+        tx, title, description, board, None, status, skill, assignee, (), labels, priority, None, milestone
+    )
+
+
+@action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True)
+def create_task(
+    tx: Transaction,
+    parent: Annotated[str, Doc("The issue, as WEB-12.")],
+    title: str,
+    description: str = "",
+    skill: Skill = None,
+    assignee: str | None = None,
+    blocked_by: Annotated[Sequence[str], Doc("Items that must be done first.")] = (),
+    priority: str | None = None,
+) -> ItemDetail:
+    """Add a task to an issue's plan."""
+    return create_item(tx, title, description, None, parent, None, skill, assignee, blocked_by, (), priority)
+
+
+@action(Permission.WORK, "PATCH /items/{ref}", PROPOSE, tool=True)
+def update_item(
+    tx: Transaction,
+    ref: str,
+    title: str | None = None,
+    description: str | None = None,
+    status: Annotated[str | None, Doc("A column's name or id.")] = None,
+    assignee: Annotated[str | None, Doc('A handle, or "none" to route it by skill.')] = None,
+    skill: str | None = None,
+    priority: str | None = None,
+    due: Due = None,
+    milestone: MilestoneName = None,
+    labels: Annotated[Sequence[str] | None, Doc("Replaces all labels.")] = None,
+    add_labels: Sequence[str] = (),
+    remove_labels: Sequence[str] = (),
+    parent: Annotated[str | None, Doc('The issue to put it under, or "none".', tool=False)] = None,
+    version: Annotated[
+        str | None, Doc("The `version` that you read. Changes made since then are merged, not overwritten.", tool=False)
+    ] = None,
+    overrule: Annotated[
+        str | None,
+        Doc("After a conflict, the item's `version` as you then saw it. Your text wins over that one.", tool=False),
+    ] = None,
+    was: Was = None,
+    was_title: WasTitle = None,
+) -> ItemDetail:
+    """Change the fields that you give; "none" clears one. Setting `status` moves the item."""
+    item = tx.view.item(ref)
+    current = tx.document(item.path)
+    seen = _document_at(tx, version) if version and version != item.version else current
+    title, description = clashes.merged(
+        item.ref, title=Edit(title, was_title, item.title), description=Edit(description, was, item.description)
+    )
+    fields: dict[str, Value] = {}
+    if title is not None:
+        fields["title"] = inputs.title(title)
+    if status is not None:
+        fields |= ranks.moved_to(item, tx.view.board(item.board).column(status))
+    if assignee is not None:
+        fields["assignee"] = inputs.assignee(tx, assignee)
+        # The rules release an item when its assignee changes. Naming the one that it came with, or “none”, counts too.
+        if item.hold and assignee and fields["assignee"] == item.assignee and not tx.actor.is_agent:
+            fields["hold"] = None
+    if skill is not None:
+        fields["skill"] = inputs.skill(skill)
+    if priority is not None:
+        fields["priority"] = parse_priority(priority)
+    if due is not None:
+        fields["due"] = inputs.due(tx, due)
+    if milestone is not None:
+        fields["milestone"] = inputs.milestone(tx, item.board, milestone)
+    if labels is not None or add_labels or remove_labels:
+        kept = seen.words("labels") if labels is None else inputs.words(labels, "label")
+        fields["labels"] = inputs.revised_words(kept, add_labels, remove_labels, "label")
+    if parent is not None:
+        fields |= _reparented(tx, item, parent)
+    if seen is not current:
+        wanted = tx.revised(seen, fields, description if was is None else None)
+        fields, rebased = _rebased(item, seen, current, wanted, overrule == item.version)
+        description = rebased if was is None else description
+    return settled(tx, change(tx, item, fields, description))
+
+
+@action(Permission.WORK, "POST /items/{ref}/move", PROPOSE)
+def move_item(
+    tx: Transaction,
+    ref: str,
+    status: Annotated[str, Doc("A column's name or id.")],
+    after: Annotated[str | None, Doc("Place it right below this item of that column.")] = None,
+    before: Annotated[str | None, Doc("Place it right above this item of that column.")] = None,
+) -> ItemDetail:
+    """Move an item to a column, or to another place in its column."""
+    item = tx.view.item(ref)
+    column = tx.view.board(item.board).column(status)
+    fields = ranks.moved_to(item, column)
+    if neighbour := after or before:
+        fields["rank"] = ranks.beside(tx, item, column, tx.view.item(neighbour), below=bool(after))
+    return settled(tx, change(tx, item, fields))
+
+
+def file_item(tx: Transaction, board: Board, title: str, fields: Mapping[str, Value], description: str) -> Item:
+    name = fresh_name(tx, board.key, tx.numbers.take(board.key), title)
+    born = {"title": title, "created_by": tx.actor.handle, "created": Bare(stamp(tx.now))}
+    blank = Document.new(layouts.ITEM, BLANK)
+    tx.write({paths.item(name): tx.revised(blank, {**fields, **born}, description)})
+    item = tx.item_at(paths.item(name))
+    tx.causes[item.id] = Cause(tx.actor.handle, moved=True, assigned=bool(item.assignee))
+    tx.say(item.ref, f"{'ask' if item.type is ItemType.QUESTION else 'file'} “{title}”")
+    return item
+
+
+def fresh_name(tx: Transaction, key: str, number: int, title: str, wanted_id: str | None = None) -> ItemName:
+    item_id = wanted_id or new_id()
+    while tx.view.matching(item_id) or tx.view.was_deleted(item_id):
+        item_id = new_id()
+    return ItemName(key, number, slugify(title, "item"), item_id)
+
+
+def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description: str | None = None) -> Item:
+    """Edit an item under the rules for agents, and say what changed."""
+    board = tx.view.board(item.board)
+    if item.is_open and fields.get("status") == board.done.id:
+        authority.check_lift(tx, item)
+        agent_review.check_close(tx.view, tx.actor, item)
+        if tx.actor.is_agent:
+            unmerged = repositories.has_unmerged_branch(tx.state, item.board, item.id)
+            check_nothing_unmerged(item, repositories.pulls_of(tx.state, item.id), has_unmerged_branch=unmerged)
+    reach = agent_review.reach(tx.view, tx.actor, item) if tx.actor.is_agent else None
+    if reach is not None:
+        agent_review.check_edit(tx.view, tx.actor, item, fields)
+        check_takeover(
+            tx.view, tx.actor, item, fields, lambda each: repositories.has_unmerged_work(tx.state, each.board, each.id)
+        )
+    edited = tx.edit_item(item, fields, description)
+    if edited.parent != item.parent:
+        links.refuse_cycle(tx, edited)
+
+    changed = [key for key in (*fields, "description") if getattr(edited, key, None) != getattr(item, key, None)]
+    if "status" in changed:
+        tx.say(item.ref, f"move to {board.column(edited.status).name}")
+    elif "rank" in changed:
+        tx.say(item.ref, "reorder")
+    if "assignee" in changed:
+        tx.say(item.ref, f"assign to {edited.assignee}" if edited.assignee else "unassign")
+    if rest := [key for key in changed if key not in ("status", "rank", "assignee", "type")]:
+        tx.say(item.ref, f"edit {', '.join(rest)}")
+    if not changed and edited.version != item.version:
+        tx.say(item.ref, "tidy")
+    if reach is not None:
+        tx.settle()  # Routing and hand-offs decide who ends up with it.
+        agent_review.check_no_gain(tx.view, tx.actor, tx.item_at(item.path), reach)
+    return edited
+
+
+def _check_parent(issue: Item, board: Board) -> None:
+    if issue.parent or issue.type is not ItemType.ISSUE:
+        raise Refused(f"{issue.ref} is a {issue.type}, and only an issue has tasks", hint="put it under that issue")
+    if issue.board != board.key:
+        raise Refused(f"{issue.ref} is on another board", hint="a task lives on its issue's board")
+
+
+def _reparented(tx: Transaction, item: Item, parent: str) -> dict[str, Value]:
+    issue = tx.view.item(parent) if optional_word(parent) else None
+    if issue:
+        _check_parent(issue, tx.view.board(item.board))
+        if issue.id == item.id or children(tx.view, item):
+            raise Refused(f"{item.ref} would be both an issue with tasks and a task", hint="tasks go one level deep")
+    kind = item.type if item.type is ItemType.QUESTION else ItemType.TASK if issue else ItemType.ISSUE
+    return {LinkKind.PARENT.value: str(issue.name) if issue else None, "type": kind}
+
+
+def _document_at(tx: Transaction, version: str) -> Document:
+    if not (re.fullmatch(r"[0-9a-f]{40}", version) and tx.objects.has(version)):
+        raise Invalid(f"“{version}” is not a version of this item", hint="read the item again")
+    return Document.parse(tx.objects.text_file(Blob(version)), layouts.ITEM)
+
+
+def _rebased(
+    item: Item, seen: Document, current: Document, wanted: bytes, overrule: bool
+) -> tuple[dict[str, Value], str]:
+    """The caller's edit of an older version, as an edit of the current one."""
+    winner, loser = (wanted, current.to_bytes()) if overrule else (current.to_bytes(), wanted)
+    merged = merge(item.path, seen.to_bytes(), winner, loser, text_merge.merge_lines)
+    if merged.clashes and not overrule:
+        both = "\n\n".join(f"{c.field} is now:\n{c.ours}\n\nYou wrote:\n{c.theirs}" for c in merged.clashes)
+        raise Conflict(f"someone changed {item.ref} meanwhile.\n\n{both}", hint="combine the two and save again")
+    doc = Document.parse(merged.data, layouts.ITEM)
+    keys = [key for key in layouts.ITEM.order if doc.get(key) != current.get(key)]
+    fields = {key: doc.get(key) for key in keys}
+    if "due" in fields:
+        fields["due"] = Bare(day) if (day := parse_due(doc.text("due") or "")) else None
+    return fields, doc.body

@@ -1,0 +1,228 @@
+"""Proposals: changes that wait on a branch until a person with the right role accepts them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from mustered.files import paths
+from mustered.model.changes import Verb
+from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, suggest
+from mustered.model.frozen import frozen
+from mustered.model.members import Role
+from mustered.model.names import new_id, one_line, slugify
+from mustered.model.settings import PROPOSALS
+from mustered.model.times import stamp
+from mustered.registry.action import Call, Doc, Json, action
+from mustered.rules.permissions import Permission, require
+from mustered.store import discovery
+from mustered.store.git import checkouts, remotes, rewrites, squashes
+from mustered.store.git.board_changes import Differences
+from mustered.store.git.commit_messages import Line
+from mustered.store.git.history import History, authored
+from mustered.store.git.objects import Objects
+from mustered.store.git.publish import set_own_ref, write_lock
+from mustered.store.git.remotes import Outcome
+from mustered.store.session import Session
+from mustered.store.state.proposal_pulls import PROPOSAL_PULLS
+from mustered.store.transaction import Transaction
+from mustered.store.workspace import read_ref
+from mustered.tracker import shapes
+from mustered.tracker.authority import objection
+from mustered.tracker.shapes import Done, Page
+from mustered.tracker.sync import board_merge, branch_review
+from mustered.tracker.sync.branch_review import Review
+
+Seen = Annotated[str | None, Doc("The commit that you reviewed. If the branch has moved since, nothing happens.")]
+_MOST_OPEN = 200
+
+
+@frozen
+class Proposal:
+    name: str
+    branch: str
+    remote: str | None
+    commit: str
+    title: str
+    author: str
+    created: str
+    pull_request: str | None
+    """Its address, where the board's remote is on GitHub."""
+
+
+@frozen
+class ProposalDetail(Proposal):
+    review: Review
+
+
+def perform(call: Call, _: bool) -> Json:
+    """The `propose` argument of a write. Any member may propose anything: the role is checked on accepting."""
+
+    def draft(tx: Transaction) -> Json:
+        if len(open_against(tx, tx.objects, tx.base)) >= _MOST_OPEN:
+            raise Refused(f"{_MOST_OPEN} proposals are open already", hint="a person has to accept or reject some")
+        tx.me, tx.on_main = replace(tx.actor, role=Role.OWNER), False
+        return call.result(tx) | {"proposal": f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"}
+
+    def work(tx: Transaction) -> Json:
+        require(tx.actor, Permission.WORK, "propose changes")
+        result = call.once(tx, lambda: draft(tx))
+        commit = tx.set_aside()
+        if commit is None:
+            raise Refused("that would change nothing, so there is nothing to propose")
+        set_own_ref(tx.workspace, f"refs/heads/{PROPOSALS}{result['proposal']}", commit)
+        return result
+
+    return Transaction.run(discovery.main_line(call.workspace), call.caller, work)
+
+
+@action(Permission.READ, "GET /proposals")
+def list_proposals(session: Session) -> Page[Proposal]:
+    """List the open proposals, here and on the remote as last fetched."""
+    return shapes.page(session.view, open_against(session, Objects(session.workspace.git_dir), _main_head(session)))
+
+
+@action(Permission.READ, "GET /proposals/{name}")
+def get_proposal(session: Session, name: str) -> ProposalDetail:
+    """Show a proposal with what accepting it would set off."""
+    proposal = _named(session, name)
+    return ProposalDetail(
+        **vars(proposal), review=branch_review.preview(session.workspace, _main_head(session), proposal.commit)
+    )
+
+
+@action(Permission.PERSON, "POST /proposals/{name}/accept")
+def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
+    """Merge a proposal. It takes a person who could have made each of its changes."""
+    proposal = _named(session, name, commit)
+
+    def work(tx: Transaction) -> None:
+        known, before = set(tx.view.problems()), tx.base
+        refuse_dropped(tx, proposal.name, proposal.commit)
+        merge, merged = board_merge.merge(
+            tx, before, proposal.commit, Line("Accept", proposal.title), fast_forward=False
+        )
+        _require_authority(tx, tx.objects, before, merge)
+        tx.advance(merge)
+        for loss in merged.losses:
+            hint = "reject it, and propose the change again"
+            raise Conflict(f"{loss.clash.field} of {loss.path} has changed since this was proposed", hint=hint)
+        board_merge.tidy(tx, board_merge.entries_between(tx.objects, before, proposal.commit), merged)
+        tx.refuse_harm(known, "accepting it")
+
+    Transaction.run(discovery.main_line(session.workspace), session.caller, work)
+    _drop_local(session, proposal)
+    return Done(f"Accepted {proposal.name}")
+
+
+@action(Permission.PERSON, "POST /proposals/{name}/reject")
+def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
+    """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
+    proposal = _named(session, name, commit)
+    if proposal.author != session.actor.handle:
+        require_may_decide(session, proposal.commit)
+    if checkouts.find(session.workspace.on(proposal.branch)):
+        raise Refused(f"{proposal.branch} is checked out", hint="switch to another branch first")
+    kept = f"refs/mustered/rejected/{proposal.name}"
+    _keep(session, kept, proposal.commit)
+    for remote in remotes.configured(session.workspace).values():
+        if tip := read_ref(session.workspace.git_dir, f"refs/remotes/{remote.name}/{proposal.branch}"):
+            _keep(session, kept if tip == proposal.commit else f"{kept}-{remote.name}", tip)
+            outcome, said = remote.push("", proposal.branch)
+            if outcome is Outcome.RACED:
+                raise Conflict(f"{proposal.name} has changed on {remote.name}", hint="sync, and review it again")
+            if outcome is Outcome.DECLINED:
+                raise Refused(f"{remote.name} would not delete {proposal.branch}: {said}")
+    _drop_local(session, proposal)
+    return Done(f"Rejected {proposal.name}. Its commits stay at {kept}")
+
+
+def refuse_dropped(tx: Transaction, name: str, commit: str) -> None:
+    if rewrites.dropped_in(tx.state, tx.objects, commit, tx.base):
+        hint = "reject it, and propose the change again"
+        raise Refused(f"the proposal {name} would bring back commits that a force-push took out", hint=hint)
+
+
+def brings_back_dropped(session: Session, proposal: Proposal) -> bool:
+    objects = Objects(session.workspace.git_dir)
+    return bool(rewrites.dropped_in(session.state, objects, proposal.commit, _main_head(session)))
+
+
+def to_decide(session: Session, found: Sequence[Proposal]) -> list[Proposal]:
+    """Those that the caller has the right to accept."""
+    return [proposal for proposal in found if objection_to(session, proposal) is None]
+
+
+def objection_to(session: Session, proposal: Proposal) -> str | None:
+    try:
+        require_may_decide(session, proposal.commit)
+    except Forbidden as refusal:
+        return refusal.message
+    return None
+
+
+def require_may_decide(session: Session, commit: str) -> None:
+    objects = Objects(session.workspace.git_dir)
+    _require_authority(session, objects, objects.merge_base(_main_head(session), commit), commit)
+
+
+def _main_head(session: Session) -> str:
+    return session.workspace.on(session.workspace.main_branch(session.view.settings)).head()
+
+
+def open_against(session: Session, objects: Objects, head: str) -> list[Proposal]:
+    found: dict[str, Proposal] = {}
+    for ref in sorted(objects.repo.references):
+        owner, marker, name = ref.partition(f"/{PROPOSALS}")
+        if marker and name not in found and (owner == "refs/heads" or owner.startswith("refs/remotes/")):
+            tip = objects.resolve(ref)
+            if objects.blob(tip, paths.SETTINGS) and not _is_merged(objects, head, tip):
+                commit, pull = objects.commit(tip), PROPOSAL_PULLS.get(session.state, name)
+                found[name] = Proposal(
+                    name=name,
+                    branch=PROPOSALS + name,
+                    remote=None if owner == "refs/heads" else owner.removeprefix("refs/remotes/"),
+                    commit=tip,
+                    title=one_line(commit.message.partition("\n")[0]),
+                    author=History(objects).author(tip).name,
+                    created=stamp(authored(commit)),
+                    pull_request=pull.url if pull else None,
+                )
+    return sorted(found.values(), key=lambda proposal: (proposal.created, proposal.name))
+
+
+def _is_merged(objects: Objects, head: str, tip: str) -> bool:
+    return (
+        objects.is_ancestor(tip, head)
+        or squashes.last_held(objects, head, tip) == tip
+        or squashes.holds(objects, head, tip)
+    )
+
+
+def _named(session: Session, typed: str, seen: str | None = None) -> Proposal:
+    proposals = {proposal.name: proposal for proposal in list_proposals(session).items}
+    proposal = proposals.get(typed.rpartition(PROPOSALS)[2])
+    if proposal is None:
+        raise NotFound(f"there is no open proposal “{typed}”", hint=suggest(typed, proposals))
+    if seen and not proposal.commit.startswith(seen):
+        raise Conflict(f"{proposal.name} has changed since you reviewed it", hint="review it again")
+    return proposal
+
+
+def _require_authority(session: Session, objects: Objects, old: str | None, new: str) -> None:
+    view, me = session.view, session.actor
+    for change in Differences(objects).everything(old, new):
+        if reason := objection(session, change):
+            raise Forbidden(f"{change.subject} {change.text}: {reason}", hint="leave it to one of them")
+        signer = view.members.get(change.author or "")
+        if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
+            require(me, Permission.ADMIN, f"accept a comment in {signer.handle}'s name")
+
+
+def _keep(session: Session, ref: str, commit: str) -> None:
+    with write_lock(session.workspace):
+        set_own_ref(session.workspace, ref, commit)
+
+
+def _drop_local(session: Session, proposal: Proposal) -> None:
+    if proposal.remote is None and not checkouts.find(session.workspace.on(proposal.branch)):
+        Objects(session.workspace.git_dir).repo.references.delete(f"refs/heads/{proposal.branch}")

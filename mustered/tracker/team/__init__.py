@@ -1,0 +1,1 @@
+"""Members, their keys and sign-ins, and being away."""

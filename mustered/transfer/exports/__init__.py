@@ -1,0 +1,1 @@
+"""Taking the board out as JSON or CSV."""

@@ -1,0 +1,1 @@
+"""Keeping a board in step with GitHub Issues."""

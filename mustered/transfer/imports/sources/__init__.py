@@ -1,0 +1,1 @@
+"""One reader for each tracker that items can be imported from."""

@@ -1,0 +1,169 @@
+"""Podman and Docker, against a stand-in that takes the options which both document for `run`. It confines nothing.
+
+As on a Mac, where containers live in a virtual machine, it mounts no socket (docker/for-mac#483)."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+
+from mustered.machines import leftovers
+from mustered.machines.machine import Here
+from mustered.machines.sandbox import command_line, execution
+from mustered.model.errors import Unconfirmed
+from mustered.store.state import state
+from tests.machines.browser.test_browser import servers
+from tests.runtimes.test_command import written
+from tests.support.clone import eventually
+from tests.support.sandboxes import errand, needs_bubblewrap, on_path, site, timed_out
+
+ENGINE = """
+import argparse, csv, json, os, pathlib, shutil, sys
+log, verb, *words = sys.argv[1:]
+def note(value):
+    with open(log, "a") as file:
+        print(json.dumps(value), file=file)
+if verb == "info":
+    sys.exit(print(os.environ["ENGINE_INFO"]))
+if verb != "run":
+    note([verb, *words])
+    sys.exit("No such image" if words[-1] == "absent" else 0)
+parser = argparse.ArgumentParser(allow_abbrev=False)
+for flag in "rm interactive init read-only".split():
+    parser.add_argument(f"--{flag}", action="store_true")
+for option in "pull network cap-drop pids-limit memory oom-score-adj user userns http-proxy cidfile".split():
+    parser.add_argument(f"--{option}")
+parser.add_argument("--workdir"), parser.add_argument("--entrypoint"), parser.add_argument("--log-driver")
+for option in "security-opt tmpfs mount env".split():
+    parser.add_argument(f"--{option}", action="append", default=[])
+parser.add_argument("image"), parser.add_argument("command", nargs=argparse.REMAINDER)
+run = parser.parse_args(words)
+note(vars(run))
+for mount in csv.reader(run.mount):
+    if any(pathlib.Path(each.removeprefix("source=")).is_socket() for each in mount if each.startswith("source=")):
+        sys.exit("Error: statfs: operation not supported")
+if os.environ.get("ENGINE_FAULT"):
+    sys.exit(os.environ["ENGINE_FAULT"])
+if run.cidfile:
+    pathlib.Path(run.cidfile).write_text("c0ffee")
+os.chdir(run.workdir or "/")
+given = dict(each.split("=", 1) if "=" in each else (each, os.environ[each]) for each in run.env)
+command = [word.replace("/tmp/command", f"{log}.sh") for word in run.command]  # It has no /tmp of its own.
+command = [f"{os.environ['ENGINE_TMP']}/{word[5:]}" if word.endswith(".sock") else word for word in command]
+if command[0] == "python3":  # The way out needs a loopback of its own, and leaves processes for the container to end.
+    command = [sys.executable if word == "python3" else word for word in command]
+    command = [shutil.which("bwrap"), *"--dev-bind / / --unshare-net --unshare-pid --as-pid-1".split(), *command]
+os.execvpe(command[0], command, {"PATH": os.defpath, **given})
+"""
+
+
+@pytest.fixture
+def info():
+    return {}
+
+
+@pytest.fixture
+def calls(led, tmp_path, monkeypatch, engine, info, stack):
+    monkeypatch.setenv("ENGINE_TMP", str(stack.enter_context(leftovers.scratch())))
+    monkeypatch.setenv("ENGINE_INFO", json.dumps(info))
+    log = tmp_path / "calls"
+    on_path(
+        monkeypatch, tmp_path / "bin" / engine, f'exec {sys.executable} -S {led.write("../e.py", ENGINE)} {log} "$@"'
+    )
+    led.do("set_sandbox", engine=engine)
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("engine", ["podman", "docker"])
+def test_a_container_gets_its_folder_and_no_network_and_is_killed_at_the_limit(led, calls, engine, home, monkeypatch):
+    led.do("set_sandbox", add_folders=[str(shared := led.write('../a,"b"/file', "").parent.resolve())])
+    errand(led)
+    assert timed_out(led, monkeypatch, "echo hi; exec sleep 99")["output"] == "hi\n"
+    _, run, killed = calls()
+    assert [run[key] for key in ("network", "cap_drop", "read_only", "image")] == ["none", "ALL", True, "python:3"]
+    assert 0 < int(run["memory"]) < psutil.virtual_memory().total
+    folder = run["workdir"]
+    assert list(csv.reader(run["mount"])) == [
+        ["type=bind", f"source={shared}", "readonly", f"target={shared}"],
+        ["type=bind", f"source={folder}", f"target={folder}"],
+    ]
+    assert (killed, run["http_proxy"]) == (["kill", "c0ffee"], "false" if engine == "podman" else None)
+    led.do("set_sandbox", image="absent")
+    assert "No such image) → start Podman or Docker, and pull the image absent" in led.cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("engine", "info"),
+    [
+        ("podman", {}),
+        ("docker", {"host": {"buildahVersion": "1.43"}}),
+        ("docker", {"SecurityOptions": ["name=rootless"]}),
+    ],
+)
+def test_an_engine_adds_nothing_of_the_machines_and_the_user_owns_the_folder(led, calls, info, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    led.do("set_sandbox", add_folders=[str(tmp_path)])
+    with closing(state.connect(led.workspace)) as db:
+        words = command_line.prefix(db, tmp_path / "bin")
+    is_docker = "SecurityOptions" in info
+    cover = next(csv.reader(word.removeprefix("--mount=") for word in words if f'target={led.path}"' in word))
+    assert cover == ["type=tmpfs", *["notmpcopyup"] * (not is_docker), f"target={led.path}"]
+    wanted = ("--user=0:0", "--env=https_proxy=") if is_docker else ("--userns=keep-id", "--http-proxy=false")
+    assert {"--log-driver=none", *wanted} <= {*words}
+
+
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
+    with closing(state.connect(led.workspace)) as db:
+        assert subprocess.run([*command_line.prefix(db, tmp_path, 0), "sleep", "99"], timeout=20).returncode
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_command_runtime_comes_from_the_image_and_its_token_is_no_argument(led, hosted, calls, home):
+    with pytest.raises(Unconfirmed, match=r"does not have agent\.sh"):
+        (program := led.write("../agent.sh", "")).chmod(0o755)
+        led.do("connect_agent", handle="dev", runtime="command", command=[str(program)])
+    led.do("connect_agent", handle="dev", runtime="command", command=["sh", "-c", "echo $MUSTERED_TOKEN > t; sleep 9"])
+    ref = led.new(skill="db")
+    token = written(home, "t")
+    assert (token[:4], token in json.dumps(calls())) == ("tsk_", False)
+    led.cli("run", "cancel", ref)
+    eventually(lambda: calls()[-2:] == [["kill", "c0ffee"], ["rm", "--force", "c0ffee"]])
+
+
+FETCH = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode())"
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_container_reaches_the_proxy_and_is_reached_though_no_socket_can_be_mounted(led, calls, stack):
+    mirror, other = (stack.enter_context(site({"/": "A package"})) for _ in range(2))
+    led.do("set_sandbox", network=True), led.do("allow_address", address=mirror.url)
+    run = errand(led)
+    fetch = f"no_proxy= NO_PROXY= {sys.executable} -c '{FETCH}'"
+    ran = led.do("run_command", by="dev", command=f"{fetch} {mirror.url}; {fetch} {other.url} 2> /dev/null; exit 7")
+    assert (ran["status"], ran["output"], other.got) == (7, "A package\n", [])
+    assert "is a private address" in ran["note"]
+    serve = f"echo An app > index.html; {sys.executable} -m http.server --bind 127.0.0.1 8124"
+    with Here.open(led.workspace) as here:
+        assert execution.execute(here, run["id"], "dev", "app", serve, None, 60, 8124).is_listening
+    with execution.inlet_of(led.workspace, run["id"]).connect(8124) as app:
+        app.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert app.makefile().read().endswith("An app\n")
+    led.do("end_run", by="dev")
+    eventually(lambda: not servers(8124))
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("engine", ["docker"])
+def test_the_doctor_starts_a_container_and_says_what_went_wrong(led, calls, monkeypatch):
+    led.do("set_sandbox", network=True)
+    assert "docker, with network" in led.cli("doctor").stdout
+    monkeypatch.setenv("ENGINE_FAULT", "Mounts denied: the path is not shared from the host")
+    assert "a command does not work in it (Mounts denied" in led.cli("doctor", code=1).stdout
