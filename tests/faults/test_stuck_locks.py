@@ -26,7 +26,7 @@ from tests.support.hosted import Hosted
 _SUSPENDING = """
 import os, signal, sys
 from mustered.cli.main import main
-from mustered.store import {module} as module
+from mustered.store.{package} import {module} as module
 
 def suspend(*args, real=module.{function}, **options):
     module.{function} = real
@@ -41,8 +41,9 @@ main()
 
 @contextmanager
 def suspended(ws, after, *command):
-    module, function = after.split(".", 1)
-    argv = [sys.executable, "-c", _SUSPENDING.format(module=module, function=function), "-C", ws.path, *command]
+    package, module, function = after.split(".", 2)
+    script = _SUSPENDING.format(package=package, module=module, function=function)
+    argv = [sys.executable, "-c", script, "-C", ws.path, *command]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
         try:
             assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
@@ -60,7 +61,7 @@ def test_a_suspended_write_is_named_by_other_writes_by_health_and_by_doctor(led,
     ref = led.new()
     with Hosted(led) as server:
         ana = server.http("ana")
-        with suspended(led, "publish._take_locks", "delete", ref, "--yes") as process:
+        with suspended(led, "git.publish._take_locks", "delete", ref, "--yes") as process:
             holder = f"`mustered delete` (process {process.pid}, suspended) holds the write lock"
             assert holder in led.cli("new", "Second", code=1).stderr
             answer = ana.post("/api/items", json={"title": "Third"})
@@ -78,7 +79,7 @@ def test_a_suspended_write_is_named_by_other_writes_by_health_and_by_doctor(led,
 
 def test_a_write_that_is_suspended_after_its_branch_has_moved_stops_neither_reads_nor_a_pause(led, impatient):
     ref = led.new()
-    with suspended(led, "publish._append_reflogs", "delete", ref, "--yes"):
+    with suspended(led, "git.publish._append_reflogs", "delete", ref, "--yes"):
         assert (led.refs(), "holds the write lock" in led.cli("doctor", code=1).stdout) == ([], True)
         led.cli("pause")
 
@@ -94,15 +95,15 @@ def test_a_waiting_command_says_for_whom_and_goes_on_once_the_lock_is_free(ws):
 @pytest.mark.parametrize(
     ("after", "command", "waiter"),
     [
-        pytest.param("database._begin", ["list"], ["list"], id="index"),
-        pytest.param("records.Table.put", ["pause"], ["pause"], id="state"),
-        pytest.param("database._open", ["list"], ["list"], id="opening"),
-        pytest.param("remotes.Remote.fetch", ["sync"], ["sync"], id="sync"),
+        pytest.param("disk.sqlite._begin", ["list"], ["list"], id="index"),
+        pytest.param("state.records.Table.put", ["pause"], ["pause"], id="state"),
+        pytest.param("disk.sqlite._open", ["list"], ["list"], id="opening"),
+        pytest.param("git.remotes.Remote.fetch", ["sync"], ["sync"], id="sync"),
     ],
 )
 def test_no_other_lock_is_waited_for_without_end(team, impatient, after, command, waiter):
     ws = team.ana
-    if after == "database._begin":
+    if after == "disk.sqlite._begin":
         ws.write("notes.txt", "The index is behind this commit."), ws.commit()
     with suspended(ws, after, *command) as process:
         error = ws.json(*waiter, code=1)["error"]
