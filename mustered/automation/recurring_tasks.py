@@ -11,14 +11,14 @@ from mustered.automation.schedules.slots import RECENT, Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, PastSlot, ScheduleText, Timezone
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import optional_word, parse_priority
+from mustered.files.items import parse_priority
 from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.yaml_values import Bare, Value
 from mustered.model.errors import Ambiguous, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType
-from mustered.model.names import link_ref, slugify
+from mustered.model.names import link_ref, optional_word, slugify
 from mustered.model.recurring_tasks import Recurring, filled
 from mustered.model.schedules import WEEKDAYS
 from mustered.model.times import stamp

@@ -6,7 +6,7 @@ import click
 
 from mustered.cli import dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
-from mustered.files.items import optional_word
+from mustered.model.names import optional_word
 from mustered.registry.action import Json
 from mustered.runs.tools import connectors
 

@@ -15,8 +15,7 @@ from mustered.model import dates
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType, Priority
-from mustered.model.members import NOBODY
-from mustered.model.names import as_handle, as_skill, is_link, one_line
+from mustered.model.names import is_link, one_line, optional_handle, optional_skill, optional_word
 from mustered.model.problems import Fault, Problem
 from mustered.model.times import parse_stamp, stamp
 
@@ -135,19 +134,6 @@ def links_of(doc: Document, key: str, board: str) -> tuple[str, ...]:
         parts = [f"{board}-{part.lstrip('#')}" if re.fullmatch(r"#?[0-9]+", part) else part for part in word.split()]
         found += parts if all(map(is_link, parts)) else [word]
     return tuple(found)
-
-
-def optional_word(text: str | None) -> str | None:
-    """People write `none` for an empty value."""
-    return None if not text or not text.strip() or text.strip().lower() in NOBODY else text.strip()
-
-
-def optional_handle(text: str | None) -> str | None:
-    return as_handle(optional_word(text) or "") or None
-
-
-def optional_skill(text: str | None) -> str | None:
-    return as_skill(optional_word(text) or "") or None
 
 
 def parse_priority(text: str) -> Priority | None:

@@ -8,14 +8,13 @@ from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete, Unreadable, at_line, refuse_typos
 from mustered.files.frontmatter import as_list
-from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.yaml_values import Value, render
 from mustered.model import dates, ranges
 from mustered.model.boards import Board, Column, Meaning, column_key
 from mustered.model.connections import Limits
 from mustered.model.errors import Invalid, suggest
 from mustered.model.members import RESERVED_HANDLES, Member, Role
-from mustered.model.names import as_skill, one_line, slugify
+from mustered.model.names import as_skill, one_line, optional_handle, optional_skill, optional_word, slugify
 from mustered.model.settings import Settings
 
 _COLUMN_KEYS = ("id", "name", "skill", "handoff", "exempt", "wip_limit")

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Unreadable, at_line, refuse_keys, refuse_typos
-from mustered.files.items import optional_handle, optional_skill
 from mustered.files.paths import Place
 from mustered.files.schedules import read_schedule
 from mustered.files.yaml_values import Value
 from mustered.model import input_limits, ranges
 from mustered.model.errors import Invalid
+from mustered.model.names import optional_handle, optional_skill
 from mustered.model.routines import GOAL_ROUNDS, Routine
 from mustered.model.scorecards import MOST_CHECKS, Check, CheckKind, checked, parse_check
 

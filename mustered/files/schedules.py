@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from mustered.files import cron
 from mustered.files.document import Document
 from mustered.files.errors import at_line, refuse_keys
-from mustered.files.items import optional_word
 from mustered.model import dates
 from mustered.model.errors import Invalid
+from mustered.model.names import optional_word
 from mustered.model.schedules import WEEKDAYS, Schedule, day_in_words, ordinal
 
 _EXAMPLES = (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from mustered.model.frozen import frozen
+from mustered.model.names import NOBODY
 
 _OWN_DOMAIN = "members.mustered.invalid"
 _GITHUB_ADDRESS = re.compile(r"(?:\d+\+)?([^@]+)@users\.noreply\.github\.com")
@@ -46,7 +47,6 @@ class Member:
 SYSTEM = Member("mustered", "", "Mustered", Role.OWNER, emails=("daemon@mustered.invalid",))
 """The author of adoptions and repairs. It has no member file, and nobody can sign in as it."""
 
-NOBODY = ("none", "nobody", "unassigned", "null", "-")
 RESERVED_HANDLES = frozenset({SYSTEM.handle, *NOBODY, "me", "anyone", "agents", "people", "readme"})
 
 _UNTRUSTED = " (untrusted)"

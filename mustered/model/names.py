@@ -7,6 +7,7 @@ from mustered.model.frozen import frozen
 BOARD_KEY = r"[A-Z][A-Z0-9]{0,9}"
 HANDLE = r"[a-z0-9](?:[a-z0-9_-]{0,38})"
 ID = r"[a-z0-9]{6}"
+NOBODY = ("none", "nobody", "unassigned", "null", "-")
 
 _NAME = re.compile(rf"({BOARD_KEY})-([1-9][0-9]{{0,8}})(?:-([a-z0-9-]+))?\.({ID})")
 _LEADING_REF = re.compile(rf"#?({BOARD_KEY})-0*([1-9][0-9]{{0,8}})(?![0-9])", re.IGNORECASE | re.ASCII)
@@ -77,6 +78,19 @@ def as_handle(text: str) -> str:
 
 def as_skill(text: str) -> str:
     return "-".join(text.lower().split())
+
+
+def optional_word(text: str | None) -> str | None:
+    """People write `none` for an empty value."""
+    return None if not text or not text.strip() or text.strip().lower() in NOBODY else text.strip()
+
+
+def optional_handle(text: str | None) -> str | None:
+    return as_handle(optional_word(text) or "") or None
+
+
+def optional_skill(text: str | None) -> str | None:
+    return as_skill(optional_word(text) or "") or None
 
 
 def one_line(text: str) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
-from mustered.files.items import optional_word
 from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
 from mustered.model.errors import Invalid, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
+from mustered.model.names import optional_word
 from mustered.model.runs import Trigger, Why
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action

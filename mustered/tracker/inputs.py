@@ -8,11 +8,10 @@ from itertools import count
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from mustered.files.items import optional_handle, optional_skill, optional_word
 from mustered.files.yaml_values import Bare, Value
 from mustered.model import dates, input_limits
 from mustered.model.errors import Invalid, Refused, suggest
-from mustered.model.names import one_line
+from mustered.model.names import one_line, optional_handle, optional_skill, optional_word
 from mustered.registry import list_arguments
 from mustered.store.session import Session
 

@@ -13,13 +13,13 @@ from mustered.automation.schedules.slots import Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, Timezone
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.routines import written_checks
 from mustered.files.schedules import timezone_name
 from mustered.files.yaml_values import Bare, Value
 from mustered.model.errors import Conflict, Invalid
 from mustered.model.frozen import frozen
+from mustered.model.names import optional_word
 from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine, Source, page_of
 from mustered.model.scorecards import parse_check
 from mustered.registry.action import AT, PROPOSE, Doc, action

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from mustered.files.items import optional_word
 from mustered.model.connections import AgentMode, Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
+from mustered.model.names import optional_word
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission

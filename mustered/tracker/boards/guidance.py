@@ -5,12 +5,12 @@ from typing import Annotated
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document, clean_body
-from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.yaml_values import Bare, Value
 from mustered.model.errors import Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
+from mustered.model.names import optional_word
 from mustered.model.settings import Settings
 from mustered.registry.action import AT, PROPOSE, Doc, action
 from mustered.rules.permissions import Permission

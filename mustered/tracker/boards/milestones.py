@@ -13,9 +13,8 @@ from mustered.files.yaml_values import Value
 from mustered.model.boards import Board, Stage
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
-from mustered.model.members import NOBODY
 from mustered.model.milestones import Milestone, find
-from mustered.model.names import slugify
+from mustered.model.names import NOBODY, slugify
 from mustered.registry.action import AT, PROPOSE, Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import lists, recurring_tasks

@@ -9,14 +9,14 @@ from datetime import datetime
 from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.errors import Unreadable
-from mustered.files.items import BLANK, links_of, optional_word, titled
+from mustered.files.items import BLANK, links_of, titled
 from mustered.files.merge import merge
 from mustered.files.paths import Kind
 from mustered.files.yaml_values import Bare, Value
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import member_with_email
-from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id
+from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id, optional_word
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
 from mustered.store.git import git, versions

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, optional_word, parse_due, parse_priority
+from mustered.files.items import BLANK, parse_due, parse_priority
 from mustered.files.merge import merge
 from mustered.files.yaml_values import Bare, Value
 from mustered.model.boards import Board
 from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
-from mustered.model.names import ItemName, new_id, slugify
+from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
 from mustered.registry.action import PROPOSE, Doc, action
 from mustered.rules import agent_review

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import optional_word
 from mustered.files.paths import Kind
 from mustered.files.yaml_values import Value
 from mustered.model.errors import Invalid, Refused
@@ -20,7 +19,7 @@ from mustered.model.members import (
     is_own_address,
     member_with_email,
 )
-from mustered.model.names import HANDLE, as_handle, new_id
+from mustered.model.names import HANDLE, as_handle, new_id, optional_word
 from mustered.registry.action import AT, PROPOSE, Doc, action
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.index.snapshot import Snapshot

@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from mustered.files.document import without_crlf
-from mustered.files.items import optional_word, parse_priority
+from mustered.files.items import parse_priority
 from mustered.files.yaml_values import Value
 from mustered.model.errors import Invalid
 from mustered.model.items import Priority
 from mustered.model.members import is_stranger
+from mustered.model.names import optional_word
 from mustered.transfer.imports.dates import Dates
 from mustered.transfer.imports.source_records import Note, Person
 

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from mustered.files.items import optional_word
 from mustered.model.boards import Stage
 from mustered.model.items import ItemType
-from mustered.model.names import as_skill, one_line
+from mustered.model.names import as_skill, one_line, optional_word
 from mustered.model.times import parse_stamp
 from mustered.rules.change_descriptions import shorten
 from mustered.transfer.imports import csv_tables, source_values
