@@ -7,7 +7,9 @@ import click
 
 from mustered.cli import options, output, text_input
 from mustered.cli.invocation import Invocation, group
-from mustered.code import branch_tools, pull_requests, releases, repositories
+from mustered.code import repositories
+from mustered.code.pulls import pull_requests, releases
+from mustered.code.tools import branch_tools
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Json
 from mustered.store.git import checkouts, remotes

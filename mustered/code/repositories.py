@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from mustered.code import missing_branches, pull_requests, released_commits, repository_events, repository_refresh
-from mustered.code.clones import KEPT
-from mustered.code.mirror import Mirror
-from mustered.code.pull_requests import PullShape
+from mustered.code.mirrors import missing_branches, released_commits
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import pull_requests, repository_events, repository_refresh
+from mustered.code.pulls.pull_requests import PullShape
 from mustered.code.repository_watch import LOOKED, Looked, look_now
+from mustered.code.task_clones.clones import KEPT
 from mustered.machines import run_folders
 from mustered.model.code import RELEASE_BRANCHES, TASK_BRANCHES, Commit, Repository
 from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, Unreachable, suggest

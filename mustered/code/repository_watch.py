@@ -3,9 +3,10 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mustered.code import clones, release_branches, repository_events, repository_refresh
 from mustered.code.forges.github import webhook_deliveries
-from mustered.code.mirror import Mirror
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import release_branches, repository_events, repository_refresh
+from mustered.code.task_clones import clones
 from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen

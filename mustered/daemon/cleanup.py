@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from mustered.code import temporary_files
+from mustered.code.task_clones import temporary_files
 from mustered.machines.machine import Here
 from mustered.store.workspace import Workspace
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from mustered.code import task_folders
+from mustered.code.task_clones import task_folders
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
 from mustered.machines import leftovers

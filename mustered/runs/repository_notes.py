@@ -5,8 +5,8 @@ to a file of the machine, and the author of a change cannot instruct its reviewe
 
 from pathlib import Path
 
-from mustered.code import branch_tips
 from mustered.model.input_limits import TEXT_FILE_BYTES
+from mustered.store import mirror_branches
 from mustered.store.git import git
 from mustered.store.session import Session
 from mustered.store.state.repositories import REPOSITORIES
@@ -20,10 +20,10 @@ names another file of the repository to read, and a folder that you work in may 
 
 def of_board(session: Session, board: str) -> str | None:
     repository = REPOSITORIES.get(session.state, board)
-    if not (repository and (mirror := branch_tips.folder_of(session.workspace, repository.id)).exists()):
+    if not (repository and (mirror := mirror_branches.folder_of(session.workspace, repository.id)).exists()):
         return None
     try:
-        texts = _texts(mirror, branch_tips.read(mirror).get(repository.development))
+        texts = _texts(mirror, mirror_branches.read(mirror).get(repository.development))
     except git.GitFailed:
         return None  # A mirror that is broken says so where the run first needs it.
     parts, room = {}, MOST_CHARS
@@ -41,12 +41,12 @@ def _texts(mirror: Path, commit: str | None) -> dict[str, str]:
     for name in _FILES if commit else ():
         look = ("cat-file", "--batch-check", "--follow-symlinks")
         blob, kind, size, *_ = (
-            *git.run(mirror, *branch_tips.OWN, *look, stdin=f"{commit}:{name}\n".encode()).split(),
+            *git.run(mirror, *mirror_branches.OWN, *look, stdin=f"{commit}:{name}\n".encode()).split(),
             "",
             "",
         )
         if kind == "blob" and int(size) <= TEXT_FILE_BYTES:
-            data = git.attempt(mirror, *branch_tips.OWN, "cat-file", "blob", blob).stdout
+            data = git.attempt(mirror, *mirror_branches.OWN, "cat-file", "blob", blob).stdout
             if (text := data.decode("utf-8-sig", errors="replace").strip()) and "\0" not in text:
                 found.setdefault(text, name)
     return {name: text for text, name in found.items()}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from mustered.code import clones
+from mustered.code.task_clones import clones
 from mustered.machines import run_folders
 from mustered.machines.machine import Rules
 from mustered.model.errors import MusteredError

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mustered.code import temporary_files
+from mustered.code.task_clones import temporary_files
 from mustered.machines import leftovers
 from mustered.machines.browser import tabs
 from mustered.machines.machine import Here

@@ -11,7 +11,7 @@ import pytest
 
 from mustered.admin.backups import backup as saving
 from mustered.admin.backups import restore as restoring
-from mustered.code import clones
+from mustered.code.task_clones import clones
 from mustered.machines import leftovers
 from mustered.machines.machine import Here
 from mustered.store.disk import temporary_folders

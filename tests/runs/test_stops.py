@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.code import repository_events
+from mustered.code.pulls import repository_events
 from mustered.model.code import Outcome
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused
 from mustered.store.session import DAEMON, Session

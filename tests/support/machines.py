@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from functools import partial
 
-from mustered.code import clones
+from mustered.code.task_clones import clones
 from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state

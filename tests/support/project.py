@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from mustered.code import clones
+from mustered.code.task_clones import clones
 from mustered.machines import run_folders
 from mustered.model.connections import Connection, Runtime
 from mustered.model.runs import Trigger, Why

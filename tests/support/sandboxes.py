@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.code import shell_tools
+from mustered.code.tools import shell_tools
 from mustered.machines.network import proxy
 from mustered.machines.sandbox import execution
 from mustered.model.runs import Trigger, Why

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.code import commit_transfer
+from mustered.code.task_clones import commit_transfer
 from mustered.machines.worker_roster import WORKERS, Worker
 from mustered.model.errors import Invalid, Refused
 from mustered.store.session import DAEMON, Session

@@ -11,7 +11,7 @@ from mustered.admin.backups import archive, backup, catch_up, task_work
 from mustered.admin.backups.archive import Manifest
 from mustered.admin.encryption_keys import OAUTH
 from mustered.automation.schedules import timers
-from mustered.code.clones import KEPT, Kept
+from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.daemon import commit_pass
 from mustered.machines import run_folders
 from mustered.model.errors import MusteredError, Refused

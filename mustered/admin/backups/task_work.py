@@ -12,14 +12,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from mustered.admin.backups.archive import CLONES, CODE
-from mustered.code import branch_tips, clones, large_files, saved_work
-from mustered.code.clones import KEPT, Kept
-from mustered.code.mirror import Mirror
-from mustered.code.saved_work import Label
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.task_clones import clones, large_files, saved_work
+from mustered.code.task_clones.clones import KEPT, Kept
+from mustered.code.task_clones.saved_work import Label
 from mustered.machines import run_folders
 from mustered.machines.machine import SERVER, Machine
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
+from mustered.store import mirror_branches
 from mustered.store.disk import temporary_folders
 from mustered.store.git import git, lfs
 from mustered.store.session import Session
@@ -52,7 +53,7 @@ def add_commits(session: Session, tar: tarfile.TarFile, staging: Path) -> None:
             revisions = "".join(f"{tip}\n" for tip in unpushed).encode()
             # Git drafts a pack among its own objects, and the mirror's disk may have turned read-only.
             env = {"GIT_OBJECT_DIRECTORY": str(folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
-            command = (*branch_tips.OWN, "pack-objects", "--revs", "--quiet", str(folder / "pack"))
+            command = (*mirror_branches.OWN, "pack-objects", "--revs", "--quiet", str(folder / "pack"))
             git.run(mirror.folder, *command, stdin=revisions, env=env)
             with suppress(FileNotFoundError):
                 shutil.copy(mirror.folder / "shallow", folder)

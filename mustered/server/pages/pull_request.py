@@ -2,8 +2,9 @@
 
 from flask import request
 
-from mustered.code import pull_requests, repositories
-from mustered.code.mirror import Mirror
+from mustered.code import repositories
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import pull_requests
 from mustered.model.forges import PullState
 from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page

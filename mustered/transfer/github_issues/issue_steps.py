@@ -28,11 +28,11 @@ from mustered.store.state.records import Table
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments
 from mustered.tracker.team import alerts
-from mustered.transfer.github_issues import issue_reader
-from mustered.transfer.github_issues.issue_reader import KIND, Issues
 from mustered.transfer.github_issues.issue_setup import Pairing
 from mustered.transfer.imports import earlier_imports, item_writer
 from mustered.transfer.imports.source_records import IMPORTED, STRANGER, Record
+from mustered.transfer.imports.sources import github_records
+from mustered.transfer.imports.sources.github_records import KIND, Issues
 
 _ISSUES_A_COMMIT = 20
 _MOST_HELD = 100
@@ -160,7 +160,7 @@ class Steps:
         """Any commit can edit the ledger and `source`, so they alone pair no item with an issue."""
         if key in self._links:
             return True
-        if item.source != (source := issue_reader.batch(self._origin, (), ()).source(key)):
+        if item.source != (source := github_records.batch(self._origin, (), ()).source(key)):
             cause = f"the record of imports gives it to {item.ref}, whose source is not {source}."
         elif self._vouched.get(key) == item.id or self._coming.get(self._session.state, key):
             return True
@@ -279,7 +279,7 @@ class Steps:
                 records.append(_as_it_comes_in(step.record, item, quiet))
         board, skipped = self._pairing.board, []
         if records:
-            batch = issue_reader.batch(self._origin, [step.issue for step in steps], records)
+            batch = github_records.batch(self._origin, [step.issue for step in steps], records)
             skipped = item_writer.apply(tx, replace(batch, quiet=quiet, trusts_source=False), board).skipped
         tx.commit()
         for note in skipped:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.code import clones
+from mustered.code.task_clones import clones
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
 from tests.support.attachments import needs_lfs

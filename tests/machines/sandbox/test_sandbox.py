@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_state_path
 
-from mustered.code import shell_tools
+from mustered.code.tools import shell_tools
 from mustered.machines import leftovers
 from mustered.machines.network.inlet import Inlet
 from mustered.machines.sandbox import command_line

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from mustered.code import clone_folders
+from mustered.code.task_clones import clone_folders
 from mustered.machines.machine import Here
 from mustered.model.errors import MusteredError, Unreachable
 from mustered.store import discovery

@@ -12,11 +12,11 @@ from mustered.code.forges.github.api import Api, Declined, Json, RateLimited
 from mustered.code.forges.github.host import Host
 from mustered.model.errors import Busy, Forbidden, Invalid, NotFound
 from mustered.model.times import system_clock
-from mustered.transfer.github_issues import issue_reader
-from mustered.transfer.github_issues.issue_reader import Issues
 from mustered.transfer.imports import earlier_imports
 from mustered.transfer.imports.import_kinds import Source
 from mustered.transfer.imports.source_records import Batch
+from mustered.transfer.imports.sources import github_records
+from mustered.transfer.imports.sources.github_records import Issues
 
 _LONGEST_WAIT_SECONDS = 65
 _MOST_WAITS = 3
@@ -80,7 +80,7 @@ def _batch(source: Source, issues: Issues) -> Batch:
         # The list of all comments may have been cut off, or may have moved while it was read.
         own = comments[key] if len(comments[key]) == issue["comments"] else issues.below(issue, "comments")
         records.append(issues.record(issue, own, parents[key]))
-    return issue_reader.batch(issues.repository["full_name"], list(found.values()), records)
+    return github_records.batch(issues.repository["full_name"], list(found.values()), records)
 
 
 def _comments(source: Source, issues: Issues, found: dict[str, Json]) -> dict[str, list[Json]]:

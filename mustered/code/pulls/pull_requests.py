@@ -1,0 +1,375 @@
+"""Pull requests. With GitHub they are GitHub's; otherwise Mustered keeps them, and merges by itself."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+from mustered.code import tool_offers
+from mustered.code.mirrors import missing_branches, released_commits
+from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of, summary
+from mustered.code.pulls import approvers, repository_events, repository_refresh
+from mustered.code.task_clones.clones import KEPT, Kept
+from mustered.files import paths
+from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
+from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, MusteredError, NotFound, Refused
+from mustered.model.forges import Check, CheckOutcome, PullState
+from mustered.model.frozen import frozen
+from mustered.model.items import Item
+from mustered.model.members import member_with_email
+from mustered.registry.action import Doc, action
+from mustered.rules import merge_rights
+from mustered.rules.permissions import Permission
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import Session
+from mustered.store.state import repositories
+from mustered.store.state.repositories import MISSING, REPOSITORIES
+from mustered.tracker import inputs, shapes
+from mustered.tracker.boards import removed_boards
+from mustered.tracker.shapes import BoardKey, Page
+
+Ref = Annotated[str | None, Doc("The item. Your run's, unless given.")]
+Number = Annotated[int | None, Doc("Which of the item's pull requests. Its newest open one, unless given.", tool=False)]
+_BODY_CHARS = 60_000
+_AGENTS_DIFF_CHARS = 20_000
+_PEOPLES_DIFF_CHARS = 500_000
+MOST_LISTED = 100
+_ATTEMPTS = 5
+
+
+@frozen
+class PullShape:
+    number: int
+    title: str
+    state: PullState
+    head: str
+    base: str
+    commit: str
+    author: str
+    opened: str
+    is_release: bool
+    refs: Sequence[str]
+    url: str | None
+    merged_by: str | None
+    checks: Sequence[Check]
+
+
+@frozen
+class ChangedFile:
+    path: str
+    added: int
+    removed: int
+
+
+@frozen
+class PullDetail(PullShape):
+    body: str
+    commits: Sequence[Commit]
+    commit_count: int
+    files: Sequence[ChangedFile]
+    diff: str
+    is_cut: bool
+    """The diff goes on. Ask for one `path` at a time."""
+    conflict: str | None
+    approvers: Sequence[str]
+    """Who has yet to approve an open release that Mustered keeps. An admin's approval stands for all."""
+
+
+@action(Permission.READ, "GET /pulls")
+def list_pull_requests(session: Session, board: BoardKey = None) -> Page[PullShape]:
+    """List the open pull requests."""
+    removed_boards.catch_up(session)
+    wanted = [session.view.board(board).key] if board else session.view.boards
+    ids = {repository.id for key, repository in REPOSITORIES.all(session.state).items() if key in wanted}
+    found = [pull for repository in sorted(ids) for pull in repositories.open_pulls(session.state, repository)]
+    return shapes.page(session.view, [shown for pull in found if (shown := shape(session, pull)).refs])
+
+
+@action(Permission.WORK, "POST /items/{ref}/pull 201", offered=tool_offers.pulls)
+def open_pull_request(
+    session: Session,
+    ref: Ref = None,
+    title: Annotated[str | None, Doc("The item's, unless given.")] = None,
+    body: Annotated[str, Doc("What changed, and how you tested it.")] = "",
+) -> PullShape:
+    """Open a pull request from a task's pushed branch into the development branch. Later pushes update it."""
+    item = tool_offers.own_item(session, ref)
+    if session.actor.is_agent:
+        merge_rights.check_push(session.actor, item)
+    mirror, kept = Mirror.of(session, item.board), _clone_of(session, item)
+    head = kept.branch if kept else TASK_BRANCHES + item.ref
+    with mirror.held():
+        mirror.fetch()
+        missing_branches.check(mirror)
+        repository_refresh.take_in(mirror)
+        _require_branch(mirror, item, mirror.repository.development)
+        pull = opened(mirror, head, mirror.repository.development, title or f"{item.ref}: {item.title}", body)
+        repositories.link(session.state, pull, item.id)
+    return shape(session, pull)
+
+
+@action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls)
+def get_pull_request(
+    session: Session,
+    ref: Ref = None,
+    path: Annotated[str | None, Doc("Only this file's diff.")] = None,
+    number: Number = None,
+) -> PullDetail:
+    """Read an item's pull request, with its diff and checks."""
+    item = tool_offers.item_meant(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        return detail(mirror, repository_refresh.refreshed(mirror, pull), path)
+
+
+@action(Permission.WORK, "POST /items/{ref}/pull/merge", offered=tool_offers.pulls)
+def merge_pull_request(
+    session: Session,
+    commit: Annotated[str, Doc("The `commit` that you reviewed. Nothing newer is merged.")],
+    ref: Ref = None,
+    number: Number = None,
+) -> PullShape:
+    """Merge a pull request that someone else wrote. Only a person merges a release."""
+    item = tool_offers.own_item(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        pull = _still_open(repository_refresh.refreshed(mirror, pull))
+        _require_branch(mirror, item, pull.base)
+        _check_merger(mirror, item, pull)
+        if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
+            raise Conflict(
+                f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"
+            )
+        _check_checks(session, pull)
+        if pull.base in mirror.production_branches:
+            approvers.approve(mirror, pull)
+        try:
+            pull = _merge(mirror, pull)
+        except MergeConflict as clash:
+            text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
+            key = f"conflict {pull.head_commit} {mirror.tip(pull.base)}"
+            if repository_events.count(session, pull, "conflict ") < repository_events.MOST_ROUNDS:
+                repository_events.about(session, pull, key, Outcome.SEND_BACK, text)
+            raise Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. {_fate(session, pull, key)}") from None
+        with atomic(session.state):
+            pull = repository_refresh.end(mirror, replace(pull, merged_by=session.actor.handle), PullState.MERGED)
+            repository_refresh.take_in(mirror)
+    return _after_telling(session, pull)
+
+
+@action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls)
+def close_pull_request(session: Session, ref: Ref = None, number: Number = None) -> PullShape:
+    """Close a pull request without merging it. Its branch stays."""
+    item = tool_offers.item_meant(session, ref)
+    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
+    with mirror.held():
+        pull = _still_open(repository_refresh.refreshed(mirror, pull))
+        if session.actor.is_agent:
+            merge_rights.check_call_off(session.view, session.actor, item, pull)
+        if mirror.github:
+            mirror.github.close_pull(pull.number)
+        pull = repository_refresh.end(mirror, pull, PullState.CLOSED)
+    return _after_telling(session, pull)
+
+
+def opened(mirror: Mirror, head: str, base: str, title: str, body: str) -> Pull:
+    """The open pull request between two branches, made if there is none. It expects the mirror held and fetched."""
+    session, db = mirror.session, mirror.session.state
+    check_body(body)
+    title, body = inputs.title(session.mask(title)[:250]), session.mask(body)
+    tip = mirror.tip(head)
+    if tip is None:
+        raise Refused(f"the branch {head} has not been pushed", hint="commit and push it first")
+    check_news(mirror, head, base, by_content=repositories.has_ended_pull(db, mirror.repository.id, tip))
+    if mirror.github:
+        pull = repository_refresh.from_github(mirror, mirror.github.open_pull(head, base, title, body))
+        known = repositories.get_pull(db, pull.repository, pull.number)
+    else:
+        pull = repository_refresh.new_pull(
+            mirror, repositories.next_number(db, mirror.repository.id), title, head, base, tip
+        )
+        known = next(
+            (p for p in repositories.open_pulls(db, pull.repository) if (p.head, p.base) == (head, base)), None
+        )
+    return known or repositories.save_pull(db, replace(pull, author=session.actor.handle, body=body))
+
+
+def check_body(body: str) -> None:
+    if len(body) > _BODY_CHARS:
+        raise Invalid(f"a pull request's body is at most {_BODY_CHARS} characters long")
+
+
+def check_news(mirror: Mirror, head: str, base: str, *, by_content: bool) -> None:
+    """A branch that was squashed or rebased still has commits that its base lacks."""
+    tip, target = mirror.require(head), mirror.require(base)
+    if mirror.objects.is_ancestor(tip, target) or (by_content and released_commits.adds_nothing(mirror, target, tip)):
+        raise Refused(f"{base} has everything that {head} has, so there is nothing to merge")
+
+
+def of_item(session: Session, item: Item, number: int | None) -> Pull:
+    repository = REPOSITORIES.get(session.state, item.board)
+    found = [
+        pull
+        for pull in repositories.pulls_of(session.state, item.id)
+        if number in (None, pull.number) and repository and pull.repository == repository.id
+    ]
+    if not found:
+        raise NotFound(f"{item.ref} has no pull request{f' #{number}' if number else ''}")
+    return min(found, key=lambda pull: not pull.is_open)
+
+
+def shape(session: Session, pull: Pull) -> PullShape:
+    refs = [
+        item.ref for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)
+    ]
+    shown = {name: getattr(pull, name) for name in PullShape.__dataclass_fields__ if hasattr(pull, name)}
+    return PullShape(**shown, commit=pull.head_commit, refs=refs)
+
+
+def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: int = MOST_LISTED) -> PullDetail:
+    """From the mirror alone, as it was last seen."""
+    session, objects, base, head = mirror.session, mirror.objects, pull.base_commit, pull.head_commit
+    commits = objects.commits(head, base)[::-1] if objects.has(head) and objects.has(base) else []
+    diff, room = (
+        mirror.diff(base, head, path),
+        _AGENTS_DIFF_CHARS if session.me and session.me.is_agent else _PEOPLES_DIFF_CHARS,
+    )
+    conflict = None
+    try:
+        if pull.is_open and commits and (tip := mirror.tip(pull.base)):
+            _merged_tree(mirror, pull, tip)
+    except MergeConflict as clash:
+        conflict = clash.message
+    return PullDetail(
+        **vars(shape(session, pull)),
+        body=pull.body,
+        commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits[:most_commits]],
+        commit_count=len(commits),
+        files=[ChangedFile(*changed) for changed in mirror.changed_files(base, head)],
+        diff=session.mask.stored(diff)[:room],
+        is_cut=len(diff) > room,
+        conflict=conflict,
+        approvers=approvers.awaited(mirror, pull),
+    )
+
+
+def _still_open(pull: Pull) -> Pull:
+    if not pull.is_open:
+        raise Refused(f"{pull.name} is {pull.state} already")
+    return pull
+
+
+def _require_branch(mirror: Mirror, item: Item, branch: str) -> None:
+    if not mirror.tip(branch) and (missing := MISSING.get(mirror.session.state, item.board)):
+        raise missing.refusal
+
+
+def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
+    view, me = mirror.session.view, mirror.session.actor
+    mirror.refuse_board(pull.base)
+    if mirror.objects.blob(pull.head_commit, paths.SETTINGS):
+        raise Forbidden(f"{pull.name} has a {paths.SETTINGS} at its top, so {pull.base} would pass for a board")
+    if me.is_agent:
+        merge_rights.check_merge(view, me, item, pull, _authors(mirror, item, pull), mirror.production_branches)
+        if pull.base != mirror.repository.development:
+            raise Refused(
+                f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
+            )
+    elif pull.url:
+        # With Mustered's credential, a person would pass by the rights that GitHub gives them.
+        raise Refused(f"{pull.name} is merged on GitHub: {pull.url}")
+    elif pull.base in mirror.production_branches:
+        merge_rights.check_approve(me, pull, approvers.of_release(mirror, pull))
+
+
+def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
+    session = mirror.session
+    commits = mirror.objects.commits(pull.head_commit, mirror.require(pull.base))
+    emails = {commit.author.raw_email.decode(errors="replace") for commit in commits}
+    writers = (member_with_email(session.view.members.values(), email) for email in emails)
+    kept = _clone_of(session, item)
+    openers = (each.author for each in repositories.pulls_of(session.state, item.id))
+    with_a_token = [session.actor.handle] * repositories.was_writer(session.state, item.id, session.actor.id)
+    return {
+        *(member.handle for member in writers if member),
+        *(kept.pushed_by if kept else ()),
+        *openers,
+        *with_a_token,
+    }
+
+
+def _check_checks(session: Session, pull: Pull) -> None:
+    if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
+        fate = _fate(session, pull, f"failed {pull.head_commit}")
+        raise Refused(f"checks failed on {pull.name}: {', '.join(failed)}. {fate}")
+    if pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
+        repositories.save_pull(session.state, replace(pull, awaited_by=session.actor.handle))
+        raise Refused(
+            f"checks are still running: {', '.join(pending)}", hint="end your run; you are woken when they end"
+        )
+
+
+def _fate(session: Session, pull: Pull, news_key: str) -> str:
+    """The same news sends a task back only once."""
+    if pull.is_release:
+        return "The issue's owner is told"
+    if repository_events.is_waiting(session, pull, news_key):
+        return "It goes back to its author"
+    return "Its author was told before, so send it back yourself"
+
+
+def _merged_tree(mirror: Mirror, pull: Pull, base: str) -> str:
+    if pull.is_release and not pull.url:
+        return released_commits.tree(mirror, base, pull.head_commit)
+    return mirror.merged_tree(base, pull.head_commit)
+
+
+def _merge(mirror: Mirror, pull: Pull) -> Pull:
+    subject = f"Merge {pull.head} (#{pull.number})"
+    for _ in range(_ATTEMPTS):
+        base = mirror.require(pull.base)
+        tree = _merged_tree(mirror, pull, base)
+        if mirror.github:
+            return _merge_on_github(mirror, pull, subject, tree)
+        merge = mirror.commit(tree, [base, pull.head_commit], f"{subject}\n\n{pull.title}\n", mirror.session.actor)
+        if mirror.push(merge, pull.base):
+            return replace(pull, merge_commit=merge)
+        mirror.fetch()
+    raise Conflict(f"{pull.base} keeps moving", hint="try again")
+
+
+def _merge_on_github(mirror: Mirror, pull: Pull, subject: str, tree: str) -> Pull:
+    """No branch is forced, so one that cannot be rebased is merged as a copy: one commit with the same result."""
+    from mustered.code.forges.github.repository import NotRebasable
+
+    assert mirror.github
+    session = mirror.session
+    try:
+        merge = mirror.github.merge(pull.number, pull.head_commit, subject)
+    except NotRebasable:
+        author = session.view.members.get(pull.author, session.actor)
+        said = map(message_of, mirror.objects.commits(pull.head_commit, base := mirror.require(pull.base)))
+        copy = mirror.commit(tree, [base], "\n".join([f"{pull.title}\n", *said]), author)
+        if not mirror.push(copy, branch := f"{pull.head}.{copy[:7]}"):
+            raise
+        pull = repositories.save_pull(
+            session.state, replace(repository_refresh.supersede(mirror, pull, branch), carried=pull.head_commit)
+        )
+        try:
+            merge = mirror.github.merge(pull.number, copy, subject)
+        except (Refused, Busy) as refusal:
+            text = f"GitHub cannot rebase that branch, so {pull.name} has its change as one commit. {refusal.message}"
+            raise Refused(text, hint="read that pull request, and merge it") from None
+    with suppress(MusteredError):  # It is merged, and the next look brings the commit otherwise.
+        mirror.fetch()
+    return replace(pull, merge_commit=merge)
+
+
+def _after_telling(session: Session, pull: Pull) -> PullShape:
+    repository_events.tell_all(session)
+    return shape(session, pull)
+
+
+def _clone_of(session: Session, item: Item) -> Kept | None:
+    repository = REPOSITORIES.get(session.state, item.board)
+    return KEPT.get(session.state, f"{repository.id}-{item.id}") if repository else None

@@ -1,0 +1,320 @@
+"""Bringing what the server knows into step with a repository. All but `look` expect the mirror to be held."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from mustered.code.mirrors import missing_branches, released_commits
+from mustered.code.mirrors.mirror import Mirror, message_of, summary
+from mustered.code.pulls import repository_events
+from mustered.code.pulls.repository_events import News
+from mustered.code.task_clones import clones
+from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
+from mustered.model.forges import CheckOutcome, HostedPull, PullState
+from mustered.model.items import Item, ItemType
+from mustered.model.times import stamp
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import Session
+from mustered.store.state import repositories
+from mustered.store.state.repositories import SEEN
+from mustered.tracker.team import alerts
+
+_MOST_COMMITS = 100
+
+
+def look(mirror: Mirror) -> None:
+    db, github, key = mirror.session.state, mirror.github, f"{mirror.repository.id} pulls"
+    with mirror.held():
+        # Asked first, so that the fetch brings every commit that they name.
+        hosted = list(github.pulls(SEEN.get(db, key))) if github else []
+        mirror.fetch(patiently=True)
+        if missing_branches.check(mirror) and github:
+            hosted = github.pulls(SEEN.get(db, key))
+            mirror.fetch()
+        take_in(mirror)
+        for found in hosted[::-1]:
+            adopt(mirror, found)
+        released_commits.complete_records(mirror)
+    updated = {found.number for found in hosted}
+    for listed in repositories.open_pulls(db, mirror.repository.id) if github else ():
+        if any(item.is_open for item in linked(mirror.session, listed)):
+            with mirror.held():
+                pull = repositories.get_pull(db, listed.repository, listed.number) or listed
+                _read_reviews(mirror, pull, with_feedback=pull.number in updated)
+    if hosted:
+        SEEN.put(db, key, max(found.updated for found in hosted))
+
+
+def linked(session: Session, pull: Pull) -> list[Item]:
+    """Its items and its approval tasks, but for deleted ones."""
+    ids = [*repositories.items_of(session.state, pull), *repositories.items_of(session.state, pull, approves=True)]
+    return [item for item_id in ids for item in session.view.matching(item_id)]
+
+
+def refreshed(mirror: Mirror, pull: Pull) -> Pull:
+    """One pull request as it stands now."""
+    if not pull.is_open:
+        return pull
+    hosted = mirror.github.pull(pull.number) if mirror.github else None
+    mirror.fetch()
+    if missing_branches.check(mirror) and mirror.github:
+        hosted = mirror.github.pull(pull.number)
+    take_in(mirror)
+    if hosted:
+        adopt(mirror, hosted)
+    return _read_reviews(mirror, repositories.get_pull(mirror.session.state, pull.repository, pull.number) or pull)
+
+
+def take_in(mirror: Mirror) -> None:
+    """Read the mirror's branches, with no use of the network."""
+    db = mirror.session.state
+    with atomic(db):
+        _read_branches(mirror)
+        for development in {repository.development for repository in mirror.boards.values()}:
+            _read_merged(mirror, development)
+        for pull in repositories.open_pulls(db, mirror.repository.id):
+            _follow_branches(mirror, pull)
+
+
+def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
+    """A pull request on GitHub counts if its branch or title names an item. A fork's is a stranger's, and does not."""
+    db = mirror.session.state
+    with atomic(db):
+        pull = repositories.get_pull(db, mirror.repository.id, hosted.number)
+        if pull is None:
+            named = _items_of_branch(mirror, hosted.head, clones.owners(mirror)) or _items(
+                mirror, named_refs(hosted.title)
+            )
+            if hosted.from_fork or not named:
+                return None
+            pull = repositories.save_pull(db, replace(from_github(mirror, hosted), state=hosted.state))
+            for item in named:
+                repositories.link(db, pull, item.id)
+        current = replace(pull, title=hosted.title, base=hosted.base, merged_by=pull.merged_by or hosted.merged_by)
+        if hosted.state is PullState.OPEN:
+            return _follow_branches(mirror, repositories.save_pull(db, replace(current, state=PullState.OPEN)))
+        return end(
+            mirror, replace(current, head_commit=hosted.head_commit, merge_commit=hosted.merge_commit), hosted.state
+        )
+
+
+def from_github(mirror: Mirror, hosted: HostedPull) -> Pull:
+    logins = {(member.github or "").lower(): member.handle for member in mirror.session.view.members.values()}
+    pull = new_pull(mirror, hosted.number, hosted.title, hosted.head, hosted.base, hosted.head_commit)
+    return replace(pull, author=logins.get(hosted.author.lower(), hosted.author), url=hosted.url)
+
+
+def new_pull(mirror: Mirror, number: int, title: str, head: str, base: str, head_commit: str) -> Pull:
+    session, is_release = mirror.session, any(each.is_release(head, base) for each in mirror.boards.values())
+    parted = _parted(mirror, base, head_commit, is_own_release=is_release and not mirror.github) or head_commit
+    author = session.actor.handle
+    return Pull(
+        mirror.repository.id, number, title, head, base, head_commit, parted, author, stamp(session.now), is_release
+    )
+
+
+def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
+    """Its approval tasks close either way, which wakes whoever asked for the release. A task's holder is told."""
+    session, by = mirror.session, f" by {pull.merged_by}" if pull.merged_by else ""
+    is_merged = state is PullState.MERGED
+    text = f"{pull.name.capitalize()} was {f'merged into {pull.base}{by}' if is_merged else 'closed without merging'}"
+    sequel = ". Check production, then close the issue." if is_merged else ", so nothing was released."
+    with atomic(session.state):
+        for task in repositories.items_of(session.state, pull, approves=True):
+            repository_events.add(session, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))
+        # After a rebase, no commit on the branch need name the item.
+        if pull.merge_commit and not pull.is_release and mirror.objects.has(pull.merge_commit):
+            for item_id in repositories.items_of(session.state, pull):
+                repositories.save_commit(
+                    session.state, item_id, summary(mirror.objects.commit(pull.merge_commit), merged=True)
+                )
+        holders = {item.assignee for item in linked(session, pull)}
+        if pull.is_open and not pull.is_release and holders != {pull.merged_by or session.actor.handle}:
+            repository_events.about(session, pull, state, Outcome.WAKE_ASSIGNEE, f"{text}.", lasting=True)
+        return repositories.save_pull(session.state, replace(pull, state=state, awaited_by=None))
+
+
+def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:
+    """Put a pull request from another branch in the place of one that GitHub could not merge."""
+    session, db, github = mirror.session, mirror.session.state, mirror.github
+    assert github
+    hosted = github.open_pull(head, pull.base, pull.title, f"In place of #{pull.number}.\n\n{pull.body}")
+    successor = replace(from_github(mirror, hosted), author=pull.author, body=pull.body)
+    with atomic(db):
+        repositories.save_pull(db, successor)
+        for approves in (False, True):
+            for item_id in repositories.items_of(db, pull, approves=approves):
+                repositories.link(db, successor, item_id, approves=approves)
+                repositories.unlink(db, pull, item_id)
+        repositories.save_pull(db, replace(pull, state=PullState.CLOSED, awaited_by=None))
+        text = (
+            f"GitHub could not merge #{pull.number} as it was, so [{successor.name}]({successor.url}) takes its place."
+        )
+        for task in repositories.items_of(db, successor, approves=True):
+            repository_events.add(
+                session, News(f"superseded {successor.url} {task}", task, Outcome.WAKE_ASSIGNEE, text)
+            )
+    github.close_pull(pull.number)
+    return successor
+
+
+def follow_renaming(mirror: Mirror, earlier: Repository) -> None:
+    """The pull requests that Mustered keeps go on with the branches that took the place of missing ones."""
+    now = mirror.repository
+    for pull in repositories.open_pulls(mirror.session.state, now.id):
+        if not pull.url and earlier.is_release(pull.head, pull.base):
+            head, base = now.development, now.production
+        elif not pull.url and pull.base == earlier.development:
+            head, base = pull.head, now.development
+        else:
+            continue
+        if not (mirror.tip(pull.head) and mirror.tip(pull.base)):
+            repositories.save_pull(mirror.session.state, replace(pull, head=head, base=base))
+
+
+def leave(session: Session, board: str, repository: str) -> None:
+    """A board gives up a repository. Nothing on it may go on waiting for a pull request there."""
+    for pull in repositories.open_pulls(session.state, repository):
+        for item in (item for item in linked(session, pull) if item.board == board):
+            key = f"left {item.id} {pull.number} {stamp(session.now)}"
+            text = f"The board no longer has the repository of {pull.name}, which has to be opened anew."
+            if not pull.is_release:
+                repository_events.add(session, News(key, item.id, Outcome.SEND_BACK, text))
+            elif repositories.is_approval(session.state, item.id):
+                repository_events.add(session, News(key, item.id, Outcome.CLOSE, text))
+            repositories.unlink(session.state, pull, item.id)
+
+
+def _read_branches(mirror: Mirror) -> None:
+    db, repository, tips = mirror.session.state, mirror.repository.id, mirror.tips()
+    owners = clones.owners(mirror)
+    found = {(name, item.id, tip) for name, tip in tips.items() for item in _items_of_branch(mirror, name, owners)}
+    known = repositories.branches(db, repository)
+    if found == known:
+        return
+    shared = [tips[b] for r in mirror.boards.values() for b in (r.development, r.production) if b in tips]
+    for _, item_id, tip in found - known:
+        for commit in mirror.objects.commits(tip, *shared)[-_MOST_COMMITS:]:
+            repositories.save_commit(db, item_id, summary(commit, merged=False))
+    repositories.save_branches(db, repository, found)
+
+
+def _read_merged(mirror: Mirror, branch: str) -> None:
+    """What the branch held when it was attached closes nothing."""
+    session, key, tip = mirror.session, f"{mirror.repository.id} refs/heads/{branch}", mirror.tip(branch)
+    seen = SEEN.get(session.state, key)
+    if not tip or tip == seen:
+        return
+    for commit in mirror.objects.commits(tip, seen) if seen and mirror.objects.has(seen) else ():
+        message, shown = message_of(commit), summary(commit, merged=True)
+        repositories.note_merged(session.state, shown.id)
+        for item in _items(mirror, named_refs(message)):
+            repositories.save_commit(session.state, item.id, shown)
+        for item in _items(mirror, fixed_refs(message)):
+            is_ours = mirror.boards[item.board].development == branch
+            if is_ours and item.type is ItemType.TASK and not repositories.is_approval(session.state, item.id):
+                text = f"Commit {shown.id[:10]} on {branch} fixes this.{repository_events.quoted(shown.subject)}"
+                # A rebase gives the commit another id, and must not close a task that was opened again.
+                repository_events.add(
+                    session, News(f"fixed {item.id} {shown.time} {shown.subject}", item.id, Outcome.CLOSE, text)
+                )
+    SEEN.put(session.state, key, tip)
+
+
+def forget(mirror: Mirror) -> None:
+    """For a repository that is attached anew."""
+    SEEN.delete(mirror.session.state, f"{mirror.repository.id} refs/heads/{mirror.repository.development}")
+
+
+def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
+    """Without GitHub, a pull request ends when someone merges its branch by hand, or deletes it."""
+    tip, base = mirror.tip(pull.head), mirror.tip(pull.base)
+    head = tip or pull.head_commit
+    if (
+        not pull.url
+        and base
+        and mirror.objects.is_ancestor(pull.head_commit, base)
+        and mirror.objects.is_ancestor(head, base)
+    ):
+        return end(mirror, pull, PullState.MERGED)
+    if not pull.url and base and (pull.is_release or not tip) and _was_squashed(mirror, pull, base, head):
+        return end(mirror, replace(pull, head_commit=head, merge_commit=base), PullState.MERGED)
+    if not (pull.url or tip or pull.is_release):  # A release waits for its branch's new name.
+        return end(mirror, pull, PullState.CLOSED)
+    parted = _parted(mirror, pull.base, head, is_own_release=pull.is_release and not pull.url)
+    current = replace(pull, head_commit=head, base_commit=parted if parted and parted != head else pull.base_commit)
+    if head != pull.head_commit:
+        current = replace(current, checks=(), awaited_by=None)
+    return current if current == pull else repositories.save_pull(mirror.session.state, current)
+
+
+def _was_squashed(mirror: Mirror, pull: Pull, base: str, head: str) -> bool:
+    objects = mirror.objects
+    if not (objects.has(head) and objects.has(pull.base_commit)):
+        return False
+    changes_something = objects.commit(head).tree_id != objects.commit(pull.base_commit).tree_id
+    return changes_something and released_commits.adds_nothing(mirror, base, head)
+
+
+def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> Pull:
+    """A comment or a review updates its pull request on GitHub. A check does not."""
+    session, github = mirror.session, mirror.github
+    if not (github and pull.is_open):
+        return pull
+    checks, feedback = tuple(github.checks(pull.head_commit)), github.feedback(pull.number) if with_feedback else []
+    with atomic(session.state):
+        for said in feedback:
+            where = f" on {said.path}:{said.line or ''}".rstrip(":") if said.path else ""
+            did = "asks for changes to" if said.wants_changes else "commented on"
+            text = f"{said.author} {did} [{pull.name}]({said.url}){where}.{repository_events.quoted(said.body)}"
+            outcome = Outcome.SEND_BACK if said.wants_changes else Outcome.WAKE_AUTHOR
+            repository_events.about(session, pull, f"said {said.id}", outcome, text, lasting=True)
+        current = replace(pull, checks=checks)
+        outcomes, failure = {check.outcome for check in checks}, f"failed {pull.head_commit}"
+        if has_failed := CheckOutcome.FAILED in outcomes:
+            _tell_of_failure(mirror, current)
+        else:
+            repository_events.withdraw(session, pull, failure)
+        if pull.awaited_by and (has_failed or CheckOutcome.PENDING not in outcomes):
+            if not repository_events.is_waiting(session, pull, failure):
+                text = f"The checks of {pull.name} have {'failed again' if has_failed else 'passed'}."
+                runs = " ".join(check.id for check in checks)
+                repository_events.about(
+                    session, pull, f"awaited {pull.head_commit} {runs}", Outcome.WAKE_ASSIGNEE, text
+                )
+            current = replace(current, awaited_by=None)
+        return current if current == pull else repositories.save_pull(session.state, current)
+
+
+def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
+    """Once for each commit."""
+    session, failed = mirror.session, [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
+    details = "\n\n".join("\n".join(filter(None, (check.name, check.summary, check.url))) for check in failed)
+    tasks = [item for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)]
+    if repository_events.count(session, pull, "failed ") < repository_events.MOST_ROUNDS * len(tasks):
+        text = (
+            f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{repository_events.quoted(details)}"
+        )
+        repository_events.about(session, pull, f"failed {pull.head_commit}", Outcome.SEND_BACK, text)
+    elif not repository_events.count(session, pull, f"failed {pull.head_commit}"):
+        for item in tasks:
+            text = f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
+            alerts.alert(
+                session, alerts.board_creator(session, item), text, once=f"failing {pull.url}", item_id=item.id
+            )
+
+
+def _parted(mirror: Mirror, base: str, head: str, *, is_own_release: bool) -> str | None:
+    """GitHub goes by history alone. A release that Mustered merges itself also leaves out what was squashed."""
+    if not ((tip := mirror.tip(base)) and mirror.objects.has(head)):
+        return None
+    return released_commits.base(mirror, tip, head) if is_own_release else mirror.objects.merge_base(tip, head)
+
+
+def _items_of_branch(mirror: Mirror, branch: str, owners: Mapping[str, str]) -> list[Item]:
+    """A clone's branch stays with its item, even where another has since taken its number."""
+    return mirror.session.view.matching(owners[branch]) if branch in owners else _items(mirror, named_refs(branch))
+
+
+def _items(mirror: Mirror, refs: Iterable[str]) -> list[Item]:
+    found = (mirror.session.view.resolve(ref) for ref in sorted(refs)[:_MOST_COMMITS])
+    return [item for item in found if item and item.board in mirror.boards]

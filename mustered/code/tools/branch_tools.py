@@ -1,0 +1,167 @@
+"""What an agent does with its task's branch."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from mustered.code import tool_offers
+from mustered.code.mirrors import dropped_commits, missing_branches
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import repository_refresh
+from mustered.code.task_clones import task_folders
+from mustered.code.task_clones.clones import Clone
+from mustered.code.tools import amendments, branch_rebuilds, push_checks
+from mustered.machines import run_folders
+from mustered.model.errors import Conflict, Invalid, MusteredError, Refused
+from mustered.model.forges import AgentToken
+from mustered.model.frozen import frozen
+from mustered.model.settings import PROPOSALS
+from mustered.registry.action import Doc, action
+from mustered.rules.merge_rights import check_push, may_push
+from mustered.rules.permissions import Permission
+from mustered.store.session import Session
+from mustered.store.state import repositories
+
+_MARKER = "leftover conflict marker"
+
+
+@frozen
+class OnBranch:
+    branch: str
+    commit: str
+    message: str
+
+
+@frozen
+class RepositoryAccess(AgentToken):
+    url: str
+
+
+@action(Permission.AGENT, "POST /work/commits", offered=run_folders.has_clone)
+def commit_changes(
+    session: Session,
+    message: Annotated[str, Doc("A short subject, then why.")],
+    squash: Annotated[bool, Doc("Replace your unpushed commits with this one, where a push refuses them.")] = False,
+    discard: Annotated[Sequence[str], Doc("Files to undo all your changes to, where a push refuses them.")] = (),
+) -> OnBranch:
+    """Commit every change in your clone that git does not ignore."""
+    if not message.strip():
+        raise Invalid("the commit's message is empty")
+    with task_folders.callers_clone(session) as (clone, mirror):
+        clone.require_own_branch()
+        clone.run("add", "--all")
+        if paths := [path for path in discard if path.strip()]:
+            amendments.discard(clone, mirror.repository.development, paths)
+        if squash:
+            amendments.filter_anew(clone, mirror.repository.development)
+        if is_merging := clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
+            _refuse_markers(clone)
+        if is_merging or not clone.is_clean():
+            author = f"--author={session.actor.name} <{session.actor.commit_email}>"
+            clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+        elif not squash:
+            raise Refused("there is nothing to commit")
+        if squash:
+            if dropped_commits.exist(mirror):  # They look unpushed, and their content would pass for the agent's own.
+                mirror.refuse_dropped(clone.send(mirror))
+            amendments.squash(clone, session.mask(message))
+        clone.save(mirror)
+        return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
+
+
+@action(Permission.AGENT, "POST /work/push", offered=run_folders.has_clone)
+def push_branch(session: Session) -> OnBranch:
+    """Push your task's branch. No other branch can be pushed, and none is ever forced."""
+    item = tool_offers.own_item(session, None)
+    check_push(session.actor, item)
+    with task_folders.callers_clone(session) as (clone, mirror), mirror.held():
+        clone.require_own_branch()
+        branch, tip = clone.kept.branch, clone.send(mirror)
+        mirror.fetch()  # A rule for a filter may have come since the run began.
+        push_checks.prepare(mirror, tip, branch)
+        clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
+        if not mirror.push(tip, branch):
+            raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
+        clone.receive(mirror)
+        repository_refresh.take_in(mirror)
+        return _at(clone, "Pushed." if clone.is_clean() else "Pushed. Changes that are not committed stayed behind.")
+
+
+@action(Permission.AGENT, "POST /work/update", offered=run_folders.has_clone)
+def update_branch(
+    session: Session,
+    production: Annotated[bool, Doc("Merge the production branch too, where a release conflicts with it.")] = False,
+) -> OnBranch:
+    """Merge the development branch, and what others pushed to yours, into your clone."""
+    with task_folders.callers_clone(session) as (clone, mirror):
+        clone.require_own_branch()
+        if not clone.is_clean():
+            raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
+        with mirror.held():
+            mirror.fetch()
+            rebuilt = _leave_dropped(clone, mirror)
+        for upstream in clone.receive(mirror) + [f"origin/{mirror.repository.production}"] * production:
+            _merge(clone, upstream, rebuilt)
+        try:
+            clone.check_out_large_files(mirror)
+        except MusteredError as error:
+            return _at(clone, f"{rebuilt}Merged, but {error.message}")
+        return _at(clone, rebuilt.strip() or "Up to date.")
+
+
+def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
+    """Returns what the agent must know, where its branch held commits that a force-push dropped."""
+    if not dropped_commits.exist(mirror):
+        return ""
+    clone.receive(mirror)
+    if (pushed := mirror.tip(clone.kept.branch)) and dropped_commits.held_by(mirror, pushed):
+        if not may_push(clone.session.actor, tool_offers.own_item(clone.session, None)):
+            mirror.refuse_dropped(pushed)
+        _merge(clone, f"origin/{clone.kept.branch}")  # The branch is left, so what others pushed there comes along.
+    lost = dropped_commits.held_by(mirror, clone.send(mirror))
+    return f"{branch_rebuilds.rebuild(clone, mirror, lost)} " if lost else ""
+
+
+def _merge(clone: Clone, upstream: str, so_far: str = "") -> None:
+    worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
+    if not worked:
+        files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
+        raise Conflict(
+            so_far + (f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:]),
+            hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
+        )
+
+
+@action(Permission.AGENT, "POST /work/token", offered=tool_offers.tokens)
+def get_repository_token(session: Session) -> RepositoryAccess:
+    """Get a short-lived GitHub token for this board's repository alone, where you have no access of your own."""
+    if not tool_offers.tokens(session, tool_offers.current_run(session)):
+        raise Refused(
+            "this run gets no token", hint="it takes GitHub, and a runtime elsewhere that an operator connected"
+        )
+    item = tool_offers.own_item(session, None)
+    mirror = Mirror.of(session, item.board)
+    assert mirror.github
+    token = mirror.github.agent_token(_guarded(mirror), is_author=may_push(session.actor, item))
+    if token.can_write:
+        repositories.note_writer(session.state, item.id, session.actor.id)
+    return RepositoryAccess(**vars(token), url=mirror.repository.url)
+
+
+def _guarded(mirror: Mirror) -> list[str]:
+    """The branches that take only reviewed work, and the board's branch if it is kept there."""
+    with mirror.held():
+        mirror.fetch()
+        missing_branches.refuse(mirror)
+    board = [branch for branch in mirror.board_branches() if not branch.startswith(PROPOSALS)]
+    reviewed = (branch for each in mirror.boards.values() for branch in (each.production, each.development))
+    return list(dict.fromkeys((*reviewed, *board)))
+
+
+def _refuse_markers(clone: Clone) -> None:
+    complaints = clone.attempt("diff", "--cached", "--check")[1].split("\n")
+    if left := [line.partition(":")[0] for line in complaints if line.endswith(_MARKER)]:
+        raise Refused(f"conflict markers are left in {', '.join(dict.fromkeys(left))}", hint="edit them out first")
+
+
+def _at(clone: Clone, message: str) -> OnBranch:
+    return OnBranch(clone.kept.branch, clone.run("rev-parse", "HEAD"), message)
