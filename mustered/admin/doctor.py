@@ -32,7 +32,7 @@ _PARTS = (
     "daemon.heartbeat",
     "admin.encryption_keys",
     "store.state.revocations",
-    "machines.sandbox.setup",
+    "machines.sandbox_setup",
     "machines.browser.setup",
     "chat.chat_agent",
     "automation.scheduled_skills",

@@ -18,7 +18,7 @@ from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Level
 from mustered.registry.action import Json
-from mustered.runs import controls
+from mustered.runs import run_actions
 from mustered.runtimes import connections
 from mustered.tracker.sync import leadership
 
@@ -118,8 +118,8 @@ def make_test_run(cli: Invocation, handle: str) -> Json:
         with a_server_for(cli, run["id"]):
             run = runs.follow(cli, run["id"], full=False, wait=True)
     except KeyboardInterrupt:
-        if not cli.call(controls.get_run, id=run["id"])["ended"]:
-            cli.call(controls.cancel_run, id=run["id"])
+        if not cli.call(run_actions.get_run, id=run["id"])["ended"]:
+            cli.call(run_actions.cancel_run, id=run["id"])
         raise
     if run["status"] != "completed":
         raise MusteredError(

@@ -13,7 +13,7 @@ from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
-from mustered.runs import controls
+from mustered.runs import run_actions
 from mustered.tracker.items import reads
 
 _MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
@@ -43,7 +43,7 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
     """Print a run's transcript, as it grows if `wait`. Returns the run as it last stood."""
     lines: list[Json] = []
     while True:
-        run = cli.call(controls.get_run, id=run_id, after=lines[-1]["number"] if lines else 0)
+        run = cli.call(run_actions.get_run, id=run_id, after=lines[-1]["number"] if lines else 0)
         run_id, lines = run["id"], lines + run["transcript"]
         for line in () if cli.as_json else run["transcript"]:
             mark, colour = _MARKS.get(line["kind"], ("", None))
@@ -83,7 +83,7 @@ def run() -> None:
 @options.limit()
 def list_runs(cli: Invocation, **filters: Any) -> None:
     """List the runs that are waiting or under way."""
-    cli.show(cli.call(controls.list_runs, **filters), _page)
+    cli.show(cli.call(run_actions.list_runs, **filters), _page)
 
 
 @run.command("show")
@@ -99,7 +99,7 @@ def show_run(cli: Invocation, id: str, full: bool) -> None:
 @_full
 def watch_run(cli: Invocation, id: str, full: bool) -> None:
     """Print a run's transcript as it grows, until it ends."""
-    found = cli.call(controls.get_run, id=id)
+    found = cli.call(run_actions.get_run, id=id)
     if found["ref"] and not (found["started"] or found["ended"]):
         output.note(f"{found['agent']}'s run has not started yet. See what it waits for: mustered why {found['ref']}")
     cli.show(follow(cli, found["id"], full=full, wait=True), _summary)
@@ -110,7 +110,7 @@ def watch_run(cli: Invocation, id: str, full: bool) -> None:
 @click.option("--held", is_flag=True, help="Release every run that waits for a person.")
 def start_run(cli: Invocation, **arguments: Any) -> None:
     """Start an item's agent now."""
-    cli.show(cli.call(controls.start_run, **arguments), _page)
+    cli.show(cli.call(run_actions.start_run, **arguments), _page)
 
 
 @run.command("cancel")
@@ -123,21 +123,21 @@ def cancel_run(cli: Invocation, id: str) -> None:
         if (ref := ended["ref"]) and (cli.call(reads.get_item, ref=ref)["hold"] or "").startswith(STOPPED_BY):
             output.note(f"{ref} stays stopped until you comment on it, move it, or run: mustered run start {ref}")
 
-    cli.show(cli.call(controls.cancel_run, id=id), render)
+    cli.show(cli.call(run_actions.cancel_run, id=id), render)
 
 
 @command()
 @_agent
 def pause(cli: Invocation, agent: str | None) -> None:
     """Stop all runs, or one agent's, and start no more."""
-    cli.show(cli.call(controls.pause, agent=agent), output.message)
+    cli.show(cli.call(run_actions.pause, agent=agent), output.message)
 
 
 @command()
 @_agent
 def resume(cli: Invocation, agent: str | None) -> None:
     """Lift all pauses, or one agent's."""
-    cli.show(cli.call(controls.resume, agent=agent), output.message)
+    cli.show(cli.call(run_actions.resume, agent=agent), output.message)
 
 
 @group()
@@ -154,21 +154,21 @@ def list_approvals(cli: Invocation) -> None:
             output.text(f"{call['id']}\t{call['agent']}\t{call['ref']}\t{call['tool']}\t{call['arguments']}")
         output.page_note(page, "No call is waiting.")
 
-    cli.show(cli.call(controls.list_approvals), render)
+    cli.show(cli.call(run_actions.list_approvals), render)
 
 
 @approval.command("allow")
 @click.argument("id")
 def allow_call(cli: Invocation, id: str) -> None:
     """Allow one call."""
-    cli.show(cli.call(controls.decide_approval, id=id, allow=True), output.message)
+    cli.show(cli.call(run_actions.decide_approval, id=id, allow=True), output.message)
 
 
 @approval.command("deny")
 @click.argument("id")
 def deny_call(cli: Invocation, id: str) -> None:
     """Deny one call."""
-    cli.show(cli.call(controls.decide_approval, id=id, allow=False), output.message)
+    cli.show(cli.call(run_actions.decide_approval, id=id, allow=False), output.message)
 
 
 @command()

@@ -7,7 +7,7 @@ import click
 
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, group
-from mustered.machines.sandbox import setup
+from mustered.machines import sandbox_setup
 from mustered.machines.sandbox.engines import Engine
 from mustered.model.errors import Forbidden, MusteredError
 from mustered.registry.action import Json
@@ -20,7 +20,7 @@ def full_path(text: str) -> str:
 
 def ask_about_network(cli: Invocation) -> None:
     """Asks once, and only in a terminal."""
-    found = cli.call(setup.get_sandbox)
+    found = cli.call(sandbox_setup.get_sandbox)
     if not found["in_use"] or found["network"] is not None or cli.as_json or not output.has_terminal():
         return
     output.note(
@@ -30,7 +30,7 @@ def ask_about_network(cli: Invocation) -> None:
     )
     answer = click.confirm("Let commands reach the internet?", err=True)
     try:
-        cli.call(setup.set_sandbox, network=answer)
+        cli.call(sandbox_setup.set_sandbox, network=answer)
     except MusteredError as error:
         if error.code != Forbidden.code:
             raise
@@ -58,7 +58,7 @@ def sandbox() -> None:
 @sandbox.command("show")
 def show_sandbox(cli: Invocation) -> None:
     """Show which sandbox is in use, and what it allows."""
-    cli.show(cli.call(setup.get_sandbox), _show)
+    cli.show(cli.call(sandbox_setup.get_sandbox), _show)
 
 
 @sandbox.command("set")
@@ -70,4 +70,4 @@ def show_sandbox(cli: Invocation) -> None:
 def set_sandbox(cli: Invocation, **arguments: Any) -> None:
     """Change the sandbox, for commands that start from now on."""
     paths = {name: [full_path(text) for text in arguments[name]] for name in ("add_folders", "remove_folders")}
-    cli.show(cli.call(setup.set_sandbox, **arguments | paths), _show)
+    cli.show(cli.call(sandbox_setup.set_sandbox, **arguments | paths), _show)

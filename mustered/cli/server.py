@@ -173,7 +173,7 @@ def mcp(cli: Invocation) -> None:
     import httpx2
 
     from mustered.cli.mcp_relay import Relay
-    from mustered.runs import leases
+    from mustered.runs import pulled_runs
     from mustered.server import mcp_tools
     from mustered.server.live import Live
 
@@ -183,7 +183,7 @@ def mcp(cli: Invocation) -> None:
     logs.start(lambda: () if cli.login else (cli.workspace,))
 
     async def through_server(login: server_login.Login) -> None:
-        cli.call(leases.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
+        cli.call(pulled_runs.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
         async with httpx2.AsyncClient() as http:
             await mcp_tools.serve_stdio(Relay(login, http))
 

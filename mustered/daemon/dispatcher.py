@@ -14,15 +14,16 @@ from functools import partial
 from mustered.code.task_clones import task_folders
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.machine import WorkerLost
 from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
-from mustered.runs import ending_files, endings, limits, queue, start
+from mustered.runs import ending_files, endings, job_outcomes, limits, queue, start
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
-from mustered.runs.start import Addresses, Ending
+from mustered.runs.job_outcomes import Ending
+from mustered.runs.start import Addresses
 from mustered.runtimes import kinds
 from mustered.store import disk_refusals
 from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, is_the_disks
@@ -162,7 +163,7 @@ class Dispatcher:
         late = list(self._unrecorded)
         with explained(self.workspace.git_dir), Session.open(self.workspace, DAEMON) as session, atomic(session.state):
             for ending in late:  # Before their runs are taken for cut off, or for overdue.
-                start.record(session, ending)
+                job_outcomes.record(session, ending)
             found = work(session)
         del self._unrecorded[: len(late)]
         for ending in late:
@@ -199,9 +200,9 @@ class Dispatcher:
             if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not limits.holding(session, run)):
                 room -= runtime.is_hosted
                 if not (self.crew and runtime.is_hosted):
-                    started.append(queue.start(session, run, runtime))
+                    started.append(start.begin(session, run, runtime))
                 elif worker := self.crew.worker_for(run):
-                    started.append(queue.start(session, run, runtime, worker))
+                    started.append(start.begin(session, run, runtime, worker))
         if self.crew:
             self.crew.warn(session)
         return started
@@ -265,7 +266,7 @@ class Dispatcher:
         # The run's last commits are read first, so that what they wake knows which run they came from.
         self._watcher.catch_up()
         try:
-            start.conclude(self.workspace, ending)
+            job_outcomes.conclude(self.workspace, ending)
         except (MusteredError, sqlite3.OperationalError) as error:
             log.warning("after the run %s: %s", run.id, error)
             self._unrecorded.append(replace(ending, on_bad_disk=ending.on_bad_disk or isinstance(error, DiskFailed)))
@@ -286,5 +287,5 @@ def _take_back(session: Session, note: str) -> list[Run]:
     for run in runs.find(session.state, RunStatus.RUNNING):
         if run.runtime is not Runtime.MCP and not run.handed_over:
             endings.halt(session, run, note)
-    leftovers.clear(session.workspace, partial(_has_ended, session.state))
+    run_cleanup.clear(session.workspace, partial(_has_ended, session.state))
     return []

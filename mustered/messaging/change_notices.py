@@ -71,18 +71,9 @@ def tell_problems(session: Session, history: History, changed: set[str]) -> None
         blob = objects.blob(head, problem.path)
         once = f"{problem.path} {blob and blob.id} {problem.message}"
         text = str(replace(problem, fix=without_commands(problem.fix) or "correct it"))
-        for person in people_for(session, authors.get(made_in.get(problem.path, ""), ""), agents_too=True):
+        for person in alerts.answerable_for(session, authors.get(made_in.get(problem.path, ""), ""), agents_too=True):
             found.append(Tiding(person, NoticeKind.PROBLEM, text, once, page="/problems"))
     _send(session, found)
-
-
-def people_for(session: Session, handle: str, *, agents_too: bool = False) -> list[Member]:
-    """That member if a person, else the owners."""
-    member = session.view.members.get(handle)
-    if member and not member.is_agent:
-        return [member]
-    owners = alerts.owners(session)
-    return [member, *owners] if member and agents_too else owners
 
 
 def _who_handed_over(entries: list[Entry]) -> dict[str, str]:

@@ -29,9 +29,9 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
     if note and run.started:
         runs.record(session.state, run.id, instant(session.now), Said.NOTE, note)
     if run.runtime is Runtime.COMMAND and not leadership.is_dispatching(session.workspace):
-        from mustered.machines import leftovers  # Only this case pays for importing psutil.
+        from mustered.machines import run_cleanup  # Only this case pays for importing psutil.
 
-        leftovers.clear(session.workspace, lambda run_id: run_id == run.id)
+        run_cleanup.clear(session.workspace, lambda run_id: run_id == run.id)
     wait_time.forget(session, run.id)
     if run.errand and not run.reply and status in (RunStatus.COMPLETED, RunStatus.OUT_OF_STEPS):
         # Models often say their piece, and then call end_run with nothing.

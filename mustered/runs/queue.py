@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.machines import own_folders
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.connections import Runtime
@@ -15,7 +14,6 @@ from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import Wakeup, can_wake
 from mustered.runs import limits
-from mustered.store import disk_refusals
 from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import runs, threads
@@ -24,7 +22,7 @@ from mustered.tracker.team import alerts
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
 _REASONS_KEPT = 50
-_HURRIED = Table("hurried", str)
+HURRIED = Table("hurried", str)
 """By a waiting run's id, the board's commit when a person said to start it."""
 
 
@@ -62,7 +60,7 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     run = replace(run, reasons=gathered(run.reasons, (trigger,)))
     if _was_hurried_after(session, run, cause):
         return runs.save(db, run)
-    _HURRIED.delete(db, run.id)
+    HURRIED.delete(db, run.id)
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
     if cause and author:
         theirs = runs.get(db, cause.run) or next(iter(last_started(session, author.id)), None)
@@ -76,13 +74,13 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
 
 
 def hurry(session: Session, run: Run) -> Run:
-    _HURRIED.put(session.state, run.id, session.view.head)
+    HURRIED.put(session.state, run.id, session.view.head)
     return runs.save(session.state, replace(released(run), not_before=instant(session.now), after_run=None))
 
 
 def _was_hurried_after(session: Session, run: Run, cause: Entry | None) -> bool:
     """A person can say to start before the daemon has read the change that they want started."""
-    head = _HURRIED.get(session.state, run.id)
+    head = HURRIED.get(session.state, run.id)
     if not (head and run.status is RunStatus.QUEUED):
         return False
     if cause is None:
@@ -145,17 +143,6 @@ def next_due(session: Session, agent_id: str) -> Run | None:
         else:
             return run
     return None
-
-
-def start(session: Session, run: Run, runtime: Runtime, client: str | None = None) -> Run:
-    expires = session.now + timedelta(minutes=limits.limits(session).run_minutes)
-    _HURRIED.delete(session.state, run.id)
-    disk_refusals.forget(session.workspace, run.agent)
-    connection = CONNECTIONS.get(session.state, run.agent_id)
-    run = replace(run, runtime=runtime, model=connection.model if connection else None)
-    own_folders.assign(session, run)
-    started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
-    return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 
 
 def waits_for(session: Session, run: Run) -> Run | None:

@@ -2,7 +2,6 @@
 
 from itertools import groupby
 
-from mustered.messaging import change_notices
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.model.words import counted
@@ -62,7 +61,7 @@ def _enqueue(session: Session, of_commit: list[Entry], found: list[tuple[Entry, 
         commit, author = of_commit[0].commit, of_commit[0].actor.name
         items = counted(len(held), "item")
         text = f"Commit {commit[:8]} would wake agents on {items}, so those runs wait for you to start them."
-        alerts.alert(session, change_notices.people_for(session, author), text, once=commit, page="/home")
+        alerts.alert(session, alerts.answerable_for(session, author), text, once=commit, page="/home")
 
 
 def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entry]) -> None:

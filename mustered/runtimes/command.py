@@ -2,11 +2,10 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mustered.machines import leftovers, warden
+from mustered.machines import run_cleanup
 from mustered.model.connections import Preset
 from mustered.runs.job import Job
 from mustered.runtimes.coding_clis import confinement, login_renewal, login_secrets, presets, processes
@@ -23,10 +22,10 @@ async def run(job: Job) -> None:
 
 async def _run_once(job: Job) -> None:
     # Only this user can read the folder, and it lies outside the working one: the token is never an argument.
-    private = leftovers.private_folder(job.workspace, job.run.id)
+    private = run_cleanup.private_folder(job.workspace, job.run.id)
     private.mkdir(mode=0o700, parents=True)
     try:
-        with warden.guarding(job.workspace, job.run.id), login_secrets.masked(job):
+        with run_cleanup.if_host_dies(job.workspace, job.run.id), login_secrets.masked(job):
             if job.connection.preset is Preset.ACP:
                 from mustered.runtimes.coding_clis import acp_agent
 
@@ -43,21 +42,15 @@ async def _drive(job: Job, private: Path) -> None:
     async with processes.spawned(job, argv, driver.variables()) as process:
         side_work = [
             asyncio.create_task(_feed(process, job.briefing)),
-            asyncio.create_task(read_all(process.stderr, driver.read_error)),
+            asyncio.create_task(processes.read_all(process.stderr, driver.read_error)),
         ]
         try:
-            await read_all(process.stdout, driver.read)
+            await processes.read_all(process.stdout, driver.read)
             await asyncio.gather(*side_work)
         finally:
             for task in side_work:
                 task.cancel()
         driver.conclude(await process.wait())
-
-
-async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:
-    async for line in processes.lines(stream):
-        read(line)
-        await asyncio.sleep(0)  # A command that prints without pause must not keep the run from being stopped.
 
 
 async def _feed(process: asyncio.subprocess.Process, text: str) -> None:

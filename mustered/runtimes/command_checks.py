@@ -10,7 +10,7 @@ from pathlib import Path
 from mustered.machines import worker_roster
 from mustered.machines.network import addresses
 from mustered.machines.sandbox import engines
-from mustered.machines.sandbox.setup import shared_folder
+from mustered.machines.sandbox_setup import shared_folder
 from mustered.model.connections import WRITABLE, Connection, Preset, Runtime
 from mustered.model.errors import Invalid, NotFound, Unconfirmed
 from mustered.store.session import Session

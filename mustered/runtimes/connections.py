@@ -18,7 +18,7 @@ from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.runs import endings, limits, queue
 from mustered.runs.briefing import briefing
-from mustered.runs.controls import RunShape, run_shape
+from mustered.runs.run_actions import RunShape, run_shape
 from mustered.runtimes import command_checks
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session

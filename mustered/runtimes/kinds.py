@@ -9,7 +9,7 @@ from mustered.model.runs import Run
 from mustered.runs.job import Job
 
 _MODULES = {
-    Runtime.BUILTIN: "builtin",
+    Runtime.BUILTIN: "builtin_loop",
     Runtime.COMMAND: "command",
     Runtime.WEBHOOK: "webhook",
     Runtime.CLAUDE_ROUTINE: "claude_routine",

@@ -13,7 +13,7 @@ from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher, happens
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Action, Json
-from mustered.runs.leases import LONGEST_WAIT_SECONDS, WAIT_SECONDS
+from mustered.runs.pulled_runs import LONGEST_WAIT_SECONDS, WAIT_SECONDS
 from mustered.runs.start import Addresses
 from mustered.runs.tools.toolbox import Toolbox
 from mustered.server.action_threads import Performer

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from mustered.runs.leases import Prospects, prospects
+from mustered.runs.pulled_runs import Prospects, prospects
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
 

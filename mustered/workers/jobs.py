@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mustered.code.task_clones import temporary_files
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.browser import tabs
 from mustered.machines.machine import Here
 from mustered.model.code import TASK_BRANCHES
@@ -97,7 +97,7 @@ async def host(here: Here, line: Line, posting: Posting) -> None:
 def clear_leftovers(here: Here) -> None:
     """Of the runs that this worker had when it was killed."""
     earlier = {run.id for run in runs.find(here.state)}
-    leftovers.clear(here.workspace, earlier.__contains__)
+    run_cleanup.clear(here.workspace, earlier.__contains__)
     for run_id in earlier:
         runs.remove(here.state, run_id)
     temporary_files.sweep(here)

@@ -19,7 +19,7 @@ from tests.support.served import Served
 
 ON_THE_BOARD = (
     *("tracker.", "insights.", "transfer.exports.", "automation.", "chat."),
-    *("runs.controls", "runs.why_waiting", "runs.overview"),
+    *("runs.run_actions", "runs.why_waiting", "insights.home_overview"),
 )
 KNOWN = {
     **dict.fromkeys(("ref", "parent", "after", "before"), ("WEB-1", "WEB-2", "WEB-3")),

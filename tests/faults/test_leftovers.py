@@ -12,7 +12,7 @@ import pytest
 from mustered.admin.backups import backup as saving
 from mustered.admin.backups import restore as restoring
 from mustered.code.task_clones import clones
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
 from mustered.store.disk import temporary_folders
 from mustered.store.git import git
@@ -131,7 +131,7 @@ def test_what_a_killed_git_or_run_left(project, temporary):
     ]
     under_way = mirror.write("objects/pack/tmp_pack_Zy9xWv", "Half")
     killed("mustered.store.git.git.attempt", lambda: git.merge_lines("a\n", "b\n", "c\n"))
-    killed("os.getpgrp", lambda: (leftovers.scratch().__enter__(), os.getpgrp()))
+    killed("os.getpgrp", lambda: (run_cleanup.scratch().__enter__(), os.getpgrp()))
     with temporary_folders.folder() as in_use:
         ws.chore("daemon.cleanup")
         assert names(temporary) == [in_use.parent.name]

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from tests.machines.browser.test_browser import installed  # noqa: F401
 from tests.machines.sandbox.test_containers import calls, info  # noqa: F401
 from tests.runtimes.test_command import shell, written
@@ -23,7 +23,7 @@ def kill_outright(host, is_over=None):
     try:
         eventually(is_over or (lambda: all(is_gone(each.pid) for each in family)))
     finally:
-        leftovers.kill_trees(each for each in family if each.is_running())
+        run_cleanup.kill_trees(each for each in family if each.is_running())
 
 
 def start_app(server):

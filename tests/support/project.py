@@ -6,7 +6,7 @@ from mustered.code.task_clones import clones
 from mustered.machines import run_folders
 from mustered.model.connections import Connection, Runtime
 from mustered.model.runs import Trigger, Why
-from mustered.runs import queue
+from mustered.runs import queue, start
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from mustered.store.state.records import CONNECTIONS
@@ -53,7 +53,7 @@ class Project:
         self.ws.drain()
         with Session.open(self.ws.workspace, DAEMON) as session:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
-            run = queue.start(session, new, runtime, worker)
+            run = start.begin(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
             yield Playing(self.ws, run, clones.prepare(session, run), run_folders.of_run(session, run))
             CONNECTIONS.delete(session.state, run.agent_id)

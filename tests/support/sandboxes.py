@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from mustered.code.tools import shell_tools
+from mustered.machines import shell_operations
 from mustered.machines.network import proxy
-from mustered.machines.sandbox import execution
 from mustered.model.runs import Trigger, Why
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic
@@ -37,7 +37,7 @@ def timed_out(ws, monkeypatch, command):
         patch.setattr(shell_tools, "PATIENCE_SECONDS", 0)
         eventually(lambda: call()["output"])
     with monkeypatch.context() as patch:
-        patch.setattr(execution, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 90))
+        patch.setattr(shell_operations, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 90))
         return call()
 
 

@@ -15,7 +15,7 @@ from tests.support.clone import eventually
 from tests.support.forks import Forked
 
 PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
-_IMPORTS = ("mustered.workers.worker", "mustered.runtimes.builtin", "celery.worker", "kombu.transport.redis")
+_IMPORTS = ("mustered.workers.worker", "mustered.runtimes.builtin_loop", "celery.worker", "kombu.transport.redis")
 PASSWORD = "broker-0123456789"
 needs_broker = pytest.mark.skipif(not PROGRAM, reason="needs Valkey or Redis: apt install redis-server")
 

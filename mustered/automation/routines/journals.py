@@ -1,22 +1,18 @@
 """Why-journals. They are kept in the committed receipts, so every clone has them."""
 
 import json
-from datetime import datetime
 from typing import Annotated
 
-from mustered.model.journals import Verdict
 from mustered.model.names import as_handle
 from mustered.model.routines import errand_of, routine_in
 from mustered.model.runs import Receipt, Run
-from mustered.model.times import parse_stamp
 from mustered.registry.action import AT, Doc, action
-from mustered.rules.closing_lines import read_reply
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
-from mustered.runs import queue, reply_format
+from mustered.runs import queue, receipts, reply_format
 from mustered.store.index import search
 from mustered.store.index.lists import Condition, equal
-from mustered.store.index.routines import UNJUDGED, VERDICTS
+from mustered.store.index.routines import UNJUDGED
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker import shapes
@@ -70,22 +66,5 @@ def _uncommitted(session: Session, where: Condition) -> list[RunRecord]:
         return []
     ended = runs.select(session.state, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {where.sql}", *where.params)
     ended.sort(key=lambda run: run.started or "", reverse=True)
-    found = (record_of(Receipt.of(run, verdict_of(session, run), run.ref or "")) for run in ended)
+    found = (record_of(Receipt.of(run, receipts.verdict_of(session, run), run.ref or "")) for run in ended)
     return [record for record in found if record.journal]
-
-
-def verdict_of(session: Session, run: Run) -> Verdict:
-    """What goes into the run's receipt. A run that was asked for no journal has none there."""
-    item = queue.item_of(session, run)
-    if not (item and run.started and run.ended and reply_format.of_item(session.view, item)):
-        return VERDICTS.get(session.state, run.id) or Verdict()
-    start, end = (datetime.fromisoformat(time) for time in (run.started, run.ended))
-    comments = [
-        comment.body
-        for comment in session.view.comments(item.id)
-        if comment.author == run.agent
-        and (written := parse_stamp(comment.created))
-        and start.replace(microsecond=0) <= written <= end
-    ]
-    found = (read_reply(session.mask(text)).journal for text in (run.reply or "", *reversed(comments)))
-    return Verdict(next(filter(None, found), None))

@@ -1,7 +1,7 @@
 """Every place where a process that is killed can leave temporary files, on the server or a worker."""
 
 from mustered.code.task_clones import clone_folders
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
 from mustered.store.disk import temporary_folders
 from mustered.store.state import runs
@@ -19,6 +19,6 @@ def sweep(here: Here) -> None:
             temporary_folders.sweep(parent)
         temporary_folders.remove_old(git_dir, *_OF_GIT)
     # A state that was restored knows nothing of the runs since.
-    for folder in leftovers.private_folder(workspace, "").glob("*"):
+    for folder in run_cleanup.private_folder(workspace, "").glob("*"):
         if not runs.get(here.state, folder.name):
             temporary_folders.remove_old(folder.parent, folder.name)

@@ -6,7 +6,7 @@ from mustered.code.task_clones import task_folders
 from mustered.machines import machine_access, run_folders
 from mustered.machines.machine import Machine, has_sandbox
 from mustered.machines.sandbox import engines
-from mustered.machines.sandbox.execution import execute
+from mustered.machines.shell_operations import execute
 from mustered.model import ranges
 from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 
-from mustered.machines.network import addresses, allowances
+from mustered.machines.network import addresses, allowed_addresses
 from mustered.machines.network.addresses import Place, Refusal
 from mustered.machines.sandbox import engines
 from mustered.model.frozen import frozen
@@ -68,7 +68,7 @@ def decline(db: sqlite3.Connection, place: Place) -> bool:
 
 
 def drop_allowed(db: sqlite3.Connection) -> None:
-    rules = allowances.rules(db, internet=bool(engines.choices(db).network), listed=True)
+    rules = allowed_addresses.rules(db, internet=bool(engines.choices(db).network), listed=True)
     for each in waiting(db):
         if rules.lifts(Refusal(addresses.place(each.address), each.public)):
             _REFUSED.delete(db, each.address)

@@ -6,7 +6,7 @@ from typing import Annotated
 from mustered.machines.browser import chromium, refused_addresses, tabs
 from mustered.machines.browser.refused_addresses import RefusedAddress
 from mustered.machines.network import addresses
-from mustered.machines.network.allowances import ALLOWED, SITES
+from mustered.machines.network.allowed_addresses import ALLOWED, SITES
 from mustered.model.errors import MusteredError, NotFound, suggest
 from mustered.model.findings import Finding, Level
 from mustered.registry.action import Doc, action

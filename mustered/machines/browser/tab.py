@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 from playwright.sync_api import Dialog, Error, Locator, Page, ProxySettings, Request, sync_playwright
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.browser import chromium
-from mustered.machines.keeper import kill_trees
 from mustered.machines.network import addresses
 from mustered.machines.network.addresses import Rules
 from mustered.machines.network.proxy import Proxy
+from mustered.machines.process_tree import kill_trees
 from mustered.model.errors import MusteredError, NotFound, Refused
 
 _LOAD_MS, _ACT_MS = 20_000, 5_000
@@ -39,7 +39,7 @@ class Tab:
             self.proxy = held.enter_context(Proxy(rules))
             # What Chromium asks for by itself, such as updates, goes nowhere.
             nowhere = held.enter_context(Proxy(Rules(internet=False)))
-            home = str(held.enter_context(leftovers.scratch()))
+            home = str(held.enter_context(run_cleanup.scratch()))
             program = chromium.find()
             try:
                 browser = held.enter_context(sync_playwright()).chromium.launch(

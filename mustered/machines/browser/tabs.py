@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from mustered.machines import shell_operations
 from mustered.machines.network.addresses import Rules
-from mustered.machines.sandbox import execution
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.store.state import runs, state
@@ -39,7 +39,7 @@ def use(workspace: Workspace, run_id: str, rules: Rules, work: Callable[["Tab"],
 
     def in_its_thread() -> T:
         tab = found.tab.result()
-        tab.proxy.rules, tab.proxy.inlet = rules, execution.inlet_of(workspace, run_id)
+        tab.proxy.rules, tab.proxy.inlet = rules, shell_operations.inlet_of(workspace, run_id)
         with tab.explained():
             return work(tab)
 

@@ -1,4 +1,4 @@
-"""The command line that confines a program. It never has a network of its own: see `outlet` for the way out."""
+"""The command line that confines a program. It never has a network of its own: `outbound_traffic` is the way out."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ import psutil
 from mustered.machines.network import tunnel
 from mustered.machines.sandbox import engines, visible_files
 from mustered.machines.sandbox.engines import Sandbox
-from mustered.machines.sandbox.reserves import MOST_PROCESSES
+from mustered.machines.sandbox.resource_limits import MOST_PROCESSES
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 

@@ -22,7 +22,7 @@ from mustered.model.runs import Run
 from mustered.model.times import instant
 from mustered.registry import catalog, schemas
 from mustered.registry.action import ACTIONS, Action, Json, check_text
-from mustered.runs import leases, queue, wait_time
+from mustered.runs import pulled_runs, queue, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
@@ -56,7 +56,7 @@ class Toolbox:
 
     async def list(self) -> list[types.Tool]:
         in_a_run = self.caller.run_id is not None
-        extra = (await self.perform(ACTIONS[leases.list_run_tools.__name__], {}))["tools"]
+        extra = (await self.perform(ACTIONS[pulled_runs.list_run_tools.__name__], {}))["tools"]
         board = [
             tool
             for name, (action, tool) in _board_tools().items()

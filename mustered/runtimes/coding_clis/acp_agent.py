@@ -16,7 +16,6 @@ from mustered.model.connections import Connection
 from mustered.model.runs import Failure, RunFailed
 from mustered.runs.job import Job, OutOfSteps
 from mustered.runtimes.coding_clis import presets, processes, vendors
-from mustered.runtimes.command import read_all
 from mustered.store.state.runs import Said
 
 _AUTH_REQUIRED = -32000
@@ -101,7 +100,7 @@ async def run(job: Job) -> None:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
         turn = asyncio.create_task(_converse(job, agent))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
-        errors = asyncio.create_task(read_all(process.stderr, listener.output.read_error))
+        errors = asyncio.create_task(processes.read_all(process.stderr, listener.output.read_error))
         try:
             await asyncio.wait(watched, return_when=asyncio.FIRST_COMPLETED)
             if listener.out_of_steps.is_set():

@@ -8,11 +8,11 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
 from mustered.machines.network import addresses
 from mustered.machines.network.addresses import Place
-from mustered.machines.sandbox import command_line, engines, outlet, visible_files
+from mustered.machines.sandbox import command_line, engines, outbound_traffic, visible_files
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
 from mustered.model.connections import WRITABLE
@@ -30,7 +30,10 @@ _URL_NAMES = ("_URL", "_API_BASE")
 
 
 def as_seen_inside(job: Job) -> Job:
-    url, connection = outlet.url_inside(job.url), replace(job.connection, hosts=(job.url, *job.connection.hosts))
+    url, connection = (
+        outbound_traffic.url_inside(job.url),
+        replace(job.connection, hosts=(job.url, *job.connection.hosts)),
+    )
     return replace(job, url=url, briefing=job.briefing.replace(job.url, url), connection=connection)
 
 
@@ -43,20 +46,25 @@ async def confined(
     if sandbox is None:
         cause = engines.why_none(job.db)
         raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
-    vendor, private = vendors.of(job.connection), leftovers.private_folder(job.workspace, job.run.id)
+    vendor, private = vendors.of(job.connection), run_cleanup.private_folder(job.workspace, job.run.id)
     loan = Loan(vendor, private / "login", to_renew=job.is_renewal) if vendor else None
     variables = {name: value for name, value in variables.items() if not _OUTSIDE.fullmatch(name)}
-    variables |= {name: outlet.url_inside(value) for name, value in variables.items() if name.endswith(_URL_NAMES)}
+    variables |= {
+        name: outbound_traffic.url_inside(value) for name, value in variables.items() if name.endswith(_URL_NAMES)
+    }
     cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
     if sandbox.is_container:
         # The engine's client needs the server's own environment. Its container gets only what is named.
         named = [
             name for name in variables if name in (*job.connection.env, "RUST_LOG") or name.startswith("MUSTERED_")
         ]
-        file = leftovers.container_file(job.workspace, job.run.id, sandbox.engine)
+        file = run_cleanup.container_file(job.workspace, job.run.id, sandbox.engine)
         cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
         argv = [Path(argv[0]).name, *argv[1:]]
-    with outlet.opened(job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy), ExitStack() as ending:
+    with (
+        outbound_traffic.opened(job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy),
+        ExitStack() as ending,
+    ):
         if loan:
             ending.callback(loan.reconcile)
             ending.callback(asyncio.create_task(_keep_in_step(loan)).cancel)
@@ -82,7 +90,7 @@ def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:
         writable[inside := command_line.home(sandbox) / loan.vendor.folder] = loan.folder
         variables = {loan.vendor.variable: str(inside)} if loan.vendor.variable else {}
     readable = [
-        *leftovers.private_folder(job.workspace, job.run.id).glob("*.json"),
+        *run_cleanup.private_folder(job.workspace, job.run.id).glob("*.json"),
         *(path for path in shared if not shared[path]),
         *(path for path in arguments if path.is_absolute() and os.access(path, os.F_OK) and path.is_file()),
     ]

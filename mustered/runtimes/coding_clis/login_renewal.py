@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.model.runs import RunFailed
 from mustered.runs.job import Job
 from mustered.runtimes.coding_clis import logins, vendors
@@ -35,7 +35,7 @@ async def when_due(job: Job, drive: Callable[[Job], Awaitable[None]]) -> None:
         if not due or (job.run.agent_id, due) in _unused:
             return
         try:
-            with leftovers.scratch() as folder:
+            with run_cleanup.scratch() as folder:
                 await asyncio.wait_for(
                     drive(replace(job, folder=Path(folder), briefing=_PROMPT, is_renewal=True)), _SECONDS
                 )

@@ -4,14 +4,14 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
 
-from mustered.machines import keeper, leftovers
-from mustered.machines.sandbox.reserves import Reserves
+from mustered.machines import process_tree, run_cleanup
+from mustered.machines.sandbox.resource_limits import Reserves
 from mustered.model.runs import Failure, RunFailed
 from mustered.runs.job import Job
 from mustered.runtimes.coding_clis import confinement
@@ -32,7 +32,7 @@ def environment(job: Job) -> dict[str, str]:
         "MUSTERED_URL": job.url,
         "MUSTERED_TOKEN": job.token,
         "MUSTERED_ITEM": job.run.ref,
-        leftovers.MARK: job.run.id,
+        run_cleanup.MARK: job.run.id,
     }
     return {**passed, "PATH": path, "PWD": str(job.folder), **own}
 
@@ -54,7 +54,7 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
     # Unlike create_subprocess_exec, this gives the transport, which can close pipes that others still hold.
     transport, protocol = await loop.subprocess_exec(
         lambda: asyncio.subprocess.SubprocessStreamProtocol(_LINE_BYTES, loop),
-        *(sys.executable, "-E", "-P", keeper.__file__, *argv),
+        *(sys.executable, "-E", "-P", process_tree.__file__, *argv),
         cwd=job.folder,
         env=variables,
         start_new_session=True,
@@ -64,12 +64,12 @@ async def _kept(job: Job, argv: Sequence[str], variables: dict[str, str]) -> Asy
     breach: str | None = None
 
     def kill() -> None:
-        leftovers.kill(job.workspace, lambda run_id: run_id == job.run.id, family)
+        run_cleanup.kill(job.workspace, lambda run_id: run_id == job.run.id, family)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 
     async def watch() -> None:
-        """Where the keeper cannot adopt orphans, a child that detaches is still known from when it was a child."""
+        """Where `process_tree` cannot adopt orphans, a child that detaches is still known from when it was a child."""
         nonlocal breach
         while process.returncode is None and not (breach := reserves.breach(process.pid)):
             with suppress(psutil.Error):  # One look that fails must not end the run.
@@ -104,3 +104,9 @@ async def lines(stream: asyncio.StreamReader | None) -> AsyncIterator[str]:
         if not line:
             return
         yield line.decode(errors="replace").rstrip("\r\n")
+
+
+async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:
+    async for line in lines(stream):
+        read(line)
+        await asyncio.sleep(0)  # A command that prints without pause must not keep the run from being stopped.

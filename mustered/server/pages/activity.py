@@ -4,7 +4,7 @@ from flask import request
 
 from mustered.automation.routines import firings
 from mustered.model.runs import RunStatus
-from mustered.runs import controls
+from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists
 from mustered.server.pages.frame import Values, page
@@ -19,7 +19,7 @@ def timeline(session: Session) -> Values:
         return {"template": "preparing.html", "indexed": indexed}
     ref, board, by = (request.args.get(name) or None for name in ("ref", "board", "by"))
     shown = history.shown(session, ref, board, by)
-    running = [run for run in controls.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]
+    running = [run for run in run_actions.list_runs(session, ref=ref, limit=0).items if run.status is RunStatus.RUNNING]
     live = [
         run
         for run in running

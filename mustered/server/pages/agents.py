@@ -4,10 +4,10 @@ import shlex
 import shutil
 
 from mustered.admin import doctor
-from mustered.machines.sandbox.setup import get_sandbox
+from mustered.machines.sandbox_setup import get_sandbox
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
-from mustered.runs import controls
+from mustered.runs import run_actions
 from mustered.runs.tools import connectors
 from mustered.runtimes import connections
 from mustered.server.pages import long_lists, urls
@@ -37,7 +37,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
         "instructions": connections.ROUTINE_INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
-        "history": controls.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
+        "history": run_actions.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
         **_ways_to_connect(session),
     }
@@ -54,7 +54,7 @@ def _ways_to_connect(session: Session) -> Values:
 
 @page("run.html", "/runs/<run_id>")
 def run(session: Session, run_id: str) -> Values:
-    shown = controls.get_run(session, run_id)
+    shown = run_actions.get_run(session, run_id)
     if shown.started:  # An item's reference would come to mean its next run.
         urls.settle_on(f"/runs/{shown.id}")
     lines = runs.transcript(session.state, shown.id)
@@ -62,5 +62,5 @@ def run(session: Session, run_id: str) -> Values:
         "run": shown,
         "lines": lines[-long_lists.shown("lines", _LINES_SHOWN) :],
         "line_count": len(lines),
-        "approvals": [call for call in controls.list_approvals(session).items if call.run == shown.id],
+        "approvals": [call for call in run_actions.list_approvals(session).items if call.run == shown.id],
     }

@@ -14,8 +14,8 @@ from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
 from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
-from mustered.runs import controls
-from mustered.runs.controls import RunShape
+from mustered.runs import run_actions
+from mustered.runs.run_actions import RunShape
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.frame import Values, page
 from mustered.server.pages.urls import BAD_FILTER
@@ -36,7 +36,7 @@ _NOTHING = Condition("0")
 
 def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
     """For each item the run to show: one under way before one that waits."""
-    found = controls.list_runs(session, limit=0).items
+    found = run_actions.list_runs(session, limit=0).items
     return {run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)}
 
 

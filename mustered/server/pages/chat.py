@@ -5,7 +5,7 @@ from mustered.automation.schedules import slots, upcoming
 from mustered.chat import chat_agent, conversations, skills
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
-from mustered.runs import controls
+from mustered.runs import run_actions
 from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
@@ -18,7 +18,7 @@ def conversation(session: Session, thread_id: str | None = None) -> Values:
         "thread": thread,
         "threads": conversations.list_threads(session, long_lists.shown("earlier", long_lists.shown("threads"))),
         "playbooks": skills.list_playbooks(session).items,
-        "approvals": controls.list_approvals(session).items,
+        "approvals": run_actions.list_approvals(session).items,
     }
     try:
         return values | {"agent": chat_agent.require(session)}

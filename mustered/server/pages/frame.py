@@ -12,7 +12,7 @@ from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.model.segments import name_in
 from mustered.rules.permissions import Permission, allows
-from mustered.runs import controls, limits
+from mustered.runs import limits, run_actions
 from mustered.server import lockouts, markup
 from mustered.server.access import Gate, csrf_token
 from mustered.server.pages import long_lists, urls
@@ -98,7 +98,7 @@ class Frame:
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + len(controls.pending_approvals(session)) + notices.count(db, me, read=False),
+            "inbox_count": questions + len(run_actions.pending_approvals(session)) + notices.count(db, me, read=False),
             "proposal_count": self.sidebar.proposal_count(session),
             "pause": PAUSES.get(db, limits.EVERYONE),
             "problems": view.problems(limit=1),

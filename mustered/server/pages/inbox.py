@@ -3,7 +3,8 @@
 from flask import request
 
 from mustered.admin import operators
-from mustered.runs import controls, overview
+from mustered.insights import home_overview
+from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import long_lists
 from mustered.server.pages.board import runs_by_ref
@@ -19,7 +20,7 @@ def home(session: Session) -> Values:
         return {"template": "preparing.html", "indexed": indexed}
     longest = max(map(long_lists.shown, ("questions", "notices", "work", "shipped")))
     limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
-    return {"home": overview.get_overview(session, longest), "limits": limits, "runs": runs_by_ref(session)}
+    return {"home": home_overview.get_overview(session, longest), "limits": limits, "runs": runs_by_ref(session)}
 
 
 @page("inbox.html", "/inbox")
@@ -30,7 +31,7 @@ def inbox(session: Session) -> Values:
         "questions": [reads.get_item(session, item.name) for item in questions.items],
         "questions_total": questions.total,
         "assigned": reads.assigned(session, whose, long_lists.shown("work"), questions=False),
-        "approvals": controls.list_approvals(session).items,
+        "approvals": run_actions.list_approvals(session).items,
         "unread": reads.shaped(session, notices.unread(db, me, long_lists.shown("unread"))),
         "unread_total": notices.count(db, me, read=False),
         "earlier": reads.shaped(session, notices.already_read(db, me, long_lists.shown("read"))),

@@ -8,7 +8,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.names import is_link
 from mustered.rules.view import linked
-from mustered.runs import controls, why_waiting
+from mustered.runs import run_actions, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
 from mustered.server.pages.board import runs_by_ref
@@ -49,7 +49,7 @@ def item(session: Session, ref: str) -> Values:
         "own_milestone": view.item(ref).milestone,
         "why": why_waiting.why(session, ref).reasons,
         "runs": runs_by_ref(session),
-        "own_runs": [controls.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
+        "own_runs": [run_actions.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
         "run_count": len(own_runs),
         "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,

@@ -8,7 +8,7 @@ from mustered.code.forges.github import credential_checks, webhook_deliveries
 from mustered.code.forges.github import setup as github_setup
 from mustered.machines.browser import chromium
 from mustered.machines.browser.setup import list_addresses, list_refused_addresses
-from mustered.machines.sandbox.setup import get_sandbox
+from mustered.machines.sandbox_setup import get_sandbox
 from mustered.messaging import deliveries, link_codes
 from mustered.messaging.slack import setup as slack_setup
 from mustered.messaging.telegram import setup as telegram_setup

@@ -21,6 +21,14 @@ def operators(session: Session) -> list[Member]:
     return [m for m in session.view.members.values() if m.id in ids and not m.is_agent] or owners(session)
 
 
+def answerable_for(session: Session, handle: str, *, agents_too: bool = False) -> list[Member]:
+    """That member if a person, else the owners."""
+    member = session.view.members.get(handle)
+    if member and not member.is_agent:
+        return [member]
+    return [member, *owners(session)] if member and agents_too else owners(session)
+
+
 def board_creator(session: Session, item: Item) -> list[Member]:
     board = session.view.boards.get(item.board)
     creator = session.view.members.get(board.created_by or "") if board else None

@@ -4,7 +4,7 @@ Every name leads to a site on loopback, which the tests have the rules take for 
 
 import pytest
 
-from mustered.machines.network import addresses, allowances
+from mustered.machines.network import addresses, allowed_addresses
 from mustered.model.errors import Forbidden
 from tests.machines.browser.test_browser import installed  # noqa: F401
 from tests.support.browsers import signed_in_as
@@ -19,7 +19,7 @@ def shop(stack, monkeypatch):
     served.asked, served.place = only_loopback(monkeypatch), f"shop.test:{served.server_port}"
     served.url = f"http://{served.place}"
     monkeypatch.setattr(addresses, "is_public", lambda address: address.is_loopback)
-    monkeypatch.setattr(allowances.psutil, "net_if_addrs", dict)
+    monkeypatch.setattr(allowed_addresses.psutil, "net_if_addrs", dict)
     return served
 
 

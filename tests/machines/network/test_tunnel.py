@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.machines.network import bridge, tunnel
 from tests.support.clone import eventually
 
@@ -31,7 +31,7 @@ for size in (0, 1, 65535, 65536, 3_000_000):
 @pytest.fixture
 def ends(stack):
     """The socket inside, which leads to an echo outside, and the words that start a command in there."""
-    folder = Path(stack.enter_context(leftovers.scratch()))
+    folder = Path(stack.enter_context(run_cleanup.scratch()))
     inner, outer = str(folder / "in"), str(folder / "out")
 
     def echo(client):

@@ -12,9 +12,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup, shell_operations
 from mustered.machines.machine import Here
-from mustered.machines.sandbox import command_line, execution
+from mustered.machines.sandbox import command_line
 from mustered.model.errors import Unconfirmed
 from mustered.store.state import state
 from tests.machines.browser.test_browser import servers
@@ -69,7 +69,7 @@ def info():
 
 @pytest.fixture
 def calls(led, tmp_path, monkeypatch, engine, info, stack):
-    monkeypatch.setenv("ENGINE_TMP", str(stack.enter_context(leftovers.scratch())))
+    monkeypatch.setenv("ENGINE_TMP", str(stack.enter_context(run_cleanup.scratch())))
     monkeypatch.setenv("ENGINE_INFO", json.dumps(info))
     log = tmp_path / "calls"
     on_path(
@@ -152,8 +152,8 @@ def test_a_container_reaches_the_proxy_and_is_reached_though_no_socket_can_be_mo
     assert "is a private address" in ran["note"]
     serve = f"echo An app > index.html; {sys.executable} -m http.server --bind 127.0.0.1 8124"
     with Here.open(led.workspace) as here:
-        assert execution.execute(here, run["id"], "dev", "app", serve, None, 60, 8124).is_listening
-    with execution.inlet_of(led.workspace, run["id"]).connect(8124) as app:
+        assert shell_operations.execute(here, run["id"], "dev", "app", serve, None, 60, 8124).is_listening
+    with shell_operations.inlet_of(led.workspace, run["id"]).connect(8124) as app:
         app.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert app.makefile().read().endswith("An app\n")
     led.do("end_run", by="dev")

@@ -12,14 +12,14 @@ import pytest
 from platformdirs import user_state_path
 
 from mustered.code.tools import shell_tools
-from mustered.machines import leftovers
-from mustered.machines.network.inlet import Inlet
+from mustered.machines import run_cleanup
 from mustered.machines.sandbox import command_line
+from mustered.machines.sandbox.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Refused
 from mustered.runs.start import Addresses
 from mustered.server.organizations import Organizations
 from mustered.store.state import state, vault
-from tests.machines.sandbox.test_reserves import SHORTAGES, exhausting
+from tests.machines.sandbox.test_resource_limits import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
 from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
@@ -112,9 +112,9 @@ def test_a_command_does_not_stop_that_of_the_same_agent_in_a_copied_workspace(le
 
 def test_what_a_killed_server_left_in_the_temporary_folder_goes(ws, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with leftovers.scratch() as live:
+    with run_cleanup.scratch() as live:
         left = ws.write(f"{live.parent}dead/socket", "").parent
-        leftovers.clear(ws.workspace, lambda _: True)
+        run_cleanup.clear(ws.workspace, lambda _: True)
         assert (left.exists(), Path(live).exists()) == (False, True)
 
 

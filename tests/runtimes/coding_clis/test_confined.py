@@ -7,7 +7,7 @@ import sys
 
 from mustered.machines.network.addresses import Place
 from mustered.machines.network.proxy import Proxy
-from mustered.machines.sandbox import outlet
+from mustered.machines.sandbox import outbound_traffic
 from tests.machines.sandbox.test_sandbox import FETCH
 from tests.support.sandboxes import needs_bubblewrap, only_loopback, send, site
 
@@ -62,7 +62,11 @@ def test_a_loopback_port_that_no_sandbox_may_listen_on_shows_higher_up(led, host
     led.new(skill="db")
     assert led.ended()[0]["reply"] == "http://127.0.0.1:61080/\nb'a model'"
     urls = ("http://[::1]:443/o/b", "https://localhost", "http://localhost:4870", "http://llm.test:80", "x")
-    assert [outlet.url_inside(url) for url in urls] == ["http://[::1]:61443/o/b", "https://localhost:61443", *urls[2:]]
+    assert [outbound_traffic.url_inside(url) for url in urls] == [
+        "http://[::1]:61443/o/b",
+        "https://localhost:61443",
+        *urls[2:],
+    ]
 
 
 def test_the_question_about_the_network_is_asked_once(ws):

@@ -8,7 +8,7 @@ import pytest
 from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.runs.job import Job
-from mustered.runtimes import builtin
+from mustered.runtimes import builtin_loop
 from mustered.runtimes.models import calls, error_signs
 from tests.server.test_mcp import run
 from tests.support.services import Reply, anthropic_error, model_service, openai_error
@@ -41,9 +41,9 @@ def ask():
             "mask": str,
             "is_renewal": True,
         }
-        conversation = builtin.Conversation([[HELLO], *exchanges], 10_000)
+        conversation = builtin_loop.Conversation([[HELLO], *exchanges], 10_000)
         try:
-            outcome = run(builtin._next_turn(Asking(**values), conversation, []))
+            outcome = run(builtin_loop._next_turn(Asking(**values), conversation, []))
         except RunFailed as failed:
             outcome = failed
         return outcome, waits, service.requests
@@ -110,7 +110,7 @@ def test_a_provider_is_given_the_time_that_it_asks_for(ask):
 
 @pytest.mark.parametrize("status", [404, 500])
 def test_a_model_that_takes_no_images_goes_on_without(ask, status):
-    picture = builtin._from_user("Look", ("data:image/png;base64,AAAA",))
+    picture = builtin_loop._from_user("Look", ("data:image/png;base64,AAAA",))
     refusal = openai_error(status, "error", "This model does not support image input")
     said, waits, requests = ask("openai-compatible", refusal, "Done", exchanges=[[picture]])
     assert (said.content, waits, b"AAAA" in requests[-1].body) == ("Done", [], False)

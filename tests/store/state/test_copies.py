@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 from mustered.store.state import state
 from mustered.tracker.sync.leadership import NotLeader
 from tests.support.clone import Clone, eventually
@@ -44,7 +44,7 @@ def test_a_served_copy_says_that_it_is_one_and_leaves_the_originals_work_alone(t
     with state.opened(ws.workspace) as db:
         db.execute("UPDATE runs SET status = 'running', runtime = 'command', started = queued WHERE id = ?", (run,))
     refs, twin = team.remote.git("for-each-ref"), copy(ws)
-    with subprocess.Popen(["sleep", "600"], env={**os.environ, leftovers.MARK: run}) as agent:
+    with subprocess.Popen(["sleep", "600"], env={**os.environ, run_cleanup.MARK: run}) as agent:
         try:
             with Hosted(twin) as server:
                 eventually(lambda: twin.runs("interrupted"))

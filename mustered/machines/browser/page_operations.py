@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mustered.machines.browser import chromium, tabs
 from mustered.machines.machine import Here, operation
-from mustered.machines.network import allowances
+from mustered.machines.network import allowed_addresses
 from mustered.machines.network.addresses import Refusal, Rules
 from mustered.machines.network.proxy import Proxy
 from mustered.model.errors import Forbidden
@@ -65,7 +65,7 @@ def fetch(here: Here, url: str, internet: bool) -> Seen:
 
 
 def _rules(here: Here, internet: bool) -> Rules:
-    return allowances.rules(here.state, internet=internet, listed=True)
+    return allowed_addresses.rules(here.state, internet=internet, listed=True)
 
 
 def _seen(proxy: Proxy, read: Callable[[], Seen]) -> Seen:

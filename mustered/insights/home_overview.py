@@ -10,8 +10,8 @@ from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
-from mustered.runs import controls
-from mustered.runs.controls import ApprovalShape, RunShape
+from mustered.runs import run_actions
+from mustered.runs.run_actions import ApprovalShape, RunShape
 from mustered.store.index import lists, timeline
 from mustered.store.index.lists import Condition
 from mustered.store.session import Session
@@ -74,14 +74,14 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     shipped_total = lists.count(session.view, shipped)
     return Overview(
         questions=questions.items,
-        approvals=controls.list_approvals(session).items,
+        approvals=run_actions.list_approvals(session).items,
         proposals=proposals.to_decide(session, proposals.list_proposals(session).items),
-        held=[controls.run_shape(session, run) for run in runs.find(db, RunStatus.HELD)],
+        held=[run_actions.run_shape(session, run) for run in runs.find(db, RunStatus.HELD)],
         notices=reads.shaped(session, notices.unread(db, me, limit)),
         work=work.items,
         since=since,
         shipped=lists.latest_first(session.view, shipped, [ages], limit or shipped_total),
-        running=[controls.run_shape(session, run) for run in runs.find(db, RunStatus.RUNNING)],
+        running=[run_actions.run_shape(session, run) for run in runs.find(db, RunStatus.RUNNING)],
         day=runs.usage(db, instant(session.now - timedelta(days=1))),
         week=runs.usage(db, instant(session.now - timedelta(days=7))),
         questions_total=questions.total,

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from mustered.machines.sandbox import reserves
+from mustered.machines.sandbox import resource_limits
 from mustered.store.state import runs, state
 from tests.runtimes.test_command import shell
 from tests.support.sandboxes import errand
@@ -24,7 +24,7 @@ def exhausting(monkeypatch, kind):
         def usage(folder):
             return SimpleNamespace(free=MEGABYTE - sum(file.stat().st_size for file in Path(folder).glob("big")))
 
-        monkeypatch.setattr(reserves, "shutil", SimpleNamespace(disk_usage=usage))
+        monkeypatch.setattr(resource_limits, "shutil", SimpleNamespace(disk_usage=usage))
         return f"head -c {MEGABYTE} /dev/zero > big; sleep 99", "the disk was nearly full"
     if kind == "memory":
         seconds = f"98.{os.getpid()}"  # No other test's command is taken for this one.
@@ -35,7 +35,7 @@ def exhausting(monkeypatch, kind):
 
         monkeypatch.setattr(psutil, "virtual_memory", memory)
         return f"sleep {seconds}", "it took nearly all the free memory"
-    monkeypatch.setattr(reserves, "MOST_PROCESSES", 12)
+    monkeypatch.setattr(resource_limits, "MOST_PROCESSES", 12)
     return "for n in $(seq 13); do sleep 99 & done; wait", "it had more than 12 processes"
 
 
@@ -50,8 +50,8 @@ def test_a_coding_cli_that_would_fill_the_disk_is_stopped(led, hosted, monkeypat
 def test_a_command_is_not_stopped_for_memory_that_others_took(monkeypatch, tmp_path, held, is_stopped):
     memory = SimpleNamespace(total=2000 * MEGABYTE, available=1200 * MEGABYTE)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    monkeypatch.setattr(reserves, "_sizes", lambda _: [held * MEGABYTE])
-    watched, memory.available = reserves.Reserves(tmp_path), 90 * MEGABYTE
+    monkeypatch.setattr(resource_limits, "_sizes", lambda _: [held * MEGABYTE])
+    watched, memory.available = resource_limits.Reserves(tmp_path), 90 * MEGABYTE
     assert bool(watched.breach(os.getpid())) is is_stopped
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mustered.machines import leftovers
-from mustered.machines.network import allowances, bridge
+from mustered.machines import run_cleanup
+from mustered.machines.network import allowed_addresses, bridge
 from mustered.machines.network.addresses import PORTS, Place
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import command_line, visible_files
@@ -23,11 +23,11 @@ def opened(
 ) -> Iterator[tuple[list[str], Proxy]]:
     """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
     is_online = bool(sandbox.choices.network)
-    rules = allowances.rules(db, internet=is_online, listed=is_online, also=granted)
+    rules = allowed_addresses.rules(db, internet=is_online, listed=is_online, also=granted)
     # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
     local = {place.port: str(place) for place in granted if place.host in bridge.OWN and place.port}
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
-    with leftovers.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
+    with run_cleanup.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
         cell, start = bridged(sandbox, cell, path, *local.values())
         yield [*command_line.argv(db, sandbox, cell), *start], proxy
 

@@ -12,14 +12,14 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mustered.machines import leftovers, warden
+from mustered.machines import run_cleanup
 from mustered.machines.machine import Here, operation
 from mustered.machines.network import bridge
-from mustered.machines.network.inlet import Inlet
-from mustered.machines.sandbox import command_line, engines, outlet
+from mustered.machines.sandbox import command_line, engines, outbound_traffic
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
-from mustered.machines.sandbox.reserves import Reserves
+from mustered.machines.sandbox.inbound_traffic import Inlet
+from mustered.machines.sandbox.resource_limits import Reserves
 from mustered.model.frozen import frozen
 from mustered.model.words import counted
 from mustered.store.state import runs, state
@@ -93,15 +93,15 @@ class Execution:
             with closing(state.connect(self.workspace)) as db, ExitStack() as held:
                 cell, inward = Cell(folder, variables={"CI": "true", "NO_COLOR": "1"}), list[str]()
                 if self.inlet:
-                    cell, inward = outlet.bridged(sandbox, cell, self.inlet.path, bridge.INWARD)
+                    cell, inward = outbound_traffic.bridged(sandbox, cell, self.inlet.path, bridge.INWARD)
                 if sandbox.is_container:
                     name = "app" if self.inlet else "shell"
-                    file = leftovers.container_file(self.workspace, self.run_id, sandbox.engine, name)
+                    file = run_cleanup.container_file(self.workspace, self.run_id, sandbox.engine, name)
                     cell = replace(cell, container_file=file)
-                    held.enter_context(warden.guarding(self.workspace, self.run_id))
-                    held.callback(leftovers.kill_container, file)
+                    held.enter_context(run_cleanup.if_host_dies(self.workspace, self.run_id))
+                    held.callback(run_cleanup.kill_container, file)
                 if sandbox.choices.network:
-                    prefix, proxy = held.enter_context(outlet.opened(db, sandbox, cell))
+                    prefix, proxy = held.enter_context(outbound_traffic.opened(db, sandbox, cell))
                     held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
                 else:
                     prefix = command_line.argv(db, sandbox, cell)
@@ -127,7 +127,7 @@ class Execution:
                 stdin=script,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env={**os.environ, leftovers.MARK: self.run_id},
+                env={**os.environ, run_cleanup.MARK: self.run_id},
                 start_new_session=True,
             )
         with process:

@@ -1,4 +1,6 @@
-"""The parent of a run's command, so that no child can detach from the run. Run as: keeper.py ARGV…"""
+"""Killing a process with its descendants.
+
+Run as `process_tree.py ARGV…`, it is the parent of a run's command, so that no child can detach from the run."""
 
 import ctypes
 import os

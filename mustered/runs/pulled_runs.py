@@ -13,9 +13,9 @@ from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
 from mustered.registry import catalog
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
-from mustered.runs import endings, queue
+from mustered.runs import endings, queue, start
 from mustered.runs.briefing import briefing
-from mustered.runs.controls import RunShape, run_shape
+from mustered.runs.run_actions import RunShape, run_shape
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
@@ -122,4 +122,4 @@ def _lease(session: Session, client: str) -> Run | None:
     if current := runs.running(db, me.id):
         return current if current.session == client else None
     due = queue.next_due(session, me.id)
-    return queue.start(session, due, Runtime.MCP, client) if due else None
+    return start.begin(session, due, Runtime.MCP, client) if due else None

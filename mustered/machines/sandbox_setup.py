@@ -89,12 +89,12 @@ def _path(text: str) -> Path:
 
 
 def findings(session: Session) -> Iterator[Finding]:
-    from mustered.machines.sandbox import trial
+    from mustered.machines.sandbox import self_test
 
     shape = get_sandbox(session)
     fix = _how_to_get_one(shape)
     sandbox = engines.find(session.state)
-    if sandbox and (fault := trial.fault(session.state, sandbox)):
+    if sandbox and (fault := self_test.fault(session.state, sandbox)):
         needs = f"use an image with git, python3 and timeout, and let it share {run_folders.root(session.state)}"
         text = f"{sandbox.engine} is there, but a command does not work in it ({fault})"
         yield Finding(Level.FAULT, "sandbox", text, needs if sandbox.is_container else fix)

@@ -6,7 +6,7 @@ The sandbox calls us and waits to be told a port. A socket that it made itself c
 import socket
 from contextlib import ExitStack, suppress
 
-from mustered.machines import leftovers
+from mustered.machines import run_cleanup
 
 _ANSWER_SECONDS = 5
 
@@ -14,7 +14,7 @@ _ANSWER_SECONDS = 5
 class Inlet:
     def __init__(self) -> None:
         self._held = ExitStack()
-        self.path = self._held.enter_context(leftovers.scratch()) / "s"
+        self.path = self._held.enter_context(run_cleanup.scratch()) / "s"
         self._listener = socket.create_server(str(self.path), family=socket.AF_UNIX)
         self._listener.settimeout(_ANSWER_SECONDS)
 

@@ -1,14 +1,16 @@
-"""A run's processes and its private folder. Any process can clear them away, also after the server has died."""
+"""Clearing away a run's processes, containers and private folder. Any process can, also after the server has died."""
 
+import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from mustered.machines.keeper import kill_trees
+from mustered.machines.process_tree import kill_trees
 from mustered.store.disk import temporary_folders
 from mustered.store.state import copies, state
 from mustered.store.workspace import Workspace
@@ -37,6 +39,27 @@ def _scratch_root() -> Path:
     """A socket's path has room for about 100 bytes, and ours add some 30 to this."""
     usual = Path(tempfile.gettempdir())
     return usual if len(bytes(usual)) <= 64 else Path("/tmp")
+
+
+@contextmanager
+def if_host_dies(workspace: Workspace, run_id: str) -> Iterator[None]:
+    """Clears the run away if the server or worker that hosts it is killed meanwhile.
+
+    A shell waits on a pipe, which the kernel closes however its writer dies. Only then does it become this module, so
+    it costs a run next to nothing."""
+    clear = (sys.executable, "-P", "-m", __name__, str(workspace.git_dir), workspace.branch, run_id)
+    with subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _; exec "$@"', "warden", *clear],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    ) as warden:
+        try:
+            yield
+        finally:
+            warden.kill()
 
 
 def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
@@ -80,3 +103,13 @@ def kill_container(file: Path, *, remove: bool = False) -> None:
 
 def _folders(workspace: Workspace) -> Path:
     return workspace.private / "runs"
+
+
+def _clear_after_the_host(git_dir: str, branch: str, run_id: str) -> None:
+    workspace = Workspace(Path(git_dir), branch)
+    kill(workspace, run_id.__eq__)
+    shutil.rmtree(private_folder(workspace, run_id), ignore_errors=True)  # It holds the run's login.
+
+
+if __name__ == "__main__":
+    _clear_after_the_host(*sys.argv[1:])

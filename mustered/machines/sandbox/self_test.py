@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from mustered.machines import run_folders
 from mustered.machines.network.addresses import Place
-from mustered.machines.sandbox import command_line, outlet
+from mustered.machines.sandbox import command_line, outbound_traffic
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
 from mustered.store.disk import temporary_folders
@@ -29,7 +29,7 @@ def fault(db: sqlite3.Connection, sandbox: Sandbox) -> str | None:
     with temporary_folders.folder(root) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=_greet, args=(listener,), daemon=True).start()
         port, programs = listener.getsockname()[1], ("git", "timeout") if sandbox.is_container else ()
-        with outlet.opened(db, sandbox, Cell(folder), [Place("127.0.0.1", port)]) as (prefix, _):
+        with outbound_traffic.opened(db, sandbox, Cell(folder), [Place("127.0.0.1", port)]) as (prefix, _):
             argv = [*prefix, *command_line.python(sandbox), "-c", _SCRIPT, str(port), *programs]
             try:
                 done = subprocess.run(argv, input=b"", capture_output=True, timeout=_SECONDS, check=False)
