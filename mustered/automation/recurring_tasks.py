@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated
 
 from mustered.automation.schedules import upcoming
-from mustered.automation.schedules.slots import RECENT, Skipped, Timed
+from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, PastSlot, ScheduleText, Timezone
 from mustered.files import layouts, paths
 from mustered.files.document import Document
@@ -27,6 +27,7 @@ from mustered.rules.permissions import Permission
 from mustered.store.index import recurring_tasks
 from mustered.store.index.snapshot import File, Snapshot
 from mustered.store.session import DAEMON, Session
+from mustered.store.state.slots import RECENT
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasTitle

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache, partial
 from urllib.parse import quote, urlsplit
 
-from mustered.automation.schedules.slots import Skipped, Timed
+from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.chat import replies, skills
 from mustered.files.schedules import parse
 from mustered.model.errors import Invalid, MusteredError

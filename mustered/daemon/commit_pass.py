@@ -11,12 +11,12 @@ from mustered.model.frozen import frozen
 from mustered.rules.settle import causes_in
 from mustered.runs import endings, queue, receipts, wakeups, watchdog
 from mustered.store.disk.locks import locked
-from mustered.store.disk.sqlite import atomic, get_meta, set_meta
+from mustered.store.disk.sqlite import atomic, delete_meta, get_meta, set_meta
 from mustered.store.git.history import History
 from mustered.store.git.publish import set_own_ref
 from mustered.store.index import routines
 from mustered.store.session import DAEMON
-from mustered.store.state import clock_rewinds, revocations, runs, state
+from mustered.store.state import clock_rewinds, revocations, runs, seen_actions, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import column_renames, removed_boards
@@ -109,7 +109,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         if cursor != tx.base:
             change_notices.tell_problems(tx, history, {delta.path for delta in tx.objects.diff(cursor, tx.base)})
             endings.drop_unwanted(tx)
-            new_changes.remember(tx.state, fresh)
+            seen_actions.add(tx.state, fresh.marks)
             set_meta(tx.state, CURSOR, tx.base)
         watchdog.look(tx)
         notice_causes.withdraw_outdated(tx)
@@ -127,7 +127,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
     if not take_over:
         if leader := leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
-            tx.state.execute("DELETE FROM meta WHERE key = ?", (CURSOR,))
+            delete_meta(tx.state, CURSOR)
             if routines.unended(tx.state):
                 with atomic(tx.state):
                     rounds.abandon(tx, leader)

@@ -28,7 +28,7 @@ from mustered.runtimes import kinds
 from mustered.store import disk_refusals
 from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, is_the_disks
 from mustered.store.disk.locks import locked
-from mustered.store.disk.sqlite import atomic, get_meta
+from mustered.store.disk.sqlite import atomic, data_version, get_meta
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs, state, threads
 from mustered.store.state.records import CONNECTIONS
@@ -121,7 +121,7 @@ class Dispatcher:
             ending_files.remove(self.workspace, run_id)
         seen, next_look = None, 0.0
         while not self._stopping.is_set():
-            now, unended = (db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), 0
+            now, unended = (data_version(db), db.total_changes), 0
             seen, has_changed = now, now != seen
             if has_changed or time.monotonic() >= next_look:
                 unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)

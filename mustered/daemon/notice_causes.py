@@ -19,7 +19,7 @@ from mustered.runs import limits, queue
 from mustered.store.git.objects import Objects
 from mustered.store.index import routines
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import approvals, notices, repositories, runs, sync_record
+from mustered.store.state import approvals, movements, notices, outbox_messages, repositories, runs, sync_record
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.store.state.records import PAUSES
 from mustered.store.workspace import Workspace
@@ -98,8 +98,7 @@ def _holds_work(session: Session, member: Member) -> bool:
 
 
 def _has_moved(session: Session, notice: Notice) -> bool:
-    query = "SELECT 1 FROM movements WHERE item_id = ? AND moved > ?"
-    return session.state.execute(query, (notice.item_id, notice.created)).fetchone() is not None
+    return movements.last(session.state, notice.item_id) > notice.created
 
 
 def _is_paused(session: Session, _: Notice, key: str) -> bool:
@@ -186,10 +185,7 @@ def _is_repointed(session: Session, _: Notice, name: str) -> bool:
 
 
 def _is_undelivered(session: Session, _: Notice, service: str, address: str) -> bool:
-    from mustered.messaging import messages
-
-    failed = "status = ? AND service = ? AND address = ?"
-    return bool(messages.find(session.state, failed, messages.Status.FAILED, service, address))
+    return bool(outbox_messages.find(session.state, outbox_messages.Status.FAILED, service=service, address=address))
 
 
 def _is_unheard(session: Session, _: Notice, since: str) -> bool:

@@ -15,6 +15,7 @@ from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
 from mustered.store.disk import presence
 from mustered.store.disk.lock_holders import Occupied
+from mustered.store.disk.sqlite import data_version
 from mustered.store.state import state
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync.leadership import NotLeader
@@ -108,7 +109,7 @@ class Watcher:
             while not self._stopping.is_set():
                 marks = self._marks()
                 self.catch_up()
-                found = (self._followed, db.execute("PRAGMA data_version").fetchone()[0])
+                found = (self._followed, data_version(db))
                 changed, seen, now = found != seen, found, time.monotonic()
                 if changed:
                     last_change = now

@@ -2,12 +2,11 @@
 
 import sqlite3
 
-from mustered.messaging import messages
 from mustered.messaging.services import Service
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.store.session import Session
-from mustered.store.state import credentials
+from mustered.store.state import credentials, outbox_messages
 from mustered.store.state.records import Table
 
 
@@ -50,7 +49,7 @@ def add(db: sqlite3.Connection, link: Link) -> None:
 
 def remove(db: sqlite3.Connection, link: Link) -> None:
     _LINKS.delete(db, f"{link.service} {link.member_id}")
-    messages.forget_unsent(db, link.service, link.member_id)
+    outbox_messages.forget_unsent(db, link.member_id, link.service)
     credentials.revoke_named(db, credentials.Kind.LINK, link.member_id, link.service)
 
 
@@ -58,7 +57,7 @@ def remove_service(db: sqlite3.Connection, service: str) -> None:
     """Its messages go too: another bot's will have the same ids."""
     for link in every(db, service):
         remove(db, link)
-    messages.forget_service(db, service)
+    outbox_messages.forget_service(db, service)
 
 
 def person(session: Session, member_id: str | None) -> Member | None:

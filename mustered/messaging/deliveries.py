@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mustered.messaging import accounts, messages
-from mustered.messaging.messages import Message, Status
 from mustered.messaging.services import Service, sending
 from mustered.model.errors import NotFound, Refused
 from mustered.model.findings import Finding, Level
@@ -15,6 +14,8 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
+from mustered.store.state import outbox_messages
+from mustered.store.state.outbox_messages import Message, Status
 from mustered.tracker import shapes
 from mustered.tracker.shapes import Cursor, Done, Limit, Page
 from mustered.tracker.sync import leadership
@@ -51,7 +52,9 @@ def retry_deliveries(session: Session) -> Done:
     with atomic(session.state):
         failed = _failed(session)
         for message in failed:
-            messages.update(session.state, message, status=Status.WAITING, attempts=0, not_before=None, cause=None)
+            outbox_messages.update(
+                session.state, message, status=Status.WAITING, attempts=0, not_before=None, cause=None
+            )
     return Done(_queued(session, f"Trying {len(failed)} again"))
 
 
@@ -61,7 +64,7 @@ def dismiss_deliveries(session: Session) -> Done:
     with atomic(session.state):
         failed = _failed(session)
         for message in failed:
-            messages.close(session.state, message, Status.DROPPED)
+            outbox_messages.close(session.state, message, Status.DROPPED)
     return Done(f"Dismissed {len(failed)}")
 
 
@@ -91,8 +94,7 @@ def findings(session: Session) -> Iterator[Finding]:
 
 def _undelivered(session: Session) -> list[Message]:
     is_operator = session.actor in alerts.operators(session)
-    where = "status IN (?, ?) AND NOT courtesy AND (member_id = ? OR (member_id IS NULL AND ?))"
-    return messages.find(session.state, where, Status.WAITING, Status.FAILED, session.actor.id, is_operator)
+    return outbox_messages.undelivered(session.state, session.actor.id, nobodys_too=is_operator)
 
 
 def _failed(session: Session) -> list[Message]:

@@ -11,7 +11,7 @@ from mustered.model.words import counted
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
-from mustered.store.state import notices
+from mustered.store.state import notices, outbox_messages
 from mustered.store.state.notices import Notice
 from mustered.tracker.team.keys import SERVER_URL
 
@@ -38,7 +38,7 @@ def _relay_for(session: Session, member_id: str, found: list[Notice]) -> bool:
     db = session.state
     linked = [link for service in Service if (link := accounts.find(db, service, member_id))]
     news = [n for n in found if not n.read and any(n.id > link.after_notice for link in linked)]
-    lately = messages.notices_since(db, member_id, instant(session.now - _WINDOW))
+    lately = outbox_messages.notices_since(db, member_id, instant(session.now - _WINDOW))
     room = min(_MOST_AT_ONCE, max(_MOST_WITH_URGENT - lately, 0))
     urgent = [notice for notice in news if notice.kind in notices.ASKING][:room]
     rest = [notice for notice in news if notice not in urgent]

@@ -4,13 +4,14 @@ import logging
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
-from mustered.messaging import accounts, messages, notice_relay, signin_links
-from mustered.messaging.messages import Message, Status
+from mustered.messaging import accounts, notice_relay, signin_links
 from mustered.messaging.services import Service, TryAgain, sending
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import outbox_messages
+from mustered.store.state.outbox_messages import Message, Status
 from mustered.store.workspace import Workspace
 from mustered.tracker.team import alerts
 
@@ -47,11 +48,13 @@ def chore(workspace: Workspace) -> float:
 def _waits(session: Session) -> dict[Message, float]:
     """The seconds until each address's next message may go."""
     db, waits = session.state, {}
-    for message in messages.first_in_line(db):
+    for message in outbox_messages.first_in_line(db):
         holds = (message.not_before, get_meta(db, f"{message.service} not before"))
         seconds = [_seconds_until(session, moment) for moment in holds if moment]
         # A try that lies in the future was made before the clock was set back.
-        if (tried := messages.last_tried(db, message.service, message.address)) and tried <= instant(session.now):
+        if (tried := outbox_messages.last_tried(db, message.service, message.address)) and tried <= instant(
+            session.now
+        ):
             seconds.append(_seconds_until(session, tried) + sending(message.service).PACE)
         waits[message] = max(seconds, default=0)
     return waits
@@ -65,7 +68,7 @@ def _deliver(workspace: Workspace, message: Message) -> None:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
         if message.member_id and not accounts.person(session, message.member_id):
-            messages.forget_unsent(db, message.service, message.member_id)
+            outbox_messages.forget_unsent(db, message.member_id, message.service)
             return
         try:
             with signin_links.completed(session, message) as text:
@@ -77,22 +80,22 @@ def _deliver(workspace: Workspace, message: Message) -> None:
             _note_failure(session, message, TryAgain(f"sending failed: {error!r}"))
         else:
             now = instant(workspace.clock())
-            messages.close(db, message, Status.SENT, message_id=sent, tried=now, cause=None)
+            outbox_messages.close(db, message, Status.SENT, message_id=sent, tried=now, cause=None)
 
 
 def _note_failure(session: Session, message: Message, error: MusteredError) -> None:
     db, now, cause = session.state, session.workspace.clock(), session.mask(error.message)
     with atomic(db):
-        messages.update(db, message, attempts=message.attempts + 1, tried=instant(now), cause=cause)
+        outbox_messages.update(db, message, attempts=message.attempts + 1, tried=instant(now), cause=cause)
         if not isinstance(error, TryAgain) or message.attempts + 1 >= _ATTEMPTS:
-            messages.fail(db, message, cause)
+            outbox_messages.fail(db, message, cause)
             if not message.courtesy:
                 _tell_undelivered(session, message, cause)
         elif error.seconds:
             set_meta(db, f"{message.service} not before", instant(now + timedelta(seconds=error.seconds)))
         else:
             seconds = min(_FIRST_RETRY_SECONDS * 2**message.attempts, _LONGEST_RETRY_SECONDS)
-            messages.update(db, message, not_before=instant(now + timedelta(seconds=seconds)))
+            outbox_messages.update(db, message, not_before=instant(now + timedelta(seconds=seconds)))
 
 
 def _tell_undelivered(session: Session, message: Message, cause: str) -> None:

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from mustered.messaging import accounts, messages
 from mustered.messaging.accounts import Link
-from mustered.messaging.messages import Message, Status
 from mustered.model.members import Member, member_with_email
 from mustered.model.times import instant
 from mustered.store.session import Session
-from mustered.store.state import credentials
+from mustered.store.state import credentials, outbox_messages
 from mustered.store.state.credentials import Kind
+from mustered.store.state.outbox_messages import Message, Status
 from mustered.tracker.team.keys import link_with, server_url
 
 _KEY = "sign-in link "
@@ -36,8 +36,9 @@ def request(session: Session, who: str) -> None:
 
 
 def _may_send(session: Session, link: Link) -> bool:
-    db, where = session.state, "status = ? AND service = ? AND address = ? AND key LIKE ?"
-    is_on_its_way = messages.find(db, where, Status.WAITING, link.service, link.address, f"{_KEY}%")
+    db = session.state
+    waiting = outbox_messages.find(db, Status.WAITING, service=link.service, address=link.address)
+    is_on_its_way = any(message.key.startswith(_KEY) for message in waiting)
     unused = credentials.count_named(db, Kind.LINK, link.member_id, link.service, session.now)
     return not is_on_its_way and unused < _MOST_UNUSED
 

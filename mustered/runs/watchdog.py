@@ -14,7 +14,7 @@ from mustered.rules.wakeups import standing_work
 from mustered.runs import limits, queue
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import Session
-from mustered.store.state import runs
+from mustered.store.state import movements, runs
 from mustered.store.state.records import CONNECTIONS
 from mustered.tracker.team import alerts
 
@@ -28,7 +28,7 @@ def note_movement(session: Session, entries: list[Entry]) -> None:
     moved = {
         change.item_id for entry in entries for change in entry.changes if change.item_id and change.field != "run"
     }
-    session.state.executemany("REPLACE INTO movements VALUES (?, ?)", [(i, instant(session.now)) for i in moved])
+    movements.note(session.state, moved, session.now)
 
 
 def look(session: Session) -> None:
@@ -47,8 +47,8 @@ def look(session: Session) -> None:
 
 def _check(session: Session, agent: Member, item: Item, *, pulls: bool) -> None:
     db = session.state
-    db.execute("INSERT OR IGNORE INTO movements VALUES (?, ?)", (item.id, instant(session.now)))
-    moved = db.execute("SELECT moved FROM movements WHERE item_id = ?", (item.id,)).fetchone()[0]
+    movements.watch(db, item.id, session.now)
+    moved = movements.last(db, item.id)
     history = runs.find(db, agent_id=agent.id, item_id=item.id, newest=True, limit=20)
     if unended := next((run for run in history if not run.ended), None):
         # A client that has stopped asking for work cannot be nudged.

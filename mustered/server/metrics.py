@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from mustered import __version__
 from mustered.admin import monitoring
-from mustered.automation.schedules.slots import Outcome
 from mustered.daemon.watcher import Watcher
 from mustered.model.connections import Runtime
 from mustered.model.runs import RunStatus
@@ -20,7 +19,8 @@ from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer
 from mustered.store.git import heartbeats
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import state
+from mustered.store.state import outbox_messages, slots, state
+from mustered.store.state.outbox_messages import Status
 from mustered.tracker.sync import leadership, sync_status
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -96,10 +96,9 @@ def _runs(session: Session) -> Iterator[Metric]:
 
 def _deliveries(session: Session) -> Iterator[Metric]:
     db, day_ago = session.state, stamp(session.now - timedelta(days=1))
-    slots = dict(db.execute("SELECT outcome, count(*) FROM slots WHERE time > ? GROUP BY 1", (day_ago,)))
-    yield _gauge_by("recent_slots", "Schedules' slots of the last day.", "outcome", dict.fromkeys(Outcome, 0) | slots)
-    waiting, oldest = db.execute("SELECT count(*), min(created) FROM outbox WHERE status = 'waiting'").fetchone()
-    failed = db.execute("SELECT count(*) FROM outbox WHERE status = 'failed' AND created > ?", (day_ago,)).fetchone()[0]
+    yield _gauge_by("recent_slots", "Schedules' slots of the last day.", "outcome", slots.count_by_outcome(db, day_ago))
+    waiting, oldest = outbox_messages.tally(db, Status.WAITING)
+    failed, _ = outbox_messages.tally(db, Status.FAILED, day_ago)
     waited = (session.now - datetime.fromisoformat(oldest)).total_seconds() if oldest else 0
     yield _gauge("outbox_waiting", "Messages that wait to be sent.", waiting)
     yield _gauge("outbox_wait_seconds", "How long the oldest of them has waited.", waited)

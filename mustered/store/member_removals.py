@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mustered.model.errors import Unauthenticated
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.session import REMOVED, Caller
-from mustered.store.state import credentials, first_operator, lent_keys, records, state
+from mustered.store.state import credentials, first_operator, lent_keys, outbox_messages, records, state
 from mustered.store.state.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.workspace import Workspace, read_ref
 
@@ -87,7 +87,7 @@ def end_access(db: sqlite3.Connection, member_id: str) -> None:
     credentials.revoke_members(db, [member_id])
     if OPERATORS.kind in records.revoke_where(db, f"{_HOLDER} = ?", member_id):
         first_operator.rule_out(db)
-    db.execute("DELETE FROM outbox WHERE member_id = ? AND status != 'sent'", (member_id,))
+    outbox_messages.forget_unsent(db, member_id)
 
 
 def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:

@@ -2,10 +2,9 @@
 
 import pytest
 
-from mustered.automation.schedules import slots
 from mustered.model.connections import Connector
 from mustered.model.errors import NotFound
-from mustered.store.state import state
+from mustered.store.state import slots, state
 from mustered.store.state.records import CONNECTORS
 from mustered.transfer.github_issues.issue_setup import PAIRINGS, Pairing
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from mustered.automation.schedules import slots, upcoming
-from mustered.automation.schedules.slots import Timed
+from mustered.automation.schedules import upcoming
+from mustered.automation.schedules.timed import Timed
 from mustered.daemon import chores
 from mustered.files.schedules import parse
 from mustered.model.times import stamp
 from mustered.store import discovery
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import slots
 from tests.support.clone import Clone
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from mustered.admin.backups import archive, task_work
 from mustered.admin.backups.archive import Manifest
 from mustered.admin.encryption_keys import OAUTH
-from mustered.messaging import messages
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
@@ -20,11 +19,11 @@ from mustered.model.times import stamp
 from mustered.runs import endings, queue
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import locked
-from mustered.store.disk.sqlite import atomic
+from mustered.store.disk.sqlite import atomic, delete_meta
 from mustered.store.git import checkouts, git, remotes
 from mustered.store.git.large_files import save_content
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import revocations, runs, state
+from mustered.store.state import outbox_messages, revocations, runs, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import leadership, sync
@@ -129,6 +128,6 @@ def _retire(session: Session) -> None:
     with atomic(db):
         for run in runs.find(db, RunStatus.RUNNING, *queue.WAITING):
             endings.end(session, run, RunStatus.CANCELLED, "The server moved to another machine, and this run with it.")
-        messages.drop_waiting(db)
-        db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
+        outbox_messages.drop_waiting(db)
+        delete_meta(db, leadership.CURSOR)
         state.rename(db)

@@ -22,7 +22,7 @@ from mustered.runs import endings, queue
 from mustered.store import discovery
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import locked
-from mustered.store.disk.sqlite import atomic
+from mustered.store.disk.sqlite import atomic, delete_meta, is_sound
 from mustered.store.git import git
 from mustered.store.git.large_files import restore_content
 from mustered.store.git.objects import Objects
@@ -118,7 +118,7 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
 def _set_aside_if_unreadable(workspace: Workspace) -> Iterator[str]:
     """A damaged state, or one that a newer Mustered wrote, cannot be copied or overwritten through SQLite."""
     with suppress(MusteredError, sqlite3.DatabaseError), closing(state.connect(workspace)) as db:
-        if db.execute("PRAGMA quick_check").fetchone()[0] == "ok":
+        if is_sound(db):
             return
     aside = _aside(workspace)
     aside.mkdir(mode=0o700)
@@ -132,8 +132,7 @@ def _aside(workspace: Workspace) -> Path:
 
 
 def _what_is_here(session: Session) -> tuple[str, Path, dict[str, Kept], bool]:
-    """Even a read makes an empty state."""
-    is_used = any(session.state.execute(f"SELECT 1 FROM {t}").fetchone() for t in ("credentials", "records", "runs"))
+    is_used = state.is_used(session.state)
     return state.installation(session.state), run_folders.clones(session), KEPT.all(session.state), is_used
 
 
@@ -214,4 +213,4 @@ def _forget_what_is_done(session: Session, manifest: Manifest) -> None:
                 runs.update(db, run.id, receipt=ended.status)
         if head != manifest.head:
             # The commits since were the old machine's to wake, so this one starts as any new leader does.
-            db.execute("DELETE FROM meta WHERE key = ?", (leadership.CURSOR,))
+            delete_meta(db, leadership.CURSOR)

@@ -7,8 +7,6 @@ from typing import Annotated
 from mustered.automation.routines import drift, lifetimes, rounds
 from mustered.automation.routines.drift import Drift
 from mustered.automation.routines.lifetimes import WEBHOOKS, Grant
-from mustered.automation.schedules import slots
-from mustered.automation.schedules.slots import Outcome
 from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
@@ -23,8 +21,9 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.index import routines
 from mustered.store.index.routines import VERDICTS
 from mustered.store.session import Session
-from mustered.store.state import runs
+from mustered.store.state import runs, slots
 from mustered.store.state.records import CONNECTIONS
+from mustered.store.state.slots import Outcome
 from mustered.tracker import shapes
 from mustered.tracker.items.item_search import RunRecord, record_of
 from mustered.tracker.shapes import Cursor, Done, Limit, Page

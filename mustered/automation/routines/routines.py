@@ -9,7 +9,7 @@ from mustered.automation.routines import firings, lifetimes, rounds, routine_ale
 from mustered.automation.routines.firings import FiringShape
 from mustered.automation.routines.lifetimes import WEBHOOKS, Memory
 from mustered.automation.schedules import upcoming
-from mustered.automation.schedules.slots import Skipped, Timed
+from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, Timezone
 from mustered.files import layouts, paths
 from mustered.files.document import Document

@@ -6,16 +6,18 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from mustered.automation.schedules import slots, timers, upcoming
-from mustered.automation.schedules.slots import Outcome, Skipped, Slot, Timed
+from mustered.automation.schedules import timers, upcoming
+from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.automation.schedules.timers import TIMERS, Timer
 from mustered.model.errors import Busy, MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import stamp
-from mustered.store.disk.sqlite import atomic
+from mustered.store.disk.sqlite import atomic, savepoint
 from mustered.store.index import recurring_tasks
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import slots
 from mustered.store.state.records import Table
+from mustered.store.state.slots import Outcome, Slot
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import leadership
 from mustered.tracker.team import alerts
@@ -135,14 +137,14 @@ def _fire(session: Session, timed: Timed, slot: datetime) -> None:
 
 
 def _fire_or_roll_back(session: Session, timed: Timed, slot: datetime) -> str | None:
-    session.state.execute("SAVEPOINT fire")
-    try:
-        return timed.fire(session, slot)
-    except Skipped:
-        raise
-    except Exception:
-        session.state.execute("ROLLBACK TO fire")
-        raise
+    with savepoint(session.state, "fire") as undo:
+        try:
+            return timed.fire(session, slot)
+        except Skipped:
+            raise
+        except Exception:
+            undo()
+            raise
 
 
 def _skipped(session: Session, timed: Timed, slot: datetime, skip: Skipped) -> None:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
-from mustered.automation.schedules import slots
-from mustered.automation.schedules.slots import Outcome, Slot, Timed
+from mustered.automation.schedules.timed import Timed
 from mustered.files import paths
 from mustered.model.frozen import frozen
 from mustered.model.schedules import KEYS, Schedule
@@ -14,7 +13,9 @@ from mustered.model.times import stamp
 from mustered.rules import timetable
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
+from mustered.store.state import slots
 from mustered.store.state.records import Table
+from mustered.store.state.slots import Outcome, Slot
 from mustered.tracker.team import alerts
 
 LOOK = timedelta(minutes=1)

@@ -5,8 +5,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated
 
-from mustered.automation.schedules import slots
-from mustered.automation.schedules.slots import Outcome, Timed
+from mustered.automation.schedules.timed import Timed
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.schedules import Schedule, time_in_words
@@ -16,6 +15,8 @@ from mustered.rules import timetable
 from mustered.rules.permissions import Permission
 from mustered.store.index import recurring_tasks
 from mustered.store.session import Session
+from mustered.store.state import slots
+from mustered.store.state.slots import Outcome
 from mustered.tracker import shapes
 from mustered.tracker.shapes import Page
 

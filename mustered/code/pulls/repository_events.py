@@ -2,7 +2,6 @@
 
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
-from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
@@ -11,7 +10,8 @@ from mustered.rules.wakeups import Wakeup
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import repositories
+from mustered.store.state import code_news, repositories
+from mustered.store.state.code_news import News
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments, edits, ranks
 from mustered.tracker.team import alerts
@@ -21,42 +21,26 @@ MOST_ROUNDS = 5
 _QUOTED_CHARS = 6000
 
 
-@frozen
-class News:
-    key: str
-    item_id: str
-    outcome: Outcome
-    text: str
-    head_commit: str | None = None
-    """Set where it holds only while an open pull request stands at this commit."""
-
-
-def add(session: Session, news: News) -> None:
-    session.state.execute("INSERT OR IGNORE INTO code_news VALUES (?, ?, ?, ?, ?, 0)", tuple(vars(news).values()))
-
-
 def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *, lasting: bool = False) -> None:
     """A release has no author. Its issues are blocked, so their owners are woken on the approval tasks."""
     outcome = Outcome.WAKE_OWNER if pull.is_release else outcome
     for item_id in repositories.items_of(session.state, pull, approves=pull.is_release):
-        add(
-            session,
+        code_news.add(
+            session.state,
             News(f"{_prefix(pull)}{key} {item_id}", item_id, outcome, text, None if lasting else pull.head_commit),
         )
 
 
 def count(session: Session, pull: Pull, key: str) -> int:
-    query = "SELECT count(*) FROM code_news WHERE key GLOB ?"
-    return int(session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone()[0])
+    return code_news.count(session.state, _prefix(pull) + key)
 
 
 def is_waiting(session: Session, pull: Pull, key: str) -> bool:
-    query = "SELECT 1 FROM code_news WHERE key GLOB ? AND NOT told"
-    return session.state.execute(query, (f"{_prefix(pull)}{key}*",)).fetchone() is not None
+    return code_news.is_waiting(session.state, _prefix(pull) + key)
 
 
 def withdraw(session: Session, pull: Pull, key: str) -> None:
-    session.state.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{_prefix(pull)}{key}*",))
+    code_news.withdraw(session.state, _prefix(pull) + key)
 
 
 def quoted(text: str) -> str:
@@ -65,12 +49,9 @@ def quoted(text: str) -> str:
 
 
 def tell_all(session: Session) -> None:
-    busy = "SELECT item_id FROM runs WHERE status = 'running'"
-    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
-    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
-    for key, item_id, outcome, text, head in session.state.execute(f"{query} ORDER BY +rowid").fetchall():
+    for news in code_news.ready(session.state):
         try:
-            _tell(session, News(key, item_id, Outcome(outcome), text, head))
+            _tell(session, news)
         except Refused:
             continue  # Its file cannot be read just now, which is a problem that people are told of.
 
@@ -84,7 +65,7 @@ def _tell(session: Session, news: News) -> None:
             tx.commit()
             with atomic(tx.state):
                 _wake(tx, tx.item_at(item.path), news)
-        tx.state.execute("UPDATE code_news SET told = 1, text = '' WHERE key = ?", (news.key,))
+        code_news.mark_told(tx.state, news)
 
     Transaction.run(session.workspace, DAEMON, work)
 

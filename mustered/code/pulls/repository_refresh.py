@@ -14,7 +14,8 @@ from mustered.model.items import Item, ItemType
 from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import repositories
+from mustered.store.state import code_news, repositories
+from mustered.store.state.code_news import News
 from mustered.store.state.repositories import SEEN
 from mustered.tracker.team import alerts
 
@@ -120,7 +121,7 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
     sequel = ". Check production, then close the issue." if is_merged else ", so nothing was released."
     with atomic(session.state):
         for task in repositories.items_of(session.state, pull, approves=True):
-            repository_events.add(session, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))
+            code_news.add(session.state, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))
         # After a rebase, no commit on the branch need name the item.
         if pull.merge_commit and not pull.is_release and mirror.objects.has(pull.merge_commit):
             for item_id in repositories.items_of(session.state, pull):
@@ -150,9 +151,7 @@ def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:
             f"GitHub could not merge #{pull.number} as it was, so [{successor.name}]({successor.url}) takes its place."
         )
         for task in repositories.items_of(db, successor, approves=True):
-            repository_events.add(
-                session, News(f"superseded {successor.url} {task}", task, Outcome.WAKE_ASSIGNEE, text)
-            )
+            code_news.add(session.state, News(f"superseded {successor.url} {task}", task, Outcome.WAKE_ASSIGNEE, text))
     github.close_pull(pull.number)
     return successor
 
@@ -178,9 +177,9 @@ def leave(session: Session, board: str, repository: str) -> None:
             key = f"left {item.id} {pull.number} {stamp(session.now)}"
             text = f"The board no longer has the repository of {pull.name}, which has to be opened anew."
             if not pull.is_release:
-                repository_events.add(session, News(key, item.id, Outcome.SEND_BACK, text))
+                code_news.add(session.state, News(key, item.id, Outcome.SEND_BACK, text))
             elif repositories.is_approval(session.state, item.id):
-                repository_events.add(session, News(key, item.id, Outcome.CLOSE, text))
+                code_news.add(session.state, News(key, item.id, Outcome.CLOSE, text))
             repositories.unlink(session.state, pull, item.id)
 
 
@@ -214,8 +213,8 @@ def _read_merged(mirror: Mirror, branch: str) -> None:
             if is_ours and item.type is ItemType.TASK and not repositories.is_approval(session.state, item.id):
                 text = f"Commit {shown.id[:10]} on {branch} fixes this.{repository_events.quoted(shown.subject)}"
                 # A rebase gives the commit another id, and must not close a task that was opened again.
-                repository_events.add(
-                    session, News(f"fixed {item.id} {shown.time} {shown.subject}", item.id, Outcome.CLOSE, text)
+                code_news.add(
+                    session.state, News(f"fixed {item.id} {shown.time} {shown.subject}", item.id, Outcome.CLOSE, text)
                 )
     SEEN.put(session.state, key, tip)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from mustered.store.disk.sqlite import file_of
 from mustered.store.state import vault
 
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -68,7 +69,7 @@ def _toolchain(folder: Path) -> Iterator[Path]:
 
 def secret(db: sqlite3.Connection) -> set[Path]:
     """These stay hidden even inside a folder that may be read. So do the other workspaces that this process serves."""
-    state = Path(db.execute("PRAGMA database_list").fetchone()[2])
+    state = file_of(db)
     found = {Path.home(), user_state_path("mustered"), vault.key_file().parent}
     for git_dir in SERVED | {state.parents[1]}:
         linked = [(file.parent / file.read_text().strip()).parent for file in git_dir.glob("worktrees/*/gitdir")]

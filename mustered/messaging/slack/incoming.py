@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import Any
 
 from mustered.chat import conversations, skills
@@ -12,15 +11,13 @@ from mustered.messaging.slack import slack_text
 from mustered.messaging.slack.installation import COMMAND, Installation
 from mustered.model.errors import MusteredError, NotFound
 from mustered.model.members import Member
-from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
-from mustered.store.state import threads
+from mustered.store.state import outbox_messages, slack_messages, threads
 from mustered.tracker.team.keys import SERVER_URL
 
 _WRITTEN = (None, "thread_broadcast", "file_share")
 """The subtypes of a new message by a person."""
-_REMEMBERED = timedelta(days=7)
 _CODE = re.compile(rf"(?:link\s+)?[`*]*({link_codes.CODE})[`*.]*", re.IGNORECASE)
 _QUOTED_SKILL = re.compile(r"^`(/[^`\n]+)`")
 
@@ -43,11 +40,11 @@ def message(session: Session, app: Installation, event: Mapping[str, Any]) -> No
         whose: dict[str, Any] = {"member_id": person.id} if person else {"courtesy": True}
         messages.post(db, Service.SLACK, channel, answer, once=key, now=session.now, thread=parent, **whose)
 
-    if person and is_direct and (item_id := messages.item_of(db, Service.SLACK, user, "message_id", parent)):
+    if person and is_direct and (item_id := outbox_messages.item_of(db, Service.SLACK, user, message_id=parent)):
         say(item_replies.comment(session.workspace, person, item_id, text, once=f"slack {key}"))
         return
     with atomic(db):
-        if not _is_new(session, key):
+        if not slack_messages.is_new(session.state, key, session.now):
             return
         if is_direct and (code := _CODE.fullmatch(text)):
             say(_link(session, code[1], user, event.get("user_profile", {}).get("real_name", "")))
@@ -61,7 +58,7 @@ def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str
     if text.split()[:1] and any(each.name == text.split()[0].lower() for each in skills.list_playbooks(session).items):
         text = f"/{text}"
     with atomic(session.state):
-        is_new = _is_new(session, sent["trigger_id"])
+        is_new = slack_messages.is_new(session.state, sent["trigger_id"], session.now)
         answer = is_new and _take(session, link_codes.member_of(session, Service.SLACK, user), text, user, user)
     return answer or f"{text}\nThe answer comes as a direct message from @{app.bot_name}."
 
@@ -70,13 +67,6 @@ def _goes_on(session: Session, place: str, person: Member | None, written: str) 
     """Someone who has asked in a thread needs no second mention, unless they turn to someone else."""
     thread = threads.at(session.state, place) if person and "<@" not in written else None
     return bool(person and thread and person.id in threads.people(session.state, thread.id))
-
-
-def _is_new(session: Session, key: str) -> bool:
-    """Slack repeats what it thinks was lost, and tells of a mention both as that and as a message."""
-    db = session.state
-    db.execute("DELETE FROM slack_messages WHERE seen < ?", (instant(session.now - _REMEMBERED),))
-    return db.execute("INSERT OR IGNORE INTO slack_messages VALUES (?, ?)", (key, instant(session.now))).rowcount > 0
 
 
 def _readable(session: Session, app: Installation, written: str) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from mustered.automation.routines import lifetimes
-from mustered.messaging import accounts, messages
-from mustered.messaging.messages import Status
+from mustered.messaging import accounts
 from mustered.messaging.services import Service
 from mustered.messaging.slack import installation, outgoing, results_channel
 from mustered.messaging.slack.installation import Installation, Secret
@@ -20,6 +19,8 @@ from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.index import routines
 from mustered.store.session import Session
+from mustered.store.state import outbox_messages
+from mustered.store.state.outbox_messages import Status
 from mustered.tracker import inputs
 from mustered.tracker.shapes import Done
 from mustered.tracker.sync import leadership
@@ -189,6 +190,6 @@ def _undelivered(session: Session) -> Iterator[str]:
     db, channel = session.state, results_channel.current_channel(session)
     if channel and (app := installation.find(db)):
         since = max(app.connected, get_meta(db, _TESTED) or "")
-        latest = "id = (SELECT max(id) FROM outbox WHERE service = ? AND address = ? AND tried > ?) AND status != ?"
-        for message in messages.find(db, latest, Service.SLACK, channel, since, Status.SENT):
+        message = outbox_messages.latest_tried(db, Service.SLACK, channel, since)
+        if message and message.status != Status.SENT:
             yield f"the last post to {channel} did not arrive: {message.cause}"

@@ -9,6 +9,7 @@ from mustered.messaging.telegram import telegram_chat
 from mustered.messaging.telegram.api import Bot
 from mustered.model.errors import Refused
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import outbox_messages
 from mustered.store.workspace import Workspace
 
 Incoming = dict[str, Any]
@@ -74,8 +75,8 @@ def _link(session: Session, message: Incoming, code: str) -> None:
 def _item_replied_to(session: Session, message: Incoming) -> str | None:
     """A message whose receipt was lost or is still on its way has no id here, and is known by its text."""
     chat, earlier = str(message["chat"]["id"]), message["reply_to_message"]
-    by_id = messages.item_of(session.state, Service.TELEGRAM, chat, "message_id", str(earlier["message_id"]))
-    return by_id or messages.item_of(session.state, Service.TELEGRAM, chat, "text", earlier.get("text"))
+    by_id = outbox_messages.item_of(session.state, Service.TELEGRAM, chat, message_id=str(earlier["message_id"]))
+    return by_id or outbox_messages.item_of(session.state, Service.TELEGRAM, chat, text=earlier.get("text"))
 
 
 def _body(message: Incoming) -> str:

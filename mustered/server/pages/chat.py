@@ -1,7 +1,7 @@
 """Chat and skills."""
 
 from mustered.automation import scheduled_skills
-from mustered.automation.schedules import slots, upcoming
+from mustered.automation.schedules import upcoming
 from mustered.chat import chat_agent, conversations, skills
 from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
@@ -9,6 +9,7 @@ from mustered.runs import run_actions
 from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
+from mustered.store.state import slots
 
 
 @page("chat.html", "/chat", "/chat/<thread_id>")

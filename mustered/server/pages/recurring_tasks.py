@@ -1,9 +1,9 @@
 """The recurring tasks of every board."""
 
 from mustered.automation import recurring_tasks
-from mustered.automation.schedules import slots
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
+from mustered.store.state import slots
 
 
 @page("recurring.html", "/recurring")

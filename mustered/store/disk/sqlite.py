@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from mustered.model.errors import Busy
@@ -73,6 +74,14 @@ def atomic(db: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def savepoint(db: sqlite3.Connection, name: str) -> Iterator[Callable[[], object]]:
+    """Inside a transaction. It gives a function that undoes what has been written since."""
+    db.execute(f"SAVEPOINT {name}")
+    yield lambda: db.execute(f"ROLLBACK TO {name}")
+    db.execute(f"RELEASE {name}")
+
+
 def begin_writing(db: sqlite3.Connection) -> None:
     """SQLite would wait in silence, and could not be told to give up."""
     db.execute(f"PRAGMA busy_timeout = {_TRY_MS}")
@@ -119,6 +128,15 @@ def version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
+def data_version(db: sqlite3.Connection) -> int:
+    """It differs once another connection has written."""
+    return int(db.execute("PRAGMA data_version").fetchone()[0])
+
+
+def is_sound(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("PRAGMA quick_check").fetchone()[0] == "ok")
+
+
 def get_meta(db: sqlite3.Connection, key: str) -> str | None:
     row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
     return row[0] if row else None
@@ -126,6 +144,17 @@ def get_meta(db: sqlite3.Connection, key: str) -> str | None:
 
 def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
     db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def delete_meta(db: sqlite3.Connection, key: str) -> None:
+    db.execute("DELETE FROM meta WHERE key = ?", (key,))
+
+
+def where(equal: Mapping[str, object], **among: Sequence[object]) -> tuple[str, tuple[object, ...]]:
+    """The text of a condition, and its values. A column with nothing to be `among` may hold anything."""
+    clauses = [f"{column} = ?" for column in equal]
+    clauses += [f"{column} IN ({', '.join('?' * len(values))})" for column, values in among.items() if values]
+    return " AND ".join(clauses) or "1", (*equal.values(), *chain(*among.values()))
 
 
 def open_cache(path: Path, schema: str) -> AbstractContextManager[sqlite3.Connection]:

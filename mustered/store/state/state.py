@@ -139,6 +139,11 @@ def run_migration(db: sqlite3.Connection, script: Path) -> None:
     sqlite.run_script(db, script.read_text())
 
 
+def is_used(db: sqlite3.Connection) -> bool:
+    """Even a read makes an empty state."""
+    return any(db.execute(f"SELECT 1 FROM {table}").fetchone() for table in ("credentials", "records", "runs"))
+
+
 def installation(db: sqlite3.Connection) -> str:
     """This clone's name, made on first use."""
     if not sqlite.get_meta(db, "installation"):

@@ -15,6 +15,7 @@ from mustered.store.git import commit_messages, heartbeats, squashes
 from mustered.store.git.history import History, authored, change_key
 from mustered.store.git.new_mentions import addressees
 from mustered.store.session import Session
+from mustered.store.state import seen_actions
 from mustered.store.state.state import installation
 
 _STILL_NEWS = timedelta(days=7)
@@ -45,7 +46,7 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
         entries = history.entries(str(commit.id)) if rewritten or not is_import else []
         authors |= {change_key(change): entry for entry in entries for change in entry.changes}
         marks = commit_messages.action_ids(commit.message) or squashed.get(str(commit.id)) or [_fingerprint(entries)]
-        is_new = any(mark not in news.marks and not _seen(state, mark) for mark in marks)
+        is_new = any(mark not in news.marks and not seen_actions.has(state, mark) for mark in marks)
         news.marks.update(marks)
         if is_import:
             imported += entries
@@ -61,7 +62,7 @@ def before_first_pass(session: Session, history: History) -> News:
     """The recent commits that no daemon has read: there was no leader yet, or the last one had fallen silent."""
     db, news, unread = session.state, News(), []
     here, since = installation(db), session.now - _STILL_NEWS
-    has_read_before = db.execute("SELECT 1 FROM seen_actions").fetchone()
+    has_read_before = seen_actions.has_any(db)
     for commit in history.objects.latest(session.view.head, _MOST_UNREAD_COMMITS):
         settings = history.differences.content(str(commit.id), paths.SETTINGS)
         leader = settings.leader if settings else None
@@ -96,7 +97,11 @@ def find_mentions(session: Session, history: History, news: News) -> None:
             handles = addressees(session.view, history.differences, entry, change) & session.view.members.keys()
             if change.field != "comment":
                 marks = {f"mention {change.item_id} {handle}": handle for handle in handles}
-                handles = {h for mark, h in marks.items() if mark not in news.marks and not _seen(session.state, mark)}
+                handles = {
+                    h
+                    for mark, h in marks.items()
+                    if mark not in news.marks and not seen_actions.has(session.state, mark)
+                }
                 news.marks.update(marks)
             if handles:
                 news.mentioned[entry.commit, change] = handles
@@ -133,14 +138,6 @@ def _net_change(
         for change in net
         if (key := change_key(change)) not in covered
     ]
-
-
-def remember(state: sqlite3.Connection, news: News) -> None:
-    state.executemany("INSERT OR IGNORE INTO seen_actions VALUES (?)", [(mark,) for mark in news.marks])
-
-
-def _seen(state: sqlite3.Connection, mark: str) -> bool:
-    return state.execute("SELECT 1 FROM seen_actions WHERE id = ?", (mark,)).fetchone() is not None
 
 
 def _fingerprint(entries: list[Entry]) -> str:

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from mustered.automation import recurring_tasks
-from mustered.automation.schedules.slots import KEPT
 from mustered.model.errors import Refused
+from mustered.store.state.slots import KEPT
 from tests.support.clone import Clone
 from tests.support.notices import standing
 from tests.support.team import Team

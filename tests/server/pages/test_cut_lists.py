@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mustered.automation.schedules import slots, upcoming
+from mustered.automation.schedules import upcoming
 from mustered.bundled import DATA
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import notices, runs
+from mustered.store.state import notices, runs, slots
 from tests.support import chat, routines
 from tests.support.pages import file_many, links, signed_in, words
 

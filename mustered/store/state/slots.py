@@ -1,48 +1,15 @@
-"""What the scheduler is given, and its record of each slot."""
+"""The scheduler's record of each slot, by the key of what is scheduled."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
 from datetime import datetime
 from enum import StrEnum
 
 from mustered.model.frozen import frozen
-from mustered.model.members import Member
-from mustered.model.schedules import Schedule
 from mustered.model.times import stamp
-from mustered.store.session import Session
 
 KEPT = 100
 """How many of a key's slots are kept."""
 RECENT = 20
-
-
-@frozen
-class Timed:
-    key: str
-    """Its kind and its name, as `routine:digest`."""
-    title: str
-    link: str
-    """Its page, as `/routines/digest`."""
-    schedule: Schedule
-    fire: Callable[[Session, datetime], str | None]
-    """Gets the slot, and returns what it made: a run's id or an item's reference. It may raise Skipped. Any other
-    error marks the slot missed, and a person is told. It runs in the state transaction that records the slot."""
-    paused: bool = False
-    path: str | None = None
-    """The file that holds its `schedule`, `timezone` and `paused`. Nothing fires while that cannot be read."""
-    commits: bool = False
-    """Then `fire` runs after that transaction, and again after a crash, so it must be idempotent."""
-    notify: Sequence[str] = ()
-    """Who hears of a slot that failed, besides the owners."""
-
-
-class Skipped(Exception):
-    """The slot is left out on purpose. When that keeps happening, `people` are told, or else the owners."""
-
-    def __init__(self, reason: str, people: Sequence[Member] = (), item_id: str | None = None) -> None:
-        super().__init__(reason)
-        self.people = people
-        self.item_id = item_id
 
 
 class Outcome(StrEnum):
@@ -94,3 +61,16 @@ def conclude(
 
 def forget_missed_after(db: sqlite3.Connection, moment: datetime) -> None:
     db.execute("DELETE FROM slots WHERE outcome = ? AND time > ?", (Outcome.MISSED, stamp(moment)))
+
+
+def keys(db: sqlite3.Connection, prefix: str) -> set[str]:
+    return {row[0] for row in db.execute("SELECT DISTINCT key FROM slots WHERE key GLOB ?", (f"{prefix}*",))}
+
+
+def forget(db: sqlite3.Connection, prefix: str) -> None:
+    db.execute("DELETE FROM slots WHERE key GLOB ?", (f"{prefix}*",))
+
+
+def count_by_outcome(db: sqlite3.Connection, since: str) -> dict[str, int]:
+    counts = db.execute("SELECT outcome, count(*) FROM slots WHERE time > ? GROUP BY 1", (since,))
+    return dict.fromkeys(Outcome, 0) | dict(counts)

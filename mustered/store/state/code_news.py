@@ -1,0 +1,46 @@
+"""What happened in a repository, kept until its item has been told. Its key stays, so that it is told only once."""
+
+import sqlite3
+
+from mustered.model.code import Outcome
+from mustered.model.frozen import frozen
+
+
+@frozen
+class News:
+    key: str
+    item_id: str
+    outcome: Outcome
+    text: str
+    head_commit: str | None = None
+    """Set where it holds only while an open pull request stands at this commit."""
+
+
+def add(db: sqlite3.Connection, news: News) -> None:
+    db.execute("INSERT OR IGNORE INTO code_news VALUES (?, ?, ?, ?, ?, 0)", tuple(vars(news).values()))
+
+
+def count(db: sqlite3.Connection, prefix: str) -> int:
+    """Of those whose keys start so, told or not."""
+    return int(db.execute("SELECT count(*) FROM code_news WHERE key GLOB ?", (f"{prefix}*",)).fetchone()[0])
+
+
+def is_waiting(db: sqlite3.Connection, prefix: str) -> bool:
+    return db.execute("SELECT 1 FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",)).fetchone() is not None
+
+
+def withdraw(db: sqlite3.Connection, prefix: str) -> None:
+    db.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",))
+
+
+def ready(db: sqlite3.Connection) -> list[News]:
+    """What is yet to be told to items that no run is at work on, oldest first."""
+    busy = "SELECT item_id FROM runs WHERE status = 'running'"
+    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
+    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
+    rows = db.execute(f"{query} ORDER BY +rowid")
+    return [News(key, item_id, Outcome(outcome), text, head) for key, item_id, outcome, text, head in rows]
+
+
+def mark_told(db: sqlite3.Connection, news: News) -> None:
+    db.execute("UPDATE code_news SET told = 1, text = '' WHERE key = ?", (news.key,))
