@@ -6,7 +6,6 @@ from dataclasses import replace
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror, message_of, summary
 from mustered.code.pulls import repository_events
-from mustered.code.pulls.repository_events import News
 from mustered.code.task_clones import clones
 from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
 from mustered.model.forges import CheckOutcome, HostedPull, PullState
