@@ -99,7 +99,7 @@ class Dispatcher:
                 if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
                     try:
                         await self._take_duty(db)
-                    except Exception as error:
+                    except Exception as error:  # noqa: BLE001 (it is logged there)
                         await self._sit_out(error)
                 held.close()
                 await asyncio.to_thread(self._stopping.wait, 1)
@@ -154,7 +154,7 @@ class Dispatcher:
     async def _step(self, work: Callable[[Session], list[Run]]) -> list[Run]:
         try:
             return await asyncio.to_thread(self._transact, work)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (it is logged there)
             await self._sit_out(error)
             return []
 

@@ -1,6 +1,7 @@
 """Syncing by itself, in a thread of its own so that a slow remote never holds up the daemon."""
 
 import logging
+import sqlite3
 import threading
 import time
 from contextlib import suppress
@@ -79,7 +80,7 @@ class Syncer:
                     log.warning("sync: %s", error, exc_info=not isinstance(error, MusteredError))
                 failures += 1
                 # A sync records only the failures that it expects. On a full disk, not even this can be recorded.
-                with suppress(Exception), state.opened(self.workspace) as db, atomic(db):
+                with suppress(MusteredError, OSError, sqlite3.Error), state.opened(self.workspace) as db, atomic(db):
                     sync_record.save(db, replace(sync_record.load(db), trouble=str(error)))
             due = time.monotonic() + (
                 min(2.0 ** min(failures, 10), _LONGEST_RETRY_SECONDS) if failures else FETCH_SECONDS

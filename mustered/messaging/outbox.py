@@ -75,7 +75,7 @@ def _deliver(workspace: Workspace, message: Message) -> None:
                 sent = sending(message.service).send(db, message.address, text, message.thread)
         except MusteredError as error:
             _note_failure(session, message, error)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (a traceback could show a token)
             log.warning("%s: %s", message.service, session.mask(repr(error)))
             _note_failure(session, message, TryAgain(f"sending failed: {error!r}"))
         else:

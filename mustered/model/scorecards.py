@@ -73,5 +73,5 @@ def _check_pattern(pattern: str) -> None:
         raise Invalid(f"the pattern {pattern} repeats more than {_MOST_REPEATS:,} times", hint="use + or *")
     try:
         regex.compile(pattern, regex.MULTILINE)
-    except Exception as error:  # Besides its own error, the package raises KeyError, ValueError and others.
+    except Exception as error:  # noqa: BLE001 (the package also raises KeyError, ValueError and others)
         raise Invalid(f"{pattern} is not a regular expression: {error}", hint="correct it") from None

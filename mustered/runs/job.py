@@ -5,14 +5,13 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mustered.model.connections import Connection, Provider
 from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed
-from mustered.model.times import instant
+from mustered.model.times import instant, retry_after
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.disk_errors import is_the_disks
 from mustered.store.state import runs
@@ -123,10 +122,4 @@ class Job(Terms):
             await asyncio.sleep(0.1)
 
     def retry_after(self, header: str | None) -> float | None:
-        """The header is seconds, or a date."""
-        try:
-            if header and header.strip().replace(".", "", 1).isdigit():
-                return float(header)
-            return (parsedate_to_datetime(header or "") - self.workspace.clock()).total_seconds()
-        except (ValueError, TypeError):
-            return None
+        return retry_after(header, self.workspace.clock())

@@ -1,13 +1,14 @@
 """`/healthz`: whether the server can do its job. It needs no credential, so no answer holds a path or a name."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mustered.model.errors import Busy
+from mustered.model.errors import Busy, MusteredError
 from mustered.runs import limits
 from mustered.server.live import Live
 from mustered.store.disk import presence, wait_limits
@@ -16,6 +17,8 @@ from mustered.store.disk.read_only import is_read_only
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
+
+log = logging.getLogger("mustered")
 
 Cause = tuple[str, str]
 """A code and a message."""
@@ -71,5 +74,6 @@ def _unreadable(live: Live) -> Iterator[Cause]:
             read()
         except Busy:
             continue  # An index is being built, or the lock is reported as stuck.
-        except Exception:
+        except Exception as error:
+            log.warning("the %s cannot be read: %s", part, error, exc_info=not isinstance(error, MusteredError))
             yield f"{part}_unreadable", f"the {part} cannot be read; `mustered doctor` says why"

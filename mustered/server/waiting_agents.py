@@ -1,12 +1,15 @@
 """One look at each change on behalf of all waiting agents, so that hundreds of them cost no more than one."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from mustered.runs.pulled_runs import Prospects, prospects
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.workspace import Workspace
+
+log = logging.getLogger("mustered")
 
 
 class Lookout:
@@ -28,8 +31,10 @@ class Lookout:
     async def look(self) -> None:
         last, self._last = self._last, None
         if self._waiting:
-            with suppress(Exception):  # All are woken then, and each gets the error as its answer.
+            try:
                 self._last = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prospects)
+            except Exception as error:  # All are woken then, and each gets the error as its answer.
+                log.debug("no look at waiting agents' work: %s", error, exc_info=True)
         if not (last and self._last and last.terms == self._last.terms):
             self.wake_all()
             return

@@ -82,7 +82,7 @@ def _draft(group: Transaction, jobs: Sequence[Job[T]]) -> tuple[dict[int, T], li
             with ExitStack() as resources:
                 tx = _Grouped(group, drafts, caller, indexer, resources)
                 result, draft = work(tx), tx.draft()
-        except Exception:
+        except Exception:  # noqa: BLE001 (the job runs again alone, and raises it then)
             db.execute("ROLLBACK TO job")
             indexer, group.numbers.highest = Indexer(db, group.objects), numbers
         else:

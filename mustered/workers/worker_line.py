@@ -136,7 +136,7 @@ class Line:
             reply = self._text(about | {"result": await self._answer(message["what"], message["arguments"])})
         except asyncio.CancelledError:
             reply = json.dumps(about | {"error": _described(MusteredError("the run has ended"))})
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (the other end raises it)
             reply = json.dumps(about | {"error": _described(error)})
         if "number" in message:
             self._send(reply)

@@ -9,6 +9,7 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from mustered.messaging.services import TryAgain, Undeliverable
+from mustered.model.times import retry_after, system_clock
 
 QUIET = logging.getLogger("mustered.slack")
 """For the library, whose errors reach people in our words instead."""
@@ -42,8 +43,8 @@ def explained(about: str = "") -> Iterator[None]:
         response = failure.response
         status, code = getattr(response, "status_code", 500), str(response.get("error"))[:100]
         if status == 429 or code in ("ratelimited", "rate_limited"):
-            wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
-            raise TryAgain("Slack's rate limit was reached", int(wait) if wait.isdigit() else None) from None
+            wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after")
+            raise TryAgain("Slack's rate limit was reached", retry_after(wait, system_clock())) from None
         if status >= 500 or code in _PASSING:
             raise TryAgain(f"Slack is failing just now ({code if status < 500 else status})") from None
         said = f"Slack said {code}" + (f" about {about}" if about else "")

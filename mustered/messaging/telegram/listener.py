@@ -82,7 +82,7 @@ def _start_poll(bot: Bot, token: str, patience: int) -> Future[Any]:
     def ask() -> None:
         try:
             poll.set_result(api.call(bot.url, token, "getUpdates", **parameters))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (the reader of the result raises it)
             poll.set_exception(error)
 
     threading.Thread(target=ask, name="telegram", daemon=True).start()

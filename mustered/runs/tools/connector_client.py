@@ -99,7 +99,7 @@ class Link:
                 # Validating lists the tools after each call, and can report a call that was carried out as failed.
                 client = mcp.Client(transport, read_timeout_seconds=seconds, validate_tool_results=False)
                 yield await stack.enter_async_context(client)
-        except Exception as failure:
+        except Exception as failure:  # noqa: BLE001 (each is raised again in our words)
             cause: BaseException = failure
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]

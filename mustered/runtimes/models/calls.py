@@ -1,5 +1,6 @@
 """Calling a model through litellm, and what its errors mean."""
 
+import logging
 import re
 from typing import Any
 
@@ -10,6 +11,8 @@ from mustered.model.runs import Failure
 from mustered.runs.job import Job
 from mustered.runtimes.models import error_signs
 from mustered.runtimes.models.offline_litellm import litellm
+
+log = logging.getLogger("mustered")
 
 Message = dict[str, Any]
 _CALL_SECONDS = 600
@@ -30,8 +33,9 @@ class NoImages(Exception):
 def context_tokens(job: Job) -> int:
     try:
         return int(litellm.get_model_info(_name(job)).get("max_input_tokens") or _UNKNOWN_CONTEXT_TOKENS)
-    except Exception:
-        return _UNKNOWN_CONTEXT_TOKENS  # litellm raises a plain Exception for some models that it does not know.
+    except Exception:  # litellm raises a plain Exception for some models that it does not know.
+        log.debug("litellm does not know the context of %s", _name(job), exc_info=True)
+        return _UNKNOWN_CONTEXT_TOKENS
 
 
 async def complete(job: Job, messages: list[Message], tools: list[Message]) -> Any:

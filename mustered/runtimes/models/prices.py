@@ -1,11 +1,16 @@
 """What a call to a model cost, in dollars. None is unknown, as for a model on the user's own machine."""
 
+import logging
 import re
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import openai
+
 from mustered.runtimes.models.offline_litellm import litellm
+
+log = logging.getLogger("mustered")
 
 _PAID = re.compile(r"\b(claude-|gpt-\d|gemini-|grok-|codex)")
 """The families whose every model has a price, also one that is newer than litellm's table."""
@@ -33,9 +38,11 @@ def of_tokens(model: str, read: int, written: int, cached: int = 0) -> float | N
 def _of_usage(model: str, usage: Any, host: str | None = None) -> float | None:
     for name in (f"{host}/{model}", model, _last_of_its_line(model)):
         if "litellm_provider" in (listed := litellm.model_cost.get(name, {})):
-            with suppress(Exception):  # litellm raises a plain Exception for a row that it cannot use.
+            try:
                 provider = listed["litellm_provider"] if "/" in name else None
                 return sum(litellm.cost_per_token(name, usage_object=usage, custom_llm_provider=provider)) or None
+            except Exception:  # litellm raises a plain Exception for a row that it cannot use.
+                log.debug("litellm has no price for %s", name, exc_info=True)
     if not _PAID.search(model):
         return None
     cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
@@ -53,6 +60,6 @@ def _last_of_its_line(model: str) -> str:
 
 
 def _host_at(url: str) -> str | None:
-    with suppress(Exception):  # As for an address that it does not know.
+    with suppress(openai.BadRequestError):  # As for an address that it does not know.
         return str(litellm.get_llm_provider("unlisted", api_base=url)[1])
     return None

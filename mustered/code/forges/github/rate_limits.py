@@ -1,5 +1,6 @@
 """Staying within GitHub's rate limits. An allowance is the limit that a token draws on."""
 
+import math
 import sqlite3
 import threading
 import time
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from mustered.model.frozen import frozen
-from mustered.model.times import system_clock
+from mustered.model.times import retry_after, system_clock
 from mustered.store.state.records import Table
 
 SECONDS_BETWEEN_WRITES = 1.0
@@ -65,13 +66,13 @@ def note_refusal(
     db: sqlite3.Connection, allowance: str, status: int, headers: Mapping[str, str], said: str, *, is_write: bool
 ) -> datetime | None:
     """Where it is a rate limit, returns when that ends."""
-    asked, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
+    asked, reset = retry_after(headers.get("retry-after"), system_clock()), headers.get("x-ratelimit-reset", "")
     if status not in (403, 429):
         return None
-    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal() and not asked.isdecimal():
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal() and asked is None:
         until = datetime.fromtimestamp(int(reset), UTC)
-    elif asked.isdecimal() or status == 429 or "rate limit" in said.lower():
-        seconds = int(asked) if asked.isdecimal() else _FIRST_WAIT_SECONDS
+    elif asked is not None or status == 429 or "rate limit" in said.lower():
+        seconds = _FIRST_WAIT_SECONDS if asked is None else math.ceil(asked)
         if earlier := _BACKOFFS.get(db, allowance):
             seconds = max(seconds, min(earlier.seconds * 2, _LONGEST_WAIT_SECONDS))
         _BACKOFFS.put(db, allowance, _Backoff(seconds, is_write))
