@@ -3,10 +3,10 @@
 import re
 import threading
 from contextlib import suppress
-from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 import httpx
+import turbohtml
 
 from mustered import __version__
 from mustered.machines.network.proxy import Proxy
@@ -15,8 +15,10 @@ from mustered.model.errors import MusteredError, Refused
 _SECONDS = 25
 _MOST_CHARS = 3_000_000
 _MOST_REDIRECTS = 10
-_UNSEEN = frozenset(("script", "style", "template", "svg"))
-_INLINE = frozenset(("a", "b", "i", "em", "strong", "span", "code", "small", "sub", "sup", "time", "abbr"))
+_STYLING = re.compile(r"(</?)(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
+"""HTML opens each of these again in every later paragraph until it is closed, which a page could use to fill memory."""
+_OWN_LINES = "head, title, label, option, button, table, tr"
+"""The library would leave out the title, run a form's words together, and put a table within a table on one line."""
 
 
 def read(url: str, proxy: Proxy) -> tuple[str, str, list[str]]:
@@ -60,35 +62,22 @@ def _text_of(response: httpx.Response) -> tuple[str, list[str]]:
         if len(text := text + part) > _MOST_CHARS:
             notes.append(f"Only its first {_MOST_CHARS:,} characters were read.")
             break
-    if "html" not in kind:
-        return text, notes
-    (page := _Words(str(response.url))).feed(text)
-    page.close()
-    return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(page.parts).split("\n")))), notes
+    return from_html(text, str(response.url)) if "html" in kind else text, notes
 
 
-class _Words(HTMLParser):
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._url = url
-        self._link = ""
-        self._unseen = 0
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._unseen += tag in _UNSEEN
-        self.parts.append("" if tag in _INLINE else " | " if tag in ("td", "th") else "\n")
-        if tag == "a":
-            with suppress(ValueError):
-                self._link = urljoin(self._url, dict(attrs).get("href") or "#")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._unseen = max(self._unseen - (tag in _UNSEEN), 0)
-        if tag == "a" and self._link.startswith("http") and self._link.partition("#")[0] != self._url:
-            self.parts.append(f" <{self._link}>")
-        elif tag not in (*_INLINE, "td", "th"):
-            self.parts.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._unseen:
-            self.parts.append(data)
+def from_html(html: str, url: str) -> str:
+    """A line for each block. A link to another page is followed by its address."""
+    page, room = turbohtml.parse(_STYLING.sub(r"\1span", html)).remove("svg"), _MOST_CHARS
+    for link in page.select("a[href]"):
+        href = link.attr("href") or ""
+        if (room := room - len(href)) < 0:  # A link that is left open is repeated in every later paragraph.
+            break
+        with suppress(ValueError):
+            target = urljoin(url, href)
+            if target.startswith("http") and target.partition("#")[0] != url:
+                link.append(turbohtml.Text(f" <{target}>"))
+    for cell in page.select("td, th"):
+        cell.insert(0, turbohtml.Text(" | "))
+    for element in page.select(_OWN_LINES):
+        element.tag = "div"
+    return "\n".join(filter(None, (" ".join(line.split()) for line in page.to_text().split("\n"))))
