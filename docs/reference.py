@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from mustered import features
 from mustered.cli import main
 from mustered.cli.invocation import common_options
 from mustered.model.errors import MusteredError
-from mustered.registry import catalog, schemas
+from mustered.registry import schemas
 from mustered.rules.permissions import holders
 from mustered.server import reference
 from mustered.server.access import status_of
@@ -32,12 +33,8 @@ def commands(command, name):
 def cli_page():
     root = click.Context(main.mustered)
     sections = {
-        title: [
-            context
-            for name in " ".join(section.values()).split()
-            for context in commands(main.mustered.get_command(root, name), name)
-        ]
-        for title, section in main._SECTIONS.items()
+        title: [context for name in names for context in commands(main.mustered.get_command(root, name), name)]
+        for title, names in main.headings().items()
     }
     everywhere = dict(option.get_help_record(root) for option in common_options())
     shared = _shared(each for section in sections.values() for c in section for each in _options(c, everywhere))
@@ -70,7 +67,7 @@ def _command(context, options, shared):
 
 
 def api_page():
-    actions = catalog.everything()
+    actions = features.catalog()
     shared = _shared((name, text) for action in actions for name, _, text in reference.arguments(action) if text)
     yield "# API reference"
     yield reference.CONVENTIONS.strip()
@@ -88,9 +85,9 @@ def api_page():
     yield "After each route come its action and who may call it. An argument is a string unless it says otherwise."
     yield "These mean the same wherever a route lists them without an explanation:"
     yield _table(("Argument", "Meaning"), ((f"`{name}`", text) for name, text in shared.items()))
-    for title in catalog.SECTIONS:
+    for title, section in features.catalog().sections.items():
         yield f"### {title}"
-        for action in catalog.section(title):
+        for action in section:
             who = holders(action.permission)
             yield f"**`{action.method} /api{action.path}`** (`{action.name}`, {who}) {action.doc}"
             yield _bullets([_argument(*each, shared) for each in reference.arguments(action)])

@@ -5,8 +5,8 @@ import click
 
 import mustered
 from docs import reference
+from mustered import features
 from mustered.cli.main import mustered as command_line
-from mustered.registry import catalog
 from mustered.server.reference import ERRORS
 
 
@@ -16,7 +16,7 @@ def test_the_reference_pages_are_current():
 
 
 def test_every_command_option_and_action_has_help_text():
-    texts = {action.name: action.doc for action in catalog.everything()}
+    texts = {action.name: action.doc for action in features.catalog()}
     for context in reference.commands(command_line, "mustered"):
         options = (each for each in context.command.params if isinstance(each, click.Option) and not each.hidden)
         texts[context.info_name] = context.command.help

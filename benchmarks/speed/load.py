@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 
 from benchmarks.speed.boards import RARE_WORDS, run
-from mustered.registry import catalog
+from mustered import features
 from mustered.store import discovery
 from mustered.store.session import Caller
 
@@ -25,7 +25,7 @@ _BETWEEN_FETCHES_SECONDS = 0.15
 """As in web/static/live.js."""
 _OPEN_ITEMS = 3850
 """A page of the list that starts before this is full."""
-_ACTIONS = {action.name: action for action in catalog.everything()}
+_ACTIONS = {action.name: action for action in features.catalog()}
 _RANDOM = Random(1)
 """Shared by the rounds, so that none repeats the questions of the one before."""
 _workspace = cache(discovery.find)

@@ -2,8 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from importlib import import_module
+from collections.abc import Iterable, Iterator
 
 from mustered.machines import worker_roster
 from mustered.model.connections import Connection, Runtime
@@ -11,8 +10,7 @@ from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.model.words import counted
-from mustered.registry.action import action
-from mustered.rules.permissions import Permission
+from mustered.registry.feature import Feature
 from mustered.runs import limits
 from mustered.store.disk.disk_errors import ReadOnly
 from mustered.store.disk.locks import stuck_locks
@@ -28,30 +26,11 @@ from mustered.tracker.shapes import Page
 from mustered.tracker.sync import leadership, sync_status
 from mustered.tracker.team.keys import SERVER_URL
 
-_PARTS = (
-    "daemon.heartbeat",
-    "admin.encryption_keys",
-    "store.state.revocations",
-    "machines.sandbox_setup",
-    "machines.browser.setup",
-    "chat.chat_agent",
-    "automation.scheduled_skills",
-    "code.forges.github.setup",
-    "messaging.slack.setup",
-    "messaging.telegram.setup",
-    "messaging.deliveries",
-    "code.repositories",
-    "workers.worker_keys",
-)
-"""Each has `findings(session)`."""
 
-
-@action(Permission.PERSON, "GET /doctor")
-def doctor(session: Session) -> Page[Finding]:
-    """Check the workspace, the server and each agent's connection. No model is called."""
+def examine(session: Session, features: Iterable[Feature]) -> Page[Finding]:
     found = list(_workspace(session))
-    for module in _PARTS:
-        found += import_module(f"mustered.{module}").findings(session)
+    for feature in features:
+        found += feature.findings(session)
     for agent in (member for member in session.view.members.values() if member.is_agent):
         found += list(_agent(session, agent)) or [Finding(Level.OK, agent.handle, "connected")]
     for connector in CONNECTORS.all(session.state).values():

@@ -22,7 +22,7 @@ from mustered.model.names import link_ref, optional_word, slugify
 from mustered.model.recurring_tasks import Recurring, filled
 from mustered.model.schedules import WEEKDAYS
 from mustered.model.times import stamp
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import recurring_tasks
 from mustered.store.index.snapshot import File, Snapshot
@@ -32,6 +32,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items.edits import MilestoneName, PriorityName, Skill, file_item
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.results import settled
 from mustered.tracker.shapes import BoardKey, Done, ItemDetail, Page
 from mustered.tracker.team import alerts

@@ -13,7 +13,7 @@ from mustered.model.errors import Invalid, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.names import as_skill
 from mustered.model.runs import Run
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.git.objects import Blob, Objects
 from mustered.store.index.snapshot import File, Snapshot
@@ -22,6 +22,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import inputs, shapes
 from mustered.tracker.boards import guidance
 from mustered.tracker.clashes import Was
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.shapes import Done, Page
 
 _PAGE_CHARS = 20_000

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mustered.admin import doctor as checks
+from mustered import features
 from mustered.admin import operators
 from mustered.cli import options, output, runs, text_input
 from mustered.cli.invocation import Invocation, command, group
@@ -235,7 +235,7 @@ def doctor(cli: Invocation) -> None:
                 fg=colour,
             )
 
-    result = cli.call(checks.doctor)
+    result = cli.call(features.doctor)
     cli.show(result, render)
     if any(found["level"] == Level.FAULT for found in result["items"]):
         raise click.exceptions.Exit(1)

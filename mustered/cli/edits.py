@@ -16,7 +16,8 @@ from mustered.model import input_limits
 from mustered.model.errors import Invalid, Refused, suggest
 from mustered.model.words import counted
 from mustered.registry.action import Json
-from mustered.tracker.items import attachments, claims, comments, deletion, edits, links, reads
+from mustered.tracker import claims
+from mustered.tracker.items import attachments, comments, deletion, edits, links, reads
 
 _IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milestone", "labels", "parent")
 

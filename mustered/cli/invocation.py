@@ -13,7 +13,7 @@ import click
 from mustered.cli import output, server_login
 from mustered.cli.server_login import Login
 from mustered.model.errors import MusteredError, Unconfirmed
-from mustered.registry.action import ACTIONS, Action, Json
+from mustered.registry.action import Action, Json, action_of
 from mustered.store import discovery
 from mustered.store.git import heartbeats
 from mustered.store.session import Caller, Session
@@ -52,7 +52,7 @@ class Invocation:
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
         """Perform an action, here or through the server. Arguments that are None are left out."""
-        action = ACTIONS[function.__name__]
+        action = action_of(function)
         arguments |= {mode.name: getattr(self, mode.name) or None for mode in action.modes if hasattr(self, mode.name)}
         return self.perform(action, {name: value for name, value in arguments.items() if value is not None})
 

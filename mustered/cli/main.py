@@ -4,41 +4,16 @@ import gc
 import signal
 import sys
 from importlib import import_module
+from itertools import groupby
 
 import click
 
 from mustered import __version__
 from mustered.cli.invocation import common_options
+from mustered.features import FEATURES
 from mustered.store.git import git_processes
 
-_SECTIONS = {
-    "Set up": {"setup": "init login logout completion", "server": "serve signin tick mcp"},
-    "Read": {"reads": "list show inbox search log why check"},
-    "Work": {"edits": "new edit move comment attach link unlink claim ask delete"},
-    "Git": {"git": "sync review proposal undo hooks"},
-    "Manage": {"team": "member key sso", "boards": "board column value guidelines settings"},
-    "Plan and measure": {"milestones": "milestone", "insights": "report insights"},
-    "Move in and out": {"imports": "import", "exports": "export"},
-    "Agents": {
-        "agents": "agent provider operator doctor",
-        "connectors": "connector",
-        "runs": "run approval pause resume limits",
-        "workers": "worker workers worker-key",
-    },
-    "Code": {"code": "pr", "sandbox": "sandbox", "browser": "browser", "github": "github"},
-    "Automation": {
-        "recurring_tasks": "recurring schedules",
-        "routines": "routine journal",
-        "skills": "skill",
-        "chat": "chat",
-    },
-    "Operate": {"admin": "backup restore rekey metrics"},
-    "Alerts": {"alerts": "alerts", "telegram": "telegram", "slack": "slack"},
-}
-_MODULES = {
-    name: module for section in _SECTIONS.values() for module, names in section.items() for name in names.split()
-}
-
+_OWNERS = {name: feature for feature in FEATURES for name in feature.commands.split()}
 _ELSEWHERE = {
     **dict.fromkeys(("add", "create"), "new TITLE"),
     **dict.fromkeys(("close", "done"), "move REF done"),
@@ -50,29 +25,33 @@ _ELSEWHERE = {
 """What other trackers call these."""
 
 
+def headings() -> dict[str, list[str]]:
+    return {heading: list(names) for heading, names in groupby(_OWNERS, lambda name: _OWNERS[name].heading)}
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_OWNERS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _OWNERS:
             return None
-        defined = vars(import_module(f"mustered.cli.{_MODULES[cmd_name]}"))
+        defined = vars(import_module(f"mustered.cli.{_OWNERS[cmd_name].name}"))
         command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name.replace("-", "_")]
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and not ctx.resilient_parsing:
+        if args[0] not in _OWNERS and not ctx.resilient_parsing:
             if instead := _ELSEWHERE.get(args[0]):
                 raise click.UsageError(f"No such command '{args[0]}'. Try: mustered {instead}", ctx)
-            raise click.NoSuchCommand(args[0], possibilities=list(_MODULES), ctx=ctx)
+            raise click.NoSuchCommand(args[0], possibilities=list(_OWNERS), ctx=ctx)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in _SECTIONS.items():
-            commands = {name: self.get_command(ctx, name) for names in section.values() for name in names.split()}
+        for title, names in headings().items():
+            commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(title):
                 formatter.write_dl(
                     [(name, c.get_short_help_str(formatter.width - 16)) for name, c in commands.items() if c]

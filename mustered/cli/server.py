@@ -12,12 +12,13 @@ from urllib.parse import urlsplit
 
 import click
 
+from mustered import features
 from mustered.cli import options, output, server_login
 from mustered.cli.invocation import Invocation, command
 from mustered.daemon import chores, commit_pass, logs
 from mustered.model.errors import Refused
 from mustered.model.members import Role
-from mustered.registry.action import ACTIONS, Json, to_json
+from mustered.registry.action import Json, action_of, to_json
 from mustered.store import discovery
 from mustered.store.session import Caller, Session
 from mustered.store.state import first_operator
@@ -104,7 +105,7 @@ def _origin(typed: str) -> str:
 
 def _way_in(_folder: Path, workspace: Workspace, handle: str | None) -> tuple[str | None, str]:
     """A sign-in link, and the line that tells of it."""
-    link = ACTIONS[keys.create_signin_link.__name__].perform(workspace, Caller(handle), {})
+    link = action_of(keys.create_signin_link).perform(workspace, Caller(handle), {})
     return link["url"], f"Sign in as {link['handle']} (works once): {link['url']}"
 
 
@@ -159,7 +160,7 @@ def tick(cli: Invocation, take_over: bool) -> None:
 
     workspace = discovery.main_line(cli.workspace)
     first = commit_pass.tick(workspace, take_over=take_over)
-    chores.do_all(workspace)
+    chores.do_all(workspace, features.FEATURES)
     last = commit_pass.tick(workspace, flush=True)
     cli.show(to_json(replace(last, did=[*first.did, *last.did])), render)
 
@@ -173,7 +174,6 @@ def mcp(cli: Invocation) -> None:
     import httpx2
 
     from mustered.cli.mcp_relay import Relay
-    from mustered.runs import pulled_runs
     from mustered.server import mcp_tools
     from mustered.server.live import Live
 
@@ -183,7 +183,7 @@ def mcp(cli: Invocation) -> None:
     logs.start(lambda: () if cli.login else (cli.workspace,))
 
     async def through_server(login: server_login.Login) -> None:
-        cli.call(pulled_runs.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
+        cli.call(features.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
         async with httpx2.AsyncClient() as http:
             await mcp_tools.serve_stdio(Relay(login, http))
 

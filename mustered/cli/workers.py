@@ -6,6 +6,7 @@ from typing import TextIO
 
 import click
 
+from mustered import features
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.registry.action import Json
@@ -36,6 +37,7 @@ def worker(_cli: Invocation, url: str, concurrency: int, key_file: TextIO | None
     from mustered.daemon import logs
     from mustered.workers.worker import Key, home, work
 
+    features.catalog()  # Its modules declare what the server may ask a worker to do.
     logs.start(lambda: [home(url)])
     held = Key(key, Path(key_file.name) if key_file and Path(key_file.name).is_file() else None)
     work(url, held, broker_url, concurrency, lambda name: output.text(f"The worker {name} takes runs from {url}"))

@@ -3,12 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from importlib import import_module
 
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
+from mustered.registry.feature import Chore, Feature
 from mustered.store.disk import presence
 from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
@@ -17,50 +17,34 @@ from mustered.tracker.sync import leadership
 
 log = logging.getLogger("mustered")
 
-CHORES = (
-    "automation.routines.follow_up",  # First, or `tick` would skip a slot for a firing that has in fact ended.
-    "automation.schedules.scheduler",
-    "chat.replies",
-    "messaging.reminders",
-    "messaging.run_results",
-    "messaging.outbox",
-    "code.forges.github.proposals",
-    "transfer.github_issues.issue_sync",
-    "code.repository_watch",
-    "daemon.heartbeat",
-    "daemon.cleanup",
-    "daemon.notice_causes",
-)
-"""Each module has `chore(workspace)`, which returns the seconds until it is next due. A change to the board or the
-state also calls it, so it must be cheap when there is nothing to do."""
-SERVER_CHORES = ("messaging.telegram.listener", "messaging.slack.listener", "machines.browser.tabs")
-"""These keep something open, so `tick` leaves them out. They may have a `stop(workspace)` too."""
-
 _REST_SECONDS = 0.25
 _AFTER_A_FAULT_SECONDS = 30
 _STOPPING_SECONDS = 4
 _PACE_SECONDS = 2
 
 
-def do(workspace: Workspace, name: str) -> float:
+def do(workspace: Workspace, chore: Chore) -> float:
     """Only one process on a clone does a chore at a time, and only while the clone leads."""
     presence.require(workspace.git_dir)
-    with locked(workspace.private / f"{name}.lock", wait=False) as is_ours:
+    with locked(workspace.private / f"{chore.name}.lock", wait=False) as is_ours:
         if is_ours and not Session.run(workspace, DAEMON, leadership.other_leader):
-            return float(import_module(f"mustered.{name}").chore(workspace))
+            return chore.do(workspace)
     return _AFTER_A_FAULT_SECONDS
 
 
-def do_all(workspace: Workspace) -> None:
-    import_module("mustered.messaging.telegram.listener").read_waiting(workspace)
-    for name in CHORES:
-        do(workspace, name)
+def do_all(workspace: Workspace, features: Sequence[Feature]) -> None:
+    for feature in features:
+        feature.before_tick(workspace)
+    chores = [chore for feature in features for chore in feature.chores()]
+    for chore in chores:
+        do(workspace, chore)
     # A service takes about one message a second for an address, and there may be no later pass for the rest.
-    while (seconds := do(workspace, "messaging.outbox")) <= _PACE_SECONDS:
-        time.sleep(seconds)
+    for chore in chores:
+        while chore.drains and (seconds := do(workspace, chore)) <= _PACE_SECONDS:
+            time.sleep(seconds)
 
 
-def stop_all(chores: Iterable["Chore"]) -> None:
+def stop_all(chores: Iterable["ChoreThread"]) -> None:
     """Side by side. One that takes too long ends with the process, and is taken up at the next start."""
     deadline, threads = time.monotonic() + _STOPPING_SECONDS, [logs.thread("stop", chore.stop) for chore in chores]
     for thread in threads:
@@ -69,10 +53,10 @@ def stop_all(chores: Iterable["Chore"]) -> None:
         thread.join(max(deadline - time.monotonic(), 0))
 
 
-class Chore:
-    def __init__(self, workspace: Workspace, name: str) -> None:
+class ChoreThread:
+    def __init__(self, workspace: Workspace, chore: Chore) -> None:
         self.workspace = workspace
-        self.name = name
+        self.chore = chore
         self._asleep: tuple[datetime, datetime] | None = None
         """From when until when, by the workspace's clock, which may jump either way."""
         self._has_news = False
@@ -87,22 +71,22 @@ class Chore:
         is_asleep = self._asleep and self._asleep[0] <= self.workspace.clock() < self._asleep[1]
         if not is_asleep or (self._has_news and not self._trouble):
             self._has_news = False
-            self._thread = logs.thread(self.name, self._work)
+            self._thread = logs.thread(self.chore.name, self._work)
             self._thread.start()
 
     def stop(self) -> None:
         if self._thread.ident is not None:
-            if stop := getattr(import_module(f"mustered.{self.name}"), "stop", None):
-                stop(self.workspace)
+            if self.chore.stop:
+                self.chore.stop(self.workspace)
             self._thread.join()
 
     def _work(self) -> None:
         started = self.workspace.clock()
         try:
-            seconds, self._trouble = do(self.workspace, self.name), None
+            seconds, self._trouble = do(self.workspace, self.chore), None
         except Exception as error:
             if str(error) != self._trouble:
-                log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, MusteredError))
+                log.warning("%s: %s", self.chore.name, error, exc_info=not isinstance(error, MusteredError))
             seconds, self._trouble = _AFTER_A_FAULT_SECONDS, str(error)
         self._asleep = started, started + timedelta(seconds=seconds)
         self._rested = time.monotonic() + _REST_SECONDS

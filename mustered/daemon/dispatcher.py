@@ -20,6 +20,7 @@ from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.registry.catalog import Catalog
 from mustered.runs import ending_files, endings, job_outcomes, limits, queue, start
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.runs.job_outcomes import Ending
@@ -52,9 +53,10 @@ _LAST_WORDS_SECONDS = 2
 class Dispatcher:
     """One thread with an event loop of its own hosts every run."""
 
-    def __init__(self, watcher: Watcher, addresses: Addresses, only_run: str | None = None) -> None:
+    def __init__(self, watcher: Watcher, catalog: Catalog, addresses: Addresses, only_run: str | None = None) -> None:
         self.workspace = watcher.workspace
         self._watcher = watcher
+        self._catalog = catalog
         self._addresses = addresses
         self._only_run = only_run
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -236,7 +238,7 @@ class Dispatcher:
                 prepare = partial(task_folders.prepare, run=run)
                 stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
             make = await asyncio.to_thread(
-                Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses)
+                Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses, self._catalog)
             )
             job = replace(make(db), unsaved=unsaved)
             job.record(Said.BRIEFING, job.briefing)

@@ -9,10 +9,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from mustered.daemon import logs
-from mustered.daemon.chores import Chore, stop_all
+from mustered.daemon.chores import ChoreThread, stop_all
 from mustered.daemon.commit_delay import Lull
 from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
+from mustered.registry.feature import Chore
 from mustered.store.disk import presence
 from mustered.store.disk.lock_holders import Occupied
 from mustered.store.disk.sqlite import data_version
@@ -31,7 +32,7 @@ _IDLE_PASS_SECONDS = 20.0
 
 
 class Watcher:
-    def __init__(self, workspace: Workspace, chores: Sequence[str] = ()) -> None:
+    def __init__(self, workspace: Workspace, chores: Sequence[Chore] = ()) -> None:
         self.workspace = workspace
         self.trouble: MusteredError | None = None
         """Why the last pass failed, or did not run here."""
@@ -43,7 +44,7 @@ class Watcher:
         """Called from the watcher's thread when the branch or the state has changed."""
         self.is_crowded: Callable[[], bool] = lambda: False
         """While writes queue up, chores deal with the changes less often."""
-        self._chores = [Chore(workspace, name) for name in chores]
+        self._chores = [ChoreThread(workspace, chore) for chore in chores]
         self._followed: str | None = None
         self._dealt_with: str | None = None
         self._next_pass = 0.0

@@ -21,9 +21,9 @@ from mustered.store.state.runs import Usage
 from mustered.tracker import shapes
 from mustered.tracker.items import reads
 from mustered.tracker.items.reads import NoticeShape
+from mustered.tracker.proposal_branches import Proposal
 from mustered.tracker.shapes import PAGE, Limit
 from mustered.tracker.sync import proposals
-from mustered.tracker.sync.proposals import Proposal
 
 _BETWEEN_VISITS = timedelta(minutes=30)
 _MOVED_SINCE = (

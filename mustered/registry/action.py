@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property
-from importlib import import_module
 from operator import attrgetter
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mustered.model import ranges
 from mustered.model.errors import Forbidden, Invalid, MusteredError
@@ -47,18 +47,8 @@ class Mode:
     name: str
     annotation: Any
     default: Any
-    module: str
-    """Holds `perform(call, value)`. It is loaded only when the argument is given."""
-
-
-AT = Mode("at", Annotated[str | None, Doc("As it was at this date or commit.", tool=False)], None, "past")
-PROPOSE = Mode(
-    "propose",
-    Annotated[bool, Doc("Put the change on a branch, for a person to accept.", in_tool="")],
-    False,
-    "sync.proposals",
-)
-SYNC = Mode("sync", Annotated[bool, Doc("Count only once the remote has accepted it.", tool=False)], False, "sync.sync")
+    perform: Callable[["Call", Any], Json]
+    """Carries the call out, given the argument's value."""
 
 
 @frozen
@@ -120,7 +110,7 @@ class Action:
     def perform(self, workspace: Workspace, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         call, mode = self.call(workspace, caller, arguments)
         if mode:
-            return import_module(f"mustered.tracker.{mode.module}").perform(call, arguments[mode.name])
+            return mode.perform(call, arguments[mode.name])
         result = self.context.run(workspace, caller, call.work)
         if self.touches_rights and self.method != "GET":
             with suppress(MusteredError):  # The action is done, and the next one looks again.
@@ -203,7 +193,7 @@ class Call:
         try:
             yield
         except Forbidden as error:
-            if error.hint and PROPOSE not in self.action.modes:
+            if error.hint and all(mode.name != "propose" for mode in self.action.modes):
                 error.hint = error.hint.replace(OR_PROPOSE, "")
             raise
 
@@ -213,9 +203,6 @@ class Call:
         from mustered.registry import idempotency
 
         return idempotency.once(session, self.caller.ticket, work)
-
-
-ACTIONS: dict[str, Action] = {}
 
 
 def action(
@@ -228,14 +215,22 @@ def action(
 ) -> Callable[[F], F]:
     """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
 
-    def register(function: F) -> F:
+    def declare(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
-        ACTIONS[function.__name__] = Action(
-            function, permission, method, path, int(status), tool, waits, modes, offered
-        )
+        vars(function)["action"] = Action(function, permission, method, path, int(status), tool, waits, modes, offered)
         return function
 
-    return register
+    return declare
+
+
+def action_of(function: Callable[..., object]) -> Action:
+    found: Action = vars(function)["action"]
+    return found
+
+
+def declared_in(module: ModuleType) -> list[Action]:
+    own = (f for f in vars(module).values() if inspect.isfunction(f) and f.__module__ == module.__name__)
+    return [action_of(function) for function in own if "action" in vars(function)]
 
 
 def to_json(value: Any) -> Json:

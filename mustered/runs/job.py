@@ -12,6 +12,7 @@ from mustered.model.connections import Connection, Provider
 from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.times import instant, retry_after
+from mustered.registry.catalog import Catalog
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.disk_errors import is_the_disks
 from mustered.store.state import runs
@@ -57,6 +58,7 @@ class Terms:
 
 @frozen
 class Job(Terms):
+    catalog: Catalog
     workspace: Workspace
     db: sqlite3.Connection
     folder: Path

@@ -1,6 +1,7 @@
 """The actions by which an agent takes a run and gives it back."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated
 
@@ -10,8 +11,7 @@ from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape
 from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
-from mustered.registry import catalog
-from mustered.registry.action import Doc, action
+from mustered.registry.action import Action, Doc, action
 from mustered.rules.permissions import Permission
 from mustered.runs import endings, queue, start
 from mustered.runs.briefing import briefing
@@ -42,11 +42,6 @@ class Prospects:
     """The ids of the agents that have a run queued or under way."""
     terms: object
     """Who may pull work, and where."""
-
-
-@frozen
-class RunTools:
-    tools: list[str]
 
 
 @action(Permission.AGENT, "POST /work", tool=True, waits=True)
@@ -89,11 +84,9 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
         return run_shape(session, endings.finish(session, run) if run.status is RunStatus.RUNNING else run)
 
 
-@action(Permission.READ, "GET /work/tools")
-def list_run_tools(session: Session) -> RunTools:
-    """Name the tools that your current run has besides the board's, such as a repository's or a browser's."""
+def offered_tools(session: Session, actions: Iterable[Action]) -> list[str]:
     run = queue.current(session) or _any_run(session)
-    return RunTools([a.name for a in catalog.everything() if run and a.offered and a.offered(session, run)])
+    return [action.name for action in actions if run and action.offered and action.offered(session, run)]
 
 
 def _any_run(session: Session) -> Run | None:

@@ -13,6 +13,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
+from mustered.registry.catalog import Catalog
 from mustered.runs import limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.job import Job
@@ -44,7 +45,7 @@ def begin(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 
 
-def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlite3.Connection], Job]:
+def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) -> Callable[[sqlite3.Connection], Job]:
     """The job still lacks its connection to the state, which belongs to the thread that runs it."""
     db, agent, item = session.state, queue.agent_of(session, run), queue.item_of(session, run)
     connection = CONNECTIONS.get(db, run.agent_id)
@@ -57,6 +58,7 @@ def prepare(session: Session, run: Run, addresses: Addresses) -> Callable[[sqlit
     # A token that the model never sees cannot end up in what it writes.
     access = {Runtime.BUILTIN: None, Runtime.COMMAND: (url, "in $MUSTERED_TOKEN")}.get(connection.runtime, (url, token))
     values = {
+        "catalog": catalog,
         "workspace": session.workspace,
         "run": run,
         "connection": connection,

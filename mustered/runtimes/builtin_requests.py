@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from mcp import types
 
 from mustered.model.frozen import frozen
-from mustered.registry.action import ACTIONS, Action, Json
+from mustered.registry.action import Action, Json
 from mustered.rules.wakeups import move_ends_run
 from mustered.runs import limits
 from mustered.runs.job import Job, OverBudget
@@ -76,7 +76,7 @@ def _toolbox(job: Job) -> Toolbox:
     async def perform(action: Action, arguments: Mapping[str, Any]) -> Json:
         return await unless_cancelled(asyncio.to_thread(action.perform, job.workspace, caller, arguments))
 
-    return Toolbox(perform, job.workspace, caller)
+    return Toolbox(job.catalog, perform, job.workspace, caller)
 
 
 async def _read(job: Job, work: Callable[[Session], T]) -> T:
@@ -87,7 +87,7 @@ async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result:
     """The daemon would see this a moment later, after another call to the model had been paid for."""
     if result.is_error or name != "update_item":
         return name == "end_run" and not result.is_error
-    arguments = tool_arguments.meant(ACTIONS[name], arguments)
+    arguments = tool_arguments.meant(job.catalog[name], arguments)
     if not arguments.get("status") or arguments.get("propose"):
         return False
 

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from mustered.model import input_limits
 from mustered.model.errors import Invalid
-from mustered.registry.action import ACTIONS, check_text, to_json
+from mustered.registry.action import action_of, check_text, to_json
 from mustered.registry.idempotency import Repeated, once
 from mustered.rules.permissions import Permission, require
 from mustered.server import bodies, downloads, idempotency, markup, reference, rest, spools
@@ -69,7 +69,7 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     @api.get("/export")
     @api.get("/export.<any(json, csv, zip):extension>")
     def download(extension: str | None = None) -> Response:
-        action, caller = ACTIONS[export_workspace.__name__], gate.caller(request.method, request.headers)
+        action, caller = action_of(export_workspace), gate.caller(request.method, request.headers)
         given, kind = rest.arguments(action, request.args.to_dict(flat=False), b"", {}), extension or "json"
         has_files = kind != "csv" and bool(extension or given.get("files", True))
         export = action.perform(gate.workspace, caller, given | {"files": False})

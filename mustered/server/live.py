@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from mustered import features
 from mustered.daemon import logs
-from mustered.daemon.chores import CHORES, SERVER_CHORES
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher, happens
@@ -40,13 +40,13 @@ class Live:
     def __init__(self, workspace: Workspace, addresses: Addresses | None = None, only_run: str | None = None) -> None:
         """Runs are started only where there are `addresses` for them to report back to."""
         self.workspace = workspace
-        chores = (*CHORES, *SERVER_CHORES) if addresses and not only_run else ()
-        self.watcher = Watcher(workspace, chores)
+        working = features.FEATURES if addresses and not only_run else ()
+        self.watcher = Watcher(workspace, [chore for f in working for chore in (*f.chores(), *f.server_chores())])
         self.watcher.listeners.append(self._signal_from_thread)
         self.performer = Performer(workspace)
         self.watcher.is_crowded = lambda: self.performer.is_crowded
         self._syncer = Syncer(workspace)
-        self._dispatcher = Dispatcher(self.watcher, addresses, only_run) if addresses else None
+        self._dispatcher = Dispatcher(self.watcher, features.catalog(), addresses, only_run) if addresses else None
         self.crew = self._dispatcher.crew if self._dispatcher else None
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
@@ -99,7 +99,11 @@ class Live:
 
     def toolbox(self, caller: Caller) -> Toolbox:
         return Toolbox(
-            lambda action, arguments: self.perform(action, caller, arguments), self.workspace, caller, WAIT_SECONDS
+            features.catalog(),
+            lambda action, arguments: self.perform(action, caller, arguments),
+            self.workspace,
+            caller,
+            WAIT_SECONDS,
         )
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:

@@ -8,9 +8,8 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from mustered import __version__
+from mustered import __version__, features
 from mustered.model.errors import MusteredError, NotFound
-from mustered.registry.action import ACTIONS
 from mustered.server.disconnects import Waits
 
 _INSTRUCTIONS = (
@@ -38,7 +37,7 @@ def mcp_server(toolbox_for: Callable[[ServerRequestContext[Any]], Tools]) -> Ser
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         call = toolbox_for(context).call(params.name, params.arguments or {})
-        action = ACTIONS.get(params.name)
+        action = features.catalog().get(params.name)
         is_read = action and action.method == "GET" and not action.waits
         with _explained():
             return await (call if is_read else waits.while_wanted(context, call))

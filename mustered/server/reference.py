@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from mustered import __version__
-from mustered.registry import catalog, schemas
+from mustered import __version__, features
+from mustered.registry import schemas
 from mustered.registry.action import Action
 from mustered.rules.permissions import holders
 from mustered.server.idempotency import KEY_PATTERN
@@ -88,9 +88,9 @@ def help_text() -> str:
         _listed("Besides the actions below", OTHER_ROUTES),
         _listed("Error codes", ERRORS),
     ]
-    for title in catalog.SECTIONS:
+    for title, section in features.catalog().sections.items():
         parts.append(f"{title}\n{'=' * len(title)}\n")
-        parts += map(_entry, catalog.section(title))
+        parts += map(_entry, section)
     return "\n".join(parts)
 
 
@@ -121,7 +121,7 @@ def arguments(action: Action) -> Iterator[tuple[str, list[str], str]]:
 
 @cache
 def openapi() -> dict[str, Any]:
-    actions = catalog.everything()
+    actions = features.catalog()
     results, shared = TypeAdapter.json_schemas(
         [(a.name, "serialization", TypeAdapter(inspect.signature(a.function).return_annotation)) for a in actions],
         ref_template="#/components/schemas/{model}",

@@ -16,12 +16,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from werkzeug import exceptions
 from werkzeug.routing import Map, MapAdapter, Rule
 
+from mustered import features
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.model.segments import NONE, name_in
-from mustered.registry import catalog, schemas, uploads
-from mustered.registry.action import ACTIONS, Action, Call, Json
+from mustered.registry import schemas, uploads
+from mustered.registry.action import Action, Call, Json
 from mustered.registry.idempotency import Repeated
 from mustered.server import bodies, error_replies, idempotency, request_log
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
@@ -48,7 +49,7 @@ def action_routes() -> MapAdapter:
         return Rule(f"/api{path}", endpoint=action.name, methods=[action.method])
 
     # An export is too large to be answered from memory, so it is among the downloads in `extras`.
-    actions = (action for action in catalog.everything() if action.function is not export_workspace)
+    actions = (action for action in features.catalog() if action.function is not export_workspace)
     return Map(map(rule, actions), merge_slashes=False).bind("")
 
 
@@ -80,7 +81,7 @@ class Rest:
             return error_replies.response(Unserved(failure, path), request.headers, allowed)
         except exceptions.HTTPException:
             return None
-        action = ACTIONS[rule.endpoint]
+        action = features.catalog()[rule.endpoint]
         request_log.name_route(request.scope, rule.rule, waits=action.waits)
         try:
             return await self._perform(action, request, in_path)

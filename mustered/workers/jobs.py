@@ -18,6 +18,7 @@ from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
+from mustered.registry.catalog import Catalog
 from mustered.runs.job import Job, Terms
 from mustered.runtimes import kinds
 from mustered.store.state import runs
@@ -80,7 +81,10 @@ async def host(here: Here, line: Line, posting: Posting) -> None:
     terms = {term.name: getattr(posting, term.name) for term in fields(Terms)}
     terms["connection"] = _with_own_program(posting.connection)
     mask, folder = _SharedMask(here, uplink, posting), here.path(posting.folder)
-    job = _PostedJob(**terms, workspace=here.workspace, db=here.state, folder=folder, mask=mask, uplink=uplink)
+    no_actions = Catalog({})  # The server answers for its tools.
+    job = _PostedJob(
+        **terms, catalog=no_actions, workspace=here.workspace, db=here.state, folder=folder, mask=mask, uplink=uplink
+    )
     runs.save(here.state, run)
     for name in (name for name in job.connection.env if name not in os.environ):
         job.record(Said.NOTE, f"The variable {name} is not set on this worker.")

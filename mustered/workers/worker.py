@@ -25,7 +25,6 @@ from mustered.machines.sandbox import command_line, engines
 from mustered.machines.sandbox.engines import Engine
 from mustered.model.errors import Busy, MusteredError, Refused
 from mustered.model.frozen import frozen
-from mustered.registry import catalog
 from mustered.registry.action import Json, to_json
 from mustered.store.disk.locks import locked
 from mustered.store.state import state
@@ -59,7 +58,6 @@ def home(url: str) -> Workspace:
 
 def work(url: str, key: Key, broker_url: str, slots: int, on_ready: Callable[[str], None]) -> None:
     """Runs until it is interrupted, or refused. `on_ready` gets its name."""
-    catalog.everything()  # These modules declare the operations.
     with locked(home(url).private / "worker.lock", wait=False) as is_alone, Here.open(home(url)) as here:
         if not is_alone:
             raise Refused("this user has a worker for that server already", hint="give that one more --concurrency")

@@ -12,6 +12,7 @@ from mustered.runs.start import Addresses
 from mustered.server.organizations import Organizations
 from tests.support.chat import answer, connect
 from tests.support.clone import Clone
+from tests.support.features import CHORES
 
 
 def described(ws):
@@ -181,7 +182,7 @@ def test_a_second_clone_with_the_same_environment_fires_nothing(team, monkeypatc
     for clone in (team.ana, team.bo):
         connect(clone)
         for _ in range(2):
-            chores.do(clone.workspace, "automation.schedules.scheduler")
+            chores.do(clone.workspace, CHORES["automation.schedules.scheduler"])
             clone.wait(minutes=1)
     assert (len(team.ana.runs()), team.bo.runs()) == (1, [])
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from mustered.registry import catalog
+from mustered import features
 from mustered.rules.permissions import Permission
 from mustered.server import reference
 from tests.faults.namespaces import run_apart
@@ -41,7 +41,7 @@ def test_no_request_fails_the_server_or_gets_an_answer_unlike_its_schema(tmp_pat
 def operations():
     return [
         action.name
-        for action in catalog.everything()
+        for action in features.catalog()
         if action.function.__module__.removeprefix("mustered.").startswith(ON_THE_BOARD)
         and action.permission is not Permission.OPERATOR
         and action.name != "sync"

@@ -10,12 +10,12 @@ from contextlib import closing
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
-from mustered.registry.action import ACTIONS
 from mustered.server.live import Live
 from mustered.store.session import Caller
 from mustered.store.state import state
 from tests.faults.namespaces import run_apart
 from tests.support.clone import Clone, git
+from tests.support.features import ACTIONS
 
 _READS = [
     ["list"],

@@ -18,12 +18,13 @@ from unittest import mock
 import pytest
 
 from mustered.model.errors import MusteredError
-from mustered.registry.action import ACTIONS, Call
+from mustered.registry.action import Call
 from mustered.store import write_groups
 from mustered.store.git import publish, worktree
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups, needs_strace
 from tests.support.clone import MUSTERED, Clone
+from tests.support.features import ACTIONS
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ import httpx
 import pytest
 
 from mustered.model.errors import Busy
-from mustered.registry.action import ACTIONS
 from mustered.server.live import Live
 from mustered.store.disk import lock_holders
 from mustered.store.disk.locks import locked
@@ -21,6 +20,7 @@ from mustered.store.git import packs
 from mustered.store.session import Caller
 from tests.faults.soundness import needs_groups
 from tests.support.clone import eventually
+from tests.support.features import ACTIONS
 from tests.support.hosted import Hosted
 
 _SUSPENDING = """

@@ -16,9 +16,10 @@ pytestmark = needs_strace
 
 IN_A_GROUP = """
 import json, pathlib, sys
-from mustered.registry import action, catalog
+from mustered import features
+from mustered.registry import action
 from mustered.store import discovery, session, write_groups
-workspace, [ask] = discovery.find(pathlib.Path(sys.argv[2])), (a for a in catalog.everything() if a.name == "ask")
+workspace, [ask] = discovery.find(pathlib.Path(sys.argv[2])), (a for a in features.catalog() if a.name == "ask")
 call = action.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
 print(json.dumps(write_groups.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
 """

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from mustered.daemon import commit_pass
-from mustered.registry.action import ACTIONS
 from mustered.store.session import Caller
 from mustered.store.state import credentials, state, vault
 from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS
 from tests.support.clone import Clone, git
+from tests.support.features import ACTIONS
 
 STORED = Path(__file__).with_name("1")
 THEN = json.loads((STORED / "answers.json").read_text())

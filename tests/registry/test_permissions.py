@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from mustered.model.errors import Forbidden, Unauthenticated
-from mustered.registry.action import ACTIONS
 from mustered.store.session import Caller
+from tests.support.features import ACTIONS
 
 ACTORS = ("operator", "owner", "admin", "member", "agent", "removed")
 """The operator's role is member, and nobody else is an operator."""

@@ -4,12 +4,12 @@ import asyncio
 import threading
 
 from mustered.model.errors import Busy, NotFound, UncommittedEdit
-from mustered.registry.action import ACTIONS
 from mustered.server import action_threads
 from mustered.server.action_threads import Lane, Performer
 from mustered.store.disk import connection_pool
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups
+from tests.support.features import ACTIONS
 
 
 def at_once(ws, *requests):

@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 from jinja2 import Environment, nodes
 
+from mustered import features
 from mustered.bundled import DATA
-from mustered.registry import catalog
 from mustered.rules.permissions import Permission
 from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
@@ -20,7 +20,7 @@ WITHOUT_A_CONTROL = {
 }
 ANY = "\0"
 ROUTE = re.compile(r"""\b(POST|PUT|PATCH|DELETE) (/api[^\s"'`;#?]*)""")
-WRITES = [each for each in catalog.everything() if each.method != "GET" and each.permission is not Permission.AGENT]
+WRITES = [each for each in features.catalog() if each.method != "GET" and each.permission is not Permission.AGENT]
 
 
 def texts(node, names):

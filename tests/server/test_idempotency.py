@@ -6,10 +6,9 @@ from unittest import mock
 
 import pytest
 
+from mustered import features
 from mustered.cli import rest_client
 from mustered.model.errors import Conflict, MusteredError
-from mustered.registry import catalog
-from mustered.registry.action import ACTIONS
 from mustered.registry.idempotency import Repeated
 from mustered.server.action_threads import Performer
 from mustered.store.disk import connection_pool
@@ -18,6 +17,7 @@ from mustered.store.session import Caller
 from mustered.store.state import state
 from mustered.store.state.stored_replies import Ticket
 from mustered.tracker.team import keys
+from tests.support.features import ACTIONS
 from tests.support.lossy import lossy_proxy
 from tests.support.served import Served
 
@@ -98,7 +98,7 @@ def test_every_write_takes_a_key(served):
     paths = served.http("ana").get("/api/openapi.json").json()["paths"]
     without = [
         action.name
-        for action in catalog.everything()
+        for action in features.catalog()
         if "Idempotency-Key" not in str(paths[f"/api{action.path}"][action.method.lower()]["parameters"])
         and action.method != "GET"
     ]

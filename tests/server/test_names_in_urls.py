@@ -8,9 +8,9 @@ import pytest
 from mustered.cli import rest_client
 from mustered.cli.server_login import Login
 from mustered.model.segments import segment
-from mustered.registry.action import ACTIONS
 from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
+from tests.support.features import ACTIONS
 from tests.support.served import Served
 
 FILE_NAME = "c#?a=%41;{b}+ü.x"

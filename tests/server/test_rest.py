@@ -5,7 +5,7 @@ import httpx
 import pytest
 from openapi_spec_validator import validate
 
-from mustered.registry import catalog
+from mustered import features
 from tests.support.served import Served
 
 
@@ -47,7 +47,7 @@ def test_errors_have_one_shape_and_a_fitting_status(served):
 
 
 def test_nothing_but_the_health_check_answers_without_signing_in(served):
-    routes = [(a.method, "/api" + re.sub(r"\{\w+\}", "x", a.path)) for a in catalog.everything()]
+    routes = [(a.method, "/api" + re.sub(r"\{\w+\}", "x", a.path)) for a in features.catalog()]
     routes += [
         ("GET", path) for path in ("/", "/boards/WEB", "/items/WEB-1", "/events", "/api/help", "/api/openapi.json")
     ]
@@ -98,7 +98,7 @@ def test_the_reference_covers_every_action(served):
     text, spec = api.get("/api/help"), api.get("/api/openapi.json").json()
     assert text.headers["content-type"].startswith("text/plain")
     validate(spec)
-    for action in catalog.everything():
+    for action in features.catalog():
         assert action.doc
         assert f"{action.method} /api{action.path} " in text.text
         assert spec["paths"][f"/api{action.path}"][action.method.lower()]["operationId"] == action.name

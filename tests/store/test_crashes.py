@@ -12,9 +12,9 @@ from tests.support.clone import Clone, git
 # Each line of input is an N, and gets the exit status of a fork, which has nothing left to import.
 DYING_WRITER = """
 import os, sys
-from mustered.registry import catalog
+from mustered import features
 from mustered.cli.main import main
-catalog.everything()
+features.catalog()
 def count(event, args):
     global left
     if event in ("os.link", "os.rename", "os.remove") or (event == "subprocess.Popen" and "-index" in str(args[1])):

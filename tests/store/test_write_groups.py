@@ -8,12 +8,13 @@ from unittest import mock
 import pytest
 
 from mustered.model.errors import MusteredError
-from mustered.registry.action import ACTIONS, Call
+from mustered.registry.action import Call
 from mustered.store import transaction, write_groups
 from mustered.store.git import packing, publish
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups
 from tests.support.clone import eventually
+from tests.support.features import ACTIONS
 
 pytestmark = needs_groups
 

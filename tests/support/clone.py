@@ -17,16 +17,14 @@ from click.testing import CliRunner
 from mustered.cli.main import mustered
 from mustered.daemon import chores, commit_pass
 from mustered.model.runs import RunStatus
-from mustered.registry import catalog
-from mustered.registry.action import ACTIONS
 from mustered.runs import endings, queue
 from mustered.store import discovery
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import runs
 from mustered.tracker.boards import new_workspace
+from tests.support.features import ACTIONS, CHORES
 
-catalog.everything()
 MUSTERED = str(Path(sys.executable).with_name("mustered"))
 
 
@@ -121,7 +119,7 @@ class Clone:
     def chore(self, name):
         """A daemon pass, then one chore. Returns the seconds until it is next due."""
         self.tick()
-        return chores.do(discovery.main_line(self.workspace), name)
+        return chores.do(discovery.main_line(self.workspace), CHORES[name])
 
     def queued(self):
         """The waiting runs after a daemon pass, oldest first, as (agent, ref)."""

@@ -12,6 +12,7 @@ from mustered.store import discovery
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import slots
 from tests.support.clone import Clone
+from tests.support.features import CHORES
 
 
 class Timeless(Clone):
@@ -34,7 +35,7 @@ class Timeless(Clone):
     def at(self, time, day=None):
         """Set the clock, and run the scheduler as a process that has just started."""
         self.now = datetime.fromisoformat(f"{day or self.now.date()}T{time}Z")
-        return chores.do(self.workspace, "automation.schedules.scheduler")
+        return chores.do(self.workspace, CHORES["automation.schedules.scheduler"])
 
     def slots(self, key):
         """Oldest first."""

@@ -14,8 +14,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from mustered.registry.action import ACTIONS
 from mustered.store.session import Session
+from tests.support.features import ACTIONS
 from tests.support.sweep import controls
 from tests.support.sweep.stage import Stage
 from tests.support.sweep.trials import Refused, Visitor, route_pattern

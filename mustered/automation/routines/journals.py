@@ -6,7 +6,7 @@ from typing import Annotated
 from mustered.model.names import as_handle
 from mustered.model.routines import errand_of, routine_in
 from mustered.model.runs import Receipt, Run
-from mustered.registry.action import AT, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
 from mustered.runs import queue, receipts, reply_format
@@ -17,6 +17,7 @@ from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker import shapes
 from mustered.tracker.items.item_search import RunRecord, Unfinished, journal_page, record_of
+from mustered.tracker.modes import AT
 from mustered.tracker.shapes import PAGE, Cursor, Limit, Page
 
 

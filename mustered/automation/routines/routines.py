@@ -22,7 +22,7 @@ from mustered.model.frozen import frozen
 from mustered.model.names import optional_word
 from mustered.model.routines import GOAL_ROUNDS, MOST_GOAL_ROUNDS, MOST_ITERATIONS, Routine, Source, page_of
 from mustered.model.scorecards import parse_check
-from mustered.registry.action import AT, PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.runs import queue
 from mustered.store.index import routines
@@ -30,6 +30,7 @@ from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was
+from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import Done, Page
 
 Schedule = Annotated[

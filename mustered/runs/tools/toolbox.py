@@ -20,9 +20,10 @@ from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.model.runs import Run
 from mustered.model.times import instant
-from mustered.registry import catalog, schemas
-from mustered.registry.action import ACTIONS, Action, Json, check_text
-from mustered.runs import pulled_runs, queue, wait_time
+from mustered.registry import schemas
+from mustered.registry.action import Action, Json, check_text
+from mustered.registry.catalog import Catalog
+from mustered.runs import queue, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
@@ -48,6 +49,7 @@ class NoSuchTool(NotFound):
 
 @frozen
 class Toolbox:
+    catalog: Catalog
     perform: Perform
     workspace: Workspace
     caller: Caller
@@ -56,10 +58,10 @@ class Toolbox:
 
     async def list(self) -> list[types.Tool]:
         in_a_run = self.caller.run_id is not None
-        extra = (await self.perform(ACTIONS[pulled_runs.list_run_tools.__name__], {}))["tools"]
+        extra = (await self.perform(self.catalog["list_run_tools"], {}))["tools"]
         board = [
             tool
-            for name, (action, tool) in _board_tools().items()
+            for name, (action, tool) in _board_tools(self.catalog).items()
             if name in extra or (action.tool and not (in_a_run and action.waits))
         ]
         offered = await self._in_session(_offered)
@@ -70,8 +72,8 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         try:
-            if name in _board_tools():
-                action = _board_tools()[name][0]
+            if name in _board_tools(self.catalog):
+                action = _board_tools(self.catalog)[name][0]
                 return _result(
                     _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
                 )
@@ -111,7 +113,7 @@ class Toolbox:
 
     async def _cleared(self, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str]:
         deadline = time.monotonic() + (self.patience or float("inf"))
-        look = partial(_clear, name=name, arguments=arguments)
+        look = partial(_clear, catalog=self.catalog, name=name, arguments=arguments)
         if not isinstance(found := await self._in_session(look), Run):
             return found
         run_id = found.id
@@ -131,8 +133,8 @@ class Toolbox:
 
 
 @cache
-def _board_tools() -> dict[str, tuple[Action, types.Tool]]:
-    return {action.name: (action, _tool_of(action)) for action in catalog.everything() if action.is_tool}
+def _board_tools(catalog: Catalog) -> dict[str, tuple[Action, types.Tool]]:
+    return {action.name: (action, _tool_of(action)) for action in catalog if action.is_tool}
 
 
 def _tool_of(action: Action) -> types.Tool:
@@ -181,11 +183,11 @@ def _name(connector: Connector, tool: ConnectorTool) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[: _NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _clear(session: Session, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
+def _clear(session: Session, catalog: Catalog, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
     """The way to a connector's tool, or else the run whose call waits for a person."""
     offered, run = _offered(session), queue.current(session)
     if name not in offered:
-        raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(), *offered]))
+        raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(catalog), *offered]))
     if run is None:
         raise Refused("connectors can be used only during a run", hint="wait_for_work starts one")
     connector, tool = offered[name]

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 
-from mustered.admin import doctor
+from mustered import features
 from mustered.machines.sandbox_setup import get_sandbox
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
@@ -21,7 +21,7 @@ _LINES_SHOWN = 1000
 
 @page("agents.html", "/agents")
 def agents(session: Session) -> Values:
-    findings = [finding for finding in doctor.doctor(session).items if finding.level is Level.FAULT]
+    findings = [finding for finding in features.doctor(session).items if finding.level is Level.FAULT]
     return {"agents": connections.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
 
 

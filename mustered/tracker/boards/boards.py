@@ -14,7 +14,7 @@ from mustered.model.frozen import frozen
 from mustered.model.milestones import Milestone
 from mustered.model.names import BOARD_KEY, slugify
 from mustered.model.words import counted
-from mustered.registry.action import AT, PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import lists, recurring_tasks
 from mustered.store.index.lists import Order
@@ -24,6 +24,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.boards import column_renames, starter_files
 from mustered.tracker.clashes import Edit, Was, WasName
+from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import BoardKey, Page
 
 DefaultSkill = Annotated[str | None, Doc("Unassigned items here go to a member with this skill.")]

@@ -12,13 +12,14 @@ from mustered.model.errors import Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
 from mustered.model.names import optional_word
 from mustered.model.settings import Settings
-from mustered.registry.action import AT, PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasName
+from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import BoardKey, Done, Page
 
 Scope = Annotated[str, Doc("`organization`, or a board's key.")]

@@ -15,7 +15,7 @@ from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import NOBODY, slugify
-from mustered.registry.action import AT, PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import lists, recurring_tasks
 from mustered.store.index.lists import Order
@@ -23,6 +23,7 @@ from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasTitle
+from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import BoardKey, Done, Page
 
 Name = Annotated[str, Doc("The milestone's name or title.")]

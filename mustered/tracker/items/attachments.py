@@ -12,13 +12,14 @@ from mustered.model import input_limits
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.git.filters import Filters
 from mustered.store.git.objects import Blob, Objects
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments
+from mustered.tracker.modes import PROPOSE
 
 IMAGE_TYPES = {
     ".png": "image/png",

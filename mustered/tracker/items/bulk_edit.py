@@ -6,13 +6,14 @@ from typing import Annotated
 from mustered.model.changes import Actor
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import item_changes
 from mustered.rules.permissions import Permission
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, wakeups
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.items import edits
+from mustered.tracker.modes import PROPOSE
 
 _MOST_ITEMS = 500
 

@@ -14,7 +14,7 @@ from mustered.model.items import Comment, Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, Member, Role
 from mustered.model.names import fence_for, new_id, slugify
 from mustered.model.times import parse_stamp, stamp
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import stopped_by
@@ -25,6 +25,7 @@ from mustered.store.index.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.items import edits, links
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.results import settled
 from mustered.tracker.shapes import ItemDetail
 

@@ -7,7 +7,7 @@ from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_id
-from mustered.registry.action import PROPOSE, action
+from mustered.registry.action import action
 from mustered.rules.permissions import Permission, check_delete
 from mustered.rules.view import children
 from mustered.store.git.board_changes import Differences
@@ -15,6 +15,7 @@ from mustered.store.index.snapshot import File
 from mustered.store.transaction import Transaction
 from mustered.tracker import authority
 from mustered.tracker.items import links
+from mustered.tracker.modes import PROPOSE
 
 
 @frozen

@@ -14,7 +14,7 @@ from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules import agent_review
 from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
 from mustered.rules.permissions import Permission, require
@@ -27,6 +27,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import authority, clashes, inputs
 from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items import links, ranks
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.results import settled
 from mustered.tracker.shapes import BoardKey, ItemDetail
 

@@ -8,13 +8,14 @@ from mustered.model.items import ItemShape
 from mustered.model.journals import Grade, Journal
 from mustered.model.members import is_stranger
 from mustered.model.runs import Receipt
-from mustered.registry.action import AT, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import receipts
 from mustered.store.index import search as fulltext
 from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.tracker import shapes
+from mustered.tracker.modes import AT
 from mustered.tracker.shapes import Cursor, Limit, Page
 
 _JOURNALS_SHOWN = 5

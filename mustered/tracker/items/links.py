@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from mustered.model.errors import Invalid, Refused
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_ref
-from mustered.registry.action import PROPOSE, action
+from mustered.registry.action import action
 from mustered.rules.agent_review import check_answered
 from mustered.rules.permissions import Permission
 from mustered.rules.plan import cycle_through, describe_cycle
 from mustered.rules.view import linked
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.results import settled
 from mustered.tracker.shapes import ItemDetail
 

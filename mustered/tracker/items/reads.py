@@ -6,7 +6,7 @@ from typing import Annotated
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
 from mustered.model.problems import Problem
-from mustered.registry.action import AT, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import lists
 from mustered.store.index.lists import Condition, Order
@@ -14,6 +14,7 @@ from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.tracker import shapes
+from mustered.tracker.modes import AT
 from mustered.tracker.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, Limit, Page
 
 

@@ -8,7 +8,7 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM
 from mustered.model.names import as_handle, link_target
-from mustered.registry.action import AT, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
@@ -17,6 +17,7 @@ from mustered.store.index.lists import Condition, equal
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.tracker import shapes
+from mustered.tracker.modes import AT
 from mustered.tracker.shapes import PAGE, Cursor, Limit, Page
 
 _VALUE_CHARS = 300

@@ -12,7 +12,8 @@ from mustered.store.git.tree_merge import TreeMerge
 from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.store.transaction import Transaction
-from mustered.tracker.sync import board_merge, proposals
+from mustered.tracker import proposal_branches
+from mustered.tracker.sync import board_merge
 
 _LEFT_OUT = "refs/mustered/left-out/"
 _SAYS_LEFT_OUT = "Left out"
@@ -54,7 +55,7 @@ def _follow(tx: Transaction, remote: Remote, tip: str) -> list[str]:
     own = replay.replay(tx.objects, before, tip, dropped)
     kept = counted(own.kept, "commit")
     did = [f"Followed {remote.label}, and kept {kept} of this clone's own", *_keep(tx, before, own)]
-    for proposal in proposals.open_against(tx, tx.objects, before):
+    for proposal in proposal_branches.open_against(tx, tx.objects, before):
         is_free = proposal.remote is None and not checkouts.find(tx.workspace.on(proposal.branch))
         if is_free and rewrites.dropped_in(tx.state, tx.objects, proposal.commit, tip):
             moved = replay.replay(tx.objects, proposal.commit, own.tip, dropped, before)

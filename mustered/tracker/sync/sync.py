@@ -114,7 +114,7 @@ def has_unsent(workspace: Workspace) -> bool:
         return revocations.is_unsent(remote, db) or remote.distance()[0] > 0
 
 
-def perform(call: Call, _: bool) -> Json:
+def perform(call: Call) -> Json:
     """The `sync` argument of an action. Without a remote there is nobody to race."""
     workspace = discovery.main_line(call.workspace)
     if remotes.find(workspace) is None:

@@ -14,7 +14,7 @@ from mustered.model.items import LinkKind
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id, one_line
 from mustered.model.words import counted
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission, require
 from mustered.store.git import commit_messages, versions
@@ -25,6 +25,7 @@ from mustered.store.git.tree_merge import TreeMerge, merge_trees
 from mustered.store.revisions import commit_named
 from mustered.store.transaction import Transaction
 from mustered.tracker.authority import is_same_member, objection
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.sync import repair
 from mustered.tracker.team.invitations import has_joined
 

@@ -7,10 +7,11 @@ from mustered.files.yaml_values import Bare
 from mustered.model import dates
 from mustered.model.errors import Invalid, Refused
 from mustered.model.members import Member
-from mustered.registry.action import PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission, require_over
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
+from mustered.tracker.modes import PROPOSE
 from mustered.tracker.team import members
 from mustered.tracker.team.members import MemberDetail
 

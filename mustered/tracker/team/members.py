@@ -20,13 +20,14 @@ from mustered.model.members import (
     member_with_email,
 )
 from mustered.model.names import HANDLE, as_handle, new_id, optional_word
-from mustered.registry.action import AT, PROPOSE, Doc, action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasName
+from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import Cursor, Done, Limit, Page
 
 RoleName = Annotated[str | None, Doc("owner, admin or member.")]

@@ -12,7 +12,7 @@ from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, ID
 from mustered.model.problems import Problem
 from mustered.model.times import stamp
-from mustered.registry.action import AT, Doc, Json, action, to_json
+from mustered.registry.action import Doc, Json, action, to_json
 from mustered.rules.permissions import Permission
 from mustered.store.git.filters import Filters, Unfiltered
 from mustered.store.git.objects import Objects
@@ -20,6 +20,7 @@ from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
 from mustered.tracker import shapes
+from mustered.tracker.modes import AT
 from mustered.tracker.shapes import ItemDetail
 
 VERSION = 1

@@ -21,6 +21,7 @@ from tests.support import slack as side
 from tests.support.chat import answer, connect, turns
 from tests.support.clone import eventually
 from tests.support.emulator import emulator
+from tests.support.features import CHORES
 from tests.support.hosted import Hosted
 from tests.support.services import Reply, http_service
 from tests.support.slack import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, callback, signed
@@ -61,8 +62,8 @@ class Bridge:
         self.say(person, self.slack.direct(person), self.ws.do("create_link_code", service="slack", by=person)["code"])
 
     def flush(self):
-        self.ws.chore("chat.replies"), chores.do(self.ws.workspace, "messaging.run_results")
-        while chores.do(self.ws.workspace, "messaging.outbox") < 2:
+        self.ws.chore("chat.replies"), chores.do(self.ws.workspace, CHORES["messaging.run_results"])
+        while chores.do(self.ws.workspace, CHORES["messaging.outbox"]) < 2:
             self.ws.wait(seconds=1)
 
     def posted(self, channel, thread=None, person="ana"):

@@ -5,6 +5,7 @@ import logging
 import pytest
 
 from mustered.daemon import chores
+from mustered.features import FEATURES
 from mustered.messaging import link_codes, outbox
 from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refused
 from mustered.store import transaction
@@ -233,6 +234,6 @@ def test_a_tick_reads_a_reply_without_waiting_and_wakes_the_agent(led, phone, te
     task = led.new(assignee="dev")
     led.do("ask", by="dev", ref=task, question="Which?"), led.drain(), phone.deliver()
     telegram.write(1, "That one", reply_to=telegram.messages(1)[-1])
-    led.wait(seconds=2), telegram.requests.clear(), chores.do_all(led.workspace)
+    led.wait(seconds=2), telegram.requests.clear(), chores.do_all(led.workspace, FEATURES)
     assert (telegram.texts(1)[-1], led.queued()) == ("Answered WEB-2.", [("dev", task)])
     assert telegram.requests[0].json["timeout"] == 0

@@ -3,6 +3,7 @@ import base64
 
 import pytest
 
+from mustered import features
 from mustered.model.errors import Unreachable
 from mustered.runs import wait_time
 from mustered.runs.tools.toolbox import Toolbox
@@ -138,7 +139,7 @@ def deploy(led, hosting):
     led.new(skill="db"), led.work("dev")
 
     def ask(version, patience=None):
-        toolbox = Toolbox(None, led.workspace, Caller("dev"), patience)
+        toolbox = Toolbox(features.catalog(), None, led.workspace, Caller("dev"), patience)
         return toolbox.call("hosting__deploy", {"version": version})
 
     return ask

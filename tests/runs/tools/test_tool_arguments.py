@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from mustered.registry import catalog, schemas
+from mustered import features
+from mustered.registry import schemas
 from mustered.runs.tools import tool_arguments
 from mustered.runs.tools.toolbox import Toolbox
 from mustered.store.session import Caller
@@ -19,7 +20,7 @@ def tool(ws, name, /, **arguments):
     async def perform(action, given):
         return action.perform(ws.workspace, Caller(), given)
 
-    return asyncio.run(Toolbox(perform, ws.workspace, Caller()).call(name, arguments))
+    return asyncio.run(Toolbox(features.catalog(), perform, ws.workspace, Caller()).call(name, arguments))
 
 
 def fields(ws, ref):
@@ -60,14 +61,14 @@ def test_on_the_responses_api_a_call_that_follows_words_is_made_unless_the_reply
 
 def test_filler_changes_nothing(ws):
     ref = ws.new(**KEPT)
-    head, update = ws.head, next(action for action in catalog.everything() if action.name == "update_item")
+    head, update = ws.head, next(action for action in features.catalog() if action.name == "update_item")
     for filler in FILLERS:
         result = tool(ws, "update_item", **dict.fromkeys(schemas.properties(update), filler) | {"ref": ref})
         assert (result.is_error, ws.head) == (False, head), filler
 
 
 def test_no_tool_is_given_filler_for_a_text_or_a_list_that_it_does_not_require():
-    for action in filter(lambda action: action.is_tool, catalog.everything()):
+    for action in filter(lambda action: action.is_tool, features.catalog()):
         kinds = {name: about["type"] for name, about in schemas.properties(action).items()}
         optional = [p.name for p in action.parameters if p.default is not p.empty]
         names = [name for name in optional if kinds[name] in ("string", "array")]

@@ -7,13 +7,13 @@ import shutil
 import pytest
 
 from mustered.model.errors import Refused
-from mustered.registry.action import ACTIONS
 from mustered.store import write_groups
 from mustered.store.git import git as store_git
 from mustered.store.session import Caller
 from mustered.transfer.exports.actions import ExportedFile, content
 from tests.support.attachments import SECRET, attach, encrypt, every_object, git_crypt, needs_git_crypt, stored
 from tests.support.clone import Clone, git
+from tests.support.features import ACTIONS
 
 pytestmark = needs_git_crypt
 SEALED = b"\0GITCRYPT\0"

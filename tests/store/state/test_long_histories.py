@@ -1,6 +1,6 @@
 """Everyday work costs the state no more after years of it. SQLite's steps are counted, since time would vary."""
 
-from mustered.daemon.chores import CHORES
+from mustered.features import FEATURES
 from mustered.store.disk import sqlite
 from mustered.store.state import state
 from tests.support import routines, showcase
@@ -46,7 +46,7 @@ def test_a_days_work_reads_none_of_the_past(led, monkeypatch):
         led.work("fay"), led.say(ref, "@ana, is this right?", by="fay"), led.update(ref, assignee="ana", by="fay")
         led.tick(), led.do("get_inbox"), led.move(ref, "done"), led.do("read_notices"), led.why(ref)
         routines.fire(led, routines.JOURNAL, name="watch", agent="eve")
-        led.tick(flush=True), [led.chore(name) for name in CHORES]
+        led.tick(flush=True), [led.chore(chore.name) for feature in FEATURES for chore in feature.chores()]
         return len(steps)
 
     showcase.paths(led, showcase.fill(led))

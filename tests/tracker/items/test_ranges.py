@@ -1,15 +1,16 @@
 import pytest
 
+from mustered import features
 from mustered.model import ranges
 from mustered.model.errors import Invalid
-from mustered.registry import catalog, schemas
+from mustered.registry import schemas
 from mustered.store.session import Caller
 
 
 def test_every_number_that_an_action_takes_has_a_range_that_refuses_its_neighbours(ws):
     numbers = [
         (action, name)
-        for action in catalog.everything()
+        for action in features.catalog()
         for name, about in schemas.properties(action).items()
         if about["type"] in ("integer", "number")
     ]

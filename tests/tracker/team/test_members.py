@@ -3,8 +3,8 @@
 import pytest
 
 from mustered.model.errors import Forbidden, Refused, Unauthenticated
-from mustered.registry.action import ACTIONS
 from mustered.rules.permissions import Permission
+from tests.support.features import ACTIONS
 
 
 @pytest.mark.parametrize("by_hand", [False, True])

@@ -19,8 +19,7 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.state import sync_record
 from mustered.store.state.proposal_pulls import PROPOSAL_PULLS, ProposalPull
 from mustered.store.workspace import Workspace, read_ref
-from mustered.tracker.sync import proposals
-from mustered.tracker.sync.proposals import Proposal
+from mustered.tracker.proposal_branches import Proposal, open_against
 from mustered.tracker.team import alerts
 
 _SEEN = "github_proposals"
@@ -53,7 +52,7 @@ def chore(workspace: Workspace) -> float:
 
 def _open_all(session: Session, objects: Objects, remote: Remote, tip: str, full_name: str) -> None:
     # Against the remote's tip, since the board here holds the rolling branch's commits already.
-    waiting = {proposal.name: proposal for proposal in proposals.open_against(session, objects, tip)}
+    waiting = {proposal.name: proposal for proposal in open_against(session, objects, tip)}
     for name in PROPOSAL_PULLS.all(session.state).keys() - waiting.keys():
         PROPOSAL_PULLS.delete(session.state, name)
     for proposal in waiting.values():

@@ -5,7 +5,7 @@ from typing import Annotated
 from mustered.model.boards import Stage
 from mustered.model.errors import Conflict, NotFound, Refused
 from mustered.model.items import Item, ItemType, State
-from mustered.registry.action import SYNC, Doc, action
+from mustered.registry.action import Call, Doc, Json, Mode, action
 from mustered.rules.permissions import Permission
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import awaited
@@ -15,6 +15,17 @@ from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits, ranks
 from mustered.tracker.results import settled
 from mustered.tracker.shapes import ItemDetail
+
+
+def _remote_first(call: Call, _: bool) -> Json:
+    from mustered.tracker.sync import sync
+
+    return sync.perform(call)
+
+
+SYNC = Mode(
+    "sync", Annotated[bool, Doc("Count only once the remote has accepted it.", tool=False)], False, _remote_first
+)
 
 
 @action(Permission.WORK, "POST /claim", SYNC, tool=True)

@@ -1,0 +1,452 @@
+"""The one list of features. The doors, the daemon's chores and the doctor all come from it, in this order."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from mustered.model.findings import Finding
+from mustered.model.frozen import frozen
+from mustered.registry.action import action
+from mustered.registry.catalog import Catalog, Sections
+from mustered.registry.feature import Chore, Feature
+from mustered.rules.permissions import Permission
+from mustered.store.session import Session
+from mustered.store.workspace import Workspace
+from mustered.tracker.shapes import Page
+
+
+class Setup(Feature):
+    name, heading, commands = "setup", "Set up", "init login logout completion"
+
+
+class Server(Feature):
+    name, heading, commands = "server", "Set up", "serve signin tick mcp"
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.daemon import cleanup, heartbeat
+
+        return [Chore(heartbeat.chore), Chore(cleanup.chore)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.daemon import heartbeat
+
+        return heartbeat.findings(session)
+
+
+class Reads(Feature):
+    name, heading, commands = "reads", "Read", "list show inbox search log why check"
+
+    def actions(self) -> Sections:
+        from mustered.insights import home_overview
+        from mustered.runs import why_waiting
+        from mustered.tracker.items import item_search, reads, timeline
+
+        return {
+            "Reading items": reads,
+            "Search": item_search,
+            "Timeline": timeline,
+            "Home": home_overview,
+            "Why an item waits": why_waiting,
+        }
+
+
+class Edits(Feature):
+    name, heading, commands = "edits", "Work", "new edit move comment attach link unlink claim ask delete"
+
+    def actions(self) -> Sections:
+        from mustered.tracker import claims
+        from mustered.tracker.items import attachments, bulk_edit, comments, deletion, edits, links
+
+        return {
+            "Filing and changing items": edits,
+            "Comments and questions": comments,
+            "Bulk edit": bulk_edit,
+            "Attachments": attachments,
+            "Links": links,
+            "Claiming": claims,
+            "Deleting": deletion,
+        }
+
+
+class Git(Feature):
+    name, heading, commands = "git", "Git", "sync review proposal undo hooks"
+
+    def actions(self) -> Sections:
+        from mustered.tracker.sync import branch_review, proposals, remote_setup, repair, sync, sync_status, undo
+
+        return {
+            "Undo": undo,
+            "Review": branch_review,
+            "Proposals": proposals,
+            "Sync": sync,
+            "Sync status": sync_status,
+            "The remote": remote_setup,
+            "Repair": repair,
+        }
+
+
+class Team(Feature):
+    name, heading, commands = "team", "Manage", "member key sso"
+
+    def actions(self) -> Sections:
+        from mustered.tracker.team import absence, invitations, keys, members, signin_resets
+
+        return {
+            "Members": members,
+            "Invitations and single sign-on": invitations,
+            "Resetting a sign-in": signin_resets,
+            "Being away": absence,
+            "Keys": keys,
+        }
+
+
+class Boards(Feature):
+    name, heading, commands = "boards", "Manage", "board column value guidelines settings"
+
+    def actions(self) -> Sections:
+        from mustered.tracker.boards import boards, guidance, guideline_templates
+
+        return {
+            "Boards and columns": boards,
+            "Values, guidelines and settings": guidance,
+            "The guidelines' template": guideline_templates,
+        }
+
+
+class Milestones(Feature):
+    name, heading, commands = "milestones", "Plan and measure", "milestone"
+
+    def actions(self) -> Sections:
+        from mustered.tracker.boards import milestones
+
+        return {"Milestones": milestones}
+
+
+class Insights(Feature):
+    name, heading, commands = "insights", "Plan and measure", "report insights"
+
+    def actions(self) -> Sections:
+        from mustered.insights import actions
+
+        return {"Insights": actions}
+
+
+class Imports(Feature):
+    name, heading, commands = "imports", "Move in and out", "import"
+
+    def actions(self) -> Sections:
+        from mustered.transfer.imports import actions
+
+        return {"Import": actions}
+
+
+class Exports(Feature):
+    name, heading, commands = "exports", "Move in and out", "export"
+
+    def actions(self) -> Sections:
+        from mustered.transfer.exports import actions
+
+        return {"Export": actions}
+
+
+class Agents(Feature):
+    name, heading, commands = "agents", "Agents", "agent provider operator doctor"
+
+    def actions(self) -> Sections:
+        from mustered.admin import lead_transfer, operators
+        from mustered.runtimes import connections
+
+        return {
+            "Providers and connections": connections,
+            "Operators and limits": operators,
+            "Doctor": doctor,
+            "The lead": lead_transfer,
+        }
+
+
+class Connectors(Feature):
+    name, heading, commands = "connectors", "Agents", "connector"
+
+    def actions(self) -> Sections:
+        from mustered.runs.tools import connectors
+
+        return {"Connectors": connectors}
+
+
+class Runs(Feature):
+    name, heading, commands = "runs", "Agents", "run approval pause resume limits"
+
+    def actions(self) -> Sections:
+        from mustered.runs import pulled_runs, run_actions
+
+        return {"Taking work": pulled_runs, "A run's tools": list_run_tools, "Runs, pauses and approvals": run_actions}
+
+
+class Workers(Feature):
+    name, heading, commands = "workers", "Agents", "worker workers worker-key"
+
+    def actions(self) -> Sections:
+        from mustered.workers import worker_keys
+
+        return {"Workers": worker_keys}
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.workers import worker_keys
+
+        return worker_keys.findings(session)
+
+
+class Code(Feature):
+    name, heading, commands = "code", "Code", "pr"
+
+    def actions(self) -> Sections:
+        from mustered.code import repositories
+        from mustered.code.pulls import pull_requests, releases
+        from mustered.code.tools import branch_tools, file_tools
+
+        return {
+            "Repositories": repositories,
+            "Files in a run": file_tools,
+            "Branches in a run": branch_tools,
+            "Pull requests": pull_requests,
+            "Releases": releases,
+        }
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.code import repository_watch
+
+        return [Chore(repository_watch.chore)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.code import repositories
+
+        return repositories.findings(session)
+
+
+class Sandbox(Feature):
+    name, heading, commands = "sandbox", "Code", "sandbox"
+
+    def actions(self) -> Sections:
+        from mustered.code.tools import shell_tools
+        from mustered.machines import sandbox_setup
+
+        return {"The sandbox": sandbox_setup, "Commands in a run": shell_tools}
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.machines import sandbox_setup
+
+        return sandbox_setup.findings(session)
+
+
+class Browser(Feature):
+    name, heading, commands = "browser", "Code", "browser"
+
+    def actions(self) -> Sections:
+        from mustered.machines.browser import setup
+        from mustered.runs.tools import browser_tools
+
+        return {"Addresses that the browser may reach": setup, "The browser in a run": browser_tools}
+
+    def server_chores(self) -> Sequence[Chore]:
+        from mustered.machines.browser import tabs
+
+        return [Chore(tabs.chore, tabs.stop)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.machines.browser import setup
+
+        return setup.findings(session)
+
+
+class GitHub(Feature):
+    name, heading, commands = "github", "Code", "github"
+
+    def actions(self) -> Sections:
+        from mustered.code.forges.github import setup
+        from mustered.transfer.github_issues import issue_setup
+
+        return {"GitHub": setup, "GitHub Issues": issue_setup}
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.code.forges.github import proposals
+        from mustered.transfer.github_issues import issue_sync
+
+        return [Chore(proposals.chore), Chore(issue_sync.chore)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.code.forges.github import setup
+
+        return setup.findings(session)
+
+
+class RecurringTasks(Feature):
+    name, heading, commands = "recurring_tasks", "Automation", "recurring schedules"
+
+    def actions(self) -> Sections:
+        from mustered.automation import recurring_tasks
+        from mustered.automation.schedules import upcoming
+
+        return {"Recurring tasks": recurring_tasks, "Schedules": upcoming}
+
+
+class Routines(Feature):
+    name, heading, commands = "routines", "Automation", "routine journal"
+
+    def actions(self) -> Sections:
+        from mustered.automation.routines import firings, journals, routines
+
+        return {"Routines": routines, "Firings of routines": firings, "Journals": journals}
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.automation.routines import follow_up
+        from mustered.automation.schedules import scheduler
+
+        # In this order, or `tick` would skip a slot for a firing that has in fact ended.
+        return [Chore(follow_up.chore), Chore(scheduler.chore)]
+
+
+class Skills(Feature):
+    name, heading, commands = "skills", "Automation", "skill"
+
+    def actions(self) -> Sections:
+        from mustered.chat import skills
+
+        return {"Skills": skills}
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.automation import scheduled_skills
+
+        return scheduled_skills.findings(session)
+
+
+class Chat(Feature):
+    name, heading, commands = "chat", "Automation", "chat"
+
+    def actions(self) -> Sections:
+        from mustered.chat import conversations
+
+        return {"Chat": conversations}
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.chat import replies
+
+        return [Chore(replies.chore)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.chat import chat_agent
+
+        return chat_agent.findings(session)
+
+
+class Admin(Feature):
+    name, heading, commands = "admin", "Operate", "backup restore rekey metrics"
+
+    def actions(self) -> Sections:
+        from mustered.admin import dependents, monitoring
+
+        return {"Monitoring": monitoring, "Uses": dependents}
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.admin import encryption_keys
+        from mustered.store.state import revocations
+
+        return [*encryption_keys.findings(session), *revocations.findings(session)]
+
+
+class Alerts(Feature):
+    name, heading, commands = "alerts", "Alerts", "alerts"
+
+    def actions(self) -> Sections:
+        from mustered.messaging import deliveries, link_codes
+
+        return {"Where alerts go": link_codes, "Deliveries of alerts": deliveries}
+
+    def chores(self) -> Sequence[Chore]:
+        from mustered.daemon import notice_causes
+        from mustered.messaging import outbox, reminders, run_results
+
+        return [
+            Chore(reminders.chore),
+            Chore(run_results.chore),
+            Chore(outbox.chore, drains=True),
+            Chore(notice_causes.chore),
+        ]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.messaging import deliveries
+
+        return deliveries.findings(session)
+
+
+class Telegram(Feature):
+    name, heading, commands = "telegram", "Alerts", "telegram"
+
+    def actions(self) -> Sections:
+        from mustered.messaging.telegram import setup
+
+        return {"Telegram": setup}
+
+    def server_chores(self) -> Sequence[Chore]:
+        from mustered.messaging.telegram import listener
+
+        return [Chore(listener.chore, listener.stop)]
+
+    def before_tick(self, workspace: Workspace) -> None:
+        from mustered.messaging.telegram import listener
+
+        listener.read_waiting(workspace)
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.messaging.telegram import setup
+
+        return setup.findings(session)
+
+
+class Slack(Feature):
+    name, heading, commands = "slack", "Alerts", "slack"
+
+    def actions(self) -> Sections:
+        from mustered.messaging.slack import setup
+
+        return {"Slack": setup}
+
+    def server_chores(self) -> Sequence[Chore]:
+        from mustered.messaging.slack import listener
+
+        return [Chore(listener.chore, listener.stop)]
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.messaging.slack import setup
+
+        return setup.findings(session)
+
+
+FEATURES = tuple(feature() for feature in Feature.__subclasses__())
+
+
+@cache
+def catalog() -> Catalog:
+    return Catalog({title: part for feature in FEATURES for title, part in feature.actions().items()})
+
+
+# These two actions ask every feature.
+
+
+@action(Permission.PERSON, "GET /doctor")
+def doctor(session: Session) -> Page[Finding]:
+    """Check the workspace, the server and each agent's connection. No model is called."""
+    from mustered.admin.doctor import examine
+
+    return examine(session, FEATURES)
+
+
+@frozen
+class RunTools:
+    tools: list[str]
+
+
+@action(Permission.READ, "GET /work/tools")
+def list_run_tools(session: Session) -> RunTools:
+    """Name the tools that your current run has besides the board's, such as a repository's or a browser's."""
+    from mustered.runs import pulled_runs
+
+    return RunTools(pulled_runs.offered_tools(session, catalog()))

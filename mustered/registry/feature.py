@@ -1,0 +1,53 @@
+"""What a feature can add to the doors and the daemon. `features.py` lists the features."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from mustered.model.findings import Finding
+from mustered.model.frozen import frozen
+from mustered.registry.catalog import Sections
+from mustered.store.session import Session
+from mustered.store.workspace import Workspace
+
+
+@frozen
+class Chore:
+    """Work that the leader does by itself."""
+
+    do: Callable[[Workspace], float]
+    """Returns the seconds until it is next due. A change to the board or the state also calls it, so it must be cheap
+    when there is nothing to do."""
+    stop: Callable[[Workspace], None] | None = None
+    drains: bool = False
+    """`tick` repeats it last, for as long as it is due again within moments."""
+
+    @property
+    def name(self) -> str:
+        return self.do.__module__.removeprefix("mustered.")
+
+
+class Feature:
+    """Each method imports what it names, so that a command loads only the parts that it uses."""
+
+    name: str
+    """Commands that are written by hand are in the module of this name in `cli/`."""
+    heading: str
+    """Of its commands, in `mustered --help`."""
+    commands = ""
+    """Their names, separated by spaces."""
+
+    def actions(self) -> Sections:
+        return {}
+
+    def chores(self) -> Sequence[Chore]:
+        return ()
+
+    def server_chores(self) -> Sequence[Chore]:
+        """These keep something open, so `tick` leaves them out."""
+        return ()
+
+    def before_tick(self, workspace: Workspace) -> None:
+        """Takes in what a server would have been listening for."""
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        """For the doctor."""
+        return ()
