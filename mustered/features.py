@@ -347,7 +347,7 @@ class Admin(Feature):
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.admin import encryption_keys
-        from mustered.store.state import revocations
+        from mustered.store import revocations
 
         return [*encryption_keys.findings(session), *revocations.findings(session)]
 

@@ -13,7 +13,7 @@ import aiohttp
 
 from benchmarks.speed.boards import RARE_WORDS, run
 from mustered import features
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.session import Caller
 
 CLIENTS, AGENTS, BOARDS = 16, 200, 50
@@ -28,7 +28,7 @@ _OPEN_ITEMS = 3850
 _ACTIONS = {action.name: action for action in features.catalog()}
 _RANDOM = Random(1)
 """Shared by the rounds, so that none repeats the questions of the one before."""
-_workspace = cache(discovery.find)
+_workspace = cache(workspace_discovery.find)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def _workspace(session: Session) -> Iterator[Finding]:
         yield Finding(Level.FAULT, "files", refusal.message, refusal.hint)
     for stuck in stuck_locks(session.workspace.private):
         yield Finding(Level.FAULT, "locks", stuck.message, stuck.hint)
-    if silence := heartbeats.warning(session):
+    if silence := heartbeats.warning(session.state, session.view.settings):
         yield Finding(Level.FAULT, "server", silence, "start the server there, or here: mustered serve --take-over")
     elif copied := leadership.copy_notice(session):
         yield Finding(Level.NOTE, "server", copied, "stop the server there, then here: mustered serve --take-over")

@@ -3,7 +3,7 @@
 from mustered.daemon import commit_pass
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.session import Session
 from mustered.tracker.shapes import Done
 
@@ -11,5 +11,5 @@ from mustered.tracker.shapes import Done
 @action(Permission.OPERATOR, "POST /lead")
 def take_over(session: Session) -> Done:
     """Run the daemon and the agents here, in place of the installation that leads now."""
-    commit_pass.tick(discovery.main_line(session.workspace), take_over=True)
+    commit_pass.tick(workspace_discovery.main_line(session.workspace), take_over=True)
     return Done("This server leads now")

@@ -33,8 +33,7 @@ from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items.edits import MilestoneName, PriorityName, Skill, file_item
 from mustered.tracker.modes import PROPOSE
-from mustered.tracker.results import settled
-from mustered.tracker.shapes import BoardKey, Done, ItemDetail, Page
+from mustered.tracker.shapes import BoardKey, Done, ItemDetail, Page, settled
 from mustered.tracker.team import alerts
 
 Title = Annotated[str, Doc("`{date}` and `{weekday}` are filled in, here and in the description.")]

@@ -17,8 +17,8 @@ from mustered.model.members import SYSTEM
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import Session
-from mustered.store.state import threads
-from mustered.store.state.threads import Turn
+from mustered.store.state import chat_threads
+from mustered.store.state.chat_threads import Turn
 from mustered.tracker.team.keys import SERVER_URL
 
 log = logging.getLogger("mustered")
@@ -85,6 +85,6 @@ def _log_once(fault: str) -> None:
 def _fire(name: str, session: Session, _slot: datetime) -> str | None:
     text = f"/{name}"
     replies.advance(session)
-    if any(turn.thread_id is None and turn.text == text for turn in threads.open_turns(session.state)):
+    if any(turn.thread_id is None and turn.text == text for turn in chat_threads.open_turns(session.state)):
         raise Skipped("its last run has not ended")
     return replies.start(session, Turn(None, SYSTEM.id, SYSTEM.handle, text, instant(session.now))).chain

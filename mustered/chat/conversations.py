@@ -18,9 +18,9 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import approvals, runs, threads
+from mustered.store.state import approvals, chat_threads, runs
+from mustered.store.state.chat_threads import Thread, Turn, TurnStatus
 from mustered.store.state.runs import Said
-from mustered.store.state.threads import Thread, Turn, TurnStatus
 from mustered.tracker import shapes
 from mustered.tracker.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.tracker.sync import leadership
@@ -74,7 +74,7 @@ def send_message(
 @action(Permission.PERSON, "GET /chat")
 def list_threads(session: Session, limit: Limit = PAGE, cursor: Cursor = None) -> Page[ThreadShape]:
     """List your chat threads, the latest first."""
-    found = [_shape(thread) for thread in threads.of_person(session.state, session.actor)]
+    found = [_shape(thread) for thread in chat_threads.of_person(session.state, session.actor)]
     return shapes.sliced(session.view, found, limit, cursor)
 
 
@@ -95,7 +95,7 @@ def stop_replying(session: Session, thread: str) -> ThreadDetail:
     with atomic(session.state):
         found = _mine(session, thread)
         replies.advance(session, found.id)  # A reply that has just come is kept.
-        for turn in threads.open_turns(session.state, found.id):
+        for turn in chat_threads.open_turns(session.state, found.id):
             replies.cancel(session, turn, f"Stopped by {session.actor.handle}.")
         return _detail(session, found, 1)
 
@@ -105,10 +105,10 @@ def delete_thread(session: Session, thread: str) -> Done:
     """Delete a thread with its transcripts. One in Slack stays for the others who wrote in it."""
     with atomic(session.state):
         found = _mine(session, thread)
-        if threads.people(session.state, found.id) == {session.actor.id}:
+        if chat_threads.people(session.state, found.id) == {session.actor.id}:
             stop_replying(session, found.id)
-            shutil.rmtree(run_folders.of_errand(session, threads.errand(found.id)), ignore_errors=True)
-        threads.leave(session.state, found.id, session.actor)
+            shutil.rmtree(run_folders.of_errand(session, chat_threads.errand(found.id)), ignore_errors=True)
+        chat_threads.leave(session.state, found.id, session.actor)
     return Done("Deleted the thread")
 
 
@@ -134,15 +134,15 @@ def write(
     leadership.require_lead(session)
     chat_agent.require(session)
     thread = replace(thread, updated=now) if thread else Thread(new_id(), shorten(text, 60), now, place)
-    threads.join(session.state, thread, person)
-    threads.save(session.state, Turn(thread.id, person.id, person.handle, text, now, address))
+    chat_threads.join(session.state, thread, person)
+    chat_threads.save(session.state, Turn(thread.id, person.id, person.handle, text, now, address))
     replies.advance(session, thread.id)
     return thread
 
 
 def _mine(session: Session, thread_id: str) -> Thread:
     """Someone else's thread looks like none at all."""
-    for thread in threads.of_person(session.state, session.actor, thread_id):
+    for thread in chat_threads.of_person(session.state, session.actor, thread_id):
         return thread
     raise NotFound(f"you have no thread “{thread_id}”", hint="mustered chat --list")
 
@@ -153,12 +153,12 @@ def _shape(thread: Thread) -> ThreadShape:
 
 def _detail(session: Session, thread: Thread, limit: int) -> ThreadDetail:
     turns = []
-    for turn in threads.latest_turns(session.state, thread.id, limit):
+    for turn in chat_threads.latest_turns(session.state, thread.id, limit):
         run = replies.run_of(session, turn)
         own = {name: value for name, value in vars(turn).items() if name in TurnShape.__dataclass_fields__}
         progress = _progress(session, run) if turn.is_open and not turn.note else None
         turns.append(TurnShape(**own, run=run.id if run else None, progress=progress))
-    return ThreadDetail(**vars(_shape(thread)), turns=turns, total=threads.count_turns(session.state, thread.id))
+    return ThreadDetail(**vars(_shape(thread)), turns=turns, total=chat_threads.count_turns(session.state, thread.id))
 
 
 def _progress(session: Session, run: Run | None) -> str:

@@ -6,8 +6,8 @@ import re
 from mustered.chat import skills
 from mustered.rules.change_descriptions import shorten
 from mustered.store.session import Session
-from mustered.store.state import threads
-from mustered.store.state.threads import Turn
+from mustered.store.state import chat_threads
+from mustered.store.state.chat_threads import Turn
 
 MESSAGE_CHARS = 12_000
 _PROMPT_CHARS = 35_000
@@ -60,7 +60,7 @@ def _catalog(session: Session) -> str:
 
 def _history(session: Session, thread_id: str, before: int | None, room: int) -> str:
     """As JSON, so that no message can pass itself off as someone else's."""
-    earlier = threads.latest_turns(session.state, thread_id, _HISTORY_TURNS, before)
+    earlier = chat_threads.latest_turns(session.state, thread_id, _HISTORY_TURNS, before)
     said = [pair for turn in earlier for pair in ((turn.author, turn.text), ("you", turn.reply)) if pair[1]]
     lines: list[str] = []
     for who, text in reversed(said):

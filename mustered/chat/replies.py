@@ -9,9 +9,9 @@ from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.runs import endings, limits, queue
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
+from mustered.store.state.chat_threads import Turn, TurnStatus
 from mustered.store.state.records import CONNECTIONS
-from mustered.store.state.threads import Turn, TurnStatus
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -26,11 +26,11 @@ def chore(workspace: Workspace) -> float:
 
 def advance(session: Session, thread_id: str | None = None) -> None:
     """Move one thread on, or all that is open."""
-    if not threads.open_turns(session.state, thread_id):
+    if not chat_threads.open_turns(session.state, thread_id):
         return
     with atomic(session.state):
         busy = set()
-        for turn in threads.open_turns(session.state, thread_id):
+        for turn in chat_threads.open_turns(session.state, thread_id):
             if turn.thread_id and not _is_a_members(session, turn):
                 turn = cancel(session, turn, f"{turn.author} is no longer a member.")
             elif turn.status is TurnStatus.WORKING:
@@ -44,12 +44,15 @@ def advance(session: Session, thread_id: str | None = None) -> None:
 def start(session: Session, turn: Turn) -> Turn:
     agent, prompt = chat_agent.require(session), prompts.prompt(session, turn)
     if turn.thread_id:
-        errand, reason = threads.errand(turn.thread_id), Trigger(Why.ERRAND, f"{turn.author} wrote", by_person=True)
+        errand, reason = (
+            chat_threads.errand(turn.thread_id),
+            Trigger(Why.ERRAND, f"{turn.author} wrote", by_person=True),
+        )
     else:
         errand, reason = f"skill {prompts.named_skill(turn.text)}", Trigger(Why.ERRAND, "its schedule came due")
     run = queue.send_on_errand(session, agent, errand, prompt, reason)
     started = replace(turn, status=TurnStatus.WORKING, agent=agent.handle, chain=run.chain)
-    return _follow(session, threads.save(session.state, started))
+    return _follow(session, chat_threads.save(session.state, started))
 
 
 def cancel(session: Session, turn: Turn, note: str) -> Turn:
@@ -100,4 +103,4 @@ def _tell(session: Session, turn: Turn) -> Turn:
     if is_result:
         log.info("%s: %s", turn.text, turn.reply or turn.note)
     has_news = is_result or bool(turn.address and (turn.reply or turn.note))
-    return threads.save(session.state, replace(turn, has_news=has_news))
+    return chat_threads.save(session.state, replace(turn, has_news=has_news))

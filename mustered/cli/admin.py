@@ -13,7 +13,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import Refused
 from mustered.model.words import counted
 from mustered.registry.action import Json, to_json
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import vault
 from mustered.store.workspace import Workspace
@@ -108,7 +108,7 @@ def _here(cli: Invocation) -> Workspace:
             f"this works on the server's own machine, and you are logged in to {cli.login.url}",
             hint="run it there, or name a clone on this machine with -C",
         )
-    return discovery.main_line(cli.workspace)
+    return workspace_discovery.main_line(cli.workspace)
 
 
 def _old_key(file: IO[bytes] | None) -> str | None:

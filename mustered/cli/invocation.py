@@ -14,7 +14,7 @@ from mustered.cli import output, server_login
 from mustered.cli.server_login import Login
 from mustered.model.errors import MusteredError, Unconfirmed
 from mustered.registry.action import Action, Json, action_of
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.git import heartbeats
 from mustered.store.session import Caller, Session
 from mustered.store.state import state
@@ -34,7 +34,7 @@ class Invocation:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return discovery.find(self.folder or Path())
+        return workspace_discovery.find(self.folder or Path())
 
     @cached_property
     def login(self) -> Login | None:
@@ -44,10 +44,10 @@ class Invocation:
     @cached_property
     def caller(self) -> Caller:
         if token := self._token(os.environ.get("MUSTERED_TOKEN")):
-            from mustered.store import member_removals
+            from mustered.store import authentication
             from mustered.store.state import credentials
 
-            return member_removals.authenticate(self.workspace, credentials.Kind.KEY, token)
+            return authentication.authenticate(self.workspace, credentials.Kind.KEY, token)
         return Caller(self.acting_as)
 
     def call(self, function: Callable[..., object], /, **arguments: Any) -> Json:
@@ -93,7 +93,7 @@ class Invocation:
         if workspace and not self.as_json and state.file(workspace).exists():
             try:
                 line, silence = Session.run(
-                    workspace, Caller(), lambda s: (sync_status.notice(s), heartbeats.warning(s))
+                    workspace, Caller(), lambda s: (sync_status.notice(s), heartbeats.warning(s.state, s.view.settings))
                 )
             except MusteredError as error:  # The command itself is done, and must not seem to have failed.
                 output.note(f"warning: {error.message} ({error.hint})")

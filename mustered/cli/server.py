@@ -19,7 +19,7 @@ from mustered.daemon import chores, commit_pass, logs
 from mustered.model.errors import Refused
 from mustered.model.members import Role
 from mustered.registry.action import Json, action_of, to_json
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.session import Caller, Session
 from mustered.store.state import first_operator
 from mustered.store.workspace import Workspace
@@ -71,7 +71,7 @@ def serve(cli: Invocation, directories: tuple[Path, ...], host: str, port: int, 
 
     here, is_piped_on_purpose = cli.folder or Path(), rest.pop("signin_link") or cli.as_json
     folders = [here / directory for directory in directories or (".",)]
-    workspaces = [discovery.main_line(discovery.find(folder)) for folder in folders]
+    workspaces = [workspace_discovery.main_line(workspace_discovery.find(folder)) for folder in folders]
     rest["public_url"] = rest["public_url"] and _origin(rest["public_url"])
     if folder := rest.pop("organizations"):
         rest["folder"] = here / folder
@@ -158,7 +158,7 @@ def tick(cli: Invocation, take_over: bool) -> None:
         for path in report["deferred"]:
             output.note(f"Left for later, since it has uncommitted changes: {path}")
 
-    workspace = discovery.main_line(cli.workspace)
+    workspace = workspace_discovery.main_line(cli.workspace)
     first = commit_pass.tick(workspace, take_over=take_over)
     chores.do_all(workspace, features.FEATURES)
     last = commit_pass.tick(workspace, flush=True)
@@ -188,7 +188,7 @@ def mcp(cli: Invocation) -> None:
             await mcp_tools.serve_stdio(Relay(login, http))
 
     async def locally() -> None:
-        live = Live(discovery.main_line(cli.workspace))
+        live = Live(workspace_discovery.main_line(cli.workspace))
         Session.run(live.workspace, cli.caller, lambda session: session.actor)
         async with live:
             await mcp_tools.serve_stdio(live.toolbox(cli.caller))

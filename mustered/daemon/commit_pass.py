@@ -10,13 +10,14 @@ from mustered.model.errors import UncommittedEdit
 from mustered.model.frozen import frozen
 from mustered.rules.settle import causes_in
 from mustered.runs import endings, queue, receipts, wakeups, watchdog
+from mustered.store import revocations
 from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, delete_meta, get_meta, set_meta
 from mustered.store.git.history import History
 from mustered.store.git.publish import set_own_ref
 from mustered.store.index import routines
 from mustered.store.session import DAEMON
-from mustered.store.state import clock_rewinds, revocations, runs, seen_actions, state
+from mustered.store.state import clock_rewinds, runs, seen_actions, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import column_renames, removed_boards
@@ -91,7 +92,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     new_changes.find_mentions(tx, history, fresh)
 
     with atomic(tx.state):
-        clock_rewinds.follow_clock(tx)
+        clock_rewinds.follow_clock(tx.state, tx.now)
         for run in recorded:
             runs.update(tx.state, run.id, receipt=run.status)
         for change in (change for entry in fresh.entries for change in entry.changes) if cursor else ():

@@ -31,7 +31,7 @@ from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, 
 from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, data_version, get_meta
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import runs, state, threads
+from mustered.store.state import chat_threads, runs, state
 from mustered.store.state.records import CONNECTIONS
 from mustered.store.state.runs import Said
 from mustered.store.state.vault import Undecryptable
@@ -258,7 +258,7 @@ class Dispatcher:
                 log.exception("the run %s broke", run.id)
                 outcome = RunFailed(Failure.ERROR, f"Mustered failed: {error!r}")
         if isinstance(outcome, RunFailed):
-            log.warning("%s failed on %s: %s", run.agent, run.subject, threads.public_cause(run, outcome))
+            log.warning("%s failed on %s: %s", run.agent, run.subject, chat_threads.public_cause(run, outcome))
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome, unsaved))
 
     def _conclude(self, run: Run, outcome: Exception | None, unsaved: Unsaved) -> None:

@@ -11,10 +11,11 @@ from datetime import timedelta
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
+from mustered.store import revocations
 from mustered.store.disk.disk_errors import explained
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import revocations, state, sync_record
+from mustered.store.state import state, sync_record
 from mustered.store.state.sync_record import Outage
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import sync

@@ -14,7 +14,7 @@ from mustered.daemon.commit_delay import Lull
 from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
 from mustered.registry.feature import Chore
-from mustered.store.disk import presence
+from mustered.store.disk import moved_workspace
 from mustered.store.disk.lock_holders import Occupied
 from mustered.store.disk.sqlite import data_version
 from mustered.store.state import state
@@ -65,14 +65,14 @@ class Watcher:
         self._thread.join()
         stop_all(self._chores)
         with suppress(MusteredError):
-            presence.require(self.workspace.git_dir)
+            moved_workspace.refuse(self.workspace.git_dir)
             tick(self.workspace, flush=True)
 
     def catch_up(self) -> None:
         """Make a pass if one is due. A caller that needs the queue to be current does this first."""
         with self._turn:
             try:
-                presence.require(self.workspace.git_dir)
+                moved_workspace.refuse(self.workspace.git_dir)
                 head = self.workspace.head()
                 if head == self._dealt_with:
                     self.caught_up = time.monotonic()

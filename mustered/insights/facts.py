@@ -13,7 +13,7 @@ from mustered.model.boards import Board
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import link_id, link_target
 from mustered.model.runs import Receipt
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.git import commit_messages, last_readable
 from mustered.store.git.objects import Blob, Delta, Objects
 
@@ -81,7 +81,7 @@ class Reader:
             if isinstance(found, Member):
                 facts.setdefault("agents", {})[place.key] = found.is_agent
             elif place.kind is Kind.BOARD:
-                facts.setdefault("boards", {})[place.key] = rows.dump(found) if isinstance(found, Board) else None
+                facts.setdefault("boards", {})[place.key] = json_rows.dump(found) if isinstance(found, Board) else None
             elif isinstance(found, Receipt) and (item_id := link_id(found.item)):
                 facts.setdefault("runs", {})[place.key] = (item_id, found.cost)
 

@@ -66,7 +66,7 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     shapes.offset_of(None, limit)
     db, me, since = session.state, session.actor, _last_visit(session)
     questions, work = (reads.assigned(session, "me", limit, questions=asking) for asking in (True, False))
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         moved = history.db.execute(_MOVED_SINCE, (since,)).fetchall()
     ages = {row[0]: age for age, row in enumerate(moved)}
     among = "SELECT row FROM items WHERE id IN (SELECT key FROM json_each(?))"

@@ -15,7 +15,7 @@ from mustered.model.boards import Board, Column, Stage
 from mustered.model.dates import end_of
 from mustered.model.items import ItemType
 from mustered.model.times import parse_stamp
-from mustered.store import rows
+from mustered.store import json_rows
 
 if TYPE_CHECKING:
     from mustered.insights.facts import Facts, Fields
@@ -148,7 +148,7 @@ class _Player:
         self.runs |= facts.get("runs", {})
         touched = dict.fromkeys(change[0] for change in facts.get("items", ()))
         for key, text in facts.get("boards", {}).items():
-            if text and self._set_board(rows.board(text)):
+            if text and self._set_board(json_rows.board(text)):
                 touched |= dict.fromkeys(life.id for life in self.past.on(key))
         for item_id, path, old, new in facts.get("items", ()):
             files = self._files.setdefault(item_id, {})

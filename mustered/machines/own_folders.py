@@ -9,7 +9,7 @@ from mustered.model.routines import routine_in
 from mustered.model.runs import Run
 from mustered.store.index import routines
 from mustered.store.session import Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.state.records import Table
 
 _PARENT = "work"
@@ -34,7 +34,7 @@ def of(db: sqlite3.Connection, run: Run) -> OwnFolder:
 
 def assign(session: Session, run: Run) -> None:
     """As a run starts, before it is saved."""
-    if threads.is_private(run) or not (run.sandboxed or run.runtime is Runtime.COMMAND):
+    if chat_threads.is_private(run) or not (run.sandboxed or run.runtime is Runtime.COMMAND):
         return
     own = _FOLDERS.get(session.state, _key(run)) or _from_0_1_0(session.state, run)
     if not (own and _is_the_same_work(session, run, own.seen)):

@@ -12,7 +12,7 @@ import psutil
 
 from mustered.machines.process_tree import kill_trees
 from mustered.store.disk import temporary_folders
-from mustered.store.state import copies, state
+from mustered.store.state import copied_workspace, state
 from mustered.store.workspace import Workspace
 
 MARK = "MUSTERED_RUN"
@@ -64,7 +64,7 @@ def if_host_dies(workspace: Workspace, run_id: str) -> Iterator[None]:
 
 def clear(workspace: Workspace, is_over: Callable[[str], bool]) -> None:
     with state.opened(workspace) as db:
-        spared = copies.inherited_runs(db)
+        spared = copied_workspace.inherited_runs(db)
     kill(workspace, lambda run_id: run_id not in spared and is_over(run_id))
     for folder in _folders(workspace).glob("*"):
         if is_over(folder.name):

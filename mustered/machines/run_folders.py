@@ -9,7 +9,7 @@ from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.runs import ANY_RUN, Run
 from mustered.store.session import Session
-from mustered.store.state import repositories, state, threads
+from mustered.store.state import chat_threads, repositories, state
 from mustered.store.state.records import CONNECTIONS
 from mustered.store.state.repositories import REPOSITORIES
 
@@ -37,7 +37,7 @@ _NOT_RELEASING = "What is merged into {development} is live, so there is no rele
 
 def of_run(session: Session, run: Run) -> Path:
     """Its task's clone, where it has one, or its chat's folder. Otherwise the one that its agent has for this work."""
-    if threads.is_private(run):
+    if chat_threads.is_private(run):
         return of_errand(session, run.errand)
     repository = repository_of(session, run) if has_clone(session, run) else None
     if repository:

@@ -11,7 +11,7 @@ from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
 from mustered.model.problems import REPAIR_HINT
 from mustered.rules.routing import missing_skill
-from mustered.store.git import versions
+from mustered.store.git import file_history
 from mustered.store.git.history import History
 from mustered.store.session import Session
 from mustered.store.state import notices
@@ -65,7 +65,7 @@ def tell_problems(session: Session, history: History, changed: set[str]) -> None
     problems = [
         problem for problem in session.view.problems() if problem.path in changed and problem.fix != REPAIR_HINT
     ]
-    made_in = versions.last_changes(objects, head, {problem.path for problem in problems}, among=_COMMITS_SEARCHED)
+    made_in = file_history.last_changes(objects, head, {problem.path for problem in problems}, among=_COMMITS_SEARCHED)
     authors = {commit: history.author(commit).name for commit in set(made_in.values())}
     for problem in problems:
         blob = objects.blob(head, problem.path)

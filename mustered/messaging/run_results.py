@@ -13,8 +13,8 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.index import routines
 from mustered.store.index.routines import VERDICTS
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import threads
-from mustered.store.state.threads import Turn
+from mustered.store.state import chat_threads
+from mustered.store.state.chat_threads import Turn
 from mustered.store.workspace import Workspace
 
 _IDLE_SECONDS = 3600
@@ -25,11 +25,11 @@ def chore(workspace: Workspace) -> float:
         db = session.state
         if lifetimes.POSTED.keys(db):
             lifetimes.forget_removed(session)
-        if threads.turns_with_news(db) or results_channel.new_firings(db):
+        if chat_threads.turns_with_news(db) or results_channel.new_firings(db):
             with atomic(db):
-                for turn in threads.turns_with_news(db):
+                for turn in chat_threads.turns_with_news(db):
                     _post_turn(session, turn)
-                    threads.save(db, replace(turn, has_news=False))
+                    chat_threads.save(db, replace(turn, has_news=False))
                 for firing in results_channel.new_firings(db):
                     _post_firing(session, firing)
                     lifetimes.POSTED.put(db, firing.routine, firing.id)
@@ -39,7 +39,7 @@ def chore(workspace: Workspace) -> float:
 def _post_turn(session: Session, turn: Turn) -> None:
     text = _plain(turn.reply) if turn.reply else turn.note or ""
     once = f"turn {turn.number} {turn.note if turn.is_open else ''}"
-    if turn.address and turn.address.startswith(threads.IN_TELEGRAM):
+    if turn.address and turn.address.startswith(chat_threads.IN_TELEGRAM):
         telegram_chat.post(session, turn, text, once)
     elif turn.address:
         channel, _, parent = turn.address.partition(" ")

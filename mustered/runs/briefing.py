@@ -218,7 +218,7 @@ def _already_done(session: Session, run: Run) -> str | None:
         cut_off.append(earlier)
     if not cut_off:
         return None
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         by_them = Condition(f"run IN ({', '.join('?' * len(cut_off))})", tuple(earlier.id for earlier in cut_off))
         changes = [entry.changes[0] for entry in history.page(by_them, 100)[::-1]]
     lines = (line for earlier in cut_off[::-1] for line in runs.transcript(session.state, earlier.id))
@@ -237,7 +237,7 @@ def _news(session: Session, agent: Member, item: Item, room: int) -> str:
         iter(runs.find(session.state, *seen_it, agent_id=agent.id, item_id=item.id, newest=True, limit=1)), None
     )
     questions = [other for other in linked(view, item, LinkKind.BLOCKED_BY) if other.type is ItemType.QUESTION]
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         where = timeline.of_items([other.id for other in (item, *children(view, item), *questions)])
         where &= Condition("coalesce(field, '') NOT IN ('rank', 'run')")
         where &= history.after(last.briefed_from) if last and last.briefed_from else Condition()

@@ -11,7 +11,7 @@ from mustered.model.words import counted
 from mustered.runs import ending_files, limits, queue, wait_time
 from mustered.store import disk_refusals
 from mustered.store.session import Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.state.records import PAUSES
 from mustered.store.state.runs import Said
 from mustered.tracker.sync import leadership
@@ -86,7 +86,7 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
     run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
     if run.is_test:
         return
-    in_a_row, cause = _failures_in_a_row(session, run), threads.public_cause(run, error)
+    in_a_row, cause = _failures_in_a_row(session, run), chat_threads.public_cause(run, error)
     can_wait = routine_in(run.errand) and error.failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
     if run.item_id or can_wait or error.failure is Failure.RATE_LIMIT:
         _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))

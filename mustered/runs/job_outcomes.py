@@ -12,7 +12,7 @@ from mustered.runs import endings, queue
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.state.records import CONNECTIONS, PAUSES
 from mustered.store.state.runs import Said
 from mustered.store.transaction import Transaction
@@ -123,7 +123,7 @@ def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
             "priority": "urgent",
             "type": "issue",
         }
-        cause = tx.mask(threads.public_cause(run, error))
+        cause = tx.mask(chat_threads.public_cause(run, error))
         text = f"{run.agent} cannot go on. Add credits, then move this to {board.done.name}.\n\n> {cause}"
         task = edits.file_item(tx, board, f"Top up the credits of {name or run.agent}", fields, text)
         tx.commit()

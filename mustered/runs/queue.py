@@ -16,7 +16,7 @@ from mustered.rules.wakeups import Wakeup, can_wake
 from mustered.runs import limits
 from mustered.store.index import routines
 from mustered.store.session import Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.state.records import CONNECTIONS, Table
 from mustered.tracker.team import alerts
 
@@ -125,7 +125,7 @@ def next_due(session: Session, agent_id: str) -> Run | None:
     if runs.running(db, agent_id):
         return None
     # A chat goes first, since someone is waiting for the answer.
-    for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=threads.is_private, reverse=True):
+    for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=chat_threads.is_private, reverse=True):
         if run.not_before > now or waits_for(session, run):
             continue
         if run.is_test:
@@ -160,8 +160,8 @@ def agent_of(session: Session, run: Run) -> Member | None:
 
 
 def people_for(session: Session, run: Run) -> list[Member]:
-    if threads.is_private(run):
-        return [member for member in session.view.members.values() if threads.may_read(session.state, member, run)]
+    if chat_threads.is_private(run):
+        return [member for member in session.view.members.values() if chat_threads.may_read(session.state, member, run)]
     if name := routine_in(run.errand):
         return watchers(session, name)
     item = item_of(session, run)

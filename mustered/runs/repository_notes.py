@@ -6,8 +6,7 @@ to a file of the machine, and the author of a change cannot instruct its reviewe
 from pathlib import Path
 
 from mustered.model.input_limits import TEXT_FILE_BYTES
-from mustered.store import mirror_branches
-from mustered.store.git import git
+from mustered.store.git import git, mirror_branches
 from mustered.store.session import Session
 from mustered.store.state.repositories import REPOSITORIES
 

@@ -19,7 +19,7 @@ from mustered.runs import endings, limits, queue, stops
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index.routines import VERDICTS
 from mustered.store.session import Session
-from mustered.store.state import approvals, runs, threads
+from mustered.store.state import approvals, chat_threads, runs
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.records import CONNECTIONS, PAUSES
 from mustered.store.state.runs import Said, TranscriptLine
@@ -79,7 +79,7 @@ def run_shape(session: Session, run: Run) -> RunShape:
     shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
     shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
     shown.update(errand=run.errand or None, subject=shown["ref"] or run.subject)
-    if not threads.may_read(session.state, session.me, run):
+    if not chat_threads.may_read(session.state, session.me, run):
         shown.update(reply=None, note=None, link=None)
     return RunShape(**shown)
 
@@ -111,7 +111,7 @@ def get_run(
     """Get a run with its transcript, which grows while it runs."""
     shapes.offset_of(None, after)
     run = _named(session, id, to_read=True)
-    if not threads.may_read(session.state, session.me, run):
+    if not chat_threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, which only they can read")
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
     checks = (VERDICTS.get(session.state, run.id) or Verdict()).checks
@@ -227,7 +227,9 @@ def decide_approval(session: Session, id: str, allow: bool) -> Done:
 def pending_approvals(session: Session) -> list[Approval]:
     """A call that is made in a chat waits for that chat's people."""
     db = session.state
-    return [call for call in approvals.pending(db) if threads.may_read(db, session.me, _named(session, call.run_id))]
+    return [
+        call for call in approvals.pending(db) if chat_threads.may_read(db, session.me, _named(session, call.run_id))
+    ]
 
 
 def _named(session: Session, typed: str, *, to_read: bool = False) -> Run:

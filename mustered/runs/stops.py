@@ -9,7 +9,7 @@ from mustered.model.items import Item
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.rules.readiness import STOPPED_BY
 from mustered.runs import endings, queue
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import runs
@@ -66,4 +66,4 @@ def _put_on_hold(tx: "Transaction", item_id: str, stand_in: Run | None) -> None:
 def _commit(session: Session, work: Callable[["Transaction"], T]) -> T:
     from mustered.store.transaction import Transaction
 
-    return Transaction.run(discovery.main_line(session.workspace), session.caller, work)
+    return Transaction.run(workspace_discovery.main_line(session.workspace), session.caller, work)

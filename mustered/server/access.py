@@ -10,7 +10,7 @@ from werkzeug.http import dump_cookie, parse_cookie
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
-from mustered.store import member_removals
+from mustered.store import authentication
 from mustered.store.session import Caller
 from mustered.store.state.credentials import LIFETIMES, Kind
 from mustered.store.workspace import Workspace
@@ -91,7 +91,7 @@ class Gate:
         return {"Set-Cookie": cookie}
 
     def authenticate(self, kind: Kind, secret: str) -> Caller:
-        return member_removals.authenticate(self.workspace, kind, secret)
+        return authentication.authenticate(self.workspace, kind, secret)
 
 
 def bearer(headers: Headers) -> str:

@@ -9,7 +9,7 @@ from mustered.model.hints import for_the_host, without_commands
 from mustered.model.words import sentence
 from mustered.server.access import Headers, status_of
 from mustered.store.disk.disk_errors import DiskFailed, Unfinished
-from mustered.store.disk.presence import Gone
+from mustered.store.disk.moved_workspace import Gone
 
 _ON_THE_MACHINE = (UncommittedEdit, DiskFailed, Unfinished, Gone)
 """Their advice is about the server's own folders."""

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from mustered.model.errors import Busy, MusteredError
 from mustered.runs import limits
 from mustered.server.live import Live
-from mustered.store.disk import presence, wait_limits
+from mustered.store.disk import moved_workspace, wait_limits
 from mustered.store.disk.locks import stuck_locks
 from mustered.store.disk.read_only import is_read_only
 from mustered.store.disk.sqlite import get_meta
@@ -39,8 +39,8 @@ async def respond(served: Callable[[], Iterable[Live]], _request: Request) -> Re
 def _causes(live: Live) -> Iterator[Cause]:
     workspace = live.workspace
     try:
-        presence.require(workspace.git_dir)
-    except presence.Gone as error:
+        moved_workspace.refuse(workspace.git_dir)
+    except moved_workspace.Gone as error:
         yield error.code, error.message
         return
     if live.closing:

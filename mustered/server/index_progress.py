@@ -31,7 +31,7 @@ def note(step: str, done: int, total: int) -> None:
 
 def history(session: Session) -> int | None:
     """How many percent of the history are indexed, or None once that is done. Asking sets it going."""
-    if timeline.is_built(session):
+    if timeline.is_built(session.workspace):
         return None
     with _starting:
         reader = _readers.get(session.workspace)
@@ -47,5 +47,5 @@ def history(session: Session) -> int | None:
 
 
 def _build(session: Session) -> None:
-    with timeline.current(session):
+    with timeline.current(session.workspace, session.view):
         pass

@@ -18,7 +18,7 @@ from mustered.runs.start import Addresses
 from mustered.runs.tools.toolbox import Toolbox
 from mustered.server.action_threads import Performer
 from mustered.server.waiting_agents import Lookout
-from mustered.store.disk import connection_pool, presence, wait_limits
+from mustered.store.disk import connection_pool, moved_workspace, wait_limits
 from mustered.store.session import Caller
 from mustered.store.state import state
 from mustered.store.workspace import Workspace
@@ -61,7 +61,7 @@ class Live:
         self._looking = asyncio.create_task(self._keep_looking())
         if self.workspace.is_read_only:  # `mustered mcp` can still read.
             return self
-        self._held.enter_context(presence.watching(self.workspace.git_dir, self.workspace.private))
+        self._held.enter_context(moved_workspace.watching(self.workspace.git_dir, self.workspace.private))
         await asyncio.to_thread(self.watcher.catch_up)
         self._state_inode = connection_pool.inode_of(state.file(self.workspace))
         self.watcher.start()

@@ -60,7 +60,7 @@ class Metrics:
     def _daemon(self, session: Session) -> Iterator[Metric]:
         leads, sync = not leadership.other_leader(session), sync_status.get_sync(session)
         lag = time.monotonic() - self._watcher.caught_up if leads else 0
-        is_silent = heartbeats.silent_since(session) is not None
+        is_silent = heartbeats.silent_since(session.state, session.view.settings.leader) is not None
         yield _gauge_by("build_info", "The version that runs.", "version", {__version__: 1})
         yield _gauge("leader", "1 where this installation leads.", leads)
         yield _gauge("leader_silent", "1 where another leads, and has gone silent.", is_silent)

@@ -25,7 +25,7 @@ from mustered.runs.start import Addresses
 from mustered.server.access import Gate, Headers, bearer
 from mustered.server.app import Site
 from mustered.server.live import Live
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import state
@@ -49,7 +49,7 @@ class Organization:
 
 def _kept_in(folder: Path | None) -> list[Workspace]:
     files = sorted(folder.glob("*/mustered.yml")) if folder else []
-    return [discovery.main_line(discovery.find(file.parent)) for file in files]
+    return [workspace_discovery.main_line(workspace_discovery.find(file.parent)) for file in files]
 
 
 class Organizations:
@@ -137,7 +137,7 @@ class Organizations:
                 owner=me,
                 operator=is_first and OPERATORS.get(session.state, me.id) is not None,
             )
-            workspace = discovery.find(Path(made.path))
+            workspace = workspace_discovery.find(Path(made.path))
             added = self._site_for(workspace)
             for site in added.values():
                 # In a context of its own, or its daemon's log would name this request.

@@ -7,10 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mustered.model.errors import Unauthenticated
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
-from mustered.store.session import REMOVED, Caller
-from mustered.store.state import credentials, first_operator, lent_keys, outbox_messages, records, state
+from mustered.store.state import credentials, first_operator, lent_keys, outbox_messages, records
 from mustered.store.state.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.workspace import Workspace, read_ref
 
@@ -27,7 +25,7 @@ END"""
 """The id of the member to whom a record gives a right."""
 ENDED = Table("ended", str)
 """By the digest of a key or sign-in that someone else ended, what its holder is told."""
-_MAKER_LEFT = "whoever made this key has left the team, so an admin has to make a new one"
+MAKER_LEFT = "whoever made this key has left the team, so an admin has to make a new one"
 
 
 def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
@@ -38,28 +36,12 @@ def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
         with atomic(db):
             _revoke_up_to(main.git_dir, db, main.head())
     except sqlite3.OperationalError:
-        if _pending(main, db):  # With nothing to revoke, a full or read-only disk stops nothing.
+        if pending(main, db):  # With nothing to revoke, a full or read-only disk stops nothing.
             raise
 
 
-def authenticate(workspace: Workspace, kind: credentials.Kind, secret: str) -> Caller:
-    """Also refuses what `catch_up` will revoke. It writes nothing itself, since every request comes this way."""
-    with state.opened(workspace) as db:
-        pending = _pending(workspace, db)  # First, or a revocation between the two steps would hide it from both.
-        try:
-            caller = credentials.authenticate(db, kind, secret, workspace.clock())
-        except Unauthenticated:
-            if why := ENDED.get(db, credentials.digest(secret)):
-                raise Unauthenticated(why, hint="if you did not ask for that, tell an owner") from None
-            raise
-        if pending and lent_keys.maker_of(db, secret) in pending:
-            raise Unauthenticated(_MAKER_LEFT)
-    if caller.member_id in pending:
-        raise Unauthenticated(REMOVED)
-    return caller
-
-
-def _pending(workspace: Workspace, db: sqlite3.Connection) -> Mapping[str, str]:
+def pending(workspace: Workspace, db: sqlite3.Connection) -> Mapping[str, str]:
+    """The handles, by id, of the removed members whom `catch_up` has not seen to yet."""
     checked, head = get_meta(db, _CHECKED), workspace.head()
     return {} if checked in (None, head) else _between(workspace.git_dir, checked, head) or {}
 
@@ -93,7 +75,7 @@ def end_access(db: sqlite3.Connection, member_id: str) -> None:
 def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
     end_access(db, member_id)
     for digest in lent_keys.end(db, member_id, handle):
-        ENDED.put(db, digest, _MAKER_LEFT)
+        ENDED.put(db, digest, MAKER_LEFT)
     for name, connector in CONNECTORS.all(db).items():
         others = tuple(agent for agent in connector.enabled_for if agent != member_id)
         CONNECTORS.update(db, name, replace(connector, enabled_for=others))

@@ -20,7 +20,7 @@ from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
 from mustered.store import disk_refusals
 from mustered.store.disk.sqlite import get_meta, set_meta
-from mustered.store.git import commit_messages, packing, packs, stale_commits
+from mustered.store.git import commit_messages, packs, stale_commits
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.filters import Filters
 from mustered.store.git.objects import Blob, Identity, Objects
@@ -29,7 +29,7 @@ from mustered.store.index import history_facts, index
 from mustered.store.index.indexer import Indexer
 from mustered.store.item_numbers import Counter
 from mustered.store.session import Caller, Session
-from mustered.store.state import runs, threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class Transaction(Session):
     def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
         with disk_refusals.noted(workspace, caller.handle):
             result = super().run(workspace, caller, work)
-        packing.when_due(workspace)
+        packs.collect_when_due(workspace)
         return result
 
     @classmethod
@@ -291,7 +291,7 @@ class Transaction(Session):
             if member and member.is_agent
             else None
         )
-        origin = {"Run": run.id, "Asked-By": threads.asker(self.state, run)} if run else {}
+        origin = {"Run": run.id, "Asked-By": chat_threads.asker(self.state, run)} if run else {}
         return commit_messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
 
     def advance(self, commit: str) -> None:

@@ -1,5 +1,6 @@
 """One branch of one repository. Reading where it stands takes no lock and starts no process."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -9,9 +10,8 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.settings import Settings
 from mustered.model.times import Clock, system_clock
-from mustered.store.disk import presence, read_only
+from mustered.store.disk import moved_workspace, read_only
 from mustered.store.disk.locks import read_text
-from mustered.store.git import git
 
 _joined: Callable[..., Path] = lru_cache(Path.joinpath)
 """A server asks for the same few paths at every request."""
@@ -61,7 +61,7 @@ class Workspace:
     def head(self) -> str:
         if commit := self.pinned or read_ref(self.git_dir, self.ref):
             return commit
-        presence.require(self.git_dir)
+        moved_workspace.refuse(self.git_dir)
         raise NotFound(f"the branch {self.branch} no longer exists", hint="`git reflog` shows where it was")
 
     def on(self, branch: str) -> "Workspace":
@@ -88,5 +88,7 @@ def read_ref(git_dir: Path, ref: str) -> str | None:
 
 def remote_branch(git_dir: Path, branch: str) -> str | None:
     """A remote's copy of a branch, such as `origin/mustered`."""
-    found = git.run(git_dir, "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/remotes/*/{branch}").split()
+    remotes = {folder.name for folder in git_dir.glob("refs/remotes/*")}
+    remotes.update(re.findall(r" refs/remotes/([^/\n]+)/", read_text(git_dir / "packed-refs") or ""))
+    found = sorted(f"{name}/{branch}" for name in remotes if read_ref(git_dir, f"refs/remotes/{name}/{branch}"))
     return min(found, key=lambda name: not name.startswith("origin/"), default=None)

@@ -11,7 +11,7 @@ from mustered.model.errors import Busy, Conflict, MusteredError
 from mustered.store import disk_refusals
 from mustered.store.disk.disk_errors import Unfinished, explained
 from mustered.store.disk.sqlite import set_meta
-from mustered.store.git import packing, packs, stale_commits
+from mustered.store.git import packs, stale_commits
 from mustered.store.git.objects import Blob, blob_id
 from mustered.store.git.packs import Draft
 from mustered.store.git.publish import BranchMoved, publish, write_lock
@@ -36,9 +36,9 @@ def run(workspace: Workspace, jobs: Sequence[Job[T]]) -> dict[int, T | Unfinishe
         with suppress(BranchMoved, Busy, Conflict), explained(workspace.git_dir), write_lock(workspace):
             stale_commits.put_back(workspace)
             with Transaction.open(workspace, DAEMON) as group:
-                if not group.objects.signs and packing.can_roll_up(group.objects.config):  # fast-import cannot sign.
+                if not group.objects.signs and packs.can_roll_up(group.objects.config):  # fast-import cannot sign.
                     _commit(group, jobs, outcomes)
-        packing.roll_up_when_due(workspace)
+        packs.roll_up_when_due(workspace)
     except Exception as error:
         log.warning("a group of writes met a fault: %s", error, exc_info=not isinstance(error, MusteredError))
     for position in outcomes:

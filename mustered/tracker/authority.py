@@ -8,7 +8,7 @@ from mustered.model.items import Item
 from mustered.rules import authority
 from mustered.rules.permissions import Permission, allows, require
 from mustered.rules.view import parent_of
-from mustered.store.git.arrivals import Arrivals
+from mustered.store.git.file_history import Arrivals
 from mustered.store.git.history import History
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session

@@ -13,8 +13,7 @@ from mustered.store.index import lists
 from mustered.store.index.lists import Condition, Order
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits, ranks
-from mustered.tracker.results import settled
-from mustered.tracker.shapes import ItemDetail
+from mustered.tracker.shapes import ItemDetail, settled
 
 
 def _remote_first(call: Call, _: bool) -> Json:

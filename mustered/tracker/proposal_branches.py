@@ -11,7 +11,7 @@ from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.registry.action import Call, Json
 from mustered.rules.permissions import Permission, require
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.git import squashes
 from mustered.store.git.history import History, authored
 from mustered.store.git.objects import Objects
@@ -54,7 +54,7 @@ def propose(call: Call) -> Json:
         set_own_ref(tx.workspace, f"refs/heads/{PROPOSALS}{result['proposal']}", commit)
         return result
 
-    return Transaction.run(discovery.main_line(call.workspace), call.caller, work)
+    return Transaction.run(workspace_discovery.main_line(call.workspace), call.caller, work)
 
 
 def open_against(session: Session, objects: Objects, head: str) -> list[Proposal]:

@@ -1,7 +1,7 @@
 """What actions return. These are the JSON shapes of the CLI, REST and MCP."""
 
 from collections.abc import Sequence
-from typing import Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
 from mustered.files.paths import Kind
 from mustered.model import ranges
@@ -17,6 +17,9 @@ from mustered.rules.view import children, column_of
 from mustered.store.index import lists
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.index.summaries import references, summary
+
+if TYPE_CHECKING:
+    from mustered.store.transaction import Transaction
 
 T = TypeVar("T")
 Limit = Annotated[int, Doc("How many to return; 0 for all.", in_tool="")]
@@ -139,3 +142,9 @@ def _warning(view: Snapshot, item: Item) -> str | None:
 
 def comment_shape(comment: Comment) -> CommentShape:
     return CommentShape(comment.id, comment.author, comment.created, comment.body)
+
+
+def settled(tx: "Transaction", item: Item) -> ItemDetail:
+    """What a write returns: the item as it will be committed, after the rules."""
+    tx.settle()
+    return detail(tx.view, tx.item_at(item.path))

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from mustered.store.git import packing
+from mustered.store.git import packs
 
-needs_groups = pytest.mark.skipif(not packing.can_roll_up({}), reason="needs git 2.32 or newer")
+needs_groups = pytest.mark.skipif(not packs.can_roll_up({}), reason="needs git 2.32 or newer")
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace: apt install strace")
 
 

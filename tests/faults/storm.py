@@ -16,7 +16,7 @@ from random import Random
 
 import httpx
 
-from mustered.store.git.packing import PIN
+from mustered.store.git.packs import PIN
 from tests.support.forks import Forked
 from tests.support.served import Served
 

@@ -20,7 +20,7 @@ import pytest
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Call
 from mustered.store import write_groups
-from mustered.store.git import publish, worktree
+from mustered.store.git import checkout_updates, publish
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups, needs_strace
 from tests.support.clone import MUSTERED, Clone
@@ -128,7 +128,7 @@ def test_a_write_is_not_called_recorded_when_only_the_repair_before_it_is(ws, tm
     ws.update(ref, priority="high")
     shutil.copy(stale, ws.path / ".git/index")
     ws.git("commit", "-qm", "Stalled")
-    with mock.patch.object(worktree, "replace_index", side_effect=OSError(errno.EIO, os.strerror(errno.EIO))):
+    with mock.patch.object(checkout_updates, "replace_index", side_effect=OSError(errno.EIO, os.strerror(errno.EIO))):
         answer = alone(ws.workspace)
     assert (answer, ws.refs(), ws.get(ref)["priority"]) == ("disk_failed", [ref], "high")
 

@@ -18,8 +18,11 @@ IN_A_GROUP = """
 import json, pathlib, sys
 from mustered import features
 from mustered.registry import action
-from mustered.store import discovery, session, write_groups
-workspace, [ask] = discovery.find(pathlib.Path(sys.argv[2])), (a for a in features.catalog() if a.name == "ask")
+from mustered.store import workspace_discovery
+from mustered.store import session
+from mustered.store import write_groups
+workspace = workspace_discovery.find(pathlib.Path(sys.argv[2]))
+[ask] = (a for a in features.catalog() if a.name == "ask")
 call = action.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
 print(json.dumps(write_groups.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
 """

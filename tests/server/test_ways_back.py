@@ -7,7 +7,7 @@ import pytest
 
 from mustered.messaging import signin_links
 from mustered.model.errors import Unauthenticated
-from mustered.store import member_removals
+from mustered.store import authentication
 from mustered.store.session import DAEMON, Session
 from mustered.store.state.credentials import Kind
 from tests.support.browsers import browser, signed_in, signed_in_as, who
@@ -34,7 +34,7 @@ def links_after(phone, minutes):
 
 
 def use(ws, secret):
-    return member_removals.authenticate(ws.workspace, Kind.LINK, secret).handle
+    return authentication.authenticate(ws.workspace, Kind.LINK, secret).handle
 
 
 def test_a_stranger_neither_floods_a_phone_nor_leaves_its_owner_without_a_link(ws, phone):

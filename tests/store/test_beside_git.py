@@ -8,7 +8,7 @@ import pytest
 
 from mustered.daemon.watcher import Watcher
 from mustered.model.errors import Busy, Conflict, Refused
-from mustered.store.git import publish, worktree
+from mustered.store.git import checkout_updates, publish
 from tests.support.clone import MUSTERED, Clone, eventually, git
 
 
@@ -266,9 +266,11 @@ def test_the_state_is_private_to_its_owner(ws):
 
 
 def test_a_file_saved_in_the_middle_of_a_write_keeps_both_changes(ws, monkeypatch):
-    ref, prepare = ws.new(description="One"), worktree.prepare
+    ref, prepare = ws.new(description="One"), checkout_updates.prepare
     file = ws.file(ref)
-    monkeypatch.setattr(worktree, "prepare", lambda *args: (prepare(*args), ws.replace(file, "One", "Autosaved")))
+    monkeypatch.setattr(
+        checkout_updates, "prepare", lambda *args: (prepare(*args), ws.replace(file, "One", "Autosaved"))
+    )
     ws.update(ref, priority="high")
     assert ("priority: high" in file.read_text(), "Autosaved" in file.read_text()) == (True, True)
 

@@ -10,7 +10,7 @@ import pytest
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Call
 from mustered.store import transaction, write_groups
-from mustered.store.git import packing, publish
+from mustered.store.git import packs, publish
 from mustered.store.session import Caller
 from tests.faults.soundness import assert_sound, needs_groups
 from tests.support.clone import eventually
@@ -94,7 +94,7 @@ def test_a_group_that_git_fails_is_logged(ws, monkeypatch, caplog):
 
 
 def test_the_packs_of_many_groups_are_merged(ws, monkeypatch):
-    monkeypatch.setattr(packing, "_MOST_PACKS", 3)
+    monkeypatch.setattr(packs, "_MOST_PACKS", 3)
     for _ in range(4):
         together(ws, filing(), filing())
     eventually(lambda: len(list(ws.path.glob(".git/objects/pack/*.pack"))) < 3)
@@ -108,18 +108,18 @@ def test_a_new_pack_outlasts_a_persons_repack_and_is_pinned_only_for_a_while(ws,
         ws.git("repack", "-adq")
         real(*arguments)
 
-    ws.write(f".git/{packing.PIN}.lock", "")
+    ws.write(f".git/{packs.PIN}.lock", "")
     with mock.patch.object(publish, "_write_ref", after_a_repack), mock.patch.object(transaction, "_MANY_FILES", 0):
         together(ws, filing()) if many == "writes" else ws.new()
     assert_sound(ws)
     assert ws.refs() == ["WEB-1"]
-    monkeypatch.setattr(packing, "_PIN_SECONDS", -60)
+    monkeypatch.setattr(packs, "_PIN_SECONDS", -60)
     ws.new()
-    assert ws.git("for-each-ref", packing.PIN) == ""
+    assert ws.git("for-each-ref", packs.PIN) == ""
 
 
 def test_a_fault_after_the_commit_does_not_hide_that_it_was_made(ws, monkeypatch):
-    monkeypatch.setattr(packing, "roll_up_when_due", mock.Mock(side_effect=RuntimeError("can't start new thread")))
+    monkeypatch.setattr(packs, "roll_up_when_due", mock.Mock(side_effect=RuntimeError("can't start new thread")))
     assert [outcome["ref"] for outcome in together(ws, filing(), filing()).values()] == ["WEB-1", "WEB-2"]
 
 

@@ -18,7 +18,7 @@ from mustered.cli.main import mustered
 from mustered.daemon import chores, commit_pass
 from mustered.model.runs import RunStatus
 from mustered.runs import endings, queue
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import runs
@@ -71,8 +71,10 @@ class Clone:
         # Asking git where the repository is would be one more process for every call.
         is_known = self._repository and self._repository.git_dir == self.path / ".git"
         if not (is_known and self._repository.git_dir.is_dir()):
-            self._repository = discovery.repository(self.path)
-        found = (self._repository and discovery.existing(self._repository)) or discovery.find(self.path)
+            self._repository = workspace_discovery.repository(self.path)
+        found = (self._repository and workspace_discovery.existing(self._repository)) or workspace_discovery.find(
+            self.path
+        )
         return replace(found, clock=lambda: datetime.now(UTC) + self.ahead)
 
     def wait(self, **duration):
@@ -114,12 +116,12 @@ class Clone:
         return [f"{e['actor']}: {e['subject']} {e['text']}" for e in self.events(**filters)]
 
     def tick(self, **options):
-        return commit_pass.tick(discovery.main_line(self.workspace), **options)
+        return commit_pass.tick(workspace_discovery.main_line(self.workspace), **options)
 
     def chore(self, name):
         """A daemon pass, then one chore. Returns the seconds until it is next due."""
         self.tick()
-        return chores.do(discovery.main_line(self.workspace), CHORES[name])
+        return chores.do(workspace_discovery.main_line(self.workspace), CHORES[name])
 
     def queued(self):
         """The waiting runs after a daemon pass, oldest first, as (agent, ref)."""
@@ -133,7 +135,7 @@ class Clone:
     def drain(self):
         """Empties the queue. Unlike a person's cancelling, this stops no item."""
         self.tick()
-        with Session.open(discovery.main_line(self.workspace), DAEMON) as session, atomic(session.state):
+        with Session.open(workspace_discovery.main_line(self.workspace), DAEMON) as session, atomic(session.state):
             for run in runs.find(session.state, *queue.WAITING, RunStatus.RUNNING):
                 endings.end(session, run, RunStatus.CANCELLED, "The queue was emptied.")
 

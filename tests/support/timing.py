@@ -8,7 +8,7 @@ from mustered.automation.schedules.timed import Timed
 from mustered.daemon import chores
 from mustered.files.schedules import parse
 from mustered.model.times import stamp
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import slots
 from tests.support.clone import Clone
@@ -22,7 +22,7 @@ class Timeless(Clone):
 
     @property
     def workspace(self):
-        return replace(discovery.find(self.path), clock=lambda: self.now)
+        return replace(workspace_discovery.find(self.path), clock=lambda: self.now)
 
     def wait(self, **duration):
         self.now += timedelta(**duration)

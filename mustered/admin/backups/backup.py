@@ -17,13 +17,14 @@ from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.runs import endings, queue
+from mustered.store import revocations
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, delete_meta
 from mustered.store.git import checkouts, git, remotes
-from mustered.store.git.large_files import save_content
+from mustered.store.git.board_lfs import save_content
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import outbox_messages, revocations, runs, state
+from mustered.store.state import outbox_messages, runs, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import leadership, sync

@@ -10,10 +10,11 @@ from mustered.admin.backups import backup
 from mustered.admin.backups.archive import Manifest
 from mustered.model.errors import MusteredError, Refused, Unconfirmed
 from mustered.model.times import parse_stamp, stamp
+from mustered.store import revocations
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.git import git, remotes, rewrites
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import lent_keys, revocations, sync_record
+from mustered.store.state import lent_keys, sync_record
 from mustered.store.state.records import OPERATORS
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace

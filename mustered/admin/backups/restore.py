@@ -19,12 +19,12 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.runs import endings, queue
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, delete_meta, is_sound
 from mustered.store.git import git
-from mustered.store.git.large_files import restore_content
+from mustered.store.git.board_lfs import restore_content
 from mustered.store.git.objects import Objects
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs, state
@@ -112,7 +112,7 @@ def _workspace(folder: Path, manifest: Manifest, bundle: Path) -> Workspace:
             git.run(folder, "remote", "add", "--", "origin", manifest.remote)
         if manifest.remote_branch:
             git.run(folder, "config", f"branch.{manifest.branch}.merge", f"refs/heads/{manifest.remote_branch}")
-    return discovery.main_line(discovery.find(folder))
+    return workspace_discovery.main_line(workspace_discovery.find(folder))
 
 
 def _set_aside_if_unreadable(workspace: Workspace) -> Iterator[str]:

@@ -20,9 +20,8 @@ from mustered.machines import run_folders
 from mustered.machines.machine import SERVER, Machine
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
-from mustered.store import mirror_branches
 from mustered.store.disk import temporary_folders
-from mustered.store.git import git, lfs
+from mustered.store.git import git, lfs, mirror_branches
 from mustered.store.session import Session
 from mustered.store.state.records import typed
 from mustered.store.state.repositories import REPOSITORIES

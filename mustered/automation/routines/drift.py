@@ -51,7 +51,7 @@ class Drift:
 def results(session: Session, routine: Routine) -> list[Receipt]:
     """Oldest first, from the receipts and from the runs that have none. A goal has one result for all its rounds."""
     db, errand, most = session.state, errand_of(routine.name), RUNS_SHOWN * (routine.rounds if routine.goal else 1)
-    with receipts.current(session) as index:
+    with receipts.current(session.workspace, session.view) as index:
         found = {receipt.id: receipt for receipt in receipts.latest(index, equal("errand", errand), most)}
     for run in runs.select(db, "errand = ? AND errand != '' ORDER BY number DESC LIMIT ?", errand, most):
         if verdict := VERDICTS.get(db, run.id):
@@ -97,7 +97,7 @@ def _suspects(session: Session, routine: Routine, good: Receipt, bad: Receipt) -
     from mustered.store.git.board_changes import Differences
     from mustered.store.git.objects import Objects
 
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         since, until = history.after(good.briefed_from or ""), history.after(bad.briefed_from or "")
         if not (since.params and until.params):
             return None

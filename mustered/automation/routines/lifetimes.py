@@ -43,7 +43,7 @@ def last_removed(session: Session, name: str) -> str:
     """Whatever is older than this belongs to an earlier routine of that name. It sorts before its second's instants."""
     change = "json_extract(data, '$.topic'), json_extract(data, '$.verb'), json_extract(data, '$.subject')"
     where = f"item_id IS NULL AND field IS NULL AND ({change}) = (?, ?, ?)"
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         removals = history.page(Condition(where, (Topic.ROUTINE, Verb.DELETED, name)), 1)
     return removals[0].time.removesuffix("Z") if removals else ""
 

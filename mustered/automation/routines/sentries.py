@@ -35,7 +35,7 @@ def memory(session: Session, name: str) -> Memory:
     """Each new line is in a receipt, so a new leader knows what the old one saw."""
     own = MEMORIES.get(session.state, name) or Memory()
     later = Condition("errand = ? AND started > ? AND sentry NOT NULL", (errand_of(name), own.since))
-    with receipts.current(session) as db:
+    with receipts.current(session.workspace, session.view) as db:
         found = receipts.latest(db, later, 1)
     for receipt in found:
         if not is_same(own.line, receipt.verdict.sentry) and receipt.started > lifetimes.last_removed(session, name):

@@ -72,11 +72,11 @@ def align(session: Session, everything: Mapping[str, Timed]) -> dict[str, Timer]
     if is_fresh and is_same and not any(timer.is_due(now) for timer in timers.values()):
         return timers
 
-    from mustered.store.git.key_edits import Edits
+    from mustered.store.git.file_history import KeyEdits
     from mustered.store.git.objects import Objects
 
     last = watch or Watch(stamp(now), session.view.head)
-    edits = Edits(Objects(session.workspace.git_dir), last.head, session.view.head)
+    edits = KeyEdits(Objects(session.workspace.git_dir), last.head, session.view.head)
     looked = datetime.fromisoformat(last.looked)
     slept = (last.looked, stamp(now)) if now - looked > _LONG else last.slept
     with atomic(db):

@@ -20,9 +20,8 @@ from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreac
 from mustered.model.members import Member
 from mustered.model.names import one_line
 from mustered.model.times import stamp
-from mustered.store import mirror_branches
 from mustered.store.disk.locks import locked
-from mustered.store.git import git, lfs
+from mustered.store.git import git, lfs, mirror_branches
 from mustered.store.git.objects import Identity, Objects
 from mustered.store.git.remotes import Outcome, cause_in, push_outcome
 from mustered.store.session import Session

@@ -25,9 +25,8 @@ from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.runs import queue
-from mustered.store import mirror_branches
 from mustered.store.disk.locks import locked
-from mustered.store.git import git
+from mustered.store.git import git, mirror_branches
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session
 from mustered.store.state import runs

@@ -11,7 +11,7 @@ from mustered.model.runs import Run
 from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import threads
+from mustered.store.state import chat_threads
 from mustered.store.state.records import Table
 from mustered.tracker.team import alerts
 
@@ -42,7 +42,7 @@ def offer(session: Session, run: Run, refusals: Iterable[Refusal]) -> None:
     """The operators are told once for each run. A chat is private, and a host's name can hold a secret."""
     db = session.state
     wanted = {name: each for each in refusals if session.mask(name := str(each.place)) == name}
-    if not wanted or threads.is_private(run):
+    if not wanted or chat_threads.is_private(run):
         return
     with atomic(db):
         new = sorted(wanted.keys() - _REFUSED.keys(db) - _DECLINED.keys(db))

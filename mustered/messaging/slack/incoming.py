@@ -13,7 +13,7 @@ from mustered.model.errors import MusteredError, NotFound
 from mustered.model.members import Member
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
-from mustered.store.state import outbox_messages, slack_messages, threads
+from mustered.store.state import chat_threads, outbox_messages, slack_messages
 from mustered.tracker.team.keys import SERVER_URL
 
 _WRITTEN = (None, "thread_broadcast", "file_share")
@@ -65,8 +65,8 @@ def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str
 
 def _goes_on(session: Session, place: str, person: Member | None, written: str) -> bool:
     """Someone who has asked in a thread needs no second mention, unless they turn to someone else."""
-    thread = threads.at(session.state, place) if person and "<@" not in written else None
-    return bool(person and thread and person.id in threads.people(session.state, thread.id))
+    thread = chat_threads.at(session.state, place) if person and "<@" not in written else None
+    return bool(person and thread and person.id in chat_threads.people(session.state, thread.id))
 
 
 def _readable(session: Session, app: Installation, written: str) -> str:
@@ -95,7 +95,7 @@ def _take(session: Session, person: Member | None, text: str, place: str, addres
     if not text or text.lower() == "help":
         return _help(session)
     try:
-        conversations.write(session, person, text, threads.at(session.state, place), place, address)
+        conversations.write(session, person, text, chat_threads.at(session.state, place), place, address)
     except MusteredError as error:
         return f"I cannot take this: {error.message}." + (f" {_help(session)}" if isinstance(error, NotFound) else "")
     return None

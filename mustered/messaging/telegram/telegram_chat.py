@@ -10,8 +10,8 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.index import lists
 from mustered.store.index.lists import Order
 from mustered.store.session import Session
-from mustered.store.state import threads
-from mustered.store.state.threads import IN_TELEGRAM, Turn
+from mustered.store.state import chat_threads
+from mustered.store.state.chat_threads import IN_TELEGRAM, Turn
 
 
 def take(session: Session, member: Member, text: str, *, once: str) -> str | None:
@@ -20,8 +20,8 @@ def take(session: Session, member: Member, text: str, *, once: str) -> str | Non
     try:
         check_text({"your message": text})
         with atomic(db):
-            thread = threads.at(db, place)
-            if not (thread and threads.latest_turns(db, thread.id, 1)[0].address == address):
+            thread = chat_threads.at(db, place)
+            if not (thread and chat_threads.latest_turns(db, thread.id, 1)[0].address == address):
                 conversations.write(session, member, text, thread, place, address)
     except MusteredError as error:
         return " ".join(filter(None, (f"Nothing was saved: {error.message}.", _unanswered(session, member))))

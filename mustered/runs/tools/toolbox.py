@@ -28,7 +28,7 @@ from mustered.runs.tools import connectors, read_texts, tool_arguments
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
-from mustered.store.state import approvals, threads
+from mustered.store.state import approvals, chat_threads
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.notices import NoticeKind
 from mustered.store.state.secret_mask import Mask
@@ -216,7 +216,7 @@ def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
                 item_id=run.item_id,
                 page="/inbox",
                 kind=NoticeKind.APPROVAL,
-                personal=threads.is_private(run),
+                personal=chat_threads.is_private(run),
             )
         elif approval.decision is Decision.ALLOWED:
             approvals.save(db, replace(approval, decision=Decision.USED))

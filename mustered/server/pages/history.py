@@ -33,7 +33,7 @@ class History:
 
 def shown(session: Session, ref: str | None, board: str | None = None, by: str | None = None) -> History:
     where = matching(session, ref, board, by)
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         found = history.groups(
             where, long_lists.shown("history"), lambda key: long_lists.shown(_name(key), _CHANGES_AT_FIRST)
         )

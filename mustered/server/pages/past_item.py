@@ -42,6 +42,6 @@ def _as_on(session: Session, ref: str, at: str) -> Values:
 
 
 def _deletion(session: Session, item_ids: list[str]) -> Event | None:
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         events = map(event, history.page(timeline.of_items(item_ids), shapes.PAGE))
         return next((each for each in events if (each.topic, each.verb) == (Topic.ITEM, Verb.DELETED)), None)

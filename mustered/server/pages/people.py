@@ -6,7 +6,7 @@ from mustered.rules.permissions import outranks
 from mustered.server import lockouts
 from mustered.server.pages.frame import Values, page
 from mustered.store.session import Session
-from mustered.store.state import threads
+from mustered.store.state import chat_threads
 from mustered.tracker.team import invitations, keys, signin_resets
 
 
@@ -24,7 +24,7 @@ def people(session: Session) -> Values:
 
 def _standing(session: Session, person: Member) -> Values:
     me, is_established = session.actor, invitations.is_established(session, person)
-    locked_chats = threads.count_locked(session.state, person)
+    locked_chats = chat_threads.count_locked(session.state, person)
     return {
         "has_joined": invitations.has_joined(session.state, person),
         "is_locked_out": not lockouts.has_way_in(session, person),

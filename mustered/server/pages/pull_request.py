@@ -8,7 +8,7 @@ from mustered.code.pulls import pull_requests
 from mustered.model.forges import PullState
 from mustered.server.pages import long_lists
 from mustered.server.pages.frame import Values, page
-from mustered.store.git import patches
+from mustered.store.git import diffs
 from mustered.store.session import Session
 
 
@@ -20,6 +20,6 @@ def pull(session: Session, ref: str, number: int) -> Values:
     shown = pull_requests.detail(
         mirror, pull_requests.of_item(session, item, number), request.args.get("path"), commits
     )
-    parts = patches.by_file(shown.diff)
+    parts = diffs.by_file(shown.diff)
     code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
     return {"code": code, "item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}

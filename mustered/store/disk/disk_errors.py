@@ -12,7 +12,6 @@ from pathlib import Path
 from mustered.model.errors import MusteredError
 from mustered.store.disk import lock_holders
 from mustered.store.disk.read_only import is_read_only, reason
-from mustered.store.disk.sqlite import is_busy, is_corruption
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
 _MISSING = "^'[0-9a-f]{40}'$|Unable to read (tree|commit)|object not found"
@@ -72,3 +71,21 @@ def is_the_disks(error: Exception) -> bool:
         return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_CODES and not is_corruption(error)
     # libgit2 passes on only the text of an errno.
     return any(os.strerror(number) in str(error) for number in _ERRNOS)
+
+
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def corruption(cause: str) -> sqlite3.DatabaseError:
+    """For damage that SQLite itself does not notice."""
+    error = sqlite3.DatabaseError(cause)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def is_corruption(error: sqlite3.Error) -> bool:
+    if str(error).startswith(("Could not decode to UTF-8", "malformed JSON")):  # These have no code of their own.
+        return True
+    code = getattr(error, "sqlite_errorcode", 0)
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code == sqlite3.SQLITE_IOERR_SHORT_READ

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.store.disk import lock_holders, read_only
+from mustered.store.disk.disk_errors import ReadOnly
 
 WRITE_LOCK = "write.lock"
 _LONGEST_WRITE_SECONDS = 300
@@ -22,8 +23,6 @@ def locked(path: Path, *, wait: bool = True, seconds: float = lock_holders.WAIT_
 
     A wait that lasts for `seconds` raises Busy, which names the holder."""
     if read_only.is_read_only(path.parent):
-        from mustered.store.disk.disk_errors import ReadOnly
-
         raise ReadOnly(path.parent)
     with _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
         if not _take(descriptor):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.store.disk import connection_pool, lock_holders, wait_limits
+from mustered.store.disk.disk_errors import corruption, is_busy
 from mustered.store.disk.locks import folder_locked
 
 _WAIT_SECONDS = lock_holders.WAIT_SECONDS
@@ -110,10 +111,6 @@ def _begin(db: sqlite3.Connection) -> bool:
     return True
 
 
-def is_busy(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-
-
 def file_of(db: sqlite3.Connection) -> Path:
     return Path(os.fsdecode(db.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0]))
 
@@ -174,17 +171,3 @@ def _connect_cache(path: Path, schema: str) -> sqlite3.Connection:
                 run_script(db, schema)
                 db.execute("PRAGMA user_version = 1")
     return db
-
-
-def corruption(cause: str) -> sqlite3.DatabaseError:
-    """For damage that SQLite itself does not notice."""
-    error = sqlite3.DatabaseError(cause)
-    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-    return error
-
-
-def is_corruption(error: sqlite3.Error) -> bool:
-    if str(error).startswith(("Could not decode to UTF-8", "malformed JSON")):  # These have no code of their own.
-        return True
-    code = getattr(error, "sqlite_errorcode", 0)
-    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or code == sqlite3.SQLITE_IOERR_SHORT_READ

@@ -13,7 +13,7 @@ from mustered.model import input_limits
 from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.model.names import one_line
 from mustered.store.disk.locks import sync
-from mustered.store.git import checkouts, git, large_files, lfs, remotes
+from mustered.store.git import board_lfs, checkouts, git, lfs, remotes
 from mustered.store.git.attributes import FILE, Attributes
 from mustered.store.git.objects import GIT_CRYPT, Blob, Objects
 from mustered.store.workspace import Workspace
@@ -76,11 +76,11 @@ class Filters:
     def fetch(self, files: Mapping[str, Blob]) -> None:
         """Get the content that only the remote's Git LFS has. Where that fails, reading the file says why."""
         kept = [(path, files[path]) for path, name in self.names(files).items() if name == lfs.FILTER]
-        lacking = large_files.missing(self._objects, kept).values()
+        lacking = board_lfs.missing(self._objects, kept).values()
         wanted = [pointer for pointer in lacking if pointer.size <= input_limits.ATTACHMENT_BYTES]
         if wanted and self._commit and (remote := remotes.find(self._workspace)):
             try:
-                large_files.fetch(remote, self._commit, wanted, _SECONDS_A_FILE * len(wanted))
+                board_lfs.fetch(remote, self._commit, wanted, _SECONDS_A_FILE * len(wanted))
             except MusteredError as error:
                 self._fetch_failure = error
 
@@ -173,7 +173,7 @@ def refuse_plain(workspace: Workspace, commit: str, *known: str) -> None:
     files = [delta.path for delta in objects.diff(next(iter(known), None), commit) if _is_attachment(delta.path)]
     names = Filters(workspace, objects, commit).names(files)
     secret = {path for path, name in names.items() if _family(name) == _CRYPT}
-    for delta in large_files.changes(objects, commit, *known) if secret else ():
+    for delta in board_lfs.changes(objects, commit, *known) if secret else ():
         is_new = delta.path in secret and all(objects.blob(each, delta.path) != delta.new for each in known)
         if is_new and delta.new and (data := objects.data(delta.new)) and not data.startswith(GIT_CRYPT):
             raise Refused(

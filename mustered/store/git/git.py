@@ -48,6 +48,13 @@ class GitFailed(MusteredError):
         self.output = output
 
 
+def unsupported(git_dir: Path, cause: str) -> MusteredError:
+    return MusteredError(
+        f"libgit2 cannot open {git_dir}: it uses {cause}",
+        hint="keep the board in a repository of its own, made with git's default sha1 and files formats",
+    )
+
+
 def attempt(
     cwd: Path,
     *args: str,

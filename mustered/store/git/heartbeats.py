@@ -2,16 +2,13 @@
 
 import json
 import sqlite3
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime, timedelta
 
+from mustered.model.settings import Settings
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.git import git
 from mustered.store.state import state
 from mustered.store.workspace import Workspace
-
-if TYPE_CHECKING:
-    from mustered.store.session import Session
 
 REFS = "refs/mustered/alive/"
 """One for each installation that has led, so that an old leader cannot speak for the new one."""
@@ -37,19 +34,19 @@ def listen(workspace: Workspace, db: sqlite3.Connection) -> None:
         set_meta(db, _HEARD, json.dumps({"at": now, "beats": beats}))
 
 
-def silent_since(session: "Session", leader: str | None = None) -> datetime | None:
+def silent_since(db: sqlite3.Connection, leader: str | None) -> datetime | None:
     """As of the last fetch, so a clone that is offline does not blame the leader. One that never sent a beat is given
     the benefit of the doubt."""
-    leader, heard = leader or session.view.settings.leader, json.loads(get_meta(session.state, _HEARD) or "{}")
-    if leader not in heard.get("beats", ()) or leader == state.installation(session.state):
+    heard = json.loads(get_meta(db, _HEARD) or "{}")
+    if leader not in heard.get("beats", ()) or leader == state.installation(db):
         return None
     last = heard["beats"][leader][1]
     is_silent = heard["at"] - last > SILENCE.total_seconds()
-    return datetime.fromtimestamp(last, session.now.tzinfo) if is_silent else None
+    return datetime.fromtimestamp(last, UTC) if is_silent else None
 
 
-def warning(session: "Session") -> str | None:
-    settings, since = session.view.settings, silent_since(session)
+def warning(db: sqlite3.Connection, settings: Settings) -> str | None:
+    since = silent_since(db, settings.leader)
     if since is None:
         return None
     from zoneinfo import ZoneInfo

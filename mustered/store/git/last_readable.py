@@ -11,7 +11,7 @@ from mustered.files.organization import read_member
 from mustered.files.paths import Kind, Place
 from mustered.model import input_limits
 from mustered.model.frozen import frozen
-from mustered.store.git import versions
+from mustered.store.git import file_history
 from mustered.store.git.objects import Blob, Objects
 
 
@@ -38,7 +38,7 @@ def read(objects: Objects, commit: str, path: str, place: Place, blob: Blob) -> 
 def _earlier_versions(objects: Objects, commit: str, path: str, place: Place) -> Iterator[Blob]:
     """An item is followed by its id through renames."""
     made_in = None
-    for version in versions.of(objects, commit, path):
+    for version in file_history.of(objects, commit, path):
         yield version.blob
         made_in = version.made_in
     for parent in objects.parents(made_in)[:1] if made_in and place.kind is Kind.ITEM else ():

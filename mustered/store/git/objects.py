@@ -17,7 +17,6 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import ATTACHMENT_BYTES
 from mustered.model.names import one_line
-from mustered.store.discovery import unsupported
 from mustered.store.git import git
 
 pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
@@ -61,7 +60,7 @@ class Objects:
         try:
             self.repo = pygit2.Repository(str(git_dir), RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
         except pygit2.GitError as error:
-            raise unsupported(git_dir, f"a format that it does not know ({error})") from None
+            raise git.unsupported(git_dir, f"a format that it does not know ({error})") from None
         # During pre-receive, git keeps the pushed objects apart.
         quarantine = Path(os.environ.get("GIT_QUARANTINE_PATH", "/")).resolve()
         if quarantine.is_relative_to(git_dir):

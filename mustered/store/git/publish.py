@@ -14,10 +14,10 @@ from pathlib import Path
 
 from mustered.model.errors import Busy
 from mustered.model.frozen import frozen
-from mustered.store.disk import presence, wait_limits
+from mustered.store.disk import moved_workspace, wait_limits
 from mustered.store.disk.disk_errors import Unfinished
 from mustered.store.disk.locks import WRITE_LOCK, locked, replace_durably, sync
-from mustered.store.git import checkouts, mirror_clones, packing, worktree
+from mustered.store.git import checkout_updates, checkouts, git, packs
 from mustered.store.git.checkouts import Checkout
 from mustered.store.git.objects import Objects
 from mustered.store.workspace import Workspace, read_ref
@@ -39,11 +39,11 @@ class Intent:
 
 @contextmanager
 def write_lock(workspace: Workspace) -> Iterator[None]:
-    presence.require(workspace.git_dir)
+    moved_workspace.refuse(workspace.git_dir)
     with locked(workspace.private / WRITE_LOCK):
         wait_limits.require_client()
         finish_interrupted(workspace)
-        packing.unpin(workspace)
+        packs.unpin(workspace)
         yield
 
 
@@ -59,7 +59,7 @@ def publish(workspace: Workspace, objects: Objects, old: str | None, new: str) -
         if checkout:
             sync((workspace.git_dir / workspace.ref).parent)  # The lock there tells that files may have changed.
         else:
-            mirror_clones.shield(objects, workspace.ref)
+            _shield_in_mirror(objects, workspace.ref)
         wait_limits.land()
     except BaseException as error:
         with suppress(OSError):
@@ -117,20 +117,20 @@ def finish_interrupted(workspace: Workspace) -> None:
     _release(workspace)
 
 
-def _prepare(objects: Objects, checkout: Checkout | None, intent: Intent, *, resuming: bool) -> worktree.Plan:
+def _prepare(objects: Objects, checkout: Checkout | None, intent: Intent, *, resuming: bool) -> checkout_updates.Plan:
     if checkout is None:
-        return worktree.Plan()
-    wanted = worktree.plan(objects, checkout, list(objects.diff(intent.old, intent.new)), resuming=resuming)
-    worktree.prepare(checkout, wanted)
+        return checkout_updates.Plan()
+    wanted = checkout_updates.plan(objects, checkout, list(objects.diff(intent.old, intent.new)), resuming=resuming)
+    checkout_updates.prepare(checkout, wanted)
     return wanted
 
 
 def _apply(
-    workspace: Workspace, objects: Objects, checkout: Checkout | None, intent: Intent, wanted: worktree.Plan
+    workspace: Workspace, objects: Objects, checkout: Checkout | None, intent: Intent, wanted: checkout_updates.Plan
 ) -> None:
     if checkout:
-        worktree.replace_files(objects, checkout, wanted)
-        worktree.replace_index(checkout)
+        checkout_updates.replace_files(objects, checkout, wanted)
+        checkout_updates.replace_index(checkout)
     _write_ref(workspace, workspace.ref, intent.new)
     with suppress(OSError):
         _append_reflogs(workspace, objects, checkout, intent)
@@ -230,3 +230,18 @@ def _outwait_commits(checkout: Checkout) -> None:
     deadline = time.monotonic() + _COMMIT_EXIT_SECONDS
     while any(map(is_commit_here, running)) and time.monotonic() < deadline:
         time.sleep(0.002)
+
+
+def _shield_in_mirror(objects: Objects, ref: str) -> None:
+    """In a mirror clone, a plain `git fetch` would force the remote's branch on ours, unpushed commits and all.
+
+    This lets it move the branch only forward. Of two refspecs that lead to it, git follows the first."""
+    for remote in objects.repo.remotes:
+        specs = (remote.get_refspec(n) for n in range(remote.refspec_count))
+        spec = next((each for each in specs if each.string in remote.fetch_refspecs and each.dst_matches(ref)), None)
+        if spec and spec.force:
+            key = f"remote.{remote.name}.fetch"
+            # As a pattern, or a fetch would fail until the remote has the branch.
+            forward = ":".join(name.replace("/", "/*", 1) for name in (spec.rtransform(ref), ref))
+            git.run(objects.git_dir, "config", "--fixed-value", "--replace-all", key, forward, spec.string)
+            git.run(objects.git_dir, "config", "--add", key, spec.string)

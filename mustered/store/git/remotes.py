@@ -52,9 +52,9 @@ class Remote:
     def label(self) -> str:
         return f"{self.name}/{self.branch}"
 
-    def tip(self) -> str | None:
+    def tip(self, branch: str | None = None) -> str | None:
         """Where the branch stood at the last fetch or push."""
-        return read_ref(self.workspace.git_dir, f"refs/remotes/{self.label}")
+        return read_ref(self.workspace.git_dir, f"refs/remotes/{self.name}/{branch or self.branch}")
 
     def fetch(self) -> str | None:
         """Brings the branch, the proposals and the heartbeats. Returns the branch's tip, if the remote has one."""
@@ -90,21 +90,12 @@ class Remote:
         if code:
             raise self._unreachable(complaint)
 
-    def push(self, commit: str, branch: str | None = None) -> tuple[Outcome, str]:
+    def set_branch(self, branch: str, commit: str) -> tuple[Outcome, str]:
         """Never forced. An empty `commit` deletes the branch, if it stands where it was last seen.
 
-        Also returns what the remote said."""
-        branch = branch or self.branch
+        Also returns what the remote said. It checks nothing, so send a commit with `pushes.push`."""
         tracking = f"refs/remotes/{self.name}/{branch}"
-        if commit:
-            # Finding the remote, as every command does, needs no pygit2.
-            from mustered.store.git import filters, large_files, push_guard
-
-            there = list(filter(None, (self.tip(), read_ref(self.workspace.git_dir, tracking))))
-            push_guard.vet(self.workspace, commit, *there)
-            filters.refuse_plain(self.workspace, commit, *there)
-            large_files.send(self, commit)
-        lease = [] if commit else [f"--force-with-lease={branch}:{read_ref(self.workspace.git_dir, tracking)}"]
+        lease = [] if commit else [f"--force-with-lease={branch}:{self.tip(branch)}"]
         outcome, said = self._send({f"refs/heads/{branch}": commit}, *lease)
         if outcome is Outcome.ACCEPTED:
             self._git("update-ref", *((tracking, commit) if commit else ("-d", tracking)))

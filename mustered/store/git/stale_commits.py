@@ -5,10 +5,10 @@ from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.store.disk.disk_errors import Unfinished
 from mustered.store.git import checkouts, commit_messages
+from mustered.store.git.checkout_updates import versions_on_disk
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.objects import Blob, Identity, Objects
 from mustered.store.git.publish import publish
-from mustered.store.git.worktree import versions_on_disk
 from mustered.store.workspace import Workspace
 
 _COMMITS_TO_LOOK_BACK = 30

@@ -11,7 +11,7 @@ from mustered.files.merge import WHOLE_FILE, Clash, Merged, merge
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
-from mustered.store.git import git, versions
+from mustered.store.git import file_history, git
 from mustered.store.git.objects import LFS_POINTER, Blob, Delta, Objects
 
 _FAMILIES = {
@@ -79,7 +79,10 @@ def _by_thing(objects: Objects, base: str, side: str) -> dict[tuple[str, str], l
         place = paths.classify(delta.path)
         key = ("file", delta.path)
         if place and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT):
-            key = _FAMILIES[place.kind], adoption_id(versions.first(objects, base if delta.old else side, delta.path))
+            key = (
+                _FAMILIES[place.kind],
+                adoption_id(file_history.first(objects, base if delta.old else side, delta.path)),
+            )
         elif place and place.kind in _FAMILIES:
             key = _FAMILIES[place.kind], paths.comment_parts(delta.path)[2] if place.kind is Kind.COMMENT else place.key
         groups.setdefault(key, []).append(delta)
@@ -147,7 +150,7 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
     data = objects.data(old.blob) if old else b""
     kinds = [place.kind if entry and (place := paths.classify(entry.path)) else None for entry in (old, *sides)]
     if kinds[0] in (None, Kind.LOOSE_ITEM) and kinds[1] is kinds[2] is Kind.ITEM:
-        firsts = [versions.first(objects, tip, side.path).blob for tip, side in zip(tips, sides, strict=True)]
+        firsts = [file_history.first(objects, tip, side.path).blob for tip, side in zip(tips, sides, strict=True)]
         with suppress(Unreadable):
             ours, theirs = (layouts.parse(Kind.ITEM, objects.data(first)) for first in firsts)
             plain = titled(layouts.parse(Kind.ITEM, data))
@@ -157,7 +160,7 @@ def _common_version(objects: Objects, old: Entry | None, sides: tuple[Entry, Ent
     return data
 
 
-def adoption_id(first: versions.FileVersion) -> str:
+def adoption_id(first: file_history.FileVersion) -> str:
     """The id that a plain file gets. It is the same in every clone, so two that adopt it make one item."""
     author = first.objects.commit(first.made_in).author
     return new_id(source=f"{first.path} {first.blob.id} {author.time} ".encode() + author.raw_email)

@@ -8,7 +8,7 @@ from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.store.disk.sqlite import get_meta, set_meta
-from mustered.store.git import commit_messages, versions
+from mustered.store.git import commit_messages, file_history
 from mustered.store.git.objects import Delta, Objects
 from mustered.store.index.snapshot import FORMERLY, Snapshot
 from mustered.store.progress import counted
@@ -106,7 +106,7 @@ def edited_tombstones(view: Snapshot, objects: Objects) -> list[Trace]:
     """Git takes a deletion for a rename, so an edit made meanwhile lands in the tombstone."""
 
     def was_edited(path: str) -> bool:
-        for version in islice(versions.of(objects, view.head, path), 1):
+        for version in islice(file_history.of(objects, view.head, path), 1):
             had_it = [objects.blob(parent, path) is not None for parent in objects.parents(version.made_in)]
             return any(had_it) and (len(had_it) == 1 or not all(had_it))
         return False

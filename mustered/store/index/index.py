@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from mustered.model.errors import Busy
-from mustered.store.disk import presence
-from mustered.store.disk.disk_errors import explained
+from mustered.store.disk import moved_workspace
+from mustered.store.disk.disk_errors import explained, is_corruption
 from mustered.store.disk.locks import WRITE_LOCK, folder_locked, is_holder_suspended, locked
-from mustered.store.disk.sqlite import atomic, begin_writing, get_meta, in_memory, is_corruption, open_cache
+from mustered.store.disk.sqlite import atomic, begin_writing, get_meta, in_memory, open_cache
 from mustered.store.workspace import Workspace, read_ref
 
 VERSION = 9
@@ -75,7 +75,7 @@ def current(workspace: Workspace, *, writing: bool = False) -> Iterator[sqlite3.
     """The index inside a transaction, so that every query sees the same commit.
 
     Damage that comes to light meanwhile, in any of the indexes, discards them all."""
-    presence.require(workspace.git_dir)
+    moved_workspace.refuse(workspace.git_dir)
     try:
         with explained(workspace.git_dir), _opened(workspace, writing) as db:
             yield db

@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
 
 from mustered.files import content, paths
 from mustered.files.content import Content
@@ -16,16 +18,17 @@ from mustered.model.items import Comment, LinkKind
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.rules.audit import audit_milestones
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.git import last_readable
 from mustered.store.git.objects import Blob, Objects, blob_id
 from mustered.store.index import routines
-from mustered.store.index.batches import ahead
-from mustered.store.index.derived import Touched, add_problems, derive, unfiled
+from mustered.store.index.derived_values import Touched, add_problems, derive, unfiled
 from mustered.store.index.snapshot import FORMERLY, Snapshot
 from mustered.store.progress import counted
 
+T = TypeVar("T")
+_BATCH = 50
 _TABLES = ("meta", "items", "labels", "links", "comments", "files", "problems", "trail", "search")
 
 
@@ -60,7 +63,7 @@ class Indexer:
             for path, blob in files
             if (place := _place_of(path))
         )
-        for path, place, blob, reading in ahead(readings):
+        for path, place, blob, reading in _in_batches(readings):
             self._drop(path, place)
             if blob and reading:
                 self._add_reading(path, place, blob, reading)
@@ -120,7 +123,7 @@ class Indexer:
             self.db.execute("INSERT INTO comments VALUES (:path, :id, :item_id, :author, :created, :body)", vars(value))
         else:
             board, number = paths.claimed_number(path, place) or (place.board, None)
-            row = (path, place.kind, place.key, board, number, rows.dump(value))
+            row = (path, place.kind, place.key, board, number, json_rows.dump(value))
             self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
             self._touched.loose |= place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT)
 
@@ -134,7 +137,7 @@ class Indexer:
             "place": item.name.number,
             "written_status": item.status,
             "lines": json.dumps(file.lines),
-            "data": rows.dump_item(item, version),
+            "data": json_rows.dump_item(item, version),
         }
         query = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         row = self.db.execute(query, tuple(columns.values())).lastrowid
@@ -190,3 +193,10 @@ def _place_of(path: str) -> Place | None:
     """Receipts have an index of their own."""
     place = paths.classify(path)
     return place if place and place.kind is not Kind.RECEIPT else None
+
+
+def _in_batches(elements: Iterable[T]) -> Iterator[T]:
+    """The same elements, made a batch at a time. Each step of a long job then stays in the processor's caches."""
+    rest = iter(elements)
+    while batch := list(islice(rest, _BATCH)):
+        yield from batch

@@ -13,7 +13,7 @@ from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.index.snapshot import Snapshot
 
 _URGENCY = "CASE priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'low' THEN 3 ELSE 2 END"
@@ -116,11 +116,11 @@ def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:
 
 def page(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[Item]:
     """A limit of 0 gives them all."""
-    return [rows.item(row) for row in _select(view, rows.ITEM_COLUMNS, where, order, limit, offset)]
+    return [json_rows.item(row) for row in _select(view, json_rows.ITEM_COLUMNS, where, order, limit, offset)]
 
 
 def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[ItemShape]:
-    return [rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
+    return [json_rows.summary(row[0]) for row in _select(view, "summary", where, order, limit, offset)]
 
 
 def latest_first(
@@ -135,7 +135,7 @@ def latest_first(
         if len(first) == limit:
             break
     query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"
-    found = [rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
+    found = [json_rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
     if len(found) == limit:
         return found
     others = where & Condition("row NOT IN (SELECT value FROM json_each(?))", (json.dumps(first),))

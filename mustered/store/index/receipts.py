@@ -6,14 +6,15 @@ from contextlib import contextmanager, suppress
 
 from mustered.model.names import link_id
 from mustered.model.runs import Receipt
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.disk.sqlite import atomic, get_meta, open_cache, set_meta
 from mustered.store.git import git
 from mustered.store.index import index
 from mustered.store.index.lists import Condition
 from mustered.store.index.search_text import searchable
-from mustered.store.session import Session
+from mustered.store.index.snapshot import Snapshot
 from mustered.store.state.records import typed
+from mustered.store.workspace import Workspace
 
 _SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
@@ -29,7 +30,7 @@ CREATE VIRTUAL TABLE search USING fts5 (journal, tokenize = 'unicode61 remove_di
 
 def latest(db: sqlite3.Connection, where: Condition, limit: int, offset: int = 0) -> list[Receipt]:
     query = f"SELECT data FROM receipts WHERE {where.sql} ORDER BY started DESC, id LIMIT ? OFFSET ?"
-    return [typed(Receipt, rows.load(row[0])) for row in db.execute(query, (*where.params, limit or -1, offset))]
+    return [typed(Receipt, json_rows.load(row[0])) for row in db.execute(query, (*where.params, limit or -1, offset))]
 
 
 def count(db: sqlite3.Connection, where: Condition) -> int:
@@ -37,9 +38,9 @@ def count(db: sqlite3.Connection, where: Condition) -> int:
 
 
 @contextmanager
-def current(session: Session) -> Iterator[sqlite3.Connection]:
-    with open_cache(index.cache_path(session.workspace, "receipts"), _SCHEMA) as db:
-        head = session.view.head
+def current(workspace: Workspace, view: Snapshot) -> Iterator[sqlite3.Connection]:
+    with open_cache(index.cache_path(workspace, "receipts"), _SCHEMA) as db:
+        head = view.head
         db.execute("BEGIN")
         if get_meta(db, "head") == head:
             yield db
@@ -47,25 +48,25 @@ def current(session: Session) -> Iterator[sqlite3.Connection]:
         db.rollback()
         with atomic(db):
             # Few commits touch a receipt, and asking git is far cheaper than loading pygit2 to find that out.
-            runs = git.run(session.workspace.git_dir, "ls-tree", head, "runs")
+            runs = git.run(workspace.git_dir, "ls-tree", head, "runs")
             if get_meta(db, "runs") != runs:
-                _move_to(session, db)
+                _move_to(workspace, db, head)
             set_meta(db, "runs", runs)
             set_meta(db, "head", head)
             yield db
 
 
-def _move_to(session: Session, db: sqlite3.Connection) -> None:
+def _move_to(workspace: Workspace, db: sqlite3.Connection, head: str) -> None:
     from mustered.files import content, paths
     from mustered.files.errors import Unreadable
     from mustered.store.git.objects import Objects
 
-    objects, indexed = Objects(session.workspace.git_dir), get_meta(db, "head")
+    objects, indexed = Objects(workspace.git_dir), get_meta(db, "head")
     if not (indexed and objects.has(indexed)):
         indexed = None
         db.execute("DELETE FROM receipts")
         db.execute("DELETE FROM search")
-    for delta in objects.diff(indexed, session.view.head, under="runs"):
+    for delta in objects.diff(indexed, head, under="runs"):
         for gone in db.execute("DELETE FROM receipts WHERE path = ? RETURNING row", (delta.path,)).fetchall():
             db.execute("DELETE FROM search WHERE rowid = ?", tuple(gone))
         place = paths.classify(delta.path)
@@ -81,7 +82,7 @@ def _move_to(session: Session, db: sqlite3.Connection) -> None:
 def _add(db: sqlite3.Connection, path: str, receipt: Receipt) -> None:
     journal = receipt.verdict.journal
     about = (receipt.id, receipt.started, receipt.agent, receipt.errand, link_id(receipt.item))
-    values = (path, *about, journal is not None, receipt.verdict.sentry, rows.dump(receipt))
+    values = (path, *about, journal is not None, receipt.verdict.sentry, json_rows.dump(receipt))
     row = db.execute("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
     if journal:
         texts = (receipt.subject, journal.why, journal.hypothesis, journal.findings, *journal.decisions)

@@ -13,7 +13,7 @@ from mustered.model.journals import Verdict
 from mustered.model.problems import Fault, Problem
 from mustered.model.routines import Firing, Routine, errand_of
 from mustered.model.runs import Run
-from mustered.store.index.derived import add_problems
+from mustered.store.index.derived_values import add_problems
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.state import runs
 from mustered.store.state.records import Table, typed

@@ -16,7 +16,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, is_link, one_line
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.index import lists
 from mustered.store.index.lists import Condition
 from mustered.store.index.search_terms import Literal, Term, term
@@ -235,7 +235,7 @@ def _named(view: Snapshot, text: str) -> str:
 
 
 def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, description: str | None) -> Hit:
-    item = rows.summary(summary)
+    item = json_rows.summary(summary)
     comments = view.comments(item_id) if item.comment_count else []
     text = " … ".join(filter(None, (description, *(comment.body for comment in comments))))
     return Hit(item, excerpts.best_of(text), [item.created_by, *(comment.author for comment in comments)])

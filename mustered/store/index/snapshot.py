@@ -16,7 +16,7 @@ from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle, is_link, leading_ref, link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.model.settings import Settings
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.disk.sqlite import get_meta
 
 _LONGEST_KEPT = 2000
@@ -59,7 +59,7 @@ class Snapshot:
         return next((file.path for file in self.files(kind, key)), default)
 
     def content(self, kind: Kind, key: str | None = None) -> Any:
-        return next((rows.load(file.data) for file in self.files(kind, key)), None)
+        return next((json_rows.load(file.data) for file in self.files(kind, key)), None)
 
     @cached_property
     def settings(self) -> Settings:
@@ -67,13 +67,13 @@ class Snapshot:
 
     @cached_property
     def boards(self) -> Mapping[str, Board]:
-        return {file.key: rows.board(file.data) for file in self.files(Kind.BOARD) if file.data != "null"}
+        return {file.key: json_rows.board(file.data) for file in self.files(Kind.BOARD) if file.data != "null"}
 
     @cached_property
     def members(self) -> Mapping[str, Member]:
         each = "SELECT data FROM files WHERE kind = ? AND data != 'null' ORDER BY key, path"
         texts = self.db.execute(f"SELECT json_group_array(data) FROM ({each})", (Kind.MEMBER,)).fetchone()[0]
-        return {member.handle: member for member in rows.team(texts)}
+        return {member.handle: member for member in json_rows.team(texts)}
 
     @cached_property
     def departed(self) -> frozenset[str]:
@@ -86,7 +86,7 @@ class Snapshot:
         found: dict[str, list[Milestone]] = {}
         for file in self.files(Kind.MILESTONE):
             if file.data != "null":
-                found.setdefault(file.board, []).append(Milestone(**rows.load(file.data)))
+                found.setdefault(file.board, []).append(Milestone(**json_rows.load(file.data)))
         return found
 
     def milestone(self, board: str | None, typed: str) -> Milestone:
@@ -129,8 +129,10 @@ class Snapshot:
         return member
 
     def items(self, where: str, *params: object) -> list[Item]:
-        query = f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE {where}"
-        return sorted(map(rows.item, self.db.execute(query, params)), key=lambda i: (i.board, i.name.number, i.path))
+        query = f"SELECT {json_rows.ITEM_COLUMNS} FROM items WHERE {where}"
+        return sorted(
+            map(json_rows.item, self.db.execute(query, params)), key=lambda i: (i.board, i.name.number, i.path)
+        )
 
     def count(self, where: str, *params: object) -> int:
         return int(self.db.execute(f"SELECT count(*) FROM items WHERE {where}", params).fetchone()[0])

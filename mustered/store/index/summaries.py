@@ -1,4 +1,4 @@
-"""What a list shows of an item. The index keeps it, and `derived` knows which changes outdate it."""
+"""What a list shows of an item. The index keeps it, and `derived_values` knows which changes outdate it."""
 
 from mustered.model.items import Item, ItemShape, LinkKind
 from mustered.model.names import is_link, link_ref, link_target

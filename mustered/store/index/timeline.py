@@ -9,14 +9,15 @@ from dataclasses import asdict, replace
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
 from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM, member_with_email
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.disk.locks import read_text
 from mustered.store.disk.sqlite import atomic, get_meta, open_cache, set_meta
 from mustered.store.git import commit_messages
 from mustered.store.index import index
 from mustered.store.index.lists import Condition
+from mustered.store.index.snapshot import Snapshot
 from mustered.store.progress import counted
-from mustered.store.session import Session
+from mustered.store.workspace import Workspace
 
 STEP = "Indexing the history"
 _GROUP = "coalesce(CASE field WHEN 'run' THEN json_extract(data, '$.old') ELSE run END, commit_id || '-' || actor)"
@@ -52,7 +53,7 @@ class Group:
 
 @frozen
 class Timeline:
-    session: Session
+    view: Snapshot
     db: sqlite3.Connection
 
     def page(self, where: Condition, limit: int, offset: int = 0) -> list[Entry]:
@@ -97,11 +98,11 @@ class Timeline:
         return Condition("(changes.moment, changes.depth) > (?, ?)", tuple(row)) if row else Condition()
 
     def _entry(self, row: sqlite3.Row) -> Entry:
-        data = rows.load(row["data"])
+        data = json_rows.load(row["data"])
         change = Change(**data | {"topic": Topic(data["topic"]), "verb": Verb(data["verb"])})
         actor = Actor(row["actor"], row["email"], bool(row["is_agent"]))
         # An address that was added to a member later makes their earlier commits theirs too.
-        if actor.email and (member := member_with_email(self.session.view.members.values(), actor.email)):
+        if actor.email and (member := member_with_email(self.view.members.values(), actor.email)):
             actor = Actor(member.handle, is_agent=member.is_agent)
         entry = Entry(row["commit_id"], row["time"], actor, (change,), row["action_id"], row["run"])
         return entry if row["merged_by"] == actor.name else replace(entry, merged_by=row["merged_by"])
@@ -116,32 +117,32 @@ def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:
     return Condition(f"item_id {each} OR parent {each}", (json.dumps(ids), json.dumps(tasks_of)))
 
 
-def is_built(session: Session) -> bool:
-    with open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA) as db:
+def is_built(workspace: Workspace) -> bool:
+    with open_cache(index.cache_path(workspace, "timeline"), _SCHEMA) as db:
         return get_meta(db, "head") is not None
 
 
 @contextmanager
-def current(session: Session) -> Iterator[Timeline]:
-    head = session.view.head
-    shallow = read_text(session.workspace.git_dir / "shallow") or ""
-    with open_cache(index.cache_path(session.workspace, "timeline"), _SCHEMA) as db:
+def current(workspace: Workspace, view: Snapshot) -> Iterator[Timeline]:
+    head = view.head
+    shallow = read_text(workspace.git_dir / "shallow") or ""
+    with open_cache(index.cache_path(workspace, "timeline"), _SCHEMA) as db:
         db.execute("BEGIN")
         if (get_meta(db, "head"), get_meta(db, "shallow")) == (head, shallow):
-            yield Timeline(session, db)
+            yield Timeline(view, db)
             return
         db.rollback()
         with atomic(db):
-            _move_to(session, db, head, shallow)
-            yield Timeline(session, db)
+            _move_to(workspace, db, head, shallow)
+            yield Timeline(view, db)
 
 
-def _move_to(session: Session, db: sqlite3.Connection, head: str, shallow: str) -> None:
+def _move_to(workspace: Workspace, db: sqlite3.Connection, head: str, shallow: str) -> None:
     from mustered.store.git import squashes
     from mustered.store.git.history import History
     from mustered.store.git.objects import Objects
 
-    objects = Objects(session.workspace.git_dir)
+    objects = Objects(workspace.git_dir)
     history, indexed = History(objects), get_meta(db, "head")
     known = [indexed] if indexed and objects.has(indexed) and get_meta(db, "shallow") == shallow else []
     if not known:

@@ -1,10 +1,10 @@
 """After the clock is set back, what the state dated by the old one would wait, last and count for too long."""
 
+import sqlite3
 from datetime import datetime, timedelta
 
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import get_meta, set_meta
-from mustered.store.session import Session
 
 _LAST_PASS = "last pass"
 _DRIFT = timedelta(seconds=2)
@@ -17,10 +17,10 @@ _DATED = (
 )
 
 
-def follow_clock(session: Session) -> None:
+def follow_clock(db: sqlite3.Connection, moment: datetime) -> None:
     """Move those dates back by as much as the clock went, so that each wait keeps its length."""
-    db, now = session.state, instant(session.now)
-    jump = datetime.fromisoformat(get_meta(db, _LAST_PASS) or now) - session.now
+    now = instant(moment)
+    jump = datetime.fromisoformat(get_meta(db, _LAST_PASS) or now) - moment
     for table, columns, is_ahead in _DATED if jump > _DRIFT else ():
         earlier = ", ".join(f"{name} = strftime('%Y-%m-%dT%H:%M:%fZ', {name}, :by)" for name in columns)
         by = f"-{jump.total_seconds()} seconds"

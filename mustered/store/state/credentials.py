@@ -16,7 +16,6 @@ from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.store.disk.sqlite import atomic
-from mustered.store.session import Caller
 from mustered.store.state import runs
 
 
@@ -68,6 +67,16 @@ class Key:
     created: str
 
 
+@frozen
+class Proof:
+    """Whom a valid secret lets in."""
+
+    id: str
+    member_id: str
+    handle: str
+    run_id: str | None
+
+
 def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, name: str = "") -> tuple[str, str]:
     """The secret, which cannot be had again, and its id."""
     if not member.id:
@@ -90,7 +99,7 @@ def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime
     return secret
 
 
-def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Caller:
+def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) -> Proof:
     """One that works once is used up by this."""
     params = (digest(secret), kind, stamp(now))
     if kind in ONE_TIME:
@@ -100,7 +109,7 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
     for row in found:
         if row["run_id"]:
             _check_run(db, row["run_id"], now)
-        return Caller(row["handle"], row["member_id"], run_id=row["run_id"], credential_id=row["id"])
+        return Proof(row["id"], row["member_id"], row["handle"], row["run_id"])
     raise Unauthenticated(*_REFUSALS[kind])
 
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 from mustered.model.connections import Connection, Connector, Pause, Provider
 from mustered.model.frozen import frozen
 from mustered.store.disk.sqlite import atomic
-from mustered.store.rows import dump
+from mustered.store.json_rows import dump
 from mustered.store.state import vault
 
 T = TypeVar("T")

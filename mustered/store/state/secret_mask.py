@@ -1,5 +1,7 @@
-"""Keeping known secrets out of transcripts, logs and commits."""
+"""Keeping known secrets out of transcripts, logs and commits, also once an everyday program has encoded them."""
 
+import binascii
+import json
 import os
 import re
 import sqlite3
@@ -7,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from mustered.model.errors import Refused
-from mustered.store.state import encodings, vault
+from mustered.store.state import vault
 
 MASK = "[secret]"
 _SHORTEST = 8
@@ -26,6 +29,9 @@ _RUN = re.compile(rf"{_BASE64}{{40,}}+={{0,2}}")
 _EDGE = 16
 _WRAPPED_LINE = re.compile(rf"^[ \t]*+({_BASE64}{{{_EDGE},}}+)={{0,2}}\r?$", re.MULTILINE)
 """`base64` and `xxd -p` break their output into lines, of which each then holds a piece of a secret."""
+_URL_SAFE, _STANDARD = str.maketrans("+/", "-_"), str.maketrans("-_", "+/")
+_HTML_SAFE = {code: rf"\u{code:04x}" for code in b"<>&"}
+"""Go writes JSON like this, and PHP escapes the slash."""
 
 
 class _Finder:
@@ -33,8 +39,8 @@ class _Finder:
 
     def __init__(self, causes: dict[str, str], *shapes: str) -> None:
         self._shapes = re.compile("|".join(shapes))
-        self._packed = {form: cause for secret, cause in causes.items() for form in encodings.packed(secret)}
-        escaped = {form: cause for secret, cause in causes.items() for form in encodings.escaped(secret)}
+        self._packed = {form: cause for secret, cause in causes.items() for form in _packed(secret)}
+        escaped = {form: cause for secret, cause in causes.items() for form in _escaped(secret)}
         self._plain = escaped | causes
         self._may_be_packed = re.compile(rf"{_BASE64}{{{min([_EDGE, *map(len, self._packed)])}}}").search
 
@@ -59,7 +65,7 @@ class _Finder:
     def _finds_packed(self, text: str) -> Iterator[tuple[int, int, str]]:
         yield from _places(self._packed, text)
         for run in _RUN.finditer(text):
-            inside = filter(None, map(self._shapes.search, encodings.unpacked(run[0].rstrip("="))))
+            inside = filter(None, map(self._shapes.search, _unpacked(run[0].rstrip("="))))
             yield from ((*run.span(), _cause_of(found[0])) for found in inside)
         for line in _WRAPPED_LINE.finditer(text):
             edges = line[1][:_EDGE], line[1].removeprefix("+")[:_EDGE], line[1][-_EDGE:]  # A diff adds the +.
@@ -136,3 +142,35 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list | tuple | dict):
         for element in value.items() if isinstance(value, dict) else value:
             yield from _texts(element)
+
+
+def _escaped(text: str) -> set[str]:
+    """How it looks in JSON and in URLs."""
+    if re.fullmatch(r"[A-Za-z0-9_.-]*", text):
+        return set()
+    data = text.encode(errors="replace")
+    in_json = {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
+    in_json |= {new for old in in_json for new in (old.replace("/", r"\/"), old.translate(_HTML_SAFE))}
+    in_urls = {quote_plus(data), *(quote(data, safe) for safe in ("", "/", "!*'()"))}
+    lowered = {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
+    return in_json | {json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json} | in_urls | lowered
+
+
+def _packed(text: str) -> set[str]:
+    """In hex and base64. The latter depends on how many bytes come first, and shares a character at either end."""
+    data = text.encode(errors="replace")
+    forms = {data.hex(), data.hex().upper()}
+    for before in range(3):
+        whole = binascii.b2a_base64(bytes(before) + data).decode()
+        own = whole[(before * 8 + 5) // 6 : (before + len(data)) * 8 // 6]
+        forms |= {own, own.translate(_URL_SAFE)}
+    return forms
+
+
+def _unpacked(run: str) -> Iterator[str]:
+    """What a run of base64's characters may stand for, wherever in it the encoding starts."""
+    if re.fullmatch("[0-9a-fA-F]+", run):
+        yield from (bytes.fromhex(run[start : len(run) - (len(run) - start) % 2]).decode("latin-1") for start in (0, 1))
+    standard = run.translate(_STANDARD)
+    for start in range(4):
+        yield binascii.a2b_base64(standard[start:] + "A" * ((start - len(run)) % 4)).decode("latin-1")

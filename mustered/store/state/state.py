@@ -9,10 +9,10 @@ from pathlib import Path
 
 from mustered.model.errors import MusteredError
 from mustered.model.names import new_id, slugify
-from mustered.store.disk import connection_pool, presence, sqlite
+from mustered.store.disk import connection_pool, moved_workspace, sqlite
 from mustered.store.disk.disk_errors import ReadOnly, explained
 from mustered.store.disk.read_only import is_read_only
-from mustered.store.state import copies
+from mustered.store.state import copied_workspace
 from mustered.store.workspace import Workspace
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
@@ -24,7 +24,7 @@ def file(workspace: Workspace) -> Path:
 
 
 def connect(workspace: Workspace) -> sqlite3.Connection:
-    presence.require(workspace.git_dir)
+    moved_workspace.refuse(workspace.git_dir)
     if workspace.is_read_only:
         raise ReadOnly(workspace.private)
     return open_file(file(workspace))
@@ -32,7 +32,7 @@ def connect(workspace: Workspace) -> sqlite3.Connection:
 
 @contextmanager
 def opened(workspace: Workspace) -> Iterator[sqlite3.Connection]:
-    presence.require(workspace.git_dir)
+    moved_workspace.refuse(workspace.git_dir)
     path = file(workspace)
     if workspace.is_read_only:
         with closing(_open_to_read(path)) as db:
@@ -89,15 +89,15 @@ def _without(path: Path) -> sqlite3.Connection:
 def _notice_a_move(db: sqlite3.Connection, path: Path) -> None:
     """A copy becomes an installation of its own, which does not lead."""
     name = sqlite.get_meta(db, "installation")
-    if not name or not copies.is_in_a_workspace(path) or copies.is_settled(db, path):
+    if not name or not copied_workspace.is_in_a_workspace(path) or copied_workspace.is_settled(db, path):
         return
-    if not copies.is_copy(db, path, name):
-        copies.settle(db, path, name)
+    if not copied_workspace.is_copy(db, path, name):
+        copied_workspace.settle(db, path, name)
         return
     with sqlite.atomic(db):
         if installation(db) == name:  # Or another process was quicker.
             rename(db)
-            copies.disown(db, name)
+            copied_workspace.disown(db, name)
 
 
 def damaged(path: Path, error: BaseException | None) -> MusteredError:
@@ -155,7 +155,7 @@ def installation(db: sqlite3.Connection) -> str:
 
 def rename(db: sqlite3.Connection) -> str:
     sqlite.set_meta(db, "installation", name := _new_name())
-    copies.start_anew(db, name)
+    copied_workspace.start_anew(db, name)
     return name
 
 

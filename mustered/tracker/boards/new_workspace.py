@@ -10,8 +10,7 @@ from mustered.model.frozen import frozen
 from mustered.model.members import RESERVED_HANDLES, Member, Role
 from mustered.model.names import new_id, slugify
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
-from mustered.store import discovery
-from mustered.store.discovery import Repository
+from mustered.store import workspace_discovery
 from mustered.store.git import checkouts, commit_messages, git
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.filters import Filters
@@ -19,6 +18,7 @@ from mustered.store.git.objects import Identity, Objects
 from mustered.store.git.publish import publish, write_lock
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace, read_ref
+from mustered.store.workspace_discovery import Repository
 from mustered.tracker import inputs
 from mustered.tracker.boards import starter_files
 from mustered.tracker.boards.boards import checked_key
@@ -87,7 +87,7 @@ def _enclosing(folder: Path) -> Repository | None:
     if folder.exists() and not folder.is_dir():
         raise Refused(f"{folder} is a file")
     entries = [entry.name for entry in folder.iterdir()] if folder.exists() else []
-    repo = discovery.repository(folder) if entries else None
+    repo = workspace_discovery.repository(folder) if entries else None
     if repo is None and any(not entry.startswith(".") for entry in entries):
         raise Refused(
             f"{folder} holds files, and is not a git repository",
@@ -98,7 +98,7 @@ def _enclosing(folder: Path) -> Repository | None:
 
 def _attach(repo: Repository) -> Founded | None:
     had_branch = read_ref(repo.common_dir, f"refs/heads/{CODE_REPOSITORY_BRANCH}")
-    workspace = discovery.existing(repo, ask_remote=True)
+    workspace = workspace_discovery.existing(repo, ask_remote=True)
     if workspace and (had_branch or workspace.branch != CODE_REPOSITORY_BRANCH):
         raise Refused(
             f"there is a workspace in {_location(workspace)} already", hint="add a board with: mustered board add KEY"
@@ -109,7 +109,7 @@ def _attach(repo: Repository) -> Founded | None:
 def _create(folder: Path) -> Repository:
     folder.mkdir(parents=True, exist_ok=True)
     git.run(folder, "init", f"--initial-branch={git.config(folder).get('init.defaultbranch', 'main')}")
-    repo = discovery.repository(folder)
+    repo = workspace_discovery.repository(folder)
     assert repo
     return repo
 

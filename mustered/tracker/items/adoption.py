@@ -19,7 +19,7 @@ from mustered.model.members import member_with_email
 from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id, optional_word
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
-from mustered.store.git import git, versions
+from mustered.store.git import file_history, git
 from mustered.store.git.history import History, authored
 from mustered.store.git.tree_merge import adoption_id
 from mustered.store.index import history_facts
@@ -40,7 +40,7 @@ class Origin:
 
 
 def origin(tx: Transaction, path: str) -> Origin:
-    first = versions.first(tx.objects, tx.source_of(path), path)
+    first = file_history.first(tx.objects, tx.source_of(path), path)
     commit = first.made_in
     actor, time = History(tx.objects).author(commit), authored(tx.objects.commit(commit))
     member = member_with_email(tx.view.members.values(), actor.email) if actor.email else None
@@ -133,7 +133,7 @@ def _saved_again(tx: Transaction, path: str) -> bool:
     """An editor that still has an adopted file open writes it back. Under the same title, that is an edit."""
     held_in = history_facts.last_holder(tx.view, path)
     old = tx.objects.blob(held_in, path)
-    adopted = tx.view.matching(adoption_id(versions.first(tx.objects, held_in, path))) if held_in and old else []
+    adopted = tx.view.matching(adoption_id(file_history.first(tx.objects, held_in, path))) if held_in and old else []
     item = next(iter(adopted), None)
     if not (old and item and item.is_open and tx.can_edit(item.path)):
         return False
@@ -197,7 +197,7 @@ def _spelled_out(tx: Transaction, path: str, link: str) -> str:
     if not is_link(link):
         return link
     typed_in = tx.base
-    for version in versions.of(tx.objects, tx.base, path):
+    for version in file_history.of(tx.objects, tx.base, path):
         if link not in _links_in(tx.objects.data(version.blob), path):
             break
         typed_in = version.made_in

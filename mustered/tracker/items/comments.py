@@ -26,8 +26,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.items import edits, links
 from mustered.tracker.modes import PROPOSE
-from mustered.tracker.results import settled
-from mustered.tracker.shapes import ItemDetail
+from mustered.tracker.shapes import ItemDetail, settled
 
 _QUESTION_TITLE_CHARS = 120
 _QUOTED_CHARS = 200_000

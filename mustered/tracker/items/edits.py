@@ -28,8 +28,7 @@ from mustered.tracker import authority, clashes, inputs
 from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items import links, ranks
 from mustered.tracker.modes import PROPOSE
-from mustered.tracker.results import settled
-from mustered.tracker.shapes import BoardKey, ItemDetail
+from mustered.tracker.shapes import BoardKey, ItemDetail, settled
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
 PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]

@@ -80,7 +80,7 @@ def _excerpt(hit: fulltext.Hit) -> str:
 
 def journal_page(session: Session, where: Condition, limit: int, offset: int) -> Page[RunRecord]:
     where &= Condition("has_journal")
-    with receipts.current(session) as db:
+    with receipts.current(session.workspace, session.view) as db:
         found = [record_of(receipt) for receipt in receipts.latest(db, where, limit, offset)]
         return shapes.page(session.view, found, receipts.count(db, where), offset)
 

@@ -13,8 +13,7 @@ from mustered.rules.view import linked
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.modes import PROPOSE
-from mustered.tracker.results import settled
-from mustered.tracker.shapes import ItemDetail
+from mustered.tracker.shapes import ItemDetail, settled
 
 
 @action(Permission.WORK, "POST /items/{ref}/links", PROPOSE, tool=True)

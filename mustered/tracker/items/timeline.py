@@ -58,7 +58,7 @@ def project_timeline(
 ) -> Page[Event]:
     """Who changed what, from what to what, newest first."""
     offset, where = shapes.offset_of(cursor, limit), matching(session, ref, board, by)
-    with timeline.current(session) as history:
+    with timeline.current(session.workspace, session.view) as history:
         events = [event(entry) for entry in history.page(where, limit, offset)]
         return shapes.page(session.view, events, history.count(where), offset)
 

@@ -12,7 +12,7 @@ from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM
 from mustered.model.problems import Problem
 from mustered.rules.permissions import Permission, require
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.disk.locks import read_text
 from mustered.store.git import checkouts, git, hooks
 from mustered.store.git.board_changes import Differences
@@ -33,10 +33,10 @@ class Installed:
 
 def install(folder: Path, caller: Caller, command: str, github_source: str | None) -> Installed:
     """A bare repository gets pre-receive, and a checkout gets the merge driver and pre-commit."""
-    repo = discovery.repository(folder)
+    repo = workspace_discovery.repository(folder)
     if repo and not checkouts.main_root(repo.common_dir) and not repo.root and not github_source:
         return Installed([str(hooks.install_hook(repo.common_dir, "pre-receive", command))])
-    workspace = discovery.find(folder)
+    workspace = workspace_discovery.find(folder)
     done = Transaction.run(workspace, caller, lambda tx: _commit_files(tx, github_source))
     if checkout := checkouts.find(workspace):
         hooks.install_driver(checkout.root, command)
@@ -66,12 +66,12 @@ def _commit_files(tx: Transaction, github_source: str | None) -> list[str]:
 
 def staged_problems(workspace: Workspace, folder: Path) -> Sequence[Problem]:
     """What committing the index would add. During `git commit -a`, the index is the one that git names."""
-    repo = discovery.repository(folder)
+    repo = workspace_discovery.repository(folder)
     if not (repo and repo.root and checkouts.branch_of(repo.git_dir) in (workspace.branch, None)):
         checkout = checkouts.find(workspace)
         if checkout is None:
             raise NotFound("a bare repository has nothing staged")
-        repo = discovery.Repository(workspace.git_dir, checkout.git_dir, checkout.root)
+        repo = workspace_discovery.Repository(workspace.git_dir, checkout.git_dir, checkout.root)
     assert repo.root
     index = Path(os.environ.get("GIT_INDEX_FILE") or repo.git_dir / "index").resolve()
     tree = git.run(
@@ -90,7 +90,7 @@ def staged_problems(workspace: Workspace, folder: Path) -> Sequence[Problem]:
 
 def pushed_problems(folder: Path, updates: Iterable[str]) -> list[Problem]:
     """`updates` are pre-receive's lines. Only the board's own branch is held to this; proposals are reviewed later."""
-    repo = discovery.repository(folder)
+    repo = workspace_discovery.repository(folder)
     if repo is None:
         raise Refused(f"{folder} is not a git repository")
     objects = Objects(repo.common_dir)

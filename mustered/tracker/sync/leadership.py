@@ -12,7 +12,7 @@ from mustered.store.disk.locks import is_locked, locked
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.git import heartbeats
 from mustered.store.session import Session
-from mustered.store.state.copies import COPY_OF
+from mustered.store.state.copied_workspace import COPY_OF
 from mustered.store.state.state import installation
 from mustered.store.workspace import Workspace
 
@@ -58,7 +58,7 @@ def name_this_leader(tx: "Transaction") -> None:
 
 def require_lead(session: Session) -> None:
     if leader := other_leader(session):
-        raise NotLeader(leader, why=heartbeats.warning(session) or copy_notice(session))
+        raise NotLeader(leader, why=heartbeats.warning(session.state, session.view.settings) or copy_notice(session))
 
 
 def confirm_lead(session: Session, did: str) -> None:
@@ -76,13 +76,13 @@ def confirm_lead(session: Session, did: str) -> None:
 
 
 def _leader_on_the_remote(workspace: Workspace) -> str | None:
-    from mustered.store import discovery
+    from mustered.store import workspace_discovery
     from mustered.store.git import remotes
     from mustered.store.git.board_changes import Differences
     from mustered.store.git.objects import Objects
     from mustered.tracker.sync import sync
 
-    workspace = discovery.main_line(workspace)
+    workspace = workspace_discovery.main_line(workspace)
     if not sync.is_enabled(workspace):
         return None
     with locked(workspace.private / "sync.lock"):

@@ -67,7 +67,7 @@ def before_first_pass(session: Session, history: History) -> News:
         settings = history.differences.content(str(commit.id), paths.SETTINGS)
         leader = settings.leader if settings else None
         if leader and leader != here:
-            silent = heartbeats.silent_since(session, leader)
+            silent = heartbeats.silent_since(session.state, leader)
             if silent is None or commit.commit_time <= (silent + heartbeats.SILENCE).timestamp():
                 break
         # A state that was restored cannot tell what was read under its name after the backup.

@@ -9,7 +9,7 @@ from mustered.model.frozen import frozen
 from mustered.model.settings import PROPOSALS
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission, require
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.git import checkouts, remotes, rewrites
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.commit_messages import Line
@@ -68,7 +68,7 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
         board_merge.tidy(tx, board_merge.entries_between(tx.objects, before, proposal.commit), merged)
         tx.refuse_harm(known, "accepting it")
 
-    Transaction.run(discovery.main_line(session.workspace), session.caller, work)
+    Transaction.run(workspace_discovery.main_line(session.workspace), session.caller, work)
     _drop_local(session, proposal)
     return Done(f"Accepted {proposal.name}")
 
@@ -86,7 +86,7 @@ def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     for remote in remotes.configured(session.workspace).values():
         if tip := read_ref(session.workspace.git_dir, f"refs/remotes/{remote.name}/{proposal.branch}"):
             _keep(session, kept if tip == proposal.commit else f"{kept}-{remote.name}", tip)
-            outcome, said = remote.push("", proposal.branch)
+            outcome, said = remote.set_branch(proposal.branch, "")
             if outcome is Outcome.RACED:
                 raise Conflict(f"{proposal.name} has changed on {remote.name}", hint="sync, and review it again")
             if outcome is Outcome.DECLINED:

@@ -19,7 +19,7 @@ from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
-from mustered.store.git import git, remotes, versions
+from mustered.store.git import file_history, git, remotes
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.objects import Blob
 from mustered.store.index import history_facts
@@ -282,7 +282,7 @@ def _rehome_statuses(tx: Transaction) -> None:
 def _successor(tx: Transaction, board: Board, status: str) -> Column | None:
     """An item falls back to the nearest earlier column. A done one needs a new last column to stay done in."""
     differences, path = Differences(tx.objects), paths.board(board.key)
-    for version in versions.of(tx.objects, tx.base, path):
+    for version in file_history.of(tx.objects, tx.base, path):
         earlier: Board | None = differences.content(version.held_by, path)
         if earlier and (gone := earlier.find(status)):
             if gone == earlier.done:

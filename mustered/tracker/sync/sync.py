@@ -14,9 +14,9 @@ from mustered.model.settings import PROPOSALS
 from mustered.model.times import stamp
 from mustered.registry.action import Call, Doc, Json, action
 from mustered.rules.permissions import Permission
-from mustered.store import discovery
+from mustered.store import revocations, workspace_discovery
 from mustered.store.disk.locks import locked
-from mustered.store.git import heartbeats, large_files, remotes, rewrites, versions
+from mustered.store.git import board_lfs, file_history, heartbeats, pushes, remotes, rewrites
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.git import GitFailed
@@ -24,7 +24,7 @@ from mustered.store.git.history import History
 from mustered.store.git.objects import Objects
 from mustered.store.git.remotes import Outcome, Remote
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import revocations, state, sync_record
+from mustered.store.state import state, sync_record
 from mustered.store.state.proposal_pulls import PROPOSAL_PULLS
 from mustered.store.state.sync_record import SyncRecord
 from mustered.store.transaction import Transaction
@@ -56,7 +56,7 @@ def sync(
     restore: Annotated[bool, Doc("After a rewrite of history, bring back what it dropped.")] = False,
 ) -> Synced:
     """Fetch, merge, repair and push the board's branch. The first push needs `yes`."""
-    workspace = discovery.main_line(session.workspace)
+    workspace = workspace_discovery.main_line(session.workspace)
     if follow and restore:
         raise Invalid("follow and restore cannot be used together")
     if (follow or restore) and not session.caller.is_local:
@@ -84,7 +84,7 @@ def run(workspace: Workspace, choice: Choice | None = None) -> Synced:
                 break
             _require_approval(record, remote)
             ahead = remote.distance()[0]
-            outcome, said = remote.push(head)
+            outcome, said = pushes.push(remote, head)
             if outcome is Outcome.ACCEPTED:
                 result.pushed = ahead
                 remote.follow()
@@ -96,7 +96,7 @@ def run(workspace: Workspace, choice: Choice | None = None) -> Synced:
         if record.approved_url == remote.url:
             with state.opened(workspace) as db:
                 revocations.send(remote, db)
-            large_files.make_whole(remote)
+            board_lfs.make_whole(remote)
     return result
 
 
@@ -116,7 +116,7 @@ def has_unsent(workspace: Workspace) -> bool:
 
 def perform(call: Call) -> Json:
     """The `sync` argument of an action. Without a remote there is nobody to race."""
-    workspace = discovery.main_line(call.workspace)
+    workspace = workspace_discovery.main_line(call.workspace)
     if remotes.find(workspace) is None:
         return Transaction.run(call.workspace, call.caller, call.work)
     return push_first(workspace, call.caller, call.work)
@@ -135,7 +135,7 @@ def push_first(workspace: Workspace, caller: Caller, work: Callable[[Transaction
         for _ in _attempts(remote):
             _pull(remote, record, result)
             value, commit = Transaction.run(workspace, caller, build)
-            outcome, said = remote.push(commit)
+            outcome, said = pushes.push(remote, commit)
             if outcome is Outcome.DECLINED:
                 raise Refused(f"{remote.label} refused the push, so nothing was changed: {said}", hint=_bypass(remote))
             if outcome is Outcome.ACCEPTED:
@@ -203,7 +203,7 @@ def _pull(remote: Remote, record: SyncRecord, result: Synced, choice: Choice | N
         if tip:
             rewrites.note_fetch(db, Objects(remote.workspace.git_dir), f"refs/remotes/{remote.label}", before, tip)
     if tip:
-        large_files.follow(remote, tip)
+        board_lfs.follow(remote, tip)
     _integrate(remote, tip, result, lambda tx: rewritten_history.settle(tx, remote, tip, choice) if tip else [])
     if tip:
         _note_shared(remote, tip)
@@ -252,7 +252,7 @@ def _integrate(
         if tx.base != tip or tx.read(paths.SETTINGS) is None:
             board_merge.tidy(tx, entries, merged)
         for loss in merged.losses:
-            changed_in = next((version.made_in for version in versions.of(tx.objects, local, loss.source)), local)
+            changed_in = next((version.made_in for version in file_history.of(tx.objects, local, loss.source)), local)
             board_merge.keep(tx, loss, History(tx.objects).author(changed_in).name)
         return len(tx.objects.commits(theirs, local)), did + tx.said()
 
@@ -283,7 +283,7 @@ def _propose(remote: Remote, said: str, result: Synced) -> None:
     # Someone may have added to the pull request, as a host's "Update branch" does.
     added = read_ref(workspace.git_dir, f"refs/remotes/{remote.name}/{branch}")
     _integrate(remote, added, result, lambda tx: proposals.refuse_dropped(tx, name, added or tx.base))
-    outcome, _ = remote.push(workspace.head(), branch)
+    outcome, _ = pushes.push(remote, workspace.head(), branch)
     result.proposal = branch if outcome is Outcome.ACCEPTED else None
     waiting = f"The changes wait on {branch}; merge {pull.url if pull else 'that'} into {remote.branch}"
     where = waiting if result.proposal else "Nothing was pushed"

@@ -17,7 +17,7 @@ from mustered.model.words import counted
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission, require
-from mustered.store.git import commit_messages, versions
+from mustered.store.git import commit_messages, file_history
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.history import History
@@ -70,7 +70,7 @@ def undo(
             merged.files[path] = merged.files.pop(paths.tombstone(path))
             continue
         # Adoption and renumbering are no later work: undoing a filing deletes the item that it became.
-        if {history.author(each.made_in).name for each in versions.of(objects, tx.base, path)} == {SYSTEM.handle}:
+        if {history.author(each.made_in).name for each in file_history.of(objects, tx.base, path)} == {SYSTEM.handle}:
             merged.contested.remove(path)
             merged.files[path] = None
     _refuse_clashes(title, merged)

@@ -12,7 +12,7 @@ from mustered.rules.permissions import Permission, allows, outranks
 from mustered.store import member_removals
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import credentials, notices, threads
+from mustered.store.state import chat_threads, credentials, notices
 from mustered.store.state.credentials import Kind
 from mustered.store.state.notices import NoticeKind
 from mustered.store.state.records import OPERATORS, Table
@@ -85,12 +85,12 @@ def list_resets(session: Session) -> Page[Reset]:
 def unlock_chats(session: Session, handle: str) -> Done:
     """Give back the chats that a reset locked, once you know that the right person used it. Its maker cannot."""
     db, me, member = session.state, session.actor, members.named(session, handle)
-    if not threads.count_locked(db, member):
+    if not chat_threads.count_locked(db, member):
         raise NotFound(f"{member.handle} has no locked chats")
     if not (session.caller.is_local or may_unlock(session, member)):
         raise Forbidden(f"you took part in the reset of {member.handle}'s sign-in", hint="ask another operator")
     with atomic(db):
-        threads.unlock(db, member)
+        chat_threads.unlock(db, member)
         text = f"{me.handle} unlocked {member.handle}'s earlier chats."
         _tell_team(session, text, f"unlocked {_key(member, len(_of(session, member)))}")
     return Done(f"Unlocked the chats of {member.handle}")
@@ -136,7 +136,7 @@ def carry_out(session: Session, tell_linked: Callable[[Session, Member, str], No
                 member_removals.ENDED.put(db, digest, text)
         tell_linked(session, member, f"{news} If you did not ask for that, tell an owner.")
         member_removals.end_access(db, member.id)
-        threads.lock(db, member)
+        chat_threads.lock(db, member)
         _RESETS.put(db, key, replace(reset, used=stamp(session.now)))
         _tell_team(session, news, f"used {key}")
 

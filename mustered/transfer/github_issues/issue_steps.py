@@ -251,7 +251,7 @@ class Steps:
 
     def _last_turn(self, item: Item, link: Link | None) -> str | None:
         done = self._session.view.board(item.board).done.id
-        with timeline.current(self._session) as history:
+        with timeline.current(self._session.workspace, self._session.view) as history:
             where = timeline.of_items([item.id]) & Condition("field = 'status'")
             moves = history.page(where & history.after(link.head) if link else where, 0)
         return next((move.time for move in moves if done in (move.changes[0].old, move.changes[0].new)), None)

@@ -268,7 +268,7 @@ def test_nothing_is_scheduled_by_default_and_a_wait_needs_no_croniter(tmp_path):
     ws.chore("automation.schedules.scheduler")
     script = (
         "import sys, pathlib; from mustered.automation.schedules import scheduler;"
-        "from mustered.store import discovery;"
-        "scheduler.chore(discovery.find(pathlib.Path())); sys.exit('croniter' in sys.modules)"
+        "from mustered.store import workspace_discovery;"
+        "scheduler.chore(workspace_discovery.find(pathlib.Path())); sys.exit('croniter' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ws.path).returncode == 0

@@ -7,7 +7,7 @@ import pytest
 from mustered.code.task_clones import clone_folders
 from mustered.machines.machine import Here
 from mustered.model.errors import MusteredError, Unreachable
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.git import remotes
 from tests.support.clone import Clone, git
 from tests.support.project import Project, code_repository
@@ -66,7 +66,7 @@ def test_a_board_starts_and_syncs_whatever_formats_and_hooks_the_config_names(tm
 def test_a_git_that_is_too_old_is_refused_as_such(ws, tmp_path, monkeypatch):
     on_path(monkeypatch, tmp_path / "bin/git", f'echo --path-format=absolute; exec {shutil.which("git")} "$@"')
     with pytest.raises(MusteredError, match=r"older than 2\.31"):
-        discovery.find(ws.path)
+        workspace_discovery.find(ws.path)
 
 
 def test_where_git_finds_no_bare_repository_a_clone_syncs_and_a_bare_board_is_refused_as_such(ws, tmp_path, home):
@@ -79,4 +79,4 @@ def test_where_git_finds_no_bare_repository_a_clone_syncs_and_a_bare_board_is_re
     git(tmp_path, "--git-dir=origin.git", "worktree", "add", "-q", "linked", "main")
     for folder in ("origin.git", "linked"):
         with pytest.raises(MusteredError, match="is a bare repository, which git is set not to use"):
-            discovery.find(tmp_path / folder)
+            workspace_discovery.find(tmp_path / folder)

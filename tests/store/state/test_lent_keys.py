@@ -4,7 +4,7 @@ import pytest
 
 from mustered.machines.worker_roster import WORKERS, Worker
 from mustered.model.errors import Unauthenticated
-from mustered.store import member_removals
+from mustered.store import authentication
 from mustered.store.state import state
 from mustered.store.state.credentials import Kind
 from mustered.workers import worker_keys
@@ -20,8 +20,8 @@ def test_the_keys_that_a_member_made_end_with_them_and_others_stay(led):
     led.do("remove_member", handle="bo")
     for _ in ("before the daemon's pass", "after it"):
         with pytest.raises(Unauthenticated, match="has left the team"):
-            member_removals.authenticate(led.workspace, Kind.KEY, agents["bo"])
-        assert member_removals.authenticate(led.workspace, Kind.KEY, agents["ana"]).handle == "dev"
+            authentication.authenticate(led.workspace, Kind.KEY, agents["bo"])
+        assert authentication.authenticate(led.workspace, Kind.KEY, agents["ana"]).handle == "dev"
         led.tick()
     with state.opened(led.workspace) as db:
         assert (worker_keys.authenticate(db, workers["ana"]["key"]).created_by, WORKERS.keys(db)) == ("ana", {"ana"})

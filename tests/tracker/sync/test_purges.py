@@ -3,7 +3,7 @@
 import pytest
 
 from mustered.model.errors import Forbidden, Refused, Rewritten
-from mustered.store.git import remotes
+from mustered.store.git import pushes, remotes
 from mustered.store.state import state
 from tests.support.clone import eventually
 from tests.support.served import Served
@@ -147,7 +147,7 @@ def test_no_proposal_brings_the_secret_back(leaked):
 
     bo.do("sync", follow=True)
     with pytest.raises(Refused, match="force-push took out"):
-        remotes.require(bo.workspace).push(stale, "mustered-proposal/stale")
+        pushes.push(remotes.require(bo.workspace), stale, "mustered-proposal/stale")
     bo.do("accept_proposal", name=own)
     assert_purged(leaked)
     assert leaked.ana.do("search", query="Own")["total"] == 1

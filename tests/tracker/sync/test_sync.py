@@ -167,14 +167,14 @@ def race(team, monkeypatch):
     """Has Ana do something and push it just before Bo's next push."""
 
     def arrange(rival):
-        push = Remote.push
+        push = Remote.set_branch
 
         def overtaken(remote, *args):
-            monkeypatch.setattr(Remote, "push", push)
+            monkeypatch.setattr(Remote, "set_branch", push)
             rival(), team.ana.do("sync")
             return push(remote, *args)
 
-        monkeypatch.setattr(Remote, "push", overtaken)
+        monkeypatch.setattr(Remote, "set_branch", overtaken)
 
     return arrange
 

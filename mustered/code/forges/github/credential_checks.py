@@ -12,7 +12,7 @@ from mustered.model.errors import Busy, MusteredError
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
 from mustered.model.times import stamp
-from mustered.store import discovery
+from mustered.store import workspace_discovery
 from mustered.store.git import remotes
 from mustered.store.session import Session
 from mustered.store.state import sync_record
@@ -100,7 +100,7 @@ def _installations(session: Session, connection: Connection) -> Iterator[Finding
 
 
 def _board(session: Session, connection: Connection | None) -> Iterator[Finding]:
-    remote = remotes.find(discovery.main_line(session.workspace))
+    remote = remotes.find(workspace_discovery.main_line(session.workspace))
     name = (connection.host if connection else Host()).repository(remote.url) if remote else None
     if not (remote and name):
         return

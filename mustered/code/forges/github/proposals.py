@@ -11,7 +11,7 @@ from mustered.model.forges import PullState
 from mustered.model.names import fence_for, one_line
 from mustered.model.settings import PROPOSALS
 from mustered.store.disk.sqlite import get_meta, set_meta
-from mustered.store.git import checkouts, remotes
+from mustered.store.git import checkouts, pushes, remotes
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.objects import Objects
 from mustered.store.git.remotes import Outcome, Remote
@@ -72,7 +72,7 @@ def _open(session: Session, objects: Objects, remote: Remote, tip: str, full_nam
         return
     repository = GitHubRepository.open(session.state, full_name)
     if pushed is None:
-        outcome, said = remote.push(pushed := proposal.commit, proposal.branch)
+        outcome, said = pushes.push(remote, pushed := proposal.commit, proposal.branch)
         if outcome is not Outcome.ACCEPTED:
             raise Refused(f"{remote.name} would not take its branch ({said})")
     pull = repository.pull(known.number) if known else None

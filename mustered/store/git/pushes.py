@@ -1,15 +1,25 @@
-"""What must not reach the board's remote: commits that it dropped, and secrets that were committed by hand."""
+"""Pushing the board, and what must not reach its remote: commits that it dropped, and secrets committed by hand."""
 
 from mustered.model.errors import Refused
 from mustered.model.input_limits import ATTACHMENT_BYTES
-from mustered.store.git import commit_messages, rewrites
+from mustered.store.git import board_lfs, commit_messages, filters, rewrites
 from mustered.store.git.objects import Blob, Objects
+from mustered.store.git.remotes import Outcome, Remote
 from mustered.store.state import state
 from mustered.store.state.secret_mask import Mask
 from mustered.store.workspace import Workspace
 
 
-def vet(workspace: Workspace, commit: str, *there: str) -> None:
+def push(remote: Remote, commit: str, branch: str | None = None) -> tuple[Outcome, str]:
+    """Never forced. Also returns what the remote said."""
+    there = list(filter(None, (remote.tip(), remote.tip(branch))))
+    _vet(remote.workspace, commit, *there)
+    filters.refuse_plain(remote.workspace, commit, *there)
+    board_lfs.send(remote, commit)
+    return remote.set_branch(branch or remote.branch, commit)
+
+
+def _vet(workspace: Workspace, commit: str, *there: str) -> None:
     """`there` are commits that the remote has."""
     objects = Objects(workspace.git_dir)
     with state.opened(workspace) as db:

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from mustered.store.git import git, versions
+from mustered.store.git import file_history, git
 from mustered.store.git.objects import Objects
 
 LATER = 300
@@ -19,7 +19,7 @@ def import_commits(ws, branch, commits):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_commit_that_made_a_file_is_the_one_that_git_names(ws, monkeypatch, seed):
-    monkeypatch.setattr(versions, "_LONG_WALK", 2)
+    monkeypatch.setattr(file_history, "_LONG_WALK", 2)
     random, names = Random(seed), ["a", "b", "c/d"]
 
     def lines(n):
@@ -33,8 +33,8 @@ def test_the_commit_that_made_a_file_is_the_one_that_git_names(ws, monkeypatch, 
     objects = Objects(ws.workspace.git_dir)
     for tip in ws.git("rev-list", "--reverse", "other").split()[::3]:
         named = {name: ws.git("rev-list", "-1", tip, "--", name) for name in names}
-        assert {name: next(versions.of(objects, tip, name)).made_in for name in names} == named
-        assert versions.last_changes(objects, tip, set(names), among=60) == named
+        assert {name: next(file_history.of(objects, tip, name)).made_in for name in names} == named
+        assert file_history.last_changes(objects, tip, set(names), among=60) == named
 
 
 @pytest.fixture
@@ -69,3 +69,12 @@ def test_a_new_leader_tells_the_owners_of_problems_that_are_older_than_it_looks(
         by: [n["text"] for n in ws.do("get_inbox", by=by)["notices"] if n["kind"] == "problem"] for by in ("ana", "bo")
     }
     assert [("tood" in text, by) for by, texts in told.items() for text in texts] == [(True, "ana"), (False, "bo")]
+
+
+def test_each_file_is_traced_to_the_commit_that_added_it(ws):
+    added = {"mustered.yml": ws.git("rev-list", "--max-parents=0", "HEAD")}
+    for n in range(9):
+        ws.write(f"{n}.txt", "text")
+        added[f"{n}.txt"] = ws.commit()
+    arrivals = file_history.Arrivals(Objects(ws.workspace.git_dir), ws.head)
+    assert {path: arrivals.of(path) for path in ["8.txt", "3.txt", *added]} == added

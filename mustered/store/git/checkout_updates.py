@@ -13,7 +13,7 @@ from mustered.files.merge import merge
 from mustered.model.errors import UncommittedEdit
 from mustered.store.disk.disk_errors import disk_failed
 from mustered.store.disk.locks import sync
-from mustered.store.git import attributes, checkouts, git, large_files
+from mustered.store.git import attributes, board_lfs, checkouts, git
 from mustered.store.git.checkouts import Checkout
 from mustered.store.git.objects import Blob, Delta, Objects
 
@@ -79,7 +79,7 @@ def plan(objects: Objects, checkout: Checkout, deltas: list[Delta], *, resuming:
             else:
                 if wanted != present.get(delta.path):
                     target[delta.path] = wanted
-    result.pointers = large_files.missing(objects, result.files.items()).keys()
+    result.pointers = board_lfs.missing(objects, result.files.items()).keys()
     return result
 
 

@@ -41,18 +41,11 @@ def repository(folder: Path) -> Repository | None:
         raise MusteredError("this git is older than 2.31", hint="install a newer one from https://git-scm.com")
     common, own = Path(answers[0]).resolve(), Path(answers[1]).resolve()
     if answers[2] != "sha1" or (common / "reftable").is_dir():
-        raise unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
+        raise git.unsupported(common, f"{answers[2]} object ids" if answers[2] != "sha1" else "reftable")
     if len(answers) > 3 and common.name != ".git" and common != folder:
         repository(common)  # Git is run in there too, and may refuse it as bare.
     group_modes.honour(common)
     return Repository(common, own, Path(answers[3]) if len(answers) > 3 else None)
-
-
-def unsupported(git_dir: Path, cause: str) -> MusteredError:
-    return MusteredError(
-        f"libgit2 cannot open {git_dir}: it uses {cause}",
-        hint="keep the board in a repository of its own, made with git's default sha1 and files formats",
-    )
 
 
 def find(folder: Path) -> Workspace:

@@ -12,7 +12,7 @@ from mustered.store.git import git, publish
 from mustered.store.git.git import GitFailed
 from mustered.store.git.remotes import Outcome, Remote
 from mustered.store.session import Session
-from mustered.store.state import copies, credentials, first_operator, records, state
+from mustered.store.state import copied_workspace, credentials, first_operator, records, state
 from mustered.store.state.records import OPERATORS
 from mustered.store.workspace import Workspace, read_ref
 
@@ -60,7 +60,9 @@ def keep(session: Session) -> None:
 def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
     kept, number = get_meta(db, _KEPT) or "", count(db)
     is_sent = kept.endswith(f" {number}") and get_meta(db, _SENT) == f"{kept} {remote.url}"
-    is_idle_copy = get_meta(db, copies.COPY_OF) and not kept.startswith(f"{_OWN}{state.installation(db)}/led ")
+    is_idle_copy = get_meta(db, copied_workspace.COPY_OF) and not kept.startswith(
+        f"{_OWN}{state.installation(db)}/led "
+    )
     return bool(number or get_meta(db, _STARTED)) and not (is_sent or is_idle_copy)
 
 

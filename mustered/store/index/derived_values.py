@@ -13,7 +13,7 @@ from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.rules.audit import audit, audit_recurring, audit_team
 from mustered.rules.plan import in_dependency_order
 from mustered.rules.view import children, parent_of
-from mustered.store import rows
+from mustered.store import json_rows
 from mustered.store.index import recurring_tasks
 from mustered.store.index.search_text import searchable
 from mustered.store.index.snapshot import Snapshot
@@ -47,19 +47,19 @@ def add_problems(db: sqlite3.Connection, problems: Iterable[Problem]) -> None:
 def derive(view: Snapshot, touched: Touched) -> None:
     restaged = _resolve_statuses(view, touched)
     affected = _affected(view, touched, restaged)
-    query = f"SELECT row, lines, {rows.ITEM_COLUMNS} FROM items WHERE row IN {_EACH}"
+    query = f"SELECT row, lines, {json_rows.ITEM_COLUMNS} FROM items WHERE row IN {_EACH}"
     issues: dict[str, Item] = {}
     found = view.db.execute(query, (json.dumps(sorted(affected)),))
     for _, row in zip(counted("Checking the items", range(len(affected))), found, strict=True):
-        item = rows.item(row)
+        item = json_rows.item(row)
         parent = parent_of(view, item)
         if parent:
             issues[parent.path] = parent
         shape, update = summary(view, item), "UPDATE items SET state = ?, summary = ?, place = number WHERE row = ?"
-        view.db.execute(update, (shape.state, rows.dump_summary(shape), row["row"]))
+        view.db.execute(update, (shape.state, json_rows.dump_summary(shape), row["row"]))
         own = (Fault.UNREADABLE, Fault.BAD_VALUE)
         view.db.execute("DELETE FROM problems WHERE path = ? AND code NOT IN (?, ?)", (item.path, *own))
-        add_problems(view.db, audit(view, item, rows.load(row["lines"])))
+        add_problems(view.db, audit(view, item, json_rows.load(row["lines"])))
         if item.id in touched.texts:
             _index_text(view, row["row"], item)
     for issue in issues.values():

@@ -11,7 +11,7 @@ from mustered.model.boards import Board, Column, Stage
 from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member, Role
 from mustered.model.names import ItemName
-from mustered.store.disk.sqlite import corruption
+from mustered.store.disk.disk_errors import corruption
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000

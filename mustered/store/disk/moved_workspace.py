@@ -31,7 +31,7 @@ def watching(git_dir: Path, folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def require(git_dir: Path) -> None:
+def refuse(git_dir: Path) -> None:
     for folder, then in _watched.get(git_dir, ())[-1:]:
         try:
             what = None if os.path.samestat(os.stat(folder), then) else "replaced"  # noqa: PTH116
