@@ -297,11 +297,11 @@ class Routines(Feature):
         return {"Routines": routines, "Firings of routines": firings, "Journals": journals}
 
     def chores(self) -> Sequence[Chore]:
-        from mustered.automation.routines import follow_up
-        from mustered.automation.schedules import scheduler
+        from mustered.automation import scheduler
+        from mustered.automation.routines import run_verdicts
 
         # In this order, or `tick` would skip a slot for a firing that has in fact ended.
-        return [Chore(follow_up.chore), Chore(scheduler.chore)]
+        return [Chore(run_verdicts.chore), Chore(scheduler.chore)]
 
 
 class Skills(Feature):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mustered.automation.routines import rounds
+from mustered.automation.routines import firing_steps
 from mustered.daemon import notice_causes, syncer
 from mustered.messaging import change_notices
 from mustered.model.changes import Topic
@@ -97,7 +97,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
             runs.update(tx.state, run.id, receipt=run.status)
         for change in (change for entry in fresh.entries for change in entry.changes) if cursor else ():
             if change.field == "leader" and change.new and change.new != state.installation(tx.state):
-                rounds.abandon(tx, change.new)  # It was away while another led.
+                firing_steps.abandon(tx, change.new)  # It was away while another led.
         endings.expire(tx)
         watchdog.note_movement(tx, fresh.entries)
         if cursor:
@@ -131,7 +131,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
             delete_meta(tx.state, CURSOR)
             if routines.unended(tx.state):
                 with atomic(tx.state):
-                    rounds.abandon(tx, leader)
+                    firing_steps.abandon(tx, leader)
             notice_causes.withdraw_outdated(tx)
         leadership.require_lead(tx)
     leadership.name_this_leader(tx)

@@ -142,13 +142,13 @@ def _is_away(session: Session, _: Notice, until: str) -> bool:
 
 
 def _is_in_doubt(session: Session, _: Notice, since: str) -> bool:
-    from mustered.automation.schedules.scheduler import waits_since
+    from mustered.automation.scheduler import waits_since
 
     return waits_since(session) == since
 
 
 def _is_off_schedule(session: Session, _: Notice, key: str) -> bool:
-    from mustered.automation.schedules.timers import TIMERS
+    from mustered.automation.schedules.due_times import TIMERS
 
     timer = TIMERS.get(session.state, key)
     return bool(timer and (timer.trouble or timer.skips))
@@ -179,7 +179,7 @@ def _latest_completed(session: Session, routine: str) -> list[Run]:
 
 
 def _is_repointed(session: Session, _: Notice, name: str) -> bool:
-    from mustered.automation.routines.lifetimes import repointed
+    from mustered.automation.routines.routine_state import repointed
 
     return any(repointed(session, routine) for routine in routines.defined(session.view, name).values())
 

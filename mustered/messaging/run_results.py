@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mustered.automation.routines import lifetimes
+from mustered.automation.routines import routine_state
 from mustered.messaging import messages
 from mustered.messaging.services import Service
 from mustered.messaging.slack import results_channel
@@ -23,8 +23,8 @@ _IDLE_SECONDS = 3600
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
-        if lifetimes.POSTED.keys(db):
-            lifetimes.forget_removed(session)
+        if routine_state.POSTED.keys(db):
+            routine_state.forget_removed(session)
         if chat_threads.turns_with_news(db) or results_channel.new_firings(db):
             with atomic(db):
                 for turn in chat_threads.turns_with_news(db):
@@ -32,7 +32,7 @@ def chore(workspace: Workspace) -> float:
                     chat_threads.save(db, replace(turn, has_news=False))
                 for firing in results_channel.new_firings(db):
                     _post_firing(session, firing)
-                    lifetimes.POSTED.put(db, firing.routine, firing.id)
+                    routine_state.POSTED.put(db, firing.routine, firing.id)
     return _IDLE_SECONDS
 
 

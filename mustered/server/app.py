@@ -19,16 +19,16 @@ from mustered.daemon import logs
 from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError, NotFound
 from mustered.runs.tools.toolbox import Toolbox
-from mustered.server import cross_site, error_replies, health, workers
+from mustered.server import cross_site, error_replies, health, worker_sockets
 from mustered.server.access import Gate
 from mustered.server.action_threads import Lane
+from mustered.server.flask_app import flask_app
+from mustered.server.large_replies import Spooled
 from mustered.server.live import Live
 from mustered.server.mcp_tools import mcp_server
 from mustered.server.metrics import Metrics
 from mustered.server.request_log import Observed, name_flasks_route
 from mustered.server.rest import Rest
-from mustered.server.site import flask_app
-from mustered.server.spools import Spooled
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
 from mustered.workers import worker_line
@@ -67,7 +67,7 @@ class Site:
                 Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
-                WebSocketRoute(worker_line.PATH, partial(workers.connect, live.crew)),
+                WebSocketRoute(worker_line.PATH, partial(worker_sockets.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
             ],

@@ -12,7 +12,7 @@ from mustered.model.errors import Invalid
 from mustered.registry.action import action_of, check_text, to_json
 from mustered.registry.idempotency import Repeated, once
 from mustered.rules.permissions import Permission, require
-from mustered.server import bodies, downloads, idempotency, markup, reference, rest, spools
+from mustered.server import bodies, downloads, idempotency, large_replies, markup, reference, rest
 from mustered.server.access import Gate
 from mustered.store.session import Session
 from mustered.tracker.items import attachments
@@ -26,7 +26,7 @@ _EXPORT_TYPES = {"json": "application/json", "csv": "text/csv", "zip": "applicat
 
 def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
     api = Blueprint("extras", __name__, url_prefix="/api")
-    attached, exports = spools.Spools(), spools.Spools()
+    attached, exports = large_replies.Spools(), large_replies.Spools()
 
     def text(name: str) -> str:
         value = bodies.json_object(bodies.read()).get(name, "")
@@ -59,7 +59,7 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
             response = Response(status=304)
         else:
             spool = attached.get((path, blob.id), lambda spool: spool.write(read()))
-            response = spools.response(spool, image or "application/octet-stream")
+            response = large_replies.response(spool, image or "application/octet-stream")
         response.headers["Content-Disposition"] = "inline" if image else "attachment"
         response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
         response.headers["Cache-Control"] = "private, no-cache"
@@ -77,7 +77,7 @@ def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
             export = with_files(gate.workspace, export, given.get("board"))
         same = (kind, has_files, export["commit"], given.get("board"), export["exported"][: len("2027-01-31T09:30")])
         spool = exports.get(same, lambda spool: downloads.FORMATS[kind](export, spool))
-        response = spools.response(spool, _EXPORT_TYPES[kind])
+        response = large_replies.response(spool, _EXPORT_TYPES[kind])
         response.headers["Cache-Control"] = "no-store"
         if extension:
             response.headers.set("Content-Disposition", "attachment", filename=f"{downloads.name(export)}.{kind}")

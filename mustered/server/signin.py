@@ -18,7 +18,7 @@ from requests import RequestException
 from mustered.messaging import signin_links
 from mustered.model.errors import MusteredError, NotFound, Unauthenticated, Unreachable
 from mustered.model.members import Member
-from mustered.server import lockouts
+from mustered.server import signin_options
 from mustered.server.access import Gate, csrf_token
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import credentials, state
@@ -84,7 +84,7 @@ def blueprint(gate: Gate) -> Blueprint:
     def by_page(secret: str = "") -> ResponseReturnValue:
         """The page posts the link's fragment. Under /join it waits for a click, as chat apps open links to preview."""
         if request.method != "POST":
-            return render_template("join.html", at_once=request.path == "/signin/", **lockouts.ways_in(gate))
+            return render_template("join.html", at_once=request.path == "/signin/", **signin_options.ways_in(gate))
         secret = secret or request.form.get("secret", "")
         return redeem(next((kind for kind in ONE_TIME if secret.startswith(kind)), Kind.INVITATION), secret)
 
@@ -101,7 +101,7 @@ def blueprint(gate: Gate) -> Blueprint:
     def by_chat() -> ResponseReturnValue:
         """The answer is the same for anyone, so it tells a stranger nothing."""
         Session.run(gate.workspace, DAEMON, lambda session: signin_links.request(session, request.form.get("who", "")))
-        return render_template("link_sent.html", **lockouts.ways_in(gate))
+        return render_template("link_sent.html", **signin_options.ways_in(gate))
 
     @routes.get("/signin/<secret>")
     def by_link(secret: str) -> ResponseReturnValue:
@@ -157,7 +157,7 @@ def _ask_before_changing_over(gate: Gate, kind: Kind, secret: str) -> str | None
     with Session.open(gate.workspace, DAEMON) as session:
         holder = credentials.holder_of(session.state, kind, secret, session.now)
         other = next((each for each in session.view.members.values() if each.id == holder != me.id), None)
-        warning = lockouts.warning(session, me)
+        warning = signin_options.warning(session, me)
     return render_template("change_over.html", me=me, other=other, secret=secret, warning=warning) if other else None
 
 

@@ -17,7 +17,7 @@ from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
 from mustered.registry.action import Json
 from mustered.server import markup
-from mustered.server.days import in_zone
+from mustered.server.local_times import in_zone
 from mustered.tracker.items.attachments import IMAGE_TYPES
 from mustered.transfer.exports.actions import ExportedFile, content
 

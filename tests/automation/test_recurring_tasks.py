@@ -271,9 +271,9 @@ def test_the_commands_manage_a_task_and_show_missed_slots(tmp_path):
     added = ws.cli("recurring", "add", "Report for {date}", "--schedule", "hourly", "--board", "ops", "--label", "a")
     assert added.stdout == "OPS/report\tevery hour (UTC)\n"
     assert ws.subject == "OPS/report: add the recurring task, every hour (UTC)"
-    ws.chore("automation.schedules.scheduler")
+    ws.chore("automation.scheduler")
     ws.wait(hours=3)
-    ws.chore("automation.schedules.scheduler")
+    ws.chore("automation.scheduler")
     assert ws.cli("schedules").stdout.endswith("\tfired, some missed\n")
     assert ws.cli("schedules", "recurring:OPS/report").stdout.count("  missed  ") >= 2
     assert ws.json("recurring", "edit", "report", "--assignee", "me", "-b", "Text")["assignee"] == "ana"

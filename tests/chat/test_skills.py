@@ -144,7 +144,7 @@ def scheduled(ws):
 def test_bad_entries_are_logged_once_and_stop_no_other(led, monkeypatch, caplog):
     bad = {"qa:61 * * * *": "61", "digest:0 9 * * *": "no skill “digest”", "oops": "not SKILL:CRON"}
     monkeypatch.setenv("MUSTER_SCHEDULES", ",".join([*bad, "example:0,30 9 * * *", "example:0 18 * * *"]))
-    led.chore("automation.schedules.scheduler"), led.chore("automation.schedules.scheduler")
+    led.chore("automation.scheduler"), led.chore("automation.scheduler")
     assert scheduled(led) == ["/example", "/example"]
     faults = [finding["text"] for finding in led.do("doctor")["items"] if finding["topic"] == "skills"]
     assert faults == caplog.messages
@@ -158,12 +158,12 @@ def test_bad_entries_are_logged_once_and_stop_no_other(led, monkeypatch, caplog)
 def test_a_scheduled_skill_runs_afresh_and_its_result_is_logged_and_kept(led, monkeypatch, caplog):
     def a_minute_passes():
         led.wait(minutes=1)
-        led.chore("automation.schedules.scheduler")
+        led.chore("automation.scheduler")
 
     caplog.set_level(logging.INFO, "mustered")
     monkeypatch.setenv("MUSTER_SCHEDULES", "example:* * * * *")
     connect(led, "qa"), connect(led), led.do("update_settings", chat_agent="qa")
-    led.chore("automation.schedules.scheduler")
+    led.chore("automation.scheduler")
     a_minute_passes(), a_minute_passes()
     assert [(run["agent"], run["errand"]) for run in led.runs()] == [("qa", "skill example")]
     assert led.do("list_schedules")["items"][0]["slots"][0]["note"] == "its last run has not ended"
@@ -182,7 +182,7 @@ def test_a_second_clone_with_the_same_environment_fires_nothing(team, monkeypatc
     for clone in (team.ana, team.bo):
         connect(clone)
         for _ in range(2):
-            chores.do(clone.workspace, CHORES["automation.schedules.scheduler"])
+            chores.do(clone.workspace, CHORES["automation.scheduler"])
             clone.wait(minutes=1)
     assert (len(team.ana.runs()), team.bo.runs()) == (1, [])
 

@@ -85,12 +85,12 @@ def test_a_chain_whose_server_is_killed_is_resumed_not_lost_and_not_doubled(led,
 def test_a_weekly_routine_whose_server_is_killed_as_it_starts_is_resumed_not_lost_and_not_doubled(led, home):
     shell(led, 'case "$(cat)" in *"was cut off"*) echo Done;; *) echo yes > waiting; sleep 60;; esac')
     slot = f"weekly on {led.workspace.clock():%A at %H:%M}"
-    led.wait(minutes=-5), led.chore("automation.schedules.scheduler"), add(led, schedule=slot), led.wait(minutes=5)
+    led.wait(minutes=-5), led.chore("automation.scheduler"), add(led, schedule=slot), led.wait(minutes=5)
     with Served(led) as server:
         written(home, "waiting"), server.process.kill()
     with Served(led):
         firing = ended(led)
-    led.wait(minutes=20), led.chore("automation.schedules.scheduler")
+    led.wait(minutes=20), led.chore("automation.scheduler")
     assert (firing["source"], [run["outcome"] for run in firing["runs"]]) == ("schedule", ["interrupted", "completed"])
     (scheduled,) = led.do("list_schedules")["items"]
     assert (len(firings(led)), [each["outcome"] for each in scheduled["slots"]]) == (1, ["fired"])

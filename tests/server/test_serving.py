@@ -129,7 +129,7 @@ def test_metrics_need_a_credential_and_stay_within_their_organization(led, tmp_p
 def test_metrics_show_spending_missed_slots_and_a_daemon_that_is_behind(led, hourly):
     routines.add(led, schedule=hourly, timezone="UTC")
     led.do("connect_agent", handle="dev", runtime="mcp")
-    led.chore("automation.schedules.scheduler"), led.wait(hours=3), led.chore("automation.schedules.scheduler")
+    led.chore("automation.scheduler"), led.wait(hours=3), led.chore("automation.scheduler")
     routines.answer(led, "Done")
     with closing(state.connect(led.workspace)) as db:
         runs.update(db, led.runs()[0]["id"], tokens=1200, cost=0.25)

@@ -15,7 +15,7 @@ def add(ws, name="digest", prompt="Summarize the spend.", agent="dev", **fields)
 
 
 def follow(ws):
-    return ws.chore("automation.routines.follow_up")
+    return ws.chore("automation.routines.run_verdicts")
 
 
 def answer(ws, reply, agent="dev"):

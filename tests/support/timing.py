@@ -35,7 +35,7 @@ class Timeless(Clone):
     def at(self, time, day=None):
         """Set the clock, and run the scheduler as a process that has just started."""
         self.now = datetime.fromisoformat(f"{day or self.now.date()}T{time}Z")
-        return chores.do(self.workspace, CHORES["automation.schedules.scheduler"])
+        return chores.do(self.workspace, CHORES["automation.scheduler"])
 
     def slots(self, key):
         """Oldest first."""

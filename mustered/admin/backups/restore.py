@@ -10,7 +10,7 @@ from mustered.admin import encryption_keys
 from mustered.admin.backups import archive, backup, catch_up, task_work
 from mustered.admin.backups.archive import Manifest
 from mustered.admin.encryption_keys import OAUTH
-from mustered.automation.schedules import timers
+from mustered.automation.schedules import due_times
 from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.daemon import commit_pass
 from mustered.machines import run_folders
@@ -195,7 +195,7 @@ def _resume(workspace: Workspace, manifest: Manifest, replaced: str, take_over: 
     # No leader is left to tell first, so on a protected branch this commit can wait in a pull request as any other.
     Transaction.run(workspace, DAEMON, leadership.name_this_leader)
     if is_handed_over:
-        Session.run(workspace, DAEMON, timers.inherit)
+        Session.run(workspace, DAEMON, due_times.inherit)
     with suppress(MusteredError):  # The server syncs again, and the board shows what went wrong.
         if sync.is_enabled(workspace):
             sync.run(workspace)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mustered.automation.routines import lifetimes, routine_alerts
+from mustered.automation.routines import routine_alerts, routine_state
 from mustered.files.paths import ORGANIZATION
 from mustered.model.changes import Entry, Topic
 from mustered.model.frozen import frozen
@@ -56,7 +56,7 @@ def results(session: Session, routine: Routine) -> list[Receipt]:
     for run in runs.select(db, "errand = ? AND errand != '' ORDER BY number DESC LIMIT ?", errand, most):
         if verdict := VERDICTS.get(db, run.id):
             found[run.id] = Receipt.of(run, verdict)
-    since = lifetimes.last_removed(session, routine.name) if found else ""
+    since = routine_state.last_removed(session, routine.name) if found else ""
     own = (receipt for receipt in found.values() if receipt.started > since and receipt.outcome not in _NO_RESULT)
     ended = sorted(own, key=lambda receipt: receipt.started)
     if routine.goal and ended:

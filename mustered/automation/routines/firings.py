@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
-from mustered.automation.routines import drift, lifetimes, rounds
+from mustered.automation.routines import drift, firing_steps, routine_state
 from mustered.automation.routines.drift import Drift
-from mustered.automation.routines.lifetimes import WEBHOOKS, Grant
+from mustered.automation.routines.routine_state import WEBHOOKS, Grant
 from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
@@ -70,14 +70,14 @@ class Webhook:
 def run_routine(session: Session, name: str) -> FiringShape:
     """Run a routine now, even a paused one. Agents' pauses and caps still hold."""
     routine = _live(session, name)
-    if cause := rounds.hindrance(session, routine):
+    if cause := firing_steps.hindrance(session, routine):
         raise Refused(f"{routine.name} cannot run: {cause}")
     with atomic(session.state):
         for waiting in (_shape(session, firing) for firing in routines.unended(session.state, routine.name)):
             if waiting.status is FiringStatus.QUEUED and waiting.source is Source.PERSON:
                 hint = f"to call it off: mustered routine cancel {routine.name}"
                 raise Refused(f"{routine.name} is queued already. {waiting.note or ''}".strip(" ."), hint=hint)
-        return _shape(session, rounds.fire(session, routine, Source.PERSON))
+        return _shape(session, firing_steps.fire(session, routine, Source.PERSON))
 
 
 @action(Permission.READ, "GET /routines/{name}/firings")
@@ -85,7 +85,7 @@ def list_firings(session: Session, name: str, limit: Limit = 20, cursor: Cursor 
     """List a routine's firings and missed slots on this server, newest first."""
     db, offset, name = session.state, shapes.offset_of(cursor, limit), routines.named(session.view, name).name
     end, past = offset + limit if limit else None, slots.recent(db, f"routine:{name}", slots.KEPT)
-    since = lifetimes.last_removed(session, name) if past or routines.count(db, "routine = ?", name) else ""
+    since = routine_state.last_removed(session, name) if past or routines.count(db, "routine = ?", name) else ""
     own = "routine = ? AND created > ?"
     missed = [
         FiringShape(None, name, FiringStatus.MISSED, Source.SCHEDULE, None, slot.time, _why_missed(slot))
@@ -122,7 +122,7 @@ def cancel_routine(
         for firing in found:
             if firing.by != session.actor.handle:
                 require(session.actor, Permission.ADMIN, "cancel a firing that they did not start")
-            rounds.cancel(session, firing, f"Cancelled by {session.actor.handle}.")
+            firing_steps.cancel(session, firing, f"Cancelled by {session.actor.handle}.")
     return Done(f"Cancelled {', '.join(firing.id for firing in found)}")
 
 
@@ -139,7 +139,7 @@ def create_routine_webhook(session: Session, name: str) -> Webhook:
     """Give a routine a webhook, or its webhook a new secret. The secret is shown only now."""
     routine, secret = _live(session, name), f"hook_{secrets.token_urlsafe(32)}"
     with atomic(session.state):
-        lifetimes.forget_removed(session)
+        routine_state.forget_removed(session)
         WEBHOOKS.put(session.state, routine.name, Grant(routine.agent, routine.sandbox), secret)
     return Webhook(f"/hooks{page_of(routine.name)}", secret)
 

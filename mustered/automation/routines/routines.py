@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from mustered.automation.routines import firings, lifetimes, rounds, routine_alerts, sentries
+from mustered.automation.routines import firing_steps, firings, routine_alerts, routine_state, sentries
 from mustered.automation.routines.firings import FiringShape
-from mustered.automation.routines.lifetimes import WEBHOOKS, Memory
+from mustered.automation.routines.routine_state import WEBHOOKS, Memory
 from mustered.automation.schedules import upcoming
 from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, Timezone
@@ -205,7 +205,7 @@ def _fire(routine: Routine, session: Session, _slot: datetime) -> str | None:
                 )
             reason = f"the previous firing has not ended. {waiting or ''}".strip(" .")
             raise Skipped(reason, queue.watchers(session, routine.name))
-    return next((run.id for run in routines.runs_of(db, rounds.fire(session, routine, Source.SCHEDULE))), None)
+    return next((run.id for run in routines.runs_of(db, firing_steps.fire(session, routine, Source.SCHEDULE))), None)
 
 
 def _words(
@@ -250,7 +250,7 @@ def _switches(**given: int | None) -> dict[str, Value]:
 
 def _shape(session: Session, routine: Routine) -> RoutineShape:
     view, name, schedule = session.view, routine.name, routine.schedule
-    problem = rounds.hindrance(session, routine)
+    problem = firing_steps.hindrance(session, routine)
     has_webhook = WEBHOOKS.get(session.state, name) is not None
     triggers = (schedule and str(schedule.in_zone(view.settings.timezone)), has_webhook and "by webhook")
     return RoutineShape(
@@ -262,7 +262,7 @@ def _shape(session: Session, routine: Routine) -> RoutineShape:
         when=", and ".join(each for each in triggers if each) or "only when asked",
         next=upcoming.upcoming(session, schedule) if schedule and not (routine.paused or problem) else [],
         webhook=f"/hooks{page_of(name)}" if has_webhook else None,
-        webhook_held=lifetimes.repointed(session, routine),
+        webhook_held=routine_state.repointed(session, routine),
         rounds=routine.rounds if routine.goal else None,
         checks=[str(check) for check in routine.checks],
         problem=problem,

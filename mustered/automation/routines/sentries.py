@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from unicodedata import normalize
 
-from mustered.automation.routines import lifetimes, routine_alerts
-from mustered.automation.routines.lifetimes import MEMORIES, Memory
+from mustered.automation.routines import routine_alerts, routine_state
+from mustered.automation.routines.routine_state import MEMORIES, Memory
 from mustered.model.journals import Verdict
 from mustered.model.routines import errand_of
 from mustered.model.runs import Run
@@ -38,13 +38,15 @@ def memory(session: Session, name: str) -> Memory:
     with receipts.current(session.workspace, session.view) as db:
         found = receipts.latest(db, later, 1)
     for receipt in found:
-        if not is_same(own.line, receipt.verdict.sentry) and receipt.started > lifetimes.last_removed(session, name):
+        if not is_same(own.line, receipt.verdict.sentry) and receipt.started > routine_state.last_removed(
+            session, name
+        ):
             return Memory(receipt.verdict.sentry, receipt.started)
     return own
 
 
 def reminder(session: Session, name: str) -> str | None:
-    lifetimes.forget_removed(session)
+    routine_state.forget_removed(session)
     line = memory(session, name).line
     return line and f"The last run saw: “{line}”. If that still holds, give it word for word as your SENTRY line."
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping
 from datetime import timedelta
 
-from mustered.automation.routines import lifetimes, rounds
-from mustered.automation.routines.lifetimes import WEBHOOKS
+from mustered.automation.routines import firing_steps, routine_state
+from mustered.automation.routines.routine_state import WEBHOOKS
 from mustered.files.document import decode
 from mustered.model.errors import MusteredError, Refused, Unauthenticated
 from mustered.model.forges import event_in
@@ -54,7 +54,7 @@ def most_bytes(headers: Mapping[str, str]) -> int:
 def deliver(session: Session, name: str, token: str, headers: Mapping[str, str], body: bytes) -> Delivered:
     """`headers` have their names in lower case. A stranger learns nothing, not even that the routine exists."""
     db = session.state
-    lifetimes.forget_removed(session)
+    routine_state.forget_removed(session)
     if not _is_proved(WEBHOOKS.secret(db, name), token, headers.get("x-hub-signature-256", ""), body):
         hint = "send the routine's own secret as `Authorization: Bearer SECRET`, or sign the body as GitHub does"
         raise Unauthenticated("no routine has that name and that secret", hint=hint)
@@ -70,7 +70,7 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
             return Delivered(earlier.id, duplicate=True)
         if routine.paused or recurring_tasks.problem_of(session.view, routines.path_of(session.view, name)):
             raise Refused(f"the routine {name} {'is paused' if routine.paused else 'has a problem'}")
-        if lifetimes.repointed(session, routine):
+        if routine_state.repointed(session, routine):
             hint = "an operator makes a new secret"
             raise Refused(f"the routine {name} has changed its agent or its sandbox", hint=hint)
         minute_ago = instant(session.now - timedelta(minutes=1))
@@ -79,7 +79,9 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
         if len(routines.unended(db, name)) >= _MOST_WAITING:
             raise TooMany(f"{_MOST_WAITING} firings of {name} are waiting already", hint="send it again later")
         payload = session.mask.stored(decode(body))
-        return Delivered(rounds.fire(session, routine, Source.WEBHOOK, payload=payload, delivery=delivery).id, False)
+        return Delivered(
+            firing_steps.fire(session, routine, Source.WEBHOOK, payload=payload, delivery=delivery).id, False
+        )
 
 
 def _shortened(delivery: bytes) -> bytes:

@@ -45,14 +45,14 @@ def _wanted(session: Session) -> Installation | None:
 def _listen(workspace: Workspace, app: Installation, stopping: threading.Event) -> None:
     from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
 
-    from mustered.messaging.slack import api, bolt
+    from mustered.messaging.slack import api, bolt_app
 
     token = Session.run(workspace, DAEMON, lambda session: installation.secret(session.state, Secret.APP_TOKEN))
     if not token:
         return
     with api.explained():
         address = api.client(app.url).apps_connections_open(app_token=token)["url"]
-    handler = SocketModeHandler(bolt.app_for(workspace, app), token, auto_reconnect_enabled=False)
+    handler = SocketModeHandler(bolt_app.app_for(workspace, app), token, auto_reconnect_enabled=False)
     try:
         handler.client.wss_uri = address
         handler.client.connect()

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from mustered.automation.routines.lifetimes import POSTED
+from mustered.automation.routines.routine_state import POSTED
 from mustered.automation.scheduled_skills import from_environment
 from mustered.messaging import messages
 from mustered.messaging.services import Service

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from mustered.automation.routines import lifetimes
+from mustered.automation.routines import routine_state
 from mustered.messaging import accounts
 from mustered.messaging.services import Service
 from mustered.messaging.slack import installation, outgoing, results_channel
@@ -67,7 +67,7 @@ def get_slack(session: Session) -> SlackShape:
         listening=bool(socket and not socket.trouble and leadership.is_dispatching(session.workspace)),
         request_url=_request_url(session) if installation.has(db, Secret.SIGNING_SECRET) else None,
         channel=results_channel.current_channel(session),
-        routines=list(lifetimes.POSTED.all(db)),
+        routines=list(routine_state.POSTED.all(db)),
         linked=sorted(member.handle for member in linked if member),
         troubles=[*_troubles(session), *_undelivered(session)],
     )
@@ -139,11 +139,11 @@ def set_slack_channel(
     """Choose where the results of scheduled skills are posted."""
     db = session.state
     with atomic(db):
-        lifetimes.forget_removed(session)
+        routine_state.forget_removed(session)
         if channel is not None:
             installation.choose_channel(db, results_channel.checked_channel(channel) if channel.strip() else "")
         for name in inputs.words(remove_routines, "routine"):
-            lifetimes.POSTED.delete(db, name.lower())
+            routine_state.POSTED.delete(db, name.lower())
         for name in inputs.words(add_routines, "routine"):
             results_channel.follow_routine(db, routines.named(session.view, name).name)
     return get_slack(session)

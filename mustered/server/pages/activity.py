@@ -7,7 +7,7 @@ from mustered.model.runs import RunStatus
 from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.tracker.items import reads
 from mustered.tracker.sync import proposals

@@ -11,7 +11,7 @@ from mustered.runs import run_actions
 from mustered.runs.tools import connectors
 from mustered.runtimes import connections
 from mustered.server.pages import long_lists, urls
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker.team import keys

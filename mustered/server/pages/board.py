@@ -17,7 +17,7 @@ from mustered.model.runs import RunStatus
 from mustered.runs import run_actions
 from mustered.runs.run_actions import RunShape
 from mustered.server.pages import long_lists, urls
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
 from mustered.store.git import column_moves
 from mustered.store.git.objects import Objects

@@ -7,7 +7,7 @@ from mustered.files.skills import read_skill
 from mustered.model.errors import Refused
 from mustered.runs import run_actions
 from mustered.server.pages import long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import slots
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mustered.model.frozen import frozen
 from mustered.server.pages import long_lists
-from mustered.server.pages.sentences import Line, line
+from mustered.server.pages.timeline_sentences import Line, line
 from mustered.store.index import timeline
 from mustered.store.session import Session
 from mustered.tracker.items.timeline import event, matching

@@ -8,7 +8,7 @@ from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import long_lists
 from mustered.server.pages.board import runs_by_ref
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.tracker.items import reads

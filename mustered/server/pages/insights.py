@@ -9,7 +9,7 @@ from mustered.insights import actions, ledger, phrases
 from mustered.insights.shapes import Insights
 from mustered.model.errors import Invalid
 from mustered.server import charts
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.tracker.boards import milestones
 

@@ -12,7 +12,7 @@ from mustered.runs import run_actions, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
 from mustered.server.pages.board import runs_by_ref
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
 from mustered.store.state import runs

@@ -7,7 +7,7 @@ from mustered.model.errors import NotFound
 from mustered.model.names import is_link, link_ref, link_target
 from mustered.server import index_progress
 from mustered.server.pages.board import as_it_was
-from mustered.server.pages.frame import Values
+from mustered.server.pages.layout import Values
 from mustered.store.index import timeline
 from mustered.store.session import Session
 from mustered.tracker import shapes

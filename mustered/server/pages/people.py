@@ -3,8 +3,8 @@
 from mustered.admin import operators
 from mustered.model.members import Member, Role
 from mustered.rules.permissions import outranks
-from mustered.server import lockouts
-from mustered.server.pages.frame import Values, page
+from mustered.server import signin_options
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import chat_threads
 from mustered.tracker.team import invitations, keys, signin_resets
@@ -27,7 +27,7 @@ def _standing(session: Session, person: Member) -> Values:
     locked_chats = chat_threads.count_locked(session.state, person)
     return {
         "has_joined": invitations.has_joined(session.state, person),
-        "is_locked_out": not lockouts.has_way_in(session, person),
+        "is_locked_out": not signin_options.has_way_in(session, person),
         "is_outranked": outranks(me, person),
         "may_invite": not is_established and outranks(me, person),
         "may_reset": is_established and signin_resets.may_reset(session, me, person),

@@ -7,7 +7,7 @@ from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests
 from mustered.model.forges import PullState
 from mustered.server.pages import long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.git import diffs
 from mustered.store.session import Session
 

@@ -1,7 +1,7 @@
 """The recurring tasks of every board."""
 
 from mustered.automation import recurring_tasks
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import slots
 

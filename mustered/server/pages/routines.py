@@ -9,7 +9,7 @@ from mustered.files.paths import Kind
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.server.pages import long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.tracker.items.item_search import RunRecord
 

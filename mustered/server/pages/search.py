@@ -3,7 +3,7 @@
 from flask import request
 
 from mustered.server.pages import long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
 from mustered.store.session import Session
 from mustered.tracker.items import item_search

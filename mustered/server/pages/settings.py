@@ -18,7 +18,7 @@ from mustered.rules import absence
 from mustered.runs.tools import connectors
 from mustered.runtimes import connections
 from mustered.server.pages import long_lists
-from mustered.server.pages.frame import Values, page
+from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.tracker.boards import boards
 from mustered.tracker.sync import remote_setup

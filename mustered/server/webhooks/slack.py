@@ -23,13 +23,13 @@ def blueprint(gate: Gate) -> Blueprint:
         from slack_bolt.adapter.flask.handler import to_bolt_request, to_flask_response
         from slack_sdk.signature import SignatureVerifier
 
-        from mustered.messaging.slack import bolt
+        from mustered.messaging.slack import bolt_app
 
         # Bolt would parse the body before it checked who sent it.
         sent, signature = (request.headers.get(f"x-slack-{name}", "") for name in ("request-timestamp", "signature"))
         body = bodies.read()
         if not (signature.isascii() and SignatureVerifier(secret).is_valid(body, sent, signature)):
             raise Unauthenticated("the signature is wrong, or more than five minutes old")
-        return to_flask_response(bolt.app_for(gate.workspace, app).dispatch(to_bolt_request(request)))
+        return to_flask_response(bolt_app.app_for(gate.workspace, app).dispatch(to_bolt_request(request)))
 
     return routes

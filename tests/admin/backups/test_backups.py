@@ -22,7 +22,7 @@ from tests.support.project import Project, code_repository
 from tests.support.services import call, model_service
 
 KEY = "sk-test-0123456789abcdef"
-SCHEDULER = "automation.schedules.scheduler"
+SCHEDULER = "automation.scheduler"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.automation.routines import rounds
+from mustered.automation.routines import firing_steps
 from mustered.files.routines import with_note
 from mustered.model.errors import Refused
 from mustered.store.state.records import Table
@@ -29,7 +29,9 @@ def test_twelve_iterations_each_read_the_notes_and_add_their_line(led):
     assert (led.git("log", "-1", "--format=%ae", "--", NOTES)[:4], led.git("status", "--porcelain")) == ("dev@", "")
 
 
-@pytest.mark.parametrize("step", [(Table, "put"), (rounds, "_close"), (rounds.runs, "update")], ids=lambda s: s[1])
+@pytest.mark.parametrize(
+    "step", [(Table, "put"), (firing_steps, "_close"), (firing_steps.runs, "update")], ids=lambda s: s[1]
+)
 def test_a_crash_while_following_up_repeats_neither_a_note_nor_an_iteration(led, monkeypatch, step):
     add(led, iterations=2), led.do("run_routine", name="digest")
     crashes = 0

@@ -35,7 +35,7 @@ def statuses(ws, name="digest"):
 def at(ws, time):
     """The scheduler's pass at that time of the first week of March 2032, which starts on a Monday."""
     ws.ahead = datetime.fromisoformat(f"2032-03-0{time}Z") - datetime.now(UTC)
-    ws.chore("automation.schedules.scheduler")
+    ws.chore("automation.scheduler")
 
 
 def test_a_routine_written_by_hand_is_live_on_commit_and_an_edit_keeps_its_other_bytes(led):
@@ -287,7 +287,7 @@ def test_firings_that_never_get_a_run_do_not_pile_up(led, monkeypatch):
 
 def test_tick_queues_a_slots_run_and_says_that_it_waits_for_the_server(led):
     led.do("connect_agent", handle="dev", runtime="command", command=["true"], yes=True)
-    led.wait(minutes=-5), led.chore("automation.schedules.scheduler"), add(led, schedule="* * * * *")
+    led.wait(minutes=-5), led.chore("automation.scheduler"), add(led, schedule="* * * * *")
     led.cli("tick")
     *missed, last = firings(led)
     assert {firing["status"] for firing in missed} == {"missed"}

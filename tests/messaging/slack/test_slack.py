@@ -217,7 +217,7 @@ def test_another_slack_workspace_ends_the_links_and_what_waited(led, slack, brid
 
 
 def fire(ws, reply):
-    ws.chore("automation.schedules.scheduler"), ws.wait(minutes=1), ws.chore("automation.schedules.scheduler")
+    ws.chore("automation.scheduler"), ws.wait(minutes=1), ws.chore("automation.scheduler")
     answer(ws, reply)
 
 

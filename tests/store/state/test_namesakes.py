@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.automation.routines import lifetimes
+from mustered.automation.routines import routine_state
 from mustered.model.connections import Pause
 from mustered.runs import limits
 from mustered.store.index import routines as stored
@@ -36,7 +36,7 @@ def test_a_routine_does_not_inherit_a_place_in_slacks_channel(led, is_replaced):
 
 def test_an_agent_does_not_inherit_a_webhooks_payloads(led):
     def held(session):
-        return lifetimes.repointed(session, stored.named(session.view, "digest"))
+        return routine_state.repointed(session, stored.named(session.view, "digest"))
 
     look(led, lambda session: session.state.execute("REPLACE INTO meta VALUES ('server_url', 'http://127.0.0.1:9')"))
     routines.add(led), led.do("create_routine_webhook", name="digest")

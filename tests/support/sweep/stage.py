@@ -67,7 +67,7 @@ class Stage(ExitStack):
         self.ws, self.sites = Clone.init(self.folder / "ws"), sites.marked_copy(folder)
         self.ws.do("update_settings", quiet_period=0)
         enter(_only_loopback())
-        enter(mock.patch("mustered.server.site.DATA", folder))
+        enter(mock.patch("mustered.server.flask_app.DATA", folder))
         for part in (Watcher, Syncer, Dispatcher):
             enter(mock.patch.multiple(part, start=mock.DEFAULT, stop=mock.DEFAULT))
         self.github, self.slack = enter(github_service(folder)), enter(socket_mode())

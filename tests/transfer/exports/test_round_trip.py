@@ -158,7 +158,7 @@ def test_an_export_grants_no_role_takes_no_identity_and_schedules_nothing(ws, ot
     assert owner in team and identity.splitlines()[1] not in (other.path / "members/fay.md").read_text()
     assert other.do("get_guidelines", scope="WEB")["text"] == "Ours"
     for _ in range(2):
-        other.chore("automation.schedules.scheduler")
+        other.chore("automation.scheduler")
         other.wait(minutes=61)
     assert other.runs() == other.refs() == other.problems() == []
     assert other.do("get_routine", name="spend")["paused"] and other.do("get_recurring", name="weekly")["paused"]

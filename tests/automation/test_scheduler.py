@@ -265,7 +265,7 @@ def test_nothing_is_scheduled_by_default_and_a_wait_needs_no_croniter(tmp_path):
     ws = Clone.init(tmp_path / "ws")
     assert ws.do("list_schedules")["items"] == []
     ws.do("create_recurring", title="Far off", schedule="0 0 29 2 *")
-    ws.chore("automation.schedules.scheduler")
+    ws.chore("automation.scheduler")
     script = (
         "import sys, pathlib; from mustered.automation.schedules import scheduler;"
         "from mustered.store import workspace_discovery;"

@@ -13,7 +13,7 @@ from mustered.model.frozen import frozen
 from mustered.model.segments import name_in
 from mustered.rules.permissions import Permission, allows
 from mustered.runs import limits, run_actions
-from mustered.server import lockouts, markup
+from mustered.server import markup, signin_options
 from mustered.server.access import Gate, csrf_token
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.sidebar import Sidebar
@@ -82,7 +82,7 @@ class Frame:
             "me": me,
             "csrf": csrf_token(secret),
             "link_token": csrf_token(f"link {secret}"),
-            "signout_warning": lockouts.warning(session, me),
+            "signout_warning": signin_options.warning(session, me),
             "open_reset": signin_resets.open_for(session, me),
             "server_url": self.gate.url,
             "organization": view.settings.name,

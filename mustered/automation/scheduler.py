@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from mustered.automation.schedules import timers, upcoming
+from mustered.automation.schedules import due_times, upcoming
+from mustered.automation.schedules.due_times import TIMERS, Timer
 from mustered.automation.schedules.timed import Skipped, Timed
-from mustered.automation.schedules.timers import TIMERS, Timer
 from mustered.model.errors import Busy, MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import stamp
@@ -53,9 +53,9 @@ def chore(workspace: Workspace) -> float:
 def _look(session: Session, confirmed: datetime | None) -> datetime:
     """Fire the slots up to when the lead was `confirmed`. Returns when to look again."""
     if leadership.other_leader(session):
-        return session.now + timers.LOOK
+        return session.now + due_times.LOOK
     db, everything = session.state, {timed.key: timed for timed in upcoming.everything(session)}
-    running = timers.align(session, everything)
+    running = due_times.align(session, everything)
     if confirmed is None:
         for key, slot in slots.firing(db).items():
             if key in running:
@@ -67,7 +67,7 @@ def _look(session: Session, confirmed: datetime | None) -> datetime:
             _advance(session, everything[key], confirmed)
         running = TIMERS.all(db)
     dues = [datetime.fromisoformat(timer.due) for timer in running.values() if timer.due]
-    return min([*dues, session.now + (_RETRY if slots.firing(db) else timers.LOOK)])
+    return min([*dues, session.now + (_RETRY if slots.firing(db) else due_times.LOOK)])
 
 
 def waits_since(session: Session) -> str | None:
@@ -109,7 +109,7 @@ def _advance(session: Session, timed: Timed, now: datetime) -> None:
         latest, *earlier = passed
         slots.conclude(db, timed.key, Outcome.MISSED, note="the repository stayed busy until the next slot")
         why = "the server was not running, or could not reach its remote"
-        timers.miss(session, timed.key, timer, earlier, why)
+        due_times.miss(session, timed.key, timer, earlier, why)
         is_new = slots.record(db, timed.key, Slot(stamp(latest), Outcome.FIRING))
         if is_new and not timed.commits:
             _fire(session, timed, latest)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mustered.automation.routines import lifetimes, routine_alerts, sentries
+from mustered.automation.routines import routine_alerts, routine_state, sentries
 from mustered.model.names import new_id
 from mustered.model.routines import Firing, FiringStatus, Routine, Source, errand_of
 from mustered.model.runs import Run, RunStatus, Trigger, Why
@@ -80,7 +80,7 @@ def _no_sandbox(session: Session, routine: Routine) -> str | None:
 
 
 def _begin(session: Session, routine: Routine, firing: Firing, number: int = 1) -> Firing:
-    held = lifetimes.repointed(session, routine) if firing.source is Source.WEBHOOK else None
+    held = routine_state.repointed(session, routine) if firing.source is Source.WEBHOOK else None
     if cause := hindrance(session, routine) or held:
         return _fail(session, firing, f"It could not start: {cause}.")
     parts = (

@@ -1,4 +1,4 @@
-from mustered.server.pages.sentences import line
+from mustered.server.pages.timeline_sentences import line
 from mustered.store.session import DAEMON, Session
 from mustered.tracker.items import timeline
 

@@ -22,19 +22,19 @@ from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
 from mustered.runs.tools import connector_client, connectors
 from mustered.server import (
-    days,
     error_replies,
     extra_routes,
     fragment_cache,
-    github,
-    lockouts,
+    github_redirects,
+    local_times,
     markup,
     pages,
     signin,
+    signin_options,
     webhooks,
 )
 from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
-from mustered.server.pages.frame import Frame
+from mustered.server.pages.layout import Frame
 from mustered.store.session import Session
 from mustered.store.state.credentials import Kind
 
@@ -72,7 +72,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     app.add_template_filter(counted)
     app.add_template_filter(sentence)
     app.add_template_filter(segment)
-    app.add_template_filter(days.in_zone)
+    app.add_template_filter(local_times.in_zone)
     app.jinja_env.globals |= {"ranges": ranges, "static": app.static_url_path}
     app.after_request(_keep_static)
     app.add_template_global(fragment_cache.kept)
@@ -82,7 +82,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> F
     for routes in (
         extra_routes.blueprint(gate, organizations),
         signin.blueprint(gate),
-        github.blueprint(gate),
+        github_redirects.blueprint(gate),
         frame.blueprint(),
         *(module.blueprint(gate) for module in _modules_of(webhooks)),
     ):
@@ -124,6 +124,6 @@ def _error(gate: Gate, error: MusteredError) -> Response:
     shown = {"error": error_replies.for_a_page(error), "status": status}
     if status == 401:
         return make_response(
-            render_template("signin.html", me=signin.signed_in(gate), **shown, **lockouts.ways_in(gate)), status
+            render_template("signin.html", me=signin.signed_in(gate), **shown, **signin_options.ways_in(gate)), status
         )
     return make_response(render_template("error.html", **shown), status)

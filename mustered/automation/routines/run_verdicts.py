@@ -7,7 +7,7 @@ a crash at any point repeats nothing.
 from dataclasses import replace
 from datetime import datetime
 
-from mustered.automation.routines import drift, lifetimes, rounds, routine_alerts, scorecards, sentries
+from mustered.automation.routines import drift, firing_steps, routine_alerts, routine_state, scorecards, sentries
 from mustered.files.paths import Kind
 from mustered.model.errors import MusteredError
 from mustered.model.journals import Verdict
@@ -36,8 +36,8 @@ def chore(workspace: Workspace) -> float:
 
 def _judge_all(session: Session) -> bool:
     """A run whose note cannot be committed waits, and holds up no other routine's."""
-    if lifetimes.remembered(session):
-        lifetimes.forget_removed(session)
+    if routine_state.remembered(session):
+        routine_state.forget_removed(session)
     judged = True
     for run in routines.unjudged(session.state):
         name = routine_in(run.errand) or ""
@@ -57,7 +57,7 @@ def _advance_all(session: Session) -> bool:
         if session.view.head != session.workspace.head():
             return False
         for firing in routines.unended(session.state):
-            rounds.advance(session, firing)
+            firing_steps.advance(session, firing)
     return True
 
 
@@ -71,7 +71,7 @@ def _judge(session: Session, name: str, run: Run) -> None:
         verdict = replace(verdict, checks=scorecards.scorecard(routine, reply))
     with atomic(db):
         if is_sentry and is_complete:
-            lifetimes.forget_removed(session)
+            routine_state.forget_removed(session)
             verdict, note = sentries.observe(session, name, run, replace(verdict, sentry=reply.sentry))
             routines.annotate(db, run.chain, note)
         elif is_sentry and run.status is RunStatus.FAILED and runs.count(db, resumes=run.id, chain=run.chain):

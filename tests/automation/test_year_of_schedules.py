@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from mustered.automation.schedules import scheduler
+from mustered.automation import scheduler
 from mustered.files.schedules import parse
 from mustered.model.times import stamp
 from mustered.rules import timetable

@@ -115,13 +115,13 @@ def test_an_unanswered_question_and_an_absence_are_listed_until_they_end(led):
 def test_a_missed_slot_is_listed_until_the_schedule_fires_again(led):
     path = "boards/WEB/recurring/report.md"
     led.write(path, "---\ntitle: Report\nschedule: hourly\nassignee: nobody-here\n---\n"), led.commit()
-    led.chore("automation.schedules.scheduler"), led.wait(hours=1), led.chore("automation.schedules.scheduler")
+    led.chore("automation.scheduler"), led.wait(hours=1), led.chore("automation.scheduler")
     assert any("missed its slot" in text for text in needs(led))
     (
         led.replace(path, "nobody-here", "dev"),
         led.commit(),
         led.wait(hours=1),
-        led.chore("automation.schedules.scheduler"),
+        led.chore("automation.scheduler"),
     )
     assert needs(led) == []
 
