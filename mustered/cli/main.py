@@ -36,7 +36,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _OWNERS:
             return None
-        defined = vars(import_module(f"mustered.cli.{_OWNERS[cmd_name].name}"))
+        defined = vars(import_module(f"mustered.cli.commands.{_OWNERS[cmd_name].name}"))
         command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name.replace("-", "_")]
         return command
 

@@ -29,7 +29,7 @@ class Feature:
     """Each method imports what it names, so that a command loads only the parts that it uses."""
 
     name: str
-    """Commands that are written by hand are in the module of this name in `cli/`."""
+    """Commands that are written by hand are in the module of this name in `cli/commands/`."""
     heading: str
     """Of its commands, in `mustered --help`."""
     commands = ""

@@ -97,7 +97,7 @@ def _parent():
 def _fork_on_request(connection, folder):
     """A request is a command to start, or the id of a process whose exit status is wanted."""
     wanted, inherited, ended = folder / "modules", dict(os.environ), {}
-    wanted.write_text("mustered.cli.main mustered.cli.server mustered.server.serve ")
+    wanted.write_text("mustered.cli.main mustered.cli.commands.server mustered.server.serve ")
     share_compiled_templates(str(folder))
     hurry_uvicorn()
     while True:

@@ -70,7 +70,10 @@ def test_a_loopback_port_that_no_sandbox_may_listen_on_shows_higher_up(led, host
 
 
 def test_the_question_about_the_network_is_asked_once(ws):
-    ask = "from mustered.cli import invocation, sandbox; sandbox.ask_about_network(invocation.Invocation())"
+    ask = (
+        "from mustered.cli import invocation; from mustered.cli.commands import sandbox; "
+        "sandbox.ask_about_network(invocation.Invocation())"
+    )
     controller, terminal = pty.openpty()
     os.write(controller, b"y\n")
     said = subprocess.run(

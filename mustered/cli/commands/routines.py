@@ -8,8 +8,8 @@ import click
 
 from mustered.automation.routines import firings, journals, routines
 from mustered.cli import clashes, options, output, text_input
+from mustered.cli.commands.runs import scorecard
 from mustered.cli.invocation import Invocation, group
-from mustered.cli.runs import scorecard
 from mustered.insights.phrases import dollars
 from mustered.model.errors import NotFound
 from mustered.model.words import counted

@@ -11,9 +11,10 @@ import click
 
 from mustered import features
 from mustered.admin import operators
-from mustered.cli import options, output, runs, text_input
+from mustered.cli import options, output, text_input
+from mustered.cli.commands import runs
+from mustered.cli.commands.sandbox import full_path
 from mustered.cli.invocation import Invocation, command, group
-from mustered.cli.sandbox import full_path
 from mustered.model.connections import Preset, ProviderKind, Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Level

@@ -65,7 +65,7 @@ def offer_to_attach(cli: Invocation, board: str) -> None:
 
 
 def _attach(cli: Invocation, **arguments: str | None) -> None:
-    from mustered.cli import sandbox
+    from mustered.cli.commands import sandbox
 
     cli.show(cli.call(repositories.set_repository, **arguments), lambda found: _repositories([found]))
     sandbox.ask_about_network(cli)

@@ -6,7 +6,8 @@ from typing import IO
 import click
 
 from mustered.chat import skills
-from mustered.cli import chat, clashes, dependents, options, output, text_input
+from mustered.cli import clashes, dependents, options, output, text_input
+from mustered.cli.commands import chat
 from mustered.cli.invocation import Invocation, group
 from mustered.registry.action import Json
 

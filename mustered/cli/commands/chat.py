@@ -8,7 +8,8 @@ from typing import IO
 import click
 
 from mustered.chat import conversations
-from mustered.cli import agents, output, text_input
+from mustered.cli import output, text_input
+from mustered.cli.commands import agents
 from mustered.cli.invocation import Invocation, command
 from mustered.model.errors import MusteredError, NotFound
 from mustered.registry.action import Json

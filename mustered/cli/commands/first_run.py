@@ -5,8 +5,9 @@ import shutil
 import click
 
 from mustered.admin import operators
-from mustered.cli import output, sandbox
-from mustered.cli.agents import make_test_run
+from mustered.cli import output
+from mustered.cli.commands import sandbox
+from mustered.cli.commands.agents import make_test_run
 from mustered.cli.invocation import Invocation
 from mustered.model.connections import Preset, Runtime
 from mustered.model.errors import MusteredError

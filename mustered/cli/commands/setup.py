@@ -45,7 +45,7 @@ def init(
     made = new_workspace.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
     if made.owner and made.board and not cli.as_json:
-        from mustered.cli import code, first_run
+        from mustered.cli.commands import code, first_run
 
         there = Invocation(Path(made.path), made.owner)
         if made.branch == CODE_REPOSITORY_BRANCH:

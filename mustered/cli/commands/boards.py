@@ -283,6 +283,6 @@ def settings(cli: Invocation, **changes: Any) -> None:
 @click.option("--remove", is_flag=True, help="Detach the repository.")
 def board_repository(cli: Invocation, **arguments: Any) -> None:
     """Show a board's repository, or attach one: a git URL, a folder, or owner/name on GitHub."""
-    from mustered.cli import code
+    from mustered.cli.commands import code
 
     code.repo(cli, **arguments)
