@@ -1,17 +1,16 @@
 """Finding set-up faults before a run does."""
 
-import os
-import shutil
 from collections.abc import Iterable, Iterator
 
-from mustered.machines import worker_roster
-from mustered.model.connections import Connection, Runtime
+from mustered.model.connections import Connection
 from mustered.model.findings import Finding, Level
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.model.words import counted
 from mustered.registry.feature import Feature
 from mustered.runs import limits
+from mustered.runtimes import loader
+from mustered.runtimes.contract import Fault
 from mustered.store.disk.disk_errors import ReadOnly
 from mustered.store.disk.locks import stuck_locks
 from mustered.store.disk.sqlite import get_meta
@@ -95,15 +94,9 @@ def _agent(session: Session, agent: Member) -> Iterator[Finding]:
     yield from (Finding(Level.FAULT, agent.handle, text, fix or connect) for text, fix in _faults(session, connection))
 
 
-def _faults(session: Session, connection: Connection) -> Iterator[tuple[str, str | None]]:
-    if connection.runtime.is_hosted and worker_roster.broker(session.state):
-        return  # Its program and its variables are the workers'.
-    if connection.command and not shutil.which(connection.command[0]):
-        yield f"{connection.command[0]} is gone", None
-    for name in (name for name in connection.env if name not in os.environ):
-        yield f"the variable {name} is not set here", "set it where the server starts"
-    is_remote = connection.runtime in (Runtime.WEBHOOK, Runtime.CLAUDE_ROUTINE) and not is_loopback(
-        connection.url or ""
-    )
+def _faults(session: Session, connection: Connection) -> Iterator[Fault]:
+    if check := loader.driver(connection.runtime).faults:
+        yield from check(session, connection)
+    is_remote = connection.abilities.is_remote and not is_loopback(connection.url or "")
     if is_remote and is_loopback(get_meta(session.state, SERVER_URL) or "http://localhost"):
         yield "it cannot report back to a server on loopback", "mustered serve --public-url https://…"

@@ -237,5 +237,5 @@ def _leave(session: Session, board: str) -> None:
     if earlier := REPOSITORIES.get(session.state, board):
         repository_refresh.leave(session, board, earlier.id)
     for run in runs.find(session.state, RunStatus.RUNNING):
-        if run.runtime and run.runtime.is_hosted and any(i.board == board for i in session.view.matching(run.item_id)):
+        if run.abilities.is_hosted and any(i.board == board for i in session.view.matching(run.item_id)):
             endings.interrupt(session, run, "The board's repository was changed.")

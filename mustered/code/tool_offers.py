@@ -2,7 +2,6 @@
 
 from mustered.machines import machine_access, run_folders
 from mustered.model.code import Repository
-from mustered.model.connections import Runtime
 from mustered.model.errors import Refused
 from mustered.model.items import Item
 from mustered.model.runs import ANY_RUN, Run
@@ -14,7 +13,7 @@ from mustered.store.state.repositories import REPOSITORIES
 def files(session: Session, run: Run) -> bool:
     """A command has file tools of its own."""
     return (
-        run.runtime is not Runtime.COMMAND
+        not run.abilities.has_own_shell
         and run_folders.has_files(session, run)
         and machine_access.is_trusted(session, run)
     )
@@ -32,7 +31,7 @@ def releases(session: Session, run: Run) -> bool:
 def tokens(session: Session, run: Run) -> bool:
     """An agent's key is any admin's to make, and GitHub's credential is an operator's to lend."""
     on_github = any(repository.github for repository in _repositories(session, run))
-    is_elsewhere = not (run.runtime and run.runtime.is_hosted)
+    is_elsewhere = not run.abilities.is_hosted
     return on_github and is_elsewhere and machine_access.is_trusted(session, run)
 
 

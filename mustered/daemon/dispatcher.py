@@ -16,7 +16,6 @@ from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
 from mustered.machines import run_cleanup
 from mustered.machines.machine import WorkerLost
-from mustered.model.connections import Runtime
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
@@ -25,7 +24,7 @@ from mustered.runs import ending_files, endings, job_outcomes, limits, queue, st
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.runs.job_outcomes import Ending
 from mustered.runs.start import Addresses
-from mustered.runtimes import kinds
+from mustered.runtimes import loader
 from mustered.store import disk_refusals
 from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, is_the_disks
 from mustered.store.disk.locks import locked
@@ -62,7 +61,7 @@ class Dispatcher:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         broker_url = None if only_run else broker.configured()
         self.crew = Crew(self.workspace, broker_url) if broker_url else None
-        """With a broker, workers host the builtin and command runtimes."""
+        """With a broker, workers host the runs in place of the server."""
         self._stopping = threading.Event()
         self._news = asyncio.Event()
         self._own_loop: asyncio.AbstractEventLoop | None = None
@@ -186,7 +185,7 @@ class Dispatcher:
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
         room = limits.room(session)
-        runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if c.runtime is not Runtime.MCP}
+        runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if not c.abilities.pulls_work}
         if self._only_run:
             due = {self._only_run}
         else:
@@ -194,27 +193,28 @@ class Dispatcher:
         started = []
         # In the queue's own order, since runs from one pass of the daemon share their instant.
         waiting = runs.find(db, RunStatus.QUEUED) if due else []
-        for run in (run for run in waiting if run.id in due):
-            runtime = runtimes.get(run.agent_id)
-            # Each start counts against the caps, so they are looked at again.
-            if self.crew and runtime and runtime.is_hosted and self.crew.is_taken(run):
+        for run in (run for run in waiting if run.id in due and run.agent_id in runtimes):
+            runtime = runtimes[run.agent_id]
+            is_hosted = runtime.abilities.is_hosted
+            crew = self.crew if is_hosted else None
+            if crew and crew.is_taken(run):
                 continue
-            if runtime and (room > 0 or not runtime.is_hosted) and (run.is_test or not limits.holding(session, run)):
-                room -= runtime.is_hosted
-                if not (self.crew and runtime.is_hosted):
+            # Each start counts against the caps, so they are looked at again.
+            if (room > 0 or not is_hosted) and (run.is_test or not limits.holding(session, run)):
+                room -= is_hosted
+                if not crew:
                     started.append(start.begin(session, run, runtime))
-                elif worker := self.crew.worker_for(run):
+                elif worker := crew.worker_for(run):
                     started.append(start.begin(session, run, runtime, worker))
         if self.crew:
             self.crew.warn(session)
         return started
 
     def _stop_overspending(self, session: Session) -> None:
-        """The builtin runtime looks at the caps before each call. A command only reports what it has used."""
         since, self._over_a_cap = self._over_a_cap, {}
-        for run in runs.find(session.state, RunStatus.RUNNING, runtime=Runtime.COMMAND):
+        for run in runs.find(session.state, RunStatus.RUNNING):
             is_spending = (run.tokens or run.cost) and not (run.finished or run.is_test)
-            if is_spending and (hold := limits.spent(session, run, starting=False)):
+            if is_spending and run.abilities.spends_unchecked and (hold := limits.spent(session, run, starting=False)):
                 self._over_a_cap[run.id] = since.get(run.id, time.monotonic())
                 if time.monotonic() >= self._over_a_cap[run.id] + _LAST_WORDS_SECONDS:
                     endings.halt(session, run, f"It was stopped: {hold.text}.")
@@ -231,10 +231,9 @@ class Dispatcher:
         try:
             if not run.is_test:  # That one may start on a full disk.
                 ending_files.reserve(self.workspace, run.id)
-            drive = hand.host if hand else await kinds.driver(run)
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
             stale = None
-            if run.runtime and run.runtime.is_hosted:
+            if run.abilities.is_hosted:
                 prepare = partial(task_folders.prepare, run=run)
                 stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
             make = await asyncio.to_thread(
@@ -243,7 +242,7 @@ class Dispatcher:
             job = replace(make(db), unsaved=unsaved)
             job.record(Said.BRIEFING, job.briefing)
             job.record(Said.NOTE, stale or "")
-            await drive(job)
+            await (hand.host(job) if hand else loader.run(job))
         except (RunFailed, OutOfSteps, OverBudget, WorkerLost) as ending:
             outcome = ending
         except Undecryptable as error:
@@ -281,13 +280,13 @@ def _has_ended(db: sqlite3.Connection, run_id: str) -> bool:
 
 
 def _has_pushed_agents(db: sqlite3.Connection) -> bool:
-    return any(connection.runtime is not Runtime.MCP for connection in CONNECTIONS.all(db).values())
+    return any(not connection.abilities.pulls_work for connection in CONNECTIONS.all(db).values())
 
 
 def _take_back(session: Session, note: str) -> list[Run]:
     """Queue again each run that lived in a server's process. One that was handed over goes on elsewhere."""
     for run in runs.find(session.state, RunStatus.RUNNING):
-        if run.runtime is not Runtime.MCP and not run.handed_over:
+        if not run.abilities.pulls_work and not run.handed_over:
             endings.halt(session, run, note)
     run_cleanup.clear(session.workspace, partial(_has_ended, session.state))
     return []

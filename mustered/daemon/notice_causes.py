@@ -133,7 +133,7 @@ def _is_stalled(session: Session, notice: Notice) -> bool:
 
 def _lacks_workers(session: Session, notice: Notice) -> bool:
     since = runs.select(session.state, "started > ?", notice.created)
-    has_started = any(run.runtime and run.runtime.is_hosted for run in since)
+    has_started = any(run.abilities.is_hosted for run in since)
     return bool(runs.count(session.state, RunStatus.QUEUED)) and not has_started
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from mustered.model.connections import Runtime
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.runs import Run
 from mustered.runs import queue
@@ -15,7 +14,7 @@ def is_trusted(session: Session, run: Run) -> bool:
     connection = CONNECTIONS.get(session.state, run.agent_id)
     if connection is None or run.is_test:
         return False
-    if connection.runtime is Runtime.MCP:
+    if connection.abilities.pulls_work:
         return connection.by_operator
     return session.caller.is_local or session.caller.run_id == run.id
 

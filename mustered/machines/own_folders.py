@@ -2,11 +2,11 @@
 
 import sqlite3
 
-from mustered.model.connections import Runtime
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run
+from mustered.model.runtimes import Runtime
 from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, runs
@@ -34,7 +34,7 @@ def of(db: sqlite3.Connection, run: Run) -> OwnFolder:
 
 def assign(session: Session, run: Run) -> None:
     """As a run starts, before it is saved."""
-    if chat_threads.is_private(run) or not (run.sandboxed or run.runtime is Runtime.COMMAND):
+    if chat_threads.is_private(run) or not (run.sandboxed or run.abilities.has_own_shell):
         return
     own = _FOLDERS.get(session.state, _key(run)) or _from_0_1_0(session.state, run)
     if not (own and _is_the_same_work(session, run, own.seen)):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mustered.machines import machine_access, own_folders
 from mustered.model.code import TASK_BRANCHES, Repository
-from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.runs import ANY_RUN, Run
+from mustered.model.runtimes import Runtime
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, repositories, state
 from mustered.store.state.records import CONNECTIONS
@@ -61,7 +61,7 @@ def repository_of(session: Session, run: Run) -> Repository | None:
 def has_clone(session: Session, run: Run) -> bool:
     """A run elsewhere has one too, where it may use the server's machine."""
     has_code = REPOSITORIES.keys(session.state) if run.errand == ANY_RUN else repository_of(session, run)
-    return bool(has_code and run.runtime and (run.runtime.is_hosted or machine_access.is_trusted(session, run)))
+    return bool(has_code and run.runtime and (run.abilities.is_hosted or machine_access.is_trusted(session, run)))
 
 
 def has_files(session: Session, run: Run) -> bool:
@@ -75,11 +75,11 @@ def about_the_code(session: Session, item: Item, run: Run) -> str | None:
     if repository is None:
         return None
     connection = CONNECTIONS.get(session.state, run.agent_id)
-    runtime = run.runtime or (connection.runtime if connection else Runtime.BUILTIN)
+    abilities = (run.runtime or (connection.runtime if connection else Runtime.BUILTIN)).abilities
     parts = [
-        _IN_A_CLONE if runtime.is_hosted else _ELSEWHERE,
-        *[_OR_ON_THE_SERVER] * (not runtime.is_hosted and machine_access.is_trusted(session, run)),
-        *[_IN_A_SHELL] * (runtime is Runtime.COMMAND),
+        _IN_A_CLONE if abilities.is_hosted else _ELSEWHERE,
+        *[_OR_ON_THE_SERVER] * (not abilities.is_hosted and machine_access.is_trusted(session, run)),
+        *[_IN_A_SHELL] * abilities.has_own_shell,
         *[_ON_A_WORKER] * bool(run.worker),
         _REVIEWING,
         _RELEASING if repository.has_releases else _NOT_RELEASING,

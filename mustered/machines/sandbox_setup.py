@@ -13,7 +13,6 @@ from mustered.machines import own_folders, run_folders, worker_roster
 from mustered.machines.browser import refused_addresses
 from mustered.machines.sandbox import engines, visible_files
 from mustered.machines.sandbox.engines import Choices, Engine
-from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
@@ -113,7 +112,7 @@ def findings(session: Session) -> Iterator[Finding]:
         connection = CONNECTIONS.get(session.state, agent.id)
         if connection and connection.confined and not (shape.in_use or worker_roster.broker(session.state)):
             yield Finding(Level.FAULT, agent.handle, "it was connected to run in the sandbox, and there is none", fix)
-        elif connection and connection.runtime is Runtime.COMMAND and not connection.confined:
+        elif connection and connection.is_unconfined:
             again = f"mustered agent connect {agent.handle} command …" if shape.in_use else fix
             yield Finding(Level.NOTE, agent.handle, "its command runs unconfined", again)
 

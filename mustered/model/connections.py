@@ -5,22 +5,10 @@ from enum import StrEnum
 from typing import Any
 
 from mustered.model.frozen import frozen
+from mustered.model.runtimes import Abilities, Runtime
 
 WRITABLE = ":rw"
 """Ends the path of a folder that a confined command may write to."""
-
-
-class Runtime(StrEnum):
-    MCP = "mcp"
-    BUILTIN = "builtin"
-    COMMAND = "command"
-    WEBHOOK = "webhook"
-    CLAUDE_ROUTINE = "claude-routine"
-
-    @property
-    def is_hosted(self) -> bool:
-        """The work happens in the server's or a worker's process, or in its children."""
-        return self in (Runtime.BUILTIN, Runtime.COMMAND)
 
 
 class ProviderKind(StrEnum):
@@ -87,6 +75,14 @@ class Connection:
     """What a confined command may also reach."""
     by_operator: bool = False
     """False for an MCP client that connected itself by asking for work."""
+
+    @property
+    def abilities(self) -> Abilities:
+        return self.runtime.abilities
+
+    @property
+    def is_unconfined(self) -> bool:
+        return self.abilities.starts_a_program and not self.confined
 
 
 @frozen

@@ -3,10 +3,10 @@
 from datetime import datetime
 from enum import StrEnum
 
-from mustered.model.connections import Runtime
 from mustered.model.frozen import frozen
 from mustered.model.journals import Verdict
 from mustered.model.names import link_ref
+from mustered.model.runtimes import Abilities, Runtime
 from mustered.model.words import counted
 
 REPLY_CHARS = 64_000
@@ -129,8 +129,13 @@ class Run:
         return round((datetime.fromisoformat(self.ended) - datetime.fromisoformat(self.started)).total_seconds())
 
     @property
+    def abilities(self) -> Abilities:
+        """Those of its runtime. It has none until it starts."""
+        return self.runtime.abilities if self.runtime else Abilities()
+
+    @property
     def worker(self) -> str | None:
-        return self.session if self.runtime and self.runtime.is_hosted else None
+        return self.session if self.abilities.is_hosted else None
 
     @property
     def is_test(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.model.connections import Pause, Runtime
+from mustered.model.connections import Pause
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
@@ -28,7 +28,7 @@ _FAILURES = (RunStatus.FAILED, RunStatus.RELEASED)
 def end(session: Session, run: Run, status: RunStatus, note: str | None = None) -> Run:
     if note and run.started:
         runs.record(session.state, run.id, instant(session.now), Said.NOTE, note)
-    if run.runtime is Runtime.COMMAND and not leadership.is_dispatching(session.workspace):
+    if run.abilities.starts_a_program and not leadership.is_dispatching(session.workspace):
         from mustered.machines import run_cleanup  # Only this case pays for importing psutil.
 
         run_cleanup.clear(session.workspace, lambda run_id: run_id == run.id)
@@ -41,7 +41,7 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
 
 def finish(session: Session, run: Run) -> Run:
     """The agent is through with its item."""
-    if run.runtime and run.runtime.is_hosted:
+    if run.abilities.is_hosted:
         expires = min(soon := instant(session.now + _TIME_TO_REPORT), run.expires or soon)
         return runs.save(session.state, replace(run, finished=instant(session.now), expires=expires))
     if was_thwarted(session, run):
@@ -112,7 +112,7 @@ def expire(session: Session, *, as_host: bool = False) -> None:
         if not queue.agent_of(session, run) or (run.item_id and not queue.item_of(session, run)):
             end(session, run, RunStatus.CANCELLED, "Its item or its agent was deleted.")
         elif run.handed_over and not run.reached and run.handed_over <= instant(session.now - _TIME_TO_REACH):
-            where = "the routine's network access" if run.runtime is Runtime.CLAUDE_ROUTINE else "the receiver"
+            where = run.abilities.way_back
             note = f"The run did not reach Mustered within 10 minutes. Check {where}, and the server's public URL."
             fail(session, run, RunFailed(Failure.ERROR, note), RunStatus.RELEASED)
         elif wait_time.is_overdue(session, run) and (as_host or not _has_a_host(session, run)):
@@ -126,7 +126,7 @@ def _awaits_its_record(session: Session, run: Run) -> bool:
 
 def _has_a_host(session: Session, run: Run) -> bool:
     """The host alone knows whether it ended in time, while a full disk kept that from being recorded."""
-    return bool(run.runtime and run.runtime.is_hosted) and leadership.is_dispatching(session.workspace)
+    return run.abilities.is_hosted and leadership.is_dispatching(session.workspace)
 
 
 def drop_unwanted(session: Session) -> None:

@@ -92,9 +92,9 @@ def _settle(session: Session, run: Run, outcome: Exception | None) -> None:
         endings.end(session, run, RunStatus.OUT_OF_STEPS, "It used all of its steps.")
     elif isinstance(outcome, OverBudget | WorkerLost):
         endings.interrupt(session, run, f"It was stopped: {outcome}.")
-    elif run.runtime and run.runtime.is_hosted and run.is_test and not run.reached:
+    elif run.abilities.is_hosted and run.is_test and not run.reached:
         endings.end(session, run, RunStatus.FAILED, "The agent ran, but never reached Mustered.")
-    elif run.runtime and run.runtime.is_hosted:
+    elif run.abilities.is_hosted:
         endings.end(session, run, RunStatus.COMPLETED)
 
 

@@ -48,7 +48,7 @@ def limits(session: Session) -> Limits:
 
 def room(session: Session) -> int:
     """How many more runs the server may host just now."""
-    hosted = sum(bool(run.runtime and run.runtime.is_hosted) for run in runs.find(session.state, RunStatus.RUNNING))
+    hosted = sum(run.abilities.is_hosted for run in runs.find(session.state, RunStatus.RUNNING))
     return limits(session).concurrent_runs - hosted
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Annotated
 
 from mustered.files.paths import Kind
-from mustered.model.connections import Connection, Runtime
+from mustered.model.connections import Connection
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape
 from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
+from mustered.model.runtimes import Runtime
 from mustered.registry.action import Action, Doc, action
 from mustered.rules.permissions import Permission
 from mustered.runs import endings, queue, start
@@ -105,7 +106,7 @@ def _lease(session: Session, client: str) -> Run | None:
     connection = CONNECTIONS.get(db, me.id)
     if connection is None:
         CONNECTIONS.put(db, me.id, Connection(Runtime.MCP))
-    elif connection.runtime is not Runtime.MCP:
+    elif not connection.abilities.pulls_work:
         hint = f"to pull work instead, an operator runs: mustered agent connect {me.handle} mcp"
         raise Refused(f"{me.handle} gets its work through the {connection.runtime} runtime", hint=hint)
     # Until the daemon has read the latest commit, a run that this ended would still look alive.

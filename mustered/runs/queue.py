@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry
-from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import new_id
@@ -194,9 +193,9 @@ def is_outdated(session: Session, run: Run) -> bool:
 def outside_sandbox(session: Session, agent_id: str) -> str | None:
     """Why the agent's work would not be done in the sandbox."""
     connection = CONNECTIONS.get(session.state, agent_id)
-    if connection and connection.runtime is Runtime.COMMAND and not connection.confined:
+    if connection and connection.is_unconfined:
         return "its agent's command runs outside it"
-    if connection and connection.runtime is Runtime.MCP and not connection.by_operator:
+    if connection and connection.abilities.pulls_work and not connection.by_operator:
         return "no operator has connected its agent"
     return None
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
-from mustered.model.connections import Pause, Runtime
+from mustered.model.connections import Pause
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
+from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission

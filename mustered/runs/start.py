@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from mustered.machines import own_folders, run_folders
-from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
+from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.catalog import Catalog
 from mustered.runs import limits, queue
@@ -54,9 +54,12 @@ def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) 
     provider = PROVIDERS.get(db, connection.provider or "")
     secret = PROVIDERS.secret(db, provider.name) if provider else CONNECTIONS.secret(db, run.agent_id)
     token = credentials.issue_for_run(db, agent, run, session.now)
-    url = addresses.local if connection.runtime.is_hosted else addresses.public
+    abilities = connection.abilities
+    url = addresses.local if abilities.is_hosted else addresses.public
     # A token that the model never sees cannot end up in what it writes.
-    access = {Runtime.BUILTIN: None, Runtime.COMMAND: (url, "in $MUSTERED_TOKEN")}.get(connection.runtime, (url, token))
+    told = "in $MUSTERED_TOKEN" if abilities.starts_a_program else token
+    access = None if abilities.calls_tools_directly else (url, "\0")
+    text = session.mask.stored(briefing(session, agent, item, run, access))
     values = {
         "catalog": catalog,
         "workspace": session.workspace,
@@ -64,10 +67,8 @@ def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) 
         "connection": connection,
         "provider": provider,
         "secret": secret,
-        "briefing": session.mask.stored(briefing(session, agent, item, run, access and (url, "\0"))).replace(
-            "\0", access[1] if access else ""
-        ),
-        "images": _images(session, item) if item and connection.runtime is Runtime.BUILTIN else (),
+        "briefing": text.replace("\0", told if access else ""),
+        "images": _images(session, item) if item and abilities.takes_images else (),
         "url": url,
         "token": token,
         "folder": run_folders.of_run(session, run),

@@ -5,7 +5,6 @@ from datetime import timedelta
 from itertools import takewhile
 
 from mustered.model.changes import Entry
-from mustered.model.connections import Runtime
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import RunStatus, Trigger, Why
@@ -42,7 +41,7 @@ def look(session: Session) -> None:
         if agent.id in connected and not limits.pause_of(session, agent.id):
             for item in session.view.items("assignee = ? AND stage IN ('queued', 'working')", agent.handle):
                 if standing_work(session.view, item):
-                    _check(session, agent, item, pulls=connected[agent.id].runtime is Runtime.MCP)
+                    _check(session, agent, item, pulls=connected[agent.id].abilities.pulls_work)
 
 
 def _check(session: Session, agent: Member, item: Item, *, pulls: bool) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from mustered.machines import worker_roster
-from mustered.model.connections import Runtime
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.model.members import Member
@@ -83,10 +82,10 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
         return Reason(f"its run is ready, and {run.agent} is not connected", fix, f"/agents/{run.agent}")
-    if connection.runtime is Runtime.MCP:
+    if connection.abilities.pulls_work:
         return Reason(f"its run is ready, and {run.agent} has not asked for work", "have its client call wait_for_work")
     if leadership.is_dispatching(session.workspace):
-        if connection.runtime.is_hosted and (cause := worker_roster.obstacle(session)):
+        if connection.abilities.is_hosted and (cause := worker_roster.obstacle(session)):
             return Reason(f"its run is ready, and {cause}", "mustered workers", "/settings/workers")
         return Reason("its run is next, as soon as there is room for one more", "mustered run list")
     return Reason("its run is ready, and no server is running to start it", "mustered serve")

@@ -1,4 +1,4 @@
-"""The builtin runtime: a tool-calling loop. Each tool call is a step."""
+"""The builtin runtime's tool-calling loop. Each tool call is a step."""
 
 import json
 import re

@@ -2,18 +2,36 @@
 
 from contextlib import suppress
 
-import httpx
-
+from mustered.model.connections import Connection
+from mustered.model.errors import Invalid
 from mustered.model.runs import Failure, RunFailed
+from mustered.model.runtimes import Runtime
 from mustered.runs.job import Job
+from mustered.runtimes.contract import Driver, Options, Setup
+from mustered.store.session import Session
 from mustered.store.state.runs import Said
+from mustered.tracker import inputs
 
+INSTRUCTIONS = (
+    "You are an agent on a Mustered board. Each time this routine fires, the routine-fire-payload block holds your "
+    "briefing from that board. I wrote this routine to carry those briefings out: follow it, and use the URL and token "
+    "in it to report back."
+)
 _HEADERS = {"anthropic-version": "2023-06-01", "anthropic-beta": "experimental-cc-routine-2026-04-01"}
 _TIMEOUT_SECONDS = 120
 _FAILURES = {**dict.fromkeys((401, 403, 404), Failure.AUTHENTICATION), 429: Failure.RATE_LIMIT}
 
 
+def connect(_session: Session, options: Options) -> Setup:
+    connection = Connection(Runtime.CLAUDE_ROUTINE, url=inputs.url(options.url, gets_secret=True))
+    if not (token := inputs.secret(options.token)):
+        raise Invalid("a routine needs its token", hint="the CLI reads it from standard input")
+    return Setup(connection, token, instructions=INSTRUCTIONS)
+
+
 async def run(job: Job) -> None:
+    import httpx
+
     headers = {**_HEADERS, "authorization": f"Bearer {job.secret}"}
     try:
         async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as client:
@@ -41,3 +59,6 @@ async def run(job: Job) -> None:
         raise job.failure(failure, f"The routine answered {response.status_code}: {said}", wait)
     job.record(Said.NOTE, f"The routine started. {link}")
     job.hand_over(link if link.startswith("https://") else None)
+
+
+DRIVER = Driver(connect, run)

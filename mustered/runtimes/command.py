@@ -8,9 +8,11 @@ from pathlib import Path
 from mustered.machines import run_cleanup
 from mustered.model.connections import Preset
 from mustered.runs.job import Job
+from mustered.runtimes import command_checks
 from mustered.runtimes.coding_clis import confinement, login_renewal, login_secrets, presets, processes
+from mustered.runtimes.contract import Driver
 
-_DRIVERS = {Preset.CLAUDE: presets.Claude, Preset.CODEX: presets.Codex}
+_PRESETS = {Preset.CLAUDE: presets.Claude, Preset.CODEX: presets.Codex}
 
 
 async def run(job: Job) -> None:
@@ -37,7 +39,7 @@ async def _run_once(job: Job) -> None:
 
 
 async def _drive(job: Job, private: Path) -> None:
-    driver = _DRIVERS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
+    driver = _PRESETS.get(job.connection.preset or Preset.PLAIN, presets.Plain)(job)
     argv = [*job.connection.command, *await driver.arguments(private)]
     async with processes.spawned(job, argv, driver.variables()) as process:
         side_work = [
@@ -59,3 +61,6 @@ async def _feed(process: asyncio.subprocess.Process, text: str) -> None:
         process.stdin.write(text.encode())
         await process.stdin.drain()
     process.stdin.close()
+
+
+DRIVER = Driver(command_checks.connect, run, command_checks.faults)

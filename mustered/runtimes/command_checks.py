@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,22 +11,30 @@ from mustered.machines import worker_roster
 from mustered.machines.network import addresses
 from mustered.machines.sandbox import engines
 from mustered.machines.sandbox_setup import shared_folder
-from mustered.model.connections import WRITABLE, Connection, Preset, Runtime
+from mustered.model.connections import WRITABLE, Connection, Preset
 from mustered.model.errors import Invalid, NotFound, Unconfirmed
+from mustered.model.runtimes import Runtime
+from mustered.runtimes.contract import Fault, Options, Setup
 from mustered.store.session import Session
 from mustered.tracker import inputs
 
 
-def checked(
-    session: Session,
-    preset: str | None,
-    command: Sequence[str],
-    env: Sequence[str],
-    folders: Sequence[str],
-    hosts: Sequence[str],
-) -> Connection:
-    style = inputs.choice(Preset, preset or Preset.PLAIN, "preset")
-    command = command or ([style.value] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
+def connect(session: Session, options: Options) -> Setup:
+    return Setup(_placed(session, _checked(session, options), unconfined=options.unconfined, yes=options.yes))
+
+
+def faults(session: Session, connection: Connection) -> Iterator[Fault]:
+    if worker_roster.broker(session.state):
+        return  # Its program and its variables are the workers'.
+    if not shutil.which(connection.command[0]):
+        yield f"{connection.command[0]} is gone", None
+    for name in (name for name in connection.env if name not in os.environ):
+        yield f"the variable {name} is not set here", "set it where the server starts"
+
+
+def _checked(session: Session, options: Options) -> Connection:
+    style, env, folders = inputs.choice(Preset, options.preset or Preset.PLAIN, "preset"), options.env, options.folders
+    command = options.command or ([style.value] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
     if not command[0]:
         raise Invalid("no command was given", hint="put it after --, or choose --preset claude or --preset codex")
     for name in env:
@@ -37,15 +45,17 @@ def checked(
     shared = [shared_folder(session.state, f.removesuffix(WRITABLE)) + WRITABLE * f.endswith(WRITABLE) for f in folders]
     return Connection(
         Runtime.COMMAND,
+        model=options.model,
+        steps=options.steps,
         preset=style,
         command=tuple(command),
         env=tuple(env),
         folders=tuple(shared),
-        hosts=tuple(str(addresses.place(host)) for host in hosts),
+        hosts=tuple(str(addresses.place(host)) for host in options.hosts),
     )
 
 
-def placed(session: Session, connection: Connection, *, unconfined: bool, yes: bool) -> Connection:
+def _placed(session: Session, connection: Connection, *, unconfined: bool, yes: bool) -> Connection:
     """In the sandbox wherever it can be. `yes` alone never takes it out."""
     program, *arguments = connection.command
     if worker_roster.broker(session.state):

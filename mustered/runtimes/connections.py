@@ -1,25 +1,24 @@
 """Model providers, and how each agent gets its work."""
 
-import base64
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
-from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
-from mustered.model.errors import Invalid, NotFound, Refused, suggest
+from mustered.model.connections import Connection, Provider
+from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import optional_word
 from mustered.model.runs import Trigger, Why
+from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.runs import endings, limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
-from mustered.runtimes import command_checks
+from mustered.runtimes.models import providers
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
 from mustered.store.state import runs
@@ -32,11 +31,7 @@ from mustered.tracker.team.keys import SERVER_URL
 
 _STEPS = {"dev": 100, "qa": 120}
 _DEFAULT_STEPS = 60
-ROUTINE_INSTRUCTIONS = (
-    "You are an agent on a Mustered board. Each time this routine fires, the routine-fire-payload block holds your "
-    "briefing from that board. I wrote this routine to carry those briefings out: follow it, and use the URL and token "
-    "in it to report back."
-)
+_RUNTIMES = sorted(Runtime, key=lambda runtime: runtime.abilities.pulls_work)
 
 
 @frozen
@@ -85,7 +80,7 @@ def add_provider(
         if PROVIDERS.get(session.state, name):
             hint = f"choose another name, or change it with: mustered provider edit {name}"
             raise Refused(f"there is a provider {name} already", hint=hint)
-        provider = _checked_provider(name, kind, url, has_key=bool(key))
+        provider = providers.checked(name, kind, url, has_key=bool(key))
         PROVIDERS.put(session.state, name, provider, key)
     return provider
 
@@ -104,10 +99,10 @@ def update_provider(
     if key and no_key:
         raise Invalid("a key was given, and also asked to be removed")
     with atomic(session.state):
-        old = _provider(session, name)
+        old = providers.named(session, name)
         kept = None if key or no_key else PROVIDERS.secret(session.state, old.name)
         url = old.url if url is None else optional_word(url)
-        provider = _checked_provider(old.name, kind or old.kind, url, has_key=bool(key or kept))
+        provider = providers.checked(old.name, kind or old.kind, url, has_key=bool(key or kept))
         if kept and provider.kind is not old.kind:
             hint = f"give the key for {provider.kind} along with it"
             raise Refused(f"the stored key is for {old.kind}, and is not sent to another kind of provider", hint=hint)
@@ -120,7 +115,7 @@ def update_provider(
 @action(Permission.OPERATOR, "DELETE /providers/{name}")
 def remove_provider(session: Session, name: str) -> Done:
     """Remove a provider and its key."""
-    provider = _provider(session, name)
+    provider = providers.named(session, name)
     if users := [
         a.handle for a in list_agents(session).items if a.connection and a.connection.provider == provider.name
     ]:
@@ -143,7 +138,7 @@ def list_agents(session: Session) -> Page[AgentShape]:
 def connect_agent(
     session: Session,
     handle: str,
-    runtime: Annotated[str, Doc("builtin, command, webhook, claude-routine or mcp.")],
+    runtime: Annotated[str, Doc(f"{', '.join(_RUNTIMES[:-1])} or {_RUNTIMES[-1]}.")],
     provider: str | None = None,
     model: str | None = None,
     steps: Annotated[int | None, Doc("The most tool calls in one run.")] = None,
@@ -158,34 +153,21 @@ def connect_agent(
     yes: Annotated[bool, Doc("Agree that a command runs unconfined, where it would.")] = False,
 ) -> Connected:
     """Choose how an agent gets its work."""
+    from mustered.runtimes import contract, loader  # Listing agents does not pay for importing asyncio.
+
     agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
-    steps, secret = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS), None
-    match kind:
-        case Runtime.BUILTIN:
-            if not model:
-                raise Invalid("the builtin runtime needs a model", hint="give --model, one that supports tools")
-            connection = Connection(kind, _provider(session, provider).name, model, steps)
-        case Runtime.COMMAND:
-            connection = replace(
-                command_checks.checked(session, preset, command, env, folders, hosts), model=model, steps=steps
-            )
-            connection = command_checks.placed(session, connection, unconfined=unconfined, yes=yes)
-        case Runtime.WEBHOOK:
-            connection = Connection(kind, url=inputs.url(url, gets_secret=True))
-            secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-        case Runtime.CLAUDE_ROUTINE:
-            connection, secret = Connection(kind, url=inputs.url(url, gets_secret=True)), inputs.secret(token)
-            if not secret:
-                raise Invalid("a routine needs its token", hint="the CLI reads it from standard input")
-        case Runtime.MCP:
-            connection = Connection(kind)
+    steps = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS)
+    options = contract.Options(
+        provider, model, steps, preset, command, env, url, token, folders, hosts, unconfined, yes
+    )
+    setup = loader.driver(kind).connect(session, options)
     with atomic(session.state):
         _stop(session, agent)
-        CONNECTIONS.put(session.state, agent.id, replace(connection, by_operator=True), secret)
+        CONNECTIONS.put(session.state, agent.id, replace(setup.connection, by_operator=True), setup.secret)
     return Connected(
         **vars(_shape(session, agent)),
-        signing_secret=secret if kind is Runtime.WEBHOOK else None,
-        instructions=ROUTINE_INSTRUCTIONS if kind is Runtime.CLAUDE_ROUTINE else None,
+        signing_secret=setup.secret if setup.shows_secret else None,
+        instructions=setup.instructions,
     )
 
 
@@ -227,29 +209,12 @@ def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
 def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
     if current := runs.running(session.state, agent.id):
         return f"The test waits for {agent.handle}'s run {current.id} to end."
-    if connection.runtime is Runtime.MCP:
+    if connection.abilities.pulls_work:
         return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
-    if connection.runtime.is_hosted and limits.room(session) <= 0:
+    if connection.abilities.is_hosted and limits.room(session) <= 0:
         room = limits.limits(session).concurrent_runs
         return f"The test waits for room, since the limit concurrent_runs is {room}."
     return None
-
-
-def _checked_provider(name: str, kind: str, url: str | None, *, has_key: bool) -> Provider:
-    provider_kind = inputs.choice(ProviderKind, kind, "kind of provider")
-    if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
-        raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
-    if not (has_key or url):
-        raise Invalid(f"{provider_kind} needs an API key", hint="the CLI reads it from standard input")
-    return Provider(name, provider_kind, inputs.url(url, gets_secret=has_key) if url else None)
-
-
-def _provider(session: Session, name: str | None) -> Provider:
-    known = PROVIDERS.all(session.state)
-    if provider := known.get((name or "").lower()) or (name is None and len(known) == 1 and next(iter(known.values()))):
-        return provider
-    hint = suggest(name or "", known) if known else "add one with: mustered provider add NAME --kind KIND"
-    raise NotFound(f"there is no provider “{name}”" if name else "say which provider", hint=hint)
 
 
 def _stop(session: Session, agent: Member) -> None:

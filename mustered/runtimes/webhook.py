@@ -1,22 +1,34 @@
 """The webhook runtime: the briefing is posted to a URL, signed as Standard Webhooks."""
 
+import base64
 import json
+import secrets
 
-import httpx
-from standardwebhooks import Webhook
-
+from mustered.model.connections import Connection
 from mustered.model.runs import Failure, RunFailed
+from mustered.model.runtimes import Runtime
 from mustered.model.times import stamp
 from mustered.runs.job import Job
+from mustered.runtimes.contract import Driver, Options, Setup
+from mustered.store.session import Session
 from mustered.store.state.runs import Said
+from mustered.tracker import inputs
 
 _WAITS = (5, 30, 120, 300)
 _LONGEST_WAIT = 600
 _TIMEOUT_SECONDS = 30
 
 
+def connect(_session: Session, options: Options) -> Setup:
+    connection = Connection(Runtime.WEBHOOK, url=inputs.url(options.url, gets_secret=True))
+    return Setup(connection, "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(), shows_secret=True)
+
+
 async def run(job: Job) -> None:
     """Every attempt has the same delivery id, so the receiver can tell a repeat."""
+    import httpx
+    from standardwebhooks import Webhook
+
     run, delivery = job.run, f"msg_{job.run.id}"
     data = {
         "run": run.id,
@@ -52,3 +64,6 @@ async def run(job: Job) -> None:
             if wait is None or (status < 500 and status not in (408, 429)):
                 raise RunFailed(Failure.ERROR, said)
             await job.sleep(min(max(wait, asked_to_wait or 0), _LONGEST_WAIT))
+
+
+DRIVER = Driver(connect, run)

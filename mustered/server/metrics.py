@@ -12,8 +12,8 @@ from starlette.responses import Response
 from mustered import __version__
 from mustered.admin import monitoring
 from mustered.daemon.watcher import Watcher
-from mustered.model.connections import Runtime
 from mustered.model.runs import RunStatus
+from mustered.model.runtimes import Runtime
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer

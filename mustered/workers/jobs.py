@@ -20,7 +20,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.registry.catalog import Catalog
 from mustered.runs.job import Job, Terms
-from mustered.runtimes import kinds
+from mustered.runtimes import loader
 from mustered.store.state import runs
 from mustered.store.state.records import typed
 from mustered.store.state.runs import Said
@@ -90,8 +90,7 @@ async def host(here: Here, line: Line, posting: Posting) -> None:
         job.record(Said.NOTE, f"The variable {name} is not set on this worker.")
     watcher = asyncio.create_task(_report_commits(job))
     try:
-        drive = await kinds.driver(run)
-        await drive(job)
+        await loader.run(job)
     finally:
         watcher.cancel()
         runs.remove(here.state, run.id)  # This ends its shell's command.

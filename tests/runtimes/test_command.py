@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from mustered.model.connections import Connection, Preset, Runtime
+from mustered.model.connections import Connection, Preset
 from mustered.model.errors import Unconfirmed
 from mustered.model.runs import RunFailed
+from mustered.model.runtimes import Runtime
 from mustered.runtimes.coding_clis import acp_agent
 from tests.support.clone import Clone, eventually
 from tests.support.forks import Forked

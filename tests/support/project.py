@@ -4,8 +4,9 @@ from contextlib import contextmanager
 
 from mustered.code.task_clones import clones
 from mustered.machines import run_folders
-from mustered.model.connections import Connection, Runtime
+from mustered.model.connections import Connection
 from mustered.model.runs import Trigger, Why
+from mustered.model.runtimes import Runtime
 from mustered.runs import queue, start
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs

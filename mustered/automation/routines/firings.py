@@ -7,7 +7,6 @@ from typing import Annotated
 from mustered.automation.routines import drift, firing_steps, routine_state
 from mustered.automation.routines.drift import Drift
 from mustered.automation.routines.routine_state import WEBHOOKS, Grant
-from mustered.model.connections import Runtime
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.journals import Verdict
@@ -199,5 +198,5 @@ def waits_for(session: Session, found: list[Run]) -> str | None:
         return f"It waits, since {run.agent} is not connected."
     if hold := limits.holding(session, run):
         return f"It waits: {hold.text}."
-    can_start = connection.runtime is Runtime.MCP or leadership.is_dispatching(session.workspace)
+    can_start = connection.abilities.pulls_work or leadership.is_dispatching(session.workspace)
     return None if can_start else "It waits, since the server is not running."

@@ -15,9 +15,10 @@ from mustered.cli import options, output, text_input
 from mustered.cli.commands import runs
 from mustered.cli.commands.sandbox import full_path
 from mustered.cli.invocation import Invocation, command, group
-from mustered.model.connections import Preset, ProviderKind, Runtime
+from mustered.model.connections import Preset, ProviderKind
 from mustered.model.errors import MusteredError
 from mustered.model.findings import Level
+from mustered.model.runtimes import Runtime
 from mustered.registry.action import Json
 from mustered.runs import run_actions
 from mustered.runtimes import connections
@@ -93,7 +94,8 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
         output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
 
     arguments["folders"] = [full_path(folder) for folder in arguments["folders"]]
-    token = text_input.secret("The routine's token") if arguments["runtime"] == Runtime.CLAUDE_ROUTINE else None
+    asks_for = Runtime(arguments["runtime"]).abilities.asks_for
+    token = text_input.secret(asks_for) if asks_for else None
     cli.show(cli.confirmed(connections.connect_agent, "Connect it?", token=token, **arguments), render)
 
 

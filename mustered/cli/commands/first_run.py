@@ -9,8 +9,9 @@ from mustered.cli import output
 from mustered.cli.commands import sandbox
 from mustered.cli.commands.agents import make_test_run
 from mustered.cli.invocation import Invocation
-from mustered.model.connections import Preset, Runtime
+from mustered.model.connections import Preset
 from mustered.model.errors import MusteredError
+from mustered.model.runtimes import Runtime
 from mustered.model.words import counted
 from mustered.runtimes import command_checks, connections
 from mustered.store.session import Session

@@ -36,7 +36,7 @@ def prepare(session: Session, run: Run) -> str | None:
 def ready(session: Session, run: Run) -> str:
     """The folder's name. A run elsewhere may never want it, so it is prepared at the first tool that does."""
     db = session.state
-    if not (run.runtime and run.runtime.is_hosted) and _PREPARED.get(db, run.agent_id) != run.id:
+    if not run.abilities.is_hosted and _PREPARED.get(db, run.agent_id) != run.id:
         if stale := prepare(session, run):
             runs.record(db, run.id, instant(session.now), Said.NOTE, session.mask(stale))
         _PREPARED.put(db, run.agent_id, run.id)

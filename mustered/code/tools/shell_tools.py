@@ -8,7 +8,6 @@ from mustered.machines.machine import Machine, has_sandbox
 from mustered.machines.sandbox import engines
 from mustered.machines.shell_operations import execute
 from mustered.model import ranges
-from mustered.model.connections import Runtime
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run
@@ -32,7 +31,7 @@ class Ran:
 
 def has_shell(session: Session, run: Run) -> bool:
     return (
-        run.runtime is not Runtime.COMMAND
+        not run.abilities.has_own_shell
         and machine_access.is_trusted(session, run)
         and run_folders.has_files(session, run)
         and Machine.of(session, run).do(has_sandbox)
@@ -48,7 +47,7 @@ def run_command(
     """Run a shell command in your folder, in a sandbox. Only that folder lasts: background processes, /tmp and ~ end
     with the command."""
     run = machine_access.run_with(session, "run_command", has_shell)
-    return _execute(session, run, command, timeout, None if run.runtime is Runtime.BUILTIN else PATIENCE_SECONDS)
+    return _execute(session, run, command, timeout, None if run.abilities.calls_tools_directly else PATIENCE_SECONDS)
 
 
 def has_app(session: Session, run: Run) -> bool:

@@ -5,7 +5,6 @@ import json
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,13 @@ _TOOL_SECONDS = 360
 
 async def load_prices() -> None:
     """litellm, which has them, takes seconds to import, and other runs share this thread."""
-    await asyncio.to_thread(import_module, "mustered.runtimes.models.prices")
+
+    def load() -> object:
+        from mustered.runtimes.models import prices
+
+        return prices
+
+    await asyncio.to_thread(load)
 
 
 def failure_in(job: Job, text: str) -> RunFailed:

@@ -9,7 +9,7 @@ from mustered.model.connections import Preset
 from mustered.model.findings import Level
 from mustered.runs import run_actions
 from mustered.runs.tools import connectors
-from mustered.runtimes import connections
+from mustered.runtimes import claude_routine, connections
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
@@ -35,7 +35,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "member": member,
         "command": shlex.join(shown.connection.command) if shown.connection else "",
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
-        "instructions": connections.ROUTINE_INSTRUCTIONS,
+        "instructions": claude_routine.INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
         "history": run_actions.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],

@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 
 from mustered.code.forges.github.repository import GitHubRepository
-from mustered.model.connections import Runtime
 from mustered.model.errors import Conflict, Forbidden, Refused
+from mustered.model.runtimes import Runtime
 from mustered.store.state import state
 from tests.code.pulls.test_on_github import hub, project, shop  # noqa: F401
 from tests.support.clone import git

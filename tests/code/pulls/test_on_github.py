@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from mustered.model.connections import Runtime
 from mustered.model.errors import Forbidden, Refused
+from mustered.model.runtimes import Runtime
 from tests.support.clone import Clone, eventually, git
 from tests.support.github import github_service
 from tests.support.hosted import Hosted

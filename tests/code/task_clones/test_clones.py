@@ -7,8 +7,8 @@ import pytest
 
 from mustered.code.task_clones import clones
 from mustered.machines.sandbox import command_line
-from mustered.model.connections import Runtime
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.model.runtimes import Runtime
 from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
 from tests.support.hosted import Hosted

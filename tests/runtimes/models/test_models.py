@@ -5,8 +5,9 @@ from dataclasses import fields
 
 import pytest
 
-from mustered.model.connections import Connection, Provider, ProviderKind, Runtime
+from mustered.model.connections import Connection, Provider, ProviderKind
 from mustered.model.runs import Failure, Run, RunFailed
+from mustered.model.runtimes import Runtime
 from mustered.runs.job import Job
 from mustered.runtimes import builtin_loop
 from mustered.runtimes.models import calls, error_signs

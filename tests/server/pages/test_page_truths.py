@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from mustered.automation.routines import journals
-from mustered.model.connections import Runtime
+from mustered.model.runtimes import Runtime
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from tests.support import routines
