@@ -5,15 +5,13 @@ import math
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from mustered.model.findings import Finding, Level
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import vault
+from mustered.store.state import oauth_entries, records, vault
 
 OAUTH = Path("oauth/oauth.sqlite3")
 """The MCP SDK's store of connectors' tokens, beside the state."""
@@ -32,8 +30,7 @@ def rekey(db: sqlite3.Connection, folder: Path, old_key: str | None) -> Rekeyed:
     with atomic(db):
         for kind, key, sealed in _unreadable(db):
             if old_key and vault.opens(sealed, old_key):
-                resealed = vault.seal(vault.unseal(sealed, old_key))
-                db.execute("UPDATE records SET secret = ? WHERE kind = ? AND key = ?", (resealed, kind, key))
+                records.replace_sealed(db, kind, key, vault.seal(vault.unseal(sealed, old_key)))
                 result.resealed += 1
             else:
                 result.lost.append(f"{kind} {key}".strip())
@@ -53,22 +50,16 @@ def findings(session: Session) -> Iterator[Finding]:
         )
 
 
-def _unreadable(db: sqlite3.Connection) -> list[sqlite3.Row]:
-    rows = db.execute("SELECT kind, key, secret FROM records WHERE secret NOT NULL ORDER BY kind, key").fetchall()
-    return [row for row in rows if not vault.opens(row["secret"])]
+def _unreadable(db: sqlite3.Connection) -> list[tuple[str, str, bytes]]:
+    return [(kind, key, sealed) for kind, key, sealed in records.sealed_secrets(db) if not vault.opens(sealed)]
 
 
 async def _rekey_tokens(file: Path, old_key: str | None, result: Rekeyed) -> None:
     from mcp.client.oauth import FileOAuthStore
 
-    # The store cannot list its keys, and takes their text for them.
-    with closing(sqlite3.connect(file)) as db:
-        entries: list[Any] = db.execute(
-            "SELECT key, expires_at FROM entries WHERE expires_at > ?", (time.time(),)
-        ).fetchall()
     new, old = (FileOAuthStore(file.parent, encryption_key=key or vault.master_key()) for key in (None, old_key))
     is_whole = True
-    for key, expires in entries:
+    for key, expires in oauth_entries.unexpired(file).items():
         if await new.get(key) is None:
             if value := await old.get(key):
                 await new.compare_and_set(key, None, value, None if math.isinf(expires) else int(expires - time.time()))

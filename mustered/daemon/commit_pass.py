@@ -15,9 +15,8 @@ from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, delete_meta, get_meta, set_meta
 from mustered.store.git.history import History
 from mustered.store.git.publish import set_own_ref
-from mustered.store.index import routines
 from mustered.store.session import DAEMON
-from mustered.store.state import clock_rewinds, runs, seen_actions, state
+from mustered.store.state import clock_rewinds, routine_firings, runs, seen_actions, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import column_renames, removed_boards
@@ -129,7 +128,7 @@ def _lead(tx: Transaction, take_over: bool) -> list[str]:
         if leader := leadership.other_leader(tx):
             # If the lead ever comes back, what happened meanwhile was the other's to wake.
             delete_meta(tx.state, CURSOR)
-            if routines.unended(tx.state):
+            if routine_firings.unended(tx.state):
                 with atomic(tx.state):
                     firing_steps.abandon(tx, leader)
             notice_causes.withdraw_outdated(tx)

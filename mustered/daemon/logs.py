@@ -14,7 +14,7 @@ from types import MappingProxyType
 from mustered.model.errors import MusteredError
 from mustered.model.names import one_line
 from mustered.model.times import instant
-from mustered.store.state import state
+from mustered.store.state import records, state
 from mustered.store.state.secret_mask import Mask
 from mustered.store.workspace import Workspace
 
@@ -80,6 +80,6 @@ class Lines(logging.Formatter):
         """Secrets are decrypted only when they have changed. A state that cannot be read keeps its last mask."""
         for workspace in self._workspaces():
             with suppress(MusteredError, sqlite3.Error, OSError), state.opened(workspace) as db:
-                sealed = [row[0] for row in db.execute("SELECT secret FROM records WHERE secret NOT NULL")]
+                sealed = [each for _, _, each in records.sealed_secrets(db)]
                 if sealed != self._sealed.get(workspace.git_dir, []):
                     self._masks[workspace.git_dir], self._sealed[workspace.git_dir] = Mask(db), sealed

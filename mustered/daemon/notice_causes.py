@@ -12,14 +12,23 @@ from mustered.messaging import reminders
 from mustered.model.forges import CheckOutcome
 from mustered.model.members import Member
 from mustered.model.problems import REPAIR_HINT
-from mustered.model.routines import FiringStatus, errand_of
+from mustered.model.routines import errand_of
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.runs import limits, queue
 from mustered.store.git.objects import Objects
 from mustered.store.index import routines
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import approvals, movements, notices, outbox_messages, repositories, runs, sync_record
+from mustered.store.state import (
+    approvals,
+    movements,
+    notices,
+    outbox_messages,
+    repositories,
+    routine_firings,
+    runs,
+    sync_record,
+)
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.store.state.records import PAUSES
 from mustered.store.workspace import Workspace
@@ -132,7 +141,7 @@ def _is_stalled(session: Session, notice: Notice) -> bool:
 
 
 def _lacks_workers(session: Session, notice: Notice) -> bool:
-    since = runs.select(session.state, "started > ?", notice.created)
+    since = runs.started_since(session.state, notice.created)
     has_started = any(run.abilities.is_hosted for run in since)
     return bool(runs.count(session.state, RunStatus.QUEUED)) and not has_started
 
@@ -155,21 +164,20 @@ def _is_off_schedule(session: Session, _: Notice, key: str) -> bool:
 
 
 def _still_fails(session: Session, _: Notice, name: str, last_good: str) -> bool:
-    latest = "routine = ? AND outcome = ? ORDER BY number DESC LIMIT 1"
-    good = "".join(firing.id for firing in routines.firings(session.state, latest, name, FiringStatus.COMPLETED))
-    return bool(routines.defined(session.view, name)) and good == last_good
+    good = routine_firings.last_completed(session.state, name)
+    return bool(routines.defined(session.view, name)) and (good.id if good else "") == last_good
 
 
 def _cannot_watch(session: Session, notice: Notice, name: str) -> bool:
     if not notice.text.partition(f"The sentry {name} ")[2].startswith("cannot watch"):
         return True
     latest = _latest_completed(session, name)
-    verdicts = (routines.VERDICTS.get(session.state, run.id) for run in latest if (run.ended or "") > notice.created)
+    verdicts = (runs.VERDICTS.get(session.state, run.id) for run in latest if (run.ended or "") > notice.created)
     return bool(routines.defined(session.view, name)) and not any(verdict and verdict.sentry for verdict in verdicts)
 
 
 def _still_drifts(session: Session, _: Notice, name: str) -> bool:
-    ended = (routines.VERDICTS.get(session.state, run.id) for run in _latest_completed(session, name))
+    ended = (runs.VERDICTS.get(session.state, run.id) for run in _latest_completed(session, name))
     has_passed = any(verdict and all(grade.passed for grade in verdict.checks) for verdict in ended)
     return bool(routines.defined(session.view, name)) and not has_passed
 
@@ -256,7 +264,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"schedules wait (\S+)", _is_in_doubt),
     (r"((?:recurring|routine|skill):.+) \S+", _is_off_schedule),
     (r"routine (.+?) failed \['?(\w*)'?\] .*", _still_fails),
-    (r"routine .+ notes (r\w{7})", lambda session, _, run_id: not routines.VERDICTS.get(session.state, run_id)),
+    (r"routine .+ notes (r\w{7})", lambda session, _, run_id: not runs.VERDICTS.get(session.state, run_id)),
     (r"routine (.+) drift r\w{7}", _still_drifts),
     (r"routine (.+) [rf]\w{7}", _cannot_watch),
     (r"webhook (.+?) its webhook's .*", _is_repointed),

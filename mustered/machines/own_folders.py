@@ -6,7 +6,6 @@ from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run
-from mustered.model.runtimes import Runtime
 from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, runs
@@ -48,9 +47,7 @@ def shared_name(handle: str, agent_id: str) -> str:
 
 def _from_0_1_0(db: sqlite3.Connection, run: Run) -> OwnFolder | None:
     """Work that has run in a folder with no record of one could read all of the shared folder already."""
-    work = "errand != '' AND errand = ?" if run.errand else "item_id = ?"
-    where = f"{work} AND +agent_id = ? AND started NOT NULL AND (sandboxed OR runtime = ?) ORDER BY number DESC LIMIT 1"
-    for last in () if run.is_test else runs.select(db, where, run.errand or run.item_id, run.agent_id, Runtime.COMMAND):
+    if not run.is_test and (last := runs.last_in_a_folder(db, run)):
         return OwnFolder(_new_name(run), last.briefed_from or "", shared_name(last.agent, last.agent_id))
     return None
 

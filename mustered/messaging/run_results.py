@@ -11,10 +11,10 @@ from mustered.model.routines import Firing, FiringStatus
 from mustered.rules.closing_lines import read_reply
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index import routines
-from mustered.store.index.routines import VERDICTS
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import chat_threads
+from mustered.store.state import chat_threads, runs
 from mustered.store.state.chat_threads import Turn
+from mustered.store.state.runs import VERDICTS
 from mustered.store.workspace import Workspace
 
 _IDLE_SECONDS = 3600
@@ -53,7 +53,7 @@ def _post_firing(session: Session, firing: Firing) -> None:
     """A sentry keeps quiet until its line changes."""
     text, routine = firing.note, routines.defined(session.view, firing.routine).get(firing.routine)
     if firing.outcome is FiringStatus.COMPLETED:
-        run = routines.runs_of(session.state, firing)[-1]
+        run = runs.of_firing(session.state, firing)[-1]
         text, verdict = _plain(read_reply(run.reply or "").output), VERDICTS.get(session.state, run.id)
         if routine and routine.sentry:
             if not verdict or verdict.unchanged is None:

@@ -181,7 +181,7 @@ def _failures_in_a_row(session: Session, run: Run) -> int:
 
 
 def _refusals_in_a_row(session: Session, run: Run) -> int:
-    latest = queue.last_started(session, run.agent_id, 20)
+    latest = runs.last_started(session.state, run.agent_id, 20)
     return next((n for n, other in enumerate(latest) if not other.was_refused), len(latest))
 
 

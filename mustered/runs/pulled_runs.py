@@ -65,8 +65,7 @@ def wait_for_work(
 
 def prospects(session: Session) -> Prospects:
     db, view = session.state, session.view
-    query = "SELECT DISTINCT agent_id FROM runs WHERE status IN (?, ?)"
-    with_runs = {row[0] for row in db.execute(query, (RunStatus.QUEUED, RunStatus.RUNNING))}
+    with_runs = runs.agent_ids(db, RunStatus.QUEUED, RunStatus.RUNNING)
     return Prospects(with_runs, (view.members, leadership.other_leader(session), CONNECTIONS.version(db)))
 
 
@@ -77,7 +76,7 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
     db, me = session.state, session.actor
     with atomic(db):
-        run = runs.get(db, session.caller.run_id) or next(iter(queue.last_started(session, me.id)), None)
+        run = runs.get(db, session.caller.run_id) or next(iter(runs.last_started(db, me.id)), None)
         if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
             raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.

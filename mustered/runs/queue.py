@@ -46,10 +46,6 @@ def current(session: Session) -> Run | None:
     return run if run and run.status is RunStatus.RUNNING else None
 
 
-def last_started(session: Session, agent_id: str, most: int = 1) -> list[Run]:
-    return runs.select(session.state, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT ?", agent_id, most)
-
-
 def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None) -> Run:
     """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed."""
     db, agent, item = session.state, wakeup.agent, wakeup.item
@@ -62,7 +58,7 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     HURRIED.delete(db, run.id)
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
     if cause and author:
-        theirs = runs.get(db, cause.run) or next(iter(last_started(session, author.id)), None)
+        theirs = runs.get(db, cause.run) or next(iter(runs.last_started(db, author.id)), None)
         chain = run.chain if waiting else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
     elif trigger.by_person or run.status is not RunStatus.HELD:

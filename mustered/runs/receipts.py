@@ -10,7 +10,6 @@ from mustered.model.runs import Receipt, Run
 from mustered.model.times import instant, parse_stamp
 from mustered.rules.closing_lines import read_reply
 from mustered.runs import queue, reply_format
-from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import runs
 
@@ -18,12 +17,12 @@ if TYPE_CHECKING:
     from mustered.store.transaction import Transaction
 
 _GATHER = timedelta(minutes=1)
-_READY = f"(ended NOT NULL OR (link NOT NULL AND errand = '')) AND NOT ({routines.LACKS_VERDICT})"
+_MOST_IN_A_COMMIT = 500
 
 
 def due(tx: "Transaction", *, flush: bool) -> list[Run]:
     """A session's link goes out at once, so that an item's timeline has it while the session runs."""
-    waiting = runs.select(tx.state, f"{runs.UNRECEIPTED} AND {_READY} ORDER BY number LIMIT 500")
+    waiting = runs.ready_for_receipt(tx.state, _MOST_IN_A_COMMIT)
     is_time = any(not run.ended or run.ended <= instant(tx.now - _GATHER) for run in waiting)
     return waiting if flush or is_time else []
 
@@ -45,7 +44,7 @@ def verdict_of(session: Session, run: Run) -> Verdict:
     """What goes into the run's receipt. A run that was asked for no journal has none there."""
     item = queue.item_of(session, run)
     if not (item and run.started and run.ended and reply_format.of_item(session.view, item)):
-        return routines.VERDICTS.get(session.state, run.id) or Verdict()
+        return runs.VERDICTS.get(session.state, run.id) or Verdict()
     start, end = (datetime.fromisoformat(time) for time in (run.started, run.ended))
     comments = [
         comment.body

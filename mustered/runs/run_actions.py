@@ -18,12 +18,11 @@ from mustered.rules.readiness import stopped_by
 from mustered.rules.wakeups import can_wake
 from mustered.runs import endings, limits, queue, stops
 from mustered.store.disk.sqlite import atomic
-from mustered.store.index.routines import VERDICTS
 from mustered.store.session import Session
 from mustered.store.state import approvals, chat_threads, runs
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.records import CONNECTIONS, PAUSES
-from mustered.store.state.runs import Said, TranscriptLine
+from mustered.store.state.runs import VERDICTS, Said, TranscriptLine
 from mustered.tracker import shapes
 from mustered.tracker.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.tracker.sync import leadership

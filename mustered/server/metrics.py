@@ -12,14 +12,13 @@ from starlette.responses import Response
 from mustered import __version__
 from mustered.admin import monitoring
 from mustered.daemon.watcher import Watcher
-from mustered.model.runs import RunStatus
 from mustered.model.runtimes import Runtime
 from mustered.model.times import instant, stamp
 from mustered.rules.permissions import Permission, require
 from mustered.server.access import Gate, bearer
 from mustered.store.git import heartbeats
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import outbox_messages, slots, state
+from mustered.store.state import outbox_messages, runs, slots, state
 from mustered.store.state.outbox_messages import Status
 from mustered.tracker.sync import leadership, sync_status
 
@@ -75,22 +74,20 @@ class Metrics:
 
 def _runs(session: Session) -> Iterator[Metric]:
     db = session.state
-    counts = dict(db.execute("SELECT status, count(*) FROM runs GROUP BY status"))
-    yield _gauge_by("runs", "Runs by status.", "status", dict.fromkeys(RunStatus, 0) | counts)
-    due = db.execute("SELECT min(not_before) FROM runs WHERE status = 'queued'").fetchone()[0] or instant(session.now)
+    yield _gauge_by("runs", "Runs by status.", "status", runs.count_by_status(db))
+    due = runs.first_due(db) or instant(session.now)
     waited = max((session.now - datetime.fromisoformat(due)).total_seconds(), 0)
     yield _gauge("queue_wait_seconds", "How long the oldest queued run has been due.", waited)
-    sums = "total(tokens), total(cost), count(*) - count(cost)"
-    used = {row[0]: row[1:] for row in db.execute(f"SELECT runtime, {sums} FROM runs WHERE ended NOT NULL GROUP BY 1")}
+    used = runs.usage_by_runtime(db)
     counters = {
-        "tokens": "Tokens that ended runs used.",
-        "cost_dollars": "What ended runs cost, where that is known.",
-        "unpriced_runs": "Ended runs whose cost is unknown.",
+        ("tokens", "tokens"): "Tokens that ended runs used.",
+        ("cost_dollars", "dollars"): "What ended runs cost, where that is known.",
+        ("unpriced_runs", "unpriced_runs"): "Ended runs whose cost is unknown.",
     }
-    for n, (name, text) in enumerate(counters.items()):
+    for (name, field), text in counters.items():
         counter = CounterMetricFamily(f"mustered_{name}", text, labels=["runtime"])
         for runtime in Runtime:
-            counter.add_metric([runtime], used[runtime][n] if runtime in used else 0)
+            counter.add_metric([runtime], getattr(used[runtime], field) if runtime in used else 0)
         yield counter
 
 

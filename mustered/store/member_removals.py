@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.state import credentials, first_operator, lent_keys, outbox_messages, records
-from mustered.store.state.records import CONNECTIONS, CONNECTORS, JOINED, OPERATORS, Table
+from mustered.store.state.records import CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.workspace import Workspace, read_ref
 
 if TYPE_CHECKING:
@@ -17,12 +17,6 @@ if TYPE_CHECKING:
 
 _CHECKED = "removals checked"
 """The commit up to which what removed members had is revoked."""
-_HOLDER = f"""CASE
-    WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited', 'invited by') THEN key
-    WHEN kind IN ('link', 'link-code') THEN substr(key, instr(key, ' ') + 1)
-    WHEN kind = 'identity' THEN json_extract(data, '$')
-END"""
-"""The id of the member to whom a record gives a right."""
 ENDED = Table("ended", str)
 """By the digest of a key or sign-in that someone else ended, what its holder is told."""
 MAKER_LEFT = "whoever made this key has left the team, so an admin has to make a new one"
@@ -52,7 +46,7 @@ def _revoke_up_to(git_dir: Path, db: sqlite3.Connection, head: str) -> None:
     has_changed = not checked or removed is None or history.team_tree(checked) != history.team_tree(head)
     if removed is None:
         # With no history to go by, whoever is not in the team has left it.
-        holders = {row[0] for row in db.execute(f"SELECT {_HOLDER} FROM records")} - {None, first_operator.NOBODY}
+        holders = records.holders_of_rights(db) - {first_operator.NOBODY}
         removed = dict.fromkeys(holders - {member.id for member in history.team(head)}, "")
     for member_id, handle in removed.items():
         _revoke(db, member_id, handle)
@@ -67,7 +61,7 @@ def end_access(db: sqlite3.Connection, member_id: str) -> None:
     if any(key.member_id == member_id for key in credentials.keys(db)):
         JOINED.put(db, member_id, True)
     credentials.revoke_members(db, [member_id])
-    if OPERATORS.kind in records.revoke_where(db, f"{_HOLDER} = ?", member_id):
+    if OPERATORS.kind in records.revoke_rights_of(db, member_id):
         first_operator.rule_out(db)
     outbox_messages.forget_unsent(db, member_id)
 
@@ -79,12 +73,7 @@ def _revoke(db: sqlite3.Connection, member_id: str, handle: str) -> None:
     for name, connector in CONNECTORS.all(db).items():
         others = tuple(agent for agent in connector.enabled_for if agent != member_id)
         CONNECTORS.update(db, name, replace(connector, enabled_for=others))
-    # A webhook's secret is for an agent's handle. This holds its deliveries until an operator makes a new one.
-    db.execute(
-        "UPDATE records SET data = json_set(data, '$.agent', 'an earlier ' || ?1) "
-        "WHERE kind = 'webhook' AND json_extract(data, '$.agent') = ?1",
-        (handle,),
-    )
+    records.hold_webhooks_of(db, handle)
 
 
 @lru_cache(maxsize=16)

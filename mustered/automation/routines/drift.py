@@ -13,9 +13,10 @@ from mustered.runs import queue
 from mustered.store.git import diffs
 from mustered.store.index import receipts, timeline
 from mustered.store.index.lists import Condition, equal
-from mustered.store.index.routines import VERDICTS, path_of
+from mustered.store.index.routines import path_of
 from mustered.store.session import Session
 from mustered.store.state import runs
+from mustered.store.state.runs import VERDICTS
 from mustered.tracker.items.item_search import RunRecord, record_of
 
 RUNS_SHOWN = 60
@@ -53,7 +54,7 @@ def results(session: Session, routine: Routine) -> list[Receipt]:
     db, errand, most = session.state, errand_of(routine.name), RUNS_SHOWN * (routine.rounds if routine.goal else 1)
     with receipts.current(session.workspace, session.view) as index:
         found = {receipt.id: receipt for receipt in receipts.latest(index, equal("errand", errand), most)}
-    for run in runs.select(db, "errand = ? AND errand != '' ORDER BY number DESC LIMIT ?", errand, most):
+    for run in runs.of_errand(db, errand, most):
         if verdict := VERDICTS.get(db, run.id):
             found[run.id] = Receipt.of(run, verdict)
     since = routine_state.last_removed(session, routine.name) if found else ""

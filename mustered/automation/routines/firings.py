@@ -18,10 +18,10 @@ from mustered.rules.permissions import Permission, require
 from mustered.runs import limits
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index import routines
-from mustered.store.index.routines import VERDICTS
 from mustered.store.session import Session
-from mustered.store.state import runs, slots
+from mustered.store.state import routine_firings, runs, slots
 from mustered.store.state.records import CONNECTIONS
+from mustered.store.state.runs import VERDICTS
 from mustered.store.state.slots import Outcome
 from mustered.tracker import shapes
 from mustered.tracker.items.item_search import RunRecord, record_of
@@ -72,7 +72,7 @@ def run_routine(session: Session, name: str) -> FiringShape:
     if cause := firing_steps.hindrance(session, routine):
         raise Refused(f"{routine.name} cannot run: {cause}")
     with atomic(session.state):
-        for waiting in (_shape(session, firing) for firing in routines.unended(session.state, routine.name)):
+        for waiting in (_shape(session, firing) for firing in routine_firings.unended(session.state, routine.name)):
             if waiting.status is FiringStatus.QUEUED and waiting.source is Source.PERSON:
                 hint = f"to call it off: mustered routine cancel {routine.name}"
                 raise Refused(f"{routine.name} is queued already. {waiting.note or ''}".strip(" ."), hint=hint)
@@ -84,24 +84,23 @@ def list_firings(session: Session, name: str, limit: Limit = 20, cursor: Cursor 
     """List a routine's firings and missed slots on this server, newest first."""
     db, offset, name = session.state, shapes.offset_of(cursor, limit), routines.named(session.view, name).name
     end, past = offset + limit if limit else None, slots.recent(db, f"routine:{name}", slots.KEPT)
-    since = routine_state.last_removed(session, name) if past or routines.count(db, "routine = ?", name) else ""
-    own = "routine = ? AND created > ?"
+    since = routine_state.last_removed(session, name) if past or routine_firings.count(db, name) else ""
     missed = [
         FiringShape(None, name, FiringStatus.MISSED, Source.SCHEDULE, None, slot.time, _why_missed(slot))
         for slot in past
         if slot.outcome in (Outcome.MISSED, Outcome.SKIPPED) and slot.time > since
     ]
-    fired = routines.firings(db, f"{own} ORDER BY number DESC LIMIT ?", name, since, end or -1)
+    fired = routine_firings.latest(db, name, since, end)
     both: list[Firing | FiringShape] = [*fired, *missed]
     newest = sorted(both, key=lambda each: each.created.removesuffix("Z"), reverse=True)[offset:end]
     found = [_shape(session, each) if isinstance(each, Firing) else each for each in newest]
-    return shapes.page(session.view, found, routines.count(db, own, name, since) + len(missed), offset)
+    return shapes.page(session.view, found, routine_firings.count(db, name, since) + len(missed), offset)
 
 
 @action(Permission.READ, "GET /firings/{id}")
 def get_firing(session: Session, id: str) -> FiringShape:
     """Get one firing, with its runs."""
-    for firing in routines.firings(session.state, "id = ?", id):
+    if firing := routine_firings.get(session.state, id):
         return _shape(session, firing)
     raise NotFound(f"there is no firing “{id}” here", hint="mustered routine show NAME")
 
@@ -115,7 +114,7 @@ def cancel_routine(
     """Stop a routine's firings, with the rest of their chains. For admins, and whoever started them."""
     name = routines.named(session.view, name).name
     with atomic(session.state):
-        found = [firing for firing in routines.unended(session.state, name) if id in (None, firing.id)]
+        found = [firing for firing in routine_firings.unended(session.state, name) if id in (None, firing.id)]
         if not found:
             raise Refused(f"{name} has no {f'firing {id}' if id else 'firing'} that is queued or running")
         for firing in found:
@@ -170,7 +169,7 @@ def _why_missed(slot: slots.Slot) -> str | None:
 
 
 def _shape(session: Session, firing: Firing) -> FiringShape:
-    found = routines.runs_of(session.state, firing)
+    found = runs.of_firing(session.state, firing)
     started = [run for run in found if run.started]
     status = firing.outcome or (FiringStatus.RUNNING if started else FiringStatus.QUEUED)
     note = firing.note if firing.outcome else waits_for(session, found)

@@ -5,14 +5,13 @@ from typing import Annotated
 
 from mustered.model.names import as_handle
 from mustered.model.routines import errand_of, routine_in
-from mustered.model.runs import Receipt, Run
+from mustered.model.runs import Receipt, Run, RunStatus
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
 from mustered.runs import queue, receipts, reply_format
 from mustered.store.index import search
 from mustered.store.index.lists import Condition, equal
-from mustered.store.index.routines import UNJUDGED
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker import shapes
@@ -36,13 +35,14 @@ def list_journals(
     """List or search the journals of past runs, newest first."""
     view = session.view
     where = Condition() if query is None else search.in_journals(view, query, alone=True, unfinished=unfinished)
-    wanted = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
+    given = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
+    wanted = {column: value for column, value in given.items() if value}
     for column, value in wanted.items():
-        where &= equal(column, value) if value else Condition()
-    if ref:
-        ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref))))
+        where &= equal(column, value)
+    ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref)))) if ref else ()
+    if ids:
         where &= Condition(f"item_id IN ({', '.join('?' * len(ids))})", ids)
-    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, where)
+    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, ids, wanted)
     where &= Condition("id NOT IN (SELECT value FROM json_each(?))", (json.dumps([each.run for each in fresh]),))
     older = journal_page(session, where, limit, max(offset - len(fresh), 0))
     return shapes.page(view, [*fresh[offset:], *older.items][: limit or None], len(fresh) + older.total, offset)
@@ -50,10 +50,9 @@ def list_journals(
 
 def awaited(session: Session, routine: str | None = None) -> list[Run]:
     """The runs that wait, are under way or have yet to be judged, and are to keep a journal."""
-    where = equal("errand", errand_of(routine.lower())) if routine else Condition()
-    unfinished = ("status IN ('queued', 'held', 'running')", UNJUDGED)
-    found = (run for each in unfinished for run in runs.select(session.state, f"{each} AND {where.sql}", *where.params))
-    return [run for run in found if _keeps_one(session, run)]
+    found = (*runs.find(session.state, *queue.WAITING, RunStatus.RUNNING), *runs.unjudged(session.state))
+    own = (run for run in found if not routine or run.errand == errand_of(routine.lower()))
+    return [run for run in own if _keeps_one(session, run)]
 
 
 def _keeps_one(session: Session, run: Run) -> bool:
@@ -61,11 +60,11 @@ def _keeps_one(session: Session, run: Run) -> bool:
     return bool(reply_format.of_item(session.view, item) if item else routine_in(run.errand))
 
 
-def _uncommitted(session: Session, where: Condition) -> list[RunRecord]:
+def _uncommitted(session: Session, item_ids: tuple[str, ...], wanted: dict[str, str]) -> list[RunRecord]:
     """Receipts are committed in batches, so the newest journals are only in the state."""
     if session.workspace.pinned:
         return []
-    ended = runs.select(session.state, f"{runs.UNRECEIPTED} AND ended NOT NULL AND {where.sql}", *where.params)
+    ended = runs.ended_without_receipt(session.state, item_ids, **wanted)
     ended.sort(key=lambda run: run.started or "", reverse=True)
     found = (record_of(Receipt.of(run, receipts.verdict_of(session, run), run.ref or "")) for run in ended)
     return [record for record in found if record.journal]

@@ -27,6 +27,7 @@ from mustered.rules.permissions import Permission
 from mustered.runs import queue
 from mustered.store.index import routines
 from mustered.store.session import Session
+from mustered.store.state import routine_firings, runs
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was
@@ -194,8 +195,8 @@ def timed(session: Session) -> list[Timed]:
 def _fire(routine: Routine, session: Session, _slot: datetime) -> str | None:
     """A slot waits behind a person's or a webhook's firing, but never behind another slot's, or they would pile up."""
     db = session.state
-    for earlier in routines.unended(db, routine.name):
-        found = routines.runs_of(db, earlier)
+    for earlier in routine_firings.unended(db, routine.name):
+        found = runs.of_firing(db, earlier)
         is_over = found and found[-1].ended and (found[-1].round or 1) >= routine.most_runs
         if earlier.source is Source.SCHEDULE and not is_over:
             waiting = firings.waits_for(session, found)
@@ -205,7 +206,7 @@ def _fire(routine: Routine, session: Session, _slot: datetime) -> str | None:
                 )
             reason = f"the previous firing has not ended. {waiting or ''}".strip(" .")
             raise Skipped(reason, queue.watchers(session, routine.name))
-    return next((run.id for run in routines.runs_of(db, firing_steps.fire(session, routine, Source.SCHEDULE))), None)
+    return next((run.id for run in runs.of_firing(db, firing_steps.fire(session, routine, Source.SCHEDULE))), None)
 
 
 def _words(

@@ -18,9 +18,9 @@ from mustered.rules.closing_lines import Reply, read_reply
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index import routines
-from mustered.store.index.routines import VERDICTS
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import runs
+from mustered.store.state import routine_firings, runs
+from mustered.store.state.runs import VERDICTS
 from mustered.store.workspace import Workspace
 
 _IDLE_SECONDS = 3600
@@ -39,7 +39,7 @@ def _judge_all(session: Session) -> bool:
     if routine_state.remembered(session):
         routine_state.forget_removed(session)
     judged = True
-    for run in routines.unjudged(session.state):
+    for run in runs.unjudged(session.state):
         name = routine_in(run.errand) or ""
         try:
             _judge(session, name, run)
@@ -51,12 +51,12 @@ def _judge_all(session: Session) -> bool:
 
 def _advance_all(session: Session) -> bool:
     """False where a commit came meanwhile: a firing may then be of a routine that this view lacks."""
-    if not routines.unended(session.state):
+    if not routine_firings.unended(session.state):
         return True
     with atomic(session.state):
         if session.view.head != session.workspace.head():
             return False
-        for firing in routines.unended(session.state):
+        for firing in routine_firings.unended(session.state):
             firing_steps.advance(session, firing)
     return True
 
@@ -73,7 +73,7 @@ def _judge(session: Session, name: str, run: Run) -> None:
         if is_sentry and is_complete:
             routine_state.forget_removed(session)
             verdict, note = sentries.observe(session, name, run, replace(verdict, sentry=reply.sentry))
-            routines.annotate(db, run.chain, note)
+            routine_firings.annotate(db, run.chain, note)
         elif is_sentry and run.status is RunStatus.FAILED and runs.count(db, resumes=run.id, chain=run.chain):
             routine_alerts.tell(session, name, f"The sentry {name} cannot watch just now: {run.note}", once=run.chain)
         VERDICTS.put(db, run.id, verdict)

@@ -18,6 +18,7 @@ from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index import recurring_tasks, routines
 from mustered.store.session import Session
+from mustered.store.state import routine_firings
 from mustered.tracker.sync import leadership
 
 _PAYLOAD_BYTES = 32 * 1024
@@ -66,7 +67,7 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
     delivery = hashlib.sha256(f"{name} id {given}".encode() if given else f"{name} body ".encode() + body).hexdigest()
     with atomic(db):
         since = "" if given else instant(session.now - _SAME_BODY)
-        for earlier in routines.firings(db, "delivery = ? AND created > ?", delivery, since):
+        if earlier := routine_firings.of_delivery(db, delivery, since):
             return Delivered(earlier.id, duplicate=True)
         if routine.paused or recurring_tasks.problem_of(session.view, routines.path_of(session.view, name)):
             raise Refused(f"the routine {name} {'is paused' if routine.paused else 'has a problem'}")
@@ -74,9 +75,9 @@ def deliver(session: Session, name: str, token: str, headers: Mapping[str, str],
             hint = "an operator makes a new secret"
             raise Refused(f"the routine {name} has changed its agent or its sandbox", hint=hint)
         minute_ago = instant(session.now - timedelta(minutes=1))
-        if routines.count(db, "routine = ? AND created > ? AND delivery NOT NULL", name, minute_ago) >= _MOST_A_MINUTE:
+        if routine_firings.count(db, name, minute_ago, only_deliveries=True) >= _MOST_A_MINUTE:
             raise TooMany(f"a routine takes {_MOST_A_MINUTE} deliveries a minute", hint="send it again later")
-        if len(routines.unended(db, name)) >= _MOST_WAITING:
+        if len(routine_firings.unended(db, name)) >= _MOST_WAITING:
             raise TooMany(f"{_MOST_WAITING} firings of {name} are waiting already", hint="send it again later")
         payload = session.mask.stored(decode(body))
         return Delivered(

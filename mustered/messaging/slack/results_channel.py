@@ -9,11 +9,10 @@ from mustered.messaging import messages
 from mustered.messaging.services import Service
 from mustered.messaging.slack import installation
 from mustered.model.errors import Invalid
-from mustered.model.routines import Firing, FiringStatus
-from mustered.store.index import routines
+from mustered.model.routines import Firing
 from mustered.store.session import Session
+from mustered.store.state import routine_firings
 
-_HAS_RESULT = f"outcome IN ('{FiringStatus.COMPLETED}', '{FiringStatus.FAILED}')"
 _CHANNEL = re.compile(r"[CDG][A-Z0-9]{8,20}")
 
 
@@ -24,8 +23,8 @@ def current_channel(session: Session) -> str | None:
 def follow_routine(db: sqlite3.Connection, name: str) -> None:
     """From its next result on."""
     if POSTED.get(db, name) is None:
-        latest = routines.firings(db, f"routine = ? AND {_HAS_RESULT} ORDER BY number DESC LIMIT 1", name)
-        POSTED.put(db, name, latest[0].id if latest else "")
+        latest = routine_firings.last_with_result(db, name)
+        POSTED.put(db, name, latest.id if latest else "")
 
 
 def checked_channel(text: str) -> str:
@@ -36,9 +35,9 @@ def checked_channel(text: str) -> str:
 
 
 def new_firings(db: sqlite3.Connection) -> list[Firing]:
-    after = "number > coalesce((SELECT number FROM firings WHERE id = ?), 0)"
-    where = f"routine = ? AND {_HAS_RESULT} AND {after} ORDER BY number"
-    return [firing for name, last in POSTED.all(db).items() for firing in routines.firings(db, where, name, last)]
+    return [
+        firing for name, last in POSTED.all(db).items() for firing in routine_firings.with_result_after(db, name, last)
+    ]
 
 
 def post(session: Session, text: str, once: str) -> None:

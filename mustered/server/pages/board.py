@@ -153,7 +153,7 @@ def _just_added(view: Snapshot, where: Condition, wanted: Condition, listed: set
 def _first_steps(session: Session) -> Values | None:
     """Until an agent has run, what is done of the three steps to get there."""
     db = session.state
-    has_run = runs.select(db, "started NOT NULL AND item_id != '' LIMIT 1")
+    has_run = runs.any_started_on_an_item(db)
     if has_run or not any(member.is_agent for member in session.view.members.values()):
         return None
     connected = CONNECTIONS.keys(db)

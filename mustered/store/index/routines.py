@@ -1,36 +1,20 @@
-"""Routines as the index holds them, and their firings in the server's state."""
+"""Routines as the index holds them."""
 
 import json
-import sqlite3
 from collections.abc import Set
-from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.errors import NotFound, suggest
-from mustered.model.journals import Verdict
 from mustered.model.problems import Fault, Problem
-from mustered.model.routines import Firing, Routine, errand_of
-from mustered.model.runs import Run
+from mustered.model.routines import Routine
 from mustered.store.index.derived_values import add_problems
 from mustered.store.index.snapshot import Snapshot
-from mustered.store.state import runs
-from mustered.store.state.records import Table, typed
+from mustered.store.state.records import typed
 
 if TYPE_CHECKING:
     from mustered.store.git.objects import Objects
-
-VERDICTS = Table("verdict", Verdict)
-"""By run. Each ended run of a firing gets one, once."""
-LACKS_VERDICT = (
-    f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
-)
-UNJUDGED = f"{runs.UNRECEIPTED} AND ended NOT NULL AND {LACKS_VERDICT}"
-KEPT = 1000
-"""How many of a routine's ended firings are kept. No cap bounds those that fail before they have a run."""
-_COLUMNS = [field.name for field in fields(Firing)]
-_QUOTED = ", ".join(f'"{name}"' for name in _COLUMNS)
 
 
 def defined(view: Snapshot, name: str | None = None) -> dict[str, Routine]:
@@ -89,43 +73,3 @@ def lasting(objects: "Objects", seen: str | None, head: str) -> Set[str]:
         }
 
     return added("", head) - {name for name, _ in creations(head, seen) ^ creations(seen, head)}
-
-
-def save(db: sqlite3.Connection, firing: Firing) -> Firing:
-    db.execute(
-        f"INSERT INTO firings ({_QUOTED}) VALUES ({', '.join(f':{name}' for name in _COLUMNS)}) "
-        "ON CONFLICT (id) DO UPDATE SET payload = :payload, outcome = :outcome, note = :note",
-        vars(firing),
-    )
-    return firing
-
-
-def forget_old(db: sqlite3.Connection, name: str) -> None:
-    old = "SELECT number FROM firings WHERE routine = ? AND outcome NOT NULL ORDER BY number DESC LIMIT -1 OFFSET ?"
-    db.execute(f"DELETE FROM firings WHERE number IN ({old})", (name, KEPT))
-
-
-def annotate(db: sqlite3.Connection, firing_id: str, note: str) -> None:
-    db.execute("UPDATE firings SET note = ? WHERE id = ? AND outcome IS NULL", (note, firing_id))
-
-
-def firings(db: sqlite3.Connection, where: str, *params: object) -> list[Firing]:
-    return [typed(Firing, dict(row)) for row in db.execute(f"SELECT {_QUOTED} FROM firings WHERE {where}", params)]
-
-
-def count(db: sqlite3.Connection, where: str, *params: object) -> int:
-    return int(db.execute(f"SELECT count(*) FROM firings WHERE {where}", params).fetchone()[0])
-
-
-def unended(db: sqlite3.Connection, name: str | None = None) -> list[Firing]:
-    """Oldest first."""
-    return firings(db, "outcome IS NULL AND +routine = coalesce(?, routine) ORDER BY number", name)
-
-
-def unjudged(db: sqlite3.Connection) -> list[Run]:
-    return runs.select(db, f"{UNJUDGED} ORDER BY number")
-
-
-def runs_of(db: sqlite3.Connection, firing: Firing) -> list[Run]:
-    """Oldest first. Runs on items that they set off share the chain, and are left out."""
-    return runs.select(db, "chain = ? AND +errand = ? ORDER BY number", firing.id, errand_of(firing.routine))

@@ -1,6 +1,7 @@
 """Tool calls that wait for a person."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import astuple
 from enum import StrEnum
 
@@ -38,3 +39,7 @@ def pending(db: sqlite3.Connection) -> list[Approval]:
     """Those whose run is still waiting for the answer."""
     query = "SELECT approvals.* FROM runs JOIN approvals ON run_id = runs.id WHERE status = 'running' AND decision = ?"
     return [typed(Approval, dict(row)) for row in db.execute(f"{query} ORDER BY asked", (Decision.PENDING,))]
+
+
+def forget(db: sqlite3.Connection, run_ids: Iterable[str]) -> None:
+    db.executemany("DELETE FROM approvals WHERE run_id = ?", zip(run_ids))

@@ -7,6 +7,7 @@ from enum import StrEnum
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunFailed
+from mustered.store.state import approvals, runs
 from mustered.store.state.records import typed
 
 _ERRAND = "chat "
@@ -129,10 +130,7 @@ def leave(db: sqlite3.Connection, thread_id: str, member: Member) -> None:
     if not people(db, thread_id):
         db.execute("DELETE FROM threads WHERE id = ?", (thread_id,))
         db.execute("DELETE FROM turns WHERE thread_id = ?", (thread_id,))
-        its, named = "errand != '' AND errand = ?", (errand(thread_id),)
-        for table in ("transcripts", "approvals"):
-            db.execute(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE {its})", named)
-        db.execute(f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {its}", named)
+        approvals.forget(db, runs.forget_words(db, errand(thread_id)))
 
 
 def save(db: sqlite3.Connection, turn: Turn) -> Turn:

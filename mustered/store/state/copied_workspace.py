@@ -12,7 +12,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from mustered.model.names import new_id
-from mustered.store.disk.sqlite import connect_to_read, file_of, get_meta, set_meta
+from mustered.store.disk.sqlite import connect_to_read, delete_meta, file_of, get_meta, set_meta
+from mustered.store.state import runs
 
 _PLACE = "place"
 _MARK = "mark"
@@ -56,14 +57,15 @@ def settle(db: sqlite3.Connection, file: Path, name: str) -> None:
 
 def start_anew(db: sqlite3.Connection, name: str) -> None:
     """For a new name. A backup's state, outside any workspace, has no place until it is restored."""
-    db.execute("DELETE FROM meta WHERE key IN (?, ?)", (_PLACE, COPY_OF))
+    delete_meta(db, _PLACE)
+    delete_meta(db, COPY_OF)
     if is_in_a_workspace(file := file_of(db)):
         settle(db, file, name)
 
 
 def disown(db: sqlite3.Connection, original: str) -> None:
     set_meta(db, COPY_OF, original)
-    set_meta(db, _INHERITED, " ".join(row[0] for row in db.execute("SELECT id FROM runs WHERE ended IS NULL")))
+    set_meta(db, _INHERITED, " ".join(runs.unended_ids(db)))
 
 
 def inherited_runs(db: sqlite3.Connection) -> list[str]:

@@ -186,7 +186,11 @@ def sign_out_others(db: sqlite3.Connection, member: Member, kept_id: str | None)
 
 
 def sign_out(db: sqlite3.Connection, secret: str) -> None:
-    _revoke(db, "digest = ?", digest(secret))
+    revoke_digest(db, digest(secret))
+
+
+def revoke_digest(db: sqlite3.Connection, of_secret: str) -> None:
+    _revoke(db, "digest = ?", of_secret)
 
 
 def revoke_members(db: sqlite3.Connection, member_ids: Iterable[str]) -> None:

@@ -22,11 +22,9 @@ def end(db: sqlite3.Connection, member_id: str, handle: str) -> list[str]:
     """Returns the digests of the agents' keys. Forgetting a worker cuts it off."""
     digests = [digest for digest, maker in _MAKERS.all(db).items() if maker == member_id]
     for digest in digests:
-        credentials.revoke_ids(
-            db, [row[0] for row in db.execute("SELECT id FROM credentials WHERE digest = ?", (digest,))]
-        )
+        credentials.revoke_digest(db, digest)
         _MAKERS.delete(db, digest)
-    records.revoke_where(db, "kind = ? AND json_extract(data, '$.created_by') = ?", WORKER_KEY, handle)
+    records.revoke_with(db, WORKER_KEY, "created_by", handle)
     forget_keyless(db)
     return digests
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from types import UnionType
@@ -47,7 +47,7 @@ class Table(Generic[T]):
             db.execute("REPLACE INTO records VALUES (?, ?, ?, ?, NULL)", row)
             return
         with atomic(db):
-            revoke_where(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
+            _revoke(db, "kind = ? AND key = ? AND (data, secret) IS NOT (?, ?)", *row)
             db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, lower(hex(randomblob(8))))", row)
 
     def update(self, db: sqlite3.Connection, key: str, value: T) -> None:
@@ -59,7 +59,7 @@ class Table(Generic[T]):
 
     def delete(self, db: sqlite3.Connection, key: str) -> None:
         if self.admits:
-            revoke_where(db, "kind = ? AND key = ?", self.kind, key)
+            _revoke(db, "kind = ? AND key = ?", self.kind, key)
         else:
             db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (self.kind, key))
 
@@ -76,12 +76,58 @@ JOINED = Table("joined", bool)
 """By the id of each person who has signed in."""
 
 
+_HOLDER = f"""CASE
+    WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited', 'invited by') THEN key
+    WHEN kind IN ('link', 'link-code') THEN substr(key, instr(key, ' ') + 1)
+    WHEN kind = 'identity' THEN json_extract(data, '$')
+END"""
+"""The id of the member to whom a record gives a right."""
+
+
 def revoke_ids(db: sqlite3.Connection, ids: Iterable[str]) -> list[str]:
     """Returns the kind of each that was there."""
-    return revoke_where(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+    return _revoke(db, "grant_id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
 
-def revoke_where(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
+def revoke_with(db: sqlite3.Connection, kind: str, field: str, value: str) -> None:
+    _revoke(db, "kind = ? AND json_extract(data, ?) = ?", kind, f"$.{field}", value)
+
+
+def revoke_rights_of(db: sqlite3.Connection, member_id: str) -> list[str]:
+    """Returns the kind of each."""
+    return _revoke(db, f"{_HOLDER} = ?", member_id)
+
+
+def holders_of_rights(db: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in db.execute(f"SELECT {_HOLDER} FROM records")} - {None}
+
+
+def hold_webhooks_of(db: sqlite3.Connection, handle: str) -> None:
+    """A webhook's secret is for an agent's handle. This holds its deliveries until an operator makes a new one."""
+    db.execute(
+        "UPDATE records SET data = json_set(data, '$.agent', 'an earlier ' || ?1) "
+        "WHERE kind = 'webhook' AND json_extract(data, '$.agent') = ?1",
+        (handle,),
+    )
+
+
+def delete_kinds(db: sqlite3.Connection, goes: Callable[[str], object]) -> None:
+    """Empties each table whose kind `goes`."""
+    kinds = [row[0] for row in db.execute("SELECT DISTINCT kind FROM records")]
+    db.executemany("DELETE FROM records WHERE kind = ?", zip(filter(goes, kinds)))
+
+
+def sealed_secrets(db: sqlite3.Connection) -> list[tuple[str, str, bytes]]:
+    """Each after its kind and its key."""
+    query = "SELECT kind, key, secret FROM records WHERE secret NOT NULL ORDER BY kind, key"
+    return [(kind, key, sealed) for kind, key, sealed in db.execute(query)]
+
+
+def replace_sealed(db: sqlite3.Connection, kind: str, key: str, sealed: bytes) -> None:
+    db.execute("UPDATE records SET secret = ? WHERE kind = ? AND key = ?", (sealed, kind, key))
+
+
+def _revoke(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
     """Returns the kind of each."""
     with atomic(db):
         db.execute(f"INSERT OR IGNORE INTO revocations SELECT grant_id FROM records WHERE {where}", params)

@@ -2,25 +2,37 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from enum import StrEnum
 from typing import Any
 
 from mustered.model.frozen import frozen
+from mustered.model.journals import Verdict
+from mustered.model.routines import Firing, errand_of
 from mustered.model.runs import Run, RunStatus
-from mustered.store.disk.sqlite import atomic
-from mustered.store.state.records import typed
+from mustered.model.runtimes import Runtime
+from mustered.store.disk.sqlite import atomic, where
+from mustered.store.state.records import Table, typed
 
-UNRECEIPTED = (
+_UNRECEIPTED = (
     "started NOT NULL AND (item_id != '' OR errand GLOB 'routine *' OR errand GLOB 'skill *') AND receipt IS NOT status"
 )
 """The condition of the index runs_unreceipted. A chat is private, and leaves no receipt."""
+VERDICTS = Table("verdict", Verdict)
+"""By run. Each ended run of a firing gets one, once."""
+_LACKS_VERDICT = (
+    f"round NOT NULL AND NOT EXISTS (SELECT 1 FROM records WHERE kind = '{VERDICTS.kind}' AND key = runs.id)"
+)
+_OF_ERRAND = "errand != '' AND errand = ?"
+"""Its first half lets SQLite use the index runs_errand."""
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
 MOST_LINES = 5000
 STATE_BYTES = 1024**3
 """Past this size of the state, each new transcript displaces the oldest. No clock decides, since one can jump."""
 _DISPLACED_AT_ONCE = 20
+_USAGE = "count(*), total(tokens), total(cost), count(*) - count(cost)"
 _NOT_REFUSED = "(tokens IS NOT 0 OR cost IS NOT 0)"
 """The opposite of `Run.was_refused`."""
 
@@ -84,19 +96,79 @@ def find(
     db: sqlite3.Connection, *statuses: RunStatus, newest: bool = False, limit: int = 0, offset: int = 0, **equal: str
 ) -> list[Run]:
     """Longest waiting first, unless `newest`. Each keyword names a field and the value it must have."""
-    where, params = _where(statuses, equal)
+    condition, params = where(equal, status=statuses)
     order = "number DESC" if newest else "queued, resumes IS NULL, number"
-    return select(db, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *params, limit or -1, offset)
+    return _select(db, f"{condition} ORDER BY {order} LIMIT ? OFFSET ?", *params, limit or -1, offset)
 
 
-def select(db: sqlite3.Connection, where: str, *params: object) -> list[Run]:
-    rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs WHERE {where}", params)
-    return [typed(Run, dict(row) | {"reasons": json.loads(row["reasons"])}) for row in rows]
+def of_errand(db: sqlite3.Connection, errand: str, limit: int) -> list[Run]:
+    """Newest first."""
+    return _select(db, f"{_OF_ERRAND} ORDER BY number DESC LIMIT ?", errand, limit)
+
+
+def of_firing(db: sqlite3.Connection, firing: Firing) -> list[Run]:
+    """Oldest first. Runs on items that they set off share the chain, and are left out."""
+    return _select(db, "chain = ? AND +errand = ? ORDER BY number", firing.id, errand_of(firing.routine))
+
+
+def last_started(db: sqlite3.Connection, agent_id: str, limit: int = 1) -> list[Run]:
+    return _select(db, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT ?", agent_id, limit)
+
+
+def started_since(db: sqlite3.Connection, moment: str) -> list[Run]:
+    return _select(db, "started > ?", moment)
+
+
+def last_in_a_folder(db: sqlite3.Connection, run: Run) -> Run | None:
+    """The latest run of the same agent on the same work that had a sandbox or was a command."""
+    work = _OF_ERRAND if run.errand else "item_id = ?"
+    latest = "+agent_id = ? AND started NOT NULL AND (sandboxed OR runtime = ?) ORDER BY number DESC LIMIT 1"
+    found = _select(db, f"{work} AND {latest}", run.errand or run.item_id, run.agent_id, Runtime.COMMAND)
+    return next(iter(found), None)
+
+
+def any_started_on_an_item(db: sqlite3.Connection) -> bool:
+    return bool(_select(db, "started NOT NULL AND item_id != '' LIMIT 1"))
+
+
+def ended_without_receipt(db: sqlite3.Connection, item_ids: Sequence[str] = (), **equal: str) -> list[Run]:
+    condition, params = where(equal, item_id=item_ids)
+    return _select(db, f"{_UNRECEIPTED} AND ended NOT NULL AND {condition}", *params)
+
+
+def unjudged(db: sqlite3.Connection) -> list[Run]:
+    """The ended runs of firings that have no verdict yet, oldest first."""
+    return _select(db, f"{_UNRECEIPTED} AND ended NOT NULL AND {_LACKS_VERDICT} ORDER BY number")
+
+
+def ready_for_receipt(db: sqlite3.Connection, limit: int) -> list[Run]:
+    """Those that have ended and need no verdict, and those on an item that have a session's link. Oldest first."""
+    ready = f"(ended NOT NULL OR (link NOT NULL AND errand = '')) AND NOT ({_LACKS_VERDICT})"
+    return _select(db, f"{_UNRECEIPTED} AND {ready} ORDER BY number LIMIT ?", limit)
+
+
+def unended_ids(db: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT id FROM runs WHERE ended IS NULL")]
+
+
+def agent_ids(db: sqlite3.Connection, *statuses: RunStatus) -> set[str]:
+    condition, params = where({}, status=statuses)
+    return {row[0] for row in db.execute(f"SELECT DISTINCT agent_id FROM runs WHERE {condition}", params)}
+
+
+def first_due(db: sqlite3.Connection) -> str | None:
+    """The earliest moment at which a queued run may start."""
+    due: str | None = db.execute("SELECT min(not_before) FROM runs WHERE status = 'queued'").fetchone()[0]
+    return due
+
+
+def count_by_status(db: sqlite3.Connection) -> dict[str, int]:
+    return dict.fromkeys(RunStatus, 0) | dict(db.execute("SELECT status, count(*) FROM runs GROUP BY status"))
 
 
 def count(db: sqlite3.Connection, *statuses: RunStatus, **equal: str) -> int:
-    where, params = _where(statuses, equal)
-    return int(db.execute(f"SELECT count(*) FROM runs WHERE {where}", params).fetchone()[0])
+    condition, params = where(equal, status=statuses)
+    return int(db.execute(f"SELECT count(*) FROM runs WHERE {condition}", params).fetchone()[0])
 
 
 def running(db: sqlite3.Connection, agent_id: str) -> Run | None:
@@ -105,11 +177,16 @@ def running(db: sqlite3.Connection, agent_id: str) -> Run | None:
 
 def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
     """Of the runs that started after `since`, but for those that the provider refused."""
-    where, params = _where((), equal)
-    sums = "count(*), total(tokens), total(cost), count(*) - count(cost)"
-    query = f"SELECT {sums} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {where}"
+    condition, params = where(equal)
+    query = f"SELECT {_USAGE} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {condition}"
     row = db.execute(query, (since, *params)).fetchone()
     return Usage(row[0], int(row[1]), row[2], row[3])
+
+
+def usage_by_runtime(db: sqlite3.Connection) -> dict[str, Usage]:
+    """Of every run that has ended."""
+    rows = db.execute(f"SELECT {_USAGE}, runtime FROM runs WHERE ended NOT NULL GROUP BY runtime")
+    return {row[4]: Usage(row[0], int(row[1]), row[2], row[3]) for row in rows}
 
 
 def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
@@ -158,7 +235,14 @@ def last_message(db: sqlite3.Connection, run_id: str) -> str | None:
     return next((row[0] for row in db.execute(query, (run_id, Said.MESSAGE))), None)
 
 
-def _where(statuses: tuple[RunStatus, ...], equal: dict[str, str]) -> tuple[str, tuple[str, ...]]:
-    clauses = [f"{name} = ?" for name in equal]
-    clauses += [f"status IN ({', '.join('?' * len(statuses))})"] if statuses else []
-    return " AND ".join(clauses) or "1", (*equal.values(), *statuses)
+def forget_words(db: sqlite3.Connection, errand: str) -> list[str]:
+    """Everything that was said in an errand's runs goes, and the runs stay. Returns their ids."""
+    cleared = f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {_OF_ERRAND} RETURNING id"
+    ids = [row[0] for row in db.execute(cleared, (errand,))]
+    db.executemany("DELETE FROM transcripts WHERE run_id = ?", zip(ids))
+    return ids
+
+
+def _select(db: sqlite3.Connection, condition: str, *params: object) -> list[Run]:
+    rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs WHERE {condition}", params)
+    return [typed(Run, dict(row) | {"reasons": json.loads(row["reasons"])}) for row in rows]

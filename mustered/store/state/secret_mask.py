@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from mustered.model.errors import Refused
-from mustered.store.state import vault
+from mustered.store.state import records, vault
 
 MASK = "[secret]"
 _SHORTEST = 8
@@ -81,7 +81,7 @@ class Mask:
 
     def __init__(self, db: sqlite3.Connection | None, also: Iterable[str] = ()) -> None:
         self._causes: dict[str, str] = {}
-        for kind, sealed in db.execute("SELECT kind, secret FROM records WHERE secret NOT NULL") if db else ():
+        for kind, _, sealed in records.sealed_secrets(db) if db else ():
             with suppress(vault.Undecryptable):
                 secret = vault.unseal(sealed)
                 # A header's value may be `Bearer TOKEN`.

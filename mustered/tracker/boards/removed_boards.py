@@ -6,6 +6,7 @@ A board has no id that a commit could not copy, so history tells the two apart."
 import re
 import sqlite3
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from mustered.files import paths
@@ -13,7 +14,7 @@ from mustered.model.forges import PullState
 from mustered.model.frozen import frozen
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.session import Session
-from mustered.store.state import repositories
+from mustered.store.state import records, repositories, slots
 from mustered.store.state.records import CONNECTORS, Table
 from mustered.store.state.repositories import MISSING, REPOSITORIES
 from mustered.tracker.sync.leadership import CURSOR
@@ -27,9 +28,8 @@ if TYPE_CHECKING:
 _CHECKED = "boards checked"
 _REMOVED = Table("removed board", str)
 """The last commit that held each board which is gone."""
-_ISSUE_SYNC = (
-    "(kind IN ('github-issues', 'github-issues-look') AND key = ?1) OR kind GLOB 'github-issues-* ' || ?1 || ' *'"
-)
+_ISSUE_SYNCS = Table("github-issues", object)
+_BY_BOARD = (REPOSITORIES, _REMOVED, _ISSUE_SYNCS, Table("github-issues-look", object))
 _UNDOING = re.compile(r"^(Undoes: |This reverts commit )", re.MULTILINE)
 
 
@@ -66,10 +66,9 @@ def catch_up(session: Session) -> None:
 
 
 def _keys(db: sqlite3.Connection) -> set[str]:
-    query = """SELECT key FROM records WHERE kind IN ('repository', 'github-issues', 'github-issues-look', ?)
-        UNION SELECT substr(key, 11, instr(key, '/') - 11) FROM slots WHERE key GLOB 'recurring:*/*'"""
+    of_slots = {key.removeprefix("recurring:").partition("/")[0] for key in slots.keys(db, "recurring:")}
     of_connectors = {connector.board for connector in CONNECTORS.all(db).values() if connector.board}
-    return {row[0] for row in db.execute(query, (_REMOVED.kind,))} | of_connectors
+    return of_slots.union(of_connectors, *(table.keys(db) for table in _BY_BOARD))
 
 
 def _news(objects: "Objects", db: sqlite3.Connection, head: str) -> _News:
@@ -124,17 +123,17 @@ def _forget(session: Session, key: str, commit: str) -> None:
     """Clones and the mirror stay, as after detaching: they may hold unpushed work, and go by item and by address."""
     db, repository = session.state, REPOSITORIES.get(session.state, key)
     lost = ["repository"] if repository else []
-    for table in (REPOSITORIES, MISSING, _REMOVED):
+    lost += ["sync with GitHub's issues"] * (key in _ISSUE_SYNCS.keys(db))
+    for table in (*_BY_BOARD, MISSING):
         table.delete(db, key)
     if repository and all(other.id != repository.id for other in REPOSITORIES.all(db).values()):
         for pull in (pull for pull in repositories.open_pulls(db, repository.id) if not pull.url):
             repositories.save_pull(db, replace(pull, state=PullState.CLOSED))
-    kinds = [row[0] for row in db.execute(f"DELETE FROM records WHERE {_ISSUE_SYNC} RETURNING kind", (key,))]
-    lost += ["sync with GitHub's issues"] * ("github-issues" in kinds)
+    records.delete_kinds(db, lambda kind: fnmatchcase(kind, f"github-issues-* {key} *"))
     for connector in (each for each in CONNECTORS.all(db).values() if each.board == key):
         CONNECTORS.delete(db, connector.name)
         lost.append(f"connector {connector.name}")
-    db.execute("DELETE FROM slots WHERE key GLOB ?", (f"recurring:{key}/*",))
+    slots.forget(db, f"recurring:{key}/")
     if lost:
         text = f"{key} is a new board, so it did not get what the removed {key} had: its {', its '.join(lost)}."
         alerts.alert(session, alerts.operators(session), text, once=f"new board {key} {commit}")

@@ -8,8 +8,8 @@ from mustered.machines.sandbox import engines
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.runs import Trigger, Why
 from mustered.runs import briefing, queue
-from mustered.store.index import routines
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import routine_firings
 from tests.support.routines import JOURNAL, add, answer, fire, firings, follow, receipts
 from tests.support.sandboxes import needs_bubblewrap
 
@@ -278,7 +278,7 @@ def test_a_sentry_that_loses_its_agent_tells_its_own_people(led):
 
 
 def test_firings_that_never_get_a_run_do_not_pile_up(led, monkeypatch):
-    monkeypatch.setattr(engines, "find", lambda _: None), monkeypatch.setattr(routines, "KEPT", 2)
+    monkeypatch.setattr(engines, "find", lambda _: None), monkeypatch.setattr(routine_firings, "KEPT", 2)
     at(led, "1T07:00"), add(led, schedule="* * * * *", sandbox=True)
     for minute in "12345":
         at(led, f"1T07:0{minute}")

@@ -15,6 +15,7 @@ from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.store.disk import sqlite
+from mustered.store.state import records
 from mustered.store.state.records import Table
 
 FIRST_STATE = "first_state"
@@ -105,7 +106,7 @@ def save(db: sqlite3.Connection, connection: Connection, secrets: dict[Secret, s
         if not (before and before.host == connection.host):
             remove(db)
         elif before.lender or not is_same(before, connection):
-            db.execute("DELETE FROM records WHERE kind LIKE 'github%' AND kind NOT LIKE 'github-issues%'")
+            records.delete_kinds(db, lambda kind: _is_ours(kind) and not kind.startswith("github-issues"))
         _CONNECTION.put(db, "", connection)
         for name, value in secrets.items():
             if value:
@@ -118,8 +119,12 @@ def is_same(old: Connection, new: Connection) -> bool:
 
 
 def remove(db: sqlite3.Connection) -> None:
-    """The tables that belong to a connection have kinds that start so, in either case."""
-    db.execute("DELETE FROM records WHERE kind LIKE 'github%'")
+    records.delete_kinds(db, _is_ours)
+
+
+def _is_ours(kind: str) -> bool:
+    """Whether a table of records belongs to the connection."""
+    return kind.lower().startswith("github")
 
 
 def access_changed(db: sqlite3.Connection) -> None:
