@@ -13,7 +13,7 @@ from mustered.model.errors import MusteredError
 from mustered.registry import schemas
 from mustered.rules.permissions import holders
 from mustered.server import reference
-from mustered.server.access import status_of
+from mustered.server.error_replies import status_of
 
 FOLDER = Path(__file__).with_suffix("")
 _NOTICE = "<!-- Generated from the code by `python -m docs.reference`. -->"

@@ -282,10 +282,9 @@ class RecurringTasks(Feature):
     name, heading, commands = "recurring_tasks", "Automation", "recurring schedules"
 
     def actions(self) -> Sections:
-        from mustered.automation import recurring_tasks
-        from mustered.automation.schedules import upcoming
+        from mustered.automation import recurring_tasks, schedule_list
 
-        return {"Recurring tasks": recurring_tasks, "Schedules": upcoming}
+        return {"Recurring tasks": recurring_tasks, "Schedules": schedule_list}
 
 
 class Routines(Feature):

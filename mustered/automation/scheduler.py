@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from mustered.automation.schedules import due_times, upcoming
+from mustered.automation import schedule_list
+from mustered.automation.schedules import due_times
 from mustered.automation.schedules.due_times import TIMERS, Timer
 from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.model.errors import Busy, MusteredError
@@ -54,7 +55,7 @@ def _look(session: Session, confirmed: datetime | None) -> datetime:
     """Fire the slots up to when the lead was `confirmed`. Returns when to look again."""
     if leadership.other_leader(session):
         return session.now + due_times.LOOK
-    db, everything = session.state, {timed.key: timed for timed in upcoming.everything(session)}
+    db, everything = session.state, {timed.key: timed for timed in schedule_list.everything(session)}
     running = due_times.align(session, everything)
     if confirmed is None:
         for key, slot in slots.firing(db).items():

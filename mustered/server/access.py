@@ -1,52 +1,17 @@
-"""Who a request is from, and which status an error gets."""
+"""Who a request is from."""
 
 import hashlib
 import hmac
 from typing import Protocol
 
-from werkzeug.exceptions import HTTPException
 from werkzeug.http import dump_cookie, parse_cookie
 
-from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
+from mustered.model.errors import Forbidden, Unauthenticated
 from mustered.model.frozen import frozen
-from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
 from mustered.store import authentication
 from mustered.store.session import Caller
 from mustered.store.state.credentials import LIFETIMES, Kind
 from mustered.store.workspace import Workspace
-
-MAX_BODY_BYTES = 4 * 1024 * 1024
-_STATUSES = {
-    "invalid": 400,
-    "unauthenticated": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
-    "rewritten": 409,
-    "request_entity_too_large": 413,
-    "too_many_attempts": 429,
-    "unreachable": 502,
-    **dict.fromkeys(("busy", "workspace_gone"), 503),
-}
-
-
-class TooLarge(MusteredError):
-    code = "request_entity_too_large"
-
-    def __init__(self) -> None:
-        super().__init__(
-            f"the request is larger than the limit of {in_words(MAX_BODY_BYTES)}, "
-            f"or {in_words(ATTACHMENT_BYTES)} for an attachment, or {in_words(IMPORT_BYTES)} for an import"
-        )
-
-
-class Unserved(MusteredError):
-    """One of HTTP's own errors."""
-
-    def __init__(self, failure: HTTPException, path: str) -> None:
-        is_lost = path.startswith("/api") and failure.code in (404, 405)
-        super().__init__(failure.description or failure.name, "/api/help lists the routes" if is_lost else None)
-        self.code, self.status = failure.name.lower().replace(" ", "_"), failure.code or 500
 
 
 class Headers(Protocol):
@@ -102,7 +67,3 @@ def bearer(headers: Headers) -> str:
 
 def csrf_token(browser_secret: str) -> str:
     return hashlib.sha256(f"csrf {browser_secret}".encode(errors="replace")).hexdigest()
-
-
-def status_of(error: MusteredError) -> int:
-    return error.status if isinstance(error, Unserved) else _STATUSES.get(error.code, 500)

@@ -1,156 +1,97 @@
-"""One port for everything. Flask answers pages. REST, MCP and events are async routes, so a wait holds no thread."""
+"""One port for everything: the ASGI application that runs each organization and hands it its requests."""
 
-from collections.abc import AsyncIterator, Container
-from contextlib import asynccontextmanager, nullcontext, suppress
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+import asyncio
+from collections.abc import AsyncIterator, Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from contextvars import Context
+from pathlib import Path
 
-from a2wsgi import WSGIMiddleware
-from mcp.server import ServerRequestContext
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
-from starlette.routing import Mount, Route, WebSocketRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import Response
+from starlette.routing import Mount
+from starlette.types import Receive, Scope, Send
 
-from mustered.daemon import logs
-from mustered.daemon.watcher import happens
-from mustered.model.errors import MusteredError, NotFound
-from mustered.runs.tools.toolbox import Toolbox
-from mustered.server import cross_site, error_replies, health, worker_sockets
-from mustered.server.access import Gate
-from mustered.server.action_threads import Lane
-from mustered.server.flask_app import flask_app
-from mustered.server.large_replies import Spooled
-from mustered.server.live import Live
-from mustered.server.mcp_tools import mcp_server
-from mustered.server.metrics import Metrics
-from mustered.server.request_log import Observed, name_flasks_route
-from mustered.server.rest import Rest
-from mustered.store.session import Caller, Session
+from mustered.model.errors import NotFound
+from mustered.runs.start import Addresses
+from mustered.server import cross_site, error_replies
+from mustered.server.access import bearer
+from mustered.server.organizations import Organizations, Served
+from mustered.server.routes import Routes
 from mustered.store.workspace import Workspace
-from mustered.workers import worker_line
 
-if TYPE_CHECKING:
-    from mustered.server.organizations import Organizations
-
-_KEEP_ALIVE_SECONDS = 20
-_THREADS = 32
-_PAGE_TURN_SECONDS = 0.25
+_THREADS = 64
 
 
-class Site:
-    """One organization's routes."""
-
-    def __init__(self, gate: Gate, live: Live, organizations: "Organizations", name: str) -> None:
-        def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
-            assert context.request
-            return live.toolbox(context.request.state.caller)
-
-        self.gate = gate
-        self.live = live
-        self.name = name
-        metrics = Metrics(gate, live.watcher)
-        is_first = not urlsplit(gate.url).path
-        if is_first:  # All organizations share the process, so only the first describes it.
-            metrics.describe_process()
-        live.performer.on_write = metrics.writes.observe
-        self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
-        pages = flask_app(gate, live.watcher, organizations)
-        pages.url_map.merge_slashes = False  # That redirect would name the host that a proxy asked for.
-        pages.before_request(name_flasks_route)
-        flask = WSGIMiddleware(pages, workers=_THREADS)  # type: ignore[arg-type]
-        routes = Starlette(
-            routes=[
-                Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
-                Route("/metrics", metrics.respond),
-                Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
-                WebSocketRoute(worker_line.PATH, partial(worker_sockets.connect, live.crew)),
-                Route("/events", partial(_events, gate, live)),
-                Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
-            ],
-            exception_handlers={MusteredError: lambda request, error: error_replies.response(error, request.headers)},
+class App:
+    def __init__(
+        self,
+        workspaces: Sequence[Workspace],
+        addresses: Addresses,
+        folder: Path | None = None,
+        only_run: str | None = None,
+        hosts: Container[str] | None = None,
+    ) -> None:
+        self.organizations = Organizations(workspaces, addresses, folder, only_run, self._add)
+        self._routes = {each.prefix: Routes(each, self.organizations) for each in self.organizations.served}
+        self._running: list[asyncio.Task[None]] = []
+        self._stopping = asyncio.Event()
+        self.asgi = Starlette(
+            routes=[Mount("", self._hand_on)],
+            middleware=cross_site.around(addresses.public, hosts),
+            exception_handlers={404: _unmatched},
+            lifespan=self._lifespan,
         )
-        self.app = Observed(Rest(gate, live, routes), metrics, name)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(live.close() for live in self.organizations.lives()))
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        with logs.about(organization=self.name):
-            async with self.live, self._mcp.run():
-                yield
+    async def _lifespan(self, _app: object) -> AsyncIterator[None]:
+        self._loop = asyncio.get_running_loop()
+        # An action may wait for the network, and the default pool has only a few threads.
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+        for routes in list(self._routes.values()):
+            await self._start(routes)
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            await asyncio.gather(*self._running)
+
+    async def _hand_on(self, scope: Scope, receive: Receive, send: Send) -> None:
+        prefix = "/".join(scope["path"].split("/")[:3])
+        routes = self._routes.get(prefix)
+        if routes is None:
+            headers, prefix = Headers(scope=scope), ""
+            by_key = len(self._routes) > 1 and bearer(headers)
+            keys_own = await asyncio.to_thread(self.organizations.of_key, headers) if by_key else None
+            routes = self._routes[keys_own.prefix if keys_own else ""]
+        path = scope["path"] + "/" * (scope["path"] == prefix)
+        await routes.app({**scope, "root_path": prefix, "path": path}, receive, send)
+
+    def _add(self, served: Served) -> None:
+        routes = Routes(served, self.organizations)
+        # In a context of its own, or its daemon's log would name the request that made it.
+        Context().run(asyncio.run_coroutine_threadsafe, self._start(routes), self._loop).result()
+        self._routes[served.prefix] = routes
+
+    async def _start(self, routes: Routes) -> None:
+        ready = asyncio.Event()
+
+        async def run() -> None:
+            async with routes.running():
+                ready.set()
+                await self._stopping.wait()
+
+        self._running.append(task := asyncio.create_task(run()))
+        await asyncio.wait([task, asyncio.create_task(ready.wait())], return_when=asyncio.FIRST_COMPLETED)
+        if task.done():
+            task.result()
 
 
-def application(organizations: "Organizations", public_url: str, hosts: Container[str] | None) -> Starlette:
-    # Even this route misses a path with a line break in it.
-    unmatched = {
-        404: lambda request, _: error_replies.response(NotFound("there is nothing at this address"), request.headers)
-    }
-    routes = [Mount("", organizations)]
-    return Starlette(
-        routes=routes,
-        middleware=cross_site.around(public_url, hosts),
-        exception_handlers=unmatched,
-        lifespan=organizations.lifespan,
-    )
-
-
-def _still_a_member(gate: Gate, caller: Caller) -> Caller:
-    _require_member(gate.workspace, caller, gate.workspace.head())
-    return caller
-
-
-@lru_cache(maxsize=1000)
-def _require_member(workspace: Workspace, caller: Caller, _head: str) -> None:
-    Session.run(workspace, caller, lambda session: session.actor)
-
-
-class _KeysOnly:
-    def __init__(self, gate: Gate, door: Lane, app: ASGIApp) -> None:
-        self.gate = gate
-        self.door = door
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        request.state.caller = await self.door.read(
-            lambda: _still_a_member(self.gate, self.gate.key_holder(request.headers))
-        )
-        await self.app(scope, receive, send)
-
-
-class _InTurn:
-    """For pages. Anything else that Flask answers may wait for the network."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-        self._lane = Lane(_PAGE_TURN_SECONDS)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_page = scope.get("method") == "GET" and not scope["path"].startswith(f"{scope['root_path']}/static/")
-        async with self._lane.turn() if is_page else nullcontext():
-            await self.app(scope, receive, send)
-
-
-async def _events(gate: Gate, live: Live, request: Request) -> Response:
-    """Says only that something changed. The page then fetches itself, as whoever it is signed in as."""
-
-    def check() -> None:
-        _still_a_member(gate, gate.caller(request.method, request.headers))
-
-    await live.performer.door.read(check)
-
-    async def stream() -> AsyncIterator[str]:
-        # Someone who was removed hears of that one change, so that their page leaves the board. After any other
-        # refusal, such as a full disk's, the browser connects again.
-        with suppress(MusteredError):
-            while not live.closing:
-                changed = live.changed
-                yield "retry: 1000\ndata: changed\n\n"
-                await live.performer.door.read(check)
-                while not await happens(changed, _KEEP_ALIVE_SECONDS):
-                    yield ": still here\n\n"
-                await live.turn_to_refresh()
-
-    return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+def _unmatched(request: Request, _error: Exception) -> Response:
+    """Even a mount at the root misses a path with a line break in it."""
+    return error_replies.response(NotFound("there is nothing at this address"), request.headers)

@@ -6,9 +6,21 @@ from typing import Any
 import flask
 from starlette.requests import Request
 
-from mustered.model.errors import Invalid
+from mustered.model.errors import Invalid, MusteredError
+from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES, in_words
 from mustered.registry.uploads import Spool, Upload
-from mustered.server.access import MAX_BODY_BYTES, TooLarge
+
+MAX_BODY_BYTES = 4 * 1024 * 1024
+
+
+class TooLarge(MusteredError):
+    code = "request_entity_too_large"
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"the request is larger than the limit of {in_words(MAX_BODY_BYTES)}, "
+            f"or {in_words(ATTACHMENT_BYTES)} for an attachment, or {in_words(IMPORT_BYTES)} for an import"
+        )
 
 
 async def receive(request: Request, limit: int) -> bytes:

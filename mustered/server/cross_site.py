@@ -1,6 +1,8 @@
 """What keeps other sites away from every route."""
 
+import socket
 from collections.abc import Container, Mapping
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -8,7 +10,9 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mustered.model.errors import Forbidden
+from mustered.model.frozen import frozen
 from mustered.server import error_replies
+from mustered.tracker.inputs import LOOPBACK
 
 _HEADERS = {
     "content-security-policy": (
@@ -19,6 +23,29 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 _OVER_TLS = {"strict-transport-security": "max-age=31536000"}
+
+
+@frozen
+class Hosts:
+    """Those that the server answers to. Another site can point a name of its own at this machine, but no other."""
+
+    names: frozenset[str]
+    any_address: bool
+    """Behind a container's or a router's port mapping, the machine does not know the address that reaches it."""
+
+    @classmethod
+    def of(cls, listening_on: str, url: str) -> "Hosts":
+        names, is_open = {*LOOPBACK, listening_on, urlsplit(url).hostname or ""}, listening_on not in LOOPBACK
+        if is_open:
+            short = socket.gethostname().partition(".")[0]
+            names |= {socket.gethostname(), socket.getfqdn(), short, f"{short}.local"}
+        return cls(frozenset(name.lower() for name in names if name), is_open)
+
+    def __contains__(self, host: object) -> bool:
+        try:
+            return host in self.names or (self.any_address and bool(ip_address(str(host))))
+        except ValueError:
+            return False
 
 
 def around(public_url: str, hosts: Container[str] | None) -> list[Middleware]:

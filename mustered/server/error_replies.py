@@ -1,18 +1,44 @@
-"""An error as an HTTP reply."""
+"""An error as an HTTP reply, and which status it gets."""
 
 from collections.abc import Mapping
 
 from starlette.responses import JSONResponse, Response
+from werkzeug.exceptions import HTTPException
 
 from mustered.model.errors import MusteredError, UncommittedEdit
 from mustered.model.hints import for_the_host, without_commands
 from mustered.model.words import sentence
-from mustered.server.access import Headers, status_of
+from mustered.server.access import Headers
 from mustered.store.disk.disk_errors import DiskFailed, Unfinished
 from mustered.store.disk.moved_workspace import Gone
 
 _ON_THE_MACHINE = (UncommittedEdit, DiskFailed, Unfinished, Gone)
 """Their advice is about the server's own folders."""
+_STATUSES = {
+    "invalid": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
+    "rewritten": 409,
+    "request_entity_too_large": 413,
+    "too_many_attempts": 429,
+    "unreachable": 502,
+    **dict.fromkeys(("busy", "workspace_gone"), 503),
+}
+
+
+class Unserved(MusteredError):
+    """One of HTTP's own errors."""
+
+    def __init__(self, failure: HTTPException, path: str) -> None:
+        is_lost = path.startswith("/api") and failure.code in (404, 405)
+        super().__init__(failure.description or failure.name, "/api/help lists the routes" if is_lost else None)
+        self.code, self.status = failure.name.lower().replace(" ", "_"), failure.code or 500
+
+
+def status_of(error: MusteredError) -> int:
+    return error.status if isinstance(error, Unserved) else _STATUSES.get(error.code, 500)
 
 
 def for_a_page(error: MusteredError) -> MusteredError:

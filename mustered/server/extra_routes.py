@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
@@ -14,17 +13,15 @@ from mustered.registry.idempotency import Repeated, once
 from mustered.rules.permissions import Permission, require
 from mustered.server import bodies, downloads, idempotency, large_replies, markup, reference, rest
 from mustered.server.access import Gate
+from mustered.server.organizations import Organizations
 from mustered.store.session import Session
 from mustered.tracker.items import attachments
 from mustered.transfer.exports.actions import export_workspace, with_files
 
-if TYPE_CHECKING:
-    from mustered.server.organizations import Organizations
-
 _EXPORT_TYPES = {"json": "application/json", "csv": "text/csv", "zip": "application/zip"}
 
 
-def blueprint(gate: Gate, organizations: "Organizations") -> Blueprint:
+def blueprint(gate: Gate, organizations: Organizations) -> Blueprint:
     api = Blueprint("extras", __name__, url_prefix="/api")
     attached, exports = large_replies.Spools(), large_replies.Spools()
 

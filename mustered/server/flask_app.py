@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from flask import Flask, Response, make_response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -33,13 +32,13 @@ from mustered.server import (
     signin_options,
     webhooks,
 )
-from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved, status_of
+from mustered.server.access import Gate
+from mustered.server.bodies import MAX_BODY_BYTES
+from mustered.server.error_replies import Unserved, status_of
+from mustered.server.organizations import Organizations
 from mustered.server.pages.layout import Frame
 from mustered.store.session import Session
 from mustered.store.state.credentials import Kind
-
-if TYPE_CHECKING:
-    from mustered.server.organizations import Organizations
 
 
 def _static_path(folder: Path) -> str:
@@ -54,7 +53,7 @@ def _keep_static(response: Response) -> Response:
     return response
 
 
-def flask_app(gate: Gate, watcher: Watcher, organizations: "Organizations") -> Flask:
+def flask_app(gate: Gate, watcher: Watcher, organizations: Organizations) -> Flask:
     static = DATA / "web/static"
     app = Flask("mustered", _static_path(static), static, template_folder=DATA / "web/templates")
     app.config.update(

@@ -17,7 +17,7 @@ from mustered.runs.pulled_runs import LONGEST_WAIT_SECONDS, WAIT_SECONDS
 from mustered.runs.start import Addresses
 from mustered.runs.tools.toolbox import Toolbox
 from mustered.server.action_threads import Performer
-from mustered.server.waiting_agents import Lookout
+from mustered.server.waiting_agents import WaitingAgents
 from mustered.store.disk import connection_pool, moved_workspace, wait_limits
 from mustered.store.session import Caller
 from mustered.store.state import state
@@ -51,7 +51,7 @@ class Live:
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False
-        self._lookout = Lookout(workspace)
+        self._waiting_agents = WaitingAgents(workspace)
         self._refreshing = asyncio.Lock()
         self._held = ExitStack()
 
@@ -84,7 +84,7 @@ class Live:
             await _in_time("stopping the runs", self._dispatcher.stop)
         self.closing = True
         self.performer.close()
-        self._lookout.wake_all()
+        self._waiting_agents.wake_all()
         self._signal()
 
     def dead_parts(self) -> list[str]:
@@ -118,7 +118,7 @@ class Live:
             return action.perform(self.workspace, caller, arguments)
 
         deadline = self._loop.time() + min(arguments.get("timeout", WAIT_SECONDS), LONGEST_WAIT_SECONDS)
-        with self._lookout.watching_for(caller) as worth_asking:
+        with self._waiting_agents.watching_for(caller) as worth_asking:
             while True:
                 worth_asking.clear()
                 result = await asyncio.to_thread(attempt)
@@ -136,7 +136,7 @@ class Live:
     async def _keep_looking(self) -> None:
         while True:
             changed = self.changed
-            await self._lookout.look()
+            await self._waiting_agents.look()
             await happens(changed, _RECHECK_SECONDS)
 
     def _push_the_rest(self) -> None:

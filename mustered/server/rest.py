@@ -25,8 +25,10 @@ from mustered.registry import schemas, uploads
 from mustered.registry.action import Action, Call, Json
 from mustered.registry.idempotency import Repeated
 from mustered.server import bodies, error_replies, idempotency, request_log
-from mustered.server.access import MAX_BODY_BYTES, Gate, Unserved
+from mustered.server.access import Gate
+from mustered.server.bodies import MAX_BODY_BYTES
 from mustered.server.disconnects import unless
+from mustered.server.error_replies import Unserved
 from mustered.server.live import Live
 from mustered.store.session import Caller, Session
 from mustered.tracker.items.attachments import attach

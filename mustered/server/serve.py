@@ -19,9 +19,8 @@ from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError
 from mustered.runs.start import Addresses
 from mustered.server import index_progress
-from mustered.server.app import application
-from mustered.server.hosts import Hosts
-from mustered.server.organizations import Organizations
+from mustered.server.app import App
+from mustered.server.cross_site import Hosts
 from mustered.store.disk import wait_limits
 from mustered.store.git import git_processes
 from mustered.store.progress import PROGRESS
@@ -54,10 +53,9 @@ def serve(
     own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
-    organizations = Organizations(workspaces, Addresses(local, url), folder, only_run)
-    logs.start(organizations.workspaces, as_json=log_format == "json", level=log_level)
+    app = App(workspaces, Addresses(local, url), folder, only_run, Hosts.of(host, url))
+    logs.start(app.organizations.workspaces, as_json=log_format == "json", level=log_level)
     PROGRESS.set(index_progress.note)
-    app = application(organizations, url, Hosts.of(host, url))
 
     class Server(uvicorn.Server):
         _signalled: asyncio.Event | None = None
@@ -84,14 +82,14 @@ def serve(
             deadline = threading.Timer(_STOPPING_SECONDS, _give_up)
             deadline.daemon = True
             deadline.start()
-            await organizations.close()
+            await app.close()
             await super().shutdown(sockets)
             git_processes.end_all()
             log.info("stopped")
 
     # No access log: it would record sign-in links. h11 bounds a request's headers, and the other parser does not.
     config = uvicorn.Config(
-        app,
+        app.asgi,
         http="h11",
         loop="asyncio",
         log_config=None,

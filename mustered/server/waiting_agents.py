@@ -12,7 +12,7 @@ from mustered.store.workspace import Workspace
 log = logging.getLogger("mustered")
 
 
-class Lookout:
+class WaitingAgents:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._waiting: dict[asyncio.Event, str | None] = {}

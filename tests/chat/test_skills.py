@@ -9,7 +9,7 @@ from mustered.daemon import chores
 from mustered.files.skills import read_skill
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.runs.start import Addresses
-from mustered.server.organizations import Organizations
+from mustered.server.app import App
 from tests.support.chat import answer, connect
 from tests.support.clone import Clone
 from tests.support.features import CHORES
@@ -191,7 +191,7 @@ def test_the_environment_applies_only_to_a_servers_first_organization(led, tmp_p
     monkeypatch.setenv("MUSTER_SCHEDULES", "example:0 9 * * *")
     monkeypatch.setenv("SLACK_CHANNEL", "C0123456789")
     strangers = Clone.init(tmp_path / "strangers")
-    Organizations([led.workspace, strangers.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
+    App([led.workspace, strangers.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
     assert (scheduled(led), led.do("get_slack")["channel"]) == (["/example"], "C0123456789")
     assert (scheduled(strangers), strangers.do("get_slack")["channel"]) == ([], None)
 

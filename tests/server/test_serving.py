@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher
 from mustered.server.access import Gate
-from mustered.server.hosts import Hosts
+from mustered.server.cross_site import Hosts
 from mustered.server.metrics import Metrics
 from mustered.store.state import runs, state, vault
 from tests.support import routines

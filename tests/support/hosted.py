@@ -7,8 +7,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from mustered.runs.start import Addresses
-from mustered.server.app import application
-from mustered.server.organizations import Organizations
+from mustered.server.app import App
 from tests.support.clone import eventually
 from tests.support.served import Served
 
@@ -32,7 +31,7 @@ def asgi_service(make_app):
 class Hosted(Served):
     def __enter__(self):
         def make_app(url):
-            return application(Organizations([workspace], Addresses(url, url)), url, None)
+            return App([workspace], Addresses(url, url)).asgi
 
         workspace, self._service = self.ws.workspace, asgi_service(make_app)
         self.url = self._service.__enter__()

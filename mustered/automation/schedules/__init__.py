@@ -1,1 +1,1 @@
-"""Deciding when a schedule is due, and firing each slot once."""
+"""What recurring tasks, routines and scheduled skills share: a schedule, and when it is next due."""

@@ -1,4 +1,4 @@
-"""Everything that is scheduled: its next times, and what became of its slots."""
+"""One schedule as people see it: its next times, and what became of its slots."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,15 +10,12 @@ from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.schedules import Schedule, time_in_words
 from mustered.model.times import stamp
-from mustered.registry.action import Doc, action
+from mustered.registry.action import Doc
 from mustered.rules import timetable
-from mustered.rules.permissions import Permission
 from mustered.store.index import recurring_tasks
 from mustered.store.session import Session
 from mustered.store.state import slots
 from mustered.store.state.slots import Outcome
-from mustered.tracker import shapes
-from mustered.tracker.shapes import Page
 
 ScheduleText = Annotated[
     str,
@@ -36,12 +33,6 @@ _NEXT = 3
 class Moment:
     time: str
     words: str
-
-
-@frozen
-class Preview:
-    words: str
-    next: Sequence[Moment]
 
 
 @frozen
@@ -65,29 +56,6 @@ class Scheduled:
     next: Sequence[Moment]
     slots: Sequence[PastSlot]
     """The recent ones, latest first."""
-
-
-@action(Permission.READ, "GET /schedules")
-def list_schedules(session: Session) -> Page[Scheduled]:
-    """Every scheduled recurring task, routine and skill, with its next times and its recent slots."""
-    return shapes.page(session.view, [scheduled(session, timed) for timed in everything(session)])
-
-
-@action(Permission.READ, "GET /schedules/preview")
-def preview_schedule(session: Session, schedule: ScheduleText, timezone: Timezone = None) -> Preview:
-    """Say a schedule in words, with its next times. Nothing is saved."""
-    found = checked(session, schedule, timezone).in_zone(session.view.settings.timezone)
-    return Preview(str(found), upcoming(session, found))
-
-
-def everything(session: Session) -> list[Timed]:
-    from mustered.automation import (
-        recurring_tasks,  # They build on this module.
-        scheduled_skills,  # They build on this module.
-    )
-    from mustered.automation.routines import routines  # They build on this module.
-
-    return [*recurring_tasks.timed(session), *routines.timed(session), *scheduled_skills.timed(session)]
 
 
 def checked(session: Session, text: str, timezone: str | None) -> Schedule:

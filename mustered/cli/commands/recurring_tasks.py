@@ -5,8 +5,7 @@ from typing import IO, Any
 
 import click
 
-from mustered.automation import recurring_tasks
-from mustered.automation.schedules import upcoming
+from mustered.automation import recurring_tasks, schedule_list
 from mustered.cli import item_views, options, output, text_input
 from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import NotFound, suggest
@@ -127,9 +126,9 @@ def remove(cli: Invocation, name: str, board: str | None) -> None:
 def schedules(cli: Invocation, key: str | None, preview: str | None, timezone: str | None) -> None:
     """List everything that is scheduled. With a KEY, show its next times and recent slots."""
     if preview is not None:
-        cli.show(cli.call(upcoming.preview_schedule, schedule=preview, timezone=timezone), _times)
+        cli.show(cli.call(schedule_list.preview_schedule, schedule=preview, timezone=timezone), _times)
         return
-    page = cli.call(upcoming.list_schedules)
+    page = cli.call(schedule_list.list_schedules)
     by_key = {each["key"]: each for each in page["items"]}
     if key is None:
         cli.show(page, lambda _: _table(page, lambda each: each["key"], "Nothing is scheduled."))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
@@ -15,6 +15,7 @@ from mustered.rules.permissions import Permission, allows
 from mustered.runs import limits, run_actions
 from mustered.server import markup, signin_options
 from mustered.server.access import Gate, csrf_token
+from mustered.server.organizations import Organizations
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.sidebar import Sidebar
 from mustered.store.index import lists
@@ -24,9 +25,6 @@ from mustered.store.state import credentials, notices
 from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS, PAUSES
 from mustered.tracker.team import signin_resets
-
-if TYPE_CHECKING:
-    from mustered.server.organizations import Organizations
 
 Values = dict[str, Any]
 Gather = Callable[..., Values]
@@ -48,7 +46,7 @@ def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
 class Frame:
     gate: Gate
     watcher: Watcher
-    organizations: "Organizations"
+    organizations: Organizations
     sidebar: Sidebar = field(default_factory=Sidebar)
 
     def blueprint(self) -> Blueprint:

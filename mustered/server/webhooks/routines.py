@@ -4,7 +4,8 @@ from flask import Blueprint, Response, jsonify, request
 
 from mustered.automation.routines import webhook_calls
 from mustered.server import bodies
-from mustered.server.access import Gate, TooLarge, bearer
+from mustered.server.access import Gate, bearer
+from mustered.server.bodies import TooLarge
 from mustered.store.session import DAEMON, Session
 
 

@@ -17,7 +17,7 @@ from mustered.machines.sandbox import command_line
 from mustered.machines.sandbox.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Refused
 from mustered.runs.start import Addresses
-from mustered.server.organizations import Organizations
+from mustered.server.app import App
 from mustered.store.state import state, vault
 from tests.machines.sandbox.test_resource_limits import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
@@ -44,7 +44,7 @@ def test_a_command_cannot_read_a_planted_secret_even_where_the_folder_around_it_
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("shared" if file == shared else "planted")
     errand(ws)
-    Organizations([ws.workspace, other.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
+    App([ws.workspace, other.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
     seen = run(ws, f"cat {' '.join(map(str, planted))} {shared} /proc/*/environ; ls /etc/shadow /run")["output"]
     assert ("planted" in seen, "shared" in seen, seen.count("No such file")) == (False, True, len(planted) + 2)
     for secret in (home, ws.path / "boards", vault.key_file()):

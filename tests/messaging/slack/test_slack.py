@@ -12,8 +12,9 @@ from mustered.messaging.services import TryAgain, Undeliverable
 from mustered.messaging.slack import slack_text
 from mustered.model.errors import Forbidden, Invalid, MusteredError, Refused
 from mustered.runs.start import Addresses
-from mustered.server.access import Gate, status_of
-from mustered.server.organizations import Organizations
+from mustered.server.access import Gate
+from mustered.server.app import App
+from mustered.server.error_replies import status_of
 from mustered.server.webhooks.slack import blueprint
 from mustered.store.state import state
 from tests.support import routines
@@ -356,7 +357,7 @@ def test_the_manifest_is_for_socket_mode_unless_slack_can_reach_the_server(ws):
     manifest = json.loads(ws.cli("slack", "manifest").stdout)
     assert manifest["settings"]["socket_mode_enabled"] and "chat:write" in manifest["oauth_config"]["scopes"]["bot"]
     assert "public HTTPS address" in ws.cli("slack", "manifest", "--http", code=1).stderr
-    Organizations([ws.workspace], Addresses("http://127.0.0.1:1", "https://board.example"))
+    App([ws.workspace], Addresses("http://127.0.0.1:1", "https://board.example"))
     settings = json.loads(ws.cli("slack", "manifest", "--http").stdout)["settings"]
     assert not settings["socket_mode_enabled"]
     assert settings["event_subscriptions"]["request_url"] == "https://board.example/hooks/slack"

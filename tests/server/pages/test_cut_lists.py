@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mustered.automation.schedules import upcoming
+from mustered.automation import schedule_list
 from mustered.bundled import DATA
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import notices, runs, slots
@@ -105,7 +105,7 @@ def test_the_slots_of_a_schedule(led, browser):
     led.do("create_recurring", title="Water", schedule="daily at 09:00")
 
     def miss(session):
-        (key,) = (each.key for each in upcoming.everything(session))
+        (key,) = (each.key for each in schedule_list.everything(session))
         for day in range(1, 26):
             slots.record(session.state, key, slots.Slot(f"2020-01-{day:02}T09:00:00Z", slots.Outcome.MISSED))
 

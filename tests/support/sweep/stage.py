@@ -13,8 +13,7 @@ from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
 from mustered.daemon.watcher import Watcher
 from mustered.runs.start import Addresses
-from mustered.server.app import application
-from mustered.server.organizations import Organizations
+from mustered.server.app import App
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import state
 from mustered.tracker.team import invitations
@@ -78,8 +77,9 @@ class Stage(ExitStack):
         self.http = enter(httpx.Client(base_url=self.url, timeout=60, verify=False))
 
     def _app(self, url):
-        self._organizations = Organizations([self.ws.workspace], Addresses(url, url), self.home / "organizations")
-        self.network = BadNetwork(application(self._organizations, url, None), self.stored)
+        app = App([self.ws.workspace], Addresses(url, url), self.home / "organizations")
+        self._organizations = app.organizations
+        self.network = BadNetwork(app.asgi, self.stored)
         return self.network
 
     @property
