@@ -11,11 +11,10 @@ from datetime import timedelta
 from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
-from mustered.store import revocations
 from mustered.store.disk.disk_errors import explained
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import state, sync_record
+from mustered.store.state import revoked_ids, state, sync_record
 from mustered.store.state.sync_record import Outage
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import sync
@@ -68,7 +67,7 @@ class Syncer:
             try:
                 with explained(self.workspace.git_dir):
                     with state.opened(self.workspace) as db:
-                        here = self.workspace.head(), revocations.count(db)
+                        here = self.workspace.head(), revoked_ids.count(db)
                     if time.monotonic() < due and (failures or here == synced):
                         continue
                     synced = here

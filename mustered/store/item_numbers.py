@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from mustered.model.errors import Invalid
 from mustered.store.disk.locks import read_text, replace_durably
+from mustered.store.index import used_numbers
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.workspace import Workspace
 
@@ -26,7 +27,7 @@ class Counter:
 
     def take(self, board: str) -> int:
         number = self._highest_in_use(board) + 1
-        while not self._is_free(board, number, but_for="", loose_too=True):
+        while not used_numbers.is_free(self._view, board, number, but_for="", loose_too=True):
             number += 1
         if number > _LARGEST:
             raise Invalid(f"the board {board} has run out of numbers", hint="add another board")
@@ -41,19 +42,9 @@ class Counter:
 
     def can_keep(self, board: str, number: int, path: str) -> bool:
         """Whether a file can have the number in its name. One far ahead is more likely a date or a year."""
-        return number <= self._highest_in_use(board) + _NEAR and self._is_free(board, number, path, loose_too=False)
+        return number <= self._highest_in_use(board) + _NEAR and used_numbers.is_free(
+            self._view, board, number, path, loose_too=False
+        )
 
     def _highest_in_use(self, board: str) -> int:
-        sources = ("items WHERE ref = ?1 || '-' || number AND", "files WHERE +kind != 'loose_item' AND", "trail WHERE")
-        queries = (f"SELECT number FROM {source} board = ?1 ORDER BY number DESC LIMIT 1" for source in sources)
-        found = (row[0] or 0 for query in queries for row in self._view.db.execute(query, (board,)))
-        return max([self.highest.get(board, 0), *found])
-
-    def _is_free(self, board: str, number: int, but_for: str, *, loose_too: bool) -> bool:
-        where = "board = ?1 AND number = ?2 AND path != ?3"
-        query = (
-            f"SELECT 1 FROM items WHERE {where} AND ref = ?1 || '-' || number UNION ALL "
-            f"SELECT 1 FROM files WHERE {where} AND (?4 OR kind != 'loose_item') UNION ALL "
-            f"SELECT 1 FROM trail WHERE {where}"
-        )
-        return not self._view.db.execute(query, (board, number, but_for, loose_too)).fetchone()
+        return max(self.highest.get(board, 0), used_numbers.highest(self._view, board))

@@ -1,19 +1,17 @@
 """The ids of the keys and rights that were revoked, kept outside the state so that no backup brings them back."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 from mustered.model.errors import Unreachable
 from mustered.model.findings import Finding, Level
-from mustered.store.disk.sqlite import atomic, get_meta, set_meta
+from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.git import git, publish
 from mustered.store.git.git import GitFailed
 from mustered.store.git.remotes import Outcome, Remote
 from mustered.store.session import Session
-from mustered.store.state import copied_workspace, credentials, first_operator, records, state
-from mustered.store.state.records import OPERATORS
+from mustered.store.state import copied_workspace, revoked_ids, state
 from mustered.store.workspace import Workspace, read_ref
 
 _OWN, _FETCHED = "refs/mustered/revoked/", "refs/mustered/fetched-revoked/"
@@ -21,14 +19,6 @@ _OWN, _FETCHED = "refs/mustered/revoked/", "refs/mustered/fetched-revoked/"
 _KEPT, _SENT, _REFUSED = "revocations kept", "revocations sent", "revocations refused"
 _STARTED = "revocations started"
 _RETRY_SECONDS = 300
-
-
-def count(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT count(*) FROM revocations").fetchone()[0])
-
-
-def _ids(db: sqlite3.Connection) -> list[str]:
-    return [row[0] for row in db.execute("SELECT id FROM revocations")]
 
 
 def start(session: Session) -> None:
@@ -44,13 +34,11 @@ def keep(session: Session) -> None:
     """Under the write lock. In a ref they outlast the state."""
     db, workspace, name = session.state, session.workspace, state.installation(session.state)
     refs = [f"{_OWN}{name}/all", *[f"{_OWN}{name}/led"] * (session.view.settings.leader == name)]
-    if get_meta(db, _KEPT) == f"{refs[-1]} {count(db)}":
+    if get_meta(db, _KEPT) == f"{refs[-1]} {revoked_ids.count(db)}":
         return
     if earlier := _listed(workspace, refs[0]):  # The state may have been put back to an older copy.
-        with atomic(db):
-            apply(db, earlier)
-            db.executemany("INSERT OR IGNORE INTO revocations VALUES (?)", zip(earlier))
-    if (ids := _ids(db)) or get_meta(db, _STARTED):
+        revoked_ids.add(db, earlier)
+    if (ids := revoked_ids.every(db)) or get_meta(db, _STARTED):
         commit = git.note(workspace.git_dir, "\n".join(["Revoked\n", *ids]), session.now)
         for ref in refs:
             publish.set_own_ref(workspace, ref, commit)
@@ -58,7 +46,7 @@ def keep(session: Session) -> None:
 
 
 def is_unsent(remote: Remote, db: sqlite3.Connection) -> bool:
-    kept, number = get_meta(db, _KEPT) or "", count(db)
+    kept, number = get_meta(db, _KEPT) or "", revoked_ids.count(db)
     is_sent = kept.endswith(f" {number}") and get_meta(db, _SENT) == f"{kept} {remote.url}"
     is_idle_copy = get_meta(db, copied_workspace.COPY_OF) and not kept.startswith(
         f"{_OWN}{state.installation(db)}/led "
@@ -99,30 +87,10 @@ def since_backup_of(workspace: Workspace, installation: str, *, led: bool) -> se
 def has_list(workspace: Workspace, saved: sqlite3.Connection, installation: str, *, fetched: bool) -> bool:
     """One that lacks what the `saved` state had revoked already is evidently not kept up."""
     refs = [f"{prefix}{installation}/all" for prefix in (_OWN, *[_FETCHED] * fetched)]
-    return any(read_ref(workspace.git_dir, ref) for ref in refs) and _listed(workspace, *refs) >= set(_ids(saved))
+    return any(read_ref(workspace.git_dir, ref) for ref in refs) and _listed(workspace, *refs) >= set(
+        revoked_ids.every(saved)
+    )
 
 
 def _listed(workspace: Workspace, *refs: str) -> set[str]:
     return set(git.run(workspace.git_dir, "for-each-ref", "--format=%(body)", *refs).split())
-
-
-def withhold_all(db: sqlite3.Connection, operator: str | None) -> Counter[str]:
-    """Takes every key and right out of a state, but for that member's as an operator.
-
-    They do not count as revoked, so another restore can keep them."""
-    query = """SELECT id FROM credentials WHERE run_id IS NULL
-        UNION SELECT grant_id FROM records WHERE grant_id NOT NULL AND NOT (kind = ? AND key IN (?, ?))"""
-    ids = {row[0] for row in db.execute(query, (OPERATORS.kind, first_operator.NOBODY, operator or ""))}
-    with atomic(db):
-        found = apply(db, ids)
-        db.executemany("DELETE FROM revocations WHERE id = ?", zip(ids))
-    return found
-
-
-def apply(db: sqlite3.Connection, ids: set[str]) -> Counter[str]:
-    """Revokes them in an older state too. Returns how many of each kind it had."""
-    with atomic(db):
-        found = Counter([*credentials.revoke_ids(db, ids), *records.revoke_ids(db, ids)])
-        if found[OPERATORS.kind]:
-            first_operator.rule_out(db)
-    return found

@@ -19,7 +19,7 @@ from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
 from mustered.rules.settle import Cause, Step, settle
 from mustered.store import disk_refusals
-from mustered.store.disk.sqlite import get_meta, set_meta
+from mustered.store.disk.sqlite import get_meta, savepoint, set_meta
 from mustered.store.git import commit_messages, packs, stale_commits
 from mustered.store.git.commit_messages import Line
 from mustered.store.git.filters import Filters
@@ -146,14 +146,13 @@ class Transaction(Session):
     def attempt(self, path: str) -> Iterator[None]:
         """If the edits inside are refused, undo them and list the file as a problem, so it stops no other."""
         files, lines = dict(self._files), list(self.lines)
-        self.view.db.execute("SAVEPOINT attempt")
-        try:
-            yield
-        except Invalid as error:
-            self.view.db.execute("ROLLBACK TO attempt")
-            self._files, self.lines = files, lines
-            self._indexer.reject(path, error)
-        self.view.db.execute("RELEASE attempt")
+        with savepoint(self.view.db, "attempt") as undo:
+            try:
+                yield
+            except Invalid as error:
+                undo()
+                self._files, self.lines = files, lines
+                self._indexer.reject(path, error)
 
     def document(self, path: str) -> Document:
         """A file to edit. One that cannot be read is never rewritten."""

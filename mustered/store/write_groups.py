@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 from mustered.model.errors import Busy, Conflict, MusteredError
 from mustered.store import disk_refusals
 from mustered.store.disk.disk_errors import Unfinished, explained
-from mustered.store.disk.sqlite import set_meta
+from mustered.store.disk.sqlite import delete_meta, savepoint, set_meta
 from mustered.store.git import packs, stale_commits
 from mustered.store.git.objects import Blob, blob_id
 from mustered.store.git.packs import Draft
@@ -50,7 +50,7 @@ def _commit(group: Transaction, jobs: Sequence[Job[T]], outcomes: dict[int, T | 
     """It fills in `outcomes` the moment that they are certain, since what follows may still fail."""
     db, base, numbers = group.view.db, group.base, group.numbers
     # The commits have no ids yet. So a job that asks where the index stands fails, and is run alone.
-    db.execute("DELETE FROM meta WHERE key = 'head'")
+    delete_meta(db, "head")
     results, drafts = _draft(group, jobs)
     if not drafts:
         outcomes |= results
@@ -77,18 +77,17 @@ def _draft(group: Transaction, jobs: Sequence[Job[T]]) -> tuple[dict[int, T], li
     indexer = Indexer(db, group.objects)
     for position, (caller, work) in enumerate(jobs):
         numbers = dict(group.numbers.highest)
-        db.execute("SAVEPOINT job")
-        try:
-            with ExitStack() as resources:
-                tx = _Grouped(group, drafts, caller, indexer, resources)
-                result, draft = work(tx), tx.draft()
-        except Exception:  # noqa: BLE001 (the job runs again alone, and raises it then)
-            db.execute("ROLLBACK TO job")
-            indexer, group.numbers.highest = Indexer(db, group.objects), numbers
-        else:
-            results[position] = result
-            drafts += [draft] if draft else []
-        db.execute("RELEASE job")
+        with savepoint(db, "job") as undo:
+            try:
+                with ExitStack() as resources:
+                    tx = _Grouped(group, drafts, caller, indexer, resources)
+                    result, draft = work(tx), tx.draft()
+            except Exception:  # noqa: BLE001 (the job runs again alone, and raises it then)
+                undo()
+                indexer, group.numbers.highest = Indexer(db, group.objects), numbers
+            else:
+                results[position] = result
+                drafts += [draft] if draft else []
     return results, drafts
 
 

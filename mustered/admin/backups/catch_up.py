@@ -14,7 +14,7 @@ from mustered.store import revocations
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.git import git, remotes, rewrites
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import lent_keys, sync_record
+from mustered.store.state import lent_keys, revoked_ids, sync_record
 from mustered.store.state.records import OPERATORS
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
@@ -79,8 +79,8 @@ def revoke_again(
             has_asked = True
     is_known = manifest.is_move or revocations.has_list(workspace, saved, manifest.installation, fetched=has_asked)
     led = get_meta(saved, leadership.CURSOR) is not None
-    left_out = revocations.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
-    doubted = Counter[str]() if is_known or keep_keys else revocations.withhold_all(saved, _typist(workspace))
+    left_out = revoked_ids.apply(saved, revocations.since_backup_of(workspace, manifest.installation, led=led))
+    doubted = Counter[str]() if is_known or keep_keys else revoked_ids.withhold_all(saved, _typist(workspace))
     lent_keys.forget_keyless(saved)
     if left_out:
         yield f"Left out, as used up or revoked since the backup: {_counted(left_out)}."
