@@ -12,6 +12,7 @@ from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.milestones import find
+from mustered.model.names import parse_choice
 from mustered.model.recurring_tasks import Recurring
 from mustered.model.routines import Routine
 from mustered.model.words import counted
@@ -20,7 +21,6 @@ from mustered.rules.permissions import Permission
 from mustered.store.index import lists, recurring_tasks, routines
 from mustered.store.session import Session
 from mustered.store.state.records import CONNECTIONS, CONNECTORS
-from mustered.tracker import inputs
 from mustered.tracker.team import members
 
 _NAMED = 5
@@ -49,7 +49,7 @@ def get_uses(
     board: Annotated[str | None, Doc("Of a column or a milestone.")] = None,
 ) -> Uses:
     """Say what relies on something, and what removing it would do."""
-    return Uses(Finder(session).of(inputs.choice(Used, kind, "kind"), name, board))
+    return Uses(Finder(session).of(parse_choice(Used, kind, "kind"), name, board))
 
 
 class Finder:

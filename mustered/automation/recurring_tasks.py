@@ -11,7 +11,6 @@ from mustered.automation.schedules.timed import Skipped, Timed
 from mustered.automation.schedules.upcoming import Moment, PastSlot, ScheduleText, Timezone
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import parse_priority
 from mustered.files.paths import Kind
 from mustered.files.schedules import timezone_name
 from mustered.files.yaml_values import Bare, Value
@@ -31,7 +30,8 @@ from mustered.store.state.slots import RECENT
 from mustered.store.transaction import Transaction
 from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.clashes import Edit, Was, WasTitle
-from mustered.tracker.items.edits import MilestoneName, PriorityName, Skill, file_item
+from mustered.tracker.items.edits import Skill, file_item
+from mustered.tracker.items.field_arguments import described
 from mustered.tracker.modes import PROPOSE
 from mustered.tracker.shapes import BoardKey, Done, ItemDetail, Page, settled
 from mustered.tracker.team import alerts
@@ -97,8 +97,8 @@ def create_recurring(
     status: Status = None,
     assignee: str | None = None,
     skill: Skill = None,
-    priority: PriorityName = None,
-    milestone: MilestoneName = None,
+    priority: Annotated[str | None, described("priority")] = None,
+    milestone: Annotated[str | None, described("milestone")] = None,
     labels: Sequence[str] = (),
     parent: Parent = None,
     skip_while_open: Annotated[bool, Doc("Skip a slot while the previous item is open.")] = False,
@@ -312,12 +312,8 @@ def _written(tx: Transaction, board: str, key: str, text: str) -> Value:
             return tx.view.board(board).column(word).id
         case "assignee":
             return inputs.assignee(tx, word)
-        case "skill":
-            return inputs.skill(word)
-        case "priority":
-            return parse_priority(word)
-        case "milestone":
-            return inputs.milestone(tx, board, word)
+        case "skill" | "priority" | "milestone":
+            return inputs.item_field(tx, board, key, word)
     return str(tx.view.item(word).name)
 
 

@@ -3,6 +3,7 @@
 import sys
 
 from mustered.cli import output
+from mustered.model import item_fields
 from mustered.registry.action import Json
 from mustered.rules.readiness import STOPPED_BY
 
@@ -42,10 +43,7 @@ def item_page(item: Json) -> None:
     output.text(f"{item['ref']} {item['title']}", bold=True)
     facts = {
         "status": f"{item['status']} ({state_of(item)})",
-        **{
-            key: item[key]
-            for key in ("type", "assignee", "handed_off_by", "hold", "skill", "priority", "due", "milestone", "labels")
-        },
+        **{key: item[key] for key in ("type", "assignee", "handed_off_by", "hold", *item_fields.PLAIN)},
         **{
             key: item[key]
             for key in ("parent", "blocked_by", "blocks", "related", "duplicate_of", "duplicates", "formerly")
@@ -57,8 +55,8 @@ def item_page(item: Json) -> None:
         "attachments": item["attachments"],
     }
     for key, value in facts.items():
-        if value:
-            output.text(f"{key.replace('_', ' ') + ':':<15}{', '.join(value) if isinstance(value, list) else value}")
+        if text := item_fields.as_text(value):
+            output.text(f"{key.replace('_', ' ') + ':':<14} {text}")
     if item["description"]:
         output.text(f"\n{item['description']}")
     if item["plan"]:

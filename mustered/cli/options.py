@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from mustered.cli.invocation import Invocation, remember
+from mustered.model import item_fields
 from mustered.model.errors import MusteredError
-from mustered.model.items import Priority
+from mustered.model.item_fields import FieldKind, PlainField
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 
@@ -44,14 +45,26 @@ BOARDS = _completer(lambda view, _: ((b.key, b.name) for b in view.boards.values
 COLUMNS = _completer(lambda view, _: ((c.id, c.name) for b in view.boards.values() for c in b.columns))
 SKILLS = _completer(lambda view, _: ((skill, "") for m in view.members.values() for skill in m.skills))
 MILESTONES = _completer(lambda view, _: ((m.name, m.title) for each in view.milestones.values() for m in each))
-PRIORITIES = _completer(lambda _view, _: ((priority.value, "") for priority in Priority))
+_METAVARS = {FieldKind.DAY: "DATE", FieldKind.NUMBER: "NUMBER"}
+
+
+def item_field(field: PlainField) -> Callable[[Any], Any]:
+    if field.key == "milestone":
+        return milestone
+    return click.option(
+        f"--{field.key.replace('_', '-')}",
+        metavar=_METAVARS.get(field.kind),
+        shell_complete=_completer(lambda _view, _: ((choice.value, "") for choice in field.choices or ())),
+        help=field.in_cli or field.about,
+    )
+
 
 ref = click.argument("ref", shell_complete=REFS)
 handle = click.argument("handle", shell_complete=HANDLES)
 board = click.option("--board", metavar="KEY", shell_complete=BOARDS, help="Which board, where there are several.")
 status = click.option("--status", metavar="COLUMN", shell_complete=COLUMNS, help="A column's name or id.")
 milestone = click.option("--milestone", metavar="NAME", shell_complete=MILESTONES, help="Its name or title, or none.")
-priority = click.option("--priority", shell_complete=PRIORITIES, help="urgent, high, medium or low.")
+priority = item_field(item_fields.PLAIN["priority"])
 assignee = click.option("--assignee", metavar="HANDLE", shell_complete=HANDLES, help="A member, or me.")
 skill = click.option("--skill", shell_complete=SKILLS, help="The skill it needs, which routes it.")
 timezone = click.option("--timezone", metavar="ZONE", help="As Europe/Lisbon. The workspace's, unless given.")

@@ -1,21 +1,21 @@
 """Item and comment files."""
 
-import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
 from mustered.files.errors import Incomplete
 from mustered.files.paths import Place
-from mustered.files.yaml_values import Value
-from mustered.model import dates
-from mustered.model.errors import Invalid, suggest
+from mustered.files.yaml_values import Bare, Value
+from mustered.model import dates, item_fields
+from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
-from mustered.model.items import Comment, Item, ItemType, Priority
-from mustered.model.names import is_link, one_line, optional_handle, optional_skill, optional_word
+from mustered.model.item_fields import FieldKind, PlainField, Scalar, parse_number, parse_type
+from mustered.model.items import Comment, Item, ItemType
+from mustered.model.names import is_link, one_line, optional_handle, optional_word
 from mustered.model.problems import Fault, Problem
 from mustered.model.times import parse_stamp, stamp
 
@@ -26,13 +26,6 @@ BLANK: Mapping[str, Value] = {
 }
 """The keys that every item file has."""
 
-_PRIORITY_SPELLINGS = {
-    **dict.fromkeys(("p0", "critical", "highest"), Priority.URGENT),
-    "p1": Priority.HIGH,
-    **dict.fromkeys(("p2", "normal"), Priority.MEDIUM),
-    **dict.fromkeys(("p3", "p4", "lowest"), Priority.LOW),
-    **{priority.value: priority for priority in Priority},
-}
 _HEADING = re.compile(
     r"((?>(?:<!--(?:(?!-->)[\s\S])*-->\s*)*))"
     r"(?:#{1,6}[ \t]++(.+?)(?: #+)?|([^\n]+)\n(?:=+|--+))(?<![ \t])[ \t]*(?:\n|\Z)"
@@ -65,6 +58,11 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         return typed(key, lambda _: " ".join(links_of(doc, key, place.board)) or None)
 
     parent = one_link("parent")
+    doc.text("skill")  # Routing relies on it, so a list makes the whole file unreadable.
+    plain: dict[str, Any] = {
+        key: doc.words(key) if key in item_fields.LISTS else typed(key, field.read)
+        for key, field in item_fields.PLAIN.items()
+    }
     item = Item(
         name=place.name,
         path=path,
@@ -76,11 +74,6 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         assignee=optional_handle(doc.text("assignee")),
         handed_off_by=optional_handle(doc.text("handed_off_by")),
         hold=typed("hold", _parse_hold),
-        skill=optional_skill(doc.text("skill")),
-        priority=typed("priority", parse_priority),
-        due=typed("due", parse_due),
-        milestone=typed("milestone", optional_word),
-        labels=doc.words("labels"),
         parent=parent,
         blocked_by=links_of(doc, "blocked_by", place.board),
         related=links_of(doc, "related", place.board),
@@ -91,6 +84,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         created=typed("created", _parse_created),
         closed=_closed(doc),
         description=doc.body,
+        **plain,
     )
     return ItemFile(item, lines, tuple(problems))
 
@@ -111,9 +105,9 @@ def placeholder(path: str, place: Place) -> ItemFile:
 
 
 def read_comment(path: str, place: Place, doc: Document) -> Comment:
-    written, author, comment_id = paths.comment_parts(path)
-    moment = parse_stamp(doc.text("created") or "") or parse_stamp(written)
-    created = stamp(moment, "milliseconds") if moment else written
+    named, author, comment_id = paths.comment_parts(path)
+    moment = parse_stamp(doc.text("created") or "") or parse_stamp(named)
+    created = stamp(moment, "milliseconds") if moment else named
     return Comment(comment_id, path, place.key, optional_handle(doc.text("author")) or author, created, doc.body)
 
 
@@ -136,27 +130,12 @@ def links_of(doc: Document, key: str, board: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def parse_priority(text: str) -> Priority | None:
-    if optional_word(text) is None:
-        return None
-    if priority := _PRIORITY_SPELLINGS.get(text.strip().lower()):
-        return priority
-    raise Invalid(f"“{text}” is not a priority", hint=suggest(text, Priority))
-
-
-def parse_type(text: str) -> ItemType:
-    try:
-        return ItemType(text.lower())
-    except ValueError:
-        raise Invalid(f"“{text}” is not a type of item", hint=suggest(text, ItemType)) from None
-
-
-def parse_due(text: str) -> str | None:
-    """A note may follow a date that is written year first."""
-    if optional_word(text) is None:
-        return None
-    noted = re.match(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?)[T ]", text)
-    return dates.read_stored(noted[1] if noted else text).day.isoformat()
+def written(field: PlainField, value: Scalar | Sequence[str] | None) -> Value:
+    """A plain field's value as its file holds it."""
+    if value is not None and field.kind in (FieldKind.DAY, FieldKind.NUMBER):
+        return Bare(value)
+    assert not isinstance(value, int | float)
+    return value
 
 
 def _parse_hold(text: str) -> str | None:
@@ -164,12 +143,7 @@ def _parse_hold(text: str) -> str | None:
 
 
 def _parse_rank(text: str) -> float:
-    try:
-        if math.isfinite(rank := float(text)):
-            return rank
-    except ValueError:
-        pass
-    raise Invalid(f"the rank “{text}” is not a number", hint="write a number, or delete the line")
+    return parse_number(text, "rank", hint="write a number, or delete the line")
 
 
 def _closed(doc: Document) -> str | None:

@@ -3,19 +3,14 @@
 from mustered.files.document import Document
 from mustered.files.frontmatter import Layout
 from mustered.files.paths import Kind
+from mustered.model.item_fields import FIELDS, FieldKind
 
-_RARE = frozenset(
-    ("rank", "handed_off_by", "hold", "due", "milestone", "related", "duplicate_of", "formerly", "source")
-)
+_RARE = frozenset(field.key for field in FIELDS if not field.always)
 
 ITEM = Layout(
-    order=(
-        *("title", "status", "rank", "assignee", "handed_off_by", "hold", "skill"),
-        *("priority", "due", "milestone", "labels", "parent", "blocked_by", "related", "duplicate_of"),
-        *("type", "created_by", "formerly", "source", "created"),
-    ),
+    order=tuple(field.key for field in FIELDS),
     optional=_RARE,
-    sets=frozenset(("labels", "blocked_by", "related", "formerly")),
+    sets=frozenset(field.key for field in FIELDS if field.kind is FieldKind.WORDS),
     # Git slides a new line and its blank down onto the next field, where it conflicts with an edit there.
     tight=_RARE | {"created_by", "created"},
 )

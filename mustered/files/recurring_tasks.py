@@ -3,10 +3,11 @@
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.errors import Unreadable, at_line, refuse_keys, refuse_typos
-from mustered.files.items import links_of, parse_priority
+from mustered.files.items import links_of
 from mustered.files.paths import Place
 from mustered.files.schedules import read_schedule
 from mustered.model import input_limits
+from mustered.model.item_fields import parse_priority
 from mustered.model.names import one_line, optional_handle, optional_skill, optional_word
 from mustered.model.recurring_tasks import Recurring
 

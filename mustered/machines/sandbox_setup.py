@@ -16,12 +16,12 @@ from mustered.machines.sandbox.engines import Choices, Engine
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
+from mustered.model.names import parse_choice
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state.records import CONNECTIONS
-from mustered.tracker import inputs
 
 
 @frozen
@@ -61,7 +61,7 @@ def set_sandbox(
         chosen = replace(
             now,
             network=now.network if network is None else network,
-            engine=inputs.choice(Engine, engine, "sandbox engine") if engine else now.engine,
+            engine=parse_choice(Engine, engine, "sandbox engine") if engine else now.engine,
             image=now.image if image is None else image or Choices.image,
             folders=tuple(folder for folder in wanted if folder not in unwanted),
         )

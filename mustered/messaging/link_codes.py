@@ -10,7 +10,7 @@ from mustered.model import input_limits
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
-from mustered.model.names import new_id, one_line
+from mustered.model.names import new_id, one_line, parse_choice
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
@@ -18,7 +18,7 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
 from mustered.store.state import credentials, notices
 from mustered.store.state.records import Table
-from mustered.tracker import inputs, shapes
+from mustered.tracker import shapes
 from mustered.tracker.shapes import Done, Page
 from mustered.tracker.sync import leadership
 
@@ -78,7 +78,7 @@ def list_chat_links(session: Session) -> Page[LinkShape]:
 @action(Permission.PERSON, "POST /alerts/links/{service}/code 201")
 def create_link_code(session: Session, service: ServiceName) -> NewCode:
     """Make a code that links your Telegram or Slack account. It works once, within 15 minutes."""
-    db, me, chosen = session.state, session.actor, inputs.choice(Service, service, "service")
+    db, me, chosen = session.state, session.actor, parse_choice(Service, service, "service")
     leadership.require_lead(session)
     if not me.id:
         raise Refused(f"{me.handle} has no id yet", hint="run: mustered check --fix")
@@ -93,7 +93,7 @@ def create_link_code(session: Session, service: ServiceName) -> NewCode:
 @action(Permission.PERSON, "DELETE /alerts/links/{service}")
 def unlink_chat(session: Session, service: ServiceName) -> Done:
     """Unlink your Telegram or Slack account. It gets no more alerts, and no longer acts as you."""
-    chosen = inputs.choice(Service, service, "service")
+    chosen = parse_choice(Service, service, "service")
     if (link := accounts.find(session.state, chosen, session.actor.id)) is None:
         raise NotFound(f"you have not linked {chosen.title()}", hint=f"mustered alerts link {chosen}")
     accounts.remove(session.state, link)

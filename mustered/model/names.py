@@ -1,8 +1,13 @@
 """How things are named. An item is `WEB-12-fix-login.k7f3x9`: reference, slug and permanent id."""
 
 import re
+from enum import StrEnum
+from typing import TypeVar
 
+from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
+
+E = TypeVar("E", bound=StrEnum)
 
 BOARD_KEY = r"[A-Z][A-Z0-9]{0,9}"
 HANDLE = r"[a-z0-9](?:[a-z0-9_-]{0,38})"
@@ -91,6 +96,13 @@ def optional_handle(text: str | None) -> str | None:
 
 def optional_skill(text: str | None) -> str | None:
     return as_skill(optional_word(text) or "") or None
+
+
+def parse_choice(choices: type[E], text: str, noun: str) -> E:
+    try:
+        return choices(text.lower())
+    except ValueError:
+        raise Invalid(f"“{text}” is not a {noun}", hint=suggest(text, choices)) from None
 
 
 def one_line(text: str) -> str:

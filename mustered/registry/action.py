@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cache, cached_property
 from operator import attrgetter
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from mustered.model import ranges
 from mustered.model.errors import Forbidden, Invalid, MusteredError
@@ -38,6 +38,13 @@ class Doc:
     """A shorter text for the MCP tool list."""
     tool: bool = True
     """False keeps a rarely needed argument out of the MCP tool list, which agents pay for on every call."""
+
+
+@frozen
+class Spread:
+    """Marks a mapping, as `Annotated[Mapping[str, str], Spread(…)]`. Callers see these arguments in its place."""
+
+    parameters: tuple[inspect.Parameter, ...]
 
 
 @frozen
@@ -86,7 +93,25 @@ class Action:
     def parameters(self) -> list[inspect.Parameter]:
         keyword = inspect.Parameter.KEYWORD_ONLY
         modes = [inspect.Parameter(m.name, keyword, default=m.default, annotation=m.annotation) for m in self.modes]
-        return [*list(inspect.signature(self.function).parameters.values())[1:], *modes]
+        own = list(inspect.signature(self.function).parameters.values())[1:]
+        return [*(each for parameter in own for each in self._spreads.get(parameter.name, [parameter])), *modes]
+
+    @cached_property
+    def _spreads(self) -> dict[str, Sequence[inspect.Parameter]]:
+        return {
+            name: extra.parameters
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            for extra in get_args(parameter.annotation)
+            if isinstance(extra, Spread)
+        }
+
+    def apply(self, session: Session, arguments: Mapping[str, Any]) -> Any:
+        """Call the function, with the arguments of each `Spread` gathered into its mapping."""
+        own = dict(arguments)
+        for name, parameters in self._spreads.items():
+            if given := {p.name: value for p in parameters if (value := own.pop(p.name, None)) is not None}:
+                own[name] = given
+        return self.function(session, **own)
 
     @property
     def path_names(self) -> list[str]:
@@ -154,9 +179,7 @@ class Call:
 
     def result(self, session: Session) -> Json:
         will_commit = self.action.context is not Session
-        return to_json(
-            self.action.function(session, **(self._without_secrets(session) if will_commit else self.arguments))
-        )
+        return to_json(self.action.apply(session, self._without_secrets(session) if will_commit else self.arguments))
 
     def _without_secrets(self, session: Session) -> dict[str, Any]:
         """An agent's text is masked. A person's text and anyone's file are saved as they are, or refused."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 
+from mustered.model import item_fields
 from mustered.model.boards import Board, Column
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.items import Comment, Item, LinkKind
@@ -16,8 +17,8 @@ from mustered.model.settings import Settings
 from mustered.rules.readiness import stopped_by
 
 _ITEM_FIELDS = (
-    *("ref", "title", "type", "status", "rank", "assignee", "hold", "skill", "priority", "due"),
-    *("milestone", "labels"),
+    *("ref", "title", "type", "status", "rank", "assignee", "hold"),
+    *item_fields.PLAIN,
     *LinkKind,
     "created_by",
     "description",
@@ -232,9 +233,6 @@ def _fields(base: Change, old: object, new: object, names: tuple[str, ...]) -> I
 
 def _field_change(base: Change, field: str, old: object, new: object) -> Change:
     old, new = (("yes" if value else "no") if isinstance(value, bool) else value for value in (old, new))
-    before, after = (
-        (", ".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)) or None
-        for value in (old, new)
-    )
+    before, after = (item_fields.as_text(value) or None for value in (old, new))
     text = f"{field.replace('_', ' ')}: {shorten(before or 'none')} → {shorten(after or 'none')}"
     return replace(base, text=f"edited the {field}" if field in _PROSE else text, field=field, old=before, new=after)

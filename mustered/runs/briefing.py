@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mustered.files.paths import ORGANIZATION, Kind
 from mustered.machines import run_folders
+from mustered.model import item_fields
 from mustered.model.changes import Entry, Verb
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member, is_stranger
@@ -192,11 +193,7 @@ def _describe(view: Snapshot, item: Item) -> str:
         "status": item.status,
         "assignee": item.assignee,
         "handed over for review by": item.handed_off_by,
-        "skill": item.skill,
-        "priority": item.priority,
-        "due": item.due,
-        "milestone": shape.milestone,
-        "labels": ", ".join(item.labels),
+        **{field.noun: item_fields.as_text(getattr(shape, key)) for key, field in item_fields.PLAIN.items()},
         "blocked by": ", ".join(shape.blocked_by),
         "filed by": item.created_by,
     }

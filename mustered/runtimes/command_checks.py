@@ -13,10 +13,10 @@ from mustered.machines.sandbox import engines
 from mustered.machines.sandbox_setup import shared_folder
 from mustered.model.connections import WRITABLE, Connection, Preset
 from mustered.model.errors import Invalid, NotFound, Unconfirmed
+from mustered.model.names import parse_choice
 from mustered.model.runtimes import Runtime
 from mustered.runtimes.contract import Fault, Options, Setup
 from mustered.store.session import Session
-from mustered.tracker import inputs
 
 
 def connect(session: Session, options: Options) -> Setup:
@@ -33,7 +33,7 @@ def faults(session: Session, connection: Connection) -> Iterator[Fault]:
 
 
 def _checked(session: Session, options: Options) -> Connection:
-    style, env, folders = inputs.choice(Preset, options.preset or Preset.PLAIN, "preset"), options.env, options.folders
+    style, env, folders = parse_choice(Preset, options.preset or Preset.PLAIN, "preset"), options.env, options.folders
     command = options.command or ([style.value] if style in (Preset.CLAUDE, Preset.CODEX) else [""])
     if not command[0]:
         raise Invalid("no command was given", hint="put it after --, or choose --preset claude or --preset codex")

@@ -9,7 +9,7 @@ from mustered.model.connections import Connection, Provider
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
-from mustered.model.names import optional_word
+from mustered.model.names import optional_word, parse_choice
 from mustered.model.runs import Trigger, Why
 from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
@@ -155,7 +155,7 @@ def connect_agent(
     """Choose how an agent gets its work."""
     from mustered.runtimes import contract, loader  # Listing agents does not pay for importing asyncio.
 
-    agent, kind = session.view.agent(handle), inputs.choice(Runtime, runtime, "runtime")
+    agent, kind = session.view.agent(handle), parse_choice(Runtime, runtime, "runtime")
     steps = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS)
     options = contract.Options(
         provider, model, steps, preset, command, env, url, token, folders, hosts, unconfined, yes

@@ -12,6 +12,7 @@ from mustered.bundled import DATA
 from mustered.files import paths
 from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
+from mustered.model.item_fields import page_facts
 from mustered.model.names import slugify
 from mustered.model.segments import segment
 from mustered.model.words import counted, sentence
@@ -90,7 +91,10 @@ def render(export: Json) -> Iterator[tuple[str, bytes]]:
     yield "index.html", board_page.render(board=first, view="columns", most=_CARDS_A_COLUMN).encode()
     boards = {board["key"]: board for board in shown["boards"]}
     for item in items:
-        yield item["page"], item_page.render(item=item, board=boards.get(item["board"])).encode()
+        yield (
+            item["page"],
+            item_page.render(item=item, facts=page_facts(item), board=boards.get(item["board"])).encode(),
+        )
     yield "style.css", b"\n".join((DATA / f"web/static/{sheet}.css").read_bytes() for sheet in _SHEETS)
 
 

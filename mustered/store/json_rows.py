@@ -7,15 +7,18 @@ from dataclasses import asdict, fields, is_dataclass
 from functools import lru_cache
 from typing import Any
 
+from mustered.model import item_fields
 from mustered.model.boards import Board, Column, Stage
-from mustered.model.items import Item, ItemShape, ItemType, Priority, State
+from mustered.model.items import Item, ItemShape, ItemType, State
 from mustered.model.members import Member, Role
 from mustered.model.names import ItemName
 from mustered.store.disk.disk_errors import corruption
 
 ITEM_COLUMNS = "items.status, items.stage, items.data"
 _KEPT_CHARS = 10_000
-_KINDS: dict[object, Any] = {ItemType: ItemType, State: State, Priority | None: Priority, Sequence[str]: tuple}
+_CHOICES = {key: field.choices for key, field in item_fields.PLAIN.items() if field.choices}
+_KINDS: dict[object, Any] = {ItemType: ItemType, State: State, Sequence[str]: tuple}
+_KINDS |= {choices | None: choices for choices in _CHOICES.values()}
 _SUMMARY_KINDS = [(place, _KINDS[field.type]) for place, field in enumerate(fields(ItemShape)) if field.type in _KINDS]
 """The values of a summary that JSON does not give as they are."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -34,8 +37,9 @@ def dump(value: Any) -> str:
 
 
 def dump_item(item: Item, version: str) -> str:
-    written = {key: value for key, value in vars(item).items() if value and key not in ("status", "stage")}
-    return _encode(written | {"name": list(vars(item.name).values()), "rank": item.rank, "version": version})
+    written = {key: value for key, value in vars(item).items() if value or type(value) in (int, float)}
+    del written["status"], written["stage"]
+    return _encode(written | {"name": list(vars(item.name).values()), "version": version})
 
 
 def item(row: sqlite3.Row) -> Item:
@@ -47,8 +51,8 @@ def item(row: sqlite3.Row) -> Item:
 def _item(text: str, status: str, stage: str) -> Item:
     data = _with_tuples(load(text))
     data |= {"name": ItemName(*data["name"]), "type": ItemType(data["type"])}
-    if "priority" in data:
-        data["priority"] = Priority(data["priority"])
+    for key in _CHOICES.keys() & data.keys():
+        data[key] = _CHOICES[key](data[key])
     return Item(**data, status=status, stage=Stage(stage))
 
 

@@ -3,19 +3,18 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 from itertools import count
-from typing import TypeVar
 from urllib.parse import urlsplit
 
+from mustered.files.items import written
 from mustered.files.yaml_values import Bare, Value
-from mustered.model import dates, input_limits
-from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model import dates, input_limits, item_fields
+from mustered.model.errors import Invalid, Refused
+from mustered.model.item_fields import FieldKind
 from mustered.model.names import one_line, optional_handle, optional_skill, optional_word
 from mustered.registry import list_arguments
 from mustered.store.session import Session
 
-E = TypeVar("E", bound=StrEnum)
 LOOPBACK = frozenset(("localhost", "127.0.0.1", "::1"))
 
 
@@ -76,16 +75,25 @@ def milestone(session: Session, board: str, text: str | None) -> str | None:
     return session.view.milestone(board, typed).name if typed else None
 
 
+def item_field(session: Session, board: str, key: str, text: str) -> Value:
+    """For any plain field of an item on that board."""
+    field = item_fields.PLAIN[key]
+    if key == "skill":
+        return skill(text)
+    if key == "milestone":
+        return milestone(session, board, text)
+    if field.kind is FieldKind.DAY:
+        return due(session, text)
+    if field.kind is FieldKind.WORDS:
+        return words([optional_word(text) or ""], field.noun)
+    if field.kind is FieldKind.WORD and len(text := one_line(text)) > input_limits.WORD_CHARS:
+        raise Invalid(f"the {field.noun} is at most {input_limits.WORD_CHARS} characters long")
+    return written(field, field.read(text))
+
+
 def references(texts: Iterable[str]) -> list[str]:
     parts = (part.strip() for text in texts for element in list_arguments.elements(text) for part in element.split(","))
     return [part for part in parts if part]
-
-
-def choice(options: type[E], text: str, noun: str) -> E:
-    try:
-        return options(text.lower())
-    except ValueError:
-        raise Invalid(f"“{text}” is not a {noun}", hint=suggest(text, options)) from None
 
 
 def name(text: str) -> str:

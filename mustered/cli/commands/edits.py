@@ -12,14 +12,16 @@ from mustered.cli import clashes, item_views, options, output, text_input
 from mustered.cli.invocation import Invocation, command
 from mustered.files import layouts
 from mustered.files.document import Document
-from mustered.model import input_limits
+from mustered.files.items import written
+from mustered.model import input_limits, item_fields
 from mustered.model.errors import Invalid, Refused, suggest
+from mustered.model.item_fields import FieldKind, as_text
 from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.tracker import claims
 from mustered.tracker.items import attachments, comments, deletion, edits, links, reads
 
-_IN_EDITOR = ("title", "status", "assignee", "skill", "priority", "due", "milestone", "labels", "parent")
+_IN_EDITOR = ("title", "status", "assignee", *item_fields.PLAIN, "parent")
 
 
 _field_options = options.together(
@@ -27,9 +29,7 @@ _field_options = options.together(
     options.status,
     options.skill,
     options.assignee,
-    options.priority,
-    click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31 or friday."),
-    options.milestone,
+    *map(options.item_field, item_fields.INPUTS.values()),
 )
 
 
@@ -77,9 +77,10 @@ def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, ed
         cli.show(cli.call(edits.update_item, ref=ref, **changes), item_views.item_line)
         return
     item = cli.call(reads.get_item, ref=ref, comments=1)
-    start = Document.new(
-        layouts.ITEM, {key: item[key] for key in _IN_EDITOR}, changes.pop("description", item["description"])
-    )
+    shown = {key: item[key] for key in _IN_EDITOR} | {
+        key: written(field, item[key]) for key, field in item_fields.PLAIN.items() if field.kind is FieldKind.NUMBER
+    }
+    start = Document.new(layouts.ITEM, shown, changes.pop("description", item["description"]))
     with text_input.edited(start.to_bytes().decode()) as text:
         changes |= _edits(item, Document.parse(text.encode(), layouts.ITEM))
         description = changes.pop("description")
@@ -90,8 +91,9 @@ def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, ed
 def _edits(item: Json, doc: Document) -> dict[str, Any]:
     for key in doc.fields.to_dict().keys() - set(_IN_EDITOR):
         raise Invalid(f"“{key}” cannot be edited here", hint=suggest(key, _IN_EDITOR))
-    wanted = {key: list(doc.words(key)) if key == "labels" else doc.text(key) for key in _IN_EDITOR}
-    changed = {key: "" if value is None else value for key, value in wanted.items() if value != item[key]}
+    wanted = {key: list(doc.words(key)) if key in item_fields.LISTS else doc.text(key) for key in _IN_EDITOR}
+    texts = {key: text for key, value in wanted.items() if (text := as_text(value)) != as_text(item[key])}
+    changed = texts | ({"labels": wanted["labels"]} if "labels" in texts else {})
     return changed | {"description": doc.body}
 
 

@@ -6,13 +6,20 @@ from typing import Any
 import click
 
 from mustered.cli import item_views, options, output
-from mustered.cli.invocation import Invocation, command
+from mustered.cli.invocation import Command, Invocation, command
+from mustered.model import item_fields
 from mustered.model.problems import Fault
 from mustered.model.words import counted
 from mustered.registry.action import Json, to_json
 from mustered.tracker.items import reads
 
 _WHOSE = "A handle, me, agents, people or unassigned."
+_NAMED = ("title", "description", "comment", "label", "status", "assignee", "author", "skill", "priority", "type")
+_SEARCH_HELP = f"""Search titles, descriptions, comments and journals.
+
+QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields
+{", ".join(dict.fromkeys((*_NAMED, *item_fields.FILTERS)))}, board and is, as in: login label:auth is:open
+"""
 
 
 @command("list")
@@ -68,16 +75,11 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
         cli.call(reads.read_notices, up_to=result["notices"][0]["id"])
 
 
-@command()
+@click.command(cls=Command, help=_SEARCH_HELP)
 @click.argument("query", nargs=-1, required=True)
 @options.limit()
 @options.at
 def search(cli: Invocation, query: tuple[str, ...], limit: int) -> None:
-    """Search titles, descriptions, comments and journals.
-
-    QUERY holds words, "a phrase", a prefix*, OR, NOT, and the fields title, description, comment, label, status,
-    assignee, author, skill, priority, type, milestone, board and is, as in: login label:auth is:open
-    """
     from mustered.tracker.items import item_search
 
     def render(page: Json) -> None:

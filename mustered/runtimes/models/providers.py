@@ -2,13 +2,14 @@
 
 from mustered.model.connections import Provider, ProviderKind
 from mustered.model.errors import Invalid, NotFound, suggest
+from mustered.model.names import parse_choice
 from mustered.store.session import Session
 from mustered.store.state.records import PROVIDERS
 from mustered.tracker import inputs
 
 
 def checked(name: str, kind: str, url: str | None, *, has_key: bool) -> Provider:
-    provider_kind = inputs.choice(ProviderKind, kind, "kind of provider")
+    provider_kind = parse_choice(ProviderKind, kind, "kind of provider")
     if provider_kind is ProviderKind.OPENAI_COMPATIBLE and not url:
         raise Invalid("an OpenAI-compatible provider needs its URL", hint="as --url http://127.0.0.1:11434/v1")
     if not (has_key or url):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mustered.code import repositories
+from mustered.model import item_fields
 from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.names import is_link
@@ -43,6 +44,7 @@ def item(session: Session, ref: str) -> Values:
     indexed = index_progress.history(session)
     return {
         "item": shown,
+        "fields": {f.key: (f, item_fields.as_text(getattr(shown, f.key))) for f in item_fields.ON_PAGES},
         "linked": {other: summary(view, found) for other in near if other for found in view.matching(other)},
         "board": view.board(shown.board),
         "milestones": view.milestones.get(shown.board, []),

@@ -4,6 +4,7 @@ from flask import request
 
 from mustered.model.changes import Topic, Verb
 from mustered.model.errors import NotFound
+from mustered.model.item_fields import page_facts
 from mustered.model.names import is_link, link_ref, link_target
 from mustered.server import index_progress
 from mustered.server.pages.board import as_it_was
@@ -38,7 +39,8 @@ def _as_on(session: Session, ref: str, at: str) -> Values:
             item = then.item(ref)
         except NotFound:
             raise NotFound(f"{link_ref(ref)} did not exist at {at}") from None
-        return {"at": at, "item": shapes.detail(then, item, comments=0), "board": then.boards.get(item.board)}
+        shown = shapes.detail(then, item, comments=0)
+        return {"at": at, "item": shown, "facts": page_facts(vars(shown)), "board": then.boards.get(item.board)}
 
 
 def _deletion(session: Session, item_ids: list[str]) -> Event | None:

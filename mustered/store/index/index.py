@@ -1,11 +1,13 @@
 """The index: a disposable SQLite copy of one branch, brought up to date before each read."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from mustered.model import item_fields
 from mustered.model.errors import Busy
 from mustered.store.disk import moved_workspace
 from mustered.store.disk.disk_errors import explained, is_corruption
@@ -13,17 +15,22 @@ from mustered.store.disk.locks import WRITE_LOCK, folder_locked, is_holder_suspe
 from mustered.store.disk.sqlite import atomic, begin_writing, get_meta, in_memory, open_cache
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 9
-"""Raise this when the schema changes, or when a file would now be read differently."""
-_FOLDER = f"index-{VERSION}"
+VERSION = 10
+"""Raise this when a file would now be read differently, or when the schema of another of the indexes changes."""
 
-_SCHEMA = """
+_PLAIN_COLUMNS = ", ".join(key for key in item_fields.PLAIN if key not in item_fields.LISTS)
+_LIST_TABLES = "\n".join(
+    f"CREATE TABLE {key} (word TEXT, row INTEGER, PRIMARY KEY (word, row)) WITHOUT ROWID;\n"
+    f"CREATE INDEX {key}_row ON {key} (row);"
+    for key in item_fields.LISTS
+)
+_SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE items (
     row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, ref TEXT, board TEXT, number INTEGER,
     written_status TEXT, status TEXT, stage TEXT, open INTEGER, state TEXT, place REAL, rank REAL,
-    type TEXT, assignee TEXT, handed_off_by TEXT, skill TEXT, priority TEXT, created TEXT, created_by TEXT,
-    milestone TEXT, summary TEXT, lines TEXT, data TEXT
+    type TEXT, assignee TEXT, handed_off_by TEXT, created TEXT, created_by TEXT,
+    {_PLAIN_COLUMNS}, summary TEXT, lines TEXT, data TEXT
 );
 CREATE INDEX items_id ON items (id);
 CREATE INDEX items_ref ON items (ref);
@@ -37,8 +44,7 @@ CREATE INDEX items_created ON items (created);
 CREATE INDEX items_milestone ON items (board, milestone) WHERE milestone IS NOT NULL;
 CREATE INDEX items_homeless ON items (board, stage, status, coalesce(rank, place)) WHERE stage = 'unknown';
 CREATE INDEX items_questions ON items (assignee, type, open) WHERE type = 'question';
-CREATE TABLE labels (label TEXT, row INTEGER, PRIMARY KEY (label, row)) WITHOUT ROWID;
-CREATE INDEX labels_row ON labels (row);
+{_LIST_TABLES}
 CREATE TABLE links (target TEXT, kind TEXT, row INTEGER, bare INTEGER, PRIMARY KEY (target, kind, row)) WITHOUT ROWID;
 CREATE INDEX links_row ON links (row);
 CREATE INDEX links_bare ON links (row) WHERE bare;
@@ -55,6 +61,8 @@ CREATE VIRTUAL TABLE search USING fts5 (
     title, description, comments, other, tokenize = 'unicode61 remove_diacritics 2'
 )
 """
+_FOLDER = f"index-{VERSION}-{zlib.crc32(_SCHEMA.encode()):08x}"
+"""A new field changes the schema, and so starts a new index."""
 
 
 class Damaged(Busy):

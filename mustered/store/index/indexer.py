@@ -12,6 +12,7 @@ from mustered.files.content import Content
 from mustered.files.errors import Unreadable
 from mustered.files.items import ItemFile, placeholder
 from mustered.files.paths import Kind, Place
+from mustered.model import item_fields
 from mustered.model.boards import Board
 from mustered.model.errors import Invalid
 from mustered.model.items import Comment, LinkKind
@@ -29,7 +30,12 @@ from mustered.store.progress import counted
 
 T = TypeVar("T")
 _BATCH = 50
-_TABLES = ("meta", "items", "labels", "links", "comments", "files", "problems", "trail", "search")
+_TABLES = ("meta", "items", *item_fields.LISTS, "links", "comments", "files", "problems", "trail", "search")
+_COPIED = (
+    *("path", "id", "ref", "board", "rank", "type", "assignee", "handed_off_by", "created", "created_by"),
+    *(key for key in item_fields.PLAIN if key not in item_fields.LISTS),
+)
+"""The columns that hold an item's attribute as it is."""
 
 
 class Indexer:
@@ -130,9 +136,7 @@ class Indexer:
     def _add_item(self, file: ItemFile, version: str) -> None:
         item = file.item
         columns = {
-            **{key: getattr(item, key) for key in ("path", "id", "ref", "board", "rank", "type", "assignee")},
-            **{key: getattr(item, key) for key in ("handed_off_by", "skill", "priority", "created", "created_by")},
-            "milestone": item.milestone,
+            **{key: getattr(item, key) for key in _COPIED},
             "number": item.name.number,
             "place": item.name.number,
             "written_status": item.status,
@@ -141,13 +145,14 @@ class Indexer:
         }
         query = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         row = self.db.execute(query, tuple(columns.values())).lastrowid
-        labels = [(label.casefold(), row) for label in item.labels]
+        for key in item_fields.LISTS:
+            words = [(word.casefold(), row) for word in getattr(item, key)]
+            self.db.executemany(f"INSERT OR IGNORE INTO {key} VALUES (?, ?)", words)
         links: list[tuple[str, str, int | None, bool]] = [
             (link_target(link), kind, row, not link_id(link)) for kind in LinkKind for link in item.links(kind)
         ]
         links += [(link_ref(ref), FORMERLY, row, False) for ref in item.formerly]
         self._touched.targets.update(map(link_ref, item.formerly))
-        self.db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", labels)
         self.db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
         self._touched.targets.update(link_target(link) for link in item.links(LinkKind.PARENT))
         add_problems(self.db, file.problems)
@@ -159,8 +164,9 @@ class Indexer:
         for old in self.db.execute("SELECT row FROM items WHERE path = ?", (path,)).fetchall():
             query = "SELECT target FROM links WHERE row = ? AND kind IN (?, ?)"
             self._touched.targets.update(link[0] for link in self.db.execute(query, (*old, LinkKind.PARENT, FORMERLY)))
-            for table, key in (("items", "row"), ("labels", "row"), ("links", "row"), ("search", "rowid")):
-                self.db.execute(f"DELETE FROM {table} WHERE {key} = ?", tuple(old))
+            for table in ("items", *item_fields.LISTS, "links"):
+                self.db.execute(f"DELETE FROM {table} WHERE row = ?", tuple(old))
+            self.db.execute("DELETE FROM search WHERE rowid = ?", tuple(old))
         for table in ("comments", "files", "problems"):
             self.db.execute(f"DELETE FROM {table} WHERE path = ?", (path,))
 

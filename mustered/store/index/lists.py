@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from functools import reduce
 
+from mustered.model import item_fields
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
 from mustered.model.frozen import frozen
+from mustered.model.item_fields import FieldKind, PlainField
 from mustered.model.items import Item, ItemShape, ItemType, Priority, State
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
@@ -51,8 +53,15 @@ def equal(column: str, value: str | ItemType | Priority | State) -> Condition:
     return Condition(f"{column} = ?", (value,))
 
 
+def matching(field: PlainField, typed: str) -> Condition:
+    """Items with this value in a plain field. For a field of one value, `none` finds those without."""
+    if field.kind is FieldKind.WORDS:
+        return Condition(f"row IN (SELECT row FROM {field.key} WHERE word = ?)", (typed.casefold(),))
+    return Condition(f"{field.key} IS ?", (field.read(typed),))
+
+
 def labelled(label: str) -> Condition:
-    return Condition("row IN (SELECT row FROM labels WHERE label = ?)", (label.casefold(),))
+    return matching(item_fields.PLAIN["labels"], label)
 
 
 def under(parent: Item) -> Condition:
@@ -158,11 +167,11 @@ def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]
 
 
 def labels(view: Snapshot, limit: int) -> list[str]:
-    return [row[0] for row in view.db.execute("SELECT DISTINCT label FROM labels ORDER BY label LIMIT ?", (limit,))]
+    return [row[0] for row in view.db.execute("SELECT DISTINCT word FROM labels ORDER BY word LIMIT ?", (limit,))]
 
 
 def label_count(view: Snapshot) -> int:
-    return int(view.db.execute("SELECT count(DISTINCT label) FROM labels").fetchone()[0])
+    return int(view.db.execute("SELECT count(DISTINCT word) FROM labels").fetchone()[0])
 
 
 def first_created(view: Snapshot) -> str | None:

@@ -10,9 +10,10 @@ from functools import cache, lru_cache, reduce
 from operator import and_, or_
 from typing import Any
 
-from mustered.model import input_limits
+from mustered.model import input_limits, item_fields
 from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
+from mustered.model.item_fields import parse_type
 from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, is_link, one_line
@@ -32,7 +33,7 @@ with warnings.catch_warnings():
 _ANY = "text"
 _TEXT_FIELDS = {"title": "title", "description": "description", "body": "description", "comment": "comments"}
 _COLUMNS = ("title", "description", "comments", "other")
-_FILTERS = ("assignee", "author", "board", "is", "label", "milestone", "priority", "skill", "status", "type")
+_FILTERS = ("assignee", "author", "board", "is", "status", "type", *item_fields.FILTERS)
 _FIELD_NAME = re.compile(rf"\b(?:{'|'.join((*_TEXT_FIELDS, *_FILTERS))}):", re.IGNORECASE)
 _PLAIN_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _NUMBER = re.compile(r"[#v]?[\d.]+")
@@ -165,8 +166,6 @@ class _Compiler:
         return Condition(f"row IN (SELECT rowid FROM search WHERE {checks.sql})", checks.params)
 
     def _filter(self, name: str, text: str) -> Condition:
-        from mustered.files.items import parse_priority, parse_type  # A search for words loads no PyYAML.
-
         match name:
             case "assignee":
                 return lists.assigned_to(self.view, text, self.me)
@@ -174,19 +173,16 @@ class _Compiler:
                 return lists.equal("created_by", self.me.handle if text == "me" and self.me else as_handle(text))
             case "board":
                 return lists.equal("board", self.view.board(text).key)
-            case "label":
-                return lists.labelled(text)
             case "milestone":
                 return lists.in_milestone(self.view, text)
-            case "priority":
-                priority = parse_priority(text)
-                return lists.equal("priority", priority) if priority else Condition("priority IS NULL")
             case "skill":
                 return lists.equal("skill", as_skill(text))
             case "status":
                 return lists.in_column(self.view, text)
             case "type":
                 return lists.equal("type", parse_type(text))
+        if name in item_fields.FILTERS:
+            return lists.matching(item_fields.FILTERS[name], text)
         if text.lower() not in ("open", *State):
             raise Invalid(f"“is:{text}” is not a filter", hint=suggest(text, ("open", *State)))
         return lists.OPEN if text.lower() == "open" else lists.equal("state", text.lower())

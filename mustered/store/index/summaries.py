@@ -1,5 +1,6 @@
 """What a list shows of an item. The index keeps it, and `derived_values` knows which changes outdate it."""
 
+from mustered.model import item_fields
 from mustered.model.items import Item, ItemShape, LinkKind
 from mustered.model.names import is_link, link_ref, link_target
 from mustered.rules.readiness import state
@@ -10,6 +11,9 @@ from mustered.store.index.snapshot import Snapshot
 
 def summary(view: Snapshot, item: Item) -> ItemShape:
     tasks, milestone = tasks_of(view, item), milestone_of(view, item)
+    plain = {key: getattr(item, key) for key in item_fields.PLAIN}
+    if milestone:
+        plain["milestone"] = milestone.name
     return ItemShape(
         ref=item.ref,
         name=str(item.name),
@@ -22,12 +26,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
         assignee=item.assignee,
         handed_off_by=item.handed_off_by,
         hold=item.hold,
-        skill=item.skill,
         needs=missing_skill(view, item),
-        priority=item.priority,
-        due=item.due,
-        milestone=milestone.name if milestone else item.milestone,
-        labels=item.labels,
         parent=next(iter(references(view, item, LinkKind.PARENT)), None),
         blocked_by=references(view, item, LinkKind.BLOCKED_BY),
         waiting_on=tuple(awaited(view, item)) if item.is_open else (),
@@ -36,6 +35,7 @@ def summary(view: Snapshot, item: Item) -> ItemShape:
         comment_count=view.comment_count(item.id),
         task_count=len(tasks),
         tasks_done=sum(not task.is_open for task in tasks),
+        **plain,
     )
 
 

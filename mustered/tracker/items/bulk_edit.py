@@ -13,6 +13,7 @@ from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, wakeups
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.items import edits
+from mustered.tracker.items.field_arguments import NONE_GIVEN, Given, spread
 from mustered.tracker.modes import PROPOSE
 
 _MOST_ITEMS = 500
@@ -33,8 +34,7 @@ def update_items(
     refs: Sequence[str],
     status: str | None = None,
     assignee: str | None = None,
-    priority: str | None = None,
-    milestone: edits.MilestoneName = None,
+    plain: Annotated[Given, spread(without=["due"], undescribed=["priority"])] = NONE_GIVEN,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
     dry_run: Annotated[bool, Doc("Only say what would happen.")] = False,
@@ -44,8 +44,15 @@ def update_items(
         raise Invalid(f"name from 1 to {_MOST_ITEMS} items")
     before = {item.path: item for item in map(tx.view.item, refs)}
     for item in before.values():
-        fields = {"status": status, "assignee": assignee, "priority": priority, "milestone": milestone}
-        edits.update_item(tx, str(item.name), add_labels=add_labels, remove_labels=remove_labels, **fields)
+        edits.update_item(
+            tx,
+            str(item.name),
+            status=status,
+            assignee=assignee,
+            plain=plain,
+            add_labels=add_labels,
+            remove_labels=remove_labels,
+        )
     changes = [
         c for path, old in before.items() for c in item_changes(old, tx.item_at(path), tx.view.boards.get(old.board))
     ]

@@ -6,11 +6,13 @@ from typing import Annotated
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK, parse_due, parse_priority
+from mustered.files.items import BLANK, written
 from mustered.files.merge import merge
 from mustered.files.yaml_values import Bare, Value
+from mustered.model import item_fields
 from mustered.model.boards import Board
 from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.item_fields import FieldKind
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
@@ -26,16 +28,12 @@ from mustered.store.state import repositories
 from mustered.store.transaction import Transaction
 from mustered.tracker import authority, clashes, inputs
 from mustered.tracker.clashes import Edit, Was, WasTitle
-from mustered.tracker.items import links, ranks
+from mustered.tracker.items import field_arguments, links, ranks
+from mustered.tracker.items.field_arguments import NONE_GIVEN, Given, spread
 from mustered.tracker.modes import PROPOSE
 from mustered.tracker.shapes import BoardKey, ItemDetail, settled
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
-PriorityName = Annotated[str | None, Doc("urgent, high, medium or low.")]
-Due = Annotated[str | None, Doc("A date, as 2027-01-31 or friday.", in_tool="YYYY-MM-DD")]
-MilestoneName = Annotated[
-    str | None, Doc("A milestone's name or title. A task with none is in its issue's.", in_tool="")
-]
 
 
 @action(Permission.WORK, "POST /items 201", PROPOSE)
@@ -50,9 +48,7 @@ def create_item(
     assignee: str | None = None,
     blocked_by: Sequence[str] = (),
     labels: Sequence[str] = (),
-    priority: PriorityName = None,
-    due: Due = None,
-    milestone: MilestoneName = None,
+    plain: Annotated[Given, spread()] = NONE_GIVEN,
 ) -> ItemDetail:
     """File an issue, or with `parent` a task."""
     issue = tx.view.item(parent) if parent else None
@@ -63,9 +59,7 @@ def create_item(
         "status": (home.column(status) if status else home.start).id,
         "assignee": inputs.assignee(tx, assignee),
         "skill": inputs.skill(skill),
-        "priority": parse_priority(priority or ""),
-        "due": inputs.due(tx, due),
-        "milestone": inputs.milestone(tx, home.key, milestone),
+        **field_arguments.values(tx, home.key, plain),
         "labels": inputs.words(labels, "label"),
         "parent": str(issue.name) if issue else None,
         "blocked_by": list({str(tx.view.item(ref).name): 0 for ref in inputs.references(blocked_by)}),
@@ -88,13 +82,10 @@ def create_issue(
     skill: str | None = None,
     assignee: str | None = None,
     labels: Sequence[str] = (),
-    priority: PriorityName = None,
-    milestone: MilestoneName = None,
+    plain: Annotated[Given, spread(without=["due"])] = NONE_GIVEN,
 ) -> ItemDetail:
     """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
-    return create_item(
-        tx, title, description, board, None, status, skill, assignee, (), labels, priority, None, milestone
-    )
+    return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, plain)
 
 
 @action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True)
@@ -106,10 +97,10 @@ def create_task(
     skill: Skill = None,
     assignee: str | None = None,
     blocked_by: Annotated[Sequence[str], Doc("Items that must be done first.")] = (),
-    priority: str | None = None,
+    plain: Annotated[Given, spread(without=["due", "milestone"], undescribed=["priority"])] = NONE_GIVEN,
 ) -> ItemDetail:
     """Add a task to an issue's plan."""
-    return create_item(tx, title, description, None, parent, None, skill, assignee, blocked_by, (), priority)
+    return create_item(tx, title, description, None, parent, None, skill, assignee, blocked_by, (), plain)
 
 
 @action(Permission.WORK, "PATCH /items/{ref}", PROPOSE, tool=True)
@@ -121,9 +112,7 @@ def update_item(
     status: Annotated[str | None, Doc("A column's name or id.")] = None,
     assignee: Annotated[str | None, Doc('A handle, or "none" to route it by skill.')] = None,
     skill: str | None = None,
-    priority: str | None = None,
-    due: Due = None,
-    milestone: MilestoneName = None,
+    plain: Annotated[Given, spread(undescribed=["priority"])] = NONE_GIVEN,
     labels: Annotated[Sequence[str] | None, Doc("Replaces all labels.")] = None,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
@@ -157,12 +146,7 @@ def update_item(
             fields["hold"] = None
     if skill is not None:
         fields["skill"] = inputs.skill(skill)
-    if priority is not None:
-        fields["priority"] = parse_priority(priority)
-    if due is not None:
-        fields["due"] = inputs.due(tx, due)
-    if milestone is not None:
-        fields["milestone"] = inputs.milestone(tx, item.board, milestone)
+    fields |= field_arguments.values(tx, item.board, plain)
     if labels is not None or add_labels or remove_labels:
         kept = seen.words("labels") if labels is None else inputs.words(labels, "label")
         fields["labels"] = inputs.revised_words(kept, add_labels, remove_labels, "label")
@@ -281,6 +265,7 @@ def _rebased(
     doc = Document.parse(merged.data, layouts.ITEM)
     keys = [key for key in layouts.ITEM.order if doc.get(key) != current.get(key)]
     fields = {key: doc.get(key) for key in keys}
-    if "due" in fields:
-        fields["due"] = Bare(day) if (day := parse_due(doc.text("due") or "")) else None
+    for key, field in item_fields.PLAIN.items():
+        if key in fields and field.kind in (FieldKind.DAY, FieldKind.NUMBER):
+            fields[key] = written(field, field.read(doc.text(key) or ""))
     return fields, doc.body

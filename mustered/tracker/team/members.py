@@ -19,7 +19,7 @@ from mustered.model.members import (
     is_own_address,
     member_with_email,
 )
-from mustered.model.names import HANDLE, as_handle, new_id, optional_word
+from mustered.model.names import HANDLE, as_handle, new_id, optional_word, parse_choice
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.index.snapshot import Snapshot
@@ -83,7 +83,7 @@ def add_member(
     """Add a person or an agent. Items that were waiting for their skills are routed at once."""
     handle, given = (
         checked_handle(handle),
-        inputs.choice(Role, role, "role") if role else Role.AGENT if agent else Role.MEMBER,
+        parse_choice(Role, role, "role") if role else Role.AGENT if agent else Role.MEMBER,
     )
     if agent and given is not Role.AGENT:
         raise Invalid("an agent has no other role")
@@ -134,7 +134,7 @@ def update_member(
     fields: dict[str, Value] = {}
     if name is not None:
         fields["name"] = inputs.title(name, "name")
-    if role is not None and (given := inputs.choice(Role, role, "role")) is not member.role:
+    if role is not None and (given := parse_choice(Role, role, "role")) is not member.role:
         require(tx.actor, Permission.OWNER, "change roles")
         if member.is_agent or given is Role.AGENT:
             raise Refused("an agent cannot become a person, nor a person an agent", hint="add a new member")

@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from mustered.model import item_fields
+
 _COLUMNS = (
-    *("ref", "title", "type", "status", "assignee", "skill", "priority", "due", "milestone", "labels"),
+    *("ref", "title", "type", "status", "assignee", *item_fields.PLAIN),
     *("parent", "blocked_by", "related", "duplicate_of", "created_by", "created", "description"),
 )
 _SPECIAL = re.compile(r"[-+=@'#＝＋－＠\s]|(?:true|false)\s*\Z", re.IGNORECASE)
@@ -24,7 +26,7 @@ def render(export: Mapping[str, Any]) -> bytes:
     rows.writerow([*_COLUMNS, *["comment"] * most])
     for item in export["items"]:
         shown = item | {"status": columns.get((item["board"], item["status"]), item["status"])}
-        cells = [", ".join(value) if isinstance(value, list) else value or "" for value in map(shown.get, _COLUMNS)]
+        cells = [item_fields.as_text(shown[key]) for key in _COLUMNS]
         comments = [f"{each['created']};{each['author']};{each['body']}" for each in item["comments"]]
         rows.writerow(map(as_text, [*cells, *comments, *[""] * (most - len(comments))]))
     # Without the mark, Excel reads UTF-8 as the system's code page.

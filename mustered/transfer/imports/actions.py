@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from mustered.model.errors import Invalid
+from mustered.model.names import parse_choice
 from mustered.registry.action import Doc, action
 from mustered.registry.uploads import Spool, Upload
 from mustered.rules.permissions import Permission, require
 from mustered.store.progress import PROGRESS
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
-from mustered.tracker import inputs
 from mustered.tracker.shapes import BoardKey
 from mustered.transfer.imports import import_kinds, item_writer, origins
 from mustered.transfer.imports.import_kinds import KINDS, Choices, DateOrder, Source
@@ -48,7 +48,7 @@ def import_items(
     """Import another tracker's items as one commit. Importing again brings what changed there, and keeps your edits."""
     chosen, progress = import_kinds.named(kind), PROGRESS.get()
     choices = Choices(_pairs(columns, "STATUS=COLUMN"), _pairs(people, "NAME=HANDLE"))
-    order = inputs.choice(DateOrder, dates, "way to write dates") if dates else None
+    order = parse_choice(DateOrder, dates, "way to write dates") if dates else None
     spool = content.spool if isinstance(content, Upload) else _decoded(content)
     if not chosen.streams:
         import_kinds.check_size(spool.size)

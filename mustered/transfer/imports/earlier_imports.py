@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mustered.files.yaml_values import Value
+from mustered.model import item_fields
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
@@ -18,7 +19,7 @@ from mustered.store.git.objects import Objects
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.transaction import Transaction
 
-_LISTS = ("labels", "blocked_by", "related")
+_LISTS = (*item_fields.LISTS, "blocked_by", "related")
 _TABLES = ("people", "milestones", "columns", "chosen")
 
 

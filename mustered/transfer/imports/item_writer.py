@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
-from mustered.files.items import BLANK
+from mustered.files.items import BLANK, written
 from mustered.files.yaml_values import Bare, Value
+from mustered.model import item_fields
 from mustered.model.boards import Column, column_key
 from mustered.model.errors import Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
@@ -151,11 +152,8 @@ class _Import:
             "title": record.title,
             "status": column.id,
             "assignee": self.people.assignee(record.assignee),
-            "skill": record.skill,
-            "priority": record.priority,
-            "due": Bare(record.due) if record.due else None,
+            **{key: written(field, getattr(record, key)) for key, field in item_fields.PLAIN.items()},
             "milestone": self._milestone(record),
-            "labels": record.labels,
             "type": record.type or (ItemType.TASK if linked["parent"] else ItemType.ISSUE),
             "created_by": self.people.handle(record.author),
             "created": Bare(stamp(record.created)) if record.created else None,
@@ -164,8 +162,8 @@ class _Import:
             **linked,
             BODY: record.description,
         }
-        for written, value in record.extra.items():
-            key = stem = re.sub(r"\W+", "_", written.lower()).strip("_") or "field"
+        for heading, value in record.extra.items():
+            key = stem = re.sub(r"\W+", "_", heading.lower()).strip("_") or "field"
             while value and (key in _OWN_KEYS or fields.get(key)):
                 key = f"source_{stem}" if key == stem else f"{key}_"
             fields |= {key: value} if value else {}
@@ -187,14 +185,14 @@ class _Import:
         hold = record.hold if fields["status"] != self.board.done.id else None
         born = {"created_by": self.tx.actor.handle, "created": Bare(stamp(self.tx.now))}
         given = {key: value for key, value in fields.items() if value and key != BODY}
-        written = {**BLANK, **born, "hold": hold, "source": self.batch.source(record.id), **given}
-        self.files[paths.item(name)] = Document.fresh(layouts.ITEM, written, record.description)
+        keys = {**BLANK, **born, "hold": hold, "source": self.batch.source(record.id), **given}
+        self.files[paths.item(name)] = Document.fresh(layouts.ITEM, keys, record.description)
         self.now.entries[record.id] = Entry(name.id, reimport.marks(fields), self._comments(name, record, None))
         self.tally.created += 1
         self.tally.links += _count_links(fields)
 
     def _update(self, item: Item, record: Record, fields: Mapping[str, Value]) -> None:
-        entry, marks, written = self.was.entries.get(record.id), reimport.marks(fields), len(self.files)
+        entry, marks, before = self.was.entries.get(record.id), reimport.marks(fields), len(self.files)
         base = entry.fields if entry else marks
         unsaid = _unsaid(record, fields, base)
         marks = _without(marks, unsaid) | {key: base[key] for key in base if key in unsaid}
@@ -205,8 +203,8 @@ class _Import:
                 self.tally.skipped.append(Note(record.id, f"{item.ref} cannot be changed: {error.message}"))
                 return
         self.now.entries[record.id] = Entry(item.id, marks, self._comments(item.name, record, entry, is_new=False))
-        self.tally.updated += len(self.files) > written
-        self.tally.unchanged += len(self.files) == written
+        self.tally.updated += len(self.files) > before
+        self.tally.unchanged += len(self.files) == before
 
     def _merge(self, item: Item, record: Record, base: reimport.Marks, fields: Mapping[str, Value]) -> None:
         doc = self.tx.document(item.path)

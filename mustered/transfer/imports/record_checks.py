@@ -7,7 +7,7 @@ from itertools import chain, count, takewhile
 
 from mustered.files import layouts
 from mustered.files.document import Document, clean_body
-from mustered.model import input_limits
+from mustered.model import input_limits, item_fields
 from mustered.model.errors import Invalid, Refused
 from mustered.model.names import one_line
 from mustered.rules.change_descriptions import shorten
@@ -76,7 +76,7 @@ def _record(record: Record, mask: Mask, tally: Tally) -> Record:
     if len(title) > input_limits.TITLE_CHARS:
         tally.notes.append(Note(record.id, "its title is too long, and stands whole at the top of the description"))
         title, description = shorten(title, input_limits.TITLE_CHARS), clean_body(f"{title}\n\n{description}")
-    texts = [record.id, title, record.status, record.skill, record.milestone, record.labels, record.extra]
+    texts = [record.id, title, record.status, record.extra, *(getattr(record, key) for key in item_fields.PLAIN)]
     texts += [record.parent, record.duplicate_of, record.blocked_by, record.related]
     fields = json.dumps([*texts, repr(record.assignee), repr(record.author)], ensure_ascii=False)
     links = len(record.blocked_by) + len(record.related)

@@ -6,6 +6,7 @@ from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.paths import Kind
 from mustered.files.yaml_values import Value
+from mustered.model import item_fields
 from mustered.model.items import Item, LinkKind
 from mustered.model.members import is_stranger
 from mustered.model.names import link_target
@@ -15,6 +16,8 @@ from mustered.transfer.imports.earlier_imports import mark
 Marks = dict[str, str | list[str]]
 BODY = "description"
 _LINKS = frozenset(LinkKind)
+_AS_READ = {"status", "assignee", BODY, *_LINKS, *(key for key, field in item_fields.PLAIN.items() if field.choices)}
+"""A file may spell these in several ways, so they are compared as the item has them."""
 
 
 def marks(fields: Mapping[str, Value]) -> Marks:
@@ -38,7 +41,7 @@ def merge(item: Item, doc: Document, base: Marks, theirs: Mapping[str, Value]) -
             continue
         if key in ("title", BODY) and is_stranger(item.created_by):
             continue  # A stranger cannot rewrite what a person has read and accepted.
-        ours = getattr(item, key) if key in ("status", "assignee", "priority", BODY, *_LINKS) else doc.get(key)
+        ours = getattr(item, key) if key in _AS_READ else doc.get(key)
         if key in layouts.ITEM.sets:
             if (merged := _elements(key, doc.words(key), was or (), wanted or ())) != list(doc.words(key)):
                 changes[key] = merged

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from mustered.files.document import without_crlf
-from mustered.files.items import parse_priority
 from mustered.files.yaml_values import Value
 from mustered.model.errors import Invalid
+from mustered.model.item_fields import FieldKind, PlainField, Scalar, parse_priority
 from mustered.model.items import Priority
 from mustered.model.members import is_stranger
 from mustered.model.names import optional_word
@@ -103,6 +103,23 @@ class Leftovers:
             return parse_priority(_PRIORITIES.get((text or "").lower(), text or ""))
         except Invalid:
             self._keep("priority", text or "", "a priority")
+            return None
+
+    def field(self, field: PlainField, text: str) -> Scalar | Sequence[str] | None:
+        """A cell, as the value of a plain field."""
+        if field.choices is Priority:
+            return self.priority(text)
+        match field.kind:
+            case FieldKind.DAY:
+                return self.day(field.key, text)
+            case FieldKind.WORD:
+                return text or None
+            case FieldKind.WORDS:
+                return [word for part in text.split(",") if (word := part.strip())]
+        try:
+            return field.read(text)
+        except Invalid:
+            self._keep(field.key, text, f"a value for {field.noun}")
             return None
 
     def assignee(self, people: Iterable[Person | None]) -> Person | None:

@@ -4,8 +4,8 @@ from datetime import UTC
 
 import pytest
 
-from mustered.files.items import parse_due
 from mustered.model.errors import Ambiguous
+from mustered.model.item_fields import parse_day
 from mustered.transfer.imports.dates import Dates
 from tests.transfer.imports import samples
 from tests.transfer.imports.conftest import front, imports, reasons, zipped
@@ -93,4 +93,4 @@ def test_ticks_placeholders_and_impossible_times_are_not_misread(ws):
 
 @pytest.mark.parametrize("text", ["31.01.2027", "1/31/2027", "Jan 31, 2027", "31 JANUARY 2027", "31-jan-2027"])
 def test_an_item_file_may_spell_a_date_in_any_way_that_has_one_meaning(text):
-    assert parse_due(text) == "2027-01-31"
+    assert parse_day(text) == "2027-01-31"

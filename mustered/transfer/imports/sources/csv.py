@@ -3,9 +3,12 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from mustered.model import item_fields
 from mustered.model.boards import Stage
+from mustered.model.item_fields import FieldKind
 from mustered.model.items import ItemType
 from mustered.model.names import as_skill, one_line, optional_word
 from mustered.model.times import parse_stamp
@@ -26,9 +29,8 @@ NAMES: Names = {
     "assignee": ("Assignee", "Assignees", "Assigned to", "Owner"),
     "author": ("Created by", "Reporter", "Creator", "Author"),
     "labels": ("Labels", "Label", "Tags", "Tag"),
-    "priority": ("Priority",),
+    **{key: (field.label,) for key, field in item_fields.INPUTS.items()},
     "due": ("Due", "Due date", "Due on", "Deadline"),
-    "milestone": ("Milestone",),
     "parent": ("Parent", "Parent ID", "Parent task", "Parent issue"),
     "blocked_by": ("Blocked by", "Depends on", "Dependencies"),
     "blocks": ("Blocks", "Blocking"),
@@ -39,14 +41,14 @@ NAMES: Names = {
     "closed": ("Closed", "Closed at", "Completed", "Completed at", "Resolved"),
 }
 _SAID_BY = {
-    **{key: (key,) for key in ("description", "status", "assignee", "labels", "priority", "due", "milestone")},
+    **{key: (key,) for key in ("description", "status", "assignee", "labels", *item_fields.INPUTS)},
     **{key: (key,) for key in ("related", "duplicate_of", "created", "closed")},
     "created_by": ("author",),
     "parent": ("parent", "epic"),
     "blocked_by": ("blocked_by", "blocks"),
 }
 """The fields of a row that each key of an item comes from."""
-_DATES = ("due", "created", "closed")
+_DATES = (*(key for key, field in item_fields.INPUTS.items() if field.kind is FieldKind.DAY), "created", "closed")
 _TICKS = dict.fromkeys(("true", "yes", "x"), True) | dict.fromkeys(("false", "no"), False)
 _ID_CHARS = 100
 _SIGNED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z);([^;\n]+);(.*)", re.DOTALL)
@@ -104,6 +106,7 @@ class Sheet:
         is_ticked = _TICKS.get(row.one("closed").casefold())
         closed = left.moment("closed", row.one("closed")) if is_ticked is None else None
         names = (name for cell in row.all("assignee") for name in _names(cell))
+        plain: dict[str, Any] = {key: left.field(field, row.one(key)) for key, field in item_fields.INPUTS.items()}
         return Record(
             id=key,
             title=row.one("title"),
@@ -113,9 +116,6 @@ class Sheet:
             assignee=left.assignee(map(person, names)),
             author=person(row.one("author")),
             labels=[label for cell in row.all("labels") for label in re.split(r"[;\n]", cell)],
-            priority=left.priority(row.one("priority")),
-            due=left.day("due", row.one("due")),
-            milestone=row.one("milestone") or None,
             parent=next(iter(self._links(row, "parent") or self._links(row, "epic")), None),
             blocked_by=[*self._links(row, "blocked_by"), *self._blockers.get(key, ())],
             related=self._links(row, "related"),
@@ -127,6 +127,7 @@ class Sheet:
             unsaid=[key for key, fields in _SAID_BY.items() if row.fields.keys().isdisjoint(fields)],
             type=kind if kind is ItemType.QUESTION else None,
             skill=as_skill(skill) or None,
+            **plain,
         )
 
     def batch(self, kind: str, origin: str, records: Sequence[Record]) -> Batch:
