@@ -212,9 +212,9 @@ class Code(Feature):
         }
 
     def chores(self) -> Sequence[Chore]:
-        from mustered.code import repository_watch
+        from mustered.code import board_proposals, repository_watch
 
-        return [Chore(repository_watch.chore)]
+        return [Chore(board_proposals.chore), Chore(repository_watch.chore)]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.code import repositories
@@ -267,10 +267,9 @@ class GitHub(Feature):
         return {"GitHub": setup, "GitHub Issues": issue_setup}
 
     def chores(self) -> Sequence[Chore]:
-        from mustered.code.forges.github import proposals
         from mustered.transfer.github_issues import issue_sync
 
-        return [Chore(proposals.chore), Chore(issue_sync.chore)]
+        return [Chore(issue_sync.chore)]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.code.forges.github import setup

@@ -1,11 +1,11 @@
 """Attaching a repository to a board, and what an item has in it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests, repository_events, repository_refresh
@@ -14,7 +14,7 @@ from mustered.code.repository_watch import LOOKED, Looked, look_now
 from mustered.code.task_clones.clones import KEPT
 from mustered.machines import run_folders
 from mustered.model.code import RELEASE_BRANCHES, TASK_BRANCHES, Commit, Repository
-from mustered.model.errors import Invalid, MusteredError, NotFound, Refused, Unreachable, suggest
+from mustered.model.errors import Invalid, MusteredError, NotFound, Unreachable, suggest
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
@@ -80,7 +80,8 @@ def set_repository(
     """Attach a repository to a board. An empty one gets a first commit, and a missing development branch is made."""
     db, key, token = session.state, session.view.board(board).key, inputs.secret(token)
     removed_boards.catch_up(session)
-    repository, earlier = _located(session, url.strip(), token), REPOSITORIES.get(db, key)
+    url, earlier = url.strip(), REPOSITORIES.get(db, key)
+    repository = known_forges.find(db, url) or Repository(inputs.git_url(url, gets_secret=bool(token)), "", "")
     same = earlier if earlier and earlier.url == repository.url else None
     mirror = Mirror(session, repository, token or (REPOSITORIES.secret(db, key) if same else None))
     with mirror.held():
@@ -158,13 +159,18 @@ def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many com
     )
 
 
+def forge_name(session: Session, board: str) -> str | None:
+    repository = REPOSITORIES.get(session.state, board)
+    return Mirror(session, repository).forge.name if repository else None
+
+
 def findings(session: Session) -> Iterator[Finding]:
     for listed in list_repositories(session).items:
         shown, topic = _as_it_is_now(session, listed), f"repository of {listed.board}"
         if shown.trouble:
             yield Finding(Level.FAULT, topic, shown.trouble, shown.fix or f"mustered board repo {shown.board} URL")
         else:
-            yield Finding(Level.OK, topic, shown.github or shown.url)
+            yield Finding(Level.OK, topic, shown.name)
     for key in sorted(REPOSITORIES.all(session.state).keys() - session.view.boards.keys()):
         text = "its board is gone, and it is kept in case that is undone"
         yield Finding(Level.NOTE, f"repository of {key}", text, f"mustered board repo {key} --remove")
@@ -194,22 +200,6 @@ def _shape(session: Session, board: str) -> RepositoryShape:
     shown = RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
     missing = None if looked.trouble else MISSING.get(session.state, board)
     return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
-
-
-def _located(session: Session, url: str, token: str) -> Repository:
-    """It still lacks its branches."""
-    from mustered.code.forges.github import setup
-    from mustered.code.forges.github.repository import GitHubRepository, same_repository
-
-    is_name = re.fullmatch(r"\w[\w-]*/[\w.-]+", url)
-    if setup.is_connected(session.state) and (name := url if is_name else same_repository(session.state, url)):
-        hosted = GitHubRepository.open(session.state, name)
-        return Repository(hosted.clone_url, "", "", hosted.full_name)
-    if is_name:
-        raise Refused(
-            f"{url} reads as a repository on GitHub, which is not connected", hint="connect it, or give a URL"
-        )
-    return Repository(inputs.git_url(url, gets_secret=bool(token)), "", "")
 
 
 def _branch(mirror: Mirror, name: str) -> str:

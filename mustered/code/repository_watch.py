@@ -3,11 +3,9 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mustered.code.forges.github import webhook_deliveries
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import release_branches, repository_events, repository_refresh
 from mustered.code.task_clones import clones
-from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
@@ -42,7 +40,7 @@ def chore(workspace: Workspace) -> float:
         attached = {r.id: key for key, r in REPOSITORIES.all(session.state).items() if key in session.view.boards}
         for board in attached.values():
             mirror = Mirror.of(session, board)
-            if _is_due(session, mirror.repository):
+            if _is_due(mirror):
                 look_now(mirror)
         repository_events.tell_all(session)
         clones.sweep(session)
@@ -52,7 +50,7 @@ def chore(workspace: Workspace) -> float:
 def look_now(mirror: Mirror) -> Looked:
     session, repository = mirror.session, mirror.repository
     earlier = LOOKED.get(session.state, repository.id) or Looked()
-    looked = Looked(instant(session.now), _delivery(session, repository))
+    looked = Looked(instant(session.now), mirror.forge.last_webhook())
     try:
         repository_refresh.look(mirror)
         with mirror.held():
@@ -67,16 +65,9 @@ def look_now(mirror: Mirror) -> Looked:
     return looked
 
 
-def _is_due(session: Session, repository: Repository) -> bool:
-    looked = LOOKED.get(session.state, repository.id) or Looked()
-    pause = (
-        _POLL_BESIDE_WEBHOOKS
-        if repository.github and webhook_deliveries.has_webhooks(session.state, repository.github)
-        else _POLL
-    )
+def _is_due(mirror: Mirror) -> bool:
+    session, forge = mirror.session, mirror.forge
+    looked = LOOKED.get(session.state, mirror.repository.id) or Looked()
+    pause = _POLL_BESIDE_WEBHOOKS if forge.has_webhooks() else _POLL
     is_recent = instant(session.now - pause) < looked.at <= instant(session.now)
-    return not is_recent or looked.delivery != _delivery(session, repository)
-
-
-def _delivery(session: Session, repository: Repository) -> str | None:
-    return webhook_deliveries.latest(session.state, repository.github) if repository.github else None
+    return not is_recent or looked.delivery != forge.last_webhook()

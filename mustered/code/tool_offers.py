@@ -1,5 +1,6 @@
 """Which runs are offered which of the repository's tools."""
 
+from mustered.code.mirrors.mirror import Mirror
 from mustered.machines import machine_access, run_folders
 from mustered.model.code import Repository
 from mustered.model.errors import Refused
@@ -29,10 +30,10 @@ def releases(session: Session, run: Run) -> bool:
 
 
 def tokens(session: Session, run: Run) -> bool:
-    """An agent's key is any admin's to make, and GitHub's credential is an operator's to lend."""
-    on_github = any(repository.github for repository in _repositories(session, run))
+    """An agent's key is any admin's to make, and a forge's credential is an operator's to lend."""
+    can_lend = any(Mirror(session, repository).forge.lends_tokens for repository in _repositories(session, run))
     is_elsewhere = not run.abilities.is_hosted
-    return on_github and is_elsewhere and machine_access.is_trusted(session, run)
+    return can_lend and is_elsewhere and machine_access.is_trusted(session, run)
 
 
 def _repositories(session: Session, run: Run) -> list[Repository]:

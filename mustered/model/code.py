@@ -31,8 +31,17 @@ class Repository:
     """`owner/name`, where pull requests are GitHub's."""
 
     @property
+    def name(self) -> str:
+        """What its hosted forge calls it, or else its address."""
+        return self.github or self.url
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.name != self.url
+
+    @property
     def id(self) -> str:
-        return hashlib.sha256((self.github or self.url).lower().encode()).hexdigest()[:10]
+        return hashlib.sha256(self.name.lower().encode()).hexdigest()[:10]
 
     @property
     def has_releases(self) -> bool:
@@ -71,7 +80,7 @@ class Pull:
     body: str = ""
     state: PullState = PullState.OPEN
     url: str | None = None
-    """Set where it is GitHub's."""
+    """Set where a hosted forge has it. Without one, Mustered keeps and merges it."""
     merged_by: str | None = None
     checks: tuple[Check, ...] = ()
     awaited_by: str | None = None

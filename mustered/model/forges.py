@@ -1,4 +1,4 @@
-"""What a code host knows about a repository's pull requests."""
+"""What a forge knows about a repository's pull requests."""
 
 import json
 from collections.abc import Callable
@@ -24,9 +24,10 @@ class CheckOutcome(StrEnum):
 
 
 @frozen
-class HostedPull:
+class ForgePull:
     number: int
-    url: str
+    url: str | None
+    """None where Mustered keeps it."""
     title: str
     head: str
     base: str

@@ -176,7 +176,7 @@ def test_a_repository_is_picked_from_github_and_the_board_is_given_a_remote(ws, 
     hub.repository("acme/shop"), hub.repository("acme/blog"), hub.connect(ws)
     go("/settings/repositories")
     page.get_by_label("Repository", exact=True).fill("sho")
-    expect(page.locator("#github-repositories option")).to_have_attribute("value", "acme/shop")
+    expect(page.locator("#forge-repositories option")).to_have_attribute("value", "acme/shop")
     page.get_by_label("Repository", exact=True).fill("acme/shop")
     page.get_by_role("button", name="Attach").click()
     expect(page.locator("#repository-WEB")).to_contain_text("acme/shop · develop, released to main")

@@ -10,9 +10,11 @@ from mustered.cli.invocation import Invocation, group
 from mustered.code import repositories
 from mustered.code.pulls import pull_requests, releases
 from mustered.code.tools import branch_tools
+from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Json
 from mustered.store.git import checkouts, remotes
+from mustered.store.state.records import typed
 
 _number = click.option(
     "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
@@ -72,7 +74,7 @@ def _attach(cli: Invocation, **arguments: str | None) -> None:
 
 
 def _repositories(found: list[Json]) -> None:
-    rows = ((r["board"], r["github"] or r["url"], r["production"], r["development"], r["trouble"]) for r in found)
+    rows = ((r["board"], typed(Repository, r).name, r["production"], r["development"], r["trouble"]) for r in found)
     output.table(("BOARD", "REPOSITORY", "PRODUCTION", "DEVELOPMENT", "TROUBLE"), rows, stretch="REPOSITORY")
     for fix in filter(None, (each["fix"] for each in found)):
         output.note(f"Name the branch that took its place: {fix}")

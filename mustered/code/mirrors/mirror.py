@@ -1,6 +1,5 @@
 """The server's own copy of a repository. Every fetch, merge and push is made here, where no agent can write."""
 
-import base64
 import os
 import shlex
 from collections.abc import Collection, Iterator, Mapping
@@ -11,9 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
+from mustered.code.forges import known_forges
+from mustered.code.forges.forge import Forge
+from mustered.code.forges.local import Local
 from mustered.code.mirrors import dropped_commits, filtered_files
+from mustered.code.mirrors.dropped_commits import DroppedCommits
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Repository
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, Unreachable
@@ -31,8 +33,6 @@ from mustered.tracker.boards import removed_boards
 
 if TYPE_CHECKING:
     import pygit2
-
-    from mustered.code.forges.github.repository import GitHubRepository
 
 _FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
@@ -75,12 +75,18 @@ class Mirror:
         return Objects(self.folder)
 
     @cached_property
-    def github(self) -> "GitHubRepository | None":
-        if not self.repository.github:
-            return None
-        from mustered.code.forges.github.repository import GitHubRepository
+    def _hosted(self) -> Forge | None:
+        return known_forges.hosting(self.session.state, self.repository)
 
-        return GitHubRepository.open(self.session.state, self.repository.github)
+    @property
+    def forge(self) -> Forge:
+        """A local one refers to the mirror, so keeping it would keep the mirror's packs open until a collection."""
+        return self._hosted or Local(self)
+
+    @property
+    def dropped(self) -> DroppedCommits:
+        shared = {name for each in self.boards.values() for name in (each.development, each.production)}
+        return DroppedCommits(self.session, self.repository.id, self.objects, mirror_branches.read(self.folder), shared)
 
     @property
     def boards(self) -> dict[str, Repository]:
@@ -128,17 +134,27 @@ class Mirror:
         seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
         fetched = mirror_branches.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
         vars(self).pop("objects", None)  # libgit2 reads only once where a shallow history ends.
-        dropped_commits.note(self, self.tips(), fetched)  # First, since only the old tips show it.
+        self.dropped.note(fetched)  # First, since only the old tips show it.
         mirror_branches.write(self.folder, fetched)
+
+    def fetch_pull(self, number: int, commit: str) -> None:
+        """A hosted forge keeps a pull request's commits after its branch is deleted."""
+        if not self.objects.has(commit) and (ref := self.forge.pull_ref(number)):
+            wanted = ("--", self.repository.url, f"+{ref}:refs/mustered/pull")
+            options, env = ("--quiet", "--no-tags", "--no-write-fetch-head"), self.forge.git_environment()
+            self.attempt("fetch", *options, *wanted, env=env, timeout=git.NETWORK_SECONDS)
+            if not self.objects.has(commit):
+                text = f"the commits of #{number} cannot be fetched from {self.forge.name}"
+                raise Unreachable(text, hint="try again later")
 
     def upload(self, pointers: Collection[lfs.Pointer]) -> None:
         with self._masked():
-            lfs.upload(self.folder, self.repository.url, pointers, self._credential())
+            lfs.upload(self.folder, self.repository.url, pointers, self.forge.git_environment())
 
     def download(self, pointers: Collection[lfs.Pointer]) -> None:
         if pointers:
             with self._masked():
-                lfs.download(self.folder, self.repository.url, pointers, self._credential())
+                lfs.download(self.folder, self.repository.url, pointers, self.forge.git_environment())
 
     def default_branch(self) -> str | None:
         first = self._remote("ls-remote", "--symref", "--", self.repository.url, "HEAD").partition("\t")[0]
@@ -152,7 +168,7 @@ class Mirror:
             raise Refused(f"the branch {others[0]} is in the way of {branch}", hint="have a person rename that branch")
         options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
         arguments = ("push", *options, "--", self.repository.url, f"{commit}:refs/heads/{branch}")
-        result = self.attempt(*arguments, env=self._credential(), timeout=_FETCH_SECONDS)
+        result = self.attempt(*arguments, env=self.forge.git_environment(), timeout=_FETCH_SECONDS)
         report, complaint = (text.decode(errors="replace") for text in (result.stdout, result.stderr))
         outcome, said = push_outcome(result.returncode, report, complaint)
         if outcome is None:
@@ -175,7 +191,7 @@ class Mirror:
             raise Forbidden(f"the branch {branch} holds a board, and code is never merged there")
 
     def refuse_dropped(self, commit: str) -> None:
-        if lost := dropped_commits.held_by(self, commit):
+        if lost := self.dropped.held_by(commit):
             hint = "the task's author calls update_branch, which keeps the other changes"
             raise Refused(f"the branch holds {dropped_commits.in_words(lost)}", hint=hint)
 
@@ -189,7 +205,7 @@ class Mirror:
 
     def merged_tree(self, ours: str, theirs: str) -> str:
         """libgit2 runs no merge driver and no filter, so a file that has missed its filter is a conflict."""
-        if lost := dropped_commits.held_by(self, theirs):
+        if lost := self.dropped.held_by(theirs):
             raise MergeConflict(f"it holds {dropped_commits.in_words(lost)}, which update_branch leaves out")
         if not (base := self.objects.merge_base(ours, theirs)):
             raise Refused("the two branches have no commit in common")
@@ -231,18 +247,6 @@ class Mirror:
         receiver = ("git", *git.NO_HOOKS, *(part for setting in settings for part in ("-c", setting)), "receive-pack")
         return (f"--receive-pack={shlex.join(receiver)}",)
 
-    def _credential(self) -> Mapping[str, str]:
-        """Without one, git uses the credentials of the server's user."""
-        if self.github:
-            return self.github.git_environment()
-        if not self.token:
-            return {}
-        url = self.repository.url
-        basic = base64.b64encode(f"{urlsplit(url).username or 'mustered'}:{self.token}".encode()).decode()
-        return git.settings(
-            [(f"http.{url}.extraHeader", f"Authorization: Basic {basic}"), (f"http.{url}.followRedirects", "false")]
-        )
-
     @contextmanager
     def _masked(self) -> Iterator[None]:
         try:
@@ -251,7 +255,7 @@ class Mirror:
             raise Unreachable(self.session.mask(error.message), error.hint) from None
 
     def _remote(self, *args: str, stdin: bytes = b"", timeout: float = git.NETWORK_SECONDS) -> str:
-        result = self.attempt(*args, stdin=stdin, env=self._credential(), timeout=timeout)
+        result = self.attempt(*args, stdin=stdin, env=self.forge.git_environment(), timeout=timeout)
         if result.returncode:
             raise self._unreachable(result.stderr.decode(errors="replace"))
         return os.fsdecode(result.stdout)

@@ -3,7 +3,6 @@
 import shlex
 from contextlib import suppress
 
-from mustered.code.mirrors import released_commits
 from mustered.code.mirrors.mirror import Mirror
 from mustered.model.code import MissingBranch, Repository
 from mustered.model.errors import Refused, Unreachable
@@ -22,7 +21,7 @@ _RESTORED = Table("code restored", str)
 
 
 def check(mirror: Mirror) -> bool:
-    """Make again what a release took, and note what stays gone. True where pull requests on GitHub have changed."""
+    """Make again what a release took, and note what stays gone. True where the forge's pull requests have changed."""
     try:
         return bool([repository for repository in mirror.boards.values() if _restore(mirror, repository)])
     finally:
@@ -83,26 +82,25 @@ def _successor(mirror: Mirror, repository: Repository) -> str | None:
 def _restore(mirror: Mirror, repository: Repository) -> bool:
     db, development, production = mirror.session.state, repository.development, repository.production
     key = f"{repository.id} {development}"
-    if not (repository.github and repository.has_releases and mirror.tip(production)):
+    if not (repository.has_releases and mirror.tip(production)):
         return False
     if not mirror.tip(development):
         _make_again(mirror, repository, key)
-    if not (mirror.tip(development) and (since := _RESTORED.get(db, key)) and mirror.github):
+    if not (mirror.tip(development) and (since := _RESTORED.get(db, key))):
         return False
     known = {pull.number for pull in repositories.open_pulls(db, repository.id) if pull.base == development}
-    mirror.github.bring_back_pulls(development, production, since, known)
+    mirror.forge.bring_back_pulls(development, production, since, known)
     _RESTORED.delete(db, key)
     return True
 
 
 def _make_again(mirror: Mirror, repository: Repository, key: str) -> None:
     """Only where the branch went with all of it released. One that was renamed, or held more, was meant to go."""
-    assert mirror.github
     db, development = mirror.session.state, repository.development
-    release = mirror.github.last_merged(development, repository.production)
-    if not (release and release.merged) or mirror.github.was_renamed(development):
+    release = mirror.forge.merge_that_deleted(development, repository.production)
+    if not (release and release.merged):
         return
-    released_commits.fetch_head(mirror, release.number, release.head_commit)
+    mirror.fetch_pull(release.number, release.head_commit)
     seen = repositories.last_seen(db, repository.id, development)
     if seen is None or mirror.objects.is_ancestor(seen, release.head_commit):
         _RESTORED.put(db, key, release.merged)

@@ -6,9 +6,7 @@ from datetime import UTC, datetime
 
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of
 from mustered.model.code import Pull
-from mustered.model.errors import Unreachable
 from mustered.model.members import SYSTEM
-from mustered.store.git import git
 from mustered.store.git.objects import Identity
 from mustered.store.state import repositories
 
@@ -86,29 +84,20 @@ def is_live(mirror: Mirror, *commits: str) -> bool:
 
 
 def complete_records(mirror: Mirror) -> None:
-    """Note what the latest releases on GitHub carried, and where they landed, while GitHub can be asked."""
+    """Note what the latest releases on a hosted forge carried, and where they landed, while it can be asked."""
     db = mirror.session.state
     for pull in repositories.merged_releases(db, mirror.repository.id, _RELEASES_READ):
-        if mirror.github and not (pull.carried and pull.merge_commit):
-            landed = pull.merge_commit or mirror.github.pull(pull.number).merge_commit or pull.head_commit
+        if pull.url and not (pull.carried and pull.merge_commit):
+            told = None if pull.merge_commit else mirror.forge.pull(pull.number)
+            landed = (told or pull).merge_commit or pull.head_commit
             repositories.save_pull(db, replace(pull, merge_commit=landed, carried=carried_by(mirror, pull)))
-
-
-def fetch_head(mirror: Mirror, number: int, commit: str) -> None:
-    """GitHub keeps a pull request's commits after its branch is deleted."""
-    if mirror.github and not mirror.objects.has(commit):
-        wanted = ("--", mirror.repository.url, f"+refs/pull/{number}/head:refs/mustered/pull")
-        options, env = ("--quiet", "--no-tags", "--no-write-fetch-head"), mirror.github.git_environment()
-        mirror.attempt("fetch", *options, *wanted, env=env, timeout=git.NETWORK_SECONDS)
-        if not mirror.objects.has(commit):
-            raise Unreachable(f"the commits of #{number} cannot be fetched from GitHub", hint="try again later")
 
 
 def carried_by(mirror: Mirror, pull: Pull) -> str:
     """The development branch's commit that a release stands for."""
     if pull.head in {repository.development for repository in mirror.boards.values()}:
         return pull.head_commit
-    fetch_head(mirror, pull.number, pull.head_commit)
+    mirror.fetch_pull(pull.number, pull.head_commit)
     tips = [tip for repository in mirror.boards.values() if (tip := mirror.tip(repository.development))]
     commit = pull.head_commit
     # People may have added commits of their own on top.

@@ -33,7 +33,7 @@ class _Ask:
 
 
 def of_release(mirror: Mirror, pull: Pull) -> list[Member]:
-    """One for each issue of an open release. On GitHub, its own rights decide."""
+    """One for each issue of an open release. On a hosted forge, its own rights decide."""
     return [ask.approver for ask in _asks(mirror, pull) if ask.approver]
 
 

@@ -1,4 +1,4 @@
-"""Pull requests. With GitHub they are GitHub's; otherwise Mustered keeps them, and merges by itself."""
+"""Opening, reading, merging and closing pull requests, through the repository's forge."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from mustered.code import tool_offers
+from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of, summary
 from mustered.code.pulls import approvers, repository_events, repository_refresh
@@ -166,8 +167,7 @@ def close_pull_request(session: Session, ref: Ref = None, number: Number = None)
         pull = _still_open(repository_refresh.refreshed(mirror, pull))
         if session.actor.is_agent:
             merge_rights.check_call_off(session.view, session.actor, item, pull)
-        if mirror.github:
-            mirror.github.close_pull(pull.number)
+        mirror.forge.close_pull(pull.number)
         pull = repository_refresh.end(mirror, pull, PullState.CLOSED)
     return _after_telling(session, pull)
 
@@ -181,16 +181,8 @@ def opened(mirror: Mirror, head: str, base: str, title: str, body: str) -> Pull:
     if tip is None:
         raise Refused(f"the branch {head} has not been pushed", hint="commit and push it first")
     check_news(mirror, head, base, by_content=repositories.has_ended_pull(db, mirror.repository.id, tip))
-    if mirror.github:
-        pull = repository_refresh.from_github(mirror, mirror.github.open_pull(head, base, title, body))
-        known = repositories.get_pull(db, pull.repository, pull.number)
-    else:
-        pull = repository_refresh.new_pull(
-            mirror, repositories.next_number(db, mirror.repository.id), title, head, base, tip
-        )
-        known = next(
-            (p for p in repositories.open_pulls(db, pull.repository) if (p.head, p.base) == (head, base)), None
-        )
+    pull = repository_refresh.record_of(mirror, mirror.forge.open_pull(head, base, title, body))
+    known = repositories.get_pull(db, pull.repository, pull.number)
     return known or repositories.save_pull(db, replace(pull, author=session.actor.handle, body=body))
 
 
@@ -276,8 +268,8 @@ def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
                 f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
             )
     elif pull.url:
-        # With Mustered's credential, a person would pass by the rights that GitHub gives them.
-        raise Refused(f"{pull.name} is merged on GitHub: {pull.url}")
+        # With Mustered's credential, a person would pass by the rights that the forge gives them.
+        raise Refused(f"{pull.name} is merged on {mirror.forge.name}: {pull.url}")
     elif pull.base in mirror.production_branches:
         merge_rights.check_approve(me, pull, approvers.of_release(mirror, pull))
 
@@ -327,42 +319,41 @@ def _merged_tree(mirror: Mirror, pull: Pull, base: str) -> str:
 def _merge(mirror: Mirror, pull: Pull) -> Pull:
     subject = f"Merge {pull.head} (#{pull.number})"
     for _ in range(_ATTEMPTS):
-        base = mirror.require(pull.base)
-        tree = _merged_tree(mirror, pull, base)
-        if mirror.github:
-            return _merge_on_github(mirror, pull, subject, tree)
-        merge = mirror.commit(tree, [base, pull.head_commit], f"{subject}\n\n{pull.title}\n", mirror.session.actor)
-        if mirror.push(merge, pull.base):
-            return replace(pull, merge_commit=merge)
-        mirror.fetch()
+        tree = _merged_tree(mirror, pull, mirror.require(pull.base))
+        try:
+            merge = mirror.forge.merge(pull.number, pull.head_commit, subject, tree)
+        except BaseMoved:
+            mirror.fetch()
+            continue
+        except NotRebasable:
+            if not (copy := _as_one_commit(mirror, pull, tree)):
+                raise
+            pull, merge = copy, _merge_copy(mirror, copy, subject, tree)
+        if mirror.tip(pull.base) != merge:
+            with suppress(MusteredError):  # It is merged, and the next look brings the commit otherwise.
+                mirror.fetch()
+        return replace(pull, merge_commit=merge)
     raise Conflict(f"{pull.base} keeps moving", hint="try again")
 
 
-def _merge_on_github(mirror: Mirror, pull: Pull, subject: str, tree: str) -> Pull:
-    """No branch is forced, so one that cannot be rebased is merged as a copy: one commit with the same result."""
-    from mustered.code.forges.github.repository import NotRebasable
-
-    assert mirror.github
+def _as_one_commit(mirror: Mirror, pull: Pull, tree: str) -> Pull | None:
+    """No branch is forced, so one that cannot be rebased gives way to a copy: one commit with the same result."""
     session = mirror.session
+    author = session.view.members.get(pull.author, session.actor)
+    said = map(message_of, mirror.objects.commits(pull.head_commit, base := mirror.require(pull.base)))
+    copy = mirror.commit(tree, [base], "\n".join([f"{pull.title}\n", *said]), author)
+    if not mirror.push(copy, branch := f"{pull.head}.{copy[:7]}"):
+        return None
+    successor = repository_refresh.supersede(mirror, pull, branch)
+    return repositories.save_pull(session.state, replace(successor, head_commit=copy, carried=pull.head_commit))
+
+
+def _merge_copy(mirror: Mirror, copy: Pull, subject: str, tree: str) -> str | None:
     try:
-        merge = mirror.github.merge(pull.number, pull.head_commit, subject)
-    except NotRebasable:
-        author = session.view.members.get(pull.author, session.actor)
-        said = map(message_of, mirror.objects.commits(pull.head_commit, base := mirror.require(pull.base)))
-        copy = mirror.commit(tree, [base], "\n".join([f"{pull.title}\n", *said]), author)
-        if not mirror.push(copy, branch := f"{pull.head}.{copy[:7]}"):
-            raise
-        pull = repositories.save_pull(
-            session.state, replace(repository_refresh.supersede(mirror, pull, branch), carried=pull.head_commit)
-        )
-        try:
-            merge = mirror.github.merge(pull.number, copy, subject)
-        except (Refused, Busy) as refusal:
-            text = f"GitHub cannot rebase that branch, so {pull.name} has its change as one commit. {refusal.message}"
-            raise Refused(text, hint="read that pull request, and merge it") from None
-    with suppress(MusteredError):  # It is merged, and the next look brings the commit otherwise.
-        mirror.fetch()
-    return replace(pull, merge_commit=merge)
+        return mirror.forge.merge(copy.number, copy.head_commit, subject, tree)
+    except (Refused, Busy) as refusal:
+        text = f"{mirror.forge.name} cannot rebase that branch, so {copy.name} has its change as one commit."
+        raise Refused(f"{text} {refusal.message}", hint="read that pull request, and merge it") from None
 
 
 def _after_telling(session: Session, pull: Pull) -> PullShape:

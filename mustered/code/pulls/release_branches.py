@@ -1,11 +1,11 @@
-"""A release on GitHub gets a branch of its own, where a pull request from the development branch would go wrong.
+"""A hosted release gets a branch of its own, where a pull request from the development branch would go wrong.
 
-GitHub may delete a merged pull request's branch. And after a squash or a rebase, it would offer the released changes
+The forge may delete a merged pull request's branch. And after a squash or a rebase, it would offer the released changes
 again, as conflicts. Nothing here changes the development or the production branch. All expect the mirror to be held."""
 
 from contextlib import suppress
 
-from mustered.code.mirrors import dropped_commits, released_commits
+from mustered.code.mirrors import released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, summary
 from mustered.code.pulls import repository_events, repository_refresh
 from mustered.model.code import RELEASE_BRANCHES, Outcome, Pull, Repository
@@ -24,13 +24,13 @@ def open_release_of(mirror: Mirror, repository: Repository) -> Pull | None:
 
 def new_head(mirror: Mirror, repository: Repository) -> str:
     """The branch that a new release comes from. Raises MergeConflict where it cannot be made."""
-    github, development = mirror.github, repository.development
+    development = repository.development
     live, tip = mirror.require(repository.production), mirror.require(development)
-    if github is None:
+    if not repository.is_hosted:
         return development
     if not _keeps_history(mirror, live, tip):
         tip = _as_one_commit(mirror, repository, parent=live)
-    elif not github.deletes_heads or github.is_protected(development):
+    elif not mirror.forge.deletes_when_merged(development):
         return development
     branch = f"{RELEASE_BRANCHES}{development}/{new_id()}"
     if not mirror.push(tip, branch):
@@ -46,16 +46,16 @@ def follow_all(mirror: Mirror) -> None:
 
 def follow(mirror: Mirror, repository: Repository) -> None:
     """Make the open release ship what the development branch has, and nothing else. Raises MergeConflict."""
-    pull = open_release_of(mirror, repository) if mirror.github else None
+    pull = open_release_of(mirror, repository)
     live, tip = mirror.tip(repository.production), mirror.tip(repository.development)
-    if not (pull and live and tip and (head := mirror.tip(pull.head))):
+    if not (pull and pull.url and live and tip and (head := mirror.tip(pull.head))):
         return
-    if mirror.github and mirror.github.pull(pull.number).state is not PullState.OPEN:
+    if (mirror.forge.pull(pull.number) or pull).state is not PullState.OPEN:
         return  # It ended after it was last read, and production may have it already.
     keeps_history = _keeps_history(mirror, live, tip)
     if keeps_history and mirror.objects.is_ancestor(head, tip):
         commit = tip
-    elif dropped_commits.exist(mirror) and _is_purged(mirror, pull, repository):
+    elif mirror.dropped.exist() and _is_purged(mirror, pull, repository):
         commit = None
     elif _ships_the_same(mirror, pull, live, tip, head):
         return
@@ -74,13 +74,12 @@ def _is_purged(mirror: Mirror, pull: Pull, repository: Repository) -> bool:
     if pull.head == repository.development:
         return False
     is_stale = mirror.lacks(repository.development, released_commits.carried_by(mirror, pull))
-    return is_stale or bool(dropped_commits.held_by(mirror, pull.head_commit))
+    return is_stale or bool(mirror.dropped.held_by(pull.head_commit))
 
 
 def _keeps_history(mirror: Mirror, live: str, tip: str) -> bool:
-    assert mirror.github
     is_whole = released_commits.base(mirror, live, tip) == mirror.objects.merge_base(live, tip)
-    return is_whole and "merge" in mirror.github.merge_methods
+    return is_whole and mirror.forge.allows_merge_commits()
 
 
 def _ships_the_same(mirror: Mirror, pull: Pull, live: str, tip: str, head: str) -> bool:

@@ -57,7 +57,9 @@ def open_release(
             approvers.appoint(session, pull, issue, person)
         # Still held, so that neither a merge nor a second call comes between the pull request and its task.
         approval = Transaction.run(
-            session.workspace, session.caller, lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes, person)
+            session.workspace,
+            session.caller,
+            lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes, person, mirror.forge.name),
         )
     return Release(**vars(pull_requests.shape(session, pull)), approval=approval.ref, approver=person.handle)
 
@@ -101,12 +103,12 @@ def _pull(mirror: Mirror, title: str, notes: str) -> Pull:
         raise Conflict(f"{text}. {release_branches.how_to_resolve(repository.production)}") from None
 
 
-def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str, person: Member) -> Item:
+def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str, person: Member, forge: str) -> Item:
     board, waiting = tx.view.board(issue.board), repositories.items_of(tx.state, pull, approves=True)
     if asked := next((task for task in tasks_of(tx.view, issue) if task.is_open and task.id in waiting), None):
         return asked if asked.assignee == person.handle else edits.change(tx, asked, {"assignee": person.handle})
     fields = {"status": board.start.id, "assignee": person.handle, "parent": str(issue.name), "type": ItemType.TASK}
-    how = f"[on GitHub]({pull.url})" if pull.url else "from the Code section of this page"
+    how = f"[on {forge}]({pull.url})" if pull.url else "from the Code section of this page"
     text = f"Read and merge {pull.name}, from `{pull.head}` into `{pull.base}`, {how}. Merging closes this task."
     title = shorten(f"Approve the release of {issue.ref}: {issue.title}", 200)
     task = edits.file_item(tx, board, title, fields, f"{text}\n\n{tx.mask(notes)}")

@@ -8,7 +8,7 @@ from mustered.code.mirrors.mirror import Mirror, message_of, summary
 from mustered.code.pulls import repository_events
 from mustered.code.task_clones import clones
 from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
-from mustered.model.forges import CheckOutcome, HostedPull, PullState
+from mustered.model.forges import CheckOutcome, ForgePull, PullState
 from mustered.model.items import Item, ItemType
 from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
@@ -22,20 +22,20 @@ _MOST_COMMITS = 100
 
 
 def look(mirror: Mirror) -> None:
-    db, github, key = mirror.session.state, mirror.github, f"{mirror.repository.id} pulls"
+    db, forge, key = mirror.session.state, mirror.forge, f"{mirror.repository.id} pulls"
     with mirror.held():
         # Asked first, so that the fetch brings every commit that they name.
-        hosted = list(github.pulls(SEEN.get(db, key))) if github else []
+        hosted = forge.pulls(SEEN.get(db, key))
         mirror.fetch(patiently=True)
-        if missing_branches.check(mirror) and github:
-            hosted = github.pulls(SEEN.get(db, key))
+        if missing_branches.check(mirror):
+            hosted = forge.pulls(SEEN.get(db, key))
             mirror.fetch()
         take_in(mirror)
         for found in hosted[::-1]:
             adopt(mirror, found)
         released_commits.complete_records(mirror)
     updated = {found.number for found in hosted}
-    for listed in repositories.open_pulls(db, mirror.repository.id) if github else ():
+    for listed in repositories.open_pulls(db, mirror.repository.id):
         if any(item.is_open for item in linked(mirror.session, listed)):
             with mirror.held():
                 pull = repositories.get_pull(db, listed.repository, listed.number) or listed
@@ -54,10 +54,10 @@ def refreshed(mirror: Mirror, pull: Pull) -> Pull:
     """One pull request as it stands now."""
     if not pull.is_open:
         return pull
-    hosted = mirror.github.pull(pull.number) if mirror.github else None
+    hosted = mirror.forge.pull(pull.number)
     mirror.fetch()
-    if missing_branches.check(mirror) and mirror.github:
-        hosted = mirror.github.pull(pull.number)
+    if missing_branches.check(mirror):
+        hosted = mirror.forge.pull(pull.number)
     take_in(mirror)
     if hosted:
         adopt(mirror, hosted)
@@ -75,8 +75,8 @@ def take_in(mirror: Mirror) -> None:
             _follow_branches(mirror, pull)
 
 
-def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
-    """A pull request on GitHub counts if its branch or title names an item. A fork's is a stranger's, and does not."""
+def adopt(mirror: Mirror, hosted: ForgePull) -> Pull | None:
+    """A forge's pull request counts if its branch or title names an item. A fork's is a stranger's, and does not."""
     db = mirror.session.state
     with atomic(db):
         pull = repositories.get_pull(db, mirror.repository.id, hosted.number)
@@ -86,7 +86,7 @@ def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
             )
             if hosted.from_fork or not named:
                 return None
-            pull = repositories.save_pull(db, replace(from_github(mirror, hosted), state=hosted.state))
+            pull = repositories.save_pull(db, replace(record_of(mirror, hosted), state=hosted.state))
             for item in named:
                 repositories.link(db, pull, item.id)
         current = replace(pull, title=hosted.title, base=hosted.base, merged_by=pull.merged_by or hosted.merged_by)
@@ -97,18 +97,15 @@ def adopt(mirror: Mirror, hosted: HostedPull) -> Pull | None:
         )
 
 
-def from_github(mirror: Mirror, hosted: HostedPull) -> Pull:
-    logins = {(member.github or "").lower(): member.handle for member in mirror.session.view.members.values()}
-    pull = new_pull(mirror, hosted.number, hosted.title, hosted.head, hosted.base, hosted.head_commit)
-    return replace(pull, author=logins.get(hosted.author.lower(), hosted.author), url=hosted.url)
-
-
-def new_pull(mirror: Mirror, number: int, title: str, head: str, base: str, head_commit: str) -> Pull:
-    session, is_release = mirror.session, any(each.is_release(head, base) for each in mirror.boards.values())
-    parted = _parted(mirror, base, head_commit, is_own_release=is_release and not mirror.github) or head_commit
-    author = session.actor.handle
+def record_of(mirror: Mirror, found: ForgePull) -> Pull:
+    session, forge, head, base, tip = mirror.session, mirror.forge, found.head, found.base, found.head_commit
+    logins = {(forge.login_of(member) or "").lower(): member.handle for member in session.view.members.values()}
+    author = logins.get(found.author.lower(), found.author)
+    is_release = any(each.is_release(head, base) for each in mirror.boards.values())
+    parted = _parted(mirror, base, tip, is_own_release=is_release and not found.url) or tip
+    repository, opened = mirror.repository.id, stamp(session.now)
     return Pull(
-        mirror.repository.id, number, title, head, base, head_commit, parted, author, stamp(session.now), is_release
+        repository, found.number, found.title, head, base, tip, parted, author, opened, is_release, url=found.url
     )
 
 
@@ -134,11 +131,10 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
 
 
 def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:
-    """Put a pull request from another branch in the place of one that GitHub could not merge."""
-    session, db, github = mirror.session, mirror.session.state, mirror.github
-    assert github
-    hosted = github.open_pull(head, pull.base, pull.title, f"In place of #{pull.number}.\n\n{pull.body}")
-    successor = replace(from_github(mirror, hosted), author=pull.author, body=pull.body)
+    """Put a pull request from another branch in the place of one that the forge could not merge."""
+    session, db, forge = mirror.session, mirror.session.state, mirror.forge
+    hosted = forge.open_pull(head, pull.base, pull.title, f"In place of #{pull.number}.\n\n{pull.body}")
+    successor = replace(record_of(mirror, hosted), author=pull.author, body=pull.body)
     with atomic(db):
         repositories.save_pull(db, successor)
         for approves in (False, True):
@@ -147,11 +143,12 @@ def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:
                 repositories.unlink(db, pull, item_id)
         repositories.save_pull(db, replace(pull, state=PullState.CLOSED, awaited_by=None))
         text = (
-            f"GitHub could not merge #{pull.number} as it was, so [{successor.name}]({successor.url}) takes its place."
+            f"{forge.name} could not merge #{pull.number} as it was, "
+            f"so [{successor.name}]({successor.url}) takes its place."
         )
         for task in repositories.items_of(db, successor, approves=True):
             code_news.add(session.state, News(f"superseded {successor.url} {task}", task, Outcome.WAKE_ASSIGNEE, text))
-    github.close_pull(pull.number)
+    forge.close_pull(pull.number)
     return successor
 
 
@@ -224,7 +221,7 @@ def forget(mirror: Mirror) -> None:
 
 
 def _follow_branches(mirror: Mirror, pull: Pull) -> Pull:
-    """Without GitHub, a pull request ends when someone merges its branch by hand, or deletes it."""
+    """A pull request that Mustered keeps ends when someone merges its branch by hand, or deletes it."""
     tip, base = mirror.tip(pull.head), mirror.tip(pull.base)
     head = tip or pull.head_commit
     if (
@@ -254,11 +251,11 @@ def _was_squashed(mirror: Mirror, pull: Pull, base: str, head: str) -> bool:
 
 
 def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> Pull:
-    """A comment or a review updates its pull request on GitHub. A check does not."""
-    session, github = mirror.session, mirror.github
-    if not (github and pull.is_open):
+    """A comment or a review updates its pull request on the forge. A check does not."""
+    session, forge = mirror.session, mirror.forge
+    if not pull.is_open:
         return pull
-    checks, feedback = tuple(github.checks(pull.head_commit)), github.feedback(pull.number) if with_feedback else []
+    checks, feedback = tuple(forge.checks(pull.head_commit)), forge.feedback(pull.number) if with_feedback else []
     with atomic(session.state):
         for said in feedback:
             where = f" on {said.path}:{said.line or ''}".rstrip(":") if said.path else ""
@@ -302,7 +299,7 @@ def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
 
 
 def _parted(mirror: Mirror, base: str, head: str, *, is_own_release: bool) -> str | None:
-    """GitHub goes by history alone. A release that Mustered merges itself also leaves out what was squashed."""
+    """A hosted forge goes by history alone. A release that Mustered merges itself also leaves out what was squashed."""
     if not ((tip := mirror.tip(base)) and mirror.objects.has(head)):
         return None
     return released_commits.base(mirror, tip, head) if is_own_release else mirror.objects.merge_base(tip, head)

@@ -14,7 +14,7 @@ def rebuild(clone: Clone, mirror: Mirror, lost: set[str]) -> str:
     """They become one commit. It expects a clean clone and a held mirror, and returns what the agent must know."""
     old, pushed = clone.run("rev-parse", "HEAD"), mirror.tip(clone.kept.branch)
     development = mirror.require(mirror.repository.development)
-    is_spoilt = bool(pushed and dropped_commits.held_by(mirror, pushed))
+    is_spoilt = bool(pushed and mirror.dropped.held_by(pushed))
     onto = pushed if pushed and not is_spoilt else development
     branch = _fresh_branch(clone, mirror, old) if is_spoilt else clone.kept.branch
     own = "".join(f"{line}\n" for line in (old, *(f"^{commit}" for commit in (*lost, onto, development))))
@@ -69,6 +69,5 @@ def _move_on(clone: Clone, mirror: Mirror, branch: str) -> None:
     clone.run("update-ref", "--stdin", stdin=f"delete refs/heads/{earlier}\ndelete refs/remotes/origin/{earlier}\n")
     for pull in repositories.open_pulls(mirror.session.state, mirror.repository.id):
         if pull.head == earlier:
-            if mirror.github:
-                mirror.github.close_pull(pull.number)
+            mirror.forge.close_pull(pull.number)
             repository_refresh.end(mirror, pull, PullState.CLOSED)

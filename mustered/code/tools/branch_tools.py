@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.code import tool_offers
-from mustered.code.mirrors import dropped_commits, missing_branches
+from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
 from mustered.code.task_clones import task_folders
@@ -61,7 +61,7 @@ def commit_changes(
         elif not squash:
             raise Refused("there is nothing to commit")
         if squash:
-            if dropped_commits.exist(mirror):  # They look unpushed, and their content would pass for the agent's own.
+            if mirror.dropped.exist():  # They look unpushed, and their content would pass for the agent's own.
                 mirror.refuse_dropped(clone.send(mirror))
             amendments.squash(clone, session.mask(message))
         clone.save(mirror)
@@ -110,14 +110,14 @@ def update_branch(
 
 def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
     """Returns what the agent must know, where its branch held commits that a force-push dropped."""
-    if not dropped_commits.exist(mirror):
+    if not mirror.dropped.exist():
         return ""
     clone.receive(mirror)
-    if (pushed := mirror.tip(clone.kept.branch)) and dropped_commits.held_by(mirror, pushed):
+    if (pushed := mirror.tip(clone.kept.branch)) and mirror.dropped.held_by(pushed):
         if not may_push(clone.session.actor, tool_offers.own_item(clone.session, None)):
             mirror.refuse_dropped(pushed)
         _merge(clone, f"origin/{clone.kept.branch}")  # The branch is left, so what others pushed there comes along.
-    lost = dropped_commits.held_by(mirror, clone.send(mirror))
+    lost = mirror.dropped.held_by(clone.send(mirror))
     return f"{branch_rebuilds.rebuild(clone, mirror, lost)} " if lost else ""
 
 
@@ -140,8 +140,7 @@ def get_repository_token(session: Session) -> RepositoryAccess:
         )
     item = tool_offers.own_item(session, None)
     mirror = Mirror.of(session, item.board)
-    assert mirror.github
-    token = mirror.github.agent_token(_guarded(mirror), is_author=may_push(session.actor, item))
+    token = mirror.forge.agent_token(_guarded(mirror), is_author=may_push(session.actor, item))
     if token.can_write:
         repositories.note_writer(session.state, item.id, session.actor.id)
     return RepositoryAccess(**vars(token), url=mirror.repository.url)

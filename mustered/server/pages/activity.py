@@ -3,12 +3,14 @@
 from flask import request
 
 from mustered.automation.routines import firings
+from mustered.code.forges import known_forges
 from mustered.model.runs import RunStatus
 from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
+from mustered.store.state import sync_record
 from mustered.tracker.items import reads
 from mustered.tracker.sync import proposals
 
@@ -46,6 +48,7 @@ def proposal(session: Session, name: str) -> Values:
     found = proposals.get_proposal(session, name)
     return {
         "proposal": found,
+        "forge": known_forges.service_at(session.state, sync_record.load(session.state).approved_url or ""),
         "objection": proposals.objection_to(session, found),
         "is_dropped": proposals.brings_back_dropped(session, found),
     }

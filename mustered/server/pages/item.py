@@ -56,6 +56,7 @@ def item(session: Session, ref: str) -> Values:
         "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,
         "code": repositories.get_code(session, ref, long_lists.shown("commits")),
+        "forge": repositories.forge_name(session, shown.board),
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,
     }

@@ -22,4 +22,11 @@ def pull(session: Session, ref: str, number: int) -> Values:
     )
     parts = diffs.by_file(shown.diff)
     code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
-    return {"code": code, "item": item, "board": session.view.board(item.board), "pull": shown, "parts": parts}
+    return {
+        "code": code,
+        "item": item,
+        "board": session.view.board(item.board),
+        "pull": shown,
+        "parts": parts,
+        "forge": mirror.forge.name,
+    }

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from mustered.admin import monitoring, operators
 from mustered.code import repositories
+from mustered.code.forges import known_forges
 from mustered.code.forges.github import credential_checks, webhook_deliveries
 from mustered.code.forges.github import setup as github_setup
 from mustered.machines.browser import chromium
@@ -78,7 +79,8 @@ def repository_settings(session: Session) -> Values:
     attached = {found.board: found for found in repositories.list_repositories(session).items}
     return {
         "attached": attached,
-        "has_github": github_setup.is_connected(session.state),
+        "forges": known_forges.SERVICES,
+        "connected": known_forges.connected(session.state),
         "sandbox": get_sandbox(session),
     }
 

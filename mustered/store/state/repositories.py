@@ -13,7 +13,7 @@ REPOSITORIES = Table("repository", Repository)
 MISSING = Table("missing branch", MissingBranch)
 """By board key."""
 SEEN = Table("code seen", str)
-"""The last commit read of each development branch, and the last update read of GitHub's pull requests."""
+"""The last commit read of each development branch, and the last update read of a forge's pull requests."""
 _WRITERS = Table("code writer", bool)
 """By an item's id and an agent's: it had a token that could push, under any author's name."""
 

@@ -6,16 +6,19 @@ import sqlite3
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from mustered.code.forges.github import commit_checks, host, protection, reviews, tokens
+from mustered.code.forges.forge import NotRebasable
+from mustered.code.forges.github import commit_checks, host, protection, reviews, tokens, webhook_deliveries
 from mustered.code.forges.github import connection as connections
 from mustered.code.forges.github.api import Api, Declined, Json
 from mustered.code.forges.github.connection import Connection
 from mustered.code.forges.github.protection import Protection
 from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
-from mustered.model.forges import AgentToken, Check, Feedback, HostedPull, PullState
+from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState
+from mustered.model.members import Member
 from mustered.model.times import stamp
 from mustered.store.git import git
 from mustered.store.state.secret_mask import Mask
@@ -29,38 +32,30 @@ _OTHER_METHOD = re.compile(
 _METHODS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
 
 
-class NotRebasable(Refused):
-    """The branch merges cleanly, and its commits do not apply one by one, as after a resolved conflict."""
-
-
-def same_repository(db: sqlite3.Connection, url: str) -> str | None:
-    """The `owner/name` that a git URL means on the connected GitHub. None for any other URL, or with no connection."""
-    connection = connections.working(db)
-    return connection.host.repository(url) if connection else None
-
-
 class GitHubRepository:
-    """It keeps using `db`, and renews its token by itself.
+    """A `Forge`. It asks GitHub about the repository at the first need, and renews its token by itself."""
 
-    Any call may raise Unreachable, Refused, or RateLimited, which is a Busy with `until`."""
+    name = "GitHub"
+    lends_tokens = True
 
-    def __init__(self, db: sqlite3.Connection, connection: Connection, opened_as: str, found: Json) -> None:
+    def __init__(self, db: sqlite3.Connection, full_name: str) -> None:
         self._db = db
-        self._connection = connection
-        self._opened_as = opened_as
-        self._path = f"/repos/{found['full_name']}"
-        self.id: int = found["id"]
-        self.full_name: str = found["full_name"]
-        self.clone_url: str = found["clone_url"]
-        self.web_url: str = found["html_url"]
-        self.default_branch: str = found["default_branch"]
-        # GitHub shows these settings only to a token that may write.
-        self.merge_methods = [method for method, setting in _METHODS.items() if found.get(setting, True)]
-        self.deletes_heads = bool(found.get("delete_branch_on_merge"))
+        self._opened_as = host.full_name(full_name)
 
     @classmethod
     def open(cls, db: sqlite3.Connection, full_name: str) -> "GitHubRepository":
-        name, connection = host.full_name(full_name), connections.require(db)
+        """Asks at once, and so refuses a repository that the credential does not cover."""
+        repository = cls(db, full_name)
+        _ = repository._found
+        return repository
+
+    @cached_property
+    def _connection(self) -> Connection:
+        return connections.require(self._db)
+
+    @cached_property
+    def _found(self) -> Json:
+        db, name, connection = self._db, self._opened_as, self._connection
         try:
             found = tokens.for_repository(db, connection, name).get(f"/repos/{name}")
         except Declined:
@@ -73,14 +68,49 @@ class GitHubRepository:
             )
         if connection.app is None and not found.get("permissions", {}).get("push"):
             raise Refused(f"{connection.login} may not write to {name}", hint="use a token of someone who may")
-        return cls(db, connection, name, found)
+        return found
+
+    @property
+    def id(self) -> int:
+        return int(self._found["id"])
+
+    @property
+    def full_name(self) -> str:
+        return str(self._found["full_name"])
+
+    @property
+    def clone_url(self) -> str:
+        return str(self._found["clone_url"])
+
+    @property
+    def default_branch(self) -> str:
+        return str(self._found["default_branch"])
+
+    @property
+    def _merge_methods(self) -> list[str]:
+        """GitHub shows these settings only to a token that may write."""
+        return [method for method, setting in _METHODS.items() if self._found.get(setting, True)]
+
+    @property
+    def _path(self) -> str:
+        return f"/repos/{self.full_name}"
 
     @property
     def _api(self) -> Api:
+        _ = self._found  # First, since asking replaces a token that has died.
         return tokens.for_repository(self._db, self._connection, self._opened_as)
 
+    def login_of(self, member: Member) -> str | None:
+        return member.github
+
+    def last_webhook(self) -> str | None:
+        return webhook_deliveries.latest(self._db, self._opened_as)
+
+    def has_webhooks(self) -> bool:
+        return webhook_deliveries.has_webhooks(self._db, self._opened_as)
+
     def git_environment(self) -> dict[str, str]:
-        """For Mustered's own git, never an agent's. It holds for `clone_url` alone, and for ten minutes at least."""
+        """It holds for `clone_url` alone, and for ten minutes at least."""
         url, basic = self.clone_url, base64.b64encode(f"x-access-token:{self._api.token}".encode()).decode()
         settings = [
             (f"http.{url}.extraHeader", ""),
@@ -93,8 +123,7 @@ class GitHubRepository:
         ]
         return git.settings(settings)
 
-    def open_pull(self, head: str, base: str, title: str, body: str) -> HostedPull:
-        """Or the one that is open already."""
+    def open_pull(self, head: str, base: str, title: str, body: str) -> ForgePull:
         owner = self.full_name.partition("/")[0]
         for found in self._api.each(f"{self._path}/pulls", state="open", head=f"{owner}:{head}", base=base):
             if not (pull := _pull(found)).from_fork:
@@ -103,13 +132,11 @@ class GitHubRepository:
         request = {"head": head, "base": base, "title": mask(title)[:_TITLE_CHARS], "body": mask(body)[:_BODY_CHARS]}
         return _pull(self._api.send("POST", f"{self._path}/pulls", request))
 
-    def pull(self, number: int) -> HostedPull:
+    def pull(self, number: int) -> ForgePull:
         return _pull(self._pull_reply(number))
 
-    def pulls(self, updated_since: str | None) -> list[HostedPull]:
-        """Those updated at that instant or later, latest first. With None, every open one and the latest 30 others."""
-
-        def latest(state: str) -> Iterator[HostedPull]:
+    def pulls(self, updated_since: str | None) -> list[ForgePull]:
+        def latest(state: str) -> Iterator[ForgePull]:
             path = f"{self._path}/pulls"
             return map(
                 _pull, self._api.each(path, per_page=_PULLS_A_PAGE, state=state, sort="updated", direction="desc")
@@ -124,10 +151,20 @@ class GitHubRepository:
         full = {pull.number: self.pull(pull.number) if pull.state is PullState.MERGED else pull for pull in found}
         return sorted(full.values(), key=lambda pull: (pull.updated, pull.number), reverse=True)
 
-    def last_merged(self, head: str, base: str) -> HostedPull | None:
-        label, path = f"{self.full_name.partition('/')[0]}:{head}", f"{self._path}/pulls"
+    def pull_ref(self, number: int) -> str:
+        return f"refs/pull/{number}/head"
+
+    def allows_merge_commits(self) -> bool:
+        return "merge" in self._merge_methods
+
+    def deletes_when_merged(self, branch: str) -> bool:
+        return bool(self._found.get("delete_branch_on_merge")) and not self.is_protected(branch)
+
+    def merge_that_deleted(self, branch: str, base: str) -> ForgePull | None:
+        label, path = f"{self.full_name.partition('/')[0]}:{branch}", f"{self._path}/pulls"
         closed = map(_pull, self._api.each(path, per_page=_PULLS_A_PAGE, state="closed", head=label, base=base))
-        return next((pull for pull in closed if pull.merged and not pull.from_fork), None)
+        last = next((pull for pull in closed if pull.merged and not pull.from_fork), None)
+        return last if last and not self._was_renamed(branch) else None
 
     def bring_back_pulls(self, branch: str, successor: str, since: str, known: Set[int]) -> None:
         """When a merged branch is deleted, the pull requests into it close, or go on into its `successor`."""
@@ -145,10 +182,10 @@ class GitHubRepository:
                 if was_moved or any(each["event"] == event and each["created_at"] >= since for each in events):
                     self._api.send("PATCH", f"{self._path}/pulls/{pull.number}", change)
 
-    def merge(self, number: int, head_commit: str, title: str) -> str | None:
-        """It squashes or rebases only where the repository allows no merge commit. Returns the base's new commit."""
-        for method in self.merge_methods or _METHODS:
-            request = {"sha": head_commit, "commit_title": Mask(self._db)(title), "merge_method": method}
+    def merge(self, number: int, head_commit: str, subject: str, tree: str | None = None) -> str | None:
+        """It squashes or rebases only where the repository allows no merge commit. GitHub makes its own tree."""
+        for method in self._merge_methods or _METHODS:
+            request = {"sha": head_commit, "commit_title": Mask(self._db)(subject), "merge_method": method}
             try:
                 return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
             except Declined as declined:
@@ -164,22 +201,20 @@ class GitHubRepository:
         self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
 
     def checks(self, commit: str) -> list[Check]:
-        """The latest result of each check and status."""
         return list(commit_checks.of_commit(self._api, self._path, commit))
 
     def feedback(self, number: int) -> list[Feedback]:
-        """Oldest first, and only from people who may write to the repository."""
         return reviews.feedback(self._api, self._path, number)
 
     def is_protected(self, branch: str) -> bool:
         return bool((self._api.find(f"{self._path}/branches/{quote(branch, safe='')}") or {}).get("protected"))
 
-    def was_renamed(self, branch: str) -> bool:
+    def _was_renamed(self, branch: str) -> bool:
         found = self._api.find(f"{self._path}/branches/{quote(branch, safe='')}")
         return found is not None and found["name"] != branch
 
     def agent_token(self, protected: Sequence[str], *, is_author: bool = True) -> AgentToken:
-        """It can write only if it could change none of the `protected` branches. Refused without an App."""
+        """Refused without an App."""
         if (app := self._connection.app) is None:
             hint = "connect a GitHub App under Settings, GitHub"
             raise Refused("a personal GitHub token is never handed to an agent", hint=hint)
@@ -212,9 +247,9 @@ class GitHubRepository:
         raise NotFound(f"{self.full_name} has no pull request #{number}")
 
 
-def _pull(found: Json) -> HostedPull:
+def _pull(found: Json) -> ForgePull:
     is_merged, head, base = bool(found["merged_at"]), found["head"], found["base"]
-    return HostedPull(
+    return ForgePull(
         number=found["number"],
         url=found["html_url"],
         title=found["title"],

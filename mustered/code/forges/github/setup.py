@@ -10,6 +10,7 @@ from mustered.code.forges.github import credential_checks, handshakes, host, rat
 from mustered.code.forges.github.api import Api, Declined, Json
 from mustered.code.forges.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.code.forges.github.host import Host
+from mustered.code.forges.github.service import is_connected
 from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
@@ -75,10 +76,6 @@ class RepositoryShape:
     default_branch: str
     clone_url: str
     web_url: str
-
-
-def is_connected(db: sqlite3.Connection) -> bool:
-    return connections.working(db) is not None
 
 
 def findings(session: Session) -> Iterator[Finding]:

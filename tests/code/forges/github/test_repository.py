@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from mustered.code.forges.github import rate_limits
+from mustered.code.forges.github import rate_limits, service
 from mustered.code.forges.github.api import RateLimited
 from mustered.code.forges.github.host import Host
-from mustered.code.forges.github.repository import GitHubRepository, same_repository
+from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import Conflict, Invalid, NotFound, Refused, Unreachable
 from mustered.model.forges import PullState
 from mustered.model.times import system_clock
@@ -152,13 +152,13 @@ def test_a_token_is_renewed_before_it_expires(hub, shop, ws, db):
 def test_only_what_the_credential_covers_opens(hub, shop, ws, db):
     with pytest.raises(NotFound, match="not connected"):
         GitHubRepository.open(db, "acme/shop")
-    assert same_repository(db, shop.url) is None
+    assert service.name_at(db, shop.url) is None
     hub.repository("acme/payroll", with_git=False)
     hub.repository("rival/plans", with_git=False).people = {"ana": "read"}
     installation = hub.install("acme", only=[shop])
     hub.connect(ws)
     hub.install("rival")
-    assert same_repository(db, shop.url) == GitHubRepository.open(db, "ACME/Shop").full_name == "acme/shop"
+    assert service.name_at(db, shop.url) == GitHubRepository.open(db, "ACME/Shop").full_name == "acme/shop"
     for name in ("acme/payroll", "rival/plans", "acme/nothing"):
         with pytest.raises(NotFound, match=f"do not cover {name}"):
             GitHubRepository.open(db, name)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from mustered.code.forges.github import handshakes, setup, tokens, webhook_deliveries
+from mustered.code.forges.github import handshakes, service, tokens, webhook_deliveries
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.times import system_clock
@@ -40,10 +40,10 @@ def test_an_app_is_entered_searched_checked_and_forgotten_at_the_terminal(hub, s
         ws.do("set_github_app", app_id="1", private_key=app_pem()[:500], url=hub.url)
 
     assert "link an account" in ws.cli("github", "app", str(APP_ID), str(key), "--url", hub.url).stderr
-    assert not setup.is_connected(db)
+    assert not service.is_connected(db)
     assert "not installed on nobody" in ws.cli("github", "link", "nobody", code=1).stderr
     ws.cli("github", "link", "ACME"), ws.cli("github", "link", "@bo")
-    assert setup.is_connected(db)
+    assert service.is_connected(db)
     assert "Installed on bo. It can change workflows" in ws.cli("github", "status").stdout
     found = ws.json("github", "repos", "Shop")
     assert (found["total"], len(found["items"]), found["items"][0]["clone_url"]) == (101, 50, shop.url)
@@ -145,7 +145,7 @@ def test_another_organization_gets_only_the_repositories_that_a_person_proves_to
         signed_in(server, ana.post("/api/organizations", json={"name": "Beta", "board": "web"}).json()["url"], ana)
         first_csrf, beta = csrf_in(ana.get("/")), Clone(next((tmp_path / "made").glob("beta-*")))
         with closing(state.connect(beta.workspace)) as betas:
-            assert beta.do("get_github")["borrowed"] and not setup.is_connected(betas)
+            assert beta.do("get_github")["borrowed"] and not service.is_connected(betas)
 
             def prove(login, link):
                 hub.browsing_as = login
@@ -166,7 +166,7 @@ def test_another_organization_gets_only_the_repositories_that_a_person_proves_to
                 in ana.get(f"/github/authorized?code=x&{linking().partition('&')[2]}", follow_redirects=True).text
             )
             ana.get(f"/o/beta/github/installed?installation_id={hub.installations[0].id}")
-            assert not setup.is_connected(betas)
+            assert not service.is_connected(betas)
 
             assert prove("bo", linking()).url.path == "/o/beta/settings/github"
             assert [r["full_name"] for r in beta.do("search_github_repositories")["items"]] == ["acme/blog"]
@@ -202,4 +202,4 @@ def test_another_organization_gets_only_the_repositories_that_a_person_proves_to
                 GitHubRepository.open(betas, "acme/blog")
             assert "other organizations" in ana.delete("/api/github").json()["error"]["message"]
             ana.delete("/api/github?yes")
-            assert not setup.is_connected(betas)
+            assert not service.is_connected(betas)

@@ -1,11 +1,9 @@
-"""Opening the board's proposals as pull requests, where its remote is on GitHub."""
+"""Opening the board's proposals as pull requests, where its remote is on a connected forge."""
 
 import hashlib
 from itertools import islice
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import credential_checks
-from mustered.code.forges.github.repository import GitHubRepository, same_repository
+from mustered.code.forges import known_forges
 from mustered.model.errors import NotFound, Refused
 from mustered.model.forges import PullState
 from mustered.model.names import fence_for, one_line
@@ -25,60 +23,61 @@ from mustered.tracker.team import alerts
 _SEEN = "github_proposals"
 _LOOK_SECONDS = 15
 """A new or fetched proposal moves neither the board's branch nor the state, so nothing else would call the chore."""
+_IDLE_SECONDS = 300
 _MOST_CHANGES = 100
 
 
 def chore(workspace: Workspace) -> float:
     with Session.open(workspace, DAEMON) as session:
         db = session.state
-        if connections.working(db) is None:
-            return credential_checks.AFTER_A_FAULT.total_seconds()
-        if is_due := credential_checks.is_due(session):
-            credential_checks.verify(session)
+        checked = [service for service in known_forges.connected(db) if service.check_if_due(session)]
         approved = sync_record.load(db).approved_url
-        if not (name := same_repository(db, approved or "")):
-            return credential_checks.AFTER_A_FAULT.total_seconds()
+        if not (service := known_forges.service_at(db, approved or "")):
+            return _IDLE_SECONDS
         objects = Objects(workspace.git_dir)
         refs = sorted(f"{ref} {objects.resolve(ref)}" for ref in objects.repo.references if f"/{PROPOSALS}" in ref)
         seen = hashlib.sha256(repr((approved, refs)).encode()).hexdigest()
-        if is_due or seen != get_meta(db, _SEEN):
+        if service in checked or seen != get_meta(db, _SEEN):
             remote = remotes.find(workspace)
             if not (remote and remote.url == approved and (tip := remote.tip())):
                 return _LOOK_SECONDS
-            _open_all(session, objects, remote, tip, name)
+            _open_all(session, objects, remote, tip)
             set_meta(db, _SEEN, seen)
     return _LOOK_SECONDS
 
 
-def _open_all(session: Session, objects: Objects, remote: Remote, tip: str, full_name: str) -> None:
+def _open_all(session: Session, objects: Objects, remote: Remote, tip: str) -> None:
     # Against the remote's tip, since the board here holds the rolling branch's commits already.
     waiting = {proposal.name: proposal for proposal in open_against(session, objects, tip)}
     for name in PROPOSAL_PULLS.all(session.state).keys() - waiting.keys():
         PROPOSAL_PULLS.delete(session.state, name)
     for proposal in waiting.values():
         try:
-            _open(session, objects, remote, tip, full_name, proposal)
+            _open(session, objects, remote, tip, proposal)
         except (Refused, NotFound) as error:
             text = f"The proposal {proposal.name} could not be opened as a pull request: {error.message}."
             alerts.alert(session, alerts.operators(session), text, once=f"proposal pull {error.message}")
 
 
-def _open(session: Session, objects: Objects, remote: Remote, tip: str, full_name: str, proposal: Proposal) -> None:
+def _open(session: Session, objects: Objects, remote: Remote, tip: str, proposal: Proposal) -> None:
     known = PROPOSAL_PULLS.get(session.state, proposal.name)
     pushed = read_ref(session.workspace.git_dir, f"refs/remotes/{remote.name}/{proposal.branch}")
-    # A branch that someone deleted on GitHub stays deleted, and one that is checked out is not finished.
+    # A branch that someone deleted on the forge stays deleted, and one that is checked out is not finished.
     is_unshared = proposal.remote is None and not known and not checkouts.find(session.workspace.on(proposal.branch))
     if not (pushed or is_unshared) or (known and known.commit == pushed):
         return
-    repository = GitHubRepository.open(session.state, full_name)
+    repository = known_forges.find(session.state, remote.url)
+    if not (forge := repository and known_forges.hosting(session.state, repository)):
+        return
     if pushed is None:
         outcome, said = pushes.push(remote, pushed := proposal.commit, proposal.branch)
         if outcome is not Outcome.ACCEPTED:
             raise Refused(f"{remote.name} would not take its branch ({said})")
-    pull = repository.pull(known.number) if known else None
+    pull = forge.pull(known.number) if known else None
     if pull is None or (pull.state is not PullState.OPEN and pull.head_commit != pushed):
         title = "Bring in the board's latest changes" if proposal.name.startswith("sync-") else proposal.title
-        pull = repository.open_pull(proposal.branch, remote.branch, title, _body(objects, tip, pushed, proposal))
+        pull = forge.open_pull(proposal.branch, remote.branch, title, _body(objects, tip, pushed, proposal))
+    assert pull.url
     PROPOSAL_PULLS.put(session.state, proposal.name, ProposalPull(pull.number, pull.url, pushed))
 
 

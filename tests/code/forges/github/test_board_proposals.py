@@ -3,7 +3,7 @@ import pytest
 from tests.support.clone import Clone, git
 from tests.support.notices import standing
 
-CHORE = "code.forges.github.proposals"
+CHORE = "code.board_proposals"
 
 
 @pytest.fixture

@@ -1,0 +1,120 @@
+"""Plain git. Mustered keeps the pull requests in its state, and merges them by pushing a merge commit."""
+
+import base64
+from collections.abc import Mapping, Sequence, Set
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from mustered.code.forges.forge import BaseMoved
+from mustered.model.code import Repository
+from mustered.model.errors import Refused
+from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState
+from mustered.model.members import Member
+from mustered.model.times import stamp
+from mustered.store.git import git
+from mustered.store.session import Session
+from mustered.store.state import repositories
+
+
+class Branches(Protocol):
+    """What a forge needs of the mirror, which lies above it."""
+
+    session: Session
+    repository: Repository
+    token: str | None
+
+    def require(self, branch: str) -> str: ...
+
+    def commit(self, tree: str, parents: list[str], message: str, author: Member) -> str: ...
+
+    def push(self, commit: str, branch: str) -> bool: ...
+
+
+class Local:
+    name = "Mustered"
+    lends_tokens = False
+
+    def __init__(self, mirror: Branches) -> None:
+        self._mirror, self._session, self._repository = mirror, mirror.session, mirror.repository
+
+    def git_environment(self) -> Mapping[str, str]:
+        """Without a token, git uses the credentials of the server's user."""
+        if not (token := self._mirror.token):
+            return {}
+        url = self._repository.url
+        basic = base64.b64encode(f"{urlsplit(url).username or 'mustered'}:{token}".encode()).decode()
+        return git.settings(
+            [(f"http.{url}.extraHeader", f"Authorization: Basic {basic}"), (f"http.{url}.followRedirects", "false")]
+        )
+
+    def agent_token(self, protected: Sequence[str], *, is_author: bool) -> AgentToken:
+        raise Refused("the credential of a plain git repository is never handed to an agent")
+
+    def login_of(self, member: Member) -> str:
+        return member.handle
+
+    def open_pull(self, head: str, base: str, title: str, body: str) -> ForgePull:
+        db, repository = self._session.state, self._repository.id
+        same = (
+            pull.number for pull in repositories.open_pulls(db, repository) if (pull.head, pull.base) == (head, base)
+        )
+        return ForgePull(
+            number=next(same, None) or repositories.next_number(db, repository),
+            url=None,
+            title=title,
+            head=head,
+            base=base,
+            head_commit=self._mirror.require(head),
+            state=PullState.OPEN,
+            author=self._session.actor.handle,
+            merged_by=None,
+            updated=stamp(self._session.now),
+            from_fork=False,
+        )
+
+    def merge(self, number: int, head_commit: str, subject: str, tree: str) -> str:
+        pull = repositories.get_pull(self._session.state, self._repository.id, number)
+        assert pull
+        parents, message = [self._mirror.require(pull.base), head_commit], f"{subject}\n\n{pull.title}\n"
+        merge = self._mirror.commit(tree, parents, message, self._session.actor)
+        if not self._mirror.push(merge, pull.base):
+            raise BaseMoved(f"{pull.base} has moved")
+        return merge
+
+    def allows_merge_commits(self) -> bool:
+        return True
+
+    # Plain git has only branches. It sends no webhook, holds no pull request, check or review, and deletes nothing.
+
+    def last_webhook(self) -> None:
+        return None
+
+    def has_webhooks(self) -> bool:
+        return False
+
+    def pull(self, number: int) -> None:
+        return None
+
+    def pulls(self, updated_since: str | None) -> Sequence[ForgePull]:
+        return ()
+
+    def pull_ref(self, number: int) -> None:
+        return None
+
+    def checks(self, commit: str) -> Sequence[Check]:
+        return ()
+
+    def feedback(self, number: int) -> Sequence[Feedback]:
+        return ()
+
+    def close_pull(self, number: int) -> None:
+        return None
+
+    def deletes_when_merged(self, branch: str) -> bool:
+        return False
+
+    def merge_that_deleted(self, branch: str, base: str) -> None:
+        return None
+
+    def bring_back_pulls(self, branch: str, successor: str, since: str, known: Set[int]) -> None:
+        return None
