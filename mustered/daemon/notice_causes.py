@@ -29,6 +29,7 @@ from mustered.store.state import (
     runs,
     sync_record,
 )
+from mustered.store.state.issue_syncs import LOOKS, PAIRINGS
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.store.state.records import PAUSES
 from mustered.store.workspace import Workspace
@@ -203,16 +204,12 @@ def _is_unheard(session: Session, _: Notice, since: str) -> bool:
 
 
 def _is_out_of_step(session: Session, notice: Notice, board: str) -> bool:
-    from mustered.transfer.github_issues.issue_setup import LOOKS, PAIRINGS
-
     look = LOOKS.get(session.state, board)
     has_worked = look and not look.trouble and (look.when or "") > notice.created
     return PAIRINGS.get(session.state, board) is not None and not has_worked
 
 
 def _is_unpaired(session: Session, _: Notice, board: str) -> bool:
-    from mustered.transfer.github_issues.issue_setup import PAIRINGS
-
     return board in session.view.boards and PAIRINGS.get(session.state, board) is None
 
 

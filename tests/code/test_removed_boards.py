@@ -5,8 +5,8 @@ import pytest
 from mustered.model.connections import Connector
 from mustered.model.errors import NotFound
 from mustered.store.state import slots, state
+from mustered.store.state.issue_syncs import PAIRINGS, Pairing
 from mustered.store.state.records import CONNECTORS
-from mustered.transfer.github_issues.issue_setup import PAIRINGS, Pairing
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from mustered.model.errors import NotFound
 from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.registry.uploads import PIECE_BYTES, Spool, Upload
-from mustered.transfer.imports import actions, import_kinds
-from mustered.transfer.imports.import_kinds import KINDS, DateOrder, Kind
+from mustered.transfer.imports import actions, import_inputs
+from mustered.transfer.imports.import_inputs import DateOrder
+from mustered.transfer.imports.import_kinds import KINDS, Kind
 
 
 @command("import")
@@ -51,8 +52,8 @@ def _read(kind: Kind, source: str) -> tuple[str, Upload | None]:
     path, spool = Path(source), Spool()
     if kind.form == "address":
         return source, None
-    if source != "-" and path.is_dir() and hasattr(module := kind.load(), "pack"):
-        spool.write(module.pack(path))
+    if source != "-" and path.is_dir() and kind.pack:
+        spool.write(kind.pack(path))
         return path.resolve().name, Upload.of(spool)
     if source != "-" and (path.is_dir() or not path.exists()):
         raise NotFound(f"there is no file {source}", hint=f"give {kind.wants}")
@@ -60,7 +61,7 @@ def _read(kind: Kind, source: str) -> tuple[str, Upload | None]:
         while piece := file.read(PIECE_BYTES):
             spool.write(piece)
             if not kind.streams:
-                import_kinds.check_size(spool.size)
+                import_inputs.check_size(spool.size)
     return "stdin" if source == "-" else path.name, Upload.of(spool)
 
 

@@ -9,7 +9,7 @@ from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
 from mustered.code.task_clones import task_folders
 from mustered.code.task_clones.clones import Clone
-from mustered.code.tools import amendments, branch_rebuilds, push_checks
+from mustered.code.tools import branch_rewrites, push_checks
 from mustered.machines import run_folders
 from mustered.model.errors import Conflict, Invalid, MusteredError, Refused
 from mustered.model.forges import AgentToken
@@ -50,9 +50,9 @@ def commit_changes(
         clone.require_own_branch()
         clone.run("add", "--all")
         if paths := [path for path in discard if path.strip()]:
-            amendments.discard(clone, mirror.repository.development, paths)
+            branch_rewrites.discard(clone, mirror.repository.development, paths)
         if squash:
-            amendments.filter_anew(clone, mirror.repository.development)
+            branch_rewrites.filter_anew(clone, mirror.repository.development)
         if is_merging := clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
             _refuse_markers(clone)
         if is_merging or not clone.is_clean():
@@ -63,7 +63,7 @@ def commit_changes(
         if squash:
             if mirror.dropped.exist():  # They look unpushed, and their content would pass for the agent's own.
                 mirror.refuse_dropped(clone.send(mirror))
-            amendments.squash(clone, session.mask(message))
+            branch_rewrites.squash(clone, session.mask(message))
         clone.save(mirror)
         return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
 
@@ -118,7 +118,7 @@ def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
             mirror.refuse_dropped(pushed)
         _merge(clone, f"origin/{clone.kept.branch}")  # The branch is left, so what others pushed there comes along.
     lost = mirror.dropped.held_by(clone.send(mirror))
-    return f"{branch_rebuilds.rebuild(clone, mirror, lost)} " if lost else ""
+    return f"{branch_rewrites.rebuild(clone, mirror, lost)} " if lost else ""
 
 
 def _merge(clone: Clone, upstream: str, so_far: str = "") -> None:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from mustered.code.forges.github import connection as connections
 from mustered.code.forges.github import host, tokens
-from mustered.code.forges.github.connection import Connection, Secret
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
@@ -12,35 +11,10 @@ from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
-from mustered.store.state.records import Table
+from mustered.store.state.issue_syncs import LOOKS, PAIRINGS, Look, Pairing
 from mustered.tracker import shapes
 from mustered.tracker.boards import removed_boards
 from mustered.tracker.shapes import BoardKey, Done, Page
-from mustered.tracker.team import alerts
-
-
-@frozen
-class Pairing:
-    board: str
-    repository: str
-    repository_id: int
-    """A name can pass to another repository."""
-    started: str
-    vouched: str
-    """The board's commit when an operator last switched it on. Only that record of imports pairs issues with items."""
-
-
-@frozen
-class Look:
-    """How far the last look got."""
-
-    when: str | None = None
-    due: str = ""
-    since: str | None = None
-    """The latest change on GitHub that is dealt with, by GitHub's clock."""
-    head: str = ""
-    delivery: str | None = None
-    trouble: str | None = None
 
 
 @frozen
@@ -50,21 +24,6 @@ class IssueSync:
     started: str
     looked: str | None
     trouble: str | None
-
-
-PAIRINGS = Table("github-issues", Pairing)
-LOOKS = Table("github-issues-look", Look)
-"""Both by the board's key."""
-
-
-def connect(session: Session, connection: Connection, secrets: dict[Secret, str | None]) -> None:
-    """Save a connection, and tell the operators of each sync that cannot go on with it."""
-    before = PAIRINGS.all(session.state)
-    connections.save(session.state, connection, secrets)
-    for key in before.keys() - PAIRINGS.all(session.state).keys():
-        text = f"{key} no longer follows the issues of {before[key].repository}: GitHub's address has changed."
-        once = f"issues off {key} {before[key].started}"
-        alerts.alert(session, alerts.operators(session), text, once=once, page="/settings/github")
 
 
 @action(Permission.READ, "GET /github/issues")

@@ -24,11 +24,11 @@ from mustered.store.git.objects import Objects
 from mustered.store.index import timeline
 from mustered.store.index.lists import Condition
 from mustered.store.session import DAEMON, Session
+from mustered.store.state.issue_syncs import Pairing
 from mustered.store.state.records import Table
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments
 from mustered.tracker.team import alerts
-from mustered.transfer.github_issues.issue_setup import Pairing
 from mustered.transfer.imports import earlier_imports, item_writer
 from mustered.transfer.imports.source_records import IMPORTED, STRANGER, Record
 from mustered.transfer.imports.sources import github_records

@@ -8,10 +8,10 @@ from mustered.code.forges.github.api import Declined, RateLimited
 from mustered.model.errors import Busy, MusteredError, Unreachable
 from mustered.model.times import instant, stamp
 from mustered.store.session import DAEMON, Session
+from mustered.store.state.issue_syncs import LOOKS, PAIRINGS, Look, Pairing
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import removed_boards
 from mustered.tracker.team import alerts
-from mustered.transfer.github_issues.issue_setup import LOOKS, PAIRINGS, Look, Pairing
 
 _POLL = timedelta(minutes=1)
 _POLL_WITH_WEBHOOKS = timedelta(minutes=10)

@@ -14,9 +14,10 @@ from mustered.store.progress import PROGRESS
 from mustered.store.session import Session
 from mustered.store.transaction import Transaction
 from mustered.tracker.shapes import BoardKey
-from mustered.transfer.imports import import_kinds, item_writer, origins
-from mustered.transfer.imports.import_kinds import KINDS, Choices, DateOrder, Source
-from mustered.transfer.imports.source_records import Tally
+from mustered.transfer.imports import import_inputs, import_kinds, item_writer, origins
+from mustered.transfer.imports.import_inputs import Choices, DateOrder, Source
+from mustered.transfer.imports.import_kinds import KINDS
+from mustered.transfer.imports.source_records import Batch, Tally
 
 _CONTENT = (
     "The file's bytes, in base64. A folder is sent as a zip. "
@@ -51,22 +52,21 @@ def import_items(
     order = parse_choice(DateOrder, dates, "way to write dates") if dates else None
     spool = content.spool if isinstance(content, Upload) else _decoded(content)
     if not chosen.streams:
-        import_kinds.check_size(spool.size)
+        import_inputs.check_size(spool.size)
     data = b"" if chosen.streams else spool.read_at(0, spool.size)
     if not (source if chosen.form == "address" else any(piece.strip() for piece in spool)):
         raise Invalid("there is nothing to import", hint=f"give {chosen.wants}")
     session.mask.refuse("the source's name", [source, name, columns, people], by_agent=False)
-    module = chosen.load()
     progress("Reading", 0, 0)
-    batch = module.read(Source(session, source, data, token, order, progress, spool, dry_run))
+    batch = chosen.load().read(Source(session, source, data, token, order, progress, spool, dry_run))
 
     def work(tx: Transaction) -> Imported:
         require(tx.actor, Permission.ADMIN, "import items")
         before = tx.base
-        if hasattr(module, "apply"):
-            tally = module.apply(tx, batch, board, choices, progress)
-        else:
+        if isinstance(batch, Batch):
             tally = item_writer.apply(tx, origins.settled(tx, batch, board, name), board, choices, progress)
+        else:
+            tally = batch.apply(tx, board, choices, progress)
         if dry_run:
             tx.discard()
         else:

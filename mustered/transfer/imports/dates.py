@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from mustered.model import dates
 from mustered.model.errors import Ambiguous, Invalid
-from mustered.transfer.imports.import_kinds import DateOrder
+from mustered.transfer.imports.import_inputs import DateOrder
 
 _NUMBERS = re.compile(
     r"\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d\d?)([-/., ]+)(\d\d?)[-/., ]+\d", re.IGNORECASE

@@ -29,7 +29,7 @@ from mustered.tracker.boards import milestones
 from mustered.tracker.items import edits
 from mustered.transfer.imports import earlier_imports, record_checks, reimport, statuses
 from mustered.transfer.imports.earlier_imports import Entry
-from mustered.transfer.imports.import_kinds import Choices
+from mustered.transfer.imports.import_inputs import Choices
 from mustered.transfer.imports.people import People
 from mustered.transfer.imports.record_links import Links
 from mustered.transfer.imports.reimport import BODY

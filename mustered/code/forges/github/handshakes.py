@@ -18,10 +18,11 @@ from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import credentials
+from mustered.store.state.issue_syncs import PAIRINGS
 from mustered.store.state.records import Table
 from mustered.store.state.state import file as state_file
+from mustered.tracker.team import alerts
 from mustered.tracker.team.keys import server_url
-from mustered.transfer.github_issues import issue_setup
 
 SETTINGS = "/settings/github"
 _LIFETIME = timedelta(hours=1)
@@ -96,8 +97,18 @@ def created(session: Session, state: str, code: str) -> str:
         Secret.CLIENT: made["client_secret"],
         Secret.WEBHOOK: made["webhook_secret"],
     }
-    issue_setup.connect(session, Connection(host, app_from(made)), given)
+    connect(session, Connection(host, app_from(made)), given)
     return start_installing(session)
+
+
+def connect(session: Session, connection: Connection, given: dict[Secret, str | None]) -> None:
+    """Save a connection, and tell the operators of each sync of issues that cannot go on with it."""
+    before = PAIRINGS.all(session.state)
+    connections.save(session.state, connection, given)
+    for key in before.keys() - PAIRINGS.all(session.state).keys():
+        text = f"{key} no longer follows the issues of {before[key].repository}: GitHub's address has changed."
+        once = f"issues off {key} {before[key].started}"
+        alerts.alert(session, alerts.operators(session), text, once=once, page=SETTINGS)
 
 
 def app_from(found: Json) -> App:

@@ -21,7 +21,6 @@ from mustered.store.session import Session
 from mustered.tracker import inputs, shapes
 from mustered.tracker.shapes import Done, Page
 from mustered.tracker.team.keys import server_url
-from mustered.transfer.github_issues import issue_setup
 
 Url = Annotated[str | None, Doc("The address of GitHub Enterprise. Leave it out for github.com.")]
 ApiUrl = Annotated[str | None, Doc("Only where the API is not at its usual place for that address.")]
@@ -151,7 +150,7 @@ def set_github_app(
     as_app = tokens.signed(db, where, app_id.strip(), key)
     app, installed = handshakes.app_from(as_app.get("/app")), as_app.get("/app/installations")
     _confirm_forgetting(session, connection := Connection(where, app), yes)
-    issue_setup.connect(session, connection, {**given, Secret.CREDENTIAL: key})
+    handshakes.connect(session, connection, {**given, Secret.CREDENTIAL: key})
     if len(installed) == 1:
         handshakes.keep(session, installed[0], None)
     accounts = ", ".join(each.account for each in connections.installations(db, connection))
@@ -167,7 +166,7 @@ def set_github_token(session: Session, token: str, url: Url = None, api_url: Api
     # Its own allowance, since the old token's limit says nothing about this one.
     login = Api(session.state, where.api_url, token, "new token").get("/user")["login"]
     _confirm_forgetting(session, connection := Connection(where, login=login), yes)
-    issue_setup.connect(session, connection, {Secret.CREDENTIAL: token})
+    handshakes.connect(session, connection, {Secret.CREDENTIAL: token})
     return Done(f"Connected GitHub as {login}")
 
 

@@ -14,12 +14,11 @@ from mustered.model.boards import Stage, column_key
 from mustered.model.errors import Invalid
 from mustered.transfer.imports import source_values
 from mustered.transfer.imports.dates import Dates
-from mustered.transfer.imports.import_kinds import DateOrder, Source
+from mustered.transfer.imports.import_inputs import DateOrder, Source
 from mustered.transfer.imports.source_records import Batch, Note, Record, Remark
 from mustered.transfer.imports.source_values import Leftovers, person
 from mustered.transfer.imports.sources import backlog_folder
 from mustered.transfer.imports.sources.backlog_folder import CONFIG, MILESTONES, PROSE, TASKS
-from mustered.transfer.imports.sources.backlog_folder import pack as pack
 
 _LAYOUT = Layout()
 _FRONTMATTER = re.compile(r"\s*---+[ \t]*\n(.*?)^---+[ \t]*$(.*)", re.DOTALL | re.MULTILINE)

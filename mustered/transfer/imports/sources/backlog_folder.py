@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from mustered.model.errors import Invalid
-from mustered.transfer.imports.import_kinds import check_size
+from mustered.transfer.imports.import_inputs import check_size
 
 TASKS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
 """Where two tasks share an id, a link means the one in the earlier folder."""

@@ -9,7 +9,7 @@ from mustered.model.errors import Invalid
 from mustered.model.times import parse_stamp, stamp
 from mustered.transfer.imports import source_values
 from mustered.transfer.imports.dates import Dates
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch, Note, Record, Remark
 from mustered.transfer.imports.source_values import MISSHAPEN, Leftovers, person, text
 

@@ -17,7 +17,7 @@ from mustered.transfer.imports import csv_tables, source_values
 from mustered.transfer.imports.csv_tables import Names, Row
 from mustered.transfer.imports.dates import Dates
 from mustered.transfer.imports.earlier_imports import digest
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch, Note, Record, Remark
 from mustered.transfer.imports.source_values import Leftovers, person
 

@@ -13,7 +13,7 @@ from mustered.code.forges.github.host import Host
 from mustered.model.errors import Busy, Forbidden, Invalid, NotFound
 from mustered.model.times import system_clock
 from mustered.transfer.imports import earlier_imports
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch
 from mustered.transfer.imports.sources import github_records
 from mustered.transfer.imports.sources.github_records import Issues

@@ -8,7 +8,7 @@ from functools import partial
 from mustered.model.boards import Stage, column_key
 from mustered.transfer.imports.csv_tables import Names, Row
 from mustered.transfer.imports.earlier_imports import digest
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch, Person, Record, Remark
 from mustered.transfer.imports.source_values import person
 from mustered.transfer.imports.sources import jira_markup

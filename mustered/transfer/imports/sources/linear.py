@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mustered.model.boards import Stage
 from mustered.transfer.imports.csv_tables import Row
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch, Record
 from mustered.transfer.imports.sources.csv import NAMES, Sheet
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import PurePosixPath
 
@@ -22,7 +22,7 @@ from mustered.model.names import new_id
 from mustered.registry.uploads import Spool
 from mustered.rules.permissions import Permission, require
 from mustered.store.git.objects import Blob, blob_id
-from mustered.store.progress import Progress, unwatched
+from mustered.store.progress import Progress
 from mustered.store.transaction import Transaction
 from mustered.tracker.team import members
 from mustered.transfer.exports import actions as exporting
@@ -30,8 +30,8 @@ from mustered.transfer.exports import json_document
 from mustered.transfer.exports.actions import ExportedFile
 from mustered.transfer.imports import earlier_imports, people, reimport
 from mustered.transfer.imports.earlier_imports import Entry
-from mustered.transfer.imports.import_kinds import Choices, Source
-from mustered.transfer.imports.source_records import IMPORTED, Batch, Note, Tally
+from mustered.transfer.imports.import_inputs import Choices, Source
+from mustered.transfer.imports.source_records import IMPORTED, Note, Tally
 
 _KIND = "mustered"
 # Windows also calls `.git` by its short name, and macOS ignores some characters.
@@ -44,11 +44,25 @@ _OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE)
 
 
 @frozen
-class Files(Batch):
-    files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
+class Files:
+    files: Mapping[str, Callable[[], bytes]]
     """Each waits on disk until it is asked for."""
-    encrypted: Set[str] = frozenset()
-    dry_run: bool = False
+    unread: Sequence[Note]
+    encrypted: Set[str]
+    dry_run: bool
+
+    def apply(self, tx: Transaction, board: str | None, choices: Choices, progress: Progress) -> Tally:
+        """`board` picks one of the export's boards. Each keeps its key, so that every reference stays true."""
+        require(tx.actor, Permission.ADMIN, "import boards and members")
+        if choices.columns or choices.people:
+            raise Invalid("a Mustered export brings its own columns and members", hint="import it without choosing any")
+        places = {path: place for path in self.files if (place := paths.classify(path))}
+        keys, only = [p.key for p in places.values() if p.kind is Kind.BOARD], board and board.strip().upper()
+        if only and only not in keys:
+            raise NotFound(f"the export has no board {only}, and a board keeps its key", hint=suggest(only, keys))
+        files = {path: load for path, load in self.files.items() if exporting.travels(path, only or None)}
+        tally = Tally(only or ", ".join(keys), skipped=list(self.unread))
+        return _Import(tx, self, tally).run(files, places, progress)
 
 
 def read(source: Source) -> Files:
@@ -76,7 +90,7 @@ def read(source: Source) -> Files:
         raise Invalid(f"{source.name} was exported without its files", hint="export it again, with them")
     unread += [Note(ascii(path).strip("'")[:200], fault) for path, fault in faults.items()]
     sound = {path: load for path, load in files.items() if path not in faults}
-    return Files(_KIND, "", (), unread, files=sound, encrypted=encrypted, dry_run=source.dry_run)
+    return Files(sound, unread, encrypted, source.dry_run)
 
 
 def _path_faults(given: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -88,21 +102,6 @@ def _path_faults(given: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield path, "no file can have this name"
         elif not exporting.travels(path, None):
             yield path, "it is no part of a board"
-
-
-def apply(
-    tx: Transaction, batch: Files, board: str | None, choices: Choices | None = None, progress: Progress = unwatched
-) -> Tally:
-    """`board` picks one of the export's boards. Each keeps its key, so that every reference stays true."""
-    require(tx.actor, Permission.ADMIN, "import boards and members")
-    if choices and (choices.columns or choices.people):
-        raise Invalid("a Mustered export brings its own columns and members", hint="import it without choosing any")
-    places = {path: place for path in batch.files if (place := paths.classify(path))}
-    keys, only = [p.key for p in places.values() if p.kind is Kind.BOARD], board and board.strip().upper()
-    if only and only not in keys:
-        raise NotFound(f"the export has no board {only}, and a board keeps its key", hint=suggest(only, keys))
-    files = {path: load for path, load in batch.files.items() if exporting.travels(path, only or None)}
-    return _Import(tx, batch, Tally(only or ", ".join(keys), skipped=list(batch.unread))).run(files, places, progress)
 
 
 class _Import:

@@ -11,7 +11,7 @@ from mustered.model.boards import Stage
 from mustered.model.errors import Invalid
 from mustered.transfer.imports import source_values
 from mustered.transfer.imports.dates import Dates
-from mustered.transfer.imports.import_kinds import Source
+from mustered.transfer.imports.import_inputs import Source
 from mustered.transfer.imports.source_records import Batch, Note, Person, Record, Remark
 from mustered.transfer.imports.source_values import MISSHAPEN, Leftovers, text
 
