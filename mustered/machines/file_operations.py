@@ -62,7 +62,7 @@ def search(here: Here, folder: str, pattern: str, path: str, most: int) -> Listi
     options = ("--no-index", "--exclude-standard", "--line-number", "-I", "-E")
     most_a_file = [f"--max-count={_MOST_ENTRIES}"] * (git.version() >= (2, 38))
     arguments = (*settings, "grep", *options, *most_a_file, "-e", pattern, "--", "/".join(_parts(root, path)) or ".")
-    prefix = command_line.prefix(here.state, root, _SEARCH_SECONDS)
+    prefix = command_line.prefix(here.workspace, here.state, root, _SEARCH_SECONDS)
     done = git.attempt(root, *arguments, timeout=_SEARCH_SECONDS, prefix=prefix)
     if done.returncode > 1:
         raise Invalid(f"the search failed: {done.stderr.decode(errors='replace').strip()[:300]}")

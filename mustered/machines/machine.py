@@ -30,8 +30,6 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 SERVER = ""
-REACHABLE: dict[tuple[Path, str], Callable[..., Json]] = {}
-"""How to have each worker that is connected to this process `operate`, by its workspace and its name."""
 _OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 
@@ -99,7 +97,7 @@ class Machine:
         workspace, db = self.session.workspace, self.session.state
         if self.name == SERVER:
             return function(self.here, *args, **kwargs)
-        if not (reach := REACHABLE.get((workspace.git_dir, self.name))):
+        if not (reach := workspace.workers.get(self.name)):
             raise WorkerLost(f"the worker {self.name} is not connected")
         signature = inspect.signature(function)
         given = dict(list(signature.bind(None, *args, **kwargs).arguments.items())[1:])

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +21,7 @@ from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state.records import CONNECTIONS
+from mustered.store.workspace import Workspace
 
 
 @frozen
@@ -57,7 +57,7 @@ def set_sandbox(
         unwanted = [str(_path(text)) for text in remove_folders]
         if unknown := [text for text in unwanted if text not in now.folders]:
             raise NotFound(f"{unknown[0]} is not one of the sandbox's folders")
-        wanted = dict.fromkeys((*now.folders, *(shared_folder(db, text) for text in add_folders)))
+        wanted = dict.fromkeys((*now.folders, *(shared_folder(session.workspace, text) for text in add_folders)))
         chosen = replace(
             now,
             network=now.network if network is None else network,
@@ -70,12 +70,13 @@ def set_sandbox(
     return get_sandbox(session)
 
 
-def shared_folder(db: sqlite3.Connection, text: str) -> str:
+def shared_folder(workspace: Workspace, text: str) -> str:
     path = _path(text)
     if not (path.is_absolute() and os.access(path, os.F_OK)):
         raise NotFound(f"there is no folder “{text}” on the server", hint="give its full path")
     real, home = path.resolve(), Path.home().resolve()
-    if real in (home, Path("/")) or any(real.is_relative_to(secret) for secret in visible_files.secret(db) - {home}):
+    secrets = visible_files.secret(workspace) - {home}
+    if real in (home, Path("/")) or any(real.is_relative_to(secret) for secret in secrets):
         raise Refused(
             f"{path} cannot be shared: the sandbox hides the home folder, the workspace and Mustered's own folders",
             hint="name just the folder that the command needs",
@@ -93,7 +94,7 @@ def findings(session: Session) -> Iterator[Finding]:
     shape = get_sandbox(session)
     fix = _how_to_get_one(shape)
     sandbox = engines.find(session.state)
-    if sandbox and (fault := self_test.fault(session.state, sandbox)):
+    if sandbox and (fault := self_test.fault(session.workspace, session.state, sandbox)):
         needs = f"use an image with git, python3 and timeout, and let it share {run_folders.root(session.state)}"
         text = f"{sandbox.engine} is there, but a command does not work in it ({fault})"
         yield Finding(Level.FAULT, "sandbox", text, needs if sandbox.is_container else fix)

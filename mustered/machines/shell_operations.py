@@ -101,10 +101,10 @@ class Execution:
                     held.enter_context(run_cleanup.if_host_dies(self.workspace, self.run_id))
                     held.callback(run_cleanup.kill_container, file)
                 if sandbox.choices.network:
-                    prefix, proxy = held.enter_context(outbound_traffic.opened(db, sandbox, cell))
+                    prefix, proxy = held.enter_context(outbound_traffic.opened(self.workspace, db, sandbox, cell))
                     held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
                 else:
-                    prefix = command_line.argv(db, sandbox, cell)
+                    prefix = command_line.argv(self.workspace, sandbox, cell)
                 self._watch(
                     prefix + inward,
                     Reserves(folder),

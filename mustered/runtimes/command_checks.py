@@ -42,7 +42,9 @@ def _checked(session: Session, options: Options) -> Connection:
             raise Invalid(
                 "--env takes the name of a variable, other than Mustered's own", hint="as --env ANTHROPIC_API_KEY"
             )
-    shared = [shared_folder(session.state, f.removesuffix(WRITABLE)) + WRITABLE * f.endswith(WRITABLE) for f in folders]
+    shared = [
+        shared_folder(session.workspace, f.removesuffix(WRITABLE)) + WRITABLE * f.endswith(WRITABLE) for f in folders
+    ]
     return Connection(
         Runtime.COMMAND,
         model=options.model,

@@ -5,12 +5,12 @@ They share nothing, except that the others may use the first one's GitHub App.""
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from mustered.code.forges.github.connection import FIRST_STATE
 from mustered.daemon import logs
-from mustered.machines.sandbox import visible_files
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id, slugify
@@ -70,6 +70,7 @@ class Organizations:
         self._addresses = addresses
         self._only_run = only_run
         self._start = start
+        self._git_dirs: set[Path] = set()
         self._creating = threading.Lock()
         for workspace in {workspace.git_dir: workspace for workspace in (*workspaces, *_kept_in(folder))}.values():
             self.served.append(self._open(workspace))
@@ -137,7 +138,8 @@ class Organizations:
                 set_meta(session.state, keys.SERVER_URL, self._addresses.public + prefix)
             return slug, prefix
 
-        visible_files.SERVED.add(workspace.git_dir)
+        self._git_dirs.add(workspace.git_dir)
+        workspace = replace(workspace, served_with=self._git_dirs)
         slug, prefix = Session.run(workspace, DAEMON, address)
         addresses = Addresses(self._addresses.local + prefix, self._addresses.public + prefix)
         cookie = f"mustered_{urlsplit(addresses.local).port}{prefix.replace('/o/', '_')}"

@@ -1,10 +1,11 @@
 """One branch of one repository. Reading where it stands takes no lock and starts no process."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Set
+from dataclasses import field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
@@ -25,6 +26,10 @@ class Workspace:
     pinned: str | None = None
     """A commit to show in place of the branch's tip. A pinned workspace cannot be written."""
     clock: Clock = system_clock
+    served_with: Set[Path] = field(default=frozenset(), compare=False, repr=False)
+    """In a server, the git directories of all its workspaces, with those that it is given later."""
+    workers: dict[str, Callable[..., Any]] = field(default_factory=dict, compare=False, repr=False)
+    """In a server, how to have each connected worker carry out an operation, by its name."""
 
     @cached_property
     def private(self) -> Path:

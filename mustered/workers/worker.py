@@ -150,7 +150,7 @@ class _Worker:
         if not sandbox and rules.sandbox.engine is not Engine.OFF:
             hint = "install bubblewrap, Podman or Docker here; or an operator runs: mustered sandbox set --engine off"
             raise Refused(f"this machine has no sandbox: {engines.why_none(db)}", hint=hint)
-        if sandbox and self._key.file and command_line.shows(db, self._key.file):
+        if sandbox and self._key.file and command_line.shows(self._here.workspace, db, self._key.file):
             raise Refused(f"agents' commands could read the key in {self._key.file}", "move it to the home folder")
         engine = sandbox.engine if sandbox else None
         return Hello(self._name, __version__, self._url, self._slots, engine, bool(chromium.find()))

@@ -107,17 +107,17 @@ class Crew:
             raise Busy("this server does not start runs just now")
         if hello.name in self._hands:
             raise Busy(f"a worker named {hello.name} is connected already")
-        hand, place = Hand(hello), (self._workspace.git_dir, hello.name)
+        hand = Hand(hello)
         hand.line = Line(f"the worker {hello.name} was lost", partial(self._answer, hand), self._home)
         self._hands = self._hands | {hello.name: hand}
         try:
             await asyncio.to_thread(self._note_arrival, secret, hello)
-            machine.REACHABLE[place] = lambda **order: hand.line.ask("operate", **order).result()
+            self._workspace.workers[hello.name] = lambda **order: hand.line.ask("operate", **order).result()
             log.info("the worker %s has connected", hello.name)
             self._end_silence()
             yield hand.line
         finally:
-            machine.REACHABLE.pop(place, None)
+            self._workspace.workers.pop(hello.name, None)
             log.info("the worker %s has gone", hello.name)
             self._end_silence()
             try:
@@ -217,7 +217,7 @@ class Crew:
     def look_after(self, db: sqlite3.Connection, *, state_changed: bool) -> None:
         """Offers the runs that are ready, as far as there are slots, and cuts off workers whose key is gone."""
         for name, hand in self._hands.items() if state_changed else ():
-            if (self._workspace.git_dir, name) in machine.REACHABLE and not WORKERS.get(db, name):
+            if name in self._workspace.workers and not WORKERS.get(db, name):
                 hand.line.hang_up()
         if self._offering and not self._offering.done():
             return

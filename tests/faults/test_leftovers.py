@@ -60,8 +60,8 @@ def aged(path):
 
 
 @pytest.mark.parametrize("machine", [None, "one"])
-def test_a_clone_that_was_being_removed_or_made(project, tmp_path, monkeypatch, machine):
-    ws, machines = project.ws, Machines(tmp_path, monkeypatch)
+def test_a_clone_that_was_being_removed_or_made(project, tmp_path, machine):
+    ws, machines = project.ws, Machines(tmp_path)
     machines.connect(ws, "one")
     with machines.run(project, ref := project.task(), machine) as dev:
         folder = dev.clone.path.parent

@@ -51,6 +51,7 @@ class Clone:
     def __init__(self, path):
         self.path = Path(path)
         self.ahead = timedelta()
+        self.workers = {}
         self._repository = None
 
     @classmethod
@@ -75,7 +76,7 @@ class Clone:
         found = (self._repository and workspace_discovery.existing(self._repository)) or workspace_discovery.find(
             self.path
         )
-        return replace(found, clock=lambda: datetime.now(UTC) + self.ahead)
+        return replace(found, clock=lambda: datetime.now(UTC) + self.ahead, workers=self.workers)
 
     def wait(self, **duration):
         self.ahead += timedelta(**duration)

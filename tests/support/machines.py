@@ -12,8 +12,8 @@ from tests.support.clone import Clone
 
 
 class Machines:
-    def __init__(self, folder, monkeypatch):
-        self.monkeypatch, self.homes, self.roots = monkeypatch, {}, {}
+    def __init__(self, folder):
+        self.homes, self.roots = {}, {}
         for name in ("one", "two"):
             (folder / name).mkdir()
             self.homes[name] = Workspace(folder / name, "")
@@ -22,11 +22,7 @@ class Machines:
 
     def connect(self, ws, *names):
         """Only these are connected to that server."""
-        for name, home in self.homes.items():
-            place = (ws.workspace.git_dir, name)
-            self.monkeypatch.delitem(machine.REACHABLE, place, raising=False)
-            if name in names:
-                self.monkeypatch.setitem(machine.REACHABLE, place, partial(machine.operate, home))
+        ws.workers = {name: partial(machine.operate, self.homes[name]) for name in names}
 
     @contextmanager
     def run(self, project, ref, machine, agent="dev", *, killed=False):

@@ -97,7 +97,7 @@ def tidy(here: Here) -> None:
 
 
 def _prefix(here: Here, spot: Spot) -> list[str]:
-    prefix = command_line.prefix(here.state, folder := here.path(spot.folder))
+    prefix = command_line.prefix(here.workspace, here.state, folder := here.path(spot.folder))
     if spot.confined and not prefix:
         raise Refused(
             f"the clone of {spot.ref} was used in a sandbox, and this machine no longer has one",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mustered.code.task_clones import clone_folders, commit_transfer
 from mustered.code.task_clones.clone_folders import Spot
-from mustered.machines.machine import REACHABLE, Here, Machine, operation
+from mustered.machines.machine import Here, Machine, operation
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.store.disk.locks import read_text, replace_durably
@@ -57,9 +57,9 @@ def set_label(mirror_folder: Path, item_id: str, label: Label | None) -> None:
 def on_workers(session: Session, spot: Spot) -> dict[str, OnWorker]:
     """Of the connected workers that have that clone, by name."""
     found = {}
-    for git_dir, name in list(REACHABLE):
+    for name in list(session.workspace.workers):
         with suppress(MusteredError):
-            if git_dir == session.workspace.git_dir and (there := Machine(session, name).do(_look, spot)):
+            if there := Machine(session, name).do(_look, spot):
                 found[name] = there
     return found
 

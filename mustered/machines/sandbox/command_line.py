@@ -16,6 +16,7 @@ from mustered.machines.sandbox.engines import Sandbox
 from mustered.machines.sandbox.resource_limits import MOST_PROCESSES
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
+from mustered.store.workspace import Workspace
 
 _KEPT = (
     "LANG",
@@ -56,22 +57,22 @@ class Cell:
     """Gets a container's id. Killing an engine's client does not stop its container."""
 
 
-def prefix(db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str]:
+def prefix(workspace: Workspace, db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str]:
     """Runs a program in an existing folder, with no network and a clean environment. Empty without a sandbox.
 
     A container outlives a client that is killed, so it ends by itself just after the caller's `seconds`."""
     sandbox = engines.find(db)
     limit = ["timeout", "-s", "KILL", str(seconds + 1)] if sandbox and sandbox.is_container else []
-    return [*argv(db, sandbox, Cell(folder)), *limit] if sandbox else []
+    return [*argv(workspace, sandbox, Cell(folder)), *limit] if sandbox else []
 
 
-def argv(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> list[str]:
+def argv(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> list[str]:
     if sandbox.is_container:
-        start = [sandbox.program, *_container(db, sandbox, cell)]
+        start = [sandbox.program, *_container(workspace, sandbox, cell)]
         return _through_a_tunnel(sandbox, start, cell.sockets) if cell.sockets else start
     # Bubblewrap stays inside as process 1, where its own environment can be read, even after --clearenv.
     clean = [] if cell.inherited else [shutil.which("env", path=os.defpath) or "env", "-i"]
-    return [*clean, sandbox.program, *_bubblewrap(db, sandbox, cell)]
+    return [*clean, sandbox.program, *_bubblewrap(workspace, sandbox, cell)]
 
 
 def python(sandbox: Sandbox) -> list[str]:
@@ -98,16 +99,16 @@ def home(sandbox: Sandbox) -> Path:
     return Path("/tmp/home") if sandbox.is_container else Path.home().resolve()
 
 
-def shows(db: sqlite3.Connection, file: Path) -> bool:
+def shows(workspace: Workspace, db: sqlite3.Connection, file: Path) -> bool:
     """Whether every command can read it."""
     readable = [*visible_files.system(), *visible_files.mustered(), *map(Path, engines.choices(db).folders)]
-    mounts, real = _mounts(db, Cell(Path(os.devnull)), readable), file.resolve()
+    mounts, real = _mounts(workspace, Cell(Path(os.devnull)), readable), file.resolve()
     return bool(mounts.get(real) or _around(mounts, real))
 
 
-def _mounts(db: sqlite3.Connection, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
+def _mounts(workspace: Workspace, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
     """By place, outermost first: what shows there and whether it can be written, or None for an empty cover."""
-    hidden = {path for path in visible_files.secret(db) if path.is_dir() and path != Path("/")}
+    hidden = {path for path in visible_files.secret(workspace) if path.is_dir() and path != Path("/")}
     wanted: dict[Path, tuple[Path, bool] | None] = {real: (real, False) for real in map(Path.resolve, readable)}
     wanted |= {inside.resolve(): (outside.resolve(), True) for inside, outside in cell.writable.items()}
     wanted |= dict.fromkeys(hidden) | {cell.folder.resolve(): (cell.folder.resolve(), True)}
@@ -123,11 +124,11 @@ def _around(mounts: Mapping[Path, tuple[Path, bool] | None], path: Path) -> tupl
     return next((mounts[parent] for parent in path.parents if parent in mounts), None)
 
 
-def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+def _bubblewrap(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
     own = (*cell.programs, *cell.readable, *cell.sockets)
     paths = dict.fromkeys((*visible_files.system(), *map(Path, sandbox.choices.folders), *own))
     readable = [path for path in paths if os.access(path, os.F_OK)]
-    mounts = _mounts(db, cell, readable)
+    mounts = _mounts(workspace, cell, readable)
     yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))
     for place, source in mounts.items():
         yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
@@ -143,7 +144,7 @@ def _bubblewrap(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterato
     yield from ("--chdir", str(cell.folder), "--", "/bin/sh", "-c", _HUMBLE, "sandbox")
 
 
-def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
+def _container(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
     yield from ("run", "--rm", "--interactive", "--init", "--pull=never", "--network=none", "--read-only")
     yield from ("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--pids-limit={MOST_PROCESSES}")
     # Its processes are not ours to watch.
@@ -162,7 +163,7 @@ def _container(db: sqlite3.Connection, sandbox: Sandbox, cell: Cell) -> Iterator
     yield from (f"--tmpfs={folder}:exec,mode=1777" for folder in ("/tmp", home(sandbox)))
     readable = [path for path in (*map(Path, sandbox.choices.folders), *cell.readable) if path.exists()]
     named = {path.resolve(): path for path in (*readable, *cell.writable, cell.folder)}
-    for place, source in _mounts(db, cell, readable).items():
+    for place, source in _mounts(workspace, cell, readable).items():
         options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else cover
         fields = (option.replace('"', '""') for option in (*options, f"target={named.get(place, place)}"))
         yield "--mount=" + ",".join(f'"{option}"' for option in fields)

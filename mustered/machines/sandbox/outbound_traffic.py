@@ -15,11 +15,12 @@ from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import command_line, visible_files
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
+from mustered.store.workspace import Workspace
 
 
 @contextmanager
 def opened(
-    db: sqlite3.Connection, sandbox: Sandbox, cell: Cell, granted: Sequence[Place] = ()
+    workspace: Workspace, db: sqlite3.Connection, sandbox: Sandbox, cell: Cell, granted: Sequence[Place] = ()
 ) -> Iterator[tuple[list[str], Proxy]]:
     """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
     is_online = bool(sandbox.choices.network)
@@ -29,7 +30,7 @@ def opened(
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
     with run_cleanup.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
         cell, start = bridged(sandbox, cell, path, *local.values())
-        yield [*command_line.argv(db, sandbox, cell), *start], proxy
+        yield [*command_line.argv(workspace, sandbox, cell), *start], proxy
 
 
 def bridged(sandbox: Sandbox, cell: Cell, socket: Path, *places: str) -> tuple[Cell, list[str]]:

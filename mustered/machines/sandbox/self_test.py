@@ -12,6 +12,7 @@ from mustered.machines.sandbox import command_line, outbound_traffic
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
 from mustered.store.disk import temporary_folders
+from mustered.store.workspace import Workspace
 
 _SECONDS = 60
 _SCRIPT = """
@@ -23,13 +24,13 @@ socket.create_connection(("127.0.0.1", int(sys.argv[1])), 20).recv(1) or sys.exi
 """
 
 
-def fault(db: sqlite3.Connection, sandbox: Sandbox) -> str | None:
+def fault(workspace: Workspace, db: sqlite3.Connection, sandbox: Sandbox) -> str | None:
     """A command writes in its folder, and reaches a port of ours through the proxy."""
     (root := run_folders.root(db)).mkdir(parents=True, exist_ok=True)
     with temporary_folders.folder(root) as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=_greet, args=(listener,), daemon=True).start()
         port, programs = listener.getsockname()[1], ("git", "timeout") if sandbox.is_container else ()
-        with outbound_traffic.opened(db, sandbox, Cell(folder), [Place("127.0.0.1", port)]) as (prefix, _):
+        with outbound_traffic.opened(workspace, db, sandbox, Cell(folder), [Place("127.0.0.1", port)]) as (prefix, _):
             argv = [*prefix, *command_line.python(sandbox), "-c", _SCRIPT, str(port), *programs]
             try:
                 done = subprocess.run(argv, input=b"", capture_output=True, timeout=_SECONDS, check=False)

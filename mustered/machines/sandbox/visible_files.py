@@ -1,15 +1,14 @@
 """Which of this machine's files a confined command may read, and which it never may."""
 
 import os
-import sqlite3
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from platformdirs import user_state_path
 
-from mustered.store.disk.sqlite import file_of
-from mustered.store.state import vault
+from mustered.store.state import state, vault
+from mustered.store.workspace import Workspace
 
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
@@ -26,9 +25,6 @@ _BESIDE_PROGRAMS = (
     *("version", "versions", "installs", "plugins", "pyenv.d", "rbenv.d", "Cellar", "opt"),
     *("ssl/cert.pem", "ssl/cacert.pem", "ssl/certs"),  # Conda's Python cannot load pygit2 without them.
 )
-
-SERVED: set[Path] = set()
-"""The git directories of the workspaces that this process serves."""
 
 
 def search_path() -> list[Path]:
@@ -67,11 +63,11 @@ def _toolchain(folder: Path) -> Iterator[Path]:
         yield from (folder / "python", *_toolchain(python.parent))
 
 
-def secret(db: sqlite3.Connection) -> set[Path]:
+def secret(workspace: Workspace) -> set[Path]:
     """These stay hidden even inside a folder that may be read. So do the other workspaces that this process serves."""
-    state = file_of(db)
     found = {Path.home(), user_state_path("mustered"), vault.key_file().parent}
-    for git_dir in SERVED | {state.parents[1]}:
+    around_the_state = state.file(workspace).resolve().parents[1]  # A link may have put it elsewhere.
+    for git_dir in workspace.served_with | {workspace.git_dir, around_the_state}:
         linked = [(file.parent / file.read_text().strip()).parent for file in git_dir.glob("worktrees/*/gitdir")]
         found |= {git_dir, *linked, *([git_dir.parent] if git_dir.name == ".git" else [])}
     return {path.resolve() for path in found}

@@ -62,7 +62,7 @@ async def confined(
         cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
         argv = [Path(argv[0]).name, *argv[1:]]
     with (
-        outbound_traffic.opened(job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy),
+        outbound_traffic.opened(job.workspace, job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy),
         ExitStack() as ending,
     ):
         if loan:

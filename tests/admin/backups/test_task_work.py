@@ -21,8 +21,8 @@ def project(led, tmp_path):
 
 
 @pytest.fixture
-def machines(project, tmp_path, monkeypatch):
-    (found := Machines(tmp_path, monkeypatch)).connect(project.ws, "one", "two")
+def machines(project, tmp_path):
+    (found := Machines(tmp_path)).connect(project.ws, "one", "two")
     return found
 
 

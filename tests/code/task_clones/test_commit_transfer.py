@@ -18,7 +18,7 @@ SERVER = None
 
 
 @pytest.fixture
-def on(project, tmp_path, monkeypatch):
+def on(project, tmp_path):
     """Plays a run of one task on a machine, and yields its clone there. A killed run's commits are not saved."""
     ws, ref, roots = project.ws, project.task(), {}
     ws.do("set_sandbox", engine="off")
@@ -26,7 +26,7 @@ def on(project, tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
         with state.opened(home := Workspace(tmp_path / name, "")) as db:
             roots[name] = run_folders.root(db)
-        monkeypatch.setitem(machine.REACHABLE, (ws.workspace.git_dir, name), partial(machine.operate, home))
+        ws.workers[name] = partial(machine.operate, home)
 
     @contextmanager
     def play(machine, *, killed=False):

@@ -44,8 +44,8 @@ def ship(project, dev):
     project.ws.do("merge_pull_request", ref=pull["refs"][0], commit=pull["commit"])
 
 
-def test_a_picture_follows_its_task_between_machines_and_reaches_a_fresh_clone(project, tmp_path, monkeypatch):
-    ws, ref, machines = project.ws, project.task(), Machines(tmp_path, monkeypatch)
+def test_a_picture_follows_its_task_between_machines_and_reaches_a_fresh_clone(project, tmp_path):
+    ws, ref, machines = project.ws, project.task(), Machines(tmp_path)
     use_lfs(project), project.push_by_hand("develop", "old.png", b"An earlier picture")
     machines.connect(ws, "one", "two")
     with machines.run(project, ref, "one") as dev:

@@ -109,7 +109,7 @@ def test_an_engine_adds_nothing_of_the_machines_and_the_user_owns_the_folder(led
     monkeypatch.setattr(os, "getuid", lambda: 1000)
     led.do("set_sandbox", add_folders=[str(tmp_path)])
     with closing(state.connect(led.workspace)) as db:
-        words = command_line.prefix(db, tmp_path / "bin")
+        words = command_line.prefix(led.workspace, db, tmp_path / "bin")
     is_docker = "SecurityOptions" in info
     cover = next(csv.reader(word.removeprefix("--mount=") for word in words if f'target={led.path}"' in word))
     assert cover == ["type=tmpfs", *["notmpcopyup"] * (not is_docker), f"target={led.path}"]
@@ -120,7 +120,9 @@ def test_an_engine_adds_nothing_of_the_machines_and_the_user_owns_the_folder(led
 @pytest.mark.parametrize("engine", ["podman"])
 def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
     with closing(state.connect(led.workspace)) as db:
-        assert subprocess.run([*command_line.prefix(db, tmp_path, 0), "sleep", "99"], timeout=20).returncode
+        assert subprocess.run(
+            [*command_line.prefix(led.workspace, db, tmp_path, 0), "sleep", "99"], timeout=20
+        ).returncode
 
 
 @needs_bubblewrap

@@ -18,9 +18,11 @@ from mustered.machines.sandbox.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Refused
 from mustered.runs.start import Addresses
 from mustered.server.app import App
+from mustered.store.session import Caller
 from mustered.store.state import state, vault
 from tests.machines.sandbox.test_resource_limits import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
+from tests.support.features import ACTIONS
 from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
 from tests.support.services import KEY, Reply, http_service
@@ -44,8 +46,10 @@ def test_a_command_cannot_read_a_planted_secret_even_where_the_folder_around_it_
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("shared" if file == shared else "planted")
     errand(ws)
-    App([ws.workspace, other.workspace], Addresses("http://127.0.0.1:1", "http://127.0.0.1:1"))
-    seen = run(ws, f"cat {' '.join(map(str, planted))} {shared} /proc/*/environ; ls /etc/shadow /run")["output"]
+    addresses = Addresses("http://127.0.0.1:1", "http://127.0.0.1:1")
+    served = App([ws.workspace, other.workspace], addresses).organizations.workspaces()[0]
+    command = f"cat {' '.join(map(str, planted))} {shared} /proc/*/environ; ls /etc/shadow /run"
+    seen = ACTIONS["run_command"].perform(served, Caller("dev"), {"command": command})["output"]
     assert ("planted" in seen, "shared" in seen, seen.count("No such file")) == (False, True, len(planted) + 2)
     for secret in (home, ws.path / "boards", vault.key_file()):
         with pytest.raises(Refused, match="cannot be shared"):
@@ -66,10 +70,13 @@ def test_only_its_folder_is_written_and_toolchains_in_the_home_folder_work(led, 
 def test_the_prefix_passes_input_through_in_a_folder_behind_a_link(led, tmp_path):
     (tmp_path / "real/é x").mkdir(parents=True), (tmp_path / "link").symlink_to("real")
     with closing(state.connect(led.workspace)) as db:
-        argv = command_line.prefix(db, tmp_path / "link/é x")
+        argv = command_line.prefix(led.workspace, db, tmp_path / "link/é x")
         subprocess.run([*argv, "tee", "out"], input=b"text", check=True, capture_output=True)
         led.do("set_sandbox", engine="off")
-        assert ((tmp_path / "real/é x/out").read_text(), command_line.prefix(db, tmp_path)) == ("text", [])
+        assert ((tmp_path / "real/é x/out").read_text(), command_line.prefix(led.workspace, db, tmp_path)) == (
+            "text",
+            [],
+        )
 
 
 def test_time_and_output_are_limited_and_secrets_masked(led, monkeypatch):
