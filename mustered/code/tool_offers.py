@@ -43,7 +43,7 @@ def _repositories(session: Session, run: Run) -> list[Repository]:
 
 
 def current_run(session: Session) -> Run:
-    if run := queue.current(session):
+    if run := session.current_run:
         return run
     raise Refused("the repository's tools can be used only during a run")
 

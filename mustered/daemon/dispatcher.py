@@ -261,7 +261,7 @@ class Dispatcher:
         await asyncio.shield(asyncio.to_thread(self._conclude, run, outcome, unsaved))
 
     def _conclude(self, run: Run, outcome: Exception | None, unsaved: Unsaved) -> None:
-        is_full, is_thwarted = limits.is_disk_full(self.workspace), disk_refusals.includes(self.workspace, run.agent)
+        is_full, is_thwarted = limits.is_disk_full(self.workspace), disk_refusals.includes(self.workspace, run)
         ending = Ending(run.id, outcome, unsaved, is_full, is_thwarted)
         ending_files.write(self.workspace, run.id, ending.to_json())
         # The run's last commits are read first, so that what they wake knows which run they came from.

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.runs import Run
-from mustered.runs import queue
 from mustered.store.session import Session
 from mustered.store.state.records import CONNECTIONS
 
@@ -21,7 +20,7 @@ def is_trusted(session: Session, run: Run) -> bool:
 
 def run_with(session: Session, tool: str, offered: Callable[[Session, Run], bool]) -> Run:
     """The caller's run, if it has the tool."""
-    run = queue.current(session)
+    run = session.current_run
     if run is None:
         raise Refused(f"{tool} can be used only during a run", hint="wait_for_work starts one")
     if not is_trusted(session, run):

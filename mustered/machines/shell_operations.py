@@ -3,6 +3,7 @@
 import math
 import os
 import select
+import sqlite3
 import subprocess
 import tempfile
 import threading
@@ -34,7 +35,7 @@ _LOOK_SECONDS = 0.2
 _SHELL = ("sh", "-c", 'cat > /tmp/command; exec "$(command -v bash || echo sh)" /tmp/command < /dev/null 2>&1')
 
 _unread: dict[tuple[Path, str, bool], "Execution"] = {}
-"""Each agent's latest command and its latest app in each workspace, until the result has been handed over."""
+"""Each run's latest command and its latest app, until the result has been handed over."""
 _lock = threading.Lock()
 
 
@@ -105,11 +106,7 @@ class Execution:
                     held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
                 else:
                     prefix = command_line.argv(self.workspace, sandbox, cell)
-                self._watch(
-                    prefix + inward,
-                    Reserves(folder),
-                    lambda: bool((run := runs.get(db, self.run_id)) and not run.ended),
-                )
+                self._watch(prefix + inward, Reserves(folder), lambda: _is_under_way(db, self.run_id))
         except OSError as error:
             self.notes.append(f"The sandbox could not be started: {error}")
         finally:
@@ -168,20 +165,21 @@ class Execution:
 def execute(
     here: Here,
     run_id: str,
-    agent_id: str,
     folder: str,
     command: str,
     seconds: float | None,
     patience: float | None,
     port: int | None,
 ) -> Progress:
-    """With a port it is an app, which runs beside the agent's commands. The same command again goes on waiting."""
-    sandbox, key = engines.find(here.state), (here.workspace.git_dir, agent_id, bool(port))
+    """With a port it is an app, which runs beside the run's commands. The same command again goes on waiting."""
+    sandbox, key = engines.find(here.state), (here.workspace.git_dir, run_id, bool(port))
     assert sandbox
     here.path(folder).mkdir(parents=True, exist_ok=True)
     with _lock:
+        for other in [other for other in _unread if other[0] == key[0] and not _is_under_way(here.state, other[1])]:
+            _unread.pop(other).stop()
         execution = _unread.get(key)
-        if not execution or (execution.run_id, execution.command) != (run_id, command):
+        if not execution or execution.command != command:
             if execution:
                 execution.stop()
             execution = Execution(here.workspace, run_id, command, seconds or math.inf, Inlet() if port else None)
@@ -195,5 +193,9 @@ def execute(
 
 
 def inlet_of(workspace: Workspace, run_id: str) -> Inlet | None:
-    apps = (each for key, each in _unread.copy().items() if key[0] == workspace.git_dir and each.inlet)
-    return next((app.inlet for app in apps if app.run_id == run_id), None)
+    app = _unread.get((workspace.git_dir, run_id, True))
+    return app.inlet if app else None
+
+
+def _is_under_way(db: sqlite3.Connection, run_id: str) -> bool:
+    return bool((run := runs.get(db, run_id)) and not run.ended)

@@ -52,7 +52,7 @@ def finish(session: Session, run: Run) -> Run:
 
 def was_thwarted(session: Session, run: Run) -> bool:
     """An agent that cannot write to its item gives up, and may even end its run in good order."""
-    return bool(run.item_id) and disk_refusals.includes(session.workspace, run.agent) and queue.is_wanted(session, run)
+    return bool(run.item_id) and disk_refusals.includes(session.workspace, run) and queue.is_wanted(session, run)
 
 
 def blame_the_disk(session: Session, run: Run, *, is_full: bool) -> None:

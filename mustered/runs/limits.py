@@ -52,6 +52,11 @@ def room(session: Session) -> int:
     return limits(session).concurrent_runs - hosted
 
 
+def busy_with(session: Session, agent_id: str) -> Run | None:
+    """The run that has to end before the agent starts another. Only this says that an agent has one run at a time."""
+    return next(iter(runs.running(session.state, agent_id)), None)
+
+
 def pause_of(session: Session, agent_id: str) -> Pause | None:
     connection, now = CONNECTIONS.get(session.state, agent_id), instant(session.now)
     for key in (EVERYONE, RATE_LIMITED, agent_id, f"provider {connection and connection.provider}"):

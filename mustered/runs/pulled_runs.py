@@ -76,7 +76,7 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
     db, me = session.state, session.actor
     with atomic(db):
-        run = runs.get(db, session.caller.run_id) or next(iter(runs.last_started(db, me.id)), None)
+        run = runs.get(db, session.run_id) or runs.last_if_ended(db, me.id)
         if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
             raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.
@@ -85,7 +85,7 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
 
 
 def offered_tools(session: Session, actions: Iterable[Action]) -> list[str]:
-    run = queue.current(session) or _any_run(session)
+    run = session.current_run or _any_run(session)
     return [action.name for action in actions if run and action.offered and action.offered(session, run)]
 
 
@@ -112,7 +112,7 @@ def _lease(session: Session, client: str) -> Run | None:
     if get_meta(db, leadership.CURSOR) != session.view.head:
         return None
     endings.expire(session)
-    if current := runs.running(db, me.id):
-        return current if current.session == client else None
+    if taken := next((run for run in runs.running(db, me.id) if run.session == client), None):
+        return taken
     due = queue.next_due(session, me.id)
     return start.begin(session, due, Runtime.MCP, client) if due else None

@@ -40,12 +40,6 @@ def send_on_errand(
     return runs.save(session.state, run)
 
 
-def current(session: Session) -> Run | None:
-    """The caller's run, while it is under way."""
-    run = runs.get(session.state, session.caller.run_id) or runs.running(session.state, session.actor.id)
-    return run if run and run.status is RunStatus.RUNNING else None
-
-
 def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None) -> Run:
     """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed."""
     db, agent, item = session.state, wakeup.agent, wakeup.item
@@ -58,7 +52,7 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
     HURRIED.delete(db, run.id)
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
     if cause and author:
-        theirs = runs.get(db, cause.run) or next(iter(runs.last_started(db, author.id)), None)
+        theirs = runs.acted_in(db, author.id, cause.run) or runs.last_if_ended(db, author.id)
         chain = run.chain if waiting else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
     elif trigger.by_person or run.status is not RunStatus.HELD:
@@ -117,7 +111,7 @@ def gathered(old: tuple[Trigger, ...], new: tuple[Trigger, ...]) -> tuple[Trigge
 def next_due(session: Session, agent_id: str) -> Run | None:
     """The agent's longest-waiting run that nothing holds. Whoever has to lift a brake is told here."""
     db, now = session.state, instant(session.now)
-    if runs.running(db, agent_id):
+    if limits.busy_with(session, agent_id):
         return None
     # A chat goes first, since someone is waiting for the answer.
     for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=chat_threads.is_private, reverse=True):

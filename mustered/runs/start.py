@@ -18,7 +18,7 @@ from mustered.runs import limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.job import Job
 from mustered.store import disk_refusals
-from mustered.store.session import Session
+from mustered.store.session import Caller, Session
 from mustered.store.state import credentials, runs
 from mustered.store.state.records import CONNECTIONS, PROVIDERS
 from mustered.tracker import shapes
@@ -37,7 +37,7 @@ def begin(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     """Every run starts here, in a transaction on the state."""
     expires = session.now + timedelta(minutes=limits.limits(session).run_minutes)
     queue.HURRIED.delete(session.state, run.id)
-    disk_refusals.forget(session.workspace, run.agent)
+    disk_refusals.forget(session.workspace, Caller(run.agent))
     connection = CONNECTIONS.get(session.state, run.agent_id)
     run = replace(run, runtime=runtime, model=connection.model if connection else None)
     own_folders.assign(session, run)

@@ -70,7 +70,7 @@ def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entr
     moved = {change.item_id for change in entry.changes if change.field in ("status", "assignee")}
     if not (agent and moved):
         return
-    run = runs.get(session.state, entry.run) or runs.running(session.state, agent.id)
+    run = runs.acted_in(session.state, agent.id, entry.run)
     item = queue.item_of(session, run) if run and run.item_id in moved else None
     if item is None or can_wake(session.view, agent, item):
         return

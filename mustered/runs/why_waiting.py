@@ -52,21 +52,20 @@ def why(session: Session, ref: str) -> Explanation:
 def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
     if leader := leadership.other_leader(session):
         return Reason(f"it is with {agent.handle}, whose runs are on the installation {leader}", "ask there")
-    current = runs.running(session.state, agent.id)
-    if current and current.item_id == item.id:
+    for current in runs.find(session.state, RunStatus.RUNNING, agent_id=agent.id, item_id=item.id):
         for call in (call for call in approvals.pending(session.state) if call.run_id == current.id):
             return Reason(
                 f"its run waits for a person to allow {call.tool}", f"mustered approval allow {call.id}", "/inbox"
             )
         return Reason(f"a run is under way: {agent.handle} is working on it", f"mustered run watch {current.id}")
     if run := queue.waiting_run(session, agent.id, item.id):
-        return _waiting(session, run, current)
+        return _waiting(session, run)
     if get_meta(session.state, leadership.CURSOR) != session.view.head:
         return Reason(f"it is with {agent.handle}, and no server has seen the latest change", "mustered serve")
     return None
 
 
-def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
+def _waiting(session: Session, run: Run) -> Reason:
     start, connection = f"mustered run start {run.ref}", CONNECTIONS.get(session.state, run.agent_id)
     if run.status is RunStatus.HELD:
         return Reason(f"its run waits for a person: {run.note}", start)
@@ -77,7 +76,7 @@ def _waiting(session: Session, run: Run, current: Run | None) -> Reason:
         wait = "wait after a failed run" if run.resumes else "quiet period"
         return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
     on_workers = (r for r in runs.find(session.state, RunStatus.RUNNING, item_id=run.item_id) if r.worker)
-    if other := queue.waits_for(session, run) or current or next(on_workers, None):
+    if other := queue.waits_for(session, run) or limits.busy_with(session, run.agent_id) or next(on_workers, None):
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"

@@ -207,7 +207,7 @@ def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
 
 
 def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
-    if current := runs.running(session.state, agent.id):
+    if current := limits.busy_with(session, agent.id):
         return f"The test waits for {agent.handle}'s run {current.id} to end."
     if connection.abilities.pulls_work:
         return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
@@ -219,7 +219,7 @@ def _test_waits_for(session: Session, agent: Member, connection: Connection) -> 
 
 def _stop(session: Session, agent: Member) -> None:
     """A pause for a failing connection goes with that connection."""
-    if run := runs.running(session.state, agent.id):
+    for run in runs.running(session.state, agent.id):
         endings.interrupt(session, run, "Its connection was changed.")
     if (pause := PAUSES.get(session.state, agent.id)) and not pause.by_person:
         PAUSES.delete(session.state, agent.id)
@@ -227,14 +227,13 @@ def _stop(session: Session, agent: Member) -> None:
 
 def _shape(session: Session, agent: Member) -> AgentShape:
     db, pause = session.state, limits.pause_of(session, agent.id)
-    current = runs.running(db, agent.id)
     return AgentShape(
         handle=agent.handle,
         name=agent.name,
         skills=agent.skills,
         connection=CONNECTIONS.get(db, agent.id),
         paused=pause.reason if pause else None,
-        working_on=current.subject if current else None,
+        working_on=", ".join(run.subject for run in runs.running(db, agent.id)) or None,
         waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),
         used=runs.usage(db, instant(session.now - timedelta(days=1)), agent_id=agent.id),
     )

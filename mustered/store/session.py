@@ -21,6 +21,7 @@ from mustered.store.state import state
 from mustered.store.workspace import Workspace
 
 if TYPE_CHECKING:
+    from mustered.model.runs import Run
     from mustered.store.state.secret_mask import Mask
     from mustered.store.state.stored_replies import Ticket
 
@@ -166,6 +167,24 @@ class Session:
             f"no member has the email {self._git_email}",
             hint=f"pass --as HANDLE, or have an admin run: mustered member add HANDLE --email {self._git_email}",
         )
+
+    @cached_property
+    def run_id(self) -> str | None:
+        """The run that the caller acts in, found once for the session. A token's may have just ended."""
+        if self.caller.run_id or not self.actor.is_agent:
+            return self.caller.run_id
+        from mustered.store.state import runs
+
+        run = runs.acted_in(self.state, self.actor.id)
+        return run.id if run else None
+
+    @property
+    def current_run(self) -> "Run | None":
+        """The caller's run, while it is under way."""
+        from mustered.store.state import runs
+
+        run = runs.get(self.state, self.run_id)
+        return None if run is None or run.ended else run
 
     @cached_property
     def _git_email(self) -> str | None:

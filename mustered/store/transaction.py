@@ -62,7 +62,7 @@ class Transaction(Session):
 
     @classmethod
     def run(cls, workspace: Workspace, caller: Caller, work: Callable[[Self], T]) -> T:
-        with disk_refusals.noted(workspace, caller.handle):
+        with disk_refusals.noted(workspace, caller):
             result = super().run(workspace, caller, work)
         packs.collect_when_due(workspace)
         return result
@@ -285,11 +285,7 @@ class Transaction(Session):
 
     def _message(self, lines: Sequence[Line]) -> str:
         member = self.view.members.get(self.actor.handle)
-        run = (
-            runs.get(self.state, self.caller.run_id) or runs.running(self.state, member.id)
-            if member and member.is_agent
-            else None
-        )
+        run = runs.get(self.state, self.run_id) if member and member.is_agent else None
         origin = {"Run": run.id, "Asked-By": chat_threads.asker(self.state, run)} if run else {}
         return commit_messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
 

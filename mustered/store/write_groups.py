@@ -42,7 +42,7 @@ def run(workspace: Workspace, jobs: Sequence[Job[T]]) -> dict[int, T | Unfinishe
     except Exception as error:
         log.warning("a group of writes met a fault: %s", error, exc_info=not isinstance(error, MusteredError))
     for position in outcomes:
-        disk_refusals.forget(workspace, jobs[position][0].handle)
+        disk_refusals.forget(workspace, jobs[position][0])
     return outcomes
 
 

@@ -117,7 +117,7 @@ def a_failure_and_a_refused_write_are_known_after_a_restart(folder, ws, log):
             (folder / "past-1").touch(), (folder / "past-2").touch()
             eventually(lambda: log.getvalue().count("after the run") == 2)
             first.close()
-    disk_refusals.forget(ws.workspace, "dev")  # As in a new process.
+    disk_refusals._refused.clear()  # As in a new process.
     with Hosted(ws):
         assert [run["note"] for run in ws.ended(2)[:2]] == ["The server's disk was full or failing."] * 2
 

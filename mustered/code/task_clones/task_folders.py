@@ -1,6 +1,7 @@
 """Getting a run's folder ready: its task's clone, or a folder of its own."""
 
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,13 +16,14 @@ from mustered.model.runs import Run
 from mustered.model.times import instant
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import locked
+from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.store.state.records import Table
 from mustered.store.state.runs import Said
 
 _PREPARED = Table("prepared", str)
-"""By agent, its latest run elsewhere that has used a folder on the server."""
+"""By agent, the ids of its latest runs elsewhere that have used a folder on the server, with spaces between."""
 
 
 def prepare(session: Session, run: Run) -> str | None:
@@ -36,11 +38,17 @@ def prepare(session: Session, run: Run) -> str | None:
 def ready(session: Session, run: Run) -> str:
     """The folder's name. A run elsewhere may never want it, so it is prepared at the first tool that does."""
     db = session.state
-    if not run.abilities.is_hosted and _PREPARED.get(db, run.agent_id) != run.id:
+    if not run.abilities.is_hosted and run.id not in _prepared(db, run):
         if stale := prepare(session, run):
             runs.record(db, run.id, instant(session.now), Said.NOTE, session.mask(stale))
-        _PREPARED.put(db, run.agent_id, run.id)
+        with atomic(db):
+            others = _prepared(db, run) & {other.id for other in runs.running(db, run.agent_id)}
+            _PREPARED.put(db, run.agent_id, " ".join(others | {run.id}))
     return run_folders.name_of(db, run_folders.of_run(session, run))
+
+
+def _prepared(db: sqlite3.Connection, run: Run) -> set[str]:
+    return set((_PREPARED.get(db, run.agent_id) or "").split())
 
 
 @contextmanager

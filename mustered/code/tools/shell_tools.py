@@ -70,7 +70,7 @@ def _execute(
     if not command.strip():
         raise Invalid("the command is empty")
     folder = task_folders.ready(session, run)
-    ran = Machine.of(session, run).do(execute, run.id, run.agent_id, folder, command, seconds, patience, port)
+    ran = Machine.of(session, run).do(execute, run.id, folder, command, seconds, patience, port)
     if ran.is_listening:
         return Ran(None, ran.output(session.mask), f"Open http://localhost:{port} with browser_open.")
     if not ran.is_over:

@@ -13,7 +13,6 @@ from mustered.files import paths
 from mustered.model.frozen import frozen
 from mustered.model.names import as_skill
 from mustered.registry.action import Action, Json
-from mustered.runs import queue
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.objects import Objects
 from mustered.store.session import Caller, Session
@@ -111,7 +110,7 @@ def _place(session: Session, action: Action, arguments: Mapping[str, Any], field
 
 
 def _briefed(session: Session, key: Key, path: str) -> str | None:
-    run, objects = queue.current(session), Objects(session.workspace.git_dir)
+    run, objects = session.current_run, Objects(session.workspace.git_dir)
     if not (run and run.briefed_from and objects.has(run.briefed_from)):
         return None
     content = Differences(objects).content(run.briefed_from, path)

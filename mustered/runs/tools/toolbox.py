@@ -169,7 +169,7 @@ def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
 
 def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:
     """Between runs, a client that pulls work sees the tools, but cannot call them."""
-    run = queue.current(session)
+    run = session.current_run
     item = queue.item_of(session, run) if run else None
     usable = connectors.usable(session, session.actor, item.board if item else None) if session.actor.is_agent else []
     return {_name(c, tool): (c, tool) for c in usable for tool in c.tools if tool.mode is not ToolMode.OFF}
@@ -185,7 +185,7 @@ def _name(connector: Connector, tool: ConnectorTool) -> str:
 
 def _clear(session: Session, catalog: Catalog, name: str, arguments: Mapping[str, Any]) -> tuple[Link, str] | Run:
     """The way to a connector's tool, or else the run whose call waits for a person."""
-    offered, run = _offered(session), queue.current(session)
+    offered, run = _offered(session), session.current_run
     if name not in offered:
         raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(catalog), *offered]))
     if run is None:

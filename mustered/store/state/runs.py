@@ -171,8 +171,23 @@ def count(db: sqlite3.Connection, *statuses: RunStatus, **equal: str) -> int:
     return int(db.execute(f"SELECT count(*) FROM runs WHERE {condition}", params).fetchone()[0])
 
 
-def running(db: sqlite3.Connection, agent_id: str) -> Run | None:
-    return next(iter(find(db, RunStatus.RUNNING, agent_id=agent_id)), None)
+def running(db: sqlite3.Connection, agent_id: str) -> list[Run]:
+    return find(db, RunStatus.RUNNING, agent_id=agent_id)
+
+
+def acted_in(db: sqlite3.Connection, agent_id: str, named: str | None = None) -> Run | None:
+    """The run that an agent's call or commit belongs to. A run's token and a commit's trailer name it.
+
+    An agent's key and a hand-made commit name none. They belong to its run under way, where it has just one."""
+    if run := get(db, named):
+        return run
+    under_way = running(db, agent_id)
+    return under_way[0] if len(under_way) == 1 else None
+
+
+def last_if_ended(db: sqlite3.Connection, agent_id: str) -> Run | None:
+    """The run that the agent started last, once it is over. What the agent does next may still follow from it."""
+    return next((run for run in last_started(db, agent_id) if run.ended), None)
 
 
 def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:

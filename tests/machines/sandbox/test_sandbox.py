@@ -25,6 +25,7 @@ from tests.support.clone import Clone, eventually
 from tests.support.features import ACTIONS
 from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
+from tests.support.served import Served
 from tests.support.services import KEY, Reply, http_service
 
 pytestmark = needs_bubblewrap
@@ -190,3 +191,10 @@ def test_a_long_temporary_folder_leaves_room_for_a_sockets_path(tmp_path, monkey
     monkeypatch.setattr(tempfile, "tempdir", str(long))
     with closing(Inlet()) as inlet:
         assert inlet.path.is_socket()
+
+
+def test_an_organization_that_is_made_later_is_hidden_from_the_first(ws, tmp_path):
+    with Served(ws, "--organizations", tmp_path / "more") as server, server.http("ana") as http:
+        http.post("/api/organizations", json={"name": "Beta"}).raise_for_status()
+        refusal = http.patch("/api/sandbox", json={"add_folders": [str(next((tmp_path / "more").iterdir()))]})
+    assert "cannot be shared" in refusal.json()["error"]["message"]
