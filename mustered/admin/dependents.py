@@ -118,7 +118,7 @@ class Finder:
     def _milestone(self, key: str | None, name: str) -> Iterator[str]:
         view = self._session.view
         milestone = view.milestone(key, name)
-        if held := lists.count(view, lists.naming(view, milestone)):
+        if held := view.count(lists.naming(view, milestone)):
             yield f"{counted(held, 'item')} would leave it, and stay on the board."
         known, own = view.milestones[milestone.board], (t for t in self._recurring if t.board == milestone.board)
         tasks = (task.key for task in own if task.milestone and find(known, task.milestone) == milestone)

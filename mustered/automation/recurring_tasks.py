@@ -23,7 +23,8 @@ from mustered.model.schedules import WEEKDAYS
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
-from mustered.store.index import recurring_tasks
+from mustered.store.index import lists, recurring_tasks
+from mustered.store.index.lists import Order
 from mustered.store.index.snapshot import File, Snapshot
 from mustered.store.session import DAEMON, Session
 from mustered.store.state.slots import RECENT
@@ -42,7 +43,6 @@ Parent = Annotated[str | None, Doc("File each item as a task of this issue.")]
 
 _PLACEHOLDER = re.compile(r"(?:\b(?:for|of|on) )?\{(?:date|weekday)\}", re.IGNORECASE)
 _DAY = re.compile("|".join((r"\{(?i:date|weekday)\}", r"\d{4}-\d\d-\d\d", *WEEKDAYS)))
-_FROM = "board = ?1 AND instr(json_extract(data, '$.source'), ?2) = 1"
 
 
 @frozen
@@ -216,7 +216,7 @@ def _fire(path: str, task: Recurring, session: Session, slot: datetime) -> str:
     def file_once(tx: Transaction) -> str:
         """An item names its slot, so the repository itself says whether that has fired."""
         source = _source(task) + stamp(slot)
-        for item in tx.view.items(f"{_FROM} LIMIT 1", task.board, source):
+        for item in lists.page(tx.view, lists.source_starting(task.board, source), Order.LAST_FILED, 1):
             return item.ref
         if task.skip_while_open and (previous := _previous(tx.view, task)) and previous.is_open:
             raise _skipped(tx, previous)
@@ -227,10 +227,10 @@ def _fire(path: str, task: Recurring, session: Session, slot: datetime) -> str:
 
 def _previous(view: Snapshot, task: Recurring) -> Item | None:
     """Its last item. After a rename, that is one with its title from a task that is gone."""
-    for item in view.items(f"{_FROM} ORDER BY number DESC LIMIT 1", task.board, _source(task)):
+    for item in lists.page(view, lists.source_starting(task.board, _source(task)), Order.LAST_FILED, 1):
         return item
     living = tuple(_source(each) for each in recurring_tasks.recurring(view).values() if each.board == task.board)
-    for item in view.items(f"open AND {_FROM} ORDER BY number DESC", task.board, "recurring/"):
+    for item in view.items(lists.OPEN & lists.source_starting(task.board, "recurring/")):
         if not (item.source or "").startswith(living) and _DAY.sub("", item.title) == _DAY.sub("", task.title):
             return item
     return None

@@ -10,6 +10,7 @@ from mustered.cli.invocation import Invocation, remember
 from mustered.model import item_fields
 from mustered.model.errors import MusteredError
 from mustered.model.item_fields import FieldKind, PlainField
+from mustered.store.index import lists
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 
@@ -38,7 +39,9 @@ def _completer(choices: Callable[[Snapshot, str], Iterable[tuple[str, str]]]) ->
 
 
 REFS = _completer(
-    lambda view, typed: ((i.ref, i.title) for i in view.items("open AND ref LIKE ? LIMIT 200", f"{typed}%"))
+    lambda view, typed: (
+        (i.ref, i.title) for i in lists.page(view, lists.OPEN & lists.ref_starting(typed), lists.Order.NUMBER, 200)
+    )
 )
 HANDLES = _completer(lambda view, _: ((m.handle, m.name) for m in view.members.values()))
 BOARDS = _completer(lambda view, _: ((b.key, b.name) for b in view.boards.values()))

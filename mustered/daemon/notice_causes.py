@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mustered.messaging import reminders
+from mustered.model.boards import Stage
 from mustered.model.forges import CheckOutcome
 from mustered.model.members import Member
 from mustered.model.problems import REPAIR_HINT
@@ -16,8 +17,9 @@ from mustered.model.routines import errand_of
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.runs import limits, queue
+from mustered.store.conditions import filled, having
 from mustered.store.git.objects import Objects
-from mustered.store.index import routines
+from mustered.store.index import lists, routines
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import (
     approvals,
@@ -74,7 +76,7 @@ class _Judge:
             case NoticeKind.APPROVAL:
                 return any(approval.id == notice.key for approval in approvals.pending(session.state))
             case NoticeKind.REVIEW:
-                return bool(item.handed_off_by if item else session.view.count("open AND handed_off_by NOT NULL"))
+                return bool(item.handed_off_by if item else session.view.count(lists.OPEN & filled("handed_off_by")))
             case NoticeKind.ASSIGNMENT:
                 # A stand-in gets the notices of those who are away.
                 theirs = (
@@ -104,7 +106,7 @@ class _Judge:
 
 
 def _holds_work(session: Session, member: Member) -> bool:
-    return bool(session.view.count("assignee = ? AND stage != 'done'", member.handle))
+    return bool(session.view.count(having(assignee=member.handle) & ~having(stage=Stage.DONE)))
 
 
 def _has_moved(session: Session, notice: Notice) -> bool:

@@ -1,19 +1,18 @@
 """What a person should look at first."""
 
-import json
 from collections.abc import Sequence
 from datetime import timedelta
 
 from mustered.model.frozen import frozen
-from mustered.model.items import ItemShape
+from mustered.model.items import ItemShape, ItemType
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
 from mustered.runs import run_actions
 from mustered.runs.run_actions import ApprovalShape, RunShape
+from mustered.store.conditions import having
 from mustered.store.index import lists, timeline
-from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.store.state import notices, runs
 from mustered.store.state.records import Table
@@ -26,10 +25,6 @@ from mustered.tracker.shapes import PAGE, Limit
 from mustered.tracker.sync import proposals
 
 _BETWEEN_VISITS = timedelta(minutes=30)
-_MOVED_SINCE = (
-    "SELECT item_id FROM changes WHERE NOT repeated AND field = 'status' AND time >= ? AND item_id NOT NULL "
-    "GROUP BY item_id ORDER BY max(moment) DESC, max(depth) DESC"
-)
 
 
 @frozen
@@ -67,11 +62,10 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     db, me, since = session.state, session.actor, _last_visit(session)
     questions, work = (reads.assigned(session, "me", limit, questions=asking) for asking in (True, False))
     with timeline.current(session.workspace, session.view) as history:
-        moved = history.db.execute(_MOVED_SINCE, (since,)).fetchall()
-    ages = {row[0]: age for age, row in enumerate(moved)}
-    among = "SELECT row FROM items WHERE id IN (SELECT key FROM json_each(?))"
-    shipped = Condition(f"row IN ({among}) AND NOT open AND type != 'question'", (json.dumps(ages),))
-    shipped_total = lists.count(session.view, shipped)
+        moved = history.moved_since(since)
+    ages = {item_id: age for age, item_id in enumerate(moved)}
+    shipped = lists.picked("id", moved) & ~lists.OPEN & ~having(type=ItemType.QUESTION)
+    shipped_total = session.view.count(shipped)
     return Overview(
         questions=questions.items,
         approvals=run_actions.list_approvals(session).items,

@@ -13,6 +13,7 @@ from mustered.model.problems import REPAIR_HINT
 from mustered.rules.routing import missing_skill
 from mustered.store.git import file_history
 from mustered.store.git.history import History
+from mustered.store.index import lists
 from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.store.state.notices import NoticeKind
@@ -55,7 +56,7 @@ def tell(session: Session, news: News) -> None:
 
 def tell_standing_questions(session: Session) -> None:
     """A new leader has seen no changes."""
-    for item in session.view.items("open AND type = ?", ItemType.QUESTION):
+    for item in session.view.items(lists.OPEN_QUESTIONS):
         reminders.follow(session, item.id)
 
 

@@ -15,9 +15,9 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import children, linked, parent_of
 from mustered.runs import reply_format, repository_notes
+from mustered.store.conditions import Condition, among, having
 from mustered.store.git import diffs
 from mustered.store.index import routines, timeline
-from mustered.store.index.lists import Condition
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
@@ -216,7 +216,7 @@ def _already_done(session: Session, run: Run) -> str | None:
     if not cut_off:
         return None
     with timeline.current(session.workspace, session.view) as history:
-        by_them = Condition(f"run IN ({', '.join('?' * len(cut_off))})", tuple(earlier.id for earlier in cut_off))
+        by_them = among("run", (earlier.id for earlier in cut_off))
         changes = [entry.changes[0] for entry in history.page(by_them, 100)[::-1]]
     lines = (line for earlier in cut_off[::-1] for line in runs.transcript(session.state, earlier.id))
     calls = [f"- {shorten(line.text, 200)}" for line in lines if line.kind is Said.TOOL_CALL][-_CALLS_SHOWN:]
@@ -236,7 +236,7 @@ def _news(session: Session, agent: Member, item: Item, room: int) -> str:
     questions = [other for other in linked(view, item, LinkKind.BLOCKED_BY) if other.type is ItemType.QUESTION]
     with timeline.current(session.workspace, session.view) as history:
         where = timeline.of_items([other.id for other in (item, *children(view, item), *questions)])
-        where &= Condition("coalesce(field, '') NOT IN ('rank', 'run')")
+        where &= ~having(field=("rank", "run"))
         where &= history.after(last.briefed_from) if last and last.briefed_from else Condition()
         newest_first, total = history.page(where, _CHANGES_READ), history.count(where)
     reply = f"Your last run ended with: {_clipped(last.reply, 2000)}\n\n" if last and last.reply else ""

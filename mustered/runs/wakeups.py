@@ -7,6 +7,8 @@ from mustered.model.runs import Run, RunStatus, Why
 from mustered.model.words import counted
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
 from mustered.runs import endings, queue
+from mustered.store.conditions import filled
+from mustered.store.index import lists
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker.sync.new_changes import News
@@ -27,7 +29,7 @@ def wake(session: Session, news: News) -> None:
 
 def wake_standing_work(session: Session, news: News) -> None:
     """A new leader queues each item that is ready for an agent, once. Only a mention cannot be told from the board."""
-    for item in session.view.items("open AND assignee IS NOT NULL"):
+    for item in session.view.items(lists.OPEN & filled("assignee")):
         wakeup = standing_work(session.view, item)
         if wakeup and not runs.find(session.state, RunStatus.RUNNING, item_id=item.id):
             queue.enqueue(session, wakeup, None)

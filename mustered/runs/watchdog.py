@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import takewhile
 
+from mustered.model.boards import Stage
 from mustered.model.changes import Entry
 from mustered.model.items import Item
 from mustered.model.members import Member
@@ -11,6 +12,7 @@ from mustered.model.runs import RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import standing_work
 from mustered.runs import limits, queue
+from mustered.store.conditions import having
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import Session
 from mustered.store.state import movements, runs
@@ -39,7 +41,7 @@ def look(session: Session) -> None:
     connected = CONNECTIONS.all(db)
     for agent in session.view.members.values():
         if agent.id in connected and not limits.pause_of(session, agent.id):
-            for item in session.view.items("assignee = ? AND stage IN ('queued', 'working')", agent.handle):
+            for item in session.view.items(having(assignee=agent.handle, stage=(Stage.QUEUED, Stage.WORKING))):
                 if standing_work(session.view, item):
                     _check(session, agent, item, pulls=connected[agent.id].abilities.pulls_work)
 

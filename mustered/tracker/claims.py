@@ -9,8 +9,9 @@ from mustered.registry.action import Call, Doc, Json, Mode, action
 from mustered.rules.permissions import Permission
 from mustered.rules.routing import wanted_skill
 from mustered.rules.view import awaited
+from mustered.store.conditions import blank, having
 from mustered.store.index import lists
-from mustered.store.index.lists import Condition, Order
+from mustered.store.index.lists import Order
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits, ranks
 from mustered.tracker.shapes import ItemDetail, settled
@@ -59,10 +60,10 @@ def _is_started(tx: Transaction, item: Item) -> bool:
 def _next_ready(tx: Transaction, board: str | None) -> Item:
     """The caller's own work comes before anyone's, and each by priority."""
     me = tx.actor
-    where = lists.equal("state", State.READY) & ~lists.equal("type", ItemType.QUESTION)
+    where = having(state=State.READY) & ~having(type=ItemType.QUESTION)
     if board:
-        where &= lists.equal("board", tx.view.board(board).key)
-    for whose in (lists.equal("assignee", me.handle), Condition("assignee IS NULL")):
+        where &= having(board=tx.view.board(board).key)
+    for whose in (having(assignee=me.handle), blank("assignee")):
         for item in lists.page(tx.view, where & whose, Order.URGENCY, 0):
             if item.assignee:
                 suits = not _is_started(tx, item)

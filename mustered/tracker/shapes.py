@@ -130,7 +130,7 @@ def attachments_of(view: Snapshot, item: Item) -> list[str]:
 
 
 def over_limit(view: Snapshot, board: Board, column: Column) -> str | None:
-    if column.wip_limit and (held := lists.count(view, lists.within(board, column))) > column.wip_limit:
+    if column.wip_limit and (held := view.count(lists.within(board, column))) > column.wip_limit:
         return f"{column.name} holds {counted(held, 'item')}, over its WIP limit of {column.wip_limit}"
     return None
 

@@ -11,6 +11,7 @@ import pytest
 
 from mustered.model.errors import Busy
 from mustered.store import transaction
+from mustered.store.conditions import Condition
 from mustered.store.session import DAEMON
 from tests.faults.soundness import assert_sound
 from tests.faults.storm import Storm
@@ -61,7 +62,7 @@ def test_work_that_keeps_losing_to_a_persons_commits_lets_others_write_and_gives
     attempts, others = [], []
 
     def outrun(tx):
-        attempts.append(len(tx.view.items("1")))
+        attempts.append(len(tx.view.items(Condition())))
         if not others:
             others.append(pool.submit(ws.new))
         tx.write({"guidelines/WEB.md": b"Too late\n"}), tx.say("Guidelines", "rewrite")

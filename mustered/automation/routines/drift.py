@@ -10,9 +10,9 @@ from mustered.model.frozen import frozen
 from mustered.model.routines import Routine, errand_of
 from mustered.model.runs import Receipt, Run, RunStatus
 from mustered.runs import queue
+from mustered.store.conditions import Condition, blank, having
 from mustered.store.git import diffs
 from mustered.store.index import receipts, timeline
-from mustered.store.index.lists import Condition, equal
 from mustered.store.index.routines import path_of
 from mustered.store.session import Session
 from mustered.store.state import runs
@@ -53,7 +53,7 @@ def results(session: Session, routine: Routine) -> list[Receipt]:
     """Oldest first, from the receipts and from the runs that have none. A goal has one result for all its rounds."""
     db, errand, most = session.state, errand_of(routine.name), RUNS_SHOWN * (routine.rounds if routine.goal else 1)
     with receipts.current(session.workspace, session.view) as index:
-        found = {receipt.id: receipt for receipt in receipts.latest(index, equal("errand", errand), most)}
+        found = {receipt.id: receipt for receipt in receipts.latest(index, having(errand=errand), most)}
     for run in runs.of_errand(db, errand, most):
         if verdict := VERDICTS.get(db, run.id):
             found[run.id] = Receipt.of(run, verdict)
@@ -100,9 +100,9 @@ def _suspects(session: Session, routine: Routine, good: Receipt, bad: Receipt) -
 
     with timeline.current(session.workspace, session.view) as history:
         since, until = history.after(good.briefed_from or ""), history.after(bad.briefed_from or "")
-        if not (since.params and until.params):
+        if Condition() in (since, until):
             return None
-        entries = history.page(since & ~until & Condition("item_id IS NULL AND field IS NOT 'run'"), 0)
+        entries = history.page(since & ~until & blank("item_id") & ~having(field="run"), 0)
     files = Differences(Objects(session.workspace.git_dir))
     then = files.content(bad.briefed_from or "", path_of(session.view, routine.name)) or routine
     told = {(Topic.ROUTINE, routine.name), (Topic.SKILL, then.skill), (Topic.GUIDELINES, ORGANIZATION)}

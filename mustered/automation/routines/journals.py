@@ -1,6 +1,5 @@
 """Why-journals. They are kept in the committed receipts, so every clone has them."""
 
-import json
 from typing import Annotated
 
 from mustered.model.names import as_handle
@@ -10,8 +9,8 @@ from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
 from mustered.runs import queue, receipts, reply_format
+from mustered.store.conditions import Condition, among, having
 from mustered.store.index import search
-from mustered.store.index.lists import Condition, equal
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker import shapes
@@ -35,15 +34,11 @@ def list_journals(
     """List or search the journals of past runs, newest first."""
     view = session.view
     where = Condition() if query is None else search.in_journals(view, query, alone=True, unfinished=unfinished)
-    given = {"errand": routine and errand_of(routine.lower()), "agent": agent and as_handle(agent), "id": run}
-    wanted = {column: value for column, value in given.items() if value}
-    for column, value in wanted.items():
-        where &= equal(column, value)
+    errand, handle = routine and errand_of(routine.lower()), agent and as_handle(agent)
     ids = tuple(item.id for item in (view.item(ref), *children(view, view.item(ref)))) if ref else ()
-    if ids:
-        where &= Condition(f"item_id IN ({', '.join('?' * len(ids))})", ids)
-    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, ids, wanted)
-    where &= Condition("id NOT IN (SELECT value FROM json_each(?))", (json.dumps([each.run for each in fresh]),))
+    wanted = having(errand=errand or (), agent=handle or (), id=run or (), item_id=ids)
+    offset, fresh = shapes.offset_of(cursor, limit), [] if query else _uncommitted(session, wanted)
+    where &= wanted & ~among("id", (each.run for each in fresh))
     older = journal_page(session, where, limit, max(offset - len(fresh), 0))
     return shapes.page(view, [*fresh[offset:], *older.items][: limit or None], len(fresh) + older.total, offset)
 
@@ -60,11 +55,11 @@ def _keeps_one(session: Session, run: Run) -> bool:
     return bool(reply_format.of_item(session.view, item) if item else routine_in(run.errand))
 
 
-def _uncommitted(session: Session, item_ids: tuple[str, ...], wanted: dict[str, str]) -> list[RunRecord]:
+def _uncommitted(session: Session, where: Condition) -> list[RunRecord]:
     """Receipts are committed in batches, so the newest journals are only in the state."""
     if session.workspace.pinned:
         return []
-    ended = runs.ended_without_receipt(session.state, item_ids, **wanted)
+    ended = runs.ended_without_receipt(session.state, where)
     ended.sort(key=lambda run: run.started or "", reverse=True)
     found = (record_of(Receipt.of(run, receipts.verdict_of(session, run), run.ref or "")) for run in ended)
     return [record for record in found if record.journal]

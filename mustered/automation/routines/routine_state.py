@@ -6,7 +6,6 @@ from mustered.model.routines import Routine, page_of
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
 from mustered.store.index import routines, timeline
-from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.store.state.records import Table
 from mustered.tracker.team import alerts
@@ -41,10 +40,8 @@ _SEEN = "routines seen"
 
 def last_removed(session: Session, name: str) -> str:
     """Whatever is older than this belongs to an earlier routine of that name. It sorts before its second's instants."""
-    change = "json_extract(data, '$.topic'), json_extract(data, '$.verb'), json_extract(data, '$.subject')"
-    where = f"item_id IS NULL AND field IS NULL AND ({change}) = (?, ?, ?)"
     with timeline.current(session.workspace, session.view) as history:
-        removals = history.page(Condition(where, (Topic.ROUTINE, Verb.DELETED, name)), 1)
+        removals = history.page(timeline.of_event(Topic.ROUTINE, Verb.DELETED, name), 1)
     return removals[0].time.removesuffix("Z") if removals else ""
 
 

@@ -10,7 +10,6 @@ from mustered.model.journals import Verdict
 from mustered.model.routines import errand_of
 from mustered.model.runs import Run
 from mustered.store.index import receipts
-from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.store.state import runs
 
@@ -34,7 +33,7 @@ def _gist(line: str) -> str:
 def memory(session: Session, name: str) -> Memory:
     """Each new line is in a receipt, so a new leader knows what the old one saw."""
     own = MEMORIES.get(session.state, name) or Memory()
-    later = Condition("errand = ? AND started > ? AND sentry NOT NULL", (errand_of(name), own.since))
+    later = receipts.with_sentry_line(errand_of(name), own.since)
     with receipts.current(session.workspace, session.view) as db:
         found = receipts.latest(db, later, 1)
     for receipt in found:

@@ -11,8 +11,8 @@ from mustered.model.members import Member
 from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission, allows
 from mustered.rules.view import tasks_of
+from mustered.store.conditions import blank, having
 from mustered.store.index import timeline
-from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.state.records import Table
@@ -118,7 +118,7 @@ def appoint(session: Session, pull: Pull, issue: Item, person: Member) -> None:
 def _filer(session: Session, issue: Item) -> str | None:
     """Whatever was edited since. A shallow clone may not reach back to the filing."""
     with timeline.current(session.workspace, session.view) as history:
-        filings = history.page(timeline.of_items([issue.id]) & Condition("field IS NULL"), 0)
+        filings = history.page(timeline.of_items([issue.id]) & blank("field"), 0)
     filers = [entry.changes[0].author for entry in filings if entry.changes[0].verb is Verb.CREATED]
     return filers[-1] if filers else issue.created_by
 
@@ -127,7 +127,7 @@ def _filed_tasks(session: Session, issue: Item) -> set[str]:
     """The ids of its tasks, but for those that were moved under it."""
     tasks = {task.id for task in tasks_of(session.view, issue)}
     with timeline.current(session.workspace, session.view) as history:
-        moves = history.page(timeline.of_items(list(tasks)) & Condition("field = 'parent'"), 0)
+        moves = history.page(timeline.of_items(list(tasks)) & having(field="parent"), 0)
     return tasks - {entry.changes[0].item_id for entry in moves}
 
 

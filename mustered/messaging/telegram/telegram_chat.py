@@ -6,6 +6,7 @@ from mustered.messaging.services import Service
 from mustered.model.errors import MusteredError
 from mustered.model.members import Member
 from mustered.registry.action import check_text
+from mustered.store.conditions import having
 from mustered.store.disk.sqlite import atomic
 from mustered.store.index import lists
 from mustered.store.index.lists import Order
@@ -37,7 +38,7 @@ def post(session: Session, turn: Turn, text: str, once: str) -> None:
 
 def _unanswered(session: Session, member: Member) -> str | None:
     """They may have meant their message as an answer."""
-    asked = lists.OPEN & lists.equal("assignee", member.handle) & lists.equal("type", "question")
+    asked = lists.OPEN & having(assignee=member.handle, type="question")
     for question in lists.page(session.view, asked, Order.PLAN, 1):
         return f"{question.ref} still waits for you. To answer it, reply to my message about it."
     return None

@@ -1,6 +1,5 @@
 """A board, as columns or as a list, today or on a past day."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -19,10 +18,11 @@ from mustered.runs.run_actions import RunShape
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
+from mustered.store.conditions import NOTHING, Condition, having
 from mustered.store.git import column_moves
 from mustered.store.git.objects import Objects
 from mustered.store.index import history_facts, lists, search
-from mustered.store.index.lists import Condition, Order
+from mustered.store.index.lists import Order
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
@@ -31,7 +31,6 @@ from mustered.store.state.records import CONNECTIONS
 from mustered.tracker.boards import guidance, guideline_templates
 
 _LABELS = 200
-_NOTHING = Condition("0")
 
 
 def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
@@ -61,7 +60,7 @@ def board(session: Session, key: str | None = None) -> Values:
     try:
         wanted &= _typed(view, me)
     except BAD_FILTER as error:
-        wanted, values["mistake"] = _NOTHING, error
+        wanted, values["mistake"] = NOTHING, error
     if not at:
         return values | {
             "lanes": _lanes(view, git_dir, shown, wanted),
@@ -73,7 +72,7 @@ def board(session: Session, key: str | None = None) -> Values:
         try:
             wanted = _chosen(then, shown, me) & _typed(then, me)
         except BAD_FILTER:  # That member, column or milestone did not exist yet.
-            wanted = _NOTHING
+            wanted = NOTHING
         lanes = _lanes(then, git_dir, then.boards[shown.key], wanted) if shown.key in then.boards else []
         return values | {"lanes": lanes, "runs": {}, "at": at}
 
@@ -122,10 +121,10 @@ def _inherited(view: Snapshot, shown: Board, me: Member) -> Values:
 
 
 def _lanes(view: Snapshot, git_dir: Path, shown: Board, wanted: Condition) -> list[Values]:
-    homeless = lists.equal("board", shown.key) & lists.equal("stage", Stage.UNKNOWN)
+    homeless = having(board=shown.key, stage=Stage.UNKNOWN)
     lanes = []
     for column, where in [(None, homeless), *((column, lists.within(shown, column)) for column in shown.columns)]:
-        name, total = column.id if column else "", lists.count(view, where & wanted)
+        name, total = column.id if column else "", view.count(where & wanted)
         if not (column or total):
             continue
         if column == shown.done and total > 1:
@@ -133,7 +132,7 @@ def _lanes(view: Snapshot, git_dir: Path, shown: Board, wanted: Condition) -> li
             cards = lists.latest_first(view, where & wanted, column_moves.latest(git_dir, view.head), limit)
         else:
             cards = lists.summaries(view, where & wanted, Order.COLUMN, long_lists.shown(name))
-        held = lists.count(view, where) if column and column.wip_limit else None
+        held = view.count(where) if column and column.wip_limit else None
         lane = {"column": column, "stage": shown.stage(column), "cards": cards, "total": total, "held": held}
         lanes.append(lane | _just_added(view, where, wanted, {card.ref for card in cards}))
     return lanes
@@ -144,8 +143,7 @@ def _just_added(view: Snapshot, where: Condition, wanted: Condition, listed: set
     refs = [ref for ref in request.args.get("added", "").split() if ref not in listed]
     if not refs:
         return {"beyond": [], "outside": []}
-    each = "row IN (SELECT row FROM items WHERE ref IN (SELECT value FROM json_each(?)))"
-    added = where & Condition(each, (json.dumps(refs),))
+    added = where & lists.picked("ref", refs)
     beyond, outside = (lists.summaries(view, added & which, Order.COLUMN, 0) for which in (wanted, ~wanted))
     return {"beyond": beyond, "outside": outside}
 
@@ -160,7 +158,7 @@ def _first_steps(session: Session) -> Values | None:
     waiting = [run for run in runs.find(db, RunStatus.QUEUED) if run.ref and run.agent_id in connected]
     return {
         "connected": bool(connected),
-        "filed": lists.count(session.view, lists.OPEN),
+        "filed": session.view.count(lists.OPEN),
         "first": next(iter(waiting), None),
     }
 

@@ -18,6 +18,7 @@ from mustered.server.access import Gate, csrf_token
 from mustered.server.organizations import Organizations
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.sidebar import Sidebar
+from mustered.store.conditions import having
 from mustered.store.index import lists
 from mustered.store.index.excerpts import marked
 from mustered.store.session import Session
@@ -75,7 +76,7 @@ class Frame:
 
     def _shared(self, session: Session, secret: str) -> Values:
         view, db, me = session.view, session.state, session.actor
-        questions = lists.count(view, lists.OPEN & lists.equal("assignee", me.handle) & lists.equal("type", "question"))
+        questions = view.count(lists.OPEN & having(assignee=me.handle, type="question"))
         return {
             "me": me,
             "csrf": csrf_token(secret),

@@ -2,9 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 
 from mustered.model.errors import Busy
@@ -145,13 +144,6 @@ def set_meta(db: sqlite3.Connection, key: str, value: str) -> None:
 
 def delete_meta(db: sqlite3.Connection, key: str) -> None:
     db.execute("DELETE FROM meta WHERE key = ?", (key,))
-
-
-def where(equal: Mapping[str, object], **among: Sequence[object]) -> tuple[str, tuple[object, ...]]:
-    """The text of a condition, and its values. A column with nothing to be `among` may hold anything."""
-    clauses = [f"{column} = ?" for column in equal]
-    clauses += [f"{column} IN ({', '.join('?' * len(values))})" for column, values in among.items() if values]
-    return " AND ".join(clauses) or "1", (*equal.values(), *chain(*among.values()))
 
 
 def open_cache(path: Path, schema: str) -> AbstractContextManager[sqlite3.Connection]:

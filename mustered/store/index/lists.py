@@ -5,17 +5,19 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from functools import reduce
+from typing import Literal
 
+from mustered.files.paths import Kind
 from mustered.model import item_fields
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
-from mustered.model.frozen import frozen
 from mustered.model.item_fields import FieldKind, PlainField
-from mustered.model.items import Item, ItemShape, ItemType, Priority, State
+from mustered.model.items import Item, ItemShape
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle
 from mustered.store import json_rows
+from mustered.store.conditions import Condition, among, blank, filled, having
 from mustered.store.index.snapshot import Snapshot
 
 _URGENCY = "CASE priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'low' THEN 3 ELSE 2 END"
@@ -23,34 +25,20 @@ _URGENCY = "CASE priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'low' THE
 
 class Order(Enum):
     PLAN = "board, place"
+    NUMBER = "board, number"
+    LAST_FILED = "number DESC"
     COLUMN = "board, status, coalesce(rank, place)"
     NEWEST = "board DESC, status DESC, coalesce(rank, place) DESC"
     URGENCY = f"{_URGENCY}, coalesce(rank, place), board"
     INBOX = f"type != 'question', state = 'backlog', state = 'waiting', {_URGENCY}, board, place"
 
 
-@frozen
-class Condition:
-    """A piece of a WHERE clause on the items table."""
-
-    sql: str = "1"
-    params: tuple[object, ...] = ()
-
-    def __and__(self, other: "Condition") -> "Condition":
-        return Condition(f"({self.sql}) AND ({other.sql})", self.params + other.params)
-
-    def __or__(self, other: "Condition") -> "Condition":
-        return Condition(f"({self.sql}) OR ({other.sql})", self.params + other.params)
-
-    def __invert__(self) -> "Condition":
-        return Condition(f"({self.sql}) IS NOT 1", self.params)
-
-
 OPEN = Condition("open = 1")
-
-
-def equal(column: str, value: str | ItemType | Priority | State) -> Condition:
-    return Condition(f"{column} = ?", (value,))
+OPEN_QUESTIONS = Condition("open AND type = 'question'")
+"""Unlike `OPEN`, this form lets SQLite choose the small index of questions."""
+WITH_BARE_LINKS = Condition("row IN (SELECT row FROM links WHERE bare)")
+WITH_TOMBSTONE = Condition("id IN (SELECT key FROM files WHERE kind = ?)", (Kind.TOMBSTONE,))
+_SOURCE = "json_extract(data, '$.source')"
 
 
 def matching(field: PlainField, typed: str) -> Condition:
@@ -69,6 +57,38 @@ def under(parent: Item) -> Condition:
     return Condition(f"row IN ({links})", (parent.id, parent.ref))
 
 
+def picked(by: Literal["id", "ref"], values: Iterable[str]) -> Condition:
+    """Those few items. SQLite starts from them, whatever other conditions they are joined with."""
+    wanted = among(by, values)
+    return Condition(f"row IN (SELECT row FROM items WHERE {wanted.sql})", wanted.params)
+
+
+def ref_starting(typed: str) -> Condition:
+    return Condition("ref LIKE ?", (f"{typed}%",))
+
+
+def linking_to(target: str) -> Condition:
+    return Condition("row IN (SELECT row FROM links WHERE target = ?)", (target,))
+
+
+def held_since(hold: str, created: str) -> Condition:
+    """The items on that hold that were filed then or later."""
+    return Condition("json_extract(data, '$.hold') = ? AND json_extract(data, '$.created') >= ?", (hold, created))
+
+
+def from_sources(board: str, sources: Iterable[str]) -> Condition:
+    return having(board=board) & among(_SOURCE, sources)
+
+
+def source_starting(board: str, prefix: str) -> Condition:
+    return having(board=board) & Condition(f"instr({_SOURCE}, ?) = 1", (prefix,))
+
+
+def sharing_a_source(board: str) -> Condition:
+    shared = f"SELECT {_SOURCE} FROM items WHERE board = ? GROUP BY 1 HAVING count(*) > 1"
+    return having(board=board) & Condition(f"{_SOURCE} IN ({shared})", (board,))
+
+
 def in_column(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
     """Each board resolves the name for itself."""
     boards = [view.board(board_key)] if board_key else list(view.boards.values())
@@ -84,10 +104,7 @@ def naming(view: Snapshot, milestone: Milestone) -> Condition:
     query = "SELECT DISTINCT milestone FROM items WHERE board = ? AND milestone IS NOT NULL"
     known = view.milestones[milestone.board]
     spellings = [row[0] for row in view.db.execute(query, (milestone.board,)) if find(known, row[0]) == milestone]
-    named = Condition(
-        "milestone IS NOT NULL AND milestone IN (SELECT value FROM json_each(?))", (json.dumps(spellings),)
-    )
-    return equal("board", milestone.board) & named
+    return having(board=milestone.board) & filled("milestone") & among("milestone", spellings)
 
 
 def planned_for(view: Snapshot, milestone: Milestone) -> Condition:
@@ -104,7 +121,7 @@ def _with_tasks(own: Condition) -> Condition:
 def in_milestone(view: Snapshot, typed: str, board_key: str | None = None) -> Condition:
     """A name or title, or `none`."""
     if typed.strip().lower() == "none":
-        return ~_with_tasks(Condition("milestone IS NOT NULL"))
+        return ~_with_tasks(filled("milestone"))
     return reduce(Condition.__or__, (planned_for(view, each) for each in view.milestones_called(board_key, typed)))
 
 
@@ -114,13 +131,13 @@ def assigned_to(view: Snapshot, typed: str, me: Member | None) -> Condition:
     if who == "anyone" and who not in view.members:
         return Condition()
     if who in ("unassigned", "none"):
-        return Condition("assignee IS NULL")
+        return blank("assignee")
     if who in ("agents", "people"):
         handles = [m.handle for m in view.members.values() if m.is_agent == (who == "agents")]
-        return Condition("assignee IN (SELECT value FROM json_each(?))", (json.dumps(handles),))
+        return among("assignee", handles)
     if who == "me" and me:
-        return equal("assignee", me.handle)
-    return equal("assignee", who if who in view.departed else view.member(who).handle)
+        return having(assignee=me.handle)
+    return having(assignee=who if who in view.departed else view.member(who).handle)
 
 
 def page(view: Snapshot, where: Condition, order: Order, limit: int, offset: int = 0) -> Sequence[Item]:
@@ -147,7 +164,7 @@ def latest_first(
     found = [json_rows.summary(row[0]) for row in view.db.execute(query, (json.dumps(first),))]
     if len(found) == limit:
         return found
-    others = where & Condition("row NOT IN (SELECT value FROM json_each(?))", (json.dumps(first),))
+    others = where & ~among("row", first)
     return [*found, *summaries(view, others, Order.NEWEST, limit - len(found))]
 
 
@@ -156,14 +173,26 @@ def _select(view: Snapshot, columns: str, where: Condition, order: Order, limit:
     return view.db.execute(query, (*where.params, limit or -1, offset)).fetchall()
 
 
-def count(view: Snapshot, where: Condition) -> int:
-    return view.count(where.sql, *where.params)
+def positions(view: Snapshot, where: Condition) -> list[tuple[str, float]]:
+    """The path and sort position of each item, in the order that a column has."""
+    query = f"SELECT path, coalesce(rank, place) FROM items WHERE {where.sql} ORDER BY 2, 1"
+    return [(row[0], row[1]) for row in view.db.execute(query, where.params)]
 
 
-def positions(view: Snapshot, board: str, status: str) -> list[tuple[str, float]]:
-    """The path and sort position of each item in a column, in order."""
-    query = "SELECT path, coalesce(rank, place) FROM items WHERE board = ? AND status = ? ORDER BY 2, 1"
-    return [(row[0], row[1]) for row in view.db.execute(query, (board, status))]
+def openness(view: Snapshot) -> dict[str, bool]:
+    """Whether each item is open, by its id."""
+    return {row[0]: bool(row[1]) for row in view.db.execute("SELECT id, open FROM items")}
+
+
+def boards_in_use(view: Snapshot) -> set[str]:
+    """The keys that items have, even where the board's own file is gone."""
+    return {row[0] for row in view.db.execute("SELECT DISTINCT board FROM items")}
+
+
+def statuses_as_written(view: Snapshot, board: str) -> dict[str, str]:
+    """By path, those that are not the id of a column."""
+    named = "SELECT path, written_status FROM items WHERE board = ? AND (written_status != status OR stage = 'unknown')"
+    return dict(view.db.execute(named, (board,)))
 
 
 def labels(view: Snapshot, limit: int) -> list[str]:
@@ -181,4 +210,4 @@ def first_created(view: Snapshot) -> str | None:
 
 
 def within(board: Board, column: Column) -> Condition:
-    return equal("board", board.key) & equal("status", column.id)
+    return having(board=board.key, status=column.id)

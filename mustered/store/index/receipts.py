@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from mustered.model.names import link_id
 from mustered.model.runs import Receipt
 from mustered.store import json_rows
+from mustered.store.conditions import Condition
 from mustered.store.disk.sqlite import atomic, get_meta, open_cache, set_meta
 from mustered.store.git import git
 from mustered.store.index import index
-from mustered.store.index.lists import Condition
 from mustered.store.index.search_text import searchable
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.state.records import typed
@@ -26,6 +26,10 @@ CREATE INDEX receipts_errand ON receipts (errand, started);
 CREATE INDEX receipts_started ON receipts (started);
 CREATE VIRTUAL TABLE search USING fts5 (journal, tokenize = 'unicode61 remove_diacritics 2')
 """
+
+
+def with_sentry_line(errand: str, since: str) -> Condition:
+    return Condition("errand = ? AND started > ? AND sentry NOT NULL", (errand, since))
 
 
 def latest(db: sqlite3.Connection, where: Condition, limit: int, offset: int = 0) -> list[Receipt]:

@@ -18,8 +18,8 @@ from mustered.model.items import ItemShape, State
 from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, is_link, one_line
 from mustered.store import json_rows
+from mustered.store.conditions import NOTHING, Condition, having
 from mustered.store.index import lists
-from mustered.store.index.lists import Condition
 from mustered.store.index.search_terms import Literal, Term, term
 from mustered.store.index.snapshot import Snapshot
 
@@ -123,7 +123,7 @@ class _Compiler:
         if not isinstance(node, query.Term | query.Prefix | query.Phrase) or not (
             self.of_items or node.fieldname == _ANY
         ):
-            return Condition("0")
+            return NOTHING
         text = " ".join(node.words) if isinstance(node, query.Phrase) else str(node.text)
         if node.fieldname in _FILTERS:
             return self._filter(node.fieldname, text)
@@ -170,22 +170,22 @@ class _Compiler:
             case "assignee":
                 return lists.assigned_to(self.view, text, self.me)
             case "author":
-                return lists.equal("created_by", self.me.handle if text == "me" and self.me else as_handle(text))
+                return having(created_by=self.me.handle if text == "me" and self.me else as_handle(text))
             case "board":
-                return lists.equal("board", self.view.board(text).key)
+                return having(board=self.view.board(text).key)
             case "milestone":
                 return lists.in_milestone(self.view, text)
             case "skill":
-                return lists.equal("skill", as_skill(text))
+                return having(skill=as_skill(text))
             case "status":
                 return lists.in_column(self.view, text)
             case "type":
-                return lists.equal("type", parse_type(text))
+                return having(type=parse_type(text))
         if name in item_fields.FILTERS:
             return lists.matching(item_fields.FILTERS[name], text)
         if text.lower() not in ("open", *State):
             raise Invalid(f"“is:{text}” is not a filter", hint=suggest(text, ("open", *State)))
-        return lists.OPEN if text.lower() == "open" else lists.equal("state", text.lower())
+        return lists.OPEN if text.lower() == "open" else having(state=text.lower())
 
 
 def _wanted_words(node: Any) -> Iterator[Any]:
@@ -220,7 +220,7 @@ def search(
     literals = [literal.pattern for each in compiler.terms for literal in each.literals]
     page, excerpts = [row for row, _ in ranked], Excerpts([each.plain for each in compiler.terms], literals)
     hits = {row: _hit(view, excerpts, *texts) for row, *texts in view.db.execute(_TEXTS, (json.dumps(page),))}
-    return [hits[row] for row in page], ranked[0][1] if ranked else lists.count(view, where)
+    return [hits[row] for row in page], ranked[0][1] if ranked else view.count(where)
 
 
 def _named(view: Snapshot, text: str) -> str:
@@ -246,7 +246,7 @@ def in_journals(view: Snapshot, text: str, *, alone: bool, unfinished: bool = Fa
     """A filter for the receipts' index. Beside a search for items, only a query that wants some word finds any."""
     compiler = _Compiler(view, None, of_items=False)
     where = compiler.of(text, unfinished=unfinished)
-    return where if compiler.terms or (alone and where.params) else Condition("0")
+    return where if compiler.terms or (alone and where.params) else NOTHING
 
 
 @lru_cache(maxsize=4)

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from mustered.files.paths import Kind
-from mustered.model.boards import Board
+from mustered.model.boards import Board, Stage
 from mustered.model.errors import Ambiguous, Invalid, NotFound, suggest
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, LinkKind
@@ -17,6 +17,7 @@ from mustered.model.names import as_handle, is_link, leading_ref, link_id, link_
 from mustered.model.problems import Fault, Problem
 from mustered.model.settings import Settings
 from mustered.store import json_rows
+from mustered.store.conditions import Condition, having
 from mustered.store.disk.sqlite import get_meta
 
 _LONGEST_KEPT = 2000
@@ -128,20 +129,24 @@ class Snapshot:
             raise Invalid(f"{member.handle} is not an agent, or has no id yet", hint=suggest(handle, agents))
         return member
 
-    def items(self, where: str, *params: object) -> list[Item]:
+    def items(self, where: Condition) -> list[Item]:
+        """In the order of their references. `lists` has the conditions that are particular to items."""
+        return self._items(where.sql, *where.params)
+
+    def _items(self, where: str, *params: object) -> list[Item]:
         query = f"SELECT {json_rows.ITEM_COLUMNS} FROM items WHERE {where}"
         return sorted(
             map(json_rows.item, self.db.execute(query, params)), key=lambda i: (i.board, i.name.number, i.path)
         )
 
-    def count(self, where: str, *params: object) -> int:
-        return int(self.db.execute(f"SELECT count(*) FROM items WHERE {where}", params).fetchone()[0])
+    def count(self, where: Condition) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM items WHERE {where.sql}", where.params).fetchone()[0])
 
     def item_at(self, path: str) -> Item | None:
-        return next(iter(self.items("path = ?", path)), None)
+        return next(iter(self._items("path = ?", path)), None)
 
     def matching(self, target: str) -> list[Item]:
-        return self.items("ref = ?" if "-" in target else "id = ?", target)
+        return self._items("ref = ?" if "-" in target else "id = ?", target)
 
     def resolve(self, link: str) -> Item | None:
         found = self.matching(link_target(link)) if is_link(link) else []
@@ -149,7 +154,7 @@ class Snapshot:
             # Two files share an id only until a copied one is repaired.
             return min(found, key=lambda item: item.ref != link_ref(link), default=None)
         if not found and is_link(link) and not self.was_deleted(ref := link_ref(link)):
-            found = self.items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", ref, FORMERLY)
+            found = self._items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", ref, FORMERLY)
         return found[0] if len(found) == 1 else None
 
     def item(self, typed: str) -> Item:
@@ -172,9 +177,9 @@ class Snapshot:
     def linking(self, item: Item, kind: LinkKind) -> list[Item]:
         unique = "(SELECT count(*) FROM items WHERE ref = ?2) = 1"
         links = f"SELECT row FROM links WHERE kind = ?3 AND target IN (?1, ?2) AND (NOT bare OR {unique})"
-        found = self.items(f"row IN ({links})", item.id, item.ref, kind)
+        found = self._items(f"row IN ({links})", item.id, item.ref, kind)
         for ref in (ref for ref in item.formerly if (meant := self.resolve(ref)) and meant.id == item.id):
-            earlier = self.items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", link_ref(ref), kind)
+            earlier = self._items("row IN (SELECT row FROM links WHERE target = ? AND kind = ?)", link_ref(ref), kind)
             found += [other for other in earlier if other not in found]
         return found
 
@@ -188,7 +193,7 @@ class Snapshot:
         return [File(*row) for row in self.db.execute(query, (*params, Kind.TOMBSTONE))]
 
     def load(self, handle: str) -> int:
-        return self.count("assignee = ? AND stage IN ('queued', 'working', 'unknown')", handle)
+        return self.count(having(assignee=handle, stage=(Stage.QUEUED, Stage.WORKING, Stage.UNKNOWN)))
 
     def comments(self, item_id: str) -> list[Comment]:
         query = "SELECT * FROM comments WHERE item_id = ? ORDER BY created, path"
@@ -198,10 +203,9 @@ class Snapshot:
         return int(self.db.execute("SELECT count(*) FROM comments WHERE item_id = ?", (item_id,)).fetchone()[0])
 
     def problems(self, *, path: str | None = None, code: Fault | None = None, limit: int = -1) -> list[Problem]:
-        filters = {key: value for key, value in (("path", path), ("code", code)) if value}
-        where = " AND ".join(f"{key} = ?" for key in filters) or "1"
-        query = f"SELECT * FROM problems WHERE {where} ORDER BY path, line, message LIMIT ?"
-        found = self.db.execute(query, (*filters.values(), limit))
+        where = having(path=path or (), code=code or ())
+        query = f"SELECT * FROM problems WHERE {where.sql} ORDER BY path, line, message LIMIT ?"
+        found = self.db.execute(query, (*where.params, limit))
         return [Problem(row[0], row[1], Fault(row[2]), row[3], row[4]) for row in found]
 
     def problem_count(self) -> int:
@@ -210,7 +214,7 @@ class Snapshot:
     def unsettled(self) -> list[Item]:
         """Every item that a rule could have something to do for."""
         reviews = [f"{b.key} {column.id}" for b in self.boards.values() for column in b.columns if column.handoff]
-        return self.items(
+        return self._items(
             "(open AND (assignee IS NULL OR assignee IN (SELECT value FROM json_each(?))))"
             " OR (open AND type = 'question')"
             " OR (handed_off_by IS NOT NULL) != (board || ' ' || status IN (SELECT value FROM json_each(?)))",
@@ -229,9 +233,9 @@ class _Unchanging(Snapshot):
     def head(self) -> str:
         return self._head
 
-    def count(self, where: str, *params: object) -> int:
-        is_short = len(where) + len(repr(params)) < _LONGEST_KEPT
-        return (self._counted if is_short else super().count)(where, *params)
+    def count(self, where: Condition) -> int:
+        is_short = len(where.sql) + len(repr(where.params)) < _LONGEST_KEPT
+        return (self._counted if is_short else super().count)(where)
 
 
 _kept = lru_cache(maxsize=16)(_Unchanging)

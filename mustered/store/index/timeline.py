@@ -8,13 +8,13 @@ from dataclasses import asdict, replace
 
 from mustered.model.changes import Actor, Change, Entry, Topic, Verb
 from mustered.model.frozen import frozen
-from mustered.model.members import SYSTEM, member_with_email
+from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.store import json_rows
+from mustered.store.conditions import Condition, among, blank, having
 from mustered.store.disk.locks import read_text
 from mustered.store.disk.sqlite import atomic, get_meta, open_cache, set_meta
 from mustered.store.git import commit_messages
 from mustered.store.index import index
-from mustered.store.index.lists import Condition
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.progress import counted
 from mustered.store.workspace import Workspace
@@ -38,6 +38,8 @@ CREATE INDEX changes_item ON changes (item_id);
 CREATE INDEX changes_parent ON changes (parent)
 """
 _NEWEST_FIRST = "changes.moment DESC, changes.depth DESC, commit_id DESC, position DESC"
+BY_AGENTS = Condition("is_agent")
+BY_PEOPLE = Condition("NOT is_agent AND actor != ?", (SYSTEM.handle,))
 
 
 @frozen
@@ -65,17 +67,17 @@ class Timeline:
         return [self._entry(row) for row in self.db.execute(query, (*where.params, limit or -1, offset))]
 
     def count(self, where: Condition) -> int:
-        return int(self.db.execute(f"SELECT count(*) {_among(where)}", where.params).fetchone()[0])
+        return int(self.db.execute(f"SELECT count(*) {_from(where)}", where.params).fetchone()[0])
 
     def groups(self, where: Condition, limit: int, most_of: Callable[[str], int]) -> list[Group]:
         """Each at the place of its latest change, newest first. `most_of` says how many changes to give for a key."""
         found: dict[str, list[sqlite3.Row]] = {}
-        for (key,) in self.db.execute(f"SELECT {_GROUP} {_among(where)} ORDER BY {_NEWEST_FIRST}", where.params):
+        for (key,) in self.db.execute(f"SELECT {_GROUP} {_from(where)} ORDER BY {_NEWEST_FIRST}", where.params):
             found[key] = []
             if len(found) == limit:
                 break
         query = (
-            f"SELECT {_GROUP} AS key, rowid AS place, field {_among(where)} "
+            f"SELECT {_GROUP} AS key, rowid AS place, field {_from(where)} "
             "AND key IN (SELECT value FROM json_each(?)) ORDER BY +moment, depth, commit_id, position"
         )
         for row in self.db.execute(query, (*where.params, json.dumps(list(found)))):
@@ -83,19 +85,27 @@ class Timeline:
         return [self._group(key, members, most_of(key)) for key, members in found.items()]
 
     def group_count(self, where: Condition) -> int:
-        query = f"SELECT count(*) FROM (SELECT DISTINCT {_GROUP} {_among(where)})"
+        query = f"SELECT count(*) FROM (SELECT DISTINCT {_GROUP} {_from(where)})"
         return int(self.db.execute(query, where.params).fetchone()[0])
 
     def _group(self, key: str, members: list[sqlite3.Row], most: int) -> Group:
         changes = [row["place"] for row in members if row["field"] != "run"]
         places = changes[:most] + [row["place"] for row in members if row["field"] == "run"]
-        wanted = Condition("changes.rowid IN (SELECT value FROM json_each(?))", (json.dumps(places),))
+        wanted = among("changes.rowid", places)
         return Group(key, self.page(wanted, 0)[::-1], len(changes))
 
     def after(self, commit: str) -> Condition:
         """The changes that follow a commit; all of them if history was rewritten and it is gone."""
         row = self.db.execute("SELECT moment, depth FROM commits WHERE id = ?", (commit,)).fetchone()
         return Condition("(changes.moment, changes.depth) > (?, ?)", tuple(row)) if row else Condition()
+
+    def moved_since(self, time: str) -> list[str]:
+        """The ids of the items that changed their column, the latest first."""
+        query = (
+            "SELECT item_id FROM changes WHERE NOT repeated AND field = 'status' AND time >= ? AND item_id NOT NULL "
+            "GROUP BY item_id ORDER BY max(moment) DESC, max(depth) DESC"
+        )
+        return [row[0] for row in self.db.execute(query, (time,))]
 
     def _entry(self, row: sqlite3.Row) -> Entry:
         data = json_rows.load(row["data"])
@@ -108,13 +118,22 @@ class Timeline:
         return entry if row["merged_by"] == actor.name else replace(entry, merged_by=row["merged_by"])
 
 
-def _among(where: Condition) -> str:
+def _from(where: Condition) -> str:
     return f"FROM changes WHERE NOT repeated AND ({where.sql})"
 
 
 def of_items(ids: list[str], *, tasks_of: tuple[str, ...] = ()) -> Condition:
-    each = "IN (SELECT value FROM json_each(?))"
-    return Condition(f"item_id {each} OR parent {each}", (json.dumps(ids), json.dumps(tasks_of)))
+    return among("item_id", ids) | among("parent", tasks_of)
+
+
+def of_event(topic: Topic, verb: Verb, subject: str) -> Condition:
+    """What happened to something other than an item, as a whole."""
+    change = "json_extract(data, '$.topic'), json_extract(data, '$.verb'), json_extract(data, '$.subject')"
+    return blank("item_id") & blank("field") & Condition(f"({change}) = (?, ?, ?)", (topic, verb, subject))
+
+
+def by_member(member: Member) -> Condition:
+    return having(actor=member.handle) | among("lower(email)", (email.lower() for email in member.emails))
 
 
 def is_built(workspace: Workspace) -> bool:

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
-from mustered.store.disk.sqlite import atomic, where
+from mustered.store.conditions import having
+from mustered.store.disk.sqlite import atomic
 
 _KEPT = timedelta(days=90)
 
@@ -60,8 +61,8 @@ def add(
 
 def find(db: sqlite3.Connection, *statuses: Status, **equal: str | None) -> list[Message]:
     """Oldest first. Each keyword names a field and the value it must have."""
-    condition, params = where(equal, status=statuses)
-    return _select(db, condition, *params)
+    where = having(**equal, status=statuses)
+    return _select(db, where.sql, *where.params)
 
 
 def item_of(db: sqlite3.Connection, service: str, address: str, **equal: str | None) -> str | None:

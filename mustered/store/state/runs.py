@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
 from dataclasses import asdict, fields
 from enum import StrEnum
 from typing import Any
@@ -12,7 +11,8 @@ from mustered.model.journals import Verdict
 from mustered.model.routines import Firing, errand_of
 from mustered.model.runs import Run, RunStatus
 from mustered.model.runtimes import Runtime
-from mustered.store.disk.sqlite import atomic, where
+from mustered.store.conditions import Condition, having
+from mustered.store.disk.sqlite import atomic
 from mustered.store.state.records import Table, typed
 
 _UNRECEIPTED = (
@@ -96,9 +96,9 @@ def find(
     db: sqlite3.Connection, *statuses: RunStatus, newest: bool = False, limit: int = 0, offset: int = 0, **equal: str
 ) -> list[Run]:
     """Longest waiting first, unless `newest`. Each keyword names a field and the value it must have."""
-    condition, params = where(equal, status=statuses)
+    where = having(**equal, status=statuses)
     order = "number DESC" if newest else "queued, resumes IS NULL, number"
-    return _select(db, f"{condition} ORDER BY {order} LIMIT ? OFFSET ?", *params, limit or -1, offset)
+    return _select(db, f"{where.sql} ORDER BY {order} LIMIT ? OFFSET ?", *where.params, limit or -1, offset)
 
 
 def of_errand(db: sqlite3.Connection, errand: str, limit: int) -> list[Run]:
@@ -131,9 +131,8 @@ def any_started_on_an_item(db: sqlite3.Connection) -> bool:
     return bool(_select(db, "started NOT NULL AND item_id != '' LIMIT 1"))
 
 
-def ended_without_receipt(db: sqlite3.Connection, item_ids: Sequence[str] = (), **equal: str) -> list[Run]:
-    condition, params = where(equal, item_id=item_ids)
-    return _select(db, f"{_UNRECEIPTED} AND ended NOT NULL AND {condition}", *params)
+def ended_without_receipt(db: sqlite3.Connection, where: Condition) -> list[Run]:
+    return _select(db, f"{_UNRECEIPTED} AND ended NOT NULL AND ({where.sql})", *where.params)
 
 
 def unjudged(db: sqlite3.Connection) -> list[Run]:
@@ -152,8 +151,8 @@ def unended_ids(db: sqlite3.Connection) -> list[str]:
 
 
 def agent_ids(db: sqlite3.Connection, *statuses: RunStatus) -> set[str]:
-    condition, params = where({}, status=statuses)
-    return {row[0] for row in db.execute(f"SELECT DISTINCT agent_id FROM runs WHERE {condition}", params)}
+    where = having(status=statuses)
+    return {row[0] for row in db.execute(f"SELECT DISTINCT agent_id FROM runs WHERE {where.sql}", where.params)}
 
 
 def first_due(db: sqlite3.Connection) -> str | None:
@@ -167,8 +166,8 @@ def count_by_status(db: sqlite3.Connection) -> dict[str, int]:
 
 
 def count(db: sqlite3.Connection, *statuses: RunStatus, **equal: str) -> int:
-    condition, params = where(equal, status=statuses)
-    return int(db.execute(f"SELECT count(*) FROM runs WHERE {condition}", params).fetchone()[0])
+    where = having(**equal, status=statuses)
+    return int(db.execute(f"SELECT count(*) FROM runs WHERE {where.sql}", where.params).fetchone()[0])
 
 
 def running(db: sqlite3.Connection, agent_id: str) -> list[Run]:
@@ -192,9 +191,9 @@ def last_if_ended(db: sqlite3.Connection, agent_id: str) -> Run | None:
 
 def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
     """Of the runs that started after `since`, but for those that the provider refused."""
-    condition, params = where(equal)
-    query = f"SELECT {_USAGE} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {condition}"
-    row = db.execute(query, (since, *params)).fetchone()
+    where = having(**equal)
+    query = f"SELECT {_USAGE} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {where.sql}"
+    row = db.execute(query, (since, *where.params)).fetchone()
     return Usage(row[0], int(row[1]), row[2], row[3])
 
 

@@ -16,6 +16,7 @@ from mustered.model.names import BOARD_KEY, slugify
 from mustered.model.words import counted
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import having
 from mustered.store.index import lists, recurring_tasks
 from mustered.store.index.lists import Order
 from mustered.store.index.snapshot import Snapshot
@@ -58,7 +59,7 @@ class BoardDetail(BoardShape):
 
 def board_shape(view: Snapshot, board: Board) -> BoardShape:
     columns = [
-        ColumnShape(**vars(column), stage=board.stage(column), count=lists.count(view, lists.within(board, column)))
+        ColumnShape(**vars(column), stage=board.stage(column), count=view.count(lists.within(board, column)))
         for column in board.columns
     ]
     return BoardShape(board.key, board.name, board.description, board.created_by, columns)
@@ -121,7 +122,7 @@ def update_board(
 def remove_board(tx: Transaction, board: str) -> shapes.Done:
     """Remove a board that has no items, with its values, milestones and guidelines."""
     key = tx.view.board(board).key
-    if held := lists.count(tx.view, lists.equal("board", key)):
+    if held := tx.view.count(having(board=key)):
         raise Refused(f"{key} still has {counted(held, 'item')}", hint="delete them first")
     if recurring := [file.key for file in tx.view.files(Kind.RECURRING) if file.board == key]:
         raise Refused(f"{key} still has recurring tasks: {', '.join(recurring)}", hint="remove them first")
@@ -249,7 +250,7 @@ def _save(tx: Transaction, board: Board, entries: list[dict[str, Value]], did: s
     """Changing which column is last must not close or reopen items unnoticed."""
     for column in board.columns:
         flips = (column == board.done) != (column.id == entries[-1]["id"])
-        if flips and (held := lists.count(tx.view, lists.within(board, column))):
+        if flips and (held := tx.view.count(lists.within(board, column))):
             raise Refused(
                 f"the last column means done, so this would {'reopen' if column == board.done else 'close'} "
                 f"the {counted(held, 'item')} in {column.name}",

@@ -7,7 +7,7 @@ from mustered.files.frontmatter import as_list
 from mustered.files.organization import column_entries
 from mustered.model.boards import Board, Column
 from mustered.store.git.board_changes import Differences
-from mustered.store.index import recurring_tasks
+from mustered.store.index import lists, recurring_tasks
 from mustered.store.transaction import Transaction
 
 
@@ -44,8 +44,7 @@ def keep_meanings(tx: Transaction, before: Board) -> list[Column]:
 def keep_statuses(tx: Transaction, before: Board, since: str | None = None) -> bool:
     """A status that was typed as a column's name gets its id. One typed after `since` may mean the new name."""
     board, edited = tx.view.board(before.key), False
-    named = "SELECT path, written_status FROM items WHERE board = ? AND (written_status != status OR stage = 'unknown')"
-    statuses: dict[str, str] = dict(map(tuple, tx.view.db.execute(named, (board.key,))))
+    statuses = lists.statuses_as_written(tx.view, board.key)
     statuses |= {
         path: t.status for path, t in recurring_tasks.recurring(tx.view).items() if t.board == board.key and t.status
     }

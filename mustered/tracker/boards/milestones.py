@@ -17,6 +17,7 @@ from mustered.model.milestones import Milestone, find
 from mustered.model.names import NOBODY, slugify
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import having
 from mustered.store.index import lists, recurring_tasks
 from mustered.store.index.lists import Order
 from mustered.store.session import Session
@@ -47,8 +48,8 @@ class MilestoneShape:
 
 def milestone_shape(session: Session, milestone: Milestone) -> MilestoneShape:
     view = session.view
-    work = lists.planned_for(view, milestone) & ~lists.equal("type", "question")
-    total, done = lists.count(view, work), lists.count(view, work & lists.equal("stage", Stage.DONE))
+    work = lists.planned_for(view, milestone) & ~having(type="question")
+    total, done = view.count(work), view.count(work & having(stage=Stage.DONE))
     complete, today = 0 < total == done, session.now.astimezone(ZoneInfo(view.settings.timezone)).date()
     left = (date.fromisoformat(milestone.due) - today).days if milestone.due and not complete else None
     return MilestoneShape(**vars(milestone), total=total, done=done, complete=complete, days_left=left)

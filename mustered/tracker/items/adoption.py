@@ -19,10 +19,11 @@ from mustered.model.members import member_with_email
 from mustered.model.names import ItemName, is_link, leading_ref, link_id, link_ref, new_id, optional_word
 from mustered.model.problems import Fault
 from mustered.model.times import stamp
+from mustered.store.conditions import having
 from mustered.store.git import file_history, git
 from mustered.store.git.history import History, authored
 from mustered.store.git.tree_merge import adoption_id
-from mustered.store.index import history_facts
+from mustered.store.index import history_facts, lists
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments, edits
 from mustered.tracker.team.members import MEMBER_ID_CHARS
@@ -117,7 +118,7 @@ def _completed(tx: Transaction, doc: Document, came: Origin, start: str, title: 
         "created": Bare(stamp(came.time)),
     }
     fields |= {key: value for key, value in defaults.items() if not doc.get(key)}
-    born_alike = tx.view.items("created = ? AND created_by = ?", doc.text("created"), doc.text("created_by"))
+    born_alike = tx.view.items(having(created=doc.text("created"), created_by=doc.text("created_by")))
     if copied or any(_resembles(item, doc) and item.source == doc.text("source") for item in born_alike):
         # A copy of another item's file starts a history of its own.
         fields |= {key: defaults[key] for key in ("created_by", "created")}
@@ -175,7 +176,7 @@ def _commented_on(tx: Transaction, key: str, commit: str) -> Item | None:
 
 def spell_out_links(tx: Transaction, adopted: dict[str, str]) -> None:
     """Give each bare reference its item's id, after which no renumbering can change its meaning."""
-    for item in tx.view.items("row IN (SELECT row FROM links WHERE bare)"):
+    for item in tx.view.items(lists.WITH_BARE_LINKS):
         fields: dict[str, Value] = {}
         for kind in LinkKind if tx.can_edit(item.path) else ():
             full = [

@@ -10,9 +10,9 @@ from mustered.model.members import is_stranger
 from mustered.model.runs import Receipt
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import NOTHING, Condition, having
 from mustered.store.index import receipts
 from mustered.store.index import search as fulltext
-from mustered.store.index.lists import Condition
 from mustered.store.session import Session
 from mustered.tracker import shapes
 from mustered.tracker.modes import AT
@@ -65,7 +65,7 @@ def search(
     view, offset = session.view, shapes.offset_of(cursor, limit)
     hits, total = fulltext.search(view, query, session.me, limit, offset, unfinished=unfinished)
     found = [Found(**vars(hit.item), excerpt=_excerpt(hit)) for hit in hits]
-    where = Condition("0") if offset else fulltext.in_journals(view, query, alone=False, unfinished=unfinished)
+    where = NOTHING if offset else fulltext.in_journals(view, query, alone=False, unfinished=unfinished)
     journals = journal_page(session, where, _JOURNALS_SHOWN, 0)
     return Findings(
         **vars(shapes.page(view, found, total, offset)), journals=journals.items, journals_total=journals.total
@@ -79,7 +79,7 @@ def _excerpt(hit: fulltext.Hit) -> str:
 
 
 def journal_page(session: Session, where: Condition, limit: int, offset: int) -> Page[RunRecord]:
-    where &= Condition("has_journal")
+    where &= having(has_journal=True)
     with receipts.current(session.workspace, session.view) as db:
         found = [record_of(receipt) for receipt in receipts.latest(db, where, limit, offset)]
         return shapes.page(session.view, found, receipts.count(db, where), offset)

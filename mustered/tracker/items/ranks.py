@@ -4,6 +4,7 @@ from mustered.files.yaml_values import Bare, Value
 from mustered.model.boards import Column
 from mustered.model.errors import Refused
 from mustered.model.items import Item
+from mustered.store.conditions import having
 from mustered.store.index import lists
 from mustered.store.transaction import Transaction
 
@@ -19,7 +20,9 @@ def beside(tx: Transaction, item: Item, column: Column, neighbour: Item, *, belo
     """The rank that puts an item next to another. The done column is shown newest first, so it runs backwards."""
     if (neighbour.board, neighbour.status) != (item.board, column.id) or neighbour.id == item.id:
         raise Refused(f"{neighbour.ref} is not another item in {column.name}", hint="look at the board again")
-    others = [entry for entry in lists.positions(tx.view, item.board, column.id) if entry[0] != item.path]
+    others = [
+        entry for entry in lists.positions(tx.view, having(board=item.board, status=column.id)) if entry[0] != item.path
+    ]
     at = [path for path, _ in others].index(neighbour.path) + (below == neighbour.is_open)
     if at == 0:
         return _written(round(others[0][1]) - 1)

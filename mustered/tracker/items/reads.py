@@ -8,8 +8,9 @@ from mustered.model.items import ItemShape, State
 from mustered.model.problems import Problem
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import Condition, having
 from mustered.store.index import lists
-from mustered.store.index.lists import Condition, Order
+from mustered.store.index.lists import Order
 from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.store.state.notices import Notice, NoticeKind
@@ -54,7 +55,7 @@ def list_items(
     view, offset = session.view, shapes.offset_of(cursor, limit)
     where = lists.in_column(view, status, board) if status else Condition() if all else lists.OPEN
     if board:
-        where &= lists.equal("board", view.board(board).key)
+        where &= having(board=view.board(board).key)
     if assignee:
         where &= lists.assigned_to(view, assignee, session.actor if assignee == "me" else None)
     if milestone:
@@ -62,11 +63,11 @@ def list_items(
     if parent:
         where &= lists.under(view.item(parent))
     if ready:
-        where &= lists.equal("state", State.READY)
+        where &= having(state=State.READY)
     for name in label:
         where &= lists.labelled(name)
     items = lists.summaries(view, where, Order.PLAN, limit, offset)
-    return shapes.page(view, items, lists.count(view, where), offset)
+    return shapes.page(view, items, view.count(where), offset)
 
 
 @action(Permission.READ, "GET /items/{ref}", AT, tool=True)
@@ -99,7 +100,7 @@ def get_inbox(
     where = lists.OPEN & lists.assigned_to(view, assignee, session.actor)
     items = lists.summaries(view, where, Order.INBOX, limit, offset)
     return Inbox(
-        **vars(shapes.page(view, items, lists.count(view, where), offset)),
+        **vars(shapes.page(view, items, view.count(where), offset)),
         notices=shaped(session, notices.unread(session.state, session.actor, limit and max(limit, PAGE))),
         notices_total=notices.count(session.state, session.actor, read=False),
     )
@@ -107,9 +108,9 @@ def get_inbox(
 
 def assigned(session: Session, whose: str, limit: int, *, questions: bool) -> Page[ItemShape]:
     """The inbox's questions, or its other items."""
-    view, asking = session.view, lists.equal("type", "question")
+    view, asking = session.view, having(type="question")
     where = lists.OPEN & lists.assigned_to(view, whose, session.actor) & (asking if questions else ~asking)
-    return shapes.page(view, lists.summaries(view, where, Order.INBOX, limit), lists.count(view, where))
+    return shapes.page(view, lists.summaries(view, where, Order.INBOX, limit), view.count(where))
 
 
 def shaped(session: Session, told: Sequence[Notice]) -> list[NoticeShape]:

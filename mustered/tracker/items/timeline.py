@@ -1,6 +1,5 @@
 """The timeline."""
 
-import json
 from typing import Annotated
 
 from mustered.model.changes import Entry, Topic, Verb
@@ -12,8 +11,8 @@ from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.view import children
+from mustered.store.conditions import Condition, having
 from mustered.store.index import timeline
-from mustered.store.index.lists import Condition, equal
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.tracker import shapes
@@ -66,7 +65,7 @@ def project_timeline(
 def matching(session: Session, ref: str | None, board: str | None, by: str | None) -> Condition:
     where = _of_item(session.view, ref) if ref else Condition()
     if board:
-        where &= equal("board", session.view.board(board).key)
+        where &= having(board=session.view.board(board).key)
     return where & _by(session, as_handle(by)) if by else where
 
 
@@ -108,11 +107,9 @@ def _of_item(view: Snapshot, ref: str) -> Condition:
 def _by(session: Session, who: str) -> Condition:
     view = session.view
     if who == "agents":
-        return Condition("is_agent")
+        return timeline.BY_AGENTS
     if who == "people":
-        return Condition("NOT is_agent AND actor != ?", (SYSTEM.handle,))
+        return timeline.BY_PEOPLE
     if who == SYSTEM.handle or who in view.departed:
-        return equal("actor", who)
-    member = session.actor if who == "me" else view.member(who)
-    emails = json.dumps([email.lower() for email in member.emails])
-    return equal("actor", member.handle) | Condition("lower(email) IN (SELECT value FROM json_each(?))", (emails,))
+        return having(actor=who)
+    return timeline.by_member(session.actor if who == "me" else view.member(who))

@@ -8,7 +8,7 @@ from typing import Annotated
 from mustered.files import paths
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.frozen import frozen
-from mustered.model.items import LinkKind
+from mustered.model.items import LinkKind, State
 from mustered.model.members import SYSTEM, Member, member_with_email
 from mustered.model.names import link_ref
 from mustered.model.problems import Fault, Problem
@@ -18,6 +18,7 @@ from mustered.rules.authority import objection
 from mustered.rules.permissions import Permission
 from mustered.rules.view import open_blockers
 from mustered.rules.wakeups import wakeups
+from mustered.store.conditions import having
 from mustered.store.git import diffs
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.commit_messages import Line
@@ -116,7 +117,7 @@ def preview(workspace: Workspace, base: str, head: str) -> Review:
         entries = board_merge.entries_between(tx.objects, base, head)
         not_allowed = _objections(tx, entries, head)
         known = {(problem.path, problem.message) for problem in view.problems()}
-        blocked = [item for item in view.items("state = 'waiting'") if open_blockers(view, item)]
+        blocked = [item for item in view.items(having(state=State.WAITING)) if open_blockers(view, item)]
         running = merge_preview.running(view)
 
         merge, merged = board_merge.merge(tx, base, head, Line("Review", "merge"), fast_forward=True)

@@ -19,10 +19,11 @@ from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import Fault, Problem
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import having
 from mustered.store.git import file_history, git, remotes
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.objects import Blob
-from mustered.store.index import history_facts
+from mustered.store.index import history_facts, lists
 from mustered.store.index.history_facts import Trace
 from mustered.store.transaction import Transaction
 from mustered.tracker import shapes
@@ -77,7 +78,7 @@ def finish_removals(tx: Transaction) -> None:
 
 def finish_restorations(tx: Transaction) -> None:
     """A deleted file that was put back, as by `git revert`, gets back what the daemon had removed with it."""
-    for item in tx.view.items("id IN (SELECT key FROM files WHERE kind = ?)", Kind.TOMBSTONE):
+    for item in tx.view.items(lists.WITH_TOMBSTONE):
         for tombstone in tx.view.tombstones(item.id)[:1]:
             if tx.can_edit(item.path) and tombstone.path not in tx.avoid:
                 data = tx.read(item.path)
@@ -107,7 +108,7 @@ def _bury_member(tx: Transaction, trace: Trace) -> None:
     tx.copy(trace.commit, trace.path, to=paths.tombstone(trace.path))
     tx.say(trace.key, f"is now {successor.handle}" if successor else "record the removal")
     if successor:
-        for item in tx.view.items("open AND ?1 IN (assignee, handed_off_by)", trace.key):
+        for item in tx.view.items(lists.OPEN & (having(assignee=trace.key) | having(handed_off_by=trace.key))):
             theirs = [key for key in ("assignee", "handed_off_by") if getattr(item, key) == trace.key]
             if tx.can_edit(item.path):
                 tx.edit(item.path, dict.fromkeys(theirs, successor.handle))
@@ -144,7 +145,7 @@ def _bury_item(tx: Transaction, trace: Trace) -> None:
     tx.say(link_ref(posixpath.basename(trace.path)), "record the deletion")
     was = Differences(tx.objects).content(trace.commit, trace.path)
     inherited: str | None = was.item.milestone if was else None
-    for item in tx.view.items("row IN (SELECT row FROM links WHERE target = ?)", trace.key):
+    for item in tx.view.items(lists.linking_to(trace.key)):
         for kind in LinkKind if tx.can_edit(item.path) else ():
             kept = [link for link in item.links(kind) if link_id(link) != trace.key]
             if len(kept) < len(item.links(kind)):
@@ -236,12 +237,10 @@ def _claims(tx: Transaction) -> Callable[[Item], tuple[bool, int, str, str]]:
 
 def _mark_double_imports(tx: Transaction) -> None:
     """Two clones that both filed items took the same numbers, so only then is a board searched."""
-    source = "json_extract(data, '$.source')"
-    shared = f"SELECT {source} FROM items WHERE board = ?1 GROUP BY 1 HAVING count(*) > 1"
     for board in {item.board for item in _troubled(tx, Fault.DUPLICATE_NUMBER)}:
         imported = {delta.path.split("/")[2] for delta in tx.objects.diff(None, tx.base, under=f"imports/{board}")}
         firsts: dict[str, Item] = {}
-        for item in sorted(tx.view.items(f"board = ?1 AND {source} IN ({shared})", board), key=_claims(tx)):
+        for item in sorted(tx.view.items(lists.sharing_a_source(board)), key=_claims(tx)):
             first = firsts.setdefault(item.source or "", item)
             if first is not item and (item.source or "").partition(":")[0] in imported and tx.can_edit(item.path):
                 labels = [*dict.fromkeys((*item.labels, "duplicate"))]

@@ -17,6 +17,7 @@ from mustered.model.words import counted
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission, require
+from mustered.store.conditions import having
 from mustered.store.git import commit_messages, file_history
 from mustered.store.git.board_changes import Differences
 from mustered.store.git.commit_messages import Line
@@ -188,7 +189,7 @@ def _keep_newcomers(tx: Transaction, merged: TreeMerge) -> None:
     for path, blob in list(merged.files.items()):
         place = paths.classify(path)
         if blob is None and place and place.kind is Kind.MEMBER and (member := tx.view.members.get(place.key)):
-            held = tx.view.items("assignee = ?", member.handle)
+            held = tx.view.items(having(assignee=member.handle))
             if has_joined(tx.state, member) or any(item.path not in merged.files for item in held):
                 del merged.files[path]
                 merged.files.pop(paths.tombstone(path), None)

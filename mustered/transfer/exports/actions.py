@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from mustered.files import paths
 from mustered.files.paths import Kind
@@ -14,8 +14,10 @@ from mustered.model.problems import Problem
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, Json, action, to_json
 from mustered.rules.permissions import Permission
+from mustered.store.conditions import having
 from mustered.store.git.filters import Filters, Unfiltered
 from mustered.store.git.objects import Objects
+from mustered.store.index import lists
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
@@ -130,9 +132,10 @@ def _board(board: Board) -> ExportedBoard:
 
 
 def _items(view: Snapshot, board: str | None) -> Iterator[ExportedItem]:
-    places = dict(map(tuple, view.db.execute("SELECT path, coalesce(rank, place) FROM items")))
-    for item in view.items("?1 IS NULL OR board = ?1", board):
-        more = {"place": places[item.path], "source": item.source}
+    wanted = having(board=board or ())
+    places = dict(lists.positions(view, wanted))
+    for item in view.items(wanted):
+        more: dict[str, Any] = {"place": places[item.path], "source": item.source}
         yield ExportedItem(**vars(shapes.detail(view, item, comments=0)) | more)
 
 

@@ -20,9 +20,9 @@ from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import new_id
+from mustered.store.conditions import having
 from mustered.store.git.objects import Objects
-from mustered.store.index import timeline
-from mustered.store.index.lists import Condition
+from mustered.store.index import lists, timeline
 from mustered.store.session import DAEMON, Session
 from mustered.store.state.issue_syncs import Pairing
 from mustered.store.state.records import Table
@@ -150,7 +150,7 @@ class Steps:
     def _turned_here(self, *, polls: bool) -> dict[str, Item]:
         """The items that closed or opened, by issue. A poll adds open ones that were never seen with theirs."""
         view = self._session.view
-        is_open = {row[0]: bool(row[1]) for row in view.db.execute("SELECT id, open FROM items")}
+        is_open = lists.openness(view)
         seen = {key: (item_id, False) for key, item_id in self._item_ids.items()} if polls else {}
         seen |= {key: (link.item, link.item_is_open) for key, link in self._links.items()}
         turned = {key: view.matching(item)[0] for key, (item, was) in seen.items() if is_open.get(item, was) != was}
@@ -178,8 +178,8 @@ class Steps:
         new = {key for key in new if found[key]["state"] == "open"}
         if not (new or waiting):
             return kept
-        where = "open AND board = ? AND json_extract(data, '$.hold') = ? AND json_extract(data, '$.created') >= ?"
-        room = max(_MOST_HELD - len(list(self._session.view.items(where, pairing.board, STRANGER, pairing.started))), 0)
+        held = lists.OPEN & having(board=pairing.board) & lists.held_since(STRANGER, pairing.started)
+        room = max(_MOST_HELD - self._session.view.count(held), 0)
         for key in waiting & self._item_ids.keys():
             self._waiting.delete(db, key)
         queue = sorted(new | (waiting - self._item_ids.keys()), key=int)
@@ -252,7 +252,7 @@ class Steps:
     def _last_turn(self, item: Item, link: Link | None) -> str | None:
         done = self._session.view.board(item.board).done.id
         with timeline.current(self._session.workspace, self._session.view) as history:
-            where = timeline.of_items([item.id]) & Condition("field = 'status'")
+            where = timeline.of_items([item.id]) & having(field="status")
             moves = history.page(where & history.after(link.head) if link else where, 0)
         return next((move.time for move in moves if done in (move.changes[0].old, move.changes[0].new)), None)
 

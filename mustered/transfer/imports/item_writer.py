@@ -1,6 +1,5 @@
 """Bringing a batch of records onto a board, inside one transaction."""
 
-import json
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -23,6 +22,7 @@ from mustered.model.times import stamp
 from mustered.rules.permissions import require_over
 from mustered.rules.view import children
 from mustered.store.git.commit_messages import Line
+from mustered.store.index import lists
 from mustered.store.progress import Progress, unwatched
 from mustered.store.transaction import Transaction
 from mustered.tracker.boards import milestones
@@ -123,8 +123,7 @@ class _Import:
                 found[key] = item
         unknown = {self.batch.source(key): key for key in wanted if key not in entries}
         if unknown and self.batch.trusts_source:
-            where = "board = ?1 AND json_extract(data, '$.source') IN (SELECT value FROM json_each(?2))"
-            for item in view.items(where, self.board.key, json.dumps(list(unknown))):
+            for item in view.items(lists.from_sources(self.board.key, unknown)):
                 found[unknown[item.source or ""]] = item
         # A task's issue is needed too, since tasks go one level deep.
         keys = {entry.item: key for key, entry in entries.items()}

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("kept_connections")
 
 
 def seen(session):
-    return lists.count(session.view, lists.OPEN), "kim" in session.view.members
+    return session.view.count(lists.OPEN), "kim" in session.view.members
 
 
 def test_counts_and_the_team_are_looked_up_once_for_each_commit(ws):

@@ -7,8 +7,9 @@ from random import Random
 import pytest
 
 from mustered.model.errors import MusteredError
+from mustered.store.conditions import Condition
 from mustered.store.index import lists
-from mustered.store.index.lists import Condition, Order
+from mustered.store.index.lists import Order
 from mustered.store.index.summaries import summary
 from mustered.store.session import DAEMON, Session
 

@@ -22,6 +22,7 @@ from mustered.model.names import new_id
 from mustered.registry.uploads import Spool
 from mustered.rules.permissions import Permission, require
 from mustered.store.git.objects import Blob, blob_id
+from mustered.store.index import lists
 from mustered.store.progress import Progress
 from mustered.store.transaction import Transaction
 from mustered.tracker.team import members
@@ -109,7 +110,7 @@ class _Import:
         self.tx, self.batch, self.tally = tx, batch, tally
         self.was = earlier_imports.read(tx.objects, tx.base, exporting.OWN_LEDGER, _KIND, "")
         self.now = replace(self.was, entries=dict(self.was.entries))
-        self.in_use = {row[0] for row in tx.view.db.execute("SELECT DISTINCT board FROM items")}
+        self.in_use = lists.boards_in_use(tx.view)
         self.files: dict[str, bytes | None] = {}
         self.stored: dict[str, Blob | None] = {}
         """Large attachments, which go into the repository one by one."""
