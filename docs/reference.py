@@ -10,7 +10,7 @@ from mustered import features
 from mustered.cli import main
 from mustered.cli.invocation import common_options
 from mustered.model.errors import MusteredError
-from mustered.registry import schemas
+from mustered.registry.action import doc_of
 from mustered.rules.permissions import holders
 from mustered.server import reference
 from mustered.server.error_replies import status_of
@@ -100,7 +100,7 @@ def _status(code):
 
 
 def _tool(action):
-    names = ", ".join(f"`{parameter.name}`" for parameter in action.parameters if schemas.doc_of(parameter).tool)
+    names = ", ".join(f"`{parameter.name}`" for parameter in action.parameters if doc_of(parameter).tool)
     return f"`{action.name}`", "Between runs" if action.waits else "Always" if action.tool else "In some runs", names
 
 

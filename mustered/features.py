@@ -6,7 +6,7 @@ from functools import cache
 from mustered.model.findings import Finding
 from mustered.model.frozen import frozen
 from mustered.registry.action import action
-from mustered.registry.catalog import Catalog, Sections
+from mustered.registry.catalog import Catalog, Part, Sections
 from mustered.registry.feature import Chore, Feature
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
@@ -47,6 +47,11 @@ class Reads(Feature):
             "Home": home_overview,
             "Why an item waits": why_waiting,
         }
+
+    def command_sources(self) -> Iterable[Part]:
+        from mustered.tracker.items import reads
+
+        return [reads]
 
 
 class Edits(Feature):
@@ -180,6 +185,11 @@ class Runs(Feature):
 
         return {"Taking work": pulled_runs, "A run's tools": list_run_tools, "Runs, pauses and approvals": run_actions}
 
+    def command_sources(self) -> Iterable[Part]:
+        from mustered.runs import run_actions
+
+        return [run_actions]
+
 
 class Workers(Feature):
     name, heading, commands = "workers", "Agents", "worker workers worker-key"
@@ -231,6 +241,11 @@ class Sandbox(Feature):
 
         return {"The sandbox": sandbox_setup, "Commands in a run": shell_tools}
 
+    def command_sources(self) -> Iterable[Part]:
+        from mustered.machines import sandbox_setup
+
+        return [sandbox_setup]
+
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.machines import sandbox_setup
 
@@ -245,6 +260,11 @@ class Browser(Feature):
         from mustered.runs.tools import browser_tools
 
         return {"Addresses that the browser may reach": setup, "The browser in a run": browser_tools}
+
+    def command_sources(self) -> Iterable[Part]:
+        from mustered.machines.browser import setup
+
+        return [setup]
 
     def server_chores(self) -> Sequence[Chore]:
         from mustered.machines.browser import tabs
@@ -342,6 +362,11 @@ class Admin(Feature):
         from mustered.admin import dependents, monitoring
 
         return {"Monitoring": monitoring, "Uses": dependents}
+
+    def command_sources(self) -> Iterable[Part]:
+        from mustered.admin import monitoring
+
+        return [monitoring]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.admin import encryption_keys

@@ -21,7 +21,7 @@ class MetricsToken:
     token: str
 
 
-@action(Permission.ADMIN, "POST /metrics-token 201")
+@action(Permission.ADMIN, "POST /metrics-token 201", command="metrics token")
 def create_metrics_token(session: Session) -> MetricsToken:
     """Make the token that reads /metrics and nothing else. It is shown this once, and ends the one before it."""
     token = f"{Kind.KEY}_{secrets.token_urlsafe(32)}"  # In a key's form, it is masked as a key is.
@@ -29,7 +29,7 @@ def create_metrics_token(session: Session) -> MetricsToken:
     return MetricsToken(token)
 
 
-@action(Permission.ADMIN, "DELETE /metrics-token")
+@action(Permission.ADMIN, "DELETE /metrics-token", command="metrics revoke")
 def revoke_metrics_token(session: Session) -> Done:
     """Revoke the token that reads /metrics."""
     if not has_token(session.state):

@@ -38,14 +38,14 @@ class LimitsShape:
     """In the last 24 hours."""
 
 
-@action(Permission.PERSON, "GET /operators")
+@action(Permission.PERSON, "GET /operators", command="operator list")
 def list_operators(session: Session) -> Page[str]:
     """List who may set connections, secrets and limits."""
     ids = OPERATORS.all(session.state)
     return shapes.page(session.view, [member.handle for member in session.view.members.values() if member.id in ids])
 
 
-@action(Permission.PERSON, "PUT /operators/{handle}")
+@action(Permission.PERSON, "PUT /operators/{handle}", command="operator add HANDLE")
 def add_operator(session: Session, handle: str) -> Done:
     """Make a person an operator. They can then run commands on the server's machine."""
     if not session.caller.is_local:
@@ -57,7 +57,7 @@ def add_operator(session: Session, handle: str) -> Done:
     return Done(f"{member.handle} is an operator")
 
 
-@action(Permission.OPERATOR, "DELETE /operators/{handle}")
+@action(Permission.OPERATOR, "DELETE /operators/{handle}", command="operator remove HANDLE")
 def remove_operator(session: Session, handle: str) -> Done:
     """Take an operator's rights away."""
     member = session.view.member(handle)

@@ -69,7 +69,7 @@ class RecurringTask:
     slots: Sequence[PastSlot]
 
 
-@action(Permission.READ, "GET /recurring")
+@action(Permission.READ, "GET /recurring", command="recurring list")
 def list_recurring(session: Session, board: str | None = None) -> Page[RecurringTask]:
     """List the recurring tasks of one board or of all, with their next times and recent slots."""
     return shapes.page(session.view, listed(session, board and session.view.board(board).key, RECENT))

@@ -47,7 +47,7 @@ class Loaded:
     """The `start` of the rest, where the text is long."""
 
 
-@action(Permission.READ, "GET /skills")
+@action(Permission.READ, "GET /skills", command="skill list")
 def list_playbooks(session: Session) -> Page[Playbook]:
     """List the skills that have a playbook, with their descriptions."""
     return shapes.page(
@@ -55,7 +55,7 @@ def list_playbooks(session: Session) -> Page[Playbook]:
     )
 
 
-@action(Permission.READ, "GET /skills/{skill}", tool=True)
+@action(Permission.READ, "GET /skills/{skill}", tool=True, command="skill show NAME")
 def get_playbook(session: Session, skill: str) -> Playbook:
     """Get a skill's playbook. It is empty where none was written."""
     if file := _files(session.view).get(as_skill(skill)):

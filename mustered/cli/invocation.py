@@ -21,6 +21,8 @@ from mustered.store.state import state
 from mustered.store.workspace import Workspace
 from mustered.tracker.sync import sync_status
 
+View = Callable[[Json], None]
+
 
 @dataclass(eq=False, repr=False)
 class Invocation:
@@ -77,7 +79,7 @@ class Invocation:
         with output.progress_bar():
             return action.perform(self.workspace, self.caller, arguments)
 
-    def show(self, result: Json, render: Callable[[Json], None], *, with_problems: bool = True) -> None:
+    def show(self, result: Json, render: View, *, with_problems: bool = True) -> None:
         if self.as_json:
             click.echo(json.dumps(result, ensure_ascii=False, indent=2))
         elif self.propose:
@@ -163,6 +165,11 @@ class Group(click.Group):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params += common_options()
+        self.views: dict[object, View] = {}
+
+    def view(self, returned: object) -> Callable[[View], View]:
+        """Declares how this group's derived commands print a result of that type."""
+        return lambda render: self.views.setdefault(returned, render)
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., None]], Command]:

@@ -3,14 +3,16 @@
 import gc
 import signal
 import sys
+from functools import cache
 from importlib import import_module
 from itertools import groupby
 
 import click
 
 from mustered import __version__
-from mustered.cli.invocation import common_options
+from mustered.cli.invocation import Command, Group, common_options
 from mustered.features import FEATURES
+from mustered.registry.action import declared_in
 from mustered.store.git import git_processes
 
 _OWNERS = {name: feature for feature in FEATURES for name in feature.commands.split()}
@@ -29,16 +31,25 @@ def headings() -> dict[str, list[str]]:
     return {heading: list(names) for heading, names in groupby(_OWNERS, lambda name: _OWNERS[name].heading)}
 
 
+@cache
+def _load(name: str) -> click.Command:
+    feature = _OWNERS[name]
+    defined = vars(import_module(f"mustered.cli.commands.{feature.name}")).values()
+    written = next((each for each in defined if isinstance(each, Command | Group) and each.name == name), None)
+    if isinstance(written, Command):
+        return written
+    from mustered.cli import plain_commands
+
+    actions = (each for part in feature.command_sources() for each in declared_in(part))
+    return plain_commands.derive(name, written, actions)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_OWNERS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _OWNERS:
-            return None
-        defined = vars(import_module(f"mustered.cli.commands.{_OWNERS[cmd_name].name}"))
-        command: click.Command = defined.get(f"{cmd_name}_command") or defined[cmd_name.replace("-", "_")]
-        return command
+        return _load(cmd_name) if cmd_name in _OWNERS else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

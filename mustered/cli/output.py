@@ -115,11 +115,27 @@ def _bar(name: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
-def page_note(page: Mapping[str, Any], empty: str) -> None:
-    if page["next"]:
-        note(f"Showing {len(page['items'])} of {page['total']}. Use --limit 0 for all.")
-    elif not page["items"] and sys.stdout.isatty():
+def page_note(found: Mapping[str, Any], empty: str) -> None:
+    if found["next"]:
+        note(f"Showing {len(found['items'])} of {found['total']}. Use --limit 0 for all.")
+    elif not found["items"] and sys.stdout.isatty():
         note(empty)
+
+
+def page(found: Mapping[str, Any]) -> None:
+    """A column for each field. The last one stretches."""
+    rows = [each if isinstance(each, dict) else {"name": each} for each in found["items"]]
+    headers = [key.replace("_", " ").upper() for key in next(iter(rows), ())]
+    table(headers, ([*row.values()] for row in rows), stretch="".join(headers[-1:]))
+    page_note(found, "There are none.")
+
+
+def shape(found: Mapping[str, Any]) -> None:
+    """A line for each field that is set. A shape's only field needs no label."""
+    cells = {key.replace("_", " "): _cell(value) for key, value in found.items() if key != "problems"}
+    for label, cell in cells.items():
+        if cell:
+            text(cell if len(cells) == 1 else f"{label + ':':<14} {cell}")
 
 
 def message(result: Mapping[str, Any]) -> None:
@@ -143,4 +159,4 @@ def moment(stamp: str | None) -> str:
 
 
 def _cell(value: object) -> str:
-    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)

@@ -15,9 +15,13 @@ from mustered.files.document import decode
 from mustered.model import input_limits
 from mustered.model.errors import MusteredError
 
-from_file = click.option(
-    "-F", "--file", type=click.File("rb"), help="Read the text from a file, or from standard input with -."
-)
+
+def file_option(name: str) -> Callable[[Callable[..., Any]], Any]:
+    about = "Read the text from a file, or from standard input with -."
+    return click.option("-F", "--file", name, type=click.File("rb"), help=about)
+
+
+from_file = file_option("file")
 in_editor = click.option("-e", "--editor", is_flag=True, help="Write it in $EDITOR.")
 
 

@@ -31,7 +31,7 @@ class SandboxShape(Choices):
     """Why there is none."""
 
 
-@action(Permission.PERSON, "GET /sandbox")
+@action(Permission.PERSON, "GET /sandbox", command="sandbox show")
 def get_sandbox(session: Session) -> SandboxShape:
     """Show what confines agents' commands, and what they may read and reach."""
     db, sandbox = session.state, engines.find(session.state)

@@ -33,7 +33,7 @@ class Delivery:
     created: str
 
 
-@action(Permission.PERSON, "GET /alerts/deliveries")
+@action(Permission.PERSON, "GET /alerts/deliveries", command="alerts outbox")
 def list_deliveries(session: Session, limit: Limit = 50, cursor: Cursor = None) -> Page[Delivery]:
     """List your messages that wait or failed, newest first, with the cause. Operators also see those to channels."""
     me = session.actor.handle
@@ -46,7 +46,7 @@ def list_deliveries(session: Session, limit: Limit = 50, cursor: Cursor = None) 
     return shapes.sliced(session.view, found, limit, cursor)
 
 
-@action(Permission.PERSON, "POST /alerts/deliveries/retry")
+@action(Permission.PERSON, "POST /alerts/deliveries/retry", command="alerts retry")
 def retry_deliveries(session: Session) -> Done:
     """Send your failed messages again."""
     with atomic(session.state):
@@ -58,7 +58,7 @@ def retry_deliveries(session: Session) -> Done:
     return Done(_queued(session, f"Trying {len(failed)} again"))
 
 
-@action(Permission.PERSON, "DELETE /alerts/deliveries")
+@action(Permission.PERSON, "DELETE /alerts/deliveries", command="alerts dismiss")
 def dismiss_deliveries(session: Session) -> Done:
     """Give up on your failed messages."""
     with atomic(session.state):
@@ -68,7 +68,7 @@ def dismiss_deliveries(session: Session) -> Done:
     return Done(f"Dismissed {len(failed)}")
 
 
-@action(Permission.PERSON, "POST /alerts/test")
+@action(Permission.PERSON, "POST /alerts/test", command="alerts test")
 def send_test_alert(session: Session) -> Done:
     """Send a test message to your linked Telegram and Slack."""
     leadership.require_lead(session)

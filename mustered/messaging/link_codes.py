@@ -22,7 +22,7 @@ from mustered.tracker import shapes
 from mustered.tracker.shapes import Done, Page
 from mustered.tracker.sync import leadership
 
-ServiceName = Annotated[str, Doc("telegram or slack.")]
+ServiceName = Annotated[str, Doc("telegram or slack.", choices=Service)]
 _CODE_CHARS = 16
 CODE = rf"[2-9a-hjkmnp-z]{{{_CODE_CHARS}}}"
 """The alphabet of `new_id`, which has no i, l or o. That tells a code from a long word."""
@@ -64,7 +64,7 @@ _CODES = Table("link-code", Code)
 _TRIES = Table("link-tries", Tries)
 
 
-@action(Permission.PERSON, "GET /alerts/links")
+@action(Permission.PERSON, "GET /alerts/links", command="alerts list")
 def list_chat_links(session: Session) -> Page[LinkShape]:
     """List where your alerts go besides your inbox."""
     found = []
@@ -75,7 +75,7 @@ def list_chat_links(session: Session) -> Page[LinkShape]:
     return shapes.page(session.view, found)
 
 
-@action(Permission.PERSON, "POST /alerts/links/{service}/code 201")
+@action(Permission.PERSON, "POST /alerts/links/{service}/code 201", command="alerts link SERVICE")
 def create_link_code(session: Session, service: ServiceName) -> NewCode:
     """Make a code that links your Telegram or Slack account. It works once, within 15 minutes."""
     db, me, chosen = session.state, session.actor, parse_choice(Service, service, "service")
@@ -90,7 +90,7 @@ def create_link_code(session: Session, service: ServiceName) -> NewCode:
     return NewCode(chosen, code, expires, instructions)
 
 
-@action(Permission.PERSON, "DELETE /alerts/links/{service}")
+@action(Permission.PERSON, "DELETE /alerts/links/{service}", command="alerts unlink SERVICE")
 def unlink_chat(session: Session, service: ServiceName) -> Done:
     """Unlink your Telegram or Slack account. It gets no more alerts, and no longer acts as you."""
     chosen = parse_choice(Service, service, "service")

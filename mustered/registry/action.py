@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property
+from itertools import takewhile
 from operator import attrgetter
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
 
 from mustered.model import ranges
 from mustered.model.errors import Forbidden, Invalid, MusteredError
@@ -38,6 +39,15 @@ class Doc:
     """A shorter text for the MCP tool list."""
     tool: bool = True
     """False keeps a rarely needed argument out of the MCP tool list, which agents pay for on every call."""
+    metavar: str = ""
+    """What a command's help calls the value. REF, HANDLE, COLUMN and SKILL also choose what the shell completes."""
+    choices: type[Enum] | None = None
+    """A command refuses any other value as bad usage."""
+
+
+def doc_of(parameter: inspect.Parameter) -> Doc:
+    extras = get_args(parameter.annotation)[1:] if get_origin(parameter.annotation) is Annotated else ()
+    return next((extra for extra in extras if isinstance(extra, Doc)), Doc(""))
 
 
 @frozen
@@ -71,6 +81,9 @@ class Action:
     modes: tuple[Mode, ...]
     offered: Callable[[Session, "Run"], bool] | None = None
     """Makes it a tool in those runs alone, so that other runs do not pay for it."""
+    command: str = ""
+    """Its usage, as `routine cancel NAME [FIRING]`. The words in capitals stand for its first arguments, in their
+    order, and the others become options."""
 
     @property
     def name(self) -> str:
@@ -112,6 +125,10 @@ class Action:
             if given := {p.name: value for p in parameters if (value := own.pop(p.name, None)) is not None}:
                 own[name] = given
         return self.function(session, **own)
+
+    @property
+    def command_path(self) -> list[str]:
+        return list(takewhile(str.islower, self.command.split()))
 
     @property
     def path_names(self) -> list[str]:
@@ -235,12 +252,16 @@ def action(
     tool: bool = False,
     waits: bool = False,
     offered: Callable[[Session, "Run"], bool] | None = None,
+    command: str = "",
 ) -> Callable[[F], F]:
-    """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP."""
+    """`route` is the REST method, the path below /api, and any status but 200. `tool` offers it over MCP, and
+    `command` in the CLI."""
 
     def declare(function: F) -> F:
         method, path, status, *_ = *route.split(), "200"
-        vars(function)["action"] = Action(function, permission, method, path, int(status), tool, waits, modes, offered)
+        vars(function)["action"] = Action(
+            function, permission, method, path, int(status), tool, waits, modes, offered, command
+        )
         return function
 
     return declare
@@ -251,8 +272,10 @@ def action_of(function: Callable[..., object]) -> Action:
     return found
 
 
-def declared_in(module: ModuleType) -> list[Action]:
-    own = (f for f in vars(module).values() if inspect.isfunction(f) and f.__module__ == module.__name__)
+def declared_in(part: ModuleType | Callable[..., object]) -> list[Action]:
+    if not isinstance(part, ModuleType):
+        return [action_of(part)]
+    own = (f for f in vars(part).values() if inspect.isfunction(f) and f.__module__ == part.__name__)
     return [action_of(function) for function in own if "action" in vars(function)]
 
 

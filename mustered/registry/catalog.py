@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 
-from mustered.registry.action import Action, action_of, declared_in
+from mustered.registry.action import Action, declared_in
 
-Sections = Mapping[str, ModuleType | Callable[..., object]]
-"""Under each heading of the API reference, a module of actions or one action's function."""
+Part = ModuleType | Callable[..., object]
+"""A module of actions, or one action's function."""
+Sections = Mapping[str, Part]
+"""By their headings in the API reference."""
 
 
 class Catalog:
     def __init__(self, sections: Sections) -> None:
-        self.sections = {
-            title: declared_in(part) if isinstance(part, ModuleType) else [action_of(part)]
-            for title, part in sections.items()
-        }
+        self.sections = {title: declared_in(part) for title, part in sections.items()}
         self._named = {action.name: action for actions in self.sections.values() for action in actions}
 
     def __iter__(self) -> Iterator[Action]:

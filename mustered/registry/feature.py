@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from mustered.model.findings import Finding
 from mustered.model.frozen import frozen
-from mustered.registry.catalog import Sections
+from mustered.registry.catalog import Part, Sections
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
 
@@ -37,6 +37,10 @@ class Feature:
 
     def actions(self) -> Sections:
         return {}
+
+    def command_sources(self) -> Iterable[Part]:
+        """Where the CLI looks for actions that name a command. A feature leaves out what is slow to import."""
+        return self.actions().values()
 
     def chores(self) -> Sequence[Chore]:
         return ()

@@ -2,21 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from inspect import Parameter
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from mustered.model.errors import Invalid, suggest
 from mustered.registry import list_arguments
-from mustered.registry.action import Action, Doc
+from mustered.registry.action import Action, doc_of
 
 _CONFIG = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-def doc_of(parameter: Parameter) -> Doc:
-    extras = get_args(parameter.annotation)[1:] if get_origin(parameter.annotation) is Annotated else ()
-    return next((extra for extra in extras if isinstance(extra, Doc)), Doc(""))
 
 
 @cache

@@ -84,11 +84,11 @@ def run_shape(session: Session, run: Run) -> RunShape:
     return RunShape(**shown)
 
 
-@action(Permission.READ, "GET /runs")
+@action(Permission.READ, "GET /runs", command="run list [REF]")
 def list_runs(
     session: Session,
-    agent: str | None = None,
     ref: str | None = None,
+    agent: Annotated[str | None, Doc("Only this agent's.", metavar="HANDLE")] = None,
     all: Annotated[bool, Doc("Ended runs too.")] = False,
     limit: Limit = PAGE,
     cursor: Cursor = None,
@@ -124,7 +124,7 @@ def get_run(
     )
 
 
-@action(Permission.PERSON, "POST /runs")
+@action(Permission.PERSON, "POST /runs", command="run start [REF]")
 def start_run(
     session: Session,
     ref: Annotated[str | None, Doc("The item whose agent starts now.")] = None,
@@ -163,7 +163,7 @@ def cancel_run(session: Session, id: str) -> RunShape:
     return run_shape(session, stops.stop(session, unended))
 
 
-@action(Permission.PERSON, "POST /pause")
+@action(Permission.PERSON, "POST /pause", command="pause [HANDLE]")
 def pause(session: Session, agent: Agent = None) -> Done:
     """Stop runs now and start no more. Their work is kept. This is refused anywhere but on the leader."""
     leadership.require_lead(session)
@@ -182,7 +182,7 @@ def pause(session: Session, agent: Agent = None) -> Done:
     return Done(f"Paused {who}")
 
 
-@action(Permission.ADMIN, "POST /resume")
+@action(Permission.ADMIN, "POST /resume", command="resume [HANDLE]")
 def resume(session: Session, agent: Agent = None) -> Done:
     """Lift pauses, whoever or whatever set them."""
     leadership.require_lead(session)
@@ -197,9 +197,9 @@ def resume(session: Session, agent: Agent = None) -> Done:
     return Done(f"Resumed {who}")
 
 
-@action(Permission.PERSON, "GET /approvals")
+@action(Permission.PERSON, "GET /approvals", command="approval list")
 def list_approvals(session: Session) -> Page[ApprovalShape]:
-    """List the tool calls that wait for a person."""
+    """List the tool calls that wait for a person, with their whole arguments."""
     found = []
     for approval in pending_approvals(session):
         run = run_shape(session, _named(session, approval.run_id))

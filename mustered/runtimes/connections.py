@@ -60,7 +60,7 @@ class Briefing:
     briefing: str
 
 
-@action(Permission.PERSON, "GET /providers")
+@action(Permission.PERSON, "GET /providers", command="provider list")
 def list_providers(session: Session) -> Page[Provider]:
     """List the model providers. Their keys are never shown."""
     return shapes.page(session.view, list(PROVIDERS.all(session.state).values()))
@@ -112,7 +112,7 @@ def update_provider(
     return provider
 
 
-@action(Permission.OPERATOR, "DELETE /providers/{name}")
+@action(Permission.OPERATOR, "DELETE /providers/{name}", command="provider remove NAME")
 def remove_provider(session: Session, name: str) -> Done:
     """Remove a provider and its key."""
     provider = providers.named(session, name)
@@ -128,7 +128,7 @@ def remove_provider(session: Session, name: str) -> Done:
     return Done(f"Removed {provider.name}")
 
 
-@action(Permission.PERSON, "GET /agents")
+@action(Permission.PERSON, "GET /agents", command="agent list")
 def list_agents(session: Session) -> Page[AgentShape]:
     """List the agents with their connections and what they are doing."""
     return shapes.page(session.view, [_shape(session, m) for m in session.view.members.values() if m.is_agent])
@@ -171,7 +171,7 @@ def connect_agent(
     )
 
 
-@action(Permission.OPERATOR, "DELETE /agents/{handle}/connection")
+@action(Permission.OPERATOR, "DELETE /agents/{handle}/connection", command="agent disconnect HANDLE")
 def disconnect_agent(session: Session, handle: str) -> AgentShape:
     """Disconnect an agent. Its work gathers until it is connected again."""
     agent = session.view.agent(handle)
@@ -197,7 +197,7 @@ def start_test_run(session: Session, handle: str) -> RunShape:
         return run_shape(session, runs.save(session.state, test))
 
 
-@action(Permission.READ, "GET /agents/{handle}/briefing")
+@action(Permission.READ, "GET /agents/{handle}/briefing", command="agent briefing HANDLE REF")
 def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
     """Show what an agent would be told about an item now. No run starts, and no token is made."""
     agent, item = session.view.agent(handle), session.view.item(ref)

@@ -72,7 +72,7 @@ def list_workers(session: Session) -> WorkersShape:
     return WorkersShape(worker_roster.broker(db), workers, sorted(_KEYS.all(db).values(), key=lambda key: key.created))
 
 
-@action(Permission.OPERATOR, "POST /worker-keys 201")
+@action(Permission.OPERATOR, "POST /worker-keys 201", command="worker-key create")
 def create_worker_key(session: Session, name: Annotated[str, Doc("Which machines it is for.")] = "") -> NewWorkerKey:
     """Make a key for workers. Whoever has it can take runs, with their providers' keys. It is shown this once."""
     secret = f"wrk_{secrets.token_urlsafe(32)}"
@@ -81,7 +81,7 @@ def create_worker_key(session: Session, name: Annotated[str, Doc("Which machines
     return NewWorkerKey(secret, key.id)
 
 
-@action(Permission.OPERATOR, "DELETE /worker-keys/{id}")
+@action(Permission.OPERATOR, "DELETE /worker-keys/{id}", command="worker-key revoke ID")
 def revoke_worker_key(session: Session, id: str) -> Done:
     """Revoke a key. Its workers are cut off and forgotten, and their runs go on elsewhere."""
     db = session.state

@@ -56,6 +56,7 @@ class FiringShape:
 @frozen
 class Results:
     runs: Sequence[RunRecord]
+    """Oldest first."""
     drift: Drift | None
 
 
@@ -105,7 +106,7 @@ def get_firing(session: Session, id: str) -> FiringShape:
     raise NotFound(f"there is no firing “{id}” here", hint="mustered routine show NAME")
 
 
-@action(Permission.PERSON, "POST /routines/{name}/cancel")
+@action(Permission.PERSON, "POST /routines/{name}/cancel", command="routine cancel NAME [FIRING]")
 def cancel_routine(
     session: Session,
     name: str,
@@ -124,9 +125,9 @@ def cancel_routine(
     return Done(f"Cancelled {', '.join(firing.id for firing in found)}")
 
 
-@action(Permission.READ, "GET /routines/{name}/results")
+@action(Permission.READ, "GET /routines/{name}/results", command="routine drift NAME")
 def get_routine_results(session: Session, name: str) -> Results:
-    """Get a routine's latest results, oldest first, and what changed before its latest turn from passing to failing."""
+    """Show what changed between a routine's last pass and its first failure, with its latest results."""
     routine = routines.named(session.view, name)
     past = drift.results(session, routine)
     return Results([record_of(receipt) for receipt in past], drift.explain(session, routine, past))

@@ -80,15 +80,15 @@ class RoutineDetail(RoutineShape):
     memory: Memory | None
 
 
-@action(Permission.READ, "GET /routines", AT)
+@action(Permission.READ, "GET /routines", AT, command="routine list")
 def list_routines(session: Session) -> Page[RoutineShape]:
     """List the routines, each with its next times and its latest firing."""
     return shapes.page(session.view, [_shape(session, each) for each in routines.defined(session.view).values()])
 
 
-@action(Permission.READ, "GET /routines/{name}", AT)
+@action(Permission.READ, "GET /routines/{name}", AT, command="routine show NAME")
 def get_routine(session: Session, name: str) -> RoutineDetail:
-    """Get a routine, with its notes and what it remembers as a sentry."""
+    """Show a routine, with its notes, its latest firing and what it remembers as a sentry."""
     routine = routines.named(session.view, name)
     memory = sentries.memory(session, routine.name) if routine.sentry else None
     return RoutineDetail(
@@ -164,7 +164,7 @@ def update_routine(
     return _shape(tx, new)
 
 
-@action(Permission.ADMIN, "DELETE /routines/{name}", PROPOSE)
+@action(Permission.ADMIN, "DELETE /routines/{name}", PROPOSE, command="routine delete NAME")
 def delete_routine(tx: Transaction, name: str) -> Done:
     """Delete a routine and its notes. Its firings are cancelled, and its receipts stay."""
     name = name.lower()

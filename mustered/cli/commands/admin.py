@@ -1,4 +1,4 @@
-"""Commands for whoever looks after the server. All but `metrics` work on this machine's own files."""
+"""Commands for whoever looks after the server. They work on this machine's own files."""
 
 import logging
 import os
@@ -7,7 +7,6 @@ from typing import IO
 
 import click
 
-from mustered.admin import monitoring
 from mustered.cli import output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import Refused
@@ -88,18 +87,6 @@ def rekey(cli: Invocation, key_file: IO[bytes]) -> None:
 @group()
 def metrics() -> None:
     """Let Prometheus read /metrics."""
-
-
-@metrics.command("token")
-def metrics_token(cli: Invocation) -> None:
-    """Print a token that reads /metrics and nothing else. It ends the one before it."""
-    cli.show(cli.call(monitoring.create_metrics_token), lambda made: output.text(made["token"]))
-
-
-@metrics.command("revoke")
-def metrics_revoke(cli: Invocation) -> None:
-    """Revoke the token that reads /metrics."""
-    cli.show(cli.call(monitoring.revoke_metrics_token), output.message)
 
 
 def _here(cli: Invocation) -> Workspace:

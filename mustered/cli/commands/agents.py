@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from mustered import features
-from mustered.admin import operators
 from mustered.cli import options, output, text_input
 from mustered.cli.commands import runs
 from mustered.cli.commands.sandbox import full_path
@@ -22,6 +21,7 @@ from mustered.model.runtimes import Runtime
 from mustered.registry.action import Json
 from mustered.runs import run_actions
 from mustered.runtimes import connections
+from mustered.tracker.shapes import Page
 from mustered.tracker.sync import leadership
 
 _KINDS = click.Choice([kind.value for kind in ProviderKind])
@@ -57,10 +57,9 @@ def agent() -> None:
     """Connect agents, test them, and see their briefings."""
 
 
-@agent.command("list")
-def list_agents(cli: Invocation) -> None:
-    """List the agents with their connections."""
-    cli.show(cli.call(connections.list_agents), lambda page: _agents(page["items"]))
+@agent.view(Page[connections.AgentShape])
+def _agent_page(page: Json) -> None:
+    _agents(page["items"])
 
 
 @agent.command("connect")
@@ -99,11 +98,9 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
     cli.show(cli.confirmed(connections.connect_agent, "Connect it?", token=token, **arguments), render)
 
 
-@agent.command("disconnect")
-@options.handle
-def disconnect_agent(cli: Invocation, handle: str) -> None:
-    """Disconnect an agent. Its work gathers until it is connected again."""
-    cli.show(cli.call(connections.disconnect_agent, handle=handle), lambda found: _agents([found]))
+@agent.view(connections.AgentShape)
+def _agent(found: Json) -> None:
+    _agents([found])
 
 
 @agent.command("test")
@@ -148,21 +145,13 @@ def a_server_for(cli: Invocation, run_id: str) -> Iterator[None]:
             server.terminate()
 
 
-@agent.command("briefing")
-@options.handle
-@options.ref
-def show_briefing(cli: Invocation, handle: str, ref: str) -> None:
-    """Print what an agent would be told about an item now."""
-    cli.show(cli.call(connections.get_briefing, handle=handle, ref=ref), lambda found: output.text(found["briefing"]))
-
-
 @group()
 def provider() -> None:
     """Add, change and remove model providers."""
 
 
-def _providers(found: list[Json]) -> None:
-    output.table(("NAME", "KIND", "URL"), ((p["name"], p["kind"], p["url"]) for p in found), stretch="URL")
+def _provider(found: Json) -> None:
+    output.table(("NAME", "KIND", "URL"), [(found["name"], found["kind"], found["url"])], stretch="URL")
 
 
 @provider.command("add")
@@ -171,9 +160,7 @@ def _providers(found: list[Json]) -> None:
 @click.option("--url", help="The API's base URL, where it is not the provider's own.")
 def add_provider(cli: Invocation, **arguments: Any) -> None:
     """Add a provider. Its key is asked for, or read from standard input."""
-    cli.show(
-        cli.call(connections.add_provider, key=text_input.secret("API key"), **arguments), lambda p: _providers([p])
-    )
+    cli.show(cli.call(connections.add_provider, key=text_input.secret("API key"), **arguments), _provider)
 
 
 @provider.command("edit")
@@ -184,20 +171,7 @@ def add_provider(cli: Invocation, **arguments: Any) -> None:
 def edit_provider(cli: Invocation, **arguments: Any) -> None:
     """Change a provider. A new key is asked for, or read from standard input; a blank one keeps the old."""
     key = None if arguments["no_key"] else text_input.secret("API key (blank keeps it)")
-    cli.show(cli.call(connections.update_provider, key=key, **arguments), lambda p: _providers([p]))
-
-
-@provider.command("list")
-def list_providers(cli: Invocation) -> None:
-    """List the providers."""
-    cli.show(cli.call(connections.list_providers), lambda page: _providers(page["items"]))
-
-
-@provider.command("remove")
-@click.argument("name")
-def remove_provider(cli: Invocation, name: str) -> None:
-    """Remove a provider and its key."""
-    cli.show(cli.call(connections.remove_provider, name=name), output.message)
+    cli.show(cli.call(connections.update_provider, key=key, **arguments), _provider)
 
 
 @group()
@@ -205,24 +179,9 @@ def operator() -> None:
     """Choose who may set connections, secrets and limits."""
 
 
-@operator.command("list")
-def list_operators(cli: Invocation) -> None:
-    """List the operators."""
-    cli.show(cli.call(operators.list_operators), lambda page: output.table(("HANDLE",), ([h] for h in page["items"])))
-
-
-@operator.command("add")
-@options.handle
-def add_operator(cli: Invocation, handle: str) -> None:
-    """Make a person an operator. They can then run commands on the server's machine."""
-    cli.show(cli.call(operators.add_operator, handle=handle), output.message)
-
-
-@operator.command("remove")
-@options.handle
-def remove_operator(cli: Invocation, handle: str) -> None:
-    """Take an operator's rights away."""
-    cli.show(cli.call(operators.remove_operator, handle=handle), output.message)
+@operator.view(Page[str])
+def _operators(page: Json) -> None:
+    output.table(("HANDLE",), ([handle] for handle in page["items"]))
 
 
 @command()

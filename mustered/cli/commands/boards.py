@@ -11,6 +11,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.files.paths import ORGANIZATION
 from mustered.registry.action import Json
 from mustered.tracker.boards import boards, guidance, guideline_templates
+from mustered.tracker.shapes import Page
 
 _column = click.argument("column", shell_complete=options.COLUMNS)
 _skill = click.option("--skill", shell_complete=options.SKILLS, help="Unassigned items here go to this skill.")
@@ -19,14 +20,6 @@ _wip_limit = click.option("--wip-limit", metavar="N", help="How many items it sh
 _before = click.option("--before", metavar="COLUMN", shell_complete=options.COLUMNS, help="In front of this column.")
 _after = click.option("--after", metavar="COLUMN", shell_complete=options.COLUMNS, help="Behind this column.")
 _scope = click.argument("scope", metavar="[BOARD]", default=ORGANIZATION, shell_complete=options.BOARDS)
-
-
-def _columns(found: Json) -> None:
-    rows = (
-        (c["id"], c["name"], c["count"], c["skill"], c["handoff"], c["exempt"], c["wip_limit"])
-        for c in found["columns"]
-    )
-    output.table(("ID", "NAME", "ITEMS", "SKILL", "HANDOFF", "EXEMPT", "WIP LIMIT"), rows)
 
 
 def _boards(found: list[Json]) -> None:
@@ -46,11 +39,9 @@ def board() -> None:
     """List, add, rename and remove boards."""
 
 
-@board.command("list")
-@options.at
-def list_boards(cli: Invocation) -> None:
-    """List the boards."""
-    cli.show(cli.call(boards.list_boards), lambda page: _boards(page["items"]))
+@board.view(Page[boards.BoardShape])
+def _board_page(page: Json) -> None:
+    _boards(page["items"])
 
 
 @board.command("show")
@@ -61,31 +52,9 @@ def show_board(cli: Invocation, key: str | None) -> None:
     cli.show(cli.call(boards.get_board, board=key), _columns)
 
 
-@board.command("add")
-@click.argument("key")
-@click.option("--name", help="The board's name. Its key, unless given.")
-@options.propose
-def add_board(cli: Invocation, key: str, name: str | None) -> None:
-    """Add a board with the standard columns and guidelines."""
-    cli.show(cli.call(boards.create_board, key=key, name=name), lambda made: _boards([made]))
-
-
-@board.command("edit")
-@click.argument("key", shell_complete=options.BOARDS)
-@click.option("--name", help="A new name. The key never changes.")
-@click.option("-b", "--body", metavar="TEXT", help="What the board is for.")
-@options.propose
-def edit_board(cli: Invocation, key: str, name: str | None, body: str | None) -> None:
-    """Rename or describe a board."""
-    cli.show(cli.call(boards.update_board, board=key, name=name, description=body), lambda made: _boards([made]))
-
-
-@board.command("remove")
-@click.argument("key", shell_complete=options.BOARDS)
-@options.propose
-def remove_board(cli: Invocation, key: str) -> None:
-    """Remove a board that has no items."""
-    cli.show(cli.call(boards.remove_board, board=key), output.message)
+@board.view(boards.BoardShape)
+def _board(found: Json) -> None:
+    _boards([found])
 
 
 @group()
@@ -101,18 +70,13 @@ def list_columns(cli: Invocation, board: str | None) -> None:
     cli.show(cli.call(boards.get_board, board=board), _columns)
 
 
-@column.command("add")
-@click.argument("name")
-@options.board
-@_skill
-@_handoff
-@_wip_limit
-@_before
-@_after
-@options.propose
-def add_column(cli: Invocation, **arguments: Any) -> None:
-    """Add a column, in front of the last one unless placed."""
-    cli.show(cli.call(boards.add_column, **arguments), _columns)
+@column.view(boards.BoardShape)
+def _columns(found: Json) -> None:
+    rows = (
+        (c["id"], c["name"], c["count"], c["skill"], c["handoff"], c["exempt"], c["wip_limit"])
+        for c in found["columns"]
+    )
+    output.table(("ID", "NAME", "ITEMS", "SKILL", "HANDOFF", "EXEMPT", "WIP LIMIT"), rows)
 
 
 @column.command("rename")
@@ -168,25 +132,15 @@ def value() -> None:
     """Read and set project values. They are not for secrets."""
 
 
-@value.command("list")
-@options.board
-@options.at
-def list_values(cli: Invocation, board: str | None) -> None:
-    """List the values."""
-
-    def render(page: Json) -> None:
-        output.table(("KEY", "VALUE"), ((v["key"], v["value"]) for v in page["items"]), stretch="VALUE")
-        output.page_note(page, "No values. Set one with: mustered value set KEY VALUE")
-
-    cli.show(cli.call(guidance.list_values, board=board), render)
+@value.view(Page[guidance.ProjectValue])
+def _values(page: Json) -> None:
+    output.table(("KEY", "VALUE"), ((v["key"], v["value"]) for v in page["items"]), stretch="VALUE")
+    output.page_note(page, "No values. Set one with: mustered value set KEY VALUE")
 
 
-@value.command("get")
-@click.argument("key")
-@options.board
-def get_value(cli: Invocation, **arguments: Any) -> None:
-    """Print one value."""
-    cli.show(cli.call(guidance.get_value, **arguments), lambda found: output.text(found["value"]))
+@value.view(guidance.ProjectValue)
+def _value(found: Json) -> None:
+    output.text(found["value"])
 
 
 @value.command("set")
@@ -197,15 +151,6 @@ def get_value(cli: Invocation, **arguments: Any) -> None:
 def set_value(cli: Invocation, **arguments: Any) -> None:
     """Set a value."""
     cli.show(cli.call(guidance.set_value, **arguments), lambda found: output.note(f"Saved {found['key']}"))
-
-
-@value.command("delete")
-@click.argument("key")
-@options.board
-@options.propose
-def delete_value(cli: Invocation, **arguments: Any) -> None:
-    """Delete a value."""
-    cli.show(cli.call(guidance.delete_value, **arguments), output.message)
 
 
 @group()

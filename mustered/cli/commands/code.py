@@ -88,10 +88,6 @@ def _pulls(found: list[Json]) -> None:
     output.table(("PULL", "ITEMS", "STATE", "BRANCHES", "AUTHOR", "TITLE", "URL"), rows, stretch="TITLE")
 
 
-def _pull(found: Json) -> None:
-    _pulls([found])
-
-
 def _commits(found: list[Json]) -> None:
     rows = ((c["id"][:10], "merged" * c["merged"], c["author"], output.moment(c["time"]), c["subject"]) for c in found)
     output.table(("COMMIT", "STATE", "AUTHOR", "TIME", "SUBJECT"), rows, stretch="SUBJECT")
@@ -135,20 +131,12 @@ def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
         cli.show(cli.call(pull_requests.list_pull_requests, board=board), of_all)
 
 
-@pr.command("show")
-@options.ref
-@click.option("--path", help="Only this file's diff.")
-@_number
-def show_pull(cli: Invocation, **arguments: str | None) -> None:
-    """Show an item's pull request with its checks and diff."""
-
-    def render(found: Json) -> None:
-        _summary(found)
-        output.diff(found["diff"])
-        if found["is_cut"]:
-            output.note("The diff goes on. Read one file with --path.")
-
-    cli.show(cli.call(pull_requests.get_pull_request, **arguments), render)
+@pr.view(pull_requests.PullDetail)
+def _pull_with_diff(found: Json) -> None:
+    _summary(found)
+    output.diff(found["diff"])
+    if found["is_cut"]:
+        output.note("The diff goes on. Read one file with --path.")
 
 
 @pr.command("commit")
@@ -208,9 +196,6 @@ def merge_pull(cli: Invocation, commit: str | None, **which: str | None) -> None
     cli.show(cli.call(pull_requests.merge_pull_request, commit=commit, **which), _pull)
 
 
-@pr.command("close")
-@options.ref
-@_number
-def close_pull(cli: Invocation, **which: str | None) -> None:
-    """Close an item's pull request without merging it."""
-    cli.show(cli.call(pull_requests.close_pull_request, **which), _pull)
+@pr.view(pull_requests.PullShape)
+def _pull(found: Json) -> None:
+    _pulls([found])

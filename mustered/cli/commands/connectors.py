@@ -9,6 +9,7 @@ from mustered.cli.invocation import Invocation, group
 from mustered.model.names import optional_word
 from mustered.registry.action import Json
 from mustered.runs.tools import connectors
+from mustered.tracker.shapes import Page
 
 _name = click.argument("name")
 
@@ -18,6 +19,19 @@ def _mode(tool: Json) -> str:
     return f"{tool['mode']} ({exceptions})" if exceptions else str(tool["mode"])
 
 
+@group()
+def connector() -> None:
+    """Give agents the tools of other MCP servers."""
+
+
+@connector.view(Page[connectors.ConnectorShape])
+def _connectors(page: Json) -> None:
+    rows = ((c["name"], c["board"] or c["agent"] or "organization", c["enabled_for"], c["url"]) for c in page["items"])
+    output.table(("NAME", "LEVEL", "ON FOR", "URL"), rows, stretch="URL")
+    output.page_note(page, "No connectors. Add one with: mustered connector add NAME URL")
+
+
+@connector.view(connectors.ConnectorShape)
 def _tools(found: Json) -> None:
     rows = (
         (t["name"], _mode(t), "safe" if t["declared_safe"] else "may be destructive", t["description"])
@@ -28,32 +42,6 @@ def _tools(found: Json) -> None:
         output.note(f"On for {', '.join(found['enabled_for'])}.")
     else:
         output.note(f"No agent has it yet: mustered connector edit {found['name']} --enable HANDLE")
-
-
-@group()
-def connector() -> None:
-    """Give agents the tools of other MCP servers."""
-
-
-@connector.command("list")
-def list_connectors(cli: Invocation) -> None:
-    """List the connectors."""
-
-    def render(page: Json) -> None:
-        rows = (
-            (c["name"], c["board"] or c["agent"] or "organization", c["enabled_for"], c["url"]) for c in page["items"]
-        )
-        output.table(("NAME", "LEVEL", "ON FOR", "URL"), rows, stretch="URL")
-        output.page_note(page, "No connectors. Add one with: mustered connector add NAME URL")
-
-    cli.show(cli.call(connectors.list_connectors), render)
-
-
-@connector.command("show")
-@_name
-def show_connector(cli: Invocation, name: str) -> None:
-    """Show a connector's tools."""
-    cli.show(cli.call(connectors.get_connector, name=name), _tools)
 
 
 @connector.command("add")
@@ -127,13 +115,6 @@ def authorize_connector(cli: Invocation, name: str) -> None:
     """Print the link that authorizes an OAuth connector."""
     cli.show(cli.call(connectors.authorize_connector, name=name), lambda found: output.text(found["url"]))
     output.note("Open it in a browser that is signed in to Mustered as you, while the server runs.")
-
-
-@connector.command("refresh")
-@_name
-def refresh_connector(cli: Invocation, name: str) -> None:
-    """Read a connector's tools again."""
-    cli.show(cli.call(connectors.refresh_connector, name=name), _tools)
 
 
 @connector.command("remove")

@@ -12,9 +12,10 @@ from mustered.files.merge import with_markers
 from mustered.model.words import counted
 from mustered.registry.action import Json, to_json
 from mustered.store.git import diffs, git
+from mustered.tracker.proposal_branches import Proposal
+from mustered.tracker.shapes import Page
 from mustered.tracker.sync import branch_review, git_hooks, proposals, sync, sync_status, undo
 
-_seen = click.option("--commit", help="The commit that you reviewed. If the branch has moved since, nothing happens.")
 _file = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -92,48 +93,19 @@ def proposal() -> None:
     """List, show, accept and reject proposed changes."""
 
 
-@proposal.command("list")
-def list_proposals(cli: Invocation) -> None:
-    """List the open proposals."""
-
-    def render(page: Json) -> None:
-        rows = ((p["name"], p["author"], output.moment(p["created"]), p["remote"], p["title"]) for p in page["items"])
-        output.table(("NAME", "BY", "WHEN", "REMOTE", "TITLE"), rows, stretch="TITLE")
-        output.page_note(page, "No proposals. Make one by adding --propose to a write.")
-
-    cli.show(cli.call(proposals.list_proposals), render)
+@proposal.view(Page[Proposal])
+def _proposals(page: Json) -> None:
+    rows = ((p["name"], p["author"], output.moment(p["created"]), p["remote"], p["title"]) for p in page["items"])
+    output.table(("NAME", "BY", "WHEN", "REMOTE", "TITLE"), rows, stretch="TITLE")
+    output.page_note(page, "No proposals. Make one by adding --propose to a write.")
 
 
-@proposal.command("show")
-@click.argument("name")
-def show_proposal(cli: Invocation, name: str) -> None:
-    """Show a proposal, and what accepting it would set off."""
-
-    def render(found: Json) -> None:
-        output.text(
-            f"{found['title']}\nby {found['author']}, {output.moment(found['created'])}, {found['commit'][:8]}\n"
-        )
-        if found["pull_request"]:
-            output.text(f"Pull request: {found['pull_request']}\n")
-        review_text.print_text(found["review"])
-
-    cli.show(cli.call(proposals.get_proposal, name=name), render)
-
-
-@proposal.command("accept")
-@click.argument("name")
-@_seen
-def accept_proposal(cli: Invocation, name: str, commit: str | None) -> None:
-    """Merge a proposal."""
-    cli.show(cli.call(proposals.accept_proposal, name=name, commit=commit), output.message)
-
-
-@proposal.command("reject")
-@click.argument("name")
-@_seen
-def reject_proposal(cli: Invocation, name: str, commit: str | None) -> None:
-    """Delete a proposal's branch."""
-    cli.show(cli.call(proposals.reject_proposal, name=name, commit=commit), output.message)
+@proposal.view(proposals.ProposalDetail)
+def _proposal(found: Json) -> None:
+    output.text(f"{found['title']}\nby {found['author']}, {output.moment(found['created'])}, {found['commit'][:8]}\n")
+    if found["pull_request"]:
+        output.text(f"Pull request: {found['pull_request']}\n")
+    review_text.print_text(found["review"])
 
 
 @group()

@@ -5,13 +5,13 @@ from typing import IO, Any
 import click
 
 from mustered.cli import options, output, text_input
-from mustered.cli.invocation import Group, Invocation, group
+from mustered.cli.invocation import Invocation, group
 from mustered.code.forges.github import setup
 from mustered.registry.action import Json
+from mustered.tracker.shapes import Page
 from mustered.transfer.github_issues import issue_setup
 
 _REPLACE = "Replace it?"
-_account = click.argument("account")
 _connecting = options.together(
     click.option("--url", help="The address of GitHub Enterprise."),
     click.option("--api-url", metavar="URL", help="Its API, where that is not at the usual place."),
@@ -19,42 +19,29 @@ _connecting = options.together(
 )
 
 
-def _next(step: Json) -> None:
-    if step["url"]:
-        output.text(step["url"])
-        output.note(f"{step['message']}, in a browser that is signed in to Mustered as you, while the server runs.")
-    else:
-        output.message(step)
-
-
 @group()
 def github() -> None:
     """Connect GitHub, through an App or a personal token."""
 
 
-@github.command("status")
-def status(cli: Invocation) -> None:
-    """Show how GitHub is connected. `mustered doctor` tries the connection."""
-
-    def render(found: Json) -> None:
-        if not found["url"]:
-            output.note("GitHub is not connected. Use: mustered github create-app, or mustered github token")
-            return
-        app = found["app"]
-        way = f"the App {app['name']}" if app else f"the personal token of {found['login']}"
-        output.text(f"{found['url']}, through {way}" + ", which is the server's" * found["borrowed"])
-        for each in found["installations"]:
-            only = f", for {', '.join(each['repositories'])}" if each["repositories"] else ""
-            output.text(
-                f"Installed on {each['account']}{only}. It {'can' if each['workflows'] else 'cannot'} change workflows."
-            )
-        if not found["connected"]:
-            output.note("No installation yet. Use: mustered github install, or mustered github link ACCOUNT")
-        output.text(f"Last webhook: {output.moment(found['last_delivery']) or 'none, so it is polled'}")
-        if found["rate_limited_until"]:
-            output.text(f"Rate limited until {output.moment(found['rate_limited_until'])}")
-
-    cli.show(cli.call(setup.get_github), render)
+@github.view(setup.GitHubStatus)
+def _status(found: Json) -> None:
+    if not found["url"]:
+        output.note("GitHub is not connected. Use: mustered github create-app, or mustered github token")
+        return
+    app = found["app"]
+    way = f"the App {app['name']}" if app else f"the personal token of {found['login']}"
+    output.text(f"{found['url']}, through {way}" + ", which is the server's" * found["borrowed"])
+    for each in found["installations"]:
+        only = f", for {', '.join(each['repositories'])}" if each["repositories"] else ""
+        output.text(
+            f"Installed on {each['account']}{only}. It {'can' if each['workflows'] else 'cannot'} change workflows."
+        )
+    if not found["connected"]:
+        output.note("No installation yet. Use: mustered github install, or mustered github link ACCOUNT")
+    output.text(f"Last webhook: {output.moment(found['last_delivery']) or 'none, so it is polled'}")
+    if found["rate_limited_until"]:
+        output.text(f"Rate limited until {output.moment(found['rate_limited_until'])}")
 
 
 @github.command("create-app")
@@ -91,24 +78,13 @@ def set_token(cli: Invocation, **arguments: Any) -> None:
     cli.show(cli.confirmed(setup.set_github_token, _REPLACE, token=token, **arguments), output.message)
 
 
-@github.command("install")
-def install(cli: Invocation) -> None:
-    """Print the link that installs the App on an account."""
-    cli.show(cli.call(setup.install_github_app), _next)
-
-
-@github.command("link")
-@_account
-def link(cli: Invocation, account: str) -> None:
-    """Use the installation that an account has already."""
-    cli.show(cli.call(setup.link_github_installation, account=account), _next)
-
-
-@github.command("unlink")
-@_account
-def unlink(cli: Invocation, account: str) -> None:
-    """Stop using an account's installation."""
-    cli.show(cli.call(setup.unlink_github_installation, account=account), output.message)
+@github.view(setup.Next)
+def _next(step: Json) -> None:
+    if step["url"]:
+        output.text(step["url"])
+        output.note(f"{step['message']}, in a browser that is signed in to Mustered as you, while the server runs.")
+    else:
+        output.message(step)
 
 
 @github.command("repos")
@@ -126,51 +102,22 @@ def repositories(cli: Invocation, words: tuple[str, ...]) -> None:
     cli.show(cli.call(setup.search_github_repositories, query=" ".join(words)), render)
 
 
-@github.command("webhook")
-def webhook(cli: Invocation) -> None:
-    """Make a new webhook secret, and print what to enter on GitHub."""
-
-    def render(made: Json) -> None:
-        output.text(f"Payload URL: {made['url']}\nSecret: {made['secret']}\nEvents: {', '.join(made['events'])}")
-        output.note("The secret is not shown again, and any older one no longer works.")
-
-    cli.show(cli.call(setup.create_github_webhook_secret), render)
+@github.view(setup.Webhook)
+def _webhook(made: Json) -> None:
+    output.text(f"Payload URL: {made['url']}\nSecret: {made['secret']}\nEvents: {', '.join(made['events'])}")
+    output.note("The secret is not shown again, and any older one no longer works.")
 
 
-@github.group("issues", cls=Group)
+@group("issues")
 def issue_commands() -> None:
     """Keep a board in step with a repository's issues."""
 
 
-@issue_commands.command("on")
-@click.argument("repository")
-@options.board
-def start_issues(cli: Invocation, repository: str, board: str | None) -> None:
-    """Bring in OWNER/NAME's issues and comments from now on, and close and reopen on both sides."""
-    cli.show(cli.call(issue_setup.start_issue_sync, board=board, repository=repository), output.message)
+github.add_command(issue_commands)
 
 
-@issue_commands.command("off")
-@options.board
-def stop_issues(cli: Invocation, board: str | None) -> None:
-    """Stop keeping a board in step. Its items stay."""
-    cli.show(cli.call(issue_setup.stop_issue_sync, board=board), output.message)
-
-
-@issue_commands.command("status")
-def issues_status(cli: Invocation) -> None:
-    """Show which boards are in step, and when each was last looked at."""
-
-    def render(page: Json) -> None:
-        rows = ((s["board"], s["repository"], output.moment(s["looked"]), s["trouble"]) for s in page["items"])
-        output.table(("BOARD", "REPOSITORY", "LOOKED", "TROUBLE"), rows, stretch="TROUBLE")
-        output.page_note(page, "No board is in step with GitHub. Use: mustered github issues on OWNER/NAME")
-
-    cli.show(cli.call(issue_setup.list_issue_syncs), render)
-
-
-@github.command("disconnect")
-@click.option("--yes", is_flag=True, help="Agree to forget the App's key.")
-def disconnect(cli: Invocation, yes: bool) -> None:
-    """Forget the credential and the installations. Nothing is removed on GitHub."""
-    cli.show(cli.confirmed(setup.disconnect_github, "Disconnect?", yes=yes), output.message)
+@issue_commands.view(Page[issue_setup.IssueSync])
+def _issue_syncs(page: Json) -> None:
+    rows = ((s["board"], s["repository"], output.moment(s["looked"]), s["trouble"]) for s in page["items"])
+    output.table(("BOARD", "REPOSITORY", "LOOKED", "TROUBLE"), rows, stretch="TROUBLE")
+    output.page_note(page, "No board is in step with GitHub. Use: mustered github issues on OWNER/NAME")

@@ -10,38 +10,24 @@ from mustered.insights.phrases import deadline
 from mustered.registry.action import Json
 from mustered.tracker.boards import milestones
 from mustered.tracker.boards.milestones import MilestoneShape
+from mustered.tracker.shapes import Page
 
 _name = click.argument("name", shell_complete=options.MILESTONES)
 _due = click.option("--due", metavar="DATE", help="When it is due, as 2027-01-31 or friday, or none.")
 
 
-def _table(*found: Json) -> None:
-    rows = (
-        (m["name"], m["board"], f"{m['done']}/{m['total']}", m["due"], deadline(MilestoneShape(**m)), m["title"])
-        for m in found
-    )
-    output.table(("NAME", "BOARD", "DONE", "DUE", "WHEN", "TITLE"), rows, stretch="TITLE")
-
-
-@group("milestone")
-def milestone_command() -> None:
+@group()
+def milestone() -> None:
     """Plan toward a date, and see the progress."""
 
 
-@milestone_command.command("list")
-@options.board
-@options.at
-def list_milestones(cli: Invocation, board: str | None) -> None:
-    """List the milestones, the next due first."""
-
-    def render(page: Json) -> None:
-        _table(*page["items"])
-        output.page_note(page, "No milestones. Add one with: mustered milestone add TITLE")
-
-    cli.show(cli.call(milestones.list_milestones, board=board), render)
+@milestone.view(Page[MilestoneShape])
+def _milestones(page: Json) -> None:
+    _table(*page["items"])
+    output.page_note(page, "No milestones. Add one with: mustered milestone add TITLE")
 
 
-@milestone_command.command()
+@milestone.command()
 @_name
 @options.board
 def show(cli: Invocation, **arguments: Any) -> None:
@@ -60,19 +46,16 @@ def show(cli: Invocation, **arguments: Any) -> None:
     cli.show(cli.call(milestones.get_milestone, **arguments) | {"burn_up": cli.call(get_burn_up, **arguments)}, render)
 
 
-@milestone_command.command()
-@click.argument("title")
-@_due
-@options.description
-@text_input.from_file
-@options.board
-@options.propose
-def add(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: Any) -> None:
-    """Add a milestone. Put items in it with `mustered edit REF --milestone NAME`."""
-    cli.show(cli.call(milestones.create_milestone, description=text_input.given(body, file), **fields), _table)
+@milestone.view(MilestoneShape)
+def _table(*found: Json) -> None:
+    rows = (
+        (m["name"], m["board"], f"{m['done']}/{m['total']}", m["due"], deadline(MilestoneShape(**m)), m["title"])
+        for m in found
+    )
+    output.table(("NAME", "BOARD", "DONE", "DUE", "WHEN", "TITLE"), rows, stretch="TITLE")
 
 
-@milestone_command.command()
+@milestone.command()
 @_name
 @click.option("--title", help="A new title.")
 @_due
@@ -88,7 +71,7 @@ def edit(cli: Invocation, body: str | None, file: IO[bytes] | None, **fields: An
     cli.show(cli.call(milestones.update_milestone, description=description, **fields), _table)
 
 
-@milestone_command.command()
+@milestone.command()
 @_name
 @click.option("--move-to", metavar="NAME", shell_complete=options.MILESTONES, help="The one that takes its items.")
 @options.board

@@ -10,6 +10,7 @@ from mustered.cli import item_views, options, output, text_input
 from mustered.cli.invocation import Invocation, command, group
 from mustered.model.errors import NotFound, suggest
 from mustered.registry.action import Json
+from mustered.tracker.shapes import Page
 
 _name = click.argument("name")
 _WHEN = "As 'weekdays at 09:00', 'monthly on the 31st at 9am', 'once at 2027-03-01 09:00', or five cron fields."
@@ -39,14 +40,9 @@ def recurring() -> None:
     """File items on a timer."""
 
 
-@recurring.command("list")
-@options.board
-def list_tasks(cli: Invocation, board: str | None) -> None:
-    """List the recurring tasks."""
-    cli.show(
-        cli.call(recurring_tasks.list_recurring, board=board),
-        lambda page: _table(page, lambda task: f"{task['board']}/{task['name']}", "There are no recurring tasks."),
-    )
+@recurring.view(Page[recurring_tasks.RecurringTask])
+def _tasks(page: Json) -> None:
+    _table(page, lambda task: f"{task['board']}/{task['name']}", "There are no recurring tasks.")
 
 
 @recurring.command()

@@ -14,6 +14,7 @@ from mustered.insights.phrases import dollars
 from mustered.model.errors import NotFound
 from mustered.model.words import counted
 from mustered.registry.action import Json
+from mustered.tracker.shapes import Page
 
 _name = click.argument("name")
 _fields = options.together(
@@ -105,39 +106,26 @@ def routine() -> None:
     """Run an agent on a schedule, a webhook or demand: routines, sentries, chains and goals."""
 
 
-@routine.command("list")
-@options.at
-def list_routines(cli: Invocation) -> None:
-    """List the routines."""
-
-    def render(page: Json) -> None:
-        rows = (
-            (r["name"], r["agent"], _kind(r), r["last"] and r["last"]["status"], r["problem"] or r["when"])
-            for r in page["items"]
-        )
-        output.table(("NAME", "AGENT", "KIND", "LAST", "WHEN"), rows, stretch="WHEN")
-        output.page_note(page, "No routines. Add one with: mustered routine add")
-
-    cli.show(cli.call(routines.list_routines), render)
+@routine.view(Page[routines.RoutineShape])
+def _routines(page: Json) -> None:
+    rows = (
+        (r["name"], r["agent"], _kind(r), r["last"] and r["last"]["status"], r["problem"] or r["when"])
+        for r in page["items"]
+    )
+    output.table(("NAME", "AGENT", "KIND", "LAST", "WHEN"), rows, stretch="WHEN")
+    output.page_note(page, "No routines. Add one with: mustered routine add")
 
 
-@routine.command("show")
-@_name
-@options.at
-def show_routine(cli: Invocation, name: str) -> None:
-    """Show a routine, its notes and its latest firing."""
-
-    def render(found: Json) -> None:
-        _summary(found)
-        if (memory := found["memory"]) and memory["line"]:
-            output.text(f"last seen: {memory['line']} (unchanged in {counted(memory['unchanged'], 'run')} since)")
-        for part in filter(None, (found["prompt"], found["notes"] and f"Notes:\n{found['notes']}")):
-            output.text(f"\n{part}")
-        if found["last"]:
-            output.text()
-            _firing(found["last"])
-
-    cli.show(cli.call(routines.get_routine, name=name), render)
+@routine.view(routines.RoutineDetail)
+def _routine(found: Json) -> None:
+    _summary(found)
+    if (memory := found["memory"]) and memory["line"]:
+        output.text(f"last seen: {memory['line']} (unchanged in {counted(memory['unchanged'], 'run')} since)")
+    for part in filter(None, (found["prompt"], found["notes"] and f"Notes:\n{found['notes']}")):
+        output.text(f"\n{part}")
+    if found["last"]:
+        output.text()
+        _firing(found["last"])
 
 
 @routine.command("add")
@@ -182,14 +170,6 @@ def resume_routine(cli: Invocation, name: str) -> None:
     cli.show(cli.call(routines.update_routine, name=name, paused=False), _summary)
 
 
-@routine.command("delete")
-@_name
-@options.propose
-def delete_routine(cli: Invocation, name: str) -> None:
-    """Delete a routine and its notes."""
-    cli.show(cli.call(routines.delete_routine, name=name), output.message)
-
-
 @routine.command("run")
 @_name
 @click.option("--wait", is_flag=True, help="Print the result. Exits 1 unless it completes and passes its checks.")
@@ -204,14 +184,6 @@ def run_routine(cli: Invocation, name: str, wait: bool) -> None:
     cli.show(firing, _firing)
     if wait and not (firing["status"] == "completed" and firing["runs"][-1]["passed"]):
         raise click.exceptions.Exit(1)
-
-
-@routine.command("cancel")
-@_name
-@click.argument("id", metavar="[FIRING]", required=False)
-def cancel_routine(cli: Invocation, **arguments: Any) -> None:
-    """Stop one firing, or all that are queued or running."""
-    cli.show(cli.call(firings.cancel_routine, **arguments), output.message)
 
 
 @routine.command("history")
@@ -238,30 +210,24 @@ def routine_history(cli: Invocation, name: str, id: str | None, limit: int) -> N
         cli.show(cli.call(firings.list_firings, name=name, limit=limit), render)
 
 
-@routine.command("drift")
-@_name
-def routine_drift(cli: Invocation, name: str) -> None:
-    """Show what changed between a routine's last pass and its first failure."""
-
-    def render(results: Json) -> None:
-        drift = results["drift"]
-        passed = sum(run["passed"] for run in results["runs"])
-        output.text(f"{passed} of the last {counted(len(results['runs']), 'run')} passed.")
-        if not drift:
-            return
-        for run in (drift["last_pass"], drift["first_failure"]):
-            output.text()
-            _record(run)
-        output.text("\nChanged in between:", bold=True)
-        for switch in drift["switches"]:
-            output.text(switch)
-        for commit in drift["commits"] or ():
-            output.text(f"{commit['commit'][:8]} {commit['actor']}: {commit['subject']} {commit['text']}")
-            output.text(commit["diff"] or "", nl=bool(commit["diff"]))
-        if not drift["commits"]:
-            output.text("This clone lacks those commits." if drift["commits"] is None else "No instruction changed.")
-
-    cli.show(cli.call(firings.get_routine_results, name=name), render)
+@routine.view(firings.Results)
+def _drift(results: Json) -> None:
+    drift = results["drift"]
+    passed = sum(run["passed"] for run in results["runs"])
+    output.text(f"{passed} of the last {counted(len(results['runs']), 'run')} passed.")
+    if not drift:
+        return
+    for run in (drift["last_pass"], drift["first_failure"]):
+        output.text()
+        _record(run)
+    output.text("\nChanged in between:", bold=True)
+    for switch in drift["switches"]:
+        output.text(switch)
+    for commit in drift["commits"] or ():
+        output.text(f"{commit['commit'][:8]} {commit['actor']}: {commit['subject']} {commit['text']}")
+        output.text(commit["diff"] or "", nl=bool(commit["diff"]))
+    if not drift["commits"]:
+        output.text("This clone lacks those commits." if drift["commits"] is None else "No instruction changed.")
 
 
 @routine.command("webhook")

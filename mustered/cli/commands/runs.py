@@ -1,7 +1,6 @@
 """Commands for runs, pauses, approvals and limits."""
 
 import time
-from typing import Any
 
 import click
 
@@ -15,9 +14,9 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
 from mustered.runs import run_actions
 from mustered.tracker.items import reads
+from mustered.tracker.shapes import Page
 
 _MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
-_agent = click.argument("agent", metavar="[HANDLE]", required=False, shell_complete=options.HANDLES)
 _run_id = click.argument("id", metavar="ID|REF", shell_complete=options.REFS)
 _full = click.option("--full", is_flag=True, help="Show the briefing and whole tool results.")
 
@@ -32,11 +31,6 @@ def _runs(found: list[Json]) -> None:
         for r in found
     )
     output.table(("ID", "AGENT", "REF", "STATUS", "WHEN", "COST", "WHY"), rows, stretch="WHY")
-
-
-def _page(page: Json) -> None:
-    _runs(page["items"])
-    output.page_note(page, "No runs.")
 
 
 def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
@@ -76,14 +70,10 @@ def run() -> None:
     """List, watch, start and cancel agents' runs."""
 
 
-@run.command("list")
-@click.argument("ref", required=False, shell_complete=options.REFS)
-@click.option("--agent", metavar="HANDLE", shell_complete=options.HANDLES, help="Only this agent's.")
-@click.option("--all", is_flag=True, help="Ended runs too.")
-@options.limit()
-def list_runs(cli: Invocation, **filters: Any) -> None:
-    """List the runs that are waiting or under way."""
-    cli.show(cli.call(run_actions.list_runs, **filters), _page)
+@run.view(Page[run_actions.RunShape])
+def _page(page: Json) -> None:
+    _runs(page["items"])
+    output.page_note(page, "No runs.")
 
 
 @run.command("show")
@@ -105,14 +95,6 @@ def watch_run(cli: Invocation, id: str, full: bool) -> None:
     cli.show(follow(cli, found["id"], full=full, wait=True), _summary)
 
 
-@run.command("start")
-@click.argument("ref", required=False, shell_complete=options.REFS)
-@click.option("--held", is_flag=True, help="Release every run that waits for a person.")
-def start_run(cli: Invocation, **arguments: Any) -> None:
-    """Start an item's agent now."""
-    cli.show(cli.call(run_actions.start_run, **arguments), _page)
-
-
 @run.command("cancel")
 @_run_id
 def cancel_run(cli: Invocation, id: str) -> None:
@@ -126,35 +108,16 @@ def cancel_run(cli: Invocation, id: str) -> None:
     cli.show(cli.call(run_actions.cancel_run, id=id), render)
 
 
-@command()
-@_agent
-def pause(cli: Invocation, agent: str | None) -> None:
-    """Stop all runs, or one agent's, and start no more."""
-    cli.show(cli.call(run_actions.pause, agent=agent), output.message)
-
-
-@command()
-@_agent
-def resume(cli: Invocation, agent: str | None) -> None:
-    """Lift all pauses, or one agent's."""
-    cli.show(cli.call(run_actions.resume, agent=agent), output.message)
-
-
 @group()
 def approval() -> None:
     """Allow or deny tool calls that ask first."""
 
 
-@approval.command("list")
-def list_approvals(cli: Invocation) -> None:
-    """List the calls that wait for a person, with their whole arguments."""
-
-    def render(page: Json) -> None:
-        for call in page["items"]:
-            output.text(f"{call['id']}\t{call['agent']}\t{call['ref']}\t{call['tool']}\t{call['arguments']}")
-        output.page_note(page, "No call is waiting.")
-
-    cli.show(cli.call(run_actions.list_approvals), render)
+@approval.view(Page[run_actions.ApprovalShape])
+def _approvals(page: Json) -> None:
+    for call in page["items"]:
+        output.text(f"{call['id']}\t{call['agent']}\t{call['ref']}\t{call['tool']}\t{call['arguments']}")
+    output.page_note(page, "No call is waiting.")
 
 
 @approval.command("allow")

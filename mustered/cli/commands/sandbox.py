@@ -37,6 +37,12 @@ def ask_about_network(cli: Invocation) -> None:
         output.note(f"Not saved: {error.message}.")
 
 
+@group()
+def sandbox() -> None:
+    """Choose what agents' commands may read and reach."""
+
+
+@sandbox.view(sandbox_setup.SandboxShape)
 def _show(found: Json) -> None:
     rows = {
         "sandbox": found["in_use"] or f"none, since {found['missing']}",
@@ -48,17 +54,6 @@ def _show(found: Json) -> None:
     for name, value in rows.items():
         if value:
             output.text(f"{name:<9}{value}")
-
-
-@group()
-def sandbox() -> None:
-    """Choose what agents' commands may read and reach."""
-
-
-@sandbox.command("show")
-def show_sandbox(cli: Invocation) -> None:
-    """Show which sandbox is in use, and what it allows."""
-    cli.show(cli.call(sandbox_setup.get_sandbox), _show)
 
 
 @sandbox.command("set")

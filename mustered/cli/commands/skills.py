@@ -10,6 +10,7 @@ from mustered.cli import clashes, dependents, options, output, text_input
 from mustered.cli.commands import chat
 from mustered.cli.invocation import Invocation, group
 from mustered.registry.action import Json
+from mustered.tracker.shapes import Page
 
 _name = click.argument("name", shell_complete=options.SKILLS)
 
@@ -19,29 +20,18 @@ def skill() -> None:
     """List, write and run skills."""
 
 
-@skill.command("list")
-def list_playbooks(cli: Invocation) -> None:
-    """List the skills that have a playbook."""
-
-    def render(page: Json) -> None:
-        rows = ((found["name"], found["path"], found["description"]) for found in page["items"])
-        output.table(("SKILL", "FILE", "DESCRIPTION"), rows, stretch="DESCRIPTION")
-
-    cli.show(cli.call(skills.list_playbooks), render)
+@skill.view(Page[skills.Playbook])
+def _playbooks(page: Json) -> None:
+    rows = ((found["name"], found["path"], found["description"]) for found in page["items"])
+    output.table(("SKILL", "FILE", "DESCRIPTION"), rows, stretch="DESCRIPTION")
 
 
-@skill.command("show")
-@_name
-def show_playbook(cli: Invocation, name: str) -> None:
-    """Print a playbook."""
-
-    def render(found: Json) -> None:
-        if found["text"]:
-            output.text(found["text"])
-        else:
-            output.note(f"{found['name']} has no playbook.")
-
-    cli.show(cli.call(skills.get_playbook, skill=name), render)
+@skill.view(skills.Playbook)
+def _playbook(found: Json) -> None:
+    if found["text"]:
+        output.text(found["text"])
+    else:
+        output.note(f"{found['name']} has no playbook.")
 
 
 @skill.command("add")

@@ -1,7 +1,5 @@
 """Commands for Slack."""
 
-from typing import Any
-
 import click
 
 from mustered.cli import output, text_input
@@ -12,30 +10,9 @@ from mustered.registry.action import Json
 _http = click.option("--http", is_flag=True, help="Slack calls this server's public URL, in place of Socket Mode.")
 
 
-def _status(found: Json) -> None:
-    socket = f"Socket Mode, {'listening' if found['listening'] else 'not listening'}" if found["socket_mode"] else None
-    rows = {
-        "app": f"@{found['bot']} in {found['team']}" if found["connected"] else "not connected",
-        "events": ", ".join(filter(None, (socket, found["request_url"]))),
-        "results": found["channel"],
-        "routines": found["routines"],
-        "linked": found["linked"],
-    }
-    output.table(("SLACK", "STATUS"), (row for row in rows.items() if row[1]), stretch="STATUS")
-    for trouble in found["troubles"]:
-        output.text(f"problem: {trouble}", err=True, fg="yellow")
-
-
 @group()
 def slack() -> None:
     """Connect Slack, for chat, results and alerts."""
-
-
-@slack.command()
-@_http
-def manifest(cli: Invocation, http: bool) -> None:
-    """Print the manifest to paste at api.slack.com/apps."""
-    cli.show(cli.call(setup.get_slack_manifest, http=http), lambda found: output.text(found["manifest"]))
 
 
 @slack.command()
@@ -49,30 +26,16 @@ def connect(cli: Invocation, http: bool, url: str | None) -> None:
     output.note("Each person now links their account: mustered alerts link slack")
 
 
-@slack.command()
-def status(cli: Invocation) -> None:
-    """Say how the connection stands, and what is going wrong."""
-    cli.show(cli.call(setup.get_slack), _status)
-
-
-@slack.command()
-@click.argument("channel", metavar="[ID]", required=False)
-@click.option("--add-routine", "add_routines", metavar="NAME", multiple=True, help="Post this routine's results too.")
-@click.option(
-    "--remove-routine", "remove_routines", metavar="NAME", multiple=True, help="Stop posting this routine's results."
-)
-def channel(cli: Invocation, **changes: Any) -> None:
-    """Choose where scheduled results are posted. An empty ID leaves it to SLACK_CHANNEL."""
-    cli.show(cli.call(setup.set_slack_channel, **changes), _status)
-
-
-@slack.command("test")
-def try_channel(cli: Invocation) -> None:
-    """Post a line to the results channel."""
-    cli.show(cli.call(setup.try_slack_channel), output.message)
-
-
-@slack.command()
-def disconnect(cli: Invocation) -> None:
-    """Forget the tokens, and everyone's link."""
-    cli.show(cli.call(setup.disconnect_slack), output.message)
+@slack.view(setup.SlackShape)
+def _status(found: Json) -> None:
+    socket = f"Socket Mode, {'listening' if found['listening'] else 'not listening'}" if found["socket_mode"] else None
+    rows = {
+        "app": f"@{found['bot']} in {found['team']}" if found["connected"] else "not connected",
+        "events": ", ".join(filter(None, (socket, found["request_url"]))),
+        "results": found["channel"],
+        "routines": found["routines"],
+        "linked": found["linked"],
+    }
+    output.table(("SLACK", "STATUS"), (row for row in rows.items() if row[1]), stretch="STATUS")
+    for trouble in found["troubles"]:
+        output.text(f"problem: {trouble}", err=True, fg="yellow")

@@ -7,6 +7,7 @@ import click
 from mustered.cli import dependents, options, output, text_input
 from mustered.cli.invocation import Invocation, group
 from mustered.registry.action import Json
+from mustered.tracker.shapes import Page
 from mustered.tracker.team import absence, invitations, keys, members, signin_resets
 
 _name = click.option("--name", help="The name shown for them.")
@@ -102,12 +103,9 @@ def come_back(cli: Invocation, handle: str) -> None:
     cli.show(cli.call(absence.set_back, handle=handle), _member)
 
 
-@member.command("invite")
-@options.handle
-@click.option("--email", help="The address to accept from single sign-on; their first, unless given.")
-def invite_member(cli: Invocation, **arguments: Any) -> None:
-    """Print a link that lets a person join in a browser."""
-    cli.show(cli.call(invitations.invite_member, **arguments), lambda invitation: output.text(invitation["url"]))
+@member.view(invitations.Invitation)
+def _invitation(found: Json) -> None:
+    output.text(found["url"])
 
 
 @member.command("reset")
@@ -142,31 +140,16 @@ def key() -> None:
     """Make, list and revoke API keys."""
 
 
-@key.command("create")
-@click.argument("handle", required=False, shell_complete=options.HANDLES)
-@click.option("--name", help="What the key is for.")
-def create_key(cli: Invocation, handle: str | None, name: str | None) -> None:
-    """Make a key that acts as a member. It is shown this once."""
-    cli.show(cli.call(keys.create_key, handle=handle, name=name), lambda result: output.text(result["key"]))
+@key.view(keys.NewKey)
+def _new_key(found: Json) -> None:
+    output.text(found["key"])
 
 
-@key.command("list")
-def list_keys(cli: Invocation) -> None:
-    """List keys."""
-
-    def render(page: Json) -> None:
-        rows = ((k["id"], k["handle"], output.moment(k["created"]), k["name"]) for k in page["items"])
-        output.table(("ID", "HANDLE", "CREATED", "NAME"), rows)
-        output.page_note(page, "No keys. Make one with: mustered key create HANDLE")
-
-    cli.show(cli.call(keys.list_keys), render)
-
-
-@key.command("revoke")
-@click.argument("id")
-def revoke_key(cli: Invocation, id: str) -> None:
-    """Revoke a key."""
-    cli.show(cli.call(keys.revoke_key, id=id), output.message)
+@key.view(Page[keys.KeyShape])
+def _keys(page: Json) -> None:
+    rows = ((k["id"], k["handle"], output.moment(k["created"]), k["name"]) for k in page["items"])
+    output.table(("ID", "HANDLE", "CREATED", "NAME"), rows)
+    output.page_note(page, "No keys. Make one with: mustered key create HANDLE")
 
 
 @group()
@@ -194,20 +177,6 @@ def edit_sso(cli: Invocation, **arguments: Any) -> None:
     cli.show(cli.call(invitations.update_identity_provider, client_secret=secret, **arguments), output.message)
 
 
-@sso.command("list")
-def list_sso(cli: Invocation) -> None:
-    """List the providers."""
-
-    def render(page: Json) -> None:
-        output.table(
-            ("NAME", "ISSUER"), ((found["name"], found["issuer"]) for found in page["items"]), stretch="ISSUER"
-        )
-
-    cli.show(cli.call(invitations.list_identity_providers), render)
-
-
-@sso.command("remove")
-@click.argument("name")
-def remove_sso(cli: Invocation, name: str) -> None:
-    """Remove a provider."""
-    cli.show(cli.call(invitations.remove_identity_provider, name=name), output.message)
+@sso.view(Page[invitations.IdentityProvider])
+def _providers(page: Json) -> None:
+    output.table(("NAME", "ISSUER"), ((found["name"], found["issuer"]) for found in page["items"]), stretch="ISSUER")

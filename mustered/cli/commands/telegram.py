@@ -24,17 +24,6 @@ def connect(cli: Invocation, url: str | None) -> None:
     cli.show(cli.call(setup.connect_telegram, token=text_input.secret("Bot token"), url=url), render)
 
 
-@telegram.command("status")
-def status(cli: Invocation) -> None:
-    """Show the bot, and whether it works."""
-
-    def render(found: Json) -> None:
-        output.text(f"@{found['bot']}: {found['trouble'] or 'connected'}" if found["bot"] else "No bot is connected.")
-
-    cli.show(cli.call(setup.get_telegram), render)
-
-
-@telegram.command("disconnect")
-def disconnect(cli: Invocation) -> None:
-    """Forget the bot and everyone's links to it."""
-    cli.show(cli.call(setup.disconnect_telegram), output.message)
+@telegram.view(setup.TelegramShape)
+def _status(found: Json) -> None:
+    output.text(f"@{found['bot']}: {found['trouble'] or 'connected'}" if found["bot"] else "No bot is connected.")

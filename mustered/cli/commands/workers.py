@@ -68,11 +68,9 @@ def worker_key() -> None:
     """Make, list and revoke the keys of workers."""
 
 
-@worker_key.command("create")
-@click.option("--name", help="Which machines it is for.")
-def create_key(cli: Invocation, name: str | None) -> None:
-    """Make a key for workers. It is shown this once."""
-    cli.show(cli.call(worker_keys.create_worker_key, name=name), lambda result: output.text(result["key"]))
+@worker_key.view(worker_keys.NewWorkerKey)
+def _new_key(found: Json) -> None:
+    output.text(found["key"])
 
 
 @worker_key.command("list")
@@ -89,10 +87,3 @@ def list_keys(cli: Invocation) -> None:
             output.note("No keys. Make one with: mustered worker-key create")
 
     cli.show(cli.call(worker_keys.list_workers), render)
-
-
-@worker_key.command("revoke")
-@click.argument("id")
-def revoke_key(cli: Invocation, id: str) -> None:
-    """Revoke a key, and cut off its workers."""
-    cli.show(cli.call(worker_keys.revoke_worker_key, id=id), output.message)

@@ -109,7 +109,7 @@ def open_pull_request(
     return shape(session, pull)
 
 
-@action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls)
+@action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls, command="pr show REF")
 def get_pull_request(
     session: Session,
     ref: Ref = None,
@@ -158,7 +158,7 @@ def merge_pull_request(
     return _after_telling(session, pull)
 
 
-@action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls)
+@action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls, command="pr close REF")
 def close_pull_request(session: Session, ref: Ref = None, number: Number = None) -> PullShape:
     """Close a pull request without merging it. Its branch stays."""
     item = tool_offers.item_meant(session, ref)

@@ -31,7 +31,7 @@ def list_refused_addresses(session: Session) -> Page[RefusedAddress]:
     return shapes.page(session.view, refused_addresses.waiting(session.state))
 
 
-@action(Permission.OPERATOR, "POST /addresses 201")
+@action(Permission.OPERATOR, "POST /addresses 201", command="browser allow ADDRESS")
 def allow_address(
     session: Session,
     address: Address,
@@ -46,7 +46,7 @@ def allow_address(
     return Done(f"Agents may reach {place}{'' if place.port else ', on every port'}")
 
 
-@action(Permission.OPERATOR, "POST /addresses/forbid")
+@action(Permission.OPERATOR, "POST /addresses/forbid", command="browser forbid ADDRESS")
 def forbid_address(session: Session, address: Address) -> Done:
     """Take an allowed address off the list, or turn down one that was refused, which is then not offered again."""
     db, name = session.state, str(place := addresses.place(address))

@@ -53,7 +53,7 @@ class Manifest:
     manifest: str
 
 
-@action(Permission.PERSON, "GET /slack")
+@action(Permission.PERSON, "GET /slack", command="slack status")
 def get_slack(session: Session) -> SlackShape:
     """Say whether Slack is connected, who has linked their account, and what is going wrong."""
     db = session.state
@@ -73,11 +73,11 @@ def get_slack(session: Session) -> SlackShape:
     )
 
 
-@action(Permission.PERSON, "GET /slack/manifest")
+@action(Permission.PERSON, "GET /slack/manifest", command="slack manifest")
 def get_slack_manifest(
     session: Session, http: Annotated[bool, Doc("Slack calls this server, in place of Socket Mode.")] = False
 ) -> Manifest:
-    """Get the JSON from which Slack makes the app."""
+    """Get the app's manifest, to paste at api.slack.com/apps."""
     url = _request_url(session) if http else None
     if url and not url.startswith("https://"):
         hint = "use Socket Mode, or: mustered serve --public-url https://…"
@@ -118,7 +118,7 @@ def connect_slack(
     return get_slack(session)
 
 
-@action(Permission.OPERATOR, "DELETE /slack")
+@action(Permission.OPERATOR, "DELETE /slack", command="slack disconnect")
 def disconnect_slack(session: Session) -> Done:
     """Forget Slack's tokens, the results channel, everyone's links and what was yet to be sent."""
     db = session.state
@@ -129,12 +129,12 @@ def disconnect_slack(session: Session) -> Done:
     return Done("Disconnected Slack")
 
 
-@action(Permission.OPERATOR, "PATCH /slack")
+@action(Permission.OPERATOR, "PATCH /slack", command="slack channel [ID]")
 def set_slack_channel(
     session: Session,
     channel: Annotated[str | None, Doc("A channel's id. Empty leaves it to SLACK_CHANNEL.")] = None,
-    add_routines: Annotated[Sequence[str], Doc("Routines whose results go there too.")] = (),
-    remove_routines: Sequence[str] = (),
+    add_routines: Annotated[Sequence[str], Doc("Routines whose results go there too.", metavar="NAME")] = (),
+    remove_routines: Annotated[Sequence[str], Doc("Routines whose results no longer go there.", metavar="NAME")] = (),
 ) -> SlackShape:
     """Choose where the results of scheduled skills are posted."""
     db = session.state
@@ -149,7 +149,7 @@ def set_slack_channel(
     return get_slack(session)
 
 
-@action(Permission.OPERATOR, "POST /slack/test")
+@action(Permission.OPERATOR, "POST /slack/test", command="slack test")
 def try_slack_channel(session: Session) -> Done:
     """Post a line to the results channel now."""
     channel = results_channel.current_channel(session)

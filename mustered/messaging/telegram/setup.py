@@ -30,9 +30,9 @@ class TelegramShape:
     """Why its messages cannot be read just now."""
 
 
-@action(Permission.PERSON, "GET /telegram")
+@action(Permission.PERSON, "GET /telegram", command="telegram status")
 def get_telegram(session: Session) -> TelegramShape:
-    """Get the Telegram bot, and whether it works."""
+    """Show the Telegram bot, and whether it works."""
     bot = BOTS.get(session.state, KEY)
     return TelegramShape(bot.username, bot.url, bot.trouble) if bot else TelegramShape(None, None, None)
 
@@ -60,7 +60,7 @@ def connect_telegram(
     return Done(f"Connected @{me['username']}")
 
 
-@action(Permission.OPERATOR, "DELETE /telegram")
+@action(Permission.OPERATOR, "DELETE /telegram", command="telegram disconnect")
 def disconnect_telegram(session: Session) -> Done:
     """Forget the Telegram bot, with everyone's links and what it had yet to send."""
     db = session.state

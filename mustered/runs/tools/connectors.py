@@ -76,16 +76,16 @@ def link_to(session: Session, connector: Connector, secret: str | None = None) -
     return Link(session.workspace, url, connector, secret)
 
 
-@action(Permission.PERSON, "GET /connectors")
+@action(Permission.PERSON, "GET /connectors", command="connector list")
 def list_connectors(session: Session) -> Page[ConnectorShape]:
-    """List the connectors with their tools. Credentials are never shown."""
+    """List the connectors. Credentials are never shown."""
     removed_boards.catch_up(session)
     return shapes.page(session.view, [_shape(session, found) for found in CONNECTORS.all(session.state).values()])
 
 
-@action(Permission.PERSON, "GET /connectors/{name}")
+@action(Permission.PERSON, "GET /connectors/{name}", command="connector show NAME")
 def get_connector(session: Session, name: str) -> ConnectorShape:
-    """Get one connector."""
+    """Show a connector with its tools."""
     return _shape(session, _named(session, name))
 
 
@@ -128,7 +128,7 @@ def authorize_connector(session: Session, name: str) -> Authorization:
     return Authorization(asyncio.run(link_to(session, connector).authorization_url(session.actor.id)))
 
 
-@action(Permission.OPERATOR, "POST /connectors/{name}/refresh")
+@action(Permission.OPERATOR, "POST /connectors/{name}/refresh", command="connector refresh NAME")
 def refresh_connector(session: Session, name: str) -> ConnectorShape:
     """Read a connector's tools again. Your choices stay, unless a tool no longer declares itself safe."""
     offered = asyncio.run(link_to(session, _named(session, name)).tools())

@@ -21,7 +21,7 @@ from mustered.model.names import new_id
 from mustered.model.runs import Run
 from mustered.model.times import instant
 from mustered.registry import schemas
-from mustered.registry.action import Action, Json, check_text
+from mustered.registry.action import Action, Json, check_text, doc_of
 from mustered.registry.catalog import Catalog
 from mustered.runs import queue, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments
@@ -138,7 +138,7 @@ def _board_tools(catalog: Catalog) -> dict[str, tuple[Action, types.Tool]]:
 
 
 def _tool_of(action: Action) -> types.Tool:
-    docs = {parameter.name: schemas.doc_of(parameter) for parameter in action.parameters}
+    docs = {parameter.name: doc_of(parameter) for parameter in action.parameters}
     arguments = schemas.object_schema(action, [name for name, doc in docs.items() if doc.tool])
     for name, about in arguments["properties"].items():
         if (shorter := docs[name].in_tool) is not None:

@@ -29,10 +29,14 @@ from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import BoardKey, Page
 
 DefaultSkill = Annotated[str | None, Doc("Unassigned items here go to a member with this skill.")]
-Handoff = Annotated[str | None, Doc("Work moved here goes to a member with this skill who did not write it.")]
-WipLimit = Annotated[int | str | None, Doc("How many items it should hold at most; 0 or none for no limit.")]
-Before = Annotated[str | None, Doc("Put it in front of this column.")]
-After = Annotated[str | None, Doc("Put it behind this column.")]
+Handoff = Annotated[
+    str | None, Doc("Work moved here goes to a member with this skill who did not write it.", metavar="SKILL")
+]
+WipLimit = Annotated[
+    int | str | None, Doc("How many items it should hold at most; 0 or none for no limit.", metavar="N")
+]
+Before = Annotated[str | None, Doc("Put it in front of this column.", metavar="COLUMN")]
+After = Annotated[str | None, Doc("Put it behind this column.", metavar="COLUMN")]
 
 
 @frozen
@@ -65,7 +69,7 @@ def board_shape(view: Snapshot, board: Board) -> BoardShape:
     return BoardShape(board.key, board.name, board.description, board.created_by, columns)
 
 
-@action(Permission.READ, "GET /boards", AT)
+@action(Permission.READ, "GET /boards", AT, command="board list")
 def list_boards(session: Session) -> Page[BoardShape]:
     """List the boards with their columns."""
     return shapes.page(session.view, [board_shape(session.view, board) for board in session.view.boards.values()])
@@ -84,9 +88,11 @@ def get_board(session: Session, board: str | None = None) -> BoardDetail:
     )
 
 
-@action(Permission.ADMIN, "POST /boards 201", PROPOSE)
+@action(Permission.ADMIN, "POST /boards 201", PROPOSE, command="board add KEY")
 def create_board(
-    tx: Transaction, key: Annotated[str, Doc("The WEB of WEB-12.")], name: str | None = None
+    tx: Transaction,
+    key: Annotated[str, Doc("The WEB of WEB-12.")],
+    name: Annotated[str | None, Doc("The board's name. Its key, unless given.")] = None,
 ) -> BoardShape:
     """Add a board with the standard columns and the agent-pipeline guidelines."""
     key = checked_key(key)
@@ -98,12 +104,12 @@ def create_board(
     return board_shape(tx.view, tx.view.board(key))
 
 
-@action(Permission.ADMIN, "PATCH /boards/{board}", PROPOSE)
+@action(Permission.ADMIN, "PATCH /boards/{board}", PROPOSE, command="board edit KEY")
 def update_board(
     tx: Transaction,
     board: BoardKey = None,
-    name: str | None = None,
-    description: str | None = None,
+    name: Annotated[str | None, Doc("A new name.")] = None,
+    description: Annotated[str | None, Doc("What the board is for.")] = None,
     was: Was = None,
     was_name: WasName = None,
 ) -> BoardShape:
@@ -118,7 +124,7 @@ def update_board(
     return board_shape(tx.view, tx.view.board(key))
 
 
-@action(Permission.ADMIN, "DELETE /boards/{board}", PROPOSE)
+@action(Permission.ADMIN, "DELETE /boards/{board}", PROPOSE, command="board remove KEY")
 def remove_board(tx: Transaction, board: str) -> shapes.Done:
     """Remove a board that has no items, with its values, milestones and guidelines."""
     key = tx.view.board(board).key
@@ -135,7 +141,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     return shapes.Done(f"Removed the board {key}")
 
 
-@action(Permission.ADMIN, "POST /boards/{board}/columns 201", PROPOSE)
+@action(Permission.ADMIN, "POST /boards/{board}/columns 201", PROPOSE, command="column add NAME")
 def add_column(
     tx: Transaction,
     name: str,

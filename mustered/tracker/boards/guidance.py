@@ -38,14 +38,14 @@ class Text:
     text: str
 
 
-@action(Permission.READ, "GET /boards/{board}/values", AT)
+@action(Permission.READ, "GET /boards/{board}/values", AT, command="value list")
 def list_values(session: Session, board: BoardKey = None) -> Page[ProjectValue]:
     """List a board's project values."""
     values = session.view.content(Kind.VALUES, session.view.board(board).key) or {}
     return shapes.page(session.view, [ProjectValue(*pair) for pair in values.items()])
 
 
-@action(Permission.READ, "GET /boards/{board}/values/{key}")
+@action(Permission.READ, "GET /boards/{board}/values/{key}", command="value get KEY")
 def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValue:
     """Get one project value."""
     values = {entry.key: entry for entry in list_values(session, board).items}
@@ -74,7 +74,7 @@ def set_value(
     return ProjectValue(key, value)
 
 
-@action(Permission.WORK, "DELETE /boards/{board}/values/{key}", PROPOSE, tool=True)
+@action(Permission.WORK, "DELETE /boards/{board}/values/{key}", PROPOSE, tool=True, command="value delete KEY")
 def delete_value(tx: Transaction, key: str, board: BoardKey = None) -> Done:
     """Delete a project value."""
     set_value(tx, get_value(tx, key, board).key, "", board)

@@ -28,7 +28,7 @@ from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import BoardKey, Done, Page
 
 Name = Annotated[str, Doc("The milestone's name or title.")]
-Due = Annotated[str | None, Doc('A date, as 2027-01-31, or "none".')]
+Due = Annotated[str | None, Doc('A date, as 2027-01-31 or friday, or "none".', metavar="DATE")]
 
 
 @frozen
@@ -55,7 +55,7 @@ def milestone_shape(session: Session, milestone: Milestone) -> MilestoneShape:
     return MilestoneShape(**vars(milestone), total=total, done=done, complete=complete, days_left=left)
 
 
-@action(Permission.READ, "GET /milestones", AT)
+@action(Permission.READ, "GET /milestones", AT, command="milestone list")
 def list_milestones(session: Session, board: str | None = None) -> Page[MilestoneShape]:
     """List the milestones with their progress: the next due first, and complete ones last."""
     keys = [session.view.board(board).key] if board else session.view.boards
@@ -69,11 +69,11 @@ def get_milestone(session: Session, name: Name, board: BoardKey = None) -> Miles
     return milestone_shape(session, session.view.milestone(board, name))
 
 
-@action(Permission.PERSON, "POST /boards/{board}/milestones 201", PROPOSE)
+@action(Permission.PERSON, "POST /boards/{board}/milestones 201", PROPOSE, command="milestone add TITLE")
 def create_milestone(
     tx: Transaction, title: str, board: BoardKey = None, due: Due = None, description: str = ""
 ) -> MilestoneShape:
-    """Add a milestone."""
+    """Add a milestone. An item joins it through its own `milestone` field."""
     home = tx.view.board(board)
     name = _add(tx, home, _free_title(tx, home.key, title), due, description)
     return milestone_shape(tx, tx.view.milestone(home.key, name))

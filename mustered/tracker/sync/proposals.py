@@ -34,13 +34,13 @@ class ProposalDetail(Proposal):
     review: Review
 
 
-@action(Permission.READ, "GET /proposals")
+@action(Permission.READ, "GET /proposals", command="proposal list")
 def list_proposals(session: Session) -> Page[Proposal]:
     """List the open proposals, here and on the remote as last fetched."""
     return shapes.page(session.view, open_against(session, Objects(session.workspace.git_dir), _main_head(session)))
 
 
-@action(Permission.READ, "GET /proposals/{name}")
+@action(Permission.READ, "GET /proposals/{name}", command="proposal show NAME")
 def get_proposal(session: Session, name: str) -> ProposalDetail:
     """Show a proposal with what accepting it would set off."""
     proposal = _named(session, name)
@@ -49,7 +49,7 @@ def get_proposal(session: Session, name: str) -> ProposalDetail:
     )
 
 
-@action(Permission.PERSON, "POST /proposals/{name}/accept")
+@action(Permission.PERSON, "POST /proposals/{name}/accept", command="proposal accept NAME")
 def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     """Merge a proposal. It takes a person who could have made each of its changes."""
     proposal = _named(session, name, commit)
@@ -73,7 +73,7 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     return Done(f"Accepted {proposal.name}")
 
 
-@action(Permission.PERSON, "POST /proposals/{name}/reject")
+@action(Permission.PERSON, "POST /proposals/{name}/reject", command="proposal reject NAME")
 def reject_proposal(session: Session, name: str, commit: Seen = None) -> Done:
     """Delete a proposal's branch, on the remote too. For its author, and whoever could accept it."""
     proposal = _named(session, name, commit)

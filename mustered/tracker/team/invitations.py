@@ -51,13 +51,13 @@ _IDENTITIES = Table("identity", str, admits=True)
 """A member's id, by the issuer and subject that they sign in as."""
 
 
-@action(Permission.ADMIN, "POST /members/{handle}/invitation 201")
+@action(Permission.ADMIN, "POST /members/{handle}/invitation 201", command="member invite HANDLE")
 def invite_member(
     session: Session,
     handle: str,
     email: Annotated[str | None, Doc("The address to accept from single sign-on; their first, unless given.")] = None,
 ) -> Invitation:
-    """Invite a person who has not signed in yet. The link works once, within 7 days."""
+    """Invite a person who has not signed in yet, with a link to open in a browser. It works once, within 7 days."""
     db, member = session.state, session.view.member(handle)
     require_over(session.actor, member, "invite people", identity=True)
     if member.is_agent:
@@ -79,7 +79,7 @@ def invite_member(
     return Invitation(link_with(url, secret, takes_click=True), member.handle, address)
 
 
-@action(Permission.PERSON, "GET /identity-providers")
+@action(Permission.PERSON, "GET /identity-providers", command="sso list")
 def list_identity_providers(session: Session) -> Page[IdentityProvider]:
     """List the OpenID Connect providers that people can sign in with."""
     return shapes.page(session.view, list(IDENTITY_PROVIDERS.all(session.state).values()))
@@ -128,7 +128,7 @@ def update_identity_provider(
     return Done(f"Saved {old.name}")
 
 
-@action(Permission.OPERATOR, "DELETE /identity-providers/{name}")
+@action(Permission.OPERATOR, "DELETE /identity-providers/{name}", command="sso remove NAME")
 def remove_identity_provider(session: Session, name: str) -> Done:
     """Stop signing people in with a provider."""
     IDENTITY_PROVIDERS.delete(session.state, _provider(session, name).name)

@@ -43,7 +43,7 @@ class SignInLink:
     handle: str
 
 
-@action(Permission.PERSON, "POST /keys 201")
+@action(Permission.PERSON, "POST /keys 201", command="key create [HANDLE]")
 def create_key(session: Session, handle: Whose = None, name: Annotated[str, Doc("What it is for.")] = "") -> NewKey:
     """Make an API key that acts as you, or as an agent. It is shown this once."""
     member = _holder(session, handle)
@@ -55,7 +55,7 @@ def create_key(session: Session, handle: Whose = None, name: Annotated[str, Doc(
     return NewKey(secret, key_id, member.handle)
 
 
-@action(Permission.PERSON, "GET /keys")
+@action(Permission.PERSON, "GET /keys", command="key list")
 def list_keys(session: Session) -> Page[KeyShape]:
     """List your keys. Admins see everyone's."""
     me, handles = session.actor, {member.id: member.handle for member in session.view.members.values()}
@@ -67,7 +67,7 @@ def list_keys(session: Session) -> Page[KeyShape]:
     return shapes.page(session.view, keys)
 
 
-@action(Permission.PERSON, "DELETE /keys/{id}")
+@action(Permission.PERSON, "DELETE /keys/{id}", command="key revoke ID")
 def revoke_key(session: Session, id: str) -> Done:
     """Revoke a key."""
     if id not in (key.id for key in list_keys(session).items):

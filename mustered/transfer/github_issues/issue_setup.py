@@ -26,9 +26,9 @@ class IssueSync:
     trouble: str | None
 
 
-@action(Permission.READ, "GET /github/issues")
+@action(Permission.READ, "GET /github/issues", command="github issues status")
 def list_issue_syncs(session: Session) -> Page[IssueSync]:
-    """The boards that stay in step with a repository's issues."""
+    """List the boards that stay in step with a repository's issues, and when each was last looked at."""
     removed_boards.catch_up(session)
     looks, found = LOOKS.all(session.state), []
     for key, each in PAIRINGS.all(session.state).items():
@@ -39,7 +39,7 @@ def list_issue_syncs(session: Session) -> Page[IssueSync]:
     return shapes.page(session.view, found)
 
 
-@action(Permission.OPERATOR, "PUT /boards/{board}/github-issues")
+@action(Permission.OPERATOR, "PUT /boards/{board}/github-issues", command="github issues on REPOSITORY")
 def start_issue_sync(
     session: Session, repository: Annotated[str, Doc("As owner/name.")], board: BoardKey = None
 ) -> Done:
@@ -68,7 +68,7 @@ def start_issue_sync(
     return Done(f"{key} stays in step with the issues of {found.full_name}")
 
 
-@action(Permission.OPERATOR, "DELETE /boards/{board}/github-issues")
+@action(Permission.OPERATOR, "DELETE /boards/{board}/github-issues", command="github issues off")
 def stop_issue_sync(session: Session, board: BoardKey = None) -> Done:
     """Stop keeping a board in step with GitHub. Its items stay."""
     key = session.view.board(board).key

@@ -85,7 +85,7 @@ def findings(session: Session) -> Iterator[Finding]:
         yield Finding(Level.OK, "GitHub", f"the last webhook came at {last}" if last else "polled: no webhook has come")
 
 
-@action(Permission.PERSON, "GET /github")
+@action(Permission.PERSON, "GET /github", command="github status")
 def get_github(session: Session) -> GitHubStatus:
     """Show how GitHub is connected. It holds no secret, and asks GitHub nothing."""
     db = session.state
@@ -170,7 +170,7 @@ def set_github_token(session: Session, token: str, url: Url = None, api_url: Api
     return Done(f"Connected GitHub as {login}")
 
 
-@action(Permission.OPERATOR, "DELETE /github")
+@action(Permission.OPERATOR, "DELETE /github", command="github disconnect")
 def disconnect_github(session: Session, yes: Yes = False) -> Done:
     """Forget the credential and the installations. Nothing is removed on GitHub."""
     connections.require(session.state)
@@ -179,13 +179,13 @@ def disconnect_github(session: Session, yes: Yes = False) -> Done:
     return Done("Disconnected GitHub")
 
 
-@action(Permission.OPERATOR, "POST /github/installations")
+@action(Permission.OPERATOR, "POST /github/installations", command="github install")
 def install_github_app(session: Session) -> Next:
     """Get the link at which to install the App on an account, for all its repositories or chosen ones."""
     return Next("Open the link to install the App", handshakes.start_installing(session))
 
 
-@action(Permission.OPERATOR, "PUT /github/installations/{account}")
+@action(Permission.OPERATOR, "PUT /github/installations/{account}", command="github link ACCOUNT")
 def link_github_installation(session: Session, account: str) -> Next:
     """Use an installation that exists already. With a borrowed App, this gives a link at which to prove access."""
     if proof := handshakes.link(session, account=host.account(account)):
@@ -193,7 +193,7 @@ def link_github_installation(session: Session, account: str) -> Next:
     return Next(f"Linked {host.account(account)}", None)
 
 
-@action(Permission.OPERATOR, "DELETE /github/installations/{account}")
+@action(Permission.OPERATOR, "DELETE /github/installations/{account}", command="github unlink ACCOUNT")
 def unlink_github_installation(session: Session, account: str) -> Done:
     """Stop using an installation in this organization. It stays on GitHub."""
     linked = {each.account.lower(): key for key, each in INSTALLATIONS.all(session.state).items()}
@@ -204,7 +204,7 @@ def unlink_github_installation(session: Session, account: str) -> Done:
     return Done(f"Unlinked {account}")
 
 
-@action(Permission.OPERATOR, "POST /github/webhook")
+@action(Permission.OPERATOR, "POST /github/webhook", command="github webhook")
 def create_github_webhook_secret(session: Session) -> Webhook:
     """Make the secret that GitHub signs its deliveries with. It is shown once, and replaces any older one."""
     if connections.require(session.state).lender:
