@@ -6,6 +6,7 @@ from mustered.code.pulls import repository_events
 from mustered.model.code import Outcome
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused
 from mustered.store.session import DAEMON, Session
+from mustered.store.state import code_news
 from tests.support import routines
 from tests.support.browsers import signed_in_as
 
@@ -20,8 +21,8 @@ def stop(ws, *, meanwhile=lambda ref: None):
 
 def news_of_its_code(ws, ref):
     with Session.open(ws.workspace, DAEMON) as session:
-        repository_events.add(
-            session, repository_events.News("key", session.view.item(ref).id, Outcome.WAKE_ASSIGNEE, "A check failed.")
+        code_news.add(
+            session.state, code_news.News("key", session.view.item(ref).id, Outcome.WAKE_ASSIGNEE, "A check failed.")
         )
         repository_events.tell_all(session)
 
