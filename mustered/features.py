@@ -379,9 +379,9 @@ class Alerts(Feature):
     name, heading, commands = "alerts", "Alerts", "alerts"
 
     def actions(self) -> Sections:
-        from mustered.messaging import deliveries, link_codes
+        from mustered.messaging import deliveries, link_actions
 
-        return {"Where alerts go": link_codes, "Deliveries of alerts": deliveries}
+        return {"Where alerts go": link_actions, "Deliveries of alerts": deliveries}
 
     def chores(self) -> Sequence[Chore]:
         from mustered.daemon import notice_causes
@@ -394,10 +394,24 @@ class Alerts(Feature):
             Chore(notice_causes.chore),
         ]
 
+    def server_chores(self) -> Sequence[Chore]:
+        from mustered.messaging.services import Service
+
+        return [service.load().listener() for service in Service]
+
+    def before_tick(self, workspace: Workspace) -> None:
+        from mustered.messaging.services import Service
+
+        for service in Service:
+            service.load().read_waiting(workspace)
+
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.messaging import deliveries
+        from mustered.messaging.services import Service
 
-        return deliveries.findings(session)
+        yield from deliveries.findings(session)
+        for service in Service:
+            yield from service.load().findings(session)
 
 
 class Telegram(Feature):
@@ -408,21 +422,6 @@ class Telegram(Feature):
 
         return {"Telegram": setup}
 
-    def server_chores(self) -> Sequence[Chore]:
-        from mustered.messaging.telegram import listener
-
-        return [Chore(listener.chore, listener.stop)]
-
-    def before_tick(self, workspace: Workspace) -> None:
-        from mustered.messaging.telegram import listener
-
-        listener.read_waiting(workspace)
-
-    def findings(self, session: Session) -> Iterable[Finding]:
-        from mustered.messaging.telegram import setup
-
-        return setup.findings(session)
-
 
 class Slack(Feature):
     name, heading, commands = "slack", "Alerts", "slack"
@@ -431,16 +430,6 @@ class Slack(Feature):
         from mustered.messaging.slack import setup
 
         return {"Slack": setup}
-
-    def server_chores(self) -> Sequence[Chore]:
-        from mustered.messaging.slack import listener
-
-        return [Chore(listener.chore, listener.stop)]
-
-    def findings(self, session: Session) -> Iterable[Finding]:
-        from mustered.messaging.slack import setup
-
-        return setup.findings(session)
 
 
 FEATURES = tuple(feature() for feature in Feature.__subclasses__())

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mustered.messaging import reminders
+from mustered.messaging.services import Service
 from mustered.model.boards import Stage
 from mustered.model.forges import CheckOutcome
 from mustered.model.members import Member
@@ -199,10 +200,8 @@ def _is_undelivered(session: Session, _: Notice, service: str, address: str) -> 
     return bool(outbox_messages.find(session.state, outbox_messages.Status.FAILED, service=service, address=address))
 
 
-def _is_unheard(session: Session, _: Notice, since: str) -> bool:
-    from mustered.messaging.telegram.api import BOTS
-
-    return any(bot.trouble_since == since for bot in BOTS.all(session.state).values())
+def _is_unheard(session: Session, _: Notice, service: str, since: str) -> bool:
+    return Service(service).load().deaf_since(session.state) == since
 
 
 def _is_out_of_step(session: Session, notice: Notice, board: str) -> bool:
@@ -268,7 +267,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"routine (.+) [rf]\w{7}", _cannot_watch),
     (r"webhook (.+?) its webhook's .*", _is_repointed),
     (rf"undelivered (\S+) (\S+) {_DAY} .*", _is_undelivered),
-    (r"telegram (\S+)", _is_unheard),
+    (rf"({'|'.join(Service)}) (\S+)", _is_unheard),
     (r"issues off (\S+) .*", _is_unpaired),
     (rf"issues (\S+) {_DAY} .*", _is_out_of_step),
     (r"proposal pull .*", _has_proposals),

@@ -2,7 +2,6 @@
 
 import sqlite3
 
-from mustered.messaging.services import Service
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.store.session import Session
@@ -12,7 +11,7 @@ from mustered.store.state.records import Table
 
 @frozen
 class Link:
-    service: Service
+    service: str
     member_id: str
     account: str
     address: str
@@ -32,7 +31,7 @@ def find(db: sqlite3.Connection, service: str, member_id: str) -> Link | None:
 
 
 def of_member(db: sqlite3.Connection, member: Member) -> list[Link]:
-    return [link for service in Service if (link := find(db, service, member.id))]
+    return [link for link in every(db) if link.member_id == member.id]
 
 
 def every(db: sqlite3.Connection, service: str | None = None) -> list[Link]:
@@ -58,6 +57,11 @@ def remove_service(db: sqlite3.Connection, service: str) -> None:
     for link in every(db, service):
         remove(db, link)
     outbox_messages.forget_service(db, service)
+
+
+def member_of(session: Session, service: str, account: str) -> Member | None:
+    link = next((link for link in every(session.state, service) if link.account == account), None)
+    return person(session, link.member_id) if link else None
 
 
 def person(session: Session, member_id: str | None) -> Member | None:

@@ -73,19 +73,21 @@ def send_test_alert(session: Session) -> Done:
     """Send a test message to your linked Telegram and Slack."""
     leadership.require_lead(session)
     db, me = session.state, session.actor
-    linked = [link for link in accounts.every(db) if link.member_id == me.id]
+    linked = accounts.of_member(db, me)
     if not linked:
-        raise Refused("you have linked neither Telegram nor Slack", hint="mustered alerts link telegram")
+        names = " nor ".join(service.title() for service in Service)
+        raise Refused(f"you have linked neither {names}", hint=f"mustered alerts link {next(iter(Service))}")
     text = f"This is a test. {me.handle}'s alerts from {session.view.settings.name} arrive here."
     for link in linked:
-        messages.post(db, link.service, link.address, text, once=f"test {new_id(12)}", now=session.now, member_id=me.id)
+        once = f"test {new_id(12)}"
+        messages.post(db, sending(link.service), link.address, text, once=once, now=session.now, member_id=me.id)
     return Done(_queued(session, f"Sending a test message to {' and '.join(link.service.title() for link in linked)}"))
 
 
 def findings(session: Session) -> Iterator[Finding]:
     if leader := leadership.other_leader(session):
         text = f"nothing is sent or read here, since the installation {leader} leads"
-        connected = (service for service in Service if sending(service).is_connected(session.state))
+        connected = (service for service in Service if service.load().is_connected(session.state))
         yield from (Finding(Level.FAULT, each, text, "connect it there, and disconnect it here") for each in connected)
     failed = (message for message in _undelivered(session) if message.cause)
     for (service, cause), count in Counter((message.service, message.cause) for message in failed).items():

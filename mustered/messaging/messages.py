@@ -4,7 +4,7 @@ import sqlite3
 from datetime import datetime
 
 from mustered.messaging.long_texts import split
-from mustered.messaging.services import sending
+from mustered.messaging.protocol import Sending
 from mustered.store.state import outbox_messages
 from mustered.store.state.secret_mask import Mask
 
@@ -13,7 +13,7 @@ _MOST_PARTS = 20
 
 def post(
     db: sqlite3.Connection,
-    service: str,
+    service: Sending,
     address: str,
     text: str,
     *,
@@ -29,10 +29,18 @@ def post(
     With `member_id` it is dropped if that member leaves or unlinks first. With `item_id` a reply to it is a comment.
     A `courtesy`, such as a word to a stranger, troubles nobody when it fails.
     """
-    limits = sending(service)
-    parts = split(Mask(db)(text), limits.LIMIT, limits.size)
+    parts = split(Mask(db)(text), service.LIMIT, service.size)
     if len(parts) > _MOST_PARTS:
         parts[_MOST_PARTS:] = ["(The rest is too long to send here.)"]
     outbox_messages.add(
-        db, service, address, once, parts, now, thread=thread, member_id=member_id, item_id=item_id, courtesy=courtesy
+        db,
+        service.NAME,
+        address,
+        once,
+        parts,
+        now,
+        thread=thread,
+        member_id=member_id,
+        item_id=item_id,
+        courtesy=courtesy,
     )

@@ -1,4 +1,4 @@
-"""Passing notices on from a person's inbox to their linked Telegram and Slack, without flooding them."""
+"""Passing notices on from a person's inbox to their linked chat accounts, without flooding them."""
 
 from datetime import timedelta
 
@@ -60,10 +60,8 @@ def _is_about_failure_of(link: Link, notice: Notice) -> bool:
 
 
 def _post(session: Session, link: Link, text: str, notice: Notice, item_id: str | None) -> None:
-    once, now = f"notice {notice.id}", session.now
-    messages.post(
-        session.state, link.service, link.address, text, once=once, now=now, member_id=link.member_id, item_id=item_id
-    )
+    db, service, once, now = session.state, sending(link.service), f"notice {notice.id}", session.now
+    messages.post(db, service, link.address, text, once=once, now=now, member_id=link.member_id, item_id=item_id)
 
 
 def _message(session: Session, link: Link, notice: Notice) -> str:

@@ -1,11 +1,12 @@
-"""Everything for Telegram and Slack leaves through here: stored first, then sent in order for each address."""
+"""Everything for a chat service leaves through here: stored first, then sent in order for each address."""
 
 import logging
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 from mustered.messaging import accounts, notice_relay, signin_links
-from mustered.messaging.services import Service, TryAgain, sending
+from mustered.messaging.protocol import TryAgain
+from mustered.messaging.services import Service, sending
 from mustered.model.errors import MusteredError
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic, get_meta, set_meta
@@ -27,7 +28,7 @@ _ATTEMPTS = 100
 
 
 def chore(workspace: Workspace) -> float:
-    """Each service has one message on its way at a time, in a thread, so a slow one never holds up the other."""
+    """Each service has one message on its way at a time, in a thread, so a slow one never holds up another."""
     busy: dict[str, Future[None]] = {}
     with ThreadPoolExecutor(len(Service)) as pool:
         while True:

@@ -1,4 +1,4 @@
-"""An agent's Markdown as plain text, which is all that Telegram and Slack are sent."""
+"""An agent's Markdown as plain text, which is all that a chat service is sent."""
 
 from markdown_it.tree import SyntaxTreeNode
 

@@ -1,10 +1,11 @@
-"""A sign-in link, sent to the Telegram or Slack account that its owner linked."""
+"""A sign-in link, sent to the chat account that its owner linked."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mustered.messaging import accounts, messages
 from mustered.messaging.accounts import Link
+from mustered.messaging.services import sending
 from mustered.model.members import Member, member_with_email
 from mustered.model.times import instant
 from mustered.store.session import Session
@@ -30,9 +31,8 @@ def request(session: Session, who: str) -> None:
     once = f"{_KEY}{member.id} {session.now.timestamp() // _PAUSE_SECONDS:.0f}"
     for link in accounts.of_member(db, member):
         if _may_send(session, link):
-            messages.post(
-                db, link.service, link.address, text, once=once, now=session.now, member_id=member.id, courtesy=True
-            )
+            service, now = sending(link.service), session.now
+            messages.post(db, service, link.address, text, once=once, now=now, member_id=member.id, courtesy=True)
 
 
 def _may_send(session: Session, link: Link) -> bool:
@@ -61,5 +61,5 @@ def completed(session: Session, message: Message) -> Iterator[str]:
 def tell(session: Session, member: Member, text: str) -> None:
     """It arrives even though their accounts are about to be unlinked."""
     for link in accounts.of_member(session.state, member):
-        once = f"unlinked {instant(session.now)}"
-        messages.post(session.state, link.service, link.address, text, once=once, now=session.now, courtesy=True)
+        service, once = sending(link.service), f"unlinked {instant(session.now)}"
+        messages.post(session.state, service, link.address, text, once=once, now=session.now, courtesy=True)

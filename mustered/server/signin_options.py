@@ -1,7 +1,7 @@
 """The ways in that a signed-out person is offered, and whether someone who signs out has one."""
 
 from mustered.messaging import accounts
-from mustered.messaging.services import Service, sending
+from mustered.messaging.services import Service
 from mustered.model.members import Member
 from mustered.server.access import Gate
 from mustered.store.session import Session
@@ -13,7 +13,7 @@ from mustered.tracker.team.invitations import IDENTITY_PROVIDERS
 
 def ways_in(gate: Gate) -> dict[str, list[str]]:
     with state.opened(gate.workspace) as db:
-        services = [service.title() for service in Service if sending(service).is_connected(db)]
+        services = [service.title() for service in Service if service.load().is_connected(db)]
         return {"providers": list(IDENTITY_PROVIDERS.all(db)), "services": services}
 
 

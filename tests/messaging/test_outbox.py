@@ -6,7 +6,7 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mustered.messaging import messages, outbox
+from mustered.messaging import messages, outbox, services
 from mustered.messaging.long_texts import split
 from mustered.messaging.slack import outgoing as slack
 from mustered.messaging.telegram import outgoing
@@ -21,7 +21,7 @@ CHARACTERS = ("a", "&", "<", "é", "e\u0301", "😀", "👩‍👩‍👧", "�
 
 def post(ws, address, text, once=None, service="telegram"):
     with closing(state.connect(ws.workspace)) as db:
-        messages.post(db, service, str(address), text, once=once or text, now=ws.workspace.clock())
+        messages.post(db, services.sending(service), str(address), text, once=once or text, now=ws.workspace.clock())
 
 
 @given(

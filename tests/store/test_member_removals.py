@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.messaging import accounts, link_codes
+from mustered.messaging import accounts
 from mustered.messaging.accounts import Link
 from mustered.messaging.services import Service
 from mustered.model.connections import Connector
@@ -41,7 +41,7 @@ def link(ws, member_id):
 
 
 def linked(ws):
-    return Session.run(ws.workspace, DAEMON, lambda session: link_codes.member_of(session, Service.TELEGRAM, "42"))
+    return Session.run(ws.workspace, DAEMON, lambda session: accounts.member_of(session, Service.TELEGRAM, "42"))
 
 
 def kinds_that_name(ws, member_id):

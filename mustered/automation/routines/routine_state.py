@@ -34,7 +34,7 @@ class Memory:
 WEBHOOKS = Table("webhook", Grant, admits=True)
 MEMORIES = Table("sentry", Memory)
 POSTED = Table("slack-routine", str)
-"""Those whose results an operator has sent to Slack's channel, each with the last firing that was dealt with."""
+"""Those whose results an operator has sent to the results channel, each with the last firing that was dealt with."""
 _SEEN = "routines seen"
 
 

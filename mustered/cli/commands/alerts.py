@@ -2,7 +2,7 @@
 
 from mustered.cli import output
 from mustered.cli.invocation import group
-from mustered.messaging import deliveries, link_codes
+from mustered.messaging import deliveries, link_actions
 from mustered.registry.action import Json
 from mustered.tracker.shapes import Page
 
@@ -12,7 +12,7 @@ def alerts() -> None:
     """Get your alerts on Telegram or Slack."""
 
 
-@alerts.view(Page[link_codes.LinkShape])
+@alerts.view(Page[link_actions.LinkShape])
 def _links(page: Json) -> None:
     rows = (
         (
@@ -25,7 +25,7 @@ def _links(page: Json) -> None:
     output.table(("SERVICE", "ACCOUNT", "SINCE"), rows)
 
 
-@alerts.view(link_codes.NewCode)
+@alerts.view(link_actions.NewCode)
 def _code(found: Json) -> None:
     output.text(found["instructions"])
 

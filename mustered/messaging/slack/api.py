@@ -8,7 +8,7 @@ from http.client import HTTPException
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from mustered.messaging.services import TryAgain, Undeliverable
+from mustered.messaging.protocol import TryAgain, Undeliverable
 from mustered.model.times import retry_after, system_clock
 
 QUIET = logging.getLogger("mustered.slack")

@@ -1,19 +1,22 @@
-"""What becomes of a message from Slack. Nothing here uses the network, so Slack has its answer at once."""
+"""Reading a message from Slack. Nothing here uses the network, so Slack has its answer at once."""
 
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
-from mustered.chat import conversations, skills
-from mustered.messaging import item_replies, link_codes, messages
-from mustered.messaging.services import Service
-from mustered.messaging.slack import slack_text
+from mustered.chat import skills
+from mustered.messaging import accounts, incoming, link_codes, messages
+from mustered.messaging.incoming import Received, Sender, Words
+from mustered.messaging.slack import outgoing, slack_text
 from mustered.messaging.slack.installation import COMMAND, Installation
+from mustered.messaging.slack.outgoing import NAME
 from mustered.model.errors import MusteredError, NotFound
 from mustered.model.members import Member
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, outbox_messages, slack_messages
+from mustered.store.state.chat_threads import Address
 from mustered.tracker.team.keys import SERVER_URL
 
 _WRITTEN = (None, "thread_broadcast", "file_share")
@@ -29,27 +32,21 @@ def message(session: Session, app: Installation, event: Mapping[str, Any]) -> No
         return
     user, is_direct = str(user), channel.startswith("D")
     parent = event.get("thread_ts") or (None if is_direct else event["ts"])
-    place, person = user if is_direct else f"{channel} {parent}", link_codes.member_of(session, Service.SLACK, user)
+    place, person = user if is_direct else f"{channel} {parent}", accounts.member_of(session, NAME, user)
     mention = rf"<@{re.escape(app.bot_user)}(?:\|[^>]*)?>"
     if not (is_direct or re.search(mention, written) or _goes_on(session, place, person, written)):
         return
     text = _readable(session, app, re.sub(rf"^\s*{mention}[\s,:]*", "", written))
     db, key = session.state, f"{channel} {event['ts']}"
-
-    def say(answer: str) -> None:
-        whose: dict[str, Any] = {"member_id": person.id} if person else {"courtesy": True}
-        messages.post(db, Service.SLACK, channel, answer, once=key, now=session.now, thread=parent, **whose)
-
-    if person and is_direct and (item_id := outbox_messages.item_of(db, Service.SLACK, user, message_id=parent)):
-        say(item_replies.comment(session.workspace, person, item_id, text, once=f"slack {key}"))
-        return
-    with atomic(db):
-        if not slack_messages.is_new(session.state, key, session.now):
-            return
-        if is_direct and (code := _CODE.fullmatch(text)):
-            say(_link(session, code[1], user, event.get("user_profile", {}).get("real_name", "")))
-        elif answer := _take(session, person, text, place, f"{channel} {parent or ''}"):
-            say(answer)
+    item_id = outbox_messages.item_of(db, NAME, user, message_id=parent) if person and is_direct else None
+    code = _CODE.fullmatch(text) if is_direct and not item_id else None
+    sender = Sender(NAME, user, user, event.get("user_profile", {}).get("real_name", ""), person)
+    received = Received(sender, key, text, place, f"{channel} {parent or ''}", code[1] if code else None, item_id)
+    # A comment is a commit, which its id keeps from being made twice.
+    with nullcontext() if item_id else atomic(db):
+        if (item_id or slack_messages.is_new(db, key, session.now)) and (answer := _take(session, received)):
+            whose: dict[str, Any] = {"member_id": person.id} if person else {"courtesy": True}
+            messages.post(db, outgoing, channel, answer, once=key, now=session.now, thread=parent, **whose)
 
 
 def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str:
@@ -57,48 +54,46 @@ def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str
     user, text = sent["user_id"], _readable(session, app, sent.get("text") or "")
     if text.split()[:1] and any(each.name == text.split()[0].lower() for each in skills.list_playbooks(session).items):
         text = f"/{text}"
+    sender = Sender(NAME, user, user, "", accounts.member_of(session, NAME, user))
     with atomic(session.state):
         is_new = slack_messages.is_new(session.state, sent["trigger_id"], session.now)
-        answer = is_new and _take(session, link_codes.member_of(session, Service.SLACK, user), text, user, user)
+        answer = is_new and _take(session, Received(sender, sent["trigger_id"], text, user, user))
     return answer or f"{text}\nThe answer comes as a direct message from @{app.bot_name}."
 
 
 def _goes_on(session: Session, place: str, person: Member | None, written: str) -> bool:
     """Someone who has asked in a thread needs no second mention, unless they turn to someone else."""
-    thread = chat_threads.at(session.state, place) if person and "<@" not in written else None
+    thread = chat_threads.at(session.state, str(Address(NAME, place))) if person and "<@" not in written else None
     return bool(person and thread and person.id in chat_threads.people(session.state, thread.id))
 
 
 def _readable(session: Session, app: Installation, written: str) -> str:
     def name_of(user: str) -> str:
-        member = link_codes.member_of(session, Service.SLACK, user)
+        member = accounts.member_of(session, NAME, user)
         return member.handle if member else app.bot_name if user == app.bot_user else user
 
     return _QUOTED_SKILL.sub(r"\1", slack_text.from_slack(written, name_of).replace("\0", "").strip())
 
 
-def _link(session: Session, code: str, user: str, name: str) -> str:
-    try:
-        member = link_codes.redeem(session, Service.SLACK, code, user, user, name)
-    except MusteredError as error:
-        return error.message
+def _take(session: Session, received: Received) -> str | None:
+    """Returns what to say at once, where the agent does not get the message."""
+    if received.sender.member and not received.item_id and received.text.lower() in ("", "help"):
+        return _help(session)
+    answer = incoming.take(session, received, Words(_for_strangers, _linked, _not_taken))
+    return answer.text if answer else None
+
+
+def _for_strangers(session: Session) -> str:
+    page = f"{get_meta(session.state, SERVER_URL) or ''}/settings/alerts"
+    return f"I work only for members who linked their Slack account. Get a code at {page} and send it to me directly."
+
+
+def _linked(session: Session, member: Member) -> str:
     return f"You are linked as {member.handle} of {session.view.settings.name}. {_help(session)}"
 
 
-def _take(session: Session, person: Member | None, text: str, place: str, address: str) -> str | None:
-    """Returns what to say at once, where the agent does not get the message."""
-    if person is None:
-        page = f"{get_meta(session.state, SERVER_URL) or ''}/settings/alerts"
-        return (
-            f"I work only for members who linked their Slack account. Get a code at {page} and send it to me directly."
-        )
-    if not text or text.lower() == "help":
-        return _help(session)
-    try:
-        conversations.write(session, person, text, chat_threads.at(session.state, place), place, address)
-    except MusteredError as error:
-        return f"I cannot take this: {error.message}." + (f" {_help(session)}" if isinstance(error, NotFound) else "")
-    return None
+def _not_taken(session: Session, error: MusteredError) -> str:
+    return f"I cannot take this: {error.message}." + (f" {_help(session)}" if isinstance(error, NotFound) else "")
 
 
 def _help(session: Session) -> str:

@@ -3,7 +3,7 @@
 import threading
 from pathlib import Path
 
-from mustered.messaging.services import TryAgain
+from mustered.messaging.protocol import TryAgain
 from mustered.messaging.slack import installation
 from mustered.messaging.slack.installation import Installation, Listening, Secret
 from mustered.model.errors import MusteredError

@@ -3,10 +3,11 @@
 import html
 import sqlite3
 
-from mustered.messaging.services import Undeliverable
+from mustered.messaging.protocol import Undeliverable
 from mustered.messaging.slack import installation
 from mustered.messaging.slack.installation import Secret
 
+NAME = "slack"
 LIMIT = 3900
 """Slack cuts a longer text into several messages by itself, from 4,000 characters on."""
 PACE = 1.0
@@ -40,12 +41,3 @@ def send(db: sqlite3.Connection, address: str, text: str, thread: str | None) ->
             unfurl_media=False,
         )
     return str(posted["ts"])
-
-
-def is_connected(db: sqlite3.Connection) -> bool:
-    return installation.find(db) is not None
-
-
-def how_to_link(db: sqlite3.Connection, code: str) -> str:
-    app = installation.find(db)
-    return f"In Slack, send {code} to @{app.bot_name if app else 'Mustered'} in a direct message."

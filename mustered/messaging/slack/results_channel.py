@@ -5,11 +5,8 @@ import sqlite3
 
 from mustered.automation.routines.routine_state import POSTED
 from mustered.automation.scheduled_skills import from_environment
-from mustered.messaging import messages
-from mustered.messaging.services import Service
 from mustered.messaging.slack import installation
 from mustered.model.errors import Invalid
-from mustered.model.routines import Firing
 from mustered.store.session import Session
 from mustered.store.state import routine_firings
 
@@ -34,13 +31,6 @@ def checked_channel(text: str) -> str:
     raise Invalid(f"“{text[:100]}” is not a channel's id", hint=hint)
 
 
-def new_firings(db: sqlite3.Connection) -> list[Firing]:
-    return [
-        firing for name, last in POSTED.all(db).items() for firing in routine_firings.with_result_after(db, name, last)
-    ]
-
-
-def post(session: Session, text: str, once: str) -> None:
+def usable_channel(session: Session) -> str | None:
     """A channel that is not an id is shown among the troubles."""
-    if (channel := current_channel(session)) and _CHANNEL.fullmatch(channel):
-        messages.post(session.state, Service.SLACK, channel, text, once=once, now=session.now)
+    return channel if (channel := current_channel(session)) and _CHANNEL.fullmatch(channel) else None

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from mustered.automation.routines import routine_state
 from mustered.messaging import accounts
-from mustered.messaging.services import Service
 from mustered.messaging.slack import installation, outgoing, results_channel
 from mustered.messaging.slack.installation import Installation, Secret
 from mustered.messaging.slack.manifest import manifest
+from mustered.messaging.slack.outgoing import NAME
 from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
@@ -58,7 +58,7 @@ def get_slack(session: Session) -> SlackShape:
     """Say whether Slack is connected, who has linked their account, and what is going wrong."""
     db = session.state
     app, socket = installation.find(db), installation.listening(db)
-    linked = (accounts.person(session, link.member_id) for link in accounts.every(db, Service.SLACK))
+    linked = (accounts.person(session, link.member_id) for link in accounts.every(db, NAME))
     return SlackShape(
         connected=app is not None,
         team=app.team if app else None,
@@ -125,7 +125,7 @@ def disconnect_slack(session: Session) -> Done:
     with atomic(db):
         installation.remove(db)
         installation.choose_channel(db, "")
-        accounts.remove_service(db, Service.SLACK)
+        accounts.remove_service(db, NAME)
     return Done("Disconnected Slack")
 
 
@@ -190,6 +190,6 @@ def _undelivered(session: Session) -> Iterator[str]:
     db, channel = session.state, results_channel.current_channel(session)
     if channel and (app := installation.find(db)):
         since = max(app.connected, get_meta(db, _TESTED) or "")
-        message = outbox_messages.latest_tried(db, Service.SLACK, channel, since)
+        message = outbox_messages.latest_tried(db, NAME, channel, since)
         if message and message.status != Status.SENT:
             yield f"the last post to {channel} did not arrive: {message.cause}"

@@ -5,7 +5,7 @@ import sqlite3
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from mustered.messaging.services import TryAgain, Undeliverable
+from mustered.messaging.protocol import TryAgain, Undeliverable
 from mustered.model.frozen import frozen
 from mustered.store.state.records import Table
 

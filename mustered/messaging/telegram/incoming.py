@@ -1,18 +1,23 @@
-"""What a message to the bot means: a code links a chat, a reply about an item is a comment, and the rest is chat."""
+"""Reading a message to the bot, and answering it."""
 
 import re
 from typing import Any
 
-from mustered.messaging import accounts, item_replies, link_codes, messages
-from mustered.messaging.services import Service
-from mustered.messaging.telegram import telegram_chat
+from mustered.messaging import accounts, incoming, link_codes, messages
+from mustered.messaging.incoming import Answer, Received, Sender, Words
+from mustered.messaging.telegram import outgoing
 from mustered.messaging.telegram.api import Bot
-from mustered.model.errors import Refused
+from mustered.messaging.telegram.outgoing import NAME
+from mustered.model.members import Member
+from mustered.store.conditions import having
+from mustered.store.index import lists
+from mustered.store.index.lists import Order
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import outbox_messages
+from mustered.store.state import chat_threads, outbox_messages
+from mustered.store.state.chat_threads import Address
 from mustered.store.workspace import Workspace
 
-Incoming = dict[str, Any]
+Message = dict[str, Any]
 """The Bot API's Message."""
 
 _CODE = re.compile(rf"/start\s+(\S+)|({link_codes.CODE})", re.IGNORECASE | re.ASCII)
@@ -21,80 +26,94 @@ _HELP = (
     "To answer a question or comment on an item, reply to my message about it. Anything else goes to the chat agent, "
     "and /NAME straight to that skill. /stop unlinks this chat."
 )
+_WORDS = Words(
+    for_strangers=lambda _: _FOR_STRANGERS,
+    linked=lambda session, member: f"Linked. You are {member.handle} in {session.view.settings.name}. {_HELP}",
+    not_taken=lambda _, error: f"Nothing was saved: {error.message}.",
+)
 
 
-def handle(workspace: Workspace, bot: Bot, message: Incoming) -> None:
+def handle(workspace: Workspace, bot: Bot, message: Message) -> None:
     """Handling a message again, as after a crash, changes nothing."""
     if message["chat"]["type"] != "private":
         return
     with Session.open(workspace, DAEMON) as session:
-        member = link_codes.member_of(session, Service.TELEGRAM, str(message["from"]["id"]))
-        text, is_reply = message.get("text", "").strip(), "reply_to_message" in message
-        item_id = _item_replied_to(session, message) if member and is_reply else None
-        if (code := _CODE.fullmatch(text)) and not (member and is_reply):
-            _link(session, message, code[1] or code[2])
-        elif member is None:
-            _tell_stranger(session, message, _FOR_STRANGERS)
-        elif text == "/stop" and (link := accounts.find(session.state, Service.TELEGRAM, member.id)):
-            accounts.remove(session.state, link)
-            _answer(session, message, "Unlinked. You get no more alerts here.")
-        elif text in ("/start", "/help"):
-            _answer(session, message, _HELP)
-        elif not text:
-            _answer(session, message, "Nothing was saved: I take only text. Attach files on the item's page.", item_id)
-        elif item_id:
-            said = item_replies.comment(
-                workspace, member, item_id, _body(message), once=f"telegram {_name(bot, message)}"
-            )
-            _answer(session, message, said, item_id)
-        elif at_once := telegram_chat.take(session, member, _body(message), once=_name(bot, message)):
-            _answer(session, message, at_once)
+        received = _read(session, bot, message)
+        if answer := _answer_to(session, received, message.get("text", "").strip()):
+            _say(session, message, answer, received.item_id)
 
 
-def refuse_edit(workspace: Workspace, message: Incoming) -> None:
+def refuse_edit(workspace: Workspace, message: Message) -> None:
     """An agent may have acted on the first text already, and its writer must not take it for changed."""
     with Session.open(workspace, DAEMON) as session:
         is_own = message["chat"]["type"] == "private" and "text" in message
-        if is_own and link_codes.member_of(session, Service.TELEGRAM, str(message["from"]["id"])):
+        if is_own and accounts.member_of(session, NAME, str(message["from"]["id"])):
             chat, once = str(message["chat"]["id"]), f"edit {message['message_id']} {message.get('edit_date')}"
             text = "Your edit was not saved, and the first text stands. To correct it, send another reply or message."
-            messages.post(session.state, Service.TELEGRAM, chat, text, once=once, now=session.now, courtesy=True)
+            messages.post(session.state, outgoing, chat, text, once=once, now=session.now, courtesy=True)
 
 
-def _link(session: Session, message: Incoming, code: str) -> None:
-    sender = message["from"]
-    name = f"@{sender['username']}" if "username" in sender else sender["first_name"]
-    try:
-        member = link_codes.redeem(session, Service.TELEGRAM, code, str(sender["id"]), str(message["chat"]["id"]), name)
-    except Refused as refusal:
-        _tell_stranger(session, message, refusal.message)
-    else:
-        _answer(session, message, f"Linked. You are {member.handle} in {session.view.settings.name}. {_HELP}")
+def _read(session: Session, bot: Bot, message: Message) -> Received:
+    """All that a person writes, other than about an item, is one conversation."""
+    who, chat = message["from"], str(message["chat"]["id"])
+    member = accounts.member_of(session, NAME, str(who["id"]))
+    name = f"@{who['username']}" if "username" in who else who.get("first_name", "")
+    is_members_reply, text = member and "reply_to_message" in message, message.get("text", "")
+    code = None if is_members_reply else _CODE.fullmatch(text.strip())
+    hidden_links = [entity["url"] for entity in message.get("entities", ()) if entity["type"] == "text_link"]
+    key = f"{bot.id} {chat} {message['message_id']}"
+    return Received(
+        Sender(NAME, str(who["id"]), chat, name, member),
+        key,
+        "\n\n".join((text, *hidden_links)),
+        conversation=member.id if member else "",
+        asked_at=key,
+        code=(code[1] or code[2]) if code else None,
+        item_id=_item_replied_to(session, message) if is_members_reply else None,
+    )
 
 
-def _item_replied_to(session: Session, message: Incoming) -> str | None:
+def _answer_to(session: Session, received: Received, typed: str) -> Answer | None:
+    member = received.sender.member
+    if member and typed == "/stop" and (link := accounts.find(session.state, NAME, member.id)):
+        accounts.remove(session.state, link)
+        return Answer("Unlinked. You get no more alerts here.")
+    if member and typed in ("/start", "/help"):
+        return Answer(_HELP)
+    if member and not typed:
+        return Answer("Nothing was saved: I take only text. Attach files on the item's page.")
+    answer = None if _is_in_chat(session, received) else incoming.take(session, received, _WORDS)
+    if member and not (received.code or received.item_id) and (reminder := _unanswered(session, member)):
+        return Answer(f"{answer.text} {reminder}" if answer else reminder)
+    return answer
+
+
+def _is_in_chat(session: Session, received: Received) -> bool:
+    """Only the latest message can come again."""
+    thread = chat_threads.at(session.state, str(Address(NAME, received.conversation)))
+    latest = chat_threads.latest_turns(session.state, thread.id, 1) if thread else []
+    return any(turn.address == str(Address(NAME, received.asked_at)) for turn in latest)
+
+
+def _unanswered(session: Session, member: Member) -> str | None:
+    """They may have meant their message as an answer."""
+    asked = lists.OPEN & having(assignee=member.handle, type="question")
+    for question in lists.page(session.view, asked, Order.PLAN, 1):
+        return f"{question.ref} still waits for you. To answer it, reply to my message about it."
+    return None
+
+
+def _item_replied_to(session: Session, message: Message) -> str | None:
     """A message whose receipt was lost or is still on its way has no id here, and is known by its text."""
     chat, earlier = str(message["chat"]["id"]), message["reply_to_message"]
-    by_id = outbox_messages.item_of(session.state, Service.TELEGRAM, chat, message_id=str(earlier["message_id"]))
-    return by_id or outbox_messages.item_of(session.state, Service.TELEGRAM, chat, text=earlier.get("text"))
+    by_id = outbox_messages.item_of(session.state, NAME, chat, message_id=str(earlier["message_id"]))
+    return by_id or outbox_messages.item_of(session.state, NAME, chat, text=earlier.get("text"))
 
 
-def _body(message: Incoming) -> str:
-    hidden_links = [entity["url"] for entity in message.get("entities", ()) if entity["type"] == "text_link"]
-    return "\n\n".join((message["text"], *hidden_links))
-
-
-def _name(bot: Bot, message: Incoming) -> str:
-    return f"{bot.id} {message['chat']['id']} {message['message_id']}"
-
-
-def _answer(session: Session, message: Incoming, text: str, item_id: str | None = None) -> None:
-    chat, asked = str(message["chat"]["id"]), str(message["message_id"])
-    options: dict[str, Any] = {"thread": asked, "item_id": item_id, "courtesy": True}
-    messages.post(session.state, Service.TELEGRAM, chat, text, once=f"answer {asked}", now=session.now, **options)
-
-
-def _tell_stranger(session: Session, message: Incoming, text: str) -> None:
-    """Anyone can write to a bot, so each of them hears each thing at most once a minute."""
-    chat, once = str(message["chat"]["id"]), f"{session.now:%F %R} {text}"
-    messages.post(session.state, Service.TELEGRAM, chat, text, once=once, now=session.now, courtesy=True)
+def _say(session: Session, message: Message, answer: Answer, item_id: str | None) -> None:
+    db, now, chat, asked = session.state, session.now, str(message["chat"]["id"]), str(message["message_id"])
+    if answer.is_rebuff:  # Anyone can write to a bot, so each of them hears each thing at most once a minute.
+        messages.post(db, outgoing, chat, answer.text, once=f"{now:%F %R} {answer.text}", now=now, courtesy=True)
+    else:
+        once = f"answer {asked}"
+        messages.post(db, outgoing, chat, answer.text, once=once, now=now, thread=asked, item_id=item_id, courtesy=True)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from mustered.messaging.services import TryAgain
+from mustered.messaging.protocol import TryAgain
 from mustered.messaging.telegram import api, incoming
 from mustered.messaging.telegram.api import BOTS, KEY, Bot
 from mustered.model.errors import MusteredError

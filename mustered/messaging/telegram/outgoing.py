@@ -4,6 +4,7 @@ import sqlite3
 
 from mustered.messaging.telegram import api
 
+NAME = "telegram"
 LIMIT = 4096
 PACE = 1.0
 HOW_TO_ANSWER = "Reply to this message to answer."
@@ -21,12 +22,3 @@ def send(db: sqlite3.Connection, address: str, text: str, thread: str | None) ->
     if thread:
         options["reply_parameters"] = {"message_id": int(thread), "allow_sending_without_reply": True}
     return str(api.call(bot.url, token, "sendMessage", chat_id=int(address), text=text, **options)["message_id"])
-
-
-def is_connected(db: sqlite3.Connection) -> bool:
-    return api.BOTS.get(db, api.KEY) is not None
-
-
-def how_to_link(db: sqlite3.Connection, code: str) -> str:
-    name = api.connected(db)[0].username
-    return f"Open https://t.me/{name}?start={code} and press Start, or send {code} to @{name}."

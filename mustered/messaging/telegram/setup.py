@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from mustered.messaging import accounts
-from mustered.messaging.services import Service
 from mustered.messaging.telegram import api
 from mustered.messaging.telegram.api import BOTS, KEY, Bot
+from mustered.messaging.telegram.outgoing import NAME
 from mustered.model.errors import Invalid, Refused
 from mustered.model.findings import Finding, Level
 from mustered.model.frozen import frozen
@@ -66,7 +66,7 @@ def disconnect_telegram(session: Session) -> Done:
     db = session.state
     with atomic(db):
         BOTS.delete(db, KEY)
-        accounts.remove_service(db, Service.TELEGRAM)
+        accounts.remove_service(db, NAME)
     return Done("Disconnected Telegram")
 
 
@@ -81,7 +81,7 @@ def findings(session: Session) -> Iterator[Finding]:
         return
     if bot.trouble:
         yield Finding(Level.FAULT, "telegram", bot.trouble, f"mend that, or give it another token: {reconnect}")
-    elif not accounts.every(db, Service.TELEGRAM):
+    elif not accounts.every(db, NAME):
         yield Finding(Level.NOTE, "telegram", f"nobody has linked @{bot.username}", "mustered alerts link telegram")
     else:
         yield Finding(Level.OK, "telegram", f"connected as @{bot.username}")

@@ -10,7 +10,8 @@ from mustered.code.forges.github import setup as github_setup
 from mustered.machines.browser import chromium
 from mustered.machines.browser.setup import list_addresses, list_refused_addresses
 from mustered.machines.sandbox_setup import get_sandbox
-from mustered.messaging import deliveries, link_codes
+from mustered.messaging import deliveries, link_actions
+from mustered.messaging.services import Service
 from mustered.messaging.slack import setup as slack_setup
 from mustered.messaging.telegram import setup as telegram_setup
 from mustered.model import input_limits
@@ -124,7 +125,8 @@ def slack(session: Session) -> Values:
 @page("settings/alerts.html", "/settings/alerts")
 def alerts(session: Session) -> Values:
     return {
-        "chats": link_codes.list_chat_links(session).items,
+        "chats": link_actions.list_chat_links(session).items,
+        "to_connect": {service: service.load().to_connect for service in Service},
         "telegram": telegram_setup.get_telegram(session),
         "deliveries": deliveries.list_deliveries(session, long_lists.shown("deliveries")),
         "stand_in": absence.stand_in(session.view, session.actor),

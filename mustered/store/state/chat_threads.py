@@ -13,8 +13,25 @@ from mustered.store.state.records import typed
 _ERRAND = "chat "
 _LOCKED = "locked "
 """Before a member's id among a thread's people, it keeps the thread from whoever signs in as them."""
-IN_TELEGRAM = "telegram "
-"""Starts a place or an address there. Any other is in Slack."""
+_UNNAMED = "slack"
+"""The stored format leaves this one name out of an address. Slack's ids start with a capital, and a name does not."""
+
+
+@frozen
+class Address:
+    """A place on a chat service. `str` gives it as it is stored."""
+
+    service: str
+    where: str
+    """Only that service reads this."""
+
+    @classmethod
+    def of(cls, stored: str) -> "Address":
+        first, _, rest = stored.partition(" ")
+        return cls(first, rest) if first[:1].islower() else cls(_UNNAMED, stored)
+
+    def __str__(self) -> str:
+        return self.where if self.service == _UNNAMED else f"{self.service} {self.where}"
 
 
 class TurnStatus(StrEnum):
@@ -31,11 +48,11 @@ class Thread:
     title: str
     updated: str
     place: str | None = None
-    """Names its conversation in Slack or Telegram."""
+    """The `Address` of its conversation on a chat service."""
 
     @property
     def service(self) -> str | None:
-        return self.place and ("Telegram" if self.place.startswith(IN_TELEGRAM) else "Slack")
+        return self.place and Address.of(self.place).service.title()
 
 
 @frozen
@@ -48,7 +65,7 @@ class Turn:
     text: str
     sent: str
     address: str | None = None
-    """Where in Slack or Telegram the answer goes."""
+    """The `Address` at which it was asked, which says where the answer goes."""
     status: TurnStatus = TurnStatus.WAITING
     agent: str | None = None
     chain: str | None = None
@@ -107,7 +124,7 @@ def at(db: sqlite3.Connection, place: str) -> Thread | None:
 def join(db: sqlite3.Connection, thread: Thread, member: Member) -> None:
     db.execute("REPLACE INTO threads VALUES (:id, :title, :updated, :place)", asdict(thread))
     db.execute("INSERT OR IGNORE INTO thread_people VALUES (?, ?)", (thread.id, member.id))
-    # Only the Slack or Telegram account that a locked thread is held with can write in it again.
+    # Only the chat account that a locked thread is held with can write in it again.
     db.execute("DELETE FROM thread_people WHERE thread_id = ? AND member_id = ?", (thread.id, _LOCKED + member.id))
 
 

@@ -8,7 +8,7 @@ from flask import Flask
 
 from mustered.daemon import chores
 from mustered.messaging.plain_text import from_markdown
-from mustered.messaging.services import TryAgain, Undeliverable
+from mustered.messaging.protocol import TryAgain, Undeliverable
 from mustered.messaging.slack import slack_text
 from mustered.model.errors import Forbidden, Invalid, MusteredError, Refused
 from mustered.runs.start import Addresses

@@ -6,7 +6,7 @@ import pytest
 
 from mustered.daemon import chores
 from mustered.features import FEATURES
-from mustered.messaging import link_codes, outbox
+from mustered.messaging import accounts, outbox
 from mustered.model.errors import Busy, Forbidden, Invalid, MusteredError, Refused
 from mustered.store import transaction
 from mustered.store.session import DAEMON, Session
@@ -180,7 +180,7 @@ def test_a_removed_members_link_stops_at_once_and_for_good(led, phone, telegram)
     # Before any pass of the daemon.
     led.wait(seconds=1), outbox.chore(led.workspace)
     with Session.open(led.workspace, DAEMON) as session:
-        assert (link_codes.member_of(session, "telegram", "2"), telegram.sent[-1]) == (None, told)
+        assert (accounts.member_of(session, "telegram", "2"), telegram.sent[-1]) == (None, told)
     assert [text[:23] for text in phone.say(2, "Still here", reply_to=told)] == ["This chat is not linked"]
     assert "is wrong" in phone.say(2, code)[0]
     led.write("members/bo.md", file), led.commit()
