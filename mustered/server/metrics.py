@@ -1,7 +1,7 @@
 """One organization's Prometheus metrics. A label takes its values from the code, never from the board or a request."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
@@ -20,6 +20,7 @@ from mustered.store.git import heartbeats
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import outbox_messages, runs, slots, state
 from mustered.store.state.outbox_messages import Status
+from mustered.store.state.runs import Usage
 from mustered.tracker.sync import leadership, sync_status
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -78,16 +79,16 @@ def _runs(session: Session) -> Iterator[Metric]:
     due = runs.first_due(db) or instant(session.now)
     waited = max((session.now - datetime.fromisoformat(due)).total_seconds(), 0)
     yield _gauge("queue_wait_seconds", "How long the oldest queued run has been due.", waited)
-    used = runs.usage_by_runtime(db)
-    counters = {
-        ("tokens", "tokens"): "Tokens that ended runs used.",
-        ("cost_dollars", "dollars"): "What ended runs cost, where that is known.",
-        ("unpriced_runs", "unpriced_runs"): "Ended runs whose cost is unknown.",
+    used = dict.fromkeys(Runtime, Usage(0, 0, 0, 0)) | runs.usage_by_runtime(db)
+    counters: dict[str, tuple[str, Callable[[Usage], float]]] = {
+        "tokens": ("Tokens that ended runs used.", lambda usage: usage.tokens),
+        "cost_dollars": ("What ended runs cost, where that is known.", lambda usage: usage.dollars),
+        "unpriced_runs": ("Ended runs whose cost is unknown.", lambda usage: usage.unpriced_runs),
     }
-    for (name, field), text in counters.items():
+    for name, (text, amount) in counters.items():
         counter = CounterMetricFamily(f"mustered_{name}", text, labels=["runtime"])
         for runtime in Runtime:
-            counter.add_metric([runtime], getattr(used[runtime], field) if runtime in used else 0)
+            counter.add_metric([runtime], amount(used[runtime]))
         yield counter
 
 

@@ -42,9 +42,8 @@ class Counter:
 
     def can_keep(self, board: str, number: int, path: str) -> bool:
         """Whether a file can have the number in its name. One far ahead is more likely a date or a year."""
-        return number <= self._highest_in_use(board) + _NEAR and used_numbers.is_free(
-            self._view, board, number, path, loose_too=False
-        )
+        is_near = number <= self._highest_in_use(board) + _NEAR
+        return is_near and used_numbers.is_free(self._view, board, number, path, loose_too=False)
 
     def _highest_in_use(self, board: str) -> int:
         return max(self.highest.get(board, 0), used_numbers.highest(self._view, board))

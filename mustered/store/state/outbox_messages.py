@@ -114,8 +114,8 @@ def close(db: sqlite3.Connection, message: Message, status: Status, **values: ob
 def fail(db: sqlite3.Connection, message: Message, cause: str) -> None:
     """The later parts of its text fail with it."""
     same_text = (message.service, message.address, message.key, message.part)
-    rest = "service = ? AND address = ? AND key = ? AND part >= ?"
-    db.execute(f"UPDATE outbox SET status = ?, cause = ? WHERE {rest}", (Status.FAILED, cause, *same_text))
+    later_parts = "service = ? AND address = ? AND key = ? AND part >= ?"
+    db.execute(f"UPDATE outbox SET status = ?, cause = ? WHERE {later_parts}", (Status.FAILED, cause, *same_text))
 
 
 def notices_since(db: sqlite3.Connection, member_id: str, moment: str) -> int:
