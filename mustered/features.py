@@ -33,7 +33,7 @@ class Server(Feature):
 
 
 class Reads(Feature):
-    name, heading, commands = "reads", "Read", "list show inbox search log why check"
+    name, heading, commands = "reads", "Read", "list show comments attachment home inbox search log why check"
 
     def actions(self) -> Sections:
         from mustered.insights import home_overview
@@ -55,7 +55,11 @@ class Reads(Feature):
 
 
 class Edits(Feature):
-    name, heading, commands = "edits", "Work", "new edit move comment attach link unlink claim ask delete"
+    name, heading, commands = (
+        "edits",
+        "Work",
+        "new issue task edit bulk-edit move comment attach link unlink claim ask delete",
+    )
 
     def actions(self) -> Sections:
         from mustered.tracker import claims
@@ -73,7 +77,7 @@ class Edits(Feature):
 
 
 class Git(Feature):
-    name, heading, commands = "git", "Git", "sync review proposal undo hooks"
+    name, heading, commands = "git", "Git", "sync remote review proposal undo hooks"
 
     def actions(self) -> Sections:
         from mustered.tracker.sync import branch_review, proposals, remote_setup, repair, sync, sync_status, undo
@@ -154,7 +158,7 @@ class Exports(Feature):
 
 
 class Agents(Feature):
-    name, heading, commands = "agents", "Agents", "agent provider operator doctor"
+    name, heading, commands = "agents", "Agents", "agent provider operator doctor take-over"
 
     def actions(self) -> Sections:
         from mustered.admin import lead_transfer, operators

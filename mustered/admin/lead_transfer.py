@@ -7,7 +7,7 @@ from mustered.store.session import Session
 from mustered.tracker.shapes import Done
 
 
-@action(Permission.OPERATOR, "POST /lead")
+@action(Permission.OPERATOR, "POST /lead", command="take-over")
 def take_over(session: Session) -> Done:
     """Run the daemon and the agents here, in place of the installation that leads now."""
     from mustered.daemon import commit_pass  # The commands for agents load this module, and never need that.

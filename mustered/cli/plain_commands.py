@@ -75,7 +75,7 @@ def _argument(word: str, parameter: Parameter) -> Decorator:
         required=not word.startswith("["),
         nargs=-1 if "..." in word else 1,
         type=_choice(doc),
-        shell_complete=_completer(word.strip("[.]"), parameter),
+        shell_complete=_completer(doc.metavar or word.strip("[.]"), parameter),
     )
 
 

@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from mustered import features
-from mustered.cli import options, output, text_input
+from mustered.cli import findings, options, output, text_input
 from mustered.cli.commands import runs
 from mustered.cli.commands.sandbox import full_path
 from mustered.cli.invocation import Invocation, command, group
 from mustered.model.connections import Preset, ProviderKind
 from mustered.model.errors import MusteredError
-from mustered.model.findings import Level
 from mustered.model.runtimes import Runtime
 from mustered.registry.action import Json
 from mustered.runs import run_actions
@@ -187,17 +186,4 @@ def _operators(page: Json) -> None:
 @command()
 def doctor(cli: Invocation) -> None:
     """Look for set-up faults. Exits 1 if there is one."""
-
-    def render(page: Json) -> None:
-        for found in page["items"]:
-            colour = {"ok": "green", "fault": "red"}.get(found["level"])
-            output.text(
-                f"{found['level']:<6}{found['topic']}: {found['text']}"
-                + (f" → {found['fix']}" if found["fix"] else ""),
-                fg=colour,
-            )
-
-    result = cli.call(features.doctor)
-    cli.show(result, render)
-    if any(found["level"] == Level.FAULT for found in result["items"]):
-        raise click.exceptions.Exit(1)
+    findings.show(cli, cli.call(features.doctor))

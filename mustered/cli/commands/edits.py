@@ -9,7 +9,7 @@ from typing import IO, Any
 import click
 
 from mustered.cli import clashes, item_views, options, output, text_input
-from mustered.cli.invocation import Invocation, command
+from mustered.cli.invocation import Invocation, command, group
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.items import written
@@ -20,6 +20,7 @@ from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.tracker import claims
 from mustered.tracker.items import attachments, comments, deletion, edits, links, reads
+from mustered.tracker.shapes import ItemDetail
 
 _IN_EDITOR = ("title", "status", "assignee", *item_fields.PLAIN, "parent")
 
@@ -54,6 +55,19 @@ def new(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool,
     text = text_input.given(body, file)
     with text_input.edited(text or "") if editor else nullcontext(text) as description:
         cli.show(cli.call(edits.create_item, description=description, **fields), item_views.item_line)
+
+
+@group()
+def issue() -> None:
+    """Add an issue to a board, as `new` does."""
+
+
+@group()
+def task() -> None:
+    """Add a task to an issue's plan, as `new --parent` does."""
+
+
+issue.views[ItemDetail] = task.views[ItemDetail] = item_views.item_line
 
 
 @command()

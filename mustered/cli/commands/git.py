@@ -1,4 +1,4 @@
-"""Commands for working through git: sync, review, proposals, undo and hooks."""
+"""Commands for working through git: sync, the remote, review, proposals, undo and hooks."""
 
 import shutil
 import sys
@@ -44,6 +44,12 @@ def sync_command(cli: Invocation, yes: bool, follow: bool, restore: bool, status
         raise click.exceptions.Exit(1)
 
 
+@group()
+def remote() -> None:
+    """Set or remove the remote that the board is shared through."""
+
+
+@remote.view(sync_status.SyncStatus)
 def _standing(found: Json) -> None:
     if not found["remote"]:
         output.text("This repository has no remote.")

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from mustered.cli import options, output, text_input
+from mustered.cli import findings, options, output, text_input
 from mustered.cli.invocation import Invocation, group
 from mustered.code.forges.github import setup
 from mustered.registry.action import Json
@@ -42,6 +42,12 @@ def _status(found: Json) -> None:
     output.text(f"Last webhook: {output.moment(found['last_delivery']) or 'none, so it is polled'}")
     if found["rate_limited_until"]:
         output.text(f"Rate limited until {output.moment(found['rate_limited_until'])}")
+
+
+@github.command("check")
+def check(cli: Invocation) -> None:
+    """Ask GitHub whether the credential works, and whether the board can be pushed there. Exits 1 on a fault."""
+    findings.show(cli, cli.call(setup.check_github))
 
 
 @github.command("create-app")

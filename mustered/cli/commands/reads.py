@@ -1,5 +1,6 @@
 """Commands that read the board."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,58 @@ def list_command(cli: Invocation, **filters: Any) -> None:
 def show(cli: Invocation, ref: str) -> None:
     """Show an item with its plan and comments."""
     cli.show(cli.call(reads.get_item, ref=ref, comments=0), item_views.item_page)
+
+
+@command()
+@click.argument("path")
+def attachment(cli: Invocation, path: str) -> None:
+    """Print an attached text, or send an attached image to a file or a pipe.
+
+    `mustered show REF` lists the paths of an item's attachments.
+    """
+    from base64 import b64decode
+
+    from mustered.tracker.items import attachments
+
+    def render(found: Json) -> None:
+        if not sys.stdout.isatty():
+            click.echo(b64decode(found["image"]) if found["image"] else found["text"].encode(), nl=False)
+        elif found["image"]:
+            raise click.UsageError("This is an image. Send it to a file, with: > FILE")
+        else:
+            output.text(found["text"].replace("\r\n", "\n").removesuffix("\n"))
+
+    whole = cli.call(attachments.read_attachment, path=path)
+    while whole["next"]:
+        more = cli.call(attachments.read_attachment, path=path, start=whole["next"])
+        whole = more | {"text": whole["text"] + more["text"]}
+    cli.show(whole, render)
+
+
+@command()
+@options.limit()
+def home(cli: Invocation, limit: int) -> None:
+    """Show what needs you, your open work, what shipped since your last visit, and what agents spent."""
+    from mustered.insights import home_overview, phrases
+
+    def render(found: Json) -> None:
+        rows = (
+            *(("question", each["ref"], each["title"]) for each in found["questions"]),
+            *(("approval", each["id"], f"{each['agent']} would call {each['tool']}") for each in found["approvals"]),
+            *(("proposal", each["name"], each["title"]) for each in found["proposals"]),
+            *(("held", each["id"], f"{each['agent']} on {each['subject']}") for each in found["held"]),
+            *(("notice", each["ref"], each["text"]) for each in found["notices"]),
+            *(("work", each["ref"], each["title"]) for each in found["work"]),
+            *(("running", each["id"], f"{each['agent']} on {each['subject']}") for each in found["running"]),
+            *(("shipped", each["ref"], each["title"]) for each in found["shipped"]),
+        )
+        output.table(("KIND", "WHICH", "WHAT"), rows, stretch="WHAT")
+        if any(found[f"{part}_total"] > len(found[part]) for part in ("questions", "notices", "work", "shipped")):
+            output.note("There is more. Use --limit 0 for all.")
+        day, week = (phrases.dollars(found[span]["dollars"]) for span in ("day", "week"))
+        output.note(f"Agents spent {day} in the last 24 hours, and {week} in the last 7 days.")
+
+    cli.show(cli.call(home_overview.get_overview, limit=limit), render)
 
 
 @command()

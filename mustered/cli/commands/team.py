@@ -125,6 +125,13 @@ def reset_member(cli: Invocation, handle: str, cancel: bool, unlock_chats: bool)
         cli.show(cli.call(signin_resets.reset_signin, handle=handle), lambda link: output.text(link["url"]))
 
 
+@member.view(Page[signin_resets.Reset])
+def _resets(page: Json) -> None:
+    rows = ((r["handle"], r["by"], output.moment(r["made"]), output.moment(r["used"])) for r in page["items"])
+    output.table(("HANDLE", "BY", "MADE", "USED"), rows)
+    output.page_note(page, "No sign-in was ever reset.")
+
+
 @member.command("remove")
 @options.handle
 @options.propose

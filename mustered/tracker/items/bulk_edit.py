@@ -28,15 +28,15 @@ class BulkEdit:
     """They are so many that they wait for a person to release them."""
 
 
-@action(Permission.WORK, "POST /bulk-edit", PROPOSE)
+@action(Permission.WORK, "POST /bulk-edit", PROPOSE, command="bulk-edit REF...")
 def update_items(
     tx: Transaction,
     refs: Sequence[str],
     status: str | None = None,
     assignee: str | None = None,
     plain: Annotated[Given, spread(without=["due"], undescribed=["priority"])] = NONE_GIVEN,
-    add_labels: Sequence[str] = (),
-    remove_labels: Sequence[str] = (),
+    add_labels: Annotated[Sequence[str], Doc("Labels to add.")] = (),
+    remove_labels: Annotated[Sequence[str], Doc("Labels to remove.")] = (),
     dry_run: Annotated[bool, Doc("Only say what would happen.")] = False,
 ) -> BulkEdit:
     """Change several items at once, or none if one is refused."""

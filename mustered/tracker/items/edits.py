@@ -72,7 +72,7 @@ def create_item(
     return settled(tx, item)
 
 
-@action(Permission.WORK, "POST /issues 201", PROPOSE, tool=True)
+@action(Permission.WORK, "POST /issues 201", PROPOSE, tool=True, command="issue add TITLE")
 def create_issue(
     tx: Transaction,
     title: str,
@@ -81,22 +81,22 @@ def create_issue(
     status: str | None = None,
     skill: str | None = None,
     assignee: str | None = None,
-    labels: Sequence[str] = (),
+    labels: Annotated[Sequence[str], Doc("Its labels.", in_tool="")] = (),
     plain: Annotated[Given, spread(without=["due"])] = NONE_GIVEN,
 ) -> ItemDetail:
     """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
     return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, plain)
 
 
-@action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True)
+@action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True, command="task add ISSUE TITLE")
 def create_task(
     tx: Transaction,
-    parent: Annotated[str, Doc("The issue, as WEB-12.")],
+    parent: Annotated[str, Doc("The issue, as WEB-12.", metavar="REF")],
     title: str,
     description: str = "",
     skill: Skill = None,
     assignee: str | None = None,
-    blocked_by: Annotated[Sequence[str], Doc("Items that must be done first.")] = (),
+    blocked_by: Annotated[Sequence[str], Doc("Items that must be done first.", metavar="REF")] = (),
     plain: Annotated[Given, spread(without=["due", "milestone"], undescribed=["priority"])] = NONE_GIVEN,
 ) -> ItemDetail:
     """Add a task to an issue's plan."""

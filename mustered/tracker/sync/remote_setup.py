@@ -1,8 +1,10 @@
 """Giving the board a remote, changing it and taking it away, for someone who has no terminal on the server."""
 
+from typing import Annotated
+
 from mustered.model.errors import Refused
 from mustered.model.settings import CODE_REPOSITORY_BRANCH
-from mustered.registry.action import action
+from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.git import git, remotes
 from mustered.store.git.remotes import Remote
@@ -14,8 +16,8 @@ from mustered.tracker.shapes import Done
 from mustered.tracker.sync.sync_status import SyncStatus, get_sync
 
 
-@action(Permission.OPERATOR, "PUT /sync/remote")
-def set_remote(session: Session, url: str) -> SyncStatus:
+@action(Permission.OPERATOR, "PUT /sync/remote", command="remote set URL")
+def set_remote(session: Session, url: Annotated[str, Doc("An https:// or ssh URL, or a full path.")]) -> SyncStatus:
     """Set or change the remote that the board is shared through. Nothing is pushed until a sync is agreed to."""
     git_dir, address = session.workspace.git_dir, inputs.git_url(url.strip())
     remote = remotes.find(session.workspace)
@@ -28,7 +30,7 @@ def set_remote(session: Session, url: str) -> SyncStatus:
     return get_sync(session)
 
 
-@action(Permission.OPERATOR, "DELETE /sync/remote")
+@action(Permission.OPERATOR, "DELETE /sync/remote", command="remote remove")
 def remove_remote(session: Session) -> Done:
     """Stop sharing the board through its remote. The board stays whole here, and nothing changes there."""
     remote = _own(session, remotes.require(session.workspace))

@@ -75,7 +75,7 @@ def cancel_reset(session: Session, handle: str) -> Done:
     return Done(f"Cancelled the reset link for {member.handle}")
 
 
-@action(Permission.PERSON, "GET /resets")
+@action(Permission.PERSON, "GET /resets", command="member resets")
 def list_resets(session: Session) -> Page[Reset]:
     """List every reset of a sign-in, the latest first."""
     return shapes.page(session.view, sorted(_RESETS.all(session.state).values(), key=lambda reset: reset.made)[::-1])
