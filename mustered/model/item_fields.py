@@ -148,7 +148,9 @@ FIELDS = (
 )
 PLAIN = {field.key: field for field in FIELDS if isinstance(field, PlainField)}
 INPUTS = {key: field for key, field in PLAIN.items() if not field.own_input}
+"""Those that are given as one text under their key: as an argument, an option or a spreadsheet's column."""
 LISTS = tuple(key for key, field in PLAIN.items() if field.kind is FieldKind.WORDS)
+SINGLES = tuple(key for key in PLAIN if key not in LISTS)
 FILTERS = {field.search or key: field for key, field in PLAIN.items() if field.search != ""}
 """By their name in a search."""
 ON_PAGES = tuple(PLAIN[key] for key in dict.fromkeys(("priority", "skill", "labels", *PLAIN)))

@@ -106,8 +106,11 @@ def _edits(item: Json, doc: Document) -> dict[str, Any]:
     for key in doc.fields.to_dict().keys() - set(_IN_EDITOR):
         raise Invalid(f"“{key}” cannot be edited here", hint=suggest(key, _IN_EDITOR))
     wanted = {key: list(doc.words(key)) if key in item_fields.LISTS else doc.text(key) for key in _IN_EDITOR}
-    texts = {key: text for key, value in wanted.items() if (text := as_text(value)) != as_text(item[key])}
-    changed = texts | ({"labels": wanted["labels"]} if "labels" in texts else {})
+    changed: dict[str, Any] = {
+        key: value if key == "labels" else as_text(value)
+        for key, value in wanted.items()
+        if as_text(value) != as_text(item[key])
+    }
     return changed | {"description": doc.body}
 
 

@@ -18,7 +18,6 @@ from mustered.store.workspace import Workspace, read_ref
 VERSION = 10
 """Raise this when a file would now be read differently, or when the schema of another of the indexes changes."""
 
-_PLAIN_COLUMNS = ", ".join(key for key in item_fields.PLAIN if key not in item_fields.LISTS)
 _LIST_TABLES = "\n".join(
     f"CREATE TABLE {key} (word TEXT, row INTEGER, PRIMARY KEY (word, row)) WITHOUT ROWID;\n"
     f"CREATE INDEX {key}_row ON {key} (row);"
@@ -30,7 +29,7 @@ CREATE TABLE items (
     row INTEGER PRIMARY KEY, path TEXT UNIQUE, id TEXT, ref TEXT, board TEXT, number INTEGER,
     written_status TEXT, status TEXT, stage TEXT, open INTEGER, state TEXT, place REAL, rank REAL,
     type TEXT, assignee TEXT, handed_off_by TEXT, created TEXT, created_by TEXT,
-    {_PLAIN_COLUMNS}, summary TEXT, lines TEXT, data TEXT
+    {", ".join(item_fields.SINGLES)}, summary TEXT, lines TEXT, data TEXT
 );
 CREATE INDEX items_id ON items (id);
 CREATE INDEX items_ref ON items (ref);

@@ -33,7 +33,7 @@ _BATCH = 50
 _TABLES = ("meta", "items", *item_fields.LISTS, "links", "comments", "files", "problems", "trail", "search")
 _COPIED = (
     *("path", "id", "ref", "board", "rank", "type", "assignee", "handed_off_by", "created", "created_by"),
-    *(key for key in item_fields.PLAIN if key not in item_fields.LISTS),
+    *item_fields.SINGLES,
 )
 """The columns that hold an item's attribute as it is."""
 
