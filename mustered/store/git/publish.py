@@ -214,10 +214,13 @@ def _outwait_commits(checkout: Checkout) -> None:
     """`git commit` reads the index before it locks it. One that is running now would commit the old index."""
     import psutil
 
+    inside = f"{checkout.root}/"
+
     def is_commit_here(process: psutil.Process) -> bool:
-        with suppress(psutil.Error):
-            if process.name() == "git" and "commit" in process.cmdline():
-                return process.status() != psutil.STATUS_ZOMBIE and Path(process.cwd()).is_relative_to(checkout.root)
+        with suppress(psutil.Error, OSError):
+            # Every write asks this of every process, and a folder is far quicker to learn than a name.
+            if f"{process.cwd()}/".startswith(inside) and process.name() == "git":
+                return "commit" in process.cmdline() and process.status() != psutil.STATUS_ZOMBIE
         return False
 
     try:
