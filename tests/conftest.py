@@ -5,6 +5,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -30,6 +31,7 @@ if _MEMORY and _MEMORY.f_bavail * _MEMORY.f_frsize > 2**32 and not _MEMORY.f_fla
 
 _HOME = leave_users_home()
 
+from mustered.runtimes.coding_clis import login_renewal  # noqa: E402
 from mustered.store.disk import connection_pool  # noqa: E402
 from mustered.store.git import git  # noqa: E402
 from tests.support import git_config  # noqa: E402
@@ -39,6 +41,8 @@ from tests.support.hosted import Hosted  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.services import KEY, model_service  # noqa: E402
 from tests.support.team import Team  # noqa: E402
+
+_HANDLING_FILES = ("admin", "cli", "faults", "formats", "machines", "server", "store")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,6 +59,13 @@ def kept_connections():
     """As in a server, databases stay open between actions."""
     with connection_pool.keeping():
         yield
+
+
+@pytest.fixture(autouse=True)
+def _connections(request):
+    """Opening them for each action is a tenth of a test's time. Tests that handle the files themselves still do."""
+    if request.path.relative_to(Path(__file__).parent).parts[0] not in _HANDLING_FILES:
+        request.getfixturevalue("kept_connections")
 
 
 @pytest.fixture(autouse=True)
@@ -125,6 +136,7 @@ def stack():
 @pytest.fixture
 def hosted(led, stack):
     """The server in a thread, on the test's clock."""
+    login_renewal._unused.clear()  # An earlier test's server had agents with the same ids.
     return stack.enter_context(Hosted(led))
 
 

@@ -4,7 +4,7 @@ from tests.support.project import Project, code_repository
 
 
 @pytest.fixture
-def project(kept_connections, led, tmp_path):
+def project(led, tmp_path):
     """WEB works on `develop`, and releases to `main`."""
     origin, person = code_repository(tmp_path)
     led.do("set_repository", board="WEB", url=str(origin.path), development="develop")

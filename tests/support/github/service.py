@@ -11,10 +11,12 @@ import time
 import traceback
 from contextlib import contextmanager
 from email.parser import BytesHeaderParser
+from functools import cache
 from unittest import mock
 from urllib.parse import urlencode
 
 import jwt
+from cryptography.hazmat.primitives import serialization
 from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import redirect
@@ -27,6 +29,8 @@ _PATTERNS = {
     name: re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", name).replace("<branch>[^/]+", "<branch>.+?"))
     for name in sorted(ROUTES, key=lambda name: (name.endswith("/issues/comments"), len(name)), reverse=True)
 }
+_load_key = cache(serialization.load_pem_private_key)
+"""It tests the key's primes, which takes longer than a call to the API."""
 
 
 class _Quiet(WSGIRequestHandler):
@@ -58,7 +62,11 @@ def github_service(folder):
     hub.url = f"http://127.0.0.1:{server.port}"
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
-        with mock.patch("mustered.code.forges.github.rate_limits.SECONDS_BETWEEN_WRITES", 0):
+        with (
+            mock.patch("mustered.code.forges.github.rate_limits.SECONDS_BETWEEN_WRITES", 0),
+            mock.patch.object(serialization, "load_pem_private_key", _load_key),
+            mock.patch.object(jwt.algorithms, "load_pem_private_key", _load_key),
+        ):
             yield hub
     finally:
         server.shutdown()

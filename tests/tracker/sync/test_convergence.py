@@ -10,5 +10,5 @@ ONCE_FAILED = (382, 827)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(HISTORIES), *ONCE_FAILED}))
-def test_three_clones_converge_and_lose_nothing(tmp_path, seed, kept_connections):
+def test_three_clones_converge_and_lose_nothing(tmp_path, seed):
     History(tmp_path, seed).play(steps=30)
