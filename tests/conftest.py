@@ -37,6 +37,7 @@ from mustered.store.git import git  # noqa: E402
 from tests.support import git_config  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
 from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
+from tests.support.github import github_service  # noqa: E402
 from tests.support.hosted import Hosted  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.services import KEY, model_service  # noqa: E402
@@ -179,3 +180,14 @@ def pytest_runtest_makereport():
 def team(led):
     """Ana, who leads, and Bo, an admin, in step with a bare remote."""
     return Team.around(led)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with github_service(tmp_path) as hub:
+        yield hub
+
+
+@pytest.fixture
+def shop(hub):
+    return hub.repository("acme/shop")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mustered.files.mentions import mentions
 from mustered.server import markup
-from tests.transfer.imports.conftest import imports
+from tests.support.imports import imports
 
 TEAM = {"bo", "dev", "dev_ops"}
 SAMPLES = {

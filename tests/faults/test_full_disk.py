@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -16,20 +15,13 @@ from mustered.cli.main import mustered
 from tests.faults.namespaces import run_apart
 from tests.faults.soundness import assert_sound
 from tests.support.clone import Clone
+from tests.support.full_disks import fill
 
 
 def test_a_write_with_ever_more_room_fails_clearly_and_loses_nothing(either, tmp_path):
     either.new(assignee="dev"), either.tick()
     (tmp_path / "disk").mkdir()
     run_apart(__file__, "--mount", either.path, tmp_path / "disk")
-
-
-def fill(disk, room):
-    with (disk / "filler").open("wb", buffering=0) as filler:
-        with suppress(OSError):
-            while True:
-                filler.write(bytes(2**20))
-        filler.truncate(max(filler.tell() - room, 0))
 
 
 def ask_with_ever_more_room(original, disk):

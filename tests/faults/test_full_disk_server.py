@@ -20,10 +20,10 @@ from mustered.store.state import state
 from mustered.tracker.sync import leadership
 from tests.faults.namespaces import run_apart
 from tests.faults.soundness import assert_sound
-from tests.faults.test_full_disk import fill
-from tests.runtimes.test_command import shell
 from tests.support import routines
 from tests.support.clone import Clone, eventually, git
+from tests.support.commands import shell
+from tests.support.full_disks import fill
 from tests.support.hosted import Hosted
 from tests.support.processes import sleepers
 from tests.support.services import call, model_service

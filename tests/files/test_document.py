@@ -9,14 +9,7 @@ from mustered.files.errors import Unreadable
 from mustered.files.items import BLANK
 from mustered.files.merge import merge
 from mustered.store.git.git import merge_lines
-
-
-def parse(text, layout=layouts.ITEM):
-    return Document.parse(text if isinstance(text, bytes) else text.encode(), layout)
-
-
-def patched(text, layout=layouts.ITEM, **fields):
-    return parse(f"---\n{text}---\n", layout).updated(fields).to_bytes().decode()[4:-4]
+from tests.support.documents import parse, patched
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from mustered.files import yaml_values
 from mustered.files.errors import Unreadable
 from mustered.files.items import titled
 from mustered.files.skills import read_skill
-from tests.files.test_document import parse, patched
+from tests.support.documents import parse, patched
 
 SPACES = " " * 400_000
 

@@ -7,8 +7,8 @@ from mustered.insights import ledger
 from mustered.insights.commit_times import believable
 from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
-from tests.insights.test_measures import HOUR, by_name
 from tests.support.clone import Clone
+from tests.support.insights import HOUR, by_name
 
 
 def test_reopened_deleted_restored_and_duplicate_items(dated):

@@ -6,12 +6,7 @@ from markdown_it import MarkdownIt
 
 from mustered.insights.periods import between
 from mustered.model.errors import Invalid
-
-HOUR = 3600
-
-
-def by_name(series):
-    return {each["name"]: each["counts"] for each in series}
+from tests.support.insights import HOUR, by_name
 
 
 def test_every_figure_matches_a_week_worked_out_by_hand(dated):

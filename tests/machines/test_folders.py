@@ -6,8 +6,8 @@ from mustered.machines import run_folders
 from mustered.model.errors import NotFound
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
-from tests.runtimes.test_command import shell
 from tests.support import routines
+from tests.support.commands import shell
 from tests.support.sandboxes import needs_bubblewrap, send
 
 

@@ -3,27 +3,10 @@
 import httpx
 import pytest
 
-from mustered.machines import run_cleanup
-from tests.machines.browser.test_browser import installed  # noqa: F401
-from tests.machines.sandbox.test_containers import calls, info  # noqa: F401
-from tests.runtimes.test_command import shell, written
-from tests.support.clone import eventually
-from tests.support.processes import descendants, is_gone
+from tests.support.commands import shell, written
+from tests.support.processes import DETACHING, descendants, kill_outright
 from tests.support.sandboxes import errand, needs_bubblewrap, site
 from tests.support.served import Served
-
-DETACHING = "setsid env -i sleep 99 & echo up > started; sleep 99"
-
-
-def kill_outright(host, is_over=None):
-    """Waits until all that it had started is gone, or until `is_over`."""
-    family = descendants(lambda _: True, host.pid)
-    assert family
-    host.kill()
-    try:
-        eventually(is_over or (lambda: all(is_gone(each.pid) for each in family)))
-    finally:
-        run_cleanup.kill_trees(each for each in family if each.is_running())
 
 
 def start_app(server):
@@ -53,7 +36,7 @@ def test_an_app_and_a_browser_end_with_the_server(led):
 
 @pytest.mark.parametrize("engine", ["podman"])
 @pytest.mark.parametrize("what", ["command", "run_command"])
-def test_a_container_is_killed_with_the_server(led, calls, home, what):  # noqa: F811
+def test_a_container_is_killed_with_the_server(led, calls, home, what):
     with Served(led) as server:
         if what == "command":
             shell(led, "echo up > started; sleep 99", unconfined=False), led.new(skill="db")

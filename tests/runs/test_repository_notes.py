@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mustered.runs import repository_notes
-from tests.runtimes.test_command import preset, written
+from tests.support.commands import preset, written
 from tests.support.project import Project, code_repository
 
 

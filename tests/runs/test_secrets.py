@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mustered.model.errors import Refused
 from mustered.store.state.secret_mask import Mask
-from tests.runtimes.test_command import preset, shell
+from tests.support.commands import preset, shell
 from tests.support.services import KEY, Reply, http_service
 
 TOKEN = "ghp_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"

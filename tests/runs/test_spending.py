@@ -8,9 +8,9 @@ import pytest
 
 from mustered.runtimes.models import prices
 from mustered.runtimes.models.offline_litellm import litellm
-from tests.runtimes.coding_clis.test_logins import connect, login_of
-from tests.runtimes.test_command import FAKE, preset
 from tests.support.clone import eventually
+from tests.support.commands import FAKE, preset
+from tests.support.logins import connect, login_of
 from tests.support.sandboxes import needs_bubblewrap
 from tests.support.services import Reply
 

@@ -16,26 +16,10 @@ from mustered.model.runs import RunFailed
 from mustered.model.runtimes import Runtime
 from mustered.runtimes.coding_clis import acp_agent
 from tests.support.clone import Clone, eventually
+from tests.support.commands import FAKE, preset, shell, written
 from tests.support.forks import Forked
 from tests.support.processes import is_gone
 from tests.support.served import Served
-
-FAKE = str(Path(__file__).parents[1] / "support/fake_clis.py")
-
-
-def shell(ws, script, agent="dev", **options):
-    """Unconfined, so that a process id means the same inside and outside."""
-    options = {"unconfined": True, "yes": True, **options}
-    ws.do("connect_agent", handle=agent, runtime="command", command=["sh", "-c", script], **options)
-
-
-def preset(ws, kind, scenario="ok", **options):
-    command = [sys.executable, FAKE, kind, scenario]
-    ws.do("connect_agent", handle="dev", runtime="command", preset=kind, command=command, yes=True, **options)
-
-
-def written(home, name):
-    return eventually(lambda: "".join(file.read_text() for file in home.rglob(name)).strip())
 
 
 def test_running_a_command_unconfined_takes_explicit_consent(led):

@@ -3,18 +3,13 @@
 import pytest
 
 from mustered.model.errors import Invalid, Refused, Unreachable
-from mustered.store.state import state
 from mustered.store.state.records import CONNECTORS, PROVIDERS
 from mustered.tracker.team.invitations import IDENTITY_PROVIDERS
 from tests.support.connector import SECRET, hosting_service
+from tests.support.records import stored
 from tests.support.services import KEY
 
 URL = "https://llm.example/v1"
-
-
-def stored(ws, table, name):
-    with state.opened(ws.workspace) as db:
-        return table.get(db, name), table.secret(db, name)
 
 
 def test_a_provider_is_not_replaced_by_adding_another(ws):

@@ -8,10 +8,8 @@ from standardwebhooks import Webhook
 
 from mustered.model.errors import Invalid, Refused
 from tests.support.clone import eventually
+from tests.support.remote_sessions import FIRED, SESSION
 from tests.support.services import Reply, anthropic_error, http_service
-
-SESSION = "https://claude.ai/code/session_01"
-FIRED = Reply(body={"type": "routine_fire", "claude_code_session_id": "session_01", "claude_code_session_url": SESSION})
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import shlex
 import httpx
 import pytest
 
-from tests.runtimes.test_command import preset, shell, written
 from tests.support.clone import eventually
+from tests.support.commands import preset, shell, written
 from tests.support.connector import SECRET, hosting_service
 from tests.support.routines import JOURNAL, add, firings, receipts
 from tests.support.served import Served

@@ -12,14 +12,9 @@ import pytest
 from tokenizers import Tokenizer
 
 from tests.support.clone import MUSTERED, eventually
+from tests.support.coroutines import run
 from tests.support.emulator import FOLDER
 from tests.support.served import Tools
-
-
-def run(coroutine):
-    """In a thread of its own, since Playwright may hold this one's event loop."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, coroutine).result()
 
 
 def test_a_committed_file_becomes_planned_built_reviewed_and_closed_work(served, ws, tmp_path):

@@ -13,6 +13,12 @@ from tests.support.clone import eventually
 
 # The whole browser also renders its address bar for each context, which doubles the cost of a short test.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PASTE = """(box, bytes) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File([new Uint8Array(bytes)], "my shot.png", { type: "image/png" }));
+    box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}"""
 
 
 @contextmanager
@@ -95,3 +101,7 @@ class Held:
         self.is_open = True
         for route in self.routes:
             route.continue_()
+
+
+def titles(page, column):
+    return page.locator(f"#column-{column} .card .title")

@@ -8,13 +8,16 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
+from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from mustered.code.tools import shell_tools
 from mustered.machines import shell_operations
 from mustered.machines.network import proxy
+from mustered.machines.sandbox import resource_limits
 from mustered.model.runs import Trigger, Why
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic
@@ -25,6 +28,9 @@ _works = shutil.which("bwrap") and not subprocess.call(["bwrap", "--unshare-all"
 needs_bubblewrap = pytest.mark.skipif(
     not _works, reason="needs bubblewrap, with user namespaces: apt install bubblewrap"
 )
+MEGABYTE = 1_000_000
+SHORTAGES = ("disk", "memory", "processes")
+FETCH = "python3 -S -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read())'"
 
 
 def timed_out(ws, monkeypatch, command):
@@ -99,3 +105,25 @@ def on_path(monkeypatch, file, script):
     file.write_text(f"#!/bin/sh\n{script}\n")
     file.chmod(0o755)
     monkeypatch.setenv("PATH", f"{file.parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def exhausting(monkeypatch, kind):
+    """A command that takes too much, and the cause that it is stopped for."""
+    if kind == "disk":
+
+        def usage(folder):
+            return SimpleNamespace(free=MEGABYTE - sum(file.stat().st_size for file in Path(folder).glob("big")))
+
+        monkeypatch.setattr(resource_limits, "shutil", SimpleNamespace(disk_usage=usage))
+        return f"head -c {MEGABYTE} /dev/zero > big; sleep 99", "the disk was nearly full"
+    if kind == "memory":
+        seconds = f"98.{os.getpid()}"  # No other test's command is taken for this one.
+
+        def memory():
+            is_taken = any(each.info["cmdline"] == ["sleep", seconds] for each in psutil.process_iter(["cmdline"]))
+            return SimpleNamespace(total=10 * MEGABYTE, available=0 if is_taken else MEGABYTE)
+
+        monkeypatch.setattr(psutil, "virtual_memory", memory)
+        return f"sleep {seconds}", "it took nearly all the free memory"
+    monkeypatch.setattr(resource_limits, "MOST_PROCESSES", 12)
+    return "for n in $(seq 13); do sleep 99 & done; wait", "it had more than 12 processes"

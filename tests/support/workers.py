@@ -72,3 +72,7 @@ class Worker:
             self.process.kill(), self.process.stdout.close()
         sys.stderr.write(self.logged())
         self.log.close()
+
+
+def shell(ws, script, **options):
+    ws.do("connect_agent", handle="dev", runtime="command", command=["sh", "-c", script], **options)

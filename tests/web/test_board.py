@@ -2,11 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.browser import titles
 from tests.support.clone import eventually
-
-
-def titles(page, column):
-    return page.locator(f"#column-{column} .card .title")
 
 
 def test_a_committed_file_appears_on_the_open_board_without_losing_a_draft(page, ws):

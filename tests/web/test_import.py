@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.support.imports import imports
 from tests.transfer.imports import samples
-from tests.transfer.imports.conftest import imports
 
 
 def test_a_file_is_previewed_imported_and_undone(ws, page, go):

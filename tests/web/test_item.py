@@ -2,14 +2,8 @@ import base64
 
 from playwright.sync_api import expect
 
+from tests.support.browser import PASTE, PIXEL
 from tests.support.clone import eventually
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-PASTE = """(box, bytes) => {
-    const clipboardData = new DataTransfer();
-    clipboardData.items.add(new File([new Uint8Array(bytes)], "my shot.png", { type: "image/png" }));
-    box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
-}"""
 
 
 def test_the_item_page_shows_the_plan_and_takes_comments_and_changes(page, ws):

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.support.browser import titles
 from tests.support.clone import eventually
-from tests.web.test_board import titles
 
 
 def choose(page, key, typed):

@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
 from mustered.store.state.records import CONNECTORS, PROVIDERS
-from tests.runtimes.test_editing_credentials import stored
 from tests.support.connector import SECRET, hosting_service
+from tests.support.records import stored
 
 
 def test_a_provider_is_edited_and_its_key_stays_with_its_host(page, go, ws):

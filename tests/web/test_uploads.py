@@ -5,8 +5,7 @@ import base64
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Held, until
-from tests.web.test_item import PASTE, PIXEL
+from tests.support.browser import PASTE, PIXEL, Held, until
 
 
 def paste(box):

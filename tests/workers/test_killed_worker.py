@@ -1,8 +1,7 @@
-from tests.machines.test_killed_hosts import DETACHING, kill_outright
-from tests.runtimes.test_command import written
+from tests.support.commands import written
+from tests.support.processes import DETACHING, kill_outright
 from tests.support.sandboxes import needs_bubblewrap
-from tests.support.workers import needs_broker
-from tests.workers.test_runs import shell
+from tests.support.workers import needs_broker, shell
 
 pytestmark = [needs_broker, needs_bubblewrap]
 

@@ -25,7 +25,7 @@ from tests.support.project import code_repository
 from tests.support.sandboxes import needs_bubblewrap, send, site
 from tests.support.served import Served
 from tests.support.services import call, model_service
-from tests.support.workers import PASSWORD, needs_broker
+from tests.support.workers import PASSWORD, needs_broker, shell
 
 pytestmark = [needs_broker, needs_bubblewrap]
 KEY, OTHER_KEY = "sk-test-0123456789abcdef", "sk-other-0123456789abcdef"
@@ -37,10 +37,6 @@ def builtin(ws, stack, script):
     ws.do("add_provider", name="other", kind="openai", key=OTHER_KEY)
     ws.do("connect_agent", handle="dev", runtime="builtin", provider="llm", model="gpt-4o")
     return service
-
-
-def shell(ws, script, **options):
-    ws.do("connect_agent", handle="dev", runtime="command", command=["sh", "-c", script], **options)
 
 
 def running(ws, saying):

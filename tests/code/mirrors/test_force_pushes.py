@@ -3,11 +3,7 @@
 import pytest
 
 from mustered.model.errors import Conflict, Refused
-from tests.code.pulls.test_on_github import hub, shop  # noqa: F401
-from tests.code.pulls.test_on_github import project as on_github  # noqa: F401
 from tests.support.clone import git
-
-# ruff: noqa: F811
 
 
 def rewind(project, branch, to):

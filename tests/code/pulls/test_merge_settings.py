@@ -8,11 +8,13 @@ from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import Conflict, Forbidden, Refused
 from mustered.model.runtimes import Runtime
 from mustered.store.state import state
-from tests.code.pulls.test_on_github import hub, project, shop  # noqa: F401
 from tests.support.clone import git
 from tests.support.github.world import Refusal
 
-# ruff: noqa: F811
+
+@pytest.fixture
+def project(on_github):
+    return on_github
 
 
 def ask(project, shop, files):

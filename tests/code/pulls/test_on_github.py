@@ -6,30 +6,14 @@ import pytest
 
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.runtimes import Runtime
-from tests.support.clone import Clone, eventually, git
-from tests.support.github import github_service
+from tests.support.clone import eventually, git
 from tests.support.hosted import Hosted
 from tests.support.notices import standing
-from tests.support.project import Project
 
 
 @pytest.fixture
-def hub(tmp_path):
-    with github_service(tmp_path) as hub:
-        yield hub
-
-
-@pytest.fixture
-def shop(hub):
-    return hub.repository("acme/shop")
-
-
-@pytest.fixture
-def project(led, hub, shop):
-    """The repository starts empty."""
-    hub.connect(led)
-    assert led.do("set_repository", board="WEB", url=shop.url, development="develop")["github"] == "acme/shop"
-    return Project(led, Clone(shop.path), None)
+def project(on_github):
+    return on_github
 
 
 def said(ws, ref):

@@ -7,9 +7,9 @@ import mcp
 import pytest
 
 from mustered.model.errors import Forbidden, Refused
-from tests.runtimes.test_remote_runtimes import FIRED
 from tests.support.clone import eventually
 from tests.support.hosted import Hosted
+from tests.support.remote_sessions import FIRED
 from tests.support.sandboxes import needs_bubblewrap
 from tests.support.served import BearerAuth, Tools
 from tests.support.services import Reply, http_service

@@ -1,34 +1,20 @@
 """The browser's tools in real Chromium, and read_page, against sites on loopback."""
 
 import base64
-import os
 import re
 from pathlib import Path
 
-import psutil
 import pytest
 
-from mustered.machines.browser import chromium, tabs
 from mustered.model.errors import Forbidden, Invalid, MusteredError, NotFound, Refused
 from tests.support.clone import eventually
-from tests.support.processes import browsers
+from tests.support.processes import browsers, servers
 from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, site
 
 SHOP = """<title>Shop</title><script>document.cookie ||= "visitor=1"</script><style>p { color: red }</style>
 <form action="/thanks"><label>Name <input name="name"></label>
 <label>Size <select name="size"><option>S</option><option>M</option></select></label><button>Buy</button></form>
 <button onclick="confirm('Sure?') && missing()">Cancel</button> <a href="/help" target="_blank">Help</a>"""
-
-
-@pytest.fixture
-def installed(monkeypatch, led):
-    cache = "Library/Caches" if psutil.MACOS else ".cache"
-    fetched = Path(os.environ["TEST_USERS_HOME"], cache, "ms-playwright")
-    monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", os.environ.get("PLAYWRIGHT_BROWSERS_PATH", str(fetched)))
-    if not chromium.find():
-        pytest.skip("needs Chromium: install it, or run `.venv/bin/playwright install --with-deps chromium`")
-    yield
-    tabs.stop(led.workspace)
 
 
 @pytest.fixture
@@ -109,11 +95,6 @@ def test_the_browser_opens_the_app_that_its_run_started_and_no_port_of_the_machi
     assert servers(port)
     do("end_run")
     eventually(lambda: not servers(port))
-
-
-def servers(port):
-    found = psutil.process_iter(["cmdline"])
-    return [each for each in found if {"http.server", str(port)} <= set(each.info["cmdline"] or ())]
 
 
 def test_the_doctor_says_how_to_mend_a_chromium_that_does_not_start(led, tmp_path, monkeypatch):

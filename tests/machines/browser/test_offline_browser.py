@@ -6,7 +6,6 @@ import pytest
 
 from mustered.machines.network import addresses, allowed_addresses
 from mustered.model.errors import Forbidden
-from tests.machines.browser.test_browser import installed  # noqa: F401
 from tests.support.browsers import signed_in_as
 from tests.support.notices import standing
 from tests.support.project import code_repository

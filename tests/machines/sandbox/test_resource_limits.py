@@ -2,7 +2,6 @@
 
 import os
 from contextlib import closing
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -10,33 +9,8 @@ import pytest
 
 from mustered.machines.sandbox import resource_limits
 from mustered.store.state import runs, state
-from tests.runtimes.test_command import shell
-from tests.support.sandboxes import errand
-
-MEGABYTE = 1_000_000
-SHORTAGES = ("disk", "memory", "processes")
-
-
-def exhausting(monkeypatch, kind):
-    """A command that takes too much, and the cause that it is stopped for."""
-    if kind == "disk":
-
-        def usage(folder):
-            return SimpleNamespace(free=MEGABYTE - sum(file.stat().st_size for file in Path(folder).glob("big")))
-
-        monkeypatch.setattr(resource_limits, "shutil", SimpleNamespace(disk_usage=usage))
-        return f"head -c {MEGABYTE} /dev/zero > big; sleep 99", "the disk was nearly full"
-    if kind == "memory":
-        seconds = f"98.{os.getpid()}"  # No other test's command is taken for this one.
-
-        def memory():
-            is_taken = any(each.info["cmdline"] == ["sleep", seconds] for each in psutil.process_iter(["cmdline"]))
-            return SimpleNamespace(total=10 * MEGABYTE, available=0 if is_taken else MEGABYTE)
-
-        monkeypatch.setattr(psutil, "virtual_memory", memory)
-        return f"sleep {seconds}", "it took nearly all the free memory"
-    monkeypatch.setattr(resource_limits, "MOST_PROCESSES", 12)
-    return "for n in $(seq 13); do sleep 99 & done; wait", "it had more than 12 processes"
+from tests.support.commands import shell
+from tests.support.sandboxes import MEGABYTE, errand, exhausting
 
 
 def test_a_coding_cli_that_would_fill_the_disk_is_stopped(led, hosted, monkeypatch):

@@ -20,16 +20,25 @@ from mustered.runs.start import Addresses
 from mustered.server.app import App
 from mustered.store.session import Caller
 from mustered.store.state import state, vault
-from tests.machines.sandbox.test_resource_limits import SHORTAGES, exhausting
 from tests.support.clone import Clone, eventually
 from tests.support.features import ACTIONS
 from tests.support.processes import is_gone, sleepers
-from tests.support.sandboxes import errand, needs_bubblewrap, on_path, only_loopback, send, site, timed_out
+from tests.support.sandboxes import (
+    FETCH,
+    SHORTAGES,
+    errand,
+    exhausting,
+    needs_bubblewrap,
+    on_path,
+    only_loopback,
+    send,
+    site,
+    timed_out,
+)
 from tests.support.served import Served
 from tests.support.services import KEY, Reply, http_service
 
 pytestmark = needs_bubblewrap
-FETCH = "python3 -S -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read())'"
 
 
 def run(ws, command, **options):

@@ -8,9 +8,9 @@ from mustered.model.errors import Unreachable
 from mustered.runs import wait_time
 from mustered.runs.tools.toolbox import Toolbox
 from mustered.store.session import DAEMON, Caller, Session
-from tests.server.test_mcp import run
 from tests.support.clone import eventually
 from tests.support.connector import SECRET, Issuer, hosting_service
+from tests.support.coroutines import run
 from tests.support.services import call
 
 

@@ -8,8 +8,7 @@ import sys
 from mustered.machines.network.addresses import Place
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import outbound_traffic
-from tests.machines.sandbox.test_sandbox import FETCH
-from tests.support.sandboxes import needs_bubblewrap, only_loopback, send, site
+from tests.support.sandboxes import FETCH, needs_bubblewrap, only_loopback, send, site
 
 pytestmark = needs_bubblewrap
 

@@ -11,24 +11,15 @@ from mustered.model.errors import Refused
 from mustered.runtimes.coding_clis import logins, vendors
 from mustered.runtimes.coding_clis.logins import Loan
 from mustered.store.session import DAEMON, Session
-from tests.runtimes.test_command import written
 from tests.support.clone import eventually
+from tests.support.commands import written
+from tests.support.logins import connect, login_of
 from tests.support.processes import is_gone, sleepers
 from tests.support.sandboxes import needs_bubblewrap
 
 CODEX = next(vendor for vendor in vendors.ALL if vendor.name == "codex")
 FAR = 4 * 10**12
 RESULT = """echo '{"type": "result", "subtype": "success", "result": "OK"}'"""
-
-
-def login_of(name, expires, **more):
-    tokens = {"accessToken": f"access-1-{name}", "refreshToken": f"refresh-1-{name}", "expiresAt": expires}
-    return {"claudeAiOauth": {**tokens, "subscriptionType": "max", **more}, "mcpOAuth": {"a": "b"}}
-
-
-def connect(ws, script, **options):
-    command = ["sh", "-c", script]
-    ws.do("connect_agent", handle="dev", runtime="command", preset="claude", command=command, **options)
 
 
 @needs_bubblewrap

@@ -11,8 +11,8 @@ import pytest
 
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
-from tests.runtimes.test_command import shell, written
 from tests.support.clone import eventually
+from tests.support.commands import shell, written
 from tests.support.processes import is_gone
 from tests.support.served import Served
 

@@ -11,7 +11,7 @@ from mustered.model.runtimes import Runtime
 from mustered.runs.job import Job
 from mustered.runtimes import builtin_loop
 from mustered.runtimes.models import calls, error_signs
-from tests.server.test_mcp import run
+from tests.support.coroutines import run
 from tests.support.services import Reply, anthropic_error, model_service, openai_error
 
 HELLO = {"role": "user", "content": "Hello"}

@@ -13,8 +13,8 @@ from mustered.store.state.records import CONNECTORS
 from tests.support import routines, showcase, slack, telegram
 from tests.support.clone import Clone, git
 from tests.support.connector import SECRET
+from tests.support.imports import imports
 from tests.support.project import Project
-from tests.transfer.imports.conftest import imports
 
 
 def everyday(stage):

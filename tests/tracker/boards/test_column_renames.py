@@ -7,7 +7,7 @@ import pytest
 from mustered.files import layouts
 from mustered.files.document import Document
 from mustered.files.organization import read_board
-from tests.transfer.imports.conftest import imports
+from tests.support.imports import imports
 
 BOARD = "boards/WEB/board.md"
 STAGES = {"backlog": "backlog", "todo": "queued", "in-progress": "working", "review": "queued", "done": "done"}

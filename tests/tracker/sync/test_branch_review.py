@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mustered.model.errors import Conflict, Forbidden, NotFound
-from tests.server.test_mcp import run
+from tests.support.coroutines import run
 
 
 @pytest.fixture

@@ -1,22 +1,9 @@
-import json
-
 import pytest
 
 from mustered.model import input_limits
 from mustered.model.errors import Ambiguous, Forbidden
+from tests.support.imports import beads, encoded, front, imports, issue, reasons, remarks
 from tests.transfer.imports import samples
-from tests.transfer.imports.conftest import encoded, front, imports, reasons, remarks
-
-
-def issue(key, blocked_by=(), parent=None, comments=(), **fields):
-    links = [(other, "blocks") for other in blocked_by] + [(parent, "parent-child")] * bool(parent)
-    said = [{"author": "raj", "text": text, "created_at": f"2026-02-0{n}T10:00:00Z"} for n, text in comments]
-    needs = [{"depends_on_id": other, "type": kind} for other, kind in links]
-    return json.dumps({"id": key, "title": f"Item {key}", "dependencies": needs, "comments": said, **fields}) + "\n"
-
-
-def beads(ws, *issues, **options):
-    return imports(ws, "beads", "".join(issues), **options)
 
 
 def test_an_import_is_one_commit_and_a_dry_run_is_none(ws, tmp_path):

@@ -4,8 +4,8 @@ import pytest
 
 from mustered.model import input_limits
 from mustered.model.errors import Invalid
+from tests.support.imports import front, imports, reasons, remarks, zipped
 from tests.transfer.imports import samples
-from tests.transfer.imports.conftest import front, imports, reasons, remarks, zipped
 
 
 def test_a_backlog_project_comes_over_in_old_and_new_forms(ws, tmp_path):

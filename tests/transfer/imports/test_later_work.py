@@ -3,8 +3,7 @@
 import pytest
 
 from mustered.model.errors import Conflict
-from tests.transfer.imports.conftest import front, imports, reasons
-from tests.transfer.imports.test_item_writer import beads, issue
+from tests.support.imports import beads, front, imports, issue, reasons
 
 
 def test_the_same_file_changes_nothing_for_another_admin_or_after_milestones_were_edited(ws):

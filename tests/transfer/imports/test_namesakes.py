@@ -1,6 +1,6 @@
 """Members choose their own names, so an import shows each match that rests on one."""
 
-from tests.transfer.imports.conftest import imports, reasons
+from tests.support.imports import imports, reasons
 
 
 def test_a_match_by_name_alone_is_shown_and_can_be_overruled(ws):

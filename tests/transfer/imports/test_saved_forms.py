@@ -7,8 +7,8 @@ import pytest
 from mustered.model.errors import Ambiguous
 from mustered.model.item_fields import parse_day
 from mustered.transfer.imports.dates import Dates
+from tests.support.imports import front, imports, reasons, zipped
 from tests.transfer.imports import samples
-from tests.transfer.imports.conftest import front, imports, reasons, zipped
 
 
 def resaved(text, **dialect):

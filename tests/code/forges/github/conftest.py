@@ -4,13 +4,6 @@ import pytest
 
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.store.state import state
-from tests.support.github import github_service
-
-
-@pytest.fixture
-def hub(tmp_path):
-    with github_service(tmp_path) as hub:
-        yield hub
 
 
 @pytest.fixture
@@ -20,12 +13,11 @@ def db(ws):
 
 
 @pytest.fixture
-def shop(hub):
-    """A repository with a commit on main, and another on task/WEB-1."""
-    made = hub.repository("acme/shop")
-    made.commit("main", {"app.py": "one\n"})
-    made.commit("task/WEB-1", {"app.py": "two\n"})
-    return made
+def shop(shop):
+    """It has a commit on main, and another on task/WEB-1."""
+    shop.commit("main", {"app.py": "one\n"})
+    shop.commit("task/WEB-1", {"app.py": "two\n"})
+    return shop
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-from tests.code.forges.github.conftest import client, db, hub, shop  # noqa: F401
