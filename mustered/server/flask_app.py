@@ -36,7 +36,7 @@ from mustered.server.access import Gate
 from mustered.server.bodies import MAX_BODY_BYTES
 from mustered.server.error_replies import Unserved, status_of
 from mustered.server.organizations import Organizations
-from mustered.server.pages.layout import Frame
+from mustered.server.pages.layout import Layout, Page
 from mustered.store.session import Session
 from mustered.store.state.credentials import Kind
 
@@ -76,13 +76,12 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: Organizations) -> Fla
     app.after_request(_keep_static)
     app.add_template_global(fragment_cache.kept)
     app.context_processor(lambda: {"base": request.script_root})
-    _modules_of(pages)  # Importing one registers its pages.
-    frame = Frame(gate, watcher, organizations)
+    layout = Layout(gate, watcher, organizations)
     for routes in (
         extra_routes.blueprint(gate, organizations),
         signin.blueprint(gate),
         github_redirects.blueprint(gate),
-        frame.blueprint(),
+        layout.blueprint(every_page()),
         *(module.blueprint(gate) for module in _modules_of(webhooks)),
     ):
         app.register_blueprint(routes)
@@ -109,6 +108,10 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: Organizations) -> Fla
         return _error(gate, Unserved(failure, request.path))
 
     return app
+
+
+def every_page() -> list[Page]:
+    return [each for module in _modules_of(pages) for each in vars(module).values() if isinstance(each, Page)]
 
 
 def _modules_of(package: ModuleType) -> list[ModuleType]:

@@ -12,10 +12,11 @@ from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import sync_record
 from mustered.tracker.items import reads
+from mustered.tracker.items.timeline import project_timeline
 from mustered.tracker.sync import proposals
 
 
-@page("timeline.html", "/timeline")
+@page("timeline.html", "/timeline", reads=[run_actions.list_runs, project_timeline])
 def timeline(session: Session) -> Values:
     if (indexed := index_progress.history(session)) is not None:
         return {"template": "preparing.html", "indexed": indexed}
@@ -31,19 +32,19 @@ def timeline(session: Session) -> Values:
     return {"history": shown, "outputs": outputs, "live": live}
 
 
-@page("problems.html", "/problems")
+@page("problems.html", "/problems", reads=[reads.list_problems])
 def problems(session: Session) -> Values:
     return {"all_problems": reads.list_problems(session, long_lists.shown("problems", 100))}
 
 
-@page("proposals.html", "/proposals")
+@page("proposals.html", "/proposals", reads=[proposals.list_proposals])
 def open_proposals(session: Session) -> Values:
     found = proposals.list_proposals(session).items
     mine = proposals.to_decide(session, found)
     return {"mine": mine, "others": [each for each in found if each not in mine]}
 
 
-@page("proposal.html", "/proposals/<path:name>")
+@page("proposal.html", "/proposals/<path:name>", reads=[proposals.get_proposal])
 def proposal(session: Session, name: str) -> Values:
     found = proposals.get_proposal(session, name)
     return {

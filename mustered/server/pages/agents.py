@@ -19,13 +19,27 @@ from mustered.tracker.team import keys
 _LINES_SHOWN = 1000
 
 
-@page("agents.html", "/agents")
+@page(
+    "agents.html", "/agents", reads=[features.doctor, connections.list_agents, connections.list_providers, get_sandbox]
+)
 def agents(session: Session) -> Values:
     findings = [finding for finding in features.doctor(session).items if finding.level is Level.FAULT]
     return {"agents": connections.list_agents(session).items, "faults": findings, **_ways_to_connect(session)}
 
 
-@page("agent.html", "/agents/<handle>", "/agents/<handle>/<any(connection, connectors, activity, profile):tab>")
+@page(
+    "agent.html",
+    "/agents/<handle>",
+    "/agents/<handle>/<any(connection, connectors, activity, profile):tab>",
+    reads=[
+        connections.list_agents,
+        run_actions.list_runs,
+        connectors.list_connectors,
+        keys.list_keys,
+        connections.list_providers,
+        get_sandbox,
+    ],
+)
 def agent(session: Session, handle: str, tab: str = "connection") -> Values:
     member = session.view.agent(handle)
     shown = next(agent for agent in connections.list_agents(session).items if agent.handle == member.handle)
@@ -52,7 +66,7 @@ def _ways_to_connect(session: Session) -> Values:
     }
 
 
-@page("run.html", "/runs/<run_id>")
+@page("run.html", "/runs/<run_id>", reads=[run_actions.get_run, run_actions.list_approvals])
 def run(session: Session, run_id: str) -> Values:
     shown = run_actions.get_run(session, run_id)
     if shown.started:  # An item's reference would come to mean its next run.

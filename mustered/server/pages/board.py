@@ -28,7 +28,8 @@ from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from mustered.store.state.records import CONNECTIONS
-from mustered.tracker.boards import guidance, guideline_templates
+from mustered.tracker.boards import boards, guidance, guideline_templates
+from mustered.tracker.items import reads
 
 _LABELS = 200
 
@@ -39,7 +40,7 @@ def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
     return {run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)}
 
 
-@page("board.html", "/", "/boards/<key>")
+@page("board.html", "/", "/boards/<key>", reads=[boards.get_board, reads.list_items, run_actions.list_runs])
 def board(session: Session, key: str | None = None) -> Values:
     view = session.view
     if not view.boards:
@@ -163,12 +164,16 @@ def _first_steps(session: Session) -> Values | None:
     }
 
 
-@page("values.html", "/boards/<key>/values")
+@page("values.html", "/boards/<key>/values", reads=[guidance.list_values])
 def values(session: Session, key: str) -> Values:
     return {"board": session.view.board(key), "values": guidance.list_values(session, key).items}
 
 
-@page("guidelines.html", "/boards/<key>/guidelines")
+@page(
+    "guidelines.html",
+    "/boards/<key>/guidelines",
+    reads=[guidance.get_guidelines, guideline_templates.get_template_update],
+)
 def guidelines(session: Session, key: str) -> Values:
     return {
         "board": session.view.board(key),

@@ -1,6 +1,6 @@
 """Chat and skills."""
 
-from mustered.automation import scheduled_skills
+from mustered.automation import schedule_list, scheduled_skills
 from mustered.automation.schedules import upcoming
 from mustered.chat import chat_agent, conversations, skills
 from mustered.files.skills import read_skill
@@ -12,7 +12,12 @@ from mustered.store.session import Session
 from mustered.store.state import slots
 
 
-@page("chat.html", "/chat", "/chat/<thread_id>")
+@page(
+    "chat.html",
+    "/chat",
+    "/chat/<thread_id>",
+    reads=[conversations.get_thread, conversations.list_threads, skills.list_playbooks, run_actions.list_approvals],
+)
 def conversation(session: Session, thread_id: str | None = None) -> Values:
     thread = conversations.get_thread(session, thread_id, long_lists.shown("turns")) if thread_id else None
     values: Values = {
@@ -27,12 +32,12 @@ def conversation(session: Session, thread_id: str | None = None) -> Values:
         return values | {"obstacle": error.message}
 
 
-@page("skills.html", "/skills")
+@page("skills.html", "/skills", reads=[skills.list_playbooks])
 def all_skills(session: Session) -> Values:
     return {"playbooks": skills.list_playbooks(session).items}
 
 
-@page("skill.html", "/skills/<name>")
+@page("skill.html", "/skills/<name>", reads=[skills.get_playbook, schedule_list.list_schedules])
 def skill(session: Session, name: str) -> Values:
     playbook = skills.require(session.view, name)
     timed = [each for each in scheduled_skills.timed(session) if each.title == f"/{playbook.name}"]

@@ -14,7 +14,7 @@ from mustered.store.state import notices
 from mustered.tracker.items import reads
 
 
-@page("home.html", "/home")
+@page("home.html", "/home", reads=[operators.get_limits, home_overview.get_overview, run_actions.list_runs])
 def home(session: Session) -> Values:
     if (indexed := index_progress.history(session)) is not None:
         return {"template": "preparing.html", "indexed": indexed}
@@ -23,7 +23,9 @@ def home(session: Session) -> Values:
     return {"home": home_overview.get_overview(session, longest), "limits": limits, "runs": runs_by_ref(session)}
 
 
-@page("inbox.html", "/inbox")
+@page(
+    "inbox.html", "/inbox", reads=[reads.get_item, run_actions.list_approvals, reads.get_inbox, run_actions.list_runs]
+)
 def inbox(session: Session) -> Values:
     db, me, whose = session.state, session.actor, request.args.get("assignee") or "me"
     questions = reads.assigned(session, whose, long_lists.shown("questions"), questions=True)

@@ -20,7 +20,7 @@ def _period(default: str) -> tuple[str, str | None]:
     return request.args.get("since") or default, request.args.get("until") or None
 
 
-@page("insights.html", "/boards/<key>/insights")
+@page("insights.html", "/boards/<key>/insights", reads=[actions.get_insights])
 def insights(session: Session, key: str) -> Values:
     values = {"board": session.view.board(key), "say": phrases, "read": ledger.progress(session)}
     if values["read"] is not None:
@@ -54,7 +54,7 @@ def _scatter(found: Insights, kind: str) -> Values:
     return {"axes": axes, "dots": dots, "size": size}
 
 
-@page("report.html", "/boards/<key>/report")
+@page("report.html", "/boards/<key>/report", reads=[actions.get_report])
 def report(session: Session, key: str) -> Values:
     values: Values = {"board": session.view.board(key), "read": ledger.progress(session)}
     if values["read"] is not None:
@@ -65,7 +65,7 @@ def report(session: Session, key: str) -> Values:
         return values | {"mistake": error}
 
 
-@page("milestones.html", "/boards/<key>/milestones")
+@page("milestones.html", "/boards/<key>/milestones", reads=[milestones.list_milestones, actions.get_burn_up])
 def milestone_list(session: Session, key: str) -> Values:
     board = session.view.board(key)
     found = milestones.list_milestones(session, key).items

@@ -18,6 +18,7 @@ from mustered.store.index.summaries import summary
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker.items import reads
+from mustered.tracker.items.timeline import project_timeline
 from mustered.tracker.shapes import PlanStep
 
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 32, 12
@@ -32,7 +33,11 @@ class Node:
     y: int
 
 
-@page("item.html", "/items/<ref>")
+@page(
+    "item.html",
+    "/items/<ref>",
+    reads=[reads.get_item, repositories.get_code, why_waiting.why, project_timeline, run_actions.list_runs],
+)
 def item(session: Session, ref: str) -> Values:
     if past := past_item.instead_of_today(session, ref):
         return past

@@ -1,6 +1,6 @@
-"""What every page shares: who is looking, the sidebar and the notices."""
+"""What every page shares: who is looking, whether they may, the sidebar and the notices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from typing import Any
 
@@ -11,6 +11,7 @@ from mustered.admin import dependents
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.model.segments import name_in
+from mustered.registry.action import Action, Call, action_of
 from mustered.rules.permissions import Permission, allows
 from mustered.runs import limits, run_actions
 from mustered.server import markup, signin_options
@@ -25,48 +26,62 @@ from mustered.store.session import Session
 from mustered.store.state import credentials, notices
 from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS, PAUSES
+from mustered.tracker.items.reads import get_inbox
 from mustered.tracker.team import signin_resets
 
 Values = dict[str, Any]
 Gather = Callable[..., Values]
-_PAGES: list[tuple[str, str, Gather]] = []
-
-
-def page(template: str, *rules: str) -> Callable[[Gather], Gather]:
-    """The function gets the session and the path's parts. It returns the values, and may name another `template`
-    and an `http_status`. Where it refuses a part of the query, the page shows without that part and says why."""
-
-    def register(gather: Gather) -> Gather:
-        _PAGES.extend((rule, template, gather) for rule in rules)
-        return gather
-
-    return register
+_EVERY_PAGE_READS = (get_inbox, run_actions.list_approvals, signin_resets.list_resets, dependents.get_uses)
+"""For the sidebar, the banners and the warnings."""
 
 
 @frozen
-class Frame:
+class Page:
+    template: str
+    rules: Sequence[str]
+    gather: Gather
+    actions: Sequence[Action]
+
+
+def page(template: str, *rules: str, reads: Sequence[Callable[..., object]]) -> Callable[[Gather], Page]:
+    """`reads` are the actions whose answers it shows. Whoever REST would refuse one of them is refused the page.
+
+    The function gets the session and the path's parts. It returns the values, and may name another `template`
+    and an `http_status`. Where it refuses a part of the query, the page shows without that part and says why."""
+
+    actions = [action_of(each) for each in (*reads, *_EVERY_PAGE_READS)]
+    return lambda gather: Page(template, rules, gather, actions)
+
+
+@frozen
+class Layout:
     gate: Gate
     watcher: Watcher
     organizations: Organizations
     sidebar: Sidebar = field(default_factory=Sidebar)
 
-    def blueprint(self) -> Blueprint:
-        pages = Blueprint("pages", __name__)
+    def blueprint(self, pages: Sequence[Page]) -> Blueprint:
+        routes = Blueprint("pages", __name__)
         for helper in (urls.own_address, urls.with_query, long_lists.first):
-            pages.add_app_template_global(helper)
-        pages.add_app_template_filter(marked)
-        for n, (rule, template, gather) in enumerate(_PAGES):
-            pages.add_url_rule(rule, f"page{n}", self._view(template, gather))
-        return pages
+            routes.add_app_template_global(helper)
+        routes.add_app_template_filter(marked)
+        for n, each in enumerate(pages):
+            for m, rule in enumerate(each.rules):
+                routes.add_url_rule(rule, f"page{n}-{m}", self._view(each))
+        return routes
 
-    def _view(self, template: str, gather: Gather) -> Callable[..., ResponseReturnValue]:
+    def _view(self, page: Page) -> Callable[..., ResponseReturnValue]:
+        one_for_each_permission = {action.permission: action for action in reversed(page.actions)}.values()
+
         def view(**parts: str | int) -> ResponseReturnValue:
             secret = self.gate.browser_secret(request.headers)
             parts = {name: name_in(part) if isinstance(part, str) else part for name, part in parts.items()}
 
             def render(session: Session) -> ResponseReturnValue:
-                values = self._shared(session, secret) | urls.without_bad_filters(lambda: gather(session, **parts))
-                html = render_template(values.pop("template", template), **values)
+                for action in one_for_each_permission:
+                    Call(action, session.workspace, session.caller, {}).authorize(session)
+                values = self._shared(session, secret) | urls.without_bad_filters(lambda: page.gather(session, **parts))
+                html = render_template(values.pop("template", page.template), **values)
                 is_renewed = credentials.renew_sign_in(session.state, secret, session.now)
                 return html, values.get("http_status", 200), self.gate.keeping(secret) if is_renewed else {}
 

@@ -7,10 +7,14 @@ from mustered.server import signin_options
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import chat_threads
-from mustered.tracker.team import invitations, keys, signin_resets
+from mustered.tracker.team import invitations, keys, members, signin_resets
 
 
-@page("settings/people.html", "/settings/people")
+@page(
+    "settings/people.html",
+    "/settings/people",
+    reads=[operators.list_operators, signin_resets.list_resets, keys.list_keys, members.list_members],
+)
 def people(session: Session) -> Values:
     found = [member for member in session.view.members.values() if not member.is_agent]
     owners = [member for member in found if member.role is Role.OWNER]

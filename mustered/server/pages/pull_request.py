@@ -12,7 +12,7 @@ from mustered.store.git import diffs
 from mustered.store.session import Session
 
 
-@page("pull.html", "/items/<ref>/pulls/<int:number>")
+@page("pull.html", "/items/<ref>/pulls/<int:number>", reads=[repositories.get_code, pull_requests.get_pull_request])
 def pull(session: Session, ref: str, number: int) -> Values:
     item = session.view.item(ref)
     mirror = Mirror.of(session, item.board)

@@ -6,6 +6,6 @@ from mustered.store.session import Session
 from mustered.store.state import slots
 
 
-@page("recurring.html", "/recurring")
+@page("recurring.html", "/recurring", reads=[recurring_tasks.list_recurring])
 def recurring(session: Session) -> Values:
     return {"tasks": recurring_tasks.listed(session, None, slots.KEPT)}

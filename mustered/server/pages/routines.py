@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from flask import request
 
 from mustered.automation.routines import firings, journals, routines
+from mustered.chat import skills
 from mustered.files.paths import Kind
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
@@ -39,12 +40,16 @@ def _choices(session: Session) -> Values:
     }
 
 
-@page("routines.html", "/routines")
+@page("routines.html", "/routines", reads=[routines.list_routines, skills.list_playbooks])
 def routine_list(session: Session) -> Values:
     return {"routines": routines.list_routines(session).items, **_choices(session)}
 
 
-@page("routine.html", "/routines/<name>")
+@page(
+    "routine.html",
+    "/routines/<name>",
+    reads=[firings.get_routine_results, routines.get_routine, firings.list_firings, skills.list_playbooks],
+)
 def routine(session: Session, name: str) -> Values:
     results = firings.get_routine_results(session, name)
     return {
@@ -56,7 +61,7 @@ def routine(session: Session, name: str) -> Values:
     }
 
 
-@page("journals.html", "/journals")
+@page("journals.html", "/journals", reads=[journals.list_journals])
 def journal_list(session: Session) -> Values:
     query, name, run = (request.args.get(key, "").strip() or None for key in ("q", "routine", "run"))
     limit = long_lists.shown("journals", 20)

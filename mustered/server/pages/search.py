@@ -9,7 +9,7 @@ from mustered.store.session import Session
 from mustered.tracker.items import item_search
 
 
-@page("search.html", "/search")
+@page("search.html", "/search", reads=[item_search.search])
 def search(session: Session) -> Values:
     query = request.args.get("q", "").strip()
     try:

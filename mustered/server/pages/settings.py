@@ -22,15 +22,16 @@ from mustered.runtimes import connections
 from mustered.server.pages import long_lists
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
-from mustered.tracker.boards import boards
+from mustered.tracker.boards import boards, guidance
 from mustered.tracker.sync import remote_setup
 from mustered.tracker.team import invitations, keys, members, signin_resets
+from mustered.transfer.exports.actions import export_workspace
 from mustered.transfer.github_issues import issue_setup
 from mustered.transfer.imports.import_kinds import KINDS
 from mustered.workers.worker_keys import list_workers
 
 
-@page("settings/general.html", "/settings")
+@page("settings/general.html", "/settings", reads=[guidance.get_settings])
 def general(session: Session) -> Values:
     return {
         "settings": session.view.settings,
@@ -39,32 +40,36 @@ def general(session: Session) -> Values:
     }
 
 
-@page("settings/boards.html", "/settings/boards")
+@page("settings/boards.html", "/settings/boards", reads=[boards.list_boards])
 def board_settings(session: Session) -> Values:
     return {"shapes": boards.list_boards(session).items}
 
 
-@page("settings/providers.html", "/settings/providers")
+@page("settings/providers.html", "/settings/providers", reads=[connections.list_providers])
 def providers(session: Session) -> Values:
     return {"providers": connections.list_providers(session).items}
 
 
-@page("settings/connectors.html", "/settings/connectors")
+@page("settings/connectors.html", "/settings/connectors", reads=[connectors.list_connectors])
 def connector_settings(session: Session) -> Values:
     return {"connectors": connectors.list_connectors(session).items}
 
 
-@page("settings/limits.html", "/settings/limits")
+@page("settings/limits.html", "/settings/limits", reads=[operators.get_limits])
 def limit_settings(session: Session) -> Values:
     return {"limits": operators.get_limits(session)}
 
 
-@page("settings/signin.html", "/settings/signin")
+@page("settings/signin.html", "/settings/signin", reads=[invitations.list_identity_providers])
 def sign_in(session: Session) -> Values:
     return {"providers": invitations.list_identity_providers(session).items}
 
 
-@page("settings/profile.html", "/settings/profile")
+@page(
+    "settings/profile.html",
+    "/settings/profile",
+    reads=[members.get_member, invitations.list_identity_providers, keys.list_keys],
+)
 def profile(session: Session) -> Values:
     me = members.get_member(session, "me")
     return {
@@ -75,7 +80,7 @@ def profile(session: Session) -> Values:
     }
 
 
-@page("settings/repositories.html", "/settings/repositories")
+@page("settings/repositories.html", "/settings/repositories", reads=[repositories.list_repositories, get_sandbox])
 def repository_settings(session: Session) -> Values:
     attached = {found.board: found for found in repositories.list_repositories(session).items}
     return {
@@ -86,7 +91,7 @@ def repository_settings(session: Session) -> Values:
     }
 
 
-@page("settings/github.html", "/settings/github")
+@page("settings/github.html", "/settings/github", reads=[github_setup.get_github, issue_setup.list_issue_syncs])
 def github(session: Session) -> Values:
     return {
         "github": github_setup.get_github(session),
@@ -96,7 +101,7 @@ def github(session: Session) -> Values:
     }
 
 
-@page("settings/sandbox.html", "/settings/sandbox")
+@page("settings/sandbox.html", "/settings/sandbox", reads=[get_sandbox, list_addresses, list_refused_addresses])
 def sandbox(session: Session) -> Values:
     return {
         "sandbox": get_sandbox(session),
@@ -106,12 +111,12 @@ def sandbox(session: Session) -> Values:
     }
 
 
-@page("settings/workers.html", "/settings/workers")
+@page("settings/workers.html", "/settings/workers", reads=[list_workers])
 def workers(session: Session) -> Values:
     return {"crew": list_workers(session)}
 
 
-@page("settings/slack.html", "/settings/slack")
+@page("settings/slack.html", "/settings/slack", reads=[slack_setup.get_slack, slack_setup.get_slack_manifest])
 def slack(session: Session) -> Values:
     values: Values = {
         "slack": slack_setup.get_slack(session),
@@ -122,7 +127,11 @@ def slack(session: Session) -> Values:
     return values
 
 
-@page("settings/alerts.html", "/settings/alerts")
+@page(
+    "settings/alerts.html",
+    "/settings/alerts",
+    reads=[telegram_setup.get_telegram, deliveries.list_deliveries, link_actions.list_chat_links],
+)
 def alerts(session: Session) -> Values:
     return {
         "chats": link_actions.list_chat_links(session).items,
@@ -133,7 +142,7 @@ def alerts(session: Session) -> Values:
     }
 
 
-@page("settings/import.html", "/settings/import")
+@page("settings/import.html", "/settings/import", reads=[boards.list_boards])
 def importing(session: Session) -> Values:
     return {
         "kinds": KINDS.values(),
@@ -142,6 +151,6 @@ def importing(session: Session) -> Values:
     }
 
 
-@page("settings/export.html", "/settings/export")
+@page("settings/export.html", "/settings/export", reads=[export_workspace])
 def export(_: Session) -> Values:
     return {}
