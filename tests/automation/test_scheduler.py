@@ -267,7 +267,7 @@ def test_nothing_is_scheduled_by_default_and_a_wait_needs_no_croniter(tmp_path):
     ws.do("create_recurring", title="Far off", schedule="0 0 29 2 *")
     ws.chore("automation.scheduler")
     script = (
-        "import sys, pathlib; from mustered.automation.schedules import scheduler;"
+        "import sys, pathlib; from mustered.automation import scheduler;"
         "from mustered.store import workspace_discovery;"
         "scheduler.chore(workspace_discovery.find(pathlib.Path())); sys.exit('croniter' in sys.modules)"
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from mustered.automation.schedules import upcoming
+from mustered.automation import schedule_list
 from mustered.automation.schedules.timed import Timed
 from mustered.daemon import chores
 from mustered.files.schedules import parse
@@ -49,7 +49,7 @@ class Jobs:
     timed: list = field(default_factory=list)
 
     def install(self, monkeypatch):
-        monkeypatch.setattr(upcoming, "everything", lambda _: self.timed)
+        monkeypatch.setattr(schedule_list, "everything", lambda _: self.timed)
         return self
 
     def add(self, key, text, zone=None, then=lambda: None):

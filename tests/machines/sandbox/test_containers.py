@@ -98,7 +98,7 @@ def test_a_container_reaches_the_proxy_and_is_reached_though_no_socket_can_be_mo
     assert "is a private address" in ran["note"]
     serve = f"echo An app > index.html; {sys.executable} -m http.server --bind 127.0.0.1 8124"
     with Here.open(led.workspace) as here:
-        assert shell_operations.execute(here, run["id"], "dev", "app", serve, None, 60, 8124).is_listening
+        assert shell_operations.execute(here, run["id"], "app", serve, None, 60, 8124).is_listening
     with shell_operations.inlet_of(led.workspace, run["id"]).connect(8124) as app:
         app.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert app.makefile().read().endswith("An app\n")
