@@ -21,6 +21,7 @@ def test_an_operator_creates_and_installs_the_app_and_then_changes_to_a_token(pa
         ws.do("sync", yes=True)
         go(f"/proposals/{name}")
         expect(page.locator("#pull-request")).to_have_attribute("href", f"{hub.url}/acme/board/pull/1")
+        expect(page.locator("#pull-request")).to_have_text("Pull request on GitHub")
 
         go("/settings/github")
         hub.installations[0].suspended = True

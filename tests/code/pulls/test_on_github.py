@@ -9,6 +9,7 @@ from mustered.model.runtimes import Runtime
 from tests.support.clone import eventually, git
 from tests.support.hosted import Hosted
 from tests.support.notices import standing
+from tests.support.pages import signed_in, words
 
 
 @pytest.fixture
@@ -44,7 +45,9 @@ def test_a_task_is_merged_when_its_checks_pass_and_a_person_releases_it_on_githu
     assert release["url"] in ws.get(release["approval"])["description"]
     project.look(), ws.drain()
 
-    with Hosted(ws) as server:
+    with Hosted(ws) as server, signed_in(server) as browser:
+        for page in (f"/items/{issue}", f"/items/{issue}/pulls/{release['number']}"):
+            assert "Merge on GitHub" in words(browser.get(page).text)
         shop.merge(release["number"], by="ana")
         hub.deliver(server.url, shop, "pull_request")
         eventually(lambda: ws.get(release["approval"])["status"] == "done")
