@@ -93,7 +93,8 @@ def read_ref(git_dir: Path, ref: str) -> str | None:
 
 def remote_branch(git_dir: Path, branch: str) -> str | None:
     """A remote's copy of a branch, such as `origin/mustered`."""
-    remotes = {folder.name for folder in git_dir.glob("refs/remotes/*")}
-    remotes.update(re.findall(r" refs/remotes/([^/\n]+)/", read_text(git_dir / "packed-refs") or ""))
-    found = sorted(f"{name}/{branch}" for name in remotes if read_ref(git_dir, f"refs/remotes/{name}/{branch}"))
+    folder = git_dir / "refs/remotes"
+    loose = (str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+    packed = re.findall(r" refs/remotes/(.+)", read_text(git_dir / "packed-refs") or "")
+    found = sorted(name for name in (*loose, *packed) if name.partition("/")[2] == branch)
     return min(found, key=lambda name: not name.startswith("origin/"), default=None)

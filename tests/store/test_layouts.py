@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from mustered.model.errors import NotFound, Refused
+from mustered.store.workspace import remote_branch
 from tests.support.clone import Clone, git
 
 
@@ -184,3 +185,13 @@ def test_a_folder_without_a_workspace_says_how_to_start_one(tmp_path):
     with pytest.raises(NotFound) as caught:
         Clone(tmp_path).refs()
     assert "mustered init" in caught.value.hint
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_remotes_copy_of_a_branch_is_found_as_git_stores_it_and_origins_comes_first(ws, is_packed):
+    for name in ("fork/a/b", "origin/a/b", "other/c", "fork/c", "origin/x/d"):
+        ws.git("update-ref", f"refs/remotes/{name}", "HEAD")
+    if is_packed:
+        ws.git("pack-refs", "--all")
+    found = [remote_branch(ws.workspace.git_dir, branch) for branch in ("a/b", "c", "d", "a", "../../heads/main")]
+    assert found == ["origin/a/b", "fork/c", None, None, None]
