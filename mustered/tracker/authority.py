@@ -1,6 +1,7 @@
 """The rights that the board's files alone cannot settle, since they turn on its history or on the server's state."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.errors import Forbidden
@@ -9,10 +10,12 @@ from mustered.rules import authority
 from mustered.rules.permissions import Permission, allows, require
 from mustered.rules.view import parent_of
 from mustered.store.git.file_history import Arrivals
-from mustered.store.git.history import History
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session
 from mustered.store.state.records import OPERATORS, PAUSES
+
+if TYPE_CHECKING:
+    from mustered.store.git.history import History
 
 
 def objection(session: Session, change: Change, *, is_undo: bool = False) -> str | None:
@@ -53,6 +56,8 @@ def check_filer(session: Session, doomed: Sequence[Item]) -> None:
     """A member deletes what they filed, and what was filed under that. Anyone can edit `parent`, so history decides."""
     if allows(session.actor, Permission.ADMIN):
         return
+    from mustered.store.git.history import History  # Other commands that write do without it.
+
     history = History(Objects(session.workspace.git_dir))
     arrivals = Arrivals(history.objects, session.view.head)
 
@@ -71,7 +76,7 @@ def check_filer(session: Session, doomed: Sequence[Item]) -> None:
             )
 
 
-def is_same_member(session: Session, history: History, commit: str) -> bool:
+def is_same_member(session: Session, history: "History", commit: str) -> bool:
     """Whether the caller's handle was theirs at that commit, and not an earlier member's."""
     me = session.actor
     return all(member.id in ("", me.id) for member in history.team(commit) if member.handle == me.handle)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from mustered.model.names import new_id
 from mustered.store.disk.sqlite import connect_to_read, delete_meta, file_of, get_meta, set_meta
-from mustered.store.state import runs
 
 _PLACE = "place"
 _MARK = "mark"
@@ -64,6 +63,8 @@ def start_anew(db: sqlite3.Connection, name: str) -> None:
 
 
 def disown(db: sqlite3.Connection, original: str) -> None:
+    from mustered.store.state import runs  # Every command loads this module, and a read needs no runs.
+
     set_meta(db, COPY_OF, original)
     set_meta(db, _INHERITED, " ".join(runs.unended_ids(db)))
 
