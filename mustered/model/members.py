@@ -64,7 +64,8 @@ def is_stranger(author: str | None) -> bool:
 def member_with_email(members: Iterable[Member], email: str) -> Member | None:
     """Whose commit address this is. Edits made on GitHub's site carry the login in a no-reply address."""
     email, members = email.strip().lower(), list(members)
-    if named := next((member for member in members if email == f"{member.handle.lower()}@{_OWN_DOMAIN}"), None):
+    handle = email.rpartition("@")[0]
+    if is_own_address(email) and (named := next((m for m in members if m.handle.lower() == handle), None)):
         return named
     # People choose their own login, so it gives way to an address that someone has written out.
     listed = (member for member in members if email in map(str.lower, member.emails))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mustered.store.disk.sqlite import atomic, get_meta, set_meta
+from mustered.store.disk.sqlite import get_meta, redoable, set_meta
 from mustered.store.state import credentials, first_operator, lent_keys, outbox_messages, records
 from mustered.store.state.records import CONNECTORS, JOINED, OPERATORS, Table
 from mustered.store.workspace import Workspace, read_ref
@@ -27,7 +27,7 @@ def catch_up(main: Workspace, db: sqlite3.Connection) -> None:
     if read_ref(main.git_dir, main.ref) in (None, get_meta(db, _CHECKED)):
         return
     try:
-        with atomic(db):
+        with redoable(db):
             _revoke_up_to(main.git_dir, db, main.head())
     except sqlite3.OperationalError:
         if pending(main, db):  # With nothing to revoke, a full or read-only disk stops nothing.

@@ -18,13 +18,17 @@ IN_A_GROUP = """
 import json, pathlib, sys
 from mustered import features
 from mustered.registry import action
-from mustered.store import workspace_discovery
-from mustered.store import session
-from mustered.store import write_groups
+from mustered.store import session, workspace_discovery, write_groups
 workspace = workspace_discovery.find(pathlib.Path(sys.argv[2]))
 [ask] = (a for a in features.catalog() if a.name == "ask")
 call = action.Call(ask, workspace, session.Caller("dev"), {"ref": "WEB-1", "question": "Why?"})
 print(json.dumps(write_groups.run(workspace, [(call.caller, call.work)] * 2)[1], indent=1), flush=True)
+"""
+ONE_PASS = """
+import json, pathlib, sys
+from mustered.daemon import commit_pass
+from mustered.store import workspace_discovery
+print(json.dumps({"head": commit_pass.tick(workspace_discovery.find(pathlib.Path(sys.argv[2]))).head}, indent=1))
 """
 
 
@@ -94,3 +98,17 @@ def test_the_state_and_a_new_encryption_key_are_synced_before_the_answer(led, tm
             written.add(paths[-1].name)
     assert {"state.db-wal", "secret.key"} <= written
     assert disk.at_risk(r"/state\.db(-wal)?$|/secret\.key$") == []
+
+
+def test_a_pass_of_the_daemon_waits_for_one_sync_of_the_state(led, tmp_path):
+    disk = Disk()
+    with closing(state.connect(led.workspace)):
+        led.new(), led.cli("tick"), led.new()
+        calls = [
+            call
+            for call in calls_of(led, tmp_path, program=(sys.executable, "-c", ONE_PASS))
+            if call[-1].name == "state.db-wal"
+        ]
+    for call in calls:
+        disk.see(*call)
+    assert (sum("sync" in call[0] for call in calls), disk.bytes) == (1, set())

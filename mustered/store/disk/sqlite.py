@@ -75,6 +75,22 @@ def atomic(db: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextmanager
+def redoable(db: sqlite3.Connection) -> Iterator[None]:
+    """Like `atomic`, for work on the state that is done again if a power cut takes it. So it waits for no sync.
+
+    The log keeps its order, so the next write that is synced makes this one last too."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("PRAGMA synchronous = NORMAL")
+    try:
+        with atomic(db):
+            yield
+    finally:
+        db.execute("PRAGMA synchronous = FULL")
+
+
+@contextmanager
 def savepoint(db: sqlite3.Connection, name: str) -> Iterator[Callable[[], object]]:
     """Inside a transaction. It gives a function that undoes what has been written since."""
     db.execute(f"SAVEPOINT {name}")

@@ -28,32 +28,35 @@ class _Commit:
 
 
 def latest(git_dir: Path, head: str) -> Iterator[dict[str, int]]:
-    """By item id, how many commits ago it came into its column. Each answer reaches further back than the last."""
-    objects, found = Objects(git_dir), dict[str, int]()
-    is_shallow = objects.repo.is_shallow
+    """By item id, how many commits ago it came into its column. Each answer has the items of an earlier stretch."""
+    objects, told, stretch = Objects(git_dir), set[str](), dict[str, int]()
+    clone = str(git_dir), objects.repo.is_shallow
 
-    def read(commit_id: str) -> _Commit:
-        if not (kept := _place_for(git_dir, commit_id, is_shallow)):
+    def read(commit_id: str) -> tuple[int, str, _Commit]:
+        if not (kept := _place_for(clone, commit_id)):
             kept.append(_read(objects, commit_id))
-        return kept[0]
+        return -kept[0].time, commit_id, kept[0]
 
-    waiting, seen = [(0, head)], {head}
+    waiting, seen = [read(head)], {head}
     for age in range(1, _DEPTHS[-1] + 1):
-        commit = read(heapq.heappop(waiting)[1])
+        commit = heapq.heappop(waiting)[2]
         for item_id in commit.moved:
-            found.setdefault(item_id, age)
+            if item_id not in told:
+                told.add(item_id)
+                stretch[item_id] = age
         for parent in commit.parents:
             if parent not in seen:
                 seen.add(parent)
-                heapq.heappush(waiting, (-read(parent).time, parent))
+                heapq.heappush(waiting, read(parent))
         if age in _DEPTHS or not waiting:
-            yield found
+            yield stretch
+            stretch = {}
         if not waiting:
             return
 
 
 @lru_cache(maxsize=4 * _DEPTHS[-1])
-def _place_for(_git_dir: Path, _commit_id: str, _is_shallow: bool) -> list[_Commit]:
+def _place_for(_clone: tuple[str, bool], _commit_id: str) -> list[_Commit]:
     return []
 
 

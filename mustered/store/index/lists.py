@@ -152,12 +152,12 @@ def summaries(view: Snapshot, where: Condition, order: Order, limit: int, offset
 def latest_first(
     view: Snapshot, where: Condition, ages: Iterable[Mapping[str, int]], limit: int
 ) -> Sequence[ItemShape]:
-    """Those with an age by their id, youngest first, and then the others. Each of `ages` extends the one before."""
+    """Those with an age by their id, youngest first, and then the others. Each of `ages` is older than the last."""
     aged = "(SELECT key, value AS age FROM json_each(?)) CROSS JOIN items INDEXED BY items_id ON id = key"
     ranked = f"SELECT row FROM {aged} WHERE {where.sql} ORDER BY age, {Order.NEWEST.value}, path LIMIT ?"
     first: list[int] = []
     for known in ages:
-        first = [row[0] for row in view.db.execute(ranked, (json.dumps(known), *where.params, limit))]
+        first += [row[0] for row in view.db.execute(ranked, (json.dumps(known), *where.params, limit - len(first)))]
         if len(first) == limit:
             break
     query = "SELECT summary FROM json_each(?) AS wanted CROSS JOIN items ON row = wanted.value ORDER BY wanted.key"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from mustered.files import paths
 from mustered.model.forges import PullState
 from mustered.model.frozen import frozen
-from mustered.store.disk.sqlite import atomic, get_meta, set_meta
+from mustered.store.disk.sqlite import get_meta, redoable, set_meta
 from mustered.store.session import Session
 from mustered.store.state import records, repositories, slots
 from mustered.store.state.records import CONNECTORS, Table
@@ -49,7 +49,7 @@ def catch_up(session: Session) -> None:
         return
     has_no_news = False
     try:
-        with atomic(db):
+        with redoable(db):
             head, changes = workspace.head(), db.total_changes
             if keys := _keys(db):
                 from mustered.store.git.objects import Objects

@@ -26,3 +26,11 @@ def test_closings_on_merged_branches_go_by_their_time_and_the_earliest_by_number
     monkeypatch.setattr(column_moves, "_DEPTHS", (2, 4))
     for limit in range(1, len(refs) + 1):
         assert done(ws, limit) == ["WEB-1", "WEB-3", "WEB-2", "WEB-5", "WEB-4"][:limit]
+
+
+def test_an_item_that_moved_in_several_stretches_shows_once(ws, monkeypatch):
+    monkeypatch.setattr(column_moves, "_DEPTHS", (1, 2, 3, 4, 5))
+    first, second = ws.new(), ws.new()
+    for ref, status in ((first, "done"), (second, "done"), (first, "todo"), (first, "done")):
+        ws.move(ref, status)
+    assert done(ws, 9) == [first, second]
