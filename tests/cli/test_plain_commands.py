@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from inspect import signature
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,14 @@ def test_each_command_that_an_action_names_is_found():
     derived = [name for name, callback in found.items() if callback.__module__ == plain_commands.__name__]
     named = [" ".join(("mustered", *each.command_path)) for each in features.catalog() if each.command]
     assert sorted(derived) == sorted(named)
+
+
+def test_each_view_prints_some_commands_result():
+    """Otherwise an action whose type has changed would be printed in the plain way, unnoticed."""
+    named = [each for each in features.catalog() if each.command]
+    returned = {(*each.command_path[:-1], signature(each.function).return_annotation) for each in named}
+    groups = [each for each in reference.commands(mustered, "mustered") if isinstance(each.command, Group)]
+    assert {(*each.info_name.split()[1:], kind) for each in groups for kind in each.command.views} - returned == set()
 
 
 class Size(StrEnum):
