@@ -5,6 +5,7 @@ import random
 import pytest
 
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.store.conditions import having
 from mustered.store.index import lists
 from mustered.store.session import DAEMON, Session
 
@@ -134,7 +135,9 @@ def test_cards_keep_the_order_they_were_put_in(ws):
         at = 1 if n < 40 else rng.randrange(5)
         ws.do("move_item", ref=ref, status="todo", **({"after": order[at - 1]} if at else {"before": order[0]}))
         order.insert(at, ref)
-        paths = Session.run(ws.workspace, DAEMON, lambda session: lists.positions(session.view, "WEB", "todo"))
+        paths = Session.run(
+            ws.workspace, DAEMON, lambda session: lists.positions(session.view, having(board="WEB", status="todo"))
+        )
         assert [path.split("/")[-1][:5] for path, _ in paths] == order
 
 
