@@ -157,23 +157,22 @@ def model(led, hosted, stack):
 
 
 @pytest.fixture
+def short_path(monkeypatch):
+    """For work in a task's clone. Each git there gets a new sandbox, which mounts every toolchain on PATH."""
+    found = filter(None, map(shutil.which, ("git", "git-lfs", "git-crypt", "jq", "bwrap")))
+    monkeypatch.setenv("PATH", os.pathsep.join([*(str(Path(program).parent) for program in found), os.defpath]))
+
+
+@pytest.fixture
+def quick_passes(monkeypatch):
+    """A hosted server finds at once what it otherwise finds only when it looks around, every 20 seconds."""
+    monkeypatch.setattr("mustered.daemon.watcher._IDLE_PASS_SECONDS", 0.5)
+
+
+@pytest.fixture
 def hourly():
     """A schedule whose slots are half an hour from now, so that none comes up by itself during a test."""
     return f"{(datetime.now(UTC).minute + 30) % 60} * * * *"
-
-
-@pytest.hookimpl(wrapper=True, optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since a test often waits for a server or a browser."""
-    return (yield) + 1
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("FORBID_SKIPS"):
-        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
-    return report
 
 
 @pytest.fixture
@@ -191,3 +190,22 @@ def hub(tmp_path):
 @pytest.fixture
 def shop(hub):
     return hub.repository("acme/shop")
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a server or a browser."""
+    return (yield) + 1
+
+
+def pytest_collection_modifyitems(items):
+    """Workers steal from the end of a queue. So the longest tests go first, and set up what they share only once."""
+    items.sort(key=lambda item: ("/web/test_every_" not in item.nodeid, not item.nodeid.startswith("tests/web/")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report

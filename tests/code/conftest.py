@@ -5,7 +5,7 @@ from tests.support.project import Project, code_repository
 
 
 @pytest.fixture
-def project(led, tmp_path):
+def project(short_path, led, tmp_path):
     """WEB works on `develop`, and releases to `main`."""
     origin, person = code_repository(tmp_path)
     led.do("set_repository", board="WEB", url=str(origin.path), development="develop")
@@ -13,7 +13,7 @@ def project(led, tmp_path):
 
 
 @pytest.fixture
-def on_github(led, hub, shop):
+def on_github(short_path, led, hub, shop):
     """The repository starts empty."""
     hub.connect(led)
     assert led.do("set_repository", board="WEB", url=shop.url, development="develop")["github"] == "acme/shop"

@@ -6,6 +6,7 @@ import pytest
 from openapi_spec_validator import validate
 
 from mustered import features
+from tests.support.forks import Forked
 from tests.support.served import Served
 
 
@@ -135,8 +136,9 @@ def test_the_server_writes_to_the_workspaces_branch_whatever_is_checked_out(serv
 
 
 def test_a_port_in_use_is_a_clear_error(served, ws):
-    second = ws.spawn("serve", "--port", served.url.rpartition(":")[2], "--json")
-    assert "--port" in json.loads(second.communicate()[0])["error"]["hint"]
+    second = Forked("-C", ws.path, "serve", "--port", served.url.rpartition(":")[2], "--json")
+    with second.stdout as said:
+        assert ("--port" in json.load(said)["error"]["hint"], second.wait(60)) == (True, 1)
 
 
 def test_a_mistyped_member_id_suspends_keys_only_until_it_is_corrected(served, ws):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import re
 import shlex
 import socket
@@ -74,8 +73,7 @@ def test_output_that_others_can_read_gets_a_command_in_place_of_a_link(led, tmp_
     (log := tmp_path / "log").touch(), log.chmod(mode)
     stream = f"{log.stat().st_dev}:{log.stat().st_ino if is_journal else 0}"
     with log.open("w") as file:
-        env = {**os.environ, "JOURNAL_STREAM": stream}
-        process = led.spawn("serve", "--port", "0", stdout=file, stderr=subprocess.DEVNULL, env=env)
+        process = Forked("-C", led.path, "serve", "--port", "0", stdout=file, env={"JOURNAL_STREAM": stream})
     try:
         said = eventually(lambda: log.read_text().splitlines()[1:])[0].rpartition(": ")[2]
         assert ("link_" in log.read_text()) == has_link

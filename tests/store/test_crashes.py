@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.clone import Clone, git
+from tests.support.forks import at_once
 
 # Dies just before the Nth call that changes the disk or starts git, as a `kill -9` would.
 # Each line of input is an N, and gets the exit status of a fork, which has nothing left to import.
@@ -65,8 +66,7 @@ def test_dying_at_each_step_of_a_write(tmp_path, bare, die_at):
 def test_sixteen_parallel_writers_on_one_item_all_land(ws):
     ref = ws.new()
     commands = [("comment", ref, f"c{n}") if n % 2 else ("edit", ref, "--label", f"l{n}") for n in range(16)]
-    writers = [ws.spawn(*command) for command in commands]
-    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * 16
+    assert at_once(ws, commands) == [(0, "")] * 16
     item = ws.get(ref)
     assert {*item["labels"], *(comment["body"] for comment in item["comments"])} == {c[-1] for c in commands}
     assert (ws.git("rev-list", "--count", "HEAD"), ws.git("status", "--porcelain")) == ("18", "")
@@ -75,15 +75,13 @@ def test_sixteen_parallel_writers_on_one_item_all_land(ws):
 def test_sixteen_parallel_claims_have_one_winner_and_the_rest_are_told_who(ws):
     handles = [ws.add(f"agent{n}", agent=True)["handle"] for n in range(16)]
     ref = ws.new(status="backlog")
-    claims = {handle: ws.spawn("claim", ref, "--as", handle) for handle in handles}
-    said = {handle: claim.communicate()[1] for handle, claim in claims.items()}
-    (winner,) = [handle for handle, claim in claims.items() if claim.returncode == 0]
+    claims = dict(zip(handles, at_once(ws, [("claim", ref, "--as", handle) for handle in handles]), strict=True))
+    (winner,) = [handle for handle, (status, _) in claims.items() if status == 0]
     assert ws.get(ref)["assignee"] == winner
-    assert all(f"is held by {winner}\n" in text for handle, text in said.items() if handle != winner)
+    assert all(f"is held by {winner}\n" in text for handle, (_, text) in claims.items() if handle != winner)
 
 
 def test_parallel_filers_in_a_clone_with_no_index_get_distinct_numbers(ws, tmp_path):
     fresh = ws.clone(tmp_path / "fresh")
-    filers = [fresh.spawn(*command) for command in [("new", "Same title"), ("list",)] * 4]
-    assert [(filer.communicate()[1], filer.returncode) for filer in filers] == [("", 0)] * 8
+    assert at_once(fresh, [("new", "Same title"), ("list",)] * 4) == [(0, "")] * 8
     assert fresh.refs() == ["WEB-1", "WEB-2", "WEB-3", "WEB-4"]

@@ -4,12 +4,14 @@ import asyncio
 import atexit
 import gc
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
 from multiprocessing import Pipe
@@ -29,15 +31,17 @@ _turn = threading.Lock()
 class Forked:
     """Runs `mustered ARGS` in this process's folder and environment. It is used like a `subprocess.Popen`."""
 
-    def __init__(self, *args, stderr, imports=(), env=None):
-        """`imports` names modules that it would import later, at a cost that its siblings can share."""
+    def __init__(self, *args, stderr=None, stdout=None, imports=(), env=None):
+        """Without a file for `stdout`, it gets a pipe. Without one for `stderr`, it shares this process's.
+
+        `imports` names modules that it would import later, at a cost that its siblings can share."""
         self.args, self.returncode = ["mustered", *map(str, args)], None
-        read, write = os.pipe()
+        read, write = (None, os.dup(stdout.fileno())) if stdout else os.pipe()
         ignores_hang_up = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
         request = (imports, self.args, Path.cwd(), {**os.environ, **(env or {})}, ignores_hang_up)
-        self.pid = _ask(request, write, stderr.fileno())
+        self.pid = _ask(request, write, stderr.fileno() if stderr else 2)
         os.close(write)
-        self.stdout = os.fdopen(read)
+        self.stdout = None if stdout else os.fdopen(read)
 
     def poll(self):
         if self.returncode is None:
@@ -61,6 +65,21 @@ class Forked:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+def at_once(ws, commands):
+    """Runs each command in a process of its own, all together. Returns each one's exit status and errors.
+
+    On a busy machine some also say whom they wait for, which is left out."""
+    with ExitStack() as files:
+        logs = [files.enter_context(tempfile.TemporaryFile("w+")) for _ in commands]
+        ignored = files.enter_context(tempfile.TemporaryFile("w+"))
+        started = {
+            Forked("-C", ws.path, *command, stdout=ignored, stderr=log): log
+            for command, log in zip(commands, logs, strict=True)
+        }
+        ended = [(process.wait(), os.pread(log.fileno(), 10**6, 0).decode()) for process, log in started.items()]
+    return [(status, re.sub(r"(?m)^Waiting for .*\n", "", errors)) for status, errors in ended]
 
 
 def share_compiled_templates(folder):

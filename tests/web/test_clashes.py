@@ -1,6 +1,9 @@
 """A clash shows whose words are whose, and only a deliberate choice settles it."""
 
+import pytest
 from playwright.sync_api import expect
+
+from tests.support.browser import visits
 
 
 def choose(page, label):
@@ -65,9 +68,11 @@ def test_a_value_that_is_deleted_while_it_is_typed_in_stays_and_asks(ws, page, g
     assert ws.do("get_value", key="port")["value"] == "81"
 
 
-def test_a_proposal_that_changes_while_it_is_read_says_so_and_is_accepted_as_it_shows(ws, page, go):
+@pytest.mark.usefixtures("quick_passes")
+def test_a_proposal_that_changes_while_it_is_read_says_so_and_is_accepted_as_it_shows(ws, browser, hosted, stack):
+    page = stack.enter_context(visits(browser))(ws.do("create_signin_link")["url"])
     name = ws.do("set_guidelines", by="lead", scope="WEB", text="Ship on Friday", propose=True)["proposal"]
-    go(f"/proposals/{name}")
+    page.goto(f"{hosted.url}/proposals/{name}")
     expect(page.locator("#arrived")).to_be_hidden()
     branch = ws.do("get_proposal", name=name)["branch"]
     other = ws.clone(ws.path.with_name("other"), "-b", branch, user="ana")

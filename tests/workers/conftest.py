@@ -32,7 +32,7 @@ def hire(led, tmp_path, stack):
 
 
 @pytest.fixture
-def project(led, tmp_path):
+def project(short_path, led, tmp_path):
     origin, person = code_repository(tmp_path)
     led.do("set_repository", board="WEB", url=str(origin.path), development="develop")
     return Project(led, origin, person)

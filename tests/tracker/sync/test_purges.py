@@ -6,7 +6,7 @@ from mustered.model.errors import Forbidden, Refused, Rewritten
 from mustered.store.git import pushes, remotes
 from mustered.store.state import state
 from tests.support.clone import eventually
-from tests.support.served import Served
+from tests.support.hosted import Hosted
 
 KEY = "sk-live-4f9a8b7c6d5e4f3a2b1c"
 
@@ -153,11 +153,11 @@ def test_no_proposal_brings_the_secret_back(leaked):
     assert leaked.ana.do("search", query="Own")["total"] == 1
 
 
-def test_a_server_stops_tells_its_operators_and_lets_only_them_choose(leaked):
+def test_a_server_stops_tells_its_operators_and_lets_only_them_choose(leaked, quick_passes):
     ana, bo = leaked.ana, leaked.bo
     ana.say("WEB-1", f"You leaked {KEY}!")
     purge(type(leaked)(leaked.remote, bo, ana))
-    with Served(ana) as server:
+    with Hosted(ana) as server:
         assert "force-push" in eventually(ana.alerts)[0]
         assert server.http("bo").post("/api/sync", json={"restore": True}).json()["error"]["code"] == Forbidden.code
         http = server.http("ana")
