@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import fields
+from types import SimpleNamespace
 
 import pytest
 
 from mustered.model.connections import Connection, Provider, ProviderKind
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.runtimes import Runtime
+from mustered.model.times import system_clock
 from mustered.runs.job import Job
 from mustered.runtimes import builtin_loop
 from mustered.runtimes.models import calls, error_signs
@@ -36,6 +38,7 @@ def ask():
         service.requests.clear()
         url = service.url + {"anthropic": "", "gemini": "/v1beta"}.get(kind, "/v1")
         values = dict.fromkeys(field.name for field in fields(Job)) | {
+            "workspace": SimpleNamespace(clock=system_clock),
             "provider": Provider("llm", ProviderKind(kind), url),
             "connection": Connection(Runtime.BUILTIN, model="a-model"),
             "db": waits,
