@@ -16,10 +16,10 @@ from pathlib import Path
 from mustered.machines import run_cleanup
 from mustered.machines.machine import Here, operation
 from mustered.machines.network import bridge
+from mustered.machines.network.inbound_traffic import Inlet
 from mustered.machines.sandbox import command_line, engines, outbound_traffic
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
-from mustered.machines.sandbox.inbound_traffic import Inlet
 from mustered.machines.sandbox.resource_limits import Reserves
 from mustered.model.frozen import frozen
 from mustered.model.words import counted

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from mustered.machines.network import addresses
 from mustered.machines.network.addresses import Address, Place, Refusal, Rules
 from mustered.machines.network.bridge import OWN, read_head, serve, splice
-from mustered.machines.sandbox.inbound_traffic import Inlet
+from mustered.machines.network.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Invalid, MusteredError
 
 _CONNECT_SECONDS = 10

@@ -13,8 +13,8 @@ from platformdirs import user_state_path
 
 from mustered.code.tools import shell_tools
 from mustered.machines import run_cleanup
+from mustered.machines.network.inbound_traffic import Inlet
 from mustered.machines.sandbox import command_line
-from mustered.machines.sandbox.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Refused
 from mustered.runs.start import Addresses
 from mustered.server.app import App
