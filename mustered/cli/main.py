@@ -31,16 +31,19 @@ def headings() -> dict[str, list[str]]:
     return {heading: list(names) for heading, names in groupby(_OWNERS, lambda name: _OWNERS[name].heading)}
 
 
+def _written(name: str) -> Command | Group | None:
+    defined = vars(import_module(f"mustered.cli.commands.{_OWNERS[name].name}")).values()
+    return next((each for each in defined if isinstance(each, Command | Group) and each.name == name), None)
+
+
 @cache
 def _load(name: str) -> click.Command:
-    feature = _OWNERS[name]
-    defined = vars(import_module(f"mustered.cli.commands.{feature.name}")).values()
-    written = next((each for each in defined if isinstance(each, Command | Group) and each.name == name), None)
+    written = _written(name)
     if isinstance(written, Command):
         return written
     from mustered.cli import plain_commands
 
-    actions = (each for part in feature.command_sources() for each in declared_in(part))
+    actions = (each for part in _OWNERS[name].command_sources() for each in declared_in(part))
     return plain_commands.derive(name, written, actions)
 
 
@@ -62,11 +65,9 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in headings().items():
-            commands = {name: self.get_command(ctx, name) for name in names}
+            commands = {name: _written(name) or _load(name) for name in names}  # No subcommand is shown here.
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name, c.get_short_help_str(formatter.width - 16)) for name, c in commands.items() if c]
-                )
+                formatter.write_dl([(name, c.get_short_help_str(formatter.width - 16)) for name, c in commands.items()])
 
 
 @click.group(
