@@ -101,7 +101,7 @@ def test_each_preset_runs_a_routine_and_its_last_message_is_graded(led, hosted):
     for kind, cost in (("claude", 0.25), ("codex", None), ("acp", 0.25)):
         preset(led, kind), led.do("run_routine", name="digest")
         (run,) = ended(led)["runs"]
-        assert (run["output"], run["passed"], run["cost"]) == ("Built it", True, cost)
+        assert (run["output"], run["passed"], run["cost"]) == ("Built it", True, cost), led.transcript(run)
 
 
 def test_claudes_empty_result_leaves_its_last_message_as_the_reply(led, hosted):
