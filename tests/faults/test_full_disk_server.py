@@ -4,9 +4,9 @@ import io
 import logging
 import sqlite3
 import subprocess
-import sys
 import threading
 from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,7 @@ from mustered.store.disk.disk_errors import DiskFailed
 from mustered.store.disk.locks import locked
 from mustered.store.state import state
 from mustered.tracker.sync import leadership
-from tests.faults.namespaces import run_apart
+from tests.faults.namespaces import cases_apart, fork_for_each_case
 from tests.faults.soundness import assert_sound
 from tests.support import routines
 from tests.support.clone import Clone, eventually, git
@@ -195,9 +195,15 @@ CASES = {
 }
 
 
+@pytest.fixture(scope="module")
+def apart():
+    with cases_apart(__file__, "--mount") as run:
+        yield run
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_making_room_is_all_that_a_server_needs(tmp_path, case):
-    run_apart(__file__, "--mount", tmp_path, case)
+def test_making_room_is_all_that_a_server_needs(apart, tmp_path, case):
+    apart(tmp_path, case)
 
 
 @pytest.fixture
@@ -269,4 +275,5 @@ def on_a_small_disk(folder, case):
 
 
 if __name__ == "__main__":
-    on_a_small_disk(Path(sys.argv[1]), CASES[sys.argv[2]])
+    import_module("mustered.runtimes.models.calls")  # Or each case with a model would import litellm.
+    fork_for_each_case(lambda folder, case: on_a_small_disk(Path(folder), CASES[case]))
