@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from mustered.model.findings import Finding
 from mustered.model.frozen import frozen
@@ -12,6 +14,9 @@ from mustered.rules.permissions import Permission
 from mustered.store.session import Session
 from mustered.store.workspace import Workspace
 from mustered.tracker.shapes import Page
+
+if TYPE_CHECKING:
+    from mustered.machines.machine import Operations
 
 
 class Setup(Feature):
@@ -203,6 +208,11 @@ class Workers(Feature):
 
         return {"Workers": worker_keys}
 
+    def operations(self) -> Iterable[ModuleType]:
+        from mustered.machines import file_operations, machine, shell_operations
+
+        return [file_operations, machine, shell_operations]
+
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.workers import worker_keys
 
@@ -224,6 +234,11 @@ class Code(Feature):
             "Pull requests": pull_requests,
             "Releases": releases,
         }
+
+    def operations(self) -> Iterable[ModuleType]:
+        from mustered.code.task_clones import clone_folders, commit_transfer, large_files, saved_work, task_folders
+
+        return [clone_folders, commit_transfer, large_files, saved_work, task_folders]
 
     def chores(self) -> Sequence[Chore]:
         from mustered.code import board_proposals, repository_watch
@@ -269,6 +284,11 @@ class Browser(Feature):
         from mustered.machines.browser import setup
 
         return [setup]
+
+    def operations(self) -> Iterable[ModuleType]:
+        from mustered.machines.browser import page_operations
+
+        return [page_operations]
 
     def server_chores(self) -> Sequence[Chore]:
         from mustered.machines.browser import tabs
@@ -442,6 +462,12 @@ FEATURES = tuple(feature() for feature in Feature.__subclasses__())
 @cache
 def catalog() -> Catalog:
     return Catalog({title: part for feature in FEATURES for title, part in feature.actions().items()})
+
+
+def operations() -> "Operations":
+    from mustered.machines.machine import operations_in
+
+    return operations_in(module for feature in FEATURES for module in feature.operations())
 
 
 # These two actions ask every feature.

@@ -5,9 +5,10 @@ the same function on either machine."""
 
 import inspect
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from mustered.machines import run_folders
@@ -30,7 +31,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 SERVER = ""
-_OPERATIONS: dict[str, Callable[..., Any]] = {}
+Operations = Mapping[str, Callable[..., Any]]
 
 
 class WorkerLost(Unreachable):
@@ -112,13 +113,18 @@ def _name(function: Callable[..., Any]) -> str:
 
 def operation(function: F) -> F:
     """It takes a `Here`. Its other arguments and its result are JSON values, or dataclasses of those."""
-    _OPERATIONS[_name(function)] = function
+    vars(function)["is_operation"] = True
     return function
 
 
-def operate(workspace: Workspace, operation: str, arguments: Json, rules: Json) -> Json:
+def operations_in(modules: Iterable[ModuleType]) -> Operations:
+    functions = (each for module in modules for each in vars(module).values() if inspect.isfunction(each))
+    return {_name(function): function for function in functions if "is_operation" in vars(function)}
+
+
+def operate(known: Operations, workspace: Workspace, operation: str, arguments: Json, rules: Json) -> Json:
     """A worker's side of `Machine.do`."""
-    function = _OPERATIONS[operation]
+    function = known[operation]
     parameters = inspect.signature(function).parameters
     with Here.open(workspace) as here:
         typed(Rules, rules).adopt(here.state)

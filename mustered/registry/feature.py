@@ -1,6 +1,7 @@
 """What a feature can add to the doors and the daemon. `features.py` lists the features."""
 
 from collections.abc import Callable, Iterable, Sequence
+from types import ModuleType
 
 from mustered.model.findings import Finding
 from mustered.model.frozen import frozen
@@ -41,6 +42,10 @@ class Feature:
     def command_sources(self) -> Iterable[Part]:
         """Where the CLI looks for actions that name a command. A feature leaves out what is slow to import."""
         return self.actions().values()
+
+    def operations(self) -> Iterable[ModuleType]:
+        """The modules of what the server may ask a worker to do."""
+        return ()
 
     def chores(self) -> Sequence[Chore]:
         return ()

@@ -20,7 +20,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from mustered import __version__
 from mustered.machines import machine
 from mustered.machines.browser import chromium
-from mustered.machines.machine import Here, Rules, WorkerLost
+from mustered.machines.machine import Here, Operations, Rules, WorkerLost
 from mustered.machines.sandbox import command_line, engines
 from mustered.machines.sandbox.engines import Engine
 from mustered.model.errors import Busy, MusteredError, Refused
@@ -56,18 +56,21 @@ def home(url: str) -> Workspace:
     return Workspace(folder, "")
 
 
-def work(url: str, key: Key, broker_url: str, slots: int, on_ready: Callable[[str], None]) -> None:
+def work(
+    url: str, key: Key, broker_url: str, slots: int, operations: Operations, on_ready: Callable[[str], None]
+) -> None:
     """Runs until it is interrupted, or refused. `on_ready` gets its name."""
     with locked(home(url).private / "worker.lock", wait=False) as is_alone, Here.open(home(url)) as here:
         if not is_alone:
             raise Refused("this user has a worker for that server already", hint="give that one more --concurrency")
         jobs.clear_leftovers(here)
-        asyncio.run(_Worker(here, url, key, broker_url, slots).live(on_ready))
+        asyncio.run(_Worker(here, url, key, broker_url, slots, operations).live(on_ready))
 
 
 class _Worker:
-    def __init__(self, here: Here, url: str, key: Key, broker_url: str, slots: int) -> None:
+    def __init__(self, here: Here, url: str, key: Key, broker_url: str, slots: int, operations: Operations) -> None:
         self._here, self._url, self._key, self._broker_url, self._slots = here, url, key, broker_url, slots
+        self._operations = operations
         self._name = state.installation(here.state)
         self._line: Line | None = None
         self._is_connected, self._leaving = asyncio.Event(), asyncio.Event()
@@ -183,7 +186,7 @@ class _Worker:
 
     async def _answer(self, what: str, arguments: dict[str, Any]) -> Json:
         if what == "operate":
-            return await asyncio.to_thread(machine.operate, self._here.workspace, **arguments)
+            return await asyncio.to_thread(machine.operate, self._operations, self._here.workspace, **arguments)
         if what == "stop":
             return await self._stop(arguments["run"])
         return await self._host(typed(Posting, arguments["posting"]))

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from functools import partial
 
+from mustered import features
 from mustered.code.task_clones import clones
 from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
@@ -22,7 +23,7 @@ class Machines:
 
     def connect(self, ws, *names):
         """Only these are connected to that server."""
-        ws.workers = {name: partial(machine.operate, self.homes[name]) for name in names}
+        ws.workers = {name: partial(machine.operate, features.operations(), self.homes[name]) for name in names}
 
     @contextmanager
     def run(self, project, ref, machine, agent="dev", *, killed=False):

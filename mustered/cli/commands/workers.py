@@ -37,10 +37,17 @@ def worker(_cli: Invocation, url: str, concurrency: int, key_file: TextIO | None
     from mustered.daemon import logs
     from mustered.workers.worker import Key, home, work
 
-    features.catalog()  # Its modules declare what the server may ask a worker to do.
     logs.start(lambda: [home(url)])
     held = Key(key, Path(key_file.name) if key_file and Path(key_file.name).is_file() else None)
-    work(url, held, broker_url, concurrency, lambda name: output.text(f"The worker {name} takes runs from {url}"))
+    operations = features.operations()
+    work(
+        url,
+        held,
+        broker_url,
+        concurrency,
+        operations,
+        lambda name: output.text(f"The worker {name} takes runs from {url}"),
+    )
 
 
 @command()

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from mustered import features
 from mustered.code.task_clones import clones
 from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
@@ -26,7 +27,7 @@ def on(project, tmp_path):
         (tmp_path / name).mkdir()
         with state.opened(home := Workspace(tmp_path / name, "")) as db:
             roots[name] = run_folders.root(db)
-        ws.workers[name] = partial(machine.operate, home)
+        ws.workers[name] = partial(machine.operate, features.operations(), home)
 
     @contextmanager
     def play(machine, *, killed=False):
