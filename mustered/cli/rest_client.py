@@ -15,7 +15,7 @@ from mustered.cli import unanswered_writes
 from mustered.cli.early_replies import urlopen
 from mustered.cli.server_login import Login
 from mustered.model.errors import Busy, Conflict, MusteredError
-from mustered.model.segments import NONE, segment
+from mustered.model.url_segments import NONE, segment
 from mustered.registry.action import Action, Json, check_text
 from mustered.registry.uploads import MEDIA_TYPE, PIECE_BYTES, Spool, Upload
 from mustered.store.disk.disk_errors import Unfinished

@@ -20,8 +20,8 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.registry.action import Doc, action
+from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission
-from mustered.rules.view import children
 from mustered.runs import endings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.git import git

@@ -24,7 +24,7 @@ from mustered.store.index import lists, routines
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import (
     approvals,
-    movements,
+    item_activity,
     notices,
     outbox_messages,
     repositories,
@@ -111,7 +111,7 @@ def _holds_work(session: Session, member: Member) -> bool:
 
 
 def _has_moved(session: Session, notice: Notice) -> bool:
-    return movements.last(session.state, notice.item_id) > notice.created
+    return item_activity.last(session.state, notice.item_id) > notice.created
 
 
 def _is_paused(session: Session, _: Notice, key: str) -> bool:

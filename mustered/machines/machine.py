@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from mustered.machines import run_folders
-from mustered.machines.network.addresses import Place
+from mustered.machines.network.address_rules import Place
 from mustered.machines.network.allowed_addresses import ALLOWED, SITES
 from mustered.machines.sandbox import engines
 from mustered.machines.sandbox.engines import Choices

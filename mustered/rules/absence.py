@@ -1,7 +1,7 @@
 """Who acts for a person who is away. The files alone decide: an absence lasts until its keys are removed."""
 
 from mustered.model.members import Member, Role
-from mustered.rules.view import View
+from mustered.rules.board_queries import View
 
 
 def stand_in(view: View, member: Member) -> Member | None:

@@ -6,8 +6,8 @@ from mustered.model.boards import Column
 from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
+from mustered.rules.board_queries import View, children, column_of, open_blockers, parent_of, refs, tasks_of
 from mustered.rules.readiness import stopped_by
-from mustered.rules.view import View, children, column_of, open_blockers, parent_of, refs, tasks_of
 
 _ASK = "ask the issue's owner or a person, or propose the change (--propose)"
 

@@ -10,8 +10,8 @@ from mustered.model.milestones import find
 from mustered.model.names import link_id, link_ref, link_target
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.model.recurring_tasks import Recurring
+from mustered.rules.board_queries import View, milestone_of
 from mustered.rules.plan import cycle_through, describe_cycle
-from mustered.rules.view import View, milestone_of
 
 _Finding = tuple[str, Fault, str, str]
 

@@ -8,8 +8,8 @@ from mustered.model.errors import Forbidden, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member, Role
 from mustered.rules.agent_review import check_answered
+from mustered.rules.board_queries import View, column_of, open_blockers, parent_of, refs, tasks_of
 from mustered.rules.permissions import Permission, allows
-from mustered.rules.view import View, column_of, open_blockers, parent_of, refs, tasks_of
 
 _REVIEW = "review"
 

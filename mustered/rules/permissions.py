@@ -6,7 +6,7 @@ from mustered.model.errors import Forbidden, Refused
 from mustered.model.hints import OR_PROPOSE
 from mustered.model.items import Item
 from mustered.model.members import Member, Role
-from mustered.rules.view import View
+from mustered.rules.board_queries import View
 
 
 class Permission(StrEnum):

@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 
 from mustered.model.items import Item, LinkKind
-from mustered.rules.view import View, children, linked
+from mustered.rules.board_queries import View, children, linked
 
 
 def in_dependency_order(view: View, tasks: list[Item]) -> list[Item]:

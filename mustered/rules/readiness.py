@@ -3,8 +3,8 @@
 from mustered.model.boards import Stage
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
+from mustered.rules.board_queries import View, children, open_blockers, unknown_blockers
 from mustered.rules.routing import missing_skill
-from mustered.rules.view import View, children, open_blockers, unknown_blockers
 
 STOPPED_BY = "stopped by "
 """How the hold begins that an item gets when a person ends its run."""

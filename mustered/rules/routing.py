@@ -5,7 +5,7 @@ from collections import Counter
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.rules.absence import stand_in
-from mustered.rules.view import View, column_of
+from mustered.rules.board_queries import View, column_of
 
 
 def wanted_skill(view: View, item: Item) -> str | None:

@@ -10,9 +10,9 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType
 from mustered.model.members import SYSTEM
 from mustered.rules.absence import cover, in_charge
+from mustered.rules.board_queries import View, column_of, tasks_of
 from mustered.rules.readiness import stopped_by
 from mustered.rules.routing import least_busy, wanted_skill
-from mustered.rules.view import View, column_of, tasks_of
 
 
 @frozen

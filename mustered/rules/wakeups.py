@@ -8,8 +8,8 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
 from mustered.model.runs import Why
+from mustered.rules.board_queries import View, children, tasks_of
 from mustered.rules.readiness import obstacles, state
-from mustered.rules.view import View, children, tasks_of
 
 MOST_ITEMS_A_COMMIT = 25
 """A commit that would wake agents on more existing items waits for a person."""

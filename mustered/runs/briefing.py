@@ -11,9 +11,9 @@ from mustered.model.members import Member, is_stranger
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.model.words import counted
+from mustered.rules.board_queries import children, linked, parent_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.routing import wanted_skill
-from mustered.rules.view import children, linked, parent_of
 from mustered.runs import reply_format, repository_notes
 from mustered.store.conditions import Condition, among, having
 from mustered.store.git import diffs

@@ -5,7 +5,7 @@ from mustered.model import journals
 from mustered.model.items import Item
 from mustered.model.routines import Routine
 from mustered.model.runs import Run
-from mustered.rules.view import parent_of
+from mustered.rules.board_queries import parent_of
 from mustered.store.index.snapshot import Snapshot
 
 _JOURNAL = f"""\

@@ -15,7 +15,7 @@ from mustered.runs import limits, queue
 from mustered.store.conditions import having
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import Session
-from mustered.store.state import movements, runs
+from mustered.store.state import item_activity, runs
 from mustered.store.state.records import CONNECTIONS
 from mustered.tracker.team import alerts
 
@@ -29,7 +29,7 @@ def note_movement(session: Session, entries: list[Entry]) -> None:
     moved = {
         change.item_id for entry in entries for change in entry.changes if change.item_id and change.field != "run"
     }
-    movements.note(session.state, moved, session.now)
+    item_activity.note(session.state, moved, session.now)
 
 
 def look(session: Session) -> None:
@@ -48,8 +48,8 @@ def look(session: Session) -> None:
 
 def _check(session: Session, agent: Member, item: Item, *, pulls: bool) -> None:
     db = session.state
-    movements.watch(db, item.id, session.now)
-    moved = movements.last(db, item.id)
+    item_activity.watch(db, item.id, session.now)
+    moved = item_activity.last(db, item.id)
     history = runs.find(db, agent_id=agent.id, item_id=item.id, newest=True, limit=20)
     if unended := next((run for run in history if not run.ended), None):
         # A client that has stopped asking for work cannot be nudged.

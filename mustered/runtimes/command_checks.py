@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mustered.machines import worker_roster
-from mustered.machines.network import addresses
+from mustered.machines.network import address_rules
 from mustered.machines.sandbox import engines
 from mustered.machines.sandbox_setup import shared_folder
 from mustered.model.connections import WRITABLE, Connection, Preset
@@ -53,7 +53,7 @@ def _checked(session: Session, options: Options) -> Connection:
         command=tuple(command),
         env=tuple(env),
         folders=tuple(shared),
-        hosts=tuple(str(addresses.place(host)) for host in options.hosts),
+        hosts=tuple(str(address_rules.place(host)) for host in options.hosts),
     )
 
 

@@ -17,7 +17,7 @@ from mustered.daemon.watcher import Watcher
 from mustered.model import ranges
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
-from mustered.model.segments import segment
+from mustered.model.url_segments import segment
 from mustered.model.words import counted, sentence
 from mustered.runs.tools import connector_client, connectors
 from mustered.server import (

@@ -20,7 +20,7 @@ from mustered import features
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES
-from mustered.model.segments import NONE, name_in
+from mustered.model.url_segments import NONE, name_in
 from mustered.registry import schemas, uploads
 from mustered.registry.action import Action, Call, Json
 from mustered.registry.idempotency import Repeated

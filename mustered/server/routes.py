@@ -32,7 +32,7 @@ from mustered.server.request_log import Observed, name_flasks_route
 from mustered.server.rest import Rest
 from mustered.store.session import Caller, Session
 from mustered.store.workspace import Workspace
-from mustered.workers import worker_line
+from mustered.workers import worker_socket
 
 _KEEP_ALIVE_SECONDS = 20
 _THREADS = 32
@@ -61,7 +61,7 @@ class Routes:
                 Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
-                WebSocketRoute(worker_line.PATH, partial(worker_sockets.connect, live.crew)),
+                WebSocketRoute(worker_socket.PATH, partial(worker_sockets.connect, live.crew)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
             ],

@@ -14,7 +14,7 @@ from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.item_fields import page_facts
 from mustered.model.names import slugify
-from mustered.model.segments import segment
+from mustered.model.url_segments import segment
 from mustered.model.words import counted, sentence
 from mustered.registry.action import Json
 from mustered.server import markup

@@ -9,9 +9,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.server.access import bearer
-from mustered.workers import broker, worker_line
-from mustered.workers.worker_line import Hello
+from mustered.workers import broker, worker_socket
 from mustered.workers.worker_pool import Crew
+from mustered.workers.worker_socket import Hello
 
 
 async def connect(crew: Crew | None, socket: WebSocket) -> None:
@@ -23,7 +23,7 @@ async def connect(crew: Crew | None, socket: WebSocket) -> None:
             if crew is None:
                 raise Refused("this server hosts its runs itself", hint=f"start it with {broker.VARIABLE} set")
             await socket.send_json(await asyncio.to_thread(crew.welcome, secret))
-            hello = _hello(await asyncio.wait_for(socket.receive_text(), 6 * worker_line.LEASE_SECONDS))
+            hello = _hello(await asyncio.wait_for(socket.receive_text(), 6 * worker_socket.LEASE_SECONDS))
             async with crew.joined(secret, hello) as joined:
                 await joined.keep(socket.receive_text, socket.send_text)
         except MusteredError as error:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.errors import Forbidden
 from mustered.model.items import Item
-from mustered.rules import authority
+from mustered.rules import commit_rights
+from mustered.rules.board_queries import parent_of
 from mustered.rules.permissions import Permission, allows, require
-from mustered.rules.view import parent_of
 from mustered.store.git.file_history import Arrivals
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def objection(session: Session, change: Change, *, is_undo: bool = False) -> str | None:
     """Why the caller could not have made this change by an action. The session shows the board before it."""
     view = session.view
-    if reason := authority.objection(view, session.actor, change):
+    if reason := commit_rights.objection(view, session.actor, change):
         return reason
     item = next(iter(view.matching(change.item_id or "")), None)
     try:

@@ -6,9 +6,9 @@ from mustered.model.boards import Stage
 from mustered.model.errors import Conflict, NotFound, Refused
 from mustered.model.items import Item, ItemType, State
 from mustered.registry.action import Call, Doc, Json, Mode, action
+from mustered.rules.board_queries import awaited
 from mustered.rules.permissions import Permission
 from mustered.rules.routing import wanted_skill
-from mustered.rules.view import awaited
 from mustered.store.conditions import blank, having
 from mustered.store.index import lists
 from mustered.store.index.lists import Order

@@ -12,8 +12,8 @@ from mustered.model.items import Comment, Item, ItemShape, ItemType, LinkKind, S
 from mustered.model.problems import Problem
 from mustered.model.words import counted
 from mustered.registry.action import PROBLEMS_SHOWN, Doc
+from mustered.rules.board_queries import children, column_of
 from mustered.rules.plan import in_dependency_order
-from mustered.rules.view import children, column_of
 from mustered.store.index import lists
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.index.summaries import references, summary

@@ -20,7 +20,7 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.state.runs import Said
 from mustered.store.state.vault import Undecryptable
 from mustered.workers.worker_keys import SECRETS
-from mustered.workers.worker_line import Line
+from mustered.workers.worker_socket import Line
 
 _STOP_SECONDS = 15
 _SECRETS_CHARS = 64_000

@@ -26,7 +26,7 @@ from mustered.store.state.records import typed
 from mustered.store.state.runs import Said
 from mustered.store.state.secret_mask import Mask
 from mustered.workers.hosted_runs import Posting
-from mustered.workers.worker_line import Line
+from mustered.workers.worker_socket import Line
 
 T = TypeVar("T")
 

@@ -31,9 +31,9 @@ from mustered.store.state import state
 from mustered.store.state.records import typed
 from mustered.store.workspace import Workspace
 from mustered.tracker import inputs
-from mustered.workers import broker, jobs, worker_line
+from mustered.workers import broker, jobs, worker_socket
 from mustered.workers.hosted_runs import Posting
-from mustered.workers.worker_line import Hello, Line
+from mustered.workers.worker_socket import Hello, Line
 
 log = logging.getLogger("mustered")
 
@@ -116,7 +116,7 @@ class _Worker:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self, on_ready: Callable[[str], None]) -> None:
-        address = "ws" + self._url.removeprefix("http") + worker_line.PATH
+        address = "ws" + self._url.removeprefix("http") + worker_socket.PATH
         headers = {"Authorization": f"Bearer {self._key.secret}"}
         options: dict[str, Any] = {"max_size": None, "ping_interval": None, "compression": None, "close_timeout": 1}
         if inputs.is_loopback(self._url):  # The environment's proxy would get it all in the clear.
@@ -124,9 +124,9 @@ class _Worker:
         async with connect(address, additional_headers=headers, **options) as socket:
 
             async def hear() -> Json:
-                said = json.loads(await asyncio.wait_for(socket.recv(), worker_line.LEASE_SECONDS))
+                said = json.loads(await asyncio.wait_for(socket.recv(), worker_socket.LEASE_SECONDS))
                 if "error" in said:
-                    raise worker_line.error_in(said["error"])
+                    raise worker_socket.error_in(said["error"])
                 return said
 
             welcome = await hear()
@@ -139,7 +139,7 @@ class _Worker:
             elif self._queue != welcome["queue"]:
                 raise Refused("another installation answers at that address now", hint="start the worker again")
             log.info("connected to %s", self._url)
-            self._line = Line("the server was lost", self._answer, self._loop, worker_line.MOST_BYTES)
+            self._line = Line("the server was lost", self._answer, self._loop, worker_socket.MOST_BYTES)
             self._is_connected.set()
             try:
                 await self._line.keep(socket.recv, socket.send)

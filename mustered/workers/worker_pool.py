@@ -30,7 +30,7 @@ from mustered.store.workspace import Workspace
 from mustered.tracker.team import alerts
 from mustered.workers import broker, worker_keys
 from mustered.workers.hosted_runs import Posted
-from mustered.workers.worker_line import Hello, Line
+from mustered.workers.worker_socket import Hello, Line
 
 if TYPE_CHECKING:
     from celery import Celery

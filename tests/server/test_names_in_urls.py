@@ -7,7 +7,7 @@ import pytest
 
 from mustered.cli import rest_client
 from mustered.cli.server_login import Login
-from mustered.model.segments import segment
+from mustered.model.url_segments import segment
 from tests.support.browsers import signed_in_as
 from tests.support.clone import Clone
 from tests.support.features import ACTIONS

@@ -15,7 +15,7 @@ import pytest
 from mustered.machines.browser import chromium
 from mustered.store.session import DAEMON, Session
 from mustered.workers import broker as celery
-from mustered.workers import worker_line
+from mustered.workers import worker_socket
 from tests.support.clone import Clone, eventually
 from tests.support.connector import SECRET, hosting_service
 from tests.support.hosted import Hosted
@@ -226,7 +226,7 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     ref = project.task()
     run = running(ws, "output: Waiting")
     with monkeypatch.context() as patch:  # No longer than needed, since a slow moment would end a short lease too.
-        patch.setattr(worker_line, "LEASE_SECONDS", 2)
+        patch.setattr(worker_socket, "LEASE_SECONDS", 2)
         heard = ws.transcript(run)
         eventually(lambda: ws.transcript(run) != heard)  # Each message renews the lease.
         worker.process.send_signal(signal.SIGSTOP)

@@ -6,8 +6,8 @@ from mustered.model.names import as_handle
 from mustered.model.routines import errand_of, routine_in
 from mustered.model.runs import Receipt, Run, RunStatus
 from mustered.registry.action import Doc, action
+from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission
-from mustered.rules.view import children
 from mustered.runs import queue, receipts, reply_format
 from mustered.store.conditions import Condition, among, having
 from mustered.store.index import search

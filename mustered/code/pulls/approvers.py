@@ -9,8 +9,8 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.rules import merge_rights
+from mustered.rules.board_queries import tasks_of
 from mustered.rules.permissions import Permission, allows
-from mustered.rules.view import tasks_of
 from mustered.store.conditions import blank, having
 from mustered.store.index import timeline
 from mustered.store.session import Session

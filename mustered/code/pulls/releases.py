@@ -13,10 +13,10 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
 from mustered.registry.action import Doc, action
+from mustered.rules.board_queries import tasks_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.merge_rights import approver_for, check_hand_over, check_release
 from mustered.rules.permissions import Permission
-from mustered.rules.view import tasks_of
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import repositories

@@ -5,7 +5,7 @@ from mustered.model.errors import Refused
 from mustered.model.items import Item
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
-from mustered.rules.view import parent_of
+from mustered.rules.board_queries import parent_of
 from mustered.rules.wakeups import Wakeup
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mustered.machines.browser import chromium, tabs
 from mustered.machines.machine import Here, operation
 from mustered.machines.network import allowed_addresses
-from mustered.machines.network.addresses import Refusal, Rules
+from mustered.machines.network.address_rules import Refusal, Rules
 from mustered.machines.network.proxy import Proxy
 from mustered.model.errors import Forbidden
 from mustered.model.frozen import frozen

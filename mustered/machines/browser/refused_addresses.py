@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Iterable
 
-from mustered.machines.network import addresses, allowed_addresses
-from mustered.machines.network.addresses import Place, Refusal
+from mustered.machines.network import address_rules, allowed_addresses
+from mustered.machines.network.address_rules import Place, Refusal
 from mustered.machines.sandbox import engines
 from mustered.model.frozen import frozen
 from mustered.model.runs import Run
@@ -70,5 +70,5 @@ def decline(db: sqlite3.Connection, place: Place) -> bool:
 def drop_allowed(db: sqlite3.Connection) -> None:
     rules = allowed_addresses.rules(db, internet=bool(engines.choices(db).network), listed=True)
     for each in waiting(db):
-        if rules.lifts(Refusal(addresses.place(each.address), each.public)):
+        if rules.lifts(Refusal(address_rules.place(each.address), each.public)):
             _REFUSED.delete(db, each.address)

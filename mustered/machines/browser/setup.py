@@ -5,7 +5,7 @@ from typing import Annotated
 
 from mustered.machines.browser import chromium, refused_addresses, tabs
 from mustered.machines.browser.refused_addresses import RefusedAddress
-from mustered.machines.network import addresses
+from mustered.machines.network import address_rules
 from mustered.machines.network.allowed_addresses import ALLOWED, SITES
 from mustered.model.errors import MusteredError, NotFound, suggest
 from mustered.model.findings import Finding, Level
@@ -38,7 +38,7 @@ def allow_address(
     public: Annotated[bool, Doc("Only as a public site, so that its name cannot lead to a private address.")] = False,
 ) -> Done:
     """Let agents reach a private address, or a site while the network is off. Without a port, that is every port."""
-    db, place = session.state, addresses.place(address)
+    db, place = session.state, address_rules.place(address)
     with atomic(db):
         (ALLOWED if public else SITES).delete(db, str(place))
         (SITES if public else ALLOWED).put(db, str(place), place)
@@ -49,7 +49,7 @@ def allow_address(
 @action(Permission.OPERATOR, "POST /addresses/forbid", command="browser forbid ADDRESS")
 def forbid_address(session: Session, address: Address) -> Done:
     """Take an allowed address off the list, or turn down one that was refused, which is then not offered again."""
-    db, name = session.state, str(place := addresses.place(address))
+    db, name = session.state, str(place := address_rules.place(address))
     with atomic(db):
         allowed = list_addresses(session).items
         if not refused_addresses.decline(db, place) and name not in allowed:

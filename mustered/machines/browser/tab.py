@@ -11,8 +11,8 @@ from playwright.sync_api import Dialog, Error, Locator, Page, ProxySettings, Req
 
 from mustered.machines import run_cleanup
 from mustered.machines.browser import chromium
-from mustered.machines.network import addresses
-from mustered.machines.network.addresses import Rules
+from mustered.machines.network import address_rules
+from mustered.machines.network.address_rules import Rules
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.process_tree import kill_trees
 from mustered.model.errors import MusteredError, NotFound, Refused
@@ -111,7 +111,7 @@ class Tab:
             raise
         finally:
             # The proxy knows the cause better than Chromium does, also at the end of a redirect.
-            if self._way and (refusal := self.proxy.failures.pop(addresses.place(self._way[-1].url), None)):
+            if self._way and (refusal := self.proxy.failures.pop(address_rules.place(self._way[-1].url), None)):
                 raise refusal
         self._settle()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mustered.machines import shell_operations
-from mustered.machines.network.addresses import Rules
+from mustered.machines.network.address_rules import Rules
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.store.state import runs, state

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 import psutil
 
-from mustered.machines.network.addresses import Place, Rules
+from mustered.machines.network.address_rules import Place, Rules
 from mustered.store.state.records import Table
 
 ALLOWED = Table("address", Place)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from mustered.machines.network import addresses
-from mustered.machines.network.addresses import Address, Place, Refusal, Rules
+from mustered.machines.network import address_rules
+from mustered.machines.network.address_rules import Address, Place, Refusal, Rules
 from mustered.machines.network.bridge import OWN, read_head, serve, splice
 from mustered.machines.network.inbound_traffic import Inlet
 from mustered.model.errors import Forbidden, Invalid, MusteredError
@@ -59,7 +59,7 @@ class Proxy:
             self._open.add(client)
             line, *headers = read_head(client)
             method, target, version = line.decode().split(" ")
-            with self._connect(addresses.place(target)) as server:
+            with self._connect(address_rules.place(target)) as server:
                 self._open.add(server)
                 try:
                     if method == "CONNECT":
@@ -91,7 +91,7 @@ class Proxy:
         return server
 
     def _dial(self, place: Place) -> socket.socket:
-        port = place.port or addresses.PORTS["https"]
+        port = place.port or address_rules.PORTS["https"]
         if self.inlet and place.host in OWN and (inside := self.inlet.connect(port)):
             return inside
         try:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from mustered.machines import run_cleanup
 from mustered.machines.network import allowed_addresses, bridge
-from mustered.machines.network.addresses import PORTS, Place
+from mustered.machines.network.address_rules import PORTS, Place
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import command_line, visible_files
 from mustered.machines.sandbox.command_line import Cell

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from mustered.machines import run_folders
-from mustered.machines.network.addresses import Place
+from mustered.machines.network.address_rules import Place
 from mustered.machines.sandbox import command_line, outbound_traffic
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox

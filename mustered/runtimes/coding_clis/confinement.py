@@ -10,8 +10,8 @@ from pathlib import Path
 
 from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
-from mustered.machines.network import addresses
-from mustered.machines.network.addresses import Place
+from mustered.machines.network import address_rules
+from mustered.machines.network.address_rules import Place
 from mustered.machines.sandbox import command_line, engines, outbound_traffic, visible_files
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
@@ -107,7 +107,7 @@ def _granted(job: Job, loan: Loan | None) -> Iterator[Place]:
     """Its hosts, with Mustered among them, and each provider that the command has a login, a key or a URL for."""
     names = job.connection.env
     known = [v for v in vendors.ALL if (loan and v is loan.vendor) or any(name.startswith(v.keys) for name in names)]
-    yield from (Place(host, addresses.PORTS["https"]) for vendor in known for host in vendor.hosts)
+    yield from (Place(host, address_rules.PORTS["https"]) for vendor in known for host in vendor.hosts)
     urls = [os.environ.get(name, "") for name in names if name.endswith(_URL_NAMES)]
     yield from _places((*job.connection.hosts, *urls, *(loan.urls if loan else ())))
 
@@ -115,4 +115,4 @@ def _granted(job: Job, loan: Loan | None) -> Iterator[Place]:
 def _places(texts: Iterable[str]) -> Iterator[Place]:
     for text in texts:
         with suppress(Invalid):
-            yield addresses.place(text)
+            yield address_rules.place(text)

@@ -8,7 +8,7 @@ from mustered.model import item_fields
 from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.names import is_link
-from mustered.rules.view import linked
+from mustered.rules.board_queries import linked
 from mustered.runs import run_actions, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls

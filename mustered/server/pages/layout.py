@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from mustered.admin import dependents
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
-from mustered.model.segments import name_in
+from mustered.model.url_segments import name_in
 from mustered.registry.action import Action, Call, action_of
 from mustered.rules.permissions import Permission, allows
 from mustered.runs import limits, run_actions

@@ -4,7 +4,7 @@ from mustered.files.items import ItemFile
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM, is_stranger
-from mustered.rules.view import View
+from mustered.rules.board_queries import View
 from mustered.store.git.board_changes import Differences
 
 

@@ -11,8 +11,8 @@ from mustered.model.errors import suggest
 from mustered.model.items import Item
 from mustered.model.problems import REPAIR_HINT, Fault, Problem
 from mustered.rules.audit import audit, audit_recurring, audit_team
+from mustered.rules.board_queries import children, parent_of
 from mustered.rules.plan import in_dependency_order
-from mustered.rules.view import children, parent_of
 from mustered.store import json_rows
 from mustered.store.index import recurring_tasks
 from mustered.store.index.search_text import searchable

@@ -3,9 +3,9 @@
 from mustered.model import item_fields
 from mustered.model.items import Item, ItemShape, LinkKind
 from mustered.model.names import is_link, link_ref, link_target
+from mustered.rules.board_queries import awaited, milestone_of, tasks_of
 from mustered.rules.readiness import state
 from mustered.rules.routing import missing_skill
-from mustered.rules.view import awaited, milestone_of, tasks_of
 from mustered.store.index.snapshot import Snapshot
 
 

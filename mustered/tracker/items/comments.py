@@ -15,11 +15,11 @@ from mustered.model.members import SYSTEM, Member, Role
 from mustered.model.names import fence_for, new_id, slugify
 from mustered.model.times import parse_stamp, stamp
 from mustered.registry.action import Doc, action
+from mustered.rules.board_queries import parent_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import stopped_by
 from mustered.rules.settle import Cause, comment_effect
-from mustered.rules.view import parent_of
 from mustered.store.git.filters import Unfiltered
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.transaction import Transaction

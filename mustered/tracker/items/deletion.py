@@ -8,8 +8,8 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_id
 from mustered.registry.action import action
+from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission, check_delete
-from mustered.rules.view import children
 from mustered.store.git.board_changes import Differences
 from mustered.store.index.snapshot import File
 from mustered.store.transaction import Transaction

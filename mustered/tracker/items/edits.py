@@ -18,10 +18,10 @@ from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules import agent_review
+from mustered.rules.board_queries import children
 from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
 from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
-from mustered.rules.view import children
 from mustered.store.git import text_merge
 from mustered.store.git.objects import Blob
 from mustered.store.state import repositories

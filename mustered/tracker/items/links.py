@@ -7,9 +7,9 @@ from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_ref
 from mustered.registry.action import action
 from mustered.rules.agent_review import check_answered
+from mustered.rules.board_queries import linked
 from mustered.rules.permissions import Permission
 from mustered.rules.plan import cycle_through, describe_cycle
-from mustered.rules.view import linked
 from mustered.store.transaction import Transaction
 from mustered.tracker import inputs
 from mustered.tracker.modes import PROPOSE

@@ -6,7 +6,7 @@ from mustered.files import paths
 from mustered.files.yaml_values import Value
 from mustered.model.boards import Board, Column, Stage
 from mustered.model.items import Item, ItemType, LinkKind
-from mustered.rules.view import children, parent_of
+from mustered.rules.board_queries import children, parent_of
 from mustered.store.index import history_facts
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments

@@ -8,9 +8,9 @@ from mustered.model.frozen import frozen
 from mustered.model.members import SYSTEM
 from mustered.model.names import as_handle, link_target
 from mustered.registry.action import Doc, action
+from mustered.rules.board_queries import children
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
-from mustered.rules.view import children
 from mustered.store.conditions import Condition, having
 from mustered.store.index import timeline
 from mustered.store.index.snapshot import Snapshot

@@ -14,9 +14,9 @@ from mustered.model.names import link_ref
 from mustered.model.problems import Fault, Problem
 from mustered.model.runs import Why
 from mustered.registry.action import Doc, action
-from mustered.rules.authority import objection
+from mustered.rules.board_queries import open_blockers
+from mustered.rules.commit_rights import objection
 from mustered.rules.permissions import Permission
-from mustered.rules.view import open_blockers
 from mustered.rules.wakeups import wakeups
 from mustered.store.conditions import having
 from mustered.store.git import diffs

@@ -19,8 +19,8 @@ from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Role
 from mustered.model.names import ItemName, as_handle, new_id, slugify
 from mustered.model.times import stamp
+from mustered.rules.board_queries import children
 from mustered.rules.permissions import require_over
-from mustered.rules.view import children
 from mustered.store.git.commit_messages import Line
 from mustered.store.index import lists
 from mustered.store.progress import Progress, unwatched

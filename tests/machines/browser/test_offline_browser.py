@@ -4,7 +4,7 @@ Every name leads to a site on loopback, which the tests have the rules take for 
 
 import pytest
 
-from mustered.machines.network import addresses, allowed_addresses
+from mustered.machines.network import address_rules, allowed_addresses
 from mustered.model.errors import Forbidden
 from tests.support.browsers import signed_in_as
 from tests.support.notices import standing
@@ -17,7 +17,7 @@ def shop(stack, monkeypatch):
     served = stack.enter_context(site({"/": "Welcome"}))
     served.asked, served.place = only_loopback(monkeypatch), f"shop.test:{served.server_port}"
     served.url = f"http://{served.place}"
-    monkeypatch.setattr(addresses, "is_public", lambda address: address.is_loopback)
+    monkeypatch.setattr(address_rules, "is_public", lambda address: address.is_loopback)
     monkeypatch.setattr(allowed_addresses.psutil, "net_if_addrs", dict)
     return served
 
@@ -70,7 +70,7 @@ def test_a_refused_host_is_offered_on_every_door_and_only_an_operator_allows_it(
 
 
 def test_a_host_that_was_allowed_as_public_cannot_lead_to_a_private_address(led, shop, monkeypatch):
-    monkeypatch.setattr(addresses, "is_public", lambda _: False)
+    monkeypatch.setattr(address_rules, "is_public", lambda _: False)
     errand(led), led.do("allow_address", address=shop.place, public=True)
     with pytest.raises(Forbidden, match="private address"):
         read(led, shop.url)

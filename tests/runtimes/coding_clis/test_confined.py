@@ -5,7 +5,7 @@ import pty
 import subprocess
 import sys
 
-from mustered.machines.network.addresses import Place
+from mustered.machines.network.address_rules import Place
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import outbound_traffic
 from tests.support.sandboxes import FETCH, needs_bubblewrap, only_loopback, send, site

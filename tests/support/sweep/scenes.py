@@ -5,7 +5,7 @@ from dataclasses import replace
 import httpx
 
 from mustered.machines.browser import refused_addresses
-from mustered.machines.network.addresses import Place, Refusal
+from mustered.machines.network.address_rules import Place, Refusal
 from mustered.model.runs import RunStatus
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import approvals, runs

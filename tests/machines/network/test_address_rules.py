@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mustered.machines.network.addresses import Rules, is_public, place
+from mustered.machines.network.address_rules import Rules, is_public, place
 from mustered.model.errors import Forbidden, Invalid, NotFound
 
 PUBLIC = ip_address("93.184.215.14")

@@ -4,8 +4,8 @@ from mustered.model.changes import Change, Topic, Verb
 from mustered.model.errors import MusteredError
 from mustered.model.members import Member, Role
 from mustered.rules.agent_review import check_close
+from mustered.rules.board_queries import View, parent_of
 from mustered.rules.permissions import Permission, check_delete, require, require_over
-from mustered.rules.view import View, parent_of
 
 
 def objection(view: View, member: Member, change: Change) -> str | None:
