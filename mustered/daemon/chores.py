@@ -33,15 +33,22 @@ def do(workspace: Workspace, chore: Chore) -> float:
 
 
 def do_all(workspace: Workspace, features: Sequence[Feature]) -> None:
+    """A chore that fails holds up no other. The first error is raised at the end."""
     for feature in features:
         feature.before_tick(workspace)
-    chores = [chore for feature in features for chore in feature.chores()]
-    for chore in chores:
-        do(workspace, chore)
+    done, errors = [], []
+    for chore in (chore for feature in features for chore in feature.chores()):
+        try:
+            do(workspace, chore)
+            done.append(chore)
+        except MusteredError as error:
+            errors.append(error)
     # A service takes about one message a second for an address, and there may be no later pass for the rest.
-    for chore in chores:
+    for chore in done:
         while chore.drains and (seconds := do(workspace, chore)) <= _PACE_SECONDS:
             time.sleep(seconds)
+    if errors:
+        raise errors[0]
 
 
 def stop_all(chores: Iterable["ChoreThread"]) -> None:

@@ -1,6 +1,10 @@
 import pytest
 
+from mustered.daemon import chores
+from mustered.features import FEATURES
+from mustered.model.errors import Unreachable
 from tests.support.clone import Clone, git
+from tests.support.github.world import Refusal
 from tests.support.notices import standing
 
 CHORE = "code.board_proposals"
@@ -97,3 +101,16 @@ def test_doctor_finds_that_the_server_cannot_push_or_open_pull_requests(hub, sho
     led.chore(CHORE)
     assert findings(led, caller=signed_in) == [("ok", "the server can push to acme/board")]
     assert git(board.path, "branch", "--format=%(refname:short)").split() == ["main", board.pulls[1].head]
+
+
+def test_a_tick_fires_schedules_although_a_proposal_cannot_be_opened(hub, led, board):
+    hub.connect(led)
+    led.do("create_recurring", title="Report", schedule="daily at 08:00")
+    led.chore("automation.scheduler")
+    led.do("sync", yes=True)
+    led.do("create_item", title="An idea", propose=True)
+    led.wait(days=1)
+    hub.refusing = Refusal(502, "Server Error")
+    with pytest.raises(Unreachable, match="Server Error"):
+        chores.do_all(led.workspace, FEATURES)
+    assert [item["title"] for item in led.do("list_items")["items"]] == ["Report"]
