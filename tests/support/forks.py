@@ -25,6 +25,8 @@ import uvicorn.server
 from flask import Flask
 from jinja2 import FileSystemBytecodeCache
 
+_SHARED = ("anyio.", "mustered.", "uvicorn.")
+"""Packages whose modules can be imported in any order. Not litellm, which Mustered sets up first."""
 _turn = threading.Lock()
 
 
@@ -158,7 +160,7 @@ def _become(argv, folder, environment, ignores_hang_up, outputs, set_by_imports,
 
     def tell_what_was_imported(number, _frame):
         with wanted.open("a") as file:
-            file.writelines(f"{name} " for name in sorted({*sys.modules} - loaded) if name.startswith("mustered."))
+            file.writelines(f"{name} " for name in sorted({*sys.modules} - loaded) if name.startswith(_SHARED))
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
