@@ -15,8 +15,12 @@ from mustered.model.errors import MusteredError, Refused
 _SECONDS = 25
 _MOST_CHARS = 3_000_000
 _MOST_REDIRECTS = 10
-_STYLING = re.compile(r"(</?)(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
+_STYLING = re.compile(r"</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
 """HTML opens each of these again in every later paragraph until it is closed, which a page could use to fill memory."""
+_MARK = "\ufdd0"
+"""After a tag's name, it makes the tag an unknown one. Unicode keeps it out of texts, so it can be taken out again."""
+_SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
+"""XHTML ends these here, and HTML would take the rest of the page for their content."""
 _OWN_LINES = "head, title, label, option, button, table, tr"
 """The library would leave out the title, run a form's words together, and put a table within a table on one line."""
 
@@ -67,7 +71,8 @@ def _text_of(response: httpx.Response) -> tuple[str, list[str]]:
 
 def from_html(html: str, url: str) -> str:
     """A line for each block. A link to another page is followed by its address."""
-    page, room = turbohtml.parse(_STYLING.sub(r"\1span", html)).remove("svg"), _MOST_CHARS
+    html = _STYLING.sub(rf"\g<0>{_MARK}", _SELF_CLOSED.sub("", html))
+    page, room = turbohtml.parse(html).remove("svg"), _MOST_CHARS
     for link in page.select("a[href]"):
         href = link.attr("href") or ""
         if (room := room - len(href)) < 0:  # A link that is left open is repeated in every later paragraph.
@@ -80,4 +85,5 @@ def from_html(html: str, url: str) -> str:
         cell.insert(0, turbohtml.Text(" | "))
     for element in page.select(_OWN_LINES):
         element.tag = "div"
-    return "\n".join(filter(None, (" ".join(line.split()) for line in page.to_text().split("\n"))))
+    lines = page.to_text().replace(_MARK, "").split("\n")
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

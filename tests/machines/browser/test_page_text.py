@@ -15,6 +15,8 @@ URL = "https://shop.test/help/"
         ('<a href="javascript:go()">Go</a> <a href="http://[">Broken</a> <a href>Here</a>', "Go Broken Here"),
         ("<table><tr><td><table><tr><th>a<td>b<tr><td>c<td>d</table></table>", "|\n| a | b\n| c | d"),
         ("<html><body><p>In</p></body></html>After", "In\nAfter"),
+        ("<title>The <i> tag</title><textarea>if a<b and c</textarea>", "The <i> tag\nif a<b and c"),
+        ('<head><title/><script src="/a.js"/></head><p>XHTML</p>', "XHTML"),
     ],
 )
 def test_a_page_becomes_lines_of_text_with_its_links(html, text):
