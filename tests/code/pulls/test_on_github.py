@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from mustered.model.errors import Forbidden, Refused
+from mustered.model.errors import Forbidden, NotFound, Refused
 from mustered.model.runtimes import Runtime
 from tests.support.clone import eventually, git
 from tests.support.hosted import Hosted
@@ -140,3 +140,15 @@ def test_polling_asks_only_about_what_may_have_changed(project, hub, shop):
     project.look(), ws.move(refs[0], "done"), hub.calls.clear(), project.look()
     asked = [route for route, _ in hub.calls]
     assert [sum(word in route for route in asked) for word in ("check-runs", "reviews")] == [2, 1]
+
+
+def test_nothing_is_merged_or_closed_by_plain_git_while_github_is_disconnected(on_github):
+    ws, (ref, commit) = on_github.ws, on_github.built()
+    before = on_github.tip("develop")
+    ws.do("disconnect_github", yes=True)
+    with on_github.run("lead", ref) as lead, pytest.raises(NotFound, match="not connected"):
+        lead.merge_pull_request(commit=commit)
+    with pytest.raises(NotFound, match="not connected"):
+        ws.do("close_pull_request", ref=ref)
+    assert on_github.tip("develop") == before
+    assert [pull["state"] for pull in ws.do("get_code", ref=ref)["pulls"]] == ["open"]
