@@ -63,6 +63,10 @@ def item_page(item: Json) -> None:
         output.text("\nPlan", bold=True)
         rows = ((s["ref"], s["status"], state_of(s), s["assignee"], s["skill"], s["title"]) for s in item["plan"])
         output.table(("REF", "STATUS", "STATE", "ASSIGNEE", "SKILL", "TITLE"), rows, stretch="TITLE")
-    for comment in item["comments"]:
+    comments(item["comments"])
+
+
+def comments(found: list[Json]) -> None:
+    for comment in found:
         output.text(f"\n{comment['author']}, {output.moment(comment['created'])}", bold=True)
         output.text(comment["body"])

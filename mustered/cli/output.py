@@ -132,10 +132,10 @@ def page(found: Mapping[str, Any]) -> None:
 
 def shape(found: Mapping[str, Any]) -> None:
     """A line for each field that is set. A shape's only field needs no label."""
-    cells = {key.replace("_", " "): _cell(value) for key, value in found.items() if key != "problems"}
-    for label, cell in cells.items():
-        if cell:
-            text(cell if len(cells) == 1 else f"{label + ':':<14} {cell}")
+    fields = {key.replace("_", " "): value for key, value in found.items() if key != "problems"}
+    for label, value in fields.items():
+        if cell := ("yes" if value else "no") if isinstance(value, bool) else _cell(value):
+            text(cell if len(fields) == 1 else f"{label + ':':<14} {cell}")
 
 
 def message(result: Mapping[str, Any]) -> None:

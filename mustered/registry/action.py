@@ -186,7 +186,8 @@ class Call:
     def authorize(self, session: Session) -> None:
         doing = f"do that ({self.action.name.replace('_', ' ')})"
         if self.action.permission is Permission.OPERATOR:
-            session.require_operator(doing)
+            with self._fitting_advice():
+                session.require_operator(doing)
         elif self.action.permission is not Permission.READ or self.caller != Caller():
             # Anyone at a terminal may read, so git is not started to ask who that is.
             with self._fitting_advice():

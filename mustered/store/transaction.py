@@ -44,7 +44,7 @@ class Transaction(Session):
         super().__init__(workspace, caller, indexer.view, resources)
         self.objects = indexer.objects
         self._published = get_meta(indexer.db, "head")
-        self._is_set_aside = False
+        self.is_set_aside = False
         self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
         self.action_id = new_id(16)
         """That of the next commit."""
@@ -79,7 +79,7 @@ class Transaction(Session):
                 stale_commits.put_back(workspace)
                 with cls.open(workspace, caller) as tx:
                     result = work(tx)
-                    if not tx._is_set_aside:
+                    if not tx.is_set_aside:
                         tx.commit()
                         with suppress(sqlite3.Error):  # The action is done, and the next read catches up.
                             tx.view.db.commit()
@@ -298,14 +298,14 @@ class Transaction(Session):
 
     def set_aside(self) -> str | None:
         """Build the commit and leave the branch as it is, for the caller to put it elsewhere."""
-        self._is_set_aside = True
+        self.is_set_aside = True
         commit = self.build()
         self._save_numbers()
         return commit
 
     def discard(self) -> None:
         """Commit nothing, for a caller that only wanted to see the outcome."""
-        self._is_set_aside = True
+        self.is_set_aside = True
 
     def commit(self) -> None:
         """Publish the edits so far. The view stays at that commit until the transaction ends."""

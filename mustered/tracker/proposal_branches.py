@@ -43,7 +43,10 @@ def propose(call: Call) -> Json:
         if len(open_against(tx, tx.objects, tx.base)) >= _MOST_OPEN:
             raise Refused(f"{_MOST_OPEN} proposals are open already", hint="a person has to accept or reject some")
         tx.me, tx.on_main = replace(tx.actor, role=Role.OWNER), False
-        return call.result(tx) | {"proposal": f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"}
+        result = call.result(tx)
+        if tx.is_set_aside:
+            raise Refused("a dry run changes nothing, so there is nothing to propose")
+        return result | {"proposal": f"{slugify(' '.join(tx.said()), 'change')}-{new_id(4)}"}
 
     def work(tx: Transaction) -> Json:
         require(tx.actor, Permission.WORK, "propose changes")

@@ -35,7 +35,8 @@ def test_every_general_action_has_a_command():
         return re.search(rf"\b{module}(\.| import ){each.name}\b", written)
 
     general = [each for each in features.catalog() if each.permission is not Permission.AGENT and not each.offered]
-    assert [each.name for each in general if not (each.command or is_called(each))] == []
+    without = [each.name for each in general if not (each.command or is_called(each))]
+    assert without == ["read_attachment"]  # It cuts a file down for a model, and `attachment` gives the file itself.
 
 
 def test_each_command_that_an_action_names_is_found():

@@ -11,6 +11,7 @@ from mustered.registry.action import Json
 from mustered.tracker.shapes import Page
 from mustered.transfer.github_issues import issue_setup
 
+_NOT_CONNECTED = "GitHub is not connected. Use: mustered github create-app, or mustered github token"
 _REPLACE = "Replace it?"
 _connecting = options.together(
     click.option("--url", help="The address of GitHub Enterprise."),
@@ -27,7 +28,7 @@ def github() -> None:
 @github.view(setup.GitHubStatus)
 def _status(found: Json) -> None:
     if not found["url"]:
-        output.note("GitHub is not connected. Use: mustered github create-app, or mustered github token")
+        output.note(_NOT_CONNECTED)
         return
     app = found["app"]
     way = f"the App {app['name']}" if app else f"the personal token of {found['login']}"
@@ -47,7 +48,10 @@ def _status(found: Json) -> None:
 @github.command("check")
 def check(cli: Invocation) -> None:
     """Ask GitHub whether the credential works, and whether the board can be pushed there. Exits 1 on a fault."""
-    findings.show(cli, cli.call(setup.check_github))
+    found = cli.call(setup.check_github)
+    if not found["items"]:
+        output.note(_NOT_CONNECTED)
+    findings.show(cli, found)
 
 
 @github.command("create-app")

@@ -11,7 +11,8 @@ from mustered.cli.invocation import Command, Invocation, command
 from mustered.model import item_fields
 from mustered.model.problems import Fault
 from mustered.model.words import counted
-from mustered.registry.action import Json, to_json
+from mustered.registry.action import Json, check_text, to_json
+from mustered.store.session import Session
 from mustered.tracker.items import reads
 
 _WHOSE = "A handle, me, agents, people or unassigned."
@@ -53,29 +54,55 @@ def show(cli: Invocation, ref: str) -> None:
 
 
 @command()
+@options.ref
+@options.limit(20)
+@options.at
+def comments(cli: Invocation, ref: str, limit: int) -> None:
+    """List an item's comments, oldest first."""
+
+    def render(page: Json) -> None:
+        if sys.stdout.isatty():  # A table would cut each one short.
+            item_views.comments(page["items"])
+            output.page_note(page, "No comments.")
+        else:
+            output.page(page)
+
+    cli.show(cli.call(reads.list_comments, ref=ref, limit=limit), render)
+
+
+@command()
 @click.argument("path")
 def attachment(cli: Invocation, path: str) -> None:
-    """Print an attached text, or send an attached image to a file or a pipe.
+    """Print an attached text, or send any attachment to a file.
 
-    `mustered show REF` lists the paths of an item's attachments.
+    `mustered show REF` lists the paths of an item's attachments. With --json, `content` is the file in base64.
     """
-    from base64 import b64decode
+    from base64 import b64encode
 
+    def render(_: Json) -> None:
+        if not sys.stdout.isatty():
+            click.echo(data, nl=False)
+        elif b"\0" in data:
+            raise click.UsageError("This is not text. Send it to a file, with: > FILE")
+        else:
+            output.text(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").removesuffix("\n"))
+
+    check_text({"path": path})
+    data = _attached(cli, path.removeprefix("/"))
+    cli.show({"content": b64encode(data).decode()}, render)
+
+
+def _attached(cli: Invocation, path: str) -> bytes:
+    """The file as it is. `read_attachment` gives only what suits a model."""
+    if cli.login:
+        from urllib.parse import quote
+
+        from mustered.cli import rest_client
+
+        return b"".join(rest_client.download(cli.login, f"/files/{quote(path)}", {}))
     from mustered.tracker.items import attachments
 
-    def render(found: Json) -> None:
-        if not sys.stdout.isatty():
-            click.echo(b64decode(found["image"]) if found["image"] else found["text"].encode(), nl=False)
-        elif found["image"]:
-            raise click.UsageError("This is an image. Send it to a file, with: > FILE")
-        else:
-            output.text(found["text"].replace("\r\n", "\n").removesuffix("\n"))
-
-    whole = cli.call(attachments.read_attachment, path=path)
-    while whole["next"]:
-        more = cli.call(attachments.read_attachment, path=path, start=whole["next"])
-        whole = more | {"text": whole["text"] + more["text"]}
-    cli.show(whole, render)
+    return Session.run(cli.workspace, cli.caller, lambda session: attachments.find(session, path)[1]())
 
 
 @command()

@@ -73,7 +73,7 @@ def get_milestone(session: Session, name: Name, board: BoardKey = None) -> Miles
 def create_milestone(
     tx: Transaction, title: str, board: BoardKey = None, due: Due = None, description: str = ""
 ) -> MilestoneShape:
-    """Add a milestone. An item joins it through its own `milestone` field."""
+    """Add a milestone. To put an item in it, edit the item's milestone."""
     home = tx.view.board(board)
     name = _add(tx, home, _free_title(tx, home.key, title), due, description)
     return milestone_shape(tx, tx.view.milestone(home.key, name))

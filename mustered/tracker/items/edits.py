@@ -100,7 +100,8 @@ def create_task(
     plain: Annotated[Given, spread(without=["due", "milestone"], undescribed=["priority"])] = NONE_GIVEN,
 ) -> ItemDetail:
     """Add a task to an issue's plan."""
-    return create_item(tx, title, description, None, parent, None, skill, assignee, blocked_by, (), plain)
+    issue = str(tx.view.item(parent).name)  # An empty `parent` would file an issue.
+    return create_item(tx, title, description, None, issue, None, skill, assignee, blocked_by, (), plain)
 
 
 @action(Permission.WORK, "PATCH /items/{ref}", PROPOSE, tool=True)

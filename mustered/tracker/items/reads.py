@@ -81,7 +81,7 @@ def get_item(
     return shapes.detail(session.view, session.view.item(ref), comments)
 
 
-@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True, command="comments REF")
+@action(Permission.READ, "GET /items/{ref}/comments", AT, tool=True)
 def list_comments(session: Session, ref: str, limit: Limit = 20, cursor: Cursor = None) -> Page[CommentShape]:
     """List an item's comments, oldest first."""
     comments = session.view.comments(session.view.item(ref).id)

@@ -4,12 +4,15 @@ def test_an_issue_and_its_tasks_are_added(ws, either_door):
     ws.cli("task", "add", "WEB-1", "Table", "--skill", "db")
     task = ws.json("task", "add", "WEB-1", "Form", "-b", "Two fields", "--blocked-by", "WEB-2")
     assert (task["parent"], task["blocked_by"], task["description"]) == ("WEB-1", ["WEB-2"], "Two fields")
+    ws.cli("task", "add", "", "Of no issue", code=1)
 
 
 def test_several_items_change_in_one_commit(ws, either_door):
     refs = either_door(ws).new(labels=["old"]), ws.new()
     change = ("bulk-edit", *refs, "--priority", "high", "--add-label", "new", "--remove-label", "old")
-    assert ws.cli(*change, "--dry-run").stdout.splitlines()[0] == "changed:       WEB-1, WEB-2"
+    assert ws.cli(*change, "--dry-run").stdout.splitlines()[::2] == ["changed:       WEB-1, WEB-2", "held:          no"]
+    assert "nothing to propose" in ws.cli(*change, "--dry-run", "--propose", code=1).stderr
+    assert ws.json("proposal", "list")["items"] == []
     assert ws.get("WEB-1")["labels"] == ["old"]
     ws.cli(*change)
     assert [(item["priority"], item["labels"]) for item in map(ws.get, refs)] == [("high", ["new"])] * 2

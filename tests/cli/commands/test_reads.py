@@ -11,7 +11,8 @@ def test_comments_are_listed_oldest_first(ws, either_door):
 
 def test_an_attachment_reaches_a_pipe_whole(ws, either_door, tmp_path):
     ref = either_door(ws).new()
-    for name, content in (("log.txt", "é line\r\n".encode() * 6000), ("shot.png", b"\x89PNG\r\n\x1a\n\0\xff")):
+    files = {"excel.csv": b"\xef\xbb\xbfa,b\r\n", "old.txt": b"caf\xe9\x1b[31m\n", "logs.zip": b"PK\3\4\0\xff"}
+    for name, content in files.items():
         path = ws.json("attach", ref, str(ws.write(tmp_path / name, content)))["path"]
         assert ws.cli("attachment", path).stdout_bytes == content
     assert ws.json("attachment", "mustered.yml", code=1)["error"]["code"] == "not_found"
