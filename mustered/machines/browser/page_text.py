@@ -21,7 +21,7 @@ _MARK = "\ufdd0"
 """After a tag's name, it makes the tag an unknown one. Unicode keeps it out of texts, so it can be taken out again."""
 _SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
 """XHTML ends these here, and HTML would take the rest of the page for their content."""
-_OWN_LINES = "head, title, label, option, button, table, tr"
+_OWN_LINES = ("head", "title", "label", "option", "button", "table", "tr")
 """The library would leave out the title, run a form's words together, and put a table within a table on one line."""
 
 
@@ -83,7 +83,8 @@ def from_html(html: str, url: str) -> str:
                 link.append(turbohtml.Text(f" <{target}>"))
     for cell in page.select("td, th"):
         cell.insert(0, turbohtml.Text(" | "))
-    for element in page.select(_OWN_LINES):
-        element.tag = "div"
+    for element in page.select("*"):
+        if element.tag in _OWN_LINES or "-" in element.tag:  # A custom element is mostly styled as a block.
+            element.tag = "div"
     lines = page.to_text().replace(_MARK, "").split("\n")
     return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

@@ -21,6 +21,7 @@ Message = dict[str, Any]
 """The Bot API's Message."""
 
 _CODE = re.compile(rf"/start\s+(\S+)|({link_codes.CODE})", re.IGNORECASE | re.ASCII)
+_COMMANDS = ("/start", "/help", "/stop")
 _FOR_STRANGERS = "This chat is not linked. Get a code in Mustered under Settings → Alerts, and send it here."
 _HELP = (
     "To answer a question or comment on an item, reply to my message about it. Anything else goes to the chat agent, "
@@ -69,7 +70,7 @@ def _read(session: Session, bot: Bot, message: Message) -> Received:
         conversation=member.id if member else "",
         asked_at=key,
         code=(code[1] or code[2]) if code else None,
-        item_id=_item_replied_to(session, message) if is_members_reply else None,
+        item_id=_item_replied_to(session, message) if is_members_reply and text.strip() not in _COMMANDS else None,
     )
 
 

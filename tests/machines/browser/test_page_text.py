@@ -14,6 +14,7 @@ URL = "https://shop.test/help/"
         ('<a href="../buy">Buy</a> <a href="#top">Top</a>', "Buy <https://shop.test/buy> Top"),
         ('<a href="javascript:go()">Go</a> <a href="http://[">Broken</a> <a href>Here</a>', "Go Broken Here"),
         ("<table><tr><td><table><tr><th>a<td>b<tr><td>c<td>d</table></table>", "|\n| a | b\n| c | d"),
+        ("<news-card>One</news-card><news-card>Two</news-card>", "One\nTwo"),
         ("<html><body><p>In</p></body></html>After", "In\nAfter"),
         ("<title>The <i> tag</title><textarea>if a<b and c</textarea>", "The <i> tag\nif a<b and c"),
         ('<head><title/><script src="/a.js"/></head><p>XHTML</p>', "XHTML"),

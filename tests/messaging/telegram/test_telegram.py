@@ -118,6 +118,13 @@ def test_a_reply_answers_a_question_as_its_writer_exactly_once(led, phone, teleg
     assert comments(led, "WEB-2")[1] == ("bo", "See this\n\nhttps://example.com/why")
 
 
+def test_the_help_text_is_about_no_item_even_where_it_was_asked_for_in_a_reply(led, phone, telegram):
+    ref = led.new("Fix login", assignee="bo")
+    phone.news(2), phone.say(2, "/help", reply_to=telegram.messages(2)[0])
+    phone.say(2, "Thanks", reply_to=telegram.messages(2)[-1])
+    assert comments(led, ref) == []
+
+
 def test_an_edit_of_a_reply_is_not_saved_and_its_writer_is_told_so(led, phone, telegram):
     ref = led.new("Fix login", assignee="bo")
     phone.news(2), phone.say(2, "Yes", reply_to=telegram.messages(2)[0])
