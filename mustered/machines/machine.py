@@ -21,9 +21,9 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import Run
 from mustered.registry.action import Json, to_json
 from mustered.store.disk.sqlite import atomic
+from mustered.store.json_rows import typed
 from mustered.store.session import Session
 from mustered.store.state import state
-from mustered.store.state.records import typed
 from mustered.store.workspace import Workspace
 
 P = ParamSpec("P")

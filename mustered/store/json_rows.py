@@ -1,11 +1,13 @@
-"""Typed values to and from the index's rows."""
+"""Typed values to and from the JSON in the rows of the index and the state."""
 
 import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import asdict, fields, is_dataclass
+from enum import Enum
 from functools import lru_cache
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from mustered.model import item_fields
 from mustered.model.boards import Board, Column, Stage
@@ -91,3 +93,16 @@ def board(text: str) -> Board:
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
+
+
+def typed(shape: Any, value: Any) -> Any:
+    """A JSON value as the dataclass, enum or tuple that was stored."""
+    if value is None or shape in (str, int, float, bool):
+        return value
+    if isinstance(shape, UnionType):
+        return typed(get_args(shape)[0], value)
+    if get_origin(shape) is tuple:
+        return tuple(typed(get_args(shape)[0], element) for element in value)
+    if isinstance(shape, type) and is_dataclass(shape):
+        return shape(**{f.name: typed(f.type, value[f.name]) for f in fields(shape) if f.name in value})
+    return shape(value) if isinstance(shape, type) and issubclass(shape, Enum) else value

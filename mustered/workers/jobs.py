@@ -21,8 +21,8 @@ from mustered.model.frozen import frozen
 from mustered.registry.catalog import Catalog
 from mustered.runs.job import Job, Terms
 from mustered.runtimes import loader
+from mustered.store.json_rows import typed
 from mustered.store.state import runs
-from mustered.store.state.records import typed
 from mustered.store.state.runs import Said
 from mustered.store.state.secret_mask import Mask
 from mustered.workers.hosted_runs import Posting

@@ -27,8 +27,8 @@ from mustered.model.errors import Busy, MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.registry.action import Json, to_json
 from mustered.store.disk.locks import locked
+from mustered.store.json_rows import typed
 from mustered.store.state import state
-from mustered.store.state.records import typed
 from mustered.store.workspace import Workspace
 from mustered.tracker import inputs
 from mustered.workers import broker, jobs, worker_socket

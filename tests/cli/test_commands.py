@@ -232,9 +232,9 @@ def test_the_common_commands_load_no_heavy_module_that_they_do_not_use(ws):
     heavy = {
         *("anyascii", "asyncio", "click.shell_completion", "croniter", "cryptography", "flask", "github", "httpx"),
         *("litellm", "mcp", "mustered.runs", "playwright", "psutil", "pydantic", "pygit2", "requests", "rich", "ssl"),
-        *("tempfile", "urllib.request", "whoosh", "yaml", "mustered.store.state.runs"),
+        *("tempfile", "urllib.request", "whoosh", "yaml", "mustered.store.state.records"),
     }
-    for_writes = {"anyascii", "psutil", "pygit2", "ssl", "tempfile", "yaml", "mustered.store.state.runs"}
+    for_writes = {"anyascii", "psutil", "pygit2", "ssl", "tempfile", "yaml", "mustered.store.state.records"}
     allowed = {
         "list": set(),
         "show WEB-1": set(),

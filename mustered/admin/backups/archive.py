@@ -13,7 +13,7 @@ from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.store.disk import temporary_folders
 from mustered.store.disk.locks import sync
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 FORMAT = 1
 MANIFEST, STATE, BOARD, NUMBERS, CLONES = "manifest.json", "state.db", "board.bundle", "numbers.json", "clones"

@@ -22,8 +22,8 @@ from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.store.disk import temporary_folders
 from mustered.store.git import git, lfs, mirror_branches
+from mustered.store.json_rows import typed
 from mustered.store.session import Session
-from mustered.store.state.records import typed
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.store.workspace import read_ref
 

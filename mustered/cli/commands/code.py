@@ -14,7 +14,7 @@ from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
 from mustered.registry.action import Json
 from mustered.store.git import checkouts, remotes
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 _number = click.option(
     "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."

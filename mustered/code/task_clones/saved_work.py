@@ -11,8 +11,8 @@ from mustered.machines.machine import Here, Machine, operation
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.store.disk.locks import read_text, replace_durably
+from mustered.store.json_rows import typed
 from mustered.store.session import Session
-from mustered.store.state.records import typed
 
 LABELS = "saved"
 """The mirror's folder with a `Label` for each item. It outlasts the state, which a restore puts back."""

@@ -13,7 +13,6 @@ from mustered.store.git import git
 from mustered.store.index import index
 from mustered.store.index.search_text import searchable
 from mustered.store.index.snapshot import Snapshot
-from mustered.store.state.records import typed
 from mustered.store.workspace import Workspace
 
 _SCHEMA = """
@@ -34,7 +33,10 @@ def with_sentry_line(errand: str, since: str) -> Condition:
 
 def latest(db: sqlite3.Connection, where: Condition, limit: int, offset: int = 0) -> list[Receipt]:
     query = f"SELECT data FROM receipts WHERE {where.sql} ORDER BY started DESC, id LIMIT ? OFFSET ?"
-    return [typed(Receipt, json_rows.load(row[0])) for row in db.execute(query, (*where.params, limit or -1, offset))]
+    return [
+        json_rows.typed(Receipt, json_rows.load(row[0]))
+        for row in db.execute(query, (*where.params, limit or -1, offset))
+    ]
 
 
 def count(db: sqlite3.Connection, where: Condition) -> int:

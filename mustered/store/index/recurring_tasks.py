@@ -6,7 +6,7 @@ from mustered.files.paths import Kind
 from mustered.model.problems import Fault
 from mustered.model.recurring_tasks import Recurring
 from mustered.store.index.snapshot import Snapshot
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 
 def recurring(view: Snapshot, key: str | None = None) -> dict[str, Recurring]:

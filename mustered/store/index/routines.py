@@ -11,7 +11,7 @@ from mustered.model.problems import Fault, Problem
 from mustered.model.routines import Routine
 from mustered.store.index.derived_values import add_problems
 from mustered.store.index.snapshot import Snapshot
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 if TYPE_CHECKING:
     from mustered.store.git.objects import Objects

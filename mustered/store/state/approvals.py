@@ -6,7 +6,7 @@ from dataclasses import astuple
 from enum import StrEnum
 
 from mustered.model.frozen import frozen
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 
 class Decision(StrEnum):

@@ -7,8 +7,8 @@ from enum import StrEnum
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunFailed
+from mustered.store.json_rows import typed
 from mustered.store.state import approvals, runs
-from mustered.store.state.records import typed
 
 _ERRAND = "chat "
 _LOCKED = "locked "

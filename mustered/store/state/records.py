@@ -3,15 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Callable, Iterable
-from dataclasses import fields, is_dataclass
-from enum import Enum
-from types import UnionType
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Generic, TypeVar
 
 from mustered.model.connections import Connection, Connector, Pause, Provider
 from mustered.model.frozen import frozen
 from mustered.store.disk.sqlite import atomic
-from mustered.store.json_rows import dump
+from mustered.store.json_rows import dump, typed
 from mustered.store.state import vault
 
 T = TypeVar("T")
@@ -132,16 +129,3 @@ def _revoke(db: sqlite3.Connection, where: str, *params: object) -> list[str]:
     with atomic(db):
         db.execute(f"INSERT OR IGNORE INTO revocations SELECT grant_id FROM records WHERE {where}", params)
         return [row[0] for row in db.execute(f"DELETE FROM records WHERE {where} RETURNING kind", params)]
-
-
-def typed(shape: Any, value: Any) -> Any:
-    """A JSON value as the dataclass, enum or tuple that was stored."""
-    if value is None or shape in (str, int, float, bool):
-        return value
-    if isinstance(shape, UnionType):
-        return typed(get_args(shape)[0], value)
-    if get_origin(shape) is tuple:
-        return tuple(typed(get_args(shape)[0], element) for element in value)
-    if isinstance(shape, type) and is_dataclass(shape):
-        return shape(**{f.name: typed(f.type, value[f.name]) for f in fields(shape) if f.name in value})
-    return shape(value) if isinstance(shape, type) and issubclass(shape, Enum) else value

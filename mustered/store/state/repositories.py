@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple
 
 from mustered.model.code import Commit, MissingBranch, Pull, Repository
-from mustered.store.state.records import Table, typed
+from mustered.store.json_rows import typed
+from mustered.store.state.records import Table
 
 REPOSITORIES = Table("repository", Repository)
 """By board key. The secret, if any, is a token for HTTPS."""

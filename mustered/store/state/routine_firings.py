@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import fields
 
 from mustered.model.routines import Firing, FiringStatus
-from mustered.store.state.records import typed
+from mustered.store.json_rows import typed
 
 KEPT = 1000
 """How many of a routine's ended firings are kept. No cap bounds those that fail before they have a run."""

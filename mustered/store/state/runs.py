@@ -13,7 +13,8 @@ from mustered.model.runs import Run, RunStatus
 from mustered.model.runtimes import Runtime
 from mustered.store.conditions import Condition, having
 from mustered.store.disk.sqlite import atomic
-from mustered.store.state.records import Table, typed
+from mustered.store.json_rows import typed
+from mustered.store.state.records import Table
 
 _UNRECEIPTED = (
     "started NOT NULL AND (item_id != '' OR errand GLOB 'routine *' OR errand GLOB 'skill *') AND receipt IS NOT status"
