@@ -280,8 +280,8 @@ def _parsed_field(key: str, head: str, tail: str, line: int, reader: Reader) -> 
 
 
 def _unquoted(key: str) -> str:
-    with suppress(Unreadable):
-        if key.startswith(('"', "'")):
+    if key.startswith(('"', "'")):
+        with suppress(Unreadable):
             return str(yaml_values.parse(f" {key}", 1).value)
     return key
 
