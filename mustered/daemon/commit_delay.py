@@ -11,7 +11,7 @@ _BURST_SECONDS = 1.5
 _LONGEST_WAIT = 30.0
 
 
-class Lull:
+class CommitDelay:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._started = False

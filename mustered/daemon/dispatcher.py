@@ -36,7 +36,7 @@ from mustered.store.state.runs import Said
 from mustered.store.state.vault import Undecryptable
 from mustered.tracker.sync import leadership
 from mustered.workers import broker
-from mustered.workers.worker_pool import Crew, Hand, forget_connections
+from mustered.workers.worker_pool import WorkerPool, Hand, forget_connections
 
 log = logging.getLogger("mustered")
 
@@ -60,7 +60,7 @@ class Dispatcher:
         self._only_run = only_run
         self._tasks: dict[str, asyncio.Task[None]] = {}
         broker_url = None if only_run else broker.configured()
-        self.crew = Crew(self.workspace, broker_url) if broker_url else None
+        self.pool = WorkerPool(self.workspace, broker_url) if broker_url else None
         """With a broker, workers host the runs in place of the server."""
         self._stopping = threading.Event()
         self._news = asyncio.Event()
@@ -109,7 +109,7 @@ class Dispatcher:
         with explained(self.workspace.git_dir):
             if not self._only_run:
                 forget_connections(db)
-            with self.crew.on_duty(db) if self.crew else nullcontext():
+            with self.pool.on_duty(db) if self.pool else nullcontext():
                 await self._dispatch(db)
 
     async def _dispatch(self, db: sqlite3.Connection) -> None:
@@ -128,13 +128,13 @@ class Dispatcher:
                 unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
                 next_look = time.monotonic() + _IDLE_SECONDS - _POLL_SECONDS
             has_duties = unended and (self._tasks or self._unrecorded or _has_pushed_agents(db))
-            if has_duties or (self.crew and self.crew.claims):
-                with self.crew.hearing() if self.crew else nullcontext():
+            if has_duties or (self.pool and self.pool.claims):
+                with self.pool.hearing() if self.pool else nullcontext():
                     for run in await self._step(self._start_due):
                         with logs.about(run=run.id, agent=run.agent):
                             self._tasks[run.id] = self._begin(db, run)
-            if self.crew:
-                self.crew.look_after(db, state_changed=has_changed)
+            if self.pool:
+                self.pool.look_after(db, state_changed=has_changed)
             for run_id, task in list(self._tasks.items()):
                 if task.done():
                     del self._tasks[run_id]
@@ -142,7 +142,7 @@ class Dispatcher:
                         ending_files.remove(self.workspace, run_id)
                 elif not task.cancelling() and (run_id in self._overdue or _has_ended(db, run_id)):
                     task.cancel()
-            if self._tasks or self.crew:
+            if self._tasks or self.pool:
                 await asyncio.sleep(_POLL_SECONDS)
             else:
                 await happens(self._news, _IDLE_SECONDS)
@@ -196,18 +196,18 @@ class Dispatcher:
         for run in (run for run in waiting if run.id in due and run.agent_id in runtimes):
             runtime = runtimes[run.agent_id]
             is_hosted = runtime.abilities.is_hosted
-            crew = self.crew if is_hosted else None
-            if crew and crew.is_taken(run):
+            pool = self.pool if is_hosted else None
+            if pool and pool.is_taken(run):
                 continue
             # Each start counts against the caps, so they are looked at again.
             if (room > 0 or not is_hosted) and (run.is_test or not limits.holding(session, run)):
                 room -= is_hosted
-                if not crew:
+                if not pool:
                     started.append(start.begin(session, run, runtime))
-                elif worker := crew.worker_for(run):
+                elif worker := pool.worker_for(run):
                     started.append(start.begin(session, run, runtime, worker))
-        if self.crew:
-            self.crew.warn(session)
+        if self.pool:
+            self.pool.warn(session)
         return started
 
     def _stop_overspending(self, session: Session) -> None:
@@ -220,8 +220,8 @@ class Dispatcher:
                     endings.halt(session, run, f"It was stopped: {hold.text}.")
 
     def _begin(self, db: sqlite3.Connection, run: Run) -> asyncio.Task[None]:
-        if self.crew and run.worker:
-            return self.crew.grant(run, lambda hand: asyncio.create_task(self._host(db, run, hand)))
+        if self.pool and run.worker:
+            return self.pool.grant(run, lambda hand: asyncio.create_task(self._host(db, run, hand)))
         return asyncio.create_task(self._host(db, run))
 
     async def _host(self, db: sqlite3.Connection, run: Run, hand: Hand | None = None) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mustered.daemon import logs
 from mustered.daemon.chores import ChoreThread, stop_all
-from mustered.daemon.commit_delay import Lull
+from mustered.daemon.commit_delay import CommitDelay
 from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
 from mustered.registry.feature import Chore
@@ -49,7 +49,7 @@ class Watcher:
         self._dealt_with: str | None = None
         self._next_pass = 0.0
         self._files = workspace.git_dir / workspace.ref, Path(f"{state.file(workspace)}-wal")
-        self._lull = Lull(workspace)
+        self._commit_delay = CommitDelay(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
         self._thread = logs.thread("daemon", self._watch)
@@ -79,12 +79,12 @@ class Watcher:
                 if head == self._followed and time.monotonic() < self._next_pass:
                     return
                 is_new, self._followed = head != self._followed, head
-                may_write = self._lull.is_over(is_new)
-                if self._lull.is_awaited and not may_write:
+                may_write = self._commit_delay.is_over(is_new)
+                if self._commit_delay.is_awaited and not may_write:
                     raise WouldWrite  # Finding that out again at each commit would keep other writers waiting.
                 report = tick(self.workspace, may_write=may_write)
             except WouldWrite:
-                again = self._lull.wait()
+                again = self._commit_delay.wait()
             except MusteredError as error:
                 if not self.trouble or error.message != self.trouble.message:
                     log.warning("%s (%s)", error.message, error.hint)
@@ -99,7 +99,7 @@ class Watcher:
                 self.trouble, self._followed, self._dealt_with = None, report.head, report.head
                 self.caught_up = time.monotonic()
                 again = _RETRY_SECONDS if report.deferred else _IDLE_PASS_SECONDS
-                self._lull.end()
+                self._commit_delay.end()
             self._next_pass = time.monotonic() + again
             is_failing = self.trouble and not isinstance(self.trouble, NotLeader | Occupied)
             self.failing_since = (self.failing_since or time.monotonic()) if is_failing else None

@@ -47,7 +47,7 @@ class Live:
         self.watcher.is_crowded = lambda: self.performer.is_crowded
         self._syncer = Syncer(workspace)
         self._dispatcher = Dispatcher(self.watcher, features.catalog(), addresses, only_run) if addresses else None
-        self.crew = self._dispatcher.crew if self._dispatcher else None
+        self.pool = self._dispatcher.pool if self._dispatcher else None
         self.changed = asyncio.Event()
         """Set once, at the next change. Take it before you look, so that a change meanwhile is not missed."""
         self.closing = False

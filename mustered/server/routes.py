@@ -61,7 +61,7 @@ class Routes:
                 Route("/healthz", partial(health.respond, organizations.lives if is_first else lambda: [live])),
                 Route("/metrics", metrics.respond),
                 Route("/mcp", _KeysOnly(gate, live.performer.door, self._mcp.handle_request)),
-                WebSocketRoute(worker_socket.PATH, partial(worker_sockets.connect, live.crew)),
+                WebSocketRoute(worker_socket.PATH, partial(worker_sockets.connect, live.pool)),
                 Route("/events", partial(_events, gate, live)),
                 Mount("/", Spooled(_InTurn(flask))),  # type: ignore[arg-type]
             ],

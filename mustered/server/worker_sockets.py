@@ -10,21 +10,21 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from mustered.model.errors import Invalid, MusteredError, Refused
 from mustered.server.access import bearer
 from mustered.workers import broker, worker_socket
-from mustered.workers.worker_pool import Crew
+from mustered.workers.worker_pool import WorkerPool
 from mustered.workers.worker_socket import Hello
 
 
-async def connect(crew: Crew | None, socket: WebSocket) -> None:
+async def connect(pool: WorkerPool | None, socket: WebSocket) -> None:
     """Only a key opens it, never a cookie, so another site's page has nothing to gain."""
     secret = bearer(socket.headers)
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):  # The last is a socket that has closed.
         try:
-            if crew is None:
+            if pool is None:
                 raise Refused("this server hosts its runs itself", hint=f"start it with {broker.VARIABLE} set")
-            await socket.send_json(await asyncio.to_thread(crew.welcome, secret))
+            await socket.send_json(await asyncio.to_thread(pool.welcome, secret))
             hello = _hello(await asyncio.wait_for(socket.receive_text(), 6 * worker_socket.LEASE_SECONDS))
-            async with crew.joined(secret, hello) as joined:
+            async with pool.joined(secret, hello) as joined:
                 await joined.keep(socket.receive_text, socket.send_text)
         except MusteredError as error:
             await socket.send_json(error.to_json())

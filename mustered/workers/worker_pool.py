@@ -65,7 +65,7 @@ class _Claim:
     hosting: "asyncio.Future[asyncio.Task[None] | None]"
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, workspace: Workspace, broker_url: str) -> None:
         self._workspace = workspace
         self._broker_url = broker_url

@@ -113,7 +113,7 @@ def sandbox(session: Session) -> Values:
 
 @page("settings/workers.html", "/settings/workers", reads=[list_workers])
 def workers(session: Session) -> Values:
-    return {"crew": list_workers(session)}
+    return {"pool": list_workers(session)}
 
 
 @page("settings/slack.html", "/settings/slack", reads=[slack_setup.get_slack, slack_setup.get_slack_manifest])
