@@ -36,7 +36,7 @@ from mustered.store.state.runs import Said
 from mustered.store.state.vault import Undecryptable
 from mustered.tracker.sync import leadership
 from mustered.workers import broker
-from mustered.workers.worker_pool import WorkerPool, Hand, forget_connections
+from mustered.workers.worker_pool import Hand, WorkerPool, forget_connections
 
 log = logging.getLogger("mustered")
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mustered.code.forges.github.connection import FIRST_STATE
+from mustered.code.forges.github.connections import FIRST_STATE
 from mustered.daemon import logs
 from mustered.model.errors import Forbidden, MusteredError, Refused
 from mustered.model.frozen import frozen

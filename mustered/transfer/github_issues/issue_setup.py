@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import host, tokens
+from mustered.code.forges.github import connections, host, tokens
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen

@@ -12,8 +12,7 @@ from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property, partial
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import tokens
+from mustered.code.forges.github import connections, tokens
 from mustered.code.forges.github.api import Declined, Json
 from mustered.model.boards import Stage
 from mustered.model.errors import Refused

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import tokens
-from mustered.code.forges.github.connection import Connection
+from mustered.code.forges.github import connections, tokens
+from mustered.code.forges.github.connections import Connection
 from mustered.code.forges.github.host import Host
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.model.errors import Busy, MusteredError

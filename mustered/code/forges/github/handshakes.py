@@ -6,10 +6,9 @@ from datetime import timedelta
 from enum import StrEnum
 from urllib.parse import quote, urlencode, urlsplit
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import tokens, webhook_deliveries
+from mustered.code.forges.github import connections, tokens, webhook_deliveries
 from mustered.code.forges.github.api import Api, Json
-from mustered.code.forges.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
+from mustered.code.forges.github.connections import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.code.forges.github.host import Host
 from mustered.model.errors import Forbidden, NotFound
 from mustered.model.frozen import frozen

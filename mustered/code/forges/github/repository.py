@@ -11,10 +11,17 @@ from itertools import islice, takewhile
 from urllib.parse import quote
 
 from mustered.code.forges.forge import NotRebasable
-from mustered.code.forges.github import commit_checks, host, protection, reviews, tokens, webhook_deliveries
-from mustered.code.forges.github import connection as connections
+from mustered.code.forges.github import (
+    commit_checks,
+    connections,
+    host,
+    protection,
+    reviews,
+    tokens,
+    webhook_deliveries,
+)
 from mustered.code.forges.github.api import Api, Declined, Json
-from mustered.code.forges.github.connection import Connection
+from mustered.code.forges.github.connections import Connection
 from mustered.code.forges.github.protection import Protection
 from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
 from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState

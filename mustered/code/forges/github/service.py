@@ -3,7 +3,7 @@
 import sqlite3
 
 from mustered.code.forges.forge import Forge
-from mustered.code.forges.github import connection as connections
+from mustered.code.forges.github import connections
 from mustered.model.code import Repository
 from mustered.store.session import Session
 

@@ -5,10 +5,17 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import credential_checks, handshakes, host, rate_limits, tokens, webhook_deliveries
+from mustered.code.forges.github import (
+    connections,
+    credential_checks,
+    handshakes,
+    host,
+    rate_limits,
+    tokens,
+    webhook_deliveries,
+)
 from mustered.code.forges.github.api import Api, Declined, Json
-from mustered.code.forges.github.connection import BORROWERS, INSTALLATIONS, App, Connection, Secret
+from mustered.code.forges.github.connections import BORROWERS, INSTALLATIONS, App, Connection, Secret
 from mustered.code.forges.github.host import Host
 from mustered.code.forges.github.service import is_connected
 from mustered.model.errors import Invalid, NotFound, Refused, Unconfirmed, suggest

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import reviews
+from mustered.code.forges.github import connections, reviews
 from mustered.code.forges.github.api import Api, Declined, Json
-from mustered.code.forges.github.connection import INSTALLATIONS, Connection, Installation, Secret
+from mustered.code.forges.github.connections import INSTALLATIONS, Connection, Installation, Secret
 from mustered.code.forges.github.host import Host
 from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.frozen import frozen

@@ -5,8 +5,8 @@ import hmac
 import sqlite3
 from datetime import timedelta
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github.connection import BORROWERS, Secret
+from mustered.code.forges.github import connections
+from mustered.code.forges.github.connections import BORROWERS, Secret
 from mustered.model.errors import Forbidden, Invalid
 from mustered.model.forges import event_in
 from mustered.model.frozen import frozen

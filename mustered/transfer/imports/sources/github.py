@@ -6,8 +6,7 @@ from contextlib import suppress
 from itertools import count
 from urllib.parse import urlsplit
 
-from mustered.code.forges.github import connection as connections
-from mustered.code.forges.github import host, tokens
+from mustered.code.forges.github import connections, host, tokens
 from mustered.code.forges.github.api import Api, Declined, Json, RateLimited
 from mustered.code.forges.github.host import Host
 from mustered.model.errors import Busy, Forbidden, Invalid, NotFound
