@@ -29,6 +29,14 @@ class Repository:
     development: str
     github: str | None = None
     """`owner/name`, where pull requests are GitHub's."""
+    setup: str = ""
+    """The shell command that prepares a clone, for a task or for the checks."""
+    checks: tuple[str, ...] = ()
+    """The shell commands that a merge must pass."""
+    check_minutes: int = 30
+    """After this long, the set-up or a check is stopped."""
+    unsandboxed: bool = False
+    """An operator's consent to run these commands on a machine that has no sandbox."""
 
     @property
     def name(self) -> str:
@@ -89,6 +97,8 @@ class Pull:
     """The base branch's commit once it had the change. After a squash or a rebase, that lacks `head_commit`."""
     carried: str | None = None
     """The commit that it stands for: the development branch's for a merged release, the original's for a copy."""
+    reverts: str | None = None
+    """The commit by which the change landed that this one takes back."""
 
     @property
     def is_open(self) -> bool:

@@ -134,6 +134,7 @@ class Limits:
     concurrent_runs: int = field(
         default=3, metadata={"doc": "Runs that the server, or all its workers, host at a time."}
     )
+    concurrent_checks: int = field(default=4, metadata={"doc": "Merge results that are checked at a time."})
     run_minutes: int = field(default=45, metadata={"doc": "The length of one run."})
     item_runs_per_hour: int = field(default=10, metadata={"doc": "Runs of one agent on one item."})
     daily_runs: int = field(default=100, metadata={"doc": "Runs of the organization."})

@@ -1,0 +1,35 @@
+"""The record that the board keeps of a landing. It shows what happened, and never decides anything."""
+
+from mustered.model.checks import CheckReport
+from mustered.model.frozen import frozen
+
+
+@frozen
+class Proof:
+    item_id: str
+    ref: str
+    repository: str
+    """Its id, since an address may be private to the server."""
+    pull: int
+    branch: str
+    """Where it landed."""
+    head: str
+    """The commit that was reviewed."""
+    base: str
+    """The branch's tip before the landing."""
+    commit: str
+    """The branch's tip after it. Pull requests that landed together share their base, commit and tree."""
+    tree: str
+    before: str
+    after: str
+    """With `before`, the stretch of the branch that holds this change alone."""
+    landed: str
+    author: str
+    reviewer: str
+    """Who approved the merge."""
+    runs: tuple[str, ...] = ()
+    checks: CheckReport | None = None
+    """Of `tree`. None on a board without checks."""
+    is_release: bool = False
+    reverts: str | None = None
+    """The `after` of the landing that this one takes back."""
