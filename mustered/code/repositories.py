@@ -92,8 +92,10 @@ def set_repository(
             development = None  # Its one branch was renamed, and the form still has the old name in its other field.
         development = _branch(mirror, development or kept_apart or production)
         _make_branches(mirror, production, development)
-        mirror.repository = replace(repository, production=production, development=development)
         with atomic(db):
+            mirror.repository = _with_commands(
+                replace(repository, production=production, development=development), REPOSITORIES.get(db, key)
+            )
             if not (earlier and earlier.id == repository.id):
                 _leave(session, key)
             REPOSITORIES.put(db, key, mirror.repository, mirror.token)
@@ -104,6 +106,37 @@ def set_repository(
             repository_refresh.take_in(mirror)
             LOOKED.delete(db, repository.id)
             MISSING.delete(db, key)
+    return _shape(session, key)
+
+
+@action(Permission.OPERATOR, "PATCH /boards/{board}/repository")
+def set_checks(
+    session: Session,
+    board: str,
+    setup: Annotated[str | None, Doc("The shell command that prepares a clone. An empty text clears it.")] = None,
+    checks: Annotated[
+        Sequence[str] | None, Doc("The shell commands that a merge must pass. An empty list clears them.")
+    ] = None,
+    minutes: Annotated[int | None, Doc("After this long, the set-up or a check is stopped.")] = None,
+    unsandboxed: Annotated[bool | None, Doc("Consent to run them on a machine that has no sandbox.")] = None,
+) -> RepositoryShape:
+    """Set how a board's code is prepared and checked. What is not given stays as it is."""
+    key = session.view.board(board).key
+    session.mask.refuse("the set-up", setup, by_agent=False)
+    session.mask.refuse("a check", checks, by_agent=False)
+    setup = None if setup is None else inputs.shell_command(setup, "the set-up")
+    commands = None if checks is None else inputs.shell_commands(checks, "check")
+    removed_boards.catch_up(session)
+    with atomic(session.state):
+        old = Mirror.of(session, key).repository
+        new = replace(
+            old,
+            setup=old.setup if setup is None else setup,
+            checks=old.checks if commands is None else commands,
+            check_minutes=minutes or old.check_minutes,
+            unsandboxed=old.unsandboxed if unsandboxed is None else unsandboxed,
+        )
+        REPOSITORIES.update(session.state, key, new)
     return _shape(session, key)
 
 
@@ -200,6 +233,19 @@ def _shape(session: Session, board: str) -> RepositoryShape:
     shown = RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
     missing = None if looked.trouble else MISSING.get(session.state, board)
     return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
+
+
+def _with_commands(repository: Repository, earlier: Repository | None) -> Repository:
+    """Checks follow a board to another address, so that no move leaves it unchecked. Consent is for one repository."""
+    if earlier is None:
+        return repository
+    return replace(
+        repository,
+        setup=earlier.setup,
+        checks=earlier.checks,
+        check_minutes=earlier.check_minutes,
+        unsandboxed=earlier.unsandboxed and earlier.name == repository.name,
+    )
 
 
 def _branch(mirror: Mirror, name: str) -> str:

@@ -43,6 +43,7 @@ ARGUMENTS = {
     "quiet_period": Range("a quiet period in seconds", 0, 9_999_999),
     "rounds": Range("a number of rounds", 1, 20),
     "run_command.timeout": Range("a timeout in seconds", 0.001, 1800, whole=False),
+    "set_checks.minutes": Range("a time limit in minutes", 1, 24 * 60),
     "start": Range("a place in the text", 0, _INT32),
     "steps": Range("a step limit", 1, 10_000),
     "up_to": Range("a notice's id", 0, 2**63 - 1),

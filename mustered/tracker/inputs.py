@@ -114,6 +114,25 @@ def secret(text: str) -> str:
     return text.strip()
 
 
+def shell_command(text: str, noun: str) -> str:
+    """What is shown of it must be all that runs, so it is one line, and every character of it can be seen."""
+    command = text.strip()
+    if len(command) > input_limits.COMMAND_CHARS:
+        raise Invalid(f"{noun} is longer than {input_limits.COMMAND_CHARS} characters", hint="put it in a script")
+    if "\n" in command:
+        raise Invalid(f"{noun} has more than one line", hint="join the lines with &&, or put them in a script")
+    if unseen := next((each for each in command if not each.isprintable() and each != "\t"), None):
+        raise Invalid(f"{noun} holds the invisible character U+{ord(unseen):04X}", hint="type it again")
+    return command
+
+
+def shell_commands(texts: Iterable[str], noun: str) -> tuple[str, ...]:
+    commands = tuple(dict.fromkeys(filter(None, (shell_command(text, f"a {noun}") for text in texts))))
+    if len(commands) > input_limits.COMMANDS:
+        raise Invalid(f"there can be at most {input_limits.COMMANDS} {noun}s", hint="put several in one script")
+    return commands
+
+
 def url(text: str | None, *, gets_secret: bool) -> str:
     try:
         address = urlsplit(text or "")

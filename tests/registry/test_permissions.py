@@ -46,7 +46,7 @@ TABLE = {
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
         add_identity_provider remove_identity_provider set_remote remove_remote take_over unlock_chats
-        set_repository remove_repository set_sandbox allow_address forbid_address
+        set_repository set_checks remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories
         create_routine_webhook delete_routine_webhook start_issue_sync stop_issue_sync

@@ -224,6 +224,16 @@ def settings(cli: Invocation, **changes: Any) -> None:
 @click.option("--production", metavar="BRANCH", help="The repository's default branch, unless given.")
 @click.option("--development", metavar="BRANCH", help="Where tasks are merged. The production branch, unless given.")
 @click.option("--token", is_flag=True, help="Read a token for HTTPS from standard input.")
+@click.option("--setup", metavar="CMD", help="What prepares a clone, such as `npm ci`. An empty one clears it.")
+@click.option(
+    "--check",
+    "checks",
+    metavar="CMD",
+    multiple=True,
+    help="What a merge must pass. They replace the earlier checks, and an empty one clears them.",
+)
+@click.option("--minutes", type=int, metavar="N", help="Stop the set-up or a check after this long. 30 at first.")
+@click.option("--unsandboxed/--sandboxed", default=None, help="Whether they may run on a machine that has no sandbox.")
 @click.option("--fetch", is_flag=True, help="Look for new commits and pull requests now.")
 @click.option("--remove", is_flag=True, help="Detach the repository.")
 def board_repository(cli: Invocation, **arguments: Any) -> None:

@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,15 +23,17 @@ _number = click.option(
 
 
 def repo(
-    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **names: str | None
+    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **given: Any
 ) -> None:
+    names = {name: given.pop(name) for name in ("production", "development")}
+    commands = {name: value for name, value in given.items() if value not in (None, ())}
     attached = [
         found
         for found in cli.call(repositories.list_repositories)["items"]
         if found["board"] == (key or found["board"]).upper()
     ]
     changing = url or token or any(names.values())
-    if (changing or fetch or remove) and not key:
+    if (changing or commands or fetch or remove) and not key:
         raise click.UsageError("Say which board.")
     if remove:
         cli.show(cli.call(repositories.remove_repository, board=key), output.message)
@@ -39,7 +42,9 @@ def repo(
             raise click.UsageError("Give the repository's URL.")
         here = (cli.folder or Path()) / Path(url or "").expanduser()
         address = str(here.resolve()) if url and not cli.login and here.is_dir() else url or attached[0]["url"]
-        _attach(cli, board=key, url=address, token=text_input.secret("Token") if token else None, **names)
+        _attach(cli, commands, board=key, url=address, token=text_input.secret("Token") if token else None, **names)
+    elif commands:
+        cli.show(cli.call(repositories.set_checks, board=key, **commands), lambda found: _repositories([found]))
     elif fetch:
         cli.show(cli.call(repositories.fetch_repository, board=key), lambda found: _repositories([found]))
     else:
@@ -61,15 +66,18 @@ def offer_to_attach(cli: Invocation, board: str) -> None:
         return
     about = "The branch that reviewed work is merged into. With the default branch itself, there is no release step"
     try:
-        _attach(cli, board=board, url=url, development=click.prompt(about, "develop", err=True))
+        _attach(cli, {}, board=board, url=url, development=click.prompt(about, "develop", err=True))
     except MusteredError as error:
         output.note(f"It was not attached: {error.message}\n{later}")
 
 
-def _attach(cli: Invocation, **arguments: str | None) -> None:
+def _attach(cli: Invocation, commands: Json, **arguments: str | None) -> None:
     from mustered.cli.commands import sandbox
 
-    cli.show(cli.call(repositories.set_repository, **arguments), lambda found: _repositories([found]))
+    attached = cli.call(repositories.set_repository, **arguments)
+    if commands:
+        attached = cli.call(repositories.set_checks, board=attached["board"], **commands)
+    cli.show(attached, lambda found: _repositories([found]))
     sandbox.ask_about_network(cli)
 
 
