@@ -10,6 +10,7 @@ from mustered.files.items import ItemFile, check_shape, read_comment, read_item
 from mustered.files.milestones import read_milestone
 from mustered.files.organization import read_board, read_member, read_settings, read_values
 from mustered.files.paths import Kind, Place
+from mustered.files.proofs import read_proof
 from mustered.files.receipts import read_receipt
 from mustered.files.recurring_tasks import read_recurring
 from mustered.files.routines import read_routine
@@ -17,6 +18,7 @@ from mustered.model.boards import Board
 from mustered.model.items import Comment
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone
+from mustered.model.proofs import Proof
 from mustered.model.recurring_tasks import Recurring
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
@@ -32,6 +34,7 @@ Content: TypeAlias = (
     | Routine
     | Recurring
     | Receipt
+    | Proof
     | dict[str, str]
     | str
     | None
@@ -78,6 +81,8 @@ def _typed(path: str, place: Place, doc: Document) -> Content:
             return read_comment(path, place, doc)
         case Kind.RECEIPT:
             return read_receipt(place.key, doc)
+        case Kind.PROOF:
+            return read_proof(path, doc)
         case Kind.ROUTINE:
             return read_routine(place, doc)
         case Kind.RECURRING:

@@ -55,6 +55,14 @@ RECEIPT = Layout(
     tight=frozenset(_RECEIPT_KEYS),
     blocks=frozenset(("decisions", "checks")),
 )
+_PROOF_KEYS = (
+    *("item", "landed", "repository", "branch", "pull", "release", "author", "reviewer", "runs"),
+    *("head", "base", "commit", "tree", "before", "after", "reverts"),
+    *("checked", "sandboxed", "setup", "checks", "digest"),
+)
+PROOF = Layout(
+    order=_PROOF_KEYS, optional=frozenset(_PROOF_KEYS), tight=frozenset(_PROOF_KEYS), blocks=frozenset(("checks",))
+)
 PROSE = Layout(order=("name", "description"))
 
 _BY_KIND = {
@@ -64,6 +72,7 @@ _BY_KIND = {
     Kind.LOOSE_COMMENT: COMMENT,
     Kind.MEMBER: MEMBER,
     Kind.RECEIPT: RECEIPT,
+    Kind.PROOF: PROOF,
     Kind.ROUTINE: ROUTINE,
     Kind.RECURRING: RECURRING,
     Kind.BOARD: BOARD,

@@ -11,8 +11,11 @@ from mustered.model.names import BOARD_KEY, HANDLE, ID, ItemName, as_skill, lead
 SETTINGS = "mustered.yml"
 ORGANIZATION = "organization"
 DELETED = ".deleted"
+PROOFS = ("proofs", "mustered-proofs")
+"""The second is for a repository in which the first name is taken."""
 
 _COMMENT = re.compile(rf"(\d{{8}}T\d{{6}}Z)-(.+)\.({ID})\.md")
+_PROOF = re.compile(rf"({ID})\.[0-9a-f]{{12}}\.md")
 _MARKDOWN = (".md", ".markdown")
 
 
@@ -36,6 +39,7 @@ class Kind(StrEnum):
     NOTES = "notes"
     RECURRING = "recurring"
     RECEIPT = "receipt"
+    PROOF = "proof"
     TEMPLATE = "template"
     MISPLACED = "misplaced"
 
@@ -78,6 +82,8 @@ def classify(path: str) -> Place | None:
             return Place(Kind.NOTES, routine.lower())
         case ["runs", _, _, _] if markdown:
             return Place(Kind.RECEIPT, stem)
+        case [top, _] if top in PROOFS and (match := _PROOF.fullmatch(file)):
+            return Place(Kind.PROOF, match[1])
         case ["boards", key, *below] if re.fullmatch(BOARD_KEY, key.upper()):
             return _in_board(key, below, file)
         case ["boards", *_] if markdown:
@@ -195,3 +201,8 @@ def recurring(key: str, name: str) -> str:
 
 def receipt(run_id: str, started: datetime) -> str:
     return f"runs/{started:%Y/%m/%d}/{run_id}.md"
+
+
+def proof(item_id: str, after: str, folder: str = PROOFS[0]) -> str:
+    """By the item's permanent id and the commit that landed, so no renumbering moves it and no two collide."""
+    return f"{folder}/{item_id[:2]}/{item_id}.{after[:12]}.md"

@@ -1,7 +1,8 @@
 """The record that the board keeps of a landing. It shows what happened, and never decides anything."""
 
-from mustered.model.checks import CheckReport
+from mustered.model.checks import CheckReport, Result
 from mustered.model.frozen import frozen
+from mustered.model.words import counted
 
 
 @frozen
@@ -33,3 +34,22 @@ class Proof:
     is_release: bool = False
     reverts: str | None = None
     """The `after` of the landing that this one takes back."""
+
+    @property
+    def key(self) -> str:
+        """One landing of one item."""
+        return f"{self.item_id}.{self.after}"
+
+    @property
+    def flaky(self) -> tuple[str, ...]:
+        commands = self.checks.commands if self.checks else ()
+        return tuple(each.command for each in commands if each.result is Result.FLAKY)
+
+    @property
+    def verdict(self) -> str:
+        if not (self.checks and self.checks.results):
+            return "unchecked"
+        if self.checks.failure:
+            return "its checks failed"
+        passed = counted(len(self.checks.results), "check") + " passed"
+        return f"{passed}, {len(self.flaky)} flaky" if self.flaky else passed

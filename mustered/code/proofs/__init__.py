@@ -1,0 +1,1 @@
+"""The proof of each landing: writing it to the board, and holding it against the repository."""
