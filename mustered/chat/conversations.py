@@ -16,7 +16,7 @@ from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
-from mustered.runs import limits
+from mustered.runs.slots import Slots
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import approvals, chat_threads, runs
@@ -167,8 +167,8 @@ def _progress(session: Session, run: Run | None) -> str:
     if run is None:
         return "Waiting for the answer above"
     if run.status is not RunStatus.RUNNING:
-        other = limits.busy_with(session, run.agent_id)
-        return f"Waiting for {run.agent}" + (f", who is busy with {other.ref or 'another run'}" if other else "")
+        others = dict.fromkeys(other.ref or "another run" for other in Slots(session).filling(run.agent_id))
+        return f"Waiting for {run.agent}" + (f", who is busy with {', '.join(others)}" if others else "")
     for call in approvals.pending(db):
         if call.run_id == run.id:
             return f"Waiting for a person to allow {call.tool}"

@@ -23,6 +23,7 @@ from mustered.registry.catalog import Catalog
 from mustered.runs import ending_files, endings, job_outcomes, limits, queue, start
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.runs.job_outcomes import Ending
+from mustered.runs.slots import Slots
 from mustered.runs.start import Addresses
 from mustered.runtimes import loader
 from mustered.store import disk_refusals
@@ -59,6 +60,8 @@ class Dispatcher:
         self._addresses = addresses
         self._only_run = only_run
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._hosted: dict[str, Run] = {}
+        """The runs of those tasks. One that has ended keeps its item until its processes and its commits are in."""
         broker_url = None if only_run else broker.configured()
         self.pool = WorkerPool(self.workspace, broker_url) if broker_url else None
         """With a broker, workers host the runs in place of the server."""
@@ -132,17 +135,18 @@ class Dispatcher:
                 with self.pool.hearing() if self.pool else nullcontext():
                     for run in await self._step(self._start_due):
                         with logs.about(run=run.id, agent=run.agent):
-                            self._tasks[run.id] = self._begin(db, run)
+                            self._tasks[run.id], self._hosted[run.id] = self._begin(db, run), run
             if self.pool:
                 self.pool.look_after(db, state_changed=has_changed)
             for run_id, task in list(self._tasks.items()):
                 if task.done():
-                    del self._tasks[run_id]
+                    del self._tasks[run_id], self._hosted[run_id]
+                    next_look = 0.0
                     if task.cancelled() and _has_ended(db, run_id):
                         ending_files.remove(self.workspace, run_id)
                 elif not task.cancelling() and (run_id in self._overdue or _has_ended(db, run_id)):
                     task.cancel()
-            if self._tasks or self.pool:
+            if self._tasks or self.pool or not next_look:
                 await asyncio.sleep(_POLL_SECONDS)
             else:
                 await happens(self._news, _IDLE_SECONDS)
@@ -184,31 +188,23 @@ class Dispatcher:
         self._overdue = {run_id for run_id in self._tasks if _has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
-        room = limits.room(session)
         runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if not c.abilities.pulls_work}
-        if self._only_run:
-            due = {self._only_run}
-        else:
-            due = {run.id for agent in runtimes if (run := queue.next_due(session, agent))}
+        slots = Slots(session, leaving=self._hosted.values())
         started = []
-        # In the queue's own order, since runs from one pass of the daemon share their instant.
-        waiting = runs.find(db, RunStatus.QUEUED) if due else []
-        for run in (run for run in waiting if run.id in due and run.agent_id in runtimes):
-            runtime = runtimes[run.agent_id]
-            is_hosted = runtime.abilities.is_hosted
-            pool = self.pool if is_hosted else None
-            if pool and pool.is_taken(run):
+        for run in self._only_due(session, slots) if self._only_run else queue.due(session, runtimes, slots):
+            if not (runtime := runtimes.get(run.agent_id)):
                 continue
-            # Each start counts against the caps, so they are looked at again.
-            if (room > 0 or not is_hosted) and (run.is_test or not limits.holding(session, run)):
-                room -= is_hosted
-                if not pool:
-                    started.append(start.begin(session, run, runtime))
-                elif worker := pool.worker_for(run):
-                    started.append(start.begin(session, run, runtime, worker))
+            if not (self.pool and runtime.abilities.is_hosted):
+                started.append(start.begin(session, run, runtime))
+            elif worker := self.pool.worker_for(run):
+                started.append(start.begin(session, run, runtime, worker))
         if self.pool:
             self.pool.warn(session)
         return started
+
+    def _only_due(self, session: Session, slots: Slots) -> list[Run]:
+        found = runs.find(session.state, RunStatus.QUEUED, id=self._only_run or "")
+        return [r for r in found if not slots.lacks_room(r.agent_id) and (r.is_test or not limits.holding(session, r))]
 
     def _stop_overspending(self, session: Session) -> None:
         since, self._over_a_cap = self._over_a_cap, {}

@@ -75,6 +75,8 @@ class Connection:
     """What a confined command may also reach."""
     by_operator: bool = False
     """False for an MCP client that connected itself by asking for work."""
+    parallel: int = 1
+    """How many runs the agent may have at once."""
 
     @property
     def abilities(self) -> Abilities:

@@ -39,6 +39,7 @@ ARGUMENTS = {
     "limit": Range("a limit", 0, _INT32),
     "line": Range("a line", 0, _INT32),
     "number": Range("a pull request's number", 0, _INT32),
+    "parallel": Range("a number of runs at once", 1, 64),
     "port": Range("a port in the sandbox", 1024, 65535),
     "quiet_period": Range("a quiet period in seconds", 0, 9_999_999),
     "rounds": Range("a number of rounds", 1, 20),

@@ -142,6 +142,11 @@ class Run:
         return not (self.item_id or self.errand)
 
     @property
+    def is_awaited(self) -> bool:
+        """Someone is waiting for its answer."""
+        return self.is_test or self.errand.startswith("chat ")
+
+    @property
     def subject(self) -> str:
         return self.ref or self.errand or "a test"
 

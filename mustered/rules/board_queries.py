@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from mustered.model.boards import Board, Column
-from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.items import Item, ItemType, LinkKind, Priority
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import link_target
@@ -57,6 +57,16 @@ def milestone_of(view: View, item: Item) -> Milestone | None:
     """A task or question that names none is in its issue's."""
     owner = item if item.milestone else parent_of(view, item)
     return find(view.milestones.get(item.board, ()), owner.milestone) if owner and owner.milestone else None
+
+
+def effective_priority(view: View, item: Item) -> Priority | None:
+    """A task or question that names none has its issue's."""
+    return item.priority or (parent.priority if (parent := parent_of(view, item)) else None)
+
+
+def urgency(priority: Priority | None) -> int:
+    """Higher goes first. Work with no priority counts as medium."""
+    return -list(Priority).index(priority or Priority.MEDIUM)
 
 
 def children(view: View, item: Item) -> list[Item]:

@@ -8,7 +8,7 @@ from typing import Any
 from mustered.model import ranges
 from mustered.model.connections import Limits, Pause
 from mustered.model.frozen import frozen
-from mustered.model.runs import Run, RunStatus
+from mustered.model.runs import Run
 from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.store.session import Session
@@ -37,6 +37,7 @@ class Hold:
 
 def limits(session: Session) -> Limits:
     chosen, lowered = LIMITS.all(session.state), session.view.settings.limits
+    chosen.setdefault("concurrent_runs", Limits().concurrent_runs + _extra_slots(session))
     values: dict[str, Any] = {}
     for name, default in vars(Limits()).items():
         value = chosen.get(name, default)
@@ -46,15 +47,9 @@ def limits(session: Session) -> Limits:
     return Limits(**values)
 
 
-def room(session: Session) -> int:
-    """How many more runs the server may host just now."""
-    hosted = sum(run.abilities.is_hosted for run in runs.find(session.state, RunStatus.RUNNING))
-    return limits(session).concurrent_runs - hosted
-
-
-def busy_with(session: Session, agent_id: str) -> Run | None:
-    """The run that has to end before the agent starts another. Only this says that an agent has one run at a time."""
-    return next(iter(runs.running(session.state, agent_id)), None)
+def _extra_slots(session: Session) -> int:
+    """Until an operator sets `concurrent_runs`, it makes room for every further slot that an agent was given."""
+    return sum(each.parallel - 1 for each in CONNECTIONS.all(session.state).values() if each.abilities.is_hosted)
 
 
 def pause_of(session: Session, agent_id: str) -> Pause | None:

@@ -17,6 +17,7 @@ from mustered.rules.permissions import Permission
 from mustered.runs import endings, queue, start
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
+from mustered.runs.slots import Slots
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
@@ -114,5 +115,5 @@ def _lease(session: Session, client: str) -> Run | None:
     endings.expire(session)
     if taken := next((run for run in runs.running(db, me.id) if run.session == client), None):
         return taken
-    due = queue.next_due(session, me.id)
+    due = next(queue.due(session, [me.id], Slots(session)), None)
     return start.begin(session, due, Runtime.MCP, client) if due else None

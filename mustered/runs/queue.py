@@ -1,5 +1,6 @@
 """The one durable run queue, for every runtime. Each function expects a transaction on the state."""
 
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,8 +12,11 @@ from mustered.model.names import new_id
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
+from mustered.rules import run_order
 from mustered.rules.wakeups import Wakeup, can_wake
 from mustered.runs import limits
+from mustered.runs.slots import Slots
+from mustered.store.conditions import among
 from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, runs
@@ -108,30 +112,46 @@ def gathered(old: tuple[Trigger, ...], new: tuple[Trigger, ...]) -> tuple[Trigge
     return older[-_REASONS_KEPT:] + reasons[-_REASONS_KEPT:]
 
 
-def next_due(session: Session, agent_id: str) -> Run | None:
-    """The agent's longest-waiting run that nothing holds. Whoever has to lift a brake is told here."""
-    db, now = session.state, instant(session.now)
-    if limits.busy_with(session, agent_id):
-        return None
-    # A chat goes first, since someone is waiting for the answer.
-    for run in sorted(runs.find(db, RunStatus.QUEUED, agent_id=agent_id), key=chat_threads.is_private, reverse=True):
-        if run.not_before > now or waits_for(session, run):
-            continue
-        if run.is_test:
-            return run  # A test is how a paused agent's connection gets checked.
-        if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
-            continue
-        if hold := limits.holding(session, run):
-            if hold.once:
-                text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
-                alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
-        elif cause := limits.runaway(session, run):
-            runs.save(db, replace(run, status=RunStatus.HELD, note=cause))
-            text = f"Runs are waiting: {cause}. Look at the work, then start them."
-            alerts.alert(session, people_for(session, run), text, once=f"breaker {run.chain}", item_id=run.item_id)
-        else:
-            return run
-    return None
+def due(session: Session, agent_ids: Iterable[str], slots: Slots) -> Iterator[Run]:
+    """The runs of these agents that may start, in order. Each takes one of `slots`. Start it before asking for the
+    next, so that it counts against the caps."""
+    free = {agent_id for agent_id in agent_ids if slots.has_one_for(agent_id)}
+    for run in in_order(session, free):
+        if run.agent_id in free and not slots.on_same_work(run) and _may_start(session, run):
+            slots.take(run)
+            yield run
+            free = {agent_id for agent_id in free if slots.has_one_for(agent_id)}
+
+
+def in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
+    """Their queued runs whose time has come."""
+    db, view = session.state, session.view
+    waiting = runs.queued(db, agent_ids, instant(session.now))
+    if len(waiting) < 2:
+        return waiting
+    weights = run_order.weights(view, view.items(among("id", (run.item_id for run in waiting))))
+    latest = {agent_id: runs.last_started(db, agent_id, run_order.MOST_OVERTAKES) for agent_id in agent_ids}
+    return run_order.ordered(waiting, weights, latest, session.now)
+
+
+def _may_start(session: Session, run: Run) -> bool:
+    """Whoever has to lift a brake is told here."""
+    if waits_for(session, run):
+        return False
+    if run.is_test:
+        return True  # A test is how a paused agent's connection gets checked.
+    if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
+        return False
+    if hold := limits.holding(session, run):
+        if hold.once:
+            text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
+            alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
+        return False
+    if cause := limits.runaway(session, run):
+        runs.save(session.state, replace(run, status=RunStatus.HELD, note=cause))
+        text = f"Runs are waiting: {cause}. Look at the work, then start them."
+        alerts.alert(session, people_for(session, run), text, once=f"breaker {run.chain}", item_id=run.item_id)
+    return not cause
 
 
 def waits_for(session: Session, run: Run) -> Run | None:

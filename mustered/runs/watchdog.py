@@ -53,7 +53,7 @@ def _check(session: Session, agent: Member, item: Item, *, pulls: bool) -> None:
     history = runs.find(db, agent_id=agent.id, item_id=item.id, newest=True, limit=20)
     if unended := next((run for run in history if not run.ended), None):
         # A client that has stopped asking for work cannot be nudged.
-        unasked = pulls and unended.status is RunStatus.QUEUED and not limits.busy_with(session, agent.id)
+        unasked = pulls and unended.status is RunStatus.QUEUED and not runs.running(db, agent.id)
         if (
             unasked
             and unended.not_before <= instant(session.now - _STALL * (_NUDGES + 1))

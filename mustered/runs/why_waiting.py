@@ -12,6 +12,7 @@ from mustered.registry.action import action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason, explain, obstacles, state
 from mustered.runs import limits, queue
+from mustered.runs.slots import Slots
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import Session
 from mustered.store.state import approvals, runs
@@ -75,9 +76,12 @@ def _waiting(session: Session, run: Run) -> Reason:
         left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
         wait = "wait after a failed run" if run.resumes else "quiet period"
         return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
-    on_workers = (r for r in runs.find(session.state, RunStatus.RUNNING, item_id=run.item_id) if r.worker)
-    if other := queue.waits_for(session, run) or limits.busy_with(session, run.agent_id) or next(on_workers, None):
+    slots = Slots(session)
+    if other := queue.waits_for(session, run) or slots.on_same_work(run):
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
+    if others := slots.filling(run.agent_id):
+        text = f"its run waits for {run.agent} to finish {' or '.join(other.ref or 'another run' for other in others)}"
+        return Reason(text, f"mustered agent parallel {run.agent} {len(others) + 1}", f"/agents/{run.agent}")
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
         return Reason(f"its run is ready, and {run.agent} is not connected", fix, f"/agents/{run.agent}")

@@ -18,6 +18,7 @@ from mustered.rules.permissions import Permission
 from mustered.runs import endings, limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
+from mustered.runs.slots import Slots
 from mustered.runtimes.models import providers
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
@@ -151,6 +152,7 @@ def connect_agent(
     hosts: Annotated[Sequence[str], Doc("What a confined command may also reach, each as host:port.")] = (),
     unconfined: Annotated[bool, Doc("Run a command outside the sandbox, though there is one.")] = False,
     yes: Annotated[bool, Doc("Agree that a command runs unconfined, where it would.")] = False,
+    parallel: Annotated[int | None, Doc("How many runs it may have at once: 1, or as many as it had.")] = None,
 ) -> Connected:
     """Choose how an agent gets its work."""
     from mustered.runtimes import contract, loader  # Listing agents does not pay for importing asyncio.
@@ -163,12 +165,25 @@ def connect_agent(
     setup = loader.driver(kind).connect(session, options)
     with atomic(session.state):
         _stop(session, agent)
-        CONNECTIONS.put(session.state, agent.id, replace(setup.connection, by_operator=True), setup.secret)
+        earlier = CONNECTIONS.get(session.state, agent.id) or setup.connection
+        connection = replace(setup.connection, by_operator=True, parallel=parallel or earlier.parallel)
+        CONNECTIONS.put(session.state, agent.id, connection, setup.secret)
     return Connected(
         **vars(_shape(session, agent)),
         signing_secret=setup.secret if setup.shows_secret else None,
         instructions=setup.instructions,
     )
+
+
+@action(Permission.OPERATOR, "PUT /agents/{handle}/parallel", command="agent parallel HANDLE PARALLEL")
+def set_parallel(
+    session: Session, handle: str, parallel: Annotated[int, Doc("How many runs it may have at once.")]
+) -> AgentShape:
+    """Set how many runs an agent may have at once. Those under way go on."""
+    agent = session.view.agent(handle)
+    with atomic(session.state):
+        CONNECTIONS.update(session.state, agent.id, replace(_connection_of(session, agent), parallel=parallel))
+    return _shape(session, agent)
 
 
 @action(Permission.OPERATOR, "DELETE /agents/{handle}/connection", command="agent disconnect HANDLE")
@@ -186,9 +201,7 @@ def start_test_run(session: Session, handle: str) -> RunShape:
     """Queue a short run that only checks that the agent starts and reaches Mustered."""
     leadership.require_lead(session)
     agent = session.view.agent(handle)
-    connection = CONNECTIONS.get(session.state, agent.id)
-    if connection is None:
-        raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+    connection = _connection_of(session, agent)
     with atomic(session.state):
         test = queue.new_run(session, agent, None, Trigger(Why.TEST, "a test of the connection"))
         test = replace(
@@ -206,14 +219,20 @@ def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
     return Briefing(briefing(session, agent, item, run, access))
 
 
+def _connection_of(session: Session, agent: Member) -> Connection:
+    if connection := CONNECTIONS.get(session.state, agent.id):
+        return connection
+    raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+
+
 def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
-    if current := limits.busy_with(session, agent.id):
-        return f"The test waits for {agent.handle}'s run {current.id} to end."
+    slots = Slots(session)
+    if others := slots.filling(agent.id):
+        return f"The test waits for {agent.handle}'s run {' or '.join(run.id for run in others)} to end."
     if connection.abilities.pulls_work:
         return f"The test waits for {agent.handle}'s MCP client to call wait_for_work."
-    if connection.abilities.is_hosted and limits.room(session) <= 0:
-        room = limits.limits(session).concurrent_runs
-        return f"The test waits for room, since the limit concurrent_runs is {room}."
+    if slots.lacks_room(agent.id):
+        return f"The test waits for room, since the limit concurrent_runs is {slots.most_hosted}."
     return None
 
 

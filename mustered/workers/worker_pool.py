@@ -74,8 +74,7 @@ class WorkerPool:
         self.claims: dict[str, _Claim] = {}
         self._heard: dict[str, _Claim] = {}
         self._ready: list[Run] = []
-        self._items: dict[str, str] = {}
-        self._taken: set[str] = set()
+        self._granted: set[str] = set()
         self._offered: dict[str, float] = {}
         self._offering: asyncio.Task[None] | None = None
         self._check_broker_at = 0.0
@@ -178,7 +177,7 @@ class WorkerPool:
     @contextmanager
     def hearing(self) -> Iterator[None]:
         """Around one look at the queue, which grants or refuses each claim that was made before it."""
-        self._heard, self._ready, self._taken = dict(self.claims), [], set(self._items.values())
+        self._heard, self._ready = dict(self.claims), []
         yield
         for run_id, claim in self._heard.items():
             del self.claims[run_id]
@@ -186,13 +185,8 @@ class WorkerPool:
             if not claim.hosting.done():
                 claim.hosting.set_result(None)
 
-    def is_taken(self, run: Run) -> bool:
-        """An item's clone is on one machine at a time, until its commits have been fetched from there."""
-        return bool(run.item_id) and run.item_id in self._taken
-
     def worker_for(self, run: Run) -> str | None:
         """For a run that may start: the worker that has asked for it. Otherwise the run is offered."""
-        self._taken.add(run.item_id)
         if (claim := self._heard.get(run.id)) and claim.hand.line.is_open:
             return claim.hand.hello.name
         self._ready.append(run)
@@ -200,8 +194,9 @@ class WorkerPool:
 
     def grant(self, run: Run, host: Callable[[Hand], asyncio.Task[None]]) -> asyncio.Task[None]:
         claim, self._outage = self._heard[run.id], new_id()
-        self._items[run.id], task = run.item_id, host(claim.hand)
-        task.add_done_callback(lambda _: self._items.pop(run.id))
+        task = host(claim.hand)
+        self._granted.add(run.id)
+        task.add_done_callback(lambda _: self._granted.discard(run.id))
         claim.hosting.set_result(task)
         return task
 
@@ -230,7 +225,7 @@ class WorkerPool:
 
     @property
     def _free_slots(self) -> int:
-        return max(sum(hand.hello.slots for hand in self._hands.values()) - len(self._items), 0)
+        return max(sum(hand.hello.slots for hand in self._hands.values()) - len(self._granted), 0)
 
     @cached_property
     def _celery(self) -> "Celery":

@@ -43,6 +43,7 @@ TABLE = {
     """,
     "operator": """
         add_provider remove_provider connect_agent disconnect_agent start_test_run set_limits remove_operator
+        set_parallel
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
         add_identity_provider remove_identity_provider set_remote remove_remote take_over unlock_chats

@@ -36,6 +36,7 @@ def _how(connection: Json) -> str:
         connection["model"],
         connection["url"],
         connection["command"] and ("(confined)" if connection["confined"] else "(unconfined)"),
+        connection["parallel"] > 1 and f"({connection['parallel']} runs at once)",
     )
     return " ".join(filter(None, (connection["runtime"], *details)))
 
@@ -68,6 +69,7 @@ def _agent_page(page: Json) -> None:
 @click.option("--provider", metavar="NAME", help="The provider of a builtin agent.")
 @click.option("--model", help="The model of a builtin agent or a preset.")
 @click.option("--steps", type=int, metavar="N", help="The most tool calls in one run.")
+@click.option("--parallel", type=int, metavar="N", help="How many runs it may have at once.")
 @click.option("--preset", type=click.Choice([preset.value for preset in Preset]), help="How a command is driven.")
 @click.option("--env", metavar="NAME", multiple=True, help="Pass a command this variable of the server's.")
 @click.option("--url", help="Where a webhook or a claude-routine gets the briefing.")

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from enum import StrEnum
 from typing import Any
@@ -11,7 +12,7 @@ from mustered.model.journals import Verdict
 from mustered.model.routines import Firing, errand_of
 from mustered.model.runs import Run, RunStatus
 from mustered.model.runtimes import Runtime
-from mustered.store.conditions import Condition, having
+from mustered.store.conditions import Condition, among, having
 from mustered.store.disk.sqlite import atomic
 from mustered.store.json_rows import typed
 from mustered.store.state.records import Table
@@ -27,6 +28,7 @@ _LACKS_VERDICT = (
 )
 _OF_ERRAND = "errand != '' AND errand = ?"
 """Its first half lets SQLite use the index runs_errand."""
+_LONGEST_WAITING = "queued, resumes IS NULL, number"
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
 MOST_LINES = 5000
@@ -98,8 +100,14 @@ def find(
 ) -> list[Run]:
     """Longest waiting first, unless `newest`. Each keyword names a field and the value it must have."""
     where = having(**equal, status=statuses)
-    order = "number DESC" if newest else "queued, resumes IS NULL, number"
+    order = "number DESC" if newest else _LONGEST_WAITING
     return _select(db, f"{where.sql} ORDER BY {order} LIMIT ? OFFSET ?", *where.params, limit or -1, offset)
+
+
+def queued(db: sqlite3.Connection, agent_ids: Iterable[str], now: str) -> list[Run]:
+    """Those whose time has come, longest waiting first."""
+    where = having(status=RunStatus.QUEUED) & among("agent_id", agent_ids)
+    return _select(db, f"{where.sql} AND not_before <= ? ORDER BY {_LONGEST_WAITING}", *where.params, now)
 
 
 def of_errand(db: sqlite3.Connection, errand: str, limit: int) -> list[Run]:
