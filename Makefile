@@ -27,7 +27,7 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-# PARTS chooses among cli, browser, reads, writes, daemon and growth. The first run also generates the boards.
+# PARTS chooses among cli, browser, reads, writes, daemon, growth and team. The first run also generates the boards.
 bench: browser .venv-bench/ready
 	@$(BIN)/python -m benchmarks.speed $(PARTS)
 

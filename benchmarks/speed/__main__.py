@@ -9,13 +9,15 @@ import click
 
 from tests.support.home import leave_users_home
 
-_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth")
+_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth", "team")
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
-def main(parts):
+@click.option("--seed", default=1, help="Chooses the team's backlog.")
+@click.option("--scale", default=1.0, help="Multiplies the time that the team's work takes.")
+def main(parts, seed, scale):
     from benchmarks.speed.boards import CACHE, run
     from benchmarks.speed.measuring import Run
 
@@ -24,9 +26,10 @@ def main(parts):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir("mustered", quiet=1)
     click.echo("| Work | Backlog.md | Mustered | Goal | |\n|---|---|---|---|---|")
+    CACHE.mkdir(exist_ok=True)
     # Beside the cache, since /tmp may be in memory, where syncing a file costs nothing.
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        measuring = Run(Path(folder))
+        measuring = Run(Path(folder), seed, scale)
         for part in parts or _PARTS:
             for *cells, is_met in getattr(measuring, part)():
                 click.echo(f"| {' | '.join(cells)} | {_VERDICTS[is_met]} |")

@@ -9,6 +9,7 @@ from operator import attrgetter
 from benchmarks.speed import boards, commands, growth, load, servers
 from benchmarks.speed.boards import MUSTERED, run
 from benchmarks.speed.commands import BACKLOG, WRITES
+from benchmarks.speed.team import rows
 
 SMALL, LARGE = 10_000, 100_000
 _TIMES_FASTER = {"list": 40, "show": 40, "search": 30, "create": 20, "change status": 20}
@@ -48,8 +49,8 @@ def _scaled(work, small, large, show=_time, *, judged=True):
 
 
 class Run:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, seed, scale):
+        self.folder, self.seed, self.scale = folder, seed, scale
         self.first_list = {}
         self.checkout, self.bare = cache(self._checkout), cache(self._bare)
 
@@ -185,3 +186,6 @@ class Run:
     def growth(self):
         grown = growth.mebibytes(self._clone(boards.mustered(SMALL), "--bare"), actions=2_000)
         yield "growth per 10,000 actions, packed", "", f"{grown * 5:.1f} MiB", "", None
+
+    def team(self):
+        return rows.measure(self.folder, self.seed, self.scale)

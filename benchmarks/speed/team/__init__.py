@@ -1,0 +1,1 @@
+"""A team of scripted agents that works through a backlog on a real repository."""
