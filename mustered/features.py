@@ -209,9 +209,9 @@ class Workers(Feature):
         return {"Workers": worker_keys}
 
     def operations(self) -> Iterable[ModuleType]:
-        from mustered.machines import file_operations, machine, shell_operations
+        from mustered.machines import command_series, file_operations, machine, package_caches, shell_operations
 
-        return [file_operations, machine, shell_operations]
+        return [command_series, file_operations, machine, package_caches, shell_operations]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.workers import worker_keys

@@ -42,14 +42,14 @@ def _scratch_root() -> Path:
 
 
 @contextmanager
-def if_host_dies(workspace: Workspace, run_id: str) -> Iterator[None]:
-    """Clears the run away if the server or worker that hosts it is killed meanwhile.
+def if_host_dies(workspace: Workspace, run_id: str, *folders: Path) -> Iterator[None]:
+    """Clears the run away, with these folders, if the server or worker that hosts it is killed meanwhile.
 
     A shell waits on a pipe, which the kernel closes however its writer dies. Only then does it become this module, so
     it costs a run next to nothing."""
     clear = (sys.executable, "-P", "-m", __name__, str(workspace.git_dir), workspace.branch, run_id)
     with subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _; exec "$@"', "warden", *clear],
+        ["/bin/sh", "-c", 'read -r _; exec "$@"', "warden", *clear, *folders],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -105,10 +105,12 @@ def _folders(workspace: Workspace) -> Path:
     return workspace.private / "runs"
 
 
-def _clear_after_the_host(git_dir: str, branch: str, run_id: str) -> None:
+def _clear_after_the_host(git_dir: str, branch: str, run_id: str, *folders: str) -> None:
     workspace = Workspace(Path(git_dir), branch)
     kill(workspace, run_id.__eq__)
     shutil.rmtree(private_folder(workspace, run_id), ignore_errors=True)  # It holds the run's login.
+    for folder in folders:
+        temporary_folders.remove(Path(folder))
 
 
 if __name__ == "__main__":

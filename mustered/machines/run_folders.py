@@ -101,3 +101,8 @@ def root(db: sqlite3.Connection) -> Path:
 def name_of(db: sqlite3.Connection, folder: Path) -> str:
     """It is the same on every machine."""
     return str(folder.relative_to(root(db)))
+
+
+def repository_id_of(db: sqlite3.Connection, folder: Path) -> str | None:
+    """If the folder is a task's clone."""
+    return folder.name.partition("-")[0] if folder.parent == root(db) / "clones" else None

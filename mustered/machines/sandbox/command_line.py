@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ from mustered.machines.sandbox.engines import Sandbox
 from mustered.machines.sandbox.resource_limits import MOST_PROCESSES
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
+from mustered.store.disk import temporary_folders
 from mustered.store.workspace import Workspace
 
 _KEPT = (
@@ -55,6 +57,8 @@ class Cell:
     """Unix sockets that it may connect to, at `socket_inside`."""
     container_file: Path | None = None
     """Gets a container's id. Killing an engine's client does not stop its container."""
+    beneath: Mapping[Path, Path] = field(default_factory=dict)
+    """A folder whose files show through a writable one, and are never changed. This takes `can_layer`."""
 
 
 def prefix(workspace: Workspace, db: sqlite3.Connection, folder: Path, seconds: int = 600) -> list[str]:
@@ -99,6 +103,31 @@ def home(sandbox: Sandbox) -> Path:
     return Path("/tmp/home") if sandbox.is_container else Path.home().resolve()
 
 
+def environment(home: Path) -> dict[str, str]:
+    """It holds none of this process's secrets."""
+    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    return {**kept, "PATH": os.pathsep.join(map(str, visible_files.search_path())), "HOME": str(home)}
+
+
+def can_layer(sandbox: Sandbox, disk: Path) -> bool:
+    """It takes bubblewrap 0.11, Linux 5.11 and a file system that can hold an overlay's changes."""
+    return not sandbox.is_container and _can_layer(sandbox.program, disk)
+
+
+@cache
+def _can_layer(program: str, disk: Path) -> bool:
+    with temporary_folders.folder(disk) as folder:
+        (lower := folder / "lower").mkdir()
+        (upper := folder / "upper").mkdir()
+        trial = (*engines.ISOLATION, "--ro-bind", "/", "/", *_layers(lower, upper), str(lower))
+        return not engines.probe(program, *trial, "/bin/sh", "-c", ":")
+
+
+def _layers(lower: Path, upper: Path) -> tuple[str, ...]:
+    (work := upper.with_suffix(".work")).mkdir(exist_ok=True)
+    return ("--overlay-src", str(lower), "--overlay", str(upper), str(work))
+
+
 def shows(workspace: Workspace, db: sqlite3.Connection, file: Path) -> bool:
     """Whether every command can read it."""
     readable = [*visible_files.system(), *visible_files.mustered(), *map(Path, engines.choices(db).folders)]
@@ -129,16 +158,18 @@ def _bubblewrap(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[
     paths = dict.fromkeys((*visible_files.system(), *map(Path, sandbox.choices.folders), *own))
     readable = [path for path in paths if os.access(path, os.F_OK)]
     mounts = _mounts(workspace, cell, readable)
+    beneath = {inside.resolve(): outside for inside, outside in cell.beneath.items()}
     yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))
     for place, source in mounts.items():
-        yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
+        if source and place in beneath:
+            yield from _layers(beneath[place], source[0])
+        else:
+            yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
         yield str(place)
     for link in {link for path in (*readable, *cell.writable, cell.folder) for link in visible_files.links(path)}:
         if not _around(mounts, link):
             yield from ("--symlink", str(link.readlink()), str(link))
-    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
-    path = os.pathsep.join(map(str, visible_files.search_path()))
-    for name, value in {**kept, "PATH": path, "HOME": str(home(sandbox)), **cell.variables}.items():
+    for name, value in {**environment(home(sandbox)), **cell.variables}.items():
         if name not in cell.inherited:
             yield from ("--setenv", name, value)
     yield from ("--chdir", str(cell.folder), "--", "/bin/sh", "-c", _HUMBLE, "sandbox")

@@ -1,0 +1,1 @@
+"""The commands that a board's code must pass."""
