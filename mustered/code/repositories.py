@@ -8,8 +8,9 @@ from typing import Annotated
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import pull_requests, repository_events, repository_refresh
+from mustered.code.pulls import pull_requests, release_contents, repository_events, repository_refresh
 from mustered.code.pulls.pull_requests import PullShape
+from mustered.code.pulls.release_contents import Contents
 from mustered.code.repository_watch import LOOKED, Looked, look_now
 from mustered.code.task_clones.clones import KEPT
 from mustered.machines import run_folders
@@ -56,6 +57,8 @@ class Code:
     unreleased: bool = False
     """A merged commit of it has not reached a separate production branch."""
     commit_count: int = 0
+    ships: Contents | None = None
+    """Everything that its open release would ship."""
 
 
 @action(Permission.READ, "GET /repositories")
@@ -179,16 +182,15 @@ def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many com
     commits = repositories.commits_of(db, ids, -1)
     # A commit may be merged after a later one was released.
     merged = [commit.id for commit in commits if commit.merged and repository.has_releases]
+    pulls = [pull for pull in repositories.pulls_of(db, *ids) if pull.repository == repository.id]
+    mirror = Mirror(session, repository)
     return Code(
         [Branch(*branch) for branch in repositories.branches_of(db, repository.id, ids).items()],
         commits[: limit or None],
-        [
-            pull_requests.shape(session, pull)
-            for pull in repositories.pulls_of(db, *ids)
-            if pull.repository == repository.id
-        ],
-        bool(merged) and not released_commits.is_live(Mirror(session, repository), *merged),
+        [pull_requests.shape(session, pull) for pull in pulls],
+        bool(merged) and not released_commits.is_live(mirror, *merged),
         len(commits),
+        ships=next((release_contents.of_release(mirror, p) for p in pulls if p.is_release and p.is_open), None),
     )
 
 

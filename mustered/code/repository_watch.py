@@ -1,10 +1,11 @@
 """The chore that follows each board's repository."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import release_branches, repository_events, repository_refresh
+from mustered.code.pulls import release_branches, release_lists, repository_events, repository_refresh
 from mustered.code.task_clones import clones
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
@@ -42,6 +43,9 @@ def chore(workspace: Workspace) -> float:
             mirror = Mirror.of(session, board)
             if _is_due(mirror):
                 look_now(mirror)
+            elif not (LOOKED.get(session.state, mirror.repository.id) or Looked()).trouble:
+                with suppress(MusteredError):  # The next look meets it too, and reports it.
+                    release_lists.follow(mirror)
         repository_events.tell_all(session)
         clones.sweep(session)
     return _POLL.total_seconds() / 4 if attached else 3600
@@ -55,6 +59,7 @@ def look_now(mirror: Mirror) -> Looked:
         repository_refresh.look(mirror)
         with mirror.held():
             release_branches.follow_all(mirror)
+        release_lists.follow(mirror)
     except MusteredError as error:
         since = earlier.trouble_since or looked.at
         looked = replace(looked, trouble=error.message, trouble_since=since)

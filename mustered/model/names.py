@@ -117,6 +117,13 @@ def slugify(text: str, fallback: str) -> str:
     return (slug if len(slug) <= 40 else slug[:41].rsplit("-", 1)[0][:40]) or fallback
 
 
+def code_span(line: str) -> str:
+    """As inline code in Markdown, where nothing in it is markup, a link or a mention."""
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall(r"`+", line))])
+    gap = " " * ("`" in line or not line)
+    return f"{ticks}{gap}{line}{gap}{ticks}"
+
+
 def fence_for(text: str) -> str:
     """A Markdown code fence that nothing in the text can close."""
     return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])

@@ -1,6 +1,7 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from mustered.code.pulls import pull_requests, releases
 from mustered.code.tools import branch_tools
 from mustered.model.code import Repository
 from mustered.model.errors import MusteredError
+from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.store.git import checkouts, remotes
 from mustered.store.json_rows import typed
@@ -111,6 +113,23 @@ def _summary(found: Json) -> None:
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
     _commits(found["commits"])
     output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))
+    _ships(found["ships"], output.text)
+
+
+def _ships(found: Json | None, say: Callable[[str], None]) -> None:
+    """Lines, since a table would cut the flags off."""
+    if not found:
+        return
+    say(f"\n{found['summary']}")
+    for item in found["items"]:
+        indent = "  " * (1 + bool(item["parent"]))
+        say(f"{indent}{item['ref']} {item['title']}")
+        for flag in item["flags"]:
+            say(f"{indent}  ! {flag}")
+    for commit in found["commits"]:
+        say(f"  {commit['id'][:10]} {commit['subject']} (by {commit['author']}, of no item)")
+    if rest := found["item_count"] + found["commit_count"] - len(found["items"]) - len(found["commits"]):
+        say(f"  …and {rest:,} more")
 
 
 @group()
@@ -187,6 +206,7 @@ def open_release(cli: Invocation, **arguments: str | None) -> None:
     found = cli.call(releases.open_release, **arguments)
     cli.show(found, _pull)
     output.note(f"{found['approval']} asks {found['approver']} to merge it.")
+    _ships(found["ships"], output.note)
 
 
 @pr.command("merge")
@@ -199,7 +219,9 @@ def merge_pull(cli: Invocation, commit: str | None, **which: str | None) -> None
         if not output.has_terminal():
             raise click.UsageError("Give --commit, as `mustered pr show` prints it.")
         _summary(seen := cli.call(pull_requests.get_pull_request, **which))
-        click.confirm(f"Merge it into {seen['base']}?", abort=True, err=True)
+        flagged = seen["ships"] and seen["ships"]["flagged_count"]
+        though = f", with {counted(flagged, 'item that has', 'items that have')} not passed" if flagged else ""
+        click.confirm(f"Merge it into {seen['base']}{though}?", abort=True, err=True)
         commit = seen["commit"]
     cli.show(cli.call(pull_requests.merge_pull_request, commit=commit, **which), _pull)
 

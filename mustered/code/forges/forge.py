@@ -1,7 +1,7 @@
 """What Mustered asks of the place where a repository's pull requests live."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Protocol
 
 from mustered.model.code import Repository
@@ -44,6 +44,9 @@ class Forge(Protocol):
 
     def open_pull(self, head: str, base: str, title: str, body: str) -> ForgePull:
         """Or the one that is open already."""
+
+    def revise_body(self, number: int, revised: Callable[[str], str]) -> None:
+        """Change a pull request's text on the forge, where people may have edited it."""
 
     def pull(self, number: int) -> ForgePull | None:
         """None where Mustered's own record is the only one."""

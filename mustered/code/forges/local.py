@@ -1,7 +1,7 @@
 """Plain git. Mustered keeps the pull requests in its state, and merges them by pushing a merge commit."""
 
 import base64
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -91,6 +91,9 @@ class Local:
 
     def has_webhooks(self) -> bool:
         return False
+
+    def revise_body(self, number: int, revised: Callable[[str], str]) -> None:
+        return None
 
     def pull(self, number: int) -> None:
         return None

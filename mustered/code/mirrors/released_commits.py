@@ -3,12 +3,16 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of
 from mustered.model.code import Pull
 from mustered.model.members import SYSTEM
 from mustered.store.git.objects import Identity
 from mustered.store.state import repositories
+
+if TYPE_CHECKING:
+    import pygit2
 
 TRAILER = "Released-Commit"
 """On a release's own branch, it names the development branch's commit that a commit stands for."""
@@ -18,18 +22,24 @@ _NOBODY, _NEVER = Identity(SYSTEM.name, SYSTEM.commit_email), datetime.fromtimes
 
 def base(mirror: Mirror, live: str, tip: str) -> str | None:
     """The commit against which `tip` shows just what the production commit `live` lacks."""
+    return next(reversed(marks(mirror, live, tip)), None)
+
+
+def marks(mirror: Mirror, live: str, tip: str) -> list[str]:
+    """Commits whose whole history both sides have, by content. The last is the `base`, and may be production's."""
     objects, fork = mirror.objects, mirror.objects.merge_base(live, tip)
     if fork is None or fork in (live, tip):
-        return fork
+        return [fork] if fork else []
     carried, landed, number = _last_release(mirror, live, tip, fork)
     if landed == live:
-        return carried
+        return [carried]
     newer = objects.commits(tip, carried)
     # A release that was made by hand is known by its content.
     by_tree = {commit.tree_id: str(commit.id) for commit in newer}
     for commit in objects.commits(live, landed):
         if commit.tree_id in by_tree and objects.is_ancestor(landed, str(commit.id)):
             carried, landed = by_tree[commit.tree_id], str(commit.id)
+    found = [carried]
     # A task that merged production in was itself squashed, and only its pull request remembers that.
     for task in repositories.merged_as(
         mirror.session.state, mirror.repository.id, number, [str(each.id) for each in newer]
@@ -37,8 +47,8 @@ def base(mirror: Mirror, live: str, tip: str) -> str | None:
         head = task.carried or task.head_commit
         had = objects.merge_base(live, head) if objects.has(head) else None
         if had and had != fork and objects.is_ancestor(landed, had):
-            carried = landed = had
-    return carried
+            found.append(landed := had)
+    return found
 
 
 def _last_release(mirror: Mirror, live: str, tip: str, fork: str) -> tuple[str, str, int]:
@@ -79,8 +89,8 @@ def is_live(mirror: Mirror, *commits: str) -> bool:
     lacking = [commit for commit in commits if mirror.lacks(mirror.repository.production, commit)]
     if not lacking:
         return True
-    since = base(mirror, live, tip) if live and tip else None
-    return since is not None and all(mirror.objects.is_ancestor(commit, since) for commit in lacking)
+    released = marks(mirror, live, tip) if live and tip else []
+    return all(any(mirror.objects.is_ancestor(commit, mark) for mark in released) for commit in lacking)
 
 
 def complete_records(mirror: Mirror) -> None:
@@ -102,9 +112,14 @@ def carried_by(mirror: Mirror, pull: Pull) -> str:
     commit = pull.head_commit
     # People may have added commits of their own on top.
     while not any(mirror.objects.is_ancestor(commit, tip) for tip in tips):
-        if named := re.search(rf"^{TRAILER}: ([0-9a-f]+)$", message_of(mirror.objects.commit(commit)), re.MULTILINE):
-            return named[1]
+        if named := stands_for(mirror.objects.commit(commit)):
+            return named
         if not (parents := mirror.objects.parents(commit)):
             break
         commit = parents[0]
     return commit
+
+
+def stands_for(commit: "pygit2.Commit") -> str | None:
+    named = re.search(rf"^{TRAILER}: ([0-9a-f]+)$", message_of(commit), re.MULTILINE)
+    return named[1] if named else None

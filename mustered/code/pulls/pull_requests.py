@@ -9,7 +9,8 @@ from mustered.code import tool_offers
 from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of, summary
-from mustered.code.pulls import approvers, repository_events, repository_refresh
+from mustered.code.pulls import approvers, release_contents, repository_events, repository_refresh
+from mustered.code.pulls.release_contents import Contents
 from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.files import paths
 from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
@@ -74,6 +75,8 @@ class PullDetail(PullShape):
     conflict: str | None
     approvers: Sequence[str]
     """Who has yet to approve an open release that Mustered keeps. An admin's approval stands for all."""
+    ships: Contents | None
+    """Everything that an open release would ship."""
 
 
 @action(Permission.READ, "GET /pulls")
@@ -242,6 +245,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
         is_cut=len(diff) > room,
         conflict=conflict,
         approvers=approvers.awaited(mirror, pull),
+        ships=release_contents.of_release(mirror, pull),
     )
 
 

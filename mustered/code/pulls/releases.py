@@ -1,14 +1,23 @@
 """A release is a pull request from development into production, and a task that asks a person to merge it."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from mustered.code import tool_offers
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror
-from mustered.code.pulls import approvers, pull_requests, release_branches, repository_refresh
+from mustered.code.pulls import (
+    approvers,
+    pull_requests,
+    release_branches,
+    release_contents,
+    release_lists,
+    repository_refresh,
+)
 from mustered.code.pulls.pull_requests import PullShape, Ref
+from mustered.code.pulls.release_contents import Contents
 from mustered.model.code import Pull
-from mustered.model.errors import Conflict, Refused
+from mustered.model.errors import Conflict, MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
@@ -28,6 +37,7 @@ from mustered.tracker.items import edits, links
 class Release(PullShape):
     approval: str
     approver: str | None
+    ships: Contents | None
 
 
 @action(Permission.WORK, "POST /items/{ref}/release 201", offered=tool_offers.releases)
@@ -55,13 +65,21 @@ def open_release(
         with atomic(db):
             repositories.link(db, pull, issue.id)
             approvers.appoint(session, pull, issue, person)
+            release_contents.note_asked(mirror, issue)
+        ships = release_contents.of_release(mirror, pull)
+        details = release_lists.with_list(notes, release_lists.as_markdown(ships)) if ships else notes
         # Still held, so that neither a merge nor a second call comes between the pull request and its task.
         approval = Transaction.run(
             session.workspace,
             session.caller,
-            lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, notes, person, mirror.forge.name),
+            lambda tx: _ask(tx, tx.view.item(str(issue.name)), pull, details, person, mirror.forge.name),
         )
-    return Release(**vars(pull_requests.shape(session, pull)), approval=approval.ref, approver=person.handle)
+        if ships:
+            with suppress(MusteredError):  # The release is open, and the next look writes the list otherwise.
+                release_lists.write(mirror, pull, ships)
+    return Release(
+        **vars(pull_requests.shape(session, pull)), approval=approval.ref, approver=person.handle, ships=ships
+    )
 
 
 def _catch_up(mirror: Mirror) -> None:
@@ -103,7 +121,7 @@ def _pull(mirror: Mirror, title: str, notes: str) -> Pull:
         raise Conflict(f"{text}. {release_branches.how_to_resolve(repository.production)}") from None
 
 
-def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str, person: Member, forge: str) -> Item:
+def _ask(tx: Transaction, issue: Item, pull: Pull, details: str, person: Member, forge: str) -> Item:
     board, waiting = tx.view.board(issue.board), repositories.items_of(tx.state, pull, approves=True)
     if asked := next((task for task in tasks_of(tx.view, issue) if task.is_open and task.id in waiting), None):
         return asked if asked.assignee == person.handle else edits.change(tx, asked, {"assignee": person.handle})
@@ -111,7 +129,7 @@ def _ask(tx: Transaction, issue: Item, pull: Pull, notes: str, person: Member, f
     how = f"[on {forge}]({pull.url})" if pull.url else "from the Code section of this page"
     text = f"Read and merge {pull.name}, from `{pull.head}` into `{pull.base}`, {how}. Merging closes this task."
     title = shorten(f"Approve the release of {issue.ref}: {issue.title}", 200)
-    task = edits.file_item(tx, board, title, fields, f"{text}\n\n{tx.mask(notes)}")
+    task = edits.file_item(tx, board, title, fields, f"{text}\n\n{tx.mask(details)}")
     links.add_link(tx, issue, LinkKind.BLOCKED_BY, task)
     # Before the commit, so that no crash leaves a task which the merge would not close. A spare link is harmless.
     repositories.link(tx.state, pull, task.id, approves=True)

@@ -127,6 +127,12 @@ def commits_of(db: sqlite3.Connection, item_ids: Iterable[str], limit: int) -> l
     return [Commit(row[0], row[1], row[2], row[3], bool(row[4])) for row in rows]
 
 
+def items_by_commit(db: sqlite3.Connection, commit_ids: list[str]) -> dict[str, list[str]]:
+    query = "SELECT id, json_group_array(item_id) FROM code_commits WHERE id IN (SELECT value FROM json_each(?))"
+    rows = db.execute(f"{query} GROUP BY id", (json.dumps(commit_ids),))
+    return {commit: json.loads(item_ids) for commit, item_ids in rows}
+
+
 def branches(db: sqlite3.Connection, repository: str) -> set[tuple[str, str, str]]:
     """Each as its name, its item's id and its tip."""
     rows = db.execute("SELECT name, item_id, tip FROM code_branches WHERE repository = ?", (repository,))

@@ -89,6 +89,7 @@ def _pull(repository, pull):
         "number": pull.number,
         "html_url": f"{repository.hub.url}/{repository.full_name}/pull/{pull.number}",
         "title": pull.title,
+        "body": pull.body or None,
         "state": pull.state,
         "user": user(pull.author),
         "head": {"ref": pull.head, "sha": pull.commit, "repo": {"id": 1} if pull.from_fork else home},
@@ -262,6 +263,7 @@ def update_pull(call):
     if state == "open" and not (call.repository.head(base) and call.repository.head(call.pull.head)):
         raise Refusal(422, "Validation Failed")
     call.pull.base, call.pull.state, call.pull.updated = base, state, call.hub.now()
+    call.pull.body = call.body.get("body", call.pull.body)
     return pull(call)
 
 

@@ -3,7 +3,7 @@
 import base64
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -138,6 +138,11 @@ class GitHubRepository:
         mask = Mask(self._db)
         request = {"head": head, "base": base, "title": mask(title)[:_TITLE_CHARS], "body": mask(body)[:_BODY_CHARS]}
         return _pull(self._api.send("POST", f"{self._path}/pulls", request))
+
+    def revise_body(self, number: int, revised: Callable[[str], str]) -> None:
+        old = self._pull_reply(number)["body"] or ""
+        if (body := revised(old)[:_BODY_CHARS]) != old:
+            self._api.send("PATCH", f"{self._path}/pulls/{number}", {"body": body})
 
     def pull(self, number: int) -> ForgePull:
         return _pull(self._pull_reply(number))
