@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from mustered.model.boards import Stage
-from mustered.model.changes import Entry
+from mustered.model.changes import Entry, Verb
 from mustered.model.items import Item
 from mustered.model.members import SYSTEM, Member
 from mustered.model.names import new_id
@@ -44,8 +44,12 @@ def send_on_errand(
     return runs.save(session.state, run)
 
 
-def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None) -> Run:
-    """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed."""
+def enqueue(
+    session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str | None = None, at_once: bool = False
+) -> Run:
+    """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed.
+
+    `at_once` is for what Mustered itself has found out. It starts no quiet period, and cuts none short."""
     db, agent, item = session.state, wakeup.agent, wakeup.item
     waiting = waiting_run(session, agent.id, item.id)
     run = waiting or new_run(session, agent, item)
@@ -59,11 +63,27 @@ def enqueue(session: Session, wakeup: Wakeup, cause: Entry | None, *, hold: str 
         theirs = runs.acted_in(db, author.id, cause.run) or runs.last_if_ended(db, author.id)
         chain = run.chain if waiting else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
+    elif at_once or (cause and _is_a_report(cause)):
+        earlier = _last_run_on_what_closed(session, wakeup, cause) if cause and not waiting else None
+        run = replace(run, chain=earlier.chain if earlier else run.chain)
     elif trigger.by_person or run.status is not RunStatus.HELD:
         quiet = timedelta(seconds=session.view.settings.quiet_period)
         run = replace(released(run), not_before=instant(session.now + quiet))
     is_held = hold and (not waiting or waiting.status is RunStatus.HELD)
     return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if is_held else run)
+
+
+def _is_a_report(entry: Entry) -> bool:
+    """Mustered says why it sends a task back or closes it. Its other commits may stand for a person's edits."""
+    notes = (change for change in entry.changes if change.verb is Verb.COMMENTED and change.author == SYSTEM.handle)
+    return entry.actor.name == SYSTEM.handle and any(notes)
+
+
+def _last_run_on_what_closed(session: Session, wakeup: Wakeup, cause: Entry) -> Run | None:
+    """The breaker counts on through a task that Mustered closes, as if its reviewer had closed it."""
+    closed = {change.item_id for change in cause.changes if change.item_id and change.field == "status"}
+    found = (runs.find(session.state, item_id=each, newest=True) for each in sorted(closed - {wakeup.item.id}))
+    return next((run for of_item in found for run in of_item if run.started), None)
 
 
 def hurry(session: Session, run: Run) -> Run:

@@ -91,9 +91,9 @@ def _wake(session: Session, item: Item, news: News) -> None:
     if member is None or news.outcome is Outcome.CLOSE:
         return
     if member.is_agent:
-        queue.enqueue(
-            session, Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text), None
-        )
+        wakeup = Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text)
+        # A collaborator who has written one comment may be writing the next.
+        queue.enqueue(session, wakeup, None, at_once=news.outcome is not Outcome.WAKE_AUTHOR)
     else:
         alerts.alert(session, [member], text, once=news.key, item_id=item.id)
 
