@@ -4,9 +4,9 @@ import os
 import shutil
 import sqlite3
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import psutil
@@ -130,19 +130,22 @@ def _layers(lower: Path, upper: Path) -> tuple[str, ...]:
 
 def shows(workspace: Workspace, db: sqlite3.Connection, file: Path) -> bool:
     """Whether every command can read it."""
-    readable = [*visible_files.system(), *visible_files.mustered(), *map(Path, engines.choices(db).folders)]
+    others = visible_files.located((*visible_files.mustered(), *map(Path, engines.choices(db).folders)))
+    readable = visible_files.system().places | others.places
     mounts, real = _mounts(workspace, Cell(Path(os.devnull)), readable), file.resolve()
     return bool(mounts.get(real) or _around(mounts, real))
 
 
-def _mounts(workspace: Workspace, cell: Cell, readable: Sequence[Path]) -> dict[Path, tuple[Path, bool] | None]:
-    """By place, outermost first: what shows there and whether it can be written, or None for an empty cover."""
+def _mounts(workspace: Workspace, cell: Cell, readable: Iterable[Path]) -> dict[Path, tuple[Path, bool] | None]:
+    """By place, outermost first: what shows there and whether it can be written, or None for an empty cover.
+
+    The `readable` paths are real ones."""
     hidden = {path for path in visible_files.secret(workspace) if path.is_dir() and path != Path("/")}
-    wanted: dict[Path, tuple[Path, bool] | None] = {real: (real, False) for real in map(Path.resolve, readable)}
+    wanted: dict[Path, tuple[Path, bool] | None] = {real: (real, False) for real in readable}
     wanted |= {inside.resolve(): (outside.resolve(), True) for inside, outside in cell.writable.items()}
     wanted |= dict.fromkeys(hidden) | {cell.folder.resolve(): (cell.folder.resolve(), True)}
     mounts: dict[Path, tuple[Path, bool] | None] = {}
-    for place, source in sorted(wanted.items()):
+    for place, source in sorted(wanted.items(), key=lambda entry: entry[0].parts):
         around = _around(mounts, place)
         if (source and (source[1] or not around or around[1])) or (around and not source):
             mounts[place] = source
@@ -150,14 +153,18 @@ def _mounts(workspace: Workspace, cell: Cell, readable: Sequence[Path]) -> dict[
 
 
 def _around(mounts: Mapping[Path, tuple[Path, bool] | None], path: Path) -> tuple[Path, bool] | None:
-    return next((mounts[parent] for parent in path.parents if parent in mounts), None)
+    return next((mounts[parent] for parent in _parents(path) if parent in mounts), None)
+
+
+@lru_cache(maxsize=512)
+def _parents(path: Path) -> tuple[Path, ...]:
+    return tuple(path.parents)
 
 
 def _bubblewrap(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[str]:
-    own = (*cell.programs, *cell.readable, *cell.sockets)
-    paths = dict.fromkeys((*visible_files.system(), *map(Path, sandbox.choices.folders), *own))
-    readable = [path for path in paths if os.access(path, os.F_OK)]
-    mounts = _mounts(workspace, cell, readable)
+    system = visible_files.system()
+    own = visible_files.located((*map(Path, sandbox.choices.folders), *cell.programs, *cell.readable, *cell.sockets))
+    mounts = _mounts(workspace, cell, system.places | own.places)
     beneath = {inside.resolve(): outside for inside, outside in cell.beneath.items()}
     yield from (*engines.ISOLATION, "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", str(home(sandbox)))
     for place, source in mounts.items():
@@ -166,7 +173,8 @@ def _bubblewrap(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[
         else:
             yield from ("--bind" if source[1] else "--ro-bind", str(source[0])) if source else ("--tmpfs",)
         yield str(place)
-    for link in {link for path in (*readable, *cell.writable, cell.folder) for link in visible_files.links(path)}:
+    to_written = (link for path in (*cell.writable, cell.folder) for link in visible_files.links(path))
+    for link in {*system.links, *own.links, *to_written}:
         if not _around(mounts, link):
             yield from ("--symlink", str(link.readlink()), str(link))
     for name, value in {**environment(home(sandbox)), **cell.variables}.items():
@@ -194,7 +202,7 @@ def _container(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> Iterator[s
     yield from (f"--tmpfs={folder}:exec,mode=1777" for folder in ("/tmp", home(sandbox)))
     readable = [path for path in (*map(Path, sandbox.choices.folders), *cell.readable) if path.exists()]
     named = {path.resolve(): path for path in (*readable, *cell.writable, cell.folder)}
-    for place, source in _mounts(workspace, cell, readable).items():
+    for place, source in _mounts(workspace, cell, map(Path.resolve, readable)).items():
         options = ["type=bind", f"source={source[0]}", *["readonly"] * (not source[1])] if source else cover
         fields = (option.replace('"', '""') for option in (*options, f"target={named.get(place, place)}"))
         yield "--mount=" + ",".join(f'"{option}"' for option in fields)

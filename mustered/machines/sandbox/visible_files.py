@@ -2,11 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_state_path
 
+from mustered.model.frozen import frozen
 from mustered.store.state import state, vault
 from mustered.store.workspace import Workspace
 
@@ -27,18 +30,36 @@ _BESIDE_PROGRAMS = (
 )
 
 
+@frozen
+class Located:
+    """Where some paths really lead, and the symbolic links on the way."""
+
+    places: frozenset[Path]
+    links: frozenset[Path]
+
+
 def search_path() -> list[Path]:
     return [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute() and folder != Path("/")]
 
 
-def system() -> Iterator[Path]:
-    """The system's programs, and the toolchains on PATH."""
-    yield from map(Path, _SYSTEM)
-    yield from (path for name in _ETC for path in Path("/etc").glob(name))
-    yield from (Path(os.environ[name]) for name in CERTIFICATES if os.environ.get(name))
-    yield Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    for folder in search_path():
-        yield from _toolchain(folder)
+def located(paths: Iterable[Path]) -> Located:
+    there = [path for path in dict.fromkeys(paths) if os.access(path, os.F_OK)]
+    return Located(frozenset(map(Path.resolve, there)), frozenset(link for path in there for link in links(path)))
+
+
+def system() -> Located:
+    """The system's programs, and the toolchains on PATH.
+
+    Finding them costs as much as running git, which one tool does many times. So they are found once a second."""
+    certificates = (Path(os.environ[name]) for name in CERTIFICATES if os.environ.get(name))
+    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    return _system((*certificates, rustup), tuple(search_path()), int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _system(named: tuple[Path, ...], on_path: tuple[Path, ...], _second: int) -> Located:
+    settings = (path for name in _ETC for path in Path("/etc").glob(name))
+    return located((*map(Path, _SYSTEM), *settings, *named, *(part for each in on_path for part in _toolchain(each))))
 
 
 def program(path: Path) -> Iterator[Path]:
