@@ -73,16 +73,18 @@ def push_branch(session: Session) -> OnBranch:
     """Push your task's branch. No other branch can be pushed, and none is ever forced."""
     item = tool_offers.own_item(session, None)
     check_push(session.actor, item)
-    with task_folders.callers_clone(session) as (clone, mirror), mirror.held():
+    with task_folders.callers_clone(session) as (clone, mirror):
         clone.require_own_branch()
         branch, tip = clone.kept.branch, clone.send(mirror)
-        mirror.fetch()  # A rule for a filter may have come since the run began.
-        push_checks.prepare(mirror, tip, branch)
-        clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
-        if not mirror.push(tip, branch):
-            raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
+        with mirror.held():  # Every other task waits meanwhile, so nothing in here works in the clone.
+            mirror.fetch()  # A rule for a filter may have come since the run began.
+            push_checks.prepare(mirror, tip, branch)
+            clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
+            if not mirror.push(tip, branch):
+                hint = "call update_branch, then push again"
+                raise Conflict(f"{branch} has commits that your clone lacks", hint=hint)
+            repository_refresh.take_in(mirror)
         clone.receive(mirror)
-        repository_refresh.take_in(mirror)
         return _at(clone, "Pushed." if clone.is_clean() else "Pushed. Changes that are not committed stayed behind.")
 
 
