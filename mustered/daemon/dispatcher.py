@@ -142,11 +142,15 @@ class Dispatcher:
                 if task.done():
                     del self._tasks[run_id], self._hosted[run_id]
                     next_look = 0.0
-                    if task.cancelled() and _has_ended(db, run_id):
+                    if task.cancelled() and runs.has_ended(db, run_id):
                         ending_files.remove(self.workspace, run_id)
-                elif not task.cancelling() and (run_id in self._overdue or _has_ended(db, run_id)):
+                elif not task.cancelling() and (run_id in self._overdue or runs.has_ended(db, run_id)):
                     task.cancel()
-            if self._tasks or self.pool or not next_look:
+            if not next_look:
+                continue  # A slot is free.
+            if self._tasks:
+                await asyncio.wait(self._tasks.values(), timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            elif self.pool:
                 await asyncio.sleep(_POLL_SECONDS)
             else:
                 await happens(self._news, _IDLE_SECONDS)
@@ -185,7 +189,7 @@ class Dispatcher:
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
         endings.expire(session, as_host=True)
         self._stop_overspending(session)
-        self._overdue = {run_id for run_id in self._tasks if _has_ended(db, run_id)}
+        self._overdue = {run_id for run_id in self._tasks if runs.has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
         runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if not c.abilities.pulls_work}
@@ -271,10 +275,6 @@ class Dispatcher:
             ending_files.remove(self.workspace, run.id)
 
 
-def _has_ended(db: sqlite3.Connection, run_id: str) -> bool:
-    return bool((run := runs.get(db, run_id)) and run.ended)
-
-
 def _has_pushed_agents(db: sqlite3.Connection) -> bool:
     return any(not connection.abilities.pulls_work for connection in CONNECTIONS.all(db).values())
 
@@ -284,5 +284,5 @@ def _take_back(session: Session, note: str) -> list[Run]:
     for run in runs.find(session.state, RunStatus.RUNNING):
         if not run.abilities.pulls_work and not run.handed_over:
             endings.halt(session, run, note)
-    run_cleanup.clear(session.workspace, partial(_has_ended, session.state))
+    run_cleanup.clear(session.workspace, partial(runs.has_ended, session.state))
     return []

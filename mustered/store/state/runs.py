@@ -170,6 +170,10 @@ def first_due(db: sqlite3.Connection) -> str | None:
     return due
 
 
+def has_ended(db: sqlite3.Connection, run_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM runs WHERE id = ? AND ended IS NOT NULL", (run_id,)).fetchone())
+
+
 def count_by_status(db: sqlite3.Connection) -> dict[str, int]:
     return dict.fromkeys(RunStatus, 0) | dict(db.execute("SELECT status, count(*) FROM runs GROUP BY status"))
 
