@@ -251,6 +251,16 @@ class Code(Feature):
         return repositories.findings(session)
 
 
+class Proofs(Feature):
+    name, heading, commands = "proofs", "Code", "proof verify"
+
+    def actions(self) -> Sections:
+        from mustered.code.proofs import verification
+        from mustered.tracker.items import proofs
+
+        return {"Proofs of landings": proofs, "Verifying proofs": verification}
+
+
 class Sandbox(Feature):
     name, heading, commands = "sandbox", "Code", "sandbox"
 

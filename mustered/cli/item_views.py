@@ -63,6 +63,11 @@ def item_page(item: Json) -> None:
         output.text("\nPlan", bold=True)
         rows = ((s["ref"], s["status"], state_of(s), s["assignee"], s["skill"], s["title"]) for s in item["plan"])
         output.table(("REF", "STATUS", "STATE", "ASSIGNEE", "SKILL", "TITLE"), rows, stretch="TITLE")
+    landed = [(item["ref"], line) for line in item.get("proofs", ())]
+    if landed := landed + [(step["ref"], step["proof"]) for step in item["plan"] if step.get("proof")]:
+        output.text("\nProof", bold=True)
+        for ref, line in landed:
+            output.text(f"{ref} {line}")
     comments(item["comments"])
 
 

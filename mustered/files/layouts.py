@@ -58,7 +58,7 @@ RECEIPT = Layout(
 _PROOF_KEYS = (
     *("item", "landed", "repository", "branch", "pull", "release", "author", "reviewer", "runs"),
     *("head", "base", "commit", "tree", "before", "after", "reverts"),
-    *("checked", "sandboxed", "setup", "checks", "digest"),
+    *("checked", "checked_tree", "sandboxed", "setup", "checks", "digest"),
 )
 PROOF = Layout(
     order=_PROOF_KEYS, optional=frozenset(_PROOF_KEYS), tight=frozenset(_PROOF_KEYS), blocks=frozenset(("checks",))

@@ -43,6 +43,8 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes, merge_lines: LineM
     if ours == base:
         return Merged(theirs)
     place = classify(path)
+    if place and place.kind is Kind.PROOF:  # A blend of two records would be neither's.
+        return Merged(ours, (Clash(WHOLE_FILE, *(side.decode(errors="replace") for side in (ours, theirs))),))
     try:
         if place is None or place.kind in (Kind.ATTACHMENT, Kind.TEMPLATE, Kind.GUIDELINES, Kind.SKILL):
             return _merge_text(base, ours, theirs, merge_lines)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document
@@ -11,6 +12,7 @@ from mustered.files.yaml_values import Bare, Value
 from mustered.model.checks import CheckReport, CommandResult, Result
 from mustered.model.names import link_id, link_ref
 from mustered.model.proofs import Proof
+from mustered.model.times import parse_stamp
 
 _UNCHECKED = "unchecked"
 _COMMITS = ("head", "base", "commit", "tree", "before", "after")
@@ -33,11 +35,12 @@ def write_proof(proof: Proof) -> bytes:
     if report := proof.checks:
         fields |= {
             "checked": report.finished or None,
+            "checked_tree": report.tree if report.tree != proof.tree else None,
             "sandboxed": Bare("true" if report.sandboxed else "false"),
             "setup": _line(report.setup) if report.setup else None,
             "checks": [_line(result) for result in report.results] or _UNCHECKED,
         }
-    body = f"{proof.ref} landed on `{proof.branch}` as `{proof.after[:10]}`: {proof.verdict}."
+    body = f"{proof.ref} was {replace(proof, branch=f'`{proof.branch}`').summary()}."  # A formatter leaves code alone.
     doc = Document.new(layouts.PROOF, fields, body)
     return doc.updated({"digest": _digest(doc)}).to_bytes()
 
@@ -63,7 +66,11 @@ def read_proof(path: str, doc: Document) -> Proof:
     if isinstance(lines := doc.get("checks"), list):
         setup = result("setup", doc.get("setup")) if doc.get("setup") else None
         results = tuple(result("checks", line) for line in lines)
-        report = CheckReport(ids["tree"], doc.text("checked") or "", setup, results, doc.flag("sandboxed"))
+        report = CheckReport(
+            doc.text("checked_tree") or ids["tree"], doc.text("checked") or "", setup, results, doc.flag("sandboxed")
+        )
+    if not parse_stamp(landed := text("landed")):
+        raise Unreadable(doc.line("landed"), "this proof has no valid landed", _FIX)
     return Proof(
         item_id=item_id,
         ref=link_ref(item),
@@ -76,7 +83,7 @@ def read_proof(path: str, doc: Document) -> Proof:
         tree=ids["tree"],
         before=ids["before"],
         after=ids["after"],
-        landed=text("landed"),
+        landed=landed,
         author=doc.text("author") or "",
         reviewer=doc.text("reviewer") or "",
         runs=doc.words("runs"),

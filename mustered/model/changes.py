@@ -18,6 +18,7 @@ class Topic(StrEnum):
     NOTES = "notes"
     RECURRING = "recurring"
     RUN = "run"
+    PROOF = "proof"
     FILE = "file"
     """A file that is not part of the board. Reviews list these; the timeline does not."""
 

@@ -46,10 +46,21 @@ class Proof:
         return tuple(each.command for each in commands if each.result is Result.FLAKY)
 
     @property
+    def is_checked(self) -> bool:
+        """Whether the tree that landed passed the board's checks."""
+        report = self.checks
+        return bool(report and report.results and report.tree == self.tree and not report.failure)
+
+    @property
     def verdict(self) -> str:
-        if not (self.checks and self.checks.results):
-            return "unchecked"
-        if self.checks.failure:
+        if self.checks and self.checks.failure:
             return "its checks failed"
+        if not (self.checks and self.is_checked):
+            return "unchecked"
         passed = counted(len(self.checks.results), "check") + " passed"
         return f"{passed}, {len(self.flaky)} flaky" if self.flaky else passed
+
+    def summary(self, *, is_reverted: bool = False) -> str:
+        """As “landed on develop as 3fa9c1d2e4: 2 checks passed”."""
+        did = "released to" if self.is_release else "taken back from" if self.reverts else "landed on"
+        return f"{did} {self.branch} as {self.after[:10]}: {self.verdict}" + " (since reverted)" * is_reverted

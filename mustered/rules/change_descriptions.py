@@ -10,6 +10,7 @@ from mustered.model.items import Comment, Item, LinkKind
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone
 from mustered.model.names import link_id, link_ref, link_target, one_line
+from mustered.model.proofs import Proof
 from mustered.model.recurring_tasks import Recurring
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
@@ -218,6 +219,16 @@ def run_changes(old: Receipt | None, new: Receipt | None) -> Iterator[Change]:
             link_id(new.item),
             author=new.agent,
         )
+
+
+def proof_changes(base: Change, old: Proof | None, new: Proof | None) -> Iterator[Change]:
+    base = replace(base, old=old.after if old else None, new=new.after if new else None)
+    if new and not old:
+        yield replace(base, verb=Verb.CREATED, text=new.summary())
+    elif old and not new:
+        yield replace(base, verb=Verb.DELETED, text=f"removed the proof of {old.after[:10]}")
+    elif new and old != new:
+        yield replace(base, text=f"altered the proof of {new.after[:10]}")
 
 
 def shorten(text: str, length: int = 80) -> str:

@@ -33,6 +33,8 @@ def _check(view: View, member: Member, change: Change) -> None:
             require(member, Permission.PERSON, "change milestones")
         case Topic.RUN:
             require(member, Permission.OWNER, "write a run's receipt")
+        case Topic.PROOF:
+            require(member, Permission.OWNER, "add, change or remove the proof of a landing")
         case Topic.GUIDELINES | Topic.SKILL | Topic.SETTINGS:
             require(member, Permission.ADMIN, f"change {'playbooks' if change.topic is Topic.SKILL else change.topic}")
 

@@ -1,7 +1,7 @@
 """What actions return. These are the JSON shapes of the CLI, REST and MCP."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 from mustered.files.paths import Kind
 from mustered.model import ranges
@@ -14,7 +14,7 @@ from mustered.model.words import counted
 from mustered.registry.action import PROBLEMS_SHOWN, Doc
 from mustered.rules.board_queries import children, column_of
 from mustered.rules.plan import in_dependency_order
-from mustered.store.index import lists
+from mustered.store.index import lists, proofs
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.index.summaries import references, summary
 
@@ -57,6 +57,8 @@ class PlanStep:
     needs: str | None
     waiting_on: Sequence[str]
     created_by: str | None
+    proof: str | None
+    """Its latest landing, in a line."""
 
 
 @frozen
@@ -66,6 +68,8 @@ class ItemDetail(ItemShape):
     attachments: Sequence[str]
     """Their paths."""
     plan: Sequence[PlanStep]
+    proofs: Sequence[str]
+    """A line for each of its own landings, oldest first."""
     blocks: Sequence[str]
     related: Sequence[str]
     duplicate_of: str | None
@@ -107,13 +111,17 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
     def linking(kind: LinkKind) -> list[str]:
         return [other.ref for other in view.linking(item, kind)]
 
-    steps = (vars(summary(view, task)) for task in in_dependency_order(view, children(view, item)))
+    tasks = in_dependency_order(view, children(view, item))
+    landed = proofs.summaries(view, (each.id for each in (item, *tasks)))
+    latest: dict[str, Any] = {item_id: lines[-1] for item_id, lines in landed.items()}
+    steps = (dict(vars(summary(view, task)), proof=latest.get(task.id)) for task in tasks)
     return ItemDetail(
         **vars(summary(view, item)),
         description=item.description,
         comments=[comment_shape(comment) for comment in view.comments(item.id)[-comments:]],
         attachments=attachments_of(view, item),
         plan=[PlanStep(**{key: step[key] for key in PlanStep.__dataclass_fields__}) for step in steps],
+        proofs=landed.get(item.id, []),
         blocks=linking(LinkKind.BLOCKED_BY),
         related=list(dict.fromkeys([*references(view, item, LinkKind.RELATED), *linking(LinkKind.RELATED)])),
         duplicate_of=next(iter(references(view, item, LinkKind.DUPLICATE_OF)), None),

@@ -20,6 +20,7 @@ TABLE = {
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
+        get_proofs verify
         list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
         list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up read_attachment
     """,
@@ -30,6 +31,7 @@ TABLE = {
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
+        repeat_checks get_repeated_checks
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
         list_deliveries retry_deliveries dismiss_deliveries send_test_alert

@@ -89,6 +89,7 @@ const SAYINGS = {
   "DELETE /items/*/pull": ({ number }) => `Closed pull request #${number}`,
   "POST /items/*/pull/merge": ({ number, base }) => `Merged #${number} into ${base}`,
   "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
+  "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,
   "PATCH /boards/*/repository": ({ board, checks }) => (checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`),
   "POST /boards/*/repository/fetch": ({ board, trouble }) => (trouble ? capitalized(trouble) : `Fetched the repository of ${board}`),

@@ -1,5 +1,6 @@
 """Writing the proof of a landing to the board. No record decides a merge, or names a command to run."""
 
+import hashlib
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ def record(tx: "Transaction", proof: Proof) -> None:
     """A landing that has its record is left as it is."""
     from mustered.files.proofs import write_proof
 
-    if any(known.key == proof.key for known in of_items(tx.view, [proof.item_id])):
+    if WRITTEN.get(tx.state, proof.key) and _on_the_board(tx, proof):
         return
     if report := proof.checks:
 
@@ -36,15 +37,19 @@ def record(tx: "Transaction", proof: Proof) -> None:
         setup = kept(report.setup) if report.setup else None
         proof = replace(proof, checks=replace(report, setup=setup, results=tuple(map(kept, report.results))))
     tx.write({_path(tx, proof): write_proof(replace(proof, runs=proof.runs[-_MOST_RUNS:]))})
-    tx.say(proof.ref, f"landed as {proof.after[:10]}")
-    (written,) = (known for known in of_items(tx.view, [proof.item_id]) if known.key == proof.key)
-    WRITTEN.put(tx.state, proof.key, written)
+    tx.say(proof.ref, proof.summary())
+    WRITTEN.put(tx.state, proof.key, _on_the_board(tx, proof)[0])
 
 
 def as_recorded(session: Session, command: str) -> str:
-    """An operator's command as every clone may read it."""
+    """An operator's command as every clone may read it. A long one is cut, and a digest stands for the rest."""
     text = session.mask(command).strip()
-    return text if len(text) <= _COMMAND_CHARS else text[: _COMMAND_CHARS - 1] + "…"
+    rest = hashlib.sha256(text.encode()).hexdigest()[:10]
+    return text if len(text) <= _COMMAND_CHARS else f"{text[:_COMMAND_CHARS]}… ({rest})"
+
+
+def _on_the_board(tx: "Transaction", proof: Proof) -> list[Proof]:
+    return [known for known in of_items(tx.view, [proof.item_id]) if known.key == proof.key]
 
 
 def _path(tx: "Transaction", proof: Proof) -> str:

@@ -17,7 +17,7 @@ from mustered.server.pages.layout import Values, page
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
 from mustered.store.state import runs
-from mustered.tracker.items import reads
+from mustered.tracker.items import proofs, reads
 from mustered.tracker.items.timeline import project_timeline
 from mustered.tracker.shapes import PlanStep
 
@@ -36,7 +36,14 @@ class Node:
 @page(
     "item.html",
     "/items/<ref>",
-    reads=[reads.get_item, repositories.get_code, why_waiting.why, project_timeline, run_actions.list_runs],
+    reads=[
+        reads.get_item,
+        proofs.get_proofs,
+        repositories.get_code,
+        why_waiting.why,
+        project_timeline,
+        run_actions.list_runs,
+    ],
 )
 def item(session: Session, ref: str) -> Values:
     if past := past_item.instead_of_today(session, ref):
@@ -61,6 +68,7 @@ def item(session: Session, ref: str) -> Values:
         "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,
         "code": repositories.get_code(session, ref, long_lists.shown("commits")),
+        "proofs": proofs.of_item(view, view.item(ref)),
         "forge": repositories.forge_name(session, shown.board),
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,

@@ -41,6 +41,8 @@ def _around_subject(event: Event) -> tuple[str, str]:
             return "added", f" {rest}"
         case Topic.MEMBER, Verb.DELETED, _:
             return "removed", f" {rest}"
+        case Topic.PROOF, Verb.CREATED, _:
+            return "recorded that", f" was {event.text}"
         case Topic.RUN, _, _:
             return "ran on", f": {event.text.removesuffix(event.new or '')}"
     is_a_deed = re.match(r"\w+ed the ", event.text) or (

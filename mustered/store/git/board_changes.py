@@ -11,6 +11,7 @@ from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.frozen import frozen
+from mustered.model.proofs import Proof
 from mustered.rules import change_descriptions
 from mustered.store.git import last_readable
 from mustered.store.git.last_readable import Reading
@@ -33,6 +34,7 @@ _TOPICS = {
     Kind.NOTES: Topic.NOTES,
     Kind.RECURRING: Topic.RECURRING,
     Kind.RECEIPT: Topic.RUN,
+    Kind.PROOF: Topic.PROOF,
 }
 _CACHED_FILES = 2000
 
@@ -59,6 +61,7 @@ class Differences:
         for delta in self.objects.diff(old, new):
             if place := paths.classify(delta.path):
                 key = paths.comment_parts(delta.path)[2] if place.kind is Kind.COMMENT else place.key
+                key = delta.path if place.kind is Kind.PROOF else key
                 before, after = found.get((place.kind, key), (None, None))
                 found[place.kind, key] = (
                     Version(old, delta.path, place, delta.old) if old and delta.old else before,
@@ -74,7 +77,7 @@ class Differences:
             old, new = pairs[subject]
             version = new or old
             if version and version.place.kind in _TOPICS and not _goes_with_its_item(version.place, pairs):
-                restored = old is None and (Kind.TOMBSTONE, version.place.key) in pairs
+                restored = old is None and version.place.name and (Kind.TOMBSTONE, version.place.key) in pairs
                 for change in self._describe(old, new, version):
                     found.append(
                         replace(change, text=f"restored “{change.title}”", author=None)
@@ -143,6 +146,8 @@ class Differences:
                 yield from change_descriptions.value_changes(place.key, was or {}, now or {})
             case Kind.RECEIPT:
                 yield from change_descriptions.run_changes(was, now)
+            case Kind.PROOF:
+                yield from change_descriptions.proof_changes(self._about(version, Verb.CHANGED, ""), was, now)
             case Kind.ROUTINE | Kind.RECURRING:
                 yield from change_descriptions.definition_changes(self._about(version, Verb.CHANGED, ""), was, now)
             case Kind.SETTINGS:
@@ -155,6 +160,10 @@ class Differences:
 
     def _about(self, version: Version, verb: Verb, text: str) -> Change:
         place = version.place
+        if place.kind is Kind.PROOF:
+            ref = proof.ref if isinstance(proof := self.read(version).content, Proof) else None
+            board = ref and ref.partition("-")[0]
+            return Change(Topic.PROOF, verb, ref or version.path, text, "proof", board=board, item_id=place.key)
         if place.name is None:
             return Change(_TOPICS[place.kind], verb, place.key or "workspace", text, board=place.board or None)
         path = version.path if place.kind is Kind.ITEM else posixpath.dirname(version.path) + ".md"

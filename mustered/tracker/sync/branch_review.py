@@ -230,6 +230,8 @@ def _objections(tx: Transaction, entries: list[Entry], head: str) -> list[Object
 def _reason_against(view: Snapshot, member: Member | None, email: str, change: Change) -> str | None:
     if member is SYSTEM and change.topic in (Topic.ITEM, Topic.RUN):
         return None
+    if member is SYSTEM and (change.topic, change.verb) == (Topic.PROOF, Verb.CREATED):
+        return None
     if member is None or member is SYSTEM:
         return f"{email} is not a member"
     if change.verb is Verb.COMMENTED and change.author != member.handle:

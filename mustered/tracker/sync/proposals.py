@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from mustered.model.changes import Verb
+from mustered.model.changes import Entry, Topic, Verb
 from mustered.model.errors import Conflict, Forbidden, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.settings import PROPOSALS
@@ -65,7 +65,9 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
         for loss in merged.losses:
             hint = "reject it, and propose the change again"
             raise Conflict(f"{loss.clash.field} of {loss.path} has changed since this was proposed", hint=hint)
-        board_merge.tidy(tx, board_merge.entries_between(tx.objects, before, proposal.commit), merged)
+        entries = board_merge.entries_between(tx.objects, before, proposal.commit)
+        _refuse_agents_proofs(entries)
+        board_merge.tidy(tx, entries, merged)
         tx.refuse_harm(known, "accepting it")
 
     Transaction.run(workspace_discovery.main_line(session.workspace), session.caller, work)
@@ -146,6 +148,15 @@ def _require_authority(session: Session, objects: Objects, old: str | None, new:
         signer = view.members.get(change.author or "")
         if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
             require(me, Permission.ADMIN, f"accept a comment in {signer.handle}'s name")
+
+
+def _refuse_agents_proofs(entries: Sequence[Entry]) -> None:
+    """Not even an owner's word makes an agent's account of its work a proof."""
+    for entry in entries:
+        for change in entry.changes:
+            if entry.actor.is_agent and change.topic is Topic.PROOF:
+                text = f"only a landing writes a proof, and {entry.actor.name} has changed that of {change.subject}"
+                raise Forbidden(text, hint="reject the proposal")
 
 
 def _keep(session: Session, ref: str, commit: str) -> None:

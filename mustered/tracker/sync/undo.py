@@ -65,6 +65,7 @@ def undo(
         require(tx.actor, Permission.ADMIN, "undo someone else's change")
 
     merged = merge_trees(objects, target, tx.base, parents[0])
+    _keep_proofs(tx, target, title, merged)
     for path in list(merged.contested):
         if _was_deleted_by_hand(tx, target, path):
             merged.contested.remove(path)
@@ -182,6 +183,19 @@ def _refuse_clashes(title: str, merged: TreeMerge) -> None:
         )
     for path in merged.contested:
         raise Conflict(f"“{title}” cannot be undone: {path} was changed or deleted later", hint=hint)
+
+
+def _keep_proofs(tx: Transaction, commit: str, title: str, merged: TreeMerge) -> None:
+    """Undoing a commit of the board takes no code back, so the record of a landing stays true."""
+    if not commit_messages.action_ids(tx.objects.commit(commit).message):
+        return
+    places = ((path, paths.classify(path)) for path, blob in merged.files.items() if blob is None)
+    kept = [path for path, place in places if place and place.kind is Kind.PROOF]
+    for path in kept:
+        del merged.files[path]
+    if kept and not merged.files:
+        hint = "take the code back with: mustered revert REF"
+        raise Refused(f"“{title}” records a landing, which no undo takes back", hint=hint)
 
 
 def _keep_newcomers(tx: Transaction, merged: TreeMerge) -> None:

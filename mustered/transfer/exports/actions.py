@@ -29,7 +29,7 @@ VERSION = 1
 OWN_LEDGER = "workspace"
 """Imports of exports are recorded under this name, which is no board's, so that record stays behind."""
 _LEDGER = re.compile(rf"imports/({BOARD_KEY})/[a-z]+/[a-z0-9][a-z0-9.-]*/[0-9]+/[0-9]+\.{ID}\.jsonl")
-_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.MISPLACED, Kind.FORWARD)
+_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.PROOF, Kind.MISPLACED, Kind.FORWARD)
 _OF_THE_TEAM = (Kind.MEMBER, Kind.DEPARTED)
 
 
