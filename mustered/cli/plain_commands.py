@@ -74,7 +74,7 @@ def _argument(word: str, parameter: Parameter) -> Decorator:
         metavar=None if doc.choices else word,
         required=not word.startswith("["),
         nargs=-1 if "..." in word else 1,
-        type=_choice(doc),
+        type=_type(parameter),
         shell_complete=_completer(doc.metavar or word.strip("[.]"), parameter),
     )
 
@@ -95,26 +95,35 @@ def _options(parameter: Parameter) -> Iterator[Decorator]:
 
 
 def _option(parameter: Parameter, doc: Doc) -> Decorator:
-    annotation, flag = parameter.annotation, parameter.name.replace("_", "-")
-    kind = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    kind, flag = _kind(parameter), parameter.name.replace("_", "-")
     if kind == bool | None or parameter.default is True:
         return click.option(f"--{flag}/--no-{flag}", default=None, help=doc.text)
     if kind is bool:
         return click.option(f"--{flag}", is_flag=True, help=doc.text)
-    is_list, is_whole = kind in (Sequence[str], Sequence[str] | None), kind in (int, int | None)
+    is_list = kind in (Sequence[str], Sequence[str] | None)
     return click.option(
         f"--{flag.removesuffix('s') if is_list else flag}",
         parameter.name,
         multiple=is_list,
         required=parameter.default is parameter.empty,
-        type=int if is_whole else float if kind in (float, float | None) else _choice(doc),
-        metavar=doc.metavar or ("N" if is_whole else None),
+        type=_type(parameter),
+        metavar=doc.metavar or ("N" if _type(parameter) is click.INT else None),
         shell_complete=_completer(doc.metavar, parameter),
         help=doc.text,
     )
 
 
-def _choice(doc: Doc) -> click.ParamType[Any] | None:
+def _kind(parameter: Parameter) -> object:
+    annotation = parameter.annotation
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
+def _type(parameter: Parameter) -> click.ParamType[Any] | None:
+    kind, doc = _kind(parameter), doc_of(parameter)
+    if kind in (int, int | None):
+        return click.INT
+    if kind in (float, float | None):
+        return click.FLOAT
     return click.Choice([each.value for each in doc.choices], case_sensitive=False) if doc.choices else None
 
 
