@@ -8,7 +8,7 @@ from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.model.words import counted
 from mustered.registry.feature import Feature
-from mustered.runs import limits
+from mustered.runs import limits, slots
 from mustered.runtimes import loader
 from mustered.runtimes.contract import Fault
 from mustered.store.disk.disk_errors import ReadOnly
@@ -86,6 +86,8 @@ def _agent(session: Session, agent: Member) -> Iterator[Finding]:
         yield Finding(
             Level.NOTE if pause.by_person or pause.until else Level.FAULT, agent.handle, pause.reason, "mustered resume"
         )
+    if ceiling := slots.ceiling(session, connection):
+        yield Finding(Level.NOTE, agent.handle, f"it has {connection.parallel} slots, but {ceiling.text}", ceiling.fix)
     try:
         CONNECTIONS.secret(session.state, agent.id)
         PROVIDERS.secret(session.state, connection.provider or "")

@@ -5,7 +5,7 @@ from mustered.machines import machine_access, run_folders
 from mustered.model.code import Repository
 from mustered.model.errors import Refused
 from mustered.model.items import Item
-from mustered.model.runs import ANY_RUN, Run
+from mustered.model.runs import ANY_RUN, NO_RUN_HINT, Run
 from mustered.runs import queue
 from mustered.store.session import Session
 from mustered.store.state.repositories import REPOSITORIES
@@ -45,7 +45,7 @@ def _repositories(session: Session, run: Run) -> list[Repository]:
 def current_run(session: Session) -> Run:
     if run := session.current_run:
         return run
-    raise Refused("the repository's tools can be used only during a run")
+    raise Refused("the repository's tools can be used only during a run", hint=NO_RUN_HINT)
 
 
 def item_meant(session: Session, ref: str | None) -> Item:

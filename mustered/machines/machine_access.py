@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mustered.model.errors import Forbidden, Refused
-from mustered.model.runs import Run
+from mustered.model.runs import NO_RUN_HINT, Run
 from mustered.store.session import Session
 from mustered.store.state.records import CONNECTIONS
 
@@ -22,7 +22,7 @@ def run_with(session: Session, tool: str, offered: Callable[[Session, Run], bool
     """The caller's run, if it has the tool."""
     run = session.current_run
     if run is None:
-        raise Refused(f"{tool} can be used only during a run", hint="wait_for_work starts one")
+        raise Refused(f"{tool} can be used only during a run", hint=NO_RUN_HINT)
     if not is_trusted(session, run):
         hint = f"an operator can run: mustered agent connect {run.agent} mcp"
         raise Forbidden(f"{tool} is only for the runs of an agent that an operator has connected", hint=hint)

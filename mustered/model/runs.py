@@ -11,6 +11,10 @@ from mustered.model.words import counted
 
 REPLY_CHARS = 64_000
 
+NO_RUN_HINT = (
+    "wait_for_work starts one. With several runs at once, use the token that came with yours, or give a tool `in_run`"
+)
+
 ANY_RUN = "any"
 """The errand of a run that only stands for whatever its agent may be given."""
 
@@ -121,6 +125,12 @@ class Run:
     round: int | None = None
     """Its place in a chain or a goal."""
     model: str | None = None
+    key_id: str | None = None
+    """That of the key with which a client pulled it."""
+
+    def overlaps(self, other: "Run") -> bool:
+        """Whether two runs that have started were ever under way together."""
+        return all(not a.ended or a.ended > (b.started or "") for a, b in ((self, other), (other, self)))
 
     @property
     def seconds(self) -> int | None:

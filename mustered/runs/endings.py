@@ -1,7 +1,9 @@
 """How runs end, and what becomes of the work when one ends badly. Each function expects a transaction on the state."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
+from itertools import takewhile
 
 from mustered.model.connections import Pause
 from mustered.model.routines import routine_in
@@ -22,6 +24,7 @@ _TIME_TO_REACH = timedelta(minutes=10)
 _WAITS = {Failure.RATE_LIMIT: 60.0, Failure.SUBSCRIPTION: 3600.0}
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 _LONGEST_BACK_OFF_SECONDS = 3600
+_TRIES_COUNTED = 50
 _FAILURES = (RunStatus.FAILED, RunStatus.RELEASED)
 
 
@@ -175,17 +178,33 @@ def _requeue(session: Session, cut_off: Run, *, wait: timedelta = timedelta(), h
 
 
 def _failures_in_a_row(session: Session, run: Run) -> int:
-    latest = runs.find(session.state, *_FAILURES, RunStatus.COMPLETED, agent_id=run.agent_id, newest=True, limit=50)
-    latest.sort(key=lambda other: other.ended or "", reverse=True)
-    return next((n for n, other in enumerate(latest) if other.status not in _FAILURES), len(latest))
+    latest = _last_ended(session, run, *_FAILURES, RunStatus.COMPLETED)
+    return _tries(takewhile(lambda other: other.status in _FAILURES, latest))
 
 
 def _refusals_in_a_row(session: Session, run: Run) -> int:
-    latest = runs.last_started(session.state, run.agent_id, 20)
-    return next((n for n, other in enumerate(latest) if not other.was_refused), len(latest))
+    return _tries(takewhile(lambda other: other.was_refused, _last_ended(session, run)))
+
+
+def _last_ended(session: Session, run: Run, *statuses: RunStatus) -> list[Run]:
+    most = _TRIES_COUNTED * runs.parallel(session.state, run.agent_id)
+    ended = (other for other in runs.last_started(session.state, run.agent_id, most, *statuses) if other.ended)
+    return sorted(ended, key=lambda other: other.ended or "", reverse=True)
+
+
+def _tries(ended: Iterable[Run]) -> int:
+    """Runs that were under way together met the same fault, and count as one try."""
+    tries: list[Run] = []
+    for run in ended:
+        if not (tries and tries[-1].overlaps(run)):
+            tries.append(run)
+    return len(tries)
 
 
 def _pause(session: Session, key: str, pause: Pause, *, once: str) -> None:
+    earlier = PAUSES.get(session.state, key)
+    if earlier and earlier.until and pause.until and earlier.until > pause.until:
+        return  # Another run was told to wait longer.
     PAUSES.put(session.state, key, pause)
     text = pause.reason if pause.until else f"{pause.reason} (mend that, then resume)"
     alerts.alert(session, alerts.operators(session), text, once=once, page="/agents")

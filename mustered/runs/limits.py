@@ -8,7 +8,7 @@ from typing import Any
 from mustered.model import ranges
 from mustered.model.connections import Limits, Pause
 from mustered.model.frozen import frozen
-from mustered.model.runs import Run
+from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.store.session import Session
@@ -86,7 +86,7 @@ def holding(session: Session, run: Run) -> Hold | None:
     if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
         text = f"{run.agent} has run {counted(allowed.item_runs_per_hour, 'time')} on {run.subject} within an hour"
         return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
-    return spent(session, run, starting=True)
+    return spent(session, run, starting=True) or _spoken_for(session, run)
 
 
 def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
@@ -103,6 +103,23 @@ def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
             if amount >= cap * share:
                 text = f"{who} has used {share:.0%} of its {counted(cap, unit[:-1])} for 24 hours"
                 return _capped(session, f"{text}, and the rest is kept for items and people", name, f"{who} share")
+    return None
+
+
+def _spoken_for(session: Session, run: Run) -> Hold | None:
+    """A cap stops all runs at once, and leaves each half done. So a further one starts only if something is likely to
+    be left once the agent's runs under way have used as much as its average run."""
+    if not (under_way := runs.running(session.state, run.agent_id)):
+        return None
+    allowed, since = limits(session), instant(session.now - _DAY)
+    everyones, own = runs.usage(session.state, since), runs.usage(session.state, since, agent_id=run.agent_id)
+    done = runs.usage(session.state, since, agent_id=run.agent_id, status=RunStatus.COMPLETED)
+    for unit, so_far in (("tokens", [r.tokens for r in under_way]), ("dollars", [r.cost for r in under_way])):
+        to_come = sum(max(getattr(done, unit) / max(done.runs, 1) - (used or 0), 0) for used in so_far)
+        for name, used in ((f"daily_{unit}", everyones), (f"agent_daily_{unit}", own)):
+            if getattr(used, unit) + to_come >= getattr(allowed, name):
+                text = f"{run.agent}'s runs under way are likely to use what is left of {name}"
+                return Hold(text, f"it goes on as they end, or: mustered limits --set {name}=N")
     return None
 
 

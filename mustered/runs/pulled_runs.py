@@ -10,7 +10,7 @@ from mustered.model.connections import Connection
 from mustered.model.errors import Invalid, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape
-from mustered.model.runs import ANY_RUN, REPLY_CHARS, Run, RunStatus
+from mustered.model.runs import ANY_RUN, NO_RUN_HINT, REPLY_CHARS, Run, RunStatus
 from mustered.model.runtimes import Runtime
 from mustered.registry.action import Action, Doc, action
 from mustered.rules.permissions import Permission
@@ -20,13 +20,20 @@ from mustered.runs.run_actions import RunShape, run_shape
 from mustered.runs.slots import Slots
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.index.summaries import summary
-from mustered.store.session import Session
-from mustered.store.state import runs
+from mustered.store.session import Caller, Session
+from mustered.store.state import credentials, runs
 from mustered.store.state.records import CONNECTIONS
 from mustered.tracker.sync import leadership
 
 WAIT_SECONDS = 25
 LONGEST_WAIT_SECONDS = 50
+_ONE_OF_SEVERAL = """
+
+## This run
+
+You may have other runs at the same time. Give each tool call `in_run: "{id}"`, \
+or use this run's token in place of your key.
+"""
 
 
 @frozen
@@ -34,6 +41,8 @@ class Work:
     run: RunShape | None = None
     item: ItemShape | None = None
     briefing: str | None = None
+    token: str | None = None
+    """For an agent with several slots. A call that carries it in place of the key belongs to this run."""
 
 
 @frozen
@@ -54,14 +63,28 @@ def wait_for_work(
 ) -> Work:
     """Wait for your next run, and follow its briefing. If `run` is null, call again.
     You get the same run until you move its item or call end_run."""
+    db, me, caller = context.state, context.actor, context.caller
     leadership.require_lead(context)
-    with atomic(context.state):
+    with atomic(db):
         run = _lease(context, session)
     if run is None:
         return Work()
     item = queue.item_of(context, run)
-    text = context.mask.stored(briefing(context, context.actor, item, run))
-    return Work(run_shape(context, run), summary(context.view, item) if item else None, text)
+    text, token = context.mask.stored(briefing(context, me, item, run)), None
+    if runs.parallel(db, me.id) > 1:
+        text += _ONE_OF_SEVERAL.format(id=run.id)
+        if not caller.is_local:
+            token = credentials.issue_for_run(db, me, run, context.now, caller.credential_id or "")
+    return Work(run_shape(context, run), summary(context.view, item) if item else None, text, token)
+
+
+def acting_in(session: Session, run_id: str) -> Caller:
+    """The caller, as the token of a run that it has pulled would make it. An MCP client cannot change its key."""
+    run = runs.get(session.state, run_id)
+    if not (run and run.agent_id == session.actor.id and run.abilities.pulls_work):
+        raise Invalid(f"“{run_id}” is not a run of yours", hint="give the id that wait_for_work returned")
+    credentials.check_run(session.state, run.id, session.now)
+    return replace(session.caller, run_id=run.id)
 
 
 def prospects(session: Session) -> Prospects:
@@ -77,9 +100,9 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
     db, me = session.state, session.actor
     with atomic(db):
-        run = runs.get(db, session.run_id) or runs.last_if_ended(db, me.id)
+        run = runs.get(db, session.run_id) or runs.of_key(db, me.id, session.caller.credential_id)
         if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
-            raise Refused(f"{me.handle} has no run under way", hint="wait_for_work starts one")
+            raise Refused(f"{me.handle} has no run under way", hint=NO_RUN_HINT)
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.
             run = runs.save(db, replace(run, reply=session.mask(reply) or run.reply))
         return run_shape(session, endings.finish(session, run) if run.status is RunStatus.RUNNING else run)
@@ -109,11 +132,19 @@ def _lease(session: Session, client: str) -> Run | None:
     elif not connection.abilities.pulls_work:
         hint = f"to pull work instead, an operator runs: mustered agent connect {me.handle} mcp"
         raise Refused(f"{me.handle} gets its work through the {connection.runtime} runtime", hint=hint)
+    if session.caller.run_id:  # Otherwise a token could outlive its run and its key, by pulling the next.
+        raise Refused("a run's token cannot take more work", hint=f"call wait_for_work with {me.handle}'s key")
     # Until the daemon has read the latest commit, a run that this ended would still look alive.
     if get_meta(db, leadership.CURSOR) != session.view.head:
         return None
     endings.expire(session)
-    if taken := next((run for run in runs.running(db, me.id) if run.session == client), None):
-        return taken
+    key_id = session.caller.credential_id
+    # With several slots, each key is another client. A local one that has a name is the same after a restart.
+    any_key = runs.parallel(db, me.id) == 1 or (client and session.caller.is_local)
+    for run in runs.running(db, me.id):
+        if run.session == client and run.key_id == key_id:
+            return run
+        if run.session == client and any_key:
+            return runs.save(db, replace(run, key_id=key_id))
     due = next(queue.due(session, [me.id], Slots(session)), None)
-    return start.begin(session, due, Runtime.MCP, client) if due else None
+    return start.begin(session, replace(due, key_id=key_id), Runtime.MCP, client) if due else None

@@ -14,7 +14,7 @@ from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules import run_order
 from mustered.rules.wakeups import Wakeup, can_wake
-from mustered.runs import limits
+from mustered.runs import chains, limits
 from mustered.runs.slots import Slots
 from mustered.store.conditions import among
 from mustered.store.index import routines
@@ -59,12 +59,13 @@ def enqueue(
         return runs.save(db, run)
     HURRIED.delete(db, run.id)
     author = session.view.members.get(cause.actor.name) if cause and cause.actor.is_agent else None
+    keeps_its_chain = waiting or chains.begins_one(session, wakeup)
     if cause and author:
-        theirs = runs.acted_in(db, author.id, cause.run) or runs.last_if_ended(db, author.id)
-        chain = run.chain if waiting else theirs.chain if theirs else author.id
+        theirs = chains.run_behind(session, author, cause)
+        chain = run.chain if keeps_its_chain else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
     elif at_once or (cause and _is_a_report(cause)):
-        earlier = _last_run_on_what_closed(session, wakeup, cause) if cause and not waiting else None
+        earlier = chains.last_run_on_what_closed(session, wakeup, cause) if cause and not keeps_its_chain else None
         run = replace(run, chain=earlier.chain if earlier else run.chain)
     elif trigger.by_person or run.status is not RunStatus.HELD:
         quiet = timedelta(seconds=session.view.settings.quiet_period)
@@ -77,13 +78,6 @@ def _is_a_report(entry: Entry) -> bool:
     """Mustered says why it sends a task back or closes it. Its other commits may stand for a person's edits."""
     notes = (change for change in entry.changes if change.verb is Verb.COMMENTED and change.author == SYSTEM.handle)
     return entry.actor.name == SYSTEM.handle and any(notes)
-
-
-def _last_run_on_what_closed(session: Session, wakeup: Wakeup, cause: Entry) -> Run | None:
-    """The breaker counts on through a task that Mustered closes, as if its reviewer had closed it."""
-    closed = {change.item_id for change in cause.changes if change.item_id and change.field == "status"}
-    found = (runs.find(session.state, item_id=each, newest=True) for each in sorted(closed - {wakeup.item.id}))
-    return next((run for of_item in found for run in of_item if run.started), None)
 
 
 def hurry(session: Session, run: Run) -> Run:

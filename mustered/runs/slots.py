@@ -3,11 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from mustered.machines.worker_roster import WORKERS
+from mustered.model.connections import Connection
 from mustered.model.runs import Run, RunStatus
+from mustered.model.words import counted
+from mustered.rules.readiness import Reason
 from mustered.runs import limits
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.store.state.records import CONNECTIONS
+
+SLOTS_OFFERED = 4
+"""What a hint proposes for an agent that has one."""
 
 
 class Slots:
@@ -33,8 +40,8 @@ class Slots:
 
     def filling(self, agent_id: str) -> list[Run]:
         """The agent's runs, if they leave it no free slot."""
-        connection, under_way = self._connections.get(agent_id), self._of_agent[agent_id]
-        return under_way if len(under_way) >= (connection.parallel if connection else 1) else []
+        under_way = self._of_agent[agent_id]
+        return under_way if len(under_way) >= self.parallel(agent_id) else []
 
     def lacks_room(self, agent_id: str) -> bool:
         """Whether the limit `concurrent_runs` holds the agent's next run."""
@@ -43,9 +50,33 @@ class Slots:
     def has_one_for(self, agent_id: str) -> bool:
         return not (self.filling(agent_id) or self.lacks_room(agent_id))
 
+    def parallel(self, agent_id: str) -> int:
+        connection = self._connections.get(agent_id)
+        return connection.parallel if connection else 1
+
     def _is_hosted(self, agent_id: str) -> bool:
         connection = self._connections.get(agent_id)
         return bool(connection and connection.abilities.is_hosted)
+
+
+def ceiling(session: Session, connection: Connection) -> Reason | None:
+    """What keeps an agent with this connection from ever using all of its slots."""
+    wanted = connection.parallel
+    if wanted == 1 or not connection.abilities.is_hosted:
+        return None
+    if (most := limits.limits(session).concurrent_runs) < wanted:
+        return more_room(session, f"the limit concurrent_runs allows only {counted(most, 'run')} at once", wanted)
+    on_workers = sum(worker.slots for worker in WORKERS.all(session.state).values() if worker.connected)
+    if 0 < on_workers < wanted:
+        text = f"the workers have room for only {counted(on_workers, 'run')} at once"
+        return Reason(text, "add a worker, or start one with a higher --concurrency", "/settings/workers")
+    return None
+
+
+def more_room(session: Session, text: str, wanted: int) -> Reason:
+    if session.view.settings.limits.get("concurrent_runs", wanted) < wanted:
+        return Reason(text, "raise concurrent_runs under `limits` in mustered.yml", "/settings/limits")
+    return Reason(text, f"mustered limits --set concurrent_runs={wanted}", "/settings/limits")
 
 
 def _work(run: Run) -> str:

@@ -54,7 +54,8 @@ def _called_for(session: Session, news: News, entries: list[Entry]) -> list[tupl
 
 def _enqueue(session: Session, of_commit: list[Entry], found: list[tuple[Entry, Wakeup]]) -> None:
     created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
-    existing = {wakeup.item.id for _, wakeup in found} - created
+    # Any number of tasks may wait for one, and finishing that is no bulk change.
+    existing = {wakeup.item.id for _, wakeup in found if wakeup.why is not Why.UNBLOCKED} - created
     held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
     for entry, wakeup in found:
         hold = f"one commit would have woken agents on {counted(len(held), 'item')}" if wakeup.item.id in held else None
@@ -89,10 +90,10 @@ def _end_finished_runs(session: Session, entry: Entry) -> None:
     for change in entry.changes:
         if change.item_id and change.field in ("status", "assignee"):
             for run in runs.find(session.state, RunStatus.RUNNING, item_id=change.item_id):
-                if entry.actor.name != run.agent:
+                if entry.actor.name != run.agent or entry.run not in (None, run.id):
                     if queue.was_taken_away(session, run):
                         endings.end(session, run, RunStatus.CANCELLED, f"{entry.actor.name} took the item.")
-                elif entry.run in (None, run.id) and change.field == "status" and _is_over(session, run, change):
+                elif change.field == "status" and _is_over(session, run, change):
                     endings.finish(session, run)
 
 

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from mustered.machines import worker_roster
+from mustered.model import ranges
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
+from mustered.model.words import counted
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason, explain, obstacles, state
 from mustered.runs import limits, queue
-from mustered.runs.slots import Slots
+from mustered.runs.slots import SLOTS_OFFERED, Slots, more_room
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import Session
 from mustered.store.state import approvals, runs
@@ -60,13 +62,36 @@ def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
             )
         return Reason(f"a run is under way: {agent.handle} is working on it", f"mustered run watch {current.id}")
     if run := queue.waiting_run(session, agent.id, item.id):
-        return _waiting(session, run)
+        return _waiting(session, run, Slots(session))
     if get_meta(session.state, leadership.CURSOR) != session.view.head:
         return Reason(f"it is with {agent.handle}, and no server has seen the latest change", "mustered serve")
     return None
 
 
-def _waiting(session: Session, run: Run) -> Reason:
+def lacks_only_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None:
+    """The reason, for a run that would start now if one more could."""
+    if run.status is not RunStatus.QUEUED or not (reason := _for_a_slot(session, run, slots)):
+        return None
+    is_ready = not any(obstacles(session.view, item) for item in session.view.matching(run.item_id))
+    return reason if is_ready and _waiting(session, run, slots) == reason else None
+
+
+def _for_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None:
+    if others := slots.filling(run.agent_id):
+        busy = " or ".join(dict.fromkeys(other.ref or "another run" for other in others))
+        has = slots.parallel(run.agent_id)
+        text = f"its run waits for {run.agent} to finish {busy}, since {run.agent} has {counted(has, 'slot')}"
+        wanted = len(others) + runs.count(session.state, RunStatus.QUEUED, agent_id=run.agent_id)
+        more = min(wanted, max(2 * has, SLOTS_OFFERED), ranges.ARGUMENTS["parallel"].most)
+        fix = f"mustered agent parallel {run.agent} {more}" if more > has else f"mustered run watch {others[0].id}"
+        return Reason(text, fix, f"/agents/{run.agent}#parallel")
+    if slots.lacks_room(run.agent_id):
+        text = f"its run waits for a free slot, since the limit concurrent_runs is {slots.most_hosted}"
+        return more_room(session, text, slots.most_hosted + 1)
+    return None
+
+
+def _waiting(session: Session, run: Run, slots: Slots) -> Reason:
     start, connection = f"mustered run start {run.ref}", CONNECTIONS.get(session.state, run.agent_id)
     if run.status is RunStatus.HELD:
         return Reason(f"its run waits for a person: {run.note}", start)
@@ -76,12 +101,10 @@ def _waiting(session: Session, run: Run) -> Reason:
         left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
         wait = "wait after a failed run" if run.resumes else "quiet period"
         return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
-    slots = Slots(session)
     if other := queue.waits_for(session, run) or slots.on_same_work(run):
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
-    if others := slots.filling(run.agent_id):
-        text = f"its run waits for {run.agent} to finish {' or '.join(other.ref or 'another run' for other in others)}"
-        return Reason(text, f"mustered agent parallel {run.agent} {len(others) + 1}", f"/agents/{run.agent}")
+    if connection and (reason := _for_a_slot(session, run, slots)):
+        return reason
     if connection is None:
         fix = f"mustered agent connect {run.agent} …, or give an MCP client a key from: mustered key create {run.agent}"
         return Reason(f"its run is ready, and {run.agent} is not connected", fix, f"/agents/{run.agent}")

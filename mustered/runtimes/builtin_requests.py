@@ -71,12 +71,10 @@ def _text_of(part: types.ContentBlock) -> str:
 
 
 def _toolbox(job: Job) -> Toolbox:
-    caller = Caller(job.run.agent, job.run.agent_id, run_id=job.run.id)
-
-    async def perform(action: Action, arguments: Mapping[str, Any]) -> Json:
+    async def perform(action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         return await unless_cancelled(asyncio.to_thread(action.perform, job.workspace, caller, arguments))
 
-    return Toolbox(job.catalog, perform, job.workspace, caller)
+    return Toolbox(job.catalog, perform, job.workspace, Caller(job.run.agent, job.run.agent_id, run_id=job.run.id))
 
 
 async def _read(job: Job, work: Callable[[Session], T]) -> T:

@@ -15,10 +15,11 @@ from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
+from mustered.rules.readiness import Reason
 from mustered.runs import endings, limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
-from mustered.runs.slots import Slots
+from mustered.runs.slots import Slots, ceiling
 from mustered.runtimes.models import providers
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
@@ -46,6 +47,8 @@ class AgentShape:
     waiting_runs: int
     used: Usage
     """In the last 24 hours."""
+    ceiling: Reason | None
+    """What keeps it from using all of its slots."""
 
 
 @frozen
@@ -175,7 +178,7 @@ def connect_agent(
     )
 
 
-@action(Permission.OPERATOR, "PUT /agents/{handle}/parallel", command="agent parallel HANDLE PARALLEL")
+@action(Permission.OPERATOR, "PUT /agents/{handle}/parallel", command="agent parallel HANDLE N")
 def set_parallel(
     session: Session, handle: str, parallel: Annotated[int, Doc("How many runs it may have at once.")]
 ) -> AgentShape:
@@ -246,11 +249,13 @@ def _stop(session: Session, agent: Member) -> None:
 
 def _shape(session: Session, agent: Member) -> AgentShape:
     db, pause = session.state, limits.pause_of(session, agent.id)
+    connection = CONNECTIONS.get(db, agent.id)
     return AgentShape(
         handle=agent.handle,
         name=agent.name,
         skills=agent.skills,
-        connection=CONNECTIONS.get(db, agent.id),
+        connection=connection,
+        ceiling=ceiling(session, connection) if connection else None,
         paused=pause.reason if pause else None,
         working_on=", ".join(run.subject for run in runs.running(db, agent.id)) or None,
         waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),

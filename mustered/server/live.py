@@ -98,13 +98,7 @@ class Live:
         return connection_pool.inode_of(state.file(self.workspace)) != self._state_inode
 
     def toolbox(self, caller: Caller) -> Toolbox:
-        return Toolbox(
-            features.catalog(),
-            lambda action, arguments: self.perform(action, caller, arguments),
-            self.workspace,
-            caller,
-            WAIT_SECONDS,
-        )
+        return Toolbox(features.catalog(), self.perform, self.workspace, caller, WAIT_SECONDS)
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:

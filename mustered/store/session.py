@@ -39,7 +39,7 @@ class Caller:
     run_id: str | None = None
     """Set when a run's token proved it."""
     credential_id: str | None = field(default=None, compare=False)
-    """That of the key or sign-in which proved it."""
+    """That of the key or sign-in which proved it. A local MCP server makes one up, to tell its runs from another's."""
     ticket: "Ticket | None" = None
     """Set when the request came with an idempotency key."""
 
@@ -175,8 +175,8 @@ class Session:
             return self.caller.run_id
         from mustered.store.state import runs
 
-        run = runs.acted_in(self.state, self.actor.id)
-        return run.id if run else None
+        run = runs.of_key(self.state, self.actor.id, self.caller.credential_id)
+        return run.id if run and not run.ended else None
 
     @property
     def current_run(self) -> "Run | None":

@@ -17,6 +17,7 @@ from mustered.model.items import Item
 from mustered.model.members import SYSTEM
 from mustered.model.names import new_id
 from mustered.model.problems import Fault, Problem
+from mustered.model.runs import Run
 from mustered.rules.settle import Cause, Step, settle
 from mustered.store import disk_refusals
 from mustered.store.disk.sqlite import get_meta, savepoint, set_meta
@@ -285,9 +286,16 @@ class Transaction(Session):
 
     def _message(self, lines: Sequence[Line]) -> str:
         member = self.view.members.get(self.actor.handle)
-        run = runs.get(self.state, self.run_id) if member and member.is_agent else None
+        run = self._run_behind(lines, member.id) if member and member.is_agent else None
         origin = {"Run": run.id, "Asked-By": chat_threads.asker(self.state, run)} if run else {}
         return commit_messages.compose(lines, self.action_id, self.trailers + [(k, v) for k, v in origin.items() if v])
+
+    def _run_behind(self, lines: Sequence[Line], agent_id: str) -> Run | None:
+        """A key that several runs share names none. An item has only one, so a change to it is taken for that one's."""
+        if self.run_id:
+            return runs.get(self.state, self.run_id)
+        about = [run for run in runs.running(self.state, agent_id) if run.ref in {line.topic for line in lines}]
+        return about[0] if len(about) == 1 else None
 
     def advance(self, commit: str) -> None:
         """Go on from a commit that holds the edits so far, such as a merge. The branch moves when this commits."""

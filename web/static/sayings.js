@@ -124,6 +124,8 @@ const SAYINGS = {
   "POST /runs": ({ items }) => (items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`),
   "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
   "PUT /agents/*/connection": ({ handle }, _, __, earlier) => `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
+  "PUT /agents/*/parallel": ({ handle, connection: { parallel } }) =>
+    `${handle} may have ${parallel === 1 ? "one run" : `${parallel} runs`} at once`,
   "DELETE /agents/*/connection": ({ handle }) => `Disconnected ${handle}`,
   "POST /agents/*/test": ({ agent }) => `Queued a test run for ${agent}`,
   "PUT /providers/*": ({ name }) => `Added the provider ${name}`,

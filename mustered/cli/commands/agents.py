@@ -19,6 +19,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.runtimes import Runtime
 from mustered.registry.action import Json
 from mustered.runs import run_actions
+from mustered.runs.slots import SLOTS_OFFERED
 from mustered.runtimes import connections
 from mustered.tracker.shapes import Page
 from mustered.tracker.sync import leadership
@@ -50,6 +51,14 @@ def _agents(found: list[Json]) -> None:
         for a in found
     )
     output.table(("AGENT", "NOW", "WAITING", "RUNS TODAY", "CONNECTION"), rows, stretch="CONNECTION")
+    for each in found:
+        _note_ceiling(each)
+
+
+def _note_ceiling(found: Json) -> None:
+    if ceiling := found["ceiling"]:
+        slots = f"{found['handle']} has {found['connection']['parallel']} slots"
+        output.note(f"{slots}, but {ceiling['text']}. To use them all: {ceiling['fix']}")
 
 
 @group()
@@ -92,6 +101,10 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
             output.note("Put this in the routine's instructions, and allow this server's domain in its network access:")
         output.text(connected["signing_secret"] or connected["instructions"] or _how(connected["connection"]))
         output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
+        if connected["connection"]["parallel"] == 1 and not arguments["parallel"]:
+            more = f"mustered agent parallel {connected['handle']} {SLOTS_OFFERED}"
+            output.note(f"It has one run at a time. For more: {more}")
+        _note_ceiling(connected)
 
     arguments["folders"] = [full_path(folder) for folder in arguments["folders"]]
     asks_for = Runtime(arguments["runtime"]).abilities.asks_for

@@ -13,6 +13,7 @@ from mustered.model.connections import Preset
 from mustered.model.errors import MusteredError
 from mustered.model.runtimes import Runtime
 from mustered.model.words import counted
+from mustered.runs.slots import SLOTS_OFFERED
 from mustered.runtimes import command_checks, connections
 from mustered.store.session import Session
 
@@ -50,3 +51,6 @@ def offer(cli: Invocation) -> None:
         output.note(f"The team is connected, but {error.message}\nMend that, then: mustered agent test pm")
     else:
         output.note("The team is connected, and it works. Agents run while `mustered serve` does.")
+    output.note(
+        f"Each has one run at a time. To build several tasks at once: mustered agent parallel dev {SLOTS_OFFERED}"
+    )

@@ -18,6 +18,7 @@ from mustered.cli.invocation import Invocation, command
 from mustered.daemon import chores, commit_pass, logs
 from mustered.model.errors import Refused
 from mustered.model.members import Role
+from mustered.model.names import new_id
 from mustered.registry.action import Json, action_of, to_json
 from mustered.store import workspace_discovery
 from mustered.store.session import Caller, Session
@@ -191,6 +192,6 @@ def mcp(cli: Invocation) -> None:
         live = Live(workspace_discovery.main_line(cli.workspace))
         Session.run(live.workspace, cli.caller, lambda session: session.actor)
         async with live:
-            await mcp_tools.serve_stdio(live.toolbox(cli.caller))
+            await mcp_tools.serve_stdio(live.toolbox(replace(cli.caller, credential_id=new_id(8))))
 
     asyncio.run(through_server(cli.login) if cli.login else locally())

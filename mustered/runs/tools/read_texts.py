@@ -20,6 +20,7 @@ from mustered.store.workspace import Workspace
 from mustered.tracker.boards import guidance
 
 Key = tuple[str, ...]
+Reader = tuple[Path, Caller, str | None]
 _READERS = 64
 _TEXTS_EACH = 200
 _BASES = {"title": "was_title", "description": "was", "text": "was", "value": "was"}
@@ -32,7 +33,7 @@ READ_AGAIN = {
 """The tools that replace a text, each with the one that reads it."""
 
 _lock = threading.Lock()
-_read: OrderedDict[tuple[Path, Caller], OrderedDict[Key, str]] = OrderedDict()
+_read: OrderedDict[Reader, OrderedDict[Key, str]] = OrderedDict()
 
 
 @frozen
@@ -49,7 +50,7 @@ def replaces_a_text(action: Action, arguments: Mapping[str, Any]) -> bool:
 def replacement(session: Session, action: Action, arguments: Mapping[str, Any]) -> Replacement:
     """The caller started from what they last read or wrote, or else from what their briefing held."""
     with _lock:
-        known = dict(_read.get((session.workspace.git_dir, session.caller), {}))
+        known = dict(_read.get(_reader(session.workspace, session.caller), {}))
     bases, written = {}, {}
     for field in arguments.keys() & _BASES.keys():
         key, path = _place(session, action, arguments, field)
@@ -79,7 +80,7 @@ def note(workspace: Workspace, caller: Caller, texts: Mapping[Key, str]) -> None
     if not texts:
         return
     with _lock:
-        known = _read[workspace.git_dir, caller] = _read.pop((workspace.git_dir, caller), OrderedDict())
+        known = _read[_reader(workspace, caller)] = _read.pop(_reader(workspace, caller), OrderedDict())
         for key, text in texts.items():
             known[key] = text
             known.move_to_end(key)
@@ -91,7 +92,12 @@ def note(workspace: Workspace, caller: Caller, texts: Mapping[Key, str]) -> None
 
 def forget(workspace: Workspace, caller: Caller) -> None:
     with _lock:
-        _read.pop((workspace.git_dir, caller), None)
+        _read.pop(_reader(workspace, caller), None)
+
+
+def _reader(workspace: Workspace, caller: Caller) -> Reader:
+    """Each of an agent's keys may be another client."""
+    return workspace.git_dir, caller, caller.credential_id
 
 
 def _place(session: Session, action: Action, arguments: Mapping[str, Any], field: str) -> tuple[Key, str]:

@@ -24,11 +24,11 @@ def meant(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
                 raise Invalid(f"{name} is blank, so nothing was changed")
     for name in given.keys() & defaults.keys():
         kind, value = schemas.properties(action)[name]["type"], given[name]
-        if kind == "array" and not _is_filler(value):
-            value = [element for element in schemas.as_list(value) if not _is_filler(element)]
+        if kind == "array" and not is_filler(value):
+            value = [element for element in schemas.as_list(value) if not is_filler(element)]
         # A zero has a meaning where it replaces another number, as in a limit or a timeout.
         is_chosen = isinstance(value, int | float) and (kind == "boolean" or isinstance(defaults[name], int | float))
-        if _is_filler(value) and not is_chosen:
+        if is_filler(value) and not is_chosen:
             del arguments[name]
         elif kind == "array":
             arguments[name] = [] if all(map(_is_none, value)) else value
@@ -57,9 +57,9 @@ def _kinds(about: Json) -> list[str]:
     return [*([own] if isinstance(own, str) else own), *others]
 
 
-def _is_filler(value: Any) -> bool:
+def is_filler(value: Any) -> bool:
     if isinstance(value, list):
-        return all(map(_is_filler, value))
+        return all(map(is_filler, value))
     return value.strip() in _BLANKS if isinstance(value, str) else not value
 
 

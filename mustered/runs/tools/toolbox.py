@@ -18,17 +18,17 @@ from mustered.model.connections import Connector, ConnectorTool, ToolMode
 from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
-from mustered.model.runs import Run
+from mustered.model.runs import NO_RUN_HINT, Run
 from mustered.model.times import instant
 from mustered.registry import schemas
 from mustered.registry.action import Action, Json, check_text, doc_of
 from mustered.registry.catalog import Catalog
-from mustered.runs import queue, wait_time
+from mustered.runs import pulled_runs, queue, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
-from mustered.store.state import approvals, chat_threads
+from mustered.store.state import approvals, chat_threads, runs
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.notices import NoticeKind
 from mustered.store.state.secret_mask import Mask
@@ -36,11 +36,13 @@ from mustered.store.workspace import Workspace
 from mustered.tracker.team import alerts
 
 T = TypeVar("T")
-Perform = Callable[[Action, Mapping[str, Any]], Awaitable[Json]]
+Perform = Callable[[Action, Caller, Mapping[str, Any]], Awaitable[Json]]
 
 _COMMENT_CHARS = 20_000
 _NAME_CHARS = 64
 _POLL_SECONDS = 0.2
+_IN_RUN = "in_run"
+"""The argument that every tool has for a client whose agent has several slots."""
 
 
 class NoSuchTool(NotFound):
@@ -58,20 +60,26 @@ class Toolbox:
 
     async def list(self) -> list[types.Tool]:
         in_a_run = self.caller.run_id is not None
-        extra = (await self.perform(self.catalog["list_run_tools"], {}))["tools"]
+        extra = (await self.perform(self.catalog["list_run_tools"], self.caller, {}))["tools"]
         board = [
             tool
             for name, (action, tool) in _board_tools(self.catalog).items()
             if name in extra or (action.tool and not (in_a_run and action.waits))
         ]
         offered = await self._in_session(_offered)
-        return board + [
+        tools = board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)
             for name, (_, tool) in offered.items()
         ]
+        if in_a_run or await self._in_session(lambda session: runs.parallel(session.state, session.actor.id)) == 1:
+            return tools
+        return [tool if tool.name == pulled_runs.wait_for_work.__name__ else _naming_its_run(tool) for tool in tools]
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         try:
+            if _IN_RUN in arguments:
+                rest = {key: value for key, value in arguments.items() if key != _IN_RUN}
+                return await (await self._in_run(name, arguments[_IN_RUN])).call(name, rest)
             if name in _board_tools(self.catalog):
                 action = _board_tools(self.catalog)[name][0]
                 return _result(
@@ -83,16 +91,22 @@ class Toolbox:
         except MusteredError as error:
             return _result(error.to_json(), is_error=True)
 
+    async def _in_run(self, tool: str, run_id: object) -> "Toolbox":
+        if self.caller.run_id or tool_arguments.is_filler(run_id) or tool == pulled_runs.wait_for_work.__name__:
+            return self
+        check_text({_IN_RUN: run_id})
+        return replace(self, caller=await self._in_session(partial(pulled_runs.acting_in, run_id=str(run_id))))
+
     async def _call_board(self, action: Action, arguments: Mapping[str, Any]) -> Json:
         if not read_texts.replaces_a_text(action, arguments):
-            result = await self.perform(action, arguments)
+            result = await self.perform(action, self.caller, arguments)
             if action.waits and result["run"]:  # Its briefing is later than anything read before.
                 read_texts.forget(self.workspace, self.caller)
             read_texts.note(self.workspace, self.caller, read_texts.shown_by(action, result))
             return result
         replacement = await self._in_session(partial(read_texts.replacement, action=action, arguments=arguments))
         try:
-            result = await self.perform(action, {**replacement.bases, **arguments})
+            result = await self.perform(action, self.caller, {**replacement.bases, **arguments})
         except MusteredError as error:
             if error.details.pop("texts", None):  # The message has the lines that clash, at a fraction of the tokens.
                 error.hint = f"call {read_texts.READ_AGAIN[action.name]}, and make your change to what it gives"
@@ -148,6 +162,13 @@ def _tool_of(action: Action) -> types.Tool:
     return types.Tool(name=action.name, description=action.doc, input_schema=arguments, annotations=hints)
 
 
+def _naming_its_run(tool: types.Tool) -> types.Tool:
+    properties = tool.input_schema.get("properties", {}) | {
+        _IN_RUN: {"type": "string", "description": "Your run's id."}
+    }
+    return tool.model_copy(update={"input_schema": tool.input_schema | {"properties": properties}})
+
+
 def _bounded(action: Action, result: Json) -> Json:
     """An agent pays for every reply. A write does not echo the texts, and an item holds only its newest comments."""
     if "comments" not in result:
@@ -189,7 +210,7 @@ def _clear(session: Session, catalog: Catalog, name: str, arguments: Mapping[str
     if name not in offered:
         raise NoSuchTool(f"there is no tool “{name}”", hint=suggest(name, [*_board_tools(catalog), *offered]))
     if run is None:
-        raise Refused("connectors can be used only during a run", hint="wait_for_work starts one")
+        raise Refused("connectors can be used only during a run", hint=NO_RUN_HINT)
     connector, tool = offered[name]
     if tool.mode is ToolMode.ASK and not _is_allowed(
         session, run, name, json.dumps(arguments, sort_keys=True, ensure_ascii=False)

@@ -51,6 +51,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
         "instructions": claude_routine.INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
+        "under_way": [run_actions.run_shape(session, run) for run in runs.running(session.state, member.id)],
         "history": run_actions.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
         **_ways_to_connect(session),

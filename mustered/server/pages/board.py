@@ -13,8 +13,10 @@ from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
 from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
-from mustered.runs import run_actions
+from mustered.rules.readiness import Reason
+from mustered.runs import run_actions, why_waiting
 from mustered.runs.run_actions import RunShape
+from mustered.runs.slots import Slots
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
@@ -34,10 +36,18 @@ from mustered.tracker.items import reads
 _LABELS = 200
 
 
-def runs_by_ref(session: Session) -> dict[str | None, RunShape]:
-    """For each item the run to show: one under way before one that waits."""
-    found = run_actions.list_runs(session, limit=0).items
-    return {run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)}
+class RunsByRef(dict[str | None, RunShape]):
+    """For each item the run to show: the one under way, or else one that waits."""
+
+    def __init__(self, session: Session) -> None:
+        found = run_actions.list_runs(session, limit=0).items
+        super().__init__({run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)})
+        self._session, self._slots = session, Slots(session)
+
+    def lacks_only_a_slot(self, shown: RunShape) -> Reason | None:
+        """Only the cards that are on the page pay for this."""
+        run = runs.get(self._session.state, shown.id)
+        return why_waiting.lacks_only_a_slot(self._session, run, self._slots) if run else None
 
 
 @page("board.html", "/", "/boards/<key>", reads=[boards.get_board, reads.list_items, run_actions.list_runs])
@@ -66,7 +76,7 @@ def board(session: Session, key: str | None = None) -> Values:
         return values | {
             "lanes": _lanes(view, git_dir, shown, wanted),
             "inherited": _inherited(view, shown, me),
-            "runs": runs_by_ref(session),
+            "runs": RunsByRef(session),
             "steps": _first_steps(session),
         }
     with as_it_was(session, at) as then:

@@ -7,7 +7,7 @@ from mustered.insights import home_overview
 from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import long_lists
-from mustered.server.pages.board import runs_by_ref
+from mustered.server.pages.board import RunsByRef
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import notices
@@ -20,7 +20,7 @@ def home(session: Session) -> Values:
         return {"template": "preparing.html", "indexed": indexed}
     longest = max(map(long_lists.shown, ("questions", "notices", "work", "shipped")))
     limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
-    return {"home": home_overview.get_overview(session, longest), "limits": limits, "runs": runs_by_ref(session)}
+    return {"home": home_overview.get_overview(session, longest), "limits": limits, "runs": RunsByRef(session)}
 
 
 @page(
@@ -38,5 +38,5 @@ def inbox(session: Session) -> Values:
         "unread_total": notices.count(db, me, read=False),
         "earlier": reads.shaped(session, notices.already_read(db, me, long_lists.shown("read"))),
         "earlier_total": notices.count(db, me, read=True),
-        "runs": runs_by_ref(session),
+        "runs": RunsByRef(session),
     }

@@ -12,7 +12,7 @@ from mustered.rules.board_queries import linked
 from mustered.runs import run_actions, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
-from mustered.server.pages.board import runs_by_ref
+from mustered.server.pages.board import RunsByRef
 from mustered.server.pages.layout import Values, page
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session
@@ -62,7 +62,7 @@ def item(session: Session, ref: str) -> Values:
         "milestones": view.milestones.get(shown.board, []),
         "own_milestone": view.item(ref).milestone,
         "why": why_waiting.why(session, ref).reasons,
-        "runs": runs_by_ref(session),
+        "runs": RunsByRef(session),
         "own_runs": [run_actions.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
         "run_count": len(own_runs),
         "history": history.shown(session, ref) if indexed is None else None,

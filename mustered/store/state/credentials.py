@@ -41,6 +41,7 @@ _LONGEST_RUN = timedelta(days=10)
 _LAST_WORDS = timedelta(minutes=2)
 _AMONG = "IN (SELECT value FROM json_each(?1))"
 _VALID = "digest = ? AND kind = ? AND (expires IS NULL OR expires > ?)"
+_NOT_ORPHANED = "(run_id IS NULL OR name = '' OR EXISTS (SELECT 1 FROM credentials WHERE id = own.name))"
 _NAMED = "kind = ? AND member_id = ? AND name = ?"
 _NOUNS = {
     Kind.KEY: "key",
@@ -89,10 +90,10 @@ def issue(db: sqlite3.Connection, kind: Kind, member: Member, now: datetime, nam
     return secret, key_id
 
 
-def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime) -> str:
-    """A key that lasts as long as its run."""
+def issue_for_run(db: sqlite3.Connection, agent: Member, run: Run, now: datetime, pulled_with: str = "") -> str:
+    """A key that lasts as long as its run, and no longer than the key that the run was `pulled_with`."""
     with atomic(db):
-        secret, key_id = issue(db, Kind.KEY, agent, now)
+        secret, key_id = issue(db, Kind.KEY, agent, now, pulled_with)
         db.execute(
             "UPDATE credentials SET run_id = ?, expires = ? WHERE id = ?", (run.id, stamp(now + _LONGEST_RUN), key_id)
         )
@@ -105,10 +106,11 @@ def authenticate(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime)
     if kind in ONE_TIME:
         found = _revoke(db, _VALID, *params)
     else:
-        found = db.execute(f"SELECT id, handle, member_id, run_id FROM credentials WHERE {_VALID}", params).fetchall()
+        query = f"SELECT id, handle, member_id, run_id FROM credentials AS own WHERE {_VALID} AND {_NOT_ORPHANED}"
+        found = db.execute(query, params).fetchall()
     for row in found:
         if row["run_id"]:
-            _check_run(db, row["run_id"], now)
+            check_run(db, row["run_id"], now)
         return Proof(row["id"], row["member_id"], row["handle"], row["run_id"])
     raise Unauthenticated(*_REFUSALS[kind])
 
@@ -130,7 +132,7 @@ def holder_of(db: sqlite3.Connection, kind: Kind, secret: str, now: datetime) ->
     return row[0] if row else None
 
 
-def _check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
+def check_run(db: sqlite3.Connection, run_id: str, now: datetime) -> None:
     """An agent that has moved its item gets a moment for a last comment. Any other ending is final at once."""
     run = runs.get(db, run_id)
     # Bounded both ways, or a clock that is set back would bring the token to life again.

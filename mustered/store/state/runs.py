@@ -15,7 +15,7 @@ from mustered.model.runtimes import Runtime
 from mustered.store.conditions import Condition, among, having
 from mustered.store.disk.sqlite import atomic
 from mustered.store.json_rows import typed
-from mustered.store.state.records import Table
+from mustered.store.state.records import CONNECTIONS, Table
 
 _UNRECEIPTED = (
     "started NOT NULL AND (item_id != '' OR errand GLOB 'routine *' OR errand GLOB 'skill *') AND receipt IS NOT status"
@@ -120,8 +120,9 @@ def of_firing(db: sqlite3.Connection, firing: Firing) -> list[Run]:
     return _select(db, "chain = ? AND +errand = ? ORDER BY number", firing.id, errand_of(firing.routine))
 
 
-def last_started(db: sqlite3.Connection, agent_id: str, limit: int = 1) -> list[Run]:
-    return _select(db, "agent_id = ? AND started NOT NULL ORDER BY started DESC LIMIT ?", agent_id, limit)
+def last_started(db: sqlite3.Connection, agent_id: str, limit: int = 1, *statuses: RunStatus) -> list[Run]:
+    where = having(**{"agent_id": agent_id, "+status": statuses})  # The plus keeps SQLite on runs_agent_started.
+    return _select(db, f"{where.sql} AND started NOT NULL ORDER BY started DESC LIMIT ?", *where.params, limit)
 
 
 def started_since(db: sqlite3.Connection, moment: str) -> list[Run]:
@@ -138,6 +139,10 @@ def last_in_a_folder(db: sqlite3.Connection, run: Run) -> Run | None:
 
 def any_started_on_an_item(db: sqlite3.Connection) -> bool:
     return bool(_select(db, "started NOT NULL AND item_id != '' LIMIT 1"))
+
+
+def any_started_on(db: sqlite3.Connection, item_id: str) -> bool:
+    return bool(_select(db, "item_id = ? AND +started NOT NULL LIMIT 1", item_id))
 
 
 def ended_without_receipt(db: sqlite3.Connection, where: Condition) -> list[Run]:
@@ -187,19 +192,32 @@ def running(db: sqlite3.Connection, agent_id: str) -> list[Run]:
     return find(db, RunStatus.RUNNING, agent_id=agent_id)
 
 
-def acted_in(db: sqlite3.Connection, agent_id: str, named: str | None = None) -> Run | None:
-    """The run that an agent's call or commit belongs to. A run's token and a commit's trailer name it.
+def parallel(db: sqlite3.Connection, agent_id: str) -> int:
+    """How many runs the agent may have at once."""
+    connection = CONNECTIONS.get(db, agent_id)
+    return connection.parallel if connection else 1
 
-    An agent's key and a hand-made commit name none. They belong to its run under way, where it has just one."""
+
+def acted_in(db: sqlite3.Connection, agent_id: str, named: str | None = None) -> Run | None:
+    """The run that an agent's commit belongs to. Its trailer names it, unless it was made by hand."""
     if run := get(db, named):
         return run
     under_way = running(db, agent_id)
     return under_way[0] if len(under_way) == 1 else None
 
 
-def last_if_ended(db: sqlite3.Connection, agent_id: str) -> Run | None:
-    """The run that the agent started last, once it is over. What the agent does next may still follow from it."""
-    return next((run for run in last_started(db, agent_id) if run.ended), None)
+def of_key(db: sqlite3.Connection, agent_id: str, key_id: str | None) -> Run | None:
+    """The run that a call with the agent's key belongs to: the one under way, or else its last.
+
+    Of an agent with several slots, only the runs that were pulled with that key count. Where two of those were under
+    way together, nothing tells whose call this is."""
+    if (slots := parallel(db, agent_id)) == 1:
+        under_way = running(db, agent_id) or last_started(db, agent_id)
+        return under_way[0] if len(under_way) == 1 else None
+    own = "agent_id = ? AND key_id IS ? AND started NOT NULL"
+    latest = _select(db, f"{own} ORDER BY started DESC LIMIT ?", agent_id, key_id, 2 * slots)
+    others = (*latest[1:], *(run for run in running(db, agent_id) if run.key_id == key_id and run not in latest))
+    return latest[0] if latest and not any(map(latest[0].overlaps, others)) else None
 
 
 def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:

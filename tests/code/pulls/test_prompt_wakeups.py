@@ -31,7 +31,7 @@ def test_a_task_that_is_sent_back_starts_at_once(project):
 
 def test_a_landing_frees_the_next_task_at_once_and_the_breaker_counts_on(project):
     ws, (ref, _) = project.ws, project.built()
-    after = project.task(blocked_by=[ref])
+    after = project.task(by="pm", blocked_by=[ref])
     ws.drain(), ws.do("update_settings", quiet_period=120)
     land_by_hand(project, ref)
     run = waiting(ws, after)
