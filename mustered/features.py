@@ -224,11 +224,14 @@ class Code(Feature):
 
     def actions(self) -> Sections:
         from mustered.code import repositories
+        from mustered.code.checks import proposed_commands, trials
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.tools import branch_tools, file_tools
 
         return {
             "Repositories": repositories,
+            "Proposed checks": proposed_commands,
+            "Trying the checks": trials,
             "Files in a run": file_tools,
             "Branches in a run": branch_tools,
             "Pull requests": pull_requests,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+from mustered.code.checks import runner
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
@@ -41,6 +42,11 @@ class RepositoryShape(Repository):
     trouble: str | None = None
     fix: str | None = None
     """The command that mends a missing branch."""
+    obstacle: str | None = None
+    """Why its checks cannot run."""
+    obstacle_fix: str | None = None
+    needs_consent: bool = False
+    """They could run with `unsandboxed`."""
 
 
 @frozen
@@ -129,9 +135,9 @@ def set_checks(
     session.mask.refuse("a check", checks, by_agent=False)
     setup = None if setup is None else inputs.shell_command(setup, "the set-up")
     commands = None if checks is None else inputs.shell_commands(checks, "check")
-    removed_boards.catch_up(session)
+    attached = Mirror.of(session, key).repository
     with atomic(session.state):
-        old = Mirror.of(session, key).repository
+        old = REPOSITORIES.get(session.state, key) or attached
         new = replace(
             old,
             setup=old.setup if setup is None else setup,
@@ -206,6 +212,7 @@ def findings(session: Session) -> Iterator[Finding]:
             yield Finding(Level.FAULT, topic, shown.trouble, shown.fix or f"mustered board repo {shown.board} URL")
         else:
             yield Finding(Level.OK, topic, shown.name)
+        yield _finding_on_checks(shown)
     for key in sorted(REPOSITORIES.all(session.state).keys() - session.view.boards.keys()):
         text = "its board is gone, and it is kept in case that is undone"
         yield Finding(Level.NOTE, f"repository of {key}", text, f"mustered board repo {key} --remove")
@@ -214,6 +221,18 @@ def findings(session: Session) -> Iterator[Finding]:
             text = f"{kept.ref} is over, and its clone is kept for its unpushed work"
             places = (f"clones/{name} on {m}" if m else str(run_folders.clones(session) / name) for m in kept.machines)
             yield Finding(Level.NOTE, "clones", text, f"save what you need, and delete {' and '.join(places)}")
+
+
+def _finding_on_checks(shown: RepositoryShape) -> Finding:
+    topic = f"checks of {shown.board}"
+    setup = [f"set-up `{shown.setup}`"] if shown.setup else []
+    if not shown.checks:
+        text = "; ".join(["unchecked: Mustered tests nothing before a merge", *setup])
+        return Finding(Level.NOTE, topic, text, f"mustered board repo {shown.board} --check CMD")
+    if shown.obstacle:
+        return Finding(Level.FAULT, topic, shown.obstacle, shown.obstacle_fix)
+    text = ", ".join([*setup, *(f"`{check}`" for check in shown.checks)])
+    return Finding(Level.OK, topic, text + ", also without a sandbox" * shown.unsandboxed)
 
 
 def _as_it_is_now(session: Session, shown: RepositoryShape) -> RepositoryShape:
@@ -233,6 +252,9 @@ def _shape(session: Session, board: str) -> RepositoryShape:
     repository = REPOSITORIES.all(session.state)[board]
     looked = LOOKED.get(session.state, repository.id) or Looked()
     shown = RepositoryShape(**vars(repository), board=board, looked=looked.at or None, trouble=looked.trouble)
+    if obstacle := runner.obstacle(Mirror(session, repository)):
+        needs_consent = not runner.obstacle(Mirror(session, replace(repository, unsandboxed=True)))
+        shown = replace(shown, obstacle=obstacle.message, obstacle_fix=obstacle.hint, needs_consent=needs_consent)
     missing = None if looked.trouble else MISSING.get(session.state, board)
     return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
 

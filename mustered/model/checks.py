@@ -45,3 +45,26 @@ class CheckReport:
     @property
     def failure(self) -> CommandResult | None:
         return next((each for each in self.commands if not each.result.is_pass), None)
+
+
+@frozen
+class FileChange:
+    """A file before and after. Where it is new or deleted, that side's path and text are empty."""
+
+    old_path: str
+    new_path: str
+    old: str
+    new: str
+
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path
+
+
+@frozen
+class ReviewWarning:
+    """A change removes tests, or alters how the checks run."""
+
+    path: str
+    text: str
+    """It goes on from the path, as "loses 1 test: test_total"."""

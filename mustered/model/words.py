@@ -1,7 +1,7 @@
 """Counting things and starting a sentence, alike on every door."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 _OPENERS = """
     a all an another any anyone both each either every everyone few it its more most no nobody none not nothing one
@@ -23,6 +23,11 @@ _FIRST_WORD = re.compile(r"[a-z]+(?=,? |$)")
 def counted(number: float, noun: str, plural: str | None = None) -> str:
     """As "1 task" or "1,200 tasks". The words may hold a verb, as `counted(n, "task waits", "tasks wait")`."""
     return f"{number:,.15g} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """As "a, b and 7 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def sentence(text: str, names: Container[str] = ()) -> str:

@@ -2,6 +2,7 @@
 //   body      JSON to send along            words     send a list as `add_…` and `remove_…`
 //   prefix    goes before a field's value   split     send a field's words as a list
 //   names     this field names another      sends     the field's value names the argument, and this is its list
+//   lines     send a field's lines as a list
 //   draft     a form that sends only what was changed, and stays as it is while someone types
 // A `{name}` in a route is filled from the form. Several routes, between semicolons, are called in turn.
 
@@ -14,6 +15,7 @@ export const fill = (template, values, escape = String) => template.replace(/\{(
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
+  if (field.dataset.lines) return field.value.split("\n");
   if (field.dataset.split) {
     return [...field.value.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map((word) => word[1] ?? word[2] ?? word[3]);
   }

@@ -66,6 +66,11 @@ function sandboxChanged(_, { add_folders: added, remove_folders: removed, ...val
   return added || removed ? `Commands ${added ? "may" : "cannot"} read ${added ?? removed}` : changed(values, "the sandbox");
 }
 
+function checksChanged({ board, checks }, values) {
+  if ("unsandboxed" in values) return `The commands of ${board} ${values.unsandboxed ? "may run without" : "run only in"} a sandbox`;
+  return checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`;
+}
+
 function checked({ items }) {
   const faults = items.filter(({ level }) => level === "fault").length;
   return `Checked GitHub, and found ${faults ? counted(faults, "fault") : "no fault"}`;
@@ -91,7 +96,8 @@ const SAYINGS = {
   "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
   "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,
-  "PATCH /boards/*/repository": ({ board, checks }) => (checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`),
+  "PATCH /boards/*/repository": checksChanged,
+  "POST /boards/*/repository/trial": ({ repository }) => `Trying the commands on ${repository.development}`,
   "POST /boards/*/repository/fetch": ({ board, trouble }) => (trouble ? capitalized(trouble) : `Fetched the repository of ${board}`),
 
   "POST /boards": ({ key }) => `Added the board ${key}`,

@@ -234,10 +234,12 @@ def settings(cli: Invocation, **changes: Any) -> None:
 )
 @click.option("--minutes", type=int, metavar="N", help="Stop the set-up or a check after this long. 30 at first.")
 @click.option("--unsandboxed/--sandboxed", default=None, help="Whether they may run on a machine that has no sandbox.")
+@click.option("--try", "trying", is_flag=True, help="Run them on the development branch now. A failure exits 1.")
+@click.option("--stop", is_flag=True, help="Stop a trial that is under way.")
 @click.option("--fetch", is_flag=True, help="Look for new commits and pull requests now.")
 @click.option("--remove", is_flag=True, help="Detach the repository.")
 def board_repository(cli: Invocation, **arguments: Any) -> None:
     """Show a board's repository, or attach one: a git URL, a folder, or owner/name on GitHub."""
-    from mustered.cli.commands import code
+    from mustered.cli.commands.board_repository import repo
 
-    code.repo(cli, **arguments)
+    repo(cli, **arguments)

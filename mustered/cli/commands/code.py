@@ -1,93 +1,20 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
-import shlex
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import click
 
-from mustered.cli import options, output, text_input
+from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, group
 from mustered.code import repositories
 from mustered.code.pulls import pull_requests, releases
 from mustered.code.tools import branch_tools
-from mustered.model.code import Repository
-from mustered.model.errors import MusteredError
 from mustered.model.words import counted
 from mustered.registry.action import Json
-from mustered.store.git import checkouts, remotes
-from mustered.store.json_rows import typed
 
 _number = click.option(
     "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
 )
-
-
-def repo(
-    cli: Invocation, key: str | None, url: str | None, *, token: bool, fetch: bool, remove: bool, **given: Any
-) -> None:
-    names = {name: given.pop(name) for name in ("production", "development")}
-    commands = {name: value for name, value in given.items() if value not in (None, ())}
-    attached = [
-        found
-        for found in cli.call(repositories.list_repositories)["items"]
-        if found["board"] == (key or found["board"]).upper()
-    ]
-    changing = url or token or any(names.values())
-    if (changing or commands or fetch or remove) and not key:
-        raise click.UsageError("Say which board.")
-    if remove:
-        cli.show(cli.call(repositories.remove_repository, board=key), output.message)
-    elif changing:
-        if not (url or attached):
-            raise click.UsageError("Give the repository's URL.")
-        here = (cli.folder or Path()) / Path(url or "").expanduser()
-        address = str(here.resolve()) if url and not cli.login and here.is_dir() else url or attached[0]["url"]
-        _attach(cli, commands, board=key, url=address, token=text_input.secret("Token") if token else None, **names)
-    elif commands:
-        cli.show(cli.call(repositories.set_checks, board=key, **commands), lambda found: _repositories([found]))
-    elif fetch:
-        cli.show(cli.call(repositories.fetch_repository, board=key), lambda found: _repositories([found]))
-    else:
-        page = {"items": attached, "total": len(attached), "next": None, "problems": []}
-        cli.show(page, lambda _: _repositories(attached))
-        output.page_note(page, "No repository. Attach one with: mustered board repo KEY URL")
-
-
-def offer_to_attach(cli: Invocation, board: str) -> None:
-    """After `init` in a code repository."""
-    remote, workspace = remotes.find(cli.workspace), cli.workspace
-    is_remote = remote and ":" in remote.url and ", " not in remote.url
-    url = remote.url if remote and is_remote else str(checkouts.main_root(workspace.git_dir) or workspace.git_dir)
-    later = f"  Let agents work on this code:  mustered board repo {board} {shlex.quote(url)}"
-    if not (
-        output.has_terminal() and click.confirm(f"Let agents work on {url}, on branches of their own?", True, err=True)
-    ):
-        output.note(later)
-        return
-    about = "The branch that reviewed work is merged into. With the default branch itself, there is no release step"
-    try:
-        _attach(cli, {}, board=board, url=url, development=click.prompt(about, "develop", err=True))
-    except MusteredError as error:
-        output.note(f"It was not attached: {error.message}\n{later}")
-
-
-def _attach(cli: Invocation, commands: Json, **arguments: str | None) -> None:
-    from mustered.cli.commands import sandbox
-
-    attached = cli.call(repositories.set_repository, **arguments)
-    if commands:
-        attached = cli.call(repositories.set_checks, board=attached["board"], **commands)
-    cli.show(attached, lambda found: _repositories([found]))
-    sandbox.ask_about_network(cli)
-
-
-def _repositories(found: list[Json]) -> None:
-    rows = ((r["board"], typed(Repository, r).name, r["production"], r["development"], r["trouble"]) for r in found)
-    output.table(("BOARD", "REPOSITORY", "PRODUCTION", "DEVELOPMENT", "TROUBLE"), rows, stretch="REPOSITORY")
-    for fix in filter(None, (each["fix"] for each in found)):
-        output.note(f"Name the branch that took its place: {fix}")
 
 
 def _pulls(found: list[Json]) -> None:
@@ -113,6 +40,8 @@ def _summary(found: Json) -> None:
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
     _commits(found["commits"])
     output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))
+    for warning in found["warnings"]:
+        output.text(f"warning: {warning['path']} {warning['text']}", fg="yellow")
     _ships(found["ships"], output.text)
 
 

@@ -45,11 +45,11 @@ def init(
     made = new_workspace.found(folder, name=name, board=board, agents=not no_agents, handle=cli.acting_as, email=email)
     cli.show(to_json(made), render)
     if made.owner and made.board and not cli.as_json:
-        from mustered.cli.commands import code, first_run
+        from mustered.cli.commands import board_repository, first_run
 
         there = Invocation(Path(made.path), made.owner)
         if made.branch == CODE_REPOSITORY_BRANCH:
-            code.offer_to_attach(there, made.board)
+            board_repository.offer_to_attach(there, made.board)
         if output.has_terminal() and not no_agents:
             first_run.offer(there)
 

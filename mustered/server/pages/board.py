@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from flask import request
 
+from mustered.code.checks import proposed_commands
 from mustered.files.paths import ORGANIZATION
 from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
@@ -30,6 +31,7 @@ from mustered.store.revisions import commit_at
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from mustered.store.state.records import CONNECTIONS
+from mustered.store.state.repositories import REPOSITORIES
 from mustered.tracker.boards import boards, guidance, guideline_templates
 from mustered.tracker.items import reads
 
@@ -77,7 +79,7 @@ def board(session: Session, key: str | None = None) -> Values:
             "lanes": _lanes(view, git_dir, shown, wanted),
             "inherited": _inherited(view, shown, me),
             "runs": RunsByRef(session),
-            "steps": _first_steps(session),
+            "steps": _first_steps(session, shown.key),
         }
     with as_it_was(session, at) as then:
         try:
@@ -159,8 +161,8 @@ def _just_added(view: Snapshot, where: Condition, wanted: Condition, listed: set
     return {"beyond": beyond, "outside": outside}
 
 
-def _first_steps(session: Session) -> Values | None:
-    """Until an agent has run, what is done of the three steps to get there."""
+def _first_steps(session: Session, board: str) -> Values | None:
+    """Until an agent has run, what is done of the steps to get there."""
     db = session.state
     has_run = runs.any_started_on_an_item(db)
     if has_run or not any(member.is_agent for member in session.view.members.values()):
@@ -169,6 +171,10 @@ def _first_steps(session: Session) -> Values | None:
     waiting = [run for run in runs.find(db, RunStatus.QUEUED) if run.ref and run.agent_id in connected]
     return {
         "connected": bool(connected),
+        "repository": (repository := REPOSITORIES.get(db, board)),
+        "proposed": proposed_commands.propose_checks(session, board).checks
+        if repository and not repository.checks
+        else (),
         "filed": session.view.count(lists.OPEN),
         "first": next(iter(waiting), None),
     }

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from mustered.admin import monitoring, operators
 from mustered.code import repositories
+from mustered.code.checks import proposed_commands, trials
 from mustered.code.forges import known_forges
 from mustered.code.forges.github import credential_checks, webhook_deliveries
 from mustered.code.forges.github import setup as github_setup
@@ -80,11 +81,19 @@ def profile(session: Session) -> Values:
     }
 
 
-@page("settings/repositories.html", "/settings/repositories", reads=[repositories.list_repositories, get_sandbox])
+@page(
+    "settings/repositories.html",
+    "/settings/repositories",
+    reads=[repositories.list_repositories, proposed_commands.propose_checks, trials.get_check_trial, get_sandbox],
+)
 def repository_settings(session: Session) -> Values:
     attached = {found.board: found for found in repositories.list_repositories(session).items}
     return {
         "attached": attached,
+        "proposed": {
+            key: proposed_commands.propose_checks(session, key) for key in attached if not attached[key].checks
+        },
+        "trials": {key: trials.latest(session, key) for key in attached},
         "forges": known_forges.SERVICES,
         "connected": known_forges.connected(session.state),
         "sandbox": get_sandbox(session),

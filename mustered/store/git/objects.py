@@ -15,7 +15,7 @@ from mustered.files.document import check_size
 from mustered.files.errors import Unreadable
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
-from mustered.model.input_limits import ATTACHMENT_BYTES
+from mustered.model.input_limits import ATTACHMENT_BYTES, TEXT_FILE_BYTES
 from mustered.model.names import one_line
 from mustered.store.git import git
 
@@ -117,6 +117,18 @@ class Objects:
             git.run(self.git_dir, "cat-file", "-e", blob.id, timeout=git.NETWORK_SECONDS)
             found = self.repo[blob.id]
         return found.read_raw()
+
+    def text(self, commit: str, path: str) -> str | None:
+        """For a look at someone's code. None for anything but a file within the limit for texts."""
+        blob = self.blob(commit, path) if path else None
+        if not (blob and blob.is_file and self.size(blob) <= TEXT_FILE_BYTES):
+            return None
+        return self.data(blob).decode("utf-8-sig", errors="replace")
+
+    def entries(self, commit: str, folder: str) -> dict[str, bool]:
+        """The names in a folder, and whether each is a folder itself."""
+        found = self._tree(commit, folder) or ()
+        return {(each.raw_name or b"").decode(errors="replace"): isinstance(each, pygit2.Tree) for each in found}
 
     def text_file(self, blob: Blob) -> bytes:
         """The bytes of a file that Mustered parses. A link or an oversized file is refused unread."""
