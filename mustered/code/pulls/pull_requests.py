@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from mustered.code import tool_offers
+from mustered.code.checks import weakened_checks
 from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of, summary
@@ -13,6 +14,7 @@ from mustered.code.pulls import approvers, release_contents, repository_events, 
 from mustered.code.pulls.release_contents import Contents
 from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.files import paths
+from mustered.model.checks import ReviewWarning
 from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
 from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, MusteredError, NotFound, Refused
 from mustered.model.forges import Check, CheckOutcome, PullState
@@ -66,6 +68,8 @@ class ChangedFile:
 @frozen
 class PullDetail(PullShape):
     body: str
+    warnings: Sequence[ReviewWarning]
+    """Where it removes tests or alters how the checks run. Passing checks say less about such a change."""
     commits: Sequence[Commit]
     commit_count: int
     files: Sequence[ChangedFile]
@@ -238,6 +242,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
     return PullDetail(
         **vars(shape(session, pull)),
         body=pull.body,
+        warnings=weakened_checks.warnings(mirror, base, head),
         commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits[:most_commits]],
         commit_count=len(commits),
         files=[ChangedFile(*changed) for changed in mirror.changed_files(base, head)],
