@@ -67,7 +67,8 @@ _CI_BESIDE_THE_POINT = re.compile(
     r"|[\w-]*cache[\w-]*|key|permissions|contents|persist-credentials):|[\W\d]*$"
 )
 _HOOK = re.compile(
-    r"def pytest_(?!report_header|addoption)|collect_ignore|pytest_plugins|autouse=True|pytest\.(?:skip|exit|xfail)|\b_?exit\("
+    r"def pytest_(?!report_header|addoption)|collect_ignore|pytest_plugins|autouse=True"
+    r"|pytest\.(?:skip|exit|xfail)|\b_?exit\("
 )
 _MOST_FILES = 200
 

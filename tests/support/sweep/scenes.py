@@ -98,6 +98,16 @@ def shipping(stage):
     return ["/items/WEB-7", f"/items/{second}", f"/items/{release['approval']}/pulls/{release['number']}"]
 
 
+def without_consent(stage):
+    stage.ws.do("set_sandbox", engine="off"), stage.ws.do("set_checks", board="WEB", checks=["true"])
+    return ["/settings/repositories"]
+
+
+def with_consent(stage):
+    stage.ws.do("set_checks", board="WEB", unsandboxed=True)
+    return ["/settings/repositories"]
+
+
 def people(stage):
     """One who is locked out, one who has used a reset link, and a deleted item."""
     ws, gone = stage.ws, stage.ws.new()
@@ -157,6 +167,8 @@ VARIATIONS = (
     connected,
     waiting,
     shipping,
+    without_consent,
+    with_consent,
     people,
     paused,
     synced,
