@@ -239,9 +239,21 @@ class Code(Feature):
         }
 
     def operations(self) -> Iterable[ModuleType]:
-        from mustered.code.task_clones import clone_folders, commit_transfer, large_files, saved_work, task_folders
+        from mustered.code.task_clones import (
+            clean_checkouts,
+            clone_folders,
+            commit_transfer,
+            file_transfer,
+            large_files,
+            saved_work,
+            shared_objects,
+            task_folders,
+        )
 
-        return [clone_folders, commit_transfer, large_files, saved_work, task_folders]
+        return [
+            *(clean_checkouts, clone_folders, commit_transfer, file_transfer, large_files, saved_work),
+            *(shared_objects, task_folders),
+        ]
 
     def chores(self) -> Sequence[Chore]:
         from mustered.code import board_proposals, repository_watch

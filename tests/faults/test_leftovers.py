@@ -51,7 +51,7 @@ def killed(at, work):
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir() if path.name != ".locks")
+    return sorted(path.name for path in folder.iterdir() if path.name not in (".locks", ".shared"))
 
 
 def aged(path):

@@ -94,7 +94,7 @@ def test_a_group_that_git_fails_is_logged(ws, monkeypatch, caplog):
 
 
 def test_the_packs_of_many_groups_are_merged(ws, monkeypatch):
-    monkeypatch.setattr(packs, "_MOST_PACKS", 3)
+    monkeypatch.setattr(packs, "MOST_PACKS", 3)
     for _ in range(4):
         together(ws, filing(), filing())
     eventually(lambda: len(list(ws.path.glob(".git/objects/pack/*.pack"))) < 3)

@@ -61,7 +61,7 @@ def _confined(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         path = PurePosixPath(entry.name)
         is_inside = not path.is_absolute() and ".." not in path.parts and links.isdisjoint((path, *path.parents))
         is_link = entry.issym() or (entry.islnk() and PurePosixPath(entry.linkname) in files)
-        in_a_clone = len(path.parts) > 2 and path.parts[0] == CLONES and path not in files
+        in_a_clone = len(path.parts) > 2 and path.parts[0] == CLONES and path.parts[1][0] != "." and path not in files
         if not (is_inside and (entry.isfile() or entry.isdir() or (is_link and in_a_clone))):
             raise ValueError(f"{entry.name} leads outside it")
         (links if entry.issym() else files).add(path)

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from mustered.admin.backups.archive import CLONES, CODE
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clones, large_files, saved_work
+from mustered.code.task_clones import clone_folders, clones, large_files, saved_work, shared_objects
 from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.code.task_clones.saved_work import Label
-from mustered.machines import run_folders
+from mustered.machines import object_stores, run_folders
 from mustered.machines.machine import SERVER, Machine
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
@@ -98,14 +98,15 @@ def _bring_objects(mirror: Mirror, folder: Path) -> None:
 
 def add_clones(session: Session, tar: tarfile.TarFile) -> Iterator[str]:
     """Those with unpushed work, less their ignored files. Yields a note for each file that cannot be read."""
+    borrowed: set[Path] = set()
     for name, kept in KEPT.all(session.state).items():
         clone = clones.Clone(session, run_folders.clones(session) / name, kept, Machine(session))
-        with clones.held(clone.folder):
+        with clone_folders.held(clone.folder):
             if clone.folder.exists():
-                yield from _add_clone(clone, tar)
+                yield from _add_clone(clone, tar, borrowed)
 
 
-def _add_clone(clone: clones.Clone, tar: tarfile.TarFile) -> Iterator[str]:
+def _add_clone(clone: clones.Clone, tar: tarfile.TarFile, borrowed: set[Path]) -> Iterator[str]:
     inside, ignored = f"{CLONES}/{clone.folder.name}", set()
     with suppress(MusteredError):  # Where git cannot tell, everything is kept.
         if not clone.holds_unpushed_work():
@@ -114,6 +115,11 @@ def _add_clone(clone: clones.Clone, tar: tarfile.TarFile) -> Iterator[str]:
         ignored = {f"{inside}/{path.rstrip('/')}" for path in listed.split("\0")}
     for path in _add(tar, None, str(clone.folder), inside, ignored):
         yield f"{path.removeprefix(f'{inside}/')} in the clone of {clone.kept.ref} cannot be read, and is left out."
+    with shared_objects.held(clone.session, SERVER, clone.folder.name.partition("-")[0]):
+        for file in shared_objects.files_of(clone.folder):
+            if file not in borrowed:
+                tar.add(file, f"{CLONES}/{file.relative_to(clone.folder.parent)}")
+                borrowed.add(file)
 
 
 def _add(tar: tarfile.TarFile, above: int | None, name: str, inside: str, ignored: Collection[str]) -> Iterator[str]:
@@ -163,8 +169,12 @@ def bring_clones(session: Session, replaced: Path, records: Mapping[str, Kept], 
     for name in records.keys() - KEPT.keys(session.state):
         if (replaced / name).exists():
             KEPT.put(session.state, name, records[name])
-    for clone in (*replaced.glob("[!.]*"), *saved.glob("*")):
-        _move_whole(clone, folder / clone.name)
+    for clone in (*replaced.glob("[!.]*"), *saved.glob("[!.]*")):
+        if clone.suffix not in clone_folders.PASSING and not os.path.lexists(folder / clone.name):
+            with shared_objects.following(clone, folder / clone.name):
+                _move_whole(clone, folder / clone.name)
+    if replaced != folder:
+        temporary_folders.remove(object_stores.folder(replaced))
 
 
 def _move_whole(source: Path, target: Path) -> None:

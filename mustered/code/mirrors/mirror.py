@@ -1,7 +1,9 @@
 """The server's own copy of a repository. Every fetch, merge and push is made here, where no agent can write."""
 
+import math
 import os
 import shlex
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
 _FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
+
+_fetched: dict[Path, float] = {}
+"""By mirror: when this process began the last fetch that it finished."""
 
 
 class MergeConflict(Conflict):
@@ -126,16 +131,22 @@ class Mirror:
         """What these hold and no branch does, newest first."""
         return self.run("rev-list", "--topo-order", *commits, "--not", *mirror_branches.ALL).split()
 
-    def fetch(self, *, patiently: bool = False) -> None:
-        """Only attaching and the chore are patient. Elsewhere a run or a person is waiting."""
+    def fetch(self, *, patiently: bool = False, unless_since: float = math.inf) -> None:
+        """Only attaching and the chore are patient. Elsewhere a run or a person is waiting.
+
+        Those who queue for the mirror can share a fetch: each gives the `time.monotonic` at which it began to wait."""
+        began = time.monotonic()
+        vars(self).pop("objects", None)  # libgit2 reads only once where a shallow history ends.
+        if _fetched.get(self.folder, -math.inf) > unless_since:
+            return
         pulls = repositories.open_pulls(self.session.state, self.repository.id)
         needed = {name for r in (self.repository, *self.boards.values()) for name in (r.development, r.production)}
         needed |= {name for pull in pulls for name in (pull.head, pull.base)}
         seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
         fetched = mirror_branches.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
-        vars(self).pop("objects", None)  # libgit2 reads only once where a shallow history ends.
         self.dropped.note(fetched)  # First, since only the old tips show it.
         mirror_branches.write(self.folder, fetched)
+        _fetched[self.folder] = began
 
     def fetch_pull(self, number: int, commit: str) -> None:
         """A hosted forge keeps a pull request's commits after its branch is deleted."""

@@ -2,32 +2,62 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clone_folders, commit_transfer, large_files
-from mustered.code.task_clones.clone_folders import Spot
-from mustered.machines.machine import Machine, WorkerLost
+from mustered.code.task_clones import clone_folders, commit_transfer, large_files, shared_objects
+from mustered.code.task_clones.clone_folders import CHECKOUT, Spot
+from mustered.machines.machine import Here, Machine, WorkerLost, operation
 from mustered.model.errors import Refused
-from mustered.model.names import new_id
+from mustered.store.disk import temporary_folders
 
 
 @contextmanager
 def of_commit(mirror: Mirror, machine: Machine, commit: str) -> Iterator[str]:
     """Yields the folder's name, as `Here.path` takes it, and removes the folder afterwards."""
-    spot = Spot(f"clones/{mirror.repository.id}-{new_id(12)}{clone_folders.DRAFT}", commit[:10], False)
+    sweep(machine)
+    with temporary_folders.folder(_claims(machine)) as claim:
+        spot = Spot(f"clones/{mirror.repository.id}-{_name(claim.parent)}{CHECKOUT}", commit[:10], False)
+        try:
+            _check_out(mirror, machine, spot, commit)
+            yield spot.folder
+        finally:
+            with suppress(WorkerLost):
+                machine.do(clone_folders.remove, spot.folder)
 
-    def run(*args: str) -> None:
-        worked, said = machine.do(clone_folders.attempt, spot, args)
-        if not worked:
-            raise Refused(f"{commit[:10]} cannot be checked out: {said[-1000:]}")
 
-    machine.do(clone_folders.begin, spot.folder, spot)
-    try:
-        run("init", "--quiet", "--template=")
-        commit_transfer.deliver(mirror, machine, spot, {"refs/mustered/checked": commit})
-        run("checkout", "--quiet", "--detach", commit)
-        large_files.check_out(mirror, machine, spot)
-        yield spot.folder
-    finally:
-        with suppress(WorkerLost):
-            machine.do(clone_folders.remove, spot.folder)
+def sweep(machine: Machine) -> None:
+    """Remove the checkouts of a process that was killed, or that lost their worker. Those in use have a claim."""
+    if found := machine.do(_listed):  # First, since a claim comes before its checkout.
+        temporary_folders.sweep(claims := _claims(machine))
+        claimed = set(map(_name, claims.iterdir()))
+        for name in found:
+            if Path(name).stem.partition("-")[2] not in claimed:
+                machine.do(clone_folders.remove, f"clones/{name}")
+
+
+def _check_out(mirror: Mirror, machine: Machine, spot: Spot, commit: str) -> None:
+    machine.do(clone_folders.begin, spot.folder, spot, commit_transfer.shallow_ends(mirror.objects))
+    shared = shared_objects.share(mirror, machine, spot, is_new=True)
+    branches = (mirror.repository.development, mirror.repository.production)
+    refs = {f"refs/remotes/origin/{branch}": tip for branch in branches if (tip := mirror.tip(branch))}
+    commit_transfer.deliver(mirror.objects, machine, spot, {**refs, "refs/mustered/checked": commit}, shared)
+    worked, said = machine.do(clone_folders.attempt, spot, ("checkout", "--quiet", "--detach", commit))
+    if not worked:
+        raise Refused(f"{commit[:10]} cannot be checked out: {machine.session.mask(said)[-1000:]}")
+    large_files.check_out(mirror, machine, spot)
+
+
+def _claims(machine: Machine) -> Path:
+    """On the server, which alone knows whether a worker's checkout is still wanted."""
+    (folder := machine.session.workspace.private / "checkouts").mkdir(exist_ok=True)
+    return folder
+
+
+def _name(claim: Path) -> str:
+    return claim.name.removeprefix(temporary_folders.PREFIX)
+
+
+@operation
+def _listed(here: Here) -> list[str]:
+    return [folder.name for folder in here.path("clones").glob(f"*{CHECKOUT}")]

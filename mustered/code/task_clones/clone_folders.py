@@ -3,21 +3,29 @@ inside the sandbox."""
 
 import shlex
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from mustered.machines.machine import Here, operation
 from mustered.machines.sandbox import command_line
 from mustered.model.errors import Refused
 from mustered.model.frozen import frozen
 from mustered.store.disk import temporary_folders
+from mustered.store.disk.locks import locked
 from mustered.store.git import git
 
 SECONDS = 600
 DRAFT = ".new"
 """How a clone's name ends while it is made."""
+CHECKOUT = ".check"
+"""How the name of a clean checkout ends."""
+PASSING = (DRAFT, CHECKOUT)
 PARCEL = ".pack"
 """How the name ends of a pack on its way to or from a clone. It lies beside the state, out of the sandbox's reach."""
 _SETTINGS = (
     *("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.defaultObjectFormat=sha1"),
+    "checkout.workers=0",  # One for each core.
     "lfs.fetchexclude=*",  # Or a checkout would download from wherever a commit's .lfsconfig says.
 )
 _QUIET = (*git.NO_HOOKS, *(part for setting in _SETTINGS for part in ("-c", setting)))
@@ -28,10 +36,31 @@ class Spot:
     folder: str
     ref: str
     confined: bool
+    inside: str = ""
+    """The path of the submodule that is meant, if one is."""
+    git_dir: str = ".git"
+    """From the top of the clone."""
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """It is taken on the server, whichever machine has the clone."""
+    (lock := lock_of(folder)).parent.mkdir(parents=True, exist_ok=True)
+    with locked(lock, seconds=SECONDS):
+        yield
+
+
+def lock_of(folder: Path) -> Path:
+    return folder.parent / ".locks" / folder.name
+
+
+def steps(script: str, *args: str) -> tuple[str, ...]:
+    """Git's arguments that run a shell script. Starting a sandbox costs more than most of the gits in it."""
+    return "-c", f"alias.steps=!steps() {{ unset GIT_DIR GIT_WORK_TREE\n{script}\n}}; steps", "steps", *args
 
 
 def git_in(here: Here, spot: Spot, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    folder = here.path(spot.folder)
+    folder = here.path(spot.folder) / spot.inside
     # With literal paths, `git stash` leaves the untracked files that it has saved.
     arguments = ("--no-literal-pathspecs", "--no-optional-locks", *_QUIET, *args)
     return git.attempt(folder, *arguments, stdin=stdin, timeout=SECONDS, prefix=_prefix(here, spot))
@@ -59,11 +88,15 @@ def exists(here: Here, folder: str) -> bool:
 
 
 @operation
-def begin(here: Here, draft: str, spot: Spot) -> None:
+def begin(here: Here, draft: str, spot: Spot, shallow_ends: str | None) -> None:
+    """An empty repository, which no agent has written to yet."""
     if (final := here.path(spot.folder)).exists():
         raise Refused(f"{final} is in the way of {spot.ref}'s clone", hint="save what you need from it, and delete it")
     remove(here, draft)
-    here.path(draft).mkdir(parents=True)
+    (folder := here.path(draft)).mkdir(parents=True)
+    git.run(folder, *_QUIET, "init", "--quiet", "--template=")
+    if shallow_ends:
+        (folder / ".git/shallow").write_text(f"{shallow_ends}\n")
 
 
 @operation
@@ -82,7 +115,7 @@ def unlock(here: Here, folder: str) -> None:
 def remove(here: Here, folder: str) -> None:
     """Moved aside first, so that half a clone never keeps its name."""
     if (path := here.path(folder)).exists():
-        with temporary_folders.folder(path.parent) as trash:
+        with temporary_folders.folder(path.parent) as trash, suppress(FileNotFoundError):
             path.rename(trash / path.name)
 
 
@@ -92,7 +125,7 @@ def tidy(here: Here) -> None:
     temporary_folders.sweep(clones := here.path("clones"))
     for trash in clones.glob("tmp*"):  # No clone's name starts so, and the first release removed them there.
         temporary_folders.remove(trash)
-    temporary_folders.remove_old(clones, f"*{DRAFT}")
+    temporary_folders.remove_old(clones, *(f"*{end}" for end in PASSING))
     temporary_folders.remove_old(here.workspace.private, f"*{PARCEL}")
 
 

@@ -1,16 +1,24 @@
 """A clone for each task, on the machine where the task is worked on."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
 from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clone_folders, commit_transfer, large_files, saved_work
-from mustered.code.task_clones.clone_folders import Spot
+from mustered.code.task_clones import (
+    clean_checkouts,
+    clone_folders,
+    commit_transfer,
+    large_files,
+    saved_work,
+    shared_objects,
+)
+from mustered.code.task_clones.clone_folders import Spot, held
 from mustered.code.task_clones.saved_work import Label
 from mustered.machines import run_folders
 from mustered.machines.machine import SERVER, Machine, WorkerLost
@@ -21,11 +29,9 @@ from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
-from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.runs import queue
-from mustered.store.disk.locks import locked
 from mustered.store.git import git, mirror_branches
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session
@@ -35,6 +41,13 @@ from mustered.store.workspace import read_ref
 
 _BETWEEN_LOOKS = timedelta(hours=6)
 _ARRIVING = "refs/mustered/arriving"
+_SIGN_AND_FOLLOW = """
+git config user.name "$1" && git config user.email "$2" && shift 2 || exit
+for upstream; do
+    git merge-base --is-ancestor "$upstream" HEAD && continue
+    changes=$(git status --porcelain --untracked-files=normal) || exit
+    test -n "$changes" || git merge --quiet --ff-only "$upstream" || :
+done"""
 
 
 @frozen
@@ -62,6 +75,8 @@ class Clone:
     folder: Path
     kept: Kept
     machine: Machine
+    made_with: dict[str, str] = field(default_factory=dict)
+    """Its refs under `origin/`, where it has just been made."""
 
     @property
     def spot(self) -> Spot:
@@ -89,6 +104,13 @@ class Clone:
             raise Refused(f"git {args[0]} failed in the clone: {self.session.mask(said)[-2000:]}")
         return said
 
+    def script(self, text: str, *args: str, stdin: str = "") -> str:
+        """Several gits in one sandbox."""
+        worked, said = self.attempt(*clone_folders.steps(text, *args), stdin=stdin)
+        if not worked:
+            raise Refused(f"git failed in the clone: {self.session.mask(said)[-2000:]}")
+        return said
+
     def is_clean(self) -> bool:
         return not self.run("status", "--porcelain", "--untracked-files=normal")
 
@@ -103,21 +125,26 @@ class Clone:
         self.kept = replace(self.kept, **changes)  # type: ignore[arg-type]
         KEPT.put(self.session.state, self.folder.name, self.kept)
 
-    def receive(self, mirror: Mirror) -> list[str]:
+    def receive(self, mirror: Mirror, *, is_new: bool = False) -> list[str]:
         """Bring `origin/…` up to date. Returns those of the task's branch and the development branch that exist."""
         repository = mirror.repository
         branches = (self.kept.branch, repository.development, repository.production)
         wanted = {branch: tip for branch in branches if (tip := mirror.tip(branch))}
         refs = {f"refs/remotes/origin/{branch}": tip for branch, tip in wanted.items()}
+        upstreams = [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
+        if refs == self.made_with:
+            return upstreams
+        self.made_with = refs if is_new else {}
+        shared = shared_objects.share(mirror, self.machine, self.spot, is_new=is_new)
         try:
-            commit_transfer.deliver(mirror, self.machine, self.spot, refs)
+            commit_transfer.deliver(mirror.objects, self.machine, self.spot, refs, shared)
         except git.GitFailed:  # A branch that the board had before may be in the way, also by its case alone.
             taken = [ref.casefold() for ref in refs]
             for ref in self.run("for-each-ref", "--format=%(refname)", "refs/remotes/origin").split("\n"):
                 if mirror_branches.in_the_way(ref.casefold(), taken):
                     self.run("update-ref", "-d", ref)
-            commit_transfer.deliver(mirror, self.machine, self.spot, refs)
-        return [f"origin/{branch}" for branch in wanted if branch in (self.kept.branch, repository.development)]
+            commit_transfer.deliver(mirror.objects, self.machine, self.spot, refs, shared)
+        return upstreams
 
     def send(self, mirror: Mirror) -> str:
         """Copy the task's branch into the mirror, apart from its branches. Returns the tip."""
@@ -126,7 +153,7 @@ class Clone:
             commit_transfer.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
         except git.GitFailed as error:
             raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
-        tip = mirror.run("rev-parse", "--verify", f"{self.staged}^{{commit}}")
+        tip = mirror.objects.resolve(self.staged)
         changed = label.changed if label and tip == (before or mirror.tip(label.branch)) else instant(self.session.now)
         saved_work.set_label(mirror.folder, self.kept.item_id, Label(changed, self.machine.name, self.kept.branch))
         if self.machine.name != SERVER:
@@ -197,8 +224,9 @@ def prepare(session: Session, run: Run) -> str | None:
     item, trouble = queue.item_of(session, run), None
     assert item
     try:
+        asked = time.monotonic()
         with (mirror := Mirror.of(session, item.board)).held():
-            mirror.fetch()
+            mirror.fetch(unless_since=asked)
             missing_branches.check(mirror)
     except MusteredError as error:
         trouble = error
@@ -212,10 +240,11 @@ def prepare(session: Session, run: Run) -> str | None:
         try:
             if runs.count(session.state, RunStatus.RUNNING, item_id=item.id) == 1:
                 clone.machine.do(clone_folders.unlock, clone.spot.folder)
-            _sign_as(clone, agent)
-            upstreams = clone.receive(mirror)
-            for upstream in upstreams if clone.is_clean() else ():
-                clone.attempt("merge", "--quiet", "--ff-only", upstream)
+            try:
+                upstreams = clone.receive(mirror)
+            except MusteredError as error:
+                upstreams, trouble = [], error
+            clone.script(_SIGN_AND_FOLLOW, agent.name, agent.commit_email, *upstreams)
             clone.check_out_large_files(mirror)
         except MusteredError as error:
             trouble = error
@@ -257,6 +286,7 @@ def _ending_in(machines: tuple[str, ...], latest: str) -> tuple[str, ...]:
 
 def sweep(session: Session) -> None:
     """Remove the clones of items that are done or deleted, unless they hold unpushed work."""
+    clean_checkouts.sweep(Machine(session))
     clone_folders.tidy(Machine(session).here)
     for name, kept in KEPT.all(session.state).items():
         if any(item.is_open for item in session.view.matching(kept.item_id)):
@@ -275,9 +305,12 @@ def _clear_away(copies: list[Clone]) -> None:
         try:
             if clone.exists() and _may_hold_work(clone):
                 kept = True
+                with suppress(Refused, git.GitFailed):
+                    clone.machine.do(shared_objects.make_whole, clone.spot)
             else:
                 clone.machine.do(clone_folders.remove, clone.spot.folder)
                 clone.machine.do(clone_folders.tidy)
+            clone.machine.do(shared_objects.tidy)
         except WorkerLost:
             awaited = awaited or WORKERS.get(clone.session.state, clone.machine.name) is not None
     if kept:
@@ -285,6 +318,7 @@ def _clear_away(copies: list[Clone]) -> None:
     elif not awaited:
         saved_work.set_label(latest.mirror_folder, latest.kept.item_id, None)
         KEPT.delete(latest.session.state, latest.folder.name)
+        clone_folders.lock_of(latest.folder).unlink(missing_ok=True)
 
 
 def _may_hold_work(clone: Clone) -> bool:
@@ -305,9 +339,9 @@ def _make(machine: Machine, folder: Path, item: Item, mirror: Mirror, earlier: K
     )
     if not earlier and read_ref(mirror.folder, clone.staged):  # A task that is reopened starts anew.
         mirror.run("update-ref", "-d", clone.staged)
-    machine.do(clone_folders.begin, draft.spot.folder, clone.spot)
-    draft.run("init", "--quiet", "--template=")
-    draft.run("checkout", "--quiet", "--no-track", "-b", kept.branch, draft.receive(mirror)[0])
+    machine.do(clone_folders.begin, draft.spot.folder, clone.spot, commit_transfer.shallow_ends(mirror.objects))
+    draft.run("checkout", "--quiet", "--no-track", "-b", kept.branch, draft.receive(mirror, is_new=True)[0])
+    clone.made_with = draft.made_with
     clone.note(confined=machine.do(clone_folders.is_confined, draft.spot))
     machine.do(clone_folders.rename, draft.spot.folder, clone.spot.folder)
     return clone
@@ -320,7 +354,7 @@ def _follow(clone: Clone, mirror: Mirror) -> None:
         before.attempt("update-ref", commit_transfer.SAVED, before.send(mirror))
     if tip := clone.copied_tip(mirror):
         followed = list(filter(mirror.objects.has, clone.saved()))  # The server may have been put back too.
-        commit_transfer.deliver(mirror, clone.machine, clone.spot, {_ARRIVING: tip})
+        commit_transfer.deliver(mirror.objects, clone.machine, clone.spot, {_ARRIVING: tip})
         # Commits on top of the tip stay only if they never left. Those that did were dropped since.
         line = [*followed, tip, f"refs/heads/{branch}"]
         if not all(clone.attempt("merge-base", "--is-ancestor", *pair)[0] for pair in pairwise(line)):
@@ -371,16 +405,3 @@ def _branch_for(mirror: Mirror, item: Item) -> str:
         last_worked_on = datetime.fromtimestamp(min(mirror.objects.commit(tip).commit_time, 2**35), UTC)
         return own if stamp(last_worked_on) < (item.created or "") else plain
     return plain
-
-
-def _sign_as(clone: Clone, agent: Member) -> None:
-    clone.run("config", "user.name", agent.name)
-    clone.run("config", "user.email", agent.commit_email)
-
-
-@contextmanager
-def held(folder: Path) -> Iterator[None]:
-    locks = folder.parent / ".locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    with locked(locks / folder.name[-1], seconds=clone_folders.SECONDS):
-        yield

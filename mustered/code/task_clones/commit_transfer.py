@@ -1,46 +1,57 @@
-"""How commits travel between the mirror and a clone: by git's own transport on the server, and as a pack to or from a
-worker, which has no way into the mirror."""
+"""How commits travel between the mirror and a clone. They arrive as a pack. They leave by git's own transport on the
+server, and as a pack from a worker, which has no way into the mirror."""
 
 import base64
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from subprocess import CompletedProcess
 
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.task_clones import clone_folders
 from mustered.code.task_clones.clone_folders import SECONDS, Spot
+from mustered.code.task_clones.file_transfer import PIECE_BYTES
 from mustered.machines.machine import SERVER, Here, Machine, operation
 from mustered.model.errors import Refused
 from mustered.model.input_limits import in_words
 from mustered.store.disk.locks import read_text
+from mustered.store.git import git, mirror_branches
 from mustered.store.git.git import GitFailed, durably
+from mustered.store.git.objects import Objects
 
 SAVED = "refs/mustered/saved"
 """In a worker's clone: what the server has of its branch."""
-PIECE_BYTES = 512 * 1024
 COPY_BYTES = 512 * 1024 * 1024
 _PACK = ("pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
-_ADD_SHALLOW = "alias.add-shallow=!touch .git/shallow && sort -u -o .git/shallow .git/shallow -"
+_TIPS = ("for-each-ref", "--count=1000", "--format=%(objectname)")
+_POINT_OR_TELL = f"git update-ref --stdin || {{ git {shlex.join(_TIPS)}; exit 1; }}"
+_UNPACK = """
+ends=$(git rev-parse --git-path shallow)
+test -z "$1" || { touch "$ends" && echo "$1" | sort -u -o "$ends" "$ends" -; } || exit
+git index-pack --stdin"""
 
 
-def deliver(mirror: Mirror, machine: Machine, spot: Spot, refs: Mapping[str, str]) -> None:
-    """Point each of the clone's `refs` at its commit."""
-    if machine.name == SERVER:
-        here, refspecs = machine.here, [f"+{commit}:{ref}" for ref, commit in refs.items()]
-        receiver = f"--receive-pack={clone_folders.far_end(here, spot, 'receive-pack')}"
-        # Git 2.39 breaks off a push of several branches from a shallow repository.
-        for batch in [[each] for each in refspecs] if mirror.objects.repo.is_shallow else [refspecs]:
-            mirror.run("push", "--quiet", receiver, str(here.path(spot.folder)), *batch, timeout=SECONDS)
+def deliver(source: Objects, machine: Machine, spot: Spot, refs: Mapping[str, str], shared: Iterable[str] = ()) -> None:
+    """Point each of the clone's `refs` at its commit. It finds the history of the `shared` commits in its store."""
+    orders = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+    worked, said = machine.do(clone_folders.attempt, spot, clone_folders.steps(_POINT_OR_TELL), orders)
+    if worked:
         return
-    shared = _shared(mirror, machine, spot)
-    if wanted := {*refs.values()} - shared:
-        done = mirror.attempt(*_PACK, stdin=_revisions(wanted, shared).encode(), timeout=SECONDS)
+    known = {*shared, *(tip for tip in said.split("\n") if is_id(tip) and tip in source.repo)}
+    if wanted := {*refs.values()} - known:
+        revisions = _revisions(wanted, known).encode()
+        done = git.attempt(source.git_dir, *mirror_branches.OWN, *_PACK, stdin=revisions, timeout=SECONDS)
         pack = _checked("pack-objects", done)
         for offset in range(0, len(pack), PIECE_BYTES):
             machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + PIECE_BYTES]).decode())
-        machine.do(_unpack, spot, read_text(mirror.folder / "shallow"))
-    _git(machine, spot, "update-ref", "--stdin", stdin="".join(f"update {ref} {to}\n" for ref, to in refs.items()))
+        machine.do(_unpack, spot, shallow_ends(source))
+    _git(machine, spot, "update-ref", "--stdin", stdin=orders)
+
+
+def shallow_ends(source: Objects) -> str | None:
+    """The commits whose parents a shallow repository lacks, one to a line."""
+    return read_text(source.git_dir / "shallow")
 
 
 def collect(mirror: Mirror, machine: Machine, spot: Spot, branch: str, into: str) -> None:
@@ -72,7 +83,7 @@ def _piece(machine: Machine, spot: Spot, offset: int) -> bytes:
 
 def _shared(mirror: Mirror, machine: Machine, spot: Spot) -> set[str]:
     """The clone's tips that the mirror has too."""
-    tips = _git(machine, spot, "for-each-ref", "--count=1000", "--format=%(objectname)").split()
+    tips = _git(machine, spot, *_TIPS).split()
     return {tip for tip in tips if is_id(tip) and tip in mirror.objects.repo}
 
 
@@ -111,9 +122,7 @@ def _put_piece(here: Here, spot: Spot, offset: int, piece: str) -> None:
 def _unpack(here: Here, spot: Spot, shallow: str | None) -> None:
     pack = _parcel(here, spot).read_bytes()
     _parcel(here, spot).unlink()
-    if shallow:
-        clone_folders.git_in(here, spot, "-c", _ADD_SHALLOW, "add-shallow", stdin=f"{shallow}\n".encode())
-    done = clone_folders.git_in(here, spot, "index-pack", "--stdin", stdin=pack)
+    done = clone_folders.git_in(here, spot, *clone_folders.steps(_UNPACK, shallow or ""), stdin=pack)
     _checked("index-pack", done)
 
 

@@ -15,7 +15,8 @@ from mustered.code.mirrors.filtered_files import Filtered
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.task_clones import clone_folders
 from mustered.code.task_clones.clone_folders import Spot
-from mustered.code.task_clones.commit_transfer import COPY_BYTES, PIECE_BYTES
+from mustered.code.task_clones.commit_transfer import COPY_BYTES
+from mustered.code.task_clones.file_transfer import PIECE_BYTES
 from mustered.machines import file_operations
 from mustered.machines.machine import SERVER, Here, Machine, operation
 from mustered.model.errors import MusteredError, NotFound, Refused

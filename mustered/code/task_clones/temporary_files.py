@@ -1,6 +1,6 @@
 """Every place where a process that is killed can leave temporary files, on the server or a worker."""
 
-from mustered.code.task_clones import clone_folders
+from mustered.code.task_clones import clone_folders, shared_objects
 from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
 from mustered.store.disk import temporary_folders
@@ -12,6 +12,7 @@ _OF_GIT = ("objects/tmp_*", "objects/pack/tmp_*", "objects/pack/.tmp-*", "object
 def sweep(here: Here) -> None:
     workspace = here.workspace
     clone_folders.tidy(here)
+    shared_objects.tidy(here)
     for parent in (None, workspace.private, *here.path("").glob("*/")):
         temporary_folders.sweep(parent)
     for git_dir in (workspace.git_dir, *workspace.private.glob("code/*.git")):

@@ -5,12 +5,13 @@ import shutil
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
 import psutil
 
+from mustered.machines import object_stores
 from mustered.machines.network import tunnel
 from mustered.machines.sandbox import engines, visible_files
 from mustered.machines.sandbox.engines import Sandbox
@@ -71,6 +72,7 @@ def prefix(workspace: Workspace, db: sqlite3.Connection, folder: Path, seconds: 
 
 
 def argv(workspace: Workspace, sandbox: Sandbox, cell: Cell) -> list[str]:
+    cell = replace(cell, readable=(*cell.readable, *object_stores.readable_in(cell.folder)))
     if sandbox.is_container:
         start = [sandbox.program, *_container(workspace, sandbox, cell)]
         return _through_a_tunnel(sandbox, start, cell.sockets) if cell.sockets else start

@@ -31,10 +31,10 @@ _LOOSE = 6700 // 256
 """Git's default `gc.auto`, in the one folder of 256 that it takes as its sample."""
 _ASKING = "0"
 """Git may decline, so only the commits whose id starts with this ask: one in 16."""
-_MOST_PACKS = 25
+MOST_PACKS = 25
 """From 50 on, `git gc --auto` would pack the whole repository again."""
 _COLLECT = (*git.NO_HOOKS, "gc", "--auto", "--quiet")
-_ROLL_UP = ("repack", "--geometric=2", "-d", "--local", "--no-write-bitmap-index", "--threads=1", "--quiet")
+ROLL_UP = ("repack", "--geometric=2", "-d", "--local", "--no-write-bitmap-index", "--threads=1", "--quiet")
 
 
 @frozen
@@ -121,11 +121,11 @@ def can_roll_up(config: Mapping[str, str]) -> bool:
 def roll_up_when_due(workspace: Workspace) -> None:
     """Each group of writes leaves a small pack, and each slows every look-up. They are merged in the background."""
     kinds = [file.suffix for file in (workspace.git_dir / "objects/pack").glob("*")]
-    if kinds.count(".pack") - kinds.count(".keep") > _MOST_PACKS:
+    if kinds.count(".pack") - kinds.count(".keep") > MOST_PACKS:
         threading.Thread(target=_roll_up, args=[workspace], name="packing", daemon=True).start()
 
 
 def _roll_up(workspace: Workspace) -> None:
     with suppress(OSError, MusteredError), locked(workspace.private / "packing.lock", wait=False) as is_ours:
         if is_ours:
-            git.attempt(workspace.git_dir, *_ROLL_UP)
+            git.attempt(workspace.git_dir, *ROLL_UP)
