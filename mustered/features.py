@@ -225,6 +225,7 @@ class Code(Feature):
     def actions(self) -> Sections:
         from mustered.code import repositories
         from mustered.code.checks import proposed_commands, trials
+        from mustered.code.merge_queue import actions as merging
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.tools import branch_tools, file_tools
 
@@ -235,6 +236,7 @@ class Code(Feature):
             "Files in a run": file_tools,
             "Branches in a run": branch_tools,
             "Pull requests": pull_requests,
+            "The merge queue": merging,
             "Releases": releases,
         }
 
@@ -257,8 +259,9 @@ class Code(Feature):
 
     def chores(self) -> Sequence[Chore]:
         from mustered.code import board_proposals, repository_watch
+        from mustered.code.merge_queue import jobs
 
-        return [Chore(board_proposals.chore), Chore(repository_watch.chore)]
+        return [Chore(board_proposals.chore), Chore(repository_watch.chore), Chore(jobs.chore, jobs.stop)]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.code import repositories

@@ -109,8 +109,9 @@ class Dispatcher:
                 await asyncio.to_thread(self._stopping.wait, 1)
 
     async def _take_duty(self, db: sqlite3.Connection) -> None:
-        with explained(self.workspace.git_dir):
+        with explained(self.workspace.git_dir), ExitStack() as held:
             if not self._only_run:
+                held.enter_context(locked(leadership.serving_lock(self.workspace)))
                 forget_connections(db)
             with self.pool.on_duty(db) if self.pool else nullcontext():
                 await self._dispatch(db)

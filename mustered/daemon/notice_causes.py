@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from mustered.code.checks import runner
+from mustered.code.mirrors.mirror import Mirror
 from mustered.messaging import reminders
 from mustered.messaging.services import Service
 from mustered.model.boards import Stage
@@ -33,6 +35,7 @@ from mustered.store.state import (
     sync_record,
 )
 from mustered.store.state.issue_syncs import LOOKS, PAIRINGS
+from mustered.store.state.merge_queue import PULL_CHECKS, RED_BRANCHES
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.store.state.records import PAUSES
 from mustered.store.workspace import Workspace
@@ -244,6 +247,19 @@ def _keeps_failing(session: Session, notice: Notice, url: str) -> bool:
     return any(check.outcome is CheckOutcome.FAILED for pull in pulls if str(pull.url) == url for check in pull.checks)
 
 
+def _fails_own_checks(session: Session, notice: Notice, key: str) -> bool:
+    is_open = any(
+        pull.key == key and pull.is_open for pull in repositories.pulls_of(session.state, notice.item_id or "")
+    )
+    last = PULL_CHECKS.get(session.state, key)
+    return is_open and not (last and last.report and not last.report.failure)
+
+
+def _cannot_check(session: Session, _: Notice, board: str) -> bool:
+    repository = repositories.REPOSITORIES.get(session.state, board)
+    return bool(repository and repository.checks and runner.obstacle(Mirror(session, repository)))
+
+
 _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (f"({limits.RATE_LIMITED}) {_DAY}", _is_paused),
     (rf"spent (\S+) {_DAY}", _is_paused),
@@ -276,5 +292,8 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"approve (\S+) (\d+) \S+", _is_unreleased),
     (r"refused address \S+", _is_refused),
     (r"failing (https?://\S+)", _keeps_failing),
+    (r"failing checks (.+)", _fails_own_checks),
+    (r"red (\S+) \S+", lambda session, _, board: RED_BRANCHES.get(session.state, board)),
+    (rf"no checks (\S+) {_DAY}", _cannot_check),
 )
 """By the pattern of its key. The rule gets the session, the notice and the pattern's groups."""

@@ -52,6 +52,11 @@ class Repository:
         return hashlib.sha256(self.name.lower().encode()).hexdigest()[:10]
 
     @property
+    def commands_id(self) -> str:
+        """It changes with the set-up or a check."""
+        return hashlib.sha256("\0".join((self.setup, *self.checks)).encode()).hexdigest()[:16]
+
+    @property
     def has_releases(self) -> bool:
         return self.production != self.development
 
@@ -99,6 +104,16 @@ class Pull:
     """The commit that it stands for: the development branch's for a merged release, the original's for a copy."""
     reverts: str | None = None
     """The commit by which the change landed that this one takes back."""
+    approved_in: str | None = None
+    """Where the queue landed it: its item's status at the approval."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.repository} {self.number}"
+
+    @property
+    def merge_subject(self) -> str:
+        return f"Merge {self.head} (#{self.number})"
 
     @property
     def is_open(self) -> bool:
@@ -127,6 +142,11 @@ class Outcome(StrEnum):
     WAKE_ASSIGNEE = "wake_assignee"
     WAKE_OWNER = "wake_owner"
     """Of the issue that the item is a task of."""
+    TELL_REVIEWER = "tell_reviewer"
+    """Its holder is woken, unless the item has left review since."""
+    LANDED = "landed"
+    """It closes where nothing else remains to be done. Otherwise its holder is woken, unless it has moved on."""
+    NOTE = "note"
 
 
 def named_refs(text: str) -> set[str]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence, Set
 
 from mustered.model.code import Pull
 from mustered.model.errors import Forbidden, Refused
-from mustered.model.items import Item
+from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
 from mustered.rules.agent_review import check_answered
-from mustered.rules.board_queries import View, column_of, open_blockers, parent_of, refs, tasks_of
+from mustered.rules.board_queries import View, children, column_of, open_blockers, parent_of, refs, tasks_of
 from mustered.rules.permissions import Permission, allows
 
 _REVIEW = "review"
@@ -42,8 +42,23 @@ def check_merge(view: View, agent: Member, item: Item, pull: Pull, authors: Set[
     check_answered(view, agent, open_blockers(view, item))
 
 
-def check_nothing_unmerged(item: Item, pulls: Sequence[Pull], *, has_unmerged_branch: bool = False) -> None:
+def closes_when_landed(view: View, item: Item) -> bool:
+    """An issue with tasks is its owner's to close, and a later column may hand the item to another reviewer."""
+    columns, column = view.boards[item.board].columns, column_of(view, item)
+    if column is None or item.hold or any(c.is_open for c in children(view, item)) or open_blockers(view, item):
+        return False
+    is_last = not any(later.handoff for later in columns[columns.index(column) + 1 :])
+    if item.handed_off_by:
+        return is_last and not tasks_of(view, item)
+    return item.type is ItemType.TASK and sum(bool(each.handoff) for each in columns) <= 1
+
+
+def check_nothing_unmerged(
+    item: Item, pulls: Sequence[Pull], *, has_unmerged_branch: bool = False, is_queued: bool = False
+) -> None:
     """An agent does not close an item whose code would be left behind."""
+    if is_queued:
+        raise Refused(f"{item.ref} is in the merge queue, and closes by itself when it has landed", hint="end your run")
     if has_unmerged_branch and not pulls:
         raise Refused(
             f"{item.ref} cannot be closed while its branch is unmerged and has no pull request",

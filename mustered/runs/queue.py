@@ -14,7 +14,7 @@ from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules import run_order
 from mustered.rules.wakeups import Wakeup, can_wake
-from mustered.runs import chains, limits
+from mustered.runs import chains, limits, merge_waits
 from mustered.runs.slots import Slots
 from mustered.store.conditions import among
 from mustered.store.index import routines
@@ -155,6 +155,8 @@ def _may_start(session: Session, run: Run) -> bool:
     if run.is_test:
         return True  # A test is how a paused agent's connection gets checked.
     if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
+        return False
+    if merge_waits.holds_review(session, run):
         return False
     if hold := limits.holding(session, run):
         if hold.once:

@@ -11,7 +11,7 @@ from mustered.model.members import Member
 from mustered.model.runs import RunStatus, Trigger, Why
 from mustered.model.times import instant
 from mustered.rules.wakeups import standing_work
-from mustered.runs import limits, queue
+from mustered.runs import limits, merge_waits, queue
 from mustered.store.conditions import having
 from mustered.store.disk.sqlite import get_meta, set_meta
 from mustered.store.session import Session
@@ -42,7 +42,7 @@ def look(session: Session) -> None:
     for agent in session.view.members.values():
         if agent.id in connected and not limits.pause_of(session, agent.id):
             for item in session.view.items(having(assignee=agent.handle, stage=(Stage.QUEUED, Stage.WORKING))):
-                if standing_work(session.view, item):
+                if standing_work(session.view, item) and not merge_waits.reason(session, item):
                     _check(session, agent, item, pulls=connected[agent.id].abilities.pulls_work)
 
 

@@ -13,7 +13,7 @@ from mustered.model.words import counted
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason, explain, obstacles, state
-from mustered.runs import limits, queue
+from mustered.runs import limits, merge_waits, queue
 from mustered.runs.slots import SLOTS_OFFERED, Slots, more_room
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import Session
@@ -37,7 +37,10 @@ def why(session: Session, ref: str) -> Explanation:
     view, item = session.view, session.view.item(ref)
     reasons = explain(view, item)
     holder = view.members.get(item.assignee or "")
-    if holder and item.is_open and not obstacles(view, item):
+    is_at_work = runs.count(session.state, RunStatus.RUNNING, item_id=item.id)
+    if item.is_open and not is_at_work and (merge := merge_waits.reason(session, item)):
+        reasons.append(merge)
+    elif holder and item.is_open and not obstacles(view, item):
         if holder.is_agent and (reason := _in_the_queue(session, holder, item)):
             reasons.append(reason)
         elif holder.is_agent and not reasons:

@@ -7,7 +7,8 @@ import click
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, group
 from mustered.code import repositories
-from mustered.code.pulls import pull_requests, releases
+from mustered.code.merge_queue import actions as merging
+from mustered.code.pulls import own_checks, pull_requests, releases
 from mustered.code.tools import branch_tools
 from mustered.model.words import counted
 from mustered.registry.action import Json
@@ -38,6 +39,8 @@ def _summary(found: Json) -> None:
     if found["approvers"]:
         output.text(f"It waits for {' and '.join(found['approvers'])} or an admin.")
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
+    for line in (*_notes(found), *(c["summary"] for c in found["checks"] if c["outcome"] == "failed" and c["summary"])):
+        output.text(line)
     _commits(found["commits"])
     output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))
     for warning in found["warnings"]:
@@ -141,9 +144,10 @@ def open_release(cli: Invocation, **arguments: str | None) -> None:
 @pr.command("merge")
 @options.ref
 @click.option("--commit", help="The commit that you reviewed. In a terminal, you are shown the change and asked.")
+@click.option("--no-wait", is_flag=True, help="Put it in the merge queue, and return.")
 @_number
-def merge_pull(cli: Invocation, commit: str | None, **which: str | None) -> None:
-    """Merge an item's pull request, or approve its release."""
+def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: str | None) -> None:
+    """Merge an item's pull request, or approve its release. It waits for the checks, and fails if they do."""
     if commit is None:
         if not output.has_terminal():
             raise click.UsageError("Give --commit, as `mustered pr show` prints it.")
@@ -152,9 +156,52 @@ def merge_pull(cli: Invocation, commit: str | None, **which: str | None) -> None
         though = f", with {counted(flagged, 'item that has', 'items that have')} not passed" if flagged else ""
         click.confirm(f"Merge it into {seen['base']}{though}?", abort=True, err=True)
         commit = seen["commit"]
-    cli.show(cli.call(pull_requests.merge_pull_request, commit=commit, **which), _pull)
+    found = cli.call(merging.merge_pull_request, commit=commit, queue_only=no_wait or None, **which)
+    cli.show(found if no_wait else _landed(cli, found), _pull)
+
+
+def _landed(cli: Invocation, found: Json) -> Json:
+    if found["state"] == "open":
+        output.note(f"#{found['number']} is in the merge queue. It lands also if you stop waiting.")
+    while found["state"] == "open":
+        found = cli.call(merging.wait_for_merge, ref=found["refs"][0], number=found["number"])
+    return found
+
+
+@pr.view(merging.Queues)
+def _queues(found: Json) -> None:
+    def row(board: str, pull: Json) -> tuple[object, ...]:
+        place = pull["queue"] or {}
+        why = place.get("why") or pull["checks_note"]
+        return board, f"#{pull['number']}", pull["refs"], _standing(pull), place.get("approver"), pull["title"], why
+
+    rows = [row(each["board"], pull) for each in found["items"] for pull in (*each["queued"], *each["unapproved"])]
+    output.table(("BOARD", "PULL", "ITEMS", "STATE", "APPROVER", "TITLE", "NOTE"), rows, stretch="TITLE")
+    for each in found["items"]:
+        if trouble := each["trouble"]:
+            output.note(f"{each['board']}: {trouble['text']} ({trouble['hint']})")
+    if not rows:
+        output.note("No pull request is open.")
+
+
+def _standing(pull: Json) -> str:
+    """Its step in the queue, or else how its checks stand."""
+    outcomes = {check["outcome"] for check in pull["checks"]}
+    worst = next((outcome for outcome in ("failed", "pending", "passed") if outcome in outcomes), None)
+    return pull["queue"]["step"] if pull["queue"] else f"checks {worst}" if worst else "unapproved"
 
 
 @pr.view(pull_requests.PullShape)
 def _pull(found: Json) -> None:
     _pulls([found])
+    for line in _notes(found):
+        output.note(line)
+
+
+def _notes(pull: Json) -> list[str]:
+    notes = [f"{check['name']} is flaky." for check in pull["checks"] if check["summary"].startswith(own_checks.FLAKY)]
+    if note := pull["checks_note"]:
+        notes.append(f"{note[0].upper()}{note[1:]}." if note == own_checks.UNCHECKED else f"Checks: {note}.")
+    if place := pull["queue"]:
+        notes.append(f"Merge queue: {place['step']}" + (f": {place['why']}" if place["why"] else "") + ".")
+    return notes

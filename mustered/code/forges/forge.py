@@ -63,8 +63,8 @@ class Forge(Protocol):
     def feedback(self, number: int) -> Sequence[Feedback]:
         """Oldest first, and only from people who may write to the repository."""
 
-    def merge(self, number: int, head_commit: str, subject: str, tree: str) -> str | None:
-        """Nothing newer than `head_commit` is merged. `tree` is what the mirror expects as the result.
+    def merge(self, number: int, head_commit: str, subject: str) -> str | None:
+        """For a hosted forge, where the queue cannot push. Nothing newer than `head_commit` is merged.
 
         Returns the base branch's new commit, if the forge tells. Raises BaseMoved or NotRebasable."""
 

@@ -1,11 +1,10 @@
-"""Plain git. Mustered keeps the pull requests in its state, and merges them by pushing a merge commit."""
+"""Plain git. Mustered keeps the pull requests in its state."""
 
 import base64
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Protocol
 from urllib.parse import urlsplit
 
-from mustered.code.forges.forge import BaseMoved
 from mustered.model.code import Repository
 from mustered.model.errors import Refused
 from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState
@@ -24,10 +23,6 @@ class Branches(Protocol):
     token: str | None
 
     def require(self, branch: str) -> str: ...
-
-    def commit(self, tree: str, parents: list[str], message: str, author: Member) -> str: ...
-
-    def push(self, commit: str, branch: str) -> bool: ...
 
 
 class Local:
@@ -72,14 +67,8 @@ class Local:
             from_fork=False,
         )
 
-    def merge(self, number: int, head_commit: str, subject: str, tree: str) -> str:
-        pull = repositories.get_pull(self._session.state, self._repository.id, number)
-        assert pull
-        parents, message = [self._mirror.require(pull.base), head_commit], f"{subject}\n\n{pull.title}\n"
-        merge = self._mirror.commit(tree, parents, message, self._session.actor)
-        if not self._mirror.push(merge, pull.base):
-            raise BaseMoved(f"{pull.base} has moved")
-        return merge
+    def merge(self, number: int, head_commit: str, subject: str) -> None:
+        raise Refused("the merge queue pushes to a plain git repository itself")
 
     def allows_merge_commits(self) -> bool:
         return True

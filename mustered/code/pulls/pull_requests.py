@@ -1,32 +1,32 @@
-"""Opening, reading, merging and closing pull requests, through the repository's forge."""
+"""Opening, reading and closing pull requests, through the repository's forge."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
 
 from mustered.code import tool_offers
 from mustered.code.checks import weakened_checks
-from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.mirrors import missing_branches, released_commits
-from mustered.code.mirrors.mirror import MergeConflict, Mirror, message_of, summary
-from mustered.code.pulls import approvers, release_contents, repository_events, repository_refresh
+from mustered.code.mirrors.mirror import MergeConflict, Mirror, summary
+from mustered.code.pulls import approvers, own_checks, release_contents, repository_events, repository_refresh
 from mustered.code.pulls.release_contents import Contents
 from mustered.code.task_clones.clones import KEPT, Kept
-from mustered.files import paths
 from mustered.model.checks import ReviewWarning
-from mustered.model.code import TASK_BRANCHES, Commit, Outcome, Pull
-from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, MusteredError, NotFound, Refused
-from mustered.model.forges import Check, CheckOutcome, PullState
+from mustered.model.code import TASK_BRANCHES, Commit, Pull
+from mustered.model.errors import Invalid, NotFound, Refused
+from mustered.model.forges import Check, PullState
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
-from mustered.model.members import member_with_email
+from mustered.model.merge_queue import Step
+from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission
-from mustered.store.disk.sqlite import atomic
+from mustered.runs import merge_waits
 from mustered.store.session import Session
 from mustered.store.state import repositories
+from mustered.store.state.merge_queue import APPROVALS
 from mustered.store.state.repositories import MISSING, REPOSITORIES
 from mustered.tracker import inputs, shapes
 from mustered.tracker.boards import removed_boards
@@ -38,7 +38,16 @@ _BODY_CHARS = 60_000
 _AGENTS_DIFF_CHARS = 20_000
 _PEOPLES_DIFF_CHARS = 500_000
 MOST_LISTED = 100
-_ATTEMPTS = 5
+
+
+@frozen
+class QueuePlace:
+    step: Step
+    approver: str
+    approved: str
+    why: str | None
+    """It is held, or was refused."""
+    fix: str | None
 
 
 @frozen
@@ -56,6 +65,10 @@ class PullShape:
     url: str | None
     merged_by: str | None
     checks: Sequence[Check]
+    """The forge's, and then the board's own."""
+    checks_note: str | None
+    """It is `unchecked` where the board has no checks, or why they did not run or do not count."""
+    queue: QueuePlace | None
 
 
 @frozen
@@ -104,13 +117,13 @@ def open_pull_request(
     item = tool_offers.own_item(session, ref)
     if session.actor.is_agent:
         merge_rights.check_push(session.actor, item)
-    mirror, kept = Mirror.of(session, item.board), _clone_of(session, item)
+    mirror, kept = Mirror.of(session, item.board), clone_of(session, item)
     head = kept.branch if kept else TASK_BRANCHES + item.ref
     with mirror.held():
         mirror.fetch()
         missing_branches.check(mirror)
         repository_refresh.take_in(mirror)
-        _require_branch(mirror, item, mirror.repository.development)
+        require_branch(mirror, item, mirror.repository.development)
         pull = opened(mirror, head, mirror.repository.development, title or f"{item.ref}: {item.title}", body)
         repositories.link(session.state, pull, item.id)
     return shape(session, pull)
@@ -130,48 +143,13 @@ def get_pull_request(
         return detail(mirror, repository_refresh.refreshed(mirror, pull), path)
 
 
-@action(Permission.WORK, "POST /items/{ref}/pull/merge", offered=tool_offers.pulls)
-def merge_pull_request(
-    session: Session,
-    commit: Annotated[str, Doc("The `commit` that you reviewed. Nothing newer is merged.")],
-    ref: Ref = None,
-    number: Number = None,
-) -> PullShape:
-    """Merge a pull request that someone else wrote. Only a person merges a release."""
-    item = tool_offers.own_item(session, ref)
-    mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
-    with mirror.held():
-        pull = _still_open(repository_refresh.refreshed(mirror, pull))
-        _require_branch(mirror, item, pull.base)
-        _check_merger(mirror, item, pull)
-        if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
-            raise Conflict(
-                f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"
-            )
-        _check_checks(session, pull)
-        if pull.base in mirror.production_branches:
-            approvers.approve(mirror, pull)
-        try:
-            pull = _merge(mirror, pull)
-        except MergeConflict as clash:
-            text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
-            key = f"conflict {pull.head_commit} {mirror.tip(pull.base)}"
-            if repository_events.count(session, pull, "conflict ") < repository_events.MOST_ROUNDS:
-                repository_events.about(session, pull, key, Outcome.SEND_BACK, text)
-            raise Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. {_fate(session, pull, key)}") from None
-        with atomic(session.state):
-            pull = repository_refresh.end(mirror, replace(pull, merged_by=session.actor.handle), PullState.MERGED)
-            repository_refresh.take_in(mirror)
-    return _after_telling(session, pull)
-
-
 @action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls, command="pr close REF")
 def close_pull_request(session: Session, ref: Ref = None, number: Number = None) -> PullShape:
     """Close a pull request without merging it. Its branch stays."""
     item = tool_offers.item_meant(session, ref)
     mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
     with mirror.held():
-        pull = _still_open(repository_refresh.refreshed(mirror, pull))
+        pull = still_open(repository_refresh.refreshed(mirror, pull))
         if session.actor.is_agent:
             merge_rights.check_call_off(session.view, session.actor, item, pull)
         mirror.forge.close_pull(pull.number)
@@ -222,7 +200,19 @@ def shape(session: Session, pull: Pull) -> PullShape:
         item.ref for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)
     ]
     shown = {name: getattr(pull, name) for name in PullShape.__dataclass_fields__ if hasattr(pull, name)}
-    return PullShape(**shown, commit=pull.head_commit, refs=refs)
+    own, note = own_checks.of(session, pull)
+    shown["checks"] = [*pull.checks, *own]
+    return PullShape(**shown, commit=pull.head_commit, refs=refs, checks_note=note, queue=_place(session, pull))
+
+
+def _place(session: Session, pull: Pull) -> QueuePlace | None:
+    approval = APPROVALS.get(session.state, pull.key) if pull.is_open else None
+    if not approval or not (approval.is_queued or approval.head == pull.head_commit):
+        return None
+    held = merge_waits.obstacle(session, approval)
+    step, cause = (Step.HELD, held) if held else (approval.step, approval.cause)
+    why, fix = (cause.text, cause.hint) if cause else (None, None)
+    return QueuePlace(step, approval.approver, stamp(datetime.fromisoformat(approval.approved)), why, fix)
 
 
 def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: int = MOST_LISTED) -> PullDetail:
@@ -236,7 +226,7 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
     conflict = None
     try:
         if pull.is_open and commits and (tip := mirror.tip(pull.base)):
-            _merged_tree(mirror, pull, tip)
+            merged_tree(mirror, pull, tip)
     except MergeConflict as clash:
         conflict = clash.message
     return PullDetail(
@@ -254,115 +244,21 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
     )
 
 
-def _still_open(pull: Pull) -> Pull:
+def still_open(pull: Pull) -> Pull:
     if not pull.is_open:
         raise Refused(f"{pull.name} is {pull.state} already")
     return pull
 
 
-def _require_branch(mirror: Mirror, item: Item, branch: str) -> None:
+def require_branch(mirror: Mirror, item: Item, branch: str) -> None:
     if not mirror.tip(branch) and (missing := MISSING.get(mirror.session.state, item.board)):
         raise missing.refusal
 
 
-def _check_merger(mirror: Mirror, item: Item, pull: Pull) -> None:
-    view, me = mirror.session.view, mirror.session.actor
-    mirror.refuse_board(pull.base)
-    if mirror.objects.blob(pull.head_commit, paths.SETTINGS):
-        raise Forbidden(f"{pull.name} has a {paths.SETTINGS} at its top, so {pull.base} would pass for a board")
-    if me.is_agent:
-        merge_rights.check_merge(view, me, item, pull, _authors(mirror, item, pull), mirror.production_branches)
-        if pull.base != mirror.repository.development:
-            raise Refused(
-                f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
-            )
-    elif pull.url:
-        # With Mustered's credential, a person would pass by the rights that the forge gives them.
-        raise Refused(f"{pull.name} is merged on {mirror.forge.name}: {pull.url}")
-    elif pull.base in mirror.production_branches:
-        merge_rights.check_approve(me, pull, approvers.of_release(mirror, pull))
-
-
-def _authors(mirror: Mirror, item: Item, pull: Pull) -> set[str]:
-    session = mirror.session
-    commits = mirror.objects.commits(pull.head_commit, mirror.require(pull.base))
-    emails = {commit.author.raw_email.decode(errors="replace") for commit in commits}
-    writers = (member_with_email(session.view.members.values(), email) for email in emails)
-    kept = _clone_of(session, item)
-    openers = (each.author for each in repositories.pulls_of(session.state, item.id))
-    with_a_token = [session.actor.handle] * repositories.was_writer(session.state, item.id, session.actor.id)
-    return {
-        *(member.handle for member in writers if member),
-        *(kept.pushed_by if kept else ()),
-        *openers,
-        *with_a_token,
-    }
-
-
-def _check_checks(session: Session, pull: Pull) -> None:
-    if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
-        fate = _fate(session, pull, f"failed {pull.head_commit}")
-        raise Refused(f"checks failed on {pull.name}: {', '.join(failed)}. {fate}")
-    if pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
-        repositories.save_pull(session.state, replace(pull, awaited_by=session.actor.handle))
-        raise Refused(
-            f"checks are still running: {', '.join(pending)}", hint="end your run; you are woken when they end"
-        )
-
-
-def _fate(session: Session, pull: Pull, news_key: str) -> str:
-    """The same news sends a task back only once."""
-    if pull.is_release:
-        return "The issue's owner is told"
-    if repository_events.is_waiting(session, pull, news_key):
-        return "It goes back to its author"
-    return "Its author was told before, so send it back yourself"
-
-
-def _merged_tree(mirror: Mirror, pull: Pull, base: str) -> str:
+def merged_tree(mirror: Mirror, pull: Pull, base: str) -> str:
     if pull.is_release and not pull.url:
         return released_commits.tree(mirror, base, pull.head_commit)
     return mirror.merged_tree(base, pull.head_commit)
-
-
-def _merge(mirror: Mirror, pull: Pull) -> Pull:
-    subject = f"Merge {pull.head} (#{pull.number})"
-    for _ in range(_ATTEMPTS):
-        tree = _merged_tree(mirror, pull, mirror.require(pull.base))
-        try:
-            merge = mirror.forge.merge(pull.number, pull.head_commit, subject, tree)
-        except BaseMoved:
-            mirror.fetch()
-            continue
-        except NotRebasable:
-            if not (copy := _as_one_commit(mirror, pull, tree)):
-                raise
-            pull, merge = copy, _merge_copy(mirror, copy, subject, tree)
-        if mirror.tip(pull.base) != merge:
-            with suppress(MusteredError):  # It is merged, and the next look brings the commit otherwise.
-                mirror.fetch()
-        return replace(pull, merge_commit=merge)
-    raise Conflict(f"{pull.base} keeps moving", hint="try again")
-
-
-def _as_one_commit(mirror: Mirror, pull: Pull, tree: str) -> Pull | None:
-    """No branch is forced, so one that cannot be rebased gives way to a copy: one commit with the same result."""
-    session = mirror.session
-    author = session.view.members.get(pull.author, session.actor)
-    said = map(message_of, mirror.objects.commits(pull.head_commit, base := mirror.require(pull.base)))
-    copy = mirror.commit(tree, [base], "\n".join([f"{pull.title}\n", *said]), author)
-    if not mirror.push(copy, branch := f"{pull.head}.{copy[:7]}"):
-        return None
-    successor = repository_refresh.supersede(mirror, pull, branch)
-    return repositories.save_pull(session.state, replace(successor, head_commit=copy, carried=pull.head_commit))
-
-
-def _merge_copy(mirror: Mirror, copy: Pull, subject: str, tree: str) -> str | None:
-    try:
-        return mirror.forge.merge(copy.number, copy.head_commit, subject, tree)
-    except (Refused, Busy) as refusal:
-        text = f"{mirror.forge.name} cannot rebase that branch, so {copy.name} has its change as one commit."
-        raise Refused(f"{text} {refusal.message}", hint="read that pull request, and merge it") from None
 
 
 def _after_telling(session: Session, pull: Pull) -> PullShape:
@@ -370,6 +266,6 @@ def _after_telling(session: Session, pull: Pull) -> PullShape:
     return shape(session, pull)
 
 
-def _clone_of(session: Session, item: Item) -> Kept | None:
+def clone_of(session: Session, item: Item) -> Kept | None:
     repository = REPOSITORIES.get(session.state, item.board)
     return KEPT.get(session.state, f"{repository.id}-{item.id}") if repository else None

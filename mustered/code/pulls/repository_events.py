@@ -1,17 +1,21 @@
 """What happened in a repository, told to its item once. It waits in the state while a run is at work on that item."""
 
+from dataclasses import replace
+
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
 from mustered.model.items import Item
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
 from mustered.rules.board_queries import parent_of
+from mustered.rules.merge_rights import closes_when_landed
 from mustered.rules.wakeups import Wakeup
 from mustered.runs import queue
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import code_news, repositories
 from mustered.store.state.code_news import News
+from mustered.store.state.merge_queue import APPROVALS
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments, edits, ranks
 from mustered.tracker.team import alerts
@@ -61,13 +65,34 @@ def _tell(session: Session, news: News) -> None:
         item = next(iter(tx.view.matching(news.item_id)), None)
         heads = {pull.head_commit for pull in repositories.pulls_of(tx.state, news.item_id) if pull.is_open}
         if item and item.is_open and (news.head_commit is None or news.head_commit in heads):
-            _write(tx, item, news)
+            settled = replace(news, outcome=_outcome(tx, item, news.outcome))
+            _write(tx, item, settled)
             tx.commit()
             with atomic(tx.state):
-                _wake(tx, tx.item_at(item.path), news)
+                _wake(tx, tx.item_at(item.path), settled)
         code_news.mark_told(tx.state, news)
 
     Transaction.run(session.workspace, DAEMON, work)
+
+
+def _outcome(session: Session, item: Item, outcome: Outcome) -> Outcome:
+    """Some news depends on where its item is by the time that it is told."""
+    if outcome not in (Outcome.LANDED, Outcome.TELL_REVIEWER):
+        return outcome
+    pulls = repositories.pulls_of(session.state, item.id)
+    if outcome is Outcome.TELL_REVIEWER:
+        approvals = (APPROVALS.get(session.state, pull.key) for pull in pulls)
+        is_awaited = any(each and not each.is_queued and each.status == item.status for each in approvals)
+        return Outcome.WAKE_ASSIGNEE if is_awaited else Outcome.NOTE
+    if all(pull.approved_in != item.status for pull in pulls):
+        return Outcome.NOTE
+    tips = repositories.branches_of(session.state, pulls[0].repository, [item.id])
+    has_more = any(pull.is_open or tips.get(pull.head, pull.head_commit) not in _heads(pulls) for pull in pulls)
+    return Outcome.CLOSE if not has_more and closes_when_landed(session.view, item) else Outcome.WAKE_ASSIGNEE
+
+
+def _heads(pulls: list[Pull]) -> set[str]:
+    return {pull.head_commit for pull in pulls}
 
 
 def _write(tx: Transaction, item: Item, news: News) -> None:
@@ -88,7 +113,7 @@ def _wake(session: Session, item: Item, news: News) -> None:
     others = {Outcome.WAKE_ASSIGNEE: item.assignee, Outcome.WAKE_OWNER: issue.assignee if issue else None}
     handle = others.get(news.outcome, item.handed_off_by or item.assignee)
     member, text = session.view.members.get(handle or ""), f"{item.ref}: {news.text.splitlines()[0]}"
-    if member is None or news.outcome is Outcome.CLOSE:
+    if member is None or news.outcome in (Outcome.CLOSE, Outcome.NOTE):
         return
     if member.is_agent:
         wakeup = Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text)

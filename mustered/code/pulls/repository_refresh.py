@@ -10,11 +10,13 @@ from mustered.code.task_clones import clones
 from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
 from mustered.model.forges import CheckOutcome, ForgePull, PullState
 from mustered.model.items import Item, ItemType
+from mustered.model.merge_queue import Landing
 from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import code_news, repositories
 from mustered.store.state.code_news import News
+from mustered.store.state.merge_queue import LANDINGS
 from mustered.store.state.repositories import SEEN
 from mustered.tracker.team import alerts
 
@@ -125,9 +127,23 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
                     session.state, item_id, summary(mirror.objects.commit(pull.merge_commit), merged=True)
                 )
         holders = {item.assignee for item in linked(session, pull)}
-        if pull.is_open and not pull.is_release and holders != {pull.merged_by or session.actor.handle}:
+        is_news = pull.is_open and not (pull.is_release or (is_merged and _is_the_queues(mirror, pull)))
+        if is_news and holders != {pull.merged_by or session.actor.handle}:
             repository_events.about(session, pull, state, Outcome.WAKE_ASSIGNEE, f"{text}.", lasting=True)
         return repositories.save_pull(session.state, replace(pull, state=state, awaited_by=None))
+
+
+def has_landed(mirror: Mirror, landing: Landing, pull: Pull) -> bool:
+    """`pull` is one of the landing's. A forge makes a commit of its own."""
+    if pull.url:
+        return pull.state is PullState.MERGED and pull.head_commit == landing.parts[0].approval.head
+    return mirror.objects.has(landing.commit) and not mirror.lacks(landing.parts[0].approval.branch, landing.commit)
+
+
+def _is_the_queues(mirror: Mirror, pull: Pull) -> bool:
+    """The queue tells of its own landing, once that is recorded."""
+    own = (each for each in LANDINGS.all(mirror.session.state).values() if pull.key in each.pulls)
+    return any(has_landed(mirror, each, replace(pull, state=PullState.MERGED)) for each in own)
 
 
 def supersede(mirror: Mirror, pull: Pull, head: str) -> Pull:

@@ -29,6 +29,11 @@ def is_waiting(db: sqlite3.Connection, prefix: str) -> bool:
     return db.execute("SELECT 1 FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",)).fetchone() is not None
 
 
+def will_send_back(db: sqlite3.Connection, item_id: str, head_commit: str) -> bool:
+    query = "SELECT 1 FROM code_news WHERE NOT told AND item_id = ? AND outcome = ? AND head_commit = ?"
+    return db.execute(query, (item_id, Outcome.SEND_BACK, head_commit)).fetchone() is not None
+
+
 def withdraw(db: sqlite3.Connection, prefix: str) -> None:
     db.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",))
 

@@ -57,6 +57,12 @@ def merged_releases(db: sqlite3.Connection, repository: str, limit: int) -> list
     return sorted(found, key=lambda pull: -pull.number)
 
 
+def last_merged(db: sqlite3.Connection, repository: str, limit: int) -> list[Pull]:
+    """Those with the highest numbers."""
+    latest = "SELECT number FROM pulls WHERE repository = ?1 AND state = 'merged' ORDER BY number DESC LIMIT ?2"
+    return _pulls(db, f"repository = ?1 AND number IN ({latest})", repository, limit)
+
+
 def turned_down(db: sqlite3.Connection, release: Pull) -> list[Pull]:
     """The releases into its base that were closed unmerged since one was last merged. Newest first."""
     same = "repository = ?1 AND json_extract(data, '$.is_release') AND json_extract(data, '$.base') = ?2"

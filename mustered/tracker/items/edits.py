@@ -24,7 +24,7 @@ from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
 from mustered.store.git import text_merge
 from mustered.store.git.objects import Blob
-from mustered.store.state import repositories
+from mustered.store.state import merge_queue, repositories
 from mustered.store.transaction import Transaction
 from mustered.tracker import authority, clashes, inputs
 from mustered.tracker.clashes import Edit, Was, WasTitle
@@ -203,7 +203,8 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
         agent_review.check_close(tx.view, tx.actor, item)
         if tx.actor.is_agent:
             unmerged = repositories.has_unmerged_branch(tx.state, item.board, item.id)
-            check_nothing_unmerged(item, repositories.pulls_of(tx.state, item.id), has_unmerged_branch=unmerged)
+            pulls, is_queued = repositories.pulls_of(tx.state, item.id), bool(merge_queue.queued_of(tx.state, item.id))
+            check_nothing_unmerged(item, pulls, has_unmerged_branch=unmerged, is_queued=is_queued)
     reach = agent_review.reach(tx.view, tx.actor, item) if tx.actor.is_agent else None
     if reach is not None:
         agent_review.check_edit(tx.view, tx.actor, item, fields)

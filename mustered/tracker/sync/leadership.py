@@ -95,6 +95,15 @@ def dispatch_lock(workspace: Workspace) -> Path:
     return workspace.private / "dispatch.lock"
 
 
+def serving_lock(workspace: Workspace) -> Path:
+    return workspace.private / "serving.lock"
+
+
+def is_serving(workspace: Workspace) -> bool:
+    """Whether that server also does the chores. One that hosts a single run in a terminal does not."""
+    return is_locked(serving_lock(workspace))
+
+
 def is_dispatching(workspace: Workspace) -> bool:
     """Whether a server on this clone is there to start runs."""
     return is_locked(dispatch_lock(workspace))

@@ -194,7 +194,7 @@ class GitHubRepository:
                 if was_moved or any(each["event"] == event and each["created_at"] >= since for each in events):
                     self._api.send("PATCH", f"{self._path}/pulls/{pull.number}", change)
 
-    def merge(self, number: int, head_commit: str, subject: str, tree: str | None = None) -> str | None:
+    def merge(self, number: int, head_commit: str, subject: str) -> str | None:
         """It squashes or rebases only where the repository allows no merge commit. GitHub makes its own tree."""
         for method in self._merge_methods or _METHODS:
             request = {"sha": head_commit, "commit_title": Mask(self._db)(subject), "merge_method": method}

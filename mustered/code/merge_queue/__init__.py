@@ -1,0 +1,1 @@
+"""Checking pull requests, and landing the approved ones."""

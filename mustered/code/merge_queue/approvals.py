@@ -1,0 +1,181 @@
+"""Who may put a pull request in the queue, and when their approval no longer stands."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import approvers, pull_requests, repository_events
+from mustered.files import paths
+from mustered.model.code import Outcome, Pull
+from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
+from mustered.model.items import Item
+from mustered.model.members import Member, member_with_email
+from mustered.model.merge_queue import Approval, Cause, Step
+from mustered.model.times import instant
+from mustered.rules import merge_rights
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import Session
+from mustered.store.state import repositories
+from mustered.store.state.merge_queue import APPROVALS
+from mustered.tracker.team import alerts
+
+_RETRY = timedelta(seconds=30)
+
+
+def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval:
+    """In the caller's name. One that is queued already keeps its place."""
+    session, me = mirror.session, mirror.session.actor
+    earlier = APPROVALS.get(session.state, pull.key)
+    is_repeated = earlier and earlier.is_queued and earlier.head == pull.head_commit
+    heard = _heard(session, item, pull)
+    is_unchanged = earlier and (earlier.head, earlier.status, earlier.heard) == (pull.head_commit, item.status, heard)
+    if me.is_agent and earlier and earlier.stopped_by and is_unchanged:
+        text = f"{earlier.stopped_by} took {pull.name} out of the merge queue"
+        raise Forbidden(text, hint="leave it until a person merges it or comments")
+    approval = Approval(
+        pull.repository,
+        pull.number,
+        item.board,
+        pull.base,
+        pull.head_commit,
+        item.id,
+        me.handle,
+        me.id,
+        earlier.approved if earlier and is_repeated else instant(session.now),
+        item.status,
+        heard,
+        tuple(repositories.items_of(session.state, pull)),
+        is_awaited,
+        Step.CHECKING if earlier and is_repeated and earlier.step is Step.CHECKING else Step.WAITING,
+    )
+    APPROVALS.put(session.state, approval.key, approval)
+    return approval
+
+
+def check_merger(mirror: Mirror, me: Member, item: Item, pull: Pull) -> None:
+    mirror.refuse_board(pull.base)
+    if mirror.objects.blob(pull.head_commit, paths.SETTINGS):
+        raise Forbidden(f"{pull.name} has a {paths.SETTINGS} at its top, so {pull.base} would pass for a board")
+    if me.is_agent:
+        authors = _authors(mirror, me, item, pull)
+        merge_rights.check_merge(mirror.session.view, me, item, pull, authors, mirror.production_branches)
+        if pull.base != mirror.repository.development:
+            raise Refused(
+                f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
+            )
+    elif pull.url:
+        # With Mustered's credential, a person would pass by the rights that the forge gives them.
+        raise Refused(f"{pull.name} is merged on {mirror.forge.name}: {pull.url}")
+    elif pull.base in mirror.production_branches:
+        merge_rights.check_approve(me, pull, approvers.of_release(mirror, pull))
+
+
+def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
+    """Checks take time, and what was so at the approval must still be so at the landing."""
+    session, me = mirror.session, approver_of(mirror.session, approval)
+    item = next(iter(session.view.matching(approval.item_id)), None)
+    if not (me and item):
+        raise Refused(f"{'its item' if me else 'its approver'} is gone")
+    if pull.base != approval.branch:
+        raise Conflict(f"it now goes into {pull.base}", hint="read it again")
+    if pull.is_release:
+        # Tasks go on landing, and the release is of the commit that was approved.
+        if tuple(repositories.items_of(session.state, pull)) != approval.items:
+            raise Conflict("another issue has joined it", hint="read it again")
+        if mirror.lacks(pull.head, approval.head):
+            raise Conflict(f"{pull.head} no longer has the commit that was approved", hint="read it again")
+    elif pull.head_commit != approval.head:
+        raise Conflict(f"it has moved on to {pull.head_commit[:10]}, which was not reviewed", hint="read it again")
+    elif item.status != approval.status and (me.is_agent or item.is_open):
+        raise Refused(f"{item.ref} was moved")
+    if me.is_agent and item.hold:
+        raise Refused(f"{item.ref} is on hold ({item.hold})")
+    if me.is_agent and _heard(session, item, pull) > approval.heard:
+        raise Refused(f"a person has commented since {me.handle} approved it", hint="read what they said")
+    check_merger(mirror, me, item, replace(pull, head_commit=approval.head))
+
+
+def approver_of(session: Session, approval: Approval) -> Member | None:
+    return next((member for member in session.view.members.values() if member.id == approval.approver_id), None)
+
+
+def is_current(session: Session, approval: Approval) -> bool:
+    """It has been neither withdrawn nor replaced by one for another commit."""
+    now = APPROVALS.get(session.state, approval.key)
+    return bool(now and now.is_queued and now.approved == approval.approved)
+
+
+def set_step(
+    session: Session, approval: Approval, step: Step, cause: Cause | None = None, until: str | None = None
+) -> bool:
+    with atomic(session.state):
+        now = APPROVALS.get(session.state, approval.key)
+        if now and (is_ours := is_current(session, approval)):
+            APPROVALS.put(session.state, approval.key, replace(now, step=step, cause=cause, held_until=until))
+        return bool(now and is_ours)
+
+
+def stop_awaiting(session: Session, approval: Approval) -> None:
+    """Whatever becomes of it from now on has to be told."""
+    with atomic(session.state):
+        if (now := APPROVALS.get(session.state, approval.key)) and now.is_queued:
+            APPROVALS.put(session.state, approval.key, replace(now, is_awaited=False))
+
+
+def withdraw(session: Session, approval: Approval) -> None:
+    me, cause = session.actor, Cause(f"{session.actor.handle} took it out of the merge queue")
+    stopped = replace(approval, step=Step.REFUSED, cause=cause, stopped_by=None if me.is_agent else me.handle)
+    APPROVALS.put(session.state, approval.key, stopped)
+
+
+def hold(session: Session, approval: Approval, trouble: MusteredError) -> None:
+    """It is tried again shortly."""
+    set_step(session, approval, Step.HELD, cause_of(trouble), instant(session.now + _RETRY))
+
+
+def refuse(session: Session, approval: Approval, pull: Pull, error: MusteredError, *, is_told: bool = False) -> None:
+    """Take it out of the queue. Unless its item `is_told` otherwise, whoever approved it has to hear why."""
+    with atomic(session.state):
+        if not set_step(session, approval, Step.REFUSED, cause_of(error)):
+            return
+        me, key = approver_of(session, approval), f"unqueued {approval.approved}"
+        text = f"{pull.name.capitalize()} left the merge queue: {error.message}."
+        if approval.is_awaited:
+            return
+        holders = [item.assignee for item in session.view.matching(approval.item_id)]
+        if me and not me.is_agent and (is_told or me.handle not in holders):
+            alerts.alert(session, [me], text, once=f"{pull.key} {key}", item_id=approval.item_id)
+        if is_told:
+            return
+        if repository_events.count(session, pull, "unqueued ") < repository_events.MOST_ROUNDS:
+            repository_events.about(session, pull, key, Outcome.TELL_REVIEWER, text, lasting=True)
+        else:
+            for item in session.view.matching(approval.item_id):
+                people = alerts.board_creator(session, item)
+                alerts.alert(session, people, f"{item.ref}: {text}", once=f"{pull.key} {key}", item_id=item.id)
+
+
+def cause_of(error: MusteredError) -> Cause:
+    return Cause(error.message, error.hint, error.code)
+
+
+def _heard(session: Session, item: Item, pull: Pull) -> int:
+    writers = (session.view.members.get(comment.author) for comment in session.view.comments(item.id))
+    on_the_forge = repository_events.count(session, pull, "said ")
+    return sum(bool(writer and not writer.is_agent) for writer in writers) + on_the_forge
+
+
+def _authors(mirror: Mirror, me: Member, item: Item, pull: Pull) -> set[str]:
+    session = mirror.session
+    commits = mirror.objects.commits(pull.head_commit, mirror.require(pull.base))
+    emails = {commit.author.raw_email.decode(errors="replace") for commit in commits}
+    writers = (member_with_email(session.view.members.values(), email) for email in emails)
+    kept = pull_requests.clone_of(session, item)
+    openers = (each.author for each in repositories.pulls_of(session.state, item.id))
+    with_a_token = [me.handle] * repositories.was_writer(session.state, item.id, me.id)
+    return {
+        *(member.handle for member in writers if member),
+        *(kept.pushed_by if kept else ()),
+        *openers,
+        *with_a_token,
+    }

@@ -1,0 +1,239 @@
+"""The merge queue's round: stack the approved pull requests on the tip, check the result, and land what passes.
+
+The mirror is held while a batch is built and while it lands, and never while checks run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from mustered.code.checks import runner
+from mustered.code.forges.forge import BaseMoved
+from mustered.code.merge_queue import approvals, failures, landings, order, pull_checks, red_branches
+from mustered.code.merge_queue.order import Lane
+from mustered.code.mirrors import missing_branches
+from mustered.code.mirrors.mirror import MergeConflict, Mirror
+from mustered.code.pulls import pull_requests, repository_refresh
+from mustered.model.checks import CheckReport
+from mustered.model.code import Pull, Repository
+from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
+from mustered.model.forges import CheckOutcome
+from mustered.model.merge_queue import Approval, Part, RedBranch, Step
+from mustered.model.names import new_id
+from mustered.rules.batches import MOST_IN_A_BATCH, passing_prefix
+from mustered.runs import limits, merge_waits
+from mustered.store.disk.locks import locked
+from mustered.store.disk.sqlite import atomic
+from mustered.store.session import DAEMON, Session
+from mustered.store.state import repositories
+from mustered.store.state.merge_queue import APPROVALS
+from mustered.store.state.repositories import REPOSITORIES
+from mustered.store.workspace import Workspace
+
+_MOST_LOST_RACES = 5
+_TURN_SECONDS = 24 * 3600
+
+
+@dataclass
+class _Batch:
+    repository: Repository
+    parts: list[Part]
+    width: int
+    """How many prefixes are checked side by side."""
+    reports: dict[int, CheckReport] = field(default_factory=dict)
+    """By the length of a prefix."""
+    passing: int = 0
+    red: RedBranch | None = None
+
+
+def work(
+    workspace: Workspace, lane: Lane, goes_on: Callable[[], bool] = lambda: True, until: Callable[[], bool] = bool
+) -> None:
+    """Round after round, until none is left that could land. Trouble holds them all, and is raised."""
+    with locked(workspace.private / f"merge-{new_id(source=repr(lane).encode())}.lock", seconds=_TURN_SECONDS):
+        lost_races = 0
+        try:
+            while goes_on() and not until() and (batch := _build(workspace, lane)):
+                if _check(workspace, lane, batch, goes_on):
+                    lost_races = 0 if _conclude(workspace, lane, batch) else lost_races + 1
+                if lost_races >= _MOST_LOST_RACES:
+                    raise Conflict(f"{lane.branch} keeps moving", hint="try again")
+        except MusteredError as trouble:
+            with Session.open(workspace, DAEMON) as session:
+                for approval in order.due(session, lane):
+                    approvals.hold(session, approval, trouble)
+            raise
+
+
+@contextmanager
+def _held(workspace: Workspace, lane: Lane) -> Iterator[Mirror]:
+    """With the board as it is once the mirror has been got."""
+    with (
+        Session.open(workspace, DAEMON) as waiting,
+        Mirror.of(waiting, lane.board).held(),
+        Session.open(workspace, DAEMON) as session,
+    ):
+        yield Mirror.of(session, lane.board)
+
+
+def _build(workspace: Workspace, lane: Lane) -> _Batch | None:
+    with _held(workspace, lane) as mirror:
+        session, width = mirror.session, limits.limits(mirror.session).concurrent_checks
+        if landings.unsettled(mirror):
+            _catch_up(mirror)
+        waiting, parts = order.due(session, lane), list[Part]()
+        # While the branch is red, most batches would fail, and splitting each costs more than trying its members.
+        is_red = red_branches.known(session, lane.board, mirror.repository, mirror.tip(lane.branch))
+        most = 1 if is_red else width if mirror.repository.is_hosted else MOST_IN_A_BATCH
+        for approval in waiting:
+            if len(parts) < most and (pull := _standing(mirror, approval)):
+                parts += _stacked(mirror, approval, pull, parts)
+        with atomic(session.state):
+            for approval in waiting:
+                is_in = any(part.approval == approval for part in parts)
+                if is_in or approval.step is Step.CHECKING:
+                    approvals.set_step(session, approval, Step.CHECKING if is_in else Step.WAITING)
+        return _Batch(mirror.repository, parts, width) if parts else None
+
+
+def _catch_up(mirror: Mirror) -> None:
+    mirror.fetch()
+    missing_branches.check(mirror)
+    landings.settle(mirror)
+    repository_refresh.take_in(mirror)
+
+
+def _standing(mirror: Mirror, approval: Approval) -> Pull | None:
+    """The pull request as it was approved, unless something has changed that. Then it leaves the queue."""
+    session = mirror.session
+    pull = repositories.get_pull(session.state, approval.repository, approval.number)
+    if not (pull and pull.is_open):
+        APPROVALS.delete(session.state, approval.key)
+        return None
+    if not approvals.is_current(session, approval):
+        return None
+    try:
+        approvals.check_standing(mirror, approval, pull)
+    except (Refused, Forbidden, Conflict) as lapse:
+        approvals.refuse(session, approval, pull, lapse)
+        return None
+    return replace(pull, head_commit=approval.head)
+
+
+def _stacked(mirror: Mirror, approval: Approval, pull: Pull, below: list[Part]) -> list[Part]:
+    """One that conflicts only with an earlier member waits to see whether that one lands."""
+    before = below[-1].commit if below else mirror.require(pull.base)
+    try:
+        tree = pull_requests.merged_tree(mirror, pull, before)
+    except Refused as refusal:
+        approvals.refuse(mirror.session, approval, pull, refusal)
+        return []
+    except MergeConflict as clash:
+        if not below:
+            with atomic(mirror.session.state):
+                error, is_told = failures.of_conflict(mirror, pull, clash)
+                approvals.refuse(mirror.session, approval, pull, error, is_told=is_told)
+        return []
+    approver, message = approvals.approver_of(mirror.session, approval), f"{pull.merge_subject}\n\n{pull.title}\n"
+    assert approver
+    return [Part(approval, before, mirror.commit(tree, [before, pull.head_commit], message, approver), tree)]
+
+
+def _check(workspace: Workspace, lane: Lane, batch: _Batch, goes_on: Callable[[], bool]) -> bool:
+    """False where the batch was given up, since it had changed or the server is stopping."""
+
+    def stands(session: Session) -> bool:
+        is_same = REPOSITORIES.get(session.state, lane.board) == batch.repository
+        return is_same and all(approvals.is_current(session, part.approval) for part in batch.parts)
+
+    def is_wanted() -> bool:
+        return goes_on() and Session.run(workspace, DAEMON, stands)
+
+    def run(length: int) -> bool:
+        with Session.open(workspace, DAEMON) as session:
+            mirror = replace(Mirror.of(session, lane.board), repository=batch.repository)
+            batch.reports[length] = runner.run(mirror, batch.parts[length - 1].commit, is_wanted=is_wanted)
+        return not batch.reports[length].failure
+
+    def passes(lengths: Sequence[int]) -> list[bool]:
+        with ThreadPoolExecutor(len(lengths)) as pool:
+            return list(pool.map(run, lengths))
+
+    try:
+        with Session.open(workspace, DAEMON) as session:
+            mirror = replace(Mirror.of(session, lane.board), repository=batch.repository)
+            batch.passing = _passing(mirror, batch, passes)
+            if not batch.passing and lane.branch == batch.repository.development:
+                batch.red = red_branches.look(mirror, lane.board, batch.parts[0].before, is_wanted)
+    except runner.CannotCheck:
+        if is_wanted():
+            raise
+        return False
+    return True
+
+
+def _passing(mirror: Mirror, batch: _Batch, passes: Callable[[Sequence[int]], list[bool]]) -> int:
+    """A forge merges one at a time, so there each prefix must pass. The longer ones are remembered for their turn."""
+    size = 1 if batch.repository.is_hosted else len(batch.parts)
+    if not batch.repository.checks:
+        return size
+    for length in range(size, 0, -1):
+        if report := runner.remembered(mirror, batch.parts[length - 1].tree):
+            batch.reports[length] = report
+            return length
+    if batch.repository.is_hosted:
+        return int(passes(range(1, len(batch.parts) + 1))[0])
+    return passing_prefix(size, batch.width, passes)
+
+
+def _conclude(workspace: Workspace, lane: Lane, batch: _Batch) -> bool:
+    """False where the branch has moved since the batch was built. What was learned of it then counts for nothing."""
+    with _held(workspace, lane) as mirror:
+        _catch_up(mirror)
+        if mirror.tip(lane.branch) != batch.parts[0].before:
+            return False
+        if mirror.repository != batch.repository:
+            return True
+        landing = batch.parts[: batch.passing]
+        if not all(_may_land(mirror, part) for part in landing):
+            return True
+        if landing:
+            try:
+                landings.land(mirror, landing, batch.reports.get(batch.passing))
+            except BaseMoved:
+                mirror.fetch()
+                return False
+        report = batch.reports.get(batch.passing + 1)
+        if report and report.failure and mirror.tip(lane.branch) == (culprit := batch.parts[batch.passing]).before:
+            _blame(mirror, culprit, report, batch.red)
+    return True
+
+
+def _may_land(mirror: Mirror, part: Part) -> bool:
+    """A forge's own checks still bind."""
+    session, approval, pull = mirror.session, part.approval, landings.pull_of(mirror, part)
+    if pull.url:
+        pull = repository_refresh.refreshed(mirror, pull)
+    if not _standing(mirror, approval) or merge_waits.obstacle(session, approval):
+        return False
+    if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
+        approvals.refuse(session, approval, pull, Refused(f"checks failed on {pull.name}: {', '.join(failed)}"))
+    elif pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
+        approvals.hold(session, approval, Refused(f"checks are still running: {', '.join(pending)}"))
+    else:
+        return mirror.tip(pull.base) == part.before or not pull.url
+    return False
+
+
+def _blame(mirror: Mirror, part: Part, report: CheckReport, red: RedBranch | None) -> None:
+    session, pull = mirror.session, _standing(mirror, part.approval)
+    if not (pull and report.failure):
+        return
+    excuse = red_branches.excuse(session, red, pull)
+    with atomic(session.state):
+        pull_checks.note(mirror, pull, report, excuse.text if excuse else None)
+        if excuse:
+            approvals.set_step(session, part.approval, Step.HELD, excuse)
+        else:
+            error, is_told = failures.of_check(mirror, pull, report.failure, part.before)
+            approvals.refuse(session, part.approval, pull, error, is_told=is_told)

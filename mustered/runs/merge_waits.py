@@ -1,0 +1,50 @@
+"""An item that waits for its checks or for the merge queue. It needs no run, and has not stalled."""
+
+from mustered.model.items import Item
+from mustered.model.merge_queue import Approval, Cause, Step
+from mustered.model.runs import Run
+from mustered.model.times import instant
+from mustered.rules.readiness import Reason
+from mustered.runs import limits
+from mustered.store.session import Session
+from mustered.store.state import merge_queue, repositories
+from mustered.store.state.merge_queue import APPROVALS
+from mustered.store.state.records import PAUSES
+from mustered.tracker.sync import leadership
+
+_PAGE = "/merge-queue"
+
+
+def holds_review(session: Session, run: Run) -> bool:
+    """A review waits for the checks, where a server is there to run them. What a person says does not."""
+    if any(reason.why.is_addressed for reason in run.reasons):
+        return False
+    reviewed = (item for item in session.view.matching(run.item_id) if item.handed_off_by) if run.item_id else ()
+    is_unchecked = any(merge_queue.awaiting_checks(session.state, item) for item in reviewed)
+    return is_unchecked and leadership.is_serving(session.workspace)
+
+
+def reason(session: Session, item: Item) -> Reason | None:
+    for pull in repositories.pulls_of(session.state, item.id):
+        approval = APPROVALS.get(session.state, pull.key) if pull.is_open else None
+        if approval and approval.is_queued:
+            if cause := obstacle(session, approval):
+                return Reason(f"{pull.name} is in the merge queue, and {cause.text}", cause.hint, _PAGE)
+            doing = "being checked in" if approval.step is Step.CHECKING else "in"
+            return Reason(f"{pull.name} is {doing} the merge queue, and lands by itself", "mustered pr queue", _PAGE)
+        if approval and approval.stopped_by and (approval.head, approval.status) == (pull.head_commit, item.status):
+            text = f"{approval.stopped_by} took {pull.name} out of the merge queue"
+            return Reason(text, f"mustered pr merge {item.ref}, or comment on it")
+    unchecked = merge_queue.awaiting_checks(session.state, item) if item.handed_off_by else None
+    if unchecked and leadership.is_serving(session.workspace):
+        return Reason(f"its review waits for the checks of {unchecked.name}", "mustered pr queue", _PAGE)
+    return None
+
+
+def obstacle(session: Session, approval: Approval) -> Cause | None:
+    """What holds a queued pull request. A person who pauses all agents stops their merges too."""
+    pause, approver = PAUSES.get(session.state, limits.EVERYONE), session.view.members.get(approval.approver)
+    is_paused = pause and (pause.until is None or pause.until > instant(session.now))
+    if pause and is_paused and approval.is_queued and approver and approver.is_agent:
+        return Cause(f"agents are paused: {pause.reason}", "mustered resume")
+    return approval.cause if approval.step is Step.HELD else None

@@ -1,0 +1,51 @@
+"""The merge queue's state. Only an approval here makes a merge happen, and no commit to the board can write one."""
+
+import sqlite3
+
+from mustered.model.code import Pull, Repository
+from mustered.model.items import Item
+from mustered.model.merge_queue import Approval, Landing, PullChecks, RedBranch
+from mustered.store.state import code_news, repositories
+from mustered.store.state.records import Table
+from mustered.store.state.repositories import REPOSITORIES
+
+APPROVALS = Table("merge approval", Approval)
+"""By `Pull.key`, while the pull request is open."""
+LANDINGS = Table("landing", Landing)
+PULL_CHECKS = Table("pull checks", PullChecks)
+"""By `Pull.key`."""
+RED_BRANCHES = Table("red branch", RedBranch)
+"""By board key."""
+
+
+def queued(db: sqlite3.Connection, pull: Pull) -> Approval | None:
+    approval = APPROVALS.get(db, pull.key) if pull.is_open else None
+    return approval if approval and approval.is_queued else None
+
+
+def checks_of(db: sqlite3.Connection, repository: Repository, pull: Pull) -> PullChecks | None:
+    """Of its present commit and, while it is open, the present commands."""
+    found = PULL_CHECKS.get(db, pull.key)
+    is_current = found and found.head == pull.head_commit
+    return found if found and is_current and (found.commands == repository.commands_id or not pull.is_open) else None
+
+
+def is_checked(repository: Repository, pull: Pull) -> bool:
+    """Whether the board's checks apply to it."""
+    is_ours = pull.repository == repository.id and pull.base in (repository.development, repository.production)
+    return bool(repository.checks) and is_ours
+
+
+def awaiting_checks(db: sqlite3.Connection, item: Item) -> Pull | None:
+    """The item's pull request whose checks have yet to end, or to send the item back."""
+    repository = REPOSITORIES.get(db, item.board)
+    for pull in repositories.pulls_of(db, item.id) if repository and repository.checks else ():
+        if repository and pull.is_open and not pull.is_release and is_checked(repository, pull):
+            is_due = not (checks_of(db, repository, pull) or queued(db, pull))
+            if is_due or code_news.will_send_back(db, item.id, pull.head_commit):
+                return pull
+    return None
+
+
+def queued_of(db: sqlite3.Connection, item_id: str) -> list[Approval]:
+    return [approval for pull in repositories.pulls_of(db, item_id) if (approval := queued(db, pull))]
