@@ -20,6 +20,7 @@ TABLE = {
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
         propose_checks get_check_trial
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
+        wait_for_merge unqueue_pull_request get_merge_queue
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
         get_proofs verify
         list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
@@ -31,6 +32,7 @@ TABLE = {
         update_member remove_member create_key list_keys revoke_key create_signin_link end_other_signins
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
+        check_pull_request
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         repeat_checks get_repeated_checks
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram

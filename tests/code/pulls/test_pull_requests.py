@@ -209,14 +209,14 @@ def test_one_branch_for_both_has_no_release_step(project):
             pm.open_release()
 
 
-def test_whoever_holds_a_task_hears_that_someone_else_ended_its_pull_request(project):
+def test_a_task_closes_when_someone_other_than_its_reviewer_merges_it(project):
     ws, (ref, commit), (deleted, _) = project.ws, project.built(), project.built("other.py")
     ws.do("delete_item", ref=deleted), ws.drain()
     ws.do("merge_pull_request", ref=ref, commit=commit), project.look()
     assert [comment["body"] for comment in ws.get(ref)["comments"]] == [
-        "Pull request #1 was merged into develop by ana."
+        "Pull request #1 was merged into develop by ana, unchecked."
     ]
-    assert (ws.queued(), ws.do("list_pull_requests")["items"]) == ([("lead", ref)], [])
+    assert (ws.get(ref)["status"], ws.do("list_pull_requests")["items"]) == ("done", [])
 
 
 def test_conflicts_do_not_wake_an_author_for_ever(project, monkeypatch):
