@@ -248,13 +248,14 @@ class Code(Feature):
             file_transfer,
             large_files,
             saved_work,
+            setup_leftovers,
             shared_objects,
             task_folders,
         )
 
         return [
             *(clean_checkouts, clone_folders, commit_transfer, file_transfer, large_files, saved_work),
-            *(shared_objects, task_folders),
+            *(setup_leftovers, shared_objects, task_folders),
         ]
 
     def chores(self) -> Sequence[Chore]:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from mustered.code.task_clones import task_folders
+from mustered.code.task_clones import clone_setup, task_folders
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
 from mustered.machines import run_cleanup
@@ -233,14 +233,17 @@ class Dispatcher:
             if not run.is_test:  # That one may start on a full disk.
                 ending_files.reserve(self.workspace, run.id)
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
-            stale = None
+            stale, set_up = None, ""
             if run.abilities.is_hosted:
                 prepare = partial(task_folders.prepare, run=run)
                 stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
+                set_up = await asyncio.to_thread(Session.run, self.workspace, DAEMON, partial(clone_setup.run, run=run))
             make = await asyncio.to_thread(
                 Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses, self._catalog)
             )
             job = replace(make(db), unsaved=unsaved)
+            if set_up:
+                job = replace(job, briefing=f"{job.briefing.rstrip()}\n\n## Your clone's set-up\n\n{set_up}\n")
             job.record(Said.BRIEFING, job.briefing)
             job.record(Said.NOTE, stale or "")
             await (hand.host(job) if hand else loader.run(job))

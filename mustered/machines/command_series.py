@@ -29,17 +29,13 @@ log = logging.getLogger("mustered")
 LEASE_SECONDS = 15.0
 """A worker stops a series that its server has not asked about for this long."""
 _LOOK_SECONDS = 0.25
-_OFFLINE = (
-    "The sandbox has no network, so nothing can be downloaded. An operator allows it: mustered sandbox set --network"
-)
+_OFFLINE = "The sandbox has no network. If this needs one, an operator runs: mustered sandbox set --network"
 
 _under_way: dict[str, "_Series"] = {}
 
 
 class CannotRun(MusteredError):
     """The machine failed the commands, or they were no longer wanted."""
-
-    code = "cannot_run"
 
 
 class Cache(StrEnum):
@@ -61,6 +57,8 @@ class Plan:
     may_be_unconfined: bool
     between: str = ""
     """A command of Mustered's own, before each but the first."""
+    is_set_up: bool = False
+    """Whether the first command is the set-up, which usually downloads."""
     inputs: str = ""
     """Names what the commands read, where they fill the cache."""
 
@@ -98,8 +96,9 @@ def run(machine: Machine, plan: Plan, is_wanted: Callable[[], bool]) -> tuple[li
         raise CannotRun(mask(outcome.trouble), hint="`mustered doctor` tries the sandbox")
     is_offline = outcome.sandboxed and not engines.choices(machine.session.state).network
     results = []
-    for command, step in zip(plan.commands, outcome.steps, strict=False):
-        notes = [*step.notes, *[_OFFLINE] * (is_offline and log_excerpts.wants_network(step.output))]
+    for number, (command, step) in enumerate(zip(plan.commands, outcome.steps, strict=False)):
+        wants_network = (plan.is_set_up and not number) or log_excerpts.wants_network(step.output)
+        notes = [*step.notes, *[_OFFLINE] * (is_offline and wants_network)]
         text = "" if step.result.is_pass else log_excerpts.of(step.output, notes, mask)
         results.append(CommandResult(command, step.result, step.seconds, text))
     return results, outcome.sandboxed

@@ -175,7 +175,8 @@ class Execution:
     def _cause_to_stop(self, deadline: float, is_wanted: Callable[[], bool]) -> str | None:
         if time.monotonic() > deadline:
             self.is_overdue = True
-            return f"it ran for {counted(self.seconds, 'second')}"
+            is_long = self.seconds >= 120 and not self.seconds % 60
+            return f"it ran for {counted(self.seconds // 60, 'minute') if is_long else counted(self.seconds, 'second')}"
         if self._size > _MOST_MEGABYTES * 1_000_000:
             return f"it printed more than {_MOST_MEGABYTES} MB"
         return "it is no longer wanted" if self._is_unwanted or not is_wanted() else None

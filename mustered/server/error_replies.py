@@ -24,7 +24,7 @@ _STATUSES = {
     "request_entity_too_large": 413,
     "too_many_attempts": 429,
     "unreachable": 502,
-    **dict.fromkeys(("busy", "workspace_gone"), 503),
+    **dict.fromkeys(("busy", "workspace_gone", "cannot_check"), 503),
 }
 
 

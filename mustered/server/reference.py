@@ -58,6 +58,7 @@ ERRORS = {
     "undecryptable": "A secret was sealed with another encryption key.",
     "workspace_gone": "The workspace was moved, deleted or replaced while its server was running.",
     "worker_lost": "The run's worker is gone. Its work goes on elsewhere.",
+    "cannot_check": "A board's checks could not be run, which says nothing about the code.",
     "failed": "Anything else.",
 }
 _IDEMPOTENCY_KEY = {

@@ -35,6 +35,8 @@ def old(tmp_path, monkeypatch):
 def as_much_as(then, now):
     if isinstance(then, dict) and isinstance(now, dict):
         return {key: as_much_as(then[key], now[key]) for key in then.keys() & now.keys()}
+    if isinstance(then, list) and then and all(isinstance(each, dict) and "about" in each for each in then):
+        now = [limit for limit in now if limit["name"] in {each["name"] for each in then}]  # There are more limits now.
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return list(map(as_much_as, then, now))
     return now

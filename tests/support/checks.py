@@ -1,15 +1,20 @@
 """A board's checks, asked for as the merge queue does."""
 
+import secrets
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
 
 from mustered.code.checks import runner
 from mustered.code.mirrors.mirror import Mirror
 from mustered.store.session import DAEMON, Session
 from mustered.store.state.repositories import REPOSITORIES
+from tests.support.clone import Clone
 
 
 def set_commands(project, *checks, **fields):
-    """Unlike the action, this takes a time of less than a minute."""
     with Session.open(project.ws.workspace, DAEMON) as session:
         REPOSITORIES.update(
             session.state, "WEB", replace(REPOSITORIES.get(session.state, "WEB"), checks=checks, **fields)
@@ -32,3 +37,17 @@ def checked(project, commit=None, *, workspace=None, **options):
 
 def results(report):
     return [str(each.result) for each in report.commands]
+
+
+def hanging():
+    """A command with two processes that never end, of which one detaches. `sleepers` finds them."""
+    seconds = f"999.{secrets.randbelow(10**9)}"
+    return f"echo Waiting; (setsid env -i sleep {seconds} &); sleep {seconds}"
+
+
+def sleepers(command):
+    return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == command.split()[-2:]]
+
+
+def main(workspace):
+    checked(SimpleNamespace(ws=Clone(Path(workspace))))

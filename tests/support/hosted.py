@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import uvicorn
 
@@ -34,6 +35,7 @@ class Hosted(Served):
             return App([workspace], Addresses(url, url)).asgi
 
         workspace, self._service = self.ws.workspace, asgi_service(make_app)
+        self.workspace = replace(workspace, served_with={workspace.git_dir})  # As the server has it, with its workers.
         self.url = self._service.__enter__()
         return self
 

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_setup, clones
 from mustered.machines import run_folders
 from mustered.model.connections import Connection
 from mustered.model.runs import Trigger, Why
@@ -56,7 +56,9 @@ class Project:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = start.begin(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
-            yield Playing(self.ws, run, clones.prepare(session, run), run_folders.of_run(session, run))
+            playing = Playing(self.ws, run, clones.prepare(session, run), run_folders.of_run(session, run))
+            playing.set_up = clone_setup.run(session, run) if runtime.abilities.is_hosted else ""
+            yield playing
             CONNECTIONS.delete(session.state, run.agent_id)
             self.ws.tick()
             runs.update(session.state, run.id, status="completed", ended=run.started)

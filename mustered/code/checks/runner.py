@@ -19,7 +19,7 @@ from mustered.model.times import stamp
 from mustered.store.disk.locks import locked
 
 _LOOK_SECONDS = 0.1
-_PUT_BACK = "git -c core.hooksPath=/dev/null reset --quiet --hard --recurse-submodules {commit}"
+_PUT_BACK = "git --git-dir=.git -c core.hooksPath=/dev/null reset --quiet --hard --recurse-submodules {commit}"
 
 
 @dataclass
@@ -142,6 +142,6 @@ def _try(
     if not is_wanted():
         raise CannotRun("it is no longer wanted")
     with clean_checkouts.of_commit(mirror, machine, commit) as folder:
-        seconds, between = repository.check_minutes * 60, _PUT_BACK.format(commit=commit)
-        plan = Plan(folder, repository.id, commands, seconds, cache, repository.unsandboxed, between, fills)
+        plan = Plan(folder, repository.id, commands, repository.check_minutes * 60, cache, repository.unsandboxed)
+        plan = replace(plan, between=_PUT_BACK.format(commit=commit), is_set_up=bool(repository.setup), inputs=fills)
         return command_series.run(machine, plan, is_wanted)

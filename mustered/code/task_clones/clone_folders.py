@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from mustered.machines import package_caches
 from mustered.machines.machine import Here, operation
 from mustered.machines.sandbox import command_line
 from mustered.model.errors import Refused
@@ -127,6 +128,7 @@ def tidy(here: Here) -> None:
         temporary_folders.remove(trash)
     temporary_folders.remove_old(clones, *(f"*{end}" for end in PASSING))
     temporary_folders.remove_old(here.workspace.private, f"*{PARCEL}")
+    package_caches.tidy(here)
 
 
 def _prefix(here: Here, spot: Spot) -> list[str]:

@@ -16,6 +16,7 @@ from mustered.code.task_clones import (
     commit_transfer,
     large_files,
     saved_work,
+    setup_leftovers,
     shared_objects,
 )
 from mustered.code.task_clones.clone_folders import Spot, held
@@ -323,6 +324,7 @@ def _clear_away(copies: list[Clone]) -> None:
 
 def _may_hold_work(clone: Clone) -> bool:
     try:
+        clone.machine.do(setup_leftovers.put_aside, clone.spot)
         return clone.holds_unpushed_work()
     except MusteredError:
         return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mustered.code import tool_offers
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_setup, clones
 from mustered.code.task_clones.clones import Clone
 from mustered.machines import own_folders, run_folders
 from mustered.machines.machine import Here, Machine, operation
@@ -44,6 +44,8 @@ def ready(session: Session, run: Run) -> str:
         with atomic(db):
             others = _prepared(db, run) & {other.id for other in runs.running(db, run.agent_id)}
             _PREPARED.put(db, run.agent_id, " ".join(others | {run.id}))
+    if not run.abilities.is_hosted:
+        clone_setup.await_it(session, run)
     return run_folders.name_of(db, run_folders.of_run(session, run))
 
 

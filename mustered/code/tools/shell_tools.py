@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mustered.code.task_clones import task_folders
+from mustered.code.task_clones import clone_setup, task_folders
 from mustered.machines import machine_access, run_folders
 from mustered.machines.machine import Machine, has_sandbox
 from mustered.machines.sandbox import engines
@@ -79,4 +79,5 @@ def _execute(
         return Ran(None, ran.output(session.mask), note)
     is_offline = ran.status and not engines.choices(session.state).network
     notes = [*ran.notes, *["The app has ended."] * bool(port), *["The sandbox has no network."] * bool(is_offline)]
+    notes += filter(None, [clone_setup.news(session, run)])
     return Ran(ran.status, ran.output(session.mask), session.mask(" ".join(notes)) or None)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mustered.machines import run_cleanup
+from mustered.machines import package_caches, run_cleanup
 from mustered.machines.machine import Here
 from mustered.machines.network import address_rules
 from mustered.machines.network.address_rules import Place
@@ -62,6 +62,7 @@ async def confined(
         cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
         argv = [Path(argv[0]).name, *argv[1:]]
     with (
+        package_caches.in_a_run(Here(job.workspace, job.db), cell) as cell,
         outbound_traffic.opened(job.workspace, job.db, sandbox, cell, list(_granted(job, loan))) as (prefix, proxy),
         ExitStack() as ending,
     ):
