@@ -24,7 +24,8 @@ from mustered.model.settings import PROPOSALS
 from mustered.registry.action import Doc, action
 from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission
-from mustered.runs import endings
+from mustered.runs import conflict_advice, endings
+from mustered.runs.conflict_advice import BranchConflict
 from mustered.store.disk.sqlite import atomic
 from mustered.store.git import git
 from mustered.store.session import Session
@@ -65,6 +66,8 @@ class Code:
     commit_count: int = 0
     ships: Contents | None = None
     """Everything that its open release would ship."""
+    conflicts: Sequence[BranchConflict] = ()
+    """The branches that its own, or a task's, would conflict with."""
 
 
 @action(Permission.READ, "GET /repositories")
@@ -182,7 +185,8 @@ def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many com
     db, item = session.state, session.view.item(ref)
     if REPOSITORIES.get(db, item.board):
         removed_boards.catch_up(session)
-    repository, ids = REPOSITORIES.get(db, item.board), [item.id, *(task.id for task in children(session.view, item))]
+    family = [item, *children(session.view, item)]
+    repository, ids = REPOSITORIES.get(db, item.board), [each.id for each in family]
     if repository is None:
         return Code((), (), ())
     commits = repositories.commits_of(db, ids, -1)
@@ -197,6 +201,7 @@ def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many com
         bool(merged) and not released_commits.is_live(mirror, *merged),
         len(commits),
         ships=next((release_contents.of_release(mirror, p) for p in pulls if p.is_release and p.is_open), None),
+        conflicts=[conflict for each in family for conflict in conflict_advice.standing(session, each)],
     )
 
 

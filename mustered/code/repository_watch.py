@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from mustered.code import branch_conflicts
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import release_branches, release_lists, repository_events, repository_refresh
 from mustered.code.task_clones import clones
@@ -45,6 +46,7 @@ def chore(workspace: Workspace) -> float:
                 look_now(mirror)
             elif not (LOOKED.get(session.state, mirror.repository.id) or Looked()).trouble:
                 with suppress(MusteredError):  # The next look meets it too, and reports it.
+                    branch_conflicts.follow(mirror)
                     release_lists.follow(mirror)
         repository_events.tell_all(session)
         clones.sweep(session)
@@ -59,6 +61,7 @@ def look_now(mirror: Mirror) -> Looked:
         repository_refresh.look(mirror)
         with mirror.held():
             release_branches.follow_all(mirror)
+        branch_conflicts.compare(mirror)
         release_lists.follow(mirror)
     except MusteredError as error:
         since = earlier.trouble_since or looked.at

@@ -14,7 +14,7 @@ from mustered.model.words import counted
 from mustered.rules.board_queries import children, linked, parent_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.routing import wanted_skill
-from mustered.runs import reply_format, repository_notes
+from mustered.runs import conflict_advice, reply_format, repository_notes
 from mustered.store.conditions import Condition, among, having
 from mustered.store.git import diffs
 from mustered.store.index import routines, timeline
@@ -140,6 +140,7 @@ def _about(session: Session, item: Item, run: Run) -> dict[str, str | None]:
         "The plan": _plan(view, issue or item),
         "Proof of what has landed": _proofs(session, item),
         "The code": run_folders.about_the_code(session, item, run),
+        "Conflicts ahead": conflict_advice.for_run(session, run),
     }
 
 

@@ -49,9 +49,10 @@ class Project:
         self.ws.chore("code.repository_watch")
 
     @contextmanager
-    def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None):
-        """Starts a run as the dispatcher does, and yields its tools."""
-        self.ws.drain()
+    def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None, beside=False):
+        """Starts a run as the dispatcher does, and yields its tools. Unless it is `beside` them, others end."""
+        if not beside:
+            self.ws.drain()
         with Session.open(self.ws.workspace, DAEMON) as session:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = start.begin(session, new, runtime, worker)

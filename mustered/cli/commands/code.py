@@ -79,6 +79,8 @@ def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
         _pulls(found["pulls"])
         output.table(("BRANCH", "COMMIT"), ((branch["name"], branch["commit"][:10]) for branch in found["branches"]))
         _commits(found["commits"])
+        for each in found["conflicts"]:
+            output.note(f"{each['ref']} would conflict with {each['other']} in {', '.join(each['files'])}")
 
     def of_all(page: Json) -> None:
         _pulls(page["items"])

@@ -221,8 +221,7 @@ class Mirror:
         if not (base := self.objects.merge_base(ours, theirs)):
             raise Refused("the two branches have no commit in common")
         index = self.objects.repo.merge_commits(ours, theirs)
-        if index.conflicts:
-            files = sorted({side.path for sides in index.conflicts for side in sides if side})
+        if files := conflicting_paths(index):
             raise MergeConflict(f"both sides changed {', '.join(files[:20])}{', …' * (len(files) > 20)}")
         if unsound := filtered_files.unsound_in_merge(self.objects, base, ours, theirs):
             raise MergeConflict(
@@ -274,6 +273,10 @@ class Mirror:
     def _unreachable(self, complaint: str) -> Unreachable:
         cause = cause_in(self.session.mask(complaint))
         return Unreachable(f"{self.repository.url} cannot be reached: {cause}", hint="check its address and credential")
+
+
+def conflicting_paths(index: "pygit2.Index") -> list[str]:
+    return sorted({side.path for sides in index.conflicts or () for side in sides if side})
 
 
 def summary(commit: "pygit2.Commit", *, merged: bool) -> Commit:

@@ -1,9 +1,10 @@
 """What an agent does with its task's branch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
-from mustered.code import tool_offers
+from mustered.code import branch_conflicts, tool_offers
 from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
@@ -18,6 +19,7 @@ from mustered.model.settings import PROPOSALS
 from mustered.registry.action import Doc, action
 from mustered.rules.merge_rights import check_push, may_push
 from mustered.rules.permissions import Permission
+from mustered.runs import conflict_advice
 from mustered.store.session import Session
 from mustered.store.state import repositories
 
@@ -65,7 +67,7 @@ def commit_changes(
                 mirror.refuse_dropped(clone.send(mirror))
             branch_rewrites.squash(clone, session.mask(message))
         clone.save(mirror)
-        return _at(clone, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
+        return _at(clone, mirror, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
 
 
 @action(Permission.AGENT, "POST /work/push", offered=run_folders.has_clone)
@@ -85,7 +87,8 @@ def push_branch(session: Session) -> OnBranch:
                 raise Conflict(f"{branch} has commits that your clone lacks", hint=hint)
             repository_refresh.take_in(mirror)
         clone.receive(mirror)
-        return _at(clone, "Pushed." if clone.is_clean() else "Pushed. Changes that are not committed stayed behind.")
+        left = "" if clone.is_clean() else " Changes that are not committed stayed behind."
+        return _at(clone, mirror, f"Pushed.{left}")
 
 
 @action(Permission.AGENT, "POST /work/update", offered=run_folders.has_clone)
@@ -106,8 +109,8 @@ def update_branch(
         try:
             clone.check_out_large_files(mirror)
         except MusteredError as error:
-            return _at(clone, f"{rebuilt}Merged, but {error.message}")
-        return _at(clone, rebuilt.strip() or "Up to date.")
+            return _at(clone, mirror, f"{rebuilt}Merged, but {error.message}")
+        return _at(clone, mirror, rebuilt.strip() or "Up to date.")
 
 
 def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
@@ -164,5 +167,11 @@ def _refuse_markers(clone: Clone) -> None:
         raise Refused(f"conflict markers are left in {', '.join(dict.fromkeys(left))}", hint="edit them out first")
 
 
-def _at(clone: Clone, message: str) -> OnBranch:
-    return OnBranch(clone.kept.branch, clone.run("rev-parse", "HEAD"), message)
+def _at(clone: Clone, mirror: Mirror, message: str) -> OnBranch:
+    """With advice on conflicts, for which the mirror needs a copy of the branch."""
+    if (head := clone.run("rev-parse", "HEAD")) != clone.copied_tip(mirror):
+        with suppress(MusteredError):  # Commits that the mirror will not take are refused at their push.
+            clone.send(mirror)
+    branch_conflicts.compare(mirror, clone.kept.item_id)
+    advice = conflict_advice.for_run(clone.session, clone.session.current_run)
+    return OnBranch(clone.kept.branch, head, "\n\n".join(filter(None, (message, advice))))

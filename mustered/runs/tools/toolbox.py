@@ -6,6 +6,7 @@ import json
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
@@ -23,7 +24,7 @@ from mustered.model.times import instant
 from mustered.registry import schemas
 from mustered.registry.action import Action, Json, check_text, doc_of
 from mustered.registry.catalog import Catalog
-from mustered.runs import pulled_runs, queue, wait_time
+from mustered.runs import conflict_advice, pulled_runs, queue, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
@@ -82,9 +83,10 @@ class Toolbox:
                 return await (await self._in_run(name, arguments[_IN_RUN])).call(name, rest)
             if name in _board_tools(self.catalog):
                 action = _board_tools(self.catalog)[name][0]
-                return _result(
-                    _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
-                )
+                result = _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
+                if action.offered and (advice := await self._in_session(_advice)):
+                    result = result | {"advice": advice}
+                return _result(result)
             return await self._call_connector(name, arguments)
         except NoSuchTool:
             raise
@@ -167,6 +169,13 @@ def _naming_its_run(tool: types.Tool) -> types.Tool:
         _IN_RUN: {"type": "string", "description": "Your run's id."}
     }
     return tool.model_copy(update={"input_schema": tool.input_schema | {"properties": properties}})
+
+
+def _advice(session: Session) -> str | None:
+    """It comes with the tools for a run's folder and repository, where the agent's mind is on its code."""
+    with suppress(MusteredError):  # The call is done, even if the run has been stopped since.
+        return conflict_advice.for_run(session, session.current_run)
+    return None
 
 
 def _bounded(action: Action, result: Json) -> Json:

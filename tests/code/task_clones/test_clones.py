@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clones, saved_work
 from mustered.machines.sandbox import command_line
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from mustered.model.runtimes import Runtime
@@ -256,6 +256,7 @@ def test_a_task_that_comes_back_from_a_worker_overwrites_nothing_that_was_left_h
         clones.KEPT.put(session.state, name, replace(kept, machines=(*kept.machines, "worker")))
     (mirror,) = (ws.path / ".git/mustered/code").glob("*.git")
     project.person.git("push", "-qf", str(mirror), f"HEAD:refs/staged/{kept.item_id}")
+    saved_work.set_label(mirror, kept.item_id, replace(saved_work.label_of(mirror, kept.item_id), machine="worker"))
 
     with project.run("dev", ref):
         assert (clone.git("branch", "--show-current"), clone.subject) == (f"task/{ref}", "On the worker")
