@@ -16,7 +16,7 @@ from mustered.rules import removed_tests
 _Parts = dict[str, Any]
 """What counts of a file, by the name that a reviewer can look for. The whole file has no name."""
 
-_USUAL = ("make test check", "npm test", "composer test")
+_USUAL = ("make test check", "npm test", "composer test", "tox", "nox")
 """Stand for the commands of a board that has none, whose forge may well run these."""
 _WORD = re.compile(r"[\w./:@*+-]+")
 _MAKEFILE = re.compile(r"GNUmakefile|[Mm]akefile|[Jj]ustfile")
@@ -26,12 +26,14 @@ _SHELL_SCRIPT = re.compile(r"[^.]+|.*\.(?:ba)?sh")
 _MANIFESTS = ("package.json", "composer.json")
 _NOT_COMMANDS = re.compile(r".*\.(?:txt|lock|md|rst)|pyproject\.toml|setup\.cfg|Cargo\.toml|go\.(?:mod|sum)")
 _RUNNERS_FILE = re.compile(
-    r"\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.rspec|phpunit(?:\.dist)?\.xml(?:\.dist)?"
+    r"\.?pytest\.(?:ini|toml)|\.coveragerc|\.rspec|phpunit(?:\.dist)?\.xml(?:\.dist)?"
     r"|(?:jest|vitest|playwright|cypress|ava|karma)\.(?:[\w-]+\.)?(?:config|conf|workspace)\.\w+"
     r"|\.(?:mocharc|nycrc|c8rc|taprc)(?:\.\w+)?|mocha\.opts|nextest\.toml"
 )
-_RUNNERS = ("pytest", "tox", "coverage", "jest", "mocha", "ava", "nyc", "c8", "tap")
-_LINTERS = {
+_RUNNERS = ("pytest", "coverage", "jest", "mocha", "ava", "nyc", "c8", "tap")
+_OTHER_TOOLS = {
+    "tox": r"tox\.(?:ini|toml)",
+    "nox": r"noxfile\.py",
     "ruff": r"\.?ruff\.toml",
     "mypy": r"\.?mypy\.ini",
     "flake8": r"\.flake8",
@@ -58,8 +60,9 @@ _CI_FILE = re.compile(
     r"\.(?:github|forgejo|gitea)/workflows/[^/]+\.ya?ml|\.circleci/config\.yml|Jenkinsfile"
     r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines)\.yml"
 )
+_CI_FOR_OTHER_WORK = re.compile(r"release|publish|deploy|bench|codspeed|docs|links|title|label|stale")
 _CI_TESTS = re.compile(
-    r"\b(?:py|c|vi)?tests?\b|\b(?:tox|nox|jest|rspec|phpunit|lint|clippy|check|verify|mvn|gradlew)\b"
+    r"\b(?:py|c|vi)?tests?\b|\b(?:tox|nox|jest|rspec|phpunit|lint|clippy|(?:make|cargo) check|verify|mvn|gradlew)\b"
 )
 _CI_VERSION = re.compile(r"@[\w.-]+|\bv?\d+(?:\.[\dx]+)+[\w.-]*")
 _CI_BESIDE_THE_POINT = re.compile(
@@ -87,7 +90,7 @@ class Reach:
         texts = list(commands or _USUAL)
         self._read, self._runs_default = read, any(map(_BARE_MAKE.search, commands))
         while texts:
-            for word in set(_WORD.findall(texts.pop())) - self.words:
+            for word in _words(texts.pop()) - self.words:
                 self.words.add(word)
                 texts += self._behind(word)
                 if word in ("make", "just", "npm", "pnpm", "yarn", "bun", "composer"):
@@ -145,7 +148,7 @@ def warnings(changes: Sequence[FileChange], reach: Reach) -> Iterator[ReviewWarn
 def _reader(path: str, reach: Reach) -> tuple[str, Callable[[str], _Parts]] | None:
     """What the file is to the checks, and how to take the parts that count from it."""
     name, settings = posixpath.basename(path), "holds settings of the checks"
-    tools = (*_RUNNERS, *(tool for tool in _LINTERS if tool in reach.words))
+    tools = (*_RUNNERS, *(tool for tool in _OTHER_TOOLS if tool in reach.words))
     if not path or removed_tests.is_only_data(path):
         return None
     if name in _MANIFESTS:
@@ -156,17 +159,24 @@ def _reader(path: str, reach: Reach) -> tuple[str, Callable[[str], _Parts]] | No
         }
     if name == "pyproject.toml":
         return settings, lambda text: {f"tool.{tool}": _table(text, tomllib.loads, "tool").get(tool) for tool in tools}
-    if name == "setup.cfg":
+    if name == "setup.cfg" or (name == "tox.ini" and "tox" not in tools):
         return settings, lambda text: _sections(text, tools)
     if name == "conftest.py":
         return "can change which tests run, and how", _hooks
-    if _CI_FILE.fullmatch(path):
+    if _CI_FILE.fullmatch(path) and ("test" in name or not _CI_FOR_OTHER_WORK.search(name)):
         return "says what CI checks", _ci_steps
-    if _RUNNERS_FILE.fullmatch(name) or any(re.fullmatch(_LINTERS[tool], name) for tool in tools if tool in _LINTERS):
+    if _RUNNERS_FILE.fullmatch(name) or any(
+        re.fullmatch(_OTHER_TOOLS[tool], name) for tool in tools if tool in _OTHER_TOOLS
+    ):
         return settings, lambda text: {"": _lines(text)}
     if switch := next((lines for names, lines in _SWITCHES.items() if re.fullmatch(names, name)), None):
         return settings, lambda text: {"": [line for line in _lines(text) if re.search(switch, line)]}
     return ("the checks run or read it", lambda text: {"": _lines(text)}) if path in reach.files else None
+
+
+def _words(text: str) -> set[str]:
+    """`karma start` is not `npm start`, and pnpm's `/^test:.*/` is what others call `test:*`."""
+    return set(_WORD.findall(re.sub(r"\bkarma start\b", "karma", text).replace(":.*/", ":* ")))
 
 
 def _callers(script: str) -> set[str]:
@@ -228,7 +238,11 @@ def _hooks(conftest: str) -> _Parts:
 def _ci_steps(text: str) -> _Parts:
     """A new version of an action or a language is upkeep, and a workflow that publishes or tidies checks nothing."""
     lines = {_CI_VERSION.sub("", line.partition(" #")[0]).replace("'", "").replace('"', "") for line in _lines(text)}
-    lines = {line for line in lines if not _CI_BESIDE_THE_POINT.match(line)}
+    lines = {
+        " ".join(line.replace(",", " ").split()).replace(" ]", "]")
+        for line in lines
+        if not _CI_BESIDE_THE_POINT.match(line)
+    }
     is_for_changes = "runs-on" not in text or re.search(
         r"\b(?:pull_request|merge_group|workflow_call|branches)\b|on:.*push", text
     )

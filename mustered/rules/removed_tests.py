@@ -156,7 +156,9 @@ def _heirs(before: list[_Case], after: list[_Case]) -> dict[_Case, _Case]:
     for case in (each for each in before if each not in heirs):
         telling = [holders[pair] for pair in sorted(case.word_pairs) if len(holders[pair]) <= _COMMON]
         for other, _ in Counter(each for some in telling for each in some).most_common(_COMMON):
-            likely.append((len(case.word_pairs & other.word_pairs) / len(case.word_pairs), case, other))
+            share = len(case.word_pairs & other.word_pairs) / len(case.word_pairs)
+            is_named_after = case.path == other.path and other.name.startswith(case.name)
+            likely.append((max(share, _ALIKE * is_named_after), case, other))
     for share, case, other in sorted(likely, key=lambda each: -each[0]):
         if share >= _ALIKE and case not in heirs and other in free:
             heirs[case] = other

@@ -216,11 +216,10 @@ def _python(folder: _Folder) -> ProposedCommands | None:
         checks = [f"{managed.checks[0]}{extras} {runner}"] if runner else []
         return ProposedCommands(managed.setup + extras, checks, managed.sources)
     wanted = [*_pip_arguments(folder, requirements)]
-    if runner == "pytest" and not (requirements or _test_group(folder)):
-        if "[testenv" in folder.text("tox.ini"):
-            wanted, runner = ["tox"], "tox -e py"
-        else:
-            wanted.append("pytest")
+    if runner == "pytest" and not (requirements or _test_group(folder)) and "[testenv" in folder.text("tox.ini"):
+        wanted, runner = ["tox"], "tox -e py"
+    elif runner == "pytest" and not _installs_pytest(folder, requirements):
+        wanted.append("pytest")
     if not wanted:
         return None
     # Or else an agent's commit would take the environment along.
@@ -242,6 +241,13 @@ def _python_runner(folder: _Folder, said: str) -> str | None:
         return "python manage.py test"
     places = (folder, *map(folder.inside, folder.find("tests?")))
     return "pytest" if any(place.find(r"test.*\.py") for place in places) else None
+
+
+def _installs_pytest(folder: _Folder, requirements: Sequence[str]) -> bool:
+    if requirements:
+        return "pytest" in folder.text(requirements[0])
+    declared = folder.text("pyproject.toml") + folder.text("setup.py")
+    return bool(_test_group(folder) and re.search(r"[\"']pytest", declared))
 
 
 def _test_requirements(folder: _Folder) -> list[str]:

@@ -52,7 +52,12 @@ class RunsByRef(dict[str | None, RunShape]):
         return why_waiting.lacks_only_a_slot(self._session, run, self._slots) if run else None
 
 
-@page("board.html", "/", "/boards/<key>", reads=[boards.get_board, reads.list_items, run_actions.list_runs])
+@page(
+    "board.html",
+    "/",
+    "/boards/<key>",
+    reads=[boards.get_board, reads.list_items, run_actions.list_runs, proposed_commands.propose_checks],
+)
 def board(session: Session, key: str | None = None) -> Values:
     view = session.view
     if not view.boards:

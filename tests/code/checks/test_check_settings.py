@@ -107,7 +107,7 @@ def test_a_terminal_is_asked_about_the_proposal_and_for_consent(ws, tmp_path):
 
 
 def test_init_in_a_code_repository_proposes_its_commands(tmp_path):
-    _, person = code_repository(tmp_path, **NODE)
+    _, person = code_repository(tmp_path / "node", **NODE)
     in_terminal(person.path, b"y\n\ny\nn\n", "init", "--board", "WEB", "--no-agents")
     assert person.json("board", "repo")["items"][0]["checks"] == ["npm test"]
 

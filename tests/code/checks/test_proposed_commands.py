@@ -45,6 +45,11 @@ CASES = [
         [".venv/bin/python manage.py test"],
     ),
     (IGNORED | {"setup.py": "", "tox.ini": "[testenv]\ncommands = pytest"}, f"{VENV} tox", [".venv/bin/tox -e py"]),
+    (
+        IGNORED | {"setup.py": "", "requirements/test.txt": "coverage", "test_a.py": ""},
+        f"{VENV} -e . -r requirements/test.txt pytest",
+        PYTEST,
+    ),
     ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo fetch --locked", ["cargo test --workspace --locked"]),
     ({"go.mod": "", "Makefile": "test:\n"} | package("true"), "go mod download", ["go test ./..."]),
     ({"go.mod": "", "package-lock.json": ""} | package(), "npm ci && go mod download", ["npm test", "go test ./..."]),
