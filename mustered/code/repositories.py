@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from mustered.code.checks import runner
+from mustered.code.checks.trials import TRIALS
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
@@ -162,6 +163,7 @@ def remove_repository(session: Session, board: str) -> Done:
     with atomic(session.state):
         _leave(session, key)
         REPOSITORIES.delete(session.state, key)
+        TRIALS.delete(session.state, key)
         MISSING.delete(session.state, key)
     return Done(f"Detached the repository of {key}")
 

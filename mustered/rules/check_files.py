@@ -20,7 +20,7 @@ _USUAL = ("make test check", "npm test", "composer test", "tox", "nox")
 """Stand for the commands of a board that has none, whose forge may well run these."""
 _WORD = re.compile(r"[\w./:@*+-]+")
 _MAKEFILE = re.compile(r"GNUmakefile|[Mm]akefile|[Jj]ustfile")
-_BARE_MAKE = re.compile(r"\b(?:make|just)(?: -\S+| (?<=-C )\S+)* *(?:$|[;&|)])")
+_BARE_MAKE = re.compile(r"\b(?:make|just)(?: -\S+| (?<=-C )[^\s-]\S*)* *(?:$|[;&|)])")
 _FIRST_TARGET = re.compile(r"(?m)^(\w[\w/-]*) *:(?!=)")
 _SHELL_SCRIPT = re.compile(r"[^.]+|.*\.(?:ba)?sh")
 _MANIFESTS = ("package.json", "composer.json")
@@ -49,7 +49,7 @@ _OTHER_TOOLS = {
 """Their settings count where a check runs them."""
 _SWITCHES = {
     r"pom\.xml": r"skipTests|skipITs|test\.skip|testFailureIgnore|<(?:ex|in)clude>.*Test|<excludedGroups",
-    r"build\.gradle(?:\.kts)?": r"ignoreFailures|excludeTests|excludeTags|exclude.*Test|[tT]est\S*enabled",
+    r"build\.gradle(?:\.kts)?": r"ignoreFailures|excludeTests|excludeTags|exclude.{0,80}Test|[tT]est\S{0,20}enabled",
     r"Cargo\.toml": r"^(?:test|doctest|autotests|harness) *= *false",
     r"Rakefile": r"TestTask|RakeTask|test_files|\.pattern|task\W+(?:test|spec|default)\b",
     r"CMakeLists\.txt": r"enable_testing|WILL_FAIL|\bDISABLED\b",
@@ -244,7 +244,7 @@ def _ci_steps(text: str) -> _Parts:
         if not _CI_BESIDE_THE_POINT.match(line)
     }
     is_for_changes = "runs-on" not in text or re.search(
-        r"\b(?:pull_request|merge_group|workflow_call|branches)\b|on:.*push", text
+        r"\b(?:pull_request|merge_group|workflow_call|branches)\b|on:.{0,80}push", text
     )
     return {"": lines} if is_for_changes and any(map(_CI_TESTS.search, lines)) else {}
 
