@@ -223,7 +223,7 @@ class Code(Feature):
     name, heading, commands = "code", "Code", "pr"
 
     def actions(self) -> Sections:
-        from mustered.code import repositories
+        from mustered.code import repositories, submodule_access
         from mustered.code.checks import proposed_commands, trials
         from mustered.code.merge_queue import actions as merging
         from mustered.code.pulls import pull_requests, releases
@@ -231,6 +231,7 @@ class Code(Feature):
 
         return {
             "Repositories": repositories,
+            "Submodules": submodule_access,
             "Proposed checks": proposed_commands,
             "Trying the checks": trials,
             "Files in a run": file_tools,
@@ -250,12 +251,13 @@ class Code(Feature):
             saved_work,
             setup_leftovers,
             shared_objects,
+            submodules,
             task_folders,
         )
 
         return [
             *(clean_checkouts, clone_folders, commit_transfer, file_transfer, large_files, saved_work),
-            *(setup_leftovers, shared_objects, task_folders),
+            *(setup_leftovers, shared_objects, submodules, task_folders),
         ]
 
     def chores(self) -> Sequence[Chore]:
@@ -265,9 +267,9 @@ class Code(Feature):
         return [Chore(board_proposals.chore), Chore(repository_watch.chore), Chore(jobs.chore, jobs.stop)]
 
     def findings(self, session: Session) -> Iterable[Finding]:
-        from mustered.code import repositories
+        from mustered.code import repositories, submodule_access
 
-        return repositories.findings(session)
+        return [*repositories.findings(session), *submodule_access.findings(session)]
 
 
 class Proofs(Feature):

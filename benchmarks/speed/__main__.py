@@ -9,7 +9,7 @@ import click
 
 from tests.support.home import leave_users_home
 
-_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth", "team")
+_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth", "clones", "team")
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

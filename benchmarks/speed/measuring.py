@@ -6,7 +6,7 @@ import statistics
 from functools import cache, cached_property, partial
 from operator import attrgetter
 
-from benchmarks.speed import boards, commands, growth, load, servers
+from benchmarks.speed import boards, clones, commands, growth, load, servers
 from benchmarks.speed.boards import MUSTERED, run
 from benchmarks.speed.commands import BACKLOG, WRITES
 from benchmarks.speed.team import rows
@@ -186,6 +186,9 @@ class Run:
     def growth(self):
         grown = growth.mebibytes(self._clone(boards.mustered(SMALL), "--bare"), actions=2_000)
         yield "growth per 10,000 actions, packed", "", f"{grown * 5:.1f} MiB", "", None
+
+    def clones(self):
+        return clones.measure(self.folder / "clones")
 
     def team(self):
         return rows.measure(self.folder, self.seed, self.scale)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+from mustered.code import submodule_access
 from mustered.code.checks import runner
 from mustered.code.checks.trials import TRIALS
 from mustered.code.forges import known_forges
@@ -119,6 +120,8 @@ def set_repository(
             repository_refresh.take_in(mirror)
             LOOKED.delete(db, repository.id)
             MISSING.delete(db, key)
+    if not (earlier and earlier.id == repository.id) and len(mirror.boards) == 1:
+        submodule_access.allow_at_attaching(mirror)
     return _shape(session, key)
 
 

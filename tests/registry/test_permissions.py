@@ -19,6 +19,7 @@ TABLE = {
         list_values get_value set_value delete_value get_guidelines list_playbooks get_playbook get_settings
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
         propose_checks get_check_trial
+        list_submodules
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         wait_for_merge unqueue_pull_request get_merge_queue
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
@@ -52,6 +53,7 @@ TABLE = {
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
         add_identity_provider remove_identity_provider set_remote remove_remote take_over unlock_chats
+        allow_submodule forbid_submodule
         set_repository set_checks try_checks stop_check_trial remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories

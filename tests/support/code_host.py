@@ -35,7 +35,7 @@ def code_host(origin, token):
                 return Response(stored.read_bytes())
             stored.parent.mkdir(parents=True, exist_ok=True), stored.write_bytes(request.get_data())
             return Response()
-        if not request.authorization or request.authorization.password != token:
+        if token and not (request.authorization and request.authorization.password == token):
             return Response(status=401, headers={"WWW-Authenticate": 'Basic realm="code"'})
         if request.path == "/app.git/info/lfs/objects/batch":
             if server.is_full:

@@ -2,8 +2,10 @@
 
 from contextlib import contextmanager
 
-from mustered.code.task_clones import clone_setup, clones
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.task_clones import clean_checkouts, clone_setup, clones
 from mustered.machines import run_folders
+from mustered.machines.machine import SERVER, Machine
 from mustered.model.connections import Connection
 from mustered.model.runs import Trigger, Why
 from mustered.model.runtimes import Runtime
@@ -25,6 +27,15 @@ def code_repository(folder, **files):
     person.commit("Start")
     person.git("push", "-q", "origin", "HEAD:main")
     return origin, person
+
+
+@contextmanager
+def clean_checkout(project, commit, worker=None, machines=None):
+    """As the checks get it."""
+    with Session.open(project.ws.workspace, DAEMON) as session:
+        mirror, machine = Mirror.of(session, "WEB"), Machine(session, worker or SERVER)
+        with clean_checkouts.of_commit(mirror, machine, commit) as folder:
+            yield Clone(machines.roots[worker] / folder if worker else machine.here.path(folder))
 
 
 class Project:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from mustered.cli import output, text_input
+from mustered.cli.commands import board_submodules
 from mustered.cli.invocation import Invocation
 from mustered.code import repositories
 from mustered.code.checks import proposed_commands, trials
@@ -70,6 +71,7 @@ def repo(
         address = str(here.resolve()) if url and not cli.login and here.is_dir() else url or attached[0]["url"]
         secret = text_input.secret("Token") if token else None
         found = cli.call(repositories.set_repository, board=key, url=address, token=secret, **names)
+        board_submodules.mention(cli, found["board"])
     elif fetch:
         found = cli.call(repositories.fetch_repository, board=key)
     if commands:
@@ -97,6 +99,7 @@ def offer_to_attach(cli: Invocation, board: str) -> None:
     try:
         development = click.prompt(about, "develop", err=True)
         found = cli.call(repositories.set_repository, board=board, url=url, development=development)
+        board_submodules.mention(cli, board)
     except MusteredError as error:
         output.note(f"It was not attached: {error.message}\n{later}")
         return

@@ -243,3 +243,15 @@ def board_repository(cli: Invocation, **arguments: Any) -> None:
     from mustered.cli.commands.board_repository import repo
 
     repo(cli, **arguments)
+
+
+@board.command("submodules")
+@click.argument("key", shell_complete=options.BOARDS)
+@click.option("--allow", metavar="URL", help="Fetch this one with credentials. The board's agents can then read it.")
+@click.option("--token", is_flag=True, help="With --allow: read a token for HTTPS from standard input.")
+@click.option("--forbid", metavar="URL", help="Take this one off the list.")
+def board_submodules(cli: Invocation, **arguments: Any) -> None:
+    """Show the submodules of a board's repository, or say where they may be fetched from."""
+    from mustered.cli.commands.board_submodules import submodules
+
+    submodules(cli, **arguments)

@@ -107,7 +107,11 @@ def _check_on(machine: Machine, mirror: Mirror, commit: str, tree: str, is_wante
     _fill_cache(machine, mirror, is_wanted)
     commands = (*filter(None, [repository.setup]), *repository.checks)
     while True:
-        results, sandboxed = _try(machine, mirror, commit, commands, is_wanted)
+        try:
+            results, sandboxed = _try(machine, mirror, commit, commands, is_wanted)
+        except clean_checkouts.MissingSubmodules as error:  # The commit is at fault, and must not hold up the others.
+            failure = CommandResult("git submodule update --init --recursive", Result.FAILED, 0, error.message)
+            return CheckReport(tree, stamp(mirror.session.workspace.clock()), failure)
         if results[last := len(results) - 1].result is not Result.FAILED or last in failed_once:
             break
         failed_once[last] = results[last]
@@ -127,7 +131,8 @@ def _fill_cache(machine: Machine, mirror: Mirror, is_wanted: Callable[[], bool])
     lock = mirror.session.workspace.private / "checks" / f"cache-{repository.id}-{machine.name}.lock"
     with locked(lock, wait=False) as is_alone:
         if is_alone and not machine.do(package_caches.is_filled, repository.id, inputs):
-            _try(machine, mirror, landed, (repository.setup,), is_wanted, fills=inputs)
+            with suppress(clean_checkouts.MissingSubmodules):  # The commit to check may be the one that mends it.
+                _try(machine, mirror, landed, (repository.setup,), is_wanted, fills=inputs)
 
 
 def _try(

@@ -36,7 +36,7 @@ from mustered.tracker.boards import removed_boards
 if TYPE_CHECKING:
     import pygit2
 
-_FETCH_SECONDS = 900
+FETCH_SECONDS = 900
 _WAIT_SECONDS = 60
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
@@ -142,7 +142,7 @@ class Mirror:
         pulls = repositories.open_pulls(self.session.state, self.repository.id)
         needed = {name for r in (self.repository, *self.boards.values()) for name in (r.development, r.production)}
         needed |= {name for pull in pulls for name in (pull.head, pull.base)}
-        seconds = _FETCH_SECONDS if patiently else git.NETWORK_SECONDS
+        seconds = FETCH_SECONDS if patiently else git.NETWORK_SECONDS
         fetched = mirror_branches.fetch(self.folder, self._remote, self.repository.url, needed - {""}, seconds)
         self.dropped.note(fetched)  # First, since only the old tips show it.
         mirror_branches.write(self.folder, fetched)
@@ -179,7 +179,7 @@ class Mirror:
             raise Refused(f"the branch {others[0]} is in the way of {branch}", hint="have a person rename that branch")
         options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *self._into_a_checkout())
         arguments = ("push", *options, "--", self.repository.url, f"{commit}:refs/heads/{branch}")
-        result = self.attempt(*arguments, env=self.forge.git_environment(), timeout=_FETCH_SECONDS)
+        result = self.attempt(*arguments, env=self.forge.git_environment(), timeout=FETCH_SECONDS)
         report, complaint = (text.decode(errors="replace") for text in (result.stdout, result.stderr))
         outcome, said = push_outcome(result.returncode, report, complaint)
         if outcome is None:

@@ -5,11 +5,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clone_folders, commit_transfer, large_files, shared_objects
+from mustered.code.task_clones import clone_folders, commit_transfer, large_files, shared_objects, submodules
 from mustered.code.task_clones.clone_folders import CHECKOUT, Spot
 from mustered.machines.machine import Here, Machine, WorkerLost, operation
 from mustered.model.errors import Refused
 from mustered.store.disk import temporary_folders
+
+
+class MissingSubmodules(Refused):
+    """The commit names one that cannot be had, so no check could tell anything about it."""
 
 
 @contextmanager
@@ -45,7 +49,9 @@ def _check_out(mirror: Mirror, machine: Machine, spot: Spot, commit: str) -> Non
     worked, said = machine.do(clone_folders.attempt, spot, ("checkout", "--quiet", "--detach", commit))
     if not worked:
         raise Refused(f"{commit[:10]} cannot be checked out: {machine.session.mask(said)[-1000:]}")
-    large_files.check_out(mirror, machine, spot)
+    large_files.check_out(mirror, machine, spot, None)
+    if missing := submodules.check_out(mirror, machine, spot, is_complete=True):
+        raise MissingSubmodules("; ".join(missing))
 
 
 def _claims(machine: Machine) -> Path:

@@ -22,6 +22,8 @@ DRAFT = ".new"
 CHECKOUT = ".check"
 """How the name of a clean checkout ends."""
 PASSING = (DRAFT, CHECKOUT)
+LARGE_FILES = "clones/.shared/lfs"
+"""A worker's copies of the Git LFS files that it was sent lately."""
 PARCEL = ".pack"
 """How the name ends of a pack on its way to or from a clone. It lies beside the state, out of the sandbox's reach."""
 _SETTINGS = (
@@ -127,6 +129,7 @@ def tidy(here: Here) -> None:
     for trash in clones.glob("tmp*"):  # No clone's name starts so, and the first release removed them there.
         temporary_folders.remove(trash)
     temporary_folders.remove_old(clones, *(f"*{end}" for end in PASSING))
+    temporary_folders.remove_old(here.path(LARGE_FILES), "*")
     temporary_folders.remove_old(here.workspace.private, f"*{PARCEL}")
     package_caches.tidy(here)
 

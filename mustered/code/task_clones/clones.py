@@ -13,13 +13,16 @@ from mustered.code.mirrors.mirror import Mirror
 from mustered.code.task_clones import (
     clean_checkouts,
     clone_folders,
+    clone_status,
     commit_transfer,
     large_files,
     saved_work,
     setup_leftovers,
     shared_objects,
+    submodules,
 )
 from mustered.code.task_clones.clone_folders import Spot, held
+from mustered.code.task_clones.clone_status import Status
 from mustered.code.task_clones.saved_work import Label
 from mustered.machines import run_folders
 from mustered.machines.machine import SERVER, Machine, WorkerLost
@@ -30,6 +33,7 @@ from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
+from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
 from mustered.model.times import instant, stamp
 from mustered.runs import queue
@@ -46,7 +50,7 @@ _SIGN_AND_FOLLOW = """
 git config user.name "$1" && git config user.email "$2" && shift 2 || exit
 for upstream; do
     git merge-base --is-ancestor "$upstream" HEAD && continue
-    changes=$(git status --porcelain --untracked-files=normal) || exit
+    changes=$(git status --porcelain --untracked-files=normal --ignore-submodules=dirty) || exit
     test -n "$changes" || git merge --quiet --ff-only "$upstream" || :
 done"""
 
@@ -105,22 +109,24 @@ class Clone:
             raise Refused(f"git {args[0]} failed in the clone: {self.session.mask(said)[-2000:]}")
         return said
 
-    def script(self, text: str, *args: str, stdin: str = "") -> str:
-        """Several gits in one sandbox."""
-        worked, said = self.attempt(*clone_folders.steps(text, *args), stdin=stdin)
+    def status(self, *, staging: bool = False) -> Status:
+        """With `staging`, every change is staged first, if the clone is on its own branch."""
+        worked, said = self.attempt(*clone_folders.steps(clone_status.SCRIPT, self.kept.branch if staging else ""))
         if not worked:
-            raise Refused(f"git failed in the clone: {self.session.mask(said)[-2000:]}")
-        return said
+            raise Refused(f"the clone's changes cannot be read: {self.session.mask(said)[-2000:]}")
+        return clone_status.parse(said)
 
     def is_clean(self) -> bool:
-        return not self.run("status", "--porcelain", "--untracked-files=normal")
+        return self.status().is_clean
 
     def holds_unpushed_work(self) -> bool:
         # What has followed the task to another machine is that one's to keep, unless the server has lost it since.
         has_left = self.machine.name != self.kept.machines[-1] and self.mirror_folder.exists()
         followed = list(filter(Objects(self.mirror_folder).has, self.saved())) if has_left else []
         unpushed = ("rev-list", "-1", "HEAD", "--all", "--not", "--remotes=origin", *followed, "--")
-        return not self.is_clean() or bool(self.run(*unpushed))
+        status = self.status()
+        has_changes = not status.is_clean or status.in_submodules
+        return bool(has_changes or self.run(*unpushed) or submodules.hold_commits(self.machine, self.spot))
 
     def note(self, **changes: object) -> None:
         self.kept = replace(self.kept, **changes)  # type: ignore[arg-type]
@@ -162,8 +168,17 @@ class Clone:
         large_files.collect(mirror, self.machine, self.spot, tip)
         return tip
 
-    def check_out_large_files(self, mirror: Mirror) -> None:
-        large_files.check_out(mirror, self.machine, self.spot)
+    def complete(self, mirror: Mirror) -> list[str]:
+        """Check out its Git LFS files and its submodules. Returns what is missing, and why."""
+        missing = []
+        try:
+            large_files.check_out(mirror, self.machine, self.spot, f"origin/{mirror.repository.development}")
+        except MusteredError as error:
+            missing.append(error.message)
+        try:
+            return missing + submodules.check_out(mirror, self.machine, self.spot)
+        except MusteredError as error:
+            return [*missing, error.message]
 
     def save(self, mirror: Mirror) -> None:
         """A worker may be lost, so the server keeps a copy of its commits."""
@@ -183,11 +198,12 @@ class Clone:
         label = saved_work.label_of(mirror.folder, self.kept.item_id)
         return read_ref(mirror.folder, self.staged) or (mirror.tip(label.branch) if label else None)
 
-    def require_own_branch(self) -> None:
-        if self.attempt("symbolic-ref", "--quiet", "HEAD")[1] != f"refs/heads/{self.kept.branch}":
+    def require_own_branch(self, *, staging: bool = False) -> Status:
+        if (status := self.status(staging=staging)).branch != self.kept.branch:
             raise Refused(
                 f"the clone is not on {self.kept.branch}", hint=f"bring your work there: git switch {self.kept.branch}"
             )
+        return status
 
 
 @contextmanager
@@ -222,7 +238,7 @@ def prepare(session: Session, run: Run) -> str | None:
     agent = queue.agent_of(session, run)
     if not (agent and run_folders.has_clone(session, run)):
         return None
-    item, trouble = queue.item_of(session, run), None
+    item, troubles = queue.item_of(session, run), []
     assert item
     try:
         asked = time.monotonic()
@@ -230,7 +246,7 @@ def prepare(session: Session, run: Run) -> str | None:
             mirror.fetch(unless_since=asked)
             missing_branches.check(mirror)
     except MusteredError as error:
-        trouble = error
+        troubles.append(error.message)
     missing_branches.put_off(session, run, item.board)
     with held(folder := run_folders.of_run(session, run)):
         _recover(folder, item, Mirror.of(session, item.board))
@@ -241,15 +257,23 @@ def prepare(session: Session, run: Run) -> str | None:
         try:
             if runs.count(session.state, RunStatus.RUNNING, item_id=item.id) == 1:
                 clone.machine.do(clone_folders.unlock, clone.spot.folder)
-            try:
-                upstreams = clone.receive(mirror)
-            except MusteredError as error:
-                upstreams, trouble = [], error
-            clone.script(_SIGN_AND_FOLLOW, agent.name, agent.commit_email, *upstreams)
-            clone.check_out_large_files(mirror)
+            _catch_up(clone, mirror, agent)
+            troubles += clone.complete(mirror)
         except MusteredError as error:
-            trouble = error
-    return f"The clone could not be brought up to date: {trouble.message}" if trouble else None
+            troubles.append(error.message)
+    return f"The clone could not be brought up to date: {'; '.join(troubles)}" if troubles else None
+
+
+def _catch_up(clone: Clone, mirror: Mirror, agent: Member) -> None:
+    """The branch follows its upstreams where it has nothing of its own. Commits are the agent's even if that fails."""
+    upstreams = []
+    try:
+        upstreams = clone.receive(mirror)
+        submodules.note_places(clone.machine, clone.spot)
+    finally:
+        worked, said = clone.attempt(*clone_folders.steps(_SIGN_AND_FOLLOW, agent.name, agent.commit_email, *upstreams))
+    if not worked:
+        raise Refused(f"git failed in the clone: {clone.session.mask(said)[-2000:]}")
 
 
 def _recover(folder: Path, item: Item, mirror: Mirror) -> None:
@@ -381,6 +405,7 @@ def _keep_commits(clone: Clone, known: list[str]) -> None:
 
 def _switch(clone: Clone, tip: str) -> None:
     """Files are stashed first. Nothing is forced, so where git cannot save them, it refuses."""
+    submodules.note_places(clone.machine, clone.spot)
     for operation in ("rebase", "am", "cherry-pick"):  # Aborting one later would put the branch back.
         clone.attempt(operation, "--quit")
     if not clone.attempt("stash", "--include-untracked")[0]:

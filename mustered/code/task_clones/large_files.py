@@ -6,14 +6,16 @@ import base64
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from mustered.code.mirrors import filtered_files
 from mustered.code.mirrors.filtered_files import Filtered
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clone_folders
+from mustered.code.mirrors.submodule_addresses import place
+from mustered.code.task_clones import clone_folders, file_transfer
 from mustered.code.task_clones.clone_folders import Spot
 from mustered.code.task_clones.commit_transfer import COPY_BYTES
 from mustered.code.task_clones.file_transfer import PIECE_BYTES
@@ -29,13 +31,20 @@ MOST_BYTES = 512 * 1024 * 1024
 _SECRET_BYTES = 64_000
 _NO_PROGRAM = "no git-lfs"
 # The address overrides that of a `.lfsconfig`, and leads nowhere.
-_SET_UP = f"""alias.set-up-lfs=!
+_SETTINGS = """[lfs]
+url = file:///dev/null
+skipdownloaderrors = true
+storage = lfs
+[filter "lfs"]
+clean = git-lfs clean -- %f
+smudge = git-lfs smudge -- %f
+required = true
+process = git-lfs filter-process"""
+_SET_UP = f"""
 if ! command -v git-lfs > /dev/null; then
     git config --remove-section filter.lfs 2> /dev/null
 elif ! git config --local filter.lfs.process > /dev/null; then
-    git config lfs.url file:///dev/null && git config lfs.skipdownloaderrors true && git config lfs.storage lfs &&
-    git config filter.lfs.clean 'git-lfs clean -- %f' && git config filter.lfs.smudge 'git-lfs smudge -- %f' &&
-    git config filter.lfs.required true && git config filter.lfs.process 'git-lfs filter-process' || exit
+    printf '\\n%s\\n' '{_SETTINGS}' >> "$(git rev-parse --git-path config)" || exit
 fi
 git grep --quiet --cached filter=lfs -- '*.gitattributes' || exit 0
 command -v git-lfs > /dev/null || {{ echo {_NO_PROGRAM}; exit 0; }}
@@ -44,15 +53,26 @@ _LISTED = re.compile(r"filepath: (.*)\n +size: (\d+)\ncheckout: (\w+)\ndownload:
 _ADDRESSES = r"^(lfs\.(push)?url|remote\.origin\.lfs(push)?url)$"
 
 
-def check_out(mirror: Mirror, machine: Machine, spot: Spot) -> None:
-    """Have git in the clone make pointers, and give its own their content. Raises where some stay pointers."""
-    listing = _git(machine, spot, "-c", _SET_UP, "set-up-lfs")
+class Source(Protocol):
+    """The mirror of a repository, or of a submodule."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def download(self, pointers: Collection[Pointer]) -> None: ...
+
+
+def check_out(mirror: Source, machine: Machine, spot: Spot, base: str | None) -> None:
+    """Have git in the clone make pointers, and give its own their content. Raises where some stay pointers.
+
+    Past the limit, only what has changed since `base` gets it. Without a `base` there is no limit."""
+    listing = _git(machine, spot, *clone_folders.steps(_SET_UP))
     if listing == _NO_PROGRAM:
         raise Refused("its Git LFS files are only pointers, since git-lfs is not installed where agents' git runs")
     rows = [(row[0], Pointer(row[4], int(row[1])), row[2], row[3]) for row in _LISTED.findall(listing)]
-    is_too_much = sum(pointer.size for _, pointer, *_ in rows) > MOST_BYTES
+    is_too_much = base and sum(pointer.size for _, pointer, *_ in rows) > MOST_BYTES
     if is_too_much:
-        changed = ("diff", "--name-only", "-z", f"origin/{mirror.repository.development}...HEAD", "--")
+        changed = ("diff", "--name-only", "-z", f"{base}...HEAD", "--")
         own = set(_git(machine, spot, *changed).split("\0"))
         rows = [row for row in rows if row[0] in own]
     lacking = {pointer for _, pointer, _, is_stored in rows if is_stored == "false"}
@@ -60,8 +80,7 @@ def check_out(mirror: Mirror, machine: Machine, spot: Spot) -> None:
         mirror.download(lacking)
     finally:
         for pointer in (pointer for pointer in lacking if lfs.has(mirror.folder, pointer)):
-            for n, piece in enumerate(_pieces(lfs.file(mirror.folder, pointer))):
-                machine.do(_put_piece, spot, pointer, n * PIECE_BYTES, base64.b64encode(piece).decode())
+            _deliver(machine, spot, pointer, lfs.file(mirror.folder, pointer))
         # It would also bring back a file whose deletion is not committed.
         if any(row[2] == "false" for row in rows) and not _git(machine, spot, "ls-files", "--deleted"):
             _git(machine, spot, "lfs", "checkout")
@@ -100,7 +119,7 @@ def upload(mirror: Mirror, tip: str, files: Sequence[Filtered]) -> None:
                 hint="write the file itself again, then call commit_changes with squash=true",
             )
         before = b""
-        for piece in _pieces(lfs.file(mirror.folder, pointer)):
+        for piece in file_transfer.pieces(lfs.file(mirror.folder, pointer)):
             mirror.session.mask.refuse(path, (before + piece).decode(errors="replace"), by_agent=True)
             before = piece[-_SECRET_BYTES:]
     mirror.upload(paths)
@@ -110,18 +129,13 @@ def _require_own_server(mirror: Mirror, commits: Iterable[str]) -> None:
     """Other clones would look for the files where `.lfsconfig` says, but no commit chooses where Mustered connects."""
     for commit in (commit for commit in commits if mirror.objects.blob(commit, ".lfsconfig")):
         said = mirror.attempt("config", "--no-includes", f"--blob={commit}:.lfsconfig", "--get-regexp", _ADDRESSES)
-        named = {_place(line.partition(" ")[2]) for line in said.stdout.decode(errors="replace").splitlines()}
-        if named - {_place(mirror.repository.url)} and "lfs.url" not in mirror.objects.config:
+        named = {place(line.partition(" ")[2]) for line in said.stdout.decode(errors="replace").splitlines()}
+        if named - {place(mirror.repository.url)} and "lfs.url" not in mirror.objects.config:
             command = shlex.join(["git", "--git-dir", str(mirror.folder), "config", "lfs.url", "URL"])
             raise Refused(
                 ".lfsconfig names another server for Git LFS, and only an operator decides where files are uploaded",
                 hint=f"ask one to run this on the server: {command}",
             )
-
-
-def _place(url: str) -> str:
-    """The same for a repository's SSH and HTTPS addresses, and for its LFS server's."""
-    return re.sub(r"^(\w+://)?([^/@]+@)?|(\.git)?(/info/lfs)?/?$", "", url).replace(":", "/").lower()
 
 
 def _git(machine: Machine, spot: Spot, *args: str) -> str:
@@ -131,9 +145,13 @@ def _git(machine: Machine, spot: Spot, *args: str) -> str:
     return said
 
 
-def _pieces(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as opened:
-        yield from iter(lambda: opened.read(PIECE_BYTES), b"")
+def _deliver(machine: Machine, spot: Spot, pointer: Pointer, file: Path) -> None:
+    """A worker keeps each for its other clones."""
+    if machine.name == SERVER:
+        _copy_in(machine.here, spot, pointer, file)
+    elif not machine.do(_take_kept, spot, pointer):
+        file_transfer.send(machine, file, f"{clone_folders.LARGE_FILES}/{pointer.oid}")
+        machine.do(_take_kept, spot, pointer)
 
 
 def _from_clone(machine: Machine, spot: Spot, pointer: Pointer) -> Iterator[bytes]:
@@ -151,11 +169,18 @@ def _get_piece(here: Here, spot: Spot, pointer: Pointer, offset: int) -> str:
 
 
 @operation
-def _put_piece(here: Here, spot: Spot, pointer: Pointer, offset: int, piece: str) -> None:
+def _take_kept(here: Here, spot: Spot, pointer: Pointer) -> bool:
+    try:
+        os.utime(file := here.path(clone_folders.LARGE_FILES) / pointer.oid)
+    except FileNotFoundError:
+        return False
+    _copy_in(here, spot, pointer, file)
+    return True
+
+
+def _copy_in(here: Here, spot: Spot, pointer: Pointer, source: Path) -> None:
     """git-lfs takes an object that is too short for a missing one."""
-    with file_operations.opened_below(
-        here.path(spot.folder), (".git", *pointer.path.split("/")), os.O_RDWR | os.O_CREAT
-    ) as file:
-        file.seek(offset)
-        file.write(base64.b64decode(piece))
+    parts, flags = tuple(f"{spot.git_dir}/{pointer.path}".split("/")), os.O_RDWR | os.O_CREAT
+    with file_operations.opened_below(here.path(spot.folder), parts, flags) as file:
         file.truncate()
+        file.writelines(file_transfer.pieces(source))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from mustered.code.mirrors import dropped_commits
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
+from mustered.code.task_clones import submodules
 from mustered.code.task_clones.clones import Clone
 from mustered.model.code import TASK_BRANCHES
 from mustered.model.errors import Refused
@@ -61,6 +62,7 @@ def rebuild(clone: Clone, mirror: Mirror, lost: set[str]) -> str:
     branch = _fresh_branch(clone, mirror, old) if is_spoilt else clone.kept.branch
     own = "".join(f"{line}\n" for line in (old, *(f"^{commit}" for commit in (*lost, onto, development))))
 
+    submodules.empty(clone.machine, clone.spot)
     # The branch moves last, so a rebuild that is cut off loses nothing.
     clone.run("checkout", "--quiet", "--detach", onto)
     left_out = _apply(clone, old, own)

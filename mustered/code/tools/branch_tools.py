@@ -1,14 +1,15 @@
 """What an agent does with its task's branch."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
 from mustered.code import branch_conflicts, tool_offers
-from mustered.code.mirrors import missing_branches
+from mustered.code.mirrors import missing_branches, submodule_mirrors
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
-from mustered.code.task_clones import task_folders
+from mustered.code.task_clones import submodules, task_folders
 from mustered.code.task_clones.clones import Clone
 from mustered.code.tools import branch_rewrites, push_checks
 from mustered.machines import run_folders
@@ -49,25 +50,30 @@ def commit_changes(
     if not message.strip():
         raise Invalid("the commit's message is empty")
     with task_folders.callers_clone(session) as (clone, mirror):
-        clone.require_own_branch()
-        clone.run("add", "--all")
+        status = clone.require_own_branch(staging=True)
         if paths := [path for path in discard if path.strip()]:
+            submodules.note_places(clone.machine, clone.spot)
             branch_rewrites.discard(clone, mirror.repository.development, paths)
+            clone.complete(mirror)
         if squash:
             branch_rewrites.filter_anew(clone, mirror.repository.development)
-        if is_merging := clone.attempt("rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0]:
+        if status.is_merging:
             _refuse_markers(clone)
-        if is_merging or not clone.is_clean():
+        inside = ", ".join(status.in_submodules)
+        left = f"Changes inside the submodule {inside} belong to another repository, and stay behind." * bool(inside)
+        if status.is_merging or not (clone.is_clean() if paths or squash else status.is_clean):
             author = f"--author={session.actor.name} <{session.actor.commit_email}>"
             clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
         elif not squash:
-            raise Refused("there is nothing to commit")
+            raise Refused("there is nothing to commit", hint=left or None)
         if squash:
             if mirror.dropped.exist():  # They look unpushed, and their content would pass for the agent's own.
                 mirror.refuse_dropped(clone.send(mirror))
             branch_rewrites.squash(clone, session.mask(message))
         clone.save(mirror)
-        return _at(clone, mirror, clone.run("show", "--stat=100", "--stat-count=40", "--format=", "--no-color"))
+        shown = clone.run("show", "--stat=100", "--stat-count=40", "--format=%H", "--no-color", "--no-show-signature")
+        head, _, changes = shown.partition("\n")
+        return _at(clone, mirror, f"{changes}\n{left}".strip(), head)
 
 
 @action(Permission.AGENT, "POST /work/push", offered=run_folders.has_clone)
@@ -76,10 +82,12 @@ def push_branch(session: Session) -> OnBranch:
     item = tool_offers.own_item(session, None)
     check_push(session.actor, item)
     with task_folders.callers_clone(session) as (clone, mirror):
-        clone.require_own_branch()
+        status = clone.require_own_branch()
         branch, tip = clone.kept.branch, clone.send(mirror)
+        submodule_mirrors.refuse_unknown_commits(mirror, tip)
+        asked = time.monotonic()
         with mirror.held():  # Every other task waits meanwhile, so nothing in here works in the clone.
-            mirror.fetch()  # A rule for a filter may have come since the run began.
+            mirror.fetch(unless_since=asked)  # A rule for a filter may have come since the run began.
             push_checks.prepare(mirror, tip, branch)
             clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
             if not mirror.push(tip, branch):
@@ -87,8 +95,8 @@ def push_branch(session: Session) -> OnBranch:
                 raise Conflict(f"{branch} has commits that your clone lacks", hint=hint)
             repository_refresh.take_in(mirror)
         clone.receive(mirror)
-        left = "" if clone.is_clean() else " Changes that are not committed stayed behind."
-        return _at(clone, mirror, f"Pushed.{left}")
+        is_all = status.is_clean and not status.in_submodules
+        return _at(clone, mirror, "Pushed." + " Changes that are not committed stayed behind." * (not is_all), tip)
 
 
 @action(Permission.AGENT, "POST /work/update", offered=run_folders.has_clone)
@@ -98,19 +106,19 @@ def update_branch(
 ) -> OnBranch:
     """Merge the development branch, and what others pushed to yours, into your clone."""
     with task_folders.callers_clone(session) as (clone, mirror):
-        clone.require_own_branch()
-        if not clone.is_clean():
+        if not clone.require_own_branch().is_clean:
             raise Refused("the clone has changes that are not committed", hint="call commit_changes first")
-        with mirror.held():
-            mirror.fetch()
-            rebuilt = _leave_dropped(clone, mirror)
-        for upstream in clone.receive(mirror) + [f"origin/{mirror.repository.production}"] * production:
-            _merge(clone, upstream, rebuilt)
+        submodules.note_places(clone.machine, clone.spot)
         try:
-            clone.check_out_large_files(mirror)
-        except MusteredError as error:
-            return _at(clone, mirror, f"{rebuilt}Merged, but {error.message}")
-        return _at(clone, mirror, rebuilt.strip() or "Up to date.")
+            with mirror.held():
+                mirror.fetch()
+                rebuilt = _leave_dropped(clone, mirror)
+            for upstream in clone.receive(mirror) + [f"origin/{mirror.repository.production}"] * production:
+                _merge(clone, upstream, rebuilt)
+        finally:  # After a conflict too, or the commit that mends it would move a submodule's pointer back.
+            missing = clone.complete(mirror)
+        said = f"{rebuilt}Merged, but {'; '.join(missing)}" if missing else rebuilt.strip() or "Up to date."
+        return _at(clone, mirror, said, clone.run("rev-parse", "HEAD"))
 
 
 def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
@@ -167,9 +175,9 @@ def _refuse_markers(clone: Clone) -> None:
         raise Refused(f"conflict markers are left in {', '.join(dict.fromkeys(left))}", hint="edit them out first")
 
 
-def _at(clone: Clone, mirror: Mirror, message: str) -> OnBranch:
+def _at(clone: Clone, mirror: Mirror, message: str, head: str) -> OnBranch:
     """With advice on conflicts, for which the mirror needs a copy of the branch."""
-    if (head := clone.run("rev-parse", "HEAD")) != clone.copied_tip(mirror):
+    if head != clone.copied_tip(mirror):
         with suppress(MusteredError):  # Commits that the mirror will not take are refused at their push.
             clone.send(mirror)
     branch_conflicts.compare(mirror, clone.kept.item_id)

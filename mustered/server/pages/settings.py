@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from mustered.admin import monitoring, operators
-from mustered.code import repositories
+from mustered.code import repositories, submodule_access
 from mustered.code.checks import proposed_commands, trials
 from mustered.code.forges import known_forges
 from mustered.code.forges.github import credential_checks, webhook_deliveries
@@ -84,12 +84,19 @@ def profile(session: Session) -> Values:
 @page(
     "settings/repositories.html",
     "/settings/repositories",
-    reads=[repositories.list_repositories, proposed_commands.propose_checks, trials.get_check_trial, get_sandbox],
+    reads=[
+        repositories.list_repositories,
+        submodule_access.list_submodules,
+        proposed_commands.propose_checks,
+        trials.get_check_trial,
+        get_sandbox,
+    ],
 )
 def repository_settings(session: Session) -> Values:
     attached = {found.board: found for found in repositories.list_repositories(session).items}
     return {
         "attached": attached,
+        "submodules": {key: submodule_access.list_submodules(session, key).items for key in attached},
         "proposed": {
             key: proposed_commands.propose_checks(session, key) for key in attached if not attached[key].checks
         },

@@ -27,7 +27,7 @@ OWN = ("--git-dir=.", *git.NO_HOOKS)
 _REFS, _FILE = "refs/tips/", "branches.json"
 ALL = ("--branches", f"--glob={_REFS}*")
 """Every tip, as revisions."""
-_FETCH = ("fetch", "--quiet", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+FETCH = ("fetch", "--quiet", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 _ATTEMPTS = 3
 _IDLE_SHARE = 0.1
 """Of a fetch's time, for the branches that belong to no item."""
@@ -72,7 +72,7 @@ def fetch(folder: Path, remote: Remote, url: str, needed: Collection[str], secon
     def bring(tips: Collection[str], timeout: float) -> None:
         if tips:
             refspecs = "".join(f"{tip}:{_REFS}{tip}\n" for tip in tips).encode()
-            remote(*_FETCH, "--stdin", "--", url, stdin=refspecs, timeout=timeout)
+            remote(*FETCH, "--stdin", "--", url, stdin=refspecs, timeout=timeout)
             have.update(tips)
 
     for attempts_left in reversed(range(_ATTEMPTS)):

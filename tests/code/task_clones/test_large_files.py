@@ -149,7 +149,7 @@ def test_a_raw_picture_from_before_the_rule_is_refused_until_it_is_committed_ane
 def test_a_pointer_goes_only_with_its_own_content(project, tmp_path):
     use_lfs(project)
     with project.run("dev", ref := project.task()) as dev:
-        add_picture(dev)
+        dev.clone.write("logo.png", PICTURE), dev.clone.commit("Add a picture")
         (stored,) = (file for file in (dev.clone.path / ".git/lfs/objects").rglob("*") if file.is_file())
         outside = stored.rename(tmp_path / "outside")
         for harm in (lambda: None, lambda: stored.write_bytes(PICTURE[::-1]), lambda: stored.symlink_to(outside)):

@@ -81,6 +81,7 @@ def entries(stage, control):
         "update_column": {"wip_limit": "7"},
         "set_sandbox": {"add_folders": "/usr/lib", "engine": "off"},
         "allow_address": {"address": "localhost:5000"},
+        "allow_submodule": {"url": "https://example.com/acme/swept.git"},
         "set_remote": {"url": str(stage.folder / "app.git")},
         "set_repository": {"url": str(stage.folder / "app.git"), "development": "swept"},
         "connect_agent": {"preset": "plain", "command": "true"},

@@ -1,0 +1,30 @@
+"""Where a clone stands, as one sandboxed call finds it."""
+
+from mustered.model.frozen import frozen
+
+SCRIPT = """
+test -z "$1" || test "$(git symbolic-ref --quiet HEAD)" != "refs/heads/$1" || git add --all || exit
+git rev-parse --verify --quiet MERGE_HEAD > /dev/null && echo '# merging'
+git status --porcelain=v2 --branch --no-ahead-behind --no-renames --untracked-files=normal --ignore-submodules=none"""
+"""Given the name of the branch that the clone is on, it stages every change first."""
+_BRANCH = "# branch.head "
+
+
+@frozen
+class Status:
+    branch: str
+    is_merging: bool
+    is_clean: bool
+    """It has nothing that a commit could take."""
+    in_submodules: tuple[str, ...]
+    """The paths of those with changed files, which no commit of the clone takes."""
+
+
+def parse(said: str) -> Status:
+    lines = said.split("\n")
+    branch = next((line.removeprefix(_BRANCH) for line in lines if line.startswith(_BRANCH)), "")
+    # As `1 .M S.MU … PATH`: the index and the files, then a submodule's commit, tracked files and untracked files.
+    entries = [line.split(" ", 8) for line in lines if not line.startswith("#")]
+    inside = [entry for entry in entries if entry[0] == "1" and entry[2].startswith("S") and entry[2][2:] != ".."]
+    only_inside = [entry for entry in inside if entry[1] == ".M" and entry[2][1] == "."]
+    return Status(branch, "# merging" in lines, len(entries) == len(only_inside), tuple(entry[8] for entry in inside))
