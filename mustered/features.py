@@ -220,12 +220,13 @@ class Workers(Feature):
 
 
 class Code(Feature):
-    name, heading, commands = "code", "Code", "pr"
+    name, heading, commands = "code", "Code", "pr revert"
 
     def actions(self) -> Sections:
         from mustered.code import repositories, submodule_access
         from mustered.code.checks import proposed_commands, trials
         from mustered.code.merge_queue import actions as merging
+        from mustered.code.merge_queue import reverts
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.tools import branch_tools, file_tools
 
@@ -238,6 +239,7 @@ class Code(Feature):
             "Branches in a run": branch_tools,
             "Pull requests": pull_requests,
             "The merge queue": merging,
+            "Reverts": reverts,
             "Releases": releases,
         }
 

@@ -14,6 +14,7 @@ import pygit2
 
 from mustered.code.mirrors.mirror import Mirror, conflicting_paths
 from mustered.code.task_clones import clones, saved_work
+from mustered.model.code import REVERT_BRANCHES
 from mustered.model.errors import Busy
 from mustered.model.forges import PullState
 from mustered.model.frozen import frozen
@@ -83,7 +84,7 @@ def _live(mirror: Mirror, development: str, tip: str) -> dict[str, _Branch]:
     pushed = {
         item_id: commit
         for name, item_id, commit in sorted(repositories.branches(db, mirror.repository.id), reverse=True)
-        if cloned.get(item_id, name) == name
+        if cloned.get(item_id, name) == name and not name.startswith(REVERT_BRANCHES)
     }
     boards = [key for key, each in mirror.boards.items() if each.development == development]
     found = {}

@@ -11,7 +11,7 @@ from mustered.code.checks.trials import TRIALS
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import pull_requests, release_contents, repository_events, repository_refresh
+from mustered.code.pulls import pull_requests, release_contents, repository_events, repository_refresh, reverted_tasks
 from mustered.code.pulls.pull_requests import PullShape
 from mustered.code.pulls.release_contents import Contents
 from mustered.code.repository_watch import LOOKED, Looked, look_now
@@ -70,6 +70,8 @@ class Code:
     """Everything that its open release would ship."""
     conflicts: Sequence[BranchConflict] = ()
     """The branches that its own, or a task's, would conflict with."""
+    can_revert: bool = False
+    """A change of its own is on the development branch."""
 
 
 @action(Permission.READ, "GET /repositories")
@@ -207,6 +209,7 @@ def get_code(session: Session, ref: str, limit: Annotated[int, Doc("How many com
         len(commits),
         ships=next((release_contents.of_release(mirror, p) for p in pulls if p.is_release and p.is_open), None),
         conflicts=[conflict for each in family for conflict in conflict_advice.standing(session, each)],
+        can_revert=bool(reverted_tasks.standing_landings(mirror, item)),
     )
 
 

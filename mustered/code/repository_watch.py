@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from mustered.code import branch_conflicts
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import release_branches, release_lists, repository_events, repository_refresh
+from mustered.code.pulls import release_branches, release_lists, repository_events, repository_refresh, reverted_tasks
 from mustered.code.task_clones import clones
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
@@ -46,8 +46,7 @@ def chore(workspace: Workspace) -> float:
                 look_now(mirror)
             elif not (LOOKED.get(session.state, mirror.repository.id) or Looked()).trouble:
                 with suppress(MusteredError):  # The next look meets it too, and reports it.
-                    branch_conflicts.follow(mirror)
-                    release_lists.follow(mirror)
+                    _follow_landings(mirror)
         repository_events.tell_all(session)
         clones.sweep(session)
     return _POLL.total_seconds() / 4 if attached else 3600
@@ -62,7 +61,7 @@ def look_now(mirror: Mirror) -> Looked:
         with mirror.held():
             release_branches.follow_all(mirror)
         branch_conflicts.compare(mirror)
-        release_lists.follow(mirror)
+        _follow_landings(mirror)
     except MusteredError as error:
         since = earlier.trouble_since or looked.at
         looked = replace(looked, trouble=error.message, trouble_since=since)
@@ -71,6 +70,15 @@ def look_now(mirror: Mirror) -> Looked:
             alerts.alert(session, alerts.operators(session), text, once=f"repository {repository.id} {since}")
     LOOKED.put(session.state, repository.id, looked)
     return looked
+
+
+def _follow_landings(mirror: Mirror) -> None:
+    """It is cheap where nothing has landed."""
+    if reverted_tasks.is_due(mirror):
+        with mirror.held():
+            reverted_tasks.reopen_all(mirror)
+    branch_conflicts.follow(mirror)
+    release_lists.follow(mirror)
 
 
 def _is_due(mirror: Mirror) -> bool:

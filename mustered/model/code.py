@@ -11,6 +11,7 @@ from mustered.model.names import BOARD_KEY
 
 TASK_BRANCHES = "task/"
 RELEASE_BRANCHES = "mustered-release/"
+REVERT_BRANCHES = "mustered-revert/"
 
 _REF = rf"{BOARD_KEY}-[1-9][0-9]{{0,8}}"
 _NAMED = re.compile(rf"(?<![A-Z0-9]){_REF}(?![A-Z0-9])", re.IGNORECASE | re.ASCII)
@@ -103,13 +104,18 @@ class Pull:
     carried: str | None = None
     """The commit that it stands for: the development branch's for a merged release, the original's for a copy."""
     reverts: str | None = None
-    """The commit by which the change landed that this one takes back."""
+    """The commit by which the change landed that this one takes back, along with its item's earlier landings."""
     approved_in: str | None = None
     """Where the queue landed it: its item's status at the approval."""
 
     @property
     def key(self) -> str:
         return f"{self.repository} {self.number}"
+
+    @property
+    def landed_as(self) -> str:
+        """Once it is merged, a commit by which its base has the change."""
+        return self.merge_commit or self.head_commit
 
     @property
     def merge_subject(self) -> str:
@@ -147,6 +153,8 @@ class Outcome(StrEnum):
     LANDED = "landed"
     """It closes where nothing else remains to be done. Otherwise its holder is woken, unless it has moved on."""
     NOTE = "note"
+    REOPEN = "reopen"
+    """It goes back to its author, and its issue is open again too."""
 
 
 def named_refs(text: str) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 
 from mustered.model.code import Pull
 from mustered.model.errors import Forbidden, Refused
+from mustered.model.forges import PullState
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member, Role
 from mustered.rules.agent_review import check_answered
@@ -59,7 +60,7 @@ def check_nothing_unmerged(
     """An agent does not close an item whose code would be left behind."""
     if is_queued:
         raise Refused(f"{item.ref} is in the merge queue, and closes by itself when it has landed", hint="end your run")
-    if has_unmerged_branch and not pulls:
+    if has_unmerged_branch and (not pulls or (pulls[0].reverts and pulls[0].state is PullState.MERGED)):
         raise Refused(
             f"{item.ref} cannot be closed while its branch is unmerged and has no pull request",
             hint="its author calls open_pull_request; a reviewer sends it back for that",

@@ -33,7 +33,7 @@ TABLE = {
         update_member remove_member create_key list_keys revoke_key create_signin_link end_other_signins
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
-        check_pull_request
+        check_pull_request revert_item
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         repeat_checks get_repeated_checks
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram

@@ -71,6 +71,11 @@ function checksChanged({ board, checks }, values) {
   return checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`;
 }
 
+function reverted({ number, state, url, refs, released_to: live }) {
+  const done = state === "merged" ? `Reverted ${refs[0]}` : url ? `Opened #${number}, which reverts ${refs[0]} once you merge it` : `Queued the revert of ${refs[0]} as #${number}`;
+  return live ? `${done}. It stays in ${live} until the next release` : done;
+}
+
 function checked({ items }) {
   const faults = items.filter(({ level }) => level === "fault").length;
   return `Checked GitHub, and found ${faults ? counted(faults, "fault") : "no fault"}`;
@@ -93,6 +98,7 @@ const SAYINGS = {
   "POST /items/*/pull": ({ number }) => `Opened pull request #${number}`,
   "DELETE /items/*/pull": ({ number }) => `Closed pull request #${number}`,
   "POST /items/*/pull/merge": ({ number, base }) => `Merged #${number} into ${base}`,
+  "POST /items/*/revert": reverted,
   "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
   "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import click
 
 from mustered.cli import options, output
-from mustered.cli.invocation import Invocation, group
+from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
 from mustered.code.merge_queue import actions as merging
+from mustered.code.merge_queue import reverts
 from mustered.code.pulls import own_checks, pull_requests, releases
 from mustered.code.tools import branch_tools
 from mustered.model.words import counted
@@ -160,6 +161,28 @@ def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: s
         commit = seen["commit"]
     found = cli.call(merging.merge_pull_request, commit=commit, queue_only=no_wait or None, **which)
     cli.show(found if no_wait else _landed(cli, found), _pull)
+
+
+@command()
+@options.ref
+@click.option("-m", "--reason", metavar="TEXT", help="What is wrong with it. Its author reads this.")
+@click.option("--no-wait", is_flag=True, help="Put it in the merge queue, and return.")
+def revert(cli: Invocation, ref: str, reason: str | None, *, no_wait: bool) -> None:
+    """Take a landed task back, and reopen it.
+
+    It goes through the merge queue. This waits for the checks, and fails if they do."""
+    found = cli.call(reverts.revert_item, ref=ref, reason=reason, queue_only=no_wait or None)
+    if not (no_wait or found["url"]):
+        found |= _landed(cli, found)
+    cli.show(found, _pull)
+    refs = ", ".join(found["refs"])
+    if found["state"] == "merged":
+        output.note(f"{refs} is out of {found['base']}, and goes back to its author.")
+    else:
+        where = f"Merge it at {found['url']}. " if found["url"] else ""
+        output.note(f"{where}{refs} reopens when #{found['number']} has landed.")
+    if found["released_to"]:
+        output.note(f"It was released, so {found['released_to']} keeps it until the next release.")
 
 
 def _landed(cli: Invocation, found: Json) -> Json:

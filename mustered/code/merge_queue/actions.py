@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from mustered.code import tool_offers
 from mustered.code.merge_queue import approvals, batches, failures, order, pull_checks, red_branches
 from mustered.code.merge_queue.order import Lane
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import approvers, pull_requests, repository_events, repository_refresh
+from mustered.code.pulls import approvers, pull_requests, release_lists, repository_events, repository_refresh
 from mustered.code.pulls.pull_requests import Number, PullShape, Ref
 from mustered.model.code import Pull
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
@@ -158,6 +159,8 @@ def see_through(session: Session, approval: Approval) -> PullShape:
         finally:
             approvals.stop_awaiting(session, approval)
         repository_events.tell_all(session)
+        with suppress(MusteredError):  # The next look writes it otherwise.
+            release_lists.follow(Mirror.of(session, approval.board))
     pull = _pull_of(session, approval)
     return pull_requests.shape(session, _outcome(session, pull) if approval.is_awaited else pull)
 

@@ -53,6 +53,8 @@ def fate(session: Session, pull: Pull, news_key: str) -> str:
     """The same news sends a task back only once."""
     if pull.is_release:
         return "The issue's owner is told"
+    if pull.reverts:
+        return "Nothing was taken back"
     if repository_events.is_waiting(session, pull, news_key):
         return "It goes back to its author"
     return "Its author was told before, so send it back yourself"

@@ -10,7 +10,7 @@ from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.merge_queue import approvals, pull_checks
 from mustered.code.mirrors.mirror import Mirror, message_of
 from mustered.code.proofs import records
-from mustered.code.pulls import repository_events, repository_refresh
+from mustered.code.pulls import repository_events, repository_refresh, reverted_tasks
 from mustered.model.checks import CheckReport, Result
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Busy, Conflict, MusteredError, Refused, Unreachable
@@ -128,6 +128,7 @@ def _record(mirror: Mirror, landing: Landing) -> None:
                 records.record(tx, proof)
 
     Transaction.run(session.workspace, DAEMON, write)
+    reverted_tasks.reopen_all(mirror)
     with atomic(db):
         for pull in pulls:
             pull_checks.note(mirror, pull, landed.report)

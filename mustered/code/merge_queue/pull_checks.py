@@ -31,7 +31,7 @@ def due(session: Session, board: str, repository: Repository) -> list[Pull]:
         if (last and not (last.again_at and last.again_at <= instant(session.now))) or merge_queue.queued(db, pull):
             continue
         items = (item for item_id in repositories.items_of(db, pull) for item in session.view.matching(item_id))
-        first = next((item for item in items if item.is_open), None)
+        first = next((item for item in items if item.is_open or pull.reverts), None)
         if first and first.board == board and merge_queue.is_checked(repository, pull):
             found.append(pull)
     return found

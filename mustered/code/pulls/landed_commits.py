@@ -19,13 +19,14 @@ def stretch(mirror: Mirror, pull: Pull) -> tuple[str, str]:
     objects, after = mirror.objects, pull.merge_commit
     if after is None or was_merged_by_hand(pull):
         return pull.base_commit, pull.head_commit
-    is_known = objects.has(pull.head_commit) and objects.has(pull.base_commit)
-    own = [_identity(each) for each in objects.commits(pull.head_commit, pull.base_commit)] if is_known else []
+    if len(parents := objects.parents(after)) != 1:
+        return next(iter(parents), after), after
+    own = list(map(_identity, objects.commits(pull.head_commit, after))) if objects.has(pull.head_commit) else []
     before = after
     while len(objects.parents(before)) == 1 and (copied := _identity(objects.commit(before))) in own:
         own.remove(copied)
         before = objects.parents(before)[0]
-    return (before if before != after else next(iter(objects.parents(after)), after)), after
+    return (parents[0] if before == after else before), after
 
 
 def _identity(commit: "pygit2.Commit") -> tuple[int, bytes]:

@@ -203,7 +203,7 @@ class _Flags:
 
     def _of_code(self, item: Item, own: _Work) -> Iterator[str]:
         if own.pulls and (taken_back := own.pulls[-1].reverts):
-            is_live = all(pull.merge_commit != taken_back for pull in own.pulls)
+            is_live = taken_back not in own.commits
             yield f"it is reverted, so {'production loses its change' if is_live else 'its change does not ship'}"
         if own.undone_by:
             yield f"commit {own.undone_by[:10]} reverts it by hand"

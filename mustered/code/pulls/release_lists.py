@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from datetime import timedelta
 
 from mustered.code.mirrors.mirror import Mirror
@@ -12,7 +13,7 @@ from mustered.model.frozen import frozen
 from mustered.model.names import BOARD_KEY, code_span
 from mustered.model.times import instant
 from mustered.rules.change_descriptions import shorten
-from mustered.store.session import DAEMON
+from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories
 from mustered.store.state.records import Table
 from mustered.store.transaction import Transaction
@@ -48,10 +49,12 @@ def follow(mirror: Mirror) -> None:
         last = _WRITTEN.get(session.state, _key(pull)) or _Written()
         is_board_news = last.board != session.view.head and last.rests_until <= instant(session.now)
         if is_board_news or last.branches != _branches(mirror, pull):
-            with mirror.held():
-                pull = release_branches.open_release_of(mirror, repository)
-                if pull and (contents := release_contents.of_release(mirror, pull, _MOST_LINES)):
-                    write(mirror, pull, contents)
+            # A landing that held the mirror has written its proof meanwhile.
+            with mirror.held(), Session.open(session.workspace, DAEMON) as now:
+                current = replace(mirror, session=now)
+                pull = release_branches.open_release_of(current, repository)
+                if pull and (contents := release_contents.of_release(current, pull, _MOST_LINES)):
+                    write(current, pull, contents)
 
 
 def write(mirror: Mirror, pull: Pull, contents: Contents) -> None:

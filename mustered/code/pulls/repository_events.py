@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
+from mustered.model.forges import PullState
 from mustered.model.items import Item
 from mustered.model.names import fence_for, new_id
 from mustered.model.runs import Why
@@ -28,6 +29,8 @@ _QUOTED_CHARS = 6000
 def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *, lasting: bool = False) -> None:
     """A release has no author. Its issues are blocked, so their owners are woken on the approval tasks."""
     outcome = Outcome.WAKE_OWNER if pull.is_release else outcome
+    if pull.reverts and outcome is not Outcome.REOPEN:  # It is not the work of its task's author.
+        outcome = Outcome.NOTE
     for item_id in repositories.items_of(session.state, pull, approves=pull.is_release):
         code_news.add(
             session.state,
@@ -64,7 +67,8 @@ def _tell(session: Session, news: News) -> None:
     def work(tx: Transaction) -> None:
         item = next(iter(tx.view.matching(news.item_id)), None)
         heads = {pull.head_commit for pull in repositories.pulls_of(tx.state, news.item_id) if pull.is_open}
-        if item and item.is_open and (news.head_commit is None or news.head_commit in heads):
+        is_for_closed = news.outcome in (Outcome.NOTE, Outcome.REOPEN)
+        if item and (item.is_open or is_for_closed) and (news.head_commit is None or news.head_commit in heads):
             settled = replace(news, outcome=_outcome(tx, item, news.outcome))
             _write(tx, item, settled)
             tx.commit()
@@ -106,6 +110,18 @@ def _write(tx: Transaction, item: Item, news: News) -> None:
         edits.change(tx, item, ranks.moved_to(item, board.done))
     elif news.outcome is Outcome.SEND_BACK and item.handed_off_by:
         edits.change(tx, item, ranks.moved_to(item, board.working or board.start))
+    elif news.outcome is Outcome.REOPEN:
+        _reopen(tx, item)
+
+
+def _reopen(tx: Transaction, item: Item) -> None:
+    board, issue = tx.view.board(item.board), parent_of(tx.view, item)
+    if issue and not issue.is_open:
+        edits.change(tx, issue, ranks.moved_to(issue, board.working or board.start))
+    own = (pull for pull in repositories.pulls_of(tx.state, item.id) if not (pull.reverts or pull.is_release))
+    author = next((pull.author for pull in own if pull.state is PullState.MERGED), None)
+    back = {"assignee": author} if author in tx.view.members else {}
+    edits.change(tx, item, {**ranks.moved_to(item, board.start), **back})
 
 
 def _wake(session: Session, item: Item, news: News) -> None:

@@ -17,7 +17,7 @@ from mustered.store.session import Session
 from mustered.store.state import code_news, repositories
 from mustered.store.state.code_news import News
 from mustered.store.state.merge_queue import LANDINGS
-from mustered.store.state.repositories import SEEN
+from mustered.store.state.repositories import REVERTED, SEEN
 from mustered.tracker.team import alerts
 
 _MOST_COMMITS = 100
@@ -38,7 +38,7 @@ def look(mirror: Mirror) -> None:
         released_commits.complete_records(mirror)
     updated = {found.number for found in hosted}
     for listed in repositories.open_pulls(db, mirror.repository.id):
-        if any(item.is_open for item in linked(mirror.session, listed)):
+        if listed.reverts or any(item.is_open for item in linked(mirror.session, listed)):
             with mirror.held():
                 pull = repositories.get_pull(db, listed.repository, listed.number) or listed
                 _read_reviews(mirror, pull, with_feedback=pull.number in updated)
@@ -126,6 +126,8 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
                 repositories.save_commit(
                     session.state, item_id, summary(mirror.objects.commit(pull.merge_commit), merged=True)
                 )
+        if is_merged and pull.reverts and not repository_events.count(session, pull, "reverted "):
+            REVERTED.put(session.state, pull.key, pull.number)
         holders = {item.assignee for item in linked(session, pull)}
         is_news = pull.is_open and not (pull.is_release or (is_merged and _is_the_queues(mirror, pull)))
         if is_news and holders != {pull.merged_by or session.actor.handle}:

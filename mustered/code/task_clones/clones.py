@@ -423,6 +423,12 @@ def owners(mirror: Mirror) -> dict[str, str]:
     return {each.branch: each.item_id for name, each in kept.items() if name.startswith(mirror.repository.id)}
 
 
+def branch_of(mirror: Mirror, item: Item) -> str:
+    """The one that its next run works on."""
+    kept = KEPT.get(mirror.session.state, f"{mirror.repository.id}-{item.id}")
+    return kept.branch if kept else _branch_for(mirror, item)
+
+
 def _branch_for(mirror: Mirror, item: Item) -> str:
     """The plain name may be a renumbered item's, or hold what an earlier board with this key left unmerged."""
     plain, own = TASK_BRANCHES + item.ref, f"{TASK_BRANCHES}{item.ref}-{item.id}"

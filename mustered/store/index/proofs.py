@@ -23,13 +23,18 @@ def of_items(view: Snapshot, item_ids: Iterable[str]) -> list[Proof]:
 
 
 def reverts_of(view: Snapshot, proofs: Iterable[Proof]) -> dict[str, str]:
-    """The `after` of each of these that a later landing took back, with that landing's."""
-    reverted = "json_extract(data, '$.reverts')"
+    """The `after` of each of these that a later landing took back, with that landing's. They are oldest first.
+
+    A revert names its item's latest landing, and takes the earlier ones back with it."""
+    proofs, reverted = list(proofs), "json_extract(data, '$.reverts')"
     where = among(reverted, (proof.after for proof in proofs))
     rows = f"files INDEXED BY files_reverts WHERE kind = 'proof' AND {where.sql}"
-    return dict(
-        view.db.execute(f"SELECT {reverted}, json_extract(data, '$.after') FROM {rows}", where.params).fetchall()
-    )
+    found = dict(view.db.execute(f"SELECT {reverted}, json_extract(data, '$.after') FROM {rows}", where.params))
+    latest: dict[str, str] = {}
+    for proof in (proof for proof in proofs[::-1] if not (proof.reverts or proof.is_release)):
+        if revert := found.get(proof.after) or latest.get(proof.item_id):
+            found[proof.after] = latest[proof.item_id] = revert
+    return found
 
 
 def summaries(view: Snapshot, item_ids: Iterable[str]) -> dict[str, list[str]]:

@@ -15,6 +15,8 @@ MISSING = Table("missing branch", MissingBranch)
 """By board key."""
 SEEN = Table("code seen", str)
 """The last commit read of each development branch, and the last update read of a forge's pull requests."""
+REVERTED = Table("reverted", int)
+"""By `Pull.key`, the number of a revert that has landed, until its task has been handed back."""
 _WRITERS = Table("code writer", bool)
 """By an item's id and an agent's: it had a token that could push, under any author's name."""
 

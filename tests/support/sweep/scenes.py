@@ -95,7 +95,8 @@ def shipping(stage):
         ws.do("merge_pull_request", ref=task, commit=pull["commit"]), ws.move(task, "done")
     project.push_by_hand("task/WEB-7", "form.py", "pass\n"), ws.do("fetch_repository", board="WEB")
     release = ws.do("open_release", ref=first)
-    return ["/items/WEB-7", f"/items/{second}", f"/items/{release['approval']}/pulls/{release['number']}"]
+    approval = f"/items/{release['approval']}/pulls/{release['number']}"
+    return ["/items/WEB-7", f"/items/{second}", f"/items/{task}", approval]
 
 
 def without_consent(stage):
