@@ -50,6 +50,8 @@ class Check:
     outcome: CheckOutcome
     summary: str
     url: str | None
+    is_flaky: bool = False
+    """It passed only at the second try."""
 
 
 @frozen

@@ -97,8 +97,10 @@ const SAYINGS = {
 
   "POST /items/*/pull": ({ number }) => `Opened pull request #${number}`,
   "DELETE /items/*/pull": ({ number }) => `Closed pull request #${number}`,
-  "POST /items/*/pull/merge": ({ number, base }) => `Merged #${number} into ${base}`,
   "POST /items/*/revert": reverted,
+  "POST /items/*/pull/merge": ({ number, base, queue, checks_note }) => (queue ? `Put #${number} in the merge queue` : `Merged #${number} into ${base}${checks_note === "unchecked" ? ", unchecked" : ""}`),
+  "DELETE /items/*/pull/merge": ({ number }) => `Took #${number} out of the merge queue`,
+  "POST /items/*/pull/checks": ({ number }) => `Checking #${number} again`,
   "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
   "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,

@@ -224,7 +224,7 @@ def _pull(found: Json) -> None:
 
 
 def _notes(pull: Json) -> list[str]:
-    notes = [f"{check['name']} is flaky." for check in pull["checks"] if check["summary"].startswith(own_checks.FLAKY)]
+    notes = [f"{check['name']} is flaky." for check in pull["checks"] if check["is_flaky"]]
     if note := pull["checks_note"]:
         notes.append(f"{note[0].upper()}{note[1:]}." if note == own_checks.UNCHECKED else f"Checks: {note}.")
     if place := pull["queue"]:

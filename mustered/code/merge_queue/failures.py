@@ -45,8 +45,7 @@ def in_words(failure: CommandResult) -> str:
 
 
 def with_log(failure: CommandResult) -> str:
-    ending = f"\n(It was stopped after {failure.seconds:.0f} seconds.)" * (failure.result is Result.STOPPED)
-    return repository_events.quoted(f"$ {failure.command[:500]}\n{failure.log}{ending}")
+    return repository_events.quoted(f"$ {failure.command[:500]}\n{failure.log}")
 
 
 def fate(session: Session, pull: Pull, news_key: str) -> str:

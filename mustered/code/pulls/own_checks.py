@@ -8,7 +8,6 @@ from mustered.store.state import merge_queue, repositories
 from mustered.store.state.repositories import REPOSITORIES
 
 UNCHECKED = "unchecked"
-FLAKY = "It is flaky: it passed only at the second try."
 
 
 def of(session: Session, pull: Pull) -> tuple[list[Check], str | None]:
@@ -35,5 +34,4 @@ def of(session: Session, pull: Pull) -> tuple[list[Check], str | None]:
 
 def _check(each: CommandResult) -> Check:
     outcome = CheckOutcome.PASSED if each.result.is_pass else CheckOutcome.FAILED
-    said = {Result.FLAKY: FLAKY, Result.STOPPED: f"It was stopped after {each.seconds:.0f} seconds."}.get(each.result)
-    return Check(each.command, each.command, outcome, "\n".join(filter(None, (said, each.log))), None)
+    return Check(each.command, each.command, outcome, each.log, None, each.result is Result.FLAKY)

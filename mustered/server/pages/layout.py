@@ -26,6 +26,7 @@ from mustered.store.session import Session
 from mustered.store.state import credentials, notices
 from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS, PAUSES
+from mustered.store.state.repositories import REPOSITORIES
 from mustered.tracker.items.reads import get_inbox
 from mustered.tracker.team import signin_resets
 
@@ -103,6 +104,7 @@ class Layout:
             "organizations": self.organizations.open_to(self.gate, request.headers),
             "can_create_organization": self.organizations.folder is not None,
             "boards": view.boards,
+            "has_code": not REPOSITORIES.keys(db).isdisjoint(view.boards),
             "milestones_by_board": view.milestones,
             "members": view.members,
             "uses": dependents.Finder(session).warning,

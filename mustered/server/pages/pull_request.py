@@ -10,6 +10,7 @@ from mustered.server.pages import long_lists
 from mustered.server.pages.layout import Values, page
 from mustered.store.git import diffs
 from mustered.store.session import Session
+from mustered.store.state import merge_queue
 
 
 @page("pull.html", "/items/<ref>/pulls/<int:number>", reads=[repositories.get_code, pull_requests.get_pull_request])
@@ -17,9 +18,9 @@ def pull(session: Session, ref: str, number: int) -> Values:
     item = session.view.item(ref)
     mirror = Mirror.of(session, item.board)
     commits = long_lists.shown("commits", pull_requests.MOST_LISTED)
-    shown = pull_requests.detail(
-        mirror, pull_requests.of_item(session, item, number), request.args.get("path"), commits
-    )
+    found = pull_requests.of_item(session, item, number)
+    shown = pull_requests.detail(mirror, found, request.args.get("path"), commits)
+    is_checked = found.is_open and bool(merge_queue.checks_of(session.state, mirror.repository, found))
     parts = diffs.by_file(shown.diff)
     code = None if shown.state is PullState.OPEN else repositories.get_code(session, ref)
     return {
@@ -28,5 +29,6 @@ def pull(session: Session, ref: str, number: int) -> Values:
         "board": session.view.board(item.board),
         "pull": shown,
         "parts": parts,
+        "may_check_again": is_checked and not merge_queue.queued(session.state, found),
         "forge": mirror.forge.name,
     }

@@ -109,6 +109,21 @@ def with_consent(stage):
     return ["/settings/repositories"]
 
 
+def merging(stage):
+    """One pull request has failed its checks, and one waits in the queue."""
+    ws = stage.ws
+    project = Project(ws, Clone(stage.folder / "app.git"), Clone(stage.folder / "app"))
+    ws.do("set_sandbox", engine="off"), ws.do("set_checks", board="WEB", checks=["test ! -e bad"], unsandboxed=True)
+    pages = ["/merge-queue"]
+    for path in ("bad", "good"):
+        project.push_by_hand(f"task/{(task := ws.new(path))}", path, "")
+        pull = ws.do("open_pull_request", ref=task)
+        pages.append(f"/items/{task}/pulls/{pull['number']}")
+        ws.do("check_pull_request", ref=task)
+    ws.do("merge_pull_request", ref=task, commit=pull["commit"], queue_only=True)
+    return pages
+
+
 def people(stage):
     """One who is locked out, one who has used a reset link, and a deleted item."""
     ws, gone = stage.ws, stage.ws.new()
@@ -170,6 +185,7 @@ VARIATIONS = (
     shipping,
     without_consent,
     with_consent,
+    merging,
     people,
     paused,
     synced,
