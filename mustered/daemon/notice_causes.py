@@ -35,7 +35,7 @@ from mustered.store.state import (
     sync_record,
 )
 from mustered.store.state.issue_syncs import LOOKS, PAIRINGS
-from mustered.store.state.merge_queue import PULL_CHECKS, RED_BRANCHES
+from mustered.store.state.merge_queue import APPROVALS, PULL_CHECKS, RED_BRANCHES
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.store.state.records import PAUSES
 from mustered.store.workspace import Workspace
@@ -255,6 +255,11 @@ def _fails_own_checks(session: Session, notice: Notice, key: str) -> bool:
     return is_open and not (last and last.report and not last.report.failure)
 
 
+def _is_unqueued(session: Session, _: Notice, approved: str, key: str) -> bool:
+    approval = APPROVALS.get(session.state, key)
+    return bool(approval and not approval.is_queued and approval.approved == approved)
+
+
 def _cannot_check(session: Session, _: Notice, board: str) -> bool:
     repository = repositories.REPOSITORIES.get(session.state, board)
     return bool(repository and repository.checks and runner.obstacle(Mirror(session, repository)))
@@ -292,6 +297,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"approve (\S+) (\d+) \S+", _is_unreleased),
     (r"refused address \S+", _is_refused),
     (r"failing (https?://\S+)", _keeps_failing),
+    (r"unqueued (\S+) (.+)", _is_unqueued),
     (r"failing checks (.+)", _fails_own_checks),
     (r"red (\S+) \S+", lambda session, _, board: RED_BRANCHES.get(session.state, board)),
     (rf"no checks (\S+) {_DAY}", _cannot_check),

@@ -144,7 +144,7 @@ def refuse(session: Session, approval: Approval, pull: Pull, error: MusteredErro
             return
         holders = [item.assignee for item in session.view.matching(approval.item_id)]
         if me and not me.is_agent and (is_told or me.handle not in holders):
-            alerts.alert(session, [me], text, once=f"{pull.key} {key}", item_id=approval.item_id)
+            alerts.alert(session, [me], text, once=f"{key} {pull.key}", item_id=approval.item_id)
         if is_told:
             return
         if repository_events.count(session, pull, "unqueued ") < repository_events.MOST_ROUNDS:
@@ -152,7 +152,7 @@ def refuse(session: Session, approval: Approval, pull: Pull, error: MusteredErro
         else:
             for item in session.view.matching(approval.item_id):
                 people = alerts.board_creator(session, item)
-                alerts.alert(session, people, f"{item.ref}: {text}", once=f"{pull.key} {key}", item_id=item.id)
+                alerts.alert(session, people, f"{item.ref}: {text}", once=f"{key} {pull.key}", item_id=item.id)
 
 
 def cause_of(error: MusteredError) -> Cause:

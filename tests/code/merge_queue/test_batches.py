@@ -12,6 +12,10 @@ from tests.support.merge_queue import RULE, passes
 from tests.support.notices import standing
 
 
+def urgent_items(ws):
+    return [item["ref"] for item in ws.do("search", query="priority:urgent")["items"]]
+
+
 @contextmanager
 def while_checking(queue):
     """The block runs after the batch was built, and before its checks end."""
@@ -134,7 +138,7 @@ def test_a_red_base_blames_nobody_files_one_urgent_item_and_lets_its_mending_lan
     queue.work()
     assert len(queue.checked) == checked
     ws.wait(minutes=16), queue.work()
-    (urgent,) = ws.refs(query="priority:urgent")
+    (urgent,) = urgent_items(ws)
     assert "bad" in ws.get(urgent)["description"]
     assert [queue.said(ref) for ref in (first, second, unreviewed)] == [[], [], []]
     assert "develop itself fails" in ws.why(first)
@@ -153,7 +157,7 @@ def test_a_base_that_was_red_for_an_outside_cause_is_tried_again_and_its_item_cl
     queue.check(f"test -e {tmp_path}/up")
     ref = queue.approved("a")
     queue.work()
-    (urgent,) = queue.ws.refs(query="priority:urgent")
+    (urgent,) = urgent_items(queue.ws)
     (tmp_path / "up").touch(), queue.ws.wait(minutes=16), queue.work()
     assert queue.statuses(ref, urgent) == ["done", "done"]
 

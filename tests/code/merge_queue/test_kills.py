@@ -1,16 +1,15 @@
 """A server that is killed at any step of the queue lands nothing twice, untested or unrecorded."""
 
 import random
-import shutil
 import signal
-import subprocess
 from collections import Counter
 
 from tests.support.clone import eventually
 from tests.support.forks import Forked
 from tests.support.merge_queue import passes
+from tests.support.snapshots import Snapshot
 
-SEED = 19
+SEED = 7
 
 
 def served(ws, **variables):
@@ -26,7 +25,7 @@ def test_a_kill_at_each_step(queue, tmp_path):
     ws, origin, log = queue.ws, queue.project.origin, tmp_path / "steps"
     refs = {name: queue.approved(name) for name in ("a", "b", "bad")}
     ws.tick()
-    saved = {folder: shutil.copytree(folder, f"{folder}.saved", symlinks=True) for folder in (ws.path, origin.path)}
+    saved = [Snapshot(ws.path), Snapshot(origin.path)]
 
     def is_over():
         return queue.statuses(*refs.values()) == ["done", "done", "in-progress"]
@@ -38,9 +37,8 @@ def test_a_kill_at_each_step(queue, tmp_path):
         assert {"before push", "after push", "after put landing", "after commit", "after run"} <= set(steps)
 
         for step, count in sorted(steps.items()):
-            for folder, copy in saved.items():
-                subprocess.run(["rm", "-rf", folder], check=True)
-                shutil.copytree(copy, folder, symlinks=True)
+            for snapshot in saved:
+                snapshot.restore()
             queue.log.write_text("")
             server = served(ws, STEP_LOG=str(log), KILL_AT=(point := f"{step} {chance.randint(1, count)}"))
             eventually(lambda server=server: server.poll() or is_over())

@@ -1,9 +1,8 @@
 """Checks run when a pull request opens or changes, and a review waits for them."""
 
-import httpx
-
 from tests.support.clone import eventually
 from tests.support.hosted import Hosted
+from tests.support.merge_queue import RULE
 from tests.support.notices import standing
 from tests.support.pages import signed_in, words
 
@@ -61,13 +60,12 @@ def test_through_a_server_no_review_is_spent_on_a_failure_and_only_the_command_w
         eventually(lambda: queue.statuses(bad) == ["in-progress"] and outcomes(queue, good) == ["passed"])
         assert ws.work("lead")["run"]["ref"] == good
 
-        ws.do("pause")
+        queue.gate.touch(), queue.check(f"true; {RULE}")
         approved = lead.post(f"/api/items/{good}/pull/merge", json={"commit": queue.pull(good)["commit"]}).json()
-        assert (approved["state"], approved["queue"]["step"]) == ("open", "held")
-        assert "agents are paused" in words(browser.get("/merge-queue").text).lower()
-        assert lead.get(f"/api/items/{good}/pull/merge").status_code == httpx.codes.CONFLICT
-        ws.do("resume")
-        assert lead.get(f"/api/items/{good}/pull/merge").json()["state"] == "merged"
+        assert (approved["state"], approved["queue"]["approver"]) == ("open", "lead")
+        eventually(lambda: "being checked" in words(browser.get("/merge-queue").text))
+        queue.gate.unlink()
+        eventually(lambda: lead.get(f"/api/items/{good}/pull/merge").json()["state"] == "merged")
         failed = ws.cli("pr", "merge", by_hand, "--commit", queue.pull(by_hand)["commit"], code=1)
         assert "is in the merge queue" in failed.stderr and "checks failed" in failed.stderr
         ws.drain()

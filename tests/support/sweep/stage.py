@@ -17,13 +17,14 @@ from mustered.server.app import App
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import state
 from mustered.tracker.team import invitations
+from tests.support import snapshots
 from tests.support.clone import Clone, eventually
 from tests.support.connector import Issuer, hosting_service
 from tests.support.github import github_service
 from tests.support.hosted import asgi_service
 from tests.support.services import Reply, http_service
 from tests.support.slack import socket_mode
-from tests.support.sweep import sites, snapshots
+from tests.support.sweep import sites
 from tests.support.sweep.network import BadNetwork
 from tests.support.telegram import telegram_service
 
