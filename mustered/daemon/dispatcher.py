@@ -209,7 +209,8 @@ class Dispatcher:
 
     def _only_due(self, session: Session, slots: Slots) -> list[Run]:
         found = runs.find(session.state, RunStatus.QUEUED, id=self._only_run or "")
-        return [r for r in found if not slots.lacks_room(r.agent_id) and (r.is_test or not limits.holding(session, r))]
+        with_room = (run for run in found if not (slots.lacks_room(run.agent_id) or slots.on_same_work(run)))
+        return [run for run in with_room if run.is_test or not limits.holding(session, run)]
 
     def _stop_overspending(self, session: Session) -> None:
         since, self._over_a_cap = self._over_a_cap, {}

@@ -15,6 +15,8 @@ NO_RUN_HINT = (
     "wait_for_work starts one. With several runs at once, use the token that came with yours, or give a tool `in_run`"
 )
 
+CHAT = "chat "
+"""How the errand of a chat's run begins."""
 ANY_RUN = "any"
 """The errand of a run that only stands for whatever its agent may be given."""
 
@@ -152,9 +154,8 @@ class Run:
         return not (self.item_id or self.errand)
 
     @property
-    def is_awaited(self) -> bool:
-        """Someone is waiting for its answer."""
-        return self.is_test or self.errand.startswith("chat ")
+    def is_chat(self) -> bool:
+        return self.errand.startswith(CHAT)
 
     @property
     def subject(self) -> str:

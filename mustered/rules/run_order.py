@@ -66,7 +66,7 @@ def ordered(
 
     def rank(run: Run) -> tuple[int, ...]:
         weight = weight_of.get(run.item_id) or Weight()
-        return run.is_awaited, weight.urgency, bool(run.resumes), weight.chain, weight.behind
+        return run.is_chat, weight.urgency, bool(run.resumes), weight.chain, weight.behind
 
     ranked = sorted(waiting, key=rank, reverse=True)
     oldest, best = ({run.agent_id: run for run in reversed(each)} for each in (waiting, ranked))
@@ -79,4 +79,4 @@ def ordered(
             owed.add(run.id)
         elif all((other.started or "") <= long_ago for other in started):
             owed.add(best[agent_id].id)  # Other agents' work has taken all the room.
-    return sorted(ranked, key=lambda run: run.id in owed or run.is_awaited, reverse=True)
+    return sorted(ranked, key=lambda run: run.id in owed or run.is_chat, reverse=True)

@@ -1,6 +1,7 @@
 """What keeps agents from running away. A brake holds work; it never drops any."""
 
 import os
+from dataclasses import replace
 from datetime import timedelta
 from math import ceil
 from typing import Any
@@ -87,6 +88,13 @@ def holding(session: Session, run: Run) -> Hold | None:
         text = f"{run.agent} has run {counted(allowed.item_runs_per_hour, 'time')} on {run.subject} within an hour"
         return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
     return spent(session, run, starting=True) or _spoken_for(session, run)
+
+
+def holding_all(session: Session, run: Run) -> Hold | None:
+    """The part of `holding` that would keep any other run of its agent from starting too."""
+    if pause_of(session, run.agent_id) or is_disk_full(session.workspace):
+        return holding(session, run)
+    return spent(session, replace(run, errand=""), starting=True) or _spoken_for(session, run)
 
 
 def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:

@@ -1,6 +1,6 @@
 """The one durable run queue, for every runtime. Each function expects a transaction on the state."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import replace
 from datetime import timedelta
 
@@ -126,18 +126,40 @@ def gathered(old: tuple[Trigger, ...], new: tuple[Trigger, ...]) -> tuple[Trigge
     return older[-_REASONS_KEPT:] + reasons[-_REASONS_KEPT:]
 
 
-def due(session: Session, agent_ids: Iterable[str], slots: Slots) -> Iterator[Run]:
+def due(session: Session, agent_ids: Collection[str], slots: Slots) -> Iterator[Run]:
     """The runs of these agents that may start, in order. Each takes one of `slots`. Start it before asking for the
     next, so that it counts against the caps."""
-    free = {agent_id for agent_id in agent_ids if slots.has_one_for(agent_id)}
-    for run in in_order(session, free):
+    # No brake holds a test, since that is how a paused agent's connection gets checked.
+    for test in runs.find(session.state, RunStatus.QUEUED, item_id="", errand=""):
+        if test.agent_id in agent_ids and slots.has_one_for(test.agent_id) and not slots.on_same_work(test):
+            slots.take(test)
+            yield test
+    free = _free(session, agent_ids, slots)
+    for run in _in_order(session, free):
         if run.agent_id in free and not slots.on_same_work(run) and _may_start(session, run):
             slots.take(run)
             yield run
-            free = {agent_id for agent_id in free if slots.has_one_for(agent_id)}
+            free = _free(session, free, slots)
 
 
-def in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
+def _free(session: Session, agent_ids: Iterable[str], slots: Slots) -> set[str]:
+    """Those that could start a run. A long queue is not read for an agent that is busy, paused or capped."""
+    now = instant(session.now)
+    firsts = (
+        run for each in agent_ids if slots.has_one_for(each) for run in runs.queued(session.state, [each], now, 1)
+    )
+    return {run.agent_id for run in firsts if not _is_held(session, limits.holding_all(session, run))}
+
+
+def _is_held(session: Session, hold: limits.Hold | None) -> bool:
+    """Whoever has to lift the brake is told here."""
+    if hold and hold.once:
+        text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
+        alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
+    return bool(hold)
+
+
+def _in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
     """Their queued runs whose time has come."""
     db, view = session.state, session.view
     waiting = runs.queued(db, agent_ids, instant(session.now))
@@ -149,19 +171,9 @@ def in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
 
 
 def _may_start(session: Session, run: Run) -> bool:
-    """Whoever has to lift a brake is told here."""
-    if waits_for(session, run):
+    if waits_for(session, run) or (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
         return False
-    if run.is_test:
-        return True  # A test is how a paused agent's connection gets checked.
-    if (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
-        return False
-    if merge_waits.holds_review(session, run):
-        return False
-    if hold := limits.holding(session, run):
-        if hold.once:
-            text = f"Runs are waiting: {hold.text}. They go on as time passes, or when the limit is raised."
-            alerts.alert(session, alerts.operators(session), text, once=hold.once, page="/settings/limits")
+    if merge_waits.holds_review(session, run) or _is_held(session, limits.holding(session, run)):
         return False
     if cause := limits.runaway(session, run):
         runs.save(session.state, replace(run, status=RunStatus.HELD, note=cause))

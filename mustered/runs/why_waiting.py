@@ -75,15 +75,17 @@ def lacks_only_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None
     """The reason, for a run that would start now if one more could."""
     if run.status is not RunStatus.QUEUED or not (reason := _for_a_slot(session, run, slots)):
         return None
-    is_ready = not any(obstacles(session.view, item) for item in session.view.matching(run.item_id))
+    items = session.view.matching(run.item_id)
+    is_ready = not (any(obstacles(session.view, item) for item in items) or merge_waits.holds_review(session, run))
     return reason if is_ready and _waiting(session, run, slots) == reason else None
 
 
 def _for_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None:
     if others := slots.filling(run.agent_id):
-        busy = " or ".join(dict.fromkeys(other.ref or "another run" for other in others))
+        busy = ", ".join(dict.fromkeys(other.ref or "another run" for other in others))
         has = slots.parallel(run.agent_id)
-        text = f"its run waits for {run.agent} to finish {busy}, since {run.agent} has {counted(has, 'slot')}"
+        which = busy if len(others) == 1 else f"one of {busy}"
+        text = f"its run waits for {run.agent} to finish {which}, since {run.agent} has {counted(has, 'slot')}"
         wanted = len(others) + runs.count(session.state, RunStatus.QUEUED, agent_id=run.agent_id)
         more = min(wanted, max(2 * has, SLOTS_OFFERED), ranges.ARGUMENTS["parallel"].most)
         fix = f"mustered agent parallel {run.agent} {more}" if more > has else f"mustered run watch {others[0].id}"

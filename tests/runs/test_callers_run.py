@@ -1,4 +1,4 @@
-"""The limit keeps an agent to one run, so these tests start its second through the store."""
+"""Which run a call belongs to. An agent with one slot has two runs here, as after its number was lowered."""
 
 import pytest
 

@@ -8,10 +8,11 @@ from mustered.model.names import new_id
 from mustered.model.runs import Failure, RunFailed, RunStatus
 from mustered.runs import endings
 from mustered.store.disk.sqlite import atomic
-from mustered.store.session import DAEMON, Session
+from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import runs
 from mustered.store.state.records import CONNECTIONS
 from tests.support.clone import eventually
+from tests.support.features import ACTIONS
 from tests.support.sandboxes import send
 
 
@@ -100,6 +101,16 @@ def test_an_item_has_one_run_whoever_is_woken(led):
     assert pulled(led, 1) + pulled(led, 1, "qa") == [None, None]
     led.do("end_run", by="dev")
     assert pulled(led, 1, "qa") + pulled(led, 1) == [ref, None]
+
+
+def test_a_run_that_closes_the_item_of_another_ends_that_one(led):
+    led.do("connect_agent", handle="dev", runtime="mcp", parallel=2)
+    first, second = led.new(assignee="dev"), led.new(assignee="dev")
+    pulled(led, 2)
+    caller = Caller("dev", run_id=led.runs(ref=first)[0]["id"])
+    ACTIONS["move_item"].perform(led.workspace, caller, {"ref": second, "status": "backlog"})
+    led.tick()
+    assert [run["status"] for run in led.runs()] == ["running", "cancelled"]
 
 
 def test_runs_of_one_errand_take_turns_in_its_folder(led):

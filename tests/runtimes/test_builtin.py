@@ -242,8 +242,22 @@ def test_only_a_few_runs_share_the_server_and_the_rest_queue(led, model, skills)
     led.tick()
     running, why = [run["ref"] for run in led.runs("running")], led.why(refs[2])
     release.set()
-    assert (running, "room for one more" in why) == (refs[:2], True)
+    assert (running, "concurrent_runs is 2" in why) == (refs[:2], True)
     led.ended(3)
+
+
+def test_one_agents_runs_call_the_model_together_and_each_commits_as_itself(led, model):
+    together = threading.Barrier(4, timeout=60)
+
+    def script(turn):
+        together.wait()
+        return [call("update_item", ref=turn.ref, status="Review")]
+
+    model(script, parallel=4)
+    for _ in range(4):
+        led.new(skill="db")
+    for run in led.ended(4):
+        assert led.git("log", "--format=%s", f"--grep=Run: {run['id']}").startswith(f"{run['ref']}: move to Review")
 
 
 def test_a_board_that_is_idle_for_a_week_calls_no_model(led, model):

@@ -41,6 +41,15 @@ def test_a_webhook_is_signed_and_its_token_acts_as_the_agent_until_the_run_ends(
     assert api.get("/api/items").status_code == 401
 
 
+@pytest.mark.parametrize(("runtime", "reply"), [("webhook", Reply(202)), ("claude-routine", FIRED)])
+def test_a_remote_agent_is_handed_as_many_runs_as_it_has_slots_each_with_its_token(led, connect, runtime, reply):
+    service = connect(runtime, reply)
+    led.do("set_parallel", handle="dev", parallel=2)
+    refs = [led.new(skill="db") for _ in range(3)]
+    eventually(lambda: len(service.requests) == 2 and "has 2 slots" in led.why(refs[2]))
+    assert len({re.search(rb"tsk_[\w-]+", request.body)[0] for request in service.requests}) == 2
+
+
 def test_a_webhook_is_retried_with_back_off_under_one_delivery_id(led, connect):
     service = connect("webhook", Reply(503), Reply(429, headers={"retry-after": 100}), Reply(204, b""))
     led.new(skill="db")

@@ -57,6 +57,15 @@ def processes_in(folder):
     return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))]
 
 
+def test_one_agents_runs_spread_over_the_workers_each_in_its_own_clone(project, server, hire):
+    ws, workers = project.ws, [hire(server, name, "--concurrency", "1") for name in ("one", "two")]
+    shell(ws, 'echo "On $(git branch --show-current)"; sleep 300', parallel=3)
+    [worker.ready() for worker in workers]
+    refs = [project.task() for _ in range(2)]
+    assert len({host_of(ws, running(ws, f"On task/{ref}"), *workers)[0].name for ref in refs}) == 2
+    assert "the workers have room for only 2 runs" in ws.cli("agent", "list").stderr
+
+
 def test_a_killed_workers_run_goes_on_elsewhere_with_its_commits_and_its_token_is_dead(project, server, hire, broker):
     ws, workers = project.ws, [hire(server, "one"), hire(server, "two")]
     shell(

@@ -6,11 +6,10 @@ from enum import StrEnum
 
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
-from mustered.model.runs import Run, RunFailed
+from mustered.model.runs import CHAT, Run, RunFailed
 from mustered.store.json_rows import typed
 from mustered.store.state import approvals, runs
 
-_ERRAND = "chat "
 _LOCKED = "locked "
 """Before a member's id among a thread's people, it keeps the thread from whoever signs in as them."""
 _UNNAMED = "slack"
@@ -82,21 +81,21 @@ class Turn:
 
 
 def errand(thread_id: str) -> str:
-    return _ERRAND + thread_id
+    return CHAT + thread_id
 
 
 def is_private(run: Run) -> bool:
-    return run.errand.startswith(_ERRAND)
+    return run.is_chat
 
 
 def may_read(db: sqlite3.Connection, member: Member | None, run: Run) -> bool:
     """Whether someone may see what was said in a run. No role opens another person's chat."""
-    return not is_private(run) or bool(member and member.id in people(db, run.errand.removeprefix(_ERRAND)))
+    return not is_private(run) or bool(member and member.id in people(db, run.errand.removeprefix(CHAT)))
 
 
 def asker(db: sqlite3.Connection, run: Run) -> str | None:
     """The handle of whoever wrote the message that a run answers."""
-    found = _turns(db, "thread_id = ? AND chain = ?", run.errand.removeprefix(_ERRAND), run.chain)
+    found = _turns(db, "thread_id = ? AND chain = ?", run.errand.removeprefix(CHAT), run.chain)
     return found[0].author if found else None
 
 

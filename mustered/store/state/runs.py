@@ -104,10 +104,12 @@ def find(
     return _select(db, f"{where.sql} ORDER BY {order} LIMIT ? OFFSET ?", *where.params, limit or -1, offset)
 
 
-def queued(db: sqlite3.Connection, agent_ids: Iterable[str], now: str) -> list[Run]:
+def queued(db: sqlite3.Connection, agent_ids: Iterable[str], now: str, limit: int = -1) -> list[Run]:
     """Those whose time has come, longest waiting first."""
     where = having(status=RunStatus.QUEUED) & among("agent_id", agent_ids)
-    return _select(db, f"{where.sql} AND not_before <= ? ORDER BY {_LONGEST_WAITING}", *where.params, now)
+    return _select(
+        db, f"{where.sql} AND not_before <= ? ORDER BY {_LONGEST_WAITING} LIMIT ?", *where.params, now, limit
+    )
 
 
 def of_errand(db: sqlite3.Connection, errand: str, limit: int) -> list[Run]:

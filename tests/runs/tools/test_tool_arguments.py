@@ -17,8 +17,8 @@ FILLERS = ["", " ", [], [""], [None], {}, None, 0, False, "null", "undefined", "
 
 
 def tool(ws, name, /, **arguments):
-    async def perform(action, given):
-        return action.perform(ws.workspace, Caller(), given)
+    async def perform(action, caller, given):
+        return action.perform(ws.workspace, caller, given)
 
     return asyncio.run(Toolbox(features.catalog(), perform, ws.workspace, Caller()).call(name, arguments))
 
