@@ -40,14 +40,14 @@ def write_proof(proof: Proof) -> bytes:
             "setup": _line(report.setup) if report.setup else None,
             "checks": [_line(result) for result in report.results] or _UNCHECKED,
         }
-    body = f"{proof.ref} was {replace(proof, branch=f'`{proof.branch}`').summary()}."  # A formatter leaves code alone.
+    body = f"{proof.ref}: {replace(proof, branch=f'`{proof.branch}`').summary()}."  # A formatter leaves code alone.
     doc = Document.new(layouts.PROOF, fields, body)
     return doc.updated({"digest": _digest(doc)}).to_bytes()
 
 
 def read_proof(path: str, doc: Document) -> Proof:
     if doc.text("digest") != _digest(doc):
-        raise Unreadable(doc.line("digest"), "this proof was typed or edited by hand", _FIX)
+        raise Unreadable(doc.line("digest"), "the proof of a landing was typed or edited by hand", _FIX)
 
     def text(key: str, form: str = ".+") -> str:
         if not re.fullmatch(form, found := doc.text(key) or ""):

@@ -229,7 +229,9 @@ def _proofs(session: Session, item: Item) -> str | None:
         proof = record.proof
         flaky = "".join(f"; flaky: {shorten(command)}" for command in proof.flaky)
         lines.append(f"- {record.ref} {record.summary}{flaky}; approved by {shorten(proof.reviewer or 'nobody')}")
-    return f"{_ABOUT_PROOFS}\n\n" + "\n".join(lines)
+    return (
+        _ABOUT_PROOFS + " `verify` holds them against the repository." * (not item.parent) + "\n\n" + "\n".join(lines)
+    )
 
 
 def _already_done(session: Session, run: Run) -> str | None:

@@ -42,7 +42,7 @@ def _around_subject(event: Event) -> tuple[str, str]:
         case Topic.MEMBER, Verb.DELETED, _:
             return "removed", f" {rest}"
         case Topic.PROOF, Verb.CREATED, _:
-            return "recorded that", f" was {event.text}"
+            return "recorded that", f" {event.text}" if event.text.startswith("landed") else f" was {event.text}"
         case Topic.RUN, _, _:
             return "ran on", f": {event.text.removesuffix(event.new or '')}"
     is_a_deed = re.match(r"\w+ed the ", event.text) or (

@@ -100,17 +100,17 @@ def test_no_undo_takes_the_record_of_a_landing_away(project):
     assert ws.get(ref)["proofs"]
 
 
-@pytest.mark.parametrize("changes", [{"reviewer": "lead"}, {"after": "f" * 40}], ids=["altered", "added"])
-def test_an_agents_proposal_cannot_write_a_proof(project, changes):
+def test_an_agents_proposal_cannot_alter_or_add_a_proof(project):
     ws, proof = project.ws, proof_of(project.ws, land(project))
     ws.say(proof.ref, by="dev")
     dev = ws.git("log", "-1", "--format=%an <%ae>")
-    ws.git("switch", "-qc", "mustered-proposal/proof"), forge(ws, proof, author=dev, **changes)
-    ws.git("switch", "-q", "main")
-    (objection,) = ws.do("review", range="mustered-proposal/proof")["not_allowed"]
-    assert (objection["author"], "the proof of a landing" in objection["reason"]) == ("dev", True)
-    with pytest.raises(Forbidden, match="only a landing writes"):
-        ws.do("accept_proposal", name="proof")
+    for name, changes in {"altered": {"reviewer": "lead"}, "added": {"after": "f" * 40}}.items():
+        ws.git("switch", "-qc", f"mustered-proposal/{name}"), forge(ws, proof, author=dev, **changes)
+        ws.git("switch", "-q", "main")
+        (objection,) = ws.do("review", range=f"mustered-proposal/{name}")["not_allowed"]
+        assert (objection["author"], "the proof of a landing" in objection["reason"]) == ("dev", True)
+        with pytest.raises(Forbidden, match="only a landing writes"):
+            ws.do("accept_proposal", name=name)
 
 
 def test_landings_on_two_branches_of_the_board_merge_in_plain_git(project):

@@ -69,21 +69,22 @@ def test_each_false_statement_in_a_record_is_named(project, landed):
         assert found["message"] == f"Found 1 mismatch: {ref} ({about})"
 
 
-@pytest.mark.parametrize("how", ["edited", "rewritten", "removed"])
-def test_a_record_that_was_touched_is_a_mismatch_in_any_clone(project, landed, tmp_path, how):
+def test_a_record_that_was_edited_rewritten_or_removed_is_a_mismatch_in_any_clone(project, landed, tmp_path):
     ws, proof = project.ws, proof_of(project.ws, landed)
-    if how == "rewritten":
-        commit = forge(ws, proof, LIKE_MUSTERED, reviewer="lead")
-    else:
-        (ws.path / path_of(proof)).unlink() if how == "removed" else ws.replace(path_of(proof), "ana", "lead")
-        commit = ws.commit()
     board, code = elsewhere(project, tmp_path)
-    for found in (ws.json("verify", landed, code=1), board.json("verify", landed, *code, code=1)):
-        first = found["records"][0]["points"][0]
-        assert (first["standing"], f"by ana in {commit[:10]}" in first["text"]) == ("mismatch", True)
+    for touch in (
+        lambda: (ws.replace(path_of(proof), "reviewer: ana", "reviewer: lead"), ws.commit()),
+        lambda: forge(ws, proof, LIKE_MUSTERED, reviewer="lead"),
+        lambda: ((ws.path / path_of(proof)).unlink(), ws.commit()),
+    ):
+        touch(), board.git("pull", "-q")
+        for found in (ws.json("verify", landed, code=1), board.json("verify", landed, *code, code=1)):
+            first = found["records"][0]["points"][0]
+            assert (first["standing"], f"by ana in {ws.head[:10]}" in first["text"]) == ("mismatch", True)
 
 
-def test_a_record_that_no_landing_wrote_is_a_mismatch_until_it_is_deleted(project, landed):
+def test_a_record_that_no_landing_wrote_is_a_mismatch_until_it_is_deleted(project):
+    landed = land(project)
     ws, true, ref = project.ws, proof_of(project.ws, landed), project.ws.new()
     copy = replace(true, item_id=ws.get(ref)["name"][-6:], ref=ref)
     ws.write(path_of(copy), "---\nchecks: [\n"), ws.commit()
@@ -94,18 +95,21 @@ def test_a_record_that_no_landing_wrote_is_a_mismatch_until_it_is_deleted(projec
     assert "has no proof" in ws.cli("verify", ref, code=1).stderr
 
 
-def test_the_server_misses_a_record_that_was_cut_out_of_the_history(project, landed):
+def test_the_server_misses_a_record_that_was_cut_out_of_the_history(project):
+    landed = land(project)
     ws = project.ws
     ws.git("reset", "-q", "--hard", ws.git("log", "-1", "--format=%H", "--", "proofs") + "~")
     assert "the board has no record of that" in ws.cli("verify", landed, code=1).stdout
 
 
-def test_a_force_push_that_drops_the_commit_is_a_mismatch(project, landed):
+def test_a_force_push_that_drops_the_commit_is_a_mismatch(project):
+    landed = land(project)
     project.origin.git("update-ref", "refs/heads/develop", proof_of(project.ws, landed).base)
     assert standings(project.ws.json("verify", landed, code=1)) == {"branch": "mismatch"}
 
 
-def test_a_revert_by_hand_is_a_mismatch_while_the_task_is_done(project, landed):
+def test_a_revert_by_hand_is_a_mismatch_while_the_task_is_done(project):
+    landed = land(project)
     ws, person = project.ws, project.person
     ws.move(landed, "done"), person.git("fetch", "-q"), person.git("switch", "-qC", "develop", "origin/develop")
     person.git("revert", "--no-edit", "-m1", "HEAD"), person.git("push", "-q", "origin", "develop")
