@@ -23,7 +23,7 @@ from tests.support.sweep.trials import Refused, Visitor, route_pattern
 PARTS = 6
 EXCUSED = {
     "templates/settings/trial.html": "no scene can hold a running command, so test_check_settings.py works it",
-    "templates/proof.html": "its checks would run on into the next scene, so test_proof.py works it",
+    "templates/proof.html": "verifying changes nothing, and its checks would outlast a scene; test_proof.py works both",
     "templates/github_app.html": "it posts to GitHub, which asks before it makes anything",
     **dict.fromkeys(
         ("templates/join.html", "templates/signin.html", "templates/change_over.html"),

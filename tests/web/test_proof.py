@@ -11,7 +11,7 @@ def test_a_proof_is_verified_and_its_checks_repeated_from_the_issues_page(short_
     check(ws, "test -f README"), land(project, project.task(parent=issue))
     go(f"/items/{issue}")
     expect(page.locator("#proof .chip")).to_have_text(["unchecked", "1 check passed"])
-    page.get_by_role("button", name="Verify").click()
+    page.get_by_role("link", name="Verify").click()
     expect(page.locator("#outcome")).to_contain_text("Found no mismatch in 2 proofs")
     page.get_by_role("button", name="Run the checks again").click()
     expect(page.locator("#repeat h2 .chip")).to_have_text("passed")

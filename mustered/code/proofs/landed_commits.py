@@ -46,7 +46,8 @@ def points(branch: Branch, proof: Proof) -> Iterator[Point]:
         yield Point("branch", Standing.MISMATCH, f"the repository has no branch {branch.name}{advice}")
     else:
         lacking = f"{commit} is not on {branch.name}, which is at {branch.tip[:10]}{advice}"
-        yield held("branch", branch.holds(proof.commit), f"{commit} is on {branch.name}", lacking)
+        is_on = f"{commit}{', the last commit of its batch,' * (proof.after != proof.commit)} is on {branch.name}"
+        yield held("branch", branch.holds(proof.commit), is_on, lacking)
     if not branch.has(proof.commit):
         return
     tree = branch.tree_of(proof.commit)
