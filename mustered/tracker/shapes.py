@@ -113,8 +113,8 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
 
     tasks = in_dependency_order(view, children(view, item))
     landed = proofs.summaries(view, (each.id for each in (item, *tasks)))
-    latest: dict[str, Any] = {item_id: lines[-1] for item_id, lines in landed.items()}
-    steps = (dict(vars(summary(view, task)), proof=latest.get(task.id)) for task in tasks)
+    latest = {item_id: lines[-1] for item_id, lines in landed.items()}
+    steps: list[dict[str, Any]] = [{**vars(summary(view, task)), "proof": latest.get(task.id)} for task in tasks]
     return ItemDetail(
         **vars(summary(view, item)),
         description=item.description,

@@ -78,7 +78,7 @@ def test_an_edited_proof_is_a_problem_and_shows_as_it_was_written(project):
     ws.replace(path, "checks: unchecked", "checks: ['passed in 1.0 s: make test']"), ws.commit(), ws.tick()
     assert ([problem["path"] for problem in ws.problems()], ws.get(ref)["proofs"]) == ([path], shown)
     assert "typed or edited by hand" in ws.cli("check", code=1).output
-    assert f"ana: {ref} {path} cannot be read: this proof was typed or edited by hand" in ws.story(ref=ref)
+    assert f"ana: {ref} {path} cannot be read: the proof of a landing was typed or edited by hand" in ws.story(ref=ref)
     ws.do("undo")
     assert (ws.problems(), ws.json("verify", ref)["holds"]) == ([], True)
 

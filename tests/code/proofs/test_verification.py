@@ -102,14 +102,12 @@ def test_the_server_misses_a_record_that_was_cut_out_of_the_history(project):
     assert "the board has no record of that" in ws.cli("verify", landed, code=1).stdout
 
 
-def test_a_force_push_that_drops_the_commit_is_a_mismatch(project):
-    landed = land(project)
+def test_a_force_push_that_drops_the_commit_is_a_mismatch(project, landed):
     project.origin.git("update-ref", "refs/heads/develop", proof_of(project.ws, landed).base)
     assert standings(project.ws.json("verify", landed, code=1)) == {"branch": "mismatch"}
 
 
-def test_a_revert_by_hand_is_a_mismatch_while_the_task_is_done(project):
-    landed = land(project)
+def test_a_revert_by_hand_is_a_mismatch_while_the_task_is_done(project, landed):
     ws, person = project.ws, project.person
     ws.move(landed, "done"), person.git("fetch", "-q"), person.git("switch", "-qC", "develop", "origin/develop")
     person.git("revert", "--no-edit", "-m1", "HEAD"), person.git("push", "-q", "origin", "develop")
