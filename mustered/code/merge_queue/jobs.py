@@ -100,9 +100,11 @@ def _due(session: Session, busy: set[Hashable]) -> dict[Hashable, Job]:
 
 
 def _forget_ended(session: Session) -> None:
+    """One that is landing stays until that is recorded, since whoever waits for it goes by that."""
     for key, approval in APPROVALS.all(session.state).items():
         pull = repositories.get_pull(session.state, approval.repository, approval.number)
-        if not (pull and pull.is_open and repositories.items_of(session.state, pull)):
+        has_ended = not (pull and pull.is_open and repositories.items_of(session.state, pull))
+        if has_ended and not any(key in landing.pulls for landing in LANDINGS.all(session.state).values()):
             APPROVALS.delete(session.state, key)
 
 
