@@ -24,5 +24,5 @@ def test_the_bound_is_the_longest_chain_or_the_work_for_each_slot():
     seconds = Seconds(build=10, review=3, check=1, rework=5)
     pair = [Task(number, (0,), Trouble.CONFLICTS, (1, 2)) for number in (1, 2)]
     tasks = [Task(0, trouble=Trouble.FAILS), *pair]
-    assert backlogs.least_seconds(tasks, 8, seconds) == (10 + 1 + 5 + 1 + 3) + (10 + 1 + 3)
+    assert backlogs.least_seconds(tasks, 8, seconds) == (10 + 1 + 5 + 1 + 3) + (10 + 5 + 1 + 3)
     assert backlogs.least_seconds(tasks, 1, seconds) == 3 * (10 + 3) + 2 * 5

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from random import Random
 
 _MOST_BLOCKERS = 2
@@ -70,11 +70,16 @@ def least_seconds(tasks, slots, seconds):
     """The larger of two bounds: all the runs' work spread evenly over the slots, and the longest chain of blockers.
 
     Only what no order avoids is counted. So there is one review a task and no check at the merge, and the rework of
-    a pair is in no chain, since either of the two may be the one that does it."""
+    a pair falls to whichever of the two leaves the shorter chain."""
     work = len(tasks) * (seconds.build + seconds.review) + reworks(tasks) * seconds.rework
+    pairs = {task.pair for task in tasks if task.pair}
+    return max(work / slots, min(_longest_chain(tasks, seconds, reworked) for reworked in product(*pairs)))
+
+
+def _longest_chain(tasks, seconds, reworked):
     ends = {}
     for task in tasks:
+        own = seconds.build + seconds.check + seconds.review + seconds.rework * (task.number in reworked)
         again = seconds.rework + seconds.check if task.trouble is Trouble.FAILS else 0
-        start = max((ends[blocker] for blocker in task.blockers), default=0)
-        ends[task.number] = start + seconds.build + seconds.check + again + seconds.review
-    return max(work / slots, *ends.values())
+        ends[task.number] = max((ends[blocker] for blocker in task.blockers), default=0) + own + again
+    return max(ends.values())
