@@ -119,7 +119,7 @@ def set_repository(
                 repository_refresh.forget(mirror)
             if earlier and earlier.id == repository.id:
                 repository_refresh.follow_renaming(mirror, earlier)
-            repository_refresh.take_in(mirror)
+            repository_refresh.take_in(mirror, afresh=True)
             LOOKED.delete(db, repository.id)
             MISSING.delete(db, key)
     if not (earlier and earlier.id == repository.id) and len(mirror.boards) == 1:

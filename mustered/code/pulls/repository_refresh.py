@@ -32,7 +32,7 @@ def look(mirror: Mirror) -> None:
         if missing_branches.check(mirror):
             hosted = forge.pulls(SEEN.get(db, key))
             mirror.fetch()
-        take_in(mirror)
+        take_in(mirror, afresh=True)
         for found in hosted[::-1]:
             adopt(mirror, found)
         released_commits.complete_records(mirror)
@@ -66,11 +66,13 @@ def refreshed(mirror: Mirror, pull: Pull) -> Pull:
     return _read_reviews(mirror, repositories.get_pull(mirror.session.state, pull.repository, pull.number) or pull)
 
 
-def take_in(mirror: Mirror) -> None:
-    """Read the mirror's branches, with no use of the network."""
+def take_in(mirror: Mirror, *, afresh: bool = False) -> None:
+    """Read the mirror's branches, with no use of the network.
+
+    Every task leaves a branch behind, so one that has not moved is matched to the board's items only `afresh`."""
     db = mirror.session.state
     with atomic(db):
-        _read_branches(mirror)
+        _read_branches(mirror, afresh=afresh)
         for development in {repository.development for repository in mirror.boards.values()}:
             _read_merged(mirror, development)
         for pull in repositories.open_pulls(db, mirror.repository.id):
@@ -197,18 +199,20 @@ def leave(session: Session, board: str, repository: str) -> None:
             repositories.unlink(session.state, pull, item.id)
 
 
-def _read_branches(mirror: Mirror) -> None:
+def _read_branches(mirror: Mirror, *, afresh: bool) -> None:
     db, repository, tips = mirror.session.state, mirror.repository.id, mirror.tips()
-    owners = clones.owners(mirror)
-    found = {(name, item.id, tip) for name, tip in tips.items() for item in _items_of_branch(mirror, name, owners)}
-    known = repositories.branches(db, repository)
+    owners, known = clones.owners(mirror), repositories.branches(db, repository)
+    unmoved = {(name, item_id, tip) for name, item_id, tip in known if tips.get(name) == tip and name not in owners}
+    found = set() if afresh else unmoved
+    others = tips.keys() - {name for name, _, _ in found}
+    found |= {(name, item.id, tips[name]) for name in others for item in _items_of_branch(mirror, name, owners)}
     if found == known:
         return
     shared = [tips[b] for r in mirror.boards.values() for b in (r.development, r.production) if b in tips]
     for _, item_id, tip in found - known:
         for commit in mirror.objects.commits(tip, *shared)[-_MOST_COMMITS:]:
             repositories.save_commit(db, item_id, summary(commit, merged=False))
-    repositories.save_branches(db, repository, found)
+    repositories.replace_branches(db, repository, known - found, found - known)
 
 
 def _read_merged(mirror: Mirror, branch: str) -> None:

@@ -154,9 +154,12 @@ def has_unmerged_branch(db: sqlite3.Connection, board: str, item_id: str) -> boo
     return bool(repository and db.execute(query, (item_id, repository.id)).fetchone())
 
 
-def save_branches(db: sqlite3.Connection, repository: str, found: Iterable[tuple[str, str, str]]) -> None:
-    db.execute("DELETE FROM code_branches WHERE repository = ?", (repository,))
-    db.executemany("INSERT INTO code_branches VALUES (?, ?, ?, ?)", [(repository, *branch) for branch in found])
+def replace_branches(
+    db: sqlite3.Connection, repository: str, old: Iterable[tuple[str, str, str]], new: Iterable[tuple[str, str, str]]
+) -> None:
+    same = "repository = ? AND name = ? AND item_id = ? AND tip = ?"
+    db.executemany(f"DELETE FROM code_branches WHERE {same}", [(repository, *branch) for branch in old])
+    db.executemany("INSERT INTO code_branches VALUES (?, ?, ?, ?)", [(repository, *branch) for branch in new])
 
 
 def branches_of(db: sqlite3.Connection, repository: str, item_ids: Iterable[str]) -> dict[str, str]:
