@@ -45,7 +45,8 @@ def _check_out(mirror: Mirror, machine: Machine, spot: Spot, commit: str) -> Non
     shared = shared_objects.share(mirror, machine, spot, is_new=True)
     branches = (mirror.repository.development, mirror.repository.production)
     refs = {f"refs/remotes/origin/{branch}": tip for branch in branches if (tip := mirror.tip(branch))}
-    commit_transfer.deliver(mirror.objects, machine, spot, {**refs, "refs/mustered/checked": commit}, shared)
+    refs["refs/mustered/checked"] = commit
+    commit_transfer.deliver(mirror.objects, machine, spot, refs, shared, is_empty=True)
     worked, said = machine.do(clone_folders.attempt, spot, ("checkout", "--quiet", "--detach", commit))
     if not worked:
         raise Refused(f"{commit[:10]} cannot be checked out: {machine.session.mask(said)[-1000:]}")

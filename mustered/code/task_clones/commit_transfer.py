@@ -29,24 +29,34 @@ _POINT_OR_TELL = f"git update-ref --stdin || {{ git {shlex.join(_TIPS)}; exit 1;
 _UNPACK = """
 ends=$(git rev-parse --git-path shallow)
 test -z "$1" || { touch "$ends" && echo "$1" | sort -u -o "$ends" "$ends" -; } || exit
-git index-pack --stdin"""
+git index-pack --stdin && printf %s "$2" | git update-ref --stdin"""
 
 
-def deliver(source: Objects, machine: Machine, spot: Spot, refs: Mapping[str, str], shared: Iterable[str] = ()) -> None:
+def deliver(
+    source: Objects,
+    machine: Machine,
+    spot: Spot,
+    refs: Mapping[str, str],
+    shared: Iterable[str] = (),
+    *,
+    is_empty: bool = False,
+) -> None:
     """Point each of the clone's `refs` at its commit. It finds the history of the `shared` commits in its store."""
-    orders = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
-    worked, said = machine.do(clone_folders.attempt, spot, clone_folders.steps(_POINT_OR_TELL), orders)
-    if worked:
+    orders, known = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items()), set(shared)
+    if not is_empty:  # It mostly has them.
+        worked, said = machine.do(clone_folders.attempt, spot, clone_folders.steps(_POINT_OR_TELL), orders)
+        if worked:
+            return
+        known |= {tip for tip in said.split("\n") if is_id(tip) and tip in source.repo}
+    if not (wanted := {*refs.values()} - known):
+        _git(machine, spot, "update-ref", "--stdin", stdin=orders)
         return
-    known = {*shared, *(tip for tip in said.split("\n") if is_id(tip) and tip in source.repo)}
-    if wanted := {*refs.values()} - known:
-        revisions = _revisions(wanted, known).encode()
-        done = git.attempt(source.git_dir, *mirror_branches.OWN, *_PACK, stdin=revisions, timeout=SECONDS)
-        pack = _checked("pack-objects", done)
-        for offset in range(0, len(pack), PIECE_BYTES):
-            machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + PIECE_BYTES]).decode())
-        machine.do(_unpack, spot, shallow_ends(source))
-    _git(machine, spot, "update-ref", "--stdin", stdin=orders)
+    revisions = _revisions(wanted, known).encode()
+    done = git.attempt(source.git_dir, *mirror_branches.OWN, *_PACK, stdin=revisions, timeout=SECONDS)
+    pack = _checked("pack-objects", done)
+    for offset in range(0, len(pack), PIECE_BYTES):
+        machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + PIECE_BYTES]).decode())
+    machine.do(_unpack, spot, shallow_ends(source), orders)
 
 
 def shallow_ends(source: Objects) -> str | None:
@@ -119,10 +129,10 @@ def _put_piece(here: Here, spot: Spot, offset: int, piece: str) -> None:
 
 
 @operation
-def _unpack(here: Here, spot: Spot, shallow: str | None) -> None:
+def _unpack(here: Here, spot: Spot, shallow: str | None, orders: str) -> None:
     pack = _parcel(here, spot).read_bytes()
     _parcel(here, spot).unlink()
-    done = clone_folders.git_in(here, spot, *clone_folders.steps(_UNPACK, shallow or ""), stdin=pack)
+    done = clone_folders.git_in(here, spot, *clone_folders.steps(_UNPACK, shallow or "", orders), stdin=pack)
     _checked("index-pack", done)
 
 
