@@ -151,7 +151,7 @@ def _as_a_stranger(home: Path, proxy: str) -> dict[str, str]:
     return {
         **dict.fromkeys(blank, ""),
         **dict.fromkeys(("HOME", "XDG_CONFIG_HOME"), str(home)),
-        "GIT_CONFIG_GLOBAL": str(home / "none"),
+        **dict.fromkeys(("GIT_CONFIG_GLOBAL", "KRB5CCNAME"), str(home / "none")),
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ALLOW_PROTOCOL": "http:https",
         "GIT_CONFIG_COUNT": "1",

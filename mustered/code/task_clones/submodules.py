@@ -5,12 +5,13 @@ would otherwise move the pointer back."""
 
 import posixpath
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mustered.code.mirrors import submodule_addresses
-from mustered.code.mirrors.mirror import Mirror
+from mustered.code.mirrors.mirror import FETCH_SECONDS, Mirror
 from mustered.code.mirrors.submodule_addresses import Declared
 from mustered.code.mirrors.submodule_mirrors import SubmoduleMirror
 from mustered.code.task_clones import clone_folders, commit_transfer, large_files, shared_objects
@@ -86,10 +87,16 @@ def check_out(mirror: Mirror, machine: Machine, spot: Spot, *, is_complete: bool
     repository, troubles, count = mirror.repository, list[str](), 0
     tips = [tip for branch in (repository.development, repository.production) if (tip := mirror.tip(branch))]
     parents = [_Parent(spot, repository.url, mirror.objects, tips)]
+    deadline = time.monotonic() + FETCH_SECONDS
     for parent in parents:  # It grows.
         for each, commit in _pointers(machine, parent.spot):
             if (count := count + 1) > submodule_addresses.MOST:
                 return [*troubles, f"it has more than {submodule_addresses.MOST} submodules"]
+            if time.monotonic() > deadline:
+                return [
+                    *troubles,
+                    f"its submodules took over {FETCH_SECONDS // 60} minutes, and the rest were left out",
+                ]
             try:
                 if placed := _place(mirror, machine, parent, each, commit):
                     parents.append(placed)
@@ -110,10 +117,11 @@ def note_places(machine: Machine, spot: Spot) -> None:
         _run(machine, spot, _NOTE_PLACES)
 
 
-def empty(machine: Machine, spot: Spot) -> None:
-    """For work across several commits. `check_out` fills them again."""
-    for each, _ in _pointers(machine, spot):
+def empty(machine: Machine, spot: Spot) -> bool:
+    """Where their files are in git's way. `check_out` fills them again. False where there is none."""
+    for each, _ in (found := list(_pointers(machine, spot))):
         _run(machine, spot, _EMPTY, each.path)
+    return bool(found)
 
 
 def hold_commits(machine: Machine, spot: Spot) -> bool:

@@ -135,7 +135,10 @@ def _leave_dropped(clone: Clone, mirror: Mirror) -> str:
 
 
 def _merge(clone: Clone, upstream: str, so_far: str = "") -> None:
-    worked, said = clone.attempt("merge", "--quiet", "--no-edit", upstream)
+    worked, said = clone.attempt(*(merge := ("merge", "--quiet", "--no-edit", upstream)))
+    # Git does not replace a submodule that is checked out with ordinary files.
+    if not (worked or clone.status().is_merging) and submodules.empty(clone.machine, clone.spot):
+        worked, said = clone.attempt(*merge)
     if not worked:
         files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
         raise Conflict(

@@ -141,6 +141,26 @@ def test_a_submodule_that_was_removed_is_not_committed_again(project):
         assert dev.clone.git("ls-files").split() == ["README", "a.py"]
 
 
+def test_a_submodule_can_become_a_plain_folder(project):
+    with project.run("dev", project.task()) as dev:
+        assert dev.search_files(pattern="one")["entries"] == ["vendor/lib/lib.py:1:one"]
+        assert dev.list_files(path="vendor/lib")["entries"] == ["vendor/lib/lib.py"]
+        project.person.git("rm", "-q", "vendor/lib", ".gitmodules")
+        project.person.write("vendor/lib/lib.py", "Ours now\n"), publish(project.person, "develop")
+        dev.update_branch()
+        assert (text(dev.clone), dev.clone.git("status", "--porcelain")) == ("Ours now\n", "")
+
+
+def test_a_branch_that_is_rebuilt_after_a_force_push_takes_the_new_pointer(project, lib):
+    start = project.person.head
+    project.person.write("key", "Leaked"), publish(project.person, "develop")
+    with project.run("dev", project.task()) as dev:
+        dev.write_file(path="a.py", text="a"), dev.commit_changes(message="Work")
+        project.person.git("reset", "-q", "--hard", start), project.origin.git("branch", "-f", "develop", start)
+        bump(project, lib, "two\n"), dev.update_branch()
+        assert (text(dev.clone), dev.clone.git("diff", "--name-only", "origin/develop")) == ("two\n", "a.py")
+
+
 def test_an_agent_moves_a_pointer_but_not_to_a_commit_of_its_own(project, lib):
     first, ref = lib.head, project.task()
     bump(project, lib, "two\n")

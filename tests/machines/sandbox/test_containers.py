@@ -20,6 +20,7 @@ from mustered.store.state import state
 from tests.support.clone import eventually
 from tests.support.commands import written
 from tests.support.processes import servers
+from tests.support.project import Project, code_repository
 from tests.support.sandboxes import errand, needs_bubblewrap, site, timed_out
 
 
@@ -62,6 +63,18 @@ def test_an_engine_adds_nothing_of_the_machines_and_the_user_owns_the_folder(led
 
 
 @pytest.mark.parametrize("engine", ["podman"])
+def test_a_container_reads_the_objects_that_its_clone_shares(led, calls, tmp_path):
+    project = Project(led, *code_repository(tmp_path))
+    led.do("set_repository", board="WEB", url=str(project.origin.path))
+    with project.run("dev", project.task()) as dev:
+        shared = (dev.clone.path / ".git/objects/info/alternates").read_text().splitlines()[-1]
+        assert dev.note is None
+        assert list(csv.reader(calls()[-1]["mount"])) == [
+            ["type=bind", f"source={shared}", "readonly", f"target={shared}"],
+            ["type=bind", f"source={dev.clone.path}", f"target={dev.clone.path}"],
+        ]
+
+
 def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
     with closing(state.connect(led.workspace)) as db:
         assert subprocess.run(
