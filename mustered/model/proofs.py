@@ -1,5 +1,7 @@
 """The record that the board keeps of a landing. It shows what happened, and never decides anything."""
 
+from collections.abc import Iterable
+
 from mustered.model.checks import CheckReport, Result
 from mustered.model.frozen import frozen
 from mustered.model.words import counted
@@ -64,3 +66,14 @@ class Proof:
         """As “landed on develop as 3fa9c1d2e4: 2 checks passed”."""
         did = "released to" if self.is_release else "taken back from" if self.reverts else "landed on"
         return f"{did} {self.branch} as {self.after[:10]}: {self.verdict}" + " (since reverted)" * is_reverted
+
+
+def reverts_among(oldest_first: Iterable[Proof]) -> dict[str, str]:
+    """By each reverted landing's key, the commit that took it back. A revert takes all that stands of its item."""
+    standing, reverts = dict[str, list[str]](), dict[str, str]()
+    for proof in oldest_first:
+        if proof.reverts:
+            reverts |= dict.fromkeys(standing.pop(proof.item_id, ()), proof.after)
+        elif not proof.is_release:
+            standing.setdefault(proof.item_id, []).append(proof.key)
+    return reverts

@@ -52,7 +52,6 @@ CREATE INDEX comments_item ON comments (item_id, created);
 CREATE TABLE files (path TEXT PRIMARY KEY, kind TEXT, key TEXT, board TEXT, number INTEGER, data TEXT);
 CREATE INDEX files_key ON files (kind, key);
 CREATE INDEX files_number ON files (board, number);
-CREATE INDEX files_reverts ON files (json_extract(data, '$.reverts')) WHERE kind = 'proof';
 CREATE TABLE problems (path TEXT, line INTEGER, code TEXT, message TEXT, fix TEXT);
 CREATE INDEX problems_path ON problems (path);
 CREATE INDEX problems_code ON problems (code);

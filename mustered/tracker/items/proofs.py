@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType
 from mustered.model.problems import Problem
-from mustered.model.proofs import Proof
+from mustered.model.proofs import Proof, reverts_among
 from mustered.registry.action import action
 from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission
@@ -51,11 +51,9 @@ def with_tasks(view: Snapshot, item: Item) -> dict[str, Item]:
 def of_item(view: Snapshot, item: Item) -> Records:
     items = with_tasks(view, item)
     files = proofs.by_path(view, items)
-    reverts = proofs.reverts_of(view, filter(None, files.values()))
+    reverts = reverts_among(filter(None, files.values()))
     records = [
-        Record(
-            its.ref, its.title, path, proof.summary(is_reverted=proof.after in reverts), proof, reverts.get(proof.after)
-        )
+        Record(its.ref, its.title, path, proof.summary(is_reverted=proof.key in reverts), proof, reverts.get(proof.key))
         for path, proof in files.items()
         if proof and (its := items[proof.item_id])
     ]

@@ -118,6 +118,17 @@ def test_a_revert_by_hand_is_a_mismatch_while_the_task_is_done(project, landed):
     assert standings(ws.json("verify", landed)) == {}
 
 
+def test_a_revert_through_the_queue_marks_the_landings_that_it_took_back_and_no_later_one(project):
+    ws, ref = project.ws, land(project)
+    land(project, ref, "print(2)\n"), ws.cli("revert", ref)
+    project.origin.git("update-ref", f"refs/heads/task/{ref}", "develop")
+    land(project, ref, "print(3)\n")
+    marks = [(line.split()[0], line.endswith("(since reverted)")) for line in ws.get(ref)["proofs"]]
+    assert marks == [("landed", True), ("landed", True), ("taken", False), ("landed", False)]
+    points = [[point["about"] for point in each["points"]] for each in ws.json("verify", ref)["records"]]
+    assert ["revert" in each for each in points] == [True, True, False, False]
+
+
 def test_unchecked_landings_and_changed_commands_are_noted(project, landed):
     check(project.ws)
     unchecked = land(project)
