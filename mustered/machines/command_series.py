@@ -129,8 +129,6 @@ class _Series:
             log.exception("a series of commands broke")
             self.outcome = Outcome(trouble="Mustered failed, and its log says why")
         finally:
-            if self.is_stopped:
-                _under_way.pop(self.id, None)
             self.over.set()
 
     def _carry_out(self, here: Here) -> Outcome:
@@ -178,19 +176,22 @@ class _Series:
     def _step(self, here: Here, sandbox: Sandbox | None, cell: Cell, command: str) -> Step:
         execution, started = Execution(self.workspace, self.id, command, self.plan.seconds), time.monotonic()
         execution.run(here.state, sandbox, cell, self.is_wanted)
-        seconds, ran = round(time.monotonic() - started, 2), execution.wait(None, None)
+        seconds, status, output = round(time.monotonic() - started, 2), execution.status, execution.whole_lines()
         if self.is_stopped:
             raise CannotRun("the server stopped asking for it")
         if not execution.has_begun:
-            raise CannotRun(f"the command could not be started: {' '.join((ran.text, *ran.notes)).strip()[-500:]}")
-        if ran.status == 0:
+            raise CannotRun(f"the command could not be started: {' '.join((output, *execution.notes)).strip()[-500:]}")
+        if status == 0:
             return Step(Result.PASSED, seconds)
-        notes = (*ran.notes, *[f"It ended with status {ran.status}."] * (ran.status is not None))
-        return Step(Result.STOPPED if execution.is_overdue else Result.FAILED, seconds, ran.text, notes)
+        notes = (*execution.notes, *[f"It ended with status {status}."] * (status is not None))
+        return Step(Result.STOPPED if execution.is_overdue else Result.FAILED, seconds, output, notes)
 
 
 @operation
 def begin(here: Here, series_id: str, plan: Plan) -> None:
+    for other in list(_under_way.values()):
+        if other.over.is_set() and not other.is_wanted():
+            _under_way.pop(other.id, None)
     _under_way[series_id] = series = _Series(here.workspace, series_id, plan)
     threading.Thread(target=series.work, name="commands", daemon=True).start()
 

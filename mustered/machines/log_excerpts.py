@@ -14,13 +14,16 @@ _ERROR = re.compile(
       ^E\ {2,} | ^_{3,}\ .*\ _{3,}$ | ^(?:FAIL|ERROR):\  | ^Traceback\      # pytest, unittest
     | ^\s*●\ (?!Console) | ^\s*FAIL\s+\S+\ >\  | ^\s*not\ ok\ (?!.*\#\ TODO)  # Jest, Vitest, TAP
     | ^\s*\d+\ failing | ^✖\ failing | ^npm\ (?:ERR!|error)                 # Mocha, Node, npm
-    | ^\s*---\ FAIL | ^panic: | ^\S+\.go:\d+:\d+:\                          # Go
+    | ^\s*---\ FAIL | ^panic: | ^\s*\S+\.go:\d+:                            # Go
     | ^error(?:\[\w+\])?:\  | ^thread\ .*\ panicked                         # Rust, and many more
     | [\d)]:\ (?:fatal\ )?error\b | \berror\ TS\d+ | ^\s+\d+:\d+\s+error\s  # compilers, linters
     | ^\S*make\S*:\ \*\*\* | ^\[ERROR\] | ^FAILURE: | ^Failures: | ^fatal:\  | undefined\ reference
     | ^\s*[\w.]*(?:Error|Exception)(?:\ \[\w+\])?:\  | command\ not\ found
     """,
     re.VERBOSE,
+)
+_PASSING = re.compile(
+    r"\s*(?:--- PASS|=== (?:RUN|PAUSE|CONT)|[✓✔√] |PASS |ok \d+ |\S+::\S+ PASSED )|test .* \.\.\. ok$"
 )
 _NO_NETWORK = re.compile(
     "ENOTFOUND|EAI_AGAIN|ENETUNREACH|getaddrinfo|name resolution|name or service not known|resolve host|dns error"
@@ -35,6 +38,7 @@ def of(output: str, notes: Sequence[str], mask: Callable[[str], str]) -> str:
     said = mask("\n".join(notes))[:_NOTES_CHARS]
     room = MOST_CHARS - len(said) - 2
     if sum(len(line) + 1 for line in lines) > room:
+        lines = [line for line in lines if not _PASSING.match(line)]
         lines = list(_with_gaps(lines, _chosen(lines, room)))
     return "\n\n".join(filter(None, ("\n".join(lines), said)))
 

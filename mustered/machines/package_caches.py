@@ -16,7 +16,7 @@ from pathlib import Path
 
 from mustered.machines import run_folders
 from mustered.machines.machine import Here, operation
-from mustered.machines.sandbox import command_line
+from mustered.machines.sandbox import command_line, engines
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
 from mustered.store.disk import temporary_folders
@@ -27,17 +27,20 @@ _MEASURE_SECONDS = 600
 _RETRY_SECONDS = 3600
 _UNUSED_SECONDS = 30 * 24 * 3600
 _TASKS, _LANDED = "tasks", "landed"
-_FOLDERS = {
-    "npm_config_cache": "npm",
-    "YARN_GLOBAL_FOLDER": "yarn-berry",
-    "PIP_CACHE_DIR": "pip",
-    "UV_CACHE_DIR": "uv",
-    "UV_PYTHON_INSTALL_DIR": "uv-python",
-    "CARGO_HOME": "cargo",
-    "GOMODCACHE": "go-mod",
-    "GOCACHE": "go-build",
-    "XDG_CACHE_HOME": "",
+_MOST_INPUTS = 20
+_PLACES = {
+    "npm_config_cache": ("npm", ".npm"),
+    "pnpm_config_store_dir": ("pnpm-store", ".local/share/pnpm/store"),
+    "YARN_GLOBAL_FOLDER": ("yarn-berry", ".yarn/berry"),
+    "PIP_CACHE_DIR": ("pip", ".cache/pip"),
+    "UV_CACHE_DIR": ("uv", ".cache/uv"),
+    "UV_PYTHON_INSTALL_DIR": ("uv-python", ".local/share/uv/python"),
+    "CARGO_HOME": ("cargo", ".cargo"),
+    "GOMODCACHE": ("go-mod", "go/pkg/mod"),
+    "GOCACHE": ("go-build", ".cache/go-build"),
+    "XDG_CACHE_HOME": ("", ".cache"),
 }
+"""By variable: the folder in the cache, and the one in the home folder that it stands in for."""
 
 
 @contextmanager
@@ -48,7 +51,7 @@ def in_a_run(here: Here, cell: Cell) -> Iterator[Cell]:
         return
     with _current(_shelf(here, repository, _TASKS)) as generation:
         (files := generation / "files").chmod(0o700)  # Another task may have closed it.
-        yield _given(cell, files, files)
+        yield _given(here, cell, files, files)
 
 
 @operation
@@ -66,10 +69,10 @@ def thrown_away(here: Here, sandbox: Sandbox | None, cell: Cell, repository: str
     with _current(shelf) as generation:
         if sandbox and command_line.can_layer(sandbox, here.path("caches")):
             changes.mkdir()
-            yield replace(_given(cell, place, changes), beneath={place: generation / "files"})
+            yield replace(_given(here, cell, place, changes), beneath={place: generation / "files"})
         else:
             _copy(generation / "files", changes)
-            yield _given(cell, place, changes)
+            yield _given(here, cell, place, changes)
 
 
 @contextmanager
@@ -77,13 +80,19 @@ def to_fill(here: Here, sandbox: Sandbox | None, cell: Cell, repository: str, sc
     """The cell with a copy of the checks' cache, for `publish`. One that has grown too large starts anew."""
     shelf, files = _shelf(here, repository, _LANDED), scratch / "files"
     with _current(shelf) as generation:
-        files.mkdir() if _size(generation) > MOST_BYTES else _copy(generation / "files", files)
-    yield _given(cell, shelf / "files" if sandbox else files, files)
+        if _size(generation) > MOST_BYTES:
+            files.mkdir()
+        else:
+            _copy(generation / "files", files)
+            # Boards that share the repository may each have a set-up of their own.
+            (scratch / "filled").write_text("\n".join(_filled_for(generation)[-_MOST_INPUTS:]), encoding="utf-8")
+    yield _given(here, cell, shelf / "files" if sandbox else files, files)
 
 
 def publish(here: Here, repository: str, scratch: Path, inputs: str, *, is_whole: bool) -> None:
     """`inputs` names what the set-up read. One that failed has still fetched something."""
-    (scratch / ("filled" if is_whole else "tried")).write_text(inputs, encoding="utf-8")
+    with (scratch / ("filled" if is_whole else "tried")).open("a", encoding="utf-8") as noted:
+        noted.write(f"\n{inputs}")
     with _locked(shelf := _shelf(here, repository, _LANDED), fcntl.LOCK_EX):
         scratch.rename(_next(shelf))
     _remove_older(shelf)
@@ -93,7 +102,11 @@ def publish(here: Here, repository: str, scratch: Path, inputs: str, *, is_whole
 def is_filled(here: Here, repository: str, inputs: str) -> bool:
     with _current(_shelf(here, repository, _LANDED)) as generation:
         is_tried = read_text(generation / "tried") == inputs and _age(generation / "tried") < _RETRY_SECONDS
-        return is_tried or read_text(generation / "filled") == inputs
+        return is_tried or inputs in _filled_for(generation)
+
+
+def _filled_for(generation: Path) -> list[str]:
+    return (read_text(generation / "filled") or "").split()
 
 
 def tidy(here: Here) -> None:
@@ -107,12 +120,19 @@ def tidy(here: Here) -> None:
         _remove_older(shelf)
 
 
-def _given(cell: Cell, inside: Path, outside: Path) -> Cell:
-    # No link can cross from a cache to a clone, and uv would warn of each that it tries.
-    variables = {name: str(inside / folder) for name, folder in _FOLDERS.items()} | {"UV_LINK_MODE": "copy"}
-    variables["pnpm_config_store_dir"] = str(inside / "pnpm-store")
-    if os.path.lexists(cell.folder / "pnpm-lock.yaml"):  # Its name before pnpm 11, of which npm warns.
-        variables["npm_config_store_dir"] = variables["pnpm_config_store_dir"]
+def _given(here: Here, cell: Cell, inside: Path, outside: Path) -> Cell:
+    """A cache of the machine's own that an operator shares stays in use, since it may be all there is offline."""
+    listed = (*map(Path, engines.choices(here.state).folders), *cell.readable, *cell.writable)
+    home = Path.home()
+    shared = [folder for folder in listed if home in folder.parents and folder.is_dir()]
+    variables = {
+        name: str(inside / folder)
+        for name, (folder, usual) in _PLACES.items()
+        if not any(each.is_relative_to(home / usual) or (home / usual).is_relative_to(each) for each in shared)
+    }
+    variables["UV_LINK_MODE"] = "copy"  # No link can cross from a cache to a clone, and uv would warn of that.
+    if (store := variables.get("pnpm_config_store_dir")) and os.path.lexists(cell.folder / "pnpm-lock.yaml"):
+        variables["npm_config_store_dir"] = store  # Its name before pnpm 11, of which npm warns.
     return replace(cell, writable={**cell.writable, inside: outside}, variables={**cell.variables, **variables})
 
 

@@ -95,6 +95,13 @@ class Execution:
         text = (self._head + self._tail).decode(errors="replace")
         return Progress(is_over, self.status, text, self._size, self.notes, bool(line))
 
+    def whole_lines(self) -> str:
+        """Where the middle is left out, so are the lines that it cut, which could hold half a secret."""
+        if self._size == len(self._head) + len(self._tail):
+            return (self._head + self._tail).decode(errors="replace")
+        gap = f"\n(The middle of {self._size:,} bytes is left out.)\n".encode()
+        return (self._head.rpartition(b"\n")[0] + gap + self._tail.partition(b"\n")[2]).decode(errors="replace")
+
     def _work_in_a_run(self, sandbox: Sandbox, folder: Path) -> None:
         with self._ending(), Here.open(self.workspace) as here, package_caches.in_a_run(here, Cell(folder)) as cell:
             self._confine(here.state, sandbox, cell, lambda: is_under_way(here.state, self.owner))

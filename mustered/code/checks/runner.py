@@ -14,7 +14,7 @@ from mustered.machines import command_series, package_caches
 from mustered.machines.command_series import Cache, CannotRun, Plan
 from mustered.machines.machine import Machine, WorkerLost
 from mustered.model.checks import CheckReport, CommandResult, Result
-from mustered.model.errors import MusteredError
+from mustered.model.errors import MusteredError, Refused, Unreachable
 from mustered.model.times import stamp
 from mustered.store.disk.locks import locked
 
@@ -129,7 +129,8 @@ def _fill_cache(machine: Machine, mirror: Mirror, is_wanted: Callable[[], bool])
         return
     inputs = dependency_files.digest(repository.setup, mirror.run("ls-tree", "-r", "-z", landed))
     lock = mirror.session.workspace.private / "checks" / f"cache-{repository.id}-{machine.name}.lock"
-    with locked(lock, wait=False) as is_alone:
+    # A tip that cannot be checked out must not hold up the change that mends it.
+    with locked(lock, wait=False) as is_alone, suppress(Refused, Unreachable):
         if is_alone and not machine.do(package_caches.is_filled, repository.id, inputs):
             with suppress(clean_checkouts.MissingSubmodules):  # The commit to check may be the one that mends it.
                 _try(machine, mirror, landed, (repository.setup,), is_wanted, fills=inputs)

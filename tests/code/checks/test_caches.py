@@ -82,3 +82,10 @@ def test_the_checks_cache_starts_anew_when_too_large_and_goes_when_unused(projec
     os.utime(*here.path("caches").glob("*/landed"), (time.time() - 31 * 24 * 3600,) * 2)
     project.look()
     assert cached() == []
+
+
+def test_a_cache_that_an_operator_shares_stays_in_use(project, home):
+    (registry := home / ".cargo/registry").mkdir(parents=True)
+    project.ws.do("set_sandbox", add_folders=[str(registry)])
+    set_commands(project, 'test -z "$CARGO_HOME" && test -d ~/.cargo/registry && test -n "$GOMODCACHE"')
+    assert results(checked(project)) == ["passed"]

@@ -206,3 +206,11 @@ def test_a_set_up_downloads_by_the_sandboxs_rules(project, monkeypatch):
         project.ws.do("set_sandbox", network=True)
         project.ws.cli("browser", "allow", mirror.place)
         assert results(checked(project)) == ["passed", "passed"]
+
+
+def test_a_long_log_keeps_its_first_error_and_its_end_and_no_secret(project, monkeypatch):
+    monkeypatch.setenv("NPM_TOKEN", secret := "npm-0123456789abcdef")
+    set_commands(project, f"seq 2000; echo 'error: {secret} is refused'; seq 300000; echo 1 failed; false")
+    log = checked(project).failure.log
+    assert "\nerror: [secret] is refused\n" in log
+    assert (log.endswith("300000\n1 failed\n\nIt ended with status 1."), len(log) <= 5000) == (True, True)

@@ -95,7 +95,7 @@ def test_it_writes_through_no_link_that_an_agent_has_left(project, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     set_commands(project, setup=f"touch new; rm -rf .git/info; ln -s {outside} .git/info")
     with project.run("dev", project.task()) as dev:
-        assert "is not an ordinary file" in dev.set_up
+        assert "could not be run" in dev.set_up
     assert not list(outside.iterdir())
 
 

@@ -12,6 +12,7 @@ from mustered.model.errors import Conflict, Forbidden, Invalid, Refused
 from mustered.store.session import DAEMON, Session
 from tests.support.attachments import needs_lfs
 from tests.support.backups import backup, restore
+from tests.support.checks import checked, results, set_commands
 from tests.support.clone import Clone
 from tests.support.code_host import code_host
 from tests.support.machines import Machines
@@ -304,3 +305,13 @@ def test_a_relative_address_starts_from_the_repositorys_and_keeps_its_host(base,
     else:
         with pytest.raises(Invalid, match="leads out"):
             submodule_addresses.resolve(base, written)
+
+
+def test_what_a_set_up_does_in_a_submodule_is_neither_tested_nor_kept(project):
+    setup = "cd vendor/lib; touch built; echo patched > lib.py"
+    set_commands(project, "cd vendor/lib; test -f built && grep one lib.py", setup=setup, unsandboxed=True)
+    assert results(checked(project)) == ["passed", "passed"]
+    with project.run("dev", ref := project.task()) as dev:
+        assert (dev.clone.path / "vendor/lib/built").exists()
+    project.ws.do("delete_item", ref=ref), project.look()
+    assert not dev.clone.path.exists()

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,6 +18,7 @@ from mustered.machines.machine import Here
 from mustered.machines.sandbox import command_line
 from mustered.model.errors import Unconfirmed
 from mustered.store.state import state
+from tests.support.checks import checked, results, set_commands
 from tests.support.clone import eventually
 from tests.support.commands import written
 from tests.support.processes import servers
@@ -126,3 +128,15 @@ def test_the_doctor_starts_a_container_and_says_what_went_wrong(led, calls, monk
     assert "docker, with network" in led.cli("doctor").stdout
     monkeypatch.setenv("ENGINE_FAULT", "Mounts denied: the path is not shared from the host")
     assert "a command does not work in it (Mounts denied" in led.cli("doctor", code=1).stdout
+
+
+@pytest.mark.parametrize("engine", ["podman"])
+def test_a_check_in_a_container_gets_a_copy_of_the_cache(led, calls, tmp_path):
+    origin, person = code_repository(tmp_path)
+    led.do("set_repository", board="WEB", url=str(origin.path), development="develop")
+    set_commands(project := Project(led, origin, person), "grep app README")
+    assert results(checked(project)) == ["passed"]
+    (run,) = (call for call in calls() if isinstance(call, dict) and call["cidfile"])
+    place = dict(each.split("=", 1) for each in run["env"])["XDG_CACHE_HOME"]
+    (source,) = (mount[1].removeprefix("source=") for mount in csv.reader(run["mount"]) if f"target={place}" in mount)
+    assert not Path(source).exists()
