@@ -65,6 +65,35 @@ class Feedback:
     wants_changes: bool = False
 
 
+class RemovalKind(StrEnum):
+    MERGED = "merged"
+    FAILED = "failed"
+    """It conflicts, or its checks failed there."""
+    BY_HAND = "by hand"
+    OTHER = "other"
+
+
+@frozen
+class QueueRemoval:
+    id: str
+    kind: RemovalKind
+    reason: str
+    by: str
+
+
+@frozen
+class QueueStatus:
+    """A pull request, and its forge's own merge queue."""
+
+    number: int
+    id: str
+    is_required: bool
+    """Its base branch has such a queue."""
+    is_queued: bool
+    removal: QueueRemoval | None
+    """The last time that it left the queue."""
+
+
 @frozen
 class AgentToken:
     token: str = field(repr=False)

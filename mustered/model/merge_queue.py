@@ -26,6 +26,8 @@ class Step(StrEnum):
     CHECKING = "checking"
     HELD = "held"
     """Something that is not its fault keeps it from landing."""
+    HANDED_OVER = "handed-over"
+    """It has passed here, and waits in its forge's own merge queue."""
     REFUSED = "refused"
     """It has left the queue, and needs a new approval."""
 
@@ -86,12 +88,26 @@ class Part:
 
 
 @frozen
+class Handover:
+    """A landing's time in its forge's own merge queue."""
+
+    place: int
+    removal: str | None
+    """The id of its last removal before it went in. Any other means that it has left again."""
+    asked_after: str | None = None
+    """The look at the repository after which the forge last said that it is there."""
+
+
+@frozen
 class Landing:
     """A batch that is about to be pushed. It is saved first, so that a crash leaves nothing landed unrecorded."""
 
     parts: tuple[Part, ...]
     at: str
     report: CheckReport | None = None
+    handover: Handover | None = None
+    needs_checks: bool = False
+    """A forge has landed another tree than the tested one. It is recorded once that has been checked too."""
 
     @property
     def key(self) -> str:

@@ -30,6 +30,8 @@ def reason(session: Session, item: Item) -> Reason | None:
         if approval and approval.is_queued:
             if cause := obstacle(session, approval):
                 return Reason(f"{pull.name} is in the merge queue, and {cause.text}", cause.hint, _PAGE)
+            if approval.step is Step.HANDED_OVER and approval.cause:
+                return Reason(f"{pull.name} is approved, and {approval.cause.text}", "mustered pr queue", _PAGE)
             doing = "being checked in" if approval.step is Step.CHECKING else "in"
             return Reason(f"{pull.name} is {doing} the merge queue, and lands by itself", "mustered pr queue", _PAGE)
         if approval and approval.stopped_by and (approval.head, approval.status) == (pull.head_commit, item.status):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from mustered.model.code import Repository
 from mustered.model.errors import Conflict, Refused
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull
+from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, QueueStatus
 from mustered.model.members import Member
 from mustered.store.session import Session
 
@@ -67,6 +67,15 @@ class Forge(Protocol):
         """For a hosted forge, where the queue cannot push. Nothing newer than `head_commit` is merged.
 
         Returns the base branch's new commit, if the forge tells. Raises BaseMoved or NotRebasable."""
+
+    def queue_status(self, number: int) -> QueueStatus | None:
+        """None where the forge has no merge queues of its own."""
+
+    def enqueue(self, pull: QueueStatus, head_commit: str) -> None:
+        """Put it in the forge's queue, unless it has moved on from `head_commit`."""
+
+    def dequeue(self, pull: QueueStatus) -> None:
+        """Take it out of the forge's queue."""
 
     def close_pull(self, number: int) -> None:
         """Its branch stays."""

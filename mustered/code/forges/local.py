@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from mustered.model.code import Repository
 from mustered.model.errors import Refused
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState
+from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState, QueueStatus
 from mustered.model.members import Member
 from mustered.model.times import stamp
 from mustered.store.git import git
@@ -98,6 +98,15 @@ class Local:
 
     def feedback(self, number: int) -> Sequence[Feedback]:
         return ()
+
+    def queue_status(self, number: int) -> None:
+        return None
+
+    def enqueue(self, pull: QueueStatus, head_commit: str) -> None:
+        return None
+
+    def dequeue(self, pull: QueueStatus) -> None:
+        return None
 
     def close_pull(self, number: int) -> None:
         return None

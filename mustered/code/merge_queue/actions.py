@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from mustered.code import tool_offers
-from mustered.code.merge_queue import approvals, batches, failures, order, pull_checks, red_branches
+from mustered.code.merge_queue import approvals, batches, failures, landings, order, pull_checks, red_branches
 from mustered.code.merge_queue.order import Lane
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import approvers, pull_requests, release_lists, repository_events, repository_refresh
@@ -17,7 +17,7 @@ from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from mustered.model.forges import CheckOutcome, PullState
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
-from mustered.model.merge_queue import Approval, Cause
+from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.registry.action import Doc, action
 from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission
@@ -109,6 +109,8 @@ def unqueue_pull_request(session: Session, ref: str, number: Number = None) -> P
         if not (approval := merge_queue.queued(session.state, pull)):
             raise Refused(f"{pull.name} is not in the merge queue")
         approvals.withdraw(session, approval)
+        if approval.step is Step.HANDED_OVER:
+            pull = landings.take_back(mirror, pull)
     return pull_requests.shape(session, pull)
 
 
@@ -149,9 +151,7 @@ def see_through(session: Session, approval: Approval) -> PullShape:
     db = session.state
     if approval.is_awaited:
         try:
-            batches.work(
-                session.workspace, Lane.of(approval), until=lambda: not approvals.is_current(session, approval)
-            )
+            batches.work(session.workspace, Lane.of(approval), until=lambda: _is_through(session, approval))
         except MusteredError:
             if _pull_of(session, approval).is_open:  # The error must not be followed by a merge.
                 APPROVALS.delete(db, approval.key)
@@ -163,6 +163,11 @@ def see_through(session: Session, approval: Approval) -> PullShape:
             release_lists.follow(Mirror.of(session, approval.board))
     pull = _pull_of(session, approval)
     return pull_requests.shape(session, _outcome(session, pull) if approval.is_awaited else pull)
+
+
+def _is_through(session: Session, approval: Approval) -> bool:
+    now = APPROVALS.get(session.state, approval.key)
+    return not (now and approvals.is_current(session, approval)) or now.step is Step.HANDED_OVER
 
 
 def _pull_of(session: Session, approval: Approval) -> Pull:
@@ -185,7 +190,7 @@ def _outcome(session: Session, pull: Pull) -> Pull:
     if cause := merge_waits.obstacle(session, approval):
         hint = f"it stays in the queue, unless you take it out; {cause.hint}" if cause.hint else "it stays in the queue"
         raise Refused(f"{pull.name} cannot land yet: {cause.text}", hint)
-    if cause := approval.cause:
+    if (cause := approval.cause) and not approval.is_queued:
         raise _ERRORS.get(cause.code, Refused)(cause.text, cause.hint)
     return pull
 

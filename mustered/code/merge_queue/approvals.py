@@ -11,6 +11,7 @@ from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member, member_with_email
 from mustered.model.merge_queue import Approval, Cause, Step
+from mustered.model.names import new_id
 from mustered.model.times import instant
 from mustered.rules import merge_rights
 from mustered.store.disk.sqlite import atomic
@@ -46,8 +47,9 @@ def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval
         heard,
         tuple(repositories.items_of(session.state, pull)),
         is_awaited,
-        Step.CHECKING if earlier and is_repeated and earlier.step is Step.CHECKING else Step.WAITING,
     )
+    if earlier and is_repeated and earlier.step in (Step.CHECKING, Step.HANDED_OVER):
+        approval = replace(approval, step=earlier.step, cause=earlier.cause)
     APPROVALS.put(session.state, approval.key, approval)
     return approval
 
@@ -123,9 +125,14 @@ def stop_awaiting(session: Session, approval: Approval) -> None:
 
 
 def withdraw(session: Session, approval: Approval) -> None:
-    me, cause = session.actor, Cause(f"{session.actor.handle} took it out of the merge queue")
-    stopped = replace(approval, step=Step.REFUSED, cause=cause, stopped_by=None if me.is_agent else me.handle)
-    APPROVALS.put(session.state, approval.key, stopped)
+    me = session.actor
+    stop(session, approval, f"{me.handle} took it out of the merge queue", None if me.is_agent else me.handle)
+
+
+def stop(session: Session, approval: Approval, why: str, person: str | None) -> None:
+    APPROVALS.put(
+        session.state, approval.key, replace(approval, step=Step.REFUSED, cause=Cause(why), stopped_by=person)
+    )
 
 
 def hold(session: Session, approval: Approval, trouble: MusteredError) -> None:
@@ -133,12 +140,24 @@ def hold(session: Session, approval: Approval, trouble: MusteredError) -> None:
     set_step(session, approval, Step.HELD, cause_of(trouble), instant(session.now + _RETRY))
 
 
-def refuse(session: Session, approval: Approval, pull: Pull, error: MusteredError, *, is_told: bool = False) -> None:
-    """Take it out of the queue. Unless its item `is_told` otherwise, whoever approved it has to hear why."""
+def refuse(
+    session: Session,
+    approval: Approval,
+    pull: Pull,
+    error: MusteredError,
+    *,
+    is_told: bool = False,
+    is_the_forges: bool = False,
+) -> None:
+    """Take it out of the queue. Unless its item `is_told` otherwise, whoever approved it has to hear why.
+
+    An agent cannot change a forge's mind by trying again, so it hears that once for a commit, and then people do."""
     with atomic(session.state):
         if not set_step(session, approval, Step.REFUSED, cause_of(error)):
             return
         me, key = approver_of(session, approval), f"unqueued {approval.approved}"
+        if is_the_forges:
+            key = f"unqueued {approval.head} {new_id(source=error.message.encode())}"
         text = f"{pull.name.capitalize()} left the merge queue: {error.message}."
         if approval.is_awaited:
             return
@@ -147,7 +166,8 @@ def refuse(session: Session, approval: Approval, pull: Pull, error: MusteredErro
             alerts.alert(session, [me], text, once=f"{key} {pull.key}", item_id=approval.item_id)
         if is_told:
             return
-        if repository_events.count(session, pull, "unqueued ") < repository_events.MOST_ROUNDS:
+        is_repeated = is_the_forges and repository_events.count(session, pull, key)
+        if not is_repeated and repository_events.count(session, pull, "unqueued ") < repository_events.MOST_ROUNDS:
             repository_events.about(session, pull, key, Outcome.TELL_REVIEWER, text, lasting=True)
         else:
             for item in session.view.matching(approval.item_id):

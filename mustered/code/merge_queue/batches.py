@@ -6,20 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from mustered.code.checks import runner
 from mustered.code.forges.forge import BaseMoved
-from mustered.code.merge_queue import approvals, failures, landings, order, pull_checks, red_branches
+from mustered.code.merge_queue import approvals, failures, forge_queues, landings, order, pull_checks, red_branches
 from mustered.code.merge_queue.order import Lane
 from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import MergeConflict, Mirror
-from mustered.code.pulls import pull_requests, repository_refresh
+from mustered.code.pulls import pull_requests, repository_events, repository_refresh
 from mustered.model.checks import CheckReport
 from mustered.model.code import Pull, Repository
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from mustered.model.forges import CheckOutcome
 from mustered.model.merge_queue import Approval, Part, RedBranch, Step
 from mustered.model.names import new_id
+from mustered.model.times import instant
 from mustered.rules.batches import MOST_IN_A_BATCH, passing_prefix
 from mustered.runs import limits, merge_waits
 from mustered.store.disk.locks import locked
@@ -31,6 +33,7 @@ from mustered.store.state.repositories import REPOSITORIES
 from mustered.store.workspace import Workspace
 
 _MOST_LOST_RACES = 5
+_JUST_NOW = timedelta(seconds=10)
 _TURN_SECONDS = 24 * 3600
 
 
@@ -56,6 +59,7 @@ def work(
             while goes_on() and not until() and (batch := _build(workspace, lane)):
                 if _check(workspace, lane, batch, goes_on):
                     lost_races = 0 if _conclude(workspace, lane, batch) else lost_races + 1
+                    landings.check_untested(workspace, lane.board, goes_on)
                 if lost_races >= _MOST_LOST_RACES:
                     raise Conflict(f"{lane.branch} keeps moving", hint="try again")
         except MusteredError as trouble:
@@ -79,7 +83,7 @@ def _held(workspace: Workspace, lane: Lane) -> Iterator[Mirror]:
 def _build(workspace: Workspace, lane: Lane) -> _Batch | None:
     with _held(workspace, lane) as mirror:
         session, width = mirror.session, limits.limits(mirror.session).concurrent_checks
-        if landings.unsettled(mirror):
+        if any(not each.handover or landings.is_decided(mirror, each) for each in landings.unsettled(mirror)):
             _catch_up(mirror)
         waiting, parts = order.due(session, lane), list[Part]()
         # While the branch is red, most batches would fail, and splitting each costs more than trying its members.
@@ -122,14 +126,14 @@ def _standing(mirror: Mirror, approval: Approval) -> Pull | None:
 
 def _stacked(mirror: Mirror, approval: Approval, pull: Pull, below: list[Part]) -> list[Part]:
     """One that conflicts only with an earlier member waits to see whether that one lands."""
-    before = below[-1].commit if below else mirror.require(pull.base)
+    before = below[-1].commit if below else forge_queues.future_tip(mirror, pull.base)
     try:
         tree = pull_requests.merged_tree(mirror, pull, before)
     except Refused as refusal:
         approvals.refuse(mirror.session, approval, pull, refusal)
         return []
     except MergeConflict as clash:
-        if not below:
+        if not below and not forge_queues.hold_behind(mirror, approval, "conflicts"):
             with atomic(mirror.session.state):
                 error, is_told = failures.of_conflict(mirror, pull, clash)
                 approvals.refuse(mirror.session, approval, pull, error, is_told=is_told)
@@ -189,8 +193,8 @@ def _passing(mirror: Mirror, batch: _Batch, passes: Callable[[Sequence[int]], li
 def _conclude(workspace: Workspace, lane: Lane, batch: _Batch) -> bool:
     """False where the branch has moved since the batch was built. What was learned of it then counts for nothing."""
     with _held(workspace, lane) as mirror:
-        _catch_up(mirror)
-        if mirror.tip(lane.branch) != batch.parts[0].before:
+        _look_again(mirror, batch)
+        if not _is_next(mirror, batch.parts[0]):
             return False
         if mirror.repository != batch.repository:
             return True
@@ -204,24 +208,49 @@ def _conclude(workspace: Workspace, lane: Lane, batch: _Batch) -> bool:
                 mirror.fetch()
                 return False
         report = batch.reports.get(batch.passing + 1)
-        if report and report.failure and mirror.tip(lane.branch) == (culprit := batch.parts[batch.passing]).before:
-            _blame(mirror, culprit, report, batch.red)
+        if report and report.failure and _is_next(mirror, culprit := batch.parts[batch.passing]):
+            tip, is_held = (
+                mirror.require(lane.branch),
+                forge_queues.hold_behind(mirror, culprit.approval, "fails the checks"),
+            )
+            if not is_held and (landing or tip == culprit.before):
+                _blame(mirror, replace(culprit, before=tip), report, batch.red)
     return True
+
+
+def _look_again(mirror: Mirror, batch: _Batch) -> None:
+    """The fetch comes last, since a forge would merge on top of a push that follows it."""
+    first = batch.parts[0]
+    if (pull := landings.pull_of(mirror, first)).url:
+        was_just_read = first.approval.is_awaited and first.approval.approved > instant(mirror.session.now - _JUST_NOW)
+        if was_just_read and not mirror.repository.checks:
+            return
+        repository_refresh.refreshed(mirror, pull)
+    _catch_up(mirror)
+
+
+def _is_next(mirror: Mirror, part: Part) -> bool:
+    """Whether the branch is what it was merged on. A forge makes commits of its own, so there the tree decides."""
+    tip = mirror.tip(part.approval.branch)
+    if not (tip and mirror.repository.is_hosted):
+        return tip == part.before
+    future = forge_queues.future_tip(mirror, part.approval.branch)
+    return mirror.objects.commit(future).tree_id == mirror.objects.commit(part.before).tree_id
 
 
 def _may_land(mirror: Mirror, part: Part) -> bool:
     """A forge's own checks still bind."""
     session, approval, pull = mirror.session, part.approval, landings.pull_of(mirror, part)
-    if pull.url:
-        pull = repository_refresh.refreshed(mirror, pull)
     if not _standing(mirror, approval) or merge_waits.obstacle(session, approval):
         return False
     if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
-        approvals.refuse(session, approval, pull, Refused(f"checks failed on {pull.name}: {', '.join(failed)}"))
+        error = Refused(f"checks failed on {pull.name}: {', '.join(failed)}")
+        is_told = repository_events.is_waiting(session, pull, f"failed {pull.head_commit}")
+        approvals.refuse(session, approval, pull, error, is_told=is_told)
     elif pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
         approvals.hold(session, approval, Refused(f"checks are still running: {', '.join(pending)}"))
     else:
-        return mirror.tip(pull.base) == part.before or not pull.url
+        return True
     return False
 
 

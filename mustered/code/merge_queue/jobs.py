@@ -108,9 +108,10 @@ def _forget_ended(session: Session) -> None:
             APPROVALS.delete(session.state, key)
 
 
-def _settle(workspace: Workspace, board: str, _goes_on: Callable[[], bool]) -> None:
+def _settle(workspace: Workspace, board: str, goes_on: Callable[[], bool]) -> None:
     with Session.open(workspace, DAEMON) as session, (mirror := Mirror.of(session, board)).held():
         landings.settle(mirror)
+    landings.check_untested(workspace, board, goes_on)
 
 
 def _look_again(workspace: Workspace, board: str, tip: str, goes_on: Callable[[], bool]) -> None:

@@ -43,5 +43,6 @@ def due(session: Session, lane: Lane | None = None) -> list[Approval]:
     tried_again = (
         replace(each, step=Step.WAITING) if each.held_until and each.held_until <= now else each
         for each in queued(session)
+        if each.step is not Step.HANDED_OVER
     )
     return [each for each in tried_again if lane in (None, Lane.of(each)) and not merge_waits.obstacle(session, each)]

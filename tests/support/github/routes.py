@@ -275,6 +275,8 @@ def merge(call):
     if method not in repo.merge_methods:
         kind = "Merge commits" if method == "merge" else f"{method.title()} merges"
         raise Refusal(405, f"{kind} are not allowed on this repository.")
+    if call.pull.base in repo.merge_queues and repo.people.get(call.token.login) != "admin":
+        raise Refusal(405, "Changes must be made through the merge queue")
     if repo.merges_refused:
         raise Refusal(405, repo.merges_refused)
     return {

@@ -21,7 +21,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import redirect
 
-from tests.support.github import description, issues
+from tests.support.github import description, issues, merge_queues
 from tests.support.github.routes import ROUTES, Call, found
 from tests.support.github.world import APP_ID, Hub, Refusal, Token, app_key
 
@@ -51,6 +51,8 @@ def github_service(folder):
             if served := re.fullmatch(r"/([^/]+/[^/]+)\.git(/.*)", request.path):
                 return _git(hub, request, found(hub.repositories.get(served[1].lower())), served[2])
             with hub.lock:
+                if (request.method, request.path) == ("POST", "/api/graphql"):
+                    return _graphql(hub, request)
                 return _api(hub, request) if request.path.startswith("/api/v3/") else _page(hub, request)
         except Refusal as refusal:
             return _json(refusal.body, refusal.status, refusal.headers)
@@ -88,11 +90,11 @@ def _api(hub, request):
     if request.method != "GET" and "repo" in parts:
         hub.writes.append(time.monotonic())
     try:
-        if refusal := hub.refusing or hub.refusing_once.pop(name, None):
-            raise refusal
+        _begin(hub, name)
         if name == issues.LIST and int(query.get("page", 1)) > 1 and not cursor:
             raise Refusal(422, "Pagination with the page parameter is not supported for large datasets")
         given = function(Call(hub, *_admit(hub, request, needs, parts), parts, query, body))
+        hub.after_once.pop(name, bool)()
     except Refusal as refusal:
         hub.calls.append((name, refusal.status))
         raise
@@ -108,6 +110,25 @@ def _api(hub, request):
     status = 304 if request.headers.get("If-None-Match") == headers["ETag"] else status
     hub.calls.append((name, status))
     return _json(None if status == 304 else description.reply(name, status, given), status, headers)
+
+
+def _graphql(hub, request):
+    """Here a route's name is that of the operation."""
+    document, token = request.json["query"], hub.tokens.get(request.authorization and request.authorization.token)
+    hub.calls.append((name := merge_queues.operation_in(document), 200))
+    try:
+        _begin(hub, name)
+        given = merge_queues.answer(hub, token, document, request.json["variables"])
+    except merge_queues.Failure as failure:
+        return _json(failure.body)
+    hub.after_once.pop(name, bool)()
+    return _json(given)
+
+
+def _begin(hub, name):
+    hub.before_once.pop(name, bool)()
+    if refusal := hub.refusing or hub.refusing_once.pop(name, None):
+        raise refusal
 
 
 def _admit(hub, request, needs, parts):

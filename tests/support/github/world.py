@@ -152,6 +152,8 @@ class Repository:
         """Classic protection by branch, and (branch, ruleset) pairs, both as GitHub's API gives them."""
         self.merge_methods, self.merges_refused = ("merge", "squash", "rebase"), None
         self.workflow_runs, self.renamed, self.default_branch = [], {}, "main"
+        self.merge_queues = {}
+        """By the branch that requires one."""
         self.deletes_heads = False
         """The setting “Automatically delete head branches”."""
 
@@ -329,6 +331,8 @@ class Hub:
         """A Refusal that answers every call of the API."""
         self.refusing_once = {}
         """A Refusal for the next call of a route."""
+        self.before_once, self.after_once = {}, {}
+        """What happens just before the next call of a route, or between its work and its reply."""
         self.writes = []
         """When each change to a repository was asked for, by the monotonic clock."""
         self.calls, self.faults = [], []

@@ -24,6 +24,7 @@ from mustered.model.names import one_line
 Json = Any
 _TIMEOUT_SECONDS = 20
 _CACHE_CHARS = 32 * 2**20
+_GRAPHQL = "graphql"
 
 
 class RateLimited(Busy):
@@ -116,6 +117,12 @@ class Api:
         with rate_limits.turn_to_write(self._url, self._allowance) if path.startswith("/repos/") else nullcontext():
             return self._json(self._request(method, path, body, None))
 
+    def graphql(self, document: str, **variables: object) -> Json:
+        with rate_limits.turn_to_write(self._url, self._allowance) if _is_mutation(document) else nullcontext():
+            return self._json(self._request("POST", _GRAPHQL, {"query": document, "variables": variables}, None))[
+                "data"
+            ]
+
     def _read(self, path: str, query: Mapping[str, object], max_age: float) -> _Reply:
         address = f"{path}?{urlencode(query)}" if query else path
         key = hashlib.sha256(f"{self.token} {self._url}{address}".encode()).hexdigest()
@@ -129,8 +136,11 @@ class Api:
         if until := rate_limits.limited_until(self._db, self._allowance):
             raise RateLimited(until)
         status, headers, text = self._exchange(method, address, body, known.etag if known else None)
+        is_write = method != "GET"
+        if address == _GRAPHQL and body:
+            status, is_write = _graphql_status(status, text), _is_mutation(str(body["query"]))
         if status < 400:
-            rate_limits.note_success(self._db, self._allowance, is_write=method != "GET")
+            rate_limits.note_success(self._db, self._allowance, is_write=is_write)
         if status == 304 and known:
             return replace(known, received=time.monotonic())
         if status < 300:
@@ -138,9 +148,7 @@ class Api:
         said = _complaint(text) or f"status {status}"
         if status >= 500:
             raise Unreachable(f"GitHub has trouble ({said})", hint="try again later")
-        if until := rate_limits.note_refusal(
-            self._db, self._allowance, status, headers, said, is_write=method != "GET"
-        ):
+        if until := rate_limits.note_refusal(self._db, self._allowance, status, headers, said, is_write=is_write):
             raise RateLimited(until)
         raise Declined(status, said)
 
@@ -163,6 +171,7 @@ class Api:
         )
         try:
             with closing(client):
+                address = client.requester.graphql_url if address == _GRAPHQL else address
                 return client.requester.requestJson(method, address, headers=headers, input=body)
         except (RequestException, RuntimeError) as error:  # The second is PyGithub's, for a redirect to another host.
             hint = "check its address, and that this machine can reach it"
@@ -173,6 +182,24 @@ class Api:
             return json.loads(reply.text or "null")
         except ValueError:
             raise Unreachable(f"{self._url} does not answer as GitHub's API does", hint="check its address") from None
+
+
+def _is_mutation(document: str) -> bool:
+    return document.startswith("mutation")
+
+
+def _graphql_status(status: int, text: str) -> int:
+    """GraphQL answers 200 also where it fails. This is what the rest of the API would have answered."""
+    try:
+        errors = json.loads(text).get("errors") if status == 200 else None
+    except (ValueError, AttributeError):
+        return 502
+    if not errors:
+        return status
+    said, kind = errors[0].get("message", "").lower(), errors[0].get("type")
+    if "doesn't exist on type" in said:  # An Enterprise Server that is too old for the query.
+        return 404
+    return 429 if "rate limit" in said else 422 if kind else 502
 
 
 def _following(links: str) -> dict[str, str] | None:

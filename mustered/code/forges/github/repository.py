@@ -10,11 +10,12 @@ from functools import cached_property
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from mustered.code.forges.forge import NotRebasable
+from mustered.code.forges.forge import BaseMoved, NotRebasable
 from mustered.code.forges.github import (
     commit_checks,
     connections,
     host,
+    merge_queues,
     protection,
     reviews,
     tokens,
@@ -23,8 +24,8 @@ from mustered.code.forges.github import (
 from mustered.code.forges.github.api import Api, Declined, Json
 from mustered.code.forges.github.connections import Connection
 from mustered.code.forges.github.protection import Protection
-from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState
+from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused, Unreachable
+from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState, QueueStatus
 from mustered.model.members import Member
 from mustered.model.times import stamp
 from mustered.store.git import git
@@ -200,14 +201,28 @@ class GitHubRepository:
             request = {"sha": head_commit, "commit_title": Mask(self._db)(subject), "merge_method": method}
             try:
                 return str(self._api.send("PUT", f"{self._path}/pulls/{number}/merge", request)["sha"])
-            except Declined as declined:
-                refusal = declined
-            if not _OTHER_METHOD.search(refusal.said):
+            except (Declined, Unreachable) as error:  # Perhaps only the reply was lost.
+                refusal = error
+            if not (isinstance(refusal, Declined) and _OTHER_METHOD.search(refusal.said)):
                 break
         found = self._pull_reply(number)
         if (pull := _pull(found)).state is not PullState.MERGED or pull.head_commit != head_commit:
-            raise _why_not_merged(found, head_commit, refusal)
+            raise _why_not_merged(found, head_commit, refusal) if isinstance(refusal, Declined) else refusal
         return pull.merge_commit
+
+    def queue_status(self, number: int) -> QueueStatus | None:
+        try:
+            return merge_queues.status(self._api, self.full_name, number)
+        except Declined as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def enqueue(self, pull: QueueStatus, head_commit: str) -> None:
+        merge_queues.enqueue(self._api, self.full_name, pull, head_commit)
+
+    def dequeue(self, pull: QueueStatus) -> None:
+        merge_queues.dequeue(self._api, pull)
 
     def close_pull(self, number: int) -> None:
         self._api.send("PATCH", f"{self._path}/pulls/{number}", {"state": "closed"})
@@ -288,6 +303,8 @@ def _why_not_merged(found: Json, head_commit: str, refusal: Declined) -> Mustere
         return Conflict(f"{pull.head} conflicts with {pull.base}", hint=f"merge {pull.base} into it first")
     if re.search(r"can.?t be rebased|cannot be rebased", said):
         return NotRebasable(f"GitHub cannot rebase #{pull.number}")
-    if "base branch was modified" in said or (found["mergeable"] is None and "not mergeable" in said):
+    if "base branch was modified" in said:
+        return BaseMoved(f"{pull.base} has moved")
+    if found["mergeable"] is None and "not mergeable" in said:
         return Busy(f"GitHub is still working out whether #{pull.number} merges", hint="try again in a moment")
     return Refused(f"GitHub would not merge #{pull.number}: {refusal.said}")
