@@ -30,7 +30,9 @@ from mustered.store.workspace import read_ref
 _MOST_RIVALS = 20
 """Where more branches than this change one branch's files, it is merged with the latest of them."""
 _MOST_FILES = 100
-_WAIT_SECONDS = 5
+_MERGES_AT_ONCE = 300
+"""The rest waits for the next look, so that no run's commit waits long for its turn."""
+_WAIT_SECONDS = 2
 
 
 @frozen
@@ -43,28 +45,30 @@ class _Branch:
 
 def compare(mirror: Mirror, item_id: str | None = None) -> None:
     """Hold one item's branch against the others, or else each that has moved or whose development branch has."""
-    db, repository = mirror.session.state, mirror.repository.id
     with suppress(Busy), locked(mirror.folder / "conflicts.lock", seconds=_WAIT_SECONDS):
         for development in {each.development for each in mirror.boards.values()}:
-            if not (tip := mirror.tip(development)):
-                continue
-            blank, branches = Compared(repository, development), _live(mirror, development, tip)
-            known = {
-                key: each
-                for key, each in COMPARED.all(db).items()
-                if (each.repository, each.development) == (repository, development)
-            }
-            for gone in known.keys() - branches.keys():
-                COMPARED.delete(db, gone)
-            rivals = _Rivals(branches)
-            for key, own in branches.items():
-                last = known.get(key, blank)
-                is_current = (last.commit, last.tip) == (own.commit, tip)
-                if item_id in (None, key) and not is_current:
-                    near = rivals.of(key)
-                    found = _clashes(mirror, own, {other: branches[other] for other in near}, tip)
-                    found |= {each.other: set() for each in last.clashes if each.other and each.other not in near}
-                    _save(mirror, key, replace(blank, commit=own.commit, tip=tip), found)
+            if tip := mirror.tip(development):
+                _compare(mirror, Compared(mirror.repository.id, development, tip=tip), item_id)
+
+
+def _compare(mirror: Mirror, blank: Compared, item_id: str | None) -> None:
+    db, place = mirror.session.state, (blank.repository, blank.development)
+    branches = _live(mirror, blank.development, blank.tip)
+    known = {key: each for key, each in COMPARED.all(db).items() if (each.repository, each.development) == place}
+    for gone in known.keys() - branches.keys():
+        COMPARED.delete(db, gone)
+    rivals, merges_left = _Rivals(branches), _MERGES_AT_ONCE
+    for key, own in branches.items():
+        last, now = known.get(key, blank), replace(blank, commit=own.commit)
+        if item_id not in (None, key) or (last.commit, last.tip) == (now.commit, now.tip):
+            continue
+        near = rivals.of(key)
+        if near and merges_left <= 0:
+            continue
+        found = _clashes(mirror, own, {other: branches[other] for other in near}, now.tip)
+        merges_left -= len(found) - 1
+        found |= {each.other: set() for each in last.clashes if each.other and each.other not in near}
+        _save(mirror, key, now, found)
 
 
 def follow(mirror: Mirror) -> None:
@@ -147,8 +151,9 @@ def _save(mirror: Mirror, item_id: str, now: Compared, found: Mapping[str | None
         for other, paths in found.items():
             own = _with(own, other, paths)
             theirs = COMPARED.get(db, other) if other else None
-            if other and (paths or theirs):
-                COMPARED.put(db, other, _with(theirs or Compared(now.repository, now.development), item_id, paths))
+            theirs = theirs or Compared(now.repository, now.development)
+            if other and (revised := _with(theirs, item_id, paths)) != theirs:
+                COMPARED.put(db, other, revised)
         COMPARED.put(db, item_id, own)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 from mustered.code.merge_queue import actions, approvals
 from mustered.code.mirrors import released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, conflicting_paths
-from mustered.code.pulls import landed_commits, pull_requests, repository_events, repository_refresh, reverted_tasks
+from mustered.code.pulls import landed_commits, pull_requests, repository_refresh, reverted_tasks
 from mustered.code.pulls.pull_requests import PullShape
 from mustered.model.code import REVERT_BRANCHES, Pull
 from mustered.model.errors import Conflict, Refused
@@ -70,7 +70,6 @@ def _catch_up(mirror: Mirror, item: Item) -> list[Pull]:
     pull_requests.require_branch(mirror, item, mirror.repository.development)
     known = [repository_refresh.refreshed(mirror, pull) for pull in reverted_tasks.pulls_of(mirror, item)]
     reverted_tasks.reopen_all(mirror)
-    repository_events.tell_all(mirror.session)
     return [pull for pull in known if pull.is_open]
 
 

@@ -50,6 +50,7 @@ def reopen_all(mirror: Mirror) -> None:
                 repository_refresh.take_in(mirror)  # First, so that nothing in the revert's commits closes it again.
                 repository_events.about(session, revert, "reverted", Outcome.REOPEN, text, lasting=True)
                 REVERTED.delete(session.state, revert.key)
+            repository_events.tell_all(session)
 
 
 def _due(mirror: Mirror) -> list[Pull]:

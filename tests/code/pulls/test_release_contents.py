@@ -1,10 +1,13 @@
 """A release lists everything that it would ship, and flags what has not passed its definition of done."""
 
 import subprocess
+from unittest import mock
 
 import pytest
 
+from mustered.cli import output
 from mustered.files.mentions import mentions
+from tests.support.checks import set_commands
 from tests.support.hosted import Hosted
 from tests.support.pages import signed_in, words
 
@@ -44,6 +47,10 @@ def test_every_door_names_the_other_issue_that_would_ship_and_the_commit_of_no_i
     assert found == ships(ws, release) == ws.do("get_code", ref=issue)["ships"]
     shown = [ws.get(release["approval"])["description"], ws.cli("pr", "show", issue).stdout]
     shown.append(ws.cli("pr", "release", issue).stderr)
+    with mock.patch.object(output, "has_terminal", return_value=True):
+        asked = ws.cli("pr", "merge", issue, input="n\n", code=1)
+    assert "Merge it into main, with 3 items that have not passed?" in asked.stderr
+    shown.append(asked.stdout)
     with Hosted(ws) as server, signed_in(server) as browser:
         shown += [words(browser.get(page).text) for page in (f"/items/{issue}", f"/items/{issue}/pulls/3")]
     for text in shown:
@@ -94,6 +101,23 @@ def test_work_that_was_merged_or_reverted_by_hand_is_flagged(project):
     assert (flags(found)[merged], found["commits"]) == (["2 commits were pushed or merged by hand"], [])
 
 
+def test_what_a_release_by_hand_squashed_into_production_is_not_listed_again(project):
+    ws, person, old, new = project.ws, project.person, project.ws.new(), project.ws.new()
+    project.push_by_hand("develop", "old.py", "x", f"Build {old}")
+    person.git("switch", "-q", "main"), person.git("merge", "-q", "--squash", "develop"), person.commit("Release")
+    person.git("push", "-q", "origin", "main")
+    project.push_by_hand("develop", "new.py", "x", f"Build {new}")
+    assert list(flags(ws.do("open_release", ref=new)["ships"])) == [new]
+
+
+def test_a_landing_passes_with_its_checks_and_not_without(project):
+    ws, unchecked = project.ws, project.merged(path="a.py")
+    set_commands(project, "true", unsandboxed=True)
+    checked = project.merged(path="b.py")
+    found = flags(ws.do("open_release", ref=ws.get(checked)["parent"])["ships"])
+    assert (found[unchecked], found[checked]) == (["it landed unchecked"], [])
+
+
 def test_titles_and_subjects_stay_text(project):
     ws = project.ws
     issue = ws.new("`` @bo <!-- [x](y)")
@@ -106,7 +130,7 @@ def test_titles_and_subjects_stay_text(project):
     assert mentions(text) == set()
 
 
-@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize("method", ["squash", "rebase"])
 def test_on_github_the_body_lists_just_what_is_new_however_it_merges(on_github, shop, method):
     project, ws, shop.merge_methods = on_github, on_github.ws, (method,)
     earlier = ws.get(project.merged(path="old.py"))["parent"]

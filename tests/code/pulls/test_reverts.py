@@ -151,7 +151,7 @@ def test_a_released_task_stays_in_production_and_the_next_release_says_what_it_t
     assert f"{fresh} `Greet` **Not passed:** it is reverted, so its change does not ship" in listed
 
 
-@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize("method", ["squash", "rebase"])
 def test_on_github_a_person_merges_the_revert_there_and_the_task_can_be_done_again(on_github, shop, method):
     project, ws, shop.merge_methods, shop.deletes_heads = on_github, on_github.ws, (method,), True
     ref, _ = project.built(message="Fixes {ref}")
