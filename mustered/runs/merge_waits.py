@@ -16,12 +16,14 @@ _PAGE = "/merge-queue"
 
 
 def holds_review(session: Session, run: Run) -> bool:
-    """A review waits for the checks, where a server is there to run them. What a person says does not."""
-    if any(reason.why.is_addressed for reason in run.reasons):
+    """A review waits for the checks, and for a merge that is under way, if a server runs. A mention does not."""
+    db, is_addressed = session.state, any(reason.why.is_addressed for reason in run.reasons)
+    if is_addressed or not (run.item_id and (item := next(iter(session.view.matching(run.item_id)), None))):
         return False
-    reviewed = (item for item in session.view.matching(run.item_id) if item.handed_off_by) if run.item_id else ()
-    is_unchecked = any(merge_queue.awaiting_checks(session.state, item) for item in reviewed)
-    return is_unchecked and leadership.is_serving(session.workspace)
+    waits = item.handed_off_by and (
+        merge_queue.awaiting_checks(db, item) or merge_queue.is_approved_for(db, item.id, run.agent_id)
+    )
+    return bool(waits) and leadership.is_serving(session.workspace)
 
 
 def reason(session: Session, item: Item) -> Reason | None:

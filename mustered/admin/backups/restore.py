@@ -16,6 +16,7 @@ from mustered.daemon import commit_pass
 from mustered.machines import run_folders
 from mustered.model.errors import MusteredError, Refused
 from mustered.model.frozen import frozen
+from mustered.model.merge_queue import Cause
 from mustered.model.runs import RunStatus
 from mustered.model.settings import PROPOSALS
 from mustered.runs import endings, queue
@@ -27,7 +28,7 @@ from mustered.store.git import git
 from mustered.store.git.board_lfs import restore_content
 from mustered.store.git.objects import Objects
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import runs, state
+from mustered.store.state import merge_queue, runs, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
 from mustered.tracker.sync import leadership, sync
@@ -211,6 +212,8 @@ def _forget_what_is_done(session: Session, manifest: Manifest) -> None:
             if run.id in done:
                 ended = endings.end(session, run, RunStatus.CANCELLED, "It ran after the backup.")
                 runs.update(db, run.id, receipt=ended.status)
+        # Someone may have taken one back since, which leaves no commit.
+        merge_queue.refuse_all(db, Cause("the server was restored from a backup", "merge it again"))
         if head != manifest.head:
             # The commits since were the old machine's to wake, so this one starts as any new leader does.
             delete_meta(db, leadership.CURSOR)

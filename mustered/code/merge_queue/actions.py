@@ -24,7 +24,7 @@ from mustered.rules.permissions import Permission
 from mustered.runs import merge_waits
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import merge_queue, repositories
+from mustered.store.state import code_news, merge_queue, repositories
 from mustered.store.state.merge_queue import APPROVALS, PULL_CHECKS, RED_BRANCHES
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.tracker.shapes import BoardKey
@@ -88,7 +88,7 @@ def wait_for_merge(session: Session, ref: str, number: Number = None) -> PullSha
     """Wait up to 20 seconds for a queued pull request to land. One that is refused or held gives an error."""
     pull = pull_requests.of_item(session, session.view.item(ref), number)
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while (pull := _outcome(session, pull)).is_open or APPROVALS.get(session.state, pull.key):
+    while (pull := _outcome(session, pull)).is_open or _is_being_recorded(session, pull):
         if time.monotonic() > deadline or not _has_server(session):
             break
         time.sleep(_GLANCE_SECONDS)
@@ -193,6 +193,13 @@ def _outcome(session: Session, pull: Pull) -> Pull:
     if (cause := approval.cause) and not approval.is_queued:
         raise _ERRORS.get(cause.code, Refused)(cause.text, cause.hint)
     return pull
+
+
+def _is_being_recorded(session: Session, pull: Pull) -> bool:
+    """So that the caller's next command finds the proof, and the task closed."""
+    db = session.state
+    items = {*repositories.items_of(db, pull), *repositories.items_of(db, pull, approves=True)}
+    return bool(APPROVALS.get(db, pull.key)) or any(news.item_id in items for news in code_news.ready(db))
 
 
 def _has_server(session: Session) -> bool:

@@ -28,7 +28,7 @@ from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories
-from mustered.store.state.merge_queue import APPROVALS
+from mustered.store.state.merge_queue import APPROVALS, RED_BRANCHES
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.store.workspace import Workspace
 
@@ -261,8 +261,9 @@ def _blame(mirror: Mirror, part: Part, report: CheckReport, red: RedBranch | Non
     excuse = red_branches.excuse(session, red, pull)
     with atomic(session.state):
         pull_checks.note(mirror, pull, report, excuse.text if excuse else None)
-        if excuse:
-            approvals.set_step(session, part.approval, Step.HELD, excuse)
+        if excuse:  # The branch may have passed since, and then nothing would end the hold.
+            is_red = RED_BRANCHES.get(session.state, part.approval.board)
+            approvals.set_step(session, part.approval, *((Step.HELD, excuse) if is_red else (Step.WAITING, None)))
         else:
             error, is_told = failures.of_check(mirror, pull, report.failure, part.before)
             approvals.refuse(session, part.approval, pull, error, is_told=is_told)

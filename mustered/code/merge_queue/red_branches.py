@@ -17,7 +17,7 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import code_news, repositories
 from mustered.store.state.code_news import News
-from mustered.store.state.merge_queue import APPROVALS, RED_BRANCHES
+from mustered.store.state.merge_queue import APPROVALS, PULL_CHECKS, RED_BRANCHES
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits
 from mustered.tracker.team import alerts
@@ -111,6 +111,9 @@ def _clear(session: Session, board: str, repository: Repository, tip: str) -> No
             text = f"{repository.development} passes the checks again, at {tip[:10]}."
             if repository.checks:
                 code_news.add(db, News(f"green {item.id}", item.id, outcome, text))
+        for pull in repositories.open_pulls(db, repository.id):
+            if (last := PULL_CHECKS.get(db, pull.key)) and last.excuse and last.report:
+                PULL_CHECKS.delete(db, pull.key)
         RED_BRANCHES.delete(db, board)
         _release(session, board)
 

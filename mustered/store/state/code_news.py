@@ -34,6 +34,12 @@ def will_send_back(db: sqlite3.Connection, item_id: str, head_commit: str) -> bo
     return db.execute(query, (item_id, Outcome.SEND_BACK, head_commit)).fetchone() is not None
 
 
+def has_landed(db: sqlite3.Connection, item_id: str) -> bool:
+    """Whether the item has yet to be told so."""
+    query = "SELECT 1 FROM code_news WHERE NOT told AND item_id = ? AND outcome = ?"
+    return db.execute(query, (item_id, Outcome.LANDED)).fetchone() is not None
+
+
 def withdraw(db: sqlite3.Connection, prefix: str) -> None:
     db.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",))
 

@@ -1,10 +1,11 @@
 """The merge queue's state. Only an approval here makes a merge happen, and no commit to the board can write one."""
 
 import sqlite3
+from dataclasses import replace
 
 from mustered.model.code import Pull, Repository
 from mustered.model.items import Item
-from mustered.model.merge_queue import Approval, Landing, PullChecks, RedBranch
+from mustered.model.merge_queue import Approval, Cause, Landing, PullChecks, RedBranch, Step
 from mustered.store.state import code_news, repositories
 from mustered.store.state.records import Table
 from mustered.store.state.repositories import REPOSITORIES
@@ -45,6 +46,19 @@ def awaiting_checks(db: sqlite3.Connection, item: Item) -> Pull | None:
             if is_due or code_news.will_send_back(db, item.id, pull.head_commit):
                 return pull
     return None
+
+
+def is_approved_for(db: sqlite3.Connection, item_id: str, reviewer_id: str) -> bool:
+    """Whether someone else's approval has taken the place of this review, up to when the item closes."""
+    approvals = (APPROVALS.get(db, pull.key) for pull in repositories.pulls_of(db, item_id))
+    is_on_its_way = any(each and each.is_queued and each.approver_id != reviewer_id for each in approvals)
+    return is_on_its_way or code_news.has_landed(db, item_id)
+
+
+def refuse_all(db: sqlite3.Connection, cause: Cause) -> None:
+    for key, approval in APPROVALS.all(db).items():
+        if approval.is_queued:
+            APPROVALS.put(db, key, replace(approval, step=Step.REFUSED, cause=cause))
 
 
 def queued_of(db: sqlite3.Connection, item_id: str) -> list[Approval]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from mustered.model.errors import Forbidden, Refused, Unreachable
+from tests.support.backups import backup, restore
 from tests.support.checks import set_commands
 from tests.support.clone import eventually
 from tests.support.merge_queue import RULE, passes
@@ -151,6 +152,7 @@ def test_a_red_base_blames_nobody_files_one_urgent_item_and_lets_its_mending_lan
     project.person.git("switch", "-q", f"task/{futile}"), project.person.git("rm", "-q", "bad")
     project.push_by_hand(f"task/{futile}", "d", "Mended"), queue.approve(futile), queue.work()
     assert (queue.files(), queue.statuses(first, second), standing(ws)) == (set("abd"), ["done"] * 2, [])
+    assert [check["outcome"] for check in queue.pull(unreviewed)["checks"]] == ["passed"]
 
 
 def test_a_base_that_was_red_for_an_outside_cause_is_tried_again_and_its_item_closes(queue, tmp_path):
@@ -250,3 +252,10 @@ def test_a_task_with_a_later_review_or_one_that_its_reviewer_sent_back_stays_ope
     tested = queue.approved("b", by="lead")
     ws.drain(), queue.work()
     assert (queue.statuses(returned, tested), ws.queued()) == (["in-progress", "review"], [("lead", tested)])
+
+
+def test_a_restored_backup_does_not_land_what_was_taken_back_since(queue):
+    ws, ref = queue.ws, queue.approved("a")
+    file = backup(ws)
+    ws.cli("pr", "unqueue", ref), restore(ws, file, "--replace"), queue.work()
+    assert (queue.files(), "backup" in queue.pull(ref)["queue"]["why"]) == (set(), True)

@@ -1,5 +1,6 @@
 """Checks run when a pull request opens or changes, and a review waits for them."""
 
+from mustered.tracker.sync import leadership
 from tests.support.clone import eventually
 from tests.support.hosted import Hosted
 from tests.support.merge_queue import RULE
@@ -71,3 +72,14 @@ def test_through_a_server_no_review_is_spent_on_a_failure_and_only_the_command_w
         ws.drain()
         eventually(lambda: queue.statuses(good, by_hand) == ["done", "in-progress"])
     assert [run["ref"] for run in ws.runs() if run["agent"] == "lead" and run["started"]] == [good]
+
+
+def test_no_review_starts_on_what_a_person_has_approved_and_the_command_returns_with_the_task_closed(queue):
+    ws, ref = queue.ws, queue.opened("a")
+    ws.do("connect_agent", handle="lead", runtime="mcp"), queue.approve(ref), queue.gate.touch()
+    with Hosted(ws):
+        eventually(lambda: queue.checked and leadership.is_serving(ws.workspace))
+        assert (ws.work("lead")["run"], ("lead", ref) in ws.queued()) == (None, True)
+        queue.gate.unlink()
+        assert eventually(lambda: ws.do("wait_for_merge", ref=ref)["state"] == "merged")
+        assert (queue.statuses(ref), len(ws.get(ref)["proofs"])) == (["done"], 1)
