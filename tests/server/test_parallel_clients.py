@@ -1,8 +1,13 @@
 """Clients that pull several of one agent's runs at once, over real HTTP."""
 
+import os
+
+import mcp
 import pytest
 
+from tests.support.clone import MUSTERED
 from tests.support.coroutines import run
+from tests.support.served import Tools
 
 
 @pytest.fixture
@@ -53,6 +58,21 @@ def test_clients_with_a_key_each_need_nothing_else(led, hosted, refs):
             await one.update_item(ref=refs[0], status="Review")
             led.tick()
             await one.end_run(reply="One")
+
+    run(story())
+    assert outcomes(led) == [("completed", "One"), ("running", None)]
+
+
+def test_each_local_process_is_a_client_of_its_own(led):
+    led.do("connect_agent", handle="dev", runtime="mcp", parallel=2)
+    refs = [led.new(assignee="dev") for _ in range(2)]
+    env = {name: os.environ[name] for name in ("HOME", "PATH")}
+    process = mcp.StdioServerParameters(command=MUSTERED, args=["-C", str(led.path), "mcp", "--as", "dev"], env=env)
+
+    async def story():
+        async with mcp.Client(mcp.stdio_client(process)) as one, mcp.Client(mcp.stdio_client(process)) as two:
+            assert [(await Tools(each).wait_for_work())["run"]["ref"] for each in (one, two)] == refs
+            await Tools(one).end_run(reply="One")
 
     run(story())
     assert outcomes(led) == [("completed", "One"), ("running", None)]

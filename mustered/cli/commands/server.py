@@ -192,6 +192,7 @@ def mcp(cli: Invocation) -> None:
         live = Live(workspace_discovery.main_line(cli.workspace))
         Session.run(live.workspace, cli.caller, lambda session: session.actor)
         async with live:
-            await mcp_tools.serve_stdio(live.toolbox(replace(cli.caller, credential_id=new_id(8))))
+            caller = replace(cli.caller, credential_id=cli.caller.credential_id or new_id(8))
+            await mcp_tools.serve_stdio(live.toolbox(caller))
 
     asyncio.run(through_server(cli.login) if cli.login else locally())
