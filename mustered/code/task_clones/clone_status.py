@@ -3,10 +3,15 @@
 from mustered.model.frozen import frozen
 
 SCRIPT = """
-test -z "$1" || test "$(git symbolic-ref --quiet HEAD)" != "refs/heads/$1" || git add --all || exit
+if test -n "$1" && test "$(git symbolic-ref --quiet HEAD)" = "refs/heads/$1"; then
+    git update-index -q --unmerged --refresh > /dev/null
+    git add --all || exit
+fi
 git rev-parse --verify --quiet MERGE_HEAD > /dev/null && echo '# merging'
 git status --porcelain=v2 --branch --no-ahead-behind --no-renames --untracked-files=normal --ignore-submodules=none"""
-"""Given the name of the branch that the clone is on, it stages every change first."""
+"""Given the name of the branch that the clone is on, it stages every change first.
+
+Without the refresh, git would store each file again that was checked out in the same second as the index."""
 _BRANCH = "# branch.head "
 
 

@@ -1,5 +1,6 @@
 """Clones read one store of objects, which shows them nothing new and never loses what they need."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -73,6 +74,15 @@ def test_a_command_reads_the_store_but_changes_nothing_there_and_finds_no_other_
         before = sorted(store.rglob("*"))
         said = dev.run_command(command=f"rm -rf {store}/objects/pack; git gc --prune=now; git log")["output"]
         assert ("Read-only file system" in said, "Start" in said, sorted(store.rglob("*"))) == (True, True, before)
+
+
+@needs_bubblewrap
+def test_a_commit_stores_no_file_again_that_is_as_old_as_the_index(project):
+    with project.run("dev", project.task()) as dev:
+        os.utime(dev.clone.path / "README", (1000, 1000)), dev.clone.git("update-index", "--refresh")
+        os.utime(dev.clone.path / ".git/index", (1000, 1000))
+        dev.write_file(path="a.py", text="a"), dev.commit_changes(message="Work")
+        assert own_objects(dev.clone) == len(["commit", "tree", "a.py"])
 
 
 def test_after_a_purge_new_clones_cannot_read_it_and_the_old_ones_stay_whole(unconfined):

@@ -276,6 +276,19 @@ def test_attaching_a_hosted_repository_allows_no_folder_and_no_strangers_private
     assert (stranger.seen, {credential for path, credential in own.seen if path.startswith("/lib/")}) == ([], {None})
 
 
+def test_the_github_connection_fetches_a_private_one_of_the_same_owner(led, hub, shop, lib, tmp_path, monkeypatch):
+    library, person = hub.repository("acme/lib"), code_repository(tmp_path)[1]
+    lib.git("push", "-q", str(library.path), "HEAD:main")
+    point(person, "vendor/lib", lib.head, "../lib.git"), person.commit("Add the library")
+    person.git("push", "-q", str(shop.path), "HEAD:main")
+    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    assert b"Username" in lib.git("ls-remote", library.url, check=False).stderr
+    hub.connect(led)
+    assert "lib.git: allowed, with credentials" in led.cli("board", "repo", "WEB", "acme/shop").stderr
+    with (project := Project(led, Clone(shop.path), None)).run("dev", project.task()) as dev:
+        assert (dev.note, text(dev.clone)) == (None, "one\n")
+
+
 @needs_lfs
 def test_a_submodules_large_files_are_there(project, lib):
     (

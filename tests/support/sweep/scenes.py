@@ -109,6 +109,17 @@ def with_consent(stage):
     return ["/settings/repositories"]
 
 
+def submodules(stage):
+    """One is allowed, and one is not."""
+    ws, person = stage.ws, Clone(stage.folder / "app")
+    person.git("fetch", "-q"), person.git("switch", "-qC", "develop", "origin/develop")
+    person.write(".gitmodules", f'[submodule "lib"]\npath = lib\nurl = {stage.folder}/app\n')
+    (person.path / "lib").mkdir(), person.git("update-index", "--add", "--cacheinfo", f"160000,{person.head},lib")
+    person.commit("Add a library"), person.git("push", "-q", "origin", "develop")
+    ws.do("fetch_repository", board="WEB"), ws.do("allow_submodule", board="WEB", url="../other.git")
+    return ["/settings/repositories"]
+
+
 def merging(stage):
     """One pull request has failed its checks, and one waits in the queue."""
     ws = stage.ws
@@ -186,6 +197,7 @@ VARIATIONS = (
     without_consent,
     with_consent,
     merging,
+    submodules,
     people,
     paused,
     synced,
