@@ -65,6 +65,8 @@ def tell_all(session: Session) -> None:
 
 def _tell(session: Session, news: News) -> None:
     def work(tx: Transaction) -> None:
+        if not code_news.is_ready(tx.state, news):
+            return  # While this waited for its turn to write, another told it, or a run started on its item.
         item = next(iter(tx.view.matching(news.item_id)), None)
         heads = {pull.head_commit for pull in repositories.pulls_of(tx.state, news.item_id) if pull.is_open}
         is_for_closed = news.outcome in (Outcome.NOTE, Outcome.REOPEN)

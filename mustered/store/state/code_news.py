@@ -5,6 +5,8 @@ import sqlite3
 from mustered.model.code import Outcome
 from mustered.model.frozen import frozen
 
+_READY = "NOT told AND item_id NOT IN (SELECT item_id FROM runs WHERE status = 'running')"
+
 
 @frozen
 class News:
@@ -46,11 +48,14 @@ def withdraw(db: sqlite3.Connection, prefix: str) -> None:
 
 def ready(db: sqlite3.Connection) -> list[News]:
     """What is yet to be told to items that no run is at work on, oldest first."""
-    busy = "SELECT item_id FROM runs WHERE status = 'running'"
-    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE NOT told AND item_id NOT IN ({busy})"
+    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE {_READY}"
     # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
     rows = db.execute(f"{query} ORDER BY +rowid")
     return [News(key, item_id, Outcome(outcome), text, head) for key, item_id, outcome, text, head in rows]
+
+
+def is_ready(db: sqlite3.Connection, news: News) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM code_news WHERE key = ? AND {_READY}", (news.key,)).fetchone())
 
 
 def mark_told(db: sqlite3.Connection, news: News) -> None:

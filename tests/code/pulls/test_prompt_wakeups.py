@@ -2,9 +2,10 @@
 
 import pytest
 
+from mustered.code.pulls import repository_events
 from mustered.model.errors import Conflict
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import runs
+from mustered.store.state import code_news, runs
 
 
 def waiting(ws, ref):
@@ -18,15 +19,30 @@ def land_by_hand(project, ref):
     project.look()
 
 
-def test_a_task_that_is_sent_back_starts_at_once(project):
-    ws, (ref, commit) = project.ws, project.built()
+def found_to_conflict(project):
+    ref, commit = project.built()
     project.push_by_hand("develop", "app.py", "print('other')\n")
-    ws.do("update_settings", quiet_period=120)
     with project.run("lead", ref) as lead, pytest.raises(Conflict):
         lead.merge_pull_request(commit=commit)
+    return ref
+
+
+def test_a_task_that_is_sent_back_starts_at_once(project):
+    ws, ref = project.ws, found_to_conflict(project)
+    ws.do("update_settings", quiet_period=120)
     project.look()
     run = waiting(ws, ref)
     assert (run["agent"], run["not_before"]) == ("dev", run["queued"])
+
+
+def test_news_that_two_chores_tell_at_once_wakes_its_agent_once(project):
+    ws, ref = project.ws, found_to_conflict(project)
+    with Session.open(ws.workspace, DAEMON) as slower:
+        [news] = code_news.ready(slower.state)
+        project.look()
+        with project.run("dev", ref):
+            repository_events._tell(slower, news)
+            assert ws.runs("queued", ref=ref) == []
 
 
 def test_a_landing_frees_the_next_task_at_once_and_the_breaker_counts_on(project):
