@@ -141,15 +141,8 @@ class _Series:
             held.enter_context(self._guarded(here, scratch))
             cell = held.enter_context(self._with_cache(here, sandbox, scratch))
             for command in plan.commands:
-                if (
-                    steps
-                    and plan.between
-                    and not (step := self._step(here, sandbox, cell, plan.between)).result.is_pass
-                ):
-                    note = "It did not start, since the command before it damaged the checkout."
-                    steps.append(Step(step.result, 0, step.output, (note,)))
-                else:
-                    steps.append(self._step(here, sandbox, cell, command))
+                damage = self._damage(here, sandbox, cell) if steps and plan.between else None
+                steps.append(damage or self._step(here, sandbox, cell, command))
                 if not steps[-1].result.is_pass:
                     break
             if plan.cache is Cache.FILLED:
@@ -172,6 +165,11 @@ class _Series:
             return package_caches.in_a_run(here, cell)
         way = package_caches.to_fill if self.plan.cache is Cache.FILLED else package_caches.thrown_away
         return way(here, sandbox, cell, self.plan.repository, scratch)
+
+    def _damage(self, here: Here, sandbox: Sandbox | None, cell: Cell) -> Step | None:
+        step = self._step(here, sandbox, cell, self.plan.between)
+        note = "It did not start, since the command before it damaged the checkout."
+        return None if step.result.is_pass else Step(step.result, 0, step.output, (note,))
 
     def _step(self, here: Here, sandbox: Sandbox | None, cell: Cell, command: str) -> Step:
         execution, started = Execution(self.workspace, self.id, command, self.plan.seconds), time.monotonic()

@@ -112,6 +112,14 @@ def test_a_check_that_hangs_is_stopped_with_its_processes_and_not_tried_again(pr
     eventually(lambda: not sleepers(hang))
 
 
+@pytest.mark.parametrize("engine", ["auto", "off"])
+def test_a_background_process_ends_with_its_check(project, engine):
+    project.ws.do("set_sandbox", engine=engine)
+    set_commands(project, f"{(hang := hanging())} &", unsandboxed=True)
+    assert results(checked(project)) == ["passed"]
+    eventually(lambda: not sleepers(hang))
+
+
 def test_one_that_is_no_longer_wanted_is_stopped_and_blames_nobody(project, tries):
     set_commands(project, hang := hanging())
     with pytest.raises(runner.CannotCheck, match="no longer wanted"):

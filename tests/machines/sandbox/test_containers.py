@@ -77,6 +77,7 @@ def test_a_container_reads_the_objects_that_its_clone_shares(led, calls, tmp_pat
         ]
 
 
+@pytest.mark.parametrize("engine", ["podman"])
 def test_a_container_for_git_ends_by_itself(led, calls, tmp_path):
     with closing(state.connect(led.workspace)) as db:
         assert subprocess.run(
