@@ -67,6 +67,8 @@ class Approval:
     """Without this, it is held until its branch's failure is over."""
     stopped_by: str | None = None
     """The person who took it out of the queue."""
+    reviewed: str | None = None
+    """The commit that was approved, where the queue has since merged the base branch into it."""
 
     @property
     def key(self) -> str:

@@ -15,6 +15,10 @@ class BaseMoved(Conflict):
     """Someone pushed to the base branch first. The merge is worked out again."""
 
 
+class Behind(Refused):
+    """A rule asks that the branch hold all of its base."""
+
+
 class NotRebasable(Refused):
     """The branch merges cleanly, and its commits do not apply one by one, as after a resolved conflict."""
 
@@ -66,7 +70,7 @@ class Forge(Protocol):
     def merge(self, number: int, head_commit: str, subject: str) -> str | None:
         """For a hosted forge, where the queue cannot push. Nothing newer than `head_commit` is merged.
 
-        Returns the base branch's new commit, if the forge tells. Raises BaseMoved or NotRebasable."""
+        Returns the base branch's new commit, if the forge tells. Raises BaseMoved, Behind or NotRebasable."""
 
     def queue_status(self, number: int) -> QueueStatus | None:
         """None where the forge has no merge queues of its own."""

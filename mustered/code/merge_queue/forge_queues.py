@@ -10,7 +10,7 @@ from mustered.code.mirrors.mirror import MergeConflict, Mirror
 from mustered.code.pulls import repository_events, repository_refresh
 from mustered.code.repository_watch import LOOKED
 from mustered.model.code import Outcome, Pull
-from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
+from mustered.model.errors import Conflict, Forbidden, MusteredError, NotFound, Refused
 from mustered.model.forges import QueueRemoval, QueueStatus, RemovalKind
 from mustered.model.members import SYSTEM
 from mustered.model.merge_queue import Approval, Cause, Handover, Landing, Step
@@ -21,6 +21,15 @@ from mustered.store.state.merge_queue import APPROVALS, LANDINGS
 
 _BEHIND = "behind"
 """The code of a cause that ends when a pull request leaves the forge's queue."""
+
+
+def required_for(mirror: Mirror, pull: Pull) -> QueueStatus | None:
+    """It is asked before each merge, since a credential that may bypass the queue would not be refused."""
+    try:
+        status = mirror.forge.queue_status(pull.number)
+    except Refused:  # As by a server that is too old to have queues.
+        return None
+    return status if status and status.is_required else None
 
 
 def hand_over(mirror: Mirror, landing: Landing, status: QueueStatus) -> None:
@@ -109,9 +118,10 @@ def _handed_over(mirror: Mirror, landing: Landing) -> Approval | None:
 
 
 def _lapse(mirror: Mirror, approval: Approval, pull: Pull) -> MusteredError | None:
+    """Another board with the same repository may be the one that asks."""
     try:
-        approvals.check_standing(mirror, approval, pull)
-    except (Refused, Forbidden, Conflict) as lapse:
+        approvals.check_standing(Mirror.of(mirror.session, approval.board), approval, pull)
+    except (Refused, Forbidden, Conflict, NotFound) as lapse:
         return lapse
     return None
 

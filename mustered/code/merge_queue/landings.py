@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mustered.code.checks import runner
-from mustered.code.forges.forge import BaseMoved, NotRebasable
-from mustered.code.merge_queue import approvals, failures, forge_queues, pull_checks, red_branches
+from mustered.code.forges.forge import BaseMoved, Behind, NotRebasable
+from mustered.code.merge_queue import approvals, branch_updates, failures, forge_queues, pull_checks, red_branches
 from mustered.code.mirrors.mirror import Mirror, message_of
 from mustered.code.proofs import records
 from mustered.code.pulls import landed_commits, repository_events, repository_refresh, reverted_tasks
 from mustered.model.checks import CheckReport, Result
-from mustered.model.code import Outcome, Pull
+from mustered.model.code import TASK_BRANCHES, Outcome, Pull
 from mustered.model.errors import Busy, Conflict, MusteredError, Refused, Unreachable
 from mustered.model.forges import PullState
 from mustered.model.merge_queue import Landing, Part
@@ -121,12 +121,19 @@ def _merge_on_forge(mirror: Mirror, landing: Landing) -> None:
     for earlier in unsettled(mirror):  # A try that got no reply. This one stands for it.
         if earlier.key != landing.key and earlier.pulls == landing.pulls:
             LANDINGS.delete(mirror.session.state, earlier.key)
-    # Asked first, since a credential that may bypass the queue would not be refused.
-    if (status := mirror.forge.queue_status(pull.number)) and status.is_required:
+    if status := forge_queues.required_for(mirror, pull):
         forge_queues.hand_over(mirror, landing, status)
         return
     try:
         merge = mirror.forge.merge(pull.number, part.approval.head, pull.merge_subject)
+    except Behind:
+        if not pull.head.startswith(TASK_BRANCHES):  # Any other is a person's, and may even be production.
+            raise
+        if mirror.objects.is_ancestor(mirror.require(pull.base), part.approval.head):
+            raise BaseMoved(f"{pull.base} has moved") from None
+        branch_updates.bring_up_to_date(mirror, part, pull)
+        LANDINGS.delete(mirror.session.state, landing.key)
+        return
     except NotRebasable:
         if not (copy := _as_one_commit(mirror, pull, landing)):
             raise
@@ -224,7 +231,7 @@ def _proofs(tx: Transaction, landing: Landing, part: Part, pull: Pull) -> list[P
             repository=pull.repository,
             pull=pull.number,
             branch=pull.base,
-            head=part.approval.head,
+            head=part.approval.reviewed or part.approval.head,
             base=landing.parts[0].before,
             commit=landing.commit,
             tree=landing.parts[-1].tree,

@@ -7,9 +7,12 @@ import pytest
 from mustered.code.forges.github.repository import GitHubRepository
 from mustered.code.merge_queue import batches
 from mustered.model.errors import Forbidden, Refused, Unreachable
+from tests.support.clone import eventually
 from tests.support.github.merge_queues import MergeQueue
 from tests.support.github.queued import MERGE, Queued
 from tests.support.github.world import Refusal
+from tests.support.hosted import Hosted
+from tests.support.pages import signed_in, words
 
 
 @pytest.fixture
@@ -37,6 +40,22 @@ def test_pull_requests_follow_each_other_in_and_close_when_they_have_merged(queu
     githubs.merge(), queue.later()
     assert (queue.has_proof_of_a_pass(needed), queue.has_proof_of_a_pass(needy), queue.woken()) == (True, True, [])
     assert queue.ws.do("verify", ref=queue.refs[needy])["holds"]
+
+
+def test_a_server_follows_it_by_webhook_and_shows_it_meanwhile(queue, githubs, hub, shop):
+    (
+        queue.ws.do("create_board", key="OPS", name="Ops"),
+        queue.ws.do("set_repository", board="OPS", url=shop.url, development="next"),
+    )
+    number = queue.approved("one")
+    queue.ws.drain()
+    with Hosted(queue.ws) as server, signed_in(server) as browser:
+        eventually(lambda: githubs.entries)
+        assert "It waits in GitHub's merge queue" in words(browser.get("/merge-queue").text)
+        assert "handed-over" in queue.ws.cli("pr", "queue").stdout
+        githubs.merge(), hub.deliver(server.url, shop, "pull_request")
+        eventually(lambda: queue.has_proof_of_a_pass(number) if queue.proofs(number) else None)
+    assert githubs.entered == [number]
 
 
 def test_an_admins_token_does_not_pass_by_the_queue(queue, githubs, hub):

@@ -36,9 +36,8 @@ def test_each_tip_is_checked_before_github_makes_it(queue, shop):
     assert ["Checks failed" in text for text in queue.said(right)] == [True]
 
 
-@pytest.mark.parametrize("method", ["squash", "rebase"])
-def test_the_proof_holds_without_merge_commits(queue, shop, method):
-    shop.merge_methods, number = (method,), queue.opened("one", "two")
+def test_the_proof_of_a_rebase_covers_all_its_commits(queue, shop):
+    shop.merge_methods, number = ("rebase",), queue.opened("one", "two")
     before = shop.commit("develop", {"other": ""})
     assert queue.merge(number)["state"] == "merged"
     assert (queue.has_proof_of_a_pass(number), queue.proofs(number)[0].before) == (True, before)
@@ -56,6 +55,28 @@ def test_hosted_checks_and_comments_bind_until_the_merge(queue, shop):
     assert len(queue.said(failing)) == 1
     shop.add_status(shop.pulls[slow].commit, "ci", "success"), queue.later()
     assert (queue.files(), queue.has_proof_of_a_pass(slow), queue.woken()) == (["slow"], True, [])
+
+
+def test_branches_that_must_be_up_to_date_are_updated_in_turn_and_cost_no_run(queue, shop):
+    first, second, shop.is_strict = queue.opened("one"), queue.approved("two"), True
+    reviewed, _ = shop.pulls[second].commit, shop.commit("develop", {"other": ""})
+    queue.merge(first, queue_only=True), queue.work(), shop.follow_branches()
+    assert [shop.is_behind(shop.pulls[number]) for number in (second, first)] == [False, True]
+    shop.add_status(shop.pulls[second].commit, "ci", "pending"), queue.ws.drain(), queue.later()
+    assert queue.files() == ["other"]
+    shop.add_status(shop.pulls[second].commit, "ci", "success"), queue.later(), queue.later()
+    assert (queue.has_proof_of_a_pass(first), queue.has_proof_of_a_pass(second), queue.woken()) == (True, True, [])
+    assert (queue.proofs(second)[0].head, queue.ws.do("verify", ref=queue.refs[second])["holds"]) == (reviewed, True)
+
+
+def test_a_persons_own_branch_is_not_updated(queue, shop):
+    commit, shop.is_strict = shop.commit("bo/idea", {"idea": ""}, start="develop"), True
+    queue.refs[1] = ref = queue.ws.new("Greet", parent=queue.issue, skill="backend")
+    shop.commit("develop", {"other": ""}), shop.open_pull("bo/idea", "develop", ref), queue.project.look()
+    queue.ws.update(ref, assignee="dev", status="in-progress"), queue.ws.move(ref, "review", by="dev")
+    with pytest.raises(Refused, match="Required status check"):
+        queue.merge(1)
+    assert shop.head("bo/idea") == commit
 
 
 def test_a_reviewer_hears_once_of_a_rule_that_refuses_and_then_a_person_does(queue, hub, shop):

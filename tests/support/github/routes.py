@@ -102,7 +102,8 @@ def _pull(repository, pull):
 
 def _whole_pull(repository, pull):
     mergeable = repository.merged_tree(pull) is not None if pull.state == "open" else None
-    return _pull(repository, pull) | {"merged_by": pull.merged_by and user(pull.merged_by), "mergeable": mergeable}
+    state = {"mergeable": mergeable, "mergeable_state": "behind" if repository.is_behind(pull) else "unknown"}
+    return _pull(repository, pull) | {"merged_by": pull.merged_by and user(pull.merged_by)} | state
 
 
 @route("POST /app-manifests/{code}/conversions", "nothing", 201)
@@ -277,6 +278,8 @@ def merge(call):
         raise Refusal(405, f"{kind} are not allowed on this repository.")
     if call.pull.base in repo.merge_queues and repo.people.get(call.token.login) != "admin":
         raise Refusal(405, "Changes must be made through the merge queue")
+    if repo.is_behind(call.pull):
+        raise Refusal(405, 'Required status check "ci" is expected.')
     if repo.merges_refused:
         raise Refusal(405, repo.merges_refused)
     return {

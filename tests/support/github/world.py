@@ -152,6 +152,8 @@ class Repository:
         """Classic protection by branch, and (branch, ruleset) pairs, both as GitHub's API gives them."""
         self.merge_methods, self.merges_refused = ("merge", "squash", "rebase"), None
         self.workflow_runs, self.renamed, self.default_branch = [], {}, "main"
+        self.is_strict = False
+        """The rule “Require branches to be up to date before merging”."""
         self.merge_queues = {}
         """By the branch that requires one."""
         self.deletes_heads = False
@@ -200,6 +202,9 @@ class Repository:
 
     def holds(self, base, commit):
         return base == commit or pygit2.Repository(self.path).descendant_of(base, commit)
+
+    def is_behind(self, pull):
+        return self.is_strict and pull.state == "open" and not self.holds(pull.commit, self.head(pull.base))
 
     def merged_tree(self, pull):
         repo = pygit2.Repository(self.path)

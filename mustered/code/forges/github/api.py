@@ -196,10 +196,8 @@ def _graphql_status(status: int, text: str) -> int:
         return 502
     if not errors:
         return status
-    said, kind = errors[0].get("message", "").lower(), errors[0].get("type")
-    if "doesn't exist on type" in said:  # An Enterprise Server that is too old for the query.
-        return 404
-    return 429 if "rate limit" in said else 422 if kind else 502
+    said = " ".join(each.get("message", "") for each in errors).lower()
+    return 429 if "rate limit" in said else 502 if "something went wrong" in said else 422
 
 
 def _following(links: str) -> dict[str, str] | None:

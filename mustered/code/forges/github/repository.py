@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from mustered.code.forges.forge import BaseMoved, NotRebasable
+from mustered.code.forges.forge import BaseMoved, Behind, NotRebasable
 from mustered.code.forges.github import (
     commit_checks,
     connections,
@@ -210,13 +210,8 @@ class GitHubRepository:
             raise _why_not_merged(found, head_commit, refusal) if isinstance(refusal, Declined) else refusal
         return pull.merge_commit
 
-    def queue_status(self, number: int) -> QueueStatus | None:
-        try:
-            return merge_queues.status(self._api, self.full_name, number)
-        except Declined as refusal:
-            if refusal.status != 404:
-                raise
-            return None
+    def queue_status(self, number: int) -> QueueStatus:
+        return merge_queues.status(self._api, self.full_name, number)
 
     def enqueue(self, pull: QueueStatus, head_commit: str) -> None:
         merge_queues.enqueue(self._api, self.full_name, pull, head_commit)
@@ -307,4 +302,5 @@ def _why_not_merged(found: Json, head_commit: str, refusal: Declined) -> Mustere
         return BaseMoved(f"{pull.base} has moved")
     if found["mergeable"] is None and "not mergeable" in said:
         return Busy(f"GitHub is still working out whether #{pull.number} merges", hint="try again in a moment")
-    return Refused(f"GitHub would not merge #{pull.number}: {refusal.said}")
+    kind = Behind if found["mergeable_state"] == "behind" else Refused
+    return kind(f"GitHub would not merge #{pull.number}: {refusal.said}")
