@@ -156,6 +156,7 @@ def refuse(
         if not set_step(session, approval, Step.REFUSED, cause_of(error)):
             return
         me, key = approver_of(session, approval), f"unqueued {approval.approved}"
+        once = f"{key} {pull.key}"
         if is_the_forges:
             key = f"unqueued {approval.head} {new_id(source=error.message.encode())}"
         text = f"{pull.name.capitalize()} left the merge queue: {error.message}."
@@ -163,7 +164,7 @@ def refuse(
             return
         holders = [item.assignee for item in session.view.matching(approval.item_id)]
         if me and not me.is_agent and (is_told or me.handle not in holders):
-            alerts.alert(session, [me], text, once=f"{key} {pull.key}", item_id=approval.item_id)
+            alerts.alert(session, [me], text, once=once, item_id=approval.item_id)
         if is_told:
             return
         is_repeated = is_the_forges and repository_events.count(session, pull, key)
@@ -172,7 +173,7 @@ def refuse(
         else:
             for item in session.view.matching(approval.item_id):
                 people = alerts.board_creator(session, item)
-                alerts.alert(session, people, f"{item.ref}: {text}", once=f"{key} {pull.key}", item_id=item.id)
+                alerts.alert(session, people, f"{item.ref}: {text}", once=once, item_id=item.id)
 
 
 def cause_of(error: MusteredError) -> Cause:
