@@ -21,6 +21,8 @@ from tests.support.sweep.stage import Stage
 from tests.support.sweep.trials import Refused, Visitor, route_pattern
 
 PARTS = 6
+SEVERAL_COMMITS = {"revert_item": 4}
+"""A revert's proof, the reopening of its task, the news of its merge, and the list of the release that is open."""
 EXCUSED = {
     "templates/settings/trial.html": "no scene can hold a running command, so test_check_settings.py works it",
     "templates/proof.html": "verifying changes nothing, and its checks would outlast a scene; test_proof.py works both",
@@ -56,7 +58,7 @@ def work(visitor, control):
     typed = [] if tag == "button" or is_box else element.evaluate("(control, all) => enter(control, all)", entries)
     values = [field["value"].split("\n")[-1] for field in typed if not field["isSecret"]]
     action = ACTIONS.get(control.action)
-    commits = 1 if action and action.context is not Session else None
+    commits = 1 if action and action.context is not Session else SEVERAL_COMMITS.get(control.action)
     shown = [*values, *(value for value in control.body.values() if value and isinstance(value, str))]
     button = element.locator("button:not([type=button], [type=reset])").last
     was_ticked = is_box and element.is_checked()
