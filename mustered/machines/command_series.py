@@ -175,6 +175,8 @@ class _Series:
         execution, started = Execution(self.workspace, self.id, command, self.plan.seconds), time.monotonic()
         execution.run(here.state, sandbox, cell, self.is_wanted)
         seconds, status, output = round(time.monotonic() - started, 2), execution.status, execution.whole_lines()
+        # A log reaches the board, and its reader has another folder.
+        output = output.replace(f"{cell.folder.resolve()}/", "")
         if self.is_stopped:
             raise CannotRun("the server stopped asking for it")
         if not execution.has_begun:

@@ -222,3 +222,8 @@ def test_a_long_log_keeps_its_first_error_and_its_end_and_no_secret(project, mon
     log = checked(project).failure.log
     assert "\nerror: [secret] is refused\n" in log
     assert (log.endswith("300000\n1 failed\n\nIt ended with status 1."), len(log) <= 5000) == (True, True)
+
+
+def test_a_log_names_files_as_the_repository_does(project):
+    set_commands(project, 'echo "$PWD/src/app.py:3: wrong"; false')
+    assert checked(project).failure.log.startswith("src/app.py:3: wrong")
