@@ -97,7 +97,9 @@ class Handover:
     removal: str | None
     """The id of its last removal before it went in. Any other means that it has left again."""
     asked_after: str | None = None
-    """The look at the repository after which the forge last said that it is there."""
+    """The look at the repository after which the forge was last asked. None until it is known to have gone in."""
+    was_missed: bool = False
+    """It was out of the queue then, and the forge did not yet say why."""
 
 
 @frozen

@@ -91,8 +91,13 @@ def follow(mirror: Mirror, landing: Landing, pull: Pull) -> None:
         _end(mirror, landing, replace(landing, handover=None, at=stamp(mirror.session.now)))
         return
     removal = status.removal if status and status.removal and status.removal.id != landing.handover.removal else None
+    is_missed = status and not (status.is_queued or removal) and landing.handover.asked_after is not None
+    if is_missed and landing.handover.was_missed:
+        removal = QueueRemoval("", RemovalKind.OTHER, "no reason given", "")
     if status is None or not pull.is_open:
         _give_up(mirror, landing)
+    elif is_missed and not removal:
+        _note_asked(mirror, landing, was_missed=True)
     elif removal and not status.is_queued and removal.kind is RemovalKind.MERGED:
         _note_asked(mirror, landing)  # The pull request will say so in a moment.
     elif not status.is_queued:
@@ -174,9 +179,9 @@ def _end(mirror: Mirror, landing: Landing, merged: Landing | None) -> None:
                 approvals.set_step(mirror.session, approval, Step.WAITING)
 
 
-def _note_asked(mirror: Mirror, landing: Landing) -> None:
+def _note_asked(mirror: Mirror, landing: Landing, *, was_missed: bool = False) -> None:
     assert landing.handover
-    handover = replace(landing.handover, asked_after=_last_look(mirror))
+    handover = replace(landing.handover, asked_after=_last_look(mirror), was_missed=was_missed)
     LANDINGS.put(mirror.session.state, landing.key, replace(landing, handover=handover))
 
 

@@ -88,6 +88,14 @@ def test_one_that_fails_on_top_of_another_is_blamed_only_if_that_one_merges(queu
     )
 
 
+def test_one_that_is_gone_without_a_reason_is_given_a_moment_and_never_put_back(queue, githubs):
+    queue.merge(number := queue.opened("one"))
+    githubs.entries.clear(), queue.ws.drain(), queue.later()
+    assert (queue.place(number).step, queue.woken()) == ("handed-over", [])
+    queue.later(), queue.later()
+    assert (githubs.entered, queue.woken()) == ([number], [("lead", number)])
+
+
 def test_no_agent_puts_back_what_a_person_took_out_on_github(queue, githubs):
     queue.merge(number := queue.opened("one"))
     githubs.remove(number, "manual", "bo"), queue.ws.drain(), queue.later()
