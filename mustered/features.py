@@ -225,8 +225,7 @@ class Code(Feature):
     def actions(self) -> Sections:
         from mustered.code import repositories, submodule_access
         from mustered.code.checks import proposed_commands, trials
-        from mustered.code.merge_queue import actions as merging
-        from mustered.code.merge_queue import reverts
+        from mustered.code.merge_queue import merges, reverts
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.tools import branch_tools, file_tools
 
@@ -238,7 +237,7 @@ class Code(Feature):
             "Files in a run": file_tools,
             "Branches in a run": branch_tools,
             "Pull requests": pull_requests,
-            "The merge queue": merging,
+            "The merge queue": merges,
             "Reverts": reverts,
             "Releases": releases,
         }

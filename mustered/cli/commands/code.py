@@ -7,8 +7,7 @@ import click
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
-from mustered.code.merge_queue import actions as merging
-from mustered.code.merge_queue import reverts
+from mustered.code.merge_queue import merges, reverts
 from mustered.code.pulls import own_checks, pull_requests, releases
 from mustered.code.tools import branch_tools
 from mustered.model.words import counted
@@ -159,7 +158,7 @@ def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: s
         though = f", with {counted(flagged, 'item that has', 'items that have')} not passed" if flagged else ""
         click.confirm(f"Merge it into {seen['base']}{though}?", abort=True, err=True)
         commit = seen["commit"]
-    found = cli.call(merging.merge_pull_request, commit=commit, queue_only=no_wait or None, **which)
+    found = cli.call(merges.merge_pull_request, commit=commit, queue_only=no_wait or None, **which)
     cli.show(found if no_wait else _landed(cli, found), _pull)
 
 
@@ -189,11 +188,11 @@ def _landed(cli: Invocation, found: Json) -> Json:
     if found["state"] == "open":
         output.note(f"#{found['number']} is in the merge queue. It lands also if you stop waiting.")
     while found["state"] == "open":
-        found = cli.call(merging.wait_for_merge, ref=found["refs"][0], number=found["number"])
+        found = cli.call(merges.wait_for_merge, ref=found["refs"][0], number=found["number"])
     return found
 
 
-@pr.view(merging.Queues)
+@pr.view(merges.Queues)
 def _queues(found: Json) -> None:
     def row(board: str, pull: Json) -> tuple[object, ...]:
         place = pull["queue"] or {}

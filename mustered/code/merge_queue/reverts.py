@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
-from mustered.code.merge_queue import actions, approvals
+from mustered.code.merge_queue import approvals, merges
 from mustered.code.mirrors import released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, conflicting_paths
 from mustered.code.pulls import landed_commits, pull_requests, repository_refresh, reverted_tasks
@@ -56,8 +56,8 @@ def revert_item(
         pull = _pull(mirror, item, landed, unmerged, reason.strip())
         if not pull.url:  # A person merges on a hosted forge, under its own rights.
             approvals.check_merger(mirror, session.actor, item, pull)
-            approval = actions.approve(mirror, item, pull, queue_only=queue_only)
-    shown = actions.see_through(session, approval) if approval else pull_requests.shape(session, pull)
+            approval = merges.approve(mirror, item, pull, queue_only=queue_only)
+    shown = merges.see_through(session, approval) if approval else pull_requests.shape(session, pull)
     is_released = mirror.repository.has_releases and released_commits.is_live(mirror, landed[-1].landed_as)
     released_to = mirror.repository.production if is_released else None
     return Revert(**vars(shown), takes_back=[each.number for each in landed], released_to=released_to)

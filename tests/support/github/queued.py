@@ -1,6 +1,6 @@
 """Pull requests on the stand-in that an agent approves, on a board with a check."""
 
-from mustered.code.merge_queue import actions
+from mustered.code.merge_queue import merges
 from mustered.code.proofs import records
 from mustered.code.pulls import repository_events
 from mustered.model.runs import Trigger, Why
@@ -69,7 +69,7 @@ class Queued:
 
     def place(self, number):
         with Session.open(self.ws.workspace, DAEMON) as session:
-            (board,) = actions.get_merge_queue(session).items
+            (board,) = merges.get_merge_queue(session).items
         return next(pull.queue for pull in (*board.queued, *board.unapproved) if pull.number == number)
 
     def proofs(self, number):

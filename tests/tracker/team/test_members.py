@@ -91,7 +91,7 @@ def test_agents_can_write_only_items_values_code_and_their_own_runs(ws):
         *("link_items", "unlink_items", "set_value", "delete_value", "read_notices", "wait_for_work", "end_run"),
         *("attach", "update_items", "write_file", "edit_file", "delete_file", "run_command", "read_page"),
         *("commit_changes", "push_branch", "update_branch", "get_repository_token", "open_release"),
-        *("open_pull_request", "merge_pull_request", "close_pull_request"),
+        *("open_pull_request", "merge_pull_request", "unqueue_pull_request", "close_pull_request"),
         *("browser_open", "browser_read", "browser_click", "browser_type", "browser_screenshot", "start_app"),
     }
     for name in writes - allowed:
