@@ -15,8 +15,8 @@ from tests.support.project import Project
 
 FILES = 50_000
 _ROUNDS = 3
-_SLACK = 100_000
-"""Bytes for the few small files that any `.git` has."""
+_SLACK = 250_000
+"""Bytes for the refs, logs and folders that any `.git` has, at a block each, and for the task's own commit."""
 
 
 def measure(folder):
