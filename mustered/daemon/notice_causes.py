@@ -260,6 +260,11 @@ def _is_unqueued(session: Session, _: Notice, approved: str, key: str) -> bool:
     return bool(approval and not approval.is_queued and approval.approved == approved)
 
 
+def _is_queued(session: Session, _: Notice, approved: str, key: str) -> bool:
+    approval = APPROVALS.get(session.state, key)
+    return bool(approval and approval.is_queued and approval.approved == approved)
+
+
 def _cannot_check(session: Session, _: Notice, board: str) -> bool:
     repository = repositories.REPOSITORIES.get(session.state, board)
     return bool(repository and repository.checks and runner.obstacle(Mirror(session, repository)))
@@ -298,6 +303,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"refused address \S+", _is_refused),
     (r"failing (https?://\S+)", _keeps_failing),
     (r"unqueued (\S+) (.+)", _is_unqueued),
+    (r"set aside (\S+) (.+)", _is_queued),
     (r"failing checks (.+)", _fails_own_checks),
     (r"red (\S+) \S+", lambda session, _, board: RED_BRANCHES.get(session.state, board)),
     (rf"no checks (\S+) {_DAY}", _cannot_check),

@@ -126,10 +126,13 @@ def check_takeover(
         )
 
 
-def check_call_off(view: View, agent: Member, item: Item, pull: Pull) -> None:
+def check_call_off(view: View, agent: Member, item: Item, pull: Pull, approver: Member | None) -> None:
+    """`approver` is the person who has put it in the merge queue."""
     issue = parent_of(view, item)
     if agent.handle not in (item.assignee, issue and issue.assignee):
         raise Forbidden(f"{pull.name} belongs to {item.ref}, which is not {agent.handle}'s")
+    if approver:
+        raise Forbidden(f"{approver.handle} has approved {pull.name}", hint="ask them to take it out of the queue")
 
 
 def check_release(view: View, actor: Member, issue: Item, approvals: Set[str]) -> None:

@@ -1,6 +1,8 @@
 """An item that waits for its checks or for the merge queue. It needs no run, and has not stalled."""
 
+from mustered.model.code import Pull
 from mustered.model.items import Item
+from mustered.model.members import Member
 from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.model.runs import Run
 from mustered.model.times import instant
@@ -43,6 +45,13 @@ def reason(session: Session, item: Item) -> Reason | None:
     if unchecked and leadership.is_serving(session.workspace):
         return Reason(f"its review waits for the checks of {unchecked.name}", "mustered pr queue", _PAGE)
     return None
+
+
+def approving_person(session: Session, pull: Pull) -> Member | None:
+    """Where it is in the queue on a person's word."""
+    approval = merge_queue.queued(session.state, pull)
+    people = (member for member in session.view.members.values() if not member.is_agent)
+    return next((person for person in people if approval and person.id == approval.approver_id), None)
 
 
 def obstacle(session: Session, approval: Approval) -> Cause | None:

@@ -14,6 +14,7 @@ from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.model.names import new_id
 from mustered.model.times import instant
 from mustered.rules import merge_rights
+from mustered.runs import merge_waits
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import repositories
@@ -21,13 +22,17 @@ from mustered.store.state.merge_queue import APPROVALS
 from mustered.tracker.team import alerts
 
 _RETRY = timedelta(seconds=30)
+_RETRY_OF_ONE = timedelta(minutes=5)
 
 
 def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval:
-    """In the caller's name. One that is queued already keeps its place."""
+    """In the caller's name. One that is queued already keeps its place, and a person's stays theirs."""
     session, me = mirror.session, mirror.session.actor
     earlier = APPROVALS.get(session.state, pull.key)
     is_repeated = earlier and earlier.is_queued and earlier.head == pull.head_commit
+    person = merge_waits.approving_person(session, pull)
+    if me.is_agent and earlier and person and not change_since(session, earlier, pull):
+        return earlier
     heard = _heard(session, item, pull)
     is_unchanged = earlier and (earlier.head, earlier.status, earlier.heard) == (pull.head_commit, item.status, heard)
     if me.is_agent and earlier and earlier.stopped_by and is_unchanged:
@@ -75,26 +80,38 @@ def check_merger(mirror: Mirror, me: Member, item: Item, pull: Pull) -> None:
 def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
     """Checks take time, and what was so at the approval must still be so at the landing."""
     session, me = mirror.session, approver_of(mirror.session, approval)
-    item = next(iter(session.view.matching(approval.item_id)), None)
-    if not (me and item):
-        raise Refused(f"{'its item' if me else 'its approver'} is gone")
-    if pull.base != approval.branch:
-        raise Conflict(f"it now goes into {pull.base}", hint="read it again")
-    if pull.is_release:
-        # Tasks go on landing, and the release is of the commit that was approved.
-        if tuple(repositories.items_of(session.state, pull)) != approval.items:
-            raise Conflict("another issue has joined it", hint="read it again")
-        if mirror.lacks(pull.head, approval.head):
-            raise Conflict(f"{pull.head} no longer has the commit that was approved", hint="read it again")
-    elif pull.head_commit != approval.head:
-        raise Conflict(f"it has moved on to {pull.head_commit[:10]}, which was not reviewed", hint="read it again")
-    elif item.status != approval.status and (me.is_agent or item.is_open):
-        raise Refused(f"{item.ref} was moved")
-    if me.is_agent and item.hold:
-        raise Refused(f"{item.ref} is on hold ({item.hold})")
+    if change := change_since(session, approval, pull):
+        raise change
+    assert me
+    item = session.view.matching(approval.item_id)[0]
+    if pull.is_release and mirror.lacks(pull.head, approval.head):
+        raise Conflict(f"{pull.head} no longer has the commit that was approved", hint="read it again")
+    # Only now, so that a reviewer who reads the comment and approves again keeps its place.
     if me.is_agent and _heard(session, item, pull) > approval.heard:
         raise Refused(f"a person has commented since {me.handle} approved it", hint="read what they said")
     check_merger(mirror, me, item, replace(pull, head_commit=approval.head))
+
+
+def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredError | None:
+    """What has ended an approval, as far as the state and the item show."""
+    me, item = approver_of(session, approval), next(iter(session.view.matching(approval.item_id)), None)
+    if not (me and item):
+        return Refused(f"{'its item' if me else 'its approver'} is gone")
+    if pull.base != approval.branch:
+        return Conflict(f"it now goes into {pull.base}", hint="read it again")
+    if pull.is_release:
+        # Tasks go on landing, and the release is of the commit that was approved.
+        if tuple(repositories.items_of(session.state, pull)) != approval.items:
+            return Conflict("another issue has joined it", hint="read it again")
+    elif pull.head_commit != approval.head:
+        return Conflict(f"it has moved on to {pull.head_commit[:10]}, which was not reviewed", hint="read it again")
+    elif item.status != approval.status and (me.is_agent or item.is_open):
+        return Refused(f"{item.ref} was moved")
+    if me.is_agent and item.hold:
+        return Refused(f"{item.ref} is on hold ({item.hold})")
+    if me.is_agent and item.assignee != me.handle:
+        return Refused(f"{item.ref} is no longer {me.handle}'s to review")
+    return None
 
 
 def approver_of(session: Session, approval: Approval) -> Member | None:
@@ -105,6 +122,11 @@ def is_current(session: Session, approval: Approval) -> bool:
     """It has been neither withdrawn nor replaced by one for another commit."""
     now = APPROVALS.get(session.state, approval.key)
     return bool(now and now.is_queued and now.approved == approval.approved)
+
+
+def renewed(session: Session, approval: Approval) -> Approval:
+    """Whoever approves the same commit again speaks for it from then on."""
+    return (is_current(session, approval) and APPROVALS.get(session.state, approval.key)) or approval
 
 
 def set_step(
@@ -138,6 +160,13 @@ def stop(session: Session, approval: Approval, why: str, person: str | None) -> 
 def hold(session: Session, approval: Approval, trouble: MusteredError) -> None:
     """It is tried again shortly."""
     set_step(session, approval, Step.HELD, cause_of(trouble), instant(session.now + _RETRY))
+
+
+def set_aside(session: Session, approval: Approval, pull: Pull, trouble: MusteredError) -> None:
+    """It cannot be checked, which may be its own doing or an outage. Meanwhile the others go ahead."""
+    if set_step(session, approval, Step.HELD, cause_of(trouble), instant(session.now + _RETRY_OF_ONE)):
+        text, once = f"{pull.name.capitalize()} cannot land: {trouble.message}", f"{approval.approved} {pull.key}"
+        alerts.alert(session, alerts.operators(session), text, once=f"set aside {once}", item_id=approval.item_id)
 
 
 def refuse(

@@ -45,6 +45,8 @@ class _Batch:
     """How many prefixes are checked side by side."""
     reports: dict[int, CheckReport] = field(default_factory=dict)
     """By the length of a prefix."""
+    troubles: dict[int, runner.CannotCheck] = field(default_factory=dict)
+    """The same, where the checks could run but that commit could not be put through them."""
     passing: int = 0
     red: RedBranch | None = None
 
@@ -67,6 +69,14 @@ def work(
                 for approval in order.due(session, lane):
                     approvals.hold(session, approval, trouble)
             raise
+
+
+def drop_lapsed(workspace: Workspace, lane: Lane, _: Callable[[], bool]) -> None:
+    """Ahead of their turn, which may be far off, since an approval keeps its pull request from checks and reviews."""
+    with _held(workspace, lane) as mirror:
+        for approval in order.lapsed(mirror.session):
+            if Lane.of(approval) == lane:
+                _standing(mirror, approval)
 
 
 @contextmanager
@@ -156,7 +166,13 @@ def _check(workspace: Workspace, lane: Lane, batch: _Batch, goes_on: Callable[[]
     def run(length: int) -> bool:
         with Session.open(workspace, DAEMON) as session:
             mirror = replace(Mirror.of(session, lane.board), repository=batch.repository)
-            batch.reports[length] = runner.run(mirror, batch.parts[length - 1].commit, is_wanted=is_wanted)
+            try:
+                batch.reports[length] = runner.run(mirror, batch.parts[length - 1].commit, is_wanted=is_wanted)
+            except runner.CannotCheck as trouble:
+                if runner.obstacle(mirror) or not is_wanted():
+                    raise
+                batch.troubles[length] = trouble
+                return False
         return not batch.reports[length].failure
 
     def passes(lengths: Sequence[int]) -> list[bool]:
@@ -167,7 +183,7 @@ def _check(workspace: Workspace, lane: Lane, batch: _Batch, goes_on: Callable[[]
         with Session.open(workspace, DAEMON) as session:
             mirror = replace(Mirror.of(session, lane.board), repository=batch.repository)
             batch.passing = _passing(mirror, batch, passes)
-            if not batch.passing and lane.branch == batch.repository.development:
+            if not batch.passing and 1 in batch.reports and lane.branch == batch.repository.development:
                 batch.red = red_branches.look(mirror, lane.board, batch.parts[0].before, is_wanted)
     except runner.CannotCheck:
         if is_wanted():
@@ -198,6 +214,7 @@ def _conclude(workspace: Workspace, lane: Lane, batch: _Batch) -> bool:
             return False
         if mirror.repository != batch.repository:
             return True
+        batch.parts = [replace(part, approval=approvals.renewed(mirror.session, part.approval)) for part in batch.parts]
         landing = batch.parts[: batch.passing]
         if not all(_may_land(mirror, part) for part in landing):
             return True
@@ -207,6 +224,9 @@ def _conclude(workspace: Workspace, lane: Lane, batch: _Batch) -> bool:
             except BaseMoved:
                 mirror.fetch()
                 return False
+        if trouble := batch.troubles.get(batch.passing + 1):
+            part = batch.parts[batch.passing]
+            approvals.set_aside(mirror.session, part.approval, landings.pull_of(mirror, part), trouble)
         report = batch.reports.get(batch.passing + 1)
         if report and report.failure and _is_next(mirror, culprit := batch.parts[batch.passing]):
             tip, is_held = (

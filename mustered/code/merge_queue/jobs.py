@@ -80,6 +80,8 @@ def _due(session: Session, busy: set[Hashable]) -> dict[Hashable, Job]:
     jobs: dict[Hashable, Job] = {}
     for approval in order.due(session):
         jobs[Lane.of(approval)] = partial(batches.work, workspace, Lane.of(approval))
+    for approval in order.lapsed(session):
+        jobs["lapsed", Lane.of(approval)] = partial(batches.drop_lapsed, workspace, Lane.of(approval))
     # One is left for the queue, so that finished work is not kept behind new work.
     room = max(limits.limits(session).concurrent_checks - 1, 1) - sum(isinstance(key, str) for key in busy)
     for board, repository in attached.items():

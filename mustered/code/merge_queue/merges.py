@@ -23,6 +23,7 @@ from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission
 from mustered.runs import merge_waits
 from mustered.store.disk.sqlite import atomic
+from mustered.store.disk.wait_limits import Wait
 from mustered.store.session import Session
 from mustered.store.state import code_news, merge_queue, repositories
 from mustered.store.state.merge_queue import APPROVALS, PULL_CHECKS, RED_BRANCHES
@@ -87,9 +88,9 @@ def merge_pull_request(
 def wait_for_merge(session: Session, ref: str, number: Number = None) -> PullShape:
     """Wait up to 20 seconds for a queued pull request to land. One that is refused or held gives an error."""
     pull = pull_requests.of_item(session, session.view.item(ref), number)
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    wait = Wait(_LONGEST_WAIT_SECONDS)
     while (pull := _outcome(session, pull)).is_open or _is_being_recorded(session, pull):
-        if time.monotonic() > deadline or not _has_server(session):
+        if wait.is_over() or not _has_server(session):
             break
         time.sleep(_GLANCE_SECONDS)
     if pull.is_open and not _has_server(session):
@@ -103,7 +104,7 @@ def unqueue_pull_request(session: Session, ref: str, number: Number = None) -> P
     item, me = session.view.item(ref), session.actor
     mirror, pull = Mirror.of(session, item.board), pull_requests.of_item(session, item, number)
     if me.is_agent:
-        merge_rights.check_call_off(session.view, me, item, pull)
+        merge_rights.check_call_off(session.view, me, item, pull, merge_waits.approving_person(session, pull))
     with mirror.held():
         pull = pull_requests.still_open(repositories.get_pull(session.state, pull.repository, pull.number) or pull)
         if not (approval := merge_queue.queued(session.state, pull)):

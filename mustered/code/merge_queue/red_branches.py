@@ -11,7 +11,7 @@ from mustered.model.checks import CommandResult
 from mustered.model.code import Outcome, Pull, Repository
 from mustered.model.items import ItemType, Priority
 from mustered.model.merge_queue import Cause, RedBranch, Step
-from mustered.model.times import instant
+from mustered.model.times import instant, stamp
 from mustered.rules.board_queries import parent_of, tasks_of
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
@@ -24,6 +24,7 @@ from mustered.tracker.team import alerts
 
 _BETWEEN_TRIES = timedelta(minutes=15)
 """What fails may be outside the repository, as a package index that is down."""
+_PASS_IS_FRESH = timedelta(minutes=1)
 
 
 def known(session: Session, board: str, repository: Repository, tip: str | None) -> RedBranch | None:
@@ -34,11 +35,13 @@ def known(session: Session, board: str, repository: Repository, tip: str | None)
 
 
 def look(mirror: Mirror, board: str, tip: str, is_wanted: Callable[[], bool]) -> RedBranch | None:
-    """Check a tip of the development branch, which takes no time where it has passed before."""
+    """Check a tip of the development branch. That it passed a while ago does not show that it would pass now."""
     session = mirror.session
     if red := known(session, board, mirror.repository, tip):
         return red
-    failure = runner.run(mirror, tip, is_wanted=is_wanted).failure if mirror.repository.checks else None
+    last = runner.remembered(mirror, str(mirror.objects.commit(tip).tree_id))
+    is_stale = bool(last and last.finished < stamp(session.workspace.clock() - _PASS_IS_FRESH))
+    failure = runner.run(mirror, tip, afresh=is_stale, is_wanted=is_wanted).failure
     if failure:
         return Transaction.run(session.workspace, DAEMON, lambda tx: _note(tx, mirror, board, tip, failure))
     if tip == mirror.tip(mirror.repository.development):
@@ -73,8 +76,11 @@ def _note(tx: Transaction, mirror: Mirror, board: str, tip: str, failure: Comman
     red = RedBranch(tip, mirror.repository.commands_id, instant(tx.now), failure.command, "")
     if tip != mirror.tip(branch):  # The branch has moved on, and its new tip gets a look of its own.
         return replace(red, item_id=earlier.item_id if earlier else "")
-    if earlier and _stands(tx, earlier, tip):
-        red = replace(red, item_id=earlier.item_id)
+    sharing = [board, *(key for key, each in mirror.boards.items() if each.development == branch)]
+    others = (RED_BRANCHES.get(tx.state, key) for key in sharing)
+    same = (each for each in others if each and (each == earlier or each.commands == red.commands))
+    if filed := next((each for each in same if _stands(tx, each, tip)), None):
+        red = replace(red, item_id=filed.item_id)
     else:
         text = (
             f"The tip of `{branch}`, {tip[:10]}, fails the board's checks. Only a pull request that makes them pass "

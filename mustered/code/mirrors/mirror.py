@@ -216,11 +216,18 @@ class Mirror:
 
     def merged_tree(self, ours: str, theirs: str) -> str:
         """libgit2 runs no merge driver and no filter, so a file that has missed its filter is a conflict."""
+        import pygit2
+
         if lost := self.dropped.held_by(theirs):
             raise MergeConflict(f"it holds {dropped_commits.in_words(lost)}, which update_branch leaves out")
         if not (base := self.objects.merge_base(ours, theirs)):
             raise Refused("the two branches have no commit in common")
-        index = self.objects.repo.merge_commits(ours, theirs)
+        try:
+            index = self.objects.repo.merge_commits(ours, theirs)
+        except pygit2.GitError as error:
+            if "invalid path" not in str(error):
+                raise
+            raise MergeConflict(f"git refuses a file's name ({error})") from None
         if files := conflicting_paths(index):
             raise MergeConflict(f"both sides changed {', '.join(files[:20])}{', …' * (len(files) > 20)}")
         if unsound := filtered_files.unsound_in_merge(self.objects, base, ours, theirs):

@@ -67,7 +67,7 @@ def _reviewed(branch: Branch, proof: Proof) -> Point:
     if not branch.has(proof.head):
         text = f"the reviewed commit {head} is not in this copy of the repository, as after a squash or a rebase"
         return Point("review", Standing.UNKNOWN, text)
-    if proof.before != proof.after and objects.is_ancestor(proof.head, proof.before):
+    if proof.before != proof.after and objects.is_ancestor(proof.head, proof.base):
         return Point("review", Standing.MISMATCH, f"the reviewed commit {head} was there before this landing")
     if objects.is_ancestor(proof.head, proof.after):
         return Point("review", Standing.HOLDS, f"it holds the reviewed commit {head}")

@@ -151,7 +151,9 @@ def close_pull_request(session: Session, ref: Ref = None, number: Number = None)
     with mirror.held():
         pull = still_open(repository_refresh.refreshed(mirror, pull))
         if session.actor.is_agent:
-            merge_rights.check_call_off(session.view, session.actor, item, pull)
+            merge_rights.check_call_off(
+                session.view, session.actor, item, pull, merge_waits.approving_person(session, pull)
+            )
         mirror.forge.close_pull(pull.number)
         pull = repository_refresh.end(mirror, pull, PullState.CLOSED)
     return _after_telling(session, pull)

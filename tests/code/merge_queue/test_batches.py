@@ -1,5 +1,6 @@
 """Approved pull requests are checked together, and exactly the checked tree lands."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -15,6 +16,15 @@ from tests.support.notices import standing
 
 def urgent_items(ws):
     return [item["ref"] for item in ws.do("search", query="priority:urgent")["items"]]
+
+
+def with_a_file_named(queue, name):
+    """A task in review, whose commit no checkout could have made."""
+    ref, origin = queue.opened("odd"), queue.project.origin
+    commit = f"commit refs/heads/task/{ref}\ncommitter A <a@example.com> 1 +0000\ndata 0\nfrom task/{ref}^0\n"
+    stream = f"{commit}M 644 inline {name}\ndata 0\n"
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=origin.path, input=stream.encode(), check=True)
+    return ref
 
 
 @contextmanager
@@ -83,7 +93,7 @@ def test_someone_elses_push_during_the_checks_has_them_run_again_on_it(queue):
     [
         (lambda queue, ref: queue.ws.say(ref, "Do NOT merge this"), "a person has commented"),
         (lambda queue, ref: queue.ws.move(ref, "in-progress"), "was moved"),
-        (lambda queue, ref: queue.ws.update(ref, assignee="ana"), "only the reviewer"),
+        (lambda queue, ref: queue.ws.update(ref, assignee="ana"), "no longer lead's"),
         (lambda queue, ref: queue.project.push_by_hand(f"task/{ref}", "late", ""), "not reviewed"),
         (lambda queue, ref: queue.ws.cli("pr", "unqueue", ref), "ana took it out"),
     ],
@@ -107,6 +117,73 @@ def test_what_a_person_took_out_stays_out_until_they_say_otherwise(queue):
     assert "not in the merge queue" in ws.cli("pr", "unqueue", ref, code=1).stderr
     ws.say(ref, "Go ahead"), ws.drain(), queue.approve(ref, "lead"), queue.work()
     assert queue.statuses(ref) == ["done"]
+
+
+@pytest.mark.parametrize("by", ["lead", None], ids=["the reviewer", "the person"])
+def test_an_approval_after_a_comment_counts_also_while_the_earlier_one_is_checked(queue, by):
+    ref = queue.approved("a", by="lead")
+    with while_checking(queue):
+        queue.ws.say(ref, "Looks good"), queue.approve(ref, by)
+    assert (queue.statuses(ref), queue.pull(ref)["merged_by"], len(queue.checked)) == (["done"], by or "ana", 1)
+
+
+def test_no_agent_takes_back_or_takes_over_a_persons_approval(queue):
+    ws, ref = queue.ws, queue.approved("a")
+    for action in ("unqueue_pull_request", "close_pull_request"):
+        with pytest.raises(Forbidden, match="ana has approved"):
+            ws.do(action, by="lead", ref=ref)
+    queue.approve(ref, "lead"), ws.do("pause"), queue.work()
+    assert (queue.statuses(ref), queue.pull(ref)["merged_by"]) == (["done"], "ana")
+
+
+def test_an_approval_that_is_held_lapses_at_once_so_that_the_next_commit_is_checked(queue):
+    ws, ref = queue.ws, queue.approved("a", by="lead")
+    ws.do("pause"), queue.project.push_by_hand(f"task/{ref}", "bad", ""), queue.project.look(), queue.work()
+    assert ([check["outcome"] for check in queue.pull(ref)["checks"]], queue.pull(ref)["queue"]) == (["failed"], None)
+
+
+def test_a_pull_request_that_cannot_be_checked_out_holds_up_no_other(queue):
+    first, odd, last = queue.approved("a"), with_a_file_named(queue, "n" * 300), queue.opened("b")
+    queue.approve(odd), queue.approve(last), queue.work()
+    assert queue.statuses(first, odd, last) == ["done", "review", "done"]
+    assert "cannot be checked out" in queue.ws.why(odd)
+    assert ["#2 cannot land" in alert for alert in standing(queue.ws)] == [True]
+    queue.ws.cli("pr", "unqueue", odd)
+    assert standing(queue.ws) == []
+
+
+def test_a_name_that_git_refuses_goes_back_to_its_author(queue):
+    odd, other = with_a_file_named(queue, ".GIT"), queue.opened("a")
+    queue.approve(odd), queue.approve(other), queue.work()
+    assert (queue.statuses(odd, other), ".GIT" in queue.said(odd)[0]) == (["in-progress", "done"], True)
+
+
+def test_a_branch_that_lands_inside_another_of_its_batch_has_a_proof_that_holds(queue):
+    project, lower, upper = queue.project, queue.opened("a"), queue.project.task()
+    project.person.git("push", "-q", "origin", f"HEAD:refs/heads/task/{upper}")
+    project.push_by_hand(f"task/{upper}", "b", ""), queue.ws.do("open_pull_request", ref=upper)
+    queue.approve(upper), queue.approve(lower), queue.work()
+    assert [queue.ws.do("verify", ref=ref)["holds"] for ref in (lower, upper)] == [True, True]
+
+
+def test_a_base_that_once_passed_and_fails_now_blames_nobody(queue, tmp_path):
+    queue.check(f"test ! -e {tmp_path}/down")
+    queue.approved("a"), queue.work(), (tmp_path / "down").touch(), queue.ws.wait(minutes=2)
+    refs = queue.approved("b"), queue.opened("c")
+    queue.work()
+    assert ([queue.said(ref) for ref in refs], len(urgent_items(queue.ws))) == ([[], []], 1)
+
+
+def test_two_boards_on_one_red_branch_file_one_urgent_item(queue):
+    ws, project, own = queue.ws, queue.project, queue.approved("a")
+    ws.do("create_board", key="API", name="Api")
+    ws.do("set_repository", board="API", url=str(project.origin.path), development="develop")
+    ws.do("set_checks", board="API", checks=ws.do("set_checks", board="WEB")["checks"], unsandboxed=True)
+    other = queue.approved("b", parent=ws.new(board="API"))
+    project.push_by_hand("develop", "bad", ""), project.look(), queue.work()
+    (urgent,) = urgent_items(ws)
+    project.person.git("rm", "-q", "bad"), project.push_by_hand("develop", "mended", ""), project.look(), queue.work()
+    assert queue.statuses(own, other, urgent) == ["done"] * 3
 
 
 def test_pausing_the_agents_holds_their_merges_and_not_a_persons(queue):
