@@ -140,7 +140,7 @@ def _lease(session: Session, client: str) -> Run | None:
     endings.expire(session)
     key_id = session.caller.credential_id
     # With several slots, each key is another client. A local one that has a name is the same after a restart.
-    any_key = runs.parallel(db, me.id) == 1 or (client and session.caller.is_local)
+    any_key = not runs.keys_are_clients(db, me.id) or (client and session.caller.is_local)
     for run in runs.running(db, me.id):
         if run.session == client and run.key_id == key_id:
             return run

@@ -63,6 +63,22 @@ def test_clients_with_a_key_each_need_nothing_else(led, hosted, refs):
     assert outcomes(led) == [("completed", "One"), ("running", None)]
 
 
+def test_clients_keep_their_own_runs_when_the_slots_are_cut_to_one(led, hosted, refs):
+    with hosted.http("dev") as one, hosted.http("dev") as two:
+
+        def pulled(client):
+            return (client.post("/api/work", json={"timeout": 0}).json()["run"] or {}).get("ref")
+
+        assert [pulled(one), pulled(two)] == refs[:2]
+        led.do("set_parallel", handle="dev", parallel=1)
+        assert [pulled(two), pulled(one)] == [refs[1], refs[0]]
+        one.post("/api/work/end", json={"reply": "One"})
+        assert pulled(one) is None
+        two.post("/api/work/end", json={"reply": "Two"})
+        assert pulled(one) == refs[2]
+    assert outcomes(led) == [("completed", "One"), ("completed", "Two")]
+
+
 def test_each_local_process_is_a_client_of_its_own(led):
     led.do("connect_agent", handle="dev", runtime="mcp", parallel=2)
     refs = [led.new(assignee="dev") for _ in range(2)]

@@ -200,6 +200,14 @@ def parallel(db: sqlite3.Connection, agent_id: str) -> int:
     return connection.parallel if connection else 1
 
 
+def keys_are_clients(db: sqlite3.Connection, agent_id: str) -> bool:
+    """Whether each of the agent's keys has runs of its own. That lasts while runs go on from when it had more slots."""
+    if parallel(db, agent_id) > 1:
+        return True
+    latest = last_started(db, agent_id, 2)
+    return any(one.key_id != run.key_id and one.overlaps(run) for run in running(db, agent_id) for one in latest)
+
+
 def acted_in(db: sqlite3.Connection, agent_id: str, named: str | None = None) -> Run | None:
     """The run that an agent's commit belongs to. Its trailer names it, unless it was made by hand."""
     if run := get(db, named):
@@ -213,11 +221,11 @@ def of_key(db: sqlite3.Connection, agent_id: str, key_id: str | None) -> Run | N
 
     Of an agent with several slots, only the runs that were pulled with that key count. Where two of those were under
     way together, nothing tells whose call this is."""
-    if (slots := parallel(db, agent_id)) == 1:
+    if not keys_are_clients(db, agent_id):
         under_way = running(db, agent_id) or last_started(db, agent_id)
         return under_way[0] if len(under_way) == 1 else None
     own = "agent_id = ? AND key_id IS ? AND started NOT NULL"
-    latest = _select(db, f"{own} ORDER BY started DESC LIMIT ?", agent_id, key_id, 2 * slots)
+    latest = _select(db, f"{own} ORDER BY started DESC LIMIT ?", agent_id, key_id, 2 * parallel(db, agent_id))
     others = (*latest[1:], *(run for run in running(db, agent_id) if run.key_id == key_id and run not in latest))
     return latest[0] if latest and not any(map(latest[0].overlaps, others)) else None
 
