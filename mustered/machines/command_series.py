@@ -30,6 +30,17 @@ LEASE_SECONDS = 15.0
 """A worker stops a series that its server has not asked about for this long."""
 _LOOK_SECONDS = 0.25
 _OFFLINE = "The sandbox has no network. If this needs one, an operator runs: mustered sandbox set --network"
+_PAST_THE_PROXY = "A program that ignores HTTPS_PROXY reaches nothing outside the sandbox."
+_NOT_FOUND = 127
+"""The status of a shell that lacks a program."""
+_NOT_ON_PATH = (
+    "Unless the set-up installs it, a program has to be on the PATH of the server or worker. If it is there, but its "
+    "files lie elsewhere, an operator runs: mustered sandbox set --add-folder FOLDER"
+)
+_NOT_IN_IMAGE = (
+    "Unless the set-up installs it, a program has to be in the container's image. An operator names another with: "
+    "mustered sandbox set --image IMAGE"
+)
 
 _under_way: dict[str, "_Series"] = {}
 
@@ -94,14 +105,20 @@ def run(machine: Machine, plan: Plan, is_wanted: Callable[[], bool]) -> tuple[li
     mask = machine.session.mask
     if outcome.trouble:
         raise CannotRun(mask(outcome.trouble), hint="`mustered doctor` tries the sandbox")
-    is_offline = outcome.sandboxed and not engines.choices(machine.session.state).network
     results = []
-    for number, (command, step) in enumerate(zip(plan.commands, outcome.steps, strict=False)):
-        wants_network = (plan.is_set_up and not number) or log_excerpts.wants_network(step.output)
-        notes = [*step.notes, *[_OFFLINE] * (is_offline and wants_network)]
-        text = "" if step.result.is_pass else log_excerpts.of(step.output, notes, mask)
+    for command, step in zip(plan.commands, outcome.steps, strict=False):
+        text = "" if step.result.is_pass else log_excerpts.of(step.output, step.notes, mask)
         results.append(CommandResult(command, step.result, step.seconds, text))
     return results, outcome.sandboxed
+
+
+def _likely_cause(sandbox: Sandbox, status: int | None, output: str, *, is_set_up: bool) -> str | None:
+    """Of a failure that the sandbox may have brought about."""
+    if status == _NOT_FOUND:
+        return _NOT_IN_IMAGE if sandbox.is_container else _NOT_ON_PATH
+    if log_excerpts.wants_network(output):
+        return _PAST_THE_PROXY if sandbox.choices.network else _OFFLINE
+    return _OFFLINE if is_set_up and not sandbox.choices.network else None
 
 
 @dataclass
@@ -142,7 +159,8 @@ class _Series:
             cell = held.enter_context(self._with_cache(here, sandbox, scratch))
             for command in plan.commands:
                 damage = self._damage(here, sandbox, cell) if steps and plan.between else None
-                steps.append(damage or self._step(here, sandbox, cell, command))
+                is_set_up = plan.is_set_up and not steps
+                steps.append(damage or self._step(here, sandbox, cell, command, is_set_up=is_set_up))
                 if not steps[-1].result.is_pass:
                     break
             if plan.cache is Cache.FILLED:
@@ -171,7 +189,7 @@ class _Series:
         note = "It did not start, since the command before it damaged the checkout."
         return None if step.result.is_pass else Step(step.result, 0, step.output, (note,))
 
-    def _step(self, here: Here, sandbox: Sandbox | None, cell: Cell, command: str) -> Step:
+    def _step(self, here: Here, sandbox: Sandbox | None, cell: Cell, command: str, *, is_set_up: bool = False) -> Step:
         execution, started = Execution(self.workspace, self.id, command, self.plan.seconds), time.monotonic()
         execution.run(here.state, sandbox, cell, self.is_wanted)
         seconds, status, output = round(time.monotonic() - started, 2), execution.status, execution.whole_lines()
@@ -183,7 +201,8 @@ class _Series:
             raise CannotRun(f"the command could not be started: {' '.join((output, *execution.notes)).strip()[-500:]}")
         if status == 0:
             return Step(Result.PASSED, seconds)
-        notes = (*execution.notes, *[f"It ended with status {status}."] * (status is not None))
+        cause = _likely_cause(sandbox, status, output, is_set_up=is_set_up) if sandbox else None
+        notes = (*execution.notes, *[f"It ended with status {status}."] * (status is not None), *filter(None, [cause]))
         return Step(Result.STOPPED if execution.is_overdue else Result.FAILED, seconds, output, notes)
 
 

@@ -38,6 +38,7 @@ _PLACES = {
     "CARGO_HOME": ("cargo", ".cargo"),
     "GOMODCACHE": ("go-mod", "go/pkg/mod"),
     "GOCACHE": ("go-build", ".cache/go-build"),
+    "GEM_HOME": ("gems", ".gem"),
     "XDG_CACHE_HOME": ("", ".cache"),
 }
 """By variable: the folder in the cache, and the one in the home folder that it stands in for."""
@@ -131,6 +132,7 @@ def _given(here: Here, cell: Cell, inside: Path, outside: Path) -> Cell:
         if not any(each.is_relative_to(home / usual) or (home / usual).is_relative_to(each) for each in shared)
     }
     variables["UV_LINK_MODE"] = "copy"  # No link can cross from a cache to a clone, and uv would warn of that.
+    variables["PIPENV_VENV_IN_PROJECT"] = "1"  # Its usual place is in the home folder, which ends with the command.
     if (store := variables.get("pnpm_config_store_dir")) and os.path.lexists(cell.folder / "pnpm-lock.yaml"):
         variables["npm_config_store_dir"] = store  # Its name before pnpm 11, of which npm warns.
     return replace(cell, writable={**cell.writable, inside: outside}, variables={**cell.variables, **variables})

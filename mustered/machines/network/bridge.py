@@ -17,6 +17,7 @@ from functools import partial
 OWN = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 """Inside, these name the sandbox itself."""
 INWARD = "inward"
+_MAVEN_TOO = "-Daether.connector.http.useSystemProperties=true"
 _HEAD_BYTES = 256 * 1024
 _MOST_CONNECTIONS = 256
 
@@ -119,10 +120,15 @@ def _in_the_background(*jobs: Callable[[], None]) -> None:
 def _let_out(path: str, places: list[str]) -> None:
     listeners = {place: _listen(place) for place in (*places, "")}
     _in_the_background(*(partial(serve, each, partial(_pass_on, path, place)) for place, each in listeners.items()))
-    url = f"http://127.0.0.1:{listeners[''].getsockname()[1]}"
+    port = listeners[""].getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
     for name, value in {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(OWN)}.items():
         os.environ[name] = os.environ[name.upper()] = value
     os.environ["NODE_USE_ENV_PROXY"] = "1"
+    # Java reads none of those. Maven 3.9 takes its properties only when told to.
+    java = [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}" for scheme in ("http", "https")]
+    for name in ("MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS"):
+        os.environ[name] = " ".join([os.environ.get(name, ""), *java, _MAVEN_TOO]).strip()
 
 
 def _become(path: str, places: list[str], argv: list[str]) -> None:

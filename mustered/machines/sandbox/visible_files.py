@@ -59,7 +59,16 @@ def system() -> Located:
 @lru_cache(maxsize=1)
 def _system(named: tuple[Path, ...], on_path: tuple[Path, ...], _second: int) -> Located:
     settings = (path for name in _ETC for path in Path("/etc").glob(name))
-    return located((*map(Path, _SYSTEM), *settings, *named, *(part for each in on_path for part in _toolchain(each))))
+    folders = dict.fromkeys((*on_path, *(linked for each in on_path for linked in _linked_environments(each))))
+    return located((*map(Path, _SYSTEM), *settings, *named, *(part for each in folders for part in _toolchain(each))))
+
+
+def _linked_environments(folder: Path) -> Iterator[Path]:
+    """pipx, uv and Poetry's installer give a tool an environment of its own, and put only a link to it on PATH."""
+    for link in filter(Path.is_symlink, folder.glob("*")) if Path.home() in folder.parents else ():
+        real = Path(os.path.realpath(link)).parent
+        if os.access(real.parent / "pyvenv.cfg", os.F_OK):
+            yield real
 
 
 def program(path: Path) -> Iterator[Path]:

@@ -216,6 +216,22 @@ def test_a_set_up_downloads_by_the_sandboxs_rules(project, monkeypatch):
         assert results(checked(project)) == ["passed", "passed"]
 
 
+def test_a_failure_says_what_the_sandbox_may_have_kept_from_it(project):
+    set_commands(project, "true", setup="no-such-tool install")
+    assert checked(project).failure.log.endswith("mustered sandbox set --add-folder FOLDER")
+    project.ws.do("set_sandbox", network=True)
+    set_commands(project, "echo ssh: Could not resolve hostname; false", setup="")
+    assert "ignores HTTPS_PROXY" in checked(project).failure.log
+
+
+def test_tools_are_told_of_the_proxy_and_install_where_a_check_finds_it(project):
+    project.ws.do("set_sandbox", network=True)
+    for_java = '[[ $MAVEN_OPTS = *"https.proxyPort=${HTTPS_PROXY##*:} "* && $GRADLE_OPTS = "$MAVEN_OPTS" ]]'
+    installed = 'test -d "$GEM_HOME/rake" && test "$PIPENV_VENV_IN_PROJECT"'
+    set_commands(project, for_java, installed, setup='mkdir -p "${GEM_HOME:?}/rake"')
+    assert results(checked(project)) == ["passed"] * 3
+
+
 def test_a_long_log_keeps_its_first_error_and_its_end_and_no_secret(project, monkeypatch):
     monkeypatch.setenv("NPM_TOKEN", secret := "npm-0123456789abcdef")
     set_commands(project, f"seq 2000; echo 'error: {secret} is refused'; seq 300000; echo 1 failed; false")

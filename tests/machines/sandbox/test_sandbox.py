@@ -77,6 +77,19 @@ def test_only_its_folder_is_written_and_toolchains_in_the_home_folder_work(led, 
     assert run(led, "cat file") == {"status": 0, "output": "kept\n", "note": None}
 
 
+def test_a_tool_that_pipx_installed_works_and_no_other_link_opens_a_folder(led, home, monkeypatch):
+    on_path(monkeypatch, home / ".local/bin/other", "true")
+    for folder, marker in (("pipx/poetry", "pyvenv.cfg"), ("project", "README")):
+        led.write(home / folder / marker, "")
+        led.write(home / folder / "lib/code", f"the code of {folder}\n")
+        led.write(program := home / folder / "bin/tool", f"#!/bin/sh\ncat ~/{folder}/lib/code\n")
+        program.chmod(0o755)
+        (home / ".local/bin" / Path(folder).name).symlink_to(program)
+    errand(led)
+    output = run(led, "poetry; cat ~/project/lib/code")["output"]
+    assert ("the code of pipx/poetry" in output, "the code of project" in output) == (True, False)
+
+
 def test_the_prefix_passes_input_through_in_a_folder_behind_a_link(led, tmp_path):
     (tmp_path / "real/é x").mkdir(parents=True), (tmp_path / "link").symlink_to("real")
     with closing(state.connect(led.workspace)) as db:
