@@ -99,7 +99,7 @@ def _build(workspace: Workspace, lane: Lane) -> _Batch | None:
         # While the branch is red, most batches would fail, and splitting each costs more than trying its members.
         is_red = red_branches.known(session, lane.board, mirror.repository, mirror.tip(lane.branch))
         most = 1 if is_red else width if mirror.repository.is_hosted else MOST_IN_A_BATCH
-        for approval in waiting:
+        for approval in (*_lower_first(mirror, waiting[:most]), *waiting[most:]):
             if len(parts) < most and (pull := _standing(mirror, approval)):
                 parts += _stacked(mirror, approval, pull, parts)
         with atomic(session.state):
@@ -108,6 +108,16 @@ def _build(workspace: Workspace, lane: Lane) -> _Batch | None:
                 if is_in or approval.step is Step.CHECKING:
                     approvals.set_step(session, approval, Step.CHECKING if is_in else Step.WAITING)
         return _Batch(mirror.repository, parts, width) if parts else None
+
+
+def _lower_first(mirror: Mirror, batch: list[Approval]) -> list[Approval]:
+    """A branch goes before one that is built on it, so that each is blamed and reverted for its own change alone."""
+    heads = [each.head for each in batch if mirror.objects.has(each.head)]
+
+    def below(each: Approval) -> int:
+        return sum(mirror.objects.is_ancestor(head, each.head) for head in heads) if each.head in heads else 0
+
+    return sorted(batch, key=below)
 
 
 def _catch_up(mirror: Mirror) -> None:

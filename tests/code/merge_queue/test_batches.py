@@ -158,12 +158,14 @@ def test_a_name_that_git_refuses_goes_back_to_its_author(queue):
     assert (queue.statuses(odd, other), ".GIT" in queue.said(odd)[0]) == (["in-progress", "done"], True)
 
 
-def test_a_branch_that_lands_inside_another_of_its_batch_has_a_proof_that_holds(queue):
+def test_a_branch_lands_before_one_of_its_batch_that_is_built_on_it(queue):
     project, lower, upper = queue.project, queue.opened("a"), queue.project.task()
     project.person.git("push", "-q", "origin", f"HEAD:refs/heads/task/{upper}")
     project.push_by_hand(f"task/{upper}", "b", ""), queue.ws.do("open_pull_request", ref=upper)
     queue.approve(upper), queue.approve(lower), queue.work()
     assert [queue.ws.do("verify", ref=ref)["holds"] for ref in (lower, upper)] == [True, True]
+    queue.ws.do("revert_item", ref=upper)
+    assert queue.files() == {"a"}
 
 
 def test_a_base_that_once_passed_and_fails_now_blames_nobody(queue, tmp_path):
