@@ -34,10 +34,11 @@ def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval
     if me.is_agent and earlier and person and not change_since(session, earlier, pull):
         return earlier
     heard = _heard(session, item, pull)
-    is_unchanged = earlier and (earlier.head, earlier.status, earlier.heard) == (pull.head_commit, item.status, heard)
-    if me.is_agent and earlier and earlier.stopped_by and is_unchanged:
-        text = f"{earlier.stopped_by} took {pull.name} out of the merge queue"
-        raise Forbidden(text, hint="leave it until a person merges it or comments")
+    for own in repositories.pulls_of(session.state, item.id) if me.is_agent else ():
+        last = APPROVALS.get(session.state, own.key)
+        if last and last.stopped_by and last.head == pull.head_commit and last.heard >= heard:
+            text = f"{last.stopped_by} took {own.name} out of the merge queue"
+            raise Forbidden(text, hint="leave that commit until a person merges it or comments")
     approval = Approval(
         pull.repository,
         pull.number,

@@ -14,6 +14,7 @@ from mustered.code.merge_queue.order import Lane
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_events
 from mustered.model.errors import MusteredError
+from mustered.model.forges import PullState
 from mustered.runs import limits
 from mustered.store.disk.sqlite import data_version
 from mustered.store.session import DAEMON, Session
@@ -102,10 +103,14 @@ def _due(session: Session, busy: set[Hashable]) -> dict[Hashable, Job]:
 
 
 def _forget_ended(session: Session) -> None:
-    """One that is landing stays until that is recorded, since whoever waits for it goes by that."""
+    """One that is landing stays until that is recorded, since whoever waits for it goes by that.
+
+    One that a person took out stays while its item is open, or a new pull request could bring the same commit back."""
     for key, approval in APPROVALS.all(session.state).items():
         pull = repositories.get_pull(session.state, approval.repository, approval.number)
         has_ended = not (pull and pull.is_open and repositories.items_of(session.state, pull))
+        if approval.stopped_by and pull and pull.state is PullState.CLOSED:
+            has_ended = not any(item.is_open for item in session.view.matching(approval.item_id))
         if has_ended and not any(key in landing.pulls for landing in LANDINGS.all(session.state).values()):
             APPROVALS.delete(session.state, key)
 

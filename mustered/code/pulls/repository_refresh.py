@@ -10,11 +10,11 @@ from mustered.code.task_clones import clones
 from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
 from mustered.model.forges import CheckOutcome, ForgePull, PullState
 from mustered.model.items import Item, ItemType
-from mustered.model.merge_queue import Landing
+from mustered.model.merge_queue import Cause, Landing
 from mustered.model.times import stamp
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import code_news, repositories
+from mustered.store.state import code_news, merge_queue, repositories
 from mustered.store.state.code_news import News
 from mustered.store.state.merge_queue import LANDINGS
 from mustered.store.state.repositories import REVERTED, SEEN
@@ -188,6 +188,7 @@ def follow_renaming(mirror: Mirror, earlier: Repository) -> None:
 
 def leave(session: Session, board: str, repository: str) -> None:
     """A board gives up a repository. Nothing on it may go on waiting for a pull request there."""
+    merge_queue.refuse_all(session.state, Cause("the board gave up its repository", "merge it again"), board)
     for pull in repositories.open_pulls(session.state, repository):
         for item in (item for item in linked(session, pull) if item.board == board):
             key = f"left {item.id} {pull.number} {stamp(session.now)}"

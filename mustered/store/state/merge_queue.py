@@ -55,9 +55,9 @@ def is_approved_for(db: sqlite3.Connection, item_id: str, reviewer_id: str) -> b
     return is_on_its_way or code_news.has_landed(db, item_id)
 
 
-def refuse_all(db: sqlite3.Connection, cause: Cause) -> None:
+def refuse_all(db: sqlite3.Connection, cause: Cause, board: str | None = None) -> None:
     for key, approval in APPROVALS.all(db).items():
-        if approval.is_queued:
+        if approval.is_queued and board in (None, approval.board):
             APPROVALS.put(db, key, replace(approval, step=Step.REFUSED, cause=cause))
 
 

@@ -127,6 +127,22 @@ def test_an_approval_after_a_comment_counts_also_while_the_earlier_one_is_checke
     assert (queue.statuses(ref), queue.pull(ref)["merged_by"], len(queue.checked)) == (["done"], by or "ana", 1)
 
 
+def test_what_a_person_took_out_does_not_come_back_as_a_new_pull_request(queue):
+    ws, ref = queue.ws, queue.approved("a", by="lead")
+    ws.cli("pr", "unqueue", ref), ws.do("close_pull_request", by="lead", ref=ref), queue.work()
+    ws.do("open_pull_request", ref=ref)
+    with pytest.raises(Forbidden, match="ana took pull request #1"):
+        queue.approve(ref, "lead")
+
+
+def test_an_approval_does_not_outlast_the_detaching_of_its_repository(queue):
+    ws, ref = queue.ws, queue.approved("a")
+    ws.do("remove_repository", board="WEB")
+    ws.do("set_repository", board="WEB", url=str(queue.project.origin.path), development="develop")
+    ws.do("open_pull_request", ref=ref), queue.work()
+    assert queue.files() == set()
+
+
 def test_no_agent_takes_back_or_takes_over_a_persons_approval(queue):
     ws, ref = queue.ws, queue.approved("a")
     for action in ("unqueue_pull_request", "close_pull_request"):
