@@ -1,6 +1,6 @@
 """The order in which waiting runs start: urgent work, then what unblocks most, and nothing starves."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from mustered.model.frozen import frozen
@@ -58,25 +58,32 @@ def _waiting_for(view: View, item: Item) -> Iterator[Item]:
 
 
 def ordered(
-    waiting: Sequence[Run], weight_of: Mapping[str, Weight], latest: Mapping[str, Sequence[Run]], now: datetime
+    waiting: Sequence[Run],
+    weight_of: Mapping[str, Weight],
+    latest: Mapping[str, Sequence[Run]],
+    now: datetime,
+    can_start: Callable[[Run], bool] = lambda _: True,
 ) -> list[Run]:
     """`waiting` has the longest waiting first, and equals stay in that order. `weight_of` is by item.
-    `latest` has the last `MOST_OVERTAKES` runs that each agent started, newest first."""
+    `latest` has the last `MOST_OVERTAKES` runs that each agent started, newest first.
+    A turn is owed only to a run that `can_start`, or one that waits for days would keep it from the others."""
     long_ago = instant(now - PATIENCE)
 
     def rank(run: Run) -> tuple[int, ...]:
         weight = weight_of.get(run.item_id) or Weight()
         return run.is_chat, weight.urgency, bool(run.resumes), weight.chain, weight.behind
 
-    ranked = sorted(waiting, key=rank, reverse=True)
-    oldest, best = ({run.agent_id: run for run in reversed(each)} for each in (waiting, ranked))
+    def first(among: Iterable[Run], agent_id: str) -> Run | None:
+        return next((run for run in among if run.agent_id == agent_id and can_start(run)), None)
+
+    ranked, overdue = sorted(waiting, key=rank, reverse=True), [run for run in waiting if run.queued <= long_ago]
     owed = set()
-    for agent_id, run in oldest.items():
-        started = latest.get(agent_id, ())
-        if run.queued > long_ago:
+    for agent_id in {run.agent_id for run in overdue}:
+        if not (oldest := first(overdue, agent_id)):
             continue
-        if sum(other.queued > run.queued for other in started) >= MOST_OVERTAKES:
-            owed.add(run.id)
+        started = latest.get(agent_id, ())
+        if sum(other.queued > oldest.queued for other in started) >= MOST_OVERTAKES:
+            owed.add(oldest.id)
         elif all((other.started or "") <= long_ago for other in started):
-            owed.add(best[agent_id].id)  # Other agents' work has taken all the room.
+            owed.add((first(ranked, agent_id) or oldest).id)  # Other agents' work has taken all the room.
     return sorted(ranked, key=lambda run: run.id in owed or run.is_chat, reverse=True)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry, Verb
@@ -135,8 +136,8 @@ def due(session: Session, agent_ids: Collection[str], slots: Slots) -> Iterator[
             slots.take(test)
             yield test
     free = _free(session, agent_ids, slots)
-    for run in _in_order(session, free):
-        if run.agent_id in free and not slots.on_same_work(run) and _may_start(session, run):
+    for run in _in_order(session, free, slots):
+        if run.agent_id in free and _is_ready(session, slots, run) and not _trips_the_breaker(session, run):
             slots.take(run)
             yield run
             free = _free(session, free, slots)
@@ -159,7 +160,7 @@ def _is_held(session: Session, hold: limits.Hold | None) -> bool:
     return bool(hold)
 
 
-def _in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
+def _in_order(session: Session, agent_ids: Set[str], slots: Slots) -> list[Run]:
     """Their queued runs whose time has come."""
     db, view = session.state, session.view
     waiting = runs.queued(db, agent_ids, instant(session.now))
@@ -167,19 +168,23 @@ def _in_order(session: Session, agent_ids: Set[str]) -> list[Run]:
         return waiting
     weights = run_order.weights(view, view.items(among("id", (run.item_id for run in waiting))))
     latest = {agent_id: runs.last_started(db, agent_id, run_order.MOST_OVERTAKES) for agent_id in agent_ids}
-    return run_order.ordered(waiting, weights, latest, session.now)
+    return run_order.ordered(waiting, weights, latest, session.now, partial(_is_ready, session, slots))
 
 
-def _may_start(session: Session, run: Run) -> bool:
-    if waits_for(session, run) or (run.item_id and not _can_start(session, run)) or is_outdated(session, run):
+def _is_ready(session: Session, slots: Slots, run: Run) -> bool:
+    if slots.on_same_work(run) or waits_for(session, run) or (run.item_id and not _can_start(session, run)):
         return False
-    if merge_waits.holds_review(session, run) or _is_held(session, limits.holding(session, run)):
+    if is_outdated(session, run) or merge_waits.holds_review(session, run):
         return False
+    return not _is_held(session, limits.holding(session, run))
+
+
+def _trips_the_breaker(session: Session, run: Run) -> bool:
     if cause := limits.runaway(session, run):
         runs.save(session.state, replace(run, status=RunStatus.HELD, note=cause))
         text = f"Runs are waiting: {cause}. Look at the work, then start them."
         alerts.alert(session, people_for(session, run), text, once=f"breaker {run.chain}", item_id=run.item_id)
-    return not cause
+    return bool(cause)
 
 
 def waits_for(session: Session, run: Run) -> Run | None:

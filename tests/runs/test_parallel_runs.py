@@ -143,6 +143,19 @@ def test_old_work_gets_every_fourth_start_under_a_stream_of_urgent_work(led):
     assert order == [*urgent[:3], old[0], *urgent[3:], old[1]]
 
 
+def test_old_work_gets_its_turn_though_an_older_run_cannot_start(led):
+    parked = led.new(assignee="ana", blocked_by=[led.new(assignee="ana")])
+    led.do("comment", ref=parked, body="@dev, have a look once this is free")
+    led.tick(), led.wait(minutes=1)
+    old = led.new(assignee="dev", priority="low")
+    led.tick(), led.wait(hours=2)
+    urgent, order = [led.new(assignee="dev", priority="urgent") for _ in range(4)], []
+    for _ in range(5):
+        order += pulled(led, 1)
+        led.do("end_run", by="dev")
+    assert order == [*urgent[:3], old, urgent[3]]
+
+
 def test_the_cap_on_runs_holds_among_those_that_start_together(led, hosted, tmp_path):
     led.do("set_limits", limits=["agent_daily_runs=2"])
     refs = [led.new(assignee="dev") for _ in range(4)]
