@@ -19,6 +19,8 @@ _READ = f'cat "$(git rev-parse --git-path {_NOTE})"'
 _IGNORE = 'rules=$(git rev-parse --git-path info/exclude) && mkdir -p "${rules%/*}" && cat >> "$rules"'
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 _CHANGED = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules")
+# The clone has a large file's content, and its own settings let Git LFS download none.
+_PUT_BACK = ("-c", "lfs.fetchexclude=", "checkout-index", "--force", "-u", "-z", "--stdin")
 _SUBMODULES = ("submodule", "--quiet", "foreach", "--recursive", 'printf "%s\\0" "$displaypath"')
 _MOST_NAMED = 20
 
@@ -52,7 +54,7 @@ def _put_aside(here: Here, spot: Spot) -> list[str]:
     if new := sorted({_outermost(path, known) for path in _git(here, spot, *_UNTRACKED) - before}):
         _git(here, spot, *clone_folders.steps(_IGNORE), stdin="".join(f"\n/{_as_pattern(path)}\n" for path in new))
     if changed := _git(here, spot, *_CHANGED) - before:
-        _git(here, spot, "checkout-index", "--force", "-u", "-z", "--stdin", stdin="\0".join(changed))
+        _git(here, spot, *_PUT_BACK, stdin="\0".join(changed))
     return new
 
 

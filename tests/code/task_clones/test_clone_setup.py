@@ -11,6 +11,7 @@ from mustered.model.errors import Busy
 from mustered.model.runtimes import Runtime
 from mustered.store.state import state
 from mustered.store.state.records import CONNECTIONS
+from tests.support.attachments import needs_lfs
 from tests.support.checks import set_commands
 from tests.support.clone import eventually
 from tests.support.sandboxes import needs_bubblewrap
@@ -81,6 +82,16 @@ def test_the_agents_uncommitted_changes_outlast_it(project):
     set_commands(project, setup="true")
     with project.run("dev", ref) as dev:
         assert dev.read_file(path="README")["text"] == "mine\n"
+
+
+@needs_lfs
+def test_a_large_file_that_it_changes_gets_its_content_back(project):
+    project.person.git("lfs", "install", "--local")
+    project.push_by_hand("develop", ".gitattributes", "*.db filter=lfs\n")
+    project.push_by_hand("develop", "seed.db", "Rows")
+    set_commands(project, setup="echo Migrated >> seed.db")
+    with project.run("dev", project.task()) as dev:
+        assert (dev.clone.path / "seed.db").read_text() == "Rows"
 
 
 def test_one_that_was_cut_off_is_cleared_up_by_the_next_run(project):
