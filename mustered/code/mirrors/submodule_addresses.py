@@ -18,6 +18,8 @@ FILE = ".gitmodules"
 MOST = 200
 """In one checkout, with the nested ones."""
 READ = ("config", "-z", "--no-includes", "--list", "--blob")
+_SIMPLE_ADDRESS = re.compile(r"(\w+://)?([\w.-]+@)?\w([\w.~+/:-]|%20)*")
+"""With a `#`, a `?` or a later `@`, git may see another host in it than `place` does."""
 
 
 @frozen
@@ -96,8 +98,10 @@ def place(url: str) -> str:
 
 
 def is_beside(url: str, other: str) -> bool:
-    """On the same host, with the same owner."""
-    return not url.startswith("/") and is_plain(place(url)) and _owner(url) == _owner(other)
+    """On the same host, with the same owner, and no less encrypted."""
+    is_in_the_clear = url.startswith("http://") and not other.startswith("http://")
+    is_unmistakable = bool(_SIMPLE_ADDRESS.fullmatch(url)) and is_plain(place(url))
+    return is_unmistakable and not is_in_the_clear and _owner(url) == _owner(other)
 
 
 def _owner(url: str) -> str:

@@ -328,3 +328,21 @@ def test_what_a_set_up_does_in_a_submodule_is_neither_tested_nor_kept(project):
         assert (dev.clone.path / "vendor/lib/built").exists()
     project.ws.do("delete_item", ref=ref), project.look()
     assert not dev.clone.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("url", "gets_credentials"),
+    [
+        ("https://git.example/acme/my%20lib.git", True),
+        ("git@git.example:acme/lib.git", True),
+        ("ssh://git@git.example/acme/lib", True),
+        ("http://git.example/acme/lib", False),
+        ("https://git.example/acme/%2e%2e%2fothers%2flib", False),
+        ("https://other.example#@git.example/acme/lib", False),
+        ("https://other.example?@git.example/acme/lib", False),
+        ("other.example:x@git.example/acme/lib", False),
+        ("/git.example/acme/lib", False),
+    ],
+)
+def test_an_address_cannot_pass_for_one_of_the_same_owner(url, gets_credentials):
+    assert submodule_addresses.is_beside(url, "https://git.example/acme/app.git") == gets_credentials
