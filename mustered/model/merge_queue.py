@@ -19,6 +19,8 @@ class PullChecks:
     """Why they did not run, or why their failure is not this pull request's."""
     again_at: str | None = None
     """Set where they could not run."""
+    seen: str = ""
+    """When `head` was last taken for its branch's tip."""
 
 
 class Step(StrEnum):

@@ -23,7 +23,9 @@ def holds_review(session: Session, run: Run) -> bool:
     if is_addressed or not (run.item_id and (item := next(iter(session.view.matching(run.item_id)), None))):
         return False
     waits = item.handed_off_by and (
-        merge_queue.awaiting_checks(db, item) or merge_queue.is_approved_for(db, item.id, run.agent_id)
+        merge_queue.unseen_since(db, item, run.queued)
+        or merge_queue.awaiting_checks(db, item)
+        or merge_queue.is_approved_for(db, item.id, run.agent_id)
     )
     return bool(waits) and leadership.is_serving(session.workspace)
 

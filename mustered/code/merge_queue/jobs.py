@@ -92,6 +92,8 @@ def _due(session: Session, busy: set[Hashable]) -> dict[Hashable, Job]:
         tip = mirror.tip(repository.development) if RED_BRANCHES.get(db, board) else None
         if tip and not red_branches.known(session, board, repository, tip):
             jobs["red", board] = partial(_look_again, workspace, board, tip)
+        if repository.checks and (waiting := pull_checks.handed_in(session, board)):
+            jobs["pushes", board] = partial(pull_checks.look_for_pushes, workspace, board, waiting)
         pulls = [pull for pull in pull_checks.due(session, board, repository) if pull.key not in busy]
         for pull in pulls[: max(room, 0)]:
             jobs[pull.key], room = partial(pull_checks.check, workspace, board, pull), room - 1

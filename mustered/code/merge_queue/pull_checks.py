@@ -1,21 +1,25 @@
 """Checking a pull request when it opens or changes, so that no reviewer's run is spent on one that fails."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from mustered.code.checks import runner
 from mustered.code.merge_queue import failures, red_branches
+from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import MergeConflict, Mirror
-from mustered.code.pulls import pull_requests
+from mustered.code.pulls import pull_requests, repository_refresh
 from mustered.model.checks import CheckReport
 from mustered.model.code import Pull, Repository
 from mustered.model.errors import MusteredError
 from mustered.model.members import SYSTEM
 from mustered.model.merge_queue import PullChecks
+from mustered.model.runs import RunStatus
 from mustered.model.times import instant
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import merge_queue, repositories
+from mustered.store.state import merge_queue, repositories, runs
 from mustered.store.state.merge_queue import PULL_CHECKS
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.store.workspace import Workspace
@@ -52,10 +56,38 @@ def check(workspace: Workspace, board: str, pull: Pull, goes_on: Callable[[], bo
                 note(mirror, pull, None, excuse, again_at=instant(workspace.clock() + _RETRY))
 
 
+def handed_in(session: Session, board: str) -> dict[str, str]:
+    """By `Pull.key`, since when a review has waited for a look at that pull request's branch."""
+    return {
+        pull.key: run.queued
+        for run in runs.find(session.state, RunStatus.QUEUED)
+        if run.item_id
+        for item in session.view.matching(run.item_id)[:1]
+        if item.handed_off_by and item.board == board
+        for pull in merge_queue.unseen_since(session.state, item, run.queued)
+    }
+
+
+def look_for_pushes(workspace: Workspace, board: str, waiting: dict[str, str], _: Callable[[], bool]) -> None:
+    """The reviews go on also if the repository is out of reach."""
+    with Session.open(workspace, DAEMON) as session:
+        try:
+            with suppress(MusteredError), (mirror := Mirror.of(session, board)).held():
+                mirror.fetch()
+                missing_branches.check(mirror)
+                repository_refresh.take_in(mirror)
+        finally:
+            with atomic(session.state):
+                for key, since in waiting.items():
+                    if last := PULL_CHECKS.get(session.state, key):
+                        PULL_CHECKS.put(session.state, key, replace(last, seen=max(last.seen, since)))
+
+
 def note(
     mirror: Mirror, pull: Pull, report: CheckReport | None, excuse: str | None = None, again_at: str | None = None
 ) -> None:
-    result = PullChecks(pull.head_commit, mirror.repository.commands_id, report, excuse, again_at)
+    seen = instant(mirror.session.workspace.clock())
+    result = PullChecks(pull.head_commit, mirror.repository.commands_id, report, excuse, again_at, seen)
     PULL_CHECKS.put(mirror.session.state, pull.key, result)
 
 

@@ -48,6 +48,15 @@ def awaiting_checks(db: sqlite3.Connection, item: Item) -> Pull | None:
     return None
 
 
+def unseen_since(db: sqlite3.Connection, item: Item, since: str) -> list[Pull]:
+    """The item's pull requests whose checks are older. Their authors may have pushed with a git of their own since."""
+    repository = REPOSITORIES.get(db, item.board)
+    if not (repository and repository.checks):
+        return []
+    own = (pull for pull in repositories.pulls_of(db, item.id) if pull.is_open and is_checked(repository, pull))
+    return [pull for pull in own if (last := checks_of(db, repository, pull)) and last.seen < since]
+
+
 def is_approved_for(db: sqlite3.Connection, item_id: str, reviewer_id: str) -> bool:
     """Whether someone else's approval has taken the place of this review, up to when the item closes."""
     approvals = (APPROVALS.get(db, pull.key) for pull in repositories.pulls_of(db, item_id))

@@ -74,6 +74,20 @@ def test_through_a_server_no_review_is_spent_on_a_failure_and_only_the_command_w
     assert [run["ref"] for run in ws.runs() if run["agent"] == "lead" and run["started"]] == [good]
 
 
+def test_a_commit_that_was_pushed_just_before_the_hand_off_is_checked_before_its_review(queue):
+    ws, project, ref = queue.ws, queue.project, queue.opened("a")
+    ws.move(ref, "in-progress"), queue.work(), ws.do("connect_agent", handle="lead", runtime="mcp")
+    project.look(), project.push_by_hand(f"task/{ref}", "bad", ""), ws.move(ref, "review", by="dev")
+    with Hosted(ws):
+        eventually(lambda: leadership.is_serving(ws.workspace))
+        eventually(lambda: ws.work("lead")["run"] or queue.statuses(ref) == ["in-progress"])
+        assert [run for run in ws.runs() if run["agent"] == "lead" and run["started"]] == []
+        project.person.git("rm", "-q", "bad"), project.push_by_hand(f"task/{ref}", "a", "Mended")
+        ws.move(ref, "review", by="dev")
+        assert eventually(lambda: ws.work("lead")["run"])["ref"] == ref
+        assert outcomes(queue, ref) == ["passed"]
+
+
 def test_no_review_starts_on_what_a_person_has_approved_and_the_command_returns_with_the_task_closed(queue):
     ws, ref = queue.ws, queue.opened("a")
     ws.do("connect_agent", handle="lead", runtime="mcp"), queue.approve(ref), queue.gate.touch()
