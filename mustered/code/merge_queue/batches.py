@@ -275,7 +275,10 @@ def _may_land(mirror: Mirror, part: Part) -> bool:
         return False
     if failed := [check.name for check in pull.checks if check.outcome is CheckOutcome.FAILED]:
         error = Refused(f"checks failed on {pull.name}: {', '.join(failed)}")
-        is_told = repository_events.is_waiting(session, pull, f"failed {pull.head_commit}")
+        # Another thread may have sent the task back for it since this session began.
+        is_told = repository_events.is_waiting(session, pull, f"failed {pull.head_commit}") or Session.run(
+            session.workspace, DAEMON, lambda now: bool(approvals.change_since(now, approval, pull))
+        )
         approvals.refuse(session, approval, pull, error, is_told=is_told)
     elif pending := [check.name for check in pull.checks if check.outcome is CheckOutcome.PENDING]:
         approvals.hold(session, approval, Refused(f"checks are still running: {', '.join(pending)}"))
