@@ -33,8 +33,9 @@ from mustered.store.git import git
 from mustered.store.session import Session
 from mustered.store.state import repositories, runs
 from mustered.store.state.repositories import MISSING, REPOSITORIES
-from mustered.tracker import inputs, shapes
+from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.boards import removed_boards
+from mustered.tracker.clashes import Edit, Was
 from mustered.tracker.shapes import PAGE, Done, Page
 
 
@@ -137,6 +138,8 @@ def set_checks(
     ] = None,
     minutes: Annotated[int | None, Doc("After this long, the set-up or a check is stopped.")] = None,
     unsandboxed: Annotated[bool | None, Doc("Consent to run them on a machine that has no sandbox.")] = None,
+    was_setup: Was = None,
+    was_checks: Annotated[str | None, Doc("The checks that you started from, one a line. Others' are merged.")] = None,
 ) -> RepositoryShape:
     """Set how a board's code is prepared and checked. What is not given stays as it is."""
     key = session.view.board(board).key
@@ -147,10 +150,12 @@ def set_checks(
     attached = Mirror.of(session, key).repository
     with atomic(session.state):
         old = REPOSITORIES.get(session.state, key) or attached
+        listed = Edit(None if commands is None else "\n".join(commands), was_checks, "\n".join(old.checks))
+        setup, lines = clashes.merged(f"{key}'s commands", setup=Edit(setup, was_setup, old.setup), checks=listed)
         new = replace(
             old,
-            setup=old.setup if setup is None else setup,
-            checks=old.checks if commands is None else commands,
+            setup=old.setup if setup is None else inputs.shell_command(setup, "the set-up"),
+            checks=old.checks if lines is None else inputs.shell_commands(lines.split("\n"), "check"),
             check_minutes=minutes or old.check_minutes,
             unsandboxed=old.unsandboxed if unsandboxed is None else unsandboxed,
         )

@@ -139,7 +139,7 @@ const SAYINGS = {
   "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
   "PUT /agents/*/connection": ({ handle }, _, __, earlier) => `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
   "PUT /agents/*/parallel": ({ handle, connection: { parallel } }) =>
-    `${handle} may have ${parallel === 1 ? "one run" : `${parallel} runs`} at once`,
+    `${handle} may have ${counted(parallel, "run")} at once`,
   "DELETE /agents/*/connection": ({ handle }) => `Disconnected ${handle}`,
   "POST /agents/*/test": ({ agent }) => `Queued a test run for ${agent}`,
   "PUT /providers/*": ({ name }) => `Added the provider ${name}`,

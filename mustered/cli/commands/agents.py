@@ -17,6 +17,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.model.connections import Preset, ProviderKind
 from mustered.model.errors import MusteredError
 from mustered.model.runtimes import Runtime
+from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.runs import run_actions
 from mustered.runs.slots import SLOTS_OFFERED
@@ -37,7 +38,7 @@ def _how(connection: Json) -> str:
         connection["model"],
         connection["url"],
         connection["command"] and ("(confined)" if connection["confined"] else "(unconfined)"),
-        connection["parallel"] > 1 and f"({connection['parallel']} runs at once)",
+        connection["parallel"] > 1 and f"({counted(connection['parallel'], 'run')} at once)",
     )
     return " ".join(filter(None, (connection["runtime"], *details)))
 

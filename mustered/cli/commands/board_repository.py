@@ -199,7 +199,7 @@ def _repositories(found: list[Json]) -> None:
         if is_terminal and (lines := _command_lines(each)):
             where = ", also without a sandbox" * each["unsandboxed"]
             output.text(
-                f"\n{each['board']} runs these{where}, for up to {counted(each['check_minutes'], 'minute')} each:"
+                f"\n{each['board']} has these commands run{where}, for up to {counted(each['check_minutes'], 'minute')} each:"
             )
             output.text("\n".join(lines))
         if each["fix"]:

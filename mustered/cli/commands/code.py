@@ -225,7 +225,7 @@ def _pull(found: Json) -> None:
 def _notes(pull: Json) -> list[str]:
     notes = [f"{check['name']} is flaky." for check in pull["checks"] if check["is_flaky"]]
     if note := pull["checks_note"]:
-        notes.append(f"{note[0].upper()}{note[1:]}." if note == own_checks.UNCHECKED else f"Checks: {note}.")
+        notes.append("Unchecked." if note == own_checks.UNCHECKED else f"Checks: {note}.")
     if place := pull["queue"]:
         notes.append(f"Merge queue: {place['step']}" + (f": {place['why']}" if place["why"] else "") + ".")
     return notes
