@@ -265,7 +265,11 @@ class Code(Feature):
         from mustered.code import board_proposals, repository_watch
         from mustered.code.merge_queue import jobs
 
-        return [Chore(board_proposals.chore), Chore(repository_watch.chore), Chore(jobs.chore, jobs.stop)]
+        return [
+            Chore(board_proposals.chore),
+            Chore(repository_watch.chore),
+            Chore(jobs.chore, jobs.stop, is_awaited=True),
+        ]
 
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.code import repositories, submodule_access

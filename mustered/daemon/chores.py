@@ -18,6 +18,9 @@ from mustered.tracker.sync import leadership
 log = logging.getLogger("mustered")
 
 _REST_SECONDS = 0.25
+_NEWS_REST = 30
+"""A chore is slow when the server is busy, so a change calls it again only after this many times what it last took."""
+_LONGEST_NEWS_REST_SECONDS = 2
 _AFTER_A_FAULT_SECONDS = 30
 _STOPPING_SECONDS = 4
 _PACE_SECONDS = 2
@@ -67,7 +70,7 @@ class ChoreThread:
         self._asleep: tuple[datetime, datetime] | None = None
         """From when until when, by the workspace's clock, which may jump either way."""
         self._has_news = False
-        self._rested = 0.0
+        self._rested = self._ready_for_news = 0.0
         self._trouble: str | None = None
         self._thread = threading.Thread()
 
@@ -76,7 +79,7 @@ class ChoreThread:
         if self._thread.is_alive() or time.monotonic() < self._rested:
             return
         is_asleep = self._asleep and self._asleep[0] <= self.workspace.clock() < self._asleep[1]
-        if not is_asleep or (self._has_news and not self._trouble):
+        if not is_asleep or (self._has_news and not self._trouble and time.monotonic() >= self._ready_for_news):
             self._has_news = False
             self._thread = logs.thread(self.chore.name, self._work)
             self._thread.start()
@@ -88,7 +91,7 @@ class ChoreThread:
             self._thread.join()
 
     def _work(self) -> None:
-        started = self.workspace.clock()
+        started, begun = self.workspace.clock(), time.monotonic()
         try:
             seconds, self._trouble = do(self.workspace, self.chore), None
         except Exception as error:
@@ -96,4 +99,7 @@ class ChoreThread:
                 log.warning("%s: %s", self.chore.name, error, exc_info=not isinstance(error, MusteredError))
             seconds, self._trouble = _AFTER_A_FAULT_SECONDS, str(error)
         self._asleep = started, started + timedelta(seconds=seconds)
-        self._rested = time.monotonic() + _REST_SECONDS
+        if not self.chore.is_awaited:
+            now = time.monotonic()
+            self._rested = now + _REST_SECONDS
+            self._ready_for_news = now + min((now - begun) * _NEWS_REST, _LONGEST_NEWS_REST_SECONDS)

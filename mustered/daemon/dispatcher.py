@@ -127,8 +127,9 @@ class Dispatcher:
         seen, next_look = None, 0.0
         while not self._stopping.is_set():
             now, unended = (data_version(db), db.total_changes), 0
-            seen, has_changed = now, now != seen
-            if has_changed or time.monotonic() >= next_look:
+            # What this connection writes is transcripts and counts, and those can wait for the next look.
+            seen, has_changed, is_news = now, now != seen, not seen or now[0] != seen[0]
+            if is_news or (has_changed and self.pool) or time.monotonic() >= next_look:
                 unended = runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING)
                 next_look = time.monotonic() + _IDLE_SECONDS - _POLL_SECONDS
             has_duties = unended and (self._tasks or self._unrecorded or _has_pushed_agents(db))

@@ -20,6 +20,8 @@ class Chore:
     stop: Callable[[Workspace], None] | None = None
     drains: bool = False
     """`tick` repeats it last, for as long as it is due again within moments."""
+    is_awaited: bool = False
+    """Runs wait for it, so it takes no rest between two changes."""
 
     @property
     def name(self) -> str:

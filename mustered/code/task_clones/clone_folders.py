@@ -120,6 +120,8 @@ def remove(here: Here, folder: str) -> None:
     if (path := here.path(folder)).exists():
         with temporary_folders.folder(path.parent) as trash, suppress(FileNotFoundError):
             path.rename(trash / path.name)
+            # In Python, each of its files would take the interpreter from the server's other threads.
+            subprocess.run(["rm", "-rf", "--", trash / path.name], capture_output=True, check=False)
 
 
 @operation

@@ -1,6 +1,7 @@
 """How many tokens a model's server reads. Some, such as Ollama, drop the rest of a conversation and report no error."""
 
 from contextlib import suppress
+from functools import cache
 
 import httpx2
 
@@ -10,6 +11,8 @@ from mustered.runs.job import Job
 ENOUGH = 32_768
 _ASK_SECONDS = 5
 _USUAL = (2048, 4096, 8192, 16_384)
+_certificates = cache(httpx2.create_ssl_context)
+"""Loading them holds up every run for tens of milliseconds."""
 _MOST_BYTES_A_TOKEN = 8
 """About twice what prose takes."""
 
@@ -26,7 +29,7 @@ async def of_ollama(job: Job) -> int | None:
     root, model = job.provider.base_url.rstrip("/").removesuffix("/v1"), (job.connection.model or "").lower()
     headers = {"Authorization": f"Bearer {job.secret}"} if job.secret else {}
     with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
-        async with httpx2.AsyncClient(timeout=_ASK_SECONDS) as http:
+        async with httpx2.AsyncClient(timeout=_ASK_SECONDS, verify=_certificates()) as http:
             loaded = (await http.get(f"{root}/api/ps", headers=headers)).json()["models"]
         for each in loaded:
             if each["name"].lower() in (model, f"{model}:latest"):

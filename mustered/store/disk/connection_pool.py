@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_MOST_IDLE = 8
+_MOST_IDLE = 24
 """For each file."""
 
 _idle: dict[Path, list[tuple[int, sqlite3.Connection]]] = {}

@@ -4,9 +4,11 @@ import fcntl
 import io
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from mustered.model.errors import Busy
 from mustered.store.disk import lock_holders, read_only
@@ -15,6 +17,10 @@ from mustered.store.disk.disk_errors import ReadOnly
 WRITE_LOCK = "write.lock"
 _LONGEST_WRITE_SECONDS = 300
 _MANY_PATHS = 200
+_TURN_SECONDS = 0.1
+
+_turns: "WeakValueDictionary[Path, threading.Lock]" = WeakValueDictionary()
+_guard = threading.Lock()
 
 
 @contextmanager
@@ -24,14 +30,28 @@ def locked(path: Path, *, wait: bool = True, seconds: float = lock_holders.WAIT_
     A wait that lasts for `seconds` raises Busy, which names the holder."""
     if read_only.is_read_only(path.parent):
         raise ReadOnly(path.parent)
-    with _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
-        if not _take(descriptor):
-            if not wait:
+    tries = lock_holders.tries(path, _what(path), seconds) if wait else None
+    with _turn_of_thread(path, tries) as has_turn, _opened(path, os.O_RDWR | os.O_CREAT) as descriptor:
+        if not (has_turn and _take(descriptor)):
+            if not tries:
                 yield False
                 return
-            _wait_for(descriptor, lock_holders.tries(path, _what(path), seconds))
+            _wait_for(descriptor, tries)
         with lock_holders.noted(descriptor):
             yield True
+
+
+@contextmanager
+def _turn_of_thread(path: Path, tries: Iterator[None] | None) -> Iterator[bool]:
+    """Threads that all kept trying the OS lock would take the interpreter from the one that holds it."""
+    with _guard:
+        turn = _turns.setdefault(path, threading.Lock())
+    has_turn = turn.acquire(blocking=False) or any(turn.acquire(timeout=_TURN_SECONDS) for _ in tries or ())
+    try:
+        yield has_turn
+    finally:
+        if has_turn:
+            turn.release()
 
 
 @contextmanager
