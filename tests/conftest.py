@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -19,6 +20,8 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.register_profile("long", deadline=None, database=None, max_examples=5000)  # --hypothesis-profile long
 settings.load_profile("quick")
 
+# A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Without bytecode, each of the hundreds of processes that the tests start compiles all that it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

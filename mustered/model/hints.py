@@ -51,6 +51,7 @@ _ON_THE_WEB = {
     "mustered slack": "an operator sets that under Settings, Slack",
     r"mustered sync --(?:yes|follow|restore)": "an operator decides that under Settings, General",
     "mustered telegram": "an operator connects it under Settings, Alerts",
+    "mustered verify": "an operator attaches the repository under Settings, Repositories",
     "mustered worker(?:s|-key)": "see Settings, Workers",
     "git remote add": "an operator sets one under Settings, General",
     "--dates": "choose whether the day or the month comes first",

@@ -131,7 +131,7 @@ def due(session: Session, agent_ids: Collection[str], slots: Slots) -> Iterator[
     """The runs of these agents that may start, in order. Each takes one of `slots`. Start it before asking for the
     next, so that it counts against the caps."""
     # No brake holds a test, since that is how a paused agent's connection gets checked.
-    for test in runs.find(session.state, RunStatus.QUEUED, item_id="", errand=""):
+    for test in runs.queued_tests(session.state):
         if test.agent_id in agent_ids and slots.has_one_for(test.agent_id) and not slots.on_same_work(test):
             slots.take(test)
             yield test

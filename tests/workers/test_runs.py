@@ -246,7 +246,8 @@ def test_a_worker_that_falls_silent_loses_its_run_and_can_write_nothing(project,
     worker.process.send_signal(signal.SIGCONT)
     eventually(lambda: not processes_in(worker.home))
     eventually(lambda: ws.do("list_workers")["workers"][0]["connected"])
-    assert (saved(ws), project.tip(f"task/{ref}"), ws.get(ref)["comments"]) == ("", "", [])
+    # The server may have saved the branch while the run was still its own.
+    assert (saved(ws) in ("", "Start"), project.tip(f"task/{ref}"), ws.get(ref)["comments"]) == (True, "", [])
 
 
 def test_a_restart_of_the_server_loses_no_run(led, broker, hire):

@@ -12,12 +12,13 @@ git status --porcelain=v2 --branch --no-ahead-behind --no-renames --untracked-fi
 """Given the name of the branch that the clone is on, it stages every change first.
 
 Without the refresh, git would store each file again that was checked out in the same second as the index."""
-_BRANCH = "# branch.head "
+_BRANCH, _COMMIT = "# branch.head ", "# branch.oid "
 
 
 @frozen
 class Status:
     branch: str
+    commit: str
     is_merging: bool
     is_clean: bool
     """It has nothing that a commit could take."""
@@ -27,9 +28,13 @@ class Status:
 
 def parse(said: str) -> Status:
     lines = said.split("\n")
-    branch = next((line.removeprefix(_BRANCH) for line in lines if line.startswith(_BRANCH)), "")
+    branch, commit = (
+        next((line.removeprefix(start) for line in lines if line.startswith(start)), "") for start in (_BRANCH, _COMMIT)
+    )
     # As `1 .M S.MU … PATH`: the index and the files, then a submodule's commit, tracked files and untracked files.
     entries = [line.split(" ", 8) for line in lines if not line.startswith("#")]
     inside = [entry for entry in entries if entry[0] == "1" and entry[2].startswith("S") and entry[2][2:] != ".."]
     only_inside = [entry for entry in inside if entry[1] == ".M" and entry[2][1] == "."]
-    return Status(branch, "# merging" in lines, len(entries) == len(only_inside), tuple(entry[8] for entry in inside))
+    return Status(
+        branch, commit, "# merging" in lines, len(entries) == len(only_inside), tuple(entry[8] for entry in inside)
+    )

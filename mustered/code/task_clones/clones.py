@@ -153,11 +153,12 @@ class Clone:
             commit_transfer.deliver(mirror.objects, self.machine, self.spot, refs, shared)
         return upstreams
 
-    def send(self, mirror: Mirror) -> str:
+    def send(self, mirror: Mirror, known_tip: str = "") -> str:
         """Copy the task's branch into the mirror, apart from its branches. Returns the tip."""
         before, label = read_ref(mirror.folder, self.staged), saved_work.label_of(mirror.folder, self.kept.item_id)
         try:
-            commit_transfer.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
+            if known_tip != before:
+                commit_transfer.collect(mirror, self.machine, self.spot, self.kept.branch, self.staged)
         except git.GitFailed as error:
             raise Refused(f"{self.kept.branch} cannot be read from the clone: {error.output[-1000:]}") from None
         tip = mirror.objects.resolve(self.staged)

@@ -83,7 +83,7 @@ def push_branch(session: Session) -> OnBranch:
     check_push(session.actor, item)
     with task_folders.callers_clone(session) as (clone, mirror):
         status = clone.require_own_branch()
-        branch, tip = clone.kept.branch, clone.send(mirror)
+        branch, tip = clone.kept.branch, clone.send(mirror, status.commit)
         submodule_mirrors.refuse_unknown_commits(mirror, tip)
         asked = time.monotonic()
         with mirror.held():  # Every other task waits meanwhile, so nothing in here works in the clone.

@@ -112,6 +112,11 @@ def queued(db: sqlite3.Connection, agent_ids: Iterable[str], now: str, limit: in
     )
 
 
+def queued_tests(db: sqlite3.Connection) -> list[Run]:
+    """The plus keeps SQLite from reading every errand that there ever was."""
+    return _select(db, f"status = 'queued' AND +item_id = '' AND +errand = '' ORDER BY {_LONGEST_WAITING}")
+
+
 def of_errand(db: sqlite3.Connection, errand: str, limit: int) -> list[Run]:
     """Newest first."""
     return _select(db, f"{_OF_ERRAND} ORDER BY number DESC LIMIT ?", errand, limit)

@@ -152,6 +152,7 @@ def test_a_pointer_goes_only_with_its_own_content(project, tmp_path):
         dev.clone.write("logo.png", PICTURE), dev.clone.commit("Add a picture")
         (stored,) = (file for file in (dev.clone.path / ".git/lfs/objects").rglob("*") if file.is_file())
         outside = stored.rename(tmp_path / "outside")
+        (dev.clone.path / "logo.png").unlink()  # Git would store it again on looking at it.
         for harm in (lambda: None, lambda: stored.write_bytes(PICTURE[::-1]), lambda: stored.symlink_to(outside)):
             stored.unlink(missing_ok=True), harm()
             with pytest.raises(Refused, match=r"logo\.png.*content"):
