@@ -198,9 +198,8 @@ def _repositories(found: list[Json]) -> None:
     for each in found:
         if is_terminal and (lines := _command_lines(each)):
             where = ", also without a sandbox" * each["unsandboxed"]
-            output.text(
-                f"\n{each['board']} has these commands run{where}, for up to {counted(each['check_minutes'], 'minute')} each:"
-            )
+            longest = counted(each["check_minutes"], "minute")
+            output.text(f"\nThe commands of {each['board']} run for up to {longest} each{where}:")
             output.text("\n".join(lines))
         if each["fix"]:
             output.note(f"Name the branch that took its place: {each['fix']}")
