@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.support.clone import eventually
 from tests.support.project import Project, code_repository
 
 
@@ -13,4 +14,4 @@ def test_an_admin_hands_a_release_to_another_approver(ws, page, go, tmp_path):
     page.get_by_label(f"Who approves {issue}").select_option("bo")
     page.get_by_role("button", name="Hand it over").click()
     expect(page.locator("#approvers")).to_have_text("It waits for bo or an admin.")
-    assert ws.get(release["approval"])["assignee"] == "bo"
+    eventually(lambda: ws.get(release["approval"])["assignee"] == "bo")  # The commit follows the state.
