@@ -6,12 +6,14 @@ SCRIPT = """
 if test -n "$1" && test "$(git symbolic-ref --quiet HEAD)" = "refs/heads/$1"; then
     git update-index -q --unmerged --refresh > /dev/null
     git add --all || exit
+    git prune-packed --quiet
 fi
 git rev-parse --verify --quiet MERGE_HEAD > /dev/null && echo '# merging'
 git status --porcelain=v2 --branch --no-ahead-behind --no-renames --untracked-files=normal --ignore-submodules=none"""
 """Given the name of the branch that the clone is on, it stages every change first.
 
-Without the refresh, git would store each file again that was checked out in the same second as the index."""
+Git stores each file again that was checked out in the same second as the index, since the shared copy is read-only.
+The refresh spares most of those, and the rest are pruned."""
 _BRANCH, _COMMIT = "# branch.head ", "# branch.oid "
 
 

@@ -194,3 +194,14 @@ def test_runs_that_start_together_share_one_fetch(unconfined, monkeypatch):
             eventually(lambda: len(waiting) == 4)
         assert ([note.result() for note in notes], len(fetches)) == ([None] * 4, 1)
         assert dev.clone.head == project.tip("develop")
+
+
+@needs_bubblewrap
+def test_a_commit_keeps_no_second_copy_of_what_is_shared(project):
+    with project.run("dev", project.task()) as dev:
+        blob = dev.clone.git("rev-parse", "HEAD:README")
+        copy = dev.clone.path / ".git/objects" / blob[:2] / blob[2:]
+        dev.run_command(command="git hash-object -w README")
+        assert copy.exists()
+        dev.write_file(path="new.py", text="pass\n"), dev.commit_changes(message="Add a file")
+        assert (copy.exists(), dev.clone.git("show", "HEAD:README")) == (False, "An app")
