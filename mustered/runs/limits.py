@@ -50,7 +50,8 @@ def limits(session: Session) -> Limits:
 
 def _extra_slots(session: Session) -> int:
     """Until an operator sets `concurrent_runs`, it makes room for every further slot that an agent was given."""
-    return sum(each.parallel - 1 for each in CONNECTIONS.all(session.state).values() if each.abilities.is_hosted)
+    with_several = CONNECTIONS.above(session.state, "parallel", 1)
+    return sum(each.parallel - 1 for each in with_several if each.abilities.is_hosted)
 
 
 def pause_of(session: Session, agent_id: str) -> Pause | None:

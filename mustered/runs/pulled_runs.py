@@ -146,5 +146,7 @@ def _lease(session: Session, client: str) -> Run | None:
             return run
         if run.session == client and any_key:
             return runs.save(db, replace(run, key_id=key_id))
+    if not runs.count(db, RunStatus.QUEUED, agent_id=me.id):  # Hundreds may be asking, and most have nothing waiting.
+        return None
     due = next(queue.due(session, [me.id], Slots(session)), None)
     return start.begin(session, replace(due, key_id=key_id), Runtime.MCP, client) if due else None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache, partial
 
 from mustered.machines.worker_roster import WORKERS
 from mustered.model.connections import Connection
@@ -21,7 +22,7 @@ class Slots:
     """Those that are taken just now. `leaving` are runs that have ended, but may still be using their folders."""
 
     def __init__(self, session: Session, leaving: Iterable[Run] = ()) -> None:
-        self._connections = CONNECTIONS.all(session.state)
+        self._connection_of = cache(partial(CONNECTIONS.get, session.state))
         self._of_agent: defaultdict[str, list[Run]] = defaultdict(list)
         self._on_work = {_work(run): run for run in leaving}
         self.most_hosted = limits.limits(session).concurrent_runs
@@ -51,11 +52,11 @@ class Slots:
         return not (self.filling(agent_id) or self.lacks_room(agent_id))
 
     def parallel(self, agent_id: str) -> int:
-        connection = self._connections.get(agent_id)
+        connection = self._connection_of(agent_id)
         return connection.parallel if connection else 1
 
     def _is_hosted(self, agent_id: str) -> bool:
-        connection = self._connections.get(agent_id)
+        connection = self._connection_of(agent_id)
         return bool(connection and connection.abilities.is_hosted)
 
 

@@ -29,6 +29,11 @@ class Table(Generic[T]):
         rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
         return {key: typed(self.shape, json.loads(data)) for key, data in rows}
 
+    def above(self, db: sqlite3.Connection, field: str, least: int) -> list[T]:
+        """Those whose `field` is higher than that. The others are not parsed."""
+        query = "SELECT data FROM records WHERE kind = ? AND json_extract(data, ?) > ?"
+        return [typed(self.shape, json.loads(row[0])) for row in db.execute(query, (self.kind, f"$.{field}", least))]
+
     def keys(self, db: sqlite3.Connection) -> set[str]:
         return {row[0] for row in db.execute("SELECT key FROM records WHERE kind = ?", (self.kind,))}
 
