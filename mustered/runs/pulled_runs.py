@@ -65,6 +65,8 @@ def wait_for_work(
     You get the same run until you move its item or call end_run."""
     db, me, caller = context.state, context.actor, context.caller
     leadership.require_lead(context)
+    if _is_idle(context):
+        return Work()
     with atomic(db):
         run = _lease(context, session)
     if run is None:
@@ -123,6 +125,15 @@ def _any_run(session: Session) -> Run | None:
     return replace(queue.new_run(session, me, None), errand=ANY_RUN, sandboxed=sandboxed, runtime=Runtime.MCP)
 
 
+def _is_idle(session: Session) -> bool:
+    """Hundreds may be asking, and those with nothing to take need not queue for the state's lock."""
+    db, me = session.state, session.actor
+    may_pull = (
+        (connection := CONNECTIONS.get(db, me.id)) and connection.abilities.pulls_work and not session.caller.run_id
+    )
+    return bool(may_pull) and not runs.count(db, RunStatus.QUEUED, RunStatus.RUNNING, agent_id=me.id)
+
+
 def _lease(session: Session, client: str) -> Run | None:
     """Asking again gives the same run, in case the reply was lost."""
     db, me = session.state, session.actor
@@ -146,7 +157,5 @@ def _lease(session: Session, client: str) -> Run | None:
             return run
         if run.session == client and any_key:
             return runs.save(db, replace(run, key_id=key_id))
-    if not runs.count(db, RunStatus.QUEUED, agent_id=me.id):  # Hundreds may be asking, and most have nothing waiting.
-        return None
     due = next(queue.due(session, [me.id], Slots(session)), None)
     return start.begin(session, replace(due, key_id=key_id), Runtime.MCP, client) if due else None

@@ -109,7 +109,8 @@ def tries(lock: Path, what: str, seconds: float = WAIT_SECONDS) -> Iterator[None
         if wait.seconds < next_look:
             continue
         next_look = wait.seconds + _LOOK_SECONDS
-        holder = suspended_in(lock) if lock.is_dir() else named_in(lock) or suspended_in(lock.parent)
+        moment = int(time.monotonic() / _LOOK_SECONDS)
+        holder = _suspended_at(lock, moment) if lock.is_dir() else named_in(lock) or _suspended_at(lock.parent, moment)
         limit = min(seconds, _SUSPENDED_SECONDS) if holder and holder.is_suspended else seconds
         if wait.is_over() or (holder and max(holder.seconds, wait.seconds) >= limit):
             raise busy(what, holder)
@@ -117,6 +118,12 @@ def tries(lock: Path, what: str, seconds: float = WAIT_SECONDS) -> Iterator[None
         if is_long and wait.seconds >= _TELLING_SECONDS and not is_told:
             is_told = True
             _tell(f"Waiting for {holder or 'another process'}, which holds {what}", int(time.monotonic() // 60))
+
+
+@lru_cache(maxsize=16)
+def _suspended_at(folder: Path, _moment: int) -> Holder | None:
+    """One look serves all who wait. Hundreds that each read every lock would leave its holder no time to finish."""
+    return suspended_in(folder)
 
 
 def busy(what: str, holder: Holder | None) -> Busy:
