@@ -122,7 +122,7 @@ def tries(lock: Path, what: str, seconds: float = WAIT_SECONDS) -> Iterator[None
 
 @lru_cache(maxsize=16)
 def _suspended_at(folder: Path, _moment: int) -> Holder | None:
-    """One look serves all who wait. Hundreds that each read every lock would leave its holder no time to finish."""
+    """One look serves all who wait. Hundreds that each went through every process would starve the holder."""
     return suspended_in(folder)
 
 
