@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 import threading
+import traceback
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -60,7 +62,8 @@ def http_service(answer, pages=None):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-    server.handle_error = lambda *_: None  # A client that was killed mid-request.
+    # A client may be killed mid-request. Any other fault shows in the report of the test that it fails.
+    server.handle_error = lambda *_: isinstance(sys.exception(), ConnectionError) or traceback.print_exc()
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
         yield server

@@ -68,7 +68,8 @@ def test_qa_clicks_through_a_site_and_reaches_nothing_else(installed, led, sites
     with pytest.raises(Forbidden):
         do("open", url=staging.url)
 
-    scratch = Path(min(set(browsers()) - set(others), key=lambda process: process.pid).environ()["TMPDIR"])
+    own = set(browsers()) - set(others)  # Ids wrap round, so the lowest need not be the first.
+    scratch = Path(next(process for process in own if process.parent() not in own).environ()["TMPDIR"])
     led.do("end_run", by="qa"), led.chore("machines.browser.tabs")
     eventually(lambda: set(browsers()) <= set(others))
     assert not scratch.exists()
