@@ -99,6 +99,12 @@ def briefing(
     return opening + _news(session, agent, item, room - 500) + closing + notes + ending
 
 
+def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: Run) -> str:
+    """What a run is told in place of a briefing when it goes on with the conversation of `since_run`."""
+    woken = "\n".join(f"- {reason.text}" for reason in run.reasons)
+    return session.mask.stored(_sections({"Why you were woken": woken}) + _news(session, agent, item, _NEWS_CHARS))
+
+
 def _errand(session: Session, agent: Member, run: Run, room: int) -> str:
     """The longest texts give way, in their middle, since notes and conversations have their news at the end."""
     view, name = session.view, routine_in(run.errand)

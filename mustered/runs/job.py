@@ -49,6 +49,8 @@ class Terms:
     secret: str | None
     """The provider's key, the webhook's signing secret, or the routine's token."""
     briefing: str
+    stable_chars: int
+    """The briefing's first so many characters are the same for this agent's like runs, so a cache can end there."""
     images: tuple[str, ...]
     """The item's attached images, as data URLs."""
     url: str

@@ -68,6 +68,7 @@ def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) 
         "provider": provider,
         "secret": secret,
         "briefing": text.replace("\0", told if access else ""),
+        "stable_chars": len(text.partition("\n")[0]),
         "images": _images(session, item) if item and abilities.takes_images else (),
         "url": url,
         "token": token,
