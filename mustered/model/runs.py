@@ -58,8 +58,15 @@ class Failure(StrEnum):
     ERROR = "error"
     AUTHENTICATION = "authentication"
     RATE_LIMIT = "rate_limit"
+    OVERLOADED = "overloaded"
+    """The provider is at capacity, down or out of reach."""
     CREDITS = "credits"
     SUBSCRIPTION = "subscription"
+
+    @property
+    def is_passing(self) -> bool:
+        """It is likely to be over within minutes, with nobody's help."""
+        return self in (Failure.RATE_LIMIT, Failure.OVERLOADED)
 
 
 class RunFailed(Exception):

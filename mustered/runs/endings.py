@@ -21,7 +21,7 @@ from mustered.tracker.team import alerts
 
 _TIME_TO_REPORT = timedelta(minutes=2)
 _TIME_TO_REACH = timedelta(minutes=10)
-_WAITS = {Failure.RATE_LIMIT: 60.0, Failure.SUBSCRIPTION: 3600.0}
+_WAITS = {Failure.RATE_LIMIT: 60.0, Failure.OVERLOADED: 60.0, Failure.SUBSCRIPTION: 3600.0}
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 _LONGEST_BACK_OFF_SECONDS = 3600
 _TRIES_COUNTED = 50
@@ -82,7 +82,7 @@ def interrupt(session: Session, run: Run, note: str) -> None:
 
 
 def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunStatus.FAILED) -> None:
-    if error.failure is Failure.RATE_LIMIT:
+    if error.failure.is_passing:
         status = RunStatus.INTERRUPTED
     if error.failure is not Failure.ERROR and not (run.tokens or run.cost or run.steps or run.finished):
         run = replace(run, tokens=0, cost=0.0)
@@ -91,14 +91,14 @@ def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunSt
         return
     in_a_row, cause = _failures_in_a_row(session, run), chat_threads.public_cause(run, error)
     can_wait = routine_in(run.errand) and error.failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
-    if run.item_id or can_wait or error.failure is Failure.RATE_LIMIT:
+    if run.item_id or can_wait or error.failure.is_passing:
         _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
     is_hopeless = error.failure is not Failure.ERROR or in_a_row >= limits.limits(session).failures_in_a_row
     if error.failure in _WAITS:
         asked = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
         seconds = max(asked, min(asked * 2 ** (_refusals_in_a_row(session, run) - 1), _LONGEST_BACK_OFF_SECONDS))
         until = instant(session.now + timedelta(seconds=seconds))
-        if error.failure is Failure.RATE_LIMIT:
+        if error.failure.is_passing:
             pause = Pause(f"a provider's rate limit has paused all runs: {cause}", until)
             _pause(session, limits.RATE_LIMITED, pause, once=f"rate limit {session.now:%F}")
         else:
