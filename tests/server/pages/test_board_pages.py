@@ -109,6 +109,6 @@ def test_a_card_of_a_past_day_opens_the_item_of_that_day_and_a_deleted_one_can_b
     assert led.get(gone)["title"] == "Doomed"
 
     led.file(gone).unlink(), led.commit()
-    eventually(lambda: list(led.path.glob("boards/**/*.deleted")))
+    eventually(lambda: ".deleted" in led.git("ls-tree", "-r", "--name-only", "HEAD"))
     restore(f"/items/{gone}")
     assert led.get(gone)["title"] == "Doomed"
