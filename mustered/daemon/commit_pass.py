@@ -1,6 +1,7 @@
 """One pass of the daemon: adopt, repair, settle, and turn new commits into wake-ups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mustered.automation.routines import firing_steps
 from mustered.daemon import notice_causes, syncer
@@ -87,7 +88,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     tx.commit()
     if tx.base != before:
         own = new_changes.since(history, tx.state, before, tx.base)
-        fresh = new_changes.News(fresh.entries + own.entries, fresh.marks | own.marks)
+        fresh = replace(fresh, entries=fresh.entries + own.entries, marks=fresh.marks | own.marks)
     new_changes.find_mentions(tx, history, fresh)
 
     with atomic(tx.state):

@@ -21,6 +21,8 @@ class Wakeup:
     item: Item
     why: Why
     text: str
+    follows_a_close: bool = False
+    """Another item was answered, approved, merged or done, so nobody is still typing on this one."""
 
 
 def can_wake(view: View, agent: Member, item: Item, *, mentioned: bool = False) -> bool:
@@ -40,7 +42,8 @@ def wakeups(view: View, actor: Actor, change: Change, addressees: Set[str] = fro
         # Nothing would repeat a mention, so on a blocked item its run is queued, and waits.
         deferred = mentioned and agent and agent.is_agent and state(view, item) is State.WAITING
         if agent and (deferred or can_wake(view, agent, item, mentioned=mentioned)):
-            found.append(Wakeup(agent, item, why, text))
+            is_freed = why in (Why.UNBLOCKED, Why.DEFINITION_OF_DONE) and change.field == "status"
+            found.append(Wakeup(agent, item, why, text, follows_a_close=is_freed))
     return found
 
 

@@ -50,7 +50,8 @@ def enqueue(
 ) -> Run:
     """Changes to one item gather in its waiting run. A run that has started takes no more, so none is missed.
 
-    `at_once` is for what Mustered itself has found out. It starts no quiet period, and cuts none short."""
+    The quiet period is for a person who may still be typing, and `at_once` says that nobody is. What Mustered itself
+    has found out starts no quiet period, and cuts none short."""
     db, agent, item = session.state, wakeup.agent, wakeup.item
     waiting = waiting_run(session, agent.id, item.id)
     run = waiting or new_run(session, agent, item)
@@ -65,11 +66,11 @@ def enqueue(
         theirs = chains.run_behind(session, author, cause)
         chain = run.chain if keeps_its_chain else theirs.chain if theirs else author.id
         run = replace(run, chain=chain, after_run=theirs.id if theirs else None)
-    elif at_once or (cause and _is_a_report(cause)):
+    elif (at_once and not trigger.by_person) or (cause and _is_a_report(cause)):
         earlier = chains.last_run_on_what_closed(session, wakeup, cause) if cause and not keeps_its_chain else None
         run = replace(run, chain=earlier.chain if earlier else run.chain)
     elif trigger.by_person or run.status is not RunStatus.HELD:
-        quiet = timedelta(seconds=session.view.settings.quiet_period)
+        quiet = timedelta(seconds=0 if at_once else session.view.settings.quiet_period)
         run = replace(released(run), not_before=instant(session.now + quiet))
     is_held = hold and (not waiting or waiting.status is RunStatus.HELD)
     return runs.save(db, replace(run, status=RunStatus.HELD, note=hold) if is_held else run)

@@ -24,7 +24,7 @@ def wake(session: Session, news: News) -> None:
             else:
                 _keep_what_a_run_missed(session, entry, by_people)
             _end_finished_runs(session, entry)
-        _enqueue(session, of_commit, _called_for(session, news, of_commit))
+        _enqueue(session, news, of_commit, _called_for(session, news, of_commit))
 
 
 def wake_standing_work(session: Session, news: News) -> None:
@@ -36,7 +36,8 @@ def wake_standing_work(session: Session, news: News) -> None:
     mentioning = {commit for commit, _ in news.mentioned}
     for of_commit in (entries for entries in _by_commit(news) if entries[0].commit in mentioning):
         found = _called_for(session, news, of_commit)
-        _enqueue(session, of_commit, [(entry, wakeup) for entry, wakeup in found if wakeup.why is Why.MENTIONED])
+        mentions = [(entry, wakeup) for entry, wakeup in found if wakeup.why is Why.MENTIONED]
+        _enqueue(session, news, of_commit, mentions)
 
 
 def _by_commit(news: News) -> list[list[Entry]]:
@@ -52,14 +53,14 @@ def _called_for(session: Session, news: News, entries: list[Entry]) -> list[tupl
     ]
 
 
-def _enqueue(session: Session, of_commit: list[Entry], found: list[tuple[Entry, Wakeup]]) -> None:
+def _enqueue(session: Session, news: News, of_commit: list[Entry], found: list[tuple[Entry, Wakeup]]) -> None:
     created = {change.item_id for entry in of_commit for change in entry.changes if change.verb is Verb.CREATED}
     # Any number of tasks may wait for one, and finishing that is no bulk change.
     existing = {wakeup.item.id for _, wakeup in found if wakeup.why is not Why.UNBLOCKED} - created
     held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
     for entry, wakeup in found:
         hold = f"one commit would have woken agents on {counted(len(held), 'item')}" if wakeup.item.id in held else None
-        queue.enqueue(session, wakeup, entry, hold=hold)
+        queue.enqueue(session, wakeup, entry, hold=hold, at_once=wakeup.follows_a_close or entry.commit in news.hurried)
     if held:
         commit, author = of_commit[0].commit, of_commit[0].actor.name
         items = counted(len(held), "item")

@@ -84,6 +84,41 @@ def test_start_now_skips_the_quiet_period(led, ref):
     assert led.work("dev")["item"]["ref"] == ref
 
 
+def _blocker_of(ws, ref):
+    blocker = ws.new(assignee="ana")
+    ws.do("link_items", ref=ref, blocked_by=[blocker])
+    return blocker
+
+
+NOBODY_TYPES = {
+    "an answer": lambda ws, ref: ws.say(ws.do("ask", by="dev", ref=ref, question="Which?")["ref"], "This"),
+    "a closed blocker": lambda ws, ref: ws.move(_blocker_of(ws, ref), "done"),
+    "a comment with --now": lambda ws, ref: ws.cli("comment", ref, "Go", "--now"),
+    "a hand-made trailer": lambda ws, ref: (
+        ws.hand_edit(ref, priority="high"),
+        ws.git("commit", "-q", "--amend", "--no-edit", "--trailer", "start:now"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", NOBODY_TYPES)
+def test_the_quiet_period_ends_when_nobody_can_still_be_typing(led, ref, case):
+    led.do("update_settings", quiet_period=120)
+    led.say(ref, "A first thought\n\nStart: now")
+    assert led.work("dev")["run"] is None
+    NOBODY_TYPES[case](led, ref)
+    assert led.work("dev")["item"]["ref"] == ref
+
+
+@pytest.mark.parametrize("is_closed", [True, False])
+def test_closing_the_last_task_starts_its_issue_at_once_but_who_deletes_it_may_still_be_planning(led, is_closed):
+    issue = led.new()
+    done, last = (led.new(parent=issue, assignee="ana") for _ in range(2))
+    led.move(done, "done"), led.drain(), led.do("update_settings", quiet_period=120)
+    led.move(last, "done") if is_closed else led.do("delete_item", ref=last)
+    assert (led.queued(), bool(led.work("pm")["run"])) == ([("pm", issue)], is_closed)
+
+
 def test_another_agents_changes_go_out_when_its_run_ends(led):
     issue = led.new()
     led.work("pm")

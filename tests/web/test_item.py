@@ -23,6 +23,12 @@ def test_the_item_page_shows_the_plan_and_takes_comments_and_changes(page, ws):
     ws.update(issue, assignee="qa")
     expect(page.locator("#item").get_by_label("Assignee")).to_have_value("qa")
 
+    ws.do("update_settings", quiet_period=120)
+    page.get_by_label("Comment", exact=True).fill("That is all")
+    page.get_by_role("button", name="Comment and start now").click()
+    expect(page.locator(".comment")).to_have_count(2)
+    eventually(lambda: ws.work("qa")["run"])
+
 
 def test_a_form_saved_over_a_commit_merges_or_shows_both_texts(page, go, ws):
     ref = ws.new("Old", description="Base")

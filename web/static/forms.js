@@ -62,9 +62,9 @@ function clearSent(form, sent) {
   if (!rests.some(Boolean)) form.closest("dialog")?.close();
 }
 
-async function submit(form) {
+async function submit(form, submitter) {
   await uploadsOf(form);
-  const [request, sent] = [requestOf(form), textsOf(form)];
+  const [request, sent] = [requestOf(form, submitter), textsOf(form)];
   await allSent();
   let outcome;
   try {
@@ -101,7 +101,7 @@ export function handleForms() {
     if (!form.dataset.action) return;
     event.preventDefault();
     if (form.matches("[data-rapid]")) submitRapidly(form);
-    else whileBusy(form, () => submit(form));
+    else whileBusy(form, () => submit(form, event.submitter));
   });
   document.addEventListener("input", ({ target }) => {
     if (!target.dataset.taken) return;

@@ -28,9 +28,11 @@ function wordChanges({ name, value, defaultValue }) {
   return { [`add_${name}`]: without(now, before), [`remove_${name}`]: without(before, now) };
 }
 
-/** Taken at once, since the element may stand for something else by the time that it is sent. */
-export function requestOf(element) {
-  const values = JSON.parse(element.dataset.body ?? "{}");
+const bodyOf = (element) => JSON.parse(element?.dataset.body ?? "{}");
+
+/** Taken at once, since the element may stand for something else by the time that it is sent. A form's `submitter` adds its own values. */
+export function requestOf(element, submitter) {
+  const values = { ...bodyOf(element), ...bodyOf(submitter) };
   // In a PATCH an empty field clears its value. Anywhere else it is left out.
   const keepsEmpty = element.dataset.action.startsWith("PATCH") || !element.elements;
   for (const field of element.elements ?? [element]) {
@@ -41,7 +43,7 @@ export function requestOf(element) {
     else if (field.dataset.words) Object.assign(values, wordChanges(field));
     else if (field.name && (field.value || keepsEmpty || field.dataset.baseOf)) values[renamed ?? field.name] = valueOf(field);
   }
-  const button = element.matches("button") ? element : element.querySelector("button:not([type=button], [type=reset])");
+  const button = element.matches("button") ? element : (submitter ?? element.querySelector("button:not([type=button], [type=reset])"));
   return { ...element.dataset, values, act: button?.textContent.trim() || "Save" };
 }
 

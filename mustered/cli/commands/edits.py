@@ -130,11 +130,12 @@ def move(cli: Invocation, column: str, **place: str | None) -> None:
 @click.argument("text", required=False)
 @text_input.from_file
 @text_input.in_editor
+@click.option("--now", is_flag=True, help="Start the agents that this wakes without the quiet period.")
 @options.propose
-def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool) -> None:
+def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, now: bool) -> None:
     """Comment on an item, or answer a question."""
     with text_input.written(text, file, editor) as body:
-        cli.show(cli.call(comments.comment, ref=ref, body=body), item_views.item_line)
+        cli.show(cli.call(comments.comment, ref=ref, body=body, now=now), item_views.item_line)
 
 
 @command()

@@ -9,6 +9,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import LinkKind
 from mustered.model.names import is_link
 from mustered.rules.board_queries import linked
+from mustered.rules.wakeups import can_wake
 from mustered.runs import run_actions, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
@@ -53,7 +54,7 @@ def item(session: Session, ref: str) -> Values:
         urls.settle_on(f"/items/{shown.ref}")
     own_runs = [run for run in runs.find(session.state, newest=True, item_id=view.item(ref).id) if run.started]
     near = (shown.parent, shown.duplicate_of, *shown.blocked_by, *shown.blocks, *shown.related, *shown.duplicates)
-    indexed = index_progress.history(session)
+    indexed, holder = index_progress.history(session), view.members.get(shown.assignee or "")
     return {
         "item": shown,
         "fields": {f.key: (f, item_fields.as_text(getattr(shown, f.key))) for f in item_fields.ON_PAGES},
@@ -62,6 +63,7 @@ def item(session: Session, ref: str) -> Values:
         "milestones": view.milestones.get(shown.board, []),
         "own_milestone": view.item(ref).milestone,
         "why": why_waiting.why(session, ref).reasons,
+        "has_quiet_period": bool(view.settings.quiet_period and holder and can_wake(view, holder, view.item(ref))),
         "runs": RunsByRef(session),
         "own_runs": [run_actions.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
         "run_count": len(own_runs),

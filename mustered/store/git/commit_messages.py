@@ -8,6 +8,8 @@ from mustered.model.names import one_line
 
 IMPORT = "Import"
 """The trailer of a commit that is no news: it routes nothing, wakes nobody and sends no notice."""
+START_NOW = ("Start", "now")
+"""The trailer of a commit whose author has finished, so that its runs skip the quiet period."""
 
 _SUBJECT_CHARS = 100
 # A squash quotes the messages of its commits, indented or not.
@@ -55,3 +57,8 @@ def own_action(message: str) -> str | None:
 def trailer(message: str, key: str) -> str | None:
     match = re.search(rf"^{key}: (.*)$", message.rpartition("\n\n")[2], re.MULTILINE)
     return match[1] if match and own_action(message) else None
+
+
+def says_start_now(message: str) -> bool:
+    """A hand-made commit may say so too."""
+    return ": ".join(START_NOW).lower() in map(str.strip, message.strip().rpartition("\n\n")[2].lower().splitlines())

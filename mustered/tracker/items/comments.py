@@ -20,6 +20,7 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import stopped_by
 from mustered.rules.settle import Cause, comment_effect
+from mustered.store.git.commit_messages import START_NOW
 from mustered.store.git.filters import Unfiltered
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.transaction import Transaction
@@ -33,10 +34,17 @@ _QUOTED_CHARS = 200_000
 
 
 @action(Permission.WORK, "POST /items/{ref}/comments 201", PROPOSE, tool=True)
-def comment(tx: Transaction, ref: str, body: str) -> ItemDetail:
+def comment(
+    tx: Transaction,
+    ref: str,
+    body: str,
+    now: Annotated[bool, Doc("Start the agents that this wakes without the quiet period.", tool=False)] = False,
+) -> ItemDetail:
     """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
     item = tx.view.item(ref)
     write_comment(tx, item, body)
+    if now:
+        tx.trailers.append(START_NOW)
     return settled(tx, item)
 
 

@@ -29,6 +29,8 @@ class News:
     """What to remember as seen: action ids, and fingerprints of hand-made commits."""
     mentioned: dict[tuple[str, Change], set[str]] = field(default_factory=dict)
     """Handles, by commit and change."""
+    hurried: set[str] = field(default_factory=set)
+    """The commits that ask for no quiet period."""
 
 
 def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -> News:
@@ -52,6 +54,8 @@ def since(history: History, state: sqlite3.Connection, cursor: str, head: str) -
             imported += entries
         elif is_new and (not rewritten or commit_messages.own_action(commit.message)):
             news.entries += entries
+            if commit_messages.says_start_now(commit.message):
+                news.hurried.add(str(commit.id))
     if rewritten:
         news.entries += _net_change(history, cursor, head, news.entries + imported, authors)
     news.entries = list(filter(None, map(_without_strangers, news.entries)))
