@@ -199,6 +199,11 @@ class Runs(Feature):
 
         return [run_actions]
 
+    def chores(self) -> Sequence[Chore]:
+        from mustered.runs import conversations
+
+        return [Chore(conversations.chore)]
+
 
 class Workers(Feature):
     name, heading, commands = "workers", "Agents", "worker workers worker-key"

@@ -241,12 +241,11 @@ class Dispatcher:
                 stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
                 set_up = await asyncio.to_thread(Session.run, self.workspace, DAEMON, partial(clone_setup.run, run=run))
             make = await asyncio.to_thread(
-                Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses, self._catalog)
+                Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses, self._catalog, set_up)
             )
             job = replace(make(db), unsaved=unsaved)
-            if set_up:
-                job = replace(job, briefing=f"{job.briefing.rstrip()}\n\n## Your clone's set-up\n\n{set_up}\n")
-            job.record(Said.BRIEFING, job.briefing)
+            job.record(Said.BRIEFING, job.earlier.follow_up if job.earlier else job.briefing)
+            job.record(Said.NOTE, "It goes on with the conversation of its last run here." if job.earlier else "")
             job.record(Said.NOTE, stale or "")
             await (hand.host(job) if hand else loader.run(job))
         except (RunFailed, OutOfSteps, OverBudget, WorkerLost) as ending:

@@ -46,7 +46,7 @@ ROUTINE = Layout(
 )
 _RECEIPT_KEYS = (
     *("agent", "item", "errand", "round", "runtime", "model", "outcome"),
-    *("started", "ended", "seconds", "steps", "tokens", "cost"),
+    *("started", "ended", "seconds", "steps", "tokens", "cached_tokens", "cost"),
     *("briefed_from", "link", "sentry", "unchanged", "why", "hypothesis", "findings", "decisions", "checks"),
 )
 RECEIPT = Layout(

@@ -17,7 +17,7 @@ def write_receipt(receipt: Receipt) -> bytes:
     texts = ("agent", "item", "errand", "runtime", "model", "outcome", "briefed_from", "link")
     fields: dict[str, Value] = {key: getattr(receipt, key) or None for key in texts} | {"sentry": verdict.sentry}
     numbers = {
-        **{key: getattr(receipt, key) for key in ("round", "started", "ended", "seconds", "steps")},
+        **{key: getattr(receipt, key) for key in ("round", "started", "ended", "seconds", "steps", "cached_tokens")},
         "tokens": _UNKNOWN if receipt.tokens is None else receipt.tokens,
         "cost": _UNKNOWN if receipt.cost is None else f"{receipt.cost:.4f}",
         "unchanged": verdict.unchanged,
@@ -54,6 +54,7 @@ def read_receipt(run_id: str, doc: Document) -> Receipt:
         seconds=number("seconds"),
         steps=number("steps") or 0,
         tokens=number("tokens"),
+        cached_tokens=number("cached_tokens"),
         cost=float(cost) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", cost) else None,
         briefed_from=doc.text("briefed_from"),
         link=doc.text("link"),

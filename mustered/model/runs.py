@@ -117,6 +117,8 @@ class Run:
     ended: str | None = None
     steps: int = 0
     tokens: int | None = None
+    cached_tokens: int | None = None
+    """Those of its tokens that were read from the provider's cache."""
     cost: float | None = None
     """In US dollars. None is unknown, never free."""
     link: str | None = None
@@ -189,6 +191,7 @@ class Receipt:
     seconds: int | None
     steps: int
     tokens: int | None
+    cached_tokens: int | None
     cost: float | None
     briefed_from: str | None
     link: str | None

@@ -40,6 +40,16 @@ class Unsaved:
 
 
 @frozen
+class Earlier:
+    """A conversation that is cheaper to go on with than to start anew."""
+
+    handle: str
+    """What its runtime kept it under."""
+    follow_up: str
+    """To send in place of the briefing."""
+
+
+@frozen
 class Terms:
     """The part of a job that is the same on any machine."""
 
@@ -56,6 +66,7 @@ class Terms:
     url: str
     token: str
     dollars_left: float
+    earlier: Earlier | None = field(default=None, kw_only=True)
 
 
 @frozen
@@ -85,9 +96,15 @@ class Job(Terms):
         if not self.is_renewal:
             self._update(self.mask.within(values))
 
-    def count(self, tokens: int, cost: float | None) -> None:
-        """The run's totals so far."""
-        self._update({"tokens": tokens, "cost": cost})
+    def count(self, tokens: int, cost: float | None, cached: int | None = None) -> None:
+        """The run's totals so far. `tokens` includes those that were `cached`: read from the provider's cache."""
+        self._update({"tokens": tokens, "cost": cost, "cached_tokens": cached})
+
+    def afresh(self, why: str) -> "Job":
+        """For when the earlier conversation cannot be resumed after all."""
+        self.record(Said.NOTE, f"It starts a new conversation after all, since {why}.")
+        self.record(Said.BRIEFING, self.briefing)
+        return replace(self, earlier=None)
 
     def failure(self, kind: Failure, said: str, wait_seconds: float | None = None) -> RunFailed:
         """For an error that quotes a program or a service."""
@@ -102,14 +119,14 @@ class Job(Terms):
         return await request(self, *arguments)
 
     def _keep(self, kind: Said, text: str) -> None:
-        if not self._saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):
+        if not self.saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):
             self.unsaved.lost_lines += 1
 
     def _update(self, values: dict[str, Any]) -> None:
         values = self.unsaved.values | values
-        self.unsaved.values = {} if self._saves(lambda: runs.update(self.db, self.run.id, **values)) else values
+        self.unsaved.values = {} if self.saves(lambda: runs.update(self.db, self.run.id, **values)) else values
 
-    def _saves(self, write: Callable[[], None]) -> bool:
+    def saves(self, write: Callable[[], None]) -> bool:
         """A run that was stopped for want of room for its records would do its work twice."""
         try:
             write()

@@ -49,6 +49,7 @@ class RunShape:
     ended: str | None
     steps: int
     tokens: int | None
+    cached_tokens: int | None
     cost: float | None
     link: str | None
     reply: str | None

@@ -6,16 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from mustered.files.paths import ORGANIZATION, Kind
 from mustered.machines import own_folders, run_folders
+from mustered.machines.sandbox import engines
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
+from mustered.model.members import Member
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.catalog import Catalog
-from mustered.runs import limits, queue
-from mustered.runs.briefing import briefing
+from mustered.rules.run_roles import moment_of
+from mustered.runs import conversations, limits, queue
+from mustered.runs.briefing import briefing, follow_up
 from mustered.runs.job import Job
 from mustered.store import disk_refusals
 from mustered.store.session import Caller, Session
@@ -45,7 +49,9 @@ def begin(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
 
 
-def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) -> Callable[[sqlite3.Connection], Job]:
+def prepare(
+    session: Session, run: Run, addresses: Addresses, catalog: Catalog, set_up: str = ""
+) -> Callable[[sqlite3.Connection], Job]:
     """The job still lacks its connection to the state, which belongs to the thread that runs it."""
     db, agent, item = session.state, queue.agent_of(session, run), queue.item_of(session, run)
     connection = CONNECTIONS.get(db, run.agent_id)
@@ -59,7 +65,18 @@ def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) 
     # A token that the model never sees cannot end up in what it writes.
     told = "in $MUSTERED_TOKEN" if abilities.starts_a_program else token
     access = None if abilities.calls_tools_directly else (url, "\0")
-    text = session.mask.stored(briefing(session, agent, item, run, access))
+
+    def to_send(text: str) -> str:
+        text = session.mask.stored(text).replace("\0", told if access else "")
+        return f"{text.rstrip()}\n\n## Your clone's set-up\n\n{set_up}\n" if set_up else text
+
+    text, folder = to_send(briefing(session, agent, item, run, access)), run_folders.of_run(session, run)
+    stable_chars, earlier = len(text.partition("\n")[0]), None
+    if item and abilities.is_hosted:
+        setting = (text[:stable_chars], connection, provider, url, folder, *_surroundings(session, agent, item, run))
+        earlier = conversations.take_up(
+            session, run, setting, lambda last: to_send(follow_up(session, agent, item, run, last))
+        )
     values = {
         "catalog": catalog,
         "workspace": session.workspace,
@@ -67,16 +84,24 @@ def prepare(session: Session, run: Run, addresses: Addresses, catalog: Catalog) 
         "connection": connection,
         "provider": provider,
         "secret": secret,
-        "briefing": text.replace("\0", told if access else ""),
-        "stable_chars": len(text.partition("\n")[0]),
+        "briefing": text,
+        "stable_chars": stable_chars,
+        "earlier": earlier,
         "images": _images(session, item) if item and abilities.takes_images else (),
         "url": url,
         "token": token,
-        "folder": run_folders.of_run(session, run),
+        "folder": folder,
         "dollars_left": limits.dollars_left(session, run),
         "mask": session.mask,
     }
     return lambda own_db: Job(db=own_db, **values)  # type: ignore[arg-type]
+
+
+def _surroundings(session: Session, agent: Member, item: Item, run: Run) -> tuple[object, ...]:
+    """A conversation is not resumed once any of these has changed."""
+    view = session.view
+    guidelines = [view.content(Kind.GUIDELINES, key) for key in (ORGANIZATION, item.board)]
+    return moment_of(view, agent, item), agent.description, guidelines, run.worker, engines.choices(session.state)
 
 
 def _images(session: Session, item: Item) -> tuple[str, ...]:

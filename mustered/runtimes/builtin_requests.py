@@ -10,7 +10,7 @@ from mcp import types
 from mustered.model.frozen import frozen
 from mustered.registry.action import Action, Json
 from mustered.rules.wakeups import move_ends_run
-from mustered.runs import limits
+from mustered.runs import conversations, limits
 from mustered.runs.job import Job, OverBudget
 from mustered.runs.tools import tool_arguments
 from mustered.runs.tools.toolbox import NoSuchTool, Toolbox
@@ -59,6 +59,7 @@ async def check_budget(job: Job) -> None:
 
 
 ALL: dict[str, Callable[..., Any]] = {request.__name__: request for request in (list_tools, call_tool, check_budget)}
+ALL |= conversations.REQUESTS
 
 
 def _text_of(part: types.ContentBlock) -> str:

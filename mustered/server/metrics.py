@@ -82,6 +82,7 @@ def _runs(session: Session) -> Iterator[Metric]:
     used = dict.fromkeys(Runtime, Usage(0, 0, 0, 0)) | runs.usage_by_runtime(db)
     counters: dict[str, tuple[str, Callable[[Usage], float]]] = {
         "tokens": ("Tokens that ended runs used.", lambda usage: usage.tokens),
+        "cached_tokens": ("Those of the tokens that were read from a cache.", lambda usage: usage.cached_tokens),
         "cost_dollars": ("What ended runs cost, where that is known.", lambda usage: usage.dollars),
         "unpriced_runs": ("Ended runs whose cost is unknown.", lambda usage: usage.unpriced_runs),
     }

@@ -38,6 +38,7 @@ class Posting(Terms):
 class _Report(BaseModel, extra="forbid"):
     steps: Annotated[int, Field(ge=0, lt=2**53)] = 0
     tokens: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    cached_tokens: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     reached: str | None = None
     reply: str | None = None

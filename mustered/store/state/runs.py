@@ -35,7 +35,7 @@ MOST_LINES = 5000
 STATE_BYTES = 1024**3
 """Past this size of the state, each new transcript displaces the oldest. No clock decides, since one can jump."""
 _DISPLACED_AT_ONCE = 20
-_USAGE = "count(*), total(tokens), total(cost), count(*) - count(cost)"
+_USAGE = "count(*), total(tokens), total(cost), count(*) - count(cost), total(cached_tokens)"
 _NOT_REFUSED = "(tokens IS NOT 0 OR cost IS NOT 0)"
 """The opposite of `Run.was_refused`."""
 
@@ -63,6 +63,8 @@ class Usage:
     tokens: int
     dollars: float
     unpriced_runs: int
+    cached_tokens: int = 0
+    """They are among the tokens."""
 
 
 def save(db: sqlite3.Connection, run: Run) -> Run:
@@ -240,13 +242,17 @@ def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
     where = having(**equal)
     query = f"SELECT {_USAGE} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {where.sql}"
     row = db.execute(query, (since, *where.params)).fetchone()
-    return Usage(row[0], int(row[1]), row[2], row[3])
+    return _usage_in(row)
 
 
 def usage_by_runtime(db: sqlite3.Connection) -> dict[str, Usage]:
     """Of every run that has ended."""
     rows = db.execute(f"SELECT {_USAGE}, runtime FROM runs WHERE ended NOT NULL GROUP BY runtime")
-    return {row[4]: Usage(row[0], int(row[1]), row[2], row[3]) for row in rows}
+    return {row["runtime"]: _usage_in(row) for row in rows}
+
+
+def _usage_in(row: sqlite3.Row) -> Usage:
+    return Usage(row[0], int(row[1]), row[2], row[3], int(row[4]))
 
 
 def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
