@@ -232,7 +232,7 @@ class Code(Feature):
         from mustered.code.checks import proposed_commands, trials
         from mustered.code.merge_queue import merges, reverts
         from mustered.code.pulls import pull_requests, releases
-        from mustered.code.tools import branch_tools, file_tools
+        from mustered.code.tools import branch_tools, file_tools, hand_offs
 
         return {
             "Repositories": repositories,
@@ -241,6 +241,7 @@ class Code(Feature):
             "Trying the checks": trials,
             "Files in a run": file_tools,
             "Branches in a run": branch_tools,
+            "Finishing a run's work": hand_offs,
             "Pull requests": pull_requests,
             "The merge queue": merges,
             "Reverts": reverts,

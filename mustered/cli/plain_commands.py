@@ -98,6 +98,8 @@ def _option(parameter: Parameter, doc: Doc) -> Decorator:
     kind, flag = _kind(parameter), parameter.name.replace("_", "-")
     if kind == bool | None or parameter.default is True:
         return click.option(f"--{flag}/--no-{flag}", default=None, help=doc.text)
+    if kind is bool and parameter.default is parameter.empty:
+        return click.option(f"--{flag}/--no-{flag}", default=None, required=True, help=doc.text)
     if kind is bool:
         return click.option(f"--{flag}", is_flag=True, help=doc.text)
     is_list = kind in (Sequence[str], Sequence[str] | None)

@@ -20,6 +20,10 @@ def files(session: Session, run: Run) -> bool:
     )
 
 
+def on_an_item(_session: Session, run: Run) -> bool:
+    return bool(run.item_id) or run.errand == ANY_RUN
+
+
 def pulls(session: Session, run: Run) -> bool:
     return bool(_repositories(session, run))
 

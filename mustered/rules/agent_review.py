@@ -45,6 +45,19 @@ def check_close(view: View, actor: Member, item: Item) -> None:
         )
 
 
+def next_review(view: View, agent: Member, item: Item, *, has_code: bool) -> Column | None:
+    """Where the agent hands an item when its own part is done. Work that needs no further review has none."""
+    columns, here = view.boards[item.board].columns, column_of(view, item)
+    ahead = [each for each in columns[columns.index(here) + 1 if here else 0 :] if each.handoff]
+    if item.handed_off_by:
+        return next(iter(ahead), None)
+    if tasks_of(view, item) or item.type is ItemType.QUESTION:
+        return None
+    if has_code or _skipped_review(view, agent, item, item.assignee):
+        return next(iter(ahead or _reviews(view, item)), None)
+    return None
+
+
 def check_answered(view: View, actor: Member, blockers: Iterable[Item]) -> None:
     """An agent does not go on over a question that a person has yet to answer."""
     for each in blockers if actor.is_agent else ():

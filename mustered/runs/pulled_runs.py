@@ -100,14 +100,20 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
     """End your current run, where moving its item has not."""
     if len(reply) > REPLY_CHARS:
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
-    db, me = session.state, session.actor
-    with atomic(db):
-        run = runs.get(db, session.run_id) or runs.of_key(db, me.id, session.caller.credential_id)
-        if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
-            raise Refused(f"{me.handle} has no run under way", hint=NO_RUN_HINT)
+    with atomic(db := session.state):
+        run = latest_run(session)
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.
             run = runs.save(db, replace(run, reply=session.mask(reply) or run.reply))
         return run_shape(session, endings.finish(session, run) if run.status is RunStatus.RUNNING else run)
+
+
+def latest_run(session: Session) -> Run:
+    """The caller's run, also where it has just completed, so that the call which ended it can be repeated."""
+    db, me = session.state, session.actor
+    run = runs.get(db, session.run_id) or runs.of_key(db, me.id, session.caller.credential_id)
+    if run is None or run.status not in (RunStatus.RUNNING, RunStatus.COMPLETED):
+        raise Refused(f"{me.handle} has no run under way", hint=NO_RUN_HINT)
+    return run
 
 
 def offered_tools(session: Session, actions: Iterable[Action]) -> list[str]:

@@ -85,7 +85,7 @@ async def _read(job: Job, work: Callable[[Session], T]) -> T:
 async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
     """The daemon would see this a moment later, after another call to the model had been paid for."""
     if result.is_error or name != "update_item":
-        return name == "end_run" and not result.is_error
+        return name in ("end_run", "finish_task", "finish_review") and not result.is_error
     arguments = tool_arguments.meant(job.catalog[name], arguments)
     if not arguments.get("status") or arguments.get("propose"):
         return False

@@ -63,7 +63,7 @@ TABLE = {
     """,
     "agent": """
         wait_for_work end_run list_files read_file search_files write_file edit_file delete_file
-        commit_changes push_branch update_branch get_repository_token run_command start_app
+        finish_task finish_review commit_changes push_branch update_branch get_repository_token run_command start_app
         browser_open browser_read browser_click browser_type browser_screenshot read_page
     """,
 }

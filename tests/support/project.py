@@ -60,7 +60,7 @@ class Project:
         self.ws.chore("code.repository_watch")
 
     @contextmanager
-    def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None, beside=False):
+    def run(self, agent, ref, runtime=Runtime.BUILTIN, worker=None, beside=False, prepare=True):
         """Starts a run as the dispatcher does, and yields its tools. Unless it is `beside` them, others end."""
         if not beside:
             self.ws.drain()
@@ -68,7 +68,8 @@ class Project:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = start.begin(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
-            playing = Playing(self.ws, run, clones.prepare(session, run), run_folders.of_run(session, run))
+            note = clones.prepare(session, run) if prepare else None
+            playing = Playing(self.ws, run, note, run_folders.of_run(session, run))
             playing.set_up = clone_setup.run(session, run) if runtime.abilities.is_hosted else ""
             yield playing
             CONNECTIONS.delete(session.state, run.agent_id)

@@ -9,7 +9,7 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
 from mustered.code.merge_queue import merges, reverts
 from mustered.code.pulls import own_checks, pull_requests, releases
-from mustered.code.tools import branch_tools
+from mustered.code.tools import branch_tools, hand_offs
 from mustered.model.words import counted
 from mustered.registry.action import Json
 
@@ -98,6 +98,11 @@ def _pull_with_diff(found: Json) -> None:
     output.diff(found["diff"])
     if found["is_cut"]:
         output.note("The diff goes on. Read one file with --path.")
+
+
+@pr.view(hand_offs.Finished)
+def _finished(found: Json) -> None:
+    output.message(found)
 
 
 @pr.command("commit")

@@ -1,5 +1,6 @@
 """Opening, reading and closing pull requests, through the repository's forge."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -117,16 +118,29 @@ def open_pull_request(
     item = tool_offers.own_item(session, ref)
     if session.actor.is_agent:
         merge_rights.check_push(session.actor, item)
-    mirror, kept = Mirror.of(session, item.board), clone_of(session, item)
-    head = kept.branch if kept else TASK_BRANCHES + item.ref
-    with mirror.held():
-        mirror.fetch()
-        missing_branches.check(mirror)
-        repository_refresh.take_in(mirror)
-        require_branch(mirror, item, mirror.repository.development)
-        pull = opened(mirror, head, mirror.repository.development, title or f"{item.ref}: {item.title}", body)
-        repositories.link(session.state, pull, item.id)
+    with (mirror := Mirror.of(session, item.board)).held():
+        catch_up(mirror, item)
+        pull = open_for(mirror, item, title, body)
     return shape(session, pull)
+
+
+def catch_up(mirror: Mirror, item: Item, fetched_since: float = math.inf) -> None:
+    """Before a pull request is opened. It expects the mirror to be held."""
+    mirror.fetch(unless_since=fetched_since)
+    missing_branches.check(mirror)
+    repository_refresh.take_in(mirror)
+    require_branch(mirror, item, mirror.repository.development)
+
+
+def open_for(mirror: Mirror, item: Item, title: str | None, body: str) -> Pull:
+    head, base = head_of(mirror.session, item), mirror.repository.development
+    pull = opened(mirror, head, base, title or f"{item.ref}: {item.title}", body)
+    repositories.link(mirror.session.state, pull, item.id)
+    return pull
+
+
+def head_of(session: Session, item: Item) -> str:
+    return kept.branch if (kept := clone_of(session, item)) else TASK_BRANCHES + item.ref
 
 
 @action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls, command="pr show REF")
@@ -179,10 +193,15 @@ def check_body(body: str) -> None:
 
 
 def check_news(mirror: Mirror, head: str, base: str, *, by_content: bool) -> None:
-    """A branch that was squashed or rebased still has commits that its base lacks."""
-    tip, target = mirror.require(head), mirror.require(base)
-    if mirror.objects.is_ancestor(tip, target) or (by_content and released_commits.adds_nothing(mirror, target, tip)):
+    if not has_news(mirror, mirror.require(head), base, by_content=by_content):
         raise Refused(f"{base} has everything that {head} has, so there is nothing to merge")
+
+
+def has_news(mirror: Mirror, tip: str, base: str, *, by_content: bool) -> bool:
+    """A branch that was squashed or rebased still has commits that its base lacks."""
+    target = mirror.require(base)
+    is_merged = mirror.objects.is_ancestor(tip, target)
+    return not (is_merged or (by_content and released_commits.adds_nothing(mirror, target, tip)))
 
 
 def of_item(session: Session, item: Item, number: int | None) -> Pull:

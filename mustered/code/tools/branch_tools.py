@@ -10,6 +10,7 @@ from mustered.code.mirrors import missing_branches, submodule_mirrors
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
 from mustered.code.task_clones import submodules, task_folders
+from mustered.code.task_clones.clone_status import Status
 from mustered.code.task_clones.clones import Clone
 from mustered.code.tools import branch_rewrites, push_checks
 from mustered.machines import run_folders
@@ -57,13 +58,10 @@ def commit_changes(
             clone.complete(mirror)
         if squash:
             branch_rewrites.filter_anew(clone, mirror.repository.development)
-        if status.is_merging:
-            _refuse_markers(clone)
         inside = ", ".join(status.in_submodules)
         left = f"Changes inside the submodule {inside} belong to another repository, and stay behind." * bool(inside)
         if status.is_merging or not (clone.is_clean() if paths or squash else status.is_clean):
-            author = f"--author={session.actor.name} <{session.actor.commit_email}>"
-            clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=session.mask(message))
+            commit(clone, status, message)
         elif not squash:
             raise Refused("there is nothing to commit", hint=left or None)
         if squash:
@@ -76,6 +74,15 @@ def commit_changes(
         return _at(clone, mirror, f"{changes}\n{left}".strip(), head)
 
 
+def commit(clone: Clone, status: Status, message: str) -> None:
+    """What is staged."""
+    me = clone.session.actor
+    if status.is_merging:
+        _refuse_markers(clone)
+    author = f"--author={me.name} <{me.commit_email}>"
+    clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=clone.session.mask(message))
+
+
 @action(Permission.AGENT, "POST /work/push", offered=run_folders.has_clone)
 def push_branch(session: Session) -> OnBranch:
     """Push your task's branch. No other branch can be pushed, and none is ever forced."""
@@ -83,20 +90,24 @@ def push_branch(session: Session) -> OnBranch:
     check_push(session.actor, item)
     with task_folders.callers_clone(session) as (clone, mirror):
         status = clone.require_own_branch()
-        branch, tip = clone.kept.branch, clone.send(mirror, status.commit)
-        submodule_mirrors.refuse_unknown_commits(mirror, tip)
-        asked = time.monotonic()
-        with mirror.held():  # Every other task waits meanwhile, so nothing in here works in the clone.
-            mirror.fetch(unless_since=asked)  # A rule for a filter may have come since the run began.
-            push_checks.prepare(mirror, tip, branch)
-            clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, session.actor.handle))))
-            if not mirror.push(tip, branch):
-                hint = "call update_branch, then push again"
-                raise Conflict(f"{branch} has commits that your clone lacks", hint=hint)
-            repository_refresh.take_in(mirror)
-        clone.receive(mirror)
+        push(clone, mirror, tip := clone.send(mirror, status.commit))
         is_all = status.is_clean and not status.in_submodules
         return _at(clone, mirror, "Pushed." + " Changes that are not committed stayed behind." * (not is_all), tip)
+
+
+def push(clone: Clone, mirror: Mirror, tip: str) -> None:
+    """The mirror has the tip already."""
+    branch = clone.kept.branch
+    submodule_mirrors.refuse_unknown_commits(mirror, tip)
+    asked = time.monotonic()
+    with mirror.held():  # Every other task waits meanwhile, so nothing in here works in the clone.
+        mirror.fetch(unless_since=asked)  # A rule for a filter may have come since the run began.
+        push_checks.prepare(mirror, tip, branch)
+        clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, clone.session.actor.handle))))
+        if not mirror.push(tip, branch):
+            raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
+        repository_refresh.take_in(mirror)
+    clone.receive(mirror)
 
 
 @action(Permission.AGENT, "POST /work/update", offered=run_folders.has_clone)
