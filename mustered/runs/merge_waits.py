@@ -52,8 +52,8 @@ def reason(session: Session, item: Item) -> Reason | None:
 def approving_person(session: Session, pull: Pull) -> Member | None:
     """Where it is in the queue on a person's word."""
     approval = merge_queue.queued(session.state, pull)
-    people = (member for member in session.view.members.values() if not member.is_agent)
-    return next((person for person in people if approval and person.id == approval.approver_id), None)
+    approver = session.view.member_with_id(approval.approver_id) if approval else None
+    return approver if approver and not approver.is_agent else None
 
 
 def obstacle(session: Session, approval: Approval) -> Cause | None:

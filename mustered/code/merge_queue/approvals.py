@@ -80,7 +80,7 @@ def check_merger(mirror: Mirror, me: Member, item: Item, pull: Pull) -> None:
 
 def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
     """Checks take time, and what was so at the approval must still be so at the landing."""
-    session, me = mirror.session, approver_of(mirror.session, approval)
+    session, me = mirror.session, mirror.session.view.member_with_id(approval.approver_id)
     if change := change_since(session, approval, pull):
         raise change
     assert me
@@ -95,7 +95,10 @@ def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
 
 def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredError | None:
     """What has ended an approval, as far as the state and the item show."""
-    me, item = approver_of(session, approval), next(iter(session.view.matching(approval.item_id)), None)
+    me, item = (
+        session.view.member_with_id(approval.approver_id),
+        next(iter(session.view.matching(approval.item_id)), None),
+    )
     if not (me and item):
         return Refused(f"{'its item' if me else 'its approver'} is gone")
     if pull.base != approval.branch:
@@ -113,10 +116,6 @@ def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredEr
     if me.is_agent and item.assignee != me.handle:
         return Refused(f"{item.ref} is no longer {me.handle}'s to review")
     return None
-
-
-def approver_of(session: Session, approval: Approval) -> Member | None:
-    return next((member for member in session.view.members.values() if member.id == approval.approver_id), None)
 
 
 def is_current(session: Session, approval: Approval) -> bool:
@@ -185,7 +184,7 @@ def refuse(
     with atomic(session.state):
         if not set_step(session, approval, Step.REFUSED, cause_of(error)):
             return
-        me, key = approver_of(session, approval), f"unqueued {approval.approved}"
+        me, key = session.view.member_with_id(approval.approver_id), f"unqueued {approval.approved}"
         once = f"{key} {pull.key}"
         if is_the_forges:
             key = f"unqueued {approval.head} {new_id(source=error.message.encode())}"
@@ -198,7 +197,7 @@ def refuse(
         if is_told:
             return
         is_repeated = is_the_forges and repository_events.count(session, pull, key)
-        if not is_repeated and repository_events.count(session, pull, "unqueued ") < repository_events.MOST_ROUNDS:
+        if not is_repeated and repository_events.has_rounds_left(session, pull, "unqueued"):
             repository_events.about(session, pull, key, Outcome.TELL_REVIEWER, text, lasting=True)
         else:
             for item in session.view.matching(approval.item_id):

@@ -158,7 +158,8 @@ def _stacked(mirror: Mirror, approval: Approval, pull: Pull, below: list[Part]) 
                 error, is_told = failures.of_conflict(mirror, pull, clash)
                 approvals.refuse(mirror.session, approval, pull, error, is_told=is_told)
         return []
-    approver, message = approvals.approver_of(mirror.session, approval), f"{pull.merge_subject}\n\n{pull.title}\n"
+    approver = mirror.session.view.member_with_id(approval.approver_id)
+    message = f"{pull.merge_subject}\n\n{pull.title}\n"
     assert approver
     return [Part(approval, before, mirror.commit(tree, [before, pull.head_commit], message, approver), tree)]
 

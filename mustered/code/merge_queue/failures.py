@@ -6,15 +6,13 @@ from mustered.model.checks import CommandResult, Result
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Conflict, Refused
 from mustered.store.session import Session
-from mustered.store.state import repositories
-from mustered.tracker.team import alerts
 
 
 def of_conflict(mirror: Mirror, pull: Pull, clash: MergeConflict) -> tuple[Conflict, bool]:
     """The error for whoever tried to merge, and whether the item will be told."""
     session, key = mirror.session, f"conflict {pull.head_commit} {mirror.tip(pull.base)}"
     text = f"{pull.name.capitalize()} conflicts with {pull.base}: {clash}. Merge {pull.base} into {pull.head}."
-    if repository_events.count(session, pull, "conflict ") < repository_events.MOST_ROUNDS:
+    if repository_events.has_rounds_left(session, pull, "conflict"):
         repository_events.about(session, pull, key, Outcome.SEND_BACK, text)
     error = Conflict(f"{pull.name} conflicts with {pull.base}: {clash}. {fate(session, pull, key)}")
     return error, repository_events.is_waiting(session, pull, key)
@@ -26,16 +24,7 @@ def of_check(mirror: Mirror, pull: Pull, failure: CommandResult, base: str) -> t
     text = f"Checks failed on {pull.name} at {pull.head_commit[:10]}, merged into {pull.base} at {base[:10]}."
     if not pull.is_release and not mirror.objects.is_ancestor(base, pull.head_commit):
         text += f" The branch is behind, so merge {pull.base} into it to see the same."
-    if repository_events.count(session, pull, "check ") < repository_events.MOST_ROUNDS:
-        repository_events.about(session, pull, key, Outcome.SEND_BACK, text + with_log(failure))
-    elif not repository_events.count(session, pull, key):
-        for item_id in repositories.items_of(session.state, pull):
-            for item in session.view.matching(item_id):
-                said = (
-                    f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
-                )
-                once = f"failing checks {pull.key}"
-                alerts.alert(session, alerts.board_creator(session, item), said, once=once, item_id=item.id)
+    repository_events.about_failed_checks(session, pull, "check", text + with_log(failure))
     error = Refused(f"checks failed on {pull.name}: {in_words(failure)}. {fate(session, pull, key)}")
     return error, repository_events.is_waiting(session, pull, key)
 

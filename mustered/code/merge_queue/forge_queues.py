@@ -148,7 +148,7 @@ def _tell_of(mirror: Mirror, approval: Approval, pull: Pull, removal: QueueRemov
         text = f"{removal.by} took {pull.name} out of {forge}'s merge queue."
         repository_events.about(session, pull, f"removed {removal.id}", Outcome.NOTE, text)
         return
-    is_within_limit = repository_events.count(session, pull, "ejected ") < repository_events.MOST_ROUNDS
+    is_within_limit = repository_events.has_rounds_left(session, pull, "ejected")
     if removal.kind is RemovalKind.FAILED and is_within_limit:
         text = f"{forge} took [{pull.name}]({pull.url}) out of its merge queue: {removal.reason}."
         text += f" It was merged with {pull.base} there, so merge {pull.base} into {pull.head} to see the same."

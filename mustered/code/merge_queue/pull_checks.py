@@ -9,7 +9,7 @@ from mustered.code.checks import runner
 from mustered.code.merge_queue import failures, red_branches
 from mustered.code.mirrors import missing_branches
 from mustered.code.mirrors.mirror import MergeConflict, Mirror
-from mustered.code.pulls import pull_requests, repository_refresh
+from mustered.code.pulls import pull_items, pull_requests, repository_refresh
 from mustered.model.checks import CheckReport
 from mustered.model.code import Pull, Repository
 from mustered.model.errors import MusteredError
@@ -34,7 +34,7 @@ def due(session: Session, board: str, repository: Repository) -> list[Pull]:
         last = merge_queue.checks_of(db, repository, pull)
         if (last and not (last.again_at and last.again_at <= instant(session.now))) or merge_queue.queued(db, pull):
             continue
-        items = (item for item_id in repositories.items_of(db, pull) for item in session.view.matching(item_id))
+        items = pull_items.of(session, pull)
         first = next((item for item in items if item.is_open or pull.reverts), None)
         if first and first.board == board and merge_queue.is_checked(repository, pull):
             found.append(pull)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from mustered.code.checks import runner
 from mustered.code.merge_queue import approvals, failures
 from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import pull_items
 from mustered.model.checks import CommandResult
 from mustered.model.code import Outcome, Pull, Repository
 from mustered.model.items import ItemType, Priority
@@ -53,7 +54,7 @@ def excuse(session: Session, red: RedBranch | None, pull: Pull) -> Cause | None:
     """Why a failure is not this pull request's. One that is meant to mend the branch has no such excuse."""
     if red is None:
         return None
-    items = [item for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)]
+    items = pull_items.of(session, pull)
     if any(red.item_id in (item.id, (issue := parent_of(session.view, item)) and issue.id) for item in items):
         return None
     return in_words(session, red, pull.base)

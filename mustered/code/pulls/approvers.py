@@ -2,6 +2,7 @@
 
 from mustered.code.mirrors import released_commits
 from mustered.code.mirrors.mirror import Mirror
+from mustered.code.pulls import pull_items
 from mustered.model.changes import Verb
 from mustered.model.code import Pull
 from mustered.model.errors import Refused
@@ -71,9 +72,7 @@ def _asks(mirror: Mirror, pull: Pull) -> list[_Ask]:
     if pull.url or not (pull.is_release and pull.is_open):
         return []
     for each in (pull, *repositories.turned_down(session.state, pull)):
-        for issue in (
-            issue for item_id in repositories.items_of(session.state, each) for issue in session.view.matching(item_id)
-        ):
+        for issue in pull_items.of(session, each):
             if issue.id not in found and (each is pull or _unreleased(mirror, issue)):
                 found[issue.id] = _Ask(issue, of_issue(mirror, each, issue))
     return list(found.values())

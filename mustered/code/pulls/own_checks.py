@@ -1,10 +1,11 @@
 """The board's checks of a pull request, in the form in which a forge's are shown."""
 
+from mustered.code.pulls import pull_items
 from mustered.model.checks import CommandResult, Result
 from mustered.model.code import Pull
 from mustered.model.forges import Check, CheckOutcome, PullState
 from mustered.store.session import Session
-from mustered.store.state import merge_queue, repositories
+from mustered.store.state import merge_queue
 from mustered.store.state.repositories import REPOSITORIES
 
 UNCHECKED = "unchecked"
@@ -13,7 +14,7 @@ UNCHECKED = "unchecked"
 def of(session: Session, pull: Pull) -> tuple[list[Check], str | None]:
     """With a note, where there are none or they do not count."""
     db = session.state
-    items = (item for item_id in repositories.items_of(db, pull) for item in session.view.matching(item_id))
+    items = pull_items.of(session, pull)
     repository = next((found for item in items if (found := REPOSITORIES.get(db, item.board))), None)
     if repository is None or pull.state is PullState.CLOSED:
         return [], None

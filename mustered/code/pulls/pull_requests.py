@@ -10,7 +10,14 @@ from mustered.code import tool_offers
 from mustered.code.checks import weakened_checks
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, summary
-from mustered.code.pulls import approvers, own_checks, release_contents, repository_events, repository_refresh
+from mustered.code.pulls import (
+    approvers,
+    own_checks,
+    pull_items,
+    release_contents,
+    repository_events,
+    repository_refresh,
+)
 from mustered.code.pulls.release_contents import Contents
 from mustered.code.task_clones.clones import KEPT, Kept
 from mustered.model.checks import ReviewWarning
@@ -217,9 +224,7 @@ def of_item(session: Session, item: Item, number: int | None) -> Pull:
 
 
 def shape(session: Session, pull: Pull) -> PullShape:
-    refs = [
-        item.ref for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)
-    ]
+    refs = [item.ref for item in pull_items.of(session, pull)]
     shown = {name: getattr(pull, name) for name in PullShape.__dataclass_fields__ if hasattr(pull, name)}
     own, note = own_checks.of(session, pull)
     shown["checks"] = [*pull.checks, *own]

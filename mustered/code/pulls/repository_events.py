@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mustered.code.pulls import pull_items
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Refused
 from mustered.model.forges import PullState
@@ -21,7 +22,7 @@ from mustered.store.transaction import Transaction
 from mustered.tracker.items import comments, edits, ranks
 from mustered.tracker.team import alerts
 
-MOST_ROUNDS = 5
+_MOST_ROUNDS = 5
 """How often one cause sends a pull request back. News starts the breaker's count afresh, so it needs its own limit."""
 _QUOTED_CHARS = 6000
 
@@ -36,6 +37,24 @@ def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *
             session.state,
             News(f"{_prefix(pull)}{key} {item_id}", item_id, outcome, text, None if lasting else pull.head_commit),
         )
+
+
+def about_failed_checks(session: Session, pull: Pull, cause: str, text: str) -> None:
+    """Once for each commit. When the author has had its rounds, a person is told instead."""
+    key = f"{cause} {pull.head_commit}"
+    if has_rounds_left(session, pull, cause):
+        about(session, pull, key, Outcome.SEND_BACK, text)
+    elif not count(session, pull, key):
+        for item in pull_items.of(session, pull):
+            said = f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
+            once = f"failing checks {pull.key}"
+            alerts.alert(session, alerts.board_creator(session, item), said, once=once, item_id=item.id)
+
+
+def has_rounds_left(session: Session, pull: Pull, cause: str) -> bool:
+    """Each round is news for every item of the pull request."""
+    items = repositories.items_of(session.state, pull, approves=pull.is_release)
+    return count(session, pull, f"{cause} ") < _MOST_ROUNDS * len(items)
 
 
 def count(session: Session, pull: Pull, key: str) -> int:

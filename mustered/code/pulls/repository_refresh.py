@@ -18,7 +18,6 @@ from mustered.store.state import code_news, merge_queue, repositories
 from mustered.store.state.code_news import News
 from mustered.store.state.merge_queue import LANDINGS
 from mustered.store.state.repositories import REVERTED, SEEN
-from mustered.tracker.team import alerts
 
 _MOST_COMMITS = 100
 
@@ -304,21 +303,10 @@ def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> 
 
 
 def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
-    """Once for each commit."""
-    session, failed = mirror.session, [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
+    failed = [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
     details = "\n\n".join("\n".join(filter(None, (check.name, check.summary, check.url))) for check in failed)
-    tasks = [item for item_id in repositories.items_of(session.state, pull) for item in session.view.matching(item_id)]
-    if repository_events.count(session, pull, "failed ") < repository_events.MOST_ROUNDS * len(tasks):
-        text = (
-            f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{repository_events.quoted(details)}"
-        )
-        repository_events.about(session, pull, f"failed {pull.head_commit}", Outcome.SEND_BACK, text)
-    elif not repository_events.count(session, pull, f"failed {pull.head_commit}"):
-        for item in tasks:
-            text = f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
-            alerts.alert(
-                session, alerts.board_creator(session, item), text, once=f"failing {pull.url}", item_id=item.id
-            )
+    text = f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{repository_events.quoted(details)}"
+    repository_events.about_failed_checks(mirror.session, pull, "failed", text)
 
 
 def _parted(mirror: Mirror, base: str, head: str, *, is_own_release: bool) -> str | None:

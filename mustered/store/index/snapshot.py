@@ -122,6 +122,9 @@ class Snapshot:
             return member
         raise NotFound(f"there is no member “{handle}”", hint=suggest(handle, self.members))
 
+    def member_with_id(self, member_id: str | None) -> Member | None:
+        return next((member for member in self.members.values() if member.id == member_id), None)
+
     def agent(self, handle: str) -> Member:
         member = self.member(handle)
         if not (member.is_agent and member.id):

@@ -174,7 +174,7 @@ def check_sender(session: Session, invited: Member) -> None:
     db = session.state
     if not (sender_id := _SENDERS.get(db, invited.id)):
         return
-    sender = next((member for member in session.view.members.values() if member.id == sender_id), None)
+    sender = session.view.member_with_id(sender_id)
     if not (sender and outranks(sender, invited)) or (
         OPERATORS.get(db, invited.id) and not OPERATORS.get(db, sender.id)
     ):

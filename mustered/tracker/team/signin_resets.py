@@ -121,7 +121,7 @@ def carry_out(session: Session, tell_linked: Callable[[Session, Member, str], No
     session.end_removed()
     earlier = _of(session, member)
     reset, key = earlier[-1], _key(member, len(earlier))
-    maker = next((each for each in session.view.members.values() if each.id == reset.by_id), None)
+    maker = session.view.member_with_id(reset.by_id)
     if not (reset.is_local or (maker and may_reset(session, maker, member))):
         raise Unauthenticated(
             "this reset link has ended, since whoever made it could not make it today",

@@ -13,7 +13,7 @@ def outcomes(queue, ref):
 
 
 def test_a_failure_goes_back_with_its_log_once_for_each_commit_and_not_for_ever(queue, monkeypatch):
-    monkeypatch.setattr("mustered.code.pulls.repository_events.MOST_ROUNDS", 2)
+    monkeypatch.setattr("mustered.code.pulls.repository_events._MOST_ROUNDS", 2)
     ws, ref = queue.ws, queue.opened("bad-news")
     assert outcomes(queue, ref) == ["pending"]
     queue.work(), queue.work()

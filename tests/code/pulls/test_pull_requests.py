@@ -221,7 +221,7 @@ def test_a_task_closes_when_someone_other_than_its_reviewer_merges_it(project):
 
 def test_conflicts_do_not_wake_an_author_for_ever(project, monkeypatch):
     ws, ref = project.ws, project.task()
-    monkeypatch.setattr("mustered.code.pulls.repository_events.MOST_ROUNDS", 1)
+    monkeypatch.setattr("mustered.code.pulls.repository_events._MOST_ROUNDS", 1)
     for fate in ("goes back", "send it back"):
         project.push_by_hand(f"task/{ref}", "README", fate), project.push_by_hand("develop", "README", f"Not {fate}")
         with pytest.raises(Conflict, match=fate):
