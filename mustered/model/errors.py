@@ -43,6 +43,12 @@ class Unconfirmed(Refused):
     code = "unconfirmed"
 
 
+class UnseenWords(Refused):
+    """Something was written that the agent has not seen. The message holds it, and the next try goes through."""
+
+    code = "unseen"
+
+
 class Rewritten(Refused):
     """History that was shared has been rewritten, and a person has to say what sync is to do."""
 

@@ -81,6 +81,8 @@ class Trigger:
     why: Why
     text: str
     by_person: bool = False
+    gist: str = ""
+    """Stands for the words that caused it, so that it can be dropped once a run has seen those."""
 
 
 @frozen

@@ -20,7 +20,7 @@ _STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     **dict.fromkeys(("ambiguous", "refused", "conflict", "not_leader", "unconfirmed", "needs_authorization"), 409),
-    "rewritten": 409,
+    **dict.fromkeys(("rewritten", "unseen"), 409),
     "request_entity_too_large": 413,
     "too_many_attempts": 429,
     "unreachable": 502,

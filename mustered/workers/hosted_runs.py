@@ -14,6 +14,7 @@ from mustered.machines.machine import Rules
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.registry.action import Json, to_json
+from mustered.runs import steering_requests
 from mustered.runs.job import Job, Terms
 from mustered.runtimes import builtin_requests
 from mustered.store.session import DAEMON, Session
@@ -22,6 +23,7 @@ from mustered.store.state.vault import Undecryptable
 from mustered.workers.worker_keys import SECRETS
 from mustered.workers.worker_socket import Line
 
+_REQUESTS = builtin_requests.ALL | steering_requests.ALL
 _STOP_SECONDS = 15
 _SECRETS_CHARS = 64_000
 """For each worker, newest first. Every mask is built from them."""
@@ -79,7 +81,7 @@ class Posted:
         elif what == "save":
             await self._save()
         else:
-            self._requests.add(task := asyncio.create_task(builtin_requests.ALL[what](job, *arguments["given"])))
+            self._requests.add(task := asyncio.create_task(_REQUESTS[what](job, *arguments["given"])))
             task.add_done_callback(self._requests.discard)
             return to_json(await task)
         return None

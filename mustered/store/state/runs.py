@@ -47,6 +47,8 @@ class Said(StrEnum):
     TOOL_RESULT = "tool_result"
     OUTPUT = "output"
     NOTE = "note"
+    STEERING = "steering"
+    """What someone wrote during the run, at the moment when its model had been given it."""
 
 
 @frozen

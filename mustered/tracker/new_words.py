@@ -1,0 +1,133 @@
+"""What was written on an item or its issue after some commit. It is read from git, so it needs no daemon."""
+
+from collections.abc import Iterator
+
+from mustered.files import layouts
+from mustered.files.errors import Unreadable
+from mustered.files.paths import Kind
+from mustered.model.changes import Change, Entry
+from mustered.model.frozen import frozen
+from mustered.model.items import Comment, Item
+from mustered.model.members import SYSTEM, is_stranger
+from mustered.model.names import new_id
+from mustered.rules.board_queries import parent_of
+from mustered.store.conditions import among, having
+from mustered.store.git import diffs, file_history
+from mustered.store.git.history import History, authored
+from mustered.store.git.objects import Objects
+from mustered.store.git.tree_merge import adoption_id
+from mustered.store.index import timeline
+from mustered.store.session import Session
+
+_TEXTS = ("title", "description")
+_GIST_CHARS = 12
+
+
+@frozen
+class Words:
+    """One comment, or one edit of a title or a description."""
+
+    mark: str
+    """The same in every clone, and after a rebase. It begins with its gist."""
+    author: str
+    did: str
+    """As “commented on WEB-12”."""
+    text: str
+    binds: bool
+    """An agent may not merge, hand off or close without having seen it."""
+
+    @property
+    def gist(self) -> str:
+        return gist_in(self.mark)
+
+
+def gist_of(change: Change) -> str:
+    """What a change says, for one that has words. A wake-up knows no more of the words that caused it."""
+    has_words = change.item_id and change.new is not None and change.field in ("comment", *_TEXTS)
+    return _gist(change.item_id, change.field, change.new) if has_words else ""
+
+
+def gist_in(mark: str) -> str:
+    return mark[:_GIST_CHARS]
+
+
+def mark_of(comment: Comment) -> str:
+    return _gist(comment.item_id, "comment", comment.body) + comment.id
+
+
+def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
+    """What is news to the agent, oldest first. That leaves out its own edits, and other agents' comments."""
+    head, objects = session.view.head, Objects(session.workspace.git_dir)
+    if head == commit or not objects.has(commit):
+        return []
+    history = History(objects)
+    items = {each.id: each for each in (item, parent_of(session.view, item)) if each}
+    comments, is_edited = _differences(history, commit, head, items)
+    loose = list(_unadopted(session, history, items))
+    if not (comments or is_edited or loose):
+        return []
+
+    with timeline.current(session.workspace, session.view) as past:
+        new_commits = among("commit_id", (str(each.id) for each in objects.commits(head, commit)))
+        where = timeline.of_items(list(items)) & having(field=("comment", *_TEXTS)) & new_commits
+        entries = past.page(where, 0)[::-1]
+    latest = {gist_of(entry.changes[0]): (place, entry) for place, entry in enumerate(entries)}
+    found = [
+        (place, "", _edit(entry, items[entry.changes[0].item_id or ""], is_own=entry.changes[0].item_id == item.id))
+        for place, entry in enumerate(entries)
+        if entry.changes[0].field in _TEXTS and entry.actor.name != agent
+    ]
+    for comment, is_new in (*comments, *((each, True) for each in loose)):
+        place, entry = latest.get(gist_in(mark_of(comment)), (len(entries), None))
+        author = comment.author if is_new or not entry or is_stranger(comment.author) else entry.actor.name
+        member = session.view.members.get(author)
+        if author != SYSTEM.handle and not (member and member.is_agent):
+            did = f"{'commented' if is_new else 'edited a comment'} on {items[comment.item_id].ref}"
+            words = Words(mark_of(comment), author, did, comment.body.strip(), not is_stranger(author))
+            found.append((place, comment.created, words))
+    return [words for _, _, words in sorted(found, key=lambda each: each[:2])]
+
+
+def _gist(*parts: str | None) -> str:
+    return new_id(_GIST_CHARS, source="\0".join((part or "").strip() for part in parts).encode())
+
+
+def _differences(
+    history: History, commit: str, head: str, items: dict[str, Item]
+) -> tuple[list[tuple[Comment, bool]], bool]:
+    """The comments that differ, each with whether it is new, and whether a title or a description does."""
+    comments, is_edited = [], False
+    for (kind, _), (old, new) in history.differences.pairs(commit, head).items():
+        if new and new.place.key in items and kind in (Kind.COMMENT, Kind.ITEM):
+            was, now = (history.differences.read(version).content for version in (old, new))
+            if isinstance(now, Comment) and not (isinstance(was, Comment) and was.body == now.body):
+                comments.append((now, old is None))
+            elif kind is Kind.ITEM and was and now:
+                is_edited |= any(getattr(was.item, key) != getattr(now.item, key) for key in _TEXTS)  # type: ignore[union-attr]
+    return comments, is_edited
+
+
+def _unadopted(session: Session, history: History, items: dict[str, Item]) -> Iterator[Comment]:
+    """Comments that were committed by hand, as they will be once the daemon has adopted them."""
+    objects, head = history.objects, session.view.head
+    owners = {key: item for item in items.values() for key in (item.id, item.ref)}
+    for file in session.view.files(Kind.LOOSE_COMMENT):
+        if (item := owners.get(file.key)) and (blob := objects.blob(head, file.path)):
+            try:
+                body = layouts.parse(Kind.LOOSE_COMMENT, objects.text_file(blob)).body
+            except Unreadable:  # It is listed as a problem, and its author is told.
+                continue
+            first = file_history.first(objects, head, file.path)
+            author, time = history.author(first.made_in), authored(objects.commit(first.made_in))
+            yield Comment(adoption_id(first), file.path, item.id, author.email or author.name, time.isoformat(), body)
+
+
+def _edit(entry: Entry, item: Item, *, is_own: bool) -> Words:
+    """Agents keep an issue's description up to date as its tasks go on, which is no reason to hold those."""
+    change, author = entry.changes[0], entry.actor.name
+    if author == SYSTEM.handle and is_stranger(item.created_by):
+        author = item.created_by or author
+    text = change.new if change.field == "title" else "\n".join(diffs.unified(change.old, change.new, context=1))
+    binds = not is_stranger(author) and (is_own or not entry.actor.is_agent)
+    mark = _gist(item.id, change.field, change.new) + new_id(source=f"{entry.time} {change.old}".encode())
+    return Words(mark, author, f"edited the {change.field} of {item.ref}", text or "", binds)
