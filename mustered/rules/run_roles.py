@@ -6,7 +6,7 @@ from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
 from mustered.rules.board_queries import View, tasks_of
 
-_PRODUCT, _ARCHITECTURE, _QA = "product", "architecture", "qa"
+_PRODUCT, ARCHITECTURE, _QA = "product", "architecture", "qa"
 
 
 class Moment(StrEnum):
@@ -35,7 +35,7 @@ def moment_of(view: View, agent: Member, item: Item) -> Moment:
     skills = {item.skill} if item.skill else set(agent.skills)
     if item.type is ItemType.ISSUE and planning in skills:
         return Moment.PLAN
-    unreviewed = {planning, _ARCHITECTURE, _QA, *(skill for column in board.columns for skill in column.exempt)}
+    unreviewed = {planning, ARCHITECTURE, _QA, *(skill for column in board.columns for skill in column.exempt)}
     reviewing = {column.handoff for column in board.columns} if not item.skill else set()
     if not skills & unreviewed or skills - unreviewed - reviewing:
         return Moment.BUILD

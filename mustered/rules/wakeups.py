@@ -108,9 +108,5 @@ def _all_tasks_done(view: View, issue: Item, agent: Member) -> Wakeup | None:
     tasks = tasks_of(view, issue)
     if not tasks or any(task.is_open for task in tasks):
         return None
-    text = (
-        f"Every task of {issue.ref} is done. Run the definition-of-done check: hold the result against the "
-        "acceptance criteria and the board's definition of done, then release and close the issue, "
-        "or file tasks for what is missing."
-    )
+    text = f"Every task of {issue.ref} is done. Run the definition-of-done check."
     return Wakeup(agent, issue, Why.DEFINITION_OF_DONE, text)

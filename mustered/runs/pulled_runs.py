@@ -72,7 +72,7 @@ def wait_for_work(
     if run is None:
         return Work()
     item = queue.item_of(context, run)
-    text, token = context.mask.stored(briefing(context, me, item, run)), None
+    text, token = briefing(context, me, item, run), None
     if runs.parallel(db, me.id) > 1:
         text += _ONE_OF_SEVERAL.format(id=run.id)
         if not caller.is_local:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from mustered.files.paths import ORGANIZATION, Kind
+from mustered.files.paths import Kind
 from mustered.machines import own_folders, run_folders
 from mustered.machines.sandbox import engines
 from mustered.model.errors import NotFound, Refused
@@ -17,9 +17,9 @@ from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.catalog import Catalog
+from mustered.rules.routing import wanted_skill
 from mustered.rules.run_roles import moment_of
-from mustered.runs import conversations, limits, queue
-from mustered.runs.briefing import briefing, follow_up
+from mustered.runs import briefing, conversations, limits, queue
 from mustered.runs.job import Job
 from mustered.store import disk_refusals
 from mustered.store.session import Caller, Session
@@ -64,18 +64,17 @@ def prepare(
     url = addresses.local if abilities.is_hosted else addresses.public
     # A token that the model never sees cannot end up in what it writes.
     told = "in $MUSTERED_TOKEN" if abilities.starts_a_program else token
-    access = None if abilities.calls_tools_directly else (url, "\0")
+    access = None if abilities.calls_tools_directly else (url, told)
 
     def to_send(text: str) -> str:
-        text = session.mask.stored(text).replace("\0", told if access else "")
         return f"{text.rstrip()}\n\n## Your clone's set-up\n\n{set_up}\n" if set_up else text
 
-    text, folder = to_send(briefing(session, agent, item, run, access)), run_folders.of_run(session, run)
-    stable_chars, earlier = len(text.partition("\n")[0]), None
+    parts, folder = briefing.parts(session, agent, item, run, access), run_folders.of_run(session, run)
+    earlier = None
     if item and abilities.is_hosted:
-        setting = (text[:stable_chars], connection, provider, url, folder, *_surroundings(session, agent, item, run))
+        setting = (parts.stable, connection, provider, url, folder, *_surroundings(session, agent, item, run))
         earlier = conversations.take_up(
-            session, run, setting, lambda last: to_send(follow_up(session, agent, item, run, last))
+            session, run, setting, lambda last: to_send(briefing.follow_up(session, agent, item, run, last))
         )
     values = {
         "catalog": catalog,
@@ -84,8 +83,8 @@ def prepare(
         "connection": connection,
         "provider": provider,
         "secret": secret,
-        "briefing": text,
-        "stable_chars": stable_chars,
+        "briefing": to_send(parts.stable + parts.changing),
+        "stable_chars": len(parts.stable),
         "earlier": earlier,
         "images": _images(session, item) if item and abilities.takes_images else (),
         "url": url,
@@ -100,8 +99,8 @@ def prepare(
 def _surroundings(session: Session, agent: Member, item: Item, run: Run) -> tuple[object, ...]:
     """A conversation is not resumed once any of these has changed."""
     view = session.view
-    guidelines = [view.content(Kind.GUIDELINES, key) for key in (ORGANIZATION, item.board)]
-    return moment_of(view, agent, item), agent.description, guidelines, run.worker, engines.choices(session.state)
+    playbook = view.content(Kind.SKILL, wanted_skill(view, item) or "")
+    return moment_of(view, agent, item), playbook, run.worker, engines.choices(session.state)
 
 
 def _images(session: Session, item: Item) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mustered.runs import repository_notes
+from mustered.runs.briefings import repository_notes
 from tests.support.commands import preset, written
 from tests.support.project import Project, code_repository
 

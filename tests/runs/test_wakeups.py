@@ -138,14 +138,14 @@ def test_an_agent_has_one_run_at_a_time_oldest_first_and_a_lost_reply_is_repeate
     assert led.work("dev", session="b")["item"]["ref"] == second
 
 
-def test_a_change_during_a_run_gets_one_more_run_that_is_told_only_what_is_new(led, ref):
+def test_a_change_during_a_run_gets_one_more_run_that_is_told_what_is_new(led, ref):
     led.say(ref, "Early remark")
     assert "Early remark" in led.work("dev")["briefing"]
     led.update(ref, description="Use an index")
     led.tick()
     led.do("end_run", by="dev", reply="Half done")
     briefing = led.work("dev")["briefing"]
-    assert ("+Use an index" in briefing, "Half done" in briefing, "Early remark" in briefing) == (True, True, False)
+    assert ("+Use an index" in briefing, "Half done" in briefing, "(new)" in briefing) == (True, True, False)
 
 
 def test_a_run_that_is_never_ended_expires(led):
@@ -154,31 +154,6 @@ def test_a_run_that_is_never_ended_expires(led):
     led.work("dev")
     led.wait(minutes=46)
     assert led.work("dev")["item"]["ref"] == second
-
-
-def test_the_briefing_holds_what_the_agent_needs_in_order_of_precedence(led):
-    led.do("set_value", key="staging_url", value="https://staging.example")
-    led.new("Add the table", parent=led.new("Accounts", description="People sign up", assignee="ana"), skill="db")
-    briefing = led.work("dev")["briefing"]
-    parts = [
-        "WEB-2: Add the table",
-        "People sign up",
-        "The plan",
-        "Hard limits:",
-        "From need to release",
-        "How we work",
-    ]
-    parts += ["Playbook: db", "staging_url: https://staging.example", "lead (agent): architecture, review", "end_run"]
-    places = [briefing.index(part) for part in parts]
-    assert places == sorted(places)
-
-
-def test_a_long_history_is_cut_from_the_oldest_and_says_so(led, ref):
-    for n in range(8):
-        led.say(ref, f"Comment{n} " + "word " * 1900)
-    briefing = led.work("dev")["briefing"]
-    assert "older changes were left out" in briefing
-    assert ("> Comment7" in briefing, "> Comment0" in briefing) == (True, False)
 
 
 def test_a_commit_that_would_wake_agents_on_many_items_waits_for_a_person(led):

@@ -1,0 +1,1 @@
+"""The parts of a briefing, which `runs.briefing` puts together."""
