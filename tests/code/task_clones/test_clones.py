@@ -35,7 +35,7 @@ def test_each_task_has_a_clone_of_its_own_that_lasts_across_runs(project):
     with project.run("dev", one) as dev:
         assert "cannot be reached" in dev.note
         assert dev.commit_changes(message="Offline")["branch"] == f"task/{one}"
-    assert "commit_changes" in ws.do("get_briefing", handle="dev", ref=one)["briefing"]
+    assert "Your folder is a clone" in ws.do("get_briefing", handle="dev", ref=one)["briefing"]
 
 
 def test_a_clone_is_removed_once_its_item_is_over_unless_it_holds_unpushed_work(project):
