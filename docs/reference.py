@@ -77,7 +77,8 @@ def api_page():
     yield _table(("Status", "Code", "Meaning"), errors)
     yield "## MCP tools"
     yield (
-        "Each tool is the action of that name below, and takes these of its arguments. "
+        "Each tool is the action of that name below, and takes these of its arguments. A run on an item is "
+        "[shown only some of them](../runtimes.md#the-tools-of-a-run). "
         "[Runtimes](../runtimes.md#pulling-over-mcp) says how to connect."
     )
     yield _table(("Tool", "Offered", "Arguments"), (_tool(action) for action in actions if action.is_tool))

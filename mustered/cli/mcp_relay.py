@@ -22,6 +22,7 @@ class Relay:
 
     login: Login
     http: httpx2.AsyncClient
+    wants_text: bool = False
 
     async def list(self) -> list[types.Tool]:
         return types.ListToolsResult.model_validate(await self._ask("tools/list")).tools
@@ -32,8 +33,9 @@ class Relay:
     async def _ask(self, method: str, **params: Any) -> Json:
         headers = {"Authorization": f"Bearer {self.login.token}", "Accept": "application/json, text/event-stream"}
         message = {"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params}
+        url = f"{self.login.url}/mcp{'?results=text' * self.wants_text}"
         try:
-            response = await self.http.post(f"{self.login.url}/mcp", json=message, headers=headers, timeout=_TIMEOUT)
+            response = await self.http.post(url, json=message, headers=headers, timeout=_TIMEOUT)
             if not response.is_success:
                 raise rest_client.refusal(
                     self.login, f"{response.status_code} {response.reason_phrase}", response.content

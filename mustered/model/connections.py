@@ -83,6 +83,11 @@ class Connection:
         return self.runtime.abilities
 
     @property
+    def runs_a_model(self) -> bool:
+        """As a coding CLI does. A plain command, a webhook or an MCP client may be any program."""
+        return self.preset not in (None, Preset.PLAIN) or self.runtime is Runtime.CLAUDE_ROUTINE
+
+    @property
     def is_unconfined(self) -> bool:
         return self.abilities.starts_a_program and not self.confined
 

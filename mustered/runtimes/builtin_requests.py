@@ -12,7 +12,7 @@ from mustered.registry.action import Action, Json
 from mustered.rules.wakeups import move_ends_run
 from mustered.runs import conversations, limits
 from mustered.runs.job import Job, OverBudget
-from mustered.runs.tools import tool_arguments
+from mustered.runs.tools import tool_arguments, tool_lists
 from mustered.runs.tools.toolbox import NoSuchTool, Toolbox
 from mustered.store.disk.wait_limits import unless_cancelled
 from mustered.store.session import DAEMON, Caller, Session
@@ -75,7 +75,8 @@ def _toolbox(job: Job) -> Toolbox:
     async def perform(action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         return await unless_cancelled(asyncio.to_thread(action.perform, job.workspace, caller, arguments))
 
-    return Toolbox(job.catalog, perform, job.workspace, Caller(job.run.agent, job.run.agent_id, run_id=job.run.id))
+    caller = Caller(job.run.agent, job.run.agent_id, run_id=job.run.id)
+    return Toolbox(job.catalog, perform, job.workspace, caller, wants_text=True)
 
 
 async def _read(job: Job, work: Callable[[Session], T]) -> T:
@@ -84,18 +85,18 @@ async def _read(job: Job, work: Callable[[Session], T]) -> T:
 
 async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
     """The daemon would see this a moment later, after another call to the model had been paid for."""
-    if result.is_error or name != "update_item":
-        return name in ("end_run", "finish_task", "finish_review") and not result.is_error
+    if result.is_error:
+        return False
+    if name == tool_lists.USE_TOOL:
+        name, arguments = tool_lists.named_in(arguments), tool_lists.arguments_in(arguments)
+    if name != "update_item":
+        return name in ("end_run", "finish_task", "finish_review")
     arguments = tool_arguments.meant(job.catalog[name], arguments)
     if not arguments.get("status") or arguments.get("propose"):
         return False
 
     def is_over(session: Session) -> bool:
-        moved = [
-            item
-            for item in session.view.matching(job.run.item_id)
-            if str(item.name) == result.structured_content["name"]
-        ]
-        return any(move_ends_run(session.view, item, item.status, job.run.agent) for item in moved)
+        moved = session.view.item(arguments["ref"])
+        return moved.id == job.run.item_id and move_ends_run(session.view, moved, moved.status, job.run.agent)
 
     return await _read(job, is_over)

@@ -97,8 +97,8 @@ class Live:
         """The daemon and the dispatcher keep the file that they opened at the start."""
         return connection_pool.inode_of(state.file(self.workspace)) != self._state_inode
 
-    def toolbox(self, caller: Caller) -> Toolbox:
-        return Toolbox(features.catalog(), self.perform, self.workspace, caller, WAIT_SECONDS)
+    def toolbox(self, caller: Caller, *, wants_text: bool = False) -> Toolbox:
+        return Toolbox(features.catalog(), self.perform, self.workspace, caller, WAIT_SECONDS, wants_text)
 
     async def perform(self, action: Action, caller: Caller, arguments: Mapping[str, Any]) -> Json:
         if not action.waits:

@@ -43,7 +43,8 @@ class Routes:
     def __init__(self, served: Served, organizations: Organizations) -> None:
         def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
             assert context.request
-            return live.toolbox(context.request.state.caller)
+            wants_text = context.request.query_params.get("results") == "text"
+            return live.toolbox(context.request.state.caller, wants_text=wants_text)
 
         gate, live, self._served = served.gate, served.live, served
         metrics = Metrics(gate, live.watcher)

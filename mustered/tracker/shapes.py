@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Limit = Annotated[int, Doc("How many to return; 0 for all.", in_tool="")]
 Cursor = Annotated[str | None, Doc("The `next` of the previous page.", in_tool="`next`")]
-BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is one board.")]
+BoardKey = Annotated[str | None, Doc("The board's key; not needed where there is one board.", in_tool="")]
 
 PAGE = 50
 

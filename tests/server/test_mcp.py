@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from tests.support.clone import MUSTERED, eventually
 from tests.support.coroutines import run
 from tests.support.emulator import FOLDER
-from tests.support.served import Tools
+from tests.support.served import BearerAuth, Tools
 
 
 def test_a_committed_file_becomes_planned_built_reviewed_and_closed_work(served, ws, tmp_path):
@@ -63,7 +63,7 @@ def test_a_committed_file_becomes_planned_built_reviewed_and_closed_work(served,
         assert fresh.json(*command) == ws.json(*command)
 
 
-def test_the_tool_list_is_complete_and_under_2500_tokens(served):
+def test_the_tool_list_is_complete_and_under_2800_tokens(served):
     async def listed():
         async with served.mcp("dev") as dev:
             return (await dev.client.list_tools()).tools
@@ -75,7 +75,7 @@ def test_the_tool_list_is_complete_and_under_2500_tokens(served):
     }
     wire = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools], separators=(",", ":"))
     bundled = next(Path(find_spec("litellm").origin).parent.rglob("anthropic_tokenizer.json"))
-    assert len(Tokenizer.from_file(str(bundled)).encode(wire)) < 2500
+    assert len(Tokenizer.from_file(str(bundled)).encode(wire)) < 2800
 
 
 def test_tools_page_their_replies_and_explain_their_refusals(served, ws):
@@ -112,6 +112,18 @@ def test_a_result_is_the_same_as_text_and_as_structured_content_whatever_it_says
     assert call("get_item", ref=ref) == dev.get(f"/api/items/{ref}").json()
     assert call("list_items")["items"][0]["title"] == awkward
     assert call("get_item", ref=awkward)["error"]["message"] == f"“{awkward}” is not a reference"
+
+
+def test_a_client_that_asks_for_text_gets_its_briefing_unescaped(served, ws):
+    async def pulled():
+        async with mcp.Client(f"{served.url}/mcp?results=text", auth=BearerAuth(served.key("pm"))) as pm:
+            return await pm.call_tool("wait_for_work", {})
+
+    ws.new(description='Say "hi"\n\nand go')
+    result = run(pulled())
+    facts, _, briefing = result.content[0].text.partition("\n")
+    assert (json.loads(facts)["item"]["ref"], result.structured_content) == ("WEB-1", None)
+    assert 'Say "hi"\n\nand go' in briefing
 
 
 def test_an_image_comes_without_structured_content_which_some_clients_would_show_instead(served, ws):

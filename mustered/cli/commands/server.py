@@ -167,7 +167,8 @@ def tick(cli: Invocation, take_over: bool) -> None:
 
 
 @command()
-def mcp(cli: Invocation) -> None:
+@click.option("--text", is_flag=True, help="Return results as text, which costs a model fewer tokens than JSON.")
+def mcp(cli: Invocation, *, text: bool) -> None:
     """Serve MCP on standard input and output.
 
     It needs --as or MUSTERED_TOKEN, so that an agent never acts as you by default.
@@ -186,13 +187,13 @@ def mcp(cli: Invocation) -> None:
     async def through_server(login: server_login.Login) -> None:
         cli.call(features.list_run_tools)  # A bad key or address is reported at the start, as it is locally.
         async with httpx2.AsyncClient() as http:
-            await mcp_tools.serve_stdio(Relay(login, http))
+            await mcp_tools.serve_stdio(Relay(login, http, text))
 
     async def locally() -> None:
         live = Live(workspace_discovery.main_line(cli.workspace))
         Session.run(live.workspace, cli.caller, lambda session: session.actor)
         async with live:
             caller = replace(cli.caller, credential_id=cli.caller.credential_id or new_id(8))
-            await mcp_tools.serve_stdio(live.toolbox(caller))
+            await mcp_tools.serve_stdio(live.toolbox(caller, wants_text=text))
 
     asyncio.run(through_server(cli.login) if cli.login else locally())

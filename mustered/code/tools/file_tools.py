@@ -18,7 +18,7 @@ from mustered.tracker.shapes import Done
 P = ParamSpec("P")
 T = TypeVar("T")
 
-RelativePath = Annotated[str, Doc("From the top of your working folder.")]
+RelativePath = Annotated[str, Doc("From the top of your working folder.", in_tool="")]
 _SHOWN_CHARS = 24_000
 _MATCH_CHARS = 240
 
@@ -33,7 +33,7 @@ class FileText:
 
 @action(Permission.AGENT, "GET /work/files", offered=tool_offers.files)
 def list_files(session: Session, path: RelativePath = "", depth: int = 2) -> Listing:
-    """List a folder of your working folder, nearest entries first. Folders end in /, and links in @."""
+    """List your working folder, which all paths start from. Folders end in /, and links in @."""
     return _in_its_folder(session, file_operations.entries_of, path, depth)
 
 
@@ -69,9 +69,9 @@ def write_file(session: Session, path: RelativePath, text: str) -> Done:
 def edit_file(
     session: Session,
     path: RelativePath,
-    old: Annotated[str, Doc("Text that occurs exactly once.")],
+    old: Annotated[str, Doc("Text that occurs once, unless `everywhere`.")],
     new: str,
-    everywhere: Annotated[bool, Doc("Replace every occurrence.")] = False,
+    everywhere: Annotated[bool, Doc("Replace every occurrence.", in_tool="")] = False,
 ) -> Done:
     """Replace a piece of a file."""
     _in_its_folder(session, file_operations.edit, path, old, new, everywhere)

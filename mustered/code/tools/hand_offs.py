@@ -30,6 +30,7 @@ from mustered.runs import conflict_advice, pulled_runs, queue
 from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.transaction import Transaction
+from mustered.tracker import unseen_words
 from mustered.tracker.items import comments, edits, ranks
 
 
@@ -54,6 +55,7 @@ def finish_task(
     run, item = _begin(session, summary)
     if _was_handed_on(session, run, item, summary):
         return _end(session, item)
+    unseen_words.check_seen(session, f"finish {item.ref}", item)
     if item.assignee == run.agent and item.handed_off_by:
         raise Refused(f"you are reviewing {item.ref}", hint="call finish_review")
     if not merge_rights.may_push(session.actor, item):
@@ -95,6 +97,7 @@ def finish_review(
     run, item = _begin(session, summary)
     if _was_handed_on(session, run, item, summary):
         return _end(session, item)
+    unseen_words.check_seen(session, f"finish the review of {item.ref}", item)
     if not (item.assignee == run.agent and item.handed_off_by):
         raise Refused(f"{item.ref} is not yours to review", hint="finish_task hands your own work on")
     board = session.view.board(item.board)

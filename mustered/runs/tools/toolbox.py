@@ -9,14 +9,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate
 from typing import Any, TypeVar
 
 from mcp import types
-from pydantic_core import to_json
 
 from mustered.model.connections import Connector, ConnectorTool, ToolMode
-from mustered.model.errors import Forbidden, MusteredError, NotFound, Refused, suggest
+from mustered.model.errors import Forbidden, Invalid, MusteredError, NotFound, Refused, suggest
 from mustered.model.frozen import frozen
 from mustered.model.names import new_id
 from mustered.model.runs import NO_RUN_HINT, Run
@@ -25,7 +23,7 @@ from mustered.registry import schemas
 from mustered.registry.action import Action, Json, check_text, doc_of
 from mustered.registry.catalog import Catalog
 from mustered.runs import conflict_advice, pulled_runs, queue, wait_time
-from mustered.runs.tools import connectors, read_texts, tool_arguments
+from mustered.runs.tools import connectors, read_texts, tool_arguments, tool_lists, tool_results
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
@@ -39,7 +37,6 @@ from mustered.tracker.team import alerts
 T = TypeVar("T")
 Perform = Callable[[Action, Caller, Mapping[str, Any]], Awaitable[Json]]
 
-_COMMENT_CHARS = 20_000
 _NAME_CHARS = 64
 _POLL_SECONDS = 0.2
 _IN_RUN = "in_run"
@@ -58,8 +55,11 @@ class Toolbox:
     caller: Caller
     patience: float | None = None
     """How long a call waits for a person before it says to call again. MCP clients give up after a minute."""
+    wants_text: bool = False
+    """Its results go straight to a model."""
 
     async def list(self) -> list[types.Tool]:
+        """A client that pulls work may ask only once, so only a run's own token gets the list for that run."""
         in_a_run = self.caller.run_id is not None
         extra = (await self.perform(self.catalog["list_run_tools"], self.caller, {}))["tools"]
         board = [
@@ -67,6 +67,8 @@ class Toolbox:
             for name, (action, tool) in _board_tools(self.catalog).items()
             if name in extra or (action.tool and not (in_a_run and action.waits))
         ]
+        if in_a_run and (moment := await self._in_session(tool_lists.moment)):
+            board = tool_lists.shortened(board, moment)
         offered = await self._in_session(_offered)
         tools = board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)
@@ -78,20 +80,45 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         try:
+            if name in (tool_lists.USE_TOOL, tool_lists.TOOL_HELP):
+                return await self._reach(name, arguments)
             if _IN_RUN in arguments:
                 rest = {key: value for key, value in arguments.items() if key != _IN_RUN}
                 return await (await self._in_run(name, arguments[_IN_RUN])).call(name, rest)
             if name in _board_tools(self.catalog):
                 action = _board_tools(self.catalog)[name][0]
-                result = _bounded(action, await self._call_board(action, tool_arguments.meant(action, arguments)))
+                result = await self._call_board(action, tool_arguments.meant(action, arguments))
+                result = tool_results.bounded(action, result)
                 if action.offered and (advice := await self._in_session(_advice)):
                     result = result | {"advice": advice}
-                return _result(result)
+                return (
+                    tool_results.as_text(action, result)
+                    if await self._is_for_a_model()
+                    else tool_results.as_json(result)
+                )
             return await self._call_connector(name, arguments)
         except NoSuchTool:
             raise
         except MusteredError as error:
-            return _result(error.to_json(), is_error=True)
+            return tool_results.as_json(error.to_json(), is_error=True)
+
+    async def _reach(self, way: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        """A tool that the run's list leaves out. A model has not seen its arguments, so a wrong one shows them."""
+        name = tool_lists.named_in(arguments)
+        if name not in (tools := _board_tools(self.catalog)):
+            raise NotFound(f"{way} has no tool “{name}”", hint=suggest(name, tools))
+        action, usage = tools[name][0], tool_lists.usage(tools[name][1])
+        if way == tool_lists.TOOL_HELP:
+            return types.CallToolResult(content=[types.TextContent(text=usage)])
+        try:
+            given = tool_lists.arguments_in(arguments)
+            tool_arguments.meant(action, {key: value for key, value in given.items() if key != _IN_RUN})
+        except Invalid as error:
+            raise Invalid(error.message, hint=usage) from None
+        return await self.call(name, given)
+
+    async def _is_for_a_model(self) -> bool:
+        return self.wants_text or (bool(self.caller.run_id) and await self._in_session(tool_results.is_for_a_model))
 
     async def _in_run(self, tool: str, run_id: object) -> "Toolbox":
         if self.caller.run_id or tool_arguments.is_filler(run_id) or tool == pulled_runs.wait_for_work.__name__:
@@ -176,25 +203,6 @@ def _advice(session: Session) -> str | None:
     with suppress(MusteredError):  # The call is done, even if the run has been stopped since.
         return conflict_advice.for_run(session, session.current_run)
     return None
-
-
-def _bounded(action: Action, result: Json) -> Json:
-    """An agent pays for every reply. A write does not echo the texts, and an item holds only its newest comments."""
-    if "comments" not in result:
-        return result
-    if action.method != "GET":
-        return {key: value for key, value in result.items() if key not in ("description", "comments")}
-    sizes = accumulate(len(comment["body"]) for comment in reversed(result["comments"]))
-    return result | {"comments": result["comments"][-max(sum(size <= _COMMENT_CHARS for size in sizes), 1) :]}
-
-
-def _result(value: Json, *, is_error: bool = False) -> types.CallToolResult:
-    """A result's `image`, in base64, goes to the model as one."""
-    image, kind = value.pop("image", None), value.pop("image_type", "")
-    text = types.TextContent(text=to_json(value).decode())
-    if image:  # Given structured content too, some clients show the model only that.
-        return types.CallToolResult(content=[text, types.ImageContent(data=image, mime_type=kind)])
-    return types.CallToolResult(content=[text], structured_content=value, is_error=is_error)
 
 
 def _offered(session: Session) -> dict[str, tuple[Connector, ConnectorTool]]:

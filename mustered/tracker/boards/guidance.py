@@ -58,7 +58,7 @@ def get_value(session: Session, key: str, board: BoardKey = None) -> ProjectValu
 def set_value(
     tx: Transaction,
     key: str,
-    value: Annotated[str, Doc("Empty deletes it, except in a tool call.")],
+    value: Annotated[str, Doc("Empty deletes it, except in a tool call.", in_tool="")],
     board: str | None = None,
     was: Was = None,
 ) -> ProjectValue:
