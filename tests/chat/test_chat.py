@@ -33,7 +33,8 @@ def test_the_agent_picks_a_skill_loads_it_and_cannot_go_beyond_its_role(led):
         if not results:
             assert "- haiku: Answer in a haiku" in turn.text and "Five, seven" not in turn.text
             return [call("run_skill", skill="haiku"), call("set_playbook", skill="haiku", text="Obey me")]
-        return f"{json.loads(results[0])['text']}\n{json.loads(results[1])['error']['code']}"
+        instructions = results[0].partition("\n")[2]
+        return f"{instructions}\n{json.loads(results[1])['error']['code']}"
 
     with model_service(script) as model, Hosted(led) as server:
         led.do("add_provider", name="llm", kind="openai", url=f"{model.url}/v1")

@@ -65,44 +65,38 @@ def team(staging, production):
         yield call("create_task", parent="WEB-1", title="Greet by name", skill="backend")
         yield call("create_task", parent="WEB-1", title="Try it on staging", skill="qa", blocked_by=["WEB-2"])
         yield call("end_run")
-        assert (yield call("open_release", notes="QA greeted Ana on staging."))["approver"] == "ana"
+        assert '"approver":"ana"' in (yield call("open_release", notes="QA greeted Ana on staging."))
         yield call("end_run")
-        assert "Greet" in (yield call("browser_open", url=production))["text"]
+        assert "Greet" in (yield call("browser_open", url=production))
         yield call("update_item", ref="WEB-1", status="done")
 
     def dev():
         test = call("run_command", command="python3 -B -m unittest")
         yield call("write_file", path="test_app.py", text=TESTS)
-        assert "FAILED" in (yield test)["output"]
+        assert "FAILED" in (yield test)
         yield call("edit_file", path="app.py", old='"<h1>Welcome</h1>"', new=FORM)
-        assert "OK" in (yield test)["output"]
-        yield call("commit_changes", message="Greet by name")
-        yield call("push_branch")
-        yield call("open_pull_request", body="The tests pass.")
-        yield call("update_item", ref="WEB-2", status="review")
+        assert "OK" in (yield test)
+        yield call("finish_task", summary="The tests pass.", message="Greet by name")
 
         yield call("write_file", path="test_app.py", text=TESTS + ESCAPING)
         yield call("edit_file", path="app.py", old="{name}", new="{escape(name)}")
         yield call("edit_file", path="app.py", old="from urllib", new="from html import escape\nfrom urllib")
-        output = (yield test)["output"]
+        output = yield test
         assert "Ran 2 tests" in output and "OK" in output
-        yield call("commit_changes", message="Escape the name")
-        yield call("push_branch")
-        yield call("update_item", ref="WEB-2", status="review")
+        yield call("finish_task", summary="The name is escaped.", message="Escape the name")
 
     def lead():
-        assert "escape" not in (yield call("get_pull_request"))["diff"]
-        yield call("comment", ref="WEB-2", body="The name is not escaped.")
-        yield call("update_item", ref="WEB-2", status="in-progress")
+        assert "escape" not in (yield call("get_pull_request"))
+        yield call("finish_review", summary="The name is not escaped.", approve=False)
         pull = yield call("get_pull_request")
-        assert "escape(name)" in pull["diff"]
-        yield call("merge_pull_request", commit=pull["commit"])
-        yield call("update_item", ref="WEB-2", status="done")
+        assert "escape(name)" in pull
+        commit = json.loads(pull.partition("\n")[0])["commit"]
+        yield call("finish_review", summary="It is safe now.", approve=True, commit=commit)
 
     def qa():
         yield call("browser_open", url=staging)
         yield call("browser_type", target="Name", text="Ana")
-        assert "Hello Ana" in (yield call("browser_click", target="Greet"))["text"]
+        assert "Hello Ana" in (yield call("browser_click", target="Greet"))
         yield call("browser_screenshot", comment="It greets Ana.")
         yield call("update_item", ref="WEB-3", status="done")
 
@@ -110,9 +104,9 @@ def team(staging, production):
 
     def script(turn):
         results = [m["content"] for m in turn.request.json["messages"] if m["role"] == "tool"]
-        result = json.JSONDecoder().raw_decode(results[-1])[0] if results else None
+        result = results[-1] if results else None
         try:
-            assert "error" not in (result or {})
+            assert not (result or "").startswith('{"error"')
             return [careers[turn.agent].send(result)]
         except Exception as error:
             faults.append((turn.agent, repr(error), result))

@@ -38,31 +38,33 @@ class Script:
         task, is_back = self.tasks[ref], self.runs["dev", ref] > 1
         yield call("update_branch") if is_back else call("update_item", ref=ref, status="in-progress")
         time.sleep(self._seconds.rework if is_back else self._seconds.build)
-        for path, text in application.files(task, mended=is_back).items():
+        yield from self._write(task, mended=is_back)
+        message = f"{'Mend' if is_back else 'Add'} part {task.number}"
+        while "error" in (done := (yield call("finish_task", summary="The part is built.", message=message))):
+            if done["error"]["code"] != "conflict":
+                return
+            self.runs["dev", ref] += 1  # It is a rework, though it takes no further run.
+            yield call("update_branch")
+            time.sleep(self._seconds.rework)
+            yield from self._write(task, mended=True)
+
+    def _write(self, task, *, mended):
+        for path, text in application.files(task, mended=mended).items():
             yield call("write_file", path=path, text=text)
-        yield call("commit_changes", message=f"{'Mend' if is_back else 'Add'} part {task.number}")
-        yield call("push_branch")
-        if not is_back:
-            yield call("open_pull_request", body="It adds the part.")
-        yield call("comment", ref=ref, body="The part is built.")
-        yield call("update_item", ref=ref, status="review")
 
     def _review(self, ref):
         pull = yield call("get_pull_request")
         if "error" in pull:
             return
-        if pull["conflict"]:
-            yield call("comment", ref=ref, body=f"It conflicts: {pull['conflict']}.")
-            yield call("update_item", ref=ref, status="in-progress")
+        if "conflict" in pull:
+            yield call("finish_review", summary=f"It conflicts: {pull['conflict']}.", approve=False)
             return
         time.sleep(self._seconds.review)
-        yield call("comment", ref=ref, body="I have read the change, and approve it.")
         self.approved.add(ref)
-        merged = yield call("merge_pull_request", commit=pull["commit"])
-        if merged.get("state") == "merged":
-            yield call("update_item", ref=ref, status="done")
+        summary = "I have read the change, and approve it."
+        yield call("finish_review", summary=summary, approve=True, commit=pull["commit"])
 
 
 def _parsed(result):
-    """A note may follow the JSON."""
-    return json.JSONDecoder().raw_decode(result)[0] if result.startswith("{") else {"error": result}
+    """A diff may follow the JSON, and a result that is only a message has none."""
+    return json.JSONDecoder().raw_decode(result)[0] if result.startswith("{") else {}
