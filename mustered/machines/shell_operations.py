@@ -49,6 +49,7 @@ class Progress:
     size: int
     notes: list[str]
     is_listening: bool
+    reaches_app: bool
 
     def output(self, mask: Mask) -> str:
         """Far more is kept than shown, so that no cut falls inside a secret before it is masked."""
@@ -66,7 +67,9 @@ class Execution:
     command: str
     seconds: float
     inlet: Inlet | None = None
-    """An app has one, for the browser."""
+    """An app has one, for its run's browser and commands."""
+    app: Inlet | None = None
+    """That of the app which a command can reach."""
     status: int | None = None
     notes: list[str] = field(default_factory=list)
     over: threading.Event = field(default_factory=threading.Event)
@@ -93,7 +96,7 @@ class Execution:
                 line.close()
                 break
         text = (self._head + self._tail).decode(errors="replace")
-        return Progress(is_over, self.status, text, self._size, self.notes, bool(line))
+        return Progress(is_over, self.status, text, self._size, self.notes, bool(line), bool(self.app))
 
     def whole_lines(self) -> str:
         """Where the middle is left out, so are the lines that it cut, which could hold half a secret."""
@@ -141,8 +144,9 @@ class Execution:
                 cell = replace(cell, container_file=file)
                 held.enter_context(run_cleanup.if_host_dies(self.workspace, self.owner))
                 held.callback(run_cleanup.kill_container, file)
-            if sandbox.choices.network:
-                prefix, proxy = held.enter_context(outbound_traffic.opened(self.workspace, db, sandbox, cell))
+            if sandbox.choices.network or self.app:
+                way_out = outbound_traffic.opened(self.workspace, db, sandbox, cell, app=self.app)
+                prefix, proxy = held.enter_context(way_out)
                 held.callback(lambda: self.notes.extend(f"{e.message}." for e in list(proxy.failures.values())[:5]))
             else:
                 prefix = command_line.argv(self.workspace, sandbox, cell)
@@ -235,7 +239,8 @@ def execute(
         if not execution or execution.command != command:
             if execution:
                 execution.stop()
-            execution = Execution(here.workspace, run_id, command, seconds or math.inf, Inlet() if port else None)
+            inlets = (Inlet(), None) if port else (None, inlet_of(here.workspace, run_id))
+            execution = Execution(here.workspace, run_id, command, seconds or math.inf, *inlets)
             _unread[key] = execution
             execution.start(sandbox, here.path(folder))
     progress = execution.wait(patience, port)
@@ -247,7 +252,7 @@ def execute(
 
 def inlet_of(workspace: Workspace, run_id: str) -> Inlet | None:
     app = _unread.get((workspace.git_dir, run_id, True))
-    return app.inlet if app else None
+    return app.inlet if app and not app.over.is_set() else None
 
 
 def is_under_way(db: sqlite3.Connection, run_id: str) -> bool:

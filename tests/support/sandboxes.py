@@ -54,11 +54,11 @@ def only_loopback(monkeypatch):
     return asked
 
 
-def send(ws, *, sandboxed=True, errand="routine x"):
-    """Queues an errand for dev."""
+def send(ws, *, sandboxed=True, errand="routine x", agent="dev"):
+    """Queues an errand."""
     with Session.open(ws.workspace, DAEMON) as session, atomic(session.state):
         reason = Trigger(Why.ERRAND, "a routine")
-        queue.send_on_errand(session, session.view.agent("dev"), errand, "Work", reason, sandboxed=sandboxed)
+        queue.send_on_errand(session, session.view.agent(agent), errand, "Work", reason, sandboxed=sandboxed)
 
 
 def errand(ws, *, sandboxed=True, connect=True):

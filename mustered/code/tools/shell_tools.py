@@ -1,4 +1,4 @@
-"""The sandbox's tools: a shell for agents without one of their own, and starting an app for the browser."""
+"""The sandbox's tools: a shell for agents without one of their own, and starting an app to test it."""
 
 from typing import Annotated
 
@@ -51,15 +51,15 @@ def run_command(
 
 
 def has_app(session: Session, run: Run) -> bool:
-    return (
+    return has_shell(session, run) or (
         run_folders.has_files(session, run) and has_browser(session, run) and Machine.of(session, run).do(has_sandbox)
     )
 
 
 @action(Permission.AGENT, "POST /work/app", offered=has_app)
 def start_app(session: Session, command: str, port: Annotated[int, Doc("Where it will listen.")]) -> Ran:
-    """Start a server from your folder, in the foreground, for your browser to open at localhost. It runs until your run
-    ends or you start another. The same command again shows its output."""
+    """Start a server from your folder, in the foreground. Your browser and run_command reach it at localhost. It runs
+    until your run ends or you start another. The same command again shows its output."""
     run = machine_access.run_with(session, "start_app", has_app)
     return _execute(session, run, command, None, PATIENCE_SECONDS, port)
 
@@ -72,12 +72,14 @@ def _execute(
     folder = task_folders.ready(session, run)
     ran = Machine.of(session, run).do(execute, run.id, folder, command, seconds, patience, port)
     if ran.is_listening:
-        return Ran(None, ran.output(session.mask), f"Open http://localhost:{port} with browser_open.")
+        ways = ["browser_open"] * has_browser(session, run) + ["run_command"] * has_shell(session, run)
+        apart = " Your own shell cannot." * run.abilities.has_own_shell
+        return Ran(None, ran.output(session.mask), f"{' and '.join(ways)} can reach http://localhost:{port}.{apart}")
     if not ran.is_over:
         state = f"Nothing listens on port {port} yet" if port else "It is still running"
         note = f"{state}. Call again with the same command to keep waiting; another command stops it."
         return Ran(None, ran.output(session.mask), note)
-    is_offline = ran.status and not engines.choices(session.state).network
+    is_offline = ran.status and not ran.reaches_app and not engines.choices(session.state).network
     notes = [*ran.notes, *["The app has ended."] * bool(port), *["The sandbox has no network."] * bool(is_offline)]
     notes += filter(None, [clone_setup.news(session, run)])
     return Ran(ran.status, ran.output(session.mask), session.mask(" ".join(notes)) or None)

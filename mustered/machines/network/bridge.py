@@ -17,6 +17,9 @@ from functools import partial
 OWN = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 """Inside, these name the sandbox itself."""
 INWARD = "inward"
+WHICH_PORTS = 1
+"""Nothing in a sandbox can listen there, so an inlet names it to ask where something does."""
+_LISTENING = "0A"
 _MAVEN_TOO = "-Daether.connector.http.useSystemProperties=true"
 _HEAD_BYTES = 256 * 1024
 _MOST_CONNECTIONS = 256
@@ -101,11 +104,22 @@ def _let_in(path: str) -> None:
 
 def _join(line: socket.socket, port: int) -> None:
     with line:
+        if port == WHICH_PORTS:
+            line.sendall(b"+" + b"".join(each.to_bytes(2, "big") for each in sorted(_ports())))
+            return
         for host in ("127.0.0.1", "::1"):
             with suppress(OSError), socket.create_connection((host, port)) as app:
                 line.sendall(b"+")
                 splice(line, app)
                 break
+
+
+def _ports() -> set[int]:
+    found = set()
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError), open(table) as rows:  # noqa: PTH123 (pathlib would slow each start)
+            found |= {int(row[1].rpartition(":")[2], 16) for row in map(str.split, rows) if row[3] == _LISTENING}
+    return found
 
 
 def _in_the_background(*jobs: Callable[[], None]) -> None:

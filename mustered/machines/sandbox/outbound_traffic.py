@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from mustered.machines import run_cleanup
 from mustered.machines.network import allowed_addresses, bridge
 from mustered.machines.network.address_rules import PORTS, Place
+from mustered.machines.network.inbound_traffic import Inlet
 from mustered.machines.network.proxy import Proxy
 from mustered.machines.sandbox import command_line, visible_files
 from mustered.machines.sandbox.command_line import Cell
@@ -20,15 +21,22 @@ from mustered.store.workspace import Workspace
 
 @contextmanager
 def opened(
-    workspace: Workspace, db: sqlite3.Connection, sandbox: Sandbox, cell: Cell, granted: Sequence[Place] = ()
+    workspace: Workspace,
+    db: sqlite3.Connection,
+    sandbox: Sandbox,
+    cell: Cell,
+    granted: Sequence[Place] = (),
+    app: Inlet | None = None,
 ) -> Iterator[tuple[list[str], Proxy]]:
-    """The prefix of a command that reaches `granted`, and the internet where an operator has allowed it."""
+    """The prefix of a command that reaches `granted`, its run's app, and the internet if an operator allows that."""
     is_online = bool(sandbox.choices.network)
     rules = allowed_addresses.rules(db, internet=is_online, listed=is_online, also=granted)
     # The sandbox has a loopback of its own, where its tests can listen. Only these ports of ours show on it.
     local = {place.port: str(place) for place in granted if place.host in bridge.OWN and place.port}
+    local |= {port: str(Place("127.0.0.1", port)) for port in (app.ports() if app else ())}
     # A socket's path is limited to about 100 bytes, which rules out the run's own folder.
     with run_cleanup.scratch() as folder, Proxy(rules, path := Path(folder, "s")) as proxy:
+        proxy.inlet = app
         cell, start = bridged(sandbox, cell, path, *local.values())
         yield [*command_line.argv(workspace, sandbox, cell), *start], proxy
 

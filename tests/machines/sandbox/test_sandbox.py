@@ -22,7 +22,7 @@ from mustered.store.session import Caller
 from mustered.store.state import state, vault
 from tests.support.clone import Clone, eventually
 from tests.support.features import ACTIONS
-from tests.support.processes import is_gone, sleepers
+from tests.support.processes import is_gone, servers, sleepers
 from tests.support.sandboxes import (
     FETCH,
     SHORTAGES,
@@ -220,3 +220,26 @@ def test_an_organization_that_is_made_later_is_hidden_from_the_first(ws, tmp_pat
         http.post("/api/organizations", json={"name": "Beta"}).raise_for_status()
         refusal = http.patch("/api/sandbox", json={"add_folders": [str(next((tmp_path / "more").iterdir()))]})
     assert "cannot be shared" in refusal.json()["error"]["message"]
+
+
+def test_a_command_reaches_the_app_of_its_own_run_and_no_other_loopback(led):
+    def fetched(port, by="dev"):
+        return led.do("run_command", by=by, command=f"{FETCH} http://localhost:{port} 2> /dev/null")
+
+    with site({"/": "The machine"}) as same_port, site({"/": "The machine"}) as other_port:
+        port = same_port.server_port
+        errand(led)
+        serve = "echo The app > index.html; python3 -m http.server --bind 127.0.0.1"
+        started = led.do("start_app", by="dev", command=f"{serve} {port}", port=port)
+        assert f"run_command can reach http://localhost:{port}." in started["note"]
+        assert fetched(port) == {"status": 0, "output": "b'The app\\n'\n", "note": None}
+        assert fetched(other_port.server_port) == {"status": 1, "output": "", "note": None}
+        through_the_proxy = led.do("run_command", by="dev", command=f"no_proxy= NO_PROXY= {FETCH} {other_port.url}")
+        assert "403" in through_the_proxy["output"]
+
+        led.do("connect_agent", handle="qa", runtime="mcp")
+        send(led, errand="routine y", agent="qa"), led.work("qa")
+        assert fetched(port, by="qa") == {"status": 1, "output": "", "note": "The sandbox has no network."}
+        led.do("end_run", by="dev")
+        assert same_port.got == other_port.got == []
+    eventually(lambda: not servers(port))

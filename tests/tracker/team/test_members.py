@@ -90,7 +90,15 @@ def test_agents_can_write_only_items_values_code_and_their_own_runs(ws):
         *("create_item", "create_issue", "create_task", "update_item", "move_item", "comment", "ask", "claim"),
         *("link_items", "unlink_items", "set_value", "delete_value", "read_notices", "wait_for_work", "end_run"),
         *("attach", "update_items", "write_file", "edit_file", "delete_file", "run_command", "read_page"),
-        *("commit_changes", "push_branch", "update_branch", "get_repository_token", "open_release"),
+        *(
+            "finish_task",
+            "finish_review",
+            "commit_changes",
+            "push_branch",
+            "update_branch",
+            "get_repository_token",
+            "open_release",
+        ),
         *("open_pull_request", "merge_pull_request", "unqueue_pull_request", "close_pull_request"),
         *("browser_open", "browser_read", "browser_click", "browser_type", "browser_screenshot", "start_app"),
     }
