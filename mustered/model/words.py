@@ -25,6 +25,10 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
     return f"{number:,.15g} {noun if number == 1 else plural or noun + 's'}"
 
 
+def tokens_used(tokens: int, cached: int | None) -> str:
+    return counted(tokens, "token") + (f" ({cached:,} of them cached)" if cached else "")
+
+
 def some_of(names: Sequence[str], most: int = 5) -> str:
     """As "a, b and 7 more"."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -26,15 +26,14 @@ class Size:
     """Of all of it, up to its last reply."""
 
 
-def is_cheaper(size: Size, idle: timedelta, follow_up: int) -> bool:
-    """`follow_up` is the length of the news, which a fresh run is told too."""
-    rate = CACHED_SHARE if idle < CACHE_LIFE else 1
-    resumed = size.latest * rate + follow_up + _sent_again(size.latest + follow_up, _TURNS)
-    opening = size.opening + follow_up
+def is_cheaper(size: Size, idle: timedelta, follow_up: int, *, is_cached: bool = True) -> bool:
+    """`follow_up` is the length of the news, which a fresh run is told too. Some providers have no cache."""
+    again = CACHED_SHARE if is_cached else 1
+    at_first = again if idle < CACHE_LIFE else 1
+
+    def cost(start: int, new: float) -> float:
+        return start * at_first + new + (start + new) * again * _TURNS
+
     fetched = min(max(size.latest - size.opening, 0) * _NEEDED_AGAIN, _MOST_NEEDED_AGAIN)
-    catching_up = fetched + _sent_again(opening + fetched / 2, _TURNS_TO_CATCH_UP)
-    return resumed <= opening + catching_up + _sent_again(opening + fetched, _TURNS)
-
-
-def _sent_again(tokens: float, turns: int) -> float:
-    return tokens * CACHED_SHARE * turns
+    catching_up = (size.opening + follow_up + fetched / 2) * again * _TURNS_TO_CATCH_UP
+    return cost(size.latest, follow_up) <= cost(size.opening, follow_up + fetched) + catching_up

@@ -23,7 +23,7 @@ from mustered.store.workspace import Workspace
 
 KEPT_FOR = timedelta(hours=1)
 MOST_CHARS = 4_000_000
-_CHARS_A_TOKEN = 4
+BYTES_A_TOKEN = 4
 _ENDED_WELL = (RunStatus.COMPLETED, RunStatus.OUT_OF_STEPS)
 
 
@@ -74,7 +74,7 @@ def take_up(session: Session, run: Run, setting: object, follow_up: Callable[[Ru
     last = runs.get(db, kept.run_id) if kept and kept.setting == digest else None
     if kept and kept.handle and kept.size and last and last.status in _ENDED_WELL:
         news, idle = follow_up(last), session.now - datetime.fromisoformat(kept.used)
-        if resuming.is_cheaper(kept.size, idle, len(news) // _CHARS_A_TOKEN):
+        if resuming.is_cheaper(kept.size, idle, len(news.encode()) // BYTES_A_TOKEN, is_cached=last.cached_tokens != 0):
             earlier = Earlier(kept.handle, news)
     with atomic(db):
         _KEPT.put(db, key, _Kept(run.id, digest, instant(session.now), size=kept.size if kept and earlier else None))

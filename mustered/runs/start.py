@@ -72,7 +72,7 @@ def prepare(
     parts, folder = briefing.parts(session, agent, item, run, access), run_folders.of_run(session, run)
     earlier = None
     if item and abilities.is_hosted:
-        setting = (parts.stable, connection, provider, url, folder, *_surroundings(session, agent, item, run))
+        setting = (parts.stable, connection, provider, url, *_surroundings(session, agent, item, run))
         earlier = conversations.take_up(
             session, run, setting, lambda last: to_send(briefing.follow_up(session, agent, item, run, last))
         )
@@ -100,7 +100,9 @@ def _surroundings(session: Session, agent: Member, item: Item, run: Run) -> tupl
     """A conversation is not resumed once any of these has changed."""
     view = session.view
     playbook = view.content(Kind.SKILL, wanted_skill(view, item) or "")
-    return moment_of(view, agent, item), playbook, run.worker, engines.choices(session.state)
+    has_files = run.abilities.has_own_shell or run_folders.has_files(session, run)
+    place = (run.worker, run_folders.of_run(session, run), engines.choices(session.state)) if has_files else None
+    return moment_of(view, agent, item), playbook, place
 
 
 def _images(session: Session, item: Item) -> tuple[str, ...]:

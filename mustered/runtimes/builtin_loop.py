@@ -2,105 +2,81 @@
 
 import json
 import re
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from mustered.model.runs import Failure, RunFailed
 from mustered.model.times import instant
 from mustered.runs.job import Job, OutOfSteps
-from mustered.runtimes import builtin_requests
+from mustered.runtimes import builtin_requests, builtin_resuming
+from mustered.runtimes.builtin_conversation import TOOLS_IMAGES, Conversation, byte_count, clipped, from_user
 from mustered.runtimes.builtin_requests import Answer
 from mustered.runtimes.models import calls, context_windows, prices
 from mustered.runtimes.models.calls import Message, NoImages, TooLong
 from mustered.store.state.runs import Said, well_formed
 
-_RESULT_CHARS = 30_000
 _CHARS_A_TOKEN = 3
-_IMAGE_CHARS = 5000
-_LEAST_RESULT_CHARS = 500
+_MOST_SUMMARY_WORDS = 1500
+_ROOM_FOR_A_WORD = 50
+"""A summary then takes about an eighth of the room."""
 _WRAP_UP = "{left} tool calls are left. Wrap up now: comment what is done and what remains, then end the run."
 _CUT_OFF = {"length": "its limit on tokens", "content_filter": "the provider's content filter"}
 # litellm reports these endings as a plain stop.
 _BROKEN_OFF = re.compile("error|malformed|unexpected|too_many|missing", re.IGNORECASE)
-_DROPPED = "(This result was dropped to make room. Call the tool again if you need it.)"
-
-
-@dataclass
-class Conversation:
-    """The briefing, then one exchange for each of the model's turns."""
-
-    exchanges: list[list[Message]]
-    room: int
-    """In bytes, which keep closer to tokens across scripts than characters do."""
-    sees_images: bool = True
-    window: int | None = None
-    """The tokens that the server was found to read, where it would drop the rest in silence."""
-
-    @property
-    def messages(self) -> list[Message]:
-        return [message for exchange in self.exchanges for message in exchange]
-
-    def size(self, an_image: int = _IMAGE_CHARS) -> int:
-        return sum(
-            sum(_bytes(part["text"]) if "text" in part else an_image for part in m["content"])
-            if isinstance(m.get("content"), list)
-            else _bytes(m)
-            for m in self.messages
-        )
-
-    def fit(self) -> None:
-        """Old results go first, then whole old turns, then the ends of the latest results. The briefing stays."""
-        if self.size() > self.room:
-            self._drop_thinking()
-        for message in (message for exchange in self.exchanges[1:-1] for message in exchange[1:]):
-            if self.size() <= self.room:
-                return
-            message["content"] = _DROPPED
-        while self.size() > self.room and len(self.exchanges) > 2:
-            del self.exchanges[1]
-        results = [message for message in self.exchanges[-1] if message["role"] == "tool"]
-        longest = _RESULT_CHARS
-        while self.size() > self.room and (longest := longest * 3 // 4) >= _LEAST_RESULT_CHARS:
-            for result in results:
-                result["content"] = _for_the_model(result["content"], longest)
-
-    def drop_images(self) -> None:
-        self.sees_images = False
-        self._drop_thinking()
-        for message in self.messages:
-            if isinstance(message.get("content"), list):
-                message["content"] = " ".join(
-                    part.get("text", "(An image that you cannot see.)") for part in message["content"]
-                )
-
-    def _drop_thinking(self) -> None:
-        """Claude's thinking is signed with all that came before it, and is refused once any of that changes."""
-        for message in self.messages:
-            message.pop("thinking_blocks", None)
-            message.get("provider_specific_fields", {}).pop("thinking_blocks", None)
+_NOT_CALLED = "(This call was not made, since the run had no steps left.)"
+_SUMMARISE = """\
+This conversation is getting too long, and your summary will take the place of your turns so far. Your briefing and \
+what you were told stay. Call no tool now. In at most {words} words, write down what people asked for, what you have \
+learned and decided, the files that you changed, what you ran and what it showed, what failed, and what is left."""
 
 
 async def run(job: Job) -> None:
-    tools, limit = await job.ask(builtin_requests.list_tools), job.connection.steps or 0
-    conversation = Conversation([[_from_user(job.briefing, job.images)]], _room(calls.context_tokens(job), tools))
-    steps, warned = 0, False
+    tools = await job.ask(builtin_requests.list_tools)
+    conversation, message = await _first_turn(job, tools)
+    try:
+        await _converse(job, conversation, tools, message)
+    except OutOfSteps:
+        await builtin_resuming.keep(job, conversation, tools)
+        raise
+    await builtin_resuming.keep(job, conversation, tools)
+
+
+async def _first_turn(job: Job, tools: list[Message]) -> tuple[Conversation, Any]:
+    if job.earlier:
+        why = "its tools or its text have changed, or it has no room left"
+        try:
+            if conversation := await builtin_resuming.take_up(job, tools):
+                return conversation, await _next_turn(job, conversation, tools)
+        except RunFailed as error:
+            if error.failure is not Failure.ERROR:
+                raise
+            why = f"resuming failed: {str(error).rstrip('.')}"
+        job = job.afresh(why)
+    conversation = Conversation([[from_user(job.briefing, job.images)]], _room(calls.context_tokens(job), tools))
+    return conversation, await _next_turn(job, conversation, tools)
+
+
+async def _converse(job: Job, conversation: Conversation, tools: list[Message], message: Any) -> None:
+    limit, steps, warned = job.connection.steps or 0, 0, False
     while True:
-        await job.ask(builtin_requests.check_budget)
-        message = await _next_turn(job, conversation, tools)
         job.record(Said.MESSAGE, message.content or "")
-        if not message.tool_calls:
-            job.report(reply=message.content or None)
-            return
         exchange: list[Message] = [
             json.loads(well_formed(json.dumps(message.model_dump(exclude_none=True), ensure_ascii=False)))
         ]
+        if message.content or message.tool_calls:  # Providers refuse an empty message.
+            conversation.exchanges.append(exchange)
+        if not message.tool_calls:
+            job.report(reply=message.content or None)
+            return
         images: list[str] = []
         finished = False
-        for call in message.tool_calls[: limit - steps]:
-            answer = await _call(job, call.function.name, call.function.arguments)
-            steps += 1
-            job.report(steps=steps, reached=instant(job.workspace.clock()))
-            exchange.append({"role": "tool", "tool_call_id": call.id, "content": _for_the_model(answer.text)})
+        for call in message.tool_calls:
+            answer = Answer(_NOT_CALLED)
+            if steps < limit:
+                answer = await _call(job, call.function.name, call.function.arguments)
+                steps += 1
+                job.report(steps=steps, reached=instant(job.workspace.clock()))
+            exchange.append({"role": "tool", "tool_call_id": call.id, "content": clipped(answer.text)})
             images += answer.images
             finished = finished or answer.ends_run
         if finished:
@@ -109,17 +85,34 @@ async def run(job: Job) -> None:
             raise OutOfSteps
         if images and conversation.sees_images:
             # Not every provider takes an image in a tool's result, but all take one from the user.
-            exchange.append(_from_user("The images that those tools returned:", tuple(images)))
+            exchange.append(from_user(TOOLS_IMAGES, tuple(images)))
         if limit - steps <= max(limit // 10, 3) and not warned:
             warned = True
-            exchange.append(_from_user(_WRAP_UP.format(left=limit - steps), ()))
+            exchange.append(from_user(_WRAP_UP.format(left=limit - steps)))
             job.record(Said.NOTE, exchange[-1]["content"])
-        conversation.exchanges.append(exchange)
+        message = await _next_turn(job, conversation, tools)
+
+
+async def _make_room(job: Job, conversation: Conversation, tools: list[Message]) -> None:
+    """The summary is asked for at the end of the last request, which fitted and is still in the provider's cache."""
+    if conversation.size() > conversation.room and len(conversation.exchanges) > 2:
+        conversation.has_overflowed = True
+        earlier = conversation.messages[: -len(conversation.exchanges[-1])]
+        words = min(conversation.room // _ROOM_FOR_A_WORD, _MOST_SUMMARY_WORDS)
+        with suppress(TooLong):
+            response = await calls.complete(job, [*earlier, from_user(_SUMMARISE.format(words=words))], tools)
+            _count(job, response, byte_count(earlier))
+            choice = next(iter(response.choices), None)
+            if choice and choice.message.content and not (choice.message.tool_calls or _fault_in(choice)):
+                conversation.summarise(clipped(well_formed(choice.message.content), conversation.room // 4))
+                job.record(Said.NOTE, f"It summarised its earlier turns, to make room:\n\n{conversation.summary}")
+    conversation.fit()
 
 
 async def _next_turn(job: Job, conversation: Conversation, tools: list[Message]) -> Any:
+    await job.ask(builtin_requests.check_budget)
     while True:
-        conversation.fit()
+        await _make_room(job, conversation, tools)
         size = conversation.size()
         if conversation.window and size > conversation.room:
             note = f"The briefing and tools do not fit. {context_windows.advice(job, conversation.window)}"
@@ -131,7 +124,7 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
                 break
         except TooLong as error:
             conversation.room = size * 2 // 3
-            conversation.fit()
+            await _make_room(job, conversation, tools)
             if conversation.size() >= size:
                 note = f"The briefing and tools are too long for this model. Choose a larger one. {error}"
                 raise job.failure(Failure.ERROR, note) from None
@@ -149,25 +142,22 @@ async def _next_turn(job: Job, conversation: Conversation, tools: list[Message])
 
 
 def _room(tokens: int, tools: list[Message]) -> int:
-    return tokens * _CHARS_A_TOKEN * 4 // 5 - _bytes(tools)
-
-
-def _bytes(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return tokens * _CHARS_A_TOKEN * 4 // 5 - byte_count(tools)
 
 
 def _count(job: Job, response: Any, size: int) -> None:
     assert job.provider
     so_far, cost = job.current, prices.of_reply(response, job.connection.model or "", job.provider.base_url)
     tokens = (so_far.tokens or 0) + (response.usage.total_tokens or size // _CHARS_A_TOKEN)
-    job.report(tokens=tokens, cost=so_far.cost if cost is None else (so_far.cost or 0) + cost)
+    cached = (so_far.cached_tokens or 0) + prices.cached_tokens(response.usage)
+    job.count(tokens, so_far.cost if cost is None else (so_far.cost or 0) + cost, cached)
 
 
 async def _was_cut(job: Job, conversation: Conversation, tools: list[Message], read_tokens: int) -> bool:
     """Whether the model may have answered without its briefing. Such a reply is not acted on."""
     if conversation.window or not context_windows.may_drop(job):
         return False
-    is_first, sent = len(conversation.exchanges) == 1, conversation.size(an_image=0) + _bytes(tools)
+    is_first, sent = len(conversation.exchanges) == 1, conversation.size(an_image=0) + byte_count(tools)
     told = await context_windows.of_ollama(job) if is_first else None
     if not (window := told or context_windows.implied(sent, read_tokens, is_first=is_first)):
         return False
@@ -204,12 +194,3 @@ def _arguments(written: str) -> dict[str, Any] | None:
     except ValueError:
         return None
     return arguments if isinstance(arguments, dict) else None
-
-
-def _for_the_model(text: str, longest: int = _RESULT_CHARS) -> str:
-    return text if len(text) <= longest else f"{text[:longest]}\n(Cut: the result is too long. Ask for less.)"
-
-
-def _from_user(text: str, images: tuple[str, ...]) -> Message:
-    parts = [{"type": "text", "text": text}, *({"type": "image_url", "image_url": {"url": url}} for url in images)]
-    return {"role": "user", "content": parts if images else text}

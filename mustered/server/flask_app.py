@@ -18,7 +18,7 @@ from mustered.model import ranges
 from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.url_segments import segment
-from mustered.model.words import counted, sentence, some_of
+from mustered.model.words import counted, sentence, some_of, tokens_used
 from mustered.runs.tools import connector_client, connectors
 from mustered.server import (
     error_replies,
@@ -69,6 +69,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: Organizations) -> Fla
     app.add_template_filter(markup.markdown)
     app.add_template_filter(without_commands)
     app.add_template_filter(counted)
+    app.add_template_filter(tokens_used)
     app.add_template_filter(some_of)
     app.add_template_filter(sentence)
     app.add_template_filter(segment)

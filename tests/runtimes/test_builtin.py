@@ -142,24 +142,6 @@ def test_a_models_mistakes_come_back_to_it_as_tool_errors(led, model):
     assert (run["status"], run["reply"]) == ("completed", "Sorry")
 
 
-def test_a_long_run_is_kept_within_the_context(led, model):
-    turns = []
-
-    def script(turn):
-        if len(turn.text) > 90_000:
-            return openai_error(400, "context_length_exceeded", "This model's maximum context length is 30000 tokens.")
-        turns.append(turn)
-        return [call("get_item", ref="WEB-1")] if len(turns) < 12 else "Done"
-
-    model(script)
-    led.new(status="backlog", description="word " * 3000), led.new(skill="db")
-    assert (led.ended()[0]["status"], "dropped to make room" in turns[-1].text, turns[-1].ref) == (
-        "completed",
-        True,
-        "WEB-2",
-    )
-
-
 @pytest.mark.parametrize("sees", [True, False])
 def test_attached_images_go_to_a_model_that_takes_them(led, model, sees):
     ref = led.new(skill="db")

@@ -99,6 +99,8 @@ class Turn:
         """How many turns the model has had in this run."""
         body = self.request.json
         messages = body.get("messages") or body.get("contents") or body["input"]
+        resumed = [place for place, message in enumerate(messages) if "# A new run on" in json.dumps(message)]
+        messages = messages[max(resumed, default=0) :]
         return sum(m.get("role") in ("assistant", "model") or m.get("type") == "function_call" for m in messages)
 
 
@@ -164,6 +166,7 @@ def _anthropic(request, text, calls):
     blocks = [{"type": "tool_use", "id": i, "name": n, "input": a} for i, n, a in calls] or [
         {"type": "text", "text": text}
     ]
+    cached = 800 * (len(request.json["messages"]) > 1)
     return {
         "id": "msg_1",
         "type": "message",
@@ -171,7 +174,7 @@ def _anthropic(request, text, calls):
         "model": request.json["model"],
         "content": blocks,
         "stop_reason": "tool_use" if calls else "end_turn",
-        "usage": {"input_tokens": 1000, "output_tokens": 100},
+        "usage": {"input_tokens": 1000 - cached, "cache_read_input_tokens": cached, "output_tokens": 100},
     }
 
 

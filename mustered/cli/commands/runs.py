@@ -8,7 +8,7 @@ from mustered.admin import operators
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.insights.phrases import dollars
-from mustered.model.words import counted
+from mustered.model.words import counted, tokens_used
 from mustered.registry.action import Json
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
@@ -50,7 +50,8 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
 
 
 def _summary(run: Json) -> None:
-    known = (run["steps"] and counted(run["steps"], "step"), run["tokens"] and counted(run["tokens"], "token"))
+    tokens = run["tokens"] and tokens_used(run["tokens"], run.get("cached_tokens"))
+    known = (run["steps"] and counted(run["steps"], "step"), tokens)
     facts = ", ".join([*filter(None, known), f"cost {dollars(run['cost'])}"]) if run["started"] else "not started"
     output.text(f"{run['id']}: {run['agent']} on {run['subject']}, {run['status']} ({facts})", bold=True)
     for key in ("link", "reply"):
@@ -145,8 +146,8 @@ def limits(cli: Invocation, changes: tuple[str, ...]) -> None:
         used = found["used"]
         unknown = f", and {counted(used['unpriced_runs'], 'run')} of unknown cost" if used["unpriced_runs"] else ""
         output.note(
-            f"The last 24 hours: {counted(used['runs'], 'run')}, {counted(used['tokens'], 'token')}, "
-            f"{dollars(used['dollars'])}{unknown}."
+            f"The last 24 hours: {counted(used['runs'], 'run')}, "
+            f"{tokens_used(used['tokens'], used.get('cached_tokens'))}, {dollars(used['dollars'])}{unknown}."
         )
 
     cli.show(cli.call(operators.set_limits, limits=changes) if changes else cli.call(operators.get_limits), render)

@@ -9,7 +9,7 @@ import openai
 from mustered.model.connections import ProviderKind
 from mustered.model.runs import Failure
 from mustered.runs.job import Job
-from mustered.runtimes.models import error_signs
+from mustered.runtimes.models import cache_marks, error_signs
 from mustered.runtimes.models.offline_litellm import litellm
 
 log = logging.getLogger("mustered")
@@ -41,7 +41,8 @@ def context_tokens(job: Job) -> int:
 async def complete(job: Job, messages: list[Message], tools: list[Message]) -> Any:
     """A passing fault is tried again. Anything else ends the run, and the queue decides how to wait."""
     assert job.provider
-    caching = [{"location": "message", "index": -1}] if job.provider.kind is ProviderKind.ANTHROPIC else None
+    if job.provider.kind is ProviderKind.ANTHROPIC:
+        messages = cache_marks.added(messages, job.stable_chars)
     if job.provider.kind in (ProviderKind.OPENAI, ProviderKind.OPENAI_COMPATIBLE):
         # litellm sends some models to the Responses API, where a tool is strict unless it says otherwise, and the
         # model then has to fill in every argument.
@@ -57,7 +58,6 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
                 api_base=job.provider.base_url,
                 timeout=_CALL_SECONDS,
                 max_retries=0,
-                **({"cache_control_injection_points": caching} if caching else {}),
             )
         except openai.APIError as error:
             status = getattr(error, "status_code", 500)

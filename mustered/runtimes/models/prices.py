@@ -35,6 +35,11 @@ def of_tokens(model: str, read: int, written: int, cached: int = 0) -> float | N
     return _of_usage(model, litellm.Usage(prompt_tokens=read, completion_tokens=written, prompt_tokens_details=details))
 
 
+def cached_tokens(usage: Any) -> int:
+    """Those of its `prompt_tokens` that were read from the provider's cache."""
+    return int(getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0)
+
+
 def _of_usage(model: str, usage: Any, host: str | None = None) -> float | None:
     for name in (f"{host}/{model}", model, _last_of_its_line(model)):
         if "litellm_provider" in (listed := litellm.model_cost.get(name, {})):
@@ -45,7 +50,7 @@ def _of_usage(model: str, usage: Any, host: str | None = None) -> float | None:
                 log.debug("litellm has no price for %s", name, exc_info=True)
     if not _PAID.search(model):
         return None
-    cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
+    cached = cached_tokens(usage)
     fresh = max(usage.prompt_tokens - cached, 0)
     return float(fresh * _ASSUMED_INPUT + cached * _ASSUMED_CACHED + usage.completion_tokens * _ASSUMED_OUTPUT) or None
 

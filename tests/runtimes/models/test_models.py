@@ -27,6 +27,12 @@ class Asking(Job):
     async def sleep(self, seconds):
         self.db.append(seconds)
 
+    async def ask(self, request, *arguments):
+        pass
+
+    def count(self, *totals):
+        pass
+
 
 @pytest.fixture(scope="module")
 def ask():
@@ -43,6 +49,7 @@ def ask():
             "connection": Connection(Runtime.BUILTIN, model="a-model"),
             "db": waits,
             "mask": str,
+            "stable_chars": 0,
             "is_renewal": True,
         }
         conversation = builtin_loop.Conversation([[HELLO], *exchanges], 10_000)
@@ -114,7 +121,7 @@ def test_a_provider_is_given_the_time_that_it_asks_for(ask):
 
 @pytest.mark.parametrize("status", [404, 500])
 def test_a_model_that_takes_no_images_goes_on_without(ask, status):
-    picture = builtin_loop._from_user("Look", ("data:image/png;base64,AAAA",))
+    picture = builtin_loop.from_user("Look", ("data:image/png;base64,AAAA",))
     refusal = openai_error(status, "error", "This model does not support image input")
     said, waits, requests = ask("openai-compatible", refusal, "Done", exchanges=[[picture]])
     assert (said.content, waits, b"AAAA" in requests[-1].body) == ("Done", [], False)
@@ -132,8 +139,8 @@ def test_claudes_thinking_is_sent_back_only_while_nothing_before_it_has_changed(
         result = {"role": "tool", "tool_call_id": f"t{n}", "content": "x" * length}
         return [said[0].model_dump(exclude_none=True), result]
 
-    sent = json.dumps(ask("anthropic", "Done", exchanges=[exchange(1), exchange(2)])[2][0].json)
-    assert (sent.count("c2lnbmVk"), "dropped to make room" in sent) == ((2, False) if length == 10 else (0, True))
+    sent = json.dumps(ask("anthropic", "Done", exchanges=[exchange(1), exchange(2)])[2][-1].json)
+    assert (sent.count("c2lnbmVk"), "Your summary" in sent) == ((2, False) if length == 10 else (0, True))
 
 
 @pytest.mark.parametrize(

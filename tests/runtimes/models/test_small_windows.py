@@ -39,7 +39,8 @@ def test_a_reply_to_a_briefing_that_was_cut_is_not_acted_on_and_the_run_names_th
 
 def test_a_long_run_stays_within_the_window_and_keeps_its_briefing(led, ollama):
     long = led.new(status="backlog", description="Many words. " * 3000)
-    service = ollama(16_384, lambda turn: [call("get_item", ref=long)] * (len(service.requests) < 5))
+    reads = iter([[call("get_item", ref=long)]] * 4)
+    service = ollama(16_384, lambda turn: [] if "Call no tool now" in turn.text else next(reads, []))
     led.new(skill="db")
     (run,) = led.ended()
     assert (run["status"], run["steps"], "only 16,384 tokens" in led.transcript(run)) == ("completed", 4, True)
