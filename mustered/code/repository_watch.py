@@ -6,7 +6,14 @@ from datetime import datetime, timedelta
 
 from mustered.code import branch_conflicts
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import release_branches, release_lists, repository_events, repository_refresh, reverted_tasks
+from mustered.code.pulls import (
+    release_branches,
+    release_lists,
+    repository_events,
+    repository_refresh,
+    reverted_tasks,
+    small_fixes,
+)
 from mustered.code.task_clones import clones
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
@@ -78,6 +85,7 @@ def _follow_landings(mirror: Mirror) -> None:
         with mirror.held():
             reverted_tasks.reopen_all(mirror)
     branch_conflicts.follow(mirror)
+    small_fixes.ask_for_releases(mirror)
     release_lists.follow(mirror)
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from mustered.model.boards import Board, Column
 from mustered.model.items import Item, ItemType, LinkKind, Priority
-from mustered.model.members import Member
+from mustered.model.members import SYSTEM, Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import link_target
 
@@ -75,7 +75,10 @@ def children(view: View, item: Item) -> list[Item]:
 
 
 def tasks_of(view: View, item: Item) -> list[Item]:
-    return [child for child in children(view, item) if child.type is not ItemType.QUESTION]
+    """The approval that Mustered asks for on a small fix is none, so a fix that is reopened is reviewed again."""
+    found = [child for child in children(view, item) if child.type is not ItemType.QUESTION]
+    blockers = {blocker.id for blocker in linked(view, item, LinkKind.BLOCKED_BY)} if found else set()
+    return [task for task in found if not (task.created_by == SYSTEM.handle and task.id in blockers)]
 
 
 def open_blockers(view: View, item: Item) -> list[Item]:

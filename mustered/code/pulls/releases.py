@@ -22,7 +22,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member
 from mustered.registry.action import Doc, action
-from mustered.rules.board_queries import tasks_of
+from mustered.rules.board_queries import children
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.merge_rights import approver_for, check_hand_over, check_release
 from mustered.rules.permissions import Permission
@@ -55,7 +55,7 @@ def open_release(
     repository = mirror.repository
     if not repository.has_releases:
         raise Refused(f"{issue.board} works directly on {repository.production}, so it has no release step")
-    asked = [task for task in tasks_of(session.view, issue) if repositories.is_approval(db, task.id)]
+    asked = [task for task in children(session.view, issue) if repositories.is_approval(db, task.id)]
     check_release(session.view, session.actor, issue, {task.id for task in asked})
     pull_requests.check_body(notes)
     with mirror.held():
@@ -123,7 +123,7 @@ def _pull(mirror: Mirror, title: str, notes: str) -> Pull:
 
 def _ask(tx: Transaction, issue: Item, pull: Pull, details: str, person: Member, forge: str) -> Item:
     board, waiting = tx.view.board(issue.board), repositories.items_of(tx.state, pull, approves=True)
-    if asked := next((task for task in tasks_of(tx.view, issue) if task.is_open and task.id in waiting), None):
+    if asked := next((task for task in children(tx.view, issue) if task.is_open and task.id in waiting), None):
         return asked if asked.assignee == person.handle else edits.change(tx, asked, {"assignee": person.handle})
     fields = {"status": board.start.id, "assignee": person.handle, "parent": str(issue.name), "type": ItemType.TASK}
     how = f"[on {forge}]({pull.url})" if pull.url else "from the Code section of this page"
