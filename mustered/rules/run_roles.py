@@ -6,7 +6,7 @@ from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
 from mustered.rules.board_queries import View, tasks_of
 
-_PRODUCT, ARCHITECTURE, _QA = "product", "architecture", "qa"
+PRODUCT, ARCHITECTURE, QA = "product", "architecture", "qa"
 
 
 class Moment(StrEnum):
@@ -31,12 +31,12 @@ def moment_of(view: View, agent: Member, item: Item) -> Moment:
     if tasks := tasks_of(view, item):
         return Moment.PLAN if any(task.is_open for task in tasks) else Moment.WRAP_UP
     board = view.boards[item.board]
-    planning = board.start.skill or _PRODUCT
+    planning = board.start.skill or PRODUCT
     skills = {item.skill} if item.skill else set(agent.skills)
     if item.type is ItemType.ISSUE and planning in skills:
         return Moment.PLAN
-    unreviewed = {planning, ARCHITECTURE, _QA, *(skill for column in board.columns for skill in column.exempt)}
+    unreviewed = {planning, ARCHITECTURE, QA, *(skill for column in board.columns for skill in column.exempt)}
     reviewing = {column.handoff for column in board.columns} if not item.skill else set()
     if not skills & unreviewed or skills - unreviewed - reviewing:
         return Moment.BUILD
-    return Moment.TEST if _QA in skills else Moment.DESIGN
+    return Moment.TEST if QA in skills else Moment.DESIGN

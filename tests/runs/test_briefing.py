@@ -101,3 +101,19 @@ def test_the_team_is_those_whom_work_can_go_to(ws):
     ws.commit()
     text = told(ws, "pm", ws.new())
     assert (text.count("imported"), text.count("(member): docs"), "- ana (owner)" in text) == (0, 5, True)
+
+
+def test_an_agent_has_a_role_from_its_skills_until_someone_writes_one(ws):
+    def role(handle):
+        return ws.do("get_member", handle=handle)["description"]
+
+    ws.add("rev", "review", agent=True)
+    assert "Do not approve work that you have not read" in (ws.path / "members/rev.md").read_text()
+    ws.do("update_member", handle="rev", skills=["docs"], description=role("rev"))
+    assert among(role("rev"), "tasks that need docs", "Do not approve work") == ["tasks that need docs"]
+    ws.do("update_member", handle="rev", description="Write in French.")
+    ws.do("update_member", handle="rev", add_skills=["qa"])
+    ws.write("members/tess.md", "---\nrole: agent\nskills: [qa]\n---\n"), ws.commit(), ws.tick()
+    assert (role("rev"), role("ana")) == ("Write in French.", "")
+    assert "Do not report a check that you did not make" in role("tess")
+    assert role("tess") in told(ws, "tess", ws.new(assignee="tess"))

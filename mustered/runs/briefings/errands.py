@@ -4,6 +4,7 @@ from mustered.files.paths import ORGANIZATION
 from mustered.model.members import Member
 from mustered.model.routines import routine_in
 from mustered.model.runs import Run
+from mustered.rules import role_descriptions
 from mustered.rules.guideline_sections import Occasion
 from mustered.runs import reply_format
 from mustered.runs.briefings import instructions, situation
@@ -25,7 +26,7 @@ def parts(session: Session, agent: Member, run: Run, room: int) -> tuple[str, st
     view, name = session.view, routine_in(run.errand)
     routine = routines.defined(view, name).get(name) if name else None
     rules = {
-        instructions.HARD_LIMITS: agent.description,
+        instructions.HARD_LIMITS: role_descriptions.of_member(agent),
         "Guidelines of the organization": instructions.guidelines(view, ORGANIZATION, Occasion(None)),
         "How to work with Mustered": _HOW,
     }

@@ -8,6 +8,7 @@ from mustered.model.items import Item
 from mustered.model.members import Member, Role
 from mustered.model.names import code_span
 from mustered.model.runtimes import Abilities
+from mustered.rules import role_descriptions
 from mustered.rules.guideline_sections import Fact, Occasion, for_occasion
 from mustered.rules.routing import wanted_skill
 from mustered.rules.run_roles import Moment
@@ -75,7 +76,7 @@ _CHECKS = "Mustered runs these checks before the review and the merge: {commands
 def stable(session: Session, agent: Member, board: Board, occasion: Occasion, abilities: Abilities) -> str:
     view = session.view
     rules = {
-        HARD_LIMITS: agent.description,
+        HARD_LIMITS: role_descriptions.of_member(agent),
         f"Guidelines of {board.key} (these win over the organization's)": guidelines(view, board.key, occasion),
         "Guidelines of the organization": guidelines(view, ORGANIZATION, occasion),
         "The team": _team(view),

@@ -21,6 +21,7 @@ from mustered.model.members import (
 )
 from mustered.model.names import HANDLE, as_handle, new_id, optional_word, parse_choice
 from mustered.registry.action import Doc, action
+from mustered.rules import role_descriptions
 from mustered.rules.permissions import Permission, check_owner_remains, require, require_over
 from mustered.store.index.snapshot import Snapshot
 from mustered.store.session import Session
@@ -31,7 +32,7 @@ from mustered.tracker.modes import AT, PROPOSE
 from mustered.tracker.shapes import Cursor, Done, Limit, Page
 
 RoleName = Annotated[str | None, Doc("owner, admin or member.")]
-Description = Annotated[str | None, Doc("An agent's role and hard limits, in Markdown.")]
+Description = Annotated[str | None, Doc("An agent's role and hard limits, in Markdown. Its skills give a default.")]
 MEMBER_ID_CHARS = 12
 
 
@@ -99,6 +100,8 @@ def add_member(
         "github": checked_github(tx.view, handle, github),
         "skills": inputs.skills(skills),
     }
+    if given is Role.AGENT and not (description or "").strip():
+        description = role_descriptions.from_skills(inputs.skills(skills))
     tombstones = dict.fromkeys(file.path for file in tx.view.files(Kind.DEPARTED, handle))
     tx.write({**tombstones, paths.member(handle): tx.revised(Document.new(layouts.MEMBER, {}), fields, description)})
     tx.say(handle, f"add as {given}")
@@ -145,7 +148,11 @@ def update_member(
     if skills is not None or add_skills or remove_skills:
         require(tx.actor, Permission.ADMIN, "change skills")
         kept = member.skills if skills is None else inputs.skills(skills)
-        fields["skills"] = inputs.revised_words(kept, inputs.skills(add_skills), inputs.skills(remove_skills), "skill")
+        revised = inputs.revised_words(kept, inputs.skills(add_skills), inputs.skills(remove_skills), "skill")
+        fields["skills"] = revised
+        is_given = described == role_descriptions.from_skills(member.skills) and description in (None, described)
+        if member.is_agent and is_given:  # A role that came from its skills follows them.
+            description = role_descriptions.from_skills(revised)
     if add_emails or remove_emails:
         unwanted = {email.strip().lower() for email in remove_emails}
         emails = dict.fromkeys((*member.emails, *checked_emails(view, member.handle, add_emails)))
@@ -214,4 +221,4 @@ def _shape(view: Snapshot, m: Member) -> MemberShape:
 
 def _detail(view: Snapshot, handle: str) -> MemberDetail:
     member = view.member(handle)
-    return MemberDetail(**vars(_shape(view, member)), id=member.id, description=member.description)
+    return MemberDetail(**vars(_shape(view, member)), id=member.id, description=role_descriptions.of_member(member))
