@@ -125,6 +125,11 @@ class Boards(Feature):
             "The guidelines' template": guideline_templates,
         }
 
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.tracker.boards import guideline_templates
+
+        return guideline_templates.findings(session)
+
 
 class Milestones(Feature):
     name, heading, commands = "milestones", "Plan and measure", "milestone"

@@ -181,7 +181,9 @@ def edit_guidelines(cli: Invocation, scope: str, body: str | None, file: IO[byte
 @guidelines.command("update")
 @click.argument("key", metavar="[BOARD]", required=False, shell_complete=options.BOARDS)
 def update_guidelines(cli: Invocation, key: str | None) -> None:
-    """Merge a newer pipeline template into a board's guidelines. A conflict opens in $EDITOR."""
+    """Merge a newer pipeline template into a board's guidelines. A conflict opens in $EDITOR.
+
+    The organization's guidelines and the starter playbooks are brought up to date too, unless you edited them."""
     update = cli.call(guideline_templates.get_template_update, board=key)
     if not update["available"]:
         cli.show(update, lambda _: output.note("The guidelines have the newest template."))
@@ -189,6 +191,8 @@ def update_guidelines(cli: Invocation, key: str | None) -> None:
     with nullcontext() if update["clean"] or not output.has_terminal() else text_input.edited(update["merged"]) as text:
         save = partial(cli.call, guideline_templates.take_template_update, board=key)
         cli.show(clashes.saved(save, "text", text, update["was"]), output.saved)
+    if update["replaces"]:
+        output.note(f"Also brought up to date, since nobody had edited them: {', '.join(update['replaces'])}")
 
 
 @command()
