@@ -63,22 +63,32 @@ class Edits(Feature):
     name, heading, commands = (
         "edits",
         "Work",
-        "new issue task edit bulk-edit move comment attach link unlink claim ask delete",
+        "new issue task edit bulk-edit move comment attach link unlink claim ask answer delete",
     )
 
     def actions(self) -> Sections:
         from mustered.tracker import claims
-        from mustered.tracker.items import attachments, bulk_edit, comments, deletion, edits, links
+        from mustered.tracker.items import attachments, bulk_edit, comments, deletion, edits, links, questions
 
         return {
             "Filing and changing items": edits,
-            "Comments and questions": comments,
+            "Comments": comments,
+            "Questions": questions,
             "Bulk edit": bulk_edit,
             "Attachments": attachments,
             "Links": links,
             "Claiming": claims,
             "Deleting": deletion,
         }
+
+
+class Plans(Feature):
+    name, heading, commands = "plans", "Work", "plan"
+
+    def actions(self) -> Sections:
+        from mustered.tracker import plan_approvals
+
+        return {"Approving plans": plan_approvals}
 
 
 class Git(Feature):
@@ -456,10 +466,11 @@ class Alerts(Feature):
 
     def chores(self) -> Sequence[Chore]:
         from mustered.daemon import notice_causes
-        from mustered.messaging import outbox, reminders, run_results
+        from mustered.messaging import outbox, plan_notices, reminders, run_results
 
         return [
             Chore(reminders.chore),
+            Chore(plan_notices.chore),
             Chore(run_results.chore),
             Chore(outbox.chore, drains=True),
             Chore(notice_causes.chore),

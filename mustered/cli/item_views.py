@@ -4,11 +4,14 @@ import sys
 
 from mustered.cli import output
 from mustered.model import item_fields
+from mustered.model.items import PLAN_HOLD
 from mustered.registry.action import Json
 from mustered.rules.readiness import STOPPED_BY
 
 
 def state_of(item: Json) -> str:
+    if item.get("hold") == PLAN_HOLD and item["state"] == "waiting":
+        return "waiting on plan approval"
     if item["waiting_on"]:
         return f"waiting on {', '.join(item['waiting_on'])}"
     if item["needs"] and item["state"] != "backlog":
@@ -48,6 +51,7 @@ def item_page(item: Json) -> None:
             key: item[key]
             for key in ("parent", "blocked_by", "blocks", "related", "duplicate_of", "duplicates", "formerly")
         },
+        "plan_first": "yes" if item.get("plan_first") else None,
         "filed": " ".join(
             filter(None, (output.moment(item["created"]), item["created_by"] and f"by {item['created_by']}"))
         ),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mustered.automation.routines import firing_steps
 from mustered.daemon import notice_causes, syncer
+from mustered.files import paths
 from mustered.messaging import change_notices
 from mustered.model.changes import Topic
 from mustered.model.errors import UncommittedEdit
@@ -21,6 +22,7 @@ from mustered.store.state import clock_rewinds, routine_firings, runs, seen_acti
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import column_renames, removed_boards
+from mustered.tracker.plans import holds
 from mustered.tracker.sync import leadership, new_changes, sync
 from mustered.tracker.sync.leadership import CURSOR
 from mustered.tracker.sync.repair import follow_parents, mend
@@ -79,7 +81,9 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         column_renames.follow_hand_edits(tx, cursor)
     mend(tx)
     follow_parents(tx, fresh.entries)
+    changed = None if tx.settle_all else {*tx.causes, *_item_ids(tx, cursor)}
     tx.settle()
+    holds.enforce(tx, fresh.entries, changed)
     recorded = receipts.write(tx, receipts.due(tx, flush=flush)) if may_write else []
     if tx.lines and not may_write:
         raise WouldWrite
@@ -119,6 +123,12 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         # The ref keeps the cursor's commit from being pruned after a force-push.
         set_own_ref(tx.workspace, "refs/mustered/cursor", tx.base)
     return Report(tx.base, did, sorted(avoid), runs.count(tx.state, *queue.WAITING))
+
+
+def _item_ids(tx: Transaction, cursor: str | None) -> set[str]:
+    """Of the items whose files changed. That includes an import's, which are no news."""
+    places = (paths.classify(delta.path) for delta in tx.objects.diff(cursor, tx.base))
+    return {place.key for place in places if place and place.kind is paths.Kind.ITEM}
 
 
 def _lead(tx: Transaction, take_over: bool) -> list[str]:

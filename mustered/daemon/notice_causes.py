@@ -10,7 +10,7 @@ from functools import cached_property
 
 from mustered.code.checks import runner
 from mustered.code.mirrors.mirror import Mirror
-from mustered.messaging import reminders
+from mustered.messaging import plan_notices, reminders
 from mustered.messaging.services import Service
 from mustered.model.boards import Stage
 from mustered.model.forges import CheckOutcome
@@ -77,7 +77,7 @@ class _Judge:
         match notice.kind:
             case NoticeKind.PROBLEM:
                 return self._is_unmended(member_id, notice)
-            case NoticeKind.APPROVAL:
+            case NoticeKind.APPROVAL if not re.fullmatch(plan_notices.KEY, notice.key):
                 return any(approval.id == notice.key for approval in approvals.pending(session.state))
             case NoticeKind.REVIEW:
                 return bool(item.handed_off_by if item else session.view.count(lists.OPEN & filled("handed_off_by")))
@@ -282,6 +282,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
         r"unanswered (\S+) (\S+) \d+",
         lambda session, _, item_id, since: reminders.waits_since(session, item_id) == since,
     ),
+    (plan_notices.KEY, lambda session, _, issue_id, since: plan_notices.waits_since(session, issue_id) == since),
     (r"away (.+) \S*", _is_away),
     (r"sync (\S+)", lambda session, _, since: sync_record.outage(session.state).since == since),
     (r"clock (\S+)", lambda session, _, looked: stamp(session.now) < looked),

@@ -74,6 +74,7 @@ def read_item(path: str, place: Place, doc: Document) -> ItemFile:
         assignee=optional_handle(doc.text("assignee")),
         handed_off_by=optional_handle(doc.text("handed_off_by")),
         hold=typed("hold", _parse_hold),
+        plan_first=doc.flag("plan_first"),
         parent=parent,
         blocked_by=links_of(doc, "blocked_by", place.board),
         related=links_of(doc, "related", place.board),

@@ -20,7 +20,7 @@ MEMBER = Layout(
     optional=frozenset(("away_until", "delegate")),
     sets=frozenset(("emails", "skills")),
 )
-BOARD = Layout(order=("name", "created_by", "columns"))
+BOARD = Layout(order=("name", "plan_first", "created_by", "columns"), optional=frozenset(("plan_first",)))
 MILESTONE = Layout(order=("title", "due"))
 VALUES = Layout(free_keys=True)
 SETTINGS = Layout(

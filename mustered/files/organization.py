@@ -113,7 +113,7 @@ def read_board(key: str, doc: Document) -> Board:
         message = f"the last column means done, but “{columns[-1].name}” hands off"
         raise Unreadable(lines[-1]["handoff"], message, "put Done last")
     creator = optional_handle(doc.text("created_by"))
-    return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body)
+    return Board(key, one_line(doc.text("name") or key), columns, creator, doc.body, plan_first=doc.flag("plan_first"))
 
 
 def column_entries(doc: Document) -> list[dict[str, Value]]:

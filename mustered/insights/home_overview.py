@@ -20,6 +20,7 @@ from mustered.store.state.runs import Usage
 from mustered.tracker import shapes
 from mustered.tracker.items import reads
 from mustered.tracker.items.reads import NoticeShape
+from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.proposal_branches import Proposal
 from mustered.tracker.shapes import PAGE, Limit
 from mustered.tracker.sync import proposals
@@ -37,6 +38,7 @@ class Visit:
 class Overview:
     questions: Sequence[ItemShape]
     approvals: Sequence[ApprovalShape]
+    plans: Sequence[Plan]
     proposals: Sequence[Proposal]
     held: Sequence[RunShape]
     notices: Sequence[NoticeShape]
@@ -69,6 +71,7 @@ def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     return Overview(
         questions=questions.items,
         approvals=run_actions.list_approvals(session).items,
+        plans=reads.plans_for(session, "me"),
         proposals=proposals.to_decide(session, proposals.list_proposals(session).items),
         held=[run_actions.run_shape(session, run) for run in runs.find(db, RunStatus.HELD)],
         notices=reads.shaped(session, notices.unread(db, me, limit)),

@@ -10,6 +10,7 @@ from mustered.model.hints import without_commands
 from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
 from mustered.model.problems import REPAIR_HINT
+from mustered.rules.change_descriptions import shorten
 from mustered.rules.routing import missing_skill
 from mustered.store.git import file_history
 from mustered.store.git.history import History
@@ -22,6 +23,7 @@ from mustered.tracker.team import alerts
 
 _MOST_AT_ONCE = 10
 """More notices of one kind for one person become a single one."""
+_REMARK_CHARS = 1000
 _COMMITS_SEARCHED = 1000
 _IN_BULK = {
     NoticeKind.ASSIGNMENT: ("{} items were assigned to you", "/inbox"),
@@ -51,7 +53,8 @@ def tell(session: Session, news: News) -> None:
         elif item_id in handed_by or not any(item.is_open for item in found):
             notices.withdraw(session.state, item_id, NoticeKind.ASSIGNMENT, NoticeKind.REVIEW)
     arrived = ((item, by) for item_id, by in handed_by.items() for item in session.view.matching(item_id))
-    _send(session, [*(t for item, by in arrived for t in _arrival(session, item, by)), *_mentions(session, news)])
+    arrivals = (tiding for item, by in arrived for tiding in _arrival(session, item, by))
+    _send(session, [*arrivals, *_mentions(session, news), *_remarks(session, news)])
 
 
 def tell_standing_questions(session: Session) -> None:
@@ -120,6 +123,19 @@ def _mentions(session: Session, news: News) -> Iterator[Tiding]:
                     did = change.text if is_comment else f"mentioned you in “{item.marked_title}”"
                     once = f"{entry.commit} {item.id} {n}"
                     yield Tiding(person, NoticeKind.MENTION, f"{entry.actor.name} {did}", once, item.id)
+
+
+def _remarks(session: Session, news: News) -> Iterator[Tiding]:
+    """A comment that leaves a question open reaches the people on both sides of it."""
+    for entry in news.entries:
+        for n, change in enumerate(entry.changes):
+            found = session.view.matching(change.item_id or "") if change.verb is Verb.COMMENTED else []
+            for item in (item for item in found if item.type is ItemType.QUESTION and item.is_open):
+                told = {entry.actor.name, *news.mentioned.get((entry.commit, change), ())}
+                for handle in {item.assignee, item.created_by} - told if entry.actor.name != SYSTEM.handle else ():
+                    if (person := session.view.members.get(handle or "")) and not person.is_agent:
+                        text = f"{entry.actor.name} commented: {shorten(change.new or '', _REMARK_CHARS)}"
+                        yield Tiding(person, NoticeKind.MENTION, text, f"{entry.commit} {item.id} {n}", item.id)
 
 
 def _send(session: Session, tidings: Iterable[Tiding]) -> None:

@@ -1,22 +1,28 @@
 """What a message on any chat service does: a code links, a reply about an item is a comment, and the rest is chat."""
 
 from collections.abc import Callable
+from functools import partial
 
 from mustered.chat import conversations
-from mustered.messaging import link_codes
-from mustered.model.errors import Busy, MusteredError, NotFound, Refused
+from mustered.messaging import buttons, link_codes, messages
+from mustered.messaging.protocol import ASIDE, Sending
+from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemType
 from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.registry.action import check_text
+from mustered.rules import choice_lists
+from mustered.rules.permissions import Permission, require
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
-from mustered.store.state import chat_threads
+from mustered.store.state import chat_threads, outbox_messages
 from mustered.store.state.chat_threads import Address
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
+from mustered.tracker import plan_approvals
 from mustered.tracker.items import comments
+from mustered.tracker.plans import waiting_plans
 
 
 @frozen
@@ -87,6 +93,35 @@ def take(session: Session, message: Received, words: Words) -> Answer | None:
     return None
 
 
+def take_press(
+    session: Session, service: Sending, sender: Sender, value: str, *, once: str, thread: str | None
+) -> None:
+    """A press of a button. One that comes again, as after a crash, changes nothing."""
+    db, member, item_id = session.state, sender.member, buttons.item_of(value)
+    say = partial(messages.post, db, service, sender.address, once=once, now=session.now)
+    if member is None:
+        say("Nothing was saved, since this account is not linked to a member.", thread=thread, courtesy=True)
+        return
+    if outbox_messages.find(db, service=sender.service, address=sender.address, key=once):
+        return
+
+    def work(tx: Transaction) -> str:
+        require(tx.actor, Permission.PERSON, "decide that")
+        return buttons.press(tx, value)
+
+    try:
+        text = Transaction.run(session.workspace, Caller(member.handle, member.id), work)
+    except Busy:
+        raise
+    except MusteredError as error:
+        text = f"Not saved: {error.message}."
+        is_outdated = isinstance(error, Conflict) and buttons.is_for_a_plan(value)
+        for issue in session.view.matching(item_id) if is_outdated else ():
+            plan, offered = buttons.plan_message(session, issue, service)
+            say(f"{text} It now reads:\n\n{plan}", member_id=member.id, item_id=item_id, buttons=offered)
+    say(text, thread=thread, member_id=member.id, item_id=item_id)
+
+
 def _comment(workspace: Workspace, member: Member, item_id: str, body: str, once: str) -> str:
     """`once` gives the comment its id. A link proves who someone is, as a key does, so their role binds them."""
     comment_id = new_id(source=once.encode())
@@ -99,7 +134,15 @@ def _comment(workspace: Workspace, member: Member, item_id: str, body: str, once
             return f"Saved on {item.ref}."
         check_text({"your reply": body})
         tx.mask.refuse("your reply", body, by_agent=False)
-        comments.write_comment(tx, item, body, comment_id)
+        is_aside = body.lstrip().lower().startswith(ASIDE)
+        text = body.lstrip()[len(ASIDE) :].lstrip() if is_aside else body
+        if not (is_aside or item.parent) and waiting_plans.held_steps(tx, item):
+            sent = plan_approvals.send_back(tx, str(item.name), text, comment_id)
+            return f"{sent.message}. Nothing was approved: that takes the button."
+        if item.type is ItemType.QUESTION and item.is_open and not is_aside:
+            chosen = choice_lists.meant(choice_lists.split(item.description)[1], text)
+            text = chosen.text if chosen else text
+        comments.write_comment(tx, item, text, comment_id, keep_open=is_aside)
         if item.type is ItemType.QUESTION and not item.is_open:
             return f"{item.ref} was answered already, so this is a comment on it."
         return f"{'Commented on' if tx.item_at(item.path).is_open == item.is_open else 'Answered'} {item.ref}."

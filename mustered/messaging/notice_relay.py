@@ -1,18 +1,23 @@
 """Passing notices on from a person's inbox to their linked chat accounts, without flooding them."""
 
+import re
+from collections.abc import Sequence
 from datetime import timedelta
 
-from mustered.messaging import accounts, messages
+from mustered.messaging import accounts, buttons, messages, plan_notices
 from mustered.messaging.accounts import Link
+from mustered.messaging.protocol import ASIDE
 from mustered.messaging.services import Service, sending
 from mustered.model.items import Item, ItemType
 from mustered.model.times import instant
 from mustered.model.words import counted
+from mustered.rules import choice_lists
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
 from mustered.store.state import notices, outbox_messages
 from mustered.store.state.notices import Notice
+from mustered.store.state.outbox_messages import Button
 from mustered.tracker.team.keys import SERVER_URL
 
 _MOST_AT_ONCE = 5
@@ -48,7 +53,8 @@ def _relay_for(session: Session, member_id: str, found: list[Notice]) -> bool:
         is_flood = len(own) > _MOST_AT_ONCE
         for notice in sorted(urgent + ([] if is_flood else own), key=lambda notice: notice.id):
             if notice.id > link.after_notice:
-                _post(session, link, _message(session, link, notice), notice, notice.item_id)
+                text, offered = _message(session, link, notice)
+                _post(session, link, text, notice, notice.item_id, offered)
         if is_flood:
             _post(session, link, _summary(session, own), own[-1], None)
     notices.mark_relayed(db, {n.id for n in found} - ({n.id for n in rest} if is_held else set()))
@@ -59,19 +65,30 @@ def _is_about_failure_of(link: Link, notice: Notice) -> bool:
     return notice.key.startswith(f"undelivered {link.service} {link.address} ")
 
 
-def _post(session: Session, link: Link, text: str, notice: Notice, item_id: str | None) -> None:
+def _post(
+    session: Session, link: Link, text: str, notice: Notice, item_id: str | None, offered: Sequence[Button] = ()
+) -> None:
     db, service, once, now = session.state, sending(link.service), f"notice {notice.id}", session.now
-    messages.post(db, service, link.address, text, once=once, now=now, member_id=link.member_id, item_id=item_id)
+    messages.post(
+        db, service, link.address, text, once=once, now=now, member_id=link.member_id, item_id=item_id, buttons=offered
+    )
 
 
-def _message(session: Session, link: Link, notice: Notice) -> str:
+def _message(session: Session, link: Link, notice: Notice) -> tuple[str, list[Button]]:
     item, paragraphs = _item(session, notice), [_headline(session, notice)]
+    reply, offered = sending(link.service).HOW_TO_REPLY, []
     if item and item.type is ItemType.QUESTION and item.is_open:
-        details = session.mask(item.description).strip().removeprefix(item.title).strip()
+        asks, choices = choice_lists.split(item.description)
+        details = session.mask(asks).strip().removeprefix(item.title).strip()
         paragraphs.append(details if len(details) <= _QUESTION_CHARS else f"{details[:_QUESTION_CHARS]}…")
-        paragraphs.append(sending(link.service).HOW_TO_ANSWER)
+        aside = f"To leave the question open, begin with “{ASIDE}”."
+        paragraphs += [choice_lists.written(choices), f"{reply} to answer. {aside}"]
+        offered = buttons.of_question(item, choices)
+    elif item and re.fullmatch(plan_notices.KEY, notice.key):
+        text, offered = buttons.plan_message(session, item, sending(link.service))
+        paragraphs.append(text)
     page = notice.page or (f"/items/{item.ref}" if item else "/inbox")
-    return "\n\n".join(filter(None, (*paragraphs, _url(session, page))))
+    return "\n\n".join(filter(None, (*paragraphs, _url(session, page)))), offered
 
 
 def _summary(session: Session, found: list[Notice]) -> str:

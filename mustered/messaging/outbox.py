@@ -73,7 +73,7 @@ def _deliver(workspace: Workspace, message: Message) -> None:
             return
         try:
             with signin_links.completed(session, message) as text:
-                sent = sending(message.service).send(db, message.address, text, message.thread)
+                sent = sending(message.service).send(db, message.address, text, message.thread, message.its_buttons)
         except MusteredError as error:
             _note_failure(session, message, error)
         except Exception as error:  # noqa: BLE001 (a traceback could show a token)

@@ -1,14 +1,18 @@
 """What a chat service provides, and the errors that it raises."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from mustered.model.errors import Refused, Unreachable
 from mustered.model.findings import Finding
 from mustered.registry.feature import Chore
 from mustered.store.session import Session
+from mustered.store.state.outbox_messages import Button
 from mustered.store.workspace import Workspace
+
+ASIDE = "comment:"
+"""How a reply to a question begins that does not answer it."""
 
 
 class TryAgain(Unreachable):
@@ -32,13 +36,15 @@ class Sending(Protocol):
     """The largest `size` of one message."""
     PACE: float
     """The seconds between two messages to one address."""
-    HOW_TO_ANSWER: str
-    """A sentence to end a question with."""
+    HOW_TO_REPLY: str
+    """The start of a sentence, which goes on with “to answer”."""
 
     def size(self, text: str) -> int:
         """What plain text counts toward the limit once `send` has escaped it."""
 
-    def send(self, db: sqlite3.Connection, address: str, text: str, thread: str | None) -> str:
+    def send(
+        self, db: sqlite3.Connection, address: str, text: str, thread: str | None, buttons: Sequence[Button] = ()
+    ) -> str:
         """Escapes plain text, sends it and returns the message's id. Raises TryAgain or Undeliverable."""
 
 

@@ -22,8 +22,8 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.team import absence, alerts
 
-_REMIND_HOURS = 4
-_ESCALATE_HOURS = 24
+REMIND_HOURS = 4
+ESCALATE_HOURS = 24
 _IDLE_SECONDS = 3600.0
 
 
@@ -86,7 +86,7 @@ def _press(session: Session, item_id: str) -> datetime | None:
     wait = _WAITS.get(session.state, item_id)
     if wait is None:
         return None
-    steps = ((_REMIND_HOURS, _remind), (_ESCALATE_HOURS, _escalate))
+    steps = ((REMIND_HOURS, _remind), (ESCALATE_HOURS, _escalate))
     for n, (hours, step) in list(enumerate(steps))[wait.steps_taken :]:
         due = datetime.fromisoformat(wait.since) + timedelta(hours=hours)
         if due > session.now:
@@ -101,25 +101,25 @@ def _press(session: Session, item_id: str) -> datetime | None:
 
 def _remind(session: Session, question: Item, once: str) -> None:
     if holder := session.view.members.get(question.assignee or ""):
-        text = f"{question.created_by or 'Someone'} has waited {_REMIND_HOURS} hours for your answer: {question.title}"
+        text = f"{question.created_by or 'Someone'} has waited {REMIND_HOURS} hours for your answer: {question.title}"
         notices.tell(session.state, holder, NoticeKind.REMINDER, text, session.now, once=once, item_id=question.id)
 
 
 def _escalate(session: Session, question: Item, once: str) -> None:
     silence = f"{question.assignee} has not answered" if question.assignee else "Nobody has answered"
-    text = f"{silence} in {_ESCALATE_HOURS} hours: {question.title}"
-    alerts.alert(session, _next_in_charge(session, question), text, once=once, item_id=question.id)
+    text = f"{silence} in {ESCALATE_HOURS} hours: {question.title}"
+    people = next_in_charge(session, question, asked=question.assignee, asker=question.created_by)
+    alerts.alert(session, people, text, once=once, item_id=question.id)
 
 
-def _next_in_charge(session: Session, question: Item) -> list[Member]:
+def next_in_charge(session: Session, item: Item, *, asked: str | None, asker: str | None = None) -> list[Member]:
     """The board's creator, else the owners, else the admins, else the person who was asked, once more."""
     members = session.view.members
     admins = [member for member in members.values() if member.role is Role.ADMIN]
-    for people in (alerts.board_creator(session, question), alerts.owners(session), admins):
-        if others := [person for person in people if person.handle not in (question.assignee, question.created_by)]:
+    for people in (alerts.board_creator(session, item), alerts.owners(session), admins):
+        if others := [person for person in people if person.handle not in (asked, asker)]:
             return others
-    asked = members.get(question.assignee or "")
-    return [asked] if asked else alerts.owners(session)
+    return [members[asked]] if asked and asked in members else alerts.owners(session)
 
 
 def _absences(session: Session) -> dict[str, datetime]:

@@ -64,6 +64,7 @@ class Board:
     created_by: str | None = None
     description: str = ""
     broken: bool = False
+    plan_first: bool = False
 
     def find(self, typed: str) -> Column | None:
         """The column that a status means. Ids come first, since items store them."""

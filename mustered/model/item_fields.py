@@ -144,6 +144,7 @@ FIELDS = (
     ItemField("created_by", always=True),
     ItemField("formerly", FieldKind.WORDS),
     ItemField("source"),
+    ItemField("plan_first"),
     ItemField("created", always=True),
 )
 PLAIN = {field.key: field for field in FIELDS if isinstance(field, PlainField)}

@@ -9,6 +9,9 @@ from mustered.model.frozen import frozen
 from mustered.model.members import is_stranger
 from mustered.model.names import ItemName
 
+PLAN_HOLD = "plan approval"
+"""The hold of a task that waits for a person to approve its plan."""
+
 
 class ItemType(StrEnum):
     ISSUE = "issue"
@@ -57,6 +60,7 @@ class Item:
     assignee: str | None = None
     handed_off_by: str | None = None
     hold: str | None = None
+    plan_first: bool = False
     skill: str | None = None
     priority: Priority | None = None
     due: str | None = None

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Set
 
-from mustered.model.boards import Column
+from mustered.model.boards import Column, Stage
 from mustered.model.errors import Forbidden, Refused
-from mustered.model.items import Item, ItemType
+from mustered.model.items import PLAN_HOLD, Item, ItemType
 from mustered.model.members import Member
 from mustered.rules.board_queries import View, children, column_of, open_blockers, parent_of, refs, tasks_of
 from mustered.rules.readiness import stopped_by
@@ -16,7 +16,10 @@ def check_close(view: View, actor: Member, item: Item) -> None:
     """People close anything. Agents close neither unfinished nor unreviewed work."""
     if not actor.is_agent:
         return
-    if item.hold:
+    if item.hold == PLAN_HOLD:
+        if not _calls_off(view, actor, item):
+            raise Forbidden(f"{item.ref} waits for a person to approve its plan", hint="its issue's owner can drop it")
+    elif item.hold:
         raise Forbidden(f"{item.ref} is on hold", hint="a person has to move or assign it first")
     if unfinished := [child for child in children(view, item) if child.is_open]:
         raise Refused(
@@ -90,6 +93,14 @@ def check_edit(view: View, agent: Member, item: Item, fields: Mapping[str, objec
             raise Forbidden(f"only a person puts {item.ref} under another issue", hint="propose it (--propose)")
         if issue and not _plans(view, agent, issue):
             raise Forbidden(f"{agent.handle} cannot take {item.ref} out of the plan of {issue.ref}", hint=_ASK)
+
+
+def sets_going(view: View, item: Item, fields: Mapping[str, object]) -> bool:
+    """Whether an edit starts an item, hands it off, or takes it from under its issue."""
+    board = view.boards[item.board]
+    column = board.find(str(fields["status"])) if fields.get("status", item.status) != item.status else None
+    leaves = "parent" in fields and view.resolve(str(fields["parent"] or "")) != parent_of(view, item)
+    return leaves or bool(column and (column.handoff or board.stage(column) is Stage.WORKING))
 
 
 def reach(view: View, agent: Member, item: Item) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
-from mustered.model.boards import Board, Column
+from mustered.model.boards import Board, Column, Stage
 from mustered.model.items import Item, ItemType, LinkKind, Priority
 from mustered.model.members import SYSTEM, Member
 from mustered.model.milestones import Milestone, find
@@ -85,6 +85,21 @@ def open_blockers(view: View, item: Item) -> list[Item]:
     return [blocker for blocker in linked(view, item, LinkKind.BLOCKED_BY) if blocker.is_open]
 
 
+def is_started(item: Item) -> bool:
+    return item.stage in (Stage.WORKING, Stage.DONE) or item.handed_off_by is not None
+
+
+def questions_over(view: View, item: Item) -> list[Item]:
+    """The open questions on a task's issue, which hold the task until it is started."""
+    issue = parent_of(view, item) if item.type is ItemType.TASK and not is_started(item) else None
+    asked = [each for each in open_blockers(view, issue) if each.type is ItemType.QUESTION] if issue else []
+    return [each for each in asked if parent_of(view, each) == issue]
+
+
+def holding_up(view: View, item: Item) -> list[Item]:
+    return list({each.id: each for each in (*open_blockers(view, item), *questions_over(view, item))}.values())
+
+
 def unknown_blockers(view: View, item: Item) -> list[str]:
     """What `blocked_by` holds that names no item. Nobody can tell whether it is done, so it blocks."""
     return [link for link in item.blocked_by if not (view.resolve(link) or view.was_deleted(link_target(link)))]
@@ -92,7 +107,7 @@ def unknown_blockers(view: View, item: Item) -> list[str]:
 
 def awaited(view: View, item: Item) -> list[str]:
     """Everything that blocks an item: open items by reference, and the rest as written."""
-    return [*(blocker.ref for blocker in open_blockers(view, item)), *unknown_blockers(view, item)]
+    return [*(blocker.ref for blocker in holding_up(view, item)), *unknown_blockers(view, item)]
 
 
 def refs(items: list[Item]) -> str:

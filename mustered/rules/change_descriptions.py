@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from mustered.model import item_fields
 from mustered.model.boards import Board, Column
 from mustered.model.changes import Change, Topic, Verb
-from mustered.model.items import Comment, Item, LinkKind
+from mustered.model.items import PLAN_HOLD, Comment, Item, LinkKind
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone
 from mustered.model.names import link_id, link_ref, link_target, one_line
@@ -18,7 +18,7 @@ from mustered.model.settings import Settings
 from mustered.rules.readiness import stopped_by
 
 _ITEM_FIELDS = (
-    *("ref", "title", "type", "status", "rank", "assignee", "hold"),
+    *("ref", "title", "type", "status", "rank", "assignee", "hold", "plan_first"),
     *item_fields.PLAIN,
     *LinkKind,
     "created_by",
@@ -57,6 +57,9 @@ def item_changes(old: Item | None, new: Item | None, board: Board | None) -> Ite
                     yield _field_change(base, field.value, before, after)
             elif field == "hold" and before != after and (stopped_by(new) or (stopped_by(old) and not after)):
                 text = "stopped the work" if after else "lifted the stop"
+                yield replace(_field_change(base, field, before, after), text=text)
+            elif field == "hold" and before != after and {before, after} == {PLAN_HOLD, None}:
+                text = "held for the plan's approval" if after else "released from the plan's hold"
                 yield replace(_field_change(base, field, before, after), text=text)
             elif field == "rank" and before != after and column(old) == column(new):
                 yield replace(base, text="reordered", field=field)
@@ -110,7 +113,7 @@ def board_changes(old: Board | None, new: Board | None) -> Iterator[Change]:
         yield Change(Topic.BOARD, Verb.CREATED, new.key, f"created the board “{new.name}”", board=new.key)
     elif old and new:
         base = Change(Topic.BOARD, Verb.CHANGED, new.key, "", board=new.key)
-        yield from _fields(base, old, new, ("name", "description"))
+        yield from _fields(base, old, new, ("name", "description", "plan_first"))
         before, after = ({column.id: column for column in board.columns} for board in (old, new))
         if list(before) != list(after):
             names = (" | ".join(column.name for column in board.columns) for board in (old, new))

@@ -52,6 +52,8 @@ def _check_item(view: View, member: Member, change: Change) -> None:
     elif change.verb is Verb.DELETED:
         issue = parent_of(view, item)
         check_delete(member, issue if issue and issue.created_by == member.handle else item)
+    elif change.field == "plan_first" and change.old == "yes":
+        require(member, Permission.PERSON, "turn plan first off")
     elif change.field == "hold" and change.old:
         require(member, Permission.PERSON, "release an item from hold")
     elif change.field == "status" and item.board in view.boards and change.new == view.boards[item.board].done.id:

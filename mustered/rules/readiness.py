@@ -2,8 +2,8 @@
 
 from mustered.model.boards import Stage
 from mustered.model.frozen import frozen
-from mustered.model.items import Item, ItemType, State
-from mustered.rules.board_queries import View, children, open_blockers, unknown_blockers
+from mustered.model.items import PLAN_HOLD, Item, ItemType, State
+from mustered.rules.board_queries import View, children, holding_up, open_blockers, parent_of, unknown_blockers
 from mustered.rules.routing import missing_skill
 
 STOPPED_BY = "stopped by "
@@ -28,6 +28,10 @@ def obstacles(view: View, item: Item) -> list[Reason]:
     if person := stopped_by(item):
         text = f"{person} stopped it, and it stays stopped until a person starts, moves, assigns or comments on it"
         found.append(Reason(text, f"mustered run start {item.ref}"))
+    elif item.hold == PLAN_HOLD:
+        issue = parent_of(view, item) or item
+        text = f"it waits for a person to approve the plan of {issue.ref}"
+        found.append(Reason(text, f"mustered plan approve {issue.ref}", f"/items/{issue.ref}#approval"))
     elif item.hold:
         found.append(Reason(f"it is on hold ({item.hold})", "a person moves or assigns it"))
     if item.stage is Stage.BACKLOG:
@@ -36,7 +40,7 @@ def obstacles(view: View, item: Item) -> list[Reason]:
         found.append(Reason(text, f"mustered move {item.ref} {board.start.id}"))
     for link in unknown_blockers(view, item):
         found.append(Reason(f"it is blocked by “{link}”, which names no item", "mustered check", "/problems"))
-    return found + [_waiting_on(item, blocker) for blocker in open_blockers(view, item)]
+    return found + [_waiting_on(item, blocker) for blocker in holding_up(view, item)]
 
 
 def stopped_by(item: Item) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mustered.model.boards import Stage
 from mustered.model.changes import Entry, Verb
 from mustered.model.frozen import frozen
-from mustered.model.items import Comment, Item, ItemType
+from mustered.model.items import PLAN_HOLD, Comment, Item, ItemType
 from mustered.model.members import SYSTEM
 from mustered.rules.absence import cover, in_charge
 from mustered.rules.board_queries import View, column_of, tasks_of
@@ -81,7 +81,7 @@ def settle(view: View, items: Iterable[Item], causes: Mapping[str, Cause]) -> li
 
 def _settle_one(view: View, item: Item, cause: Cause, given: Counter[str]) -> tuple[Item, list[str]]:
     texts = []
-    if item.hold:
+    if item.hold and item.hold != PLAN_HOLD:  # A plan is routed, so that its approval shows who would start.
         actor = view.members.get(cause.actor or "")
         is_spoken_to = stopped_by(item) and cause.commenter in view.members
         if not (is_spoken_to or (actor and not actor.is_agent and (cause.moved or cause.assigned))):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Set
 from mustered.model.boards import Stage
 from mustered.model.changes import Actor, Change, Topic, Verb
 from mustered.model.frozen import frozen
-from mustered.model.items import Item, ItemType, LinkKind, State
+from mustered.model.items import PLAN_HOLD, Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
 from mustered.model.runs import Why
-from mustered.rules.board_queries import View, children, tasks_of
+from mustered.rules.board_queries import View, children, is_started, parent_of, tasks_of
 from mustered.rules.readiness import obstacles, state
 
 MOST_ITEMS_A_COMMIT = 25
@@ -42,7 +42,9 @@ def wakeups(view: View, actor: Actor, change: Change, addressees: Set[str] = fro
         # Nothing would repeat a mention, so on a blocked item its run is queued, and waits.
         deferred = mentioned and agent and agent.is_agent and state(view, item) is State.WAITING
         if agent and (deferred or can_wake(view, agent, item, mentioned=mentioned)):
-            is_freed = why in (Why.UNBLOCKED, Why.DEFINITION_OF_DONE) and change.field == "status"
+            is_freed = why in (Why.UNBLOCKED, Why.DEFINITION_OF_DONE) and (
+                change.field == "status" or _lifts_plan_hold(change)
+            )
             found.append(Wakeup(agent, item, why, text, follows_a_close=is_freed))
     return found
 
@@ -70,7 +72,9 @@ def _candidates(
         if not actor.is_agent:
             for handle in sorted(addressees):
                 yield handle, item, Why.MENTIONED, text
-        if why := _for_assignee(view, actor, change, item):
+        if _lifts_plan_hold(change) and not actor.is_agent:
+            yield item.assignee, item, Why.UNBLOCKED, f"{item.ref} no longer waits for its plan's approval"
+        elif why := _for_assignee(view, actor, change, item):
             yield item.assignee, item, why, text
 
     closed = item is not None and not item.is_open and _was_open(view, change)
@@ -78,6 +82,14 @@ def _candidates(
         for waiting in view.linking(item, LinkKind.BLOCKED_BY):
             done = "was answered" if item.type is ItemType.QUESTION else "is done"
             yield waiting.assignee, waiting, Why.UNBLOCKED, f"{item.ref} {done}, which frees {waiting.ref}"
+            if item.type is ItemType.QUESTION and parent_of(view, item) == waiting:
+                yield from _unstarted_tasks(view, waiting, f"{item.ref}, a question on {waiting.ref}, was answered")
+    if item and change.field == LinkKind.BLOCKED_BY and _drops_a_question(view, change):
+        yield from _unstarted_tasks(view, item, f"{item.ref} no longer waits for an answer")
+    is_persons_comment = change.verb is Verb.COMMENTED and actor.name in view.members and not actor.is_agent
+    if item and is_persons_comment and item.type is ItemType.QUESTION and item.is_open:
+        aside = f"{text} (That is no answer yet. Reply with a comment on {item.ref}, and end your run.)"
+        yield item.created_by, item, Why.MENTIONED, aside
     task_is_gone = closed or (change.verb is Verb.DELETED and change.field is None)
     left = change.old if change.field == LinkKind.PARENT else change.parent if task_is_gone else None
     if left and not (item and item.type is ItemType.QUESTION):
@@ -85,6 +97,23 @@ def _candidates(
             owner = view.members.get(issue.assignee or "")
             if owner and (wakeup := _all_tasks_done(view, issue, owner)):
                 yield owner.handle, issue, wakeup.why, wakeup.text
+
+
+def _lifts_plan_hold(change: Change) -> bool:
+    return change.field == "hold" and (change.old, change.new) == (PLAN_HOLD, None)
+
+
+def _unstarted_tasks(view: View, issue: Item, text: str) -> Iterator[tuple[str | None, Item, Why, str]]:
+    for task in tasks_of(view, issue):
+        if not is_started(task):
+            yield task.assignee, task, Why.UNBLOCKED, f"{text}, which frees {task.ref}"
+
+
+def _drops_a_question(view: View, change: Change) -> bool:
+    """A deleted blocker may have been one."""
+    before, after = (set(filter(None, (refs or "").split(", "))) for refs in (change.old, change.new))
+    dropped = map(view.resolve, before - after)
+    return any(each is None or (each.type is ItemType.QUESTION and each.is_open) for each in dropped)
 
 
 def _for_assignee(view: View, actor: Actor, change: Change, item: Item) -> Why | None:

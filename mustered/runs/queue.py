@@ -22,6 +22,7 @@ from mustered.store.index import routines
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, runs
 from mustered.store.state.records import CONNECTIONS, Table
+from mustered.tracker.plans import clearances
 from mustered.tracker.team import alerts
 
 WAITING = (RunStatus.QUEUED, RunStatus.HELD)
@@ -175,6 +176,8 @@ def _in_order(session: Session, agent_ids: Set[str], slots: Slots) -> list[Run]:
 def _is_ready(session: Session, slots: Slots, run: Run) -> bool:
     if slots.on_same_work(run) or waits_for(session, run) or (run.item_id and not _can_start(session, run)):
         return False
+    if any(clearances.waits(session, item) for item in session.view.matching(run.item_id)):
+        return False  # Its file lacks the hold while someone has uncommitted edits in it.
     if is_outdated(session, run) or merge_waits.holds_review(session, run):
         return False
     return not _is_held(session, limits.holding(session, run))

@@ -70,6 +70,8 @@ class ApprovalShape:
     run: str
     agent: str
     ref: str | None
+    subject: str
+    """Its run's item or errand, such as a routine, in words."""
     tool: str
     arguments: str
     asked: str
@@ -205,7 +207,11 @@ def list_approvals(session: Session) -> Page[ApprovalShape]:
     for approval in pending_approvals(session):
         run = run_shape(session, _named(session, approval.run_id))
         arguments = session.mask(approval.arguments)
-        found.append(ApprovalShape(approval.id, run.id, run.agent, run.ref, approval.tool, arguments, approval.asked))
+        found.append(
+            ApprovalShape(
+                approval.id, run.id, run.agent, run.ref, run.subject, approval.tool, arguments, approval.asked
+            )
+        )
     return shapes.page(session.view, found)
 
 

@@ -133,6 +133,12 @@ class Session:
             hint = f"ask an operator; one, like anyone on the server's machine, can run: mustered operator add {handle}"
             raise Forbidden(f"only operators can {doing}, and {handle} is not one", hint=hint)
 
+    @property
+    def other_leader(self) -> str | None:
+        """The installation that leads this workspace, unless this one does, or none yet."""
+        leader = self.view.settings.leader
+        return leader if leader and leader != state.installation(self.state) else None
+
     @cached_property
     def on_main(self) -> bool:
         """Whether this is the workspace's own branch, the only one where rules apply."""

@@ -46,6 +46,8 @@ class Transaction(Session):
         self.objects = indexer.objects
         self._published = get_meta(indexer.db, "head")
         self.is_set_aside = False
+        self.is_proposal = False
+        """Its edits count only once someone accepts them, so nothing in the state may follow from them."""
         self.me = self.me  # Resolved now, so that a member who leaves is still the commit's author.
         self.action_id = new_id(16)
         """That of the next commit."""

@@ -14,6 +14,7 @@ from mustered.store.index import lists
 from mustered.store.index.lists import Order
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits, ranks
+from mustered.tracker.plans import clearances
 from mustered.tracker.shapes import ItemDetail, settled
 
 
@@ -43,6 +44,7 @@ def claim(
             ", who has started it already" if item.assignee == me else ""
         )
         raise Conflict(held, hint="`mustered claim` takes the next ready item")
+    clearances.check_cleared(tx, item)
     if blockers := awaited(tx.view, item):
         raise Refused(f"{item.ref} is blocked by {', '.join(blockers)}", hint=f"mustered why {item.ref}")
     if item.hold and tx.actor.is_agent:

@@ -50,6 +50,7 @@ def propose(call: Call) -> Json:
 
     def work(tx: Transaction) -> Json:
         require(tx.actor, Permission.WORK, "propose changes")
+        tx.is_proposal = True
         result = call.once(tx, lambda: draft(tx))
         commit = tx.set_aside()
         if commit is None:

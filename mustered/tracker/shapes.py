@@ -12,7 +12,9 @@ from mustered.model.items import Comment, Item, ItemShape, ItemType, LinkKind, S
 from mustered.model.problems import Problem
 from mustered.model.words import counted
 from mustered.registry.action import PROBLEMS_SHOWN, Doc
+from mustered.rules import choice_lists
 from mustered.rules.board_queries import children, column_of
+from mustered.rules.choice_lists import Choice
 from mustered.rules.plan import in_dependency_order
 from mustered.store.index import lists, proofs
 from mustered.store.index.snapshot import Snapshot
@@ -55,6 +57,7 @@ class PlanStep:
     assignee: str | None
     skill: str | None
     needs: str | None
+    hold: str | None
     waiting_on: Sequence[str]
     created_by: str | None
     proof: str | None
@@ -68,6 +71,10 @@ class ItemDetail(ItemShape):
     attachments: Sequence[str]
     """Their paths."""
     plan: Sequence[PlanStep]
+    plan_first: bool
+    """Its own flag. Its board may have one too."""
+    choices: Sequence[Choice]
+    """The answers that a question offers."""
     proofs: Sequence[str]
     """A line for each of its own landings, oldest first."""
     blocks: Sequence[str]
@@ -121,6 +128,8 @@ def detail(view: Snapshot, item: Item, comments: int = PAGE) -> ItemDetail:
         comments=[comment_shape(comment) for comment in view.comments(item.id)[-comments:]],
         attachments=attachments_of(view, item),
         plan=[PlanStep(**{key: step[key] for key in PlanStep.__dataclass_fields__}) for step in steps],
+        plan_first=item.plan_first,
+        choices=choice_lists.split(item.description)[1] if item.type is ItemType.QUESTION else [],
         proofs=landed.get(item.id, []),
         blocks=linking(LinkKind.BLOCKED_BY),
         related=list(dict.fromkeys([*references(view, item, LinkKind.RELATED), *linking(LinkKind.RELATED)])),

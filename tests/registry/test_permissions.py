@@ -20,6 +20,7 @@ TABLE = {
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
         propose_checks get_check_trial
         list_submodules
+        list_plans get_plan
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         wait_for_merge unqueue_pull_request get_merge_queue
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
@@ -34,6 +35,7 @@ TABLE = {
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
         check_pull_request revert_item
+        answer approve_plan request_plan_changes
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         repeat_checks get_repeated_checks
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram

@@ -20,7 +20,7 @@ def refusal(status, description, **parameters):
 class Telegram:
     def __init__(self):
         self.sent, self.updates, self.blocked_by, self.webhook = [], [], set(), ""
-        self.next_update = 500
+        self.next_update, self.answered = 500, []
         self.longest_poll = 0
         """Long polls are cut to this, for tests that run the chore themselves."""
         self.faults = {"sendMessage": [], "getUpdates": []}
@@ -51,6 +51,18 @@ class Telegram:
             self.next_update += 1
             self._changed.notify_all()
 
+    def press(self, user, message, label):
+        """A person presses the inline button whose text holds `label`."""
+        (data,) = [
+            each["callback_data"] for (each,) in message["reply_markup"]["inline_keyboard"] if label in each["text"]
+        ]
+        sender = {"id": user, "is_bot": False, "first_name": f"User {user}"}
+        query = {"id": str(self.next_update), "from": sender, "message": message, "chat_instance": "1", "data": data}
+        with self._changed:
+            self.updates.append({"update_id": self.next_update, "callback_query": query})
+            self.next_update += 1
+            self._changed.notify_all()
+
     def messages(self, chat):
         return [message for message in self.sent if message["chat"]["id"] == chat]
 
@@ -68,6 +80,7 @@ class Telegram:
             "getMe": lambda: bot,
             "getWebhookInfo": lambda: {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": 0},
             "getUpdates": lambda: self._get_updates(**request.json),
+            "answerCallbackQuery": lambda: self.answered.append(request.json["callback_query_id"]) or True,
             "sendMessage": lambda: self._send(bot, **request.json),
         }[method]()
         return result if isinstance(result, Reply) else Reply(200, {"ok": True, "result": result})
@@ -80,7 +93,7 @@ class Telegram:
             self._changed.wait_for(lambda: self.updates, min(timeout, self.longest_poll))
             return [each for each in self.updates if not allowed_updates or each.keys() & set(allowed_updates)][:100]
 
-    def _send(self, bot, chat_id, text, link_preview_options=None, reply_parameters=None):
+    def _send(self, bot, chat_id, text, link_preview_options=None, reply_parameters=None, reply_markup=None):
         """It takes no `parse_mode`, so a request with one fails its test."""
         self.open.wait()
         if chat_id not in self._chats:
@@ -89,8 +102,12 @@ class Telegram:
             return refusal(403, "Forbidden: bot was blocked by the user")
         if not 0 < len(text.strip().encode("utf-16-le")) // 2 <= 4096:
             return refusal(400, "Bad Request: message is too long, or empty")
+        rows = reply_markup["inline_keyboard"] if reply_markup else []
+        if not all(0 < len(button["callback_data"].encode()) <= 64 for row in rows for button in row):
+            return refusal(400, "Bad Request: BUTTON_DATA_INVALID")
         chat = {"id": chat_id, "type": "private"}
         self.sent.append({"message_id": next(self._message_ids), "date": 1, "chat": chat, "from": bot, "text": text})
+        self.sent[-1] |= {"reply_markup": reply_markup} if reply_markup else {}
         return self.sent[-1]
 
 
@@ -127,6 +144,12 @@ class Phone:
         before = len(self.telegram.texts(chat))
         self.deliver()
         return self.telegram.texts(chat)[before:]
+
+    def press(self, chat, message, label):
+        """Returns what the bot says then."""
+        self.telegram.press(chat, message, label)
+        self.listen()
+        return self.news(chat)
 
     def say(self, chat, text=None, **message):
         """Returns what the bot says then."""

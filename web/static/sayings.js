@@ -9,7 +9,7 @@ const NO_CHANGES = /^(version|was(_.+)?|propose|yes)$/;
 const TEXTS = ["description", "prompt", "checks", "labels", "skills", "emails", "routines"];
 const NAMES = {
   due: "due date", parent: "issue", timezone: "time zone", wip_limit: "WIP limit", handoff: "hand-off", exempt: "exempt skills",
-  notify: "people to notify", network: "internet access",
+  notify: "people to notify", network: "internet access", plan_first: "plan first",
 };
 
 /** As “Set the due date of WEB-1 to 2027-03-25”. */
@@ -88,7 +88,8 @@ const SAYINGS = {
   "PATCH /items/*": updated,
   "POST /items/*/move": moved,
   "DELETE /items/*": ({ deleted: [item, ...tasks] }) => `Deleted ${item}${tasks.length ? ` and its ${counted(tasks.length, "task")}` : ""}`,
-  "POST /items/*/comments": ({ ref, type }) => `${type === "question" ? "Answered" : "Commented on"} ${ref}`,
+  "POST /items/*/comments": ({ ref, type }, { keep_open }) => `${type === "question" && !keep_open ? "Answered" : "Commented on"} ${ref}`,
+  "POST /items/*/answer": ({ ref }) => `Answered ${ref}`,
   "POST /items/*/questions": ({ ref, assignee }) => `Asked ${assignee ?? "the team"} in ${ref}`,
   "POST /items/*/links": ({ ref }, values) => `Linked ${ref} to ${Object.values(values)[0]}`,
   "DELETE /items/*/links": ({ ref }, values) => `Unlinked ${Object.values(values)[0]} from ${ref}`,

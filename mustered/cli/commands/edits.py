@@ -19,7 +19,7 @@ from mustered.model.item_fields import FieldKind, as_text
 from mustered.model.words import counted
 from mustered.registry.action import Json
 from mustered.tracker import claims
-from mustered.tracker.items import attachments, comments, deletion, edits, links, reads
+from mustered.tracker.items import attachments, comments, deletion, edits, links, questions, reads
 from mustered.tracker.shapes import ItemDetail
 
 _IN_EDITOR = ("title", "status", "assignee", *item_fields.PLAIN, "parent")
@@ -49,6 +49,7 @@ _link_options = options.together(
 @_field_options
 @options.refs("--blocked-by", "An item that it waits for.")
 @click.option("--label", "labels", multiple=True, help="A label; repeat for more.")
+@click.option("--plan-first", is_flag=True, help="Hold its tasks until a person approves the plan.")
 @options.propose
 def new(cli: Invocation, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """File an issue, or with --parent a task."""
@@ -77,6 +78,7 @@ issue.views[ItemDetail] = task.views[ItemDetail] = item_views.item_line
 @_field_options
 @click.option("--label", "add_labels", multiple=True, help="Add a label.")
 @click.option("--remove-label", "remove_labels", multiple=True, help="Remove a label.")
+@click.option("--plan-first/--no-plan-first", default=None, help="Hold its tasks until a person approves the plan.")
 @options.propose
 def edit(cli: Invocation, ref: str, body: str | None, file: IO[bytes] | None, editor: bool, **fields: Any) -> None:
     """Change an item.
@@ -131,11 +133,12 @@ def move(cli: Invocation, column: str, **place: str | None) -> None:
 @text_input.from_file
 @text_input.in_editor
 @click.option("--now", is_flag=True, help="Start the agents that this wakes without the quiet period.")
+@click.option("--keep-open", is_flag=True, help="On a question, comment without answering it.")
 @options.propose
-def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, now: bool) -> None:
+def comment(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, **flags: bool) -> None:
     """Comment on an item, or answer a question."""
     with text_input.written(text, file, editor) as body:
-        cli.show(cli.call(comments.comment, ref=ref, body=body, now=now), item_views.item_line)
+        cli.show(cli.call(comments.comment, ref=ref, body=body, **flags), item_views.item_line)
 
 
 @command()
@@ -173,11 +176,24 @@ def claim(cli: Invocation, **arguments: Any) -> None:
 @click.option(
     "--to", metavar="HANDLE", shell_complete=options.HANDLES, help="Whom to ask. Whoever filed the issue, unless given."
 )
+@click.option("--choice", "choices", multiple=True, metavar="TEXT", help="An answer to offer; repeat for more.")
+@click.option("--recommended", metavar="CHOICE", help="The choice that you recommend, by its text or its number.")
 @options.propose
-def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, to: str | None) -> None:
+def ask(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool, **arguments: Any) -> None:
     """Ask a person a question that blocks an item until it is answered."""
     with text_input.written(text, file, editor) as question:
-        cli.show(cli.call(comments.ask, ref=ref, question=question, to=to), item_views.item_line)
+        cli.show(cli.call(questions.ask, ref=ref, question=question, **arguments), item_views.item_line)
+
+
+@command()
+@options.ref
+@click.argument("text", required=False)
+@text_input.from_file
+@text_input.in_editor
+def answer(cli: Invocation, ref: str, text: str | None, file: IO[bytes] | None, editor: bool) -> None:
+    """Answer a question with the number of one of its choices, or in your own words."""
+    with text_input.written(text, file, editor) as body:
+        cli.show(cli.call(questions.answer, ref=ref, body=body), item_views.item_line)
 
 
 @command()

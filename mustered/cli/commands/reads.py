@@ -114,7 +114,11 @@ def home(cli: Invocation, limit: int) -> None:
     def render(found: Json) -> None:
         rows = (
             *(("question", each["ref"], each["title"]) for each in found["questions"]),
-            *(("approval", each["id"], f"{each['agent']} would call {each['tool']}") for each in found["approvals"]),
+            *(
+                ("approval", each["id"], f"{each['agent']} would call {each['tool']} for {each['subject']}")
+                for each in found["approvals"]
+            ),
+            *(("plan", each["ref"], each["title"]) for each in found["plans"]),
             *(("proposal", each["name"], each["title"]) for each in found["proposals"]),
             *(("held", each["id"], f"{each['agent']} on {each['subject']}") for each in found["held"]),
             *(("notice", each["ref"], each["text"]) for each in found["notices"]),
@@ -140,9 +144,11 @@ def inbox(cli: Invocation, read: bool, **filters: Any) -> None:
 
     def render(page: Json) -> None:
         item_views.item_table(page["items"])
-        output.table(
-            ("REF", "NOTICE", "TEXT"), ((n["ref"], n["kind"], n["text"]) for n in page["notices"]), stretch="TEXT"
+        told = (
+            *((p["ref"], "plan", f"It waits for an approval: mustered plan show {p['ref']}") for p in page["plans"]),
+            *((n["ref"], n["kind"], n["text"]) for n in page["notices"]),
         )
+        output.table(("REF", "NOTICE", "TEXT"), told, stretch="TEXT")
         output.page_note(page, "No work is assigned.")
         if page["notices_total"] > len(page["notices"]):
             output.note(

@@ -117,7 +117,9 @@ def approval() -> None:
 @approval.view(Page[run_actions.ApprovalShape])
 def _approvals(page: Json) -> None:
     for call in page["items"]:
-        output.text(f"{call['id']}\t{call['agent']}\t{call['ref']}\t{call['tool']}\t{call['arguments']}")
+        output.text(
+            f"{call['id']}\t{call['agent']}\t{call['subject']}\t{call['tool']}\t{call['arguments']}\t{call['run']}"
+        )
     output.page_note(page, "No call is waiting.")
 
 

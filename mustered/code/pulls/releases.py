@@ -31,6 +31,7 @@ from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.transaction import Transaction
 from mustered.tracker.items import edits, links
+from mustered.tracker.plans import holds
 
 
 @frozen
@@ -130,6 +131,7 @@ def _ask(tx: Transaction, issue: Item, pull: Pull, details: str, person: Member,
     text = f"Read and merge {pull.name}, from `{pull.head}` into `{pull.base}`, {how}. Merging closes this task."
     title = shorten(f"Approve the release of {issue.ref}: {issue.title}", 200)
     task = edits.file_item(tx, board, title, fields, f"{text}\n\n{tx.mask(details)}")
+    holds.exempt(tx, task)
     links.add_link(tx, issue, LinkKind.BLOCKED_BY, task)
     # Before the commit, so that no crash leaves a task which the merge would not close. A spare link is harmless.
     repositories.link(tx.state, pull, task.id, approves=True)

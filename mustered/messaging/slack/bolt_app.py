@@ -46,6 +46,13 @@ def app_for(workspace: Workspace, installed: Installation) -> App:
         answer = Session.run(workspace, DAEMON, lambda session: incoming.command(session, installed, command))
         ack({"response_type": "ephemeral", "text": outgoing.escaped(answer), "mrkdwn": False})
 
+    @app.action(re.compile(r"press-\d+"))
+    def on_press(ack: Ack, body: dict[str, Any]) -> None:
+        with Session.open(workspace, DAEMON) as session:
+            leadership.require_lead(session)
+            incoming.press(session, body)
+        ack()
+
     @app.error
     def on_error(error: Exception) -> BoltResponse:
         log.warning("a message from Slack was not taken: %s", error, exc_info=not isinstance(error, MusteredError))

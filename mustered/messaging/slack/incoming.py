@@ -61,6 +61,14 @@ def command(session: Session, app: Installation, sent: Mapping[str, Any]) -> str
     return answer or f"{text}\nThe answer comes as a direct message from @{app.bot_name}."
 
 
+def press(session: Session, sent: Mapping[str, Any]) -> None:
+    """Buttons are only on direct messages, so the answer goes to the person, in that message's thread."""
+    user, pressed = sent["user"]["id"], sent["actions"][0]
+    sender = Sender(NAME, user, user, "", accounts.member_of(session, NAME, user))
+    once, thread = f"press {pressed['action_ts']}", sent["container"].get("message_ts")
+    incoming.take_press(session, outgoing, sender, pressed.get("value", ""), once=once, thread=thread)
+
+
 def _goes_on(session: Session, place: str, person: Member | None, written: str) -> bool:
     """Someone who has asked in a thread needs no second mention, unless they turn to someone else."""
     thread = chat_threads.at(session.state, str(Address(NAME, place))) if person and "<@" not in written else None

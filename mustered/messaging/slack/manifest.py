@@ -21,6 +21,7 @@ def manifest(request_url: str | None) -> dict[str, Any]:
         "oauth_config": {"scopes": {"bot": _SCOPES}},
         "settings": {
             "event_subscriptions": {"bot_events": _EVENTS} | ({"request_url": request_url} if request_url else {}),
+            "interactivity": {"is_enabled": True} | ({"request_url": request_url} if request_url else {}),
             "socket_mode_enabled": request_url is None,
         },
     }

@@ -1,13 +1,15 @@
 """Reading a message to the bot, and answering it."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from mustered.messaging import accounts, incoming, link_codes, messages
 from mustered.messaging.incoming import Answer, Received, Sender, Words
-from mustered.messaging.telegram import outgoing
+from mustered.messaging.telegram import api, outgoing
 from mustered.messaging.telegram.api import Bot
 from mustered.messaging.telegram.outgoing import NAME
+from mustered.model.errors import MusteredError
 from mustered.model.members import Member
 from mustered.store.conditions import having
 from mustered.store.index import lists
@@ -42,6 +44,18 @@ def handle(workspace: Workspace, bot: Bot, message: Message) -> None:
         received = _read(session, bot, message)
         if answer := _answer_to(session, received, message.get("text", "").strip()):
             _say(session, message, answer, received.item_id)
+
+
+def press(workspace: Workspace, query: dict[str, Any]) -> None:
+    """A bot's private chat with someone has their own id."""
+    who, under = str(query["from"]["id"]), query.get("message", {}).get("message_id")
+    with Session.open(workspace, DAEMON) as session:
+        sender = Sender(NAME, who, who, "", accounts.member_of(session, NAME, who))
+        once, thread = f"press {query['id']}", str(under) if under else None
+        incoming.take_press(session, outgoing, sender, query.get("data", ""), once=once, thread=thread)
+        with suppress(MusteredError):  # It only stops the button's spinner, and is refused for an old press.
+            bot, token = api.connected(session.state)
+            api.call(bot.url, token, "answerCallbackQuery", callback_query_id=query["id"])
 
 
 def refuse_edit(workspace: Workspace, message: Message) -> None:

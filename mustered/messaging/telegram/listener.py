@@ -26,6 +26,7 @@ _LOOK_SECONDS = 0.25
 _IDLE_SECONDS = 3600.0
 _RETRY_SECONDS = (5, 60)
 _OUTAGE = timedelta(minutes=5)
+_WANTED = ("message", "edited_message", "callback_query")
 _stopped: set[Path] = set()
 
 
@@ -61,6 +62,8 @@ def _read(workspace: Workspace, patience: int) -> float:
     for update in updates:
         if "message" in update:
             incoming.handle(workspace, bot, update["message"])
+        elif "callback_query" in update:
+            incoming.press(workspace, update["callback_query"])
         elif "edited_message" in update:
             incoming.refuse_edit(workspace, update["edited_message"])
         bot = _save(workspace, bot, replace(healthy, offset=update["update_id"] + 1))
@@ -77,7 +80,7 @@ def stop(workspace: Workspace) -> None:
 def _start_poll(bot: Bot, token: str, patience: int) -> Future[Any]:
     """In a thread that does not keep the process from ending, as an executor's would."""
     poll: Future[Any] = Future()
-    parameters = {"timeout": patience, "allowed_updates": ["message", "edited_message"], "offset": bot.offset or 0}
+    parameters = {"timeout": patience, "allowed_updates": _WANTED, "offset": bot.offset or 0}
 
     def ask() -> None:
         try:

@@ -245,7 +245,9 @@ def _is_allowed(session: Session, run: Run, name: str, arguments: str) -> bool:
         if approval is None:
             approval = Approval(new_id(), run.id, name, arguments, instant(session.now))
             approvals.save(db, approval)
-            text = f"{run.agent} asks to call {name} for {run.subject}, and waits for your decision."
+            text = (
+                f"{run.agent} asks to call {name} for {run.subject}, in the run {run.id}, and waits for your decision."
+            )
             alerts.alert(
                 session,
                 queue.people_for(session, run),

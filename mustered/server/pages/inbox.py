@@ -4,6 +4,7 @@ from flask import request
 
 from mustered.admin import operators
 from mustered.insights import home_overview
+from mustered.rules import choice_lists
 from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import long_lists
@@ -29,8 +30,10 @@ def home(session: Session) -> Values:
 def inbox(session: Session) -> Values:
     db, me, whose = session.state, session.actor, request.args.get("assignee") or "me"
     questions = reads.assigned(session, whose, long_lists.shown("questions"), questions=True)
+    asked = (reads.get_item(session, item.name) for item in questions.items)
     return {
-        "questions": [reads.get_item(session, item.name) for item in questions.items],
+        "questions": [(each, choice_lists.split(each.description)[0] or each.title) for each in asked],
+        "plans": reads.plans_for(session, whose),
         "questions_total": questions.total,
         "assigned": reads.assigned(session, whose, long_lists.shown("work"), questions=False),
         "approvals": run_actions.list_approvals(session).items,

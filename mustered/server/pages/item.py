@@ -20,6 +20,7 @@ from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker.items import proofs, reads
 from mustered.tracker.items.timeline import project_timeline
+from mustered.tracker.plans import waiting_plans
 from mustered.tracker.shapes import PlanStep
 
 _WIDTH, _HEIGHT, _GAP_X, _GAP_Y = 168, 44, 32, 12
@@ -72,6 +73,7 @@ def item(session: Session, ref: str) -> Values:
         "code": repositories.get_code(session, ref, long_lists.shown("commits")),
         "proofs": proofs.of_item(view, view.item(ref)),
         "forge": repositories.forge_name(session, shown.board),
+        "approval": waiting_plans.plan_of(session, view.item(ref)) if not shown.parent else None,
         "graph": _graph(session, shown.plan),
         "attachments": shown.attachments,
     }

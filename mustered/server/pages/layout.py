@@ -28,6 +28,7 @@ from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS, PAUSES
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.tracker.items.reads import get_inbox
+from mustered.tracker.plans import waiting_plans
 from mustered.tracker.team import signin_resets
 
 Values = dict[str, Any]
@@ -93,6 +94,7 @@ class Layout:
     def _shared(self, session: Session, secret: str) -> Values:
         view, db, me = session.view, session.state, session.actor
         questions = view.count(lists.OPEN & having(assignee=me.handle, type="question"))
+        asks = len(run_actions.pending_approvals(session)) + len(waiting_plans.put_to(session, me.handle))
         return {
             "me": me,
             "csrf": csrf_token(secret),
@@ -114,7 +116,7 @@ class Layout:
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + len(run_actions.pending_approvals(session)) + notices.count(db, me, read=False),
+            "inbox_count": questions + asks + notices.count(db, me, read=False),
             "proposal_count": self.sidebar.proposal_count(session),
             "pause": PAUSES.get(db, limits.EVERYONE),
             "problems": view.problems(limit=1),

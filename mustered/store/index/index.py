@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from mustered.model import item_fields
 from mustered.model.errors import Busy
+from mustered.model.items import PLAN_HOLD
 from mustered.store.disk import moved_workspace
 from mustered.store.disk.disk_errors import explained, is_corruption
 from mustered.store.disk.locks import WRITE_LOCK, folder_locked, is_holder_suspended, locked
@@ -43,6 +44,7 @@ CREATE INDEX items_created ON items (created);
 CREATE INDEX items_milestone ON items (board, milestone) WHERE milestone IS NOT NULL;
 CREATE INDEX items_homeless ON items (board, stage, status, coalesce(rank, place)) WHERE stage = 'unknown';
 CREATE INDEX items_questions ON items (assignee, type, open) WHERE type = 'question';
+CREATE INDEX items_plans ON items (open) WHERE json_extract(data, '$.hold') = '{PLAN_HOLD}';
 {_LIST_TABLES}
 CREATE TABLE links (target TEXT, kind TEXT, row INTEGER, bare INTEGER, PRIMARY KEY (target, kind, row)) WITHOUT ROWID;
 CREATE INDEX links_row ON links (row);

@@ -12,7 +12,7 @@ from mustered.model import item_fields
 from mustered.model.boards import Board, Column
 from mustered.model.errors import Invalid, suggest
 from mustered.model.item_fields import FieldKind, PlainField
-from mustered.model.items import Item, ItemShape
+from mustered.model.items import PLAN_HOLD, Item, ItemShape
 from mustered.model.members import Member
 from mustered.model.milestones import Milestone, find
 from mustered.model.names import as_handle
@@ -36,6 +36,10 @@ class Order(Enum):
 OPEN = Condition("open = 1")
 OPEN_QUESTIONS = Condition("open AND type = 'question'")
 """Unlike `OPEN`, this form lets SQLite choose the small index of questions."""
+HELD_FOR_A_PLAN = Condition(
+    f"row IN (SELECT row FROM items INDEXED BY items_plans WHERE json_extract(data, '$.hold') = '{PLAN_HOLD}' AND open)"
+)
+PLAN_FIRST = Condition("json_extract(data, '$.plan_first')") | HELD_FOR_A_PLAN
 WITH_BARE_LINKS = Condition("row IN (SELECT row FROM links WHERE bare)")
 WITH_TOMBSTONE = Condition("id IN (SELECT key FROM files WHERE kind = ?)", (Kind.TOMBSTONE,))
 _SOURCE = "json_extract(data, '$.source')"

@@ -1,7 +1,9 @@
 """The outbox's table. A row is one message: a whole text, or one part of a long one."""
 
+import json
 import sqlite3
 from collections.abc import Sequence
+from dataclasses import astuple
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -18,6 +20,14 @@ class Status(StrEnum):
     SENT = "sent"
     FAILED = "failed"
     DROPPED = "dropped"
+
+
+@frozen
+class Button:
+    label: str
+    value: str
+    """What the service sends back when it is pressed."""
+    is_primary: bool = False
 
 
 @frozen
@@ -39,6 +49,11 @@ class Message:
     not_before: str | None
     cause: str | None
     message_id: str | None
+    buttons: str | None
+
+    @property
+    def its_buttons(self) -> list[Button]:
+        return [Button(*each) for each in json.loads(self.buttons or "[]")]
 
 
 def add(
@@ -48,14 +63,16 @@ def add(
     key: str,
     parts: Sequence[str],
     now: datetime,
+    buttons: Sequence[Button] = (),
     **shared: str | bool | None,
 ) -> None:
-    """Unless the address has had a text with that key. Each keyword sets a field of every part."""
+    """Unless the address has had a text with that key. Each keyword sets a field of every part. The buttons go last."""
     row = {"service": service, "address": address, "key": key, "created": instant(now), **shared}
-    query = f"INSERT INTO outbox (part, text, {', '.join(row)}) VALUES (?, ?{', ?' * len(row)})"
+    query = f"INSERT INTO outbox (part, text, buttons, {', '.join(row)}) VALUES (?, ?, ?{', ?' * len(row)})"
+    last = {len(parts) - 1: json.dumps([astuple(button) for button in buttons])} if buttons else {}
     with atomic(db):
         if not find(db, service=service, address=address, key=key):
-            db.executemany(query, [(*part, *row.values()) for part in enumerate(parts)])
+            db.executemany(query, [(n, text, last.get(n), *row.values()) for n, text in enumerate(parts)])
             _forget_old(db, now)
 
 

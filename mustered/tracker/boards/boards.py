@@ -26,6 +26,7 @@ from mustered.tracker import clashes, inputs, shapes
 from mustered.tracker.boards import column_renames, starter_files
 from mustered.tracker.clashes import Edit, Was, WasName
 from mustered.tracker.modes import AT, PROPOSE
+from mustered.tracker.plans import holds
 from mustered.tracker.shapes import BoardKey, Page
 
 DefaultSkill = Annotated[str | None, Doc("Unassigned items here go to a member with this skill.")]
@@ -52,6 +53,7 @@ class BoardShape:
     description: str
     created_by: str | None
     columns: Sequence[ColumnShape]
+    plan_first: bool
 
 
 @frozen
@@ -66,7 +68,7 @@ def board_shape(view: Snapshot, board: Board) -> BoardShape:
         ColumnShape(**vars(column), stage=board.stage(column), count=view.count(lists.within(board, column)))
         for column in board.columns
     ]
-    return BoardShape(board.key, board.name, board.description, board.created_by, columns)
+    return BoardShape(board.key, board.name, board.description, board.created_by, columns, board.plan_first)
 
 
 @action(Permission.READ, "GET /boards", AT, command="board list")
@@ -112,15 +114,18 @@ def update_board(
     description: Annotated[str | None, Doc("What the board is for.")] = None,
     was: Was = None,
     was_name: WasName = None,
+    plan_first: Annotated[bool | None, Doc("The tasks of every issue wait until a person approves its plan.")] = None,
 ) -> BoardShape:
-    """Rename or describe a board. Its key never changes."""
+    """Rename or describe a board, or have its plans approved. Its key never changes."""
     old = tx.view.board(board)
     key = old.key
     name, description = clashes.merged(
         key, name=Edit(name, was_name, old.name), description=Edit(description, was, old.description)
     )
-    tx.edit(paths.board(key), {} if name is None else {"name": inputs.title(name, "name")}, description)
+    fields = {} if name is None else {"name": inputs.title(name, "name")}
+    tx.edit(paths.board(key), {**fields, **holds.flag(tx, plan_first, was=old.plan_first)}, description)
     tx.say(key, "edit the board")
+    holds.follow_board(tx, old, tx.view.board(key))
     return board_shape(tx.view, tx.view.board(key))
 
 

@@ -1,35 +1,28 @@
-"""Comments and questions."""
+"""Comments."""
 
 import posixpath
-import re
 from datetime import datetime, timedelta
 from typing import Annotated
 
 from mustered.files import layouts, paths
-from mustered.files.document import Document, clean_body
+from mustered.files.document import Document
 from mustered.files.merge import Clash
 from mustered.files.yaml_values import Bare
-from mustered.model.errors import Invalid, Refused
-from mustered.model.items import Comment, Item, ItemType, LinkKind
-from mustered.model.members import SYSTEM, Member, Role
+from mustered.model.errors import Invalid
+from mustered.model.items import Comment, Item, ItemType
+from mustered.model.members import SYSTEM
 from mustered.model.names import fence_for, new_id, slugify
 from mustered.model.times import parse_stamp, stamp
 from mustered.registry.action import Doc, action
-from mustered.rules.board_queries import parent_of
-from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import stopped_by
 from mustered.rules.settle import Cause, comment_effect
 from mustered.store.git.commit_messages import START_NOW
 from mustered.store.git.filters import Unfiltered
-from mustered.store.index.snapshot import Snapshot
 from mustered.store.transaction import Transaction
-from mustered.tracker import inputs
-from mustered.tracker.items import edits, links
 from mustered.tracker.modes import PROPOSE
 from mustered.tracker.shapes import ItemDetail, settled
 
-_QUESTION_TITLE_CHARS = 120
 _QUOTED_CHARS = 200_000
 
 
@@ -39,46 +32,25 @@ def comment(
     ref: str,
     body: str,
     now: Annotated[bool, Doc("Start the agents that this wakes without the quiet period.", tool=False)] = False,
+    keep_open: Annotated[bool, Doc("On a question, comment without answering it.", tool=False)] = False,
 ) -> ItemDetail:
     """Comment on an item, in Markdown. An agent's comment wakes no other agent."""
     item = tx.view.item(ref)
-    write_comment(tx, item, body)
+    write_comment(tx, item, body, keep_open=keep_open)
     if now:
         tx.trailers.append(START_NOW)
     return settled(tx, item)
 
 
-@action(Permission.WORK, "POST /items/{ref}/questions 201", PROPOSE, tool=True)
-def ask(
-    tx: Transaction,
-    ref: Annotated[str, Doc("The item that waits for the answer.")],
-    question: str,
-    to: Annotated[str | None, Doc("Whoever filed the issue, unless given.")] = None,
-) -> ItemDetail:
-    """Ask a person for a decision, access or money, then end your run. Their answer wakes you."""
-    item = tx.view.item(ref)
-    issue = parent_of(tx.view, item) or item
-    board = tx.view.board(issue.board)
-    if not item.is_open:
-        raise Refused(f"{item.ref} is done, so nothing waits for an answer", hint="comment on it, or reopen it")
-    text = clean_body(question).strip()
-    title = inputs.title(shorten(text.partition("\n")[0], _QUESTION_TITLE_CHARS), "question")
-    fields = {
-        "status": board.start.id,
-        "assignee": inputs.assignee(tx, to) or person_to_ask(tx.view, tx.actor, issue, item).handle,
-        "parent": str(issue.name) if issue.type is ItemType.ISSUE else None,
-        "type": ItemType.QUESTION,
-    }
-    asked = edits.file_item(tx, board, title, fields, "" if text == title else text)
-    links.add_link(tx, item, LinkKind.BLOCKED_BY, asked)
-    return settled(tx, asked)
-
-
-def write_comment(tx: Transaction, item: Item, body: str, comment_id: str | None = None) -> None:
+def write_comment(
+    tx: Transaction, item: Item, body: str, comment_id: str | None = None, *, keep_open: bool = False
+) -> None:
     if not body.strip():
         raise Invalid("the comment is empty")
     tx.say(item.ref, "comment")
-    take_effect(tx, item, add_comment(tx, item, tx.actor.handle, body, comment_id=comment_id))
+    added = add_comment(tx, item, tx.actor.handle, body, comment_id=comment_id)
+    if not (keep_open and item.type is ItemType.QUESTION):
+        take_effect(tx, item, added)
     if stopped_by(item) and not tx.actor.is_agent:
         tx.causes[item.id] = Cause(tx.actor.handle, commenter=tx.actor.handle)
 
@@ -133,14 +105,3 @@ def quote_overruled(explanation: str, clash: Clash) -> str:
 def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
     if step := comment_effect(tx.view, item, added):
         tx.apply(step)
-
-
-def person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
-    owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
-    # An imported item's author may never have been invited, and would not see the question.
-    filers = [each.created_by for each in (issue, item) if not re.match(r"\w+:", each.source or "")]
-    for handle in (*filers, view.board(item.board).created_by, *owners, *view.members):
-        person = view.members.get(handle or "")
-        if person and not person.is_agent and person != asker:
-            return person
-    raise Refused("there is no other person to ask", hint="name a member with --to")

@@ -13,12 +13,12 @@ from mustered.model import item_fields
 from mustered.model.boards import Board
 from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.item_fields import FieldKind
-from mustered.model.items import Item, ItemType, LinkKind
+from mustered.model.items import PLAN_HOLD, Item, ItemType, LinkKind
 from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules import agent_review
-from mustered.rules.board_queries import children
+from mustered.rules.board_queries import children, parent_of, questions_over
 from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
 from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
@@ -31,9 +31,11 @@ from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items import field_arguments, links, ranks
 from mustered.tracker.items.field_arguments import NONE_GIVEN, Given, spread
 from mustered.tracker.modes import PROPOSE
+from mustered.tracker.plans import clearances, holds
 from mustered.tracker.shapes import BoardKey, ItemDetail, settled
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
+_PLAN_FIRST = Doc("Its tasks wait until a person approves the plan.", tool=False)
 
 
 @action(Permission.WORK, "POST /items 201", PROPOSE)
@@ -49,6 +51,7 @@ def create_item(
     blocked_by: Sequence[str] = (),
     labels: Sequence[str] = (),
     plain: Annotated[Given, spread()] = NONE_GIVEN,
+    plan_first: Annotated[bool, _PLAN_FIRST] = False,
 ) -> ItemDetail:
     """File an issue, or with `parent` a task."""
     issue = tx.view.item(parent) if parent else None
@@ -64,6 +67,7 @@ def create_item(
         "parent": str(issue.name) if issue else None,
         "blocked_by": list({str(tx.view.item(ref).name): 0 for ref in inputs.references(blocked_by)}),
         "type": ItemType.TASK if issue else ItemType.ISSUE,
+        **_plan_first(tx, None, issue, plan_first or (not issue and holds.is_passed_on(tx)) or None),
     }
     if fields["status"] == home.done.id:
         require(tx.actor, Permission.PERSON, "file an item as already done")
@@ -83,9 +87,10 @@ def create_issue(
     assignee: str | None = None,
     labels: Annotated[Sequence[str], Doc("Its labels.", in_tool="")] = (),
     plain: Annotated[Given, spread(without=["due"])] = NONE_GIVEN,
+    plan_first: Annotated[bool, _PLAN_FIRST] = False,
 ) -> ItemDetail:
     """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
-    return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, plain)
+    return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, plain, plan_first)
 
 
 @action(Permission.WORK, "POST /items/{parent}/tasks 201", PROPOSE, tool=True, command="task add ISSUE TITLE")
@@ -127,6 +132,7 @@ def update_item(
     ] = None,
     was: Was = None,
     was_title: WasTitle = None,
+    plan_first: Annotated[bool | None, _PLAN_FIRST] = None,
 ) -> ItemDetail:
     """Change the fields that you give; "none" clears one. Setting `status` moves the item."""
     item = tx.view.item(ref)
@@ -143,7 +149,8 @@ def update_item(
     if assignee is not None:
         fields["assignee"] = inputs.assignee(tx, assignee)
         # The rules release an item when its assignee changes. Naming the one that it came with, or “none”, counts too.
-        if item.hold and assignee and fields["assignee"] == item.assignee and not tx.actor.is_agent:
+        is_kept = assignee and fields["assignee"] == item.assignee
+        if item.hold not in (None, PLAN_HOLD) and is_kept and not tx.actor.is_agent:
             fields["hold"] = None
     if skill is not None:
         fields["skill"] = inputs.skill(skill)
@@ -157,6 +164,7 @@ def update_item(
         wanted = tx.revised(seen, fields, description if was is None else None)
         fields, rebased = _rebased(item, seen, current, wanted, overrule == item.version)
         description = rebased if was is None else description
+    fields |= _plan_first(tx, item, parent_of(tx.view, item), plan_first)
     return settled(tx, change(tx, item, fields, description))
 
 
@@ -185,7 +193,8 @@ def file_item(tx: Transaction, board: Board, title: str, fields: Mapping[str, Va
     item = tx.item_at(paths.item(name))
     tx.causes[item.id] = Cause(tx.actor.handle, moved=True, assigned=bool(item.assignee))
     tx.say(item.ref, f"{'ask' if item.type is ItemType.QUESTION else 'file'} “{title}”")
-    return item
+    holds.follow_edit(tx, None, item)
+    return tx.item_at(item.path)
 
 
 def fresh_name(tx: Transaction, key: str, number: int, title: str, wanted_id: str | None = None) -> ItemName:
@@ -207,6 +216,8 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
             check_nothing_unmerged(item, pulls, has_unmerged_branch=unmerged, is_queued=is_queued)
     reach = agent_review.reach(tx.view, tx.actor, item) if tx.actor.is_agent else None
     if reach is not None:
+        if agent_review.sets_going(tx.view, item, fields):
+            _check_free(tx, item)
         agent_review.check_edit(tx.view, tx.actor, item, fields)
         check_takeover(
             tx.view, tx.actor, item, fields, lambda each: repositories.has_unmerged_work(tx.state, each.board, each.id)
@@ -229,7 +240,21 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     if reach is not None:
         tx.settle()  # Routing and hand-offs decide who ends up with it.
         agent_review.check_no_gain(tx.view, tx.actor, tx.item_at(item.path), reach)
+    holds.follow_edit(tx, item, edited)
     return edited
+
+
+def _plan_first(tx: Transaction, item: Item | None, issue: Item | None, on: bool | None) -> dict[str, Value]:
+    if on and issue:
+        raise Invalid("plan first is for an issue, and this is a task", hint=f"set it on {issue.ref}")
+    return holds.flag(tx, on, was=bool(item and item.plan_first))
+
+
+def _check_free(tx: Transaction, task: Item) -> None:
+    """An agent goes on over neither a plan that waits nor a question on the issue, unless its run began before that."""
+    clearances.check_cleared(tx, task)
+    if not ((run := tx.current_run) and run.item_id == task.id):
+        agent_review.check_answered(tx.view, tx.actor, questions_over(tx.view, task))
 
 
 def _check_parent(issue: Item, board: Board) -> None:

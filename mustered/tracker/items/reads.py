@@ -5,6 +5,7 @@ from typing import Annotated
 
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
+from mustered.model.names import as_handle
 from mustered.model.problems import Problem
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
@@ -16,6 +17,8 @@ from mustered.store.state import notices
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.tracker import shapes
 from mustered.tracker.modes import AT
+from mustered.tracker.plans import waiting_plans
+from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, Limit, Page
 
 
@@ -35,6 +38,8 @@ class Inbox(Page[ItemShape]):
     notices: Sequence[NoticeShape]
     """The newest 50, or as many as a larger `limit`."""
     notices_total: int
+    plans: Sequence[Plan]
+    """Those that wait for an approval."""
 
 
 @action(Permission.READ, "GET /items", AT, tool=True)
@@ -103,7 +108,15 @@ def get_inbox(
         **vars(shapes.page(view, items, view.count(where), offset)),
         notices=shaped(session, notices.unread(session.state, session.actor, limit and max(limit, PAGE))),
         notices_total=notices.count(session.state, session.actor, read=False),
+        plans=plans_for(session, assignee),
     )
+
+
+def plans_for(session: Session, whose: str) -> list[Plan]:
+    who = as_handle(whose)
+    if who in ("people", "anyone") and who not in session.view.members:
+        return waiting_plans.put_to(session, None)
+    return waiting_plans.put_to(session, session.actor.handle if who == "me" else who)
 
 
 def assigned(session: Session, whose: str, limit: int, *, questions: bool) -> Page[ItemShape]:

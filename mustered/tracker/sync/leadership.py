@@ -36,8 +36,7 @@ class NotLeader(Refused):
 
 
 def other_leader(session: Session) -> str | None:
-    leader = session.view.settings.leader
-    return leader if leader and leader != installation(session.state) else None
+    return session.other_leader
 
 
 def copy_notice(session: Session) -> str | None:

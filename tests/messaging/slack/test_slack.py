@@ -188,6 +188,7 @@ def test_an_alert_is_a_direct_message_and_a_reply_in_its_thread_answers_the_ques
     led.do("ask", by="dev", ref=task, question="Postgres or <!channel>?"), led.drain()
     assert bridge.posted(direct)[1:] == [
         "WEB-2: dev asks: Postgres or &lt;!channel&gt;?\n\nReply in this message's thread to answer."
+        " To leave the question open, begin with “comment:”."
     ]
     asked = slack.from_bot(direct)[-1]["ts"]
     reply = slack.write("ana", direct, "Postgres &amp; no more", thread_ts=asked)
@@ -383,3 +384,30 @@ def test_markdown_becomes_plain_text(markdown, plain):
 def test_slacks_markup_becomes_what_its_writer_saw():
     written = "<@U1> <#C1|dev> <http://setup.py|setup.py> <https://a.example?a&amp;b|docs> &amp;lt; <!here>"
     assert slack_text.from_slack(written, str.lower) == "@u1 #dev setup.py docs (https://a.example?a&b) &lt; @here"
+
+
+def test_a_choice_and_a_plans_approval_are_buttons(led, bridge, slack):
+    def press(label):
+        bridge.flush()
+        shown = [each for each in slack.from_bot(slack.direct("ana")) if each.get("blocks")][-1]
+        *sections, actions = shown["blocks"]
+        assert all(each["text"]["type"] == "plain_text" and len(each["text"]["text"]) <= 3000 for each in sections)
+        assert all(len(each["text"]["text"]) <= 75 for each in actions["elements"])
+        (button,) = (each for each in actions["elements"] if label in each["text"]["text"])
+        payload = {
+            "type": "block_actions",
+            "user": {"id": slack.ids["ana"]},
+            "container": {"type": "message", "message_ts": shown["ts"]},
+            "actions": [button | {"action_ts": shown["ts"]}],
+        }
+        body = urlencode({"payload": json.dumps(payload)})
+        headers = signed(body) | {"Content-Type": "application/x-www-form-urlencoded"}
+        assert [bridge.client.post("/hooks/slack", data=body, headers=headers).status_code for _ in "12"] == [200, 200]
+        return bridge.posted(slack.direct("ana"), shown["ts"])[1:]
+
+    issue = led.new("Accounts", plan_first=True)
+    led.do("ask", by="pm", ref=issue, question="Which?\n" + "word " * 590, choices=["<&>" * 30, "SQLite"])
+    assert press("SQLite") == ["Answered WEB-2: SQLite"]
+    led.new("Table", by="pm", parent=issue, skill="db"), led.chore("messaging.plan_notices")
+    assert press("Approve") == ["Approved 1 task of WEB-1: dev starts WEB-3."]
+    assert ("dev", "WEB-3") in led.queued()

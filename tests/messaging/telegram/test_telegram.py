@@ -96,7 +96,7 @@ def test_a_reply_answers_a_question_as_its_writer_exactly_once(led, phone, teleg
     led.drain()
     assert phone.news(2) == [
         "WEB-2: dev asks: Postgres or *SQLite*?\n\nI'd pick <b>Postgres</b> & [be](done).\n\n"
-        "Reply to this message to answer."
+        "Reply to this message to answer. To leave the question open, begin with “comment:”."
     ]
     (asked,) = telegram.messages(2)
     assert "Nothing was saved" in phone.say(2, "Postgres")[0]

@@ -75,7 +75,7 @@ def entries(stage, control):
     }
     anywhere |= {"issuer": f"{service}/swept", "checks": "swept contains total", "notify": "bo", "parent": "WEB-2"}
     return anywhere | {
-        "link_items": {"other": "WEB-2"},
+        "link_items": {"other": "WEB-2", "blocked_by": "WEB-2"},
         "open_release": {"approver": "bo"},
         "create_board": {"key": "SWEPT"},
         "update_column": {"wip_limit": "7"},

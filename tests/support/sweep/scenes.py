@@ -84,6 +84,16 @@ def waiting(stage):
     return [*items, f"/runs/{queued}", "/agents/qa", "/boards/WEB/guidelines", *(f"/chat/{each}" for each in threads)]
 
 
+def deciding(stage):
+    """A plan and a question with choices."""
+    ws = stage.ws
+    issue = ws.new("Planned", plan_first=True)
+    first = ws.new("First", by="pm", parent=issue, skill="db")
+    ws.new("Second", by="pm", parent=issue, skill="db", blocked_by=[first])
+    asked = ws.do("ask", by="pm", ref=ws.new("Unclear"), question="Which?", choices=["This", "That"], recommended="1")
+    return [f"/items/{issue}", f"/items/{asked['ref']}", "/inbox"]
+
+
 def shipping(stage):
     ws = stage.ws
     project = Project(ws, Clone(stage.folder / "app.git"), Clone(stage.folder / "app"))

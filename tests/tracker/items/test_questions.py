@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.model.errors import Forbidden, Invalid
+from mustered.model.errors import Forbidden, Invalid, Refused
 
 
 @pytest.fixture
@@ -76,3 +76,49 @@ def test_a_question_does_not_count_as_a_task_so_a_small_fix_is_still_reviewed(le
     ref = led.new(skill="backend")
     led.say(led.do("ask", by="dev", ref=ref, question="Which page?")["ref"])
     assert led.move(ref, "review", by="dev")["assignee"] == "lead"
+
+
+@pytest.mark.parametrize("ending", ["answer", "unlink", "delete"])
+def test_a_question_on_an_issue_holds_its_unstarted_tasks(led, ending):
+    issue = led.new("Accounts")
+    led.work("pm")
+    task = led.new("Table", by="pm", parent=issue, skill="db")
+    started = led.new("Tests", by="pm", parent=issue, skill="qa", status="in-progress")
+    led.tick()
+    asked = led.do("ask", by="pm", ref=issue, question="OK to build?")["ref"]
+    led.do("end_run", by="pm")
+    assert (led.queued(), led.get(task)["waiting_on"], led.refs(ready=True)) == ([("qa", started)], [asked], [asked])
+    assert led.why(task) == f"it waits for ana to answer {asked}: OK to build?"
+    for action, arguments in (("claim", {}), ("move_item", {"status": "in-progress"})):
+        with pytest.raises((Refused, Forbidden), match=asked):
+            led.do(action, by="dev", ref=task, **arguments)
+    if ending == "answer":
+        led.say(asked, "Yes")
+    else:
+        led.do("unlink_items", ref=issue, blocked_by=[asked]) if ending == "unlink" else led.do(
+            "delete_item", ref=asked
+        )
+    assert (("dev", task) in led.queued(), led.get(task)["state"]) == (True, "ready")
+
+
+def test_a_question_offers_choices_and_takes_a_comment_that_is_no_answer(led):
+    task = led.new("Table", skill="db")
+    led.drain()
+    led.cli(
+        "--as", "dev", "ask", task, "Which?", "--choice", "Postgres, 16", "--choice", "SQLite", "--recommended", "2"
+    )
+    offered = [{"text": "Postgres, 16", "recommended": False}, {"text": "SQLite", "recommended": True}]
+    assert led.get("WEB-2")["choices"] == offered
+    assert "2. SQLite (recommended)" in led.cli("show", "WEB-2").stdout
+
+    led.cli("comment", "WEB-2", "How many rows?", "--keep-open")
+    assert "How many rows?" in led.work("dev")["briefing"]
+    led.say("WEB-2", "A million", by="dev"), led.do("end_run", by="dev")
+    assert (led.queued(), led.get(task)["waiting_on"]) == ([], ["WEB-2"])
+    assert [notice["text"] for notice in led.do("get_inbox")["notices"]] == ["dev commented: A million"]
+
+    assert "no choice 3" in led.cli("answer", "WEB-2", "3", code=1).stderr
+    assert "waits for an answer to WEB-2" in led.cli("answer", task, "1", code=1).stderr
+    led.cli("answer", "WEB-2", "1")
+    assert (led.get("WEB-2")["comments"][-1]["body"], led.queued()) == ("Postgres, 16", [("dev", task)])
+    assert "answered already" in led.cli("answer", "WEB-2", "2", code=1).stderr
