@@ -203,6 +203,7 @@ VARIATIONS = (
     member,
     connected,
     waiting,
+    deciding,
     shipping,
     without_consent,
     with_consent,
