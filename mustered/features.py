@@ -205,9 +205,14 @@ class Runs(Feature):
     name, heading, commands = "runs", "Agents", "run approval pause resume limits"
 
     def actions(self) -> Sections:
-        from mustered.runs import pulled_runs, run_actions
+        from mustered.runs import pulled_runs, run_actions, steering_actions
 
-        return {"Taking work": pulled_runs, "A run's tools": list_run_tools, "Runs, pauses and approvals": run_actions}
+        return {
+            "Taking work": pulled_runs,
+            "A run's tools": list_run_tools,
+            "Runs, pauses and approvals": run_actions,
+            "Steering": steering_actions,
+        }
 
     def command_sources(self) -> Iterable[Part]:
         from mustered.runs import run_actions

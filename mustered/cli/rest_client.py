@@ -11,7 +11,7 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import urlencode
 from urllib.request import Request
 
-from mustered.cli import unanswered_writes
+from mustered.cli import output, unanswered_writes
 from mustered.cli.early_replies import urlopen
 from mustered.cli.server_login import Login
 from mustered.model.errors import Busy, Conflict, MusteredError
@@ -49,7 +49,19 @@ def perform(login: Login, action: Action, arguments: Mapping[str, Any]) -> Json:
         request.full_url, request.data = f"{request.full_url}?{query}", upload.spool
         request.add_header("Content-Type", MEDIA_TYPE)
         request.add_header("Content-Length", str(upload.spool.size))
-    return _write(login, action, request) if action.takes_key else _send(login, request)
+    try:
+        result = _write(login, action, request) if action.takes_key else _send(login, request)
+    except MusteredError as error:
+        _pass_on(error.details)
+        raise
+    _pass_on(result)
+    return result
+
+
+def _pass_on(reply: Json) -> None:
+    """What was written for an agent's run counts as seen by now, and no command's own output would show it."""
+    if isinstance(reply, dict) and isinstance(text := reply.get("steering"), str):
+        output.note(text)
 
 
 def download(login: Login, path: str, arguments: Mapping[str, str | None]) -> Spool:

@@ -71,6 +71,8 @@ class Approval:
     """The person who took it out of the queue."""
     reviewed: str | None = None
     """The commit that was approved, where the queue has since merged the base branch into it."""
+    board_commit: str | None = None
+    """Up to here, its approver had seen all that was written on the item and its issue."""
 
     @property
     def key(self) -> str:

@@ -83,6 +83,8 @@ class Trigger:
     by_person: bool = False
     gist: str = ""
     """Stands for the words that caused it, so that it can be dropped once a run has seen those."""
+    goes_first: bool = False
+    """A person stopped the run before this one, to redirect it."""
 
 
 @frozen
@@ -167,6 +169,14 @@ class Run:
     @property
     def is_chat(self) -> bool:
         return self.errand.startswith(CHAT)
+
+    @property
+    def takes_messages(self) -> bool:
+        return not (self.ended or self.finished or self.is_test)
+
+    @property
+    def goes_first(self) -> bool:
+        return any(reason.goes_first for reason in self.reasons)
 
     @property
     def subject(self) -> str:

@@ -86,4 +86,4 @@ def ordered(
             owed.add(oldest.id)
         elif all((other.started or "") <= long_ago for other in started):
             owed.add((first(ranked, agent_id) or oldest).id)  # Other agents' work has taken all the room.
-    return sorted(ranked, key=lambda run: run.id in owed or run.is_chat, reverse=True)
+    return sorted(ranked, key=lambda run: (run.goes_first, run.id in owed or run.is_chat), reverse=True)

@@ -23,6 +23,8 @@ class Wakeup:
     text: str
     follows_a_close: bool = False
     """Another item was answered, approved, merged or done, so nobody is still typing on this one."""
+    gist: str = ""
+    """Stands for the words that caused it."""
 
 
 def can_wake(view: View, agent: Member, item: Item, *, mentioned: bool = False) -> bool:

@@ -10,7 +10,7 @@ from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
-from mustered.runs import ending_files, limits, queue, wait_time
+from mustered.runs import ending_files, limits, missed_words, queue, wait_time
 from mustered.store import disk_refusals
 from mustered.store.session import Session
 from mustered.store.state import chat_threads, runs
@@ -36,6 +36,7 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
 
         run_cleanup.clear(session.workspace, lambda run_id: run_id == run.id)
     wait_time.forget(session, run.id)
+    missed_words.pass_on(session, run, status)
     if run.errand and not run.reply and status in (RunStatus.COMPLETED, RunStatus.OUT_OF_STEPS):
         # Models often say their piece, and then call end_run with nothing.
         run = replace(run, reply=runs.last_message(session.state, run.id))

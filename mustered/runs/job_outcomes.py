@@ -8,7 +8,7 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
-from mustered.runs import endings, queue
+from mustered.runs import endings, plain_questions, queue
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
@@ -59,6 +59,8 @@ def conclude(workspace: Workspace, ending: Ending) -> None:
             Transaction.run(
                 workspace, Caller(run.agent, run.agent_id, run_id=run.id), lambda tx: _say_out_of_steps(tx, run)
             )
+        if run and run.item_id and run.abilities.is_hosted and outcome is None:
+            plain_questions.follow_up(workspace, run)
         if run and not run.is_test and isinstance(outcome, RunFailed) and outcome.failure is Failure.CREDITS:
             _ask_for_credits(workspace, run, outcome)
     finally:

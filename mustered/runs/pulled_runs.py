@@ -14,7 +14,7 @@ from mustered.model.runs import ANY_RUN, NO_RUN_HINT, REPLY_CHARS, Run, RunStatu
 from mustered.model.runtimes import Runtime
 from mustered.registry.action import Action, Doc, action
 from mustered.rules.permissions import Permission
-from mustered.runs import endings, queue, start
+from mustered.runs import endings, queue, start, steering
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
 from mustered.runs.slots import Slots
@@ -72,7 +72,7 @@ def wait_for_work(
     if run is None:
         return Work()
     item = queue.item_of(context, run)
-    text, token = briefing(context, me, item, run), None
+    text, token = briefing(context, me, item, run) + steering.for_the_briefing(context, run), None
     if runs.parallel(db, me.id) > 1:
         text += _ONE_OF_SEVERAL.format(id=run.id)
         if not caller.is_local:
@@ -100,6 +100,11 @@ def end_run(session: Session, reply: Annotated[str, Doc("What you did.")] = "") 
     """End your current run, where moving its item has not."""
     if len(reply) > REPLY_CHARS:
         raise Invalid(f"a reply is at most {REPLY_CHARS} characters long", hint="put the detail in a comment")
+    steering.check_ending(session, latest_run(session))
+    return finish_run(session, reply)
+
+
+def finish_run(session: Session, reply: str = "") -> RunShape:
     with atomic(db := session.state):
         run = latest_run(session)
         if not (run.errand and run.ended):  # That reply may have been graded or passed on already.

@@ -56,7 +56,7 @@ def enqueue(
     db, agent, item = session.state, wakeup.agent, wakeup.item
     waiting = waiting_run(session, agent.id, item.id)
     run = waiting or new_run(session, agent, item)
-    trigger = Trigger(wakeup.why, wakeup.text, cause is not None and is_a_persons(cause))
+    trigger = Trigger(wakeup.why, wakeup.text, cause is not None and is_a_persons(cause), wakeup.gist)
     run = replace(run, reasons=gathered(run.reasons, (trigger,)))
     if _was_hurried_after(session, run, cause):
         return runs.save(db, run)
@@ -139,7 +139,10 @@ def due(session: Session, agent_ids: Collection[str], slots: Slots) -> Iterator[
             yield test
     free = _free(session, agent_ids, slots)
     for run in _in_order(session, free, slots):
-        if run.agent_id in free and _is_ready(session, slots, run) and not _trips_the_breaker(session, run):
+        if run.goes_first and run.agent_id in free and (leaving := slots.on_same_work(run)) and leaving.ended:
+            slots.take(run)  # The run that it replaces is still leaving, and no other may get its slot meanwhile.
+            free = _free(session, free, slots)
+        elif run.agent_id in free and _is_ready(session, slots, run) and not _trips_the_breaker(session, run):
             slots.take(run)
             yield run
             free = _free(session, free, slots)

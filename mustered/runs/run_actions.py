@@ -57,11 +57,22 @@ class RunShape:
 
 
 @frozen
+class UnseenShape:
+    author: str
+    did: str
+    """As “commented on WEB-12”."""
+    text: str
+
+
+@frozen
 class RunDetail(RunShape):
     briefed_from: str | None
     reached: str | None
     checks: Sequence[Grade]
     transcript: Sequence[TranscriptLine]
+    unseen: Sequence[UnseenShape]
+    """What its model has yet to get. Once it has, that is a line of the kind `steering` in the transcript."""
+    takes_messages: bool
 
 
 @frozen
@@ -113,7 +124,7 @@ def get_run(
 ) -> RunDetail:
     """Get a run with its transcript, which grows while it runs."""
     shapes.offset_of(None, after)
-    run = _named(session, id, to_read=True)
+    run = named(session, id, to_read=True)
     if not chat_threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, which only they can read")
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
@@ -124,7 +135,17 @@ def get_run(
         reached=run.reached,
         checks=checks,
         transcript=lines,
+        unseen=_unseen(session, run),
+        takes_messages=run.takes_messages,
     )
+
+
+def _unseen(session: Session, run: Run) -> list[UnseenShape]:
+    if not run.takes_messages:
+        return []
+    from mustered.tracker import unseen_words  # Reading history is slow to import.
+
+    return [UnseenShape(w.author, w.did, session.mask(w.text)) for w in unseen_words.unseen(session, run)]
 
 
 @action(Permission.PERSON, "POST /runs", command="run start [REF]")
@@ -159,7 +180,7 @@ def cancel_run(session: Session, id: str) -> RunShape:
     """End a run, its processes and its token. Its item stays stopped until a person starts it again."""
 
     def unended() -> Run:
-        if (run := _named(session, id)).ended:
+        if (run := named(session, id)).ended:
             raise Refused(f"the run {run.id} has ended already", hint="mustered run list")
         return run
 
@@ -205,7 +226,7 @@ def list_approvals(session: Session) -> Page[ApprovalShape]:
     """List the tool calls that wait for a person, with their whole arguments."""
     found = []
     for approval in pending_approvals(session):
-        run = run_shape(session, _named(session, approval.run_id))
+        run = run_shape(session, named(session, approval.run_id))
         arguments = session.mask(approval.arguments)
         found.append(
             ApprovalShape(
@@ -235,11 +256,11 @@ def pending_approvals(session: Session) -> list[Approval]:
     """A call that is made in a chat waits for that chat's people."""
     db = session.state
     return [
-        call for call in approvals.pending(db) if chat_threads.may_read(db, session.me, _named(session, call.run_id))
+        call for call in approvals.pending(db) if chat_threads.may_read(db, session.me, named(session, call.run_id))
     ]
 
 
-def _named(session: Session, typed: str, *, to_read: bool = False) -> Run:
+def named(session: Session, typed: str, *, to_read: bool = False) -> Run:
     def rank(run: Run) -> tuple[bool, ...]:
         has_nothing_to_show = to_read and not (run.started or CONNECTIONS.get(session.state, run.agent_id))
         return run.status is not RunStatus.RUNNING, bool(run.ended and not run.started), has_nothing_to_show

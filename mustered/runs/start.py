@@ -19,7 +19,7 @@ from mustered.model.times import instant
 from mustered.registry.catalog import Catalog
 from mustered.rules.routing import wanted_skill
 from mustered.rules.run_roles import moment_of
-from mustered.runs import briefing, conversations, limits, queue
+from mustered.runs import briefing, conversations, limits, queue, steering
 from mustered.runs.job import Job
 from mustered.store import disk_refusals
 from mustered.store.session import Caller, Session
@@ -65,8 +65,10 @@ def prepare(
     # A token that the model never sees cannot end up in what it writes.
     told = "in $MUSTERED_TOKEN" if abilities.starts_a_program else token
     access = None if abilities.calls_tools_directly else (url, told)
+    messages = steering.for_the_briefing(session, run)
 
     def to_send(text: str) -> str:
+        text += messages
         return f"{text.rstrip()}\n\n## Your clone's set-up\n\n{set_up}\n" if set_up else text
 
     parts, folder = briefing.parts(session, agent, item, run, access), run_folders.of_run(session, run)

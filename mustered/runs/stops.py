@@ -35,7 +35,7 @@ def stop(session: Session, find: Callable[[], Run]) -> Run:
             runs.save(db, replace(held, status=RunStatus.HELD, note=f"{person} stopped it"))
     if is_its_work:
         try:
-            _commit(session, lambda tx: _put_on_hold(tx, item.id, stand_in=None if waiting else held))
+            commit(session, lambda tx: _put_on_hold(tx, item.id, stand_in=None if waiting else held))
         except MusteredError as error:
             said = f"the run has ended, but only this clone knows that {item.ref} is stopped: {error.message}"
             raise MusteredError(said, hint=error.hint) from None
@@ -51,7 +51,7 @@ def lift(session: Session, item: Item, start: Callable[[Session], list[Run]]) ->
         tx.commit()
         return start(tx)
 
-    return _commit(session, work)
+    return commit(session, work)
 
 
 def _put_on_hold(tx: "Transaction", item_id: str, stand_in: Run | None) -> None:
@@ -63,7 +63,7 @@ def _put_on_hold(tx: "Transaction", item_id: str, stand_in: Run | None) -> None:
         runs.remove(tx.state, stand_in.id)
 
 
-def _commit(session: Session, work: Callable[["Transaction"], T]) -> T:
+def commit(session: Session, work: Callable[["Transaction"], T]) -> T:
     from mustered.store.transaction import Transaction
 
     return Transaction.run(workspace_discovery.main_line(session.workspace), session.caller, work)

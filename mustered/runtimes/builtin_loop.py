@@ -7,6 +7,7 @@ from typing import Any
 
 from mustered.model.runs import Failure, RunFailed
 from mustered.model.times import instant
+from mustered.runs import steering_requests
 from mustered.runs.job import Job, OutOfSteps
 from mustered.runtimes import builtin_requests, builtin_resuming
 from mustered.runtimes.builtin_conversation import TOOLS_IMAGES, Conversation, byte_count, clipped, from_user
@@ -46,14 +47,14 @@ async def _first_turn(job: Job, tools: list[Message]) -> tuple[Conversation, Any
         why = "its tools or its text have changed, or it has no room left"
         try:
             if conversation := await builtin_resuming.take_up(job, tools):
-                return conversation, await _next_turn(job, conversation, tools)
+                return conversation, await _steered_turn(job, conversation, tools)
         except RunFailed as error:
             if error.failure is not Failure.ERROR:
                 raise
             why = f"resuming failed: {str(error).rstrip('.')}"
         job = job.afresh(why)
     conversation = Conversation([[from_user(job.briefing, job.images)]], _room(calls.context_tokens(job), tools))
-    return conversation, await _next_turn(job, conversation, tools)
+    return conversation, await _steered_turn(job, conversation, tools)
 
 
 async def _converse(job: Job, conversation: Conversation, tools: list[Message], message: Any) -> None:
@@ -66,8 +67,13 @@ async def _converse(job: Job, conversation: Conversation, tools: list[Message], 
         if message.content or message.tool_calls:  # Providers refuse an empty message.
             conversation.exchanges.append(exchange)
         if not message.tool_calls:
-            job.report(reply=message.content or None)
-            return
+            if not (told := await job.ask(steering_requests.before_ending, message.content or "")):
+                job.report(reply=message.content or None)
+                return
+            if not told.through:  # Unseen words come with the next turn anyway.
+                conversation.exchanges[-1].append(from_user(told.text))
+            message = await _steered_turn(job, conversation, tools)
+            continue
         images: list[str] = []
         finished = False
         for call in message.tool_calls:
@@ -90,7 +96,7 @@ async def _converse(job: Job, conversation: Conversation, tools: list[Message], 
             warned = True
             exchange.append(from_user(_WRAP_UP.format(left=limit - steps)))
             job.record(Said.NOTE, exchange[-1]["content"])
-        message = await _next_turn(job, conversation, tools)
+        message = await _steered_turn(job, conversation, tools)
 
 
 async def _make_room(job: Job, conversation: Conversation, tools: list[Message]) -> None:
@@ -107,6 +113,15 @@ async def _make_room(job: Job, conversation: Conversation, tools: list[Message])
                 conversation.summarise(clipped(well_formed(choice.message.content), conversation.room // 4))
                 job.record(Said.NOTE, f"It summarised its earlier turns, to make room:\n\n{conversation.summary}")
     conversation.fit()
+
+
+async def _steered_turn(job: Job, conversation: Conversation, tools: list[Message]) -> Any:
+    """What was written meanwhile counts as seen only once the model has answered a request that held it."""
+    if unseen := await job.ask(steering_requests.waiting):
+        conversation.exchanges[-1].append(from_user(unseen.text))
+    message = await _next_turn(job, conversation, tools)
+    await job.ask(steering_requests.confirm, unseen.through if unseen else "")
+    return message
 
 
 async def _next_turn(job: Job, conversation: Conversation, tools: list[Message]) -> Any:

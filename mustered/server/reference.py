@@ -23,6 +23,9 @@ Percent-encode a name in a path, slashes too. After a name that is just `-`, `.`
 A list is `{"items", "total", "next", "problems"}`: pass `next` back as `cursor` for the following page.
 An error is `{"error": {"code", "message", "hint"}}`.
 
+During a run, a reply or its error may have the key `steering`. That is what was written for you meanwhile. It comes
+once, so read it.
+
 To repeat a write safely after a lost reply, send each try with the same `Idempotency-Key` header, such as a random
 UUID. For 24 hours, a repeat gets the first reply and changes nothing.
 """
@@ -44,6 +47,7 @@ ERRORS = {
     "ambiguous": "The name fits several things, which the error lists.",
     "refused": "A rule of the board forbids it.",
     "unconfirmed": "The same call goes through with `yes`.",
+    "unseen": "Something was written that your run has not seen. The message holds it, and the next try goes through.",
     "conflict": "Someone else changed the same thing.",
     "rewritten": "Shared history was rewritten. The sync goes on with `follow` or `restore`.",
     "not_leader": "Only the installation that runs the daemon can do that.",

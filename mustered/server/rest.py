@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import field
 from functools import cache
 from typing import Any
@@ -17,13 +18,14 @@ from werkzeug import exceptions
 from werkzeug.routing import Map, MapAdapter, Rule
 
 from mustered import features
-from mustered.model.errors import MusteredError
+from mustered.model.errors import MusteredError, UnseenWords
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import ATTACHMENT_BYTES, IMPORT_BYTES
 from mustered.model.url_segments import NONE, name_in
 from mustered.registry import schemas, uploads
 from mustered.registry.action import Action, Call, Json
 from mustered.registry.idempotency import Repeated
+from mustered.runs import steering
 from mustered.server import bodies, error_replies, idempotency, request_log
 from mustered.server.access import Gate
 from mustered.server.bodies import MAX_BODY_BYTES
@@ -97,7 +99,7 @@ class Rest:
 
     async def _perform(self, action: Action, request: Request, in_path: Mapping[str, str]) -> Response:
         workspace = self.gate.workspace
-        caller = await self.live.performer.door.read(lambda: self.gate.caller(request.method, request.headers))
+        caller, has_a_run = await self.live.performer.door.read(lambda: self._who(request))
         if action.function is import_items:  # Nobody else gets to send that much.
             await asyncio.to_thread(Session.run, workspace, caller, Call(action, workspace, caller, {}).authorize)
         query = parse_qs(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
@@ -116,7 +118,24 @@ class Rest:
             result = await (work if is_read else unless(asyncio.ensure_future(request.receive()), work))
         except Repeated as repeat:
             result, headers = repeat.body, idempotency.REPLAYED
+        except MusteredError as error:
+            if has_a_run and not isinstance(error, UnseenWords):
+                error.details |= await self._steering(caller)
+            raise
+        if has_a_run and not action.waits and isinstance(result, dict):
+            result = result | await self._steering(caller)
         return Response(to_json(result), action.status, headers | idempotency.what_it_did(caller), "application/json")
+
+    def _who(self, request: Request) -> tuple[Caller, bool]:
+        caller = self.gate.caller(request.method, request.headers)
+        return caller, steering.has_a_run(self.gate.workspace, caller)
+
+    async def _steering(self, caller: Caller) -> dict[str, str]:
+        """What was written for the caller's run meanwhile."""
+        with suppress(MusteredError):  # The call is done, and the words come with the next.
+            if text := await asyncio.to_thread(Session.run, self.gate.workspace, caller, steering.for_a_result):
+                return {steering.KEY: text}
+        return {}
 
     async def _in_turn(self, action: Action, caller: Caller, given: Mapping[str, Any]) -> Json:
         """A repeat that arrives while the first is under way waits for its reply."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from mustered.files import layouts
+from mustered.files import layouts, paths
 from mustered.files.errors import Unreadable
+from mustered.files.items import ItemFile
 from mustered.files.paths import Kind
 from mustered.model.changes import Change, Entry
 from mustered.model.frozen import frozen
@@ -67,24 +68,28 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
     if not (comments or is_edited or loose):
         return []
 
+    places = {str(each.id): place for place, each in enumerate(objects.commits(head, commit))}
     with timeline.current(session.workspace, session.view) as past:
-        new_commits = among("commit_id", (str(each.id) for each in objects.commits(head, commit)))
-        where = timeline.of_items(list(items)) & having(field=("comment", *_TEXTS)) & new_commits
+        where = timeline.of_items(list(items)) & having(field=("comment", *_TEXTS)) & among("commit_id", places)
         entries = past.page(where, 0)[::-1]
-    latest = {gist_of(entry.changes[0]): (place, entry) for place, entry in enumerate(entries)}
     found = [
-        (place, "", _edit(entry, items[entry.changes[0].item_id or ""], is_own=entry.changes[0].item_id == item.id))
-        for place, entry in enumerate(entries)
-        if entry.changes[0].field in _TEXTS and entry.actor.name != agent
+        (places[entry.commit], "", _edit(entry, items[change.item_id or ""], is_own=change.item_id == item.id))
+        for entry in entries
+        if (change := entry.changes[0]).field in _TEXTS and entry.actor.name != agent
     ]
-    for comment, is_new in (*comments, *((each, True) for each in loose)):
-        place, entry = latest.get(gist_in(mark_of(comment)), (len(entries), None))
+    latest = {gist_of(entry.changes[0]): entry for entry in entries}
+    by_hand = {comment.id: made_in for comment, made_in in loose}
+    for adoption in {entry.commit for entry in entries if history.author(entry.commit).name == SYSTEM.handle}:
+        by_hand |= _adopted_in(objects, adoption)
+    for comment, is_new in (*comments, *((each, True) for each, _ in loose)):
+        entry = latest.get(gist_in(mark_of(comment)))
         author = comment.author if is_new or not entry or is_stranger(comment.author) else entry.actor.name
         member = session.view.members.get(author)
         if author != SYSTEM.handle and not (member and member.is_agent):
             did = f"{'commented' if is_new else 'edited a comment'} on {items[comment.item_id].ref}"
             words = Words(mark_of(comment), author, did, comment.body.strip(), not is_stranger(author))
-            found.append((place, comment.created, words))
+            made_in = (is_new and by_hand.get(comment.id)) or (entry.commit if entry else head)
+            found.append((places.get(made_in, -1), comment.created, words))
     return [words for _, _, words in sorted(found, key=lambda each: each[:2])]
 
 
@@ -102,13 +107,13 @@ def _differences(
             was, now = (history.differences.read(version).content for version in (old, new))
             if isinstance(now, Comment) and not (isinstance(was, Comment) and was.body == now.body):
                 comments.append((now, old is None))
-            elif kind is Kind.ITEM and was and now:
-                is_edited |= any(getattr(was.item, key) != getattr(now.item, key) for key in _TEXTS)  # type: ignore[union-attr]
+            elif isinstance(was, ItemFile) and isinstance(now, ItemFile):
+                is_edited |= any(getattr(was.item, key) != getattr(now.item, key) for key in _TEXTS)
     return comments, is_edited
 
 
-def _unadopted(session: Session, history: History, items: dict[str, Item]) -> Iterator[Comment]:
-    """Comments that were committed by hand, as they will be once the daemon has adopted them."""
+def _unadopted(session: Session, history: History, items: dict[str, Item]) -> Iterator[tuple[Comment, str]]:
+    """Comments that were committed by hand, as they will be once the daemon has adopted them, each with its commit."""
     objects, head = history.objects, session.view.head
     owners = {key: item for item in items.values() for key in (item.id, item.ref)}
     for file in session.view.files(Kind.LOOSE_COMMENT):
@@ -119,7 +124,16 @@ def _unadopted(session: Session, history: History, items: dict[str, Item]) -> It
                 continue
             first = file_history.first(objects, head, file.path)
             author, time = history.author(first.made_in), authored(objects.commit(first.made_in))
-            yield Comment(adoption_id(first), file.path, item.id, author.email or author.name, time.isoformat(), body)
+            name = author.email or author.name
+            yield Comment(adoption_id(first), file.path, item.id, name, time.isoformat(), body), first.made_in
+
+
+def _adopted_in(objects: Objects, commit: str) -> dict[str, str]:
+    """By the id of each comment that this commit adopted, the commit in which a person wrote it."""
+    parent = objects.parents(commit)[0]
+    gone = [delta.path for delta in objects.diff(parent, commit) if not delta.new]
+    loose = [path for path in gone if (place := paths.classify(path)) and place.kind is Kind.LOOSE_COMMENT]
+    return {adoption_id(first := file_history.first(objects, parent, path)): first.made_in for path in loose}
 
 
 def _edit(entry: Entry, item: Item, *, is_own: bool) -> Words:

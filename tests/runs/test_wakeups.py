@@ -228,14 +228,14 @@ def test_a_run_ends_when_someone_else_takes_its_item(led):
     ("skill", "agent", "change"),
     [("db", "dev", {"status": "review"}), ("product", "pm", {"status": "done"}), ("db", "dev", {"assignee": "ana"})],
 )
-def test_a_persons_comment_reaches_the_agent_whose_run_then_moves_the_item_on(led, skill, agent, change, seen_first):
+def test_a_persons_change_reaches_the_agent_whose_run_then_moves_the_item_on(led, skill, agent, change, seen_first):
     ref = led.new(skill=skill)
-    led.work(agent), led.say(ref, "Stop, use the blue logo")
+    led.work(agent), led.update(ref, add_labels=["blue-logo"])
     if seen_first:
         led.tick()
     led.update(ref, by=agent, **change), led.do("end_run", by=agent)
     briefing = led.work(agent)["briefing"]
-    assert ("> Stop, use the blue logo" in briefing, "without seeing it" in briefing) == (True, True)
+    assert ("labels: none → blue-logo" in briefing, "without seeing it" in briefing) == (True, True)
     led.do("end_run", by=agent)
     assert (agent, ref) not in led.queued()
 

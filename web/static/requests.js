@@ -30,7 +30,7 @@ function wordChanges({ name, value, defaultValue }) {
 
 const bodyOf = (element) => JSON.parse(element?.dataset.body ?? "{}");
 
-/** Taken at once, since the element may stand for something else by the time that it is sent. A form's `submitter` adds its own values. */
+/** Taken at once, since the element may stand for something else by the time that it is sent. A form's `submitter` adds its own values and attributes. */
 export function requestOf(element, submitter) {
   const values = { ...bodyOf(element), ...bodyOf(submitter) };
   // In a PATCH an empty field clears its value. Anywhere else it is left out.
@@ -44,7 +44,7 @@ export function requestOf(element, submitter) {
     else if (field.name && (field.value || keepsEmpty || field.dataset.baseOf)) values[renamed ?? field.name] = valueOf(field);
   }
   const button = element.matches("button") ? element : (submitter ?? element.querySelector("button:not([type=button], [type=reset])"));
-  return { ...element.dataset, values, act: button?.textContent.trim() || "Save" };
+  return { ...element.dataset, ...submitter?.dataset, values, act: button?.textContent.trim() || "Save" };
 }
 
 /** A route that names a part of the last reply sends nothing else. */

@@ -137,6 +137,7 @@ const SAYINGS = {
   "POST /chat/*/stop": () => "Stopped the reply",
 
   "POST /runs": ({ items }) => (items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`),
+  "POST /runs/*/messages": ({ agent, subject }, { redirect }) => (redirect ? `Redirected ${agent} on ${subject}` : `Sent to ${agent}`),
   "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
   "PUT /agents/*/connection": ({ handle }, _, __, earlier) => `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
   "PUT /agents/*/parallel": ({ handle, connection: { parallel } }) =>

@@ -12,7 +12,7 @@ from mustered.model.words import counted, tokens_used
 from mustered.registry.action import Json
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
-from mustered.runs import run_actions
+from mustered.runs import run_actions, steering_actions
 from mustered.tracker.items import reads
 from mustered.tracker.shapes import Page
 
@@ -41,7 +41,9 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
         run_id, lines = run["id"], lines + run["transcript"]
         for line in () if cli.as_json else run["transcript"]:
             mark, colour = _MARKS.get(line["kind"], ("", None))
-            if full or line["kind"] != "briefing":
+            if line["kind"] == "steering":
+                output.text(f"Seen: {line['text']}", fg="green")
+            elif full or line["kind"] != "briefing":
                 output.text(mark + (shorten(line["text"], 300) if mark and not full else line["text"]), fg=colour)
         if not run["transcript"]:
             if run["ended"] or not wait:
@@ -57,6 +59,8 @@ def _summary(run: Json) -> None:
     for key in ("link", "reply"):
         if run[key]:
             output.text(f"{key}: {run[key]}")
+    for words in run.get("unseen", ()):
+        output.text(f"Not seen yet: {words['author']} {words['did']}: {shorten(words['text'], 300)}", fg="yellow")
     scorecard(run["checks"])
 
 
@@ -68,7 +72,7 @@ def scorecard(checks: list[Json]) -> None:
 
 @group()
 def run() -> None:
-    """List, watch, start and cancel agents' runs."""
+    """List, watch, start, steer and cancel agents' runs."""
 
 
 @run.view(Page[run_actions.RunShape])
@@ -107,6 +111,27 @@ def cancel_run(cli: Invocation, id: str) -> None:
             output.note(f"{ref} stays stopped until you comment on it, move it, or run: mustered run start {ref}")
 
     cli.show(cli.call(run_actions.cancel_run, id=id), render)
+
+
+@run.command("tell")
+@_run_id
+@click.argument("text")
+def tell_run(cli: Invocation, id: str, text: str) -> None:
+    """Write to a run. Its model gets that at its next step."""
+
+    def render(told: Json) -> None:
+        when = "at its next step" if told["started"] else "when it starts"
+        output.text(f"{told['agent']} gets this {when}. See when it has: mustered run watch {told['id']}")
+
+    cli.show(cli.call(steering_actions.tell_run, id=id, text=text), render)
+
+
+@run.command("redirect")
+@_run_id
+@click.argument("text")
+def redirect_run(cli: Invocation, id: str, text: str) -> None:
+    """Stop a run, and start another with your message before all other work."""
+    cli.show(cli.call(steering_actions.tell_run, id=id, text=text, redirect=True), lambda new: _runs([new]))
 
 
 @group()

@@ -14,11 +14,13 @@ from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.model.names import new_id
 from mustered.model.times import instant
 from mustered.rules import merge_rights
+from mustered.rules.change_descriptions import shorten
 from mustered.runs import merge_waits
 from mustered.store.disk.sqlite import atomic
-from mustered.store.session import Session
+from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories
 from mustered.store.state.merge_queue import APPROVALS
+from mustered.tracker import new_words
 from mustered.tracker.team import alerts
 
 _RETRY = timedelta(seconds=30)
@@ -53,6 +55,7 @@ def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval
         heard,
         tuple(repositories.items_of(session.state, pull)),
         is_awaited,
+        board_commit=session.view.head,
     )
     if earlier and is_repeated and earlier.step in (Step.CHECKING, Step.HANDED_OVER):
         approval = replace(approval, step=earlier.step, cause=earlier.cause)
@@ -91,6 +94,16 @@ def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
     if me.is_agent and _heard(session, item, pull) > approval.heard:
         raise Refused(f"a person has commented since {me.handle} approved it", hint="read what they said")
     check_merger(mirror, me, item, replace(pull, head_commit=approval.head))
+    if me.is_agent:  # Last, and at the board's newest commit, since this session may be as old as a slow fetch.
+        Session.run(session.workspace, DAEMON, lambda now: _check_nothing_said(now, approval))
+
+
+def _check_nothing_said(session: Session, approval: Approval) -> None:
+    for item in session.view.matching(approval.item_id) if approval.board_commit else ():
+        for words in new_words.since(session, approval.board_commit or "", item, approval.approver):
+            if words.binds:
+                text = f"{words.author} {words.did} after {approval.approver} approved it: “{shorten(words.text, 300)}”"
+                raise Refused(text, hint="read what they said")
 
 
 def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredError | None:

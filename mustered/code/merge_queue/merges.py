@@ -28,6 +28,7 @@ from mustered.store.session import Session
 from mustered.store.state import code_news, merge_queue, repositories
 from mustered.store.state.merge_queue import APPROVALS, PULL_CHECKS, RED_BRANCHES
 from mustered.store.state.repositories import REPOSITORIES
+from mustered.tracker import unseen_words
 from mustered.tracker.shapes import BoardKey
 from mustered.tracker.sync import leadership
 
@@ -73,6 +74,7 @@ def merge_pull_request(
         pull = pull_requests.still_open(repository_refresh.refreshed(mirror, pull))
         pull_requests.require_branch(mirror, item, pull.base)
         approvals.check_merger(mirror, session.actor, item, pull)
+        unseen_words.check_seen(session, f"merge {pull.name}", item)
         if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
             raise Conflict(
                 f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"

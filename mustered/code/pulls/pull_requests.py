@@ -36,7 +36,7 @@ from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.state.merge_queue import APPROVALS
 from mustered.store.state.repositories import MISSING, REPOSITORIES
-from mustered.tracker import inputs, shapes
+from mustered.tracker import inputs, shapes, unseen_words
 from mustered.tracker.boards import removed_boards
 from mustered.tracker.shapes import BoardKey, Page
 
@@ -175,6 +175,7 @@ def close_pull_request(session: Session, ref: Ref = None, number: Number = None)
             merge_rights.check_call_off(
                 session.view, session.actor, item, pull, merge_waits.approving_person(session, pull)
             )
+        unseen_words.check_seen(session, f"close {pull.name}", item)
         mirror.forge.close_pull(pull.number)
         pull = repository_refresh.end(mirror, pull, PullState.CLOSED)
     return _after_telling(session, pull)

@@ -30,6 +30,7 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.transaction import Transaction
+from mustered.tracker import unseen_words
 from mustered.tracker.items import edits, links
 from mustered.tracker.plans import holds
 
@@ -59,6 +60,7 @@ def open_release(
     asked = [task for task in children(session.view, issue) if repositories.is_approval(db, task.id)]
     check_release(session.view, session.actor, issue, {task.id for task in asked})
     pull_requests.check_body(notes)
+    unseen_words.check_seen(session, f"ask for the release of {issue.ref}", issue)
     with mirror.held():
         _catch_up(mirror)
         person = _approver(mirror, issue, approver)

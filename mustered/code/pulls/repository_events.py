@@ -19,6 +19,7 @@ from mustered.store.state import code_news, repositories
 from mustered.store.state.code_news import News
 from mustered.store.state.merge_queue import APPROVALS
 from mustered.store.transaction import Transaction
+from mustered.tracker import unseen_words
 from mustered.tracker.items import comments, edits, ranks
 from mustered.tracker.team import alerts
 
@@ -113,7 +114,11 @@ def _outcome(session: Session, item: Item, outcome: Outcome) -> Outcome:
         return Outcome.NOTE
     tips = repositories.branches_of(session.state, pulls[0].repository, [item.id])
     has_more = any(pull.is_open or tips.get(pull.head, pull.head_commit) not in _heads(pulls) for pull in pulls)
-    return Outcome.CLOSE if not has_more and closes_when_landed(session.view, item) else Outcome.WAKE_ASSIGNEE
+    if has_more or not closes_when_landed(session.view, item):
+        return Outcome.WAKE_ASSIGNEE
+    # Someone may have written while the merge was being pushed.
+    is_over_words = pulls[0].merged_by == item.assignee and unseen_words.are_left(session, item)
+    return Outcome.WAKE_ASSIGNEE if is_over_words else Outcome.CLOSE
 
 
 def _heads(pulls: list[Pull]) -> set[str]:

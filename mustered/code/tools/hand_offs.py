@@ -204,7 +204,7 @@ def _record(session: Session, run: Run, item: Item, summary: str, column: Column
 
 
 def _end(earlier: Session, item: Item, *notes: str | None) -> Finished:
-    Session.run(earlier.workspace, earlier.caller, pulled_runs.end_run)
+    Session.run(earlier.workspace, earlier.caller, pulled_runs.finish_run)
     repository_events.tell_all(earlier)  # Its news has waited for the run to end.
 
     def outcome(session: Session) -> Finished:

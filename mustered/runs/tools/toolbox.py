@@ -22,7 +22,7 @@ from mustered.model.times import instant
 from mustered.registry import schemas
 from mustered.registry.action import Action, Json, check_text, doc_of
 from mustered.registry.catalog import Catalog
-from mustered.runs import conflict_advice, pulled_runs, queue, wait_time
+from mustered.runs import conflict_advice, pulled_runs, queue, steering, wait_time
 from mustered.runs.tools import connectors, read_texts, tool_arguments, tool_lists, tool_results
 from mustered.runs.tools.connector_client import Link
 from mustered.store.disk.sqlite import atomic
@@ -79,6 +79,18 @@ class Toolbox:
         return [tool if tool.name == pulled_runs.wait_for_work.__name__ else _naming_its_run(tool) for tool in tools]
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+        """What was written for the caller's run meanwhile comes with the result, unless that hands out a briefing."""
+        result = await self._call(name, arguments)
+        if _IN_RUN in arguments or name == pulled_runs.wait_for_work.__name__:
+            return result
+        with suppress(MusteredError):  # The call is done, and the words come with the next.
+            if text := await self._in_session(steering.for_a_result):
+                result.content.append(types.TextContent(text=text))
+                if isinstance(result.structured_content, dict):  # Some clients show the model only that.
+                    result.structured_content[steering.KEY] = text
+        return result
+
+    async def _call(self, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
         try:
             if name in (tool_lists.USE_TOOL, tool_lists.TOOL_HELP):
                 return await self._reach(name, arguments)

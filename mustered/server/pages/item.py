@@ -10,7 +10,7 @@ from mustered.model.items import LinkKind
 from mustered.model.names import is_link
 from mustered.rules.board_queries import linked
 from mustered.rules.wakeups import can_wake
-from mustered.runs import run_actions, why_waiting
+from mustered.runs import run_actions, steering, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
 from mustered.server.pages.board import RunsByRef
@@ -67,6 +67,7 @@ def item(session: Session, ref: str) -> Values:
         "has_quiet_period": bool(view.settings.quiet_period and holder and can_wake(view, holder, view.item(ref))),
         "runs": RunsByRef(session),
         "own_runs": [run_actions.run_shape(session, run) for run in long_lists.first("runs", own_runs, 20)],
+        "readers": steering.readers(session, view.item(ref)),
         "run_count": len(own_runs),
         "history": history.shown(session, ref) if indexed is None else None,
         "indexed": indexed,

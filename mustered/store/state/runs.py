@@ -16,6 +16,7 @@ from mustered.store.conditions import Condition, among, having
 from mustered.store.disk.sqlite import atomic
 from mustered.store.json_rows import typed
 from mustered.store.state.records import CONNECTIONS, Table
+from mustered.store.state.seen_words import PROGRESS
 
 _UNRECEIPTED = (
     "started NOT NULL AND (item_id != '' OR errand GLOB 'routine *' OR errand GLOB 'skill *') AND receipt IS NOT status"
@@ -269,7 +270,7 @@ def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str
         _make_room(db)
     if last == MOST_LINES:
         kind, text = Said.NOTE, "The rest of the output is not kept."
-    if last <= MOST_LINES or kind is Said.NOTE:
+    if last <= MOST_LINES or kind in (Said.NOTE, Said.STEERING):
         kept = well_formed(text[:LINE_CHARS])
         next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
         db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
@@ -308,6 +309,7 @@ def forget_words(db: sqlite3.Connection, errand: str) -> list[str]:
     cleared = f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {_OF_ERRAND} RETURNING id"
     ids = [row[0] for row in db.execute(cleared, (errand,))]
     db.executemany("DELETE FROM transcripts WHERE run_id = ?", zip(ids))
+    db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", ((PROGRESS.kind, run_id) for run_id in ids))
     return ids
 
 

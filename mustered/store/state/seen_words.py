@@ -25,10 +25,12 @@ class Progress:
     """The marks of what its model has been given."""
     sent: tuple[str, ...] = ()
     """Those in its briefing or in a refusal, until there is a sign that the model got that."""
+    last_request: str | None = None
+    """The idempotency key of the last request whose reply held some, which `last_reply` has the marks of."""
+    last_reply: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     by_runtime: bool = False
     """Its runtime passes words on, so they do not come with the results of its calls."""
-    was_reminded: bool = False
     question: str | None = None
     """What it asked in plain text, before it was reminded that nobody reads that."""
 

@@ -22,11 +22,12 @@ from mustered.rules.board_queries import children, parent_of, questions_over
 from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
 from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
+from mustered.rules.wakeups import move_ends_run
 from mustered.store.git import text_merge
 from mustered.store.git.objects import Blob
 from mustered.store.state import merge_queue, repositories
 from mustered.store.transaction import Transaction
-from mustered.tracker import authority, clashes, inputs
+from mustered.tracker import authority, clashes, inputs, unseen_words
 from mustered.tracker.clashes import Edit, Was, WasTitle
 from mustered.tracker.items import field_arguments, links, ranks
 from mustered.tracker.items.field_arguments import NONE_GIVEN, Given, spread
@@ -207,6 +208,8 @@ def fresh_name(tx: Transaction, key: str, number: int, title: str, wanted_id: st
 def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description: str | None = None) -> Item:
     """Edit an item under the rules for agents, and say what changed."""
     board = tx.view.board(item.board)
+    if tx.actor.is_agent and (doing := _letting_go(tx, item, fields)):
+        unseen_words.check_seen(tx, doing, item)
     if item.is_open and fields.get("status") == board.done.id:
         authority.check_lift(tx, item)
         agent_review.check_close(tx.view, tx.actor, item)
@@ -255,6 +258,15 @@ def _check_free(tx: Transaction, task: Item) -> None:
     clearances.check_cleared(tx, task)
     if not ((run := tx.current_run) and run.item_id == task.id):
         agent_review.check_answered(tx.view, tx.actor, questions_over(tx.view, task))
+
+
+def _letting_go(tx: Transaction, item: Item, fields: Mapping[str, Value]) -> str | None:
+    """In words, if the change closes the item or hands it on."""
+    status, me = str(fields.get("status", item.status)), tx.actor.handle
+    if status != item.status and status == tx.view.board(item.board).done.id:
+        return f"close {item.ref}"
+    is_moved_on = status != item.status and (item.handed_off_by or move_ends_run(tx.view, item, status, me))
+    return f"hand {item.ref} on" if item.assignee == me and (is_moved_on or fields.get("assignee", me) != me) else None
 
 
 def _check_parent(issue: Item, board: Board) -> None:
