@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from mustered.model.boards import Board
 from mustered.model.items import Item, ItemType
 from mustered.model.members import Member
 from mustered.rules.board_queries import View, tasks_of
@@ -23,6 +24,10 @@ class Moment(StrEnum):
     """The item is a question, is done, or is someone else's. A mention may ask for anything that the agent can do."""
 
 
+def planning_skill(board: Board) -> str:
+    return board.start.skill or PRODUCT
+
+
 def moment_of(view: View, agent: Member, item: Item) -> Moment:
     if item.type is ItemType.QUESTION or not item.is_open or item.assignee != agent.handle:
         return Moment.ANSWER
@@ -31,9 +36,10 @@ def moment_of(view: View, agent: Member, item: Item) -> Moment:
     if tasks := tasks_of(view, item):
         return Moment.PLAN if any(task.is_open for task in tasks) else Moment.WRAP_UP
     board = view.boards[item.board]
-    planning = board.start.skill or PRODUCT
+    planning = planning_skill(board)
     skills = {item.skill} if item.skill else set(agent.skills)
-    if item.type is ItemType.ISSUE and planning in skills:
+    is_only_its_owner = planning in agent.skills and item.skill not in agent.skills
+    if item.type is ItemType.ISSUE and (planning in skills or is_only_its_owner):
         return Moment.PLAN
     unreviewed = {planning, ARCHITECTURE, QA, *(skill for column in board.columns for skill in column.exempt)}
     reviewing = {column.handoff for column in board.columns} if not item.skill else set()

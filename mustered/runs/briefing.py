@@ -62,7 +62,7 @@ def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: 
 
     It repeats no instructions, so it serves only while the stable part is what that conversation began with."""
     view, occasion = session.view, occasion_of(session, agent, item)
-    entries = [entry for entry in news.since(session, item, since_run) if entry.run != since_run.id]
+    entries = news.since(session, item, since_run)
     closed = news.moved_since(session, item, since_run)
     sections = {
         "Untrusted text": situation.untrusted(view, item),

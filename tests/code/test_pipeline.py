@@ -49,7 +49,7 @@ def test_a_small_fix_that_cannot_be_released_says_why_once(project):
     land(project, ref, "another")
     assert (approvals(ws), approvals(ws)) == ([], [])
     (said,) = [comment["body"] for comment in ws.get(ref)["comments"] if "could not be opened" in comment["body"]]
-    assert ("main" in said, said in ws.alerts()) == (True, True)
+    assert ("main" in said, sum("could not be opened" in text for text in ws.alerts())) == (True, 1)
 
 
 def test_the_owner_is_told_to_release_only_what_is_not_in_production(project):

@@ -57,4 +57,6 @@ def _ask(mirror: Mirror, issue: Item, pull: Pull) -> None:
         text = f"The release of {issue.ref} could not be opened: {error.message.rstrip('.')}. {retry}"
         repository_events.about(session, pull, _REFUSED, Outcome.NOTE, text, lasting=True)
         if person := approver_for(session.view, issue, issue.created_by, ships=True):
-            alerts.alert(session, [person], text, once=f"{_REFUSED} {pull.key}", item_id=issue.id)
+            alerts.alert(
+                session, [person], text, once=f"{_REFUSED} {issue.id} {pull.number}", page=f"/items/{issue.ref}"
+            )

@@ -11,7 +11,7 @@ from mustered.model.runtimes import Abilities
 from mustered.rules import role_descriptions
 from mustered.rules.guideline_sections import Fact, Occasion, for_occasion
 from mustered.rules.routing import wanted_skill
-from mustered.rules.run_roles import Moment
+from mustered.rules.run_roles import Moment, planning_skill
 from mustered.runs.briefings import repository_notes
 from mustered.runs.briefings.sections import Sections, fitted, joined
 from mustered.store.index.snapshot import Snapshot
@@ -43,8 +43,8 @@ that task block yours with `link_items`, and call `end_run`. You are woken when 
 You own this issue, and its tasks are done. If something is missing, add a task with `create_task` and call `end_run`. \
 To close the issue, call `finish_task`, which ends this run.""",
     Moment.ANSWER: """\
-You were asked something, and are not here to take the item over. Do what was asked if your role allows it, reply with \
-`comment`, and call `end_run`. Move the item only if a person asks you to.""",
+You were woken for what was said on this item, and not to take it over. Do what that calls for if your role allows it, \
+reply with `comment`, and call `end_run`. Move the item only if a person asks you to.""",
 }
 _ALWAYS = """\
 - If you are unsure, or need a decision, access or money, call `ask` with `choices` and the one `recommended`, and \
@@ -57,8 +57,8 @@ _BUILDING = """\
 `finish_task` commits, pushes and opens the pull request. On a conflict, `update_branch` merges the development branch \
 in."""
 _REVIEWING = """\
-Read the change with `get_pull_request`, and approve the commit that you read. Mustered then merges it, and closes the \
-item when it has landed."""
+Read the change with `get_pull_request`, and approve the commit that you read. After its last review, Mustered merges \
+it, and closes the item when it has landed."""
 _DESIGNING = (
     "If your item calls for a change to the code, give `finish_task` a commit `message`, and it goes to review."
 )
@@ -98,8 +98,10 @@ def guidelines(view: Snapshot, scope: str, occasion: Occasion) -> str:
 
 def playbook(view: Snapshot, agent: Member, item: Item, occasion: Occasion) -> Sections:
     """It follows the item's skill, and so comes just after the stable part."""
-    skill = wanted_skill(view, item)
-    if skill not in agent.skills and (occasion.moment is Moment.ANSWER or not (item.skill or item.handed_off_by)):
+    owns_it = occasion.moment in (Moment.PLAN, Moment.WRAP_UP)
+    skill = planning_skill(view.board(item.board)) if owns_it else wanted_skill(view, item)
+    is_called_for = owns_it or (occasion.moment is not Moment.ANSWER and (item.skill or item.handed_off_by))
+    if skill not in agent.skills and not is_called_for:
         skill = next(iter(agent.skills), None)
     return {f"Playbook: {skill}": skill and for_occasion(view.content(Kind.SKILL, skill) or "", occasion)}
 

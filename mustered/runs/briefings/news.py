@@ -38,7 +38,8 @@ def since(session: Session, item: Item, last: Run) -> list[Entry]:
         where &= history.after(last.briefed_from) if last.briefed_from else Condition()
         entries = history.page(where, _CHANGES_READ)
     in_full = (item.id, issue and issue.id)
-    return [entry for entry in entries if entry.changes[0].item_id in in_full or not _is_agents_word(entry)]
+    by_others = (entry for entry in entries if entry.run != last.id)
+    return [entry for entry in by_others if entry.changes[0].item_id in in_full or not _is_agents_word(entry)]
 
 
 def moved_since(session: Session, item: Item, last: Run) -> set[str | None]:
