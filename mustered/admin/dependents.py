@@ -20,7 +20,8 @@ from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.index import lists, recurring_tasks, routines
 from mustered.store.session import Session
-from mustered.store.state.records import CONNECTIONS, CONNECTORS
+from mustered.store.state import agent_connections
+from mustered.store.state.records import CONNECTORS
 from mustered.tracker.team import members
 
 _NAMED = 5
@@ -97,9 +98,11 @@ class Finder:
             yield "Its schedule would stop."
 
     def _provider(self, name: str) -> Iterator[str]:
-        connected = CONNECTIONS.all(self._session.state)
-        agents = self._handles(agent for agent, connection in connected.items() if connection.provider == name)
+        uses = agent_connections.on_provider(self._session.state, name)
+        agents = self._handles(agent for agent, connection in uses if not connection.fallback)
         yield from _said("agent", agents, "must first be connected to another, or disconnected")
+        falling_back = self._handles(agent for agent, connection in uses if connection.fallback)
+        yield from _said("agent", falling_back, "must first give it up as a fallback")
 
     def _connector(self, name: str) -> Iterator[str]:
         connector = CONNECTORS.get(self._session.state, name)

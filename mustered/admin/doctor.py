@@ -8,7 +8,7 @@ from mustered.model.members import Member
 from mustered.model.runs import RunStatus
 from mustered.model.words import counted
 from mustered.registry.feature import Feature
-from mustered.runs import limits, slots
+from mustered.runs import connection_pauses, limits, slots
 from mustered.runtimes import loader
 from mustered.runtimes.contract import Fault
 from mustered.store.disk.disk_errors import ReadOnly
@@ -16,8 +16,8 @@ from mustered.store.disk.locks import stuck_locks
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.git import heartbeats
 from mustered.store.session import Session
-from mustered.store.state import runs
-from mustered.store.state.records import CONNECTIONS, CONNECTORS, PROVIDERS
+from mustered.store.state import agent_connections, runs
+from mustered.store.state.records import CONNECTORS
 from mustered.store.state.vault import Undecryptable
 from mustered.tracker import shapes
 from mustered.tracker.inputs import is_loopback
@@ -78,22 +78,32 @@ def _workspace(session: Session) -> Iterator[Finding]:
 
 
 def _agent(session: Session, agent: Member) -> Iterator[Finding]:
-    connection, connect = CONNECTIONS.get(session.state, agent.id), f"mustered agent connect {agent.handle} …"
-    if connection is None:
-        yield Finding(Level.NOTE, agent.handle, "not connected, so its work waits", connect)
+    connections = agent_connections.of_agent(session.state, agent.id)
+    if not connections:
+        fix = f"mustered agent connect {agent.handle} …"
+        yield Finding(Level.NOTE, agent.handle, "not connected, so its work waits", fix)
         return
-    if pause := limits.pause_of(session, agent.id):
-        yield Finding(
-            Level.NOTE if pause.by_person or pause.until else Level.FAULT, agent.handle, pause.reason, "mustered resume"
-        )
-    if ceiling := slots.ceiling(session, connection):
-        yield Finding(Level.NOTE, agent.handle, f"it has {connection.parallel} slots, but {ceiling.text}", ceiling.fix)
+    pauses = (
+        *(connection_pauses.in_force(session, key) for key in (limits.EVERYONE, agent.id)),
+        *(connection_pauses.pause_on(session, agent.id, connection) for connection in connections),
+    )
+    for pause in dict.fromkeys(filter(None, pauses)):
+        level = Level.NOTE if pause.by_person or pause.until else Level.FAULT
+        yield Finding(level, agent.handle, pause.reason, limits.of_pause(session, pause, agent.handle).fix)
+    if ceiling := slots.ceiling(session, first := connections[0]):
+        yield Finding(Level.NOTE, agent.handle, f"it has {first.parallel} slots, but {ceiling.text}", ceiling.fix)
+    for connection in connections:
+        yield from _connection(session, agent, connection)
+
+
+def _connection(session: Session, agent: Member, connection: Connection) -> Iterator[Finding]:
+    topic, connect = connection.named_for(agent.handle), f"mustered agent connect {agent.handle} …"
+    connect += f" --fallback {connection.fallback}" if connection.fallback else ""
     try:
-        CONNECTIONS.secret(session.state, agent.id)
-        PROVIDERS.secret(session.state, connection.provider or "")
+        agent_connections.secret(session.state, agent.id, connection)
     except Undecryptable as error:
-        yield Finding(Level.FAULT, agent.handle, error.message, error.hint)
-    yield from (Finding(Level.FAULT, agent.handle, text, fix or connect) for text, fix in _faults(session, connection))
+        yield Finding(Level.FAULT, topic, error.message, error.hint)
+    yield from (Finding(Level.FAULT, topic, text, fix or connect) for text, fix in _faults(session, connection))
 
 
 def _faults(session: Session, connection: Connection) -> Iterator[Fault]:

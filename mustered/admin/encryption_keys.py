@@ -41,7 +41,8 @@ def rekey(db: sqlite3.Connection, folder: Path, old_key: str | None) -> Rekeyed:
 
 def findings(session: Session) -> Iterator[Finding]:
     handles = {member.id: member.handle for member in session.view.members.values()}
-    if lost := [f"{kind} {handles.get(key, key)}".strip() for kind, key, _ in _unreadable(session.state)]:
+    names = ((kind, *key.split()) for kind, key, _ in _unreadable(session.state))
+    if lost := [" ".join(handles.get(word, word) for word in name) for name in names]:
         yield Finding(
             Level.FAULT,
             "secrets",

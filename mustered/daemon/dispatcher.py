@@ -20,7 +20,7 @@ from mustered.model.errors import MusteredError
 from mustered.model.hints import without_commands
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.registry.catalog import Catalog
-from mustered.runs import ending_files, endings, job_outcomes, limits, queue, start
+from mustered.runs import connection_pauses, ending_files, endings, job_outcomes, limits, provider_waits, queue, start
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.runs.job_outcomes import Ending
 from mustered.runs.slots import Slots
@@ -191,19 +191,20 @@ class Dispatcher:
             return _take_back(session, f"The lead moved to {leader}.") if self._tasks else []
         endings.expire(session, as_host=True)
         self._stop_overspending(session)
+        provider_waits.note_silent_clis(session)
         self._overdue = {run_id for run_id in self._tasks if runs.has_ended(db, run_id)}
         if get_meta(db, leadership.CURSOR) != session.view.head:
             return []
-        runtimes = {agent: c.runtime for agent, c in CONNECTIONS.all(db).items() if not c.abilities.pulls_work}
+        pushed = {agent for agent, connection in CONNECTIONS.all(db).items() if not connection.abilities.pulls_work}
         slots = Slots(session, leaving=self._hosted.values())
         started = []
-        for run in self._only_due(session, slots) if self._only_run else queue.due(session, runtimes, slots):
-            if not (runtime := runtimes.get(run.agent_id)):
+        for run in self._only_due(session, slots) if self._only_run else queue.due(session, pushed, slots):
+            if not (run.agent_id in pushed and (connection := connection_pauses.serving(session, run))):
                 continue
-            if not (self.pool and runtime.abilities.is_hosted):
-                started.append(start.begin(session, run, runtime))
+            if not (self.pool and connection.abilities.is_hosted):
+                started.append(start.begin(session, run, connection.runtime))
             elif worker := self.pool.worker_for(run):
-                started.append(start.begin(session, run, runtime, worker))
+                started.append(start.begin(session, run, connection.runtime, worker))
         if self.pool:
             self.pool.warn(session)
         return started

@@ -276,7 +276,8 @@ def _is_unreleased(session: Session, _: Notice, item_id: str, number: str) -> bo
 
 
 _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
-    (f"({limits.RATE_LIMITED}) {_DAY}", _is_paused),
+    (r"paused (.+) (?:on|after) \S+", _is_paused),
+    (f"(rate limit) {_DAY}", _is_paused),
     (rf"spent (\S+) {_DAY}", _is_paused),
     (r"failing (r\w+)", _is_failing),
     (r"(?:item_runs_per_hour|(?:agent_)?daily_\w+) .*", _is_capped),

@@ -45,7 +45,7 @@ ROUTINE = Layout(
     blocks=frozenset(("checks",)),
 )
 _RECEIPT_KEYS = (
-    *("agent", "item", "errand", "round", "runtime", "model", "outcome"),
+    *("agent", "item", "errand", "round", "runtime", "provider", "model", "fallback", "outcome"),
     *("started", "ended", "seconds", "steps", "tokens", "cached_tokens", "cost"),
     *("briefed_from", "link", "sentry", "unchanged", "why", "hypothesis", "findings", "decisions", "checks"),
 )

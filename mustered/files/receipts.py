@@ -14,12 +14,13 @@ _UNKNOWN = "unknown"
 
 def write_receipt(receipt: Receipt) -> bytes:
     verdict = receipt.verdict
-    texts = ("agent", "item", "errand", "runtime", "model", "outcome", "briefed_from", "link")
+    texts = ("agent", "item", "errand", "runtime", "provider", "model", "outcome", "briefed_from", "link")
     fields: dict[str, Value] = {key: getattr(receipt, key) or None for key in texts} | {"sentry": verdict.sentry}
     numbers = {
         **{key: getattr(receipt, key) for key in ("round", "started", "ended", "seconds", "steps", "cached_tokens")},
         "tokens": _UNKNOWN if receipt.tokens is None else receipt.tokens,
         "cost": _UNKNOWN if receipt.cost is None else f"{receipt.cost:.4f}",
+        "fallback": receipt.fallback,
         "unchanged": verdict.unchanged,
     }
     fields |= {key: Bare(value) for key, value in numbers.items() if value is not None}
@@ -47,7 +48,9 @@ def read_receipt(run_id: str, doc: Document) -> Receipt:
         errand=doc.text("errand") or "",
         round=number("round"),
         runtime=doc.text("runtime"),
+        provider=doc.text("provider"),
         model=doc.text("model"),
+        fallback=number("fallback"),
         outcome=doc.text("outcome") or _UNKNOWN,
         started=doc.text("started") or "",
         ended=doc.text("ended"),

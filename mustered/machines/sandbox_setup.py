@@ -20,7 +20,7 @@ from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state.records import CONNECTIONS
+from mustered.store.state import agent_connections
 from mustered.store.workspace import Workspace
 
 
@@ -110,12 +110,13 @@ def findings(session: Session) -> Iterator[Finding]:
         if any(shared.glob("*")):
             text = f"{shared} holds files from release 0.1.0, and the work that left them gets a copy at its next run"
             yield Finding(Level.NOTE, agent.handle, text, "delete it once that work has run, or is over")
-        connection = CONNECTIONS.get(session.state, agent.id)
-        if connection and connection.confined and not (shape.in_use or worker_roster.broker(session.state)):
-            yield Finding(Level.FAULT, agent.handle, "it was connected to run in the sandbox, and there is none", fix)
-        elif connection and connection.is_unconfined:
-            again = f"mustered agent connect {agent.handle} command …" if shape.in_use else fix
-            yield Finding(Level.NOTE, agent.handle, "its command runs unconfined", again)
+        for connection in agent_connections.of_agent(session.state, agent.id):
+            topic, which = connection.named_for(agent.handle), connection.fallback
+            if connection.confined and not (shape.in_use or worker_roster.broker(session.state)):
+                yield Finding(Level.FAULT, topic, "it was connected to run in the sandbox, and there is none", fix)
+            elif connection.is_unconfined:
+                again = f"mustered agent connect {agent.handle} command …{f' --fallback {which}' if which else ''}"
+                yield Finding(Level.NOTE, topic, "its command runs unconfined", again if shape.in_use else fix)
 
 
 def _how_to_get_one(shape: SandboxShape) -> str:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from mustered.model.frozen import frozen
+from mustered.model.runs import Failure
 from mustered.model.runtimes import Abilities, Runtime
 
 WRITABLE = ":rw"
@@ -77,6 +78,20 @@ class Connection:
     """False for an MCP client that connected itself by asking for work."""
     parallel: int = 1
     """How many runs the agent may have at once."""
+    fallback: int | None = None
+    """Its number among the agent's fallbacks, which are tried from the lowest. None for the first connection."""
+
+    @property
+    def source(self) -> str:
+        """What serves its runs. Receipts have this, so it is never a path or a URL."""
+        return self.provider or (self.command[0].rpartition("/")[2] if self.command else self.runtime.value)
+
+    @property
+    def label(self) -> str:
+        return f"{self.model} on {self.source}" if self.model else self.source
+
+    def named_for(self, handle: str) -> str:
+        return f"{handle}'s fallback {self.fallback}" if self.fallback else handle
 
     @property
     def abilities(self) -> Abilities:
@@ -132,6 +147,10 @@ class Pause:
     item_id: str | None = None
     """A task whose closing lifts the pause."""
     by_person: bool = False
+    failure: Failure | None = None
+    """What set it, if a run's failure did."""
+    provider: str | None = None
+    """One whose key was refused. Changing that provider lifts the pause."""
 
 
 @frozen

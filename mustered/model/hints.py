@@ -12,6 +12,7 @@ _MEANS = re.compile(r"(\S+ \S+ .+?),? with:? (?:mustered |--|git )")
 _AIM = re.compile(r"(?!mustered )([^:`]+)(?<!run)(?<!runs)(?<!with): mustered ")
 _ON_THE_WEB = {
     "mustered agent connect|--preset|--model": "an operator sets an agent's program and model on its page",
+    "mustered agent (?:list|parallel)": "the agent's page has its slots and its fallbacks",
     "mustered alerts": "see Settings, Alerts",
     "mustered approval": "the Inbox has the calls that wait",
     "mustered board add": "an admin adds boards under Settings, Boards",
@@ -40,6 +41,7 @@ _ON_THE_WEB = {
     "mustered plan": "the issue's page shows its plan",
     "mustered pr queue": "the Merge queue page shows what waits",
     "mustered pr (?:merge|release)": "that is on the pull request's page",
+    "mustered provider edit": "an operator changes it under Settings, AI providers",
     "mustered provider": "an operator adds one under Settings, AI providers",
     "mustered revert": "press Revert on the item's page",
     "mustered routine": "its page under Routines lists its firings, and cancels one",

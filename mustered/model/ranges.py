@@ -35,6 +35,7 @@ ARGUMENTS = {
     "after": Range("a line of a transcript", 0, _INT32),
     "comments": Range("a number of comments", 0, _INT32),
     "depth": Range("a depth", 0, _INT32),
+    "fallback": Range("a fallback's number", 1, 9),
     "iterations": Range("a number of iterations", 1, 12),
     "limit": Range("a limit", 0, _INT32),
     "line": Range("a line", 0, _INT32),

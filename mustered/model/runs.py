@@ -142,6 +142,10 @@ class Run:
     model: str | None = None
     key_id: str | None = None
     """That of the key with which a client pulled it."""
+    provider: str | None = None
+    """What served it: a provider, a program or a remote runtime."""
+    fallback: int | None = None
+    """The number of the fallback connection that served it. None for its agent's first connection."""
 
     def overlaps(self, other: "Run") -> bool:
         """Whether two runs that have started were ever under way together."""
@@ -208,6 +212,8 @@ class Receipt:
     briefed_from: str | None
     link: str | None
     verdict: Verdict
+    provider: str | None = None
+    fallback: int | None = None
 
     @classmethod
     def of(cls, run: Run, verdict: Verdict, item: str = "") -> "Receipt":
@@ -229,6 +235,7 @@ class Receipt:
             self.seconds and f"{self.seconds} s",
             self.steps and counted(self.steps, "step"),
             self.cost is not None and f"${self.cost:.4f}",
+            self.fallback and f"on the fallback {self.provider}",
             checks and f"{sum(grade.passed for grade in checks)} of {counted(len(checks), 'check')} passed",
         )
         did = "started" if self.outcome == RunStatus.RUNNING else self.outcome.replace("_", " ")

@@ -5,25 +5,29 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import takewhile
 
-from mustered.model.connections import Pause
 from mustered.model.routines import routine_in
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
-from mustered.runs import ending_files, limits, missed_words, queue, wait_time
+from mustered.runs import (
+    connection_pauses,
+    ending_files,
+    limits,
+    missed_words,
+    provider_waits,
+    queue,
+    refusals,
+    wait_time,
+)
 from mustered.store import disk_refusals
 from mustered.store.session import Session
-from mustered.store.state import chat_threads, runs
-from mustered.store.state.records import PAUSES
+from mustered.store.state import agent_connections, runs
 from mustered.store.state.runs import Said
 from mustered.tracker.sync import leadership
 from mustered.tracker.team import alerts
 
 _TIME_TO_REPORT = timedelta(minutes=2)
 _TIME_TO_REACH = timedelta(minutes=10)
-_WAITS = {Failure.RATE_LIMIT: 60.0, Failure.OVERLOADED: 60.0, Failure.SUBSCRIPTION: 3600.0}
-_LONGEST_WAIT_SECONDS = 8 * 24 * 3600
-_LONGEST_BACK_OFF_SECONDS = 3600
 _TRIES_COUNTED = 50
 _FAILURES = (RunStatus.FAILED, RunStatus.RELEASED)
 
@@ -35,6 +39,7 @@ def end(session: Session, run: Run, status: RunStatus, note: str | None = None) 
         from mustered.machines import run_cleanup  # Only this case pays for importing psutil.
 
         run_cleanup.clear(session.workspace, lambda run_id: run_id == run.id)
+    provider_waits.end(session, run.id)
     wait_time.forget(session, run.id)
     missed_words.pass_on(session, run, status)
     if run.errand and not run.reply and status in (RunStatus.COMPLETED, RunStatus.OUT_OF_STEPS):
@@ -83,31 +88,24 @@ def interrupt(session: Session, run: Run, note: str) -> None:
 
 
 def fail(session: Session, run: Run, error: RunFailed, status: RunStatus = RunStatus.FAILED) -> None:
-    if error.failure.is_passing:
+    failure, connection = error.failure, agent_connections.of_run(session.state, run)
+    is_refusal = failure is not Failure.ERROR
+    is_passed_on = is_refusal and not run.is_test and connection_pauses.another_for(session, run)
+    if (failure.is_passing and not run.is_test) or is_passed_on:
         status = RunStatus.INTERRUPTED
-    if error.failure is not Failure.ERROR and not (run.tokens or run.cost or run.steps or run.finished):
+    if is_refusal and not (run.tokens or run.cost or run.steps or run.finished):
         run = replace(run, tokens=0, cost=0.0)
-    run = end(session, run, RunStatus.COMPLETED if run.finished else status, str(error))
+    note = refusals.in_words(run.provider, error) if run.provider else str(error)
+    run = end(session, run, RunStatus.COMPLETED if run.finished else status, note)
     if run.is_test:
         return
-    in_a_row, cause = _failures_in_a_row(session, run), chat_threads.public_cause(run, error)
-    can_wait = routine_in(run.errand) and error.failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
-    if run.item_id or can_wait or error.failure.is_passing:
-        _requeue(session, run, wait=timedelta(seconds=30 * in_a_row if error.failure is Failure.ERROR else 0))
-    is_hopeless = error.failure is not Failure.ERROR or in_a_row >= limits.limits(session).failures_in_a_row
-    if error.failure in _WAITS:
-        asked = min(max(error.wait_seconds or _WAITS[error.failure], 1), _LONGEST_WAIT_SECONDS)
-        seconds = max(asked, min(asked * 2 ** (_refusals_in_a_row(session, run) - 1), _LONGEST_BACK_OFF_SECONDS))
-        until = instant(session.now + timedelta(seconds=seconds))
-        if error.failure.is_passing:
-            pause = Pause(f"a provider's rate limit has paused all runs: {cause}", until)
-            _pause(session, limits.RATE_LIMITED, pause, once=f"rate limit {session.now:%F}")
-        else:
-            pause = Pause(f"{run.agent}'s subscription is spent until {until[:16]}Z: {cause}", until)
-            _pause(session, run.agent_id, pause, once=f"spent {run.agent_id} {session.now:%F}")
-    elif is_hopeless and not limits.pause_of(session, run.agent_id):
-        pause = Pause(f"{run.agent} is paused, since its runs fail: {cause}")
-        _pause(session, run.agent_id, pause, once=f"failing {run.id}")
+    in_a_row = _failures_in_a_row(session, run)
+    pauses = is_refusal or in_a_row >= limits.limits(session).failures_in_a_row
+    can_wait = routine_in(run.errand) and failure in (Failure.CREDITS, Failure.SUBSCRIPTION)
+    if run.item_id or can_wait or failure.is_passing or is_passed_on:
+        _requeue(session, run, wait=timedelta(seconds=0 if pauses else 30 * in_a_row))
+    if pauses and connection:
+        refusals.pause_after(session, run, connection, error, _refusals_in_a_row(session, run))
 
 
 def expire(session: Session, *, as_host: bool = False) -> None:
@@ -188,8 +186,10 @@ def _refusals_in_a_row(session: Session, run: Run) -> int:
 
 
 def _last_ended(session: Session, run: Run, *statuses: RunStatus) -> list[Run]:
+    """Those on the same connection."""
     most = _TRIES_COUNTED * runs.parallel(session.state, run.agent_id)
-    ended = (other for other in runs.last_started(session.state, run.agent_id, most, *statuses) if other.ended)
+    latest = runs.last_started(session.state, run.agent_id, most, *statuses)
+    ended = (other for other in latest if other.ended and other.fallback == run.fallback)
     return sorted(ended, key=lambda other: other.ended or "", reverse=True)
 
 
@@ -200,12 +200,3 @@ def _tries(ended: Iterable[Run]) -> int:
         if not (tries and tries[-1].overlaps(run)):
             tries.append(run)
     return len(tries)
-
-
-def _pause(session: Session, key: str, pause: Pause, *, once: str) -> None:
-    earlier = PAUSES.get(session.state, key)
-    if earlier and earlier.until and pause.until and earlier.until > pause.until:
-        return  # Another run was told to wait longer.
-    PAUSES.put(session.state, key, pause)
-    text = pause.reason if pause.until else f"{pause.reason} (mend that, then resume)"
-    alerts.alert(session, alerts.operators(session), text, once=once, page="/agents")

@@ -8,12 +8,12 @@ from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
-from mustered.runs import endings, plain_questions, queue
+from mustered.runs import connection_pauses, endings, plain_questions, queue
 from mustered.runs.job import OutOfSteps, OverBudget, Unsaved
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Caller, Session
-from mustered.store.state import chat_threads, runs
-from mustered.store.state.records import CONNECTIONS, PAUSES
+from mustered.store.state import agent_connections, chat_threads, runs
+from mustered.store.state.records import PAUSES
 from mustered.store.state.runs import Said
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
@@ -111,12 +111,12 @@ def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
     """One task for each provider, however many agents use it. They all wait until it is closed."""
 
     def file(tx: Transaction) -> None:
-        connection, item = CONNECTIONS.get(tx.state, run.agent_id), queue.item_of(tx, run)
-        name = connection.provider if connection and connection.provider else None
-        key = f"provider {name}" if name else run.agent_id
-        earlier = PAUSES.get(tx.state, key)
+        connection, item = agent_connections.of_run(tx.state, run), queue.item_of(tx, run)
         board = tx.view.board(item.board) if item else next(iter(tx.view.boards.values()), None)
-        if board is None or (earlier and any(task.is_open for task in tx.view.matching(earlier.item_id or ""))):
+        if not (board and connection):
+            return
+        name, key = connection.source, connection_pauses.key(Failure.CREDITS, run.agent_id, connection)
+        if connection_pauses.in_force(tx, key):
             return
         payer = next(iter(alerts.operators(tx)), None)
         fields = {
@@ -126,11 +126,10 @@ def _ask_for_credits(workspace: Workspace, run: Run, error: RunFailed) -> None:
             "type": "issue",
         }
         cause = tx.mask(chat_threads.public_cause(run, error))
-        text = f"{run.agent} cannot go on. Add credits, then move this to {board.done.name}.\n\n> {cause}"
-        task = edits.file_item(tx, board, f"Top up the credits of {name or run.agent}", fields, text)
+        text = f"{run.agent} cannot go on with {name}. Add credits, then move this to {board.done.name}.\n\n> {cause}"
+        task = edits.file_item(tx, board, f"Top up the credits of {name}", fields, text)
         tx.commit()
-        PAUSES.put(
-            tx.state, key, Pause(f"{name or run.agent} is out of credits, and waits for {task.ref}", item_id=task.id)
-        )
+        reason = f"{name} is out of credits, and waits for {task.ref}"
+        PAUSES.put(tx.state, key, Pause(reason, item_id=task.id, failure=Failure.CREDITS))
 
     Transaction.run(workspace, DAEMON, file)

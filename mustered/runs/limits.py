@@ -2,38 +2,58 @@
 
 import os
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from math import ceil
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from mustered.model import ranges
 from mustered.model.connections import Limits, Pause
 from mustered.model.frozen import frozen
-from mustered.model.runs import Run, RunStatus
+from mustered.model.members import Member
+from mustered.model.runs import Failure, Run, RunStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
+from mustered.rules.readiness import Reason
+from mustered.runs import connection_pauses
 from mustered.store.session import Session
 from mustered.store.state import runs
-from mustered.store.state.records import CONNECTIONS, LIMITS, PAUSES
+from mustered.store.state.records import CONNECTIONS, LIMITS
 from mustered.store.state.repositories import MISSING
 from mustered.store.workspace import Workspace
 
 EVERYONE = "*"
-"""The key of the organization's pause. An agent's is its id, and a provider's is `provider NAME`."""
-RATE_LIMITED = "rate limit"
-"""The organization's other pause, kept apart so that its end does not lift a person's."""
-_DAY = timedelta(days=1)
+"""The key of the organization's pause. An agent's is its id, and `connection_pauses` has the others."""
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _UNATTENDED_SHARE = 0.75
 _LEAST_FREE_BYTES = 1024**2
 _LEAST_FREE_FILES = 100
+_BRIEFLY = {
+    Failure.RATE_LIMIT: "rate limit",
+    Failure.OVERLOADED: "provider down",
+    Failure.SUBSCRIPTION: "subscription spent",
+    Failure.CREDITS: "out of credits",
+    Failure.AUTHENTICATION: "key refused",
+    Failure.ERROR: "paused: runs fail",
+}
 
 
 @frozen
 class Hold:
     text: str
     fix: str
+    brief: str
+    """A word or two, for a card."""
+    page: str
+    """Where in the web app it is mended."""
+    until: str | None = None
+    """When it lifts by itself."""
     once: str | None = None
     """Set where a person has yet to be told. They are told once for each value."""
+
+    @property
+    def reason(self) -> Reason:
+        return Reason(self.text, self.fix, self.page)
 
 
 def limits(session: Session) -> Limits:
@@ -54,14 +74,32 @@ def _extra_slots(session: Session) -> int:
     return sum(each.parallel - 1 for each in with_several if each.abilities.is_hosted)
 
 
-def pause_of(session: Session, agent_id: str) -> Pause | None:
-    connection, now = CONNECTIONS.get(session.state, agent_id), instant(session.now)
-    for key in (EVERYONE, RATE_LIMITED, agent_id, f"provider {connection and connection.provider}"):
-        pause = PAUSES.get(session.state, key)
-        task_is_open = pause and (not pause.item_id or any(i.is_open for i in session.view.matching(pause.item_id)))
-        if pause and task_is_open and (pause.until is None or pause.until > now):
-            return pause
-    return None
+def pause_of(session: Session, agent_id: str, run: Run | None = None) -> Pause | None:
+    """A pause on one of the agent's connections does not count while another is free."""
+    own = connection_pauses.in_force(session, EVERYONE) or connection_pauses.in_force(session, agent_id)
+    return own or connection_pauses.holding_all(session, agent_id, run)
+
+
+def of_pause(session: Session, pause: Pause, agent: str) -> Hold:
+    """With what would lift it."""
+    is_everyones = pause == connection_pauses.in_force(session, EVERYONE)
+    fix, page = ("mustered resume", "/agents") if is_everyones else (f"mustered resume {agent}", f"/agents/{agent}")
+    if task := next(iter(session.view.matching(pause.item_id)), None) if pause.item_id else None:
+        fix, page = f"add credits, then close {task.ref}", f"/items/{task.ref}"
+    elif pause.provider:
+        fix, page = f"give it a key that works: mustered provider edit {pause.provider}", "/settings/providers"
+    elif pause.until:
+        fix = f"it goes on by itself, or try it now: {fix}"
+    elif not pause.by_person:
+        fix = f"mend that, check it with `mustered agent test {agent}`, then: {fix}"
+    return Hold(pause.reason, fix, _BRIEFLY[pause.failure] if pause.failure else "paused", page, pause.until)
+
+
+def clock_time(session: Session, moment: str) -> str:
+    """In the workspace's time zone, and with its day unless that is today."""
+    zone = ZoneInfo(session.view.settings.timezone)
+    then, now = datetime.fromisoformat(moment).astimezone(zone), session.now.astimezone(zone)
+    return f"{then:%H:%M %Z}" if then.date() == now.date() else f"{then:%H:%M %Z} on {then.day} {then:%b}"
 
 
 def is_disk_full(workspace: Workspace) -> bool:
@@ -73,21 +111,22 @@ def is_disk_full(workspace: Workspace) -> bool:
 
 def holding(session: Session, run: Run) -> Hold | None:
     """What keeps a run from starting just now. Each of these lifts by itself, or by one command."""
-    if pause := pause_of(session, run.agent_id):
-        lifts = f"it resumes by itself at {pause.until[:16]}Z" if pause.until else "mustered resume"
-        return Hold(pause.reason, "close that task" if pause.item_id else lifts)
+    if pause := pause_of(session, run.agent_id, run):
+        return of_pause(session, pause, run.agent)
     if is_disk_full(session.workspace):
-        return Hold("the server's disk is full", "make room there")
+        return Hold("the server's disk is full", "make room there", "disk full", "/agents")
     for item in session.view.matching(run.item_id) if run.item_id else ():
         if (missing := MISSING.get(session.state, item.board)) and missing.stops_runs:
-            return Hold(missing.text, missing.fix)
-    allowed, hour_ago = limits(session), instant(session.now - timedelta(hours=1))
-    same = runs.usage(session.state, hour_ago, agent_id=run.agent_id, item_id=run.item_id, errand=run.errand)
+            return Hold(missing.text, missing.fix, "no repository", "/settings/repositories")
+    allowed, hour_ago = limits(session), instant(session.now - _HOUR)
+    work = {"agent_id": run.agent_id, "item_id": run.item_id, "errand": run.errand}
+    same = runs.usage(session.state, hour_ago, **work)
     # The later rounds of a chain or a goal were asked for along with its first.
     is_asked_for = run.errand and ((run.round or 1) > 1 or not _is_unattended(run))
     if same.runs >= allowed.item_runs_per_hour and not is_asked_for:
         text = f"{run.agent} has run {counted(allowed.item_runs_per_hour, 'time')} on {run.subject} within an hour"
-        return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}")
+        until = _frees_at(session, allowed.item_runs_per_hour, "runs", _HOUR, work)
+        return _capped(session, text, "item_runs_per_hour", f"{run.agent_id} {run.item_id}{run.errand}", until)
     return spent(session, run, starting=True) or _spoken_for(session, run)
 
 
@@ -96,6 +135,12 @@ def holding_all(session: Session, run: Run) -> Hold | None:
     if pause_of(session, run.agent_id) or is_disk_full(session.workspace):
         return holding(session, run)
     return spent(session, replace(run, errand=""), starting=True) or _spoken_for(session, run)
+
+
+def holding_agent(session: Session, agent: Member) -> Hold | None:
+    """What would keep any run of this agent from starting."""
+    any_run = Run("", RunStatus.QUEUED, agent.id, agent.handle, "", "", (), "", "", "")
+    return holding_all(session, any_run)
 
 
 def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
@@ -107,11 +152,13 @@ def spent(session: Session, run: Run, *, starting: bool) -> Hold | None:
         for unit in ("runs", "tokens", "dollars") if starting else ("tokens", "dollars"):
             name = f"{prefix}daily_{unit}"
             amount, cap = getattr(used, unit), getattr(allowed, name)
+            if amount < cap * share:
+                continue
+            until, whole = _frees_at(session, cap * share, unit, _DAY, whose), counted(cap, unit[:-1])
             if amount >= cap:
-                return _capped(session, f"{who} has used its {counted(cap, unit[:-1])} for 24 hours", name, who)
-            if amount >= cap * share:
-                text = f"{who} has used {share:.0%} of its {counted(cap, unit[:-1])} for 24 hours"
-                return _capped(session, f"{text}, and the rest is kept for items and people", name, f"{who} share")
+                return _capped(session, f"{who} has used its {whole} for 24 hours", name, who, until)
+            text = f"{who} has used {share:.0%} of its {whole} for 24 hours, and the rest is kept for items and people"
+            return _capped(session, text, name, f"{who} share", until)
     return None
 
 
@@ -128,7 +175,8 @@ def _spoken_for(session: Session, run: Run) -> Hold | None:
         for name, used in ((f"daily_{unit}", everyones), (f"agent_daily_{unit}", own)):
             if getattr(used, unit) + to_come >= getattr(allowed, name):
                 text = f"{run.agent}'s runs under way are likely to use what is left of {name}"
-                return Hold(text, f"it goes on as they end, or: mustered limits --set {name}=N")
+                fix = f"it goes on as they end, or: mustered limits --set {name}=N"
+                return Hold(text, fix, "near a cap", "/settings/limits")
     return None
 
 
@@ -157,6 +205,14 @@ def runaway(session: Session, run: Run) -> str | None:
     return None
 
 
-def _capped(session: Session, text: str, name: str, who: str) -> Hold:
-    fix = f"it goes on by itself as time passes, or: mustered limits --set {name}=N"
-    return Hold(text, fix, once=f"{name} {who} {getattr(limits(session), name)} {session.now:%F}")
+def _frees_at(session: Session, cap: float, unit: str, window: timedelta, whose: dict[str, str]) -> str | None:
+    """When enough of what was used has left the window. A cap of 0 never lifts."""
+    started = cap and runs.oldest_needed_for(session.state, cap, unit, instant(session.now - window), **whose)
+    return instant(datetime.fromisoformat(started) + window) if started else None
+
+
+def _capped(session: Session, text: str, name: str, who: str, until: str | None) -> Hold:
+    fix = f"{'it goes on by itself as time passes, or: ' * bool(until)}mustered limits --set {name}=N"
+    once = f"{name} {who} {getattr(limits(session), name)} {session.now:%F}"
+    text += f", which holds its runs until {clock_time(session, until)}" if until else ""
+    return Hold(text, fix, "cap reached", "/settings/limits", until, once)

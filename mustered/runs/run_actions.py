@@ -16,7 +16,9 @@ from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import stopped_by
 from mustered.rules.wakeups import can_wake
-from mustered.runs import endings, limits, queue, stops
+from mustered.runs import connection_pauses, endings, limits, queue, stops, why_waiting
+from mustered.runs.slots import Slots
+from mustered.runs.why_waiting import Wait
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
 from mustered.store.state import approvals, chat_threads, runs
@@ -54,6 +56,12 @@ class RunShape:
     link: str | None
     reply: str | None
     note: str | None
+    provider: str | None
+    """What served it: a provider, a program or a remote runtime."""
+    model: str | None
+    fallback: int | None
+    """The number of the fallback that served it. None for its agent's first connection."""
+    waits: Wait | None
 
 
 @frozen
@@ -88,9 +96,11 @@ class ApprovalShape:
     asked: str
 
 
-def run_shape(session: Session, run: Run) -> RunShape:
+def run_shape(session: Session, run: Run, slots: Slots | None = None) -> RunShape:
+    """Only with `slots` does it say what the run waits for, which costs several queries."""
     item, connection = queue.item_of(session, run), CONNECTIONS.get(session.state, run.agent_id)
-    shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__}
+    shown = {name: getattr(run, name) for name in RunShape.__dataclass_fields__ if name != "waits"}
+    shown.update(waits=why_waiting.of_run(session, run, slots) if slots else None)
     shown.update(ref=item.ref if item else run.ref or None, runtime=run.runtime or (connection and connection.runtime))
     shown.update(errand=run.errand or None, subject=shown["ref"] or run.subject)
     if not chat_threads.may_read(session.state, session.me, run):
@@ -113,7 +123,8 @@ def list_runs(
     equal = ({"agent_id": view.member(agent).id} if agent else {}) | ({"item_id": view.item(ref).id} if ref else {})
     found = runs.find(session.state, *statuses, newest=True, limit=limit, offset=offset, **equal)
     total = runs.count(session.state, *statuses, **equal)
-    return shapes.page(view, [run_shape(session, run) for run in found], total, offset)
+    slots = Slots(session)
+    return shapes.page(view, [run_shape(session, run, slots) for run in found], total, offset)
 
 
 @action(Permission.PERSON, "GET /runs/{id}")
@@ -130,7 +141,7 @@ def get_run(
     lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
     checks = (VERDICTS.get(session.state, run.id) or Verdict()).checks
     return RunDetail(
-        **vars(run_shape(session, run)),
+        **vars(run_shape(session, run, Slots(session))),
         briefed_from=run.briefed_from,
         reached=run.reached,
         checks=checks,
@@ -154,7 +165,7 @@ def start_run(
     ref: Annotated[str | None, Doc("The item whose agent starts now.")] = None,
     held: Annotated[bool, Doc("Release every run that waits for a person.")] = False,
 ) -> Page[RunShape]:
-    """Start an item's agent now, also in the quiet period or after a stop. Pauses and caps still hold."""
+    """Start an item's agent now, also in the quiet period or after a stop. It says if a pause or a cap holds it."""
     leadership.require_lead(session)
     if not (ref or held):
         raise Invalid("say which item to start", hint="give a reference, or --held")
@@ -172,7 +183,8 @@ def start_run(
         started = stops.lift(session, item, start)
     else:
         started = start(session)
-    return shapes.page(session.view, [run_shape(session, run) for run in started])
+    shown = [replace(run_shape(session, run), waits=why_waiting.for_a_brake(session, run)) for run in started]
+    return shapes.page(session.view, shown)
 
 
 @action(Permission.ADMIN, "DELETE /runs/{id}")
@@ -211,13 +223,18 @@ def resume(session: Session, agent: Agent = None) -> Done:
     """Lift pauses, whoever or whatever set them."""
     leadership.require_lead(session)
     member = session.view.agent(agent) if agent else None
-    with atomic(session.state):
-        for key in [member.id] if member else PAUSES.all(session.state):
-            PAUSES.delete(session.state, key)
+    with atomic(db := session.state):
+        for key in [member.id] if member else PAUSES.all(db):
+            PAUSES.delete(db, key)
+        if member:
+            connection_pauses.lift(db, member.id)
         if member and (still := limits.pause_of(session, member.id)):
             raise Refused(f"{member.handle} is held by more than its own pause: {still.reason}", hint="mustered resume")
     who = member.handle if member else "all agents"
     leadership.confirm_lead(session, f"resumed {who}")
+    agents = [member] if member else [each for each in session.view.members.values() if each.is_agent]
+    if hold := next(filter(None, (limits.holding_agent(session, each) for each in agents)), None):
+        return Done(f"Resumed {who}, but {hold.text}")
     return Done(f"Resumed {who}")
 
 

@@ -9,9 +9,9 @@ from mustered.model.connections import Connection
 from mustered.model.runs import Run, RunStatus
 from mustered.model.words import counted
 from mustered.rules.readiness import Reason
-from mustered.runs import limits
+from mustered.runs import connection_pauses, limits
 from mustered.store.session import Session
-from mustered.store.state import runs
+from mustered.store.state import agent_connections, runs
 from mustered.store.state.records import CONNECTIONS
 
 SLOTS_OFFERED = 4
@@ -23,6 +23,7 @@ class Slots:
 
     def __init__(self, session: Session, leaving: Iterable[Run] = ()) -> None:
         self._connection_of = cache(partial(CONNECTIONS.get, session.state))
+        self._session, self._is_hosted = session, cache(self._would_be_hosted)
         self._of_agent: defaultdict[str, list[Run]] = defaultdict(list)
         self._on_work = {_work(run): run for run in leaving}
         self.most_hosted = limits.limits(session).concurrent_runs
@@ -33,7 +34,7 @@ class Slots:
     def take(self, run: Run) -> None:
         self._of_agent[run.agent_id].append(run)
         self._on_work[_work(run)] = run
-        self._hosted += self._is_hosted(run.agent_id)
+        self._hosted += run.abilities.is_hosted if run.runtime else self._is_hosted(run.agent_id)
 
     def on_same_work(self, run: Run) -> Run | None:
         """An item has one run at a time, whoever's it is. So has an agent's errand, whose runs share a folder."""
@@ -46,7 +47,7 @@ class Slots:
 
     def lacks_room(self, agent_id: str) -> bool:
         """Whether the limit `concurrent_runs` holds the agent's next run."""
-        return self._is_hosted(agent_id) and self._hosted >= self.most_hosted
+        return self._hosted >= self.most_hosted and self._is_hosted(agent_id)
 
     def has_one_for(self, agent_id: str) -> bool:
         return not (self.filling(agent_id) or self.lacks_room(agent_id))
@@ -55,8 +56,9 @@ class Slots:
         connection = self._connection_of(agent_id)
         return connection.parallel if connection else 1
 
-    def _is_hosted(self, agent_id: str) -> bool:
-        connection = self._connection_of(agent_id)
+    def _would_be_hosted(self, agent_id: str) -> bool:
+        found = agent_connections.of_agent(self._session.state, agent_id)
+        connection = connection_pauses.first_free(self._session, agent_id, found) or self._connection_of(agent_id)
         return bool(connection and connection.abilities.is_hosted)
 
 

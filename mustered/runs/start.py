@@ -9,6 +9,7 @@ from datetime import timedelta
 from mustered.files.paths import Kind
 from mustered.machines import own_folders, run_folders
 from mustered.machines.sandbox import engines
+from mustered.model.connections import Connection
 from mustered.model.errors import NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
@@ -19,12 +20,12 @@ from mustered.model.times import instant
 from mustered.registry.catalog import Catalog
 from mustered.rules.routing import wanted_skill
 from mustered.rules.run_roles import moment_of
-from mustered.runs import briefing, conversations, limits, queue, steering
+from mustered.runs import briefing, connection_pauses, conversations, limits, queue, steering
 from mustered.runs.job import Job
 from mustered.store import disk_refusals
 from mustered.store.session import Caller, Session
-from mustered.store.state import credentials, runs
-from mustered.store.state.records import CONNECTIONS, PROVIDERS
+from mustered.store.state import agent_connections, credentials, runs
+from mustered.store.state.records import PROVIDERS
 from mustered.tracker import shapes
 from mustered.tracker.items import attachments
 
@@ -42,8 +43,9 @@ def begin(session: Session, run: Run, runtime: Runtime, client: str | None = Non
     expires = session.now + timedelta(minutes=limits.limits(session).run_minutes)
     queue.HURRIED.delete(session.state, run.id)
     disk_refusals.forget(session.workspace, Caller(run.agent))
-    connection = CONNECTIONS.get(session.state, run.agent_id)
-    run = replace(run, runtime=runtime, model=connection.model if connection else None)
+    connection = connection_pauses.serving(session, run) or Connection(runtime)
+    run = replace(run, runtime=runtime, model=connection.model, fallback=connection.fallback)
+    run = replace(run, provider=None if connection.abilities.pulls_work else connection.source)
     own_folders.assign(session, run)
     started = replace(run, status=RunStatus.RUNNING, session=client, briefed_from=session.view.head)
     return runs.save(session.state, replace(started, started=instant(session.now), expires=instant(expires), note=None))
@@ -54,11 +56,11 @@ def prepare(
 ) -> Callable[[sqlite3.Connection], Job]:
     """The job still lacks its connection to the state, which belongs to the thread that runs it."""
     db, agent, item = session.state, queue.agent_of(session, run), queue.item_of(session, run)
-    connection = CONNECTIONS.get(db, run.agent_id)
+    connection = agent_connections.of_run(db, run)
     if not (agent and connection):
         raise RunFailed(Failure.ERROR, "The agent was removed or disconnected.")
     provider = PROVIDERS.get(db, connection.provider or "")
-    secret = PROVIDERS.secret(db, provider.name) if provider else CONNECTIONS.secret(db, run.agent_id)
+    secret = agent_connections.secret(db, run.agent_id, connection)
     token = credentials.issue_for_run(db, agent, run, session.now)
     abilities = connection.abilities
     url = addresses.local if abilities.is_hosted else addresses.public

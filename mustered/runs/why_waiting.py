@@ -9,16 +9,16 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item, ItemType, State
 from mustered.model.members import Member
 from mustered.model.runs import Run, RunStatus
+from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.registry.action import action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason, explain, obstacles, state
-from mustered.runs import limits, merge_waits, queue
+from mustered.runs import connection_pauses, limits, merge_waits, provider_waits, queue
 from mustered.runs.slots import SLOTS_OFFERED, Slots, more_room
 from mustered.store.disk.sqlite import get_meta
 from mustered.store.session import Session
-from mustered.store.state import approvals, runs
-from mustered.store.state.records import CONNECTIONS
+from mustered.store.state import approvals, chat_threads, runs
 from mustered.store.state.repositories import MISSING
 from mustered.tracker.sync import leadership
 
@@ -29,6 +29,19 @@ class Explanation:
     title: str
     state: State
     reasons: Sequence[Reason]
+
+
+@frozen
+class Wait:
+    """What a run waits for, until when, and what would move it."""
+
+    text: str
+    fix: str | None
+    page: str | None
+    """Where in the web app it is mended."""
+    until: str | None = None
+    brake: str | None = None
+    """For a card: the pause, the cap or the provider's trouble. Starting the run by hand gets past none of those."""
 
 
 @action(Permission.READ, "GET /items/{ref}/why", tool=True)
@@ -63,12 +76,50 @@ def _in_the_queue(session: Session, agent: Member, item: Item) -> Reason | None:
             return Reason(
                 f"its run waits for a person to allow {call.tool}", f"mustered approval allow {call.id}", "/inbox"
             )
+        if wait := _for_its_provider(session, current):
+            return Reason(wait.text, wait.fix, wait.page)
         return Reason(f"a run is under way: {agent.handle} is working on it", f"mustered run watch {current.id}")
     if run := queue.waiting_run(session, agent.id, item.id):
         return _waiting(session, run, Slots(session))
     if get_meta(session.state, leadership.CURSOR) != session.view.head:
         return Reason(f"it is with {agent.handle}, and no server has seen the latest change", "mustered serve")
     return None
+
+
+def of_run(session: Session, run: Run, slots: Slots) -> Wait | None:
+    if run.ended or (run.is_test and not run.started):  # A test's note says what it waits for.
+        return None
+    if wait := for_a_brake(session, run):
+        return wait
+    if run.started:
+        return None
+    item = queue.item_of(session, run)
+    on_the_board = next(iter(obstacles(session.view, item)), None) if item else None
+    if item and not on_the_board and merge_waits.holds_review(session, run):
+        on_the_board = merge_waits.reason(session, item)
+    reason = on_the_board or _waiting(session, run, slots)
+    return Wait(reason.text, reason.fix, reason.page, run.not_before if run.not_before > instant(session.now) else None)
+
+
+def for_a_brake(session: Session, run: Run) -> Wait | None:
+    if run.status is RunStatus.RUNNING:
+        return _for_its_provider(session, run)
+    if run.status is RunStatus.QUEUED and (hold := limits.holding(session, run)):
+        brake = f"{hold.brief} until {limits.clock_time(session, hold.until)}" if hold.until else hold.brief
+        return Wait(f"its run is held: {hold.text}", hold.fix, hold.page, hold.until, brake)
+    return None
+
+
+def _for_its_provider(session: Session, run: Run) -> Wait | None:
+    if not (wait := provider_waits.of(session, run)):
+        return None
+    if wait.until:
+        fix = f"it goes on by itself; to have it fall back: mustered agent connect {run.agent} … --fallback N"
+        brake = f"waiting for {run.provider} until {limits.clock_time(session, wait.until)}"
+    else:
+        fix = f"it may only be slow; to end the run: mustered run cancel {run.id}"
+        brake = f"no answer from {run.provider} yet"
+    return Wait(wait.text, fix, f"/agents/{run.agent}/fallbacks", wait.until, brake)
 
 
 def lacks_only_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None:
@@ -97,15 +148,18 @@ def _for_a_slot(session: Session, run: Run, slots: Slots) -> Reason | None:
 
 
 def _waiting(session: Session, run: Run, slots: Slots) -> Reason:
-    start, connection = f"mustered run start {run.ref}", CONNECTIONS.get(session.state, run.agent_id)
+    start = f"mustered run start {run.ref or '--held'}"
     if run.status is RunStatus.HELD:
         return Reason(f"its run waits for a person: {run.note}", start)
-    if hold := limits.holding(session, run):
-        return Reason(f"its run is held: {hold.text}", hold.fix, "/settings/limits" if hold.once else "/agents")
+    if brake := for_a_brake(session, run):
+        return Reason(brake.text, brake.fix, brake.page)
+    connection = connection_pauses.serving(session, run)
     if (seconds := (datetime.fromisoformat(run.not_before) - session.now).total_seconds()) > 0:
         left = "under a minute" if seconds < 60 else f"about {round(seconds / 60)} min"
-        wait = "wait after a failed run" if run.resumes else "quiet period"
-        return Reason(f"the {wait} has {left} to go, and then {run.agent} wakes", start)
+        if (last := runs.get(session.state, run.resumes)) and last.note and not chat_threads.is_private(last):
+            text = f"the wait after a failed run has {left} to go. The last run ended with: {last.note}"
+            return Reason(text, start if run.ref else None, f"/runs/{last.id}")
+        return Reason(f"the quiet period has {left} to go, and then {run.agent} wakes", start)
     if other := queue.waits_for(session, run) or slots.on_same_work(run):
         return Reason(f"its run waits for {other.agent} to finish {other.ref}", f"mustered run watch {other.id}")
     if connection and (reason := _for_a_slot(session, run, slots)):

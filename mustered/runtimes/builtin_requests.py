@@ -14,6 +14,7 @@ from mustered.runs import conversations, limits
 from mustered.runs.job import Job, OverBudget
 from mustered.runs.tools import tool_arguments, tool_lists
 from mustered.runs.tools.toolbox import NoSuchTool, Toolbox
+from mustered.runtimes.models import wait_requests
 from mustered.store.disk.wait_limits import unless_cancelled
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state.runs import well_formed
@@ -60,6 +61,7 @@ async def check_budget(job: Job) -> None:
 
 ALL: dict[str, Callable[..., Any]] = {request.__name__: request for request in (list_tools, call_tool, check_budget)}
 ALL |= conversations.REQUESTS
+ALL |= wait_requests.REQUESTS
 
 
 def _text_of(part: types.ContentBlock) -> str:

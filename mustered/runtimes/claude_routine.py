@@ -20,6 +20,7 @@ INSTRUCTIONS = (
 _HEADERS = {"anthropic-version": "2023-06-01", "anthropic-beta": "experimental-cc-routine-2026-04-01"}
 _TIMEOUT_SECONDS = 120
 _FAILURES = {**dict.fromkeys((401, 403, 404), Failure.AUTHENTICATION), 429: Failure.RATE_LIMIT}
+_FAILURES |= dict.fromkeys((500, 502, 503, 504, 529), Failure.OVERLOADED)
 
 
 def connect(_session: Session, options: Options) -> Setup:
@@ -43,7 +44,7 @@ async def run(job: Job) -> None:
         return
     except httpx.HTTPError as error:
         raise RunFailed(
-            Failure.ERROR, f"The routine cannot be reached: {str(error) or type(error).__name__}."
+            Failure.OVERLOADED, f"The routine cannot be reached: {str(error) or type(error).__name__}."
         ) from None
     said, link = response.reason_phrase, ""
     with suppress(ValueError, KeyError, TypeError):

@@ -6,24 +6,24 @@ from datetime import timedelta
 from typing import Annotated
 
 from mustered.model.connections import Connection, Provider
-from mustered.model.errors import Invalid, Refused
+from mustered.model.errors import Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import optional_word, parse_choice
-from mustered.model.runs import Trigger, Why
+from mustered.model.runs import RunStatus, Trigger, Why
 from mustered.model.runtimes import Runtime
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.rules.readiness import Reason
-from mustered.runs import endings, limits, queue
+from mustered.runs import connection_pauses, endings, limits, queue
 from mustered.runs.briefing import briefing
 from mustered.runs.run_actions import RunShape, run_shape
 from mustered.runs.slots import Slots, ceiling
 from mustered.runtimes.models import providers
 from mustered.store.disk.sqlite import atomic, get_meta
 from mustered.store.session import Session
-from mustered.store.state import runs
+from mustered.store.state import agent_connections, runs
 from mustered.store.state.records import CONNECTIONS, PAUSES, PROVIDERS
 from mustered.store.state.runs import Usage
 from mustered.tracker import inputs, shapes
@@ -34,6 +34,18 @@ from mustered.tracker.team.keys import SERVER_URL
 _STEPS = {"dev": 100, "qa": 120}
 _DEFAULT_STEPS = 60
 _RUNTIMES = sorted(Runtime, key=lambda runtime: runtime.abilities.pulls_work)
+Fallback = Annotated[int | None, Doc("The fallback with this number, in place of the first connection.", metavar="N")]
+
+
+@frozen
+class Standing:
+    """How one of an agent's connections stands."""
+
+    connection: Connection
+    label: str
+    in_use: bool
+    """The agent's next run would start on it."""
+    paused: Reason | None
 
 
 @frozen
@@ -49,6 +61,10 @@ class AgentShape:
     """In the last 24 hours."""
     ceiling: Reason | None
     """What keeps it from using all of its slots."""
+    connections: Sequence[Standing]
+    """The first and then its fallbacks, in the order that they are tried."""
+    held: Reason | None
+    """The pause or the cap that keeps its runs from starting, with what would lift it."""
 
 
 @frozen
@@ -98,7 +114,7 @@ def update_provider(
     key: Annotated[str, Doc("Blank keeps the stored key, which goes to no other host or kind of provider.")] = "",
     no_key: Annotated[bool, Doc("Remove the stored key, as for a local model.")] = False,
 ) -> Provider:
-    """Change a provider. Its agents stay connected to it."""
+    """Change a provider. Its agents stay connected to it, and those that it had refused try it again."""
     key = inputs.secret(key)
     if key and no_key:
         raise Invalid("a key was given, and also asked to be removed")
@@ -113,6 +129,8 @@ def update_provider(
         if kept:
             inputs.require_same_host(old.base_url, provider.base_url, "key")
         PROVIDERS.put(session.state, old.name, provider, key or kept)
+        if key or no_key or provider != old:
+            connection_pauses.lift_provider(session.state, old.name)
     return provider
 
 
@@ -120,15 +138,14 @@ def update_provider(
 def remove_provider(session: Session, name: str) -> Done:
     """Remove a provider and its key."""
     provider = providers.named(session, name)
-    if users := [
-        a.handle for a in list_agents(session).items if a.connection and a.connection.provider == provider.name
-    ]:
+    ids = {agent_id for agent_id, _ in agent_connections.on_provider(session.state, provider.name)}
+    if users := [member.handle for member in session.view.members.values() if member.id in ids]:
         raise Refused(
             f"{provider.name} is still used by {', '.join(users)}", hint="connect them to another, or disconnect them"
         )
     with atomic(session.state):
         PROVIDERS.delete(session.state, provider.name)
-        PAUSES.delete(session.state, f"provider {provider.name}")
+        connection_pauses.lift_provider(session.state, provider.name)
     return Done(f"Removed {provider.name}")
 
 
@@ -156,21 +173,32 @@ def connect_agent(
     unconfined: Annotated[bool, Doc("Run a command outside the sandbox, though there is one.")] = False,
     yes: Annotated[bool, Doc("Agree that a command runs unconfined, where it would.")] = False,
     parallel: Annotated[int | None, Doc("How many runs it may have at once: 1, or as many as it had.")] = None,
+    fallback: Fallback = None,
 ) -> Connected:
-    """Choose how an agent gets its work."""
+    """Choose how an agent gets its work, or give it a fallback for when that is limited, spent or down."""
     from mustered.runtimes import contract, loader  # Listing agents does not pay for importing asyncio.
 
     agent, kind = session.view.agent(handle), parse_choice(Runtime, runtime, "runtime")
+    if fallback:
+        first = _connection_of(session, agent)
+        _check_fallback(agent, first, kind, parallel)
+        steps = steps or first.steps
     steps = steps or _STEPS.get(agent.handle, _DEFAULT_STEPS)
     options = contract.Options(
         provider, model, steps, preset, command, env, url, token, folders, hosts, unconfined, yes
     )
     setup = loader.driver(kind).connect(session, options)
     with atomic(session.state):
-        _stop(session, agent)
-        earlier = CONNECTIONS.get(session.state, agent.id) or setup.connection
-        connection = replace(setup.connection, by_operator=True, parallel=parallel or earlier.parallel)
-        CONNECTIONS.put(session.state, agent.id, connection, setup.secret)
+        connection = replace(setup.connection, by_operator=True, fallback=fallback)
+        _stop(session, agent, connection)
+        if fallback:
+            agent_connections.put_fallback(session.state, agent.id, connection, setup.secret)
+        else:
+            earlier = CONNECTIONS.get(session.state, agent.id) or connection
+            connection = replace(connection, parallel=parallel or earlier.parallel)
+            CONNECTIONS.put(session.state, agent.id, connection, setup.secret)
+        if kind.abilities.pulls_work:
+            _drop(session, agent, agent_connections.fallbacks(session.state, agent.id))
     return Connected(
         **vars(_shape(session, agent)),
         signing_secret=setup.secret if setup.shows_secret else None,
@@ -190,26 +218,26 @@ def set_parallel(
 
 
 @action(Permission.OPERATOR, "DELETE /agents/{handle}/connection", command="agent disconnect HANDLE")
-def disconnect_agent(session: Session, handle: str) -> AgentShape:
-    """Disconnect an agent. Its work gathers until it is connected again."""
+def disconnect_agent(session: Session, handle: str, fallback: Fallback = None) -> AgentShape:
+    """Disconnect an agent, with its fallbacks, or remove one fallback. Work gathers while it has no connection."""
     agent = session.view.agent(handle)
-    with atomic(session.state):
-        _stop(session, agent)
-        CONNECTIONS.delete(session.state, agent.id)
+    with atomic(db := session.state):
+        going = [_connection_of(session, agent, fallback)] if fallback else agent_connections.of_agent(db, agent.id)
+        _drop(session, agent, going)
     return _shape(session, agent)
 
 
 @action(Permission.OPERATOR, "POST /agents/{handle}/test 201")
-def start_test_run(session: Session, handle: str) -> RunShape:
+def start_test_run(session: Session, handle: str, fallback: Fallback = None) -> RunShape:
     """Queue a short run that only checks that the agent starts and reaches Mustered."""
     leadership.require_lead(session)
     agent = session.view.agent(handle)
-    connection = _connection_of(session, agent)
+    connection = _connection_of(session, agent, fallback)
     with atomic(session.state):
         test = queue.new_run(session, agent, None, Trigger(Why.TEST, "a test of the connection"))
-        test = replace(
-            queue.waiting_run(session, agent.id, "") or test, note=_test_waits_for(session, agent, connection)
-        )
+        waiting = (run for run in runs.queued_tests(session.state) if run.agent_id == agent.id)
+        test = next((run for run in waiting if run.fallback == fallback), test)
+        test = replace(test, fallback=fallback, note=_test_waits_for(session, agent, connection))
         return run_shape(session, runs.save(session.state, test))
 
 
@@ -222,10 +250,21 @@ def get_briefing(session: Session, handle: str, ref: str) -> Briefing:
     return Briefing(briefing(session, agent, item, run, access))
 
 
-def _connection_of(session: Session, agent: Member) -> Connection:
-    if connection := CONNECTIONS.get(session.state, agent.id):
+def _connection_of(session: Session, agent: Member, fallback: int | None = None) -> Connection:
+    if not (found := agent_connections.of_agent(session.state, agent.id)):
+        raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+    if connection := next((each for each in found if each.fallback == fallback), None):
         return connection
-    raise Refused(f"{agent.handle} is not connected", hint=f"mustered agent connect {agent.handle} …")
+    raise NotFound(f"{agent.handle} has no fallback {fallback}", hint="mustered agent list")
+
+
+def _check_fallback(agent: Member, first: Connection, runtime: Runtime, parallel: int | None) -> None:
+    if runtime.abilities.pulls_work:
+        raise Invalid("an MCP client cannot be a fallback, since Mustered cannot start it")
+    if first.abilities.pulls_work:
+        raise Refused(f"{agent.handle}'s MCP client calls its own model, so Mustered cannot tell when to fall back")
+    if parallel:
+        raise Invalid("a fallback shares its agent's slots", hint=f"mustered agent parallel {agent.handle} {parallel}")
 
 
 def _test_waits_for(session: Session, agent: Member, connection: Connection) -> str | None:
@@ -239,17 +278,40 @@ def _test_waits_for(session: Session, agent: Member, connection: Connection) -> 
     return None
 
 
-def _stop(session: Session, agent: Member) -> None:
-    """A pause for a failing connection goes with that connection."""
+def _drop(session: Session, agent: Member, connections: Sequence[Connection]) -> None:
+    for connection in connections:
+        _stop(session, agent, connection)
+        if connection.fallback:
+            agent_connections.delete_fallback(session.state, agent.id, connection)
+            for test in runs.queued_tests(session.state):
+                if (test.agent_id, test.fallback) == (agent.id, connection.fallback):
+                    endings.end(session, test, RunStatus.CANCELLED, "Its fallback was removed.")
+        else:
+            CONNECTIONS.delete(session.state, agent.id)
+
+
+def _stop(session: Session, agent: Member, connection: Connection) -> None:
+    """The runs on the connection in that place end, and a pause for its failures goes with it."""
     for run in runs.running(session.state, agent.id):
-        endings.interrupt(session, run, "Its connection was changed.")
-    if (pause := PAUSES.get(session.state, agent.id)) and not pause.by_person:
+        if run.fallback == connection.fallback:
+            endings.interrupt(session, run, "Its connection was changed.")
+    connection_pauses.lift_own(session.state, agent.id, connection)
+    if not connection.fallback and (pause := PAUSES.get(session.state, agent.id)) and not pause.by_person:
         PAUSES.delete(session.state, agent.id)
+
+
+def _standings(session: Session, agent: Member, *, is_paused: bool) -> list[Standing]:
+    found = agent_connections.of_agent(session.state, agent.id)
+    pauses = (connection_pauses.pause_on(session, agent.id, each) for each in found)
+    reasons = (limits.of_pause(session, pause, agent.handle).reason if pause else None for pause in pauses)
+    in_use = None if is_paused else connection_pauses.first_free(session, agent.id, found)
+    return [Standing(each, each.label, each == in_use, reason) for each, reason in zip(found, reasons, strict=True)]
 
 
 def _shape(session: Session, agent: Member) -> AgentShape:
     db, pause = session.state, limits.pause_of(session, agent.id)
     connection = CONNECTIONS.get(db, agent.id)
+    hold = limits.holding_agent(session, agent)
     return AgentShape(
         handle=agent.handle,
         name=agent.name,
@@ -257,6 +319,8 @@ def _shape(session: Session, agent: Member) -> AgentShape:
         connection=connection,
         ceiling=ceiling(session, connection) if connection else None,
         paused=pause.reason if pause else None,
+        connections=_standings(session, agent, is_paused=bool(pause)),
+        held=hold.reason if hold else None,
         working_on=", ".join(run.subject for run in runs.running(db, agent.id)) or None,
         waiting_runs=runs.count(db, *queue.WAITING, agent_id=agent.id),
         used=runs.usage(db, instant(session.now - timedelta(days=1)), agent_id=agent.id),

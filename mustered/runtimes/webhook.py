@@ -61,8 +61,10 @@ async def run(job: Job) -> None:
                 return
             if status in (401, 403, 410):
                 raise RunFailed(Failure.AUTHENTICATION, f"{said} Check its URL and its signing secret.")
-            if wait is None or (status < 500 and status not in (408, 429)):
+            if status < 500 and status not in (408, 429):
                 raise RunFailed(Failure.ERROR, said)
+            if wait is None:
+                raise RunFailed(Failure.RATE_LIMIT if status == 429 else Failure.OVERLOADED, said, asked_to_wait)
             await job.sleep(min(max(wait, asked_to_wait or 0), _LONGEST_WAIT))
 
 

@@ -170,18 +170,6 @@ def test_out_of_credits_makes_one_task_for_a_person_and_the_agents_wait_for_it(l
     eventually(lambda: len(led.runs("completed")) == 2)
 
 
-def test_a_rate_limit_pauses_the_organization_until_the_provider_allows_more(led, model):
-    limited = [anthropic_error(429, "rate_limit_error", "Too many tokens per minute", retry_after=300)]
-    model(lambda turn: limited.pop() if limited else "Done", "dev", "qa", kind="anthropic")
-    led.new(skill="db")
-    led.ended()
-    other = led.new(skill="qa")
-    led.wait(seconds=280), led.tick()
-    assert ("rate limit" in led.why(other), len(led.alerts()), led.runs("completed")) == (True, 1, [])
-    led.wait(seconds=30)
-    eventually(lambda: len(led.runs("completed")) == 2)
-
-
 def test_failed_authentication_is_no_success_and_pauses_the_agent_with_one_alert(led, model):
     service = model(lambda turn: openai_error(401, "invalid_api_key", f"Incorrect API key provided: {KEY}"))
     ref, _ = led.new(skill="db"), led.new(skill="db")
@@ -195,14 +183,6 @@ def test_failed_authentication_is_no_success_and_pauses_the_agent_with_one_alert
     )
     assert KEY not in str(led.alerts()) + led.transcript(run)
     assert (len(led.runs("queued")), led.cli("doctor", code=1).stdout.count("fault")) == (2, 1)
-
-
-def test_a_passing_fault_is_retried_within_the_run(led, model):
-    faults = [anthropic_error(529, "overloaded_error", "Overloaded")]
-    model(lambda turn: faults.pop() if faults else "Done", kind="anthropic")
-    led.new(skill="db")
-    eventually(lambda: led.wait(seconds=1) or led.runs("completed"), 60)
-    assert len(led.runs()) == 1
 
 
 def test_a_run_stops_when_it_reaches_the_days_money_and_its_work_is_kept(led, model):
@@ -256,19 +236,6 @@ def test_a_lost_encryption_key_is_named(led, model, monkeypatch):
     led.new(skill="db")
     assert "encryption key has changed" in led.ended()[0]["note"]
     assert "cannot be decrypted" in led.cli("doctor", code=1).stdout
-
-
-def test_refused_attempts_count_against_no_cap_and_are_made_ever_more_rarely(led, model):
-    led.do("set_limits", limits=["daily_runs=2", "item_runs_per_hour=2", "rounds_without_person=2"])
-    limited = [openai_error(429, "rate_limit_exceeded", "Slow down", retry_after=100)] * 3
-    model(lambda turn: limited.pop() if limited else "Done")
-    ref = led.new(skill="db")
-    for attempts, seconds in enumerate((100, 200, 400), 1):
-        led.ended(attempts), led.wait(seconds=seconds - 40)
-        assert "rate limit" in led.why(ref)
-        led.wait(seconds=41)
-    assert (led.ended(4)[-1]["status"], led.do("get_limits")["used"]["runs"]) == ("completed", 1)
-    assert all("rate limit" in alert for alert in led.alerts())
 
 
 def test_a_reply_that_was_cut_off_is_a_failure_and_its_calls_are_not_made(led, model):

@@ -99,7 +99,7 @@ def test_a_run_that_never_reaches_mustered_is_released_after_10_minutes_with_a_h
     [
         (anthropic_error(429, "rate_limit_error", "Hourly limit", retry_after=900), "rate limit"),
         (anthropic_error(401, "authentication_error", "Invalid token"), "dev is paused"),
-        (anthropic_error(503, "overloaded_error", "Overloaded"), "wait after a failed run"),
+        (anthropic_error(503, "overloaded_error", "Overloaded"), "overloaded or down"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -76,6 +76,11 @@ function reverted({ number, state, url, refs, released_to: live }) {
   return live ? `${done}. It stays in ${live} until the next release` : done;
 }
 
+function queued({ items }) {
+  const [done, held] = [items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`, items.find(({ waits }) => waits)];
+  return held ? `${done}, but ${held.waits.text}` : done;
+}
+
 function checked({ items }) {
   const faults = items.filter(({ level }) => level === "fault").length;
   return `Checked GitHub, and found ${faults ? counted(faults, "fault") : "no fault"}`;
@@ -136,13 +141,14 @@ const SAYINGS = {
   "POST /chat": () => "Sent the message",
   "POST /chat/*/stop": () => "Stopped the reply",
 
-  "POST /runs": ({ items }) => (items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`),
+  "POST /runs": queued,
   "POST /runs/*/messages": ({ agent, subject }, { redirect }) => (redirect ? `Redirected ${agent} on ${subject}` : `Sent to ${agent}`),
   "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
-  "PUT /agents/*/connection": ({ handle }, _, __, earlier) => `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
+  "PUT /agents/*/connection": ({ handle }, { fallback }, __, earlier) =>
+    fallback ? `Gave ${handle} a fallback` : `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,
   "PUT /agents/*/parallel": ({ handle, connection: { parallel } }) =>
     `${handle} may have ${counted(parallel, "run")} at once`,
-  "DELETE /agents/*/connection": ({ handle }) => `Disconnected ${handle}`,
+  "DELETE /agents/*/connection": ({ handle, connection }) => (connection ? `Removed a fallback of ${handle}` : `Disconnected ${handle}`),
   "POST /agents/*/test": ({ agent }) => `Queued a test run for ${agent}`,
   "PUT /providers/*": ({ name }) => `Added the provider ${name}`,
   "PATCH /providers/*": ({ name }) => `Saved the provider ${name}`,

@@ -25,6 +25,9 @@ from mustered.runtimes import connections
 from mustered.tracker.shapes import Page
 from mustered.tracker.sync import leadership
 
+_fallback = click.option(
+    "--fallback", type=int, metavar="N", help="The fallback with this number, in place of the first connection."
+)
 _KINDS = click.Choice([kind.value for kind in ProviderKind])
 
 
@@ -53,7 +56,18 @@ def _agents(found: list[Json]) -> None:
     )
     output.table(("AGENT", "NOW", "WAITING", "RUNS TODAY", "CONNECTION"), rows, stretch="CONNECTION")
     for each in found:
+        _note_fallbacks(each)
         _note_ceiling(each)
+        if held := each["held"]:
+            output.note(f"{each['handle']} waits: {held['text']}\n  → {held['fix']}")
+
+
+def _note_fallbacks(found: Json) -> None:
+    for each in found["connections"] if len(found["connections"]) > 1 else ():
+        number, paused = each["connection"]["fallback"], each["paused"]
+        state = "in use" if each["in_use"] else paused["text"] if paused else "ready"
+        which = f"fallback {number}" if number else "first connection"
+        output.note(f"{found['handle']}'s {which}, {each['label']}: {state}")
 
 
 def _note_ceiling(found: Json) -> None:
@@ -89,10 +103,12 @@ def _agent_page(page: Json) -> None:
 @click.option("--host", "hosts", metavar="HOST[:PORT]", multiple=True, help="Let a command reach this too.")
 @click.option("--unconfined", is_flag=True, help="Run a command outside the sandbox.")
 @click.option("--yes", is_flag=True, help="Agree that a command runs outside any sandbox.")
+@_fallback
 def connect_agent(cli: Invocation, **arguments: Any) -> None:
     """Choose how an agent gets its work.
 
-    A routine's token is asked for, or read from standard input.
+    With --fallback 1, 2 and so on, it sets the connections that are tried in that order while the first is limited,
+    spent or down. A routine's token is asked for, or read from standard input.
     """
 
     def render(connected: Json) -> None:
@@ -100,7 +116,13 @@ def connect_agent(cli: Invocation, **arguments: Any) -> None:
             output.note("The receiver checks signatures with this secret, which is shown this once:")
         elif connected["instructions"]:
             output.note("Put this in the routine's instructions, and allow this server's domain in its network access:")
-        output.text(connected["signing_secret"] or connected["instructions"] or _how(connected["connection"]))
+        number = arguments["fallback"]
+        made = next(each["connection"] for each in connected["connections"] if each["connection"]["fallback"] == number)
+        output.text(connected["signing_secret"] or connected["instructions"] or _how(made))
+        if number:
+            output.note(f"Connected. Try it with: mustered agent test {connected['handle']} --fallback {number}")
+            _note_fallbacks(connected)
+            return
         output.note(f"Connected. Try it with: mustered agent test {connected['handle']}")
         if connected["connection"]["parallel"] == 1 and not arguments["parallel"]:
             more = f"mustered agent parallel {connected['handle']} {SLOTS_OFFERED}"
@@ -120,13 +142,15 @@ def _agent(found: Json) -> None:
 
 @agent.command("test")
 @options.handle
-def try_agent(cli: Invocation, handle: str) -> None:
+@_fallback
+def try_agent(cli: Invocation, handle: str, fallback: int | None) -> None:
     """Make a short run that checks an agent's connection."""
-    cli.show(make_test_run(cli, handle), lambda _: output.note(f"{handle} works."))
+    tested = f"{handle}'s fallback {fallback}" if fallback else handle
+    cli.show(make_test_run(cli, handle, fallback), lambda _: output.note(f"{tested} works."))
 
 
-def make_test_run(cli: Invocation, handle: str) -> Json:
-    run = cli.call(connections.start_test_run, handle=handle)
+def make_test_run(cli: Invocation, handle: str, fallback: int | None = None) -> Json:
+    run = cli.call(connections.start_test_run, handle=handle, fallback=fallback)
     if run["note"]:
         output.note(f"{run['note']} Ctrl-C cancels it.")
     try:

@@ -8,7 +8,7 @@ from mustered.admin import operators
 from mustered.cli import options, output
 from mustered.cli.invocation import Invocation, command, group
 from mustered.insights.phrases import dollars
-from mustered.model.words import counted, tokens_used
+from mustered.model.words import counted, sentence, tokens_used
 from mustered.registry.action import Json
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
@@ -26,11 +26,22 @@ def _runs(found: list[Json]) -> None:
         (
             *(r["id"], r["agent"], r["ref"] or r["errand"], r["status"]),
             output.moment(r["ended"] or r["started"] or r["not_before"]),
-            *(dollars(r["cost"]) if r["started"] else "", r["note"] or r["reasons"][-1]["text"]),
+            *(dollars(r["cost"]) if r["started"] else "", _why(r)),
         )
         for r in found
     )
     output.table(("ID", "AGENT", "REF", "STATUS", "WHEN", "COST", "WHY"), rows, stretch="WHY")
+    for text, fix in dict.fromkeys((r["waits"]["text"], r["waits"]["fix"]) for r in found if _is_braked(r)):
+        output.note(f"{sentence(text)}\n  → {fix}")
+
+
+def _is_braked(run: Json) -> bool:
+    return bool(run["waits"] and run["waits"]["brake"])
+
+
+def _why(run: Json) -> str:
+    said = run["waits"]["brake"] if _is_braked(run) else run["note"] or run["reasons"][-1]["text"]
+    return f"{said} (on the fallback {run['provider']})" if run["fallback"] and run["started"] else str(said)
 
 
 def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
@@ -56,6 +67,11 @@ def _summary(run: Json) -> None:
     known = (run["steps"] and counted(run["steps"], "step"), tokens)
     facts = ", ".join([*filter(None, known), f"cost {dollars(run['cost'])}"]) if run["started"] else "not started"
     output.text(f"{run['id']}: {run['agent']} on {run['subject']}, {run['status']} ({facts})", bold=True)
+    if run["provider"]:
+        served = " on ".join(filter(None, (run["model"], run["provider"])))
+        output.text(f"served by: {served}" + (f" (fallback {run['fallback']})" if run["fallback"] else ""))
+    if waits := run["waits"]:
+        output.text(f"waits: {waits['text']}" + (f"\n  → {waits['fix']}" if waits["fix"] else ""))
     for key in ("link", "reply"):
         if run[key]:
             output.text(f"{key}: {run[key]}")
@@ -97,6 +113,8 @@ def watch_run(cli: Invocation, id: str, full: bool) -> None:
     found = cli.call(run_actions.get_run, id=id)
     if found["ref"] and not (found["started"] or found["ended"]):
         output.note(f"{found['agent']}'s run has not started yet. See what it waits for: mustered why {found['ref']}")
+    if _is_braked(found) and not found["started"]:
+        output.note(f"{sentence(found['waits']['text'])}\n  → {found['waits']['fix']}")
     cli.show(follow(cli, found["id"], full=full, wait=True), _summary)
 
 

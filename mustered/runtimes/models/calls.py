@@ -8,16 +8,14 @@ import openai
 
 from mustered.model.connections import ProviderKind
 from mustered.model.runs import Failure
+from mustered.runs import provider_waits
 from mustered.runs.job import Job
-from mustered.runtimes.models import cache_marks, error_signs
+from mustered.runtimes.models import cache_marks, error_signs, error_words, retries
 from mustered.runtimes.models.offline_litellm import litellm
 
 log = logging.getLogger("mustered")
 
 Message = dict[str, Any]
-_CALL_SECONDS = 600
-_WAITS_AFTER_A_FAULT = (2, 10)
-_LONGEST_WAIT = 60
 _UNKNOWN_CONTEXT_TOKENS = 100_000
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
@@ -39,7 +37,7 @@ def context_tokens(job: Job) -> int:
 
 
 async def complete(job: Job, messages: list[Message], tools: list[Message]) -> Any:
-    """A passing fault is tried again. Anything else ends the run, and the queue decides how to wait."""
+    """A short limit or fault is waited out. Anything else ends the run, and the queue decides how to wait."""
     assert job.provider
     if job.provider.kind is ProviderKind.ANTHROPIC:
         messages = cache_marks.added(messages, job.stable_chars)
@@ -47,7 +45,9 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
         # litellm sends some models to the Responses API, where a tool is strict unless it says otherwise, and the
         # model then has to fill in every argument.
         tools = [tool | {"function": tool["function"] | {"strict": False}} for tool in tools]
-    for wait in (*_WAITS_AFTER_A_FAULT, None):
+
+    async def call() -> Any:
+        assert job.provider
         try:
             return await litellm.acompletion(
                 model=_name(job),
@@ -56,15 +56,13 @@ async def complete(job: Job, messages: list[Message], tools: list[Message]) -> A
                 # With no key at all, litellm would send the server's OPENAI_API_KEY to this URL.
                 api_key=job.secret or "none",
                 api_base=job.provider.base_url,
-                timeout=_CALL_SECONDS,
+                timeout=provider_waits.CALL_SECONDS,
                 max_retries=0,
             )
         except openai.APIError as error:
-            status = getattr(error, "status_code", 500)
-            if wait is None or (status < 500 and status not in (408, 409)) or error_signs.NO_IMAGES.search(str(error)):
-                raise _failure(job, error, status) from None
-            await job.sleep(min(max(wait, _asked_to_wait(job, error) or 0), _LONGEST_WAIT))
-    return None
+            raise _failure(job, error) from None
+
+    return await retries.until_answered(job, call)
 
 
 def _name(job: Job) -> str:
@@ -73,9 +71,13 @@ def _name(job: Job) -> str:
     return f"openai/{model}" if kind is ProviderKind.OPENAI_COMPATIBLE else f"{kind}/{model.removeprefix(f'{kind}/')}"
 
 
-def _failure(job: Job, error: openai.APIError, status: int) -> Exception:
-    said = f"{error} {error.body or ''}"
-    message = f"{job.provider and job.provider.name} answered: {error}"
+def _failure(job: Job, error: openai.APIError) -> Exception:
+    assert job.provider
+    said, status = f"{error} {error.body or ''}", getattr(error, "status_code", 500)
+    if isinstance(error, openai.APITimeoutError) and error_signs.OUR_TIMEOUT.search(said):
+        message = f"{job.provider.name} gave no answer within {provider_waits.CALL_SECONDS // 60} minutes"
+        return job.failure(Failure.OVERLOADED, message, provider_waits.MOST_SECONDS)  # Too long to wait in the run.
+    message = error_words.said_by(job.provider, error)
     if status == 402 or error_signs.NO_CREDITS.search(said):
         return job.failure(Failure.CREDITS, message)
     if status in (401, 403) or error_signs.BAD_KEY.search(said):
@@ -90,6 +92,8 @@ def _failure(job: Job, error: openai.APIError, status: int) -> Exception:
         return job.failure(Failure.RATE_LIMIT, message, _asked_to_wait(job, error))
     if (status == 400 and "image" in said.lower()) or error_signs.NO_IMAGES.search(said):
         return NoImages(message)
+    if status >= 500 or status in (408, 409):
+        return job.failure(Failure.OVERLOADED, message, _asked_to_wait(job, error))
     return job.failure(Failure.ERROR, message)
 
 

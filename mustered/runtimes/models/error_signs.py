@@ -18,6 +18,8 @@ BAD_KEY = _any("api key not valid", "(incorrect|invalid) api key", "api_key_inva
 TOO_LONG = _any("context.(length|window)", "maximum prompt length", "request.too.large")
 """Beyond those that litellm knows. The last is OpenAI's 429 for a request above a whole minute's tokens."""
 NO_IMAGES = _any("image.input")
+OUR_TIMEOUT = _any("time taken=")
+"""litellm has one class for a call that it gave up on, and for a gateway's 408 or 504."""
 
 _OF_A_CLI = (
     (Failure.CREDITS, NO_CREDITS),

@@ -8,6 +8,7 @@ from mustered.machines.sandbox_setup import get_sandbox
 from mustered.model.connections import Preset
 from mustered.model.findings import Level
 from mustered.runs import run_actions
+from mustered.runs.slots import Slots
 from mustered.runs.tools import connectors
 from mustered.runtimes import claude_routine, connections
 from mustered.server.pages import long_lists, urls
@@ -30,7 +31,7 @@ def agents(session: Session) -> Values:
 @page(
     "agent.html",
     "/agents/<handle>",
-    "/agents/<handle>/<any(connection, connectors, activity, profile):tab>",
+    "/agents/<handle>/<any(connection, fallbacks, connectors, activity, profile):tab>",
     reads=[
         connections.list_agents,
         run_actions.list_runs,
@@ -41,7 +42,7 @@ def agents(session: Session) -> Values:
     ],
 )
 def agent(session: Session, handle: str, tab: str = "connection") -> Values:
-    member = session.view.agent(handle)
+    member, slots = session.view.agent(handle), Slots(session)
     shown = next(agent for agent in connections.list_agents(session).items if agent.handle == member.handle)
     return {
         "tab": tab,
@@ -51,7 +52,7 @@ def agent(session: Session, handle: str, tab: str = "connection") -> Values:
         "shared": shlex.join(shown.connection.folders) if shown.connection else "",
         "instructions": claude_routine.INSTRUCTIONS,
         "connectors": [c for c in connectors.list_connectors(session).items if c.agent in (None, member.handle)],
-        "under_way": [run_actions.run_shape(session, run) for run in runs.running(session.state, member.id)],
+        "under_way": [run_actions.run_shape(session, run, slots) for run in runs.running(session.state, member.id)],
         "history": run_actions.list_runs(session, agent=handle, all=True, limit=long_lists.shown("runs")),
         "keys": [key for key in keys.list_keys(session).items if key.handle == member.handle],
         **_ways_to_connect(session),

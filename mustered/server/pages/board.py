@@ -15,7 +15,7 @@ from mustered.model.members import Member
 from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
 from mustered.rules.readiness import Reason
-from mustered.runs import run_actions, why_waiting
+from mustered.runs import queue, run_actions, why_waiting
 from mustered.runs.run_actions import RunShape
 from mustered.runs.slots import Slots
 from mustered.server.pages import long_lists, urls
@@ -42,7 +42,8 @@ class RunsByRef(dict[str | None, RunShape]):
     """For each item the run to show: the one under way, or else one that waits."""
 
     def __init__(self, session: Session) -> None:
-        found = run_actions.list_runs(session, limit=0).items
+        unended = runs.find(session.state, *queue.WAITING, RunStatus.RUNNING, newest=True)
+        found = [run_actions.run_shape(session, run) for run in unended]
         super().__init__({run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)})
         self._session, self._slots = session, Slots(session)
 
@@ -50,6 +51,10 @@ class RunsByRef(dict[str | None, RunShape]):
         """Only the cards that are on the page pay for this."""
         run = runs.get(self._session.state, shown.id)
         return why_waiting.lacks_only_a_slot(self._session, run, self._slots) if run else None
+
+    def brake(self, shown: RunShape) -> why_waiting.Wait | None:
+        run = runs.get(self._session.state, shown.id)
+        return why_waiting.for_a_brake(self._session, run) if run else None
 
 
 @page(

@@ -29,6 +29,11 @@ class Table(Generic[T]):
         rows = db.execute("SELECT key, data FROM records WHERE kind = ? ORDER BY key", (self.kind,))
         return {key: typed(self.shape, json.loads(data)) for key, data in rows}
 
+    def under(self, db: sqlite3.Connection, prefix: str) -> list[T]:
+        """Those whose key begins so."""
+        query = "SELECT data FROM records WHERE kind = ?1 AND key >= ?2 AND key < ?2 || char(1114111)"
+        return [typed(self.shape, json.loads(row[0])) for row in db.execute(query, (self.kind, prefix))]
+
     def above(self, db: sqlite3.Connection, field: str, least: int) -> list[T]:
         """Those whose `field` is higher than that. The others are not parsed."""
         query = "SELECT data FROM records WHERE kind = ? AND json_extract(data, ?) > ?"
@@ -69,6 +74,8 @@ class Table(Generic[T]):
 PROVIDERS = Table("provider", Provider)
 CONNECTIONS = Table("connection", Connection)
 """By the agent's permanent id, so a later member with its handle inherits nothing."""
+FALLBACKS = Table("fallback", Connection)
+"""By the agent's id and the fallback's number."""
 CONNECTORS = Table("connector", Connector)
 PAUSES = Table("pause", Pause)
 LIMITS = Table("limit", float)
@@ -80,6 +87,7 @@ JOINED = Table("joined", bool)
 
 _HOLDER = f"""CASE
     WHEN kind IN ('{OPERATORS.kind}', '{CONNECTIONS.kind}', 'invited', 'invited by') THEN key
+    WHEN kind = '{FALLBACKS.kind}' THEN substr(key, 1, instr(key, ' ') - 1)
     WHEN kind IN ('link', 'link-code') THEN substr(key, instr(key, ' ') + 1)
     WHEN kind = 'identity' THEN json_extract(data, '$')
 END"""

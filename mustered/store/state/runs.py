@@ -248,6 +248,15 @@ def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
     return _usage_in(row)
 
 
+def oldest_needed_for(db: sqlite3.Connection, amount: float, unit: str, since: str, **equal: str) -> str | None:
+    """Counting back from the newest, when the run started with which `usage` reaches that amount of its `unit`."""
+    where, each = having(**equal), {"runs": "1", "tokens": "tokens", "dollars": "cost"}[unit]
+    sums = f"SELECT started, total({each}) OVER (ORDER BY started DESC) AS used FROM runs"
+    query = f"SELECT max(started) FROM ({sums} WHERE started > ? AND {_NOT_REFUSED} AND {where.sql}) WHERE used >= ?"
+    started: str | None = db.execute(query, (since, *where.params, amount)).fetchone()[0]
+    return started
+
+
 def usage_by_runtime(db: sqlite3.Connection) -> dict[str, Usage]:
     """Of every run that has ended."""
     rows = db.execute(f"SELECT {_USAGE}, runtime FROM runs WHERE ended NOT NULL GROUP BY runtime")

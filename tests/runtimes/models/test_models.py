@@ -10,9 +10,10 @@ from mustered.model.connections import Connection, Provider, ProviderKind
 from mustered.model.runs import Failure, Run, RunFailed
 from mustered.model.runtimes import Runtime
 from mustered.model.times import system_clock
+from mustered.runs import provider_waits
 from mustered.runs.job import Job
 from mustered.runtimes import builtin_loop
-from mustered.runtimes.models import calls, error_signs
+from mustered.runtimes.models import error_signs, wait_requests
 from tests.support.coroutines import run
 from tests.support.services import Reply, anthropic_error, model_service, openai_error
 
@@ -28,7 +29,7 @@ class Asking(Job):
         self.db.append(seconds)
 
     async def ask(self, request, *arguments):
-        pass
+        return request is wait_requests.begin_wait and arguments[-1] < provider_waits.MOST_SECONDS
 
     def count(self, *totals):
         pass
@@ -46,7 +47,7 @@ def ask():
         values = dict.fromkeys(field.name for field in fields(Job)) | {
             "workspace": SimpleNamespace(clock=system_clock),
             "provider": Provider("llm", ProviderKind(kind), url),
-            "connection": Connection(Runtime.BUILTIN, model="a-model"),
+            "connection": Connection(Runtime.BUILTIN, "llm", "a-model"),
             "db": waits,
             "mask": str,
             "stable_chars": 0,
@@ -112,11 +113,27 @@ def test_what_no_wait_can_mend_fails_the_run_and_says_why(ask, kind, reply, word
 
 def test_a_provider_is_given_the_time_that_it_asks_for(ask):
     delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "34s"}
-    failed = ask("gemini", gemini_error("You exceeded your current quota", delay))[0]
-    assert (failed.failure, failed.wait_seconds) == (Failure.RATE_LIMIT, 34)
+    said, waits, _ = ask("gemini", gemini_error("You exceeded your current quota", delay), "Done")
+    assert (said.content, waits) == ("Done", [34])
     busy = [openai_error(503, "server_is_overloaded", "Busy", retry_after=seconds) for seconds in (20, 9000)]
-    said, waits, _ = ask("openai", *busy, "Done")
-    assert (said.content, waits) == ("Done", [20, calls._LONGEST_WAIT])
+    failed, waits, _ = ask("openai", *busy, "Done")
+    assert (failed.failure, failed.wait_seconds, waits) == (Failure.OVERLOADED, 9000, [20])
+
+
+def test_an_overload_is_tried_ever_more_rarely_for_nearly_five_minutes(ask):
+    failed, waits, _ = ask("anthropic", anthropic_error(529, "overloaded_error", "Overloaded"))
+    assert (failed.failure, waits) == (Failure.OVERLOADED, [2, 4, 8, 16, *[30] * 8])
+
+
+@pytest.mark.parametrize("kind", ["anthropic", "openai", "gemini", "xai"])
+def test_an_error_is_given_in_the_providers_own_words(ask, kind):
+    later = {"retry-after": 9000}
+    for reply, words in (
+        (openai_error(401, "invalid_api_key", 'Incorrect "key"'), 'llm answered: Incorrect "key"'),
+        (anthropic_error(404, "not_found_error", "model: a-model"), "llm answered: model: a-model"),
+        (Reply(503, b"", later), "llm answered with an error and no message"),
+    ):
+        assert str(ask(kind, reply)[0]) == words
 
 
 @pytest.mark.parametrize("status", [404, 500])

@@ -1,0 +1,3 @@
+ALTER TABLE runs ADD COLUMN provider TEXT;
+
+ALTER TABLE runs ADD COLUMN fallback INTEGER
