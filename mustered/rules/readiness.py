@@ -29,9 +29,7 @@ def obstacles(view: View, item: Item) -> list[Reason]:
         text = f"{person} stopped it, and it stays stopped until a person starts, moves, assigns or comments on it"
         found.append(Reason(text, f"mustered run start {item.ref}"))
     elif item.hold == PLAN_HOLD:
-        issue = parent_of(view, item) or item
-        text = f"it waits for a person to approve the plan of {issue.ref}"
-        found.append(Reason(text, f"mustered plan approve {issue.ref}", f"/items/{issue.ref}#approval"))
+        found.append(_waiting_for_approval(parent_of(view, item) or item))
     elif item.hold:
         found.append(Reason(f"it is on hold ({item.hold})", "a person moves or assigns it"))
     if item.stage is Stage.BACKLOG:
@@ -45,6 +43,11 @@ def obstacles(view: View, item: Item) -> list[Reason]:
 
 def stopped_by(item: Item) -> str | None:
     return item.hold.removeprefix(STOPPED_BY) if item.hold and item.hold.startswith(STOPPED_BY) else None
+
+
+def _waiting_for_approval(issue: Item) -> Reason:
+    text = f"it waits for a person to approve the plan of {issue.ref}"
+    return Reason(text, f"mustered plan approve {issue.ref}", f"/items/{issue.ref}#approval")
 
 
 def _waiting_on(item: Item, blocker: Item) -> Reason:
@@ -82,8 +85,10 @@ def explain(view: View, item: Item) -> list[Reason]:
     if not item.is_open:
         return [Reason("it is done")]
     found = obstacles(view, item)
+    held = any(child.is_open and child.hold == PLAN_HOLD for child in children(view, item))
+    found += [_waiting_for_approval(item)] if held and item.hold != PLAN_HOLD else []
     for child in children(view, item):
-        if child.is_open and child not in open_blockers(view, item):
+        if child.is_open and child.hold != PLAN_HOLD and child not in open_blockers(view, item):
             text = f"its {child.type} {child.ref} is open ({child.status}, with {child.assignee or 'nobody'})"
             found.append(Reason(text, f"mustered why {child.ref}"))
     assign = f"mustered edit {item.ref} --assignee HANDLE"

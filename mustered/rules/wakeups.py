@@ -8,7 +8,7 @@ from mustered.model.frozen import frozen
 from mustered.model.items import PLAN_HOLD, Item, ItemType, LinkKind, State
 from mustered.model.members import SYSTEM, Member
 from mustered.model.runs import Why
-from mustered.rules.board_queries import View, children, is_started, parent_of, tasks_of
+from mustered.rules.board_queries import View, children, is_started, linked, parent_of, tasks_of
 from mustered.rules.readiness import obstacles, state
 
 MOST_ITEMS_A_COMMIT = 25
@@ -25,6 +25,8 @@ class Wakeup:
     """Another item was answered, approved, merged or done, so nobody is still typing on this one."""
     gist: str = ""
     """Stands for the words that caused it."""
+    after: Item | None = None
+    """Its issue, whose agent reads an answer first: that may have been a no."""
 
 
 def can_wake(view: View, agent: Member, item: Item, *, mentioned: bool = False) -> bool:
@@ -47,7 +49,8 @@ def wakeups(view: View, actor: Actor, change: Change, addressees: Set[str] = fro
             is_freed = why in (Why.UNBLOCKED, Why.DEFINITION_OF_DONE) and (
                 change.field == "status" or _lifts_plan_hold(change)
             )
-            found.append(Wakeup(agent, item, why, text, follows_a_close=is_freed))
+            after = _issue_that_asked(view, change, item) if is_freed else None
+            found.append(Wakeup(agent, item, why, text, follows_a_close=is_freed, after=after))
     return found
 
 
@@ -99,6 +102,12 @@ def _candidates(
             owner = view.members.get(issue.assignee or "")
             if owner and (wakeup := _all_tasks_done(view, issue, owner)):
                 yield owner.handle, issue, wakeup.why, wakeup.text
+
+
+def _issue_that_asked(view: View, change: Change, task: Item) -> Item | None:
+    issue = parent_of(view, task)
+    blockers = linked(view, issue, LinkKind.BLOCKED_BY) if issue else []
+    return issue if any(each.id == change.item_id and each.type is ItemType.QUESTION for each in blockers) else None
 
 
 def _lifts_plan_hold(change: Change) -> bool:

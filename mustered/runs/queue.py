@@ -197,7 +197,21 @@ def _trips_the_breaker(session: Session, run: Run) -> bool:
 def waits_for(session: Session, run: Run) -> Run | None:
     """The other agent's run that has to end first."""
     other = runs.get(session.state, run.after_run)
-    return other if other and other.status is RunStatus.RUNNING else None
+    return other if other and (other.status is RunStatus.RUNNING or _is_about_to_start(session, other)) else None
+
+
+def put_behind(session: Session, run: Run, item: Item) -> None:
+    """Have a run wait for the one that is queued on that item."""
+    for first in runs.find(session.state, RunStatus.QUEUED, item_id=item.id, limit=1):
+        runs.save(session.state, replace(run, after_run=first.id))
+
+
+def _is_about_to_start(session: Session, run: Run) -> bool:
+    """Nothing waits for an agent that is paused or not connected, or whose client may never ask for work."""
+    connection = CONNECTIONS.get(session.state, run.agent_id) if run.status is RunStatus.QUEUED else None
+    if connection is None or connection.abilities.pulls_work:
+        return False
+    return _can_start(session, run) and not limits.holding(session, run)
 
 
 def item_of(session: Session, run: Run) -> Item | None:

@@ -63,7 +63,10 @@ def _enqueue(session: Session, news: News, of_commit: list[Entry], found: list[t
     held = existing if len(existing) > MOST_ITEMS_A_COMMIT else set()
     for entry, wakeup in found:
         hold = f"one commit would have woken agents on {counted(len(held), 'item')}" if wakeup.item.id in held else None
-        queue.enqueue(session, wakeup, entry, hold=hold, at_once=wakeup.follows_a_close or entry.commit in news.hurried)
+        at_once = wakeup.follows_a_close or entry.commit in news.hurried
+        run = queue.enqueue(session, wakeup, entry, hold=hold, at_once=at_once)
+        if wakeup.after:
+            queue.put_behind(session, run, wakeup.after)
     if held:
         commit, author = of_commit[0].commit, of_commit[0].actor.name
         items = counted(len(held), "item")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mustered.model.errors import Conflict, Invalid, Refused
+from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.items import Item
 from mustered.model.times import instant
 from mustered.model.words import counted
@@ -14,11 +14,11 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.git.commit_messages import START_NOW
 from mustered.store.session import Session
 from mustered.store.state import plans
-from mustered.store.state.plans import CHANGE_REQUESTS, SHOWINGS, ChangeRequest, Showing
+from mustered.store.state.plans import CHANGE_REQUESTS, ChangeRequest
 from mustered.store.transaction import Transaction
 from mustered.tracker import shapes
 from mustered.tracker.items import comments, edits
-from mustered.tracker.plans import clearances, holds, waiting_plans
+from mustered.tracker.plans import clearances, holds, showings, waiting_plans
 from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.shapes import Done, Page
 from mustered.tracker.sync import leadership
@@ -39,9 +39,7 @@ def get_plan(session: Session, ref: Issue) -> Plan:
     issue, me = _issue(session, ref), session.me
     held = waiting_plans.held_steps(session, issue)
     if held and me and not (me.is_agent or session.workspace.is_read_only):
-        key, showing = f"{issue.id} {me.id}", Showing(tuple(map(plan_first.scope, held)))
-        if SHOWINGS.get(session.state, key) != showing:
-            SHOWINGS.put(session.state, key, showing)
+        showings.note_shown(session, issue, held)
     return waiting_plans.plan_of(session, issue)
 
 
@@ -53,14 +51,7 @@ def approve_plan(
 ) -> Done:
     """Approve the tasks that wait, and start them at once. It is refused if the plan has grown since you read it."""
     issue, held = _waiting(tx, ref)
-    shown = SHOWINGS.get(tx.state, f"{issue.id} {tx.actor.id}")
-    unseen = [step for step in held if shown and plan_first.scope(step) not in shown.scopes]
-    if version != plan_first.version(tx.view, held) if version else unseen:
-        which = f" ({refs(unseen)})" if unseen and not version else ""
-        raise Conflict(
-            f"the plan of {issue.ref} has changed since you read it{which}, so nothing was approved",
-            hint=f"read it again: mustered plan show {issue.ref}",
-        )
+    showings.check_read(tx, issue, held, version)
     starting = [task for task in waiting_plans.plan_of(tx, issue).tasks if task.starts]
     for step in held:
         tx.edit_item(step, {"hold": None})
@@ -108,6 +99,8 @@ def _issue(session: Session, ref: str) -> Item:
 
 
 def _waiting(tx: Transaction, ref: str) -> tuple[Item, list[Item]]:
+    if clearances.is_an_agents(tx):
+        raise Forbidden(f"only a person decides on a plan, and {tx.actor.handle} is connected as an agent")
     leadership.require_lead(tx)
     if not tx.on_main:
         raise Refused("a plan is decided on the board's own branch", hint="switch to it")

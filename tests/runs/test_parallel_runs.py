@@ -133,6 +133,14 @@ def test_urgent_work_goes_first_then_the_longest_chain_and_tasks_have_their_issu
     assert pulled(led, 7) == [task, needed, long, short, plain, low, lowered]
 
 
+def test_an_urgent_bug_is_triaged_before_older_features_and_its_task_is_built_first(led):
+    issues = [led.new("Feature"), led.new("Feature"), led.new("Bug", priority="urgent")]
+    assert led.work("pm")["run"]["ref"] == issues[-1]
+    tasks = [led.new(by="pm", parent=issue, skill="backend") for issue in issues]
+    led.do("end_run", by="pm")
+    assert led.work("dev")["run"]["ref"] == tasks[-1]
+
+
 def test_old_work_gets_every_fourth_start_under_a_stream_of_urgent_work(led):
     old = [led.new(assignee="dev", priority="low") for _ in range(2)]
     led.tick(), led.wait(hours=2)

@@ -29,7 +29,8 @@ def test_a_models_routine_asks_first_has_a_cost_and_shows_a_change_of_model_as_d
     led.do("add_connector", name="hosting", url=url, header="Authorization", secret=SECRET, agent="dev")
     led.do("update_connector", name="hosting", ask=["deploy"]), led.do("run_routine", name="digest")
     (asked,) = eventually(lambda: led.do("list_approvals")["items"], 60)
-    assert deployed == []
+    assert (deployed, asked["subject"]) == ([], "routine digest")
+    assert all(each in led.cli("approval", "list").stdout for each in ("routine digest", asked["run"]))
     led.do("decide_approval", id=asked["id"], allow=True)
     firing = ended(led)
     assert (deployed, firing["cost"] > 0, firing["runs"][0]["passed"]) == (["7"], True, True)

@@ -12,7 +12,7 @@ AS_ANA = "Ana <ana@example.com>"
 def planned(led):
     """PM has planned WEB-1 as a table (WEB-2), and an API after it (WEB-3)."""
     led.cli("new", "Accounts", "--plan-first")
-    led.work("pm")
+    assert "A person approves the plan of WEB-1" in led.work("pm")["briefing"]
     led.new("Table", by="pm", parent="WEB-1", skill="db", description="- [ ] Users")
     led.new("API", by="pm", parent="WEB-1", skill="backend", blocked_by=["WEB-2"])
     assert (status(led), waiting(led)) == ("drafting", [])
@@ -41,7 +41,7 @@ def test_tasks_wait_for_the_approval_say_so_and_then_start_at_once(planned):
     ws = planned
     ws.add("bo"), ws.do("update_settings", quiet_period=120)
     assert (ws.queued(), waiting(ws), waiting(ws, "bo"), ws.refs(ready=True)) == ([], ["WEB-1"], [], [])
-    assert ws.why("WEB-2") == "it waits for a person to approve the plan of WEB-1"
+    assert ws.why("WEB-1") == ws.why("WEB-2") == "it waits for a person to approve the plan of WEB-1"
     assert "waiting on plan approval" in ws.cli("list").stdout
     assert "plan show WEB-1" in ws.cli("inbox").stdout
     assert ws.cli("plan", "list").stdout == "WEB-1\twaiting\tana\t2\tAccounts\n"
@@ -67,7 +67,9 @@ def test_an_approval_is_for_the_plan_that_was_shown(planned):
     ws.update("WEB-4", by="pm", assignee="qa")
     with pytest.raises(Conflict):
         ws.do("approve_plan", ref="WEB-1", version=version)
-    ws.do("approve_plan", ref="WEB-1")
+    version = ws.do("get_plan", ref="WEB-1")["version"]
+    ws.update("WEB-4", title="Rewrite a little"), ws.update("WEB-3", assignee="lead")
+    ws.do("approve_plan", ref="WEB-1", version=version)
     assert held(ws) == []
 
 
@@ -94,7 +96,8 @@ def test_asking_for_changes_wakes_the_planner_at_once_and_its_next_plan_asks_aga
         ws.do("request_plan_changes", ref="WEB-1", body=" ")
     assert "back to pm" in ws.cli("plan", "changes", "WEB-1", "No API yet").output
     assert (status(ws), waiting(ws)) == ("changes_requested", [])
-    assert "No API yet" in ws.work("pm")["briefing"]
+    briefing = ws.work("pm")["briefing"]
+    assert ("No API yet" in briefing, "WEB-2, WEB-3. ana has asked for changes" in briefing) == (True, True)
     ws.move("WEB-3", "done", by="pm"), ws.do("end_run", by="pm")
     assert (held(ws), waiting(ws), builders(ws)) == (["WEB-2"], ["WEB-1"], [])
 
@@ -130,6 +133,11 @@ def test_no_commit_lifts_it_whoever_it_names_as_its_author(planned):
     ws.hand_edit("WEB-2", hold="")
     ws.type("WEB-2", priority="low")
     assert ws.work("dev")["run"] is None
+
+    ws.replace("members/pm.md", "role: agent", "role: owner"), ws.commit(author=AS_ANA)
+    for action, arguments in (("approve_plan", {}), ("update_item", {"plan_first": False})):
+        with pytest.raises(Forbidden, match="only a person"):
+            ws.do(action, by="pm", ref="WEB-1", **arguments)
 
 
 def test_a_person_turns_it_off_or_takes_a_task_out_or_undoes_an_approval(planned):

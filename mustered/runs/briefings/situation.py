@@ -12,7 +12,7 @@ from mustered.rules.change_descriptions import shorten
 from mustered.rules.guideline_sections import Fact, Occasion
 from mustered.rules.run_roles import Moment
 from mustered.runs import conflict_advice
-from mustered.runs.briefings import discussion
+from mustered.runs.briefings import discussion, plan_approval
 from mustered.runs.briefings.sections import Sections, quoted
 from mustered.store.conditions import among
 from mustered.store.index import timeline
@@ -61,6 +61,7 @@ def progress(session: Session, item: Item, run: Run, occasion: Occasion, abiliti
     """What moves between two runs on one item."""
     return {
         "The plan": _plan(session.view, item),
+        "Plan first": plan_approval.told(session, item, occasion),
         "Proof of what has landed": _proofs(session, item),
         "The code": _code(session, item, run, occasion, abilities),
         "Conflicts ahead": conflict_advice.for_run(session, run),

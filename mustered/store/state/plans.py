@@ -31,7 +31,12 @@ class Asking:
 
 @frozen
 class Showing:
-    scopes: tuple[str, ...]
+    """What one person has read of a plan."""
+
+    scopes: tuple[str, ...] = ()
+    """Of the tasks that `plan show` last gave them."""
+    versions: tuple[str, ...] = ()
+    """Oldest first. Each follows from the one before by an edit of their own."""
 
 
 WAITS = Clearance()
@@ -43,7 +48,7 @@ CHANGE_REQUESTS = Table("plan change request", ChangeRequest)
 ASKINGS = Table("plan asking", Asking)
 """By an issue's id, as the change requests are."""
 SHOWINGS = Table("plan showing", Showing)
-"""By an issue's id and a person's, with a space between: the tasks that `plan show` last gave them."""
+"""By an issue's id and a person's, with a space between."""
 
 
 def end_round(db: sqlite3.Connection, issue_id: str) -> None:

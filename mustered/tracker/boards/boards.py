@@ -143,6 +143,7 @@ def remove_board(tx: Transaction, board: str) -> shapes.Done:
     # A new board with this key would otherwise take what was imported for deleted, and leave it out.
     tx.write(dict.fromkeys(delta.path for delta in tx.objects.diff(None, tx.workspace.head(), under=f"imports/{key}")))
     tx.say(key, "remove the board")
+    holds.forget_board(tx, key)
     return shapes.Done(f"Removed the board {key}")
 
 

@@ -8,6 +8,7 @@ from mustered.rules.plan_first import issue_of
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.store.state.plans import CLEARANCES, FLAGS, WAITS, Clearance
+from mustered.store.state.records import CONNECTIONS
 
 
 def is_plan_first(session: Session, issue: Item) -> bool:
@@ -35,6 +36,12 @@ def waits(session: Session, item: Item) -> bool:
 
 def approve(session: Session, task: Item) -> None:
     CLEARANCES.put(session.state, task.id, Clearance(issue_of(session.view, task).id, plan_first.scope(task)))
+
+
+def is_an_agents(session: Session) -> bool:
+    """Whether an agent makes this call. A commit can change a member's role, so the state is asked too."""
+    me = session.actor
+    return bool(me.is_agent or session.caller.run_id or CONNECTIONS.get(session.state, me.id))
 
 
 def check_cleared(session: Session, item: Item) -> None:

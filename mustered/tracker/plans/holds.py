@@ -20,9 +20,18 @@ from mustered.rules.settle import Step
 from mustered.store.conditions import among, having
 from mustered.store.index import lists
 from mustered.store.state import plans
-from mustered.store.state.plans import CLEARANCES, FLAGS, SHOWINGS, WAITS, Clearance, Showing
+from mustered.store.state.plans import CLEARANCES, FLAGS, WAITS, Clearance
 from mustered.store.transaction import Transaction
-from mustered.tracker.plans.clearances import approve, has_begun, is_its_own_plan, is_plan_first, waits, was_approved
+from mustered.tracker.plans import showings
+from mustered.tracker.plans.clearances import (
+    approve,
+    has_begun,
+    is_an_agents,
+    is_its_own_plan,
+    is_plan_first,
+    waits,
+    was_approved,
+)
 from mustered.tracker.team import alerts
 
 _ON = Bare("true")
@@ -51,7 +60,7 @@ def exempt(tx: Transaction, task: Item) -> None:
 def flag(tx: Transaction, on: bool | None, *, was: bool) -> dict[str, Value]:
     """The field that an action writes to an issue or a board."""
     if was and on is False:
-        if tx.actor.is_agent:
+        if is_an_agents(tx):
             raise Forbidden("only a person turns plan first off", hint="file the tasks, and a person approves them")
         if tx.other_leader or tx.is_proposal or not tx.on_main:
             text = "no commit turns plan first off, so a person does that on the installation that leads"
@@ -79,7 +88,7 @@ def follow_edit(tx: Transaction, before: Item | None, item: Item) -> None:
     item = tx.item_at(item.path)
     if item.plan_first != bool(before and before.plan_first):
         _switch(tx, item.id, item.plan_first, [item, *tasks_of(tx.view, item)])
-    elif not tx.actor.is_agent:
+    elif not is_an_agents(tx):
         _take_their_word(tx, before, item)
     for each in {item.path, issue_of(tx.view, item).path}:
         mirror(tx, tx.item_at(each))
@@ -88,6 +97,12 @@ def follow_edit(tx: Transaction, before: Item | None, item: Item) -> None:
 def follow_board(tx: Transaction, before: Board, board: Board) -> None:
     if before.plan_first != board.plan_first and _decides(tx):
         _switch(tx, board.key, board.plan_first, tx.view.items(lists.OPEN & having(board=board.key)))
+
+
+def forget_board(tx: Transaction, key: str) -> None:
+    """A later board with its key starts without the flag."""
+    if _decides(tx) and not is_an_agents(tx):
+        FLAGS.delete(tx.state, key)
 
 
 def enforce(tx: Transaction, entries: list[Entry], changed: Iterable[str] | None) -> None:
@@ -181,9 +196,7 @@ def _take_their_word(tx: Transaction, before: Item | None, item: Item) -> None:
             approve(tx, item)
     elif cleared and cleared.scope == plan_first.scope(before):
         approve(tx, item)
-    key = f"{issue.id} {tx.actor.id}"
-    if (shown := SHOWINGS.get(db, key)) and (before is None or plan_first.scope(before) in shown.scopes):
-        SHOWINGS.put(db, key, Showing(tuple({*shown.scopes, plan_first.scope(item)})))
+    showings.note_own_edit(tx, before, item)
 
 
 def _decides(tx: Transaction) -> bool:

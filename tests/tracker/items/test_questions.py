@@ -122,3 +122,13 @@ def test_a_question_offers_choices_and_takes_a_comment_that_is_no_answer(led):
     led.cli("answer", "WEB-2", "1")
     assert (led.get("WEB-2")["comments"][-1]["body"], led.queued()) == ("Postgres, 16", [("dev", task)])
     assert "answered already" in led.cli("answer", "WEB-2", "2", code=1).stderr
+
+
+def test_the_issues_agent_reads_the_answer_before_its_tasks_start(led):
+    led.do("connect_agent", handle="pm", runtime="command", preset="plain", command=["true"])
+    issue = led.new("Accounts")
+    task = led.new("Table", by="pm", parent=issue, skill="db")
+    led.say(led.do("ask", by="pm", ref=issue, question="OK to build?")["ref"], "No")
+    assert (led.work("dev")["run"], led.why(task)) == (None, f"its run waits for pm to finish {issue}")
+    led.do("pause", agent="pm")
+    assert led.work("dev")["run"]["ref"] == task
