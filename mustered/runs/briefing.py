@@ -5,7 +5,7 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.runs import Run
 from mustered.model.runtimes import Abilities, Runtime
-from mustered.runs import reply_format
+from mustered.runs import conflict_advice, reply_format
 from mustered.runs.briefings import discussion, errands, instructions, news, situation
 from mustered.runs.briefings.occasions import occasion_of
 from mustered.runs.briefings.sections import clipped, fitted, joined
@@ -35,10 +35,12 @@ Access = tuple[str, str]
 
 @frozen
 class Parts:
-    """Both have stored secrets masked."""
+    """Each has stored secrets masked."""
 
     stable: str
     changing: str
+    advice: str | None
+    """What the changing part says about conflicts. That is given only once, so a follow-up has to take it from here."""
 
 
 def briefing(session: Session, agent: Member, item: Item | None, run: Run, access: Access | None = None) -> str:
@@ -50,14 +52,15 @@ def parts(session: Session, agent: Member, item: Item | None, run: Run, access: 
     title = f"# You are {agent.name} (@{agent.handle}) at {session.view.settings.name}\n\n"
     reaching = joined({"Reaching Mustered": access and _ACCESS.format(url=access[0], token=access[1])})
     room = BUDGET_CHARS - len(title + reaching)
+    advice = conflict_advice.for_run(session, run)
     if run.errand:
         stable, changing = errands.parts(session, agent, run, room)
     else:
-        stable, changing = _on_item(session, agent, item, run, room) if item else ("", _TEST)
-    return Parts(session.mask.stored(title + stable), session.mask.stored(changing) + reaching)
+        stable, changing = _on_item(session, agent, item, run, room, advice) if item else ("", _TEST)
+    return Parts(session.mask.stored(title + stable), session.mask.stored(changing) + reaching, advice)
 
 
-def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: Run) -> str:
+def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: Run, advice: str | None = None) -> str:
     """What a run is told in place of a briefing, when it goes on with the conversation of `since_run`.
 
     It repeats no instructions, so it serves only while the stable part is what that conversation began with."""
@@ -72,6 +75,8 @@ def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: 
         "What finished work concluded": discussion.conclusions(
             view, [each for each in discussion.finished(view, item) if each.id in closed]
         ),
+        "Conflicts ahead": advice,
+        "Keep a journal": reply_format.of_item(view, item),
     }
     text = _AGAIN.format(ref=item.ref, status=item.status, assignee=item.assignee or "nobody")
     text += fitted(sections, BUDGET_CHARS - _TALK_CHARS)
@@ -79,7 +84,7 @@ def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: 
     return session.mask.stored(text + joined({"What changed since your last run": changes}))
 
 
-def _on_item(session: Session, agent: Member, item: Item, run: Run, room: int) -> tuple[str, str]:
+def _on_item(session: Session, agent: Member, item: Item, run: Run, room: int, advice: str | None) -> tuple[str, str]:
     view, board, abilities = session.view, session.view.board(item.board), _abilities(session, run)
     occasion = occasion_of(session, agent, item)
     stable = instructions.stable(session, agent, board, occasion, abilities)
@@ -88,6 +93,7 @@ def _on_item(session: Session, agent: Member, item: Item, run: Run, room: int) -
     sections = {
         **instructions.playbook(view, agent, item, occasion),
         **situation.about(session, item, run, occasion, abilities),
+        "Conflicts ahead": advice,
     }
     about = fitted(sections, room - _TALK_CHARS)
     changing = about + _talk(session, agent, item, room - len(about)) + journal

@@ -25,7 +25,7 @@ def of_item(view: Snapshot, item: Item) -> str | None:
     issue = parent_of(view, item)
     if journals.LABEL not in map(str.casefold, (*item.labels, *(issue.labels if issue else ()))):
         return None
-    return f"End your last comment on {item.ref} with these lines, before you move it:\n\n{_JOURNAL}"
+    return f"End your closing summary, or else your last comment on {item.ref}, with these lines:\n\n{_JOURNAL}"
 
 
 def background(view: Snapshot, routine: Routine) -> dict[str, str | None]:

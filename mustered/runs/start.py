@@ -78,7 +78,10 @@ def prepare(
     if item and abilities.is_hosted:
         setting = (parts.stable, connection, provider, url, *_surroundings(session, agent, item, run))
         earlier = conversations.take_up(
-            session, run, setting, lambda last: to_send(briefing.follow_up(session, agent, item, run, last))
+            session,
+            run,
+            setting,
+            lambda last: to_send(briefing.follow_up(session, agent, item, run, last, parts.advice)),
         )
     values = {
         "catalog": catalog,

@@ -11,7 +11,6 @@ from mustered.rules.board_queries import children, linked, parent_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.guideline_sections import Fact, Occasion
 from mustered.rules.run_roles import Moment
-from mustered.runs import conflict_advice
 from mustered.runs.briefings import discussion, plan_approval
 from mustered.runs.briefings.sections import Sections, quoted
 from mustered.store.conditions import among
@@ -51,7 +50,6 @@ def about(session: Session, item: Item, run: Run, occasion: Occasion, abilities:
         f"{item.ref}: {item.title}": _describe(view, item),
         "Why you were woken": why_woken(run, occasion),
         "Your last run was cut off": already_done(session, run),
-        "Attached files": _attached(view, item, issue),
         **progress(session, item, run, occasion, abilities),
         "What finished work concluded": discussion.conclusions(view, discussion.finished(view, item)),
     }
@@ -60,11 +58,11 @@ def about(session: Session, item: Item, run: Run, occasion: Occasion, abilities:
 def progress(session: Session, item: Item, run: Run, occasion: Occasion, abilities: Abilities) -> Sections:
     """What moves between two runs on one item."""
     return {
+        "Attached files": _attached(session.view, item, parent_of(session.view, item)),
         "The plan": _plan(session.view, item),
         "Plan first": plan_approval.told(session, item, occasion),
         "Proof of what has landed": _proofs(session, item),
         "The code": _code(session, item, run, occasion, abilities),
-        "Conflicts ahead": conflict_advice.for_run(session, run),
     }
 
 
