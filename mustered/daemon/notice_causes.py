@@ -270,7 +270,7 @@ def _cannot_check(session: Session, _: Notice, board: str) -> bool:
     return bool(repository and repository.checks and runner.obstacle(Mirror(session, repository)))
 
 
-def _is_unreleased(session: Session, _: Notice, item_id: str, number: str) -> bool:
+def _lacks_a_release(session: Session, _: Notice, item_id: str, number: str) -> bool:
     pulls = repositories.pulls_of(session.state, item_id)
     return not any(pull.is_release and (pull.is_open or pull.number > int(number)) for pull in pulls)
 
@@ -284,7 +284,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
     (r"(?:expired|breaker) \S+|[0-9a-f]{40,64}", _is_held),
     (r"stalled \S+", _is_stalled),
     (r"workers \S+", _lacks_workers),
-    (r"unreleased (\S+) (\d+)", _is_unreleased),
+    (r"unreleased (\S+) (\d+)", _lacks_a_release),
     (
         r"unanswered (\S+) (\S+) \d+",
         lambda session, _, item_id, since: reminders.waits_since(session, item_id) == since,

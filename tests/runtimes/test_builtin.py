@@ -25,7 +25,7 @@ def test_the_starter_team_takes_an_issue_to_done_through_a_question_and_a_kill(w
 
     def team(turn):
         ref = turn.ref
-        if turn.agent == "pm" and "definition-of-done check: hold" in turn.text:
+        if turn.agent == "pm" and "Run the definition-of-done check" in turn.text:
             return [call("update_item", ref=ref, status="Done")]
         if turn.agent == "pm" and "> By email" not in turn.text:
             return [call("ask", ref=ref, question="By email or by SMS?"), call("end_run")]

@@ -25,7 +25,7 @@ _MOST_OF_A_SKILL = 5
 _STEPS = {
     Moment.PLAN: """\
 You own this issue, and others do its work. Edit it with `update_item`, and add tasks with `create_task`: each goes to \
-a member with its skill. They start when you call `end_run`, and you are woken when the last is done.""",
+a member with its skill. Then call `end_run`. You are woken when the last is done.""",
     Moment.DESIGN: """\
 Move your item to {working} with `update_item`, and do the work. Then call `finish_task` with your result. That closes \
 the item and ends this run.""",
