@@ -63,7 +63,7 @@ def is_worth_it(session: Session, run: Run, seconds: float) -> bool:
     """Whether a run should wait this long in all. It gives way early to a fallback, or to work that needs its room."""
     if seconds <= (_BEFORE_GIVING_WAY if run.steps else _WITH_NOTHING_TO_LOSE):
         return True
-    if seconds >= MOST_SECONDS or run.is_test:
+    if seconds >= MOST_SECONDS or run.is_test or run.is_chat:  # A chat is told of a pause, and not of a wait.
         return False
     return not (connection_pauses.another_for(session, run) or _keeps_others_out(session, run))
 

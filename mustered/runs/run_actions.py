@@ -183,8 +183,7 @@ def start_run(
         started = stops.lift(session, item, start)
     else:
         started = start(session)
-    shown = [replace(run_shape(session, run), waits=why_waiting.for_a_brake(session, run)) for run in started]
-    return shapes.page(session.view, shown)
+    return shapes.page(session.view, [_as_started(session, run) for run in started])
 
 
 @action(Permission.ADMIN, "DELETE /runs/{id}")
@@ -235,6 +234,8 @@ def resume(session: Session, agent: Agent = None) -> Done:
     agents = [member] if member else [each for each in session.view.members.values() if each.is_agent]
     if hold := next(filter(None, (limits.holding_agent(session, each) for each in agents)), None):
         return Done(f"Resumed {who}, but {hold.text}")
+    if wait := why_waiting.under_way(session, **({"agent_id": member.id} if member else {})):
+        return Done(f"Resumed {who}, but {wait.text}")
     return Done(f"Resumed {who}")
 
 
@@ -290,6 +291,11 @@ def named(session: Session, typed: str, *, to_read: bool = False) -> Run:
     if run is None:
         raise NotFound(f"there is no run “{typed}” here", hint="mustered run list --all")
     return run
+
+
+def _as_started(session: Session, run: Run) -> RunShape:
+    wait = why_waiting.for_a_brake(session, run) or why_waiting.under_way(session, item_id=run.item_id)
+    return replace(run_shape(session, run), waits=wait)
 
 
 def _new_run(session: Session, item: Item) -> Run:

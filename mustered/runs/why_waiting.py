@@ -110,6 +110,12 @@ def for_a_brake(session: Session, run: Run) -> Wait | None:
     return None
 
 
+def under_way(session: Session, **equal: str) -> Wait | None:
+    """That of a run which waits for its provider. Each keyword names a field of the run and its value."""
+    found = (_for_its_provider(session, run) for run in runs.find(session.state, RunStatus.RUNNING, **equal))
+    return next(filter(None, found), None)
+
+
 def _for_its_provider(session: Session, run: Run) -> Wait | None:
     if not (wait := provider_waits.of(session, run)):
         return None

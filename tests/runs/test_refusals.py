@@ -133,6 +133,7 @@ def test_time_spent_waiting_for_a_provider_is_added_to_the_runs_limit(ws):
     ws.do("set_limits", limits=["run_minutes=2"]), ws.new(assignee="dev")
     run = start_due(ws)["dev"]
     look(ws, lambda session: provider_waits.begin(session, run, "one is overloaded", 240))
+    assert "but one is overloaded, so the run waits and tries again at" in ws.do("resume", agent="dev")["message"]
     for minutes, is_overdue in ((4, False), (2, True)):
         ws.wait(minutes=minutes)
         assert look(ws, lambda session: wait_time.is_overdue(session, run)) == is_overdue
@@ -186,7 +187,7 @@ def test_what_cannot_be_a_fallback_is_refused_and_a_provider_in_use_stays(ws):
     with pytest.raises(NotFound, match="no fallback 3"):
         ws.do("disconnect_agent", handle="dev", fallback=3)
     ws.cli("agent", "connect", "dev", "builtin", "--provider", "two", "--model", "big", "--fallback", "1")
-    assert "dev's fallback 1, big on two: ready" in ws.cli("agent", "list").stderr
+    assert "dev's fallback 1: big on two is ready" in ws.cli("agent", "list").stderr
     assert "as a fallback" in ws.do("get_uses", kind="provider", name="two")["uses"][0]
     with pytest.raises(Refused, match="still used by dev"):
         ws.do("remove_provider", name="two")

@@ -65,9 +65,9 @@ def _agents(found: list[Json]) -> None:
 def _note_fallbacks(found: Json) -> None:
     for each in found["connections"] if len(found["connections"]) > 1 else ():
         number, paused = each["connection"]["fallback"], each["paused"]
-        state = "in use" if each["in_use"] else paused["text"] if paused else "ready"
+        state = f"{each['label']} is {'in use' if each['in_use'] else 'ready'}"
         which = f"fallback {number}" if number else "first connection"
-        output.note(f"{found['handle']}'s {which}, {each['label']}: {state}")
+        output.note(f"{found['handle']}'s {which}: {paused['text'] if paused else state}")
 
 
 def _note_ceiling(found: Json) -> None:

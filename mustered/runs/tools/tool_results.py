@@ -7,8 +7,7 @@ from pydantic_core import to_json
 
 from mustered.registry.action import Action, Json
 from mustered.store.session import Session
-from mustered.store.state import runs
-from mustered.store.state.records import CONNECTIONS
+from mustered.store.state import agent_connections, runs
 
 _COMMENT_CHARS = 20_000
 _LONG_TEXTS = ("text", "output", "diff", "entries", "briefing", "markdown")
@@ -26,7 +25,7 @@ _FLAGS = ("more", "is_cut")
 def is_for_a_model(session: Session) -> bool:
     """Where Mustered itself has connected the caller's model to the tools."""
     run = runs.get(session.state, session.caller.run_id)
-    connection = CONNECTIONS.get(session.state, run.agent_id) if run else None
+    connection = agent_connections.of_run(session.state, run) if run else None
     return bool(connection and connection.runs_a_model)
 
 

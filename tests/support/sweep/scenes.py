@@ -6,10 +6,11 @@ import httpx
 
 from mustered.machines.browser import refused_addresses
 from mustered.machines.network.address_rules import Place, Refusal
+from mustered.model.connections import Pause
 from mustered.model.runs import RunStatus
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import approvals, runs
-from mustered.store.state.records import CONNECTORS
+from mustered.store.state.records import CONNECTORS, PAUSES
 from tests.support import routines, showcase, slack, telegram
 from tests.support.clone import Clone, git
 from tests.support.connector import SECRET
@@ -157,6 +158,14 @@ def people(stage):
     return ["/settings/people", f"/items/{gone}"]
 
 
+def fallen_back(stage):
+    ws, model = stage.ws, {"handle": "ops", "runtime": "builtin", "provider": "llm"}
+    ws.do("connect_agent", **model, model="big"), ws.do("connect_agent", **model, model="small", fallback=1)
+    with Session.open(ws.workspace, DAEMON) as session:
+        PAUSES.put(session.state, "provider llm model big", Pause("llm is down", "2999-01-01T00:00:00.000Z"))
+    return ["/agents/ops/fallbacks"]
+
+
 def paused(stage):
     stage.ws.do("pause")
     return ["/home", "/agents", "/agents/dev"]
@@ -210,6 +219,7 @@ VARIATIONS = (
     merging,
     submodules,
     people,
+    fallen_back,
     paused,
     synced,
     rewritten,
