@@ -14,7 +14,7 @@ from mustered.code.pulls import (
     reverted_tasks,
     small_fixes,
 )
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_removal
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
@@ -55,7 +55,7 @@ def chore(workspace: Workspace) -> float:
                 with suppress(MusteredError):  # The next look meets it too, and reports it.
                     _follow_landings(mirror)
         repository_events.tell_all(session)
-        clones.sweep(session)
+        clone_removal.sweep(session)
     return _POLL.total_seconds() / 4 if attached else 3600
 
 

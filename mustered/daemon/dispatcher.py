@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from mustered.code.task_clones import clone_setup, task_folders
+from mustered.code.task_clones import task_folders
 from mustered.daemon import logs
 from mustered.daemon.watcher import Watcher, happens
 from mustered.machines import run_cleanup
@@ -238,9 +238,8 @@ class Dispatcher:
             addresses = replace(self._addresses, local=hand.hello.url) if hand else self._addresses
             stale, set_up = None, ""
             if run.abilities.is_hosted:
-                prepare = partial(task_folders.prepare, run=run)
-                stale = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
-                set_up = await asyncio.to_thread(Session.run, self.workspace, DAEMON, partial(clone_setup.run, run=run))
+                prepare = partial(task_folders.before_start, run=run)
+                stale, set_up = await asyncio.to_thread(Session.run, self.workspace, DAEMON, prepare)
             make = await asyncio.to_thread(
                 Session.run, self.workspace, DAEMON, lambda s: start.prepare(s, run, addresses, self._catalog, set_up)
             )

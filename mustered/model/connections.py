@@ -99,8 +99,8 @@ class Connection:
 
     @property
     def runs_a_model(self) -> bool:
-        """As a coding CLI does. A plain command, a webhook or an MCP client may be any program."""
-        return self.preset not in (None, Preset.PLAIN) or self.runtime is Runtime.CLAUDE_ROUTINE
+        """As a coding CLI does. A plain command or a client elsewhere may be any program."""
+        return self.preset not in (None, Preset.PLAIN)
 
     @property
     def is_unconfined(self) -> bool:

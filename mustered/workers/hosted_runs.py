@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import task_folders
 from mustered.machines import run_folders
 from mustered.machines.machine import Rules
 from mustered.model.errors import MusteredError
@@ -105,6 +105,8 @@ class Posted:
 
     async def _save(self) -> None:
         try:
-            await asyncio.to_thread(Session.run, self.job.workspace, DAEMON, lambda s: clones.save(s, self.job.run))
+            await asyncio.to_thread(
+                Session.run, self.job.workspace, DAEMON, lambda s: task_folders.save(s, self.job.run)
+            )
         except MusteredError as error:
             self.job.record(Said.NOTE, f"Its latest commits could not be copied from the worker: {error.message}")

@@ -11,7 +11,7 @@ import pytest
 
 from mustered.admin.backups import backup as saving
 from mustered.admin.backups import restore as restoring
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_removal
 from mustered.machines import run_cleanup
 from mustered.machines.machine import Here
 from mustered.store.disk import temporary_folders
@@ -66,7 +66,7 @@ def test_a_clone_that_was_being_removed_or_made(project, tmp_path, machine):
     with machines.run(project, ref := project.task(), machine) as dev:
         folder = dev.clone.path.parent
     ws.move(ref, "done")
-    killed("shutil.rmtree", lambda: Session.run(ws.workspace, DAEMON, clones.sweep))
+    killed("shutil.rmtree", lambda: Session.run(ws.workspace, DAEMON, clone_removal.sweep))
     assert len(names(folder)) == 1
     # As the first release named it, and a clone that was never finished.
     for name in ("tmpk3x9qa_1", "0123456789-k3x9qa.new"):

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from mustered import features
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import task_folders
 from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
@@ -34,4 +34,4 @@ class Machines:
                 playing.clone = Clone(self.roots[machine] / "clones" / playing.clone.path.name)
             yield playing
             if not killed:
-                Session.run(project.ws.workspace, DAEMON, lambda session: clones.save(session, playing.run))
+                Session.run(project.ws.workspace, DAEMON, lambda session: task_folders.save(session, playing.run))

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clean_checkouts, clone_setup, clones
+from mustered.code.task_clones import clean_checkouts, clone_preparation, clone_setup
 from mustered.machines import run_folders
 from mustered.machines.machine import SERVER, Machine
 from mustered.model.connections import Connection
@@ -68,7 +68,7 @@ class Project:
             new = queue.new_run(session, session.view.agent(agent), session.view.item(ref), Trigger(Why.MENTIONED, ""))
             run = start.begin(session, new, runtime, worker)
             CONNECTIONS.put(session.state, run.agent_id, Connection(runtime))
-            note = clones.prepare(session, run) if prepare else None
+            note = clone_preparation.prepare(session, run) if prepare else None
             playing = Playing(self.ws, run, note, run_folders.of_run(session, run))
             playing.set_up = clone_setup.run(session, run) if runtime.abilities.is_hosted else ""
             yield playing

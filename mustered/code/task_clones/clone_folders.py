@@ -27,7 +27,8 @@ LARGE_FILES = "clones/.shared/lfs"
 PARCEL = ".pack"
 """How the name ends of a pack on its way to or from a clone. It lies beside the state, out of the sandbox's reach."""
 _SETTINGS = (
-    *("core.fsmonitor=false", "commit.gpgsign=false", "gc.auto=0", "init.defaultObjectFormat=sha1"),
+    *("core.fsmonitor=false", "commit.gpgsign=false", "init.defaultObjectFormat=sha1"),
+    *("gc.auto=0", "maintenance.auto=false"),
     "checkout.workers=0",  # One for each core.
     "lfs.fetchexclude=*",  # Or a checkout would download from wherever a commit's .lfsconfig says.
 )

@@ -97,30 +97,30 @@ def _record(session: Session, run: Run, text: str) -> None:
     runs.record(session.state, run.id, instant(session.workspace.clock()), Said.NOTE, session.mask(text))
 
 
-def await_it(session: Session, elsewhere: Run) -> None:
-    """Before each tool of a run elsewhere, whose calls must not take minutes. The first starts the set-up.
+def await_it(session: Session, late: Run) -> None:
+    """Before each tool of a run that began without its clone. The first starts the set-up.
 
     All have to wait, or a file that the agent wrote meanwhile would be taken for the set-up's."""
     workspace, new = session.workspace, _Awaited()
 
     def work() -> None:
         try:
-            new.news = Session.run(workspace, session.caller, partial(run, run=elsewhere))
+            new.news = Session.run(workspace, session.caller, partial(run, run=late))
         finally:
             new.over.set()
 
     with _lock:
-        if (awaited := _awaited.setdefault((workspace.git_dir, elsewhere.id), new)) is new:
+        if (awaited := _awaited.setdefault((workspace.git_dir, late.id), new)) is new:
             threading.Thread(target=work, name="set-up", daemon=True).start()
             for git_dir, run_id in list(_awaited):
                 if git_dir == workspace.git_dir and not is_under_way(session.state, run_id):
                     del _awaited[git_dir, run_id]
-    if not awaited.over.wait(PATIENCE_SECONDS):
+    if not awaited.over.wait(None if late.abilities.calls_tools_directly else PATIENCE_SECONDS):
         raise Busy("the board's set-up is still running in your clone", hint="call again to keep waiting")
 
 
-def news(session: Session, elsewhere: Run) -> str:
+def news(session: Session, late: Run) -> str:
     """What to tell its agent, once."""
-    awaited = _awaited.get((session.workspace.git_dir, elsewhere.id), _Awaited())
+    awaited = _awaited.get((session.workspace.git_dir, late.id), _Awaited())
     told, awaited.news = awaited.news, ""
     return told

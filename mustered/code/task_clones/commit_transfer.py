@@ -42,7 +42,7 @@ def deliver(
     is_empty: bool = False,
 ) -> None:
     """Point each of the clone's `refs` at its commit. It finds the history of the `shared` commits in its store."""
-    orders, known = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items()), set(shared)
+    orders, known = orders_for(refs), set(shared)
     if not is_empty:  # It mostly has them.
         worked, said = machine.do(clone_folders.attempt, spot, clone_folders.steps(_POINT_OR_TELL), orders)
         if worked:
@@ -57,6 +57,11 @@ def deliver(
     for offset in range(0, len(pack), PIECE_BYTES):
         machine.do(_put_piece, spot, offset, base64.b64encode(pack[offset : offset + PIECE_BYTES]).decode())
     machine.do(_unpack, spot, shallow_ends(source), orders)
+
+
+def orders_for(refs: Mapping[str, str]) -> str:
+    """For `git update-ref --stdin`."""
+    return "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
 
 
 def shallow_ends(source: Objects) -> str | None:

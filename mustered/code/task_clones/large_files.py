@@ -40,7 +40,7 @@ clean = git-lfs clean -- %f
 smudge = git-lfs smudge -- %f
 required = true
 process = git-lfs filter-process"""
-_SET_UP = f"""
+SET_UP = f"""
 if ! command -v git-lfs > /dev/null; then
     git config --remove-section filter.lfs 2> /dev/null
 elif ! git config --local filter.lfs.process > /dev/null; then
@@ -62,11 +62,13 @@ class Source(Protocol):
     def download(self, pointers: Collection[Pointer]) -> None: ...
 
 
-def check_out(mirror: Source, machine: Machine, spot: Spot, base: str | None) -> None:
+def check_out(mirror: Source, machine: Machine, spot: Spot, base: str | None, listing: str | None = None) -> None:
     """Have git in the clone make pointers, and give its own their content. Raises where some stay pointers.
 
-    Past the limit, only what has changed since `base` gets it. Without a `base` there is no limit."""
-    listing = _git(machine, spot, *clone_folders.steps(_SET_UP))
+    Past the limit, only what has changed since `base` gets it. Without a `base` there is no limit.
+    `listing` is what `SET_UP` has just printed, if the caller ran that along with steps of its own."""
+    if listing is None:
+        listing = _git(machine, spot, *clone_folders.steps(SET_UP))
     if listing == _NO_PROGRAM:
         raise Refused("its Git LFS files are only pointers, since git-lfs is not installed where agents' git runs")
     rows = [(row[0], Pointer(row[4], int(row[1])), row[2], row[3]) for row in _LISTED.findall(listing)]

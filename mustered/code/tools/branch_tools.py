@@ -10,7 +10,7 @@ from mustered.code.mirrors import missing_branches, submodule_mirrors
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
 from mustered.code.task_clones import submodules, task_folders
-from mustered.code.task_clones.clone_status import Status
+from mustered.code.task_clones.clone_status import COMMIT, Status
 from mustered.code.task_clones.clones import Clone
 from mustered.code.tools import branch_rewrites, push_checks
 from mustered.machines import run_folders
@@ -51,8 +51,9 @@ def commit_changes(
     if not message.strip():
         raise Invalid("the commit's message is empty")
     with task_folders.callers_clone(session) as (clone, mirror):
-        status = clone.require_own_branch(staging=True)
-        if paths := [path for path in discard if path.strip()]:
+        paths = [path for path in discard if path.strip()]
+        status = clone.require_own_branch(staging=True, message="" if paths or squash else message)
+        if paths:
             submodules.note_places(clone.machine, clone.spot)
             branch_rewrites.discard(clone, mirror.repository.development, paths)
             clone.complete(mirror)
@@ -62,7 +63,7 @@ def commit_changes(
         left = f"Changes inside the submodule {inside} belong to another repository, and stay behind." * bool(inside)
         if status.is_merging or not (clone.is_clean() if paths or squash else status.is_clean):
             commit(clone, status, message)
-        elif not squash:
+        elif not (squash or status.has_committed):
             raise Refused("there is nothing to commit", hint=left or None)
         if squash:
             if mirror.dropped.exist():  # They look unpushed, and their content would pass for the agent's own.
@@ -76,11 +77,9 @@ def commit_changes(
 
 def commit(clone: Clone, status: Status, message: str) -> None:
     """What is staged."""
-    me = clone.session.actor
     if status.is_merging:
         _refuse_markers(clone)
-    author = f"--author={me.name} <{me.commit_email}>"
-    clone.run("commit", "--quiet", author, "--cleanup=whitespace", "--file=-", stdin=clone.session.mask(message))
+    clone.run(*COMMIT, f"--author={clone.author}", stdin=clone.session.mask(message))
 
 
 @action(Permission.AGENT, "POST /work/push", offered=run_folders.has_clone)
@@ -107,7 +106,7 @@ def push(clone: Clone, mirror: Mirror, tip: str) -> None:
         if not mirror.push(tip, branch):
             raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
         repository_refresh.take_in(mirror)
-    clone.receive(mirror)
+    clone.note_pushed(mirror, tip)
 
 
 @action(Permission.AGENT, "POST /work/update", offered=run_folders.has_clone)

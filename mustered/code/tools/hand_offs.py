@@ -66,7 +66,7 @@ def finish_task(
     notes: list[str] = []
     if run_folders.repository_of(session, run):
         began = time.monotonic()
-        if run_folders.has_clone(session, run) and (run.abilities.is_hosted or pull_requests.clone_of(session, item)):
+        if run_folders.has_clone(session, run) and pull_requests.clone_of(session, item):
             # Where its work takes no review, what the clone holds may be a test's leftovers.
             is_for_review = bool(message.strip() or review or moment_of(view, me, item) is Moment.BUILD)
             notes = _push(
@@ -139,7 +139,7 @@ def _was_handed_on(session: Session, run: Run, item: Item, summary: str) -> bool
 def _push(session: Session, item: Item, message: str, is_for_review: bool, chosen: Column | None) -> list[str]:
     """Returns what stayed behind."""
     with task_folders.callers_clone(session) as (clone, mirror):
-        status, left = clone.require_own_branch(staging=is_for_review), []
+        status, left = clone.require_own_branch(staging=is_for_review, message=message * is_for_review), []
         if status.in_submodules:
             left.append(f"Changes inside the submodule {', '.join(status.in_submodules)} stayed behind.")
         is_changed = status.is_merging or not status.is_clean

@@ -127,7 +127,7 @@ class Toolbox:
             tool_arguments.meant(action, {key: value for key, value in given.items() if key != _IN_RUN})
         except Invalid as error:
             raise Invalid(error.message, hint=usage) from None
-        return await self.call(name, given)
+        return await self._call(name, given)
 
     async def _is_for_a_model(self) -> bool:
         return self.wants_text or (bool(self.caller.run_id) and await self._in_session(tool_results.is_for_a_model))

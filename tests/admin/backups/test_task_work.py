@@ -2,7 +2,7 @@
 
 import pytest
 
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_removal
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
 from tests.support.attachments import needs_lfs
@@ -96,7 +96,7 @@ def test_a_worker_that_was_away_keeps_what_only_it_has(project, machines):
         commit(dev, "Meanwhile"), dev.push_branch()
         restored.ws.do("merge_pull_request", ref=ref, commit=dev.open_pull_request()["commit"])
     machines.connect(restored.ws, "one", "two"), restored.ws.move(ref, "done")
-    Session.run(restored.ws.workspace, DAEMON, clones.sweep)
+    Session.run(restored.ws.workspace, DAEMON, clone_removal.sweep)
     assert (dev.clone.path.exists(), log(away)[0]) == (False, "Away")
 
 

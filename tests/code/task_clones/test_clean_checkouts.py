@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mustered.code.task_clones import clones, file_transfer, large_files
+from mustered.code.task_clones import clone_removal, file_transfer, large_files
 from mustered.machines.machine import WorkerLost
 from mustered.store.session import DAEMON, Session
 from tests.support.attachments import needs_lfs
@@ -23,7 +23,7 @@ def test_it_holds_the_commit_and_nothing_else_of_its_tasks_clone(project):
     with clean_checkout(project, commit) as fresh:
         assert (fresh.head, fresh.git("status", "--porcelain", "--ignored")) == (commit, "")
         assert ((fresh.path / "app.py").read_text(), "planted" in fresh.git("config", "--list")) == ("Committed", False)
-        Session.run(project.ws.workspace, DAEMON, clones.sweep)
+        Session.run(project.ws.workspace, DAEMON, clone_removal.sweep)
         assert fresh.git("fsck", "--no-progress") == ""
     assert not fresh.path.exists()
 
@@ -56,7 +56,7 @@ def test_one_that_a_killed_process_left_is_swept_up(project):
     assert os.waitpid(child, 0)[1] == 0
     with project.run("dev", project.task()) as dev:
         (left,) = dev.clone.path.parent.glob("*.check")
-    Session.run(project.ws.workspace, DAEMON, clones.sweep)
+    Session.run(project.ws.workspace, DAEMON, clone_removal.sweep)
     assert (left.exists(), dev.clone.git("show", "HEAD:README")) == (False, "An app")
 
 

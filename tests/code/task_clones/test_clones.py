@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from mustered.code.task_clones import clones, saved_work
+from mustered.code.task_clones import clone_folders, clones, saved_work, task_folders
 from mustered.machines.sandbox import command_line
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from mustered.model.runtimes import Runtime
@@ -36,6 +36,23 @@ def test_each_task_has_a_clone_of_its_own_that_lasts_across_runs(project):
         assert "cannot be reached" in dev.note
         assert dev.commit_changes(message="Offline")["branch"] == f"task/{one}"
     assert "Your folder is a clone" in ws.do("get_briefing", handle="dev", ref=one)["briefing"]
+
+
+def test_a_build_starts_git_in_few_sandboxes_and_a_review_in_none_until_it_wants_the_clone(project, monkeypatch):
+    def start(playing):
+        return Session.run(project.ws.workspace, DAEMON, lambda s: task_folders.before_start(s, playing.run))
+
+    entered, git_in, ref = [], clone_folders.git_in, project.task()
+    monkeypatch.setattr(clone_folders, "git_in", lambda *args, **more: entered.append(args) or git_in(*args, **more))
+    with project.run("dev", ref, prepare=False) as dev:
+        assert (start(dev), len(entered)) == ((None, ""), 2)
+        dev.write_file(path="app.py", text="print('hello')\n"), dev.finish_task(summary="It greets.")
+        assert len(entered) == 4
+    project.push_by_hand(f"task/{ref}", "NEWS", "news\n")
+    with project.run("lead", ref, prepare=False) as lead:
+        start(lead), lead.get_pull_request()
+        assert len(entered) == 4
+        assert lead.read_file(path="NEWS")["text"] == "news\n"
 
 
 def test_a_clone_is_removed_once_its_item_is_over_unless_it_holds_unpushed_work(project):

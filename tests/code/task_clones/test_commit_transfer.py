@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from mustered import features
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_removal, task_folders
 from mustered.machines import machine, run_folders
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
@@ -35,7 +35,7 @@ def on(project, tmp_path):
             assert dev.note is None
             yield Clone(roots[machine] / "clones" / dev.clone.path.name) if machine else dev.clone
             if not killed:
-                Session.run(ws.workspace, DAEMON, lambda session: clones.save(session, dev.run))
+                Session.run(ws.workspace, DAEMON, lambda session: task_folders.save(session, dev.run))
 
     return play
 
@@ -92,7 +92,7 @@ def test_a_task_that_is_reopened_starts_from_the_development_branch(on, project)
         (run,) = project.ws.runs("running")
         project.ws.do("push_branch", by="dev", caller={"run_id": run["id"]})
     project.origin.git("branch", "-D", f"task/{run['ref']}"), project.push_by_hand("develop", "more", "", "Later")
-    project.ws.move(run["ref"], "done"), Session.run(project.ws.workspace, DAEMON, clones.sweep)
+    project.ws.move(run["ref"], "done"), Session.run(project.ws.workspace, DAEMON, clone_removal.sweep)
     project.ws.move(run["ref"], "todo")
     with on("one") as clone:
         assert log(clone) == ["Later", "Start"]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clones, file_transfer
+from mustered.code.task_clones import clone_preparation, clone_removal, file_transfer
 from mustered.machines import object_stores
 from mustered.store.git import mirror_branches, packs
 from mustered.store.session import DAEMON, Session
@@ -40,7 +40,7 @@ def stores(clone):
 
 
 def sweep(project):
-    Session.run(project.ws.workspace, DAEMON, clones.sweep)
+    Session.run(project.ws.workspace, DAEMON, clone_removal.sweep)
 
 
 @pytest.fixture
@@ -189,7 +189,7 @@ def test_runs_that_start_together_share_one_fetch(unconfined, monkeypatch):
         monkeypatch.setattr(mirror_branches, "fetch", lambda *args: fetches.append(args) or fetch(*args))
         monkeypatch.setattr(Mirror, "held", lambda mirror: waiting.append(mirror) or held(mirror))
         with ThreadPoolExecutor(4) as pool, held(Mirror.of(session, "WEB")):
-            arguments = (project.ws.workspace, DAEMON, lambda own: clones.prepare(own, dev.run))
+            arguments = (project.ws.workspace, DAEMON, lambda own: clone_preparation.prepare(own, dev.run))
             notes = [pool.submit(Session.run, *arguments) for _ in range(4)]
             eventually(lambda: len(waiting) == 4)
         assert ([note.result() for note in notes], len(fetches)) == ([None] * 4, 1)

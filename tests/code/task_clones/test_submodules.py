@@ -7,7 +7,7 @@ import pytest
 from mustered.code.checks import runner
 from mustered.code.mirrors import submodule_addresses
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.task_clones import clones
+from mustered.code.task_clones import clone_removal
 from mustered.model.errors import Conflict, Forbidden, Invalid, Refused
 from mustered.store.session import DAEMON, Session
 from tests.support.attachments import needs_lfs
@@ -179,7 +179,7 @@ def test_an_agent_moves_a_pointer_but_not_to_a_commit_of_its_own(project, lib):
         dev.commit_changes(message="Leave it", squash=True, discard=["vendor/lib"]), dev.push_branch()
         assert (text(dev.clone), dev.clone.git("status", "--porcelain")) == ("one\n", "")
     restore(server := Clone(project.ws.path.with_name("server")), backup(project.ws), "--take-over")
-    project.ws.move(ref, "done"), Session.run(project.ws.workspace, DAEMON, clones.sweep)
+    project.ws.move(ref, "done"), Session.run(project.ws.workspace, DAEMON, clone_removal.sweep)
     shutil.rmtree(dev.clone.path.with_name(".shared"))
     with Project(server, project.origin, project.person).run("dev", ref) as restored:
         for clone in (dev.clone, restored.clone):
