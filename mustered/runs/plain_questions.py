@@ -21,7 +21,7 @@ from mustered.store.state.runs import Said
 from mustered.store.state.seen_words import PROGRESS
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
-from mustered.tracker.items import comments
+from mustered.tracker.items import comments, questions
 from mustered.tracker.team import alerts
 
 _REMINDER = (
@@ -94,11 +94,11 @@ def _put_to_a_person(tx: Transaction, run: Run, words: str) -> None:
         return
     if item.assignee == run.agent and item.is_open:
         title = next((line for line in reversed(words.splitlines()) if asks(line)), "").strip()
-        comments.ask(tx, str(item.name), words if words.startswith(title) else f"{title}\n\n{words}")
+        questions.ask(tx, str(item.name), words if words.startswith(title) else f"{title}\n\n{words}")
         return
     comments.add_comment(tx, item, run.agent, words)
     tx.say(item.ref, "comment")
-    person = comments.person_to_ask(tx.view, tx.actor, parent_of(tx.view, item) or item, item)
+    person = questions.person_to_ask(tx.view, tx.actor, parent_of(tx.view, item) or item, item)
     text = f"{run.agent} asks on {item.ref}: {shorten(words, 200)}"
     alerts.alert(tx, [person], text, once=f"plain question {run.id}", item_id=item.id)
 

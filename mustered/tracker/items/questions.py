@@ -42,7 +42,7 @@ def ask(
     title = inputs.title(shorten(text.partition("\n")[0], _QUESTION_TITLE_CHARS), "question")
     fields = {
         "status": board.start.id,
-        "assignee": inputs.assignee(tx, to) or _person_to_ask(tx.view, tx.actor, issue, item).handle,
+        "assignee": inputs.assignee(tx, to) or person_to_ask(tx.view, tx.actor, issue, item).handle,
         "parent": str(issue.name) if issue.type is ItemType.ISSUE else None,
         "type": ItemType.QUESTION,
     }
@@ -80,7 +80,7 @@ def write_answer(tx: Transaction, question: Item, body: str, comment_id: str | N
         edits.change(tx, after, {"status": tx.view.board(after.board).done.id})
 
 
-def _person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
+def person_to_ask(view: Snapshot, asker: Member, issue: Item, item: Item) -> Member:
     owners = [member.handle for member in view.members.values() if member.role is Role.OWNER]
     # An imported item's author may never have been invited, and would not see the question.
     filers = [each.created_by for each in (issue, item) if not re.match(r"\w+:", each.source or "")]
