@@ -139,7 +139,8 @@ def due(session: Session, agent_ids: Collection[str], slots: Slots) -> Iterator[
             yield test
     free = _free(session, agent_ids, slots)
     for run in _in_order(session, free, slots):
-        if run.goes_first and run.agent_id in free and (leaving := slots.on_same_work(run)) and leaving.ended:
+        leaving = slots.on_same_work(run) if run.goes_first and run.agent_id in free else None
+        if leaving and runs.has_ended(session.state, leaving.id):
             slots.take(run)  # The run that it replaces is still leaving, and no other may get its slot meanwhile.
             free = _free(session, free, slots)
         elif run.agent_id in free and _is_ready(session, slots, run) and not _trips_the_breaker(session, run):

@@ -61,10 +61,13 @@ def has_a_run(workspace: Workspace, caller: Caller) -> bool:
 
 def for_the_briefing(session: Session, run: Run) -> str:
     """What to add to it. On an item that is nothing, since a briefing holds all that was said up to now."""
-    found = unseen_words.unseen(session, run) if run.item_id else unseen_words.said(session, run)
-    told = None if run.item_id else unseen_words.for_the_model(session, found)
-    unseen_words.note_sent(session, run, told.through.split() if told else [words.mark for words in found])
-    return f"\n\n## Messages for this run\n\n{told.text}\n" if told else ""
+    if run.item_id:
+        found = unseen_words.unseen(session, run)
+        unseen_words.note_sent(session, run, [words.mark for words in found if not words.is_on_the_forge])
+    elif told := unseen_words.for_the_model(session, unseen_words.said(session, run)):
+        unseen_words.note_sent(session, run, told.through.split())
+        return f"\n\n## Messages for this run\n\n{told.text}\n"
+    return ""
 
 
 def check_ending(session: Session, run: Run) -> None:

@@ -1,13 +1,11 @@
 """The actions by which a person speaks to a run that is under way."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus, Trigger, Why
-from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission, require
@@ -22,7 +20,7 @@ from mustered.tracker.sync import leadership
 if TYPE_CHECKING:
     from mustered.store.transaction import Transaction
 
-MOST_CHARS = 20_000
+_MOST_CHARS = 20_000
 _MOST_NOTES = 100
 
 
@@ -33,53 +31,55 @@ def tell_run(
     text: Annotated[str, Doc("In Markdown. It becomes a comment on the run's item, if that has one.")],
     redirect: Annotated[bool, Doc("Stop the run, and start another before all other work. For admins.")] = False,
 ) -> RunShape:
-    """Write to a run, whose model gets that at its next step. The result is the run that will read it."""
+    """Write to a run, whose model gets that at its next step. The result is that run, or its successor."""
     if redirect:
         require(session.actor, Permission.ADMIN, "stop a run")
-    return run_shape(
-        session, _write(session, id, text, lambda now, run: _redirect(now, run, text) if redirect else run)
-    )
-
-
-def _write(session: Session, typed: str, text: str, then: Callable[[Session, Run], Run]) -> Run:
-    """`then` is called once the words are safe, and before the daemon can act on them."""
     if not text.strip():
         raise Invalid("the message is empty")
-    if len(text) > MOST_CHARS:
-        hint = "attach a long text to the item, and name that"
-        raise Invalid(f"a message is at most {MOST_CHARS:,} characters long", hint=hint)
+    if len(text) > _MOST_CHARS:
+        hint = "attach a long text to an item, and name that"
+        raise Invalid(f"a message is at most {_MOST_CHARS:,} characters long", hint=hint)
     session.mask.refuse("text", text, by_agent=False)
     leadership.require_lead(session)
-    run = _listening(session, run_actions.named(session, typed))
-
-    def comment(tx: "Transaction") -> Run:
-        from mustered.tracker.items import comments
-
-        comments.write_comment(tx, tx.view.item(run_shape(tx, run).ref or run.ref), text)
-        tx.commit()
-        with atomic(tx.state):
-            return then(tx, runs.get(tx.state, run.id) or run)
-
-    if run.item_id:
-        return stops.commit(session, comment)
-    with atomic(db := session.state):
-        run, progress = _listening(session, run_actions.named(session, run.id)), seen_words.of_run(db, run.id)
-        if len(progress.notes) >= _MOST_NOTES:
-            raise Refused(f"a run takes at most {_MOST_NOTES} messages", hint="end it, and start another")
-        note = Note(new_id(12), session.actor.handle, instant(session.now), text.strip())
-        PROGRESS.put(db, run.id, replace(progress, notes=(*progress.notes, note)))
-        return then(session, run)
-
-
-def _listening(session: Session, run: Run) -> Run:
+    run = run_actions.named(session, id)
     if not chat_threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, where only they can write")
+    if run.item_id:
+        if redirect:
+            _require_open(run)
+        return stops.commit(session, lambda tx: run_shape(tx, _comment(tx, run, text, redirect)))
+    with atomic(session.state):
+        run = _require_open(run_actions.named(session, run.id))
+        _keep_note(session, run, text)
+        return run_shape(session, _redirect(session, run, text) if redirect else run)
+
+
+def _require_open(run: Run) -> Run:
     if run.is_test:
         raise Refused("this run only tests a connection, and takes no messages")
     if not run.takes_messages:
         hint = f"comment on {run.ref} instead" if run.item_id else "mustered run list"
         raise Refused(f"the run {run.id} has ended, so nothing was sent", hint=hint)
     return run
+
+
+def _comment(tx: "Transaction", run: Run, text: str, redirect: bool) -> Run:
+    """The run is stopped once the words are safe, and before the daemon can queue another for them."""
+    from mustered.tracker.items import comments
+
+    comments.write_comment(tx, queue.item_of(tx, run) or tx.view.item(run.ref), text)
+    tx.commit()
+    with atomic(tx.state):
+        run = runs.get(tx.state, run.id) or run
+        return _redirect(tx, run, text) if redirect else run
+
+
+def _keep_note(session: Session, run: Run, text: str) -> None:
+    progress = seen_words.of_run(session.state, run.id)
+    if len(progress.notes) >= _MOST_NOTES:
+        raise Refused(f"a run takes at most {_MOST_NOTES} messages", hint="end it, and start another")
+    note = Note(new_id(12), session.actor.handle, text.strip())
+    PROGRESS.put(session.state, run.id, replace(progress, notes=(*progress.notes, note)))
 
 
 def _redirect(session: Session, run: Run, text: str) -> Run:

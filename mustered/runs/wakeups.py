@@ -7,7 +7,7 @@ from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.model.words import counted
 from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
-from mustered.runs import endings, missed_words, queue
+from mustered.runs import endings, queue
 from mustered.store.conditions import filled
 from mustered.store.index import lists
 from mustered.store.session import Session
@@ -15,6 +15,7 @@ from mustered.store.state import runs
 from mustered.tracker.new_words import gist_of
 from mustered.tracker.sync.new_changes import News
 from mustered.tracker.team import alerts
+from mustered.tracker.unseen_words import has_seen
 
 
 def wake(session: Session, news: News) -> None:
@@ -47,13 +48,13 @@ def _by_commit(news: News) -> list[list[Entry]]:
 
 
 def _called_for(session: Session, news: News, entries: list[Entry]) -> list[tuple[Entry, Wakeup]]:
-    return [
+    found = (
         (entry, replace(wakeup, gist=gist_of(change)))
         for entry in entries
         for change in entry.changes
         for wakeup in wakeups(session.view, entry.actor, change, news.mentioned.get((entry.commit, change), set()))
-        if not missed_words.was_seen(session, wakeup.agent, change)
-    ]
+    )
+    return [(entry, wakeup) for entry, wakeup in found if not has_seen(session, wakeup)]
 
 
 def _enqueue(session: Session, news: News, of_commit: list[Entry], found: list[tuple[Entry, Wakeup]]) -> None:
@@ -86,10 +87,10 @@ def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entr
         return
     for earlier in by_people:
         for change in earlier.changes:
-            is_news = change.topic is Topic.ITEM and change.item_id == item.id and change.field not in ("rank", "ref")
-            if is_news and not missed_words.was_seen(session, agent, change):
+            if change.topic is Topic.ITEM and change.item_id == item.id and change.field not in ("rank", "ref"):
                 text = f"{earlier.actor.name}: {change.subject} {change.text}"
-                queue.enqueue(session, Wakeup(agent, item, Why.MISSED, text), earlier)
+                if not has_seen(session, missed := Wakeup(agent, item, Why.MISSED, text, gist=gist_of(change))):
+                    queue.enqueue(session, missed, earlier)
     queue.keep_for_agent(session, agent.id, item.id)
 
 

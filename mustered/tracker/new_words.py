@@ -1,5 +1,6 @@
 """What was written on an item or its issue after some commit. It is read from git, so it needs no daemon."""
 
+import re
 from collections.abc import Iterator
 
 from mustered.files import layouts, paths
@@ -19,9 +20,11 @@ from mustered.store.git.objects import Objects
 from mustered.store.git.tree_merge import adoption_id
 from mustered.store.index import timeline
 from mustered.store.session import Session
+from mustered.store.state.code_news import News
 
 _TEXTS = ("title", "description")
 _GIST_CHARS = 12
+_LINK = re.compile(r"\[(.*?)\]\(\S*\)")
 
 
 @frozen
@@ -36,6 +39,10 @@ class Words:
     text: str
     binds: bool
     """An agent may not merge, hand off or close without having seen it."""
+    is_untrusted: bool = False
+    """Some of its text is a stranger's."""
+    is_on_the_forge: bool = False
+    """Its item is told when the run has ended, so no briefing holds it yet."""
 
     @property
     def gist(self) -> str:
@@ -87,10 +94,18 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
         member = session.view.members.get(author)
         if author != SYSTEM.handle and not (member and member.is_agent):
             did = f"{'commented' if is_new else 'edited a comment'} on {items[comment.item_id].ref}"
-            words = Words(mark_of(comment), author, did, comment.body.strip(), not is_stranger(author))
+            is_untrusted = is_stranger(author)
+            words = Words(mark_of(comment), author, did, comment.body.strip(), not is_untrusted, is_untrusted)
             made_in = (is_new and by_hand.get(comment.id)) or (entry.commit if entry else head)
             found.append((places.get(made_in, -1), comment.created, words))
     return [words for _, _, words in sorted(found, key=lambda each: each[:2])]
+
+
+def on_the_forge(news: News) -> Words:
+    author, _, text = news.text.partition(" ")
+    did, _, quoted = text.partition("\n\n")
+    did = _LINK.sub(r"\1", did).removesuffix(".")
+    return Words(_gist(news.key), author, did, quoted, binds=True, is_on_the_forge=True)
 
 
 def _gist(*parts: str | None) -> str:
@@ -138,10 +153,8 @@ def _adopted_in(objects: Objects, commit: str) -> dict[str, str]:
 
 def _edit(entry: Entry, item: Item, *, is_own: bool) -> Words:
     """Agents keep an issue's description up to date as its tasks go on, which is no reason to hold those."""
-    change, author = entry.changes[0], entry.actor.name
-    if author == SYSTEM.handle and is_stranger(item.created_by):
-        author = item.created_by or author
+    change, is_untrusted = entry.changes[0], is_stranger(item.created_by)
+    did = f"edited the {change.field} of {item.ref}" + f", first written by {item.created_by}" * is_untrusted
     text = change.new if change.field == "title" else "\n".join(diffs.unified(change.old, change.new, context=1))
-    binds = not is_stranger(author) and (is_own or not entry.actor.is_agent)
     mark = _gist(item.id, change.field, change.new) + new_id(source=f"{entry.time} {change.old}".encode())
-    return Words(mark, author, f"edited the {change.field} of {item.ref}", text or "", binds)
+    return Words(mark, entry.actor.name, did, text or "", is_own or not entry.actor.is_agent, is_untrusted)

@@ -1,11 +1,14 @@
 """What is written during a run reaches it, once and in order, and no agent moves on over it."""
 
 import random
+import re
+from dataclasses import replace
 
 import pytest
 
 from mustered.model.errors import Forbidden, Invalid, Refused, UnseenWords
-from mustered.runs import plain_questions, steering
+from mustered.runs import plain_questions, queue, steering
+from mustered.runs.slots import Slots
 from mustered.store.session import DAEMON, Caller, Session
 from mustered.store.state import runs
 
@@ -47,7 +50,7 @@ def test_a_hand_off_is_refused_once_with_what_is_unseen_though_the_daemon_has_re
 def test_all_words_arrive_once_and_in_order_and_wake_no_second_run(led, seed):
     (issue, ref, run), chance, arrived = at_work(led), random.Random(seed), ""
     ways = [
-        lambda text: led.say(chance.choice([ref, issue]), text),
+        lambda text: led.say(chance.choice([ref, issue]), f"{text} @dev"),
         lambda text: led.do("tell_run", id=ref, text=text),
         lambda text: led.update(chance.choice([ref, issue]), by=chance.choice(["ana", "pm"]), title=text),
         lambda text: comment_by_hand(led, ref, text, text),
@@ -59,7 +62,7 @@ def test_all_words_arrive_once_and_in_order_and_wake_no_second_run(led, seed):
         if chance.random() < 0.4:
             arrived += f"{with_a_result(led) or ''}\n"
     arrived += with_a_result(led) or ""
-    assert [line for line in arrived.splitlines() if line.startswith(">")] == [f"> word{n}" for n in range(10)]
+    assert re.findall(r"> word\d", arrived) == [f"> word{n}" for n in range(10)]
     led.tick()
     assert (with_a_result(led), unseen(led, run)) == (None, [])
     led.do("end_run", by="dev")
@@ -75,6 +78,13 @@ def test_what_a_run_did_not_see_gets_another_also_where_it_repeats_what_was_seen
     led.do("end_run", by="dev")
     assert led.queued() == [("dev", ref)]
     assert "One more thing" in led.work("dev")["briefing"]
+
+
+def test_a_long_backlog_of_words_comes_in_parts_and_none_is_skipped(led):
+    _, ref, _ = at_work(led)
+    for letter in "abc":
+        led.say(ref, letter * 10_000)
+    assert [re.findall(r"> (\w)\1{9999}", with_a_result(led) or "") for _ in range(3)] == [["a", "b"], ["c"], []]
 
 
 def test_a_run_is_told_of_new_criteria_but_not_of_agents_comments_or_its_own_edits(led):
@@ -118,11 +128,15 @@ def test_a_redirected_runs_successor_goes_before_more_urgent_work(led):
         led.do("tell_run", id=ref, text=" ", redirect=True)
     successor = led.json("run", "redirect", ref, "Use the other library")
     assert led.do("get_run", id=run["id"])["status"] == "interrupted"
+    with Session.open(led.workspace, DAEMON) as session:  # Until its processes are gone, its slot stays empty.
+        stopped = runs.get(session.state, run["id"])
+        assert list(queue.due(session, [stopped.agent_id], Slots(session, [replace(stopped, ended=None)]))) == []
     work = led.work("dev")
     assert work["run"]["id"] == successor["id"] and "> Use the other library" in work["briefing"]
     with pytest.raises(Refused, match="has ended, so nothing was sent"):
-        led.do("tell_run", id=run["id"], text="Late")
-    assert [each["body"] for each in led.get(ref)["comments"]] == ["Use the other library"]
+        led.do("tell_run", id=run["id"], text="Late", redirect=True)
+    assert "is a comment" in led.cli("run", "tell", run["id"], "Later").output
+    assert [each["body"] for each in led.get(ref)["comments"]] == ["Use the other library", "Later"]
 
 
 def test_a_chats_run_is_steered_by_its_own_people_and_outside_of_git(led):

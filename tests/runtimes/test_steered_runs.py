@@ -3,6 +3,9 @@
 import asyncio
 import sys
 
+from click.testing import CliRunner
+
+from mustered.cli.main import mustered
 from tests.support.browsers import signed_in_as
 from tests.support.clone import eventually
 from tests.support.services import call
@@ -70,6 +73,10 @@ def test_words_come_with_the_next_result_at_every_door_and_the_pages_say_when(le
             return [(await tools.client.call_tool("list_members", {})).content[-1].text for _ in range(2)]
 
     assert ["> Three" in text for text in asyncio.run(over_mcp())] == [True, False]
+
+    led.say(ref, "By the CLI")
+    through_the_server = {"MUSTERED_URL": hosted.url, "MUSTERED_TOKEN": hosted.key("dev")}
+    assert "> By the CLI" in CliRunner().invoke(mustered, ["member", "list"], env=through_the_server).stderr
 
     led.say(ref, "Four")
     for _ in range(2):  # The same key again means that the first reply was lost.

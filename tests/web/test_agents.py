@@ -34,12 +34,14 @@ def test_three_steps_take_a_new_user_to_a_working_agent(page, ws, stack):
     expect(page.locator("#steps")).to_have_count(0)
 
 
-def test_a_connection_is_tested_and_a_live_run_is_ended(page, go, ws, model, stack):
-    released = threading.Event()
+def test_a_connection_is_tested_and_a_live_run_is_steered_redirected_and_ended(page, go, ws, model, stack):
+    thinking, released = threading.Event(), threading.Event()
 
     def script(turn):
         if "## WEB-1" not in turn.text:
             return "Hello"
+        if turn.number:
+            thinking.set()
         return released.wait(60) and "Late" if turn.number else [call("get_item", ref="WEB-1")]
 
     model(script), stack.callback(released.set)
@@ -50,6 +52,16 @@ def test_a_connection_is_tested_and_a_live_run_is_ended(page, go, ws, model, sta
     ws.new(skill="db")
     page.get_by_role("link", name="dev on WEB-1").click()
     expect(page.locator("#transcript .tool_call")).to_contain_text("get_item")
+    assert thinking.wait(60)
+    first = page.url
+    page.get_by_label("Message").fill("Use the queue")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator("#unseen")).to_contain_text("Use the queue")
+    expect(page.get_by_label("Message")).to_have_value("")
+    page.get_by_label("Message").fill("Start again")
+    page.get_by_role("button", name="Stop and redirect").click()
+    expect(page).not_to_have_url(first)
+    expect(page.locator("#transcript .briefing")).to_contain_text("> Start again", timeout=60_000)
     page.get_by_role("button", name="End run").click()
     expect(page.locator("#summary")).to_contain_text("cancelled")
 

@@ -142,7 +142,7 @@ const SAYINGS = {
   "POST /chat/*/stop": () => "Stopped the reply",
 
   "POST /runs": queued,
-  "POST /runs/*/messages": ({ agent, subject }, { redirect }) => (redirect ? `Redirected ${agent} on ${subject}` : `Sent to ${agent}`),
+  "POST /runs/*/messages": ({ agent, subject, ended }, { redirect }) => (ended ? `Commented on ${subject}` : redirect ? `Redirected ${agent} on ${subject}` : `Sent to ${agent}`),
   "DELETE /runs/*": ({ agent, subject }) => `Ended the run of ${agent} on ${subject}`,
   "PUT /agents/*/connection": ({ handle }, { fallback }, __, earlier) =>
     fallback ? `Gave ${handle} a fallback` : `Connected ${listed([...earlier.map((each) => each.handle), handle])}`,

@@ -139,7 +139,10 @@ def tell_run(cli: Invocation, id: str, text: str) -> None:
 
     def render(told: Json) -> None:
         when = "at its next step" if told["started"] else "when it starts"
-        output.text(f"{told['agent']} gets this {when}. See when it has: mustered run watch {told['id']}")
+        if told["ended"]:
+            output.text(f"The run has ended, so this is a comment on {told['ref']} for whoever works on it next.")
+        else:
+            output.text(f"{told['agent']} gets this {when}. See when it has: mustered run watch {told['id']}")
 
     cli.show(cli.call(steering_actions.tell_run, id=id, text=text), render)
 

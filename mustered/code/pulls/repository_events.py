@@ -21,6 +21,7 @@ from mustered.store.state.merge_queue import APPROVALS
 from mustered.store.transaction import Transaction
 from mustered.tracker import unseen_words
 from mustered.tracker.items import comments, edits, ranks
+from mustered.tracker.new_words import on_the_forge
 from mustered.tracker.team import alerts
 
 _MOST_ROUNDS = 5
@@ -159,8 +160,11 @@ def _wake(session: Session, item: Item, news: News) -> None:
         return
     if member.is_agent:
         wakeup = Wakeup(member, item, Why.CHANGED if handle == item.assignee else Why.MENTIONED, text)
+        is_a_comment = news.outcome is Outcome.WAKE_AUTHOR
+        if is_a_comment and unseen_words.has_seen(session, replace(wakeup, gist=on_the_forge(news).gist)):
+            return
         # A collaborator who has written one comment may be writing the next.
-        queue.enqueue(session, wakeup, None, at_once=news.outcome is not Outcome.WAKE_AUTHOR)
+        queue.enqueue(session, wakeup, None, at_once=not is_a_comment)
     else:
         alerts.alert(session, [member], text, once=news.key, item_id=item.id)
 

@@ -46,12 +46,14 @@ def withdraw(db: sqlite3.Connection, prefix: str) -> None:
     db.execute("DELETE FROM code_news WHERE key GLOB ? AND NOT told", (f"{prefix}*",))
 
 
+def said_on_the_forge(db: sqlite3.Connection, item_id: str) -> list[News]:
+    """The comments and reviews that the item has yet to be told of, oldest first."""
+    return _select(db, "NOT told AND item_id = ? AND key GLOB '* said *'", item_id)
+
+
 def ready(db: sqlite3.Connection) -> list[News]:
     """What is yet to be told to items that no run is at work on, oldest first."""
-    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE {_READY}"
-    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
-    rows = db.execute(f"{query} ORDER BY +rowid")
-    return [News(key, item_id, Outcome(outcome), text, head) for key, item_id, outcome, text, head in rows]
+    return _select(db, _READY)
 
 
 def is_ready(db: sqlite3.Connection, news: News) -> bool:
@@ -60,3 +62,10 @@ def is_ready(db: sqlite3.Connection, news: News) -> bool:
 
 def mark_told(db: sqlite3.Connection, news: News) -> None:
     db.execute("UPDATE code_news SET told = 1, text = '' WHERE key = ?", (news.key,))
+
+
+def _select(db: sqlite3.Connection, where: str, *params: str) -> list[News]:
+    query = f"SELECT key, item_id, outcome, text, head_commit FROM code_news WHERE {where}"
+    # The + keeps SQLite from reading all that was ever told, to save itself the sorting.
+    rows = db.execute(f"{query} ORDER BY +rowid", params)
+    return [News(key, item_id, Outcome(outcome), text, head) for key, item_id, outcome, text, head in rows]

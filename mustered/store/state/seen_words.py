@@ -15,7 +15,6 @@ class Note:
 
     id: str
     author: str
-    time: str
     text: str
 
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from mustered.model.errors import Forbidden, NotFound, Refused
+from mustered.model.errors import Forbidden, NotFound, Refused, UnseenWords
 from mustered.model.runtimes import Runtime
 from tests.support.clone import eventually, git
 from tests.support.hosted import Hosted
@@ -92,6 +92,16 @@ def test_a_collaborators_review_wakes_the_author_and_a_strangers_does_not(projec
     ws.drain(), project.look(), project.look()
     assert (len(said(ws, ref)), ws.get(ref)["status"], ws.queued()) == (2, "in-progress", [("dev", ref)])
     assert (ws.do("close_pull_request", ref=ref)["state"], shop.pulls[1].state) == ("closed", "closed")
+
+
+def test_no_agent_merges_over_a_comment_on_github_that_came_during_its_review(project, shop):
+    ref, commit = project.built()
+    with project.run("lead", ref, Runtime.COMMAND) as lead:
+        shop.comment(1, "bo", "do NOT merge this")
+        with pytest.raises(UnseenWords, match=r"(?s)bo commented on pull request #1:.*> do NOT merge this"):
+            lead.merge_pull_request(commit=commit)
+        assert shop.pulls[1].state == "open"
+        assert lead.merge_pull_request(commit=commit)["state"] == "merged"
 
 
 def test_a_persons_own_pull_request_shows_on_the_item_that_it_names(project, shop):
