@@ -72,3 +72,12 @@ def test_a_wrong_key_is_said_plainly_at_every_door_and_a_new_key_starts_the_work
         assert ("Incorrect API key" in said, "mustered provider edit llm" in said, "litellm" in said) == (1, 1, 0)
     led.do("update_provider", name="llm", key="sk-the-right-one")
     assert led.ended(2)[1]["status"] == "completed"
+
+
+def test_a_call_that_is_given_up_counts_as_an_outage(led, model, monkeypatch):
+    monkeypatch.setattr("mustered.runs.provider_waits.CALL_SECONDS", 0.05)
+    over = threading.Event()
+    model(lambda turn: over.wait(60) and "Late")
+    ref = led.new(skill="db")
+    led.ended(), over.set()
+    assert ("is overloaded or down" in led.why(ref), "gave no answer within" in led.why(ref)) == (True, True)
