@@ -54,8 +54,8 @@ def test_a_cli_takes_over_from_a_limited_provider_and_the_receipt_says_so(led, m
     assert [(run["status"], run["provider"], run["fallback"]) for run in led.ended(3)] == [
         *(("interrupted", "llm", None), ("completed", "true", 1), ("completed", "llm", None))
     ]
-    led.wait(minutes=2), led.tick()
-    eventually(lambda: "on the fallback true" in led.cli("log", ref).stdout)
+    led.wait(minutes=2)
+    eventually(lambda: (led.tick(), "on the fallback true" in led.cli("log", ref).stdout)[1])
 
 
 def test_a_wrong_key_is_said_plainly_at_every_door_and_a_new_key_starts_the_work(led, model, hosted):
