@@ -31,7 +31,7 @@ def ollama(led, hosted, stack):
 @pytest.mark.parametrize("is_listed", [True, False])
 def test_a_reply_to_a_briefing_that_was_cut_is_not_acted_on_and_the_run_names_the_fix(led, ollama, is_listed):
     ollama(4096, lambda turn: [call("comment", ref="WEB-1", body="A guess")][turn.number :], is_listed=is_listed)
-    ref = led.new(skill="db", description="Some words. " * 800)
+    ref = led.new(skill="db", description="Some words. " * 1600)
     run = led.ended()[0]
     assert (run["status"], run["tokens"], led.get(ref)["comments"]) == ("failed", 4106, [])
     assert ("only 4,096 tokens" in run["note"], "OLLAMA_CONTEXT_LENGTH=32768" in run["note"]) == (True, True)
