@@ -2,6 +2,8 @@ PYTHON ?= python3
 WORKSPACE ?= .workspace
 PORT ?= 4870
 BIN := .venv/bin
+CLAUDE_CODE := 2.1.358
+CODEX := 0.177.4
 
 .PHONY: run test suite lint format browser peers bench
 
@@ -40,12 +42,19 @@ browser: .venv/ready
 	@{ command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null \
 		|| $(BIN)/playwright install chromium || true
 
-# From npm: the emulator of GitHub and Slack, GitHub's OpenAPI description, and MCP's TypeScript client. Without them,
-# their tests skip.
+# From npm: the emulator of GitHub and Slack, GitHub's OpenAPI description, MCP's TypeScript client, Claude Code and
+# Codex. Without them, their tests skip.
 peers:
 	@! command -v npm >/dev/null || $(MAKE) -s .venv-node/github.json
 	@! node -e 'process.exit(+(parseInt(process.versions.node) < 24))' 2>/dev/null || $(MAKE) -s .venv-node/emulator
 	@! node -e 'process.exit(+(parseInt(process.versions.node) < 20))' 2>/dev/null || $(MAKE) -s .venv-node/mcp-client
+	@! command -v npm >/dev/null || $(MAKE) -s .venv-clis/ready-$(CLAUDE_CODE)-$(CODEX) || true
+
+# The tests run only these copies, in an empty home and against a scripted model. They take 700 MB.
+.venv-clis/ready-%:
+	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-clis \
+		@anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
+	@rm -f .venv-clis/ready-* && touch $@
 
 .venv-node/mcp-client:
 	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-node @modelcontextprotocol/client@2.6.0
