@@ -147,6 +147,7 @@ def test_each_preset_reaches_mcp_with_the_runs_token_and_reports_its_usage(led, 
         "Built it",
     ]
     assert (led.get(ref)["handed_off_by"], "tool_call: update_item" in led.transcript(run)) == ("dev", True)
+    assert run["cached_tokens"] == {"claude": 3, "stdio": None}.get(scenario if kind == "acp" else kind, 50)
     assert "tsk_" not in written(home, "argv.json")
 
 

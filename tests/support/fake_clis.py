@@ -108,7 +108,18 @@ def acp_agent():
 
         async def initialize(self, **_):
             capabilities = schema.AgentCapabilities(mcp_capabilities=schema.McpCapabilities(http=scenario != "stdio"))
-            return schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=capabilities)
+            self.prompts, self.injected = [], asyncio.Queue()
+            meta = {"steering": {"supported": True}} if scenario == "steerable" else None
+            return schema.InitializeResponse(
+                protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=capabilities, field_meta=meta
+            )
+
+        async def ext_method(self, method, params):
+            assert (method, scenario) == ("session/steering", "steerable")
+            if len(self.prompts) > 1:
+                return {"outcome": "promptRequired"}
+            self.injected.put_nowait(params["prompt"][0]["text"])
+            return {"outcome": "injected"}
 
         async def new_session(self, mcp_servers, **_):
             if scenario == "logged-out":
@@ -117,6 +128,8 @@ def acp_agent():
             return schema.NewSessionResponse(session_id="s")
 
         async def prompt(self, prompt, **_):
+            if scenario in ("steerable", "unsteerable"):
+                return await self.steered(prompt[0].text)
             assert "# You are" in prompt[0].text
             if scenario == "gemini":
                 return await self.as_gemini_cli()
@@ -151,12 +164,32 @@ def acp_agent():
                     size=1000,
                     cost=schema.Cost(amount=0.25, currency="USD"),
                     **(
-                        {"used": 123} if scenario == "stdio" else {"used": 70, "cumulative_usage": {"totalTokens": 123}}
+                        {"used": 123}
+                        if scenario == "stdio"
+                        else {"used": 70, "cumulative_usage": {"totalTokens": 123, "cachedReadTokens": 50}}
                     ),
                 )
             )
             for update in updates:
                 await self.client.session_update(session_id="s", update=update)
+            return schema.PromptResponse(stop_reason="end_turn")
+
+        async def steered(self, text):
+            """Its one tool lasts until the test makes the file `go`. It replies with all that it was told since."""
+            self.prompts.append(text)
+            if len(self.prompts) == 1:
+                start = schema.ToolCallStart(session_update="tool_call", tool_call_id="1", title="wait")
+                await self.client.session_update(session_id="s", update=start)
+                if scenario == "steerable":
+                    self.prompts.append(await self.injected.get())
+                Path("waiting").write_text(str(Path.cwd()))
+                while not Path("go").exists():
+                    await asyncio.sleep(0.02)
+                end = schema.ToolCallProgress(session_update="tool_call_update", tool_call_id="1", status="completed")
+                await self.client.session_update(session_id="s", update=end)
+            words = schema.TextContentBlock(type="text", text=json.dumps(self.prompts[1:]))
+            reply = schema.AgentMessageChunk(session_update="agent_message_chunk", content=words)
+            await self.client.session_update(session_id="s", update=reply)
             return schema.PromptResponse(stop_reason="end_turn")
 
         async def as_gemini_cli(self):

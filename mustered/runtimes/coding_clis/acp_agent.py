@@ -16,10 +16,13 @@ from mustered.model.connections import Connection
 from mustered.model.runs import Failure, RunFailed
 from mustered.runs.job import Job, OutOfSteps
 from mustered.runtimes.coding_clis import presets, processes, vendors
+from mustered.runtimes.coding_clis.acp_steering import Steering
+from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.store.state.runs import Said
 
 _AUTH_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003
+_OVER = ("completed", "failed")
 _GEMINI_SETTINGS = (".gemini", ".env")
 
 
@@ -29,6 +32,7 @@ class _Tally:
 
     cost: float | None = None
     total: int | None = None
+    cached: int | None = None
     _earlier_calls: int = 0
     _this_call: int = 0
     _context: int = 0
@@ -40,7 +44,8 @@ class _Tally:
     def note(self, update: schema.UsageUpdate) -> None:
         if update.used != self._context:
             self._this_call = self._context = update.used
-        self.total = update.cumulative_usage.total_tokens if update.cumulative_usage else self.total
+        if usage := update.cumulative_usage:
+            self.total, self.cached = usage.total_tokens, usage.cached_read_tokens
         self.cost = update.cost.amount if update.cost and update.cost.currency == "USD" else self.cost
 
     def next_call(self) -> None:
@@ -55,11 +60,14 @@ class _Listener:
         self.output = presets.Plain(job)
         self.out_of_steps = asyncio.Event()
         self.tally = _Tally()
+        self.steering = Steering(job)
+        self.last_words = ""
         self._message = ""
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         if isinstance(update, schema.AgentMessageChunk):
             self._message += getattr(update.content, "text", "")
+            await self.steering.heard_the_model()
         elif isinstance(update, schema.ToolCallStart):
             self.flush()
             self.tally.next_call()
@@ -67,12 +75,14 @@ class _Listener:
                 self.output.step(update.title, update.raw_input)
             except OutOfSteps:
                 self.out_of_steps.set()
-        elif isinstance(update, schema.ToolCallProgress) and update.status in ("completed", "failed"):
+            await self.steering.heard_the_model(None if update.status in _OVER else update.tool_call_id)
+        elif isinstance(update, schema.ToolCallProgress) and update.status in _OVER:
+            self.steering.tool_ended(update.tool_call_id)
             texts = (getattr(getattr(part, "content", None), "text", "") for part in update.content or ())
             self.job.record(Said.TOOL_RESULT, "\n".join(texts) or json.dumps(update.raw_output or update.status))
         elif isinstance(update, schema.UsageUpdate):
             self.tally.note(update)
-            self.output.count(self.tally.tokens, self.tally.cost)
+            self.output.count(self.tally.tokens, self.tally.cost, self.tally.cached)
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
         """It is confined, or an operator agreed that it is not. Ask-first tools wait in Mustered's MCP server."""
@@ -88,39 +98,39 @@ class _Listener:
         )
         return schema.RequestPermissionResponse(outcome=outcome)
 
-    def flush(self) -> str:
-        message, self._message = self._message, ""
-        self.job.record(Said.MESSAGE, message)
-        return message
+    def flush(self) -> None:
+        self.last_words, self._message = self._message, ""
+        self.job.record(Said.MESSAGE, self.last_words)
 
 
 async def run(job: Job) -> None:
     listener = _Listener(job)
     async with processes.spawned(job, _command(job.connection, job.folder), {}) as process:
         agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
-        turn = asyncio.create_task(_converse(job, agent))
+        turn = asyncio.create_task(_converse(job, agent, listener))
         watched = [turn, asyncio.create_task(listener.out_of_steps.wait())]
         errors = asyncio.create_task(processes.read_all(process.stderr, listener.output.read_error))
         try:
             await asyncio.wait(watched, return_when=asyncio.FIRST_COMPLETED)
             if listener.out_of_steps.is_set():
                 raise OutOfSteps
-            stop_reason = str(turn.result().stop_reason)
+            stop_reason = str(turn.result()[-1].stop_reason)
+            reply = listener.last_words
             await _count_by_model(job, listener, turn.result())
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
                 raise job.failure(Failure.AUTHENTICATION, f"The agent is not logged in: {error}") from None
             if error.code == _QUOTA_EXCEEDED:
                 raise job.failure(Failure.SUBSCRIPTION, f"The agent's quota is used up: {error}") from None
-            raise presets.failure_in(job, f"The agent failed: {error} {error.data or ''}") from None
+            raise failure_in(job, f"The agent failed: {error} {error.data or ''}") from None
         except ConnectionError:
             await asyncio.wait([errors], timeout=1)
-            raise presets.failure_in(job, f"The agent exited early. {' '.join(listener.output.complaints)}") from None
+            raise failure_in(job, f"The agent exited early. {' '.join(listener.output.complaints)}") from None
         finally:
             for task in (*watched, errors):
                 task.cancel()
             await agent.close()
-            reply = listener.flush()
+            listener.flush()
     if stop_reason == "max_turn_requests":
         raise OutOfSteps
     if stop_reason != "end_turn":
@@ -143,11 +153,12 @@ def _command(connection: Connection, folder: Path) -> list[str]:
     return [*command, "--skip-trust"] if "--acp" in command else command
 
 
-async def _count_by_model(job: Job, listener: _Listener, response: schema.PromptResponse) -> None:
-    """Gemini CLI ends with each model's tokens, though not with how many of them were cached."""
+async def _count_by_model(job: Job, listener: _Listener, responses: list[schema.PromptResponse]) -> None:
+    """Gemini CLI ends a turn with each model's tokens, though not with how many of them were cached."""
     with suppress(LookupError, TypeError):
         counts = [
             (each["model"], each["token_count"]["input_tokens"], each["token_count"]["output_tokens"])
+            for response in responses
             for each in (response.field_meta or {})["quota"]["model_usage"]
         ]
         cost = listener.tally.cost
@@ -156,10 +167,11 @@ async def _count_by_model(job: Job, listener: _Listener, response: schema.Prompt
             from mustered.runtimes.models import prices
 
             cost = sum(prices.of_tokens(*count) or 0 for count in counts)
-        listener.output.count(max(listener.tally.tokens, sum(read + written for _, read, written in counts)), cost)
+        tokens = max(listener.tally.tokens, sum(read + written for _, read, written in counts))
+        listener.output.count(tokens, cost, listener.tally.cached)
 
 
-async def _converse(job: Job, agent: Any) -> schema.PromptResponse:
+async def _converse(job: Job, agent: Any, listener: _Listener) -> list[schema.PromptResponse]:
     us = schema.Implementation(name="mustered", version=__version__)
     hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=us)
     if hello.protocol_version != acp.PROTOCOL_VERSION:
@@ -181,5 +193,19 @@ async def _converse(job: Job, agent: Any) -> schema.PromptResponse:
         args = ["-P", "-m", "mustered", "mcp"]  # Without -P, Python would import from the working folder.
         server = schema.McpServerStdio(name="mustered", command=sys.executable, args=args, env=env)
     session = await agent.new_session(cwd=str(job.folder), mcp_servers=[server])
-    prompt = [schema.TextContentBlock(type="text", text=job.briefing)]
-    return cast(schema.PromptResponse, await agent.prompt(session_id=session.session_id, prompt=prompt))
+    offer = (hello.field_meta or {}).get("steering")
+    is_steerable = isinstance(offer, dict) and offer.get("supported") and not job.is_renewal
+    text: str | None = job.briefing
+    responses: list[schema.PromptResponse] = []
+    while text:
+        steering, prompt = listener.steering, [schema.TextContentBlock(type="text", text=text)]
+        steerer = asyncio.create_task(steering.during_a_turn(agent, session.session_id)) if is_steerable else None
+        try:
+            responses.append(await agent.prompt(session_id=session.session_id, prompt=prompt))
+            listener.flush()
+            may_go_on = responses[-1].stop_reason == "end_turn" and not job.is_renewal
+            text = await steering.after_a_turn(listener.last_words, steerer) if may_go_on else None
+        finally:
+            if steerer:
+                steerer.cancel()
+    return responses

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -23,6 +24,8 @@ from mustered.runtimes.coding_clis import vendors
 from mustered.runtimes.coding_clis.logins import Loan
 from mustered.store.state.runs import Said
 
+HOOKS = "hooks"
+"""The part of a run's private folder that its command can read, besides the JSON files."""
 _RECONCILE_SECONDS = 0.2
 # These name places outside, which do not exist inside.
 _OUTSIDE = re.compile("|".join(("HOME", "TMPDIR", r"XDG_\w+", *(vendor.variable for vendor in vendors.ALL))))
@@ -34,20 +37,32 @@ def as_seen_inside(job: Job) -> Job:
         outbound_traffic.url_inside(job.url),
         replace(job.connection, hosts=(job.url, *job.connection.hosts)),
     )
-    return replace(job, url=url, briefing=job.briefing.replace(job.url, url), connection=connection)
+    earlier = job.earlier and replace(job.earlier, follow_up=job.earlier.follow_up.replace(job.url, url))
+    return replace(job, url=url, briefing=job.briefing.replace(job.url, url), earlier=earlier, connection=connection)
+
+
+def lent_folder(job: Job) -> Path:
+    """A confined CLI has it in place of its own."""
+    return run_cleanup.private_folder(job.workspace, job.run.id) / "login"
+
+
+async def python(job: Job) -> list[str]:
+    """Runs a script where the command runs."""
+    sandbox = await asyncio.to_thread(_sandbox, job) if job.connection.confined else None
+    return command_line.python(sandbox) if sandbox else [sys.executable, "-I", "-S"]
 
 
 @asynccontextmanager
 async def confined(
-    job: Job, argv: Sequence[str], variables: dict[str, str]
+    job: Job, argv: Sequence[str], variables: dict[str, str], presets_own: Iterable[str]
 ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
-    """The command line and the environment to start in place of these."""
+    """The command line and the environment to start in place of these. `presets_own` names some of the variables."""
     sandbox = await asyncio.to_thread(_sandbox, job)
     if sandbox is None:
         cause = engines.why_none(job.db)
         raise RunFailed(Failure.ERROR, f"It was connected to run in the sandbox, and there is none: {cause}.")
-    vendor, private = vendors.of(job.connection), run_cleanup.private_folder(job.workspace, job.run.id)
-    loan = Loan(vendor, private / "login", to_renew=job.is_renewal) if vendor else None
+    vendor = vendors.of(job.connection)
+    loan = Loan(vendor, lent_folder(job), to_renew=job.is_renewal) if vendor else None
     variables = {name: value for name, value in variables.items() if not _OUTSIDE.fullmatch(name)}
     variables |= {
         name: outbound_traffic.url_inside(value) for name, value in variables.items() if name.endswith(_URL_NAMES)
@@ -55,9 +70,8 @@ async def confined(
     cell = replace(_cell(job, sandbox, loan), inherited=list(variables))
     if sandbox.is_container:
         # The engine's client needs the server's own environment. Its container gets only what is named.
-        named = [
-            name for name in variables if name in (*job.connection.env, "RUST_LOG") or name.startswith("MUSTERED_")
-        ]
+        wanted = {*job.connection.env, *presets_own}
+        named = [name for name in variables if name in wanted or name.startswith("MUSTERED_")]
         file = run_cleanup.container_file(job.workspace, job.run.id, sandbox.engine)
         cell, variables = replace(cell, inherited=named, container_file=file), {**os.environ, **variables}
         argv = [Path(argv[0]).name, *argv[1:]]
@@ -90,8 +104,9 @@ def _cell(job: Job, sandbox: Sandbox, loan: Loan | None) -> Cell:
     if loan:
         writable[inside := command_line.home(sandbox) / loan.vendor.folder] = loan.folder
         variables = {loan.vendor.variable: str(inside)} if loan.vendor.variable else {}
+    private = run_cleanup.private_folder(job.workspace, job.run.id)
     readable = [
-        *run_cleanup.private_folder(job.workspace, job.run.id).glob("*.json"),
+        *(path for part in ("*.json", HOOKS) for path in private.glob(part)),
         *(path for path in shared if not shared[path]),
         *(path for path in arguments if path.is_absolute() and os.access(path, os.F_OK) and path.is_file()),
     ]

@@ -37,7 +37,7 @@ async def when_due(job: Job, drive: Callable[[Job], Awaitable[None]]) -> None:
         try:
             with run_cleanup.scratch() as folder:
                 await asyncio.wait_for(
-                    drive(replace(job, folder=Path(folder), briefing=_PROMPT, is_renewal=True)), _SECONDS
+                    drive(replace(job, folder=Path(folder), briefing=_PROMPT, earlier=None, is_renewal=True)), _SECONDS
                 )
         except (RunFailed, TimeoutError) as error:
             job.record(Said.NOTE, f"While renewing its login: {str(error) or f'no answer in {_SECONDS} seconds.'}")

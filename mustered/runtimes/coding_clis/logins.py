@@ -28,7 +28,7 @@ class Loan:
         self.vendor = vendor
         self.folder = folder
         self._to_renew = to_renew
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         self._lent = {name: self._lend(name) for name in vendor.files}
 
     @property
@@ -130,12 +130,12 @@ def _write(file: Path, values: dict[str, Any], aside: Path | None = None) -> Non
 
 
 def _toml_pairs(values: dict[str, Any]) -> list[str]:
-    return [f"{_toml(key)} = {_toml(value)}" for key, value in values.items()]
+    return [f"{toml(key)} = {toml(value)}" for key, value in values.items()]
 
 
-def _toml(value: Any) -> str:
+def toml(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(_toml_pairs(value))}}}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -43,7 +43,8 @@ async def spawned(
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     job.folder.mkdir(parents=True, exist_ok=True)
     variables = {**environment(job), **more_variables}
-    way = confinement.confined(job, argv, variables) if job.connection.confined else nullcontext((argv, variables))
+    as_it_is = nullcontext((argv, variables))
+    way = confinement.confined(job, argv, variables, more_variables) if job.connection.confined else as_it_is
     async with way as (argv, variables), _kept(job, argv, variables) as process:
         yield process
 

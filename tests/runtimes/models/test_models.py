@@ -13,7 +13,7 @@ from mustered.model.times import system_clock
 from mustered.runs import provider_waits
 from mustered.runs.job import Job
 from mustered.runtimes import builtin_loop
-from mustered.runtimes.models import error_signs, wait_requests
+from mustered.runtimes.models import wait_requests
 from tests.support.coroutines import run
 from tests.support.services import Reply, anthropic_error, model_service, openai_error
 
@@ -158,16 +158,3 @@ def test_claudes_thinking_is_sent_back_only_while_nothing_before_it_has_changed(
 
     sent = json.dumps(ask("anthropic", "Done", exchanges=[exchange(1), exchange(2)])[2][-1].json)
     assert (sent.count("c2lnbmVk"), "Your summary" in sent) == ((2, False) if length == 10 else (0, True))
-
-
-@pytest.mark.parametrize(
-    ("said", "failure"),
-    [
-        ("429 Quota exceeded for metric: requests per minute", Failure.RATE_LIMIT),
-        ("You have exhausted your daily quota on this model.", Failure.SUBSCRIPTION),
-        ("Quota exceeded. Check your plan and billing details.", Failure.CREDITS),
-        ("API key not valid. Please pass a valid API key.", Failure.AUTHENTICATION),
-    ],
-)
-def test_a_clis_complaint_is_read_for_what_it_means(said, failure):
-    assert error_signs.failure_of_a_cli(said) is failure

@@ -1,0 +1,187 @@
+"""The real Claude Code and Codex, against a scripted model."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support import real_clis
+from tests.support.clone import eventually
+from tests.support.commands import unseen
+from tests.support.sandboxes import needs_bubblewrap
+from tests.support.services import Reply, anthropic_error
+from tests.support.streaming_models import CACHED, TOKENS, streaming_model
+
+both = pytest.mark.parametrize("kind", ["claude", "codex"])
+anywhere = pytest.mark.parametrize("confined", [False, pytest.param(True, marks=needs_bubblewrap)])
+LONG = "Second: " + "語" * 7000 + " and that is all"
+
+
+@pytest.fixture
+def cli(short_path, led, hosted, home, stack, monkeypatch, kind):
+    """Connects dev to a model whose replies come of these steps, one for each call. Returns the calls."""
+
+    def connect(steps, *arguments, **options):
+        calls = []
+
+        def script(call):
+            calls.append(call)
+            return steps[call.number](call) if call.number < len(steps) else "Done"
+
+        real_clis.program(kind)
+        variables = real_clis.furnish(kind, home, stack.enter_context(streaming_model(script)).url, monkeypatch)
+        for agent in options.pop("agents", ["dev"]):
+            real_clis.connect(led, kind, variables, *arguments, agent=agent, **options)
+        return calls
+
+    return connect
+
+
+def files_holding(folder, text):
+    """Of a database, only its rows count."""
+
+    def content(file):
+        if file.suffix != ".sqlite":
+            return file.read_text(errors="replace")
+        with closing(sqlite3.connect(file)) as db:
+            return "".join(db.iterdump())
+
+    files = [file for file in folder.rglob("*") if file.is_file() and ".sqlite-" not in file.name]
+    return [file for file in files if text in content(file)]
+
+
+@both
+@anywhere
+def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli, confined):
+    waited = []
+
+    def saying(text, reply):
+        def step(call):
+            waited.append(unseen(led))
+            if text:
+                led.say("WEB-1", text)
+            return reply(call)
+
+        return step
+
+    calls = cli(
+        [
+            saying(
+                "First: use tabs", lambda call: [call.shell("exit 3"), call.tool("comment", ref="WEB-1", body="On it")]
+            ),
+            saying(LONG, lambda call: [call.tool("get_item", ref="WEB-99")]),
+            saying("Third: one more thing", lambda _: "Done"),
+            saying(None, lambda call: [call.tool("update_item", ref="WEB-1", status="Review")]),
+        ],
+        confined=confined,
+    )
+    ref = led.new(skill="db")
+    (run,) = led.ended()
+    assert (run["status"], led.get(ref)["handed_off_by"]) == ("completed", "dev"), led.transcript(run)
+    texts = ("First: use tabs", LONG, "Third: one more thing")
+    counts = [[call.said.count(text) for text in texts] for call in calls]
+    assert counts == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 1], [1, 1, 1]]
+    # Until the model has answered the request that holds it, it does not count as seen.
+    assert (waited, unseen(led)) == ([[], ["First:"], ["Second"], ["Third:"]], [])
+    assert (run["tokens"], run["cached_tokens"]) == (5 * TOKENS, 5 * CACHED)
+
+
+@both
+def test_a_hand_off_in_the_turn_that_missed_a_comment_is_refused_and_a_question_is_not_left_unread(led, cli):
+    def hand_off(call):
+        led.say("WEB-1", "Do NOT hand this off")
+        return [call.shell("true"), call.tool("finish_task", summary="Built")]
+
+    calls = cli([hand_off, lambda _: "Shall I wait?"])
+    ref = led.new(skill="db")
+    led.ended()
+    assert (led.get(ref)["handed_off_by"], "since you have not seen this" in calls[1].said) == (None, True)
+    assert ["Nobody reads your plain replies" in call.said for call in calls[:3]] == [False, False, True]
+
+
+@both
+@anywhere
+def test_a_returning_run_resumes_its_own_conversation_and_counts_only_its_own_calls(led, cli, home, confined):
+    def look(call):
+        return [call.shell("echo $MUSTERED_TOKEN remembered-$((6 * 7))")]
+
+    def comment(call):
+        return [call.tool("comment", ref="WEB-1", body="Back again")]
+
+    calls = cli([look, lambda _: "Done", comment], confined=confined, agents=["dev", "qa"])
+    ref = led.new(skill="db")
+    led.ended(), led.say(ref, "@dev and the index too")
+    first, second = led.ended(2)
+    resumed = calls[2].said
+    assert ("remembered-42" in resumed, resumed.count("# You are"), "and the index too" in resumed) == (True, 1, True)
+    assert ("tsk_" in calls[1].said, "tsk_" in resumed) == (True, False)
+    assert led.get(ref)["comments"][-1]["body"] == "Back again"
+    assert [second[key] for key in ("tokens", "cached_tokens", "cost")] == [
+        2 * TOKENS,
+        2 * CACHED,
+        pytest.approx(first["cost"]),
+    ]
+    assert first["cost"] > 0
+    if not confined:
+        led.update(ref, assignee="qa"), led.ended(3), led.new(skill="db"), led.ended(4)
+        assert ["remembered-42" in call.said for call in calls[4:]] == [False, False]
+    assert files_holding(home, "remembered-42") == []
+
+
+@both
+def test_a_conversation_that_the_provider_refuses_starts_afresh_in_the_same_run(led, cli):
+    def refuse(call):
+        is_resumed = '"role": "assistant"' in call.said
+        return (
+            anthropic_error(400, "invalid_request_error", "This conversation is not valid") if is_resumed else "Fresh"
+        )
+
+    calls = cli([refuse] * 30)
+    ref = led.new(skill="db")
+    led.ended(), led.say(ref, "@dev and the index too")
+    run = led.ended(2)[1]
+    assert [run[key] for key in ("status", "reply", "tokens")] == ["completed", "Fresh", TOKENS]
+    assert ("and the index too" in calls[-1].said, "could not be resumed" in led.transcript(run)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        ("claude", ["--settings", '{"model": "saved-model"}']),
+        ("claude", ["--bare", "--model", "saved-model"]),
+        ("codex", ["--profile", "work"]),
+    ],
+)
+def test_a_saved_command_keeps_its_options_and_is_steered(led, cli, home, arguments):
+    def look(call):
+        led.say("WEB-1", "Use tabs")
+        return [call.tool("comment", ref="WEB-1", body="On it")]
+
+    led.write(home / ".codex/work.config.toml", 'model = "saved-model"')
+    calls = cli([look], *arguments)
+    led.new(skill="db")
+    assert led.ended()[0]["status"] == "completed"
+    assert (calls[0].request.json["model"], calls[1].said.count("Use tabs")) == ("saved-model", 1)
+
+
+@pytest.mark.parametrize("kind", ["codex"])
+def test_codex_waits_until_the_minute_that_it_names(led, cli):
+    spent = {"error": {"type": "usage_limit_reached", "resets_at": int(time.time()) + 3 * 3600}}
+    cli([lambda _: Reply(429, spent)])
+    ref = led.new(skill="db")
+    led.ended(), led.wait(minutes=170), led.tick()
+    assert ("subscription is spent" in led.why(ref), len(led.runs("queued", "held"))) == (True, 1)
+    led.wait(minutes=20)
+    assert led.ended(2)[1]["status"] == "completed"
+
+
+@both
+def test_a_run_that_is_stopped_leaves_nothing_in_the_users_history(led, cli, home):
+    cli([lambda call: [call.shell("echo remembered-$((6 * 7))")], lambda call: [call.shell("sleep 99")]])
+    ref = led.new(skill="db")
+    eventually(lambda: any(run["steps"] == 2 for run in led.runs()))
+    eventually(lambda: any(b"remembered-42" in file.read_bytes() for file in home.glob(".c*/**/*.jsonl")))
+    led.cli("run", "cancel", ref)
+    eventually(lambda: not list(led.workspace.private.glob("runs/*")))
+    assert files_holding(home, "remembered-42") == []
