@@ -7,6 +7,8 @@ from collections import Counter
 from benchmarks.speed.team import application
 from tests.support.services import call
 
+_OVER = "Your run is over."
+
 
 class Script:
     """Each run is a generator, which yields a call and is sent its result."""
@@ -26,11 +28,12 @@ class Script:
         if "This tests your connection" in messages[0]["content"]:
             return "OK" if results else [call("list_members")]
         key = agent, ref = turn.agent, turn.ref
-        if not results:
+        is_new = not results or results[-1].endswith(_OVER)  # A returning run may go on with its conversation.
+        if is_new:
             self.runs[key] += 1
             self._under_way[key] = (self._build if agent == "dev" else self._review)(ref)
         try:
-            return [self._under_way[key].send(_parsed(results[-1]) if results else None)]
+            return [self._under_way[key].send(None if is_new else _parsed(results[-1]))]
         except StopIteration:
             return [call("end_run")]
 

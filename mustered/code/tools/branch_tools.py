@@ -153,7 +153,7 @@ def _merge(clone: Clone, upstream: str, so_far: str = "") -> None:
         files = clone.run("diff", "--name-only", "--diff-filter=U").split("\n")
         raise Conflict(
             so_far + (f"merging {upstream} left conflicts in {', '.join(files)}" if any(files) else said[-1000:]),
-            hint="edit those files until no <<<<<<< is left, then call commit_changes and update_branch",
+            hint="edit those files until no <<<<<<< is left, then call finish_task, or commit_changes to go on",
         )
 
 

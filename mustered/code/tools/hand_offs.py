@@ -62,23 +62,7 @@ def finish_task(
         raise Refused(f"{item.ref} is not your open work", hint="comment on it, and call end_run")
     view, me = session.view, session.actor
     chosen = view.board(item.board).column(status) if status else None
-    review = agent_review.next_review(view, me, item, has_code=False)
-    notes: list[str] = []
-    if run_folders.repository_of(session, run):
-        began = time.monotonic()
-        if run_folders.has_clone(session, run) and pull_requests.clone_of(session, item):
-            # Where its work takes no review, what the clone holds may be a test's leftovers.
-            is_for_review = bool(message.strip() or review or moment_of(view, me, item) is Moment.BUILD)
-            notes = _push(
-                session, item, message.strip() or f"{item.ref}: {item.title}\n\n{summary}", is_for_review, chosen
-            )
-        _open(Mirror.of(session, item.board), item, summary, began)
-        if review and not (chosen or _open_pull(session, item)):
-            branch = pull_requests.head_of(session, item)
-            raise Refused(
-                f"{branch} has nothing new to review",
-                hint=f'do the work there; if {item.ref} needs no code, call again with status="{review.id}"',
-            )
+    notes = _deliver(session, run, item, summary, message.strip(), chosen)
     has_code = bool(_open_pull(session, item))
     column = chosen or agent_review.next_review(view, me, item, has_code=has_code)
     # On a board without a review, the item stays until someone merges its pull request.
@@ -134,6 +118,25 @@ def _was_handed_on(session: Session, run: Run, item: Item, summary: str) -> bool
     if run.ended or run.finished:
         raise Refused("your run is over, and nothing was done", hint="another run starts if there is more to do")
     return False
+
+
+def _deliver(session: Session, run: Run, item: Item, summary: str, message: str, chosen: Column | None) -> list[str]:
+    """Take the item's code as far as a pull request. Returns what stayed behind."""
+    if not run_folders.repository_of(session, run):
+        return []
+    began, left = time.monotonic(), []
+    review = agent_review.next_review(session.view, session.actor, item, has_code=False)
+    if run_folders.has_clone(session, run) and pull_requests.clone_of(session, item):
+        # Where its work takes no review, what the clone holds may be a test's leftovers.
+        is_for_review = bool(message or review or moment_of(session.view, session.actor, item) is Moment.BUILD)
+        left = _push(session, item, message or f"{item.ref}: {item.title}\n\n{summary}", is_for_review, chosen)
+    mirror, branch = Mirror.of(session, item.board), pull_requests.head_of(session, item)
+    if mirror.tip(branch) or not run.abilities.is_hosted:  # A run elsewhere may have pushed by itself.
+        _open(mirror, item, summary, began)
+    if review and not (chosen or _open_pull(session, item)):
+        hint = f'do the work there; if {item.ref} needs no code, call again with status="{review.id}"'
+        raise Refused(f"{branch} has nothing new to review", hint)
+    return left
 
 
 def _push(session: Session, item: Item, message: str, is_for_review: bool, chosen: Column | None) -> list[str]:

@@ -242,7 +242,7 @@ def test_a_run_goes_on_past_a_fetch_that_hangs_and_a_lock_that_a_killed_git_left
 def test_a_confined_command_commits_pushes_and_opens_a_pull_request(project):
     ws = project.ws
     script = """set -e; echo hi > hi.txt; git add .; git commit -qm Greet; git push {} HEAD:main || echo No way out
-        mustered pr update; mustered pr push; mustered pr open $MUSTERED_ITEM; mustered move $MUSTERED_ITEM review"""
+        mustered pr update; mustered pr push; mustered pr open $MUSTERED_ITEM; mustered pr finish Greeted."""
     ws.cli("agent", "connect", "dev", "command", "--", "sh", "-c", script.format(project.origin.path))
     main, ref = project.tip("main"), project.task()
     with Hosted(ws):

@@ -2,20 +2,29 @@
 
 import pytest
 
-from mustered.model.errors import Conflict, Invalid, Refused, Unreachable
+from mustered.model.errors import Conflict, Invalid, Refused, Unreachable, UnseenWords
 from mustered.model.runtimes import Runtime
+from mustered.runs import steering
+from mustered.store.session import DAEMON, Session
+from tests.support.machines import Machines
 
 
 def said(ws, ref):
     return [(each["author"], each["body"]) for each in ws.do("get_item", ref=ref)["comments"]]
 
 
-def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of_each_run(project):
-    ws, ref = project.ws, project.task()
+def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of_each_run(project, tmp_path):
+    ws, ref, machines = project.ws, project.task(), Machines(tmp_path)
+    machines.connect(ws, "one")
     with project.run("dev", ref) as dev:
         with pytest.raises(Refused, match="nothing new to review"):
             dev.finish_task(summary="Nothing yet.")
         dev.write_file(path="app.py", text="print('helo')\n")
+        ws.say(ref, "Greet in English")
+        with pytest.raises(UnseenWords, match="Greet in English"):
+            dev.finish_task(summary="It greets.")
+        assert dev.clone.git("status", "--porcelain") == "?? app.py"
+        Session.run(ws.workspace, DAEMON, lambda session: steering.confirm(session, dev.run))
         away = project.origin.path.rename(project.origin.path.with_name("away"))
         with pytest.raises(Unreachable):
             dev.finish_task(summary="It greets.")
@@ -33,7 +42,7 @@ def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of
         back = lead.finish_review(summary="A typo.", approve=False)
         assert (first["body"], back["status"], back["assignee"]) == ("It greets.", "in-progress", "dev")
     project.push_by_hand("develop", "app.py", "print('hi')\n")
-    with project.run("dev", ref) as dev:
+    with machines.run(project, ref, "one") as dev:
         with pytest.raises(Refused, match="not yours to review"):
             dev.finish_review(summary="Fine.", approve=True)
         dev.write_file(path="app.py", text="print('hello')\n")
@@ -54,7 +63,7 @@ def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of
         assert merged["message"].endswith("Its pull request #1 is merged. Your run is over.")
     project.look()
     assert (project.text("develop", "app.py"), ws.do("get_item", ref=ref)["status"]) == ("print('hello')", "done")
-    assert said(ws, ref)[:4] == [("dev", "It greets."), ("lead", "A typo."), ("dev", "Mended."), ("lead", "Good.")]
+    assert said(ws, ref)[1:5] == [("dev", "It greets."), ("lead", "A typo."), ("dev", "Mended."), ("lead", "Good.")]
 
 
 def test_what_a_test_leaves_in_its_clone_is_not_sent_to_review_unasked(project):
