@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, ItemType
+from mustered.model.plans import Plan
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant, stamp
 from mustered.registry.action import action
@@ -20,7 +21,6 @@ from mustered.store.state.runs import Usage
 from mustered.tracker import shapes
 from mustered.tracker.items import reads
 from mustered.tracker.items.reads import NoticeShape
-from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.proposal_branches import Proposal
 from mustered.tracker.shapes import PAGE, Limit
 from mustered.tracker.sync import proposals

@@ -4,6 +4,7 @@ from mustered.messaging.protocol import Sending
 from mustered.model.errors import Conflict, NotFound
 from mustered.model.items import Item
 from mustered.model.names import new_id
+from mustered.model.plans import PlannedTask
 from mustered.rules import choice_lists
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.choice_lists import Choice
@@ -13,7 +14,6 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import plan_approvals
 from mustered.tracker.items import questions
 from mustered.tracker.plans import waiting_plans
-from mustered.tracker.plans.waiting_plans import PlannedTask
 
 _CHOICE, _PLAN = "choose", "approve"
 _LABEL_CHARS = 50

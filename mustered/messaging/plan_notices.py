@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from mustered.messaging import reminders
 from mustered.model.items import Item
+from mustered.model.plans import Plan, PlanStatus
 from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.store.disk.sqlite import atomic
@@ -14,7 +15,6 @@ from mustered.store.state.notices import NoticeKind
 from mustered.store.state.plans import ASKINGS, Asking
 from mustered.store.workspace import Workspace
 from mustered.tracker.plans import waiting_plans
-from mustered.tracker.plans.waiting_plans import Plan, PlanStatus
 from mustered.tracker.team import alerts
 
 KEY = r"plan (\S+) (\S+) \d"

@@ -47,7 +47,7 @@ def wakeups(view: View, actor: Actor, change: Change, addressees: Set[str] = fro
         deferred = mentioned and agent and agent.is_agent and state(view, item) is State.WAITING
         if agent and (deferred or can_wake(view, agent, item, mentioned=mentioned)):
             is_freed = why in (Why.UNBLOCKED, Why.DEFINITION_OF_DONE) and (
-                change.field == "status" or _lifts_plan_hold(change)
+                change.field == "status" or lifts_plan_hold(change)
             )
             after = _issue_that_asked(view, change, item) if is_freed else None
             found.append(Wakeup(agent, item, why, text, follows_a_close=is_freed, after=after))
@@ -77,7 +77,7 @@ def _candidates(
         if not actor.is_agent:
             for handle in sorted(addressees):
                 yield handle, item, Why.MENTIONED, text
-        if _lifts_plan_hold(change) and not actor.is_agent:
+        if lifts_plan_hold(change) and not actor.is_agent:
             yield item.assignee, item, Why.UNBLOCKED, f"{item.ref} no longer waits for its plan's approval"
         elif why := _for_assignee(view, actor, change, item):
             yield item.assignee, item, why, text
@@ -110,7 +110,7 @@ def _issue_that_asked(view: View, change: Change, task: Item) -> Item | None:
     return issue if any(each.id == change.item_id and each.type is ItemType.QUESTION for each in blockers) else None
 
 
-def _lifts_plan_hold(change: Change) -> bool:
+def lifts_plan_hold(change: Change) -> bool:
     return change.field == "hold" and (change.old, change.new) == (PLAN_HOLD, None)
 
 

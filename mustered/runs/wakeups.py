@@ -6,7 +6,15 @@ from itertools import groupby
 from mustered.model.changes import Change, Entry, Topic, Verb
 from mustered.model.runs import Run, RunStatus, Why
 from mustered.model.words import counted
-from mustered.rules.wakeups import MOST_ITEMS_A_COMMIT, Wakeup, can_wake, move_ends_run, standing_work, wakeups
+from mustered.rules.wakeups import (
+    MOST_ITEMS_A_COMMIT,
+    Wakeup,
+    can_wake,
+    lifts_plan_hold,
+    move_ends_run,
+    standing_work,
+    wakeups,
+)
 from mustered.runs import endings, queue
 from mustered.store.conditions import filled
 from mustered.store.index import lists
@@ -32,10 +40,11 @@ def wake(session: Session, news: News) -> None:
 
 def wake_standing_work(session: Session, news: News) -> None:
     """A new leader queues each item that is ready for an agent, once. Only a mention cannot be told from the board."""
+    approved = {change.item_id for entry in news.entries for change in entry.changes if lifts_plan_hold(change)}
     for item in session.view.items(lists.OPEN & filled("assignee")):
         wakeup = standing_work(session.view, item)
         if wakeup and not runs.find(session.state, RunStatus.RUNNING, item_id=item.id):
-            queue.enqueue(session, wakeup, None)
+            queue.enqueue(session, wakeup, None, at_once=item.id in approved)
     mentioning = {commit for commit, _ in news.mentioned}
     for of_commit in (entries for entries in _by_commit(news) if entries[0].commit in mentioning):
         found = _called_for(session, news, of_commit)

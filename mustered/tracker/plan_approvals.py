@@ -4,6 +4,7 @@ from typing import Annotated
 
 from mustered.model.errors import Forbidden, Invalid, Refused
 from mustered.model.items import Item
+from mustered.model.plans import Plan
 from mustered.model.times import instant
 from mustered.model.words import counted
 from mustered.registry.action import Doc, action
@@ -19,7 +20,6 @@ from mustered.store.transaction import Transaction
 from mustered.tracker import shapes
 from mustered.tracker.items import comments, edits
 from mustered.tracker.plans import clearances, holds, showings, waiting_plans
-from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.shapes import Done, Page
 from mustered.tracker.sync import leadership
 

@@ -64,7 +64,9 @@ def test_an_approval_and_a_brake_reach_the_phone_and_only_the_brake_is_a_notice_
     assert led.work("qa")["run"] is None
     Session.run(led.workspace, DAEMON, lambda s: toolbox._is_allowed(s, runs.get(s.state, run_id), "deploy", "{}"))
     brake, approval = phone.news(1)
-    assert approval == f"{first}: dev asks to call deploy for {first}, and waits for your decision."
+    assert (
+        approval == f"{first}: dev asks to call deploy for {first}, in the run {run_id}, and waits for your decision."
+    )
     assert (brake.startswith("Runs are waiting"), inbox(led)) == (True, [("alert", None, brake)])
 
 

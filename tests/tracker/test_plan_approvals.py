@@ -57,6 +57,12 @@ def test_tasks_wait_for_the_approval_say_so_and_then_start_at_once(planned):
         ws.do("approve_plan", ref="WEB-1")
 
 
+def test_an_approval_from_before_the_daemons_first_pass_starts_at_once_too(ws):
+    task = ws.new("Table", by="pm", parent=ws.new("Accounts", plan_first=True), skill="db")
+    ws.do("approve_plan", ref=task)
+    assert ws.work("dev")["run"]["ref"] == task
+
+
 def test_an_approval_is_for_the_plan_that_was_shown(planned):
     ws, version = planned, planned.do("get_plan", ref="WEB-1")["version"]
     ws.new("Rewrite everything", by="pm", parent="WEB-1", skill="frontend")

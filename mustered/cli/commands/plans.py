@@ -2,8 +2,8 @@
 
 from mustered.cli import output
 from mustered.cli.invocation import group
+from mustered.model.plans import Plan
 from mustered.registry.action import Json
-from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.shapes import Page
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from mustered.model.frozen import frozen
 from mustered.model.items import ItemShape, State
 from mustered.model.names import as_handle
+from mustered.model.plans import Plan
 from mustered.model.problems import Problem
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
@@ -17,8 +18,6 @@ from mustered.store.state import notices
 from mustered.store.state.notices import Notice, NoticeKind
 from mustered.tracker import shapes
 from mustered.tracker.modes import AT
-from mustered.tracker.plans import waiting_plans
-from mustered.tracker.plans.waiting_plans import Plan
 from mustered.tracker.shapes import PAGE, CommentShape, Cursor, Done, ItemDetail, Limit, Page
 
 
@@ -113,6 +112,8 @@ def get_inbox(
 
 
 def plans_for(session: Session, whose: str) -> list[Plan]:
+    from mustered.tracker.plans import waiting_plans  # `list` and `show` do without the state.
+
     who = as_handle(whose)
     if who in ("people", "anyone") and who not in session.view.members:
         return waiting_plans.put_to(session, None)

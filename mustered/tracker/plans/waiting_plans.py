@@ -1,11 +1,10 @@
-"""A plan as its approval shows it, and whose turn it is."""
+"""The plans that wait for an approval, and whose turn it is on each."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 
 from mustered.model.boards import Stage
-from mustered.model.frozen import frozen
 from mustered.model.items import PLAN_HOLD, Item, LinkKind
+from mustered.model.plans import Plan, PlannedTask, PlanStatus
 from mustered.model.runs import RunStatus
 from mustered.rules import plan_first
 from mustered.rules.board_queries import awaited, tasks_of
@@ -15,47 +14,6 @@ from mustered.store.index.summaries import references
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.store.state.plans import CHANGE_REQUESTS
-
-
-class PlanStatus(StrEnum):
-    WAITING = "waiting"
-    """For a person's approval."""
-    DRAFTING = "drafting"
-    """Its planner is at work on it."""
-    CHANGES_REQUESTED = "changes_requested"
-    CLEAR = "clear"
-    """No task of it waits for an approval."""
-
-
-@frozen
-class PlannedTask:
-    ref: str
-    name: str
-    title: str
-    description: str
-    assignee: str | None
-    skill: str | None
-    after: Sequence[str]
-    """The open items that it waits for."""
-    blocked_by: Sequence[str]
-    """Its own links, to open and closed items."""
-    needs_approval: bool
-    starts: bool
-    """An approval would start it at once."""
-
-
-@frozen
-class Plan:
-    ref: str
-    name: str
-    title: str
-    status: PlanStatus
-    approver: str | None
-    """The person whom it is put to. Any person may approve it."""
-    planner: str | None
-    version: str
-    tasks: Sequence[PlannedTask]
-    """The open ones, in the order that they would be done."""
 
 
 def steps_of(session: Session, issue: Item) -> list[Item]:

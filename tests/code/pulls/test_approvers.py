@@ -39,6 +39,13 @@ def test_taking_the_approval_task_gives_no_right_to_approve(project, issue, is_r
     assert approve(ws, release, "bo") == "merged"
 
 
+def test_a_releases_approval_is_no_task_that_a_plan_has_to_approve(project, issue):
+    project.ws.update(issue, plan_first=True)
+    release = project.ws.do("open_release", ref=issue)
+    project.ws.tick()
+    assert (project.ws.get(release["approval"])["state"], project.ws.do("list_plans")["items"]) == ("ready", [])
+
+
 def test_the_approver_is_whoever_really_filed_the_issue(project, issue):
     project.ws.hand_edit(issue, author="Cy <cy@example.com>", created_by="cy")
     assert project.ws.do("open_release", ref=issue)["approver"] == "bo"
