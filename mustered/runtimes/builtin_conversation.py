@@ -25,6 +25,8 @@ class Conversation:
     sees_images: bool = True
     window: int | None = None
     """The tokens that the server was found to read, where it would drop the rest in silence."""
+    refusals: list[str] = field(default_factory=list)
+    """The ids of the calls that were refused with someone's words. Their results are kept like the words themselves."""
     has_overflowed: bool = False
     summary: str = ""
     told: list[str] = field(default_factory=list)
@@ -32,12 +34,12 @@ class Conversation:
 
     @property
     def messages(self) -> list[Message]:
-        briefing, *rest = (message for exchange in self.exchanges for message in exchange)
+        (*opening, last), *turns = self.exchanges
         recap = (self.summary and _SUMMARY + self.summary) + (_TOLD + "\n\n".join(self.told) if self.told else "")
         if recap:
-            content = briefing["content"]
-            briefing = briefing | {"content": content + (recap if isinstance(content, str) else [_part(recap)])}
-        return [briefing, *rest]
+            content = last["content"]
+            last = last | {"content": content + (recap if isinstance(content, str) else [_part(recap)])}
+        return [*opening, last, *(message for exchange in turns for message in exchange)]
 
     def size(self, an_image: int = _IMAGE_CHARS) -> int:
         return sum(_size_of(message, an_image) for message in self.messages)
@@ -57,11 +59,11 @@ class Conversation:
         self.has_overflowed, enough = True, self.room * 3 // 4
         self._drop_thinking()
         for message in (message for exchange in self.exchanges[1:-1] for message in exchange):
-            if message["role"] == "tool" and self.size() > enough:
+            if self._is_a_result(message) and self.size() > enough:
                 message["content"] = _DROPPED
         while self.size() > enough and len(self.exchanges) > 2:
             self._take_out_oldest()
-        results = [message for message in self.exchanges[-1] if message["role"] == "tool"]
+        results = list(filter(self._is_a_result, self.exchanges[-1]))
         longest = RESULT_CHARS
         while self.size() > self.room and (longest := longest * 3 // 4) >= _LEAST_RESULT_CHARS:
             for result in results:
@@ -74,8 +76,12 @@ class Conversation:
             if isinstance(message.get("content"), list):
                 message["content"] = _text_of(message, "(An image that you cannot see.)")
 
+    def _is_a_result(self, message: Message) -> bool:
+        return message["role"] == "tool" and message["tool_call_id"] not in self.refusals
+
     def _take_out_oldest(self) -> None:
-        said = (_text_of(message, "") for message in self.exchanges.pop(1) if message["role"] == "user")
+        _reply, *rest = self.exchanges.pop(1)
+        said = (_text_of(message, "") for message in rest if not self._is_a_result(message))
         self.told += [text for text in said if not text.startswith(TOOLS_IMAGES)]
 
     def _drop_thinking(self) -> None:

@@ -83,6 +83,7 @@ async def _converse(job: Job, conversation: Conversation, tools: list[Message], 
                 steps += 1
                 job.report(steps=steps, reached=instant(job.workspace.clock()))
             exchange.append({"role": "tool", "tool_call_id": call.id, "content": clipped(answer.text)})
+            conversation.refusals += [call.id] * answer.passes_on_words
             images += answer.images
             finished = finished or answer.ends_run
         if finished:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mcp import types
 
+from mustered.model.errors import UnseenWords
 from mustered.model.frozen import frozen
 from mustered.registry.action import Action, Json
 from mustered.rules.wakeups import move_ends_run
@@ -28,6 +29,8 @@ class Answer:
     images: tuple[str, ...] = ()
     """As data URLs."""
     ends_run: bool = False
+    passes_on_words: bool = False
+    """It refuses the call with something that the run had not seen."""
 
 
 async def list_tools(job: Job) -> list[Json]:
@@ -49,6 +52,7 @@ async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
         job.mask.stored(well_formed("\n".join(parts) or json.dumps(result.structured_content))),
         tuple(f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)),
         await _ended_the_run(job, name, arguments, result),
+        _passes_on_words(result),
     )
 
 
@@ -71,6 +75,13 @@ def _text_of(part: types.ContentBlock) -> str:
         case types.ResourceLink():
             return f"{part.name}: {part.uri}"
     return f"({part.type})"
+
+
+def _passes_on_words(result: types.CallToolResult) -> bool:
+    match result.structured_content:
+        case {"error": {"code": UnseenWords.code}}:
+            return bool(result.is_error)
+    return False
 
 
 def _toolbox(job: Job) -> Toolbox:

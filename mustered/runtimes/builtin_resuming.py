@@ -14,7 +14,7 @@ from mustered.runtimes.models.calls import Message
 async def keep(job: Job, conversation: Conversation, tools: list[Message]) -> None:
     if conversation.has_overflowed or not job.run.item_id:
         return
-    text = json.dumps([conversation.exchanges, conversation.sees_images, conversation.window, conversation.room])
+    text = json.dumps(vars(conversation))
     opening = Conversation(conversation.exchanges[:1], conversation.room)
     sizes = ((each.size() + byte_count(tools)) // conversations.BYTES_A_TOKEN for each in (opening, conversation))
     if len(text) <= conversations.MOST_CHARS:
@@ -28,11 +28,10 @@ async def take_up(job: Job, tools: list[Message]) -> Conversation | None:
     text = await job.ask(conversations.kept_text)
     if _handle(job, tools, text) != job.earlier.handle:
         return None
-    exchanges, sees_images, window, room = json.loads(text)
-    new_images = tuple(url for url in job.images if sees_images and url not in text)
-    exchanges[-1].append(from_user(job.earlier.follow_up, new_images))
-    conversation = Conversation(exchanges, room, sees_images, window)
-    return conversation if conversation.size() <= room else None
+    conversation = Conversation(**json.loads(text))
+    new_images = tuple(url for url in job.images if conversation.sees_images and url not in text)
+    conversation.exchanges[-1].append(from_user(job.earlier.follow_up, new_images))
+    return conversation if conversation.size() <= conversation.room else None
 
 
 def _handle(job: Job, tools: list[Message], text: str) -> str:

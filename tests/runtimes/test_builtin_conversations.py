@@ -1,6 +1,7 @@
 """Resuming, summarising and caching in the builtin loop."""
 
 import json
+import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -80,7 +81,7 @@ def test_a_secret_is_not_kept_and_cached_tokens_are_counted_and_priced_as_such(l
 
 
 def test_a_long_conversation_is_summarised_with_what_people_said_and_is_not_resumed(led, model):
-    reads = iter(range(7))
+    reads = iter(range(8))
 
     def script(turn):
         if len(turn.text) > 90_000:
@@ -88,6 +89,11 @@ def test_a_long_conversation_is_summarised_with_what_people_said_and_is_not_resu
         if "Call no tool now" in turn.text:
             return "The schema has two tables."
         if "> Never drop a column" in turn.text and next(reads, None) is not None:
+            if turn.number == 1 and "Keep the old name" not in turn.text:
+                led.say(ref, "Keep the old name")
+                return [call("update_item", ref=ref, status="Review")]
+            if turn.number == 2 and "Add an index" not in turn.text:
+                led.say(ref, "Add an index")
             return [call("get_item", ref=long)]
         return [call("end_run")]
 
@@ -99,8 +105,9 @@ def test_a_long_conversation_is_summarised_with_what_people_said_and_is_not_resu
     asking = next(messages for messages in sent if "Call no tool now" in json.dumps(messages))
     assert asking[:-1] in sent
     briefing, _, told = sent[-1][0]["content"].partition("word for word")
-    assert ("# You are" in briefing, "two tables" in briefing, "> Never drop a column" in told) == (True,) * 3
-    assert (run["status"], run["steps"], "two tables" in led.transcript(run)) == ("completed", 8, True)
+    assert ("# You are" in briefing, "two tables" in briefing) == (True, True)
+    assert re.search(r"Never drop a column.*you cannot .*Keep the old name.*Add an index", told, re.DOTALL)
+    assert (run["status"], run["steps"], "two tables" in led.transcript(run)) == ("completed", 9, True)
     led.say(ref, "Thanks"), led.ended(3)
     assert len(service.requests[-1].json["messages"]) == 1
 
@@ -110,7 +117,10 @@ def test_a_long_conversation_is_summarised_with_what_people_said_and_is_not_resu
 def test_a_conversation_changes_only_when_it_is_too_long_and_never_loses_what_it_was_told(turns):
     conversation, told = Conversation([[from_user("Briefing")]], 8000), []
     for number, (length, is_told, is_summarised) in enumerate(turns):
-        exchange = [{"role": "assistant", "content": "Hm"}, {"role": "tool", "content": "x" * length}]
+        exchange = [
+            {"role": "assistant", "content": "Hm"},
+            {"role": "tool", "tool_call_id": "", "content": "x" * length},
+        ]
         told += [f"Word {number}."] * is_told
         conversation.exchanges.append(exchange + [from_user(f"Word {number}.")] * is_told)
         before, fits = json.dumps(conversation.messages), conversation.size() <= conversation.room

@@ -130,7 +130,11 @@ def test_a_builtin_run_has_its_files_shell_and_connectors_and_moves_when_its_wor
         call("push_branch"),
         call("end_run", reply="Done"),
     ]
-    model = builtin(ws, stack, lambda turn: after if "was cut off" in turn.text else before)
+
+    def script(turn):
+        return [call("end_run")] if "> Thanks" in turn.text else after if "was cut off" in turn.text else before
+
+    model = builtin(ws, stack, script)
     one = hire(server, "one").ready()
     ref = project.task()
     eventually(lambda: ws.do("list_approvals")["items"], 60)
@@ -143,7 +147,7 @@ def test_a_builtin_run_has_its_files_shell_and_connectors_and_moves_when_its_wor
     first, second = ws.ended(2)
     assert (first["status"], first["steps"], first["tokens"], first["cost"] > 0) == ("interrupted", 3, 1100, True)
     said = ws.transcript(first)
-    assert f"print(6 * 7)\\n{one.clones()[0]}" in said
+    assert f"print(6 * 7)\n{one.clones()[0]}" in said
     assert ("No such file" in said, "[secret]" in said, OTHER_KEY in said) == (True, True, False)
     assert "commit_changes" in model.requests[1].json["messages"][0]["content"].partition("last tool calls")[2]
     assert (second["status"], second["reply"], deployed) == ("completed", "Done", ["7"])
@@ -152,6 +156,11 @@ def test_a_builtin_run_has_its_files_shell_and_connectors_and_moves_when_its_wor
     assert project.origin.git("log", "--format=%s", f"task/{ref}") == "Answer\nStart"
     assert (len(two.clones()), list(home.glob(".local/state/mustered/*/clones/*-*"))) == (1, [])
     assert not any(KEY.encode() in file.read_bytes() for file in two.home.rglob("*") if file.is_file())
+
+    # The second conversation held a secret, and so was not kept as it was.
+    ws.say(ref, "Thanks"), ws.ended(3), ws.say(ref, "Thanks again"), ws.ended(4)
+    fresh, resumed = (request.json["messages"] for request in model.requests[-2:])
+    assert (len(fresh), resumed[:1], "> Thanks again" in resumed[-1]["content"]) == (1, fresh, True)
 
 
 def test_the_broker_sees_only_ids_and_no_message_starts_a_run_twice_or_early(led, server, hire, broker, home):
