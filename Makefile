@@ -29,12 +29,19 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-# PARTS chooses among cli, browser, reads, writes, daemon, growth and team. The first run also generates the boards.
-bench: browser .venv-bench/ready
+# PARTS chooses among cli, browser, reads, writes, daemon, growth, clones, team and cost. The first run generates the boards.
+bench: browser .venv-bench/ready .venv-bench/0.1.0/ready
 	@$(BIN)/python -m benchmarks.speed $(PARTS)
 
 .venv-bench/ready:
 	npm install --silent --no-package-lock --ignore-scripts --prefix .venv-bench backlog.md@1.52.0
+	@touch $@
+
+# The release that the cost is measured against, with its own lock file.
+.venv-bench/0.1.0/ready: | .venv/ready
+	mkdir -p $(@D)
+	git archive --output $(@D)/source.tar 97c9cc0 && tar -xf $(@D)/source.tar -C $(@D)
+	$(BIN)/uv sync --quiet --frozen --no-dev --compile-bytecode --project $(@D) --python $(BIN)/python
 	@touch $@
 
 # Where no browser can be had, agents go without, and its tests skip and say how to get one.

@@ -3,13 +3,14 @@
 import compileall
 import os
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 import click
 
 from tests.support.home import leave_users_home
 
-_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth", "clones", "team")
+_PARTS = ("cli", "browser", "reads", "writes", "daemon", "growth", "clones", "team", "cost")
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
@@ -25,13 +26,13 @@ def main(parts, seed, scale):
         run("git", "config", "--global", name, value)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir("mustered", quiet=1)
-    click.echo("| Work | Backlog.md | Mustered | Goal | |\n|---|---|---|---|---|")
     CACHE.mkdir(exist_ok=True)
     # Beside the cache, since /tmp may be in memory, where syncing a file costs nothing.
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         measuring = Run(Path(folder), seed, scale)
-        for part in parts or _PARTS:
-            for *cells, is_met in getattr(measuring, part)():
+        for peer, group in groupby(parts or _PARTS, lambda part: "0.1.0" if part == "cost" else "Backlog.md"):
+            click.echo(f"\n| Work | {peer} | Mustered | Goal | |\n|---|---|---|---|---|")
+            for *cells, is_met in (row for part in group for row in getattr(measuring, part)()):
                 click.echo(f"| {' | '.join(cells)} | {_VERDICTS[is_met]} |")
 
 

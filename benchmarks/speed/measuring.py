@@ -192,3 +192,8 @@ class Run:
 
     def team(self):
         return rows.measure(self.folder, self.seed, self.scale)
+
+    def cost(self):
+        from benchmarks.cost import rows  # It imports litellm, which takes seconds.
+
+        return rows.measure(self.folder)

@@ -28,7 +28,7 @@ class Server:
 
 @contextmanager
 def mustered(folder):
-    with _running(folder, MUSTERED, "serve", "--port", "0", "--log-level", "warning", "--signin-link") as process:
+    with running(folder, MUSTERED, "serve", "--port", "0", "--log-level", "warning", "--signin-link") as process:
         url, signin = (process.stdout.readline().split()[-1] for _ in range(2))
         yield Server(folder, url, process, signin)
 
@@ -37,7 +37,7 @@ def mustered(folder):
 def backlog(folder):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    with _running(folder, BACKLOG, "browser", "--no-open", "--port", str(port)) as process:
+    with running(folder, BACKLOG, "browser", "--no-open", "--port", str(port)) as process:
         while process.poll() is None:
             with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
                 break
@@ -46,7 +46,7 @@ def backlog(folder):
 
 
 @contextmanager
-def _running(folder, *command):
+def running(folder, *command):
     with psutil.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process
