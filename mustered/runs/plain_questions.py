@@ -64,18 +64,18 @@ def follow_up(workspace: Workspace, run: Run) -> None:
 
 def _unheard(session: Session, run: Run) -> str | None:
     """Where the model has not been reminded yet, another run does that."""
-    db, earlier = session.state, seen_words.of_run(session.state, run.id).question
-    words = (run.reply or runs.last_message(db, run.id) or "").strip()[-_PASSED_ON_CHARS:]
+    earlier, words = seen_words.of_run(session.state, run.id).question, (run.reply or "").strip()[-_PASSED_ON_CHARS:]
     if not ((earlier or asks(words)) and (item := _left_waiting(session, run))):
         return None
-    if run.finished:  # It called `end_run`, so it did not expect another turn.
-        return words if re.search(rf"{_MARK}$", run.reply or "") else None
-    if earlier is None:
-        _remind_by_another_run(session, run, item, words)
-        return None
-    if asks(words):
-        return words
-    return None if any(child.is_open for child in children(session.view, item)) else f"{earlier}\n\n{words}"
+    if earlier:
+        if asks(words):
+            return words
+        has_gone_on = any(child.is_open for child in children(session.view, item))
+        return None if has_gone_on else f"{earlier}\n\n{words}".strip()
+    if run.finished:  # It called `end_run`, so only a reply that ends in a question expects an answer.
+        return words if re.search(rf"{_MARK}$", words) else None
+    _remind_by_another_run(session, run, item, words)
+    return None
 
 
 def _remind_by_another_run(session: Session, run: Run, item: Item, words: str) -> None:

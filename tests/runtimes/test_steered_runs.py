@@ -35,7 +35,9 @@ def test_the_builtin_loop_hears_at_each_step_and_never_ends_over_unseen_words(le
 
 
 def test_a_question_in_plain_text_gets_one_reminder_and_then_reaches_a_person(led, model):
-    service = model(lambda turn: ["I read it.\n\nPostgres or SQLite?", "I cannot go on."][turn.number])
+    service = model(
+        lambda turn: ["I read it.\n\nPostgres or SQLite?", [call("end_run", reply="I cannot go on.")]][turn.number]
+    )
     script = "import sys; print('Reminded. Red or blue?' if 'reached no one' in sys.stdin.read() else 'Which colour?')"
     command = [sys.executable, "-c", script]
     led.do("connect_agent", handle="qa", runtime="command", command=command, unconfined=True, yes=True)
