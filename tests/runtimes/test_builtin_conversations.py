@@ -76,7 +76,7 @@ def test_a_secret_is_not_kept_and_cached_tokens_are_counted_and_priced_as_such(l
     assert "20,000 of them cached" in led.cli("run", "show", run["id"]).stdout
     led.wait(minutes=2), led.tick()
     assert "\ncached_tokens: 20000\n" in next(led.path.glob(f"runs/*/*/*/{run['id']}.md")).read_text()
-    led.say(ref, "Go on")
+    led.say(ref, "Go on"), led.tick()
     assert "23,000 tokens" in led.cli("why", ref).stdout
 
 
