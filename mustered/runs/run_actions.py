@@ -234,7 +234,7 @@ def resume(session: Session, agent: Agent = None) -> Done:
     agents = [member] if member else [each for each in session.view.members.values() if each.is_agent]
     if hold := next(filter(None, (limits.holding_agent(session, each) for each in agents)), None):
         return Done(f"Resumed {who}, but {hold.text}")
-    if wait := why_waiting.under_way(session, **({"agent_id": member.id} if member else {})):
+    if wait := why_waiting.under_way(session, lambda run: not member or run.agent_id == member.id):
         return Done(f"Resumed {who}, but {wait.text}")
     return Done(f"Resumed {who}")
 
@@ -294,7 +294,8 @@ def named(session: Session, typed: str, *, to_read: bool = False) -> Run:
 
 
 def _as_started(session: Session, run: Run) -> RunShape:
-    wait = why_waiting.for_a_brake(session, run) or why_waiting.under_way(session, item_id=run.item_id)
+    wait = why_waiting.for_a_brake(session, run)
+    wait = wait or why_waiting.under_way(session, lambda other: other.subject == run.subject)
     return replace(run_shape(session, run), waits=wait)
 
 

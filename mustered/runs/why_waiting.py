@@ -1,6 +1,6 @@
 """Why an item is not moving: the board's reasons, and the queue's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from mustered.machines import worker_roster
@@ -110,10 +110,10 @@ def for_a_brake(session: Session, run: Run) -> Wait | None:
     return None
 
 
-def under_way(session: Session, **equal: str) -> Wait | None:
-    """That of a run which waits for its provider. Each keyword names a field of the run and its value."""
-    found = (_for_its_provider(session, run) for run in runs.find(session.state, RunStatus.RUNNING, **equal))
-    return next(filter(None, found), None)
+def under_way(session: Session, is_meant: Callable[[Run], bool]) -> Wait | None:
+    """That of the first such run which waits for its provider."""
+    meant = filter(is_meant, runs.find(session.state, RunStatus.RUNNING))
+    return next(filter(None, (_for_its_provider(session, run) for run in meant)), None)
 
 
 def _for_its_provider(session: Session, run: Run) -> Wait | None:
