@@ -97,7 +97,9 @@ async def _drive(job: Job, driver: presets.Plain, arguments: Sequence[str], vari
             asyncio.create_task(processes.read_all(process.stderr, driver.read_error)),
         ]
         try:
-            await processes.read_all(process.stdout, driver.read)
+            async for line in processes.lines(process.stdout):
+                driver.read(line)
+                await driver.catch_up()
             await asyncio.gather(*side_work)
         finally:
             for task in side_work:

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import sqlite3
+from contextlib import closing
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -16,7 +18,7 @@ _NAMES = {"claude": "Claude Code", "codex": "Codex"}
 _CLAUDES_VARIABLES = {
     "ANTHROPIC_API_KEY": "sk-ant-made-up-0123456789",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_MAX_RETRIES": "2",
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
 }
@@ -65,6 +67,19 @@ def _only_loopback(host):
     if host != "127.0.0.1":
         raise socket.gaierror(host)
     return [ip_address(host)]
+
+
+def files_holding(folder, text):
+    """Of a database, only its rows count."""
+
+    def content(file):
+        if file.suffix != ".sqlite":
+            return file.read_text(errors="replace")
+        with closing(sqlite3.connect(file)) as db:
+            return "".join(db.iterdump())
+
+    files = [file for file in folder.rglob("*") if file.is_file() and ".sqlite-" not in file.name]
+    return [file for file in files if text in content(file)]
 
 
 def connect(ws, kind, variables, *arguments, agent="dev", confined=False, **options):

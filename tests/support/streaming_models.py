@@ -38,7 +38,7 @@ class Call:
 
 
 def streaming_model(script):
-    """`script` turns a Call into text, a list of tool calls, or a Reply. The service keeps its `calls`."""
+    """`script` turns a Call into text, a list of tool calls, or a Reply."""
     numbers = count()
 
     def answer(request):
@@ -80,6 +80,8 @@ def _responses(call, said):
         if isinstance(part, str):
             words = [{"type": "output_text", "text": part}]
             item = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": words}
+        elif isinstance(part[1], str):
+            item = {"type": "custom_tool_call", "call_id": f"call_{name}", "name": part[0], "input": part[1]}
         else:
             namespace, _, tool = part[0].rpartition("__")
             item = {"type": "function_call", "id": f"fc_{name}", "call_id": f"call_{name}", "name": tool}

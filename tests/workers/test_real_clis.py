@@ -33,3 +33,4 @@ def test_a_cli_is_steered_and_resumed_on_a_worker(led, server, hire, stack, tmp_
     assert [run["cached_tokens"] for run in led.ended(2)] == [2 * CACHED, CACHED]
     assert "It runs on the worker" in led.transcript(led.runs()[1])
     assert ("remembered-42" in said[2], "and the index too" in said[2]) == (True, True)
+    assert real_clis.files_holding(tmp_path / f"one/.{kind}", "remembered-42") == []

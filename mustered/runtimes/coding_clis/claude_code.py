@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from mustered.model.runs import Failure, RunFailed
+from mustered.model.words import counted
+from mustered.runs import refusals
 from mustered.runs.job import OutOfSteps, OverBudget
 from mustered.runtimes.coding_clis import hooks
 from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.runtimes.coding_clis.hooks import Dialect, Hook
 from mustered.runtimes.coding_clis.presets import TOOL_SECONDS, Events, load_prices, text_in
+from mustered.runtimes.models import wait_requests
 from mustered.store.state.runs import Said
 
 _CHOOSING_A_SESSION = frozenset(
@@ -34,6 +37,10 @@ class Claude(Events):
     """What it says that each model has used in this run."""
     begun: dict[str, Any] | None = None
     """The message that is being streamed. A subagent's are not."""
+    _retry: RunFailed | None = None
+    _waited: float | None = None
+    """Since the model last answered."""
+    _is_answered: bool = False
 
     @property
     def keeps_its_session(self) -> bool:
@@ -81,8 +88,7 @@ class Claude(Events):
         elif kind == "system" and event.get("error") in ("billing_error", "authentication_failed"):
             raise failure_in(self.job, f"Claude Code reports {event['error']}.")
         elif kind == "system" and event.get("subtype") == "api_retry":
-            cause, seconds = str(event["error"]).replace("_", " "), max(round(event["retry_delay_ms"] / 1000), 1)
-            self.job.record(Said.NOTE, f"Its call to the model failed ({cause}). It tries again in {seconds} s.")
+            self._on_retry(event)
         elif kind == "rate_limit_event" and event["rate_limit_info"].get("status") == "rejected":
             resets = event["rate_limit_info"].get("resetsAt")
             self.resets_in = resets - self.job.workspace.clock().timestamp() if resets else 0
@@ -93,9 +99,28 @@ class Claude(Events):
         elif kind == "result":
             self._on_result(event)
 
+    def _on_retry(self, event: dict[str, Any]) -> None:
+        kind = Failure.RATE_LIMIT if event["error"] == "rate_limit" else Failure.OVERLOADED
+        said = f"Claude Code reports {event['error']} ({event.get('error_status') or 'no answer'})."
+        self._retry = self.job.failure(kind, said, event["retry_delay_ms"] / 1000)
+
+    async def catch_up(self) -> None:
+        """It retries by itself. The run shows that, and gives way where one of the builtin runtime would."""
+        job, retry, self._retry = self.job, self._retry, None
+        if retry:
+            seconds = retry.wait_seconds or 0
+            self._waited, self._is_answered = (self._waited or 0) + seconds, False
+            text = f"{job.connection.source} {refusals.STATES[retry.failure]}"
+            if not await job.ask(wait_requests.begin_wait, text, seconds, self._waited):
+                raise retry
+            job.record(Said.NOTE, f"{text}. Trying again in {counted(max(round(seconds), 1), 'second')}.")
+        elif self._is_answered and self._waited is not None:
+            self._waited = None
+            await job.ask(wait_requests.end_wait)
+
     def _on_stream(self, event: dict[str, Any]) -> None:
         if event["type"] == "message_start":
-            self.begun = event["message"]
+            self.begun, self._is_answered = event["message"], True
         elif event["type"] == "message_delta" and (message := self.begun):
             self._count_message(message, message["usage"] | {key: n for key, n in event["usage"].items() if n})
             self.last_tokens = self.tokens.get(message["id"], self.last_tokens)
@@ -113,6 +138,7 @@ class Claude(Events):
 
     def _on_message(self, message: dict[str, Any]) -> None:
         if usage := message.get("usage"):
+            self._is_answered = True
             self._count_message(message, usage)
         for block in message["content"] if isinstance(message["content"], list) else ():
             if block["type"] == "text":

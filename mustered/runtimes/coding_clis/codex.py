@@ -70,6 +70,8 @@ class Codex(Events):
             *(() if self.keeps_its_session else ("--ephemeral",)),
             *(part for setting in (self._hook_settings(hook) if hook else ()) for part in ("-c", setting)),
             *("-c", 'approval_policy="never"'),
+            # It would wait for a provider that is out of reach until the run expires, and no fallback would be tried.
+            *("-c", "features.unbounded_connection_retries=false"),
             # The briefing has AGENTS.md. Codex would read it again, wherever a link of that name leads.
             *("-c", "project_doc_max_bytes=0"),
             *(part for key, value in settings.items() for part in ("-c", f"mcp_servers.mustered.{key}={value}")),

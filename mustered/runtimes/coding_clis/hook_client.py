@@ -20,6 +20,8 @@ def main() -> None:
         with socket.create_connection(("127.0.0.1", int(port))) as listener:
             listener.sendall(json.dumps([secret, event["hook_event_name"], last_words]).encode() + b"\n")
             sys.stdout.buffer.write(listener.makefile("rb").readline())
+            sys.stdout.flush()
+            listener.sendall(b"\n")
 
 
 if __name__ == "__main__":

@@ -70,8 +70,12 @@ class Listener:
             secret, event, last_words = json.loads(await reader.readline())
             if secrets.compare_digest(secret, self.secret):
                 async with self._turn:
-                    answer = await self._answer(event, last_words)
-                writer.write(json.dumps(answer).encode() + b"\n")
+                    answer, was_printed = await self._answer(event, last_words), False
+                    with suppress(ConnectionError):
+                        writer.write(json.dumps(answer).encode() + b"\n")
+                        was_printed = bool(await reader.readline())
+                    if answer and not was_printed:  # The CLI gave up on its hook, so the next one tries again.
+                        self._given = None
 
     async def _answer(self, event: str, last_words: str) -> dict[str, Any]:
         job, dialect = self.job, self.dialect

@@ -55,6 +55,9 @@ class Plain:
         if self.job.run.errand:
             self.output = f"{self.output}\n{masked}"[-REPLY_CHARS:]
 
+    async def catch_up(self) -> None:
+        """After each line that it has read."""
+
     def read_error(self, line: str) -> None:
         self.complaints = [*self.complaints[-4:], self.job.record(Said.OUTPUT, line)[:2000]]
 

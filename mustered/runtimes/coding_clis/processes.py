@@ -105,9 +105,9 @@ async def lines(stream: asyncio.StreamReader | None) -> AsyncIterator[str]:
         if not line:
             return
         yield line.decode(errors="replace").rstrip("\r\n")
+        await asyncio.sleep(0)  # A command that prints without pause must not keep the run from being stopped.
 
 
 async def read_all(stream: asyncio.StreamReader | None, read: Callable[[str], None]) -> None:
     async for line in lines(stream):
         read(line)
-        await asyncio.sleep(0)  # A command that prints without pause must not keep the run from being stopped.

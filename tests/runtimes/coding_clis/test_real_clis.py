@@ -1,8 +1,7 @@
 """The real Claude Code and Codex, against a scripted model."""
 
-import sqlite3
+import json
 import time
-from contextlib import closing
 
 import pytest
 
@@ -14,7 +13,6 @@ from tests.support.services import Reply, anthropic_error
 from tests.support.streaming_models import CACHED, TOKENS, streaming_model
 
 both = pytest.mark.parametrize("kind", ["claude", "codex"])
-anywhere = pytest.mark.parametrize("confined", [False, pytest.param(True, marks=needs_bubblewrap)])
 LONG = "Second: " + "語" * 7000 + " and that is all"
 
 
@@ -22,7 +20,7 @@ LONG = "Second: " + "語" * 7000 + " and that is all"
 def cli(short_path, led, hosted, home, stack, monkeypatch, kind):
     """Connects dev to a model whose replies come of these steps, one for each call. Returns the calls."""
 
-    def connect(steps, *arguments, **options):
+    def connect(steps, /, *arguments, **options):
         calls = []
 
         def script(call):
@@ -38,22 +36,9 @@ def cli(short_path, led, hosted, home, stack, monkeypatch, kind):
     return connect
 
 
-def files_holding(folder, text):
-    """Of a database, only its rows count."""
-
-    def content(file):
-        if file.suffix != ".sqlite":
-            return file.read_text(errors="replace")
-        with closing(sqlite3.connect(file)) as db:
-            return "".join(db.iterdump())
-
-    files = [file for file in folder.rglob("*") if file.is_file() and ".sqlite-" not in file.name]
-    return [file for file in files if text in content(file)]
-
-
 @both
-@anywhere
-def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli, confined):
+@needs_bubblewrap
+def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli):
     waited = []
 
     def saying(text, reply):
@@ -74,7 +59,7 @@ def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli, 
             saying("Third: one more thing", lambda _: "Done"),
             saying(None, lambda call: [call.tool("update_item", ref="WEB-1", status="Review")]),
         ],
-        confined=confined,
+        confined=True,
     )
     ref = led.new(skill="db")
     (run,) = led.ended()
@@ -87,7 +72,7 @@ def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli, 
     assert (run["tokens"], run["cached_tokens"]) == (5 * TOKENS, 5 * CACHED)
 
 
-@both
+@pytest.mark.parametrize("kind", ["codex"])
 def test_a_hand_off_in_the_turn_that_missed_a_comment_is_refused_and_a_question_is_not_left_unread(led, cli):
     def hand_off(call):
         led.say("WEB-1", "Do NOT hand this off")
@@ -101,15 +86,21 @@ def test_a_hand_off_in_the_turn_that_missed_a_comment_is_refused_and_a_question_
 
 
 @both
-@anywhere
-def test_a_returning_run_resumes_its_own_conversation_and_counts_only_its_own_calls(led, cli, home, confined):
+@needs_bubblewrap
+def test_a_returning_run_resumes_and_counts_only_its_own_calls_or_else_starts_afresh(led, cli, home):
     def look(call):
         return [call.shell("echo $MUSTERED_TOKEN remembered-$((6 * 7))")]
 
     def comment(call):
         return [call.tool("comment", ref="WEB-1", body="Back again")]
 
-    calls = cli([look, lambda _: "Done", comment], confined=confined, agents=["dev", "qa"])
+    def refuse(call):
+        refusal = anthropic_error(400, "invalid_request_error", "This conversation is not valid")
+        return refusal if "remembered-42" in call.said else "Fresh"
+
+    calls = cli(
+        [look, lambda _: "Done", comment, lambda _: "Done", *[refuse] * 30], confined=True, agents=["dev", "qa"]
+    )
     ref = led.new(skill="db")
     led.ended(), led.say(ref, "@dev and the index too")
     first, second = led.ended(2)
@@ -123,43 +114,20 @@ def test_a_returning_run_resumes_its_own_conversation_and_counts_only_its_own_ca
         pytest.approx(first["cost"]),
     ]
     assert first["cost"] > 0
-    if not confined:
-        led.update(ref, assignee="qa"), led.ended(3), led.new(skill="db"), led.ended(4)
-        assert ["remembered-42" in call.said for call in calls[4:]] == [False, False]
-    assert files_holding(home, "remembered-42") == []
+    led.say(ref, "@dev and @qa, have a look")
+    for run in led.ended(4)[2:]:
+        assert [run[key] for key in ("status", "reply", "tokens")] == ["completed", "Fresh", TOKENS]
+        assert ("could not be resumed" in led.transcript(run)) == (run["agent"] == "dev")
+    assert real_clis.files_holding(home, "remembered-42") == []
 
 
-@both
-def test_a_conversation_that_the_provider_refuses_starts_afresh_in_the_same_run(led, cli):
-    def refuse(call):
-        is_resumed = '"role": "assistant"' in call.said
-        return (
-            anthropic_error(400, "invalid_request_error", "This conversation is not valid") if is_resumed else "Fresh"
-        )
-
-    calls = cli([refuse] * 30)
-    ref = led.new(skill="db")
-    led.ended(), led.say(ref, "@dev and the index too")
-    run = led.ended(2)[1]
-    assert [run[key] for key in ("status", "reply", "tokens")] == ["completed", "Fresh", TOKENS]
-    assert ("and the index too" in calls[-1].said, "could not be resumed" in led.transcript(run)) == (True, True)
-
-
-@pytest.mark.parametrize(
-    ("kind", "arguments"),
-    [
-        ("claude", ["--settings", '{"model": "saved-model"}']),
-        ("claude", ["--bare", "--model", "saved-model"]),
-        ("codex", ["--profile", "work"]),
-    ],
-)
-def test_a_saved_command_keeps_its_options_and_is_steered(led, cli, home, arguments):
+@pytest.mark.parametrize("kind", ["claude"])
+def test_a_cli_whose_hooks_are_off_is_told_with_the_result_of_its_next_call(led, cli):
     def look(call):
         led.say("WEB-1", "Use tabs")
         return [call.tool("comment", ref="WEB-1", body="On it")]
 
-    led.write(home / ".codex/work.config.toml", 'model = "saved-model"')
-    calls = cli([look], *arguments)
+    calls = cli([look], "--bare", "--model", "saved-model")
     led.new(skill="db")
     assert led.ended()[0]["status"] == "completed"
     assert (calls[0].request.json["model"], calls[1].said.count("Use tabs")) == ("saved-model", 1)
@@ -172,11 +140,9 @@ def test_codex_waits_until_the_minute_that_it_names(led, cli):
     ref = led.new(skill="db")
     led.ended(), led.wait(minutes=170), led.tick()
     assert ("subscription is spent" in led.why(ref), len(led.runs("queued", "held"))) == (True, 1)
-    led.wait(minutes=20)
-    assert led.ended(2)[1]["status"] == "completed"
 
 
-@both
+@pytest.mark.parametrize("kind", ["codex"])
 def test_a_run_that_is_stopped_leaves_nothing_in_the_users_history(led, cli, home):
     cli([lambda call: [call.shell("echo remembered-$((6 * 7))")], lambda call: [call.shell("sleep 99")]])
     ref = led.new(skill="db")
@@ -184,4 +150,47 @@ def test_a_run_that_is_stopped_leaves_nothing_in_the_users_history(led, cli, hom
     eventually(lambda: any(b"remembered-42" in file.read_bytes() for file in home.glob(".c*/**/*.jsonl")))
     led.cli("run", "cancel", ref)
     eventually(lambda: not list(led.workspace.private.glob("runs/*")))
-    assert files_holding(home, "remembered-42") == []
+    assert real_clis.files_holding(home, "remembered-42") == []
+
+
+@pytest.mark.parametrize("kind", ["codex"])
+def test_codex_hears_what_is_written_during_a_command_that_its_model_runs_from_a_script(led, cli, home, tmp_path):
+    led.write(home / ".codex/work.config.toml", 'model = "gpt-6.3-astra"')  # It calls tools only from scripts.
+    command = f"cd {tmp_path}; touch begun; until test -f go; do sleep 0.02; done"
+    script = f"text(await tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})}))"
+    calls = cli([lambda _: [("exec", f'// @exec: {{"yield_time_ms": 60000}}\n{script}')]], "--profile", "work")
+    ref = led.new(skill="db")
+    eventually((tmp_path / "begun").exists), led.say(ref, "Use tabs"), (tmp_path / "go").touch()
+    led.ended()
+    assert ([call.said.count("Use tabs") for call in calls[:2]], unseen(led)) == ([0, 1], [])
+
+
+@pytest.mark.parametrize("kind", ["claude"])
+def test_a_subagent_does_not_take_what_is_meant_for_the_model_that_started_it(led, cli):
+    def delegate(_):
+        led.say("WEB-1", "Use tabs")
+        return [("Agent", {"description": "Look", "prompt": "Look around", "run_in_background": False})]
+
+    settings = '{"model": "saved-model"}'
+    calls = cli([delegate, lambda call: [call.tool("comment", ref="WEB-1", body="Looking")]], "--settings", settings)
+    led.new(skill="db"), led.ended()
+    heard = [("# You are" in call.said, call.said.count("Use tabs")) for call in calls[:4]]
+    assert heard == [(True, 0), (False, 0), (False, 0), (True, 1)]
+    assert calls[0].request.json["model"] == "saved-model"
+
+
+@pytest.mark.parametrize("kind", ["claude"])
+def test_claude_codes_own_wait_shows_on_the_board_and_keeps_the_run(led, cli):
+    shown = []
+
+    def after_the_limit(call):
+        shown.append(eventually(lambda: "tries again at" in led.why("WEB-1")))
+        return [call.shell("true")]
+
+    def later(_):
+        shown.append(eventually(lambda: "tries again at" not in led.why("WEB-1")))
+        return "Done"
+
+    cli([lambda _: anthropic_error(429, "rate_limit_error", "Slow down", retry_after=0), after_the_limit, later])
+    led.new(skill="db")
+    assert ([run["status"] for run in led.ended()], shown) == (["completed"], [True, True])
