@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mustered.runs import conversations
 from mustered.runtimes.builtin_conversation import Conversation, from_user
 from mustered.store.state import state
+from tests.support.pages import signed_in
 from tests.support.services import KEY, Reply, call, openai_error
 
 
@@ -56,11 +57,11 @@ def test_a_returning_run_sends_the_same_bytes_and_then_only_the_news_until_that_
     assert not is_resumed("With a cold cache")
 
     assert "With a cold cache" in kept(led)
-    led.wait(minutes=61), conversations.chore(led.workspace)
+    led.do("pause"), led.wait(minutes=61), conversations.chore(led.workspace)
     assert kept(led) == ""
 
 
-def test_a_secret_is_not_kept_and_cached_tokens_are_counted_and_priced_as_such(led, model):
+def test_a_secret_is_not_kept_and_cached_tokens_are_counted_and_priced_as_such(led, model, hosted):
     usage = {"input_tokens": 1000, "cache_read_input_tokens": 20_000, "cache_creation_input_tokens": 2000}
     said = {"content": [{"type": "text", "text": f"I saw {KEY}."}], "stop_reason": "end_turn", "model": "m"}
     reply = Reply(body=said | {"usage": usage | {"output_tokens": 100}})
@@ -70,10 +71,13 @@ def test_a_secret_is_not_kept_and_cached_tokens_are_counted_and_priced_as_such(l
     run = led.ended()[0]
     assert "I saw" in kept(led) and KEY not in kept(led)
     # At $3 a million: a tenth for what is read from the cache, a quarter more to write to it, five times for output.
-    calls = run["tokens"] // 23_100
-    assert (run["tokens"], run["cached_tokens"]) == (23_100 * calls, 20_000 * calls)
-    assert round(run["cost"] / calls, 6) == round(3e-6 * (1000 + 2000 + 2500 + 500), 6)
+    assert (run["tokens"], run["cached_tokens"]) == (23_100, 20_000)
+    assert round(run["cost"], 6) == round(3e-6 * (1000 + 2000 + 2500 + 500), 6)
     assert "20,000 of them cached" in led.cli("run", "show", run["id"]).stdout
+    assert "20,000 of them cached" in led.cli("limits").stderr
+    with signed_in(hosted) as browser:
+        pages = [browser.get(path).text for path in (f"/runs/{run['id']}", "/agents/dev/activity")]
+    assert all("23,100 tokens (20,000 of them cached)" in page for page in pages)
     led.wait(minutes=2), led.tick()
     assert "\ncached_tokens: 20000\n" in next(led.path.glob(f"runs/*/*/*/{run['id']}.md")).read_text()
     led.say(ref, "Go on"), led.tick()
@@ -104,12 +108,14 @@ def test_a_long_conversation_is_summarised_with_what_people_said_and_is_not_resu
     sent = [request.json["messages"] for request in service.requests]
     asking = next(messages for messages in sent if "Call no tool now" in json.dumps(messages))
     assert asking[:-1] in sent
-    briefing, _, told = sent[-1][0]["content"].partition("word for word")
+    briefing, _, told = [each[0]["content"] for each in sent if "two tables" in each[0]["content"]][-1].partition(
+        "word for word"
+    )
     assert ("# You are" in briefing, "two tables" in briefing) == (True, True)
     assert re.search(r"Never drop a column.*you cannot .*Keep the old name.*Add an index", told, re.DOTALL)
     assert (run["status"], run["steps"], "two tables" in led.transcript(run)) == ("completed", 9, True)
-    led.say(ref, "Thanks"), led.ended(3)
-    assert len(service.requests[-1].json["messages"]) == 1
+    led.say(ref, "Thanks")
+    assert "briefing: # You are" in led.transcript(led.ended(3)[2])
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
