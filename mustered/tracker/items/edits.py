@@ -88,7 +88,7 @@ def create_issue(
     assignee: str | None = None,
     labels: Annotated[Sequence[str], Doc("Its labels.", in_tool="")] = (),
     plain: Annotated[Given, spread(without=["due"])] = NONE_GIVEN,
-    plan_first: Annotated[bool, _PLAN_FIRST] = False,
+    plan_first: Annotated[bool, Doc(_PLAN_FIRST.text, in_tool="")] = False,
 ) -> ItemDetail:
     """File a need: a feature or a bug. `- [ ]` lines in the description are its acceptance criteria."""
     return create_item(tx, title, description, board, None, status, skill, assignee, (), labels, plain, plan_first)
