@@ -96,10 +96,11 @@ def test_every_form_with_a_text_shows_a_clash_and_overwrites_nothing(ws):
                 name, base = control.bases[field]
                 start = {name: shown if base is None else base}
                 ana.request(method, path, json=start | {field: f'contains "theirs {len(refused)}"'}).raise_for_status()
-                head, refusal = ws.head, ana.request(method, path, json=start | {field: 'contains "mine"'})
-                assert (refusal.status_code, ws.head) == (409, head), route
+                refusal = ana.request(method, path, json=start | {field: 'contains "overwriting"'})
+                assert refusal.status_code == 409, route
                 refused += refusal.json()["error"]["texts"]
                 assert (refused[-1]["field"], "theirs" in refused[-1]["now"]) == (field, True)
+        assert [bool(ws.git("log", "--all", f"-S{word}")) for word in ("theirs 0", "overwriting")] == [True, False]
 
 
 def test_an_agent_replaces_only_the_text_that_it_has_read(ws):
