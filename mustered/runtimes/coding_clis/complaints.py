@@ -22,7 +22,7 @@ _SIGNS = (
     (Failure.CREDITS, any_of("to use Codex with your ChatGPT plan")),
     (
         Failure.SUBSCRIPTION,
-        any_of("usage limit", r"hit your (\w+ )?limit", "limit reached.{,200}resets", "daily quota"),
+        any_of("usage limit", r"hit your (\S+ ){,3}limit", "limit reached.{,200}resets", "daily quota"),
     ),
     (Failure.AUTHENTICATION, any_of("authentication", "unauthorized", r"\b401\b", "not logged in", "/login")),
     (Failure.AUTHENTICATION, any_of("(sign|log) in again", "token (has been )?revoked", "login expired")),

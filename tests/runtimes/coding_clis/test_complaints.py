@@ -29,6 +29,8 @@ SAYINGS = {
     ],
     Failure.SUBSCRIPTION: [
         "You've hit your session limit · resets 3pm (UTC)",
+        "You've hit your 5-hour limit · resets 4:13pm (UTC)",
+        "You've hit your individual spend limit · ask your admin to raise it · your 5-hour limit resets 4:13pm (UTC)",
         "You're out of extra usage · resets 3pm (UTC)",
         "You’ve hit your usage limit. Visit https://chatgpt.com/codex/settings/usage to purchase more credits",
         "You have exhausted your daily quota on this model.",
