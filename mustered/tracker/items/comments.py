@@ -20,6 +20,7 @@ from mustered.rules.settle import Cause, comment_effect
 from mustered.store.git.commit_messages import START_NOW
 from mustered.store.git.filters import Unfiltered
 from mustered.store.transaction import Transaction
+from mustered.tracker import unseen_words
 from mustered.tracker.modes import PROPOSE
 from mustered.tracker.shapes import ItemDetail, settled
 
@@ -104,4 +105,6 @@ def quote_overruled(explanation: str, clash: Clash) -> str:
 
 def take_effect(tx: Transaction, item: Item, added: Comment) -> None:
     if step := comment_effect(tx.view, item, added):
+        if "status" in step.fields:
+            unseen_words.check_seen(tx, f"answer {item.ref}", item)
         tx.apply(step)
