@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from dataclasses import field
 from functools import cache
 from typing import Any
@@ -128,7 +129,7 @@ class Rest:
 
     def _who(self, request: Request) -> tuple[Caller, bool]:
         caller = self.gate.caller(request.method, request.headers)
-        return caller, steering.has_a_run(self.gate.workspace, caller)
+        return replace(caller, may_skip_words=True), steering.has_a_run(self.gate.workspace, caller)
 
     async def _steering(self, caller: Caller) -> dict[str, str]:
         """What was written for the caller's run meanwhile."""

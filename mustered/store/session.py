@@ -42,6 +42,8 @@ class Caller:
     """That of the key or sign-in which proved it. A local MCP server makes one up, to tell its runs from another's."""
     ticket: "Ticket | None" = None
     """Set when the request came with an idempotency key."""
+    may_skip_words: bool = field(default=False, compare=False)
+    """A program that calls REST picks the keys that it reads, so its model may never get what comes with a reply."""
 
     @property
     def is_local(self) -> bool:

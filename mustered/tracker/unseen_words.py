@@ -1,6 +1,6 @@
 """A person's word wins: what a run has not seen yet, and the rule that it may not move on over that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import replace
 
 from mustered.model.errors import UnseenWords
@@ -126,10 +126,16 @@ def has_seen(session: Session, wakeup: Wakeup) -> bool:
         return False
     on_its_tasks = runs.running(session.state, wakeup.agent.id) if wakeup.why.is_addressed else []
     for run in filter(None, (latest_run(session, wakeup.agent, wakeup.item.id), *on_its_tasks)):
-        seen = seen_words.of_run(session.state, run.id).seen
-        if run.status not in _CUT_OFF and wakeup.gist in map(new_words.gist_in, seen):
-            return all(words.gist != wakeup.gist for words in unseen(session, run))  # It may have been said twice.
+        if run.status not in _CUT_OFF and gists_seen(session, run, {wakeup.gist}):
+            return True
     return False
+
+
+def gists_seen(session: Session, run: Run, gists: Set[str]) -> Set[str]:
+    """Those of them that its model is sure to have got, each time that they were said."""
+    progress = seen_words.of_run(session.state, run.id)
+    found = gists & set(map(new_words.gist_in, progress.seen)) - set(map(new_words.gist_in, progress.unsure))
+    return found and found - {words.gist for words in unseen(session, run)}
 
 
 def latest_run(session: Session, agent: Member, item_id: str) -> Run | None:
@@ -157,13 +163,15 @@ def confirm(session: Session, run: Run, marks: Collection[str] = ()) -> bool:
         is_wanted_again = bool(marks) and is_repeated(session, progress)
         if marks and session.caller.ticket:
             progress = replace(progress, last_request=session.caller.ticket.id, last_reply=tuple(marks))
+        unsure = new & set(marks) if session.caller.may_skip_words else set()
+        progress = replace(progress, unsure=(*progress.unsure, *sorted(unsure)))
         PROGRESS.put(db, run.id, replace(progress, seen=(*progress.seen, *sorted(new)), sent=sent))
         for words in (words for mark, words in known.items() if mark in new):
             line = session.mask(f"{words.author} {words.did}:\n\n{words.text}")
             runs.record(db, run.id, instant(session.now), Said.STEERING, line)
         if run.item_id and runs.count(db, RunStatus.RUNNING, id=run.id):
             still_unseen = {words.gist for mark, words in known.items() if mark not in (*wanted, *progress.seen)}
-            _spare_next_run(session, run, set(map(new_words.gist_in, new)) - still_unseen)
+            _spare_next_run(session, run, set(map(new_words.gist_in, new - unsure)) - still_unseen)
     return bool(new) or is_wanted_again
 
 

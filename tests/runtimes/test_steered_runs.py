@@ -86,4 +86,7 @@ def test_words_come_with_the_next_result_at_every_door_and_the_pages_say_when(le
         assert (refused.status_code, refused.json()["error"]["code"]) == (409, "unseen")
         assert refused.text.count("> Four") == 1
     assert dev.patch(item, json={"status": "review"}, headers={"Idempotency-Key": "b" * 16}).is_success
-    assert led.queued() == [("lead", ref)]
+    # A program may not read that key, so only what came over MCP spares it another run.
+    assert sorted(led.queued()) == [("dev", ref), ("lead", ref)]
+    reasons = str(next(each for each in led.runs("queued") if each["agent"] == "dev")["reasons"])
+    assert [text in reasons for text in ("Two", "Three", "Four")] == [True, False, True]

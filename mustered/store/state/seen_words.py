@@ -24,6 +24,8 @@ class Progress:
     """The marks of what its model has been given."""
     sent: tuple[str, ...] = ()
     """Those in its briefing or in a refusal, until there is a sign that the model got that."""
+    unsure: tuple[str, ...] = ()
+    """Those of `seen` that a program may have kept from its model. They still wake another run."""
     last_request: str | None = None
     """The idempotency key of the last request whose reply held some, which `last_reply` has the marks of."""
     last_reply: tuple[str, ...] = ()
