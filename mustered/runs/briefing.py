@@ -27,7 +27,13 @@ The token {token} acts as you until this run ends. Never write it anywhere.
 `curl -H "Authorization: Bearer TOKEN" {url}/api/help`"""
 
 _TEST = "This tests your connection. Call Mustered's tool `list_members` once, then `end_run` with the reply OK.\n\n"
-_AGAIN = "# A new run on {ref}\n\nYour last run has ended. {ref} is now in {status}, with {assignee}.\n\n"
+_AGAIN = """\
+# A new run on {ref}
+
+Your last run has ended, and so has any process that it started. Others may have changed the files and the branch \
+since, so read a file again before you replace it. {ref} is now in {status}, with {assignee}.
+
+"""
 
 Access = tuple[str, str]
 """The server's URL and the token, for a runtime that has to find its own way back."""
@@ -65,7 +71,7 @@ def follow_up(session: Session, agent: Member, item: Item, run: Run, since_run: 
 
     It repeats no instructions, so it serves only while the stable part is what that conversation began with."""
     view, occasion = session.view, occasion_of(session, agent, item)
-    entries = news.since(session, item, since_run)
+    entries = news.not_seen_by(session, since_run, news.since(session, item, since_run))
     closed = news.moved_since(session, item, since_run)
     sections = {
         "Untrusted text": situation.untrusted(view, item),

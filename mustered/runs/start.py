@@ -109,7 +109,7 @@ def _surroundings(session: Session, agent: Member, item: Item, run: Run) -> tupl
     playbook = view.content(Kind.SKILL, wanted_skill(view, item) or "")
     has_files = run.abilities.has_own_shell or run_folders.has_files(session, run)
     place = (run.worker, run_folders.of_run(session, run), engines.choices(session.state)) if has_files else None
-    return moment_of(view, agent, item), playbook, place
+    return moment_of(view, agent, item), item.parent, playbook, place
 
 
 def _images(session: Session, item: Item) -> tuple[str, ...]:

@@ -28,6 +28,8 @@ def test_a_returning_run_sends_the_same_bytes_and_then_only_the_news_until_that_
     def script(turn):
         if "> Refuse" in turn.text and "# A new run on" in turn.text:
             return openai_error(400, "invalid_request_error", "A block is not valid")
+        if not service.requests[1:]:
+            led.say("WEB-2", "Log it too")
         return [call("end_run")] if turn.number else [call("get_item", ref=long)]
 
     def is_resumed(words):
@@ -44,6 +46,7 @@ def test_a_returning_run_sends_the_same_bytes_and_then_only_the_news_until_that_
     assert is_resumed("Use a view")
     (opening, first_marks), (before, _), (after, marks) = map(blocks, service.requests[:3])
     assert (after[: len(before)], "> Use a view" in after[-1]["text"]) == (before, True)
+    assert json.dumps(after).count("Log it too") == 1
     assert (first_marks, marks) == ([0, 1], [0, len(before) - 1, len(after) - 1])
     assert "# You are" in opening[0]["text"] and ref not in opening[0]["text"]
     assert "goes on with the conversation" in led.transcript(led.runs()[-1])
@@ -53,6 +56,8 @@ def test_a_returning_run_sends_the_same_bytes_and_then_only_the_news_until_that_
     assert not is_resumed("With new guidelines")
     led.do("connect_agent", handle="dev", runtime="builtin", model="claude-opus-4-5")
     assert not is_resumed("With another model")
+    led.update(ref, parent=long), led.ended(len(led.runs()) + 1)
+    assert b"# A new run on" not in service.requests[-1].body
     led.wait(minutes=6)
     assert not is_resumed("With a cold cache")
 

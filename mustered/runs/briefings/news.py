@@ -15,6 +15,8 @@ from mustered.store.git import diffs
 from mustered.store.index import timeline
 from mustered.store.session import Session
 from mustered.store.state import runs
+from mustered.tracker import unseen_words
+from mustered.tracker.new_words import gist_of
 
 _CHANGES_READ = 500
 _WORDS = ("comment", "description", "title")
@@ -40,6 +42,12 @@ def since(session: Session, item: Item, last: Run) -> list[Entry]:
     in_full = (item.id, issue and issue.id)
     by_others = (entry for entry in entries if entry.run != last.id)
     return [entry for entry in by_others if entry.changes[0].item_id in in_full or not _is_agents_word(entry)]
+
+
+def not_seen_by(session: Session, last: Run, entries: Sequence[Entry]) -> list[Entry]:
+    """What reached a run while it worked is in its conversation already."""
+    seen = unseen_words.gists_seen(session, last, {gist_of(entry.changes[0]) for entry in entries})
+    return [entry for entry in entries if gist_of(entry.changes[0]) not in seen]
 
 
 def moved_since(session: Session, item: Item, last: Run) -> set[str | None]:
