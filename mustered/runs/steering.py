@@ -62,8 +62,8 @@ def has_a_run(workspace: Workspace, caller: Caller) -> bool:
 def for_the_briefing(session: Session, run: Run) -> str:
     """What to add to it. On an item that is nothing, since a briefing holds all that was said up to now."""
     if run.item_id:
-        found = unseen_words.unseen(session, run)
-        unseen_words.note_sent(session, run, [words.mark for words in found if not words.is_on_the_forge])
+        held = (words for words in unseen_words.unseen(session, run) if not (words.is_on_the_forge or words.is_loose))
+        unseen_words.note_sent(session, run, [words.mark for words in held])
     elif told := unseen_words.for_the_model(session, unseen_words.said(session, run)):
         unseen_words.note_sent(session, run, told.through.split())
         return f"\n\n## Messages for this run\n\n{told.text}\n"

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _MOST_CHARS = 20_000
 _MOST_NOTES = 100
+_MOST_NOTE_CHARS = 4000
+"""It has to fit in one delivery, since there is no item to read the rest on."""
 
 
 @action(Permission.PERSON, "POST /runs/{id}/messages 201")
@@ -75,6 +77,9 @@ def _comment(tx: "Transaction", run: Run, text: str, redirect: bool) -> Run:
 
 
 def _keep_note(session: Session, run: Run, text: str) -> None:
+    if len(text) > _MOST_NOTE_CHARS:
+        hint = "send it in parts"
+        raise Invalid(f"a message to a run without an item is at most {_MOST_NOTE_CHARS:,} characters long", hint=hint)
     progress = seen_words.of_run(session.state, run.id)
     if len(progress.notes) >= _MOST_NOTES:
         raise Refused(f"a run takes at most {_MOST_NOTES} messages", hint="end it, and start another")

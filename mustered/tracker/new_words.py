@@ -43,6 +43,8 @@ class Words:
     """Some of its text is a stranger's."""
     is_on_the_forge: bool = False
     """Its item is told when the run has ended, so no briefing holds it yet."""
+    is_loose: bool = False
+    """It was committed by hand, and no briefing holds it until the daemon has adopted it."""
 
     @property
     def gist(self) -> str:
@@ -95,7 +97,8 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
         if author != SYSTEM.handle and not (member and member.is_agent):
             did = f"{'commented' if is_new else 'edited a comment'} on {items[comment.item_id].ref}"
             is_untrusted = is_stranger(author)
-            words = Words(mark_of(comment), author, did, comment.body.strip(), not is_untrusted, is_untrusted)
+            text, is_loose = comment.body.strip(), any(comment is each for each, _ in loose)
+            words = Words(mark_of(comment), author, did, text, not is_untrusted, is_untrusted, is_loose=is_loose)
             made_in = (is_new and by_hand.get(comment.id)) or (entry.commit if entry else head)
             found.append((places.get(made_in, -1), comment.created, words))
     return [words for _, _, words in sorted(found, key=lambda each: each[:2])]

@@ -80,6 +80,14 @@ def test_what_a_run_did_not_see_gets_another_also_where_it_repeats_what_was_seen
     assert "One more thing" in led.work("dev")["briefing"]
 
 
+def test_a_comment_by_hand_that_the_briefing_lacks_does_not_pass_for_seen(led):
+    _, ref, run = at_work(led)
+    comment_by_hand(led, ref, "note", "And log it\n")
+    with Session.open(led.workspace, DAEMON) as session:
+        steering.for_the_briefing(session, runs.get(session.state, run["id"]))
+    assert "> And log it" in with_a_result(led)
+
+
 def test_a_long_backlog_of_words_comes_in_parts_and_none_is_skipped(led):
     _, ref, _ = at_work(led)
     for letter in "abc":
@@ -154,6 +162,8 @@ def test_a_chats_run_is_steered_by_its_own_people_and_outside_of_git(led):
     first = led.work("pm")["run"]
     with pytest.raises(Forbidden):
         led.do("tell_run", by="bo", id=first["id"], text="Hello")
+    with pytest.raises(Invalid, match="at most 4,000"):
+        led.do("tell_run", id=first["id"], text="x" * 4001)
     led.cli("run", "tell", first["id"], "In French")
     with pytest.raises(UnseenWords, match="ana wrote to you:\n> In French"):
         led.do("end_run", by="pm", reply="A week.")
