@@ -131,7 +131,8 @@ def _for_assignee(view: View, actor: Actor, change: Change, item: Item) -> Why |
     assigned = change.verb is Verb.CREATED or change.field == "assignee"
     if actor.name == item.assignee:
         # An agent's own edits never wake it, but work that it gives itself and has not started does.
-        return Why.ASSIGNED if assigned and state(view, item) is State.READY else None
+        is_next_review = change.field == "status" and change.new == item.status and bool(item.handed_off_by)
+        return Why.ASSIGNED if is_next_review or (assigned and state(view, item) is State.READY) else None
     if change.field in ("rank", "ref"):
         return None
     if change.field == "comment" and (actor.is_agent or actor.name == SYSTEM.handle):

@@ -75,10 +75,7 @@ def merge_pull_request(
         pull_requests.require_branch(mirror, item, pull.base)
         approvals.check_merger(mirror, session.actor, item, pull)
         unseen_words.check_seen(session, f"merge {pull.name}", item)
-        if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
-            raise Conflict(
-                f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed", hint="read it again"
-            )
+        check_reviewed(pull, commit)
         _check_hosted_checks(session, pull)
         if pull.base in mirror.production_branches:
             approvers.approve(mirror, pull)
@@ -141,6 +138,12 @@ def get_merge_queue(session: Session, board: BoardKey = None) -> Queues:
     keys, attached = [session.view.board(board).key] if board else session.view.boards, REPOSITORIES.all(session.state)
     waiting = order.queued(session)
     return Queues([_queue_of(session, key, waiting) for key in keys if key in attached])
+
+
+def check_reviewed(pull: Pull, commit: str) -> None:
+    if len(commit) < 7 or not pull.head_commit.startswith(commit.lower()):
+        text = f"{pull.name} is at {pull.head_commit[:10]}, which is not what you reviewed"
+        raise Conflict(text, hint="read it again")
 
 
 def approve(mirror: Mirror, item: Item, pull: Pull, *, queue_only: bool = False) -> Approval:

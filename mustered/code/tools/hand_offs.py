@@ -9,7 +9,7 @@ from typing import Annotated
 from mustered.code import branch_conflicts, tool_offers
 from mustered.code.merge_queue import merges
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.pulls import pull_requests, repository_events
+from mustered.code.pulls import pull_requests, repository_events, repository_refresh
 from mustered.code.task_clones import task_folders
 from mustered.code.tools import branch_tools
 from mustered.machines import run_folders
@@ -62,6 +62,9 @@ def finish_task(
         raise Refused(f"{item.ref} is not your open work", hint="comment on it, and call end_run")
     view, me = session.view, session.actor
     chosen = view.board(item.board).column(status) if status else None
+    if not chosen and moment_of(view, me, item) is Moment.PLAN:
+        hint = f'call end_run once it is planned; to close it, call again with status="{view.board(item.board).done.id}"'
+        raise Refused(f"you are planning {item.ref}, and this would close it", hint)
     notes = _deliver(session, run, item, summary, message.strip(), chosen)
     has_code = bool(_open_pull(session, item))
     column = chosen or agent_review.next_review(view, me, item, has_code=has_code)
@@ -88,12 +91,15 @@ def finish_review(
     column: Column | None = board.working or board.start
     if approve:
         column = agent_review.next_review(session.view, session.actor, item, has_code=True)
-        if column is None and (pull := _open_pull(session, item)):
-            if not commit:
-                raise Invalid(f"say which commit of {pull.name} you approve", hint="get_pull_request gives `commit`")
-            merges.merge_pull_request(session, commit, number=pull.number)  # Its landing closes the item.
-        else:
+        if not (pull := _open_pull(session, item)):
             column = column or board.done
+        elif not commit:
+            raise Invalid(f"say which commit of {pull.name} you approve", hint="get_pull_request gives `commit`")
+        elif column:
+            with (mirror := Mirror.of(session, item.board)).held():
+                merges.check_reviewed(repository_refresh.refreshed(mirror, pull), commit)
+        else:
+            merges.merge_pull_request(session, commit, number=pull.number)  # Its landing closes the item.
     _record(session, run, item, summary, column)
     return _end(session, item)
 

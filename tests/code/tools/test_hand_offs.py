@@ -66,6 +66,16 @@ def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of
     assert said(ws, ref)[1:5] == [("dev", "It greets."), ("lead", "A typo."), ("dev", "Mended."), ("lead", "Good.")]
 
 
+def test_each_of_two_reviews_is_of_the_commit_that_was_read_and_gets_its_run(project):
+    ws, (ref, commit) = project.ws, project.built()
+    ws.do("add_column", name="Second look", handoff="architecture")
+    with project.run("lead", ref) as lead:
+        with pytest.raises(Conflict, match="not what you reviewed"):
+            lead.finish_review(summary="Good.", approve=True, commit="0" * 40)
+        assert lead.finish_review(summary="Good.", approve=True, commit=commit)["status"] == "second-look"
+    assert ws.queued() == [("lead", ref)]
+
+
 def test_what_a_test_leaves_in_its_clone_is_not_sent_to_review_unasked(project):
     ref = project.ws.new("Test it", parent=project.ws.new("An issue"), skill="qa")
     with project.run("qa", ref) as qa:
@@ -93,7 +103,10 @@ def test_without_a_repository_work_goes_through_each_review_that_it_needs(led):
         return done["ref"], done["status"]
 
     issue = led.new("An issue", assignee="none", status="backlog")
-    led.do("update_item", ref=issue, assignee="pm", status="in-progress", by="pm")
+    led.do("update_item", ref=issue, assignee="pm", status="todo")
+    with pytest.raises(Refused, match=f"you are planning {issue}"):
+        finish("pm", "finish_task")
+    led.move(issue, "in-progress", by="pm"), led.do("end_run", by="pm")
     design = led.new("Design", parent=issue, skill="architecture", by="pm")
     build = led.new("Build", parent=issue, skill="backend", blocked_by=[design], by="pm")
     assert finish("lead", "finish_task") == (design, "done")
