@@ -4,8 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qs, unquote

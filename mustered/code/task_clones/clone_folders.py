@@ -32,6 +32,8 @@ _SETTINGS = (
     "checkout.workers=0",  # One for each core.
     "lfs.fetchexclude=*",  # Or a checkout would download from wherever a commit's .lfsconfig says.
 )
+_LEFT_OUT = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".coverage")
+"""An agent's commit takes every change, and a young repository ignores nothing. Its own rules go before these."""
 _QUIET = (*git.NO_HOOKS, *(part for setting in _SETTINGS for part in ("-c", setting)))
 
 
@@ -99,6 +101,8 @@ def begin(here: Here, draft: str, spot: Spot, shallow_ends: str | None) -> None:
     remove(here, draft)
     (folder := here.path(draft)).mkdir(parents=True)
     git.run(folder, *_QUIET, "init", "--quiet", "--template=")
+    (folder / ".git/info").mkdir()
+    (folder / ".git/info/exclude").write_text("".join(f"{pattern}\n" for pattern in _LEFT_OUT))
     if shallow_ends:
         (folder / ".git/shallow").write_text(f"{shallow_ends}\n")
 

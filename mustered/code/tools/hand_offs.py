@@ -11,7 +11,7 @@ from mustered.code.merge_queue import merges
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests, repository_events, repository_refresh
 from mustered.code.task_clones import task_folders
-from mustered.code.tools import branch_tools
+from mustered.code.tools import branch_tools, push_checks
 from mustered.machines import run_folders
 from mustered.model.boards import Column
 from mustered.model.code import Pull
@@ -63,7 +63,7 @@ def finish_task(
     view, me = session.view, session.actor
     chosen = view.board(item.board).column(status) if status else None
     if not chosen and moment_of(view, me, item) is Moment.PLAN:
-        hint = f'call end_run once it is planned; to close it, call again with status="{view.board(item.board).done.id}"'
+        hint = f'call end_run once it is planned; to close it, give status="{view.board(item.board).done.id}"'
         raise Refused(f"you are planning {item.ref}, and this would close it", hint)
     notes = _deliver(session, run, item, summary, message.strip(), chosen)
     has_code = bool(_open_pull(session, item))
@@ -166,6 +166,7 @@ def _push(session: Session, item: Item, message: str, is_for_review: bool, chose
         if (is_changed and is_for_review) or not mirror.objects.has(tip):
             tip = clone.send(mirror)
         if mirror.lacks(clone.kept.branch, tip) and _is_new(mirror, tip):
+            push_checks.refuse_settings_files(mirror, tip)
             branch_tools.push(clone, mirror, tip)
         return left
 

@@ -1,6 +1,7 @@
 """What an agent's commits must pass before they leave the server."""
 
 import json
+import re
 
 from mustered.code.mirrors import filtered_files
 from mustered.code.mirrors.filtered_files import Filtered
@@ -8,6 +9,8 @@ from mustered.code.mirrors.mirror import Mirror
 from mustered.code.task_clones import large_files
 from mustered.model.errors import Refused
 from mustered.store.git import lfs
+
+_SETTINGS_FILE = re.compile(r"(^|/)\.env(\.production|(\.\w+)?\.local)?$")
 
 
 def prepare(mirror: Mirror, tip: str, branch: str) -> None:
@@ -23,6 +26,22 @@ def prepare(mirror: Mirror, tip: str, branch: str) -> None:
     if unsound := [file for file in files if not filtered_files.is_sound(objects, file)]:
         raise Refused(f"nothing was pushed, since {filtered_files.listed(unsound)}", _advice(unsound))
     large_files.upload(mirror, tip, files)
+
+
+def refuse_settings_files(mirror: Mirror, tip: str) -> None:
+    """For a push of commits that the agent has not looked at. Only stored secrets can be told by their text."""
+    objects, development = mirror.objects, mirror.require(mirror.repository.development)
+    found = {
+        file.path
+        for file in filtered_files.written(objects, mirror.unpushed(tip))
+        if _SETTINGS_FILE.search(file.path) and not objects.blob(development, file.path)
+    }
+    if paths := sorted(found):
+        raise Refused(
+            f"nothing was pushed, since {', '.join(paths)} is new to the repository and may hold secrets",
+            hint=f"call commit_changes with squash=true and discard={json.dumps(paths, ensure_ascii=False)}, "
+            "or push_branch if it belongs there; then call finish_task again",
+        )
 
 
 def _advice(files: list[Filtered]) -> str:

@@ -66,6 +66,17 @@ def test_a_task_is_built_sent_back_mended_and_merged_with_one_call_at_the_end_of
     assert said(ws, ref)[1:5] == [("dev", "It greets."), ("lead", "A typo."), ("dev", "Mended."), ("lead", "Good.")]
 
 
+def test_neither_caches_nor_a_new_env_file_is_pushed_unasked(project):
+    with project.run("dev", ref := project.task()) as dev:
+        for path in ("app.py", ".env", ".env.example", "__pycache__/app.pyc"):
+            dev.clone.write(path, "text\n")
+        with pytest.raises(Refused, match=r"since \.env is new to the repository"):
+            dev.finish_task(summary="It greets.")
+        dev.commit_changes(message="Greet", squash=True, discard=[".env"]), dev.finish_task(summary="It greets.")
+    pushed = project.origin.git("log", "--format=", "--name-only", f"develop..task/{ref}")
+    assert pushed.split() == [".env.example", "app.py"]
+
+
 def test_each_of_two_reviews_is_of_the_commit_that_was_read_and_gets_its_run(project):
     ws, (ref, commit) = project.ws, project.built()
     ws.do("add_column", name="Second look", handoff="architecture")
