@@ -6,7 +6,7 @@ from mustered.model.boards import Stage
 from mustered.model.errors import Conflict, NotFound, Refused
 from mustered.model.items import Item, ItemType, State
 from mustered.registry.action import Call, Doc, Json, Mode, action
-from mustered.rules.board_queries import awaited
+from mustered.rules.board_queries import awaited, effective_priority, urgency
 from mustered.rules.permissions import Permission
 from mustered.rules.routing import wanted_skill
 from mustered.store.conditions import blank, having
@@ -66,7 +66,8 @@ def _next_ready(tx: Transaction, board: str | None) -> Item:
     if board:
         where &= having(board=tx.view.board(board).key)
     for whose in (having(assignee=me.handle), blank("assignee")):
-        for item in lists.page(tx.view, where & whose, Order.URGENCY, 0):
+        ready = lists.page(tx.view, where & whose, Order.URGENCY, 0)
+        for item in sorted(ready, key=lambda item: -urgency(effective_priority(tx.view, item))):
             if item.assignee:
                 suits = not _is_started(tx, item)
             else:

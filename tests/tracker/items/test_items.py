@@ -109,6 +109,12 @@ def test_a_save_that_cannot_be_merged_shows_both_texts_and_changes_nothing(ws):
     assert ws.get(ref)["description"] == "theirs"
 
 
+def test_claim_goes_by_the_issues_priority_for_a_task_that_has_none(ws):
+    ws.new(skill="db", priority="high")
+    task = ws.new(skill="db", parent=ws.new(priority="urgent"))
+    assert ws.do("claim", by="dev")["ref"] == task
+
+
 def test_claim_takes_the_callers_own_most_urgent_ready_item_then_unassigned_ones(ws):
     ws.do("update_column", column="todo", skill="none")
     blocker = ws.new(assignee="ana")
