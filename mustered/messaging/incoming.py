@@ -12,7 +12,6 @@ from mustered.model.items import ItemType
 from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.registry.action import check_text
-from mustered.rules import choice_lists
 from mustered.rules.permissions import Permission, require
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Caller, Session
@@ -21,7 +20,7 @@ from mustered.store.state.chat_threads import Address
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker import plan_approvals
-from mustered.tracker.items import comments
+from mustered.tracker.items import comments, questions
 from mustered.tracker.plans import waiting_plans
 
 
@@ -136,13 +135,13 @@ def _comment(workspace: Workspace, member: Member, item_id: str, body: str, once
         tx.mask.refuse("your reply", body, by_agent=False)
         is_aside = body.lstrip().lower().startswith(ASIDE)
         text = body.lstrip()[len(ASIDE) :].lstrip() if is_aside else body
-        if not (is_aside or item.parent) and waiting_plans.held_steps(tx, item):
+        if item.is_open and not (is_aside or item.parent) and waiting_plans.held_steps(tx, item):
             sent = plan_approvals.send_back(tx, str(item.name), text, comment_id)
             return f"{sent.message}. Nothing was approved: that takes the button."
-        if item.type is ItemType.QUESTION and item.is_open and not is_aside:
-            chosen = choice_lists.meant(choice_lists.split(item.description)[1], text)
-            text = chosen.text if chosen else text
-        comments.write_comment(tx, item, text, comment_id, keep_open=is_aside)
+        if item.type is ItemType.QUESTION and item.is_open and not (is_aside or item.created_by == member.handle):
+            questions.write_answer(tx, item, text, comment_id)
+        else:
+            comments.write_comment(tx, item, text, comment_id, keep_open=is_aside)
         if item.type is ItemType.QUESTION and not item.is_open:
             return f"{item.ref} was answered already, so this is a comment on it."
         return f"{'Commented on' if tx.item_at(item.path).is_open == item.is_open else 'Answered'} {item.ref}."

@@ -343,6 +343,13 @@ def test_socket_mode_acknowledges_answers_reconnects_and_uses_no_token_of_the_en
         eventually(lambda: len(slack.sockets) == 2)
         write("Hello", 2), led.work("pm"), led.do("end_run", by="pm", reply="Hello, Ana"), led.wait(seconds=2)
         eventually(lambda: [post for post in slack.posts if (post["channel"], post["text"]) == ("D1", "Hello, Ana")])
+        asked = led.do("ask", by="pm", ref=led.new(), question="Which?", choices=["A", "B"])["ref"]
+        shown = eventually(lambda: led.wait(seconds=1) or [post for post in slack.posts if post.get("blocks")])[0]
+        pressed = shown["blocks"][-1]["elements"][1] | {"action_ts": "3.0"}
+        payload = {"type": "block_actions", "user": {"id": "U1"}, "container": {"type": "message"}}
+        slack.send({"type": "interactive", "envelope_id": "3", "payload": payload | {"actions": [pressed]}})
+        eventually(lambda: {"envelope_id": "3"} in slack.acks)
+        assert [comment["body"].strip() for comment in led.get(asked)["comments"]] == ["B"]
         slack.app_token = "revoked"
         slack.hang_up()
         assert "invalid_auth" in eventually(lambda: led.do("get_slack")["troubles"])[0]

@@ -13,6 +13,7 @@ def test_a_choice_takes_one_press_and_a_comment_leaves_the_question_open(led, ph
     assert "1. Postgres (recommended)" in text
     asked = telegram.sent[-1]
     assert phone.say(1, "Comment: how big?", reply_to=asked) == ["Commented on WEB-2."]
+    assert phone.say(1, "7", reply_to=asked) == ["Not saved: WEB-2 has no choice 7."]
     led.update("WEB-2", by="dev", description="Which?\n\nChoices:\n1. MySQL\n2. Postgres")
     assert phone.press(1, asked, "2. é") == ["Not saved: WEB-2 no longer offers that choice."]
     phone.say(3, "Hello")
