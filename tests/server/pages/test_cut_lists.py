@@ -50,6 +50,13 @@ def test_questions_do_not_hide_the_open_work(led, browser):
         assert unfold(browser, path, "questions", row)[2] == 51
 
 
+def test_plans_that_wait(led, browser):
+    file_many(led, 12, assignee="dev")
+    led.do("update_board", board="WEB", plan_first=True)
+    for path, row in (("/home", '#approval"'), ("/inbox", 'id="plan-')):
+        assert unfold(browser, path, "plans", row) == ("Showing 10 of 12", 10, 12)
+
+
 def test_notices_and_problems_with_their_counts_in_the_sidebar(led, browser):
     def tell(session):
         for n in range(60):
