@@ -11,6 +11,7 @@ from mustered.registry.action import Doc, action
 from mustered.rules import plan_first
 from mustered.rules.board_queries import refs, tasks_of
 from mustered.rules.permissions import Permission
+from mustered.rules.readiness import obstacles
 from mustered.store.disk.sqlite import atomic
 from mustered.store.git.commit_messages import START_NOW
 from mustered.store.session import Session
@@ -75,6 +76,8 @@ def send_back(tx: Transaction, ref: str, body: str, comment_id: str | None = Non
     issue, held = _waiting(tx, ref)
     if not body.strip():
         raise Invalid("say what should change")
+    if not issue.is_open:
+        raise Refused(f"{issue.ref} is done, so its planner would not wake", hint="reopen it, or drop its tasks")
     if issue in held and not issue.handed_off_by:  # It was to be built as it is, so it goes back to triage.
         edits.change(tx, issue, {"assignee": None, "skill": None})
         issue = tx.item_at(issue.path)
@@ -91,7 +94,9 @@ def send_back(tx: Transaction, ref: str, body: str, comment_id: str | None = Non
         CHANGE_REQUESTS.put(tx.state, issue.id, request)
     if planner is None:
         return Done(f"Commented on {issue.ref}. It has no planner, so its plan still waits")
-    return Done(f"Sent the plan of {issue.ref} back to {planner.handle}")
+    held_up = [each.text for each in obstacles(tx.view, issue)] if planner.is_agent and issue not in held else []
+    delay = f". {issue.ref} waits first, since {held_up[0]}" if held_up else ""
+    return Done(f"Sent the plan of {issue.ref} back to {planner.handle}{delay}")
 
 
 def _issue(session: Session, ref: str) -> Item:

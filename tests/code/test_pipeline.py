@@ -1,5 +1,9 @@
 """The starter pipeline from need to release: which runs it takes, and what each is told."""
 
+import pytest
+
+from mustered.model.errors import Forbidden
+
 ORDERS = ("## Triage", "opens the pull request", "finish_review", "start_app", "open_release", "## After the release")
 
 
@@ -50,6 +54,18 @@ def test_a_small_fix_that_cannot_be_released_says_why_once(project):
     assert (approvals(ws), approvals(ws)) == ([], [])
     (said,) = [comment["body"] for comment in ws.get(ref)["comments"] if "could not be opened" in comment["body"]]
     assert ("main" in said, sum("could not be opened" in text for text in ws.alerts())) == (True, 1)
+
+
+def test_dropping_a_plans_tasks_lets_no_code_land_on_its_issue(project):
+    ws, issue = project.ws, project.ws.new("Accounts", plan_first=True)
+    ws.move(ws.new(by="pm", parent=issue, skill="db"), "done", by="pm")
+    ws.update(issue, by="pm", skill="db", assignee="dev")
+    with project.run("dev", issue) as dev:
+        dev.write_file(path="app.py", text="all of it"), dev.commit_changes(message="Build it"), dev.push_branch()
+        commit = dev.open_pull_request()["commit"]
+        dev.update_item(ref=issue, assignee="lead")
+    with project.run("lead", issue) as lead, pytest.raises(Forbidden, match="no person has approved a plan"):
+        lead.merge_pull_request(commit=commit)
 
 
 def test_the_owner_is_told_to_release_only_what_is_not_in_production(project):

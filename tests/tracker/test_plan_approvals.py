@@ -106,6 +106,13 @@ def test_asking_for_changes_wakes_the_planner_at_once_and_its_next_plan_asks_aga
     assert ("No API yet" in briefing, "WEB-2, WEB-3. ana has asked for changes" in briefing) == (True, True)
     ws.move("WEB-3", "done", by="pm"), ws.do("end_run", by="pm")
     assert (held(ws), waiting(ws), builders(ws)) == (["WEB-2"], ["WEB-1"], [])
+    assert "API (backend, dev): dropped from the plan" in ws.do("get_briefing", handle="pm", ref="WEB-1")["briefing"]
+
+    ws.move("WEB-1", "backlog")
+    assert "WEB-1 waits first, since it is in Backlog" in ws.cli("plan", "changes", "WEB-1", "Smaller").output
+    ws.move("WEB-1", "done")
+    with pytest.raises(Refused, match="its planner would not wake"):
+        ws.do("request_plan_changes", ref="WEB-1", body="Smaller")
 
 
 def test_an_agent_is_refused_each_way_of_lifting_it(planned):
@@ -121,8 +128,33 @@ def test_an_agent_is_refused_each_way_of_lifting_it(planned):
         with pytest.raises(Forbidden):
             ws.do(action, by=by, **arguments)
     ws.say("WEB-1"), ws.work("pm")
-    beside = ws.new("The same work, as an issue", by="pm", skill="db")
-    assert (held(ws), builders(ws)) == (["WEB-2", "WEB-3", beside], [])
+    beside = ws.new("The same work, as an issue", by="pm", skill="db", status="in-progress")
+    unflagged, tucked = ws.new("Another"), ws.new("To be tucked under it", plan_first=True)
+    ws.update(tucked, by="pm", parent=unflagged, skill="db", assignee="none")
+    assert (sorted(held(ws)), builders(ws)) == (["WEB-2", "WEB-3", beside, tucked], [])
+
+
+def test_triage_is_not_the_start_of_the_work_and_a_second_flag_frees_nothing(led):
+    ticked_late = led.new("A small fix")
+    led.work("pm"), led.update(ticked_late, by="pm", skill="db", assignee="none"), led.do("end_run", by="pm")
+    led.update(ticked_late, plan_first=True)
+    assert (held(led), builders(led)) == ([ticked_late], [])
+
+    led.do("update_board", board="WEB", plan_first=True)
+    by_agent, by_commit = led.new("Another"), led.new("A third")
+    led.move(by_agent, "in-progress", by="pm")
+    led.update(by_agent, by="pm", plan_first=True, skill="db", assignee="none")
+    led.hand_edit(by_commit, plan_first="true", status="in-progress", skill="db", assignee="dev")
+    assert (sorted(held(led)), builders(led)) == ([ticked_late, by_agent, by_commit], [])
+
+
+def test_a_plan_is_put_to_nobody_while_its_planner_has_yet_to_finish_a_run_that_was_cut_off(led):
+    issue = led.new("Accounts", plan_first=True)
+    led.work("pm"), led.new("The first of three", by="pm", parent=issue, skill="db")
+    led.do("pause", agent="pm"), led.do("resume", agent="pm")
+    assert (led.queued(), status(led), waiting(led)) == ([("pm", issue)], "drafting", [])
+    led.work("pm"), led.do("end_run", by="pm")
+    assert waiting(led) == [issue]
 
 
 def test_no_commit_lifts_it_whoever_it_names_as_its_author(planned):

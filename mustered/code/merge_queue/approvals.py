@@ -21,6 +21,7 @@ from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories
 from mustered.store.state.merge_queue import APPROVALS
 from mustered.tracker import new_words
+from mustered.tracker.plans import clearances
 from mustered.tracker.team import alerts
 
 _RETRY = timedelta(seconds=30)
@@ -70,6 +71,7 @@ def check_merger(mirror: Mirror, me: Member, item: Item, pull: Pull) -> None:
     if me.is_agent:
         authors = _authors(mirror, me, item, pull)
         merge_rights.check_merge(mirror.session.view, me, item, pull, authors, mirror.production_branches)
+        clearances.check_is_a_step(mirror.session, item)
         if pull.base != mirror.repository.development:
             raise Refused(
                 f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"

@@ -117,7 +117,7 @@ def end(mirror: Mirror, pull: Pull, state: PullState) -> Pull:
     session, by = mirror.session, f" by {pull.merged_by}" if pull.merged_by else ""
     is_merged = state is PullState.MERGED
     text = f"{pull.name.capitalize()} was {f'merged into {pull.base}{by}' if is_merged else 'closed without merging'}"
-    sequel = ". Check production, then close the issue." if is_merged else ", so nothing was released."
+    sequel = ". Check production, and close the issue if it is open." if is_merged else ", so nothing was released."
     with atomic(session.state):
         for task in repositories.items_of(session.state, pull, approves=True):
             code_news.add(session.state, News(f"approval {task}", task, Outcome.CLOSE, text + sequel))

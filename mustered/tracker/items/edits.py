@@ -18,7 +18,7 @@ from mustered.model.names import ItemName, new_id, optional_word, slugify
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules import agent_review
-from mustered.rules.board_queries import children, parent_of, questions_over
+from mustered.rules.board_queries import children, is_started, open_blockers, parent_of, questions_over
 from mustered.rules.merge_rights import check_nothing_unmerged, check_takeover
 from mustered.rules.permissions import Permission, require
 from mustered.rules.settle import Cause
@@ -74,6 +74,8 @@ def create_item(
         require(tx.actor, Permission.PERSON, "file an item as already done")
     item = file_item(tx, home, inputs.title(title), fields, description)
     links.refuse_cycle(tx, item)
+    if issue and is_started(item):
+        agent_review.check_answered(tx.view, tx.actor, open_blockers(tx.view, issue))
     return settled(tx, item)
 
 

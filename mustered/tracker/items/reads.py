@@ -115,9 +115,9 @@ def plans_for(session: Session, whose: str) -> list[Plan]:
     from mustered.tracker.plans import waiting_plans  # `list` and `show` do without the state.
 
     who = as_handle(whose)
-    if who in ("people", "anyone") and who not in session.view.members:
-        return waiting_plans.put_to(session, None)
-    return waiting_plans.put_to(session, session.actor.handle if who == "me" else who)
+    is_anyone = who in ("people", "anyone") and who not in session.view.members
+    issues = waiting_plans.put_to(session, None if is_anyone else session.actor.handle if who == "me" else who)
+    return [waiting_plans.plan_of(session, issue) for issue in issues]
 
 
 def assigned(session: Session, whose: str, limit: int, *, questions: bool) -> Page[ItemShape]:

@@ -18,6 +18,11 @@ def is_plan_first(session: Session, issue: Item) -> bool:
     )
 
 
+def is_under_a_plan(session: Session, item: Item) -> bool:
+    """An issue keeps its own flag when it is made a task of another."""
+    return is_plan_first(session, item) or is_plan_first(session, issue_of(session.view, item))
+
+
 def waits(session: Session, item: Item) -> bool:
     """Whether it needs an approval that it lacks, whatever its file says."""
     if not item.is_open:
@@ -31,7 +36,7 @@ def waits(session: Session, item: Item) -> bool:
         return False
     if cleared and cleared.issue_id == issue.id:
         return cleared.scope not in (None, plan_first.scope(item)) and not has_begun(session, item)
-    return item.hold == PLAN_HOLD or (item.type is not ItemType.QUESTION and is_plan_first(session, issue))
+    return item.hold == PLAN_HOLD or (item.type is not ItemType.QUESTION and is_under_a_plan(session, item))
 
 
 def approve(session: Session, task: Item) -> None:
@@ -52,6 +57,17 @@ def check_cleared(session: Session, item: Item) -> None:
         )
 
 
+def check_is_a_step(session: Session, item: Item) -> None:
+    """A question, or an issue that has tasks, is never held, so its code would land with no approval."""
+    view, issue = session.view, issue_of(session.view, item)
+    is_never_held = item.type is ItemType.QUESTION or tasks_of(view, item)
+    if is_never_held and is_plan_first(session, issue) and not (session.other_leader or was_approved(session, issue)):
+        raise Forbidden(
+            f"no person has approved a plan of {issue.ref}, so the code of {item.ref} is not merged",
+            hint="file the work as a task of the issue, or ask a person to merge it",
+        )
+
+
 def was_approved(session: Session, issue: Item) -> bool:
     found = (CLEARANCES.get(session.state, item.id) for item in (issue, *tasks_of(session.view, issue)))
     return any(cleared and cleared.scope for cleared in found)
@@ -63,4 +79,10 @@ def is_its_own_plan(session: Session, item: Item) -> bool:
 
 
 def has_begun(session: Session, item: Item) -> bool:
-    return is_started(item) or any(run.started for run in runs.find(session.state, item_id=item.id))
+    """A planner's run on an issue is not the start of its building."""
+    started = (run for run in runs.find(session.state, item_id=item.id) if run.started)
+    return is_started(item) or any(item.parent or run.agent == item.assignee for run in started)
+
+
+def was_dropped(session: Session, task: Item) -> bool:
+    return not task.is_open and CLEARANCES.get(session.state, task.id) == WAITS

@@ -29,6 +29,7 @@ from mustered.tracker.plans.clearances import (
     is_an_agents,
     is_its_own_plan,
     is_plan_first,
+    is_under_a_plan,
     waits,
     was_approved,
 )
@@ -77,8 +78,7 @@ def is_passed_on(tx: Transaction) -> bool:
 
 def follow_edit(tx: Transaction, before: Item | None, item: Item) -> None:
     """Call this when an action has filed or edited an item."""
-    is_planned = is_plan_first(tx, issue_of(tx.view, item))
-    if not (is_planned or item.hold == PLAN_HOLD or CLEARANCES.get(tx.state, item.id)):
+    if not (is_under_a_plan(tx, item) or item.hold == PLAN_HOLD or CLEARANCES.get(tx.state, item.id)):
         return
     if not _decides(tx):
         if before is None and item.type is ItemType.TASK:
@@ -86,7 +86,9 @@ def follow_edit(tx: Transaction, before: Item | None, item: Item) -> None:
         return
     tx.settle()  # Who gets an issue decides whether it is planned or built.
     item = tx.item_at(item.path)
-    if item.plan_first != bool(before and before.plan_first):
+    if before is None and item.plan_first:
+        FLAGS.put(tx.state, item.id, True)  # Nothing has begun, whichever column it is filed in.
+    elif before and item.plan_first != before.plan_first:
         _switch(tx, item.id, item.plan_first, [item, *tasks_of(tx.view, item)])
     elif not is_an_agents(tx):
         _take_their_word(tx, before, item)
@@ -161,14 +163,15 @@ def _put_back(tx: Transaction, path: str, subject: str, lifter: str | None, page
 
 
 def _switch(tx: Transaction, key: str, on: bool, items: list[Item]) -> None:
-    """Work that had begun before the flag came goes on."""
+    """Work that had begun before the first flag came goes on. A second one, on its issue or board, frees nothing."""
     db = tx.state
     FLAGS.put(db, key, on)
     for item in (item for item in items if item.is_open and item.type is not ItemType.QUESTION):
         issue, cleared = issue_of(tx.view, item), CLEARANCES.get(db, item.id)
+        was_flagged = any(FLAGS.get(db, other) for other in {issue.id, issue.board} - {key})
         if not on:
             is_free = not is_plan_first(tx, issue)
-        elif cleared == WAITS or item.hold == PLAN_HOLD or (cleared and cleared.scope):
+        elif was_flagged or cleared == WAITS or item.hold == PLAN_HOLD or (cleared and cleared.scope):
             is_free = False
         else:
             is_work = issue.id != item.id or plan_first.is_built_as_it_is(tx.view, item)

@@ -30,7 +30,7 @@ def plan_of(session: Session, issue: Item) -> Plan:
     view, steps = session.view, steps_of(session, issue)
     held = [step for step in steps if step.hold == PLAN_HOLD]
     version, approver = plan_first.version(view, held), plan_first.approver(view, issue)
-    status = _status(session, issue, version) if held else PlanStatus.CLEAR
+    status = _status(session, issue) if held else PlanStatus.CLEAR
     request = CHANGE_REQUESTS.get(session.state, issue.id) if status is PlanStatus.CHANGES_REQUESTED else None
     return Plan(
         issue.ref,
@@ -49,14 +49,14 @@ def issues_with_held_steps(session: Session) -> list[Item]:
     return list({issue.id: issue for issue in issues}.values())
 
 
-def put_to(session: Session, handle: str | None) -> list[Plan]:
-    """The plans that wait for that person, or for anyone."""
+def put_to(session: Session, handle: str | None) -> list[Item]:
+    """The issues whose plans wait for that person, or for anyone. Every page counts them, so it reads no plan."""
     theirs = (
         issue
         for issue in issues_with_held_steps(session)
         if handle is None or ((person := plan_first.approver(session.view, issue)) and person.handle == handle)
     )
-    return [plan for issue in theirs if (plan := plan_of(session, issue)).status is PlanStatus.WAITING]
+    return [issue for issue in theirs if _status(session, issue) is PlanStatus.WAITING]
 
 
 def planner_of(session: Session, issue: Item, held: Sequence[Item]) -> str | None:
@@ -69,9 +69,10 @@ def planner_of(session: Session, issue: Item, held: Sequence[Item]) -> str | Non
     return next((step.created_by for step in latest if step.created_by in members), issue.assignee)
 
 
-def _status(session: Session, issue: Item, version: str) -> PlanStatus:
+def _status(session: Session, issue: Item) -> PlanStatus:
+    """A run that was cut off, as by a rate limit, may have filed only half of the tasks."""
     db = session.state
-    if runs.count(db, RunStatus.RUNNING, item_id=issue.id):
+    if any(run.started or run.resumes for run in runs.find(db, RunStatus.RUNNING, RunStatus.QUEUED, item_id=issue.id)):
         return PlanStatus.DRAFTING
     request = CHANGE_REQUESTS.get(db, issue.id)
     if request is None:
@@ -81,7 +82,7 @@ def _status(session: Session, issue: Item, version: str) -> PlanStatus:
         # A planner may answer and leave the plan as it was.
         is_back = any((run.started or "") >= request.asked for run in runs.find(db, item_id=issue.id))
     else:
-        is_back = version != request.version
+        is_back = plan_first.version(session.view, held_steps(session, issue)) != request.version
     return PlanStatus.WAITING if is_back or not planner else PlanStatus.CHANGES_REQUESTED
 
 

@@ -92,6 +92,8 @@ def test_a_question_on_an_issue_holds_its_unstarted_tasks(led, ending):
     for action, arguments in (("claim", {}), ("move_item", {"status": "in-progress"})):
         with pytest.raises((Refused, Forbidden), match=asked):
             led.do(action, by="dev", ref=task, **arguments)
+    with pytest.raises(Forbidden, match=asked):
+        led.new("Filed as started", by="pm", parent=issue, skill="db", status="in-progress")
     if ending == "answer":
         led.say(asked, "Yes")
     else:
