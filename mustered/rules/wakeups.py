@@ -149,5 +149,5 @@ def _all_tasks_done(view: View, issue: Item, agent: Member) -> Wakeup | None:
     tasks = tasks_of(view, issue)
     if not tasks or any(task.is_open for task in tasks):
         return None
-    text = f"Every task of {issue.ref} is done. Run the definition-of-done check."
+    text = f"Every task of {issue.ref} is done. Run the definition-of-done check on its acceptance criteria."
     return Wakeup(agent, issue, Why.DEFINITION_OF_DONE, text)

@@ -31,7 +31,7 @@ _AGAIN = """\
 # A new run on {ref}
 
 Your last run has ended, and so has any process that it started. Others may have changed the files and the branch \
-since, so read a file again before you replace it. {ref} is now in {status}, with {assignee}.
+since, so read a file again before you replace it. {ref} has the status {status}, with {assignee}.
 
 """
 

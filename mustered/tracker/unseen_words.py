@@ -109,7 +109,8 @@ def check_seen(session: Session, doing: str, item: Item | None = None) -> None:
     if found and found.binds:
         is_again = is_repeated(session, seen_words.of_run(session.state, run.id))
         (note_sent if is_told_later else confirm)(session, run, found.through.split())
-        hint = "if that is still right, do the same again" + ", with a new Idempotency-Key" * is_again
+        again = "repeat this call" + " with a new Idempotency-Key" * is_again
+        hint = f"do what it asks first, and {again} only if that still fits what they want"
         raise UnseenWords(f"you cannot {doing} yet, since you have not seen this. {found.text}", hint)
 
 

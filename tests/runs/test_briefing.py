@@ -49,7 +49,7 @@ def test_builder_reviewer_and_tester_hear_the_issues_comments_its_answers_and_wh
     assert among(told(ws, "lead", build), *heard, "> Try GET") == [*heard, "> Try GET"]
     ws.say(build, "And a header line"), ws.move(build, "done", by="lead")
     heard += ["> Try GET /export", "> And a header line"]
-    assert among(told(ws, "qa", test), *heard) == heard
+    assert among(told(ws, "qa", test), *heard, "- blocked by:") == heard
     ws.move(test, "done", by="qa")
     assert among(told(ws, "pm", issue), *heard) == heard
 

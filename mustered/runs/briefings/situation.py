@@ -7,7 +7,7 @@ from mustered.model.items import Item, LinkKind
 from mustered.model.members import is_stranger
 from mustered.model.runs import Run, Why
 from mustered.model.runtimes import Abilities
-from mustered.rules.board_queries import children, linked, parent_of
+from mustered.rules.board_queries import children, linked, open_blockers, parent_of
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.guideline_sections import Fact, Occasion
 from mustered.rules.run_roles import Moment
@@ -136,7 +136,7 @@ def _describe(view: Snapshot, item: Item) -> str:
         "assignee": item.assignee,
         "handed over for review by": item.handed_off_by,
         **{field.noun: item_fields.as_text(getattr(shape, key)) for key, field in item_fields.PLAIN.items()},
-        "blocked by": ", ".join(shape.blocked_by),
+        "blocked by": ", ".join(blocker.ref for blocker in open_blockers(view, item)),
         "filed by": item.created_by,
     }
     return "\n".join(f"- {key}: {value}" for key, value in facts.items() if value) + f"\n\n{_description(item)}"
