@@ -93,7 +93,9 @@ def _candidates(
         yield from _unstarted_tasks(view, item, f"{item.ref} no longer waits for an answer")
     is_persons_comment = change.verb is Verb.COMMENTED and actor.name in view.members and not actor.is_agent
     if item and is_persons_comment and item.type is ItemType.QUESTION and item.is_open:
-        aside = f"{text} (That is no answer yet. Reply with a comment on {item.ref}, and end your run.)"
+        aside = (
+            f"{text} (That comment did not close the question. Reply with a comment on {item.ref}, and end your run.)"
+        )
         yield item.created_by, item, Why.MENTIONED, aside
     task_is_gone = closed or (change.verb is Verb.DELETED and change.field is None)
     left = change.old if change.field == LinkKind.PARENT else change.parent if task_is_gone else None

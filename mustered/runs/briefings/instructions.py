@@ -63,8 +63,8 @@ _DESIGNING = (
     "If your item calls for a change to the code, give `finish_task` a commit `message`, and it goes to review."
 )
 _RELEASING = """\
-Its code is not in production yet. `open_release` asks a person to merge it there. After that, leave the issue open \
-and call `end_run`: their merge wakes you."""
+If it changed the code, that is not in production yet. `open_release` asks a person to merge it there. After that, \
+leave the issue open and call `end_run`: their merge wakes you."""
 _RELEASED = "Its code has been released already."
 _NO_RELEASES = "What is merged is live, so there is no release step."
 _IN_A_CLONE = "Your folder is a clone on this item's own branch, with no remote and no credential."
