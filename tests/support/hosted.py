@@ -17,6 +17,7 @@ from tests.support.served import Served
 def asgi_service(make_app):
     """Yields the URL of the app that `make_app` builds for that URL."""
     listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # As in `serve`, or each reply waits 40 ms.
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     server = uvicorn.Server(uvicorn.Config(make_app(url), log_config=None, timeout_graceful_shutdown=1))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
