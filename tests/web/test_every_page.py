@@ -10,9 +10,13 @@ from tests.support.served import Served
 
 ROUTES = "() => [...document.querySelectorAll('[data-action]')].flatMap(each => each.dataset.action.split(';'))"
 COMMAND = re.compile(r".*(?:[:(`] ?mustered [a-z]|with --[a-z]).*")
-AXE = """async runOnly => (await axe.run({resultTypes: ['violations'], ...runOnly && {runOnly}})).violations
-    .filter(found => ['serious', 'critical'].includes(found.impact))
-    .map(found => [found.id, found.nodes[0].html.slice(0, 150)])"""
+AXE = """async runOnly => {
+    const slight = axe._audit.rules.filter(rule => ['minor', 'moderate'].includes(rule.impact));
+    const rules = Object.fromEntries(slight.map(rule => [rule.id, {enabled: false}]));
+    const {violations} = await axe.run({resultTypes: ['violations'], rules, ...runOnly && {runOnly}});
+    return violations.map(found => [found.id, found.nodes[0].html.slice(0, 150)]);
+}"""
+"""A fault has the impact of its rule, so only the serious and critical rules are run."""
 RULES = {"light": None, "dark": ["color-contrast", "link-in-text-block"]}
 """The dark theme differs only in its colours, and these are axe's rules that look at them."""
 
