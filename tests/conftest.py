@@ -4,7 +4,7 @@ import shutil
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
@@ -37,11 +37,14 @@ _HOME = leave_users_home()
 from mustered.runtimes.coding_clis import login_renewal  # noqa: E402
 from mustered.store.disk import connection_pool  # noqa: E402
 from mustered.store.git import git  # noqa: E402
-from tests.support import git_config  # noqa: E402
+from mustered.store.workspace import read_ref  # noqa: E402
+from tests.support import git_config, private_keys  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
+from tests.support.copies import copied, moved  # noqa: E402
 from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
 from tests.support.github import github_service  # noqa: E402
 from tests.support.hosted import Hosted  # noqa: E402
+from tests.support.project import code_repository  # noqa: E402
 from tests.support.served import Served  # noqa: E402
 from tests.support.services import KEY, model_service  # noqa: E402
 from tests.support.team import Team  # noqa: E402
@@ -54,7 +57,7 @@ def _warm(tmp_path_factory):
     share_compiled_templates(str(tmp_path_factory.mktemp("templates")))
     hurry_uvicorn()
     gc.freeze()  # Every full collection would walk all the modules and tests.
-    with mock.patch.object(git, "config", git_config.remembered):
+    with mock.patch.object(git, "config", git_config.remembered), private_keys.remembered():
         yield
 
 
@@ -83,27 +86,47 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def module_home(tmp_path_factory):
     """For a server that a whole file shares."""
-    folder = furnish(tmp_path_factory.mktemp("module"))
-    with mock.patch.dict(os.environ, HOME=str(folder)):
+    with _at_home(tmp_path_factory.mktemp("module")) as folder:
+        yield folder
+
+
+@contextmanager
+def _at_home(folder):
+    with mock.patch.dict(os.environ, HOME=str(furnish(folder))):
         yield folder
 
 
 @pytest.fixture(scope="session")
 def _founded(tmp_path_factory):
-    folder = furnish(tmp_path_factory.mktemp("founded"))
-    with mock.patch.dict(os.environ, HOME=str(folder)):
+    with _at_home(tmp_path_factory.mktemp("founded")) as folder:
         return Clone.init(folder / "ws").path
 
 
 @pytest.fixture(scope="session")
 def _prompt(tmp_path_factory, _founded):
-    folder = furnish(tmp_path_factory.mktemp("prompt"))
-    with mock.patch.dict(os.environ, HOME=str(folder)):
-        return _without_quiet_period(_copy(_founded, folder)).path
+    with _at_home(tmp_path_factory.mktemp("prompt")) as folder:
+        return _without_quiet_period(*copied(_founded.parent, folder, "ws")).path
 
 
-def _copy(workspace, folder):
-    return Clone(shutil.copytree(workspace, folder / "ws", ignore=shutil.ignore_patterns("*.sample")))
+@pytest.fixture(scope="session")
+def _led(tmp_path_factory, _prompt):
+    with _at_home(tmp_path_factory.mktemp("led")) as folder:
+        copied(_prompt.parent, folder, "ws")[0].tick()
+        return folder
+
+
+@pytest.fixture(scope="session")
+def _team(tmp_path_factory, _led):
+    with _at_home(tmp_path_factory.mktemp("team")) as folder:
+        Team.around(*moved(_led, folder, "ws"))
+        return folder
+
+
+@pytest.fixture(scope="session")
+def _code(tmp_path_factory):
+    with _at_home(tmp_path_factory.mktemp("code")) as folder:
+        code_repository(folder)
+        return folder
 
 
 def _without_quiet_period(ws):
@@ -113,15 +136,18 @@ def _without_quiet_period(ws):
 
 
 @pytest.fixture
-def ws(request, tmp_path, _founded, _prompt):
-    """A new workspace with the starter team, owned by ana."""
-    return _copy(_prompt if {"led", "served"} & {*request.fixturenames} else _founded, tmp_path)
+def ws(request, tmp_path, home, _founded, _prompt):
+    """A new workspace with the starter team, owned by ana. It starts as the test's other fixtures need it."""
+    if prepared := next((name for name in ("_team", "_led") if name in request.fixturenames), None):
+        return moved(request.getfixturevalue(prepared), tmp_path, "ws")[0]
+    return copied((_prompt if "served" in request.fixturenames else _founded).parent, tmp_path, "ws")[0]
 
 
 @pytest.fixture
-def led(ws):
+def led(request, ws, _led):
     """The same, with no quiet period, after the daemon's first pass."""
-    _without_quiet_period(ws).tick()
+    if "_team" not in request.fixturenames and ws.workspace.head() != read_ref(_led / "ws/.git", ws.workspace.ref):
+        ws.tick()  # Another fixture has added to it.
     return ws
 
 
@@ -179,9 +205,10 @@ def hourly():
 
 
 @pytest.fixture
-def team(led):
+def team(led, tmp_path, _team):
     """Ana, who leads, and Bo, an admin, in step with a bare remote."""
-    return Team.around(led)
+    remote, bo = moved(_team, tmp_path, "remote.git", "bo")
+    return Team(remote, led, bo)
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 import pytest
 
 from tests.support.clone import Clone
-from tests.support.project import Project, code_repository
+from tests.support.copies import copied
+from tests.support.project import Project
 
 
 @pytest.fixture
-def project(short_path, led, tmp_path):
+def project(short_path, led, tmp_path, _code):
     """WEB works on `develop`, and releases to `main`."""
-    origin, person = code_repository(tmp_path)
+    origin, person = copied(_code, tmp_path, "app.git", "app")
     led.do("set_repository", board="WEB", url=str(origin.path), development="develop")
     return Project(led, origin, person)
 

@@ -1,6 +1,7 @@
 """A home folder that holds none of the user's git config, keys or logins."""
 
 import os
+import ssl
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,9 @@ def leave_users_home():
     for name in list(os.environ):
         if name.startswith(("GIT_", "MUSTERED_", "XDG_")) or "proxy" in name.lower():
             del os.environ[name]
+    # Every HTTP client would read all the certificates in a file. From a folder it reads those that it needs.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ.setdefault("SSL_CERT_DIR", ssl.get_default_verify_paths().openssl_capath)
     os.environ.update(HOME=home.name, GIT_CONFIG_NOSYSTEM="1", MUSTERED_SIGNIN_LINK="1")
     return home
 
