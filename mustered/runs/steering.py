@@ -31,9 +31,9 @@ def confirm(session: Session, run: Run, through: str = "") -> None:
     unseen_words.confirm(session, run, through.split())
 
 
-def deliver_by_runtime(session: Session, run: Run, does: bool = True) -> None:
+def deliver_by_runtime(session: Session, run: Run, does: bool = True, knows_turns: bool = False) -> None:
     with atomic(db := session.state):
-        PROGRESS.put(db, run.id, replace(seen_words.of_run(db, run.id), by_runtime=does))
+        PROGRESS.put(db, run.id, replace(seen_words.of_run(db, run.id), by_runtime=does, knows_turns=knows_turns))
 
 
 def is_delivered_by_runtime(session: Session, run: Run) -> bool:
@@ -43,7 +43,7 @@ def is_delivered_by_runtime(session: Session, run: Run) -> bool:
 def for_a_result(session: Session) -> str | None:
     """What goes along with the result of the caller's call. It counts as seen from now on."""
     run = session.current_run if session.actor.is_agent else None
-    if run is None or run.abilities.calls_tools_directly:
+    if run is None or unseen_words.knows_turns(session, run):
         return None
     confirm(session, run)  # Whoever calls has read the briefing.
     found = None if is_delivered_by_runtime(session, run) else waiting(session, run)

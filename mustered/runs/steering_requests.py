@@ -22,9 +22,11 @@ async def confirm(job: Job, through: str = "") -> None:
     await _in_session(job, lambda session: steering.confirm(session, job.run, through))
 
 
-async def deliver_by_runtime(job: Job, does: bool = True) -> None:
-    """The runtime passes on what is `waiting`, so that no longer comes with the results of calls to Mustered."""
-    await _in_session(job, lambda session: steering.deliver_by_runtime(session, job.run, does))
+async def deliver_by_runtime(job: Job, does: bool = True, knows_turns: bool = False) -> None:
+    """The runtime passes on what is `waiting`, so that no longer comes with the results of calls to Mustered.
+
+    One that `knows_turns` calls `confirm` after each of its model's replies, also where it has passed nothing on."""
+    await _in_session(job, lambda session: steering.deliver_by_runtime(session, job.run, does, knows_turns))
 
 
 async def before_ending(job: Job, last_words: str, most_chars: int = MOST_CHARS) -> Unseen | None:

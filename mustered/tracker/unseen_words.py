@@ -101,8 +101,7 @@ def check_seen(session: Session, doing: str, item: Item | None = None) -> None:
     run = runs.get(session.state, session.run_id) or (item and latest_run(session, session.actor, item.id))
     if not run:
         return
-    # The builtin loop says when its model has read a result. Until then, calls of the same turn are refused too.
-    is_told_later = run.abilities.calls_tools_directly
+    is_told_later = knows_turns(session, run)
     if not is_told_later:
         confirm(session, run)
     found = for_the_model(session, unseen(session, run))
@@ -112,6 +111,11 @@ def check_seen(session: Session, doing: str, item: Item | None = None) -> None:
         again = "repeat this call" + " with a new Idempotency-Key" * is_again
         hint = f"do what it asks first, and {again} only if that still fits what they want"
         raise UnseenWords(f"you cannot {doing} yet, since you have not seen this. {found.text}", hint)
+
+
+def knows_turns(session: Session, run: Run) -> bool:
+    """Whether its runtime says when the model has read a result. Until then, calls of the same turn are refused too."""
+    return run.abilities.calls_tools_directly or seen_words.of_run(session.state, run.id).knows_turns
 
 
 def are_left(session: Session, item: Item) -> bool:

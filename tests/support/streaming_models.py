@@ -32,7 +32,7 @@ class Call:
     def shell(self, command):
         return ("Bash", {"command": command}) if self.is_anthropics else ("exec_command", {"cmd": command})
 
-    def tool(self, name, **arguments):
+    def tool(self, name, /, **arguments):
         """One of Mustered's."""
         return f"mcp__mustered__{name}", arguments
 

@@ -61,7 +61,7 @@ class Listener:
     _is_delivering: bool = False
     _given: Unseen | None = None
     _is_in_a_request: bool = False
-    """What was given has gone to the model, so whatever the CLI does next comes of the model's reply to it."""
+    """All so far has gone to the model, so whatever the CLI does next comes of the model's reply to it."""
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -81,14 +81,14 @@ class Listener:
         job, dialect = self.job, self.dialect
         if not self._is_delivering and event == dialect.events[0]:
             # Not sooner: a CLI whose hooks are switched off goes on getting the text with Mustered's results.
-            await job.ask(steering_requests.deliver_by_runtime)
-            self._is_delivering = True
+            await job.ask(steering_requests.deliver_by_runtime, True, True)
+            self._is_delivering = self._is_in_a_request = True
         if event == dialect.before_a_request:
             self._is_in_a_request = True
             return {}
-        if self._given and self._is_in_a_request:
-            await job.ask(steering_requests.confirm, self._given.through)
-            self._given = None
+        if self._is_in_a_request:
+            await job.ask(steering_requests.confirm, self._given.through if self._given else "")
+            self._given, self._is_in_a_request = None, False
         if event == _STOP:
             self._given = await job.ask(steering_requests.before_ending, last_words, _MOST_CHARS)
             self._is_in_a_request = True

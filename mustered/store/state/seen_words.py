@@ -32,6 +32,8 @@ class Progress:
     notes: tuple[Note, ...] = ()
     by_runtime: bool = False
     """Its runtime passes words on, so they do not come with the results of its calls."""
+    knows_turns: bool = False
+    """Its runtime says when the model has had a turn, and so has read what was `sent`."""
     question: str | None = None
     """What it asked in plain text, before it was reminded that nobody reads that."""
 

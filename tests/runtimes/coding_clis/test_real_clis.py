@@ -72,16 +72,23 @@ def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli):
     assert (run["tokens"], run["cached_tokens"]) == (5 * TOKENS, 5 * CACHED)
 
 
-@pytest.mark.parametrize("kind", ["codex"])
+@both
 def test_a_hand_off_in_the_turn_that_missed_a_comment_is_refused_and_a_question_is_not_left_unread(led, cli):
     def hand_off(call):
         led.say("WEB-1", "Do NOT hand this off")
-        return [call.shell("true"), call.tool("finish_task", summary="Built")]
+        again = call.tool("use_tool", name="update_item", arguments='{"ref": "WEB-1", "status": "Review"}')
+        return [call.shell("true"), call.tool("finish_task", summary="Built"), again]
 
-    calls = cli([hand_off, lambda _: "Shall I wait?"])
+    def finish(call):
+        held.append(led.get("WEB-1")["handed_off_by"])
+        return [call.tool("use_tool", name="finish_task", arguments='{"summary": "Built"}')]
+
+    held = []
+    calls = cli([hand_off, lambda _: "Shall I wait?", finish])
     ref = led.new(skill="db")
     led.ended()
-    assert (led.get(ref)["handed_off_by"], "since you have not seen this" in calls[1].said) == (None, True)
+    assert (held, led.get(ref)["handed_off_by"]) == ([None], "dev")
+    assert calls[1].said.count("since you have not seen this") == 2
     assert ["Nobody reads your plain replies" in call.said for call in calls[:3]] == [False, False, True]
 
 
