@@ -69,7 +69,7 @@ def _comment(tx: "Transaction", run: Run, text: str, redirect: bool) -> Run:
     """The run is stopped once the words are safe, and before the daemon can queue another for them."""
     from mustered.tracker.items import comments
 
-    comments.write_comment(tx, queue.item_of(tx, run) or tx.view.item(run.ref), text)
+    comments.write_comment(tx, queue.item_of(tx, run) or tx.view.item(run.ref), text, keep_open=True)
     tx.commit()
     with atomic(tx.state):
         run = runs.get(tx.state, run.id) or run

@@ -114,8 +114,8 @@ def test_an_issue_is_not_closed_over_a_comment(led):
 
 
 def test_a_question_is_not_closed_by_an_answer_over_a_comment(led):
-    ref = led.do("ask", ref=led.new(assignee="ana"), question="Which colour?", to="lead")["ref"]
-    led.work("lead"), led.say(ref, "I meant the footer's")
+    ref = led.do("ask", by="pm", ref=led.new(assignee="ana"), question="Which colour?", to="lead")["ref"]
+    led.work("lead"), led.do("tell_run", id=ref, text="I meant the footer's")
     with pytest.raises(UnseenWords, match="I meant the footer's"):
         led.say(ref, "Red", by="lead")
     led.say(ref, "Blue", by="lead")
