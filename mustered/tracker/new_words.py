@@ -1,4 +1,4 @@
-"""What was written on an item or its issue after some commit. It is read from git, so it needs no daemon."""
+"""What was written on an item, its issue or their questions after some commit. It is read from git, not the daemon."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from mustered.files.items import ItemFile
 from mustered.files.paths import Kind
 from mustered.model.changes import Change, Entry
 from mustered.model.frozen import frozen
-from mustered.model.items import Comment, Item
+from mustered.model.items import Comment, Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, is_stranger
 from mustered.model.names import new_id
-from mustered.rules.board_queries import parent_of
+from mustered.rules.board_queries import linked, parent_of
 from mustered.store.conditions import among, having
 from mustered.store.git import diffs, file_history
 from mustered.store.git.history import History, authored
@@ -71,7 +71,7 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
     if head == commit or not objects.has(commit):
         return []
     history = History(objects)
-    items = {each.id: each for each in (item, parent_of(session.view, item)) if each}
+    items = {each.id: each for each in _heard(session, item)}
     comments, is_edited = _differences(history, commit, head, items)
     loose = list(_unadopted(session, history, items))
     if not (comments or is_edited or loose):
@@ -95,7 +95,7 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
         author = comment.author if is_new or not entry or is_stranger(comment.author) else entry.actor.name
         member = session.view.members.get(author)
         if author != SYSTEM.handle and not (member and member.is_agent):
-            did = f"{'commented' if is_new else 'edited a comment'} on {items[comment.item_id].ref}"
+            did = f"{'commented' if is_new else 'edited a comment'} on {_named(items[comment.item_id])}"
             is_untrusted = is_stranger(author)
             text, is_loose = comment.body.strip(), any(comment is each for each, _ in loose)
             words = Words(mark_of(comment), author, did, text, not is_untrusted, is_untrusted, is_loose=is_loose)
@@ -109,6 +109,17 @@ def on_the_forge(news: News) -> Words:
     did, _, quoted = text.partition("\n\n")
     did = _LINK.sub(r"\1", did).removesuffix(".")
     return Words(_gist(news.key), author, did, quoted, binds=True, is_on_the_forge=True)
+
+
+def _heard(session: Session, item: Item) -> list[Item]:
+    own = list(filter(None, (item, parent_of(session.view, item))))
+    blockers = (blocker for each in own for blocker in linked(session.view, each, LinkKind.BLOCKED_BY))
+    return [*own, *(each for each in blockers if each.type is ItemType.QUESTION)]
+
+
+def _named(item: Item) -> str:
+    """An answer means nothing without its question."""
+    return f"{item.ref} (“{item.title}”)" if item.type is ItemType.QUESTION else item.ref
 
 
 def _gist(*parts: str | None) -> str:

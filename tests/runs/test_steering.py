@@ -113,6 +113,14 @@ def test_an_issue_is_not_closed_over_a_comment(led):
     assert led.queued() == []
 
 
+def test_a_run_that_goes_on_after_its_question_hands_nothing_off_over_the_answer(led):
+    _, ref, _ = at_work(led)
+    led.do("ask", by="dev", ref=ref, question="Ship it?")
+    led.say(question := led.get(ref)["blocked_by"][0], "No")
+    with pytest.raises(UnseenWords, match=rf"ana commented on {question} \(“Ship it\?”\):\n> No"):
+        led.do("finish_task", by="dev", summary="Built.")
+
+
 def test_a_question_is_not_closed_by_an_answer_over_a_comment(led):
     ref = led.do("ask", by="pm", ref=led.new(assignee="ana"), question="Which colour?", to="lead")["ref"]
     led.work("lead"), led.do("tell_run", id=ref, text="I meant the footer's")
