@@ -49,7 +49,8 @@ def test_the_starter_team_takes_an_issue_to_done_through_a_question_and_a_kill(w
             ws.cli("agent", "connect", agent, "builtin", "--provider", "llm", "--model", "gpt-4o")
         with Served(ws) as first:
             ws.new("Password reset")
-            ws.say(eventually(lambda: ws.refs(assignee="ana"), 60)[0], "By email")
+            eventually(lambda: ws.runs("completed"), 60)  # Or the answer would steer the run that asked.
+            ws.say(ws.refs(assignee="ana")[0], "By email")
             assert mid_run.wait(60)
             first.process.kill(), first.process.wait(), killed.set()
         with Served(ws):
