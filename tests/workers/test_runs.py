@@ -215,7 +215,7 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     (run,), family = led.runs(), psutil.Process(worker.process.pid)
     eventually(lambda: browsers(family.pid))
     eventually(lambda: "(image)" in led.transcript(run))
-    assert ('button \\"Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
+    assert ('button "Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
     assert [each["address"] for each in led.do("list_refused_addresses")["items"]] == [private.place]
     led.do("cancel_run", id=run["id"])
     eventually(lambda: not family.children(recursive=True))

@@ -2,13 +2,14 @@
 
 import pytest
 
-from mustered.model.errors import Forbidden
+from mustered.model.errors import Forbidden, UnseenWords
+from mustered.model.runtimes import Runtime
 
 
 def test_an_agent_neither_unlinks_merges_nor_closes_before_the_answer(project):
     ws, (ref, commit) = project.ws, project.built()
     question = ws.do("ask", by="lead", ref=ref, question="May this ship?")["ref"]
-    with project.run("lead", ref) as lead:
+    with project.run("lead", ref, Runtime.COMMAND) as lead:
         for step in (
             lambda: lead.unlink_items(ref=ref, blocked_by=[question]),
             lambda: lead.unlink_items(ref=question, blocks=[ref]),
@@ -17,7 +18,9 @@ def test_an_agent_neither_unlinks_merges_nor_closes_before_the_answer(project):
         ):
             with pytest.raises(Forbidden, match=f"ana to answer {question}"):
                 step()
-        ws.say(question)
+        ws.say(question, "Yes")
+        with pytest.raises(UnseenWords, match="> Yes"):
+            lead.merge_pull_request(commit=commit)
         lead.merge_pull_request(commit=commit)
         assert ws.move(ref, "done", by="lead")["state"] == "done"
 
