@@ -56,7 +56,8 @@ def test_a_returning_run_sends_the_same_bytes_and_then_only_the_news_until_that_
     assert not is_resumed("With new guidelines")
     led.do("connect_agent", handle="dev", runtime="builtin", model="claude-opus-4-5")
     assert not is_resumed("With another model")
-    led.update(ref, parent=long), led.ended(len(led.runs()) + 1)
+    count = len(led.runs())
+    led.update(ref, parent=long), led.ended(count + 1)
     assert b"# A new run on" not in service.requests[-1].body
     led.wait(minutes=6)
     assert not is_resumed("With a cold cache")
