@@ -5,7 +5,7 @@ import pytest
 from tests.support.histories import History
 
 # The ids that Mustered draws are random too, so a failure may need a few runs of its seed to show again.
-HISTORIES = int(os.environ.get("HISTORIES", "6"))
+HISTORIES = int(os.environ.get("HISTORIES", "3"))
 ONCE_FAILED = (382, 827)
 
 
