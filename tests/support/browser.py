@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -30,9 +29,7 @@ def chromium():
     try:
         try:
             browser = playwright.chromium.launch(
-                executable_path=path and Path(__file__).with_name("chromium.sh"),
-                args=["--disable-gpu"],
-                env={"HOME": os.environ["HOME"], "PATH": os.defpath, "CHROMIUM": path or ""},
+                executable_path=path, args=["--disable-gpu"], env={"HOME": os.environ["HOME"], "PATH": os.defpath}
             )
         except Error:
             pytest.skip("needs Chromium: install it, or run `.venv/bin/playwright install --with-deps chromium`")
