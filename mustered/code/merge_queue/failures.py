@@ -24,7 +24,8 @@ def of_check(mirror: Mirror, pull: Pull, failure: CommandResult, base: str) -> t
     text = f"Checks failed on {pull.name} at {pull.head_commit[:10]}, merged into {pull.base} at {base[:10]}."
     if not pull.is_release and not mirror.objects.is_ancestor(base, pull.head_commit):
         text += f" The branch is behind, so merge {pull.base} into it to see the same."
-    repository_events.about_failed_checks(session, pull, "check", text + with_log(failure))
+    text += with_log(failure)
+    repository_events.about_failed_checks(session, pull, "check", text, alert_key=f"failing checks {pull.key}")
     error = Refused(f"checks failed on {pull.name}: {in_words(failure)}. {fate(session, pull, key)}")
     return error, repository_events.is_waiting(session, pull, key)
 

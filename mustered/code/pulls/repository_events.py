@@ -41,7 +41,7 @@ def about(session: Session, pull: Pull, key: str, outcome: Outcome, text: str, *
         )
 
 
-def about_failed_checks(session: Session, pull: Pull, cause: str, text: str) -> None:
+def about_failed_checks(session: Session, pull: Pull, cause: str, text: str, *, alert_key: str) -> None:
     """Once for each commit. When the author has had its rounds, a person is told instead."""
     key = f"{cause} {pull.head_commit}"
     if has_rounds_left(session, pull, cause):
@@ -49,8 +49,7 @@ def about_failed_checks(session: Session, pull: Pull, cause: str, text: str) -> 
     elif not count(session, pull, key):
         for item in pull_items.of(session, pull):
             said = f"The checks of {item.ref}'s {pull.name} keep failing, so its author is no longer woken for them."
-            once = f"failing checks {pull.key}"
-            alerts.alert(session, alerts.board_creator(session, item), said, once=once, item_id=item.id)
+            alerts.alert(session, alerts.board_creator(session, item), said, once=alert_key, item_id=item.id)
 
 
 def has_rounds_left(session: Session, pull: Pull, cause: str) -> bool:

@@ -306,7 +306,7 @@ def _tell_of_failure(mirror: Mirror, pull: Pull) -> None:
     failed = [check for check in pull.checks if check.outcome is CheckOutcome.FAILED]
     details = "\n\n".join("\n".join(filter(None, (check.name, check.summary, check.url))) for check in failed)
     text = f"Checks failed on [{pull.name}]({pull.url}) at {pull.head_commit[:10]}.{repository_events.quoted(details)}"
-    repository_events.about_failed_checks(mirror.session, pull, "failed", text)
+    repository_events.about_failed_checks(mirror.session, pull, "failed", text, alert_key=f"failing {pull.url}")
 
 
 def _parted(mirror: Mirror, base: str, head: str, *, is_own_release: bool) -> str | None:
