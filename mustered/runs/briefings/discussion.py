@@ -53,11 +53,12 @@ def answers(view: Snapshot, questions: Sequence[Item]) -> str:
 
 
 def conclusions(view: Snapshot, items: Sequence[Item]) -> str:
-    """What people said on them is among the comments."""
+    """What people said on them is among the comments. A release's approval has only Mustered's word on its end."""
 
     def told(item: Item) -> str:
         by_agents = [c for c in view.comments(item.id) if _is_agents(view, c)]
-        last = [c for c in by_agents if c.author == item.assignee][-_CONCLUDING:] or by_agents[-1:]
+        notes = [c for c in view.comments(item.id) if c.author == SYSTEM.handle]
+        last = [c for c in by_agents if c.author == item.assignee][-_CONCLUDING:] or by_agents[-1:] or notes[-1:]
         said = [_said(comment, "wrote", _share(items) // len(last)) for comment in last]
         return "\n".join([f"- {item.ref} {item.marked_title}", *said]) if said else ""
 
