@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import sha256
 from os.path import commonprefix
+
+from propcache.api import cached_property
 
 from mustered.runtimes.models.offline_litellm import litellm
 

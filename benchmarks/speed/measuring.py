@@ -3,8 +3,10 @@
 import asyncio
 import shutil
 import statistics
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from operator import attrgetter
+
+from propcache.api import cached_property
 
 from benchmarks.speed import boards, clones, commands, growth, load, servers
 from benchmarks.speed.boards import MUSTERED, run

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
-from functools import cached_property
 from typing import Annotated
+
+from propcache.api import cached_property
 
 from mustered.automation import scheduled_skills
 from mustered.chat import chat_agent, skills

@@ -4,11 +4,11 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
+from propcache.api import cached_property
 
 from mustered.cli import output, server_login
 from mustered.cli.server_login import Login

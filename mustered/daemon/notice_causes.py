@@ -6,7 +6,8 @@ until it is read. A rule must hold whenever its notice would be told, or the two
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from mustered.code.checks import runner
 from mustered.code.mirrors.mirror import Mirror

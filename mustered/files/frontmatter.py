@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
+
+from propcache.api import cached_property
 
 from mustered.files import wiki_links, yaml_values
 from mustered.files.errors import Unreadable

@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
-from functools import cached_property
 from itertools import accumulate
 from zoneinfo import ZoneInfo
+
+from propcache.api import cached_property
 
 from mustered.model import dates
 from mustered.model.errors import Invalid

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache
 from itertools import takewhile
 from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
+
+from propcache.api import cached_property
 
 from mustered.model import ranges
 from mustered.model.errors import Forbidden, Invalid, MusteredError

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import field
 from datetime import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
+
+from propcache.api import cached_property
 
 from mustered.model.errors import Forbidden, MusteredError, Unauthenticated
 from mustered.model.frozen import frozen

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Self, TypeVar
+
+from propcache.api import cached_property
 
 from mustered.files import layouts, paths
 from mustered.files.document import Document, check_size

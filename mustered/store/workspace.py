@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Set
 from dataclasses import field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from propcache.api import cached_property
 
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen

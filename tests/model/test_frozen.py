@@ -2,9 +2,9 @@ import inspect
 import pickle
 from copy import deepcopy
 from dataclasses import FrozenInstanceError, asdict, dataclass, field, replace
-from functools import cached_property
 
 import pytest
+from propcache.api import cached_property
 
 from mustered.model.frozen import frozen
 from mustered.model.names import ItemName

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING
+
+from propcache.api import cached_property
 
 from mustered.code.forges import known_forges
 from mustered.code.forges.forge import Forge

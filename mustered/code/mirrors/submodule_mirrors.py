@@ -9,8 +9,9 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+
+from propcache.api import cached_property
 
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import submodule_addresses

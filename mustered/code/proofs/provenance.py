@@ -1,7 +1,8 @@
 """Whether a landing wrote a record. The state knows its own landings, and the board's history shows what was typed."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from mustered.code.proofs.points import Point, Standing
 from mustered.code.proofs.records import WRITTEN

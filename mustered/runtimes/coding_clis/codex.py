@@ -7,11 +7,11 @@ import asyncio
 import json
 import os
 from contextlib import suppress
-from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from propcache.api import cached_property
 from pydantic.alias_generators import to_snake
 
 from mustered.runtimes.coding_clis import codex_usage, hooks, logins, processes

@@ -5,8 +5,10 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
+
+from propcache.api import cached_property
 
 from mustered.model.frozen import frozen
 from mustered.store.disk import temporary_folders

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from propcache.api import cached_property
 from pygit2.enums import SortMode
 
 from mustered.files import layouts, paths

@@ -6,7 +6,8 @@ each teammate's, so it is written only where its filter leaves the words as they
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from mustered.files import paths
 from mustered.model import input_limits

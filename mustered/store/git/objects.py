@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import pygit2
+from propcache.api import cached_property
 from pygit2.enums import FileMode, ObjectType, Option, RepositoryOpenFlag, SortMode
 
 from mustered.files.document import check_size

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from enum import Enum
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from mustered.model.errors import NotFound, Unreachable
 from mustered.model.frozen import frozen

@@ -3,8 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
+
+from propcache.api import cached_property
 
 from mustered.files.paths import Kind
 from mustered.model.boards import Board, Stage

@@ -7,9 +7,10 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
+
+from propcache.api import cached_property
 
 from mustered.model.errors import Refused
 from mustered.store.state import records, vault

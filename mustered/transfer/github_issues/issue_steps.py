@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
-from functools import cached_property, partial
+from functools import partial
+
+from propcache.api import cached_property
 
 from mustered.code.forges.github import connections, tokens
 from mustered.code.forges.github.api import Declined, Json

@@ -6,9 +6,10 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from itertools import islice, takewhile
 from urllib.parse import quote
+
+from propcache.api import cached_property
 
 from mustered.code.forges.forge import BaseMoved, Behind, NotRebasable
 from mustered.code.forges.github import (

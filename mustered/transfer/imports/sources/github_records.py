@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from mustered.code.forges.github import reviews
 from mustered.code.forges.github.api import Api, Declined, Json

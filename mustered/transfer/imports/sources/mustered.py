@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import PurePosixPath
+
+from propcache.api import cached_property
 
 from mustered.files import content, layouts, paths
 from mustered.files.document import Document
