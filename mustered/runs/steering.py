@@ -7,6 +7,7 @@ from mustered.model.items import Item
 from mustered.model.runs import Run, RunStatus
 from mustered.rules.board_queries import children
 from mustered.store.disk.sqlite import atomic
+from mustered.store.index import timeline
 from mustered.store.session import Caller, Session
 from mustered.store.state import runs, seen_words, state
 from mustered.store.state.seen_words import PROGRESS
@@ -62,6 +63,8 @@ def has_a_run(workspace: Workspace, caller: Caller) -> bool:
 def for_the_briefing(session: Session, run: Run) -> str:
     """What to add to it. On an item that is nothing, since a briefing holds all that was said up to now."""
     if run.item_id:
+        with timeline.current(session.workspace, session.view):
+            pass  # A run's end reads the history while it holds the state, so the first indexing must not fall there.
         held = (words for words in unseen_words.unseen(session, run) if not (words.is_on_the_forge or words.is_loose))
         unseen_words.note_sent(session, run, [words.mark for words in held])
     elif told := unseen_words.for_the_model(session, unseen_words.said(session, run)):
