@@ -15,6 +15,7 @@ from mustered.model.times import instant, retry_after
 from mustered.registry.catalog import Catalog
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.disk_errors import is_the_disks
+from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from mustered.store.state.runs import Said
 from mustered.store.state.secret_mask import Mask
@@ -117,6 +118,10 @@ class Job(Terms):
     async def ask(self, request: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         """One of `requests`. This, `_keep` and `_update` are all that a worker does differently."""
         return await request(self, *arguments)
+
+    async def in_session(self, work: Callable[[Session], T]) -> T:
+        """For a request, which is answered on the server."""
+        return await asyncio.to_thread(Session.run, self.workspace, DAEMON, work)
 
     def _keep(self, kind: Said, text: str) -> None:
         if not self.saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):

@@ -5,13 +5,11 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.model.runs import Run
-from mustered.model.times import instant
 from mustered.rules.readiness import Reason
-from mustered.runs import limits
+from mustered.runs import connection_pauses, limits
 from mustered.store.session import Session
 from mustered.store.state import merge_queue, repositories
 from mustered.store.state.merge_queue import APPROVALS
-from mustered.store.state.records import PAUSES
 from mustered.tracker.sync import leadership
 
 _PAGE = "/merge-queue"
@@ -58,8 +56,7 @@ def approving_person(session: Session, pull: Pull) -> Member | None:
 
 def obstacle(session: Session, approval: Approval) -> Cause | None:
     """What holds a queued pull request. A person who pauses all agents stops their merges too."""
-    pause, approver = PAUSES.get(session.state, limits.EVERYONE), session.view.members.get(approval.approver)
-    is_paused = pause and (pause.until is None or pause.until > instant(session.now))
-    if pause and is_paused and approval.is_queued and approver and approver.is_agent:
+    pause, approver = connection_pauses.in_force(session, limits.EVERYONE), session.view.members.get(approval.approver)
+    if pause and approval.is_queued and approver and approver.is_agent:
         return Cause(f"agents are paused: {pause.reason}", "mustered resume")
     return approval.cause if approval.step is Step.HELD else None

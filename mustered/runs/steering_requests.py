@@ -1,32 +1,29 @@
 """What a runtime asks in order to steer its model. A job has these answered on the server, wherever it runs."""
 
-import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from mustered.runs import plain_questions, steering
 from mustered.runs.job import Job
-from mustered.store.session import DAEMON, Session
+from mustered.store.session import Session
 from mustered.tracker.unseen_words import MOST_CHARS, Unseen
-
-T = TypeVar("T")
 
 
 async def waiting(job: Job, most_chars: int = MOST_CHARS) -> Unseen | None:
     """The same comes again until it is confirmed. Whatever does not fit follows after that."""
-    return await _in_session(job, lambda session: steering.waiting(session, job.run, most_chars))
+    return await job.in_session(lambda session: steering.waiting(session, job.run, most_chars))
 
 
 async def confirm(job: Job, through: str = "") -> None:
     """Only once the model has really been given the text. It may be repeated."""
-    await _in_session(job, lambda session: steering.confirm(session, job.run, through))
+    await job.in_session(lambda session: steering.confirm(session, job.run, through))
 
 
 async def deliver_by_runtime(job: Job, does: bool = True, knows_turns: bool = False) -> None:
     """The runtime passes on what is `waiting`, so that no longer comes with the results of calls to Mustered.
 
     One that `knows_turns` calls `confirm` after each of its model's replies, also where it has passed nothing on."""
-    await _in_session(job, lambda session: steering.deliver_by_runtime(session, job.run, does, knows_turns))
+    await job.in_session(lambda session: steering.deliver_by_runtime(session, job.run, does, knows_turns))
 
 
 async def before_ending(job: Job, last_words: str, most_chars: int = MOST_CHARS) -> Unseen | None:
@@ -40,13 +37,9 @@ async def before_ending(job: Job, last_words: str, most_chars: int = MOST_CHARS)
         reminder = plain_questions.remind(session, job.run, last_words)
         return Unseen(reminder, "") if reminder else None
 
-    return await _in_session(job, look)
+    return await job.in_session(look)
 
 
 ALL: dict[str, Callable[..., Any]] = {
     request.__name__: request for request in (waiting, confirm, deliver_by_runtime, before_ending)
 }
-
-
-async def _in_session(job: Job, work: Callable[[Session], T]) -> T:
-    return await asyncio.to_thread(Session.run, job.workspace, DAEMON, work)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from mcp import types
 
@@ -17,10 +17,8 @@ from mustered.runs.tools import tool_arguments, tool_lists
 from mustered.runs.tools.toolbox import NoSuchTool, Toolbox
 from mustered.runtimes.models import wait_requests
 from mustered.store.disk.wait_limits import unless_cancelled
-from mustered.store.session import DAEMON, Caller, Session
+from mustered.store.session import Caller, Session
 from mustered.store.state.runs import well_formed
-
-T = TypeVar("T")
 
 
 @frozen
@@ -59,7 +57,7 @@ async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
 async def check_budget(job: Job) -> None:
     if job.unsaved.values:
         raise OverBudget("the server could not record what it spent")
-    if hold := await _read(job, lambda session: limits.spent(session, job.run, starting=False)):
+    if hold := await job.in_session(lambda session: limits.spent(session, job.run, starting=False)):
         raise OverBudget(hold.text)
 
 
@@ -92,10 +90,6 @@ def _toolbox(job: Job) -> Toolbox:
     return Toolbox(job.catalog, perform, job.workspace, caller, wants_text=True)
 
 
-async def _read(job: Job, work: Callable[[Session], T]) -> T:
-    return await asyncio.to_thread(Session.run, job.workspace, DAEMON, work)
-
-
 async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result: types.CallToolResult) -> bool:
     """The daemon would see this a moment later, after another call to the model had been paid for."""
     if result.is_error:
@@ -112,4 +106,4 @@ async def _ended_the_run(job: Job, name: str, arguments: dict[str, Any], result:
         moved = session.view.item(arguments["ref"])
         return moved.id == job.run.item_id and move_ends_run(session.view, moved, moved.status, job.run.agent)
 
-    return await _read(job, is_over)
+    return await job.in_session(is_over)

@@ -103,7 +103,7 @@ def of_issue(mirror: Mirror, pull: Pull | None, issue: Item) -> Member | None:
     """The one who was appointed, or else the one whom the rules choose."""
     session = mirror.session
     if pull and (appointed := _APPROVERS.get(session.state, _key(pull, issue))):
-        return next((member for member in session.view.members.values() if member.id == appointed), None)
+        return session.view.member_with_id(appointed)
     asker = None if pull and issue.id in repositories.items_of(session.state, pull) else session.actor
     return merge_rights.approver_for(
         session.view, issue, _filer(session, issue), asker, ships=bool(_unreleased(mirror, issue))

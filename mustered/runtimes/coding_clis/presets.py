@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -78,7 +79,7 @@ class Plain:
 
 
 @dataclass
-class Events(Plain):
+class Events(Plain, ABC):
     """A CLI that prints one JSON event a line, has hooks, and can resume a session."""
 
     dialect: ClassVar[Dialect]
@@ -96,11 +97,11 @@ class Events(Plain):
     def keeps_its_session(self) -> bool:
         return bool(self.job.run.item_id) and not self.job.is_renewal
 
-    async def arguments(self, private: Path, hook: Hook | None) -> list[str]:
-        raise NotImplementedError
+    @abstractmethod
+    async def arguments(self, private: Path, hook: Hook | None) -> list[str]: ...
 
-    def variables(self) -> dict[str, str]:
-        raise NotImplementedError
+    @abstractmethod
+    def variables(self) -> dict[str, str]: ...
 
     async def forget(self, file: Path) -> None:
         """Takes the session out of the user's own history."""

@@ -1,6 +1,5 @@
 """What a run that waits for its provider tells the board. These are answered on the server, wherever the job runs."""
 
-import asyncio
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +9,7 @@ from mustered.model.runs import Run, RunStatus
 from mustered.runs import provider_waits
 from mustered.runs.job import Job
 from mustered.store.disk.sqlite import atomic
-from mustered.store.session import DAEMON, Session
+from mustered.store.session import Session
 from mustered.store.state import runs
 
 
@@ -41,4 +40,4 @@ async def _write(job: Job, change: Callable[[Session, Run], None]) -> None:
                 change(session, run)
 
     with suppress(MusteredError, sqlite3.OperationalError):  # A full disk must not cost the run its conversation.
-        await asyncio.to_thread(Session.run, job.workspace, DAEMON, work)
+        await job.in_session(work)
