@@ -10,6 +10,7 @@ from mustered.daemon import logs
 from mustered.model.errors import MusteredError
 from mustered.registry.feature import Chore, Feature
 from mustered.store.disk import moved_workspace
+from mustered.store.disk.disk_errors import explained
 from mustered.store.disk.locks import locked
 from mustered.store.session import DAEMON, Session
 from mustered.store.workspace import Workspace
@@ -29,7 +30,7 @@ _PACE_SECONDS = 2
 def do(workspace: Workspace, chore: Chore) -> float:
     """Only one process on a clone does a chore at a time, and only while the clone leads."""
     moved_workspace.refuse(workspace.git_dir)
-    with locked(workspace.private / f"{chore.name}.lock", wait=False) as is_ours:
+    with explained(workspace.git_dir), locked(workspace.private / f"{chore.name}.lock", wait=False) as is_ours:
         if is_ours and not Session.run(workspace, DAEMON, leadership.other_leader):
             return chore.do(workspace)
     return _AFTER_A_FAULT_SECONDS

@@ -27,6 +27,7 @@ from mustered.runs.slots import Slots
 from mustered.runs.start import Addresses
 from mustered.runtimes import loader
 from mustered.store import disk_refusals
+from mustered.store.disk import moved_workspace
 from mustered.store.disk.disk_errors import DiskFailed, disk_failed, explained, is_the_disks
 from mustered.store.disk.locks import locked
 from mustered.store.disk.sqlite import atomic, data_version, get_meta
@@ -74,10 +75,12 @@ class Dispatcher:
         """They are stopped even where a full disk keeps that from being recorded."""
         self._over_a_cap: dict[str, float] = {}
         """Since when, by run."""
-        self._thread = logs.thread("runs", lambda: asyncio.run(self._loop()))
+        self._thread = threading.Thread()
         watcher.listeners.append(self._wake)
 
     def start(self) -> None:
+        db = state.connect(self.workspace)
+        self._thread = logs.thread("runs", lambda: asyncio.run(self._loop(db)))
         self._thread.start()
 
     def is_alive(self) -> bool:
@@ -93,23 +96,25 @@ class Dispatcher:
             with suppress(RuntimeError):  # It has stopped.
                 self._own_loop.call_soon_threadsafe(self._news.set)
 
-    async def _loop(self) -> None:
+    async def _loop(self, db: sqlite3.Connection) -> None:
         self._own_loop = asyncio.get_running_loop()
         # A run's command holds a thread for minutes, and the default pool has only a few.
         self._own_loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
-        with ExitStack() as held, closing(state.connect(self.workspace)) as db:
+        with ExitStack() as held, closing(db):
             # A second server on this clone stands by until the first has gone.
             while not self._stopping.is_set():
-                if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
-                    try:
-                        await self._take_duty(db)
-                    except Exception as error:  # noqa: BLE001 (it is logged there)
-                        await self._sit_out(error)
+                try:
+                    with explained(self.workspace.git_dir):
+                        moved_workspace.refuse(self.workspace.git_dir)
+                        if held.enter_context(locked(leadership.dispatch_lock(self.workspace), wait=False)):
+                            await self._take_duty(db)
+                except Exception as error:  # noqa: BLE001 (it is logged there)
+                    await self._sit_out(error)
                 held.close()
                 await asyncio.to_thread(self._stopping.wait, 1)
 
     async def _take_duty(self, db: sqlite3.Connection) -> None:
-        with explained(self.workspace.git_dir), ExitStack() as held:
+        with ExitStack() as held:
             if not self._only_run:
                 held.enter_context(locked(leadership.serving_lock(self.workspace)))
                 forget_connections(db)

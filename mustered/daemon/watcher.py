@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from mustered.daemon import logs
@@ -15,6 +17,7 @@ from mustered.daemon.commit_pass import WouldWrite, tick
 from mustered.model.errors import MusteredError
 from mustered.registry.feature import Chore
 from mustered.store.disk import moved_workspace
+from mustered.store.disk.disk_errors import explained
 from mustered.store.disk.lock_holders import Occupied
 from mustered.store.disk.sqlite import data_version
 from mustered.store.state import state
@@ -52,9 +55,11 @@ class Watcher:
         self._commit_delay = CommitDelay(workspace)
         self._turn = threading.Lock()
         self._stopping = threading.Event()
-        self._thread = logs.thread("daemon", self._watch)
+        self._thread = threading.Thread()
 
     def start(self) -> None:
+        """The state is opened here, so that the server has it before it answers anyone."""
+        self._thread = logs.thread("daemon", partial(self._watch, state.connect(self.workspace)))
         self._thread.start()
 
     def is_alive(self) -> bool:
@@ -64,7 +69,7 @@ class Watcher:
         self._stopping.set()
         self._thread.join()
         stop_all(self._chores)
-        with suppress(MusteredError):
+        with suppress(MusteredError), explained(self.workspace.git_dir):
             moved_workspace.refuse(self.workspace.git_dir)
             tick(self.workspace, flush=True)
 
@@ -82,7 +87,8 @@ class Watcher:
                 may_write = self._commit_delay.is_over(is_new)
                 if self._commit_delay.is_awaited and not may_write:
                     raise WouldWrite  # Finding that out again at each commit would keep other writers waiting.
-                report = tick(self.workspace, may_write=may_write)
+                with explained(self.workspace.git_dir):
+                    report = tick(self.workspace, may_write=may_write)
             except WouldWrite:
                 again = self._commit_delay.wait()
             except MusteredError as error:
@@ -104,8 +110,8 @@ class Watcher:
             is_failing = self.trouble and not isinstance(self.trouble, NotLeader | Occupied)
             self.failing_since = (self.failing_since or time.monotonic()) if is_failing else None
 
-    def _watch(self) -> None:
-        with closing(state.connect(self.workspace)) as db:
+    def _watch(self, db: sqlite3.Connection) -> None:
+        with closing(db):
             seen, last_change, last_poke = None, time.monotonic(), 0.0
             while not self._stopping.is_set():
                 marks = self._marks()

@@ -19,6 +19,7 @@ from mustered.runs.tools.toolbox import Toolbox
 from mustered.server.action_threads import Performer
 from mustered.server.waiting_agents import WaitingAgents
 from mustered.store.disk import connection_pool, moved_workspace, wait_limits
+from mustered.store.disk.disk_errors import explained
 from mustered.store.session import Caller
 from mustered.store.state import state
 from mustered.store.workspace import Workspace
@@ -136,7 +137,7 @@ class Live:
     def _push_the_rest(self) -> None:
         self._syncer.stop()
         try:
-            with wait_limits.within(_LAST_SYNC_SECONDS):
+            with explained(self.workspace.git_dir), wait_limits.within(_LAST_SYNC_SECONDS):
                 if sync.is_enabled(self.workspace) and sync.has_unsent(self.workspace):
                     sync.run(self.workspace)
         except MusteredError as error:

@@ -6,13 +6,13 @@ import threading
 
 import pytest
 
-from mustered.daemon import watcher
+from mustered.daemon import chores, watcher
 from mustered.daemon.dispatcher import Dispatcher
 from mustered.daemon.syncer import Syncer
+from mustered.registry.feature import Chore
 from mustered.server import health
-from mustered.store.disk import lock_holders
+from mustered.store.disk import lock_holders, moved_workspace
 from mustered.store.git.publish import write_lock
-from mustered.tracker.sync import leadership
 from tests.support.clone import Clone, eventually
 from tests.support.hosted import Hosted
 from tests.support.served import Served
@@ -25,15 +25,12 @@ def causes(server, path="/healthz"):
     return [cause["code"] for cause in answer.json().get("causes", [])]
 
 
-def at_work(*clones):
-    """The server's threads open the state a moment after it has begun to answer."""
-    eventually(lambda: all(leadership.is_dispatching(ws.workspace) for ws in clones))
-
-
 def test_a_moved_or_replaced_workspace_is_the_answer_at_every_door_until_it_is_back(served):
     ws, ana, browser = served.ws, served.http("ana"), served.http()
-    browser.get(served.signin), at_work(ws)
+    browser.get(served.signin)
     assert causes(served) == []
+    other = ws.path.with_name("other")
+    ws.git("clone", "--quiet", ".", str(other)), (other / ".git/mustered").mkdir()
     aside = ws.path.rename(ws.path.with_name("aside"))
     for what in ("moved or deleted", "replaced"):
         assert causes(served) == ["workspace_gone"]
@@ -42,9 +39,9 @@ def test_a_moved_or_replaced_workspace_is_the_answer_at_every_door_until_it_is_b
         assert {(answer.status_code, f"workspace was {what}" in answer.text) for answer in answers} == {(503, True)}
         if what != "replaced":
             assert not ws.path.exists()
-            shutil.copytree(aside, ws.path)
+            other.rename(ws.path)
     assert ws.head == Clone(aside).head
-    shutil.rmtree(ws.path), aside.rename(ws.path)
+    ws.path.rename(other), aside.rename(ws.path)
     assert (causes(served), ana.post("/api/items", json={"title": "Back"}).status_code) == ([], 201)
 
 
@@ -53,16 +50,32 @@ def test_the_first_address_answers_for_every_organization_and_a_deleted_one_stop
     beta.do("update_settings", name="Beta")
     with Served(led, str(led.path), str(beta.path)) as server:
         ana = server.http("ana")
-        at_work(beta)
         shutil.rmtree(beta.path.rename(tmp_path / "deleted"), ignore_errors=True)
         assert causes(server) == causes(server, "/o/beta/healthz") == ["workspace_gone"]
         assert ana.get("/api/items").status_code == 200
     assert not beta.path.exists()
 
 
+@pytest.mark.parametrize("loop", ["chore", "pass"])
+def test_a_workspace_that_goes_in_the_middle_of_a_step_is_named_as_the_cause(led, tmp_path, monkeypatch, loop):
+    workspace, daemon = led.workspace, watcher.Watcher(led.workspace)
+
+    def step(*_, **__):
+        led.path.rename(tmp_path / "aside")
+        (workspace.private / "index").mkdir()
+
+    with moved_workspace.watching(workspace.git_dir, workspace.private):
+        if loop == "chore":
+            with pytest.raises(moved_workspace.Gone):
+                chores.do(workspace, Chore(step))
+        else:
+            monkeypatch.setattr(watcher, "tick", step)
+            daemon.catch_up()
+            assert daemon.trouble.code == "workspace_gone"
+
+
 def test_a_state_that_was_replaced_by_rubbish_is_unhealthy(led):
     with Hosted(led) as server:
-        at_work(led)
         state = led.workspace.private / "state.db"
         for file in state.parent.glob("state.db*"):
             file.unlink()
@@ -80,7 +93,7 @@ def test_a_state_that_was_replaced_by_rubbish_is_unhealthy(led):
     ],
 )
 def test_a_dead_thread_is_unhealthy(led, monkeypatch, part, loop, code):
-    monkeypatch.setattr(part, loop, lambda _: 1 / 0)
+    monkeypatch.setattr(part, loop, lambda *_: 1 / 0)
     with Hosted(led) as server:
         assert eventually(lambda: causes(server), seconds=10) == [code]
 

@@ -16,6 +16,7 @@ from mustered.code.pulls import repository_events
 from mustered.model.errors import MusteredError
 from mustered.model.forges import PullState
 from mustered.runs import limits
+from mustered.store.disk.disk_errors import explained
 from mustered.store.disk.sqlite import data_version
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories, state
@@ -56,7 +57,7 @@ def chore(workspace: Workspace) -> float:
                     seen, next_look = data_version(db), time.monotonic() + _LOOK_SECONDS
                     busy = {*running, *(key for key, until in resting.items() if until > time.monotonic())}
                     for key, job in Session.run(workspace, DAEMON, partial(_due, busy=busy)).items():
-                        running[key] = pool.submit(job, lambda: not stopping.is_set())
+                        running[key] = pool.submit(explained(workspace.git_dir)(job), lambda: not stopping.is_set())
                 if not running:
                     break
                 wait(running.values(), _GLANCE_SECONDS, FIRST_COMPLETED)

@@ -1,5 +1,5 @@
 """A full or failing disk, which Python, SQLite and libgit2 each report in their own way, as one error. Likewise a
-missing object."""
+missing object, and a workspace that went away in the middle of some work."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mustered.model.errors import MusteredError
-from mustered.store.disk import lock_holders
+from mustered.store.disk import lock_holders, moved_workspace
 from mustered.store.disk.read_only import is_read_only, reason
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)
@@ -41,6 +41,7 @@ def explained(folder: Path) -> Iterator[None]:
     except MusteredError:
         raise
     except Exception as error:
+        moved_workspace.refuse(folder)
         if is_busy(error):
             raise lock_holders.busy("the state or an index", lock_holders.suspended_in(folder)) from None
         is_denied = os.strerror(errno.EACCES) in str(error)
