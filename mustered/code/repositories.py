@@ -163,6 +163,34 @@ def set_checks(
     return _shape(session, key)
 
 
+@action(Permission.OPERATOR, "PATCH /boards/{board}/repository/approval")
+def set_required_approval(
+    session: Session,
+    board: str,
+    always: Annotated[bool | None, Doc("Whether every merge needs it.")] = None,
+    paths: Annotated[
+        Sequence[str] | None, Doc("The paths whose change needs it, as in a `.gitignore`. An empty list clears them.")
+    ] = None,
+    was_paths: Annotated[str | None, Doc("The paths that you started from, one a line. Others' are merged.")] = None,
+) -> RepositoryShape:
+    """Set which of an agent's merges wait for a person's approval. What is not given stays as it is."""
+    from mustered.rules import approval_paths
+
+    key = session.view.board(board).key
+    wanted = None if paths is None else "\n".join(approval_paths.cleaned(paths))
+    attached = Mirror.of(session, key).repository
+    with atomic(session.state):
+        old = REPOSITORIES.get(session.state, key) or attached
+        (lines,) = clashes.merged(f"{key}'s paths", paths=Edit(wanted, was_paths, "\n".join(old.approval_paths)))
+        new = replace(
+            old,
+            always_needs_approval=old.always_needs_approval if always is None else always,
+            approval_paths=old.approval_paths if lines is None else approval_paths.cleaned(lines.split("\n")),
+        )
+        REPOSITORIES.update(session.state, key, new)
+    return _shape(session, key)
+
+
 @action(Permission.OPERATOR, "DELETE /boards/{board}/repository")
 def remove_repository(session: Session, board: str) -> Done:
     """Detach a board's repository. Nothing in it changes, and clones with unpushed work are kept."""
@@ -286,6 +314,8 @@ def _with_commands(repository: Repository, earlier: Repository | None) -> Reposi
         setup=earlier.setup,
         checks=earlier.checks,
         check_minutes=earlier.check_minutes,
+        always_needs_approval=earlier.always_needs_approval,
+        approval_paths=earlier.approval_paths,
         unsandboxed=earlier.unsandboxed and earlier.name == repository.name,
     )
 

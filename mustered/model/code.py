@@ -38,6 +38,10 @@ class Repository:
     """After this long, the set-up or a check is stopped."""
     unsandboxed: bool = False
     """An operator's consent to run these commands on a machine that has no sandbox."""
+    always_needs_approval: bool = False
+    """No agent's merge lands without a person's approval."""
+    approval_paths: tuple[str, ...] = ()
+    """The same for a merge that changes one of these. They are written as in a `.gitignore`."""
 
     @property
     def name(self) -> str:

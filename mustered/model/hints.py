@@ -40,7 +40,7 @@ _ON_THE_WEB = {
     "mustered (?:pause|resume)": "agents are paused under Agents, where an admin resumes them",
     "mustered plan": "the issue's page shows its plan",
     "mustered pr queue": "the Merge queue page shows what waits",
-    "mustered pr (?:merge|release)": "that is on the pull request's page",
+    "mustered pr (?:merge|release|review)": "that is on the pull request's page",
     "mustered provider edit": "an operator changes it under Settings, AI providers",
     "mustered provider": "an operator adds one under Settings, AI providers",
     "mustered revert": "press Revert on the item's page",

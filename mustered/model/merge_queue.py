@@ -73,6 +73,8 @@ class Approval:
     """The commit that was approved, where the queue has since merged the base branch into it."""
     board_commit: str | None = None
     """Up to here, its approver had seen all that was written on the item and its issue."""
+    guarded: tuple[str, ...] = ()
+    """The paths that need a person's approval and that only its merge changes, as where the base renamed a file."""
 
     @property
     def key(self) -> str:

@@ -7,6 +7,7 @@ from mustered.model.merge_queue import Approval, Cause, Step
 from mustered.model.runs import Run
 from mustered.rules.readiness import Reason
 from mustered.runs import connection_pauses, limits
+from mustered.runs.reviews import standings
 from mustered.store.session import Session
 from mustered.store.state import merge_queue, repositories
 from mustered.store.state.merge_queue import APPROVALS
@@ -32,6 +33,9 @@ def reason(session: Session, item: Item) -> Reason | None:
     for pull in repositories.pulls_of(session.state, item.id):
         approval = APPROVALS.get(session.state, pull.key) if pull.is_open else None
         if approval and approval.is_queued:
+            if wait := standings.wait_of(session, approval):
+                text = f"{approval.approver} approved {pull.name}, and {wait.text}"
+                return Reason(text, wait.fix, f"/items/{item.ref}/pulls/{pull.number}")
             if cause := obstacle(session, approval):
                 return Reason(f"{pull.name} is in the merge queue, and {cause.text}", cause.hint, _PAGE)
             if approval.step is Step.HANDED_OVER and approval.cause:
@@ -56,6 +60,8 @@ def approving_person(session: Session, pull: Pull) -> Member | None:
 
 def obstacle(session: Session, approval: Approval) -> Cause | None:
     """What holds a queued pull request. A person who pauses all agents stops their merges too."""
+    if wait := standings.wait_of(session, approval):
+        return Cause(wait.text, wait.fix)
     pause, approver = connection_pauses.in_force(session, limits.EVERYONE), session.view.members.get(approval.approver)
     if pause and approval.is_queued and approver and approver.is_agent:
         return Cause(f"agents are paused: {pause.reason}", "mustered resume")

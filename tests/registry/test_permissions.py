@@ -56,7 +56,7 @@ TABLE = {
         add_connector authorize_connector refresh_connector update_connector remove_connector
         update_provider update_identity_provider
         add_identity_provider remove_identity_provider set_remote remove_remote take_over unlock_chats
-        allow_submodule forbid_submodule
+        allow_submodule forbid_submodule set_required_approval
         set_repository set_checks try_checks stop_check_trial remove_repository set_sandbox allow_address forbid_address
         check_github create_github_app set_github_app set_github_token disconnect_github install_github_app
         link_github_installation unlink_github_installation create_github_webhook_secret search_github_repositories

@@ -71,6 +71,11 @@ function checksChanged({ board, checks }, values) {
   return checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`;
 }
 
+function approvalChanged({ board, always_needs_approval: always, approval_paths: paths }) {
+  if (always) return `Every merge on ${board} needs a person's approval`;
+  return paths.length ? `A change to ${counted(paths.length, "path")} needs a person's approval` : `Agents merge on ${board} without a person's approval`;
+}
+
 function reverted({ number, state, url, refs, released_to: live }) {
   const done = state === "merged" ? `Reverted ${refs[0]}` : url ? `Opened #${number}, which reverts ${refs[0]} once you merge it` : `Queued the revert of ${refs[0]} as #${number}`;
   return live ? `${done}. It stays in ${live} until the next release` : done;
@@ -112,6 +117,7 @@ const SAYINGS = {
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,
   "PATCH /boards/*/repository": checksChanged,
   "POST /boards/*/repository/trial": ({ repository }) => `Trying the commands on ${repository.development}`,
+  "PATCH /boards/*/repository/approval": approvalChanged,
   "POST /boards/*/repository/fetch": ({ board, trouble }) => (trouble ? capitalized(trouble) : `Fetched the repository of ${board}`),
 
   "POST /boards": ({ key }) => `Added the board ${key}`,

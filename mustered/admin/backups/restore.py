@@ -28,7 +28,7 @@ from mustered.store.git import git
 from mustered.store.git.board_lfs import restore_content
 from mustered.store.git.objects import Objects
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import merge_queue, runs, state
+from mustered.store.state import merge_queue, runs, sign_offs, state
 from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace, read_ref
 from mustered.tracker.sync import leadership, sync
@@ -214,6 +214,8 @@ def _forget_what_is_done(session: Session, manifest: Manifest) -> None:
                 runs.update(db, run.id, receipt=ended.status)
         # Someone may have taken one back since, which leaves no commit.
         merge_queue.refuse_all(db, Cause("the server was restored from a backup", "merge it again"))
+        for sign_off in sign_offs.SIGN_OFFS.all(db).values():
+            sign_offs.lapse(db, sign_off)
         if head != manifest.head:
             # The commits since were the old machine's to wake, so this one starts as any new leader does.
             delete_meta(db, leadership.CURSOR)

@@ -40,6 +40,8 @@ def repo(
     **given: Any,
 ) -> None:
     names = {name: given.pop(name) for name in ("production", "development")}
+    wanted = {"always": given.pop("approval"), "paths": given.pop("approval_for")}
+    approval = {name: value for name, value in wanted.items() if value not in (None, ())}
     commands = {name: value for name, value in given.items() if value not in (None, ())}
     attached = [
         found
@@ -47,7 +49,7 @@ def repo(
         if found["board"] == (key or found["board"]).upper()
     ]
     changing = url or token or any(names.values())
-    if not (changing or commands or fetch or remove or trying or stop):
+    if not (changing or commands or approval or fetch or remove or trying or stop):
         page = {"items": attached, "total": len(attached), "next": None, "problems": []}
         cli.show(page, lambda _: _repositories(attached))
         output.page_note(page, "No repository. Attach one with: mustered board repo KEY URL")
@@ -57,7 +59,7 @@ def repo(
     if not key:
         raise click.UsageError("Say which board.")
     if remove or stop:
-        if commands or trying or (remove and stop):
+        if commands or approval or trying or (remove and stop):
             raise click.UsageError(f"{'--remove' if remove else '--stop'} goes with no other change.")
         cli.show(
             cli.call(repositories.remove_repository if remove else trials.stop_check_trial, board=key), output.message
@@ -76,6 +78,8 @@ def repo(
         found = cli.call(repositories.fetch_repository, board=key)
     if commands:
         found = cli.call(repositories.set_checks, board=key, **commands)
+    if approval:
+        found = cli.call(repositories.set_required_approval, board=key, **approval)
     if found and not (trying and cli.as_json):
         cli.show(found, lambda each: _repositories([each]))
     if found and (changing or commands):
@@ -201,6 +205,11 @@ def _repositories(found: list[Json]) -> None:
             longest = counted(each["check_minutes"], "minute")
             output.text(f"\nThe commands of {each['board']} run for up to {longest} each{where}:")
             output.text("\n".join(lines))
+        if each["always_needs_approval"] or each["approval_paths"]:
+            which = (
+                "every merge" if each["always_needs_approval"] else f"changes to {', '.join(each['approval_paths'])}"
+            )
+            output.note(f"{each['board']} requires a person's approval for {which}.")
         if each["fix"]:
             output.note(f"Name the branch that took its place: {each['fix']}")
         if each["obstacle"]:

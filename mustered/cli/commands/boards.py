@@ -238,6 +238,15 @@ def settings(cli: Invocation, **changes: Any) -> None:
 )
 @click.option("--minutes", type=int, metavar="N", help="Stop the set-up or a check after this long. 30 at first.")
 @click.option("--unsandboxed/--sandboxed", default=None, help="Whether they may run on a machine that has no sandbox.")
+@click.option(
+    "--approval/--no-approval", default=None, help="Whether every merge by an agent waits for a person's approval."
+)
+@click.option(
+    "--approval-for",
+    metavar="PATH",
+    multiple=True,
+    help="A path whose change needs that, as in a .gitignore. They replace the earlier ones; an empty one clears.",
+)
 @click.option("--try", "trying", is_flag=True, help="Run them on the development branch now. A failure exits 1.")
 @click.option("--stop", is_flag=True, help="Stop a trial that is under way.")
 @click.option("--fetch", is_flag=True, help="Look for new commits and pull requests now.")

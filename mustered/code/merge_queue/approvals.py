@@ -5,20 +5,22 @@ from datetime import timedelta
 
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import approvers, pull_requests, repository_events
+from mustered.code.reviews import gates
 from mustered.files import paths
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
 from mustered.model.items import Item
 from mustered.model.members import Member, member_with_email
-from mustered.model.merge_queue import Approval, Cause, Step
+from mustered.model.merge_queue import Approval, Cause, Part, Step
 from mustered.model.names import new_id
 from mustered.model.times import instant
 from mustered.rules import merge_rights
 from mustered.rules.change_descriptions import shorten
 from mustered.runs import merge_waits
+from mustered.runs.reviews import required_approvals, standings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import repositories
+from mustered.store.state import repositories, sign_offs
 from mustered.store.state.merge_queue import APPROVALS
 from mustered.tracker import new_words
 from mustered.tracker.plans import clearances
@@ -60,7 +62,12 @@ def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval
     )
     if earlier and is_repeated and earlier.step in (Step.CHECKING, Step.HANDED_OVER):
         approval = replace(approval, step=earlier.step, cause=earlier.cause)
-    APPROVALS.put(session.state, approval.key, approval)
+    with atomic(session.state):
+        if not pull.is_release:
+            gates.record_approval(session, pull, me.handle, pull.head_commit)
+        if standings.wait_of(session, approval):
+            approval = replace(approval, is_awaited=False)
+        APPROVALS.put(session.state, approval.key, approval)
     return approval
 
 
@@ -133,6 +140,17 @@ def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredEr
     return None
 
 
+def is_held_as_merged(session: Session, part: Part, pull: Pull) -> bool:
+    """Git follows renames, so a merge can change a path that needs approval though its pull request does not."""
+    if not (paths := required_approvals.guarded(session, pull, part.before, part.commit)):
+        return False
+    with atomic(session.state):
+        now = renewed(session, part.approval)
+        if is_current(session, now) and not required_approvals.reason(session, pull):
+            APPROVALS.put(session.state, now.key, replace(now, guarded=tuple(paths)))
+    return bool(standings.wait_of(session, now))
+
+
 def is_current(session: Session, approval: Approval) -> bool:
     """It has been neither withdrawn nor replaced by one for another commit."""
     now = APPROVALS.get(session.state, approval.key)
@@ -167,9 +185,10 @@ def withdraw(session: Session, approval: Approval) -> None:
 
 
 def stop(session: Session, approval: Approval, why: str, person: str | None) -> None:
-    APPROVALS.put(
-        session.state, approval.key, replace(approval, step=Step.REFUSED, cause=Cause(why), stopped_by=person)
-    )
+    with atomic(db := session.state):
+        APPROVALS.put(db, approval.key, replace(approval, step=Step.REFUSED, cause=Cause(why), stopped_by=person))
+        for sign_off in sign_offs.of_pull(db, approval.key) if person else ():
+            sign_offs.lapse(db, sign_off)
 
 
 def hold(session: Session, approval: Approval, trouble: MusteredError) -> None:

@@ -161,7 +161,8 @@ def _stacked(mirror: Mirror, approval: Approval, pull: Pull, below: list[Part]) 
     approver = mirror.session.view.member_with_id(approval.approver_id)
     message = f"{pull.merge_subject}\n\n{pull.title}\n"
     assert approver
-    return [Part(approval, before, mirror.commit(tree, [before, pull.head_commit], message, approver), tree)]
+    part = Part(approval, before, mirror.commit(tree, [before, pull.head_commit], message, approver), tree)
+    return [] if approvals.is_held_as_merged(mirror.session, part, pull) else [part]
 
 
 def _check(workspace: Workspace, lane: Lane, batch: _Batch, goes_on: Callable[[], bool]) -> bool:

@@ -10,6 +10,7 @@ from mustered.model.code import Pull
 from mustered.model.errors import Conflict, Refused
 from mustered.model.members import SYSTEM
 from mustered.model.merge_queue import Part
+from mustered.runs.reviews import standings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.state.merge_queue import APPROVALS
 
@@ -20,7 +21,8 @@ def bring_up_to_date(mirror: Mirror, part: Part, pull: Pull) -> None:
     One goes at a time, since each landing puts the others behind again. It expects the mirror to be held."""
     session, approval, tip = mirror.session, part.approval, mirror.require(pull.base)
     updated = (each for each in order.queued(session) if each.reviewed and Lane.of(each) == Lane.of(approval))
-    if ahead := next((each for each in updated if mirror.objects.is_ancestor(tip, each.head)), None):
+    moving = (each for each in updated if not standings.wait_of(session, each))
+    if ahead := next((each for each in moving if mirror.objects.is_ancestor(tip, each.head)), None):
         approvals.hold(session, approval, Refused(f"its branch is brought up to date once #{ahead.number} has landed"))
         return
     merge = mirror.commit(part.tree, [approval.head, tip], f"Merge {pull.base} into {pull.head}\n", SYSTEM)

@@ -22,6 +22,7 @@ from mustered.registry.action import Doc, action
 from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission
 from mustered.runs import merge_waits
+from mustered.runs.reviews import standings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.disk.wait_limits import Wait
 from mustered.store.session import Session
@@ -168,7 +169,8 @@ def see_through(session: Session, approval: Approval) -> PullShape:
         with suppress(MusteredError):  # The next look writes it otherwise.
             release_lists.follow(Mirror.of(session, approval.board))
     pull = _pull_of(session, approval)
-    return pull_requests.shape(session, _outcome(session, pull) if approval.is_awaited else pull)
+    is_decided = approval.is_awaited and not standings.wait_of(session, approvals.renewed(session, approval))
+    return pull_requests.shape(session, _outcome(session, pull) if is_decided else pull)
 
 
 def _is_through(session: Session, approval: Approval) -> bool:

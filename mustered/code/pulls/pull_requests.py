@@ -27,11 +27,13 @@ from mustered.model.forges import Check, PullState
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.merge_queue import Step
+from mustered.model.review_gates import ReviewStanding
 from mustered.model.times import stamp
 from mustered.registry.action import Doc, action
 from mustered.rules import merge_rights
 from mustered.rules.permissions import Permission
 from mustered.runs import merge_waits
+from mustered.runs.reviews import standings
 from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.state.merge_queue import APPROVALS
@@ -77,6 +79,7 @@ class PullShape:
     checks_note: str | None
     """It is `unchecked` where the board has no checks, or why they did not run or do not count."""
     queue: QueuePlace | None
+    review: ReviewStanding
 
 
 @frozen
@@ -228,7 +231,7 @@ def shape(session: Session, pull: Pull) -> PullShape:
     refs = [item.ref for item in pull_items.of(session, pull)]
     shown = {name: getattr(pull, name) for name in PullShape.__dataclass_fields__ if hasattr(pull, name)}
     own, note = own_checks.of(session, pull)
-    shown["checks"] = [*pull.checks, *own]
+    shown |= {"checks": [*pull.checks, *own], "review": standings.of(session, pull)}
     return PullShape(**shown, commit=pull.head_commit, refs=refs, checks_note=note, queue=_place(session, pull))
 
 

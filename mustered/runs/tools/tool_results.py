@@ -16,7 +16,7 @@ _OF_A_WRITE = "ref status state assignee hold needs waiting_on warning problems 
 """What the rules may have made of an item. The caller knows the rest."""
 _UNSAID = {
     "item": "name path board version comment_count task_count tasks_done",
-    "pull": "title head opened is_release refs commit_count",
+    "pull": "title head opened is_release refs commit_count review",
 }
 _FLAGS = ("more", "is_cut")
 """They are news only when they are true."""

@@ -1,0 +1,1 @@
+"""Reviews of pull requests: threads, verdicts, and what they set off."""
