@@ -15,16 +15,29 @@ from mustered.model.names import one_line
 from mustered.store.progress import PROGRESS, unwatched
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_COLORS = {"ready": "green", "working": "yellow", "waiting": "magenta", "needs": "magenta"}
+_COLORS = {
+    "ready": "green",
+    "working": "yellow",
+    "waiting": "magenta",
+    "needs": "magenta",
+    "passed": "green",
+    "pending": "yellow",
+    "failed": "red",
+}
 _GAP = "  "
 _WIDEST = 32
 _NARROWEST = 20
 """The column that stretches gives way down to this width. After that, whichever is widest does."""
 
 
-def text(content: str = "", **style: Any) -> None:
+def text(content: str = "", *, err: bool = False, nl: bool = True, **style: Any) -> None:
     """Anyone's text can end up here, so it cannot hold terminal escapes."""
-    click.secho(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", content), **style)
+    click.echo(styled(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", content), **style), err=err, nl=nl)
+
+
+def styled(content: str, **style: Any) -> str:
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not any(style.values())
+    return content if is_plain else click.style(content, **style)
 
 
 def has_terminal() -> bool:
@@ -73,12 +86,10 @@ def _fitted(headers: Sequence[str], cells: list[list[str]], stretch: str) -> Ite
     def fit(row: Sequence[str], n: int) -> str:
         cell = row[n] if cell_len(row[n]) <= widths[n] else set_cell_size(row[n], widths[n] - 1) + "…"
         cell = set_cell_size(cell, widths[n])
-        if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
-            return cell
         if row is headers:
-            return click.style(cell, dim=True)
-        state = row[n].partition(" ")[0] if headers[n] == "STATE" else ""
-        return click.style(cell, fg=_COLORS.get(state, None if n else "cyan"), dim=state in ("backlog", "done") or None)
+            return styled(cell, dim=True)
+        state = row[n].partition(" ")[0] if headers[n] in ("STATE", "OUTCOME") else ""
+        return styled(cell, fg=_COLORS.get(state, None if n else "cyan"), dim=state in ("backlog", "done") or None)
 
     return (_GAP.join(fit(row, n) for n in shown) for row in (headers, *cells))
 

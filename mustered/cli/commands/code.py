@@ -1,17 +1,18 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
-from mustered.cli import options, output
+from mustered.cli import options, output, patch_text
 from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
 from mustered.code.merge_queue import merges, reverts
-from mustered.code.pulls import own_checks, pull_requests, releases
+from mustered.code.pulls import own_checks, personal_clones, pull_requests, releases
 from mustered.code.tools import branch_tools, hand_offs
 from mustered.model.words import counted
-from mustered.registry.action import Json
+from mustered.registry.action import Json, to_json
 
 _number = click.option(
     "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
@@ -95,9 +96,32 @@ def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
 @pr.view(pull_requests.PullDetail)
 def _pull_with_diff(found: Json) -> None:
     _summary(found)
-    output.diff(found["diff"])
+    patch_text.show(found["diff"])
     if found["is_cut"]:
         output.note("The diff goes on. Read one file with --path.")
+
+
+@pr.command("checkout")
+@options.ref
+@click.option("--into", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Your clone of the code.")
+@_number
+def check_out(cli: Invocation, into: Path | None, **which: str | None) -> None:
+    """Check out an item's pull request in your own clone of the code.
+
+    Run it again to get new commits. It never forces, stashes or resets, and runs none of the clone's hooks."""
+    clone = personal_clones.find(*([into] if into else filter(None, (cli.folder, Path()))))
+    pull = cli.call(pull_requests.get_pull_request, **which)
+    boards = {ref.rpartition("-")[0] for ref in pull["refs"]}
+    url = next(each["url"] for each in cli.call(repositories.list_repositories)["items"] if each["board"] in boards)
+    source = personal_clones.Source(url, pull["head"], pull["commit"], is_open=pull["state"] == "open")
+
+    def tell(done: Json) -> None:
+        state = "" if source.is_open else f", which is {pull['state']}"
+        output.note(f"{done['folder']} is on {done['branch']} at {done['commit'][:10]}, for #{pull['number']}{state}.")
+        for line in done["notes"]:
+            output.note(line)
+
+    cli.show(to_json(personal_clones.check_out(clone, source, may_prompt=output.has_terminal())), tell)
 
 
 @pr.view(hand_offs.Finished)
