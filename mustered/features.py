@@ -252,6 +252,7 @@ class Code(Feature):
         from mustered.code.checks import proposed_commands, trials
         from mustered.code.merge_queue import merges, reverts
         from mustered.code.pulls import pull_requests, releases
+        from mustered.code.reviews import actions as review_actions
         from mustered.code.tools import branch_tools, file_tools, hand_offs
 
         return {
@@ -263,6 +264,7 @@ class Code(Feature):
             "Branches in a run": branch_tools,
             "Finishing a run's work": hand_offs,
             "Pull requests": pull_requests,
+            "Line comments and reviews": review_actions,
             "The merge queue": merges,
             "Reverts": reverts,
             "Releases": releases,

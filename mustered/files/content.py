@@ -13,6 +13,7 @@ from mustered.files.paths import Kind, Place
 from mustered.files.proofs import read_proof
 from mustered.files.receipts import read_receipt
 from mustered.files.recurring_tasks import read_recurring
+from mustered.files.reviews import read_remark, remark_in
 from mustered.files.routines import read_routine
 from mustered.model.boards import Board
 from mustered.model.items import Comment
@@ -20,6 +21,7 @@ from mustered.model.members import Member
 from mustered.model.milestones import Milestone
 from mustered.model.proofs import Proof
 from mustered.model.recurring_tasks import Recurring
+from mustered.model.reviews import Remark
 from mustered.model.routines import Routine
 from mustered.model.runs import Receipt
 from mustered.model.settings import Settings
@@ -35,6 +37,7 @@ Content: TypeAlias = (
     | Recurring
     | Receipt
     | Proof
+    | Remark
     | dict[str, str]
     | str
     | None
@@ -83,6 +86,10 @@ def _typed(path: str, place: Place, doc: Document) -> Content:
             return read_receipt(place.key, doc)
         case Kind.PROOF:
             return read_proof(path, doc)
+        case Kind.REVIEW:
+            return read_remark(path, place, doc)
+        case Kind.LOOSE_REVIEW:
+            remark_in(doc)
         case Kind.ROUTINE:
             return read_routine(place, doc)
         case Kind.RECURRING:

@@ -63,6 +63,11 @@ _PROOF_KEYS = (
 PROOF = Layout(
     order=_PROOF_KEYS, optional=frozenset(_PROOF_KEYS), tight=frozenset(_PROOF_KEYS), blocks=frozenset(("checks",))
 )
+_REVIEW_KEYS = (
+    *("author", "agent", "created", "repository", "pull", "commit", "verdict", "review", "thread", "resolved"),
+    *("path", "side", "start_line", "line", "base", "old_path", "context", "forge_id"),
+)
+REVIEW = Layout(order=_REVIEW_KEYS, optional=frozenset(_REVIEW_KEYS), tight=frozenset(_REVIEW_KEYS))
 PROSE = Layout(order=("name", "description"))
 
 _BY_KIND = {
@@ -73,6 +78,8 @@ _BY_KIND = {
     Kind.MEMBER: MEMBER,
     Kind.RECEIPT: RECEIPT,
     Kind.PROOF: PROOF,
+    Kind.REVIEW: REVIEW,
+    Kind.LOOSE_REVIEW: REVIEW,
     Kind.ROUTINE: ROUTINE,
     Kind.RECURRING: RECURRING,
     Kind.BOARD: BOARD,
@@ -86,5 +93,5 @@ _BY_KIND = {
 
 
 def parse(kind: Kind, data: bytes) -> Document:
-    quoting = kind in (Kind.COMMENT, Kind.LOOSE_COMMENT)
+    quoting = kind in (Kind.COMMENT, Kind.LOOSE_COMMENT, Kind.REVIEW, Kind.LOOSE_REVIEW)
     return Document.parse(data, _BY_KIND.get(kind, PROSE), fenced=kind is not Kind.SETTINGS, quoting=quoting)

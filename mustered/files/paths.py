@@ -13,6 +13,7 @@ ORGANIZATION = "organization"
 DELETED = ".deleted"
 PROOFS = ("proofs", "mustered-proofs")
 """The second is for a repository in which the first name is taken."""
+REVIEWS = ("reviews", "mustered-reviews")
 
 _COMMENT = re.compile(rf"(\d{{8}}T\d{{6}}Z)-(.+)\.({ID})\.md")
 _PROOF = re.compile(rf"({ID})\.[0-9a-f]{{12}}\.md")
@@ -40,6 +41,9 @@ class Kind(StrEnum):
     RECURRING = "recurring"
     RECEIPT = "receipt"
     PROOF = "proof"
+    REVIEW = "review"
+    """A review, or anything that was said in a pull request's thread."""
+    LOOSE_REVIEW = "loose_review"
     TEMPLATE = "template"
     MISPLACED = "misplaced"
 
@@ -84,6 +88,12 @@ def classify(path: str) -> Place | None:
             return Place(Kind.RECEIPT, stem)
         case [top, _] if top in PROOFS and (match := _PROOF.fullmatch(file)):
             return Place(Kind.PROOF, match[1])
+        case [top, shard, item_id] if (
+            top in REVIEWS and markdown and shard == item_id[:2] and re.fullmatch(ID, item_id)
+        ):
+            return Place(Kind.REVIEW if _COMMENT.fullmatch(file) else Kind.LOOSE_REVIEW, item_id)
+        case [top, ref] if top in REVIEWS and markdown and re.fullmatch(rf"{BOARD_KEY}-[1-9][0-9]{{0,8}}", ref.upper()):
+            return Place(Kind.LOOSE_REVIEW, ref.upper())
         case ["boards", key, *below] if re.fullmatch(BOARD_KEY, key.upper()):
             return _in_board(key, below, file)
         case ["boards", *_] if markdown:
@@ -201,6 +211,15 @@ def recurring(key: str, name: str) -> str:
 
 def receipt(run_id: str, started: datetime) -> str:
     return f"runs/{started:%Y/%m/%d}/{run_id}.md"
+
+
+def review_folder(item_id: str, top: str = REVIEWS[0]) -> str:
+    """By the item's permanent id, so no renumbering or move to another board touches it."""
+    return f"{top}/{item_id[:2]}/{item_id}"
+
+
+def review(item_id: str, written: datetime, author: str, remark_id: str, top: str = REVIEWS[0]) -> str:
+    return comment(review_folder(item_id, top), written, author, remark_id)
 
 
 def proof(item_id: str, after: str, folder: str = PROOFS[0]) -> str:

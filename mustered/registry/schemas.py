@@ -24,13 +24,26 @@ def _model(action: Action) -> type[BaseModel]:
 @cache
 def properties(action: Action) -> dict[str, dict[str, Any]]:
     """Each argument's schema, without the titles, nulls and empty defaults that would only cost an agent tokens."""
-    generated, found = _model(action).model_json_schema()["properties"], {}
+    whole, found = _model(action).model_json_schema(), {}
     for parameter in action.parameters:
-        schema = generated[parameter.name]
-        plain = {key: value for key, value in schema.get("anyOf", [schema])[0].items() if key in ("type", "items")}
+        schema = whole["properties"][parameter.name]
         extras = {"default": schema.get("default"), "description": doc_of(parameter).text}
-        found[parameter.name] = plain | {key: value for key, value in extras.items() if value}
+        found[parameter.name] = _plain(schema, whole.get("$defs", {})) | {
+            key: value for key, value in extras.items() if value
+        }
     return found
+
+
+def _plain(schema: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    """An object is written out in place, since some providers follow no reference."""
+    schema = schema.get("anyOf", [schema])[0]
+    schema = named.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    plain = {key: schema[key] for key in ("type", "required") if key in schema}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"], named)
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(each, named) for name, each in schema["properties"].items()}
+    return plain
 
 
 def object_schema(action: Action, names: Sequence[str]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ TABLE = {
         wait_for_merge unqueue_pull_request get_merge_queue
         close_pull_request open_release list_recurring get_recurring list_schedules preview_schedule
         get_proofs verify
+        list_review_threads comment_on_code edit_review_comment delete_review_comment resolve_thread reopen_thread
+        review_pull_request
         list_routines get_routine list_firings get_firing get_routine_results list_journals run_skill
         list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up read_attachment
     """,

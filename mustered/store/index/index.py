@@ -16,7 +16,7 @@ from mustered.store.disk.locks import WRITE_LOCK, folder_locked, is_holder_suspe
 from mustered.store.disk.sqlite import atomic, begin_writing, get_meta, in_memory, open_cache
 from mustered.store.workspace import Workspace, read_ref
 
-VERSION = 11
+VERSION = 12
 """Raise this when a file would now be read differently, or when the schema of another of the indexes changes."""
 
 _LIST_TABLES = "\n".join(

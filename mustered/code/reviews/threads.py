@@ -1,0 +1,86 @@
+"""Reading a pull request's threads, placed on its code. `tracker.reviews.remarks` reads them without the code."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from mustered.code.mirrors.mirror import Mirror
+from mustered.code.reviews.spots import Version, commit_named
+from mustered.model.code import Pull
+from mustered.model.errors import NotFound
+from mustered.model.frozen import frozen
+from mustered.model.reviews import Draft, Placed, Remark, Review, Spot, Thread
+from mustered.rules import threads as thread_rules
+from mustered.store.session import Session
+from mustered.store.state.repositories import REPOSITORIES
+from mustered.store.state.review_drafts import Kept
+from mustered.tracker.reviews import remarks
+
+P = TypeVar("P", bound=Placed)
+
+
+@frozen
+class Discussion:
+    number: int | None
+    """The pull request's."""
+    commit: str
+    """The one that the threads are placed on."""
+    threads: Sequence[Thread]
+    drafts: Sequence[Draft]
+    """Yours."""
+    reviews: Sequence[Review]
+    last_reviewed: str | None
+    """The commit of your last review."""
+
+
+def placed(session: Session, pull: Pull, commit: str | None = None) -> list[Thread]:
+    """Oldest first, on the pull request's latest commit unless another is given."""
+    return _threads(version_of(session, pull, commit), remarks.of_pull(session, pull))
+
+
+def unanswered(session: Session, pull: Pull) -> list[Thread]:
+    return [thread for thread in placed(session, pull) if thread.is_unanswered]
+
+
+def discussion(session: Session, pull: Pull, commit: str | None = None) -> Discussion:
+    """As the caller sees it."""
+    version, said, me = version_of(session, pull, commit), remarks.of_pull(session, pull), session.me
+    threads, reviews = _threads(version, said), thread_rules.reviews(said)
+    drafts = [
+        _draft(version, kept, threads) for kept in remarks.drafts(session, pull) if me and kept.member_id == me.id
+    ]
+    last = next((review.commit for review in reversed(reviews) if me and review.author == me.handle), None)
+    return Discussion(
+        pull.number, version.commit if version else pull.head_commit, threads, drafts, reviews, last or None
+    )
+
+
+def version_of(session: Session, pull: Pull, commit: str | None = None) -> Version | None:
+    """None where the server has the pull request's code no longer."""
+    repository = next((each for each in REPOSITORIES.all(session.state).values() if each.id == pull.repository), None)
+    if repository is None:
+        return None
+    mirror = Mirror(session, repository)
+    found = commit_named(mirror, commit or pull.head_commit)
+    if commit and not found:
+        raise NotFound(f"{pull.name} has no commit “{commit}”", hint="`mustered pr show` lists its commits")
+    return Version(mirror, pull, found) if found and mirror.objects.has(pull.base_commit) else None
+
+
+def _threads(version: Version | None, said: Sequence[Remark]) -> list[Thread]:
+    spots = {remark.id: remark.spot for remark in said}
+    return [_placed(version, thread, spots.get(thread.id)) for thread in thread_rules.threads(said)]
+
+
+def _draft(version: Version | None, kept: Kept, threads: Sequence[Thread]) -> Draft:
+    remark, spot = kept.remark, kept.remark.spot or Spot("")
+    own = Placed(remark.id, remark.commit, spot.path, spot.side, spot.start_line, spot.line, spot.code, False)
+    place = next((each for each in threads if each.id == remark.thread), None) or _placed(version, own, remark.spot)
+    shown = {name: getattr(place, name) for name in vars(own)} | {"id": remark.id}
+    return Draft(**shown, thread=remark.thread, text=remark.text, time=kept.touched)
+
+
+def _placed(version: Version | None, written: P, spot: Spot | None) -> P:
+    if not (version and spot and (now := version.follow(written.commit, spot))):
+        return replace(written, is_outdated=True)
+    return replace(written, path=now.path, start_line=now.start_line, line=now.line)
