@@ -238,15 +238,9 @@ class Mirror:
             )
         return str(index.write_tree(self.objects.repo))
 
-    def diff(self, base: str, head: str, path: str | None = None) -> str:
-        done = self.attempt("diff", *_DIFF, base, head, "--", *([path] if path else ()))
+    def diff(self, base: str, head: str, *paths: str) -> str:
+        done = self.attempt("diff", *_DIFF, base, head, "--", *paths)
         return done.stdout.decode(errors="replace")
-
-    def changed_files(self, base: str, head: str) -> list[tuple[str, int, int]]:
-        """Each with its added and removed lines."""
-        listed = self.attempt("diff", *_DIFF, "--no-renames", "--numstat", "-z", base, head).stdout
-        rows = (row.split("\t", 2) for row in listed.decode(errors="replace").split("\0") if row)
-        return [(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)) for added, removed, path in rows]
 
     def added_lines(self, tip: str) -> str:
         """Of every commit that no branch has yet, with their messages."""

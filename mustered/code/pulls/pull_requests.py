@@ -8,6 +8,8 @@ from typing import Annotated
 
 from mustered.code import tool_offers
 from mustered.code.checks import weakened_checks
+from mustered.code.diffs import changes
+from mustered.code.diffs.changes import FileKind, FileStatus
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import MergeConflict, Mirror, summary
 from mustered.code.pulls import (
@@ -87,6 +89,11 @@ class ChangedFile:
     path: str
     added: int
     removed: int
+    status: FileStatus
+    kind: FileKind
+    old_path: str | None
+    """Set where it was renamed."""
+    is_generated: bool
 
 
 @frozen
@@ -159,12 +166,13 @@ def get_pull_request(
     ref: Ref = None,
     path: Annotated[str | None, Doc("Only this file's diff.")] = None,
     number: Number = None,
+    since: Annotated[str | None, Doc("Only what changed after this commit, less what came from the base.")] = None,
 ) -> PullDetail:
     """Read an item's pull request, with its diff and checks."""
     item = tool_offers.item_meant(session, ref)
     mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
     with mirror.held():
-        return detail(mirror, repository_refresh.refreshed(mirror, pull), path)
+        return detail(mirror, repository_refresh.refreshed(mirror, pull), path, since=since)
 
 
 @action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls, command="pr close REF")
@@ -245,14 +253,21 @@ def _place(session: Session, pull: Pull) -> QueuePlace | None:
     return QueuePlace(step, approval.approver, stamp(datetime.fromisoformat(approval.approved)), why, fix)
 
 
-def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: int = MOST_LISTED) -> PullDetail:
+def detail(
+    mirror: Mirror,
+    pull: Pull,
+    path: str | None = None,
+    most_commits: int = MOST_LISTED,
+    *,
+    since: str | None = None,
+    with_diff: bool = True,
+) -> PullDetail:
     """From the mirror alone, as it was last seen."""
     session, objects, base, head = mirror.session, mirror.objects, pull.base_commit, pull.head_commit
     commits = objects.commits(head, base)[::-1] if objects.has(head) and objects.has(base) else []
-    diff, room = (
-        mirror.diff(base, head, path),
-        _AGENTS_DIFF_CHARS if session.me and session.me.is_agent else _PEOPLES_DIFF_CHARS,
-    )
+    change = changes.between(mirror, base, head, since)
+    diff = changes.patch(mirror, change, path) if with_diff else ""
+    room = _AGENTS_DIFF_CHARS if session.me and session.me.is_agent else _PEOPLES_DIFF_CHARS
     conflict = None
     try:
         if pull.is_open and commits and (tip := mirror.tip(pull.base)):
@@ -265,8 +280,8 @@ def detail(mirror: Mirror, pull: Pull, path: str | None = None, most_commits: in
         warnings=weakened_checks.warnings(mirror, base, head),
         commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits[:most_commits]],
         commit_count=len(commits),
-        files=[ChangedFile(*changed) for changed in mirror.changed_files(base, head)],
-        diff=session.mask.stored(diff)[:room],
+        files=[ChangedFile(*(getattr(f, name) for name in ChangedFile.__dataclass_fields__)) for f in change.files],
+        diff=diff[:room],
         is_cut=len(diff) > room,
         conflict=conflict,
         approvers=approvers.awaited(mirror, pull),

@@ -147,6 +147,11 @@ class Objects:
         except KeyError:
             return len(self.data(blob))
 
+    def blob_size(self, blob: str) -> int | None:
+        """For an id that someone gave. None unless the repository has such a blob."""
+        kind, size = self.repo.odb.read_header(blob) if self.has(blob) else (None, None)
+        return size if kind == ObjectType.BLOB else None
+
     def is_oversized(self, blob: Blob) -> bool:
         """Past the limit for an attachment, to which git-crypt's header does not count."""
         over = self.size(blob) - ATTACHMENT_BYTES
