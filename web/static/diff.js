@@ -126,10 +126,10 @@ function restoreFolds() {
 }
 
 /** Unfolds and loads what it takes to show a line. Resolves to its row, or to null. Without a line, to the file. */
-export async function reveal(path, side, line) {
+export async function reveal(path, side, line, { unfolds = true } = {}) {
   const file = fileOf(path);
   if (!file) return null;
-  if (file.hasAttribute("data-folded")) fold(file, false);
+  if (unfolds && file.hasAttribute("data-folded")) fold(file, false);
   const body = bodyOf(file);
   if (body) await load(body);
   if (!line) return file;
