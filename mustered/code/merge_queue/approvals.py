@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import approvers, pull_requests, repository_events
-from mustered.code.reviews import gates
 from mustered.files import paths
 from mustered.model.code import Outcome, Pull
 from mustered.model.errors import Conflict, Forbidden, MusteredError, Refused
@@ -17,7 +16,7 @@ from mustered.model.times import instant
 from mustered.rules import merge_rights
 from mustered.rules.change_descriptions import shorten
 from mustered.runs import merge_waits
-from mustered.runs.reviews import required_approvals, standings
+from mustered.runs.reviews import required_approvals, standings, verdicts
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories, sign_offs
@@ -64,7 +63,7 @@ def add(mirror: Mirror, item: Item, pull: Pull, *, is_awaited: bool) -> Approval
         approval = replace(approval, step=earlier.step, cause=earlier.cause)
     with atomic(session.state):
         if not pull.is_release:
-            gates.record_approval(session, pull, me.handle, pull.head_commit)
+            verdicts.record_approval(session, pull, me.handle, pull.head_commit)
         if standings.wait_of(session, approval):
             approval = replace(approval, is_awaited=False)
         APPROVALS.put(session.state, approval.key, approval)

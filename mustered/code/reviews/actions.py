@@ -8,12 +8,12 @@ from typing import Annotated
 
 from mustered.code import tool_offers
 from mustered.code.mirrors.mirror import Mirror
+from mustered.code.mirrors.spots import commit_named
 from mustered.code.pulls import pull_requests, repository_refresh
 from mustered.code.pulls.pull_requests import Number, Ref
 from mustered.code.reviews import sending, threads
 from mustered.code.reviews.consequences import Sent
 from mustered.code.reviews.sending import NewComment
-from mustered.code.reviews.spots import commit_named
 from mustered.code.reviews.threads import Discussion
 from mustered.model.code import Pull
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused, Unreachable

@@ -1,4 +1,4 @@
-"""Recording a person's verdict on a pull request, and listing the pull requests that wait for one."""
+"""The pull requests that wait for a person's verdict."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,11 @@ from mustered.model.code import Pull
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.members import Member
-from mustered.model.review_gates import SignOff
-from mustered.model.times import instant
 from mustered.rules import absence
 from mustered.runs.reviews import standings
 from mustered.store.session import Session
 from mustered.store.state import merge_queue, repositories
 from mustered.store.state.repositories import REPOSITORIES
-from mustered.store.state.sign_offs import SIGN_OFFS
 from mustered.tracker.team import alerts
 
 
@@ -37,27 +34,6 @@ class Ask:
     item: Item
     pull: Pull
     why: str
-
-
-def record_approval(session: Session, pull: Pull, who: str, commit: str) -> None:
-    """Only for what a signed-in person or a forge has said, and never for a file. `who` may be `login@github`."""
-    _record(session, pull, who, commit, approves=True)
-
-
-def record_request(session: Session, pull: Pull, who: str, commit: str) -> None:
-    """The same for a request for changes, which then stands whatever becomes of its file."""
-    _record(session, pull, who, commit, approves=False)
-
-
-def withdraw_approval(session: Session, pull: Pull, who: str) -> None:
-    """Or their request for changes, as when a forge has dismissed their review."""
-    SIGN_OFFS.delete(session.state, f"{pull.key} {who}")
-
-
-def has_approved(session: Session, pull: Pull, who: str, commit: str) -> bool:
-    """Whether the state holds that, also if it has lapsed since."""
-    found = SIGN_OFFS.get(session.state, f"{pull.key} {who}")
-    return bool(found and found.approves and found.commit == commit)
 
 
 def awaiting(session: Session, member: Member) -> list[Awaited]:
@@ -103,21 +79,3 @@ def _of(session: Session, item: Item, pull: Pull, name: str, why: str) -> list[A
     if person := session.view.members.get(name):
         return [Ask(person, item, pull, why.format(you="you"))]
     return [Ask(each, item, pull, why.format(you=name)) for each in alerts.board_creator(session, item)]
-
-
-def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bool) -> None:
-    member = session.view.members.get(who)
-    for item in () if member and member.is_agent else pull_items.of(session, pull)[:1]:
-        sign_off = SignOff(
-            who,
-            member.id if member else None,
-            approves,
-            pull.repository,
-            pull.number,
-            commit,
-            pull.base,
-            item.id,
-            item.status,
-            instant(session.now),
-        )
-        SIGN_OFFS.put(session.state, sign_off.key, sign_off)

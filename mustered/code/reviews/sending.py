@@ -6,9 +6,9 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from mustered.code.mirrors.spots import Version
 from mustered.code.reviews import consequences
 from mustered.code.reviews.consequences import Sent
-from mustered.code.reviews.spots import Version
 from mustered.files.document import clean_body
 from mustered.model.code import Pull
 from mustered.model.errors import Invalid, NotFound

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.reviews.spots import Version, commit_named
+from mustered.code.mirrors.spots import Version, commit_named
 from mustered.model.code import Pull
 from mustered.model.errors import NotFound
 from mustered.model.frozen import frozen
