@@ -305,6 +305,20 @@ class Code(Feature):
         return [*repositories.findings(session), *submodule_access.findings(session)]
 
 
+class Previews(Feature):
+    name, heading = "previews", "Code"
+
+    def actions(self) -> Sections:
+        from mustered.code.previews import actions
+
+        return {"Previews": actions}
+
+    def findings(self, session: Session) -> Iterable[Finding]:
+        from mustered.code.previews import obstacles
+
+        return obstacles.findings(session)
+
+
 class Proofs(Feature):
     name, heading, commands = "proofs", "Code", "proof verify"
 

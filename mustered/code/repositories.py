@@ -11,6 +11,7 @@ from mustered.code.checks.trials import TRIALS
 from mustered.code.forges import known_forges
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror
+from mustered.code.previews import obstacles
 from mustered.code.pulls import pull_requests, release_contents, repository_events, repository_refresh, reverted_tasks
 from mustered.code.pulls.pull_requests import PullShape
 from mustered.code.pulls.release_contents import Contents
@@ -51,6 +52,9 @@ class RepositoryShape(Repository):
     obstacle_fix: str | None = None
     needs_consent: bool = False
     """They could run with `unsandboxed`."""
+    preview_obstacle: str | None = None
+    """Why its previews cannot run."""
+    preview_fix: str | None = None
 
 
 @frozen
@@ -138,13 +142,16 @@ def set_checks(
     ] = None,
     minutes: Annotated[int | None, Doc("After this long, the set-up or a check is stopped.")] = None,
     unsandboxed: Annotated[bool | None, Doc("Consent to run them on a machine that has no sandbox.")] = None,
+    preview: Annotated[str | None, Doc("The shell command that serves the app. An empty text clears it.")] = None,
     was_setup: Was = None,
+    was_preview: Was = None,
     was_checks: Annotated[str | None, Doc("The checks that you started from, one a line. Others' are merged.")] = None,
 ) -> RepositoryShape:
-    """Set how a board's code is prepared and checked. What is not given stays as it is."""
+    """Set how a board's code is prepared, checked and previewed. What is not given stays as it is."""
     key = session.view.board(board).key
     session.mask.refuse("the set-up", setup, by_agent=False)
     session.mask.refuse("a check", checks, by_agent=False)
+    session.mask.refuse("the preview command", preview, by_agent=False)
     setup = None if setup is None else inputs.shell_command(setup, "the set-up")
     commands = None if checks is None else inputs.shell_commands(checks, "check")
     attached = Mirror.of(session, key).repository
@@ -152,8 +159,10 @@ def set_checks(
         old = REPOSITORIES.get(session.state, key) or attached
         listed = Edit(None if commands is None else "\n".join(commands), was_checks, "\n".join(old.checks))
         setup, lines = clashes.merged(f"{key}'s commands", setup=Edit(setup, was_setup, old.setup), checks=listed)
+        (preview,) = clashes.merged(f"{key}'s commands", preview=Edit(preview, was_preview, old.preview))
         new = replace(
             old,
+            preview=old.preview if preview is None else inputs.shell_command(preview, "the preview command"),
             setup=old.setup if setup is None else inputs.shell_command(setup, "the set-up"),
             checks=old.checks if lines is None else inputs.shell_commands(lines.split("\n"), "check"),
             check_minutes=minutes or old.check_minutes,
@@ -301,6 +310,8 @@ def _shape(session: Session, board: str) -> RepositoryShape:
     if obstacle := runner.obstacle(Mirror(session, repository)):
         needs_consent = not runner.obstacle(Mirror(session, replace(repository, unsandboxed=True)))
         shown = replace(shown, obstacle=obstacle.message, obstacle_fix=obstacle.hint, needs_consent=needs_consent)
+    if repository.preview and (refusal := obstacles.find(session)):
+        shown = replace(shown, preview_obstacle=refusal.message, preview_fix=refusal.hint)
     missing = None if looked.trouble else MISSING.get(session.state, board)
     return replace(shown, trouble=missing.text, fix=missing.fix) if missing else shown
 
@@ -313,6 +324,7 @@ def _with_commands(repository: Repository, earlier: Repository | None) -> Reposi
         repository,
         setup=earlier.setup,
         checks=earlier.checks,
+        preview=earlier.preview,
         check_minutes=earlier.check_minutes,
         always_needs_approval=earlier.always_needs_approval,
         approval_paths=earlier.approval_paths,

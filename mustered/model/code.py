@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import field
 from enum import StrEnum
 
 from mustered.model.errors import Refused
@@ -42,6 +43,8 @@ class Repository:
     """No agent's merge lands without a person's approval."""
     approval_paths: tuple[str, ...] = ()
     """The same for a merge that changes one of these. They are written as in a `.gitignore`."""
+    preview: str = field(default="", compare=False)
+    """The shell command that serves the app, for a pull request's preview. A change of it cuts off no check."""
 
     @property
     def name(self) -> str:

@@ -161,6 +161,8 @@ class Limits:
         default=3, metadata={"doc": "Runs that the server, or all its workers, host at a time."}
     )
     concurrent_checks: int = field(default=4, metadata={"doc": "Merge results that are checked at a time."})
+    concurrent_previews: int = field(default=3, metadata={"doc": "Previews of pull requests that run at a time."})
+    preview_idle_minutes: int = field(default=30, metadata={"doc": "How long a preview runs while nobody uses it."})
     run_minutes: int = field(default=45, metadata={"doc": "The length of one run."})
     item_runs_per_hour: int = field(default=10, metadata={"doc": "Runs of one agent on one item."})
     daily_runs: int = field(default=100, metadata={"doc": "Runs of the organization."})

@@ -62,6 +62,6 @@ def of_argument(action: str, name: str) -> Range | None:
 
 def of_limit(name: str) -> Range:
     """For a field of `Limits`. A cap of 0 holds all work, but 0 minutes would start each run only to stop it."""
-    least = 1 if name in ("concurrent_checks", "run_minutes", "failures_in_a_row") else 0
-    most = 7 * 24 * 60 if name == "run_minutes" else 10**12
+    least = 1 if name in ("concurrent_checks", "preview_idle_minutes", "run_minutes", "failures_in_a_row") else 0
+    most = 7 * 24 * 60 if name.endswith("_minutes") else 10**12
     return Range(f"a value for {name}", least, most, whole=not name.endswith("dollars"))

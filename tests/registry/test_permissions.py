@@ -20,6 +20,7 @@ TABLE = {
         get_template_update list_members get_member review list_proposals get_proposal get_sync list_run_tools
         propose_checks get_check_trial
         list_submodules
+        get_preview list_previews
         list_plans get_plan
         list_repositories get_code list_pull_requests get_pull_request open_pull_request merge_pull_request
         wait_for_merge unqueue_pull_request get_merge_queue
@@ -41,6 +42,7 @@ TABLE = {
         answer approve_plan request_plan_changes
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         repeat_checks get_repeated_checks
+        start_preview stop_preview
         send_message list_threads get_thread stop_replying delete_thread get_slack get_slack_manifest get_telegram
         list_chat_links create_link_code unlink_chat set_away set_back
         list_deliveries retry_deliveries dismiss_deliveries send_test_alert

@@ -67,6 +67,7 @@ function sandboxChanged(_, { add_folders: added, remove_folders: removed, ...val
 }
 
 function checksChanged({ board, checks }, values) {
+  if ("preview" in values) return values.preview.trim() ? `Pull requests on ${board} can be previewed` : `${board} has no previews`;
   if ("unsandboxed" in values) return `The commands of ${board} ${values.unsandboxed ? "may run without" : "run only in"} a sandbox`;
   return checks.length ? `A merge on ${board} must pass ${counted(checks.length, "check")}` : `Merges on ${board} are unchecked`;
 }
@@ -116,6 +117,7 @@ const SAYINGS = {
   "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,
   "PATCH /boards/*/repository": checksChanged,
+  "POST /items/*/pull/preview": ({ ref }) => `Starting the preview of ${ref}`,
   "POST /boards/*/repository/trial": ({ repository }) => `Trying the commands on ${repository.development}`,
   "PATCH /boards/*/repository/approval": approvalChanged,
   "POST /boards/*/repository/fetch": ({ board, trouble }) => (trouble ? capitalized(trouble) : `Fetched the repository of ${board}`),

@@ -210,6 +210,10 @@ def _repositories(found: list[Json]) -> None:
                 "every merge" if each["always_needs_approval"] else f"changes to {', '.join(each['approval_paths'])}"
             )
             output.note(f"{each['board']} requires a person's approval for {which}.")
+        if each["preview"]:
+            output.note(f"Previews of {each['board']} run: {each['preview']}")
+        if each["preview_obstacle"]:
+            output.note(f"warning: {each['preview_obstacle']} ({each['preview_fix']})")
         if each["fix"]:
             output.note(f"Name the branch that took its place: {each['fix']}")
         if each["obstacle"]:

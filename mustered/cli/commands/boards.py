@@ -236,6 +236,7 @@ def settings(cli: Invocation, **changes: Any) -> None:
     multiple=True,
     help="What a merge must pass. They replace the earlier checks, and an empty one clears them.",
 )
+@click.option("--preview", metavar="CMD", help="What serves the app, for previews. An empty one clears it.")
 @click.option("--minutes", type=int, metavar="N", help="Stop the set-up or a check after this long. 30 at first.")
 @click.option("--unsandboxed/--sandboxed", default=None, help="Whether they may run on a machine that has no sandbox.")
 @click.option(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -189,6 +190,19 @@ def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: s
         commit = seen["commit"]
     found = cli.call(merges.merge_pull_request, commit=commit, queue_only=no_wait or None, **which)
     cli.show(found if no_wait else _landed(cli, found), _pull)
+
+
+@pr.command("preview")
+@click.argument("ref", required=False)
+@click.option("--stop", is_flag=True, help="Stop it.")
+@click.option("--log", is_flag=True, help="Print its latest output.")
+@click.option("--no-wait", is_flag=True, help="Start it, and return.")
+@_number
+def preview_pull(cli: Invocation, **arguments: Any) -> None:
+    """Run a pull request's app in the sandbox, and print its address. With no REF, list those that run."""
+    from mustered.cli.commands.previews import preview
+
+    preview(cli, **arguments)
 
 
 @command()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import field
+from functools import partial
 from typing import Any
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from mustered.admin import dependents
+from mustered.code.previews import actions as previews
 from mustered.daemon.watcher import Watcher
 from mustered.model.frozen import frozen
 from mustered.model.url_segments import name_in
@@ -110,6 +112,7 @@ class Layout:
             "milestones_by_board": view.milestones,
             "members": view.members,
             "uses": dependents.Finder(session).warning,
+            "preview_offer": partial(previews.offer, session),
             "zone": session.local_now.tzinfo,
             "utc_offset": session.local_now.utcoffset(),
             "text": markup.Context.of(session, request.script_root),

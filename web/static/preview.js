@@ -1,0 +1,31 @@
+// A preview's page starts the app if one of our own pages asked for that, and gives way to it once it runs.
+
+import { refresh } from "./live.js";
+import { perform, requestOf } from "./requests.js";
+import { complain } from "./toasts.js";
+
+const LOG_MS = 1000;
+
+const find = (selector) => document.querySelector(`#preview-page${selector}`);
+// Anyone can write a link, but no other site's starts anything.
+let isWanted = location.hash === "#start" && document.referrer.startsWith(`${location.origin}/`);
+history.replaceState(history.state, "", location.pathname + location.search);
+
+function openWhenReady() {
+  const entrance = isWanted && find(" #enter[data-current]");
+  if (!entrance) return;
+  isWanted = false;
+  location.replace(entrance.href);
+}
+
+document.addEventListener("refreshed", openWhenReady);
+document.addEventListener("click", ({ target }) => (isWanted ||= target.matches(".start")));
+// The log is not among the changes that the server tells of, and a hidden tab hears of none.
+setInterval(() => find("[data-active]") && (isWanted || !document.hidden) && refresh(), LOG_MS);
+find(" #preview-log")?.scrollTo(0, find(" #preview-log").scrollHeight);
+
+openWhenReady();
+if (isWanted && find(" .start")) {
+  find(" .start").ariaBusy = "true";
+  perform(requestOf(find(" .start"))).catch((error) => complain(error.message)).then(() => refresh(() => find(" .start")?.removeAttribute("aria-busy")));
+}
