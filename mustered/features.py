@@ -206,11 +206,13 @@ class Runs(Feature):
 
     def actions(self) -> Sections:
         from mustered.runs import pulled_runs, run_actions, steering_actions
+        from mustered.runs.steps import step_actions
 
         return {
             "Taking work": pulled_runs,
             "A run's tools": list_run_tools,
             "Runs, pauses and approvals": run_actions,
+            "A run's steps": step_actions,
             "Steering": steering_actions,
         }
 

@@ -12,16 +12,17 @@ from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.names import new_id
 from mustered.model.runs import Run, RunStatus
+from mustered.model.steps import Outcome
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.permissions import Permission
 from mustered.runs.slots import Slots
+from mustered.runs.steps import rows
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import approvals, chat_threads, runs
+from mustered.store.state import approvals, chat_threads
 from mustered.store.state.chat_threads import Thread, Turn, TurnStatus
-from mustered.store.state.runs import Said
 from mustered.tracker import shapes
 from mustered.tracker.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.tracker.sync import leadership
@@ -172,5 +173,5 @@ def _progress(session: Session, run: Run | None) -> str:
     for call in approvals.pending(db):
         if call.run_id == run.id:
             return f"Waiting for a person to allow {call.tool}"
-    calls = [line.text for line in runs.transcript(db, run.id) if line.kind is Said.TOOL_CALL]
-    return f"Using {shorten(calls[-1].split()[0], 60)}" if calls else "Thinking"
+    step = rows.last_steps(session, [run]).get(run.id)
+    return step.title if step and step.outcome is Outcome.RUNNING else "Thinking"

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -13,11 +14,13 @@ from mustered.machines.sandbox import command_line
 from mustered.model.errors import Forbidden, Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.input_limits import TEXT_FILE_BYTES, in_words
-from mustered.store.git import git
+from mustered.model.steps import Edit
+from mustered.store.git import git, text_diffs
 
 _MOST_ENTRIES = 400
 _SEARCH_SECONDS = 30
 _LINE_CHARS = 20_000
+_PATCH_CHARS = 100_000
 
 
 @frozen
@@ -72,14 +75,16 @@ def search(here: Here, folder: str, pattern: str, path: str, most: int) -> Listi
 
 
 @operation
-def write(here: Here, folder: str, path: str, text: str) -> None:
+def write(here: Here, folder: str, path: str, text: str) -> Edit:
     data = _encoded(text, path)
     with _opened(here.path(folder), path, os.O_RDWR | os.O_CREAT) as file:
+        before = _known_text(file)
         _replace(file, data)
+    return _edit(here.path(folder), path, before, text)
 
 
 @operation
-def edit(here: Here, folder: str, path: str, old: str, new: str, everywhere: bool) -> None:
+def edit(here: Here, folder: str, path: str, old: str, new: str, everywhere: bool) -> Edit:
     with _opened(here.path(folder), path, os.O_RDWR) as file:
         text = _text_of(file, path)
         if old not in text and "\r\n" in text:
@@ -89,14 +94,32 @@ def edit(here: Here, folder: str, path: str, old: str, new: str, everywhere: boo
             raise Refused(f"that text occurs {count} times in {path}", hint="read the file, and quote enough of it")
         if len(text) + count * (len(new) - len(old)) > TEXT_FILE_BYTES:
             raise _too_large(path)
-        _replace(file, _encoded(text.replace(old, new), path))
+        _replace(file, _encoded(edited := text.replace(old, new), path))
+    return _edit(here.path(folder), path, text, edited)
 
 
 @operation
-def delete(here: Here, folder: str, path: str) -> None:
+def delete(here: Here, folder: str, path: str) -> Edit:
     *above, name = _parts(here.path(folder), path) or (".",)
+    before = ""
+    with suppress(Refused), _opened(here.path(folder), path, os.O_RDONLY) as file:  # A link can be deleted too.
+        before = _known_text(file)
     with _folder(here.path(folder), above) as opened:
         os.unlink(name, dir_fd=opened)
+    return _edit(here.path(folder), path, before, "")
+
+
+def _known_text(file: IO[bytes]) -> str:
+    """Empty where it is too large, or no text."""
+    with suppress(Invalid, Refused):
+        return _text_of(file, "")
+    return ""
+
+
+def _edit(root: Path, path: str, before: str, after: str) -> Edit:
+    """Its patch is cut between lines, which leaves no half of a secret."""
+    whole = Edit.of("/".join(_parts(root, path)), text_diffs.hunks(before, after))
+    return replace(whole, patch=whole.patch[: whole.patch.rfind("\n", 0, _PATCH_CHARS) + 1])
 
 
 def _parts(root: Path, path: str) -> tuple[str, ...]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from mustered.model.terminal_text import as_shown, without_escapes
+
 MOST_CHARS = 5000
 _END_CHARS, _NOTES_CHARS, _LINE_CHARS = 1800, 800, 300
 _BEFORE, _AFTER = 3, 12
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _ERROR = re.compile(
     r"""
       ^E\ {2,} | ^_{3,}\ .*\ _{3,}$ | ^(?:FAIL|ERROR):\  | ^Traceback\      # pytest, unittest
@@ -34,7 +34,8 @@ _NO_NETWORK = re.compile(
 
 def of(output: str, notes: Sequence[str], mask: Callable[[str], str]) -> str:
     """Masking comes after the colours have gone, which may split a secret, and before any cut."""
-    lines = [_fitted(line) for line in mask(_plain(mask(output))).strip("\n").split("\n")]
+    plain = "\n".join(line.rstrip() for line in as_shown(without_escapes(mask(output), mask)).split("\n"))
+    lines = [_fitted(line) for line in plain.strip("\n").split("\n")]
     said = mask("\n".join(notes))[:_NOTES_CHARS]
     room = MOST_CHARS - len(said) - 2
     if sum(len(line) + 1 for line in lines) > room:
@@ -45,12 +46,6 @@ def of(output: str, notes: Sequence[str], mask: Callable[[str], str]) -> str:
 
 def wants_network(output: str) -> bool:
     return bool(_NO_NETWORK.search(output))
-
-
-def _plain(output: str) -> str:
-    """As a terminal would show it: a progress bar leaves only its last state."""
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in _ESCAPES.sub("", output).split("\n"))
-    return "\n".join(_CONTROLS.sub("", line).rstrip() for line in lines)
 
 
 def _fitted(line: str) -> str:

@@ -1,6 +1,7 @@
 """What a runtime is given for one run, and how it reports. It holds no board state."""
 
 import asyncio
+import json
 import sqlite3
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -9,19 +10,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mustered.model.connections import Connection, Provider
+from mustered.model.errors import Busy
 from mustered.model.frozen import frozen
 from mustered.model.runs import Failure, Run, RunFailed
+from mustered.model.terminal_text import without_escapes
 from mustered.model.times import instant, retry_after
 from mustered.registry.catalog import Catalog
 from mustered.rules.change_descriptions import shorten
 from mustered.store.disk.disk_errors import is_the_disks
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import runs
+from mustered.store.state import calls, runs
+from mustered.store.state.calls import Entry
 from mustered.store.state.runs import Said
 from mustered.store.state.secret_mask import Mask
 from mustered.store.workspace import Workspace
 
 T = TypeVar("T")
+_LONG_CHARS = 4000
 
 
 class OutOfSteps(Exception):
@@ -87,10 +92,30 @@ class Job(Terms):
 
     def record(self, kind: Said, text: str) -> str:
         """Returns the text with its secrets masked."""
-        text = self.mask(text)
+        text = str(self.cleaned(text))
         if text.strip() and not self.is_renewal:
-            self._keep(kind, text)
+            self._keep(Entry(kind, text))
         return text
+
+    def record_call(self, call_id: str, tool: str, arguments: Any) -> None:
+        """Masking comes first, since JSON hides the escapes that may split a secret."""
+        written = json.dumps(self.cleaned(arguments), ensure_ascii=False)
+        self.enter(Entry(Said.TOOL_CALL, f"{tool} {written}", call_id))
+
+    def enter(self, entry: Entry) -> None:
+        """For a line that is more than its text, such as a call's result."""
+        if not self.is_renewal:
+            edits = tuple(replace(e, path=self.cleaned(e.path), patch=self.cleaned(e.patch)) for e in entry.edits)
+            self._keep(replace(entry, text=self.cleaned(entry.text), edits=edits))
+
+    def cleaned(self, value: Any) -> Any:
+        """Without secrets and terminal escapes. A value's long texts go last, where a cut costs none of the others."""
+        if isinstance(value, dict):
+            ordered = sorted(value.items(), key=lambda pair: isinstance(pair[1], str) and len(pair[1]) > _LONG_CHARS)
+            return {key: self.cleaned(each) for key, each in ordered}
+        if isinstance(value, list):
+            return [self.cleaned(each) for each in value]
+        return runs.well_formed(without_escapes(self.mask(value), self.mask)) if isinstance(value, str) else value
 
     def report(self, **values: Any) -> None:
         """Set fields of the run, such as its steps, tokens, cost or reply."""
@@ -123,8 +148,8 @@ class Job(Terms):
         """For a request, which is answered on the server."""
         return await asyncio.to_thread(Session.run, self.workspace, DAEMON, work)
 
-    def _keep(self, kind: Said, text: str) -> None:
-        if not self.saves(lambda: runs.record(self.db, self.run.id, instant(self.workspace.clock()), kind, text)):
+    def _keep(self, entry: Entry) -> None:
+        if not self.saves(lambda: calls.keep(self.db, self.run.id, instant(self.workspace.clock()), entry)):
             self.unsaved.lost_lines += 1
 
     def _update(self, values: dict[str, Any]) -> None:
@@ -135,6 +160,8 @@ class Job(Terms):
         """A run that was stopped for want of room for its records would do its work twice."""
         try:
             write()
+        except Busy:
+            return False
         except sqlite3.Error as error:
             if is_the_disks(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
                 return False

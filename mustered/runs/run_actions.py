@@ -11,6 +11,7 @@ from mustered.model.items import Item
 from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.runtimes import Runtime
+from mustered.model.steps import ChangedFile
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
@@ -21,7 +22,7 @@ from mustered.runs.slots import Slots
 from mustered.runs.why_waiting import Wait
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import approvals, chat_threads, runs
+from mustered.store.state import approvals, calls, chat_threads, runs
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.records import CONNECTIONS, PAUSES
 from mustered.store.state.runs import VERDICTS, Said, TranscriptLine
@@ -30,6 +31,7 @@ from mustered.tracker.shapes import PAGE, Cursor, Done, Limit, Page
 from mustered.tracker.sync import leadership
 
 Agent = Annotated[str | None, Doc("One agent; all of them, unless given.")]
+RunId = Annotated[str, Doc("A run's id, or an item's reference for its latest run.")]
 _TRANSCRIPT_PAGE = 500
 
 
@@ -81,6 +83,8 @@ class RunDetail(RunShape):
     unseen: Sequence[UnseenShape]
     """What its model has yet to get. Once it has, that is a line of the kind `steering` in the transcript."""
     takes_messages: bool
+    changes: Sequence[ChangedFile]
+    """The files that its tools have edited."""
 
 
 @frozen
@@ -130,15 +134,23 @@ def list_runs(
 @action(Permission.PERSON, "GET /runs/{id}")
 def get_run(
     session: Session,
-    id: Annotated[str, Doc("A run's id, or an item's reference for its latest run.")],
+    id: RunId,
     after: Annotated[int, Doc(f"Up to {_TRANSCRIPT_PAGE} transcript lines that follow this number.")] = 0,
 ) -> RunDetail:
     """Get a run with its transcript, which grows while it runs."""
     shapes.offset_of(None, after)
-    run = named(session, id, to_read=True)
+    run = readable(session, id)
+    return detail(session, run, runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE))
+
+
+def readable(session: Session, typed: str) -> Run:
+    run = named(session, typed, to_read=True)
     if not chat_threads.may_read(session.state, session.me, run):
         raise Forbidden("this run belongs to someone else's chat, which only they can read")
-    lines = runs.transcript(session.state, run.id, after, _TRANSCRIPT_PAGE)
+    return run
+
+
+def detail(session: Session, run: Run, lines: Sequence[TranscriptLine] = ()) -> RunDetail:
     checks = (VERDICTS.get(session.state, run.id) or Verdict()).checks
     return RunDetail(
         **vars(run_shape(session, run, Slots(session))),
@@ -148,6 +160,7 @@ def get_run(
         transcript=lines,
         unseen=_unseen(session, run),
         takes_messages=run.takes_messages,
+        changes=calls.changed_files(session.state, run.id),
     )
 
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from mustered.model.names import new_id
 from mustered.model.runs import Failure, RunFailed
 from mustered.model.times import instant
 from mustered.runs import steering_requests
@@ -14,6 +15,7 @@ from mustered.runtimes.builtin_conversation import TOOLS_IMAGES, Conversation, b
 from mustered.runtimes.builtin_requests import Answer
 from mustered.runtimes.models import calls, context_windows, prices
 from mustered.runtimes.models.calls import Message, NoImages, TooLong
+from mustered.store.state.calls import Entry
 from mustered.store.state.runs import Said, well_formed
 
 _CHARS_A_TOKEN = 3
@@ -194,13 +196,14 @@ def _fault_in(choice: Any) -> str | None:
 
 
 async def _call(job: Job, name: str, written: str) -> Answer:
-    job.record(Said.TOOL_CALL, f"{name} {written}")
     arguments = _arguments(written)
+    job.record_call(call_id := new_id(), name, written if arguments is None else arguments)
     if arguments is None:
-        answer = Answer("The arguments are not a JSON object.")
+        answer = Answer("The arguments are not a JSON object.", failed=True)
     else:
         answer = await job.ask(builtin_requests.call_tool, name, arguments)
-    job.record(Said.TOOL_RESULT, answer.text)
+    pictures = tuple(url.partition(",")[2] for url in answer.images)
+    job.enter(Entry(Said.TOOL_RESULT, answer.text, call_id, answer.failed, pictures=pictures))
     return answer
 
 

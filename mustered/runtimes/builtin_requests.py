@@ -29,6 +29,7 @@ class Answer:
     ends_run: bool = False
     passes_on_words: bool = False
     """It refuses the call with something that the run had not seen."""
+    failed: bool = False
 
 
 async def list_tools(job: Job) -> list[Json]:
@@ -44,13 +45,14 @@ async def call_tool(job: Job, name: str, arguments: dict[str, Any]) -> Answer:
     try:
         result = await _toolbox(job).call(name, arguments)
     except NoSuchTool as error:
-        return Answer(well_formed(f"{error.message} ({error.hint})"))
+        return Answer(well_formed(f"{error.message} ({error.hint})"), failed=True)
     parts = map(_text_of, result.content)
     return Answer(
         job.mask.stored(well_formed("\n".join(parts) or json.dumps(result.structured_content))),
         tuple(f"data:{c.mime_type};base64,{c.data}" for c in result.content if isinstance(c, types.ImageContent)),
         await _ended_the_run(job, name, arguments, result),
         _passes_on_words(result),
+        bool(result.is_error),
     )
 
 

@@ -65,6 +65,7 @@ async def _converse(cli: presets.Events, private: Path) -> None:
     if not cli.keeps_its_session:
         return await _steer(cli, private)
     files, is_worth_keeping = session_files.SessionFiles(job, cli.sessions_folder, cli.session_file), False
+    cli.files = files
     await files.lay_out()
     try:
         await _steer(cli, private)

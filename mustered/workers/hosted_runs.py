@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from mustered.code.task_clones import task_folders
 from mustered.machines import run_folders
@@ -18,12 +18,14 @@ from mustered.runs import steering_requests
 from mustered.runs.job import Job, Terms
 from mustered.runtimes import builtin_requests
 from mustered.store.session import DAEMON, Session
+from mustered.store.state.calls import Entry
 from mustered.store.state.runs import Said
 from mustered.store.state.vault import Undecryptable
 from mustered.workers.worker_keys import SECRETS
 from mustered.workers.worker_socket import Line
 
 _REQUESTS = builtin_requests.ALL | steering_requests.ALL
+_ENTRY = TypeAdapter(Entry)
 _STOP_SECONDS = 15
 _SECRETS_CHARS = 64_000
 """For each worker, newest first. Every mask is built from them."""
@@ -71,7 +73,7 @@ class Posted:
     async def answer(self, what: str, arguments: dict[str, Any]) -> Json:
         job = self.job
         if what == "record":
-            job.record(Said(arguments["kind"]), arguments["text"])
+            job.enter(_ENTRY.validate_python(arguments))
         elif what == "report":
             self._report(_Report(**arguments).model_dump(exclude_unset=True))
         elif what == "secrets":

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,11 +19,13 @@ from mustered.model.code import TASK_BRANCHES
 from mustered.model.connections import Connection
 from mustered.model.errors import MusteredError
 from mustered.model.frozen import frozen
+from mustered.registry.action import to_json
 from mustered.registry.catalog import Catalog
 from mustered.runs.job import Job, Terms
 from mustered.runtimes import loader
 from mustered.store.json_rows import typed
-from mustered.store.state import runs
+from mustered.store.state import calls, runs
+from mustered.store.state.calls import Entry
 from mustered.store.state.runs import Said
 from mustered.store.state.secret_mask import Mask
 from mustered.workers.hosted_runs import Posting
@@ -31,6 +34,8 @@ from mustered.workers.worker_socket import Line
 T = TypeVar("T")
 
 _LOOK_SECONDS = 0.25
+_PATCHES_CHARS = 200_000
+"""Of one step. With its text and its pictures, they fit in a message."""
 
 
 @dataclass
@@ -59,11 +64,18 @@ class _SharedMask(Mask):
 class _PostedJob(Job):
     uplink: _Uplink = field(kw_only=True)
 
-    def _keep(self, kind: Said, text: str) -> None:
+    def _keep(self, entry: Entry) -> None:
         """Only about as much is sent as is kept. The server masks it again, and cuts it after that."""
         self.uplink.lines += 1
-        if self.uplink.lines <= runs.MOST_LINES or kind is Said.NOTE:
-            self.uplink.line.tell("record", run=self.run.id, kind=kind, text=text[: 2 * runs.LINE_CHARS])
+        if self.uplink.lines <= runs.MOST_LINES or entry.kind is Said.NOTE:
+            most = 2 * runs.LINE_CHARS
+            sizes = accumulate(min(len(edit.patch), most) for edit in entry.edits)
+            edits = tuple(
+                replace(edit, patch=edit.patch[: most * (size <= _PATCHES_CHARS)])
+                for edit, size in zip(entry.edits, sizes, strict=True)
+            )
+            sent = replace(entry, text=entry.text[:most], edits=edits, pictures=calls.within_limits(entry.pictures))
+            self.uplink.line.tell("record", run=self.run.id, **to_json(sent))
 
     def _update(self, values: dict[str, Any]) -> None:
         super()._update(values)

@@ -104,7 +104,7 @@ def test_a_receipt_is_committed_and_the_run_is_on_the_timeline(led, model):
     last = led.events(ref=ref)[-1]
     assert (last["actor"], last["run"], "2 steps, $0.0070" in last["text"]) == ("dev", run["id"], True)
     shown = led.cli("run", "show", run["id"]).stdout
-    assert "→ comment" in shown and "cost $0.0070" in shown
+    assert "2 ✓ Commented on WEB-1: Built\n" in shown and "cost $0.0070" in shown
 
 
 def test_the_key_is_stored_encrypted_and_a_keyless_endpoint_gets_no_key_of_the_servers(led, model, monkeypatch):

@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 from mustered import features
-from mustered.cli import findings, options, output, text_input
-from mustered.cli.commands import runs
+from mustered.cli import findings, options, output, text_input, transcripts
 from mustered.cli.commands.sandbox import full_path
 from mustered.cli.invocation import Invocation, command, group
 from mustered.model.connections import Preset, ProviderKind
@@ -155,7 +154,7 @@ def make_test_run(cli: Invocation, handle: str, fallback: int | None = None) -> 
         output.note(f"{run['note']} Ctrl-C cancels it.")
     try:
         with a_server_for(cli, run["id"]):
-            run = runs.follow(cli, run["id"], full=False, wait=True)
+            run = transcripts.follow(cli, run["id"], full=False, wait=True)
     except KeyboardInterrupt:
         if not cli.call(run_actions.get_run, id=run["id"])["ended"]:
             cli.call(run_actions.cancel_run, id=run["id"])

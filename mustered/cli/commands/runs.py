@@ -1,24 +1,23 @@
 """Commands for runs, pauses, approvals and limits."""
 
-import time
-
 import click
 
 from mustered.admin import operators
-from mustered.cli import options, output
+from mustered.cli import options, output, transcripts
 from mustered.cli.invocation import Invocation, command, group
 from mustered.insights.phrases import dollars
-from mustered.model.words import counted, sentence, tokens_used
+from mustered.model.steps import line_counts
+from mustered.model.words import counted, sentence, some_of, tokens_used
 from mustered.registry.action import Json
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.readiness import STOPPED_BY
 from mustered.runs import run_actions, steering_actions
+from mustered.runs.steps import step_actions
 from mustered.tracker.items import reads
 from mustered.tracker.shapes import Page
 
-_MARKS = {"tool_call": ("→ ", "cyan"), "tool_result": ("← ", "bright_black"), "note": ("! ", "yellow")}
 _run_id = click.argument("id", metavar="ID|REF", shell_complete=options.REFS)
-_full = click.option("--full", is_flag=True, help="Show the briefing and whole tool results.")
+_full = click.option("--full", is_flag=True, help="Unfold every step: the briefing, whole results and diffs.")
 
 
 def _runs(found: list[Json]) -> None:
@@ -44,24 +43,6 @@ def _why(run: Json) -> str:
     return f"{said} (on the fallback {run['provider']})" if run["fallback"] and run["started"] else str(said)
 
 
-def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
-    """Print a run's transcript, as it grows if `wait`. Returns the run as it last stood."""
-    lines: list[Json] = []
-    while True:
-        run = cli.call(run_actions.get_run, id=run_id, after=lines[-1]["number"] if lines else 0)
-        run_id, lines = run["id"], lines + run["transcript"]
-        for line in () if cli.as_json else run["transcript"]:
-            mark, colour = _MARKS.get(line["kind"], ("", None))
-            if line["kind"] == "steering":
-                output.text(f"Seen: {line['text']}", fg="green")
-            elif full or line["kind"] != "briefing":
-                output.text(mark + (shorten(line["text"], 300) if mark and not full else line["text"]), fg=colour)
-        if not run["transcript"]:
-            if run["ended"] or not wait:
-                return run | {"transcript": lines}
-            time.sleep(0.3)
-
-
 def _summary(run: Json) -> None:
     tokens = run["tokens"] and tokens_used(run["tokens"], run.get("cached_tokens"))
     known = (run["steps"] and counted(run["steps"], "step"), tokens)
@@ -70,6 +51,9 @@ def _summary(run: Json) -> None:
     if run["provider"]:
         served = " on ".join(filter(None, (run["model"], run["provider"])))
         output.text(f"served by: {served}" + (f" (fallback {run['fallback']})" if run["fallback"] else ""))
+    if changes := run.get("changes"):
+        counts = line_counts(*(sum(file[key] for file in changes) for key in ("added", "removed")))
+        output.text(f"edited: {some_of([file['path'] for file in changes])} {counts}".rstrip())
     if waits := run["waits"]:
         output.text(f"waits: {waits['text']}" + (f"\n  → {waits['fix']}" if waits["fix"] else ""))
     for key in ("link", "reply"):
@@ -102,7 +86,7 @@ def _page(page: Json) -> None:
 @_full
 def show_run(cli: Invocation, id: str, full: bool) -> None:
     """Show a run and its transcript."""
-    cli.show(follow(cli, id, full=full, wait=False), _summary)
+    cli.show(transcripts.follow(cli, id, full=full, wait=False), _summary)
 
 
 @run.command("watch")
@@ -115,7 +99,15 @@ def watch_run(cli: Invocation, id: str, full: bool) -> None:
         output.note(f"{found['agent']}'s run has not started yet. See what it waits for: mustered why {found['ref']}")
     if _is_braked(found) and not found["started"]:
         output.note(f"{sentence(found['waits']['text'])}\n  → {found['waits']['fix']}")
-    cli.show(follow(cli, found["id"], full=full, wait=True), _summary)
+    cli.show(transcripts.follow(cli, found["id"], full=full, wait=True), _summary)
+
+
+@run.command("step")
+@_run_id
+@click.argument("number", type=int)
+def show_step(cli: Invocation, id: str, number: int) -> None:
+    """Show the whole text or diff of one step. `run show` and `run watch` give each step's number."""
+    cli.show(cli.call(step_actions.get_step, id=id, step=number), lambda step: transcripts.print_whole(step, ""))
 
 
 @run.command("cancel")

@@ -1,6 +1,9 @@
 """The tools that read and edit the files of a run's folder."""
 
+import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from mustered.code import tool_offers
@@ -8,11 +11,14 @@ from mustered.code.task_clones import task_folders
 from mustered.machines import file_operations, run_folders
 from mustered.machines.file_operations import Listing
 from mustered.machines.machine import Here, Machine
-from mustered.model.errors import Refused
+from mustered.model.errors import Busy, Refused
 from mustered.model.frozen import frozen
+from mustered.model.steps import Edit
+from mustered.model.terminal_text import without_escapes
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
 from mustered.store.session import Session
+from mustered.store.state import calls
 from mustered.tracker.shapes import Done
 
 P = ParamSpec("P")
@@ -61,7 +67,7 @@ def search_files(
 @action(Permission.AGENT, "PUT /work/file", offered=tool_offers.files)
 def write_file(session: Session, path: RelativePath, text: str) -> Done:
     """Create a file, or replace the whole of one."""
-    _in_its_folder(session, file_operations.write, path, text)
+    _note(session, _in_its_folder(session, file_operations.write, path, text))
     return Done(f"Wrote {path}")
 
 
@@ -74,15 +80,22 @@ def edit_file(
     everywhere: Annotated[bool, Doc("Replace every occurrence.", in_tool="")] = False,
 ) -> Done:
     """Replace a piece of a file."""
-    _in_its_folder(session, file_operations.edit, path, old, new, everywhere)
+    _note(session, _in_its_folder(session, file_operations.edit, path, old, new, everywhere))
     return Done(f"Edited {path}")
 
 
 @action(Permission.AGENT, "DELETE /work/file", offered=tool_offers.files)
 def delete_file(session: Session, path: RelativePath) -> Done:
     """Delete a file."""
-    _in_its_folder(session, file_operations.delete, path)
+    _note(session, _in_its_folder(session, file_operations.delete, path))
     return Done(f"Deleted {path}")
+
+
+def _note(session: Session, edit: Edit) -> None:
+    """For the transcript. The model is not shown it, and would pay for it."""
+    path, patch = (without_escapes(session.mask(text), session.mask) for text in (edit.path, edit.patch))
+    with suppress(sqlite3.Error, Busy):  # The file is changed, whether or not the state can be written.
+        calls.note_edit(session.state, session.caller.run_id or "", replace(edit, path=path, patch=patch))
 
 
 def _in_its_folder(

@@ -1,7 +1,6 @@
 """Driving any agent that speaks the Agent Client Protocol."""
 
 import asyncio
-import json
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,13 +15,13 @@ from mustered.model.connections import Connection
 from mustered.model.runs import Failure, RunFailed
 from mustered.runs.job import Job, OutOfSteps
 from mustered.runtimes.coding_clis import presets, processes, vendors
+from mustered.runtimes.coding_clis.acp_calls import OVER, Calls
 from mustered.runtimes.coding_clis.acp_steering import Steering
 from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.store.state.runs import Said
 
 _AUTH_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003
-_OVER = ("completed", "failed")
 _GEMINI_SETTINGS = (".gemini", ".env")
 
 
@@ -58,6 +57,7 @@ class _Listener:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.output = presets.Plain(job)
+        self.calls = Calls(self.output)
         self.out_of_steps = asyncio.Event()
         self.tally = _Tally()
         self.steering = Steering(job)
@@ -72,14 +72,14 @@ class _Listener:
             self.flush()
             self.tally.next_call()
             try:
-                self.output.step(update.title, update.raw_input)
+                self.calls.note(update)
             except OutOfSteps:
                 self.out_of_steps.set()
-            await self.steering.heard_the_model(None if update.status in _OVER else update.tool_call_id)
-        elif isinstance(update, schema.ToolCallProgress) and update.status in _OVER:
-            self.steering.tool_ended(update.tool_call_id)
-            texts = (getattr(getattr(part, "content", None), "text", "") for part in update.content or ())
-            self.job.record(Said.TOOL_RESULT, "\n".join(texts) or json.dumps(update.raw_output or update.status))
+            await self.steering.heard_the_model(None if update.status in OVER else update.tool_call_id)
+        elif isinstance(update, schema.ToolCallProgress):
+            self.calls.note(update)
+            if update.status in OVER:
+                self.steering.tool_ended(update.tool_call_id)
         elif isinstance(update, schema.UsageUpdate):
             self.tally.note(update)
             self.output.count(self.tally.tokens, self.tally.cost, self.tally.cached)

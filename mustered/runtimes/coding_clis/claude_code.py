@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from mustered.model.runs import Failure, RunFailed
+from mustered.model.steps import Edit
 from mustered.model.words import counted
 from mustered.runs import refusals
 from mustered.runs.job import OutOfSteps, OverBudget
+from mustered.runtimes.call_reports import edit_between, pictures_in, text_in
 from mustered.runtimes.coding_clis import hooks
 from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.runtimes.coding_clis.hooks import Dialect, Hook
-from mustered.runtimes.coding_clis.presets import TOOL_SECONDS, Events, load_prices, text_in
+from mustered.runtimes.coding_clis.presets import TOOL_SECONDS, Events, load_prices
 from mustered.runtimes.models import wait_requests
 from mustered.store.state.runs import Said
 
@@ -95,7 +97,7 @@ class Claude(Events):
         elif kind == "stream_event":
             self._on_stream(event["event"])
         elif kind in ("assistant", "user"):
-            self._on_message(event["message"])
+            self._on_message(event["message"], event.get("tool_use_result"))
         elif kind == "result":
             self._on_result(event)
 
@@ -136,7 +138,7 @@ class Claude(Events):
             self.cached[message["id"]] = usage.get("cache_read_input_tokens") or 0
             self.count(sum(self.tokens.values()), sum(self.costs.values()), sum(self.cached.values()))
 
-    def _on_message(self, message: dict[str, Any]) -> None:
+    def _on_message(self, message: dict[str, Any], effect: Any) -> None:
         if usage := message.get("usage"):
             self._is_answered = True
             self._count_message(message, usage)
@@ -144,9 +146,11 @@ class Claude(Events):
             if block["type"] == "text":
                 self.job.record(Said.MESSAGE, block["text"])
             elif block["type"] == "tool_use":
-                self.step(block["name"], block["input"])
+                self.step(block["id"], block["name"], block["input"])
             elif block["type"] == "tool_result":
-                self.job.record(Said.TOOL_RESULT, text_in(block.get("content")))
+                content, failed = block.get("content"), bool(block.get("is_error"))
+                edits, pictures = _edits_in(effect), pictures_in(content)
+                self.result(block["tool_use_id"], text_in(content), failed=failed, edits=edits, pictures=pictures)
 
     def _on_result(self, event: dict[str, Any]) -> None:
         self._count_result(event)
@@ -174,3 +178,14 @@ class Claude(Events):
         if not tokens:
             tokens, cached = sum(self.tokens.values()), sum(self.cached.values())
         self.count(tokens, cost or sum(self.costs.values()), cached)
+
+
+def _edits_in(effect: Any) -> list[Edit]:
+    """Beside a result, its own tools say what they did."""
+    match effect:
+        case {"type": "create", "filePath": str(path), "content": str(content)}:
+            return [edit_between(path, None, content)]
+        case {"filePath": str(path), "structuredPatch": list(hunks)}:
+            head = "@@ -{oldStart},{oldLines} +{newStart},{newLines} @@"
+            return [Edit.of(path, "".join(f"{line}\n" for h in hunks for line in (head.format_map(h), *h["lines"])))]
+    return []

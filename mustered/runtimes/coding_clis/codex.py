@@ -14,10 +14,12 @@ from typing import Any
 from propcache.api import cached_property
 from pydantic.alias_generators import to_snake
 
-from mustered.runtimes.coding_clis import codex_usage, hooks, logins, processes
+from mustered.model.steps import Edit
+from mustered.runtimes.call_reports import pictures_in, text_in
+from mustered.runtimes.coding_clis import codex_edits, codex_usage, hooks, logins, processes
 from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.runtimes.coding_clis.hooks import Dialect, Hook
-from mustered.runtimes.coding_clis.presets import TOOL_SECONDS, Events, load_prices, text_in
+from mustered.runtimes.coding_clis.presets import TOOL_SECONDS, Events, load_prices
 from mustered.store.state.runs import Said
 
 _DELETE_SECONDS = 10
@@ -33,6 +35,16 @@ class Codex(Events):
     sessions_folder, session_file = "sessions", "rollout-2000-01-01T00-00-00-{id}.jsonl"
 
     _counted = codex_usage.Used()
+    _edited: tuple[str, list[str]] | None = None
+    """A call that has just changed these files."""
+
+    @cached_property
+    def _begun(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def _edits(self) -> codex_edits.Edits | None:
+        return codex_edits.Edits(self.files) if self.files else None
 
     @cached_property
     def _meter(self) -> codex_usage.Meter:
@@ -106,18 +118,11 @@ class Codex(Events):
         item = event.get("item", {})
         if kind == "thread.started":
             self.session_id = str(event["thread_id"])
-        elif kind == "item.started" and item["type"] == "mcp_tool_call":
-            self.step(item["tool"], item.get("arguments"))
-        elif kind == "item.started" and item["type"] == "command_execution":
-            self.step("shell", item["command"])
         elif kind == "item.completed" and item["type"] == "agent_message":
             self.job.record(Said.MESSAGE, item["text"])
             self.tail = [item["text"]]
-        elif kind == "item.completed" and item["type"] in ("mcp_tool_call", "command_execution"):
-            result = item.get("aggregated_output") or (item.get("result") or {}).get("content") or item.get("error")
-            self.job.record(Said.TOOL_RESULT, text_in(result))
-        elif kind == "item.completed" and item["type"] == "file_change":
-            self.step("edit", item.get("changes"))
+        elif kind.startswith("item."):
+            self._on_item(item, is_over=kind == "item.completed", is_new=kind == "item.started")
         elif kind == "turn.completed":
             self.succeeded = True
             if not self.job.earlier:  # Its totals are then the whole thread's, with the earlier runs.
@@ -128,3 +133,47 @@ class Codex(Events):
             said = event.get("error", event)["message"]
             self.job.record(Said.OUTPUT, said)
             self.succeeded, self.error = False, failure_in(self.job, said)
+
+    def _on_item(self, item: dict[str, Any], *, is_over: bool, is_new: bool) -> None:
+        call_id, failed = str(item["id"]), item.get("status") in ("failed", "declined")
+        if item["type"] == "todo_list" and not is_over:
+            plan = [f"{each['text']}{' (done)' * each['completed']}" for each in item["items"]]
+            self.call(call_id, "plan", {"steps": plan})
+            self.result(call_id, "", failed=False)
+        elif item["type"] == "web_search" and is_over:
+            self.call(call_id, "web_search", {"query": item.get("query")})
+            self.result(call_id, "", failed=failed)
+        elif call := _call_in(item):
+            if is_new or call_id not in self._begun:  # Some versions report an edit only when it is made.
+                self._begun.add(call_id)
+                self.step(call_id, *call)
+            if is_over and item["type"] == "file_change" and not failed:
+                self._edited = call_id, [change["path"] for change in item["changes"]]
+            elif is_over:
+                content = (item.get("result") or {}).get("content")
+                text = text_in(item.get("aggregated_output") or content or (item.get("error") or {}).get("message"))
+                self.result(
+                    call_id, text, failed=failed, exit_code=item.get("exit_code"), pictures=pictures_in(content)
+                )
+
+    async def catch_up(self) -> None:
+        if self._edited:
+            (call_id, paths), self._edited = self._edited, None
+            edits = await self._edits.of(self.session_id, paths) if self._edits else None
+            self.result(call_id, "", failed=False, edits=edits or [Edit.of(path, "") for path in paths])
+
+
+def _call_in(item: dict[str, Any]) -> tuple[str, Any] | None:
+    match item["type"]:
+        case "mcp_tool_call":
+            server = item.get("server", "mustered")
+            return item["tool"] if server == "mustered" else f"{server}__{item['tool']}", item.get("arguments")
+        case "command_execution":
+            return "shell", {"command": item["command"]}
+        case "file_change":
+            kinds, paths = (
+                {change["kind"] for change in item["changes"]},
+                [change["path"] for change in item["changes"]],
+            )
+            return "write" if kinds == {"add"} else "delete" if kinds == {"delete"} else "edit", {"path": paths}
+    return None

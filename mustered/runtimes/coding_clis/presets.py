@@ -3,15 +3,19 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from mustered.model.runs import REPLY_CHARS, Failure, RunFailed
+from mustered.model.steps import Edit
 from mustered.runs.job import Job, OutOfSteps
+from mustered.runtimes.call_reports import relative, without_surroundings
 from mustered.runtimes.coding_clis import session_files
 from mustered.runtimes.coding_clis.complaints import failure_in
 from mustered.runtimes.coding_clis.hooks import Dialect, Hook
+from mustered.store.state.calls import Entry
 from mustered.store.state.runs import Said
 
 TOOL_SECONDS = 360
@@ -68,14 +72,31 @@ class Plain:
             raise self.job.failure(Failure.ERROR, f"The command exited with status {status}. {said}")
         self.job.report(reply=self.job.current.reply or (self.output or "\n".join(self.tail)).strip() or None)
 
-    def step(self, name: str, arguments: Any) -> None:
+    def step(self, call_id: str, tool: str, arguments: Any) -> None:
+        """A call that counts towards the run's limit."""
         self.steps += 1
         if self.steps > (self.job.connection.steps or self.steps):
             raise OutOfSteps
-        self.job.record(
-            Said.TOOL_CALL, f"{name.removeprefix('mcp__mustered__')} {json.dumps(arguments, ensure_ascii=False)}"
-        )
+        self.call(call_id, tool, arguments)
         self.job.report(steps=self.steps)
+
+    def call(self, call_id: str, tool: str, arguments: Any) -> None:
+        if isinstance(arguments, dict):
+            arguments = {key: without_surroundings(key, value, self.job.folder) for key, value in arguments.items()}
+        self.job.record_call(call_id, tool.removeprefix("mcp__mustered__"), arguments)
+
+    def result(
+        self,
+        call_id: str,
+        text: str,
+        *,
+        failed: bool,
+        exit_code: int | None = None,
+        edits: Iterable[Edit] = (),
+        pictures: tuple[str, ...] = (),
+    ) -> None:
+        named = tuple(replace(edit, path=relative(edit.path, self.job.folder)) for edit in edits)
+        self.job.enter(Entry(Said.TOOL_RESULT, text, call_id, failed, exit_code, named, pictures))
 
 
 @dataclass
@@ -89,6 +110,8 @@ class Events(Plain, ABC):
     error: RunFailed | None = None
     succeeded: bool = False
     session_id: str = ""
+    files: session_files.SessionFiles | None = None
+    """Where it keeps its session."""
     first_tokens: int = 0
     last_tokens: int = 0
     """Those of its first request to the model, and of its latest with the reply. A subagent's do not count."""
@@ -120,9 +143,3 @@ class Events(Plain, ABC):
         if not self.succeeded:
             said = " ".join(self.complaints or self.tail[-3:])
             raise self.error or failure_in(self.job, f"The command ended with status {status} and no result. {said}")
-
-
-def text_in(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(part.get("text", f"({part.get('type')})") for part in content)
-    return content if isinstance(content, str) else json.dumps(content or "")

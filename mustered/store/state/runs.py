@@ -32,7 +32,11 @@ _OF_ERRAND = "errand != '' AND errand = ?"
 _LONGEST_WAITING = "queued, resumes IS NULL, number"
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
-MOST_LINES = 5000
+MOST_LINES = 50_000
+"""The highest limit on steps leaves room for each one's call, its result and some words."""
+TRANSCRIPT_SIZE = 200 * 1024**2
+"""Of one run: the characters of its lines and diffs, and the bytes of its pictures."""
+_OF_A_TRANSCRIPT = ("transcripts", "transcript_sizes", "calls", "call_edits", "call_pictures", "changed_files")
 STATE_BYTES = 1024**3
 """Past this size of the state, each new transcript displaces the oldest. No clock decides, since one can jump."""
 _DISPLACED_AT_ONCE = 20
@@ -50,6 +54,9 @@ class Said(StrEnum):
     NOTE = "note"
     STEERING = "steering"
     """What someone wrote during the run, at the moment when its model had been given it."""
+
+
+OF_A_CALL = (Said.TOOL_CALL, Said.TOOL_RESULT)
 
 
 @frozen
@@ -272,17 +279,33 @@ def items_in_chain(db: sqlite3.Connection, chain: str) -> set[str]:
     return {row[0] for row in db.execute(query, (chain,))}
 
 
-def record(db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str) -> None:
-    """The caller has masked the text. A run that says too much keeps its start and its notes."""
-    last = db.execute("SELECT max(number) FROM transcripts WHERE run_id = ?", (run_id,)).fetchone()[0] or 0
-    if not last:
-        _make_room(db)
-    if last == MOST_LINES:
-        kind, text = Said.NOTE, "The rest of the output is not kept."
-    if last <= MOST_LINES or kind in (Said.NOTE, Said.STEERING):
+def record(
+    db: sqlite3.Connection, run_id: str, time: str, kind: Said, text: str, *, is_awaited: bool = False
+) -> int | None:
+    """The caller has masked the text. Returns the line's number, if it is kept.
+
+    A run that says too much keeps its start, its notes, and the result that a call in its start awaits."""
+    with atomic(db):
+        if not (last := last_line(db, run_id)):
+            _make_room(db)
         kept = well_formed(text[:LINE_CHARS])
-        next_number = "(SELECT coalesce(max(number), 0) + 1 FROM transcripts WHERE run_id = ?1)"
-        db.execute(f"INSERT INTO transcripts VALUES (?1, {next_number}, ?2, ?3, ?4)", (run_id, time, kind, kept))
+        is_exempt = is_awaited or kind in (Said.NOTE, Said.STEERING)
+        fits = (last < MOST_LINES and takes_more(db, run_id, len(kept))) or is_exempt
+        if not fits:
+            filled = "INSERT INTO transcript_sizes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET size = ?2 WHERE size < ?2"
+            if not db.execute(filled, (run_id, TRANSCRIPT_SIZE + 1)).rowcount:
+                return None
+            kind, kept = Said.NOTE, "The rest of the output is not kept."
+        db.execute("INSERT INTO transcripts VALUES (?, ?, ?, ?, ?)", (run_id, last + 1, time, kind, kept))
+        return last + 1 if fits else None
+
+
+def takes_more(db: sqlite3.Connection, run_id: str, size: int, most: int | None = None) -> bool:
+    """Whether its transcript has room for that, which then counts as used."""
+    grown = (
+        "INSERT INTO transcript_sizes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET size = size + ?2 WHERE size + ?2 <= ?3"
+    )
+    return bool(db.execute(grown, (run_id, size, most or TRANSCRIPT_SIZE)).rowcount)
 
 
 def _make_room(db: sqlite3.Connection) -> None:
@@ -298,9 +321,18 @@ def _make_room(db: sqlite3.Connection) -> None:
         if db.execute(used).fetchone()[0] <= STATE_BYTES or not (run := db.execute(oldest, (Said.NOTE,)).fetchone()):
             return
         with atomic(db):
-            db.execute("DELETE FROM transcripts WHERE run_id = ?", (run["run_id"],))
+            _erase(db, [run["run_id"]])
             note = "This transcript was removed, to make room for newer ones."
             db.execute("INSERT INTO transcripts VALUES (?, 1, ?, ?, ?)", (*run, Said.NOTE, note))
+
+
+def _erase(db: sqlite3.Connection, run_ids: list[str]) -> None:
+    for table in _OF_A_TRANSCRIPT:
+        db.executemany(f"DELETE FROM {table} WHERE run_id = ?", zip(run_ids))
+
+
+def last_line(db: sqlite3.Connection, run_id: str) -> int:
+    return int(db.execute("SELECT max(number) FROM transcripts WHERE run_id = ?", (run_id,)).fetchone()[0] or 0)
 
 
 def transcript(db: sqlite3.Connection, run_id: str, after: int = 0, limit: int = -1) -> list[TranscriptLine]:
@@ -317,7 +349,7 @@ def forget_words(db: sqlite3.Connection, errand: str) -> list[str]:
     """Everything that was said in an errand's runs goes, and the runs stay. Returns their ids."""
     cleared = f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {_OF_ERRAND} RETURNING id"
     ids = [row[0] for row in db.execute(cleared, (errand,))]
-    db.executemany("DELETE FROM transcripts WHERE run_id = ?", zip(ids))
+    _erase(db, ids)
     db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", ((PROGRESS.kind, run_id) for run_id in ids))
     return ids
 
