@@ -112,3 +112,8 @@ def limit(default: int = 50) -> Callable[[F], F]:
 
 def refs(flag: str, about: str) -> Callable[[F], F]:
     return click.option(flag, metavar="REF", multiple=True, shell_complete=REFS, help=about)
+
+
+pull_number = click.option(
+    "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
+)

@@ -64,7 +64,7 @@ PROOF = Layout(
     order=_PROOF_KEYS, optional=frozenset(_PROOF_KEYS), tight=frozenset(_PROOF_KEYS), blocks=frozenset(("checks",))
 )
 _REVIEW_KEYS = (
-    *("author", "agent", "created", "repository", "pull", "commit", "verdict", "review", "thread", "resolved"),
+    *("author", "agent", "created", "item", "repository", "pull", "commit", "verdict", "review", "thread", "resolved"),
     *("path", "side", "start_line", "line", "base", "old_path", "context", "forge_id"),
 )
 REVIEW = Layout(order=_REVIEW_KEYS, optional=frozenset(_REVIEW_KEYS), tight=frozenset(_REVIEW_KEYS))

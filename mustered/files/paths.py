@@ -48,6 +48,10 @@ class Kind(StrEnum):
     MISPLACED = "misplaced"
 
 
+SIGNED = (Kind.COMMENT, Kind.REVIEW)
+"""Their file's name gives a time, an author and an id, and they belong to an item."""
+
+
 @frozen
 class Place:
     """What a path holds. `key` says whose: a handle, board key, skill, or an item's id or bare reference."""

@@ -65,6 +65,7 @@ def remark_in(
         resolved=resolved,
         review=doc.text("review"),
         forge_id=doc.text("forge_id"),
+        item=doc.text("item") or "",
         file=file,
     )
 
@@ -78,7 +79,7 @@ def fields_of(remark: Remark) -> dict[str, Value]:
         "resolved": None if remark.resolved is None else Bare(str(remark.resolved).lower()),
         **{
             key: getattr(remark, key) or None
-            for key in ("repository", "commit", "verdict", "thread", "review", "forge_id")
+            for key in ("item", "repository", "commit", "verdict", "thread", "review", "forge_id")
         },
     }
     if spot := remark.spot:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from mustered.messaging import reminders
+from mustered.messaging import reminders, review_notices
 from mustered.model.changes import Entry, Verb
 from mustered.model.frozen import frozen
 from mustered.model.hints import without_commands
@@ -11,6 +11,7 @@ from mustered.model.items import Item, ItemType
 from mustered.model.members import SYSTEM, Member
 from mustered.model.problems import REPAIR_HINT
 from mustered.rules.change_descriptions import shorten
+from mustered.rules.review_descriptions import pull_in
 from mustered.rules.routing import missing_skill
 from mustered.store.git import file_history
 from mustered.store.git.history import History
@@ -43,7 +44,7 @@ class Tiding:
     page: str | None = None
 
 
-def tell(session: Session, news: News) -> None:
+def tell(session: Session, history: History, news: News) -> None:
     entries = news.entries
     handed_by = _who_handed_over(entries)
     for item_id in dict.fromkeys(change.item_id for entry in entries for change in entry.changes if change.item_id):
@@ -54,7 +55,7 @@ def tell(session: Session, news: News) -> None:
             notices.withdraw(session.state, item_id, NoticeKind.ASSIGNMENT, NoticeKind.REVIEW)
     arrived = ((item, by) for item_id, by in handed_by.items() for item in session.view.matching(item_id))
     arrivals = (tiding for item, by in arrived for tiding in _arrival(session, item, by))
-    _send(session, [*arrivals, *_mentions(session, news), *_remarks(session, news)])
+    _send(session, [*arrivals, *_mentions(session, news), *_remarks(session, news), *_reviews(session, history, news)])
 
 
 def tell_standing_questions(session: Session) -> None:
@@ -117,12 +118,15 @@ def _mentions(session: Session, news: News) -> Iterator[Tiding]:
         for n, change in enumerate(entry.changes):
             for handle in news.mentioned.get((entry.commit, change), set()) - {entry.actor.name}:
                 person, item = session.view.members[handle], session.view.matching(change.item_id or "")[0]
-                is_comment = change.field == "comment"
+                is_comment = change.field in ("comment", "review")
                 is_asked = item.type is ItemType.QUESTION and item.assignee == handle and change.verb is Verb.CREATED
                 if not (person.is_agent or is_asked):
                     did = change.text if is_comment else f"mentioned you in “{item.marked_title}”"
-                    once = f"{entry.commit} {item.id} {n}"
-                    yield Tiding(person, NoticeKind.MENTION, f"{entry.actor.name} {did}", once, item.id)
+                    once, page = (
+                        f"{entry.commit} {item.id} {n}",
+                        review_notices.page_of(item, pull_in(change.field, change.text)),
+                    )
+                    yield Tiding(person, NoticeKind.MENTION, f"{entry.actor.name} {did}", once, item.id, page)
 
 
 def _remarks(session: Session, news: News) -> Iterator[Tiding]:
@@ -136,6 +140,14 @@ def _remarks(session: Session, news: News) -> Iterator[Tiding]:
                     if (person := session.view.members.get(handle or "")) and not person.is_agent:
                         text = f"{entry.actor.name} commented: {shorten(change.new or '', _REMARK_CHARS)}"
                         yield Tiding(person, NoticeKind.MENTION, text, f"{entry.commit} {item.id} {n}", item.id)
+
+
+def _reviews(session: Session, history: History, news: News) -> Iterator[Tiding]:
+    for entry in news.entries:
+        mentioned = {handle for change in entry.changes for handle in news.mentioned.get((entry.commit, change), ())}
+        for told in review_notices.of_entry(session, history, entry, mentioned):
+            once = f"{entry.commit} {told.item.id} review by {entry.actor.name}"
+            yield Tiding(told.person, NoticeKind.MENTION, told.text, once, told.item.id, told.page)
 
 
 def _send(session: Session, tidings: Iterable[Tiding]) -> None:

@@ -27,6 +27,8 @@ class Verb(StrEnum):
     CREATED = "created"
     CHANGED = "changed"
     COMMENTED = "commented"
+    REVIEWED = "reviewed"
+    """Something new was said on a pull request: a review, a line comment, a reply, or that a thread is resolved."""
     DELETED = "deleted"
     BROKE = "broke"
     FIXED = "fixed"
@@ -49,6 +51,11 @@ class Change:
     title: str | None = None
     author: str | None = None
     """Who wrote a comment or an item. The daemon commits hand-written ones in their author's stead."""
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether it adds words that name their own author."""
+        return self.verb in (Verb.COMMENTED, Verb.REVIEWED)
 
 
 @frozen

@@ -67,6 +67,8 @@ class Remark:
     review: str | None = None
     """The id of the review that it was sent with."""
     forge_id: str | None = None
+    item: str = ""
+    """Its item's name at the time, which saves a search for the id."""
     file: str = ""
 
     @property

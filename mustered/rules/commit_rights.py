@@ -43,8 +43,8 @@ def _check_item(view: View, member: Member, change: Change) -> None:
     item = next(iter(view.matching(change.item_id or "")), None)
     if item is None:
         return
-    if change.field == "comment":
-        if change.verb is not Verb.COMMENTED and change.author != member.handle:
+    if change.field in ("comment", "review"):
+        if not change.is_signed and change.author != member.handle:
             require(member, Permission.ADMIN, "change someone else's comment")
     elif change.field in ("attachment", "created_by", "handed_off_by"):
         if change.verb is not Verb.CREATED:

@@ -135,7 +135,7 @@ def _for_assignee(view: View, actor: Actor, change: Change, item: Item) -> Why |
         # An agent's own edits never wake it, but work that it gives itself and has not started does.
         is_next_review = change.field == "status" and change.new == item.status and bool(item.handed_off_by)
         return Why.ASSIGNED if is_next_review or (assigned and state(view, item) is State.READY) else None
-    if change.field in ("rank", "ref"):
+    if change.field in ("rank", "ref", "review"):
         return None
     if change.field == "comment" and (actor.is_agent or actor.name == SYSTEM.handle):
         return None

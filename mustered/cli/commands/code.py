@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mustered.cli import options, output, patch_text
+from mustered.cli import options, output, patch_text, review_commands
 from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
 from mustered.code.merge_queue import merges, reverts
@@ -14,10 +14,6 @@ from mustered.code.pulls import own_checks, personal_clones, pull_requests, rele
 from mustered.code.tools import branch_tools, hand_offs
 from mustered.model.words import counted
 from mustered.registry.action import Json, to_json
-
-_number = click.option(
-    "--number", type=int, metavar="N", help="Which of the item's. Its newest open one, unless given."
-)
 
 
 def _pulls(found: list[Json]) -> None:
@@ -68,7 +64,11 @@ def _ships(found: Json | None, say: Callable[[str], None]) -> None:
 
 @group()
 def pr() -> None:
-    """Read and merge pull requests, and ask for releases."""
+    """Read, review and merge pull requests, and ask for releases."""
+
+
+for _each in review_commands.COMMANDS:
+    pr.add_command(_each)
 
 
 @pr.command("list")
@@ -105,7 +105,7 @@ def _pull_with_diff(found: Json) -> None:
 @pr.command("checkout")
 @options.ref
 @click.option("--into", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Your clone of the code.")
-@_number
+@options.pull_number
 def check_out(cli: Invocation, into: Path | None, **which: str | None) -> None:
     """Check out an item's pull request in your own clone of the code.
 
@@ -177,7 +177,7 @@ def open_release(cli: Invocation, **arguments: str | None) -> None:
 @options.ref
 @click.option("--commit", help="The commit that you reviewed. In a terminal, you are shown the change and asked.")
 @click.option("--no-wait", is_flag=True, help="Put it in the merge queue, and return.")
-@_number
+@options.pull_number
 def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: str | None) -> None:
     """Merge an item's pull request, or approve its release. It waits for the checks, and fails if they do."""
     if commit is None:
@@ -197,7 +197,7 @@ def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: s
 @click.option("--stop", is_flag=True, help="Stop it.")
 @click.option("--log", is_flag=True, help="Print its latest output.")
 @click.option("--no-wait", is_flag=True, help="Start it, and return.")
-@_number
+@options.pull_number
 def preview_pull(cli: Invocation, **arguments: Any) -> None:
     """Run a pull request's app in the sandbox, and print its address. With no REF, list those that run."""
     from mustered.cli.commands.previews import preview

@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import Annotated
 
 from mustered.code import tool_offers
+from mustered.code.diffs.spots import commit_named
 from mustered.code.mirrors.mirror import Mirror
-from mustered.code.mirrors.spots import commit_named
 from mustered.code.pulls import pull_requests, repository_refresh
 from mustered.code.pulls.pull_requests import Number, Ref
 from mustered.code.reviews import sending, threads
@@ -62,7 +62,14 @@ def list_review_threads(
 ) -> Discussion:
     """List a pull request's threads of line comments, its reviews, and your drafts."""
     item = tool_offers.item_meant(session, ref)
-    return threads.discussion(session, pull_requests.of_item(session, item, number), commit)
+    try:
+        pull = pull_requests.of_item(session, item, number)
+    except NotFound:
+        found = threads.without_a_pull(session, item)
+        if number or commit or not (found.threads or found.reviews):
+            raise
+        return found
+    return threads.discussion(session, pull, commit)
 
 
 @action(Permission.WORK, "POST /items/{ref}/pull/comments 201", offered=tool_offers.pulls)
@@ -141,6 +148,7 @@ def delete_review_comment(
             raise Refused("a review cannot be deleted", hint="change its text, or send another review")
         if remark.author != tx.actor.handle:
             require(tx.actor, Permission.ADMIN, "delete someone else's comment")
+        DRAFTS.delete(tx.state, Kept(tx.actor.id, remark, "").key)  # A process may have died as it sent this.
         remarks.remove(tx, remark)
         tx.say(item.ref, f"delete a comment of {pull.name}")
         return Done("The comment is deleted.")
@@ -186,7 +194,7 @@ def review_pull_request(
     given = [sending.comment(session, item, pull, version, each) for each in comments]
 
     def work(tx: Transaction, now: Item) -> Sent:
-        said = [*(kept.remark for kept in _own_drafts(tx, pull)), *given]
+        said = [*(kept.remark for kept in remarks.own_drafts(tx, pull)), *given]
         if not said and (same := _just_sent(tx, pull, review)):
             return Sent(now, pull, same, [])
         _check_substance(tx, pull, review, said)
@@ -250,18 +258,14 @@ def _looked_up(session: Session, item: Item, pull: Pull, commit: str | None) -> 
 
 def _keep(session: Session, pull: Pull, remark: Remark) -> None:
     """Drafts keep their order, however quickly they come."""
-    last = next((parse_stamp(kept.remark.created) for kept in reversed(_own_drafts(session, pull))), None)
+    last = next((parse_stamp(kept.remark.created) for kept in reversed(remarks.own_drafts(session, pull))), None)
     created = instant(max(session.now, last + timedelta(milliseconds=1)) if last else session.now)
     kept = Kept(session.actor.id, replace(remark, created=created), instant(session.now))
     DRAFTS.put(session.state, kept.key, kept)
 
 
-def _own_drafts(session: Session, pull: Pull) -> list[Kept]:
-    return [kept for kept in remarks.drafts(session, pull) if kept.member_id == session.actor.id]
-
-
 def _own_draft(session: Session, pull: Pull, typed: str) -> Kept | None:
-    return next((kept for kept in _own_drafts(session, pull) if kept.remark.id == typed.strip().lower()), None)
+    return next((kept for kept in remarks.own_drafts(session, pull) if kept.remark.id == typed.strip().lower()), None)
 
 
 def _said(session: Session, pull: Pull, typed: str) -> Remark:
@@ -290,9 +294,5 @@ def _set_resolved(session: Session, ref: str, typed: str, number: int | None, *,
 
 
 def _commented(earlier: Session, pull: Pull, remark_id: str) -> Commented:
-    def outcome(session: Session) -> Commented:
-        found = threads.discussion(session, pull)
-        thread = next((t for t in found.threads if remark_id in (t.id, *(each.id for each in t.comments))), None)
-        return Commented(remark_id, thread, next((draft for draft in found.drafts if draft.id == remark_id), None))
-
-    return Session.run(earlier.workspace, earlier.caller, outcome)
+    found = Session.run(earlier.workspace, earlier.caller, lambda now: threads.with_comment(now, pull, remark_id))
+    return Commented(remark_id, *((None, found) if isinstance(found, Draft) else (found, None)))

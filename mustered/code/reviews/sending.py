@@ -6,7 +6,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from mustered.code.mirrors.spots import Version
+from mustered.code.diffs.spots import Version
 from mustered.code.reviews import consequences
 from mustered.code.reviews.consequences import Sent
 from mustered.files.document import clean_body

@@ -73,7 +73,7 @@ def finish_task(
     return _end(session, item, *notes, conflict_advice.for_run(session, run))
 
 
-@action(Permission.AGENT, "POST /work/review", offered=tool_offers.on_an_item, command="pr review SUMMARY")
+@action(Permission.AGENT, "POST /work/review", offered=tool_offers.on_an_item, command="pr finish-review SUMMARY")
 def finish_review(
     session: Session,
     summary: Annotated[str, Doc("What you checked, or what must change. It becomes your comment.")],

@@ -4,6 +4,7 @@ import re
 
 from mustered.model.changes import Topic, Verb
 from mustered.model.frozen import frozen
+from mustered.rules.review_descriptions import pull_in
 from mustered.tracker.items.timeline import Event
 
 
@@ -13,9 +14,14 @@ class Line(Event):
     """The words before the subject."""
     tail: str
     """The words after it."""
+    pull: int | None = None
+    """The pull request that stands before the subject, as in “approved pull request #3 of WEB-2”."""
 
 
 def line(event: Event) -> Line:
+    if pull := pull_in(event.field, event.text):
+        lead, _, tail = event.text.partition(f" pull request #{pull}")
+        return Line(**vars(event), lead=lead, tail=tail, pull=pull)
     lead, tail = _around_subject(event)
     return Line(**vars(event), lead=lead, tail=tail)
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from mustered.files import paths
@@ -11,8 +12,12 @@ from mustered.files.paths import Kind, Place
 from mustered.model.boards import Board
 from mustered.model.changes import Change, Topic, Verb
 from mustered.model.frozen import frozen
+from mustered.model.items import Item
+from mustered.model.names import ItemName
 from mustered.model.proofs import Proof
+from mustered.model.reviews import Remark
 from mustered.rules import change_descriptions
+from mustered.rules.review_descriptions import remark_changes
 from mustered.store.git import last_readable
 from mustered.store.git.last_readable import Reading
 from mustered.store.git.objects import Blob, Objects
@@ -23,6 +28,7 @@ Subject = tuple[Kind, str]
 _TOPICS = {
     Kind.ITEM: Topic.ITEM,
     Kind.COMMENT: Topic.ITEM,
+    Kind.REVIEW: Topic.ITEM,
     Kind.MEMBER: Topic.MEMBER,
     Kind.BOARD: Topic.BOARD,
     Kind.MILESTONE: Topic.MILESTONE,
@@ -60,7 +66,7 @@ class Differences:
         found: Pairs = {}
         for delta in self.objects.diff(old, new):
             if place := paths.classify(delta.path):
-                key = paths.comment_parts(delta.path)[2] if place.kind is Kind.COMMENT else place.key
+                key = paths.comment_parts(delta.path)[2] if place.kind in paths.SIGNED else place.key
                 key = delta.path if place.kind is Kind.PROOF else key
                 before, after = found.get((place.kind, key), (None, None))
                 found[place.kind, key] = (
@@ -73,7 +79,7 @@ class Differences:
         found: list[Change] = []
         subjects = [subject for subject in (pairs if only is None else only) if subject in pairs]
         # A comment comes before what it set off, and items go by number.
-        for subject in sorted(subjects, key=lambda subject: _position(pairs[subject])):
+        for subject in sorted(subjects, key=lambda subject: self._position(pairs[subject])):
             old, new = pairs[subject]
             version = new or old
             if version and version.place.kind in _TOPICS and not _goes_with_its_item(version.place, pairs):
@@ -86,6 +92,13 @@ class Differences:
                     )
         return found
 
+    def _position(self, pair: tuple[Version | None, Version | None]) -> tuple[bool, bool, int, str]:
+        """A review comes before the comments that were sent with it, and they stay in their order."""
+        version = pair[1] or pair[0]
+        if version and version.place.kind is Kind.REVIEW and isinstance(said := self.read(version).content, Remark):
+            return False, False, 0, "~" * (not said.verdict) + said.created
+        return _position(pair)
+
     def everything(self, old: str | None, new: str) -> list[Change]:
         """The board's changes, and those to other files. Whoever merges has to see both."""
         return self.changes(self.pairs(old, new)) + self.other_files(old, new)
@@ -95,12 +108,17 @@ class Differences:
         for delta in self.objects.diff(old, new):
             place = paths.classify(delta.path)
             verb = Verb.CHANGED if delta.old and delta.new else Verb.CREATED if delta.new else Verb.DELETED
-            if place is None:
+            if place is None or self._is_foreign(new, place):
                 found.append(Change(Topic.FILE, verb, delta.path, f"{verb} (not a board file)"))
             elif place.kind is Kind.ATTACHMENT and place.name and not _item_comes_or_goes(place, pairs):
                 text = f"{'attached' if verb is Verb.CREATED else verb} {posixpath.basename(delta.path)}"
                 found.append(Change(Topic.ITEM, verb, place.name.ref, text, "attachment", item_id=place.key))
         return found
+
+    def _is_foreign(self, commit: str, place: Place) -> bool:
+        """A code repository's own `reviews/Q1-2024/` looks like the folder of an item."""
+        board = place.key.rpartition("-")[0] if place.kind is Kind.LOOSE_REVIEW else ""
+        return bool(board) and not self.objects.blob(commit, paths.board(board))
 
     def content(self, commit: str, path: str) -> Any:
         """The last readable value of a file at a commit."""
@@ -136,6 +154,8 @@ class Differences:
                 yield from change_descriptions.item_changes(was and was.item, now and now.item, board)
             case Kind.COMMENT:
                 yield from change_descriptions.comment_changes(self._about(version, Verb.CHANGED, ""), was, now)
+            case Kind.REVIEW:
+                yield from remark_changes(self._about(version, Verb.CHANGED, ""), was, now)
             case Kind.MEMBER:
                 yield from change_descriptions.member_changes(was, now)
             case Kind.BOARD:
@@ -164,6 +184,10 @@ class Differences:
             ref = proof.ref if isinstance(proof := self.read(version).content, Proof) else None
             board = ref and ref.partition("-")[0]
             return Change(Topic.PROOF, verb, ref or version.path, text, "proof", board=board, item_id=place.key)
+        if place.kind is Kind.REVIEW:
+            item = self._reviewed(version)
+            gone = Change(Topic.ITEM, verb, version.path, text, item_id=place.key)
+            return change_descriptions.about_item(item, verb, text) if item else gone
         if place.name is None:
             return Change(_TOPICS[place.kind], verb, place.key or "workspace", text, board=place.board or None)
         path = version.path if place.kind is Kind.ITEM else posixpath.dirname(version.path) + ".md"
@@ -171,10 +195,19 @@ class Differences:
             return change_descriptions.about_item(file.item, verb, text)
         return Change(Topic.ITEM, verb, place.name.ref, text, board=place.board, item_id=place.key)
 
+    def _reviewed(self, version: Version) -> Item | None:
+        """It is searched for only where the remark does not give its present name."""
+        remark, commit, item_id = self.read(version).content, version.commit, version.place.key
+        name = ItemName.parse(remark.item) if isinstance(remark, Remark) else None
+        named = [paths.item(name)] if name and name.id == item_id else []
+        others = (delta.path for delta in self.objects.diff(None, commit, "boards"))
+        files = (self.content(commit, path) for path in chain(named, others) if path.endswith(f".{item_id}.md"))
+        return next((file.item for file in files if isinstance(file, ItemFile)), None)
+
 
 def _goes_with_its_item(place: Place, pairs: Pairs) -> bool:
     """Deleting or restoring an item takes its comments along, which is no news of its own."""
-    return place.kind is Kind.COMMENT and _item_comes_or_goes(place, pairs)
+    return place.kind in paths.SIGNED and _item_comes_or_goes(place, pairs)
 
 
 def _item_comes_or_goes(place: Place, pairs: Pairs) -> bool:

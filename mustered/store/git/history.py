@@ -44,7 +44,9 @@ class History:
         )
 
         def actor_of(change: Change) -> Actor:
-            if change.author and (change.verb is Verb.COMMENTED or (change.verb is Verb.CREATED and in_anothers_stead)):
+            if change.verb is Verb.REVIEWED and author.is_agent and not in_anothers_stead:
+                return author
+            if change.author and (change.is_signed or (change.verb is Verb.CREATED and in_anothers_stead)):
                 return self._named(commit_id, change.author)
             return author
 
@@ -113,6 +115,7 @@ def authored(commit: pygit2.Commit) -> datetime:
 def change_key(change: Change) -> tuple[str, str, str | None]:
     """What a change is about, whatever its values."""
     field = f"comment {change.new or change.old}" if change.field == "comment" else change.field
+    field = f"review {change.author} {change.new or change.old or change.text}" if field == "review" else field
     return change.topic, change.item_id or change.subject, field
 
 

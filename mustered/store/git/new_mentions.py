@@ -12,7 +12,7 @@ def addressees(view: View, differences: Differences, entry: Entry, change: Chang
     item = next(iter(view.matching(change.item_id or "")), None) if change.topic is Topic.ITEM else None
     if item is None:
         return set()
-    if change.field == "comment":
+    if change.field in ("comment", "review"):
         return _added(change.old, change.new)
     if "@" not in item.description or _is_from_elsewhere(item, entry, change):
         return set()

@@ -17,6 +17,7 @@ from mustered.store.git.objects import LFS_POINTER, Blob, Delta, Objects
 _FAMILIES = {
     **dict.fromkeys((Kind.ITEM, Kind.TOMBSTONE, Kind.LOOSE_ITEM), "item"),
     **dict.fromkeys((Kind.COMMENT, Kind.LOOSE_COMMENT), "comment"),
+    **dict.fromkeys((Kind.REVIEW, Kind.LOOSE_REVIEW), "review"),
     **dict.fromkeys((Kind.MEMBER, Kind.DEPARTED), "member"),
 }
 
@@ -78,13 +79,13 @@ def _by_thing(objects: Objects, base: str, side: str) -> dict[tuple[str, str], l
     for delta in objects.diff(base, side):
         place = paths.classify(delta.path)
         key = ("file", delta.path)
-        if place and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT):
+        if place and place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT, Kind.LOOSE_REVIEW):
             key = (
                 _FAMILIES[place.kind],
                 adoption_id(file_history.first(objects, base if delta.old else side, delta.path)),
             )
         elif place and place.kind in _FAMILIES:
-            key = _FAMILIES[place.kind], paths.comment_parts(delta.path)[2] if place.kind is Kind.COMMENT else place.key
+            key = _FAMILIES[place.kind], paths.comment_parts(delta.path)[2] if place.kind in paths.SIGNED else place.key
         groups.setdefault(key, []).append(delta)
     return groups
 

@@ -16,7 +16,7 @@ from mustered.rules.plan import in_dependency_order
 from mustered.store import json_rows
 from mustered.store.index import recurring_tasks
 from mustered.store.index.search_text import searchable
-from mustered.store.index.snapshot import Snapshot
+from mustered.store.index.snapshot import File, Snapshot
 from mustered.store.index.summaries import summary
 from mustered.store.progress import counted
 
@@ -136,9 +136,10 @@ def _index_text(view: Snapshot, row: int, item: Item) -> None:
 
 def _find_orphans(view: Snapshot, touched: Touched) -> None:
     ids = (json.dumps(sorted(touched.texts)),)
-    comments = f"SELECT path FROM comments WHERE item_id IN {_EACH}"
+    reviews = f"SELECT path, key FROM files WHERE kind = '{Kind.REVIEW}' AND key IN {_EACH}"
+    comments = f"SELECT path FROM (SELECT path, item_id FROM comments WHERE item_id IN {_EACH} UNION ALL {reviews})"
     view.db.execute(f"DELETE FROM problems WHERE code = '{Fault.ORPHAN_COMMENT}' AND path IN ({comments})", ids)
-    orphans = view.db.execute(f"{comments} AND item_id NOT IN (SELECT id FROM items)", ids).fetchall()
+    orphans = view.db.execute(f"{comments} WHERE item_id NOT IN (SELECT id FROM items)", ids).fetchall()
     message = "this comment's item was deleted"
     add_problems(view.db, [Problem(row[0], 1, Fault.ORPHAN_COMMENT, message, REPAIR_HINT) for row in orphans])
 
@@ -156,6 +157,19 @@ def _find_homeless(view: Snapshot) -> None:
             problem = Problem(file.path, 1, Fault.BAD_LINK, f"there is no item {file.key}", "rename the folder")
         view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
         add_problems(view.db, [problem])
+    for file in view.files(Kind.LOOSE_REVIEW):
+        _place_review(view, file)
+
+
+def _place_review(view: Snapshot, file: File) -> None:
+    """In a folder that names no board or item, it is the repository's own file."""
+    is_known = view.matching(file.key) or view.resolve(file.key)
+    is_ours = is_known or file.key.rpartition("-")[0] in view.boards or view.was_deleted(file.key)
+    if is_ours and view.problems(path=file.path, code=Fault.UNREADABLE):
+        return
+    view.db.execute("DELETE FROM problems WHERE path = ?", (file.path,))
+    homeless = Problem(file.path, 1, Fault.BAD_LINK, f"there is no item {file.key}", "rename the folder")
+    add_problems(view.db, [unfiled(file.path) if is_known else homeless] if is_ours else [])
 
 
 def unfiled(path: str) -> Problem:

@@ -131,7 +131,7 @@ class Indexer:
             board, number = paths.claimed_number(path, place) or (place.board, None)
             row = (path, place.kind, place.key, board, number, json_rows.dump(value))
             self.db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
-            self._touched.loose |= place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT)
+            self._touched.loose |= place.kind in (Kind.LOOSE_ITEM, Kind.LOOSE_COMMENT, Kind.LOOSE_REVIEW)
 
     def _add_item(self, file: ItemFile, version: str) -> None:
         item = file.item
@@ -177,7 +177,7 @@ class Indexer:
             case Kind.ITEM | Kind.TOMBSTONE if place.name:
                 touched.targets.update((place.name.id, place.name.ref))
                 touched.texts.add(place.key)
-            case Kind.COMMENT:
+            case Kind.COMMENT | Kind.REVIEW:
                 touched.texts.add(place.key)
             case Kind.BOARD:
                 touched.boards.add(place.key)

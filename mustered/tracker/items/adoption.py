@@ -157,7 +157,7 @@ def _title_from(stem: str, *, numbered: bool) -> str:
 def adopt_comments(tx: Transaction) -> None:
     waiting = [file for file in tx.view.files(Kind.LOOSE_COMMENT) if tx.can_edit(file.path)]
     for came, file in sorted(((origin(tx, f.path), f) for f in waiting), key=lambda pair: (pair[0].time, pair[1].path)):
-        item = _commented_on(tx, file.key, came.commit)
+        item = commented_on(tx, file.key, came.commit)
         if item and item.path not in tx.avoid:
             with tx.attempt(file.path):
                 added = comments.add_comment(tx, item, came.author, tx.document(file.path), came.time, came.id)
@@ -166,12 +166,12 @@ def adopt_comments(tx: Transaction) -> None:
                 comments.take_effect(tx, item, added)
 
 
-def _commented_on(tx: Transaction, key: str, commit: str) -> Item | None:
+def commented_on(tx: Transaction, key: str, commit: str) -> Item | None:
     """The comment's folder gives an id, or else a reference as it stood at that commit."""
     if "-" not in key:
         return next(iter(tx.view.matching(key)), None)
     meant = _named_then(tx, key, commit)
-    return _commented_on(tx, meant.id, commit) if meant else None
+    return commented_on(tx, meant.id, commit) if meant else None
 
 
 def spell_out_links(tx: Transaction, adopted: dict[str, str]) -> None:

@@ -41,10 +41,9 @@ def delete_item(tx: Transaction, ref: str) -> Deleted:
 
 
 def belongings(tx: Transaction, item_id: str) -> list[str]:
-    """The paths of an item's comments and attachments."""
-    files = (
-        file for kind in (Kind.ATTACHMENT, Kind.COMMENT, Kind.LOOSE_COMMENT) for file in tx.view.files(kind, item_id)
-    )
+    """The paths of an item's comments, attachments and reviews."""
+    kinds = (Kind.ATTACHMENT, Kind.COMMENT, Kind.LOOSE_COMMENT, Kind.REVIEW, Kind.LOOSE_REVIEW)
+    files = (file for kind in kinds for file in tx.view.files(kind, item_id))
     return [comment.path for comment in tx.view.comments(item_id)] + [file.path for file in files]
 
 

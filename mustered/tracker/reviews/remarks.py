@@ -54,6 +54,10 @@ def drafts(session: Session, pull: Pull) -> list[Kept]:
     return [each for each in found if each.member_id in members and goes_on(each.remark) and each.remark.id not in sent]
 
 
+def own_drafts(session: Session, pull: Pull) -> list[Kept]:
+    return [kept for kept in drafts(session, pull) if session.me and kept.member_id == session.me.id]
+
+
 def item_ids(session: Session, pull: Pull) -> list[str]:
     """A release has several: its issues, and the tasks that ask for its approval."""
     return [each for flag in (False, True) for each in repositories.items_of(session.state, pull, approves=flag)]
@@ -94,8 +98,9 @@ def new(session: Session, item: Item, pull: Pull, text: str = "") -> Remark:
 
 def add(tx: Transaction, *remarks: Remark, written: Document | None = None) -> list[Remark]:
     """They stay in this order. `written` is the file of one that was made by hand, whose other keys are kept."""
-    earlier = review_index.of_items(tx.view, {remark.item_id for remark in remarks})
+    earlier = review_index.of_items(tx.view, ids := {remark.item_id for remark in remarks})
     latest = {remark.thread_id: remark.created for remark in earlier}
+    names = {item.id: str(item.name) for each in ids for item in tx.view.matching(each)}
     added: list[Remark] = []
     for remark in remarks:
         # A reply follows what it answers, and a review the last one, though this clock is behind.
@@ -103,7 +108,7 @@ def add(tx: Transaction, *remarks: Remark, written: Document | None = None) -> l
         moment, last = parse_stamp(remark.created) or tx.now, parse_stamp(after)
         moment = last + _MOMENT if last and last >= moment and last.year < 9999 else moment
         file = paths.review(remark.item_id, moment, slugify(remark.author, "someone"), remark.id, _top(tx, remark))
-        added.append(replace(remark, created=instant(moment), file=file))
+        added.append(replace(remark, created=instant(moment), item=names.get(remark.item_id, ""), file=file))
         latest[remark.thread_id] = instant(moment)
     doc = written or review_files.blank()
     tx.write({r.file: tx.revised(doc, review_files.fields_of(r), review_files.body_of(r)) for r in added})

@@ -47,10 +47,10 @@ def keep(tx: Transaction, loss: Loss, loser: str) -> None:
     place, clash = paths.classify(loss.path), loss.clash
     if place and (place.kind is Kind.FORWARD or (place.kind is Kind.SETTINGS and clash.field == "leader")):
         return
-    on_item = place is not None and place.kind in (Kind.ITEM, Kind.TOMBSTONE, Kind.COMMENT)
+    on_item = place is not None and place.kind in (Kind.ITEM, Kind.TOMBSTONE, *paths.SIGNED)
     item = next(iter(tx.view.matching(place.key)), None) if place and on_item else None
     what = clash.field + (
-        " of a comment" if place and place.kind is Kind.COMMENT else "" if item else f" of {loss.path}"
+        " of a comment" if place and place.kind in paths.SIGNED else "" if item else f" of {loss.path}"
     )
     whose = f"@{loser}'s" if loser in tx.view.members and not tx.view.members[loser].is_agent else f"{loser}'s"
     text = f"Two clones changed {what} at once. The remote's version stands, and this was {whose}:"

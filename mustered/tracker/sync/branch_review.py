@@ -35,7 +35,7 @@ from mustered.tracker.items.timeline import Described
 from mustered.tracker.sync import board_merge, merge_preview
 from mustered.tracker.sync.merge_preview import NextFiring
 
-_PROSE = ("description", "text", "comment", "prompt")
+_PROSE = ("description", "text", "comment", "review", "prompt")
 
 
 @frozen
@@ -173,7 +173,7 @@ def _net_changes(differences: Differences, view: Snapshot, base: str, merge: str
         c
         for e in after
         for c in e.changes
-        if c.verb in (Verb.CREATED, Verb.COMMENTED) and c.author not in (None, SYSTEM.handle)
+        if c.verb in (Verb.CREATED, Verb.COMMENTED, Verb.REVIEWED) and c.author not in (None, SYSTEM.handle)
     ]
     changes = differences.changes(differences.pairs(base, merge)) + adopted + differences.other_files(base, merge)
     return [_with_description(view, change) for change in changes]
@@ -234,6 +234,6 @@ def _reason_against(view: Snapshot, member: Member | None, email: str, change: C
         return None
     if member is None or member is SYSTEM:
         return f"{email} is not a member"
-    if change.verb is Verb.COMMENTED and change.author != member.handle:
+    if change.is_signed and change.author != member.handle:
         return f"the comment is signed as {change.author}"
     return objection(view, member, change)

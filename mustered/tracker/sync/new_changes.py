@@ -99,7 +99,7 @@ def find_mentions(session: Session, history: History, news: News) -> None:
     for entry in news.entries:
         for change in entry.changes:
             handles = addressees(session.view, history.differences, entry, change) & session.view.members.keys()
-            if change.field != "comment":
+            if change.field not in ("comment", "review"):
                 marks = {f"mention {change.item_id} {handle}": handle for handle in handles}
                 handles = {
                     h

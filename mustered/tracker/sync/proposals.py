@@ -66,7 +66,7 @@ def accept_proposal(session: Session, name: str, commit: Seen = None) -> Done:
             hint = "reject it, and propose the change again"
             raise Conflict(f"{loss.clash.field} of {loss.path} has changed since this was proposed", hint=hint)
         entries = board_merge.entries_between(tx.objects, before, proposal.commit)
-        _refuse_agents_proofs(entries)
+        _refuse_agents_claims(entries)
         board_merge.tidy(tx, entries, merged)
         tx.refuse_harm(known, "accepting it")
 
@@ -148,14 +148,19 @@ def _require_authority(session: Session, objects: Objects, old: str | None, new:
         signer = view.members.get(change.author or "")
         if change.verb is Verb.COMMENTED and signer and signer != me and not signer.is_agent:
             require(me, Permission.ADMIN, f"accept a comment in {signer.handle}'s name")
+        if change.verb is Verb.REVIEWED and signer != me and not (signer and signer.is_agent):
+            require(me, Permission.ADMIN, f"accept a review in {change.author}'s name")
 
 
-def _refuse_agents_proofs(entries: Sequence[Entry]) -> None:
-    """Not even an owner's word makes an agent's account of its work a proof."""
+def _refuse_agents_claims(entries: Sequence[Entry]) -> None:
+    """Not even an owner's word makes an agent's account of its work a proof, or its words another's review."""
     for entry in entries:
         for change in entry.changes:
             if entry.actor.is_agent and change.topic is Topic.PROOF:
                 text = f"only a landing writes a proof, and {entry.actor.name} has changed that of {change.subject}"
+                raise Forbidden(text, hint="reject the proposal")
+            if entry.actor.is_agent and change.field == "review" and change.author != entry.actor.name:
+                text = f"{entry.actor.name} has written in {change.author}'s name in a review of {change.subject}"
                 raise Forbidden(text, hint="reject the proposal")
 
 

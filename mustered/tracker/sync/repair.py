@@ -28,6 +28,7 @@ from mustered.store.index.history_facts import Trace
 from mustered.store.transaction import Transaction
 from mustered.tracker import shapes
 from mustered.tracker.items import adoption, comments, deletion, relocation
+from mustered.tracker.reviews import hand_made
 from mustered.tracker.shapes import Page
 
 
@@ -58,6 +59,7 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     relocation.finish_renames(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
+    hand_made.adopt(tx)
     adoption.spell_out_links(tx, adopted | forwarded)
     while _revive(tx):  # A link or comment that was only just resolved may be to a deleted item, with bare links too.
         adoption.spell_out_links(tx, {})
@@ -172,7 +174,8 @@ def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> bool:
     wanted = {*worked_on, *(trace.key for trace in history_facts.edited_tombstones(tx.view, tx.objects))}
     orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
     wanted |= {place.key for path in orphans if (place := paths.classify(path))}
-    wanted |= {file.key for file in tx.view.files(Kind.LOOSE_COMMENT) if "-" not in file.key}
+    loose = (*tx.view.files(Kind.LOOSE_COMMENT), *tx.view.files(Kind.LOOSE_REVIEW))
+    wanted |= {file.key for file in loose if "-" not in file.key}
     linking = [item for item in _troubled(tx, Fault.BAD_LINK) if not item.broken]
     wanted |= {link_id(link) or "" for item in linking for kind in LinkKind for link in item.links(kind)}
     queue, revived = sorted(wanted), False

@@ -228,6 +228,7 @@ def _leave_tombstones(tx: Transaction, merged: TreeMerge) -> None:
             later += ["a comment" for comment in comments if comment.author != SYSTEM.handle]
             attached = tx.view.files(Kind.ATTACHMENT, place.key)
             later += ["an attachment" for file in attached if file.path not in merged.files]
+            later += ["a review" for file in tx.view.files(Kind.REVIEW, place.key) if file.path not in merged.files]
             merged.files |= dict.fromkeys(comment.path for comment in comments)
             if item and later:
                 hint = f"delete it with: mustered delete {item.ref}"

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any
 
 from mustered.files import paths
@@ -29,7 +29,7 @@ VERSION = 1
 OWN_LEDGER = "workspace"
 """Imports of exports are recorded under this name, which is no board's, so that record stays behind."""
 _LEDGER = re.compile(rf"imports/({BOARD_KEY})/[a-z]+/[a-z0-9][a-z0-9.-]*/[0-9]+/[0-9]+\.{ID}\.jsonl")
-_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.PROOF, Kind.MISPLACED, Kind.FORWARD)
+_OF_THE_INSTALLATION = (Kind.SETTINGS, Kind.RECEIPT, Kind.PROOF, Kind.MISPLACED, Kind.FORWARD, Kind.LOOSE_REVIEW)
 _OF_THE_TEAM = (Kind.MEMBER, Kind.DEPARTED)
 
 
@@ -113,6 +113,17 @@ def export_workspace(
     )
 
 
+def travelling(files: Collection[str], board: str | None) -> list[str]:
+    """Those that `travels` lets through, and the reviews of the items among them."""
+    own = {path: paths.classify(path) for path in files if travels(path, board)}
+    items = {place.key for place in own.values() if place and place.kind is Kind.ITEM}
+    others = {path: paths.classify(path) for path in files if path not in own}
+    return [
+        *own,
+        *(path for path, place in others.items() if place and place.kind is Kind.REVIEW and place.key in items),
+    ]
+
+
 def travels(path: str, board: str | None) -> bool:
     """Whether an export of one board, or of all, holds a file. An import takes no other."""
     if ledger := _LEDGER.fullmatch(path):
@@ -151,7 +162,8 @@ def _files(
     """It adds to the two lists as it goes."""
     objects = Objects(workspace.git_dir)
     filters = Filters(workspace, objects, commit, writing=False)
-    blobs = {delta.path: delta.new for delta in objects.diff(None, commit) if delta.new and travels(delta.path, board)}
+    everything = {delta.path: delta.new for delta in objects.diff(None, commit) if delta.new}
+    blobs = {path: everything[path] for path in travelling(everything, board)}
     filters.fetch(blobs)
     for path, blob in blobs.items():
         if not blob.is_file:

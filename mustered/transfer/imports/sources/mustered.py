@@ -43,7 +43,7 @@ _HIGHEST_NUMBER = 100_000_000
 _NAME_BYTES = 255
 _LARGE_BYTES = 32 * 1024
 _PAUSED = {"paused": Bare("true")}
-_OF_AN_ITEM = (Kind.COMMENT, Kind.ATTACHMENT, Kind.TOMBSTONE)
+_OF_AN_ITEM = (Kind.COMMENT, Kind.REVIEW, Kind.ATTACHMENT, Kind.TOMBSTONE)
 
 
 @frozen
@@ -63,7 +63,7 @@ class Files:
         keys, only = [p.key for p in places.values() if p.kind is Kind.BOARD], board and board.strip().upper()
         if only and only not in keys:
             raise NotFound(f"the export has no board {only}, and a board keeps its key", hint=suggest(only, keys))
-        files = {path: load for path, load in self.files.items() if exporting.travels(path, only or None)}
+        files = {path: self.files[path] for path in exporting.travelling(self.files, only or None)}
         tally = Tally(only or ", ".join(keys), skipped=list(self.unread))
         return _Import(tx, self, tally).run(files, places, progress)
 

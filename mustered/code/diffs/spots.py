@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from propcache.api import cached_property
 
+from mustered.code.diffs import changes, texts
 from mustered.code.mirrors.mirror import Mirror
 from mustered.files.reviews import clean_path
 from mustered.model.code import Pull
@@ -15,7 +16,6 @@ from mustered.rules import line_following
 from mustered.store.git import diffs
 from mustered.store.state.secret_mask import MASK
 
-_MOST_BYTES = 20 * 2**20
 _MOST_SEARCHED = 300
 
 
@@ -34,7 +34,6 @@ class Version:
     mirror: Mirror
     pull: Pull
     commit: str
-    _renames: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     _texts: dict[tuple[str, str], list[str] | None] = field(default_factory=dict)
     _changes: dict[tuple[str, ...], list[tuple[slice, slice]]] = field(default_factory=dict)
 
@@ -48,11 +47,13 @@ class Version:
     @cached_property
     def files(self) -> dict[str, str]:
         """By the path under which each changed file is listed, the one that it had before."""
-        return {new: old for old, new in self._moves(self.base, self.commit).items()}
+        return {
+            each.path: each.old_path or each.path for each in changes.between(self.mirror, self.base, self.commit).files
+        }
 
     def spot(self, path: str, side: Side | None = None, start_line: int | None = None, line: int | None = None) -> Spot:
         """With its code quoted. Raises an error that says why, where the pull request has no such place."""
-        name, listed = self.pull.name, {old: new for new, old in self.files.items()}
+        name, listed = self.pull.name, self._by_old_path
         typed = path if path in self.files else clean_path(path)
         if typed not in self.files and typed not in listed:
             raise NotFound(f"{name} does not change “{path}”", hint=suggest(typed, self.files))
@@ -68,10 +69,7 @@ class Version:
         lines = self._checked_lines(path, side, start_line, line)
         span = range(start_line - 1, line)
         code = line_following.quote(lines[span.start : span.stop], self.mirror.session.mask)
-        is_unique = len(line_following.occurrences(code, lines, MASK)) == 1
-        spot = Spot(
-            path, side, start_line, line, code, context="" if is_unique else line_following.context(lines, span)
-        )
+        spot = Spot(path, side, start_line, line, code, context=line_following.context(code, lines, span, MASK))
         old_path = self.files[path] if self.files[path] != path else ""
         return replace(spot, base=self.base, old_path=old_path) if side is Side.OLD else spot
 
@@ -96,20 +94,36 @@ class Version:
 
     def follow(self, written_on: str, spot: Spot) -> Spot | None:
         """Where it is here. None where its lines have changed or gone, or their file has left the change."""
-        is_old = spot.side is Side.OLD
-        then = commit_named(self.mirror, spot.base if is_old else written_on)
-        was_at, now = spot.old_path or spot.path, self.base if is_old else self.commit
-        listed = {old: new for new, old in self.files.items()}
-        is_at = was_at
+        is_old, (then, was_at) = spot.side is Side.OLD, self._origin(written_on, spot)
+        now, is_at = self.base if is_old else self.commit, was_at
         if then and not self.mirror.objects.blob(now, was_at):
-            is_at = self._moves(then, now).get(was_at, was_at)
-        path = listed.get(is_at) if is_old else is_at if is_at in self.files else listed.get(is_at)
+            moved = (each.path for each in changes.between(self.mirror, then, now).files if each.old_path == was_at)
+            is_at = next(moved, was_at)
+        path = is_at if is_at in self.files and not is_old else self._by_old_path.get(is_at)
         if spot.line is None:
             return replace(spot, path=path) if path else None
         span = range((spot.start_line or spot.line) - 1, spot.line)
         if path and then and (found := self._by_history((then, was_at), self._source(path, spot.side), span)):
             return replace(spot, path=path, start_line=found.start + 1, line=found.stop)
-        return self._by_quote(spot, path, is_gone=not self.mirror.objects.blob(now, is_at))
+        if path and self.mirror.objects.blob(*self._source(path, spot.side)):
+            return self._by_quote(spot, [path])
+        is_gone = not (is_old or self.mirror.objects.blob(now, is_at))
+        return self._by_quote(spot, self._new_files) if is_gone and line_following.is_telling(spot.code) else None
+
+    def code_at(self, written_on: str, spot: Spot) -> str:
+        """For a comment that was written by hand, with no quote."""
+        then, path = self._origin(written_on, spot)
+        lines = self._lines(then, path) if then and spot.line else None
+        quoted = lines[(spot.start_line or 1) - 1 : spot.line] if lines else []
+        return line_following.quote(quoted[: line_following.MOST_LINES], self.mirror.session.mask)
+
+    def _origin(self, written_on: str, spot: Spot) -> tuple[str | None, str]:
+        """The commit and the path that its lines are of. One that names no commit is about this version."""
+        if spot.side is Side.NEW:
+            return commit_named(self.mirror, written_on or self.commit), spot.path
+        if spot.base:
+            return commit_named(self.mirror, spot.base), spot.old_path or spot.path
+        return self.base, self.files.get(spot.path, spot.path)
 
     def _by_history(self, was: tuple[str, str], now: tuple[str, str], span: range) -> range | None:
         old, new = self._lines(*was), self._lines(*now)
@@ -119,47 +133,37 @@ class Version:
             self._changes[key] = [] if old == new else diffs.spans(old, new)
         return line_following.shifted(span, self._changes[key])
 
-    def _by_quote(self, spot: Spot, path: str | None, *, is_gone: bool) -> Spot | None:
+    def _by_quote(self, spot: Spot, paths: list[str]) -> Spot | None:
         """For lines that were moved, or whose commit is gone. Where there is any doubt, they count as outdated."""
-        paths = [path] if path else []
-        if is_gone and spot.side is Side.NEW:
-            paths = [each for each in self.files if not self.mirror.objects.blob(self.base, each)][:_MOST_SEARCHED]
         found = [
-            (each, span)
-            for each in paths
-            if (lines := self._lines(*self._source(each, spot.side)))
-            for span in line_following.occurrences(spot.code, lines, MASK)
-            if (line_following.context(lines, span) == spot.context if spot.context else spot.code.strip())
+            (path, span)
+            for path in paths
+            for span in line_following.find(
+                spot.code, spot.context, self._lines(*self._source(path, spot.side)) or [], MASK
+            )
         ]
         if len(found) != 1:
             return None
         path, span = found[0]
         return replace(spot, path=path, start_line=span.start + 1, line=span.stop)
 
+    @cached_property
+    def _by_old_path(self) -> dict[str, str]:
+        return {old: new for new, old in self.files.items()}
+
+    @cached_property
+    def _new_files(self) -> list[str]:
+        return [path for path in self.files if not self.mirror.objects.blob(self.base, path)][:_MOST_SEARCHED]
+
     def _source(self, path: str, side: Side) -> tuple[str, str]:
         return (self.base, self.files[path]) if side is Side.OLD else (self.commit, path)
 
     def _lines(self, commit: str, path: str) -> list[str] | None:
-        """None for what is no text."""
+        """None for what has no lines to show. Blanks at their ends do not count, since editors strip those."""
         if (commit, path) not in self._texts:
             objects = self.mirror.objects
             blob = objects.blob(commit, path)
-            data = (
-                objects.data(blob) if blob and blob.id in objects.repo and objects.size(blob) <= _MOST_BYTES else b"\0"
-            )
-            is_binary = b"\0" in data[:8000]  # As git decides it.
-            self._texts[commit, path] = (
-                None if is_binary else line_following.lines_of(data.decode("utf-8-sig", "replace"))
-            )
+            is_shown = blob and blob.id in objects.repo and objects.size(blob) <= texts.MOST_BYTES
+            text = texts.read(objects.data(blob), mask=str) if blob and is_shown else None
+            self._texts[commit, path] = [line.rstrip().removeprefix("\ufeff") for line in text.lines] if text else None
         return self._texts[commit, path]
-
-    def _moves(self, old: str, new: str) -> dict[str, str]:
-        """By the old path of each file that differs, its new one."""
-        if (old, new) not in self._renames:
-            listed = self.mirror.attempt("diff", "--find-renames", "--name-status", "-z", old, new, "--").stdout
-            words, found = iter(listed.decode(errors="replace").split("\0")[:-1]), {}
-            for status in words:
-                path = next(words)
-                found[path] = next(words) if status.startswith("R") else path
-            self._renames[old, new] = found
-        return self._renames[old, new]
