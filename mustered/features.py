@@ -315,6 +315,11 @@ class Previews(Feature):
 
         return {"Previews": actions}
 
+    def operations(self) -> Iterable[ModuleType]:
+        from mustered.machines import served_apps
+
+        return [served_apps]
+
     def findings(self, session: Session) -> Iterable[Finding]:
         from mustered.code.previews import obstacles
 

@@ -1,18 +1,20 @@
-"""A board's commands, run one after another in one folder until one fails: its set-up, or that and its checks.
+"""A board's commands, run one after another in one folder until one fails: its set-up, and its checks or its app.
 
 The machine runs them in a thread of its own, for as long as the server keeps asking how far they are."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
 from mustered.machines import log_excerpts, package_caches, run_cleanup
 from mustered.machines.machine import Here, Machine, WorkerLost, operation
+from mustered.machines.network.inbound_traffic import Inlet
 from mustered.machines.sandbox import engines
 from mustered.machines.sandbox.command_line import Cell
 from mustered.machines.sandbox.engines import Sandbox
@@ -72,6 +74,8 @@ class Plan:
     """Whether the first command is the set-up, which usually downloads."""
     inputs: str = ""
     """Names what the commands read, where they fill the cache."""
+    app_variables: dict[str, str] | None = None
+    """With these, the last command is an app. It has no time limit, and `served_apps` leads to its ports."""
 
 
 @frozen
@@ -90,9 +94,11 @@ class Outcome:
     trouble: str | None = None
 
 
-def run(machine: Machine, plan: Plan, is_wanted: Callable[[], bool]) -> tuple[list[CommandResult], bool]:
+def run(
+    machine: Machine, plan: Plan, is_wanted: Callable[[], bool], series_id: str | None = None
+) -> tuple[list[CommandResult], bool]:
     """The results up to the first failure, and whether there was a sandbox."""
-    outcome, series_id = None, new_id(12)
+    outcome, series_id = None, series_id or new_id(12)
     try:
         machine.do(begin, series_id, plan)
         while not (outcome := machine.do(follow, series_id)):
@@ -128,6 +134,7 @@ class _Series:
     plan: Plan
     asked: float = field(default_factory=time.monotonic)
     is_stopped: bool = False
+    execution: Execution | None = None
     outcome: Outcome = field(default_factory=Outcome)
     over: threading.Event = field(default_factory=threading.Event)
 
@@ -160,7 +167,8 @@ class _Series:
             for command in plan.commands:
                 damage = self._damage(here, sandbox, cell) if steps and plan.between else None
                 is_set_up = plan.is_set_up and not steps
-                steps.append(damage or self._step(here, sandbox, cell, command, is_set_up=is_set_up))
+                is_app = plan.app_variables is not None and len(steps) == len(plan.commands) - 1
+                steps.append(damage or self._step(here, sandbox, cell, command, is_set_up=is_set_up, is_app=is_app))
                 if not steps[-1].result.is_pass:
                     break
             if plan.cache is Cache.FILLED:
@@ -189,8 +197,21 @@ class _Series:
         note = "It did not start, since the command before it damaged the checkout."
         return None if step.result.is_pass else Step(step.result, 0, step.output, (note,))
 
-    def _step(self, here: Here, sandbox: Sandbox | None, cell: Cell, command: str, *, is_set_up: bool = False) -> Step:
+    def _step(
+        self,
+        here: Here,
+        sandbox: Sandbox | None,
+        cell: Cell,
+        command: str,
+        *,
+        is_set_up: bool = False,
+        is_app: bool = False,
+    ) -> Step:
         execution, started = Execution(self.workspace, self.id, command, self.plan.seconds), time.monotonic()
+        if is_app:
+            execution.seconds, execution.inlet = math.inf, Inlet()
+            cell = replace(cell, variables={**cell.variables, **(self.plan.app_variables or {})})
+        self.execution = execution
         execution.run(here.state, sandbox, cell, self.is_wanted)
         seconds, status, output = round(time.monotonic() - started, 2), execution.status, execution.whole_lines()
         # A log reaches the board, and its reader has another folder.
@@ -204,6 +225,10 @@ class _Series:
         cause = _likely_cause(sandbox, status, output, is_set_up=is_set_up) if sandbox else None
         notes = (*execution.notes, *[f"It ended with status {status}."] * (status is not None), *filter(None, [cause]))
         return Step(Result.STOPPED if execution.is_overdue else Result.FAILED, seconds, output, notes)
+
+
+def present_command(series_id: str) -> Execution | None:
+    return series.execution if (series := _under_way.get(series_id)) else None
 
 
 @operation

@@ -9,16 +9,20 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.types import Receive, Scope, Send
 
+from mustered.code.previews.origins import Origins
 from mustered.model.errors import NotFound
 from mustered.runs.start import Addresses
 from mustered.server import cross_site, error_replies
 from mustered.server.access import bearer
 from mustered.server.organizations import Organizations, Served
+from mustered.server.preview_hosts import PreviewHosts
+from mustered.server.previews import Previews
 from mustered.server.routes import Routes
 from mustered.store.workspace import Workspace
 
@@ -33,14 +37,17 @@ class App:
         folder: Path | None = None,
         only_run: str | None = None,
         hosts: Container[str] | None = None,
+        preview_domain: str | None = None,
     ) -> None:
+        origins = Origins.of(addresses.public, preview_domain)
+        self._origins = None if only_run else origins
         self.organizations = Organizations(workspaces, addresses, folder, only_run, self._add)
-        self._routes = {each.prefix: Routes(each, self.organizations) for each in self.organizations.served}
+        self._routes = {each.prefix: self._routes_of(each) for each in self.organizations.served}
         self._running: list[asyncio.Task[None]] = []
         self._stopping = asyncio.Event()
         self.asgi = Starlette(
             routes=[Mount("", self._hand_on)],
-            middleware=cross_site.around(addresses.public, hosts),
+            middleware=[Middleware(PreviewHosts, origins, self._previews), *cross_site.around(addresses.public, hosts)],
             exception_handlers={404: _unmatched},
             lifespan=self._lifespan,
         )
@@ -72,8 +79,14 @@ class App:
         path = scope["path"] + "/" * (scope["path"] == prefix)
         await routes.app({**scope, "root_path": prefix, "path": path}, receive, send)
 
+    def _routes_of(self, served: Served) -> Routes:
+        return Routes(served, self.organizations, self._origins)
+
+    def _previews(self) -> list[Previews]:
+        return [routes.previews for routes in list(self._routes.values()) if routes.previews]
+
     def _add(self, served: Served) -> None:
-        routes = Routes(served, self.organizations)
+        routes = self._routes_of(served)
         # In a context of its own, or its daemon's log would name the request that made it.
         Context().run(asyncio.run_coroutine_threadsafe, self._start(routes), self._loop).result()
         self._routes[served.prefix] = routes

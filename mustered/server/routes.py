@@ -15,6 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mustered.code.previews.origins import Origins
 from mustered.daemon import logs
 from mustered.daemon.watcher import happens
 from mustered.model.errors import MusteredError
@@ -28,6 +29,7 @@ from mustered.server.live import Live
 from mustered.server.mcp_tools import mcp_server
 from mustered.server.metrics import Metrics
 from mustered.server.organizations import Organizations, Served
+from mustered.server.previews import Previews
 from mustered.server.request_log import Observed, name_flasks_route
 from mustered.server.rest import Rest
 from mustered.store.session import Caller, Session
@@ -40,7 +42,9 @@ _PAGE_TURN_SECONDS = 0.25
 
 
 class Routes:
-    def __init__(self, served: Served, organizations: Organizations) -> None:
+    def __init__(self, served: Served, organizations: Organizations, origins: Origins | None) -> None:
+        """Without `origins`, it runs no previews."""
+
         def key_holders_toolbox(context: ServerRequestContext[Any]) -> Toolbox:
             assert context.request
             wants_text = context.request.query_params.get("results") == "text"
@@ -54,6 +58,9 @@ class Routes:
         live.performer.on_write = metrics.writes.observe
         self._mcp = StreamableHTTPSessionManager(mcp_server(key_holders_toolbox), stateless=True, json_response=True)
         pages = flask_app(gate, live.watcher, organizations)
+        self.previews = Previews(gate, live, origins) if origins and not gate.workspace.is_read_only else None
+        if self.previews:
+            pages.register_blueprint(self.previews.blueprint())
         pages.url_map.merge_slashes = False  # That redirect would name the host that a proxy asked for.
         pages.before_request(name_flasks_route)
         flask = WSGIMiddleware(pages, workers=_THREADS)  # type: ignore[arg-type]
@@ -73,7 +80,7 @@ class Routes:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         with logs.about(organization=self._served.name):
-            async with self._served.live, self._mcp.run():
+            async with self._served.live, self._mcp.run(), self.previews.running() if self.previews else nullcontext():
                 yield
 
 

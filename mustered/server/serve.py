@@ -41,6 +41,7 @@ def serve(
     on_ready: Callable[[str], None],
     *,
     public_url: str | None = None,
+    preview_domain: str | None = None,
     folder: Path | None = None,
     only_run: str | None = None,
     log_format: str = "text",
@@ -53,7 +54,7 @@ def serve(
     own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     local = f"http://[{own}]:{port}" if ":" in own else f"http://{own}:{port}"
     url = public_url.rstrip("/") if public_url else f"http://{socket.gethostname()}:{port}" if everywhere else local
-    app = App(workspaces, Addresses(local, url), folder, only_run, Hosts.of(host, url))
+    app = App(workspaces, Addresses(local, url), folder, only_run, Hosts.of(host, url), preview_domain)
     logs.start(app.organizations.workspaces, as_json=log_format == "json", level=log_level)
     PROGRESS.set(index_progress.note)
 

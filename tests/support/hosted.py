@@ -31,9 +31,13 @@ def asgi_service(make_app):
 
 
 class Hosted(Served):
+    def __init__(self, clone, *others, public_url=None, **options):
+        super().__init__(clone)
+        self.others, self.public_url, self.options = [other.workspace for other in others], public_url, options
+
     def __enter__(self):
         def make_app(url):
-            return App([workspace], Addresses(url, url)).asgi
+            return App([workspace, *self.others], Addresses(url, self.public_url or url), **self.options).asgi
 
         workspace, self._service = self.ws.workspace, asgi_service(make_app)
         self.workspace = replace(workspace, served_with={workspace.git_dir})  # As the server has it, with its workers.

@@ -8,7 +8,9 @@ const LOG_MS = 1000;
 
 const find = (selector) => document.querySelector(`#preview-page${selector}`);
 // Anyone can write a link, but no other site's starts anything.
-let isWanted = location.hash === "#start" && document.referrer.startsWith(`${location.origin}/`);
+const startsAtOnce = location.hash === "#start" && document.referrer.startsWith(`${location.origin}/`);
+// With a `path`, the browser was on its way to the app.
+let isWanted = startsAtOnce || new URLSearchParams(location.search).has("path");
 history.replaceState(history.state, "", location.pathname + location.search);
 
 function openWhenReady() {
@@ -25,7 +27,7 @@ setInterval(() => find("[data-active]") && (isWanted || !document.hidden) && ref
 find(" #preview-log")?.scrollTo(0, find(" #preview-log").scrollHeight);
 
 openWhenReady();
-if (isWanted && find(" .start")) {
+if (startsAtOnce && find(" .start")) {
   find(" .start").ariaBusy = "true";
   perform(requestOf(find(" .start"))).catch((error) => complain(error.message)).then(() => refresh(() => find(" .start")?.removeAttribute("aria-busy")));
 }

@@ -40,6 +40,13 @@ _take_over = click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", default=4870, show_default=True, help="0 picks a free one."
 )
 @click.option("--public-url", metavar="URL", help="Where people and remote agents reach the server, as behind a proxy.")
+@click.option(
+    "--preview-domain",
+    metavar="DOMAIN",
+    envvar="MUSTERED_PREVIEW_DOMAIN",
+    show_envvar=True,
+    help="Previews get names below it. On loopback, it is localhost unless given.",
+)
 @click.option("--organizations", type=_folder, metavar="DIR", help="Let people create organizations, kept here.")
 @click.option(
     "--log-format",

@@ -1,6 +1,7 @@
 """What the state knows of previews. Any process may ask for one here, and the server then runs it."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -59,6 +60,13 @@ def host_lock(workspace: Workspace) -> Path:
 def log_file(workspace: Workspace, preview: Preview) -> Path:
     """It is not in the state, where each new line would refresh every open page."""
     return workspace.private / "previews" / f"{preview.id}.log"
+
+
+def remove_logs_but(workspace: Workspace, previews: Iterable[Preview]) -> None:
+    kept = {preview.id for preview in previews}
+    for file in workspace.private.glob("previews/*"):
+        if file.stem not in kept:
+            file.unlink(missing_ok=True)
 
 
 def current(session: Session) -> dict[str, Preview]:

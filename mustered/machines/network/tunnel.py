@@ -29,6 +29,7 @@ _HEAD = struct.Struct("!BIH")
 _OPEN, _DATA, _MORE, _ENOUGH = range(4)
 _STANDARD = 0
 """The channel of the command's own input and output."""
+_CLOSED = -1
 _CHUNK = 2**16 - 1
 _WINDOW = 4
 """How many frames a channel sends ahead, so that one slow reader holds up no other."""
@@ -80,6 +81,24 @@ class Line:
         with self._lock, suppress(OSError):  # `listen` finds out that the other end has gone.
             _write(self._sink, _HEAD.pack(kind, number, len(data)) + data)
 
+    def call(self, connection: socket.socket, number: int, about: bytes) -> None:
+        """Joins the connection to whatever the other end answers with."""
+        channel = self.channels[number] = Channel(self, number)
+        if self._sink != _CLOSED:
+            channel.send(_OPEN, about)
+            channel.join(connection)
+        del self.channels[number]
+
+    def close(self) -> None:
+        """For a process that goes on after `listen` has returned."""
+        with self._lock:
+            self._sink = _CLOSED
+        for channel in list(self.channels.values()):
+            channel.is_wanted = False
+            channel.room.release()
+            with suppress(queue.Full):  # Then its end has arrived.
+                channel.arrived.put_nowait(b"")
+
     def listen(self, answer: Callable[[int, bytes], None] | None = None) -> None:
         """Until the other end has gone, or sends more than it may. A command could take the inner end over."""
         with suppress(struct.error, queue.Full):
@@ -121,11 +140,8 @@ def _outside(paths: list[str], argv: list[str]) -> int:
 
 def _inside(paths: list[str], argv: list[str]) -> int:
     def attend(connection: socket.socket, which: int, number: int) -> None:
-        channel = line.channels[number] = Channel(line, number)
-        channel.send(_OPEN, bytes([which]))
         with connection:
-            channel.join(connection)
-        del line.channels[number]
+            line.call(connection, number, bytes([which]))
         room.release()
 
     def accept(listener: socket.socket, which: int) -> None:
