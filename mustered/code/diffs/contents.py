@@ -20,9 +20,10 @@ class Side:
     blob: str
     size: int
     """In Git LFS, that of the file which the blob points to."""
-    is_in_lfs: bool
     is_picture: bool
-    text: Text | None
+    text: Text | None = None
+    is_in_lfs: bool = False
+    is_too_large: bool = False
 
 
 @frozen
@@ -33,6 +34,10 @@ class Contents:
     """Set where there are lines to show."""
     notes: Sequence[str]
 
+    @property
+    def new_lines(self) -> Sequence[str]:
+        return self.new.text.lines if self.new and self.new.text else ()
+
 
 def of_file(mirror: Mirror, path: str, old_path: str | None, old_blob: str | None, new_blob: str | None) -> Contents:
     old = _side(mirror, old_path or path, old_blob) if old_blob else None
@@ -40,7 +45,7 @@ def of_file(mirror: Mirror, path: str, old_path: str | None, old_blob: str | Non
     nothing = Text(b"", (), "UTF-8")
     was, now = (side.text if side else nothing for side in (old, new))
     # Code that takes the place of a binary file, or that one replaces, is still to be read.
-    has_lines = any(text and text.lines for text in (was, now)) and not _is_too_large(old, new)
+    has_lines = (now and now.lines) or (was and was.lines and not (new and new.is_too_large))
     comparison = Comparison(path, was or nothing, now or nothing, old_path) if has_lines else None
     return Contents(old, new, comparison, list(_notes(old, new)))
 
@@ -68,16 +73,14 @@ def _has_picture(mirror: Mirror, pointer: lfs.Pointer) -> bool:
 def _side(mirror: Mirror, path: str, blob: str) -> Side:
     size, picture_type = _size(mirror, blob), changes.picture_type(path)
     if size > texts.MOST_BYTES:
-        return Side(blob, size, False, bool(picture_type) and size <= _PICTURE_BYTES, None)
+        return Side(blob, size, bool(picture_type) and size <= _PICTURE_BYTES, is_too_large=True)
     data = mirror.objects.data(Blob(blob))
     if pointer := lfs.parse(data):
-        return Side(blob, pointer.size, True, bool(picture_type) and _has_picture(mirror, pointer), None)
+        return Side(blob, pointer.size, bool(picture_type) and _has_picture(mirror, pointer), is_in_lfs=True)
+    if data.count(b"\n") > texts.MOST_LINES:
+        return Side(blob, size, bool(picture_type), is_too_large=True)
     text = texts.read(data, mirror.session.mask.stored)
-    return Side(blob, size, False, bool(picture_type and size) and (text is None or picture_type == changes.SVG), text)
-
-
-def _is_too_large(*sides: Side | None) -> bool:
-    return any(side and not side.is_in_lfs and side.size > texts.MOST_BYTES for side in sides)
+    return Side(blob, size, bool(picture_type and size) and (text is None or picture_type == changes.SVG), text)
 
 
 def _notes(old: Side | None, new: Side | None) -> Iterator[str]:
@@ -87,8 +90,10 @@ def _notes(old: Side | None, new: Side | None) -> Iterator[str]:
         yield f"Stored in Git LFS, {size}."
     elif all(side.is_picture for side in sides):
         pass
-    elif _is_too_large(old, new):
+    elif sides[-1].is_too_large:
         yield f"Too large to show, {size}. Check the branch out to read it."
+    elif sides[0].is_too_large:
+        yield f"The old file is too large to compare, so all of the new one is shown, {size}."
     elif any(side.text is None for side in sides):
         yield f"Binary file, {size}."
     elif not sides[-1].size:
@@ -101,8 +106,8 @@ def _notes(old: Side | None, new: Side | None) -> Iterator[str]:
         yield f"The text was {encodings[0]}, and is now {encodings[1]}."
     elif encodings not in ([], ["UTF-8"]):
         yield f"The text is {encodings[0]}."
-    if "not UTF-8" in encodings:
-        yield "Lines that are not UTF-8 are read as Windows-1252."
+    if texts.NOT_UTF8 in encodings:
+        yield "Other bytes are read as Windows-1252."
 
 
 def size_in_words(size: int) -> str:

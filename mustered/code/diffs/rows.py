@@ -1,8 +1,8 @@
 """The rows of a file's diff: its two sides in step, with gaps for what is not shown."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice, zip_longest
 from typing import NamedTuple
 
 from mustered.code.diffs import syntax, words
@@ -13,7 +13,7 @@ from mustered.store.git import diffs
 CONTEXT = 3
 STEP = 20
 """How many more lines a reader gets at a time."""
-MOST_ROWS = 2000
+_MOST_ROWS, _MOST_CHARS = 2000, 250_000
 """In one answer. The rest waits in a gap."""
 _MOST_PAIRED_LINES = 10_000
 _HEADING = re.compile(r"[A-Za-z_$]|\s+(?:(?:async|pub|public|private|protected) )*(?:def|fn|func|fun|class) \w")
@@ -82,24 +82,35 @@ class Comparison:
 
     def rows(self, shown: Sequence[int], within: range) -> list[Row | Gap]:
         """They stand for all the pairs `within`."""
-        shown = [n for n in shown if n in within][:MOST_ROWS]
+        shown = list(self._fitting(n for n in shown if n in within))
         pairs = [self.pairs[n] for n in shown]
         # A line that both sides have takes the new one's colours, so the old side is often not read at all.
         last_old = max((pair.old + 1 for pair in pairs if pair.is_changed and pair.old is not None), default=0)
         last_new = max((pair.new + 1 for pair in pairs if pair.new is not None), default=0)
-        colours = list(map(syntax.colours, self._paths, self._lines, (last_old, last_new)))
+        old_source, new_source = map(syntax.Source, self._paths, self._lines, (last_old, last_new))
+        new_colours, old_colours = syntax.colours([new_source, old_source])
         rows: list[Row | Gap] = []
         done = within.start
         for n, pair in zip(shown, pairs, strict=True):
             if n > done:
                 rows.append(self._gap(done, n))
-            new = self._line(1, pair.new, colours[1])
+            new = self._line(1, pair.new, new_colours)
             if pair.is_changed:
-                rows.append(changed_row(self._line(0, pair.old, colours[0]), new))
+                rows.append(changed_row(self._line(0, pair.old, old_colours), new))
             elif new and pair.old is not None:
                 rows.append(Row(new._replace(number=pair.old + 1), new, False))
             done = n + 1
         return [*rows, self._gap(done, within.stop)] if done < within.stop else rows
+
+    def _fitting(self, shown: Iterable[int]) -> Iterator[int]:
+        chars = 0
+        for n in islice(shown, _MOST_ROWS):
+            yield n
+            chars += sum(
+                len(side[at]) for side, at in zip(self._lines, self.pairs[n][:2], strict=True) if at is not None
+            )
+            if chars > _MOST_CHARS:
+                return
 
     def _line(self, side: int, index: int | None, colours: Sequence[str]) -> Line | None:
         if index is None:

@@ -11,9 +11,18 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 _MOST_CHARS = 500_000
 _PROGRAM = (sys.executable, "-P", str(Path(__file__).with_name("lexing.py")))
+
+
+class Source(NamedTuple):
+    path: str
+    lines: Sequence[str]
+    """From the file's start, since a string or a comment may begin anywhere above."""
+    wanted: int
+    """How many of them get colours."""
 
 
 class _Lexing:
@@ -23,7 +32,7 @@ class _Lexing:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, *question: object) -> str:
+    def ask(self, question: str) -> bytes:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self.stop()
@@ -31,11 +40,12 @@ class _Lexing:
                 self._process = subprocess.Popen(_PROGRAM, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
             assert self._process.stdin and self._process.stdout
             with suppress(BrokenPipeError):
-                self._process.stdin.write(f"{json.dumps(question)}\n".encode())
+                self._process.stdin.write(f"{question}\n".encode())
                 self._process.stdin.flush()
-            if not (answer := self._process.stdout.readline()):
-                self.stop()
-            return answer.decode().removesuffix("\n")
+            if (answer := self._process.stdout.readline()).endswith(b"\n"):
+                return answer
+            self.stop()
+            return b"[]"
 
     def stop(self) -> None:
         if process := self._process:
@@ -48,15 +58,25 @@ _lexing = _Lexing()
 atexit.register(_lexing.stop)
 
 
-def colours(path: str, lines: Sequence[str], count: int) -> list[str]:
-    """For the first `count` lines, read from the file's start. A line has fewer letters where they ran out."""
-    starts = list(accumulate((len(line) + 1 for line in lines[:count]), initial=0))
+def colours(sources: Sequence[Source]) -> list[list[str]]:
+    """For each one's wanted lines. They share a second of the processor, in order, and then the letters run out."""
+    asked = [(n, _question(source)) for n, source in enumerate(sources) if source.path and source.wanted]
+    answers = _answers(tuple(question for _, question in asked)) if asked else ()
+    letters = {n: answer for (n, _), answer in zip(asked, answers, strict=False)}
+    return [_by_line(letters.get(n, ""), source.lines[: source.wanted]) for n, source in enumerate(sources)]
+
+
+def _question(source: Source) -> tuple[str, str, int]:
     # Pygments would drop a byte order mark, and take a carriage return for the end of a line.
-    text = "\n".join(lines)[:_MOST_CHARS].replace("\r", " ").replace("\ufeff", " ")
-    letters = _letters(posixpath.basename(path), f"{text}\n", starts[-1]) if count and path else ""
-    return [letters[start : start + len(line)] for start, line in zip(starts[:-1], lines, strict=False)]
+    text = "\n".join(source.lines)[:_MOST_CHARS].replace("\r", " ").replace("\ufeff", " ")
+    return posixpath.basename(source.path), f"{text}\n", sum(len(line) + 1 for line in source.lines[: source.wanted])
 
 
-@lru_cache(maxsize=64)
-def _letters(name: str, text: str, length: int) -> str:
-    return _lexing.ask(name, text, length)
+@lru_cache(maxsize=32)
+def _answers(questions: tuple[tuple[str, str, int], ...]) -> tuple[str, ...]:
+    return tuple(json.loads(_lexing.ask(json.dumps(questions))))
+
+
+def _by_line(letters: str, lines: Sequence[str]) -> list[str]:
+    starts = accumulate((len(line) + 1 for line in lines), initial=0)
+    return [letters[start : start + len(line)] for start, line in zip(starts, lines, strict=False)]

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 
 from mustered.model.frozen import frozen
 
-MOST_BYTES = 5 * 1024 * 1024
+MOST_BYTES, MOST_LINES = 5 * 1024 * 1024, 100_000
 """The lines of a larger file are not shown."""
+NOT_UTF8 = "not UTF-8"
+_AS_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", errors="ignore") or chr(byte) for byte in range(128, 256)}
+"""By the surrogate that stands for a byte which is not UTF-8."""
 _SNIFFED_BYTES = 8000
 """Git calls a file binary if there is a zero among as many."""
 
@@ -37,19 +40,11 @@ def read(data: bytes, mask: Callable[[str], str]) -> Text | None:
     is_utf8 = data.decode(errors="ignore").encode() == data
     if b"\0" in data[:_SNIFFED_BYTES] and not (is_utf8 and data.count(b"\0") <= max(len(data) // 100, 1)):
         return None
-    if is_utf8:
-        return Text(data, lines_of(data.decode(), mask), encoding)
-    return Text(data, lines_of("\n".join(map(_decoded, data.split(b"\n"))), mask), "not UTF-8")
+    text = data.decode() if is_utf8 else data.decode(errors="surrogateescape").translate(_AS_WINDOWS)
+    return Text(data, _lines(text, mask), encoding if is_utf8 else NOT_UTF8)
 
 
-def lines_of(text: str, mask: Callable[[str], str]) -> list[str]:
+def _lines(text: str, mask: Callable[[str], str]) -> list[str]:
     """A secret of several lines is masked a line at a time, so that those below it keep their numbers."""
     lines = text.removesuffix("\n").split("\n") if text else []
     return lines if mask(text) == text else [mask(line) for line in lines]
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="backslashreplace")

@@ -10,6 +10,7 @@ Spans = list[tuple[int, int]]
 _TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
 _WORD = re.compile(r"\w+")
 _LONGEST_LINE = 2000
+_LIKENED_CHARS = 200
 _MOST_COMPARISONS = 900
 _ALIKE = 0.4
 
@@ -28,7 +29,7 @@ def _alike(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     """The likest pairs first, and then those that cross none of them."""
     if not 1 < len(old) * len(new) <= _MOST_COMPARISONS:
         return []
-    was, now = ([set(_WORD.findall(line[:_LONGEST_LINE])) for line in side] for side in (old, new))
+    was, now = ([set(_WORD.findall(line[:_LIKENED_CHARS])) for line in side] for side in (old, new))
     likeness = [
         (-2 * shared / (len(one) + len(other)), i, j)
         for i, one in enumerate(was)

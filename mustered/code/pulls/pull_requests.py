@@ -103,6 +103,8 @@ class PullDetail(PullShape):
     """Where it removes tests or alters how the checks run. Passing checks say less about such a change."""
     commits: Sequence[Commit]
     commit_count: int
+    since: str | None
+    """The commit after which the files and the diff begin, where one was asked for."""
     files: Sequence[ChangedFile]
     diff: str
     is_cut: bool
@@ -280,6 +282,7 @@ def detail(
         warnings=weakened_checks.warnings(mirror, base, head),
         commits=[summary(commit, merged=pull.state is PullState.MERGED) for commit in commits[:most_commits]],
         commit_count=len(commits),
+        since=change.since,
         files=[ChangedFile(*(getattr(f, name) for name in ChangedFile.__dataclass_fields__)) for f in change.files],
         diff=diff[:room],
         is_cut=len(diff) > room,

@@ -28,8 +28,7 @@ _INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 def blueprint(gate: Gate) -> Blueprint:
     routes = Blueprint("diff", __name__, url_prefix="/boards/<board>/diff")
-    for name, helper in _FOR_TEMPLATES.items():
-        routes.add_app_template_global(helper, f"diff_{name}")
+    routes.record_once(lambda state: state.app.jinja_env.globals.update(_FOR_TEMPLATES))
 
     def as_reader(board: str, read: Callable[[Mirror], T]) -> T:
         def authorized(session: Session) -> T:
@@ -54,9 +53,7 @@ def blueprint(gate: Gate) -> Blueprint:
         if "start" in query:
             return str(get_template_attribute("diff.html", "rows")(arranged, is_split))
         pictures = f"{request.script_root}/boards/{board}/diff/picture"
-        is_reordered = any(
-            diff_markup.reorders(x) for x in (found.new.text.lines if found.new and found.new.text else ())
-        )
+        is_reordered = any(map(diff_markup.reorders, found.new_lines))
         body = get_template_attribute("diff.html", "body")
         return str(body(found, arranged, is_split, pictures, old_path or path, path, is_reordered))
 
@@ -122,14 +119,16 @@ def is_large(file: File) -> bool:
     return file.added + file.removed > _LARGE_LINES
 
 
-_FOR_TEMPLATES: dict[str, Callable[..., object]] = {
-    "anchor": anchor,
-    "digest": _digest,
-    "source": source,
-    "is_large": is_large,
-    "code": diff_markup.code,
-    "visible": diff_markup.visible,
-    "size": contents.size_in_words,
-    "of_patch": snippets.of_patch,
-    "of_code": snippets.of_code,
+_FOR_TEMPLATES = {
+    "diff_anchor": anchor,
+    "diff_digest": _digest,
+    "diff_source": source,
+    "diff_is_large": is_large,
+    "diff_step": rows.STEP,
+    "diff_code": diff_markup.code,
+    "diff_visible": diff_markup.visible,
+    "diff_size": contents.size_in_words,
+    "diff_of_patch": snippets.of_patch,
+    "diff_last_number": snippets.last_number,
+    "diff_of_code": snippets.of_code,
 }
