@@ -1,8 +1,10 @@
 """What a reviewer is told of a change that removes tests or alters how the checks run."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
+from mustered.code.diffs.changes import File, between
 from mustered.code.mirrors.mirror import Mirror
 from mustered.model.checks import FileChange, ReviewWarning
 from mustered.model.input_limits import TEXT_FILE_BYTES, in_words
@@ -16,14 +18,22 @@ _MOST = 30
 
 def warnings(mirror: Mirror, base: str, head: str) -> list[ReviewWarning]:
     """They are advice, and stop no merge."""
-    objects, repository = mirror.objects, mirror.repository
-    if not (objects.has(base) and objects.has(head)):
-        return []
-    commands = [repository.setup, *repository.checks] if repository.checks else []
+    repository, files = mirror.repository, tuple(between(mirror, base, head).files)
+    commands = (repository.setup, *repository.checks) if repository.checks else ()
+    found = _unmasked(mirror.folder, base, head, files, commands) if files else ()
+    return [replace(each, text=one_line(mirror.session.mask.stored(each.text))[:500]) for each in found]
+
+
+@lru_cache(maxsize=32)
+def _unmasked(
+    folder: Path, base: str, head: str, files: tuple[File, ...], commands: tuple[str, ...]
+) -> tuple[ReviewWarning, ...]:
+    """An open page asks again after every change to the board."""
+    objects = Objects(folder)
     # A file that only one side has may be the very one that a command runs.
     reach = check_files.Reach(commands, lambda path: objects.text(base, path) or objects.text(head, path))
     changes, found = [], []
-    for old_path, new_path in _changed_paths(mirror, base, head):
+    for old_path, new_path in map(_paths, files):
         if any(removed_tests.may_hold_tests(path) or check_files.counts(path, reach) for path in (old_path, new_path)):
             if _is_too_large(objects, base, old_path) or _is_too_large(objects, head, new_path):
                 text = f"is over {in_words(TEXT_FILE_BYTES)}, so what it does to the checks was not read"
@@ -34,16 +44,12 @@ def warnings(mirror: Mirror, base: str, head: str) -> list[ReviewWarning]:
     found = [*check_files.warnings(changes, reach), *removed_tests.warnings(changes), *found]
     if rest := found[_MOST:]:
         found[_MOST:] = [replace(rest[0], text=f"{rest[0].text} (and {counted(len(rest) - 1, 'more warning')})")]
-    return [replace(each, text=one_line(mirror.session.mask.stored(each.text))[:500]) for each in found]
+    return tuple(found)
 
 
-def _changed_paths(mirror: Mirror, base: str, head: str) -> Iterator[tuple[str, str]]:
+def _paths(file: File) -> tuple[str, str]:
     """Before and after. A file that is new or deleted has an empty one."""
-    listed = mirror.attempt("diff-tree", "-r", "--find-renames", "--name-status", "-z", base, head).stdout
-    fields = iter(listed.decode(errors="replace").split("\0")[:-1])
-    for status in fields:
-        path = next(fields)
-        yield "" if status == "A" else path, "" if status == "D" else next(fields) if status[0] == "R" else path
+    return (file.old_path or file.path) if file.old_blob else "", file.path if file.new_blob else ""
 
 
 def _is_too_large(objects: Objects, commit: str, path: str) -> bool:

@@ -62,7 +62,7 @@ class File:
 
 @frozen
 class Change:
-    board: str
+    repository: str
     old: str
     """The commit that the old side shows. With `since`, it may be one that no branch has."""
     new: str
@@ -81,12 +81,12 @@ class Change:
 
 def between(mirror: Mirror, base: str, head: str, since: str | None = None) -> Change:
     """What `head` changes in `base`, or only the part of that which the commit `since` did not have yet."""
-    objects, board = mirror.objects, next(iter(mirror.boards))
+    objects, repository = mirror.objects, mirror.repository.id
     if not (objects.has(base) and objects.has(head)):
-        return Change(board, base, head, None, ())
+        return Change(repository, base, head, None, ())
     since = earlier_commits.named(objects, since) if since else None
     old = earlier_commits.on_base(objects, since, base, head) if since else base
-    return Change(board, old, head, since, _files(mirror.folder, base, old, head))
+    return Change(repository, old, head, since, _files(mirror.folder, base, old, head))
 
 
 def patch(mirror: Mirror, change: Change, path: str | None = None) -> str:
