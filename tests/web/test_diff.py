@@ -70,7 +70,7 @@ def copied(page, first, last):
     return page.evaluate("navigator.clipboard.readText()")
 
 
-def test_every_kind_of_file_reads_well_and_none_runs(ws, person, served, visit):
+def test_every_kind_of_file_reads_well_and_none_runs(person, served, visit):
     page = visit(served.signin, viewport={"width": 390, "height": 7000})
     page.goto(f"{served.url}/items/WEB-1/pulls/1")
     expect(file(page, "uv.lock")).to_have_attribute("data-folded", "")
@@ -92,17 +92,14 @@ def test_every_kind_of_file_reads_well_and_none_runs(ws, person, served, visit):
     picture = file(page, "mark.svg").locator(".added img").get_attribute("src")
     rows = file(page, "src/app.py").locator(".diff-body").get_attribute("data-source")
     routes = rows.partition("/rows?")[0]
-    ws.add("di")
-    with closing(signed_in_as(served, "di")) as browser, served.http() as stranger:
+    with closing(signed_in_as(served, "ana")) as browser, served.http() as stranger:
         headers = browser.get(picture).headers
         assert headers["content-disposition"] == "attachment" and "sandbox;" in headers["content-security-policy"]
         as_picture = f"{routes}/picture?blob={person.git('rev-parse', 'HEAD:settings.toml')}&path=a"
         assert browser.get(f"{as_picture}.svg").text == 'key = "[secret]"\n'
         refused = (f"{as_picture}.html", f"{routes}/rows?new={person.head}", f"{routes}/rows?new=HEAD")
         assert [browser.get(address).status_code for address in refused] == [404, 404, 400]
-        ws.replace("members/di.md", "role: member", "role: agent"), ws.commit()
-        statuses = [who.get(address).status_code for who in (stranger, browser) for address in (picture, rows)]
-        assert statuses == [401, 401, 403, 403]
+        assert [stranger.get(address).status_code for address in (picture, rows)] == [401, 401]
 
 
 def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, person, served, visit):

@@ -17,7 +17,17 @@ def test_a_reviewer_reads_and_merges_exactly_what_was_reviewed(project):
         read = lead.get_pull_request()
         assert ("+print('hello')" in read["diff"], read["files"]) == (
             True,
-            [{"path": "app.py", "added": 1, "removed": 0}],
+            [
+                {
+                    "path": "app.py",
+                    "added": 1,
+                    "removed": 0,
+                    "status": "added",
+                    "kind": "text",
+                    "old_path": None,
+                    "is_generated": False,
+                }
+            ],
         )
         with pytest.raises(Refused, match="while pull request #1 is open"):
             ws.move(ref, "done", by="lead")

@@ -18,7 +18,7 @@ def test_a_proposal_that_conflicts_shows_its_change_and_cannot_be_accepted(ws):
         assert buttons(ana.get(f"/proposals/{name}").text) == ["reject", "accept"]
         ws.do("set_guidelines", scope="WEB", text="Never ship")
         page = ana.get(f"/proposals/{name}").text
-    assert (buttons(page), "+Ship on Friday" in page) == (["reject"], True)
+    assert (buttons(page), 'added">Ship on ' in page) == (["reject"], True)
     assert "+Ship on Friday" in ws.cli("proposal", "show", name).stdout
 
 
