@@ -255,6 +255,7 @@ class Code(Feature):
         from mustered.code.merge_queue import merges, reverts
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.reviews import actions as review_actions
+        from mustered.code.reviews import viewed_files
         from mustered.code.tools import branch_tools, file_tools, hand_offs
 
         return {
@@ -267,6 +268,7 @@ class Code(Feature):
             "Finishing a run's work": hand_offs,
             "Pull requests": pull_requests,
             "Line comments and reviews": review_actions,
+            "Viewed files": viewed_files,
             "The merge queue": merges,
             "Reverts": reverts,
             "Releases": releases,

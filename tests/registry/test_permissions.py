@@ -38,7 +38,7 @@ TABLE = {
         update_member remove_member create_key list_keys revoke_key create_signin_link end_other_signins
         undo accept_proposal reject_proposal sync repair
         list_refused_addresses reset_signin cancel_reset list_resets
-        check_pull_request revert_item
+        check_pull_request revert_item mark_viewed
         answer approve_plan request_plan_changes
         fetch_repository get_sandbox list_addresses get_github run_recurring run_routine cancel_routine
         repeat_checks get_repeated_checks

@@ -36,9 +36,18 @@ def _code(ws):
     ws.do("set_repository", board="WEB", url=str(project.origin.path), development="develop")
     project.push_by_hand("task/WEB-6", "signup.py", "def sign_up(email):\n    return email.lower()\n", "Add sign-up")
     ws.do("open_pull_request", ref="WEB-6", body="It stores the address in lower case.")
+    _review(ws)
     ws.do("create_worker_key", name="builder")
     ws.do("allow_address", address="localhost:3000")
     return ["/items/WEB-6/pulls/1", *(f"/settings/{tab}" for tab in ("repositories", "github", "sandbox", "workers"))]
+
+
+def _review(ws):
+    """A review, an open thread, a resolved one and a draft."""
+    comments = [{"path": "signup.py", "line": n, "text": text} for n, text in ((1, "Good name."), (2, "Strip it too?"))]
+    ws.do("review_pull_request", ref="WEB-6", text="One question.", comments=comments)
+    ws.do("resolve_thread", ref="WEB-6", thread=ws.do("list_review_threads", ref="WEB-6")["threads"][0]["id"])
+    ws.do("comment_on_code", ref="WEB-6", path="signup.py", text="This needs a test.", draft=True)
 
 
 def _automation(ws):

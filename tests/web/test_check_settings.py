@@ -36,4 +36,4 @@ def test_a_pull_request_that_removes_a_test_says_so_and_leads_to_the_file(ws, pa
     go(f"/items/{ref}/pulls/1")
     expect(page.locator("#warnings li")).to_have_text("test_a.py loses 1 test: test_sum")
     page.locator("#warnings a").click()
-    expect(page.get_by_role("link", name="Show all files")).to_be_visible()
+    expect(page.locator('.diff-file[data-path="test_a.py"]')).to_contain_text("def test_sum")

@@ -186,6 +186,12 @@ def gestures(visitor, scene):
         with visitor.trial(routes, stored=["swept", "a picture", "!["], commits=3):
             visitor.double_click(page.locator("#new-item .primary"))
 
+    def comment_on_a_line():
+        visitor.open(scene, "/items/WEB-6/pulls/1")
+        page.locator('.diff-number[data-line="2"]').click(), page.locator(".composer textarea").fill("Swept")
+        with visitor.trial([f"POST {item}/pull/comments"], stored=["swept"], commits=0):
+            visitor.double_click(page.locator(".composer .primary"))
+
     def import_and_undo():
         visitor.open(scene, "/settings/import")
         page.locator("#source [name=kind]").select_option("Spreadsheet")
@@ -217,6 +223,7 @@ def gestures(visitor, scene):
         tick,
         attach_to_a_comment,
         attach_to_a_new_issue,
+        comment_on_a_line,
         import_and_undo,
         sign_out,
     )

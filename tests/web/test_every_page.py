@@ -56,6 +56,9 @@ def faults(browser, served, paths):
             assert page.goto(served.url + path).status == (404 if path == "/items/WEB-99" else 200)
             page.locator("main details").evaluate_all("all => all.forEach(each => each.open = true)")
             check(path)
+        page.goto(f"{served.url}/items/WEB-6/pulls/1")
+        page.locator('.diff-number[data-line="2"]').click(), page.locator(".composer").wait_for(), check("a comment")
+        page.locator("#open-review").click(), check("a review")
     return found
 
 

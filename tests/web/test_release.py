@@ -140,7 +140,7 @@ def test_a_feature_goes_from_an_issue_to_production(ws, page, go, stack, tmp_pat
 
     go("/items/WEB-4")
     page.get_by_role("link", name="Review and release").click()
-    expect(page.locator("#pull")).to_contain_text("+from html import escape")
+    expect(page.locator("#pull")).to_contain_text("from html import escape")
     page.get_by_role("button", name="Release to main").click()
     page.locator("dialog[open] button.primary").click()
     eventually(lambda: faults or ws.get(issue)["state"] == "done", 100)

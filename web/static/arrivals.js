@@ -1,4 +1,4 @@
-// The page follows its pull request or proposal, and its button takes what it shows. So a reader is told when that has changed.
+// The page follows its proposal, and its button takes what it shows. So a reader is told when that has changed.
 
 const page = document.querySelector("main[data-commit]");
 const first = page.dataset.commit;

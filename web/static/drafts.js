@@ -60,8 +60,9 @@ function store(form) {
 
 const restored = new WeakSet();
 
-function restore() {
-  for (const form of [...document.forms].filter((each) => keepsDraft(each) && !restored.has(each))) {
+/** Also for a script that adds a form to the page. */
+export function restoreDrafts(within = document.body) {
+  for (const form of [within, ...within.querySelectorAll("form")].filter((each) => keepsDraft(each) && !restored.has(each))) {
     restored.add(form);
     for (const [name, value] of JSON.parse(lasting.get(keyOf(form)) ?? "[]")) {
       if (form.elements[name]) showValue(form.elements[name], value);
@@ -73,8 +74,8 @@ function restore() {
 export const storedDrafts = () => lasting.keys().filter((key) => key.startsWith(PREFIX));
 
 export function handleDrafts() {
-  restore();
-  document.addEventListener("refreshed", restore);
+  restoreDrafts();
+  document.addEventListener("refreshed", () => restoreDrafts());
   document.addEventListener("input", ({ target }) => keepsDraft(target.form) && store(target.form));
   document.addEventListener("reset", ({ target }) => keepsDraft(target) && forget(target));
   addEventListener("beforeunload", (event) => unkept.size && event.preventDefault());

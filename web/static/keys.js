@@ -67,10 +67,19 @@ const KEYS = {
   "?": () => document.getElementById("help").showModal(),
 };
 
+/** A page's own keys go before the app's. */
+let ofThePage = () => null;
+
+/** `lookUp` gets the event, and returns what to do or nothing. */
+export const addKeys = (lookUp) => (ofThePage = lookUp);
+
 function shortcutFor(event) {
-  if (document.querySelector("dialog[open]") || event.altKey) return null;
-  if (event.ctrlKey || event.metaKey) return event.key === "k" && commands;
+  // Many keyboards have their brackets on AltGr or Option.
+  const isBracket = "[]".includes(event.key) && event.altKey;
+  if (document.querySelector("dialog[open]") || (event.altKey && !isBracket)) return null;
+  if ((event.ctrlKey && !isBracket) || event.metaKey) return event.key === "k" && commands;
   if (event.target.matches("input:not([type=checkbox]), textarea, select")) return event.key === "Escape" && (() => event.target.blur());
+  if (ofThePage(event)) return ofThePage(event);
   if (event.shiftKey && event.key.startsWith("Arrow")) return focused()?.matches(".card") && (() => moveByKey(focused(), event.key));
   return KEYS[event.key];
 }

@@ -48,6 +48,7 @@ function morphNode(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && !THE_READERS.includes(name)) old.setAttribute(name, value);
   }
+  if (old.matches("template")) return old.content.replaceChildren(fresh.content);
   const chosen = old.matches("select") && old.value;
   morphChildren(old, fresh);
   if (!old.matches("select, input, textarea")) return;

@@ -82,6 +82,17 @@ function reverted({ number, state, url, refs, released_to: live }) {
   return live ? `${done}. It stays in ${live} until the next release` : done;
 }
 
+function commentedOnCode({ thread, draft }, values) {
+  if (draft) return `Added your ${values.thread ? "reply" : "comment"} to your review`;
+  return `${values.thread ? "Replied" : "Commented"} on ${thread.path}`;
+}
+
+function reviewed({ verdict, number, comment_count: count, ref, assignee }) {
+  const comments = count ? `, with ${counted(count, "comment")}` : "";
+  if (verdict !== "changes_requested") return `${verdict === "approved" ? "Approved" : "Reviewed"} #${number}${comments}`;
+  return `Requested changes to #${number}${comments}${assignee ? `. ${ref} is with ${assignee}` : ""}`;
+}
+
 function queued({ items }) {
   const [done, held] = [items.length === 1 ? `Queued ${items[0].agent} on ${items[0].subject}` : `Queued ${counted(items.length, "run")}`, items.find(({ waits }) => waits)];
   return held ? `${done}, but ${held.waits.text}` : done;
@@ -113,6 +124,12 @@ const SAYINGS = {
   "POST /items/*/pull/merge": ({ number, base, queue, checks_note }) => (queue ? `Put #${number} in the merge queue` : `Merged #${number} into ${base}${checks_note === "unchecked" ? ", unchecked" : ""}`),
   "DELETE /items/*/pull/merge": ({ number }) => `Took #${number} out of the merge queue`,
   "POST /items/*/pull/checks": ({ number }) => `Checking #${number} again`,
+  "POST /items/*/pull/comments": commentedOnCode,
+  "PATCH /items/*/pull/comments/*": ({ thread, draft }) => `Saved your ${draft ? "draft" : thread ? "comment" : "review"}`,
+  "POST /items/*/pull/threads/*/resolve": ({ path }) => `Resolved the thread on ${path}`,
+  "POST /items/*/pull/threads/*/reopen": ({ path }) => `Reopened the thread on ${path}`,
+  "PUT /items/*/pull/viewed": (_, { path, viewed }) => `Marked ${path.split("/").at(-1)} as ${viewed ? "viewed" : "not viewed"}`,
+  "POST /items/*/pull/reviews": reviewed,
   "POST /items/*/release": ({ number, approver }) => `Asked ${approver ?? "an admin"} to approve the release in #${number}`,
   "POST /items/*/verify/run": ({ reruns }) => `Started the checks on ${counted(reruns.length, "commit")}`,
   "PUT /boards/*/repository": ({ board, github, url }) => `${board} works on ${github ?? url}`,

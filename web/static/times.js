@@ -33,13 +33,13 @@ function due(day) {
   return `due ${written(day, { year, month: "short", day: "numeric" })}`;
 }
 
-function showTimes() {
+export function showTimes(within = document) {
   const show = (element, text) => element.textContent === text || (element.textContent = text);
-  for (const element of document.querySelectorAll("time")) show(element, ago(element));
-  for (const element of document.querySelectorAll("[data-countdown]")) {
+  for (const element of within.querySelectorAll("time")) show(element, ago(element));
+  for (const element of within.querySelectorAll("[data-countdown]")) {
     show(element, countdown(new Date(element.dataset.countdown)));
   }
-  for (const element of document.querySelectorAll("[data-due]")) {
+  for (const element of within.querySelectorAll("[data-due]")) {
     const day = element.dataset.due;
     show(element, due(day));
     element.classList.toggle("urgent", daysUntil(day) < 0);
@@ -49,6 +49,6 @@ function showTimes() {
 
 export function handleTimes() {
   showTimes();
-  setInterval(showTimes, 1000);
-  document.addEventListener("refreshed", showTimes);
+  setInterval(() => showTimes(), 1000);
+  document.addEventListener("refreshed", () => showTimes());
 }

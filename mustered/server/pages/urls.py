@@ -32,7 +32,7 @@ def with_query(**changes: object) -> str:
 
 def _is_the_readers(name: str) -> bool:
     """The `extras` of live.js, which a link does not pass on."""
-    return name == "added" or name.startswith(long_lists.PREFIX)
+    return name in ("added", "held") or name.startswith(long_lists.PREFIX)
 
 
 def without_bad_filters(gather: Callable[[], dict[str, Any]]) -> dict[str, Any]:
