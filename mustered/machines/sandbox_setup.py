@@ -92,7 +92,7 @@ def findings(session: Session) -> Iterator[Finding]:
     from mustered.machines.sandbox import self_test
 
     shape = get_sandbox(session)
-    fix = _how_to_get_one(shape)
+    fix = how_to_get_one(shape)
     sandbox = engines.find(session.state)
     if sandbox and (fault := self_test.fault(session.workspace, session.state, sandbox)):
         needs = f"use an image with git, python3 and timeout, and let it share {run_folders.root(session.state)}"
@@ -119,7 +119,7 @@ def findings(session: Session) -> Iterator[Finding]:
                 yield Finding(Level.NOTE, topic, "its command runs unconfined", again if shape.in_use else fix)
 
 
-def _how_to_get_one(shape: SandboxShape) -> str:
+def how_to_get_one(shape: SandboxShape) -> str:
     if shape.engine is Engine.OFF:
         return "mustered sandbox set --engine auto"
     container = f"start Podman or Docker, and pull the image {shape.image}"

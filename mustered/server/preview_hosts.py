@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from urllib.parse import urlencode
 
-from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mustered.code.previews.origins import Origins
-from mustered.server import preview_headers
+from mustered.server import bodies, preview_headers
+from mustered.server.bodies import TooLarge
 from mustered.server.disconnects import unless
 from mustered.server.preview_headers import Translation
 from mustered.server.preview_relay import refuse, target_of
 from mustered.server.previews import ENTRANCE, Previews, Shown
 
+_FORM_BYTES = 1024
 _UNSEEN = {"cache-control": "no-store", "referrer-policy": "no-referrer"}
 
 
@@ -38,25 +41,26 @@ class PreviewHosts:
             await self.app(scope, receive, send)
             return
         try:
-            answer = await self._answer(request, name)
+            answer = await self._answer(request, receive, name)
         except _TurnedAway as refusal:
             await refuse(scope, receive, send, *refusal.args)
         else:
             await answer(scope, receive, send)
 
-    async def _answer(self, request: HTTPConnection, name: str) -> ASGIApp:
+    async def _answer(self, request: HTTPConnection, receive: Receive, name: str) -> ASGIApp:
         origin, method = f"{self._origins.scheme}://{request.headers['host'].lower()}", request.scope.get("method", "")
         previews = await self._owner_of(name)
         changed, shown = previews.live.changed, previews.shown(name)
-        if shown and method == "GET" and request.scope["path"] == ENTRANCE:
-            return self._enter(request, shown, origin)
+        if method and request.scope["path"] == ENTRANCE:
+            if not shown:
+                return RedirectResponse(previews.way_to(name, request.query_params.get("path", "/")), 303, _UNSEEN)
+            return await self._enter(Request(request.scope, receive), shown, origin)
         if preview_headers.is_foreign(method, request.headers, origin):
             raise _TurnedAway(403, "requests from other sites and other previews are refused")
         sign_in = self._sign_in(request, shown) if shown else None
         if not (shown and sign_in and await previews.admits(sign_in)):
             if preview_headers.is_navigation(method, request.headers):
-                path = "/" if request.scope["path"] == ENTRANCE else target_of(request.scope)
-                return RedirectResponse(previews.way_to(name, path), 303, _UNSEEN)
+                return RedirectResponse(previews.way_to(name, target_of(request.scope)), 303, _UNSEEN)
             raise _TurnedAway(401, "this preview is not open to you, or is not running. Reload the page")
         if "service-worker" in request.headers:  # One would see the next pass, and outlast the preview.
             raise _TurnedAway(403, "a preview cannot install a service worker")
@@ -90,14 +94,17 @@ class PreviewHosts:
         held = (shown.passes.sign_in_of(text.partition("=")[2]) for name, text in sent if name == self._cookie)
         return next(filter(None, held), None)
 
-    def _enter(self, request: HTTPConnection, shown: Shown, origin: str) -> ASGIApp:
+    async def _enter(self, request: Request, shown: Shown, origin: str) -> ASGIApp:
         """In two steps, or a browser that keeps no cookie would be sent for another pass without end."""
         path = "/" + request.query_params.get("path", "").removeprefix("/")
-        if "pass" not in request.query_params:
+        if request.method != "POST":
             if not self._sign_in(request, shown):
                 raise _TurnedAway(401, "your browser did not keep this preview's cookie. Allow cookies for it")
             return RedirectResponse(origin + path, 303, _UNSEEN)
-        if not (cookie := shown.passes.redeem(request.query_params["pass"], shown.app.workspace.clock())):
+        form = QueryParams()
+        with suppress(TooLarge, ClientDisconnect):
+            form = QueryParams(await bodies.receive(request, _FORM_BYTES))
+        if not (cookie := shown.passes.redeem(form.get("pass", ""), shown.app.workspace.clock())):
             raise _TurnedAway(401, "this pass was used already, or has expired. Open the preview from its pull request")
         reply = RedirectResponse(f"{origin}{ENTRANCE}?{urlencode({'path': path})}", 303, _UNSEEN)
         reply.set_cookie(self._cookie, cookie, secure=self._origins.scheme == "https", httponly=True, samesite="lax")

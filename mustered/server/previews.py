@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlencode, urlsplit
 
-from flask import Blueprint, redirect, request
+from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from mustered.code.previews import actions, records
@@ -22,6 +22,7 @@ from mustered.server.access import Gate
 from mustered.server.live import Live
 from mustered.server.preview_passes import Passes
 from mustered.server.preview_relay import Relay
+from mustered.store.disk.disk_errors import explained
 from mustered.store.session import Session
 from mustered.store.state import state
 from mustered.store.state.credentials import Kind
@@ -30,6 +31,8 @@ log = logging.getLogger("mustered")
 
 ENTRANCE = "/.mustered/enter"
 """The one path on a preview's host that is not the app's."""
+_POSTS_AWAY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"}
+"""A `form-action` would also hold for wherever the app redirects to."""
 _BUSY_LOOK_SECONDS, _IDLE_LOOK_SECONDS = 1, 30
 
 
@@ -49,6 +52,8 @@ class Previews:
         self._host = Host(gate.workspace, origins)
         self._shown: dict[App, Shown] = {}
         self._trouble: str | None = None
+        self._local_url: str | None = None
+        """Where one was last opened from. A local server has several addresses, each with its own sign-in."""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -87,7 +92,7 @@ class Previews:
         return await self.live.performer.door.read(check)
 
     def way_to(self, name: str, path: str) -> str:
-        return f"{self.gate.url}/previews/{name}?{urlencode({'path': path})}"
+        return f"{self._local_url or self.gate.url}/previews/{name}?{urlencode({'path': path})}"
 
     def blueprint(self) -> Blueprint:
         routes = Blueprint("previews", __name__)
@@ -107,11 +112,13 @@ class Previews:
                 return redirect(f"{page}?{urlencode({'path': path})}", 303)
             if not (shown := self.shown(name)):
                 raise Refused("another server of this workspace runs this preview", hint="open it from there")
-            # A browser may reach a local server through a tunnel, at another port.
-            origins = self._host.origins
-            url = origins.url(name, urlsplit(request.host_url).port if origins.domain == LOCAL else None)
-            query = {"pass": shown.passes.issue(sign_in, session.now), "path": path}
-            return redirect(f"{url}{ENTRANCE}?{urlencode(query)}", 303)
+            if (origins := self._host.origins).domain == LOCAL:
+                self._local_url = request.url_root.removesuffix("/")
+            url = origins.url(name, urlsplit(self._local_url or "").port)  # Through a tunnel, it is another port.
+            entrance, secret = f"{url}{ENTRANCE}?{urlencode({'path': path})}", shown.passes.issue(sign_in, session.now)
+            return render_template(
+                "preview_entrance.html", preview=preview, entrance=entrance, secret=secret
+            ), _POSTS_AWAY
 
         return routes
 
@@ -124,7 +131,8 @@ class Previews:
 
     async def _look(self) -> None:
         try:
-            await asyncio.to_thread(self._host.look)
+            with explained(self.gate.workspace.git_dir):
+                await asyncio.to_thread(self._host.look)
             self._trouble = None
         except Exception as error:
             if str(error) != self._trouble:

@@ -70,13 +70,14 @@ class Visitor:
         self.http = httpx.Client(base_url=server.url, headers={"Host": self.host}, timeout=60, verify=False)
 
     def pass_for(self, member, base="", **query):
-        """The path and query that Mustered sends this signed-in client to."""
-        location = member.get(f"{base}/previews/{self.name}", params=query).headers["location"]
-        assert location.startswith(f"{self.url}/.mustered/enter?pass="), location
-        return location.removeprefix(self.url)
+        """The form that Mustered has this signed-in client post."""
+        page = member.get(f"{base}/previews/{self.name}", params=query).text
+        action, secret = re.search(r'(?s)action="(.*?)".*name="pass" value="(.*?)"', page).groups()
+        assert action.startswith(f"{self.url}/.mustered/enter?")
+        return {"url": action.removeprefix(self.url), "data": {"pass": secret}}
 
-    def enter(self, member, base="", **query):
-        self.cookie = self.http.get(self.pass_for(member, base, **query)).headers["set-cookie"].partition(";")[0]
+    def enter(self, member, base=""):
+        self.cookie = self.http.post(**self.pass_for(member, base)).headers["set-cookie"].partition(";")[0]
         self.http.cookies.clear()
         self.http.headers["Cookie"] = self.cookie
         return self

@@ -27,7 +27,11 @@ EXCUSED = {
     "templates/settings/trial.html": "no scene can hold a running command, so test_check_settings.py works it",
     "templates/proof.html": "verifying changes nothing, and its checks would outlast a scene; test_proof.py works both",
     **dict.fromkeys(
-        ("templates/preview.html", "templates/preview_page.html", "static/preview.js"),
+        (
+            "templates/preview.html",
+            "templates/preview_page.html",
+            "templates/preview_entrance.html",
+        ),
         "no scene can hold a running app, so test_previews.py works it",
     ),
     "templates/github_app.html": "it posts to GitHub, which asks before it makes anything",

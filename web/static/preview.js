@@ -1,8 +1,6 @@
 // A preview's page starts the app if one of our own pages asked for that, and gives way to it once it runs.
 
 import { refresh } from "./live.js";
-import { perform, requestOf } from "./requests.js";
-import { complain } from "./toasts.js";
 
 const LOG_MS = 1000;
 
@@ -27,7 +25,4 @@ setInterval(() => find("[data-active]") && (isWanted || !document.hidden) && ref
 find(" #preview-log")?.scrollTo(0, find(" #preview-log").scrollHeight);
 
 openWhenReady();
-if (startsAtOnce && find(" .start")) {
-  find(" .start").ariaBusy = "true";
-  perform(requestOf(find(" .start"))).catch((error) => complain(error.message)).then(() => refresh(() => find(" .start")?.removeAttribute("aria-busy")));
-}
+if (startsAtOnce) find(" .start")?.click();

@@ -193,7 +193,7 @@ def merge_pull(cli: Invocation, commit: str | None, *, no_wait: bool, **which: s
 
 
 @pr.command("preview")
-@click.argument("ref", required=False)
+@click.argument("ref", required=False, shell_complete=options.REFS)
 @click.option("--stop", is_flag=True, help="Stop it.")
 @click.option("--log", is_flag=True, help="Print its latest output.")
 @click.option("--no-wait", is_flag=True, help="Start it, and return.")

@@ -55,9 +55,6 @@ def _log(found: Json) -> None:
 
 
 def _list(page: Json) -> None:
-    rows = (
-        (p["ref"], f"#{p['number']}", p["stage"] + ", outdated" * p["is_outdated"], p["commit"][:10], p["by"], p["url"])
-        for p in page["items"]
-    )
-    output.table(("ITEM", "PULL", "STATE", "COMMIT", "BY", "URL"), rows)
+    rows = ((p["ref"], "outdated" if p["is_outdated"] else p["stage"], p["by"], p["url"]) for p in page["items"])
+    output.table(("ITEM", "STATE", "BY", "URL"), rows, stretch="URL")
     output.page_note(page, "No preview is running.")

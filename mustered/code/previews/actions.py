@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
+from mustered.code.mirrors.mirror import Mirror
 from mustered.code.previews import obstacles, origins, records
 from mustered.code.previews.origins import ORIGINS
 from mustered.code.previews.records import PREVIEWS, Preview, Stage
-from mustered.code.pulls import pull_items, pull_requests
+from mustered.code.pulls import pull_items, pull_requests, repository_refresh
 from mustered.code.pulls.pull_requests import Number
 from mustered.model.code import Pull
-from mustered.model.errors import NotFound, Refused
+from mustered.model.errors import NotFound, Refused, Unreachable
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.names import new_id
@@ -61,9 +62,12 @@ def start_preview(session: Session, ref: str, number: Number = None) -> PreviewD
         hint = f"an operator names it, with: mustered board repo {item.board} --preview CMD"
         raise Refused(f"{item.board} has no command that starts its app", hint=hint)
     if not is_locked(records.host_lock(session.workspace)):
-        raise Refused("previews are shown by the server, and none is running", hint="start it: mustered serve")
+        raise Refused("a preview is shown by the server, and none is running", hint="start it: mustered serve")
     if obstacle := obstacles.find(session):
         raise obstacle
+    # A repository that is out of reach must not keep anyone from trying what was last fetched.
+    with suppress(Unreachable), (mirror := Mirror.of(session, item.board)).held():
+        pull = pull_requests.still_open(repository_refresh.refreshed(mirror, pull))
     with atomic(db):
         preview = PREVIEWS.get(db, name)
         if not (preview and preview.is_active and preview.commit == pull.head_commit):

@@ -24,6 +24,7 @@ from mustered.model.errors import MusteredError, Refused
 from mustered.model.words import counted
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import state
+from mustered.store.state.secret_mask import Mask
 from mustered.store.workspace import Workspace
 
 log = logging.getLogger("mustered")
@@ -72,7 +73,7 @@ class App:
             stage, cause = Stage.FAILED, "Mustered failed, and its log says why"
         if self.is_wanted:
             with state.opened(self.workspace) as db:
-                records.advance(db, self.preview, stage, cause)
+                records.advance(db, self.preview, stage, Mask(db)(cause))
 
     def _carry_out(self, session: Session, busy_machines: Sequence[str | None]) -> str:
         """Returns why it ended by itself."""
@@ -96,7 +97,7 @@ class App:
                 Cache.THROWN_AWAY,
                 may_be_unconfined=False,
                 is_set_up=bool(preview.setup),
-                app_variables={"PORT": str(PORT), "PREVIEW_URL": self.url},
+                app_variables={"PORT": str(PORT), "PREVIEW_URL": self.url, "PYTHONUNBUFFERED": "1"},
             )
             results, _ = command_series.run(machine, plan, goes_on, preview.id)
         self._write_log(results[-1].log)

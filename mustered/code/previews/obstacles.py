@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mustered.code.previews.origins import ORIGINS
-from mustered.machines import worker_roster
+from mustered.machines import sandbox_setup, worker_roster
 from mustered.machines.machine import SERVER
 from mustered.machines.sandbox import engines
 from mustered.model.errors import Refused
@@ -22,17 +22,17 @@ def machines(session: Session) -> list[str]:
 def find(session: Session) -> Refused | None:
     if (origins := ORIGINS.get(session.state, "")) and not origins.domain:
         return Refused(
-            f"previews need a domain of their own, and the server at {origins.server_url} has none",
-            hint="lead *.DOMAIN to the server, with a domain that Mustered itself does not use, and start it with: "
+            f"a preview needs a domain apart from Mustered's, and the server at {origins.server_url} has none",
+            hint="have every name below a second domain point at the server, and start it with: "
             "mustered serve --preview-domain DOMAIN",
         )
     if machines(session):
         return None
     if worker_roster.broker(session.state):
-        return Refused("previews run on a worker with a sandbox, and none is connected", "start one: mustered worker")
+        return Refused("a preview runs on a worker with a sandbox, and none is connected", "start one: mustered worker")
     return Refused(
-        f"previews run only in a sandbox, and there is none: {engines.why_none(session.state)}",
-        hint="install bubblewrap, Podman or Docker on the server, and leave the sandbox switched on",
+        f"a preview runs only in a sandbox, and there is none: {engines.why_none(session.state)}",
+        hint=sandbox_setup.how_to_get_one(sandbox_setup.get_sandbox(session)),
     )
 
 

@@ -68,7 +68,7 @@ def _checked(typed: str, server_url: str) -> str:
         raise Invalid(f"“{typed}” is not a domain", hint=f"give a name with no scheme or port, {_EXAMPLE}")
     if domain != LOCAL and (f".{own}".endswith(f".{domain}") or _site(f"preview.{domain}") == _site(own)):
         raise Invalid(
-            f"previews below {domain} could overwrite the cookies of {own}, since browsers take them for one site",
+            f"a preview below {domain} could overwrite the cookies of {own}, since browsers take them for one site",
             hint=f"register another domain for them, {_EXAMPLE}",
         )
     return domain

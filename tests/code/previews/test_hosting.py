@@ -79,7 +79,9 @@ def test_a_preview_that_does_not_come_up_says_why(project, hosted):
     assert settled(ws, ref)["cause"] == "ana stopped it"
     eventually(lambda: not sleepers(waiting))
 
-    ws.do("start_preview", ref=ref), allow_previews(ws, "true")
+    project.push_by_hand(f"task/{ref}", "index.html", "Just pushed")
+    assert ws.do("start_preview", ref=ref)["commit"] == project.tip(f"task/{ref}")
+    allow_previews(ws, "true")
     assert ended(ws, ref) == "the board's commands were changed"
 
 
@@ -107,7 +109,7 @@ def test_it_says_what_is_missing(project):
     assert "mustered serve" in refusal()
     with Hosted(ws):
         ws.do("set_sandbox", engine="off")
-        assert "previews run only in a sandbox" in refusal()
+        assert "a preview runs only in a sandbox" in refusal()
     with Hosted(ws, public_url="https://board.example.com") as server:
         assert "mustered serve --preview-domain DOMAIN" in refusal()
         with Session.open(ws.workspace, DAEMON) as session:

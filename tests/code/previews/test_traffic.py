@@ -86,12 +86,12 @@ def test_only_members_get_in_and_only_while_they_are_signed_in(project, hosted):
 
     # A pass works once, for a minute, and leads nowhere else.
     used, late = stranger.pass_for(ana, path="@example.com"), stranger.pass_for(ana)
-    onward = (member := Visitor(hosted, url)).http.get(used).headers["location"].removeprefix(url)
+    onward = (member := Visitor(hosted, url)).http.post(**used).headers["location"].removeprefix(url)
     assert member.http.get(onward).headers["location"] == f"{url}/@example.com"
     assert "did not keep" in stranger.http.get(onward).text
-    assert stranger.http.get(used).status_code == 401
+    assert stranger.http.post(**used).status_code == 401
     ws.wait(seconds=60)
-    assert stranger.http.get(late).status_code == 401
+    assert stranger.http.post(**late).status_code == 401
 
     for client, leave in ((bo, lambda: ws.do("remove_member", handle="bo")), (ana, lambda: ana.post("/api/signout"))):
         visitor = Visitor(hosted, url).enter(client)
@@ -124,7 +124,7 @@ def test_behind_tls_each_organization_opens_only_its_own_previews(project, tmp_p
         assert visitor.url == f"https://{visitor.name}.example.net"
         assert visitor.http.get("/", headers=PAGE).headers["location"].startswith(f"{public}{base}/previews/")
         assert [outsider.get(f"{at}/previews/{visitor.name}").status_code for at in ("", base)] == [404, 401]
-        cookie = visitor.http.get(visitor.pass_for(member, base)).headers["set-cookie"]
+        cookie = visitor.http.post(**visitor.pass_for(member, base)).headers["set-cookie"]
         assert cookie.startswith("__Host-") and set(cookie.split("; ")[1:]) == {
             "HttpOnly",
             "Path=/",
