@@ -318,6 +318,8 @@ def _converter(kind: type) -> Callable[[Any], Json]:
 def check_text(arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         for text in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(text, dict):
+                check_text({name: list(text.values())})
             try:
                 if isinstance(text, str) and b"\0" in text.encode():
                     raise Invalid(f"{name} holds a NUL character", hint="send plain text")

@@ -10,7 +10,7 @@ from mustered.model.errors import Invalid, suggest
 from mustered.registry import list_arguments
 from mustered.registry.action import Action, doc_of
 
-_CONFIG = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+_CONFIG = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, extra="forbid")
 
 
 @cache
@@ -46,6 +46,12 @@ def _plain(schema: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str, Any
     return plain
 
 
+def _place(steps: Sequence[int | str]) -> str:
+    """An argument, or a key of an object in its list, as `comments[0].text`."""
+    is_in_an_object = len(steps) > 2 and isinstance(steps[1], int)
+    return f"{steps[0]}[{steps[1]}].{ascii(steps[2])[1:-1]}" if is_in_an_object else str(next(iter(steps), "input"))
+
+
 def object_schema(action: Action, names: Sequence[str]) -> dict[str, Any]:
     required = [p.name for p in action.parameters if p.default is p.empty and p.name in names]
     schema = {"type": "object", "properties": {name: properties(action)[name] for name in names}}
@@ -70,6 +76,6 @@ def checked(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
     try:
         model = _model(action).model_validate(arguments)
     except ValidationError as error:
-        causes = (f"{cause['loc'][0] if cause['loc'] else 'input'}: {cause['msg'].lower()}" for cause in error.errors())
+        causes = (f"{_place(cause['loc'])}: {cause['msg'].lower()}" for cause in error.errors())
         raise Invalid("; ".join(causes), hint=f"see {action.name} in /api/help") from None
     return {name: getattr(model, name) for name in arguments}

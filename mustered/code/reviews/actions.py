@@ -99,7 +99,7 @@ def comment_on_code(
     return _commented(session, pull, remark.id)
 
 
-@action(Permission.WORK, "PATCH /items/{ref}/pull/comments/{comment}")
+@action(Permission.WORK, "PATCH /items/{ref}/pull/comments/{comment}", offered=tool_offers.pulls)
 def edit_review_comment(
     session: Session,
     ref: str,
@@ -130,7 +130,7 @@ def edit_review_comment(
     return _commented(session, pull, Transaction.run(session.workspace, session.caller, work))
 
 
-@action(Permission.WORK, "DELETE /items/{ref}/pull/comments/{comment}")
+@action(Permission.WORK, "DELETE /items/{ref}/pull/comments/{comment}", offered=tool_offers.pulls)
 def delete_review_comment(
     session: Session,
     ref: str,
@@ -156,19 +156,19 @@ def delete_review_comment(
     return Transaction.run(session.workspace, session.caller, work)
 
 
-@action(Permission.WORK, "POST /items/{ref}/pull/threads/{thread}/resolve")
+@action(Permission.WORK, "POST /items/{ref}/pull/threads/{thread}/resolve", offered=tool_offers.pulls)
 def resolve_thread(session: Session, ref: str, thread: str, number: Number = None) -> Thread:
     """Mark a thread as settled. Only a person resolves one in which a person has written."""
     return _set_resolved(session, ref, thread, number, resolved=True)
 
 
-@action(Permission.WORK, "POST /items/{ref}/pull/threads/{thread}/reopen")
+@action(Permission.WORK, "POST /items/{ref}/pull/threads/{thread}/reopen", offered=tool_offers.pulls)
 def reopen_thread(session: Session, ref: str, thread: str, number: Number = None) -> Thread:
     """Open a resolved thread again. A person's reply does that too."""
     return _set_resolved(session, ref, thread, number, resolved=False)
 
 
-@action(Permission.WORK, "POST /items/{ref}/pull/reviews 201")
+@action(Permission.WORK, "POST /items/{ref}/pull/reviews 201", offered=tool_offers.pulls)
 def review_pull_request(
     session: Session,
     ref: str,

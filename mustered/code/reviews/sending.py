@@ -16,7 +16,6 @@ from mustered.model.items import Item
 from mustered.model.names import parse_choice
 from mustered.model.reviews import Remark, Side
 from mustered.model.times import instant
-from mustered.registry.action import check_text
 from mustered.rules import threads as thread_rules
 from mustered.rules.review_descriptions import did
 from mustered.store.session import Session
@@ -40,7 +39,6 @@ class NewComment(TypedDict):
 
 def checked_text(session: Session, text: str) -> str:
     """An agent's text is masked. A person's is saved as it is, or refused."""
-    check_text({"the text": text})
     if len(text) > MOST_CHARS:
         raise Invalid(f"a comment or a review is at most {MOST_CHARS:,} characters long")
     if session.actor.is_agent:
@@ -79,7 +77,9 @@ def thread_named(session: Session, pull: Pull, typed: str) -> list[Remark]:
 def write(tx: Transaction, item: Item, pull: Pull, said: Sequence[Remark], review: Remark | None = None) -> Sent:
     """Into a commit that the caller makes. Nothing follows from it: `send` sees to that."""
     me, now = tx.actor, instant(tx.now)
-    said = [replace(each, author=me.handle, created=now, review=review.id if review else None) for each in said]
+    # A draft may be older than its author's handle, and than this pull request.
+    said = [replace(each, author=me.handle, repository=pull.repository, pull=pull.number) for each in said]
+    said = [replace(each, created=now, review=review.id if review else None) for each in said]
     written = remarks.add(tx, *said, *([replace(review, created=now)] if review else []))
     sent = Sent(item, pull, written[-1] if review else None, written[: len(said)])
     for remark in [sent.review] if sent.review else written:

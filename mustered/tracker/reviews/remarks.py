@@ -1,5 +1,6 @@
 """Reading and writing a pull request's remarks. Nothing here looks at the code."""
 
+import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
@@ -18,9 +19,10 @@ from mustered.store.index import proofs
 from mustered.store.index import reviews as review_index
 from mustered.store.session import Session
 from mustered.store.state import repositories, review_drafts
-from mustered.store.state.review_drafts import Kept
+from mustered.store.state.review_drafts import DRAFTS, Kept
 from mustered.store.transaction import Transaction
 
+_LOST_DRAFTS_KEPT = timedelta(days=90)
 _MOMENT = timedelta(milliseconds=1)
 
 
@@ -56,6 +58,14 @@ def drafts(session: Session, pull: Pull) -> list[Kept]:
 
 def own_drafts(session: Session, pull: Pull) -> list[Kept]:
     return [kept for kept in drafts(session, pull) if session.me and kept.member_id == session.me.id]
+
+
+def forget_lost_drafts(session: Session) -> None:
+    """Those of a deleted item or a removed member. Either may come back, so they are kept for a while."""
+    view, long_ago = session.view, instant(session.now - _LOST_DRAFTS_KEPT)
+    for key, kept in DRAFTS.all(session.state).items():
+        if kept.touched < long_ago and not (view.matching(kept.remark.item_id) and view.member_with_id(kept.member_id)):
+            DRAFTS.delete(session.state, key)
 
 
 def item_ids(session: Session, pull: Pull) -> list[str]:
@@ -135,8 +145,6 @@ def remove(tx: Transaction, remark: Remark) -> None:
 
 def _top(tx: Transaction, remark: Remark) -> str:
     """A code repository may have a file or a submodule of the folder's name, or keep that folder in Git LFS."""
-    usual, spare = paths.REVIEWS
-    is_free = not tx.objects.blob(tx.base, usual) and tx.filters.takes_text(
-        f"{paths.review_folder(remark.item_id)}/a.md"
-    )
-    return usual if is_free else spare
+    (usual, spare), folder = paths.REVIEWS, paths.review_folder(remark.item_id)
+    is_taken = any(tx.objects.blob(tx.base, name) for name in (usual, posixpath.dirname(folder), folder))
+    return spare if is_taken or not tx.filters.takes_text(f"{folder}/comment.md") else usual

@@ -4,7 +4,9 @@ import pytest
 
 from mustered.code.reviews import consequences
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from mustered.registry import schemas
 from mustered.store.state.records import Table
+from tests.support.features import ACTIONS
 
 
 def test_a_review_at_the_terminal(desk):
@@ -60,6 +62,10 @@ def test_a_place_that_the_pull_request_lacks_is_refused_with_the_cause(desk):
         assert cause in f"{refusal.value.message} {refusal.value.hint}"
     with pytest.raises(Invalid, match="no line 99"):
         desk.review(comments=[{"text": "A", "path": "app.py", "line": 1}, {"text": "B", "path": "app.py", "line": 99}])
+    for odd, cause in (({"lines": 1}, r"comments\[0\].lines: extra"), ({"text": "\0"}, "comments holds a NUL")):
+        given = {"ref": desk.ref, "comments": [{"text": "A", "path": "app.py", **odd}]}
+        with pytest.raises(Invalid, match=cause):
+            desk.ws.do("review_pull_request", **schemas.checked(ACTIONS["review_pull_request"], given))
     for verdict, cause in (({}, "review is empty"), ({"request_changes": True}, "say what has to change")):
         with pytest.raises(Invalid, match=cause):
             desk.review(**verdict)

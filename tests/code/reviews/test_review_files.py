@@ -7,6 +7,9 @@ import pytest
 from mustered.model.errors import Forbidden
 from mustered.store.index import index, reviews
 from mustered.store.index.snapshot import Snapshot
+from mustered.store.session import DAEMON, Session
+from mustered.store.state.review_drafts import DRAFTS
+from mustered.tracker.reviews import remarks
 from tests.support.project import code_repository
 
 DEV = "Dev <dev@members.mustered.invalid>"
@@ -140,3 +143,23 @@ def test_reading_one_items_threads_costs_no_more_among_many(desk):
         )
         assert cost() <= few + 10
         db.rollback()
+
+
+def test_a_repositorys_own_file_named_reviews_stays(desk):
+    desk.ws.write("reviews", "Ours\n"), desk.ws.commit(), desk.comment()
+    assert (desk.ws.git("show", "HEAD:reviews"), desk.said()) == ("Ours", [["ana: Why?"]])
+
+
+def test_drafts_that_nobody_can_send_go_after_three_months(desk):
+    ws = desk.ws
+    (
+        ws.add("bo"),
+        desk.comment(by="bo", draft=True),
+        desk.comment("Mine", draft=True),
+        ws.do("remove_member", handle="bo"),
+    )
+    for days, left in ((89, {"ana", "bo"}), (2, {"ana"})):
+        ws.wait(days=days)
+        with Session.open(ws.workspace, DAEMON) as session:
+            remarks.forget_lost_drafts(session)
+            assert {kept.remark.author for kept in DRAFTS.all(session.state).values()} == left
