@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mustered.model.frozen import frozen
 from mustered.server.pages import long_lists
-from mustered.server.pages.timeline_sentences import Line, line
+from mustered.server.pages.timeline_sentences import Line, lines
 from mustered.store.index import timeline
 from mustered.store.session import Session
 from mustered.tracker.items.timeline import event, matching
@@ -37,7 +37,7 @@ def shown(session: Session, ref: str | None, board: str | None = None, by: str |
         found = history.groups(
             where, long_lists.shown("history"), lambda key: long_lists.shown(_name(key), _CHANGES_AT_FIRST)
         )
-        groups = [Group(_name(each.key), [line(event(entry)) for entry in each.entries], each.total) for each in found]
+        groups = [Group(_name(each.key), lines(map(event, each.entries)), each.total) for each in found]
         return History(groups, history.group_count(where))
 
 

@@ -1,6 +1,9 @@
 """The timeline as sentences that follow a name: “ana moved WEB-2 …”."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 
 from mustered.model.changes import Topic, Verb
 from mustered.model.frozen import frozen
@@ -16,6 +19,17 @@ class Line(Event):
     """The words after it."""
     pull: int | None = None
     """The pull request that stands before the subject, as in “approved pull request #3 of WEB-2”."""
+    goes_on: bool = False
+    """It is about the same pull request as the line above, and so names neither that nor the subject."""
+
+
+def lines(events: Iterable[Event]) -> list[Line]:
+    """Those of one commit or run."""
+    found = [line(event) for event in events]
+    for n, (above, own) in enumerate(pairwise(found.copy()), 1):
+        if own.pull and (above.pull, above.subject) == (own.pull, own.subject) and own.lead.endswith((" in", " of")):
+            found[n] = replace(own, lead=own.lead.rpartition(" ")[0], goes_on=True)
+    return found
 
 
 def line(event: Event) -> Line:

@@ -5,7 +5,9 @@ import pytest
 from mustered.code.reviews import consequences
 from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from mustered.registry import schemas
+from mustered.server.pages import timeline_sentences
 from mustered.store.state.records import Table
+from mustered.tracker.items.timeline import Event
 from tests.support.features import ACTIONS
 
 
@@ -19,6 +21,7 @@ def test_a_review_at_the_terminal(desk):
     sent = ws.cli("pr", "review", ref, "--request-changes", "Not yet")
     assert sent.stdout == f"You requested changes to pull request #1 at {desk.commit[:10]}, with 1 comment.\n"
     assert (ws.git("rev-parse", "HEAD^"), ws.get(ref)["assignee"]) == (before, "dev")
+    review_commit = ws.head
     ws.cli("pr", "reply", ref, first, "Because", "--as", "dev"), ws.cli("pr", "resolve", ref, second)
 
     shown = ws.cli("pr", "threads", ref)
@@ -35,6 +38,11 @@ def test_a_review_at_the_terminal(desk):
         f"ana: {ref} commented on app.py in pull request #1: Split it",
         f"dev: {ref} replied in a thread of pull request #1: Because",
         f"ana: {ref} resolved a thread of pull request #1",
+    ]
+    events = (Event(**event) for event in ws.events(ref=ref) if event["commit"] == review_commit)
+    assert [(line.lead, line.tail) for line in timeline_sentences.lines(events)[:2]] == [
+        ("requested changes to", ": Not yet"),
+        ("commented on app.py", ": Split it"),
     ]
     assert ("lead", ref) in ws.queued()
     ws.cli("pr", "comment", ref, "--path", "app.py", "--line", "two", "Why?", code=2)
