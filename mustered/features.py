@@ -296,10 +296,12 @@ class Code(Feature):
     def chores(self) -> Sequence[Chore]:
         from mustered.code import board_proposals, repository_watch
         from mustered.code.merge_queue import jobs
+        from mustered.code.reviews import review_reminders
 
         return [
             Chore(board_proposals.chore),
             Chore(repository_watch.chore),
+            Chore(review_reminders.chore),
             Chore(jobs.chore, jobs.stop, is_awaited=True),
         ]
 

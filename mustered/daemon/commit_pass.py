@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mustered.automation.routines import firing_steps
+from mustered.code.reviews import review_news
 from mustered.daemon import notice_causes, syncer
 from mustered.files import paths
 from mustered.messaging import change_notices
@@ -92,6 +93,13 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     did += tx.said()
     before = tx.base
     tx.commit()
+    said = review_news.since(tx, history, cursor) if cursor and cursor != tx.base else []
+    review_news.send_back(tx, said, fresh.entries)  # Only now, since a file that was made by hand is adopted first.
+    if tx.lines:
+        if not may_write:
+            raise WouldWrite
+        did += tx.said()
+        tx.commit()
     if tx.base != before:
         own = new_changes.since(history, tx.state, before, tx.base)
         fresh = replace(fresh, entries=fresh.entries + own.entries, marks=fresh.marks | own.marks)
@@ -108,6 +116,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
         watchdog.note_movement(tx, fresh.entries)
         if cursor:
             wakeups.wake(tx, fresh)
+            review_news.follow(tx, said, fresh.entries)
             change_notices.tell(tx, history, fresh)
         else:
             wakeups.wake_standing_work(tx, fresh)

@@ -11,6 +11,7 @@ from propcache.api import cached_property
 
 from mustered.code.checks import runner
 from mustered.code.mirrors.mirror import Mirror
+from mustered.code.reviews import review_reminders
 from mustered.messaging import plan_notices, reminders
 from mustered.messaging.services import Service
 from mustered.model.boards import Stage
@@ -291,6 +292,7 @@ _ALERTS: tuple[tuple[str, Callable[..., object]], ...] = (
         lambda session, _, item_id, since: reminders.waits_since(session, item_id) == since,
     ),
     (plan_notices.KEY, lambda session, _, issue_id, since: plan_notices.waits_since(session, issue_id) == since),
+    (review_reminders.KEY, lambda session, _, key, since: review_reminders.waits_since(session, key) == since),
     (r"away (.+) \S*", _is_away),
     (r"sync (\S+)", lambda session, _, since: sync_record.outage(session.state).since == since),
     (r"clock (\S+)", lambda session, _, looked: stamp(session.now) < looked),

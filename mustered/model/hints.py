@@ -42,7 +42,7 @@ _ON_THE_WEB = {
     "mustered plan": "the issue's page shows its plan",
     "mustered pr preview": "press Preview on the pull request's page",
     "mustered pr queue": "the Merge queue page shows what waits",
-    "mustered pr (?:merge|release|review)": "that is on the pull request's page",
+    "mustered pr (?:merge|release|review|show|threads)": "that is on the pull request's page",
     "mustered provider edit": "an operator changes it under Settings, AI providers",
     "mustered provider": "an operator adds one under Settings, AI providers",
     "mustered revert": "press Revert on the item's page",

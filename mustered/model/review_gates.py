@@ -24,6 +24,8 @@ class SignOff:
     time: str
     written: tuple[str, ...] = ()
     """The ids of the reviews and comments that they had written by then."""
+    review: str | None = None
+    """The id of an approval's review. Their own merge has none."""
     has_lapsed: bool = False
 
     @property

@@ -1,5 +1,6 @@
 """An action's arguments as a JSON schema, and checking what arrives from the network against it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -58,8 +59,13 @@ def object_schema(action: Action, names: Sequence[str]) -> dict[str, Any]:
     return schema | ({"required": required} if required else {})
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: Any, schema: Mapping[str, Any]) -> list[Any]:
     """One value stands for a list of one, unless it is a list that was written as text."""
+    if isinstance(value, str) and schema.get("items", {}).get("type") == "object":
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            raise Invalid(f"{value[:80]} is not a list of objects", hint="write it as JSON") from None
     return (
         value if isinstance(value, list) else [*list_arguments.elements(value)] if isinstance(value, str) else [value]
     )
@@ -72,7 +78,7 @@ def checked(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
         if name not in known:
             raise Invalid(f"{action.name} has no argument {name!a}", hint=suggest(name, known))
         if value is not None:
-            arguments[name] = as_list(value) if known[name]["type"] == "array" else value
+            arguments[name] = as_list(value, known[name]) if known[name]["type"] == "array" else value
     try:
         model = _model(action).model_validate(arguments)
     except ValidationError as error:

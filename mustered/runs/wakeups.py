@@ -96,7 +96,8 @@ def _keep_what_a_run_missed(session: Session, entry: Entry, by_people: list[Entr
         return
     for earlier in by_people:
         for change in earlier.changes:
-            if change.topic is Topic.ITEM and change.item_id == item.id and change.field not in ("rank", "ref"):
+            is_its_own = change.topic is Topic.ITEM and change.item_id == item.id
+            if is_its_own and change.field not in ("rank", "ref", "review"):  # A review goes to whoever has the item.
                 text = f"{earlier.actor.name}: {change.subject} {change.text}"
                 if not has_seen(session, missed := Wakeup(agent, item, Why.MISSED, text, gist=gist_of(change))):
                     queue.enqueue(session, missed, earlier)

@@ -11,7 +11,10 @@ from mustered.model.changes import Change, Entry
 from mustered.model.frozen import frozen
 from mustered.model.items import Comment, Item, ItemType, LinkKind
 from mustered.model.members import SYSTEM, is_stranger
-from mustered.model.names import new_id
+from mustered.model.names import new_id, one_line
+from mustered.model.reviews import Remark, Spot
+from mustered.model.reviews import where as place_in_words
+from mustered.rules import quoted_code, review_descriptions
 from mustered.rules.board_queries import linked, parent_of
 from mustered.store.conditions import among, having
 from mustered.store.git import diffs, file_history
@@ -21,6 +24,8 @@ from mustered.store.git.tree_merge import adoption_id
 from mustered.store.index import timeline
 from mustered.store.session import Session
 from mustered.store.state.code_news import News
+from mustered.tracker.reviews import new_remarks
+from mustered.tracker.reviews.new_remarks import NewRemark
 
 _TEXTS = ("title", "description")
 _GIST_CHARS = 12
@@ -45,6 +50,8 @@ class Words:
     """Its item is told when the run has ended, so no briefing holds it yet."""
     is_loose: bool = False
     """It was committed by hand, and no briefing holds it until the daemon has adopted it."""
+    remark_id: str | None = None
+    """Set where it is a review, or was said in a pull request's thread."""
 
     @property
     def gist(self) -> str:
@@ -53,7 +60,7 @@ class Words:
 
 def gist_of(change: Change) -> str:
     """What a change says, for one that has words. A wake-up knows no more of the words that caused it."""
-    has_words = change.item_id and change.new is not None and change.field in ("comment", *_TEXTS)
+    has_words = change.item_id and change.new is not None and change.field in ("comment", "review", *_TEXTS)
     return _gist(change.item_id, change.field, change.new) if has_words else ""
 
 
@@ -65,6 +72,10 @@ def mark_of(comment: Comment) -> str:
     return _gist(comment.item_id, "comment", comment.body) + comment.id
 
 
+def mark_of_remark(remark: Remark) -> str:
+    return _gist(remark.item_id, "review", remark.text) + remark.id
+
+
 def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
     """What is news to the agent, oldest first. That leaves out its own edits, and other agents' comments."""
     head, objects = session.view.head, Objects(session.workspace.git_dir)
@@ -74,12 +85,15 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
     items = {each.id: each for each in _heard(session, item)}
     comments, is_edited = _differences(history, commit, head, items)
     loose = list(_unadopted(session, history, items))
-    if not (comments or is_edited or loose):
+    said = new_remarks.since(session, history.differences, commit, item.id)
+    in_review = list(filter(None, map(_in_review, said)))
+    if not (comments or is_edited or loose or in_review):
         return []
 
     places = {str(each.id): place for place, each in enumerate(objects.commits(head, commit))}
     with timeline.current(session.workspace, session.view) as past:
-        where = timeline.of_items(list(items)) & having(field=("comment", *_TEXTS)) & among("commit_id", places)
+        where = timeline.of_items(list(items)) & having(field=("comment", "review", *_TEXTS))
+        where &= among("commit_id", places)
         entries = past.page(where, 0)[::-1]
     found = [
         (places[entry.commit], "", _edit(entry, items[change.item_id or ""], is_own=change.item_id == item.id))
@@ -101,6 +115,9 @@ def since(session: Session, commit: str, item: Item, agent: str) -> list[Words]:
             words = Words(mark_of(comment), author, did, text, not is_untrusted, is_untrusted, is_loose=is_loose)
             made_in = (is_new and by_hand.get(comment.id)) or (entry.commit if entry else head)
             found.append((places.get(made_in, -1), comment.created, words))
+    for created, words in in_review:
+        entry = latest.get(words.gist)
+        found.append((places.get(entry.commit if entry else head, -1), created, words))
     return [words for _, _, words in sorted(found, key=lambda each: each[:2])]
 
 
@@ -109,6 +126,24 @@ def on_the_forge(news: News) -> Words:
     did, _, quoted = text.partition("\n\n")
     did = _LINK.sub(r"\1", did).removesuffix(".")
     return Words(_gist(news.key), author, did, quoted, binds=True, is_on_the_forge=True)
+
+
+def _in_review(new: NewRemark) -> tuple[str, Words] | None:
+    """With its time. What comes with an approval is passed on, and stops nothing."""
+    remark, is_untrusted = new.remark, is_stranger(new.remark.author)
+    if not (new.asks or (remark.text and (remark.is_persons or is_untrusted))):
+        return None
+    did, code = review_descriptions.did(remark), ""
+    if new.thread:
+        spot = new.thread[0].spot or Spot("")
+        verb = "reopened" if not remark.text else "edited a comment in" if new.is_edit else "wrote in"
+        place = one_line(place_in_words(spot.path, spot.side, spot.start_line, spot.line))
+        did = f"{verb} thread {new.thread[0].thread_id} on {place}"
+        code = quoted_code.numbered(spot.code, spot.start_line) if spot.code else ""
+    text = "\n\n".join(filter(None, (code, remark.text or "(No text.)")))
+    return remark.created, Words(
+        mark_of_remark(remark), remark.author, did, text, new.asks, is_untrusted, remark_id=remark.id
+    )
 
 
 def _heard(session: Session, item: Item) -> list[Item]:

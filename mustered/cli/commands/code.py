@@ -1,6 +1,6 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +128,17 @@ def check_out(cli: Invocation, into: Path | None, **which: str | None) -> None:
 @pr.view(hand_offs.Finished)
 def _finished(found: Json) -> None:
     output.message(found)
+
+
+@pr.command("finish")
+@click.argument("summary")
+@click.option("--message", metavar="TEXT", help="The commit's, if not the item's title and your summary.")
+@click.option("--status", metavar="COLUMN", shell_complete=options.COLUMNS, help="If not the next review or Done.")
+@click.option("--reply", "replies", nargs=2, multiple=True, metavar="THREAD TEXT", help="Answer a review thread.")
+def finish_task(cli: Invocation, replies: Sequence[tuple[str, str]], **arguments: str | None) -> None:
+    """In an agent's run: commit, push and open a pull request, comment, hand the item on, and end the run."""
+    answers = [{"thread": thread, "text": text} for thread, text in replies]
+    cli.show(cli.call(hand_offs.finish_task, replies=answers or None, **arguments), output.message)
 
 
 @pr.command("commit")

@@ -23,6 +23,7 @@ from mustered.store.state import repositories, sign_offs
 from mustered.store.state.merge_queue import APPROVALS
 from mustered.tracker import new_words
 from mustered.tracker.plans import clearances
+from mustered.tracker.reviews import open_threads, remarks
 from mustered.tracker.team import alerts
 
 _RETRY = timedelta(seconds=30)
@@ -78,6 +79,9 @@ def check_merger(mirror: Mirror, me: Member, item: Item, pull: Pull) -> None:
         authors = _authors(mirror, me, item, pull)
         merge_rights.check_merge(mirror.session.view, me, item, pull, authors, mirror.production_branches)
         clearances.check_is_a_step(mirror.session, item)
+        if refusal := _over_threads(mirror.session, pull):
+            raise refusal
+        _check_nothing_smuggled(mirror, pull)
         if pull.base != mirror.repository.development:
             raise Refused(
                 f"{pull.name} goes into {pull.base}, and agents merge only into {mirror.repository.development}"
@@ -103,13 +107,40 @@ def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
         raise Refused(f"a person has commented since {me.handle} approved it", hint="read what they said")
     check_merger(mirror, me, item, replace(pull, head_commit=approval.head))
     if me.is_agent:  # Last, and at the board's newest commit, since this session may be as old as a slow fetch.
-        Session.run(session.workspace, DAEMON, lambda now: _check_nothing_said(now, approval))
+        Session.run(session.workspace, DAEMON, lambda now: _check_nothing_said(now, approval, pull))
 
 
-def _check_nothing_said(session: Session, approval: Approval) -> None:
+def _over_threads(session: Session, pull: Pull) -> Refused | None:
+    if not (threads := standings.blocking(session, pull)):
+        return None
+    hint = "reply where no change is needed, in finish_review's `comments`; otherwise send it back to its author"
+    return Refused(f"no agent merges {pull.name} while {open_threads.in_words(threads)}", hint)
+
+
+def _check_nothing_smuggled(mirror: Mirror, pull: Pull) -> None:
+    """A branch that is built on another would land that one's commits too."""
+    session, objects = mirror.session, mirror.objects
+    for other in repositories.open_pulls(session.state, pull.repository):
+        if other.key != pull.key and not other.is_release:
+            disputed = {*verdicts.requests(session, other).values()}
+            disputed |= {thread.commit for thread in standings.blocking(session, other)}
+            is_built_on = (
+                objects.is_ancestor(each, pull.head_commit) for each in disputed if _is_unmerged(mirror, pull, each)
+            )
+            if any(is_built_on):
+                text = f"{pull.name} holds commits of {other.name}, where a person waits for changes or an answer"
+                raise Refused(text, hint=f"approve it once {other.name} has landed, or ask a person to merge it")
+
+
+def _is_unmerged(mirror: Mirror, pull: Pull, commit: str) -> bool:
+    return len(commit) == len(pull.head_commit) and mirror.lacks(pull.base, commit)
+
+
+def _check_nothing_said(session: Session, approval: Approval, pull: Pull) -> None:
+    waived = verdicts.waived(session, pull, remarks.of_pull(session, pull))
     for item in session.view.matching(approval.item_id) if approval.board_commit else ():
         for words in new_words.since(session, approval.board_commit or "", item, approval.approver):
-            if words.binds:
+            if words.binds and words.remark_id not in waived:
                 text = f"{words.author} {words.did} after {approval.approver} approved it: “{shorten(words.text, 300)}”"
                 raise Refused(text, hint="read what they said")
 
@@ -136,7 +167,7 @@ def change_since(session: Session, approval: Approval, pull: Pull) -> MusteredEr
         return Refused(f"{item.ref} is on hold ({item.hold})")
     if me.is_agent and item.assignee != me.handle:
         return Refused(f"{item.ref} is no longer {me.handle}'s to review")
-    return None
+    return _over_threads(session, pull) if me.is_agent else None
 
 
 def is_held_as_merged(session: Session, part: Part, pull: Pull) -> bool:
@@ -181,6 +212,18 @@ def stop_awaiting(session: Session, approval: Approval) -> None:
 def withdraw(session: Session, approval: Approval) -> None:
     me = session.actor
     stop(session, approval, f"{me.handle} took it out of the merge queue", None if me.is_agent else me.handle)
+
+
+def overrule(session: Session, approval: Approval, why: str, person: str) -> None:
+    """A person's request for changes takes it out. Another person who had approved it is told."""
+    stop(session, approval, why, None)
+    approver = session.view.member_with_id(approval.approver_id)
+    if approver and not approver.is_agent and approver.handle != person:
+        text, once = (
+            f"Pull request #{approval.number} left the merge queue: {why}.",
+            f"{approval.approved} {approval.key}",
+        )
+        alerts.alert(session, [approver], text, once=f"unqueued {once}", item_id=approval.item_id)
 
 
 def stop(session: Session, approval: Approval, why: str, person: str | None) -> None:

@@ -1,6 +1,7 @@
 """The pull requests that wait for a person's verdict."""
 
 from collections.abc import Iterator
+from enum import StrEnum
 
 from mustered.code.pulls import pull_items, pull_requests
 from mustered.code.pulls.pull_requests import PullShape
@@ -9,7 +10,8 @@ from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.rules import absence
-from mustered.runs.reviews import standings
+from mustered.runs import limits
+from mustered.runs.reviews import required_approvals, standings
 from mustered.store.session import Session
 from mustered.store.state import merge_queue, repositories
 from mustered.store.state.repositories import REPOSITORIES
@@ -25,7 +27,14 @@ class Awaited:
     why: str
     """A sentence for the person, without its full stop."""
     holds_a_merge: bool
-    """An agent has approved it, so it lands once they do."""
+    """An agent has approved it, and its merge waits for people."""
+
+
+class Need(StrEnum):
+    SECOND_LOOK = "second-look"
+    APPROVAL = "approval"
+    DRAFT = "draft"
+    REVIEW = "review"
 
 
 @frozen
@@ -33,6 +42,7 @@ class Ask:
     person: Member
     item: Item
     pull: Pull
+    need: Need
     why: str
 
 
@@ -41,7 +51,8 @@ def awaiting(session: Session, member: Member) -> list[Awaited]:
     found: dict[str, Awaited] = {}
     for ask in sorted(asks(session), key=lambda ask: ask.person != member):
         is_theirs = ask.person == member
-        if ask.pull.key not in found and (is_theirs or absence.cover(session.view, ask.person) == member):
+        stands_in = ask.need is not Need.DRAFT and absence.cover(session.view, ask.person) == member
+        if ask.pull.key not in found and (is_theirs or stands_in):
             why = ask.why if is_theirs else f"For {ask.person.handle}, who is away: {ask.why}"
             is_held = bool(merge_queue.queued(session.state, ask.pull))
             shape = pull_requests.shape(session, ask.pull)
@@ -58,24 +69,24 @@ def asks(session: Session) -> Iterator[Ask]:
 
 
 def _asks_about(session: Session, item: Item, pull: Pull) -> Iterator[Ask]:
-    queued, standing = merge_queue.queued(session.state, pull), standings.of(session, pull)
-    if queued and not standings.wait_of(session, queued):
+    queued, members = merge_queue.queued(session.state, pull), session.view.members
+    if not (standings.wait_of(session, queued) if queued else item.handed_off_by):
         return
-    if queued or item.handed_off_by:
-        for name in standing.changes_requested_by:
-            yield from _of(session, item, pull, name, "The changes that {you} asked for are ready to review")
-    if queued and standing.needs_approval and standing.wait and not standing.changes_requested_by:
+    standing = standings.of(session, pull)
+    for name in standing.changes_requested_by:
+        # The board's creator answers for someone who has left the team, or whom only a forge knows.
+        for person in [members[name]] if name in members else alerts.board_creator(session, item):
+            why = f"The changes that {name} asked for are ready for another look"
+            yield Ask(person, item, pull, Need.SECOND_LOOK, why)
+    is_asked = queued and standing.needs_approval and not standing.changes_requested_by
+    if is_asked and (approver := required_approvals.asked(session, item)):
         why = f"It needs a person's approval, since {standing.approval_reason}"
-        yield from (Ask(session.view.members[handle], item, pull, why) for handle in standing.wait.people)
-    holder = session.view.members.get(item.assignee or "")
-    if item.handed_off_by and not queued and not (holder and holder.is_agent):
+        yield Ask(approver, item, pull, Need.APPROVAL, why)
+    if queued and (wait := standings.for_drafts(session, item, pull)):
+        why = f"Your unsent review holds its merge until {limits.clock_time(session, wait.until or '')}"
+        yield from (Ask(members[name], item, pull, Need.DRAFT, why) for name in wait.people if name in members)
+    holder = members.get(item.assignee or "")
+    if not queued and not (holder and holder.is_agent):
+        why = "It is approved, and waits to be merged" if standing.approved_by else "It waits for a review"
         for person in [holder] if holder else alerts.board_creator(session, item):
-            why = "It is approved, and waits to be merged" if standing.approved_by else "It waits for your review"
-            yield Ask(person, item, pull, why)
-
-
-def _of(session: Session, item: Item, pull: Pull, name: str, why: str) -> list[Ask]:
-    """The board's creator answers for someone who has left the team, or is only known to a forge."""
-    if person := session.view.members.get(name):
-        return [Ask(person, item, pull, why.format(you="you"))]
-    return [Ask(each, item, pull, why.format(you=name)) for each in alerts.board_creator(session, item)]
+            yield Ask(person, item, pull, Need.REVIEW, why)

@@ -4,14 +4,17 @@ Each step is skipped where it has been done, and the comment and the move come l
 failed part way, or whose reply was lost, can be made again."""
 
 import time
+from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.code import branch_conflicts, tool_offers
 from mustered.code.merge_queue import merges
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests, repository_events, repository_refresh
+from mustered.code.reviews.sending import NewComment
 from mustered.code.task_clones import task_folders
-from mustered.code.tools import branch_tools, push_checks
+from mustered.code.tools import branch_tools, push_checks, thread_replies
+from mustered.code.tools.thread_replies import Reply
 from mustered.machines import run_folders
 from mustered.model.boards import Column
 from mustered.model.code import Pull
@@ -19,7 +22,9 @@ from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.forges import PullState
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
+from mustered.model.merge_queue import Step
 from mustered.model.names import new_id
+from mustered.model.reviews import Remark, Verdict
 from mustered.model.runs import Run
 from mustered.registry.action import Doc, action
 from mustered.rules import agent_review, merge_rights
@@ -31,7 +36,9 @@ from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.transaction import Transaction
 from mustered.tracker import unseen_words
-from mustered.tracker.items import comments, edits, ranks
+from mustered.tracker.items import comments as item_comments
+from mustered.tracker.items import edits, ranks
+from mustered.tracker.reviews import open_threads
 
 
 @frozen
@@ -44,12 +51,13 @@ class Finished:
     message: str
 
 
-@action(Permission.AGENT, "POST /work/finish", offered=tool_offers.on_an_item, command="pr finish SUMMARY")
+@action(Permission.AGENT, "POST /work/finish", offered=tool_offers.on_an_item)
 def finish_task(
     session: Session,
     summary: Annotated[str, Doc("What you did and how you checked it. It becomes your comment.")],
     message: Annotated[str, Doc("The commit's, if not the item's title and your summary.")] = "",
     status: Annotated[str | None, Doc("A column, if not the next review or Done.", metavar="COLUMN")] = None,
+    replies: Annotated[Sequence[Reply], Doc("Your answer in each review thread.", in_tool="To review threads.")] = (),
 ) -> Finished:
     """Commit, push and open a pull request if there is code, comment, hand your item on, and end your run."""
     run, item = _begin(session, summary)
@@ -65,11 +73,15 @@ def finish_task(
     if not chosen and moment_of(view, me, item) is Moment.PLAN:
         hint = f'call end_run once it is planned; to close it, give status="{view.board(item.board).done.id}"'
         raise Refused(f"you are planning {item.ref}, and this would close it", hint)
+    given = [NewComment(thread=reply["thread"], text=reply["text"]) for reply in replies]
+    said = thread_replies.checked(session, run, item, given)
+    if not chosen or chosen.handoff:
+        open_threads.check_answered(session, item, {remark.thread for remark in said})
     notes = _deliver(session, run, item, summary, message.strip(), chosen)
     has_code = bool(_open_pull(session, item))
     column = chosen or agent_review.next_review(view, me, item, has_code=has_code)
     # On a board without a review, the item stays until someone merges its pull request.
-    _record(session, run, item, summary, column or (None if has_code else view.board(item.board).done))
+    _record(session, run, item, summary, column or (None if has_code else view.board(item.board).done), said)
     return _end(session, item, *notes, conflict_advice.for_run(session, run))
 
 
@@ -79,6 +91,7 @@ def finish_review(
     summary: Annotated[str, Doc("What you checked, or what must change. It becomes your comment.")],
     approve: Annotated[bool, Doc("False sends it back to its author.")],
     commit: Annotated[str, Doc("To approve a pull request: the `commit` that you read.")] = "",
+    comments: Annotated[Sequence[NewComment], Doc("On a `path` and `line`, or a reply in a `thread`.")] = (),
 ) -> Finished:
     """Comment, then approve and merge your item or send it back, and end your run."""
     run, item = _begin(session, summary)
@@ -89,6 +102,7 @@ def finish_review(
         raise Refused(f"{item.ref} is not yours to review", hint="finish_task hands your own work on")
     board = session.view.board(item.board)
     column: Column | None = board.working or board.start
+    said = thread_replies.checked(session, run, item, comments, commit)
     if approve:
         column = agent_review.next_review(session.view, session.actor, item, has_code=True)
         if not (pull := _open_pull(session, item)):
@@ -99,9 +113,19 @@ def finish_review(
             with (mirror := Mirror.of(session, item.board)).held():
                 merges.check_reviewed(repository_refresh.refreshed(mirror, pull), commit)
         else:
-            merges.merge_pull_request(session, commit, number=pull.number)  # Its landing closes the item.
-    _record(session, run, item, summary, column)
+            _merge(session, item, pull, commit, [remark for remark in said if remark.thread])
+    _record(session, run, item, summary, column, said, Verdict.APPROVED if approve else Verdict.CHANGES_REQUESTED)
     return _end(session, item)
+
+
+def _merge(session: Session, item: Item, pull: Pull, commit: str, replies: Sequence[Remark]) -> None:
+    """Its landing closes the item. The replies go first, since no agent merges over an unanswered thread."""
+    if replies:
+        merges.check_reviewed(pull, commit)
+        Transaction.run(session.workspace, session.caller, lambda tx: thread_replies.write(tx, item, replies))
+    Session.run(
+        session.workspace, session.caller, lambda now: merges.merge_pull_request(now, commit, number=pull.number)
+    )
 
 
 def _begin(session: Session, summary: str) -> tuple[Run, Item]:
@@ -199,14 +223,23 @@ def _open_pull(session: Session, item: Item) -> Pull | None:
     return next((pull for pull in own if pull.is_open), None)
 
 
-def _record(session: Session, run: Run, item: Item, summary: str, column: Column | None) -> None:
+def _record(
+    session: Session,
+    run: Run,
+    item: Item,
+    summary: str,
+    column: Column | None,
+    said: Sequence[Remark],
+    verdict: Verdict | None = None,
+) -> None:
     def write(tx: Transaction) -> None:
         now = tx.view.item(str(item.name))
         if any(comment.id == _comment_id(run, summary) for comment in tx.view.comments(now.id)):
             return  # The same call, made again while the first was still at work.
         if column and (now.assignee, now.handed_off_by) != (item.assignee, item.handed_off_by):
             raise Conflict(f"{now.ref} has changed hands meanwhile", hint="call end_run")
-        comments.write_comment(tx, now, tx.mask(summary), _comment_id(run, summary))
+        thread_replies.write(tx, now, said, (verdict, tx.mask(summary)) if verdict else None)
+        item_comments.write_comment(tx, now, tx.mask(summary), _comment_id(run, summary))
         if column and (now := tx.item_at(now.path)).is_open:  # A comment closes a question.
             edits.change(tx, now, ranks.moved_to(now, column))
 
@@ -223,8 +256,10 @@ def _end(earlier: Session, item: Item, *notes: str | None) -> Finished:
         column, holder = column_of(session.view, now), f", with {now.assignee}" if now.is_open and now.assignee else ""
         said = [f"{now.ref} is in {column.name if column else now.status}{holder}."]
         if pull and pull.state is not PullState.CLOSED:
-            is_queued = pull.is_open and pull_requests.shape(session, pull).queue
-            said.append(f"Its {pull.name} is {'in the merge queue' if is_queued else pull.state}.")
+            place = pull_requests.shape(session, pull).queue
+            is_queued = place and place.step is not Step.REFUSED
+            why = f", and {place.why}" if place and place.step is Step.HELD else ""
+            said.append(f"Its {pull.name} is {'in the merge queue' if is_queued else pull.state}{why}.")
         message = " ".join(filter(None, (*said, *notes, "Your run is over.")))
         return Finished(now.ref, now.status, now.assignee, pull.number if pull else None, message)
 

@@ -122,7 +122,7 @@ def _with_code(session: Session, board: Board, occasion: Occasion, abilities: Ab
         case Moment.BUILD:
             return [*clone, _BUILDING, *checks, *[_IN_A_SHELL.format(verb="finish SUMMARY")] * abilities.has_own_shell]
         case Moment.REVIEW:
-            return [_REVIEWING, *clone, *checks, *[_IN_A_SHELL.format(verb="review")] * abilities.has_own_shell]
+            return [_REVIEWING, *clone, *checks, *[_IN_A_SHELL.format(verb="finish-review")] * abilities.has_own_shell]
         case Moment.DESIGN:
             return [*clone, _DESIGNING]
         case Moment.WRAP_UP if Fact.RELEASED in occasion.facts:

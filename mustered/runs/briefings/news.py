@@ -34,7 +34,7 @@ def since(session: Session, item: Item, last: Run) -> list[Entry]:
     view, issue = session.view, parent_of(session.view, item)
     others = [each.id for each in discussion.heard(view, item)]
     with timeline.current(session.workspace, view) as history:
-        where = timeline.of_items([item.id]) & ~having(field=("rank", "run", "proof"))
+        where = timeline.of_items([item.id]) & ~having(field=("rank", "run", "proof", "review"))
         where |= timeline.of_items(others) & among("field", _WORDS)
         where |= having(parent=item.id) & blank("field")
         where &= history.after(last.briefed_from) if last.briefed_from else Condition()

@@ -11,7 +11,7 @@ from mustered.rules.board_queries import children, linked, open_blockers, parent
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.guideline_sections import Fact, Occasion
 from mustered.rules.run_roles import Moment
-from mustered.runs.briefings import discussion, plan_approval
+from mustered.runs.briefings import discussion, plan_approval, review_threads
 from mustered.runs.briefings.sections import Sections, quoted
 from mustered.store.conditions import among
 from mustered.store.index import timeline
@@ -65,6 +65,7 @@ def progress(session: Session, item: Item, run: Run, occasion: Occasion, abiliti
         "Plan first": plan_approval.told(session, item, occasion),
         "Proof of what has landed": _proofs(session, item),
         "The code": _code(session, item, run, occasion, abilities),
+        **review_threads.told(session, item, occasion.moment, has_own_shell=abilities.has_own_shell),
     }
 
 

@@ -1,68 +1,110 @@
 """Where a pull request stands with people, and so whether an agent's merge of it may land."""
 
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from mustered.files.paths import Kind
 from mustered.model.code import Pull
-from mustered.model.forges import PullState
 from mustered.model.items import Item
+from mustered.model.members import is_stranger
 from mustered.model.merge_queue import Approval
-from mustered.model.review_gates import ReviewStanding, ReviewWait, SignOff
-from mustered.model.words import some_of
-from mustered.runs.reviews import required_approvals
+from mustered.model.review_gates import ReviewStanding, ReviewWait
+from mustered.model.reviews import Remark, Thread
+from mustered.model.times import instant
+from mustered.model.words import counted, some_of
+from mustered.rules import threads as thread_rules
+from mustered.runs import limits
+from mustered.runs.reviews import required_approvals, verdicts
 from mustered.store.session import Session
-from mustered.store.state import repositories, sign_offs
-from mustered.store.state.merge_queue import APPROVALS
+from mustered.store.state import repositories
+from mustered.tracker.reviews import remarks
+
+DRAFT_HOLD = timedelta(minutes=30)
 
 
 def of(session: Session, pull: Pull) -> ReviewStanding:
-    items = _items(session, pull) if pull.is_open else []
-    if not items:
+    ids = repositories.items_of(session.state, pull) if pull.is_open else []
+    if not (item := next((item for item_id in ids for item in session.view.matching(item_id)), None)):
         return ReviewStanding()
-    approved = [each.person for each in approvals(session, pull)]
-    requested, reason = _requesters(session, pull, items), required_approvals.reason(session, pull)
-    needs_approval, ref, wait = bool(reason) and not approved, items[0].ref, None
-    if requested:
-        text = f"it waits for the approval of {some_of(requested)}, who asked for changes"
-        wait = ReviewWait(text, f"mustered pr review {ref} --approve; or any person merges it", tuple(requested))
-    elif needs_approval:
-        person = required_approvals.asked(session, items[0])
-        text = f"it waits for a person's approval, since {reason}"
-        wait = ReviewWait(text, f"mustered pr review {ref} --approve", (person.handle,) if person else ())
-    return ReviewStanding(approved, requested, 0, needs_approval, reason, wait)
+    requested, reason = list(verdicts.requests(session, pull)), required_approvals.reason(session, pull)
+    approved = [each.person for each in verdicts.approvals(session, pull) if each.person not in requested]
+    said = remarks.of_pull(session, pull)
+    waits = (
+        _for_answers(item, _blocking(session, pull, said)),
+        _for_requests(item, requested),
+        _for_approval(session, item, reason) if reason and not approved else None,
+        for_drafts(session, item, pull),
+        _for_loose_files(session, item),
+    )
+    return ReviewStanding(
+        approved,
+        requested,
+        sum(thread.is_unanswered for thread in thread_rules.threads(said)),
+        bool(reason) and not approved,
+        reason,
+        None if pull.is_release else next(filter(None, waits), None),
+    )
 
 
 def wait_of(session: Session, approval: Approval) -> ReviewWait | None:
     """What holds a queued merge. A person's own is known by its sign-off, since a commit can change a role."""
     pull = repositories.get_pull(session.state, approval.repository, approval.number)
-    if not (pull and approval.is_queued) or pull.is_release:
+    if not (pull and approval.is_queued):
         return None
-    is_a_persons = any(each.member_id == approval.approver_id for each in approvals(session, pull))
+    is_a_persons = any(each.member_id == approval.approver_id for each in verdicts.approvals(session, pull))
     return None if is_a_persons else of(session, pull).wait
 
 
-def approvals(session: Session, pull: Pull) -> list[SignOff]:
-    return [each for each in sign_offs.of_pull(session.state, pull.key) if stands(session, each, pull)]
+def blocking(session: Session, pull: Pull) -> list[Thread]:
+    """The unanswered threads, but for those whose people have approved since."""
+    return _blocking(session, pull, remarks.of_pull(session, pull))
 
 
-def stands(session: Session, sign_off: SignOff, pull: Pull) -> bool:
-    """An approval is for one commit, its branch, and the item as its approver saw it."""
-    if not sign_off.approves or sign_off.has_lapsed or sign_off.branch != pull.base:
-        return False
-    if sign_off.member_id and not session.view.member_with_id(sign_off.member_id):
-        return False
-    if sign_off.commit != pull.head_commit:
-        queued = APPROVALS.get(session.state, pull.key)  # The queue may have merged the base branch into it.
-        if not (queued and (queued.reviewed, queued.head) == (sign_off.commit, pull.head_commit)):
-            return False
-    return any(item.status == sign_off.status or not item.is_open for item in session.view.matching(sign_off.item_id))
+def for_drafts(session: Session, item: Item, pull: Pull) -> ReviewWait | None:
+    """A person who is in the middle of a review should not find the pull request merged."""
+    since = instant(session.now - DRAFT_HOLD)
+    fresh = [kept for kept in remarks.drafts(session, pull) if kept.touched > since and kept.remark.is_persons]
+    if not fresh:
+        return None
+    people = tuple(dict.fromkeys(kept.remark.author for kept in fresh))
+    until = instant(datetime.fromisoformat(max(kept.touched for kept in fresh)) + DRAFT_HOLD)
+    text = f"it waits until {limits.clock_time(session, until)} for the review that {some_of(people)} began"
+    return ReviewWait(text, f"send that review or delete its drafts; or: mustered pr merge {item.ref}", people, until)
 
 
-def _items(session: Session, pull: Pull) -> list[Item]:
-    return [item for each in repositories.items_of(session.state, pull) for item in session.view.matching(each)]
+def _blocking(session: Session, pull: Pull, said: Sequence[Remark]) -> list[Thread]:
+    if not (unanswered := [thread for thread in thread_rules.threads(said) if thread.is_unanswered]):
+        return []
+    waived, by_thread = verdicts.waived(session, pull, said), thread_rules.by_thread(said)
+
+    def is_waived(thread: Thread) -> bool:
+        heard = (r for r in reversed(by_thread[thread.id]) if not is_stranger(r.author))
+        since_the_answer = takewhile(lambda remark: not (remark.is_agent and remark.text), heard)
+        return all(remark.id in waived for remark in since_the_answer if remark.is_persons)
+
+    return [thread for thread in unanswered if not is_waived(thread)]
 
 
-def _requesters(session: Session, pull: Pull, items: list[Item]) -> list[str]:
-    """A request outlasts its pull request, or closing that and opening another would shed it."""
-    pulls = repositories.pulls_of(session.state, *(item.id for item in items))
-    own = [each for each in pulls if each.state is not PullState.MERGED and each.is_release == pull.is_release]
-    found = [sign_off for each in own for sign_off in sign_offs.of_pull(session.state, each.key)]
-    latest = {each.person: each for each in sorted(found, key=lambda each: (each.time, each.number))}
-    return [person for person, each in latest.items() if not each.approves]
+def _for_answers(item: Item, threads: Sequence[Thread]) -> ReviewWait | None:
+    text = f"it waits for an answer in {counted(len(threads), 'thread')}"
+    return ReviewWait(text, f"mustered pr threads {item.ref}; or any person merges it", ()) if threads else None
+
+
+def _for_requests(item: Item, people: Sequence[str]) -> ReviewWait | None:
+    text = f"it waits for the approval of {some_of(people)}, who asked for changes"
+    fix = f"they approve it, or any person merges it; or: mustered pr review {item.ref} --approve"
+    return ReviewWait(text, fix, tuple(people)) if people else None
+
+
+def _for_approval(session: Session, item: Item, reason: str) -> ReviewWait:
+    person = required_approvals.asked(session, item)
+    text = f"it waits for a person's approval, since {reason}"
+    return ReviewWait(text, f"mustered pr review {item.ref} --approve", (person.handle,) if person else ())
+
+
+def _for_loose_files(session: Session, item: Item) -> ReviewWait | None:
+    """The daemon adopts one within a moment, unless it cannot be read."""
+    for file in (file for key in (item.id, item.ref) for file in session.view.files(Kind.LOOSE_REVIEW, key)):
+        return ReviewWait(f"it waits until the review in {file.path} has been read", "mustered check", ())
+    return None

@@ -25,7 +25,11 @@ def meant(action: Action, given: Mapping[str, Any]) -> dict[str, Any]:
     for name in given.keys() & defaults.keys():
         kind, value = schemas.properties(action)[name]["type"], given[name]
         if kind == "array" and not is_filler(value):
-            value = [element for element in schemas.as_list(value) if not is_filler(element)]
+            value = [
+                element
+                for element in schemas.as_list(value, schemas.properties(action)[name])
+                if not is_filler(element)
+            ]
         # A zero has a meaning where it replaces another number, as in a limit or a timeout.
         is_chosen = isinstance(value, int | float) and (kind == "boolean" or isinstance(defaults[name], int | float))
         if is_filler(value) and not is_chosen:

@@ -8,10 +8,13 @@ from typing import Any
 from mcp import types
 
 from mustered.model.errors import Invalid
+from mustered.model.frozen import frozen
 from mustered.rules.run_roles import Moment, moment_of
 from mustered.runs import queue
 from mustered.runs.tools import tool_arguments
 from mustered.store.session import Session
+from mustered.store.state.repositories import REPOSITORIES
+from mustered.tracker.reviews import open_threads
 
 USE_TOOL, TOOL_HELP = "use_tool", "tool_help"
 
@@ -27,6 +30,7 @@ _LISTED = {
     Moment.WRAP_UP: "read_file run_command start_app browser_open create_task verify open_release finish_task",
     Moment.ANSWER: f"{_READING} search list_items get_pull_request",
 }
+_FOR_THREADS = {"finish_task": "replies", "finish_review": "comments"}
 _NAME = {"name": {"type": "string"}}
 _HELP = types.Tool(
     name=TOOL_HELP,
@@ -36,22 +40,41 @@ _HELP = types.Tool(
 )
 
 
-def moment(session: Session) -> Moment | None:
+@frozen
+class Work:
+    moment: Moment
+    has_threads: bool
+    """Or may come to have some. A builder's list is the same before and after a review, so that its run can resume."""
+
+
+def work_of(session: Session) -> Work | None:
     """A routine or a chat may ask for anything, so it has none."""
     run = session.current_run
-    item = queue.item_of(session, run) if run and run.item_id else None
-    return moment_of(session.view, session.actor, item) if item else None
+    if not (item := queue.item_of(session, run) if run and run.item_id else None):
+        return None
+    moment = moment_of(session.view, session.actor, item)
+    builds_code = moment is Moment.BUILD and REPOSITORIES.get(session.state, item.board)
+    return Work(moment, bool(builds_code or open_threads.pull_of(session, item)))
 
 
-def shortened(tools: list[types.Tool], moment: Moment) -> list[types.Tool]:
+def shortened(tools: list[types.Tool], work: Work) -> list[types.Tool]:
     """They keep their order, so that a provider can cache the list."""
-    wanted = f"{_ALWAYS} {_LISTED[moment]}".split()
+    wanted = f"{_ALWAYS} {_LISTED[work.moment]}".split()
+    if not work.has_threads:
+        tools = [_without(tool, _FOR_THREADS[tool.name]) if tool.name in _FOR_THREADS else tool for tool in tools]
+    elif work.moment is Moment.ANSWER:
+        wanted.append("comment_on_code")
     rest = " ".join(tool.name for tool in tools if tool.name not in wanted)
     # Some providers refuse an object whose keys are not declared, so the arguments come as text.
     properties = _NAME | {"arguments": {"type": "string", "description": "A JSON object."}}
     schema = {"type": "object", "properties": properties, "required": ["name"]}
     use = types.Tool(name=USE_TOOL, description=f"Call one of your other tools: {rest}", input_schema=schema)
     return [*(tool for tool in tools if tool.name in wanted), _HELP, use]
+
+
+def _without(tool: types.Tool, argument: str) -> types.Tool:
+    properties = {name: about for name, about in tool.input_schema["properties"].items() if name != argument}
+    return tool.model_copy(update={"input_schema": tool.input_schema | {"properties": properties}})
 
 
 def named_in(arguments: Mapping[str, Any]) -> str:

@@ -67,8 +67,8 @@ class Toolbox:
             for name, (action, tool) in _board_tools(self.catalog).items()
             if name in extra or (action.tool and not (in_a_run and action.waits))
         ]
-        if in_a_run and (moment := await self._in_session(tool_lists.moment)):
-            board = tool_lists.shortened(board, moment)
+        if in_a_run and (work := await self._in_session(tool_lists.work_of)):
+            board = tool_lists.shortened(board, work)
         offered = await self._in_session(_offered)
         tools = board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)

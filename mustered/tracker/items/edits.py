@@ -33,6 +33,7 @@ from mustered.tracker.items import field_arguments, links, ranks
 from mustered.tracker.items.field_arguments import NONE_GIVEN, Given, spread
 from mustered.tracker.modes import PROPOSE
 from mustered.tracker.plans import clearances, holds
+from mustered.tracker.reviews import open_threads
 from mustered.tracker.shapes import BoardKey, ItemDetail, settled
 
 Skill = Annotated[str | None, Doc("Routes it to the least busy member with this skill.")]
@@ -212,6 +213,8 @@ def change(tx: Transaction, item: Item, fields: Mapping[str, Value], description
     board = tx.view.board(item.board)
     if tx.actor.is_agent and (doing := _letting_go(tx, item, fields)):
         unseen_words.check_seen(tx, doing, item)
+        if not item.handed_off_by and (column := board.find(str(fields.get("status")))) and column.handoff:
+            open_threads.check_answered(tx, item)
     if item.is_open and fields.get("status") == board.done.id:
         authority.check_lift(tx, item)
         agent_review.check_close(tx.view, tx.actor, item)

@@ -46,6 +46,13 @@ def of_pull(session: Session, pull: Pull) -> list[Remark]:
     return [remark for remark in found if remark.file in in_threads or (remark.verdict and _names(remark, pull))]
 
 
+def lasting_reviews(session: Session, pull: Pull) -> list[Remark]:
+    """Oldest first: its own reviews, and those of the pull requests that it takes the place of."""
+    ids = item_ids(session, pull)
+    found = [remark for remark in review_index.of_items(session.view, ids) if remark.verdict]
+    return list(filter(_goes_on_in(session, pull, ids), found)) if found else []
+
+
 def drafts(session: Session, pull: Pull) -> list[Kept]:
     """Everyone's, oldest first. One that is on the board was sent, by a process that then died."""
     ids = item_ids(session, pull)
