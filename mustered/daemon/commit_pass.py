@@ -24,8 +24,7 @@ from mustered.store.transaction import Transaction
 from mustered.store.workspace import Workspace
 from mustered.tracker.boards import column_renames, removed_boards
 from mustered.tracker.plans import holds
-from mustered.tracker.reviews import hand_made
-from mustered.tracker.sync import leadership, new_changes, sync
+from mustered.tracker.sync import hand_made_reviews, leadership, new_changes, sync
 from mustered.tracker.sync.leadership import CURSOR
 from mustered.tracker.sync.repair import follow_parents, mend
 
@@ -81,7 +80,7 @@ def _pass(tx: Transaction, avoid: set[str], take_over: bool, may_write: bool, fl
     tx.settle_all = bool(not cursor or topics & {Topic.MEMBER, Topic.BOARD} or get_meta(tx.state, _DEFERRED))
     if cursor and Topic.BOARD in topics:
         column_renames.follow_hand_edits(tx, cursor)
-    hand_made.hold_agents_to_their_own(tx, history, fresh.entries)
+    hand_made_reviews.hold_agents_to_their_own(tx, history, fresh.entries)
     mend(tx)
     follow_parents(tx, fresh.entries)
     changed = None if tx.settle_all else {*tx.causes, *_item_ids(tx, cursor)}

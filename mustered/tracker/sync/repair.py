@@ -28,8 +28,8 @@ from mustered.store.index.history_facts import Trace
 from mustered.store.transaction import Transaction
 from mustered.tracker import shapes
 from mustered.tracker.items import adoption, comments, deletion, relocation
-from mustered.tracker.reviews import hand_made
 from mustered.tracker.shapes import Page
+from mustered.tracker.sync import hand_made_reviews
 
 
 @frozen
@@ -59,7 +59,7 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     relocation.finish_renames(tx)
     adopted = adoption.adopt_items(tx)
     adoption.adopt_comments(tx)
-    hand_made.adopt(tx)
+    hand_made_reviews.adopt(tx)
     adoption.spell_out_links(tx, adopted | forwarded)
     while _revive(tx):  # A link or comment that was only just resolved may be to a deleted item, with bare links too.
         adoption.spell_out_links(tx, {})
