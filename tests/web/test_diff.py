@@ -104,11 +104,12 @@ def test_every_kind_of_file_reads_well_and_none_runs(person, served, visit):
 
 def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, person, served, visit):
     page = visit(served.signin, permissions=["clipboard-read"])
+    page.context.add_cookies([{"name": "diff-layout", "value": "split", "url": served.url}])
     is_down = [True]
     intercept(
         page, "**/rows?path=src%2Fgone*", lambda route: route.fulfill(status=404) if is_down else route.continue_()
     )
-    page.goto(f"{served.url}/items/WEB-1/pulls/1?layout=split")
+    page.goto(f"{served.url}/items/WEB-1/pulls/1")
     app, gone = file(page, "src/app.py"), file(page, "src/gone.js")
     app.scroll_into_view_if_needed()
     expect(app.locator("mark")).to_have_text(["old", "new", "Hello", "Welcome"])
@@ -144,7 +145,7 @@ def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, 
     expect(app.locator(".diff-slot.new").filter(has_text="A remark")).to_have_count(1)
     expect(gone).to_have_attribute("data-folded", "")
 
-    page.goto(f"{served.url}/items/WEB-1/pulls/1?layout=unified")
+    page.context.clear_cookies(name="diff-layout"), page.reload()
     app.scroll_into_view_if_needed()
     first, last = (number(app, "new", line).locator("+ .diff-code") for line in (101, 104))
     assert copied(page, first, last) == f"{wanted.partition(chr(10))[2]}\nSTEP_21 = 21"

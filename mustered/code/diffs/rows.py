@@ -121,9 +121,20 @@ class Comparison:
     def _gap(self, start: int, stop: int) -> Gap:
         pairs, is_last = self.pairs[start:stop], stop == len(self.pairs)
         old, new = (_numbers([index for pair in pairs if (index := pair[side]) is not None]) for side in (0, 1))
-        above = (self._lines[1][number - 1] for number in reversed(range(0) if is_last else new))
-        heading = next((line for line in above if _HEADING.match(line[:_HEADING_CHARS])), "").strip()[:_HEADING_CHARS]
+        heading = "" if is_last or not new else _heading(self._lines[1], new)
         return Gap(start, stop, old, new, any(pair.is_changed for pair in pairs), start == 0, is_last, heading)
+
+
+def _heading(lines: Sequence[str], hidden: range) -> str:
+    """The last hidden line that opens something and is indented less than the code below the gap."""
+    below = next((line for line in lines[hidden.stop - 1 : hidden.stop + CONTEXT] if line.strip()), "")
+    above = (lines[number - 1][:_HEADING_CHARS] for number in reversed(hidden))
+    depth = _indentation(below)
+    return next((line.strip() for line in above if _HEADING.match(line) and _indentation(line) < depth), "")
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _numbers(indexes: Sequence[int]) -> range:

@@ -132,6 +132,7 @@ _FOR_TEMPLATES = {
     "diff_is_large": is_large,
     "diff_step": rows.STEP,
     "diff_code": diff_markup.code,
+    "diff_depth": diff_markup.depth,
     "diff_visible": diff_markup.visible,
     "diff_size": contents.size_in_words,
     "diff_of_patch": snippets.of_patch,

@@ -34,6 +34,12 @@ def code(line: Line) -> Markup:
     return Markup(html)
 
 
+def depth(line: Line) -> int:
+    """Its indentation in steps of four spaces, up to four steps."""
+    start = line.text[:16]
+    return -((len(start.lstrip(" ")) - len(start)) // 4)
+
+
 def visible(text: str) -> Markup:
     """For a path or a heading."""
     return code(Line(None, text))

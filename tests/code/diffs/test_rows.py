@@ -66,6 +66,12 @@ def test_colours_are_right_inside_a_string_that_begins_above_and_a_line_meets_it
     ]
 
 
+def test_a_gap_names_what_the_code_below_it_is_in():
+    old = "class A:\n    def one(self):\n        pass\n    def two(self):\n" + "        pass\n" * 9 + "B = 1\n" * 20
+    drawn = first_drawn(compared(old, old.replace("pass\nB", "return\nB") + "C = 2\n"))
+    assert [gap.heading for gap in drawn if isinstance(gap, Gap)] == ["def two(self):", ""]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "marked"),
     [
