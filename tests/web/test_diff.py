@@ -61,6 +61,13 @@ def number(within, side, line):
     return within.locator(f'[data-side="{side}"][data-line="{line}"]')
 
 
+def load_all(page):
+    """As the browser's search does. After that no file that arrives moves what is under the mouse."""
+    call(page, "fileOf", "")
+    page.keyboard.press("Control+f")
+    expect(page.locator(".diff-file:not([data-folded]) > .diff-body:empty")).to_have_count(0)
+
+
 def copied(page, first, last):
     """Drags from the start of one cell of code to the end of another."""
     last.scroll_into_view_if_needed()
@@ -111,6 +118,7 @@ def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, 
     )
     page.goto(f"{served.url}/items/WEB-1/pulls/1")
     app, gone = file(page, "src/app.py"), file(page, "src/gone.js")
+    load_all(page)
     app.scroll_into_view_if_needed()
     expect(app.locator("mark")).to_have_text(["old", "new", "Hello", "Welcome"])
     middle = app.locator(".diff-gap").nth(1)
@@ -136,9 +144,9 @@ def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, 
 
     call(page, "slotAfter", "src/app.py", "new", 50).evaluate("slot => slot.append('A remark')")
     gone.locator(".diff-fold").click()
-    call(page, "reveal", "windows.txt")
     odd_change.commit(person, {"windows.txt": "one\r\nfour\r\n", "vendor/lib/.keep": ""})
     person.git("push", "-q", "origin", "HEAD:task/WEB-1"), ws.do("fetch_repository", board="WEB")
+    page.locator("#catch-up").click()
     expect(file(page, "windows.txt")).not_to_contain_text("three")
     file(page, "windows.txt").scroll_into_view_if_needed()
     expect(file(page, "windows.txt")).to_contain_text("four")
@@ -146,6 +154,7 @@ def test_context_opens_on_demand_outlasts_a_refresh_and_only_code_is_copied(ws, 
     expect(gone).to_have_attribute("data-folded", "")
 
     page.context.clear_cookies(name="diff-layout"), page.reload()
+    load_all(page)
     app.scroll_into_view_if_needed()
     first, last = (number(app, "new", line).locator("+ .diff-code") for line in (101, 104))
     assert copied(page, first, last) == f"{wanted.partition(chr(10))[2]}\nSTEP_21 = 21"
