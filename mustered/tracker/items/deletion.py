@@ -7,6 +7,7 @@ from mustered.files.paths import Kind
 from mustered.model.frozen import frozen
 from mustered.model.items import Item, LinkKind
 from mustered.model.names import link_id
+from mustered.model.problems import Fault
 from mustered.registry.action import action
 from mustered.rules.board_queries import children
 from mustered.rules.permissions import Permission, check_delete
@@ -45,6 +46,18 @@ def belongings(tx: Transaction, item_id: str) -> list[str]:
     kinds = (Kind.ATTACHMENT, Kind.COMMENT, Kind.LOOSE_COMMENT, Kind.REVIEW, Kind.LOOSE_REVIEW)
     files = (file for kind in kinds for file in tx.view.files(kind, item_id))
     return [comment.path for comment in tx.view.comments(item_id)] + [file.path for file in files]
+
+
+def left_behind(tx: Transaction) -> list[str]:
+    """The reviews of items that were deleted by a release which does not know of reviews, such as 0.1.0."""
+    found = []
+    for path in (problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)):
+        place = paths.classify(path)
+        tombstones = tx.view.tombstones(place.key) if place and place.kind is Kind.REVIEW else []
+        deletions = (made for tombstone in tombstones for made in tx.objects.creations(tx.base, tombstone.path))
+        if path not in tx.avoid and any(tx.objects.blob(deletion, path) for deletion in deletions):
+            found.append(path)
+    return found
 
 
 def restore(tx: Transaction, tombstone: File) -> tuple[str, set[str]]:

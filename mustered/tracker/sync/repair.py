@@ -63,6 +63,9 @@ def mend(tx: Transaction, worked_on: Set[str] = frozenset()) -> None:
     adoption.spell_out_links(tx, adopted | forwarded)
     while _revive(tx):  # A link or comment that was only just resolved may be to a deleted item, with bare links too.
         adoption.spell_out_links(tx, {})
+    if left := deletion.left_behind(tx):
+        tx.write(dict.fromkeys(left))
+        tx.say("Repair", "delete the reviews of a deleted item")
     _mark_double_imports(tx)
     _renumber_rivals(tx)
     _rehome_statuses(tx)
@@ -173,6 +176,7 @@ def _revive(tx: Transaction, worked_on: Set[str] = frozenset()) -> bool:
     """Work beats a deletion that did not know of it: an edit, a comment, a task or a link brings the item back."""
     wanted = {*worked_on, *(trace.key for trace in history_facts.edited_tombstones(tx.view, tx.objects))}
     orphans = [problem.path for problem in tx.view.problems(code=Fault.ORPHAN_COMMENT)]
+    orphans = sorted(set(orphans).difference(deletion.left_behind(tx)))
     wanted |= {place.key for path in orphans if (place := paths.classify(path))}
     loose = (*tx.view.files(Kind.LOOSE_COMMENT), *tx.view.files(Kind.LOOSE_REVIEW))
     wanted |= {file.key for file in loose if "-" not in file.key}

@@ -163,3 +163,13 @@ def test_drafts_that_nobody_can_send_go_after_three_months(desk):
         with Session.open(ws.workspace, DAEMON) as session:
             remarks.forget_lost_drafts(session)
             assert {kept.remark.author for kept in DRAFTS.all(session.state).values()} == left
+
+
+@pytest.mark.parametrize("has_tombstone", [True, False])
+def test_an_item_that_is_deleted_without_its_reviews_stays_deleted(desk, has_tombstone):
+    """So 0.1.0 deletes, and so does a person with git."""
+    ws, path = desk.ws, desk.ws.get(desk.ref)["path"]
+    desk.comment(), ws.tick()
+    ws.git("mv", path, path.removesuffix(".md") + ".deleted") if has_tombstone else ws.git("rm", "-q", path)
+    ws.commit(), ws.tick()
+    assert (desk.ref in ws.refs(), ws.git("ls-files", "reviews"), ws.problems()) == (False, "", [])
