@@ -1,6 +1,6 @@
 """Whom a review or a reply in a thread concerns."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 
 from mustered.model.changes import Entry, Verb
 from mustered.model.frozen import frozen
@@ -11,10 +11,12 @@ from mustered.model.words import counted
 from mustered.rules import threads as thread_rules
 from mustered.rules.change_descriptions import shorten
 from mustered.rules.review_descriptions import did
+from mustered.runs.reviews import verdicts
 from mustered.store.git.history import History
 from mustered.store.index import reviews as review_index
 from mustered.store.session import Session
 from mustered.store.state import repositories
+from mustered.tracker.reviews import open_threads
 
 _TEXT_CHARS = 1000
 
@@ -43,6 +45,8 @@ def of_entry(session: Session, history: History, entry: Entry, mentioned: Set[st
             in_thread = {other.author for other in threads.get(remark.thread or "", ())}
             for handle in (in_thread | {authors.get(remark.pull or 0, "")}) - {entry.actor.name} - set(mentioned):
                 concerns.setdefault(handle, []).append(remark)
+        for handle in _asked_to_look_again(session, item, entry) if concerns else ():
+            concerns.pop(handle, None)
         for handle, own in concerns.items():
             if (person := session.view.members.get(handle)) and not person.is_agent:
                 yield Told(person, item, f"{entry.actor.name} {_summary(own)}", page_of(item, own[0].pull))
@@ -50,6 +54,13 @@ def of_entry(session: Session, history: History, entry: Entry, mentioned: Set[st
 
 def page_of(item: Item, number: int | None) -> str | None:
     return f"/items/{item.ref}/pulls/{number}" if number else None
+
+
+def _asked_to_look_again(session: Session, item: Item, entry: Entry) -> Collection[str]:
+    """Whoever requested changes has a notice of the hand-off that brings the answers."""
+    is_handed_on = any(each.field == "status" for each in entry.changes) and item.handed_off_by == entry.actor.name
+    pull = open_threads.pull_of(session, item) if is_handed_on else None
+    return verdicts.requests(session, pull) if pull else ()
 
 
 def _came_with(history: History, entry: Entry, remark: Remark) -> bool:
