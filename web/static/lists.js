@@ -41,8 +41,10 @@ async function keepPlace() {
     if (scrolls.length || row || `${extras}`) forTab.set(key, JSON.stringify({ extras: `${extras}`, scrolls, row }));
   });
   if (!left) return;
-  for (const pair of new URLSearchParams(left.extras)) extras.set(...pair);
-  if (left.extras) await refresh();
+  // A pull request that is loaded anew shows its latest commit.
+  const lengths = [...new URLSearchParams(left.extras)].filter(([name]) => name !== "held");
+  for (const pair of lengths) extras.set(...pair);
+  if (lengths.length) await refresh();
   for (const [selector, x, y] of left.scrolls) document.querySelector(selector)?.scrollTo(x, y);
   document.getElementById(left.row)?.querySelector(".title").focus({ preventScroll: true });
 }

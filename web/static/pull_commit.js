@@ -28,6 +28,4 @@ export function handleCommit() {
   });
   document.addEventListener("click", ({ target }) => target.id === "catch-up" && (release(), refresh()));
   document.addEventListener("refreshed", tell);
-  // A reload shows the latest commit. This comes before lists.js keeps the extras.
-  addEventListener("pagehide", release, true);
 }
