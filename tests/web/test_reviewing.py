@@ -64,6 +64,7 @@ def test_a_person_asks_for_three_changes_reads_the_fixes_tries_the_app_and_appro
     ws.do("set_required_approval", board="WEB", always=True), allow_previews(ws), model(agents)
     go("/items/WEB-2/pulls/1")
     expect(page.locator("#task")).to_contain_text("A link expires in an hour")
+    expect(page.locator(".diff-body:empty")).to_have_count(0)
 
     def write(text):
         page.locator(".composer textarea").fill(text), press(page, "Add to review", ".composer")
@@ -149,6 +150,7 @@ def test_what_is_typed_survives_and_stays_about_the_commit_that_was_read(project
 def test_keys_links_and_a_finger_reach_every_line(project, ws, page, go, visit):
     go("/items/WEB-2/pulls/1")
     keys, current, focused = page.keyboard, page.locator("#tree [aria-current]"), page.locator(":focus")
+    expect(page.locator(".diff-body:empty")).to_have_count(0)
     keys.press("v")
     expect(current).to_contain_text("views.py")
     expect(page.locator("#tree .is-viewed")).to_contain_text("tokens.py")
@@ -157,11 +159,12 @@ def test_keys_links_and_a_finger_reach_every_line(project, ws, page, go, visit):
     for key in ("ArrowDown", "ArrowDown", "Shift+ArrowDown", "y", "Enter"):
         keys.press(key)
     expect(page.locator(".composer textarea")).to_be_focused()
-    link = page.url
+    link = page.evaluate("location.href")
     keys.type("By keys"), keys.press("Control+Enter")
     expect(focused).to_have_attribute("data-line", "14")
     keys.press("R"), keys.press("Control+Enter")
     expect(page.locator(".thread[data-state=open]")).to_contain_text("By keys")
+    expect(page.locator("#review")).to_be_hidden()
     page.locator("#changes").press("n")
     expect(page.locator(".thread")).to_be_focused()
     keys.press("e")

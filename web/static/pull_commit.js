@@ -19,7 +19,7 @@ export function handleCommit() {
     notice.hidden = shownCommit() === seen;
     notice.querySelector("a").search = new URLSearchParams({ since: seen });
   };
-  for (const type of ["wheel", "pointerdown", "keydown"]) document.getElementById("changes").addEventListener(type, hold, { passive: true });
+  for (const type of ["wheel", "pointerdown", "keydown"]) document.getElementById("desk").addEventListener(type, hold, { passive: true });
   document.addEventListener("focusin", ({ target }) => target.closest("#review, .composer") && hold());
   document.addEventListener("written", ({ detail: { route, reply } }) => {
     if (!route.endsWith("/pull/reviews")) return;

@@ -7,7 +7,7 @@ import { currentFile, goToFile, stepFiles, toggleViewed } from "./pull_files.js"
 import { copyLink, goToThread } from "./pull_links.js";
 import { showPane, togglePane } from "./pull_panes.js";
 import { commentOnPicked, focusedLine, pick, stepChanges, stepLines, stepSides } from "./review_lines.js";
-import { allThreads } from "./review_threads.js";
+import { allThreads, placeOf } from "./review_threads.js";
 
 const focusedThread = () => document.activeElement.closest(".thread");
 const press = (selector) => () => document.querySelector(selector)?.click();
@@ -17,8 +17,8 @@ function stepThreads(by) {
   const threads = allThreads().filter(({ id, dataset }) => dataset.state !== "resolved" || id === focusedThread()?.id);
   const at = threads.findIndex(({ id }) => id === focusedThread()?.id);
   const current = currentFile();
-  const isPassed = ({ dataset }) => {
-    const file = fileOf(JSON.parse(dataset.at)[0]);
+  const isPassed = (thread) => {
+    const file = fileOf(placeOf(thread)[0]);
     return file && current?.compareDocumentPosition(file) & Node.DOCUMENT_POSITION_PRECEDING;
   };
   const next = at < 0 ? threads.filter(isPassed).length - (by < 0) : at + by;

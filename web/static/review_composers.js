@@ -3,7 +3,7 @@
 import { holdsDraft, keyOf, storedDrafts } from "./drafts.js";
 import { reveal } from "./diff.js";
 import { hold, shownCommit } from "./pull_commit.js";
-import { place } from "./review_threads.js";
+import { place, placeOf } from "./review_threads.js";
 
 const template = () => document.getElementById("composer");
 /** With the lines that each is about: `{ commit, path, side, start_line, line }`. */
@@ -70,7 +70,7 @@ async function reopen() {
   const start = keyOf({ dataset: { about: about() } });
   for (const key of storedDrafts().filter((each) => each.startsWith(start))) {
     const form = make(JSON.parse(decodeURIComponent(key.slice(start.length))));
-    await reveal(...JSON.parse(form.dataset.at));
+    await reveal(...placeOf(form));
     await place(form);
   }
 }

@@ -13,13 +13,16 @@ export const allThreads = () => [...document.getElementById("threads").content.c
 /** For what has no line in sight: above its file's rows, or else below all files. */
 const straysOf = (file) => file?.querySelector(".diff-above") ?? document.getElementById("strays");
 
+export const placeOf = ({ dataset }) => JSON.parse(dataset.at);
+const isUndrawn = (file) => Boolean(file?.querySelector(":scope > .diff-body:empty"));
+
 /** `note` is a thread or a form. Its `data-at` has the path, side and line under which it belongs. */
 export async function place(note) {
   const { at } = note.dataset;
-  const [path, side, line] = JSON.parse(at);
+  const [path, side, line] = placeOf(note);
   const file = fileOf(path);
   if (file && line && !slotAfter(path, side, line)) {
-    if (!file.querySelector(".diff-body > *")) return note.remove();
+    if (isUndrawn(file)) return note.remove();
     await reveal(path, side, line, { unfolds: false });
     if (note.dataset.at !== at || note.dataset.gone || !file.isConnected) return;
   }
@@ -44,7 +47,8 @@ function update(fresh) {
 }
 
 function updateAll() {
-  const wanted = new Set(allThreads().map(update));
+  const files = new Map([...document.querySelectorAll(".diff-file")].map((file) => [file.dataset.path, file]));
+  const wanted = new Set(allThreads().filter((fresh) => made.has(fresh.id) || !isUndrawn(files.get(placeOf(fresh)[0]))).map(update));
   for (const [id, { thread }] of made) {
     if (wanted.has(thread)) place(thread);
     else if (!holdsDraft(thread)) (thread.remove(), made.delete(id), (thread.dataset.gone = "on"));
@@ -53,10 +57,10 @@ function updateAll() {
 
 /** Draws its file if need be. Resolves to the thread, or to nothing where there is none. */
 export async function revealThread(id) {
-  const thread = made.get(id)?.thread;
-  if (!thread) return;
-  const [path, side, line] = JSON.parse(thread.dataset.at);
-  await reveal(path, side, line);
+  const fresh = allThreads().find((each) => each.id === id);
+  if (!fresh) return;
+  const thread = update(fresh);
+  await reveal(...placeOf(thread));
   await place(thread);
   thread.open = true;
   return thread;
@@ -66,6 +70,6 @@ export function handleThreads() {
   updateAll();
   document.addEventListener("refreshed", updateAll);
   document.addEventListener("diff-drawn", ({ target }) => {
-    for (const { thread } of made.values()) if (JSON.parse(thread.dataset.at)[0] === target.dataset.path) place(thread);
+    for (const fresh of allThreads()) if (placeOf(fresh)[0] === target.dataset.path) place(update(fresh));
   });
 }

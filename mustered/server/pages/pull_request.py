@@ -32,6 +32,7 @@ def pull(session: Session, ref: str, number: int) -> Values:
     most_commits = long_lists.shown("commits", pull_requests.MOST_LISTED)
     shown = pull_requests.detail(mirror, found, most_commits=most_commits, with_diff=False)
     asked = request.args.get("at") or request.args.get("held")
+    asked = None if asked == found.head_commit else asked
     version = threads.version_of(session, found, asked)
     base, commit = (version.base, version.commit) if version else (found.base_commit, found.head_commit)
     whole = changes.between(mirror, base, commit)

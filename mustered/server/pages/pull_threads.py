@@ -29,7 +29,7 @@ class Card:
     @property
     def first_words(self) -> str:
         said = self.thread.comments if self.thread else self.drafts
-        return said[0].text[:200] if said else ""
+        return said[0].text if said else ""
 
 
 def cards(session: Session, pull: Pull, discussion: Discussion, change: Change) -> list[Card]:
