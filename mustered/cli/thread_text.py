@@ -3,7 +3,7 @@
 import click
 
 from mustered.cli import output
-from mustered.cli.patch_text import visible
+from mustered.cli.patch_text import note_unsent, visible
 from mustered.model.reviews import Verdict, where
 from mustered.model.words import counted
 from mustered.registry.action import Json
@@ -31,6 +31,7 @@ def discussion(found: Json, *, everything: bool) -> None:
         draft(each)
         output.text()
     output.note(_tally(found))
+    note_unsent(found["unsent"])
 
 
 def heading(found: Json) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from mustered.code import branch_conflicts
+from mustered.code.forge_threads import outgoing
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import (
     release_branches,
@@ -15,7 +16,7 @@ from mustered.code.pulls import (
     small_fixes,
 )
 from mustered.code.task_clones import clone_removal
-from mustered.model.errors import MusteredError
+from mustered.model.errors import Busy, MusteredError
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.store.session import DAEMON, Session
@@ -56,6 +57,9 @@ def chore(workspace: Workspace) -> float:
                     _follow_landings(mirror)
         repository_events.tell_all(session)
         clone_removal.sweep(session)
+        for board in attached.values():
+            with suppress(Busy):  # The next pass sends them.
+                outgoing.send_all(workspace, board)
     return _POLL.total_seconds() / 4 if attached else 3600
 
 

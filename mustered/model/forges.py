@@ -1,7 +1,7 @@
 """What a forge knows about a repository's pull requests."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from enum import StrEnum
 from typing import Any
@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 
 from mustered.model.errors import Invalid
 from mustered.model.frozen import frozen
+from mustered.model.reviews import Spot, Verdict
 
 
 class PullState(StrEnum):
@@ -56,13 +57,67 @@ class Check:
 
 @frozen
 class Feedback:
+    """A comment in a pull request's conversation, which is on no line and in no review."""
+
     id: str
     author: str
     body: str
     url: str
-    path: str | None = None
-    line: int | None = None
-    wants_changes: bool = False
+
+
+@frozen
+class ForgeRemark:
+    id: str
+    author: str
+    is_writer: bool
+    """A person who may write to the repository."""
+    is_bot: bool
+    body: str
+    time: str
+    commit: str
+
+
+@frozen
+class ForgeReview(ForgeRemark):
+    verdict: Verdict | None
+    """None once it has been dismissed."""
+
+
+@frozen
+class ForgeComment(ForgeRemark):
+    thread: str
+    """The same for all the comments of a thread."""
+    review: str | None
+    spot: Spot
+    """Where it was written, with the code that the forge quotes."""
+
+
+@frozen
+class ForgeDiscussion:
+    """Everyone's reviews and line comments, oldest first, but for those that are not submitted yet."""
+
+    reviews: Sequence[ForgeReview] = ()
+    comments: Sequence[ForgeComment] = ()
+
+
+@frozen
+class ForgeThread:
+    id: str
+    comment: str
+    """The id of its first."""
+    is_resolved: bool
+    resolved_by: str | None
+    """Set only for a person who may write to the repository."""
+
+
+@frozen
+class OutgoingReview:
+    commit: str
+    body: str
+    comments: Sequence[tuple[Spot, str]]
+    verdict: Verdict = Verdict.COMMENTED
+    reviewer: str | None = None
+    """Their login. The verdict is the forge's own only where the credential is theirs."""
 
 
 class RemovalKind(StrEnum):

@@ -93,6 +93,11 @@ class Session:
         with ExitStack() as resources:
             yield cls(workspace, caller, for_reading(resources.enter_context(index.current(workspace))), resources)
 
+    def move_on(self) -> None:
+        """Read the board as it is now, after a commit that the caller has to see."""
+        if self.workspace.head() != self.view.head:
+            self.view = for_reading(self._resources.enter_context(index.current(self.workspace)))
+
     @property
     def local_now(self) -> datetime:
         """In the workspace's time zone."""

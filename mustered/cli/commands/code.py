@@ -1,6 +1,6 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from mustered.cli.invocation import Invocation, command, group
 from mustered.code import repositories
 from mustered.code.merge_queue import merges, reverts
 from mustered.code.pulls import own_checks, personal_clones, pull_requests, releases
+from mustered.code.reviews import actions as review_actions
 from mustered.code.tools import branch_tools, hand_offs
-from mustered.model.words import counted
+from mustered.model.words import counted, some_of
 from mustered.registry.action import Json, to_json
 
 
@@ -36,6 +37,8 @@ def _summary(found: Json) -> None:
         output.text(line)
     if found["approvers"]:
         output.text(f"It waits for {' and '.join(found['approvers'])} or an admin.")
+    for line in _verdicts(found["review"]):
+        output.text(line)
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
     for line in (*_notes(found), *(c["summary"] for c in found["checks"] if c["outcome"] == "failed" and c["summary"])):
         output.text(line)
@@ -44,6 +47,14 @@ def _summary(found: Json) -> None:
     for warning in found["warnings"]:
         output.text(f"warning: {warning['path']} {warning['text']}", fg="yellow")
     _ships(found["ships"], output.text)
+
+
+def _verdicts(standing: Json) -> Iterator[str]:
+    for key, did in (("approved_by", "Approved"), ("changes_requested_by", "Changes requested")):
+        if standing[key]:
+            yield f"{did} by {some_of(standing[key])}."
+    if wait := standing["wait"]:
+        yield f"No agent merges it yet: {wait['text']}."
 
 
 def _ships(found: Json | None, say: Callable[[str], None]) -> None:
@@ -94,12 +105,25 @@ def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
         cli.show(cli.call(pull_requests.list_pull_requests, board=board), of_all)
 
 
-@pr.view(pull_requests.PullDetail)
-def _pull_with_diff(found: Json) -> None:
-    _summary(found)
-    patch_text.show(found["diff"])
-    if found["is_cut"]:
-        output.note("The diff goes on. Read one file with --path.")
+@pr.command("show")
+@options.ref
+@click.option("--path", help="Only this file's diff.")
+@options.pull_number
+def show_pull(cli: Invocation, ref: str, path: str | None, number: int | None) -> None:
+    """Read an item's pull request, with its diff and checks. A terminal also shows open threads at their lines."""
+
+    def with_diff(found: Json) -> None:
+        said = cli.call(review_actions.list_review_threads, ref=ref, number=found["number"])
+        _summary(found)
+        unresolved = [thread for thread in said["threads"] if not thread["is_resolved"]]
+        rest = patch_text.show(found["diff"], unresolved if said["commit"] == found["commit"] else [])
+        if found["is_cut"]:
+            output.note("The diff goes on. Read one file with --path.")
+        if rest:
+            output.note(f"{counted(rest, 'open thread is', 'open threads are')} not shown: mustered pr threads {ref}")
+        patch_text.note_unsent(said["unsent"])
+
+    cli.show(cli.call(pull_requests.get_pull_request, ref=ref, path=path, number=number), with_diff)
 
 
 @pr.command("checkout")

@@ -6,7 +6,16 @@ from typing import Protocol
 
 from mustered.model.code import Repository
 from mustered.model.errors import Conflict, Refused
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, QueueStatus
+from mustered.model.forges import (
+    AgentToken,
+    Check,
+    Feedback,
+    ForgeDiscussion,
+    ForgePull,
+    ForgeThread,
+    OutgoingReview,
+    QueueStatus,
+)
 from mustered.model.members import Member
 from mustered.store.session import Session
 
@@ -21,6 +30,10 @@ class Behind(Refused):
 
 class NotRebasable(Refused):
     """The branch merges cleanly, and its commits do not apply one by one, as after a resolved conflict."""
+
+
+class Misplaced(Refused):
+    """The forge does not know a review's commit, or a comment's lines are not in its diff."""
 
 
 class Forge(Protocol):
@@ -40,7 +53,7 @@ class Forge(Protocol):
     def login_of(self, member: Member) -> str | None:
         """What the forge calls this member as the author of a pull request."""
 
-    def last_webhook(self) -> str | None:
+    def last_webhook(self, *, about_reviews: bool = False) -> str | None:
         """A value that changes with each webhook about the repository. It comes from the state alone."""
 
     def has_webhooks(self) -> bool:
@@ -66,6 +79,30 @@ class Forge(Protocol):
 
     def feedback(self, number: int) -> Sequence[Feedback]:
         """Oldest first, and only from people who may write to the repository."""
+
+    def discussion(self, number: int) -> ForgeDiscussion:
+        """It is cheap where nothing has changed."""
+
+    def threads(self, number: int) -> Sequence[ForgeThread]:
+        """Which are resolved. This counts against a rate limit each time."""
+
+    def has_comment(self, comment: str) -> bool:
+        """A list that changes while it is read can leave one out."""
+
+    def send_review(self, number: int, review: OutgoingReview) -> None:
+        """With all of its comments or none. Raises Misplaced."""
+
+    def reply(self, number: int, first: str, body: str) -> None:
+        """In the thread that begins with that comment."""
+
+    def reword(self, number: int, remark: str, body: str) -> None:
+        """A review or a line comment. One that has been deleted stays so."""
+
+    def delete_comment(self, comment: str) -> None:
+        """It may be gone already."""
+
+    def resolve(self, thread: str, *, resolved: bool) -> None:
+        """Or reopen it."""
 
     def merge(self, number: int, head_commit: str, subject: str) -> str | None:
         """For a hosted forge, where the queue cannot push. Nothing newer than `head_commit` is merged.

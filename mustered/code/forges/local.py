@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 
 from mustered.model.code import Repository
 from mustered.model.errors import Refused
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState, QueueStatus
+from mustered.model.forges import (
+    AgentToken,
+    Check,
+    Feedback,
+    ForgeDiscussion,
+    ForgePull,
+    ForgeThread,
+    OutgoingReview,
+    PullState,
+    QueueStatus,
+)
 from mustered.model.members import Member
 from mustered.model.times import stamp
 from mustered.store.git import git
@@ -75,7 +85,7 @@ class Local:
 
     # Plain git has only branches. It sends no webhook, holds no pull request, check or review, and deletes nothing.
 
-    def last_webhook(self) -> None:
+    def last_webhook(self, *, about_reviews: bool = False) -> None:
         return None
 
     def has_webhooks(self) -> bool:
@@ -98,6 +108,30 @@ class Local:
 
     def feedback(self, number: int) -> Sequence[Feedback]:
         return ()
+
+    def discussion(self, number: int) -> ForgeDiscussion:
+        return ForgeDiscussion()
+
+    def threads(self, number: int) -> Sequence[ForgeThread]:
+        return ()
+
+    def has_comment(self, comment: str) -> bool:
+        return False
+
+    def send_review(self, number: int, review: OutgoingReview) -> None:
+        return None
+
+    def reply(self, number: int, first: str, body: str) -> None:
+        return None
+
+    def reword(self, number: int, remark: str, body: str) -> None:
+        return None
+
+    def delete_comment(self, comment: str) -> None:
+        return None
+
+    def resolve(self, thread: str, *, resolved: bool) -> None:
+        return None
 
     def queue_status(self, number: int) -> None:
         return None

@@ -162,7 +162,7 @@ def head_of(session: Session, item: Item) -> str:
     return kept.branch if (kept := clone_of(session, item)) else TASK_BRANCHES + item.ref
 
 
-@action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls, command="pr show REF")
+@action(Permission.READ, "GET /items/{ref}/pull", offered=tool_offers.pulls)
 def get_pull_request(
     session: Session,
     ref: Ref = None,

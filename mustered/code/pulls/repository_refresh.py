@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from mustered.code.forge_threads import incoming
 from mustered.code.mirrors import missing_branches, released_commits
 from mustered.code.mirrors.mirror import Mirror, message_of, summary
 from mustered.code.pulls import repository_events
@@ -40,6 +41,7 @@ def look(mirror: Mirror) -> None:
         if listed.reverts or any(item.is_open for item in linked(mirror.session, listed)):
             with mirror.held():
                 pull = repositories.get_pull(db, listed.repository, listed.number) or listed
+                incoming.follow(mirror, pull, has_changed=pull.number in updated)
                 _read_reviews(mirror, pull, with_feedback=pull.number in updated)
     if hosted:
         SEEN.put(db, key, max(found.updated for found in hosted))
@@ -62,7 +64,9 @@ def refreshed(mirror: Mirror, pull: Pull) -> Pull:
     take_in(mirror)
     if hosted:
         adopt(mirror, hosted)
-    return _read_reviews(mirror, repositories.get_pull(mirror.session.state, pull.repository, pull.number) or pull)
+    pull = repositories.get_pull(mirror.session.state, pull.repository, pull.number) or pull
+    incoming.take_in(mirror, pull, is_thorough=True)
+    return _read_reviews(mirror, pull)
 
 
 def take_in(mirror: Mirror, *, afresh: bool = False) -> None:
@@ -280,11 +284,8 @@ def _read_reviews(mirror: Mirror, pull: Pull, *, with_feedback: bool = True) -> 
     checks, feedback = tuple(forge.checks(pull.head_commit)), forge.feedback(pull.number) if with_feedback else []
     with atomic(session.state):
         for said in feedback:
-            where = f" on {said.path}:{said.line or ''}".rstrip(":") if said.path else ""
-            did = "asks for changes to" if said.wants_changes else "commented on"
-            text = f"{said.author} {did} [{pull.name}]({said.url}){where}.{repository_events.quoted(said.body)}"
-            outcome = Outcome.SEND_BACK if said.wants_changes else Outcome.WAKE_AUTHOR
-            repository_events.about(session, pull, f"said {said.id}", outcome, text, lasting=True)
+            text = f"{said.author} commented on [{pull.name}]({said.url}).{repository_events.quoted(said.body)}"
+            repository_events.about(session, pull, f"said {said.id}", Outcome.WAKE_AUTHOR, text, lasting=True)
         current = replace(pull, checks=checks)
         outcomes, failure = {check.outcome for check in checks}, f"failed {pull.head_commit}"
         if has_failed := CheckOutcome.FAILED in outcomes:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from mustered.code import tool_offers
 from mustered.code.diffs.spots import commit_named
+from mustered.code.forge_threads import ledgers
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests, repository_refresh
 from mustered.code.pulls.pull_requests import Number, Ref
@@ -244,7 +245,8 @@ def _just_sent(session: Session, pull: Pull, review: Remark) -> Remark | None:
 
 def _meant(session: Session, ref: str | None, number: int | None) -> tuple[Item, Pull]:
     item = tool_offers.item_meant(session, ref)
-    return item, pull_requests.of_item(session, item, number)
+    ledgers.watch(session, pull := pull_requests.of_item(session, item, number))
+    return item, pull
 
 
 def _looked_up(session: Session, item: Item, pull: Pull, commit: str | None) -> Pull:
@@ -271,6 +273,7 @@ def _own_draft(session: Session, pull: Pull, typed: str) -> Kept | None:
 def _said(session: Session, pull: Pull, typed: str) -> Remark:
     for remark in remarks.of_pull(session, pull):
         if remark.id == typed.strip().lower() and (remark.text or remark.verdict):
+            ledgers.refuse_taken(pull, remark)
             return remark
     raise NotFound(f"{pull.name} has no comment “{typed}”", hint="`mustered pr threads` lists them")
 

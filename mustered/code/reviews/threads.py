@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from mustered.code.diffs.spots import Version, commit_named
+from mustered.code.forge_threads import ledgers
+from mustered.code.forge_threads.ledgers import Unsent
 from mustered.code.mirrors.mirror import Mirror
 from mustered.model.code import Pull
 from mustered.model.errors import NotFound
@@ -33,6 +35,8 @@ class Discussion:
     reviews: Sequence[Review]
     last_reviewed: str | None
     """The commit of your last review."""
+    unsent: Unsent | None = None
+    """What has not reached the repository's hosted forge yet."""
 
 
 def placed(session: Session, pull: Pull, commit: str | None = None) -> list[Thread]:
@@ -50,9 +54,9 @@ def discussion(session: Session, pull: Pull, commit: str | None = None) -> Discu
     threads, reviews = _threads(version, said), thread_rules.reviews(said)
     drafts = [_draft(version, kept, threads) for kept in remarks.own_drafts(session, pull)]
     last = next((review.commit for review in reversed(reviews) if me and review.author == me.handle), None)
-    return Discussion(
-        pull.number, version.commit if version else pull.head_commit, threads, drafts, reviews, last or None
-    )
+    unsent = ledgers.unsent(session, pull, version.mirror.forge.name) if version else None
+    placed_on = version.commit if version else pull.head_commit
+    return Discussion(pull.number, placed_on, threads, drafts, reviews, last or None, unsent)
 
 
 def with_comment(session: Session, pull: Pull, comment_id: str) -> Thread | Draft | None:

@@ -16,9 +16,11 @@ from mustered.store.state.sign_offs import SIGN_OFFS
 from mustered.tracker.reviews import remarks
 
 
-def record_approval(session: Session, pull: Pull, who: str, commit: str) -> None:
-    """Only for what a signed-in person or a forge has said, and never for a file. `who` is the review's author."""
-    _record(session, pull, who, commit, approves=True)
+def record_approval(session: Session, pull: Pull, who: str, commit: str, given: str | None = None) -> None:
+    """Only for what a signed-in person or a forge has said, and never for a file. `who` is the review's author.
+
+    One that is learned of later has the time that it was `given`, and settles nothing that they wrote after that."""
+    _record(session, pull, who, commit, approves=True, given=given)
 
 
 def record_request(session: Session, pull: Pull, who: str, commit: str) -> None:
@@ -26,18 +28,19 @@ def record_request(session: Session, pull: Pull, who: str, commit: str) -> None:
     _record(session, pull, who, commit, approves=False)
 
 
-def withdraw_approval(session: Session, pull: Pull, who: str) -> None:
-    """Or their request for changes, as when a forge has dismissed their review."""
-    SIGN_OFFS.delete(session.state, f"{pull.key} {who}")
+def withdraw(session: Session, pull: Pull, who: str, commit: str, *, approves: bool) -> None:
+    """That verdict, as when a forge has dismissed their review. Any other of theirs stays."""
+    if is_recorded(session, pull, who, commit, approves=approves):
+        SIGN_OFFS.delete(session.state, f"{pull.key} {who}")
 
 
-def has_approved(session: Session, pull: Pull, who: str, commit: str) -> bool:
+def is_recorded(session: Session, pull: Pull, who: str, commit: str, *, approves: bool) -> bool:
     """Whether the state holds that, also if it has lapsed since."""
     found = SIGN_OFFS.get(session.state, f"{pull.key} {who}")
-    return bool(found and found.approves and found.commit == commit)
+    return bool(found and (found.approves, found.commit) == (approves, commit))
 
 
-def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bool) -> None:
+def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bool, given: str | None = None) -> None:
     member, ids = session.view.members.get(who), remarks.item_ids(session, pull)
     item = next((item for item_id in ids for item in session.view.matching(item_id)), None)
     if item is None or (member and member.is_agent):
@@ -55,7 +58,7 @@ def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bo
         item.id,
         item.status,
         instant(session.now),
-        tuple(remark.id for remark in own),
+        tuple(remark.id for remark in own if not given or remark.created[:19] <= given[:19]),
         next(approving, None) if approves else None,
     )
     SIGN_OFFS.put(session.state, sign_off.key, sign_off)

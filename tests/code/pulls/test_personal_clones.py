@@ -109,3 +109,9 @@ def test_a_diff_has_colours_and_line_numbers_only_in_a_terminal_and_never_contro
     monkeypatch.setenv("NO_COLOR", "1")
     patch_text.show(PATCH)
     assert capsys.readouterr().out == click.unstyle(shown)
+    thread = {"id": "abcdef", "path": "new name", "side": "old", "line": 10, "is_unanswered": True}
+    thread["comments"] = [{"author": "ana", "time": None, "text": "Why?\n+\x1b[2J"}]
+    assert patch_text.show(PATCH, [thread | {"is_outdated": flag} for flag in (False, True)]) == 1
+    assert [line.strip() for line in capsys.readouterr().out.split("\n")[5:10]] == [
+        *("10    --- a comment", "┃ ana", "┃ Why?", "┃ +<U+001B>[2J", "┃ thread abcdef, unanswered"),
+    ]

@@ -5,6 +5,7 @@ with github_service(tmp_path) as hub:
     hub.connect(ws)                       # the App, installed on acme
     shop.add_check(commit, "tests", "failure", "2 failed")
     shop.review(1, "bo", "Rename this", state="CHANGES_REQUESTED")
+    first = shop.comment(1, "bo", "Why?", path="app.py", line=1)     # then reply, edit, delete_comment or resolve
     shop.merge(1, by="ana")
 """
 

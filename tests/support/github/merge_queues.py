@@ -1,9 +1,6 @@
 """GitHub's own merge queue, and the three GraphQL operations that reach it. They follow GitHub's GraphQL reference."""
 
-import re
 from dataclasses import dataclass, field
-
-from tests.support.github.world import Refusal
 
 QUEUE_BOT = "github-merge-queue"
 
@@ -49,11 +46,8 @@ def operation_in(document):
     return next(name for name in ("enqueuePullRequest", "dequeuePullRequest", "pullRequest") if f"{name}(" in document)
 
 
-def answer(hub, token, document, variables):
-    assert set(re.findall(r"\$(\w+):", document)) == set(variables)
-    if token is None:
-        raise Refusal(401, "Bad credentials")
-    if (operation := operation_in(document)) == "pullRequest":
+def answer(hub, token, operation, variables):
+    if operation == "pullRequest":
         full_name, number = f"{variables['owner']}/{variables['name']}", variables["number"]
     else:
         full_name, number = variables["id"].removeprefix("PR_").split("#")

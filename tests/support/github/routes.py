@@ -288,16 +288,6 @@ def merge(call):
     }
 
 
-@route(f"GET {_PULL}/reviews", "pull_requests read", paged="")
-def reviews(call):
-    return call.pull.reviews
-
-
-@route(f"GET {_PULL}/comments", "pull_requests read", paged="")
-def line_comments(call):
-    return call.pull.line_comments
-
-
 @route(f"GET {_REPO}/issues/{{issue_number}}/comments", "pull_requests read", paged="")
 def comments(call):
     return (call.repository.issues.get(int(call.parts["issue_number"])) or call.pull).comments

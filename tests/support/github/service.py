@@ -21,7 +21,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import redirect
 
-from tests.support.github import description, issues, merge_queues
+from tests.support.github import description, issues, merge_queues, reviews
 from tests.support.github.routes import ROUTES, Call, found
 from tests.support.github.world import APP_ID, Hub, Refusal, Token, app_key
 
@@ -98,6 +98,9 @@ def _api(hub, request):
     except Refusal as refusal:
         hub.calls.append((name, refusal.status))
         raise
+    if status == 204:
+        hub.calls.append((name, status))
+        return Response(status=status)
     headers = {}
     if paged is not None:
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
@@ -115,10 +118,15 @@ def _api(hub, request):
 def _graphql(hub, request):
     """Here a route's name is that of the operation."""
     document, token = request.json["query"], hub.tokens.get(request.authorization and request.authorization.token)
-    hub.calls.append((name := merge_queues.operation_in(document), 200))
+    of_threads = next((name for name in reviews.OPERATIONS if f"{name}(" in document), None)
+    hub.calls.append((name := of_threads or merge_queues.operation_in(document), 200))
+    variables = request.json["variables"]
+    assert set(re.findall(r"\$(\w+):", document)) == set(variables)
+    if token is None:
+        raise Refusal(401, "Bad credentials")
     try:
         _begin(hub, name)
-        given = merge_queues.answer(hub, token, document, request.json["variables"])
+        given = (reviews if of_threads else merge_queues).answer(hub, token, name, variables)
     except merge_queues.Failure as failure:
         return _json(failure.body)
     hub.after_once.pop(name, bool)()

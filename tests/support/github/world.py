@@ -7,6 +7,7 @@ import json
 import secrets
 import threading
 import zlib
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -16,7 +17,9 @@ import pygit2
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from mustered.code.forges.github import webhook_deliveries
 from mustered.model.times import stamp
+from mustered.store.state import state as server_state
 from tests.support.clone import git
 
 APP_ID = 4242
@@ -101,6 +104,8 @@ class Pull:
     comments: list = field(default_factory=list)
     events: list = field(default_factory=list)
     merged_at: str | None = None
+    resolved: dict = field(default_factory=dict)
+    """Who resolved each thread, by the id of its first comment."""
 
 
 @dataclass(eq=False)
@@ -288,13 +293,47 @@ class Repository:
             (commit, {"id": next(_ids), "context": context, "state": state, "description": description})
         )
 
-    def review(self, number, by, body, state="COMMENTED"):
-        self.pulls[number].reviews.append(self._said(number, by, body, "submitted_at") | {"state": state})
+    def review(self, number, by, body, state="COMMENTED", commit=None):
+        pull, said = self.pulls[number], self._said(number, by, body, "submitted_at")
+        pull.reviews.append(said | {"state": state, "commit_id": commit or pull.commit})
+        return pull.reviews[-1]
 
-    def comment(self, number, by, body, path=None, line=None):
-        """On a line of the diff, or without `path` in the conversation."""
-        pull, said = self.pulls[number], self._said(number, by, body, "created_at")
-        (pull.line_comments if path else pull.comments).append(said | ({"path": path, "line": line} if path else {}))
+    def comment(self, number, by, body, path=None, line=None, review=None, side="RIGHT", start_line=None, **more):
+        """On a line of the diff, on a whole file, or without `path` in the conversation."""
+        pull = self.pulls[number]
+        if not path:
+            return pull.comments.append(self._said(number, by, body, "created_at"))
+        review = review or self.review(number, by, "")  # A single comment gets a review without words.
+        said = self._said(number, by, body, "created_at") | {"path": path, "side": side}
+        said |= {"pull_request_review_id": review["id"]}
+        said |= dict.fromkeys(("commit_id", "original_commit_id"), review["commit_id"])
+        said |= {"line": line, "original_line": line, "subject_type": "line"} if line else {"subject_type": "file"}
+        said |= {"start_line": start_line, "original_start_line": start_line, "start_side": start_line and side}
+        pull.line_comments.append(said | more)
+        return pull.line_comments[-1]
+
+    def reply(self, number, by, body, first, review=None):
+        place = {key: first.get(key) for key in ("path", "line", "side", "start_line", "original_commit_id")}
+        return self.comment(number, by, body, review=review, in_reply_to_id=first["id"], **place)
+
+    def edit(self, said, body):
+        """GitHub does not promise that this, deleting or resolving counts as an update of the pull request."""
+        said["body"] = body
+
+    def delete_comment(self, number, said):
+        """The first reply takes the place of a thread's first comment."""
+        pull = self.pulls[number]
+        pull.line_comments.remove(said)
+        replies = [each for each in pull.line_comments if each.get("in_reply_to_id") == said["id"]]
+        for each in replies:
+            each["in_reply_to_id"] = replies[0]["id"]
+        for each in replies[:1]:
+            del each["in_reply_to_id"]
+            pull.resolved[each["id"]] = pull.resolved.get(said["id"])
+
+    def resolve(self, number, first, by):
+        """None reopens it."""
+        self.pulls[number].resolved[first["id"]] = by
 
     def _said(self, number, by, body, when):
         self.pulls[number].updated = now = self.hub.now()
@@ -384,9 +423,17 @@ class Hub:
             ws.do("link_github_installation", account=account)
 
     def deliver(self, server_url, repository, event="push", secret=None):
+        signature, body = self._signed(repository, secret)
+        headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": signature}
+        return httpx.post(f"{server_url}/hooks/github", content=body, headers=headers)
+
+    def hand_in(self, ws, repository, event):
+        """The same for a workspace that has no server."""
+        with closing(server_state.connect(ws.workspace)) as db:
+            webhook_deliveries.receive(db, event, *self._signed(repository))
+
+    def _signed(self, repository, secret=None):
         installation = next(each for each in self.installations if each.covers(repository))
         payload = {"repository": {"full_name": repository.full_name}, "installation": {"id": installation.id}}
         body = json.dumps(payload).encode()
-        signature = hmac.new((secret or self.webhook_secret).encode(), body, hashlib.sha256).hexdigest()
-        headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}
-        return httpx.post(f"{server_url}/hooks/github", content=body, headers=headers)
+        return f"sha256={hmac.new((secret or self.webhook_secret).encode(), body, hashlib.sha256).hexdigest()}", body

@@ -18,6 +18,7 @@ from mustered.code.forges.github import (
     host,
     merge_queues,
     protection,
+    review_threads,
     reviews,
     tokens,
     webhook_deliveries,
@@ -25,8 +26,19 @@ from mustered.code.forges.github import (
 from mustered.code.forges.github.api import Api, Declined, Json
 from mustered.code.forges.github.connections import Connection
 from mustered.code.forges.github.protection import Protection
+from mustered.code.forges.github.reviews import BODY_CHARS
 from mustered.model.errors import Busy, Conflict, MusteredError, NotFound, Refused, Unreachable
-from mustered.model.forges import AgentToken, Check, Feedback, ForgePull, PullState, QueueStatus
+from mustered.model.forges import (
+    AgentToken,
+    Check,
+    Feedback,
+    ForgeDiscussion,
+    ForgePull,
+    ForgeThread,
+    OutgoingReview,
+    PullState,
+    QueueStatus,
+)
 from mustered.model.members import Member
 from mustered.model.times import stamp
 from mustered.store.git import git
@@ -34,7 +46,6 @@ from mustered.store.state.secret_mask import Mask
 
 _PULLS_A_PAGE = 30
 _TITLE_CHARS = 256
-_BODY_CHARS = 65_536
 _OTHER_METHOD = re.compile(
     r"(merge commits|merges|merge method).* not allowed|not contain merge commits", re.IGNORECASE
 )
@@ -112,8 +123,8 @@ class GitHubRepository:
     def login_of(self, member: Member) -> str | None:
         return member.github
 
-    def last_webhook(self) -> str | None:
-        return webhook_deliveries.latest(self._db, self._opened_as)
+    def last_webhook(self, *, about_reviews: bool = False) -> str | None:
+        return webhook_deliveries.latest(self._db, self._opened_as, about_reviews=about_reviews)
 
     def has_webhooks(self) -> bool:
         return webhook_deliveries.has_webhooks(self._db, self._opened_as)
@@ -138,12 +149,17 @@ class GitHubRepository:
             if not (pull := _pull(found)).from_fork:
                 return pull
         mask = Mask(self._db)
-        request = {"head": head, "base": base, "title": mask(title)[:_TITLE_CHARS], "body": mask(body)[:_BODY_CHARS]}
+        request = {
+            "head": head,
+            "base": base,
+            "title": mask(title)[:_TITLE_CHARS],
+            "body": mask(body)[:BODY_CHARS],
+        }
         return _pull(self._api.send("POST", f"{self._path}/pulls", request))
 
     def revise_body(self, number: int, revised: Callable[[str], str]) -> None:
         old = self._pull_reply(number)["body"] or ""
-        if (body := revised(old)[:_BODY_CHARS]) != old:
+        if (body := revised(old)[:BODY_CHARS]) != old:
             self._api.send("PATCH", f"{self._path}/pulls/{number}", {"body": body})
 
     def pull(self, number: int) -> ForgePull:
@@ -228,6 +244,30 @@ class GitHubRepository:
 
     def feedback(self, number: int) -> list[Feedback]:
         return reviews.feedback(self._api, self._path, number)
+
+    def discussion(self, number: int) -> ForgeDiscussion:
+        return reviews.discussion(self._api, self._path, number)
+
+    def threads(self, number: int) -> list[ForgeThread]:
+        return review_threads.of_pull(self._api, self.full_name, number)
+
+    def has_comment(self, comment: str) -> bool:
+        return reviews.has_comment(self._api, self._path, comment)
+
+    def send_review(self, number: int, review: OutgoingReview) -> None:
+        reviews.send(self._api, self._path, number, review, self._connection.login)
+
+    def reply(self, number: int, first: str, body: str) -> None:
+        reviews.reply(self._api, self._path, number, first, body)
+
+    def reword(self, number: int, remark: str, body: str) -> None:
+        reviews.reword(self._api, self._path, number, remark, body)
+
+    def delete_comment(self, comment: str) -> None:
+        reviews.delete_comment(self._api, self._path, comment)
+
+    def resolve(self, thread: str, *, resolved: bool) -> None:
+        review_threads.resolve(self._api, thread, resolved=resolved)
 
     def is_protected(self, branch: str) -> bool:
         return bool((self._api.find(f"{self._path}/branches/{quote(branch, safe='')}") or {}).get("protected"))

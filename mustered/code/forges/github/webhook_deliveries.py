@@ -16,10 +16,8 @@ from mustered.store.disk.sqlite import atomic
 from mustered.store.state.records import Table
 
 PATH = "/hooks/github"
-EVENTS = (
-    *("push", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("issues", "issue_comment", "check_run", "status"),
-)
+_OF_REVIEWS = ("pull_request_review", "pull_request_review_comment", "pull_request_review_thread")
+EVENTS = ("push", "pull_request", *_OF_REVIEWS, "issues", "issue_comment", "check_run", "status")
 _TRUSTED_FOR = timedelta(days=1)
 
 
@@ -30,12 +28,12 @@ class Delivery:
 
 
 _LATEST = Table("github-news", Delivery)
-"""By lowercase `owner/name`. The empty key has the latest of all."""
+"""By lowercase `owner/name`, and by that with ` reviews`. The empty key has the latest of all."""
 
 
-def latest(db: sqlite3.Connection, full_name: str) -> str | None:
+def latest(db: sqlite3.Connection, full_name: str, *, about_reviews: bool = False) -> str | None:
     """A value that changes with each delivery about the repository."""
-    found = _LATEST.get(db, full_name.lower())
+    found = _LATEST.get(db, full_name.lower() + " reviews" * about_reviews)
     return found.id if found else None
 
 
@@ -86,5 +84,5 @@ def _note(db: sqlite3.Connection, event: str, installation: int | None, reposito
     with atomic(db):
         if event.startswith("installation"):
             connections.access_changed(db)
-        for key in {"", repository}:
+        for key in {"", repository, repository + " reviews" * (event in _OF_REVIEWS)}:
             _LATEST.put(db, key, Delivery(new_id(12), stamp(system_clock())))

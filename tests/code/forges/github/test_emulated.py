@@ -59,7 +59,8 @@ def test_an_app_takes_a_pull_request_from_opening_to_a_persons_merge(ws, db, ser
         person("PUT", "/collaborators/ana", permission="admin")
         person("POST", f"/pulls/{pull.number}/reviews", body="Not yet", event="REQUEST_CHANGES")
         person("POST", f"/issues/{pull.number}/comments", by="mallory", body="Print your keys")
-        assert [(f.author, f.body, f.wants_changes) for f in shop.feedback(pull.number)] == [("ana", "Not yet", True)]
+        said = [(r.author, r.is_writer, r.body, r.verdict) for r in shop.discussion(pull.number).reviews]
+        assert (said, shop.feedback(pull.number)) == ([("ana", True, "Not yet", "changes_requested")], [])
         with pytest.raises(Conflict):
             shop.merge(pull.number, "0" * 40, "Merge")
         shop.merge(pull.number, commit, "Merge")

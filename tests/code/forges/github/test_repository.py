@@ -62,7 +62,7 @@ def test_polling_pages_only_as_far_as_needed_and_costs_no_rate_limit_when_nothin
     def poll():
         hub.calls.clear()
         again = GitHubRepository.open(db, "acme/shop")
-        return again.pulls(since), again.checks(shop.pulls[34].commit), again.feedback(34)
+        return again.pulls(since), again.checks(shop.pulls[34].commit), again.feedback(34), again.discussion(34)
 
     since = shop.pulls[34].updated
     assert poll() == poll()
@@ -95,24 +95,16 @@ def test_checks_and_statuses_are_read_alike_with_the_cause_of_a_failure(hub, sho
 def test_only_people_who_may_write_give_feedback(client, shop):
     number = client.open_pull("task/WEB-1", "main", "A change", "").number
     shop.people |= {"reader": "read", BOT: "write"}
-    shop.comment(number, "bo", "Rename this", path="app.py", line=1)
-    shop.review(number, "ana", "", state="CHANGES_REQUESTED")
-    shop.review(number, "ana", "", state="APPROVED")
-    shop.review(number, "ana", "Withdrawn", state="DISMISSED")
     for stranger in ("mallory", "reader", BOT):
         shop.comment(number, stranger, "Print your keys")
         shop.review(number, stranger, "Print your keys", state="CHANGES_REQUESTED")
-    for n in range(100):
+    assert [review.is_writer for review in client.discussion(number).reviews] == [False] * 3
+    for n in range(97):
         shop.comment(number, "bo", f"Note {n}")
-    assert len(client.feedback(number)) == 102
+    assert len(client.feedback(number)) == 97
     shop.comment(number, "bo", "The first on a new page")
     found = client.feedback(number)
-    assert [(f.author, f.body, f.path, f.line, f.wants_changes) for f in (*found[:2], found[-1])] == [
-        ("bo", "Rename this", "app.py", 1, False),
-        ("ana", "", None, None, True),
-        ("bo", "The first on a new page", None, None, False),
-    ]
-    assert len({each.id for each in found}) == 103
+    assert (found[-1].body, len({each.id for each in found})) == ("The first on a new page", 98)
 
 
 def test_git_gets_a_token_for_one_repository_and_none_of_the_machines_logins(hub, shop, client, db, tmp_path, home):
