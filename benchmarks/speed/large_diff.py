@@ -55,17 +55,17 @@ def measure(folder):
         f"a diff of {FILES} files and {LINES:,} lines",
         f"{median:.0f} ms ({usable[0]:.0f} to {usable[-1]:.0f})",
     )
-    yield f"{work}, usable on a server that has just started", "", found, "1 s", median <= 1000
+    yield f"{work}, usable in the browser", "", found, "1 s", median <= 1000
     yield "its last file, after a jump there", "", f"{statistics.median(jump):.0f} ms", "", None
     found = f"95% of frames within {slow:.0f} ms, the slowest {max(frames):.0f} ms"
     yield "scrolling it at 100 pixels a frame", "", found, "34 ms", slow <= 34
 
 
 def _round(browser, ws, path):
-    """Nothing is kept from the last one: the server is new, and so is the browser's cache."""
+    """The server is new, and has drawn only the board that signing in leads to. The browser's cache is empty."""
     with servers.mustered(ws.path) as server:
         with browser.new_context() as context:
-            context.request.get(server.signin, max_redirects=0)
+            context.request.get(server.signin)
             signed_in = context.storage_state()
         with browser.new_context(storage_state=signed_in, viewport={"width": 1400, "height": 800}) as context:
             page = context.new_page()

@@ -49,7 +49,6 @@ async function draw(body) {
 
 function load(body) {
   waiting.delete(body);
-  nearby.unobserve(body);
   if (!loads.has(body)) loads.set(body, draw(body));
   return loads.get(body);
 }
@@ -70,7 +69,10 @@ function loadWaiting() {
 
 // The page scrolls inside an element, to which only `scrollMargin` applies.
 const nearby = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) waiting[isIntersecting ? "add" : "delete"](target);
+  for (const { target, isIntersecting } of entries) {
+    target.toggleAttribute("data-near", isIntersecting);
+    waiting[isIntersecting && !target.firstChild && !loads.has(target) ? "add" : "delete"](target);
+  }
   loadWaiting();
 }, { rootMargin: "1500px 0px", scrollMargin: "1500px 0px" });
 
@@ -137,7 +139,9 @@ export async function reveal(path, side, line, { unfolds = true } = {}) {
     const [first, end] = gap.dataset[side].split(" ").map(Number);
     return first <= line && line < end;
   };
-  for (let gap; (gap = [...(body?.querySelectorAll(".diff-gap[data-start]") ?? [])].find(holdsLine)); ) {
+  // The gap may be opening already, for another line.
+  const gapWithLine = () => [...(body?.querySelectorAll(".diff-gap[data-start]") ?? [])].find(holdsLine);
+  for (let gap; (gap = gapWithLine()); ) {
     if (!(await expand(gap, { show: side, line }))) break;
   }
   return rowOf(file, side, line);

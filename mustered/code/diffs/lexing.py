@@ -59,6 +59,7 @@ def _letters(name: str, text: str, length: int, deadline: float) -> str:
 
 
 def main() -> None:
+    find_lexer_class_for_filename("")  # The first search looks through every installed package for more lexers.
     for line in sys.stdin:
         signal.setitimer(signal.ITIMER_PROF, 1.5 * _SECONDS)
         deadline = time.process_time() + _SECONDS

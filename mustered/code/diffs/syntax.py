@@ -32,17 +32,29 @@ class _Lexing:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
+    def start(self) -> None:
+        """Whoever holds the lock has started it."""
+        if self._lock.acquire(blocking=False):
+            try:
+                self._running()
+            finally:
+                self._lock.release()
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None or self._process.poll() is not None:
+            self.stop()
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(_PROGRAM, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        return self._process
+
     def ask(self, question: str) -> bytes:
         with self._lock:
-            if self._process is None or self._process.poll() is not None:
-                self.stop()
-                pipe = subprocess.PIPE
-                self._process = subprocess.Popen(_PROGRAM, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-            assert self._process.stdin and self._process.stdout
+            process = self._running()
+            assert process.stdin and process.stdout
             with suppress(BrokenPipeError):
-                self._process.stdin.write(f"{question}\n".encode())
-                self._process.stdin.flush()
-            if (answer := self._process.stdout.readline()).endswith(b"\n"):
+                process.stdin.write(f"{question}\n".encode())
+                process.stdin.flush()
+            if (answer := process.stdout.readline()).endswith(b"\n"):
                 return answer
             self.stop()
             return b"[]"
@@ -56,6 +68,11 @@ class _Lexing:
 
 _lexing = _Lexing()
 atexit.register(_lexing.stop)
+
+
+def prepare() -> None:
+    """For a page that is about to ask for colours. Pygments then loads meanwhile."""
+    _lexing.start()
 
 
 def colours(sources: Sequence[Source]) -> list[list[str]]:

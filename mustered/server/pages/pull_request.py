@@ -5,7 +5,7 @@ from collections import Counter
 from flask import request
 
 from mustered.code import repositories
-from mustered.code.diffs import changes
+from mustered.code.diffs import changes, syntax
 from mustered.code.diffs.spots import commit_named
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import pull_requests
@@ -27,6 +27,7 @@ from mustered.tracker.items import reads
 )
 def pull(session: Session, ref: str, number: int) -> Values:
     """The query may name an earlier commit: `at` in a link, and `held` where the page stays with what is being read."""
+    syntax.prepare()
     item = session.view.item(ref)
     mirror, found = Mirror.of(session, item.board), pull_requests.of_item(session, item, number)
     most_commits = long_lists.shown("commits", pull_requests.MOST_LISTED)
