@@ -274,7 +274,7 @@ def _landed(cli: Invocation, found: Json) -> Json:
 def _queues(found: Json) -> None:
     def row(board: str, pull: Json) -> tuple[object, ...]:
         place = pull["queue"] or {}
-        why = place.get("why") or pull["checks_note"]
+        why = place.get("why") or (pull["review"]["wait"] or {}).get("text") or pull["checks_note"]
         return board, f"#{pull['number']}", pull["refs"], _standing(pull), place.get("approver"), pull["title"], why
 
     rows = [row(each["board"], pull) for each in found["items"] for pull in (*each["queued"], *each["unapproved"])]
@@ -306,4 +306,8 @@ def _notes(pull: Json) -> list[str]:
         notes.append("Unchecked." if note == own_checks.UNCHECKED else f"Checks: {note}.")
     if place := pull["queue"]:
         notes.append(f"Merge queue: {place['step']}" + (f": {place['why']}" if place["why"] else "") + ".")
+    if people := pull["review"]["approved_by"]:
+        notes.append(f"Approved by {', '.join(people)}.")
+    if (wait := pull["review"]["wait"]) and not (place and place["step"] != "refused"):
+        notes.append(f"Before an agent merges it, {wait['text']}.")
     return notes

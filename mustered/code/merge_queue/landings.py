@@ -20,6 +20,8 @@ from mustered.model.forges import PullState
 from mustered.model.merge_queue import Landing, Part
 from mustered.model.proofs import Proof
 from mustered.model.times import stamp
+from mustered.model.words import some_of
+from mustered.runs.reviews import verdicts
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories, runs
@@ -197,7 +199,8 @@ def _write(mirror: Mirror, landing: Landing, landed: Landing) -> None:
         for pull in pulls:
             pull_checks.note(mirror, pull, landed.report)
             if not pull.is_release:
-                text = f"{pull.name.capitalize()} was merged into {pull.base} by {pull.merged_by}{_how(landed.report)}"
+                text = f"{pull.name.capitalize()} was merged into {pull.base} by {_who(session, pull)}"
+                text += _how(landed.report)
                 repository_events.about(session, pull, PullState.MERGED, Outcome.LANDED, text, lasting=True)
             APPROVALS.delete(db, pull.key)
         LANDINGS.delete(db, landing.key)
@@ -248,6 +251,11 @@ def _proofs(tx: Transaction, landing: Landing, part: Part, pull: Pull) -> list[P
         for item_id in part.approval.items
         for item in tx.view.matching(item_id)[:1]
     ]
+
+
+def _who(session: Session, pull: Pull) -> str:
+    others = [each.person for each in verdicts.approvals(session, pull) if each.person != pull.merged_by]
+    return f"{pull.merged_by} with the approval of {some_of(others)}" if others else f"{pull.merged_by}"
 
 
 def _how(report: CheckReport | None) -> str:

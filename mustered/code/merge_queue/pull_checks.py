@@ -17,6 +17,7 @@ from mustered.model.members import SYSTEM
 from mustered.model.merge_queue import PullChecks
 from mustered.model.runs import RunStatus
 from mustered.model.times import instant
+from mustered.runs.reviews import standings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import merge_queue, repositories, runs
@@ -28,11 +29,13 @@ _RETRY = timedelta(minutes=1)
 
 
 def due(session: Session, board: str, repository: Repository) -> list[Pull]:
-    """Oldest first. One that is in the queue is checked there."""
+    """Oldest first. One that is in the queue is checked there, unless it waits for a person."""
     db, found = session.state, []
     for pull in repositories.open_pulls(db, repository.id)[::-1] if repository.checks else ():
         last = merge_queue.checks_of(db, repository, pull)
-        if (last and not (last.again_at and last.again_at <= instant(session.now))) or merge_queue.queued(db, pull):
+        if last and not (last.again_at and last.again_at <= instant(session.now)):
+            continue
+        if (approval := merge_queue.queued(db, pull)) and not standings.wait_of(session, approval):
             continue
         items = pull_items.of(session, pull)
         first = next((item for item in items if item.is_open or pull.reverts), None)

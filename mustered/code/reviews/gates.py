@@ -76,7 +76,8 @@ def _asks_about(session: Session, item: Item, pull: Pull) -> Iterator[Ask]:
     for name in standing.changes_requested_by:
         # The board's creator answers for someone who has left the team, or whom only a forge knows.
         for person in [members[name]] if name in members else alerts.board_creator(session, item):
-            why = f"The changes that {name} asked for are ready for another look"
+            whose = "The requested changes" if name in members else f"The changes that {name} requested"
+            why = f"{whose} are ready for another look"
             yield Ask(person, item, pull, Need.SECOND_LOOK, why)
     is_asked = queued and standing.needs_approval and not standing.changes_requested_by
     if is_asked and (approver := required_approvals.asked(session, item)):

@@ -6,6 +6,7 @@ from mustered.code.reviews import gates
 from mustered.code.reviews.gates import Ask, Need
 from mustered.messaging import reminders
 from mustered.model.times import instant
+from mustered.model.words import sentence
 from mustered.runs.reviews import verdicts
 from mustered.store.session import DAEMON, Session
 from mustered.store.state.records import Table
@@ -44,12 +45,13 @@ def _press(session: Session, ask: Ask) -> datetime | None:
     times = [datetime.fromisoformat(since) + timedelta(hours=hours) for hours in _HOURS]
     step = sum(moment <= session.now for moment in times[1:])
     item, people = ask.item, [ask.person]
-    text = f"{ask.pull.name.capitalize()} for “{item.marked_title}” "
+    about = f"{ask.pull.name} for “{item.marked_title}”"
     if step == len(_HOURS) - 1:
         people = reminders.next_in_charge(session, item, asked=ask.person.handle)
-        text += f"has waited {_HOURS[step]} hours for {ask.person.handle}, and any person can merge it."
+        text = f"{ask.person.handle} has not reviewed {about} in {_HOURS[step]} hours. Any person can merge it."
     else:
-        text += f"{f'has waited {_HOURS[step]} hours' if step else 'waits'} for a verdict. {ask.why}."
+        waits = f"has waited {_HOURS[step]} hours" if step else "waits"
+        text = f"{sentence(about)} {waits} for your review. {ask.why}."
     if step or item.assignee != ask.person.handle:  # Its reviewer was told of the hand-off.
         page, once = f"/items/{item.ref}/pulls/{ask.pull.number}", f"review {_key(ask)} {since} {step}"
         alerts.alert(session, people, text, once=once, item_id=item.id, page=page)

@@ -88,7 +88,7 @@ def _blocking(session: Session, pull: Pull, said: Sequence[Remark]) -> list[Thre
 
 def _for_answers(item: Item, threads: Sequence[Thread]) -> ReviewWait | None:
     text = f"it waits for an answer in {counted(len(threads), 'thread')}"
-    return ReviewWait(text, f"mustered pr threads {item.ref}; or any person merges it", ()) if threads else None
+    return ReviewWait(text, f"reply, or resolve it; or: mustered pr threads {item.ref}", ()) if threads else None
 
 
 def _for_requests(item: Item, people: Sequence[str]) -> ReviewWait | None:
@@ -100,7 +100,8 @@ def _for_requests(item: Item, people: Sequence[str]) -> ReviewWait | None:
 def _for_approval(session: Session, item: Item, reason: str) -> ReviewWait:
     person = required_approvals.asked(session, item)
     text = f"it waits for a person's approval, since {reason}"
-    return ReviewWait(text, f"mustered pr review {item.ref} --approve", (person.handle,) if person else ())
+    fix = f"any person can approve it in a review; or: mustered pr review {item.ref} --approve"
+    return ReviewWait(text, fix, (person.handle,) if person else ())
 
 
 def _for_loose_files(session: Session, item: Item) -> ReviewWait | None:

@@ -5,13 +5,15 @@ from itertools import takewhile
 
 from mustered.model.code import Pull
 from mustered.model.forges import PullState
+from mustered.model.members import Member
 from mustered.model.review_gates import SignOff
 from mustered.model.reviews import Remark, Verdict
 from mustered.model.times import instant
 from mustered.store.index import reviews as review_index
 from mustered.store.session import Session
-from mustered.store.state import repositories, sign_offs
+from mustered.store.state import repositories, runs, sign_offs
 from mustered.store.state.merge_queue import APPROVALS
+from mustered.store.state.records import CONNECTIONS
 from mustered.store.state.sign_offs import SIGN_OFFS
 from mustered.tracker.reviews import remarks
 
@@ -43,7 +45,7 @@ def is_recorded(session: Session, pull: Pull, who: str, commit: str, *, approves
 def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bool, given: str | None = None) -> None:
     member, ids = session.view.members.get(who), remarks.item_ids(session, pull)
     item = next((item for item_id in ids for item in session.view.matching(item_id)), None)
-    if item is None or (member and member.is_agent):
+    if item is None or (member and _is_an_agent(session, member)):
         return
     own = [remark for remark in review_index.of_items(session.view, ids) if remark.author == who]
     approving = (each.id for each in reversed(own) if (each.verdict, each.commit) == (Verdict.APPROVED, commit))
@@ -62,6 +64,12 @@ def _record(session: Session, pull: Pull, who: str, commit: str, *, approves: bo
         next(approving, None) if approves else None,
     )
     SIGN_OFFS.put(session.state, sign_off.key, sign_off)
+
+
+def _is_an_agent(session: Session, member: Member) -> bool:
+    """A commit can give an agent a person's role, but it cannot change what the state knows of it."""
+    db = session.state
+    return member.is_agent or bool(CONNECTIONS.get(db, member.id) or runs.find(db, agent_id=member.id, limit=1))
 
 
 def approvals(session: Session, pull: Pull) -> list[SignOff]:
@@ -98,10 +106,12 @@ def follow_moves(session: Session, item_ids: Iterable[str]) -> None:
 
 
 def forget_ended(session: Session) -> None:
+    """One whose merge is still being recorded stays until it has been."""
     for key, sign_off in SIGN_OFFS.all(session.state).items():
         pull = repositories.get_pull(session.state, sign_off.repository, sign_off.number)
         is_open = any(item.is_open for item in session.view.matching(sign_off.item_id))
-        if not (pull and (pull.is_open or (is_open and pull.state is PullState.CLOSED))):
+        is_of_use = pull and (pull.is_open or (is_open and pull.state is PullState.CLOSED))
+        if not (is_of_use or (pull and APPROVALS.get(session.state, pull.key))):
             SIGN_OFFS.delete(session.state, key)
 
 

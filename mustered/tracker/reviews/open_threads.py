@@ -6,6 +6,7 @@ from mustered.model.code import Pull
 from mustered.model.errors import Refused
 from mustered.model.forges import PullState
 from mustered.model.items import Item
+from mustered.model.members import is_stranger
 from mustered.model.names import one_line
 from mustered.model.reviews import Thread
 from mustered.model.words import counted
@@ -40,7 +41,7 @@ def in_words(threads: Sequence[Thread]) -> str:
     """As “a person waits for an answer in 2 threads: …”."""
 
     def told(thread: Thread) -> str:
-        last = next(each for each in reversed(thread.comments) if not each.is_agent)
+        last = [each for each in thread.comments if not (each.is_agent or is_stranger(each.author))][-1]
         return f"{thread.id} ({one_line(thread.where)}, {last.author}: “{shorten(last.text, 120)}”)"
 
     named = [*map(told, threads[:_MOST_QUOTED]), *(thread.id for thread in threads[_MOST_QUOTED:])]

@@ -3,6 +3,8 @@
 import pytest
 
 from mustered.model.errors import Invalid, Refused, UnseenWords
+from tests.support.github.merge_queues import MergeQueue
+from tests.support.github.queued import Queued
 from tests.support.review_gates import CODE, Desk
 
 
@@ -98,9 +100,8 @@ def test_a_request_that_is_committed_by_hand_counts_and_outlasts_its_pull_reques
     assert (ws.queued(), desk.due_now(), "`comment_on_code`" in desk.briefing("dev", ref)) == ([("dev", ref)], [], True)
     ws.do("resolve_thread", ref=ref, thread=asked), ws.drain()
 
-    item_id = ws.get(ref)["name"].rpartition(".")[2]
-    request = "---\nauthor: ana\nverdict: request changes\n---\nStart over\n"
-    ws.write(f"reviews/{item_id[:2]}/{item_id}/20270104T120000Z-ana.aaaaaa.md", request), ws.commit()
+    ws.write(f"reviews/{ref}/mine.md", "---\nverdict: request changes\n---\nStart over\n"), ws.commit()
+    assert "mine.md has been read" in desk.pull(ref)["review"]["wait"]["text"]
     assert (desk.due_now(), ws.get(ref)["assignee"], "Start over" in desk.briefing("dev", ref)) == (
         ["dev"],
         "dev",
@@ -110,3 +111,17 @@ def test_a_request_that_is_committed_by_hand_counts_and_outlasts_its_pull_reques
     ws.do("close_pull_request", ref=ref), ws.do("open_pull_request", ref=ref), ws.move(ref, "review", by="dev")
     assert "the approval of bo, ana, who asked for changes" in desk.lead_approves(ref)["message"]
     assert ws.do("merge_pull_request", ref=ref, commit=desk.pull(ref)["commit"])["state"] == "merged"
+
+
+def test_a_draft_or_a_request_takes_it_out_of_the_forges_own_queue(on_github, shop):
+    queue, githubs = Queued(on_github, shop), MergeQueue.require(shop, "develop")
+    ref = queue.refs[number := queue.approved("one")]
+    queue.work()
+    assert githubs.entries == [number]
+    draft = queue.ws.do("comment_on_code", ref=ref, path="one", line=1, text="Hm", draft=True)["id"]
+    queue.work()
+    assert githubs.entries == []
+    queue.ws.do("delete_review_comment", ref=ref, comment=draft), queue.work()
+    assert githubs.entries == [number]
+    queue.ws.do("review_pull_request", ref=ref, request_changes=True, text="No"), queue.work()
+    assert (githubs.entries, queue.woken()) == ([], [("dev", number)])

@@ -34,8 +34,11 @@ def test_a_named_path_waits_for_a_person_at_no_cost_and_holds_up_no_other(desk):
     ws.drain(), ws.wait(hours=3), ws.tick(), ws.wait(hours=2)
     assert ("lead", held) not in ws.queued()
     assert "has waited 4 hours" in desk.alerts("ana")[0]
+    ws.add("cy", role="admin"), ws.wait(hours=20)
+    assert ["ana has not reviewed" in text for text in desk.alerts("cy")] == [True]
     ws.drain(), desk.review(held, approve=True, text="Fine by me")
     assert (ws.queued(), desk.lands(held), ws.get(held)["status"], desk.alerts("ana")) == ([], True, "done", [])
+    assert "by lead with the approval of ana" in ws.get(held)["comments"][-1]["body"]
 
 
 def test_an_approval_is_for_what_was_approved_and_no_commit_gives_one(desk, project):
@@ -53,11 +56,17 @@ def test_an_approval_is_for_what_was_approved_and_no_commit_gives_one(desk, proj
     project.push_by_hand(f"task/{ref}", "app.py", CODE * 2), ws.do("fetch_repository", board="WEB")
     assert approved() == []
 
+    desk.review(ref, approve=True, text="And again"), ws.cli("undo", "--yes")
+    assert approved() == []
+
     desk.lead_approves(ref)
     forged = f"---\nauthor: ana\nverdict: approved\ncommit: {desk.pull(ref)['commit']}\n---\n"
     item_id = ws.get(ref)["name"].rpartition(".")[2]
     ws.write(f"reviews/{item_id[:2]}/{item_id}/20270104T120000Z-ana.aaaaaa.md", forged), ws.commit()
     assert (len(ws.do("list_review_threads", ref=ref)["reviews"]), approved(), desk.lands(ref)) == (3, [], False)
+    ws.replace("members/lead.md", "role: agent", "role: member"), ws.commit()
+    desk.review(ref, approve=True, by="lead")
+    assert ws.do("merge_pull_request", ref=ref, commit=desk.pull(ref)["commit"], by="lead")["queue"]["step"] == "held"
     assert ws.do("merge_pull_request", ref=ref, commit=desk.pull(ref)["commit"])["state"] == "merged"
 
 

@@ -43,6 +43,10 @@ def test_a_builder_is_shown_few_tools_reaches_the_rest_and_reads_results_as_text
         assert {*listed, *others} == {*everyones, *dev.list_run_tools()["tools"], "use_tool", "tool_help"}
         assert ({"finish_task", "run_command"} <= listed, {"finish_review", "set_value"} & listed) == (True, set())
 
+        assert "replies" in next(tool for tool in tools if tool.name == "finish_task").input_schema["properties"]
+        answer = call("finish_task", summary="Done.", replies='[{"thread": "k3x9qa", "text": "Yes, mended"}]')
+        assert "no pull request to comment on" in answer["message"]
+
         assert call("write_file", path="app.py", text=code) == "Wrote app.py"
         assert call("read_file", path="app.py") == '{"lines":2}\n' + code
         assert call("run_command", command="cat app.py") == '{"status":0}\n' + code
