@@ -43,8 +43,9 @@ class Branch:
     def edit(self):
         for file in sorted(self.clone.path.glob("*.py")):
             lines, at = file.read_text().splitlines(keepends=True), self.random.randrange
-            start = at(HEADER, len(lines) - 1)
-            lines[start : start + at(3)] = self.lines(at(4))
+            for _ in range(3):
+                start = at(HEADER, len(lines) - 1)
+                lines[start : start + at(4)] = self.lines(at(4))
             if self.random.random() < 0.5:
                 start = at(HEADER, len(lines))
                 moved, lines[start : start + 4] = lines[start : start + 4], []
@@ -72,7 +73,7 @@ class Branch:
     def comments(self):
         old_name = next(name for name in self.files() if name.startswith("old"))
         sides = [(name, "new", lines) for name, lines in self.files().items()] + [(old_name, "old", self.base())]
-        for path, side, lines in sides * 2:
+        for path, side, lines in sides * 3:
             start = self.random.randrange(len(lines) - 3)
             last = start + self.random.choice((1, 1, 2, 3))
             yield {"text": "Why?", "path": path, "side": side, "start_line": start + 1, "line": last}
@@ -85,7 +86,7 @@ class Branch:
 def test_a_thread_stays_on_its_own_lines_for_as_long_as_they_are_there(project, seed):
     ws, branch, outcomes = project.ws, Branch(project, seed), set()
     steps = [branch.edit, branch.edit, branch.rename, branch.rebase, branch.squash, branch.lose_the_old_commits]
-    for step in branch.random.sample(steps, len(steps)) + branch.random.sample(steps, 2):
+    for step in [*branch.random.sample(steps, len(steps)), branch.edit]:
         ws.do("review_pull_request", ref=branch.ref, comments=list(branch.comments()), commit=branch.clone.head)
         step(), branch.push(), ws.do("get_pull_request", ref=branch.ref)
         files, base = branch.files(), branch.base()
