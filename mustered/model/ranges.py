@@ -48,6 +48,7 @@ ARGUMENTS = {
     "set_checks.minutes": Range("a time limit in minutes", 1, 24 * 60),
     "start": Range("a place in the text", 0, _INT32),
     "step": Range("a step's number", 1, _INT32),
+    "start_line": Range("a line", 0, _INT32),
     "steps": Range("a step limit", 1, 10_000),
     "up_to": Range("a notice's id", 0, 2**63 - 1),
     "wait_for_work.timeout": Range("a timeout in seconds", 0, _INT32, whole=False),

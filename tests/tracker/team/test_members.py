@@ -99,6 +99,8 @@ def test_agents_can_write_only_items_values_code_and_their_own_runs(ws):
             "get_repository_token",
             "open_release",
         ),
+        *("comment_on_code", "edit_review_comment", "delete_review_comment", "review_pull_request"),
+        *("resolve_thread", "reopen_thread"),
         *("open_pull_request", "merge_pull_request", "unqueue_pull_request", "close_pull_request"),
         *("browser_open", "browser_read", "browser_click", "browser_type", "browser_screenshot", "start_app"),
     }
