@@ -41,7 +41,7 @@ class Reads(Feature):
     name, heading, commands = "reads", "Read", "list show comments attachment home inbox search log why check"
 
     def actions(self) -> Sections:
-        from mustered.insights import home_overview
+        from mustered.insights.home import needs, overview
         from mustered.runs import why_waiting
         from mustered.tracker.items import item_search, reads, timeline
 
@@ -49,7 +49,8 @@ class Reads(Feature):
             "Reading items": reads,
             "Search": item_search,
             "Timeline": timeline,
-            "Home": home_overview,
+            "Home": overview,
+            "What needs you": needs,
             "Why an item waits": why_waiting,
         }
 

@@ -1,17 +1,8 @@
-"""Home, inbox, timeline, search, values, guidelines, problems and proposals."""
+"""The inbox, timeline, search, values, guidelines, problems and proposals."""
 
 from playwright.sync_api import expect
 
 from tests.support.clone import eventually
-
-
-def test_home_shows_what_needs_me_my_work_on_every_board_and_what_shipped(page, go, ws):
-    ws.do("create_board", key="OPS")
-    ws.new("Rotate keys", board="OPS", assignee="ana"), ws.move(ws.new("Logo", board="WEB"), "done")
-    ws.do("ask", by="pm", ref=ws.new(board="WEB"), question="Which host?")
-    go("/home")
-    for section, title in {"needs-me": "Which host?", "my-work": "Rotate keys", "shipped": "Logo"}.items():
-        expect(page.locator(f"#{section} .title")).to_have_text([title])
 
 
 def test_the_inbox_takes_an_answer_and_remembers_what_was_read(page, go, ws):

@@ -12,6 +12,8 @@ import { handleKeys } from "./keys.js";
 import { handleLists } from "./lists.js";
 import { followChanges } from "./live.js";
 import { handleMentions } from "./mentions.js";
+import { followNeeds } from "./needs.js";
+import { handleNotifications } from "./notifications.js";
 import { handleLeaving } from "./saves.js";
 import { handleSignOut } from "./signout.js";
 import { handleSuggestions } from "./suggestions.js";
@@ -36,6 +38,8 @@ handleMentions();
 handleSignOut();
 handleSuggestions();
 handleTimes();
+handleNotifications();
+followNeeds();
 followChanges();
 showCarriedAnswer();
 

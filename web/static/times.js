@@ -25,6 +25,12 @@ function countdown(moment) {
   return seconds > 0 ? `starts in ${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "queued";
 }
 
+function elapsed(since) {
+  const seconds = Math.max(Math.floor((Date.now() - since) / 1000), 0);
+  const [hours, minutes, rest] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60];
+  return (hours ? [hours, minutes, rest] : [minutes, rest]).map((part, n) => String(part).padStart(n ? 2 : 1, "0")).join(":");
+}
+
 const daysUntil = (day) => (new Date(day) - new Date(dayIn(0))) / 86_400_000;
 
 function due(day) {
@@ -39,6 +45,7 @@ export function showTimes(within = document) {
   for (const element of within.querySelectorAll("[data-countdown]")) {
     show(element, countdown(new Date(element.dataset.countdown)));
   }
+  for (const element of within.querySelectorAll("[data-elapsed]")) show(element, elapsed(new Date(element.dataset.elapsed)));
   for (const element of within.querySelectorAll("[data-due]")) {
     const day = element.dataset.due;
     show(element, due(day));

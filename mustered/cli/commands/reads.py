@@ -108,31 +108,11 @@ def _attached(cli: Invocation, path: str) -> bytes:
 @command()
 @options.limit()
 def home(cli: Invocation, limit: int) -> None:
-    """Show what needs you, your open work, what shipped since your last visit, and what agents spent."""
-    from mustered.insights import home_overview, phrases
+    """Show what needs you, what runs, waits and has failed, the pull requests, spend, your work and what shipped."""
+    from mustered.cli import home_view
+    from mustered.insights.home import overview
 
-    def render(found: Json) -> None:
-        rows = (
-            *(("question", each["ref"], each["title"]) for each in found["questions"]),
-            *(
-                ("approval", each["id"], f"{each['agent']} would call {each['tool']} for {each['subject']}")
-                for each in found["approvals"]
-            ),
-            *(("plan", each["ref"], each["title"]) for each in found["plans"]),
-            *(("proposal", each["name"], each["title"]) for each in found["proposals"]),
-            *(("held", each["id"], f"{each['agent']} on {each['subject']}") for each in found["held"]),
-            *(("notice", each["ref"], each["text"]) for each in found["notices"]),
-            *(("work", each["ref"], each["title"]) for each in found["work"]),
-            *(("running", each["id"], f"{each['agent']} on {each['subject']}") for each in found["running"]),
-            *(("shipped", each["ref"], each["title"]) for each in found["shipped"]),
-        )
-        output.table(("KIND", "WHICH", "WHAT"), rows, stretch="WHAT")
-        if any(found[f"{part}_total"] > len(found[part]) for part in ("questions", "notices", "work", "shipped")):
-            output.note("There is more. Use --limit 0 for all.")
-        day, week = (phrases.dollars(found[span]["dollars"]) for span in ("day", "week"))
-        output.note(f"Agents spent {day} in the last 24 hours, and {week} in the last 7 days.")
-
-    cli.show(cli.call(home_overview.get_overview, limit=limit), render)
+    cli.show(cli.call(overview.get_overview, limit=limit), home_view.show)
 
 
 @command()

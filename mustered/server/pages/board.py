@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from flask import request
 
 from mustered.code.checks import proposed_commands
+from mustered.code.pulls import pull_requests
 from mustered.files.paths import ORGANIZATION
 from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
@@ -19,6 +20,7 @@ from mustered.runs import queue, run_actions, why_waiting
 from mustered.runs.run_actions import RunShape
 from mustered.runs.slots import Slots
 from mustered.server.pages import long_lists, urls
+from mustered.server.pages.cards import NewsByItem
 from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
 from mustered.store.conditions import NOTHING, Condition, having
@@ -61,7 +63,13 @@ class RunsByRef(dict[str | None, RunShape]):
     "board.html",
     "/",
     "/boards/<key>",
-    reads=[boards.get_board, reads.list_items, run_actions.list_runs, proposed_commands.propose_checks],
+    reads=[
+        boards.get_board,
+        reads.list_items,
+        run_actions.list_runs,
+        pull_requests.list_pull_requests,
+        proposed_commands.propose_checks,
+    ],
 )
 def board(session: Session, key: str | None = None) -> Values:
     view = session.view
@@ -89,6 +97,7 @@ def board(session: Session, key: str | None = None) -> Values:
             "lanes": _lanes(view, git_dir, shown, wanted),
             "inherited": _inherited(view, shown, me),
             "runs": RunsByRef(session),
+            "news": NewsByItem(session),
             "steps": _first_steps(session, shown.key),
         }
     with as_it_was(session, at) as then:

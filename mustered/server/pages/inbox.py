@@ -1,27 +1,16 @@
-"""What waits for a person: Home and the inbox."""
+"""The inbox."""
 
 from flask import request
 
-from mustered.admin import operators
-from mustered.insights import home_overview
 from mustered.rules import choice_lists
 from mustered.runs import run_actions
-from mustered.server import index_progress
 from mustered.server.pages import long_lists
 from mustered.server.pages.board import RunsByRef
+from mustered.server.pages.cards import NewsByItem
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import notices
 from mustered.tracker.items import reads
-
-
-@page("home.html", "/home", reads=[operators.get_limits, home_overview.get_overview, run_actions.list_runs])
-def home(session: Session) -> Values:
-    if (indexed := index_progress.history(session)) is not None:
-        return {"template": "preparing.html", "indexed": indexed}
-    longest = max(map(long_lists.shown, ("questions", "notices", "work", "shipped")))
-    limits = {limit.name: limit.value for limit in operators.get_limits(session).limits}
-    return {"home": home_overview.get_overview(session, longest), "limits": limits, "runs": RunsByRef(session)}
 
 
 @page(
@@ -42,4 +31,5 @@ def inbox(session: Session) -> Values:
         "earlier": reads.shaped(session, notices.already_read(db, me, long_lists.shown("read"))),
         "earlier_total": notices.count(db, me, read=True),
         "runs": RunsByRef(session),
+        "news": NewsByItem(session),
     }

@@ -5,24 +5,23 @@ from dataclasses import field
 from functools import partial
 from typing import Any
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from mustered.admin import dependents
 from mustered.code.previews import actions as previews
 from mustered.daemon.watcher import Watcher
+from mustered.insights.home import needs
 from mustered.model.frozen import frozen
 from mustered.model.url_segments import name_in
 from mustered.registry.action import Action, Call, action_of
 from mustered.rules.permissions import Permission, allows
-from mustered.runs import limits, run_actions
+from mustered.runs import limits
 from mustered.server import markup, signin_options
 from mustered.server.access import Gate, csrf_token
 from mustered.server.organizations import Organizations
 from mustered.server.pages import long_lists, urls
 from mustered.server.pages.sidebar import Sidebar
-from mustered.store.conditions import having
-from mustered.store.index import lists
 from mustered.store.index.excerpts import marked
 from mustered.store.session import Session
 from mustered.store.state import credentials, notices
@@ -30,12 +29,11 @@ from mustered.store.state.credentials import Kind
 from mustered.store.state.records import OPERATORS, PAUSES
 from mustered.store.state.repositories import REPOSITORIES
 from mustered.tracker.items.reads import get_inbox
-from mustered.tracker.plans import waiting_plans
 from mustered.tracker.team import signin_resets
 
 Values = dict[str, Any]
 Gather = Callable[..., Values]
-_EVERY_PAGE_READS = (get_inbox, run_actions.list_approvals, signin_resets.list_resets, dependents.get_uses)
+_EVERY_PAGE_READS = (get_inbox, needs.list_needs, signin_resets.list_resets, dependents.get_uses)
 """For the sidebar, the banners and the warnings."""
 
 
@@ -55,6 +53,12 @@ def page(template: str, *rules: str, reads: Sequence[Callable[..., object]]) -> 
 
     actions = [action_of(each) for each in (*reads, *_EVERY_PAGE_READS)]
     return lambda gather: Page(template, rules, gather, actions)
+
+
+def what_needs_me() -> needs.Needs:
+    """As this page's title counts it."""
+    found: needs.Needs = g.needs
+    return found
 
 
 @frozen
@@ -95,8 +99,8 @@ class Layout:
 
     def _shared(self, session: Session, secret: str) -> Values:
         view, db, me = session.view, session.state, session.actor
-        questions = view.count(lists.OPEN & having(assignee=me.handle, type="question"))
-        asks = len(run_actions.pending_approvals(session)) + len(waiting_plans.put_to(session, me.handle))
+        waiting = g.needs = needs.of(session, self.sidebar.proposals(session))
+        asks = len(waiting.question_ids) + len(waiting.approvals) + len(waiting.plans)
         return {
             "me": me,
             "csrf": csrf_token(secret),
@@ -119,8 +123,10 @@ class Layout:
             "is_admin": allows(me, Permission.ADMIN),
             "is_owner": allows(me, Permission.OWNER),
             "is_operator": OPERATORS.get(db, me.id) is not None,
-            "inbox_count": questions + asks + notices.count(db, me, read=False),
-            "proposal_count": self.sidebar.proposal_count(session),
+            "inbox_count": asks + notices.count(db, me, read=False),
+            "needs_count": waiting.total,
+            "needs_version": needs.version(session, waiting),
+            "proposal_count": len(waiting.proposals),
             "pause": PAUSES.get(db, limits.EVERYONE),
             "problems": view.problems(limit=1),
             "problem_count": view.problem_count(),

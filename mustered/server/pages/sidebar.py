@@ -1,7 +1,7 @@
 """What the sidebar needs from git. Every open page asks at each change, so an answer is kept while its causes last."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from mustered.model.settings import PROPOSALS
@@ -9,6 +9,7 @@ from mustered.store.disk.locks import read_text
 from mustered.store.git import remotes
 from mustered.store.git.objects import Objects
 from mustered.store.session import Session
+from mustered.tracker.proposal_branches import Proposal
 from mustered.tracker.sync import proposals, sync_status
 from mustered.tracker.sync.sync_status import SyncStatus
 
@@ -21,15 +22,15 @@ class Sidebar:
     def __init__(self) -> None:
         self._kept: dict[str, tuple[object, Any]] = {}
 
-    def proposal_count(self, session: Session) -> int:
-        """Of those that wait for the caller."""
+    def proposals(self, session: Session) -> Sequence[Proposal]:
+        """Those that wait for the caller."""
         refs = Objects(session.workspace.git_dir).repo.references.iterator()
         tips = {ref.name: ref.target for ref in refs if f"/{PROPOSALS}" in ref.name}
         if not tips:
-            return 0
+            return []
         causes = session.view.head, tips
         found = self._keep("proposals", causes, lambda: proposals.list_proposals(session).items)
-        return self._keep(f"proposals of {session.actor.id}", causes, lambda: len(proposals.to_decide(session, found)))
+        return self._keep(f"proposals of {session.actor.id}", causes, lambda: proposals.to_decide(session, found))
 
     def sync(self, session: Session) -> SyncStatus:
         """The server's workspace is the main line, which is the one that syncs."""

@@ -183,6 +183,10 @@ def positions(view: Snapshot, where: Condition) -> list[tuple[str, float]]:
     return [(row[0], row[1]) for row in view.db.execute(query, where.params)]
 
 
+def ids(view: Snapshot, where: Condition) -> list[str]:
+    return [row[0] for row in view.db.execute(f"SELECT id FROM items WHERE {where.sql}", where.params)]
+
+
 def openness(view: Snapshot) -> dict[str, bool]:
     """Whether each item is open, by its id."""
     return {row[0]: bool(row[1]) for row in view.db.execute("SELECT id, open FROM items")}

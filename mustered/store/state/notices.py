@@ -8,6 +8,7 @@ from enum import StrEnum
 from mustered.model.frozen import frozen
 from mustered.model.members import Member
 from mustered.model.times import stamp
+from mustered.store.conditions import NOTHING, Condition, among, having
 
 
 class NoticeKind(StrEnum):
@@ -72,22 +73,34 @@ def last_id(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM notices").fetchone()[0])
 
 
-def unread(db: sqlite3.Connection, member: Member, limit: int) -> list[Notice]:
+def unread(db: sqlite3.Connection, member: Member, limit: int, but: Condition = NOTHING) -> list[Notice]:
     """Newest first. A limit of 0 gives them all."""
-    return _latest(db, member, limit, read=False)
+    return _latest(db, member, limit, but, read=False)
 
 
 def already_read(db: sqlite3.Connection, member: Member, limit: int) -> list[Notice]:
-    return _latest(db, member, limit, read=True)
+    return _latest(db, member, limit, NOTHING, read=True)
 
 
-def count(db: sqlite3.Connection, member: Member, *, read: bool) -> int:
-    return int(db.execute(f"SELECT count(*) {_LISTED}", (member.id, read, *ASKING)).fetchone()[0])
+def count(db: sqlite3.Connection, member: Member, but: Condition = NOTHING, *, read: bool) -> int:
+    query = f"SELECT count(*) {_LISTED} AND {(~but).sql}"
+    return int(db.execute(query, (member.id, read, *ASKING, *but.params)).fetchone()[0])
 
 
-def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None) -> None:
-    query = f"{_MARK_READ} AND member_id = ? AND id <= coalesce(?, id) AND kind NOT IN (?, ?)"
-    db.execute(query, (member.id, up_to, *ASKING))
+def calling_to(item_ids: Iterable[str]) -> Condition:
+    """Those that only say that one of these items waits for the member."""
+    kinds = having(kind=(NoticeKind.ASSIGNMENT, NoticeKind.REVIEW, NoticeKind.REMINDER))
+    return (kinds | keyed("review *")) & among("item_id", item_ids)
+
+
+def keyed(*patterns: str) -> Condition:
+    """The alerts whose `once` matches one of these globs."""
+    return having(kind=NoticeKind.ALERT) & Condition(" OR ".join("key GLOB ?" for _ in patterns) or "0", patterns)
+
+
+def mark_read(db: sqlite3.Connection, member: Member, up_to: int | None, only: int | None = None) -> None:
+    query = f"{_MARK_READ} AND member_id = ? AND id <= coalesce(?, id) AND id = coalesce(?, id) AND kind NOT IN (?, ?)"
+    db.execute(query, (member.id, up_to, only, *ASKING))
 
 
 def withdraw(db: sqlite3.Connection, item_id: str, *kinds: NoticeKind) -> None:
@@ -123,9 +136,9 @@ def mark_relayed(db: sqlite3.Connection, ids: Iterable[int]) -> None:
     db.executemany("UPDATE notices SET relayed = 1 WHERE id = ?", [(notice_id,) for notice_id in ids])
 
 
-def _latest(db: sqlite3.Connection, member: Member, limit: int, *, read: bool) -> list[Notice]:
-    query = f"SELECT * {_LISTED} ORDER BY id DESC LIMIT ?"
-    return [_notice(row) for row in db.execute(query, (member.id, read, *ASKING, limit or -1))]
+def _latest(db: sqlite3.Connection, member: Member, limit: int, but: Condition, *, read: bool) -> list[Notice]:
+    query = f"SELECT * {_LISTED} AND {(~but).sql} ORDER BY id DESC LIMIT ?"
+    return [_notice(row) for row in db.execute(query, (member.id, read, *ASKING, *but.params, limit or -1))]
 
 
 def _notice(row: sqlite3.Row) -> Notice:

@@ -50,6 +50,16 @@ def open_pulls(db: sqlite3.Connection, repository: str) -> list[Pull]:
     return _pulls(db, "state = 'open' AND repository = ?", repository)
 
 
+def open_releases(db: sqlite3.Connection, repository: str) -> list[Pull]:
+    return _pulls(db, "state = 'open' AND repository = ? AND json_extract(data, '$.is_release')", repository)
+
+
+def items_with_open_pulls(db: sqlite3.Connection) -> set[str]:
+    """Their ids."""
+    query = "SELECT item_id FROM pulls CROSS JOIN pull_items USING (repository, number) WHERE state = 'open'"
+    return {row[0] for row in db.execute(query)}
+
+
 def merged_releases(db: sqlite3.Connection, repository: str, limit: int) -> list[Pull]:
     """Newest first."""
     latest = (

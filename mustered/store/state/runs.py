@@ -29,6 +29,16 @@ _LACKS_VERDICT = (
 )
 _OF_ERRAND = "errand != '' AND errand = ?"
 """Its first half lets SQLite use the index runs_errand."""
+_LATER = "number > failed.number AND started NOT NULL"
+_FAILED_LAST = f"""number IN (
+    SELECT number FROM runs AS failed INDEXED BY runs_failed
+    WHERE status IN ('failed', 'released', 'out_of_steps', 'expired') AND ended > ? AND NOT CASE errand
+        WHEN '' THEN EXISTS (SELECT 1 FROM runs INDEXED BY runs_item
+            WHERE item_id = failed.item_id AND agent_id = failed.agent_id AND {_LATER})
+        ELSE EXISTS (SELECT 1 FROM runs INDEXED BY runs_errand
+            WHERE errand != '' AND errand = failed.errand AND {_LATER})
+    END
+)"""
 _LONGEST_WAITING = "queued, resumes IS NULL, number"
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
@@ -124,6 +134,13 @@ def queued(db: sqlite3.Connection, agent_ids: Iterable[str], now: str, limit: in
     )
 
 
+def queued_but_retries(db: sqlite3.Connection, of: Iterable[str], limit: int) -> tuple[list[Run], int]:
+    """Those that take up none of these runs, longest waiting first, and how many there are in all."""
+    where = having(status=RunStatus.QUEUED) & ~among("resumes", of)
+    total = db.execute(f"SELECT count(*) FROM runs WHERE {where.sql}", where.params).fetchone()[0]
+    return _select(db, f"{where.sql} ORDER BY {_LONGEST_WAITING} LIMIT ?", *where.params, limit or -1), total
+
+
 def queued_tests(db: sqlite3.Connection) -> list[Run]:
     """The plus keeps SQLite from reading every errand that there ever was."""
     return _select(db, f"status = 'queued' AND +item_id = '' AND +errand = '' ORDER BY {_LONGEST_WAITING}")
@@ -146,6 +163,11 @@ def last_started(db: sqlite3.Connection, agent_id: str, limit: int = 1, *statuse
 
 def started_since(db: sqlite3.Connection, moment: str) -> list[Run]:
     return _select(db, "started > ?", moment)
+
+
+def failed_last(db: sqlite3.Connection, since: str) -> list[Run]:
+    """Those that failed after `since`, and whose work no later run has taken up. Newest first."""
+    return _select(db, f"{_FAILED_LAST} ORDER BY ended DESC", since)
 
 
 def last_in_a_folder(db: sqlite3.Connection, run: Run) -> Run | None:
@@ -253,6 +275,12 @@ def usage(db: sqlite3.Connection, since: str, **equal: str) -> Usage:
     query = f"SELECT {_USAGE} FROM runs WHERE started > ? AND {_NOT_REFUSED} AND {where.sql}"
     row = db.execute(query, (since, *where.params)).fetchone()
     return _usage_in(row)
+
+
+def usage_by_agent(db: sqlite3.Connection, since: str) -> dict[str, Usage]:
+    """By the agent's id. The plus keeps SQLite from reading each agent's whole past."""
+    query = f"SELECT {_USAGE}, agent_id FROM runs WHERE started > ? AND {_NOT_REFUSED} GROUP BY +agent_id"
+    return {row["agent_id"]: _usage_in(row) for row in db.execute(query, (since,))}
 
 
 def oldest_needed_for(db: sqlite3.Connection, amount: float, unit: str, since: str, **equal: str) -> str | None:

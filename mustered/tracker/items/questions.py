@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from mustered.files.document import clean_body
-from mustered.model.errors import Invalid, Refused
+from mustered.model.errors import Conflict, Invalid, Refused
 from mustered.model.items import Item, ItemType, LinkKind
 from mustered.model.members import Member, Role
 from mustered.registry.action import Doc, action
@@ -55,10 +55,15 @@ def ask(
 
 @action(Permission.PERSON, "POST /items/{ref}/answer")
 def answer(
-    tx: Transaction, ref: str, body: Annotated[str, Doc("One of its choices or that one's number, or your own words.")]
+    tx: Transaction,
+    ref: str,
+    body: Annotated[str, Doc("One of its choices or that one's number, or your own words.")],
+    version: Annotated[str | None, Doc("The `version` that you read. If it has changed since, it stays open.")] = None,
 ) -> ItemDetail:
     """Answer an open question, which closes it. One that has been answered is refused."""
     question = tx.view.item(ref)
+    if question.is_open and version not in (None, question.version):
+        raise Conflict(f"{question.ref} has changed since you read it", hint="read it again")
     write_answer(tx, question, body)
     return settled(tx, question)
 

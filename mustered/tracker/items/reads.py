@@ -10,7 +10,7 @@ from mustered.model.plans import Plan
 from mustered.model.problems import Problem
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
-from mustered.store.conditions import Condition, having
+from mustered.store.conditions import NOTHING, Condition, having
 from mustered.store.index import lists
 from mustered.store.index.lists import Order
 from mustered.store.session import Session
@@ -120,10 +120,10 @@ def plans_for(session: Session, whose: str) -> list[Plan]:
     return [waiting_plans.plan_of(session, issue) for issue in issues]
 
 
-def assigned(session: Session, whose: str, limit: int, *, questions: bool) -> Page[ItemShape]:
+def assigned(session: Session, whose: str, limit: int, *, questions: bool, but: Condition = NOTHING) -> Page[ItemShape]:
     """The inbox's questions, or its other items."""
     view, asking = session.view, having(type="question")
-    where = lists.OPEN & lists.assigned_to(view, whose, session.actor) & (asking if questions else ~asking)
+    where = lists.OPEN & lists.assigned_to(view, whose, session.actor) & (asking if questions else ~asking) & ~but
     return shapes.page(view, lists.summaries(view, where, Order.INBOX, limit), view.count(where))
 
 
@@ -136,11 +136,14 @@ def shaped(session: Session, told: Sequence[Notice]) -> list[NoticeShape]:
 
 @action(Permission.WORK, "POST /inbox/read")
 def read_notices(
-    session: Session, up_to: Annotated[int | None, Doc("The id of the newest notice you saw.")] = None
+    session: Session,
+    up_to: Annotated[int | None, Doc("The id of the newest notice you saw.")] = None,
+    only: Annotated[int | None, Doc("The id of the one notice to mark.")] = None,
 ) -> Done:
     """Mark your notices as read."""
-    shapes.offset_of(None, up_to or 0)
-    notices.mark_read(session.state, session.actor, up_to)
+    for notice_id in (up_to, only):
+        shapes.offset_of(None, notice_id or 0)
+    notices.mark_read(session.state, session.actor, up_to, only)
     return Done("Marked as read")
 
 

@@ -30,11 +30,12 @@ def unfold(browser, path, name, row):
 
 def test_items_on_every_page_that_lists_them(led, browser):
     file_many(led, 120, assignee="ana")
-    for path, name in (("/home", "work"), ("/inbox", "work"), ("/search?q=idea", "found")):
+    assert unfold(browser, "/home", "work", 'id="row-') == ("Showing 10 of 120", 10, 120)
+    for path, name in (("/inbox", "work"), ("/search?q=idea", "found")):
         assert unfold(browser, path, name, 'id="row-') == ("Showing 50 of 120", 50, 120)
     assert unfold(browser, "/boards/WEB", "todo", 'id="card-') == ("Showing 50 of 120", 50, 120)
     led.do("update_items", refs=[f"WEB-{n}" for n in range(1, 36)], status="done")
-    assert unfold(browser, "/home", "shipped", 'id="shipped-') == ("Showing 30 of 35", 30, 35)
+    assert unfold(browser, "/home", "shipped", 'id="shipped-') == ("Showing 10 of 35", 10, 35)
     home = led.do("get_overview", limit=2)
     assert [(len(home[name]), home[f"{name}_total"]) for name in ("work", "shipped")] == [(2, 85), (2, 35)]
 
@@ -45,16 +46,16 @@ def test_questions_do_not_hide_the_open_work(led, browser):
     for file in led.path.glob("boards/WEB/**/*-idea.*.md"):
         file.write_text(file.read_text().replace("type: issue", "type: question"))
     led.commit()
-    for path, row in (("/home", 'id="row-WEB-\\d+-idea'), ("/inbox", 'id="question-')):
+    for path in ("/home", "/inbox"):
         assert "Mine" in words(browser.get(path).text)
-        assert unfold(browser, path, "questions", row)[2] == 51
+        assert unfold(browser, path, "questions", 'id="question-')[2] == 51
 
 
 def test_plans_that_wait(led, browser):
     file_many(led, 12, assignee="dev")
     led.do("update_board", board="WEB", plan_first=True)
-    for path, row in (("/home", '#approval"'), ("/inbox", 'id="plan-')):
-        assert unfold(browser, path, "plans", row) == ("Showing 10 of 12", 10, 12)
+    for path, shown in (("/home", 5), ("/inbox", 10)):
+        assert unfold(browser, path, "plans", 'id="plan-') == (f"Showing {shown} of 12", shown, 12)
 
 
 def test_notices_and_problems_with_their_counts_in_the_sidebar(led, browser):

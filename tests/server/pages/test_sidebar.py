@@ -15,11 +15,11 @@ def test_the_sidebar_follows_every_change_and_starts_no_process_in_between(team,
 
     def shown():
         with Session.open(ana.workspace, DAEMON) as session:
-            count, sync = sidebar.proposal_count(session), sidebar.sync(session)
+            count, sync = len(sidebar.proposals(session)), sidebar.sync(session)
             assert sync == sync_status.get_sync(session)
             with monkeypatch.context() as patch:
                 patch.delattr(git, "attempt")
-                assert (sidebar.proposal_count(session), sidebar.sync(session)) == (count, sync)
+                assert (len(sidebar.proposals(session)), sidebar.sync(session)) == (count, sync)
             return count, sync.enabled, sync.ahead
 
     assert shown() == (0, True, 0)

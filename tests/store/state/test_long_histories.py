@@ -9,7 +9,8 @@ ROWS = 5000
 THEN = "2020-01-01T00:00:00.000Z"
 PAST = {
     "runs": "number = NULL, id = 'r' || n, chain = 'c' || n, item_id = iif(errand = '', 'i' || n, ''), "
-    f"status = 'completed', receipt = 'completed', started = '{THEN}', ended = '{THEN}'",
+    f"status = iif(n % 2, 'completed', 'failed'), receipt = iif(n % 2, 'completed', 'failed'), "
+    f" started = '{THEN}', ended = '{THEN}'",
     "records": "kind = 'verdict', key = 'r' || n",
     "notices": "id = NULL, key = 'k' || n, item_id = 'i' || n, read = 1, relayed = 1",
     "turns": "number = NULL, thread_id = 't' || n, chain = 'c' || n",
@@ -44,7 +45,8 @@ def test_a_days_work_reads_none_of_the_past(led, monkeypatch):
         led.wait(hours=1), led.tick()
         ref = led.new(assignee="fay")
         led.work("fay"), led.say(ref, "@ana, is this right?", by="fay"), led.update(ref, assignee="ana", by="fay")
-        led.tick(), led.do("get_inbox"), led.move(ref, "done"), led.do("read_notices"), led.why(ref)
+        led.tick(), led.do("get_overview"), led.do("get_inbox")
+        led.move(ref, "done"), led.do("read_notices"), led.why(ref)
         routines.fire(led, routines.JOURNAL, name="watch", agent="eve")
         led.tick(flush=True), [led.chore(chore.name) for feature in FEATURES for chore in feature.chores()]
         return len(steps)

@@ -15,6 +15,7 @@ from tests.support import routines, showcase, slack, telegram
 from tests.support.clone import Clone, git
 from tests.support.connector import SECRET
 from tests.support.imports import imports
+from tests.support.needs import end_badly, failed, for_review
 from tests.support.project import Project
 
 
@@ -92,7 +93,7 @@ def deciding(stage):
     first = ws.new("First", by="pm", parent=issue, skill="db")
     ws.new("Second", by="pm", parent=issue, skill="db", blocked_by=[first])
     asked = ws.do("ask", by="pm", ref=ws.new("Unclear"), question="Which?", choices=["This", "That"], recommended="1")
-    return [f"/items/{issue}", f"/items/{asked['ref']}", "/inbox"]
+    return [f"/items/{issue}", f"/items/{asked['ref']}", "/inbox", "/home"]
 
 
 def shipping(stage):
@@ -107,7 +108,7 @@ def shipping(stage):
     project.push_by_hand("task/WEB-7", "form.py", "pass\n"), ws.do("fetch_repository", board="WEB")
     release = ws.do("open_release", ref=first)
     approval = f"/items/{release['approval']}/pulls/{release['number']}"
-    return ["/items/WEB-7", f"/items/{second}", f"/items/{task}", approval]
+    return ["/items/WEB-7", f"/items/{second}", f"/items/{task}", approval, "/home"]
 
 
 def without_consent(stage):
@@ -136,7 +137,7 @@ def merging(stage):
     ws = stage.ws
     project = Project(ws, Clone(stage.folder / "app.git"), Clone(stage.folder / "app"))
     ws.do("set_sandbox", engine="off"), ws.do("set_checks", board="WEB", checks=["test ! -e bad"], unsandboxed=True)
-    pages = ["/merge-queue"]
+    pages = ["/merge-queue", "/home"]
     for path in ("bad", "good"):
         project.push_by_hand(f"task/{(task := ws.new(path))}", path, "")
         pull = ws.do("open_pull_request", ref=task)
@@ -144,6 +145,20 @@ def merging(stage):
         ws.do("check_pull_request", ref=task)
     ws.do("merge_pull_request", ref=task, commit=pull["commit"], queue_only=True)
     return pages
+
+
+def at_home(stage):
+    """Reviews, failures, a run in its quiet period and notices."""
+    ws = stage.ws
+    project = Project(ws, Clone(stage.folder / "app.git"), Clone(stage.folder / "app"))
+    for_review(project, "Unread")
+    ws.do("review_pull_request", ref=for_review(project, "Read"), approve=True)
+    ws.drain(), failed(ws, "dev", "Out of steps"), ws.do("run_routine", name="spend-digest")
+    end_badly(ws, ws.work("qa")["run"]["id"], "It crashed.")
+    ws.do("update_settings", quiet_period=600)
+    ref = ws.new(assignee="lead")
+    ws.say(ref, "@ana one", by="bo"), ws.say(ref, "@ana two", by="bo"), ws.tick()
+    return ["/home", f"/home?n.proposal-{ws.do('list_proposals')['items'][0]['name']}=1"]
 
 
 def people(stage):
@@ -217,6 +232,7 @@ VARIATIONS = (
     without_consent,
     with_consent,
     merging,
+    at_home,
     submodules,
     people,
     fallen_back,

@@ -1,0 +1,1 @@
+"""Home: what needs a person, and what the team is doing."""
