@@ -57,8 +57,8 @@ _BUILDING = """\
 `finish_task` commits, pushes and opens the pull request. On a conflict, `update_branch` merges the development branch \
 in."""
 _REVIEWING = """\
-Read the change with `get_pull_request`, and approve the commit that you read. After its last review, Mustered merges \
-it, and closes the item when it has landed."""
+Read the change with `get_pull_request`, and approve the commit that you read. Findings on lines go in `comments`. \
+After its last review, Mustered merges it, and closes the item when it has landed."""
 _DESIGNING = (
     "If your item calls for a change to the code, give `finish_task` a commit `message`, and it goes to review."
 )

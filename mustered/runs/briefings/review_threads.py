@@ -8,7 +8,7 @@ from mustered.model.items import Item
 from mustered.model.members import is_stranger
 from mustered.model.names import one_line
 from mustered.model.reviews import Review, Thread, Verdict
-from mustered.model.words import some_of
+from mustered.model.words import counted
 from mustered.rules import quoted_code
 from mustered.rules.run_roles import Moment
 from mustered.runs.briefings.discussion import STRANGERS_CHARS
@@ -20,7 +20,6 @@ _THREADS_CHARS = 20_000
 _TEXT_CHARS = 6000
 _MOST_REVIEWS = 5
 _MOST_COMMENTS = 6
-_MOST_NAMED = 100
 
 _BUILDER = """\
 Answer each open thread with a change or a reason, and say which in the `replies` of `finish_task`, by the thread's \
@@ -80,8 +79,9 @@ def _listed(pull: Pull, threads: Sequence[Thread]) -> str:
         if not kept or (len(text) <= room and for_strangers >= 0):
             kept[thread.id], room = text, room - len(text)
     lines = [kept[thread.id] for thread in threads if thread.id in kept]
-    if rest := [each.id + " (unanswered)" * each.is_unanswered for each in threads if each.id not in kept]:
-        lines.insert(0, f"(Left out to fit, so read them with `list_review_threads`: {some_of(rest, _MOST_NAMED)}.)")
+    if rest := [each for each in threads if each.id not in kept]:
+        more, waiting = counted(len(rest), "more thread was", "more threads were"), sum(t.is_unanswered for t in rest)
+        lines.insert(0, f"({more} left out to fit, {waiting} of them unanswered; `list_review_threads` has all.)")
     return "\n".join(lines)
 
 
