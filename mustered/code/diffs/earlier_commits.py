@@ -8,9 +8,11 @@ import pygit2
 
 from mustered.model.errors import Invalid, NotFound
 from mustered.model.members import SYSTEM
+from mustered.store.git import git
 from mustered.store.git.objects import Blob, Identity, Objects
 
 _NOBODY, _NEVER = Identity(SYSTEM.name, SYSTEM.commit_email), datetime.fromtimestamp(0, UTC)
+_LABELS = ("-L", "the base branch", "-L", "where they parted", "-L", "this branch, earlier")
 _Side = pygit2.IndexEntry | None
 
 
@@ -47,15 +49,15 @@ def on_base(objects: Objects, earlier: str, base: str, head: str) -> str:
 
 def _unsettled(objects: Objects, head: str, ancestor: _Side, ours: _Side, theirs: _Side) -> _Side:
     """Where markers cannot stand, it is the side that `head` did not take."""
-    if ours and theirs and all(_is_text(objects, side) for side in (ancestor, ours, theirs) if side):
-        marked = objects.repo.merge_file_from_index(ancestor, ours, theirs)
-        return pygit2.IndexEntry(theirs.path, objects.repo.create_blob(marked.contents.encode()), theirs.mode)
+    was, mine, other = (_text(objects, side) for side in (ancestor, ours, theirs))
+    if theirs and mine is not None and other is not None:
+        marked, _ = git.merge_with_markers(was or b"", mine, other, *_LABELS)
+        return pygit2.IndexEntry(theirs.path, objects.repo.create_blob(marked), theirs.mode)
     either = theirs or ours
     now = objects.blob(head, str(either.path)) if either else None
     return theirs if (now and now.id) == (ours and str(ours.id)) else ours
 
 
-def _is_text(objects: Objects, side: pygit2.IndexEntry) -> bool:
-    """pygit2 merges only UTF-8."""
-    blob = Blob(str(side.id), side.mode)
-    return blob.is_file and b"\0" not in (data := objects.data(blob)) and data.decode(errors="ignore").encode() == data
+def _text(objects: Objects, side: _Side) -> bytes | None:
+    blob = Blob(str(side.id), side.mode) if side else None
+    return data if blob and blob.is_file and b"\0" not in (data := objects.data(blob)) else None

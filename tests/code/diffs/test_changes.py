@@ -65,19 +65,22 @@ def test_a_branch_cannot_pass_its_own_code_off_as_generated(pull):
 @pytest.mark.parametrize("how", ["merge", "rebase"])
 def test_the_changes_since_a_commit_leave_out_what_the_base_brought_and_show_how_a_conflict_was_settled(pull, how):
     person, read = pull
-    middle = "same\n" * 9
-    start = commit(person, {"a": f"top\n{middle}end\n", "clash": "1\n", "raw": b"\0one", "dropped": "1\n"})
-    base = commit(person, {"a": f"TOP\n{middle}end\n", "b": "b\n", "clash": "2\n", "raw": b"\0two", "dropped": None})
+    middle, clash = "same\n" * 9, os.fsdecode(b"cl\xe9sh")
+    start = commit(person, {"a": f"top\n{middle}end\n", clash: "1\n", "raw": b"\0one", "dropped": "1\n"})
+    base = commit(person, {"a": f"TOP\n{middle}end\n", "b": "b\n", clash: "2\n", "raw": b"\0two", "dropped": None})
     person.git("switch", "-qc", "work", start)
-    reviewed = commit(person, {"a": f"top\n{middle}END\n", "clash": "3\n", "raw": b"\0three", "dropped": "3\n"})
+    reviewed = commit(person, {"a": f"top\n{middle}END\n", clash: "3\n", "raw": b"\0three", "dropped": "3\n"})
     assert read(start, since=reviewed)["files"] == []
     person.git(how, base, check=False)
     # Each conflict is settled by throwing the base's change away.
-    commit(person, {"clash": "3\n", "raw": b"\0three"})
+    commit(person, {clash: "3\n", "raw": b"\0three"})
     person.git("rebase", "--quit", check=False)
     commit(person, {"fix": "fixed\n"})
     found = read(base, since=reviewed[:8])
-    assert (found["since"], [file["path"] for file in found["files"]]) == (reviewed, ["clash", "dropped", "fix", "raw"])
+    assert (found["since"], [file["path"] for file in found["files"]]) == (
+        reviewed,
+        [r"cl\xe9sh", "dropped", "fix", "raw"],
+    )
     assert [line[:8] for line in changed_lines(found)] == ["-<<<<<<<", "-2", "-=======", "->>>>>>>", "+3", "+fixed"]
 
 
