@@ -22,7 +22,7 @@ SHOWN = {
     "src/after.py": "src/before.py → src/after.py",
     "src/sly.js": 'run("</div><script>alert(1)</script>");',
     "src/zero.js": "run();",
-    "src/long.js": "the end",
+    "src/long.js": "const long",
     "vendor/lib": "The submodule is at 5555555555.",
     "converted.txt": "The line endings change from CRLF to LF.",
     "data.bin": "Binary file, 40 bytes → 1.6 KB.",
@@ -90,6 +90,10 @@ def test_every_kind_of_file_reads_well_and_none_runs(person, served, visit):
         *("converted.txt CR", "unended.txt unended", "link unended"),
     }
     expect(file(page, "src/sly.js")).to_contain_text("hidden characters that reorder text")
+    long_line = file(page, "src/long.js").locator(".diff-code")
+    expect(long_line).not_to_contain_text("the end", use_inner_text=True)
+    long_line.get_by_label("1,025 more characters").click()
+    expect(long_line).to_contain_text("1, 'the end'", use_inner_text=True)
     assert page.locator(".diff-files").evaluate("all => all.scrollWidth <= all.clientWidth")
     page.evaluate(Axe().axe_script)
     for theme in ("light", "dark"):

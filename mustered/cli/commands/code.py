@@ -43,7 +43,8 @@ def _summary(found: Json) -> None:
     for line in (*_notes(found), *(c["summary"] for c in found["checks"] if c["outcome"] == "failed" and c["summary"])):
         output.text(line)
     _commits(found["commits"])
-    output.table(("FILE", "ADDED", "REMOVED"), (file.values() for file in found["files"]))
+    files = ((file["path"], file["added"], file["removed"], file["old_path"]) for file in found["files"])
+    output.table(("FILE", "ADDED", "REMOVED", "RENAMED FROM"), files)
     for warning in found["warnings"]:
         output.text(f"warning: {warning['path']} {warning['text']}", fg="yellow")
     _ships(found["ships"], output.text)
@@ -108,22 +109,26 @@ def list_pulls(cli: Invocation, ref: str | None, board: str | None) -> None:
 @pr.command("show")
 @options.ref
 @click.option("--path", help="Only this file's diff.")
+@click.option("--since", metavar="COMMIT", help="Only what changed after this commit, less what came from the base.")
 @options.pull_number
-def show_pull(cli: Invocation, ref: str, path: str | None, number: int | None) -> None:
+def show_pull(cli: Invocation, ref: str, path: str | None, since: str | None, number: int | None) -> None:
     """Read an item's pull request, with its diff and checks. A terminal also shows open threads at their lines."""
 
     def with_diff(found: Json) -> None:
         said = cli.call(review_actions.list_review_threads, ref=ref, number=found["number"])
         _summary(found)
         unresolved = [thread for thread in said["threads"] if not thread["is_resolved"]]
-        rest = patch_text.show(found["diff"], unresolved if said["commit"] == found["commit"] else [])
+        # With --since, the old side's lines are not the base's.
+        placed = [thread for thread in unresolved if not since or thread["side"] == "new"]
+        rest = patch_text.show(found["diff"], placed if said["commit"] == found["commit"] else [])
+        rest += len(unresolved) - len(placed)
         if found["is_cut"]:
             output.note("The diff goes on. Read one file with --path.")
         if rest:
             output.note(f"{counted(rest, 'open thread is', 'open threads are')} not shown: mustered pr threads {ref}")
         patch_text.note_unsent(said["unsent"])
 
-    cli.show(cli.call(pull_requests.get_pull_request, ref=ref, path=path, number=number), with_diff)
+    cli.show(cli.call(pull_requests.get_pull_request, ref=ref, path=path, since=since, number=number), with_diff)
 
 
 @pr.command("checkout")

@@ -42,6 +42,8 @@ def test_a_program_gets_each_files_kind_and_its_renames(ws, pull):
     assert (files["vendor/lib"][3], files["src/app.py"][:2]) == ("submodule", (4, 2))
     assert [*files][:3] == ["api/client.py", odd_change.ODD_PATH, "lib/same.py"]
     assert odd_change.KEY not in found["diff"] and '+key = "[secret]"' in found["diff"]
+    assert "\nsrc/after.py\t1\t1\tsrc/before.py\n" in ws.cli("pr", "show", "WEB-1").stdout
+    assert "src/" not in ws.cli("pr", "show", "WEB-1", "--since", person.head).stdout
     for path in ("src/before.py", "src/after.py"):
         assert changed_lines(ws.do("get_pull_request", ref="WEB-1", path=path)) == ["-MOVED_7 = 7", "+MOVED_7 = 70"]
 
