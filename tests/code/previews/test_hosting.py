@@ -2,6 +2,8 @@
 
 import os
 import signal
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -60,7 +62,7 @@ def test_previews_run_side_by_side_follow_commits_and_stop_by_themselves(project
         ws.do("get_preview", ref=first)
 
 
-def test_a_preview_that_does_not_come_up_says_why(project, hosted):
+def test_a_preview_that_does_not_come_up_says_why(project, hosted, monkeypatch):
     ws, ref = project.ws, with_a_pull(project)
     ws.do("add_provider", name="llm", kind="openai", key=(key := "sk-0123456789abcdefghijkl"))
     for setup, command, cause, log in [
@@ -83,6 +85,12 @@ def test_a_preview_that_does_not_come_up_says_why(project, hosted):
     assert ws.do("start_preview", ref=ref)["commit"] == project.tip(f"task/{ref}")
     allow_previews(ws, "true")
     assert ended(ws, ref) == "the board's commands were changed"
+
+    hours = count(10**12, 3600)
+    monkeypatch.setattr("mustered.code.previews.apps.time", SimpleNamespace(monotonic=lambda: next(hours)))
+    allow_previews(ws, waiting), ws.do("start_preview", ref=ref)
+    assert ended(ws, ref) == "the app did not listen on $PORT (4871) within 30 minutes"
+    eventually(lambda: not sleepers(waiting))
 
 
 def test_an_app_may_choose_its_port_and_know_its_address_but_not_run_for_ever(project, hosted, monkeypatch):
