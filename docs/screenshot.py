@@ -37,7 +37,7 @@ with leave_users_home() as folder:
         for path in ("app/mails/reset.txt", "app/static/forms.css"):
             ws.do("mark_viewed", ref=ref, path=path)
         with Served(ws) as server:
-            page.set_viewport_size({"width": 1400, "height": 800})
+            page.set_viewport_size({"width": 1400, "height": 880})
             page.goto(server.signin), page.goto(f"{server.url}/items/{ref}/pulls/1")
             page.locator('.diff-number[data-side="new"][data-line="13"]').first.click()
             page.locator(".composer textarea").fill("Store a hash of the token, and not the token itself.")

@@ -7,6 +7,9 @@ const page = document.getElementById("pull");
 
 export const shownCommit = () => page.dataset.commit;
 
+/** The changes since a commit have that commit's lines on their old side, and not the base's. */
+export const hasOldSide = () => !page.dataset.since;
+
 export const hold = () => extras.set("held", shownCommit());
 
 const release = () => extras.delete("held");

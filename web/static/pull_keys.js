@@ -67,11 +67,18 @@ const IN_A_THREAD = {
   e: () => focusedThread().querySelector(".resolve")?.click(),
 };
 
+/** Plain Ctrl Enter sends the review without a verdict, as it sends any form. */
+function giveVerdict(event) {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.shiftKey === event.altKey) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (!event.repeat) press(event.shiftKey ? "#review .approve" : "#review .object")();
+}
+
 export function handleReviewKeys() {
+  document.getElementById("review").addEventListener("keydown", giveVerdict);
   addKeys((event) => {
     const shortcut = (focusedLine() && ON_A_LINE[event.key]) || (focusedThread() && IN_A_THREAD[event.key]) || ANYWHERE[event.key];
     return shortcut && (() => (hold(), shortcut(event)));
   });
-  // Leaving a reply keeps the place among the threads.
-  document.addEventListener("keydown", ({ key, target }) => key === "Escape" && target.matches(".thread textarea") && target.closest(".thread").focus());
 }

@@ -2,7 +2,7 @@
 
 import { holdsDraft, keyOf, storedDrafts } from "./drafts.js";
 import { reveal } from "./diff.js";
-import { hold, shownCommit } from "./pull_commit.js";
+import { hasOldSide, hold, shownCommit } from "./pull_commit.js";
 import { place, placeOf } from "./review_threads.js";
 
 const template = () => document.getElementById("composer");
@@ -27,9 +27,6 @@ function bind(form, lines) {
   form.querySelector(".lines").textContent = `Comment on ${words}${isHere && line ? "" : ` of ${path}`}${version}`;
   form.classList.toggle("on-lines", Boolean(isHere && line));
 }
-
-/** The changes since a commit have that commit's lines on their old side, and not the base's. */
-export const hasOldSide = () => !document.getElementById("pull").dataset.since;
 
 function make(lines) {
   const form = document.importNode(template().content.firstElementChild, true);

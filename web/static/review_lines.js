@@ -1,8 +1,9 @@
 // Picking a line or a range by its numbers: with a click, a drag, Shift, a second tap, or the arrow keys.
 
 import { fileOf, reveal } from "./diff.js";
+import { hasOldSide } from "./pull_commit.js";
 import { currentFile, edge, goToFile } from "./pull_files.js";
-import { compose, hasEmptyComposer, hasOldSide } from "./review_composers.js";
+import { compose, hasEmptyComposer } from "./review_composers.js";
 import { toast } from "./toasts.js";
 
 const NUMBER = ".diff-number[data-line]";
@@ -14,6 +15,9 @@ let picked = null;
 const lineOf = (cell) => ({ path: cell.closest(".diff-file").dataset.path, side: cell.dataset.side, line: Number(cell.dataset.line) });
 const cellsOf = (path, side) => [...(fileOf(path)?.querySelectorAll(`${NUMBER}[data-side="${side}"]`) ?? [])];
 const cellAt = ({ path, side, line }) => fileOf(path)?.querySelector(`${NUMBER}[data-side="${side}"][data-line="${line}"]`);
+
+/** A line that was added or removed has an empty cell beside its number. */
+const numberHit = (target) => target.closest(NUMBER) ?? target.closest(".diff-number")?.parentElement.querySelector(NUMBER);
 
 export const pickedLines = () => picked && { path: picked.path, side: picked.side, start_line: Math.min(picked.from, picked.to), line: Math.max(picked.from, picked.to) };
 export const focusedLine = () => document.activeElement.closest(NUMBER);
@@ -121,8 +125,8 @@ export async function goToLines(lines) {
 export function handleLines() {
   let [isDragging, isExtension, isTouch] = [false, false, false];
   changes.addEventListener("pointerdown", (event) => {
-    const cell = event.target.closest(NUMBER);
-    isTouch = event.pointerType === "touch";
+    const cell = numberHit(event.target);
+    isTouch = event.pointerType !== "mouse";
     if (!cell || event.button || isTouch) return;
     event.preventDefault();
     isDragging = true;
@@ -133,7 +137,7 @@ export function handleLines() {
   document.addEventListener("pointerup", () => isDragging && ((isDragging = false), commentOnPicked(isExtension)));
   // A finger that drags is scrolling. It picks a range with two taps.
   changes.addEventListener("click", ({ target }) => {
-    const cell = target.closest(NUMBER);
+    const cell = numberHit(target);
     if (!cell || !isTouch) return;
     if (!(hasEmptyComposer() && picked?.from === picked?.to && extendTo(cell.closest(".diff-row")))) pickCell(cell);
     commentOnPicked();

@@ -34,7 +34,7 @@ class Card:
 
 def cards(session: Session, pull: Pull, discussion: Discussion, change: Change) -> list[Card]:
     """In the page's order."""
-    # Among the changes since a commit, a thread whose lines were changed stands under them, right beside the fix.
+    # Among the changes since a commit, a thread whose lines were changed stands with them and their fix.
     has_lines_of_then = change.old == change.since and any(each.is_outdated for each in discussion.threads)
     then = {each.id: each for each in threads.placed(session, pull, change.since)} if has_lines_of_then else {}
     order = {file.path: n for n, file in enumerate(change.files)}
