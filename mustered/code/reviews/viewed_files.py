@@ -37,7 +37,7 @@ def mark_viewed(
     session: Session,
     ref: str,
     path: str,
-    viewed: bool = True,
+    viewed: Annotated[bool, Doc("Whether to set the mark or take it away.")] = True,
     commit: Annotated[str | None, Doc("The commit that you read. The latest, unless given.")] = None,
     number: Number = None,
 ) -> Done:
