@@ -2,10 +2,10 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from shutil import get_terminal_size
+from time import sleep
 
 import click
 
@@ -56,7 +56,7 @@ def follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
         for step in (step for step in running if step["number"] not in told and _seconds(step) >= _SLOW_SECONDS):
             told.add(step["number"])
             print_row(step)
-        time.sleep(_POLL_SECONDS)
+        sleep(_POLL_SECONDS)
 
 
 def _gathered(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
@@ -68,7 +68,7 @@ def _gathered(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> Json:
         if not run["transcript"]:
             if run["ended"] or not wait:
                 return run | {"transcript": lines, "rows": list(_all_steps(cli, run_id, full=full))}
-            time.sleep(_POLL_SECONDS)
+            sleep(_POLL_SECONDS)
 
 
 def _all_steps(cli: Invocation, run_id: str, *, full: bool) -> Iterator[Json]:
@@ -87,7 +87,7 @@ def _pause_under(running: list[Json]) -> None:
     line = f"{running[0]['number']:>4} … {duration(_seconds(running[0]))} {running[0]['title']}{others}"
     output.text(set_cell_size(line, get_terminal_size().columns - 1), fg="cyan", nl=False)
     try:
-        time.sleep(_POLL_SECONDS)
+        sleep(_POLL_SECONDS)
     finally:
         sys.stdout.write("\r\x1b[K")  # It shows with whatever is printed next, so the line does not flicker.
 

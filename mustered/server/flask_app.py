@@ -36,7 +36,7 @@ from mustered.server.access import Gate
 from mustered.server.bodies import MAX_BODY_BYTES
 from mustered.server.error_replies import Unserved, status_of
 from mustered.server.organizations import Organizations
-from mustered.server.pages import diff
+from mustered.server.pages import diff, run
 from mustered.server.pages.layout import Layout, Page
 from mustered.store.session import Session
 from mustered.store.state.credentials import Kind
@@ -85,6 +85,7 @@ def flask_app(gate: Gate, watcher: Watcher, organizations: Organizations) -> Fla
         signin.blueprint(gate),
         github_redirects.blueprint(gate),
         diff.blueprint(gate),
+        run.blueprint(gate),
         layout.blueprint(every_page()),
         *(module.blueprint(gate) for module in _modules_of(webhooks)),
     ):

@@ -214,6 +214,18 @@ class Clone:
             lambda: len(done := [r for r in self.runs() if r["started"] and r["ended"]]) >= count and done
         )
 
+    def steps(self, run, *kinds):
+        """The titles of those kinds, or of all calls."""
+        found = self.do("list_steps", id=run["id"])["items"]
+        return [step["title"] for step in found if (step["kind"] in kinds if kinds else step["outcome"])]
+
+    def unfolded(self, run, title):
+        """What the first step with that title unfolds to."""
+        step = next(step for step in self.do("list_steps", id=run["id"])["items"] if step["title"] == title)
+        return [
+            (part["label"], part["text"]) for part in self.do("get_step", id=run["id"], step=step["number"])["parts"]
+        ]
+
     def transcript(self, run):
         return "\n".join(f"{line['kind']}: {line['text']}" for line in self.do("get_run", id=run["id"])["transcript"])
 

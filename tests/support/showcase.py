@@ -1,6 +1,7 @@
 """A workspace with something on every page."""
 
-from tests.support import chat, routines
+from tests.support import chat, routines, transcripts
+from tests.support.browser import PIXEL
 from tests.support.project import Project, code_repository
 
 
@@ -80,6 +81,7 @@ def _planning(ws, issue):
 def paths(ws, issue):
     """Those of code, automation and planning are filled here."""
     run, proposal = ws.runs("running")[0]["id"], ws.do("list_proposals")["items"][0]["name"]
+    transcripts.write(ws.workspace, run, *transcripts.story(PIXEL))
     return [
         *("/boards/WEB", "/boards/WEB?view=list", "/boards/WEB/values", "/boards/WEB/guidelines", f"/items/{issue}"),
         *("/home", "/inbox", "/timeline", "/search?q=sign", "/problems", "/proposals", f"/proposals/{proposal}"),

@@ -32,6 +32,21 @@ class Call:
     def shell(self, command):
         return ("Bash", {"command": command}) if self.is_anthropics else ("exec_command", {"cmd": command})
 
+    def write(self, path, text):
+        if self.is_anthropics:
+            return "Write", {"file_path": path, "content": text}
+        return self._patch(f"*** Add File: {path}", text)
+
+    def append(self, path, line, text):
+        """After that line."""
+        if self.is_anthropics:
+            return "Edit", {"file_path": path, "old_string": line, "new_string": f"{line}\n{text}"}
+        return self._patch(f"*** Update File: {path}\n@@\n {line}", text)
+
+    def _patch(self, head, text):
+        added = "".join(f"+{line}\n" for line in text.splitlines())
+        return self.shell(f"apply_patch <<'EOF'\n*** Begin Patch\n{head}\n{added}*** End Patch\nEOF")
+
     def tool(self, name, /, **arguments):
         """One of Mustered's."""
         return f"mcp__mustered__{name}", arguments

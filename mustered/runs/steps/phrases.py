@@ -117,6 +117,7 @@ _IRREGULAR = {
     "commit": ("Committed", "Committing"),
     "verify": ("Verified", "Verifying"),
 }
+_VERB = re.compile(r"^(\w+(?: (?:for|on|up|into))?) ")
 _FILE = r"(?P<path>[\w.][\w./+@-]*)"
 _LINES = r"sed -n '?\d+,\d+p'?"
 _READINGS = [re.compile(form) for form in (rf"(?:cat|{_LINES}) {_FILE}", rf"nl -ba {_FILE}(?: \| {_LINES})?")]
@@ -129,7 +130,7 @@ TITLED = "titled"
 class Phrase:
     kind: StepKind
     verb: str
-    """As “read”. Empty where the subject says it all."""
+    """As “read” or “search for”. Empty where the subject says it all."""
     subject: str
     said: tuple[str, ...] = ()
     """The arguments that the subject holds."""
@@ -144,8 +145,10 @@ class Phrase:
 
     @property
     def _forms(self) -> tuple[str, str]:
-        stem = self.verb.removesuffix("e").capitalize()
-        return _IRREGULAR.get(self.verb) or ((f"{stem}ed", f"{stem}ing") if stem else ("", ""))
+        word, space, particle = self.verb.partition(" ")
+        stem = word.removesuffix("e").capitalize()
+        done, doing = _IRREGULAR.get(word) or ((f"{stem}ed", f"{stem}ing") if stem else ("", ""))
+        return done + space + particle, doing + space + particle
 
 
 def is_verbatim(tool: str) -> bool:
@@ -163,13 +166,14 @@ def of(call: Call) -> Phrase:
     for wording in filter(None, wordings.split(" | ")):
         names = tuple(name for _, name, _, _ in Formatter().parse(wording) if name)
         if all(name in given for name in names):
-            verb, _, subject = wording.format_map(given).partition(" ")
+            verb, subject = _VERB.split(wording, maxsplit=1)[1:]
+            subject = subject.format_map(given)
             if verb == "run" and (file := next(filter(None, (form.fullmatch(subject) for form in _READINGS)), None)):
                 return Phrase(StepKind.READ, "read", file["path"])
             return Phrase(kind, verb, subject, names)
     server, _, tool = call.tool.removeprefix("mcp__").rpartition("__")
     first = next((key for key in given if isinstance(call.arguments.get(key), str)), None)
-    subject = label(tool) + (f" of {server}" if server else "") + (f": {given[first]}" if first else "")
+    subject = label(tool) + (f" ({server})" if server else "") + (f": {given[first]}" if first else "")
     return Phrase(kind if kind is not StepKind.COMMAND else StepKind.TOOL, "use", subject or "a tool")
 
 

@@ -11,13 +11,11 @@ from mustered.runs import run_actions
 from mustered.runs.slots import Slots
 from mustered.runs.tools import connectors
 from mustered.runtimes import claude_routine, connections
-from mustered.server.pages import long_lists, urls
+from mustered.server.pages import long_lists
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.tracker.team import keys
-
-_LINES_SHOWN = 1000
 
 
 @page(
@@ -65,18 +63,4 @@ def _ways_to_connect(session: Session) -> Values:
         "providers": connections.list_providers(session).items,
         "installed": installed,
         "sandbox": get_sandbox(session),
-    }
-
-
-@page("run.html", "/runs/<run_id>", reads=[run_actions.get_run, run_actions.list_approvals])
-def run(session: Session, run_id: str) -> Values:
-    shown = run_actions.get_run(session, run_id)
-    if shown.started:  # An item's reference would come to mean its next run.
-        urls.settle_on(f"/runs/{shown.id}")
-    lines = runs.transcript(session.state, shown.id)
-    return {
-        "run": shown,
-        "lines": lines[-long_lists.shown("lines", _LINES_SHOWN) :],
-        "line_count": len(lines),
-        "approvals": [call for call in run_actions.list_approvals(session).items if call.run == shown.id],
     }

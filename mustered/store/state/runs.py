@@ -373,6 +373,12 @@ def last_message(db: sqlite3.Connection, run_id: str) -> str | None:
     return next((row[0] for row in db.execute(query, (run_id, Said.MESSAGE))), None)
 
 
+def last_words(db: sqlite3.Connection, run_id: str) -> str | None:
+    """The message that its transcript ends with, if it does."""
+    latest = "SELECT kind, text FROM transcripts WHERE run_id = ? ORDER BY number DESC LIMIT 1"
+    return next((text for kind, text in db.execute(latest, (run_id,)) if kind == Said.MESSAGE), None)
+
+
 def forget_words(db: sqlite3.Connection, errand: str) -> list[str]:
     """Everything that was said in an errand's runs goes, and the runs stay. Returns their ids."""
     cleared = f"UPDATE runs SET prompt = NULL, reply = NULL WHERE {_OF_ERRAND} RETURNING id"

@@ -39,7 +39,7 @@ def cli(short_path, led, hosted, home, stack, monkeypatch, kind):
 @both
 @needs_bubblewrap
 def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli):
-    waited = []
+    waited, failing = [], r"printf '\033[31mred\033[0m'; exit 3"
 
     def saying(text, reply):
         def step(call):
@@ -53,7 +53,7 @@ def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli):
     calls = cli(
         [
             saying(
-                "First: use tabs", lambda call: [call.shell("exit 3"), call.tool("comment", ref="WEB-1", body="On it")]
+                "First: use tabs", lambda call: [call.shell(failing), call.tool("comment", ref="WEB-1", body="On it")]
             ),
             saying(LONG, lambda call: [call.tool("get_item", ref="WEB-99")]),
             saying("Third: one more thing", lambda _: "Done"),
@@ -70,6 +70,13 @@ def test_what_a_person_writes_reaches_the_next_step_once_and_in_order(led, cli):
     # Until the model has answered the request that holds it, it does not count as seen.
     assert (waited, unseen(led)) == ([[], ["First:"], ["Second"], ["Third:"]], [])
     assert (run["tokens"], run["cached_tokens"]) == (5 * TOKENS, 5 * CACHED)
+    assert sorted(led.steps(run)) == [
+        "Commented on WEB-1: On it",
+        "Could not read WEB-99: there is no item WEB-99",
+        "Moved WEB-1 to Review",
+        f"{failing}, exit 3",
+    ]
+    assert led.unfolded(run, f"{failing}, exit 3") == [("", failing), ("", "red")]
 
 
 @both
@@ -96,10 +103,10 @@ def test_a_hand_off_in_the_turn_that_missed_a_comment_is_refused_and_a_question_
 @needs_bubblewrap
 def test_a_returning_run_resumes_and_counts_only_its_own_calls_or_else_starts_afresh(led, cli, home):
     def look(call):
-        return [call.shell("echo $MUSTERED_TOKEN remembered-$((6 * 7))")]
+        return [call.shell("echo $MUSTERED_TOKEN remembered-$((6 * 7))"), call.write("README.md", "a\nb\n")]
 
     def comment(call):
-        return [call.tool("comment", ref="WEB-1", body="Back again")]
+        return [call.tool("comment", ref="WEB-1", body="Back again"), call.append("README.md", "b", "c\nd")]
 
     def refuse(call):
         refusal = anthropic_error(400, "invalid_request_error", "This conversation is not valid")
@@ -121,6 +128,10 @@ def test_a_returning_run_resumes_and_counts_only_its_own_calls_or_else_starts_af
         pytest.approx(first["cost"]),
     ]
     assert first["cost"] > 0
+    assert (led.steps(first, "edit"), led.steps(second, "edit")) == (["Wrote README.md +2"], ["Edited README.md +2"])
+    ((path, patch),) = led.unfolded(second, "Edited README.md +2")
+    assert (path, patch.startswith("@@ -"), patch.endswith(" b\n+c\n+d\n")) == ("README.md", True, True)
+    assert led.unfolded(first, *led.steps(first, "command"))[1] == ("", "[secret] remembered-42")
     led.say(ref, "@dev and @qa, have a look")
     for run in led.ended(4)[2:]:
         assert [run[key] for key in ("status", "reply", "tokens")] == ["completed", "Fresh", TOKENS]

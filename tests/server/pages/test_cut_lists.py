@@ -8,7 +8,7 @@ import pytest
 from mustered.automation import schedule_list
 from mustered.bundled import DATA
 from mustered.store.session import DAEMON, Session
-from mustered.store.state import notices, runs, slots
+from mustered.store.state import notices, slots
 from tests.support import chat, routines
 from tests.support.pages import file_many, links, signed_in, words
 
@@ -89,13 +89,6 @@ def test_runs_firings_journals_and_chats(led, browser):
         routines.fire(led, routines.JOURNAL)
         thread = led.do("send_message", text="Hello")["id"]
     led.do("send_message", text="Again", thread=thread), routines.receipts(led)
-    run = led.runs("completed")[0]["id"]
-
-    def transcribe(session):
-        for _ in range(2):
-            runs.record(session.state, run, "2027-01-01T00:00:00Z", runs.Said.MESSAGE, "Hm")
-
-    Session.run(led.workspace, DAEMON, transcribe)
     for path, name, row in (
         ("/agents/dev/activity", "runs", 'id="run-'),
         (f"/items/{ref}", "runs", 'id="run-'),
@@ -103,7 +96,6 @@ def test_runs_firings_journals_and_chats(led, browser):
         ("/journals", "journals", 'id="journal-'),
         (f"/chat/{thread}", "threads", 'href="/chat/\\w+"'),
         (f"/chat/{thread}", "turns", 'id="turn-'),
-        (f"/runs/{run}", "lines", 'id="line-'),
     ):
         said, first, last = unfold(browser, f"{path}?n.{name}=1", name, row)
         assert (path, said, first, last > 1) == (path, f"Showing 1 of {last}", 1, True)
