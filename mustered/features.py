@@ -257,6 +257,7 @@ class Code(Feature):
         from mustered.code.pulls import pull_requests, releases
         from mustered.code.reviews import actions as review_actions
         from mustered.code.reviews import viewed_files
+        from mustered.code.task_clones import clone_changes
         from mustered.code.tools import branch_tools, file_tools, hand_offs
 
         return {
@@ -266,6 +267,7 @@ class Code(Feature):
             "Trying the checks": trials,
             "Files in a run": file_tools,
             "Branches in a run": branch_tools,
+            "What a run has changed": clone_changes,
             "Finishing a run's work": hand_offs,
             "Pull requests": pull_requests,
             "Line comments and reviews": review_actions,

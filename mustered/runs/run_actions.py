@@ -11,7 +11,6 @@ from mustered.model.items import Item
 from mustered.model.journals import Grade, Verdict
 from mustered.model.runs import Run, RunStatus, Trigger, Why
 from mustered.model.runtimes import Runtime
-from mustered.model.steps import ChangedFile
 from mustered.model.times import instant
 from mustered.registry.action import Doc, action
 from mustered.rules.permissions import Permission
@@ -22,7 +21,7 @@ from mustered.runs.slots import Slots
 from mustered.runs.why_waiting import Wait
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import Session
-from mustered.store.state import approvals, calls, chat_threads, runs
+from mustered.store.state import approvals, chat_threads, runs
 from mustered.store.state.approvals import Approval, Decision
 from mustered.store.state.records import CONNECTIONS, PAUSES
 from mustered.store.state.runs import VERDICTS, Said, TranscriptLine
@@ -83,8 +82,6 @@ class RunDetail(RunShape):
     unseen: Sequence[UnseenShape]
     """What its model has yet to get. Once it has, that is a line of the kind `steering` in the transcript."""
     takes_messages: bool
-    changes: Sequence[ChangedFile]
-    """The files that its tools have edited."""
 
 
 @frozen
@@ -160,7 +157,6 @@ def detail(session: Session, run: Run, lines: Sequence[TranscriptLine] = ()) -> 
         transcript=lines,
         unseen=_unseen(session, run),
         takes_messages=run.takes_messages,
-        changes=calls.changed_files(session.state, run.id),
     )
 
 

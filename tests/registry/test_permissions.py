@@ -32,7 +32,7 @@ TABLE = {
         list_issue_syncs list_milestones get_milestone get_insights get_report get_burn_up read_attachment
     """,
     "operator owner admin member": """
-        get_overview list_needs delete_item get_run list_steps get_step start_run tell_run
+        get_overview list_needs delete_item get_run list_steps get_step get_run_changes start_run tell_run
         pause list_approvals decide_approval list_providers list_agents
         list_connectors get_connector list_operators add_operator doctor list_identity_providers
         update_member remove_member create_key list_keys revoke_key create_signin_link end_other_signins

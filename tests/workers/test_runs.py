@@ -151,6 +151,8 @@ def test_a_builtin_run_has_its_files_shell_and_connectors_and_moves_when_its_wor
     assert ("No such file" in said, "[secret]" in said, OTHER_KEY in said) == (True, True, False)
     assert "commit_changes" in model.requests[1].json["messages"][0]["content"].partition("last tool calls")[2]
     assert (second["status"], second["reply"], deployed) == ("completed", "Done", ["7"])
+    assert ws.unfolded(second, "Wrote leak +1")[0][1].startswith("@@ -0,0 +1 @@\n+[secret]\n")
+    assert ws.steps(second)[-2].startswith("Could not push its branch: ")
     assert "app.py:1:print(6 * 7)" in ws.transcript(second)
     assert "holds the stored secret of a provider" in ws.transcript(second)
     assert project.origin.git("log", "--format=%s", f"task/{ref}") == "Answer\nStart"
@@ -216,6 +218,9 @@ def test_the_browser_and_the_shell_keep_the_operators_rules_there_and_end_with_t
     eventually(lambda: browsers(family.pid))
     eventually(lambda: "(image)" in led.transcript(run))
     assert ('button "Buy' in led.transcript(run), "(image)" in led.transcript(run), private.got) == (True, True, [])
+    assert [step["title"] for step in led.do("list_steps", id=run["id"])["items"] if step["pictures"]] == [
+        "Took a screenshot"
+    ]
     assert [each["address"] for each in led.do("list_refused_addresses")["items"]] == [private.place]
     led.do("cancel_run", id=run["id"])
     eventually(lambda: not family.children(recursive=True))

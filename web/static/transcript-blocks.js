@@ -1,7 +1,8 @@
 // A transcript comes in blocks of lines, and only those near the reader's place are in the page. The others leave
 // their room, and keep what was unfolded in them. So scrolling and refreshing cost the same at any length.
 
-import { fetchInTime } from "./api.js";
+import { showTimes } from "./times.js";
+import { fetchPart } from "./transcript-parts.js";
 
 const NEAR_PX = 6000;
 const LINE_PX = 17;
@@ -9,7 +10,6 @@ const AT_ONCE = 2;
 const RETRY_MS = 3000;
 
 const [run, reader, transcript] = ["run", "reader", "transcript"].map((id) => document.getElementById(id));
-const { source } = run.dataset;
 const size = Number(run.dataset.blockLines);
 const lastLine = () => Number(run.dataset.last);
 const numberOf = (row) => Number(row.id.slice("step-".length));
@@ -20,13 +20,6 @@ const near = new Set();
 const loading = new Set();
 const blockOf = (element) => blocks[element.dataset.after / size];
 const endOf = (block) => Math.min(block.after + size, lastLine());
-
-/** Null where it cannot be had. */
-async function fetchPart(path) {
-  const response = await fetchInTime(source + path).catch(() => null);
-  const html = response?.ok && (await response.text().catch(() => null));
-  return html ? Object.assign(document.createElement("template"), { innerHTML: html }).content : null;
-}
 
 async function fill(details) {
   const body = details.querySelector(".step-body");
@@ -76,6 +69,7 @@ async function load(block) {
     }
     block.rows.dataset.through = fresh.dataset.through;
   } else block.rows = fresh;
+  if (block.rows) showTimes(block.rows);
   if (near.has(block)) show(block);
   loading.delete(block);
   loadNearest();

@@ -2,11 +2,12 @@
 
 import { extras } from "./live.js";
 import { catchUp, rowOf } from "./transcript-blocks.js";
+import { showChanges } from "./transcript-changes.js";
+import { source } from "./transcript-parts.js";
 
 const AT_END_PX = 30;
 
 const [run, reader, story, follow] = ["run", "reader", "story", "follow"].map((id) => document.getElementById(id));
-const { source } = run.dataset;
 let isFollowing = "live" in run.dataset;
 let lastSeen = run.dataset.last;
 let lastTop = 0;
@@ -65,6 +66,7 @@ document.addEventListener("refreshed", () => {
   if (run.dataset.source !== source) return location.reload();
   catchUp();
   settle();
+  showChanges();
 });
 
 addEventListener("hashchange", goToLinkedStep);
@@ -75,3 +77,4 @@ catchUp();
 settle();
 if (document.activeElement === document.body) reader.focus({ preventScroll: true, focusVisible: false });
 goToLinkedStep();
+showChanges();

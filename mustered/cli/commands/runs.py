@@ -43,6 +43,13 @@ def _why(run: Json) -> str:
     return f"{said} (on the fallback {run['provider']})" if run["fallback"] and run["started"] else str(said)
 
 
+def _follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> None:
+    from mustered.code.task_clones import clone_changes  # The other commands need none of git's code.
+
+    run = transcripts.follow(cli, run_id, full=full, wait=wait)
+    cli.show(run | {"changes": cli.call(clone_changes.get_run_changes, id=run["id"])["files"]}, _summary)
+
+
 def _summary(run: Json) -> None:
     tokens = run["tokens"] and tokens_used(run["tokens"], run.get("cached_tokens"))
     known = (run["steps"] and counted(run["steps"], "step"), tokens)
@@ -51,9 +58,9 @@ def _summary(run: Json) -> None:
     if run["provider"]:
         served = " on ".join(filter(None, (run["model"], run["provider"])))
         output.text(f"served by: {served}" + (f" (fallback {run['fallback']})" if run["fallback"] else ""))
-    if changes := run.get("changes"):
+    if changes := run["changes"]:
         counts = line_counts(*(sum(file[key] for file in changes) for key in ("added", "removed")))
-        output.text(f"edited: {some_of([file['path'] for file in changes])} {counts}".rstrip())
+        output.text(f"changed: {some_of([file['path'] for file in changes])} {counts}".rstrip())
     if waits := run["waits"]:
         output.text(f"waits: {waits['text']}" + (f"\n  → {waits['fix']}" if waits["fix"] else ""))
     for key in ("link", "reply"):
@@ -86,7 +93,7 @@ def _page(page: Json) -> None:
 @_full
 def show_run(cli: Invocation, id: str, full: bool) -> None:
     """Show a run and its transcript."""
-    cli.show(transcripts.follow(cli, id, full=full, wait=False), _summary)
+    _follow(cli, id, full=full, wait=False)
 
 
 @run.command("watch")
@@ -99,7 +106,7 @@ def watch_run(cli: Invocation, id: str, full: bool) -> None:
         output.note(f"{found['agent']}'s run has not started yet. See what it waits for: mustered why {found['ref']}")
     if _is_braked(found) and not found["started"]:
         output.note(f"{sentence(found['waits']['text'])}\n  → {found['waits']['fix']}")
-    cli.show(transcripts.follow(cli, found["id"], full=full, wait=True), _summary)
+    _follow(cli, found["id"], full=full, wait=True)
 
 
 @run.command("step")

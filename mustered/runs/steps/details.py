@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mustered.model.runs import Run
-from mustered.model.steps import Edit, Part, PartKind, Step, StepKind
+from mustered.model.steps import Edit, Outcome, Part, PartKind, Step, StepKind
 from mustered.model.terminal_text import as_shown, without_escapes
 from mustered.runs.steps import phrases, rows, tool_texts
 from mustered.runs.steps.tool_texts import Call, Result
@@ -29,7 +29,8 @@ def parts(session: Session, run: Run, step: Step) -> list[Part]:
     call, answer = tool_texts.call_in(line.text, mask), calls.result(db, run.id, step.number)
     found = [*_of_call(call, step), *_if_cut(line.text)]
     if answer is not None:
-        result = tool_texts.result_in(answer, mask, is_verbatim=phrases.is_verbatim(call.tool))
+        has_passed = step.outcome is Outcome.DONE
+        result = tool_texts.result_in(answer, mask, is_verbatim=phrases.is_verbatim(call.tool), has_passed=has_passed)
         found += _of_result(result, answer, step, call.tool)
     return found
 

@@ -37,6 +37,8 @@ _OWN = {
         "get_pull_request": "read the changes to {path} | read the pull request of {ref} | read the pull request",
         "close_pull_request": "close the pull request of {ref} | close the pull request",
         "merge_pull_request": "merge the pull request of {ref} | merge the pull request",
+        "list_review_threads": "read the review threads of {ref} | read the review threads",
+        "comment_on_code": "comment on {path}:{line}: {text} | reply in a thread: {text}",
         "open_release": "ask for the release of {ref} | ask for a release",
         "verify": "verify the proofs of {ref} | verify the proofs",
     },
@@ -115,6 +117,7 @@ _IRREGULAR = {
     "take": ("Took", "Taking"),
     "get": ("Got", "Getting"),
     "commit": ("Committed", "Committing"),
+    "reply": ("Replied", "Replying"),
     "verify": ("Verified", "Verifying"),
 }
 _VERB = re.compile(r"^(\w+(?: (?:for|on|up|into))?) ")

@@ -60,7 +60,10 @@ def _of_a_call(row: Row, run: Run, mask: Masker) -> Step:
     line = row.line
     phrase = phrases.of(call := tool_texts.call_in(line.text, mask))
     if row.result is not None:
-        result = tool_texts.result_in(row.result, mask, is_verbatim=phrases.is_verbatim(call.tool))
+        has_passed = row.expects_result and not row.failed
+        result = tool_texts.result_in(
+            row.result, mask, is_verbatim=phrases.is_verbatim(call.tool), has_passed=has_passed
+        )
         outcome, verb, remark = _ending(row, call, phrase, result)
     elif row.expects_result and not run.ended:
         outcome, verb, remark = Outcome.RUNNING, phrase.doing, ""
@@ -81,7 +84,7 @@ def _ending(row: Row, call: Call, phrase: Phrase, result: Result) -> tuple[Outco
     exit_code, note = row.exit_code, ""
     if call.tool in ("run_command", "start_app"):
         exit_code, note = result.facts.get("status"), str(result.facts.get("note") or "")
-    elif call.tool == "Bash" and (row.failed or not row.expects_result):  # One that passed may print those words.
+    elif call.tool == "Bash":
         exit_code = result.exit_code
     if exit_code and phrase.kind is StepKind.COMMAND:
         return Outcome.FAILED, "", f", exit {exit_code}"

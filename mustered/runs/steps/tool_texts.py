@@ -35,9 +35,9 @@ class Result:
 
 def call_in(line: str, mask: Masker) -> Call:
     """A line has the tool's name and then its arguments, which a model may have written as anything."""
-    found = _CALL.fullmatch(line)
+    found = _CALL.fullmatch(line := without_escapes(line, mask))
     tool, written = (found[1], found[2]) if found else line.partition(" ")[::2]
-    call = Call(without_escapes(tool, mask), _arguments(written, mask))
+    call = Call(tool, _arguments(written, mask))
     if call.tool == "use_tool" and isinstance(name := call.arguments.get("name"), str):
         inner = call.arguments.get("arguments")
         beside = {key: value for key, value in call.arguments.items() if key not in ("name", "arguments")}
@@ -51,9 +51,11 @@ def _arguments(written: str, mask: Masker) -> dict[str, Any]:
     return value if isinstance(value, dict) else {} if value in _EMPTY else {"input": value}
 
 
-def result_in(line: str, mask: Masker, *, is_verbatim: bool) -> Result:
-    """What a CLI's own tool has read or printed `is_verbatim`, even if that is JSON."""
+def result_in(line: str, mask: Masker, *, is_verbatim: bool, has_passed: bool = False) -> Result:
+    """What a CLI's own tool has read or printed `is_verbatim`, even if that is JSON or looks like an error."""
     text = without_escapes(line, mask)
+    if is_verbatim and has_passed:
+        return Result(text, {})
     if exited := _CLAUDES_EXIT.match(text):
         return Result(text[exited.end() :], {}, exit_code=int(exited[1]))
     if error := _CLAUDES_ERROR.fullmatch(text):
@@ -78,7 +80,7 @@ def result_in(line: str, mask: Masker, *, is_verbatim: bool) -> Result:
 def _value_in(written: str, mask: Masker) -> Any:
     """The text itself, where it is no JSON. A line that was cut gives what it has."""
     with suppress(ValueError):
-        return from_json(written, allow_partial=False) if "\\" not in written else _cleaned(from_json(written), mask)
+        return _cleaned(from_json(written), mask)
     with suppress(ValueError):
         if written.startswith('{"') and (value := from_json(written, allow_partial="trailing-strings")):
             with suppress(ValueError):  # Whole JSON with something after it is no cut line.

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from flask import Blueprint, Response, get_template_attribute, request
 
+from mustered.code.task_clones import clone_changes
 from mustered.model.errors import NotFound
 from mustered.model.runs import Run
 from mustered.model.steps import duration
@@ -30,14 +31,15 @@ def run(session: Session, run_id: str) -> Values:
     db, found = session.state, run_actions.readable(session, run_id)
     if found.started:  # An item's reference would come to mean its next run.
         urls.settle_on(f"/runs/{found.id}")
-    last = runs.last_line(db, found.id)
-    starts = range(0, last, BLOCK_LINES) if request.args.get(f"{long_lists.PREFIX}steps") != "0" else range(0)
+    last, is_first = runs.last_line(db, found.id), f"{long_lists.PREFIX}steps" not in request.args
+    starts = range(0, last if is_first else 0, BLOCK_LINES)
     shown = starts[:1] if found.ended else starts[-2:]
     item = queue.item_of(session, found)
     pulls = [pull for pull in repositories.pulls_of(db, item.id) if not pull.is_release] if item else []
     return {
         "run": run_actions.detail(session, found),
         "item": item,
+        "changes": calls.changed_files(db, found.id) if is_first else (),
         "pull": max(pulls, key=lambda pull: pull.number, default=None),
         "seconds": found.seconds,
         "last_line": last,
@@ -81,6 +83,11 @@ def blueprint(gate: Gate) -> Blueprint:
                 markup.Context.of(session, request.script_root),
             )
             return macro("unfolded")(step, found.id, text, session.local_now.tzinfo)
+
+    @routes.get("/runs/<run_id>/changes")
+    def changes(run_id: str) -> str:
+        with reading(run_id) as (session, found):
+            return macro("changes")(**vars(clone_changes.get_run_changes(session, found.id)))
 
     @routes.get(f"/api/runs/<run_id>/steps/<{_NUMBER}:number>/pictures/<{_NUMBER}:place>")
     def picture(run_id: str, number: int, place: int) -> Response:

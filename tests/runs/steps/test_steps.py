@@ -190,7 +190,7 @@ def test_the_cli_prints_the_same_rows_and_any_step_whole(led, run):
     shown = led.cli("run", "show", "WEB-1").stdout
     for row in ("   6 ✓ Read app/auth.py\n", "  12 ✗ pytest, exit 1  (4s)\n", "  18 ✓ Edited README.md +2\n"):
         assert row in shown
-    assert "… Running ruff check" in shown and "edited: README.md, app/auth.py +5 \N{MINUS SIGN}2\n" in shown
+    assert "… Running ruff check" in shown and "changed: README.md, app/auth.py +5 \N{MINUS SIGN}2\n" in shown
     assert ("FAILURES" in shown, "FAILURES" in led.cli("run", "show", "WEB-1", "--full").stdout) == (False, True)
     assert led.cli("run", "step", "WEB-1", "18").stdout.endswith("README.md:\n@@ -1 +1,3 @@\n # App\n+\n+Hi\n")
     assert "has no step 13" in led.cli("run", "step", "WEB-1", "13", code=1).stderr
