@@ -29,7 +29,7 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-# PARTS chooses among cli, browser, reads, writes, daemon, growth, clones, team and cost. The first run generates the boards.
+# PARTS chooses among cli, browser, diff, transcript, reads, writes, daemon, growth, clones, team and cost. The first run generates the boards.
 bench: browser .venv-bench/ready .venv-bench/0.1.0/ready
 	@$(BIN)/python -m benchmarks.speed $(PARTS)
 

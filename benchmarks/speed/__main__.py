@@ -10,7 +10,7 @@ import click
 
 from tests.support.home import leave_users_home
 
-_PARTS = ("cli", "browser", "diff", "reads", "writes", "daemon", "growth", "clones", "team", "cost")
+_PARTS = ("cli", "browser", "diff", "transcript", "reads", "writes", "daemon", "growth", "clones", "team", "cost")
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

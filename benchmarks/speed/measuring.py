@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from propcache.api import cached_property
 
-from benchmarks.speed import boards, clones, commands, growth, large_diff, load, servers
+from benchmarks.speed import boards, clones, commands, growth, large_diff, load, long_transcript, servers
 from benchmarks.speed.boards import MUSTERED, run
 from benchmarks.speed.commands import BACKLOG, WRITES
 from benchmarks.speed.team import rows
@@ -128,6 +128,9 @@ class Run:
                 ours[count] = servers.board_seconds(server, rounds=7)
         yield _faster("board usable in the browser", theirs, ours[SMALL], 10)
         yield _scaled("board usable in the browser", ours[SMALL], ours[LARGE])
+
+    def transcript(self):
+        return long_transcript.measure(self.folder / "transcript")
 
     def diff(self):
         return large_diff.measure(self.folder / "diff")

@@ -33,6 +33,7 @@ OTHER_ROUTES = {
     "GET /api/help": "This reference, in plain text.",
     "GET /api/openapi.json": "The same as OpenAPI 3.1, with the shape of each result.",
     "GET /api/files/PATH": "An attachment's bytes.",
+    "GET /api/runs/ID/steps/STEP/pictures/N": "One of a step's pictures, counted from 1. People only.",
     "GET /api/export.csv": "An export as a download; also `.json`, and `.zip` for a site. It takes `board`.",
     "POST /api/preview": "`text` in Markdown, as `html`.",
     "GET /api/organizations": "This organization, and for a browser the others that it is signed in to.",
