@@ -62,7 +62,7 @@ def test_a_connection_is_tested_and_a_live_run_is_steered_redirected_and_ended(p
     page.get_by_role("button", name="Stop and redirect").click()
     expect(page).not_to_have_url(first)
     page.get_by_text("Read its briefing").click(timeout=60_000)
-    expect(page.locator("#transcript .briefing blockquote")).to_contain_text("Start again")
+    expect(page.locator("#transcript .briefing blockquote").last).to_contain_text("Start again")
     page.get_by_role("button", name="End run").click()
     expect(page.locator("#summary")).to_contain_text("cancelled")
 

@@ -46,3 +46,7 @@ def test_a_long_live_transcript_follows_and_keeps_the_readers_place_and_what_the
     expect(page.get_by_label("Message")).to_be_in_viewport()
     page.evaluate("location.hash = 'step-12'")
     expect(page.locator("#step-12 pre.text")).to_be_in_viewport()
+    row("file_32.py").first.evaluate("row => row.scrollIntoView()")
+    page.reload()
+    expect(row("file_32.py").first).to_be_in_viewport()
+    expect(page.locator("#changed")).to_contain_text("6 files")

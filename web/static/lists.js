@@ -36,7 +36,7 @@ async function keepPlace() {
   const left = JSON.parse(forTab.get(key));
   document.addEventListener("scroll", ({ target }) => scrolled.add(target.scrollingElement ?? target), true);
   addEventListener("pagehide", () => {
-    const scrolls = [...scrolled].filter((each) => each.isConnected).map((each) => [selectorOf(each), each.scrollLeft, each.scrollTop]);
+    const scrolls = [...scrolled].filter((each) => each.isConnected && !each.matches("[data-own-place]")).map((each) => [selectorOf(each), each.scrollLeft, each.scrollTop]);
     const row = document.activeElement.closest(".card, [data-item]")?.id;
     if (scrolls.length || row || `${extras}`) forTab.set(key, JSON.stringify({ extras: `${extras}`, scrolls, row }));
   });

@@ -75,7 +75,9 @@ async function load(block) {
   loadNearest();
 }
 
+/** After each change to the blocks. */
 function loadNearest() {
+  transcript.dispatchEvent(new Event("rows-changed", { bubbles: true }));
   const distance = ({ element }) => Math.abs(element.getBoundingClientRect().top + element.offsetHeight / 2 - innerHeight / 2);
   const wanted = [...near].filter((block) => !loading.has(block) && firstWanted(block));
   for (const block of wanted.sort((one, other) => distance(one) - distance(other))) if (loading.size < AT_ONCE) load(block);

@@ -39,6 +39,11 @@ _OWN = {
         "merge_pull_request": "merge the pull request of {ref} | merge the pull request",
         "list_review_threads": "read the review threads of {ref} | read the review threads",
         "comment_on_code": "comment on {path}:{line}: {text} | reply in a thread: {text}",
+        "edit_review_comment": "edit its comment: {text}",
+        "delete_review_comment": "delete one of its comments",
+        "resolve_thread": "resolve a thread",
+        "reopen_thread": "reopen a thread",
+        "review_pull_request": "review the pull request of {ref} | review the pull request",
         "open_release": "ask for the release of {ref} | ask for a release",
         "verify": "verify the proofs of {ref} | verify the proofs",
     },
@@ -166,6 +171,9 @@ def of(call: Call) -> Phrase:
     if call.tool == TITLED and "title" in given:
         return Phrase(StepKind.TOOL, "", given["title"], ("title",))
     kind, wordings = _WORDINGS.get(call.tool, (StepKind.TOOL, ""))
+    if call.tool == "finish_review" and isinstance(approves := call.arguments.get("approve"), bool):
+        verdict = "approve the work" if approves else "ask for changes"
+        wordings = f"{verdict}: {{summary}} | {verdict}"
     for wording in filter(None, wordings.split(" | ")):
         names = tuple(name for _, name, _, _ in Formatter().parse(wording) if name)
         if all(name in given for name in names):

@@ -87,6 +87,7 @@ def blueprint(gate: Gate) -> Blueprint:
     @routes.get("/runs/<run_id>/changes")
     def changes(run_id: str) -> str:
         with reading(run_id) as (session, found):
+            urls.settle_on(f"/runs/{found.id}")
             return macro("changes")(**vars(clone_changes.get_run_changes(session, found.id)))
 
     @routes.get(f"/api/runs/<run_id>/steps/<{_NUMBER}:number>/pictures/<{_NUMBER}:place>")
