@@ -25,7 +25,8 @@ def test_a_routine_is_made_run_edited_and_explained_in_the_browser(ws, page, go)
     page.locator("#prompt").get_by_role("button", name="Save").click()
     expect(page.locator("#prompt .shown")).to_contain_text("List the vendors.")
     fire(ws, "Acme\n\nWHY: list them\nHYPOTHESIS: the old CSV layout")
-    for part in ("+List the vendors.", "its health check", "the old CSV layout"):
+    expect(page.locator("#drift .diff-code.added")).to_contain_text(["List the vendors."])
+    for part in ("its health check", "the old CSV layout"):
         expect(page.locator("#drift")).to_contain_text(part)
     assert [page.locator(f"#chart .{result}").count() for result in ("passed", "failed")] == [1, 1]
 
