@@ -70,6 +70,8 @@ class Row:
 
 def keep(db: sqlite3.Connection, run_id: str, time: str, entry: Entry) -> None:
     """The caller has masked it. A call that is reported again before its result takes the place of the first."""
+    if entry.kind is Said.OUTPUT and runs.is_full(db, run_id):
+        return  # A command that prints without end must not keep others from writing.
     with atomic(db):
         waiting = "SELECT number FROM calls INDEXED BY calls_result WHERE run_id = ? AND result IS NULL AND call_id = ?"
         call = (

@@ -328,6 +328,12 @@ def record(
         return last + 1 if fits else None
 
 
+def is_full(db: sqlite3.Connection, run_id: str) -> bool:
+    """Whether its transcript has said that it keeps no more."""
+    query = "SELECT 1 FROM transcript_sizes WHERE run_id = ? AND size > ?"
+    return bool(db.execute(query, (run_id, TRANSCRIPT_SIZE)).fetchone())
+
+
 def takes_more(db: sqlite3.Connection, run_id: str, size: int, most: int | None = None) -> bool:
     """Whether its transcript has room for that, which then counts as used."""
     grown = (
