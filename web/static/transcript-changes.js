@@ -1,4 +1,4 @@
-// The files that a live run has changed. Looking into its clone takes a moment, so that is done apart from the page's
+// The files that a run has changed. Looking into its clone takes a moment, so that is done apart from the page's
 // refresh, and only now and then.
 
 import { extras } from "./live.js";
@@ -9,7 +9,7 @@ const PAUSE_MS = 5000;
 
 const [run, changes] = ["run", "changes"].map((id) => document.getElementById(id));
 const mark = () => `${run.dataset.last} ${"live" in run.dataset}`;
-let shown = "live" in run.dataset ? null : mark();
+let shown = null;
 let [isLooking, length] = [false, null];
 
 async function look() {

@@ -44,7 +44,7 @@ def _why(run: Json) -> str:
 
 
 def _follow(cli: Invocation, run_id: str, *, full: bool, wait: bool) -> None:
-    from mustered.code.task_clones import clone_changes  # The other commands need none of git's code.
+    from mustered.code.task_clones import clone_changes  # It is slow to import.
 
     run = transcripts.follow(cli, run_id, full=full, wait=wait)
     cli.show(run | {"changes": cli.call(clone_changes.get_run_changes, id=run["id"])["files"]}, _summary)

@@ -9,7 +9,7 @@ from mustered.code import branch_conflicts, tool_offers
 from mustered.code.mirrors import missing_branches, submodule_mirrors
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.pulls import repository_refresh
-from mustered.code.task_clones import submodules, task_folders
+from mustered.code.task_clones import clone_changes, submodules, task_folders
 from mustered.code.task_clones.clone_status import COMMIT, Status
 from mustered.code.task_clones.clones import Clone
 from mustered.code.tools import branch_rewrites, push_checks
@@ -103,6 +103,7 @@ def push(clone: Clone, mirror: Mirror, tip: str) -> None:
         mirror.fetch(unless_since=asked)  # A rule for a filter may have come since the run began.
         push_checks.prepare(mirror, tip, branch)
         clone.note(pushed_by=tuple(dict.fromkeys((*clone.kept.pushed_by, clone.session.actor.handle))))
+        clone_changes.note_push(mirror, tip)
         if not mirror.push(tip, branch):
             raise Conflict(f"{branch} has commits that your clone lacks", hint="call update_branch, then push again")
         repository_refresh.take_in(mirror)

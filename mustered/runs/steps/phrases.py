@@ -191,4 +191,5 @@ def of(call: Call) -> Phrase:
 def _short(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(filter(None, map(_short, value)))
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    first, _, rest = str(value).strip().partition("\n\n") if isinstance(value, str | int | float) else ("", "", "")
+    return f"{first} …" if rest else first

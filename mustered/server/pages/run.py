@@ -39,7 +39,6 @@ def run(session: Session, run_id: str) -> Values:
     return {
         "run": run_actions.detail(session, found),
         "item": item,
-        "changes": calls.changed_files(db, found.id) if is_first else (),
         "pull": max(pulls, key=lambda pull: pull.number, default=None),
         "seconds": found.seconds,
         "last_line": last,
