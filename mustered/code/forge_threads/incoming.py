@@ -207,7 +207,9 @@ def _with_copies(ledger: Ledger, listed: dict[str, ForgeRemark], said: Sequence[
         if paired.isdisjoint(copy.ids) and (copy.ids in copies or not own.isdisjoint(copy.ids)):
             copies[copy.ids] = copy
             paired.update(copy.ids)
-    return replace(ledger, copies=tuple(copies.values()), tried=tuple(e for e in ledger.tried if e not in paired))
+    tried = tuple(each for each in ledger.tried if each not in paired)
+    trouble = ledger.trouble if tried == ledger.tried else None  # Only its reply was lost.
+    return replace(ledger, copies=tuple(copies.values()), tried=tried, trouble=trouble)
 
 
 def _with_verdicts(mirror: Mirror, pull: Pull, item: Item, there: ForgeDiscussion, ledger: Ledger) -> Ledger:

@@ -17,7 +17,7 @@ from mustered.code.reviews.consequences import Sent
 from mustered.code.reviews.sending import NewComment
 from mustered.code.reviews.threads import Discussion
 from mustered.model.code import Pull
-from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused, Unreachable
+from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, NotFound, Refused, Unreachable
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.reviews import Draft, Remark, Review, Side, Thread, Verdict
@@ -250,10 +250,10 @@ def _meant(session: Session, ref: str | None, number: int | None) -> tuple[Item,
 
 
 def _looked_up(session: Session, item: Item, pull: Pull, commit: str | None) -> Pull:
-    """As it stands now, unless the caller names a commit that is here. A repository that is down stops no review."""
+    """As it stands now, unless the caller names a commit that is here. No outage or refusal stops a review."""
     mirror = Mirror.of(session, item.board)
     if not (commit and commit_named(mirror, commit)):
-        with suppress(Unreachable), mirror.held():
+        with suppress(Unreachable, Busy, Refused), mirror.held():
             return repository_refresh.refreshed(mirror, pull)
     return pull
 

@@ -79,6 +79,7 @@ def test_each_comment_arrives_once_through_a_lost_reply_a_crash_an_outage_and_a_
 
     hub.refusing_once[POST] = Refusal(403, "You have exceeded a secondary rate limit", {"Retry-After": "600"})
     desk.comment("Five"), desk.send()
+    desk.comment("Six", commit=None)
     assert "rate limit is reached until" in desk.read()["unsent"]["trouble"]
 
 
