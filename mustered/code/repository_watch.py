@@ -16,7 +16,7 @@ from mustered.code.pulls import (
     small_fixes,
 )
 from mustered.code.task_clones import clone_removal
-from mustered.model.errors import Busy, MusteredError
+from mustered.model.errors import Busy, MusteredError, NotFound
 from mustered.model.frozen import frozen
 from mustered.model.times import instant
 from mustered.store.session import DAEMON, Session
@@ -58,8 +58,8 @@ def chore(workspace: Workspace) -> float:
         repository_events.tell_all(session)
         clone_removal.sweep(session)
         for board in attached.values():
-            with suppress(Busy):  # The next pass sends them.
-                outgoing.send_all(workspace, board)
+            with suppress(Busy, NotFound):  # The next pass sends them, unless the repository has been detached.
+                outgoing.send_all(Mirror.of(session, board), board)
     return _POLL.total_seconds() / 4 if attached else 3600
 
 

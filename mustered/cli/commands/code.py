@@ -1,6 +1,6 @@
 """Commands for a board's repository, its pull requests and its releases."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from mustered.code.merge_queue import merges, reverts
 from mustered.code.pulls import own_checks, personal_clones, pull_requests, releases
 from mustered.code.reviews import actions as review_actions
 from mustered.code.tools import branch_tools, hand_offs
-from mustered.model.words import counted, some_of
+from mustered.model.words import counted
 from mustered.registry.action import Json, to_json
 
 
@@ -37,8 +37,6 @@ def _summary(found: Json) -> None:
         output.text(line)
     if found["approvers"]:
         output.text(f"It waits for {' and '.join(found['approvers'])} or an admin.")
-    for line in _verdicts(found["review"]):
-        output.text(line)
     output.table(("CHECK", "OUTCOME", "URL"), ((c["name"], c["outcome"], c["url"]) for c in found["checks"]))
     for line in (*_notes(found), *(c["summary"] for c in found["checks"] if c["outcome"] == "failed" and c["summary"])):
         output.text(line)
@@ -48,14 +46,6 @@ def _summary(found: Json) -> None:
     for warning in found["warnings"]:
         output.text(f"warning: {warning['path']} {warning['text']}", fg="yellow")
     _ships(found["ships"], output.text)
-
-
-def _verdicts(standing: Json) -> Iterator[str]:
-    for key, did in (("approved_by", "Approved"), ("changes_requested_by", "Changes requested")):
-        if standing[key]:
-            yield f"{did} by {some_of(standing[key])}."
-    if wait := standing["wait"]:
-        yield f"No agent merges it yet: {wait['text']}."
 
 
 def _ships(found: Json | None, say: Callable[[str], None]) -> None:

@@ -22,7 +22,6 @@ from mustered.runs.reviews import verdicts
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import repositories
 from mustered.store.state.records import OPERATORS
-from mustered.store.workspace import Workspace
 from mustered.tracker.reviews import remarks
 
 _PAUSE = timedelta(minutes=1)
@@ -46,17 +45,16 @@ class _Request:
     names_a_commit: bool = False
 
 
-def send_all(workspace: Workspace, board: str) -> None:
-    """Where nothing is owed, it asks the forge nothing."""
-    with Session.open(workspace, DAEMON) as session:
-        repository = Mirror.of(session, board).repository.id
-        numbers = sorted(int(key.split()[1]) for key in WATCHED.keys(session.state) if key.startswith(repository))
-        due = [n for n in numbers if _is_due(session, repositories.get_pull(session.state, repository, n))]
-    for number in due:
+def send_all(mirror: Mirror, board: str) -> None:
+    """Where nothing is owed, it asks the forge nothing. Others get their turn at the mirror after each request."""
+    session, repository = mirror.session, mirror.repository.id
+    for number in sorted(int(key.split()[1]) for key in WATCHED.keys(session.state) if key.startswith(repository)):
+        if not _is_due(session, repositories.get_pull(session.state, repository, number)):
+            continue
         for _ in range(_MOST_REQUESTS):
-            with Session.open(workspace, DAEMON) as session, (mirror := Mirror.of(session, board)).held():
-                pull = repositories.get_pull(session.state, repository, number)
-                if not (pull and mirror.repository.id == repository and _send_next(mirror, pull)):
+            with Session.open(session.workspace, DAEMON) as now, (own := Mirror.of(now, board)).held():
+                pull = repositories.get_pull(now.state, repository, number)
+                if not (pull and own.repository.id == repository and _send_next(own, pull)):
                     break
 
 
@@ -68,11 +66,14 @@ def _is_due(session: Session, pull: Pull | None) -> bool:
     is_left = (WATCHED.get(session.state, pull.key) or "") < instant(session.now - _WATCHED_AFTER_THE_END)
     if not pull.is_open and is_left and owed <= {e.id for e in ledger.setbacks if e.count >= _TRIES_AFTER_THE_END}:
         WATCHED.delete(session.state, pull.key)
+        if not (ledger.taken or ledger.copies):
+            LEDGERS.delete(session.state, pull.key)
     return not _waits(session, ledger.paused_until) and bool(owed - _held_back(session, ledger))
 
 
 def _waits(session: Session, until: str) -> bool:
-    return instant(session.now) < until <= instant(session.now + _LONGEST_PAUSE)
+    now = session.workspace.clock()
+    return instant(now) < until <= instant(now + _LONGEST_PAUSE)
 
 
 def _held_back(session: Session, ledger: Ledger) -> set[str]:
@@ -83,13 +84,17 @@ def _send_next(mirror: Mirror, pull: Pull) -> bool:
     """Whether to go on. The forge is read first each time, so nothing is sent that it has already."""
     session, db = mirror.session, mirror.session.state
     try:
+        session.move_on()  # It may have waited for the mirror.
         there = incoming.take_in(mirror, pull, is_thorough=False)
         ledger = LEDGERS.get(db, pull.key)
         if not (there and ledger) or _waits(session, ledger.paused_until):
             return False
         ledger = replace(ledger, paused_until="", trouble=None)
         if request := next(_Plan(mirror, pull, there, ledger).requests(), None):
-            tried, until = tuple(dict.fromkeys((*ledger.tried, *request.ids))), instant(session.now + _PAUSE)
+            tried, until = (
+                tuple(dict.fromkeys((*ledger.tried, *request.ids))),
+                instant(session.workspace.clock() + _PAUSE),
+            )
             LEDGERS.put(db, pull.key, replace(ledger, tried=tried, paused_until=until))
             ledger = _attempt(session, replace(ledger, tried=tried), request)
         LEDGERS.put(db, pull.key, ledger)
