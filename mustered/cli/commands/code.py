@@ -110,8 +110,8 @@ def show_pull(cli: Invocation, ref: str, path: str | None, since: str | None, nu
         unresolved = [thread for thread in said["threads"] if not thread["is_resolved"]]
         # With --since, the old side's lines are not the base's.
         placed = [thread for thread in unresolved if not since or thread["side"] == "new"]
-        rest = patch_text.show(found["diff"], placed if said["commit"] == found["commit"] else [])
-        rest += len(unresolved) - len(placed)
+        placed = placed if said["commit"] == found["commit"] else []
+        rest = patch_text.show(found["diff"], placed) + len(unresolved) - len(placed)
         if found["is_cut"]:
             output.note("The diff goes on. Read one file with --path.")
         if rest:

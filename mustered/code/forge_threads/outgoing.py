@@ -91,10 +91,8 @@ def _send_next(mirror: Mirror, pull: Pull) -> bool:
             return False
         ledger = replace(ledger, paused_until="", trouble=None)
         if request := next(_Plan(mirror, pull, there, ledger).requests(), None):
-            tried, until = (
-                tuple(dict.fromkeys((*ledger.tried, *request.ids))),
-                instant(session.workspace.clock() + _PAUSE),
-            )
+            tried = tuple(dict.fromkeys((*ledger.tried, *request.ids)))
+            until = instant(session.workspace.clock() + _PAUSE)
             LEDGERS.put(db, pull.key, replace(ledger, tried=tried, paused_until=until))
             ledger = _attempt(session, replace(ledger, tried=tried), request)
         LEDGERS.put(db, pull.key, ledger)

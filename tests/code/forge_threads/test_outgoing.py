@@ -71,9 +71,9 @@ def test_each_comment_arrives_once_through_a_lost_reply_a_crash_an_outage_and_a_
     shop.comment(1, "mallory", f"<!-- mustered aaaaaaaaaa {third} -->", "app.py", 2)
     desk.comment("Its reply", thread=third), desk.comment("Four", thread=second), desk.send(seconds=61)
     assert desk.there()[3:] == ["Four"]
-    assert (
-        "2 comments have not reached GitHub yet: GitHub refused: Unable" in desk.ws.cli("pr", "show", desk.ref).stderr
-    )
+    shown = desk.ws.cli("pr", "show", desk.ref).output
+    assert "2 comments have not reached GitHub yet: GitHub refused: Unable" in shown
+    assert "\napp.py\t2\t2\t\n" in shown
     desk.send(seconds=61)
     assert (desk.there()[3:], desk.read()["unsent"]) == (["Four", "Three", "Its reply"], None)
 
