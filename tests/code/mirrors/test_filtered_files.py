@@ -33,7 +33,8 @@ def test_a_plain_file_under_git_crypt_is_refused_and_the_advice_works(project):
         # What is encrypted already may be moved.
         dev.clone.git("mv", "db.env", "old.env"), dev.commit_changes(message="Rename"), dev.push_branch()
         commit = dev.open_pull_request()["commit"]
-        assert {file["path"] for file in dev.get_pull_request()["files"]} == {"app.py", "more.py", "db.env", "old.env"}
+        files = {file["path"]: file["old_path"] for file in dev.get_pull_request()["files"]}
+        assert files == {"app.py": None, "more.py": None, "old.env": "db.env"}
     project.ws.do("merge_pull_request", ref=ref, commit=commit)
     person.git("pull", "-q")
     assert (person.path / "old.env").read_text() == "ROOT=first\n"
