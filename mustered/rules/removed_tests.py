@@ -113,7 +113,7 @@ def warnings(changes: Sequence[FileChange]) -> list[ReviewWarning]:
     for case in before:
         if (heir := heirs.get(case)) is None:
             names[case.path, "is deleted, with {}" if case.path in deleted else "loses {}"].append(case.name)
-        elif _count(_SKIP, heir.lines) > _count(_SKIP, case.lines):
+        elif heir.lines != case.lines and _count(_SKIP, heir.lines) > _count(_SKIP, case.lines):
             names[heir.path, "now skips {}"].append(heir.name)
         elif _is_emptied(case, heir):
             names[heir.path, "no longer asserts anything in {}"].append(heir.name)

@@ -100,7 +100,7 @@ def picture_type(path: str) -> str | None:
     return _PICTURE_TYPES.get(posixpath.splitext(path)[1].lower())
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def _files(folder: Path, base: str, old: str, new: str) -> tuple[File, ...]:
     """An open page asks again after every change to the board."""
     listed = git.run(folder, "diff-tree", "-r", "-z", "--raw", "--numstat", *_COMPARED, old, new)
