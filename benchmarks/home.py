@@ -12,6 +12,7 @@ import click
 from tests.support.home import furnish, leave_users_home
 
 ITEMS, AGENTS, QUEUED, FAILED, PULLS, FOR_ME, RUNS_A_DAY, PAST_RUNS = 10_000, 200, 1000, 50, 100, 10, 2000, 200_000
+WEEK = 7 * RUNS_A_DAY
 PATHS = ("/home", "/boards/WEB", "/search")
 
 
@@ -65,11 +66,11 @@ def add_work(session, in_review, others):
             for _ in range(20):
                 runs.record(db, run.id, now, runs.Said.MESSAGE, "I will read the tests first.")
         runs.save(db, run)
-    add_ended(session, range(7 * RUNS_A_DAY))
+    add_ended(session, range(WEEK))
 
 
 def add_ended(session, ages):
-    """One in ten failed. Those older than a week each left a merged pull request for every twenty."""
+    """One in ten failed. For every twenty that are over a week old, there is a merged pull request."""
     from mustered.model.times import instant
 
     columns = "id, status, receipt, agent_id, agent, item_id, ref, reasons, queued, not_before, chain, started, ended"
@@ -85,7 +86,7 @@ def add_ended(session, ages):
         ),
     )
     merged = "INSERT INTO pulls SELECT repository, ?, 'merged', data FROM pulls LIMIT 1"
-    session.state.executemany(merged, zip(n for n in ages[::20] if n >= 7 * RUNS_A_DAY))
+    session.state.executemany(merged, zip(n for n in ages[::20] if n >= WEEK))
 
 
 def timed(label, work):
@@ -115,7 +116,10 @@ def main(folder):
     ws.do("get_overview")
     for label, add in (
         ("With a week of runs", lambda session: add_work(session, in_review, others)),
-        (f"With {PAST_RUNS:,} older runs", lambda session: add_ended(session, range(7 * RUNS_A_DAY, 7 * RUNS_A_DAY + PAST_RUNS))),
+        (
+            f"With {PAST_RUNS:,} older runs",
+            lambda session: add_ended(session, range(WEEK, WEEK + PAST_RUNS)),
+        ),
     ):
         with Session.open(ws.workspace, DAEMON) as session, atomic(session.state):
             add(session)

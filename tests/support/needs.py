@@ -5,6 +5,7 @@ from mustered.runs import endings
 from mustered.store.disk.sqlite import atomic
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
+from tests.support.clone import Clone
 from tests.support.project import Project, code_repository
 
 
@@ -37,3 +38,10 @@ def with_code(ws, folder):
     ws.do("set_repository", board="WEB", url=str(project.origin.path), development="develop")
     ws.add("bo")
     return project
+
+
+def fill(ws):
+    """Adds a review, a plan and a failure to the showcase."""
+    for_review(Project(ws, Clone(ws.path.parent / "app.git"), Clone(ws.path.parent / "app")), "Greet by name")
+    ws.new("Teams table", by="pm", parent=ws.new("Teams", plan_first=True), skill="db", description="With a role.")
+    failed(ws, "lead", "Tidy the logs")

@@ -3,7 +3,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.support import showcase, wide
+from tests.support import needs, showcase, wide
 from tests.support.browser import visits
 from tests.support.clone import Clone
 from tests.support.served import Served
@@ -32,7 +32,9 @@ def served(module_home):
 
 @pytest.fixture(scope="module")
 def paths(served):
-    return showcase.paths(served.ws, showcase.fill(served.ws))
+    found = showcase.paths(served.ws, showcase.fill(served.ws))
+    needs.fill(served.ws)
+    return found
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from mustered.model.items import Item
 from mustered.model.members import Member
 from mustered.rules import absence
 from mustered.runs import limits
-from mustered.runs.reviews import required_approvals, standings
+from mustered.runs.reviews import required_approvals, standings, verdicts
 from mustered.store.session import Session
 from mustered.store.state import merge_queue, repositories
 from mustered.store.state.repositories import REPOSITORIES
@@ -72,6 +72,9 @@ def _asks_about(session: Session, item: Item, pull: Pull) -> Iterator[Ask]:
     queued, members = merge_queue.queued(session.state, pull), session.view.members
     if not (standings.wait_of(session, queued) if queued else item.handed_off_by):
         return
+    holder = members.get(item.assignee or "")
+    if holder and holder.is_agent and not (queued or verdicts.requests(session, pull)):
+        return  # Most are with an agent, and every page counts those that are not.
     standing = standings.of(session, pull)
     for name in standing.changes_requested_by:
         # The board's creator answers for someone who has left the team, or whom only a forge knows.
@@ -86,7 +89,6 @@ def _asks_about(session: Session, item: Item, pull: Pull) -> Iterator[Ask]:
     if queued and (wait := standings.for_drafts(session, item, pull)):
         why = f"Your unsent review holds its merge until {limits.clock_time(session, wait.until or '')}"
         yield from (Ask(members[name], item, pull, Need.DRAFT, why) for name in wait.people if name in members)
-    holder = members.get(item.assignee or "")
     if not queued and not (holder and holder.is_agent):
         why = "It is approved, and waits to be merged" if standing.approved_by else "It waits for a review"
         for person in [holder] if holder else alerts.board_creator(session, item):

@@ -15,7 +15,7 @@ from mustered.rules.wakeups import can_wake
 from mustered.runs import queue, why_waiting
 from mustered.runs.slots import Slots
 from mustered.runs.why_waiting import Wait
-from mustered.store.index import routines
+from mustered.store.index import lists, routines
 from mustered.store.session import Session
 from mustered.store.state import runs
 from mustered.store.state.merge_queue import APPROVALS
@@ -50,18 +50,21 @@ class FailureShape:
     may_check_again: bool = False
 
 
-def last_tries(session: Session) -> list[Run]:
-    """The runs that failed lately and that no other has followed, newest first."""
-    return runs.failed_last(session.state, instant(session.now - _REMEMBERED))
+def last_tries(session: Session) -> dict[str, str]:
+    """The ids of the runs that failed lately and that no other has followed, newest first, each with its item's."""
+    found = runs.failed_last(session.state, instant(session.now - _REMEMBERED))
+    still_open = {"", *lists.ids(session.view, lists.picked("id", found.values()) & lists.OPEN)}
+    return {run_id: item_id for run_id, item_id in found.items() if item_id in still_open}
 
 
-def is_unmended(session: Session, run: Run) -> bool:
-    """Whether the work of such a run still calls for its agent. A chat and a test show their own failures."""
-    agent, item = queue.agent_of(session, run), queue.item_of(session, run)
-    if agent and item:
-        return item.is_open and bool(can_wake(session.view, agent, item) or retry_of(session, run))
+def unmended(session: Session, run_id: str) -> Run | None:
+    """Such a run, if its work still calls for its agent. A chat and a test show their own failures."""
+    if not ((run := runs.get(session.state, run_id)) and (agent := queue.agent_of(session, run))):
+        return None
+    if item := queue.item_of(session, run):
+        return run if can_wake(session.view, agent, item) or retry_of(session, run) else None
     name = routine_in(run.errand)
-    return bool(agent and run.errand and not run.is_chat and (not name or routines.defined(session.view, name)))
+    return run if run.errand and not run.is_chat and (not name or routines.defined(session.view, name)) else None
 
 
 def retry_of(session: Session, run: Run) -> Run | None:

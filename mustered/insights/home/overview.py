@@ -38,7 +38,7 @@ from mustered.tracker.proposal_branches import Proposal
 from mustered.tracker.shapes import PAGE, ItemDetail, Limit
 
 T = TypeVar("T")
-CUT = ("questions", "reviews", "notices", "queued", "failed", "pulls", "merging", "agents", "work", "shipped")
+_CUT = ("questions", "reviews", "notices", "queued", "failed", "pulls", "merging", "agents", "work", "shipped")
 """The lists that `limit` cuts."""
 
 
@@ -89,6 +89,7 @@ class Overview:
     reviews_total: int
     other_notices_total: int
     notices_total: int
+    running_total: int
     queued_total: int
     failed_total: int
     pulls_total: int
@@ -102,7 +103,7 @@ class Overview:
 def get_overview(session: Session, limit: Limit = PAGE) -> Overview:
     """What needs you, what runs, waits and has failed, the pull requests, spend, your work and what has shipped."""
     shapes.offset_of(None, limit)
-    return gather(session, needs.of(session, needs.proposals_for(session)), dict.fromkeys(CUT, limit))
+    return gather(session, needs.of(session, needs.proposals_for(session)), dict.fromkeys(_CUT, limit))
 
 
 def gather(session: Session, waiting: Needs, most: Mapping[str, int]) -> Overview:
@@ -114,8 +115,9 @@ def gather(session: Session, waiting: Needs, most: Mapping[str, int]) -> Overvie
     db, view, slots, since = session.state, session.view, Slots(session), visits.last(session)
     pulls, agents, day = open_pulls.of(session, waiting), spend.by_agent(session), spend.today(session)
     held = {(run.agent_id, run.item_id) for run in waiting.held}
-    tries = (run for run in failures.last_tries(session) if (run.agent_id, run.item_id) not in held)
-    failed_runs = [run for run in tries if failures.is_unmended(session, run)]
+    tries = (failures.unmended(session, run_id) for run_id in failures.last_tries(session))
+    failed_runs = [run for run in tries if run and (run.agent_id, run.item_id) not in held]
+    running = runs.find(db, RunStatus.RUNNING)
     queued, queued_total = runs.queued_but_retries(db, [run.id for run in failed_runs], most["queued"])
     questions = lists.page(view, needs.asked(session), Order.INBOX, most["questions"])
     work = reads.assigned(session, "me", most["work"], questions=False)
@@ -131,7 +133,7 @@ def gather(session: Session, waiting: Needs, most: Mapping[str, int]) -> Overvie
         held=_shown(session, cut("held", waiting.held)),
         notices=reads.shaped(session, notices.unread(db, session.actor, most["notices"])),
         other_notices=reads.shaped(session, notices.unread(db, session.actor, most["notices"], waiting.repeats)),
-        running=_shown(session, runs.find(db, RunStatus.RUNNING), slots),
+        running=_shown(session, cut("running", running), slots),
         queued=_shown(session, queued, slots),
         failed=cut(
             "failed", [*(failures.of_run(session, r, slots) for r in cut("failed", failed_runs)), *pulls.failed]
@@ -152,6 +154,7 @@ def gather(session: Session, waiting: Needs, most: Mapping[str, int]) -> Overvie
         reviews_total=len(waiting.reviews),
         other_notices_total=waiting.notice_count,
         notices_total=notices.count(db, session.actor, read=False),
+        running_total=len(running),
         queued_total=queued_total,
         failed_total=len(failed_runs) + len(pulls.failed),
         pulls_total=len(pulls.others),

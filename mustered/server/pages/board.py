@@ -15,12 +15,9 @@ from mustered.model.boards import Board, Stage
 from mustered.model.members import Member
 from mustered.model.names import as_handle
 from mustered.model.runs import RunStatus
-from mustered.rules.readiness import Reason
-from mustered.runs import queue, run_actions, why_waiting
-from mustered.runs.run_actions import RunShape
-from mustered.runs.slots import Slots
+from mustered.runs import run_actions
 from mustered.server.pages import long_lists, urls
-from mustered.server.pages.cards import NewsByItem
+from mustered.server.pages.cards import NewsByItem, RunsByRef
 from mustered.server.pages.layout import Values, page
 from mustered.server.pages.urls import BAD_FILTER
 from mustered.store.conditions import NOTHING, Condition, having
@@ -38,25 +35,6 @@ from mustered.tracker.boards import boards, guidance, guideline_templates
 from mustered.tracker.items import reads
 
 _LABELS = 200
-
-
-class RunsByRef(dict[str | None, RunShape]):
-    """For each item the run to show: the one under way, or else one that waits."""
-
-    def __init__(self, session: Session) -> None:
-        unended = runs.find(session.state, *queue.WAITING, RunStatus.RUNNING, newest=True)
-        found = [run_actions.run_shape(session, run) for run in unended]
-        super().__init__({run.ref: run for run in sorted(found, key=lambda run: run.status is RunStatus.RUNNING)})
-        self._session, self._slots = session, Slots(session)
-
-    def lacks_only_a_slot(self, shown: RunShape) -> Reason | None:
-        """Only the cards that are on the page pay for this."""
-        run = runs.get(self._session.state, shown.id)
-        return why_waiting.lacks_only_a_slot(self._session, run, self._slots) if run else None
-
-    def brake(self, shown: RunShape) -> why_waiting.Wait | None:
-        run = runs.get(self._session.state, shown.id)
-        return why_waiting.for_a_brake(self._session, run) if run else None
 
 
 @page(

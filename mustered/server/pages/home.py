@@ -10,8 +10,7 @@ from mustered.rules import choice_lists
 from mustered.runs import run_actions
 from mustered.server import index_progress
 from mustered.server.pages import long_lists
-from mustered.server.pages.board import RunsByRef
-from mustered.server.pages.cards import NewsByItem
+from mustered.server.pages.cards import NewsByItem, RunsByRef
 from mustered.server.pages.layout import Values, page, what_needs_me
 from mustered.store.index import lists
 from mustered.store.session import Session
@@ -21,8 +20,11 @@ from mustered.store.state.records import CONNECTIONS
 from mustered.tracker.items import reads
 from mustered.tracker.sync import proposals
 
-_AT_FIRST = {"held": 5, "queued": 5, "failed": 5, "notices": 5, "agents": 6, "plans": 5, "reviews": 5, "questions": 5}
-_OTHERS_AT_FIRST = 10
+_AT_FIRST = {
+    **dict.fromkeys(("questions", "plans", "reviews", "held", "notices", "queued", "failed"), 5),
+    **dict.fromkeys(("pulls", "merging", "agents", "work", "shipped"), 10),
+    "running": 50,
+}
 
 
 @page(
@@ -40,7 +42,7 @@ _OTHERS_AT_FIRST = 10
 def home(session: Session) -> Values:
     if (indexed := index_progress.history(session)) is not None:
         return {"template": "preparing.html", "indexed": indexed}
-    most = {name: long_lists.shown(name, _AT_FIRST.get(name, _OTHERS_AT_FIRST)) for name in (*overview.CUT, *_AT_FIRST)}
+    most = {name: long_lists.shown(name, length) for name, length in _AT_FIRST.items()}
     waiting = what_needs_me()
     found = overview.gather(session, waiting, most)
     told = (each.ref or "" for each in found.other_notices if each.kind in (NoticeKind.ASSIGNMENT, NoticeKind.REVIEW))
@@ -58,7 +60,7 @@ def home(session: Session) -> Values:
         "has_items": bool(lists.first_created(session.view)),
         "has_agents": bool(agents),
         "is_connected": not agents.isdisjoint(CONNECTIONS.keys(session.state)),
-        "has_run": runs.any_started_on_an_item(session.state),
+        "has_run": runs.any_started(session.state),
         "runs": RunsByRef(session),
         "news": NewsByItem(session),
     }

@@ -5,8 +5,7 @@ from flask import request
 from mustered.rules import choice_lists
 from mustered.runs import run_actions
 from mustered.server.pages import long_lists
-from mustered.server.pages.board import RunsByRef
-from mustered.server.pages.cards import NewsByItem
+from mustered.server.pages.cards import NewsByItem, RunsByRef
 from mustered.server.pages.layout import Values, page
 from mustered.store.session import Session
 from mustered.store.state import notices

@@ -13,7 +13,7 @@ from mustered.rules.wakeups import can_wake
 from mustered.runs import run_actions, steering, why_waiting
 from mustered.server import index_progress
 from mustered.server.pages import history, long_lists, past_item, urls
-from mustered.server.pages.board import RunsByRef
+from mustered.server.pages.cards import RunsByRef
 from mustered.server.pages.layout import Values, page
 from mustered.store.index.summaries import summary
 from mustered.store.session import Session

@@ -187,6 +187,10 @@ def ids(view: Snapshot, where: Condition) -> list[str]:
     return [row[0] for row in view.db.execute(f"SELECT id FROM items WHERE {where.sql}", where.params)]
 
 
+def ids_by_ref(view: Snapshot, where: Condition) -> dict[str, str]:
+    return dict(view.db.execute(f"SELECT ref, id FROM items WHERE {where.sql}", where.params).fetchall())
+
+
 def openness(view: Snapshot) -> dict[str, bool]:
     """Whether each item is open, by its id."""
     return {row[0]: bool(row[1]) for row in view.db.execute("SELECT id, open FROM items")}

@@ -30,15 +30,16 @@ _LACKS_VERDICT = (
 _OF_ERRAND = "errand != '' AND errand = ?"
 """Its first half lets SQLite use the index runs_errand."""
 _LATER = "number > failed.number AND started NOT NULL"
-_FAILED_LAST = f"""number IN (
-    SELECT number FROM runs AS failed INDEXED BY runs_failed
+_FAILED_LAST = f"""
+    SELECT id, item_id FROM runs AS failed INDEXED BY runs_failed
     WHERE status IN ('failed', 'released', 'out_of_steps', 'expired') AND ended > ? AND NOT CASE errand
         WHEN '' THEN EXISTS (SELECT 1 FROM runs INDEXED BY runs_item
             WHERE item_id = failed.item_id AND agent_id = failed.agent_id AND {_LATER})
         ELSE EXISTS (SELECT 1 FROM runs INDEXED BY runs_errand
             WHERE errand != '' AND errand = failed.errand AND {_LATER})
     END
-)"""
+    ORDER BY ended DESC
+"""
 _LONGEST_WAITING = "queued, resumes IS NULL, number"
 _COLUMNS = [field.name for field in fields(Run)]
 LINE_CHARS = 64_000
@@ -165,9 +166,20 @@ def started_since(db: sqlite3.Connection, moment: str) -> list[Run]:
     return _select(db, "started > ?", moment)
 
 
-def failed_last(db: sqlite3.Connection, since: str) -> list[Run]:
-    """Those that failed after `since`, and whose work no later run has taken up. Newest first."""
-    return _select(db, f"{_FAILED_LAST} ORDER BY ended DESC", since)
+def failed_last(db: sqlite3.Connection, since: str) -> dict[str, str]:
+    """The ids of those that failed after `since` and that no run has followed, newest first, each with its item's."""
+    return dict(db.execute(_FAILED_LAST, (since,)).fetchall())
+
+
+def items_with_unended(db: sqlite3.Connection) -> list[str]:
+    """The ids of the items that have a run waiting or under way."""
+    unended = having(status=(RunStatus.QUEUED, RunStatus.HELD, RunStatus.RUNNING))
+    return [row[0] for row in db.execute(f"SELECT item_id FROM runs WHERE {unended.sql}", unended.params)]
+
+
+def any_started(db: sqlite3.Connection) -> bool:
+    """A test of a connection does not count."""
+    return bool(_select(db, "started > '' AND (+item_id != '' OR +errand != '') LIMIT 1"))
 
 
 def last_in_a_folder(db: sqlite3.Connection, run: Run) -> Run | None:

@@ -157,6 +157,7 @@ def at_home(stage):
     end_badly(ws, ws.work("qa")["run"]["id"], "It crashed.")
     ws.do("update_settings", quiet_period=600)
     ref = ws.new(assignee="lead")
+    ws.new(assignee="pm"), ws.do("pause", agent="pm")
     ws.say(ref, "@ana one", by="bo"), ws.say(ref, "@ana two", by="bo"), ws.tick()
     return ["/home", f"/home?n.proposal-{ws.do('list_proposals')['items'][0]['name']}=1"]
 
@@ -228,11 +229,11 @@ VARIATIONS = (
     connected,
     waiting,
     deciding,
+    at_home,
     shipping,
     without_consent,
     with_consent,
     merging,
-    at_home,
     submodules,
     people,
     fallen_back,
