@@ -21,8 +21,9 @@ from tests.support.sweep.stage import Stage
 from tests.support.sweep.trials import Refused, Visitor, route_pattern
 
 PARTS = 6
-SEVERAL_COMMITS = {"revert_item": 4}
-"""A revert's proof, the reopening of its task, the news of its merge, and the list of the release that is open."""
+SEVERAL_COMMITS = {"merge_pull_request": range(3), "revert_item": 4}
+"""A merge's proof, and the closing of its task.
+A revert's proof, the reopening of its task, the news of its merge, and the list of the release that is open."""
 EXCUSED = {
     "templates/settings/trial.html": "no scene can hold a running command, so test_check_settings.py works it",
     "templates/proof.html": "verifying changes nothing, and its checks would outlast a scene; test_proof.py works both",

@@ -69,7 +69,7 @@ def test_a_new_thing_is_notified_once_in_all_tabs_also_where_they_are_hidden(ws,
     go("/home"), tabs[1].goto(f"{served.url}/search")
     assert page.evaluate("Notification.permission") == "default"
     page.get_by_role("button", name="Notify me").click()
-    expect(page.locator("#notify")).to_have_text("Stop notifying me")
+    expect(page.locator("#notify-me")).to_have_text("Stop notifying me")
     ask("New?")
     until(page, shown)
     for tab in tabs:

@@ -47,7 +47,7 @@ export async function announce() {
 }
 
 function showSwitch() {
-  const button = document.getElementById("notify");
+  const button = document.getElementById("notify-me");
   if (!button) return;
   button.hidden = !isOffered;
   button.toggleAttribute("data-on", isOn());
@@ -67,5 +67,5 @@ export function handleNotifications() {
   if (isOn()) takeNew().catch(() => {});
   showSwitch();
   addEventListener("storage", showSwitch);
-  document.getElementById("notify")?.addEventListener("click", () => toggle().catch((error) => complain(error.message)).then(showSwitch));
+  document.getElementById("notify-me")?.addEventListener("click", () => toggle().catch((error) => complain(error.message)).then(showSwitch));
 }

@@ -120,7 +120,8 @@ class Visitor:
         assert not (later := writes[-1].after ^ done[-1].after), f"a repeat changed {later}"
         assert done[-1].after != before, "nothing changed"
         made = stage.commits_between(before, done[-1].after)
-        assert len(made) <= len(routes) if commits is None else len(made) == commits, f"it made {len(made)} commits"
+        allowed = range(len(routes) + 1) if commits is None else commits if isinstance(commits, range) else [commits]
+        assert len(made) in allowed, f"it made {len(made)} commits"
 
         sent, kept = json.dumps([write.request for write in done]), f"{made} {done[-1].after - before}".lower()
         assert [value for value in shown if json.dumps(value).strip('"') not in sent] == [], f"it sent {sent}"
