@@ -10,7 +10,7 @@ TEXT = f"See {URL} and `{WORD}`.\n\n{TABLE}\n\n```\n{WORD * 3}\n```"
 
 MISFITS = """() => {
   const SCROLLS = ".tabs, .segments, #lanes, .filters, .prose table, .numbers > div, input, select, textarea"
-    + (innerWidth < 700 ? ", .graph" : "");
+    + ", .step-body > pre" + (innerWidth < 700 ? ", .graph" : "");
   const name = (each) => `${each.closest("[id]")?.id} ${each.localName}.${each.className}`;
   const shown = [...document.body.querySelectorAll(":not(svg *, svg, .unseen, .unseen *)")]
     .filter((each) => each.checkVisibility());

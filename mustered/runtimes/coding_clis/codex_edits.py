@@ -10,7 +10,7 @@ from mustered.model.steps import Edit
 from mustered.runtimes.call_reports import edit_between
 from mustered.runtimes.coding_clis.session_files import SessionFiles
 
-_LOOKS, _LOOK_SECONDS = 40, 0.05
+_LOOKS, _LOOK_SECONDS = 100, 0.05
 """It writes the file beside its work, so that may lag behind the event."""
 
 
