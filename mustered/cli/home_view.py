@@ -35,6 +35,11 @@ def show(home: Json) -> None:
     output.note(f"Agents spent {day} in the last 24 hours, and {week} in the last 7 days.")
 
 
+def show_needs(found: Json) -> None:
+    output.table(_HEADERS, ((each["kind"], each["ref"], each["title"]) for each in found["items"]), stretch="WHAT")
+    output.page_note({**found, "next": found["total"] > len(found["items"])}, "Nothing needs you.")
+
+
 def _needs(home: Json) -> Iterator[Row]:
     yield from (("question", each["ref"], each["title"]) for each in home["questions"])
     for each in home["approvals"]:

@@ -106,13 +106,17 @@ def _attached(cli: Invocation, path: str) -> bytes:
 
 
 @command()
+@click.option("--needs", "only_needs", is_flag=True, help="Only what needs you, a line each.")
 @options.limit()
-def home(cli: Invocation, limit: int) -> None:
+def home(cli: Invocation, limit: int, only_needs: bool) -> None:
     """Show what needs you, what runs, waits and has failed, the pull requests, spend, your work and what shipped."""
     from mustered.cli import home_view
-    from mustered.insights.home import overview
+    from mustered.insights.home import needs, overview
 
-    cli.show(cli.call(overview.get_overview, limit=limit), home_view.show)
+    if only_needs:
+        cli.show(cli.call(needs.list_needs, limit=limit), home_view.show_needs)
+    else:
+        cli.show(cli.call(overview.get_overview, limit=limit), home_view.show)
 
 
 @command()

@@ -16,6 +16,7 @@ from mustered.insights.home.needs import Needs
 from mustered.model.checks import ReviewWarning
 from mustered.model.code import Pull
 from mustered.model.frozen import frozen
+from mustered.store.index import lists
 from mustered.store.session import Session
 from mustered.store.state import repositories
 from mustered.store.state.merge_queue import RED_BRANCHES
@@ -45,14 +46,12 @@ class ReviewAsk(Awaited):
     """Where it removes tests or alters how the checks run."""
     drafts: int
     """Your line comments, which your review would send."""
-    forge: str
 
 
 @frozen
 class ReleaseAsk:
     pull: PullShape
     ships: Contents | None
-    forge: str
 
 
 @frozen
@@ -77,19 +76,19 @@ def of(session: Session, waiting: Needs) -> OpenPulls:
 
 
 def review_ask(session: Session, awaited: Awaited) -> ReviewAsk:
-    item = session.view.item(awaited.ref)
-    mirror, pull = Mirror.of(session, item.board), pull_requests.of_item(session, item, awaited.pull.number)
+    own = repositories.pulls_of(session.state, *lists.ids(session.view, lists.picked("ref", [awaited.ref])))
+    pull = max(own, key=lambda pull: (pull.number == awaited.pull.number, pull.head_commit == awaited.pull.commit))
+    mirror = _mirror(session, pull)
     change = changes.between(mirror, pull.base_commit, pull.head_commit)
     size = Size(len(change.files), change.added, change.removed)
     warnings = weakened_checks.warnings(mirror, pull.base_commit, pull.head_commit)
     drafts = sum(each.member_id == session.actor.id for each in remarks.drafts(session, pull))
-    return ReviewAsk(**vars(awaited), size=size, warnings=warnings, drafts=drafts, forge=mirror.forge.name)
+    return ReviewAsk(**vars(awaited), size=size, warnings=warnings, drafts=drafts)
 
 
 def release_ask(session: Session, pull: Pull) -> ReleaseAsk:
-    mirror = Mirror.of(session, pull_items.of(session, pull)[0].board)
-    ships = release_contents.of_release(mirror, pull)
-    return ReleaseAsk(pull_requests.shape(session, pull), ships, mirror.forge.name)
+    ships = release_contents.of_release(_mirror(session, pull), pull)
+    return ReleaseAsk(pull_requests.shape(session, pull), ships)
 
 
 def troubles(session: Session) -> list[Trouble]:
@@ -100,3 +99,9 @@ def troubles(session: Session) -> list[Trouble]:
         if board in attached and board in session.view.boards
     )
     return [Trouble(board, cause.text, cause.hint) for board, cause in causes]
+
+
+def _mirror(session: Session, pull: Pull) -> Mirror:
+    """Not by its item's board, since a commit can move the item to one that has no repository."""
+    attached = REPOSITORIES.all(session.state).values()
+    return Mirror(session, next(each for each in attached if each.id == pull.repository))

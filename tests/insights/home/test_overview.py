@@ -6,7 +6,9 @@ from mustered.model.errors import Conflict
 from mustered.store.session import DAEMON, Session
 from mustered.store.state import runs
 from tests.support import chat, routines
+from tests.support.clone import Clone
 from tests.support.needs import end_badly, failed, for_review, with_code
+from tests.support.project import Project
 
 NEEDS = ("approvals", "questions", "plans", "reviews", "releases", "proposals", "held", "other_notices")
 
@@ -36,6 +38,7 @@ def test_a_review_and_a_release_are_listed_once_for_their_person_until_they_are_
         [[other]],
     )
     assert f"review\t{ref}\tGreet · 1 file +2 -0" in led.cli("home").stdout
+    assert led.cli("home", "--needs").stdout == f"review\t{ref}\tGreet\n"
 
     led.do("merge_pull_request", ref=ref, commit=project.tip(f"task/{ref}")), led.move(ref, "done")
     release = led.do("open_release", ref=ref, approver="bo")
@@ -44,6 +47,18 @@ def test_a_review_and_a_release_are_listed_once_for_their_person_until_they_are_
     assert ("release", ref) not in needs(led)
     led.do("merge_pull_request", by="bo", ref=ref, commit=release["commit"])
     assert ("release", ref) not in needs(led, "bo")
+
+
+def test_a_review_is_still_shown_where_github_is_disconnected_or_its_item_has_left_the_board(led, hub, shop, tmp_path):
+    hub.connect(led), led.add("bo")
+    led.do("set_repository", board="WEB", url=shop.url, development="develop")
+    origin = Clone(shop.path)
+    ref = for_review(Project(led, origin, origin.clone(tmp_path / "app")), "Greet")
+    led.do("disconnect_github", yes=True), led.do("create_board", key="OPS")
+    path = led.get(ref)["path"]
+    assert [each["size"]["added"] for each in led.do("get_overview")["reviews"]] == [2]
+    led.write(path.replace("WEB", "OPS"), (led.path / path).read_text()), (led.path / path).unlink(), led.commit()
+    assert [(each["ref"], each["size"]["added"]) for each in led.do("get_overview")["reviews"]] == [("OPS-1", 2)]
 
 
 def test_a_held_run_stands_for_its_alert_and_one_notice_is_dismissed_alone(led):
