@@ -17,14 +17,15 @@ _SHOWN = """name => {
     return [last, last.previousElementSibling].some(block => block.textContent.includes(name));
 }"""
 _SCROLL = """async pixels => {
-    const reader = document.getElementById('reader'), {left, top, height} = reader.getBoundingClientRect();
-    const frames = [];
-    let blank = 0, rows = 0, before = await new Promise(requestAnimationFrame);
+    const reader = document.getElementById('reader'), {bottom} = reader.getBoundingClientRect();
+    const frames = [], blocks = [...document.getElementById('transcript').children];
+    let blank = 0, lowest = 0, rows = 0, before = await new Promise(requestAnimationFrame);
     while (reader.scrollHeight - reader.scrollTop - reader.clientHeight > 1) {
         reader.scrollTop += pixels;
         const now = await new Promise(requestAnimationFrame);
         frames.push(now - before), before = now;
-        blank += document.elementFromPoint(left + 400, top + height - 2).matches('.block:empty');
+        while (blocks[lowest + 1]?.getBoundingClientRect().top < bottom) lowest++;
+        blank += !blocks[lowest].firstChild;
         if (frames.length % 50 === 0) rows = Math.max(rows, document.getElementsByClassName('step').length);
     }
     return {frames, blank, rows};
