@@ -17,6 +17,7 @@ from mustered.server.disconnects import unless
 from mustered.server.preview_headers import GUARDS, Translation
 
 _MESSAGE_BYTES = 16 * 1024 * 1024
+_STATUSES = range(200, 600)
 _NO_CODE, _BROKEN = 1005, 1006
 _IN_A_CLOSE_FRAME = {_NO_CODE: 1000, _BROKEN: 1011}
 """These two say that there was no code, and cannot be sent."""
@@ -76,10 +77,15 @@ class Relay:
         asked = httpx.Request(request.method, "http://app", headers=headers, content=content, extensions=exact)
         try:
             reply = await self._transport.handle_async_request(asked)
+            if reply.status_code not in _STATUSES:
+                await reply.aclose()
+                raise httpx.RemoteProtocolError("no status of HTTP")
         except httpx.TransportError:
             text = f"the app gave no answer in HTTP on its port {translation.port}. The preview's log may say why"
             await refuse(request.scope, request.receive, send, 502, text)
             return
+        if "transfer-encoding" in reply.headers or reply.status_code == httpx.codes.NO_CONTENT:
+            reply.headers.pop("content-length", None)  # The body was not read by it.
         with suppress(httpx.TransportError):  # A reply that the app breaks off is broken off for the browser too.
             async with aclosing(reply):
                 said = ((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in reply.headers.raw)

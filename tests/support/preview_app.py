@@ -32,6 +32,14 @@ async def answer(request):
     return web.Response(status=302 if "location" in request.query else 200, headers=request.query)
 
 
+@routes.get("/raw")
+async def raw(request):
+    status, _, rest = request.query["reply"].partition("\r\n")
+    request.transport.write(f"HTTP/1.1 {status}\r\nConnection: close\r\n{rest}".encode())
+    request.transport.close()
+    return web.Response()
+
+
 @routes.get("/stream")
 async def stream(request):
     """It never ends, so whatever arrives was not held back."""

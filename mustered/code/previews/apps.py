@@ -71,6 +71,7 @@ class App:
         except Exception:
             log.exception("a preview broke")
             stage, cause = Stage.FAILED, "Mustered failed, and its log says why"
+        self.way_in = None  # Whoever has heard of its end must get the cause, and not a dead socket.
         if self.is_wanted:
             with state.opened(self.workspace) as db:
                 records.advance(db, self.preview, stage, Mask(db)(cause))

@@ -58,6 +58,13 @@ def test_the_app_gets_all_of_the_traffic_and_nothing_of_mustereds(project, hoste
         None,
     ]
 
+    for reply, status, text in [
+        ("200 OK\r\nContent-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n", 200, "hi"),
+        ("999 Odd\r\n\r\n", 502, "Mustered: the app gave no answer in HTTP"),
+    ]:
+        got = visitor.http.get("/raw", params={"reply": reply})
+        assert (got.status_code, got.text[: len(text)]) == (status, text)
+
     for path in ("/api/items", "/healthz", "/signin/", "/events", "/mcp", f"/previews/{visitor.name}"):
         assert visitor.http.get(path, headers={"Authorization": sent["Authorization"]}).text == "404: Not Found"
     other = "http://pr9-other.localhost"
@@ -70,6 +77,7 @@ def test_the_app_gets_all_of_the_traffic_and_nothing_of_mustereds(project, hoste
     assert visitor.http.get("/crash").status_code in (502, 401)
     crashed = eventually(lambda: (found := ws.do("get_preview", ref=ref))["stage"] == "failed" and found)
     assert (crashed["cause"], "Out of cheese" in crashed["log"]) == ("the app crashed or was stopped", True)
+    assert visitor.http.get("/", headers=PAGE).status_code == 303
 
 
 def test_only_members_get_in_and_only_while_they_are_signed_in(project, hosted):
