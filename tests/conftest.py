@@ -41,7 +41,7 @@ from mustered.store.workspace import read_ref  # noqa: E402
 from tests.support import git_config, private_keys  # noqa: E402
 from tests.support.clone import Clone  # noqa: E402
 from tests.support.copies import copied, moved  # noqa: E402
-from tests.support.forks import hurry_uvicorn, share_compiled_templates  # noqa: E402
+from tests.support.forks import hurry_uvicorn, put_off_url_builders, share_compiled_templates  # noqa: E402
 from tests.support.github import github_service  # noqa: E402
 from tests.support.hosted import Hosted  # noqa: E402
 from tests.support.project import code_repository  # noqa: E402
@@ -55,6 +55,7 @@ _HANDLING_FILES = ("admin", "cli", "faults", "formats", "machines", "server", "s
 @pytest.fixture(scope="session", autouse=True)
 def _warm(tmp_path_factory):
     share_compiled_templates(str(tmp_path_factory.mktemp("templates")))
+    put_off_url_builders()
     hurry_uvicorn()
     gc.freeze()  # Every full collection would walk all the modules and tests.
     with mock.patch.object(git, "config", git_config.remembered), private_keys.remembered():

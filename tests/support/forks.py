@@ -24,6 +24,7 @@ import pygit2
 import uvicorn.server
 from flask import Flask
 from jinja2 import FileSystemBytecodeCache
+from werkzeug.routing import Rule
 
 _SHARED = ("anyio.", "mustered.", "uvicorn.")
 """Packages whose modules can be imported in any order. Not litellm, which Mustered sets up first."""
@@ -89,6 +90,12 @@ def share_compiled_templates(folder):
     Flask.jinja_options = {"bytecode_cache": FileSystemBytecodeCache(folder)}
 
 
+def put_off_url_builders():
+    """Most of making a Flask app is compiling two functions for each route, which only `url_for` would call."""
+    compiled = Rule._compile_builder
+    Rule._compile_builder = lambda _, *how: lambda rule, **values: compiled(rule, *how)(rule, **values)
+
+
 def hurry_uvicorn():
     """It stops in steps of a tenth of a second, two or three of them for each server."""
     uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 5)})
@@ -120,6 +127,7 @@ def _fork_on_request(connection, folder):
     wanted, inherited, ended = folder / "modules", dict(os.environ), {}
     wanted.write_text("mustered.cli.main mustered.cli.commands.server mustered.server.serve ")
     share_compiled_templates(str(folder))
+    put_off_url_builders()
     hurry_uvicorn()
     while True:
         try:
