@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import shutil
@@ -227,6 +228,16 @@ def shop(hub):
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since a test often waits for a server or a browser."""
     return (yield) + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Workers take turns at each file, so that one compiles it and what it imports, and the others read the result."""
+    if not isinstance(collector, pytest.Module):
+        return (yield)
+    with collector.path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return (yield)
 
 
 def pytest_collection_modifyitems(items):
