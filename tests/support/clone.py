@@ -36,15 +36,17 @@ def git(folder, *args, check=True, env=None):
 
 def eventually(look, seconds=60):
     """What `look` returns once that is true. For another process to get there, never for the clock."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while True:
         spent = time.thread_time()
         # A process or folder that goes while it is looked at is seen to be gone the next time.
         with suppress(psutil.NoSuchProcess, FileNotFoundError):
             if found := look():
                 return found
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(min(0.02 + 3 * (time.thread_time() - spent), 0.1))  # Looking takes CPU from what is waited for.
+        waited = time.monotonic() - started
+        assert waited < seconds, "it never happened"
+        # Looking takes CPU from what is waited for.
+        time.sleep(min(0.02 + 3 * (time.thread_time() - spent) + waited / 10, 0.1))
 
 
 class Clone:
