@@ -18,5 +18,5 @@ def test_a_diff_names_its_files_as_they_are(ws):
     with Hosted(ws) as server:
         page = signed_in_as(server, "ana").get(f"/items/{ref}/pulls/1").text
     assert "\\303" not in page
-    assert [html.unescape(name) for name in re.findall(r'data-path="([^"]*)', page)] == names
+    assert [html.unescape(name) for name in re.findall(r'<section [^>]*data-path="([^"]*)', page)] == names
     assert "b/grüße.txt" in ws.do("get_pull_request", ref=ref)["diff"]
