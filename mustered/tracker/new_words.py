@@ -129,7 +129,7 @@ def on_the_forge(news: News) -> Words:
 
 
 def _in_review(new: NewRemark) -> tuple[str, Words] | None:
-    """With its time. What comes with an approval is passed on, and stops nothing."""
+    """With its time. An approval's text is passed on, and stops nothing."""
     remark, is_untrusted = new.remark, is_stranger(new.remark.author)
     if not (new.asks or (remark.text and (remark.is_persons or is_untrusted))):
         return None

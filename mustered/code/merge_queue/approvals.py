@@ -111,7 +111,7 @@ def check_standing(mirror: Mirror, approval: Approval, pull: Pull) -> None:
 
 
 def _over_threads(session: Session, pull: Pull) -> Refused | None:
-    if not (threads := standings.blocking(session, pull)):
+    if not (threads := remarks.unanswered(session, pull)):
         return None
     hint = "reply where no change is needed, in finish_review's `comments`; otherwise send it back to its author"
     return Refused(f"no agent merges {pull.name} while {open_threads.in_words(threads)}", hint)
@@ -123,7 +123,7 @@ def _check_nothing_smuggled(mirror: Mirror, pull: Pull) -> None:
     for other in repositories.open_pulls(session.state, pull.repository):
         if other.key != pull.key and not other.is_release:
             disputed = {*verdicts.requests(session, other).values()}
-            disputed |= {thread.commit for thread in standings.blocking(session, other)}
+            disputed |= {thread.commit for thread in remarks.unanswered(session, other)}
             is_built_on = (
                 objects.is_ancestor(each, pull.head_commit) for each in disputed if _is_unmerged(mirror, pull, each)
             )
@@ -137,7 +137,7 @@ def _is_unmerged(mirror: Mirror, pull: Pull, commit: str) -> bool:
 
 
 def _check_nothing_said(session: Session, approval: Approval, pull: Pull) -> None:
-    waived = verdicts.waived(session, pull, remarks.of_pull(session, pull))
+    waived = verdicts.waived(session, pull)
     for item in session.view.matching(approval.item_id) if approval.board_commit else ():
         for words in new_words.since(session, approval.board_commit or "", item, approval.approver):
             if words.binds and words.remark_id not in waived:

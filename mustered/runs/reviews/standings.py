@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
 
 from mustered.files.paths import Kind
 from mustered.model.code import Pull
 from mustered.model.items import Item
-from mustered.model.members import is_stranger
 from mustered.model.merge_queue import Approval
 from mustered.model.review_gates import ReviewStanding, ReviewWait
-from mustered.model.reviews import Remark, Thread
+from mustered.model.reviews import Thread
 from mustered.model.times import instant
 from mustered.model.words import counted, some_of
-from mustered.rules import threads as thread_rules
 from mustered.runs import limits
 from mustered.runs.reviews import required_approvals, verdicts
 from mustered.store.session import Session
@@ -29,9 +26,9 @@ def of(session: Session, pull: Pull) -> ReviewStanding:
         return ReviewStanding()
     requested, reason = list(verdicts.requests(session, pull)), required_approvals.reason(session, pull)
     approved = [each.person for each in verdicts.approvals(session, pull) if each.person not in requested]
-    said = remarks.of_pull(session, pull)
+    threads = remarks.unanswered(session, pull)
     waits = (
-        _for_answers(item, _blocking(session, pull, said)),
+        _for_answers(item, threads),
         _for_requests(item, requested),
         _for_approval(session, item, reason) if reason and not approved else None,
         for_drafts(session, item, pull),
@@ -40,7 +37,7 @@ def of(session: Session, pull: Pull) -> ReviewStanding:
     return ReviewStanding(
         approved,
         requested,
-        sum(thread.is_unanswered for thread in thread_rules.threads(said)),
+        len(threads),
         bool(reason) and not approved,
         reason,
         None if pull.is_release else next(filter(None, waits), None),
@@ -56,11 +53,6 @@ def wait_of(session: Session, approval: Approval) -> ReviewWait | None:
     return None if is_a_persons else of(session, pull).wait
 
 
-def blocking(session: Session, pull: Pull) -> list[Thread]:
-    """The unanswered threads, but for those whose people have approved since."""
-    return _blocking(session, pull, remarks.of_pull(session, pull))
-
-
 def for_drafts(session: Session, item: Item, pull: Pull) -> ReviewWait | None:
     """A person who is in the middle of a review should not find the pull request merged."""
     since = instant(session.now - DRAFT_HOLD)
@@ -71,19 +63,6 @@ def for_drafts(session: Session, item: Item, pull: Pull) -> ReviewWait | None:
     until = instant(datetime.fromisoformat(max(kept.touched for kept in fresh)) + DRAFT_HOLD)
     text = f"it waits until {limits.clock_time(session, until)} for the review that {some_of(people)} began"
     return ReviewWait(text, f"send that review or delete its drafts; or: mustered pr merge {item.ref}", people, until)
-
-
-def _blocking(session: Session, pull: Pull, said: Sequence[Remark]) -> list[Thread]:
-    if not (unanswered := [thread for thread in thread_rules.threads(said) if thread.is_unanswered]):
-        return []
-    waived, by_thread = verdicts.waived(session, pull, said), thread_rules.by_thread(said)
-
-    def is_waived(thread: Thread) -> bool:
-        heard = (r for r in reversed(by_thread[thread.id]) if not is_stranger(r.author))
-        since_the_answer = takewhile(lambda remark: not (remark.is_agent and remark.text), heard)
-        return all(remark.id in waived for remark in since_the_answer if remark.is_persons)
-
-    return [thread for thread in unanswered if not is_waived(thread)]
 
 
 def _for_answers(item: Item, threads: Sequence[Thread]) -> ReviewWait | None:

@@ -1,13 +1,13 @@
 """People's verdicts on a pull request: recording one, and which approvals and requests for changes stand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import takewhile
 
 from mustered.model.code import Pull
 from mustered.model.forges import PullState
 from mustered.model.members import Member
 from mustered.model.review_gates import SignOff
-from mustered.model.reviews import Remark, Verdict
+from mustered.model.reviews import Verdict
 from mustered.model.times import instant
 from mustered.store.index import reviews as review_index
 from mustered.store.session import Session
@@ -90,11 +90,9 @@ def requests(session: Session, pull: Pull) -> dict[str, str]:
     return found
 
 
-def waived(session: Session, pull: Pull, said: Sequence[Remark]) -> set[str]:
-    """The ids of what people wrote before or along with their approval. No merge waits for an answer to that."""
-    approving = {(remark.author, remark.id) for remark in said if remark.verdict is Verdict.APPROVED}
-    earlier = {remark_id for each in _latest(session, pull).values() if each.approves for remark_id in each.written}
-    return earlier | {remark.id for remark in said if (remark.author, remark.review) in approving}
+def waived(session: Session, pull: Pull) -> set[str]:
+    """The ids of what people wrote before their approval. An agent that approved earlier need not read that first."""
+    return {remark_id for each in _latest(session, pull).values() if each.approves for remark_id in each.written}
 
 
 def follow_moves(session: Session, item_ids: Iterable[str]) -> None:

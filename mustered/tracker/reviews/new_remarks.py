@@ -16,15 +16,13 @@ class NewRemark:
     is_edit: bool
     thread: tuple[Remark, ...]
     """All of its thread, the start first. A review has none."""
-    approves: bool
-    """It is an approval, or was sent with one."""
 
     @property
     def asks(self) -> bool:
         """Whether a person wants something of an agent."""
         remark = self.remark
         has_a_point = remark.text or remark.resolved is False or remark.verdict is Verdict.CHANGES_REQUESTED
-        return remark.is_persons and bool(has_a_point) and not self.approves
+        return remark.is_persons and bool(has_a_point) and remark.verdict is not Verdict.APPROVED
 
 
 def since(session: Session, differences: Differences, commit: str, item_id: str | None = None) -> list[NewRemark]:
@@ -40,11 +38,9 @@ def since(session: Session, differences: Differences, commit: str, item_id: str 
     said = review_index.of_items(session.view, item_ids) if item_ids else []
     threads, found = thread_rules.by_thread(said), []
     threads_of = {remark.id: tuple(own) for own in threads.values() for remark in own}
-    approvals = {remark.id for remark in said if remark.verdict is Verdict.APPROVED}
     for remark in (remark for remark in said if remark.id in was):
         old = was[remark.id]
         if old is None or (old.text, old.verdict) != (remark.text, remark.verdict):
             is_edit = old is not None and old.verdict is remark.verdict
-            approves = remark.id in approvals or remark.review in approvals
-            found.append(NewRemark(remark, is_edit, threads_of.get(remark.id, ()), approves))
+            found.append(NewRemark(remark, is_edit, threads_of.get(remark.id, ())))
     return found

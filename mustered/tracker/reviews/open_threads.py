@@ -27,7 +27,7 @@ def pull_of(session: Session, item: Item) -> Pull | None:
 
 def unanswered(session: Session, item: Item) -> list[Thread]:
     pull = pull_of(session, item)
-    return [thread for thread in remarks.threads(session, pull) if thread.is_unanswered] if pull else []
+    return remarks.unanswered(session, pull) if pull else []
 
 
 def check_answered(session: Session, item: Item, replied: Collection[str | None] = ()) -> None:

@@ -31,6 +31,10 @@ def threads(session: Session, pull: Pull) -> list[Thread]:
     return thread_rules.threads(of_pull(session, pull))
 
 
+def unanswered(session: Session, pull: Pull) -> list[Thread]:
+    return [thread for thread in threads(session, pull) if thread.is_unanswered]
+
+
 def reviews(session: Session, pull: Pull) -> list[Review]:
     """Oldest first."""
     return thread_rules.reviews(of_pull(session, pull))

@@ -60,7 +60,10 @@ def test_changes_are_requested_answered_and_approved(desk, project):
     ws.do("set_away", handle="ana", until="2099-01-01", delegate="cy")
     assert ["For ana, who is away" in text for text in (*desk.alerts("cy"), desk.awaiting("cy")[0][1])] == [True] * 2
     desk.review(ref, approve=True, comments=[{"path": "app.py", "line": 1, "text": "A nit"}])
-    assert (ws.queued(), desk.lands(ref), ws.get(ref)["status"]) == ([], True, "done")
+    assert (ws.queued(), desk.lands(ref)) == ([("lead", ref)], False)
+    nit = ws.do("list_review_threads", ref=ref)["threads"][-1]["id"]
+    desk.lead_approves(ref, comments=[{"thread": nit, "text": "It can stay."}])
+    assert desk.lands(ref)
 
 
 def test_no_agent_merges_over_an_unanswered_thread(desk, project):
