@@ -14,7 +14,7 @@ from mustered.rules.audit import audit, audit_recurring, audit_team
 from mustered.rules.board_queries import children, parent_of
 from mustered.rules.plan import in_dependency_order
 from mustered.store import json_rows
-from mustered.store.index import recurring_tasks
+from mustered.store.index import recurring_tasks, reviews
 from mustered.store.index.search_text import searchable
 from mustered.store.index.snapshot import File, Snapshot
 from mustered.store.index.summaries import summary
@@ -30,7 +30,7 @@ class Touched:
     targets: set[str] = field(default_factory=set)
     """Ids and references of changed items and of their issues."""
     texts: set[str] = field(default_factory=set)
-    """Ids of items whose text or comments changed."""
+    """Ids of items whose text, comments or reviews changed."""
     boards: set[str] = field(default_factory=set)
     members: set[str] = field(default_factory=set)
     settings: bool = False
@@ -126,7 +126,8 @@ def _place_tasks(view: Snapshot, issue: Item) -> None:
 
 
 def _index_text(view: Snapshot, row: int, item: Item) -> None:
-    comments = "\n\n".join(comment.body for comment in view.comments(item.id))
+    said = (*(each.body for each in view.comments(item.id)), *(each.text for each in reviews.of_items(view, [item.id])))
+    comments = "\n\n".join(said)
     other = " ".join((item.ref, f"#{item.name.number}", *item.formerly, item.source or "", *item.labels))
     texts = map(searchable, (item.title, item.description, comments, other))
     view.db.execute(

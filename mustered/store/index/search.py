@@ -19,7 +19,7 @@ from mustered.model.members import Member
 from mustered.model.names import as_handle, as_skill, is_link, one_line
 from mustered.store import json_rows
 from mustered.store.conditions import NOTHING, Condition, having
-from mustered.store.index import lists
+from mustered.store.index import lists, reviews
 from mustered.store.index.search_terms import Literal, Term, term
 from mustered.store.index.snapshot import Snapshot
 
@@ -232,9 +232,10 @@ def _named(view: Snapshot, text: str) -> str:
 
 def _hit(view: Snapshot, excerpts: Excerpts, summary: str, item_id: str, description: str | None) -> Hit:
     item = json_rows.summary(summary)
-    comments = view.comments(item_id) if item.comment_count else []
-    text = " … ".join(filter(None, (description, *(comment.body for comment in comments))))
-    return Hit(item, excerpts.best_of(text), [item.created_by, *(comment.author for comment in comments)])
+    said = [(each.author, each.body) for each in (view.comments(item_id) if item.comment_count else ())]
+    said += [(each.author, each.text) for each in reviews.of_items(view, [item_id])]
+    text = " … ".join(filter(None, (description, *(words for _, words in said))))
+    return Hit(item, excerpts.best_of(text), [item.created_by, *(author for author, _ in said)])
 
 
 def as_you_type(view: Snapshot, text: str, me: Member | None) -> Condition:

@@ -17,11 +17,13 @@ def test_a_review_at_the_terminal(desk):
     second = ws.cli("pr", "comment", ref, "--path", "app.py", "--draft", "-F", "-", input="Split").stdout.strip()
     ws.cli("pr", "edit-comment", ref, second, "Split it")
     assert "your draft\n    Split it\n" in ws.cli("pr", "threads", ref).stdout
+    assert ws.cli("search", "split").stdout == ""
     before = ws.head
     sent = ws.cli("pr", "review", ref, "--request-changes", "Not yet")
     assert sent.stdout == f"You requested changes to pull request #1 at {desk.commit[:10]}, with 1 comment.\n"
     assert (ws.git("rev-parse", "HEAD^"), ws.get(ref)["assignee"]) == (before, "dev")
     review_commit = ws.head
+    assert all(text in ws.cli("search", "split").stdout for text in (ref, "**Split** it"))
     ws.cli("pr", "reply", ref, first, "Because", "--as", "dev"), ws.cli("pr", "resolve", ref, second)
 
     shown = ws.cli("pr", "threads", ref)
