@@ -1,7 +1,7 @@
 """Reviews and line comments in the board's own words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mustered.model.changes import Change, Verb
@@ -37,6 +37,17 @@ def remark_changes(base: Change, old: Remark | None, new: Remark | None) -> Iter
             yield replace(base, verb=verb, text=text, author=old.author)
     if old and new and old.author != new.author:
         yield replace(base, verb=Verb.REVIEWED, text=did(new) + _said(new), author=new.author)
+
+
+def without_repeats(changes: Sequence[Change]) -> list[Change]:
+    """An agent's summary is both the text of its review and its comment on the item. Only the comment quotes it."""
+    commented = {(each.item_id, each.author, each.new) for each in changes if each.verb is Verb.COMMENTED}
+    return [
+        replace(each, text=each.text.removesuffix(f": {shorten(each.new or '')}"))
+        if each.verb is Verb.REVIEWED and (each.item_id, each.author, each.new) in commented
+        else each
+        for each in changes
+    ]
 
 
 def pull_in(field: str | None, text: str) -> int | None:

@@ -17,7 +17,7 @@ from mustered.model.names import ItemName
 from mustered.model.proofs import Proof
 from mustered.model.reviews import Remark
 from mustered.rules import change_descriptions
-from mustered.rules.review_descriptions import remark_changes
+from mustered.rules.review_descriptions import remark_changes, without_repeats
 from mustered.store.git import last_readable
 from mustered.store.git.last_readable import Reading
 from mustered.store.git.objects import Blob, Objects
@@ -90,7 +90,7 @@ class Differences:
                         if restored and change.verb is Verb.CREATED
                         else change
                     )
-        return found
+        return without_repeats(found)
 
     def _position(self, pair: tuple[Version | None, Version | None]) -> tuple[bool, bool, int, str]:
         """A review comes before the comments that were sent with it, and they stay in their order."""

@@ -91,6 +91,11 @@ def test_no_agent_merges_over_an_unanswered_thread(desk, project):
     assert [(each["author"], each["verdict"], each["comment_count"]) for each in found["reviews"]] == [
         ("lead", "approved", 1)
     ]
+    assert [line for line in ws.story(ref=ref) if "Good." in line or "approved" in line] == [
+        f"lead: {ref} commented: Good.",
+        f"lead: {ref} approved pull request #1",
+        f"lead: {ref} commented: Good.",
+    ]
     assert ([each["id"] for each in found["drafts"]], desk.lands(ref)) == ([draft], False)
     ws.wait(minutes=31)
     assert desk.lands(ref)
