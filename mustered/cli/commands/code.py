@@ -46,6 +46,8 @@ def _summary(found: Json) -> None:
     for warning in found["warnings"]:
         output.text(f"warning: {warning['path']} {warning['text']}", fg="yellow")
     _ships(found["ships"], output.text)
+    if found["stale"]:
+        output.note(f"This is how it was last seen: {found['stale']}.")
 
 
 def _ships(found: Json | None, say: Callable[[str], None]) -> None:

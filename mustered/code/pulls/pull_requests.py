@@ -114,6 +114,8 @@ class PullDetail(PullShape):
     """Who has yet to approve an open release that Mustered keeps. An admin's approval stands for all."""
     ships: Contents | None
     """Everything that an open release would ship."""
+    stale: str | None = None
+    """Why its repository could not be asked. All of this is then as it was last seen."""
 
 
 @action(Permission.READ, "GET /pulls")
@@ -173,8 +175,8 @@ def get_pull_request(
     """Read an item's pull request, with its diff and checks."""
     item = tool_offers.item_meant(session, ref)
     mirror, pull = Mirror.of(session, item.board), of_item(session, item, number)
-    with mirror.held():
-        return detail(mirror, repository_refresh.refreshed(mirror, pull), path, since=since)
+    pull, trouble = repository_refresh.last_seen(mirror, pull)
+    return replace(detail(mirror, pull, path, since=since), stale=trouble)
 
 
 @action(Permission.WORK, "DELETE /items/{ref}/pull", offered=tool_offers.pulls, command="pr close REF")

@@ -1,4 +1,4 @@
-"""Bringing what the server knows into step with a repository. All but `look` expect the mirror to be held."""
+"""Bringing what the server knows into step with a repository. Most of it expects the mirror to be held."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,6 +9,7 @@ from mustered.code.mirrors.mirror import Mirror, message_of, summary
 from mustered.code.pulls import repository_events
 from mustered.code.task_clones import clones
 from mustered.model.code import Outcome, Pull, Repository, fixed_refs, named_refs
+from mustered.model.errors import Busy, Refused, Unreachable
 from mustered.model.forges import CheckOutcome, ForgePull, PullState
 from mustered.model.items import Item, ItemType
 from mustered.model.merge_queue import Cause, Landing
@@ -67,6 +68,16 @@ def refreshed(mirror: Mirror, pull: Pull) -> Pull:
     pull = repositories.get_pull(mirror.session.state, pull.repository, pull.number) or pull
     incoming.take_in(mirror, pull, is_thorough=True)
     return _read_reviews(mirror, pull)
+
+
+def last_seen(mirror: Mirror, pull: Pull) -> tuple[Pull, str | None]:
+    """As it stands now, or else as it was last seen and with the reason. It takes the mirror itself."""
+    try:
+        with mirror.held():
+            return refreshed(mirror, pull), None
+    except (Unreachable, Busy, Refused) as error:
+        known = repositories.get_pull(mirror.session.state, pull.repository, pull.number)
+        return known or pull, mirror.session.mask(error.message)
 
 
 def take_in(mirror: Mirror, *, afresh: bool = False) -> None:

@@ -1,7 +1,6 @@
 """Commenting on a pull request's lines, and reviewing it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
@@ -17,7 +16,7 @@ from mustered.code.reviews.consequences import Sent
 from mustered.code.reviews.sending import NewComment
 from mustered.code.reviews.threads import Discussion
 from mustered.model.code import Pull
-from mustered.model.errors import Busy, Conflict, Forbidden, Invalid, NotFound, Refused, Unreachable
+from mustered.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from mustered.model.frozen import frozen
 from mustered.model.items import Item
 from mustered.model.reviews import Draft, Remark, Review, Side, Thread, Verdict
@@ -252,10 +251,7 @@ def _meant(session: Session, ref: str | None, number: int | None) -> tuple[Item,
 def _looked_up(session: Session, item: Item, pull: Pull, commit: str | None) -> Pull:
     """As it stands now, unless the caller names a commit that is here. No outage or refusal stops a review."""
     mirror = Mirror.of(session, item.board)
-    if not (commit and commit_named(mirror, commit)):
-        with suppress(Unreachable, Busy, Refused), mirror.held():
-            return repository_refresh.refreshed(mirror, pull)
-    return pull
+    return pull if commit and commit_named(mirror, commit) else repository_refresh.last_seen(mirror, pull)[0]
 
 
 def _keep(session: Session, pull: Pull, remark: Remark) -> None:

@@ -67,6 +67,8 @@ def test_each_comment_arrives_once_through_a_lost_reply_a_crash_an_outage_and_a_
     third = desk.comment("Three", commit=None)
     desk.send(), hub.calls.clear(), desk.send()
     assert (hub.calls, desk.read()["unsent"]["trouble"]) == ([], "GitHub has trouble (No server is available)")
+    shown = desk.ws.cli("pr", "show", desk.ref).output
+    assert ("+three" in shown, "last seen: GitHub has trouble (No server is available)." in shown) == (True, True)
     hub.refusing, hub.refusing_once[POST] = None, Refusal(403, "Unable to create comment because issue is locked.")
     shop.comment(1, "mallory", f"<!-- mustered aaaaaaaaaa {third} -->", "app.py", 2)
     desk.comment("Its reply", thread=third), desk.comment("Four", thread=second), desk.send(seconds=61)
