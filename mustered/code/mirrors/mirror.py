@@ -69,6 +69,7 @@ class Mirror:
         removed_boards.catch_up(session)
         repository = REPOSITORIES.get(session.state, board)
         if repository is None:
+            refuse_kept_elsewhere(session, f"repository of {board}")
             raise NotFound(f"{board} has no repository", hint=f"attach one with: mustered board repo {board} URL")
         return cls(session, repository, REPOSITORIES.secret(session.state, board))
 
@@ -290,3 +291,10 @@ def summary(commit: "pygit2.Commit", *, merged: bool) -> Commit:
 
 def message_of(commit: "pygit2.Commit") -> str:
     return commit.raw_message[:100_000].decode(errors="replace")
+
+
+def refuse_kept_elsewhere(session: Session, what: str) -> None:
+    """A teammate's clone has the board, but not the leader's state."""
+    if leader := session.other_leader:
+        text = f"this clone knows no {what}, since {leader} leads this workspace and keeps those"
+        raise NotFound(text, hint="use that server's web app, or work through it with: mustered login URL")

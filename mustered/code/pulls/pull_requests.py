@@ -11,7 +11,7 @@ from mustered.code.checks import weakened_checks
 from mustered.code.diffs import changes
 from mustered.code.diffs.changes import FileKind, FileStatus
 from mustered.code.mirrors import missing_branches, released_commits
-from mustered.code.mirrors.mirror import MergeConflict, Mirror, summary
+from mustered.code.mirrors.mirror import MergeConflict, Mirror, refuse_kept_elsewhere, summary
 from mustered.code.pulls import (
     approvers,
     own_checks,
@@ -235,6 +235,8 @@ def of_item(session: Session, item: Item, number: int | None) -> Pull:
         if number in (None, pull.number) and repository and pull.repository == repository.id
     ]
     if not found:
+        if not repository:
+            refuse_kept_elsewhere(session, f"pull request of {item.ref}")
         raise NotFound(f"{item.ref} has no pull request{f' #{number}' if number else ''}")
     return min(found, key=lambda pull: not pull.is_open)
 

@@ -104,6 +104,14 @@ def test_threads_merge_in_plain_git_and_go_with_their_item(desk, tmp_path):
     assert other.do("list_review_threads", ref="OPS-1")["threads"] == desk.seen()["threads"]
 
 
+def test_a_teammates_clone_lists_threads_and_is_sent_to_the_server_for_the_rest(desk, tmp_path):
+    desk.comment()
+    other = desk.ws.clone(tmp_path / "other")
+    assert "Why?" in other.cli("pr", "threads", desk.ref).stdout
+    for command in (["show"], ["review", "--approve"]):
+        assert "mustered login URL" in other.cli("pr", *command, desk.ref, code=1).stderr
+
+
 def test_a_thread_lasts_until_its_work_is_merged(desk, tmp_path):
     ws, project = desk.ws, desk.project
     desk.comment(), desk.comment("Draft", line=3, draft=True), desk.review(by="lead", text="Fine")
