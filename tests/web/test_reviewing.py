@@ -172,7 +172,9 @@ def test_keys_links_and_a_finger_reach_every_line(project, ws, page, go, visit):
     expect(page.locator(".thread")).to_have_attribute("data-state", "resolved")
     keys.press("/"), keys.type("CSS app")
     expect(page.locator(".diff-file:visible .diff-name")).to_have_text(["app/static/forms.css"])
-    assert page.locator("#tree .name:visible").all_inner_texts() == ["app", "static", "forms.css"]
+    expect(page.locator("#tree .name:visible")).to_have_text(["app", "static", "forms.css"])
+    page.locator(".switcher summary").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
     size = {"width": 390, "height": 800}
     phone = visit(link, storage_state=page.context.storage_state(), viewport=size, has_touch=True)
