@@ -3,6 +3,7 @@
 import pytest
 
 from mustered.model.errors import Forbidden, Invalid
+from tests.support.clone import Clone
 from tests.support.review_gates import CODE, Desk
 
 
@@ -88,3 +89,16 @@ def test_both_names_of_a_file_count_whichever_branch_renames_it(desk, project):
     moves = desk.opened("other")
     rename(f"task/{moves}", "db/app.py", "free.py")
     assert desk.pull(moves)["review"]["approval_reason"] == "it changes db/app.py"
+
+
+def test_another_boards_setting_holds_a_shared_branch_and_a_restore_takes_approvals_back(desk, project, tmp_path):
+    ws, ref = desk.ws, desk.opened()
+    ws.do("create_board", key="OPS", name="Ops")
+    ws.do("set_repository", board="OPS", url=str(project.origin.path), development="develop")
+    ws.do("set_required_approval", board="OPS", always=True)
+    assert "it waits for a person's approval" in desk.lead_approves(ref)["message"]
+    desk.review(ref, approve=True)
+    ws.cli("backup", backup := str(tmp_path / "backup.tar.gz"))
+    ws.cli("restore", backup, str(tmp_path / "restored"), "--take-over")
+    restored = Clone(tmp_path / "restored").do("get_code", ref=ref)["pulls"][0]
+    assert (restored["queue"]["step"], restored["review"]["needs_approval"], desk.lands(ref)) == ("refused", True, True)
