@@ -1,8 +1,12 @@
 """What a review sets off, and what it holds."""
 
+import re
+
 import pytest
 
 from mustered.model.errors import Invalid, Refused, UnseenWords
+from mustered.rules.run_roles import Moment
+from mustered.runs.briefings import review_threads
 from tests.support.github.merge_queues import MergeQueue
 from tests.support.github.queued import Queued
 from tests.support.review_gates import CODE, Desk
@@ -133,3 +137,27 @@ def test_a_draft_or_a_request_takes_it_out_of_the_forges_own_queue(on_github, sh
     assert githubs.entries == [number]
     queue.ws.do("review_pull_request", ref=ref, request_changes=True, text="No"), queue.work()
     assert (githubs.entries, queue.woken()) == ([], [("dev", number)])
+
+
+def test_a_releases_owner_is_woken_with_each_thread_and_its_code(desk):
+    ws, task = desk.ws, desk.opened()
+    issue = ws.get(task)["parent"]
+    ws.do("merge_pull_request", ref=task, commit=desk.pull(task)["commit"])
+    asks = ws.do("open_release", ref=issue)["approval"]
+    ws.drain()
+    thread = desk.comment(issue, "Not for production", by="bo")
+    ws.tick(), ws.chore("code.repository_watch")
+    assert ws.queued() == [("pm", asks)]
+    briefing = desk.briefing("pm", asks)
+    assert f"- Thread {thread} (unanswered) on app.py:2:\n    2 |     print('helo')" in briefing
+    ws.do("comment_on_code", ref=asks, thread=thread, text="It is behind a flag.", by="pm")
+    assert desk.pull(issue)["review"]["unanswered"] == 0
+
+
+def test_the_command_that_a_briefing_names_answers_a_thread(desk):
+    ws, ref = desk.ws, desk.opened()
+    thread = desk.comment(ref, "Why?")
+    told = desk.look(lambda now: review_threads.told(now, now.view.item(ref), Moment.ANSWER, has_own_shell=True))
+    [command] = re.findall("`mustered (.*?)`", *told.values())
+    ws.cli(*command.replace("ID", thread).split(), "--as", "dev")
+    assert desk.pull(ref)["review"]["unanswered"] == 0
