@@ -10,7 +10,7 @@ from pathlib import Path
 from mustered.code.diffs import earlier_commits, generated_files
 from mustered.code.mirrors.mirror import Mirror
 from mustered.model.frozen import frozen
-from mustered.store.git import git
+from mustered.store.git import git, text_diffs
 from mustered.store.git.objects import Objects
 from mustered.tracker.items.attachments import IMAGE_TYPES
 
@@ -93,7 +93,7 @@ def patch(mirror: Mirror, change: Change, path: str | None = None) -> str:
     """As git prints it, with secrets masked. A renamed file goes by either of its paths."""
     renamed = (file for file in change.files if file.old_path and path in (file.path, file.old_path))
     paths = [path, *(name for file in renamed for name in (file.path, file.old_path or ""))] if path else []
-    return mirror.session.mask.stored(mirror.diff(change.old, change.new, *paths))
+    return mirror.session.mask.stored(text_diffs.without_cut_headings(mirror.diff(change.old, change.new, *paths)))
 
 
 def picture_type(path: str) -> str | None:

@@ -1,10 +1,12 @@
 """Which files a change has, in all and since an earlier commit."""
 
 import os
+import re
 
 import pytest
 
 from mustered.model.errors import Invalid, NotFound
+from mustered.store.git import text_diffs
 from tests.support import odd_change
 from tests.support.odd_change import commit
 from tests.support.project import code_repository
@@ -46,6 +48,16 @@ def test_a_program_gets_each_files_kind_and_its_renames(ws, pull):
     assert "src/" not in ws.cli("pr", "show", "WEB-1", "--since", person.head).stdout
     for path in ("src/before.py", "src/after.py"):
         assert changed_lines(ws.do("get_pull_request", ref="WEB-1", path=path)) == ["-MOVED_7 = 7", "+MOVED_7 = 70"]
+
+
+def test_no_hunk_is_headed_by_the_start_of_a_secret(ws, pull):
+    person, read = pull
+    ws.do("add_provider", name="llm", kind="openai", key=(key := "sk-" + "a1B2c3D4e5" * 10))
+    old = f"KEY={key}\n" + "\n" * 9 + "  0\ndef short():\n" + "\n" * 9 + "  0\n"
+    base = commit(person, {".env": old})
+    commit(person, {".env": (new := old.replace("0\n", "1\n"))})
+    for patch in (read(base)["diff"], text_diffs.hunks(old, new)):
+        assert re.findall("(?m)^@@.*", patch) == ["@@ -8,7 +8,7 @@", "@@ -19,4 +19,4 @@ def short():"]
 
 
 def test_a_branch_cannot_pass_its_own_code_off_as_generated(pull):
