@@ -35,6 +35,7 @@ SHOWN = {
     "mark.svg": "80 × 40",
     "run.sh": "file → executable",
     "settings.toml": 'key = "[secret]"',
+    "unended.txt": "two",
     "uv.lock": "version = 2",
     odd_change.ODD_PATH: "# Odd",
 }
