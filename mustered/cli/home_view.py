@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from mustered.cli import output
 from mustered.insights import phrases
+from mustered.model.steps import duration
 from mustered.model.words import counted
 from mustered.registry.action import Json
 
@@ -58,7 +59,7 @@ def _needs(home: Json) -> Iterator[Row]:
 
 def _team(home: Json) -> Iterator[Row]:
     for run in home["running"]:
-        time = phrases.duration((datetime.now(UTC) - datetime.fromisoformat(run["started"])).total_seconds())
+        time = duration((datetime.now(UTC) - datetime.fromisoformat(run["started"])).total_seconds())
         cost = None if run["cost"] is None else phrases.dollars(run["cost"])
         doing = run["waits"]["brake"] if run["waits"] else run["last_step"] and run["last_step"]["title"]
         yield "running", run["id"], _joined(_run(run), time, cost, doing)
@@ -86,14 +87,18 @@ def _pulls(home: Json) -> Iterator[Row]:
 
 
 def _spend(home: Json) -> Iterator[Row]:
-    def used(cap: Json) -> str:
+    def of_cap(cap: Json) -> str:
         if cap["unit"] == "dollars":
             return f"{phrases.dollars(cap['used'])} of {phrases.dollars(cap['limit'])}"
         return f"{cap['used']:,} of {counted(cap['limit'], cap['unit'][:-1])}"
 
+    def row(whose: str, caps: list[Json], used: Json) -> Row:
+        unknown = used["unpriced_runs"] and f"the cost of {counted(used['unpriced_runs'], 'run')} is unknown"
+        return "spend", whose, _joined(*map(of_cap, caps), unknown)
+
     if home["day"]["runs"]:
-        yield "spend", "everyone", _joined(*map(used, home["caps"]))
-    yield from (("spend", each["agent"], _joined(*map(used, each["caps"]))) for each in home["agents"])
+        yield row("everyone", home["caps"], home["day"])
+    yield from (row(each["agent"], each["caps"], each["used"]) for each in home["agents"])
 
 
 def _run(run: Json) -> str:

@@ -133,4 +133,6 @@ def test_spend_is_set_against_each_cap_and_the_queue_says_which_one_holds_it(led
     ]
     shares = [(each["agent"], [cap["share"] for cap in each["caps"][::2]]) for each in home["agents"]]
     assert (shares, home["week"]["dollars"]) == ([("dev", [1, 0.25]), ("qa", [0.25, 0.5])], 15)
+    unsure = [line.split()[1] for line in led.cli("home").stdout.splitlines() if "cost of 1 run is unknown" in line]
+    assert unsure == ["everyone", "qa"]
     assert [run["waits"]["page"] for run in home["queued"] if run["title"] == "Next"] == ["/settings/limits"]
