@@ -4,6 +4,7 @@ No branch gives its name to a file here, since a name may be too long for this d
 or as its folder. One file lists them, and a ref that is named for its commit keeps each tip."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -55,7 +56,8 @@ def write(folder: Path, tips: Mapping[str, str]) -> None:
     """It expects the mirror to be held. No commit on the list is ever without its ref."""
     if read_text(folder / _FILE) and read(folder) == tips:
         return
-    refs = set(git.run(folder, *OWN, "for-each-ref", "--format=%(refname)", _REFS, "refs/heads").split("\n")) - {""}
+    names = map(os.fsdecode, Objects(folder).repo.raw_listall_references())
+    refs = {name for name in names if name.startswith((_REFS, "refs/heads/"))}
     wanted = {_REFS + tip: tip for tip in tips.values()}
     _update(folder, [f"update {ref} {tip}" for ref, tip in wanted.items() if ref not in refs])
     replace_durably(folder / _FILE, json.dumps(tips).encode(), folder / "scratch")
