@@ -11,6 +11,11 @@ from mustered.machines.machine import Here, Machine, WorkerLost, operation
 from mustered.model.errors import Refused
 from mustered.store.disk import temporary_folders
 
+_CHECKED_OUT = "# checked out"
+_CHECK_OUT = f"""git checkout --quiet --detach "$1" || exit
+echo '{_CHECKED_OUT}'
+{large_files.SET_UP}"""
+
 
 class MissingSubmodules(Refused):
     """The commit names one that cannot be had, so no check could tell anything about it."""
@@ -47,10 +52,10 @@ def _check_out(mirror: Mirror, machine: Machine, spot: Spot, commit: str) -> Non
     refs = {f"refs/remotes/origin/{branch}": tip for branch in branches if (tip := mirror.tip(branch))}
     refs["refs/mustered/checked"] = commit
     commit_transfer.deliver(mirror.objects, machine, spot, refs, shared, is_empty=True)
-    worked, said = machine.do(clone_folders.attempt, spot, ("checkout", "--quiet", "--detach", commit))
-    if not worked:
+    worked, said = machine.do(clone_folders.attempt, spot, clone_folders.steps(_CHECK_OUT, commit))
+    if not said.startswith(_CHECKED_OUT):
         raise Refused(f"{commit[:10]} cannot be checked out: {machine.session.mask(said)[-1000:]}")
-    large_files.check_out(mirror, machine, spot, None)
+    large_files.check_out(mirror, machine, spot, None, said.removeprefix(_CHECKED_OUT).strip() if worked else None)
     if missing := submodules.check_out(mirror, machine, spot, is_complete=True):
         raise MissingSubmodules("; ".join(missing))
 
