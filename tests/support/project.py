@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import pygit2
+
 from mustered.code.mirrors.mirror import Mirror
 from mustered.code.task_clones import clean_checkouts, clone_preparation, clone_setup
 from mustered.machines import run_folders
@@ -43,7 +45,8 @@ class Project:
         self.ws, self.origin, self.person = ws, origin, person
 
     def tip(self, branch):
-        return self.origin.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
+        found = pygit2.Repository(self.origin.path).references.get(f"refs/heads/{branch}")
+        return str(found.target) if found else ""
 
     def text(self, branch, path):
         return self.origin.git("show", f"{branch}:{path}")
