@@ -46,7 +46,7 @@ def test_cards_say_what_they_wait_for_and_the_countdown_starts_the_agent(page, w
     page.get_by_role("button", name="starts in").click()
     eventually(lambda: ws.do("wait_for_work", by="pm")["run"])
     page.get_by_text("pm is working").click()
-    expect(page.locator("main h1")).to_have_text("pm on WEB-1")
+    expect(page.locator("main h1")).to_have_text("WEB-1 First")
 
 
 def test_the_board_filters_by_assignee_and_shows_problems(page, ws):

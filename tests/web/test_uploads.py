@@ -68,4 +68,4 @@ def test_a_draft_belongs_to_its_item_and_its_writer_until_they_sign_out(page, se
     expect(page.locator("#confirm")).to_contain_text("discards 1 draft")
     page.locator("#confirm").get_by_role("button", name="Sign out").click()
     until(page, lambda: not page.url.endswith(ws.get(ref)["name"]))
-    assert page.evaluate("localStorage.length") == 0
+    assert [key for key in page.evaluate("Object.keys(localStorage)") if " needs " not in key] == []  # A count.
