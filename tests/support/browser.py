@@ -13,6 +13,8 @@ from tests.support.clone import eventually
 
 # The whole browser also renders its address bar for each context, which doubles the cost of a short test.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+# Otherwise each page in a tab gets a new frame and compositor, which is a tenth of what it costs to load.
+_OPTIONS = ["--disable-gpu", "--enable-features=RenderDocument:level/crashed-frame"]
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 PASTE = """(box, bytes) => {
     const clipboardData = new DataTransfer();
@@ -29,7 +31,7 @@ def chromium():
     try:
         try:
             browser = playwright.chromium.launch(
-                executable_path=path, args=["--disable-gpu"], env={"HOME": os.environ["HOME"], "PATH": os.defpath}
+                executable_path=path, args=_OPTIONS, env={"HOME": os.environ["HOME"], "PATH": os.defpath}
             )
         except Error:
             pytest.skip("needs Chromium: install it, or run `.venv/bin/playwright install --with-deps chromium`")
