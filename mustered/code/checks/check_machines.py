@@ -42,10 +42,11 @@ def able(mirror: Mirror) -> list[str]:
 
 
 @contextmanager
-def least_busy(mirror: Mirror) -> Iterator[Machine]:
+def least_busy(mirror: Mirror, *, lost: str | None = None) -> Iterator[Machine]:
+    """A worker that was just `lost` may still be listed, so any other goes before it."""
     names = able(mirror)
     with _lock:
-        _busy[name := min(names, key=_busy.__getitem__)] += 1
+        _busy[name := min(names, key=lambda each: (each == lost, _busy[each]))] += 1
     try:
         yield Machine(mirror.session, name)
     finally:

@@ -93,7 +93,7 @@ def _check(mirror: Mirror, commit: str, tree: str, is_wanted: Callable[[], bool]
         with slots.taken(mirror.session, is_wanted):
             with suppress(WorkerLost), check_machines.least_busy(mirror) as machine:
                 return _check_on(machine, mirror, commit, tree, is_wanted)
-            with check_machines.least_busy(mirror) as machine:
+            with check_machines.least_busy(mirror, lost=machine.name) as machine:
                 return _check_on(machine, mirror, commit, tree, is_wanted)
     except CannotCheck:
         raise
