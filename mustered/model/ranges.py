@@ -50,7 +50,7 @@ ARGUMENTS = {
     "step": Range("a step's number", 1, _INT32),
     "start_line": Range("a line", 0, _INT32),
     "steps": Range("a step limit", 1, 10_000),
-    "up_to": Range("a notice's id", 0, 2**63 - 1),
+    **dict.fromkeys(("up_to", "read_notices.only"), Range("a notice's id", 0, 2**63 - 1)),
     "wait_for_work.timeout": Range("a timeout in seconds", 0, _INT32, whole=False),
     "width": Range("a width", 200, 2000),
     "wip_limit": Range("a WIP limit", 0, 99_999),

@@ -61,7 +61,7 @@ def shortened(tools: list[types.Tool], work: Work) -> list[types.Tool]:
     """They keep their order, so that a provider can cache the list."""
     wanted = f"{_ALWAYS} {_LISTED[work.moment]}".split()
     if not work.has_threads:
-        tools = [_without(tool, _FOR_THREADS[tool.name]) if tool.name in _FOR_THREADS else tool for tool in tools]
+        tools = without_threads(tools)
     elif work.moment is Moment.ANSWER:
         wanted.append("comment_on_code")
     rest = " ".join(tool.name for tool in tools if tool.name not in wanted)
@@ -70,6 +70,10 @@ def shortened(tools: list[types.Tool], work: Work) -> list[types.Tool]:
     schema = {"type": "object", "properties": properties, "required": ["name"]}
     use = types.Tool(name=USE_TOOL, description=f"Call one of your other tools: {rest}", input_schema=schema)
     return [*(tool for tool in tools if tool.name in wanted), _HELP, use]
+
+
+def without_threads(tools: list[types.Tool]) -> list[types.Tool]:
+    return [_without(tool, _FOR_THREADS[tool.name]) if tool.name in _FOR_THREADS else tool for tool in tools]
 
 
 def _without(tool: types.Tool, argument: str) -> types.Tool:

@@ -69,6 +69,8 @@ class Toolbox:
         ]
         if in_a_run and (work := await self._in_session(tool_lists.work_of)):
             board = tool_lists.shortened(board, work)
+        elif "list_review_threads" not in extra:
+            board = tool_lists.without_threads(board)
         offered = await self._in_session(_offered)
         tools = board + [
             types.Tool(name=name, description=tool.description, input_schema=tool.schema)

@@ -141,8 +141,6 @@ def read_notices(
     only: Annotated[int | None, Doc("The id of the one notice to mark.")] = None,
 ) -> Done:
     """Mark your notices as read."""
-    for notice_id in (up_to, only):
-        shapes.offset_of(None, notice_id or 0)
     notices.mark_read(session.state, session.actor, up_to, only)
     return Done("Marked as read")
 
