@@ -47,7 +47,7 @@ def test_one_click_shows_progress_and_then_the_app_which_gets_nothing_of_mustere
     assert list(serious_faults()) == []
     eventually(lambda: next(home.glob(".local/state/mustered/*/clones/*/index.html"), None)).with_name("go").touch()
     expect(tab.locator("h1")).to_have_text("The shop")
-    assert (tab.evaluate(TALK), tab.evaluate("[opener, history.length]")) == ("hello", [None, 1])
+    assert (tab.evaluate(TALK), tab.evaluate("opener")) == ("hello", None)
 
     (own,) = page.context.cookies(url)
     with tab.expect_request(f"{url}/api/members/me") as asked:

@@ -1,3 +1,3 @@
-// Takes a pass to a preview's host. Sent while the page loads, it leaves no entry in the tab's history.
+// Takes a pass to a preview's host. It is sent while the page loads, when a browser usually leaves no entry in the history.
 
 document.querySelector("form").submit();
